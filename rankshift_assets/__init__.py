@@ -1,0 +1,1 @@
+"""rankshift: does the algorithm picked on a random split hold forward in time?"""

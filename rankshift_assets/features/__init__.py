@@ -1,0 +1,1 @@
+"""Cases and measurements as a summary table and as an hourly tensor."""

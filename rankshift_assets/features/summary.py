@@ -1,0 +1,68 @@
+"""One row a case: the static predictors, and statistics of each signal."""
+
+import fnmatch
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.features.grid import Grid, mean_by, place
+from rankshift_assets.sources.interface import Signal
+from rankshift_assets.study import MAX_PREDICTORS
+
+MAX_CELLS = 500_000_000
+
+
+def _statistics(grid: Grid) -> dict[str, np.ndarray]:
+    size = grid.any_row.size
+
+    def extreme(choose: np.ufunc, values: np.ndarray) -> np.ndarray:
+        chosen = np.full(size, np.nan)
+        choose.at(chosen, grid.cell, values)
+        return chosen
+
+    def mean_at(hour: np.ndarray) -> np.ndarray:
+        then = grid.hour == hour[grid.cell]
+        return mean_by(grid.cell[then], grid.value[then], size)
+
+    statistics = {
+        "first": mean_at(extreme(np.fmin, grid.hour)),
+        "last": mean_at(extreme(np.fmax, grid.hour)),
+        "min": extreme(np.fmin, grid.value),
+        "max": extreme(np.fmax, grid.value),
+        "mean": mean_by(grid.cell, grid.value, size),
+    }
+    return {name: values.reshape(grid.any_row.shape) for name, values in statistics.items()}
+
+
+def predictor_names(signal: Signal) -> list[str]:
+    return [f"{signal.name}_{suffix}" for suffix in (*signal.statistics, signal.flag) if suffix]
+
+
+def summarise(static: pd.DataFrame, measurements: pd.DataFrame, signals: list[Signal]) -> pd.DataFrame:
+    """Readings that share a time are averaged for first and last. The other statistics use every reading."""
+    names = pd.Index([*static.columns, *(name for signal in signals for name in predictor_names(signal))])
+    if names.has_duplicates:
+        raise InputError(
+            f"Two predictors would be called '{names[names.duplicated()][0]}'. Rename the column or the signal."
+        )
+    if len(names) - 1 > MAX_PREDICTORS or len(names) * len(static) > MAX_CELLS:
+        raise InputError(
+            f"{len(names) - 1:,} predictors for {len(static):,} cases are past the limits of {MAX_PREDICTORS:,}"
+            f" predictors and {MAX_CELLS:,} cells. List fewer 'signals'."
+        )
+    grid = place(measurements, static["case_id"], [signal.name for signal in signals])
+    statistics, columns = _statistics(grid), {}
+    for at, signal in enumerate(signals):
+        columns |= {f"{signal.name}_{name}": statistics[name][:, at] for name in signal.statistics}
+        if signal.flag:
+            columns[f"{signal.name}_{signal.flag}"] = grid.any_row[:, at].astype(float)
+    return pd.concat([static, pd.DataFrame(columns, static.index)], axis=1)
+
+
+def dropped(names: list[str], pattern: str) -> list[str]:
+    return [name for name in names if name != "case_id" and fnmatch.fnmatchcase(name, pattern.lower())]
+
+
+def without(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
+    return table.drop(columns=[name for pattern in patterns for name in dropped(list(table.columns), pattern)])

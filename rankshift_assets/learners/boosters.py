@@ -1,0 +1,134 @@
+"""The three boosted-tree libraries. Each stops when the validation log loss has not fallen for `patience` rounds."""
+
+from typing import Any
+
+import numpy as np
+
+from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
+
+
+class Booster(Learner):
+    family = "boosted trees"
+    code = ("learners/boosters.py",)
+    cost = 3
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return {
+            "learning_rate": between(0.03 if quick else 0.01, 0.2, 0.05, log=True),
+            "rounds": one_of(600 if quick else 3000),
+            "patience": one_of(30 if quick else 50),
+        }
+
+    @property
+    def library_params(self) -> dict[str, Any]:
+        return {name: value for name, value in self.params.items() if name not in ("rounds", "patience")}
+
+
+class XGBoost(Booster):
+    libraries = ("xgboost", "xgboost-cpu")
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {
+            "max_depth": between(2, 6 if quick else 8, 4),
+            "min_child_weight": between(0.5, 30.0, 3.0, log=True),
+            "subsample": between(0.5, 1.0, 0.8),
+            "colsample_bytree": between(0.2, 1.0, 0.5),
+            "reg_lambda": between(0.1, 100.0, 5.0, log=True),
+        }
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        import xgboost
+
+        binned = xgboost.QuantileDMatrix(train.inputs.matrix(), train.outcome, nthread=self.threads)
+        watched = xgboost.QuantileDMatrix(
+            validation.inputs.matrix(), validation.outcome, ref=binned, nthread=self.threads
+        )
+        fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
+        model = xgboost.train(
+            self.library_params | fixed,
+            binned,
+            self.params["rounds"],
+            evals=[(watched, "validation")],
+            early_stopping_rounds=self.params["patience"],
+            verbose_eval=False,
+        )
+        self.model = model[: model.best_iteration + 1]
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.model.inplace_predict(inputs.matrix())
+
+
+class LightGBM(Booster):
+    libraries = ("lightgbm",)
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {
+            "num_leaves": between(4, 48 if quick else 128, 15, log=True),
+            "min_data_in_leaf": between(10, 200, 30, log=True),
+            "bagging_fraction": between(0.5, 1.0, 0.8),
+            "feature_fraction": between(0.2, 1.0, 0.5),
+            "lambda_l2": between(0.1, 100.0, 5.0, log=True),
+        }
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        import lightgbm
+
+        common = {"num_threads": self.threads, "verbosity": -1}
+        binning = common | {"feature_pre_filter": False, "data_random_seed": 0}
+        binned = lightgbm.Dataset(train.inputs.matrix(), train.outcome, params=binning).construct()
+        watched = binned.create_valid(validation.inputs.matrix(), validation.outcome, params=binning).construct()
+        # Left to choose its layout, LightGBM times both, and a busy machine would change the last digits.
+        fixed = {
+            "objective": "binary",
+            "bagging_freq": 1,
+            "seed": self.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+        }
+        self.model = lightgbm.train(
+            self.library_params | fixed | binning,
+            binned,
+            self.params["rounds"],
+            valid_sets=[watched],
+            callbacks=[lightgbm.early_stopping(self.params["patience"], verbose=False)],
+        )
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return np.asarray(self.model.predict(inputs.matrix(), num_threads=self.threads))
+
+
+class CatBoost(Booster):
+    libraries = ("catboost",)
+    cost = 5
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {
+            "depth": between(3, 6 if quick else 8, 5),
+            "l2_leaf_reg": between(1.0, 100.0, 5.0, log=True),
+            "random_strength": between(0.1, 10.0, 1.0, log=True),
+            "rsm": between(0.2, 1.0, 0.5),
+        }
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        import catboost
+
+        self.model = catboost.CatBoostClassifier(
+            **self.library_params,
+            iterations=self.params["rounds"],
+            early_stopping_rounds=self.params["patience"],
+            random_seed=self.seed,
+            thread_count=self.threads,
+            allow_writing_files=False,
+            verbose=False,
+        )
+        pools = [
+            catboost.Pool(part.inputs.matrix(), part.outcome, thread_count=self.threads) for part in (train, validation)
+        ]
+        self.model.fit(pools[0], eval_set=pools[1])
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.model.predict_proba(inputs.matrix(), thread_count=self.threads)[:, 1]

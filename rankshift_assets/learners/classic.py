@@ -1,0 +1,61 @@
+"""Penalised logistic regression and the random forest, from scikit-learn."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
+
+
+class ScikitLearner(Learner):
+    libraries = ("scikit-learn",)
+    code = ("learners/classic.py",)
+
+    @abstractmethod
+    def classifier(self) -> Any:
+        """An unfitted classifier with `predict_proba`."""
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        self.model = self.classifier().fit(train.inputs.matrix().astype(float), train.outcome)
+        if "n_jobs" in self.model.get_params(deep=False):
+            # Threads would add up the trees' votes in any order, and change the last digits.
+            self.model.set_params(n_jobs=None)
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.model.predict_proba(inputs.matrix().astype(float))[:, 1]
+
+
+class LogisticRegression(ScikitLearner):
+    family = "logistic regression"
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        # Any L1 share needs the SAGA solver, which takes ten times as long.
+        l1_ratio = one_of(0.0) if quick else one_of(0.0, 0.5, 1.0)
+        return {"C": between(1e-3, 10.0, 0.03, log=True), "l1_ratio": l1_ratio}
+
+    def classifier(self) -> Any:
+        from sklearn import linear_model
+
+        solver = {"solver": "saga", "tol": 1e-3} if self.params["l1_ratio"] else {"solver": "lbfgs"}
+        return linear_model.LogisticRegression(**self.params, **solver, max_iter=2000, random_state=self.seed)
+
+
+class RandomForest(ScikitLearner):
+    family = "random forest"
+    cost = 5
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return {
+            "n_estimators": one_of(200 if quick else 500),
+            "min_samples_leaf": between(2, 40, 5, log=True),
+            "max_features": between(0.03, 0.2 if quick else 0.4, 0.08, log=True),
+            "max_samples": between(0.4, 1.0, 0.8),
+        }
+
+    def classifier(self) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(**self.params, criterion="log_loss", n_jobs=self.threads, random_state=self.seed)

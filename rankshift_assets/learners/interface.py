@@ -1,0 +1,99 @@
+"""What an algorithm is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+
+class Diverged(ArithmeticError):
+    """The fit gave no finite risks. In tuning this is a failed trial."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Imputed and scaled predictors.
+
+    `numeric` is (cases, numbers). `codes` is (cases, categorical columns): 1 to `levels[column]`, or 0 for a category
+    that training did not see. For a sequence model these two hold the static predictors, `values` is
+    (cases, hours, signals), and `mask` is true where a value was observed; the other values are 0.
+    """
+
+    numeric: np.ndarray
+    codes: np.ndarray
+    levels: tuple[int, ...]
+    values: np.ndarray | None = None
+    mask: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.numeric)
+
+    def __getitem__(self, rows: Any) -> "Inputs":
+        arrays = {name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+        return replace(self, **arrays)
+
+    def matrix(self) -> np.ndarray:
+        """The numbers beside one-hot categories."""
+        one_hot = [self.codes[:, [at]] == np.arange(1, count + 1) for at, count in enumerate(self.levels)]
+        return np.hstack([self.numeric, *one_hot], dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    inputs: Inputs
+    outcome: np.ndarray
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One hyperparameter: where tuning looks, and the value that the first trial takes if it lies there."""
+
+    distribution: BaseDistribution
+    first: Any = None
+
+
+def between(low: float, high: float, first: float | None = None, *, log: bool = False) -> Dimension:
+    """Whole numbers if both ends are."""
+    if isinstance(low, int) and isinstance(high, int):
+        return Dimension(IntDistribution(low, high, log=log), first)
+    return Dimension(FloatDistribution(low, high, log=log), first)
+
+
+def one_of(*choices: Any) -> Dimension:
+    """The first trial takes the first choice. A single choice fixes the value."""
+    return Dimension(CategoricalDistribution(choices), choices[0])
+
+
+Space = dict[str, Dimension]
+
+
+class Learner(ABC):
+    """One algorithm with one setting of its hyperparameters. The same seed and threads give the same risks."""
+
+    family: ClassVar[str] = "user's own"
+    hourly: ClassVar[bool] = False
+    """Whether it reads the hourly tensor instead of the summary table."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """Packages whose version enters the fingerprint."""
+    code: ClassVar[tuple[str, ...]] = ()
+    """Files of rankshift whose content enters the fingerprint."""
+    cost: ClassVar[int] = 1
+    """Rough relative time of a fit. The costliest work starts first."""
+
+    def __init__(self, params: dict[str, Any], seed: int, threads: int = 1) -> None:
+        self.params, self.seed, self.threads = params, seed, threads
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        """The search space. `quick` asks for small models."""
+        return {}
+
+    @abstractmethod
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        """Learn from `train`. `validation` may only decide when to stop."""
+
+    @abstractmethod
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        """Each case's risk, between 0 and 1."""

@@ -1,0 +1,98 @@
+"""Inputs as tensors, and the layers that read them for more than one architecture."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rankshift_assets.learners.interface import Inputs
+
+
+class Batch(NamedTuple):
+    """`last` is the latest observed value, or the training mean before any. `gap` is the hours since the one before."""
+
+    flat: Tensor
+    numeric: Tensor
+    codes: Tensor
+    last: Tensor
+    mask: Tensor
+    gap: Tensor
+
+    def take(self, rows: Tensor | slice) -> "Batch":
+        return Batch(*(tensor[rows] for tensor in self))
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What an architecture must know of the training inputs."""
+
+    n_flat: int
+    n_numeric: int
+    levels: tuple[int, ...]
+    n_hours: int
+    signal_means: np.ndarray
+
+    @property
+    def n_signals(self) -> int:
+        return len(self.signal_means)
+
+
+def _hourly(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    if inputs.values is None or inputs.mask is None:
+        return np.zeros((len(inputs), 0, 0), np.float32), np.zeros((len(inputs), 0, 0), bool)
+    return inputs.values, inputs.mask
+
+
+def shape_of(inputs: Inputs) -> Shape:
+    values, mask = _hourly(inputs)
+    means = values.sum((0, 1), dtype=float) / np.maximum(mask.sum((0, 1)), 1)
+    n_numeric = inputs.numeric.shape[1]
+    return Shape(n_numeric + sum(inputs.levels), n_numeric, inputs.levels, values.shape[1], means.astype(np.float32))
+
+
+def to_batch(inputs: Inputs, shape: Shape) -> Batch:
+    values, mask = _hourly(inputs)
+    last, gap = np.empty_like(values), np.zeros_like(values)
+    for hour in range(shape.n_hours):
+        last[:, hour] = np.where(mask[:, hour], values[:, hour], last[:, hour - 1] if hour else shape.signal_means)
+        if hour:
+            gap[:, hour] = 1 + np.where(mask[:, hour - 1], 0, gap[:, hour - 1])
+    arrays = (inputs.matrix(), inputs.numeric, inputs.codes, last, mask.astype(np.float32), gap)
+    return Batch(*(torch.from_numpy(np.ascontiguousarray(array)) for array in arrays))
+
+
+def uniform(bound: float, *size: int) -> nn.Parameter:
+    return nn.Parameter(torch.empty(size).uniform_(-bound, bound))
+
+
+class Tokeniser(nn.Module):
+    """One token for each predictor: a number times a vector, or a category's embedding, plus the predictor's bias."""
+
+    offsets: Tensor
+
+    def __init__(self, shape: Shape, *, d_token: int) -> None:
+        super().__init__()
+        bound = d_token**-0.5
+        self.weight = uniform(bound, shape.n_numeric, d_token)
+        self.embedding = uniform(bound, 1 + sum(shape.levels), d_token)
+        self.bias = uniform(bound, shape.n_numeric + len(shape.levels), d_token)
+        self.register_buffer("offsets", torch.tensor(np.cumsum([0, *shape.levels])[:-1], dtype=torch.long))
+
+    def forward(self, batch: Batch) -> Tensor:
+        # A category that training did not see has no embedding, and its token is the bias alone.
+        categories = nn.functional.embedding(batch.codes + self.offsets, self.embedding) * (batch.codes > 0)[..., None]
+        return torch.cat([batch.numeric[..., None] * self.weight, categories], 1) + self.bias
+
+
+class StateHead(nn.Module):
+    """From a recurrent network's last state and the static predictors to the log odds."""
+
+    def __init__(self, shape: Shape, *, d_hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.Sequential(nn.Linear(d_hidden + shape.n_flat, d_hidden), nn.ReLU(), nn.Linear(d_hidden, 1))
+
+    def forward(self, state: Tensor, batch: Batch) -> Tensor:
+        return self.layers(torch.cat([self.dropout(state), batch.flat], 1)).squeeze(1)

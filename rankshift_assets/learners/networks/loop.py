@@ -1,0 +1,116 @@
+"""The training loop of every network: AdamW on the log loss, stopped early by the validation log loss."""
+
+import copy
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
+
+from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
+from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
+
+PREDICTED_AT_ONCE = 256
+# With few cases a pass is a handful of steps, and patience would run out before anything is learnt.
+FEWEST_STEPS_AN_EPOCH = 16
+
+
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    epochs: int
+    patience: int
+
+
+class Model(nn.Module):
+    """An architecture whose output starts at the training prevalence, so no epoch is spent on finding it."""
+
+    def __init__(self, network: nn.Module, shape: Shape, prevalence: float) -> None:
+        super().__init__()
+        self.network, self.shape, self.prior = network, shape, math.log(prevalence / (1 - prevalence))
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.network(batch) + self.prior
+
+
+@contextmanager
+def seeded(seed: int, threads: int) -> Iterator[None]:
+    torch.set_num_threads(threads)
+    # Decayed states reach denormal numbers, on which a CPU is many times slower.
+    torch.set_flush_denormal(True)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@torch.no_grad()
+def _log_odds(model: Model, batch: Batch) -> Tensor:
+    model.eval()
+    starts = range(0, len(batch.flat), PREDICTED_AT_ONCE)
+    return torch.cat([model(batch.take(slice(start, start + PREDICTED_AT_ONCE))) for start in starts])
+
+
+def risks(model: Model, inputs: Inputs) -> np.ndarray:
+    return _log_odds(model, to_batch(inputs, model.shape)).double().sigmoid().numpy()
+
+
+def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    # Only the layers' weight matrices decay: not biases, norms or tokens.
+    decays = {
+        name: tensor.ndim > 1 and "bias" not in name and "token" not in name
+        for name, tensor in model.named_parameters()
+    }
+    groups = [
+        {
+            "params": [tensor for name, tensor in model.named_parameters() if decays[name] == decay],
+            "weight_decay": schedule.weight_decay * decay,
+        }
+        for decay in (True, False)
+    ]
+    return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
+
+
+def run_epoch(
+    model: nn.Module, optimiser: torch.optim.Optimizer, batch: Batch, outcome: Tensor, batch_size: int
+) -> None:
+    model.train()
+    steps = max(math.ceil(len(outcome) / batch_size), min(FEWEST_STEPS_AN_EPOCH, len(outcome)))
+    for rows in torch.randperm(len(outcome)).tensor_split(steps):
+        optimiser.zero_grad()
+        log_loss(model(batch.take(rows)), outcome[rows]).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        optimiser.step()
+
+
+def train(
+    architecture: type[nn.Module], sizes: dict[str, Any], schedule: Schedule, taught: Labelled, watched: Labelled
+) -> Model:
+    """The model as it was after its best epoch."""
+    shape = shape_of(taught.inputs)
+    model = Model(architecture(shape, **sizes), shape, float(taught.outcome.mean()))
+    batch, watched_batch = to_batch(taught.inputs, shape), to_batch(watched.inputs, shape)
+    outcome, watched_outcome = (torch.tensor(part.outcome, dtype=torch.float32) for part in (taught, watched))
+    optimiser = make_optimiser(model, schedule)
+    best_loss, best_epoch, best_state = math.inf, 0, {}
+    for epoch in range(schedule.epochs):
+        run_epoch(model, optimiser, batch, outcome, schedule.batch_size)
+        loss = float(log_loss(_log_odds(model, watched_batch), watched_outcome))
+        if not math.isfinite(loss):
+            raise Diverged(f"the loss is not finite after epoch {epoch + 1}")
+        if loss < best_loss:
+            best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(model.state_dict())
+        elif epoch - best_epoch >= schedule.patience:
+            break
+    model.load_state_dict(best_state)
+    model.zero_grad()
+    return model

@@ -1,0 +1,21 @@
+"""An LSTM (Hochreiter and Schmidhuber 1997, with a forget gate) on the last observed values and the mask."""
+
+import torch
+from torch import Tensor, nn
+
+from rankshift_assets.learners.networks.batch import Batch, Shape, StateHead
+
+
+class LSTM(nn.Module):
+    def __init__(self, shape: Shape, *, d_hidden: int, n_layers: int, dropout: float) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(2 * shape.n_signals, d_hidden, n_layers, batch_first=True, dropout=dropout * (n_layers > 1))
+        # The forget gates start open, so that the first hours reach the last state.
+        for name, bias in self.lstm.named_parameters():
+            if name.startswith("bias_ih"):
+                nn.init.constant_(bias[d_hidden : 2 * d_hidden], 2.0)
+        self.head = StateHead(shape, d_hidden=d_hidden, dropout=dropout)
+
+    def forward(self, batch: Batch) -> Tensor:
+        _, (state, _) = self.lstm(torch.cat([batch.last, batch.mask], 2))
+        return self.head(state[-1], batch)

@@ -1,0 +1,159 @@
+"""The Temporal Fusion Transformer (Lim et al. 2021), as a classifier of the observed window.
+
+Departures: there is no horizon, so no decoder, no known future inputs and no quantiles; the last hour's output goes to
+a linear head, and only that hour asks in the attention. A signal is embedded from its last value and its mask. The
+networks of the single variables have no dropout, whose random numbers would cost more than they do. Without static
+predictors the static context is learnt.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
+
+# Signals are embedded a few thousand hours at a time, so that the work stays in the CPU's cache.
+CELLS_AT_ONCE = 200_000
+
+
+class GateAddNorm(nn.Module):
+    """LayerNorm(skip + GLU(x))"""
+
+    def __init__(self, d_in: int, d_out: int, dropout: float) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(nn.Dropout(dropout), nn.Linear(d_in, 2 * d_out), nn.GLU())
+        self.norm = nn.LayerNorm(d_out)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        return self.norm(skip + self.gate(x))
+
+
+class GatedResidual(nn.Module):
+    """LayerNorm(x + GLU(W1 ELU(W2 x + W3 context)))"""
+
+    def __init__(self, d_hidden: int, dropout: float, *, context: bool = False) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(d_hidden, d_hidden), nn.Linear(d_hidden, d_hidden)
+        self.context = nn.Linear(d_hidden, d_hidden, bias=False) if context else None
+        self.out = GateAddNorm(d_hidden, d_hidden, dropout)
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
+        hidden = self.first(x) + (self.context(context) if self.context else 0)
+        return self.out(self.second(functional.elu(hidden)), x)
+
+
+class VariableSelection(nn.Module):
+    """Each variable has a gated residual network of its own. Another, over all of them, gives their softmax weights.
+
+    Tensors are (variables, width, rows): one batched product serves all variables, and the long axis is the fast one.
+    """
+
+    def __init__(self, n_variables: int, d_hidden: int, dropout: float) -> None:
+        super().__init__()
+        bound, self.n_variables, self.d_hidden = d_hidden**-0.5, n_variables, d_hidden
+        self.first, self.first_bias = (
+            uniform(bound, n_variables, d_hidden, d_hidden),
+            uniform(bound, n_variables, d_hidden, 1),
+        )
+        self.second, self.second_bias = (
+            uniform(bound, n_variables, d_hidden, d_hidden),
+            uniform(bound, n_variables, d_hidden, 1),
+        )
+        self.gate, self.gate_bias = (
+            uniform(bound, n_variables, 2 * d_hidden, d_hidden),
+            uniform(bound, n_variables, 2 * d_hidden, 1),
+        )
+        self.norm_scale = nn.Parameter(torch.ones(n_variables * d_hidden))
+        self.norm_bias = nn.Parameter(torch.zeros(n_variables, d_hidden))
+        self.chooser_first = nn.Linear(n_variables * d_hidden, d_hidden + n_variables)
+        self.chooser_second = nn.Linear(d_hidden, d_hidden)
+        self.chooser_out = GateAddNorm(d_hidden, n_variables, dropout)
+
+    def _weights(self, mapped: Tensor, context: Tensor | float) -> Tensor:
+        hidden, skip = mapped.split([self.d_hidden, self.n_variables], 1)
+        return self.chooser_out(self.chooser_second(functional.elu(hidden + context)), skip).softmax(1).T
+
+    def _mix(self, embedded: Tensor, hidden: Tensor, weights: Tensor) -> Tensor:
+        # Nothing lies between the second layer and the gate, so they are applied as one matrix.
+        gated = torch.baddbmm(
+            self.gate @ self.second_bias + self.gate_bias, self.gate @ self.second, functional.elu(hidden)
+        )
+        summed = embedded + functional.glu(gated, 1)
+        centred = summed - summed.mean(1, keepdim=True)
+        share = weights[:, None] * ((centred * centred).mean(1, keepdim=True) + 1e-5).rsqrt()
+        scale = self.norm_scale.view(self.n_variables, -1).T[:, None]
+        return ((scale @ (centred * share).transpose(0, 1))[:, 0] + self.norm_bias.T @ weights).T
+
+    def forward(self, embedded: Tensor, context: Tensor | float = 0) -> Tensor:
+        weights = self._weights(self.chooser_first(embedded.flatten(0, 1).T), context)
+        return self._mix(embedded, torch.baddbmm(self.first_bias, self.first, embedded), weights)
+
+    def of_linear(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
+        """`forward(embedding @ raw, context)`, with the first layers applied to the embedding and not to every row.
+
+        `raw` is (variables, 3, rows), and its last plane is all ones.
+        """
+        chooser = torch.einsum(
+            "ovd,vdr->ovr", self.chooser_first.weight.unflatten(1, (self.n_variables, -1)), embedding
+        )
+        weights = self._weights(
+            functional.linear(raw.flatten(0, 1).T, chooser.flatten(1), self.chooser_first.bias), context
+        )
+        first = self.first @ embedding + functional.pad(self.first_bias, (2, 0))
+        rows = max(CELLS_AT_ONCE // (self.n_variables * self.d_hidden), 1) if raw.is_cpu else raw.shape[2]
+        pieces = zip(raw.split(rows, 2), weights.split(rows, 1), strict=True)
+        return torch.cat([self._mix(embedding @ piece, first @ piece, share) for piece, share in pieces])
+
+
+class InterpretableAttention(nn.Module):
+    """The heads share one value map, and their weights are averaged."""
+
+    def __init__(self, d_hidden: int, n_heads: int) -> None:
+        super().__init__()
+        self.n_heads, d_head = n_heads, max(d_hidden // n_heads, 1)
+        self.query, self.key = (nn.Linear(d_hidden, n_heads * d_head, bias=False) for _ in range(2))
+        self.value, self.out = nn.Linear(d_hidden, d_head, bias=False), nn.Linear(d_head, d_hidden, bias=False)
+
+    def forward(self, hours: Tensor) -> Tensor:
+        query, keys = (
+            self.query(hours[:, -1:]).unflatten(2, (self.n_heads, -1)),
+            self.key(hours).unflatten(2, (self.n_heads, -1)),
+        )
+        weights = ((query * keys).sum(3) * query.shape[3] ** -0.5).softmax(1).mean(2, keepdim=True)
+        return self.out((weights * self.value(hours)).sum(1))
+
+
+class TemporalFusionTransformer(nn.Module):
+    def __init__(self, shape: Shape, *, d_hidden: int, n_heads: int, dropout: float) -> None:
+        super().__init__()
+        n_static = shape.n_numeric + len(shape.levels)
+        self.tokeniser = Tokeniser(shape, d_token=d_hidden)
+        self.static_selection = VariableSelection(n_static, d_hidden, dropout) if n_static else None
+        self.no_static_token = nn.Parameter(torch.zeros(1, d_hidden))
+        self.contexts = nn.ModuleList(GatedResidual(d_hidden, dropout) for _ in range(4))
+        self.selection_context = nn.Linear(d_hidden, d_hidden, bias=False)
+        self.signal_tokens = uniform(1.0, shape.n_signals, d_hidden, 3)
+        self.selection = VariableSelection(shape.n_signals, d_hidden, dropout)
+        self.lstm = nn.LSTM(d_hidden, d_hidden, batch_first=True)
+        self.after_lstm, self.after_attention, self.after_all = (
+            GateAddNorm(d_hidden, d_hidden, dropout) for _ in range(3)
+        )
+        self.enrichment = GatedResidual(d_hidden, dropout, context=True)
+        self.attention = InterpretableAttention(d_hidden, n_heads)
+        self.feed_forward = GatedResidual(d_hidden, dropout)
+        self.head = nn.Linear(d_hidden, 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        n_cases, n_hours, _ = batch.last.shape
+        if self.static_selection:
+            static = self.static_selection(self.tokeniser(batch).permute(1, 2, 0))
+        else:
+            static = self.no_static_token.expand(n_cases, -1)
+        for_selection, for_enrichment, hidden, cell = (network(static) for network in self.contexts)
+        raw = torch.stack([plane.flatten(0, 1).T for plane in (batch.last, batch.mask, torch.ones_like(batch.mask))], 1)
+        context = self.selection_context(for_selection).repeat_interleave(n_hours, 0)
+        selected = self.selection.of_linear(self.signal_tokens, raw, context).unflatten(0, (n_cases, n_hours))
+        encoded = self.after_lstm(self.lstm(selected, (hidden[None], cell[None]))[0], selected)
+        enriched = self.enrichment(encoded, for_enrichment[:, None])
+        attended = self.after_attention(self.attention(enriched), enriched[:, -1])
+        return self.head(self.after_all(self.feed_forward(attended), encoded[:, -1])).squeeze(1)

@@ -1,0 +1,142 @@
+"""The five networks and their search spaces. The architectures and the one training loop are in `networks`."""
+
+from abc import abstractmethod
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def _files(architecture: str) -> tuple[str, ...]:
+    return ("learners/neural.py", *(f"learners/networks/{name}.py" for name in ("loop", "batch", architecture)))
+
+
+class Network(Learner):
+    libraries = ("torch",)
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return {
+            "learning_rate": between(1e-3 if quick else 2e-4, 8e-3, 3e-3, log=True),
+            "weight_decay": between(1e-4, 0.3, 0.02, log=True),
+            "dropout": between(0.0, 0.4, 0.15),
+            "batch_size": one_of(128 if quick else 256),
+            "epochs": one_of(20 if quick else 60),
+            "patience": one_of(3 if quick else 5),
+        }
+
+    @staticmethod
+    @abstractmethod
+    def architecture() -> type["nn.Module"]:
+        """A module that is built from a `Shape` and the hyperparameters, and maps a `Batch` to log odds."""
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        from rankshift_assets.learners.networks import loop
+
+        optimiser = {field.name: self.params[field.name] for field in fields(loop.Schedule)}
+        sizes: dict[str, Any] = {name: value for name, value in self.params.items() if name not in optimiser}
+        with loop.seeded(self.seed, self.threads):
+            self.model = loop.train(self.architecture(), sizes, loop.Schedule(**optimiser), train, validation)
+
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        from rankshift_assets.learners.networks import loop
+
+        with loop.seeded(self.seed, self.threads):
+            return loop.risks(self.model, inputs)
+
+
+class MLP(Network):
+    family = "tabular networks"
+    code = _files("mlp")
+    cost = 2
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {
+            "learning_rate": between(2e-4, 4e-3, 7e-4, log=True),
+            "dropout": between(0.0, 0.6, 0.35),
+            "n_layers": between(1, 2 if quick else 4, 2),
+            "d_hidden": one_of(128, 64) if quick else one_of(256, 64, 128, 512),
+        }
+
+    @staticmethod
+    def architecture() -> type["nn.Module"]:
+        from rankshift_assets.learners.networks import mlp
+
+        return mlp.MLP
+
+
+class FTTransformer(Network):
+    family = "tabular networks"
+    code = _files("ft_transformer")
+    cost = 20
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {
+            "n_blocks": one_of(1) if quick else one_of(2, 1),
+            "d_token": one_of(32) if quick else one_of(32, 16, 48),
+            "n_heads": one_of(4) if quick else one_of(2, 4),
+            # Attention dropout turns off the fused kernel, and an epoch takes several times as long.
+            "attention_dropout": one_of(0.0),
+        }
+
+    @staticmethod
+    def architecture() -> type["nn.Module"]:
+        from rankshift_assets.learners.networks import ft_transformer
+
+        return ft_transformer.FTTransformer
+
+
+class SequenceNetwork(Network):
+    family = "sequence models"
+    hourly = True
+    cost = 8
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {"d_hidden": one_of(48, 32) if quick else one_of(64, 32, 128)}
+
+
+class LSTM(SequenceNetwork):
+    code = _files("lstm")
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {"n_layers": one_of(1) if quick else one_of(1, 2)}
+
+    @staticmethod
+    def architecture() -> type["nn.Module"]:
+        from rankshift_assets.learners.networks import lstm
+
+        return lstm.LSTM
+
+
+class GRUD(SequenceNetwork):
+    code = _files("gru_d")
+
+    @staticmethod
+    def architecture() -> type["nn.Module"]:
+        from rankshift_assets.learners.networks import gru_d
+
+        return gru_d.GRUD
+
+
+class TFT(SequenceNetwork):
+    code = _files("tft")
+    cost = 30
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {"d_hidden": one_of(16) if quick else one_of(16, 32), "n_heads": one_of(2, 1, 4)}
+
+    @staticmethod
+    def architecture() -> type["nn.Module"]:
+        from rankshift_assets.learners.networks import tft
+
+        return tft.TemporalFusionTransformer

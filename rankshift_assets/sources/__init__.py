@@ -1,0 +1,1 @@
+"""Where cases and measurements come from. Past this package nothing knows which source it was."""

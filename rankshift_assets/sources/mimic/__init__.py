@@ -1,0 +1,1 @@
+"""MIMIC-IV as PhysioNet ships it."""

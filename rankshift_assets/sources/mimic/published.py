@@ -1,0 +1,31 @@
+"""The figures that the study published for MIMIC-IV 3.1. They are shown beside ours and enter no computation."""
+
+import pandas as pd
+
+RELEASE = "3.1"
+STAYS, DEATHS = 32_315, 3_611
+FINDINGS = {
+    "cohort": f"{STAYS:,} cases, {DEATHS:,} positives",
+    "tau_auprc": "0.778",
+    "tau_auroc": "0.778",
+    "first_random": "xgboost",
+    "first_temporal": "lightgbm, then xgboost",
+    "places_moved": "random_forest 6 to 8",
+    "top_margin": "0.0098 against 0.0393",
+    "bootstrap_tau": "0.51 (0.156 to 0.778)",
+    "test_random": "11.2%",
+    "test_temporal": "807 positives, 13.6%",
+    "change_auprc": "+4.5%",
+    "change_auprc_over_prevalence": "-13.9%",
+    "change_auroc": "-0.3%",
+    "families": "boosted trees -16.2% (largest), logistic regression -10.0% (smallest)",
+    "sequence_models": "8 to 10 under both designs",
+    "compute": "the largest tabular model about 40 times lightgbm's, and ranked below it",
+}
+
+
+def cohort_differences(cohort: pd.DataFrame, label: str) -> list[str]:
+    stays, deaths = len(cohort), cohort["outcome"].sum()
+    if label != RELEASE or (stays, deaths) == (STAYS, DEATHS):
+        return []
+    return [f"the cohort has {stays:,} stays and {deaths:,} deaths; the study published {STAYS:,} and {DEATHS:,}"]

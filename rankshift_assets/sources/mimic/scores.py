@@ -1,0 +1,148 @@
+"""SOFA (Vincent et al. 1996) and SAPS-II (Le Gall et al. 1993) from the worst values of the first day.
+
+A part with no value scores 0.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.sources.mimic import items
+from rankshift_assets.sources.mimic.window import Window
+
+SOFA_OPENS = -6
+Bands = tuple[Sequence[float], Sequence[int]]
+
+# (cut-offs, points): the first points apply below the first cut-off, and a value at a cut-off is in the band above it.
+SOFA: dict[str, Bands] = {
+    "platelets": ((20, 50, 100, 150), (4, 3, 2, 1, 0)),
+    "bilirubin": ((1.2, 2, 6, 12), (0, 1, 2, 3, 4)),
+    "creatinine": ((1.2, 2, 3.5, 5), (0, 1, 2, 3, 4)),
+    "mean_pressure": ((70,), (1, 0)),
+}
+SOFA_RATIO: Bands = ((100, 200, 300, 400), (4, 3, 2, 1, 0))
+SOFA_GCS: Bands = ((6, 10, 13, 15), (4, 3, 2, 1, 0))
+SOFA_URINE: Bands = ((200, 500), (4, 3, 0))
+SAPS: dict[str, Bands] = {
+    "heart_rate": ((40, 70, 120, 160), (11, 2, 0, 4, 7)),
+    "systolic_pressure": ((70, 100, 200), (13, 5, 0, 2)),
+    "temperature": ((39,), (0, 3)),
+    "urea_nitrogen": ((28, 84), (0, 6, 10)),
+    "white_cells": ((1, 20), (12, 0, 3)),
+    "potassium": ((3, 5), (3, 0, 3)),
+    "sodium": ((125, 145), (5, 0, 1)),
+    "bicarbonate": ((15, 20), (6, 3, 0)),
+    "bilirubin": ((4, 6), (0, 4, 9)),
+}
+SAPS_AGE: Bands = ((40, 60, 70, 75, 80), (0, 7, 12, 15, 16, 18))
+SAPS_RATIO: Bands = ((100, 200), (11, 9, 6))
+SAPS_GCS: Bands = ((6, 9, 11, 14), (26, 13, 7, 5, 0))
+SAPS_URINE: Bands = ((500, 1000), (11, 4, 0))
+SAPS_DISEASES = {"metastatic": 9, "blood_cancer": 10, "hiv_aids": 17}
+
+
+def points(values: pd.Series, bands: Bands) -> pd.Series:
+    # Rounded, so that 102.2 F is 39 C and not a hair below.
+    band = np.searchsorted(bands[0], values.astype(float).round(4), side="right")
+    return pd.Series(np.take(bands[1], band), values.index).where(values.notna(), 0)
+
+
+def saps_ii_risk(score: pd.Series) -> pd.Series:
+    return 1 / (1 + np.exp(7.7631 - 0.0737 * score - 0.9971 * np.log1p(score)))
+
+
+class _FirstDay:
+    """The inputs of both scores, indexed by case. The day ends with the window, where that is shorter."""
+
+    def __init__(self, window: Window) -> None:
+        self.window, self.hours = window, min(window.hours, 24)
+        self.cases = pd.Index(window.cohort["case_id"])
+        timing = {"hours": self.hours, "window": window.hours, "require_stored": window.require_stored}
+        self.urine = window.ask("urine", irrigant=items.IRRIGANT_IN, **timing).set_index("case_id")["urine"]
+        self.drugs = window.ask("drugs", **timing).set_index("case_id")
+        non_invasive = [*items.MASKS, *items.NON_INVASIVE_MODES]
+        self.gases = window.ask(
+            "oxygenation", tube=items.TUBE, non_invasive=non_invasive, silent=list(items.SILENT_MODES)
+        )
+        self.gcs = window.ask("gcs", since=2 * SOFA_OPENS)
+
+    def since(self, hour: int, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[rows["hour"].between(hour, self.hours, inclusive="left")].set_index("case_id")
+
+    def worst(self, scored: pd.Series) -> pd.Series:
+        return scored.groupby(level=0).max().reindex(self.cases, fill_value=0)
+
+    def signal_points(self, since: int, table: dict[str, Bands]) -> dict[str, pd.Series]:
+        """Points rise away from the normal range, so the worst reading is the lowest or the highest."""
+        extremes = (
+            self.window.connection.execute(
+                "SELECT case_id, signal, unnest([min(value), max(value)]) AS value FROM usable"
+                " WHERE hour >= ? AND hour < ? AND list_contains(?, signal) GROUP BY case_id, signal",
+                [since, self.hours, list(table)],
+            )
+            .df()
+            .set_index("case_id")
+        )
+        return {
+            name: self.worst(points(extremes["value"][extremes["signal"] == name], bands))
+            for name, bands in table.items()
+        }
+
+
+def _drug_points(day: _FirstDay) -> pd.Series:
+    drug, rate = day.drugs["itemid"].map(items.DRUGS), day.drugs["rate"]
+    adrenergic, dopamine = drug.isin(["epinephrine", "norepinephrine"]), drug == "dopamine"
+    scored = np.select(
+        [(dopamine & (rate > 15)) | (adrenergic & (rate > 0.1)), (dopamine & (rate > 5)) | adrenergic], [4, 3], 2
+    )
+    return day.worst(pd.Series(scored, day.drugs.index)).where(day.window.tables_present()["inputevents"].to_numpy())
+
+
+def _sofa_parts(day: _FirstDay) -> pd.DataFrame:
+    gases, signals = day.since(SOFA_OPENS, day.gases), day.signal_points(SOFA_OPENS, SOFA)
+    breathing = points(gases["ratio"], SOFA_RATIO)
+    return pd.DataFrame(
+        {
+            "respiration": day.worst(np.minimum(breathing, np.where(gases["support"] == "invasive", 4, 2))),
+            "coagulation": signals["platelets"],
+            "liver": signals["bilirubin"],
+            "pressure": signals["mean_pressure"],
+            "drugs": _drug_points(day),
+            "gcs": day.worst(points(day.since(SOFA_OPENS, day.gcs)["for_scores"], SOFA_GCS)),
+            "renal": np.maximum(signals["creatinine"], day.worst(points(day.urine, SOFA_URINE))),
+        }
+    )
+
+
+def _saps_parts(day: _FirstDay, comorbidities: str) -> pd.DataFrame:
+    cohort, gases = day.window.cohort.set_index("case_id"), day.since(0, day.gases)
+    diseases = day.window.conditions(comorbidities)[list(SAPS_DISEASES)] * list(SAPS_DISEASES.values())
+    return pd.DataFrame(
+        {
+            "age": points(cohort["age"], SAPS_AGE),
+            **day.signal_points(0, SAPS),
+            "oxygenation": day.worst(points(gases["ratio"][gases["support"] != "none"], SAPS_RATIO)),
+            "urine": day.worst(points(day.urine, SAPS_URINE)),
+            "gcs": day.worst(points(day.since(0, day.gcs)["for_scores"], SAPS_GCS)),
+            "chronic_disease": diseases.max(axis=1).to_numpy(),
+            "admission": np.where(cohort["surgical_service"], np.where(cohort["planned_admission"], 0, 8), 6),
+        }
+    )
+
+
+def reference_scores(window: Window, comorbidities: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The scores and their parts. Full SOFA is missing for a stay whose drugs are unknown."""
+    day = _FirstDay(window)
+    sofa, saps = _sofa_parts(day), _saps_parts(day, comorbidities)
+    without_drugs = sofa.drop(columns="drugs").sum(axis=1)
+    scores = pd.DataFrame(
+        {
+            "sofa": without_drugs - sofa["pressure"] + np.maximum(sofa["pressure"], sofa["drugs"]),
+            "sofa_without_drugs": without_drugs,
+            "saps_ii": saps.sum(axis=1),
+        }
+    )
+    parts = pd.concat([sofa.add_prefix("sofa_"), saps.add_prefix("saps_ii_")], axis=1)
+    parts["saps_ii_risk"] = saps_ii_risk(scores["saps_ii"])
+    return scores.astype(float).reset_index(), parts.astype(float).reset_index()

@@ -1,0 +1,26 @@
+-- One row for each charting of the Glasgow Coma Scale from hour $since on.
+-- A missing part is the last one charted within 6 hours, or else the normal value. Verbal is 0 when intubated.
+WITH charted AS (
+    SELECT
+        case_id, hour,
+        min(value) FILTER (signal = 'gcs_eye') AS eye,
+        min(value) FILTER (signal = 'gcs_verbal') AS verbal,
+        min(value) FILTER (signal = 'gcs_motor') AS motor
+    FROM usable
+    WHERE signal LIKE 'gcs%' AND value IS NOT NULL AND hour >= $since
+    GROUP BY ALL
+),
+filled AS (
+    SELECT
+        case_id, hour,
+        coalesce(last_value(eye IGNORE NULLS) OVER recent, 4) AS eye,
+        coalesce(last_value(verbal IGNORE NULLS) OVER recent, 5) AS verbal,
+        coalesce(last_value(motor IGNORE NULLS) OVER recent, 6) AS motor
+    FROM charted
+    WINDOW recent AS (PARTITION BY case_id ORDER BY round(hour * 3600) RANGE BETWEEN 21600 PRECEDING AND CURRENT ROW)
+)
+SELECT
+    case_id, hour,
+    eye + greatest(verbal, 1) + motor AS as_predictor,
+    CASE WHEN verbal = 0 THEN 15 ELSE eye + verbal + motor END AS for_scores
+FROM filled

@@ -1,0 +1,18 @@
+-- Rows inside the window that give no value, or that the strict mode could not judge.
+SELECT signal, reason, count(*) AS rows
+FROM (
+    SELECT
+        signal,
+        CASE
+            WHEN stored_late THEN 'stored after the window'
+            WHEN word = $intubated THEN NULL
+            WHEN NOT has_number THEN 'no number'
+            WHEN value IS NULL THEN 'outside the limits'
+            WHEN $require_stored AND never_stored THEN 'no storetime (kept, by charttime)'
+        END AS reason
+    FROM readings
+    WHERE hour >= 0 AND signal IN (SELECT name FROM scales)
+)
+WHERE reason IS NOT NULL
+GROUP BY ALL
+ORDER BY ALL

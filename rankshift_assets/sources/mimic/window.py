@@ -1,0 +1,88 @@
+"""What is known of the cohort's stays by the end of the prediction window."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+
+from rankshift_assets.sources.mimic import codes, items
+from rankshift_assets.sources.mimic.cohort import ADMISSION_FLAGS
+from rankshift_assets.sources.mimic.extract import open_extract
+from rankshift_assets.sources.mimic.files import Connection, query
+from rankshift_assets.sql import literal
+
+
+class Window:
+    def __init__(
+        self, connection: Connection, extract: Path, cohort: pd.DataFrame, *, window_hours: int, require_stored: bool
+    ) -> None:
+        self.connection, self.cohort = connection, cohort
+        self.hours, self.require_stored = window_hours, require_stored
+        open_extract(connection, extract)
+        known = items.BY_NAME.values()
+        connection.register("cohort", cohort[["case_id", "patient_id", "hadm_id", "intime", "admittime"]])
+        connection.register("prefixes", codes.prefix_table())
+        connection.register(
+            "items", pd.DataFrame({"itemid": at, "signal": item.name} for item in known for at in item.itemids)
+        )
+        connection.register(
+            "scales", pd.DataFrame({"name": item.name, **asdict(scale)} for item in known for scale in item.scales)
+        )
+        connection.execute(query("readings"), {"window": window_hours, "require_stored": require_stored})
+        connection.execute(
+            f"CREATE VIEW usable AS SELECT * REPLACE (if(word = {literal(items.INTUBATED_VERBAL)}, 0, value) AS value)"
+            " FROM readings WHERE NOT stored_late"
+        )
+
+    def ask(self, name: str, **parameters: object) -> pd.DataFrame:
+        return self.connection.execute(query(name), parameters).df()
+
+    def measurements(self) -> pd.DataFrame:
+        names = [signal.name for signal in items.SIGNALS]
+        self.connection.register("gcs", self.ask("gcs", since=0))
+        self.connection.execute(f"CREATE TYPE signal_name AS ENUM ({', '.join(map(literal, names))})")
+        return self.connection.execute(
+            """
+            SELECT case_id, hour, signal::signal_name AS signal, value FROM usable WHERE hour >= 0 AND list_contains($names, signal)
+            UNION ALL SELECT case_id, hour, 'gcs_total'::signal_name, as_predictor FROM gcs
+            ORDER BY ALL
+            """,
+            {"names": names},
+        ).df()
+
+    def rejected(self) -> pd.DataFrame:
+        return self.ask("rejected", require_stored=self.require_stored, intubated=items.INTUBATED_VERBAL)
+
+    def tables_present(self) -> pd.DataFrame:
+        """For each case, whether each event table has a row for it."""
+        stays = {
+            "chartevents": "SELECT DISTINCT case_id FROM readings WHERE source = 'chartevents' AND hour >= 0",
+            "labevents": "SELECT DISTINCT case_id FROM readings WHERE source = 'labevents' AND hour >= 0",
+            "outputevents": "SELECT DISTINCT stay_id AS case_id FROM outputevents",
+            "inputevents": "SELECT DISTINCT stay_id AS case_id FROM inputevents",
+        }
+        case_id = self.cohort["case_id"]
+        return pd.DataFrame(
+            {name: case_id.isin(self.connection.sql(sql).df()["case_id"]) for name, sql in stays.items()}
+        )
+
+    def conditions(self, comorbidities: str) -> pd.DataFrame:
+        found = self.ask("conditions", comorbidities=comorbidities)
+        case_id = self.cohort["case_id"]
+        return pd.DataFrame(
+            {name: case_id.isin(found["case_id"][found["condition"] == name]) for name in codes.CONDITIONS}
+        )
+
+    def static_predictors(self, comorbidities: str) -> pd.DataFrame:
+        cohort = self.cohort
+        predictors = pd.concat(
+            [
+                cohort["age"],
+                cohort["sex"].map({"F": 0, "M": 1}),
+                cohort["case_id"].map(self.ask("weight").set_index("case_id")["weight"]).rename("weight"),
+                cohort[[*ADMISSION_FLAGS, "hours_before_icu"]],
+                self.conditions(comorbidities)[[] if comorbidities == "none" else list(codes.CHARLSON)],
+            ],
+            axis=1,
+        )
+        return pd.concat([cohort["case_id"], predictors.astype(float)], axis=1)

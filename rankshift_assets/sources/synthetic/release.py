@@ -1,0 +1,117 @@
+"""Writes a synthetic release: MIMIC-IV's folders, tables and columns, a list of checksums and a marker."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from isal import igzip
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.mimic import items
+from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER
+from rankshift_assets.sources.synthetic.events import Events
+from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
+from rankshift_assets.sources.synthetic.stays import draw_stays, small_tables
+from rankshift_assets.steps import write_json
+
+PATIENTS_AT_ONCE = 1000
+UNWANTED_PER_STAY = (40, 10)
+_ICU_EVENT = "subject_id hadm_id stay_id caregiver_id"
+COLUMNS = {
+    "hosp/patients": "subject_id gender anchor_age anchor_year anchor_year_group dod",
+    "hosp/admissions": "subject_id hadm_id admittime dischtime deathtime admission_type admit_provider_id"
+    " admission_location discharge_location insurance language marital_status race edregtime edouttime"
+    " hospital_expire_flag",
+    "hosp/labevents": "labevent_id subject_id hadm_id specimen_id itemid order_provider_id charttime storetime value"
+    " valuenum valueuom ref_range_lower ref_range_upper flag priority comments",
+    "hosp/diagnoses_icd": "subject_id hadm_id seq_num icd_code icd_version",
+    "hosp/services": "subject_id hadm_id transfertime prev_service curr_service",
+    "hosp/d_labitems": "itemid label fluid category",
+    "icu/icustays": "subject_id hadm_id stay_id first_careunit last_careunit intime outtime los",
+    "icu/chartevents": f"{_ICU_EVENT} charttime storetime itemid value valuenum valueuom warning",
+    "icu/outputevents": f"{_ICU_EVENT} charttime storetime itemid value valueuom",
+    "icu/inputevents": f"{_ICU_EVENT} starttime endtime storetime itemid amount amountuom rate rateuom orderid"
+    " linkorderid ordercategoryname secondaryordercategoryname ordercomponenttypedescription ordercategorydescription"
+    " patientweight totalamount totalamountuom isopenbag continueinnextdept statusdescription originalamount"
+    " originalrate",
+    "icu/d_items": "itemid label abbreviation linksto category unitname param_type lownormalvalue highnormalvalue",
+}
+
+
+def _dictionaries() -> dict[str, pd.DataFrame]:
+    labs = [{"itemid": lab.itemids[0], "label": lab.label, "fluid": "Blood"} for lab in items.LAB_ITEMS]
+    charted = [
+        {"itemid": itemid, "label": item.name, "linksto": "chartevents", "unitname": item.unit}
+        for item in items.CHART_ITEMS
+        for itemid in item.itemids
+    ]
+    return {"hosp/d_labitems": pd.DataFrame(labs), "icu/d_items": pd.DataFrame(charted)}
+
+
+def _tables(count: int, seed: int, shift: Shift, progress: Callable[[int], None]) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield from _dictionaries().items()
+    lab_rows = 0
+    for first in range(0, count, PATIENTS_AT_ONCE):
+        rng = np.random.default_rng([seed, first])
+        patients = draw_patients(rng, min(PATIENTS_AT_ONCE, count - first), shift)
+        stays = draw_stays(rng, patients, first)
+        yield from small_tables(rng, patients, stays).items()
+        events = Events(rng, patients, stays)
+        yield "icu/outputevents", events.outputevents()
+        yield "icu/inputevents", events.inputevents()
+        yield "icu/chartevents", events.chartevents(UNWANTED_PER_STAY[0])
+        labs = events.labevents(UNWANTED_PER_STAY[1])
+        yield "hosp/labevents", labs.assign(labevent_id=lab_rows + 1 + np.arange(len(labs)))
+        lab_rows += len(labs)
+        progress(len(stays))
+
+
+def _in_file_order(table: str, rows: pd.DataFrame) -> pa.Table:
+    columns = {name: pa.array(rows[name]) for name in rows if name in COLUMNS[table].split()}
+    if "valuenum" in rows:
+        number = pa.array(rows["valuenum"]).cast(pa.large_string())
+        columns["value"] = pa.compute.coalesce(columns["value"], number) if "value" in rows else number
+    for name, column in columns.items():
+        if pa.types.is_timestamp(column.type):
+            columns[name] = column.cast(pa.timestamp("s"))
+    return pa.table({name: columns.get(name, pa.nulls(len(rows))) for name in COLUMNS[table].split()})
+
+
+def write_release(
+    folder: Path,
+    patients: int,
+    *,
+    seed: int = 0,
+    label: str = "synthetic",
+    shift: Shift = "concept",
+    progress: Callable[[int], None] = lambda done: None,
+) -> None:
+    if folder.exists() and not (folder / SYNTHETIC_MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds something other than a synthetic release. Choose a new or empty folder.")
+    for module in ("hosp", "icu"):
+        (folder / module).mkdir(parents=True, exist_ok=True)
+    write_json(
+        folder / SYNTHETIC_MARKER, {"format": 1, "release": label, "patients": patients, "seed": seed, "shift": shift}
+    )
+    # Until the last table has its name, readers take the release for one that is still being downloaded.
+    drafts = {table: folder / f"{table}.csv.gz.part" for table in COLUMNS}
+    with ExitStack() as stack:
+        raw = {table: stack.enter_context(path.open("wb")) for table, path in drafts.items()}
+        files = {table: stack.enter_context(igzip.IGzipFile("", "wb", 1, file, mtime=0)) for table, file in raw.items()}
+        for table, file in files.items():
+            file.write(",".join(COLUMNS[table].split()).encode() + b"\n")
+        for table, rows in _tables(patients, seed, shift, progress):
+            text = pa.BufferOutputStream()
+            pyarrow.csv.write_csv(_in_file_order(table, rows), text, pyarrow.csv.WriteOptions(include_header=False))
+            files[table].write(text.getvalue())
+    with (folder / "SHA256SUMS.txt").open("w") as listing:
+        for table, path in drafts.items():
+            with path.open("rb") as written:
+                print(hashlib.file_digest(written, "sha256").hexdigest(), f"{table}.csv.gz", file=listing)
+    for path in drafts.values():
+        path.replace(path.with_suffix(""))

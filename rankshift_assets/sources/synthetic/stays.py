@@ -1,0 +1,131 @@
+"""The made-up patients' admissions, stays and diagnoses, among them some that fail each cohort rule."""
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.sources.mimic import codes, items
+from rankshift_assets.sources.synthetic.patients import Patients
+
+FAULT_SHARES = {
+    "child": 0.004,
+    "no outcome": 0.004,
+    "no outtime": 0.004,
+    "disorder": 0.004,
+    "short": 0.1,
+    "left early": 0.006,
+}
+LATER_YEAR_SHARE, READMITTED_SHARE, SEEN_BEFORE_SHARE = 0.12, 0.1, 0.15
+RACES = {
+    "WHITE": 0.6,
+    "BLACK/AFRICAN AMERICAN": 0.12,
+    "HISPANIC/LATINO - CUBAN": 0.06,
+    "ASIAN - CHINESE": 0.05,
+    "OTHER": 0.05,
+    "UNKNOWN": 0.12,
+}
+UNITS = (
+    "Medical Intensive Care Unit (MICU)",
+    "Surgical Intensive Care Unit (SICU)",
+    "Coronary Care Unit (CCU)",
+    "Trauma SICU (TSICU)",
+)
+OTHER_CODES = {9: "4019", 10: "I10"}
+
+
+def hours(amount: np.ndarray | float) -> np.ndarray:
+    """Hours as a duration of whole minutes."""
+    return np.floor(np.asarray(amount) * 60).astype("timedelta64[m]").astype("timedelta64[s]")
+
+
+def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) -> pd.DataFrame:
+    """Each patient's first ICU stay, with the columns of patients, admissions, services and icustays."""
+    count = len(patients.age)
+    number = first_number + np.arange(count)
+    fault = rng.choice([*FAULT_SHARES, ""], count, p=[*FAULT_SHARES.values(), 1 - sum(FAULT_SHARES.values())])
+    years_on = np.where(rng.random(count) < LATER_YEAR_SHARE, rng.integers(1, 5, count), 0)
+    years_on = np.minimum(years_on, 3 * (len(items.ANCHOR_GROUPS) - 1 - patients.group))
+    anchor_year = rng.integers(2110, 2190, count)
+    intime = (anchor_year + years_on - 1970).astype("datetime64[Y]") + hours(rng.uniform(24 * 100, 24 * 300, count))
+    in_icu = np.where(fault == "short", rng.uniform(3, 29.9, count), 30 + rng.gamma(1.5, 35, count))
+    outtime = intime + hours(in_icu)
+    admittime = intime - hours(rng.exponential(10, count) - 0.5)
+    dischtime = np.select(
+        [fault == "disorder", fault == "left early"],
+        [admittime - hours(3), intime + hours(26)],
+        outtime + hours(rng.uniform(1, 150, count)),
+    )
+    emergency = ~patients.planned & (rng.random(count) < 0.7)
+    surgical = patients.planned | (rng.random(count) < 0.2)
+    starts, ends = np.array(items.ANCHOR_GROUPS)[patients.group].T
+    anchor_age = np.where(fault == "child", 16, patients.age) - years_on
+    unit = rng.choice(UNITS, count)
+    return pd.DataFrame(
+        {
+            "subject_id": 10_000_000 + number,
+            "hadm_id": 20_000_000 + 3 * number,
+            "stay_id": 30_000_000 + 3 * number,
+            "gender": rng.choice(["F", "M"], count),
+            "anchor_age": np.where(anchor_age > 89, 91, anchor_age),
+            "anchor_year": anchor_year,
+            "anchor_year_group": [f"{start} - {end}" for start, end in zip(starts, ends, strict=True)],
+            "true_year": rng.integers(starts, ends + 1) + years_on,
+            "admittime": admittime,
+            "dischtime": dischtime,
+            "deathtime": pd.Series(dischtime).where(patients.died),
+            "dod": pd.Series(dischtime).where(patients.died).dt.strftime("%Y-%m-%d"),
+            "admission_type": np.where(patients.planned, rng.choice(items.PLANNED_ADMISSIONS, count), "EW EMER."),
+            "admission_location": np.where(
+                emergency, "EMERGENCY ROOM", rng.choice(["TRANSFER FROM HOSPITAL", "PHYSICIAN REFERRAL"], count)
+            ),
+            "race": rng.choice(list(RACES), count, p=list(RACES.values())),
+            "edregtime": pd.Series(admittime - hours(4)).where(emergency),
+            "hospital_expire_flag": pd.Series(patients.died, dtype="Int64").mask(fault == "no outcome"),
+            "transfertime": admittime,
+            "curr_service": np.where(
+                surgical, rng.choice(["SURG", "CSURG", "ORTHO"], count), rng.choice(["MED", "CMED"], count)
+            ),
+            "first_careunit": unit,
+            "last_careunit": unit,
+            "intime": intime,
+            "outtime": pd.Series(outtime).mask(fault == "no outtime"),
+            "los": pd.Series(in_icu / 24).mask(fault == "no outtime"),
+        }
+    )
+
+
+def _another(stays: pd.DataFrame, offset: int, moved_by: np.ndarray) -> pd.DataFrame:
+    times = ["admittime", "dischtime", "edregtime", "transfertime", "intime", "outtime"]
+    moved = {name: stays[name] + moved_by for name in times}
+    return stays.assign(
+        **moved,
+        hadm_id=stays["hadm_id"] + offset,
+        stay_id=stays["stay_id"] + offset,
+        deathtime=stays["deathtime"].where(stays["deathtime"].isna()),
+        hospital_expire_flag=0,
+    )
+
+
+def _diagnoses(rng: np.random.Generator, admissions: pd.DataFrame, patients: Patients) -> pd.DataFrame:
+    # ICD-10 came in during 2015.
+    versions = np.where(admissions["true_year"] + rng.random(len(admissions)) < 2015.75, 9, 10)
+    rows = admissions[["subject_id", "hadm_id"]].assign(icd_version=versions)
+    parts = [rows.assign(icd_code=rows["icd_version"].map(OTHER_CODES))]
+    for name, lists in codes.CHARLSON.items():
+        for version, entries in zip((9, 10), lists, strict=True):
+            coded = rows[patients.conditions[name][rows.index] & (versions == version)]
+            parts.append(coded.assign(icd_code=rng.choice(codes.expand(entries), len(coded))))
+    diagnoses = pd.concat(parts).sort_values("hadm_id", kind="stable")
+    return diagnoses.assign(seq_num=diagnoses.groupby("hadm_id").cumcount() + 1)
+
+
+def small_tables(rng: np.random.Generator, patients: Patients, stays: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    later = _another(stays[~patients.died & (rng.random(len(stays)) < READMITTED_SHARE)], 1, hours(24 * 60))
+    earlier = _another(stays[rng.random(len(stays)) < SEEN_BEFORE_SHARE], 2, -hours(24 * 90))
+    admissions = pd.concat([stays, later, earlier])
+    return {
+        "hosp/patients": stays,
+        "hosp/admissions": admissions,
+        "hosp/services": admissions,
+        "hosp/diagnoses_icd": _diagnoses(rng, admissions, patients),
+        "icu/icustays": pd.concat([stays, later]),
+    }

@@ -1,0 +1,13 @@
+"""Text that stays text inside SQL."""
+
+import glob
+from pathlib import Path
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def file_literal(path: Path) -> str:
+    """A path for DuckDB's readers, which would take `[`, `*` and `?` for a pattern."""
+    return literal(glob.escape(str(path)))
