@@ -1,5 +1,7 @@
 """What must hold of a study's data, and what deserves a warning. Each function lists the problems it finds."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -56,6 +58,19 @@ def near_perfect_predictors(features: pd.DataFrame, outcome: pd.Series) -> list[
         if (area := max(_auroc(score, outcome) for score in scores)) >= NEAR_PERFECT_AUROC:
             problems.append(f"'{name}' alone nearly gives the outcome (AUROC {area:.3f}); is it known in time?")
     return problems
+
+
+def wild_values(columns: dict[str, pd.Series]) -> list[dict[str, Any]]:
+    """Numbers that lie beyond the middle 98% of their column by more than three times its width."""
+    found = []
+    for name, column in columns.items():
+        if pd.api.types.is_numeric_dtype(column):
+            low, high = column.quantile([0.01, 0.99])
+            wild = column[(column < low - 3 * (high - low)) | (column > high + 3 * (high - low))]
+            if high > low and len(wild):
+                usual, seen = f"{low:.4g} to {high:.4g}", f"{wild.min():.4g} to {wild.max():.4g}"
+                found.append({"name": name, "usual": usual, "wild": seen, "count": len(wild)})
+    return found
 
 
 def coverage_by_era(present: pd.DataFrame, era: pd.Series) -> pd.DataFrame:

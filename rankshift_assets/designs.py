@@ -98,13 +98,23 @@ def split_cohort(cohort: pd.DataFrame, design: str, seed: int = 0, rolling: int 
     )
 
 
-def split_sizes(splits: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
+def split_sizes(splits: pd.DataFrame, cohort: pd.DataFrame, design: str) -> pd.DataFrame:
     outcomes = splits.merge(cohort[["case_id", "outcome"]]).groupby("split")["outcome"]
     sizes = outcomes.agg(cases="size", positives="sum").reindex(SPLITS, fill_value=0).rename_axis("split").reset_index()
-    return sizes.assign(design=splits["design"].iloc[0])[["design", "split", "cases", "positives"]]
+    return sizes.assign(design=design)[["design", "split", "cases", "positives"]]
 
 
-def require_both_classes(sizes: pd.DataFrame) -> None:
+def _period(cases: pd.DataFrame) -> str:
+    """From when to when, coarsely: the exact first and last times are two patients'."""
+    ends = cases["time"].min(), cases["time_end" if "time_end" in cases else "time"].max()
+    labels = (
+        f"{end:%Y-%m}" if isinstance(end, pd.Timestamp) else f"{end // 1:.0f}" if abs(end) >= 100 else f"{end:.3g}"
+        for end in ends
+    )
+    return " to ".join(dict.fromkeys(labels))
+
+
+def require_both_classes(sizes: pd.DataFrame, cure: str = "Widen 'eras' or add cases.") -> None:
     thin = [
         f"{row.design} {row.split} is empty"
         if not row.cases
@@ -116,16 +126,17 @@ def require_both_classes(sizes: pd.DataFrame) -> None:
         raise InputError(
             f"Every split needs at least {FEWEST_OF_A_CLASS} positives and {FEWEST_OF_A_CLASS} negatives, but "
             + "; ".join(thin)
-            + ". Widen 'eras' or add cases."
+            + f". {cure}"
         )
 
 
 def _splits(work: Work, **design: Any) -> Json:
     cohort = work.cohort
     splits = split_cohort(cohort, **design)
-    sizes = split_sizes(splits, cohort)
+    sizes = split_sizes(splits, cohort, design["design"])
     require_both_classes(sizes)
     work.save("splits", splits)
+    sizes["period"] = [_period(splits[splits["split"] == split].merge(cohort)) for split in sizes["split"]]
     return {"sizes": sizes.to_dict("records")}
 
 
@@ -152,4 +163,5 @@ def splits_step(cohort: Step, design: str, designs: Designs) -> Step:
         lambda work: checks.splits_out_of_order(work.saved("splits"), work.cohort, order),
         blocking=True,
     )
-    return Step("splits", _splits, ("designs.py",), {"cohort": cohort}, settings, design, (apart, in_order))
+    asset, held = ("placebo_splits", (apart,)) if kind == "placebo" else ("splits", (apart, in_order))
+    return Step(asset, _splits, ("designs.py",), {"cohort": cohort}, settings, design, held)

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Input that rankshift refuses. The message names the cause and the cure, and holds no patient row."""
 
 
+class RunFailed(RuntimeError):
+    """A run that stopped for a cause other than its input."""
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the closest known word, or lists them where none is close."""
     spellings = {name.casefold(): name for name in known}

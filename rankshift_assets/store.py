@@ -26,9 +26,12 @@ LIBRARIES = (
 
 
 class MissingInputs(Exception):
-    def __init__(self, steps: list[Step]) -> None:
-        self.problems = [f"{step.title} is missing or outdated" for step in steps]
-        super().__init__(f"{'; '.join(self.problems[:10])}. Materialise what is upstream first.")
+    def __init__(self, titles: list[str]) -> None:
+        super().__init__(titles)
+        self.problems = [f"{title} is missing or outdated" for title in titles]
+
+    def __str__(self) -> str:
+        return f"{'; '.join(self.problems[:10])}. Materialise what is upstream first."
 
 
 class CheckFailed(Exception):
@@ -37,10 +40,16 @@ class CheckFailed(Exception):
         super().__init__("; ".join(problem for problems in findings.values() for problem in problems))
 
 
+def require_known_format(stored: Json, path: Path) -> None:
+    if stored["format"] > FORMAT:
+        raise InputError(f"{path} was written by a newer rankshift. Upgrade, or choose another --out.")
+
+
 @functools.cache
 def versions(libraries: tuple[str, ...] = LIBRARIES) -> dict[str, str]:
     """The installed versions of those of `libraries` that are installed."""
-    return {name: found.version for name in libraries for found in list(metadata.distributions(name=name))[:1]}
+    installed = {name: found.version for name in libraries for found in list(metadata.distributions(name=name))[:1]}
+    return {"python": platform.python_version(), **installed} if libraries == LIBRARIES else installed
 
 
 def _flush(path: Path) -> None:
@@ -77,12 +86,17 @@ class Store:
         path = self.root / asset / fingerprint
         try:
             manifest = json.loads((path / MANIFEST).read_text())
-            if manifest["format"] > FORMAT:
-                raise InputError(f"{path} was written by a newer rankshift. Upgrade, or choose another --out.")
+            require_known_format(manifest, path)
             whole = all((path / name).stat().st_size == size for name, size in manifest["files"].items())
         except (FileNotFoundError, json.JSONDecodeError):
             return None
         return Entry(path, manifest) if whole else None
+
+    def manifest(self, asset: str, fingerprint: str) -> Json | None:
+        return entry.manifest if (entry := self.lookup(asset, fingerprint)) else None
+
+    def is_being_made(self, step: Step) -> bool:
+        return (self.root / step.asset / f"{step.fingerprint}.partial").exists()
 
     def find(self, step: Step) -> Entry | None:
         return self.lookup(step.asset, step.fingerprint)
@@ -90,7 +104,7 @@ class Store:
     def get(self, step: Step) -> Entry:
         if entry := self.find(step):
             return entry
-        raise MissingInputs([step])
+        raise MissingInputs([step.title])
 
     def make(self, step: Step, run_id: str, connect: Connect) -> Entry:
         """Do the step unless it is stored. A second process that wants the same step waits, then reuses it."""
@@ -98,7 +112,7 @@ class Store:
             return entry
         found = {name: self.find(upstream) for name, upstream in step.inputs.items()}
         inputs = {name: entry for name, entry in found.items() if entry}
-        if missing := [step.inputs[name] for name in found if name not in inputs]:
+        if missing := [step.inputs[name].title for name in found if name not in inputs]:
             raise MissingInputs(missing)
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.root / "locks" / step.fingerprint):
@@ -133,5 +147,5 @@ def _perform(step: Step, work: Work, run_id: str) -> Json:
         "run_id": run_id,
         "made_at": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
         "cpu_seconds": time.process_time() - started,
-        "versions": {"python": platform.python_version(), **versions()},
+        "versions": versions(),
     }

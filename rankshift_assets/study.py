@@ -25,6 +25,8 @@ MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 12
 MAX_PREDICTORS = 5_000
 MAX_SIGNALS = 500
+MAX_ALGORITHMS = 50
+MAX_SEEDS = 100
 MAX_WINDOW_HOURS = 720
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 
@@ -41,7 +43,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [] if value is None else [value] if isinstance(value, str) else value
 
 
 def _lowered(value: Any) -> Any:
@@ -237,7 +239,7 @@ class Algorithm(Section):
 class Budget(Section):
     preset: Literal["paper", "quick"]
     trials: Annotated[int, Field(ge=1, le=1000)]
-    seeds: Annotated[int, Field(ge=1, le=100)]
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)]
     placebos: Annotated[int, Field(ge=0, le=999)]
     tune_placebos: bool = False
     threads: Annotated[int, Field(ge=1, le=256)] = 1
@@ -271,7 +273,9 @@ class Analysis(Section):
 
 class Compute(Section):
     cores: Annotated[int, Field(ge=1)] | None = None
-    memory: Annotated[ByteSize, Field(ge=200_000_000)] = ByteSize(4_000_000_000)
+    memory: Annotated[ByteSize, Field(ge=500_000_000)] | None = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(_lowered)] = "auto"
+    cluster: str | None = None
 
 
 class Study(Section):
@@ -279,7 +283,7 @@ class Study(Section):
     source: Annotated[MimicSource | TablesSource, Field(discriminator="kind")]
     eras: Eras = STUDY_ERAS
     designs: Designs = Designs()
-    algorithms: Annotated[list[Algorithm], Field(min_length=2, max_length=50)] | None = None
+    algorithms: Annotated[list[Algorithm], Field(min_length=2, max_length=MAX_ALGORITHMS)] | None = None
     budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
     analysis: Analysis = Analysis()
     schedule: str = "0 3 * * *"

@@ -52,7 +52,8 @@ def summarise(static: pd.DataFrame, measurements: pd.DataFrame, signals: list[Si
             f" predictors and {MAX_CELLS:,} cells. List fewer 'signals'."
         )
     grid = place(measurements, static["case_id"], [signal.name for signal in signals])
-    statistics, columns = _statistics(grid), {}
+    statistics = _statistics(grid)
+    columns: dict[str, np.ndarray] = {}
     for at, signal in enumerate(signals):
         columns |= {f"{signal.name}_{name}": statistics[name][:, at] for name in signal.statistics}
         if signal.flag:

@@ -41,7 +41,9 @@ class XGBoost(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import xgboost
 
-        binned = xgboost.QuantileDMatrix(train.inputs.matrix(), train.outcome, nthread=self.threads)
+        binned = train.once(
+            "xgboost", lambda: xgboost.QuantileDMatrix(train.inputs.matrix(), train.outcome, nthread=self.threads)
+        )
         watched = xgboost.QuantileDMatrix(
             validation.inputs.matrix(), validation.outcome, ref=binned, nthread=self.threads
         )
@@ -78,7 +80,9 @@ class LightGBM(Booster):
 
         common = {"num_threads": self.threads, "verbosity": -1}
         binning = common | {"feature_pre_filter": False, "data_random_seed": 0}
-        binned = lightgbm.Dataset(train.inputs.matrix(), train.outcome, params=binning).construct()
+        binned = train.once(
+            "lightgbm", lambda: lightgbm.Dataset(train.inputs.matrix(), train.outcome, params=binning).construct()
+        )
         watched = binned.create_valid(validation.inputs.matrix(), validation.outcome, params=binning).construct()
         # Left to choose its layout, LightGBM times both, and a busy machine would change the last digits.
         fixed = {
@@ -125,10 +129,16 @@ class CatBoost(Booster):
             allow_writing_files=False,
             verbose=False,
         )
-        pools = [
-            catboost.Pool(part.inputs.matrix(), part.outcome, thread_count=self.threads) for part in (train, validation)
-        ]
-        self.model.fit(pools[0], eval_set=pools[1])
+
+        def pool(part: Labelled) -> Any:
+            return catboost.Pool(part.inputs.matrix(), part.outcome, thread_count=self.threads)
+
+        def binned() -> Any:
+            rows = pool(train)
+            rows.quantize(random_seed=0)
+            return rows
+
+        self.model.fit(train.once("catboost", binned), eval_set=pool(validation))
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         return self.model.predict_proba(inputs.matrix(), thread_count=self.threads)[:, 1]

@@ -55,7 +55,9 @@ class Contender:
     def build(self, params: dict[str, Any], seed: int, threads: int) -> Learner:
         if self.classifier:
             return OwnClassifier(params, seed, threads, self.classifier)
-        return self.learner(params, seed, threads)
+        learner = self.learner(params, seed, threads)
+        learner.device = self.identity.get("device", "cpu")
+        return learner
 
 
 def _import(entry: Algorithm, folder: Path) -> type:
@@ -101,7 +103,7 @@ def _dimension(given: Range | list[Any], standing: Dimension | None) -> Dimensio
     return between(low, high, first if isinstance(first, int | float) and low <= first <= high else None, log=given.log)
 
 
-def _contender(entry: Algorithm, study: Study) -> Contender:
+def _contender(entry: Algorithm, study: Study, device: str) -> Contender:
     if entry.import_path is None and entry.name not in BUILT_IN:
         raise InputError(
             f"algorithms: '{entry.name}' is not built in, and has no 'class'. {nearest(entry.name, BUILT_IN)}"
@@ -126,15 +128,17 @@ def _contender(entry: Algorithm, study: Study) -> Contender:
             )
         space[name] = _dimension(given, space.get(name))
     identity: Json = {"libraries": versions(("numpy", "optuna", "scikit-learn", *learner.libraries))}
+    if learner.gpu:
+        identity["device"] = device
     return Contender(
         entry.name, learner, space, identity | (_own_identity(kind) if entry.import_path else {}), classifier
     )
 
 
-def contenders(study: Study, *, hourly: bool) -> list[Contender]:
+def contenders(study: Study, *, hourly: bool, device: str = "cpu") -> list[Contender]:
     """`hourly` says whether the source can feed a sequence model."""
     fed = [Algorithm(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
-    chosen = [_contender(entry, study) for entry in study.algorithms or fed]
+    chosen = [_contender(entry, study, device) for entry in study.algorithms or fed]
     if starved := [contender.name for contender in chosen if contender.learner.hourly and not hourly]:
         raise InputError(f"algorithms: {', '.join(starved)} cannot run without 'source.measurements'.")
     return chosen

@@ -1,7 +1,8 @@
 """What an algorithm is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,6 +45,13 @@ class Inputs:
 class Labelled:
     inputs: Inputs
     outcome: np.ndarray
+    _derived: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, name: str, derive: Callable[[], Any]) -> Any:
+        """What `derive` returns, kept for the later fits on these cases. It must not depend on a fit's settings."""
+        if name not in self._derived:
+            self._derived[name] = derive()
+        return self._derived[name]
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,9 @@ class Learner(ABC):
     """Files of rankshift whose content enters the fingerprint."""
     cost: ClassVar[int] = 1
     """Rough relative time of a fit. The costliest work starts first."""
+    gpu: ClassVar[bool] = False
+    """Whether it heeds `device`, which is then "cpu" or "cuda"."""
+    device = "cpu"
 
     def __init__(self, params: dict[str, Any], seed: int, threads: int = 1) -> None:
         self.params, self.seed, self.threads = params, seed, threads

@@ -18,6 +18,7 @@ def _files(architecture: str) -> tuple[str, ...]:
 
 class Network(Learner):
     libraries = ("torch",)
+    gpu = True
 
     @classmethod
     def space(cls, quick: bool) -> Space:
@@ -40,14 +41,15 @@ class Network(Learner):
 
         optimiser = {field.name: self.params[field.name] for field in fields(loop.Schedule)}
         sizes: dict[str, Any] = {name: value for name, value in self.params.items() if name not in optimiser}
-        with loop.seeded(self.seed, self.threads):
-            self.model = loop.train(self.architecture(), sizes, loop.Schedule(**optimiser), train, validation)
+        with loop.seeded(self.seed, self.threads, self.device):
+            schedule = loop.Schedule(**optimiser)
+            self.model = loop.train(self.architecture(), sizes, schedule, train, validation, self.device)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         from rankshift_assets.learners.networks import loop
 
-        with loop.seeded(self.seed, self.threads):
-            return loop.risks(self.model, inputs)
+        with loop.seeded(self.seed, self.threads, self.device):
+            return loop.risks(self.model, inputs, self.device)
 
 
 class MLP(Network):

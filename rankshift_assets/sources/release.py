@@ -5,7 +5,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 from joblib import Memory
 from pydantic import BaseModel
 
@@ -61,16 +62,16 @@ def _gzip_fault(path: str, sha256: str) -> str | None:
                 pass
     except EOFError:
         return "is cut short"
-    except (igzip.BadGzipFile, isal_zlib.error, zlib.error):
+    except (igzip.BadGzipFile, IsalError, zlib.error):
         return "is corrupt"
     return None
 
 
 class Checksums:
-    """Reads each state of a file once, and remembers what it found."""
+    """Reads each state of a file once, and remembers what it found. A file larger than `up_to_bytes` is not read."""
 
-    def __init__(self, folder: Path) -> None:
-        memory = Memory(folder, verbose=0)
+    def __init__(self, folder: Path, up_to_bytes: int | None = None) -> None:
+        memory, self.up_to_bytes = Memory(folder, verbose=0), up_to_bytes
         self._sha256: Any = memory.cache(_sha256)
         self._gzip_fault: Any = memory.cache(_gzip_fault, ignore=["path"])
 
@@ -85,6 +86,8 @@ class Checksums:
             raise InputError(f"{path} is empty.")
         if start.startswith((b"<!doctype html", b"<html")):
             raise InputError(f"{path} is a web page, probably a login page. Log in and download it again.")
+        if self.up_to_bytes is not None and state[0] > self.up_to_bytes:
+            return SourceFile(path=path, stamp=state, sha256="")
         sha256 = self._sha256(str(path), state)
         # DuckDB does not check a gzip file's own checksum, so a file that no list vouches for is inflated here.
         if (

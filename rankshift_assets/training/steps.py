@@ -65,6 +65,8 @@ def _choose(contender: Contender, design: str, work: Work, metric: Metric) -> Js
         "metric": metric,
         "best_validation_score": chosen["score"],
         "best_hyperparameters": chosen["params"],
+        "family": contender.learner.family,
+        "device": contender.identity.get("device", "cpu"),
         "search_space": tuning.describe(contender.space),
         "diverged": sum(trial["score"] is None for trial in trials),
         "cpu_seconds": sum(trial["cpu_seconds"] for trial in trials),
@@ -95,6 +97,7 @@ def _fit(contender: Contender, design: str, work: Work, seed: int, threads: int,
         algorithm=contender.name, design=design, seed=seed
     )
     work.save("predictions", rows[PREDICTION_COLUMNS])
+    write_json(work.folder / "tuning.json", work.inputs["tuning"].summary)
     for split, part in rows.groupby("split"):
         for metric in ("auprc", "auroc"):
             summary[f"{split}_{metric}"] = tuning.objective(metric, part["outcome"], part["risk"])
@@ -118,7 +121,7 @@ class Training:
         return self.data["splits"].part
 
     def tuning(self, asset: str, metric: Metric, trials: int) -> list[Step]:
-        """A step for each trial, then the choice. No trial knows how many follow, so a larger budget goes on from here."""
+        """A step for each trial, then the choice. No trial knows how many follow, so more can be added."""
         space = {
             name: [optuna.distributions.distribution_to_json(dimension.distribution), dimension.first]
             for name, dimension in self.contender.space.items()
@@ -146,7 +149,12 @@ def _gather(work: Work) -> Json:
     predictions = pd.concat([entry.frame("predictions") for entry in fits], ignore_index=True)
     work.save("predictions", predictions)
     work.save("splits", pd.concat([entry.frame("splits") for entry in work.all("splits/")], ignore_index=True))
-    return {"rows": len(predictions), "fits": [entry.summary for entry in fits]}
+    write_json(work.folder / "tuning.json", [entry.json("tuning") for entry in fits if entry.summary["seed"] == 0])
+    return {
+        "rows": len(predictions),
+        "splits": [size for entry in work.all("splits/") for size in entry.summary["sizes"]],
+        "fits": [entry.summary | {key: entry.manifest[key] for key in ("fingerprint", "run_id")} for entry in fits],
+    }
 
 
 HELD_OUT = Check(

@@ -52,7 +52,7 @@ def shape_of(inputs: Inputs) -> Shape:
     return Shape(n_numeric + sum(inputs.levels), n_numeric, inputs.levels, values.shape[1], means.astype(np.float32))
 
 
-def to_batch(inputs: Inputs, shape: Shape) -> Batch:
+def to_batch(inputs: Inputs, shape: Shape, device: str = "cpu") -> Batch:
     values, mask = _hourly(inputs)
     last, gap = np.empty_like(values), np.zeros_like(values)
     for hour in range(shape.n_hours):
@@ -60,7 +60,7 @@ def to_batch(inputs: Inputs, shape: Shape) -> Batch:
         if hour:
             gap[:, hour] = 1 + np.where(mask[:, hour - 1], 0, gap[:, hour - 1])
     arrays = (inputs.matrix(), inputs.numeric, inputs.codes, last, mask.astype(np.float32), gap)
-    return Batch(*(torch.from_numpy(np.ascontiguousarray(array)) for array in arrays))
+    return Batch(*(torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays))
 
 
 def uniform(bound: float, *size: int) -> nn.Parameter:

@@ -22,11 +22,11 @@ class Attention(nn.Module):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        heads = (
+        query, key, value = (
             layer(tokens).unflatten(2, (self.n_heads, -1)).transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
-        mixed = functional.scaled_dot_product_attention(*heads, dropout_p=self.dropout * self.training)
+        mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout * self.training)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def for_class_token(self, tokens: Tensor) -> Tensor:

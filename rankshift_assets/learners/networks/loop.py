@@ -41,12 +41,12 @@ class Model(nn.Module):
 
 
 @contextmanager
-def seeded(seed: int, threads: int) -> Iterator[None]:
+def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
     torch.set_num_threads(threads)
     # Decayed states reach denormal numbers, on which a CPU is many times slower.
     torch.set_flush_denormal(True)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []):
             torch.manual_seed(seed)
             yield
     finally:
@@ -60,8 +60,10 @@ def _log_odds(model: Model, batch: Batch) -> Tensor:
     return torch.cat([model(batch.take(slice(start, start + PREDICTED_AT_ONCE))) for start in starts])
 
 
-def risks(model: Model, inputs: Inputs) -> np.ndarray:
-    return _log_odds(model, to_batch(inputs, model.shape)).double().sigmoid().numpy()
+def risks(model: Model, inputs: Inputs, device: str) -> np.ndarray:
+    log_odds = _log_odds(model.to(device), to_batch(inputs, model.shape, device))
+    model.cpu()
+    return log_odds.cpu().double().sigmoid().numpy()
 
 
 def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
@@ -85,7 +87,7 @@ def run_epoch(
 ) -> None:
     model.train()
     steps = max(math.ceil(len(outcome) / batch_size), min(FEWEST_STEPS_AN_EPOCH, len(outcome)))
-    for rows in torch.randperm(len(outcome)).tensor_split(steps):
+    for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
         log_loss(model(batch.take(rows)), outcome[rows]).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
@@ -93,13 +95,21 @@ def run_epoch(
 
 
 def train(
-    architecture: type[nn.Module], sizes: dict[str, Any], schedule: Schedule, taught: Labelled, watched: Labelled
+    architecture: type[nn.Module],
+    sizes: dict[str, Any],
+    schedule: Schedule,
+    taught: Labelled,
+    watched: Labelled,
+    device: str,
 ) -> Model:
-    """The model as it was after its best epoch."""
+    """The model as it was after its best epoch, on the CPU so that it opens anywhere. The data stay on `device`."""
     shape = shape_of(taught.inputs)
-    model = Model(architecture(shape, **sizes), shape, float(taught.outcome.mean()))
-    batch, watched_batch = to_batch(taught.inputs, shape), to_batch(watched.inputs, shape)
-    outcome, watched_outcome = (torch.tensor(part.outcome, dtype=torch.float32) for part in (taught, watched))
+    model = Model(architecture(shape, **sizes), shape, float(taught.outcome.mean())).to(device)
+    batch = taught.once(f"tensors on {device}", lambda: to_batch(taught.inputs, shape, device))
+    watched_batch = to_batch(watched.inputs, shape, device)
+    outcome, watched_outcome = (
+        torch.tensor(part.outcome, dtype=torch.float32, device=device) for part in (taught, watched)
+    )
     optimiser = make_optimiser(model, schedule)
     best_loss, best_epoch, best_state = math.inf, 0, {}
     for epoch in range(schedule.epochs):
@@ -113,4 +123,4 @@ def train(
             break
     model.load_state_dict(best_state)
     model.zero_grad()
-    return model
+    return model.cpu()

@@ -127,8 +127,8 @@ def mimic_steps(source: MimicSource, eras: Eras, release: Release) -> interface.
         published=published.FINDINGS if release.label == published.RELEASE else {},
         description=(
             f"Cases were the first ICU stays of adults in MIMIC-IV (release {release.label}) who were still in the ICU"
-            f" and alive at hour {min_hours:g}, placed in an era by the {source.era_rule} rule. The outcome was death in"
-            f" hospital. Predictors came from the first {source.window_hours} hours"
+            f" and alive at hour {min_hours:g}, placed in an era by the {source.era_rule} rule. The outcome was"
+            f" death in hospital. Predictors came from the first {source.window_hours} hours"
             f"{', using only results stored by then' if source.require_stored else ''}"
             f" (comorbidities: {source.comorbidities.replace('-', ' ')})."
         ),

@@ -43,7 +43,8 @@ class Window:
         self.connection.execute(f"CREATE TYPE signal_name AS ENUM ({', '.join(map(literal, names))})")
         return self.connection.execute(
             """
-            SELECT case_id, hour, signal::signal_name AS signal, value FROM usable WHERE hour >= 0 AND list_contains($names, signal)
+            SELECT case_id, hour, signal::signal_name AS signal, value FROM usable
+            WHERE hour >= 0 AND list_contains($names, signal)
             UNION ALL SELECT case_id, hour, 'gcs_total'::signal_name, as_predictor FROM gcs
             ORDER BY ALL
             """,

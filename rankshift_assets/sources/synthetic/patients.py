@@ -41,7 +41,7 @@ def draw_patients(rng: np.random.Generator, count: int, shift: Shift) -> Patient
     drift = DRIFT[group] * (shift == "concept")
     log_odds = (
         -3.7
-        + 0.4 * drift
+        + 0.7 * drift
         + 0.025 * (age - 64)
         + (0.7 - 0.7 * drift) * organs["circulation"]
         + (0.2 + 0.8 * drift) * organs["lungs"]

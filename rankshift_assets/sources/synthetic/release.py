@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 from isal import igzip
 
@@ -21,6 +22,8 @@ from rankshift_assets.steps import write_json
 
 PATIENTS_AT_ONCE = 1000
 UNWANTED_PER_STAY = (40, 10)
+# With these, 65,366 patients give about as many chart and lab rows as MIMIC-IV 3.1 has: 433 and 158 million.
+UNWANTED_AT_FULL_DENSITY = (6380, 2345)
 _ICU_EVENT = "subject_id hadm_id stay_id caregiver_id"
 COLUMNS = {
     "hosp/patients": "subject_id gender anchor_age anchor_year anchor_year_group dod",
@@ -53,7 +56,9 @@ def _dictionaries() -> dict[str, pd.DataFrame]:
     return {"hosp/d_labitems": pd.DataFrame(labs), "icu/d_items": pd.DataFrame(charted)}
 
 
-def _tables(count: int, seed: int, shift: Shift, progress: Callable[[int], None]) -> Iterator[tuple[str, pd.DataFrame]]:
+def _tables(
+    count: int, seed: int, shift: Shift, unwanted: tuple[int, int], progress: Callable[[int], None]
+) -> Iterator[tuple[str, pd.DataFrame]]:
     yield from _dictionaries().items()
     lab_rows = 0
     for first in range(0, count, PATIENTS_AT_ONCE):
@@ -64,8 +69,8 @@ def _tables(count: int, seed: int, shift: Shift, progress: Callable[[int], None]
         events = Events(rng, patients, stays)
         yield "icu/outputevents", events.outputevents()
         yield "icu/inputevents", events.inputevents()
-        yield "icu/chartevents", events.chartevents(UNWANTED_PER_STAY[0])
-        labs = events.labevents(UNWANTED_PER_STAY[1])
+        yield "icu/chartevents", events.chartevents(unwanted[0])
+        labs = events.labevents(unwanted[1])
         yield "hosp/labevents", labs.assign(labevent_id=lab_rows + 1 + np.arange(len(labs)))
         lab_rows += len(labs)
         progress(len(stays))
@@ -89,6 +94,7 @@ def write_release(
     seed: int = 0,
     label: str = "synthetic",
     shift: Shift = "concept",
+    full_density: bool = False,
     progress: Callable[[int], None] = lambda done: None,
 ) -> None:
     if folder.exists() and not (folder / SYNTHETIC_MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
@@ -105,7 +111,8 @@ def write_release(
         files = {table: stack.enter_context(igzip.IGzipFile("", "wb", 1, file, mtime=0)) for table, file in raw.items()}
         for table, file in files.items():
             file.write(",".join(COLUMNS[table].split()).encode() + b"\n")
-        for table, rows in _tables(patients, seed, shift, progress):
+        unwanted = UNWANTED_AT_FULL_DENSITY if full_density else UNWANTED_PER_STAY
+        for table, rows in _tables(patients, seed, shift, unwanted, progress):
             text = pa.BufferOutputStream()
             pyarrow.csv.write_csv(_in_file_order(table, rows), text, pyarrow.csv.WriteOptions(include_header=False))
             files[table].write(text.getvalue())

@@ -100,7 +100,7 @@ def _another(stays: pd.DataFrame, offset: int, moved_by: np.ndarray) -> pd.DataF
         **moved,
         hadm_id=stays["hadm_id"] + offset,
         stay_id=stays["stay_id"] + offset,
-        deathtime=stays["deathtime"].where(stays["deathtime"].isna()),
+        deathtime=stays["deathtime"].mask(stays["deathtime"].notna()),
         hospital_expire_flag=0,
     )
 

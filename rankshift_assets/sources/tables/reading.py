@@ -5,7 +5,7 @@ import gzip
 import io
 import itertools
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,12 @@ def _matches(header: Iterable[Any], wanted: list[str]) -> int:
     return len({column_key(str(cell)) for cell in header} & {column_key(name) for name in wanted})
 
 
+def _likeness(cells: list[Any], wanted: list[str]) -> tuple[int, int]:
+    """A header has most of the names asked for or, failing that, most different words."""
+    words = {cell for cell in map(str, cells) if any(map(str.isalpha, cell))}
+    return _matches(cells, wanted), len(words)
+
+
 def _read_text(path: Path, wanted: list[str]) -> tuple[list[str], pd.DataFrame]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
@@ -61,7 +67,7 @@ def _read_text(path: Path, wanted: list[str]) -> tuple[list[str], pd.DataFrame]:
         for at, line in enumerate(lines)
         for separator in SEPARATORS
     ]
-    at, separator, header = max(readings, key=lambda reading: (_matches(reading[2], wanted), len(reading[2])))
+    at, separator, header = max(readings, key=lambda reading: _likeness(reading[2], wanted))
     ragged: list[str] = []
 
     def judge(row: Any) -> str:
@@ -75,7 +81,7 @@ def _read_text(path: Path, wanted: list[str]) -> tuple[list[str], pd.DataFrame]:
         pa.BufferReader((text.read().rstrip("\r\n") + "\n").encode()),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
         pyarrow.csv.ParseOptions(
-            separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ).to_pandas()
@@ -90,14 +96,14 @@ def _read_workbook(path: Path, wanted: list[str]) -> tuple[list[str], pd.DataFra
             raise InputError(f"{path} unpacks to more than {MAX_BYTES // 10**9} GB. Save the table as CSV or Parquet.")
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype="str", keep_default_na=False)
     found = [
-        (_matches(row, wanted), name, at)
+        (_likeness(list(row.fillna("")), wanted), name, at)
         for name, sheet in sheets.items()
         for at, row in sheet.head(HEADER_WITHIN).iterrows()
     ]
     if not found:
         raise InputError(f"{path} is empty.")
-    most, name, at = max(found, key=lambda place: place[0])
-    if most and len(alike := {sheet for count, sheet, _ in found if count == most}) > 1:
+    (most, _), name, at = max(found, key=lambda place: place[0])
+    if most and len(alike := {sheet for (count, _), sheet, _ in found if count == most}) > 1:
         raise InputError(f"{path}: the sheets {', '.join(sorted(alike))} all have these columns. Keep one in the file.")
     body = sheets[name].iloc[at + 1 :]
     return list(sheets[name].iloc[at].fillna("")), body.set_axis(body.index + 1)
@@ -129,9 +135,14 @@ def read_all(path: Path, wanted: list[str]) -> tuple[list[str], pd.DataFrame]:
 
 
 def read_table(path: Path, required: Iterable[str], optional: Iterable[str] = ()) -> Table:
-    required = list(required)
+    required, optional = list(required), list(optional)
+    return select_columns(path, *read_all(path, required + optional), required, optional)
+
+
+def select_columns(
+    path: Path, header: list[str], body: pd.DataFrame, required: Sequence[str], optional: Sequence[str]
+) -> Table:
     wanted = list(dict.fromkeys([*required, *optional]))
-    header, body = read_all(path, wanted)
     cells, faults = {}, []
     for name in wanted:
         places = [at for at, cell in enumerate(header) if cell == name]

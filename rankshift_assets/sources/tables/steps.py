@@ -67,7 +67,9 @@ def _measurements(
 
 def table_steps(source: TablesSource, eras: Eras, release: Release) -> interface.SourceSteps:
     root = interface.release_step(release)
-    rules = source.model_dump(include={"id", "patient", "outcome", "time", "positive", "day_first"}) | {"eras": eras}
+    rules: Json = source.model_dump(include={"id", "patient", "outcome", "time", "positive", "day_first"}) | {
+        "eras": eras
+    }
     cohort = Step("cohort", interface.reading(release, _cohort), CODE, {"release": root}, rules)
     inputs = {"release": root, "cohort": cohort}
 

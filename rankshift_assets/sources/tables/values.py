@@ -10,6 +10,7 @@ from rankshift_assets.sources.tables.reading import Table
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", ".", "-", "?", "\\n")
 YES, NO = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
 MAX_CATEGORIES = 1000
+GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 
 
@@ -22,7 +23,7 @@ def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:
     """The numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
     codes, spellings = pd.factorize(text)
     spelt = pd.Series(spellings, dtype="str").str.replace("\N{MINUS SIGN}", "-")
-    group = "[" + ("," if decimal == "." else ".") + " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+    group = "[" + ("," if decimal == "." else ".") + GAPS + "]"
     mark = re.escape(decimal)
     valid = spelt.str.fullmatch(
         rf"[+-]?(([1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[0-9]+)({mark}[0-9]*)?|{mark}[0-9]+)([eE][+-]?[0-9]+)?"
@@ -43,11 +44,10 @@ def _not_numbers(table: Table, column: str) -> pd.Series:
     return min((text.notna() & _as_numbers(text, decimal).isna() for decimal in ".,"), key=pd.Series.sum)
 
 
-def numbers(table: Table, column: str) -> pd.Series:
+def numbers(table: Table, column: str, cure: str = "Empty the cell or correct it.") -> pd.Series:
     readings = _spellings(table, column)
     if not readings:
-        fault = "not a number. Empty the cell or correct it; a column of codes belongs under 'categorical'."
-        table.refuse(column, _not_numbers(table, column), fault)
+        table.refuse(column, _not_numbers(table, column), f"not a number. {cure}")
     if len(readings) == 2 and not readings["."].equals(readings[","]):
         # 1,234 reads both ways. Another column may show which decimal mark the file uses.
         marks = {next(iter(other)) for name in table.cells if len(other := _spellings(table, name)) == 1}
@@ -63,9 +63,7 @@ def numbers(table: Table, column: str) -> pd.Series:
 def holds_numbers(table: Table, column: str) -> bool:
     """Whether the column is meant as numbers, stray words or not: most values are, or start like, numbers."""
     text = known(table, column).dropna()
-    like_numbers = text.str.fullmatch(
-        "[<>]?=? ?[-+\N{MINUS SIGN}]?[0-9.,' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?"
-    )
+    like_numbers = text.str.fullmatch(f"[<>]?=? ?[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?")
     return bool(like_numbers.sum() * 2 >= len(text) or text[like_numbers].nunique() >= max(10, text.nunique() / 2))
 
 
@@ -81,7 +79,7 @@ def categories(table: Table, column: str, *, declared: bool) -> pd.Series:
     if not declared:
         usual = text.value_counts().index.to_series()
         twins = usual[usual.str.casefold().duplicated()]
-        fault = "differs from another category only in letter case. Spell them alike, or list the column under 'categorical'."
+        fault = "differs from another category only in letter case. Spell them alike, or list it under 'categorical'."
         table.refuse(column, text.isin(twins), fault)
     return text
 
@@ -89,13 +87,15 @@ def categories(table: Table, column: str, *, declared: bool) -> pd.Series:
 def predictor(table: Table, column: str, *, categorical: bool) -> pd.Series:
     if categorical or not holds_numbers(table, column):
         return categories(table, column, declared=categorical)
-    return numbers(table, column)
+    return numbers(table, column, "Empty the cell or correct it; a column of codes belongs under 'categorical'.")
 
 
-def outcomes(table: Table, column: str, positive: str | None = None) -> pd.Series:
+def outcomes(
+    table: Table, column: str, positive: str | None = None, cure: str = "For other words, set 'positive'."
+) -> pd.Series:
     words = known(table, column).str.casefold()
     if positive is None or (positive.casefold() in (*YES, *NO) and words.dropna().isin([*YES, *NO]).all()):
-        fault = "an outcome is 1 or 0, yes or no, true or false. For other words, set 'positive'."
+        fault = f"an outcome is 1 or 0, yes or no, true or false. {cure}".strip()
         table.refuse(column, words.notna() & ~words.isin([*YES, *NO]), fault)
         return words.isin(NO if positive and positive.casefold() in NO else YES).astype(float).where(words.notna())
     happened = words == positive.strip().casefold()

@@ -1,0 +1,80 @@
+"""A study's results as data frames, and the comparison of predictions in a frame."""
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.store import require_known_format
+
+
+class Results:
+    """One set of results. It keeps reading the same set, even if a newer one is published meanwhile."""
+
+    def __init__(self, path: Path) -> None:
+        self.path: Path | None = path.resolve()
+        self.summary: dict[str, Any] = json.loads((path / "results.json").read_text())
+        self._held: dict[str, pd.DataFrame] = {}
+        require_known_format(self.summary, path)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        file = self.path and self.path / f"{name}.{'csv' if name == 'attrition' else 'parquet'}"
+        if name in self._held:
+            frame = self._held[name].copy()
+        elif file and file.exists():
+            frame = pd.read_csv(file) if name == "attrition" else pd.read_parquet(file)
+        else:
+            raise InputError(f"These results have no table '{name}'.")
+        frame.attrs["synthetic"] = self.summary["source"]["synthetic"]
+        return frame
+
+    @property
+    def verdict(self) -> dict[str, Any]:
+        return self.summary["verdict"]
+
+    scores = property(lambda self: self._table("scores"))
+    seed_scores = property(lambda self: self._table("seed_scores"))
+    predictions = property(lambda self: self._table("predictions"))
+    cohort = property(lambda self: self._table("cohort"))
+    attrition = property(lambda self: self._table("attrition"))
+    features = property(lambda self: self._table("features"))
+    splits = property(lambda self: self._table("splits"))
+
+
+def load_results(folder: str | os.PathLike[str]) -> Results:
+    """`folder` is a study's folder, such as results/demo, or one set of results in it."""
+    for path in (Path(folder), Path(folder, "current")):
+        if (path / "results.json").exists():
+            return Results(path.resolve())
+    raise InputError(f"{folder} holds no complete results. Give a study's folder, such as results/demo.")
+
+
+def compare(
+    predictions: pd.DataFrame,
+    *,
+    metric: str | None = None,
+    margin: float | None = None,
+    reference_prevalence: float | None = None,
+    thresholds: Sequence[float] | None = None,
+    resamples: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    name: str = "comparison",
+) -> Results:
+    """What `rankshift compare` does. The settings are those of a study's `analysis`. Without `out`, no file is kept."""
+    from rankshift_assets.comparison import compare_into
+
+    analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence}
+    with tempfile.TemporaryDirectory() as scratch:
+        published = compare_into(
+            predictions, Path(out or scratch), name, thresholds=thresholds, resamples=resamples, **analysis
+        )
+        results = load_results(published)
+        if out is None:
+            results._held = {table: results._table(table) for table in ("scores", "seed_scores", "predictions")}
+            results.path = None
+    return results

@@ -1,0 +1,1 @@
+"""From predictions to metrics, rankings and the verdict."""

@@ -1,0 +1,132 @@
+"""Calibration, decision curves, risk by outcome and subgroups. Each figure is a mean over the seeds."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.evaluation import masking
+from rankshift_assets.evaluation.metrics import Measures, benefit_of_each_case
+from rankshift_assets.evaluation.resampling import Bootstrap, Resampled, interval
+from rankshift_assets.steps import Json
+
+RISK_GRID = np.arange(1, 100) / 100
+NEAREST_TO_CERTAIN = 1e-6
+QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+FEW_EVENTS = 100
+MOST_SUBGROUP_RESAMPLES = 500
+SUBGROUP_METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
+
+
+def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
+    """The calibration slope, or the intercept with the slope held at 1, and its SE with patients as clusters."""
+    from scipy.special import logit
+    from statsmodels.genmod import families
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    outcome, log_odds = fit["outcome"].to_numpy(), logit(fit["risk"].clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN))
+    one, other = (log_odds[outcome == value] for value in (0, 1))
+    if slope and (one.max() <= other.min() or other.max() <= one.min()):
+        return np.nan, np.nan  # The risks are constant or part the classes, and no slope is best.
+    terms = np.column_stack([np.ones(len(fit)), log_odds][: 1 + slope])
+    model = GLM(outcome, terms, families.Binomial(), offset=None if slope else log_odds.to_numpy())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They concern convergence, which is looked at below.
+        found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
+    # Far from calibration the iteration can run off and still report success, but the score is then not zero.
+    settled = np.abs(model.score(found.params)).max() < 1e-4 * len(fit)
+    return (found.params[-1], found.bse[-1]) if settled else (np.nan, np.nan)
+
+
+def _over_seeds(coefficients: list[tuple[float, float]]) -> Json:
+    values, errors = np.array(coefficients).T
+    between = values.var(ddof=1) / len(values) if len(values) > 1 else 0
+    reach = 1.96 * np.sqrt(np.mean(errors**2) + between)
+    return {"estimate": values.mean(), "low": values.mean() - reach, "high": values.mean() + reach}
+
+
+def _calibration_curve(fits: list[pd.DataFrame]) -> Json:
+    """LOWESS of the outcome on the risk, short of the ten lowest and the ten highest risks."""
+    from statsmodels.nonparametric.smoothers_lowess import lowess
+
+    risks = np.sort([fit["risk"] for fit in fits])
+    ends = masking.SMALLEST_COUNT
+    grid = RISK_GRID[(risks[:, ends - 1].max() <= RISK_GRID) & (risks[:, -ends].min() >= RISK_GRID)]
+    if len(grid) < 2:
+        return {"risk": [], "observed": []}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        curves = [lowess(fit["outcome"], fit["risk"], frac=0.5, it=0, xvals=grid) for fit in fits]
+    return {"risk": grid, "observed": np.mean(curves, axis=0).clip(0, 1)}
+
+
+def _of(resampled: Resampled, design: str, algorithm: str, metrics: tuple[str, ...]) -> Json:
+    found = {metric: resampled[design][metric] for metric in metrics}
+    at = found[metrics[0]].algorithms.index(algorithm)
+    return {metric: interval(each.value[at], each.draws[:, at]) for metric, each in found.items()}
+
+
+def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[Json]:
+    measures = []
+    for (design, algorithm), rows in test.groupby(["design", "algorithm"]):
+        fits = [fit for _, fit in rows.groupby("seed")]
+        outcome, risk = rows["outcome"].to_numpy(), rows["risk"].to_numpy()
+        given_to_the_truth = np.where(outcome == 1, risk, 1 - risk).clip(NEAREST_TO_CERTAIN)
+        measures.append(
+            {
+                "algorithm": algorithm,
+                "design": design,
+                "prevalence": outcome.mean(),
+                "slope": _over_seeds([_coefficient(fit, slope=True) for fit in fits]),
+                "intercept": _over_seeds([_coefficient(fit, slope=False) for fit in fits]),
+                **_of(resampled, design, algorithm, ("observed_over_expected", "brier")),
+                "log_loss": -np.log(given_to_the_truth).mean(),
+                "calibration_curve": _calibration_curve(fits),
+                "decision_curve": {
+                    "threshold": RISK_GRID,
+                    "net_benefit": [benefit_of_each_case(outcome, risk, cut).mean() for cut in RISK_GRID],
+                },
+                "risk_quantiles": {
+                    name: np.quantile(risk[outcome == value], QUANTILES).round(4)
+                    for name, value in (("negatives", 0), ("positives", 1))
+                },
+            }
+        )
+    return measures
+
+
+def _in_levels(rows: pd.DataFrame, level_of_case: pd.Series, measures: Measures, resamples: int) -> list[Json]:
+    level, design = level_of_case[rows["case_id"]].set_axis(rows.index), rows["design"].iloc[0]
+    cases = rows.drop_duplicates("case_id")
+    counts = cases["outcome"].groupby(level[cases.index], observed=True).agg(cases="size", positives="sum")
+    negatives = counts["cases"] - counts["positives"]
+    no_cases = masking.withheld(counts["cases"])
+    no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
+    found = []
+    for name in counts.index:
+        scores = {}
+        if min(counts["positives"][name], negatives[name]) >= masking.SMALLEST_COUNT:
+            resampled = Bootstrap(rows[level == name], measures).run(resamples)
+            scores = {
+                each: _of(resampled, design, each, SUBGROUP_METRICS) for each in sorted(rows["algorithm"].unique())
+            }
+        found.append(
+            {
+                "level": name,
+                "design": design,
+                "cases": None if no_cases[name] else counts["cases"][name],
+                "positives": None if no_positives[name] else counts["positives"][name],
+                "few_events": counts["positives"][name] < FEW_EVENTS,
+                "scores": scores,
+            }
+        )
+    return found
+
+
+def subgroup_measures(test: pd.DataFrame, subgroups: pd.DataFrame, measures: Measures, resamples: int) -> list[Json]:
+    """Small counts are null, and a level with few positives or negatives has no scores."""
+    return [
+        {"subgroup": name} | row
+        for name, column in subgroups.set_index("case_id").items()
+        for _, rows in test.groupby("design")
+        for row in _in_levels(rows, masking.common_levels(column), measures, min(resamples, MOST_SUBGROUP_RESAMPLES))
+    ]

@@ -1,0 +1,94 @@
+"""The metrics of one vector of risks, under many sets of case weights at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+LABELS = {
+    "auprc": "AUPRC",
+    "auroc": "AUROC",
+    "brier": "Brier score",
+    "auprc_at_reference": "AUPRC at reference prevalence",
+    "auprc_over_prevalence": "AUPRC over prevalence",
+}
+UNRANKED = ("observed_over_expected",)
+
+
+def label(metric: str) -> str:
+    return LABELS.get(metric, metric.replace("net_benefit_", "net benefit at "))
+
+
+def sign(metric: str) -> int:
+    """What a metric is multiplied by, so that more is better."""
+    return -1 if metric == "brier" else 1
+
+
+def benefit_of_each_case(outcome: np.ndarray, risk: np.ndarray, threshold: float) -> np.ndarray:
+    """Its mean is the net benefit, TP/n - FP/n * t/(1 - t) (Vickers and Elkin 2006)."""
+    return (risk >= threshold) * (outcome - (1 - outcome) * threshold / (1 - threshold))
+
+
+@dataclass(frozen=True)
+class Measures:
+    reference_prevalence: float
+    thresholds: Sequence[float] = ()
+
+
+class Scorer:
+    """Sorts the cases once. After that, any weights cost one sparse product.
+
+    The thresholds are the distinct risks of the positives, descending. With c the weight of positives at a threshold,
+    e that of negatives tied with it, and TP and FP the weights at or above it:
+
+        AUPRC = sum(c * TP / (TP + r * FP)) / P        AUROC = 1 - sum(c * (FP - e / 2)) / (P * N)
+
+    r is 1 for step-wise average precision. At a reference prevalence q it is (P / N) * (1 - q) / q (Siblini et al.
+    2020), which weights the classes as if the prevalence were q.
+    """
+
+    def __init__(self, outcome: np.ndarray, risk: np.ndarray, measures: Measures) -> None:
+        self.measures, positive = measures, outcome == 1
+        levels = np.unique(-risk[positive])
+        self.n_levels = len(levels)
+        level = np.searchsorted(levels, -risk)
+        tied = np.flatnonzero(~positive & (np.append(levels, np.nan)[level] == -risk))
+        # Rows: positives by level, negatives by level and one for those below all, tied negatives by level.
+        rows = np.concatenate([level + self.n_levels * ~positive, level[tied] + 2 * self.n_levels + 1])
+        columns = np.concatenate([np.arange(len(risk)), tied])
+        self.tally = sparse.csc_array((np.ones(len(rows)), (rows, columns)), (3 * self.n_levels + 1, len(risk)))
+        self.any_tied = bool(len(tied))
+        benefits = [benefit_of_each_case(outcome, risk, threshold) for threshold in measures.thresholds]
+        self.by_case = np.array([risk, (risk - outcome) ** 2, *benefits])
+
+    def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """`weights` is (cases, sets), and every set must weight both classes. Each metric has a value a set."""
+        hits, misses, tied = np.split(self.tally @ weights, [self.n_levels, 2 * self.n_levels + 1])
+        true, false = hits.cumsum(0), misses.cumsum(0)
+        positives, negatives, false = true[-1], false[-1], false[:-1]
+        gained, cases, reference = hits * true, positives + negatives, self.measures.reference_prevalence
+
+        def average_precision(weighted_false: np.ndarray) -> np.ndarray:
+            return (gained / np.maximum(true + weighted_false, 1e-300)).sum(0) / positives
+
+        auprc = average_precision(false)
+        outranked = np.einsum("gs,gs->s", hits, false - tied / 2 if self.any_tied else false)
+        expected, squared_error, *benefits = self.by_case @ weights
+        return {
+            "auprc": auprc,
+            "auroc": 1 - outranked / (positives * negatives),
+            "brier": squared_error / cases,
+            "auprc_at_reference": average_precision(false * (positives / negatives * (1 - reference) / reference)),
+            "auprc_over_prevalence": auprc * cases / positives,
+            "observed_over_expected": positives / np.where(expected > 0, expected, np.nan),
+            **{
+                f"net_benefit_{threshold:g}": benefit / cases
+                for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True)
+            },
+        }
+
+
+def score(outcome: np.ndarray, risk: np.ndarray, measures: Measures) -> dict[str, float]:
+    scorer = Scorer(np.asarray(outcome), np.asarray(risk, float), measures)
+    return {metric: float(value[0]) for metric, value in scorer(np.ones((len(outcome), 1))).items()}

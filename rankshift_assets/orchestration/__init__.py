@@ -1,0 +1,1 @@
+"""Assets, checks, resources and schedules: the only package that imports Dagster."""

@@ -1,0 +1,47 @@
+"""A study's one job, and the definitions of several studies side by side."""
+
+import functools
+import warnings
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration.assets import study_assets
+from rankshift_assets.orchestration.resources import executor, resources
+from rankshift_assets.orchestration.runs import job_name
+from rankshift_assets.orchestration.schedule import release_schedule
+from rankshift_assets.project import Project
+from rankshift_assets.study import Study
+
+JOB_VARIABLE = "RANKSHIFT_JOB"
+"""The arguments of `study_job`, for a run from the command line."""
+
+# The beta features in use are covered by tests, and Dagster's version is held to one minor release.
+warnings.filterwarnings("ignore", category=dg.BetaWarning)
+
+
+def definitions(projects: list[Project], *, models: bool = True) -> dg.Definitions:
+    names = [job_name(project.study) for project in projects]
+    if twice := [project.study.name for project in projects if names.count(job_name(project.study)) > 1]:
+        raise InputError(f"The studies {' and '.join(twice)} would share their asset keys. Give each another 'name'.")
+    parts: list[Any] = [dg.Definitions(executor=executor(projects))]
+    for project in projects:
+        assets = study_assets(project)
+        job = dg.define_asset_job(
+            job_name(project.study),
+            assets,
+            description="The whole study. Work that is already stored is reused.",
+            executor_def=executor([project], models=models),
+        )
+        schedules = [release_schedule(project, job)]
+        parts.append(dg.Definitions(assets=assets, jobs=[job], schedules=schedules, resources=resources(project)))
+    return dg.Definitions.merge(*parts)
+
+
+@functools.cache
+def study_job(study: str, out: str, models: bool) -> dg.JobDefinition:
+    """The job, from plain values, so that each step's process can build it again."""
+    project = Project(Study.model_validate_json(study), Path(out))
+    return definitions([project], models=models).resolve_job_def(job_name(project.study))

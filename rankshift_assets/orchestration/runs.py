@@ -1,0 +1,81 @@
+"""The Dagster home, and the runs in it."""
+
+import shutil
+from pathlib import Path
+
+import dagster as dg
+import psutil
+from filelock import FileLock
+
+from rankshift_assets.study import Study
+
+PROCESS_TAG = "rankshift/process"
+_STATUS = dg.DagsterRunStatus
+UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
+
+
+def job_name(study: Study) -> str:
+    return f"{study.name.replace('-', '_')}_study"
+
+
+def all_seeds(study: Study) -> dict[str, str]:
+    """These tags belong on a run. On the job they would break the launch of one seed."""
+    return {
+        "dagster/asset_partition_range_start": "0",
+        "dagster/asset_partition_range_end": str(study.budget.seeds - 1),
+    }
+
+
+def home(out: Path) -> Path:
+    return out / ".dagster"
+
+
+def open_instance(out: Path) -> dg.DagsterInstance:
+    """The instance's settings are written once, and are then the user's to change."""
+    settings = home(out) / "dagster.yaml"
+    with FileLock(home(out) / "setup.lock"):
+        if not settings.exists():
+            Path(shutil.copyfile(Path(__file__).with_name(settings.name), settings.with_suffix(".partial"))).replace(
+                settings
+            )
+        return dg.DagsterInstance.from_config(str(home(out)))
+
+
+def _process_is_gone(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
+    run = record.dagster_run
+    if PROCESS_TAG in run.tags and not run.parent_run_id:
+        pid, known_at = int(run.tags[PROCESS_TAG]), record.create_timestamp.timestamp()
+    else:
+        # The first engine event with a process id is that of the run's own process.
+        events = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.ENGINE_EVENT, limit=20).records
+        logged = [
+            (each.event_log_entry.get_dagster_event().engine_event_data.metadata, each.timestamp) for each in events
+        ]
+        if not (ids := [(int(str(found["pid"].value)), at) for found, at in logged if "pid" in found]):
+            return False
+        pid, known_at = ids[0]
+    try:
+        process = psutil.Process(pid)
+        # A process that began later has only inherited the number.
+        return process.status() == psutil.STATUS_ZOMBIE or process.create_time() > known_at + 2
+    except psutil.NoSuchProcess:
+        return True
+
+
+def close_dead_runs(instance: dg.DagsterInstance) -> None:
+    """A killed run would stay 'started' for ever, and hold up the queue and the schedule."""
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNDER_WAY)):
+        if _process_is_gone(instance, record):
+            run = instance.get_run_by_id(record.dagster_run.run_id)
+            if run and not run.is_finished:
+                instance.report_run_failed(run, "Its process is gone. Finished work is kept, and the next run goes on.")
+
+
+def active_runs(instance: dg.DagsterInstance, study: Study) -> list[dg.DagsterRun]:
+    close_dead_runs(instance)
+    prefix = study.name.replace("-", "_")
+    return [
+        run
+        for run in instance.get_runs(dg.RunsFilter(statuses=[*UNDER_WAY, _STATUS.QUEUED]))
+        if run.job_name == job_name(study) or any(key.path[0] == prefix for key in run.asset_selection or ())
+    ]

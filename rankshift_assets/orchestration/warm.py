@@ -1,0 +1,24 @@
+"""Imported once by the process that a run's steps are forked from. What it does there, no step has to do again."""
+
+import gc
+import json
+import os
+import tempfile
+
+import dagster as dg
+import pandas as pd
+
+from rankshift_assets.orchestration.job import JOB_VARIABLE, study_job
+
+# Dagster and pandas import their storage code on first use.
+with tempfile.TemporaryDirectory() as _home, dg.DagsterInstance.local_temp(_home) as _instance:
+    _instance.get_runs()
+pd.io.parquet.get_engine("pyarrow")
+
+if JOB_VARIABLE in os.environ:
+    study_job(*json.loads(os.environ[JOB_VARIABLE]))
+else:
+    import rankshift_assets.definitions  # noqa: F401
+
+# The collector would otherwise touch, and so copy, all this memory in every step.
+gc.freeze()

@@ -1,0 +1,82 @@
+"""Tables whose numbers stay numbers until they are shown, and their export."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rankshift_assets.steps import Json
+
+PERCENT, CHANGE = ".1%", "+.1%"
+UNDEFINED = "n/a"
+
+
+@dataclass(frozen=True)
+class Number:
+    estimate: float | None
+    form: str = ".3f"
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, found: Json, form: str = ".3f", key: str = "estimate") -> "Number":
+        return cls(found[key], form, found.get("low"), found.get("high"))
+
+    def __str__(self) -> str:
+        if self.estimate is None:
+            return UNDEFINED
+        bounds = (
+            "" if self.low is None or self.high is None else f" ({self.low:{self.form}} to {self.high:{self.form}})"
+        )
+        return f"{self.estimate:{self.form}}{bounds}"
+
+
+def _shown(cell: Any) -> str:
+    return f"{cell:,}" if isinstance(cell, int) else "" if cell is None else str(cell)
+
+
+def _no_formula(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) else cell
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[Json]
+    note: str = ""
+
+    @property
+    def header(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.rows for column in row))
+
+    @property
+    def text(self) -> list[list[str]]:
+        header = self.header
+        return [[_shown(row.get(column)) for column in header] for row in self.rows]
+
+    def write_csv(self, path: Path, *, synthetic: bool) -> None:
+        """Numbers are at full precision, with their bounds in columns of their own."""
+        rows = []
+        for row in self.rows:
+            flat = {}
+            for column, cell in row.items():
+                flat[column] = cell.estimate if isinstance(cell, Number) else cell
+                if isinstance(cell, Number) and cell.low is not None:
+                    flat |= {f"{column} low": cell.low, f"{column} high": cell.high}
+            rows.append({_no_formula(column): _no_formula(cell) for column, cell in flat.items()})
+        frame = pd.DataFrame(rows, dtype=object)
+        (frame.assign(Data="synthetic") if synthetic else frame).to_csv(path, index=False, encoding="utf-8-sig")
+
+    def write_latex(self, path: Path, *, synthetic: bool) -> None:
+        """It needs the packages booktabs and longtable."""
+        caption = f"{self.title}{' (synthetic data)' if synthetic else ''}".replace("%", r"\%").replace("_", r"\_")
+        frame = pd.DataFrame(self.text, columns=self.header)
+        text = frame.to_latex(index=False, escape=True, longtable=True, caption=caption)
+        # A row that began with a bracket or a star would be read as an argument of the line break before it.
+        text = (
+            re.sub(r"^(?=[\[*])", "{}", text, flags=re.M).replace("<", r"\textless{}").replace(">", r"\textgreater{}")
+        )
+        path.write_text(text, encoding="utf-8")

@@ -1,0 +1,117 @@
+"""The methods paragraph, the caveats and the reporting checklist, from the study's settings."""
+
+from rankshift_assets.evaluation.metrics import label
+from rankshift_assets.evaluation.resampling import POOL_BELOW_SEEDS
+from rankshift_assets.report.sentences import ties
+from rankshift_assets.steps import Json
+
+SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
+MOST_PROBLEMS_SHOWN = 5
+# TRIPOD+AI (Collins et al. 2024): item, topic, the report's section, and whether it needs the cohort.
+TRIPOD = (
+    ("5a, 5b", "Source of the data and its dates", "Methods; Provenance", True),
+    ("6b, 20a", "Eligibility and flow of participants", "The cohort", True),
+    ("7, 11, 12b", "Preparation, missing data and scaling", "Methods; Supplement", True),
+    ("8a, 9b", "Outcome and predictors (in part)", "Methods; The cohort", True),
+    ("12a, 21", "Partition of the data; cases and events in each part", "Methods; The two rankings", False),
+    ("12c", "Types of model, tuning and internal validation", "Methods; Supplement", True),
+    ("12e", "Measures of performance", "Methods", False),
+    ("13, 15", "Class imbalance; the models' output", "Methods", True),
+    ("16, 20b, 20c", "Participants, and how the evaluation data differ", "The cohort", True),
+    ("23a", "Performance with confidence intervals", "The two rankings; Calibration and clinical use", False),
+    ("14, 23a", "Performance in subgroups", "Subgroups", True),
+)
+
+
+def _fitting(study: Json, results: Json) -> str:
+    eras, budget, designs, cohort = study["eras"], study["budget"], study["designs"], results["cohort"]
+    extra = [
+        (designs["random_repeats"], f"{designs['random_repeats']} further random splits"),
+        (designs["past_random"], "a random split of the earlier eras alone, scored on the test era"),
+        (designs["rolling"], f"{designs['rolling']} rolling forward splits"),
+    ]
+    also = "; ".join(text for used, text in extra if used)
+    return (
+        f"{study['description']} The cohort had {cohort['cases']:,} cases, {cohort['positives']:,} of them positive,"
+        f" and {cohort['predictors']:,} predictors. The random design split patients 70/15/15 into training,"
+        f" validation and test, stratified by outcome (split seed {designs['split_seed']}). The temporal design trained"
+        f" on {eras['train']}, validated on {eras['validation']} and tested on {eras['test']}."
+        + (f" Further designs, each tuned afresh, were: {also}." if also else "")
+        + " Median imputation, scaling and category codes were fitted on each design's training rows. For each design,"
+        f" {', '.join(results['algorithms'])} were each tuned in {budget['trials']} Optuna trials on validation"
+        f" {label(results['metric'])} (the '{budget['preset']}' search spaces) and fitted with {budget['seeds']}"
+        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
+    )
+
+
+def methods(results: Json) -> str:
+    verdict, study = results["verdict"], results["study"]
+    text = _fitting(study, results) if "budget" in study else study["description"]
+    text += (
+        " An algorithm's score is the mean of its seeds' test scores. AUPRC is step-wise average precision; across"
+        f" test sets it was compared at a reference prevalence of {results['reference_prevalence']:.1%} (Siblini et al."
+        f" 2020). Intervals are 95% percentile intervals from {results['resamples']:,} bootstrap resamples of patients,"
+        " shared by all algorithms and designs"
+    )
+    if results["seeds"] > 1:
+        pooled = ", its SD no less than that pooled over the algorithms" * (results["seeds"] < POOL_BELOW_SEEDS)
+        text += f", with a Student's t term for the noise between seeds{pooled}"
+    text += (
+        f". Each design picked the algorithm with the best {verdict['picked_on']} {label(results['metric'])}. The"
+        " random design's pick, as fitted under the temporal design, was compared with all others on the temporal test"
+        f" split by simultaneous one-sided 95% bounds, against a margin of {verdict['margin']:g}."
+    )
+    if verdict["placebo"]:
+        settings = "tuning afresh" if study["budget"]["tune_placebos"] else "the temporal design's hyperparameters"
+        text += (
+            f" In each of {verdict['placebo']['runs']} placebo runs, eras were permuted among patients with equal"
+            f" counts of cases and positives, and all algorithms were refitted with one seed and {settings}."
+        )
+    return text
+
+
+def caveats(results: Json) -> list[str]:
+    study, verdict = results["study"], results["verdict"]
+    budget, warnings = study.get("budget", {}), results.get("cohort", {}).get("warnings", [])
+    notes = [
+        (results["source"]["synthetic"], SYNTHETIC),
+        (
+            study.get("left_out"),
+            f"Left out, as the source has no measurements: {', '.join(study.get('left_out', []))}.",
+        ),
+        (budget.get("preset") == "quick", "The 'quick' preset has small models, and is meant for a first look."),
+        (
+            results["seeds"] == 1,
+            "With one seed the noise between seeds is unmeasured, so the intervals are too narrow.",
+        ),
+        (
+            verdict["picked_on"] == "test",
+            "There are no validation rows, so the picks were made on test data, which flatters them.",
+        ),
+        (
+            not budget,
+            "The predictions were made elsewhere, so nothing shows that their models never saw the test patients.",
+        ),
+        (
+            verdict["placebo"] and not budget["tune_placebos"],
+            "The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.",
+        ),
+        (
+            True,
+            "The intervals hold for this one training split and tuning. Another random split could pick another"
+            " algorithm even if nothing changed over time.",
+        ),
+    ]
+    for warning in warnings:
+        problems = warning["problems"]
+        more = f"; and {len(problems) - MOST_PROBLEMS_SHOWN} more" * (len(problems) > MOST_PROBLEMS_SHOWN)
+        notes.append((True, f"Warning: {'; '.join(problems[:MOST_PROBLEMS_SHOWN])}{more}".rstrip("?") + "."))
+    return [text for applies, text in notes if applies] + ties(verdict) + study.get("caveats", [])
+
+
+def checklist(results: Json) -> list[Json]:
+    return [
+        {"Item": item, "Topic": topic, "Where": where}
+        for item, topic, where, needs_cohort in TRIPOD
+        if ("cohort" in results or not needs_cohort) and (where != "Subgroups" or results["subgroups"])
+    ]

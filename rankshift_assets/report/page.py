@@ -1,0 +1,47 @@
+"""Writes report.html, and the folder of what may be shared."""
+
+import base64
+import shutil
+from pathlib import Path
+
+import jinja2
+
+from rankshift_assets.report import clinical_figures, figures
+from rankshift_assets.report.methods import SYNTHETIC
+from rankshift_assets.report.sentences import HEADLINES
+from rankshift_assets.report.style import render
+from rankshift_assets.report.tables import all_tables
+from rankshift_assets.steps import Json
+
+FIGURES = (
+    *(figures.slope_chart, figures.prevalence, figures.compute, figures.rank_over_time),
+    *(clinical_figures.calibration, clinical_figures.decision_curves, clinical_figures.risk_by_outcome),
+    *(clinical_figures.subgroups, clinical_figures.cohort_flow),
+)
+
+
+def write_report(results: Json, folder: Path) -> None:
+    shareable, synthetic = folder / "shareable", results["source"]["synthetic"]
+    for name in ("figures", "tables"):
+        (shareable / name).mkdir(parents=True)
+    images, tables = {}, all_tables(results)
+    for draw in FIGURES:
+        for form, content in render(draw, results, "pdf", "svg", synthetic=synthetic).items():
+            (shareable / "figures" / f"{draw.__name__}.{form}").write_bytes(content)
+            if form == "svg":
+                images[draw.__name__] = f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
+    for name, table in tables.items():
+        table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
+        table.write_latex(shareable / "tables" / f"{name}.tex", synthetic=synthetic)
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    page = templates.get_template("report.html.jinja").render(
+        results=results,
+        tables=tables,
+        images=images,
+        headline=HEADLINES[results["verdict"]["result"]],
+        banner=SYNTHETIC if synthetic else "",
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    shutil.copyfile(folder / "report.html", shareable / "report.html")
