@@ -12,4 +12,4 @@ from rankshift_assets.study import load_study
 _out = Path(os.environ.get(OUT_VARIABLE, "results"))
 _studies = [load_study(Path(path)) for path in os.environ.get(STUDY_VARIABLE, "").split(os.pathsep) if path]
 
-defs = definitions([Project(study, _out) for study in _studies or [demo.study(_out)]])
+defs = definitions([Project(study, _out) for study in _studies or [demo.study(_out)]], __name__)

@@ -22,18 +22,19 @@ JOB_VARIABLE = "RANKSHIFT_JOB"
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
 
-def definitions(projects: list[Project], *, models: bool = True) -> dg.Definitions:
+def definitions(projects: list[Project], *home: str, models: bool = True) -> dg.Definitions:
+    """`home` is the module that holds the result, if one does. `models` says whether a run will train any."""
     names = [job_name(project.study) for project in projects]
     if twice := [project.study.name for project in projects if names.count(job_name(project.study)) > 1]:
         raise InputError(f"The studies {' and '.join(twice)} would share their asset keys. Give each another 'name'.")
-    parts: list[Any] = [dg.Definitions(executor=executor(projects))]
+    parts: list[Any] = [dg.Definitions(executor=executor(projects, home))]
     for project in projects:
         assets = study_assets(project)
         job = dg.define_asset_job(
             job_name(project.study),
             assets,
             description="The whole study. Work that is already stored is reused.",
-            executor_def=executor([project], models=models),
+            executor_def=executor([project], home, models=models),
         )
         schedules = [release_schedule(project, job)]
         parts.append(dg.Definitions(assets=assets, jobs=[job], schedules=schedules, resources=resources(project)))

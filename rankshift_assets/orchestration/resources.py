@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
@@ -52,12 +53,12 @@ def resources(project: Project) -> dict[str, object]:
     )
 
 
-def executor(projects: list[Project], *, models: bool = True) -> dg.ExecutorDefinition:
+def executor(projects: list[Project], home: Sequence[str], *, models: bool = True) -> dg.ExecutorDefinition:
     """Limits are the executor's own and not a pool's, whose slots a killed run would keep for ever."""
     at_once = min(Allowance.of(project.study).steps_at_once for project in projects)
     remote = all(project.study.compute.cluster for project in projects)
     networks = not remote and any(each.learner.gpu for project in projects for each in project.shape.contenders)
-    preload = [*PRELOAD_FOR_MODELS * models, *PRELOAD_FOR_NETWORKS * (models and networks), PRELOAD_LAST]
+    preload = [*PRELOAD_FOR_MODELS * models, *PRELOAD_FOR_NETWORKS * (models and networks), *home, PRELOAD_LAST]
     return dg.multiprocess_executor.configured(
         {
             "max_concurrent": STEPS_WAITING_ON_A_CLUSTER if remote else at_once,

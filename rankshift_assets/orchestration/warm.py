@@ -17,8 +17,6 @@ pd.io.parquet.get_engine("pyarrow")
 
 if JOB_VARIABLE in os.environ:
     study_job(*json.loads(os.environ[JOB_VARIABLE]))
-else:
-    import rankshift_assets.definitions  # noqa: F401
 
 # The collector would otherwise touch, and so copy, all this memory in every step.
 gc.freeze()

@@ -1,12 +1,10 @@
 """A release: the source's files as they were at one moment, known by their checksums."""
 
 import hashlib
-import zlib
 from pathlib import Path
 from typing import Any
 
-from isal import igzip
-from isal.igzip_lib import IsalError
+from isal import igzip, isal_zlib
 from joblib import Memory
 from pydantic import BaseModel
 
@@ -14,6 +12,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.steps import Json, digest
 
 Stamp = tuple[int, int, int]
+CORRUPT: Any = (igzip.BadGzipFile, isal_zlib.error)
 
 
 class SourceFile(BaseModel):
@@ -62,7 +61,7 @@ def _gzip_fault(path: str, sha256: str) -> str | None:
                 pass
     except EOFError:
         return "is cut short"
-    except (igzip.BadGzipFile, IsalError, zlib.error):
+    except CORRUPT:
         return "is corrupt"
     return None
 
@@ -71,9 +70,12 @@ class Checksums:
     """Reads each state of a file once, and remembers what it found. A file larger than `up_to_bytes` is not read."""
 
     def __init__(self, folder: Path, up_to_bytes: int | None = None) -> None:
-        memory, self.up_to_bytes = Memory(folder, verbose=0), up_to_bytes
+        memory, self.folder, self.up_to_bytes = Memory(folder, verbose=0), folder, up_to_bytes
         self._sha256: Any = memory.cache(_sha256)
         self._gzip_fault: Any = memory.cache(_gzip_fault, ignore=["path"])
+
+    def headers_only(self) -> "Checksums":
+        return Checksums(self.folder, up_to_bytes=0)
 
     def examine(self, path: Path, published_sha256: str | None = None) -> SourceFile:
         try:

@@ -22,7 +22,7 @@ CODE = ("training", "learners/interface.py", "learners/catalogue.py")
 PREDICTION_COLUMNS = ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk"]
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=4)
 def _prepared(features: Path, splits: Path, cohort: Path) -> fitting.Prepared:
     """Stored folders never change, so the trials and fits of one process can share their data."""
     hourly = np.load(features / "hourly.npy", mmap_mode="r") if (features / "hourly.npy").exists() else None

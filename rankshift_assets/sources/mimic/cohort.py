@@ -14,6 +14,17 @@ COLUMNS = [
     *("case_id", "patient_id", "outcome", "time", "era", "time_end", "period", "hadm_id", "intime", "admittime"),
     *("age", "sex", "race", "care_unit", *ADMISSION_FLAGS, "hours_before_icu", "flag_disagrees"),
 ]
+RULES = {
+    "is_first": "First ICU stay of the patient",
+    "is_recorded": "Patient, admission and outcome on record",
+    "has_times": "All times recorded",
+    "times_in_order": "Times in order",
+    "is_adult": "Aged 18 or more",
+    "long_enough": "In the ICU for {hours:g} hours or more",
+    "still_there": "Alive and in hospital at hour {hours:g}",
+    "in_anchor_year": "Stay in the anchor year",
+    "in_one_era": "Within one era",
+}
 KEYS = {"hosp/patients": "subject_id", "hosp/admissions": "hadm_id", "icu/icustays": "stay_id"}
 
 
@@ -41,16 +52,16 @@ def _place_in_time(stays: pd.DataFrame, eras: Eras) -> pd.DataFrame:
 def build_cohort(connection: Connection, release: Release, *, era_rule: str, min_hours: float, eras: Eras) -> Cohort:
     stays = _place_in_time(_read_stays(connection, release), eras)
     rules = Attrition("ICU stays", stays)
-    rules.keep("First ICU stay of the patient", stays["is_first"])
-    rules.keep("Patient, admission and outcome on record", stays["is_recorded"])
-    rules.keep("All times recorded", stays["has_times"])
-    rules.keep("Times in order", stays["times_in_order"])
-    rules.keep("Aged 18 or more", stays["age"] >= 18)
-    rules.keep(f"In the ICU for {min_hours:g} hours or more", stays["hours_in_icu"] >= min_hours)
-    rules.keep(f"Alive and in hospital at hour {min_hours:g}", stays["hours_in_hospital"] >= min_hours)
-    if era_rule == "anchor-year":
-        rules.keep("Stay in the anchor year", stays["years_from_anchor"] == 0)
-    rules.keep("Within one era", stays["era"].notna())
+    passes = stays.assign(
+        is_adult=stays["age"] >= 18,
+        long_enough=stays["hours_in_icu"] >= min_hours,
+        still_there=stays["hours_in_hospital"] >= min_hours,
+        in_anchor_year=stays["years_from_anchor"] == 0,
+        in_one_era=stays["era"].notna(),
+    )
+    for column, rule in RULES.items():
+        if column != "in_anchor_year" or era_rule == "anchor-year":
+            rules.keep(rule.format(hours=min_hours), passes[column])
     cohort = rules.cohort(COLUMNS)
     whole = dict.fromkeys(("patient_id", "hadm_id", "time", "time_end", "age"), "int64")
     return Cohort(cohort.cases.astype(whole), cohort.attrition)

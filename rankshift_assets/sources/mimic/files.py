@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ def header(path: Path) -> list[str]:
             opener: Any = gzip.open if path.suffix == ".gz" else open
             with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
                 names = next(csv.reader(file), [])
-    except (pa.ArrowException, UnicodeError, csv.Error):
+    except (pa.ArrowException, UnicodeError, csv.Error, EOFError, gzip.BadGzipFile, zlib.error):
         raise InputError(f"{path} is not a table as PhysioNet ships it. Download it again.") from None
     return [name.strip().lower() for name in names]
 

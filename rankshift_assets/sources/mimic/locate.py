@@ -79,8 +79,9 @@ def _examine(folder: Path, checksums: Checksums) -> Release:
             if path.suffix in UNFINISHED
         ]
     files, published = {}, _published_checksums(folder)
-    # Checksums take a while, so a release that lacks tables is not read.
-    for table, path in ({} if faults else paths).items():
+    # Checksums take a while, so of a release that lacks tables only the headers are read.
+    checksums = checksums.headers_only() if faults else checksums
+    for table, path in paths.items():
         try:
             files[table] = checksums.examine(path, published.get(path))
             if absent := set(TABLES[table]) - set(header(path)):

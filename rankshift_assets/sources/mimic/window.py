@@ -6,10 +6,20 @@ from pathlib import Path
 import pandas as pd
 
 from rankshift_assets.sources.mimic import codes, items
-from rankshift_assets.sources.mimic.cohort import ADMISSION_FLAGS
 from rankshift_assets.sources.mimic.extract import open_extract
 from rankshift_assets.sources.mimic.files import Connection, query
 from rankshift_assets.sql import literal
+
+STATIC_PREDICTORS = {
+    "age": "Years, at the stay. MIMIC-IV gives 91 for all over 89",
+    "sex": "1 for male, 0 for female",
+    "weight": "Kilograms at admission, or else the window's first daily weight",
+    "planned_admission": "An elective or same-day surgical admission",
+    "through_emergency": "Registered in the emergency department",
+    "from_other_hospital": "Transferred from another hospital",
+    "surgical_service": "The first service is surgical or orthopaedic",
+    "hours_before_icu": "From hospital admission to the ICU, at least 0",
+}
 
 
 class Window:
@@ -75,15 +85,7 @@ class Window:
         )
 
     def static_predictors(self, comorbidities: str) -> pd.DataFrame:
-        cohort = self.cohort
-        predictors = pd.concat(
-            [
-                cohort["age"],
-                cohort["sex"].map({"F": 0, "M": 1}),
-                cohort["case_id"].map(self.ask("weight").set_index("case_id")["weight"]).rename("weight"),
-                cohort[[*ADMISSION_FLAGS, "hours_before_icu"]],
-                self.conditions(comorbidities)[[] if comorbidities == "none" else list(codes.CHARLSON)],
-            ],
-            axis=1,
-        )
-        return pd.concat([cohort["case_id"], predictors.astype(float)], axis=1)
+        cohort, weight = self.cohort, self.ask("weight").set_index("case_id")["weight"]
+        known = cohort.assign(sex=cohort["sex"].map({"F": 0, "M": 1}), weight=cohort["case_id"].map(weight))
+        flags = self.conditions(comorbidities)[[] if comorbidities == "none" else list(codes.CHARLSON)]
+        return pd.concat([cohort["case_id"], known[list(STATIC_PREDICTORS)].astype(float), flags.astype(float)], axis=1)

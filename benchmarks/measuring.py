@@ -1,0 +1,81 @@
+"""Wall time and peak memory of a command or a function, each in processes of its own."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import yaml
+
+from rankshift_assets.sources.synthetic.release import write_release
+
+RANKSHIFT = str(Path(sys.executable).with_name("rankshift"))
+SECONDS_BETWEEN_LOOKS = 0.5
+
+
+@dataclass
+class Reading:
+    seconds: float
+    peak_bytes: int
+    output: str
+
+    def __str__(self):
+        return f"{self.seconds:,.2f} s, {self.peak_bytes / 1e9:.2f} GB"
+
+
+def _memory(process):
+    """Of the whole family of processes, with shared pages counted once."""
+    total = 0
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                total += member.memory_full_info().pss
+    return total
+
+
+def command(*words):
+    with tempfile.TemporaryFile("w+") as output:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen([*map(str, words)], stdout=output, stderr=subprocess.STDOUT)
+        while not psutil.wait_procs([process], SECONDS_BETWEEN_LOOKS)[0]:
+            peak = max(peak, _memory(process))
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        if process.returncode:
+            raise RuntimeError(output.read())
+        return Reading(seconds, peak, output.read())
+
+
+def function(timed, *arguments):
+    """`timed` returns its own seconds, so that its set-up is left out."""
+    module = sys.modules[timed.__module__].__spec__.name
+    code = f"import json, sys, {module} as m; print(m.{timed.__name__}(*json.loads(sys.argv[1])))"
+    reading = command(sys.executable, "-c", code, json.dumps(arguments, default=str))
+    return Reading(float(reading.output.split()[-1]), reading.peak_bytes, reading.output)
+
+
+def side_by_side(work, ours, beside, theirs):
+    print(f"{work}: {ours} | {beside}: {theirs} | {theirs.seconds / ours.seconds:.2f} times as fast", flush=True)
+
+
+def release(folder, patients, *, full_density=False):
+    """Written once, and kept for the next run."""
+    path = folder / f"release-{patients}{'-dense' * full_density}"
+    if not (path / "icu/d_items.csv.gz").exists():
+        write_release(path, patients, full_density=full_density)
+    return path
+
+
+def study(folder, path, source=None, **keys):
+    keys = {
+        "name": "bench",
+        "source": {"kind": "mimic-iv", "path": str(path)} | (source or {}),
+        "budget": "quick",
+    } | keys
+    (folder / "study.yaml").write_text(yaml.safe_dump(keys))
+    return folder / "study.yaml"

@@ -1,0 +1,138 @@
+"""Tuning and fitting on a synthetic cohort of the published study's size."""
+
+import json
+import shutil
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import joblib
+import optuna
+from sklearn.metrics import average_precision_score
+
+from benchmarks import measuring
+from rankshift_assets.graph import Graph, ancestry
+from rankshift_assets.project import Project
+from rankshift_assets.study import PRESETS, load_study
+from rankshift_assets.training import fitting
+from rankshift_assets.training.tuning import TUNING_SEED
+
+PATIENTS = 41_000  # They leave a cohort of about 32,300 stays.
+BOOSTERS, DESIGNS = ("xgboost", "lightgbm", "catboost"), ("random", "temporal")
+
+
+def _open(study, out):
+    project = Project(load_study(Path(study)), Path(out))
+    return project, Graph(project.look())
+
+
+def _make(study, out, asset):
+    project, graph = _open(study, out)
+    return [project.folder.store.make(step, "benchmark", project.connect) for step in ancestry(graph.assets[asset])][-1]
+
+
+def _make_all(study, out, assets):
+    with ProcessPoolExecutor(joblib.cpu_count()) as pool:
+        return list(pool.map(_make, [study] * len(assets), [out] * len(assets), assets))
+
+
+def _fresh(folder, **keys):
+    """The study, with no trial or fit stored."""
+    study, out = measuring.study(folder, measuring.release(folder, PATIENTS), **keys), folder / "training"
+    for stage in ("tuning", "fit"):
+        shutil.rmtree(out / "bench/store" / stage, ignore_errors=True)
+    measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", out)
+    _make(study, out, "splits")
+    return study, out
+
+
+def our_booster(study, out, name):
+    """A process for each design, as in a run, but without Dagster."""
+    started = time.perf_counter()
+    _make_all(study, out, [f"fit/{name}/{design}" for design in DESIGNS])
+    return time.perf_counter() - started
+
+
+def _wrapper(name, params, seed, train, validation):
+    """The library's scikit-learn wrapper with its default of all cores."""
+    params = dict(params)
+    rounds, patience = params.pop("rounds"), params.pop("patience")
+    if name == "xgboost":
+        from xgboost import XGBClassifier
+
+        model = XGBClassifier(**params, n_estimators=rounds, early_stopping_rounds=patience, random_state=seed)
+        return model.fit(*train, eval_set=[validation], verbose=False)
+    if name == "lightgbm":
+        from lightgbm import LGBMClassifier
+
+        fixed = {"bagging_freq": 1, "verbosity": -1, "n_jobs": joblib.cpu_count()}
+        model = LGBMClassifier(**params, **fixed, n_estimators=rounds, early_stopping_round=patience, random_state=seed)
+        return model.fit(*train, eval_set=[validation])
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(
+        **params, iterations=rounds, early_stopping_rounds=patience, random_seed=seed, allow_writing_files=False
+    )
+    return model.fit(*train, eval_set=validation, verbose=False)
+
+
+def plain_booster(study, out, name):
+    """An Optuna loop that is handed the hyperparameters of our trials."""
+    (project, graph), started = _open(study, out), time.perf_counter()
+    store = project.folder.store
+    for design in DESIGNS:
+        tuned = store.get(graph.assets[f"tuning/{name}/{design}"][-1]).summary
+        tables = store.get(graph.summary).frame("features"), None, store.get(graph.splits[design]).frame("splits")
+        data = fitting.prepare(*tables, store.get(graph.source.cohort).frame("cohort"))
+        train, validation = ((part.inputs.matrix(), part.outcome) for part in (data.train, data.validation))
+        search = optuna.create_study(direction="maximize")
+        for trial in tuned["trials"]:
+            model = _wrapper(name, trial["params"], TUNING_SEED, train, validation)
+            search.tell(search.ask(), average_precision_score(validation[1], model.predict_proba(validation[0])[:, 1]))
+        for seed in range(project.study.budget.seeds):
+            _wrapper(name, tuned["best_hyperparameters"], seed, train, validation).predict_proba(data.test.matrix())
+    return time.perf_counter() - started
+
+
+def boosters(folder):
+    study, out = _fresh(folder, budget={"preset": "quick", "seeds": 5})
+    for name in BOOSTERS:
+        ours, plain = (measuring.function(timed, study, out, name) for timed in (our_booster, plain_booster))
+        measuring.side_by_side(f"{name}, 3 trials and 5 seeds under both designs", ours, "a plain Optuna loop", plain)
+
+
+def whole_study(folder):
+    study, out = measuring.study(folder, measuring.release(folder, PATIENTS)), folder / "whole"
+    shutil.rmtree(out, ignore_errors=True)
+    run = measuring.command(measuring.RANKSHIFT, "run", study, "--out", out)
+    steps = json.loads((out / "bench/current/lineage.json").read_text())["steps"]
+    own = sum(
+        step["summary"]["cpu_seconds"] for step in steps if step["asset"].startswith(("tuning", "fit")) and step["part"]
+    )
+    cases, ideal = (
+        next(step["summary"]["cases"] for step in steps if step["asset"] == "cohort"),
+        own / joblib.cpu_count(),
+    )
+    print(
+        f"A quick study of {cases:,} stays: {run} | its trials and fits over the cores: {ideal:,.0f} s"
+        f" | {run.seconds / ideal:.2f} times that"
+    )
+    print(run.output.partition("\n\n")[0])
+    print(f"A run with nothing to do: {measuring.command(measuring.RANKSHIFT, 'run', study, '--out', out)}")
+    print(f"rankshift --help: {measuring.command(measuring.RANKSHIFT, '--help').seconds:.2f} s", flush=True)
+
+
+def paper(folder, trials=1):
+    """The protocol's CPU time, projected from its first trials."""
+    study, out = _fresh(folder, budget={"preset": "paper", "trials": trials})
+    names = [each.name for each in sorted(_open(study, out)[1].contenders, key=lambda each: -each.learner.cost)]
+    budget, total = PRESETS["paper"], 0
+    fits = len(DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
+    for name, tuned in zip(names, _make_all(study, out, [f"tuning/{name}/random" for name in names]), strict=True):
+        seconds = tuned.summary["cpu_seconds"] / trials
+        total += seconds * fits / 3600
+        print(
+            f"{name}: {seconds:,.1f} CPU s a trial (measured on {trials}),"
+            f" {seconds * fits / 3600:.2f} CPU h for {fits} (projected)"
+        )
+    print(f"The whole protocol, projected: {total:.1f} CPU h", flush=True)

@@ -1,0 +1,85 @@
+"""Writes the pages that come from the code: `python docs/generate.py`. A test holds them up to date."""
+
+from pathlib import Path
+
+from rankshift_assets.features.summary import predictor_names
+from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.sources.mimic import codes, items
+from rankshift_assets.sources.mimic.cohort import RULES
+from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
+from rankshift_assets.training.tuning import describe
+
+NOTE = "<!-- Written by docs/generate.py. -->"
+
+
+def table(header, rows):
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+
+
+def kept(item):
+    return " or ".join(
+        f"{scale.ends[0]}{scale.low:g}, {scale.high:g}{scale.ends[1]}{' converted' * (scale.factor != 1)}"
+        for scale in item.scales
+    )
+
+
+def predictors():
+    signals = []
+    for signal in items.SIGNALS:
+        item, suffixes = items.BY_NAME.get(signal.name), ", ".join(filter(None, (*signal.statistics, signal.flag)))
+        origin = (
+            [", ".join(map(str, item.itemids)), item.unit, kept(item)] if item else ["the three parts", "points", ""]
+        )
+        signals.append([f"`{signal.name}`", *origin, suffixes, "yes" * signal.hourly])
+    count = len(STATIC_PREDICTORS) + len(codes.CHARLSON) + sum(len(predictor_names(each)) for each in items.SIGNALS)
+    rules = "\n".join(f"{at}. {rule.format(hours=30)}" for at, rule in enumerate(RULES.values(), 1))
+    return f"""{NOTE}
+# MIMIC-IV's cohort and predictors
+
+The outcome is `hospital_expire_flag`. [Methods](methods.md) gives the reasons for the rules.
+
+## Cohort
+
+The rules apply to all ICU stays in this order, and `attrition.csv` counts what each leaves. The hours are the larger of
+`min_stay_hours` and `window_hours`. `era_rule: interval` skips the rule on the anchor year.
+
+{rules}
+
+## Predictors
+
+There are {count}. The sequence models get the static ones and the comorbidities, and the signals marked hourly.
+
+{table(["Static predictor", "Meaning"], [(f"`{name}`", meaning) for name, meaning in STATIC_PREDICTORS.items()])}
+
+A signal's predictors are named `<signal>_<statistic>`. Values outside the limits become missing, and are counted. Round
+brackets exclude an end. `ordered` is 1 if the window has any row of the test, even one without a number.
+
+{table(["Signal", "itemids", "Unit", "Kept", "Statistics", "Hourly"], signals)}
+
+The comorbidities are the Charlson conditions, by the code prefixes of Quan et al. (2005).
+
+{table(["Flag", "ICD-9", "ICD-10"], [(f"`{name}`", *lists) for name, lists in codes.CHARLSON.items()])}
+"""
+
+
+def search_spaces():
+    rows = []
+    for name, learner in BUILT_IN.items():
+        paper, quick = (describe(learner.space(small)) for small in (False, True))
+        rows += [(f"`{name}`" * (not at), f"`{key}`", paper[key], quick[key]) for at, key in enumerate(paper)]
+    return f"""{NOTE}
+# Search spaces
+
+A single value is fixed. The first trial takes sensible defaults; Optuna draws the next nine at random, and its TPE
+sampler the rest. An entry of `algorithms` in the [study file](study-file.md) can change any row. Where a network
+departs from its paper, the top of its file in `rankshift_assets/learners/networks/` says how.
+
+{table(["Algorithm", "Hyperparameter", "`paper`", "`quick`"], rows)}
+"""
+
+
+PAGES = {"predictors.md": predictors, "search-spaces.md": search_spaces}
+
+if __name__ == "__main__":
+    for page, write in PAGES.items():
+        Path(__file__).with_name(page).write_text(write())

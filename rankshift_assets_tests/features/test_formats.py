@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.features.hourly import hourly_means
+from rankshift_assets.features.summary import summarise
+from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.tables.measurements import STATISTICS, in_window
+
+WINDOW, NAMES = 4, ["a", "b"]
+CASES = pd.DataFrame({"case_id": [1, 2, 3]})
+SIGNALS = [Signal(name=name, statistics=STATISTICS, flag="measured") for name in NAMES]
+
+
+def readings(first_quarter=0, last_quarter=4 * WINDOW - 1, names=NAMES):
+    hour = st.integers(first_quarter, last_quarter).map(lambda quarter: quarter / 4)
+    return st.lists(
+        st.tuples(st.integers(1, 3), hour, st.sampled_from(names), st.floats(-1e6, 1e6)), min_size=1, max_size=30
+    )
+
+
+def frame(rows):
+    return pd.DataFrame(rows, columns=["case_id", "hour", "signal", "value"])
+
+
+def both(measurements):
+    return summarise(CASES, measurements, SIGNALS), hourly_means(CASES["case_id"], measurements, NAMES, WINDOW)
+
+
+def test_readings_at_one_time_are_averaged_for_first_and_last_only():
+    summary, hourly = both(frame([(1, 0.5, "a", 10), (1, 0.5, "a", 20), (1, 3, "a", 60)]))
+    assert summary.loc[0, "a_first":"a_measured"].to_list() == [15, 60, 10, 60, 30, 1]
+    np.testing.assert_equal(hourly[0, :, 0], [15, np.nan, np.nan, 60])
+
+
+@given(readings(), st.randoms())
+def test_row_order_never_matters(rows, random):
+    (summary, hourly), (summary_again, hourly_again) = both(frame(rows)), both(frame(random.sample(rows, len(rows))))
+    pd.testing.assert_frame_equal(summary, summary_again, check_exact=True)
+    np.testing.assert_array_equal(hourly, hourly_again)
+
+
+@given(readings())
+def test_both_formats_agree_with_pandas_and_each_other(rows):
+    (summary, hourly), rows = both(frame(rows)), frame(rows)
+    for (case, name), own in rows.groupby(["case_id", "signal"]):
+        at_times = own.groupby("hour")["value"].mean()
+        expected = [at_times.iloc[0], at_times.iloc[-1], *own["value"].agg(["min", "max", "mean"])]
+        assert summary.loc[case - 1, f"{name}_first" : f"{name}_mean"].to_list() == pytest.approx(expected, abs=1e-6)
+        by_hour = own.groupby(own["hour"].astype(int))["value"].mean().reindex(range(WINDOW))
+        np.testing.assert_allclose(hourly[case - 1, :, NAMES.index(name)], by_hour, rtol=1e-6, atol=1e-6)
+    np.testing.assert_array_equal(summary[["a_measured", "b_measured"]], (~np.isnan(hourly)).any(1))
+
+
+@given(readings(), readings(4 * WINDOW, 100, [*NAMES, "c"]), readings(-100, -1))
+def test_nothing_outside_the_window_matters(inside, after, before):
+    def features(rows):
+        raw = frame(rows).set_axis(["id", "when", "signal", "value"], axis=1).astype({"id": str})
+        kept, signals, _ = in_window(
+            raw.astype({"id": "category", "signal": "category"}), CASES["case_id"], None, WINDOW, {}
+        )
+        return summarise(CASES, kept, signals)
+
+    pd.testing.assert_frame_equal(features(inside), features(before + inside + after), check_exact=True)
+
+
+def test_a_tensor_past_the_limit_is_refused_before_it_is_allocated():
+    with pytest.raises(InputError, match="past the limit"):
+        hourly_means(pd.Series(range(1_000_000)), frame([]), [str(at) for at in range(500)], 720)

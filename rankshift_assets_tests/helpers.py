@@ -1,0 +1,121 @@
+"""Small studies, and ways to run them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import psutil
+import yaml
+from scipy.special import expit
+
+from rankshift_assets.graph import Graph, ancestry
+from rankshift_assets.project import Project
+from rankshift_assets.study import load_study
+
+ROOT = Path(__file__).parent.parent
+COMMAND = str(Path(sys.executable).with_name("rankshift"))
+ERAS = {"train": [2010, 2015], "validation": [2016, 2017], "test": [2018, 2019]}
+
+
+def made_up_cases(count=900, seed=0):
+    rng = np.random.default_rng(seed)
+    age, pressure = rng.normal(60, 12, count).round(1), rng.normal(120, 20, count).round()
+    ward = rng.choice(["north", "south", "east"], count)
+    died = rng.random(count) < expit(-1.3 + (age - 60) / 9 + 0.8 * (ward == "east"))
+    year = rng.integers(2010, 2020, count)
+    columns = {"age": age, "pressure": pressure, "ward": ward, "year": year, "died": died.astype(int)}
+    return pd.DataFrame({"id": 770_001 + np.arange(count), **columns})
+
+
+def write_study(folder, /, cases=None, source=None, **keys):
+    """A study file of two fast algorithms. `cases` is written unless the folder already has them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if cases is not None or not (folder / "cases.csv").exists():
+        (made_up_cases() if cases is None else cases).to_csv(folder / "cases.csv", index=False)
+    tables = {"kind": "tables", "cases": "cases.csv", "id": "id", "outcome": "died", "time": "year"}
+    study = {
+        "name": "small",
+        "source": tables | {"predictors": ["age", "pressure", "ward"]} | (source or {}),
+        "eras": ERAS,
+        "algorithms": ["logistic_regression", "lightgbm"],
+        "budget": {"preset": "quick", "trials": 2, "seeds": 2},
+        "analysis": {"resamples": 200},
+    } | keys
+    if (source or {}).get("kind") == "mimic-iv":
+        study |= {"source": source, "eras": keys.get("eras")}
+    (folder / "study.yaml").write_text(yaml.safe_dump({key: value for key, value in study.items() if value}))
+    return folder / "study.yaml"
+
+
+class Local:
+    """Makes a study's steps in this process, without Dagster."""
+
+    def __init__(self, study_file, out=None):
+        self.project = Project(load_study(study_file), out or study_file.parent / "out")
+        self.graph, self.store = Graph(self.project.look()), self.project.folder.store
+
+    def make(self, asset):
+        return [self.store.make(step, "test", duckdb.connect) for step in ancestry(self.graph.assets[asset])][-1]
+
+    def publish(self):
+        self.make("release_comparison")
+        return self.project.folder.publish("current", [self.graph.report])
+
+    def features(self):
+        return self.make("summary_features").frame("features").set_index("case_id")
+
+
+def rankshift(*arguments, expect=0, **environment):
+    done = subprocess.run(
+        [COMMAND, *map(str, arguments)], capture_output=True, text=True, env=os.environ | environment, check=False
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def binormal_predictions(strengths, *, cases=1500, seeds=2, noise=0.0, seed=0, splits=("validation", "test")):
+    """Scorers of known strength. `strengths` maps each design to each algorithm's distance between the classes."""
+    rng, parts = np.random.default_rng(seed), []
+    for at, (design, split) in enumerate((design, split) for design in strengths for split in splits):
+        case_id, outcome = at * cases + np.arange(cases), (rng.random(cases) < 0.2).astype(int)
+        shared = rng.normal(size=cases)
+        for algorithm, distance in strengths[design].items():
+            own = np.sqrt(0.9) * shared + np.sqrt(0.1) * rng.normal(size=cases) + distance * outcome
+            for number in range(seeds):
+                risk = expit(own + noise * rng.normal(size=cases) - 2)
+                names = {"algorithm": algorithm, "design": design, "seed": number, "split": split}
+                parts.append(
+                    pd.DataFrame({"case_id": case_id, "patient_id": case_id, **names, "outcome": outcome, "risk": risk})
+                )
+    return pd.concat(parts, ignore_index=True)
+
+
+def wait_for(condition, seconds=240):
+    """The condition's first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def alive(processes):
+    def runs(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if runs(process)]

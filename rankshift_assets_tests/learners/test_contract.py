@@ -1,0 +1,119 @@
+"""What all ten algorithms must do."""
+
+import functools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.learners.interface import Labelled
+from rankshift_assets.training.preprocessing import Preprocessor
+from rankshift_assets.training.tuning import propose
+
+HOURS, TRAIN, VALIDATION, TEST = 8, slice(0, 800), slice(800, 1000), slice(1000, 1300)
+every_algorithm = pytest.mark.parametrize("name", BUILT_IN)
+
+
+@functools.cache
+def planted(where):
+    """Cases whose outcome shows in one place only. All have holes, an empty column and a category new in testing."""
+    rng = np.random.default_rng(0)
+    outcome = (rng.random(TEST.stop) < 0.35).astype(int)
+    table = pd.DataFrame(rng.normal(size=(len(outcome), 3)), columns=list("abc")).mask(
+        rng.random((len(outcome), 3)) < 0.05
+    )
+    table = table.assign(empty=np.nan, ward=rng.choice(["x", "y", None], len(outcome)))
+    table.loc[TEST.start : TEST.start + 5, "ward"] = "new"
+    hourly = rng.normal(size=(len(outcome), HOURS, 3))
+    missing = rng.random(hourly.shape) < [0, 0.4, 1]
+    if where == "static":
+        table["a"] += 2.5 * outcome
+    elif where == "level":
+        hourly[:, :, 0] += 1.2 * outcome[:, None]
+    elif where == "order":
+        rising = np.sort(hourly[:, :, 0])
+        hourly[:, :, 0] = np.where(outcome[:, None], rising, rising[:, ::-1])
+    elif where == "mask":
+        hourly[:, :, 1] = 1
+        missing[:, :, 1] = rng.random((len(outcome), HOURS)) < np.where(outcome, 0.2, 0.7)[:, None]
+    elif where == "last hour":
+        hourly[:, -1, 0] += 2.5 * outcome
+    hourly[missing] = np.nan
+    inputs = Preprocessor.fit(table[TRAIN], hourly[TRAIN])(table, hourly)
+    return [Labelled(inputs[rows], outcome[rows]) for rows in (TRAIN, VALIDATION, TEST)]
+
+
+def fit(name, where="static", seed=0, device="cpu", **changes):
+    params = propose(BUILT_IN[name].space(quick=True), [], "auprc")
+    learner = BUILT_IN[name]({key: ({"epochs": 8} | changes).get(key, value) for key, value in params.items()}, seed)
+    learner.device = device
+    learner.fit(*planted(where)[:2])
+    return learner
+
+
+def auroc(learner, where):
+    test = planted(where)[2]
+    return roc_auc_score(test.outcome, learner.predict(test.inputs))
+
+
+fitted = functools.cache(fit)
+
+
+@every_algorithm
+def test_learns_a_static_signal_and_gives_probabilities(name):
+    test = planted("static")[2]
+    risks = fitted(name).predict(test.inputs)
+    assert auroc(fitted(name), "static") > 0.88
+    assert ((risks >= 0) & (risks <= 1)).all()
+    assert risks.mean() == pytest.approx(test.outcome.mean(), abs=0.07)
+
+
+@pytest.mark.parametrize("where", ["level", "order", "mask", "last hour"])
+@pytest.mark.parametrize("name", [name for name, learner in BUILT_IN.items() if learner.hourly])
+def test_a_sequence_model_learns_a_signal_that_lies_only_in_one_place(name, where):
+    assert auroc(fit(name, where), where) > 0.85
+
+
+@every_algorithm
+def test_a_seed_repeats_bit_for_bit_whatever_was_fitted_before(name):
+    inputs, brief = planted("static")[2].inputs, {"epochs": 2, "n_estimators": 20}
+    planted("static")[0]._derived.clear()
+    first, other, again = (fit(name, seed=seed, **brief).predict(inputs) for seed in (1, 2, 1))
+    np.testing.assert_array_equal(first, again)
+    assert name == "logistic_regression" or not np.array_equal(first, other)
+    planted("static")[0]._derived.clear()
+    np.testing.assert_array_equal(other, fit(name, seed=2, **brief).predict(inputs))
+
+
+@every_algorithm
+def test_a_risk_does_not_depend_on_the_rest_of_the_batch_or_on_being_stored(name):
+    inputs, learner = planted("static")[2].inputs, fitted(name)
+    together, stored = learner.predict(inputs), pickle.loads(pickle.dumps(learner))
+    for rows in ([7], [250, 3, 3, 100]):
+        np.testing.assert_allclose(stored.predict(inputs[rows]), together[rows], atol=1e-5)
+
+
+@every_algorithm
+def test_the_papers_search_space_can_be_fitted(name):
+    space, trials = BUILT_IN[name].space(quick=False), []
+    for _ in range(3):
+        params = propose(space, trials, "auprc")
+        brief = {"epochs": 1, "rounds": 5, "n_estimators": 5}
+        learner = BUILT_IN[name]({key: brief.get(key, value) for key, value in params.items()}, 0)
+        learner.fit(*planted("static")[:2])
+        trials.append({"params": params, "score": auroc(learner, "static")})
+    assert len({str(trial["params"]) for trial in trials}) == 3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+@pytest.mark.parametrize("name", [name for name, learner in BUILT_IN.items() if learner.gpu])
+def test_a_network_trained_on_cuda_learns_and_opens_on_a_cpu(name):
+    learner, inputs = fit(name, device="cuda"), planted("static")[2].inputs
+    on_gpu = learner.predict(inputs)
+    assert auroc(learner, "static") > 0.88
+    learner.device = "cpu"
+    np.testing.assert_allclose(learner.predict(inputs), on_gpu, atol=5e-3)

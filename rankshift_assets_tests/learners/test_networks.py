@@ -1,0 +1,85 @@
+"""Each fast path against the paper's equations, written out slowly."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from rankshift_assets.learners.interface import Inputs
+from rankshift_assets.learners.networks.batch import shape_of, to_batch
+from rankshift_assets.learners.networks.ft_transformer import Attention
+from rankshift_assets.learners.networks.gru_d import GRUD
+from rankshift_assets.learners.networks.tft import VariableSelection
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def randomised(module):
+    for tensor in module.parameters():
+        tensor.normal_(0, 0.4)
+    return module.eval()
+
+
+def hourly(values):
+    values = np.asarray(values, np.float32)
+    none = np.zeros((len(values), 0), np.float32)
+    return Inputs(none, none.astype(int), (), np.nan_to_num(values), ~np.isnan(values))
+
+
+def test_last_value_and_time_since_it():
+    inputs = hourly(np.reshape([np.nan, 2, np.nan, np.nan, 6, np.nan], (1, 6, 1)))
+    batch = to_batch(inputs, shape_of(inputs))
+    assert batch.last.ravel().tolist() == [4, 2, 2, 2, 6, 6]
+    assert batch.gap.ravel().tolist() == [0, 1, 1, 2, 3, 1]
+
+
+def test_attention_is_torchs_and_the_class_token_shortcut_is_exact():
+    ours, tokens = randomised(Attention(d_token=8, n_heads=2, dropout=0)), torch.randn(3, 5, 8)
+    theirs = nn.MultiheadAttention(8, 2, batch_first=True)
+    theirs.in_proj_weight.copy_(torch.cat([ours.query.weight, ours.key.weight, ours.value.weight]))
+    theirs.in_proj_bias.copy_(torch.cat([ours.query.bias, ours.key.bias, ours.value.bias]))
+    theirs.out_proj.load_state_dict(ours.out.state_dict())
+    expected = theirs(tokens, tokens, tokens)[0]
+    torch.testing.assert_close(ours(tokens), expected)
+    torch.testing.assert_close(ours.for_class_token(tokens), expected[:, :1])
+
+
+def test_gru_d():
+    rng = np.random.default_rng(0)
+    inputs = hourly(np.where(rng.random((4, 6, 3)) < 0.5, np.nan, rng.normal(size=(4, 6, 3))))
+    batch, model = to_batch(inputs, shape_of(inputs)), randomised(GRUD(shape_of(inputs), d_hidden=5, dropout=0))
+    state = torch.zeros(4, 5)
+    for hour in range(6):
+        mask, gap, value = batch.mask[:, hour], batch.gap[:, hour] / 6, torch.tensor(inputs.values[:, hour])
+        decay = torch.exp(-torch.relu(model.input_rate * gap + model.input_bias))
+        value = mask * value + (1 - mask) * (decay * batch.last[:, hour] + (1 - decay) * model.means)
+        state = torch.exp(-torch.relu(model.state_decay(gap))) * state
+        to_reset, to_update, to_candidate = model.from_input(torch.cat([value, mask], 1)).chunk(3, 1)
+        from_reset, from_update = model.state_to_gates(state).chunk(2, 1)
+        reset, update = torch.sigmoid(to_reset + from_reset), torch.sigmoid(to_update + from_update)
+        state = (1 - update) * state + update * torch.tanh(to_candidate + model.state_to_candidate(reset * state))
+    torch.testing.assert_close(model.last_state(batch), state)
+
+
+def test_variable_selection():
+    model, context = randomised(VariableSelection(3, 4, 0)), torch.randn(7, 4)
+    embedding, raw = torch.randn(3, 4, 3), torch.cat([torch.randn(3, 2, 7), torch.ones(3, 1, 7)], 1)
+    variables = [(embedding[at] @ raw[at]).T for at in range(3)]
+    hidden, skip = model.chooser_first(torch.cat(variables, 1)).split([4, 3], 1)
+    weights = model.chooser_out(model.chooser_second(functional.elu(hidden + context)), skip).softmax(1)
+    expected = 0
+    for at, x in enumerate(variables):
+        hidden = functional.elu(functional.linear(x, model.first[at], model.first_bias[at, :, 0]))
+        hidden = functional.linear(hidden, model.second[at], model.second_bias[at, :, 0])
+        gated = functional.glu(functional.linear(hidden, model.gate[at], model.gate_bias[at, :, 0]))
+        expected += weights[:, [at]] * functional.layer_norm(
+            x + gated, (4,), model.norm_scale.view(3, 4)[at], model.norm_bias[at]
+        )
+    torch.testing.assert_close(model(embedding @ raw, context), expected)
+    torch.testing.assert_close(model.of_linear(embedding, raw, context), expected)

@@ -1,0 +1,162 @@
+import dagster as dg
+import pandas as pd
+import pytest
+
+from rankshift_assets import checks, designs
+from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.metadata import asset_key
+from rankshift_assets.orchestration.runs import all_seeds
+from rankshift_assets.project import Project
+from rankshift_assets.sources.tables import measurements
+from rankshift_assets.study import load_study
+from rankshift_assets.training import fitting
+from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
+
+
+def materialise(local, asset, **how):
+    """Runs one asset in Dagster, after making what it needs without."""
+    for upstream in {each.asset for step in local.graph.assets[asset] for each in step.inputs.values()} - {asset}:
+        if upstream not in how.get("without", ()):
+            local.make(upstream)
+    defs = definitions([local.project])
+    result = dg.materialize(
+        defs.assets,
+        selection=[asset_key("small", asset)],
+        resources=defs.resources,
+        raise_on_error=False,
+        partition_key=how.get("seed"),
+        tags=None if "seed" in how else all_seeds(local.project.study),
+    )
+    failed = {each.check_name: each for each in result.get_asset_check_evaluations() if not each.passed}
+    return result, failed
+
+
+def assert_blocked(local, asset, check, problem, **how):
+    result, failed = materialise(local, asset, **how)
+    assert not result.success
+    assert failed[check].severity == dg.AssetCheckSeverity.ERROR
+    assert problem in str(failed[check].metadata["problems"].value)
+    assert not result.get_asset_materialization_events()
+    assert not all(map(local.store.find, local.graph.assets[asset]))
+
+
+def test_the_graph_of_the_demo():
+    from rankshift_assets.definitions import defs
+
+    dg.Definitions.validate_loadable(defs)
+    specs = {"/".join(spec.key.path[1:]): spec for spec in defs.resolve_all_asset_specs()}
+    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 40
+    assert len({spec.group_name for spec in specs.values()}) == 12
+    assert all(spec.description and spec.kinds and spec.code_version for spec in specs.values())
+    assert specs["fit/tft/temporal"].partitions_def.get_partition_keys() == ["0", "1", "2"]
+    needs = {name: {"/".join(dep.asset_key.path[1:]) for dep in spec.deps} for name, spec in specs.items()}
+    assert needs["extract"] == needs["cohort"] == {"release"}
+    assert needs["fit/tft/temporal"] == {"tuning/tft/temporal", "hourly_features", "splits", "cohort"}
+    assert needs["verdict"] == {"ranking", "prevalence_adjustment", "resamples"}
+
+
+def test_the_checkouts_settings_are_the_packaged_ones():
+    assert (ROOT / "dagster.yaml").read_text() == (ROOT / "rankshift_assets/orchestration/dagster.yaml").read_text()
+
+
+def test_studies_load_side_by_side_unless_their_keys_clash(tmp_path):
+    def project(name, **keys):
+        return Project(load_study(write_study(tmp_path, name=name, **keys)), tmp_path)
+
+    dg.Definitions.validate_loadable(definitions([project("a-b"), project("2020", budget="paper")]))
+    with pytest.raises(InputError, match="a-b and a_b would share"):
+        definitions([project("a-b"), project("a_b")])
+    with pytest.raises(InputError, match="'daily please' is no cron line"):
+        definitions([project("a", schedule="daily please")])
+
+
+def test_one_seed_is_fitted_alone_with_its_own_metadata(tmp_path):
+    local = Local(write_study(tmp_path))
+    result, _ = materialise(local, "fit/lightgbm/random", seed="1")
+    (made,) = (event.materialization for event in result.get_asset_materialization_events())
+    assert (made.partition, made.metadata["seed"].value) == ("1", 1)
+    assert [bool(local.store.find(step)) for step in local.graph.assets["fit/lightgbm/random"]] == [False, True]
+    result, _ = materialise(local, "fit/lightgbm/random")
+    seeds = {
+        event.partition: event.materialization.metadata["seed"].value
+        for event in result.get_asset_materialization_events()
+    }
+    assert seeds == {"0": 0, "1": 1}
+
+
+def test_a_patient_in_two_splits_blocks(tmp_path, monkeypatch):
+    at_random = designs._at_random
+    monkeypatch.setattr(
+        designs, "_at_random", lambda cohort, *rest: at_random(cohort.assign(patient_id=cohort["case_id"]), *rest)
+    )
+    cases = made_up_cases().assign(who=lambda cases: cases["year"] * 100 + cases["id"] % 20)
+    assert_blocked(
+        Local(write_study(tmp_path, cases, {"patient": "who"})), "splits", "no_patient_in_two_splits", "of random"
+    )
+
+
+def test_temporal_splits_out_of_order_block(tmp_path, monkeypatch):
+    split = designs.split_cohort
+    monkeypatch.setattr(
+        designs,
+        "split_cohort",
+        lambda *given, **named: split(*given, **named).replace({"test": "train", "train": "test"}),
+    )
+    assert_blocked(Local(write_study(tmp_path)), "splits", "forward_in_time", "train does not end before validation")
+
+
+def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
+    in_window = measurements.in_window
+    monkeypatch.setattr(measurements, "in_window", lambda *given, window_hours, limits: in_window(*given, 99, limits))
+    pd.DataFrame({"id": 770_001, "what": "pulse", "hour": [1, 4], "value": 80}).to_csv(tmp_path / "long.csv")
+    long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
+    assert_blocked(
+        Local(write_study(tmp_path, source={"measurements": long})), "measurements", "inside_window", "1 measurements"
+    )
+
+
+def test_predictions_for_training_cases_block(tmp_path, monkeypatch):
+    prepare = fitting.prepare
+    monkeypatch.setattr(
+        fitting,
+        "prepare",
+        lambda table, hourly, splits, cohort: prepare(
+            table, hourly, splits.replace({"test": "train", "train": "test"}), cohort
+        ),
+    )
+    assert_blocked(
+        Local(write_study(tmp_path)), "predictions", "no_prediction_for_a_training_case", "training cases of"
+    )
+
+
+def test_an_outdated_fit_blocks(tmp_path):
+    Local(write_study(tmp_path)).make("predictions")
+    local = Local(
+        write_study(tmp_path, algorithms=["logistic_regression", {"name": "lightgbm", "space": {"num_leaves": 5}}])
+    )
+    problem = "fit/lightgbm/temporal (1) is missing or outdated"
+    assert_blocked(local, "predictions", "every_fit_is_current", problem, without=["fit/lightgbm/temporal"])
+
+
+def test_a_leak_and_a_change_of_coverage_warn(tmp_path):
+    cases = made_up_cases()
+    cases = cases.assign(
+        days_to_death=cases["age"].where(cases["died"] == 1), pressure=cases["pressure"].where(cases["year"] < 2018)
+    )
+    local = Local(write_study(tmp_path, cases, {"predictors": ["age", "pressure", "ward", "days_to_death"]}))
+    result, failed = materialise(local, "summary_features")
+    assert result.success
+    assert {each.severity for each in failed.values()} == {dg.AssetCheckSeverity.WARN}
+    named = {
+        name: [problem.split("'")[1] for problem in each.metadata["problems"].value] for name, each in failed.items()
+    }
+    assert named == {"no_predictor_gives_the_outcome": ["days_to_death"], "predictor_coverage": ["pressure"]}
+
+
+def test_a_leak_through_a_category_or_a_number_is_found():
+    cases = made_up_cases()
+    leaks = pd.DataFrame(
+        {"left_to": cases["died"].map({0: "home", 1: "morgue"}), "stay": cases["age"] - 80 * cases["died"]}
+    )
+    assert len(checks.near_perfect_predictors(leaks.assign(name=cases["id"].astype(str)), cases["died"])) == 2

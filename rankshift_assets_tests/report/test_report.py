@@ -1,0 +1,160 @@
+"""One study with every design, placebos and awkward column names, from its table to its published folder."""
+
+import json
+import re
+import shutil
+import stat
+
+import duckdb
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import rankshift_assets
+from rankshift_assets.report import sentences
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.findings import findings
+from rankshift_assets.sources.mimic.published import FINDINGS
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+
+AGE, WARD = """=1+1 "年齢" [a]; $x^$ 'y'""", "<script>alert(1)</script>"
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    cases = made_up_cases(1500).assign(score=lambda cases: cases["age"].where(cases["id"] % 3 > 0))
+    source = {"predictors": [AGE, "pressure", WARD], "subgroups": [WARD, AGE], "reference_scores": ["score"]}
+    path = write_study(
+        tmp_path_factory.mktemp("it's [here]"),
+        cases.rename(columns={"age": AGE, "ward": WARD}),
+        source,
+        algorithms=["logistic_regression", "lightgbm", "xgboost"],
+        designs={"random_repeats": 2, "past_random": True, "rolling": 2},
+        budget={"preset": "quick", "trials": 1, "seeds": 2, "placebos": 19},
+    )
+    return Local(path)
+
+
+@pytest.fixture(scope="module")
+def current(local):
+    return local.publish()
+
+
+@pytest.fixture
+def results(current):
+    return json.loads((current / "results.json").read_text(), parse_constant=pytest.fail)
+
+
+def test_the_published_files_keep_the_contract(current, results):
+    columns = {
+        name: list(pd.read_parquet(current / f"{name}.parquet"))
+        for name in ("cohort", "features", "splits", "predictions")
+    }
+    assert columns == {
+        "cohort": ["case_id", "patient_id", "outcome", "time", "era"],
+        "features": ["case_id", AGE, "pressure", WARD],
+        "splits": ["case_id", "design", "split"],
+        "predictions": ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk"],
+    }
+    assert list(pd.read_csv(current / "attrition.csv")) == ["step", "cases", "positives"]
+    assert (results["format"], results["source"]["synthetic"]) == (1, False)
+    assert set(results["change"]) == {"auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc"}
+    assert results["verdict"]["placebo_p"] * 20 == pytest.approx(round(results["verdict"]["placebo_p"] * 20))
+    assert results["reference_prevalence"] == pd.read_parquet(current / "cohort.parquet")["outcome"].mean()
+
+
+def test_scores_can_be_recomputed_from_the_predictions(current, results):
+    test = pd.read_parquet(current / "predictions.parquet").query("split == 'test'")
+    each = test.groupby(["algorithm", "design", "seed"]).apply(lambda fit: roc_auc_score(fit["outcome"], fit["risk"]))
+    found = {(row["algorithm"], row["design"]): row["mean"] for row in results["scores"] if row["metric"] == "auroc"}
+    assert found == pytest.approx(each.groupby(["algorithm", "design"]).mean().to_dict(), abs=1e-11)
+
+
+def test_the_extra_designs(results):
+    extra = results["extra_designs"]
+    assert sum(row["picked"] for row in extra["random_repeats"]) == 3
+    assert [row["period"] for row in results["splits"] if row["design"] == "rolling_1"] == [
+        "2010 to 2016",
+        "2017",
+        "2018",
+    ]
+    mean = {(row["design"], row["algorithm"]): row["mean"] for row in results["scores"] if row["metric"] == "auprc"}
+    lead = (
+        mean["temporal", results["verdict"]["validation_picks"]["temporal"]]
+        - mean["past_random", extra["past_random"]["pick"]]
+    )
+    assert extra["past_random"]["cost"]["estimate"] == pytest.approx(lead)
+
+
+def test_patient_rows_are_private_and_shared_files_hold_none(local, current):
+    for path in [*current.glob("*.parquet"), current / "rankshift.duckdb", local.store.root]:
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+    shared = [path for path in (current / "shareable").rglob("*.*") if path.suffix != ".pdf"]
+    for path in [current / "results.json", *shared]:
+        assert not re.search(r"(?<![\w.+/])77[01]\d{3}(?![\w+/])", path.read_text(encoding="utf-8"))
+    assert {path.suffix for path in (current / "shareable").rglob("*.*")} == {".html", ".svg", ".pdf", ".csv", ".tex"}
+
+
+def test_users_text_stays_text_and_the_page_works_offline(current):
+    page = (current / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert page.count("<img") == 9
+    table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
+    assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
+    assert r"\$x\textasciicircum \$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
+
+
+def test_an_open_notebook_blocks_nothing_and_views_follow_a_moved_folder(local, current, tmp_path):
+    with duckdb.connect(current / "rankshift.duckdb") as notebook:
+        local.publish()
+        assert notebook.sql("SELECT count(*) FROM cohort JOIN features USING (case_id)").fetchall() == [(1500,)]
+    shutil.copytree(local.project.out, tmp_path / "moved", symlinks=True)
+    moved = Local(local.project.out.parent / "study.yaml", tmp_path / "moved").publish()
+    with duckdb.connect(moved / "rankshift.duckdb", read_only=True) as notebook:
+        assert all(
+            str(tmp_path) in sql
+            for (sql,) in notebook.sql("SELECT sql FROM duckdb_views WHERE NOT internal").fetchall()
+        )
+
+
+def test_every_published_finding_has_ours_beside_it(results):
+    shown = {row["key"]: row["published"] for row in findings(results, FINDINGS) if row["published"]}
+    assert shown == {key: value for key, value in FINDINGS.items() if key != "sequence_models"}
+
+
+def test_compare_repeats_a_studys_ranking_and_verdict(current, results):
+    loaded = rankshift_assets.load_results(current.parent)
+    compared = rankshift_assets.compare(
+        loaded.predictions, resamples=200, reference_prevalence=results["reference_prevalence"]
+    )
+    pd.testing.assert_frame_equal(compared.scores, loaded.scores, atol=1e-11)
+    assert (compared.verdict["result"], compared.verdict["placebo_p"]) == (loaded.verdict["result"], None)
+    assert compared.verdict["regret"] == pytest.approx(loaded.verdict["regret"])
+
+
+def test_the_sentences_claim_no_more_than_was_shown(results):
+    def said(**changes):
+        return " ".join(sentences.verdict_sentences(results["verdict"] | changes))
+
+    same, different = ({"random": "a", "temporal": other} for other in "ab")
+    assert "no fault of random splitting" in said(result="worse", validation_picks=same)
+    assert "no fault" not in said(result="worse", validation_picks=different)
+    assert "could only have shown a gap larger than" in said(result="inconclusive")
+    assert "was not tested" in said(placebo_p=None, bootstrap_p=0.001)
+    assert "There is evidence that time moved" in said(placebo_p=0.05)
+    assert "no evidence that time moved" in said(placebo_p=0.1, bootstrap_p=0.001)
+    fell, unclear = ({"estimate": -0.1, "low": -0.2, "high": high} for high in (-0.01, 0.01))
+    assert re.search(
+        "AUROC fell.*did not clearly change", said(performance={"auroc": fell, "auprc_at_reference": unclear})
+    )
+
+
+def test_exported_numbers_stay_numbers_and_synthetic_tables_say_so(tmp_path):
+    Table("T", [{"Name": "-x", "Change": Number(-0.25, ".1%", -0.5, 0.0)}]).write_csv(
+        tmp_path / "t.csv", synthetic=True
+    )
+    assert (tmp_path / "t.csv").read_text(
+        "utf-8-sig"
+    ) == "Name,Change,Change low,Change high,Data\n'-x,-0.25,-0.5,0.0,synthetic\n"

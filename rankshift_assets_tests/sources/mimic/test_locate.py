@@ -1,0 +1,113 @@
+"""MIMIC-IV as people keep it."""
+
+import gzip
+import hashlib
+import shutil
+
+import pandas as pd
+import pytest
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.mimic.locate import find_release
+from rankshift_assets.sources.release import Checksums
+
+
+@pytest.fixture
+def release(mimic):
+    mimic.patient(1).patient(2, died_at=90).chart(1, "heart_rate", 1, 77).code(2, 9, "042")
+    mimic.lab(2, "sodium", 2, 150, comments='a "quoted"\nline').write()
+    return mimic.folder / "release"
+
+
+def find(path):
+    return find_release(path, Checksums(path.parent / "checksums"))
+
+
+@pytest.mark.parametrize(
+    ("lies_at", "given"),
+    [
+        ("m/physionet.org/files/mimiciv/3.1", "m"),
+        ("m/mimic-iv-3.1/mimic-iv-3.1", "m/mimic-iv-3.1"),
+        ("m", "m/hosp"),
+        ("""Ann's "data" [1] *""", """Ann's "data" [1] *"""),
+    ],
+)
+def test_folders(mimic, release, lies_at, given):
+    shutil.move(release, mimic.folder / lies_at)
+    assert mimic.open(path=given).features()["heart_rate_mean"][201] == 77
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "shouted and reversed"])
+def test_file_forms(mimic, release, form):
+    expected = mimic.open().features()
+    for path in list(release.rglob("*.gz")):
+        frame = pd.read_csv(path, dtype={"icd_code": str})
+        path.unlink()
+        if form == "parquet":
+            frame.to_parquet(path.with_suffix("").with_suffix(".parquet"))
+        elif form == "csv":
+            frame.to_csv(path.with_suffix(""), index=False, encoding="utf-8-sig", lineterminator="\r\n")
+        else:
+            frame.iloc[:, ::-1].rename(columns=str.upper).to_csv(path, index=False)
+    pd.testing.assert_frame_equal(mimic.open().features(), expected)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content[:-20], "is cut short"),
+        (lambda content: content[:-8] + bytes(4) + content[-4:], "is corrupt"),
+        (lambda _: b"<!DOCTYPE html><title>Log in</title>", "is a web page"),
+        (lambda _: b"", "is empty"),
+    ],
+)
+def test_damaged_files_are_named(release, damage, message):
+    path = release / "hosp/labevents.csv.gz"
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=f"labevents.csv.gz {message}"):
+        find(release)
+
+
+def test_files_are_held_to_the_list_of_checksums(release):
+    name = "hosp/patients.csv.gz"
+    (release / "SHA256SUMS.txt").write_text(f"{hashlib.sha256((release / name).read_bytes()).hexdigest()} {name}\n")
+    assert find(release).label == "unknown"
+    (release / name).write_bytes(gzip.compress(gzip.decompress((release / name).read_bytes()).replace(b"F", b"M")))
+    with pytest.raises(InputError, match=r"patients\.csv\.gz does not match"):
+        find(release)
+
+
+def test_all_missing_tables_and_columns_are_listed_at_once(mimic, release):
+    mimic.write(lambda _, frame: frame.drop(columns=["race", "valuenum"], errors="ignore"))
+    for name in ("hosp/services", "icu/icustays"):
+        (release / f"{name}.csv.gz").unlink()
+    with pytest.raises(InputError) as refusal:
+        find(release)
+    for fault in ("services.csv.gz is missing", "icustays.csv.gz is missing", "columns race", "columns valuenum"):
+        assert fault in str(refusal.value)
+
+
+@pytest.mark.parametrize("row", ["1,101,201,secret\n", "1,101,201,,secret,,220045,70,70,,0\n"])
+def test_a_malformed_row_stops_the_run_and_is_not_quoted(mimic, release, row):
+    with gzip.open(release / "icu/chartevents.csv.gz", "at") as file:
+        file.write(row)
+    with pytest.raises(InputError, match="chartevents") as refusal:
+        mimic.open().features()
+    assert "secret" not in str(refusal.value)
+
+
+def test_the_newest_complete_release_is_used(release, tmp_path):
+    for label in ("3.9", "3.10", "4.0"):
+        shutil.copytree(release, tmp_path / "all" / label)
+        (tmp_path / "all" / label / "CHANGELOG.txt").write_text(f"Changes in MIMIC-IV v{label}.\n")
+    (tmp_path / "all/4.0/icu/chartevents.csv.gz").rename(tmp_path / "all/4.0/icu/chartevents.csv.gz.part")
+    found = find(tmp_path / "all")
+    assert found.label == "3.10"
+    assert "still being downloaded" in found.passed_over[0]
+
+
+def test_a_file_that_changes_during_the_run_is_not_used(mimic, release):
+    local = mimic.open()
+    mimic.patient(3).write()
+    with pytest.raises(InputError, match="changed while the study ran"):
+        local.features()

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.synthetic.patients import draw_patients
+from rankshift_assets.sources.synthetic.release import COLUMNS, write_release
+from rankshift_assets_tests.helpers import Local, write_study
+
+
+def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp_path):
+    local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}))
+    assert (local.graph.pin.release.label, local.graph.pin.release.synthetic) == ("3.1 (synthetic)", True)
+    assert local.graph.source.published == {}
+    assert (local.make("cohort").frame("attrition")["cases"].diff()[1:-1] < 0).all()
+    assert {row["reason"] for row in local.make("measurements").summary["rejected"]} >= {
+        "no number",
+        "outside the limits",
+    }
+    features, cohort = local.features(), local.make("cohort").frame("cohort").set_index("case_id")
+    assert features.shape[1] == 260
+    assert features.notna().any().all()
+    assert cohort["time"].nunique() == 5
+    assert features["lactate_ordered"].groupby(cohort["outcome"]).mean().is_monotonic_increasing
+    assert set(pd.read_csv(synthetic_release / "hosp/diagnoses_icd.csv.gz")["icd_version"]) == {9, 10}
+
+
+def test_its_columns_are_those_of_the_real_files(real_data):
+    for table, columns in COLUMNS.items():
+        real = pd.read_csv(real_data / "mimic-iv-clinical-database-demo-2.2" / f"{table}.csv.gz", nrows=0)
+        assert list(real.columns) == columns.split()
+
+
+@pytest.mark.parametrize(("shift", "rises", "changes"), [("none", 0, 0), ("prevalence", 1, 0), ("concept", 1, 1)])
+def test_the_planted_shift(shift, rises, changes):
+    patients = draw_patients(np.random.default_rng(0), 200_000, shift)
+    organs, eras = np.column_stack(list(patients.organs.values())), [patients.group == 0, patients.group == 4]
+    early, late = (LogisticRegression().fit(organs[era], patients.died[era]).coef_ for era in eras)
+    assert (patients.died[eras[1]].mean() - patients.died[eras[0]].mean() > 0.015) == rises
+    assert (np.abs(late - early).max() > 0.2) == changes
+
+
+def test_a_seed_gives_the_same_bytes_and_no_other_folder_is_overwritten(tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        write_release(tmp_path / name, 20, seed=seed)
+    a, b, c = ((tmp_path / name / "SHA256SUMS.txt").read_text() for name in "abc")
+    assert a == b != c
+    with pytest.raises(InputError, match="something other than a synthetic release"):
+        write_release(tmp_path, 20)

@@ -1,0 +1,54 @@
+"""The manual's examples run, and its generated pages are current."""
+
+import re
+import runpy
+
+import pytest
+import yaml
+
+from rankshift_assets.cli import commands
+from rankshift_assets.study import Section, Study
+from rankshift_assets_tests.helpers import ROOT, Local, write_study
+
+DOCS = ROOT / "docs"
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+
+
+def test_the_generated_pages_are_current():
+    for page, write in runpy.run_path(DOCS / "generate.py")["PAGES"].items():
+        assert (DOCS / page).read_text() == write(), "run docs/generate.py"
+
+
+def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
+    (model, script), (entries,) = blocks("own-models.md", "python"), blocks("own-models.md", "yaml")
+    (tmp_path / "my_models.py").write_text(model)
+    Local(write_study(tmp_path, name="demo", **yaml.safe_load(entries)), tmp_path / "results").publish()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(script, names)
+    auroc = names["again"].scores.query("metric == 'auroc'")
+    assert set(auroc["algorithm"]) == {"neighbours", "extra_trees"}
+    assert auroc["mean"].min() > 0.6
+    assert "temporal" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["own-tables.md", "study-file.md", "compute.md"])
+def test_the_study_files_are_valid(page):
+    (keys,) = map(yaml.safe_load, blocks(page, "yaml"))
+    study = Study.model_validate({"name": "x", "source": {"kind": "mimic-iv", "path": "."}} | keys)
+    assert set(keys) <= study.model_fields_set
+
+
+def test_every_key_and_command_is_documented_and_every_link_leads_somewhere():
+    pages = [ROOT / "README.md", *DOCS.glob("*.md")]
+    reference, manual = (DOCS / "study-file.md").read_text(), "".join(page.read_text() for page in pages)
+    keys = {field.alias or name for model in Section.__subclasses__() for name, field in model.model_fields.items()}
+    assert {key for key in keys if not re.search(rf"\b{key}\b", reference)} == set()
+    assert {name for name in commands.commands if f"rankshift {name}" not in manual} == set()
+    for page in pages:
+        assert [
+            link for link in re.findall(r"\]\((?!https)([^)#]+)", page.read_text()) if not (page.parent / link).exists()
+        ] == []
