@@ -1,19 +1,38 @@
 """One filtered pass over each big file: the wanted items of all ICU patients, with no window."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
-from rankshift_assets.sources.mimic.files import Connection, blaming, load_table, open_table, query
+from rankshift_assets.sources.mimic.files import Connection, blaming, load_table, open_table, query, typed_view
+from rankshift_assets.sources.mimic.scan import wanted_rows
+from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sql import file_literal, literal
 
 EXTRACTED = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents", "hosp/labevents", "icu/chartevents")
 
 
-def _itemids(wanted: Iterable[items.Item]) -> str:
-    return ", ".join(str(itemid) for item in wanted for itemid in item.itemids)
+def _itemids(wanted: Iterable[items.Item]) -> list[int]:
+    return [itemid for item in wanted for itemid in item.itemids]
+
+
+SCANNED = {"hosp/labevents": _itemids(items.LAB_ITEMS), "icu/chartevents": _itemids(items.CHART_ITEMS)}
+
+
+def _in_parts(connection: Connection, release: Release, table: str) -> Iterator[None]:
+    """Points the table's view at one part of its file after another."""
+    path = release.files[table].path
+    if table not in SCANNED or path.suffix == ".parquet":
+        open_table(connection, release, table)
+        yield
+        return
+    threads = connection.sql("SELECT current_setting('threads')").fetchall()[0][0]
+    for rows in wanted_rows(path, list(TABLES[table]), SCANNED[table], threads):
+        connection.register("part", rows)
+        typed_view(connection, table, "part")
+        yield
 
 
 def _require_known_labs(connection: Connection, release: Release) -> None:
@@ -33,30 +52,33 @@ def _require_known_labs(connection: Connection, release: Release) -> None:
 
 
 def extract(connection: Connection, release: Release, folder: Path) -> dict[str, int]:
-    """Write one Parquet file for each table, and return their row counts."""
+    """Write Parquet files for each table, and return their row counts."""
     _require_known_labs(connection, release)
     load_table(connection, release, "icu/icustays")
     load_table(connection, release, "hosp/admissions")
-    wanted = {
-        "chart": _itemids(items.CHART_ITEMS),
-        "lab": _itemids(items.LAB_ITEMS),
+    itemids = {
+        "chart": SCANNED["icu/chartevents"],
+        "lab": SCANNED["hosp/labevents"],
         "worded": _itemids(items.BY_NAME[name] for name in items.WORDED_ITEMS),
-        "urine": ", ".join(map(str, (*items.URINE, items.IRRIGANT_IN))),
-        "drugs": ", ".join(map(str, items.DRUGS)),
+        "urine": [*items.URINE, items.IRRIGANT_IN],
+        "drugs": list(items.DRUGS),
     }
+    wanted = {name: ", ".join(map(str, listed)) for name, listed in itemids.items()}
     connection.execute("SET preserve_insertion_order = false")
     rows = {}
     for table in EXTRACTED:
         name = Path(table).name
-        open_table(connection, release, table)
-        select, target = query(f"extract_{name}").format(**wanted), literal(str(folder / f"{name}.parquet"))
-        with blaming(release.files[table].path):
-            rows[name] = connection.execute(f"COPY ({select}) TO {target} (FORMAT parquet)").fetchall()[0][0]
+        select, rows[name] = query(f"extract_{name}").format(**wanted), 0
+        for part, _ in enumerate(_in_parts(connection, release, table)):
+            target = literal(str(folder / f"{name}-{part}.parquet"))
+            with blaming(release.files[table].path):
+                rows[name] += connection.execute(f"COPY ({select}) TO {target} (FORMAT parquet)").fetchall()[0][0]
     return rows
 
 
 def open_extract(connection: Connection, folder: Path) -> None:
     for table in EXTRACTED:
         name = Path(table).name
-        reader = f"read_parquet({file_literal(folder / f'{name}.parquet')}, hive_partitioning = false)"
+        parts = ", ".join(map(file_literal, sorted(folder.glob(f"{name}-*.parquet"))))
+        reader = f"read_parquet([{parts}], hive_partitioning = false)"
         connection.execute(f"CREATE VIEW {name} AS FROM {reader}")

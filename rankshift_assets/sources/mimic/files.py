@@ -46,6 +46,10 @@ def open_table(connection: Connection, release: Release, table: str) -> None:
             f"read_csv({file_literal(path)}, columns = {{{columns}}}, header = true, auto_detect = false,"
             " delim = ',', quote = '\"', escape = '\"', hive_partitioning = false, buffer_size = 8000000)"
         )
+    typed_view(connection, table, reader)
+
+
+def typed_view(connection: Connection, table: str, reader: str) -> None:
     casts = ", ".join(f'CAST("{name}" AS {kind}) AS "{name}"' for name, kind in TABLES[table].items())
     connection.execute(f"CREATE OR REPLACE VIEW {Path(table).name} AS SELECT {casts} FROM {reader}")
 

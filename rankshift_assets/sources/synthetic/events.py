@@ -118,7 +118,10 @@ class Events:
         return pd.DataFrame({"who": who, "hour": hour, "itemid": itemid, "valuenum": number, **others})
 
     def _table(self, parts: list[pd.DataFrame], delay_hours: float) -> pd.DataFrame:
-        rows = pd.concat(parts).sort_values(["who", "hour"], kind="stable", ignore_index=True)
+        rows = pd.concat(parts)
+        rows = rows.iloc[np.argsort((1000 * rows["who"] + rows["hour"]).to_numpy(), kind="stable")].reset_index(
+            drop=True
+        )
         stay = self.stays[["subject_id", "hadm_id", "stay_id", "intime"]].iloc[rows["who"]].reset_index(drop=True)
         charttime = stay["intime"] + hours(rows["hour"].to_numpy())
         storetime = charttime + hours(self.rng.exponential(delay_hours, len(rows)) - 0.05)
@@ -170,17 +173,24 @@ class Events:
         who, hour = self.rng.integers(self.count, size=count), self.rng.uniform(0, CHARTED_HOURS, count)
         return self._rows(who, hour, self.rng.choice(itemids, count), self.rng.integers(1, 160, count).astype(float))
 
-    def chartevents(self, unwanted: float) -> pd.DataFrame:
+    def _later(self, known: tuple[items.Item, ...], per_stay: float) -> pd.DataFrame:
+        """Rows of wanted items after the charted hours. They say nothing about the patient."""
+        usual = {item.itemids[0]: PHYSIOLOGY[item.name][0] for item in known if item.name in PHYSIOLOGY}
+        rows = self._unwanted(tuple(usual), per_stay)
+        return rows.assign(hour=CHARTED_HOURS + 3 * rows["hour"], valuenum=rows["itemid"].map(usual).astype(float))
+
+    def chartevents(self, unwanted: float, later: float) -> pd.DataFrame:
         parts = [
             *self._vitals(),
             *self._coma_scale(),
             *self._breathing_and_weight(),
             self._unwanted(UNWANTED_CHART, unwanted),
+            self._later(items.VITALS, later),
         ]
         return self._table(parts, 0.3).assign(warning=0)
 
-    def labevents(self, unwanted: float) -> pd.DataFrame:
-        parts = [self._unwanted(UNWANTED_LAB, unwanted).assign(draw=0)]
+    def labevents(self, unwanted: float, later: float) -> pd.DataFrame:
+        parts = [self._unwanted(UNWANTED_LAB, unwanted).assign(draw=0), self._later(items.LABS, later).assign(draw=0)]
         for panel, (names, draws) in enumerate(PANELS, 1):
             # The sick are tested more often, so the mere order of a test says something.
             who = np.repeat(np.arange(self.count), self.rng.poisson(draws * np.exp(0.45 * self.patients.severity)))

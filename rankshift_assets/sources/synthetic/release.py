@@ -21,9 +21,11 @@ from rankshift_assets.sources.synthetic.stays import draw_stays, small_tables
 from rankshift_assets.steps import write_json
 
 PATIENTS_AT_ONCE = 1000
-UNWANTED_PER_STAY = (40, 10)
-# With these, 65,366 patients give about as many chart and lab rows as MIMIC-IV 3.1 has: 433 and 158 million.
-UNWANTED_AT_FULL_DENSITY = (6380, 2345)
+# Rows a stay that the study does not use: of unwanted items, and of wanted items after the window.
+FILLER = {"chart": (40, 0), "lab": (10, 0)}
+# With these, 65,366 patients give about the 433 million chart and 158 million lab rows of MIMIC-IV 3.1, and the wanted
+# items have their share in the open demo: 16% and 60%.
+FULL_FILLER = {"chart": (5520, 860), "lab": (970, 1375)}
 _ICU_EVENT = "subject_id hadm_id stay_id caregiver_id"
 COLUMNS = {
     "hosp/patients": "subject_id gender anchor_age anchor_year anchor_year_group dod",
@@ -57,7 +59,7 @@ def _dictionaries() -> dict[str, pd.DataFrame]:
 
 
 def _tables(
-    count: int, seed: int, shift: Shift, unwanted: tuple[int, int], progress: Callable[[int], None]
+    count: int, seed: int, shift: Shift, filler: dict[str, tuple[int, int]], progress: Callable[[int], None]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     yield from _dictionaries().items()
     lab_rows = 0
@@ -69,8 +71,8 @@ def _tables(
         events = Events(rng, patients, stays)
         yield "icu/outputevents", events.outputevents()
         yield "icu/inputevents", events.inputevents()
-        yield "icu/chartevents", events.chartevents(unwanted[0])
-        labs = events.labevents(unwanted[1])
+        yield "icu/chartevents", events.chartevents(*filler["chart"])
+        labs = events.labevents(*filler["lab"])
         yield "hosp/labevents", labs.assign(labevent_id=lab_rows + 1 + np.arange(len(labs)))
         lab_rows += len(labs)
         progress(len(stays))
@@ -111,8 +113,7 @@ def write_release(
         files = {table: stack.enter_context(igzip.IGzipFile("", "wb", 1, file, mtime=0)) for table, file in raw.items()}
         for table, file in files.items():
             file.write(",".join(COLUMNS[table].split()).encode() + b"\n")
-        unwanted = UNWANTED_AT_FULL_DENSITY if full_density else UNWANTED_PER_STAY
-        for table, rows in _tables(patients, seed, shift, unwanted, progress):
+        for table, rows in _tables(patients, seed, shift, FULL_FILLER if full_density else FILLER, progress):
             text = pa.BufferOutputStream()
             pyarrow.csv.write_csv(_in_file_order(table, rows), text, pyarrow.csv.WriteOptions(include_header=False))
             files[table].write(text.getvalue())

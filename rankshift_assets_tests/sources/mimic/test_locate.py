@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.mimic import scan
 from rankshift_assets.sources.mimic.locate import find_release
 from rankshift_assets.sources.release import Checksums
 
@@ -111,3 +112,15 @@ def test_a_file_that_changes_during_the_run_is_not_used(mimic, release):
     mimic.patient(3).write()
     with pytest.raises(InputError, match="changed while the study ran"):
         local.features()
+
+
+@pytest.mark.parametrize("block_bytes", [1, 150, 333])
+def test_blocks_may_end_anywhere(mimic, monkeypatch, block_bytes):
+    monkeypatch.setattr(scan, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(scan, "ROWS_AT_ONCE", 7)
+    mimic.patient(1)
+    for at in range(30):
+        mimic.lab(1, "sodium" if at % 3 else 51279, at / 2, 120 + at, comments='"a",\n1,1,1\n\n' * (at % 4))
+    extract = mimic.run().make("extract").path
+    found = pd.concat(map(pd.read_parquet, extract.glob("labevents-*")))
+    assert sorted(found["valuenum"]) == [120 + at for at in range(30) if at % 3]
