@@ -117,7 +117,7 @@ def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--release", "label", default="synthetic", show_default=True, help="The release's name, such as 3.2.")
 @click.option("--shift", type=click.Choice(["none", "prevalence", "concept"]), default="concept", show_default=True)
-@click.option("--full-density", is_flag=True, help="Add unwanted items until a stay has as many rows as in MIMIC-IV.")
+@click.option("--full-density", is_flag=True, help="Add unused rows until a stay has as many rows as in MIMIC-IV.")
 def synth(folder: Path, patients: int, **options: Any) -> None:
     """Write a synthetic release in MIMIC-IV's layout."""
     from rankshift_assets.sources.synthetic.release import write_release

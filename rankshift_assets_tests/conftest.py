@@ -24,3 +24,8 @@ def synthetic_release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("synthetic") / "release"
     write_release(folder, 1500, label="3.1")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """The tests that wait on the daemon take longest, so they start first."""
+    items.sort(key=lambda item: item.path.name != "test_ui.py")

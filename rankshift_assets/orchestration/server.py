@@ -45,7 +45,9 @@ def serve(studies: list[Path], out: Path, port: int) -> None:
         STUDY_VARIABLE: os.pathsep.join(str(path.absolute()) for path in studies),
         OUT_VARIABLE: str(out),
     }
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "rankshift_assets.definitions", "--log-level", "warning"]
+    # Dagster would rather be started through `dg`, which needs a project's layout and another package.
+    python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
+    command = [*python, "-m", "dagster", "dev", "-m", "rankshift_assets.definitions", "--log-level", "warning"]
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     for ending in endings:
         signal.signal(ending, signal.default_int_handler)

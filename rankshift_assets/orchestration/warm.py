@@ -4,14 +4,15 @@ import gc
 import json
 import os
 import tempfile
+from pathlib import Path
 
-import dagster as dg
 import pandas as pd
 
 from rankshift_assets.orchestration.job import JOB_VARIABLE, study_job
+from rankshift_assets.orchestration.runs import open_instance
 
 # Dagster and pandas import their storage code on first use.
-with tempfile.TemporaryDirectory() as _home, dg.DagsterInstance.local_temp(_home) as _instance:
+with tempfile.TemporaryDirectory() as _out, open_instance(Path(_out)) as _instance:
     _instance.get_runs()
 pd.io.parquet.get_engine("pyarrow")
 

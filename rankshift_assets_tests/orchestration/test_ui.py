@@ -1,0 +1,208 @@
+"""`rankshift ui` with its daemon, driven through a real browser."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+import dagster as dg
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from rankshift_assets.orchestration.runs import open_instance
+from rankshift_assets.sources.synthetic.release import write_release
+from rankshift_assets_tests.helpers import COMMAND, ROOT, Local, alive, free_port, rankshift, wait_for, write_study
+
+LOCATION = "/locations/rankshift_assets.definitions"
+PATIENCE = 120_000
+LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+
+
+def graphql(url, query):
+    request = urllib.request.Request(
+        f"{url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
+    )
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return json.load(answer)["data"]
+    except OSError:
+        return None
+
+
+def asset_keys(url):
+    nodes = (graphql(url, "{ assetNodes { assetKey { path } } }") or {}).get("assetNodes", [])
+    return {"/".join(node["assetKey"]["path"]) for node in nodes}
+
+
+@dataclass
+class Served:
+    folder: Path
+    url: str
+    process: psutil.Popen
+    instance: dg.DagsterInstance
+
+    def succeeded(self, wanted):
+        runs = [run for run in self.instance.get_runs() if wanted(run)]
+        assert not [run for run in runs if run.is_failure]
+        return [run for run in runs if run.is_success]
+
+    def last_tick(self):
+        selector = '{repositoryName: "__repository__", repositoryLocationName: "rankshift_assets.definitions",'
+        selector += ' scheduleName: "watch_on_new_release"}'
+        fields = "... on Schedule { scheduleState { ticks(limit: 1) { skipReason } } }"
+        found = graphql(self.url, f"{{ scheduleOrError(scheduleSelector: {selector}) {{ {fields} }} }}")
+        return "".join(tick["skipReason"] or "" for tick in found["scheduleOrError"]["scheduleState"]["ticks"])
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    """Two studies: `small` has only its cohort, and `watch` has results and a next release that is half there."""
+    folder, port = tmp_path_factory.mktemp("ui"), free_port()
+    write_release(folder / "watch/releases/old", 1300, label="3.1")
+    write_release(folder / "watch/releases/new", 1500, label="3.2", seed=1)
+    (folder / "watch/releases/new/icu/chartevents.csv.gz").rename(folder / "chartevents.csv.gz")
+    watch = write_study(
+        folder / "watch", source={"kind": "mimic-iv", "path": "releases"}, name="watch", schedule="* * * * *"
+    )
+    small = write_study(folder / "small", schedule="0 0 29 2 *")
+    Local(watch, folder / "out").publish()
+    rankshift("run", small, "--until", "cohort", "--out", folder / "out")
+    process = psutil.Popen(
+        [COMMAND, "ui", small, watch, "--out", folder / "out", "--port", str(port)], start_new_session=True
+    )
+    try:
+        wait_for(lambda: {"small/ranking", "watch/ranking"} <= asset_keys(f"http://127.0.0.1:{port}"))
+        with open_instance(folder / "out") as instance:
+            yield Served(folder, f"http://127.0.0.1:{port}", process, instance)
+    finally:
+        if process.poll() is None:
+            process.terminate()
+            process.wait()
+
+
+@pytest.fixture(scope="module")
+def page(ui):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no Chromium on PATH")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=[LOOPBACK_ONLY]).new_page(
+            base_url=ui.url, viewport={"width": 1500, "height": 950}
+        )
+        page.set_default_timeout(PATIENCE)
+        expect.set_options(timeout=PATIENCE)
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        yield page
+        assert [url for url in asked if not url.startswith((ui.url, "data:", "blob:"))] == []
+
+
+def launch_all_partitions(page, address):
+    page.goto(address)
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("button", name="All", exact=True).click()
+    page.get_by_role("button", name="Launch backfill").click()
+    expect(page.get_by_role("button", name=re.compile("^Launch"))).to_be_hidden()
+    page.goto("about:blank")
+
+
+@pytest.fixture(scope="module")
+def launched(ui, page):
+    launch_all_partitions(page, f"{LOCATION}/jobs/small_study")
+    return wait_for(
+        lambda: ui.succeeded(lambda run: run.job_name == "small_study" and "dagster/backfill" in run.tags), 600
+    )
+
+
+def test_a_study_launched_in_the_browser_succeeds_beside_the_command_lines_run(ui, page, launched):
+    page.goto(f"{LOCATION}/jobs/small_study/runs")
+    expect(page.get_by_text("Success", exact=True)).to_have_count(2)
+    assert len(launched) == 1
+    assert (ui.folder / "out/small/current/report.html").exists()
+
+
+def test_a_ranking_leads_back_to_its_release(ui, page, launched):
+    results = json.loads((ui.folder / "out/small/current/results.json").read_text())
+    score = next(row for row in results["scores"] if (row["design"], row["metric"]) == ("temporal", "auprc"))
+    page.goto("/assets/small/ranking")
+    expect(page.get_by_text(f"{score['mean']:.3f} ({score['low']:.3f}").first).to_be_visible()
+    page.get_by_placeholder("Filter metadata keys").fill("plot")
+    page.get_by_text("Show Markdown").click()
+    assert page.get_by_alt_text("slope_chart").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+    page.get_by_role("button", name="Close").click()
+    page.get_by_placeholder("Filter metadata keys").fill("from release")
+    page.get_by_role("link", name="small / release").click()
+    page.wait_for_url(re.compile("assets/small/release"))
+    page.reload()
+    expect(page.get_by_text(results["source"]["files"][0]["sha256"])).to_be_visible()
+
+
+def test_one_seed_and_one_algorithm(ui, page, launched):
+    page.goto("/assets/small/fit/lightgbm/temporal?view=partitions&partition=1")
+    page.get_by_role("button", name=re.compile("Materialize")).first.click()
+    page.get_by_role("button", name="Launch 1 run").click()
+    expect(page.get_by_role("button", name=re.compile("^Launch"))).to_be_hidden()
+    (run,) = wait_for(lambda: ui.succeeded(lambda run: run.tags.get("dagster/partition") == "1"))
+    assert run.asset_selection == {dg.AssetKey(["small", "fit", "lightgbm", "temporal"])}
+
+    launch_all_partitions(page, f"{LOCATION}/asset-groups/small_lightgbm")
+
+    def made():
+        runs = ui.succeeded(lambda run: run.job_name != "small_study" and "dagster/backfill" in run.tags)
+        return {key.to_user_string() for run in runs for key in run.asset_selection}
+
+    wait_for(lambda: len(made()) >= 4, 600)
+    assert made() == {
+        f"small/{stage}/lightgbm/{design}" for stage in ("tuning", "fit") for design in ("random", "temporal")
+    }
+
+
+def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui):
+    def rebuilds():
+        return ui.instance.get_runs(dg.RunsFilter(job_name="watch_study"))
+
+    wait_for(lambda: "chartevents.csv.gz is missing" in ui.last_tick())
+    old = (ui.folder / "out/watch/current").resolve()
+    assert rebuilds() == []
+    (ui.folder / "chartevents.csv.gz").rename(ui.folder / "watch/releases/new/icu/chartevents.csv.gz")
+    wait_for(lambda: ui.succeeded(lambda run: run.job_name == "watch_study"), 600)
+    wait_for(lambda: "up to date with release 3.2 (synthetic)" in ui.last_tick())
+    assert len(rebuilds()) == 1
+    assert json.loads((old / "results.json").read_text())["source"]["release"] == "3.1 (synthetic)"
+    assert "Synthetic data" in (ui.folder / "out/watch/current/shareable/figures/slope_chart.svg").read_text()
+    compared = ui.instance.get_latest_materialization_event(dg.AssetKey(["watch", "release_comparison"]))
+    assert compared.asset_materialization.metadata["compared_with"].value == "3.1 (synthetic)"
+
+
+def test_it_listens_on_loopback_alone_and_ctrl_c_leaves_no_process(ui):
+    family = ui.process.children(recursive=True)
+    listening = {
+        each.laddr.ip
+        for each in psutil.net_connections()
+        if each.status == "LISTEN" and each.pid in {member.pid for member in family}
+    }
+    assert listening == {"127.0.0.1"}
+    taken = rankshift(
+        "ui", ui.folder / "small/study.yaml", "--out", ui.folder / "out", "--port", ui.url.rpartition(":")[2], expect=2
+    )
+    assert "Choose another" in taken.stderr
+    family = ui.process.children(recursive=True)
+    os.killpg(ui.process.pid, signal.SIGINT)
+    assert ui.process.wait() == 0
+    assert alive(family) == []
+
+
+def test_dagster_dev_in_the_checkout_shows_the_users_study(tmp_path):
+    port, names = free_port(), {"RANKSHIFT_STUDY": write_study(tmp_path), "RANKSHIFT_OUT": tmp_path}
+    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"} | names
+    command = [Path(COMMAND).with_name("dagster"), "dev", "--port", str(port)]
+    with subprocess.Popen(command, cwd=ROOT, env=environment) as server:
+        try:
+            assert "small/fit/lightgbm/temporal" in wait_for(lambda: asset_keys(f"http://127.0.0.1:{port}"))
+        finally:
+            server.terminate()
