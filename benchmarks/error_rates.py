@@ -2,13 +2,14 @@
 
 import argparse
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy import integrate, optimize
 from scipy.special import expit
 from scipy.stats import norm
+from threadpoolctl import threadpool_limits
 
 from rankshift_assets.designs import split_cohort
 from rankshift_assets.evaluation.metrics import Measures, score
@@ -131,11 +132,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--cohorts", type=int, default=200)
-    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--jobs", type=int, help="processes; by default one a core")
     asked = parser.parse_args()
 
     def repeat(function, count, setting):
-        return Parallel(asked.jobs)(delayed(function)(run, setting) for run in range(count))
+        with ProcessPoolExecutor(asked.jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
+            return list(pool.map(function, range(count), [setting] * count))
 
     print(f"Simulated data. No true difference, {asked.runs} runs, in percent:")
     rows = defaultdict(list)

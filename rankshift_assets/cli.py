@@ -1,5 +1,6 @@
 """The `rankshift` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -131,6 +132,8 @@ def main() -> None:
     """Exits with 0 on success, 2 for refused input and 1 otherwise."""
     # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands()
     except (InputError, RunFailed, OSError) as error:

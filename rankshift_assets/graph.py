@@ -133,4 +133,4 @@ class Graph:
 
 @functools.lru_cache(maxsize=4)
 def pinned_graph(pin: Path) -> Graph:
-    return Graph(Pin.model_validate_json(pin.read_text()))
+    return Graph(Pin.model_validate_json(pin.read_bytes()))

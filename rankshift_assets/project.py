@@ -89,6 +89,6 @@ class Project:
         with FileLock(path.parent / ".lock"):
             if not path.exists():
                 draft = path.with_suffix(".partial")
-                draft.write_text(self.look().model_dump_json())
+                draft.write_text(self.look().model_dump_json(), encoding="utf-8")
                 draft.replace(path)
         return path

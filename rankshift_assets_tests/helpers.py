@@ -1,10 +1,12 @@
 """Small studies, and ways to run them."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import time
+import urllib.request
 from pathlib import Path
 
 import duckdb
@@ -119,3 +121,19 @@ def alive(processes):
             return False
 
     return [process for process in processes if runs(process)]
+
+
+def graphql(url, query):
+    request = urllib.request.Request(
+        f"{url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
+    )
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return json.load(answer)["data"]
+    except OSError:
+        return None
+
+
+def asset_keys(url):
+    nodes = (graphql(url, "{ assetNodes { assetKey { path } } }") or {}).get("assetNodes", [])
+    return {"/".join(node["assetKey"]["path"]) for node in nodes}

@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,27 +16,22 @@ from playwright.sync_api import expect, sync_playwright
 
 from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets.sources.synthetic.release import write_release
-from rankshift_assets_tests.helpers import COMMAND, ROOT, Local, alive, free_port, rankshift, wait_for, write_study
+from rankshift_assets_tests.helpers import (
+    COMMAND,
+    ROOT,
+    Local,
+    alive,
+    asset_keys,
+    free_port,
+    graphql,
+    rankshift,
+    wait_for,
+    write_study,
+)
 
 LOCATION = "/locations/rankshift_assets.definitions"
 PATIENCE = 120_000
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-
-
-def graphql(url, query):
-    request = urllib.request.Request(
-        f"{url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
-    )
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return json.load(answer)["data"]
-    except OSError:
-        return None
-
-
-def asset_keys(url):
-    nodes = (graphql(url, "{ assetNodes { assetKey { path } } }") or {}).get("assetNodes", [])
-    return {"/".join(node["assetKey"]["path"]) for node in nodes}
 
 
 @dataclass

@@ -14,6 +14,7 @@ from rankshift_assets.study import Eras, column_key, date_span
 
 MAX_CASES = 2_000_000
 MAX_UNBANDED = 10
+SPREADSHEET_DAYS = (10_000, 80_000)
 
 
 def _case_ids(table: Table, id: str | None) -> pd.Series:
@@ -35,6 +36,11 @@ def _times_and_eras(table: Table, column: str, eras: Eras, day_first: bool | Non
         years = all(
             float(bound).is_integer() and 1900 <= float(bound) <= 2300 for _, bounds in eras for bound in bounds
         )
+        if years and time.dropna().between(*SPREADSHEET_DAYS).all():
+            fault = (
+                "a spreadsheet's count of days, where 'eras' are years. Format the column as dates and save it again."
+            )
+            table.refuse(column, time.notna(), fault)
         for name, bounds in eras:
             # A year covers all of itself, so 2016.5 lies in an era that ends with 2016.
             era[(np.floor(time) if years else time).between(*bounds)] = name

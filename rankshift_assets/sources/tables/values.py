@@ -64,7 +64,9 @@ def holds_numbers(table: Table, column: str) -> bool:
     """Whether the column is meant as numbers, stray words or not: most values are, or start like, numbers."""
     text = known(table, column).dropna()
     like_numbers = text.str.fullmatch(f"[<>]?=? ?[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?")
-    return bool(like_numbers.sum() * 2 >= len(text) or text[like_numbers].nunique() >= max(10, text.nunique() / 2))
+    # A few values such as 2a and 2b are categories. Many, such as 61.3 kg or $40, are numbers with a unit.
+    with_unit = like_numbers | text.str.fullmatch("[$£€¥]? ?-?[0-9][0-9.,]* ?[^0-9]{0,12}[23]?")
+    return bool(like_numbers.sum() * 2 >= len(text) or text[with_unit].nunique() >= max(10, text.nunique() / 2))
 
 
 def categories(table: Table, column: str, *, declared: bool) -> pd.Series:

@@ -81,6 +81,8 @@ def with_cell(column, value):
         (with_cell("ward", "NORTH"), "only in letter case"),
         (CASES.assign(age="1,234", pressure=1), "may be a decimal point or group thousands"),
         (CASES.rename(columns={"pressure": "presure"}), "no column 'pressure'.*'presure'"),
+        (CASES.assign(pressure=CASES["pressure"].astype(str) + " mmHg"), "'pressure', row 2 and 39 more: not a number"),
+        (CASES.assign(year=43_831), "spreadsheet's count of days"),
         (CASES[:0], "no rows"),
         (CASES.assign(year=1990), "No case is left after the rule 'Within an era'"),
     ],
