@@ -65,7 +65,7 @@ def pooled_alone(by_seed, rng):
 
 def tied_run(run, distance):
     """All ten are equal, so each is a true best. They take turns as the pick."""
-    rng, found = np.random.default_rng([0, run]), {}
+    rng, found = np.random.default_rng([3, run]), {}
     tied, pick = one_test_set([distance] * 10, rng), run % 10
     for name, sds in SEED_SDS.items():
         for seeds in (2, 3, 5):

@@ -79,7 +79,8 @@ class Project:
         """The study as it would run now."""
         device, release = self.device(), self.find_release()
         published = (json.loads((results / "results.json").read_text()) for results in self.folder.history())
-        earlier = next((outline(results) for results in published if not is_of_release(results, release)), None)
+        others = (results for results in published if "cohort" in results and not is_of_release(results, release))
+        earlier = next(map(outline, others), None)
         return Pin(study=self.study, release=release, device=device, earlier_results=earlier)
 
     def pin(self, name: str) -> Path:

@@ -11,6 +11,8 @@ from rankshift_assets.evaluation.metrics import Measures, Scorer, score
 
 RESAMPLES_AT_ONCE = 50
 POOL_BELOW_SEEDS = 5
+FEWEST_DEGREES = 3
+"""With fewer degrees of freedom, t has no variance."""
 DIGITS = 12
 """Scores that agree to this many decimals are tied: the rest is the order of a sum."""
 
@@ -54,13 +56,17 @@ def seed_noise(by_seed: np.ndarray, count: int, rng: np.random.Generator) -> np.
 
     With few seeds Student's t has tails too heavy to use, so the SD is pooled over the algorithms. Pooling alone would
     understate the noisiest algorithm, which then wins by luck too often; each keeps its own SD where that is larger.
+    The degrees of freedom are Satterthwaite's, which fall when a few algorithms hold most of the noise.
     """
     n_algorithms, n_seeds = by_seed.shape
     if n_seeds == 1:
         return np.zeros((count, n_algorithms))
     spread, freedom = by_seed.std(1, ddof=1), n_seeds - 1
-    if n_seeds < POOL_BELOW_SEEDS:
-        spread, freedom = np.maximum(spread, np.sqrt(np.mean(spread**2))), n_algorithms * freedom
+    if n_seeds < POOL_BELOW_SEEDS and spread.any():
+        variance = spread**2
+        effective = freedom * variance.sum() ** 2 / (variance**2).sum()
+        spread = np.sqrt(np.maximum(variance, variance.mean()))
+        freedom = min(max(effective, FEWEST_DEGREES), n_algorithms * freedom)
     return spread / np.sqrt(n_seeds) * rng.standard_t(freedom, (count, n_algorithms))
 
 

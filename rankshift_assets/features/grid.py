@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ def place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) ->
     cell = (case * len(signals) + signal)[wanted]
     any_row = np.bincount(cell, minlength=len(case_id) * len(signals)) > 0
     hour, value = (measurements[name].to_numpy(float)[wanted] for name in ("hour", "value"))
-    order = np.lexsort((value, hour, cell))
+    # Arrow's sort is the quicker by far on rows that are nearly in order, as a source's are.
+    keys = pa.table({"cell": cell, "hour": hour, "value": value})
+    order = pa.compute.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
     order = order[~np.isnan(value[order])]
     return Grid(cell[order], hour[order], value[order], any_row.reshape(len(case_id), len(signals)))
 

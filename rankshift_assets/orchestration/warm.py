@@ -3,21 +3,22 @@
 import gc
 import json
 import os
-import tempfile
 from pathlib import Path
 
+import dagster as dg
 import pandas as pd
 
 from rankshift_assets.orchestration.job import JOB_VARIABLE, study_job
 from rankshift_assets.orchestration.runs import open_instance
 
 # Dagster and pandas import their storage code on first use.
-with tempfile.TemporaryDirectory() as _out, open_instance(Path(_out)) as _instance:
-    _instance.get_runs()
 pd.io.parquet.get_engine("pyarrow")
-
 if JOB_VARIABLE in os.environ:
-    study_job(*json.loads(os.environ[JOB_VARIABLE]))
+    _study, _out, _models = json.loads(os.environ[JOB_VARIABLE])
+    study_job(_study, _out, _models)
+    open_instance(Path(_out)).dispose()
+elif "DAGSTER_HOME" in os.environ:
+    dg.DagsterInstance.get().dispose()
 
 # The collector would otherwise touch, and so copy, all this memory in every step.
 gc.freeze()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rankshift_assets.checks import ERAS
 from rankshift_assets.evaluation.clinical import FEW_EVENTS
 from rankshift_assets.evaluation.description import MASKED
-from rankshift_assets.evaluation.masking import SMALLEST_COUNT
+from rankshift_assets.evaluation.masking import SMALLEST_COUNT, is_small
 from rankshift_assets.evaluation.metrics import label
 from rankshift_assets.evaluation.ranking import MAIN_DESIGNS
 from rankshift_assets.report.cells import CHANGE, PERCENT, Number, Table
@@ -52,6 +52,7 @@ def reference_scores(results: Json) -> Table:
     rows = [
         {"Score": row["score"], "Design": row["design"], "Cases with the score": row["cases"], "Of": row["of"]}
         | {label(metric): Number(row[metric]) for metric in ("auprc", "auroc")}
+        | (dict.fromkeys(("Cases with the score", "AUPRC", "AUROC"), MASKED) if is_small(row["cases"]) else {})
         for row in results["reference_scores"]
     ]
     return Table("Reference scores", rows, "Nothing is learnt, and they are not ranked. Higher is taken as riskier.")

@@ -1,9 +1,13 @@
+import functools
+
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.graph import ancestry
 from rankshift_assets.sources.synthetic.patients import draw_patients
 from rankshift_assets.sources.synthetic.release import COLUMNS, write_release
 from rankshift_assets_tests.helpers import Local, write_study
@@ -24,6 +28,16 @@ def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp
     assert cohort["time"].nunique() == 5
     assert features["lactate_ordered"].groupby(cohort["outcome"]).mean().is_monotonic_increasing
     assert set(pd.read_csv(synthetic_release / "hosp/diagnoses_icd.csv.gz")["icd_version"]) == {9, 10}
+
+
+def test_features_and_scores_do_not_depend_on_the_number_of_cores(synthetic_release, tmp_path):
+    study, found = write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}), []
+    for threads in (1, 4):
+        local = Local(study, tmp_path / str(threads))
+        for step in ancestry([local.graph.summary, local.graph.source.reference_scores]):
+            local.store.make(step, "test", functools.partial(duckdb.connect, config={"threads": threads}))
+        found.append(local.features().reset_index().merge(local.make("reference_scores").frame("reference_scores")))
+    pd.testing.assert_frame_equal(*found, check_exact=True)
 
 
 def test_its_columns_are_those_of_the_real_files(real_data):

@@ -1,6 +1,6 @@
 """The steps of a MIMIC-IV source."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ from rankshift_assets.sources.mimic.extract import extract
 from rankshift_assets.sources.mimic.files import Connection
 from rankshift_assets.sources.mimic.scores import reference_scores
 from rankshift_assets.sources.mimic.subgroups import subgroups
-from rankshift_assets.sources.mimic.window import Window
+from rankshift_assets.sources.mimic.window import WEIGHTS, Window
 from rankshift_assets.sources.release import Release
 from rankshift_assets.steps import Check, Json, Step, Work
 from rankshift_assets.study import Eras, MimicSource
@@ -38,9 +38,9 @@ def _extract(work: Work, release: Release) -> Json:
 
 
 @contextmanager
-def _window(work: Work, timing: Json) -> Iterator[Window]:
+def _window(work: Work, timing: Json, names: Collection[str] = items.BY_NAME) -> Iterator[Window]:
     with work.connect() as connection:
-        yield Window(connection, work.inputs["extract"].path, work.cohort, **timing)
+        yield Window(connection, work.inputs["extract"].path, work.cohort, names, **timing)
 
 
 def _measurements(work: Work, **timing: Any) -> Json:
@@ -52,7 +52,7 @@ def _measurements(work: Work, **timing: Any) -> Json:
 
 
 def _static_predictors(work: Work, comorbidities: str, **timing: Any) -> Json:
-    with _window(work, timing) as window:
+    with _window(work, timing, WEIGHTS) as window:
         return interface.save_columns(work, "static_predictors", window.static_predictors(comorbidities))
 
 

@@ -1,5 +1,6 @@
 """What is known of the cohort's stays by the end of the prediction window."""
 
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from rankshift_assets.sources.mimic.extract import open_extract
 from rankshift_assets.sources.mimic.files import Connection, query
 from rankshift_assets.sql import literal
 
+WEIGHTS = ("admission_weight", "admission_weight_lb", "daily_weight")
 STATIC_PREDICTORS = {
     "age": "Years, at the stay. MIMIC-IV gives 91 for all over 89",
     "sex": "1 for male, 0 for female",
@@ -24,12 +26,20 @@ STATIC_PREDICTORS = {
 
 class Window:
     def __init__(
-        self, connection: Connection, extract: Path, cohort: pd.DataFrame, *, window_hours: int, require_stored: bool
+        self,
+        connection: Connection,
+        extract: Path,
+        cohort: pd.DataFrame,
+        names: Collection[str] = items.BY_NAME,
+        *,
+        window_hours: int,
+        require_stored: bool,
     ) -> None:
+        """Only the items in `names` are read."""
         self.connection, self.cohort = connection, cohort
         self.hours, self.require_stored = window_hours, require_stored
         open_extract(connection, extract)
-        known = items.BY_NAME.values()
+        known = [items.BY_NAME[name] for name in names]
         connection.register("cohort", cohort[["case_id", "patient_id", "hadm_id", "intime", "admittime"]])
         connection.register("prefixes", codes.prefix_table())
         connection.register(
