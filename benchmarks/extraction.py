@@ -62,5 +62,6 @@ def extraction(folder):
 def full_size(folder):
     release, first = _fresh(folder, FULL)
     print(f"Features of {FULL:,} patients: {first}", first.output.partition("\n\n")[0], sep="\n", flush=True)
+    print(f"Stored: {sum(path.stat().st_size for path in (folder / 'out').rglob('*')) / 1e9:.1f} GB", flush=True)
     for change in ({"window_hours": 12}, {"min_stay_hours": 48}, {"era_rule": "interval"}):
         measuring.side_by_side(f"Again with {change}", _features(folder, release, **change), "the first time", first)

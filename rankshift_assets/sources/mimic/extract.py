@@ -12,6 +12,8 @@ from rankshift_assets.sources.release import Release
 from rankshift_assets.sql import file_literal, literal
 
 EXTRACTED = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents", "hosp/labevents", "icu/chartevents")
+# Dictionaries of times and Bloom filters take a third of the writing, and nothing here uses them.
+PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 500, WRITE_BLOOM_FILTER false"
 
 
 def _itemids(wanted: Iterable[items.Item]) -> list[int]:
@@ -72,7 +74,7 @@ def extract(connection: Connection, release: Release, folder: Path) -> dict[str,
         for part, _ in enumerate(_in_parts(connection, release, table)):
             target = literal(str(folder / f"{name}-{part}.parquet"))
             with blaming(release.files[table].path):
-                rows[name] += connection.execute(f"COPY ({select}) TO {target} (FORMAT parquet)").fetchall()[0][0]
+                rows[name] += connection.execute(f"COPY ({select}) TO {target} ({PARQUET})").fetchall()[0][0]
     return rows
 
 

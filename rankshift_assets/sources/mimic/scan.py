@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 import pyarrow.csv
@@ -28,7 +29,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
     with opener(path, "rb") as file:
         while start := file.read(BLOCK_BYTES):
             pieces = [start, file.readline()]
-            quotes = start.count(b'"') + pieces[1].count(b'"')
+            quotes = np.count_nonzero(np.frombuffer(start, np.uint8) == ord('"')) + pieces[1].count(b'"')
             while quotes % 2 and len(pieces) < MOST_LINES_IN_A_FIELD:
                 pieces.append(file.readline())
                 quotes += pieces[-1].count(b'"')
