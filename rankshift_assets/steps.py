@@ -4,8 +4,8 @@ import ast
 import functools
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,14 @@ class Work:
 
     inputs: Mapping[str, Entry]
     folder: Path
-    connect: Connect
+    engine: Connect
+
+    @contextmanager
+    def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self.engine() as connection:
+            # It would be drawn over the run's own.
+            connection.execute("SET enable_progress_bar = false")
+            yield connection
 
     def save(self, name: str, frame: pd.DataFrame) -> None:
         frame.to_parquet(self.folder / f"{name}.parquet", index=False)
