@@ -18,10 +18,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the synthetic releases, which are kept; about 15 GB")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--algorithms", nargs="+", help="for the part 'paper'; by default all ten")
     asked = parser.parse_args()
     asked.folder.mkdir(parents=True, exist_ok=True)
     for name in asked.only:
-        PARTS[name](asked.folder.resolve())
+        options = {"algorithms": asked.algorithms} if name == "paper" else {}
+        PARTS[name](asked.folder.resolve(), **options)
 
 
 if __name__ == "__main__":

@@ -122,9 +122,9 @@ def whole_study(folder):
     print(f"rankshift --help: {measuring.command(measuring.RANKSHIFT, '--help').seconds:.2f} s", flush=True)
 
 
-def paper(folder, trials=1):
+def paper(folder, algorithms=None, trials=1):
     """The protocol's CPU time, projected from its first trials."""
-    study, out = _fresh(folder, budget={"preset": "paper", "trials": trials})
+    study, out = _fresh(folder, algorithms=algorithms, budget={"preset": "paper", "trials": trials})
     names = [each.name for each in sorted(_open(study, out)[1].contenders, key=lambda each: -each.learner.cost)]
     budget, total = PRESETS["paper"], 0
     fits = len(DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
@@ -135,4 +135,4 @@ def paper(folder, trials=1):
             f"{name}: {seconds:,.1f} CPU s a trial (measured on {trials}),"
             f" {seconds * fits / 3600:.2f} CPU h for {fits} (projected)"
         )
-    print(f"The whole protocol, projected: {total:.1f} CPU h", flush=True)
+    print(f"Together, projected: {total:.1f} CPU h", flush=True)
