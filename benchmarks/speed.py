@@ -18,11 +18,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the synthetic releases, which are kept; about 15 GB")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--algorithms", nargs="+", help="for the part 'paper'; by default all ten")
+    parser.add_argument("--in-full", nargs="+", default=[], help="algorithms that 'paper' runs, and does not project")
     asked = parser.parse_args()
     asked.folder.mkdir(parents=True, exist_ok=True)
     for name in asked.only:
-        options = {"algorithms": asked.algorithms} if name == "paper" else {}
+        options = {"in_full": asked.in_full} if name == "paper" else {}
         PARTS[name](asked.folder.resolve(), **options)
 
 

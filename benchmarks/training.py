@@ -122,17 +122,29 @@ def whole_study(folder):
     print(f"rankshift --help: {measuring.command(measuring.RANKSHIFT, '--help').seconds:.2f} s", flush=True)
 
 
-def paper(folder, algorithms=None, trials=1):
-    """The protocol's CPU time, projected from its first trials."""
-    study, out = _fresh(folder, algorithms=algorithms, budget={"preset": "paper", "trials": trials})
-    names = [each.name for each in sorted(_open(study, out)[1].contenders, key=lambda each: -each.learner.cost)]
-    budget, total = PRESETS["paper"], 0
+def _cpu_seconds(study, out, name):
+    """Of each trial, fit and placebo of one algorithm."""
+    project, graph = _open(study, out)
+    steps = [step for asset, made in graph.assets.items() if asset.split("/")[1:2] == [name] for step in made]
+    return [project.folder.store.get(step).summary["cpu_seconds"] for step in steps if step.part]
+
+
+def paper(folder, in_full=()):
+    """The protocol's CPU time: measured for the algorithms `in_full`, and projected from one trial for the rest."""
+    budget, hours = PRESETS["paper"], {}
     fits = len(DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
+    study, out = _fresh(folder, budget={"preset": "paper", "trials": 1})
+    names = [each.name for each in sorted(_open(study, out)[1].contenders, key=lambda each: -each.learner.cost)]
     for name, tuned in zip(names, _make_all(study, out, [f"tuning/{name}/random" for name in names]), strict=True):
-        seconds = tuned.summary["cpu_seconds"] / trials
-        total += seconds * fits / 3600
-        print(
-            f"{name}: {seconds:,.1f} CPU s a trial (measured on {trials}),"
-            f" {seconds * fits / 3600:.2f} CPU h for {fits} (projected)"
-        )
-    print(f"Together, projected: {total:.1f} CPU h", flush=True)
+        seconds = tuned.summary["cpu_seconds"]
+        hours[name] = seconds * fits / 3600
+        print(f"{name}: first trial {seconds:,.1f} CPU s; {fits} like it: {hours[name]:.2f} CPU h", flush=True)
+    if in_full:
+        measuring.study(folder, measuring.release(folder, PATIENTS), algorithms=in_full, budget="paper")
+        run = measuring.command(measuring.RANKSHIFT, "run", study, "--out", out)
+        print(f"The protocol for {', '.join(in_full)}: {run}")
+        for name in in_full:
+            seconds = _cpu_seconds(study, out, name)
+            hours[name] = sum(seconds) / 3600
+            print(f"{name}: {len(seconds)} trials and fits, measured: {hours[name]:.2f} CPU h")
+    print(f"All ten: {sum(hours.values()):.1f} CPU h", flush=True)
