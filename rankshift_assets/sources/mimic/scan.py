@@ -61,7 +61,8 @@ def wanted_rows(path: Path, columns: list[str], itemids: list[int], threads: int
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
 
-    sound, held, tables = 0, 0, []
+    sound, held = 0, 0
+    tables: list[pa.Table] = []
     with ThreadPoolExecutor(threads) as pool:
         try:
             for count, kept in parsed(pool):
