@@ -51,7 +51,10 @@ def numbers(table: Table, column: str, cure: str = "Empty the cell or correct it
     if len(readings) == 2 and not readings["."].equals(readings[","]):
         # 1,234 reads both ways. Another column may show which decimal mark the file uses.
         marks = {next(iter(other)) for name in table.cells if len(other := _spellings(table, name)) == 1}
-        if not marks and not table.cells[column].str.contains(",").any():
+        text = table.cells[column]
+        # Decimals are written all with their trailing zeros or all without, so 950 beside 1.250 may be grouped.
+        mixed = text.str.fullmatch(r"[+-]?[0-9]+").any() and text.str.contains(r"\.[0-9]{2}0$").any()
+        if not marks and not mixed and not text.str.contains(",").any():
             marks = {"."}
         if len(marks) != 1:
             fault = "the mark may be a decimal point or group thousands. Save the numbers without grouping, with '.'."

@@ -1,12 +1,15 @@
 """A table as people save it gives the clean table's result, or a message that names the cause."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.tables import values
+from rankshift_assets.sources.tables.reading import Table
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 CASES = made_up_cases(40).replace({"east": "öst"}).assign(age=lambda cases: cases["age"].mask(cases.index == 3))
@@ -80,6 +83,7 @@ def with_cell(column, value):
         (with_cell("id", 770_001), "'id', row 7: repeats an earlier id"),
         (with_cell("ward", "NORTH"), "only in letter case"),
         (CASES.assign(age="1,234", pressure=1), "may be a decimal point or group thousands"),
+        (CASES.assign(age=["950", "1.250"] * 20, pressure=1), "may be a decimal point or group thousands"),
         (CASES.rename(columns={"pressure": "presure"}), "no column 'pressure'.*'presure'"),
         (CASES.assign(pressure=CASES["pressure"].astype(str) + " mmHg"), "'pressure', row 2 and 39 more: not a number"),
         (CASES.assign(year=43_831), "spreadsheet's count of days"),
@@ -91,6 +95,12 @@ def test_refusals_name_the_place_and_not_the_value(tmp_path, cases, message):
     with pytest.raises(InputError, match=message) as refusal:
         read(tmp_path, cases)
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("spelt", [["1.010", "1.025"], ["120", "98.333"]])
+def test_three_decimals_are_not_taken_for_thousands(spelt):
+    table = Table(Path("cases.csv"), pd.DataFrame({"value": spelt}))
+    assert list(values.numbers(table, "value")) == [float(text) for text in spelt]
 
 
 def test_a_word_for_the_outcome(tmp_path):
