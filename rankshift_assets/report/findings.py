@@ -84,7 +84,7 @@ def findings(results: Json, published: dict[str, str]) -> list[Json]:
         },
         "families": ("Change in AUPRC over prevalence, by family", _families(results)),
         "sequence_models": ("Ranks of the sequence models", _sequence_models(results)),
-        "compute": ("Tuning CPU time of the costliest tabular model (random)", _compute(results)),
+        "compute": ("Tuning CPU time among the tabular models (random)", _compute(results)),
     }
     return [
         {"key": key, "finding": finding, "ours": str(value), "published": published.get(key)}
