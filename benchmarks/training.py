@@ -18,7 +18,7 @@ from rankshift_assets.training import fitting
 from rankshift_assets.training.tuning import TUNING_SEED
 
 PATIENTS = 41_000  # They leave a cohort of about 32,300 stays.
-BOOSTERS, DESIGNS = ("xgboost", "lightgbm", "catboost"), ("random", "temporal")
+BOOSTERS, DESIGNS = ("catboost", "xgboost", "lightgbm"), ("random", "temporal")
 
 
 def _open(study, out):
@@ -46,10 +46,10 @@ def _fresh(folder, **keys):
     return study, out
 
 
-def our_booster(study, out, name):
-    """A process for each design, as in a run, but without Dagster."""
+def our_boosters(study, out, *names):
+    """Each algorithm and design on a core of its own, as in a run, but without Dagster."""
     started = time.perf_counter()
-    _make_all(study, out, [f"fit/{name}/{design}" for design in DESIGNS])
+    _make_all(study, out, [f"fit/{name}/{design}" for name in names for design in DESIGNS])
     return time.perf_counter() - started
 
 
@@ -95,10 +95,14 @@ def plain_booster(study, out, name):
 
 
 def boosters(folder):
-    study, out = _fresh(folder, budget={"preset": "quick", "seeds": 5})
+    budget, in_turn = {"preset": "quick", "seeds": 5}, 0.0
+    study, out = _fresh(folder, budget=budget)
     for name in BOOSTERS:
-        ours, plain = (measuring.function(timed, study, out, name) for timed in (our_booster, plain_booster))
+        ours, plain = (measuring.function(timed, study, out, name) for timed in (our_boosters, plain_booster))
         measuring.side_by_side(f"{name}, 3 trials and 5 seeds under both designs", ours, "a plain Optuna loop", plain)
+        in_turn += plain.seconds
+    ours = measuring.function(our_boosters, *_fresh(folder, budget=budget), *BOOSTERS)
+    print(f"All three: {ours} | the loops in turn: {in_turn:.2f} s | {in_turn / ours.seconds:.2f} times as fast")
 
 
 def whole_study(folder):
