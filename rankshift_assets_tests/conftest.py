@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,10 @@ from rankshift_assets_tests.helpers import ROOT
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+
+# A shell's background job ignores SIGINT, and so would every process that a test starts: Ctrl-C would interrupt
+# nothing, and `dagster dev`, which treats SIGTERM as it does SIGINT, would never stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
