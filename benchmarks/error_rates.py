@@ -11,13 +11,13 @@ from scipy.special import expit
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
+from rankshift_assets.analysis.metrics import Measures, score
+from rankshift_assets.analysis.regret import Standing, decide, standings
+from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_noise
+from rankshift_assets.analysis.time_effect import LEVEL, placebo_p
 from rankshift_assets.designs import split_cohort
-from rankshift_assets.evaluation.metrics import Measures, score
-from rankshift_assets.evaluation.regret import Standing, decide, standings
-from rankshift_assets.evaluation.resampling import Bootstrap, Estimates, seed_noise
-from rankshift_assets.evaluation.time_effect import LEVEL, placebo_p
 from rankshift_assets.learners.catalogue import contenders
-from rankshift_assets.study import Study
+from rankshift_assets.study.keys import Study
 from rankshift_assets.training import fitting, tuning
 
 CASES, PREVALENCE, REFERENCE, CORRELATION, RESAMPLES, MARGIN = 5934, 0.136, 0.112, 0.9, 500, 0.02

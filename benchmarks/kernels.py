@@ -9,8 +9,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import nn
 
 from benchmarks import measuring
-from rankshift_assets.evaluation.metrics import Measures, Scorer
-from rankshift_assets.evaluation.resampling import Bootstrap
+from rankshift_assets.analysis.metrics import Measures, Scorer
+from rankshift_assets.analysis.resampling import Bootstrap
 from rankshift_assets.learners.interface import Inputs
 from rankshift_assets.learners.networks import loop
 from rankshift_assets.learners.networks.batch import StateHead, shape_of, to_batch

@@ -11,9 +11,11 @@ import optuna
 from sklearn.metrics import average_precision_score
 
 from benchmarks import measuring
-from rankshift_assets.graph import Graph, ancestry
-from rankshift_assets.project import Project
-from rankshift_assets.study import PRESETS, load_study
+from rankshift_assets.engine.step import ancestry
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.keys import PRESETS
+from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets.training.tuning import TUNING_SEED
 
@@ -23,7 +25,7 @@ BOOSTERS, DESIGNS = ("catboost", "xgboost", "lightgbm"), ("random", "temporal")
 
 def _open(study, out):
     project = Project(load_study(Path(study)), Path(out))
-    return project, Graph(project.look())
+    return project, Graph(project.snapshot())
 
 
 def _make(study, out, asset):
@@ -81,9 +83,9 @@ def plain_booster(study, out, name):
     (project, graph), started = _open(study, out), time.perf_counter()
     store = project.folder.store
     for design in DESIGNS:
-        tuned = store.get(graph.assets[f"tuning/{name}/{design}"][-1]).summary
-        tables = store.get(graph.summary).frame("features"), None, store.get(graph.splits[design]).frame("splits")
-        data = fitting.prepare(*tables, store.get(graph.source.cohort).frame("cohort"))
+        tuned = store.get(graph.assets[f"tuning/{name}/{design}"][-1]).result
+        tables = store.get(graph.data.summary).frame("features"), None, store.get(graph.splits[design]).frame("splits")
+        data = fitting.prepare(*tables, store.get(graph.data.cohort).frame("cohort"))
         train, validation = ((part.inputs.matrix(), part.outcome) for part in (data.train, data.validation))
         search = optuna.create_study(direction="maximize")
         for trial in tuned["trials"]:
@@ -130,7 +132,7 @@ def _cpu_seconds(study, out, name):
     """Of each trial, fit and placebo of one algorithm."""
     project, graph = _open(study, out)
     steps = [step for asset, made in graph.assets.items() if asset.split("/")[1:2] == [name] for step in made]
-    return [project.folder.store.get(step).summary["cpu_seconds"] for step in steps if step.part]
+    return [project.folder.store.get(step).result.cpu_seconds for step in steps if step.part]
 
 
 def paper(folder, in_full=()):
@@ -140,7 +142,7 @@ def paper(folder, in_full=()):
     study, out = _fresh(folder, budget={"preset": "paper", "trials": 1})
     names = [each.name for each in sorted(_open(study, out)[1].contenders, key=lambda each: -each.learner.cost)]
     for name, tuned in zip(names, _make_all(study, out, [f"tuning/{name}/random" for name in names]), strict=True):
-        seconds = tuned.summary["cpu_seconds"]
+        seconds = tuned.result.cpu_seconds
         hours[name] = seconds * fits / 3600
         print(f"{name}: first trial {seconds:,.1f} CPU s; {fits} like it: {hours[name]:.2f} CPU h", flush=True)
     if in_full:

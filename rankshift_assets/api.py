@@ -9,8 +9,19 @@ from typing import Any
 
 import pandas as pd
 
+from rankshift_assets.engine.store import require_known_format
 from rankshift_assets.errors import InputError
-from rankshift_assets.store import require_known_format
+from rankshift_assets.features.hourly import Hourly
+
+
+def _summary(path: Path) -> dict[str, Any]:
+    """A preview has no results.json. What is known of its source stands in its lineage."""
+    if (path / "results.json").exists():
+        return json.loads((path / "results.json").read_text())
+    lineage = json.loads((path / "lineage.json").read_text())
+    require_known_format(lineage, path)
+    release = next(step for step in lineage["steps"] if step["asset"] == "release")
+    return {"format": lineage["format"], "source": release["summary"]}
 
 
 class Results:
@@ -18,7 +29,7 @@ class Results:
 
     def __init__(self, path: Path) -> None:
         self.path: Path | None = path.resolve()
-        self.summary: dict[str, Any] = json.loads((path / "results.json").read_text())
+        self.summary: dict[str, Any] = _summary(path)
         self._held: dict[str, pd.DataFrame] = {}
         require_known_format(self.summary, path)
 
@@ -35,7 +46,15 @@ class Results:
 
     @property
     def verdict(self) -> dict[str, Any]:
+        if "verdict" not in self.summary:
+            raise InputError("This is a preview, which has no verdict. Run the study without --until.")
         return self.summary["verdict"]
+
+    @property
+    def hourly(self) -> Hourly:
+        if self.path is None or not (self.path / "hourly.npz").exists():
+            raise InputError("These results have no hourly tensor.")
+        return Hourly.read(self.path / "hourly.npz")
 
     scores = property(lambda self: self._table("scores"))
     seed_scores = property(lambda self: self._table("seed_scores"))
@@ -47,9 +66,9 @@ class Results:
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
-    """`folder` is a study's folder, such as results/demo, or one set of results in it."""
-    for path in (Path(folder), Path(folder, "current")):
-        if (path / "results.json").exists():
+    """`folder` is a study's folder, such as results/demo, or one set of results in it, or a preview."""
+    for path in (Path(folder), Path(folder, "current"), Path(folder, "preview")):
+        if (path / "results.json").exists() or (path / "lineage.json").exists():
             return Results(path.resolve())
     raise InputError(f"{folder} holds no complete results. Give a study's folder, such as results/demo.")
 
@@ -66,7 +85,7 @@ def compare(
     name: str = "comparison",
 ) -> Results:
     """What `rankshift compare` does. The settings are those of a study's `analysis`. Without `out`, no file is kept."""
-    from rankshift_assets.comparison import compare_into
+    from rankshift_assets.pipeline.external import compare_into
 
     analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence}
     with tempfile.TemporaryDirectory() as scratch:

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from rankshift_assets import demo
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.server import OUT_VARIABLE, STUDY_VARIABLE
-from rankshift_assets.project import Project
-from rankshift_assets.study import load_study
+from rankshift_assets.pipeline import demo
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.loading import load_study
 
 _out = Path(os.environ.get(OUT_VARIABLE, "results"))
 _studies = [load_study(Path(path)) for path in os.environ.get(STUDY_VARIABLE, "").split(os.pathsep) if path]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -16,9 +17,11 @@ import psutil
 import yaml
 from scipy.special import expit
 
-from rankshift_assets.graph import Graph, ancestry
-from rankshift_assets.project import Project
-from rankshift_assets.study import load_study
+from rankshift_assets.engine.step import ancestry
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.keys import Study
+from rankshift_assets.study.loading import load_study
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rankshift"))
@@ -58,12 +61,12 @@ def write_study(folder, /, cases=None, source=None, **keys):
 class Local:
     """Makes a study's steps in this process, without Dagster."""
 
-    def __init__(self, study_file, out=None):
+    def __init__(self, study_file, out=None, graph=None):
         self.project = Project(load_study(study_file), out or study_file.parent / "out")
-        self.graph, self.store = Graph(self.project.look()), self.project.folder.store
+        self.graph, self.store = graph or Graph(self.project.snapshot()), self.project.folder.store
 
-    def make(self, asset):
-        return [self.store.make(step, "test", duckdb.connect) for step in ancestry(self.graph.assets[asset])][-1]
+    def make(self, asset, run="test"):
+        return [self.store.make(step, run, duckdb.connect) for step in ancestry(self.graph.assets[asset])][-1]
 
     def publish(self):
         self.make("release_comparison")
@@ -71,6 +74,16 @@ class Local:
 
     def features(self):
         return self.make("summary_features").frame("features").set_index("case_id")
+
+
+def study_keys():
+    schema = Study.model_json_schema()
+    return {key for section in [schema, *schema["$defs"].values()] for key in section.get("properties", ())}
+
+
+def patient_ids_in(text):
+    """Those of `made_up_cases`, also as 770001.0 or 770,001. Digits inside a hash, a decimal or base64 are none."""
+    return re.findall(r"(?<![\w.+/])77[01],?\d{3}(?![\w+/])", text)
 
 
 def rankshift(*arguments, expect=0, **environment):

@@ -6,9 +6,9 @@ import runpy
 import pytest
 import yaml
 
-from rankshift_assets.cli import commands
-from rankshift_assets.study import Section, Study
-from rankshift_assets_tests.helpers import ROOT, Local, write_study
+from rankshift_assets.cli.commands import commands
+from rankshift_assets.study.keys import Study
+from rankshift_assets_tests.helpers import ROOT, Local, study_keys, write_study
 
 DOCS = ROOT / "docs"
 
@@ -22,6 +22,7 @@ def test_the_generated_pages_are_current():
         assert (DOCS / page).read_text() == write(), "run docs/generate.py"
 
 
+@pytest.mark.slow
 def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
     (model, script), (entries,) = blocks("own-models.md", "python"), blocks("own-models.md", "yaml")
     (tmp_path / "my_models.py").write_text(model)
@@ -45,8 +46,7 @@ def test_the_study_files_are_valid(page):
 def test_every_key_and_command_is_documented_and_every_link_leads_somewhere():
     pages = [ROOT / "README.md", *DOCS.glob("*.md")]
     reference, manual = (DOCS / "study-file.md").read_text(), "".join(page.read_text() for page in pages)
-    keys = {field.alias or name for model in Section.__subclasses__() for name, field in model.model_fields.items()}
-    assert {key for key in keys if not re.search(rf"\b{key}\b", reference)} == set()
+    assert {key for key in study_keys() if not re.search(rf"\b{key}\b", reference)} == set()
     assert {name for name in commands.commands if f"rankshift {name}" not in manual} == set()
     for page in pages:
         assert [

@@ -1,12 +1,39 @@
 """The hourly tensor: for each case, hour and signal, the mean of that hour's readings."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.grid import mean_by, place
+from rankshift_assets.features.summary import dropped, predictor_names, without
+from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 250_000_000
+
+
+@dataclass(frozen=True)
+class Hourly:
+    """`values` is (cases, hours, channels), and NaN where there was no reading."""
+
+    case_id: np.ndarray
+    channels: list[str]
+    values: np.ndarray
+
+    @property
+    def mask(self) -> np.ndarray:
+        """True where there was a reading."""
+        return ~np.isnan(self.values)
+
+    def save(self, path: Path) -> None:
+        np.savez(path, case_id=self.case_id, channels=self.channels, values=self.values, mask=self.mask)
+
+    @classmethod
+    def read(cls, path: Path) -> "Hourly":
+        with np.load(path) as arrays:
+            return cls(arrays["case_id"], arrays["channels"].tolist(), arrays["values"])
 
 
 def hourly_means(case_id: pd.Series, measurements: pd.DataFrame, signals: list[str], window_hours: int) -> np.ndarray:
@@ -20,3 +47,20 @@ def hourly_means(case_id: pd.Series, measurements: pd.DataFrame, signals: list[s
     grid = place(measurements, case_id, signals)
     means = mean_by(grid.cell * window_hours + grid.hour.astype(int), grid.value, size)
     return np.ascontiguousarray(means.reshape(len(case_id), len(signals), window_hours).transpose(0, 2, 1), np.float32)
+
+
+def hourly_features(
+    static: pd.DataFrame, measurements: pd.DataFrame, signals: list[Signal], drop: list[str], window_hours: int
+) -> tuple[pd.DataFrame, Hourly]:
+    """What a sequence model reads. A signal goes when all its statistics are dropped."""
+    gone = {name for signal in signals for pattern in drop for name in dropped(predictor_names(signal), pattern)}
+    channels = [
+        signal.name
+        for signal in signals
+        if signal.hourly and any(f"{signal.name}_{name}" not in gone for name in signal.statistics)
+    ]
+    if not channels:
+        raise InputError("drop_predictors: no hourly signal is left. Leave the sequence models out of 'algorithms'.")
+    values = hourly_means(static["case_id"], measurements, channels, window_hours)
+    # By way of a list, text becomes NumPy's own strings, which load without a pickle.
+    return without(static, drop), Hourly(np.array(static["case_id"].to_list()), channels, values)

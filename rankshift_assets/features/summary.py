@@ -5,10 +5,10 @@ import fnmatch
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.grid import Grid, mean_by, place
+from rankshift_assets.keys.section import MAX_PREDICTORS
 from rankshift_assets.sources.interface import Signal
-from rankshift_assets.study import MAX_PREDICTORS
 
 MAX_CELLS = 500_000_000
 
@@ -67,3 +67,15 @@ def dropped(names: list[str], pattern: str) -> list[str]:
 
 def without(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
     return table.drop(columns=[name for pattern in patterns for name in dropped(list(table.columns), pattern)])
+
+
+def with_some_left(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
+    """The table without the dropped predictors. Each pattern must match one, and one must be left."""
+    for pattern in patterns:
+        if not dropped(list(table.columns), pattern):
+            hint = nearest(pattern, table.columns[1:])
+            raise InputError(f"drop_predictors: '{pattern}' matches no predictor. {hint}")
+    table = without(table, patterns)
+    if len(table.columns) == 1:
+        raise InputError("drop_predictors: no predictor is left.")
+    return table

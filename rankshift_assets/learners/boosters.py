@@ -9,7 +9,6 @@ from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space
 
 class Booster(Learner):
     family = "boosted trees"
-    code = ("learners/boosters.py",)
     cost = 3
 
     @classmethod
@@ -26,6 +25,7 @@ class Booster(Learner):
 
 
 class XGBoost(Booster):
+    version = 1
     libraries = ("xgboost", "xgboost-cpu")
 
     @classmethod
@@ -44,7 +44,7 @@ class XGBoost(Booster):
         binned = train.once(
             "xgboost", lambda: xgboost.QuantileDMatrix(train.inputs.matrix(), train.outcome, nthread=self.threads)
         )
-        watched = xgboost.QuantileDMatrix(
+        held_out = xgboost.QuantileDMatrix(
             validation.inputs.matrix(), validation.outcome, ref=binned, nthread=self.threads
         )
         fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
@@ -52,7 +52,7 @@ class XGBoost(Booster):
             self.library_params | fixed,
             binned,
             self.params["rounds"],
-            evals=[(watched, "validation")],
+            evals=[(held_out, "validation")],
             early_stopping_rounds=self.params["patience"],
             verbose_eval=False,
         )
@@ -63,6 +63,7 @@ class XGBoost(Booster):
 
 
 class LightGBM(Booster):
+    version = 1
     libraries = ("lightgbm",)
 
     @classmethod
@@ -83,7 +84,7 @@ class LightGBM(Booster):
         binned = train.once(
             "lightgbm", lambda: lightgbm.Dataset(train.inputs.matrix(), train.outcome, params=binning).construct()
         )
-        watched = binned.create_valid(validation.inputs.matrix(), validation.outcome, params=binning).construct()
+        held_out = binned.create_valid(validation.inputs.matrix(), validation.outcome, params=binning).construct()
         # Left to choose its layout, LightGBM times both, and a busy machine would change the last digits.
         fixed = {
             "objective": "binary",
@@ -96,7 +97,7 @@ class LightGBM(Booster):
             self.library_params | fixed | binning,
             binned,
             self.params["rounds"],
-            valid_sets=[watched],
+            valid_sets=[held_out],
             callbacks=[lightgbm.early_stopping(self.params["patience"], verbose=False)],
         )
 
@@ -105,6 +106,7 @@ class LightGBM(Booster):
 
 
 class CatBoost(Booster):
+    version = 1
     libraries = ("catboost",)
     cost = 5
 

@@ -10,7 +10,6 @@ from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space
 
 class ScikitLearner(Learner):
     libraries = ("scikit-learn",)
-    code = ("learners/classic.py",)
 
     @abstractmethod
     def classifier(self) -> Any:
@@ -27,6 +26,7 @@ class ScikitLearner(Learner):
 
 
 class LogisticRegression(ScikitLearner):
+    version = 1
     family = "logistic regression"
 
     @classmethod
@@ -43,6 +43,7 @@ class LogisticRegression(ScikitLearner):
 
 
 class RandomForest(ScikitLearner):
+    version = 1
     family = "random forest"
     cost = 5
 

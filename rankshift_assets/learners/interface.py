@@ -35,6 +35,9 @@ class Inputs:
         arrays = {name: array[rows] for name, array in vars(self).items() if isinstance(array, np.ndarray)}
         return replace(self, **arrays)
 
+    def copy(self) -> "Inputs":
+        return self[np.arange(len(self))]
+
     def matrix(self) -> np.ndarray:
         """The numbers beside one-hot categories."""
         one_hot = [self.codes[:, [at]] == np.arange(1, count + 1) for at, count in enumerate(self.levels)]
@@ -46,6 +49,9 @@ class Labelled:
     inputs: Inputs
     outcome: np.ndarray
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def copy(self) -> "Labelled":
+        return Labelled(self.inputs.copy(), self.outcome.copy())
 
     def once(self, name: str, derive: Callable[[], Any]) -> Any:
         """What `derive` returns, kept for the later fits on these cases. It must not depend on a fit's settings."""
@@ -83,10 +89,10 @@ class Learner(ABC):
     family: ClassVar[str] = "user's own"
     hourly: ClassVar[bool] = False
     """Whether it reads the hourly tensor instead of the summary table."""
+    version: ClassVar[int] = 1
+    """Stored trials and fits are reused until it is raised."""
     libraries: ClassVar[tuple[str, ...]] = ()
-    """Packages whose version enters the fingerprint."""
-    code: ClassVar[tuple[str, ...]] = ()
-    """Files of rankshift whose content enters the fingerprint."""
+    """Packages whose exact version counts in the same way."""
     cost: ClassVar[int] = 1
     """Rough relative time of a fit. The costliest work starts first."""
     gpu: ClassVar[bool] = False

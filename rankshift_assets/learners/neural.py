@@ -12,10 +12,6 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-def _files(architecture: str) -> tuple[str, ...]:
-    return ("learners/neural.py", *(f"learners/networks/{name}.py" for name in ("loop", "batch", architecture)))
-
-
 class Network(Learner):
     libraries = ("torch",)
     gpu = True
@@ -53,8 +49,8 @@ class Network(Learner):
 
 
 class MLP(Network):
+    version = 1
     family = "tabular networks"
-    code = _files("mlp")
     cost = 2
 
     @classmethod
@@ -74,8 +70,8 @@ class MLP(Network):
 
 
 class FTTransformer(Network):
+    version = 1
     family = "tabular networks"
-    code = _files("ft_transformer")
     cost = 20
 
     @classmethod
@@ -106,7 +102,7 @@ class SequenceNetwork(Network):
 
 
 class LSTM(SequenceNetwork):
-    code = _files("lstm")
+    version = 1
 
     @classmethod
     def space(cls, quick: bool) -> Space:
@@ -120,7 +116,7 @@ class LSTM(SequenceNetwork):
 
 
 class GRUD(SequenceNetwork):
-    code = _files("gru_d")
+    version = 1
 
     @staticmethod
     def architecture() -> type["nn.Module"]:
@@ -130,7 +126,7 @@ class GRUD(SequenceNetwork):
 
 
 class TFT(SequenceNetwork):
-    code = _files("tft")
+    version = 1
     cost = 30
 
     @classmethod

@@ -9,11 +9,11 @@ import dagster as dg
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.assets import study_assets
+from rankshift_assets.orchestration.names import Names
 from rankshift_assets.orchestration.resources import executor, resources
-from rankshift_assets.orchestration.runs import job_name
 from rankshift_assets.orchestration.schedule import release_schedule
-from rankshift_assets.project import Project
-from rankshift_assets.study import Study
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.keys import Study
 
 JOB_VARIABLE = "RANKSHIFT_JOB"
 """The arguments of `study_job`, for a run from the command line."""
@@ -24,14 +24,14 @@ warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
 def definitions(projects: list[Project], *home: str, models: bool = True) -> dg.Definitions:
     """`home` is the module that holds the result, if one does. `models` says whether a run will train any."""
-    names = [job_name(project.study) for project in projects]
-    if twice := [project.study.name for project in projects if names.count(job_name(project.study)) > 1]:
+    names = [Names(project.study).job for project in projects]
+    if twice := [project.study.name for project in projects if names.count(Names(project.study).job) > 1]:
         raise InputError(f"The studies {' and '.join(twice)} would share their asset keys. Give each another 'name'.")
     parts: list[Any] = [dg.Definitions(executor=executor(projects, home))]
     for project in projects:
         assets = study_assets(project)
         job = dg.define_asset_job(
-            job_name(project.study),
+            Names(project.study).job,
             assets,
             description="The whole study. Work that is already stored is reused.",
             executor_def=executor([project], home, models=models),
@@ -45,4 +45,4 @@ def definitions(projects: list[Project], *home: str, models: bool = True) -> dg.
 def study_job(study: str, out: str, models: bool) -> dg.JobDefinition:
     """The job, from plain values, so that each step's process can build it again."""
     project = Project(Study.model_validate_json(study), Path(out))
-    return definitions([project], models=models).resolve_job_def(job_name(project.study))
+    return definitions([project], models=models).resolve_job_def(Names(project.study).job)

@@ -2,24 +2,23 @@
 
 import base64
 import json
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
+import pyarrow.parquet
 
-from rankshift_assets.graph import Graph, stage
-from rankshift_assets.lineage import describe
-from rankshift_assets.report import tables
-from rankshift_assets.report.sentences import verdict_sentences
-from rankshift_assets.steps import Entry, Json, Step
-from rankshift_assets.store import Store
+from rankshift_assets.engine.lineage import SAID_ELSEWHERE, describe
+from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.step import Entry
+from rankshift_assets.orchestration.names import Names
+from rankshift_assets.pipeline.assets.base import Asset, Plot, lineage_facts, table_files
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.report.cells import Table
 
 MOST_ROWS = 500
 MOST_LINKS = 8
-
-
-def asset_key(study: str, asset: str) -> dg.AssetKey:
-    return dg.AssetKey([study.replace("-", "_"), *asset.split("/")])
 
 
 def _cell(value: Any) -> Any:
@@ -36,85 +35,67 @@ def _records(rows: list[Json]) -> dg.MetadataValue:
     )
 
 
-def _tables(results: Json, *builders: Callable[[Json], tables.Table]) -> Json:
-    built = {build.__name__: build(results) for build in builders}
-    return {
-        name: _records([dict(zip(table.header, row, strict=True)) for row in table.text])
-        for name, table in built.items()
-        if table.rows
-    }
+def _image(name: str, plot: Plot, *, synthetic: bool) -> dg.MetadataValue:
+    from rankshift_assets.report.style import render
 
-
-def _plot(name: str, summary: Json, synthetic: bool) -> dg.MetadataValue:
-    from rankshift_assets.report import figures, style
-
-    image = style.render(getattr(figures, name), summary, "png", synthetic=synthetic)["png"]
+    image = render(plot.draw, "png", synthetic=synthetic)["png"]
     return dg.MetadataValue.md(f"![{name}](data:image/png;base64,{base64.b64encode(image).decode()})")
 
 
-def _as_it_is(summary: Json) -> Json:
+def _value(name: str, value: Any, *, synthetic: bool) -> Any:
+    """None where there is nothing to show."""
+    match value:
+        case [] | Table(rows=[]):
+            return None
+        case Plot():
+            return _image(name, value, synthetic=synthetic)
+        case Table():
+            return _records([dict(zip(value.header, row, strict=True)) for row in value.text])
+        case [dict(), *_]:
+            return _records(value)
+        case list() | dict():
+            return dg.MetadataValue.json(value) if value else None
+    return value
+
+
+def _schema(files: list[Path]) -> Json:
+    """From the files' footers. No row is read."""
+    columns = [dg.TableColumn(field.name, str(field.type)) for field in pyarrow.parquet.read_schema(files[0])]
     return {
-        name: _records(value)
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-        else dg.MetadataValue.json(value)
-        if isinstance(value, list | dict)
-        else value
-        for name, value in summary.items()
-        if value not in (None, [])
+        "dagster/column_schema": dg.TableSchema(columns),
+        "dagster/row_count": sum(pyarrow.parquet.read_metadata(file).num_rows for file in files),
     }
 
 
-def _findings(graph: Graph, store: Store, steps: list[Step]) -> Json:
-    step, synthetic = steps[-1], graph.pin.release.synthetic
-    summary = store.get(step).summary
-    match stage(step.asset):
-        case "splits" | "placebo_splits":
-            return {"sizes": _records([size for each in steps for size in store.get(each).summary["sizes"]])}
-        case "tuning":
-            return {"tuning_curve": _plot("tuning_curve", summary, synthetic)} | _as_it_is(summary)
-        case "placebo":
-            return {"placebos": _records([store.get(each).summary for each in steps if each in graph.placebos])}
-        case "ranking":
-            return (
-                _tables(summary, tables.ranking, tables.scores, tables.reference_scores)
-                | {"plot": _plot("slope_chart", summary, synthetic)}
-                | _as_it_is({"tau_b": summary["agreement"][summary["metric"]]["tau_b"]})
-                | {"fits": _records(store.get(graph.predictions).summary["fits"])}
-            )
-        case "prevalence_adjustment":
-            figures = {"reference_prevalence": summary["reference_prevalence"], **summary["change"]}
-            return _as_it_is(figures) | _tables(summary, tables.changes)
-        case "verdict":
-            found = summary["verdict"]
-            words = {"result": found["result"], "in_words": " ".join(verdict_sentences(found))}
-            return words | _tables(
-                summary | {"metric": found["metric"]}, tables.verdicts, tables.standings, tables.time_effect
-            )
-        case "clinical_measures":
-            return _tables(summary, tables.calibration)
-    return _as_it_is(summary)
-
-
-def _origin(graph: Graph, step: Step, entry: Entry) -> Json:
-    upstream = list(dict.fromkeys(each.asset for each in step.inputs.values() if each.asset != step.asset))
-    linked = [*upstream[:MOST_LINKS], *(["release"] if step.asset != "release" else [])]
+def _origin(graph: Graph, step: Asset, entry: Entry) -> Json:
+    linked = list(dict.fromkeys(each.asset for each in step.inputs.values() if each.asset != step.asset))[:MOST_LINKS]
+    if step is not graph.data.release:
+        linked.append(graph.data.release.asset)
     return {
-        "release": graph.pin.release.label,
-        "synthetic": graph.pin.release.synthetic,
-        **{f"from {asset}": dg.MetadataValue.asset(asset_key(graph.study.name, asset)) for asset in linked},
-        "fingerprint": step.fingerprint,
-        "made_in_run": dg.MetadataValue.dagster_run(entry.manifest["run_id"]),
+        "release": graph.release.label,
+        "synthetic": graph.release.synthetic,
+        **{f"from {asset}": dg.MetadataValue.asset(Names(graph.study).asset(asset)) for asset in linked},
+        "fingerprint": entry.fingerprint,
+        "made_in_run": dg.MetadataValue.dagster_run(entry.run_id),
         "stored_at": dg.MetadataValue.path(entry.path),
         "versions": dg.MetadataValue.json(entry.manifest["versions"]),
     }
 
 
-def metadata(graph: Graph, store: Store, steps: list[Step]) -> Json:
-    """`steps` are those of one asset, or the one of a seed."""
-    step = steps[-1]
-    found = _findings(graph, store, steps) | _origin(graph, step, store.get(step))
-    if step.settings and step.asset not in ("release", "report", "release_comparison"):
-        found["settings"] = dg.MetadataValue.json(store.get(step).manifest["settings"])
-    if step.asset in ("ranking", "report"):
-        found["lineage"] = dg.MetadataValue.json(describe([store.get(step).manifest], store.manifest))
-    return found
+def metadata(project: Project, graph: Graph, steps: list[Asset]) -> Json:
+    """`steps` are those of one asset, or of one of its partitions."""
+    step, store = steps[-1], project.folder.store
+    entry, shown = store.get(step), step.show(store, steps)
+    shown["settings"] = {
+        name: value for name, value in entry.manifest["settings"].items() if name not in SAID_ELSEWHERE
+    }
+    if step.traced:
+        manifests = store.lineage([step])
+        shown["lineage"] = describe(manifests[-1:], manifests, lineage_facts())
+    found = {name: _value(name, value, synthetic=graph.release.synthetic) for name, value in shown.items()}
+    if files := table_files(store, steps):
+        found |= _schema(files)
+    found |= _origin(graph, step, entry)
+    if step is graph.report:
+        found["report"] = dg.MetadataValue.path(project.folder.path / "current" / "report.html")
+    return {name: value for name, value in found.items() if value is not None}

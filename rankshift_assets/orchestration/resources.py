@@ -11,12 +11,13 @@ import pyarrow
 from dagster_duckdb import DuckDBResource
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets import cluster
-from rankshift_assets.machine import Allowance
-from rankshift_assets.project import Project
-from rankshift_assets.steps import Step
-from rankshift_assets.store import Store
-from rankshift_assets.study import Study
+from rankshift_assets.engine.step import Step
+from rankshift_assets.engine.store import Store
+from rankshift_assets.orchestration.names import Names
+from rankshift_assets.orchestration.reading import StudyTables, store_io_manager
+from rankshift_assets.pipeline import cluster
+from rankshift_assets.pipeline.machine import Allowance
+from rankshift_assets.pipeline.project import Project
 
 WHERE = "rankshift/where"
 STEPS_WAITING_ON_A_CLUSTER = 24
@@ -34,31 +35,30 @@ class Workers(dg.ConfigurableResource):
 
     address: str | None = None
 
-    def make(self, pin: Path, store: Store, steps: list[Step], run_id: str, engine: DuckDBResource) -> None:
+    def make(self, snapshot: Path, store: Store, steps: Sequence[Step], run_id: str) -> None:
+        """Without a cluster it leaves the steps to its caller."""
         if self.address and (lacking := [step for step in steps if not store.find(step)]):
-            cluster.make_on_cluster(self.address, pin, store, lacking, run_id)
-        for step in steps:
-            store.make(step, run_id, engine.get_connection)
-
-
-def resource_keys(study: Study) -> tuple[str, str]:
-    name = study.name.replace("-", "_")
-    return f"duckdb_{name}", f"workers_{name}"
+            cluster.make_on_cluster(self.address, snapshot, store, lacking, run_id)
 
 
 def resources(project: Project) -> dict[str, object]:
-    engine = DuckDBResource(database=":memory:", connection_config=project.engine)
-    return dict(
-        zip(resource_keys(project.study), (engine, Workers(address=project.study.compute.cluster)), strict=True)
-    )
+    names, study, out = Names(project.study), project.study.model_dump_json(), str(project.folder.out)
+    return {
+        names.engine: DuckDBResource(database=":memory:", connection_config=project.engine),
+        names.workers: Workers(address=project.study.compute.cluster),
+        names.tables: StudyTables(database=":memory:", connection_config=project.engine, study=study, out=out),
+        names.io_manager: store_io_manager(project),
+    }
 
 
 def executor(projects: list[Project], home: Sequence[str], *, models: bool = True) -> dg.ExecutorDefinition:
     """Limits are the executor's own and not a pool's, whose slots a killed run would keep for ever."""
     at_once = min(Allowance.of(project.study).steps_at_once for project in projects)
     remote = all(project.study.compute.cluster for project in projects)
-    networks = not remote and any(each.learner.gpu for project in projects for each in project.shape.contenders)
-    preload = [*PRELOAD_FOR_MODELS * models, *PRELOAD_FOR_NETWORKS * (models and networks), *home, PRELOAD_LAST]
+    networks = not remote and any(each.learner.gpu for project in projects for each in project.blueprint.algorithms)
+    preload = [*home, PRELOAD_LAST]
+    if models:
+        preload = [*PRELOAD_FOR_MODELS, *(PRELOAD_FOR_NETWORKS if networks else ()), *preload]
     return dg.multiprocess_executor.configured(
         {
             "max_concurrent": STEPS_WAITING_ON_A_CLUSTER if remote else at_once,

@@ -7,15 +7,12 @@ import dagster as dg
 import psutil
 from filelock import FileLock
 
-from rankshift_assets.study import Study
+from rankshift_assets.orchestration.names import Names
+from rankshift_assets.study.keys import Study
 
 PROCESS_TAG = "rankshift/process"
 _STATUS = dg.DagsterRunStatus
 UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
-
-
-def job_name(study: Study) -> str:
-    return f"{study.name.replace('-', '_')}_study"
 
 
 def all_seeds(study: Study) -> dict[str, str]:
@@ -73,9 +70,9 @@ def close_dead_runs(instance: dg.DagsterInstance) -> None:
 
 def active_runs(instance: dg.DagsterInstance, study: Study) -> list[dg.DagsterRun]:
     close_dead_runs(instance)
-    prefix = study.name.replace("-", "_")
+    names = Names(study)
     return [
         run
         for run in instance.get_runs(dg.RunsFilter(statuses=[*UNDER_WAY, _STATUS.QUEUED]))
-        if run.job_name == job_name(study) or any(key.path[0] == prefix for key in run.asset_selection or ())
+        if run.job_name == names.job or any(key.path[0] == names.prefix for key in run.asset_selection or ())
     ]

@@ -1,14 +1,15 @@
 """The schedule that rebuilds a study when its source changes."""
 
-import json
 import time
 from typing import Any
 
 import dagster as dg
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.runs import active_runs, all_seeds, job_name
-from rankshift_assets.project import Project, is_of_release
+from rankshift_assets.orchestration.names import Names
+from rankshift_assets.orchestration.runs import active_runs, all_seeds
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.report.results import read_results
 from rankshift_assets.sources.release import Release
 
 RELEASE_TAG, ATTEMPT_TAG = "rankshift/release", "rankshift/rebuild"
@@ -37,13 +38,13 @@ def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.S
     except InputError as error:
         return dg.SkipReason(f"Waiting for the source. {error}")
     current = project.folder.linked("current")
-    if current and is_of_release(json.loads((current / "results.json").read_text()), release):
+    if current and read_results(current).source.is_of(release):
         waiting = "".join(f" Waiting for a newer one. {reason}" for reason in release.passed_over)
         return dg.SkipReason(f"The results are up to date with release {release.label}.{waiting}")
     attempt = {ATTEMPT_TAG: f"{release.fingerprint}-{current.name if current else 'first'}"}
     statuses = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
     if (
-        instance.get_runs_count(dg.RunsFilter(job_name=job_name(study), tags=attempt, statuses=statuses))
+        instance.get_runs_count(dg.RunsFilter(job_name=Names(study).job, tags=attempt, statuses=statuses))
         >= MOST_ATTEMPTS
     ):
         return dg.SkipReason(
@@ -57,7 +58,7 @@ def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.S
 def release_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:
     try:
         return dg.ScheduleDefinition(
-            name=f"{project.study.name.replace('-', '_')}_on_new_release",
+            name=Names(project.study).schedule,
             description="Looks at the source, and launches the study if its results are of other files.",
             cron_schedule=project.study.schedule,
             job=job,

@@ -6,12 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
+from filelock import FileLock, Timeout
 
 from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.loading import load_study
 
 HOST = "127.0.0.1"
 STUDY_VARIABLE, OUT_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT"
@@ -19,7 +24,7 @@ STUDY_VARIABLE, OUT_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT"
 TICK_SECONDS = 1800
 
 
-def require_free(port: int) -> None:
+def _require_free(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
@@ -37,8 +42,7 @@ def _stop(processes: set[psutil.Process]) -> None:
         psutil.wait_procs(processes, timeout=3)
 
 
-def serve(studies: list[Path], out: Path, port: int) -> None:
-    """Returns on Ctrl-C, once every process that it started has ended, runs included."""
+def _run_dagster(studies: list[Path], out: Path, port: int) -> None:
     environment = os.environ | {
         "DAGSTER_HOME": str(home(out)),
         "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": str(TICK_SECONDS),
@@ -69,3 +73,20 @@ def serve(studies: list[Path], out: Path, port: int) -> None:
                 signal.signal(ending, signal.SIG_IGN)
             _stop(started)
             close_dead_runs(instance)
+
+
+def serve(studies: list[Path], out: Path, port: int, starting: Callable[[], None]) -> None:
+    """Returns on Ctrl-C, once every process that it started has ended, runs included."""
+    projects = [Project(load_study(path), out) for path in studies]
+    definitions(projects)
+    _require_free(port)
+    folder = projects[0].folder
+    folder.create()
+    try:
+        with FileLock(folder.out / ".ui.lock", timeout=0):
+            starting()
+            _run_dagster(studies, folder.out, port)
+    except Timeout:
+        raise InputError(
+            f"A UI already serves {folder.out}. Stop it, and name all the studies in one command."
+        ) from None

@@ -1,5 +1,6 @@
 """Tables whose numbers stay numbers until they are shown, and their export."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from rankshift_assets.steps import Json
+from rankshift_assets.analysis.ranking import BoundedScore, Spread
+from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.engine.results import Json
 
 PERCENT, CHANGE = ".1%", "+.1%"
 UNDEFINED = "n/a"
@@ -15,21 +18,26 @@ UNDEFINED = "n/a"
 
 @dataclass(frozen=True)
 class Number:
-    estimate: float | None
+    estimate: float
     form: str = ".3f"
-    low: float | None = None
-    high: float | None = None
+    low: float = math.nan
+    high: float = math.nan
 
     @classmethod
-    def of(cls, found: Json, form: str = ".3f", key: str = "estimate") -> "Number":
-        return cls(found[key], form, found.get("low"), found.get("high"))
+    def of(cls, found: Interval | BoundedScore | Spread | None, form: str = ".3f") -> "Number":
+        match found:
+            case Interval(estimate=middle) | BoundedScore(mean=middle) | Spread(median=middle):
+                return cls(middle, form, found.low, found.high)
+        return cls(math.nan)
+
+    @property
+    def has_bounds(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
 
     def __str__(self) -> str:
-        if self.estimate is None:
+        if not math.isfinite(self.estimate):
             return UNDEFINED
-        bounds = (
-            "" if self.low is None or self.high is None else f" ({self.low:{self.form}} to {self.high:{self.form}})"
-        )
+        bounds = f" ({self.low:{self.form}} to {self.high:{self.form}})" if self.has_bounds else ""
         return f"{self.estimate:{self.form}}{bounds}"
 
 
@@ -64,7 +72,7 @@ class Table:
             flat = {}
             for column, cell in row.items():
                 flat[column] = cell.estimate if isinstance(cell, Number) else cell
-                if isinstance(cell, Number) and cell.low is not None:
+                if isinstance(cell, Number) and cell.has_bounds:
                     flat |= {f"{column} low": cell.low, f"{column} high": cell.high}
             rows.append({_no_formula(column): _no_formula(cell) for column, cell in flat.items()})
         frame = pd.DataFrame(rows, dtype=object)

@@ -1,9 +1,10 @@
 """The methods paragraph, the caveats and the reporting checklist, from the study's settings."""
 
-from rankshift_assets.evaluation.metrics import label
-from rankshift_assets.evaluation.resampling import POOL_BELOW_SEEDS
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.resampling import POOL_BELOW_SEEDS
+from rankshift_assets.engine.results import Json
+from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sentences import ties
-from rankshift_assets.steps import Json
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
 MOST_PROBLEMS_SHOWN = 5
@@ -23,69 +24,77 @@ TRIPOD = (
 )
 
 
-def _fitting(study: Json, results: Json) -> str:
-    eras, budget, designs, cohort = study["eras"], study["budget"], study["designs"], results["cohort"]
+def _fitting(results: StudyResults) -> str:
+    study, cohort = results.study, results.cohort
+    budget, designs = study.budget, study.designs
+    if not (budget and designs and cohort):
+        return study.description
     extra = [
-        (designs["random_repeats"], f"{designs['random_repeats']} further random splits"),
-        (designs["past_random"], "a random split of the earlier eras alone, scored on the test era"),
-        (designs["rolling"], f"{designs['rolling']} rolling forward splits"),
+        (designs.random_repeats, f"{designs.random_repeats} further random splits"),
+        (designs.past_random, "a random split of the earlier eras alone, scored on the test era"),
+        (designs.rolling, f"{designs.rolling} rolling forward splits"),
     ]
     also = "; ".join(text for used, text in extra if used)
     return (
-        f"{study['description']} The cohort had {cohort['cases']:,} cases, {cohort['positives']:,} of them positive,"
-        f" and {cohort['predictors']:,} predictors. The random design split patients 70/15/15 into training,"
-        f" validation and test, stratified by outcome (split seed {designs['split_seed']}). The temporal design trained"
-        f" on {eras['train']}, validated on {eras['validation']} and tested on {eras['test']}."
+        f"{study.description} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive,"
+        f" and {cohort.predictors:,} predictors. The random design split patients 70/15/15 into training,"
+        f" validation and test, stratified by outcome (split seed {designs.split_seed}). The temporal design trained"
+        f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
         + " Median imputation, scaling and category codes were fitted on each design's training rows. For each design,"
-        f" {', '.join(results['algorithms'])} were each tuned in {budget['trials']} Optuna trials on validation"
-        f" {label(results['metric'])} (the '{budget['preset']}' search spaces) and fitted with {budget['seeds']}"
+        f" {', '.join(results.algorithms)} were each tuned in {budget.trials} Optuna trials on validation"
+        f" {label(results.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
         " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
     )
 
 
-def methods(results: Json) -> str:
-    verdict, study = results["verdict"], results["study"]
-    text = _fitting(study, results) if "budget" in study else study["description"]
+def methods(results: StudyResults) -> str:
+    verdict, budget, text = results.verdict, results.study.budget, _fitting(results)
     text += (
         " An algorithm's score is the mean of its seeds' test scores. AUPRC is step-wise average precision; across"
-        f" test sets it was compared at a reference prevalence of {results['reference_prevalence']:.1%} (Siblini et al."
-        f" 2020). Intervals are 95% percentile intervals from {results['resamples']:,} bootstrap resamples of patients,"
+        f" test sets it was compared at a reference prevalence of {results.reference_prevalence:.1%} (Siblini et al."
+        f" 2020). Intervals are 95% percentile intervals from {results.resamples:,} bootstrap resamples of patients,"
         " shared by all algorithms and designs"
     )
-    if results["seeds"] > 1:
-        pooled = ", its SD no less than that pooled over the algorithms" * (results["seeds"] < POOL_BELOW_SEEDS)
-        text += f", with a Student's t term for the noise between seeds{pooled}"
+    if results.seeds > 1:
+        text += ", with a Student's t term for the noise between seeds"
+        if results.seeds < POOL_BELOW_SEEDS:
+            text += ", its SD no less than that pooled over the algorithms"
     text += (
-        f". Each design picked the algorithm with the best {verdict['picked_on']} {label(results['metric'])}. The"
+        f". Each design picked the algorithm with the best {verdict.picked_on} {label(results.metric)}. The"
         " random design's pick, as fitted under the temporal design, was compared with all others on the temporal test"
-        f" split by simultaneous one-sided 95% bounds, against a margin of {verdict['margin']:g}."
+        f" split by simultaneous one-sided 95% bounds, against a margin of {verdict.margin:g}."
     )
-    if verdict["placebo"]:
-        settings = "tuning afresh" if study["budget"]["tune_placebos"] else "the temporal design's hyperparameters"
+    if verdict.placebo and budget:
+        settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"
         text += (
-            f" In each of {verdict['placebo']['runs']} placebo runs, eras were permuted among patients with equal"
+            f" In each of {verdict.placebo.runs} placebo runs, eras were permuted among patients with equal"
             f" counts of cases and positives, and all algorithms were refitted with one seed and {settings}."
         )
     return text
 
 
-def caveats(results: Json) -> list[str]:
-    study, verdict = results["study"], results["verdict"]
-    budget, warnings = study.get("budget", {}), results.get("cohort", {}).get("warnings", [])
-    notes = [
-        (results["source"]["synthetic"], SYNTHETIC),
+def first_few(problems: list[str], most: int) -> str:
+    rest = [f"and {len(problems) - most} more"] if len(problems) > most else []
+    return "; ".join([*problems[:most], *rest])
+
+
+def caveats(results: StudyResults) -> list[str]:
+    study, verdict = results.study, results.verdict
+    budget, warnings = study.budget, results.cohort.warnings if results.cohort else []
+    notes: list[tuple[object, str]] = [
+        (results.source.synthetic, SYNTHETIC),
         (
-            study.get("left_out"),
-            f"Left out, as the source has no measurements: {', '.join(study.get('left_out', []))}.",
+            study.left_out,
+            f"Left out, as the source has no measurements: {', '.join(study.left_out or [])}.",
         ),
-        (budget.get("preset") == "quick", "The 'quick' preset has small models, and is meant for a first look."),
+        (budget and budget.preset == "quick", "The 'quick' preset has small models, and is meant for a first look."),
         (
-            results["seeds"] == 1,
+            results.seeds == 1,
             "With one seed the noise between seeds is unmeasured, so the intervals are too narrow.",
         ),
         (
-            verdict["picked_on"] == "test",
+            verdict.picked_on == "test",
             "There are no validation rows, so the picks were made on test data, which flatters them.",
         ),
         (
@@ -93,7 +102,7 @@ def caveats(results: Json) -> list[str]:
             "The predictions were made elsewhere, so nothing shows that their models never saw the test patients.",
         ),
         (
-            verdict["placebo"] and not budget["tune_placebos"],
+            verdict.placebo and budget and not budget.tune_placebos,
             "The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.",
         ),
         (
@@ -103,15 +112,13 @@ def caveats(results: Json) -> list[str]:
         ),
     ]
     for warning in warnings:
-        problems = warning["problems"]
-        more = f"; and {len(problems) - MOST_PROBLEMS_SHOWN} more" * (len(problems) > MOST_PROBLEMS_SHOWN)
-        notes.append((True, f"Warning: {'; '.join(problems[:MOST_PROBLEMS_SHOWN])}{more}".rstrip("?") + "."))
-    return [text for applies, text in notes if applies] + ties(verdict) + study.get("caveats", [])
+        notes.append((True, f"Warning: {first_few(warning.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}."))
+    return [text for applies, text in notes if applies] + ties(verdict) + (study.caveats or [])
 
 
-def checklist(results: Json) -> list[Json]:
+def checklist(results: StudyResults) -> list[Json]:
     return [
         {"Item": item, "Topic": topic, "Where": where}
         for item, topic, where, needs_cohort in TRIPOD
-        if ("cohort" in results or not needs_cohort) and (where != "Subgroups" or results["subgroups"])
+        if (results.cohort or not needs_cohort) and (where != "Subgroups" or results.subgroups)
     ]

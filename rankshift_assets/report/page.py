@@ -1,6 +1,7 @@
 """Writes report.html, and the folder of what may be shared."""
 
 import base64
+import functools
 import shutil
 from pathlib import Path
 
@@ -8,10 +9,10 @@ import jinja2
 
 from rankshift_assets.report import clinical_figures, figures
 from rankshift_assets.report.methods import SYNTHETIC
+from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sentences import HEADLINES
 from rankshift_assets.report.style import render
 from rankshift_assets.report.tables import all_tables
-from rankshift_assets.steps import Json
 
 FIGURES = (
     *(figures.slope_chart, figures.prevalence, figures.compute, figures.rank_over_time),
@@ -20,13 +21,13 @@ FIGURES = (
 )
 
 
-def write_report(results: Json, folder: Path) -> None:
-    shareable, synthetic = folder / "shareable", results["source"]["synthetic"]
+def write_report(results: StudyResults, folder: Path) -> None:
+    shareable, synthetic = folder / "shareable", results.source.synthetic
     for name in ("figures", "tables"):
         (shareable / name).mkdir(parents=True)
     images, tables = {}, all_tables(results)
     for draw in FIGURES:
-        for form, content in render(draw, results, "pdf", "svg", synthetic=synthetic).items():
+        for form, content in render(functools.partial(draw, results), "pdf", "svg", synthetic=synthetic).items():
             (shareable / "figures" / f"{draw.__name__}.{form}").write_bytes(content)
             if form == "svg":
                 images[draw.__name__] = f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
@@ -40,7 +41,7 @@ def write_report(results: Json, folder: Path) -> None:
         results=results,
         tables=tables,
         images=images,
-        headline=HEADLINES[results["verdict"]["result"]],
+        headline=HEADLINES[results.verdict.result],
         banner=SYNTHETIC if synthetic else "",
     )
     (folder / "report.html").write_text(page, encoding="utf-8")

@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from rankshift_assets.steps import Json
+from rankshift_assets.engine.results import Json
 
 WIDTH = 9.0
 GREY = "#777777"
@@ -46,12 +46,12 @@ def short(text: str, most: int = 44) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
-def render(draw: Callable[[Json], Figure | None], results: Json, *forms: str, synthetic: bool) -> dict[str, bytes]:
+def render(draw: Callable[[], Figure | None], *forms: str, synthetic: bool) -> dict[str, bytes]:
     """The figure in each file format, or nothing where the results hold nothing to draw."""
     files = {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG's viewer brings the fonts of other scripts.
-        if (figure := draw(results)) is None:
+        if (figure := draw()) is None:
             return {}
         if synthetic:
             figure.suptitle("Synthetic data", x=0.995, ha="right", fontsize=8, color=GREY, style="italic")

@@ -1,21 +1,27 @@
-"""What every source hands on, and the pieces that all sources build it from."""
+"""What a source is: a section of the study file that can find its release, and says how that is read."""
 
+from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import ClassVar, Generic, Self, TypeVar
 
+import duckdb
 import pandas as pd
-from pydantic import BaseModel
 
-from rankshift_assets import checks
-from rankshift_assets.errors import InputError
-from rankshift_assets.sources.release import Release
-from rankshift_assets.steps import Check, Json, Step, Work, write_json
+from rankshift_assets.engine.results import Json, Result
+from rankshift_assets.engine.step import Check
+from rankshift_assets.engine.versioned import Versioned
+from rankshift_assets.keys.eras import Eras
+from rankshift_assets.keys.section import Section
+from rankshift_assets.sources.cohort import Cohort
+from rankshift_assets.sources.release import Checksums, Release
 
-SHARED_CODE = ("sources/interface.py", "sql.py")
+T = TypeVar("T")
 
 
-class Signal(BaseModel):
+class Signal(Result):
     """A signal and the predictors made from it. `flag` names the one that says whether it has any row."""
 
     name: str
@@ -25,105 +31,104 @@ class Signal(BaseModel):
 
 
 @dataclass(frozen=True)
-class Cohort:
-    """`cases` holds case_id, patient_id, outcome, time and era, sorted by case_id."""
+class Measured:
+    """`rows` holds case_id, hour, signal and value. `rejected` counts the other rows by signal and reason."""
 
-    cases: pd.DataFrame
-    attrition: pd.DataFrame
-
-
-class Attrition:
-    """Applies one rule after another, and counts what each leaves."""
-
-    def __init__(self, step: str, cases: pd.DataFrame) -> None:
-        self.cases = cases
-        self._rows: list[Json] = []
-        self.keep(step, pd.Series(True, cases.index))
-
-    def keep(self, step: str, passes: pd.Series) -> None:
-        self.cases = self.cases[passes.loc[self.cases.index].fillna(False).astype(bool)]
-        self._rows.append({"step": step, "cases": len(self.cases), "positives": int(self.cases["outcome"].sum())})
-
-    def cohort(self, columns: list[str]) -> Cohort:
-        if self.cases.empty:
-            last = next(row["step"] for row in self._rows if not row["cases"])
-            raise InputError(f"No case is left after the rule '{last}'. Check 'eras' and the source's settings.")
-        cases = self.cases[columns].astype({"outcome": "int64"}).sort_values("case_id", ignore_index=True)
-        return Cohort(cases, pd.DataFrame(self._rows))
+    rows: pd.DataFrame
+    signals: list[Signal]
+    rejected: pd.DataFrame
+    coverage: pd.DataFrame | None = None
+    """For each of the source's tables, the share of each era's cases that have a row in it."""
 
 
 @dataclass(frozen=True)
-class SourceSteps:
-    """A source's steps. Each stored table is named after its asset, and has a row for each case of the cohort.
+class Columns:
+    """`table` holds case_id and further columns, with a row for each case of the cohort, in the cohort's order."""
 
-    `measurements` instead holds case_id, hour, signal and value, beside signals.json.
-    """
+    table: pd.DataFrame
+    parts: pd.DataFrame | None = None
+    """What the columns were summed from, to be stored beside them."""
+    counts: dict[str, int] = field(default_factory=dict)
 
-    release: Step
-    cohort: Step
-    static_predictors: Step
-    subgroups: Step
-    reference_scores: Step
-    read_cohort: Callable[[Any], Cohort]
-    """Builds the cohort from a DuckDB connection and stores nothing: a quick look before a long scan."""
-    measurements: Step | None = None
-    extract: Step | None = None
+
+@dataclass(frozen=True)
+class Given:
+    """What a reader may touch. The readers of the cohort and of the extract get an empty `cohort`."""
+
+    release: Release
+    connect: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
+    cohort: pd.DataFrame = field(default_factory=pd.DataFrame)
+    extract: Path = Path()
+    """The folder that the extract's reader writes to, and that later readers find its files in."""
+
+
+class Reader(Versioned, Generic[T]):
+    """Reads one thing from a source. Its fields are the keys that this thing depends on, and no others."""
+
+    libraries = ("pandas", "pyarrow", "duckdb")
+    reads_release: ClassVar[bool] = False
+    reads_extract: ClassVar[bool] = False
+
+    def read(self, given: Given) -> T:
+        raise NotImplementedError
+
+    def checks(self) -> tuple[Check, ...]:
+        return ()
+
+
+@dataclass(frozen=True)
+class Readers:
+    """A source without measurements has no `extract`, `measurements` or `window_hours`."""
+
+    cohort: Reader[Cohort]
+    static_predictors: Reader[Columns]
+    subgroups: Reader[Columns]
+    reference_scores: Reader[Columns]
+    extract: Reader[dict[str, int]] | None = None
+    """The one pass over the big files. It returns the rows kept of each."""
+    measurements: Reader[Measured] | None = None
+    window_hours: int = 0
     drop_predictors: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Account:
+    """What the report says of a source."""
+
+    description: str
+    caveats: list[str] = field(default_factory=list)
     published: dict[str, str] = field(default_factory=dict)
     """Published findings to print beside ours, by the finding's key."""
-    description: str = ""
-    caveats: list[str] = field(default_factory=list)
 
 
-def release_step(release: Release) -> Step:
-    def describe(_: Work, **identity: Any) -> Json:
-        files = [
-            {"file": file.path.name, "bytes": file.stamp[0], "sha256": file.sha256} for file in release.files.values()
-        ]
-        return {"release": release.label, "synthetic": release.synthetic, "files": files}
+class Source(Section):
+    """Its fields are the keys of `source`, with a literal `kind`."""
 
-    return Step("release", describe, code=(), settings=release.identity)
+    @classmethod
+    @abstractmethod
+    def starter(cls, path: Path) -> str | None:
+        """A commented study file for `rankshift init`, if `path` is of this kind."""
 
+    @abstractmethod
+    def check_eras(self, eras: Eras | None) -> None:
+        """Raises a ValueError if the source cannot have these eras. None stands for a study that names none."""
 
-def reading(release: Release, make: Callable[..., Json]) -> Callable[..., Json]:
-    """`make` for a step that reads the release's files: its result counts only if they did not change meanwhile."""
+    @abstractmethod
+    def find_release(self, checksums: Checksums) -> Release: ...
 
-    def guarded(work: Work, **settings: Any) -> Json:
-        try:
-            return make(work, release, **settings)
-        finally:
-            release.require_unchanged()
+    @abstractmethod
+    def readers(self, eras: Eras, release: Release) -> Readers: ...
 
-    return guarded
+    @abstractmethod
+    def account(self, release: Release) -> Account: ...
 
+    @abstractmethod
+    def without_paths(self) -> Json:
+        """The keys, less those that say where files lie: a new release often comes in a new folder."""
 
-def save_cohort(work: Work, cohort: Cohort) -> Json:
-    work.save("cohort", cohort.cases)
-    work.save("attrition", cohort.attrition)
-    by_era = cohort.cases.groupby("era")["outcome"].agg(cases="size", positives="sum")
-    return {
-        "cases": len(cohort.cases),
-        "positives": cohort.cases["outcome"].sum(),
-        "attrition": cohort.attrition.to_dict("records"),
-        "eras": by_era.reindex(checks.ERAS, fill_value=0).reset_index().to_dict("records"),
-    }
+    def check_cohort(self, cohort: Cohort, release: Release, eras: Eras) -> None:
+        """Refuses, with a cure that only this source knows, a cohort that a whole study cannot run on."""
 
-
-def save_columns(work: Work, name: str, table: pd.DataFrame) -> Json:
-    work.save(name, table)
-    return {"cases": len(table), "columns": list(table.columns[1:])}
-
-
-def save_measurements(work: Work, table: pd.DataFrame, signals: list[Signal], rejected: pd.DataFrame) -> Json:
-    work.save("measurements", table)
-    write_json(work.folder / "signals.json", signals)
-    return {"measurements": len(table), "signals": len(signals), "rejected": rejected.to_dict("records")}
-
-
-def window_check(window_hours: int) -> Check:
-    return Check(
-        "inside_window",
-        "Every measurement lies inside the prediction window.",
-        lambda work: checks.outside_the_window(work.saved("measurements"), window_hours),
-        blocking=True,
-    )
+    def stand_in(self, folder: Path) -> tuple[Self, Eras] | None:
+        """A small synthetic source, written to `folder`, whose features have the shape of this one's."""
+        return None

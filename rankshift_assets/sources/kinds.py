@@ -1,20 +1,20 @@
-"""From a study's `source` to the code that reads it. A new kind of source adds a branch to each function."""
+"""The kinds of source."""
 
-from rankshift_assets.sources.interface import SourceSteps
-from rankshift_assets.sources.mimic import locate
-from rankshift_assets.sources.mimic.steps import mimic_steps
-from rankshift_assets.sources.release import Checksums, Release
-from rankshift_assets.sources.tables import steps as tables
-from rankshift_assets.study import MimicSource, Study
+from pathlib import Path
+from typing import get_args
+
+from rankshift_assets.sources.interface import Source
+from rankshift_assets.sources.mimic.source import MimicSource
+from rankshift_assets.sources.tables.source import TablesSource
+
+AnySource = MimicSource | TablesSource
+
+KINDS: dict[str, type[Source]] = {
+    get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnySource)
+}
 
 
-def find_release(study: Study, checksums: Checksums) -> Release:
-    if isinstance(study.source, MimicSource):
-        return locate.find_release(study.source.path, checksums)
-    return tables.find_release(study.source, checksums)
-
-
-def source_steps(study: Study, release: Release) -> SourceSteps:
-    if isinstance(study.source, MimicSource):
-        return mimic_steps(study.source, study.eras, release)
-    return tables.table_steps(study.source, study.eras, release)
+def starter(path: Path) -> str:
+    """A commented study file, from the first kind of source that takes the path. Tables take any, and come last."""
+    offered = (kind.starter(path.expanduser().absolute()) for kind in KINDS.values())
+    return next(text for text in offered if text)

@@ -8,8 +8,8 @@ from isal import igzip, isal_zlib
 from joblib import Memory
 from pydantic import BaseModel
 
+from rankshift_assets.engine.results import Json, Result, digest
 from rankshift_assets.errors import InputError
-from rankshift_assets.steps import Json, digest
 
 Stamp = tuple[int, int, int]
 CORRUPT: Any = (igzip.BadGzipFile, isal_zlib.error)
@@ -19,6 +19,24 @@ class SourceFile(BaseModel):
     path: Path
     stamp: Stamp
     sha256: str
+
+
+class FileRecord(Result):
+    file: str
+    bytes: int
+    sha256: str
+
+
+class ReleaseRecord(Result):
+    """A release as results name it, with no path."""
+
+    release: str
+    synthetic: bool
+    files: list[FileRecord]
+
+    def is_of(self, release: "Release") -> bool:
+        checksums = sorted(file.sha256 for file in release.files.values())
+        return self.release == release.label and sorted(file.sha256 for file in self.files) == checksums
 
 
 class Release(BaseModel):
@@ -36,6 +54,12 @@ class Release(BaseModel):
     @property
     def fingerprint(self) -> str:
         return digest(self.identity)
+
+    def record(self) -> ReleaseRecord:
+        files = [
+            FileRecord(file=file.path.name, bytes=file.stamp[0], sha256=file.sha256) for file in self.files.values()
+        ]
+        return ReleaseRecord(release=self.label, synthetic=self.synthetic, files=files)
 
     def require_unchanged(self) -> None:
         for file in self.files.values():

@@ -1,5 +1,6 @@
 """One design's data as a learner may see it, and one fit on it."""
 
+import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.learners.catalogue import Contender
+from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled, Learner
 from rankshift_assets.training.preprocessing import Preprocessor
 
@@ -38,21 +39,38 @@ def prepare(features: pd.DataFrame, hourly: np.ndarray | None, splits: pd.DataFr
     return Prepared(preprocessor, train, validation, preprocessor(*raw("test")), case_id)
 
 
-def fit(contender: Contender, params: dict[str, Any], seed: int, threads: int, data: Prepared) -> Learner:
-    learner = contender.build(params, seed, threads)
+@dataclass(frozen=True)
+class Fitted:
+    """Use it inside `algorithm.running()`."""
+
+    algorithm: Algorithm
+    learner: Learner
+
+    def risks(self, inputs: Inputs) -> np.ndarray:
+        with threadpool_limits(self.learner.threads):
+            risks = np.array(self.learner.predict(inputs.copy() if self.algorithm.own else inputs), float)
+        if not np.isfinite(risks).all():
+            raise Diverged("some risks are not finite")
+        if risks.shape != (len(inputs),) or risks.min() < 0 or risks.max() > 1:
+            raise ValueError(f"{type(self.learner).__name__}.predict must give one risk between 0 and 1 for each case")
+        return risks
+
+
+def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, data: Prepared) -> Fitted:
+    """Call it inside `algorithm.running()`.
+
+    The fits of one process share `data`. A test holds the built-in learners to leaving it alone; a user's class gets
+    a copy, and global random generators that no earlier fit has drawn from.
+    """
+    train, validation = data.train, data.validation
+    if algorithm.own:
+        train, validation = train.copy(), validation.copy()
+        random.seed(seed)
+        np.random.seed(seed)
+    learner = algorithm.build(params, seed, threads)
     # The limit reaches only libraries that are loaded, and scikit-learn brings its own.
     import sklearn.linear_model  # noqa: F401
 
     with threadpool_limits(threads):
-        learner.fit(data.train, data.validation)
-    return learner
-
-
-def predict(learner: Learner, inputs: Inputs) -> np.ndarray:
-    with threadpool_limits(learner.threads):
-        risks = np.asarray(learner.predict(inputs), float)
-    if not np.isfinite(risks).all():
-        raise Diverged("some risks are not finite")
-    if risks.shape != (len(inputs),) or risks.min() < 0 or risks.max() > 1:
-        raise ValueError(f"{type(learner).__name__}.predict must give one risk between 0 and 1 for each case")
-    return risks
+        learner.fit(train, validation)
+    return Fitted(algorithm, learner)

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.training.preprocessing import Preprocessor
-from rankshift_assets.training.tuning import propose
+from rankshift_assets.training.tuning import Trial, propose
 
 HOURS, TRAIN, VALIDATION, TEST = 8, slice(0, 800), slice(800, 1000), slice(1000, 1300)
 every_algorithm = pytest.mark.parametrize("name", BUILT_IN)
@@ -72,6 +72,7 @@ def test_learns_a_static_signal_and_gives_probabilities(name):
     assert risks.mean() == pytest.approx(test.outcome.mean(), abs=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["level", "order", "mask", "last hour"])
 @pytest.mark.parametrize("name", [name for name, learner in BUILT_IN.items() if learner.hourly])
 def test_a_sequence_model_learns_a_signal_that_lies_only_in_one_place(name, where):
@@ -98,6 +99,14 @@ def test_a_risk_does_not_depend_on_the_rest_of_the_batch_or_on_being_stored(name
 
 
 @every_algorithm
+def test_the_inputs_are_left_as_they_were(name):
+    fitted(name).predict(planted("static")[2].inputs)
+    for used, fresh in zip(planted("static"), planted.__wrapped__("static"), strict=True):
+        np.testing.assert_equal([vars(used.inputs), used.outcome], [vars(fresh.inputs), fresh.outcome])
+
+
+@pytest.mark.slow
+@every_algorithm
 def test_the_papers_search_space_can_be_fitted(name):
     space, trials = BUILT_IN[name].space(quick=False), []
     for _ in range(3):
@@ -105,8 +114,8 @@ def test_the_papers_search_space_can_be_fitted(name):
         brief = {"epochs": 1, "rounds": 5, "n_estimators": 5}
         learner = BUILT_IN[name]({key: brief.get(key, value) for key, value in params.items()}, 0)
         learner.fit(*planted("static")[:2])
-        trials.append({"params": params, "score": auroc(learner, "static")})
-    assert len({str(trial["params"]) for trial in trials}) == 3
+        trials.append(Trial(trial=len(trials) + 1, params=params, score=auroc(learner, "static"), cpu_seconds=0))
+    assert len({str(trial.params) for trial in trials}) == 3
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")

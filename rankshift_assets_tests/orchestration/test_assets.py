@@ -2,14 +2,15 @@ import dagster as dg
 import pandas as pd
 import pytest
 
-from rankshift_assets import checks, designs
+from rankshift_assets.designs import shuffled
+from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.errors import InputError
+from rankshift_assets.features import checks
 from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.orchestration.metadata import asset_key
 from rankshift_assets.orchestration.runs import all_seeds
-from rankshift_assets.project import Project
+from rankshift_assets.pipeline.project import Project
 from rankshift_assets.sources.tables import measurements
-from rankshift_assets.study import load_study
+from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
 
@@ -22,7 +23,7 @@ def materialise(local, asset, **how):
     defs = definitions([local.project])
     result = dg.materialize(
         defs.assets,
-        selection=[asset_key("small", asset)],
+        selection=[dg.AssetKey(["small", *asset.split("/")])],
         resources=defs.resources,
         raise_on_error=False,
         partition_key=how.get("seed"),
@@ -75,7 +76,7 @@ def test_one_seed_is_fitted_alone_with_its_own_metadata(tmp_path):
     local = Local(write_study(tmp_path))
     result, _ = materialise(local, "fit/lightgbm/random", seed="1")
     (made,) = (event.materialization for event in result.get_asset_materialization_events())
-    assert (made.partition, made.metadata["seed"].value) == ("1", 1)
+    assert (made.partition, made.metadata["seed"].value, made.metadata["dagster/row_count"].value) == ("1", 1, 270)
     assert [bool(local.store.find(step)) for step in local.graph.assets["fit/lightgbm/random"]] == [False, True]
     result, _ = materialise(local, "fit/lightgbm/random")
     seeds = {
@@ -86,9 +87,9 @@ def test_one_seed_is_fitted_alone_with_its_own_metadata(tmp_path):
 
 
 def test_a_patient_in_two_splits_blocks(tmp_path, monkeypatch):
-    at_random = designs._at_random
+    at_random = shuffled._at_random
     monkeypatch.setattr(
-        designs, "_at_random", lambda cohort, *rest: at_random(cohort.assign(patient_id=cohort["case_id"]), *rest)
+        shuffled, "_at_random", lambda cohort, *rest: at_random(cohort.assign(patient_id=cohort["case_id"]), *rest)
     )
     cases = made_up_cases().assign(who=lambda cases: cases["year"] * 100 + cases["id"] % 20)
     assert_blocked(
@@ -97,18 +98,15 @@ def test_a_patient_in_two_splits_blocks(tmp_path, monkeypatch):
 
 
 def test_temporal_splits_out_of_order_block(tmp_path, monkeypatch):
-    split = designs.split_cohort
-    monkeypatch.setattr(
-        designs,
-        "split_cohort",
-        lambda *given, **named: split(*given, **named).replace({"test": "train", "train": "test"}),
-    )
+    monkeypatch.setattr(Temporal, "sides", lambda _, cohort: cohort["era"].replace({"test": "train", "train": "test"}))
     assert_blocked(Local(write_study(tmp_path)), "splits", "forward_in_time", "train does not end before validation")
 
 
 def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
     in_window = measurements.in_window
-    monkeypatch.setattr(measurements, "in_window", lambda *given, window_hours, limits: in_window(*given, 99, limits))
+    monkeypatch.setattr(
+        measurements, "in_window", lambda rows, ids, starts, _, limits: in_window(rows, ids, starts, 99, limits)
+    )
     pd.DataFrame({"id": 770_001, "what": "pulse", "hour": [1, 4], "value": 80}).to_csv(tmp_path / "long.csv")
     long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
     assert_blocked(

@@ -5,6 +5,7 @@ import subprocess
 import dagster as dg
 import pytest
 
+from rankshift_assets.engine.results import plain
 from rankshift_assets.orchestration import runs, schedule
 from rankshift_assets.sources import release
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
@@ -79,8 +80,11 @@ def test_the_earlier_release_stays_whole_and_is_compared(project):
     local = Local(write_study(project.out.parent, made_up_cases(800, seed=1)))
     assert local.publish().resolve() != old
     assert (old / "report.html").read_bytes() == report
-    moved = local.make("release_comparison").summary
-    assert (moved["changed_files"], moved["note"]) == (["cases.csv"], "Only the files differ.")
-    assert {"what": "cases", "before": 900, "after": 800} in moved["facts"]
-    assert all(row["score_before"] != row["score_after"] for row in moved["scores"])
-    assert Local(project.out.parent / "study.yaml").graph.comparison.fingerprint == local.graph.comparison.fingerprint
+    moved = local.make("release_comparison").result
+    assert (moved.changed_files, moved.note) == (["cases.csv"], "Only the files differ.")
+    assert {"what": "cases", "before": 900, "after": 800} in plain(moved.facts)
+    assert all(row.score_before != row.score_after for row in moved.scores)
+    assert (
+        Local(project.out.parent / "study.yaml").graph.release_comparison.identity
+        == local.graph.release_comparison.identity
+    )

@@ -29,6 +29,8 @@ from rankshift_assets_tests.helpers import (
     write_study,
 )
 
+pytestmark = pytest.mark.slow
+
 LOCATION = "/locations/rankshift_assets.definitions"
 PATIENCE = 120_000
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"

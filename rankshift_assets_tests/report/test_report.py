@@ -1,21 +1,27 @@
 """One study with every design, placebos and awkward column names, from its table to its published folder."""
 
+import itertools
 import json
 import re
 import shutil
 import stat
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import rankshift_assets
+from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.report import sentences
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.findings import findings
+from rankshift_assets.report.results import read_results
 from rankshift_assets.sources.mimic.published import FINDINGS
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
+
+pytestmark = pytest.mark.slow
 
 AGE, WARD = """=1+1 "年齢" [a]; $x^$ 'y'""", "<script>alert(1)</script>"
 
@@ -59,7 +65,6 @@ def test_the_published_files_keep_the_contract(current, results):
     assert list(pd.read_csv(current / "attrition.csv")) == ["step", "cases", "positives"]
     assert (results["format"], results["source"]["synthetic"]) == (1, False)
     assert set(results["change"]) == {"auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc"}
-    assert results["verdict"]["placebo_p"] * 20 == pytest.approx(round(results["verdict"]["placebo_p"] * 20))
     assert results["reference_prevalence"] == pd.read_parquet(current / "cohort.parquet")["outcome"].mean()
 
 
@@ -68,6 +73,23 @@ def test_scores_can_be_recomputed_from_the_predictions(current, results):
     each = test.groupby(["algorithm", "design", "seed"]).apply(lambda fit: roc_auc_score(fit["outcome"], fit["risk"]))
     found = {(row["algorithm"], row["design"]): row["mean"] for row in results["scores"] if row["metric"] == "auroc"}
     assert found == pytest.approx(each.groupby(["algorithm", "design"]).mean().to_dict(), abs=1e-11)
+
+
+def test_the_placebo_p_can_be_recomputed_from_the_stored_risks(local, current, results):
+    def at_reference(fit):
+        share, reference = fit["outcome"].mean(), results["reference_prevalence"]
+        weight = np.where(fit["outcome"], reference / share, (1 - reference) / (1 - share))
+        return average_precision_score(fit["outcome"], fit["risk"], sample_weight=weight)
+
+    real = pd.read_parquet(current / "predictions.parquet").query("design == 'temporal' and seed == 0")
+    rows = pd.concat([real, *(local.store.get(step).frame("predictions") for step in local.graph.placebos)])
+    scores = rows.query("split == 'test'").groupby(["design", "algorithm"]).apply(at_reference).unstack()
+    gaps = [scores[one] - scores[other] for one, other in itertools.combinations(scores, 2)]
+    distance = sum(((gap - gap.mean()) / gap.std()) ** 2 for gap in gaps)
+    assert distance.nunique() == 20
+    assert results["verdict"]["placebo_p"] == (distance >= distance["temporal"]).mean()
+    fall = scores.drop("temporal").to_numpy().mean() - scores.loc["temporal"].mean()
+    assert results["verdict"]["placebo"]["fall_from_time"] == pytest.approx(fall)
 
 
 def test_the_extra_designs(results):
@@ -90,8 +112,8 @@ def test_patient_rows_are_private_and_shared_files_hold_none(local, current):
     for path in [*current.glob("*.parquet"), current / "rankshift.duckdb", local.store.root]:
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
     shared = [path for path in (current / "shareable").rglob("*.*") if path.suffix != ".pdf"]
-    for path in [current / "results.json", *shared]:
-        assert not re.search(r"(?<![\w.+/])77[01]\d{3}(?![\w+/])", path.read_text(encoding="utf-8"))
+    for path in [current / "results.json", current / "lineage.json", *shared]:
+        assert patient_ids_in(path.read_text(encoding="utf-8")) == []
     assert {path.suffix for path in (current / "shareable").rglob("*.*")} == {".html", ".svg", ".pdf", ".csv", ".tex"}
 
 
@@ -113,14 +135,14 @@ def test_an_open_notebook_blocks_nothing_and_views_follow_a_moved_folder(local, 
     shutil.copytree(local.project.out, tmp_path / "moved", symlinks=True)
     moved = Local(local.project.out.parent / "study.yaml", tmp_path / "moved").publish()
     with duckdb.connect(moved / "rankshift.duckdb", read_only=True) as notebook:
-        assert all(
-            str(tmp_path) in sql
-            for (sql,) in notebook.sql("SELECT sql FROM duckdb_views WHERE NOT internal").fetchall()
-        )
+        views = dict(notebook.sql("SELECT view_name, sql FROM duckdb_views WHERE NOT internal").fetchall())
+        assert {"cohort", "attrition", "features", "predictions", "scores", "splits"} <= set(views)
+        assert all(str(tmp_path) in sql for sql in views.values())
+        assert notebook.sql("SELECT count(*) FROM cohort").fetchall() == [(1500,)]
 
 
-def test_every_published_finding_has_ours_beside_it(results):
-    shown = {row["key"]: row["published"] for row in findings(results, FINDINGS) if row["published"]}
+def test_every_published_finding_has_ours_beside_it(current):
+    shown = {row.key: row.published for row in findings(read_results(current), FINDINGS) if row.published}
     assert shown == {key: value for key, value in FINDINGS.items() if key != "sequence_models"}
 
 
@@ -136,7 +158,9 @@ def test_compare_repeats_a_studys_ranking_and_verdict(current, results):
 
 def test_the_sentences_claim_no_more_than_was_shown(results):
     def said(**changes):
-        return " ".join(sentences.verdict_sentences(results["verdict"] | changes))
+        if "placebo_p" in changes:
+            changes["placebo"] = changes["placebo_p"] and results["verdict"]["placebo"] | {"p": changes["placebo_p"]}
+        return " ".join(sentences.verdict_sentences(Verdict(**results["verdict"] | changes)))
 
     same, different = ({"random": "a", "temporal": other} for other in "ab")
     assert "no fault of random splitting" in said(result="worse", validation_picks=same)

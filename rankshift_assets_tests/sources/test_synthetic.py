@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from rankshift_assets.engine.results import frame_of
+from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
-from rankshift_assets.graph import ancestry
 from rankshift_assets.sources.synthetic.patients import draw_patients
 from rankshift_assets.sources.synthetic.release import COLUMNS, write_release
 from rankshift_assets_tests.helpers import Local, write_study
@@ -15,10 +16,10 @@ from rankshift_assets_tests.helpers import Local, write_study
 
 def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp_path):
     local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}))
-    assert (local.graph.pin.release.label, local.graph.pin.release.synthetic) == ("3.1 (synthetic)", True)
-    assert local.graph.source.published == {}
-    assert (local.make("cohort").frame("attrition")["cases"].diff()[1:-1] < 0).all()
-    assert {row["reason"] for row in local.make("measurements").summary["rejected"]} >= {
+    assert (local.graph.release.label, local.graph.release.synthetic) == ("3.1 (synthetic)", True)
+    assert local.graph.report.beside == {}
+    assert (frame_of(local.make("cohort").result.attrition)["cases"].diff()[1:-1] < 0).all()
+    assert {row.reason for row in local.make("measurements").result.rejected} >= {
         "no number",
         "outside the limits",
     }
@@ -30,11 +31,12 @@ def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp
     assert set(pd.read_csv(synthetic_release / "hosp/diagnoses_icd.csv.gz")["icd_version"]) == {9, 10}
 
 
+@pytest.mark.slow
 def test_features_and_scores_do_not_depend_on_the_number_of_cores(synthetic_release, tmp_path):
     study, found = write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}), []
     for threads in (1, 4):
         local = Local(study, tmp_path / str(threads))
-        for step in ancestry([local.graph.summary, local.graph.source.reference_scores]):
+        for step in ancestry([local.graph.data.summary, local.graph.data.reference_scores]):
             local.store.make(step, "test", functools.partial(duckdb.connect, config={"threads": threads}))
         found.append(local.features().reset_index().merge(local.make("reference_scores").frame("reference_scores")))
     pd.testing.assert_frame_equal(*found, check_exact=True)

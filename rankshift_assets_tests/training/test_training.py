@@ -12,6 +12,7 @@ from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 UNSTABLE = {"name": "unstable", "class": "rankshift_assets_tests.training.own_models.Unstable"}
 
 
+@pytest.mark.slow
 def test_flipping_the_test_outcomes_changes_no_risk(tmp_path):
     cases = made_up_cases(400)
     cases.assign(hour=1, what="pulse", value=cases["age"] ** 2).to_csv(tmp_path / "long.csv")
@@ -60,19 +61,16 @@ def test_tuning_optimises_the_metric_on_the_validation_split(tmp_path, metric, b
     local = Local(
         write_study(tmp_path, analysis={"metric": metric}, budget={"preset": "quick", "trials": 5, "seeds": 1})
     )
-    tuned = local.make("tuning/logistic_regression/random").summary
+    tuned = local.make("tuning/logistic_regression/random").result
     rows = local.make("fit/logistic_regression/random").frame("predictions").query("split == 'validation'")
-    assert len({trial["params"]["C"] for trial in tuned["trials"]}) == 5
-    assert measure(rows["outcome"], rows["risk"]) == best(trial["score"] for trial in tuned["trials"])
+    assert len({trial.params["C"] for trial in tuned.trials}) == 5
+    assert measure(rows["outcome"], rows["risk"]) == best(trial.score for trial in tuned.trials)
 
 
 def test_a_search_that_is_continued_equals_an_unbroken_one(tmp_path):
     def trials(count, out):
         local = Local(write_study(tmp_path, budget={"preset": "quick", "trials": count}), tmp_path / out)
-        return [
-            (each["params"], each["score"])
-            for each in local.make("tuning/logistic_regression/random").summary["trials"]
-        ]
+        return [(each.params, each.score) for each in local.make("tuning/logistic_regression/random").result.trials]
 
     assert trials(11, "broken") == trials(14, "broken")[:11]
     assert trials(14, "broken") == trials(14, "whole")
@@ -80,17 +78,18 @@ def test_a_search_that_is_continued_equals_an_unbroken_one(tmp_path):
 
 def test_a_diverged_trial_uses_budget_and_is_never_chosen(tmp_path):
     local = Local(write_study(tmp_path, algorithms=["lightgbm", UNSTABLE], budget={"preset": "quick", "trials": 6}))
-    tuned = local.make("tuning/unstable/random").summary
-    assert (len(tuned["trials"]), tuned["trials"][0]["score"]) == (6, None)
-    assert tuned["best_hyperparameters"]["step"] <= 0.6
+    tuned = local.make("tuning/unstable/random").result
+    assert (len(tuned.trials), tuned.trials[0].score) == (6, None)
+    assert tuned.best_hyperparameters["step"] <= 0.6
     hopeless = Local(write_study(tmp_path, algorithms=["lightgbm", UNSTABLE | {"space": {"step": 0.9}}]))
     with pytest.raises(Diverged, match="all 2 trials diverged"):
         hopeless.make("tuning/unstable/random")
 
 
 @pytest.mark.parametrize(("study", "name", "least"), [("ist", "lightgbm", 0.80), ("physionet-2012", "lightgbm", 0.85)])
+@pytest.mark.slow
 def test_a_booster_on_real_data(real_data, tmp_path, study, name, least):
     path = real_data.parent / "studies" / f"{study}.yaml"
     if not path.exists():
         pytest.skip("the studies of the open data are absent")
-    assert Local(path, tmp_path).make(f"fit/{name}/temporal").summary["test_auroc"] >= least
+    assert Local(path, tmp_path).make(f"fit/{name}/temporal").result.test_auroc >= least

@@ -26,7 +26,8 @@ class Attention(nn.Module):
             layer(tokens).unflatten(2, (self.n_heads, -1)).transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
-        mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout * self.training)
+        dropout = self.dropout if self.training else 0.0
+        mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def for_class_token(self, tokens: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
     groups = [
         {
             "params": [tensor for name, tensor in model.named_parameters() if decays[name] == decay],
-            "weight_decay": schedule.weight_decay * decay,
+            "weight_decay": schedule.weight_decay if decay else 0.0,
         }
         for decay in (True, False)
     ]
@@ -98,23 +98,23 @@ def train(
     architecture: type[nn.Module],
     sizes: dict[str, Any],
     schedule: Schedule,
-    taught: Labelled,
-    watched: Labelled,
+    training: Labelled,
+    validation: Labelled,
     device: str,
 ) -> Model:
     """The model as it was after its best epoch, on the CPU so that it opens anywhere. The data stay on `device`."""
-    shape = shape_of(taught.inputs)
-    model = Model(architecture(shape, **sizes), shape, float(taught.outcome.mean())).to(device)
-    batch = taught.once(f"tensors on {device}", lambda: to_batch(taught.inputs, shape, device))
-    watched_batch = to_batch(watched.inputs, shape, device)
-    outcome, watched_outcome = (
-        torch.tensor(part.outcome, dtype=torch.float32, device=device) for part in (taught, watched)
+    shape = shape_of(training.inputs)
+    model = Model(architecture(shape, **sizes), shape, float(training.outcome.mean())).to(device)
+    batch = training.once(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
+    validation_batch = to_batch(validation.inputs, shape, device)
+    outcome, validation_outcome = (
+        torch.tensor(part.outcome, dtype=torch.float32, device=device) for part in (training, validation)
     )
     optimiser = make_optimiser(model, schedule)
     best_loss, best_epoch, best_state = math.inf, 0, {}
     for epoch in range(schedule.epochs):
         run_epoch(model, optimiser, batch, outcome, schedule.batch_size)
-        loss = float(log_loss(_log_odds(model, watched_batch), watched_outcome))
+        loss = float(log_loss(_log_odds(model, validation_batch), validation_outcome))
         if not math.isfinite(loss):
             raise Diverged(f"the loss is not finite after epoch {epoch + 1}")
         if loss < best_loss:

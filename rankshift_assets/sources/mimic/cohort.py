@@ -3,11 +3,11 @@
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.interface import Attrition, Cohort
+from rankshift_assets.keys.eras import Eras
+from rankshift_assets.sources.cohort import Attrition, Cohort
 from rankshift_assets.sources.mimic.files import Connection, load_table, query
 from rankshift_assets.sources.mimic.items import ANCHOR_GROUPS, PLANNED_ADMISSIONS
 from rankshift_assets.sources.release import Release
-from rankshift_assets.study import Eras
 
 ADMISSION_FLAGS = ["planned_admission", "through_emergency", "from_other_hospital", "surgical_service"]
 COLUMNS = [

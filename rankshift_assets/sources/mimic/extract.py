@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from rankshift_assets.engine.sql import file_literal, literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.mimic.files import Connection, blaming, load_table, open_table, query, typed_view
 from rankshift_assets.sources.mimic.scan import wanted_rows
 from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Release
-from rankshift_assets.sql import file_literal, literal
 
 EXTRACTED = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents", "hosp/labevents", "icu/chartevents")
 # Dictionaries of times and Bloom filters take a third of the writing, and nothing here uses them.

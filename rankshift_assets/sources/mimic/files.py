@@ -13,10 +13,10 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from rankshift_assets.engine.sql import file_literal, literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Release
-from rankshift_assets.sql import file_literal, literal
 
 Connection = duckdb.DuckDBPyConnection
 

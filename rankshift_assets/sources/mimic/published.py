@@ -24,8 +24,8 @@ FINDINGS = {
 }
 
 
-def cohort_differences(cohort: pd.DataFrame, label: str) -> list[str]:
+def cohort_differences(cohort: pd.DataFrame) -> list[str]:
     stays, deaths = len(cohort), cohort["outcome"].sum()
-    if label != RELEASE or (stays, deaths) == (STAYS, DEATHS):
+    if (stays, deaths) == (STAYS, DEATHS):
         return []
     return [f"the cohort has {stays:,} stays and {deaths:,} deaths; the study published {STAYS:,} and {DEATHS:,}"]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from rankshift_assets.engine.sql import literal
 from rankshift_assets.sources.mimic import codes, items
 from rankshift_assets.sources.mimic.extract import open_extract
 from rankshift_assets.sources.mimic.files import Connection, query
-from rankshift_assets.sql import literal
 
 WEIGHTS = ("admission_weight", "admission_weight_lb", "daily_weight")
 STATIC_PREDICTORS = {

@@ -12,13 +12,13 @@ import pyarrow.compute
 import pyarrow.csv
 from isal import igzip
 
+from rankshift_assets.engine.results import write_json
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER
 from rankshift_assets.sources.synthetic.events import Events
 from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
 from rankshift_assets.sources.synthetic.stays import draw_stays, small_tables
-from rankshift_assets.steps import write_json
 
 PATIENTS_AT_ONCE = 1000
 # Rows a stay that the study does not use: of unwanted items, and of wanted items after the window.

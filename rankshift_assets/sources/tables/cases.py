@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.interface import Attrition, Cohort
+from rankshift_assets.keys.eras import Eras, date_span
+from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.cohort import Attrition, Cohort
 from rankshift_assets.sources.tables import values
-from rankshift_assets.sources.tables.reading import Table, read_table
-from rankshift_assets.study import Eras, column_key, date_span
+from rankshift_assets.sources.tables.reading import TextTable, read_table
 
 MAX_CASES = 2_000_000
 MAX_UNBANDED = 10
 SPREADSHEET_DAYS = (10_000, 80_000)
 
 
-def _case_ids(table: Table, id: str | None) -> pd.Series:
+def _case_ids(table: TextTable, id: str | None) -> pd.Series:
     if id is None:
         return pd.Series(np.arange(1, len(table.cells) + 1), table.cells.index)
     case_id = values.identifiers(table, id)
@@ -27,7 +28,7 @@ def _case_ids(table: Table, id: str | None) -> pd.Series:
     return values.as_integers_if_plain(case_id)
 
 
-def _times_and_eras(table: Table, column: str, eras: Eras, day_first: bool | None) -> tuple[pd.Series, pd.Series]:
+def _times_and_eras(table: TextTable, column: str, eras: Eras, day_first: bool | None) -> tuple[pd.Series, pd.Series]:
     era = pd.Series(None, table.cells.index, dtype="str")
     text = values.known(table, column).dropna()
     dotted_dates = text.str.match(r"\d+\.\d+\.\d+").any()
@@ -84,21 +85,15 @@ def build_cohort(
     return rules.cohort(list(cases.columns))
 
 
-def read_for_cohort(path: Path, id: str | None, columns: list[str], cohort: pd.DataFrame) -> Table:
+def read_for_cohort(path: Path, id: str | None, columns: list[str], cohort: pd.DataFrame) -> TextTable:
     """The cohort's rows, in the cohort's order."""
     if reserved := [name for name in columns if column_key(name) == "case_id"]:
         raise InputError(f"The name '{reserved[0]}' is kept for the identifier. Rename the column in {path}.")
     table = read_table(path, [*filter(None, [id]), *columns])
-    return Table(path, table.cells.iloc[pd.Index(_case_ids(table, id)).get_indexer(cohort["case_id"])])
+    return TextTable(path, table.cells.iloc[pd.Index(_case_ids(table, id)).get_indexer(cohort["case_id"])])
 
 
-def among(listed: list[str], columns: list[str]) -> set[str]:
-    """Those of `columns` that are in `listed`, in any spelling."""
-    keys = {column_key(name) for name in listed}
-    return {name for name in columns if column_key(name) in keys}
-
-
-def predictors(table: Table, columns: list[str], categorical: list[str]) -> dict[str, pd.Series]:
+def predictors(table: TextTable, columns: list[str], categorical: list[str]) -> dict[str, pd.Series]:
     return {name: values.predictor(table, name, categorical=name in categorical) for name in columns}
 
 

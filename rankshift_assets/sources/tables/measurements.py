@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError, nearest
+from rankshift_assets.keys.section import MAX_SIGNALS
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.tables import values
-from rankshift_assets.sources.tables.reading import Table, read_table
-from rankshift_assets.study import MAX_SIGNALS
+from rankshift_assets.sources.tables.reading import TextTable, read_table
 
 STATISTICS = ("first", "last", "min", "max", "mean")
 Limits = dict[str, tuple[float | None, float | None]]
 
 
-def _signal_names(table: Table, column: str, wanted: list[str] | None) -> pd.Series:
+def _signal_names(table: TextTable, column: str, wanted: list[str] | None) -> pd.Series:
     """Each row's signal, or nothing where it is not wanted. 'Na' is sodium here, and not a missing value."""
     text = table.cells[column]
     table.refuse(column, text == "", "the signal has no name.")
@@ -52,7 +52,7 @@ def read_measurements(
     when = hour or timestamp or ""
     table = read_table(path, [id, signal, value, when])
     names = _signal_names(table, signal, signals).dropna()
-    table = Table(path, table.cells.loc[names.index])
+    table = TextTable(path, table.cells.loc[names.index])
     return pd.DataFrame(
         {
             "id": values.identifiers(table, id).astype("category"),

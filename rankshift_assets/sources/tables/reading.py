@@ -17,7 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.study import column_key
+from rankshift_assets.keys.section import column_key
 
 MAX_BYTES = 2_000_000_000
 HEADER_WITHIN = 30
@@ -25,7 +25,7 @@ SEPARATORS = ",;\t|"
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """`cells` has the columns that were asked for, by the names they were asked by. Its index is the file's row."""
 
     path: Path
@@ -134,14 +134,14 @@ def read_all(path: Path, wanted: list[str]) -> tuple[list[str], pd.DataFrame]:
     return [name.strip() for name in header], body[(body != "").any(axis=1)]
 
 
-def read_table(path: Path, required: Iterable[str], optional: Iterable[str] = ()) -> Table:
+def read_table(path: Path, required: Iterable[str], optional: Iterable[str] = ()) -> TextTable:
     required, optional = list(required), list(optional)
     return select_columns(path, *read_all(path, required + optional), required, optional)
 
 
 def select_columns(
     path: Path, header: list[str], body: pd.DataFrame, required: Sequence[str], optional: Sequence[str]
-) -> Table:
+) -> TextTable:
     wanted = list(dict.fromkeys([*required, *optional]))
     cells, faults = {}, []
     for name in wanted:
@@ -159,4 +159,4 @@ def select_columns(
         raise InputError(f"{path}: " + "\n  ".join(faults))
     if body.empty:
         raise InputError(f"{path} has no rows below its header.")
-    return Table(path, pd.DataFrame(cells, body.index))
+    return TextTable(path, pd.DataFrame(cells, body.index))

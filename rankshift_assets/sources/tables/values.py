@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.sources.tables.reading import Table
+from rankshift_assets.sources.tables.reading import TextTable
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", ".", "-", "?", "\\n")
 YES, NO = ("1", "1.0", "1,0", "true", "t", "yes", "y"), ("0", "0.0", "0,0", "false", "f", "no", "n")
@@ -14,7 +14,7 @@ GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 
 
-def known(table: Table, column: str) -> pd.Series:
+def known(table: TextTable, column: str) -> pd.Series:
     text = table.cells[column]
     return text.mask(text.str.lower().isin(MISSING))
 
@@ -32,19 +32,19 @@ def _as_numbers(text: pd.Series, decimal: str) -> pd.Series:
     return pd.Series(np.append(parsed.where(np.isfinite(parsed)), np.nan)[codes], text.index)
 
 
-def _spellings(table: Table, column: str) -> dict[str, pd.Series]:
+def _spellings(table: TextTable, column: str) -> dict[str, pd.Series]:
     """The column as numbers, under each decimal mark that can read all of it."""
     text = known(table, column)
     readings = {decimal: _as_numbers(text, decimal) for decimal in ".,"}
     return {decimal: read for decimal, read in readings.items() if read.count() == text.count()}
 
 
-def _not_numbers(table: Table, column: str) -> pd.Series:
+def _not_numbers(table: TextTable, column: str) -> pd.Series:
     text = known(table, column)
     return min((text.notna() & _as_numbers(text, decimal).isna() for decimal in ".,"), key=pd.Series.sum)
 
 
-def numbers(table: Table, column: str, cure: str = "Empty the cell or correct it.") -> pd.Series:
+def numbers(table: TextTable, column: str, cure: str = "Empty the cell or correct it.") -> pd.Series:
     readings = _spellings(table, column)
     if not readings:
         table.refuse(column, _not_numbers(table, column), f"not a number. {cure}")
@@ -63,7 +63,7 @@ def numbers(table: Table, column: str, cure: str = "Empty the cell or correct it
     return next(iter(readings.values()))
 
 
-def holds_numbers(table: Table, column: str) -> bool:
+def holds_numbers(table: TextTable, column: str) -> bool:
     """Whether the column is meant as numbers, stray words or not: most values are, or start like, numbers."""
     text = known(table, column).dropna()
     like_numbers = text.str.fullmatch(f"[<>]?=? ?[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?")
@@ -72,7 +72,7 @@ def holds_numbers(table: Table, column: str) -> bool:
     return bool(like_numbers.sum() * 2 >= len(text) or text[with_unit].nunique() >= max(10, text.nunique() / 2))
 
 
-def categories(table: Table, column: str, *, declared: bool) -> pd.Series:
+def categories(table: TextTable, column: str, *, declared: bool) -> pd.Series:
     text = known(table, column)
     if spelt := _spellings(table, column):
         # Codes: 1 and 1.0 are one, but 01 may be another.
@@ -89,14 +89,14 @@ def categories(table: Table, column: str, *, declared: bool) -> pd.Series:
     return text
 
 
-def predictor(table: Table, column: str, *, categorical: bool) -> pd.Series:
+def predictor(table: TextTable, column: str, *, categorical: bool) -> pd.Series:
     if categorical or not holds_numbers(table, column):
         return categories(table, column, declared=categorical)
     return numbers(table, column, "Empty the cell or correct it; a column of codes belongs under 'categorical'.")
 
 
 def outcomes(
-    table: Table, column: str, positive: str | None = None, cure: str = "For other words, set 'positive'."
+    table: TextTable, column: str, positive: str | None = None, cure: str = "For other words, set 'positive'."
 ) -> pd.Series:
     words = known(table, column).str.casefold()
     if positive is None or (positive.casefold() in (*YES, *NO) and words.dropna().isin([*YES, *NO]).all()):
@@ -114,7 +114,7 @@ def outcomes(
     return happened.astype(float).where(words.notna())
 
 
-def identifiers(table: Table, column: str) -> pd.Series:
+def identifiers(table: TextTable, column: str) -> pd.Series:
     """Text, so that 007 and 7 stay apart. A whole number that was saved as 7.0 is 7."""
     text = table.cells[column]
     table.refuse(column, known(table, column).isna(), "the identifier is missing.")
@@ -125,7 +125,7 @@ def as_integers_if_plain(identifier: pd.Series) -> pd.Series:
     return identifier.astype("int64") if identifier.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() else identifier
 
 
-def dates(table: Table, column: str, day_first: bool | None) -> pd.Series:
+def dates(table: TextTable, column: str, day_first: bool | None) -> pd.Series:
     """Instants. Those with a time zone are moved to UTC."""
     text = known(table, column).str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
     parts = text.str.extract(r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4})(.*)$")

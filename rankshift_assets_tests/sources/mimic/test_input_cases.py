@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rankshift_assets.engine.results import plain
+from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
-from rankshift_assets.graph import ancestry
+from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.sources.mimic import items
 from rankshift_assets_tests.sources.mimic.builder import cohort, score_parts
 
@@ -51,7 +53,7 @@ def test_chartevents_several_times_the_memory_limit(mimic):
         for _ in range(198):
             file.write(unwanted * 1000)
     local, limit = mimic.open(), {"memory_limit": "120MB", "threads": 1, "temp_directory": ""}
-    for step in ancestry([local.graph.source.extract]):
+    for step in ancestry([local.graph.data.extract]):
         local.store.make(step, "test", lambda: duckdb.connect(config=limit))
     pd.testing.assert_frame_equal(local.features(), expected)
 
@@ -69,7 +71,7 @@ def test_stays_without_inputevents_are_kept_and_their_drugs_unknown(mimic):
     mimic.rows["icu/inputevents"].pop()
     local = mimic.run()
     pd.testing.assert_frame_equal(local.features(), complete)
-    assert local.make("measurements").manifest["checks"]["table_coverage"] == [
+    assert local.make("measurements").problems["table_coverage"] == [
         "coverage of 'inputevents' changes between eras: train 100%, validation 100%, test 50%"
     ]
     np.testing.assert_equal(score_parts(local)["sofa_drugs"].to_numpy(), [4, 4, 4, np.nan])
@@ -91,7 +93,7 @@ def test_a_lab_without_a_number_counts_as_ordered(mimic):
     row = local.features().loc[201]
     assert (row["troponin_t_ordered"], row["lactate_ordered"]) == (1, 0)
     assert row[["troponin_t_first", "troponin_t_last", "troponin_t_min", "troponin_t_max"]].isna().all()
-    assert local.make("measurements").summary["rejected"] == [
+    assert plain(local.make("measurements").result.rejected) == [
         {"signal": "troponin_t", "reason": "no number", "rows": 1}
     ]
 
@@ -100,8 +102,8 @@ def test_a_lab_without_a_number_counts_as_ordered(mimic):
 def test_charttime_places_a_reading_and_storetime_decides_in_strict_mode(mimic, strict):
     mimic.patient(1).chart(1, "heart_rate", 2, 88, stored=1 + 50 / 60).lab(1, "sodium", 23, 140, stored=26)
     local = mimic.run(require_stored=strict)
-    hourly = local.make("hourly_features")
-    heart_rate = np.load(hourly.path / "hourly.npy")[0, :, hourly.json("channels").index("heart_rate")]
+    hourly = Hourly.read(local.make("hourly_features").path / "hourly.npz")
+    heart_rate = hourly.values[0, :, hourly.channels.index("heart_rate")]
     assert (list(np.flatnonzero(~np.isnan(heart_rate))), heart_rate[2]) == ([2], 88)
     np.testing.assert_equal(
         local.features().loc[201, ["sodium_last", "sodium_ordered"]].to_numpy(), [np.nan, 0] if strict else [140, 1]
@@ -116,7 +118,7 @@ def test_an_admission_after_death_is_no_case(mimic):
 def test_each_faulty_stay_leaves_under_its_own_rule(mimic):
     mimic.patient(1).patient(2, ends=-5).patient(3, in_icu=(0, None))
     mimic.patient(4, intime="2150-03-01 00:59", in_icu=(0, 29 + 1 / 60)).patient(5, in_icu=(0, 30))
-    left = mimic.run().make("cohort").frame("attrition").set_index("step")["cases"]
+    left = pd.read_csv(mimic.run().make("cohort").path / "attrition.csv").set_index("step")["cases"]
     assert (-left.diff()).where(lambda lost: lost > 0).dropna().to_dict() == {
         "All times recorded": 1,
         "Times in order": 1,

@@ -2,9 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from rankshift_assets.engine.results import plain
 from rankshift_assets.errors import InputError
+from rankshift_assets.keys.eras import STUDY_ERAS
 from rankshift_assets.sources.mimic import items, published
 from rankshift_assets.sources.mimic.scores import saps_ii_risk
+from rankshift_assets.sources.mimic.source import MimicSource
+from rankshift_assets.sources.release import Release
 from rankshift_assets_tests.helpers import Local, write_study
 from rankshift_assets_tests.sources.mimic.builder import score_parts
 
@@ -18,7 +22,7 @@ def test_units_limits_and_the_window(mimic):
     assert row["temperature_first":"temperature_mean"].to_list() == pytest.approx([37, 36, 36, 39, 112 / 3])
     assert row["heart_rate_first":"heart_rate_mean"].to_list() == [70, 90, 70, 90, 80]
     assert row["weight"] == pytest.approx(100, abs=0.01)
-    assert local.make("measurements").summary["rejected"] == [
+    assert plain(local.make("measurements").result.rejected) == [
         {"signal": "heart_rate", "reason": "outside the limits", "rows": 2}
     ]
 
@@ -39,9 +43,7 @@ def test_the_three_sources_of_comorbidities(mimic):
     assert now.features().loc[201, flags].to_list() == [1, 0, 0]
     assert earlier.features().loc[201, flags].to_list() == [0, 1, 0]
     assert mimic.open(comorbidities="none").features().shape[1] == 260 - 17
-    warned = [
-        local.make("static_predictors").manifest["checks"]["comorbidities_known_in_time"] for local in (now, earlier)
-    ]
+    warned = [local.make("static_predictors").problems["comorbidities_known_in_time"] for local in (now, earlier)]
     assert [len(problems) for problems in warned] == [1, 0]
 
 
@@ -73,17 +75,18 @@ def test_saps_ii_risks():
 
 def test_a_cohort_unlike_the_published_one_is_flagged_on_that_release_alone():
     alike = pd.DataFrame({"outcome": np.arange(32_315) < 3_611})
-    assert (
-        published.cohort_differences(alike, "3.1") == published.cohort_differences(alike[1:], "3.1 (synthetic)") == []
-    )
-    assert "32,314 stays" in published.cohort_differences(alike[1:], "3.1")[0]
+    assert published.cohort_differences(alike) == []
+    assert "32,314 stays" in published.cohort_differences(alike[1:])[0]
+    source = MimicSource(kind="mimic-iv", path=".")
+    readers = [source.readers(STUDY_ERAS, Release(label=label)) for label in ("3.1", "3.1 (synthetic)")]
+    assert [each.cohort.is_published_release for each in readers] == [True, False]
 
 
 def test_the_open_demo(real_data, tmp_path):
     source = {"kind": "mimic-iv", "path": str(real_data / "mimic-iv-clinical-database-demo-2.2")}
     local = Local(write_study(tmp_path, source=source, algorithms=None))
     assert local.features().shape == (56, 260)
-    assert local.make("cohort").summary["positives"] == 4
-    assert local.make("hourly_features").summary["shape"] == "56 x 24 x 22"
+    assert local.make("cohort").result.positives == 4
+    assert local.make("hourly_features").result.shape == "56 x 24 x 22"
     with pytest.raises(InputError, match=r"validation \(2017 to 2019\), test \(2020 to 2022\)"):
         local.project.preflight()

@@ -9,7 +9,7 @@ import pytest
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.tables import values
-from rankshift_assets.sources.tables.reading import Table
+from rankshift_assets.sources.tables.reading import TextTable
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 CASES = made_up_cases(40).replace({"east": "öst"}).assign(age=lambda cases: cases["age"].mask(cases.index == 3))
@@ -99,7 +99,7 @@ def test_refusals_name_the_place_and_not_the_value(tmp_path, cases, message):
 
 @pytest.mark.parametrize("spelt", [["1.010", "1.025"], ["120", "98.333"]])
 def test_three_decimals_are_not_taken_for_thousands(spelt):
-    table = Table(Path("cases.csv"), pd.DataFrame({"value": spelt}))
+    table = TextTable(Path("cases.csv"), pd.DataFrame({"value": spelt}))
     assert list(values.numbers(table, "value")) == [float(text) for text in spelt]
 
 
@@ -116,7 +116,7 @@ def test_attrition_and_a_patient_in_two_eras(tmp_path):
         who=[1, 1, 1, 2, 3, 4], year=[2018, 2010, 2011, np.nan, 2016, 2030], died=[1, 0, 0, 1, None, 0]
     )
     entry = Local(write_study(tmp_path, cases, {"patient": "who"})).make("cohort")
-    assert entry.frame("attrition")["cases"].to_list() == [6, 5, 4, 3, 2]
+    assert [row.cases for row in entry.result.attrition] == [6, 5, 4, 3, 2]
     assert entry.frame("cohort")["time"].to_list() == [2010, 2011]
 
 

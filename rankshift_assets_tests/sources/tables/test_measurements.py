@@ -23,7 +23,7 @@ def test_window_limits_and_a_case_without_measurements(tmp_path):
     features = local.features()
     assert features.loc[1, "Na_first":"Na_measured"].to_list() == [140, 130, 130, 140, 135, 1]
     np.testing.assert_equal(features["pH_max"].to_numpy(), [np.nan, 7.4, np.nan])
-    assert {(row["signal"], row["reason"]) for row in local.make("measurements").summary["rejected"]} == {
+    assert {(row.signal, row.reason) for row in local.make("measurements").result.rejected} == {
         ("Na", "outside the window"),
         ("pH", "outside the limits"),
         ("pH", "case not in the cohort"),

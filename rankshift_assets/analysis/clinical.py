@@ -1,0 +1,182 @@
+"""Calibration, decision curves, risk by outcome and subgroups. Each figure is a mean over the seeds."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.metrics import Measures, benefit_of_each_case
+from rankshift_assets.analysis.resampling import Bootstrap, Interval, Resampled, interval
+from rankshift_assets.engine.results import Real, Result
+
+RISK_GRID = np.arange(1, 100) / 100
+NEAREST_TO_CERTAIN = 1e-6
+QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+FEW_EVENTS = 100
+MOST_SUBGROUP_RESAMPLES = 500
+SUBGROUP_METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
+
+
+class CalibrationCurve(Result):
+    risk: list[float] = []
+    observed: list[Real] = []
+
+
+class DecisionCurve(Result):
+    threshold: list[float]
+    net_benefit: list[float]
+
+
+class ClinicalMeasures(Result):
+    algorithm: str
+    design: str
+    prevalence: float
+    slope: Interval
+    intercept: Interval
+    observed_over_expected: Interval
+    brier: Interval
+    log_loss: float
+    calibration_curve: CalibrationCurve
+    decision_curve: DecisionCurve
+    risk_quantiles: dict[str, list[float]]
+
+
+class SubgroupScores(Result):
+    """A withheld count is None. `scores` is by algorithm and metric, and is empty where a class is too small."""
+
+    subgroup: str
+    level: str
+    design: str
+    cases: int | None
+    positives: int | None
+    few_events: bool
+    scores: dict[str, dict[str, Interval]]
+
+
+class Clinical(Result):
+    clinical: list[ClinicalMeasures]
+    subgroups: list[SubgroupScores]
+
+
+def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
+    """The calibration slope, or the intercept with the slope held at 1, and its SE with patients as clusters."""
+    from scipy.special import logit
+    from statsmodels.genmod import families
+    from statsmodels.genmod.generalized_linear_model import GLM
+
+    outcome, log_odds = fit["outcome"].to_numpy(), logit(fit["risk"].clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN))
+    one, other = (log_odds[outcome == value] for value in (0, 1))
+    if slope and (one.max() <= other.min() or other.max() <= one.min()):
+        return np.nan, np.nan  # The risks are constant or part the classes, and no slope is best.
+    constant = np.ones((len(fit), 1))
+    if slope:
+        model = GLM(outcome, np.column_stack([constant, log_odds]), families.Binomial())
+    else:
+        model = GLM(outcome, constant, families.Binomial(), offset=log_odds.to_numpy())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They concern convergence, which is looked at below.
+        found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
+    # Far from calibration the iteration can run off and still report success, but the score is then not zero.
+    settled = np.abs(model.score(found.params)).max() < 1e-4 * len(fit)
+    return (found.params[-1], found.bse[-1]) if settled else (np.nan, np.nan)
+
+
+def _over_seeds(coefficients: list[tuple[float, float]]) -> Interval:
+    values, errors = np.array(coefficients).T
+    between = values.var(ddof=1) / len(values) if len(values) > 1 else 0
+    reach = 1.96 * np.sqrt(np.mean(errors**2) + between)
+    return Interval(estimate=values.mean(), low=values.mean() - reach, high=values.mean() + reach)
+
+
+def _calibration_curve(fits: list[pd.DataFrame]) -> CalibrationCurve:
+    """LOWESS of the outcome on the risk, short of the ten lowest and the ten highest risks."""
+    from statsmodels.nonparametric.smoothers_lowess import lowess
+
+    risks = np.sort([fit["risk"] for fit in fits])
+    ends = masking.SMALLEST_COUNT
+    grid = RISK_GRID[(risks[:, ends - 1].max() <= RISK_GRID) & (risks[:, -ends].min() >= RISK_GRID)]
+    if len(grid) < 2:
+        return CalibrationCurve()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        curves = [lowess(fit["outcome"], fit["risk"], frac=0.5, it=0, xvals=grid) for fit in fits]
+    return CalibrationCurve(risk=grid.tolist(), observed=np.mean(curves, axis=0).clip(0, 1).tolist())
+
+
+def _of(resampled: Resampled, design: str, algorithm: str, metrics: tuple[str, ...]) -> dict[str, Interval]:
+    found = {metric: resampled[design][metric] for metric in metrics}
+    at = found[metrics[0]].algorithms.index(algorithm)
+    return {metric: interval(each.value[at], each.draws[:, at]) for metric, each in found.items()}
+
+
+def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[ClinicalMeasures]:
+    measures = []
+    for (design, algorithm), rows in test.groupby(["design", "algorithm"]):
+        fits = [fit for _, fit in rows.groupby("seed")]
+        outcome, risk = rows["outcome"].to_numpy(), rows["risk"].to_numpy()
+        given_to_the_truth = np.where(outcome == 1, risk, 1 - risk).clip(NEAREST_TO_CERTAIN)
+        bootstrapped = _of(resampled, design, algorithm, ("observed_over_expected", "brier"))
+        measures.append(
+            ClinicalMeasures(
+                algorithm=algorithm,
+                design=design,
+                prevalence=outcome.mean(),
+                slope=_over_seeds([_coefficient(fit, slope=True) for fit in fits]),
+                intercept=_over_seeds([_coefficient(fit, slope=False) for fit in fits]),
+                observed_over_expected=bootstrapped["observed_over_expected"],
+                brier=bootstrapped["brier"],
+                log_loss=-np.log(given_to_the_truth).mean(),
+                calibration_curve=_calibration_curve(fits),
+                decision_curve=DecisionCurve(
+                    threshold=RISK_GRID.tolist(),
+                    net_benefit=[benefit_of_each_case(outcome, risk, cut).mean() for cut in RISK_GRID],
+                ),
+                risk_quantiles={
+                    name: np.quantile(risk[outcome == value], QUANTILES).round(4).tolist()
+                    for name, value in (("negatives", 0), ("positives", 1))
+                },
+            )
+        )
+    return measures
+
+
+def _in_levels(
+    rows: pd.DataFrame, level_of_case: pd.Series, measures: Measures, resamples: int
+) -> list[SubgroupScores]:
+    level, design = level_of_case[rows["case_id"]].set_axis(rows.index), rows["design"].iloc[0]
+    cases = rows.drop_duplicates("case_id")
+    counts = cases["outcome"].groupby(level[cases.index], observed=True).agg(cases="size", positives="sum")
+    negatives = counts["cases"] - counts["positives"]
+    no_cases = masking.withheld(counts["cases"])
+    no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
+    found = []
+    for name in counts.index:
+        scores = {}
+        if min(counts["positives"][name], negatives[name]) >= masking.SMALLEST_COUNT:
+            resampled = Bootstrap(rows[level == name], measures).run(resamples)
+            scores = {
+                each: _of(resampled, design, each, SUBGROUP_METRICS) for each in sorted(rows["algorithm"].unique())
+            }
+        found.append(
+            SubgroupScores(
+                subgroup=str(level_of_case.name),
+                level=name,
+                design=design,
+                cases=None if no_cases[name] else counts["cases"][name],
+                positives=None if no_positives[name] else counts["positives"][name],
+                few_events=counts["positives"][name] < FEW_EVENTS,
+                scores=scores,
+            )
+        )
+    return found
+
+
+def subgroup_measures(
+    test: pd.DataFrame, subgroups: pd.DataFrame, measures: Measures, resamples: int
+) -> list[SubgroupScores]:
+    return [
+        row
+        for _, column in subgroups.set_index("case_id").items()
+        for _, rows in test.groupby("design")
+        for row in _in_levels(rows, masking.common_levels(column), measures, min(resamples, MOST_SUBGROUP_RESAMPLES))
+    ]

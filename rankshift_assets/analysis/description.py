@@ -1,0 +1,181 @@
+"""The cohort by era, in aggregates with small counts withheld: flow, Table 1, drift and missingness."""
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.keys.eras import ERAS
+
+MASKED = "masked"
+MOST_DRIFTED = 15
+
+
+class EraSize(Result):
+    era: str
+    cases: int
+    positives: int
+
+
+class FlowBox(Result):
+    rules: list[str]
+    cases: int
+    removed: int
+
+
+class ByEra(Result):
+    """The text of a table's cell for each era."""
+
+    train: str
+    validation: str
+    test: str
+
+
+class Characteristic(ByEra):
+    characteristic: str
+
+
+class Drift(ByEra):
+    predictor: str
+    aspect: str
+    standardised_difference: Real
+
+
+class Missingness(ByEra):
+    predictor: str
+
+
+class Warned(Result):
+    check: str
+    problems: list[str]
+
+
+class CohortDescription(Result):
+    cases: int
+    positives: int
+    predictors: int
+    eras: list[EraSize]
+    flow: list[FlowBox]
+    table_one: list[Characteristic]
+    drift: list[Drift]
+    missingness: list[Missingness]
+    warnings: list[Warned]
+
+
+def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
+    sizes = cohort.groupby("era")["outcome"].agg(cases="size", positives="sum")
+    return EraSize.rows_of(sizes.reindex(ERAS, fill_value=0).reset_index())
+
+
+def _must_join(boxes: list[FlowBox]) -> bool:
+    """Whether the last box shows a small count, or follows one that removed nothing."""
+    return len(boxes) > 1 and (masking.is_small(boxes[-1].removed) or (len(boxes) > 2 and not boxes[-2].removed))
+
+
+def flow(attrition: pd.DataFrame) -> list[FlowBox]:
+    """A rule that removes only a few cases shares a box with its neighbour, since subtraction would show the count."""
+    boxes: list[FlowBox] = []
+    for step, cases in attrition[["step", "cases"]].itertuples(index=False):
+        boxes.append(FlowBox(rules=[step], cases=cases, removed=boxes[-1].cases - cases if boxes else 0))
+        while _must_join(boxes):
+            last, before = boxes.pop(), boxes.pop()
+            removed = before.removed + last.removed if boxes else 0
+            boxes.append(FlowBox(rules=before.rules + last.rules, cases=last.cases, removed=removed))
+    return boxes
+
+
+def _count(count: int, total: int) -> str:
+    share = masking.share(count, total)
+    return MASKED if share is None else f"{count:,} ({share:.1%})"
+
+
+def _typical(values: pd.Series) -> str:
+    known = values.dropna()
+    if len(known) < masking.SMALLEST_COUNT:
+        return MASKED if len(known) else "none known"
+    if known.isin([0, 1]).all():
+        return _count(int(known.sum()), len(known))
+    low, middle, high = (f"{float(f'{value:.3g}'):,g}" for value in known.quantile([0.25, 0.5, 0.75]))
+    return f"{middle} ({low} to {high})"
+
+
+def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
+    if pd.api.types.is_numeric_dtype(column):
+        return [Characteristic(characteristic=name, **{each: _typical(column[era == each]) for each in ERAS})]
+    counts = pd.crosstab(masking.common_levels(column), era)
+    cells = {
+        each: counts[each].apply(_count, total=counts[each].sum()).mask(masking.withheld(counts[each]), MASKED)
+        for each in ERAS
+    }
+    return [
+        Characteristic(characteristic=f"{name}: {level}", **{each: cells[each][level] for each in ERAS})
+        for level in counts.index
+    ]
+
+
+def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[Characteristic]:
+    era = cohort["era"]
+    sizes = Characteristic(characteristic="Cases", **{each: f"{(era == each).sum():,}" for each in ERAS})
+    columns = [("Positives", cohort["outcome"]), *characteristics.items()]
+    return [sizes, *(row for name, column in columns for row in _rows(name, column, era))]
+
+
+def _standardised_difference(column: pd.Series, era: pd.Series) -> float:
+    early, late = (column[era == each].dropna().astype(float) for each in ("train", "test"))
+    if min(len(early), len(late)) < masking.SMALLEST_COUNT:
+        return 0.0
+    difference, spread = late.mean() - early.mean(), np.sqrt((early.var() + late.var()) / 2)
+    if not spread:
+        return float(np.sign(difference) * np.inf) if difference else 0.0
+    return difference / spread
+
+
+def drift(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
+    """The largest standardised differences from the training era to the test era, one for each predictor."""
+    rows = []
+    for name, column in features.items():
+        if pd.api.types.is_numeric_dtype(column):
+            # A few wild values would swell the SD and hide a shift.
+            tame = column.clip(*column.quantile([0.01, 0.99])) if column.nunique() > 2 else column
+            aspects = {"value": tame}
+        else:
+            levels = masking.common_levels(column)
+            aspects = {f"share of {level}": levels == level for level in levels.cat.categories}
+        aspects["share missing"] = column.isna()
+        moved = {aspect: _standardised_difference(values, era) for aspect, values in aspects.items()}
+        aspect = max(moved, key=lambda aspect: abs(moved[aspect]))
+        shown = column if aspect == "value" else aspects[aspect].astype(float)
+        typical = {each: _typical(shown[era == each]) for each in ERAS}
+        rows.append(Drift(predictor=name, aspect=aspect, standardised_difference=moved[aspect], **typical))
+    return sorted(rows, key=lambda row: -abs(row.standardised_difference))[:MOST_DRIFTED]
+
+
+def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
+    """The predictors that are ever missing."""
+    counts, sizes = features.isna().groupby(era).sum(), era.value_counts()
+    return [
+        Missingness(predictor=name, **{each: _count(counts[name][each], sizes[each]) for each in ERAS})
+        for name in features
+        if counts[name].any()
+    ]
+
+
+def describe(
+    cohort: pd.DataFrame,
+    attrition: pd.DataFrame,
+    features: pd.DataFrame,
+    characteristics: dict[str, pd.Series],
+    warnings: list[Warned],
+) -> CohortDescription:
+    """`features` holds the predictors alone, in the cohort's order."""
+    return CohortDescription(
+        cases=len(cohort),
+        positives=cohort["outcome"].sum(),
+        predictors=len(features.columns),
+        eras=era_sizes(cohort),
+        flow=flow(attrition),
+        table_one=table_one(cohort, characteristics),
+        drift=drift(features, cohort["era"]),
+        missingness=missingness(features, cohort["era"]),
+        warnings=warnings,
+    )

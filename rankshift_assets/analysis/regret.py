@@ -1,0 +1,102 @@
+"""How far each algorithm may lie behind the best, by simultaneous bounds on its gaps to all others."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis.resampling import DIGITS, Estimates
+from rankshift_assets.engine.results import Result
+
+CONFIDENCE = 0.95
+Decision = Literal["worse", "good_enough", "inconclusive"]
+
+
+class Regret(Result):
+    estimate: float
+    lower: float
+    upper: float
+    se_of_top_gap: float
+    smallest_detectable_gap: float
+
+
+class Place(Result):
+    design: str
+    algorithm: str
+    rank: float
+    rank_low: int
+    rank_high: int
+    in_best_set: bool
+    share_of_resamples_won: float
+
+
+def standardised(errors: np.ndarray, se: np.ndarray) -> np.ndarray:
+    """An error with no spread is none."""
+    return np.divide(errors, se, out=np.zeros(np.broadcast(errors, se).shape), where=se > 0)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One algorithm against each rival: `gap` is the rival's score less its own, and `z` that gap's bootstrap error."""
+
+    gap: np.ndarray
+    se: np.ndarray
+    z: np.ndarray
+
+    @classmethod
+    def of(cls, algorithm: str, estimates: Estimates) -> "Standing":
+        """In `estimates`, more must be better."""
+        at = estimates.algorithms.index(algorithm)
+        gap = np.delete(estimates.value - estimates.value[at], at).round(DIGITS)
+        draws = np.delete(estimates.draws - estimates.draws[:, [at]], at, axis=1)
+        se = draws.std(0, ddof=1).round(DIGITS)
+        return cls(gap, se, standardised(draws - gap, se))
+
+    def _reach(self, z: np.ndarray) -> np.ndarray:
+        return np.quantile(z.max(1), CONFIDENCE) * self.se
+
+    def regret(self) -> Regret:
+        """Each bound is one-sided. The estimate is a maximum of noisy gaps, and so too large on average."""
+        nearest = self.gap.argmax()
+        return Regret(
+            estimate=max(0.0, self.gap.max()),
+            lower=max(0.0, (self.gap - self._reach(self.z)).max()),
+            upper=max(0.0, (self.gap + self._reach(-self.z)).max()),
+            se_of_top_gap=self.se[nearest],
+            smallest_detectable_gap=self._reach(self.z)[nearest],
+        )
+
+    def rank_interval(self) -> tuple[int, int]:
+        """Mogstad, Romano, Shaikh and Wilhelm's marginal confidence set for a rank."""
+        reach = self._reach(np.abs(self.z))
+        return 1 + int((self.gap > reach).sum()), 1 + len(self.gap) - int((self.gap < -reach).sum())
+
+
+def decide(regret: Regret, margin: float) -> Decision:
+    if regret.lower > 0:
+        return "worse"
+    return "good_enough" if regret.upper < margin else "inconclusive"
+
+
+def standings(estimates: Estimates, design: str) -> list[Place]:
+    """The best set holds all that cannot be shown to lie behind the best (Hsu's comparisons with the best)."""
+    draws = estimates.draws.round(DIGITS)
+    won = draws == draws.max(1, keepdims=True)
+    share, rank = (won / won.sum(1, keepdims=True)).mean(0), pd.Series(-estimates.value).rank()
+    rows = []
+    for at, algorithm in enumerate(estimates.algorithms):
+        standing = Standing.of(algorithm, estimates)
+        best, worst = standing.rank_interval()
+        rows.append(
+            Place(
+                design=design,
+                algorithm=algorithm,
+                rank=rank[at],
+                rank_low=best,
+                rank_high=worst,
+                in_best_set=standing.regret().lower == 0,
+                share_of_resamples_won=share[at],
+            )
+        )
+    return rows

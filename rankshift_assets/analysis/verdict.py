@@ -1,0 +1,93 @@
+"""Is the algorithm that the random design picks worse on later patients?"""
+
+import pandas as pd
+
+from rankshift_assets.analysis.extra_designs import ExtraDesigns, extra_designs
+from rankshift_assets.analysis.metrics import sign
+from rankshift_assets.analysis.prevalence import Changes
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking, leaders
+from rankshift_assets.analysis.regret import Decision, Place, Regret, Standing, decide, standings
+from rankshift_assets.analysis.resampling import Interval, Resampled, lead
+from rankshift_assets.analysis.time_effect import PlaceboTest, bootstrap_screen, gap_metric
+from rankshift_assets.engine.results import Result, frame_of
+
+
+class MetricVerdict(Result):
+    """The picks and winners are by design."""
+
+    result: Decision
+    metric: str
+    margin: float
+    within_margin: bool
+    validation_picks: dict[str, str]
+    tied_picks: dict[str, list[str]]
+    test_winners: dict[str, str]
+    tied_winners: dict[str, list[str]]
+    cost: Interval
+    regret: Regret
+
+
+class Verdict(MetricVerdict):
+    picked_on: str
+    gap_metric: str
+    bootstrap_p: float
+    placebo_p: float | None
+    placebo: PlaceboTest | None
+    performance: dict[str, Interval]
+    best_set: dict[str, list[str]]
+    standings: list[Place]
+
+
+class Judgement(Result):
+    verdict: Verdict
+    secondary_verdicts: list[MetricVerdict]
+    extra_designs: ExtraDesigns
+
+
+def judge(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metric: str, margin: float) -> MetricVerdict:
+    """`picking` holds the scores that the picks are made on.
+
+    Both picks are judged as fitted under the temporal design: the random design's models trained on later patients.
+    """
+    tied = {design: leaders(picking, design, metric) for design in MAIN_DESIGNS}
+    picks = {design: names[0] for design, names in tied.items()}
+    winners = {design: leaders(test, design, metric) for design in MAIN_DESIGNS}
+    future = resampled["temporal"][metric].times(sign(metric))
+    regret = Standing.of(picks["random"], future).regret()
+    return MetricVerdict(
+        result=decide(regret, margin),
+        metric=metric,
+        margin=margin,
+        within_margin=regret.upper < margin,
+        validation_picks=picks,
+        tied_picks={design: names for design, names in tied.items() if len(names) > 1},
+        test_winners={design: names[0] for design, names in winners.items()},
+        tied_winners={design: names for design, names in winners.items() if len(names) > 1},
+        cost=lead(future, picks["temporal"], future, picks["random"]),
+        regret=regret,
+    )
+
+
+def judgement(
+    ranking: Ranking, changes: Changes, resampled: Resampled, margin: float, placebo: PlaceboTest | None
+) -> Judgement:
+    metric, on_gaps = ranking.metric, gap_metric(ranking.metric)
+    test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
+    places = {design: standings(resampled[design][metric].times(sign(metric)), design) for design in MAIN_DESIGNS}
+    verdict = Verdict(
+        **dict(judge(picking, test, resampled, metric, margin)),
+        picked_on="validation" if ranking.validation_scores else "test",
+        gap_metric=on_gaps,
+        bootstrap_p=bootstrap_screen(resampled["random"][on_gaps], resampled["temporal"][on_gaps]),
+        placebo_p=placebo.p if placebo else None,
+        placebo=placebo,
+        performance={name: changes.change_intervals[name] for name in ("auroc", "auprc_at_reference")},
+        best_set={design: [row.algorithm for row in rows if row.in_best_set] for design, rows in places.items()},
+        standings=[row for rows in places.values() for row in rows],
+    )
+    others = [name for name in resampled["random"] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
+    return Judgement(
+        verdict=verdict,
+        secondary_verdicts=[judge(picking, test, resampled, name, margin) for name in others if name != metric],
+        extra_designs=extra_designs(picking, test, resampled, metric),
+    )

@@ -1,0 +1,141 @@
+"""The `rankshift` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rankshift_assets.errors import InputError, RunFailed
+
+PATH = click.Path(path_type=Path)
+study_file = click.argument("study", type=PATH)
+out_folder = click.option("--out", type=PATH, default="results", show_default=True, help="The folder for all results.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rankshift")
+def commands() -> None:
+    """Does the algorithm picked on a random split hold forward in time?"""
+
+
+@commands.command()
+@out_folder
+def demo(out: Path) -> None:
+    """Run the whole study on a small synthetic release."""
+    from rankshift_assets.cli.run import run_demo
+
+    run_demo(out)
+
+
+@commands.command()
+@study_file
+@out_folder
+@click.option("--until", type=click.Choice(["cohort", "features"]), help="Stop early, and publish a preview.")
+def run(study: Path, out: Path, until: str | None) -> None:
+    """Run a study, reusing all that is stored."""
+    from rankshift_assets.cli.run import run
+
+    run(study, out, until)
+
+
+@commands.command()
+@click.argument("studies", metavar="STUDY...", type=PATH, nargs=-1, required=True)
+@out_folder
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+def ui(studies: tuple[Path, ...], out: Path, port: int) -> None:
+    """Open studies in Dagster's web UI, with their schedules."""
+    from rankshift_assets.cli.run import ui
+
+    ui(list(studies), out, port)
+
+
+@commands.command()
+@click.argument("path", type=PATH)
+def init(path: Path) -> None:
+    """Print a study file for a MIMIC-IV folder or a table."""
+    from rankshift_assets.sources.kinds import starter
+
+    print(starter(path), end="")
+
+
+@commands.command()
+@study_file
+@out_folder
+def plan(study: Path, out: Path) -> None:
+    """Check the input, and estimate what a run would take."""
+    from rankshift_assets.cli.plan import plan
+
+    plan(study, out)
+
+
+@commands.command()
+@study_file
+@click.argument("asset")
+@out_folder
+def lineage(study: Path, asset: str, out: Path) -> None:
+    """Print what ASSET was made from.
+
+    ASSET is a key such as ranking, fit/xgboost/temporal or, for one seed, fit/xgboost/temporal/0.
+    """
+    from rankshift_assets.cli.stored import lineage
+
+    lineage(study, asset, out)
+
+
+@commands.command()
+@study_file
+@out_folder
+@click.option("--delete", is_flag=True, help="Delete what is superseded. Without this it is only counted.")
+@click.option("--keep", type=click.IntRange(0), default=0, show_default=True, help="Earlier results to keep.")
+def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
+    """Show or free the disk space of superseded results."""
+    from rankshift_assets.cli.stored import clean
+
+    clean(study, out, keep, delete=delete)
+
+
+@commands.command()
+@click.argument("predictions", type=PATH)
+@click.option("--name", default="comparison", show_default=True, help="The folder's name within --out.")
+@out_folder
+@click.option("--metric", help="auprc (the default), auroc or brier.")
+@click.option("--margin", type=float, help="The largest regret that is good enough.  [default: 0.02]")
+@click.option("--reference-prevalence", type=float, help="By default, that of the cases in the file.")
+def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
+    """Rank and judge predictions that were made elsewhere."""
+    from rankshift_assets.cli.console import show_results
+    from rankshift_assets.pipeline.external import compare_into
+
+    show_results(compare_into(predictions, out, name, **analysis))
+
+
+@commands.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--patients", type=click.IntRange(1, 1_000_000), default=4000, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option("--release", "label", default="synthetic", show_default=True, help="The release's name, such as 3.2.")
+@click.option("--shift", type=click.Choice(["none", "prevalence", "concept"]), default="concept", show_default=True)
+@click.option("--full-density", is_flag=True, help="Add unused rows until a stay has as many rows as in MIMIC-IV.")
+def synth(folder: Path, patients: int, **options: Any) -> None:
+    """Write a synthetic release in MIMIC-IV's layout."""
+    from rankshift_assets.sources.synthetic.release import write_release
+
+    with click.progressbar(length=patients, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        write_release(folder, patients, progress=bar.update, **options)
+    print(f"Wrote {patients:,} synthetic patients to {folder}.")
+
+
+def main() -> None:
+    """Exits with 0 on success, 2 for refused input and 1 otherwise."""
+    # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        commands()
+    except (InputError, RunFailed, OSError) as error:
+        print(f"rankshift: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,86 @@
+"""Results on the terminal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import rich.box
+import rich.console
+import rich.table
+
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.engine.results import Json, Result, plain
+from rankshift_assets.report import tables
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.methods import SYNTHETIC, first_few
+from rankshift_assets.report.results import StudyResults, read_results
+from rankshift_assets.report.sentences import HEADLINES, ties
+from rankshift_assets.sources.release import ReleaseRecord
+
+WIDTH_OF_A_PIPE = 120
+MOST_PROBLEMS = 3
+
+
+def console(*, stderr: bool = False) -> rich.console.Console:
+    """Users' text is never read as markup."""
+    made = rich.console.Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = WIDTH_OF_A_PIPE
+    return made
+
+
+def show(table: Table) -> None:
+    if table.rows:
+        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column in table.header:
+            shown.add_column(column, overflow="fold")
+        for row in table.text:
+            shown.add_row(*row)
+        console().print(f"\n{table.title}", style="bold")
+        console().print(shown)
+
+
+def show_records(title: str, rows: Sequence[Result | Json]) -> None:
+    def cell(value: object) -> object:
+        return Number(value, ".4g") if isinstance(value, float) else value
+
+    named = [{name.replace("_", " ").capitalize(): cell(value) for name, value in plain(row).items()} for row in rows]
+    show(Table(title, named))
+
+
+def show_warnings(findings: list[list[str]]) -> None:
+    for problems in filter(None, findings):
+        print(f"Warning: {first_few(problems, MOST_PROBLEMS)}")
+
+
+def show_heading(name: str, source: ReleaseRecord) -> None:
+    print(f"\n{name}, release {source.release}")
+    if source.synthetic:
+        print(SYNTHETIC)
+
+
+def _side_by_side(results: StudyResults) -> Table:
+    """Both rankings, narrow enough for any terminal."""
+    rows = [
+        {
+            "Random design": f"{random.rank:g}. {random.algorithm}",
+            "Score (SD)": f"{random.mean:.3f} ({Number(random.sd)})",
+            "Temporal design": f"{temporal.rank:g}. {temporal.algorithm}",
+            "Score (SD) ": f"{temporal.mean:.3f} ({Number(temporal.sd)})",
+        }
+        for random, temporal in zip(results.ranked("random"), results.ranked("temporal"), strict=True)
+    ]
+    return Table(f"Test {label(results.metric)}: mean and SD over seeds", rows)
+
+
+def show_results(published: Path) -> None:
+    results = read_results(published)
+    show_heading(results.study.name, results.source)
+    for build in (_side_by_side, tables.reference_scores, tables.findings):
+        show(build(results))
+    console().print(f"\nVerdict: {results.verdict.result}. {HEADLINES[results.verdict.result]}.", style="bold")
+    print("\n".join([*results.sentences, *ties(results.verdict), ""]))
+    if left_out := results.study.left_out:
+        print(f"The sequence models ({', '.join(left_out)}) were left out, as the source has no measurements.")
+    if results.cohort:
+        show_warnings([warning.problems for warning in results.cohort.warnings])
+    print(f"Report: {published / 'report.html'}")

@@ -1,0 +1,59 @@
+"""`plan`."""
+
+from pathlib import Path
+
+from rankshift_assets.cli.console import show_heading, show_records, show_warnings
+from rankshift_assets.engine.results import plain
+from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.pipeline.planning import Plan, make_plan
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.loading import load_study
+from rankshift_assets.training.timing import SAMPLE_ROWS
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _show_input(found: Plan) -> None:
+    if found.seen is None:
+        print("\nThe event tables are not read yet. The estimate is timed on synthetic patients, and leaves them out.")
+        print("If they give the features that are stored, those fits are reused.")
+        return
+    show_records("Measurements left out", found.seen.rejected)
+    show_records("Wild values. Scaling withstands them; 'limits' takes them out of the measurements", found.seen.wild)
+    print(f"\n{found.seen.predictors:,} predictors")
+    show_warnings(found.seen.warnings)
+
+
+def _show_training(found: Plan) -> None:
+    counts = ("algorithm", "trials", "fits", "placebo_fits")
+    rows = [
+        {name: plain(row)[name] for name in counts} | {"rough_time": _duration(row.seconds)} for row in found.training
+    ]
+    show_records("What would be trained", rows)
+    if found.outdated:
+        print(
+            f"\nThe stored fits of {', '.join(found.outdated)} were made by another version of rankshift or of a"
+            " library, and will be refitted once. The results that were published from them stay."
+        )
+    if found.seconds:
+        print(
+            f"\nRoughly {_duration(found.seconds)} of training on this machine, {found.at_once} at a time. It is"
+            f" scaled from one fit of each algorithm on up to {SAMPLE_ROWS:,} cases, and can be off by a factor of"
+            " three or more."
+        )
+
+
+def plan(path: Path, out: Path) -> None:
+    project = Project(load_study(path), out)
+    definitions([project])
+    found = make_plan(project)
+    show_heading(project.study.name, found.release.record())
+    show_records("Splits", found.sizes)
+    show_records("Steps", found.steps)
+    _show_input(found)
+    _show_training(found)

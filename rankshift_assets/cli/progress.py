@@ -1,0 +1,71 @@
+"""A run's progress, read from the store: a bar on a terminal, and a line for each finished asset elsewhere."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from rich import progress
+
+from rankshift_assets.cli.console import console
+from rankshift_assets.engine.store import Store
+from rankshift_assets.orchestration.running import Observer
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.models import ModelStep
+
+SECONDS_BETWEEN_LOOKS = 0.5
+
+
+class Terminal(Observer):
+    def say(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+    def progress(self, store: Store, steps: list[Asset]) -> AbstractContextManager[None]:
+        return _showing_progress(store, steps)
+
+
+@contextmanager
+def _showing_progress(store: Store, steps: list[Asset]) -> Iterator[None]:
+    waiting: dict[str, list[Asset]] = {}
+    for step in steps:
+        waiting.setdefault(step.asset, []).append(step)
+    cost = {step.asset: step.algorithm.learner.cost if isinstance(step, ModelStep) else 1 for step in steps}
+    terminal, started, total, finished = console(stderr=True), time.monotonic(), len(waiting), threading.Event()
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
+    bar = progress.Progress(
+        *columns,
+        progress.TextColumn("{task.description}"),
+        console=terminal,
+        transient=True,
+        disable=not terminal.is_terminal,
+    )
+    task = bar.add_task("starting", total=sum(cost[step.asset] for step in steps))
+
+    def look() -> None:
+        running = []
+        for asset, left in list(waiting.items()):
+            while left and store.find(left[0]):
+                left.pop(0)
+                bar.advance(task, cost[asset])
+            if not left:
+                del waiting[asset]
+                minutes, seconds = divmod(int(time.monotonic() - started), 60)
+                terminal.print(f"[{total - len(waiting)}/{total}] {minutes}:{seconds:02} {asset}")
+            elif store.is_being_made(left[0]):
+                running.append(left[0].title)
+        bar.update(task, description=", ".join(running[:2]))
+
+    def watch() -> None:
+        while not finished.wait(SECONDS_BETWEEN_LOOKS):
+            look()
+        look()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    with bar:
+        watcher.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()

@@ -1,0 +1,58 @@
+"""`run`, `demo` and `ui`."""
+
+import sys
+from pathlib import Path
+
+from rankshift_assets.cli.console import show_heading, show_records, show_results, show_warnings
+from rankshift_assets.cli.progress import Terminal
+from rankshift_assets.engine.store import Store
+from rankshift_assets.orchestration import server
+from rankshift_assets.orchestration.running import Finished, run_study
+from rankshift_assets.pipeline import demo
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.loading import load_study
+
+
+def _show_preview(store: Store, finished: Finished) -> None:
+    graph = finished.graph
+    cohort = store.get(graph.data.cohort).result
+    show_heading(graph.study.name, graph.release.record())
+    show_records("Attrition", cohort.attrition)
+    show_records("Eras", cohort.eras)
+    counts = f"{cohort.cases:,} cases, {cohort.positives:,} positives"
+    if graph.data.summary in finished.steps:
+        counts += f", {store.get(graph.data.summary).result.predictors:,} predictors"
+    print(f"\n{counts}")
+    show_warnings([problems for step in finished.steps for problems in store.get(step).problems.values()])
+    print(f"Files: {finished.published}")
+
+
+def _show_study(store: Store, finished: Finished) -> None:
+    moved = store.get(finished.graph.release_comparison).result
+    if moved.compared_with:
+        show_records(f"Since release {moved.compared_with}. {moved.note}", moved.facts)
+        show_records("Scores and ranks, before and after", moved.scores)
+    show_results(finished.published)
+
+
+def run(path: Path, out: Path, until: str | None = None) -> None:
+    project = Project(load_study(path), out)
+    finished = run_study(project, until, Terminal())
+    show = _show_preview if until else _show_study
+    show(project.folder.store, finished)
+    if finished.placebos.trained or finished.placebos.reused:
+        print(f"placebos: {finished.placebos.trained} trained, {finished.placebos.reused} reused")
+    print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
+
+
+def run_demo(out: Path) -> None:
+    Project(demo.study(out), out).folder.create()
+    print(f"The demo runs on {demo.PATIENTS:,} synthetic patients, and takes a few minutes.", file=sys.stderr)
+    run(demo.write(out), out)
+
+
+def ui(paths: list[Path], out: Path, port: int) -> None:
+    def announce() -> None:
+        print(f"Dagster is starting at http://{server.HOST}:{port}. Ctrl-C stops it, and its runs.", flush=True)
+
+    server.serve(paths, out, port, announce)

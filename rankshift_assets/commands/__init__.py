@@ -1,1 +1,0 @@
-"""What each command does and prints. `cli.py` only parses the arguments."""

@@ -1,0 +1,25 @@
+"""What must hold of a design's splits. Each function lists the problems that it finds."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+
+def patients_in_two_splits(splits: pd.DataFrame, cohort: pd.DataFrame) -> list[str]:
+    sides = splits.merge(cohort, on="case_id").groupby(["design", "patient_id"])["split"].nunique()
+    counts = (sides > 1).groupby("design").sum()
+    return [f"{count} patients are in more than one split of {design}" for design, count in counts.items() if count]
+
+
+def splits_out_of_order(splits: pd.DataFrame, cohort: pd.DataFrame, order: Sequence[tuple[str, str]]) -> list[str]:
+    """`order` holds pairs of splits, of which the first must end before the second begins."""
+    cases = splits.merge(cohort, on="case_id")
+    begins = cases.groupby("split")["time"].min()
+    ends = cases.groupby("split")["time_end" if "time_end" in cases else "time"].max()
+    return [f"{early} does not end before {late} begins" for early, late in order if ends[early] >= begins[late]]
+
+
+def predictions_for_training_cases(predictions: pd.DataFrame, splits: pd.DataFrame) -> list[str]:
+    trained = splits.loc[splits["split"] == "train", ["case_id", "design"]]
+    counts = predictions[["case_id", "design"]].drop_duplicates().merge(trained).groupby("design").size()
+    return [f"{count} training cases of {design} have a prediction" for design, count in counts.items()]

@@ -1,0 +1,80 @@
+"""The designs that deal patients at random."""
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.designs.interface import SPLITS, Design
+
+RANDOM_SHARES = (0.70, 0.15, 0.15)
+
+
+def _generator(seed: int, number: int, kind: str) -> np.random.Generator:
+    return np.random.default_rng([seed, number, *kind.encode()])
+
+
+def _patients(cohort: pd.DataFrame) -> pd.DataFrame:
+    return cohort.groupby("patient_id").agg(
+        cases=("outcome", "size"), positives=("outcome", "sum"), era=("era", "first")
+    )
+
+
+def _at_random(cohort: pd.DataFrame, shares: tuple[float, ...], rng: np.random.Generator) -> pd.Series:
+    """Patients with and without a positive case are shuffled apart, and each line is cut at the shares of its cases."""
+    patients = _patients(cohort)
+    patients = patients.iloc[rng.permutation(len(patients))]
+    stratum = patients["cases"].groupby(patients["positives"] > 0)
+    position = (stratum.cumsum() - patients["cases"] / 2) / stratum.transform("sum")
+    side = np.searchsorted(np.cumsum(shares)[:-1] / sum(shares), position)
+    return cohort["patient_id"].map(pd.Series(np.take(SPLITS, side), patients.index))
+
+
+class Random(Design):
+    """70/15/15 of all eras. Number 0 is the study's own, and the others repeat it with other draws."""
+
+    version = 1
+
+    split_seed: int = 0
+    number: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"random_{self.number}" if self.number else "random"
+
+    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+        return _at_random(cohort, RANDOM_SHARES, _generator(self.split_seed, self.number, "random"))
+
+
+class PastRandom(Design):
+    """A random split of the earlier eras, tested on the test era."""
+
+    version = 1
+    order = (("train", "test"), ("validation", "test"))
+
+    split_seed: int = 0
+
+    @property
+    def name(self) -> str:
+        return "past_random"
+
+    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+        past = cohort[cohort["era"] != "test"]
+        sides = _at_random(past, RANDOM_SHARES[:2], _generator(self.split_seed, 0, "past_random"))
+        return sides.reindex(cohort.index, fill_value="test")
+
+
+class Placebo(Design):
+    """Eras are dealt anew among patients with equal counts of cases and positives: sizes and prevalence stay."""
+
+    version = 1
+
+    split_seed: int
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"placebo_{self.number}"
+
+    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+        rng = _generator(self.split_seed, self.number, "placebo")
+        alike = _patients(cohort).groupby(["cases", "positives"])["era"]
+        return cohort["patient_id"].map(alike.transform(lambda eras: rng.permutation(eras.to_numpy())))

@@ -1,0 +1,1 @@
+"""Steps, their fingerprints and their store. Nothing here knows of patients."""

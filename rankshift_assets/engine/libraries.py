@@ -1,0 +1,31 @@
+"""The versions of the installed libraries."""
+
+import functools
+import platform
+from collections.abc import Iterable
+from importlib import metadata
+
+RECORDED = (
+    *("rankshift", "dagster", "duckdb", "numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "optuna"),
+    *("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch"),
+)
+
+
+@functools.cache
+def _installed(name: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=name)), None)
+
+
+def versions(names: Iterable[str]) -> dict[str, str]:
+    """Those that are not installed are left out."""
+    return {name: version for name in names if (version := _installed(name))}
+
+
+def minor_versions(names: Iterable[str]) -> dict[str, str]:
+    """2.4 for 2.4.6: a patch release is taken to give the same numbers."""
+    return {name: ".".join(version.split(".")[:2]) for name, version in versions(names).items()}
+
+
+def recorded_versions() -> dict[str, str]:
+    """What every manifest and report names."""
+    return {"python": platform.python_version(), **versions(RECORDED)}

@@ -1,0 +1,49 @@
+"""Typed results, and their JSON."""
+
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import to_jsonable_python
+
+Json = dict[str, Any]
+
+Real = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+"""A number that may be undefined: NaN in Python, and null in JSON."""
+
+
+def unwritten_if_none() -> Any:
+    """The default of a field that the JSON leaves out where it is None."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+class Result(BaseModel):
+    """A field that is added to a released result needs a default, so that stored results still open."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @classmethod
+    def rows_of(cls, frame: pd.DataFrame) -> list[Self]:
+        return [cls.model_validate(row) for row in frame.to_dict("records")]
+
+
+def frame_of(rows: list[Any]) -> pd.DataFrame:
+    return pd.DataFrame([row.model_dump() for row in rows])
+
+
+def plain(value: Any) -> Any:
+    """`value` as JSON types; an undefined number becomes null."""
+    text = json.dumps(to_jsonable_python(value, fallback=lambda number: number.tolist()))
+    return json.loads(text, parse_constant=lambda _: None)
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(plain(value), indent=1) + "\n")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:24]

@@ -1,0 +1,135 @@
+"""From a study's `algorithms` to learners with their search spaces."""
+
+import contextlib
+import inspect
+import pkgutil
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+from rankshift_assets.engine.libraries import versions
+from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.versioned import Versioned
+from rankshift_assets.errors import InputError, nearest
+from rankshift_assets.learners.catalogue import BUILT_IN, OwnClassifier
+from rankshift_assets.learners.interface import Dimension, Learner, Space, between, one_of
+from rankshift_assets.learners.own_code import OwnCode, capture
+from rankshift_assets.learners.own_imports import imported_from
+from rankshift_assets.study.keys import AlgorithmKeys, Range, Study
+
+
+class Algorithm(Versioned):
+    """An algorithm as one study runs it."""
+
+    version = 1
+    libraries = ("numpy", "scipy")
+
+    name: str
+    learner: type[Learner]
+    space: Space
+    device: str = "cpu"
+    own: OwnCode | None = None
+    classifier: type | None = None
+    """The user's class, where it is a scikit-learn classifier and not a learner."""
+
+    def settings(self) -> Json:
+        """What makes its fits differ, given the hyperparameters."""
+        settings: Json = {"device": self.device} if self.learner.gpu else {}
+        if self.own:
+            settings |= {"class": self.own.import_path, "source": self.own.digest, "packages": self.own.packages}
+        return settings
+
+    def code(self) -> list[Any]:
+        """A user's class may build on a built-in one, whose version then counts too."""
+        lineage = [vars(base)["version"] for base in self.learner.__mro__ if "version" in vars(base)]
+        return [*super().code(), [each for each in lineage if isinstance(each, int)], versions(self.learner.libraries)]
+
+    def running(self) -> AbstractContextManager[None]:
+        """Build, fit, ask and pickle a learner inside this, where a user's modules are those of the run's start."""
+        return imported_from(self.own.files, self.own.roots, self.own.folder) if self.own else contextlib.nullcontext()
+
+    def build(self, params: dict[str, Any], seed: int, threads: int) -> Learner:
+        if self.classifier:
+            return OwnClassifier(dict(params), seed, threads, self.classifier)
+        learner = self.learner(dict(params), seed, threads)
+        learner.device = self.device
+        return learner
+
+
+def _import(entry: AlgorithmKeys, own: OwnCode) -> type:
+    try:
+        found = pkgutil.resolve_name(own.import_path)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise InputError(f"algorithms.{entry.name}.class: cannot import '{entry.import_path}': {error}") from None
+    if not inspect.isclass(found) or not (
+        issubclass(found, Learner) or {"predict_proba", "get_params"} <= set(dir(found))
+    ):
+        raise InputError(
+            f"algorithms.{entry.name}.class: '{entry.import_path}' is neither a scikit-learn classifier with"
+            " predict_proba nor a subclass of rankshift_assets.Learner."
+        )
+    return found
+
+
+def _dimension(given: Range | list[Any], standing: Dimension | None) -> Dimension:
+    if not isinstance(given, Range):
+        return one_of(*given)
+    first = standing.first if standing else None
+    low, high = given.low, given.high
+    if isinstance(first, float):
+        low, high = float(low), float(high)
+    return between(low, high, first if isinstance(first, int | float) and low <= first <= high else None, log=given.log)
+
+
+def _space(entry: AlgorithmKeys, kind: type, quick: bool) -> Space:
+    """The class's own space, with the study's changes."""
+    if issubclass(kind, Learner):
+        space = dict(kind.space(quick))
+        known = {*space, *entry.space} if entry.import_path else set(space)
+    else:
+        space, arguments = {}, inspect.signature(kind).parameters
+        open_ended = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
+        known = set(entry.space if open_ended else arguments)
+    for name, given in entry.space.items():
+        if name not in known:
+            raise InputError(
+                f"algorithms.{entry.name}.space: no hyperparameter '{name}'. {nearest(name, sorted(known))}"
+            )
+        space[name] = _dimension(given, space.get(name))
+    return space
+
+
+def _algorithm(entry: AlgorithmKeys, own: OwnCode | None, quick: bool, device: str) -> Algorithm:
+    if own is None:
+        if entry.name not in BUILT_IN:
+            raise InputError(
+                f"algorithms: '{entry.name}' is not built in, and has no 'class'. {nearest(entry.name, BUILT_IN)}"
+            )
+        kind: type = BUILT_IN[entry.name]
+        space = _space(entry, kind, quick)
+    else:
+        if entry.name in BUILT_IN:
+            raise InputError(f"algorithms: '{entry.name}' is a built-in name. Give your own class another.")
+        with imported_from(own.files, own.roots, own.folder):
+            kind = _import(entry, own)
+            space = _space(entry, kind, quick)
+    if not issubclass(kind, Learner):
+        return Algorithm(entry.name, OwnClassifier, space, own=own, classifier=kind)
+    return Algorithm(entry.name, kind, space, device if kind.gpu else "cpu", own)
+
+
+def own_code(study: Study) -> dict[str, OwnCode]:
+    """The code of the user's classes as it is now, by algorithm."""
+    return {
+        entry.name: capture(entry.import_path, study.folder) for entry in study.algorithms or () if entry.import_path
+    }
+
+
+def algorithms(study: Study, own: Mapping[str, OwnCode], *, hourly: bool, device: str = "cpu") -> list[Algorithm]:
+    """`hourly` says whether the source can feed a sequence model."""
+    fed = [AlgorithmKeys(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
+    quick = study.budget.preset == "quick"
+    chosen = [_algorithm(entry, own.get(entry.name), quick, device) for entry in study.algorithms or fed]
+    if starved := [algorithm.name for algorithm in chosen if algorithm.learner.hourly and not hourly]:
+        raise InputError(f"algorithms: {', '.join(starved)} cannot run without 'source.measurements'.")
+    return chosen

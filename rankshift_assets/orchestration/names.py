@@ -1,0 +1,22 @@
+"""What a study's things are called in Dagster."""
+
+import dagster as dg
+
+from rankshift_assets.study.keys import Study
+
+SNAPSHOT_TAG = "rankshift/pin"
+"""The name of the run's snapshot, where that was taken before the run had an id."""
+
+
+class Names:
+    def __init__(self, study: Study) -> None:
+        self.prefix = study.name.replace("-", "_")
+        self.job = f"{self.prefix}_study"
+        self.schedule = f"{self.prefix}_on_new_release"
+        self.engine = f"duckdb_{self.prefix}"
+        self.workers = f"workers_{self.prefix}"
+        self.tables = f"tables_{self.prefix}"
+        self.io_manager = f"store_{self.prefix}"
+
+    def asset(self, asset: str) -> dg.AssetKey:
+        return dg.AssetKey([self.prefix, *asset.split("/")])

@@ -1,0 +1,1 @@
+"""The assets. Each is a class that says what it needs, makes, shows and publishes."""

@@ -1,0 +1,233 @@
+"""The assets from the predictions to the verdict. Each one's result is its share of results.json."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis import clinical, description, prevalence, ranking, time_effect, verdict
+from rankshift_assets.analysis.metrics import Measures
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS
+from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Resampled, Resampling, seed_scores
+from rankshift_assets.engine.results import Json, frame_of, plain
+from rankshift_assets.engine.step import R, Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.pipeline.assets.base import Asset, Plot
+from rankshift_assets.pipeline.assets.features import SummaryStep
+from rankshift_assets.pipeline.assets.models import PlaceboStep
+from rankshift_assets.pipeline.assets.predictions import Predictions
+from rankshift_assets.pipeline.assets.source import (
+    CohortStep,
+    MeasurementsStep,
+    ReferenceScoresStep,
+    StaticPredictorsStep,
+    SubgroupsStep,
+)
+from rankshift_assets.report import tables
+from rankshift_assets.report.sentences import verdict_sentences
+
+
+def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGNS) -> pd.DataFrame:
+    return predictions[(predictions["split"] == "test") & predictions["design"].isin(designs)]
+
+
+class Statistics(Asset[R]):
+    kind = "scipy"
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas", "scipy")
+
+
+class ResamplesStep(Statistics[Resampling]):
+    version = 1
+    key = "resamples"
+    about = "Each seed's metrics, and their bootstrap over patients."
+    result_type = Resampling
+    table = "seed_scores"
+    published = ("seed_scores.parquet",)
+
+    predictions: Predictions
+    cohort: CohortStep | None
+    reference_prevalence: float | None
+    thresholds: list[float]
+    resamples: int
+
+    def make(self, work: Workspace) -> Resampling:
+        predictions = self.predictions.rows(work)
+        cases = self.cohort.cases(work) if self.cohort else predictions.drop_duplicates("case_id")
+        measures = Measures(self.reference_prevalence or float(cases["outcome"].mean()), self.thresholds)
+        work.save("seed_scores", seed_scores(predictions, measures))
+        bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
+        resampled = bootstrap.run(self.resamples)
+        arrays: Json = {
+            f"{design}:{metric}": np.vstack([estimates.value, estimates.draws])
+            for design, metrics in resampled.items()
+            for metric, estimates in metrics.items()
+        }
+        np.savez(work.folder / "draws.npz", **arrays)
+        return Resampling(
+            algorithms=resampled["random"]["auprc"].algorithms,
+            seeds=predictions["seed"][predictions["design"] == "temporal"].nunique(),
+            reference_prevalence=measures.reference_prevalence,
+            thresholds=self.thresholds,
+            resamples=self.resamples,
+            redrawn=bootstrap.redrawn,
+        )
+
+    def resampled(self, work: Workspace) -> Resampled:
+        resampled: Resampled = {}
+        with np.load(work[self].path / "draws.npz") as arrays:
+            for key, array in arrays.items():
+                design, metric = key.split(":")
+                resampled.setdefault(design, {})[metric] = Estimates(work[self].result.algorithms, array[0], array[1:])
+        return resampled
+
+    def by_seed(self, work: Workspace) -> pd.DataFrame:
+        return work[self].frame("seed_scores")
+
+    def measures(self, work: Workspace) -> Measures:
+        return Measures(work[self].result.reference_prevalence)
+
+
+class RankingStep(Statistics[ranking.Ranking]):
+    version = 1
+    key = "ranking"
+    about = "The algorithms' scores and ranks under each design, and how far they agree."
+    result_type = ranking.Ranking
+    table = "scores"
+    published = ("scores.parquet",)
+    traced = True
+
+    predictions: Predictions
+    resamples: ResamplesStep
+    reference_scores: ReferenceScoresStep | None
+    metric: str
+
+    def make(self, work: Workspace) -> ranking.Ranking:
+        predictions, references = self.predictions.rows(work), []
+        if self.reference_scores:
+            scores, measures = self.reference_scores.rows(work), self.resamples.measures(work)
+            references = ranking.judge_reference_scores(scores, _test_rows(predictions), measures)
+        sizes = ranking.held_out_sizes(predictions)
+        found = ranking.rank(
+            self.resamples.by_seed(work), self.resamples.resampled(work), self.metric, sizes, references
+        )
+        work.save("scores", frame_of(found.scores))
+        return found
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        from rankshift_assets.report.figures import slope_chart
+
+        found = store.get(self).result
+        return {
+            "ranking": tables.ranking(found),
+            "scores": tables.scores(found),
+            "reference_scores": tables.reference_scores(found),
+            "plot": Plot(lambda: slope_chart(found)),
+            "tau_b": plain(found.agreement[found.metric].tau_b),
+            "fits": plain(store.get(self.predictions).result.fits),
+        }
+
+
+class AdjustmentStep(Statistics[prevalence.Adjustment]):
+    version = 1
+    key = "prevalence_adjustment"
+    about = "The change from random to temporal, with prevalence held equal."
+    result_type = prevalence.Adjustment
+
+    predictions: Predictions
+    resamples: ResamplesStep
+
+    def make(self, work: Workspace) -> prevalence.Adjustment:
+        families = {tuned.algorithm: tuned.family for tuned in work[self.predictions].result.tuning}
+        changes = prevalence.changes(self.resamples.resampled(work), families)
+        return prevalence.Adjustment(**dict(work[self.resamples].result), **dict(changes))
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        found = store.get(self).result
+        figures = {"reference_prevalence": found.reference_prevalence, **plain(found.change)}
+        return figures | {"changes": tables.changes(found)}
+
+
+class VerdictStep(Statistics[verdict.Judgement]):
+    version = 1
+    key = "verdict"
+    about = "Whether the random design's pick is worse later, and whether time moved the gaps."
+    result_type = verdict.Judgement
+    facts = ("verdict",)
+
+    ranking: RankingStep
+    adjustment: AdjustmentStep
+    resamples: ResamplesStep
+    placebos: tuple[PlaceboStep, ...]
+    margin: float
+
+    def make(self, work: Workspace) -> verdict.Judgement:
+        ranked, resamples, placebo = work[self.ranking].result, self.resamples, None
+        if self.placebos:
+            rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
+            on_gaps = time_effect.gap_metric(ranked.metric)
+            placebo = time_effect.judge_placebos(rows, resamples.by_seed(work), on_gaps, resamples.measures(work))
+        return verdict.judgement(ranked, work[self.adjustment].result, resamples.resampled(work), self.margin, placebo)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        found = store.get(self).result
+        return {
+            "result": found.verdict.result,
+            "in_words": " ".join(verdict_sentences(found.verdict)),
+            "verdicts": tables.verdicts(found),
+            "standings": tables.standings(found),
+            "time_effect": tables.time_effect(found),
+        }
+
+
+class ClinicalStep(Statistics[clinical.Clinical]):
+    version = 1
+    libraries = (*Statistics.libraries, "statsmodels")
+    key = "clinical_measures"
+    about = "Calibration, net benefit, risk by outcome and subgroups."
+    result_type = clinical.Clinical
+
+    predictions: Predictions
+    resamples: ResamplesStep
+    subgroups: SubgroupsStep | None
+
+    def make(self, work: Workspace) -> clinical.Clinical:
+        test, resamples, subgroups = _test_rows(self.predictions.rows(work)), self.resamples, []
+        if self.subgroups:
+            groups, measures = self.subgroups.rows(work), resamples.measures(work)
+            subgroups = clinical.subgroup_measures(test, groups, measures, resamples.resamples)
+        overall = clinical.clinical_measures(test, resamples.resampled(work))
+        return clinical.Clinical(clinical=overall, subgroups=subgroups)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return {"calibration": tables.calibration(store.get(self).result)}
+
+
+class DescriptionStep(Asset[description.CohortDescription]):
+    version = 1
+    key, kind = "cohort_description", "pandas"
+    about = "Flow, Table 1, drift and missingness by era, with small counts masked."
+    result_type = description.CohortDescription
+    facts = ("cases", "positives", "predictors")
+
+    cohort: CohortStep
+    static: StaticPredictorsStep
+    subgroups: SubgroupsStep
+    measurements: MeasurementsStep | None
+    features: SummaryStep
+
+    def make(self, work: Workspace) -> description.CohortDescription:
+        static, subgroups = self.static.rows(work).iloc[:, 1:], self.subgroups.rows(work).iloc[:, 1:]
+        warnings = [
+            description.Warned(check=check, problems=problems)
+            for entry in work.inputs.values()
+            for check, problems in entry.problems.items()
+            if problems
+        ]
+        return description.describe(
+            self.cohort.cases(work),
+            frame_of(work[self.cohort].result.attrition),
+            work[self.features].frame("features").iloc[:, 1:],
+            dict(subgroups.items()) | {name: static[name] for name in static if name not in subgroups},
+            warnings,
+        )

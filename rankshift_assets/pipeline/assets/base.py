@@ -1,0 +1,78 @@
+"""What an asset declares. The graph, the store, the UI, lineage and publishing all read it from here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from rankshift_assets.engine.results import Json, plain
+from rankshift_assets.engine.step import R, Step
+from rankshift_assets.engine.store import Store
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure for the UI. `draw` returns a Matplotlib figure."""
+
+    draw: Callable[[], Any]
+
+
+class Asset(Step[R]):
+    """A step of an asset. Where an asset has several, the last one speaks for it."""
+
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas")
+
+    key: ClassVar[str]
+    """The asset's key, or its first word."""
+    about: ClassVar[str]
+    """Its description in the UI."""
+    group: ClassVar[str] = "results"
+    kind: ClassVar[str]
+    """The icon in the UI. Steps of the kind 'duckdb' take all the cores, and so run one at a time."""
+    table: ClassVar[str | None] = None
+    """The Parquet file that holds its rows. The UI shows its schema, and a user's asset gets it as a data frame."""
+    published: ClassVar[tuple[str, ...]] = ()
+    """The files that are copied to the study's results."""
+    facts: ClassVar[tuple[str, ...]] = ()
+    """The fields of its result that lineage shows."""
+    traced: ClassVar[bool] = False
+    """Whether the UI shows its whole lineage."""
+    inputs_check: ClassVar[tuple[str, str] | None] = None
+    """The name and description of a check that fails where an input is missing or outdated."""
+
+    @property
+    def asset(self) -> str:
+        return self.key
+
+    @property
+    def description(self) -> str:
+        return self.about
+
+    @property
+    def partition(self) -> str | None:
+        """The seed that it belongs to, if its asset is partitioned."""
+        return None
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        """Its metadata in the UI: numbers, text, lists of rows, the report's tables, and plots."""
+        return plain(store.get(self).result)
+
+    def load(self, store: Store, steps: Sequence[Self]) -> Any:
+        """What a user's asset gets: the table, or else the result as JSON."""
+        if files := table_files(store, steps):
+            return pd.concat(map(pd.read_parquet, files), ignore_index=True)
+        return plain(store.get(self).result)
+
+
+def table_files(store: Store, steps: Sequence[Asset]) -> list[Path]:
+    return [store.get(step).path / f"{step.table}.parquet" for step in steps if step.table]
+
+
+def lineage_facts() -> dict[str, tuple[str, ...]]:
+    """The `facts` of every asset, by its key. Results may hold assets that today's study does not have."""
+    kinds: list[Any] = [Asset]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return {kind.key: kind.facts for kind in kinds if kind.facts}

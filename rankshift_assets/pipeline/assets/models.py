@@ -1,0 +1,229 @@
+"""Tuning and fitting: a step for each trial, one to choose among them, and one for each seed."""
+
+import functools
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, Self
+
+import joblib
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.engine.results import Json, Result, digest, plain, write_json
+from rankshift_assets.engine.step import Entry, R, Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.learners.interface import Diverged
+from rankshift_assets.pipeline.assets.base import Asset, Plot
+from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.study.keys import Metric
+from rankshift_assets.training import fitting, tuning
+from rankshift_assets.training.tuning import Trial, Tuned
+
+PREDICTION_COLUMNS = ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk"]
+
+
+def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
+    tensor = folder / "hourly.npy"
+    return pd.read_parquet(folder / "features.parquet"), np.load(tensor, mmap_mode="r") if tensor.exists() else None
+
+
+@functools.lru_cache(maxsize=4)
+def _prepared(features: Path, splits: Path, cohort: Path) -> fitting.Prepared:
+    """Stored folders never change, so the trials and fits of one process can share their data."""
+    rows = pd.read_parquet(splits / "splits.parquet"), pd.read_parquet(cohort / "cohort.parquet")
+    return fitting.prepare(*read_features(features), *rows)
+
+
+class ModelStep(Asset[R]):
+    """An algorithm's steps share a group in the UI, and may run on a cluster."""
+
+    keyed_on_content = True
+    libraries: ClassVar[tuple[str, ...]] = ()
+
+    name: str
+    """The asset's key."""
+    algorithm: Algorithm
+
+    @property
+    def asset(self) -> str:
+        return self.name
+
+
+class TrainingStep(ModelStep[R]):
+    """It reads only the files that its inputs' `content` covers."""
+
+    features: SummaryStep | HourlyStep
+    splits: SplitsStep
+    cohort: CohortStep
+    threads: int
+
+    def data(self, work: Workspace) -> fitting.Prepared:
+        return _prepared(work.inputs[self.features].path, work[self.splits].path, work[self.cohort].path)
+
+
+def _trials(last: Entry[Trial]) -> list[Trial]:
+    return [Trial(**trial) for trial in last.json("trials")]
+
+
+class TrialStep(TrainingStep[Trial]):
+    """No trial knows how many follow, so more can be added."""
+
+    version = 1
+    libraries = ("optuna", "scikit-learn")
+    result_type = Trial
+
+    metric: Metric
+    number: int
+    last_trial: "TrialStep | None"
+
+    @property
+    def part(self) -> str:
+        return f"trial {self.number}"
+
+    def settings(self) -> Json:
+        return super().settings() | {"space": tuning.exactly(self.algorithm.space)}
+
+    def make(self, work: Workspace) -> Trial:
+        data, earlier = self.data(work), _trials(work[self.last_trial]) if self.last_trial else []
+        params, started = tuning.propose(self.algorithm.space, earlier, self.metric), time.process_time()
+        try:
+            with self.algorithm.running():
+                fitted = fitting.fit(self.algorithm, params, tuning.TUNING_SEED, self.threads, data)
+                score = tuning.objective(self.metric, data.validation.outcome, fitted.risks(data.validation.inputs))
+        except Diverged:
+            score = None  # It counts as finished and uses budget. Otherwise it would be tried again for ever.
+        trial = Trial(trial=self.number, score=score, cpu_seconds=time.process_time() - started, params=params)
+        write_json(work.folder / "trials.json", [*earlier, trial])
+        return trial
+
+
+class TuningStep(ModelStep[Tuned]):
+    version = 1
+    key, kind = "tuning", "optuna"
+    result_type = Tuned
+    facts = ("best_hyperparameters", "best_validation_score", "trials")
+
+    last_trial: TrialStep
+
+    @property
+    def design(self) -> str:
+        return self.last_trial.splits.design.name
+
+    @property
+    def description(self) -> str:
+        return (
+            f"The search for `{self.algorithm.name}`'s hyperparameters on the {self.design} design's validation split."
+        )
+
+    def make(self, work: Workspace) -> Tuned:
+        trials, metric = _trials(work[self.last_trial]), self.last_trial.metric
+        chosen = tuning.best(trials, metric)
+        return Tuned(
+            algorithm=self.algorithm.name,
+            design=self.design,
+            metric=metric,
+            best_validation_score=chosen.score or 0.0,
+            best_hyperparameters=chosen.params,
+            family=self.algorithm.learner.family,
+            device=self.algorithm.device,
+            search_space=tuning.describe(self.algorithm.space),
+            diverged=sum(trial.score is None for trial in trials),
+            cpu_seconds=sum(trial.cpu_seconds for trial in trials),
+            trials=trials,
+        )
+
+    def content(self, work: Workspace, result: Tuned) -> str:
+        """So a longer search that chooses the same refits nothing."""
+        return digest(result.best_hyperparameters)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        from rankshift_assets.report.figures import tuning_curve
+
+        tuned = store.get(self).result
+        return {"tuning_curve": Plot(lambda: tuning_curve(tuned)), **plain(tuned)}
+
+
+class FitSummary(Result):
+    algorithm: str
+    design: str
+    seed: int
+    cpu_seconds: float
+    validation_auprc: float
+    validation_auroc: float
+    test_auprc: float
+    test_auroc: float
+
+
+class FitStep(TrainingStep[FitSummary]):
+    version = 1
+    key, kind = "fit", "python"
+    result_type = FitSummary
+    table = "predictions"
+    facts = ("test_auprc", "test_auroc")
+    keeps_model: ClassVar[bool] = True
+
+    tuning: TuningStep
+    seed: int
+
+    @property
+    def part(self) -> str:
+        return str(self.seed)
+
+    @property
+    def partition(self) -> str | None:
+        return str(self.seed)
+
+    @property
+    def description(self) -> str:
+        design = self.splits.design.name
+        return f"`{self.algorithm.name}` fitted under the {design} design, with its risks. A partition is a seed."
+
+    def make(self, work: Workspace) -> FitSummary:
+        data, params = self.data(work), work[self.tuning].result.best_hyperparameters
+        with self.algorithm.running():
+            started = time.process_time()
+            fitted = fitting.fit(self.algorithm, params, self.seed, self.threads, data)
+            risks = {"validation": fitted.risks(data.validation.inputs), "test": fitted.risks(data.test)}
+            seconds = time.process_time() - started
+            if self.keeps_model:
+                model = {"preprocessor": data.preprocessor, "learner": fitted.learner}
+                joblib.dump(model, work.folder / "model.joblib", compress=1)
+        # The risks are fixed by now. Only here do they meet the test outcomes.
+        rows = pd.concat(
+            pd.DataFrame({"case_id": data.case_id[split], "split": split, "risk": risk})
+            for split, risk in risks.items()
+        )
+        names: Json = {"algorithm": self.algorithm.name, "design": self.splits.design.name, "seed": self.seed}
+        rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]]).assign(**names)
+        work.save("predictions", rows[PREDICTION_COLUMNS])
+        scores: Json = {
+            f"{split}_{metric}": tuning.objective(metric, part["outcome"], part["risk"])
+            for split, part in rows.groupby("split")
+            for metric in ("auprc", "auroc")
+        }
+        return FitSummary(**names, cpu_seconds=seconds, **scores)
+
+
+class PlaceboStep(FitStep):
+    version = 1
+    key = "placebo"
+    keeps_model = False
+
+    @property
+    def part(self) -> str:
+        return self.splits.design.name
+
+    @property
+    def partition(self) -> None:
+        return None
+
+    @property
+    def description(self) -> str:
+        return f"`{self.algorithm.name}` refitted on each placebo split, where time can have no effect."
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return {"placebos": plain([store.get(step).result for step in steps if isinstance(step, PlaceboStep)])}

@@ -1,0 +1,89 @@
+"""All predictions in one table: the study's own, or those that were made elsewhere."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import pandas as pd
+
+from rankshift_assets.designs.checks import predictions_for_training_cases
+from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.engine.content import frame_digest
+from rankshift_assets.engine.results import Json, Result, plain
+from rankshift_assets.engine.step import Check, Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.models import FitStep, FitSummary, TuningStep
+from rankshift_assets.pipeline.assets.source import ReleaseStep
+from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.training.tuning import Tuned
+
+
+class StoredFit(FitSummary):
+    fingerprint: str
+    run_id: str
+
+
+class PredictionsSummary(Result):
+    rows: int
+    splits: list[SplitSize] = []
+    fits: list[StoredFit] = []
+    tuning: list[Tuned] = []
+
+
+class Predictions(Asset[PredictionsSummary]):
+    key = table = "predictions"
+    kind = "parquet"
+    result_type = PredictionsSummary
+    published = ("predictions.parquet", "splits.parquet")
+
+    def rows(self, work: Workspace) -> pd.DataFrame:
+        return work[self].frame("predictions")
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return plain(store.get(self).result.model_dump(include={"splits", "fits"}))
+
+
+class PredictionsStep(Predictions):
+    version = 1
+    about = "Every fit's validation and test risks, all from today's fingerprints."
+    inputs_check = "every_fit_is_current", "Every algorithm, design and seed has a fit with today's fingerprint."
+
+    fits: tuple[FitStep, ...]
+    tunings: tuple[TuningStep, ...]
+    splits: tuple[SplitsStep, ...]
+
+    def make(self, work: Workspace) -> PredictionsSummary:
+        fits, splits = [work[fit] for fit in self.fits], [work[each] for each in self.splits]
+        predictions = pd.concat([fit.frame("predictions") for fit in fits], ignore_index=True)
+        work.save("predictions", predictions)
+        work.save("splits", pd.concat([each.frame("splits") for each in splits], ignore_index=True))
+        return PredictionsSummary(
+            rows=len(predictions),
+            splits=[size for each in splits for size in each.result.sizes],
+            fits=[StoredFit(**dict(fit.result), fingerprint=fit.fingerprint, run_id=fit.run_id) for fit in fits],
+            tuning=[work[tuning].result for tuning in self.tunings],
+        )
+
+    def checks(self) -> tuple[Check, ...]:
+        held_out = Check(
+            "no_prediction_for_a_training_case",
+            "No model is scored on a case that it was trained on.",
+            lambda work: predictions_for_training_cases(work.saved("predictions"), work.saved("splits")),
+            blocking=True,
+        )
+        return (held_out,)
+
+
+class GivenPredictionsStep(Predictions):
+    version = 1
+    about = "Predictions that were made elsewhere."
+
+    release: ReleaseStep
+    given: pd.DataFrame
+
+    def settings(self) -> Json:
+        return {"content": frame_digest(self.given)}
+
+    def make(self, work: Workspace) -> PredictionsSummary:
+        work.save("predictions", self.given)
+        return PredictionsSummary(rows=len(self.given))

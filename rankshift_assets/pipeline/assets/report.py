@@ -1,0 +1,82 @@
+"""The report, and its comparison with that of an earlier release."""
+
+from rankshift_assets.engine.libraries import recorded_versions
+from rankshift_assets.engine.results import Json, Result, write_json
+from rankshift_assets.engine.step import Workspace
+from rankshift_assets.pipeline.assets.analysis import DescriptionStep
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.features import HourlyStep
+from rankshift_assets.pipeline.assets.predictions import Predictions
+from rankshift_assets.pipeline.assets.source import ReleaseStep
+from rankshift_assets.report.findings import findings
+from rankshift_assets.report.methods import caveats, methods
+from rankshift_assets.report.releases import Outline, ReleaseComparison, compare_releases, outline
+from rankshift_assets.report.results import About, Made, Provenance, StudyResults, read_results
+from rankshift_assets.report.sentences import verdict_sentences
+
+
+class Headline(Result):
+    verdict: str
+    in_words: str
+
+
+class ReportStep(Asset[Headline]):
+    version = 1
+    key, kind = "report", "html"
+    about = "results.json and report.html. Materialising it publishes the study's `current` folder."
+    result_type = Headline
+    published = ("results.json", "report.html", "shareable")
+    facts = ("verdict",)
+    traced = True
+
+    release: ReleaseStep
+    predictions: Predictions
+    sections: tuple[Asset, ...]
+    """The assets whose results' fields stand at the top level of results.json."""
+    study: About
+    beside: dict[str, str]
+    """Published findings, by their keys."""
+    cohort: DescriptionStep | None = None
+    hourly: HourlyStep | None = None
+    """It is published with the report, even if no algorithm read it."""
+
+    def _gathered(self, work: Workspace) -> StudyResults:
+        fields: Json = {name: value for step in self.sections for name, value in work[step].result}
+        made = {step.asset: Made.model_validate(entry.manifest) for step, entry in work.inputs.items()}
+        return StudyResults(
+            **fields,
+            study=self.study,
+            source=work[self.release].result,
+            splits=work[self.predictions].result.splits,
+            tuning=work[self.predictions].result.tuning,
+            cohort=work[self.cohort].result if self.cohort else None,
+            provenance=Provenance(assets=made, versions=recorded_versions()),
+        )
+
+    def make(self, work: Workspace) -> Headline:
+        from rankshift_assets.report.page import write_report
+
+        results = self._gathered(work)
+        text = {
+            "sentences": verdict_sentences(results.verdict),
+            "findings": findings(results, self.beside),
+            "methods": methods(results),
+            "caveats": caveats(results),
+        }
+        results = results.model_copy(update=text)
+        write_json(work.folder / "results.json", results)
+        write_report(results, work.folder)
+        return Headline(verdict=results.verdict.result, in_words=" ".join(results.sentences))
+
+
+class ReleaseComparisonStep(Asset[ReleaseComparison]):
+    version = 1
+    key, kind = "release_comparison", "python"
+    about = "What moved since the last results of another release."
+    result_type = ReleaseComparison
+
+    report: ReportStep
+    before: Outline | None
+
+    def make(self, work: Workspace) -> ReleaseComparison:
+        return compare_releases(self.before, outline(read_results(work[self.report].path)))

@@ -1,0 +1,225 @@
+"""The assets that a source's readers make."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import ClassVar, Self
+
+import pandas as pd
+
+from rankshift_assets.analysis.description import EraSize, era_sizes
+from rankshift_assets.engine.content import file_digest
+from rankshift_assets.engine.results import Json, Real, Result, plain, write_json
+from rankshift_assets.engine.step import Check, R, Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.sources.checks import outside_the_window
+from rankshift_assets.sources.cohort import Cohort, Remaining
+from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, Signal
+from rankshift_assets.sources.release import Release, ReleaseRecord
+
+
+class ReleaseStep(Asset[ReleaseRecord]):
+    version = 1
+    key, group, kind = "release", "data", "file"
+    about = "The source's files, known by their checksums."
+    result_type = ReleaseRecord
+    facts = ("release", "files")
+
+    found: Release
+
+    def settings(self) -> Json:
+        return self.found.identity
+
+    def make(self, work: Workspace) -> ReleaseRecord:
+        return self.found.record()
+
+    @contextmanager
+    def reading(self) -> Iterator[Release]:
+        """What is read counts only if the files did not change meanwhile."""
+        try:
+            yield self.found
+        finally:
+            self.found.require_unchanged()
+
+
+class CohortSummary(Result):
+    cases: int
+    positives: int
+    attrition: list[Remaining]
+    eras: list[EraSize]
+    counts: dict[str, int]
+
+
+class CohortStep(Asset[CohortSummary]):
+    version = 1
+    key, group, kind = "cohort", "data", "duckdb"
+    about = "The cases, with outcome and era, and what each rule left."
+    result_type = CohortSummary
+    table = "cohort"
+    published = ("cohort.parquet", "attrition.csv")
+    facts = ("cases", "positives", "attrition")
+
+    release: ReleaseStep
+    reader: Reader[Cohort]
+
+    def make(self, work: Workspace) -> CohortSummary:
+        with self.release.reading() as release:
+            cohort = self.reader.read(Given(release, work.connect))
+        work.save("cohort", cohort.cases)
+        cohort.attrition.to_csv(work.folder / "attrition.csv", index=False)
+        return CohortSummary(
+            cases=len(cohort.cases),
+            positives=cohort.cases["outcome"].sum(),
+            attrition=Remaining.rows_of(cohort.attrition),
+            eras=era_sizes(cohort.cases),
+            counts=cohort.counts,
+        )
+
+    def checks(self) -> tuple[Check, ...]:
+        return self.reader.checks()
+
+    def content(self, work: Workspace, result: CohortSummary) -> str:
+        return file_digest(work.folder / "cohort.parquet")
+
+    def cases(self, work: Workspace) -> pd.DataFrame:
+        return work[self].frame("cohort")
+
+
+class RowsKept(Result):
+    table: str
+    rows_kept: int
+
+
+class ExtractSummary(Result):
+    tables: list[RowsKept]
+
+
+class ExtractStep(Asset[ExtractSummary]):
+    version = 1
+    key, group, kind = "extract", "data", "duckdb"
+    about = "The wanted rows of the big files, with no window. They are read once a release."
+    result_type = ExtractSummary
+
+    release: ReleaseStep
+    reader: Reader[dict[str, int]]
+
+    def make(self, work: Workspace) -> ExtractSummary:
+        with self.release.reading() as release:
+            rows = self.reader.read(Given(release, work.connect, extract=work.folder))
+        return ExtractSummary(tables=[RowsKept(table=table, rows_kept=count) for table, count in rows.items()])
+
+
+class OfCohort(Asset[R]):
+    """Something that is read for the cohort's cases. It has the release and the extract only if its reader asks."""
+
+    group, kind = "data", "duckdb"
+
+    cohort: CohortStep
+    release: ReleaseStep | None
+    extract: ExtractStep | None
+
+    @contextmanager
+    def given(self, work: Workspace) -> Iterator[Given]:
+        cases, extract = self.cohort.cases(work), work[self.extract].path if self.extract else work.folder
+        with (self.release or ReleaseStep(Release(label=""))).reading() as release:
+            yield Given(release, work.connect, cases, extract)
+
+
+class Rejected(Result):
+    signal: str
+    reason: str
+    rows: int
+
+
+class MeasurementsSummary(Result):
+    measurements: int
+    signals: int
+    rejected: list[Rejected]
+    coverage: list[dict[str, str | Real]]
+
+
+class MeasurementsStep(OfCohort[MeasurementsSummary]):
+    version = 1
+    key = table = "measurements"
+    about = "The cohort's measurements inside the window, and a count of those rejected."
+    result_type = MeasurementsSummary
+
+    reader: Reader[Measured]
+    window: int
+
+    def make(self, work: Workspace) -> MeasurementsSummary:
+        with self.given(work) as given:
+            measured = self.reader.read(given)
+        work.save("measurements", measured.rows)
+        write_json(work.folder / "signals.json", measured.signals)
+        if measured.coverage is not None:
+            work.save("coverage", measured.coverage)
+        return MeasurementsSummary(
+            measurements=len(measured.rows),
+            signals=len(measured.signals),
+            rejected=Rejected.rows_of(measured.rejected),
+            coverage=[] if measured.coverage is None else measured.coverage.to_dict("records"),
+        )
+
+    def checks(self) -> tuple[Check, ...]:
+        inside = Check(
+            "inside_window",
+            "Every measurement lies inside the prediction window.",
+            lambda work: outside_the_window(work.saved("measurements"), self.window),
+            blocking=True,
+        )
+        return (inside, *self.reader.checks())
+
+    def rows_and_signals(self, work: Workspace) -> tuple[pd.DataFrame, list[Signal]]:
+        return work[self].frame("measurements"), [Signal(**signal) for signal in work[self].json("signals")]
+
+
+class ColumnsSummary(Result):
+    cases: int
+    columns: list[str]
+    counts: dict[str, int]
+
+
+class ColumnsStep(OfCohort[ColumnsSummary]):
+    result_type = ColumnsSummary
+    parts: ClassVar[str] = "parts"
+
+    reader: Reader[Columns]
+
+    def make(self, work: Workspace) -> ColumnsSummary:
+        with self.given(work) as given:
+            read = self.reader.read(given)
+        work.save(self.key, read.table)
+        if read.parts is not None:
+            work.save(self.parts, read.parts)
+        return ColumnsSummary(cases=len(read.table), columns=list(read.table.columns[1:]), counts=read.counts)
+
+    def checks(self) -> tuple[Check, ...]:
+        return self.reader.checks()
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return plain(store.get(self).result.counts)
+
+    def rows(self, work: Workspace) -> pd.DataFrame:
+        return work[self].frame(self.key)
+
+
+class StaticPredictorsStep(ColumnsStep):
+    version = 1
+    key = table = "static_predictors"
+    about = "The predictors that do not change with the hour."
+
+
+class ReferenceScoresStep(ColumnsStep):
+    version = 1
+    key = table = "reference_scores"
+    about = "Existing risk scores. Nothing is learnt, and they are not ranked."
+    parts = "reference_score_parts"
+    published = ("reference_scores.parquet", "reference_score_parts.parquet")
+
+
+class SubgroupsStep(ColumnsStep):
+    version = 1
+    key = table = "subgroups"
+    kind = "pandas"
+    about = "The groups of cases that performance is reported for."

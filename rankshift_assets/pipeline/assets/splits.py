@@ -1,0 +1,69 @@
+"""Each design's splits."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_of_order
+from rankshift_assets.designs.interface import Design
+from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
+from rankshift_assets.engine.content import file_digest
+from rankshift_assets.engine.results import Json, Result, plain
+from rankshift_assets.engine.step import Check, Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.source import CohortStep
+
+
+class Sizes(Result):
+    sizes: list[SplitSize]
+
+
+class SplitsStep(Asset[Sizes]):
+    version = 1
+    key, group, kind = "splits", "data", "pandas"
+    about = "Each design's training, validation and test cases."
+    result_type = Sizes
+    table = "splits"
+    facts: ClassVar[tuple[str, ...]] = ("sizes",)
+
+    cohort: CohortStep
+    design: Design
+
+    @property
+    def part(self) -> str:
+        return self.design.name
+
+    def make(self, work: Workspace) -> Sizes:
+        cohort = self.cohort.cases(work)
+        splits = self.design.split(cohort)
+        sizes = split_sizes(splits, cohort, self.design.name)
+        require_both_classes(sizes)
+        work.save("splits", splits)
+        return Sizes(sizes=sizes)
+
+    def checks(self) -> tuple[Check, ...]:
+        apart = Check(
+            "no_patient_in_two_splits",
+            "Within a design, all of a patient's cases are in one split.",
+            lambda work: patients_in_two_splits(work.saved("splits"), self.cohort.cases(work)),
+            blocking=True,
+        )
+        in_order = Check(
+            "forward_in_time",
+            "In a forward design, each split ends before the next begins.",
+            lambda work: splits_out_of_order(work.saved("splits"), self.cohort.cases(work), self.design.order),
+            blocking=True,
+        )
+        return (apart, in_order) if self.design.order else (apart,)
+
+    def content(self, work: Workspace, result: Sizes) -> str:
+        return file_digest(work.folder / "splits.parquet")
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return {"sizes": plain([size for step in steps for size in store.get(step).result.sizes])}
+
+
+class PlaceboSplitsStep(SplitsStep):
+    version = 1
+    key = "placebo_splits"
+    about = "The temporal design with eras shuffled among patients of equal outcome."

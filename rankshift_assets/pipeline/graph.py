@@ -1,0 +1,172 @@
+"""All the steps of one study on one release, by asset, each after those it needs."""
+
+import functools
+from pathlib import Path
+from typing import cast
+
+from pydantic import BaseModel
+
+from rankshift_assets.designs.kinds import designs_of
+from rankshift_assets.designs.shuffled import Placebo
+from rankshift_assets.engine.results import digest
+from rankshift_assets.engine.step import ancestry
+from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.learners.algorithms import Algorithm, algorithms, own_code
+from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.learners.own_code import OwnCode
+from rankshift_assets.pipeline.assets import analysis, source
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.assets.models import FitStep, PlaceboStep, TrialStep, TuningStep
+from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
+from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
+from rankshift_assets.report.releases import Outline
+from rankshift_assets.report.results import About
+from rankshift_assets.sources.interface import Reader, Readers
+from rankshift_assets.sources.release import Release
+from rankshift_assets.study.keys import Analysis, Study
+
+UNTIL = {
+    "cohort": ("cohort",),
+    "features": ("summary_features", "hourly_features", "reference_scores"),
+}
+
+
+class Snapshot(BaseModel):
+    """All that a run's steps depend on, fixed when it starts. The default release serves to show the graph's shape."""
+
+    study: Study
+    release: Release = Release(label="not read yet")
+    own_code: dict[str, OwnCode] = {}
+    device: str = "cpu"
+    earlier_results: Outline | None = None
+
+
+def with_ancestors(roots: list[Asset]) -> list[Asset]:
+    return cast(list[Asset], ancestry(roots))
+
+
+class Data:
+    """The steps from the release to the features."""
+
+    def __init__(self, release: Release, readers: Readers, *, needs_hourly: bool) -> None:
+        self.release = source.ReleaseStep(release)
+        self.cohort = source.CohortStep(self.release, readers.cohort)
+        self.extract = source.ExtractStep(self.release, readers.extract) if readers.extract else None
+        self.static = source.StaticPredictorsStep(*self._for(readers.static_predictors))
+        self.subgroups = source.SubgroupsStep(*self._for(readers.subgroups))
+        self.reference_scores = source.ReferenceScoresStep(*self._for(readers.reference_scores))
+        self.measurements = self.hourly = None
+        drop, hours = readers.drop_predictors, readers.window_hours
+        if readers.measurements:
+            self.measurements = source.MeasurementsStep(*self._for(readers.measurements), hours)
+            self.hourly = HourlyStep(self.static, self.measurements, drop, hours, required=needs_hourly)
+        self.summary = SummaryStep(self.static, self.measurements, self.cohort, drop)
+
+    def _for(
+        self, reader: Reader
+    ) -> tuple[source.CohortStep, source.ReleaseStep | None, source.ExtractStep | None, Reader]:
+        release, extract = (
+            self.release if reader.reads_release else None,
+            self.extract if reader.reads_extract else None,
+        )
+        return self.cohort, release, extract, reader
+
+    def features(self, algorithm: Algorithm) -> SummaryStep | HourlyStep:
+        return self.hourly if algorithm.learner.hourly and self.hourly else self.summary
+
+
+def report_sections(
+    predictions: Predictions, keys: Analysis, data: Data | None = None, placebos: tuple[PlaceboStep, ...] = ()
+) -> tuple[Asset, ...]:
+    """Predictions that were made elsewhere come without `data`."""
+    cohort, scores, subgroups = (data.cohort, data.reference_scores, data.subgroups) if data else (None, None, None)
+    resamples = analysis.ResamplesStep(predictions, cohort, keys.reference_prevalence, keys.thresholds, keys.resamples)
+    ranking = analysis.RankingStep(predictions, resamples, scores, keys.metric)
+    adjustment = analysis.AdjustmentStep(predictions, resamples)
+    verdict = analysis.VerdictStep(ranking, adjustment, resamples, placebos, keys.margin)
+    return verdict, ranking, adjustment, analysis.ClinicalStep(predictions, resamples, subgroups)
+
+
+class Graph:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.study, self.release = snapshot, snapshot.study, snapshot.release
+        study, own = self.study, snapshot.own_code or own_code(self.study)
+        readers = study.source.readers(study.eras, self.release)
+        self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
+        self.data = data = Data(
+            self.release, readers, needs_hourly=any(each.learner.hourly for each in self.algorithms)
+        )
+        self.splits = {design.name: SplitsStep(data.cohort, design) for design in designs_of(study.designs)}
+        self._placebo_splits = [
+            PlaceboSplitsStep(data.cohort, Placebo(study.designs.split_seed, number))
+            for number in range(1, study.budget.placebos + 1)
+        ]
+        self.tunings: list[TuningStep] = []
+        self.fits: list[FitStep] = []
+        self.placebos: list[PlaceboStep] = []
+        for algorithm in self.algorithms:
+            self._add_models(algorithm)
+        self.predictions = PredictionsStep(tuple(self.fits), tuple(self.tunings), tuple(self.splits.values()))
+        self.report = self._report()
+        self.release_comparison = ReleaseComparisonStep(self.report, snapshot.earlier_results)
+        self.steps = with_ancestors([data.summary, self.release_comparison])
+        self.assets: dict[str, list[Asset]] = {}
+        for step in self.steps:
+            self.assets.setdefault(step.asset, []).append(step)
+
+    def _add_models(self, algorithm: Algorithm) -> None:
+        budget, cohort, features = self.study.budget, self.data.cohort, self.data.features(algorithm)
+
+        def tune(asset: str, splits: SplitsStep) -> TuningStep:
+            shared = (asset, algorithm, features, splits, cohort, budget.threads, self.study.analysis.metric)
+            trial = TrialStep(*shared, number=1, last_trial=None)
+            for number in range(2, budget.trials + 1):
+                trial = TrialStep(*shared, number=number, last_trial=trial)
+            return TuningStep(asset, algorithm, trial)
+
+        tuned = {}
+        for design, splits in self.splits.items():
+            tuned[design] = tune(f"tuning/{algorithm.name}/{design}", splits)
+            asset = f"fit/{algorithm.name}/{design}"
+            for seed in range(budget.seeds):
+                self.fits.append(
+                    FitStep(asset, algorithm, features, splits, cohort, budget.threads, tuned[design], seed)
+                )
+        self.tunings += tuned.values()
+        asset = f"placebo/{algorithm.name}"
+        for splits in self._placebo_splits:
+            chosen = tune(asset, splits) if budget.tune_placebos else tuned["temporal"]
+            self.placebos.append(PlaceboStep(asset, algorithm, features, splits, cohort, budget.threads, chosen, 0))
+
+    def _report(self) -> ReportStep:
+        study, data, account = self.study, self.data, self.study.source.account(self.release)
+        sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
+        settings = study.model_dump(exclude={"name", "schedule", "compute", "folder"})
+        about = About(
+            name=study.name,
+            kind=study.source.kind,
+            description=account.description,
+            caveats=account.caveats,
+            eras={era: study.eras.label(era) for era in ERAS},
+            budget=study.budget,
+            designs=study.designs,
+            left_out=[] if data.hourly or study.algorithms else sequence_models,
+            settings=digest(settings | {"source": study.source.without_paths()}),
+        )
+        sections = report_sections(self.predictions, study.analysis, data, tuple(self.placebos))
+        cohort = analysis.DescriptionStep(data.cohort, data.static, data.subgroups, data.measurements, data.summary)
+        return ReportStep(data.release, self.predictions, sections, about, account.published, cohort, data.hourly)
+
+    def until(self, goal: str | None) -> dict[str, list[Asset]]:
+        """The assets that `--until goal` asks for."""
+        if goal is None:
+            return self.assets
+        wanted = with_ancestors([step for asset in UNTIL[goal] for step in self.assets.get(asset, ())])
+        return {step.asset: [step] for step in wanted}
+
+
+@functools.lru_cache(maxsize=4)
+def graph_of_run(snapshot: Path) -> Graph:
+    return Graph(Snapshot.model_validate_json(snapshot.read_bytes()))

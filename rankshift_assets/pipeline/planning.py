@@ -1,0 +1,159 @@
+"""What a run would do, and how long it would take. Nothing is stored."""
+
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.store import Store
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
+from rankshift_assets.pipeline.assets.source import Rejected
+from rankshift_assets.pipeline.graph import Graph, with_ancestors
+from rankshift_assets.pipeline.machine import Allowance
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.sources.checks import WildValues, wild_values
+from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.training.timing import seconds_a_row
+
+READ_UP_TO_BYTES = 200_000_000
+
+
+class StepCount(Result):
+    asset: str
+    cached: int
+    would_run: int
+
+
+class Training(Result):
+    algorithm: str
+    trials: int
+    fits: int
+    placebo_fits: int
+    seconds: float
+    longest_chain: float
+    """Of the steps that must run one after another."""
+
+
+class InputSeen(Result):
+    predictors: int
+    rejected: list[Rejected]
+    wild: list[WildValues]
+    warnings: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    release: Release
+    sizes: list[SplitSize]
+    steps: list[StepCount]
+    seen: InputSeen | None
+    """None where the files are too large to read now. A stand-in was timed, and stored fits may yet be reused."""
+    training: list[Training]
+    outdated: list[str]
+    """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
+    at_once: int
+
+    @property
+    def seconds(self) -> float:
+        spread = sum(each.seconds for each in self.training) / self.at_once
+        return max(spread, *(each.longest_chain for each in self.training))
+
+
+def _stage(step: Asset) -> str:
+    return step.asset.partition("/")[0]
+
+
+def _make_data(project: Project, graph: Graph, store: Store) -> None:
+    """All that the trials and fits read, so that the store can tell which of them it has."""
+    data = graph.data
+    read_by_models = [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
+    for step in with_ancestors([data.summary, data.subgroups, data.reference_scores, *read_by_models]):
+        store.make(step, "plan", project.connect)
+    if data.hourly:
+        store.make(data.hourly, "plan", project.connect)
+
+
+def _seen(graph: Graph, store: Store) -> InputSeen:
+    data, rejected = graph.data, []
+    wild = wild_values(dict(store.get(data.static).frame("static_predictors").iloc[:, 1:].items()))
+    if data.measurements:
+        measured = store.get(data.measurements)
+        wild += wild_values(dict(list(measured.frame("measurements").groupby("signal", observed=True)["value"])))
+        rejected = measured.result.rejected
+    warnings = [problems for step in with_ancestors([data.summary]) for problems in store.get(step).problems.values()]
+    return InputSeen(
+        predictors=store.get(data.summary).result.predictors, rejected=rejected, wild=wild, warnings=warnings
+    )
+
+
+def _seconds_a_row(algorithm: Algorithm, graph: Graph, store: Store) -> float:
+    features: Asset = graph.data.features(algorithm)
+    cohort = store.get(graph.data.cohort).frame("cohort")
+    return seconds_a_row(algorithm, *read_features(store.get(features).path), cohort, graph.study.budget.threads)
+
+
+def _training(algorithm: Algorithm, steps: list[TrainingStep], rate: float, sizes: list[SplitSize]) -> Training:
+    rows = {size.design: size.cases for size in sizes if size.split == "train"}
+    seconds: dict[str, float] = {}
+    for step in steps:
+        seconds[step.asset] = seconds.get(step.asset, 0) + rate * rows.get(step.splits.design.name, rows["temporal"])
+    counts = Counter(map(_stage, steps))
+    return Training(
+        algorithm=algorithm.name,
+        trials=counts["tuning"],
+        fits=counts["fit"],
+        placebo_fits=counts["placebo"],
+        seconds=sum(seconds.values()),
+        longest_chain=max(seconds.values(), default=0),
+    )
+
+
+def _outdated(lacking: list[TrainingStep], store: Store) -> list[str]:
+    found = []
+    for step in {step.asset: step for step in lacking if _stage(step) == "fit"}.values():
+        stored = {manifest["code_version"] for manifest in store.manifests(step.asset)}
+        if stored and step.code_version not in stored:
+            found.append(step.algorithm.name)
+    return list(dict.fromkeys(found))
+
+
+def _stand_in(graph: Graph, folder: Path) -> Graph | None:
+    """The same study of a small synthetic release, if the real one is large and its source can make one."""
+    large = sum(file.stamp[0] for file in graph.release.files.values()) > READ_UP_TO_BYTES
+    if not large or not (made := graph.study.source.stand_in(folder)):
+        return None
+    source, eras = made
+    study = graph.study.model_copy(update={"source": source, "eras": eras})
+    release = source.find_release(Checksums(folder / "checksums"))
+    return Graph(graph.snapshot.model_copy(update={"study": study, "release": release}))
+
+
+def make_plan(project: Project) -> Plan:
+    sizes, graph, stored = project.preflight(), Graph(project.snapshot()), project.folder.store
+    with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
+        aside = Store(Path(scratch), beneath=stored.root)
+        stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, Path(scratch, "stand-in"))
+        timed = stand_in or graph
+        _make_data(project, timed, aside)
+        if project.study.compute.cluster:
+            # The sample is timed here, whatever device the workers have.
+            timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
+        cached = {
+            step for step in graph.steps if (entry := aside.find(step)) and entry.path.is_relative_to(stored.root)
+        }
+        lacking = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
+        training = []
+        for algorithm in timed.algorithms:
+            own = [step for step in lacking if step.algorithm.name == algorithm.name]
+            training.append(_training(algorithm, own, _seconds_a_row(algorithm, timed, aside) if own else 0, sizes))
+        seen = None if stand_in else _seen(graph, aside)
+    every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))
+    steps = [
+        StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
+    ]
+    at_once = Allowance.of(project.study).steps_at_once
+    return Plan(graph.release, sizes, steps, seen, training, _outdated(lacking, stored), at_once)

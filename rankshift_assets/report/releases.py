@@ -1,0 +1,83 @@
+"""What moved between the results of two releases."""
+
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS, BoundedScore
+from rankshift_assets.engine.results import Result
+from rankshift_assets.report.results import StudyResults
+
+Fact = str | int | float | None
+
+
+class Outline(Result):
+    """What is compared."""
+
+    facts: dict[str, Fact]
+    settings: str | None
+    checksums: dict[str, str]
+    scores: list[BoundedScore]
+
+
+class MovedFact(Result):
+    what: str
+    before: Fact
+    after: Fact
+
+
+class MovedScore(Result):
+    design: str
+    algorithm: str
+    metric: str
+    score_before: float
+    score_after: float
+    rank_before: float
+    rank_after: float
+
+
+class ReleaseComparison(Result):
+    compared_with: str | None
+    note: str
+    changed_files: list[str] = []
+    facts: list[MovedFact] = []
+    scores: list[MovedScore] = []
+
+
+def outline(results: StudyResults) -> Outline:
+    facts: dict[str, Fact] = {"release": results.source.release}
+    if cohort := results.cohort:
+        facts |= {"cases": cohort.cases, "positives": cohort.positives, "predictors": cohort.predictors}
+        facts |= {f"{era.era} cases": era.cases for era in cohort.eras}
+    facts["metric"] = results.metric
+    facts |= {f"{design} pick": pick for design, pick in results.verdict.validation_picks.items()}
+    facts |= {"tau-b": results.agreement[results.metric].tau_b, "verdict": results.verdict.result}
+    return Outline(
+        facts=facts,
+        settings=results.study.settings,
+        checksums={file.file: file.sha256 for file in results.source.files},
+        scores=[row for design in MAIN_DESIGNS for row in results.ranked(design)],
+    )
+
+
+def compare_releases(before: Outline | None, after: Outline) -> ReleaseComparison:
+    if before is None:
+        return ReleaseComparison(compared_with=None, note="No results of another release are stored yet.")
+    earlier = {(row.design, row.algorithm, row.metric): row for row in before.scores}
+    scores = [
+        MovedScore(
+            design=row.design,
+            algorithm=row.algorithm,
+            metric=row.metric,
+            score_before=old.mean,
+            score_after=row.mean,
+            rank_before=old.rank,
+            rank_after=row.rank,
+        )
+        for row in after.scores
+        if (old := earlier.get((row.design, row.algorithm, row.metric)))
+    ]
+    same_study = before.settings == after.settings
+    return ReleaseComparison(
+        compared_with=str(before.facts["release"]),
+        note="Only the files differ." if same_study else "The study's settings changed too, and may explain a move.",
+        changed_files=[name for name, sha256 in after.checksums.items() if before.checksums.get(name) != sha256],
+        facts=[MovedFact(what=name, before=before.facts.get(name), after=value) for name, value in after.facts.items()],
+        scores=scores,
+    )

@@ -1,0 +1,77 @@
+"""results.json, typed."""
+
+import json
+from pathlib import Path
+
+from rankshift_assets.analysis.clinical import Clinical
+from rankshift_assets.analysis.description import CohortDescription
+from rankshift_assets.analysis.prevalence import Adjustment
+from rankshift_assets.analysis.ranking import Ranking
+from rankshift_assets.analysis.verdict import Judgement
+from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.engine.results import Result, unwritten_if_none
+from rankshift_assets.engine.store import FORMAT, require_known_format
+from rankshift_assets.sources.release import ReleaseRecord
+from rankshift_assets.study.keys import Budget, DesignKeys
+from rankshift_assets.training.tuning import Tuned
+
+
+class About(Result):
+    """What the report says of the study. Predictions that were made elsewhere have only the first three."""
+
+    name: str
+    kind: str
+    description: str
+    caveats: list[str] | None = unwritten_if_none()
+    eras: dict[str, str] | None = unwritten_if_none()
+    budget: Budget | None = unwritten_if_none()
+    designs: DesignKeys | None = unwritten_if_none()
+    left_out: list[str] | None = unwritten_if_none()
+    settings: str | None = unwritten_if_none()
+    """A digest of the keys that can move a result."""
+
+    def era(self, name: str) -> str:
+        return (self.eras or {})[name]
+
+
+class Finding(Result):
+    key: str
+    finding: str
+    ours: str
+    published: str | None
+
+
+class Made(Result):
+    fingerprint: str
+    run_id: str
+    made_at: str
+
+
+class Provenance(Result):
+    assets: dict[str, Made]
+    versions: dict[str, str]
+
+
+class StudyResults(Clinical, Adjustment, Ranking, Judgement):
+    """The fields of the assets' results side by side, and then the text that is made from them."""
+
+    format: int = FORMAT
+    study: About
+    source: ReleaseRecord
+    splits: list[SplitSize]
+    tuning: list[Tuned]
+    cohort: CohortDescription | None = unwritten_if_none()
+    provenance: Provenance
+    sentences: list[str] = []
+    findings: list[Finding] = []
+    methods: str = ""
+    caveats: list[str] = []
+
+    def tuned(self, design: str) -> dict[str, Tuned]:
+        return {row.algorithm: row for row in self.tuning if row.design == design}
+
+
+def read_results(folder: Path) -> StudyResults:
+    stored = json.loads((folder / "results.json").read_text())
+    require_known_format(stored, folder)
+    return StudyResults.model_validate(stored)

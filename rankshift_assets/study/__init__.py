@@ -1,0 +1,1 @@
+"""The study file: its keys, defaults and limits, validated once."""

@@ -1,0 +1,129 @@
+"""The keys of a study. Those of its source stand with that source."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_validator
+
+from rankshift_assets.errors import nearest
+from rankshift_assets.keys.eras import STUDY_ERAS, Eras
+from rankshift_assets.keys.section import Probability, Section, UserPath, lowered
+from rankshift_assets.sources.kinds import AnySource
+
+MAX_ALGORITHMS = 50
+MAX_SEEDS = 100
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+
+PRESETS = {
+    "paper": {"trials": 30, "seeds": 5, "placebos": 19},
+    "quick": {"trials": 3, "seeds": 3, "placebos": 0},
+}
+
+Metric = Literal["auprc", "auroc", "brier"]
+
+
+class DesignKeys(Section):
+    split_seed: Annotated[int, Field(ge=0)] = 0
+    random_repeats: Annotated[int, Field(ge=0, le=100)] = 0
+    past_random: bool = False
+    rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
+
+
+class Range(Section):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("a range needs low <= high, and low > 0 on a log scale")
+        return self
+
+
+def _dimension(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Range.model_validate(value)
+    if isinstance(value, Range):
+        return value
+    choices = value if isinstance(value, list) else [value]
+    if not choices or not all(isinstance(choice, bool | int | float | str | None) for choice in choices):
+        raise ValueError("give a value, a list of values to choose from, or a range such as {low: 1, high: 9}")
+    return choices
+
+
+class AlgorithmKeys(Section):
+    name: Annotated[str, BeforeValidator(lowered), Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+    import_path: Annotated[str | None, Field(alias="class")] = None
+    space: dict[str, Annotated[Range | list[Any], BeforeValidator(_dimension)]] = {}
+
+
+class Budget(Section):
+    preset: Literal["paper", "quick"]
+    trials: Annotated[int, Field(ge=1, le=1000)]
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)]
+    placebos: Annotated[int, Field(ge=0, le=999)]
+    tune_placebos: bool = False
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+
+    @field_validator("placebos")
+    @classmethod
+    def _enough_to_reject(cls, count: int) -> int:
+        if 0 < count < 19:
+            raise ValueError("fewer than 19 placebos can never give p <= 0.05; use 0, or 19 or more")
+        return count
+
+
+def _with_preset(value: Any) -> Any:
+    if isinstance(value, str):
+        value = {"preset": value}
+    if not isinstance(value, dict):
+        return value
+    preset = str(value.get("preset", "paper")).lower()
+    if preset not in PRESETS:
+        raise ValueError(f"unknown preset '{preset}'. {nearest(preset, PRESETS)}")
+    return PRESETS[preset] | value | {"preset": preset}
+
+
+class Analysis(Section):
+    metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
+    margin: Probability = 0.02
+    reference_prevalence: Probability | None = None
+    thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] = [0.05, 0.1, 0.2, 0.3]
+    resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
+
+
+class Compute(Section):
+    cores: Annotated[int, Field(ge=1)] | None = None
+    memory: Annotated[ByteSize, Field(ge=500_000_000)] | None = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lowered)] = "auto"
+    cluster: str | None = None
+
+
+class Study(Section):
+    name: Annotated[str, Field(pattern=NAME_PATTERN)]
+    source: Annotated[AnySource, Field(discriminator="kind")]
+    eras: Eras = STUDY_ERAS
+    designs: DesignKeys = DesignKeys()
+    algorithms: Annotated[list[AlgorithmKeys], Field(min_length=2, max_length=MAX_ALGORITHMS)] | None = None
+    budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
+    analysis: Analysis = Analysis()
+    schedule: str = "0 3 * * *"
+    compute: Compute = Compute()
+    folder: Annotated[UserPath, Field(validate_default=True)] = Path()
+    """Where the modules of the user's own classes are looked for. By default, beside the study file."""
+
+    @field_validator("algorithms", mode="before")
+    @classmethod
+    def _names_are_entries(cls, entries: Any) -> Any:
+        if not isinstance(entries, list):
+            return entries
+        return [{"name": entry} if isinstance(entry, str) else entry for entry in entries]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.source.check_eras(self.eras if "eras" in self.model_fields_set else None)
+        names = [algorithm.name for algorithm in self.algorithms or ()]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"'{twice[0]}' stands twice in 'algorithms'")
+        return self

@@ -1,0 +1,76 @@
+"""From a YAML file to a study, or to a message that names each fault."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.kinds import KINDS
+from rankshift_assets.study.keys import Study
+
+MAX_FILE_BYTES = 1_000_000
+MAX_NESTING = 12
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people mean it: 1e-3 is a number, and a key written twice is a mistake."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' stands twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), "-+0123456789.")
+
+
+def _parse(path: Path) -> Any:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"a study file may hold at most {MAX_FILE_BYTES:,} bytes")
+    content, depth = path.read_bytes(), 0
+    for event in yaml.parse(content):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise ValueError(f"a study file may be nested at most {MAX_NESTING} deep")
+    return yaml.load(content, _Loader)
+
+
+def explain(error: ValidationError) -> str:
+    """Every fault, each on a line that starts with its key."""
+    lines = []
+    for fault in error.errors():
+        key = ".".join(str(part) for part in fault["loc"] if part not in KINDS)
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            message = "is missing"
+        elif fault["type"] == "string_pattern_mismatch":
+            message = "use up to 64 letters, digits and '_' (a study's name may also hold '-')"
+        elif fault["type"].startswith("union_tag"):
+            message = f"'kind' must be {' or '.join(KINDS)}"
+        elif fault["type"] == "string_type" and isinstance(fault["input"], bool):
+            message = "YAML reads yes, no, on and off as true or false; put the name in quotes"
+        lines.append(f"{key}: {message}" if key else message)
+    return "\n".join(lines)
+
+
+def load_study(path: Path) -> Study:
+    try:
+        content = _parse(path)
+        if not isinstance(content, dict):
+            raise ValueError("a study file is a YAML mapping with at least 'name' and 'source'")
+        return Study.model_validate(content, context={"folder": path.absolute().parent})
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None

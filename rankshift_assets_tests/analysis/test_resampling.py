@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from rankshift_assets.analysis.metrics import Measures
+from rankshift_assets.analysis.resampling import Bootstrap, seed_noise
+from rankshift_assets_tests.helpers import binormal_predictions
+
+ROWS = binormal_predictions({"temporal": {"a": 1.5, "b": 1.0}}, seeds=1, splits=["test"])
+
+
+def draws(rows, metric="auroc", design="temporal", count=1000):
+    return Bootstrap(rows, Measures(0.2)).run(count)[design][metric].draws
+
+
+def test_the_spread_of_auroc_is_delongs():
+    own = ROWS[ROWS["algorithm"] == "a"]
+    wins = own["risk"][own["outcome"] == 1].to_numpy()[:, None] > own["risk"][own["outcome"] == 0].to_numpy()
+    delong = np.sqrt(wins.mean(1).var() / wins.shape[0] + wins.mean(0).var() / wins.shape[1])
+    assert draws(ROWS)[:, 0].std() == pytest.approx(delong, rel=0.08)
+
+
+def test_a_patients_cases_share_a_weight_across_designs_and_in_any_row_order():
+    twice = pd.concat([ROWS, ROWS.assign(case_id=ROWS["case_id"] + 10_000)])
+    np.testing.assert_allclose(draws(twice.sample(frac=1, random_state=0), count=100), draws(ROWS, count=100))
+    both = pd.concat([ROWS, ROWS.assign(design="random")])
+    np.testing.assert_array_equal(draws(both, design="random", count=100), draws(both, count=100))
+
+
+def test_a_resample_that_lacks_a_class_is_drawn_again():
+    rare = ROWS[ROWS["case_id"] < 30].assign(outcome=lambda rows: (rows["case_id"] == 0).astype(int))
+    bootstrap = Bootstrap(rare, Measures(0.2))
+    assert np.isfinite(bootstrap.run(500)["temporal"]["auprc"].draws).all()
+    assert bootstrap.redrawn / (500 + bootstrap.redrawn) == pytest.approx((29 / 30) ** 30, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("by_seed", "sd", "freedom"),
+    [
+        ([[0, 1, 2, 3, 4], [7] * 5], [np.sqrt(2.5), 0], 4),
+        ([[0, 2], [7, 7]], [np.sqrt(2), 1], 2),
+        ([[0, 1, 2], [0, 2, 4], [0, 2, 4]], [np.sqrt(3), 2, 2], 2 * 81 / 33),
+        ([[3], [7]], [0, 0], 1),
+    ],
+)
+def test_the_seed_term_is_students_t(by_seed, sd, freedom):
+    noise = seed_noise(np.array(by_seed, float), 200_000, np.random.default_rng(0))
+    expected = np.array(sd) / np.sqrt(len(by_seed[0])) * stats.t.ppf(0.95, freedom)
+    assert np.quantile(noise, 0.95, axis=0) == pytest.approx(expected, rel=0.03)

@@ -1,0 +1,91 @@
+"""`init` and `plan`."""
+
+import re
+import shutil
+
+import pandas as pd
+import pytest
+
+from rankshift_assets.cli import plan
+from rankshift_assets.errors import InputError
+from rankshift_assets.keys.eras import STUDY_ERAS
+from rankshift_assets.pipeline import machine, planning
+from rankshift_assets.sources.kinds import starter
+from rankshift_assets.sources.mimic import source as mimic
+from rankshift_assets.study.loading import load_study
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+
+
+def test_init_on_a_release_gives_a_study_that_runs_as_it_is(synthetic_release, tmp_path):
+    (tmp_path / "study.yaml").write_text(starter(synthetic_release.parent))
+    local = Local(tmp_path / "study.yaml")
+    assert local.project.study.eras == STUDY_ERAS
+    assert len(local.project.preflight()) == 6
+
+
+def test_init_fits_the_eras_to_a_release_that_ends_in_2019(synthetic_release, tmp_path):
+    shutil.copytree(synthetic_release, tmp_path / "old", ignore=shutil.ignore_patterns("SHA256SUMS.txt"))
+    patients = pd.read_csv(path := tmp_path / "old/hosp/patients.csv.gz")
+    patients[patients["anchor_year_group"] != "2020 - 2022"].to_csv(path, index=False)
+    (tmp_path / "study.yaml").write_text(starter(tmp_path / "old"))
+    local = Local(tmp_path / "study.yaml")
+    assert (local.project.study.eras.train, local.project.study.eras.test) == ((2008, 2013), (2017, 2019))
+    assert len(local.project.preflight()) == 6
+
+
+def test_init_on_a_table_proposes_but_chooses_no_predictor(tmp_path):
+    cases = made_up_cases().rename(columns={"ward": 'ward: "a"\n#b'})
+    (tmp_path / "my cases.csv").write_text(
+        "Our survey;;;;;\n" + cases.to_csv(index=False, sep=";").replace("\n#b", " #b")
+    )
+    (tmp_path / "study.yaml").write_text(text := starter(tmp_path / "my cases.csv"))
+    with pytest.raises(InputError, match="'predictors' is empty"):
+        load_study(tmp_path / "study.yaml")
+    (tmp_path / "study.yaml").write_text(text.replace("# - ", "- "))
+    local = Local(tmp_path / "study.yaml")
+    source = local.project.study.source
+    assert (source.outcome, source.time, source.id, local.project.study.eras.test) == (
+        "died",
+        "year",
+        "id",
+        (2018, 2019),
+    )
+    assert list(local.features()) == ["age", "pressure", 'ward: "a" #b']
+
+
+def test_plan_counts_the_work_lists_wild_values_and_stores_nothing(tmp_path, capsys):
+    cases = made_up_cases()
+    cases.loc[0, "age"] = 735
+    local = Local(write_study(tmp_path, cases))
+    local.make("fit/lightgbm/random")
+    stored = set(local.store.root.rglob("*"))
+    plan.plan(tmp_path / "study.yaml", tmp_path / "out")
+    printed = capsys.readouterr().out
+    assert re.search(r"fit +2 +6", printed)
+    assert re.search(r"lightgbm +2 +2 +0 +\d+ s", printed)
+    assert re.search(r"age .* 735 to 735 +1", printed)
+    assert set(local.store.root.rglob("*")) == stored
+
+
+@pytest.mark.slow
+def test_plan_does_not_scan_a_large_release(synthetic_release, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(planning, "READ_UP_TO_BYTES", 0)
+    monkeypatch.setattr(mimic, "STAND_IN_PATIENTS", 400)
+    plan.plan(write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}), tmp_path / "out")
+    assert re.search("not read yet.*Roughly", capsys.readouterr().out, re.S)
+
+
+@pytest.mark.skipif(machine.has_cuda(), reason="there is a CUDA GPU")
+def test_cuda_without_a_gpu_is_refused(tmp_path):
+    with pytest.raises(InputError, match="finds no CUDA GPU"):
+        Local(write_study(tmp_path, compute={"device": "cuda"}))
+
+
+@pytest.mark.parametrize(
+    ("keys", "at_once"),
+    [({}, 8), ({"compute": {"cores": 99}, "budget": {"threads": 4}}, 2), ({"compute": {"memory": "5GB"}}, 3)],
+)
+def test_cores_threads_and_memory_limit_the_steps_at_once(tmp_path, monkeypatch, keys, at_once):
+    monkeypatch.setattr(machine.joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr(machine, "_allowed_memory", lambda: 64e9)
+    assert machine.Allowance.of(load_study(write_study(tmp_path, **keys))).steps_at_once == at_once

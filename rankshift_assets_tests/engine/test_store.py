@@ -1,0 +1,110 @@
+import errno
+import json
+
+import duckdb
+import pandas as pd
+import pytest
+
+from rankshift_assets.engine.content import frame_digest
+from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.step import Step, ancestry
+from rankshift_assets.engine.store import MissingInputs, Store
+from rankshift_assets.errors import InputError
+
+
+class Nothing(Result):
+    pass
+
+
+class Written(Step):
+    version = 1
+    result_type = Nothing
+    asset = "thing"
+
+    text: str = "content"
+    fail: bool = False
+
+    def make(self, work):
+        (work.folder / "file").write_text(self.text.lower())
+        if self.fail:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return Nothing()
+
+    def content(self, work, result):
+        return (work.folder / "file").read_text()
+
+
+class Next(Step):
+    version = 1
+    result_type = Nothing
+    asset = "next"
+    keyed_on_content = True
+
+    before: Step
+
+    def make(self, work):
+        return Nothing()
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store")
+
+
+def make(store, step, run):
+    return [store.make(each, run, duckdb.connect) for each in ancestry([step])][-1]
+
+
+def test_a_step_is_done_once_and_again_if_its_file_is_cut(store):
+    entry = make(store, Written(), "first")
+    assert make(store, Written(), "second").run_id == "first"
+    (entry.path / "file").write_text("cut")
+    assert (make(store, Written(), "third").path / "file").read_text() == "content"
+
+
+def test_a_full_disk_leaves_nothing_behind(store):
+    with pytest.raises(OSError, match="No space"):
+        make(store, Written(fail=True), "run")
+    assert list((store.root / "thing").iterdir()) == []
+
+
+def test_a_step_needs_its_inputs(store):
+    with pytest.raises(MissingInputs, match="thing is missing"):
+        store.make(Next(Written()), "run", duckdb.connect)
+
+
+def test_a_newer_format_is_refused(store):
+    entry = make(store, Written(), "run")
+    (entry.path / "manifest.json").write_text(json.dumps(entry.manifest | {"format": 2}))
+    with pytest.raises(InputError, match="newer rankshift"):
+        store.find(Written())
+
+
+def test_work_that_is_redone_to_the_same_output_stops_there_and_lineage_names_it(store):
+    make(store, Next(Written("a")), "first")
+    again = Next(Written("A"))
+    assert store.fingerprint(again) is None
+    assert make(store, again, "second").run_id == "first"
+    written, following = store.lineage([again])
+    assert (written["settings"]["text"], following["inputs"]) == ("A", {"before": ["thing", written["fingerprint"]]})
+    assert make(store, Next(Written("b")), "third").run_id == "third"
+
+
+def test_a_raised_version_redoes_the_step(store, monkeypatch):
+    make(store, Written(), "first")
+    monkeypatch.setattr(Written, "version", 2)
+    assert make(store, Written(), "second").run_id == "second"
+
+
+def test_a_chain_of_any_length_has_a_fingerprint(store):
+    make(store, step := Written(), "run")
+    for _ in range(3000):
+        step = Next(step)
+    assert len(store.fingerprint(step)) == 24
+
+
+def test_a_frames_digest_tells_names_kinds_values_and_order_apart():
+    frame = pd.DataFrame({"a": [1, 2], "b": ["x", None]})
+    others = [frame[::-1], frame.rename(columns={"a": "c"}), frame.astype({"a": float}), frame.fillna("")]
+    assert len({frame_digest(each) for each in [frame, *others]}) == 5
+    assert frame_digest(frame.set_axis([7, 8])) == frame_digest(frame)

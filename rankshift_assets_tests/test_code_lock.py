@@ -1,0 +1,79 @@
+"""Whatever can change a step's output moves its hash in versions.lock, and wording or layout moves none."""
+
+import json
+
+import pytest
+
+from rankshift_assets.engine.versioned import Versioned
+from rankshift_assets_tests.code_lock import LOCK, Package, forgotten, package_files
+
+FILES = package_files()
+TODAY = Package(FILES).entries()
+LEARNERS = {name for name in TODAY if name.startswith("learners.")}
+TRAINING = {"assets.TrialStep", "assets.FitStep", "assets.PlaceboStep"}
+
+
+def moved(path, old, new):
+    text = FILES[f"rankshift_assets/{path}"]
+    assert old in text
+    return set(forgotten(TODAY, Package(FILES | {f"rankshift_assets/{path}": text.replace(old, new)}).entries()))
+
+
+def test_the_lock_is_current():
+    assert json.loads(LOCK.read_text()) == TODAY, "run `make lock`"
+
+
+def test_every_class_that_does_work_has_a_version_of_its_own():
+    import rankshift_assets.pipeline.graph  # noqa: F401
+
+    kinds = [Versioned]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    leaves = [kind for kind in kinds if not kind.__subclasses__() and kind.__module__.startswith("rankshift_assets.")]
+    assert len(leaves) > 30
+    assert {f"{kind.__module__.split('.')[-2]}.{kind.__name__}" for kind in leaves} <= set(TODAY)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "among", "never"),
+    [
+        ("keys/eras.py", "days=31", "days=32", {"tables.Cases"}, TRAINING | LEARNERS),
+        ("features/checks.py", "= 0.95", "= 0.9", {"assets.SummaryStep"}, TRAINING | LEARNERS),
+        ("designs/checks.py", "sides > 1", "sides > 2", {"assets.SplitsStep"}, TRAINING | LEARNERS),
+        ("training/preprocessing.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"assets.SummaryStep"}),
+        ("learners/networks/lstm.py", "batch_first=True", "batch_first=False", {"learners.LSTM"}, {"learners.TFT"}),
+        ("sources/mimic/sql/weight.sql", "SELECT", "SELECT DISTINCT", {"mimic.StaticPredictors"}, TRAINING),
+        ("report/report.css", "{", "{ color: red;", {"assets.ReportStep"}, TRAINING),
+    ],
+)
+def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
+    found = moved(path, old, new)
+    assert among <= found
+    assert not found & never
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("designs/shuffled.py", "are shuffled apart", "are dealt apart"),
+        ("designs/sizes.py", "Every split needs", "A split must have"),
+        ("sources/mimic/sql/rejected.sql", "-- Rows inside", "-- Lines within"),
+        ("learners/catalogue.py", '"mlp": neural.MLP,', '"mlp": neural.MLP, "again": neural.MLP,'),
+        ("pipeline/assets/models.py", "with its risks", "with risks"),
+    ],
+)
+def test_wording_and_a_new_algorithm_move_nothing(path, old, new):
+    assert moved(path, old, new) == set()
+
+
+def test_moving_a_file_moves_nothing():
+    files = {
+        path.replace("features/grid", "features/cells"): text.replace("features.grid", "features.cells")
+        for path, text in FILES.items()
+    }
+    assert Package(files).entries() == TODAY
+
+
+def test_a_raised_version_is_not_forgotten():
+    locked = {"a": {"version": 1, "code": "x"}, "b": {"version": 1, "code": "x"}}
+    assert forgotten(locked, {"a": {"version": 2, "code": "y"}, "b": {"version": 1, "code": "y"}}) == ["b"]
