@@ -1,6 +1,7 @@
 """How often the verdict and the placebo test are wrong, on simulated data with a known truth."""
 
 import argparse
+import functools
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
@@ -15,8 +16,9 @@ from rankshift_assets.analysis.metrics import Measures, score
 from rankshift_assets.analysis.regret import Standing, decide, standings
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_noise
 from rankshift_assets.analysis.time_effect import LEVEL, placebo_p
-from rankshift_assets.designs import split_cohort
-from rankshift_assets.learners.catalogue import contenders
+from rankshift_assets.designs.in_time import Temporal
+from rankshift_assets.designs.shuffled import Placebo
+from rankshift_assets.learners.algorithms import algorithms, own_code
 from rankshift_assets.study.keys import Study
 from rankshift_assets.training import fitting, tuning
 
@@ -80,7 +82,7 @@ def tied_run(run, distance):
 
             found[name, seeds] = {
                 "worse": worse(ours, pick),
-                "best set holds it": standings(ours)[pick]["in_best_set"],
+                "best set holds it": standings(ours, "temporal")[pick].in_best_set,
                 "worse, noisiest picked": worse(ours, sds.argmax()),
                 "worse, pooled SD alone": worse(plain, pick),
             }
@@ -103,25 +105,29 @@ def small_cohort(shift, rng):
     return cohort, pd.DataFrame(x, columns=list("abcdef")).assign(case_id=range(COHORT))
 
 
+@functools.cache
 def fast_algorithms():
-    algorithms = [
+    entries = [
         "logistic_regression",
         {"name": "lightgbm", "space": {"learning_rate": 0.2, "num_leaves": 6, "rounds": 40, "feature_fraction": 1.0}},
         {"name": "qda", "class": "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis"},
         {"name": "naive_bayes", "class": "sklearn.naive_bayes.GaussianNB"},
     ]
-    keys = {"name": "x", "source": {"kind": "mimic-iv", "path": "."}, "algorithms": algorithms, "budget": "quick"}
-    return [(each, tuning.propose(each.space, [], "auprc")) for each in contenders(Study(**keys), hourly=False)]
+    keys = {"name": "x", "source": {"kind": "mimic-iv", "path": "."}, "algorithms": entries, "budget": "quick"}
+    study = Study(**keys)
+    return [
+        (each, tuning.propose(each.space, [], "auprc")) for each in algorithms(study, own_code(study), hourly=False)
+    ]
 
 
 def placebo_run(run, shift):
     cohort, features = small_cohort(shift, np.random.default_rng([2, SHIFTS.index(shift), run]))
-    algorithms, measures, scores = fast_algorithms(), Measures(cohort["outcome"].mean()), []
-    for design in ["temporal", *(f"placebo_{number}" for number in range(1, PLACEBOS + 1))]:
-        data = fitting.prepare(features, None, split_cohort(cohort, design, run), cohort)
+    measures, scores = Measures(cohort["outcome"].mean()), []
+    for design in [Temporal(), *(Placebo(run, number) for number in range(1, PLACEBOS + 1))]:
+        data = fitting.prepare(features, None, design.split(cohort), cohort)
         outcome, row = cohort["outcome"].to_numpy()[data.case_id["test"]], []
-        for contender, params in algorithms:
-            learner = contender.build(params, 0, 1)
+        for algorithm, params in fast_algorithms():
+            learner = algorithm.build(params, 0, 1)
             learner.fit(data.train, data.validation)
             row.append(score(outcome, learner.predict(data.test), measures)["auprc_at_reference"])
         scores.append(row)

@@ -88,11 +88,11 @@ def plain_booster(study, out, name):
         data = fitting.prepare(*tables, store.get(graph.data.cohort).frame("cohort"))
         train, validation = ((part.inputs.matrix(), part.outcome) for part in (data.train, data.validation))
         search = optuna.create_study(direction="maximize")
-        for trial in tuned["trials"]:
-            model = _wrapper(name, trial["params"], TUNING_SEED, train, validation)
+        for trial in tuned.trials:
+            model = _wrapper(name, trial.params, TUNING_SEED, train, validation)
             search.tell(search.ask(), average_precision_score(validation[1], model.predict_proba(validation[0])[:, 1]))
         for seed in range(project.study.budget.seeds):
-            _wrapper(name, tuned["best_hyperparameters"], seed, train, validation).predict_proba(data.test.matrix())
+            _wrapper(name, tuned.best_hyperparameters, seed, train, validation).predict_proba(data.test.matrix())
     return time.perf_counter() - started
 
 
@@ -140,7 +140,7 @@ def paper(folder, in_full=()):
     budget, hours = PRESETS["paper"], {}
     fits = len(DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
     study, out = _fresh(folder, budget={"preset": "paper", "trials": 1})
-    names = [each.name for each in sorted(_open(study, out)[1].contenders, key=lambda each: -each.learner.cost)]
+    names = [each.name for each in sorted(_open(study, out)[1].algorithms, key=lambda each: -each.learner.cost)]
     for name, tuned in zip(names, _make_all(study, out, [f"tuning/{name}/random" for name in names]), strict=True):
         seconds = tuned.result.cpu_seconds
         hours[name] = seconds * fits / 3600

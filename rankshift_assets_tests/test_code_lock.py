@@ -34,6 +34,7 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
     assert {f"{kind.__module__.split('.')[-2]}.{kind.__name__}" for kind in leaves} <= set(TODAY)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "old", "new", "among", "never"),
     [
@@ -52,6 +53,7 @@ def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
     assert not found & never
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [

@@ -14,6 +14,8 @@ from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
 
+pytestmark = pytest.mark.slow
+
 
 def materialise(local, asset, **how):
     """Runs one asset in Dagster, after making what it needs without."""

@@ -10,6 +10,7 @@ from rankshift_assets.orchestration import runs, schedule
 from rankshift_assets.sources import release
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
+pytestmark = pytest.mark.slow
 STATUS = dg.DagsterRunStatus
 
 

@@ -9,7 +9,8 @@ from rankshift_assets.learners.networks.batch import Batch, Shape, StateHead
 class LSTM(nn.Module):
     def __init__(self, shape: Shape, *, d_hidden: int, n_layers: int, dropout: float) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(2 * shape.n_signals, d_hidden, n_layers, batch_first=True, dropout=dropout * (n_layers > 1))
+        between_layers = dropout if n_layers > 1 else 0.0
+        self.lstm = nn.LSTM(2 * shape.n_signals, d_hidden, n_layers, batch_first=True, dropout=between_layers)
         # The forget gates start open, so that the first hours reach the last state.
         for name, bias in self.lstm.named_parameters():
             if name.startswith("bias_ih"):
