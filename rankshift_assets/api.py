@@ -51,6 +51,12 @@ class Results:
         return self.summary["verdict"]
 
     @property
+    def answer(self) -> dict[str, Any]:
+        if "answer" not in self.summary:
+            raise InputError("These results have no answer: they are a preview, or from before there was one.")
+        return self.summary["answer"]
+
+    @property
     def hourly(self) -> Hourly:
         if self.path is None or not (self.path / "hourly.npz").exists():
             raise InputError("These results have no hourly tensor.")

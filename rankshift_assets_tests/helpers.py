@@ -39,7 +39,7 @@ def made_up_cases(count=900, seed=0):
 
 
 def write_study(folder, /, cases=None, source=None, **keys):
-    """A study file of two fast algorithms. `cases` is written unless the folder already has them."""
+    """A study of two fast algorithms and one forward split. `cases` is written unless the folder has them."""
     folder.mkdir(parents=True, exist_ok=True)
     if cases is not None or not (folder / "cases.csv").exists():
         (made_up_cases() if cases is None else cases).to_csv(folder / "cases.csv", index=False)
@@ -49,6 +49,7 @@ def write_study(folder, /, cases=None, source=None, **keys):
         "source": tables | {"predictors": ["age", "pressure", "ward"]} | (source or {}),
         "eras": ERAS,
         "algorithms": ["logistic_regression", "lightgbm"],
+        "designs": {"forward": False},
         "budget": {"preset": "quick", "trials": 2, "seeds": 2},
         "analysis": {"resamples": 200},
     } | keys

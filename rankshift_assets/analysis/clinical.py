@@ -7,7 +7,7 @@ import pandas as pd
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.metrics import Measures, benefit_of_each_case
-from rankshift_assets.analysis.resampling import Bootstrap, Interval, Resampled, interval
+from rankshift_assets.analysis.resampling import Bootstrap, Interval, Resampled
 from rankshift_assets.engine.results import Real, Result
 
 RISK_GRID = np.arange(1, 100) / 100
@@ -104,9 +104,7 @@ def _calibration_curve(fits: list[pd.DataFrame]) -> CalibrationCurve:
 
 
 def _of(resampled: Resampled, design: str, algorithm: str, metrics: tuple[str, ...]) -> dict[str, Interval]:
-    found = {metric: resampled[design][metric] for metric in metrics}
-    at = found[metrics[0]].algorithms.index(algorithm)
-    return {metric: interval(each.value[at], each.draws[:, at]) for metric, each in found.items()}
+    return {metric: resampled[design][metric].interval_of(algorithm) for metric in metrics}
 
 
 def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[ClinicalMeasures]:

@@ -14,6 +14,10 @@ LABELS = {
     "auprc_over_prevalence": "AUPRC over prevalence",
 }
 UNRANKED = ("observed_over_expected",)
+CAUGHT = "positives_caught"
+# For a good model of an outcome that one case in ten has, these are about the same loss.
+MARGINS = {"auprc": 0.02, "auroc": 0.01, "brier": 0.002}
+NET_BENEFIT_MARGIN = 0.002
 
 
 def label(metric: str) -> str:
@@ -25,6 +29,15 @@ def sign(metric: str) -> int:
     return -1 if metric == "brier" else 1
 
 
+def default_margin(metric: str) -> float:
+    return NET_BENEFIT_MARGIN if metric.startswith("net_benefit") else MARGINS[metric]
+
+
+def by_chance(metric: str, prevalence: float) -> float:
+    """The score of giving every case the prevalence as its risk."""
+    return {"auprc": prevalence, "auroc": 0.5, "brier": prevalence * (1 - prevalence)}[metric]
+
+
 def benefit_of_each_case(outcome: np.ndarray, risk: np.ndarray, threshold: float) -> np.ndarray:
     """Its mean is the net benefit, TP/n - FP/n * t/(1 - t) (Vickers and Elkin 2006)."""
     return (risk >= threshold) * (outcome - (1 - outcome) * threshold / (1 - threshold))
@@ -34,6 +47,8 @@ def benefit_of_each_case(outcome: np.ndarray, risk: np.ndarray, threshold: float
 class Measures:
     reference_prevalence: float
     thresholds: Sequence[float] = ()
+    alert_rate: float | None = None
+    """If given, also the positives that are caught by flagging this share of the cases, as a share of all cases."""
 
 
 class Scorer:
@@ -75,7 +90,12 @@ class Scorer:
         auprc = average_precision(false)
         outranked = np.einsum("gs,gs->s", hits, false - tied / 2 if self.any_tied else false)
         expected, squared_error, *benefits = self.by_case @ weights
-        return {
+        caught = {}
+        if self.measures.alert_rate:
+            # Where the alerts run out among tied risks, each of those cases has the same chance of one.
+            left = self.measures.alert_rate * cases - (true - hits) - (false - tied)
+            caught[CAUGHT] = (hits * (left / np.maximum(hits + tied, 1e-300)).clip(0, 1)).sum(0) / cases
+        return caught | {
             "auprc": auprc,
             "auroc": 1 - outranked / (positives * negatives),
             "brier": squared_error / cases,

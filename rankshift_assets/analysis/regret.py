@@ -1,4 +1,4 @@
-"""How far each algorithm may lie behind the best, by simultaneous bounds on its gaps to all others."""
+"""How far each algorithm may lie behind the best, by bounds on its gaps to all others."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -40,6 +40,7 @@ def standardised(errors: np.ndarray, se: np.ndarray) -> np.ndarray:
 class Standing:
     """One algorithm against each rival: `gap` is the rival's score less its own, and `z` that gap's bootstrap error."""
 
+    rivals: list[str]
     gap: np.ndarray
     se: np.ndarray
     z: np.ndarray
@@ -51,10 +52,19 @@ class Standing:
         gap = np.delete(estimates.value - estimates.value[at], at).round(DIGITS)
         draws = np.delete(estimates.draws - estimates.draws[:, [at]], at, axis=1)
         se = draws.std(0, ddof=1).round(DIGITS)
-        return cls(gap, se, standardised(draws - gap, se))
+        return cls([name for name in estimates.algorithms if name != algorithm], gap, se, standardised(draws - gap, se))
 
     def _reach(self, z: np.ndarray) -> np.ndarray:
+        """For all rivals at once, since any of them could lead by luck."""
         return np.quantile(z.max(1), CONFIDENCE) * self.se
+
+    def _upper_bounds(self) -> np.ndarray:
+        """Each by itself. Their largest fails only if that of the truly best rival does, so none is corrected."""
+        return self.gap + np.quantile(-self.z, CONFIDENCE, axis=0) * self.se
+
+    def furthest_rival(self) -> str:
+        """The one that may lie furthest ahead."""
+        return self.rivals[self._upper_bounds().argmax()]
 
     def regret(self) -> Regret:
         """Each bound is one-sided. The estimate is a maximum of noisy gaps, and so too large on average."""
@@ -62,7 +72,7 @@ class Standing:
         return Regret(
             estimate=max(0.0, self.gap.max()),
             lower=max(0.0, (self.gap - self._reach(self.z)).max()),
-            upper=max(0.0, (self.gap + self._reach(-self.z)).max()),
+            upper=max(0.0, self._upper_bounds().max()),
             se_of_top_gap=self.se[nearest],
             smallest_detectable_gap=self._reach(self.z)[nearest],
         )

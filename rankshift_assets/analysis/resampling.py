@@ -1,7 +1,7 @@
 """The bootstrap over patients, with the noise between seeds added."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,12 @@ DIGITS = 12
 """Scores that agree to this many decimals are tied: the rest is the order of a sum."""
 
 
+class Interval(Result):
+    estimate: Real
+    low: Real
+    high: Real
+
+
 @dataclass(frozen=True)
 class Estimates:
     """One metric under one design: each algorithm's mean over seeds, and (resamples, algorithms) draws of it."""
@@ -25,19 +31,31 @@ class Estimates:
     algorithms: list[str]
     value: np.ndarray
     draws: np.ndarray
+    seed_error: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    """The part of each draw that stands for the noise between seeds."""
+    by_seed: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    """(algorithms, seeds)"""
+
+    @property
+    def case_error(self) -> np.ndarray:
+        return self.draws - self.seed_error - self.value
 
     def times(self, factor: int) -> "Estimates":
-        return Estimates(self.algorithms, factor * self.value, factor * self.draws)
+        arrays = (self.value, self.draws, self.seed_error, self.by_seed)
+        return Estimates(self.algorithms, *(factor * array for array in arrays))
+
+    def interval_of(self, algorithm: str) -> Interval:
+        at = self.algorithms.index(algorithm)
+        return interval(self.value[at], self.draws[:, at])
+
+    def best_first(self) -> list[str]:
+        """More must be better. Ties go by the alphabet."""
+        value = dict(zip(self.algorithms, self.value, strict=True))
+        return sorted(self.algorithms, key=lambda name: (-value[name], name.casefold()))
 
 
 Resampled = dict[str, dict[str, Estimates]]
 """By design, then by metric."""
-
-
-class Interval(Result):
-    estimate: Real
-    low: Real
-    high: Real
 
 
 class Resampling(Result):
@@ -142,7 +160,10 @@ class Bootstrap:
             resampled[design], noise_seed = {}, self.rng.integers(2**32)
             for metric, values in test.score(np.ones((len(self.patients), 1))).items():
                 # One seed for all metrics, so that asking for another threshold changes no other interval.
-                noise = seed_noise(values[..., 0], resamples, np.random.default_rng(noise_seed))
+                by_seed = values[..., 0]
+                noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
                 draws = np.concatenate([block[metric] for block in blocks[design]]) + noise
-                resampled[design][metric] = Estimates(test.algorithms, values[..., 0].mean(1).round(DIGITS), draws)
+                resampled[design][metric] = Estimates(
+                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed
+                )
         return resampled

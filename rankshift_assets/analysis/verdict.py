@@ -3,7 +3,7 @@
 import pandas as pd
 
 from rankshift_assets.analysis.extra_designs import ExtraDesigns, extra_designs
-from rankshift_assets.analysis.metrics import sign
+from rankshift_assets.analysis.metrics import default_margin, sign
 from rankshift_assets.analysis.prevalence import Changes
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking, leaders
 from rankshift_assets.analysis.regret import Decision, Place, Regret, Standing, decide, standings
@@ -69,13 +69,13 @@ def judge(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metri
 
 
 def judgement(
-    ranking: Ranking, changes: Changes, resampled: Resampled, margin: float, placebo: PlaceboTest | None
+    ranking: Ranking, changes: Changes, resampled: Resampled, margin: float | None, placebo: PlaceboTest | None
 ) -> Judgement:
     metric, on_gaps = ranking.metric, gap_metric(ranking.metric)
     test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
     places = {design: standings(resampled[design][metric].times(sign(metric)), design) for design in MAIN_DESIGNS}
     verdict = Verdict(
-        **dict(judge(picking, test, resampled, metric, margin)),
+        **dict(judge(picking, test, resampled, metric, margin or default_margin(metric))),
         picked_on="validation" if ranking.validation_scores else "test",
         gap_metric=on_gaps,
         bootstrap_p=bootstrap_screen(resampled["random"][on_gaps], resampled["temporal"][on_gaps]),
@@ -88,6 +88,8 @@ def judgement(
     others = [name for name in resampled["random"] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
     return Judgement(
         verdict=verdict,
-        secondary_verdicts=[judge(picking, test, resampled, name, margin) for name in others if name != metric],
+        secondary_verdicts=[
+            judge(picking, test, resampled, name, default_margin(name)) for name in others if name != metric
+        ],
         extra_designs=extra_designs(picking, test, resampled, metric),
     )

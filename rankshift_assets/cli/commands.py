@@ -23,11 +23,12 @@ def commands() -> None:
 
 @commands.command()
 @out_folder
-def demo(out: Path) -> None:
-    """Run the whole study on a small synthetic release."""
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of the synthetic patients.")
+def demo(out: Path, seed: int) -> None:
+    """Run the whole study on a small synthetic release with a planted truth."""
     from rankshift_assets.cli.run import run_demo
 
-    run_demo(out)
+    run_demo(out, seed)
 
 
 @commands.command()
@@ -102,7 +103,11 @@ def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
 @click.option("--name", default="comparison", show_default=True, help="The folder's name within --out.")
 @out_folder
 @click.option("--metric", help="auprc (the default), auroc or brier.")
-@click.option("--margin", type=float, help="The largest regret that is good enough.  [default: 0.02]")
+@click.option(
+    "--margin",
+    type=float,
+    help="The largest regret that is good enough. By default 0.02, 0.01 for auroc, 0.002 for brier.",
+)
 @click.option("--reference-prevalence", type=float, help="By default, that of the cases in the file.")
 def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
     """Rank and judge predictions that were made elsewhere."""
@@ -117,7 +122,9 @@ def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
 @click.option("--patients", type=click.IntRange(1, 1_000_000), default=4000, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--release", "label", default="synthetic", show_default=True, help="The release's name, such as 3.2.")
-@click.option("--shift", type=click.Choice(["none", "prevalence", "concept"]), default="concept", show_default=True)
+@click.option(
+    "--shift", type=click.Choice(["none", "prevalence", "concept", "reversal"]), default="concept", show_default=True
+)
 @click.option("--full-density", is_flag=True, help="Add unused rows until a stay has as many rows as in MIMIC-IV.")
 def synth(folder: Path, patients: int, **options: Any) -> None:
     """Write a synthetic release in MIMIC-IV's layout."""

@@ -10,6 +10,7 @@ import rich.table
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.engine.results import Json, Result, plain
 from rankshift_assets.report import tables
+from rankshift_assets.report.answer import Answer, pooled_scores
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.methods import SYNTHETIC, first_few
 from rankshift_assets.report.results import StudyResults, read_results
@@ -72,15 +73,28 @@ def _side_by_side(results: StudyResults) -> Table:
     return Table(f"Test {label(results.metric)}: mean and SD over seeds", rows)
 
 
+def _show_answer(answer: Answer) -> None:
+    console().print(f"\n{answer.headline}", style="bold")
+    for warning in answer.warnings:
+        console().print(f"Warning: {warning.text}")
+    for part in answer.parts:
+        console().print(f"\n{part.title}", style="bold")
+        console().print(" ".join(part.sentences))
+    console().print(f"\n{answer.terms}", style="dim")
+
+
 def show_results(published: Path) -> None:
     results = read_results(published)
     show_heading(results.study.name, results.source)
-    for build in (_side_by_side, tables.reference_scores, tables.findings):
+    _show_answer(results.the_answer)
+    for build in (pooled_scores, _side_by_side, tables.reference_scores, tables.findings):
         show(build(results))
-    console().print(f"\nVerdict: {results.verdict.result}. {HEADLINES[results.verdict.result]}.", style="bold")
+    result = results.verdict.result
+    console().print(f"\nVerdict: {result}. {HEADLINES[result]}, judged on the test era alone.", style="bold")
     print("\n".join([*results.sentences, *ties(results.verdict), ""]))
     if left_out := results.study.left_out:
         print(f"The sequence models ({', '.join(left_out)}) were left out, as the source has no measurements.")
     if results.cohort:
         show_warnings([warning.problems for warning in results.cohort.warnings])
+    print(f"Answer: {results.the_answer.headline}")
     print(f"Report: {published / 'report.html'}")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rankshift_assets.analysis.metrics import label
 from rankshift_assets.cli.console import show_heading, show_records, show_warnings
 from rankshift_assets.engine.results import plain
 from rankshift_assets.orchestration.job import definitions
@@ -48,6 +49,19 @@ def _show_training(found: Plan) -> None:
         )
 
 
+def _show_evidence(found: Plan) -> None:
+    expected, (low, high) = found.evidence, found.evidence.smallest_gaps
+    periods = "one period" if expected.periods == 1 else f"{expected.periods} periods"
+    print(
+        f"\nThe answer will rest on {periods} with about {expected.positives:,} positives. The smallest gap in"
+        f" {label(expected.metric)} that could be shown is roughly {low:.2g} to {high:.2g}; the margin is"
+        f" {expected.margin:g}. This is rough: it supposes models with an AUROC of 0.8 whose scores are much alike, or"
+        " less so, and leaves out the noise between seeds."
+    )
+    if low > expected.margin:
+        print("So unless one algorithm is far ahead, expect the random split's pick to be left unsettled.")
+
+
 def plan(path: Path, out: Path) -> None:
     project = Project(load_study(path), out)
     definitions([project])
@@ -57,3 +71,4 @@ def plan(path: Path, out: Path) -> None:
     show_records("Steps", found.steps)
     _show_input(found)
     _show_training(found)
+    _show_evidence(found)

@@ -1,15 +1,17 @@
 """`run`, `demo` and `ui`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from rankshift_assets.cli.console import show_heading, show_records, show_results, show_warnings
+from rankshift_assets.cli.console import console, show_heading, show_records, show_results, show_warnings
 from rankshift_assets.cli.progress import Terminal
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration import server
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.report.results import read_results
 from rankshift_assets.study.loading import load_study
 
 
@@ -28,27 +30,33 @@ def _show_preview(store: Store, finished: Finished) -> None:
 
 
 def _show_study(store: Store, finished: Finished) -> None:
+    show_results(finished.published)
     moved = store.get(finished.graph.release_comparison).result
     if moved.compared_with:
         show_records(f"Since release {moved.compared_with}. {moved.note}", moved.facts)
         show_records("Scores and ranks, before and after", moved.scores)
-    show_results(finished.published)
 
 
-def run(path: Path, out: Path, until: str | None = None) -> None:
+def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:
     project = Project(load_study(path), out)
     finished = run_study(project, until, Terminal())
     show = _show_preview if until else _show_study
     show(project.folder.store, finished)
+    closing(finished.published)
     if finished.placebos.trained or finished.placebos.reused:
         print(f"placebos: {finished.placebos.trained} trained, {finished.placebos.reused} reused")
     print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
 
 
-def run_demo(out: Path) -> None:
+def _show_planted(published: Path) -> None:
+    found = demo.found_the_truth(read_results(published).the_answer)
+    console().print(f"\n{demo.PLANTED} {'The study found this.' if found else 'The study did not find this.'}\n")
+
+
+def run_demo(out: Path, seed: int = 0) -> None:
     Project(demo.study(out), out).folder.create()
     print(f"The demo runs on {demo.PATIENTS:,} synthetic patients, and takes a few minutes.", file=sys.stderr)
-    run(demo.write(out), out)
+    run(demo.write(out, seed), out, closing=_show_planted)
 
 
 def ui(paths: list[Path], out: Path, port: int) -> None:

@@ -1,5 +1,6 @@
 """From a study's `designs` to the designs that are tuned, fitted and ranked."""
 
+from rankshift_assets.designs.forward import Forward
 from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.shuffled import PastRandom, Random
@@ -7,7 +8,18 @@ from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.study.keys import DesignKeys
 
 
+def wants_forward(keys: DesignKeys) -> bool:
+    """Several rolling splits are pooled in their place."""
+    return keys.forward and keys.rolling < 2
+
+
+def forward_designs_of(keys: DesignKeys, periods: int) -> list[Design]:
+    """They share one tuning, that of the first."""
+    return [Forward(keys.split_seed, number) for number in range(1, periods + 1)] if wants_forward(keys) else []
+
+
 def designs_of(keys: DesignKeys) -> list[Design]:
+    """Those that are each tuned afresh."""
     designs = [Random(keys.split_seed), Temporal()]
     designs += [Random(keys.split_seed, number) for number in range(1, keys.random_repeats + 1)]
     if keys.past_random:

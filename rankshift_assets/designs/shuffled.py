@@ -8,7 +8,7 @@ from rankshift_assets.designs.interface import SPLITS, Design
 RANDOM_SHARES = (0.70, 0.15, 0.15)
 
 
-def _generator(seed: int, number: int, kind: str) -> np.random.Generator:
+def generator(seed: int, number: int, kind: str) -> np.random.Generator:
     return np.random.default_rng([seed, number, *kind.encode()])
 
 
@@ -18,7 +18,7 @@ def _patients(cohort: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _at_random(cohort: pd.DataFrame, shares: tuple[float, ...], rng: np.random.Generator) -> pd.Series:
+def at_random(cohort: pd.DataFrame, shares: tuple[float, ...], rng: np.random.Generator) -> pd.Series:
     """Patients with and without a positive case are shuffled apart, and each line is cut at the shares of its cases."""
     patients = _patients(cohort)
     patients = patients.iloc[rng.permutation(len(patients))]
@@ -41,7 +41,7 @@ class Random(Design):
         return f"random_{self.number}" if self.number else "random"
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
-        return _at_random(cohort, RANDOM_SHARES, _generator(self.split_seed, self.number, "random"))
+        return at_random(cohort, RANDOM_SHARES, generator(self.split_seed, self.number, "random"))
 
 
 class PastRandom(Design):
@@ -58,7 +58,7 @@ class PastRandom(Design):
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         past = cohort[cohort["era"] != "test"]
-        sides = _at_random(past, RANDOM_SHARES[:2], _generator(self.split_seed, 0, "past_random"))
+        sides = at_random(past, RANDOM_SHARES[:2], generator(self.split_seed, 0, "past_random"))
         return sides.reindex(cohort.index, fill_value="test")
 
 
@@ -75,6 +75,6 @@ class Placebo(Design):
         return f"placebo_{self.number}"
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
-        rng = _generator(self.split_seed, self.number, "placebo")
+        rng = generator(self.split_seed, self.number, "placebo")
         alike = _patients(cohort).groupby(["cases", "positives"])["era"]
         return cohort["patient_id"].map(alike.transform(lambda eras: rng.permutation(eras.to_numpy())))

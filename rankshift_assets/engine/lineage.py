@@ -18,7 +18,7 @@ def _facts(manifest: Json, wanted: Sequence[str]) -> Json:
 
 
 def _title(manifest: Json) -> str:
-    part = f"seed {manifest['part']}" if manifest["part"].isdigit() else manifest["part"]
+    part = f"seed {manifest['part']}" if manifest["part"][:1].isdigit() else manifest["part"]
     return f"{manifest['asset']} ({part})" if part else manifest["asset"]
 
 

@@ -17,9 +17,10 @@ class Diverged(ArithmeticError):
 class Inputs:
     """Imputed and scaled predictors.
 
-    `numeric` is (cases, numbers). `codes` is (cases, categorical columns): 1 to `levels[column]`, or 0 for a category
-    that training did not see. For a sequence model these two hold the static predictors, `values` is
-    (cases, hours, signals), and `mask` is true where a value was observed; the other values are 0.
+    `numeric` is (cases, numbers). `codes` is (cases, categorical columns), from 1 to `levels[column]`. `missing` is
+    (cases, indicators): whether the number at position `missing_of[indicator]` was imputed. For a sequence model
+    these hold the static predictors, `values` is (cases, hours, signals), and `mask` is true where a value was
+    observed; the other values are 0.
     """
 
     numeric: np.ndarray
@@ -27,6 +28,8 @@ class Inputs:
     levels: tuple[int, ...]
     values: np.ndarray | None = None
     mask: np.ndarray | None = None
+    missing: np.ndarray | None = None
+    missing_of: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numeric)
@@ -39,9 +42,10 @@ class Inputs:
         return self[np.arange(len(self))]
 
     def matrix(self) -> np.ndarray:
-        """The numbers beside one-hot categories."""
+        """The numbers, the one-hot categories, and the indicators of what was missing."""
         one_hot = [self.codes[:, [at]] == np.arange(1, count + 1) for at, count in enumerate(self.levels)]
-        return np.hstack([self.numeric, *one_hot], dtype=np.float32)
+        indicators = [] if self.missing is None else [self.missing]
+        return np.hstack([self.numeric, *one_hot, *indicators], dtype=np.float32)
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ def _make(project: Project, asset: str, context: dg.AssetExecutionContext) -> tu
         for step in graph.assets.get(asset, [])
         if step.partition is None or step.partition in context.partition_keys
     ]
+    if not steps and graph.is_idle(asset):
+        return graph, []
     if not steps:
         raise InputError("The study file has changed since it was loaded. Reload the definitions.")
     # The scan takes long, so a run from the UI that goes on to the splits first looks whether they can be made.
@@ -96,6 +98,9 @@ def _materialise(
         if error.errno != errno.ENOSPC:
             raise
         raise dg.Failure("The disk is full. Free some space and run again; finished work is kept.") from None
+    if not steps:
+        yield dg.MaterializeResult(metadata={"note": "The cohort has no earlier period with enough cases to judge."})
+        return
     shown = {}
     for seed in dict.fromkeys(step.partition for step in steps):
         found = metadata(project, graph, [step for step in steps if step.partition == seed])

@@ -35,20 +35,20 @@ def _records(rows: list[Json]) -> dg.MetadataValue:
     )
 
 
-def _image(name: str, plot: Plot, *, synthetic: bool) -> dg.MetadataValue:
+def _image(plot: Plot, *, synthetic: bool) -> dg.MetadataValue:
     from rankshift_assets.report.style import render
 
     image = render(plot.draw, "png", synthetic=synthetic)["png"]
-    return dg.MetadataValue.md(f"![{name}](data:image/png;base64,{base64.b64encode(image).decode()})")
+    return dg.MetadataValue.md(f"![{plot.name}](data:image/png;base64,{base64.b64encode(image).decode()})")
 
 
-def _value(name: str, value: Any, *, synthetic: bool) -> Any:
+def _value(value: Any, *, synthetic: bool) -> Any:
     """None where there is nothing to show."""
     match value:
         case [] | Table(rows=[]):
             return None
         case Plot():
-            return _image(name, value, synthetic=synthetic)
+            return _image(value, synthetic=synthetic)
         case Table():
             return _records([dict(zip(value.header, row, strict=True)) for row in value.text])
         case [dict(), *_]:
@@ -92,7 +92,7 @@ def metadata(project: Project, graph: Graph, steps: list[Asset]) -> Json:
     if step.traced:
         manifests = store.lineage([step])
         shown["lineage"] = describe(manifests[-1:], manifests, lineage_facts())
-    found = {name: _value(name, value, synthetic=graph.release.synthetic) for name, value in shown.items()}
+    found = {name: _value(value, synthetic=graph.release.synthetic) for name, value in shown.items()}
     if files := table_files(store, steps):
         found |= _schema(files)
     found |= _origin(graph, step, entry)

@@ -34,7 +34,9 @@ class StoreIOManager(dg.IOManager):
         """The store has written it by now, whole or not at all."""
 
     def load_input(self, context: dg.InputContext) -> Any:
-        steps = _graph(self.project, self.run).assets["/".join(context.asset_key.path[1:])]
+        asset = "/".join(context.asset_key.path[1:])
+        if not (steps := _graph(self.project, self.run).assets.get(asset)):
+            raise dg.Failure(f"The study as it stands makes no '{asset}'.")
         if context.has_asset_partitions:
             steps = [step for step in steps if step.partition in context.asset_partition_keys]
         try:

@@ -69,7 +69,7 @@ def run_study(project: Project, until: str | None = None, observer: Observer | N
     with alone(project, observer), open_instance(project.folder.out) as instance:
         close_dead_runs(instance)
         observer.say("Checking the source's files.")
-        graph = graph_of_run(project.snapshot_of_run(name))
+        graph = graph_of_run(project.snapshot_of_run(name, with_models=until is None))
         for reason in graph.release.passed_over:
             observer.say(f"Using release {graph.release.label}, as a newer one is not ready. {reason}")
         assets, launcher = graph.until(until), Launcher(project, graph, instance)

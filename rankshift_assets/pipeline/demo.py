@@ -1,10 +1,12 @@
-"""The demo: a small synthetic release, and a study of it."""
+"""The demo: a small synthetic release with a planted truth, and a study of it."""
 
+import json
 from pathlib import Path
 
 import yaml
 from filelock import FileLock
 
+from rankshift_assets.report.answer import Answer
 from rankshift_assets.study.keys import Study
 
 NAME, PATIENTS = "demo", 4000
@@ -14,21 +16,37 @@ name: {NAME}
 source:
   kind: mimic-iv
   path: release
-budget: quick
+budget: {{preset: quick, trials: 2}}
 """
+PLANTED = (
+    "The planted truth: until 2016, patients whose sodium is far from normal, high or low, die far more often than"
+    " others; from 2017 they die less often. A random split mixes the years, and rewards the algorithms that learn such"
+    " a rule. Trained on the past alone, those learn the wrong one. So the random split's pick should be behind the"
+    " best on later patients."
+)
 
 
 def study(out: Path) -> Study:
     return Study.model_validate(yaml.safe_load(STUDY_FILE), context={"folder": out.expanduser().resolve() / NAME})
 
 
-def write(out: Path) -> Path:
-    """Write the release and the study file unless they are there, and return the study file."""
-    from rankshift_assets.sources.synthetic.release import write_release
+def write(out: Path, seed: int | None = None) -> Path:
+    """Write the release and the study file unless they are there, and return the study file.
+
+    With a seed, a release of other patients is replaced.
+    """
+    from rankshift_assets.sources.synthetic.release import SYNTHETIC_MARKER, write_release
 
     folder = out.expanduser().resolve() / NAME
+    marker, wanted = folder / "release" / SYNTHETIC_MARKER, {"patients": PATIENTS, "seed": seed, "shift": "reversal"}
     with FileLock(folder / ".demo.lock"):
-        if not (folder / "demo.yaml").exists() or not (folder / "release").exists():
-            write_release(folder / "release", PATIENTS)
+        is_there = (folder / "demo.yaml").exists() and marker.exists() and not any(folder.glob("release/*/*.part"))
+        if not is_there or (seed is not None and not wanted.items() <= json.loads(marker.read_text()).items()):
+            write_release(folder / "release", PATIENTS, seed=seed or 0, shift="reversal")
+        if not (folder / "demo.yaml").exists():
             (folder / "demo.yaml").write_text(STUDY_FILE)
     return folder / "demo.yaml"
+
+
+def found_the_truth(answer: Answer) -> bool:
+    return answer.pooled is not None and answer.pooled.result == "worse"

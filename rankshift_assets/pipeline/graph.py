@@ -1,12 +1,13 @@
 """All the steps of one study on one release, by asset, each after those it needs."""
 
 import functools
+import itertools
 from pathlib import Path
 from typing import cast
 
 from pydantic import BaseModel
 
-from rankshift_assets.designs.kinds import designs_of
+from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.step import ancestry
@@ -17,10 +18,11 @@ from rankshift_assets.learners.own_code import OwnCode
 from rankshift_assets.pipeline.assets import analysis, source
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.assets.models import FitStep, PlaceboStep, TrialStep, TuningStep
+from rankshift_assets.pipeline.assets.models import FitStep, ForwardFitStep, PlaceboStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
+from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.releases import Outline
 from rankshift_assets.report.results import About
 from rankshift_assets.sources.interface import Reader, Readers
@@ -31,6 +33,8 @@ UNTIL = {
     "cohort": ("cohort",),
     "features": ("summary_features", "hourly_features", "reference_scores"),
 }
+Training = tuple[str, Algorithm, SummaryStep | HourlyStep, SplitsStep, source.CohortStep, int, bool]
+"""The fields that trials and fits share."""
 
 
 class Snapshot(BaseModel):
@@ -40,6 +44,8 @@ class Snapshot(BaseModel):
     release: Release = Release(label="not read yet")
     own_code: dict[str, OwnCode] = {}
     device: str = "cpu"
+    forward_periods: int = 1
+    """How many periods before the test era the cohort allows to be judged."""
     earlier_results: Outline | None = None
 
 
@@ -85,8 +91,12 @@ def report_sections(
     resamples = analysis.ResamplesStep(predictions, cohort, keys.reference_prevalence, keys.thresholds, keys.resamples)
     ranking = analysis.RankingStep(predictions, resamples, scores, keys.metric)
     adjustment = analysis.AdjustmentStep(predictions, resamples)
-    verdict = analysis.VerdictStep(ranking, adjustment, resamples, placebos, keys.margin)
-    return verdict, ranking, adjustment, analysis.ClinicalStep(predictions, resamples, subgroups)
+    clinical = analysis.ClinicalStep(predictions, resamples, subgroups)
+    features = data.summary if data else None
+    verdict = VerdictStep(
+        predictions, resamples, ranking, adjustment, clinical, placebos, cohort, features, scores, keys.margin
+    )
+    return verdict, ranking, adjustment, clinical
 
 
 class Graph:
@@ -99,6 +109,8 @@ class Graph:
             self.release, readers, needs_hourly=any(each.learner.hourly for each in self.algorithms)
         )
         self.splits = {design.name: SplitsStep(data.cohort, design) for design in designs_of(study.designs)}
+        forward = forward_designs_of(study.designs, snapshot.forward_periods)
+        self.forward_splits = [SplitsStep(data.cohort, design) for design in forward]
         self._placebo_splits = [
             PlaceboSplitsStep(data.cohort, Placebo(study.designs.split_seed, number))
             for number in range(1, study.budget.placebos + 1)
@@ -108,7 +120,9 @@ class Graph:
         self.placebos: list[PlaceboStep] = []
         for algorithm in self.algorithms:
             self._add_models(algorithm)
-        self.predictions = PredictionsStep(tuple(self.fits), tuple(self.tunings), tuple(self.splits.values()))
+        self.predictions = PredictionsStep(
+            tuple(self.fits), tuple(self.tunings), (*self.splits.values(), *self.forward_splits)
+        )
         self.report = self._report()
         self.release_comparison = ReleaseComparisonStep(self.report, snapshot.earlier_results)
         self.steps = with_ancestors([data.summary, self.release_comparison])
@@ -117,28 +131,30 @@ class Graph:
             self.assets.setdefault(step.asset, []).append(step)
 
     def _add_models(self, algorithm: Algorithm) -> None:
-        budget, cohort, features = self.study.budget, self.data.cohort, self.data.features(algorithm)
+        study, budget, features = self.study, self.study.budget, self.data.features(algorithm)
+
+        def on(asset: str, splits: SplitsStep) -> Training:
+            return asset, algorithm, features, splits, self.data.cohort, budget.threads, indicators
 
         def tune(asset: str, splits: SplitsStep) -> TuningStep:
-            shared = (asset, algorithm, features, splits, cohort, budget.threads, self.study.analysis.metric)
-            trial = TrialStep(*shared, number=1, last_trial=None)
+            trial = TrialStep(*on(asset, splits), study.analysis.metric, number=1, last_trial=None)
             for number in range(2, budget.trials + 1):
-                trial = TrialStep(*shared, number=number, last_trial=trial)
+                trial = TrialStep(*on(asset, splits), study.analysis.metric, number, trial)
             return TuningStep(asset, algorithm, trial)
 
-        tuned = {}
+        name, seeds, indicators = algorithm.name, range(budget.seeds), study.preprocessing.missing_indicators
+        tuned = {design: tune(f"tuning/{name}/{design}", splits) for design, splits in self.splits.items()}
         for design, splits in self.splits.items():
-            tuned[design] = tune(f"tuning/{algorithm.name}/{design}", splits)
-            asset = f"fit/{algorithm.name}/{design}"
-            for seed in range(budget.seeds):
-                self.fits.append(
-                    FitStep(asset, algorithm, features, splits, cohort, budget.threads, tuned[design], seed)
-                )
+            self.fits += [FitStep(*on(f"fit/{name}/{design}", splits), tuned[design], seed) for seed in seeds]
+        if self.forward_splits:
+            # On the earliest past, which has seen none of the periods.
+            tuned["forward"] = tune(f"tuning/{name}/forward", self.forward_splits[0])
+            for splits, seed in itertools.product(self.forward_splits, seeds):
+                self.fits.append(ForwardFitStep(*on(f"fit/{name}/forward", splits), tuned["forward"], seed))
         self.tunings += tuned.values()
-        asset = f"placebo/{algorithm.name}"
         for splits in self._placebo_splits:
-            chosen = tune(asset, splits) if budget.tune_placebos else tuned["temporal"]
-            self.placebos.append(PlaceboStep(asset, algorithm, features, splits, cohort, budget.threads, chosen, 0))
+            chosen = tune(f"placebo/{name}", splits) if budget.tune_placebos else tuned["temporal"]
+            self.placebos.append(PlaceboStep(*on(f"placebo/{name}", splits), chosen, seed=0))
 
     def _report(self) -> ReportStep:
         study, data, account = self.study, self.data, self.study.source.account(self.release)
@@ -152,12 +168,18 @@ class Graph:
             eras={era: study.eras.label(era) for era in ERAS},
             budget=study.budget,
             designs=study.designs,
+            preprocessing=study.preprocessing,
             left_out=[] if data.hourly or study.algorithms else sequence_models,
             settings=digest(settings | {"source": study.source.without_paths()}),
         )
         sections = report_sections(self.predictions, study.analysis, data, tuple(self.placebos))
         cohort = analysis.DescriptionStep(data.cohort, data.static, data.subgroups, data.measurements, data.summary)
         return ReportStep(data.release, self.predictions, sections, about, account.published, cohort, data.hourly)
+
+    def is_idle(self, asset: str) -> bool:
+        """Whether the study has this asset, but its cohort gives it nothing to do."""
+        of_periods = {f"{stage}/{each.name}/forward" for each in self.algorithms for stage in ("tuning", "fit")}
+        return asset in of_periods and wants_forward(self.study.designs) and not self.forward_splits
 
     def until(self, goal: str | None) -> dict[str, list[Asset]]:
         """The assets that `--until goal` asks for."""

@@ -5,6 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
+from rankshift_assets.analysis.metrics import default_margin
+from rankshift_assets.analysis.pooling import forward_designs
+from rankshift_assets.analysis.settling import detectable_gaps
+from rankshift_assets.designs.shuffled import RANDOM_SHARES
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.store import Store
@@ -45,6 +51,16 @@ class InputSeen(Result):
     warnings: list[list[str]]
 
 
+class Expected(Result):
+    """The evidence that the answer will rest on, and the range of the smallest gap that it could show."""
+
+    periods: int
+    positives: int
+    metric: str
+    margin: float
+    smallest_gaps: tuple[float, float]
+
+
 @dataclass(frozen=True)
 class Plan:
     release: Release
@@ -56,6 +72,7 @@ class Plan:
     outdated: list[str]
     """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
     at_once: int
+    evidence: Expected
 
     @property
     def seconds(self) -> float:
@@ -67,14 +84,14 @@ def _stage(step: Asset) -> str:
     return step.asset.partition("/")[0]
 
 
-def _make_data(project: Project, graph: Graph, store: Store) -> None:
-    """All that the trials and fits read, so that the store can tell which of them it has."""
+def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: bool) -> None:
+    """With the splits it is all that trials and fits read, so the store can then tell which of them it has."""
     data = graph.data
-    read_by_models = [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
-    for step in with_ancestors([data.summary, data.subgroups, data.reference_scores, *read_by_models]):
+    wanted: list[Asset] = [step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step]
+    if with_splits:
+        wanted += [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
+    for step in with_ancestors(wanted):
         store.make(step, "plan", project.connect)
-    if data.hourly:
-        store.make(data.hourly, "plan", project.connect)
 
 
 def _seen(graph: Graph, store: Store) -> InputSeen:
@@ -121,6 +138,23 @@ def _outdated(lacking: list[TrainingStep], store: Store) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _expected(graph: Graph, sizes: list[SplitSize]) -> Expected:
+    judged, keys = forward_designs(pd.Series([size.design for size in sizes])), graph.study.analysis
+    tests = [size for size in sizes if size.design in judged and size.split == "test"]
+    kept = 1 - RANDOM_SHARES[1] if len(tests) > 1 else 1
+    cases, positives = (
+        round(kept * sum(size.cases for size in tests)),
+        round(kept * sum(size.positives for size in tests)),
+    )
+    return Expected(
+        periods=len(tests),
+        positives=positives,
+        metric=keys.metric,
+        margin=keys.margin or default_margin(keys.metric),
+        smallest_gaps=detectable_gaps(keys.metric, cases, positives, len(graph.algorithms)),
+    )
+
+
 def _stand_in(graph: Graph, folder: Path) -> Graph | None:
     """The same study of a small synthetic release, if the real one is large and its source can make one."""
     large = sum(file.stamp[0] for file in graph.release.files.values()) > READ_UP_TO_BYTES
@@ -138,7 +172,7 @@ def make_plan(project: Project) -> Plan:
         aside = Store(Path(scratch), beneath=stored.root)
         stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, Path(scratch, "stand-in"))
         timed = stand_in or graph
-        _make_data(project, timed, aside)
+        _make_data(project, timed, aside, with_splits=stand_in is None)
         if project.study.compute.cluster:
             # The sample is timed here, whatever device the workers have.
             timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
@@ -156,4 +190,6 @@ def make_plan(project: Project) -> Plan:
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
     ]
     at_once = Allowance.of(project.study).steps_at_once
-    return Plan(graph.release, sizes, steps, seen, training, _outdated(lacking, stored), at_once)
+    return Plan(
+        graph.release, sizes, steps, seen, training, _outdated(lacking, stored), at_once, _expected(graph, sizes)
+    )

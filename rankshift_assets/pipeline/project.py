@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 from filelock import FileLock
 
-from rankshift_assets.designs.kinds import designs_of
+from rankshift_assets.designs.forward import period_starts
+from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import own_code
 from rankshift_assets.pipeline import cluster, demo
+from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep
 from rankshift_assets.pipeline.folder import StudyFolder
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.machine import Allowance, choose_device, has_cuda
@@ -51,15 +55,35 @@ class Project:
             demo.write(self.out)
         return self.study.source.find_release(Checksums(self.folder.path / "checksums", up_to_bytes))
 
+    @functools.cached_property
+    def _cases_read(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def _cases(self, release: Release) -> pd.DataFrame:
+        """The cohort: from the store, or else read from the small files once and not stored."""
+        reader = self.study.source.readers(self.study.eras, release).cohort
+        if stored := self.folder.store.find(CohortStep(ReleaseStep(release), reader)):
+            return stored.frame("cohort")
+        state = digest([[file.path, file.stamp] for file in release.files.values()])
+        if state not in self._cases_read:
+            self._cases_read[state] = reader.read(Given(release, self.connect)).cases
+        return self._cases_read[state]
+
     def preflight(self) -> list[SplitSize]:
         """The splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
-        source, eras, release = self.study.source, self.study.eras, self.find_release(GLANCE_BYTES)
-        cohort = source.readers(eras, release).cohort.read(Given(release, self.connect))
-        source.check_cohort(cohort, release, eras)
-        cases, designs = cohort.cases, designs_of(self.study.designs)
+        release, keys = self.find_release(GLANCE_BYTES), self.study.designs
+        cases = self._cases(release)
+        self.study.source.check_cohort(cases, release, self.study.eras)
+        designs = [*designs_of(keys), *forward_designs_of(keys, self._forward_periods(release))]
         sizes = [size for design in designs for size in split_sizes(design.split(cases), cases, design.name)]
         require_both_classes(sizes)
         return sizes
+
+    def _forward_periods(self, release: Release) -> int:
+        try:
+            return len(period_starts(self._cases(release))) if wants_forward(self.study.designs) else 0
+        except InputError:
+            return 0  # The cohort's own step will say what is wrong, and the run ends there.
 
     def device(self) -> str:
         compute = self.study.compute
@@ -68,17 +92,22 @@ class Project:
         wanted = compute.device == "cuda" or any(algorithm.learner.gpu for algorithm in self.blueprint.algorithms)
         return choose_device(compute.device, available=wanted and compute.device != "cpu" and has_cuda())
 
-    def snapshot(self) -> Snapshot:
-        """The study as it would run now."""
+    def snapshot(self, *, with_models: bool = True) -> Snapshot:
+        """The study as it would run now. A run that stops before the models need not count the periods."""
         device, release = self.device(), self.find_release()
         published = map(read_results, self.folder.history())
         of_others = (results for results in published if results.cohort and not results.source.is_of(release))
         earlier = next(map(outline, of_others), None)
         return Snapshot(
-            study=self.study, release=release, own_code=own_code(self.study), device=device, earlier_results=earlier
+            study=self.study,
+            release=release,
+            own_code=own_code(self.study),
+            device=device,
+            forward_periods=self._forward_periods(release) if with_models else 0,
+            earlier_results=earlier,
         )
 
-    def snapshot_of_run(self, name: str) -> Path:
+    def snapshot_of_run(self, name: str, *, with_models: bool = True) -> Path:
         """The first step of a run to ask fixes the snapshot for all the others."""
         path = self.folder.path / "runs" / f"{name}.json"
         self.folder.create()
@@ -86,6 +115,6 @@ class Project:
             if not path.exists():
                 draft = path.with_suffix(".partial")
                 draft.touch(0o600)  # It holds the text of the user's modules.
-                draft.write_text(self.snapshot().model_dump_json(), encoding="utf-8")
+                draft.write_text(self.snapshot(with_models=with_models).model_dump_json(), encoding="utf-8")
                 draft.replace(path)
         return path

@@ -34,6 +34,8 @@ def _fitting(results: StudyResults) -> str:
         (designs.past_random, "a random split of the earlier eras alone, scored on the test era"),
         (designs.rolling, f"{designs.rolling} rolling forward splits"),
     ]
+    indicated = study.preprocessing and study.preprocessing.missing_indicators
+    indicators = " with indicators of what was missing" if indicated else ""
     also = "; ".join(text for used, text in extra if used)
     return (
         f"{study.description} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive,"
@@ -41,11 +43,28 @@ def _fitting(results: StudyResults) -> str:
         f" validation and test, stratified by outcome (split seed {designs.split_seed}). The temporal design trained"
         f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
-        + " Median imputation, scaling and category codes were fitted on each design's training rows. For each design,"
+        + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows. For"
+        " each design,"
         f" {', '.join(results.algorithms)} were each tuned in {budget.trials} Optuna trials on validation"
         f" {label(results.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
         " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
     )
+
+
+def _pooling(results: StudyResults) -> str:
+    if not (pooled := results.the_answer.pooled):
+        return ""
+    text = (
+        f" The same was done over {pooled.periods} forward periods ({pooled.cases:,} cases, {pooled.positives:,}"
+        " positive), without the patients on whom the pick was made. Each period was scored apart, and weighted by its"
+        " positives."
+    )
+    if results.study.budget and pooled.by_period[0].design.startswith("forward"):
+        text += (
+            " The last period was the temporal test split. For each earlier one, all that came before it was split"
+            " 70/15 at random into training and validation, with hyperparameters tuned once, on the earliest past."
+        )
+    return text + " The best mean score among those not clearly behind on the temporal test split was recommended."
 
 
 def methods(results: StudyResults) -> str:
@@ -63,7 +82,8 @@ def methods(results: StudyResults) -> str:
     text += (
         f". Each design picked the algorithm with the best {verdict.picked_on} {label(results.metric)}. The"
         " random design's pick, as fitted under the temporal design, was compared with all others on the temporal test"
-        f" split by simultaneous one-sided 95% bounds, against a margin of {verdict.margin:g}."
+        " split. Its regret was bounded by one-sided 95% bounds, the lower one simultaneous over all rivals, and set"
+        f" against a margin of {verdict.margin:g}.{_pooling(results)}"
     )
     if verdict.placebo and budget:
         settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"
@@ -104,6 +124,16 @@ def caveats(results: StudyResults) -> list[str]:
         (
             verdict.placebo and budget and not budget.tune_placebos,
             "The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.",
+        ),
+        (
+            results.the_answer.pooled,
+            "The pooled result is an average over periods. The earlier ones were judged by models with a shorter past,"
+            " which favours algorithms that need few cases.",
+        ),
+        (
+            not results.the_answer.pooled and verdict.picked_on == "validation",
+            "Only one forward period could be judged. Any of its patients who were in the random design's validation"
+            " split helped to make the pick, which flatters it a little.",
         ),
         (
             True,

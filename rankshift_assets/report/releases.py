@@ -48,6 +48,8 @@ def outline(results: StudyResults) -> Outline:
     facts["metric"] = results.metric
     facts |= {f"{design} pick": pick for design, pick in results.verdict.validation_picks.items()}
     facts |= {"tau-b": results.agreement[results.metric].tau_b, "verdict": results.verdict.result}
+    if answer := results.answer:
+        facts |= {"recommended": answer.recommended, "pooled verdict": answer.pooled.result if answer.pooled else None}
     return Outline(
         facts=facts,
         settings=results.study.settings,

@@ -7,12 +7,12 @@ from rankshift_assets.analysis.clinical import Clinical
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.prevalence import Adjustment
 from rankshift_assets.analysis.ranking import Ranking
-from rankshift_assets.analysis.verdict import Judgement
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, unwritten_if_none
 from rankshift_assets.engine.store import FORMAT, require_known_format
+from rankshift_assets.report.answer import Answered
 from rankshift_assets.sources.release import ReleaseRecord
-from rankshift_assets.study.keys import Budget, DesignKeys
+from rankshift_assets.study.keys import Budget, DesignKeys, Preprocessing
 from rankshift_assets.training.tuning import Tuned
 
 
@@ -26,6 +26,7 @@ class About(Result):
     eras: dict[str, str] | None = unwritten_if_none()
     budget: Budget | None = unwritten_if_none()
     designs: DesignKeys | None = unwritten_if_none()
+    preprocessing: Preprocessing | None = unwritten_if_none()
     left_out: list[str] | None = unwritten_if_none()
     settings: str | None = unwritten_if_none()
     """A digest of the keys that can move a result."""
@@ -52,7 +53,7 @@ class Provenance(Result):
     versions: dict[str, str]
 
 
-class StudyResults(Clinical, Adjustment, Ranking, Judgement):
+class StudyResults(Clinical, Adjustment, Ranking, Answered):
     """The fields of the assets' results side by side, and then the text that is made from them."""
 
     format: int = FORMAT

@@ -1,13 +1,14 @@
-"""The verdict in three sentences that claim no more than the tests showed."""
+"""The verdict of the test era alone, in sentences that claim no more than the tests showed."""
 
 from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.own_change import Change
 from rankshift_assets.analysis.time_effect import LEVEL
 from rankshift_assets.analysis.verdict import Verdict
-from rankshift_assets.report.cells import CHANGE, Number
+from rankshift_assets.report.points import change_in_words
 
 HEADLINES = {
     "worse": "The random split's pick is not the best on later patients",
-    "good_enough": "The random split's pick is good enough on later patients",
+    "good_enough": "The random split's pick is about as good as the best of these algorithms on later patients",
     "inconclusive": "These data cannot say whether the random split's pick holds",
 }
 
@@ -33,6 +34,8 @@ def _pick(verdict: Verdict) -> str:
             f"{who}, which on later patients did worse than the best algorithm, by at least {_gap(regret.lower)}"
             f" in {metric} (95% confidence){but}{blame}."
         )
+    if regret.upper == 0:
+        return f"{who}, which on later patients no other algorithm beat in {metric} (95% confidence)."
     if verdict.result == "good_enough":
         return (
             f"{who}, which on later patients was within the margin of {margin:g} in {metric} of the best algorithm"
@@ -40,7 +43,7 @@ def _pick(verdict: Verdict) -> str:
         )
     return (
         f"{who}, which on later patients may be the best algorithm or up to {_gap(regret.upper)} behind it in"
-        f" {metric}; this test set could only have shown a gap larger than {_gap(regret.smallest_detectable_gap)}."
+        f" {metric}; this study could only have shown a gap larger than {_gap(regret.smallest_detectable_gap)}."
     )
 
 
@@ -63,20 +66,20 @@ def _time(verdict: Verdict) -> str:
     )
 
 
-def _performance(verdict: Verdict) -> str:
-    def moved(metric: str) -> str:
-        change = verdict.performance[metric]
-        word = "fell" if change.high < 0 else "rose" if change.low > 0 else "did not clearly change"
-        return f"{word}, {Number.of(change, CHANGE)}"
-
+def _performance(changes: dict[str, Change]) -> str:
     return (
-        f"From the random split to later patients, the algorithms' average AUROC {moved('auroc')}, and their AUPRC at"
-        f" equal prevalence {moved('auprc_at_reference')}."
+        "From the random split's held-out patients to the latest ones, the algorithms' average AUROC"
+        f" {change_in_words(changes['auroc'])}. Their AUPRC at equal prevalence"
+        f" {change_in_words(changes['auprc_at_reference'])}."
     )
 
 
-def verdict_sentences(verdict: Verdict) -> list[str]:
-    return [_pick(verdict), _time(verdict), _performance(verdict)]
+def verdict_sentences(verdict: Verdict, changes: dict[str, Change]) -> list[str]:
+    return [_pick(verdict), _time(verdict), _performance(changes)]
+
+
+def listed(names: list[str], last: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def ties(verdict: Verdict) -> list[str]:

@@ -11,6 +11,7 @@ from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking
 from rankshift_assets.analysis.verdict import Judgement
 from rankshift_assets.engine.results import Json
 from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.report.answer import periods, pooled_scores
 from rankshift_assets.report.cells import CHANGE, PERCENT, Number, Table
 from rankshift_assets.report.methods import checklist
 from rankshift_assets.report.results import StudyResults
@@ -96,17 +97,17 @@ def verdicts(results: Judgement) -> Table:
             "Cost of the random split": Number.of(found.cost),
             "Regret": Number(found.regret.estimate, ".3f", found.regret.lower, found.regret.upper),
             "SE of top gap": Number(found.regret.se_of_top_gap, ".4f"),
+            "Margin": Number(found.margin, "g"),
             "Result": found.result.replace("_", " "),
         }
         for found in [results.verdict, *results.secondary_verdicts]
     ]
     return Table(
-        "The verdict, by metric",
+        "The test era alone, by metric",
         rows,
         "Cost is how far the temporal pick leads the random pick on later patients (95% interval). Regret is how far"
-        " the best algorithm leads it (one-sided 95% bounds). Only the primary row is the verdict: the others borrow"
-        f" its margin of {results.verdict.margin:g}, which may not suit their scale, and are not corrected for"
-        " their number.",
+        " the best algorithm leads it (one-sided 95% bounds). Only the primary row is the verdict: the others have"
+        " their metric's default margin, and are not corrected for their number.",
     )
 
 
@@ -146,6 +147,7 @@ def findings(results: StudyResults) -> Table:
         for row in results.findings
     ]
     note = "A changed winner and a tau below 1 are common with no shift; the range of tau is no confidence interval."
+    note += " The mean changes rest on one random test split, which can be lucky."
     return Table("Findings", rows, note)
 
 
@@ -298,6 +300,10 @@ def tuning(results: StudyResults) -> Table:
     return Table("Tuning", rows)
 
 
+def by_period(results: StudyResults) -> Table:
+    return periods(results, results.splits)
+
+
 def tripod(results: StudyResults) -> Table:
     return Table(
         "TRIPOD+AI items that this report answers", checklist(results), "The others are the authors' to answer."
@@ -305,6 +311,7 @@ def tripod(results: StudyResults) -> Table:
 
 
 BUILDERS = (
+    *(pooled_scores, by_period),
     *(ranking, scores, reference_scores, splits, standings, verdicts, time_effect, changes, findings),
     *(random_repeats, past_random, rolling, calibration, net_benefit, subgroups, subgroups_of_all),
     *(table_one, drift, missingness, hyperparameters, tuning, tripod),

@@ -126,7 +126,7 @@ class Source(Section):
     def without_paths(self) -> Json:
         """The keys, less those that say where files lie: a new release often comes in a new folder."""
 
-    def check_cohort(self, cohort: Cohort, release: Release, eras: Eras) -> None:
+    def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
         """Refuses, with a cure that only this source knows, a cohort that a whole study cannot run on."""
 
     def stand_in(self, folder: Path) -> tuple[Self, Eras] | None:

@@ -26,7 +26,12 @@ class DesignKeys(Section):
     split_seed: Annotated[int, Field(ge=0)] = 0
     random_repeats: Annotated[int, Field(ge=0, le=100)] = 0
     past_random: bool = False
+    forward: bool = True
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
+
+
+class Preprocessing(Section):
+    missing_indicators: bool = True
 
 
 class Range(Section):
@@ -87,7 +92,7 @@ def _with_preset(value: Any) -> Any:
 
 class Analysis(Section):
     metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
-    margin: Probability = 0.02
+    margin: Probability | None = None
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] = [0.05, 0.1, 0.2, 0.3]
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
@@ -106,6 +111,7 @@ class Study(Section):
     eras: Eras = STUDY_ERAS
     designs: DesignKeys = DesignKeys()
     algorithms: Annotated[list[AlgorithmKeys], Field(min_length=2, max_length=MAX_ALGORITHMS)] | None = None
+    preprocessing: Preprocessing = Preprocessing()
     budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
     analysis: Analysis = Analysis()
     schedule: str = "0 3 * * *"

@@ -24,7 +24,14 @@ class Prepared:
     case_id: dict[str, np.ndarray]
 
 
-def prepare(features: pd.DataFrame, hourly: np.ndarray | None, splits: pd.DataFrame, cohort: pd.DataFrame) -> Prepared:
+def prepare(
+    features: pd.DataFrame,
+    hourly: np.ndarray | None,
+    splits: pd.DataFrame,
+    cohort: pd.DataFrame,
+    *,
+    indicators: bool = True,
+) -> Prepared:
     """`hourly` is in the order of `features`."""
     table, outcome = features.set_index("case_id"), cohort.set_index("case_id")["outcome"]
     case_id = {split: cases.to_numpy() for split, cases in splits.groupby("split")["case_id"]}
@@ -32,7 +39,7 @@ def prepare(features: pd.DataFrame, hourly: np.ndarray | None, splits: pd.DataFr
     def raw(split: str) -> tuple[pd.DataFrame, np.ndarray | None]:
         return table.loc[case_id[split]], None if hourly is None else hourly[table.index.get_indexer(case_id[split])]
 
-    preprocessor = Preprocessor.fit(*raw("train"))
+    preprocessor = Preprocessor.fit(*raw("train"), indicators=indicators)
     train, validation = (
         Labelled(preprocessor(*raw(split)), outcome.loc[case_id[split]].to_numpy()) for split in ("train", "validation")
     )

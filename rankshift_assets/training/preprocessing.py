@@ -1,4 +1,7 @@
-"""Imputation, scaling and category codes: learnt from the training rows, and the same for every algorithm."""
+"""Imputation, scaling and category codes: learnt from the training rows, and the same for every algorithm.
+
+A field with a default is one that the pickles of format 1 lack. With the default they predict as they did.
+"""
 
 from dataclasses import dataclass
 
@@ -6,20 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.learners.interface import Inputs
+from rankshift_assets.training import scaling
 
-BOUND = 4.0
-
-
-def _centre_and_spread(values: np.ndarray) -> tuple[float, float]:
-    """The median and the quartile range as a normal SD. Where most values are one, the usual distance of the others."""
-    known = values[~np.isnan(values)].astype(float)
-    if not len(known):
-        return 0.0, np.inf
-    low, centre, high = np.percentile(known, [25, 50, 75])
-    if high > low:
-        return centre, (high - low) / 1.349
-    apart = np.abs(known - centre)
-    return centre, np.median(apart[apart > 0]) if apart.any() else np.inf
+NEARLY_THE_SAME = 0.05
+"""A flag says what an indicator would if they differ in at most this share of the indicator's rarer side."""
 
 
 @dataclass(frozen=True)
@@ -28,45 +21,88 @@ class Scaler:
 
     centre: np.ndarray
     spread: np.ndarray
+    log_units: np.ndarray | None = None
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Scaler":
-        fitted = [_centre_and_spread(values[..., column].ravel()) for column in range(values.shape[-1])]
-        return cls(*np.array(fitted).reshape(-1, 2).T)
+        fitted = []
+        for column in range(values.shape[-1]):
+            known = values[..., column][~np.isnan(values[..., column])].astype(float)
+            unit = scaling.log_unit(known)
+            fitted.append((*scaling.centre_and_spread(scaling.on_log_scale(known, unit)), unit))
+        return cls(*np.array(fitted).reshape(-1, 3).T)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Missing values become the median. Far values bend smoothly towards the bound, and keep their order."""
+        """Missing values become the median."""
         scaled = np.empty(values.shape, np.float32)
+        bend = scaling.bent if self.log_units is None else scaling.bent_with_tails
         for column, (centre, spread) in enumerate(zip(self.centre, self.spread, strict=True)):
-            z = np.nan_to_num((values[..., column] - centre) / spread)
-            scaled[..., column] = z / np.hypot(1, z / BOUND)
+            raw = scaling.on_log_scale(values[..., column], 0 if self.log_units is None else self.log_units[column])
+            scaled[..., column] = bend(np.nan_to_num((raw - centre) / spread))
         return scaled
+
+
+def _flags(table: pd.DataFrame) -> np.ndarray:
+    """(flags, cases): the columns that have two values and are never missing, as true and false."""
+    two_valued = [column for _, column in table.items() if column.notna().all() and column.nunique() == 2]
+    return np.array([column == column.iloc[0] for column in two_valued], bool).reshape(-1, len(table))
+
+
+def worth_an_indicator(table: pd.DataFrame, numbers: list[str]) -> tuple[int, ...]:
+    """The positions in `numbers` of those whose being missing says something that no other column says."""
+    flags, patterns, chosen = _flags(table), set(), []
+    for at, name in enumerate(numbers):
+        missing = table[name].isna().to_numpy()
+        rarer_side, pattern = min(missing.sum(), (~missing).sum()), np.packbits(missing).tobytes()
+        if rarer_side and pattern not in patterns:
+            patterns.add(pattern)
+            differences = (flags != missing).sum(1)
+            if (np.minimum(differences, len(table) - differences) > NEARLY_THE_SAME * rarer_side).all():
+                chosen.append(at)
+    return tuple(chosen)
 
 
 @dataclass(frozen=True)
 class Preprocessor:
+    """What training never saw reaches no model: it would meet weights that were never trained."""
+
     numbers: list[str]
     scaler: Scaler
     categories: dict[str, pd.Index]
     hourly_scaler: Scaler | None
+    indicators: tuple[int, ...] = ()
+    commonest: dict[str, int] | None = None
+    """Each categorical column's most common code, which stands in for a category that training did not see."""
+    seen_signals: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, hourly: np.ndarray | None = None) -> "Preprocessor":
+    def fit(cls, table: pd.DataFrame, hourly: np.ndarray | None = None, *, indicators: bool = True) -> "Preprocessor":
         numbers = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
         # Missing is a category like any other.
-        categories = {name: pd.Index(sorted(table[name].fillna("").unique())) for name in table if name not in numbers}
+        counts = {name: table[name].fillna("").value_counts() for name in table if name not in numbers}
+        categories = {name: pd.Index(sorted(counted.index)) for name, counted in counts.items()}
         return cls(
             numbers,
             Scaler.fit(table[numbers].to_numpy(float)),
             categories,
             None if hourly is None else Scaler.fit(hourly),
+            worth_an_indicator(table, numbers) if indicators else (),
+            {name: 1 + int(counts[name][known].argmax()) for name, known in categories.items()},
+            None if hourly is None else ~np.isnan(hourly).all((0, 1)),
         )
 
-    def __call__(self, table: pd.DataFrame, hourly: np.ndarray | None = None) -> Inputs:
+    def _codes(self, table: pd.DataFrame) -> np.ndarray:
         codes = np.zeros((len(table), len(self.categories)), np.int64)
         for at, (name, known) in enumerate(self.categories.items()):
-            codes[:, at] = known.get_indexer(table[name].fillna("")) + 1
-        static = self.scaler(table[self.numbers].to_numpy(float)), codes, tuple(map(len, self.categories.values()))
-        if hourly is None or self.hourly_scaler is None:
-            return Inputs(*static)
-        return Inputs(*static, self.hourly_scaler(hourly), ~np.isnan(hourly))
+            found = known.get_indexer(table[name].fillna("")) + 1
+            codes[:, at] = np.where(found > 0, found, self.commonest[name] if self.commonest else 0)
+        return codes
+
+    def __call__(self, table: pd.DataFrame, hourly: np.ndarray | None = None) -> Inputs:
+        numbers, values, mask = table[self.numbers].to_numpy(float), None, None
+        if hourly is not None and self.hourly_scaler is not None:
+            values, mask = self.hourly_scaler(hourly), ~np.isnan(hourly)
+            if self.seen_signals is not None:
+                mask &= self.seen_signals
+        levels, missing = tuple(map(len, self.categories.values())), np.isnan(numbers[:, list(self.indicators)])
+        return Inputs(self.scaler(numbers), self._codes(table), levels, values, mask, missing, self.indicators)

@@ -89,9 +89,9 @@ def test_one_seed_is_fitted_alone_with_its_own_metadata(tmp_path):
 
 
 def test_a_patient_in_two_splits_blocks(tmp_path, monkeypatch):
-    at_random = shuffled._at_random
+    at_random = shuffled.at_random
     monkeypatch.setattr(
-        shuffled, "_at_random", lambda cohort, *rest: at_random(cohort.assign(patient_id=cohort["case_id"]), *rest)
+        shuffled, "at_random", lambda cohort, *rest: at_random(cohort.assign(patient_id=cohort["case_id"]), *rest)
     )
     cases = made_up_cases().assign(who=lambda cases: cases["year"] * 100 + cases["id"] % 20)
     assert_blocked(

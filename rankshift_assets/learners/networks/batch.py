@@ -33,6 +33,8 @@ class Shape:
     levels: tuple[int, ...]
     n_hours: int
     signal_means: np.ndarray
+    missing_of: tuple[int, ...] = ()
+    """Which numbers have an indicator of being missing. Those indicators are the last columns of `Batch.flat`."""
 
     @property
     def n_signals(self) -> int:
@@ -49,7 +51,8 @@ def shape_of(inputs: Inputs) -> Shape:
     values, mask = _hourly(inputs)
     means = values.sum((0, 1), dtype=float) / np.maximum(mask.sum((0, 1)), 1)
     n_numeric = inputs.numeric.shape[1]
-    return Shape(n_numeric + sum(inputs.levels), n_numeric, inputs.levels, values.shape[1], means.astype(np.float32))
+    n_flat = n_numeric + sum(inputs.levels) + len(inputs.missing_of)
+    return Shape(n_flat, n_numeric, inputs.levels, values.shape[1], means.astype(np.float32), inputs.missing_of)
 
 
 def to_batch(inputs: Inputs, shape: Shape, device: str = "cpu") -> Batch:
@@ -68,9 +71,14 @@ def uniform(bound: float, *size: int) -> nn.Parameter:
 
 
 class Tokeniser(nn.Module):
-    """One token for each predictor: a number times a vector, or a category's embedding, plus the predictor's bias."""
+    """One token for each predictor: a number times a vector, or a category's embedding, plus the predictor's bias.
+
+    Departure: a number that was missing adds a vector of its own to its token, so indicators cost no tokens.
+    """
 
     offsets: Tensor
+    missing_of: Tensor
+    n_indicators = 0  # The pickles of format 1 have none.
 
     def __init__(self, shape: Shape, *, d_token: int) -> None:
         super().__init__()
@@ -79,11 +87,18 @@ class Tokeniser(nn.Module):
         self.embedding = uniform(bound, 1 + sum(shape.levels), d_token)
         self.bias = uniform(bound, shape.n_numeric + len(shape.levels), d_token)
         self.register_buffer("offsets", torch.tensor(np.cumsum([0, *shape.levels])[:-1], dtype=torch.long))
+        self.n_indicators = len(shape.missing_of)
+        if self.n_indicators:
+            self.if_missing = uniform(bound, self.n_indicators, d_token)
+            self.register_buffer("missing_of", torch.tensor(shape.missing_of))
 
     def forward(self, batch: Batch) -> Tensor:
-        # A category that training did not see has no embedding, and its token is the bias alone.
+        numbers = batch.numeric[..., None] * self.weight
+        if self.n_indicators:
+            numbers = numbers.index_add(1, self.missing_of, batch.flat[:, -self.n_indicators :, None] * self.if_missing)
+        # The preprocessors of format 1 give code 0 to a category that training did not see.
         categories = nn.functional.embedding(batch.codes + self.offsets, self.embedding) * (batch.codes > 0)[..., None]
-        return torch.cat([batch.numeric[..., None] * self.weight, categories], 1) + self.bias
+        return torch.cat([numbers, categories], 1) + self.bias
 
 
 class StateHead(nn.Module):

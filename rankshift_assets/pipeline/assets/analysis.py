@@ -1,4 +1,4 @@
-"""The assets from the predictions to the verdict. Each one's result is its share of results.json."""
+"""The assets that analyse the predictions and the cohort. Each one's result is its share of results.json."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Self
@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis import clinical, description, prevalence, ranking, time_effect, verdict
+from rankshift_assets.analysis import clinical, description, prevalence, ranking
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Resampled, Resampling, seed_scores
@@ -15,7 +15,6 @@ from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset, Plot
 from rankshift_assets.pipeline.assets.features import SummaryStep
-from rankshift_assets.pipeline.assets.models import PlaceboStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import (
     CohortStep,
@@ -25,7 +24,6 @@ from rankshift_assets.pipeline.assets.source import (
     SubgroupsStep,
 )
 from rankshift_assets.report import tables
-from rankshift_assets.report.sentences import verdict_sentences
 
 
 def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGNS) -> pd.DataFrame:
@@ -38,7 +36,7 @@ class Statistics(Asset[R]):
 
 
 class ResamplesStep(Statistics[Resampling]):
-    version = 1
+    version = 2
     key = "resamples"
     about = "Each seed's metrics, and their bootstrap over patients."
     result_type = Resampling
@@ -59,7 +57,7 @@ class ResamplesStep(Statistics[Resampling]):
         bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
         resampled = bootstrap.run(self.resamples)
         arrays: Json = {
-            f"{design}:{metric}": np.vstack([estimates.value, estimates.draws])
+            f"{design}:{metric}": np.vstack([estimates.value, estimates.draws, estimates.seed_error])
             for design, metrics in resampled.items()
             for metric, estimates in metrics.items()
         }
@@ -77,8 +75,10 @@ class ResamplesStep(Statistics[Resampling]):
         resampled: Resampled = {}
         with np.load(work[self].path / "draws.npz") as arrays:
             for key, array in arrays.items():
-                design, metric = key.split(":")
-                resampled.setdefault(design, {})[metric] = Estimates(work[self].result.algorithms, array[0], array[1:])
+                (design, metric), (draws, seed_error) = key.split(":"), np.split(array[1:], 2)
+                resampled.setdefault(design, {})[metric] = Estimates(
+                    work[self].result.algorithms, array[0], draws, seed_error
+                )
         return resampled
 
     def by_seed(self, work: Workspace) -> pd.DataFrame:
@@ -122,7 +122,7 @@ class RankingStep(Statistics[ranking.Ranking]):
             "ranking": tables.ranking(found),
             "scores": tables.scores(found),
             "reference_scores": tables.reference_scores(found),
-            "plot": Plot(lambda: slope_chart(found)),
+            "plot": Plot("slope_chart", lambda: slope_chart(found)),
             "tau_b": plain(found.agreement[found.metric].tau_b),
             "fits": plain(store.get(self.predictions).result.fits),
         }
@@ -146,38 +146,6 @@ class AdjustmentStep(Statistics[prevalence.Adjustment]):
         found = store.get(self).result
         figures = {"reference_prevalence": found.reference_prevalence, **plain(found.change)}
         return figures | {"changes": tables.changes(found)}
-
-
-class VerdictStep(Statistics[verdict.Judgement]):
-    version = 1
-    key = "verdict"
-    about = "Whether the random design's pick is worse later, and whether time moved the gaps."
-    result_type = verdict.Judgement
-    facts = ("verdict",)
-
-    ranking: RankingStep
-    adjustment: AdjustmentStep
-    resamples: ResamplesStep
-    placebos: tuple[PlaceboStep, ...]
-    margin: float
-
-    def make(self, work: Workspace) -> verdict.Judgement:
-        ranked, resamples, placebo = work[self.ranking].result, self.resamples, None
-        if self.placebos:
-            rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
-            on_gaps = time_effect.gap_metric(ranked.metric)
-            placebo = time_effect.judge_placebos(rows, resamples.by_seed(work), on_gaps, resamples.measures(work))
-        return verdict.judgement(ranked, work[self.adjustment].result, resamples.resampled(work), self.margin, placebo)
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        found = store.get(self).result
-        return {
-            "result": found.verdict.result,
-            "in_words": " ".join(verdict_sentences(found.verdict)),
-            "verdicts": tables.verdicts(found),
-            "standings": tables.standings(found),
-            "time_effect": tables.time_effect(found),
-        }
 
 
 class ClinicalStep(Statistics[clinical.Clinical]):

@@ -16,6 +16,7 @@ from rankshift_assets.engine.store import Store
 class Plot:
     """A figure for the UI. `draw` returns a Matplotlib figure."""
 
+    name: str
     draw: Callable[[], Any]
 
 

@@ -31,7 +31,7 @@ class TableSummary(Result):
 
 
 class SummaryStep(Asset[TableSummary]):
-    version = 1
+    version = 2
     key, group, kind = "summary_features", "data", "pandas"
     about = "One row of predictors a case, before imputation and scaling."
     result_type = TableSummary
@@ -67,7 +67,9 @@ class SummaryStep(Asset[TableSummary]):
         steady = f"No predictor's share of known values differs by {SHARP_CHANGE:.0%} of the cases between eras."
         return (
             Check(
-                "no_predictor_gives_the_outcome", f"No predictor alone reaches an AUROC of {NEAR_PERFECT_AUROC}.", leaks
+                "no_predictor_gives_the_outcome",
+                f"No predictor alone reaches an AUROC of {NEAR_PERFECT_AUROC}, or decides the outcome by its absence.",
+                leaks,
             ),
             Check("predictor_coverage", steady, changes),
         )

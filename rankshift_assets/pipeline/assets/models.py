@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis.metrics import Measures, score
 from rankshift_assets.engine.results import Json, Result, digest, plain, write_json
 from rankshift_assets.engine.step import Entry, R, Workspace
 from rankshift_assets.engine.store import Store
@@ -32,10 +33,10 @@ def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
 
 
 @functools.lru_cache(maxsize=4)
-def _prepared(features: Path, splits: Path, cohort: Path) -> fitting.Prepared:
+def _prepared(features: Path, splits: Path, cohort: Path, indicators: bool) -> fitting.Prepared:
     """Stored folders never change, so the trials and fits of one process can share their data."""
     rows = pd.read_parquet(splits / "splits.parquet"), pd.read_parquet(cohort / "cohort.parquet")
-    return fitting.prepare(*read_features(features), *rows)
+    return fitting.prepare(*read_features(features), *rows, indicators=indicators)
 
 
 class ModelStep(Asset[R]):
@@ -60,9 +61,11 @@ class TrainingStep(ModelStep[R]):
     splits: SplitsStep
     cohort: CohortStep
     threads: int
+    missing_indicators: bool
 
     def data(self, work: Workspace) -> fitting.Prepared:
-        return _prepared(work.inputs[self.features].path, work[self.splits].path, work[self.cohort].path)
+        folders = (work.inputs[step].path for step in (self.features, self.splits, self.cohort))
+        return _prepared(*folders, self.missing_indicators)
 
 
 def _trials(last: Entry[Trial]) -> list[Trial]:
@@ -72,7 +75,7 @@ def _trials(last: Entry[Trial]) -> list[Trial]:
 class TrialStep(TrainingStep[Trial]):
     """No trial knows how many follow, so more can be added."""
 
-    version = 1
+    version = 2
     libraries = ("optuna", "scikit-learn")
     result_type = Trial
 
@@ -93,10 +96,10 @@ class TrialStep(TrainingStep[Trial]):
         try:
             with self.algorithm.running():
                 fitted = fitting.fit(self.algorithm, params, tuning.TUNING_SEED, self.threads, data)
-                score = tuning.objective(self.metric, data.validation.outcome, fitted.risks(data.validation.inputs))
+                reached = tuning.objective(self.metric, data.validation.outcome, fitted.risks(data.validation.inputs))
         except Diverged:
-            score = None  # It counts as finished and uses budget. Otherwise it would be tried again for ever.
-        trial = Trial(trial=self.number, score=score, cpu_seconds=time.process_time() - started, params=params)
+            reached = None  # It counts as finished and uses budget. Otherwise it would be tried again for ever.
+        trial = Trial(trial=self.number, score=reached, cpu_seconds=time.process_time() - started, params=params)
         write_json(work.folder / "trials.json", [*earlier, trial])
         return trial
 
@@ -144,7 +147,7 @@ class TuningStep(ModelStep[Tuned]):
         from rankshift_assets.report.figures import tuning_curve
 
         tuned = store.get(self).result
-        return {"tuning_curve": Plot(lambda: tuning_curve(tuned)), **plain(tuned)}
+        return {"tuning_curve": Plot("tuning_curve", lambda: tuning_curve(tuned)), **plain(tuned)}
 
 
 class FitSummary(Result):
@@ -159,7 +162,7 @@ class FitSummary(Result):
 
 
 class FitStep(TrainingStep[FitSummary]):
-    version = 1
+    version = 2
     key, kind = "fit", "python"
     result_type = FitSummary
     table = "predictions"
@@ -200,16 +203,30 @@ class FitStep(TrainingStep[FitSummary]):
         names: Json = {"algorithm": self.algorithm.name, "design": self.splits.design.name, "seed": self.seed}
         rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]]).assign(**names)
         work.save("predictions", rows[PREDICTION_COLUMNS])
-        scores: Json = {
-            f"{split}_{metric}": tuning.objective(metric, part["outcome"], part["risk"])
-            for split, part in rows.groupby("split")
-            for metric in ("auprc", "auroc")
-        }
+        scores: Json = {}
+        for split, part in rows.groupby("split"):
+            found = score(part["outcome"], part["risk"], Measures(part["outcome"].mean()))
+            scores |= {f"{split}_{metric}": found[metric] for metric in ("auprc", "auroc")}
         return FitSummary(**names, cpu_seconds=seconds, **scores)
 
 
-class PlaceboStep(FitStep):
+class ForwardFitStep(FitStep):
     version = 1
+
+    @property
+    def part(self) -> str:
+        return f"{self.seed}/{self.splits.design.name}"
+
+    @property
+    def description(self) -> str:
+        return f"`{self.algorithm.name}` fitted on the past of each period before the test era. A partition is a seed."
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return {"periods": plain([store.get(step).result for step in steps])}
+
+
+class PlaceboStep(FitStep):
+    version = 2
     key = "placebo"
     keeps_model = False
 

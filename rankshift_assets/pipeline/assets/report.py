@@ -16,12 +16,13 @@ from rankshift_assets.report.sentences import verdict_sentences
 
 
 class Headline(Result):
+    answer: str
     verdict: str
     in_words: str
 
 
 class ReportStep(Asset[Headline]):
-    version = 1
+    version = 2
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
@@ -58,7 +59,7 @@ class ReportStep(Asset[Headline]):
 
         results = self._gathered(work)
         text = {
-            "sentences": verdict_sentences(results.verdict),
+            "sentences": verdict_sentences(results.verdict, results.the_answer.average_change),
             "findings": findings(results, self.beside),
             "methods": methods(results),
             "caveats": caveats(results),
@@ -66,7 +67,9 @@ class ReportStep(Asset[Headline]):
         results = results.model_copy(update=text)
         write_json(work.folder / "results.json", results)
         write_report(results, work.folder)
-        return Headline(verdict=results.verdict.result, in_words=" ".join(results.sentences))
+        return Headline(
+            answer=results.the_answer.headline, verdict=results.verdict.result, in_words=" ".join(results.sentences)
+        )
 
 
 class ReleaseComparisonStep(Asset[ReleaseComparison]):

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import pandas as pd
 from pydantic import Field
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import ERAS, STUDY_ERAS, Eras
 from rankshift_assets.keys.section import Names, UserPath, WindowHours
-from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.interface import Account, Readers, Source
 from rankshift_assets.sources.mimic import items, locate, published, readers
 from rankshift_assets.sources.mimic.starter import study_file
@@ -78,8 +78,8 @@ class MimicSource(Source):
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path"})
 
-    def check_cohort(self, cohort: Cohort, release: Release, eras: Eras) -> None:
-        if empty := [f"{era} ({eras.label(era)})" for era in ERAS if not (cohort.cases["era"] == era).any()]:
+    def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
+        if empty := [f"{era} ({eras.label(era)})" for era in ERAS if not (cases["era"] == era).any()]:
             raise InputError(
                 f"These eras are empty in this release of MIMIC-IV ({release.label}): {', '.join(empty)}."
                 " The study's eras need release 3.1, as releases before 3.0 end in 2019."

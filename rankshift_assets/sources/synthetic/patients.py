@@ -8,12 +8,14 @@ from scipy.special import expit
 
 from rankshift_assets.sources.mimic.codes import CHARLSON
 
-Shift = Literal["none", "prevalence", "concept"]
+Shift = Literal["none", "prevalence", "concept", "reversal"]
 
 ORGANS = ("circulation", "lungs", "kidneys", "liver", "brain", "inflammation", "salt", "blood")
 GROUP_SHARES = np.array([0.22, 0.19, 0.19, 0.19, 0.21])
 # How far the shift has gone in each anchor group.
 DRIFT = np.array([0, 0, 0, 0.5, 1])
+# Under the reversal most early patients are in the first group, and the rule turns with the fourth.
+REVERSAL_SHARES, FIRST_REVERSED = np.array([0.44, 0.06, 0.06, 0.22, 0.22]), 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ class Patients:
     died: np.ndarray
 
 
+def _reversal(late: np.ndarray, organs: dict[str, np.ndarray]) -> np.ndarray:
+    """The log odds. Sodium that is far from normal, either way, is deadly early and a good sign late."""
+    far_from_normal = np.abs(organs["salt"]) > 0.9
+    steady = 0.8 * organs["circulation"] + 0.6 * organs["lungs"] + 0.6 * organs["brain"]
+    return steady + np.where(late, -0.3 - 4 * far_from_normal, -4 + 5.5 * far_from_normal)
+
+
 def draw_patients(rng: np.random.Generator, count: int, shift: Shift) -> Patients:
     age = np.clip(rng.normal(64, 16, count), 18, 100).astype(int)
     severity, trend = rng.normal(size=(2, count))
@@ -37,7 +46,7 @@ def draw_patients(rng: np.random.Generator, count: int, shift: Shift) -> Patient
     organs["salt"] = rng.normal(size=count)
     conditions = {name: rng.random(count) < expit(-2.4 + (age - 64) / 30) for name in CHARLSON}
     planned = rng.random(count) < expit(-1.7 - 0.4 * severity)
-    group = rng.choice(len(GROUP_SHARES), count, p=GROUP_SHARES)
+    group = rng.choice(len(GROUP_SHARES), count, p=REVERSAL_SHARES if shift == "reversal" else GROUP_SHARES)
     drift = DRIFT[group] * (shift == "concept")
     log_odds = (
         -3.7
@@ -54,6 +63,12 @@ def draw_patients(rng: np.random.Generator, count: int, shift: Shift) -> Patient
         + 0.4 * conditions["heart_failure"]
         - 0.7 * planned
     )
+    if shift == "reversal":
+        log_odds = _reversal(group >= FIRST_REVERSED, organs)
+        # A new analyser: it lets a model that has seen both eras tell them apart.
+        organs["blood"] = organs["blood"] + 4 * (group >= FIRST_REVERSED)
+        # Sodium varies enough to stand out from the noise of its test.
+        organs["salt"] = 2.5 * organs["salt"]
     died = rng.random(count) < expit(log_odds)
     if shift == "prevalence":
         # The group depends on the outcome alone, so the dead and the living each look the same in every era.

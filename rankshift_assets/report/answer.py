@@ -1,0 +1,214 @@
+"""The answer in a clinician's words, and its tables."""
+
+import math
+
+from rankshift_assets.analysis.answer import Findings
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.settling import MULTIPLES, Unsettled
+from rankshift_assets.analysis.verdict import Judgement, Verdict
+from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.engine.results import Result, unwritten_if_none
+from rankshift_assets.report import points
+from rankshift_assets.report.cautions import Caution, cautions, outcomes_per_hundred
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.sentences import listed
+
+RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
+MEANINGS = {
+    "auprc": "AUPRC is how many of the patients flagged have the outcome, averaged over cut-offs.",
+    "auroc": "AUROC is how often a patient with the outcome gets a higher risk than one without.",
+    "brier": "The Brier score is the mean squared error of the risks, so lower is better.",
+}
+
+
+class Part(Result):
+    title: str
+    sentences: list[str]
+
+
+class Answer(Findings):
+    limited_by: str | None
+    headline: str
+    warnings: list[Caution]
+    parts: list[Part]
+    terms: str
+
+
+class Answered(Judgement):
+    answer: Answer | None = unwritten_if_none()
+    """The results of commit c355455 have none."""
+
+    @property
+    def the_answer(self) -> Answer:
+        assert self.answer, "only stored results can lack an answer"
+        return self.answer
+
+
+def _headline(found: Findings, warnings: list[Caution]) -> str:
+    name, faults = found.recommended, set(found.fitness[0].faults)
+    if "no_better_than_chance" in faults:
+        return f"Do not use these models: even {name}, which comes first, is hardly better than chance."
+    if faults - {"performance_fell"}:
+        return f"Of these algorithms take {name}, but it is not fit for use as it stands."
+    return f"Take {name} forward, but read the warnings first." if warnings else f"Take {name} forward."
+
+
+def _which(found: Findings, verdict: Verdict) -> list[str]:
+    metric, name, first = label(verdict.metric), found.recommended, found.algorithms[0].algorithm
+    judged = {each.algorithm: each for each in found.algorithms}
+    score, pooled = Number.of(judged[name].score), found.pooled
+    where = f"Over {pooled.periods} later periods" if pooled else "On the later patients"
+    if name == first:
+        text = [f"{where}, {name} had the best {metric}: {score}."]
+    else:
+        text = [
+            f"{where}, {first} had the best {metric}, but it was clearly behind on the latest patients.",
+            f"Of those that were not, {name} did best: {score}.",
+        ]
+    text.append("A score that was chosen as the best is optimistic, so expect a little less.")
+    if not found.as_good:
+        return [*text, "Each of the others was clearly behind."]
+    furthest = max(judged[each].regret.upper for each in found.as_good)
+    text.append(f"These data cannot tell {listed(found.as_good)} from it.")
+    if furthest > 0:
+        who = "one of them" if len(found.as_good) > 1 else "it"
+        text.append(f"That does not make them equal: {who} may be up to {points.at_most(furthest)} points behind.")
+    if found.simplest:
+        quality = "simplest" if found.simplest == "logistic_regression" else "quickest to train"
+        text.append(f"The {quality} of these, leaving aside any that is less fit for use, is {found.simplest}.")
+    return text
+
+
+def _cost(found: Findings, verdict: Verdict) -> list[str]:
+    picks, metric, margin = verdict.validation_picks, label(verdict.metric), points.exactly(verdict.margin)
+    judged, missed = found.pooled or verdict, found.missed
+    regret, upper = judged.regret, points.at_most(judged.regret.upper)
+    where = "Over the later periods" if found.pooled else "On the later patients"
+    text = [f"The random split picked {picks['random']}."]
+    if judged.result == "worse":
+        text.append(f"{where} it was {points.at_least(regret.lower)} to {upper} points of {metric} behind the best.")
+        if regret.upper < verdict.margin:
+            text.append(f"That is less than the margin of {margin}.")
+        if picks["random"] == picks["temporal"]:
+            text.append("A split by time picked it too, so random splitting is not to blame.")
+    elif regret.upper == 0:
+        text.append(f"{where} no other algorithm did better, so it cost nothing in {metric}.")
+    elif judged.result == "good_enough":
+        text.append(
+            f"{where} it was at most {upper} points of {metric} behind the best, within the margin of {margin}."
+        )
+    else:
+        text.append(f"{where} it may be the best, or up to {upper} points of {metric} behind. The margin is {margin}.")
+    if judged.result == "good_enough":
+        text.append("That sets the algorithms against each other, and does not say that any is good.")
+    decimals = 0 if missed.at_most >= 10 else 1 if missed.at_most >= 1 else 2
+    count = math.ceil(round(missed.at_most * 10**decimals, 6)) / 10**decimals
+    more = f"at most {count:g} more of them" if count else "no more of them"
+    text += [
+        f"In 1,000 cases about {missed.positives:.{0 if missed.positives >= 10 else 1}f} have the outcome.",
+        f"If each model flags the riskiest {100 * missed.alert_rate:g}%, this pick misses {more} than the best does.",
+    ]
+    if found.pooled and found.pooled.result != verdict.result:
+        alone, together = RESULTS[verdict.result], RESULTS[found.pooled.result]
+        text.append(f"The latest period alone gives another result: {alone}, where all periods give {together}.")
+    return text
+
+
+def _fit_for_use(found: Findings, warnings: list[Caution]) -> list[str]:
+    fitness = found.fitness[0]
+    text = [
+        f"On the latest patients, {fitness.algorithm} had an AUROC of {Number.of(fitness.auroc)}.",
+        outcomes_per_hundred(fitness),
+    ]
+    if "performance_fell" not in fitness.faults:
+        text.append(f"Against the random split's patients, its AUROC {points.change_in_words(fitness.own_change)}.")
+    if fitness.faults or any(each.kind in ("prevalence_moved", "predictor_vanished") for each in warnings):
+        return [*text, "See the warnings above."]
+    passed = ["It beats chance", "its risks are not clearly off", "acting on them can bring a net benefit"]
+    if fitness.references:
+        passed.append("no existing score is clearly better")
+    return [*text, f"{listed(passed)}.", "Whether that is good enough for your use is a clinical judgement."]
+
+
+def _what_would_settle(found: Unsettled, seeds: int) -> list[str]:
+    cause = {
+        "seeds": "Most of the doubt comes from chance in training the models, and not from the patients.",
+        "cases": "Most of the doubt comes from the small number of later patients with the outcome.",
+    }
+    text = [cause[found.limited_by]]
+    if seeds > 1:
+        text.append(
+            f"The patients blur the gap by about {100 * found.se_from_cases:.2g} points, and the seeds (reruns of the"
+            f" training) by {100 * found.se_from_seeds:.2g}."
+        )
+    needs = []
+    if found.seeds_needed:
+        needs.append(f"about {found.seeds_needed} seeds in place of {seeds}")
+    if found.positives_needed:
+        needs.append(f"about {found.positives_needed:,} later cases with the outcome in place of {found.positives:,}")
+    if not needs:
+        return [*text, f"Even {MULTIPLES[-1]} times as many patients and seeds would not settle it."]
+    return [*text, f"If the gaps stay as they look now, {' and '.join(needs)} would settle it."]
+
+
+def in_words(found: Findings, verdict: Verdict, seeds: int) -> Answer:
+    warnings = cautions(found, verdict)
+    parts = [
+        Part(title="Which algorithm?", sentences=_which(found, verdict)),
+        Part(title="What would the random split have cost?", sentences=_cost(found, verdict)),
+        Part(title="Is it fit for use?", sentences=_fit_for_use(found, warnings)),
+    ]
+    if found.unsettled:
+        sentences = _what_would_settle(found.unsettled, seeds)
+        parts.append(Part(title="What would settle the cost?", sentences=sentences))
+    terms = [
+        *dict.fromkeys([MEANINGS[verdict.metric], MEANINGS["auroc"]]),
+        "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
+        "Net benefit weighs the outcomes caught against the false alarms.",
+        "Ranges in brackets are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
+    ]
+    return Answer(
+        **dict(found),
+        limited_by=found.unsettled.limited_by if found.unsettled else None,
+        headline=_headline(found, warnings),
+        warnings=warnings,
+        parts=parts,
+        terms=" ".join(terms),
+    )
+
+
+def pooled_scores(results: Answered) -> Table:
+    answer, metric = results.the_answer, label(results.verdict.metric)
+    advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
+    rows = [
+        {
+            "Algorithm": row.algorithm,
+            metric: Number.of(row.score),
+            "Behind the best by": Number(row.regret.estimate, ".3f", row.regret.lower, row.regret.upper),
+            "Advice": advice.get(row.algorithm, "behind in the test era" if row.behind_in_test_era else "behind"),
+        }
+        for row in answer.algorithms
+    ]
+    note = "The mean over the periods, each weighted by its positives. The bounds on a gap are each one-sided 95%."
+    return Table("All later periods together", rows if answer.pooled else [], note)
+
+
+def periods(results: Answered, splits: list[SplitSize]) -> Table:
+    times = {row.design: row.period for row in splits if row.split == "test"}
+    pooled = results.the_answer.pooled
+    rows = [
+        {
+            "Period": times.get(row.design) or row.design,
+            "Design": row.design,
+            "Cases": row.cases,
+            "Positives": row.positives,
+            "First": row.first,
+            "The random pick is behind by": Number(row.regret.estimate, ".3f", row.regret.lower, row.regret.upper),
+            "Result": RESULTS[row.result],
+        }
+        for row in (pooled.by_period if pooled else [])
+    ]
+    note = (
+        "Without the patients on whom the random design made its pick, so the test era differs from the sections below."
+    )
+    return Table("Period by period", rows, note)

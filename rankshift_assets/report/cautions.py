@@ -1,0 +1,99 @@
+"""The warnings that stand beside the headline."""
+
+from rankshift_assets.analysis.answer import Findings
+from rankshift_assets.analysis.fitness import Fault, Fitness
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.engine.results import Result
+from rankshift_assets.report import points
+from rankshift_assets.report.cells import Number
+from rankshift_assets.report.sentences import listed
+
+MOST_NAMED = 5
+
+
+class Caution(Result):
+    """`algorithm` is None where it concerns the study as a whole."""
+
+    kind: str
+    text: str
+    algorithm: str | None = None
+
+
+def outcomes_per_hundred(fitness: Fitness) -> str:
+    ratio = fitness.observed_over_expected
+    if not ratio.high < float("inf"):
+        return "It gave next to no patient any risk."
+    count = Number(100 * ratio.estimate, ",.0f", 100 * ratio.low, 100 * ratio.high)
+    return f"For every 100 outcomes that it predicted, {count} happened."
+
+
+def _miscalibration(fitness: Fitness) -> str:
+    found = []
+    if fitness.risks_are_off:
+        way = "high" if fitness.observed_over_expected.estimate < 1 else "low"
+        found.append(f"gives risks that are too {way}. {outcomes_per_hundred(fitness)}")
+    if fitness.slope_is_off:
+        way = "too extreme" if fitness.slope.estimate < 1 else "too close together"
+        slope = f"the calibration slope is {Number.of(fitness.slope, '.2f')}, and should be 1"
+        found.append(f"Its risks are also {way}: {slope}." if found else f"gives risks that are {way}: {slope}.")
+    return " ".join([*found, "Recalibrate it before anyone acts on a risk."])
+
+
+def _of_fault(fault: Fault, fitness: Fitness) -> str:
+    """What follows the algorithm's name."""
+    match fault:
+        case "no_better_than_chance":
+            how = "cannot be told from" if fitness.auroc.low <= 0.5 else "is hardly better than"
+            return f"{how} chance. Its AUROC is {Number.of(fitness.auroc)}, and a coin's is 0.5."
+        case "miscalibrated":
+            return _miscalibration(fitness)
+        case "no_net_benefit":
+            cuts = listed([f"{100 * float(cut):g}%" for cut in fitness.added_benefit], "or")
+            return f"brings no net benefit. Acting on a risk above {cuts} is no better than treating all, or none."
+        case "worse_than_reference":
+            beaten = (
+                f"{each.score} (AUROC {each.model:.3f} against {each.reference:.3f})" for each in fitness.beaten_by
+            )
+            return f"is worse than the existing score {listed(list(beaten))}, on the patients who have that score."
+        case "performance_fell":
+            return f"does worse than the random split promised. Its AUROC {points.change_in_words(fitness.own_change)}."
+
+
+def cautions(found: Findings, verdict: Verdict) -> list[Caution]:
+    rows = []
+    for fitness in found.fitness:
+        name = fitness.algorithm
+        who = name if name == found.recommended else f"the random split's pick, {name},"
+        rows += [
+            Caution(kind=fault, text=f"On the latest patients, {who} {_of_fault(fault, fitness)}", algorithm=name)
+            for fault in fitness.faults
+        ]
+    if (prevalence := found.prevalence) and prevalence.moved:
+        text = (
+            f"The outcome became {'more' if prevalence.after > prevalence.before else 'less'} common: from"
+            f" {prevalence.before:.1%} of the earlier cases to {prevalence.after:.1%} of the latest. Risks may be off,"
+            " and may move again."
+        )
+        rows.append(Caution(kind="prevalence_moved", text=text))
+    if names := found.vanished:
+        more = [f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
+        text = (
+            f"The models learnt from {listed([*names[:MOST_NAMED], *more])}, which the latest patients mostly lack:"
+            " the values are missing, have new codes, or no longer vary."
+        )
+        rows.append(Caution(kind="predictor_vanished", text=text))
+    if found.pooled and verdict.result == "worse" and found.pooled.result != "worse":
+        text = (
+            f"The periods disagree. On the latest patients alone the random split's pick was at least"
+            f" {points.at_least(verdict.regret.lower)} points behind the best, which the average of all periods hides."
+        )
+        rows.append(Caution(kind="periods_disagree", text=text))
+    if found.margin_is_large:
+        text = (
+            f"The margin of {points.exactly(verdict.margin)} is large here: the best {label(verdict.metric)} is only"
+            f" {100 * max(found.lead_over_chance, 0):.2g} points better than chance. So being within the margin says"
+            " little."
+        )
+        rows.append(Caution(kind="margin_is_large", text=text))
+    return rows
