@@ -161,6 +161,7 @@ def _fitness(given: Material, changed: Changed, algorithm: str) -> Fitness:
     rows, plain = given.test_rows("temporal"), Measures(given.measures.reference_prevalence)
     return Fitness(
         algorithm=algorithm,
+        prevalence=clinical.prevalence,
         auroc=latest["auroc"].interval_of(algorithm),
         observed_over_expected=clinical.observed_over_expected,
         slope=clinical.slope,
@@ -198,7 +199,7 @@ def find_answer(given: Material) -> Findings:
     no_less_fit = (
         name
         for name in _by_simplicity(candidates, given.tuning)
-        if name == best.algorithm or set(_fitness(given, changed, name).faults) <= set(best.faults)
+        if name == best.algorithm or _fitness(given, changed, name).present_faults <= best.present_faults
     )
 
     positives = sum(size.positives for size in evidence.sizes)

@@ -17,6 +17,8 @@ from rankshift_assets.engine.results import Result
 
 LEAST_AUROC = 0.6
 LARGE_FALL = 0.02
+LEAST_BENEFIT = 0.01
+"""Of that of a perfect model."""
 # For a ratio that should be 1: how far off its estimate must be, and how far the nearer end of its interval.
 RISKS_OFF, SLOPE_OFF = (1.25, 1.1), (1.43, 1.18)
 PREVALENCE_RATIO, PREVALENCE_Z = 1.2, 2.58
@@ -39,6 +41,7 @@ class Fitness(Result):
     """Of one algorithm, as fitted under the temporal design, on the test era."""
 
     algorithm: str
+    prevalence: float
     auroc: Interval
     observed_over_expected: Interval
     slope: Interval
@@ -60,11 +63,16 @@ class Fitness(Result):
         return [each for each in self.references if each.lead.high < 0]
 
     @property
+    def present_faults(self) -> set[Fault]:
+        """Without a fall: a model that did better once may still be fit for use."""
+        return set(self.faults) - {"performance_fell"}
+
+    @property
     def faults(self) -> list[Fault]:
         found: dict[Fault, bool] = {
             "no_better_than_chance": self.auroc.estimate < LEAST_AUROC or self.auroc.low <= 0.5,
             "miscalibrated": self.risks_are_off or self.slope_is_off,
-            "no_net_benefit": max(self.added_benefit.values()) <= 1e-9,
+            "no_net_benefit": max(self.added_benefit.values()) <= LEAST_BENEFIT * self.prevalence,
             "worse_than_reference": bool(self.beaten_by),
             "performance_fell": self.own_change.direction == "fell" and self.own_change.change.estimate <= -LARGE_FALL,
         }

@@ -4,6 +4,7 @@ With the temporal design, which judges the test era, they make the evidence that
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,44 +19,48 @@ LEAST_PAST = 1 / 3
 """Of the training era's cases. Models with a shorter past would show who needs few cases, and not who holds."""
 # Some of a period's patients helped to pick, and will be left out.
 FEWEST_IN_A_PERIOD = 2 * FEWEST_OF_A_CLASS
-# The validation split, which is the smaller part of the past, then has enough.
+# The validation split, which is the smaller part of the past, then usually has enough.
 FEWEST_IN_THE_PAST = math.ceil((FEWEST_OF_A_CLASS + 1) * sum(RANDOM_SHARES[:2]) / RANDOM_SHARES[1])
 
 
-def _past_and_period(cohort: pd.DataFrame, starts: list[Any], number: int) -> tuple[pd.Series, pd.Series]:
+def _sides(cohort: pd.DataFrame, starts: list[Any], number: int, seed: int) -> pd.Series:
     """A case whose time is known only roughly must lie wholly on one side. A patient stays on the earlier one."""
     last, early = cohort["time_end" if "time_end" in cohort else "time"], cohort["era"] != "test"
     past = early & (last < starts[number - 1])
     period = early & (cohort["time"] >= starts[number - 1]) & ~cohort["patient_id"].isin(cohort["patient_id"][past])
-    return past, period & (last < starts[number]) if number < len(starts) else period
+    if number < len(starts):
+        period &= last < starts[number]
+    sides = at_random(cohort[past], RANDOM_SHARES[:2], generator(seed, number, "forward"))
+    return sides.astype("str").reindex(cohort.index).mask(period, "test")
 
 
-def _has(outcome: pd.Series, fewest: int) -> bool:
-    return bool(min(outcome.sum(), (1 - outcome).sum()) >= fewest)
+def _is_enough(sides: pd.Series, outcome: pd.Series) -> bool:
+    fewest = {"train": FEWEST_OF_A_CLASS, "validation": FEWEST_OF_A_CLASS, "test": FEWEST_IN_A_PERIOD}
+    return all((outcome[sides == split] == value).sum() >= fewest[split] for split in fewest for value in (0, 1))
 
 
-def _is_enough(cohort: pd.DataFrame, starts: list[Any], number: int) -> bool:
-    past, period = _past_and_period(cohort, starts, number)
-    patients = cohort[past].groupby("patient_id")["outcome"].max()
-    return _has(patients, FEWEST_IN_THE_PAST) and _has(cohort["outcome"][period], FEWEST_IN_A_PERIOD)
-
-
-def period_starts(cohort: pd.DataFrame) -> list[Any]:
-    """When each period begins. They are about as large as the test era, and a time is never cut in two."""
+def _ways_to_cut(cohort: pd.DataFrame) -> Iterator[list[Any]]:
+    """The starts of the periods: those that judge most cases first, and of those the finest."""
     early = cohort[cohort["era"] != "test"]
-    times = early["period" if "period" in early else "time"]
-    counts = early["outcome"].groupby(times).agg(cases="size", positives="sum")
-    before = counts.cumsum() - counts
-    long_enough = before["cases"] >= LEAST_PAST * counts["cases"].sum() * (early["era"] == "train").mean()
-    fewest = np.minimum(before["positives"], before["cases"] - before["positives"])
-    before = before["cases"][long_enough & (fewest >= FEWEST_IN_THE_PAST)]
-    if before.empty or len(early) == len(cohort):
-        return []
-    first, total = before.iloc[0], counts["cases"].sum()
-    for count in range(min(max(round((total - first) / (len(cohort) - len(early))), 1), MOST_PERIODS), 0, -1):
-        wanted = np.linspace(first, total, count, endpoint=False)
-        starts = list(dict.fromkeys((before - cases).abs().idxmin() for cases in wanted))
-        if all(_is_enough(cohort, starts, number) for number in range(1, len(starts) + 1)):
+    counts = early["outcome"].groupby(early["period" if "period" in early else "time"]).agg(["size", "sum"])
+    before, total = counts.cumsum() - counts, counts["size"].sum()
+    long_enough = before["size"] >= LEAST_PAST * total * (early["era"] == "train").mean()
+    rarer_class = np.minimum(before["sum"], before["size"] - before["sum"])
+    cases_before = before["size"][long_enough & (rarer_class >= FEWEST_IN_THE_PAST)]
+    if cases_before.empty or len(early) == len(cohort):
+        return
+    for first in np.linspace(cases_before.iloc[0], total, MOST_PERIODS, endpoint=False):
+        like_the_test_era = round((total - first) / (len(cohort) - len(early)))
+        for count in range(min(max(like_the_test_era, 1), MOST_PERIODS), 0, -1):
+            wanted = np.linspace(first, total, count, endpoint=False)
+            yield list(dict.fromkeys((cases_before - cases).abs().idxmin() for cases in wanted))
+
+
+def period_starts(cohort: pd.DataFrame, seed: int) -> list[Any]:
+    """When each period begins. They are about as large as the test era, and a time is never cut in two."""
+    for starts in _ways_to_cut(cohort):
+        numbers = range(1, len(starts) + 1)
+        if all(_is_enough(_sides(cohort, starts, number, seed), cohort["outcome"]) for number in numbers):
             return starts
     return []
 
@@ -74,6 +79,4 @@ class Forward(Design):
         return f"forward_{self.number}"
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
-        past, period = _past_and_period(cohort, period_starts(cohort), self.number)
-        sides = at_random(cohort[past], RANDOM_SHARES[:2], generator(self.split_seed, self.number, "forward"))
-        return sides.reindex(cohort.index).mask(period, "test")
+        return _sides(cohort, period_starts(cohort, self.split_seed), self.number, self.split_seed)

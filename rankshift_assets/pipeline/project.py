@@ -80,8 +80,9 @@ class Project:
         return sizes
 
     def _forward_periods(self, release: Release) -> int:
+        keys = self.study.designs
         try:
-            return len(period_starts(self._cases(release))) if wants_forward(self.study.designs) else 0
+            return len(period_starts(self._cases(release), keys.split_seed)) if wants_forward(keys) else 0
         except InputError:
             return 0  # The cohort's own step will say what is wrong, and the run ends there.
 

@@ -14,6 +14,11 @@ from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.sentences import listed
 
 RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
+IN_THE_LATEST = {
+    "worse": "shows the pick behind the best",
+    "good_enough": "shows the pick within the margin",
+    "inconclusive": "leaves the question unsettled",
+}
 MEANINGS = {
     "auprc": "AUPRC is how many of the patients flagged have the outcome, averaged over cut-offs.",
     "auroc": "AUROC is how often a patient with the outcome gets a higher risk than one without.",
@@ -45,10 +50,10 @@ class Answered(Judgement):
 
 
 def _headline(found: Findings, warnings: list[Caution]) -> str:
-    name, faults = found.recommended, set(found.fitness[0].faults)
+    name, faults = found.recommended, found.fitness[0].present_faults
     if "no_better_than_chance" in faults:
         return f"Do not use these models: even {name}, which comes first, is hardly better than chance."
-    if faults - {"performance_fell"}:
+    if faults:
         return f"Of these algorithms take {name}, but it is not fit for use as it stands."
     return f"Take {name} forward, but read the warnings first." if warnings else f"Take {name} forward."
 
@@ -109,8 +114,9 @@ def _cost(found: Findings, verdict: Verdict) -> list[str]:
         f"If each model flags the riskiest {100 * missed.alert_rate:g}%, this pick misses {more} than the best does.",
     ]
     if found.pooled and found.pooled.result != verdict.result:
-        alone, together = RESULTS[verdict.result], RESULTS[found.pooled.result]
-        text.append(f"The latest period alone gives another result: {alone}, where all periods give {together}.")
+        text.append(f"The latest period alone gives another result: it {IN_THE_LATEST[verdict.result]}.")
+        if found.pooled.result == "worse":
+            text.append("The earlier periods' models had fewer cases to learn from, which holds some algorithms back.")
     return text
 
 

@@ -50,7 +50,7 @@ def _of_fault(fault: Fault, fitness: Fitness) -> str:
             return _miscalibration(fitness)
         case "no_net_benefit":
             cuts = listed([f"{100 * float(cut):g}%" for cut in fitness.added_benefit], "or")
-            return f"brings no net benefit. Acting on a risk above {cuts} is no better than treating all, or none."
+            return f"brings no net benefit. Acting on a risk above {cuts} hardly beats treating all, or none."
         case "worse_than_reference":
             beaten = (
                 f"{each.score} (AUROC {each.model:.3f} against {each.reference:.3f})" for each in fitness.beaten_by

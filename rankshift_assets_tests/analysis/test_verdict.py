@@ -78,9 +78,10 @@ def test_bounds_against_one_rival_are_the_normal_ones():
     assert regret.smallest_detectable_gap == pytest.approx(reach, abs=3e-4)
 
 
-def test_bounds_against_three_rivals_use_dunnetts_constant():
-    regret = Standing.of("a", normal([0.5] * 4)).regret()
-    assert regret.upper / regret.se_of_top_gap == pytest.approx(2.06, abs=0.02)
+def test_against_three_rivals_the_lower_bound_uses_dunnetts_constant_and_the_upper_needs_none():
+    regret = Standing.of("a", normal([0.5, 0.6, 0.6, 0.6])).regret()
+    reaches = np.array([0.1 - regret.lower, regret.upper - 0.1]) / regret.se_of_top_gap
+    assert reaches == pytest.approx([2.06, 1.645], abs=0.02)
 
 
 def test_best_set_and_rank_intervals():

@@ -20,7 +20,7 @@ def test_init_on_a_release_gives_a_study_that_runs_as_it_is(synthetic_release, t
     (tmp_path / "study.yaml").write_text(starter(synthetic_release.parent))
     local = Local(tmp_path / "study.yaml")
     assert local.project.study.eras == STUDY_ERAS
-    assert len(local.project.preflight()) == 6
+    assert {size.design for size in local.project.preflight()} == {"random", "temporal", "forward_1"}
 
 
 def test_init_fits_the_eras_to_a_release_that_ends_in_2019(synthetic_release, tmp_path):
@@ -30,7 +30,7 @@ def test_init_fits_the_eras_to_a_release_that_ends_in_2019(synthetic_release, tm
     (tmp_path / "study.yaml").write_text(starter(tmp_path / "old"))
     local = Local(tmp_path / "study.yaml")
     assert (local.project.study.eras.train, local.project.study.eras.test) == ((2008, 2013), (2017, 2019))
-    assert len(local.project.preflight()) == 6
+    assert {size.design for size in local.project.preflight()} == {"random", "temporal", "forward_1"}
 
 
 def test_init_on_a_table_proposes_but_chooses_no_predictor(tmp_path):

@@ -32,6 +32,8 @@ def planted(where):
     missing = rng.random(hourly.shape) < [0, 0.4, 1]
     if where == "static":
         table["a"] += 2.5 * outcome
+    elif where == "absence":
+        table["b"] = np.where(rng.random(len(outcome)) < np.where(outcome, 0.9, 0.1), np.nan, 1)
     elif where == "level":
         hourly[:, :, 0] += 1.2 * outcome[:, None]
     elif where == "order":
@@ -77,6 +79,12 @@ def test_learns_a_static_signal_and_gives_probabilities(name):
 @pytest.mark.parametrize("name", [name for name, learner in BUILT_IN.items() if learner.hourly])
 def test_a_sequence_model_learns_a_signal_that_lies_only_in_one_place(name, where):
     assert auroc(fit(name, where), where) > 0.85
+
+
+@pytest.mark.slow
+@every_algorithm
+def test_learns_from_a_value_being_missing(name):
+    assert auroc(fit(name, "absence"), "absence") > 0.85
 
 
 @every_algorithm

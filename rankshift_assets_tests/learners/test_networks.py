@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from rankshift_assets.learners.interface import Inputs
-from rankshift_assets.learners.networks.batch import shape_of, to_batch
+from rankshift_assets.learners.networks.batch import Tokeniser, shape_of, to_batch
 from rankshift_assets.learners.networks.ft_transformer import Attention
 from rankshift_assets.learners.networks.gru_d import GRUD
 from rankshift_assets.learners.networks.tft import VariableSelection
@@ -83,3 +83,10 @@ def test_variable_selection():
         )
     torch.testing.assert_close(model(embedding @ raw, context), expected)
     torch.testing.assert_close(model.of_linear(embedding, raw, context), expected)
+
+
+def test_an_indicator_changes_its_own_token_and_adds_none():
+    missing = np.array([[False], [True]])
+    inputs = Inputs(np.zeros((2, 3), np.float32), np.zeros((2, 0), int), (), missing=missing, missing_of=(1,))
+    known, imputed = Tokeniser(shape_of(inputs), d_token=4)(to_batch(inputs, shape_of(inputs)))
+    assert (known != imputed).any(1).tolist() == [False, True, False]

@@ -49,14 +49,17 @@ def test_the_graph_of_the_demo():
 
     dg.Definitions.validate_loadable(defs)
     specs = {"/".join(spec.key.path[1:]): spec for spec in defs.resolve_all_asset_specs()}
-    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 40
+    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 60
     assert len({spec.group_name for spec in specs.values()}) == 12
     assert all(spec.description and spec.kinds and spec.code_version for spec in specs.values())
     assert specs["fit/tft/temporal"].partitions_def.get_partition_keys() == ["0", "1", "2"]
     needs = {name: {"/".join(dep.asset_key.path[1:]) for dep in spec.deps} for name, spec in specs.items()}
     assert needs["extract"] == needs["cohort"] == {"release"}
     assert needs["fit/tft/temporal"] == {"tuning/tft/temporal", "hourly_features", "splits", "cohort"}
-    assert needs["verdict"] == {"ranking", "prevalence_adjustment", "resamples"}
+    assert needs["verdict"] == {
+        *("ranking", "prevalence_adjustment", "resamples", "predictions", "clinical_measures"),
+        *("cohort", "summary_features", "reference_scores"),
+    }
 
 
 def test_the_checkouts_settings_are_the_packaged_ones():

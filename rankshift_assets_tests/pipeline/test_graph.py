@@ -48,7 +48,7 @@ def test_more_trials_continue_the_search(redone):
 
 
 def test_placebos_and_more_designs_leave_the_fits_alone(redone):
-    added = models(redone(budget=BUDGET | {"placebos": 19}, designs={"past_random": True}))
+    added = models(redone(budget=BUDGET | {"placebos": 19}, designs={"past_random": True, "forward": False}))
     assert all(step.asset.startswith("placebo") or step.asset.endswith("past_random") for step in added)
     assert sum(step.asset.startswith("placebo") for step in added) == 2 * 19
 

@@ -86,6 +86,7 @@ def test_lineage_reads_the_old_store(old, capsys):
 def test_an_upgrade_says_that_it_refits_keeps_the_old_results_and_gives_the_same(tmp_path, capsys):
     study, out = unpack(tmp_path) / "study.yaml", tmp_path / "results"
     before = rankshift_assets.load_results(out / "old")
+    study.write_text(f"{study.read_text()}preprocessing: {{missing_indicators: false}}\ndesigns: {{forward: false}}\n")
     plan.plan(study, out)
     assert "will be refitted once" in capsys.readouterr().out
     stored.clean(study, out, 0, delete=True)

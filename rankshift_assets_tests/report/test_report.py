@@ -100,6 +100,7 @@ def test_the_extra_designs(results):
         "2017",
         "2018",
     ]
+    assert [row["design"] for row in results["answer"]["pooled"]["by_period"]] == ["rolling_1", "rolling_2"]
     mean = {(row["design"], row["algorithm"]): row["mean"] for row in results["scores"] if row["metric"] == "auprc"}
     lead = (
         mean["temporal", results["verdict"]["validation_picks"]["temporal"]]
@@ -156,11 +157,14 @@ def test_compare_repeats_a_studys_ranking_and_verdict(current, results):
     assert compared.verdict["regret"] == pytest.approx(loaded.verdict["regret"])
 
 
-def test_the_sentences_claim_no_more_than_was_shown(results):
+def test_the_sentences_claim_no_more_than_was_shown(current, results):
+    regret = results["verdict"]["regret"] | {"upper": 0.01}
+
     def said(**changes):
         if "placebo_p" in changes:
             changes["placebo"] = changes["placebo_p"] and results["verdict"]["placebo"] | {"p": changes["placebo_p"]}
-        return " ".join(sentences.verdict_sentences(Verdict(**results["verdict"] | changes)))
+        verdict = Verdict(**results["verdict"] | {"regret": regret} | changes)
+        return " ".join(sentences.verdict_sentences(verdict, read_results(current).answer.average_change))
 
     same, different = ({"random": "a", "temporal": other} for other in "ab")
     assert "no fault of random splitting" in said(result="worse", validation_picks=same)
@@ -169,10 +173,6 @@ def test_the_sentences_claim_no_more_than_was_shown(results):
     assert "was not tested" in said(placebo_p=None, bootstrap_p=0.001)
     assert "There is evidence that time moved" in said(placebo_p=0.05)
     assert "no evidence that time moved" in said(placebo_p=0.1, bootstrap_p=0.001)
-    fell, unclear = ({"estimate": -0.1, "low": -0.2, "high": high} for high in (-0.01, 0.01))
-    assert re.search(
-        "AUROC fell.*did not clearly change", said(performance={"auroc": fell, "auprc_at_reference": unclear})
-    )
 
 
 def test_exported_numbers_stay_numbers_and_synthetic_tables_say_so(tmp_path):

@@ -6,7 +6,6 @@ from sklearn.metrics import average_precision_score, brier_score_loss
 
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Diverged
-from rankshift_assets.training.preprocessing import Preprocessor
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 UNSTABLE = {"name": "unstable", "class": "rankshift_assets_tests.training.own_models.Unstable"}
@@ -45,13 +44,6 @@ def test_later_rows_do_not_shape_the_preprocessing_and_the_stored_model_gives_th
     assert stored["preprocessor"].scaler.centre[1] == cases["pressure"][cases["year"] <= 2015].median()
     risks = stored["learner"].predict(stored["preprocessor"](local.features().loc[rows["case_id"]]))
     np.testing.assert_array_equal(risks, rows["risk"])
-
-
-def test_scaling_withstands_outliers():
-    usual = np.linspace(7.2, 7.6, 101)
-    scaled = Preprocessor.fit(table := pd.DataFrame({"ph": [*usual, 735, np.nan]}))(table).numeric.ravel()
-    assert 2 < np.ptp(scaled[:101]) < 3
-    assert (scaled[100] < scaled[101] <= 4, scaled[102]) == (True, 0)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,252 @@
+"""The answer, on scorers whose truth is planted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from sklearn.metrics import average_precision_score
+
+from rankshift_assets.analysis import clinical, prevalence, ranking
+from rankshift_assets.analysis.answer import Material, find_answer
+from rankshift_assets.analysis.metrics import CAUGHT, Measures, score
+from rankshift_assets.analysis.pooling import gather, rows_to_judge
+from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_scores
+from rankshift_assets.analysis.settling import detectable_gaps, unsettled
+from rankshift_assets.analysis.vanished import vanished
+from rankshift_assets.analysis.verdict import judgement
+from rankshift_assets.report import points
+from rankshift_assets.report.answer import in_words
+
+MEASURES = Measures(0.2, [0.1, 0.2, 0.3])
+SOUND = {"a": 1.5, "b": 1.0}
+
+
+def scorers(designs, *, cases=1500, share=None, seeds=1, luck=0.0):
+    """Calibrated risks. `designs` gives each algorithm's distance between the classes, and `share` the prevalence."""
+    rng, parts = np.random.default_rng(0), []
+    for at, (design, split) in enumerate((design, split) for design in designs for split in ("validation", "test")):
+        rate = (share or {}).get(design, 0.2)
+        ids, outcome = at * cases + np.arange(cases), (rng.random(cases) < rate).astype(int)
+        shared = rng.normal(size=cases)
+        for algorithm, distance in designs[design].items():
+            noise = np.sqrt(0.95) * shared + np.sqrt(0.05) * rng.normal(size=cases)
+            for seed in range(seeds):
+                own = distance + luck * (seed - (seeds - 1) / 2)
+                risk = expit(logit(rate) + own * (noise + own * outcome) - own**2 / 2)
+                names = {"algorithm": algorithm, "design": design, "seed": seed, "split": split}
+                parts.append(
+                    pd.DataFrame({"case_id": ids, "patient_id": ids, **names, "outcome": outcome, "risk": risk})
+                )
+    return pd.concat(parts, ignore_index=True)
+
+
+def both(distances):
+    return {"random": distances, "temporal": distances}
+
+
+def answer(rows, metric="auprc", **more):
+    test = rows[(rows["split"] == "test") & rows["design"].isin(ranking.MAIN_DESIGNS)]
+    resampled = Bootstrap(test, MEASURES).run(200)
+    ranked = ranking.rank(seed_scores(rows, MEASURES), resampled, metric, [], [])
+    verdict = judgement(ranked, prevalence.changes(resampled, {}), resampled, None, None).verdict
+    measured = clinical.clinical_measures(test[test["design"] == "temporal"], resampled)
+    found = find_answer(Material(rows, resampled, verdict, measured, MEASURES, 200, [], **more))
+    return in_words(found, verdict, rows["seed"].nunique())
+
+
+def kinds(found):
+    return {warning.kind for warning in found.warnings}
+
+
+def text(found):
+    return " ".join([found.headline, *(sentence for part in found.parts for sentence in part.sentences)])
+
+
+def later(rows, change, algorithms=("a", "b")):
+    which = (rows["design"] == "temporal") & rows["algorithm"].isin(algorithms)
+    return rows.assign(risk=rows["risk"].mask(which, change(rows["risk"])))
+
+
+@pytest.fixture(scope="module")
+def sound():
+    return scorers({"random": SOUND, "temporal": SOUND})
+
+
+@pytest.mark.parametrize(("metric", "margin"), [("auprc", "2 points"), ("auroc", "1 point"), ("brier", "0.2 points")])
+def test_a_sound_clear_winner_is_recommended_without_a_warning(sound, metric, margin):
+    found = answer(sound, metric)
+    assert (found.headline, found.as_good, found.warnings) == ("Take a forward.", [], [])
+    assert (found.pooled, found.limited_by, found.missed.at_most) == (None, None, 0)
+    assert "optimistic" in text(found)
+    close = answer(scorers(both({"a": 1.5, "b": 1.5}), cases=300), metric)
+    assert f"margin is {margin}." in text(close) or f"margin of {margin}." in text(close)
+
+
+def test_the_pooled_regret_is_the_mean_of_the_periods_gaps_by_their_positives():
+    designs = {"random": SOUND, "temporal": SOUND} | {f"rolling_{n}": {"a": 1.0, "b": 1 + n / 5} for n in (1, 2, 10)}
+    rows = scorers(designs, share={"rolling_1": 0.05, "rolling_2": 0.4})
+    periods = rows[rows["design"].str.startswith("rolling") & (rows["split"] == "test")].groupby(
+        ["design", "algorithm"]
+    )
+    scores = periods.apply(lambda fit: average_precision_score(fit["outcome"], fit["risk"])).unstack()
+    positives = periods["outcome"].sum().unstack()["a"]
+    found = answer(rows)
+    assert found.pooled.regret.estimate == pytest.approx(np.average(scores["b"] - scores["a"], weights=positives))
+    assert (found.pooled.result, found.pooled.periods, found.pooled.cases) == ("worse", 3, 4500)
+    assert [period.design for period in found.pooled.by_period] == ["rolling_1", "rolling_2", "rolling_10"]
+    # b led on average, but is clearly behind on the latest patients.
+    assert (found.algorithms[0].algorithm, found.recommended) == ("b", "a")
+    assert "The latest period alone gives another result: it shows the pick within the margin." in text(found)
+
+
+def test_a_pick_that_fails_only_in_the_latest_period_draws_a_warning():
+    ahead = {"a": 2.0, "b": 1.0}
+    found = answer(scorers({"random": ahead, "forward_1": ahead, "forward_2": ahead, "temporal": {"a": 1.3, "b": 1.8}}))
+    assert (found.pooled.result, found.recommended) == ("good_enough", "b")
+    assert "periods_disagree" in kinds(found)
+
+
+def test_the_patients_who_made_the_pick_are_not_judged():
+    rows = scorers({"random": SOUND, "forward_1": SOUND, "temporal": SOUND}, cases=400)
+    picking = (rows["design"] == "random") & (rows["split"] == "validation")
+    in_a_period = rows.query("design == 'forward_1' and split == 'test'")["patient_id"].min()
+    rows.loc[picking & (rows["case_id"] < 100), "patient_id"] += in_a_period
+    judged = rows_to_judge(rows, "validation").drop_duplicates("case_id")
+    assert judged["design"].value_counts().to_dict() == {"forward_1": 300, "temporal": 400}
+
+
+def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():
+    designs = {f"rolling_{number}": {"a": 1.5, "b": 1.5} for number in range(1, 5)}
+    evidence = gather(scorers(designs, seeds=5, luck=0.1).query("split == 'test'"), MEASURES, 400)
+    pooled, one = evidence.pooled["auroc"], evidence.periods["rolling_1"]["auroc"]
+    assert pooled.case_error.std() / one.case_error.std() == pytest.approx(0.5, abs=0.08)
+    assert pooled.seed_error.std() / one.seed_error.std() == pytest.approx(1, abs=0.2)
+
+
+def test_a_useless_model_is_never_called_good():
+    found = answer(scorers(both({"a": 0.07, "b": 0.07}), cases=6000))
+    assert found.headline.startswith("Do not use these models")
+    assert {"no_better_than_chance", "margin_is_large"} <= kinds(found)
+
+
+@pytest.mark.parametrize(
+    ("change", "expected", "words"),
+    [
+        (lambda risk: 0.5 + risk / 2, {"miscalibrated", "no_net_benefit"}, "too high"),
+        (lambda risk: risk / 2, {"miscalibrated"}, "too low"),
+        (lambda risk: expit(2.5 * logit(risk) + 1.2), {"miscalibrated"}, "too extreme"),
+        (lambda risk: 0 * risk, {"no_better_than_chance", "no_net_benefit", "performance_fell"}, "cannot be told from"),
+    ],
+)
+def test_risks_that_are_off_later(sound, change, expected, words):
+    found = answer(later(sound, change))
+    assert expected <= kinds(found)
+    assert not found.headline.startswith("Take")
+    assert words in " ".join(warning.text for warning in found.warnings)
+    assert "nan" not in text(found)
+
+
+def test_a_pick_that_ranks_well_but_is_miscalibrated_is_named_and_is_not_offered_as_the_simplest():
+    simple = "logistic_regression"
+    rows = scorers({"random": {simple: 2, "b": 1}, "temporal": {simple: 1.5, "b": 1.5}})
+    twin = rows[(rows["algorithm"] == "b") & (rows["design"] == "temporal")]["risk"].to_numpy()
+    rows.loc[(rows["algorithm"] == simple) & (rows["design"] == "temporal"), "risk"] = twin / 3
+    found = answer(rows)
+    assert (found.recommended, found.as_good, found.simplest) == ("b", [simple], None)
+    assert (simple, "miscalibrated") in {(warning.algorithm, warning.kind) for warning in found.warnings}
+    rows.loc[(rows["algorithm"] == simple) & (rows["design"] == "temporal"), "risk"] = twin
+    assert answer(rows).simplest == simple
+
+
+def test_a_better_existing_score_is_a_warning_and_a_worse_one_is_not(sound):
+    cases = sound.drop_duplicates("case_id")
+    noise = np.random.default_rng(1).normal(size=len(cases))
+    scores = cases[["case_id"]].assign(good=noise + 2.5 * cases["outcome"], poor=noise, absent=np.nan)
+    (warning,) = answer(
+        sound, reference_scores=scores.mask(cases["case_id"] % 3 == 0).assign(case_id=cases["case_id"])
+    ).warnings
+    assert (warning.kind, "score good (AUROC" in warning.text, "poor" in warning.text) == (
+        "worse_than_reference",
+        True,
+        False,
+    )
+
+
+def test_a_fall_and_a_moved_prevalence():
+    rows = scorers({"random": SOUND, "temporal": {"a": 0.9, "b": 0.6}}, share={"temporal": 0.3})
+    found, shares = answer(rows), rows.groupby(["design", "split"])["outcome"].mean()
+    assert kinds(found) == {"performance_fell", "prevalence_moved"}
+    assert found.headline == "Take a forward, but read the warnings first."
+    assert (found.prevalence.before, found.prevalence.after) == pytest.approx(
+        (shares["random"].mean(), shares["temporal", "test"])
+    )
+
+
+@pytest.mark.parametrize("luck", [1.0, 2.2])
+def test_one_lucky_or_unlucky_random_test_split_is_no_fall_and_no_rise(sound, luck):
+    odd = scorers({"random": dict.fromkeys(SOUND, luck), "temporal": SOUND})
+    rows = pd.concat(
+        [sound.query("design != 'random' or split != 'test'"), odd.query("design == 'random' and split == 'test'")]
+    )
+    change = answer(rows).fitness[0].own_change
+    assert change.direction == "unclear"
+    assert not change.change.low < 0 < change.change.high
+
+
+def test_predictors_that_vanish():
+    era, rng = pd.Series(np.repeat(["train", "validation", "test"], 300)), np.random.default_rng(0)
+    number, code, late = pd.Series(rng.normal(size=900)), pd.Series(rng.choice(["x", "y"], 900)), era == "test"
+    flag = (number > 0.8) * 1.0
+    gone = {"blank": number.mask(late), "recoded": code.mask(late, code + "2"), "stuck": flag.mask(late, 0)}
+    kept = {"steady": number, "thinner": number.mask(late & (code == "x")), "code": code, "flag": flag, "one": 1.0}
+    assert vanished(pd.DataFrame(gone | kept | {"new": number.where(late)}), era) == list(gone)
+
+
+@pytest.mark.parametrize(
+    ("cases", "seeds", "cause", "needs"),
+    [
+        (0.003, 0.02, "seeds", (6, None)),
+        (0.02, 0.003, "cases", (None, 900)),
+        (0.011, 0.0225, "seeds", (40, None)),
+        (0.02, 0.021, "seeds", (20, 3000)),
+    ],
+)
+def test_what_limits_and_what_would_settle(cases, seeds, cause, needs):
+    """With no gap, 1.645 SEs must fall below the margin of 0.02, so the SE below 0.01216."""
+    from_cases, from_seeds = np.random.default_rng(0).normal(size=(2, 100_000, 1)) * [0, 1]
+    errors = cases * from_cases + seeds * from_seeds
+    found = unsettled("a", Estimates(["a", "b"], np.zeros(2), errors, seeds * from_seeds), 0.02, 2, 300)
+    assert (found.limited_by, found.se_from_cases, found.se_from_seeds) == (
+        cause,
+        *(pytest.approx(se, rel=0.02) for se in (cases, seeds)),
+    )
+    assert (found.seeds_needed, found.positives_needed) == needs
+
+
+def test_two_noisy_seeds_are_blamed_and_not_the_patients():
+    found = answer(scorers(both({"a": 1.5, "b": 1.5}), cases=4000, seeds=2, luck=0.2))
+    assert found.limited_by == "seeds"
+    assert "seeds in place of 2" in text(found)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), min_size=4, max_size=30), st.floats(0.05, 0.95))
+def test_the_positives_caught_are_those_among_the_riskiest(cases, rate):
+    outcome, risk = np.array([*cases, (0, 1), (1, 1)], int).T
+    left, caught = rate * len(risk), 0
+    for level in sorted(set(risk), reverse=True):
+        flagged = min(left, (risk == level).sum())
+        left, caught = left - flagged, caught + flagged * outcome[risk == level].mean()
+    assert score(outcome, risk / 5, Measures(0.2, alert_rate=rate))[CAUGHT] == pytest.approx(caught / len(risk))
+
+
+def test_the_gap_that_a_study_could_show_halves_with_four_times_the_cases():
+    small, large = (np.array(detectable_gaps("auprc", 10 * positives, positives, 10)) for positives in (200, 800))
+    np.testing.assert_allclose(small, 2 * large)
+    assert 0 < large[0] < large[1]
+
+
+@given(st.floats(0, 1))
+def test_a_bound_is_never_rounded_to_a_stronger_claim(difference):
+    assert float(points.at_least(difference)) - 1e-6 <= 100 * difference <= float(points.at_most(difference)) + 1e-6

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankshift_assets.designs.forward import Forward, period_starts
+from rankshift_assets.designs.sizes import split_sizes, too_thin
+from rankshift_assets_tests.designs.test_designs import cohort
+
+
+def by_year(sizes, eras, prevalence=0.2):
+    time = np.repeat(np.arange(len(sizes)), sizes)
+    outcome = (np.random.default_rng(0).random(len(time)) < prevalence).astype(int)
+    names = {"t": "train", "v": "validation", "x": "test"}
+    columns = {"time": time, "outcome": outcome, "era": [names[eras[year]] for year in time]}
+    return pd.DataFrame({"case_id": range(len(time)), "patient_id": range(len(time)), **columns})
+
+
+@pytest.mark.parametrize(
+    ("sizes", "eras", "starts"),
+    [
+        ([1000] * 3, "tvx", [1]),
+        ([1000] * 5, "tttvx", [1, 2, 3]),
+        ([100, 200, 1500, 2000, 2000, 1000], "ttttvx", [3, 4]),
+        ([1000] * 12, "ttttttttttvx", [4, 6, 7, 9]),
+        ([200] * 3, "tvx", []),
+        ([1000, 50, 1000], "tvx", []),
+    ],
+)
+def test_which_periods_are_judged(sizes, eras, starts):
+    assert period_starts(by_year(sizes, eras), 0) == starts
+
+
+@given(st.integers(0, 1000), st.integers(500, 6000), st.booleans())
+def test_no_period_is_seen_before_it_is_judged(seed, count, roughly_timed):
+    cases = cohort(seed, count, count // 2)
+    if roughly_timed:
+        # Patients come back in later years, and a case's year is known only to within two.
+        later = np.random.default_rng(seed).integers(3, size=count) * (cases["time"] < 2013)
+        cases = cases.assign(time=cases["time"] + later, time_end=cases["time"] + later + cases["case_id"] % 2)
+    judged, tuned_on = [], None
+    for number in range(1, len(period_starts(cases, seed)) + 1):
+        splits = Forward(seed, number).split(cases)
+        assert too_thin(split_sizes(splits, cases, "")) == []
+        rows = splits.merge(cases)
+        past, period = rows[rows["split"] != "test"], rows[rows["split"] == "test"]
+        tuned_on = past if tuned_on is None else tuned_on
+        for seen in (past, tuned_on):
+            assert seen.get("time_end", seen["time"]).max() < period["time"].min()
+            assert not set(seen["patient_id"]) & set(period["patient_id"])
+        assert "test" not in set(rows["era"])
+        judged += list(period["case_id"])
+    assert len(judged) == len(set(judged))
+    assert judged or count < 3000

@@ -1,0 +1,95 @@
+"""The default study, which judges every forward period."""
+
+import json
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+import rankshift_assets
+from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.runs import all_seeds
+from rankshift_assets.pipeline import demo
+from rankshift_assets.pipeline.assets.models import TrainingStep
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.planning import make_plan
+from rankshift_assets_tests.helpers import Local, made_up_cases, rankshift, write_study
+
+pytestmark = pytest.mark.slow
+CASES = made_up_cases(1500)
+
+
+def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
+    printed = rankshift("run", write_study(tmp_path, CASES, designs=None), "--out", tmp_path / "out").stdout
+    results = rankshift_assets.load_results(tmp_path / "out/small")
+    answer, page = results.answer, (results.path / "report.html").read_text()
+    assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Verdict")
+    assert page.index(f"<h1>{answer['headline']}") < page.index("Period by period") < page.index("The two rankings")
+    assert printed.endswith("fits: 20 trained, 0 reused\n")
+    splits = results.splits
+    picked_on = splits.query("design == 'random' and split == 'validation'")["case_id"]
+    judged = (
+        splits[~splits["case_id"].isin(picked_on)].query("design != 'random' and split == 'test'").merge(results.cohort)
+    )
+    assert [answer["pooled"][key] for key in ("periods", "cases", "positives")] == [
+        4,
+        len(judged),
+        judged["outcome"].sum(),
+    ]
+    again = rankshift_assets.compare(results.predictions, resamples=200).answer
+    assert again["pooled"]["regret"] == pytest.approx(answer["pooled"]["regret"])
+    assert (
+        "forward_2"
+        in rankshift("lineage", tmp_path / "study.yaml", "fit/lightgbm/forward/1", "--out", tmp_path / "out").stdout
+    )
+
+
+def test_flipping_a_periods_outcomes_and_all_later_ones_changes_no_risk_in_it(tmp_path):
+    def risks(cases):
+        local = Local(write_study(tmp_path, cases, designs=None))
+        local.make("fit/lightgbm/forward")
+        fits = [local.store.get(fit).frame("predictions") for fit in local.graph.assets["fit/lightgbm/forward"]]
+        return pd.concat(fits).query("design == 'forward_1' and split == 'test'")
+
+    plain = risks(CASES)
+    begins = CASES.set_index("id")["year"][plain["case_id"]].min()
+    flipped = risks(CASES.assign(died=CASES["died"].mask(CASES["year"] >= begins, 1 - CASES["died"])))
+    assert (plain["outcome"] != flipped["outcome"]).all()
+    assert plain["risk"].to_list() == flipped["risk"].to_list()
+
+
+def test_a_cohort_with_no_earlier_period_runs_whole_in_dagster(tmp_path):
+    local = Local(write_study(tmp_path, made_up_cases(260), designs=None))
+    assert local.graph.forward_splits == []
+    defs = definitions([local.project])
+    assert dg.materialize(defs.assets, resources=defs.resources, tags=all_seeds(local.project.study)).success
+    assert json.loads((tmp_path / "out/small/current/results.json").read_text())["answer"]["pooled"] is None
+
+
+def test_on_mimic_the_periods_add_under_two_fifths_to_the_rows_that_the_protocol_trains_on(tmp_path):
+    from rankshift_assets.sources.synthetic.release import write_release
+
+    write_release(tmp_path / "release", 6000)
+    project = Local(
+        write_study(tmp_path, source={"kind": "mimic-iv", "path": "release"}, designs=None, budget="paper")
+    ).project
+    rows = {size.design: size.cases for size in project.preflight() if size.split == "train"}
+    trainings = [step.splits.design.name for step in Graph(project.snapshot()).steps if isinstance(step, TrainingStep)]
+    cost = pd.Series([rows.get(name, rows["temporal"]) for name in trainings], trainings)
+    added = cost[cost.index.str.startswith("forward")].sum()
+    assert 0.1 < added / (cost.sum() - added) < 0.4
+
+
+def test_plan_says_what_the_answer_will_rest_on(tmp_path):
+    expected = make_plan(Local(write_study(tmp_path, CASES, designs=None)).project).evidence
+    judged = 0.85 * CASES["died"][CASES["year"] >= 2012].sum()
+    assert (expected.periods, expected.margin) == (4, 0.02)
+    assert 0.7 * judged < expected.positives <= judged + 1
+
+
+def test_the_demo_plants_a_truth_that_a_booster_falls_for(tmp_path):
+    study = demo.write(tmp_path)
+    study.write_text(f"{study.read_text()}algorithms: [logistic_regression, lightgbm]\n")
+    answer = Local(study, tmp_path).make("verdict").result.answer
+    assert (demo.found_the_truth(answer), answer.recommended) == (True, "logistic_regression")
+    assert not demo.found_the_truth(answer.model_copy(update={"pooled": None}))
