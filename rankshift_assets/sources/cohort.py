@@ -10,7 +10,10 @@ from rankshift_assets.errors import InputError
 
 @dataclass(frozen=True)
 class Cohort:
-    """`cases` holds case_id, patient_id, outcome, time and era, sorted by case_id."""
+    """`cases` holds case_id, patient_id, outcome, time and era, sorted by case_id.
+
+    A source that names a site adds `site`, as text. It is missing where a case has none.
+    """
 
     cases: pd.DataFrame
     attrition: pd.DataFrame

@@ -126,6 +126,11 @@ class Source(Section):
     def without_paths(self) -> Json:
         """The keys, less those that say where files lie: a new release often comes in a new folder."""
 
+    @property
+    def has_sites(self) -> bool:
+        """Whether its cohort has the column `site`."""
+        return False
+
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
         """Refuses, with a cure that only this source knows, a cohort that a whole study cannot run on."""
 

@@ -60,13 +60,14 @@ def build_cohort(
     *,
     id: str | None,
     patient: str | None,
+    site: str | None = None,
     outcome: str,
     time: str,
     positive: str | None,
     day_first: bool | None,
     eras: Eras,
 ) -> Cohort:
-    table = read_table(path, filter(None, (id, patient, outcome, time)))
+    table = read_table(path, filter(None, (id, patient, site, outcome, time)))
     if len(table.cells) > MAX_CASES:
         raise InputError(f"{path} has {len(table.cells):,} cases, past the limit of {MAX_CASES:,}.")
     cases = pd.DataFrame({"case_id": _case_ids(table, id)})
@@ -75,6 +76,8 @@ def build_cohort(
     )
     cases["outcome"] = values.outcomes(table, outcome, positive)
     cases["time"], cases["era"] = _times_and_eras(table, time, eras, day_first)
+    if site:
+        cases["site"] = values.categories(table, site, declared=False)
     rules = Attrition("Cases in the table", cases)
     rules.keep("Outcome recorded", cases["outcome"].notna())
     rules.keep("Time recorded", cases["time"].notna())

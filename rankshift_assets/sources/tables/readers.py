@@ -25,6 +25,7 @@ class Cases(Reader[Cohort]):
 
     id: str | None
     patient: str | None
+    site: str | None
     outcome: str
     time: str
     positive: str | None

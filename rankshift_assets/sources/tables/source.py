@@ -44,6 +44,7 @@ class TablesSource(Source):
     predictors: Names
     id: str | None = None
     patient: str | None = None
+    site: str | None = None
     positive: Annotated[str | None, BeforeValidator(lambda word: str(word) if isinstance(word, bool) else word)] = None
     day_first: bool | None = None
     categorical: Names = []
@@ -74,6 +75,10 @@ class TablesSource(Source):
     def starter(cls, path: Path) -> str:
         return study_file(path)
 
+    @property
+    def has_sites(self) -> bool:
+        return self.site is not None
+
     def check_eras(self, eras: Eras | None) -> None:
         if eras is None:
             raise ValueError("'eras' is missing; give [from, to] for train, validation and test")
@@ -91,7 +96,7 @@ class TablesSource(Source):
     def readers(self, eras: Eras, release: Release) -> Readers:
         id, day_first, long = self.id, self.day_first, self.measurements
         of_cases = Readers(
-            cohort=readers.Cases(id, self.patient, self.outcome, self.time, self.positive, day_first, eras),
+            cohort=readers.Cases(id, self.patient, self.site, self.outcome, self.time, self.positive, day_first, eras),
             static_predictors=readers.Predictors(id, self.predictors, self._categorical(self.predictors)),
             subgroups=readers.Subgroups(id, self.subgroups, self._categorical(self.subgroups)),
             reference_scores=readers.Scores(id, self.reference_scores),

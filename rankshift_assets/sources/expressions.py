@@ -1,0 +1,124 @@
+"""A user's expression over one case's columns, in DuckDB's SQL. It reaches no file, no network and no other case."""
+
+import functools
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import duckdb
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from rankshift_assets.errors import InputError, nearest
+from rankshift_assets.keys.section import column_key
+
+MAX_LENGTH, MAX_RULES = 2000, 200
+SHUT_OFF: dict[str, Any] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "memory_limit": "2GB",
+    "temp_directory": "",
+    "threads": 1,
+}
+BEYOND_THE_CASE = {"SUBQUERY": "a query", "WINDOW": "a window", "STAR": "*", "PARAMETER": "a parameter"}
+OF_THE_MACHINE = {"getenv", "getvariable", "current_setting", "version", "unnest", "unlist"}
+CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _nodes(child)
+
+
+@functools.cache
+def _refused_functions() -> set[str]:
+    """Those whose value depends on other cases, on chance or on the clock."""
+    query = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate' OR stability != 'CONSISTENT'"
+    with duckdb.connect(config=SHUT_OFF) as engine:
+        return {name for (name,) in engine.execute(query).fetchall()} | OF_THE_MACHINE
+
+
+@functools.cache
+def _parsed(expression: str) -> list[dict[str, Any]]:
+    """Every node of its syntax tree."""
+    with duckdb.connect(config=SHUT_OFF) as engine:
+
+        def tree_of(text: str) -> Any:
+            return json.loads(engine.execute("SELECT json_serialize_sql(?)", [f"SELECT {text}"]).fetchall()[0][0])
+
+        tree, plain = tree_of(expression), tree_of("1")["statements"][0]["node"]
+    if tree["error"]:
+        raise ValueError(f"not one expression: {tree['error_message']}")
+    query = tree["statements"][0]["node"]
+    selected = query.get("select_list", [])
+    if len(tree["statements"]) > 1 or len(selected) != 1 or query != plain | {"select_list": selected}:
+        raise ValueError("not one expression; write a formula or a condition, with no FROM, comma or second statement")
+    if selected[0]["alias"]:
+        raise ValueError("two names stand side by side; put a column's name in double quotes if it holds a space")
+    return list(_nodes(selected))
+
+
+def columns_of(expression: str) -> list[str]:
+    """The names that it reads, as it spells them."""
+    named = (node["column_names"] for node in _parsed(expression) if node.get("class") == "COLUMN_REF")
+    return list({parts[0].casefold(): parts[0] for parts in named}.values())
+
+
+def _of_one_case(expression: str) -> str:
+    for node in _parsed(expression):
+        if node.get("class") in BEYOND_THE_CASE:
+            raise ValueError(f"an expression sees one case at a time, and cannot hold {BEYOND_THE_CASE[node['class']]}")
+        name = node.get("function_name") or ".".join(node.get("column_names", [])).lower()
+        if name in (_refused_functions() if "function_name" in node else CLOCKS):
+            raise ValueError(f"'{name}' depends on more than the case's own columns")
+        if len(node.get("column_names", [])) > 1:
+            raise ValueError(f"put \"{'.'.join(node['column_names'])}\" in double quotes, since it holds a dot")
+    return expression
+
+
+Expression = Annotated[
+    str,
+    BeforeValidator(lambda text: str(text) if isinstance(text, bool) else text),
+    Field(max_length=MAX_LENGTH),
+    AfterValidator(_of_one_case),
+]
+Expressions = Annotated[dict[str, Expression], Field(max_length=MAX_RULES)]
+"""By label or name, in the order written. A reader takes them as a list of pairs, since a digest sorts a mapping."""
+
+
+def _columns_for(cases: pd.DataFrame, expression: str, key: str) -> pd.DataFrame:
+    by_key = {column_key(name): name for name in cases}
+    wanted = {name: name if name in cases else by_key.get(column_key(name)) for name in columns_of(expression)}
+    for name, found in wanted.items():
+        if found is None:
+            raise InputError(f"{key}: there is no column '{name}'. Text goes in single quotes. {nearest(name, cases)}")
+    # A frame with no column would have no rows.
+    return pd.DataFrame({name: cases[found] for name, found in wanted.items()} or {"any": 0}, cases.index)
+
+
+def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
+    """Its value for each case. `key` is its place in the study file."""
+    with duckdb.connect(config=SHUT_OFF) as engine:
+        engine.register("cases", _columns_for(cases, expression, key))
+        engine.execute("SET ieee_floating_point_ops = false; SET lock_configuration = true")
+        try:
+            query = engine.table("cases").select(duckdb.SQLExpression(expression))
+        except duckdb.Error as error:
+            raise InputError(f"{key}: {str(error).splitlines()[0]}") from None
+        try:
+            return query.df().iloc[:, 0].set_axis(cases.index)
+        except duckdb.Error:
+            # DuckDB's own message would quote a patient's value.
+            cure = "Put try(...) around it to leave such cases without a value, or list odd codes under 'missing'."
+            raise InputError(f"{key}: the expression fails for some cases. {cure}") from None
+
+
+def passes(cases: pd.DataFrame, label: str, condition: str) -> pd.Series:
+    """A case for which the condition is unknown, because a value is missing, does not pass."""
+    met = evaluate(cases, condition, f"source.include.{label}")
+    if not pd.api.types.is_bool_dtype(met):
+        raise InputError(f"source.include.{label}: not a condition. Compare it with something, as in age >= 18.")
+    return met.fillna(False).astype(bool)
