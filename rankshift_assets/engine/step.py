@@ -83,6 +83,8 @@ class Check:
     description: str
     find: Callable[[Workspace], list[str]]
     blocking: bool = False
+    applies: bool = True
+    """One that does not is neither run nor shown as passed."""
 
 
 def _is_input(value: Any) -> bool:

@@ -160,7 +160,7 @@ class Store:
     def _perform(self, step: Step, work: Workspace, run_id: str) -> Json:
         started = time.process_time()
         result = step.make(work)
-        checks = step.checks()
+        checks = [check for check in step.checks() if check.applies]
         problems = {check.name: check.find(work) for check in checks}
         if blocked := {check.name: problems[check.name] for check in checks if check.blocking and problems[check.name]}:
             raise CheckFailed(blocked)
