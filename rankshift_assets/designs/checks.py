@@ -19,6 +19,18 @@ def splits_out_of_order(splits: pd.DataFrame, cohort: pd.DataFrame, order: Seque
     return [f"{early} does not end before {late} begins" for early, late in order if ends[early] >= begins[late]]
 
 
+def tested_sites_seen(splits: pd.DataFrame, cohort: pd.DataFrame) -> list[str]:
+    """A case without a site may be a tested site's."""
+    cases = splits.merge(cohort, on="case_id")
+    tested = cases["split"] == "test"
+    seen = ~tested & (cases["site"].isna() | cases["site"].isin(cases["site"][tested]))
+    counts = cases[seen].groupby(["design", "split"]).size()
+    return [
+        f"{count} {split} cases of {design} are from a tested site, or have no site"
+        for (design, split), count in counts.items()
+    ]
+
+
 def predictions_for_training_cases(predictions: pd.DataFrame, splits: pd.DataFrame) -> list[str]:
     trained = splits.loc[splits["split"] == "train", ["case_id", "design"]]
     counts = predictions[["case_id", "design"]].drop_duplicates().merge(trained).groupby("design").size()

@@ -14,6 +14,8 @@ class Design(Versioned):
     libraries = ("numpy", "pandas")
     order: ClassVar[tuple[tuple[str, str], ...]] = ()
     """Pairs of splits, of which the first must end before the second begins. A blocking check holds them to it."""
+    holds_out_sites: ClassVar[bool] = False
+    """Whether no site of its test split may be in another. A blocking check holds it to that."""
 
     @property
     def name(self) -> str:

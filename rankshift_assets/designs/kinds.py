@@ -4,6 +4,7 @@ from rankshift_assets.designs.forward import Forward
 from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.shuffled import PastRandom, Random
+from rankshift_assets.designs.sites import Site
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.study.keys import DesignKeys
 
@@ -25,6 +26,7 @@ def designs_of(keys: DesignKeys) -> list[Design]:
     if keys.past_random:
         designs.append(PastRandom(keys.split_seed))
     designs += [Rolling(number, keys.rolling) for number in range(1, keys.rolling + 1)]
+    designs += [Site(keys.split_seed, number, keys.sites) for number in range(1, keys.sites + 1)]
     return designs
 
 

@@ -11,7 +11,7 @@ from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.keys.eras import ERAS, STUDY_ERAS
 from rankshift_assets.learners.algorithms import Algorithm, algorithms, own_code
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.own_code import OwnCode
@@ -21,6 +21,7 @@ from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import FitStep, ForwardFitStep, PlaceboStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.releases import Outline
@@ -84,7 +85,12 @@ class Data:
 
 
 def report_sections(
-    predictions: Predictions, keys: Analysis, data: Data | None = None, placebos: tuple[PlaceboStep, ...] = ()
+    predictions: Predictions,
+    keys: Analysis,
+    data: Data | None = None,
+    placebos: tuple[PlaceboStep, ...] = (),
+    *,
+    with_sites: bool = False,
 ) -> tuple[Asset, ...]:
     """Predictions that were made elsewhere come without `data`."""
     cohort, scores, subgroups = (data.cohort, data.reference_scores, data.subgroups) if data else (None, None, None)
@@ -93,10 +99,11 @@ def report_sections(
     adjustment = analysis.AdjustmentStep(predictions, resamples)
     clinical = analysis.ClinicalStep(predictions, resamples, subgroups)
     features = data.summary if data else None
+    sites = SitesStep(predictions, resamples, ranking, cohort, keys.margin) if cohort and with_sites else None
     verdict = VerdictStep(
-        predictions, resamples, ranking, adjustment, clinical, placebos, cohort, features, scores, keys.margin
+        predictions, resamples, ranking, adjustment, clinical, placebos, cohort, features, scores, keys.margin, sites
     )
-    return verdict, ranking, adjustment, clinical
+    return tuple(filter(None, (verdict, ranking, adjustment, clinical, sites)))
 
 
 class Graph:
@@ -172,9 +179,12 @@ class Graph:
             left_out=[] if data.hourly or study.algorithms else sequence_models,
             settings=digest(settings | {"source": study.source.without_paths()}),
         )
-        sections = report_sections(self.predictions, study.analysis, data, tuple(self.placebos))
+        sections = report_sections(
+            self.predictions, study.analysis, data, tuple(self.placebos), with_sites=bool(study.designs.sites)
+        )
         cohort = analysis.DescriptionStep(data.cohort, data.static, data.subgroups, data.measurements, data.summary)
-        return ReportStep(data.release, self.predictions, sections, about, account.published, cohort, data.hourly)
+        published = account.published if study.eras == STUDY_ERAS else {}
+        return ReportStep(data.release, self.predictions, sections, about, published, cohort, data.hourly)
 
     def is_idle(self, asset: str) -> bool:
         """Whether the study has this asset, but its cohort gives it nothing to do."""

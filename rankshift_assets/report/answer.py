@@ -5,15 +5,15 @@ import math
 from rankshift_assets.analysis.answer import Findings
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.settling import MULTIPLES, Unsettled
+from rankshift_assets.analysis.sites import Sites
 from rankshift_assets.analysis.verdict import Judgement, Verdict
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, unwritten_if_none
-from rankshift_assets.report import points
+from rankshift_assets.report import points, sites
 from rankshift_assets.report.cautions import Caution, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.sentences import RESULTS, listed
 
-RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
 IN_THE_LATEST = {
     "worse": "shows the pick behind the best",
     "good_enough": "shows the pick within the margin",
@@ -157,7 +157,7 @@ def _what_would_settle(found: Unsettled, seeds: int) -> list[str]:
     return [*text, f"If the gaps stay as they look now, {' and '.join(needs)} would settle it."]
 
 
-def in_words(found: Findings, verdict: Verdict, seeds: int) -> Answer:
+def in_words(found: Findings, verdict: Verdict, seeds: int, at_sites: Sites | None = None) -> Answer:
     warnings = cautions(found, verdict)
     parts = [
         Part(title="Which algorithm?", sentences=_which(found, verdict)),
@@ -167,6 +167,10 @@ def in_words(found: Findings, verdict: Verdict, seeds: int) -> Answer:
     if found.unsettled:
         sentences = _what_would_settle(found.unsettled, seeds)
         parts.append(Part(title="What would settle the cost?", sentences=sentences))
+    if at_sites:
+        warnings += sites.cautions(at_sites, found.recommended)
+        sentences = [sites.answer(at_sites), *sites.sentences(at_sites, found.recommended)]
+        parts.append(Part(title=sites.TITLE, sentences=sentences))
     terms = [
         *dict.fromkeys([MEANINGS[verdict.metric], MEANINGS["auroc"]]),
         "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",

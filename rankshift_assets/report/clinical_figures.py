@@ -10,9 +10,8 @@ from matplotlib.lines import Line2D
 from rankshift_assets.analysis.clinical import FEW_EVENTS, ClinicalMeasures
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.engine.results import Json
-from rankshift_assets.report.figures import whisker
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, looks, short
+from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, looks, short, whisker
 
 PANELS_ACROSS = 5
 

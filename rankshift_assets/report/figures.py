@@ -1,25 +1,16 @@
 """The figures about rankings, prevalence and tuning."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, BoundedScore, Ranking
-from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report import tables
-from rankshift_assets.report.cells import Number
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, looks, short
+from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, looks, short, whisker
 from rankshift_assets.training.tuning import Tuned
-
-
-def whisker(axes: Axes, at: float, found: Interval | BoundedScore, look: Json) -> None:
-    number = Number.of(found)
-    axes.plot([number.low, number.high], [at, at], color=look["color"], linewidth=1.4)
-    axes.plot([number.estimate], [at], color=look["color"], marker=look["marker"], linestyle="")
 
 
 def _looks(results: Ranking) -> dict[str, Json]:

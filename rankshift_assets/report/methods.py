@@ -4,6 +4,7 @@ from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.resampling import POOL_BELOW_SEEDS
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.sections import sections
 from rankshift_assets.report.sentences import ties
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
@@ -91,7 +92,7 @@ def methods(results: StudyResults) -> str:
             f" In each of {verdict.placebo.runs} placebo runs, eras were permuted among patients with equal"
             f" counts of cases and positives, and all algorithms were refitted with one seed and {settings}."
         )
-    return text
+    return " ".join([text, *(section.methods for section in sections(results) if section.methods)])
 
 
 def first_few(problems: list[str], most: int) -> str:

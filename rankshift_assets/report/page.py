@@ -3,13 +3,16 @@
 import base64
 import functools
 import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from rankshift_assets.report import clinical_figures, figures
 from rankshift_assets.report.methods import SYNTHETIC
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.sections import sections
 from rankshift_assets.report.sentences import HEADLINES
 from rankshift_assets.report.style import render
 from rankshift_assets.report.tables import all_tables
@@ -25,12 +28,16 @@ def write_report(results: StudyResults, folder: Path) -> None:
     shareable, synthetic = folder / "shareable", results.source.synthetic
     for name in ("figures", "tables"):
         (shareable / name).mkdir(parents=True)
-    images, tables = {}, all_tables(results)
-    for draw in FIGURES:
-        for form, content in render(functools.partial(draw, results), "pdf", "svg", synthetic=synthetic).items():
-            (shareable / "figures" / f"{draw.__name__}.{form}").write_bytes(content)
+    images, tables, further = {}, all_tables(results), sections(results)
+    drawings: dict[str, Callable[[], Any]] = {draw.__name__: functools.partial(draw, results) for draw in FIGURES}
+    for section in further:
+        drawings |= {name: drawing.draw for name, drawing in section.figures.items()}
+        tables |= {name: table for name, table in section.tables.items() if table.rows}
+    for name, draw in drawings.items():
+        for form, content in render(draw, "pdf", "svg", synthetic=synthetic).items():
+            (shareable / "figures" / f"{name}.{form}").write_bytes(content)
             if form == "svg":
-                images[draw.__name__] = f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
+                images[name] = f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
     for name, table in tables.items():
         table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
         table.write_latex(shareable / "tables" / f"{name}.tex", synthetic=synthetic)
@@ -41,6 +48,7 @@ def write_report(results: StudyResults, folder: Path) -> None:
         results=results,
         tables=tables,
         images=images,
+        sections=further,
         headline=HEADLINES[results.verdict.result],
         banner=SYNTHETIC if synthetic else "",
     )

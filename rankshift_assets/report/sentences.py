@@ -6,6 +6,7 @@ from rankshift_assets.analysis.time_effect import LEVEL
 from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.report.points import change_in_words
 
+RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
 HEADLINES = {
     "worse": "The random split's pick is not the best on later patients",
     "good_enough": "The random split's pick is about as good as the best of these algorithms on later patients",

@@ -7,9 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rankshift_assets.analysis.ranking import BoundedScore
+from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.engine.results import Json
+from rankshift_assets.report.cells import Number
 
 WIDTH = 9.0
 GREY = "#777777"
@@ -44,6 +48,12 @@ def looks(algorithms: list[str]) -> dict[str, Json]:
 
 def short(text: str, most: int = 44) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
+
+
+def whisker(axes: Axes, at: float, found: Interval | BoundedScore, look: Json) -> None:
+    number = Number.of(found)
+    axes.plot([number.low, number.high], [at, at], color=look["color"], linewidth=1.4)
+    axes.plot([number.estimate], [at], color=look["color"], marker=look["marker"], linestyle="")
 
 
 def render(draw: Callable[[], Figure | None], *forms: str, synthetic: bool) -> dict[str, bytes]:

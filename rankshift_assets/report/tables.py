@@ -36,6 +36,14 @@ def ranking(results: Ranking) -> Table:
     return Table(f"Both rankings, by test {label(metric)}", rows, "Mean over seeds, with its 95% interval.")
 
 
+def ranking_under(results: Ranking, design: str) -> Table:
+    rows = [
+        {"Rank": Number(row.rank, "g"), "Algorithm": row.algorithm, label(results.metric): Number.of(row)}
+        for row in results.ranked(design)
+    ]
+    return Table(f"The {design} design's ranking", rows)
+
+
 def scores(results: Ranking) -> Table:
     found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
     rows = [

@@ -28,6 +28,14 @@ class DesignKeys(Section):
     past_random: bool = False
     forward: bool = True
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
+    sites: Annotated[int, Field(ge=0, le=20)] = 0
+
+    @field_validator("sites")
+    @classmethod
+    def _some_left_to_train_on(cls, count: int) -> int:
+        if count == 1:
+            raise ValueError("give the number of folds, 2 or more: one fold would leave no site to train on")
+        return count
 
 
 class Preprocessing(Section):
@@ -103,6 +111,8 @@ class Compute(Section):
     memory: Annotated[ByteSize, Field(ge=500_000_000)] | None = None
     device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lowered)] = "auto"
     cluster: str | None = None
+    time_limit_minutes: Annotated[float, Field(gt=0, le=1_000_000)] = 360
+    """The longest that one trial or fit may take."""
 
 
 class Study(Section):
@@ -129,6 +139,11 @@ class Study(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.source.check_eras(self.eras if "eras" in self.model_fields_set else None)
+        if self.designs.sites and not self.source.has_sites:
+            raise ValueError(
+                "designs.sites: the source has no sites. For tables, name their column in 'source.site'; or leave this"
+                " key out"
+            )
         names = [algorithm.name for algorithm in self.algorithms or ()]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"'{twice[0]}' stands twice in 'algorithms'")

@@ -24,10 +24,17 @@ from rankshift_assets.pipeline.assets.source import (
     SubgroupsStep,
 )
 from rankshift_assets.report import tables
+from rankshift_assets.report.section import Section
 
 
 def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGNS) -> pd.DataFrame:
     return predictions[(predictions["split"] == "test") & predictions["design"].isin(designs)]
+
+
+def shown(section: Section) -> Json:
+    """A section of the report as an asset's metadata."""
+    plots = {name: Plot(name, drawing.draw) for name, drawing in section.figures.items()}
+    return {"answer": " ".join([section.answer, *section.sentences]), **plots, **section.tables}
 
 
 class Statistics(Asset[R]):
@@ -119,7 +126,8 @@ class RankingStep(Statistics[ranking.Ranking]):
 
         found = store.get(self).result
         return {
-            "ranking": tables.ranking(found),
+            "temporal_ranking": tables.ranking_under(found, "temporal"),
+            "random_ranking": tables.ranking_under(found, "random"),
             "scores": tables.scores(found),
             "reference_scores": tables.reference_scores(found),
             "plot": Plot("slope_chart", lambda: slope_chart(found)),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_of_order
+from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_of_order, tested_sites_seen
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.content import file_digest
@@ -54,7 +54,14 @@ class SplitsStep(Asset[Sizes]):
             lambda work: splits_out_of_order(work.saved("splits"), self.cohort.cases(work), self.design.order),
             blocking=True,
         )
-        return (apart, in_order) if self.design.order else (apart,)
+        unseen = Check(
+            "tested_sites_are_unseen",
+            "In a site design, no site that is tested on has a case in training or validation.",
+            lambda work: tested_sites_seen(work.saved("splits"), self.cohort.cases(work)),
+            blocking=True,
+        )
+        applies = {apart: True, in_order: bool(self.design.order), unseen: self.design.holds_out_sites}
+        return tuple(check for check in applies if applies[check])
 
     def content(self, work: Workspace, result: Sizes) -> str:
         return file_digest(work.folder / "splits.parquet")

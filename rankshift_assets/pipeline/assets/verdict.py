@@ -22,6 +22,7 @@ from rankshift_assets.pipeline.assets.analysis import (
 from rankshift_assets.pipeline.assets.features import SummaryStep
 from rankshift_assets.pipeline.assets.models import PlaceboStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
+from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
 from rankshift_assets.report import tables
 from rankshift_assets.report.answer import Answered, in_words, pooled_scores
@@ -29,7 +30,7 @@ from rankshift_assets.report.sentences import verdict_sentences
 
 
 class VerdictStep(Statistics[Answered]):
-    version = 2
+    version = 3
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and whether the random design's pick holds."
     result_type = Answered
@@ -45,6 +46,7 @@ class VerdictStep(Statistics[Answered]):
     features: SummaryStep | None
     reference_scores: ReferenceScoresStep | None
     margin: float | None
+    sites: SitesStep | None = None
 
     def _judgement(self, work: Workspace) -> Judgement:
         ranked, resamples, placebo = work[self.ranking].result, self.resamples, None
@@ -68,7 +70,8 @@ class VerdictStep(Statistics[Answered]):
             features=work[self.features].frame("features").iloc[:, 1:] if self.features else None,
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
-        return Answered(**dict(judged), answer=in_words(find_answer(material), judged.verdict, resampling.seeds))
+        sites = work[self.sites].result.sites if self.sites else None
+        return Answered(**dict(judged), answer=in_words(find_answer(material), judged.verdict, resampling.seeds, sites))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result

@@ -1,0 +1,44 @@
+"""The verdict at sites that the models had never seen."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from rankshift_assets.analysis.metrics import default_margin
+from rankshift_assets.analysis.ranking import leaders
+from rankshift_assets.analysis.sites import SiteResults, judge_sites
+from rankshift_assets.engine.results import Json, frame_of
+from rankshift_assets.engine.step import Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.pipeline.assets.analysis import RankingStep, ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.assets.predictions import Predictions
+from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets.report.sites import section
+
+
+class SitesStep(Statistics[SiteResults]):
+    version = 1
+    key = "sites"
+    about = "Whether the random design's pick holds at sites that took no part in training or tuning."
+    result_type = SiteResults
+
+    predictions: Predictions
+    resamples: ResamplesStep
+    ranking: RankingStep
+    cohort: CohortStep
+    margin: float | None
+
+    def make(self, work: Workspace) -> SiteResults:
+        ranked = work[self.ranking].result
+        sites = judge_sites(
+            self.predictions.rows(work),
+            self.resamples.by_seed(work),
+            self.cohort.cases(work),
+            pick=leaders(frame_of(ranked.validation_scores), "random", ranked.metric)[0],
+            metric=ranked.metric,
+            margin=self.margin or default_margin(ranked.metric),
+            resamples=self.resamples.resamples,
+        )
+        return SiteResults(sites=sites)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return shown(section(store.get(self).result.sites))
