@@ -5,7 +5,8 @@ from pathlib import Path
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.sources.mimic import codes, items
-from rankshift_assets.sources.mimic.cohort import RULES
+from rankshift_assets.sources.mimic.cohort import RULES, SEEN_BY_CONDITIONS
+from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
 from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
 from rankshift_assets.training.tuning import describe
 
@@ -33,10 +34,15 @@ def predictors():
         signals.append([f"`{signal.name}`", *origin, suffixes, "yes" * signal.hourly])
     count = len(STATIC_PREDICTORS) + len(codes.CHARLSON) + sum(len(predictor_names(each)) for each in items.SIGNALS)
     rules = "\n".join(f"{at}. {rule.format(hours=30)}" for at, rule in enumerate(RULES.values(), 1))
+    outcomes = [
+        [f"`{name}`", *(text.format(days=LONG_STAY_DAYS) for text in (each.meaning, "; ".join(each.rules.values())))]
+        for name, each in OUTCOMES.items()
+    ]
     return f"""{NOTE}
 # MIMIC-IV's cohort and predictors
 
-The outcome is `hospital_expire_flag`. [Methods](methods.md) gives the reasons for the rules.
+[Methods](methods.md) gives the reasons for the rules. [Other studies on MIMIC-IV](mimic-studies.md) shows how to
+change them.
 
 ## Cohort
 
@@ -44,6 +50,16 @@ The rules apply to all ICU stays in this order, and `attrition.csv` counts what 
 `min_stay_hours` and `window_hours`. `era_rule: interval` skips the rule on the anchor year.
 
 {rules}
+
+A record of death is a time of death or a death flag in any of the patient's admissions, or `dod`.
+
+Then come the conditions of `include`, which see these columns:
+
+{table(["Column", "Holds"], [(f"`{name}`", meaning) for name, meaning in SEEN_BY_CONDITIONS.items()])}
+
+Last come the outcome's own rules:
+
+{table(["Outcome", "Positive for", "Rules"], outcomes)}
 
 ## Predictors
 
@@ -54,11 +70,27 @@ There are {count}. The sequence models get the static ones and the comorbidities
 A signal's predictors are named `<signal>_<statistic>`. Values outside the limits become missing, and are counted. Round
 brackets exclude an end. `ordered` is 1 if the window has any row of the test, even one without a number.
 
+A row without `valuenum` takes the number of a bound in its `value` or, for a lab, in its `comments`: `<0.01` is 0.01,
+and `GREATER THAN 20 NG/ML.` is 20. The bound must be the whole first sentence. Such rows are counted, and no comment
+is stored.
+
 {table(["Signal", "itemids", "Unit", "Kept", "Statistics", "Hourly"], signals)}
 
 The comorbidities are the Charlson conditions, by the code prefixes of Quan et al. (2005).
 
 {table(["Flag", "ICD-9", "ICD-10"], [(f"`{name}`", *lists) for name, lists in codes.CHARLSON.items()])}
+
+## Inputs of the reference scores
+
+SAPS-II's chronic diseases have lists of their own, and are no predictors.
+
+{table(["Disease", "ICD-9", "ICD-10"], [(f"`{name}`", *lists) for name, lists in codes.SAPS_DISEASES.items()])}
+
+SOFA converts drug rates to mcg/kg/min, with the row's weight if that is {items.LIGHTEST} to {items.HEAVIEST} kg.
+A rate in mg/kg/min that would exceed the limit below is taken for mislabelled micrograms. Any other rate above it,
+or in an unknown unit, scores the drug's fewest points.
+
+{table(["Drug", "Highest rate"], items.HIGHEST_RATES.items())}
 """
 
 

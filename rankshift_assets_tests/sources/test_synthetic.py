@@ -5,10 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
 
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.mimic.outcomes import OUTCOMES
+from rankshift_assets.sources.synthetic import small_tables
+from rankshift_assets.sources.synthetic.courses import with_courses
 from rankshift_assets.sources.synthetic.patients import draw_patients
 from rankshift_assets.sources.synthetic.release import COLUMNS, write_release
 from rankshift_assets_tests.helpers import Local, write_study
@@ -20,6 +24,7 @@ def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp
     assert local.graph.report.beside == {}
     assert (frame_of(local.make("cohort").result.attrition)["cases"].diff()[1:-1] < 0).all()
     assert {row.reason for row in local.make("measurements").result.rejected} >= {
+        "a bound (kept, as its number)",
         "no number",
         "outside the limits",
     }
@@ -64,3 +69,31 @@ def test_a_seed_gives_the_same_bytes_and_no_other_folder_is_overwritten(tmp_path
     assert a == b != c
     with pytest.raises(InputError, match="something other than a synthetic release"):
         write_release(tmp_path, 20)
+
+
+@pytest.mark.slow
+def test_it_carries_every_outcome_with_something_to_learn(synthetic_release, tmp_path):
+    source = {"kind": "mimic-iv", "path": str(synthetic_release)}
+    features = Local(write_study(tmp_path, source=source)).features()
+    known = features[["age", "heart_rate_mean", "respiratory_rate_mean", "creatinine_max", "gcs_motor_mean"]]
+    known = ((known - known.mean()) / known.std()).fillna(0)
+    for outcome in OUTCOMES:
+        cases = Local(write_study(tmp_path, source=source | {"outcome": outcome})).make("cohort").frame("cohort")
+        assert cases.groupby("era")["outcome"].mean().between(0.03, 0.4).all()
+        aurocs = cross_val_score(LogisticRegression(), known.loc[cases["case_id"]], cases["outcome"], scoring="roc_auc")
+        assert aurocs.mean() > 0.6
+
+
+@pytest.mark.slow
+def test_the_course_of_a_stay_moves_neither_the_default_cohort_nor_its_predictors(tmp_path, monkeypatch):
+    def made(name):
+        write_release(tmp_path / name / "release", 150)
+        local = Local(write_study(tmp_path / name, source={"kind": "mimic-iv", "path": "release"}))
+        stays = pd.read_csv(tmp_path / name / "release/icu/icustays.csv.gz")
+        return local.make("cohort").frame("cohort").merge(local.features(), on="case_id"), stays["los"].sum()
+
+    first, days = made("first")
+    monkeypatch.setattr(small_tables, "with_courses", lambda _, *rest: with_courses(np.random.default_rng(1), *rest))
+    second, other_days = made("second")
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+    assert days != other_days

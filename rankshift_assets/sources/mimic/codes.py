@@ -1,4 +1,4 @@
-"""Diagnosis codes of the Charlson conditions (Quan et al. 2005), and of blood cancer for SAPS-II."""
+"""Diagnosis codes of the Charlson conditions (Quan et al. 2005), and of the chronic diseases of SAPS-II."""
 
 import re
 
@@ -44,7 +44,13 @@ CHARLSON = {
     "metastatic": ("196-199", "C77-C80"),
     "hiv_aids": ("042-044", "B20-B22 B24"),
 }
-CONDITIONS = CHARLSON | {"blood_cancer": ("200-208 2386 2733", "C81-C96")}
+# Proven spread, as mimic-code lists it. Charlson's flag also takes C80.1, C80.2 and 199.2, which show none.
+SAPS_DISEASES = {
+    "proven_metastasis": ("196-198 1990 1991 20970-20975 20979 78951", "C77-C79 C800"),
+    "blood_cancer": ("200-208 2386 2733", "C81-C96"),
+    "hiv_aids": CHARLSON["hiv_aids"],
+}
+CONDITIONS = CHARLSON | SAPS_DISEASES
 
 
 def expand(entries: str) -> list[str]:

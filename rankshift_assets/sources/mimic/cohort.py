@@ -1,12 +1,14 @@
-"""The cohort: each adult's first ICU stay, long enough, and in one era."""
+"""The cohort: each adult's first ICU stay, long enough, in one era, and at risk of the outcome."""
 
 import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.cohort import Attrition, Cohort
-from rankshift_assets.sources.mimic.files import Connection, load_table, query
+from rankshift_assets.sources.expressions import passes
+from rankshift_assets.sources.mimic.files import Connection, header, load_table, query
 from rankshift_assets.sources.mimic.items import ANCHOR_GROUPS, PLANNED_ADMISSIONS
+from rankshift_assets.sources.mimic.outcomes import OUTCOMES, OutcomeName
 from rankshift_assets.sources.release import Release
 
 ADMISSION_FLAGS = ["planned_admission", "through_emergency", "from_other_hospital", "surgical_service"]
@@ -19,23 +21,51 @@ RULES = {
     "is_recorded": "Patient, admission and outcome on record",
     "has_times": "All times recorded",
     "times_in_order": "Times in order",
+    "alive_on_arrival": "No death on record before the stay",
     "is_adult": "Aged 18 or more",
     "long_enough": "In the ICU for {hours:g} hours or more",
     "still_there": "Alive and in hospital at hour {hours:g}",
     "in_anchor_year": "Stay in the anchor year",
     "in_one_era": "Within one era",
 }
+# Nothing here tells how the stay went on, so that no condition can pick cases by their outcome.
+SEEN_BY_CONDITIONS = {
+    "age": "Years, at the stay. MIMIC-IV gives 91 for all over 89",
+    "sex": "'F' or 'M'",
+    "race": "As in `admissions`, such as 'BLACK/AFRICAN AMERICAN'",
+    "care_unit": "`first_careunit`, such as 'Medical Intensive Care Unit (MICU)'",
+    "admission_type": "As in `admissions`, such as 'EW EMER.'",
+    "admission_location": "As in `admissions`, such as 'EMERGENCY ROOM'",
+    "service": "The admission's first, such as 'MED' or 'CSURG'",
+    **dict.fromkeys(ADMISSION_FLAGS, "True or false, as the predictor"),
+    "hours_before_icu": "As the predictor",
+    "time": "The first of the three years in which the stay may lie",
+    "era": "'train', 'validation' or 'test'",
+    "patient_id": "`subject_id`",
+    "hadm_id": "As in `admissions`",
+    "case_id": "`stay_id`",
+}
 KEYS = {"hosp/patients": "subject_id", "hosp/admissions": "hadm_id", "icu/icustays": "stay_id"}
 
 
-def _read_stays(connection: Connection, release: Release) -> pd.DataFrame:
+def common_rules(era_rule: str, min_hours: float) -> dict[str, str]:
+    """The label of each rule that holds for every outcome, by its column."""
+    skipped = () if era_rule == "anchor-year" else ("in_anchor_year",)
+    return {column: label.format(hours=min_hours) for column, label in RULES.items() if column not in skipped}
+
+
+def outcome_rules(outcome: OutcomeName, long_stay_days: float) -> dict[str, str]:
+    return {column: label.format(days=long_stay_days) for column, label in OUTCOMES[outcome].rules.items()}
+
+
+def _load_small_tables(connection: Connection, release: Release) -> None:
     load_table(connection, release, "hosp/services")
     for table, key in KEYS.items():
         load_table(connection, release, table)
         surplus = connection.sql(f"SELECT count(*) - count(DISTINCT {key}) FROM {table.split('/')[1]}").fetchall()[0][0]
         if surplus:
             raise InputError(f"{release.files[table].path}: {surplus} rows repeat a {key} or have none.")
-    return connection.execute(query("stays"), {"planned": list(PLANNED_ADMISSIONS)}).df()
+    connection.execute(query("deaths"))
 
 
 def _place_in_time(stays: pd.DataFrame, eras: Eras) -> pd.DataFrame:
@@ -49,19 +79,42 @@ def _place_in_time(stays: pd.DataFrame, eras: Eras) -> pd.DataFrame:
     return stays.assign(time=first.astype("Int64"), time_end=last.astype("Int64"), era=era, period=period)
 
 
-def build_cohort(connection: Connection, release: Release, *, era_rule: str, min_hours: float, eras: Eras) -> Cohort:
-    stays = _place_in_time(_read_stays(connection, release), eras)
-    rules = Attrition("ICU stays", stays)
-    passes = stays.assign(
+def build_cohort(
+    connection: Connection,
+    release: Release,
+    *,
+    era_rule: str,
+    min_hours: float,
+    eras: Eras,
+    outcome: OutcomeName,
+    long_stay_days: float,
+    include: list[tuple[str, str]],
+    service_by_hour: int | None,
+) -> Cohort:
+    """A first service that began at or after `service_by_hour` counts as unknown."""
+    patients = release.files["hosp/patients"].path
+    if outcome == "death_30d" and "dod" not in header(patients):
+        raise InputError(f"{patients} lacks the column dod, which death_30d needs. Use the file as downloaded.")
+    _load_small_tables(connection, release)
+    asked = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
+    stays = _place_in_time(connection.execute(query("stays"), asked).df(), eras)
+    course = connection.execute(query("outcomes"), {"long_stay_hours": 24 * long_stay_days}).df()
+    stays = stays.merge(course, on="case_id").assign(outcome=lambda rows: rows[outcome].astype("Int64"))
+    stays = stays.assign(
         is_adult=stays["age"] >= 18,
         long_enough=stays["hours_in_icu"] >= min_hours,
         still_there=stays["hours_in_hospital"] >= min_hours,
         in_anchor_year=stays["years_from_anchor"] == 0,
         in_one_era=stays["era"].notna(),
     )
-    for column, rule in RULES.items():
-        if column != "in_anchor_year" or era_rule == "anchor-year":
-            rules.keep(rule.format(hours=min_hours), passes[column])
+    rules = Attrition("ICU stays", stays)
+    for column, label in common_rules(era_rule, min_hours).items():
+        rules.keep(label, stays[column])
+    for label, condition in include:
+        if not rules.cases.empty:
+            rules.keep(label, passes(rules.cases[list(SEEN_BY_CONDITIONS)], label, condition))
+    for column, label in outcome_rules(outcome, long_stay_days).items():
+        rules.keep(label, stays[column])
     cohort = rules.cohort(COLUMNS)
     whole = dict.fromkeys(("patient_id", "hadm_id", "time", "time_end", "age"), "int64")
     return Cohort(cohort.cases.astype(whole), cohort.attrition)

@@ -1,6 +1,6 @@
 """One filtered pass over each big file: the wanted items of all ICU patients, with no window."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from rankshift_assets.engine.sql import file_literal, literal
@@ -16,22 +16,15 @@ EXTRACTED = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents", "hosp/
 PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 500, WRITE_BLOOM_FILTER false"
 
 
-def _itemids(wanted: Iterable[items.Item]) -> list[int]:
-    return [itemid for item in wanted for itemid in item.itemids]
-
-
-SCANNED = {"hosp/labevents": _itemids(items.LAB_ITEMS), "icu/chartevents": _itemids(items.CHART_ITEMS)}
-
-
-def _in_parts(connection: Connection, release: Release, table: str) -> Iterator[None]:
-    """Points the table's view at one part of its file after another."""
+def _in_parts(connection: Connection, release: Release, table: str, itemids: list[int] | None) -> Iterator[None]:
+    """Points the table's view at one part of its file after another. A table without `itemids` is one part."""
     path = release.files[table].path
-    if table not in SCANNED or path.suffix == ".parquet":
+    if itemids is None or path.suffix == ".parquet":
         open_table(connection, release, table)
         yield
         return
     threads = connection.sql("SELECT current_setting('threads')").fetchall()[0][0]
-    for rows in wanted_rows(path, list(TABLES[table]), SCANNED[table], threads):
+    for rows in wanted_rows(path, list(TABLES[table]), itemids, threads):
         connection.register("part", rows)
         typed_view(connection, table, "part")
         yield
@@ -53,15 +46,22 @@ def _require_known_labs(connection: Connection, release: Release) -> None:
         )
 
 
-def extract(connection: Connection, release: Release, folder: Path) -> dict[str, int]:
+def extract(
+    connection: Connection, release: Release, folder: Path, further_chart: list[int], further_labs: list[int]
+) -> dict[str, int]:
     """Write Parquet files for each table, and return their row counts."""
     _require_known_labs(connection, release)
     load_table(connection, release, "icu/icustays")
     load_table(connection, release, "hosp/admissions")
+    connection.execute(query("bound"))
+    scanned = {
+        "icu/chartevents": items.itemids_of(items.CHART_ITEMS) + further_chart,
+        "hosp/labevents": items.itemids_of(items.LAB_ITEMS) + further_labs,
+    }
     itemids = {
-        "chart": SCANNED["icu/chartevents"],
-        "lab": SCANNED["hosp/labevents"],
-        "worded": _itemids(items.BY_NAME[name] for name in items.WORDED_ITEMS),
+        "chart": scanned["icu/chartevents"],
+        "lab": scanned["hosp/labevents"],
+        "worded": items.itemids_of(items.BY_NAME[name] for name in items.WORDED_ITEMS),
         "urine": [*items.URINE, items.IRRIGANT_IN],
         "drugs": list(items.DRUGS),
     }
@@ -71,7 +71,7 @@ def extract(connection: Connection, release: Release, folder: Path) -> dict[str,
     for table in EXTRACTED:
         name = Path(table).name
         select, rows[name] = query(f"extract_{name}").format(**wanted), 0
-        for part, _ in enumerate(_in_parts(connection, release, table)):
+        for part, _ in enumerate(_in_parts(connection, release, table, scanned.get(table))):
             target = literal(str(folder / f"{name}-{part}.parquet"))
             with blaming(release.files[table].path):
                 rows[name] += connection.execute(f"COPY ({select}) TO {target} ({PARQUET})").fetchall()[0][0]

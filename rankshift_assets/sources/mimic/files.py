@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from rankshift_assets.engine.sql import file_literal, literal
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.mimic.schema import TABLES
+from rankshift_assets.sources.mimic.schema import OPTIONAL, TABLES
 from rankshift_assets.sources.release import Release
 
 Connection = duckdb.DuckDBPyConnection
@@ -50,7 +50,9 @@ def open_table(connection: Connection, release: Release, table: str) -> None:
 
 
 def typed_view(connection: Connection, table: str, reader: str) -> None:
-    casts = ", ".join(f'CAST("{name}" AS {kind}) AS "{name}"' for name, kind in TABLES[table].items())
+    absent = OPTIONAL - {name.lower() for name in connection.sql(f"FROM {reader}").columns}
+    read = {name: "NULL" if name in absent else f'"{name}"' for name in TABLES[table]}
+    casts = ", ".join(f'CAST({read[name]} AS {kind}) AS "{name}"' for name, kind in TABLES[table].items())
     connection.execute(f"CREATE OR REPLACE VIEW {Path(table).name} AS SELECT {casts} FROM {reader}")
 
 
@@ -78,4 +80,4 @@ def load_table(connection: Connection, release: Release, table: str) -> None:
 
 
 def query(name: str) -> str:
-    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text()
+    return (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")

@@ -1,5 +1,6 @@
 """MIMIC-IV's items, units and limits. The SQL, the synthetic release and the docs all come from here."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rankshift_assets.sources.interface import Signal
@@ -28,6 +29,10 @@ class Item:
     unit: str
     scales: tuple[Scale, ...]
     label: str = ""
+
+
+def itemids_of(wanted: Iterable[Item]) -> list[int]:
+    return [itemid for item in wanted for itemid in item.itemids]
 
 
 def _vital(name: str, itemids: tuple[int, ...], unit: str, *scales: Scale) -> Item:
@@ -97,12 +102,15 @@ HOURLY_LABS = (
 # Between 1 and 20 an FiO2 is probably a flow in litres, and is dropped.
 _FIO2 = (Scale(0.2, 1, factor=100), Scale(20, 100))
 _KG_PER_LB = 0.45359237
+LIGHTEST, HEAVIEST = 20, 400
 CHART_ITEMS = (
     *VITALS,
     _vital("fio2_chart", (223835,), "%", *_FIO2),
-    _vital("admission_weight", (226512,), "kg", Scale(20, 400)),
-    _vital("admission_weight_lb", (226531,), "kg", Scale(20 / _KG_PER_LB, 400 / _KG_PER_LB, factor=_KG_PER_LB)),
-    _vital("daily_weight", (224639,), "kg", Scale(20, 400)),
+    _vital("admission_weight", (226512,), "kg", Scale(LIGHTEST, HEAVIEST)),
+    _vital(
+        "admission_weight_lb", (226531,), "kg", Scale(LIGHTEST / _KG_PER_LB, HEAVIEST / _KG_PER_LB, factor=_KG_PER_LB)
+    ),
+    _vital("daily_weight", (224639,), "kg", Scale(LIGHTEST, HEAVIEST)),
     _vital("oxygen_device", (226732,), "text"),
     _vital("ventilator_mode", (223849, 229314), "text"),
 )
@@ -128,11 +136,24 @@ DRUGS = {
     221662: "dopamine",
     221653: "dobutamine",
 }
+# In mcg/kg/min, and well above the doses that are given. A higher rate has a wrong unit or weight.
+HIGHEST_RATES = {"norepinephrine": 5, "epinephrine": 5, "dopamine": 100, "dobutamine": 100}
 
 BY_NAME = {item.name: item for item in (*CHART_ITEMS, *LAB_ITEMS)}
 
 _EXTREMES = ("first", "last", "min", "max")
+
+
+def chart_signal(name: str) -> Signal:
+    return Signal(name=name, statistics=(*_EXTREMES, "mean"))
+
+
+def lab_signal(name: str, *, hourly: bool) -> Signal:
+    return Signal(name=name, statistics=_EXTREMES, flag="ordered", hourly=hourly)
+
+
 SIGNALS = [
-    *(Signal(name=name, statistics=(*_EXTREMES, "mean")) for name in [*(item.name for item in VITALS), "gcs_total"]),
-    *(Signal(name=lab.name, statistics=_EXTREMES, flag="ordered", hourly=lab.name in HOURLY_LABS) for lab in LABS),
+    *(chart_signal(item.name) for item in VITALS),
+    chart_signal("gcs_total"),
+    *(lab_signal(lab.name, hourly=lab.name in HOURLY_LABS) for lab in LABS),
 ]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic.files import header
-from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER, TABLES
+from rankshift_assets.sources.mimic.schema import OPTIONAL, SYNTHETIC_MARKER, TABLES
 from rankshift_assets.sources.release import Checksums, Release
 
 MODULES = ("hosp", "icu", "core")
@@ -84,7 +84,7 @@ def _examine(folder: Path, checksums: Checksums) -> Release:
     for table, path in paths.items():
         try:
             files[table] = checksums.examine(path, published.get(path))
-            if absent := set(TABLES[table]) - set(header(path)):
+            if absent := set(TABLES[table]) - OPTIONAL - set(header(path)):
                 faults.append(f"{path.relative_to(folder)} lacks the columns {', '.join(sorted(absent))}.")
         except InputError as error:
             faults.append(str(error))

@@ -41,7 +41,12 @@ def wanted_rows(path: Path, columns: list[str], itemids: list[int], threads: int
     names, wanted = header(path), pa.array(itemids, pa.int32())
     types = dict.fromkeys(columns, pa.string()) | {"itemid": pa.int32()}
     conversion = pyarrow.csv.ConvertOptions(
-        check_utf8=False, column_types=types, null_values=[""], strings_can_be_null=True, include_columns=columns
+        check_utf8=False,
+        column_types=types,
+        null_values=[""],
+        strings_can_be_null=True,
+        include_columns=columns,
+        include_missing_columns=True,
     )
 
     def parse(block: bytes, is_first: bool) -> tuple[int, pa.Table]:

@@ -10,6 +10,7 @@ TABLES = {
         "anchor_age": _INT,
         "anchor_year": _INT,
         "anchor_year_group": _TEXT,
+        "dod": "DATE",
     },
     "hosp/admissions": {
         "subject_id": _ID,
@@ -26,7 +27,14 @@ TABLES = {
     "hosp/diagnoses_icd": {"subject_id": _ID, "hadm_id": _ID, "icd_code": _TEXT, "icd_version": _INT},
     "hosp/services": {"hadm_id": _ID, "transfertime": _TIME, "curr_service": _TEXT},
     "hosp/d_labitems": {"itemid": _INT, "label": _TEXT},
-    "hosp/labevents": {"subject_id": _ID, "specimen_id": _ID, **_EVENT, "value": _TEXT, "valuenum": _NUMBER},
+    "hosp/labevents": {
+        "subject_id": _ID,
+        "specimen_id": _ID,
+        **_EVENT,
+        "value": _TEXT,
+        "valuenum": _NUMBER,
+        "comments": _TEXT,
+    },
     "icu/icustays": {
         "subject_id": _ID,
         "hadm_id": _ID,
@@ -48,5 +56,7 @@ TABLES = {
         "patientweight": _NUMBER,
     },
 }
+# Columns that a copy of the files may lack. They are then read as empty.
+OPTIONAL = {"dod", "comments"}
 
 SYNTHETIC_MARKER = "SYNTHETIC.json"

@@ -39,7 +39,7 @@ SAPS_AGE: Bands = ((40, 60, 70, 75, 80), (0, 7, 12, 15, 16, 18))
 SAPS_RATIO: Bands = ((100, 200), (11, 9, 6))
 SAPS_GCS: Bands = ((6, 9, 11, 14), (26, 13, 7, 5, 0))
 SAPS_URINE: Bands = ((500, 1000), (11, 4, 0))
-SAPS_DISEASES = {"metastatic": 9, "blood_cancer": 10, "hiv_aids": 17}
+SAPS_DISEASES = {"proven_metastasis": 9, "blood_cancer": 10, "hiv_aids": 17}
 
 
 def points(values: pd.Series, bands: Bands) -> pd.Series:
@@ -60,7 +60,11 @@ class _FirstDay:
         self.cases = pd.Index(window.cohort["case_id"])
         timing = {"hours": self.hours, "window": window.hours, "require_stored": window.require_stored}
         self.urine = window.ask("urine", irrigant=items.IRRIGANT_IN, **timing).set_index("case_id")["urine"]
-        self.drugs = window.ask("drugs", **timing).set_index("case_id")
+        drugs = [(itemid, drug, items.HIGHEST_RATES[drug]) for itemid, drug in items.DRUGS.items()]
+        window.connection.register("drugs", pd.DataFrame(drugs, columns=["itemid", "drug", "highest_rate"]))
+        self.drugs = window.ask("drugs", lightest=items.LIGHTEST, heaviest=items.HEAVIEST, **timing).set_index(
+            "case_id"
+        )
         non_invasive = [*items.MASKS, *items.NON_INVASIVE_MODES]
         self.gases = window.ask(
             "oxygenation", tube=items.TUBE, non_invasive=non_invasive, silent=list(items.SILENT_MODES)
@@ -91,7 +95,8 @@ class _FirstDay:
 
 
 def _drug_points(day: _FirstDay) -> pd.Series:
-    drug, rate = day.drugs["itemid"].map(items.DRUGS), day.drugs["rate"]
+    """An infusion of unknown rate scores its drug's fewest points."""
+    drug, rate = day.drugs["drug"], day.drugs["rate"]
     adrenergic, dopamine = drug.isin(["epinephrine", "norepinephrine"]), drug == "dopamine"
     scored = np.select(
         [(dopamine & (rate > 15)) | (adrenergic & (rate > 0.1)), (dopamine & (rate > 5)) | adrenergic], [4, 3], 2

@@ -1,21 +1,26 @@
 """MIMIC-IV as a source: its keys, and the readers that they set up."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import ERAS, STUDY_ERAS, Eras
 from rankshift_assets.keys.section import Names, UserPath, WindowHours
+from rankshift_assets.sources.expressions import Expressions
 from rankshift_assets.sources.interface import Account, Readers, Source
-from rankshift_assets.sources.mimic import items, locate, published, readers
-from rankshift_assets.sources.mimic.starter import study_file
+from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
+from rankshift_assets.sources.mimic.cohort import common_rules, outcome_rules
+from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, further_itemids
+from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.release import Checksums, Release
 
 STAND_IN_PATIENTS = 4000
+# The default outcome follows the published study. The others see nothing that is known only after the window.
+KNOWN_IN_TIME = {"comorbidities": "earlier-admissions", "require_stored": True}
 
 
 class MimicSource(Source):
@@ -27,6 +32,38 @@ class MimicSource(Source):
     min_stay_hours: Annotated[float, Field(ge=0)] = 30.0
     require_stored: bool = False
     drop_predictors: Names = []
+    outcome: outcomes.OutcomeName = outcomes.DEFAULT
+    long_stay_days: Annotated[float, Field(gt=0, le=365)] = outcomes.LONG_STAY_DAYS
+    include: Expressions = {}
+    extra_signals: ExtraSignals = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_outcome(cls, keys: Any) -> Any:
+        is_other = isinstance(keys, dict) and keys.get("outcome", outcomes.DEFAULT) != outcomes.DEFAULT
+        return KNOWN_IN_TIME | keys if is_other else keys
+
+    @model_validator(mode="after")
+    def _fits_the_outcome(self) -> Self:
+        if self.outcome != outcomes.DEFAULT and self.comorbidities == "this-admission":
+            raise ValueError(
+                f"'comorbidities: this-admission' would leak {self.outcome}, as those codes are assigned at discharge;"
+                " remove the key, or use earlier-admissions or none"
+            )
+        if self.outcome != "long_stay" and self.long_stay_days != outcomes.LONG_STAY_DAYS:
+            raise ValueError("'long_stay_days' needs 'outcome: long_stay'")
+        if self.outcome == "long_stay" and self.min_hours >= 24 * self.long_stay_days:
+            raise ValueError(
+                f"every stay of {self.min_hours:g} hours or more would be a long stay; raise 'long_stay_days' from"
+                f" {self.long_stay_days:g}, or lower 'min_stay_hours' and 'window_hours'"
+            )
+        if self.outcome == "death_30d" and self.min_hours >= 24 * 30:
+            raise ValueError("all cases would have lived for 30 days; lower 'min_stay_hours' and 'window_hours'")
+        return self
+
+    @property
+    def has_default_keys(self) -> bool:
+        return self.without_paths() == MimicSource(kind=self.kind, path=self.path).without_paths()
 
     @property
     def min_hours(self) -> float:
@@ -35,7 +72,7 @@ class MimicSource(Source):
 
     @classmethod
     def starter(cls, path: Path) -> str | None:
-        return study_file(path) if path.is_dir() or path.suffix == ".zip" else None
+        return study_file(path) if may_be_a_release(path) else None
 
     def check_eras(self, eras: Eras | None) -> None:
         if eras and eras.dated:
@@ -47,9 +84,22 @@ class MimicSource(Source):
     def readers(self, eras: Eras, release: Release) -> Readers:
         window = self.window_hours, self.require_stored
         return Readers(
-            cohort=readers.Stays(self.era_rule, self.min_hours, eras, release.label == published.RELEASE),
-            extract=readers.Events(),
-            measurements=readers.Measurements(*window),
+            cohort=readers.Stays(
+                era_rule=self.era_rule,
+                min_hours=self.min_hours,
+                eras=eras,
+                outcome=self.outcome,
+                long_stay_days=self.long_stay_days,
+                include=list(self.include.items()),
+                service_by_hour=self.window_hours if self.require_stored else None,
+                is_default_study=self.has_default_keys and eras == STUDY_ERAS,
+                is_published_release=release.label == published.RELEASE,
+            ),
+            extract=readers.Events(
+                further_chart_items=further_itemids(self.extra_signals, "chartevents"),
+                further_lab_items=further_itemids(self.extra_signals, "labevents"),
+            ),
+            measurements=readers.Measurements(*window, self.extra_signals),
             static_predictors=readers.StaticPredictors(*window, self.comorbidities),
             reference_scores=readers.SeverityScores(*window, self.comorbidities),
             subgroups=readers.Subgroups(),
@@ -57,23 +107,42 @@ class MimicSource(Source):
             drop_predictors=self.drop_predictors,
         )
 
-    def account(self, release: Release) -> Account:
+    def _description(self, release: Release) -> str:
+        rules = [
+            *common_rules(self.era_rule, self.min_hours).values(),
+            *(f"{label} ({' '.join(condition.split())})" for label, condition in self.include.items()),
+            *outcome_rules(self.outcome, self.long_stay_days).values(),
+        ]
+        meaning = outcomes.OUTCOMES[self.outcome].meaning.format(days=self.long_stay_days)
         stored = ", using only results stored by then" if self.require_stored else ""
-        return Account(
-            description=(
-                f"Cases were the first ICU stays of adults in MIMIC-IV (release {release.label}) who were still in the"
-                f" ICU and alive at hour {self.min_hours:g}, placed in an era by the {self.era_rule} rule. The outcome"
-                f" was death in hospital. Predictors came from the first {self.window_hours} hours{stored}"
-                f" (comorbidities: {self.comorbidities.replace('-', ' ')})."
-            ),
-            caveats=[
-                f"The sequence models see {len(items.HOURLY_LABS)} of the {len(items.LABS)} laboratory tests that the"
-                " other algorithms see.",
-                "Diagnosis coding moved from ICD-9 to ICD-10 in 2015, so some drift in the comorbidities is only"
-                " coding.",
-            ],
-            published=published.FINDINGS if release.label == published.RELEASE else {},
+        text = (
+            f"Cases were ICU stays in MIMIC-IV (release {release.label}), placed in an era by the {self.era_rule} rule."
+            f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {meaning}. Predictors came from"
+            f" the first {self.window_hours} hours{stored} (comorbidities: {self.comorbidities.replace('-', ' ')})."
         )
+        if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
+            text += f" These signals were added: {', '.join(added)}."
+        return text
+
+    def _caveats(self) -> list[str]:
+        own_labs = sum(extra.table == "labevents" for extra in self.extra_signals.values())
+        caveats = [
+            *(caveat.format(days=self.long_stay_days) for caveat in outcomes.OUTCOMES[self.outcome].caveats),
+            f"The sequence models see {len(items.HOURLY_LABS) + own_labs} of the {len(items.LABS) + own_labs}"
+            " laboratory tests that the other algorithms see.",
+        ]
+        if self.comorbidities == "earlier-admissions":
+            caveats.append("A patient with no earlier admission to this hospital counts as having no comorbidity.")
+        if self.comorbidities != "none":
+            caveats.append(
+                "Diagnosis coding moved from ICD-9 to ICD-10 in 2015, so some drift in the comorbidities is only"
+                " coding."
+            )
+        return caveats
+
+    def account(self, release: Release) -> Account:
+        is_comparable = release.label == published.RELEASE and self.has_default_keys
+        return Account(self._description(release), self._caveats(), published.FINDINGS if is_comparable else {})
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path"})
@@ -84,10 +153,17 @@ class MimicSource(Source):
                 f"These eras are empty in this release of MIMIC-IV ({release.label}): {', '.join(empty)}."
                 " The study's eras need release 3.1, as releases before 3.0 end in 2019."
                 " Set 'eras' to anchor groups that this release has, or stop early with --until features."
+                + (" A rule under 'include' may also have emptied them." if self.include else "")
             )
 
     def stand_in(self, folder: Path) -> tuple[Self, Eras]:
         from rankshift_assets.sources.synthetic.release import write_release
 
         write_release(folder, STAND_IN_PATIENTS)
-        return self.model_copy(update={"path": folder}), STUDY_ERAS
+        # The made-up patients have neither the items nor the units that a study may ask for.
+        like = {"chartevents": items.BY_NAME["heart_rate"], "labevents": items.BY_NAME["sodium"]}
+        extras = {
+            name: ExtraSignal(table=extra.table, itemids=list(like[extra.table].itemids))
+            for name, extra in self.extra_signals.items()
+        }
+        return self.model_copy(update={"path": folder, "include": {}, "extra_signals": extras}), STUDY_ERAS

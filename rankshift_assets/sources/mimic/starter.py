@@ -8,8 +8,17 @@ import duckdb
 
 from rankshift_assets.sources.mimic import locate
 from rankshift_assets.sources.mimic.files import load_table
+from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Checksums
 from rankshift_assets.sources.starter import BUDGET, era_lines, quoted
+
+
+def may_be_a_release(path: Path) -> bool:
+    """A folder of other Parquet files is not. Any other folder is, so that its faults are named."""
+    if not path.is_dir():
+        return path.suffix == ".zip"
+    tables = {f"{file.parent.name}/{file.name.partition('.')[0]}" for file in path.rglob("*.*")}
+    return bool(tables & set(TABLES)) or not any(path.rglob("*.parquet"))
 
 
 def study_file(path: Path) -> str:
@@ -31,8 +40,15 @@ source:
   path: {quoted(path)}
   # anchor-year keeps the stays of a patient's anchor year; interval keeps all whose possible years lie in one era.
   era_rule: anchor-year
-  # this-admission uses codes assigned at discharge. earlier-admissions and none cannot leak the outcome.
-  comorbidities: this-admission
+  # Or icu_death, death_30d, long_stay or icu_readmission.
+  outcome: hospital_death
+  # With hospital_death, comorbidities come from this admission's codes, which are assigned at discharge.
+  # The next line avoids that leak, and is the default for the other outcomes.
+  # comorbidities: earlier-admissions
   window_hours: 24
   min_stay_hours: 30
+  # include:
+  #   Aged 65 or more: age >= 65
+  # extra_signals:
+  #   peep: {{table: chartevents, itemids: [220339], limits: [0, 40]}}
 {eras}{BUDGET}"""

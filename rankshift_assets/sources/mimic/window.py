@@ -30,16 +30,15 @@ class Window:
         connection: Connection,
         extract: Path,
         cohort: pd.DataFrame,
-        names: Collection[str] = items.BY_NAME,
+        known: Collection[items.Item],
         *,
         window_hours: int,
         require_stored: bool,
     ) -> None:
-        """Only the items in `names` are read."""
+        """Only the `known` items are read."""
         self.connection, self.cohort = connection, cohort
         self.hours, self.require_stored = window_hours, require_stored
         open_extract(connection, extract)
-        known = [items.BY_NAME[name] for name in names]
         connection.register("cohort", cohort[["case_id", "patient_id", "hadm_id", "intime", "admittime"]])
         connection.register("prefixes", codes.prefix_table())
         connection.register(
@@ -57,8 +56,12 @@ class Window:
     def ask(self, name: str, **parameters: object) -> pd.DataFrame:
         return self.connection.execute(query(name), parameters).df()
 
-    def measurements(self) -> pd.DataFrame:
-        names = [signal.name for signal in items.SIGNALS]
+    def has_a_number(self, table: str, itemids: list[int]) -> bool:
+        """Whether one of the items has one for any ICU patient, at any time."""
+        wanted = f"itemid IN ({', '.join(map(str, itemids))}) AND coalesce(valuenum, bound) IS NOT NULL"
+        return bool(self.connection.sql(f"SELECT 1 FROM {table} WHERE {wanted} LIMIT 1").fetchall())
+
+    def measurements(self, names: list[str]) -> pd.DataFrame:
         self.connection.register("gcs", self.ask("gcs", since=0))
         self.connection.execute(f"CREATE TYPE signal_name AS ENUM ({', '.join(map(literal, names))})")
         return self.connection.execute(

@@ -207,14 +207,18 @@ class Events:
                 parts.append(self._rows(who, hour, items.BY_NAME["specimen"].itemids[0], value=kind, draw=draw))
         rows = self._table(parts, 1.0)
         chance = self.rng.random(len(rows))
-        below = (rows["itemid"] == items.BY_NAME["troponin_t"].itemids[0]) & (chance < 0.1)
+        is_troponin = rows["itemid"] == items.BY_NAME["troponin_t"].itemids[0]
+        failed = is_troponin & (chance < 0.1)
+        # As in the real files, a result at the limit of detection stands in the comment alone.
+        below = is_troponin & ~failed & (rows["valuenum"] == 0.01)
+        comments = pd.Series('Checked twice, "as requested".\nSee ___.', rows.index).where(chance > 0.999)
         return rows.assign(
             specimen_id=rows["subject_id"] * 1000 + rows["draw"],
             hadm_id=rows["hadm_id"].astype("Int64").mask(chance > 0.95),
-            value=rows["value"].mask(below, "<0.01").mask(rows["value"].isna() & (chance > 0.98), "___"),
-            valuenum=rows["valuenum"].mask(below),
+            value=rows["value"].mask(rows["value"].isna() & (chance > 0.98), "___"),
+            valuenum=rows["valuenum"].mask(below | failed),
             priority="STAT",
-            comments=pd.Series('Checked twice, "as requested".\nSee ___.', rows.index).where(chance > 0.999),
+            comments=comments.mask(failed, "UNABLE TO REPORT.").mask(below, "<0.01.  Over 0.10 ng/mL is abnormal."),
         )
 
     def outputevents(self) -> pd.DataFrame:

@@ -18,7 +18,8 @@ from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER
 from rankshift_assets.sources.synthetic.events import Events
 from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
-from rankshift_assets.sources.synthetic.stays import draw_stays, small_tables
+from rankshift_assets.sources.synthetic.small_tables import small_tables
+from rankshift_assets.sources.synthetic.stays import draw_stays
 
 PATIENTS_AT_ONCE = 1000
 # Rows a stay that the study does not use: of unwanted items, and of wanted items after the window.
@@ -64,10 +65,10 @@ def _tables(
     yield from _dictionaries().items()
     lab_rows = 0
     for first in range(0, count, PATIENTS_AT_ONCE):
-        rng = np.random.default_rng([seed, first])
+        rng, course_rng = np.random.default_rng([seed, first]), np.random.default_rng([seed, first, 1])
         patients = draw_patients(rng, min(PATIENTS_AT_ONCE, count - first), shift)
         stays = draw_stays(rng, patients, first)
-        yield from small_tables(rng, patients, stays).items()
+        yield from small_tables(rng, course_rng, patients, stays).items()
         events = Events(rng, patients, stays)
         yield "icu/outputevents", events.outputevents()
         yield "icu/inputevents", events.inputevents()

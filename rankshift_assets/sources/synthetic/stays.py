@@ -1,9 +1,9 @@
-"""The made-up patients' admissions, stays and diagnoses, among them some that fail each cohort rule."""
+"""The made-up patients' first ICU stays, among them some that fail each cohort rule."""
 
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.sources.mimic import codes, items
+from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.synthetic.patients import Patients
 
 FAULT_SHARES = {
@@ -14,7 +14,7 @@ FAULT_SHARES = {
     "short": 0.1,
     "left early": 0.006,
 }
-LATER_YEAR_SHARE, READMITTED_SHARE, SEEN_BEFORE_SHARE = 0.12, 0.1, 0.15
+LATER_YEAR_SHARE = 0.12
 RACES = {
     "WHITE": 0.6,
     "BLACK/AFRICAN AMERICAN": 0.12,
@@ -29,7 +29,6 @@ UNITS = (
     "Coronary Care Unit (CCU)",
     "Trauma SICU (TSICU)",
 )
-OTHER_CODES = {9: "4019", 10: "I10"}
 
 
 def hours(amount: np.ndarray | float) -> np.ndarray:
@@ -38,7 +37,10 @@ def hours(amount: np.ndarray | float) -> np.ndarray:
 
 
 def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) -> pd.DataFrame:
-    """Each patient's first ICU stay, with the columns of patients, admissions, services and icustays."""
+    """Each patient's first ICU stay, with the columns of patients, admissions, services and icustays.
+
+    `with_courses` then adds the deaths, and lets the length of a stay that has no fault depend on the patient.
+    """
     count = len(patients.age)
     number = first_number + np.arange(count)
     fault = rng.choice([*FAULT_SHARES, ""], count, p=[*FAULT_SHARES.values(), 1 - sum(FAULT_SHARES.values())])
@@ -61,6 +63,7 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
     unit = rng.choice(UNITS, count)
     return pd.DataFrame(
         {
+            "fault": fault,
             "subject_id": 10_000_000 + number,
             "hadm_id": 20_000_000 + 3 * number,
             "stay_id": 30_000_000 + 3 * number,
@@ -71,8 +74,6 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
             "true_year": rng.integers(starts, ends + 1) + years_on,
             "admittime": admittime,
             "dischtime": dischtime,
-            "deathtime": pd.Series(dischtime).where(patients.died),
-            "dod": pd.Series(dischtime).where(patients.died).dt.strftime("%Y-%m-%d"),
             "admission_type": np.where(patients.planned, rng.choice(items.PLANNED_ADMISSIONS, count), "EW EMER."),
             "admission_location": np.where(
                 emergency, "EMERGENCY ROOM", rng.choice(["TRANSFER FROM HOSPITAL", "PHYSICIAN REFERRAL"], count)
@@ -91,41 +92,3 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
             "los": pd.Series(in_icu / 24).mask(fault == "no outtime"),
         }
     )
-
-
-def _another(stays: pd.DataFrame, offset: int, moved_by: np.ndarray) -> pd.DataFrame:
-    times = ["admittime", "dischtime", "edregtime", "transfertime", "intime", "outtime"]
-    moved = {name: stays[name] + moved_by for name in times}
-    return stays.assign(
-        **moved,
-        hadm_id=stays["hadm_id"] + offset,
-        stay_id=stays["stay_id"] + offset,
-        deathtime=stays["deathtime"].mask(stays["deathtime"].notna()),
-        hospital_expire_flag=0,
-    )
-
-
-def _diagnoses(rng: np.random.Generator, admissions: pd.DataFrame, patients: Patients) -> pd.DataFrame:
-    # ICD-10 came in during 2015.
-    versions = np.where(admissions["true_year"] + rng.random(len(admissions)) < 2015.75, 9, 10)
-    rows = admissions[["subject_id", "hadm_id"]].assign(icd_version=versions)
-    parts = [rows.assign(icd_code=rows["icd_version"].map(OTHER_CODES))]
-    for name, lists in codes.CHARLSON.items():
-        for version, entries in zip((9, 10), lists, strict=True):
-            coded = rows[patients.conditions[name][rows.index] & (versions == version)]
-            parts.append(coded.assign(icd_code=rng.choice(codes.expand(entries), len(coded))))
-    diagnoses = pd.concat(parts).sort_values("hadm_id", kind="stable")
-    return diagnoses.assign(seq_num=diagnoses.groupby("hadm_id").cumcount() + 1)
-
-
-def small_tables(rng: np.random.Generator, patients: Patients, stays: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    later = _another(stays[~patients.died & (rng.random(len(stays)) < READMITTED_SHARE)], 1, hours(24 * 60))
-    earlier = _another(stays[rng.random(len(stays)) < SEEN_BEFORE_SHARE], 2, -hours(24 * 90))
-    admissions = pd.concat([stays, later, earlier])
-    return {
-        "hosp/patients": stays,
-        "hosp/admissions": admissions,
-        "hosp/services": admissions,
-        "hosp/diagnoses_icd": _diagnoses(rng, admissions, patients),
-        "icu/icustays": pd.concat([stays, later]),
-    }

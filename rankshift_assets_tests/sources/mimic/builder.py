@@ -28,10 +28,10 @@ class Builder:
             stay = {"stay_id": 200 + n + extra, "intime": self.at(n, in_icu[0]), "outtime": self.at(n, in_icu[1])}
             self.rows["icu/icustays"].append(ids | stay | {"first_careunit": "MICU"})
 
-    def patient(self, n, group="2008 - 2010", intime="2150-03-01 10:00", age=60, **admission):
+    def patient(self, n, group="2008 - 2010", intime="2150-03-01 10:00", age=60, dod=None, **admission):
         self.intime[n] = pd.Timestamp(intime)
         anchor = {"anchor_age": age, "anchor_year": 2150, "anchor_year_group": group}
-        self.rows["hosp/patients"].append({"subject_id": n, "gender": "F"} | anchor)
+        self.rows["hosp/patients"].append({"subject_id": n, "gender": "F", "dod": dod} | anchor)
         self.admit(n, **admission)
         return self
 
@@ -48,9 +48,9 @@ class Builder:
     def lab(self, *what, **columns):
         return self.event("hosp/labevents", *what, **columns)
 
-    def drug(self, n, itemid, rate, unit="mcg/kg/min"):
+    def drug(self, n, itemid, rate, unit="mcg/kg/min", weight=80):
         times = {"starttime": self.at(n, 1), "endtime": self.at(n, 5)}
-        return self.event("icu/inputevents", n, itemid, 1, rate=rate, rateuom=unit, patientweight=80, **times)
+        return self.event("icu/inputevents", n, itemid, 1, rate=rate, rateuom=unit, patientweight=weight, **times)
 
     def code(self, n, version, code, extra=0):
         row = {"subject_id": n, "hadm_id": 100 + n + extra, "icd_code": code, "icd_version": version}
@@ -74,6 +74,12 @@ class Builder:
 
 def cohort(local):
     return local.make("cohort").frame("cohort").set_index("patient_id")
+
+
+def removed(local):
+    """The rules that removed any stay, in their order, with the counts."""
+    left = pd.read_csv(local.make("cohort").path / "attrition.csv").set_index("step")["cases"]
+    return [(step, count) for step, count in (-left.diff()).items() if count > 0]
 
 
 def score_parts(local):

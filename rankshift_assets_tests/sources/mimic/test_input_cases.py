@@ -13,7 +13,7 @@ from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.sources.mimic import items
-from rankshift_assets_tests.sources.mimic.builder import cohort, score_parts
+from rankshift_assets_tests.sources.mimic.builder import cohort, removed, score_parts
 
 GROUPS = ("2008 - 2010", "2017 - 2019", "2020 - 2022")
 
@@ -24,6 +24,15 @@ def test_a_column_inserted_mid_row_changes_nothing(mimic):
     without = mimic.write(lambda _, frame: frame.drop(columns="order_provider_id", errors="ignore")).open().features()
     pd.testing.assert_frame_equal(with_it, without)
     assert without["sodium_first"][201] == 131
+
+
+@pytest.mark.slow
+def test_a_copy_without_comments_or_dates_of_death_serves_all_but_death_in_30_days(mimic):
+    whole = mimic.patient(1).lab(1, "sodium", 3, 131).lab(1, "alt", 3, value="<5").run().features()
+    mimic.write(lambda _, frame: frame.drop(columns=["comments", "dod"], errors="ignore"))
+    pd.testing.assert_frame_equal(mimic.open().features(), whole)
+    with pytest.raises(InputError, match="lacks the column dod"):
+        cohort(mimic.open(outcome="death_30d"))
 
 
 def test_the_layout_of_release_1_is_named(mimic):
@@ -89,13 +98,49 @@ def test_both_era_rules_and_the_age_at_the_stay(mimic):
 
 
 def test_a_lab_without_a_number_counts_as_ordered(mimic):
-    local = mimic.patient(1).lab(1, "troponin_t", 4, value="<0.01").run()
+    local = mimic.patient(1).lab(1, "troponin_t", 4, value="ERROR").run()
     row = local.features().loc[201]
     assert (row["troponin_t_ordered"], row["lactate_ordered"]) == (1, 0)
     assert row[["troponin_t_first", "troponin_t_last", "troponin_t_min", "troponin_t_max"]].isna().all()
     assert plain(local.make("measurements").result.rejected) == [
         {"signal": "troponin_t", "reason": "no number", "rows": 1}
     ]
+
+
+BOUNDS = {
+    "<0.01": 0.01,
+    "<0.01.  cTropnT > 0.10 ng/mL suggests a secret.": 0.01,
+    ">25*.": 25,
+    " <= .5 .": 0.5,
+    "≥7": 7,
+    "GREATER THAN 20 NG/ML.  VERIFIED.": 20,
+    "Less than 2.0*.\nA secret.": 2,
+    "<5.  5-25 is borderline.": 5,
+    ">1,000.": None,  # Read, and then outside the limits.
+    ">0.10 suggests a secret.": None,
+    "<1:40.": None,
+    "<0,5": None,
+    "<___.": None,
+    "<.": None,
+    "HOLD.  DISCARD GREATER THAN 8 HOURS OLD.": None,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("column", ["value", "comments"])
+def test_a_bound_is_read_as_its_number_and_its_comment_is_not_stored(mimic, column):
+    for n, text in enumerate(BOUNDS, 1):
+        mimic.patient(n).lab(n, "troponin_t", 4, **{"value": "___", column: text})
+    mimic.chart(1, "glucose_chart", 1, value=">500")
+    local = mimic.patient(99).lab(99, "troponin_t", 4, 0.3, comments="<0.01.").run()
+    np.testing.assert_equal(local.features()["troponin_t_max"].to_numpy(), np.array([*BOUNDS.values(), 0.3], float))
+    assert local.features()["glucose_chart_max"][201] == 500
+    assert {row.reason: row.rows for row in local.make("measurements").result.rejected[1:]} == {
+        "a bound (kept, as its number)": 8,
+        "outside the limits": 1,
+        "no number": 6,
+    }
+    assert not any("secret" in pd.read_parquet(path).to_csv() for path in local.store.root.rglob("*.parquet"))
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -115,11 +160,55 @@ def test_an_admission_after_death_is_no_case(mimic):
     assert cohort(mimic.run())[["case_id", "outcome"]].to_numpy().tolist() == [[201, 1]]
 
 
+def test_a_stay_after_any_record_of_death_leaves_under_its_own_rule(mimic):
+    before = {"begins": -50, "ends": -2 - 1 / 60, "in_icu": None}
+    mimic.patient(1).admit(1, 50, died_at=before["ends"], **before)
+    mimic.patient(2).admit(2, 50, hospital_expire_flag=1, **before)
+    mimic.patient(3).admit(3, 50, died_at=before["ends"], hospital_expire_flag=0, **before)
+    mimic.patient(4, died_at=-1).patient(5, dod="2150-02-28")
+    mimic.patient(6).admit(6, 50, begins=-50, ends=10, died_at=10, in_icu=None)
+    mimic.patient(7).admit(7, 50, **before)
+    mimic.patient(8).admit(8, 50, begins=900, ends=950, died_at=950, in_icu=None)
+    local = mimic.run()
+    assert removed(local) == [("No death on record before the stay", 5), ("Alive and in hospital at hour 30", 1)]
+    assert cohort(local)["outcome"].to_dict() == {7: 0, 8: 0}
+
+
+@pytest.mark.slow
+def test_a_drug_rate_counts_only_if_it_is_plausible(mimic):
+    norepinephrine, dopamine = 221906, 221662
+    points = {
+        (norepinephrine, 0.05, "mg/kg/min", 1): 3,  # Micrograms, mislabelled.
+        (norepinephrine, 0.3, "mg/kg/min", 80): 4,
+        (norepinephrine, 0.0002, "mg/kg/min", 80): 4,  # Truly milligrams.
+        (norepinephrine, 4, "mcg/min", 80): 3,
+        (norepinephrine, 16, "mcg/min", 80): 4,
+        (norepinephrine, 4, "mcg/min", 1): 3,  # No one's weight, so the rate is unknown.
+        (norepinephrine, 0.016, "mg/min", 80): 4,
+        (dopamine, 8, "mg/kg/min", 80): 3,
+        (dopamine, 20, "mcg/kg/min", 80): 4,
+        (dopamine, 400, "mcg/kg/min", 1): 2,
+    }
+    for n, infusion in enumerate(points, 1):
+        mimic.patient(n).drug(n, *infusion)
+    assert score_parts(mimic.run())["sofa_drugs"].to_list() == list(points.values())
+
+
+@pytest.mark.slow
+def test_metastatic_cancer_for_saps_ii_and_as_a_predictor(mimic):
+    in_both = [(9, "1970"), (9, "1991"), (10, "C7951"), (10, "C800")]
+    in_charlson, in_saps = [(9, "1992"), (10, "C801"), (10, "C802")], [(9, "20971"), (9, "20979"), (9, "78951")]
+    for n, code in enumerate([*in_both, *in_charlson, *in_saps, (9, "78959")], 1):
+        mimic.patient(n).code(n, *code)
+    local = mimic.run()
+    assert score_parts(local)["saps_ii_chronic_disease"].to_list() == [9] * 4 + [0] * 3 + [9] * 3 + [0]
+    assert local.features()["metastatic"].to_list() == [1] * 7 + [0] * 4
+
+
 def test_each_faulty_stay_leaves_under_its_own_rule(mimic):
     mimic.patient(1).patient(2, ends=-5).patient(3, in_icu=(0, None))
     mimic.patient(4, intime="2150-03-01 00:59", in_icu=(0, 29 + 1 / 60)).patient(5, in_icu=(0, 30))
-    left = pd.read_csv(mimic.run().make("cohort").path / "attrition.csv").set_index("step")["cases"]
-    assert (-left.diff()).where(lambda lost: lost > 0).dropna().to_dict() == {
+    assert dict(removed(mimic.run())) == {
         "All times recorded": 1,
         "Times in order": 1,
         "In the ICU for 30 hours or more": 1,

@@ -79,7 +79,7 @@ def test_a_cohort_unlike_the_published_one_is_flagged_on_that_release_alone():
     assert "32,314 stays" in published.cohort_differences(alike[1:])[0]
     source = MimicSource(kind="mimic-iv", path=".")
     readers = [source.readers(STUDY_ERAS, Release(label=label)) for label in ("3.1", "3.1 (synthetic)")]
-    assert [each.cohort.is_published_release for each in readers] == [True, False]
+    assert [each.cohort.checks()[0].applies for each in readers] == [True, False]
 
 
 def test_the_open_demo(real_data, tmp_path):
@@ -88,5 +88,7 @@ def test_the_open_demo(real_data, tmp_path):
     assert local.features().shape == (56, 260)
     assert local.make("cohort").result.positives == 4
     assert local.make("hourly_features").result.shape == "56 x 24 x 22"
+    labs = pd.concat(map(pd.read_parquet, local.make("extract").path.glob("labevents-*")))
+    assert labs["bound"][labs["itemid"] == 51003].value_counts().to_dict() == {0.01: 145}
     with pytest.raises(InputError, match=r"validation \(2017 to 2019\), test \(2020 to 2022\)"):
         local.project.preflight()

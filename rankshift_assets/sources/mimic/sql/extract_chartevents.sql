@@ -1,3 +1,6 @@
-SELECT stay_id, itemid, charttime, storetime, valuenum, CASE WHEN itemid IN ({worded}) THEN trim(value) END AS word
+SELECT
+    stay_id, itemid, charttime, storetime, valuenum,
+    CASE WHEN valuenum IS NULL THEN bound_in(value) END AS bound,
+    CASE WHEN itemid IN ({worded}) THEN trim(value) END AS word
 FROM chartevents
 WHERE itemid IN ({chart})

@@ -7,7 +7,7 @@ WITH charted AS (
         min(value) FILTER (signal = 'gcs_verbal') AS verbal,
         min(value) FILTER (signal = 'gcs_motor') AS motor
     FROM usable
-    WHERE signal LIKE 'gcs%' AND value IS NOT NULL AND hour >= $since
+    WHERE signal IN ('gcs_eye', 'gcs_verbal', 'gcs_motor') AND value IS NOT NULL AND hour >= $since
     GROUP BY ALL
 ),
 filled AS (

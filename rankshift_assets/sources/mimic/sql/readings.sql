@@ -2,16 +2,18 @@
 -- A row with no usable number stays, with a null value: the test was still ordered.
 CREATE TABLE readings AS
 WITH events AS (
-    SELECT case_id, intime, NULL AS specimen_id, itemid, charttime, storetime, valuenum, word, 'chartevents' AS source
+    SELECT
+        case_id, intime, NULL AS specimen_id, itemid, charttime, storetime, valuenum, bound, word,
+        'chartevents' AS source
     FROM chartevents JOIN cohort ON stay_id = case_id
     UNION ALL
     -- Many lab rows have no hadm_id, so they are matched by patient and time.
-    SELECT case_id, intime, specimen_id, itemid, charttime, storetime, valuenum, word, 'labevents'
+    SELECT case_id, intime, specimen_id, itemid, charttime, storetime, valuenum, bound, word, 'labevents'
     FROM labevents JOIN cohort ON subject_id = patient_id
 ),
 timed AS (
     SELECT
-        *,
+        * REPLACE (coalesce(valuenum, bound) AS valuenum),
         (epoch(charttime) - epoch(intime)) / 3600 AS hour,
         $require_stored AND (epoch(coalesce(storetime, charttime)) - epoch(intime)) / 3600 >= $window AS stored_late
     FROM events
@@ -20,6 +22,7 @@ SELECT
     case_id, source, signal, specimen_id, hour, word, stored_late,
     storetime IS NULL AS never_stored,
     valuenum IS NOT NULL AS has_number,
+    bound IS NOT NULL AS is_bound,
     (valuenum - "offset") * factor AS value
 FROM timed
 JOIN items USING (itemid)

@@ -1,4 +1,4 @@
--- Rows inside the window that give no value, or that the strict mode could not judge.
+-- Rows inside the window that give no value or only a bound, or that the strict mode could not judge.
 SELECT signal, reason, count(*) AS rows
 FROM (
     SELECT
@@ -8,6 +8,7 @@ FROM (
             WHEN word = $intubated THEN NULL
             WHEN NOT has_number THEN 'no number'
             WHEN value IS NULL THEN 'outside the limits'
+            WHEN is_bound THEN 'a bound (kept, as its number)'
             WHEN $require_stored AND never_stored THEN 'no storetime (kept, by charttime)'
         END AS reason
     FROM readings

@@ -1,0 +1,79 @@
+"""Signals that a study adds to the built-in ones."""
+
+import math
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from rankshift_assets.keys.section import MAX_SIGNALS, Section
+from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.mimic import items
+
+MAX_ITEMIDS = 100
+EventTable = Literal["chartevents", "labevents"]
+ITEMIDS: dict[EventTable, range] = {"chartevents": range(220_000, 300_000), "labevents": range(50_000, 60_000)}
+
+
+def _without_module(table: Any) -> Any:
+    return table.removeprefix("icu/").removeprefix("hosp/") if isinstance(table, str) else table
+
+
+def _listed(itemids: Any) -> Any:
+    return [itemids] if isinstance(itemids, int) else itemids
+
+
+class ExtraSignal(Section):
+    table: Annotated[EventTable, BeforeValidator(_without_module)]
+    itemids: Annotated[list[int], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_ITEMIDS)]
+    limits: tuple[float | None, float | None] = (None, None)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        known = ITEMIDS[self.table]
+        for itemid in self.itemids:
+            if itemid not in known:
+                raise ValueError(
+                    f"{itemid} is no item of {self.table}, whose itemids lie between {known[0]} and {known[-1]}"
+                )
+        low, high = self.limits
+        if low is not None and high is not None and low > high:
+            raise ValueError("'limits' must be [lowest, highest]")
+        return self
+
+    def item(self, name: str) -> items.Item:
+        low, high = self.limits
+        scale = items.Scale(-math.inf if low is None else low, math.inf if high is None else high)
+        return items.Item(name, tuple(sorted(set(self.itemids))), unit="", scales=(scale,))
+
+    def signal(self, name: str) -> Signal:
+        return items.lab_signal(name, hourly=True) if self.table == "labevents" else items.chart_signal(name)
+
+    def in_words(self) -> str:
+        low, high = self.limits
+        parts = [f"{self.table} {', '.join(map(str, self.itemids))}"]
+        if low is not None:
+            parts.append(f"at least {low:g}")
+        if high is not None:
+            parts.append(f"at most {high:g}")
+        return "; ".join(parts)
+
+
+def _well_named(signals: dict[str, ExtraSignal]) -> dict[str, ExtraSignal]:
+    taken = {*items.BY_NAME, *(signal.name for signal in items.SIGNALS)}
+    for name in signals:
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+            raise ValueError(f"'{name}' cannot name a signal; use up to 64 lower-case letters, digits and '_'")
+        if name in taken:
+            raise ValueError(f"'{name}' is a built-in signal; choose another name")
+    # The order in the file is no setting, so it must not decide the order of the predictors.
+    return dict(sorted(signals.items()))
+
+
+ExtraSignals = Annotated[dict[str, ExtraSignal], Field(max_length=MAX_SIGNALS), AfterValidator(_well_named)]
+
+
+def further_itemids(signals: dict[str, ExtraSignal], table: EventTable) -> list[int]:
+    """Those that the scan would not keep anyway. Names and limits play no part, so changing them scans nothing."""
+    wanted = {itemid for signal in signals.values() if signal.table == table for itemid in signal.itemids}
+    return sorted(wanted - set(items.itemids_of(items.BY_NAME.values())))
