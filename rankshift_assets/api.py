@@ -14,11 +14,18 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 
 
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError:
+        raise InputError(f"{file} is damaged. Run the study again, which publishes it anew.") from None
+
+
 def _summary(path: Path) -> dict[str, Any]:
     """A preview has no results.json. What is known of its source stands in its lineage."""
     if (path / "results.json").exists():
-        return json.loads((path / "results.json").read_text())
-    lineage = json.loads((path / "lineage.json").read_text())
+        return _read(path / "results.json")
+    lineage = _read(path / "lineage.json")
     require_known_format(lineage, path)
     release = next(step for step in lineage["steps"] if step["asset"] == "release")
     return {"format": lineage["format"], "source": release["summary"]}

@@ -1,6 +1,7 @@
 """Predictions made elsewhere, read and held to what a study's own predictions guarantee."""
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -8,37 +9,66 @@ import pandas as pd
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS, held_out_sizes
 from rankshift_assets.designs.sizes import require_both_classes
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.tables import values
-from rankshift_assets.sources.tables.reading import TextTable, read_table, select_columns
+from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.identifiers import identifiers
+from rankshift_assets.sources.cells.kinds import outcomes
+from rankshift_assets.sources.cells.numbers import numbers
+from rankshift_assets.sources.cells.table import Table, TableFile
+from rankshift_assets.sources.faults import Faults
 from rankshift_assets.study.keys import MAX_ALGORITHMS, MAX_SEEDS
 
 REQUIRED = ("case_id", "algorithm", "design", "seed", "split", "outcome", "risk")
 OPTIONAL = ("patient_id",)
-MAX_DESIGNS = 200
+MAX_DESIGNS, MAX_ROWS = 200, 60_000_000
 
 
-def _typed(table: TextTable) -> pd.DataFrame:
-    rows = pd.DataFrame({"case_id": values.as_integers_if_plain(values.identifiers(table, "case_id"))})
-    has_patients = "patient_id" in table.cells
-    rows["patient_id"] = (
-        values.as_integers_if_plain(values.identifiers(table, "patient_id")) if has_patients else rows["case_id"]
-    )
-    rows["algorithm"] = values.known(table, "algorithm")
-    rows["design"], rows["split"] = (values.known(table, name).str.lower() for name in ("design", "split"))
-    rows["seed"], rows["risk"] = (values.numbers(table, name, cure="Correct it.") for name in ("seed", "risk"))
-    rows["outcome"] = values.outcomes(table, "outcome", cure="")
-    for name in REQUIRED:
-        table.refuse(name, rows[name].isna(), "the cell is empty.")
-    table.refuse("risk", ~rows["risk"].between(0, 1), "a risk lies outside 0 to 1. Give probabilities.")
-    table.refuse("seed", rows["seed"] % 1 != 0, "a seed is a whole number.")
-    table.refuse("split", ~rows["split"].isin(["validation", "test"]), "a split is 'validation' or 'test'.")
-    fault = "repeats an earlier row's case, algorithm, design and seed."
-    table.refuse("case_id", rows.duplicated(["case_id", "algorithm", "design", "seed"]), fault)
-    for name in ("outcome", "patient_id"):
-        differs = rows[name] != rows.groupby("case_id")[name].transform("first")
-        table.refuse(name, differs, "differs from that of an earlier row for the same case_id.")
-    both_sides = rows.groupby(["design", "patient_id"])["split"].transform("nunique") > 1
-    table.refuse("split", both_sides, "a patient is in both the validation and the test split of one design.")
+def _text(column: Column) -> pd.Series:
+    return column.by_row(column.text)
+
+
+def _columns(table: Table) -> pd.DataFrame:
+    readers: dict[str, Callable[[Column], pd.Series]] = {
+        **dict.fromkeys(("case_id", "patient_id"), identifiers),
+        "algorithm": _text,
+        **dict.fromkeys(("design", "split"), lambda column: _text(column).str.lower()),
+        **dict.fromkeys(("seed", "risk"), lambda column: numbers(column, cure="Correct it.")),
+        "outcome": outcomes,
+    }
+
+    def read(name: str) -> pd.Series:
+        column = table[name if name in table.columns or name in REQUIRED else "case_id"]
+        column.refuse_rows(column.codes < 0, "the cell is empty.")
+        return readers[name](column)
+
+    faults = Faults()
+    columns = faults.each(readers, read)
+    faults.refuse()
+    return pd.DataFrame(columns)
+
+
+def _typed(table: Table) -> pd.DataFrame:
+    rows, faults = _columns(table), Faults()
+    as_before = rows.groupby("case_id")[["outcome", "patient_id"]].transform("first")
+    differs = "differs from that of an earlier row for the same case_id."
+    for name, faulty, fault in (
+        ("risk", ~rows["risk"].between(0, 1), "a risk lies outside 0 to 1. Give probabilities."),
+        ("seed", rows["seed"] % 1 != 0, "a seed is a whole number."),
+        ("split", ~rows["split"].isin(["validation", "test"]), "a split is 'validation' or 'test'."),
+        (
+            "case_id",
+            rows.duplicated(["case_id", "algorithm", "design", "seed"]),
+            "repeats an earlier row's case, algorithm, design and seed.",
+        ),
+        *((name, rows[name] != as_before[name], differs) for name in as_before if name in table.columns),
+        (
+            "split",
+            rows.groupby(["design", "patient_id"])["split"].transform("nunique") > 1,
+            "a patient is in both the validation and the test split of one design.",
+        ),
+    ):
+        with faults.noted():
+            table[name].refuse_rows(faulty, fault)
+    faults.refuse()
     return rows.astype({"seed": "int64", "outcome": "int64"})
 
 
@@ -65,18 +95,13 @@ def _faults(rows: pd.DataFrame) -> list[str]:
     return faults
 
 
-def _checked(table: TextTable) -> pd.DataFrame:
+def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
+    wanted = dict.fromkeys([*REQUIRED, *OPTIONAL], ()) | {"algorithm": None}
+    table = TableFile(source, wanted, MAX_ROWS).whole()
     rows = _typed(table)
     if faults := _faults(rows):
         more = f"\n  and {len(faults) - 8:,} more" if len(faults) > 8 else ""
-        raise InputError(f"{table.path}: " + "\n  ".join(faults[:8]) + more)
+        raise InputError(f"{table.place}: " + "\n  ".join(faults[:8]) + more)
     require_both_classes(held_out_sizes(rows), cure="Add cases.")
     columns = ["algorithm", "design", "seed", "split", "case_id"]
     return rows.sort_values(columns, ignore_index=True)[["case_id", *OPTIONAL, *REQUIRED[1:]]]
-
-
-def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
-    if isinstance(source, Path):
-        return _checked(read_table(source, REQUIRED, OPTIONAL))
-    cells = source.astype("str").fillna("").set_axis(range(1, len(source) + 1))
-    return _checked(select_columns(Path("predictions"), list(map(str, source.columns)), cells, REQUIRED, OPTIONAL))

@@ -6,6 +6,7 @@ from rankshift_assets.analysis.metrics import label
 from rankshift_assets.cli.console import show_heading, show_records, show_warnings
 from rankshift_assets.engine.results import plain
 from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.pipeline.faults import all_faults
 from rankshift_assets.pipeline.planning import Plan, make_plan
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.loading import load_study
@@ -65,7 +66,8 @@ def _show_evidence(found: Plan) -> None:
 def plan(path: Path, out: Path) -> None:
     project = Project(load_study(path), out)
     definitions([project])
-    found = make_plan(project)
+    with all_faults(project):
+        found = make_plan(project)
     show_heading(project.study.name, found.release.record())
     show_records("Splits", found.sizes)
     show_records("Steps", found.steps)

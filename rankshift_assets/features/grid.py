@@ -1,11 +1,19 @@
 """Measurements by position, in one fixed order, so that no sum depends on the order of the rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
+import pyarrow.parquet
+
+ROWS_AT_ONCE, CASES_AT_ONCE = 2_000_000, 20_000
+Rows: TypeAlias = pd.DataFrame | Path
+"""Measurements, or their Parquet file."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +27,7 @@ class Grid:
     """(cases, signals): whether there was a row, even one without a value."""
 
 
-def place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -> Grid:
+def _place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -> Grid:
     case = pd.Index(case_id).get_indexer(measurements["case_id"])
     names = measurements["signal"].astype("category").cat
     signal = pd.Index(signals).get_indexer(names.categories)[names.codes]
@@ -27,11 +35,24 @@ def place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) ->
     cell = (case * len(signals) + signal)[wanted]
     any_row = np.bincount(cell, minlength=len(case_id) * len(signals)) > 0
     hour, value = (measurements[name].to_numpy(float)[wanted] for name in ("hour", "value"))
-    # Arrow's sort is the quicker by far on rows that are nearly in order, as a source's are.
     keys = pa.table({"cell": cell, "hour": hour, "value": value})
     order = pa.compute.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
     order = order[~np.isnan(value[order])]
     return Grid(cell[order], hour[order], value[order], any_row.reshape(len(case_id), len(signals)))
+
+
+def grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> Iterator[tuple[slice, Grid]]:
+    """A run of cases at a time, with its place among them all. A file is read quickly if it is in the cases' order."""
+    if isinstance(measurements, pd.DataFrame):
+        yield slice(None), _place(measurements, case_id, signals)
+        return
+    rows = pyarrow.parquet.read_metadata(measurements).num_rows
+    step = min(max(len(case_id) * ROWS_AT_ONCE // max(rows, 1), 1), CASES_AT_ONCE)
+    for start in range(0, len(case_id), step):
+        own = case_id.iloc[start : start + step]
+        within = [("case_id", ">=", own.min()), ("case_id", "<=", own.max())]
+        part = pyarrow.parquet.read_table(measurements, filters=within, read_dictionary=["signal"], partitioning=None)
+        yield slice(start, start + step), _place(part.to_pandas(), own, signals)
 
 
 def mean_by(cell: np.ndarray, value: np.ndarray, size: int) -> np.ndarray:

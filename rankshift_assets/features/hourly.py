@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.features.grid import mean_by, place
+from rankshift_assets.features.grid import Rows, grids, mean_by
 from rankshift_assets.features.summary import dropped, predictor_names, without
 from rankshift_assets.sources.interface import Signal
 
@@ -36,7 +36,7 @@ class Hourly:
             return cls(arrays["case_id"], arrays["channels"].tolist(), arrays["values"])
 
 
-def hourly_means(case_id: pd.Series, measurements: pd.DataFrame, signals: list[str], window_hours: int) -> np.ndarray:
+def hourly_means(case_id: pd.Series, measurements: Rows, signals: list[str], window_hours: int) -> np.ndarray:
     """(cases, hours, signals). An hour without a reading is NaN, which is the mask; nothing is filled in."""
     size = len(case_id) * len(signals) * window_hours
     if size > MAX_CELLS:
@@ -44,13 +44,15 @@ def hourly_means(case_id: pd.Series, measurements: pd.DataFrame, signals: list[s
             f"{len(case_id):,} cases by {window_hours} hours by {len(signals)} signals are past the limit of"
             f" {MAX_CELLS:,} cells. List fewer 'signals', shorten the window, or leave out the sequence models."
         )
-    grid = place(measurements, case_id, signals)
-    means = mean_by(grid.cell * window_hours + grid.hour.astype(int), grid.value, size)
-    return np.ascontiguousarray(means.reshape(len(case_id), len(signals), window_hours).transpose(0, 2, 1), np.float32)
+    values = np.empty((len(case_id), window_hours, len(signals)), np.float32)
+    for cases, grid in grids(measurements, case_id, signals):
+        means = mean_by(grid.cell * window_hours + grid.hour.astype(int), grid.value, grid.any_row.size * window_hours)
+        values[cases] = means.reshape(*grid.any_row.shape, window_hours).transpose(0, 2, 1)
+    return values
 
 
 def hourly_features(
-    static: pd.DataFrame, measurements: pd.DataFrame, signals: list[Signal], drop: list[str], window_hours: int
+    static: pd.DataFrame, measurements: Rows, signals: list[Signal], drop: list[str], window_hours: int
 ) -> tuple[pd.DataFrame, Hourly]:
     """What a sequence model reads. A signal goes when all its statistics are dropped."""
     gone = {name for signal in signals for pattern in drop for name in dropped(predictor_names(signal), pattern)}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.features.grid import Grid, mean_by, place
+from rankshift_assets.features.grid import Grid, Rows, grids, mean_by
 from rankshift_assets.keys.section import MAX_PREDICTORS
 from rankshift_assets.sources.interface import Signal
 
@@ -39,7 +39,7 @@ def predictor_names(signal: Signal) -> list[str]:
     return [f"{signal.name}_{suffix}" for suffix in (*signal.statistics, signal.flag) if suffix]
 
 
-def summarise(static: pd.DataFrame, measurements: pd.DataFrame, signals: list[Signal]) -> pd.DataFrame:
+def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -> pd.DataFrame:
     """Readings that share a time are averaged for first and last. The other statistics use every reading."""
     names = pd.Index([*static.columns, *(name for signal in signals for name in predictor_names(signal))])
     if names.has_duplicates:
@@ -51,14 +51,14 @@ def summarise(static: pd.DataFrame, measurements: pd.DataFrame, signals: list[Si
             f"{len(names) - 1:,} predictors for {len(static):,} cases are past the limits of {MAX_PREDICTORS:,}"
             f" predictors and {MAX_CELLS:,} cells. List fewer 'signals'."
         )
-    grid = place(measurements, static["case_id"], [signal.name for signal in signals])
-    statistics = _statistics(grid)
-    columns: dict[str, np.ndarray] = {}
-    for at, signal in enumerate(signals):
-        columns |= {f"{signal.name}_{name}": statistics[name][:, at] for name in signal.statistics}
-        if signal.flag:
-            columns[f"{signal.name}_{signal.flag}"] = grid.any_row[:, at].astype(float)
-    return pd.concat([static, pd.DataFrame(columns, static.index)], axis=1)
+    table = np.empty((len(static), len(names) - len(static.columns)), order="F")
+    for cases, grid in grids(measurements, static["case_id"], [signal.name for signal in signals]):
+        statistics, columns = _statistics(grid), []
+        for at, signal in enumerate(signals):
+            columns += [statistics[name][:, at] for name in signal.statistics]
+            columns += [grid.any_row[:, at]] if signal.flag else []
+        table[cases] = np.transpose(columns)
+    return pd.concat([static, pd.DataFrame(table, static.index, names[len(static.columns) :], copy=False)], axis=1)
 
 
 def dropped(names: list[str], pattern: str) -> list[str]:

@@ -47,6 +47,15 @@ class Eras(Section):
     def dated(self) -> bool:
         return any(isinstance(bound, str) for _, bounds in self for bound in bounds)
 
+    @property
+    def years(self) -> tuple[int, int] | None:
+        """The first and the last, if the eras are in the calendar."""
+        if self.dated:
+            return date_span(self.train[0])[0].year, date_span(self.test[1])[0].year
+        bounds = [float(bound) for _, span in self for bound in span]
+        are_years = all(bound.is_integer() and 1900 <= bound <= 2300 for bound in bounds)
+        return (int(bounds[0]), int(bounds[-1])) if are_years else None
+
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         previous: Any = None

@@ -1,5 +1,6 @@
 """A section of the study file, and the kinds of value that several have."""
 
+import datetime as dt
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,7 +19,11 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _listed(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str) else value
+    return [] if value is None else [value] if isinstance(value, str | int | float) else value
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, bool | dt.date) else value
 
 
 def lowered(value: Any) -> Any:
@@ -27,6 +32,9 @@ def lowered(value: Any) -> Any:
 
 UserPath = Annotated[Path, AfterValidator(_beside_the_file)]
 Names = Annotated[list[str], BeforeValidator(_listed), Field(max_length=MAX_PREDICTORS)]
+Word = Annotated[str, BeforeValidator(_as_text)]
+"""A value of a table's cell, whatever YAML took it for."""
+Words = Annotated[list[Word], BeforeValidator(_listed), Field(max_length=1000)]
 WindowHours = Annotated[int, Field(ge=1, le=MAX_WINDOW_HOURS)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.dataset
 
 from rankshift_assets.analysis.metrics import default_margin
 from rankshift_assets.analysis.pooling import forward_designs
@@ -26,6 +27,8 @@ from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.training.timing import seconds_a_row
 
 READ_UP_TO_BYTES = 200_000_000
+WILD_WITHIN = 10_000_000
+"""Rows of measurements."""
 
 
 class StepCount(Result):
@@ -99,9 +102,11 @@ def _seen(graph: Graph, store: Store) -> InputSeen:
     wild = wild_values(dict(store.get(data.static).frame("static_predictors").iloc[:, 1:].items()))
     if data.measurements:
         measured = store.get(data.measurements)
-        wild += wild_values(dict(list(measured.frame("measurements").groupby("signal", observed=True)["value"])))
+        rows = pyarrow.dataset.dataset(measured.path / "measurements.parquet").head(WILD_WITHIN, ["signal", "value"])
+        wild += wild_values(dict(list(rows.to_pandas().groupby("signal", observed=True)["value"])))
         rejected = measured.result.rejected
-    warnings = [problems for step in with_ancestors([data.summary]) for problems in store.get(step).problems.values()]
+    checked = with_ancestors([data.summary, data.reference_scores])
+    warnings = [problems for step in checked for problems in store.get(step).problems.values()]
     return InputSeen(
         predictors=store.get(data.summary).result.predictors, rejected=rejected, wild=wild, warnings=warnings
     )

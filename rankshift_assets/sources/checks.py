@@ -1,36 +1,60 @@
 """What must hold of a source's data, and what deserves a warning."""
 
+from pathlib import Path
+
+import duckdb
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.keys.eras import ERAS
 
 SHARP_CHANGE = 0.25
+NINES = [10**digits - less for digits in range(2, 7) for less in (1, 2, 3)]
+USUAL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777, 888, 7777, 8888]
+FEWEST_OTHERS, FEWEST_SHARING = 5, 10
 
 
-def outside_the_window(measurements: pd.DataFrame, window_hours: int) -> list[str]:
-    outside = int((~measurements["hour"].between(0, window_hours, inclusive="left")).sum())
+def outside_the_window(engine: duckdb.DuckDBPyConnection, measurements: Path, window_hours: int) -> list[str]:
+    query = f"SELECT count(*) - count_if(hour >= 0 AND hour < ?) FROM {file_literal(measurements)}"
+    ((outside,),) = engine.execute(query, [window_hours]).fetchall()
     return [f"{outside} measurements lie outside hours 0 to {window_hours}"] if outside else []
 
 
 class WildValues(Result):
     name: str
     usual: str
-    wild: str
-    count: int
+    far_below: int
+    far_above: int
 
 
 def wild_values(columns: dict[str, pd.Series]) -> list[WildValues]:
-    """Numbers that lie beyond the middle 98% of their column by more than three times its width."""
+    """Counts those beyond the middle 98% by more than three times its width. The values themselves are patients'."""
     found = []
     for name, column in columns.items():
         if pd.api.types.is_numeric_dtype(column):
             low, high = column.quantile([0.01, 0.99])
-            wild = column[(column < low - 3 * (high - low)) | (column > high + 3 * (high - low))]
-            if high > low and len(wild):
-                usual, seen = f"{low:.4g} to {high:.4g}", f"{wild.min():.4g} to {wild.max():.4g}"
-                found.append(WildValues(name=name, usual=usual, wild=seen, count=len(wild)))
+            below, above = (column < low - 3 * (high - low)).sum(), (column > high + 3 * (high - low)).sum()
+            if high > low and below + above:
+                usual = " to ".join(f"{float(f'{end:.2g}'):,g}" for end in (low, high))
+                found.append(WildValues(name=name, usual=usual, far_below=below, far_above=above))
     return found
+
+
+def codes_for_missing(counts: pd.Series) -> list[str]:
+    """From the count of each number, those such as -1 and 999 that many share and that lie apart from the others."""
+    values = counts.index.to_numpy(float)
+    is_code = np.isin(values, USUAL_CODES)
+    others = values[~is_code]
+    if len(others) < FEWEST_OTHERS:
+        return []
+    low, high = np.quantile(others, [0.01, 0.99], weights=counts[~is_code], method="inverted_cdf")
+    # Among values that reach 0, -1 is near and still impossible.
+    apart = np.where(values < 0, (others >= 0).all(), values > high + (high - low) / 2) | (values < 2 * low - high)
+    lonely = [(np.abs(others - value) < abs(value) / 10).sum() < FEWEST_OTHERS for value in values[is_code]]
+    suspect = counts[is_code][apart[is_code] & np.array(lonely, bool)]
+    return [f"{value:.0f}" for value in sorted(suspect.index[suspect >= max(FEWEST_SHARING, counts.sum() / 1000)])]
 
 
 def coverage_by_era(present: pd.DataFrame, era: pd.Series) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """A cohort, and the count of what each of its rules left."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -19,6 +20,7 @@ class Cohort:
     attrition: pd.DataFrame
     counts: dict[str, int] = field(default_factory=dict)
     """Whatever else the source counted."""
+    warnings: list[str] = field(default_factory=list)
 
 
 class Remaining(Result):
@@ -30,18 +32,18 @@ class Remaining(Result):
 class Attrition:
     """Applies one rule after another, and counts what each leaves."""
 
-    def __init__(self, step: str, cases: pd.DataFrame) -> None:
+    def __init__(self, step: str, cases: pd.DataFrame, earlier: Sequence[Remaining] = ()) -> None:
         self.cases = cases
-        self._rows: list[Remaining] = []
+        self._rows = list(earlier)
         self.keep(step, pd.Series(True, cases.index))
 
     def keep(self, step: str, passes: pd.Series) -> None:
         self.cases = self.cases[passes.loc[self.cases.index].fillna(False).astype(bool)]
         self._rows.append(Remaining(step=step, cases=len(self.cases), positives=int(self.cases["outcome"].sum())))
 
-    def cohort(self, columns: list[str]) -> Cohort:
+    def cohort(self, columns: list[str], warnings: Sequence[str] = ()) -> Cohort:
         if self.cases.empty:
             last = next(row.step for row in self._rows if not row.cases)
             raise InputError(f"No case is left after the rule '{last}'. Check 'eras' and the source's settings.")
         cases = self.cases[columns].astype({"outcome": "int64"}).sort_values("case_id", ignore_index=True)
-        return Cohort(cases, frame_of(self._rows))
+        return Cohort(cases, frame_of(self._rows), warnings=list(warnings))

@@ -22,7 +22,7 @@ SHUT_OFF: dict[str, Any] = {
     "threads": 1,
 }
 BEYOND_THE_CASE = {"SUBQUERY": "a query", "WINDOW": "a window", "STAR": "*", "PARAMETER": "a parameter"}
-OF_THE_MACHINE = {"getenv", "getvariable", "current_setting", "version", "unnest", "unlist"}
+OF_THE_MACHINE = {"ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
 CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 
 
@@ -36,7 +36,10 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 @functools.cache
 def _refused_functions() -> set[str]:
     """Those whose value depends on other cases, on chance or on the clock."""
-    query = "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate' OR stability != 'CONSISTENT'"
+    query = """
+        SELECT function_name FROM duckdb_functions() GROUP BY function_name
+        HAVING bool_and(function_type = 'aggregate' OR coalesce(stability != 'CONSISTENT', false))
+    """
     with duckdb.connect(config=SHUT_OFF) as engine:
         return {name for (name,) in engine.execute(query).fetchall()} | OF_THE_MACHINE
 
@@ -72,10 +75,11 @@ def _of_one_case(expression: str) -> str:
         if node.get("class") in BEYOND_THE_CASE:
             raise ValueError(f"an expression sees one case at a time, and cannot hold {BEYOND_THE_CASE[node['class']]}")
         name = node.get("function_name") or ".".join(node.get("column_names", [])).lower()
-        if name in (_refused_functions() if "function_name" in node else CLOCKS):
+        is_age_today = name == "age" and len(node.get("arguments", ())) == 1
+        if is_age_today or name in (_refused_functions() if "function_name" in node else CLOCKS):
             raise ValueError(f"'{name}' depends on more than the case's own columns")
         if len(node.get("column_names", [])) > 1:
-            raise ValueError(f"put \"{'.'.join(node['column_names'])}\" in double quotes, since it holds a dot")
+            raise ValueError(f'put "{".".join(node["column_names"])}" in double quotes, since it holds a dot')
     return expression
 
 
@@ -103,7 +107,7 @@ def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
     """Its value for each case. `key` is its place in the study file."""
     with duckdb.connect(config=SHUT_OFF) as engine:
         engine.register("cases", _columns_for(cases, expression, key))
-        engine.execute("SET ieee_floating_point_ops = false; SET lock_configuration = true")
+        engine.execute("SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET lock_configuration = true")
         try:
             query = engine.table("cases").select(duckdb.SQLExpression(expression))
         except duckdb.Error as error:
@@ -113,7 +117,7 @@ def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
         except duckdb.Error:
             # DuckDB's own message would quote a patient's value.
             cure = "Put try(...) around it to leave such cases without a value, or list odd codes under 'missing'."
-            raise InputError(f"{key}: the expression fails for some cases. {cure}") from None
+            raise InputError(f"{key}: it fails for some cases, as by a cast or a division by 0. {cure}") from None
 
 
 def passes(cases: pd.DataFrame, label: str, condition: str) -> pd.Series:

@@ -1,5 +1,6 @@
 """What a source is: a section of the study file that can find its release, and says how that is read."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -13,9 +14,10 @@ import pandas as pd
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.engine.step import Check
 from rankshift_assets.engine.versioned import Versioned
-from rankshift_assets.keys.eras import Eras
+from rankshift_assets.keys.eras import STUDY_ERAS, Eras
 from rankshift_assets.keys.section import Section
 from rankshift_assets.sources.cohort import Cohort
+from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.release import Checksums, Release
 
 T = TypeVar("T")
@@ -34,11 +36,13 @@ class Signal(Result):
 class Measured:
     """`rows` holds case_id, hour, signal and value. `rejected` counts the other rows by signal and reason."""
 
-    rows: pd.DataFrame
+    rows: pd.DataFrame | Path
+    """Or a Parquet file of them in `Given.scratch`, where they may be too many for memory."""
     signals: list[Signal]
     rejected: pd.DataFrame
     coverage: pd.DataFrame | None = None
     """For each of the source's tables, the share of each era's cases that have a row in it."""
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Columns:
     parts: pd.DataFrame | None = None
     """What the columns were summed from, to be stored beside them."""
     counts: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,15 @@ class Given:
     cohort: pd.DataFrame = field(default_factory=pd.DataFrame)
     extract: Path = Path()
     """The folder that the extract's reader writes to, and that later readers find its files in."""
+    scratch: Path = Path()
+
+
+WARNINGS = "warnings.json"
+
+
+def warnings_check(name: str, description: str) -> Check:
+    """Shows the `warnings` of what a reader returns."""
+    return Check(name, description, lambda work: json.loads((work.folder / WARNINGS).read_text()))
 
 
 class Reader(Versioned, Generic[T]):
@@ -125,6 +139,14 @@ class Source(Section):
     @abstractmethod
     def without_paths(self) -> Json:
         """The keys, less those that say where files lie: a new release often comes in a new folder."""
+
+    @property
+    def default_eras(self) -> Eras:
+        """For a study that names none, where `check_eras` allows that."""
+        return STUDY_ERAS
+
+    def find_faults(self, release: Release, eras: Eras, faults: Faults) -> None:
+        """Notes whatever its readers would refuse, as far as it can tell quickly."""
 
     @property
     def has_sites(self) -> bool:

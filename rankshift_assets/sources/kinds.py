@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import get_args
 
 from rankshift_assets.sources.interface import Source
+from rankshift_assets.sources.meds.source import MedsSource
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.tables.source import TablesSource
 
-AnySource = MimicSource | TablesSource
+AnySource = MedsSource | MimicSource | TablesSource
 
 KINDS: dict[str, type[Source]] = {
     get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnySource)

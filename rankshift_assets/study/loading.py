@@ -41,11 +41,18 @@ def _parse(path: Path) -> Any:
     return yaml.load(content, _Loader)
 
 
+def _is_tag(part: str | int) -> bool:
+    """The name that pydantic gives one of the forms that a key may take."""
+    return bool(re.fullmatch("<.*>", str(part)))
+
+
 def explain(error: ValidationError) -> str:
     """Every fault, each on a line that starts with its key."""
     lines = []
     for fault in error.errors():
-        key = ".".join(str(part) for part in fault["loc"] if part not in KINDS)
+        if fault["type"] == "default_factory_not_called":
+            continue
+        key = ".".join(str(part) for part in fault["loc"] if part not in KINDS and not _is_tag(part))
         message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "missing":
             message = "is missing"

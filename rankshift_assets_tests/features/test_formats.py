@@ -1,14 +1,18 @@
+from unittest import mock
+
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.features import grid
 from rankshift_assets.features.hourly import hourly_means
 from rankshift_assets.features.summary import summarise
 from rankshift_assets.sources.interface import Signal
-from rankshift_assets.sources.tables.measurements import STATISTICS, in_window
+from rankshift_assets.sources.window import STATISTICS, Windows, cut_to_windows
 
 WINDOW, NAMES = 4, ["a", "b"]
 CASES = pd.DataFrame({"case_id": [1, 2, 3]})
@@ -56,15 +60,26 @@ def test_both_formats_agree_with_pandas_and_each_other(rows):
 
 
 @given(readings(), readings(4 * WINDOW, 100, [*NAMES, "c"]), readings(-100, -1))
-def test_nothing_outside_the_window_matters(inside, after, before):
+@settings(max_examples=10)
+def test_nothing_outside_the_window_matters(tmp_path_factory, inside, after, before):
     def features(rows):
-        raw = frame(rows).set_axis(["id", "when", "signal", "value"], axis=1).astype({"id": str})
-        kept, signals, _ = in_window(
-            raw.astype({"id": "category", "signal": "category"}), CASES["case_id"], None, WINDOW, {}
-        )
-        return summarise(CASES, kept, signals)
+        events, kept = frame(rows).rename(columns={"case_id": "key", "hour": "time"}), folder / "kept.parquet"
+        engine.register("events", events.assign(signal=events["signal"].map("abc".index)))
+        cut = cut_to_windows(engine, Windows(CASES.assign(key=[1, 2, 3]), WINDOW, False), list("abc"), {}, kept)
+        return summarise(CASES, kept, cut.signals)
 
+    folder, engine = tmp_path_factory.mktemp("window"), duckdb.connect()
     pd.testing.assert_frame_equal(features(inside), features(before + inside + after), check_exact=True)
+
+
+@given(readings())
+@settings(max_examples=10)
+def test_a_file_read_a_few_cases_at_a_time_gives_the_same(tmp_path_factory, rows):
+    frame(rows).to_parquet(file := tmp_path_factory.mktemp("parts") / "rows.parquet")
+    with mock.patch.object(grid, "CASES_AT_ONCE", 2):
+        (summary, hourly), (summary_again, hourly_again) = both(frame(rows)), both(file)
+    pd.testing.assert_frame_equal(summary, summary_again, check_exact=True)
+    np.testing.assert_array_equal(hourly, hourly_again)
 
 
 def test_a_tensor_past_the_limit_is_refused_before_it_is_allocated():

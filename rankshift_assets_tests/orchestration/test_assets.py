@@ -9,7 +9,7 @@ from rankshift_assets.features import checks
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.sources.tables import measurements
+from rankshift_assets.sources import window
 from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
@@ -108,10 +108,7 @@ def test_temporal_splits_out_of_order_block(tmp_path, monkeypatch):
 
 
 def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
-    in_window = measurements.in_window
-    monkeypatch.setattr(
-        measurements, "in_window", lambda rows, ids, starts, _, limits: in_window(rows, ids, starts, 99, limits)
-    )
+    monkeypatch.setattr(window, "KEPT", window.KEPT.replace("hour, name", "hour + 3 AS hour, name"))
     pd.DataFrame({"id": 770_001, "what": "pulse", "hour": [1, 4], "value": 80}).to_csv(tmp_path / "long.csv")
     long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
     assert_blocked(

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import ClassVar, Self
 
 import pandas as pd
+import pyarrow.parquet
 
 from rankshift_assets.analysis.description import EraSize, era_sizes
 from rankshift_assets.engine.content import file_digest
@@ -14,7 +16,7 @@ from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.sources.checks import outside_the_window
 from rankshift_assets.sources.cohort import Cohort, Remaining
-from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, Signal
+from rankshift_assets.sources.interface import WARNINGS, Columns, Given, Measured, Reader, Signal
 from rankshift_assets.sources.release import Release, ReleaseRecord
 
 
@@ -67,6 +69,7 @@ class CohortStep(Asset[CohortSummary]):
             cohort = self.reader.read(Given(release, work.connect))
         work.save("cohort", cohort.cases)
         cohort.attrition.to_csv(work.folder / "attrition.csv", index=False)
+        write_json(work.folder / WARNINGS, cohort.warnings)
         return CohortSummary(
             cases=len(cohort.cases),
             positives=cohort.cases["outcome"].sum(),
@@ -122,7 +125,7 @@ class OfCohort(Asset[R]):
     def given(self, work: Workspace) -> Iterator[Given]:
         cases, extract = self.cohort.cases(work), work[self.extract].path if self.extract else work.folder
         with (self.release or ReleaseStep(Release(label=""))).reading() as release:
-            yield Given(release, work.connect, cases, extract)
+            yield Given(release, work.connect, cases, extract, work.folder)
 
 
 class Rejected(Result):
@@ -150,28 +153,32 @@ class MeasurementsStep(OfCohort[MeasurementsSummary]):
     def make(self, work: Workspace) -> MeasurementsSummary:
         with self.given(work) as given:
             measured = self.reader.read(given)
-        work.save("measurements", measured.rows)
+        file = work.folder / "measurements.parquet"
+        if isinstance(measured.rows, Path):
+            measured.rows.rename(file)
+        else:
+            work.save("measurements", measured.rows)
+        write_json(work.folder / WARNINGS, measured.warnings)
         write_json(work.folder / "signals.json", measured.signals)
         if measured.coverage is not None:
             work.save("coverage", measured.coverage)
         return MeasurementsSummary(
-            measurements=len(measured.rows),
+            measurements=pyarrow.parquet.read_metadata(file).num_rows,
             signals=len(measured.signals),
             rejected=Rejected.rows_of(measured.rejected),
             coverage=[] if measured.coverage is None else measured.coverage.to_dict("records"),
         )
 
     def checks(self) -> tuple[Check, ...]:
-        inside = Check(
-            "inside_window",
-            "Every measurement lies inside the prediction window.",
-            lambda work: outside_the_window(work.saved("measurements"), self.window),
-            blocking=True,
-        )
+        def outside(work: Workspace) -> list[str]:
+            with work.connect() as engine:
+                return outside_the_window(engine, work.folder / "measurements.parquet", self.window)
+
+        inside = Check("inside_window", "Every measurement lies inside the prediction window.", outside, blocking=True)
         return (inside, *self.reader.checks())
 
-    def rows_and_signals(self, work: Workspace) -> tuple[pd.DataFrame, list[Signal]]:
-        return work[self].frame("measurements"), [Signal(**signal) for signal in work[self].json("signals")]
+    def rows_and_signals(self, work: Workspace) -> tuple[Path, list[Signal]]:
+        return work[self].path / "measurements.parquet", [Signal(**signal) for signal in work[self].json("signals")]
 
 
 class ColumnsSummary(Result):
@@ -190,6 +197,7 @@ class ColumnsStep(OfCohort[ColumnsSummary]):
         with self.given(work) as given:
             read = self.reader.read(given)
         work.save(self.key, read.table)
+        write_json(work.folder / WARNINGS, read.warnings)
         if read.parts is not None:
             work.save(self.parts, read.parts)
         return ColumnsSummary(cases=len(read.table), columns=list(read.table.columns[1:]), counts=read.counts)

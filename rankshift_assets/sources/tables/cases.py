@@ -1,115 +1,84 @@
-"""The table of cases: the cohort, and other columns for the same cases."""
+"""The cohort, from the table of cases."""
 
-import itertools
-from pathlib import Path
+import contextlib
 
-import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras, date_span
-from rankshift_assets.keys.section import column_key
-from rankshift_assets.sources.cohort import Attrition, Cohort
-from rankshift_assets.sources.tables import values
-from rankshift_assets.sources.tables.reading import TextTable, read_table
+from rankshift_assets.keys.eras import ERAS, Eras
+from rankshift_assets.sources.cells import dates, identifiers, kinds
+from rankshift_assets.sources.cells.table import Table
+from rankshift_assets.sources.cohort import Attrition, Cohort, Remaining
+from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import Origin
+from rankshift_assets.sources.in_eras import keep_earliest_era, times_and_eras
+from rankshift_assets.sources.tables.outcomes import Listed, Outcome, WithinHorizon
+from rankshift_assets.sources.tables.rules import Rules
 
-MAX_CASES = 2_000_000
-MAX_UNBANDED = 10
-SPREADSHEET_DAYS = (10_000, 80_000)
-
-
-def _case_ids(table: TextTable, id: str | None) -> pd.Series:
-    if id is None:
-        return pd.Series(np.arange(1, len(table.cells) + 1), table.cells.index)
-    case_id = values.identifiers(table, id)
-    table.refuse(
-        id, case_id.duplicated(), "repeats an earlier id. Each case needs its own; a patient's id goes under 'patient'."
-    )
-    return values.as_integers_if_plain(case_id)
+MUCH_CENSORING = 0.1
 
 
-def _times_and_eras(table: TextTable, column: str, eras: Eras, day_first: bool | None) -> tuple[pd.Series, pd.Series]:
-    era = pd.Series(None, table.cells.index, dtype="str")
-    text = values.known(table, column).dropna()
-    dotted_dates = text.str.match(r"\d+\.\d+\.\d+").any()
-    if not eras.dated and not dotted_dates and values.holds_numbers(table, column):
-        time = values.numbers(table, column)
-        years = all(
-            float(bound).is_integer() and 1900 <= float(bound) <= 2300 for _, bounds in eras for bound in bounds
-        )
-        if years and time.dropna().between(*SPREADSHEET_DAYS).all():
-            fault = (
-                "a spreadsheet's count of days, where 'eras' are years. Format the column as dates and save it again."
-            )
-            table.refuse(column, time.notna(), fault)
-        for name, bounds in eras:
-            # A year covers all of itself, so 2016.5 lies in an era that ends with 2016.
-            era[(np.floor(time) if years else time).between(*bounds)] = name
-        return time, era
-    time = values.dates(table, column, day_first)
-    for name, (first, last) in eras:
-        try:
-            era[time.between(date_span(first)[0], date_span(last)[1], inclusive="left")] = name
-        except ValueError as error:
-            raise InputError(f"eras.{name}: column '{column}' holds dates, but {error}.") from None
-    return time, era
+def _censoring(cases: pd.DataFrame, eras: Eras) -> list[str]:
+    """Those who have the event early are never censored, so each censored case inflates the prevalence."""
+    shares = cases["outcome"].isna().groupby(cases["era"]).mean()
+    return [
+        f"follow-up ends before the horizon for {shares[era]:.0%} of the {era} era ({eras.label(era)}). Leaving them"
+        " out makes the outcome look more common than it is; shorten 'horizon', or end the eras sooner"
+        for era in ERAS
+        if shares.get(era, 0) > MUCH_CENSORING
+    ]
+
+
+def _before_the_cohort(whole: Table, left: dict[str, pd.Index], rules: Rules, outcome: Outcome) -> list[Remaining]:
+    """What there was before each inclusion rule, and after the last."""
+    positives = pd.Series(False, whole.rows)
+    try:
+        positives = outcome.positives(rules.with_derived(whole, outcome.columns))
+    except InputError:
+        # A derived outcome may be undefined for rows that a rule leaves out. Those count as not positive.
+        for rows in left.values():
+            with contextlib.suppress(InputError):
+                part = rules.with_derived(whole.take(whole.rows.get_indexer(rows)), outcome.columns)
+                positives.loc[rows] = outcome.positives(part)
+    steps = [("Cases in the table", whole.rows), *left.items()]
+    return [Remaining(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
 
 
 def build_cohort(
-    path: Path,
-    *,
-    id: str | None,
-    patient: str | None,
-    site: str | None = None,
-    outcome: str,
-    time: str,
-    positive: str | None,
-    day_first: bool | None,
-    eras: Eras,
+    origin: Origin, rules: Rules, outcome: Outcome, site: str | None, coded: list[str], eras: Eras
 ) -> Cohort:
-    table = read_table(path, filter(None, (id, patient, site, outcome, time)))
-    if len(table.cells) > MAX_CASES:
-        raise InputError(f"{path} has {len(table.cells):,} cases, past the limit of {MAX_CASES:,}.")
-    cases = pd.DataFrame({"case_id": _case_ids(table, id)})
-    cases["patient_id"] = (
-        values.as_integers_if_plain(values.identifiers(table, patient)) if patient else cases["case_id"]
-    )
-    cases["outcome"] = values.outcomes(table, outcome, positive)
-    cases["time"], cases["era"] = _times_and_eras(table, time, eras, day_first)
+    names, faults = [*outcome.columns, rules.time, *filter(None, (rules.patient, site))], Faults()
+    whole = rules.read(origin, [*names, *coded])
+    faults.each(whole.lacking, whole.__getitem__)
+    included, left = rules.included(whole, faults)
+    table, cases = rules.with_derived(included, names), pd.DataFrame(index=included.rows)
+    with faults.noted():
+        cases["case_id"] = cases["patient_id"] = rules.case_ids(included, whole.rows)
+    if rules.patient:
+        with faults.noted():
+            cases["patient_id"] = identifiers.identifiers(table[rules.patient])
+    with faults.noted():
+        outcomes = outcome.read(table)
+        cases["outcome"] = outcomes.value
+    with faults.noted():
+        cases["time"], cases["era"] = times_and_eras(table[rules.time], eras, rules.day_first)
     if site:
-        cases["site"] = values.categories(table, site, declared=False)
-    rules = Attrition("Cases in the table", cases)
-    rules.keep("Outcome recorded", cases["outcome"].notna())
-    rules.keep("Time recorded", cases["time"].notna())
-    rules.keep("Within an era", cases["era"].notna())
-    if patient:
-        order = rules.cases["era"].map({name: at for at, (name, _) in enumerate(eras)})
-        rules.keep("In the patient's earliest era", order == order.groupby(rules.cases["patient_id"]).transform("min"))
-    return rules.cohort(list(cases.columns))
+        with faults.noted():
+            cases["site"] = kinds.categories(table[site], declared=False)
+    faults.refuse()
 
-
-def read_for_cohort(path: Path, id: str | None, columns: list[str], cohort: pd.DataFrame) -> TextTable:
-    """The cohort's rows, in the cohort's order."""
-    if reserved := [name for name in columns if column_key(name) == "case_id"]:
-        raise InputError(f"The name '{reserved[0]}' is kept for the identifier. Rename the column in {path}.")
-    table = read_table(path, [*filter(None, [id]), *columns])
-    return TextTable(path, table.cells.iloc[pd.Index(_case_ids(table, id)).get_indexer(cohort["case_id"])])
-
-
-def predictors(table: TextTable, columns: list[str], categorical: list[str]) -> dict[str, pd.Series]:
-    return {name: values.predictor(table, name, categorical=name in categorical) for name in columns}
-
-
-def as_subgroup(column: pd.Series) -> pd.Series:
-    """A number with many values is cut at its quartiles."""
-    if not pd.api.types.is_numeric_dtype(column):
-        return column
-    if column.nunique() <= MAX_UNBANDED:
-        return column.map("{:g}".format, na_action="ignore").astype("str")
-    cuts = sorted({float(f"{cut:.4g}") for cut in column.quantile([0.25, 0.5, 0.75])})
-    labels = [
-        f"under {cuts[0]:g}",
-        *(f"{low:g} to under {high:g}" for low, high in itertools.pairwise(cuts)),
-        f"{cuts[-1]:g} or more",
-    ]
-    return pd.cut(column, [-np.inf, *cuts, np.inf], right=False, labels=labels)
+    *earlier, last = _before_the_cohort(whole, left, rules, outcome)
+    attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
+    attrition.keep("Outcome recorded", outcomes.recorded)
+    if isinstance(outcome, Listed):
+        attrition.keep("Outcome among the listed values", cases["outcome"].notna())
+    attrition.keep("Time recorded", cases["time"].notna())
+    attrition.keep("Within an era", cases["era"].notna())
+    if isinstance(outcome, WithinHorizon):
+        warnings += _censoring(attrition.cases, eras)
+        attrition.keep("Followed to the event or the horizon", cases["outcome"].notna())
+    if rules.patient:
+        keep_earliest_era(attrition, eras)
+    if dates.first_years(table[rules.time]) is not None:
+        warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
+    return attrition.cohort(list(cases.columns), warnings)

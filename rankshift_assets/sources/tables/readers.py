@@ -1,107 +1,150 @@
 """How each part of a study is read from the user's tables."""
 
+from typing import ClassVar
+
 import pandas as pd
 
+from rankshift_assets.engine.sql import file_literal
+from rankshift_assets.engine.step import Check
+from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras
+from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.cells import dates, identifiers, kinds, numbers
+from rankshift_assets.sources.cells.column import Column
 from rankshift_assets.sources.cohort import Cohort
-from rankshift_assets.sources.interface import Columns, Given, Measured, Reader
-from rankshift_assets.sources.tables import cases, measurements, values
-from rankshift_assets.sources.tables.reading import TextTable
+from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import origin_in
+from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, warnings_check
+from rankshift_assets.sources.tables import cases, columns, long_table, measurements
+from rankshift_assets.sources.tables.outcomes import Outcome
+from rankshift_assets.sources.tables.rules import Rules
+from rankshift_assets.sources.window import Limits, Windows, cut_to_windows
 
-
-def _cohorts_rows(given: Given, id: str | None, columns: list[str]) -> TextTable:
-    path = given.release.files["cases"].path
-    return cases.read_for_cohort(path, id, columns, given.cohort) if columns else TextTable(path, pd.DataFrame())
-
-
-def _beside_the_ids(given: Given, columns: dict[str, pd.Series]) -> Columns:
-    aligned = {name: column.reset_index(drop=True) for name, column in columns.items()}
-    return Columns(pd.DataFrame({"case_id": given.cohort["case_id"], **aligned}))
+PLAIN_VALUES = warnings_check("values_are_plain", "No value looks like a code for missing, a bound or free text.")
 
 
 class Cases(Reader[Cohort]):
-    version = 1
+    version = 2
     reads_release = True
 
-    id: str | None
-    patient: str | None
+    rules: Rules
+    outcome: Outcome
     site: str | None
-    outcome: str
-    time: str
-    positive: str | None
-    day_first: bool | None
+    coded: list[str]
+    """The columns that 'missing' names. A misspelt one would leave its codes in the data."""
     eras: Eras
 
     def read(self, given: Given) -> Cohort:
-        return cases.build_cohort(given.release.files["cases"].path, **self.settings())
+        origin = origin_in(given.release, "cases")
+        return cases.build_cohort(origin, self.rules, self.outcome, self.site, self.coded, self.eras)
+
+    def checks(self) -> tuple[Check, ...]:
+        about = "Censoring takes at most a tenth of an era, and the outcome and the time are read as written."
+        return (warnings_check("outcome_and_time", about),)
 
 
 class Predictors(Reader[Columns]):
-    version = 1
+    version = 2
     reads_release = True
+    warns: ClassVar[bool] = True
 
-    id: str | None
+    rules: Rules
     columns: list[str]
     categorical: list[str]
 
-    def typed(self, given: Given) -> dict[str, pd.Series]:
-        return cases.predictors(_cohorts_rows(given, self.id, self.columns), self.columns, self.categorical)
+    def typed(self, column: Column, name: str) -> pd.Series:
+        return kinds.predictor(column, categorical=name in self.categorical)
 
     def read(self, given: Given) -> Columns:
-        return _beside_the_ids(given, self.typed(given))
+        if not self.columns:
+            return Columns(given.cohort.filter(["case_id"]))
+        if reserved := [name for name in self.columns if column_key(name) == "case_id"]:
+            raise InputError(f"The name '{reserved[0]}' is kept for the identifier. Give it another under 'derive'.")
+        faults = Faults()
+        table = self.rules.of_cohort(origin_in(given.release, "cases"), self.columns, given.cohort, faults)
+        read = faults.each(self.columns, lambda name: self.typed(table[name], name).reset_index(drop=True))
+        faults.refuse()
+        warnings = [text for name in read if self.warns for text in columns.warnings_about(table[name], read[name])]
+        return Columns(pd.concat([given.cohort.filter(["case_id"]), pd.DataFrame(read)], axis=1), warnings=warnings)
+
+    def checks(self) -> tuple[Check, ...]:
+        return (PLAIN_VALUES,) if self.warns else ()
 
 
 class Subgroups(Predictors):
-    version = 1
+    version = 2
+    warns = False
 
-    def read(self, given: Given) -> Columns:
-        return _beside_the_ids(given, {name: cases.as_subgroup(column) for name, column in self.typed(given).items()})
+    def typed(self, column: Column, name: str) -> pd.Series:
+        return columns.as_subgroup(super().typed(column, name))
 
 
-class Scores(Reader[Columns]):
-    version = 1
-    reads_release = True
+class Scores(Predictors):
+    version = 2
 
-    id: str | None
-    columns: list[str]
-
-    def read(self, given: Given) -> Columns:
-        table = _cohorts_rows(given, self.id, self.columns)
-        return _beside_the_ids(given, {name: values.numbers(table, name) for name in self.columns})
+    def typed(self, column: Column, name: str) -> pd.Series:
+        return numbers.numbers(column, bounds=True)
 
 
 class LongTable(Reader[dict[str, int]]):
-    version = 1
+    version = 2
     reads_release = True
 
-    id: str
-    signal: str
-    value: str
-    hour: str | None
-    timestamp: str | None
-    signals: list[str] | None
-    day_first: bool | None
+    layout: long_table.Layout
 
     def read(self, given: Given) -> dict[str, int]:
-        rows = measurements.read_measurements(given.release.files["measurements"].path, **self.settings())
-        rows.to_parquet(given.extract / "rows.parquet", index=False)
-        return {"measurements": len(rows)}
+        found = long_table.extract(origin_in(given.release, "measurements"), self.layout, given.extract)
+        return {"measurements": found.rows}
 
 
 class InWindow(Reader[Measured]):
-    version = 1
+    version = 2
     reads_release = True
     reads_extract = True
 
-    id: str
-    day_first: bool | None
+    rules: Rules
+    by_patient: bool
     start: str | None
+    before: str | None
     window_hours: int
-    limits: measurements.Limits
+    limits: Limits
+
+    def anchors(self, given: Given) -> pd.Series | None:
+        """When each case's window starts, or ends."""
+        if not (name := self.start or self.before):
+            return None
+        table = self.rules.of_cohort(origin_in(given.release, "cases"), [name], given.cohort, Faults())
+        return dates.dates(table[name], self.rules.day_first, self.rules.years).reset_index(drop=True)
+
+    def _keys(self, given: Given) -> pd.Series:
+        name = (self.rules.patient if self.by_patient else self.rules.id) or ""
+        own = given.cohort["patient_id" if self.by_patient else "case_id"]
+        whole = self.rules.with_derived(self.rules.read(origin_in(given.release, "cases"), [name]), [name])
+        every = identifiers.as_written(whole[name]) if name in whole.columns else pd.Series(dtype="str")
+        measured = pd.read_parquet(given.extract / "ids.parquet")["id"]
+        return measurements.keys_of(own, pd.concat([every, own.astype("str")]), measured)
 
     def read(self, given: Given) -> Measured:
-        starts = None
-        if self.start:
-            starts = values.dates(_cohorts_rows(given, self.id, [self.start]), self.start, self.day_first)
-        rows = pd.read_parquet(given.extract / "rows.parquet")
-        return Measured(*measurements.in_window(rows, given.cohort["case_id"], starts, self.window_hours, self.limits))
+        found = long_table.Extracted.model_validate_json((given.extract / "extracted.json").read_bytes())
+        faults, windows = Faults(), given.cohort[["case_id"]].copy()
+        with faults.noted():
+            windows["key"] = self._keys(given)
+        with faults.noted():
+            if (anchors := self.anchors(given)) is not None:
+                anchors = measurements.on_one_clock(anchors, self.start or self.before or "", found)
+                windows["start"] = anchors - pd.Timedelta(hours=self.window_hours if self.before else 0)
+        with faults.noted():
+            measurements.require_signals(self.limits, found)
+        faults.refuse()
+        kept, hours = given.scratch / "kept.parquet", self.window_hours
+        with given.connect() as engine:
+            engine.execute(f"CREATE TEMP VIEW events AS FROM {file_literal(given.extract / 'rows.parquet')}")
+            cut = cut_to_windows(engine, Windows(windows, hours, bool(self.before)), found.signals, self.limits, kept)
+            if not cut.signals:
+                cure = "Check 'hour', 'start' or 'before', and 'window_hours'."
+                raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {cure}")
+            warnings = measurements.warnings_about(engine, kept, windows, found)
+        return Measured(kept, cut.signals, cut.rejected, warnings=warnings)
+
+    def checks(self) -> tuple[Check, ...]:
+        return (PLAIN_VALUES,)

@@ -1,76 +1,24 @@
-"""The user's own tables as a source: its keys, and the readers that they set up."""
+"""The user's own tables as a source: the readers that its keys set up."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+import duckdb
 
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.keys.eras import Eras
-from rankshift_assets.keys.section import MAX_SIGNALS, Names, Section, UserPath, WindowHours, column_key
-from rankshift_assets.sources.interface import Account, Readers, Source
+from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import examine, origin_in
+from rankshift_assets.sources.interface import Account, Given, Readers, Source
 from rankshift_assets.sources.release import Checksums, Release
-from rankshift_assets.sources.tables import readers
+from rankshift_assets.sources.tables import long_table, readers
+from rankshift_assets.sources.tables.keys import Measurements, TableKeys
+from rankshift_assets.sources.tables.rules import Missing, Rules
 from rankshift_assets.sources.tables.starter import study_file
 
 
-class Measurements(Section):
-    path: UserPath
-    signal: str
-    value: str
-    window_hours: WindowHours
-    hour: str | None = None
-    timestamp: str | None = None
-    start: str | None = None
-    signals: Annotated[Names, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
-    limits: dict[str, tuple[float | None, float | None]] = {}
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if (self.hour is None) == (self.timestamp is None) or (self.timestamp is None) != (self.start is None):
-            raise ValueError("give either 'hour', or 'timestamp' with 'start'")
-        for signal, (low, high) in self.limits.items():
-            if low is not None and high is not None and low > high:
-                raise ValueError(f"the limits of '{signal}' must be [lowest, highest]")
-        return self
-
-
-class TablesSource(Source):
-    kind: Literal["tables"]
-    cases: UserPath
-    outcome: str
-    time: str
-    predictors: Names
-    id: str | None = None
-    patient: str | None = None
-    site: str | None = None
-    positive: Annotated[str | None, BeforeValidator(lambda word: str(word) if isinstance(word, bool) else word)] = None
-    day_first: bool | None = None
-    categorical: Names = []
-    reference_scores: Names = []
-    subgroups: Names = []
-    measurements: Measurements | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        names = [column_key(name) for name in self.predictors]
-        for role in ("outcome", "time", "id", "patient"):
-            if (column := getattr(self, role)) is not None and column_key(column) in names:
-                raise ValueError(f"'{column}' is the {role} column; take it out of 'predictors'")
-        if len(set(names)) < len(names):
-            twice = next(name for name in self.predictors if names.count(column_key(name)) > 1)
-            raise ValueError(f"'{twice}' stands twice in 'predictors'")
-        usable = {column_key(name) for name in self.predictors + self.subgroups}
-        for name in self.categorical:
-            if column_key(name) not in usable:
-                raise ValueError(f"'{name}' is in 'categorical' but in neither 'predictors' nor 'subgroups'")
-        if self.measurements and self.id is None:
-            raise ValueError("'measurements' needs 'id', the column that joins them to the cases")
-        if not self.predictors and not self.measurements:
-            raise ValueError("'predictors' is empty; name at least one column")
-        return self
-
+class TablesSource(TableKeys, Source):
     @classmethod
     def starter(cls, path: Path) -> str:
         return study_file(path)
@@ -85,7 +33,10 @@ class TablesSource(Source):
 
     def find_release(self, checksums: Checksums) -> Release:
         paths = {"cases": self.cases} | ({"measurements": self.measurements.path} if self.measurements else {})
-        files = {name: checksums.examine(path) for name, path in paths.items()}
+        faults = Faults()
+        found = faults.each(paths, lambda name: examine(name, paths[name], checksums))
+        faults.refuse()
+        files = {name: file for table in found.values() for name, file in table.items()}
         return Release(label=f"tables {digest([file.sha256 for file in files.values()])[:8]}", files=files)
 
     def _categorical(self, columns: list[str]) -> list[str]:
@@ -93,29 +44,88 @@ class TablesSource(Source):
         listed = {column_key(name) for name in self.categorical}
         return sorted(name for name in columns if column_key(name) in listed)
 
-    def readers(self, eras: Eras, release: Release) -> Readers:
-        id, day_first, long = self.id, self.day_first, self.measurements
-        of_cases = Readers(
-            cohort=readers.Cases(id, self.patient, self.site, self.outcome, self.time, self.positive, day_first, eras),
-            static_predictors=readers.Predictors(id, self.predictors, self._categorical(self.predictors)),
-            subgroups=readers.Subgroups(id, self.subgroups, self._categorical(self.subgroups)),
-            reference_scores=readers.Scores(id, self.reference_scores),
-        )
-        if long is None or id is None:
-            return of_cases
-        return replace(
-            of_cases,
-            extract=readers.LongTable(id, long.signal, long.value, long.hour, long.timestamp, long.signals, day_first),
-            measurements=readers.InWindow(id, day_first, long.start, long.window_hours, long.limits),
-            window_hours=long.window_hours,
+    def _missing(self, columns: list[str] | None = None) -> Missing:
+        """With `columns`, only what concerns those."""
+        if isinstance(self.missing, list):
+            return Missing(self.missing, {})
+        kept = {column_key(name) for name in (self.missing if columns is None else columns)}
+        return Missing(
+            [], {column_key(name): words for name, words in self.missing.items() if column_key(name) in kept}
         )
 
-    def account(self, release: Release) -> Account:
-        text = f"Cases were the rows of {self.cases.name}, placed in an era by '{self.time}'."
-        text += f" The outcome was '{self.outcome}'."
+    def _rules(self, eras: Eras) -> Rules:
+        return Rules(
+            id=self.id,
+            patient=self.patient,
+            missing=self._missing(),
+            derive=list(self.derive.items()),
+            include=list(self.include.items()),
+            as_text=self._categorical(list(self.in_expressions)),
+            day_first=self.day_first,
+            years=eras.years,
+            time=self.time,
+        )
+
+    def _layout(self, long: Measurements, eras: Eras) -> long_table.Layout:
+        id = long.id or self.id or ""
+        missing = self._missing([id, long.value, long.hour or long.timestamp or ""])
+        day_first, years = (self.day_first, eras.years) if long.timestamp else (None, None)
+        names = id, long.signal, long.value, long.hour, long.timestamp
+        return long_table.Layout(*names, long.signals, missing, day_first, years)
+
+    def _in_window(self, long: Measurements, eras: Eras) -> readers.InWindow:
+        by_patient = self.joins_by_patient
+        return readers.InWindow(self._rules(eras), by_patient, long.start, long.before, long.window_hours, long.limits)
+
+    def readers(self, eras: Eras, release: Release) -> Readers:
+        rules, long = self._rules(eras), self.measurements
+        elsewhere = {column_key(name or "") for name in ((long.value, long.hour, long.timestamp) if long else ())}
+        coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
+        of_cases = Readers(
+            cohort=readers.Cases(rules, self.the_outcome, self.site, coded, eras),
+            static_predictors=readers.Predictors(rules, self.predictors, self._categorical(self.predictors)),
+            subgroups=readers.Subgroups(rules, self.subgroups, self._categorical(self.subgroups)),
+            reference_scores=readers.Scores(rules, self.reference_scores, []),
+        )
+        if long is None:
+            return of_cases
+        extract, in_window = readers.LongTable(self._layout(long, eras)), self._in_window(long, eras)
+        return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
+
+    def find_faults(self, release: Release, eras: Eras, faults: Faults) -> None:
+        """Of the measurements it reads only the beginning."""
+        own, given = self.readers(eras, release), Given(release, duckdb.connect)
+        with faults.noted():
+            given = replace(given, cohort=own.cohort.read(given).cases)
+        for reader in (own.static_predictors, own.subgroups, own.reference_scores):
+            with faults.noted():
+                reader.read(given)
         if self.measurements:
-            text += f" Measurements came from the first {self.measurements.window_hours} hours."
-        return Account(text)
+            with faults.noted():
+                self._in_window(self.measurements, eras).anchors(given)
+            with faults.noted():
+                long_table.check_beginning(origin_in(release, "measurements"), self._layout(self.measurements, eras))
+
+    def _rules_in_words(self) -> list[str]:
+        by_column = self.missing if isinstance(self.missing, dict) else {"": self.missing}
+        missing = [
+            f"{' and '.join(words)} {f'in {name!r}' if name else 'in any column'}"
+            for name, words in by_column.items()
+            if words
+        ]
+        derived = [f"'{name}' as {expression}" for name, expression in self.derive.items()]
+        included = [f"{label} ({condition})" for label, condition in self.include.items()]
+        parts = {"Taken as missing were": missing, "Derived were": derived, "Cases were included if": included}
+        return [f"{opening}: {'; '.join(items)}." for opening, items in parts.items() if items]
+
+    def account(self, release: Release) -> Account:
+        sentences = [f"Cases were the rows of {self.cases.name}, placed in an era by '{self.time}'."]
+        sentences += [*self._rules_in_words(), self.the_outcome.description]
+        if long := self.measurements:
+            hours = f"{long.window_hours} hours"
+            window = f"the {hours} up to and including '{long.before}'" if long.before else f"the first {hours}"
+            sentences.append(f"Measurements came from {window}.")
+        return Account(" ".join(sentences))
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"cases": True, "measurements": {"path"}})

@@ -1,16 +1,17 @@
 """A table as people save it gives the clean table's result, or a message that names the cause."""
 
 import gzip
-from pathlib import Path
+import zipfile
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.tables import values
-from rankshift_assets.sources.tables.reading import TextTable
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets.sources.files import text
+from rankshift_assets.sources.tables import rules
+from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 
 CASES = made_up_cases(40).replace({"east": "öst"}).assign(age=lambda cases: cases["age"].mask(cases.index == 3))
 TEXT = CASES.to_csv(index=False)
@@ -22,6 +23,11 @@ SAVED = {
     "Windows": TEXT.replace("\n", "\r\n").encode("cp1252"),
     "title and blank rows": ("Ward survey, 2020\n\n" + TEXT.replace("\n", "\n,,,,,\n\n", 2) + "\n\n").encode(),
     "header in capitals": CASES.rename(columns=lambda name: f" {name.upper()} ").to_csv(index=False).encode(),
+    "a SQL client's rule and row count": TEXT.replace("\n", "\n--,---,--,--,--,--\n", 1).encode() + b"\n(40 rows)\n",
+    "a row count, saved from a spreadsheet": TEXT.encode() + b"(40 rows affected),,,,,\n",
+    "a note of two lines": CASES.assign(note="tired\nsat up, ate, drank, walked, washed, read, slept")
+    .to_csv()
+    .encode(),
     "NA": CASES.to_csv(index=False, na_rep="NA").encode(),
     "row names": CASES.to_csv().encode(),
     "yes and no": CASES.replace({"died": {0: "No", 1: "YES"}}).to_csv(index=False).encode(),
@@ -45,14 +51,91 @@ def test_text_files(tmp_path, form):
     assert_clean(read(tmp_path))
 
 
-@pytest.mark.parametrize("name", ["c.xlsx", "c.parquet", "c.csv.gz"])
+def zipped(path, name, content):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, held in {name: content, "README.txt": "About", f"__MACOSX/._{name}": "x"}.items():
+            archive.writestr(member, held)
+
+
+WRITERS = {
+    "c.xlsx": lambda path: CASES.to_excel(path, index=False, startrow=2),
+    "c.parquet": CASES.to_parquet,
+    "categories.parquet": CASES.astype({"ward": "category", "died": bool, "age": "float32"}).to_parquet,
+    "c.csv.gz": lambda path: path.write_bytes(gzip.compress(TEXT.encode())),
+    "c.zip": lambda path: zipped(path, "c.csv", TEXT),
+    "parquet.zip": lambda path: zipped(path, "c.parquet", CASES.to_parquet()),
+    "a folder": lambda path: CASES.to_parquet(path, partition_cols=["year"]),
+    "c.dta": lambda path: CASES.to_stata(path, write_index=False, version=118),
+    "c.sav": lambda path: pyreadstat.write_sav(CASES, path),
+    "c.xpt": lambda path: pyreadstat.write_xport(CASES, path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
 def test_other_files(tmp_path, name):
-    CASES.to_excel(tmp_path / "c.xlsx", index=False, startrow=2)
-    CASES.to_parquet(tmp_path / "c.parquet")
-    (tmp_path / "c.csv.gz").write_bytes(gzip.compress(TEXT.encode()))
-    assert_clean(
-        Local(write_study(tmp_path, source={"cases": name})).features().assign(outcome=CASES["died"].to_numpy())
+    WRITERS[name](tmp_path / name)
+    local = Local(write_study(tmp_path, source={"cases": name}))
+    assert_clean(local.features().join(local.make("cohort").frame("cohort").set_index("case_id")))
+
+
+@pytest.mark.parametrize("name", ["c.xlsx", "c.parquet", "c.zip", "c.dta", "c.sav"])
+def test_a_file_that_is_cut_short_is_named(tmp_path, name):
+    WRITERS[name](path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-700])
+    with pytest.raises(InputError, match=f"{name} is empty, damaged"):
+        Local(write_study(tmp_path, source={"cases": name})).features()
+
+
+def test_a_statistics_package_keeps_its_labels_missing_codes_and_periods(tmp_path):
+    cases = CASES[:3].assign(ward=[1, 2, 1], pressure=[120, 999, 90], year=[200, 227, 232])
+    labels = {"ward": {1: "north", 2: "south"}, "pressure": {999: "refused"}}
+    pyreadstat.write_sav(
+        cases.assign(year=2010), tmp_path / "c.sav", variable_value_labels=labels, missing_ranges={"pressure": [999]}
     )
+    features = Local(write_study(tmp_path, source={"cases": "c.sav"})).features()
+    assert features["ward"].to_list() == ["north", "south", "north"]
+    np.testing.assert_equal(features["pressure"].to_numpy(), [120, np.nan, 90])
+    pyreadstat.write_dta(cases, tmp_path / "c.dta", variable_format={"year": "%tq"})
+    cohort = Local(write_study(tmp_path, source={"cases": "c.dta"})).make("cohort").frame("cohort")
+    assert cohort["time"].astype(str).to_list() == ["2010-01-01", "2016-10-01", "2018-01-01"]
+
+
+def test_an_accent_far_down_a_windows_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "LONGEST_LINE", 60)
+    cases = CASES.assign(ward=["north"] * 39 + ["öst"])
+    (tmp_path / "cases.csv").write_bytes(cases.to_csv(index=False).encode("cp1252"))
+    assert read(tmp_path)["ward"].iloc[-1] == "öst"
+
+
+@pytest.mark.parametrize("column", ["note", "ward"])
+@pytest.mark.parametrize("quotes", [[9], [9, 10], [9, 20]])
+def test_a_stray_quote_swallows_no_rows(tmp_path, column, quotes):
+    cases = CASES.assign(note="fine")
+    cases.loc[quotes, column] = '"'
+    (tmp_path / "cases.csv").write_text(cases.to_csv(index=False).replace('""""', '"'))
+    with pytest.raises(InputError, match=r"row 11\b.*quot"):
+        read(tmp_path)
+
+
+def test_a_row_with_only_an_unused_value_is_counted(tmp_path):
+    (tmp_path / "cases.csv").write_text(TEXT + "999,,,,,\n")
+    local = Local(write_study(tmp_path, source={"id": None}))
+    assert [row.cases for row in local.make("cohort").result.attrition][:2] == [41, 40]
+
+
+def test_the_limit_on_rows_is_read_from_the_metadata(tmp_path, monkeypatch):
+    monkeypatch.setattr(rules, "MAX_CASES", 39)
+    CASES.to_parquet(path := tmp_path / "c.parquet")
+    path.write_bytes(b"PAR1" + bytes(100) + path.read_bytes()[104:])
+    with pytest.raises(InputError, match="has 40 rows, past the limit of 39"):
+        Local(write_study(tmp_path, source={"cases": "c.parquet"})).features()
+
+
+def test_a_missing_header_is_never_printed(tmp_path):
+    (tmp_path / "cases.csv").write_text(CASES.assign(died=["died", "lived"] * 20).to_csv(index=False, header=False))
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path)
+    assert not patient_ids_in(str(refusal.value))
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%d 23:59"])
@@ -87,6 +170,9 @@ def with_cell(column, value):
         (CASES.rename(columns={"pressure": "presure"}), "no column 'pressure'.*'presure'"),
         (CASES.assign(pressure=CASES["pressure"].astype(str) + " mmHg"), "'pressure', row 2 and 39 more: not a number"),
         (CASES.assign(year=43_831), "spreadsheet's count of days"),
+        (CASES.assign(pressure=[f"{at + 100}/80" for at in range(40)]), "derive.*split_part.*'/', 2"),
+        (CASES.assign(age=pd.date_range("1950-01-01", periods=40)), "dates. Make a number of them under 'derive'"),
+        (with_cell("pressure", "UNK"), "list it under 'missing'"),
         (CASES[:0], "no rows"),
         (CASES.assign(year=1990), "No case is left after the rule 'Within an era'"),
     ],
@@ -95,12 +181,6 @@ def test_refusals_name_the_place_and_not_the_value(tmp_path, cases, message):
     with pytest.raises(InputError, match=message) as refusal:
         read(tmp_path, cases)
     assert "secret" not in str(refusal.value)
-
-
-@pytest.mark.parametrize("spelt", [["1.010", "1.025"], ["120", "98.333"]])
-def test_three_decimals_are_not_taken_for_thousands(spelt):
-    table = TextTable(Path("cases.csv"), pd.DataFrame({"value": spelt}))
-    assert list(values.numbers(table, "value")) == [float(text) for text in spelt]
 
 
 def test_a_word_for_the_outcome(tmp_path):

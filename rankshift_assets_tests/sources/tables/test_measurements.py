@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets.sources.cells import table
+from rankshift_assets.sources.files import text
+from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 
 ROWS = pd.DataFrame(
     [(1, "Na", 0, 140), (1, "Na", 1.5, 130), (1, "Na", 4, 99), (1, "pH", 1, 735), (2, "pH", 2, 7.4), (9, "pH", 1, 7)],
@@ -39,6 +41,8 @@ def test_timestamps_give_what_hours_give(tmp_path):
     ("rows", "keys", "message"),
     [
         (ROWS.assign(id="0" + ROWS["id"].astype(str)), {}, "leading zeros"),
+        (ROWS.assign(id=["1", "01", *"1129"]), {}, "leading zeros"),
+        (ROWS.assign(hour="2015-06-01 23:00+08:00"), {"timestamp": "hour", "start": "admitted"}, "time zone"),
         (ROWS.assign(id=50), {}, "no id is that of a case"),
         (ROWS.assign(hour=100), {}, "none lies in hours 0 to 4"),
         (ROWS, {"hour": "hour", "signals": ["Naa"]}, "no 'Naa'. Did you mean 'Na'"),
@@ -47,3 +51,36 @@ def test_timestamps_give_what_hours_give(tmp_path):
 def test_refusals(tmp_path, rows, keys, message):
     with pytest.raises(InputError, match=message):
         study(tmp_path, rows, **keys).features()
+
+
+def test_a_duration_is_in_hours_whatever_its_unit(tmp_path):
+    expected = study(tmp_path).features()
+    ROWS.assign(hour=pd.to_timedelta(ROWS["hour"], "h").dt.as_unit("s")).to_parquet(tmp_path / "long.parquet")
+    pd.testing.assert_frame_equal(study(tmp_path, path="long.parquet", hour="hour").features(), expected)
+
+
+def test_a_table_read_in_parts_gives_the_same(tmp_path, monkeypatch):
+    rows = pd.concat([ROWS.assign(value=ROWS["value"] + step) for step in range(9)])
+    expected = study(tmp_path, rows).features()
+    monkeypatch.setattr(table, "PART_ROWS", 2)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 100)
+    pd.testing.assert_frame_equal(study(tmp_path, rows[::-1]).features(), expected)
+
+
+def test_windows_look_back_from_each_of_a_patients_cases(tmp_path):
+    cases = made_up_cases(2).assign(who=7, year=2015, at=[START, START + pd.Timedelta(hours=3)])
+    taken = START + pd.to_timedelta([-4 * 3600 - 1, -4 * 3600, 0, 1], "s")
+    pd.DataFrame({"who": 7, "what": "Na", "taken": taken, "value": [1, 2, 3, 4]}).to_csv(tmp_path / "long.csv")
+    long = {"path": "long.csv", "id": "who", "signal": "what", "value": "value", "timestamp": "taken", "before": "at"}
+    local = Local(write_study(tmp_path, cases, {"patient": "who", "measurements": long | {"window_hours": 4}}))
+    assert local.features()[["Na_first", "Na_last"]].to_numpy().tolist() == [[2, 3], [3, 4]]
+    hourly = np.load(local.make("hourly_features").path / "hourly.npy")[:, :, 0]
+    np.testing.assert_equal(hourly, [[2, np.nan, np.nan, 3], [np.nan, 3.5, np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("keys", [{}, {"signals": ["Na"]}, {"signals": ["770500"]}])
+def test_a_wrong_signal_column_shows_no_ids(tmp_path, keys):
+    rows = pd.DataFrame({"id": range(30), "what": range(770_001, 770_031), "hour": 1, "value": 1})
+    with pytest.raises(InputError) as refusal:
+        study(tmp_path, rows, hour="hour", **keys).features()
+    assert set(patient_ids_in(str(refusal.value))) <= {"770500"}

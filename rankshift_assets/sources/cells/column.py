@@ -1,0 +1,133 @@
+"""A column as its different values and each row's choice among them, so that a spelling is read only once."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankshift_assets.errors import InputError
+
+
+@dataclass(frozen=True)
+class Context:
+    """The rest of a column's file, which may settle what the column leaves open. `settled` keeps what it showed."""
+
+    parts: Callable[[], Iterator[Mapping[str, "Column"]]] = lambda: iter(())
+    settled: dict[Any, Any] = field(default_factory=dict)
+
+    def once(self, question: Any, answer: Callable[[], Any]) -> Any:
+        if question not in self.settled:
+            self.settled[question] = answer()
+        return self.settled[question]
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    """As whole numbers, floats, instants, durations or text."""
+    kind = values.type
+    if pa.types.is_decimal(kind):
+        text = pc.replace_substring_regex(values.cast(pa.string()), r"^0E-\d+$|(\d)\.0*$", r"\1")
+        text = pc.if_else(pc.equal(text, ""), "0", text)
+        if not pc.all(pc.match_substring_regex(text, r"^-?\d+$"), min_count=0).as_py():
+            return text.cast(pa.float64())
+        return text if pc.any(pc.greater(pc.utf8_length(text), 18)).as_py() else text.cast(pa.int64())
+    if pa.types.is_float32(kind):
+        # By way of its shortest spelling, 7.4 stays 7.4.
+        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_date(kind):
+        return values.cast(pa.timestamp("us"))
+    if pa.types.is_timestamp(kind):
+        return values.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
+        return values
+    return pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+
+
+@dataclass(frozen=True)
+class Column:
+    """`codes` has each row's position in `values`, or -1 for no value. Its index is the row's number in the file."""
+
+    place: str
+    name: str
+    values: pd.Series
+    codes: pd.Series
+    labels: Mapping[object, str] = field(default_factory=dict)
+    context: Context = field(default_factory=Context)
+
+    @classmethod
+    def of(cls, place: str, name: str, cells: pa.Array | pa.ChunkedArray, rows: pd.Index) -> "Column":
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
+        if (
+            pa.types.is_null(cells.type)
+            or pa.types.is_string(cells.type)
+            or isinstance(cells.type, pa.BaseExtensionType)
+        ):
+            cells = (
+                cells.cast(pa.large_string()) if cells.type != pa.uuid() else pa.array(cells.to_pandas().astype("str"))
+            )
+        encoded = pa.chunked_array(cells).dictionary_encode().combine_chunks()
+        codes = pd.Series(encoded.indices.fill_null(-1).to_numpy(), rows)
+        column = cls(place, name, _plain(encoded.dictionary).to_pandas(), codes)
+        return column.without(column.values == "" if column.is_text else column.values.isna())
+
+    @property
+    def is_text(self) -> bool:
+        return pd.api.types.is_string_dtype(self.values)
+
+    @property
+    def is_numeric(self) -> bool:
+        return pd.api.types.is_numeric_dtype(self.values)
+
+    @functools.cached_property
+    def text(self) -> pd.Series:
+        """A whole number has no decimals, whatever its type."""
+        text = self.values.astype("str")
+        return text.str.removesuffix(".0") if self.is_numeric else text
+
+    @functools.cached_property
+    def words(self) -> pd.Series:
+        """The file's own labels where it has them, and else the text."""
+        return self.values.map(self.labels).astype("str").fillna(self.text) if self.labels else self.text
+
+    @functools.cached_property
+    def counts(self) -> pd.Series:
+        """The rows that have each value."""
+        return pd.Series(np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:])
+
+    def share(self, which: pd.Series) -> float:
+        """Of the rows that have a value."""
+        return self.counts[which].sum() / max(self.counts.sum(), 1)
+
+    def by_row(self, by_value: pd.Series, fill: Any = None) -> pd.Series:
+        taken = by_value.array.take(self.codes.to_numpy(), allow_fill=True, fill_value=fill)
+        return pd.Series(taken, self.codes.index)
+
+    def without(self, gone: pd.Series) -> "Column":
+        """The rows that had these values have none."""
+        if not gone.any():
+            return self
+        moved = np.append(np.where(gone, -1, np.cumsum(~gone) - 1), -1).astype(np.int32)
+        codes = pd.Series(moved[self.codes], self.codes.index)
+        return replace(self, values=self.values[~gone].reset_index(drop=True), codes=codes)
+
+    def take(self, positions: np.ndarray) -> "Column":
+        taken = replace(self, codes=self.codes.iloc[positions])
+        return taken.without(taken.counts == 0)
+
+    def refuse_rows(self, faulty: pd.Series, fault: str) -> None:
+        """Names the place, never the value: that is a patient's."""
+        if count := int(faulty.sum()):
+            others = f" and {count - 1:,} more" if count > 1 else ""
+            raise InputError(f"{self.place}, column '{self.name}', row {faulty.idxmax()}{others}: {fault}")
+
+    def refuse(self, faulty_values: pd.Series, fault: str) -> None:
+        if faulty_values.any():
+            self.refuse_rows(self.by_row(faulty_values.astype(bool), False), fault)
+
+    def refuse_all(self, fault: str) -> None:
+        self.refuse_rows(self.codes >= 0, fault)

@@ -1,0 +1,41 @@
+"""Identifiers. They are text, so that 007 and 7 stay apart."""
+
+from decimal import Decimal
+
+import pandas as pd
+
+from rankshift_assets.sources.cells.column import Column
+
+WHOLE = r"-?\d+([.,]00?|\.0+)?"
+AS_R_WRITES = r"\d(\.\d{1,10})?e\+[01]\d"
+LARGEST_EXACT = 2**53
+
+
+def as_written(column: Column) -> pd.Series:
+    """The column's different values. A whole number that was saved as 7.0 or 1e+05 is 7 or 100000."""
+    text = column.text
+    short = text.str.fullmatch(AS_R_WRITES)
+    if (short | text.str.fullmatch(WHOLE)).all():
+        in_full = text[short].map(lambda number: f"{Decimal(number):f}").astype("str")
+        return text.str.replace(r"[.,]0+$", "", regex=True).mask(short, in_full)
+    return text
+
+
+def spelt_plainly(column: Column) -> pd.Series:
+    column.refuse_rows(column.codes < 0, "the identifier is missing.")
+    fault = "the identifier has lost digits. Export it again, with the column as text."
+    if pd.api.types.is_float_dtype(column.values):
+        column.refuse(column.values.abs() >= LARGEST_EXACT, fault)
+    column.refuse(column.text.str.fullmatch(r"\d[.,]\d+E\+\d\d"), fault)
+    return as_written(column)
+
+
+def identifiers(column: Column) -> pd.Series:
+    """Each row's, as integers if all are plainly so."""
+    text = spelt_plainly(column)
+    return column.by_row(text.astype("int64") if text.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() else text)
+
+
+def loosely(ids: pd.Index) -> pd.Index:
+    """What is left of an identifier that two programs have spelt in their own ways."""
+    return ids.str.replace(r"\.0+$|[\s,'_-]", "", regex=True).str.lower().str.lstrip("0")

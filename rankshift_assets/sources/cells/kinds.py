@@ -1,0 +1,74 @@
+"""A column as categories, as yes or no, or as whichever of numbers and categories it is meant to be."""
+
+import re
+
+import pandas as pd
+
+from rankshift_assets.sources.cells import dates, numbers
+from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.words import NO, YES, among, folded
+
+MAX_CATEGORIES, FEW_CATEGORIES = 1000, 20
+NUMBER_CURE = "If it means unknown, list it under 'missing'; a column of codes belongs under 'categorical'."
+
+
+def categories(column: Column, *, declared: bool) -> pd.Series:
+    text = column.words
+    if column.is_text and (spelt := numbers.all_numbers(column)):
+        # Codes: 1 and 1.0 are one, but 01 may be another.
+        text = text.str.replace(rf"{re.escape(next(iter(spelt)))}0$", "", regex=True)
+    if (count := text.nunique()) > MAX_CATEGORIES:
+        column.refuse_all(f"{count:,} categories, past the limit of {MAX_CATEGORIES:,}. Is it an identifier?")
+    if not declared:
+        usual = column.counts.groupby(text).sum().sort_values(ascending=False, kind="stable").index
+        fault = "differs from another category only in letter case. Spell them alike, or list it under 'categorical'."
+        column.refuse(text.isin(usual[usual.str.casefold().duplicated()]), fault)
+    return column.by_row(text)
+
+
+def _refuse_what_needs_deriving(column: Column) -> None:
+    """As categories these would tell a model nothing."""
+    if column.is_text and len(column.values) <= FEW_CATEGORIES:
+        return
+    name = '"' + column.name.replace('"', '""') + '"'
+    if dates.is_dated(column):
+        column.refuse_all(f"dates. Make a number of them under 'derive', such as month({name}) or date_diff(...).")
+    for mark in "/:x'":
+        if column.share(column.text.str.fullmatch(rf"[\d.,]+( ?{mark} ?[\d.,]+)+ ?[^\d]{{0,6}}")) > 0.5:
+            quoted = mark.replace("'", "''")
+            parts = ", ".join(f"part_{at}: split_part({name}, '{quoted}', {at})" for at in (1, 2))
+            column.refuse_all(f"several numbers in one cell. Split them under 'derive': {parts}")
+
+
+def predictor(column: Column, *, categorical: bool) -> pd.Series:
+    """A length of time is in hours."""
+    if categorical:
+        return categories(column, declared=True)
+    if numbers.is_duration(column):
+        return numbers.hours(column)
+    if numbers.holds_numbers(column):
+        return numbers.numbers(column, NUMBER_CURE, bounds=True)
+    _refuse_what_needs_deriving(column)
+    return categories(column, declared=False)
+
+
+def yes_or_no(column: Column, positive: str | None = None) -> tuple[pd.Series, pd.Series]:
+    """For each of the column's values, whether it is positive, and whether it is negative. It may be neither."""
+    words = folded(column.text)
+    yes, no = words.isin(YES), words.isin(NO)
+    word = folded(pd.Series([positive or "yes"], dtype="str"))[0]
+    if positive is None or (word in (*YES, *NO) and (yes | no).all()):
+        return (no, yes) if word in NO else (yes, no)
+    happened = among(column, [positive])
+    others = column.counts[~happened].groupby(words).sum()
+    return happened, words == (others.idxmax() if len(others) else None)
+
+
+def outcomes(column: Column, positive: str | None = None, cure: str = "") -> pd.Series:
+    yes, no = yes_or_no(column, positive)
+    if positive is None:
+        column.refuse(~(yes | no), f"an outcome is 1 or 0, yes or no, true or false. {cure}".strip())
+    elif not yes.any() and not folded(column.text).isin([*YES, *NO]).all():
+        column.refuse_all(f"no outcome is '{positive}', the word that 'positive' names.")
+    column.refuse(~(yes | no), f"a third outcome. {cure}".strip())
+    return column.by_row(yes.astype(float))

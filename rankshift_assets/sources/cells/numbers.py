@@ -1,0 +1,142 @@
+"""Numbers with either decimal mark, bounds such as <0.01, and lengths of time."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rankshift_assets.sources.cells.column import Column
+
+GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+BOUND = r"^(?:[<>]=?|[≤≥]) ?|\+$"
+BAND = r"^(\d+(?:\.\d+)?) ?(?:-|\u2013|to) ?<? ?(\d+(?:\.\d+)?)$"
+CURE = "If it means unknown, list it under 'missing'; or else correct it."
+
+
+def _spelt_with(text: pd.Series, decimal: str) -> pd.Series:
+    """The numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
+    text = text.str.replace("\N{MINUS SIGN}", "-")
+    group, mark = "[" + ("," if decimal == "." else ".") + GAPS + "]", re.escape(decimal)
+    valid = text.str.fullmatch(
+        rf"[+-]?(([1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[0-9]+)({mark}[0-9]*)?|{mark}[0-9]+)([eE][+-]?[0-9]+)?"
+    )
+    plain = text.where(valid).str.replace(group, "", regex=True).str.replace(decimal, ".")
+    parsed = pa.array(plain).cast(pa.float64()).to_pandas()
+    return parsed.where(np.isfinite(parsed))
+
+
+def _unbounded(column: Column) -> pd.Series:
+    return column.text.str.replace(BOUND, "", regex=True)
+
+
+def _readings(text: pd.Series) -> dict[str, pd.Series]:
+    """The numbers, under each decimal mark that can read them all."""
+    readings = {decimal: _spelt_with(text, decimal) for decimal in ".,"}
+    return {decimal: read for decimal, read in readings.items() if read.notna().all()}
+
+
+def _marks_shown(column: Column, name: str | None) -> set[str]:
+    """The decimal marks that the file's column of this name, or else any of its columns, can only be read with."""
+    for part in column.context.parts():
+        texts = (_unbounded(other) for other in part.values() if other.is_text and name in (None, other.name))
+        if marks := {next(iter(readings)) for readings in map(_readings, texts) if len(readings) == 1}:
+            return marks
+    return set()
+
+
+def _mark(column: Column, text: pd.Series) -> str | None:
+    """Of a column that reads both ways, as 1,234 does."""
+    own = column.context.once(("mark", column.name), lambda: _marks_shown(column, column.name))
+    if marks := own or column.context.once("mark", lambda: _marks_shown(column, None)):
+        return next(iter(marks)) if len(marks) == 1 else None
+    # Decimals are written all with their trailing zeros or all without, so 950 beside 1.250 may be grouped.
+    mixed = text.str.fullmatch(r"[+-]?[0-9]+").any() and text.str.contains(r"\.[0-9]{2}0$").any()
+    return None if mixed or text.str.contains(",").any() else "."
+
+
+def _if_plain(text: pd.Series) -> pd.Series | None:
+    """The quick way, for the usual column: all is numbers, and an early one shows that the point is decimal."""
+    try:
+        read = pa.array(text).cast(pa.float64()).to_pandas()
+    except pa.ArrowInvalid:
+        return None
+    settled = _spelt_with(text[:1000], ",").isna().any() or not text.str.contains(".", regex=False).any()
+    return read if settled and np.isfinite(read).all() else None
+
+
+def numbers(column: Column, cure: str = CURE, *, bounds: bool = False) -> pd.Series:
+    """With `bounds`, <0.01 is 0.01 and 90+ is 90."""
+    if column.is_numeric:
+        column.refuse(np.isinf(column.values), f"not a finite number. {cure}")
+        return column.by_row(column.values.astype(float))
+    if (plain := _if_plain(column.text)) is not None:
+        return column.by_row(plain)
+    text = _unbounded(column) if bounds else column.text
+    if not (readings := _readings(text)):
+        unread = min((_spelt_with(text, decimal).isna() for decimal in ".,"), key=column.share)
+        column.refuse(unread, f"not a number. {cure}")
+    if len(readings) == 1 or readings["."].equals(readings[","]):
+        return column.by_row(next(iter(readings.values())))
+    mark = _mark(column, text)
+    if mark is None:
+        fault = "the mark may be a decimal point or group thousands. Save the numbers without grouping, with '.'."
+        column.refuse(readings["."] != readings[","], fault)
+    return column.by_row(readings[mark or "."])
+
+
+def where_numbers(column: Column) -> pd.Series:
+    """For each of its values the number that it spells, if any."""
+    return max((_spelt_with(column.text, decimal) for decimal in ".,"), key=pd.Series.count)
+
+
+def count_bounds(column: Column) -> int:
+    return int(column.counts[column.values.str.contains(BOUND)].sum()) if column.is_text else 0
+
+
+def all_numbers(column: Column) -> dict[str, pd.Series]:
+    """By each decimal mark under which every value is a number, those numbers."""
+    return _readings(column.text)
+
+
+def _is_banded(text: pd.Series, plain: pd.Series) -> bool:
+    """Whether it has ranges such as 18-64, and no number of its own inside one."""
+    bands = text[text.str.contains(r"\d ?(?:-|to|[^\x00-\x7f])")].str.replace(",", ".").str.extract(BAND).dropna()
+    own = _spelt_with(text[plain].str.replace(",", ".").reset_index(drop=True), ".")
+    return 0 < len(bands) <= 100 and not any(own.between(*ends).any() for ends in bands.astype(float).to_numpy())
+
+
+def holds_numbers(column: Column) -> bool:
+    """Whether it is meant as numbers, stray words or not. Bands, and bounds with no number beside them, are not."""
+    if not column.is_text:
+        all_labelled = len(column.values) and column.values.isin(list(column.labels)).all()
+        return column.is_numeric and not all_labelled
+    if column.values.empty:
+        return True
+    text, number = column.text, f"[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?"
+    plain, like_numbers = text.str.fullmatch(number), _unbounded(column).str.fullmatch(number)
+    if plain.all():
+        return True
+    if _is_banded(text, plain):
+        return False
+    # A few values such as 2a and 2b are categories. Many, such as 61.3 kg or $40, are numbers with a unit.
+    with_unit = like_numbers | text.str.fullmatch("[$£€¥]? ?-?[0-9][0-9.,]* ?[^0-9]{0,12}[23]?")
+    mostly = plain.any() and column.share(like_numbers) >= 0.5
+    return bool(mostly or with_unit.sum() >= max(10, len(text) / 2))
+
+
+def is_duration(column: Column) -> bool:
+    return pd.api.types.is_timedelta64_dtype(column.values)
+
+
+def hours(column: Column) -> pd.Series:
+    """From numbers, from durations, or from text such as 26:30 and 1 day 02:30:00."""
+    if is_duration(column):
+        return column.by_row(column.values.dt.total_seconds() / 3600)
+    if not column.is_text or not column.values.str.contains(":", regex=False).any():
+        return numbers(column)
+    pattern = r"^(?:(-?\d+) days?,? ?)?(?:([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$"
+    days, sign, *clock = (part for _, part in column.values.str.extract(pattern).items())
+    column.refuse(days.isna() & clock[0].isna(), f"not a number of hours, or a length of time such as 26:30. {CURE}")
+    seconds = sum(part.astype(float).fillna(0) * length for part, length in zip(clock, (3600, 60, 1), strict=True))
+    return column.by_row((days.astype(float).fillna(0) * 86_400 + np.where(sign == "-", -1, 1) * seconds) / 3600)

@@ -1,0 +1,122 @@
+"""The wanted columns of a file: whole, or a million rows at a time."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rankshift_assets.errors import InputError, nearest
+from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.cells.column import Column, Context
+from rankshift_assets.sources.cells.words import known
+from rankshift_assets.sources.files.opening import Origin, open_sheet, place_of, refusing_damage
+from rankshift_assets.sources.files.sheet import Batch, Sheet
+
+PART_ROWS, MAX_CELLS = 1_000_000, 500_000_000
+Wanted = Mapping[str, Sequence[str] | None]
+"""Each column's further spellings of missing. With None, no word is taken for missing."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns go by the names that they were asked by. Asking for one that the file lacks is refused, by `lacking`."""
+
+    place: str
+    rows: pd.Index
+    columns: dict[str, Column]
+    lacking: dict[str, str]
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self.columns:
+            raise InputError(self.lacking[name])
+        return self.columns[name]
+
+    def take(self, positions: np.ndarray) -> "Table":
+        taken = {name: column.take(positions) for name, column in self.columns.items()}
+        return replace(self, rows=self.rows[positions], columns=taken)
+
+
+class TableFile:
+    def __init__(self, origin: Origin, wanted: Wanted | None, most_rows: int) -> None:
+        """With no `wanted` it is every column that has a name of its own."""
+        self.place, self.most_rows = place_of(origin), most_rows
+        with refusing_damage(self.place):
+            self.sheet: Sheet = open_sheet(origin, list(wanted or ()))
+        header = self.sheet.header
+        self.wanted: Wanted = wanted or {name: () for name in header if name and header.count(name) == 1}
+        self.positions: dict[str, int] = {}
+        self.lacking: dict[str, str] = {}
+        self._find_columns()
+        if not self.positions or not (wanted or self.sheet.has_names):
+            faults = list(self.lacking.values()) if self.sheet.has_names else []
+            no_header = f"{self.place} has no row of column names near its top. Add one above the data."
+            raise InputError("\n".join(faults or [no_header]))
+        self._within_limits(self.sheet.rows or 0)
+
+    def _find_columns(self) -> None:
+        header, by_key = self.sheet.header, dict[str, list[int]]()
+        for at, cell in enumerate(header):
+            by_key.setdefault(column_key(cell), []).append(at)
+        for name in self.wanted:
+            alike = by_key.get(column_key(name), [])
+            places = [at for at in alike if header[at] == name] or alike
+            if len(places) == 1:
+                self.positions[name] = places[0]
+            elif places:
+                self.lacking[name] = f"{self.place}: {len(places)} columns are called '{name}'; rename all but one."
+            else:
+                # A suggestion is slow to find, and a list of faults shows only its first few.
+                is_named = self.sheet.has_names and len(self.lacking) < 60
+                hint = nearest(name, filter(None, header)) if is_named else ""
+                self.lacking[name] = f"{self.place}: no column '{name}' in the header. {hint}".strip()
+
+    def _within_limits(self, rows: int) -> None:
+        if rows > self.most_rows:
+            count = f"{rows:,} rows" if self.sheet.rows else "too many rows"
+            raise InputError(f"{self.place} has {count}, past the limit of {self.most_rows:,}. Use a part of it.")
+
+    def _table(self, batches: list[Batch], context: Context) -> Table:
+        rows, distinct = pd.Index(np.concatenate([numbers for numbers, _ in batches])), self._distinct()
+        columns = {}
+        for name, position in self.positions.items():
+            cells = [pa.chunked_array(arrays[distinct[position]]) for _, arrays in batches]
+            kind = next((part.type for part in cells if not pa.types.is_null(part.type)), pa.null())
+            joined = pa.chunked_array([chunk.cast(kind) for part in cells for chunk in part.chunks], kind)
+            column = Column.of(self.place, name, joined, rows)
+            column = replace(column, labels=self.sheet.labels.get(position, {}), context=context)
+            also_missing = self.wanted[name]
+            columns[name] = column if also_missing is None else known(column, also_missing)
+        return Table(self.place, rows, columns, self.lacking)
+
+    def _distinct(self) -> dict[int, int]:
+        """For each position in the file, its place among those that are read."""
+        return {position: at for at, position in enumerate(sorted(set(self.positions.values())))}
+
+    def _parts(self, rows_each: float, context: Context) -> Iterator[Table]:
+        held: list[Batch] = []
+        waiting = seen = 0
+        with refusing_damage(self.place):
+            for batch in self.sheet.batches(list(self._distinct())):
+                held.append(batch)
+                waiting, seen = waiting + len(batch[0]), seen + len(batch[0])
+                self._within_limits(seen)
+                if waiting * len(self.positions) > MAX_CELLS:
+                    raise InputError(f"{self.place}: past the limit of {MAX_CELLS:,} cells. Use fewer columns.")
+                if waiting >= rows_each:
+                    yield self._table(held, context)
+                    held, waiting = [], 0
+            if waiting:
+                yield self._table(held, context)
+        if not seen:
+            raise InputError(f"{self.place} has no rows below its header.")
+
+    def parts(self) -> Iterator[Table]:
+        return self._parts(PART_ROWS, Context(lambda: (part.columns for part in self._parts(PART_ROWS, Context()))))
+
+    def whole(self) -> Table:
+        context: Context = Context(lambda: iter([table.columns]))
+        (table,) = self._parts(math.inf, context)
+        return table

@@ -1,0 +1,38 @@
+"""Words with a fixed meaning, and the values that a study file lists."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from rankshift_assets.sources.cells.column import Column
+
+MISSING = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "#null!", ".", "?", "\\n", "0000-00-00")
+YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+GRADE = r"\(?\++\)?|[1-4]\+|\+/?-|±"
+"""Beside one of these, a dash is a negative test and not a missing value."""
+
+
+def folded(text: pd.Series) -> pd.Series:
+    """One spelling for -1, -1.0 and -1,00, and for a word in any letter case."""
+    lower = text.str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
+    return lower.str.replace(r"^(-?\d+)(?:\.0*|,00?)$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", regex=True)
+
+
+def among(column: Column, listed: Sequence[str]) -> pd.Series:
+    """Which of the column's values are listed, by code or by label. YAML turns yes and no into True and False."""
+    words = set(folded(pd.Series(listed, dtype="str")))
+    words |= {*(YES[1:] if "true" in words else ()), *(NO[1:] if "false" in words else ())}
+    found = folded(column.text).isin(words)
+    return found | folded(column.words).isin(words) if column.labels else found
+
+
+def known(column: Column, also_missing: Sequence[str] = ()) -> Column:
+    if also_missing:
+        column = column.without(among(column, also_missing))
+    if not column.is_text:
+        return column
+    text = column.values
+    missing = text.str.lower().isin([*MISSING, "0000-00-00 00:00:00"])
+    if (dash := text == "-").any() and not text.str.fullmatch(GRADE).any():
+        missing |= dash
+    return column.without(missing)

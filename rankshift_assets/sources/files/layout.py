@@ -1,0 +1,84 @@
+"""Which lines of a text file or a worksheet are the table: not the title, the blank rows or a client's row count."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.files.sheet import Batch
+
+HEADER_WITHIN, LINES_SEEN = 30, 60
+FOOTER = re.compile(
+    r"\(\d[\d,]* rows?(\(s\))?( affected)?\)|\d[\d,]* rows? (selected|in set|returned)\b.*|completion time: .*|\x1a?",
+    re.IGNORECASE,
+)
+Rows = Sequence[Sequence[str]]
+
+
+def names_found(row: Iterable[str], wanted: Sequence[str]) -> int:
+    return len({column_key(cell) for cell in row} & {column_key(name) for name in wanted})
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"[\d.,]*\d", "9", cell.strip())
+
+
+def is_names(rows: Rows, at: int) -> bool:
+    """A row of data shares a value with its column, or has numbers where the column has numbers."""
+    row = rows[at]
+    others = [other for other in rows if len(other) == len(row) and other != row]
+    filled = [(cell, [other[place] for other in others]) for place, cell in enumerate(row) if cell.strip()]
+    if any(cell in column for cell, column in filled):
+        return False
+    like_data = sum(_shape(cell) != cell.strip() and _shape(cell) in map(_shape, column) for cell, column in filled)
+    wordless = sum(not any(map(str.isalpha, cell)) for cell, _ in filled)
+    return 3 * like_data < len(filled) and 2 * wordless <= len(filled)
+
+
+def likeness(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
+    """A header has most of the names asked for. Failing that, it is the fullest row that is as wide as most below."""
+    row, below = rows[at], [other for other in rows[at + 1 :] if any(other)]
+    fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
+    return names_found(row, wanted), fits * sum(bool(cell.strip()) for cell in row)
+
+
+def find_header(readings: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, int]:
+    """Of several readings of a file's first lines, the one that has the header, and the header's line in it."""
+    places = [(which, at) for which, rows in enumerate(readings) for at in range(min(len(rows), HEADER_WITHIN))]
+    scores = {(which, at): likeness(readings[which], at, wanted) for which, at in places}
+    best = max(places, key=scores.__getitem__)
+    if scores[best][0]:
+        return best
+    # Data may be fuller than their header, as where R leaves the column of row names unnamed.
+    wide = (place for place in places if place[0] == best[0] and 4 * scores[place][1] >= 3 * scores[best][1])
+    return next((place for place in wide if is_names(readings[place[0]], place[1])), best)
+
+
+def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.ndarray:
+    """Those of `rows` whose every cell is of this pattern."""
+    for column in columns:
+        if len(rows):
+            rows = rows[pc.match_substring_regex(column.take(rows), pattern).to_numpy(zero_copy_only=False)]
+    return rows
+
+
+def without_filler(batch: Batch, positions: list[int], *, first: bool) -> Batch:
+    """The wanted columns without blank rows, a footer, and the rule of dashes that SQL clients put under a header."""
+    numbers, columns = batch
+    bare = (
+        np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(columns[-1]), "")) if columns[1:] else np.arange(len(numbers))
+    )
+    bare = _only(r"^\s*$", columns[1:], bare)
+    filler = [
+        at for at, cell in zip(bare, columns[0].take(bare).to_pylist(), strict=True) if FOOTER.fullmatch(cell.strip())
+    ]
+    if first and len(numbers):
+        filler += list(_only(r"^\s*--+\s*$", columns, np.array([0])))
+    wanted = [columns[at] for at in positions]
+    if not filler:
+        return numbers, wanted
+    kept = np.delete(np.arange(len(numbers)), filler)
+    return numbers[kept], [column.take(kept) for column in wanted]

@@ -1,0 +1,98 @@
+"""From a path or a frame to its sheet, by the file's name."""
+
+import csv
+import functools
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import IO, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+from isal import igzip
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.files import packages
+from rankshift_assets.sources.files.sheet import Opener, Sheet
+from rankshift_assets.sources.files.text import open_text
+from rankshift_assets.sources.files.typed import Folder, open_folder, open_frame, open_parquet
+from rankshift_assets.sources.files.workbook import open_workbook
+from rankshift_assets.sources.release import CORRUPT, Checksums, Release, SourceFile
+
+Origin: TypeAlias = Path | Folder | pd.DataFrame
+TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *packages.READERS)
+UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata")
+DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, csv.Error, ValueError, KeyError, *CORRUPT)
+
+
+def examine(name: str, path: Path, checksums: Checksums) -> dict[str, SourceFile]:
+    """A table's part of a release. The files of a folder are named `name/` and their path within it."""
+    if not path.is_dir():
+        return {name: checksums.examine(path)}
+    return {f"{name}/{file.relative_to(path).as_posix()}": checksums.examine(file) for file in Folder.at(path).files}
+
+
+def origin_in(release: Release, name: str) -> Path | Folder:
+    if name in release.files:
+        return release.files[name].path
+    members = {key: file.path for key, file in release.files.items() if key.startswith(f"{name}/")}
+    key, path = next(iter(members.items()))
+    return Folder(path.parents[key.count("/") - 1], tuple(members.values()))
+
+
+def place_of(origin: Origin) -> str:
+    return "The data frame" if isinstance(origin, pd.DataFrame) else str(getattr(origin, "path", origin))
+
+
+@contextmanager
+def refusing_damage(place: str) -> Iterator[None]:
+    """The libraries' own messages may quote a row."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{place}: {error.strerror}.") from None
+    except (*DAMAGE, OSError):
+        raise InputError(f"{place} is empty, damaged or not the kind of file that its name says.") from None
+
+
+def _in_zip(path: Path) -> tuple[str, Opener]:
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if not PurePath(member.filename).name.startswith(".")]
+    files = [member for member in members if not member.is_dir()]
+    tables = [member for member in files if member.filename.lower().endswith(TABLES)] or files
+    if len(tables) != 1:
+        raise InputError(f"{path} holds {len(tables)} tables. Unpack it, and name the one to read.")
+    if tables[0].flag_bits & 1:
+        raise InputError(f"{path} needs a password. Unpack it, and name the table.")
+
+    def opener() -> IO[bytes]:
+        with zipfile.ZipFile(path) as archive:
+            return archive.open(tables[0])
+
+    return tables[0].filename, opener
+
+
+def open_sheet(origin: Origin, wanted: Sequence[str]) -> Sheet:
+    """`wanted` are the names by which a header is known."""
+    if isinstance(origin, pd.DataFrame):
+        return open_frame(origin)
+    if isinstance(origin, Folder) or origin.is_dir():
+        return open_folder(origin if isinstance(origin, Folder) else Folder.at(origin))
+    name: str = origin.name
+    opener: Opener = functools.partial(open, origin, "rb")
+    if origin.suffix.lower() == ".zip":
+        name, opener = _in_zip(origin)
+    elif origin.suffix.lower() == ".gz":
+        name, opener = origin.stem, functools.partial(igzip.open, origin, "rb")
+    suffix = PurePath(name).suffix.lower()
+    if suffix in UNREAD:
+        raise InputError(f"{origin}: a {suffix} file cannot be read. Save the table as CSV, Parquet or xlsx.")
+    if suffix in packages.READERS:
+        return packages.open_package(suffix, opener)
+    if suffix == ".parquet":
+        return open_parquet(opener)
+    return (open_workbook if suffix == ".xlsx" else open_text)(str(origin), opener, wanted)

@@ -1,0 +1,60 @@
+"""The files of Stata, SPSS and SAS. What a file declares as missing is missing."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet, numbered
+from rankshift_assets.sources.files.typed import as_arrow
+
+READERS = {
+    ".dta": "read_dta",
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+BATCH_ROWS = 2_000_000
+STATA_PERIODS = {"%tw": ("w", 52), "%tm": ("m", 12), "%tq": ("q", 4), "%th": ("h", 2)}
+# SAS and SPSS show these counts of days or seconds as periods, and ReadStat would leave them as numbers.
+AS_DATES = ["MONYY", "MONYY5", "MONYY7", "YYQ", "YYQ6", "YYMON", "YYMON7", "MOYR6", "MOYR8", "QYR6", "QYR8", "WKYR10"]
+
+
+def _as_shown(column: pd.Series, shown_as: str | None) -> pd.Series:
+    """Stata counts periods from 1960, and shows them as 2019q3."""
+    if not (period := STATA_PERIODS.get((shown_as or "").replace("-", "")[:3])):
+        return column
+    letter, in_a_year = period
+    count = column.astype("Int64")
+    return (1960 + count // in_a_year).astype("str") + letter + (count % in_a_year + 1).astype("str")
+
+
+def open_package(suffix: str, opener: Opener) -> Sheet:
+    import pyreadstat
+
+    def read(**options: Any) -> Any:
+        try:
+            with opener() as file:
+                return getattr(pyreadstat, READERS[suffix])(file, extra_date_formats=AS_DATES, **options)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            raise ValueError from error
+
+    _, about = read(metadataonly=True)
+    header, labels = about.column_names, about.variable_value_labels
+
+    def tables(names: list[str]) -> Iterator[pa.Table]:
+        for done in itertools.count(0, BATCH_ROWS):
+            frame, _ = read(usecols=names, row_offset=done, row_limit=BATCH_ROWS)
+            shown = [_as_shown(frame[name], about.original_variable_types.get(name)) for name in names]
+            yield pa.table(list(map(as_arrow, shown)), names)
+            if len(frame) < BATCH_ROWS:
+                return
+
+    def batches(positions: list[int]) -> Iterator[Batch]:
+        return numbered(tables([header[at] for at in positions]))
+
+    by_position = {at: labels[name] for at, name in enumerate(header) if name in labels}
+    return Sheet(header, batches, about.number_rows, labels=by_position)

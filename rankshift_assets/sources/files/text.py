@@ -1,0 +1,122 @@
+"""CSV and its kin, streamed."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.files import layout
+from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet
+
+SEPARATORS = ",;\t|"
+BLOCK_BYTES, LONGEST_LINE = 8 << 20, 1 << 20
+QUOTE_CURE = "Close or remove it, or save the table again from a spreadsheet."
+
+
+def _encoding(place: str, opener: Opener) -> str:
+    """By the first block that is not ASCII, cut at the end of a line and padded to a whole UTF-16 character."""
+    with opener() as file:
+        blocks = iter(lambda: file.read(LONGEST_LINE) + file.readline(LONGEST_LINE), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    sample += b"\0" * (len(sample) % 2)
+    found = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if found is None:
+        raise InputError(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    return found.encoding
+
+
+@dataclass(frozen=True)
+class _Body:
+    place: str
+    opener: Opener
+    encoding: str
+    separator: str
+    header_line: int
+    width: int
+
+    def _holds_rows(self, cell: str, position: int, first_cell: str) -> bool:
+        """Whether a quoted cell of several lines is the rest of its own row, and then a row like it."""
+        lines = [line.split(self.separator) for line in cell.splitlines() if line.strip()] or [[]]
+        if cell[0] in "\r\n":
+            lines.insert(0, [""])
+        if len(lines) < 2 or len(lines[0]) < self.width - position:
+            return False
+        whole = len(lines[1]) == self.width or (len(lines) == 2 and len(lines[1]) == position + 1)
+        starts = (first_cell if position else lines[0][0], lines[1][0])
+        return whole and len({re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", start.strip())) for start in starts}) == 1
+
+    def _refuse_stray_quotes(self, batch: Batch) -> None:
+        numbers, columns = batch
+        for position, column in enumerate(columns):
+            if re.search(rb"[\r\n]", column.buffers()[2] or b""):
+                for at in np.flatnonzero(pc.match_substring_regex(column, r"[\r\n]")):
+                    if self._holds_rows(column[at].as_py(), position, columns[0][at].as_py()):
+                        fault = "a quotation mark is not closed, and swallows the rows below it"
+                        raise InputError(f"{self.place}, row {numbers[at]}: {fault}. {QUOTE_CURE}")
+
+    def _parsed(self) -> Iterator[Batch]:
+        names, skipped, ragged = [str(position) for position in range(self.width)], [], []
+
+        def judge(row: Any) -> str:
+            if layout.FOOTER.fullmatch(row.text.strip(f'{self.separator} \t"')):
+                skipped.append(row.number)
+                return "skip"
+            ragged.append(f"row {row.number} has {row.actual_columns} fields, the header {self.width}")
+            return "error"
+
+        reading = pyarrow.csv.ReadOptions(
+            column_names=names, skip_rows=self.header_line, encoding=self.encoding, block_size=BLOCK_BYTES
+        )
+        reading.use_threads = False  # Rows have numbers only so.
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
+        )
+        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        last = self.header_line
+        try:
+            with self.opener() as file, pyarrow.csv.open_csv(file, reading, parsing, as_text) as batches:
+                for batch in filter(len, batches):
+                    numbers = np.arange(last + 1, last + 1 + len(batch) + len(skipped))
+                    numbers = numbers[~np.isin(numbers, skipped)][: len(batch)]
+                    last = numbers[-1]
+                    yield numbers, batch.columns
+        except pa.ArrowInvalid as error:
+            if ragged:
+                cure = f"Remove notes below the table, quote text that holds {self.separator!r}, and close each quote."
+                raise InputError(f"{self.place}: {ragged[0]}. {cure}") from None
+            if "straddl" in str(error):
+                raise InputError(
+                    f"{self.place}: after row {last} a quotation mark is not closed. {QUOTE_CURE}"
+                ) from None
+            if not re.search("Empty CSV|Could not skip", str(error)):
+                raise
+
+    def batches(self, positions: list[int]) -> Iterator[Batch]:
+        for at, batch in enumerate(self._parsed()):
+            self._refuse_stray_quotes(batch)
+            yield layout.without_filler(batch, positions, first=at == 0)
+
+
+def open_text(place: str, opener: Opener, wanted: Sequence[str]) -> Sheet:
+    encoding = _encoding(place, opener)
+    with io.TextIOWrapper(opener(), encoding) as text:
+        lines = itertools.islice(iter(lambda: text.readline(LONGEST_LINE), ""), layout.LINES_SEEN)
+        top = [line.removeprefix("\ufeff") for line in lines]
+    readings = [
+        [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in top]
+        for separator in SEPARATORS
+    ]
+    which, at = layout.find_header(readings, wanted)
+    header = [name.strip() for name in readings[which][at]]
+    body = _Body(place, opener, encoding, SEPARATORS[which], at + 1, len(header))
+    return Sheet(header, body.batches, has_names=layout.is_names(readings[which], at))

@@ -1,0 +1,85 @@
+"""Parquet files, folders of them, and data frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet, numbered
+
+BATCH_ROWS = 250_000
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The Parquet files of one table. A subfolder named `year=2019` gives its rows that column."""
+
+    path: Path
+    files: tuple[Path, ...]
+
+    @classmethod
+    def at(cls, path: Path) -> "Folder":
+        def is_data(file: Path) -> bool:
+            return file.is_file() and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+
+        if not (files := tuple(filter(is_data, sorted(path.rglob("*.parquet"))))):
+            raise InputError(f"{path} is a folder with no Parquet file in it. Name the table's file.")
+        return cls(path, files)
+
+
+def _flat(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if not pa.types.is_nested(field.type)]
+
+
+def open_parquet(opener: Opener) -> Sheet:
+    with opener() as file:
+        stored = pyarrow.parquet.ParquetFile(file)
+        header, rows = _flat(stored.schema_arrow), stored.metadata.num_rows
+
+    def batches(positions: list[int]) -> Iterator[Batch]:
+        names = [header[at] for at in positions]
+        with opener() as file:
+            read = pyarrow.parquet.ParquetFile(file, pre_buffer=False).iter_batches(BATCH_ROWS, columns=names)
+            yield from numbered(batch.select(names) for batch in read)
+
+    return Sheet(header, batches, rows)
+
+
+def open_folder(folder: Folder) -> Sheet:
+    files = list(map(str, folder.files))
+    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(folder.path)}
+    dataset = pyarrow.dataset.dataset(files, **options)
+    schemas = [part.physical_schema for part in dataset.get_fragments()]
+    try:
+        schema = pa.unify_schemas([*schemas, dataset.schema], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"{folder.path}: its files are not of one table. {error}.") from None
+    dataset, header = pyarrow.dataset.dataset(files, schema, **options), _flat(schema)
+
+    def batches(positions: list[int]) -> Iterator[Batch]:
+        names = [header[at] for at in positions]
+        return numbered(dataset.to_batches(names, batch_size=BATCH_ROWS, batch_readahead=1, fragment_readahead=1))
+
+    return Sheet(header, batches, dataset.count_rows())
+
+
+def as_arrow(column: pd.Series) -> pa.Array:
+    """A column of mixed objects, or of pandas's own types such as periods, is taken as its text."""
+    try:
+        array = pa.array(column)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(column.astype("str"))
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return pa.array(column.astype("str")) if isinstance(kind, pa.BaseExtensionType) else array
+
+
+def open_frame(frame: pd.DataFrame) -> Sheet:
+    def batches(positions: list[int]) -> Iterator[Batch]:
+        yield pd.RangeIndex(1, len(frame) + 1).to_numpy(), [as_arrow(frame.iloc[:, at]) for at in positions]
+
+    return Sheet(list(map(str, frame.columns)), batches, len(frame))

@@ -1,0 +1,108 @@
+"""A MEDS data set as a source: its keys, and the readers that they set up."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import duckdb
+import pandas as pd
+from pydantic import Field
+
+from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.errors import InputError
+from rankshift_assets.keys.eras import Eras
+from rankshift_assets.keys.section import MAX_SIGNALS, Names, Section, UserPath, WindowHours
+from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import examine
+from rankshift_assets.sources.interface import Account, Given, Readers, Source
+from rankshift_assets.sources.meds import layout, readers
+from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, why_not_calendar
+from rankshift_assets.sources.meds.starter import study_file
+from rankshift_assets.sources.release import Checksums, Release
+
+
+class Calendar(Section):
+    path: UserPath
+    time: str
+    site: str | None = None
+    day_first: bool | None = None
+
+
+class MedsSource(Source):
+    kind: Literal["meds"]
+    path: UserPath
+    labels: UserPath
+    window_hours: WindowHours = 24
+    codes: Annotated[Names, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
+    max_codes: Annotated[int, Field(ge=1, le=MAX_SIGNALS)] = 100
+    calendar: Calendar | None = None
+
+    @classmethod
+    def starter(cls, path: Path) -> str | None:
+        return study_file(path) if layout.is_meds(path) else None
+
+    @property
+    def default_eras(self) -> Eras:
+        return NO_ERAS
+
+    @property
+    def has_sites(self) -> bool:
+        return bool(self.calendar and self.calendar.site)
+
+    def check_eras(self, eras: Eras | None) -> None:
+        """Any will do, and features need none."""
+
+    def find_release(self, checksums: Checksums) -> Release:
+        if not (self.path / "data").is_dir():
+            raise InputError(f"{self.path} has no folder 'data'. 'path' is the root of a MEDS data set.")
+        paths = {"data": self.path / "data", "labels": self.labels}
+        paths |= {"calendar": self.calendar.path} if self.calendar else {}
+        paths |= {"about": about} if (about := self.path / layout.ABOUT).exists() else {}
+        faults = Faults()
+        found = faults.each(paths, lambda name: examine(name, paths[name], checksums))
+        faults.refuse()
+        files = {name: file for part in found.values() for name, file in part.items()}
+        return Release(label=f"MEDS {digest([file.sha256 for file in files.values()])[:8]}", files=files)
+
+    def readers(self, eras: Eras, release: Release) -> Readers:
+        side, choice = self.calendar, (self.window_hours, self.codes, self.max_codes)
+        return Readers(
+            cohort=readers.Labels(CalendarColumns(side.time, side.site, side.day_first) if side else None, eras),
+            static_predictors=readers.StaticFacts(*choice),
+            subgroups=readers.NoColumns(),
+            reference_scores=readers.NoColumns(),
+            measurements=readers.Events(*choice),
+            window_hours=self.window_hours,
+        )
+
+    def find_faults(self, release: Release, eras: Eras, faults: Faults) -> None:
+        with faults.noted():
+            self.readers(eras, release).cohort.read(Given(release, duckdb.connect))
+        with faults.noted(), duckdb.connect() as engine:
+            layout.open_shards(engine, release)
+
+    def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
+        if not self.calendar and (reason := why_not_calendar(cases["prediction_time"], release)):
+            raise InputError(f"source.labels: {reason}. A split by them would be a random one. {CALENDAR_CURE}")
+        if eras == NO_ERAS:
+            raise InputError("'eras' is missing; give [from, to] for train, validation and test.")
+
+    def account(self, release: Release) -> Account:
+        clock = f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
+        chosen = (
+            f"the {len(self.codes)} codes that the study lists"
+            if self.codes
+            else f"up to {self.max_codes} codes, those that most cases of the training era had"
+        )
+        name = layout.name_of(release) or self.path.name
+        description = (
+            f"Cases were the labels in {self.labels.name}, of the MEDS data set {name}, placed in an era by {clock}."
+            f" Predictors came from static facts and from the {self.window_hours} hours up to and including the"
+            f" prediction time, for {chosen}."
+        )
+        taken = (
+            "The prediction times were taken as calendar time. If they were shifted, the split by time is a random one."
+        )
+        return Account(description, [] if self.calendar else [taken])
+
+    def without_paths(self) -> Json:
+        return self.model_dump(exclude={"path": True, "labels": True, "calendar": {"path"}})

@@ -1,0 +1,35 @@
+"""A commented study file for a MEDS data set."""
+
+from pathlib import Path
+
+from rankshift_assets.sources.meds import layout
+from rankshift_assets.sources.meds.cohort import read_labels, why_not_calendar
+from rankshift_assets.sources.release import Release, SourceFile, stamp
+from rankshift_assets.sources.starter import BUDGET, name_line, proposed_eras, proposed_spans, quoted
+
+SHIFTED = """\
+  # Here {reason}.
+  # `--until features` runs as it is. A whole study needs 'eras', and a table of subject_id and each one's real year:
+  # calendar: {{path: years.csv, time: year}}
+"""
+
+
+def _tasks(path: Path) -> list[Path]:
+    """A task is a Parquet file, or a folder of them."""
+    found = [each for name in ("tasks", "labels", "task_labels") for each in sorted(path.glob(f"{name}/*"))]
+    return [each for each in found if each.suffix == ".parquet" or any(each.rglob("*.parquet"))]
+
+
+def study_file(path: Path) -> str:
+    start, tasks = f"{name_line(path)}source:\n  kind: meds\n  path: {quoted(path)}\n", _tasks(path)
+    window = "  window_hours: 24  # How far back from each prediction time the predictors look.\n"
+    if not tasks:
+        labels = "  labels:  # Fill in: a file or folder with subject_id, prediction_time and boolean_value.\n"
+        return start + labels + window + proposed_eras([]) + BUDGET
+    others = f" It could also be: {', '.join(quoted(task.name) for task in tasks[1:])}" if tasks[1:] else ""
+    start += f"  labels: {quoted(tasks[0])}  # Confirm.{others}\n{window}"
+    about, times = path / layout.ABOUT, read_labels(tasks[0])["prediction_time"]
+    files = {"about": SourceFile(path=about, stamp=stamp(about), sha256="")} if about.exists() else {}
+    if reason := why_not_calendar(times, Release(label="", files=files)):
+        return start + SHIFTED.format(reason=reason) + BUDGET
+    return start + proposed_eras(proposed_spans(times)) + BUDGET

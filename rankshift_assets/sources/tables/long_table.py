@@ -1,0 +1,179 @@
+"""The long table of measurements, read once and a part at a time into typed Parquet."""
+
+import difflib
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from rankshift_assets.engine.results import Result, write_json
+from rankshift_assets.errors import InputError
+from rankshift_assets.keys.section import MAX_SIGNALS
+from rankshift_assets.sources.cells import dates, identifiers, numbers
+from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.table import Table, TableFile
+from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import Origin
+from rankshift_assets.sources.tables.rules import Missing
+
+MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
+FEW_SIGNALS = 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    id: str
+    signal: str
+    value: str
+    hour: str | None
+    timestamp: str | None
+    signals: list[str] | None
+    missing: Missing
+    day_first: bool | None
+    years: dates.Years | None
+
+
+class Extracted(Result):
+    """Each row of `rows.parquet` has its signal as a position in `signals`, and its `key` in `ids.parquet`."""
+
+    rows: int
+    signals: list[str]
+    bounds: int
+    has_zone: bool
+    whole_days: bool
+
+
+def suggestion(name: str, signals: Iterable[str]) -> str:
+    """Never a list, nor a number: where 'signal' names the wrong column, these are patients' values."""
+    spellings = {signal.casefold(): signal for signal in signals if not signal.isdigit()}
+    close = difflib.get_close_matches(name.casefold(), spellings, n=1)
+    return f"Did you mean '{spellings[close[0]]}'?" if close else "Check its spelling, and the column under 'signal'."
+
+
+def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
+    """`seen` with the new names after it, and each name's position there."""
+    seen = seen.append(pd.Index(names[~names.isin(seen)].unique()))
+    return seen, pd.Series(seen.get_indexer(names), dtype="int32")
+
+
+@dataclass
+class _Scan:
+    layout: Layout
+    ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    signals: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    passed_over: set[str] = field(default_factory=set)
+    zones: set[bool] = field(default_factory=set)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def _wanted_rows(self, part: Table) -> Table:
+        """'Na' is sodium here, and not a missing value."""
+        column = part[self.layout.signal]
+        column.refuse_rows(column.codes < 0, "the signal has no name.")
+        if self.layout.signals is None:
+            return part
+        wanted = column.text.str.lower().isin([name.lower() for name in self.layout.signals])
+        self.passed_over.update(column.text[~wanted][: max(20 * MAX_SIGNALS - len(self.passed_over), 0)])
+        return part.take(np.flatnonzero(column.by_row(wanted)))
+
+    def _signal(self, column: Column) -> pd.Series:
+        names, wanted = column.text, self.layout.signals
+        if wanted is not None:
+            names = names.where(names.isin(wanted), names.str.lower().map({name.lower(): name for name in wanted}))
+        self.signals, positions = _numbered(names, self.signals)
+        if len(self.signals) > MAX_SIGNALS:
+            raise InputError(f"{column.place}: over {MAX_SIGNALS} signals, the limit. Choose some under 'signals'.")
+        if wanted is None:
+            fault = "differs from another signal only in letter case. Spell them alike, or list them under 'signals'."
+            column.refuse(names.isin(self.signals[self.signals.str.casefold().duplicated()]), fault)
+        return column.by_row(positions)
+
+    def _key(self, column: Column) -> pd.Series:
+        self.ids, positions = _numbered(identifiers.spelt_plainly(column), self.ids)
+        if len(self.ids) > MAX_IDS:
+            raise InputError(f"{column.place}: over {MAX_IDS:,} different ids, the limit. Check 'id'.")
+        return column.by_row(positions)
+
+    def _time(self, part: Table) -> pd.Series:
+        if self.layout.hour:
+            return numbers.hours(part[self.layout.hour])
+        column = part[self.layout.timestamp or ""]
+        instants = dates.dates(column, self.layout.day_first, self.layout.years)
+        self.zones |= {dates.has_zone(instants)} if len(column.values) else set()
+        if len(self.zones) > 1:
+            column.refuse_all("times with a time zone stand beside times without one. Give all a zone, or none.")
+        instants = instants.dt.tz_localize(None)
+        self.counts["within a day"] += self.counts["within a day"] or (instants > instants.dt.normalize()).any()
+        return instants
+
+    def _value(self, column: Column) -> pd.Series:
+        cure = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
+        values = numbers.numbers(column, cure, bounds=True)
+        self.counts["bounds"] += numbers.count_bounds(column)
+        return values
+
+    def typed(self, part: Table) -> pd.DataFrame:
+        faults, rows = Faults(), pd.DataFrame()
+        with faults.noted():
+            part = self._wanted_rows(part)
+            rows["signal"] = self._signal(part[self.layout.signal])
+        with faults.noted():
+            rows["key"] = self._key(part[self.layout.id])
+        with faults.noted():
+            rows["time"] = self._time(part)
+        with faults.noted():
+            rows["value"] = self._value(part[self.layout.value])
+        faults.refuse()
+        is_first = not self.counts["rows"]
+        if is_first and self.layout.signals is None and len(self.signals) > FEW_SIGNALS:
+            signals_of_each = rows.groupby("key")["signal"].agg(["min", "max"])
+            if signals_of_each["min"].equals(signals_of_each["max"]) and 10 * len(self.signals) > len(self.ids):
+                part[self.layout.signal].refuse_all("each id has one signal of its own. Is this an identifier?")
+        self.counts["rows"] += len(rows)
+        return rows
+
+    def finished(self, place: str) -> Extracted:
+        if absent := [name for name in self.layout.signals or () if name not in self.signals]:
+            lines = (f"signals: {place} has no '{name}'. {suggestion(name, self.passed_over)}" for name in absent)
+            raise InputError("\n".join(lines))
+        return Extracted(
+            rows=self.counts["rows"],
+            signals=list(self.signals),
+            bounds=self.counts["bounds"],
+            has_zone=True in self.zones,
+            whole_days=bool(self.layout.timestamp) and not self.counts["within a day"],
+        )
+
+
+def _opened(origin: Origin, layout: Layout) -> TableFile:
+    when, missing = layout.hour or layout.timestamp or "", layout.missing
+    wanted = {
+        layout.id: missing.of(layout.id, named_only=True),
+        when: missing.of(when, named_only=bool(layout.hour)),
+        layout.value: missing.of(layout.value),
+        layout.signal: None,
+    }
+    return TableFile(origin, wanted, MAX_ROWS)
+
+
+def check_beginning(origin: Origin, layout: Layout) -> None:
+    for part in itertools.islice(_opened(origin, layout).parts(), 1):
+        _Scan(layout).typed(part)
+
+
+def extract(origin: Origin, layout: Layout, folder: Path) -> Extracted:
+    file, scan = _opened(origin, layout), _Scan(layout)
+    time = pa.float64() if layout.hour else pa.timestamp("us")
+    schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), "time": time, "value": pa.float64()})
+    with pyarrow.parquet.ParquetWriter(folder / "rows.parquet", schema, use_dictionary=False) as writer:
+        for part in file.parts():
+            writer.write_table(pa.Table.from_pandas(scan.typed(part), schema, preserve_index=False), 125_000)
+    found = scan.finished(file.place)
+    pd.DataFrame({"id": scan.ids}).to_parquet(folder / "ids.parquet")
+    write_json(folder / "extracted.json", found)
+    return found

@@ -1,0 +1,141 @@
+"""The three ways to define an outcome: a column of yes and no, lists of values, or an event within a horizon."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import pandas as pd
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from rankshift_assets.keys.section import Section, Word, Words
+from rankshift_assets.sources.cells import kinds, numbers, words
+from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.table import Table
+from rankshift_assets.sources.faults import Faults
+
+CURE = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`value` is 1, 0, or missing. A case may be `recorded` and still have none."""
+
+    value: pd.Series
+    recorded: pd.Series
+    warnings: list[str]
+
+
+def _rough_positives(column: Column, positive: str | None) -> pd.Series:
+    return column.by_row(kinds.yes_or_no(column, positive)[0], False)
+
+
+class YesOrNo(Section):
+    column: str
+    positive: str | None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    @property
+    def description(self) -> str:
+        return f"The outcome was '{self.column}'."
+
+    def positives(self, table: Table) -> pd.Series:
+        """With no refusal of odd values, for counting among rows that the study leaves out."""
+        return _rough_positives(table[self.column], self.positive)
+
+    def read(self, table: Table) -> Outcomes:
+        value = kinds.outcomes(table[self.column], self.positive, CURE)
+        return Outcomes(value, value.notna(), [])
+
+
+class Listed(Section):
+    column: str
+    positive: Annotated[Words, Field(min_length=1)]
+    negative: Annotated[Words, Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        positive, negative = (
+            set(words.folded(pd.Series(each, dtype="str"))) for each in (self.positive, self.negative)
+        )
+        if both := positive & negative:
+            raise ValueError(f"'{min(both)}' is both positive and negative")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
+
+    @property
+    def description(self) -> str:
+        return (
+            f"The outcome was a '{self.column}' of {' or '.join(self.positive)}, against {' or '.join(self.negative)};"
+            " cases with another value were left out."
+        )
+
+    def positives(self, table: Table) -> pd.Series:
+        return table[self.column].by_row(words.among(table[self.column], self.positive), False)
+
+    def read(self, table: Table) -> Outcomes:
+        column = table[self.column]
+        unseen = [word for word in (*self.positive, *self.negative) if not words.among(column, [word]).any()]
+        for side, listed in (("positive", self.positive), ("negative", self.negative)):
+            if set(listed) <= set(unseen):
+                column.refuse_all(f"no case has a value that 'outcome.{side}' lists.")
+        positive, negative = self.positives(table), column.by_row(words.among(column, self.negative), False)
+        warnings = [f"no case has '{word}', which 'outcome' lists; is it spelt so in the file?" for word in unseen]
+        return Outcomes(positive.astype(float).where(positive | negative), column.codes >= 0, warnings)
+
+
+class WithinHorizon(Section):
+    event: str
+    follow_up: str
+    horizon: Annotated[float, Field(gt=0)]
+    positive: Word | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.event, self.follow_up]
+
+    @property
+    def description(self) -> str:
+        return (
+            f"The outcome was '{self.event}' at a '{self.follow_up}' of at most {self.horizon:g}; cases whose follow-up"
+            " ended sooner without the event were left out."
+        )
+
+    def _follow_up(self, table: Table) -> pd.Series:
+        column = table[self.follow_up]
+        if numbers.is_duration(column):
+            column.refuse_all("a duration, so the unit of 'horizon' is unclear. 'derive' sees it in hours.")
+        return numbers.numbers(column)
+
+    def positives(self, table: Table) -> pd.Series:
+        in_time = table[self.follow_up].by_row(numbers.where_numbers(table[self.follow_up])) <= self.horizon
+        return _rough_positives(table[self.event], self.positive) & in_time
+
+    def read(self, table: Table) -> Outcomes:
+        faults = Faults()
+        with faults.noted():
+            cure = "For other words set 'positive', or recode it under 'derive'."
+            event = kinds.outcomes(table[self.event], self.positive, cure)
+        with faults.noted():
+            time = self._follow_up(table)
+            table[self.follow_up].refuse_rows(time < 0, f"a negative follow-up. {numbers.CURE}")
+        faults.refuse()
+        happened, recorded = (event == 1) & (time <= self.horizon), event.notna() & time.notna()
+        return Outcomes(happened.astype(float).where(recorded & (happened | (time >= self.horizon))), recorded, [])
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, dict):
+        return "<horizon>" if value.keys() & {"event", "follow_up", "horizon"} else "<listed>"
+    return "<horizon>" if isinstance(value, WithinHorizon) else "<listed>" if isinstance(value, Listed) else "<column>"
+
+
+OutcomeKey = Annotated[
+    Annotated[str, Tag("<column>")] | Annotated[Listed, Tag("<listed>")] | Annotated[WithinHorizon, Tag("<horizon>")],
+    Discriminator(_form),
+]
+Outcome = YesOrNo | Listed | WithinHorizon

@@ -1,0 +1,88 @@
+"""Rows of a long table, cut to each case's window. DuckDB streams them, so they need not fit in memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.engine.sql import literal
+from rankshift_assets.sources.interface import Signal
+
+STATISTICS = ("first", "last", "min", "max", "mean")
+REASONS = ("case not in the cohort", "no time", "outside the window", "no number", "outside the limits")
+Limits = Mapping[str, tuple[float | None, float | None]]
+
+PLACED = """
+CREATE OR REPLACE TEMP VIEW placed AS
+SELECT windows.position, events.signal, events.value, least({hour}, {last}) AS hour,
+    CASE
+        WHEN events.key NOT IN (SELECT key FROM windows) THEN 0
+        WHEN events.time IS NULL THEN 1
+        WHEN windows.position IS NULL THEN 2
+        WHEN events.value IS NULL THEN 3
+        WHEN events.value NOT BETWEEN signals.low AND signals.high THEN 4
+    END AS reason
+FROM events JOIN signals USING (signal)
+LEFT JOIN windows ON events.key = windows.key AND {hour} >= 0 AND {hour} {until} {hours}
+"""
+KEPT = """
+SELECT case_id, hour, name AS signal, value
+FROM (FROM placed WHERE reason IS NULL) JOIN windows USING (position) JOIN signals USING (signal)
+ORDER BY position
+"""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """`cases` has each case's `case_id`, the `key` of its rows, and `start` unless the rows' times are in hours."""
+
+    cases: pd.DataFrame
+    hours: int
+    includes_end: bool
+
+
+@dataclass(frozen=True)
+class Cut:
+    signals: list[Signal]
+    """Those with a row that is kept. One that is only measured outside the window must not so much as add a column."""
+    rejected: pd.DataFrame
+
+
+def cut_to_windows(
+    engine: duckdb.DuckDBPyConnection, windows: Windows, names: list[str], limits: Limits, target: Path
+) -> Cut:
+    """Writes the rows that count, a case's together, from the view `events`.
+
+    It has `key`, `time`, `value`, and `signal` as a position in `names`. A row counts in every window that holds it.
+    """
+    ends = [limits.get(name, (None, None)) for name in names]
+    signals = pd.DataFrame(ends, columns=["low", "high"], dtype=float).fillna({"low": -np.inf, "high": np.inf})
+    tables = {
+        "signals": signals.assign(name=pd.Series(names, dtype="str"), signal=range(len(names))),
+        "windows": windows.cases.assign(position=np.arange(len(windows.cases), dtype=np.int32)),
+    }
+    for name, frame in tables.items():
+        engine.register("frame", frame)
+        engine.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM frame")
+    since_start = "(epoch_us(events.time) - epoch_us(windows.start)) / 1e6 / 3600"
+    engine.execute(
+        PLACED.format(
+            hour=since_start if "start" in windows.cases else "events.time",
+            hours=windows.hours,
+            until="<=" if windows.includes_end else "<",
+            # A row at the very end belongs to the last hour.
+            last=f"nextafter({windows.hours}::DOUBLE, 0)",
+        )
+    )
+    counts = engine.sql("SELECT signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
+    counts["signal"] = np.array(names, object)[counts["signal"]]
+    engine.execute(f"COPY ({KEPT}) TO {literal(str(target))} (FORMAT parquet)")
+    rejected = counts.dropna().sort_values(["signal", "reason"], ignore_index=True)
+    kept = sorted(counts["signal"][counts["reason"].isna()])
+    return Cut(
+        [Signal(name=name, statistics=STATISTICS, flag="measured") for name in kept],
+        rejected.assign(reason=[REASONS[at] for at in rejected["reason"]]),
+    )

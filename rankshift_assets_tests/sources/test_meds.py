@@ -1,0 +1,133 @@
+"""MEDS gives what the same data give as tables, and nothing from after the prediction time."""
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet
+import pytest
+import yaml
+
+from rankshift_assets.cli import meds
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.kinds import starter
+from rankshift_assets_tests.helpers import ERAS, Local, made_up_cases, write_study
+
+BIG = 2**62 + 1
+NOON = pd.Timestamp("2012-06-01 12:00")
+HOUR = pd.Timedelta(hours=1)
+
+
+def write_meds(folder, events, labels, subject="subject_id"):
+    events = events.astype({"numeric_value": "float32", "time": "datetime64[us]"})
+    shards = {
+        "a/0": events[events["subject_id"] % 2 == 0],
+        "b/0": events[events["subject_id"] % 2 == 1],
+        "1": events[:0],
+    }
+    for name, rows in shards.items():
+        (file := folder / f"meds/data/{name}.parquet").parent.mkdir(parents=True, exist_ok=True)
+        rows.rename(columns={"subject_id": subject}).to_parquet(file, index=False)
+    for name in ("metadata", "tasks"):
+        (folder / "meds" / name).mkdir(exist_ok=True)
+    labels.rename(columns={"subject_id": subject}).to_parquet(folder / "meds/tasks/death.parquet")
+
+
+def study(folder, eras=ERAS, **source):
+    keys = yaml.safe_load(write_study(folder, eras=eras).read_text())
+    keys["source"] = {"kind": "meds", "path": "meds", "labels": "meds/tasks/death.parquet", "window_hours": 4} | source
+    (folder / "study.yaml").write_text(yaml.safe_dump(keys))
+    return Local(folder / "study.yaml")
+
+
+def two_subjects(folder, subject="subject_id", shift=0):
+    noon, later = NOON + pd.DateOffset(years=shift), NOON + pd.DateOffset(years=shift + 6)
+    rows = [
+        (BIG, None, "GENDER//F", None, None),
+        (BIG, None, "blood", None, "AB"),
+        (BIG, noon - pd.Timedelta(days=365.25 * 40), "MEDS_BIRTH", None, None),
+        (BIG, noon - 5 * HOUR, "pH", 6.9, None),
+        (BIG, noon - 2 * HOUR, "pH", 7.4, None),
+        (BIG, noon - HOUR, "intubated", None, None),
+        (BIG, noon, "pH", 7.1, None),
+        (BIG, noon, "MEDS_DEATH", None, None),
+        (BIG, noon + HOUR / 3600, "pH", 6.5, None),
+        (BIG, noon + HOUR, "DIAGNOSIS//sepsis", None, None),
+        (BIG + 1, later, "pH", 7.3, None),
+        (BIG + 1, later, "a newer test", 1, None),
+    ]
+    events = pd.DataFrame(rows, columns=["subject_id", "time", "code", "numeric_value", "text_value"])
+    labels = pd.DataFrame(
+        {"subject_id": [BIG, BIG + 1], "prediction_time": [noon, later], "boolean_value": [True, False]}
+    )
+    write_meds(folder, events, labels, subject)
+
+
+@pytest.mark.parametrize("subject", ["subject_id", "patient_id"])
+def test_features_by_hand(tmp_path, subject):
+    two_subjects(tmp_path, subject)
+    local = study(tmp_path)
+    of_ph = {"pH_first": 7.4, "pH_last": 7.1, "pH_min": 7.1, "pH_max": 7.4, "pH_mean": 7.25, "pH_measured": 1}
+    static = {"age_at_prediction": 40, "GENDER//F": 1, "blood": "AB", "intubated_seen": 1}
+    assert local.features().loc[1].to_dict() == static | of_ph
+    assert local.make("cohort").frame("cohort")["patient_id"].to_list() == [BIG, BIG + 1]
+
+
+def test_shifted_dates_give_features_but_no_study_until_a_side_table_dates_them(tmp_path):
+    two_subjects(tmp_path, shift=130)
+    assert len(study(tmp_path).features()) == 2
+    with pytest.raises(InputError, match=r"not calendar time.*'calendar'"):
+        study(tmp_path).project.preflight()
+    pd.DataFrame({"subject_id": [BIG + 1, BIG], "year": [2011, 2019]}).to_csv(tmp_path / "years.csv")
+    local = study(tmp_path, calendar={"path": "years.csv", "time": "year"})
+    assert local.make("cohort").frame("cohort")["era"].to_list() == ["test", "train"]
+    assert "a newer test_max" in local.features()
+
+
+@pytest.mark.slow
+def test_a_whole_study_from_init_to_meds_evaluation(tmp_path):
+    cases = made_up_cases()
+    time = pd.to_datetime(cases["year"].astype(str), format="%Y") + pd.to_timedelta(cases.index % 300, "D")
+    events = pd.DataFrame({"subject_id": cases["id"], "time": time, "code": "age", "numeric_value": cases["age"]})
+    labels = pd.DataFrame({"subject_id": cases["id"], "prediction_time": time, "boolean_value": cases["died"] == 1})
+    write_meds(tmp_path, events, labels)
+    proposed = yaml.safe_load(starter(tmp_path / "meds"))
+    published = study(tmp_path, proposed["eras"], **proposed["source"]).publish()
+    meds.predictions(published, tmp_path / "scored")
+    assert len(list((tmp_path / "scored").iterdir())) == 2 * 2 * 2
+    scored = pyarrow.parquet.read_table(tmp_path / "scored/lightgbm-temporal-seed0.parquet").to_pandas()
+    assert len(scored.merge(labels)) == len(scored) == (time >= proposed["eras"]["test"][0]).sum()
+    assert scored["predicted_boolean_probability"].corr(scored["boolean_value"]) > 0.2
+
+
+@pytest.mark.slow
+def test_the_2012_challenge_gives_the_features_of_its_tables(real_data, tmp_path):
+    cases = pd.read_csv(real_data / "physionet-2012/cases.csv.gz", nrows=1500).assign(year=2010)
+    rows = pd.read_csv(real_data / "physionet-2012/measurements.csv.gz", nrows=600_000, keep_default_na=False)
+    rows = rows[rows["hour"] < 48].assign(hour=lambda rows: (rows["hour"] * 60).round() / 60)
+    rows.to_csv(tmp_path / "long.csv")
+    long = {"path": "long.csv", "signal": "variable", "value": "value", "hour": "hour", "window_hours": 48}
+    tables = Local(
+        write_study(tmp_path, cases, {"id": "record_id", "predictors": ["age", "sex"], "measurements": long})
+    )
+    expected, hourly = tables.features(), np.load(tables.make("hourly_features").path / "hourly.npy")
+
+    time = NOON + pd.to_timedelta((rows["hour"] * 60).round(), "min")
+    timed = pd.DataFrame(
+        {"subject_id": rows["record_id"], "time": time, "code": rows["variable"], "numeric_value": rows["value"]}
+    )
+    age = pd.DataFrame({"subject_id": cases["record_id"], "code": "age", "numeric_value": cases["age"]})
+    sex = pd.DataFrame({"subject_id": cases["record_id"], "code": "sex", "text_value": cases["sex"]})
+    labels = pd.DataFrame(
+        {"subject_id": cases["record_id"], "prediction_time": NOON + 48 * HOUR, "boolean_value": cases["died"] == 1}
+    )
+    write_meds(tmp_path, pd.concat([age, sex, timed]), labels)
+    local = study(tmp_path, window_hours=48)
+    pd.testing.assert_frame_equal(local.features().set_axis(expected.index), expected, check_exact=True)
+    np.testing.assert_array_equal(np.load(local.make("hourly_features").path / "hourly.npy"), hourly)
+
+
+@pytest.mark.slow
+def test_the_open_demo_gives_features_for_its_labels(real_data, tmp_path):
+    (tmp_path / "study.yaml").write_text(starter(real_data / "mimic-iv-demo-meds"))
+    local = Local(tmp_path / "study.yaml")
+    assert (len(local.features()), local.make("cohort").result.positives) == (74, 9)
+    assert local.features()["LAB//220045//bpm_mean"].between(40, 160).all()
