@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import extraction, kernels, training
+from benchmarks import extraction, kernels, tables, training
 
 PARTS = {
     part.__name__: part
     for part in (
-        *(extraction.extraction, extraction.full_size, kernels.kernels),
+        *(extraction.extraction, extraction.full_size, tables.tables, kernels.kernels),
         *(training.boosters, training.whole_study, training.paper),
     )
 }

@@ -1,7 +1,6 @@
 """From a path or a frame to its sheet, by the file's name."""
 
 import csv
-import functools
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -76,18 +75,22 @@ def _in_zip(path: Path) -> tuple[str, Opener]:
     return tables[0].filename, opener
 
 
+def _unpacked(path: Path) -> tuple[str, Opener]:
+    """The table's own name, and a way to its bytes."""
+    if path.suffix.lower() == ".zip":
+        return _in_zip(path)
+    if path.suffix.lower() == ".gz":
+        return path.stem, lambda: igzip.open(path, "rb")
+    return path.name, lambda: path.open("rb")
+
+
 def open_sheet(origin: Origin, wanted: Sequence[str]) -> Sheet:
     """`wanted` are the names by which a header is known."""
     if isinstance(origin, pd.DataFrame):
         return open_frame(origin)
     if isinstance(origin, Folder) or origin.is_dir():
         return open_folder(origin if isinstance(origin, Folder) else Folder.at(origin))
-    name: str = origin.name
-    opener: Opener = functools.partial(open, origin, "rb")
-    if origin.suffix.lower() == ".zip":
-        name, opener = _in_zip(origin)
-    elif origin.suffix.lower() == ".gz":
-        name, opener = origin.stem, functools.partial(igzip.open, origin, "rb")
+    name, opener = _unpacked(origin)
     suffix = PurePath(name).suffix.lower()
     if suffix in UNREAD:
         raise InputError(f"{origin}: a {suffix} file cannot be read. Save the table as CSV, Parquet or xlsx.")

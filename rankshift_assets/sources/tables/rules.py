@@ -65,7 +65,7 @@ class Rules:
             return identifiers.identifiers(column)
         if dates.is_dated(column):
             years = self.years if column_key(column.name) == column_key(self.time) else None
-            return dates.dates(column, self.day_first, years).dt.tz_localize(None)
+            return dates.dates(column, self.day_first, years)
         if numbers.is_duration(column):
             return numbers.hours(column)
         if not (column.is_numeric or numbers.holds_numbers(column)):

@@ -84,3 +84,24 @@ def test_a_wrong_signal_column_shows_no_ids(tmp_path, keys):
     with pytest.raises(InputError) as refusal:
         study(tmp_path, rows, hour="hour", **keys).features()
     assert set(patient_ids_in(str(refusal.value))) <= {"770500"}
+
+
+@pytest.mark.parametrize(
+    ("admitted", "start"),
+    [("2015-06-01 22:30", "timezone('Asia/Shanghai', admitted)"), ("2015-06-01 12:30Z", "admitted + INTERVAL 2 HOUR")],
+)
+def test_a_derived_start_has_its_time_zone(tmp_path, admitted, start):
+    expected = study(tmp_path).features()
+    taken = (START + pd.to_timedelta(ROWS["hour"], "h")).dt.tz_localize("Asia/Shanghai")
+    ROWS.assign(hour=taken).to_csv(tmp_path / "long.csv")
+    long = {
+        "path": "long.csv",
+        "signal": "what",
+        "value": "value",
+        "timestamp": "hour",
+        "start": "t0",
+        "window_hours": 4,
+    }
+    cases = made_up_cases(3).assign(id=[1, 2, 3], admitted=admitted)
+    found = Local(write_study(tmp_path, cases, {"measurements": long, "derive": {"t0": start}})).features()
+    pd.testing.assert_frame_equal(found, expected)

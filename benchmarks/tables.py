@@ -1,0 +1,75 @@
+"""From the user's own tables to both feature formats: long ones, and wide ones."""
+
+import shutil
+import time
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import yaml
+
+from benchmarks import measuring
+from rankshift_assets.engine.sql import literal
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.loading import load_study
+
+ROWS_A_CASE, SIGNALS, HOURS = 500, 30, 24
+CASES = "SELECT range AS id, 2010 + hash(range) % 10 AS year, hash(range, 1) % 2 AS died FROM range({cases})"
+# In no order at all, which is the hardest.
+MEASUREMENTS = f"""
+SELECT hash(range) % {{cases}} AS id, 'signal ' || hash(range, 1) % {SIGNALS} AS what,
+    round(hash(range, 2) % {HOURS * 60} / 60, 4) AS hour, hash(range, 3) % 20000 / 100 AS value
+FROM range({{rows}})
+"""
+
+
+def _study(folder, **source):
+    keys = {
+        "name": "bench",
+        "source": {"kind": "tables", "cases": "cases.csv", "id": "id", "outcome": "died", "time": "year"} | source,
+        "eras": {"train": [2010, 2015], "validation": [2016, 2017], "test": [2018, 2019]},
+    }
+    (folder / "study.yaml").write_text(yaml.safe_dump(keys))
+    return folder / "study.yaml"
+
+
+def _long(folder, rows):
+    folder.mkdir(exist_ok=True)
+    for name, query in {"cases.csv": CASES, "long.csv": MEASUREMENTS}.items():
+        if not (folder / name).exists():
+            duckdb.sql(f"COPY ({query.format(cases=rows // ROWS_A_CASE, rows=rows)}) TO {literal(str(folder / name))}")
+    long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": HOURS}
+    return _study(folder, predictors=[], measurements=long)
+
+
+def _wide(folder, columns):
+    folder.mkdir(exist_ok=True)
+    values = pd.DataFrame(np.random.default_rng(0).uniform(10, 99, (2000, columns))).add_prefix("x")
+    cases = pd.concat([duckdb.sql(CASES.format(cases=len(values))).df(), values], axis=1)
+    cases.to_csv(folder / "cases.csv", index=False, float_format="%.3f")
+    return _study(folder, predictors=list(values))
+
+
+def cpu_seconds_to_features(study):
+    """Of all threads, with the checksums and the checks, and without imports or Dagster."""
+    shutil.rmtree(out := Path(study).with_name("out"), ignore_errors=True)
+    started = time.process_time()
+    project = Project(load_study(Path(study)), out)
+    for (step,) in Graph(project.snapshot(with_models=False)).until("features").values():
+        project.folder.store.make(step, "benchmark", project.connect)
+    return time.process_time() - started
+
+
+def tables(folder):
+    for rows in (10_000_000, 100_000_000):
+        study = _long(folder / f"long-{rows}", rows)
+        print(f"{rows:,} measurements, CPU time: {measuring.function(cpu_seconds_to_features, study)}", flush=True)
+        shutil.rmtree(out := study.with_name("out"))
+        whole = measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", out)
+        print(f"  rankshift run --until features, wall time: {whole}", flush=True)
+        shutil.rmtree(out)
+    for columns in (120, 480, 1920):
+        reading = measuring.function(cpu_seconds_to_features, _wide(folder / "wide", columns))
+        print(f"{columns:,} columns of 2,000 values such as 12.345, CPU time: {reading}", flush=True)
