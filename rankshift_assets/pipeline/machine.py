@@ -1,6 +1,8 @@
 """What a study may use of this machine."""
 
 import importlib.metadata
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +15,39 @@ from rankshift_assets.study.keys import Study
 
 MEMORY_OF_A_STEP = 1_500_000_000
 MOST_ENGINE_MEMORY = 2_000_000_000
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def _cgroup_memory() -> Iterator[int]:
+    """The limits of this process's group and of all above it, under either version of cgroups."""
+    groups = dict(line.split(":", 2)[1:] for line in _text(OWN_CGROUPS).splitlines())
+    for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+        own = Path(next((group for names, group in groups.items() if controller in names.split(",")), "").lstrip("/"))
+        limits = (_text(CGROUPS / controller / group / file) for group in (own, *own.parents))
+        yield from (int(limit) for limit in limits if limit.isdigit())
+
+
+def _from_slurm(name: str) -> int:
+    """0 where SLURM sets no limit."""
+    value = os.environ.get(f"SLURM_{name}", "")
+    return int(value) if value.isdigit() else 0
+
+
+def _allowed_cores() -> int:
+    here = joblib.cpu_count()  # It heeds CPU affinity and a container's quota.
+    return min(here, _from_slurm("CPUS_PER_TASK") or _from_slurm("CPUS_ON_NODE") or here)
 
 
 def _allowed_memory() -> int:
-    container = Path("/sys/fs/cgroup/memory.max")
-    limit = container.read_text().strip() if container.exists() else ""
-    return min(psutil.virtual_memory().total, int(limit)) if limit.isdigit() else psutil.virtual_memory().total
+    megabytes = _from_slurm("MEM_PER_NODE") or _from_slurm("MEM_PER_CPU") * _from_slurm("CPUS_ON_NODE")
+    return min(limit for limit in (psutil.virtual_memory().total, megabytes * 2**20, *_cgroup_memory()) if limit)
 
 
 @dataclass(frozen=True)
@@ -29,7 +58,7 @@ class Allowance:
 
     @classmethod
     def of(cls, study: Study) -> "Allowance":
-        allowed = joblib.cpu_count()  # It heeds CPU affinity and a container's quota.
+        allowed = _allowed_cores()
         cores = min(study.compute.cores or allowed, allowed)
         return cls(cores, study.compute.memory or _allowed_memory(), study.budget.threads)
 
