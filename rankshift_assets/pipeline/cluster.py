@@ -4,6 +4,7 @@ Only names travel. A worker rebuilds the steps from the run's snapshot, and uses
 """
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,13 @@ import duckdb
 
 from rankshift_assets.engine.step import Step
 from rankshift_assets.engine.store import Store
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline.graph import graph_of_run
 from rankshift_assets.pipeline.machine import has_cuda
+from rankshift_assets.pipeline.time_limit import time_limit
 
 CONNECT_SECONDS = 15
+SECONDS_BETWEEN_POLLS, SECONDS_BETWEEN_LOOKS, STALLED_SECONDS = 0.1, 10, 600
 # Seeds and thread limits belong to the process, so two fits in one worker would disturb each other.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -47,10 +50,55 @@ def _make_on_worker(snapshot: Path, store: Path, asset: str, identity: str, run_
     if not snapshot.exists():
         raise InputError(f"compute.cluster: a worker cannot see {snapshot.parent}. All must share the --out folder.")
     with _ONE_AT_A_TIME:
-        step = next((step for step in graph_of_run(snapshot).assets[asset] if step.identity == identity), None)
+        graph = graph_of_run(snapshot)
+        step = next((step for step in graph.assets[asset] if step.identity == identity), None)
         if step is None:
             raise InputError("compute.cluster: a worker has other versions of rankshift or of a library.")
-        Store(store).make(step, run_id, duckdb.connect)
+        with time_limit(graph.study.compute.time_limit_minutes):
+            Store(store).make(step, run_id, duckdb.connect)
+
+
+def _why_stalled(client: Any, key: str) -> str | None:
+    """Dask pauses a worker that is short of memory. It finishes its task, and may never start another."""
+    workers = client.scheduler_info(n_workers=-1)["workers"]
+    if not workers:
+        return "has had no workers"
+    stuck = {
+        address
+        for address, worker in workers.items()
+        if worker["status"] == "paused" and not worker["metrics"]["task_counts"].get("executing")
+    }
+    holding = {address for address, held in client.processing().items() if key in held}
+    if stuck == set(workers) or stuck & holding:
+        return "has kept work waiting on a worker that is paused for lack of memory"
+    return None
+
+
+def _wait(client: Any, futures: list[Any]) -> None:
+    from distributed import KilledWorker
+
+    moving_at = looked_at = time.monotonic()
+    for future in futures:
+        while not future.done():
+            time.sleep(SECONDS_BETWEEN_POLLS)
+            if time.monotonic() - looked_at < SECONDS_BETWEEN_LOOKS:
+                continue
+            looked_at = time.monotonic()
+            if not (why := _why_stalled(client, future.key)):
+                moving_at = looked_at
+            elif looked_at - moving_at > STALLED_SECONDS:
+                raise RunFailed(
+                    f"compute.cluster: for {STALLED_SECONDS / 60:g} minutes the scheduler {why}."
+                    " Start workers with --memory-limit 0, and run again."
+                )
+        try:
+            future.result()
+        except KilledWorker:
+            raise RunFailed(
+                "Each worker that tried it died: it crashed, ran out of memory, or passed compute.time_limit_minutes."
+                " The workers' logs say which."
+            ) from None
+        moving_at = time.monotonic()
 
 
 def make_on_cluster(address: str, snapshot: Path, store: Store, steps: Sequence[Step], run_id: str) -> None:
@@ -63,4 +111,4 @@ def make_on_cluster(address: str, snapshot: Path, store: Store, steps: Sequence[
             futures[step] = client.submit(
                 _make_on_worker, *names, *earlier, key=f"{step.asset}-{step.identity}-{run_id}"
             )
-        client.gather(list(futures.values()))
+        _wait(client, list(futures.values()))

@@ -1,5 +1,6 @@
 """A real scheduler with worker processes, on loopback."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.engine.store import Store
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline import cluster
 from rankshift_assets_tests.cli.test_run import KEYS, predictions
 from rankshift_assets_tests.helpers import COMMAND, Local, free_port, wait_for, write_study
@@ -40,6 +41,29 @@ def test_predictions_equal_a_local_runs_though_a_worker_is_killed(tmp_path):
         predictions(tmp_path / "remote"), local.make("predictions").frame("predictions"), check_exact=True
     )
     assert Store(tmp_path / "remote/small/store").find(local.graph.report)
+
+
+def test_a_worker_that_stays_paused_is_not_waited_for_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(cluster, "STALLED_SECONDS", 0.5)
+    local = Local(write_study(tmp_path))
+    local.make("splits")
+    # This process alone is past the limit, so the worker pauses at once.
+    worker = {
+        "n_workers": 1,
+        "processes": False,
+        "protocol": "tcp",
+        "memory_limit": "10MB",
+        "silence_logs": logging.CRITICAL,
+    }
+    with distributed.LocalCluster(
+        host="127.0.0.1", dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **worker
+    ) as dask:
+        wait_for(lambda: not dask.scheduler.running)
+        steps, snapshot = local.graph.assets["tuning/lightgbm/random"][:1], local.project.snapshot_of_run("run")
+        local.make("summary_features")
+        with pytest.raises(RunFailed, match="paused for lack of memory"):
+            cluster.make_on_cluster(dask.scheduler_address, snapshot, local.store, steps, "run")
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
