@@ -1,6 +1,10 @@
 """A release: the source's files as they were at one moment, known by their checksums."""
 
+import csv
 import hashlib
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +12,14 @@ from isal import igzip, isal_zlib
 from joblib import Memory
 from pydantic import BaseModel
 
-from rankshift_assets.engine.results import Json, Result, digest
+from rankshift_assets.engine.results import Json, Result, digest, unwritten_if_none
 from rankshift_assets.errors import InputError
 
 Stamp = tuple[int, int, int]
+Version = tuple[int, ...]
 CORRUPT: Any = (igzip.BadGzipFile, isal_zlib.error)
+UNLABELLED = "unknown"
+TAIL_BYTES = 1_000_000
 
 
 class SourceFile(BaseModel):
@@ -33,18 +40,39 @@ class ReleaseRecord(Result):
     release: str
     synthetic: bool
     files: list[FileRecord]
+    version: Version | None = unwritten_if_none()
+    """That of its folder's name, where the label has none."""
 
     def is_of(self, release: "Release") -> bool:
-        checksums = sorted(file.sha256 for file in release.files.values())
-        return self.release == release.label and sorted(file.sha256 for file in self.files) == checksums
+        """Files that were too large to be read are compared by their sizes."""
+        theirs = release.record().files
+        fact = "sha256" if all(file.sha256 for file in theirs) else "bytes"
+        same_files = sorted(getattr(file, fact) for file in self.files) == sorted(
+            getattr(file, fact) for file in theirs
+        )
+        return self.release == release.label and same_files
+
+
+def version_in_label(label: str) -> Version | None:
+    found = re.search(r"\bv?(\d{1,4}(\.\d+)*)\b", label, re.I)
+    return tuple(map(int, found[1].split("."))) if found else None
 
 
 class Release(BaseModel):
     label: str
     synthetic: bool = False
     files: dict[str, SourceFile] = {}
+    version: Version | None = None
+    picked_in: Path | None = None
+    """Its folder, if it was picked from a folder of releases and not named by the study."""
     passed_over: list[str] = []
     """Why each newer release beside this one cannot be used yet."""
+    set_aside: list[str] = []
+    """Why others beside it, which may be newer or older, were not considered."""
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"A newer release is not ready. {reason}" for reason in self.passed_over] + self.set_aside
 
     @property
     def identity(self) -> Json:
@@ -56,10 +84,40 @@ class Release(BaseModel):
         return digest(self.identity)
 
     def record(self) -> ReleaseRecord:
+        """A table's parts keep their folders, since their names alone may repeat."""
         files = [
-            FileRecord(file=file.path.name, bytes=file.stamp[0], sha256=file.sha256) for file in self.files.values()
+            FileRecord(
+                file=name if name.endswith(f"/{file.path.name}") else file.path.name,
+                bytes=file.stamp[0],
+                sha256=file.sha256,
+            )
+            for name, file in self.files.items()
         ]
-        return ReleaseRecord(release=self.label, synthetic=self.synthetic, files=files)
+        version = None if version_in_label(self.label) else self.version
+        return ReleaseRecord(release=self.label, synthetic=self.synthetic, files=files, version=version)
+
+    def _is_older(self, current: ReleaseRecord, earlier: Iterator[ReleaseRecord]) -> bool:
+        """Or may be, for all that can be told."""
+        if self.synthetic != current.synthetic:
+            return self.synthetic
+        standing = version_in_label(current.release) or current.version
+        if self.version and standing and self.version != standing:
+            return self.version < standing
+        if any(record.is_of(self) for record in earlier):
+            return True
+        if self.version and standing:
+            return False
+        return bool(standing or self.passed_over)
+
+    def require_no_step_back(self, published: Iterator[ReleaseRecord]) -> None:
+        """`published` starts with that of the current results. A release that the study names is never refused."""
+        current = next(published, None) if self.picked_in else None
+        if current and not current.is_of(self) and self._is_older(current, published):
+            reason = " ".join(self.notes) or "Its files are no longer there."
+            raise InputError(
+                f"The results are of release {current.release}, and are not taken back to release {self.label}."
+                f" {reason}\nTo use that one all the same, set source.path to {self.picked_in}."
+            )
 
     def require_unchanged(self) -> None:
         for file in self.files.values():
@@ -71,6 +129,28 @@ def stamp(path: Path) -> Stamp:
     """What changes with a file's content. The change time does so even where a copy keeps the modification time."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _last_lines(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        return re.split(r"\r\n?|\n", file.read().replace(b"\0", b"").decode("latin-1"))
+
+
+def lacks_last_line_break(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv", ".txt") and _last_lines(path)[-1] != ""
+
+
+def ends_in_mid_row(path: Path) -> bool:
+    """Many programs write no line break after the last row, so that row must also be shorter than the one before."""
+    if not lacks_last_line_break(path) or len(lines := _last_lines(path)) < 2:
+        return False
+    separator = max(",;\t|", key=lines[-2].count)
+    try:
+        before, last = (len(next(csv.reader([line], delimiter=separator), [])) for line in lines[-2:])
+    except csv.Error:
+        return False
+    return last < before
 
 
 def _sha256(path: str, _: Stamp) -> str:
@@ -100,6 +180,10 @@ class Checksums:
 
     def headers_only(self) -> "Checksums":
         return Checksums(self.folder, up_to_bytes=0)
+
+    def sha256(self, path: Path) -> str:
+        """Whatever its size."""
+        return self._sha256(str(path), stamp(path))
 
     def examine(self, path: Path, published_sha256: str | None = None) -> SourceFile:
         try:

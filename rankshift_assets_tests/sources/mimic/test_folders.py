@@ -1,0 +1,76 @@
+"""Which of several releases is the newest."""
+
+import hashlib
+import shutil
+
+import pytest
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.mimic import folders
+from rankshift_assets.sources.mimic.locate import find_release
+from rankshift_assets.sources.release import Checksums, ends_in_mid_row
+
+
+@pytest.fixture
+def add(mimic):
+    def add(name, label=None):
+        mimic.patient(len(mimic.intime) + 1).write()
+        path = shutil.copytree(mimic.folder / "release", mimic.folder / "all" / name)
+        if label:
+            (path / "CHANGELOG.txt").write_text(f"Changes in MIMIC-IV v{label}.\n")
+        return path
+
+    return add
+
+
+def find(tmp_path, up_to_bytes=None):
+    return find_release(tmp_path / "all", Checksums(tmp_path / "checksums", up_to_bytes))
+
+
+@pytest.mark.parametrize("up_to_bytes", [None, 0])
+def test_an_unlabelled_3_1_is_known_by_its_checksums_beside_a_labelled_2_2(add, tmp_path, monkeypatch, up_to_bytes):
+    add("z", "2.2")
+    newer = add("a")
+    assert "a has no label" in find(tmp_path).notes[0]
+    known = {name: hashlib.sha256((newer / name).read_bytes()).hexdigest()[:16] for name in folders.SHA256_OF_3_1}
+    monkeypatch.setattr(folders, "SHA256_OF_3_1", known)
+    found = find(tmp_path, up_to_bytes)
+    assert (found.label, found.picked_in, found.notes) == ("3.1", newer, [])
+
+
+@pytest.mark.parametrize("newest", ["3.1", "mimic-iv-3.1/files", "v3"])
+def test_without_labels_a_version_in_the_name_outranks_a_year(add, tmp_path, newest):
+    for name in ("2.2", "backup-2023", newest):
+        add(name)
+    found = find(tmp_path)
+    assert found.picked_in == tmp_path / "all" / newest
+    assert ["backup-2023 has no version" in note for note in found.notes] == [True]
+
+
+@pytest.mark.parametrize(("older", "newer"), [("3.0", "3.1"), ("2023-01", "2024-01")])
+@pytest.mark.parametrize("mishap", [shutil.rmtree, lambda path: (path / "icu/icustays.csv.gz").unlink()])
+def test_unlabelled_releases_do_not_step_back_either(add, tmp_path, older, newer, mishap):
+    add(older)
+    first = find(tmp_path).record()
+    path = add(newer)
+    find(tmp_path).require_no_step_back(iter([first]))
+    second = find(tmp_path).record()
+    mishap(path)
+    with pytest.raises(InputError, match="not taken back"):
+        find(tmp_path).require_no_step_back(iter([second, first]))
+
+
+@pytest.mark.parametrize(
+    ("text", "cut"),
+    [
+        ("a,b,c\n1,2,3\n4,5", True),
+        ("a;b;c\r\n1,5;2;3\r\n4", True),
+        ("a,b,c\n1,2,3\n4,5,6", False),
+        ('a,b,c\n"1,1",2,3\n4,5,6', False),
+        ("a,b,c\n1,2,3\n(1 row)\n", False),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_row_is_cut_if_it_is_unended_and_short(tmp_path, text, cut, encoding):
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    assert ends_in_mid_row(tmp_path / "t.csv") is cut
