@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.loaded import loaded_projects
 from rankshift_assets.orchestration.server import OUT_VARIABLE, STUDY_VARIABLE
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
 
 _out = Path(os.environ.get(OUT_VARIABLE, "results"))
-_studies = [load_study(Path(path)) for path in os.environ.get(STUDY_VARIABLE, "").split(os.pathsep) if path]
+_files = [Path(path) for path in os.environ.get(STUDY_VARIABLE, "").split(os.pathsep) if path]
 
-defs = definitions([Project(study, _out) for study in _studies or [demo.study(_out)]], __name__)
+defs = definitions(loaded_projects(_files, _out) or [Project(demo.study(_out), _out)], __name__)

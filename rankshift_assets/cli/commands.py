@@ -76,14 +76,26 @@ def plan(study: Path, out: Path) -> None:
 @study_file
 @click.argument("asset")
 @out_folder
-def lineage(study: Path, asset: str, out: Path) -> None:
+@click.option("--short", is_flag=True, help="Print one line for each stage.")
+@click.option("--results", metavar="NAME", help="Earlier results, by the start of their name in `rankshift history`.")
+def lineage(study: Path, asset: str, out: Path, short: bool, results: str | None) -> None:
     """Print what ASSET was made from.
 
     ASSET is a key such as ranking, fit/xgboost/temporal or, for one seed, fit/xgboost/temporal/0.
     """
     from rankshift_assets.cli.stored import lineage
 
-    lineage(study, asset, out)
+    lineage(study, asset, out, results, short=short)
+
+
+@commands.command()
+@study_file
+@out_folder
+def history(study: Path, out: Path) -> None:
+    """List a study's published results, with date, release and verdict."""
+    from rankshift_assets.cli.stored import history
+
+    history(study, out)
 
 
 @commands.command()
@@ -115,6 +127,16 @@ def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
     from rankshift_assets.pipeline.external import compare_into
 
     show_results(compare_into(predictions, out, name, **analysis))
+
+
+@commands.command()
+@click.argument("results", type=PATH)
+@click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
+def meds_predictions(results: Path, to: Path) -> None:
+    """Write a MEDS study's test predictions for meds-evaluation."""
+    from rankshift_assets.cli.meds import predictions
+
+    predictions(results, to)
 
 
 @commands.command()

@@ -19,6 +19,7 @@ SECONDS_BETWEEN_LOOKS = 0.5
 
 class Terminal(Observer):
     def say(self, text: str) -> None:
+        # While the bar is drawn, this stream writes above it.
         print(text, file=sys.stderr, flush=True)
 
     def progress(self, store: Store, steps: list[Asset]) -> AbstractContextManager[None]:

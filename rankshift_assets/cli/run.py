@@ -60,7 +60,4 @@ def run_demo(out: Path, seed: int = 0) -> None:
 
 
 def ui(paths: list[Path], out: Path, port: int) -> None:
-    def announce() -> None:
-        print(f"Dagster is starting at http://{server.HOST}:{port}. Ctrl-C stops it, and its runs.", flush=True)
-
-    server.serve(paths, out, port, announce)
+    server.serve(paths, out, port, lambda text: print(text, flush=True))

@@ -1,21 +1,34 @@
-"""`lineage` and `clean`: what a study has stored."""
+"""`lineage`, `history` and `clean`: what a study has stored."""
 
 from pathlib import Path
 
 import yaml
 from rich.filesize import decimal
 
-from rankshift_assets.cli.console import show_records
+from rankshift_assets.cli.console import show, show_records
+from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.tracing import trace
 from rankshift_assets.study.loading import load_study
 
 
-def lineage(path: Path, asset: str, out: Path) -> None:
+def lineage(path: Path, asset: str, out: Path, results: str | None = None, *, short: bool = False) -> None:
     project = Project(load_study(path), out)
-    found = trace(project, asset)
-    print(f"# {found.asset} of {project.study.name}, in {found.where}")
+    found = trace(project, asset, results)
+    title = f"{found.asset} of {project.study.name}, in {found.where}"
+    if short:
+        show_records(title, found.chain)
+        return
+    print(f"# {title}")
     print(yaml.safe_dump(found.steps, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True), end="")
+
+
+def history(path: Path, out: Path) -> None:
+    folder = Project(load_study(path), out).folder
+    if not (table := folder.history_table()).rows:
+        raise InputError(f"No results are published in {folder.path}. Run the study first, or give its --out.")
+    show(table)
+    print(f"\nEach is a folder in {folder.path / 'results'}.")
 
 
 def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:

@@ -1,10 +1,14 @@
 """What a result was made from, down to the checksums of the source's files."""
 
+import graphlib
+import re
 from collections.abc import Mapping, Sequence
 
 from rankshift_assets.engine.results import Json
 
 SAID_ELSEWHERE = ("study", "published", "beside", "before", "checksums", "label", "keep_model", "name")
+BOOKKEEPING = ("title", "fingerprint", "code_version", "run_id", "made_at", "settings", "from")
+MOST_NAMED = 12
 
 
 def _facts(manifest: Json, wanted: Sequence[str]) -> Json:
@@ -53,3 +57,51 @@ def describe(roots: list[Json], manifests: list[Json], facts: Mapping[str, Seque
         "steps": list(found.values()),
         "versions": {name: " and ".join(sorted(used)) for name, used in versions.items()},
     }
+
+
+def _in_words(steps: list[Json]) -> str:
+    """Of a single step, those of its facts that fit on a line."""
+    if len(steps) > 1:
+        return _summed_up(steps)
+    said = []
+    for name, value in steps[0].items():
+        shown = len(value) if name == "files" else value
+        if name not in BOOKKEEPING and not isinstance(shown, dict | list):
+            form = "," if isinstance(shown, int) else ".3f" if isinstance(shown, float) else ""
+            said.append(f"{name.replace('_', ' ')}: {shown:{form}}")
+    return "; ".join(said)
+
+
+def _summed_up(steps: list[Json]) -> str:
+    """How many there are, and the values of each word of their keys: the algorithms, say, and then the designs."""
+    titles = [step["title"].removesuffix(")").split(" (") for step in steps]
+    words = [title[0].split("/")[1:] or title[1:] for title in titles]
+    places = (list(dict.fromkeys(place)) for place in zip(*words, strict=False))
+    listed = [", ".join(place[:MOST_NAMED]) + (", ..." if place[MOST_NAMED:] else "") for place in places]
+    return f"{len(steps)} of them: {' by '.join(listed)}"
+
+
+def _stage(title: str) -> str:
+    return re.split(r"[/ ]", title)[0]
+
+
+def chain(described: Json, about: Mapping[str, str]) -> list[Json]:
+    """What `describe` gives, with a row for each stage, such as all the fits. Each precedes what it came from.
+
+    `about` stands in where a stage has no facts to show.
+    """
+    stages: dict[str, list[Json]] = {}
+    for step in described["steps"]:
+        stages.setdefault(_stage(step["title"]), []).append(step)
+    inputs = {
+        stage: sorted({_stage(title) for step in steps for title in step.get("from", ())} - {stage})
+        for stage, steps in stages.items()
+    }
+    ordered = [stage for stage in graphlib.TopologicalSorter(inputs).static_order() if stage in stages]
+    return [
+        {
+            "step": stages[stage][0]["title"] if len(stages[stage]) == 1 else stage,
+            "what": _in_words(stages[stage]) or about.get(stage, ""),
+        }
+        for stage in ordered[::-1]
+    ]

@@ -9,8 +9,9 @@ import dagster as dg
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.assets import study_assets
+from rankshift_assets.orchestration.executor import executor
 from rankshift_assets.orchestration.names import Names
-from rankshift_assets.orchestration.resources import executor, resources
+from rankshift_assets.orchestration.resources import resources
 from rankshift_assets.orchestration.schedule import release_schedule
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.keys import Study

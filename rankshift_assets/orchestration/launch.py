@@ -2,83 +2,60 @@
 
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import dagster as dg
+from dagster._core.execution.api import execute_run_iterator
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration import job
-from rankshift_assets.orchestration.assets import REFUSED, data_version
-from rankshift_assets.orchestration.names import SNAPSHOT_TAG, Names
+from rankshift_assets.orchestration.failures import Failure, failures_of
+from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG, Names
+from rankshift_assets.orchestration.recorded import Recorded
 from rankshift_assets.orchestration.runs import PROCESS_TAG, all_seeds
-from rankshift_assets.orchestration.schedule import RELEASE_TAG
-from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.models import ModelStep
-from rankshift_assets.pipeline.graph import Graph
-from rankshift_assets.pipeline.project import Project
-
-# The UI lists a job's runs by this tag.
-REPOSITORY = {".dagster/repository": "__repository__@rankshift_assets.definitions"}
 
 
-@dataclass(frozen=True)
-class Launcher:
-    project: Project
-    graph: Graph
-    instance: dg.DagsterInstance
-
-    def _is_recorded(self, asset: str, steps: list[Asset]) -> bool:
-        key = Names(self.project.study).asset(asset)
-        event = self.instance.get_latest_materialization_event(key)
-        tags = event and event.asset_materialization and event.asset_materialization.tags
-        if not tags or tags.get("dagster/data_version") != data_version(steps):
-            return False
-        seeds = {step.partition for step in steps} - {None}
-        return not seeds or seeds <= self.instance.get_materialized_partitions(key)
-
-    def outstanding(self, assets: dict[str, list[Asset]]) -> list[str]:
-        """The assets that the store lacks, or of which Dagster last saw another version."""
-        store = self.project.folder.store
-        return [
-            asset
-            for asset, steps in assets.items()
-            if not all(map(store.find, steps)) or not self._is_recorded(asset, steps)
-        ]
-
-    def run(self, assets: list[str], snapshot: str) -> str:
-        """Returns the run's id."""
-        study, models = self.project.study, any(isinstance(self.graph.assets[each][0], ModelStep) for each in assets)
-        arguments: Any = (study.model_dump_json(), str(self.project.folder.out), models)
-        os.environ[job.JOB_VARIABLE] = json.dumps(arguments)
-        tags = {SNAPSHOT_TAG: snapshot, PROCESS_TAG: str(os.getpid()), RELEASE_TAG: self.graph.release.label}
-        result = dg.execute_job(
-            dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments),
-            self.instance,
-            run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-            tags=tags | all_seeds(study) | REPOSITORY,
-            asset_selection=[Names(study).asset(asset) for asset in assets],
-        )
-        if not result.success:
-            raise _failure(result)
-        return result.run_id
+def _origin(job_name: str) -> RemoteJobOrigin:
+    """The UI lists and re-executes a run by this. `dagster.execute_job` gives a run none."""
+    return RemoteJobOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__"), job_name)
 
 
-def _failure(result: dg.JobExecutionResult) -> Exception:
-    faults, refusals = [], []
-    for event in result.get_step_failure_events():
-        data, asset = event.step_failure_data, "/".join((event.step_key or "").split("__")[1:])
-        stated, error = data.user_failure_data, data.error
-        if error and "Interrupt" in (error.cls_name or ""):
-            raise KeyboardInterrupt
-        if stated and REFUSED in stated.metadata and stated.metadata[REFUSED].value:
-            refusals.append(stated.description or "")
-        else:
-            cause = stated.description if stated else (error.cause or error).message.strip() if error else ""
-            faults.append(f"{asset} failed: {cause}")
-    if refusals and not faults:
-        return InputError("\n".join(dict.fromkeys(refusals)))
-    if not faults and result.dagster_run.status == dg.DagsterRunStatus.CANCELED:
-        raise KeyboardInterrupt
-    ending = f"No new result was published. Finished work is kept. `rankshift ui` shows run {result.run_id}."
-    return RunFailed("\n".join([*refusals, *faults, ending]))
+def _error(instance: dg.DagsterInstance, run_id: str, ending: dg.DagsterEvent) -> BaseException:
+    failures = failures_of(instance, run_id)
+    texts = [failure.text for failure in failures]
+    if failures and all(failure.refused for failure in failures):
+        return InputError("\n".join(texts))
+    if any(failure.interrupted for failure in failures) or ending.event_type == dg.DagsterEventType.RUN_CANCELED:
+        return KeyboardInterrupt()
+    kept = f"No new result was published. Finished work is kept. `rankshift ui` shows run {run_id}."
+    return RunFailed("\n".join([*texts, kept]))
+
+
+def launch(recorded: Recorded, assets: list[str], run_id: str, say: Callable[[str], None]) -> None:
+    """The run's snapshot has been taken, under `run_id`. `say` hears of each failure when it happens."""
+    project, graph, instance = recorded.project, recorded.graph, recorded.instance
+    names = Names(project.study)
+    models = any(isinstance(step, ModelStep) for asset in assets for step in graph.assets.get(asset, []))
+    arguments: Any = (project.study.model_dump_json(), str(project.folder.out), models)
+    os.environ[job.JOB_VARIABLE] = json.dumps(arguments)
+    pointer = dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments)
+    run = instance.create_run_for_job(
+        pointer.get_definition(),
+        run_id=run_id,
+        run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+        tags={PROCESS_TAG: str(os.getpid()), RELEASE_TAG: graph.release.label} | all_seeds(project.study),
+        # A run of all is then re-executed on all that the study has by that time.
+        asset_selection=None if set(assets) == set(project.blueprint.assets) else set(map(names.asset, assets)),
+        remote_job_origin=_origin(names.job),
+        job_code_origin=pointer.get_python_origin(),
+    )
+    for event in execute_run_iterator(pointer, run, instance):
+        if event.is_step_failure and not ((failure := Failure.of(event)).refused or failure.interrupted):
+            say(failure.text)
+        if event.is_job_event:
+            ending = event
+    if not ending.is_job_success:
+        raise _error(instance, run_id, ending)

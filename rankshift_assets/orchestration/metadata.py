@@ -1,38 +1,33 @@
-"""A stored step as Dagster metadata. Users' text goes into tables and plain text, never into Markdown."""
+"""A stored step as Dagster metadata. Users' text goes into tables and plain text, never into Markdown.
+
+One long word, such as an address or a path, widens the whole panel and cuts off all else. So links are Markdown, and
+the path stands under the key that Dagster shows beside the panel.
+"""
 
 import base64
-import json
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import pyarrow.parquet
 
-from rankshift_assets.engine.lineage import SAID_ELSEWHERE, describe
+from rankshift_assets.engine.lineage import SAID_ELSEWHERE
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Entry
-from rankshift_assets.orchestration.names import Names
-from rankshift_assets.pipeline.assets.base import Asset, Plot, lineage_facts, table_files
-from rankshift_assets.pipeline.graph import Graph
-from rankshift_assets.pipeline.project import Project
+from rankshift_assets.orchestration.panel import tables
+from rankshift_assets.orchestration.recorded import Recorded, upstream
+from rankshift_assets.orchestration.reports import report_address
+from rankshift_assets.pipeline.assets.base import Asset, Plot, lineage_of, short_lineage, table_files
 from rankshift_assets.report.cells import Table
 
-MOST_ROWS = 500
 MOST_LINKS = 8
+MOST_PROBLEMS = 50
+LONG_TABLE = 25
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(f"{value:.5g}")
-    return json.dumps(value) if isinstance(value, dict | list) else value
-
-
-def _records(rows: list[Json]) -> dg.MetadataValue:
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    return dg.MetadataValue.table(
-        [dg.TableRecord({name: _cell(row.get(name)) for name in columns}) for row in rows[:MOST_ROWS]],
-        dg.TableSchema([dg.TableColumn(name) for name in columns]),
-    )
+def in_a_line(problems: list[str]) -> str:
+    more = [f"and {len(problems) - MOST_PROBLEMS:,} more"] if len(problems) > MOST_PROBLEMS else []
+    return "; ".join([*problems[:MOST_PROBLEMS], *more])
 
 
 def _image(plot: Plot, *, synthetic: bool) -> dg.MetadataValue:
@@ -42,60 +37,81 @@ def _image(plot: Plot, *, synthetic: bool) -> dg.MetadataValue:
     return dg.MetadataValue.md(f"![{plot.name}](data:image/png;base64,{base64.b64encode(image).decode()})")
 
 
-def _value(value: Any, *, synthetic: bool) -> Any:
-    """None where there is nothing to show."""
+def _entries(label: str, value: Any, *, synthetic: bool) -> Json:
     match value:
-        case [] | Table(rows=[]):
-            return None
+        case dg.MetadataValue():
+            return {label: value}
+        case None | [] | Table(rows=[]):
+            return {}
         case Plot():
-            return _image(value, synthetic=synthetic)
+            return {label: _image(value, synthetic=synthetic)}
         case Table():
-            return _records([dict(zip(value.header, row, strict=True)) for row in value.text])
+            return tables(label, [dict(zip(value.header, row, strict=True)) for row in value.text])
         case [dict(), *_]:
-            return _records(value)
+            return tables(label, value)
         case list() | dict():
-            return dg.MetadataValue.json(value) if value else None
-    return value
+            return {label: dg.MetadataValue.json(value)} if value else {}
+    return {label: value}
 
 
 def _schema(files: list[Path]) -> Json:
     """From the files' footers. No row is read."""
     columns = [dg.TableColumn(field.name, str(field.type)) for field in pyarrow.parquet.read_schema(files[0])]
     return {
-        "dagster/column_schema": dg.TableSchema(columns),
+        "dagster/column_schema": dg.MetadataValue.table_schema(dg.TableSchema(columns)),
         "dagster/row_count": sum(pyarrow.parquet.read_metadata(file).num_rows for file in files),
     }
 
 
-def _origin(graph: Graph, step: Asset, entry: Entry) -> Json:
-    linked = list(dict.fromkeys(each.asset for each in step.inputs.values() if each.asset != step.asset))[:MOST_LINKS]
-    if step is not graph.data.release:
-        linked.append(graph.data.release.asset)
+def _link(text: str, address: str) -> dg.MetadataValue:
+    return dg.MetadataValue.md(f"[{text}]({address})")
+
+
+def _origin(recorded: Recorded, steps: list[Asset], entry: Entry) -> Json:
+    """Each link leads to the event that this one was made from, whatever has been made since."""
+    release, inputs = recorded.graph.data.release, upstream(steps)
+    linked = [] if release in steps else [release.asset, *(inputs if len(inputs) <= MOST_LINKS else ())]
+    addresses = {asset: recorded.address(asset) for asset in linked}
     return {
-        "release": graph.release.label,
-        "synthetic": graph.release.synthetic,
-        **{f"from {asset}": dg.MetadataValue.asset(Names(graph.study).asset(asset)) for asset in linked},
+        "release": release.found.label,
+        "synthetic": release.found.synthetic,
+        "passed_over": " ".join(release.found.notes) or None if release in steps else None,
+        **{f"from {asset}": _link("as it was then", address) for asset, address in addresses.items() if address},
         "fingerprint": entry.fingerprint,
         "made_in_run": dg.MetadataValue.dagster_run(entry.run_id),
-        "stored_at": dg.MetadataValue.path(entry.path),
-        "versions": dg.MetadataValue.json(entry.manifest["versions"]),
+        "versions": ", ".join(f"{name} {version}" for name, version in entry.manifest["versions"].items()),
     }
 
 
-def metadata(project: Project, graph: Graph, steps: list[Asset]) -> Json:
+def _is_long(value: Any) -> bool:
+    """Such tables come last."""
+    return isinstance(value, dg.TableMetadataValue) and len(value.records) > LONG_TABLE
+
+
+def metadata(recorded: Recorded, steps: list[Asset]) -> Json:
     """`steps` are those of one asset, or of one of its partitions."""
-    step, store = steps[-1], project.folder.store
-    entry, shown = store.get(step), step.show(store, steps)
+    folder, graph, step = recorded.project.folder, recorded.graph, steps[-1]
+    store, entry = folder.store, folder.store.get(step)
+    shown: Json = {}
+    path = entry.path
+    if step is graph.report:
+        path = folder.results_of(steps) / "report.html"
+        shown["report"] = _link("Open the report", report_address(path.parent))
+    if problems := [problem for each in steps for found in store.get(each).problems.values() for problem in found]:
+        shown["warning"] = in_a_line(problems)
+    shown |= step.show(store, steps)
+    if step is graph.report:
+        shown["history"] = folder.history_table()
+    if step.traced:
+        manifests = store.lineage([step])
+        shown["lineage"] = short_lineage(lineage_of(manifests[-1:], manifests))
     shown["settings"] = {
         name: value for name, value in entry.manifest["settings"].items() if name not in SAID_ELSEWHERE
     }
-    if step.traced:
-        manifests = store.lineage([step])
-        shown["lineage"] = describe(manifests[-1:], manifests, lineage_facts())
-    found = {name: _value(value, synthetic=graph.release.synthetic) for name, value in shown.items()}
     if files := table_files(store, steps):
-        found |= _schema(files)
-    found |= _origin(graph, step, entry)
-    if step is graph.report:
-        found["report"] = dg.MetadataValue.path(project.folder.path / "current" / "report.html")
-    return {name: value for name, value in found.items() if value is not None}
+        shown |= _schema(files)
+    found: Json = {}
+    shown["dagster/uri"] = str(path)
+    for label, value in (shown | _origin(recorded, steps, entry)).items():
+        found |= _entries(label, value, synthetic=graph.release.synthetic)
+    return dict(sorted(found.items(), key=lambda item: _is_long(item[1])))

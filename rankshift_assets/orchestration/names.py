@@ -4,8 +4,8 @@ import dagster as dg
 
 from rankshift_assets.study.keys import Study
 
-SNAPSHOT_TAG = "rankshift/pin"
-"""The name of the run's snapshot, where that was taken before the run had an id."""
+LOCATION = "rankshift_assets.definitions"
+RELEASE_TAG = "rankshift/release"
 
 
 class Names:

@@ -12,7 +12,6 @@ from pydantic import PrivateAttr
 
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.engine.store import MissingInputs
-from rankshift_assets.orchestration.names import SNAPSHOT_TAG
 from rankshift_assets.pipeline.assets.base import table_files
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
@@ -23,7 +22,7 @@ def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
     """All that one run reads comes from one snapshot. Outside a run it is the study as it stands."""
     if run is None:
         return Graph(project.snapshot())
-    return graph_of_run(project.snapshot_of_run(run.tags.get(SNAPSHOT_TAG, run.run_id)))
+    return graph_of_run(project.snapshot_of_run(run.run_id))
 
 
 class StoreIOManager(dg.IOManager):

@@ -16,18 +16,7 @@ from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.names import Names
 from rankshift_assets.orchestration.reading import StudyTables, store_io_manager
 from rankshift_assets.pipeline import cluster
-from rankshift_assets.pipeline.machine import Allowance
 from rankshift_assets.pipeline.project import Project
-
-WHERE = "rankshift/where"
-STEPS_WAITING_ON_A_CLUSTER = 24
-# Steps are forked from one process that has imported these. Each would otherwise spend seconds on it.
-PRELOAD_LAST = "rankshift_assets.orchestration.warm"
-PRELOAD_FOR_MODELS = (
-    *("sklearn.linear_model", "sklearn.ensemble", "sklearn.metrics"),
-    *("rankshift_assets.report.page", "matplotlib.backends.backend_agg"),
-)
-PRELOAD_FOR_NETWORKS = ("torch", "torch._dynamo")
 
 
 class Workers(dg.ConfigurableResource):
@@ -49,27 +38,6 @@ def resources(project: Project) -> dict[str, object]:
         names.tables: StudyTables(database=":memory:", connection_config=project.engine, study=study, out=out),
         names.io_manager: store_io_manager(project),
     }
-
-
-def executor(projects: list[Project], home: Sequence[str], *, models: bool = True) -> dg.ExecutorDefinition:
-    """Limits are the executor's own and not a pool's, whose slots a killed run would keep for ever."""
-    at_once = min(Allowance.of(project.study).steps_at_once for project in projects)
-    remote = all(project.study.compute.cluster for project in projects)
-    networks = not remote and any(each.learner.gpu for project in projects for each in project.blueprint.algorithms)
-    preload = [*home, PRELOAD_LAST]
-    if models:
-        preload = [*PRELOAD_FOR_MODELS, *(PRELOAD_FOR_NETWORKS if networks else ()), *preload]
-    return dg.multiprocess_executor.configured(
-        {
-            "max_concurrent": STEPS_WAITING_ON_A_CLUSTER if remote else at_once,
-            # DuckDB takes all the cores, so its steps go one at a time.
-            "tag_concurrency_limits": [
-                {"key": WHERE, "value": "engine", "limit": 1},
-                {"key": WHERE, "value": "here", "limit": at_once},
-            ],
-            "start_method": {"forkserver": {"preload_modules": preload}},
-        }
-    )
 
 
 def confine_this_process() -> None:

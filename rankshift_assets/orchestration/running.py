@@ -11,9 +11,11 @@ from filelock import FileLock, Timeout
 
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.orchestration.launch import Launcher
+from rankshift_assets.orchestration.launch import launch
+from rankshift_assets.orchestration.recorded import Recorded
 from rankshift_assets.orchestration.runs import close_dead_runs, open_instance
 from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.faults import all_faults
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
 
@@ -60,23 +62,22 @@ def alone(project: Project, observer: Observer) -> Iterator[None]:
         lock.release()
 
 
-def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:
-    """Makes what is missing, and publishes `current` or, with `until`, `preview`."""
-    definitions([project])  # It refuses an unknown algorithm or a faulty schedule before anything is read.
-    observer, store, name, run_id = observer or Observer(), project.folder.store, str(uuid.uuid4()), None
+def _run(project: Project, until: str | None, observer: Observer) -> Finished:
+    store, run_id = project.folder.store, str(uuid.uuid4())
     if until is None:
         project.preflight()
     with alone(project, observer), open_instance(project.folder.out) as instance:
         close_dead_runs(instance)
         observer.say("Checking the source's files.")
-        graph = graph_of_run(project.snapshot_of_run(name, with_models=until is None))
-        for reason in graph.release.passed_over:
-            observer.say(f"Using release {graph.release.label}, as a newer one is not ready. {reason}")
-        assets, launcher = graph.until(until), Launcher(project, graph, instance)
+        graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
+        if graph.release.notes:
+            observer.say("\n".join([f"Using release {graph.release.label}.", *graph.release.notes]))
+        assets, recorded = graph.until(until), Recorded(project, graph, instance)
         steps = [step for each in assets.values() for step in each]
-        if outstanding := launcher.outstanding(assets):
+        # The blueprint also has the assets that this cohort gives nothing to do, which would show as never made.
+        if outstanding := list(filter(recorded.is_outstanding, assets if until else project.blueprint.assets)):
             with observer.progress(store, [step for step in steps if not store.find(step)]):
-                run_id = launcher.run(outstanding, name)
+                launch(recorded, outstanding, run_id, observer.say)
         published = (
             project.folder.publish("preview", steps) if until else project.folder.publish("current", [graph.report])
         )
@@ -87,3 +88,10 @@ def run_study(project: Project, until: str | None = None, observer: Observer | N
             return Tally(trained, len(made_in) - trained)
 
         return Finished(graph, steps, published, tally(graph.fits), tally(graph.placebos))
+
+
+def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:
+    """Makes what is missing, and publishes `current` or, with `until`, `preview`."""
+    definitions([project])  # It refuses an unknown algorithm or a faulty schedule before anything is read.
+    with all_faults(project):
+        return _run(project, until, observer or Observer())

@@ -23,6 +23,11 @@ def all_seeds(study: Study) -> dict[str, str]:
     }
 
 
+def is_from_command_line(run: dg.DagsterRun) -> bool:
+    """A run that re-executes such a run inherits its tags."""
+    return PROCESS_TAG in run.tags and not run.parent_run_id
+
+
 def home(out: Path) -> Path:
     return out / ".dagster"
 
@@ -40,7 +45,7 @@ def open_instance(out: Path) -> dg.DagsterInstance:
 
 def _process_is_gone(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
     run = record.dagster_run
-    if PROCESS_TAG in run.tags and not run.parent_run_id:
+    if is_from_command_line(run):
         pid, known_at = int(run.tags[PROCESS_TAG]), record.create_timestamp.timestamp()
     else:
         # The first engine event with a process id is that of the run's own process.

@@ -1,58 +1,79 @@
 """The schedule that rebuilds a study when its source changes."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
+from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.names import Names
+from rankshift_assets.orchestration.failures import failures_of
+from rankshift_assets.orchestration.names import RELEASE_TAG, Names
 from rankshift_assets.orchestration.runs import active_runs, all_seeds
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.report.results import read_results
-from rankshift_assets.sources.release import Release
+from rankshift_assets.pipeline.published import damaged_files, results_in
+from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord, ends_in_mid_row
 
-RELEASE_TAG, ATTEMPT_TAG = "rankshift/release", "rankshift/rebuild"
-MOST_ATTEMPTS = 3
+ATTEMPT_TAG = "rankshift/rebuild"
+MOST_ATTEMPTS, MOST_CAUSES = 3, 3
 QUIET_SECONDS = 5
+BY_HAND = "run the study once by hand"
 
 
-def _still_being_written(release: Release) -> bool:
-    """A plain CSV file shows no sign of being unfinished, except that it grows."""
+def _require_whole(release: Release, standing: ReleaseRecord | None) -> None:
+    """What a user who starts a run may vouch for, and a schedule cannot."""
     youngest = max(file.stamp[2] for file in release.files.values()) / 1e9
     time.sleep(min(max(youngest + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
     try:
         release.require_unchanged()
     except InputError:
-        return True
-    return False
+        raise InputError("Its files are still being written.") from None
+    if cut := [file.path for file in release.files.values() if ends_in_mid_row(file.path)]:
+        raise InputError(f"{cut[0]} ends in the middle of a row. Copy it again or, if it is whole, {BY_HAND}.")
+    if release.label == UNLABELLED and not (standing and standing.release == UNLABELLED):
+        raise InputError(
+            f"The release has no label yet, which would say if it is synthetic. If none is to come, {BY_HAND}."
+        )
+
+
+def _failed_too_often(project: Project, instance: dg.DagsterInstance, attempt: dict[str, str]) -> str | None:
+    """The causes of the last failure."""
+    statuses = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+    runs = instance.get_runs(dg.RunsFilter(job_name=Names(project.study).job, tags=attempt, statuses=statuses))
+    if len(runs) < MOST_ATTEMPTS:
+        return None
+    causes = [failure.text for failure in failures_of(instance, runs[0].run_id)[:MOST_CAUSES]]
+    return " ".join(causes) or f"Run {runs[0].run_id} was cancelled or killed."
+
+
+def _decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
+    release, current = project.find_release(), project.folder.linked("current")
+    results = results_in(current, project.folder.store) if current else None
+    if current and results and results.source.is_of(release) and not damaged_files(current):
+        state = f"of release {release.label}" if release.notes else f"up to date with release {release.label}"
+        return dg.SkipReason("\n".join([f"The results are {state}.", *release.notes]))
+    project.require_as_loaded()
+    # Other files, another study or other results start the count anew.
+    situation = [release.fingerprint, project.study.model_dump_json(), current.name if current else None]
+    attempt = {ATTEMPT_TAG: digest([*situation, project.blueprint.report.identity])}
+    if causes := _failed_too_often(project, instance, attempt):
+        return dg.SkipReason(
+            f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {causes}\nMend the cause, and {BY_HAND}."
+        )
+    _require_whole(release, results.source if results else None)
+    replace(project).preflight()  # The copy keeps the cohort that it reads, and the server does not.
+    return dg.RunRequest(tags=all_seeds(project.study) | attempt | {RELEASE_TAG: release.label})
 
 
 def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
     """Dagster's run keys hold within one tick only, so the history decides whether to launch."""
-    study = project.study
-    if active_runs(instance, study):
+    if active_runs(instance, project.study):
         return dg.SkipReason("A run of this study is queued or under way.")
     try:
-        release = project.find_release()
+        return _decide(project, instance)
     except InputError as error:
-        return dg.SkipReason(f"Waiting for the source. {error}")
-    current = project.folder.linked("current")
-    if current and read_results(current).source.is_of(release):
-        waiting = "".join(f" Waiting for a newer one. {reason}" for reason in release.passed_over)
-        return dg.SkipReason(f"The results are up to date with release {release.label}.{waiting}")
-    attempt = {ATTEMPT_TAG: f"{release.fingerprint}-{current.name if current else 'first'}"}
-    statuses = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-    if (
-        instance.get_runs_count(dg.RunsFilter(job_name=Names(study).job, tags=attempt, statuses=statuses))
-        >= MOST_ATTEMPTS
-    ):
-        return dg.SkipReason(
-            f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. Mend the cause and launch the study by hand."
-        )
-    if _still_being_written(release):
-        return dg.SkipReason("Waiting for the source. Its files are still being written.")
-    return dg.RunRequest(tags=all_seeds(study) | attempt | {RELEASE_TAG: release.label})
+        return dg.SkipReason(f"Waiting. {error}")
 
 
 def release_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:

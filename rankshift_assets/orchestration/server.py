@@ -14,11 +14,13 @@ from filelock import FileLock, Timeout
 
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.loaded import LOADED_VARIABLE
+from rankshift_assets.orchestration.names import LOCATION
+from rankshift_assets.orchestration.reports import HOST, port_of, serving_reports
 from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.loading import load_study
 
-HOST = "127.0.0.1"
 STUDY_VARIABLE, OUT_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT"
 # A tick that meets a new release reads it once, for its checksums.
 TICK_SECONDS = 1800
@@ -48,10 +50,11 @@ def _run_dagster(studies: list[Path], out: Path, port: int) -> None:
         "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": str(TICK_SECONDS),
         STUDY_VARIABLE: os.pathsep.join(str(path.absolute()) for path in studies),
         OUT_VARIABLE: str(out),
+        LOADED_VARIABLE: "",
     }
     # Dagster would rather be started through `dg`, which needs a project's layout and another package.
     python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
-    command = [*python, "-m", "dagster", "dev", "-m", "rankshift_assets.definitions", "--log-level", "warning"]
+    command = [*python, "-m", "dagster", "dev", "-m", LOCATION, "--log-level", "warning"]
     endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     for ending in endings:
         signal.signal(ending, signal.default_int_handler)
@@ -75,7 +78,7 @@ def _run_dagster(studies: list[Path], out: Path, port: int) -> None:
             close_dead_runs(instance)
 
 
-def serve(studies: list[Path], out: Path, port: int, starting: Callable[[], None]) -> None:
+def serve(studies: list[Path], out: Path, port: int, say: Callable[[str], None]) -> None:
     """Returns on Ctrl-C, once every process that it started has ended, runs included."""
     projects = [Project(load_study(path), out) for path in studies]
     definitions(projects)
@@ -83,8 +86,13 @@ def serve(studies: list[Path], out: Path, port: int, starting: Callable[[], None
     folder = projects[0].folder
     folder.create()
     try:
-        with FileLock(folder.out / ".ui.lock", timeout=0):
-            starting()
+        with FileLock(folder.out / ".ui.lock", timeout=0), contextlib.ExitStack() as stack:
+            say(f"Dagster is starting at http://{HOST}:{port}. Ctrl-C stops it, and its runs.")
+            try:
+                stack.enter_context(serving_reports(folder.out))
+                say(f"Its links to reports lead to port {port_of(folder.out)}.")
+            except OSError as error:
+                say(f"Its links to reports will not work. Port {port_of(folder.out)}: {error.strerror}.")
             _run_dagster(studies, folder.out, port)
     except Timeout:
         raise InputError(

@@ -35,4 +35,5 @@ def clean(project: Project, keep_results: int, observer: Observer, *, delete: bo
         if delete:
             for folder in [*found.superseded_steps, *found.earlier_results]:
                 shutil.rmtree(folder)
+            project.folder.write_history()
     return shares

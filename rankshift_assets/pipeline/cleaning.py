@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankshift_assets.engine.store import MANIFEST
-from rankshift_assets.pipeline.folder import StudyFolder, read_lineage
+from rankshift_assets.pipeline.folder import StudyFolder
 from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.published import read_lineage
 
 
 def size(folders: list[Path]) -> int:
@@ -22,7 +23,7 @@ class Usage:
 def usage(folder: StudyFolder, graph: Graph, keep_results: int = 0) -> Usage:
     """In use is all that `current` and `preview` were made from, and all that the study as it stands would reuse."""
     linked = [results for link in ("current", "preview") if (results := folder.linked(link))]
-    kept = linked + [results for results in folder.history() if results not in linked][:keep_results]
+    kept = list(dict.fromkeys([*linked, *list(folder.history())[: 1 + keep_results]]))
     root = folder.store.root
     needed = {path for step in graph.steps if (path := folder.store.folder(step))}
     needed |= {

@@ -20,10 +20,10 @@ from rankshift_assets.pipeline.folder import StudyFolder
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.machine import Allowance, choose_device, has_cuda
 from rankshift_assets.report.releases import outline
-from rankshift_assets.report.results import read_results
 from rankshift_assets.sources.interface import Given
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.study.keys import Study
+from rankshift_assets.study.loading import load_study
 
 GLANCE_BYTES = 100_000_000
 
@@ -32,6 +32,8 @@ GLANCE_BYTES = 100_000_000
 class Project:
     study: Study
     out: Path
+    file: Path | None = None
+    """Where a server that outlives edits to the study has loaded it from."""
 
     @functools.cached_property
     def folder(self) -> StudyFolder:
@@ -53,7 +55,13 @@ class Project:
         self.folder.create()
         if self.study.source == demo.study(self.out).source:
             demo.write(self.out)
-        return self.study.source.find_release(Checksums(self.folder.path / "checksums", up_to_bytes))
+        release = self.study.source.find_release(Checksums(self.folder.path / "checksums", up_to_bytes))
+        release.require_no_step_back(results.source for _, results in self.folder.published())
+        return release
+
+    def require_as_loaded(self) -> None:
+        if self.file and load_study(self.file).model_dump_json() != self.study.model_dump_json():
+            raise InputError(f"{self.file} has changed since it was loaded. Reload the definitions.")
 
     @functools.cached_property
     def _cases_read(self) -> dict[str, pd.DataFrame]:
@@ -96,7 +104,7 @@ class Project:
     def snapshot(self, *, with_models: bool = True) -> Snapshot:
         """The study as it would run now. A run that stops before the models need not count the periods."""
         device, release = self.device(), self.find_release()
-        published = map(read_results, self.folder.history())
+        published = (results for _, results in self.folder.published())
         of_others = (results for results in published if results.cohort and not results.source.is_of(release))
         earlier = next(map(outline, of_others), None)
         return Snapshot(
@@ -114,6 +122,7 @@ class Project:
         self.folder.create()
         with FileLock(path.parent / ".lock"):
             if not path.exists():
+                self.require_as_loaded()
                 draft = path.with_suffix(".partial")
                 draft.touch(0o600)  # It holds the text of the user's modules.
                 draft.write_text(self.snapshot(with_models=with_models).model_dump_json(), encoding="utf-8")

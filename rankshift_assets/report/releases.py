@@ -1,7 +1,8 @@
-"""What moved between the results of two releases."""
+"""The results of a study over time, and what moved between those of two releases."""
 
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS, BoundedScore
 from rankshift_assets.engine.results import Result
+from rankshift_assets.report.cells import Table
 from rankshift_assets.report.results import StudyResults
 
 Fact = str | int | float | None
@@ -38,6 +39,24 @@ class ReleaseComparison(Result):
     changed_files: list[str] = []
     facts: list[MovedFact] = []
     scores: list[MovedScore] = []
+
+
+def history_table(published: dict[str, StudyResults]) -> Table:
+    """`published` holds each set of results by the name of its folder, the current one first."""
+    rows = []
+    for name, results in published.items():
+        made_at, answer = max(made.made_at for made in results.provenance.assets.values()), results.answer
+        rows.append(
+            {
+                "Made (UTC)": made_at[:16].replace("T", " "),
+                "Release": results.source.release,
+                "Recommended": answer.recommended if answer else None,
+                "Verdict, test era": results.verdict.result,
+                "Verdict, all periods": answer.pooled.result if answer and answer.pooled else None,
+                "Results": name,
+            }
+        )
+    return Table("Published results, the current first", rows)
 
 
 def outline(results: StudyResults) -> Outline:

@@ -1,3 +1,6 @@
+import re
+import shutil
+
 import dagster as dg
 import pandas as pd
 import pytest
@@ -40,7 +43,7 @@ def assert_blocked(local, asset, check, problem, **how):
     assert not result.success
     assert failed[check].severity == dg.AssetCheckSeverity.ERROR
     assert problem in str(failed[check].metadata["problems"].value)
-    assert not result.get_asset_materialization_events()
+    assert asset not in [event.asset_key.path[-1] for event in result.get_asset_materialization_events()]
     assert not all(map(local.store.find, local.graph.assets[asset]))
 
 
@@ -53,6 +56,7 @@ def test_the_graph_of_the_demo():
     assert len({spec.group_name for spec in specs.values()}) == 12
     assert all(spec.description and spec.kinds and spec.code_version for spec in specs.values())
     assert specs["fit/tft/temporal"].partitions_def.get_partition_keys() == ["0", "1", "2"]
+    assert specs["fit/tft/temporal"].kinds == {"fit", "tft"}
     needs = {name: {"/".join(dep.asset_key.path[1:]) for dep in spec.deps} for name, spec in specs.items()}
     assert needs["extract"] == needs["cohort"] == {"release"}
     assert needs["fit/tft/temporal"] == {"tuning/tft/temporal", "hourly_features", "splits", "cohort"}
@@ -121,8 +125,8 @@ def test_predictions_for_training_cases_block(tmp_path, monkeypatch):
     monkeypatch.setattr(
         fitting,
         "prepare",
-        lambda table, hourly, splits, cohort: prepare(
-            table, hourly, splits.replace({"test": "train", "train": "test"}), cohort
+        lambda table, hourly, splits, cohort, **options: prepare(
+            table, hourly, splits.replace({"test": "train", "train": "test"}), cohort, **options
         ),
     )
     assert_blocked(
@@ -135,8 +139,9 @@ def test_an_outdated_fit_blocks(tmp_path):
     local = Local(
         write_study(tmp_path, algorithms=["logistic_regression", {"name": "lightgbm", "space": {"num_leaves": 5}}])
     )
-    problem = "fit/lightgbm/temporal (1) is missing or outdated"
-    assert_blocked(local, "predictions", "every_fit_is_current", problem, without=["fit/lightgbm/temporal"])
+    problem, outdated = "fit/lightgbm/temporal (1) is missing or outdated", "{}/lightgbm/temporal"
+    without = [outdated.format(stage) for stage in ("tuning", "fit")]
+    assert_blocked(local, "predictions", "every_fit_is_current", problem, without=without)
 
 
 def test_a_leak_and_a_change_of_coverage_warn(tmp_path):
@@ -148,10 +153,19 @@ def test_a_leak_and_a_change_of_coverage_warn(tmp_path):
     result, failed = materialise(local, "summary_features")
     assert result.success
     assert {each.severity for each in failed.values()} == {dg.AssetCheckSeverity.WARN}
-    named = {
-        name: [problem.split("'")[1] for problem in each.metadata["problems"].value] for name, each in failed.items()
-    }
+    named = {name: re.findall("'(.+?)'", each.metadata["problems"].text) for name, each in failed.items()}
+    assert "days_to_death" in result.get_asset_materialization_events()[0].materialization.metadata["warning"].text
     assert named == {"no_predictor_gives_the_outcome": ["days_to_death"], "predictor_coverage": ["pressure"]}
+
+
+def test_a_check_that_does_not_apply_to_the_release_has_no_result(tmp_path, synthetic_release):
+    release = shutil.copytree(synthetic_release, tmp_path / "release")
+    study = write_study(tmp_path, source={"kind": "mimic-iv", "path": "release"})
+    result, _ = materialise(Local(study), "cohort")
+    assert (result.success, result.get_asset_check_evaluations()) == (True, [])
+    (release / "SYNTHETIC.json").unlink()
+    (release / "CHANGELOG.txt").write_text("Changes in MIMIC-IV v3.1.")
+    assert list(materialise(Local(study), "cohort")[1]) == ["published_counts"]
 
 
 def test_a_leak_through_a_category_or_a_number_is_found():

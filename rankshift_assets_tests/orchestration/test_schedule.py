@@ -1,12 +1,14 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import dagster as dg
 import pytest
 
 from rankshift_assets.engine.results import plain
 from rankshift_assets.orchestration import runs, schedule
+from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.sources import release
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
@@ -52,6 +54,9 @@ def test_changed_files_launch_one_run_and_a_failure_is_retried_twice(project, in
         assert "under way" in schedule.tick(project, instance).skip_message
         instance.report_run_failed(run)
     assert "3 rebuilds" in schedule.tick(project, instance).skip_message
+    assert isinstance(
+        schedule.tick(Local(write_study(project.out.parent, compute={"cores": 1})).project, instance), dg.RunRequest
+    )
     made_up_cases(seed=2).to_csv(project.study.source.cases, index=False)
     assert isinstance(schedule.tick(project, instance), dg.RunRequest)
 
@@ -63,6 +68,31 @@ def test_a_file_that_is_absent_or_still_growing_waits(project, instance, monkeyp
     path.write_text("id,age\n")
     monkeypatch.setattr(schedule.time, "sleep", lambda _: path.write_text("id,age\n1,2\n"))
     assert "still being written" in schedule.tick(project, instance).skip_message
+
+
+def test_the_tick_names_why_the_rebuilds_failed(project, instance, monkeypatch):
+    monkeypatch.setattr(schedule, "MOST_ATTEMPTS", 1)
+    cases = made_up_cases().astype({"age": object})
+    cases.loc[4, "age"] = "secret"
+    cases.to_csv(project.study.source.cases, index=False)
+    job = definitions([project]).resolve_job_def("small_study")
+    job.execute_in_process(instance=instance, tags=schedule.tick(project, instance).tags, raise_on_error=False)
+    assert "cases.csv, column 'age', row 6" in schedule.tick(project, instance).skip_message
+
+
+def test_a_table_that_cannot_make_a_study_launches_nothing(project, instance):
+    path = project.study.source.cases
+    path.write_bytes(path.read_bytes()[:-12])
+    assert "cases.csv ends in the middle of a row" in schedule.tick(project, instance).skip_message
+    made_up_cases(100).to_csv(path, index=False)
+    assert "random test has" in schedule.tick(project, instance).skip_message
+
+
+def test_an_edited_study_is_not_run_until_it_is_reloaded(project, instance):
+    loaded = replace(project, file=write_study(project.out.parent, made_up_cases(seed=1)))
+    assert isinstance(schedule.tick(loaded, instance), dg.RunRequest)
+    write_study(project.out.parent, algorithms=["logistic_regression", "xgboost"])
+    assert "Reload the definitions" in schedule.tick(loaded, instance).skip_message
 
 
 def test_a_run_whose_process_is_gone_is_closed(instance):

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from rankshift_assets.orchestration.failures import failures_of
 from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets.sources.synthetic.release import write_release
 from rankshift_assets_tests.helpers import (
@@ -95,7 +96,7 @@ def page(ui):
         asked = []
         page.on("request", lambda request: asked.append(request.url))
         yield page
-        assert [url for url in asked if not url.startswith((ui.url, "data:", "blob:"))] == []
+        assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []
 
 
 def launch_all_partitions(page, address):
@@ -127,15 +128,43 @@ def test_a_ranking_leads_back_to_its_release(ui, page, launched):
     score = next(row for row in results["scores"] if (row["design"], row["metric"]) == ("temporal", "auprc"))
     page.goto("/assets/small/ranking")
     expect(page.get_by_text(f"{score['mean']:.3f} ({score['low']:.3f}").first).to_be_visible()
+    panel = page.locator("[class*=assetEventMetadataScrollContainer]").last
+    expect(panel.get_by_role("link", name="as it was then").first).to_be_attached()
+    assert panel.evaluate("panel => panel.scrollWidth - panel.clientWidth") == 0
     page.get_by_placeholder("Filter metadata keys").fill("plot")
     page.get_by_text("Show Markdown").click()
     assert page.get_by_alt_text("slope_chart").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
     page.get_by_role("button", name="Close").click()
     page.get_by_placeholder("Filter metadata keys").fill("from release")
-    page.get_by_role("link", name="small / release").click()
+    page.get_by_role("link", name="as it was then").click()
     page.wait_for_url(re.compile("assets/small/release"))
-    page.reload()
     expect(page.get_by_text(results["source"]["files"][0]["sha256"])).to_be_visible()
+
+
+def test_one_click_opens_the_report(ui, page, launched):
+    page.goto("/assets/small/report")
+    page.get_by_role("link", name="Open the report").click()
+    expect(page).to_have_title(re.compile("^small: "))
+
+
+def test_a_run_of_the_command_line_is_re_executed_on_the_study_as_it_was_last_loaded(ui):
+    (first,) = ui.instance.get_runs(dg.RunsFilter(job_name="small_study"), limit=1, ascending=True)
+
+    def re_execute():
+        parameters = f'{{parentRunId: "{first.run_id}", strategy: ALL_STEPS}}'
+        fields = "... on LaunchRunSuccess { run { runId } }"
+        answer = graphql(ui.url, f"mutation {{ launchRunReexecution(reexecutionParams: {parameters}) {{ {fields} }} }}")
+        run_id = answer["launchRunReexecution"]["run"]["runId"]
+        wait_for(lambda: ui.instance.get_run_by_id(run_id).is_finished)
+        return ui.instance.get_run_by_id(run_id)
+
+    assert re_execute().is_success
+    study = ui.folder / "small/study.yaml"
+    loaded = study.read_text()
+    study.write_text(loaded.replace("lightgbm", "xgboost"))
+    failures = failures_of(ui.instance, re_execute().run_id)
+    study.write_text(loaded)
+    assert [each.text for each in failures] == [f"{study} has changed since it was loaded. Reload the definitions."]
 
 
 def test_one_seed_and_one_algorithm(ui, page, launched):

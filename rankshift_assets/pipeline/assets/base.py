@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
+from rankshift_assets.engine.lineage import chain, describe
 from rankshift_assets.engine.results import Json, plain
 from rankshift_assets.engine.step import R, Step
 from rankshift_assets.engine.store import Store
@@ -71,9 +72,17 @@ def table_files(store: Store, steps: Sequence[Asset]) -> list[Path]:
     return [store.get(step).path / f"{step.table}.parquet" for step in steps if step.table]
 
 
-def lineage_facts() -> dict[str, tuple[str, ...]]:
-    """The `facts` of every asset, by its key. Results may hold assets that today's study does not have."""
+def _every_kind() -> list[Any]:
+    """Results may hold assets that today's study does not have."""
     kinds: list[Any] = [Asset]
     for kind in kinds:
         kinds += kind.__subclasses__()
-    return {kind.key: kind.facts for kind in kinds if kind.facts}
+    return kinds
+
+
+def lineage_of(roots: list[Json], manifests: list[Json]) -> Json:
+    return describe(roots, manifests, {kind.key: kind.facts for kind in _every_kind() if kind.facts})
+
+
+def short_lineage(described: Json) -> list[Json]:
+    return chain(described, {kind.key: kind.about for kind in _every_kind()[::-1] if "about" in vars(kind)})

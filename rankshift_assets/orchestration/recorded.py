@@ -1,0 +1,79 @@
+"""What Dagster has recorded of a study's assets, against what they are today."""
+
+from dataclasses import dataclass
+
+import dagster as dg
+
+from rankshift_assets.engine.results import digest
+from rankshift_assets.orchestration.names import Names
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+
+DATA_VERSION, CODE_VERSION = "dagster/data_version", "dagster/code_version"
+EVENTS_AT_ONCE = 3
+
+
+def version(steps: list[Asset]) -> str:
+    """It covers all that is upstream. The seeds of a fit share the first one's, so that one more outdates no other.
+
+    Of a run's steps it is the asset's data version. Of the steps with no release read it is its code version, so that
+    an edit to the study marks all that follows from it, and not only the next asset.
+    """
+    return digest([step.identity for step in steps if step.partition == steps[0].partition])
+
+
+def upstream(steps: list[Asset]) -> list[str]:
+    return sorted({each.asset for step in steps for each in step.inputs.values()} - {steps[0].asset})
+
+
+def _tags(record: dg.EventLogRecord) -> dict[str, str]:
+    return dict(record.asset_materialization.tags or {}) if record.asset_materialization else {}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    project: Project
+    graph: Graph
+    instance: dg.DagsterInstance
+
+    def _key(self, asset: str) -> dg.AssetKey:
+        return Names(self.project.study).asset(asset)
+
+    def _latest(self, asset: str, seed: str | None = None) -> dg.EventLogRecord | None:
+        wanted = dg.AssetRecordsFilter(self._key(asset), asset_partitions=None if seed is None else [seed])
+        return next(iter(self.instance.fetch_materializations(wanted, limit=1).records), None)
+
+    def versions(self, asset: str) -> dict[str, str]:
+        """An asset that the cohort gives nothing to do has no steps, and a version all the same."""
+        declared = self.project.blueprint.assets[asset]
+        return {DATA_VERSION: version(self.graph.assets.get(asset, [])), CODE_VERSION: version(declared)}
+
+    def input_tags(self, asset: str) -> dict[str, str]:
+        """The tags by which Dagster tells that an input has changed since now."""
+        tags = {}
+        for each in upstream(self.project.blueprint.assets[asset]):
+            record, name = self._latest(each), self._key(each).to_user_string()
+            tags[f"dagster/input_data_version/{name}"] = (_tags(record) if record else {}).get(DATA_VERSION, "INITIAL")
+            tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
+        return tags
+
+    def is_outstanding(self, asset: str) -> bool:
+        """Whether the store lacks it, or Dagster last saw another version."""
+        if not all(map(self.project.folder.store.find, self.graph.assets.get(asset, []))):
+            return True
+        seeds, versions = {step.partition for step in self.project.blueprint.assets[asset]}, self.versions(asset)
+        records = (self._latest(asset, seed) for seed in seeds)
+        return not all(record and versions.items() <= _tags(record).items() for record in records)
+
+    def address(self, asset: str) -> str | None:
+        """The page of the event that recorded this version of the asset. The asset's own page shows the latest."""
+        key, wanted, cursor = self._key(asset), version(self.graph.assets[asset]), None
+        while True:
+            page = self.instance.fetch_materializations(key, limit=EVENTS_AT_ONCE, cursor=cursor)
+            for record in page.records:
+                if _tags(record).get(DATA_VERSION) == wanted:
+                    return f"/assets/{key.to_user_string()}?view=events&asOf={int(record.timestamp * 1000)}"
+            if not page.has_more:
+                return None
+            cursor = page.cursor

@@ -1,0 +1,31 @@
+"""A night's run in which models hang and crash."""
+
+import pytest
+
+from rankshift_assets_tests.helpers import ROOT, Local, rankshift, write_study
+
+pytestmark = pytest.mark.slow
+
+
+def test_each_failure_is_named_when_it_happens_and_the_others_finish(tmp_path):
+    module = "rankshift_assets_tests.cli.failing_models"
+    own = [{"name": name.lower(), "class": f"{module}.{name}"} for name in ("Hangs", "Crashes", "IsKilled")]
+    study = write_study(
+        tmp_path,
+        algorithms=[*own, "logistic_regression"],
+        folder=str(ROOT),
+        budget={"preset": "quick", "trials": 1, "seeds": 1},
+        compute={"time_limit_minutes": 0.15},
+    )
+    while_running, _, at_the_end = rankshift("run", study, "--out", tmp_path / "out", expect=1).stderr.partition(
+        "rankshift: "
+    )
+    for said in (
+        "tuning/hangs/random failed: hangs was stopped (SIGALRM), as one trial or fit took longer than compute.time",
+        "tuning/crashes/temporal failed: crashes crashed (SIGSEGV). Upgrade its library",
+        "tuning/iskilled/random failed: iskilled was killed (SIGKILL), most likely for lack of memory. Lower",
+    ):
+        assert said in while_running
+        assert said in at_the_end
+    local = Local(study)
+    assert all(map(local.store.find, local.graph.assets["fit/logistic_regression/temporal"]))

@@ -1,0 +1,207 @@
+"""What Dagster shows after the study or its files have changed, and what becomes of damaged results."""
+
+import functools
+import hashlib
+import http.client
+import shutil
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+import dagster as dg
+import pandas as pd
+import pytest
+from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
+from dagster._core.loader import LoadingContextForTest
+
+from rankshift_assets import load_results
+from rankshift_assets.cli import stored
+from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration import reports, schedule
+from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.running import run_study
+from rankshift_assets.orchestration.runs import all_seeds, open_instance
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.study.loading import load_study
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+
+pytestmark = pytest.mark.slow
+KEYS = {"budget": {"preset": "quick", "trials": 1, "seeds": 1}}
+
+
+class Loaded:
+    """A study as the UI has it after a reload, with its runs in this process."""
+
+    def __init__(self, folder, instance):
+        self.project, self.instance = Project(load_study(folder / "study.yaml"), folder / "out"), instance
+        self.defs = definitions([self.project])
+
+    def materialise(self, assets=None):
+        selection = assets and [f"small/{asset}" for asset in assets]
+        how = {"tags": all_seeds(self.project.study)} if assets is None else {"selection": selection}
+        return dg.materialize(self.defs.assets, resources=self.defs.resources, instance=self.instance, **how)
+
+    def unsynced(self, seed=None):
+        """As the UI's button has them or, with a seed, as the pages of partitions do."""
+        graph = self.defs.resolve_asset_graph()
+        resolver = CachingStaleStatusResolver(self.instance, graph, LoadingContextForTest(self.instance))
+        keys = [key for key in graph.materializable_asset_keys if seed is None or graph.get(key).is_partitioned]
+        return {"/".join(key.path[1:]) for key in keys if resolver.get_status(key, seed) != StaleStatus.FRESH}
+
+    def events(self, asset):
+        """The metadata of each, the oldest first."""
+        records = self.instance.fetch_materializations(dg.AssetKey(["small", asset]), 9, ascending=True).records
+        return {
+            int(each.timestamp * 1000): {name: one.value for name, one in each.asset_materialization.metadata.items()}
+            for each in records
+        }
+
+
+def rows(table):
+    return [record.data for record in table.records]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    write_study(folder, made_up_cases(500), **KEYS)
+    (folder / "out").mkdir()
+    with open_instance(folder / "out") as instance:
+        Loaded(folder, instance).materialise()
+    return folder
+
+
+@pytest.fixture
+def reload(first, tmp_path):
+    shutil.copytree(first, tmp_path, symlinks=True, dirs_exist_ok=True)
+    with open_instance(tmp_path / "out") as instance:
+        yield functools.partial(Loaded, tmp_path, instance)
+
+
+def test_an_edit_marks_all_that_follows_from_it_and_the_button_brings_that_up_to_date(reload, tmp_path):
+    assert reload().unsynced() == set()
+    write_study(tmp_path, source={"predictors": ["age", "ward"]}, **KEYS)
+    ui = reload()
+    marked = ui.unsynced()
+    assert {"summary_features", "tuning/lightgbm/temporal", "predictions", "ranking", "verdict", "report"} <= marked
+    assert not {"release", "cohort", "splits"} & marked
+    assert "fit/lightgbm/temporal" in ui.unsynced(seed="0") - marked
+    ui.materialise(marked)
+    assert ui.unsynced() == ui.unsynced(seed="0") == set()
+    assert list(load_results(ui.project.folder.path).features) == ["case_id", "age", "ward"]
+
+
+@pytest.fixture(scope="module")
+def second(first, tmp_path_factory):
+    """A second release, which is read first and then brought up to date by the button."""
+    folder = tmp_path_factory.mktemp("second")
+    shutil.copytree(first, folder, symlinks=True, dirs_exist_ok=True)
+    write_study(folder, made_up_cases(600, seed=1), **KEYS)
+    with open_instance(folder / "out") as instance:
+        ui = Loaded(folder, instance)
+        with pytest.raises(dg.Failure, match="has not been read yet"):
+            ui.materialise(["ranking"])
+        ui.materialise(["release", "cohort", "static_predictors", "subgroups", "reference_scores", "splits"])
+        assert "prevalence_adjustment" not in ui.unsynced()
+        ui.materialise(ui.unsynced() | {"release_comparison"})
+        yield ui
+
+
+def test_what_lies_between_the_selected_assets_is_made_and_recorded(second):
+    assert second.unsynced() == second.unsynced(seed="0") == set()
+    assert len(second.events("prevalence_adjustment")) == 2
+
+
+def test_each_event_leads_to_its_own_report_and_its_own_files(first, second):
+    for event, folder in zip(second.events("report").values(), (first, second.project.out.parent), strict=True):
+        report = Path(event["dagster/uri"])
+        assert report.read_bytes() == (folder / "out/small/current/report.html").read_bytes()
+        assert event["report"].endswith(f"/{report.parent.name}/report.html)")
+        address = urlsplit(event["from release"].removesuffix(")").partition("(")[2])
+        release = second.events("release")[int(parse_qs(address.query)["asOf"][0])]
+        checksum = hashlib.sha256((folder / "cases.csv").read_bytes()).hexdigest()
+        assert address.path == "/assets/small/release"
+        assert checksum in str(release)
+
+
+def test_earlier_results_are_listed_and_traced(first, second, capsys):
+    study, out = second.project.out.parent / "study.yaml", second.project.out
+    both = [load_results(each / "small") for each in (out, first / "out")]
+    listed = pd.read_csv(out / "small/history.csv", dtype=str)
+    assert list(listed["Results"]) == [results.path.name for results in both]
+    assert list(listed["Release"]) == [results.summary["source"]["release"] for results in both]
+    assert list(listed["Verdict, test era"]) == [results.verdict["result"] for results in both]
+    assert pd.to_datetime(listed["Made (UTC)"]).notna().all()
+    stored.history(study, out)
+    assert both[1].summary["source"]["release"] in capsys.readouterr().out
+    stored.lineage(study, "ranking", out, both[1].path.name[:6], short=True)
+    assert "cases: 500" in capsys.readouterr().out
+
+
+def test_the_lineage_of_the_ranking_is_a_short_chain(second):
+    chain = {row["step"]: row["what"] for row in rows(list(second.events("ranking").values())[-1]["lineage"])}
+    assert len(chain) < 15
+    main = ["ranking", "predictions", "fit", "tuning", "splits", "cohort", "release"]
+    assert [step for step in chain if step in main] == main
+    assert chain["fit"] == "4 of them: logistic_regression, lightgbm by random, temporal"
+    assert "cases: 600" in chain["cohort"]
+
+
+def test_a_wide_table_is_shown_in_pieces_that_lose_no_column(second):
+    shown = list(second.events("predictions").values())[-1]
+    pieces = [pd.DataFrame(rows(table)) for name, table in shown.items() if name.startswith("fits")]
+    assert len(pieces) > 1
+    assert max(len(piece.columns) for piece in pieces) <= 5
+    whole = functools.reduce(pd.merge, pieces)
+    assert (len(whole), {"algorithm, design, seed", "test auroc", "run id"} <= set(whole)) == (4, True)
+
+
+def test_only_what_may_be_shared_is_served(second):
+    out, current = second.project.folder.out, second.project.folder.linked("current")
+
+    def get(path, host=reports.HOST):
+        connection = http.client.HTTPConnection(reports.HOST, reports.port_of(out))
+        connection.request("GET", f"/small/{current.name}/{path}", headers={"Host": host})
+        answer = connection.getresponse()
+        return answer.status, answer.read()
+
+    with reports.serving_reports(out):
+        assert get("report.html") == (200, (current / "report.html").read_bytes())
+        assert get("figures/slope_chart.svg")[0] == 200
+        for path in ("cohort.parquet", "../cohort.parquet", "%2e%2e/cohort.parquet", "figures", ""):
+            assert get(path)[0] == 404
+        assert get("report.html", host="elsewhere.invalid")[0] == 403
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".duckdb")
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+@pytest.mark.parametrize("name", ["results.json", "lineage.json", "cohort.parquet", "shareable/report.html"])
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:100])])
+def test_a_damaged_file_is_published_again(first, reload, monkeypatch, name, damage):
+    monkeypatch.setattr(schedule, "QUIET_SECONDS", 0)
+    ui = reload()
+    damage(ui.project.folder.path / "current" / name)
+    assert isinstance(schedule.tick(ui.project, ui.instance), dg.RunRequest)
+    finished = run_study(ui.project)
+    assert contents(finished.published.resolve()) == contents((first / "out/small/current").resolve())
+    assert len(ui.instance.get_runs()) == 1
+
+
+def test_damaged_results_are_still_compared_with_the_next_release(reload, tmp_path):
+    (tmp_path / "out/small/current/results.json").write_text("{")
+    earlier = Local(write_study(tmp_path, made_up_cases(600), **KEYS)).graph.snapshot.earlier_results
+    assert earlier.facts["cases"] == 500
+    (tmp_path / "out/small/current/lineage.json").write_text("")
+    with pytest.raises(InputError, match=r"lineage\.json is damaged or missing\. Run the study"):
+        stored.lineage(tmp_path / "study.yaml", "ranking", tmp_path / "out")
+
+
+def test_a_copy_that_lost_its_links_and_modes_runs(first, tmp_path):
+    shutil.copytree(first, tmp_path, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    (tmp_path / "out/small/current/notes.txt").write_text("mine")
+    finished = run_study(Project(load_study(tmp_path / "study.yaml"), tmp_path / "out"))
+    assert (finished.published.is_symlink(), finished.fits.trained) == (True, 0)
+    assert (finished.published / "cohort.parquet").stat().st_mode & 0o077 == 0
+    assert [path.read_text() for path in tmp_path.rglob("notes.txt")] == ["mine"]
