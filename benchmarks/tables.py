@@ -30,6 +30,7 @@ def _study(folder, **source):
         "name": "bench",
         "source": {"kind": "tables", "cases": "cases.csv", "id": "id", "outcome": "died", "time": "year"} | source,
         "eras": {"train": [2010, 2015], "validation": [2016, 2017], "test": [2018, 2019]},
+        "budget": "quick",
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(keys))
     return folder / "study.yaml"

@@ -27,18 +27,24 @@ class Grid:
     """(cases, signals): whether there was a row, even one without a value."""
 
 
+def _is_in_order(cell: np.ndarray, hour: np.ndarray, value: np.ndarray) -> bool:
+    by_hour = (hour[1:] > hour[:-1]) | ((hour[1:] == hour[:-1]) & (value[1:] >= value[:-1]))
+    return bool(((cell[1:] > cell[:-1]) | ((cell[1:] == cell[:-1]) & by_hour)).all())
+
+
 def _place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -> Grid:
     case = pd.Index(case_id).get_indexer(measurements["case_id"])
     names = measurements["signal"].astype("category").cat
     signal = pd.Index(signals).get_indexer(names.categories)[names.codes]
-    wanted = (case >= 0) & (signal >= 0)
-    cell = (case * len(signals) + signal)[wanted]
-    any_row = np.bincount(cell, minlength=len(case_id) * len(signals)) > 0
-    hour, value = (measurements[name].to_numpy(float)[wanted] for name in ("hour", "value"))
-    keys = pa.table({"cell": cell, "hour": hour, "value": value})
-    order = pa.compute.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
-    order = order[~np.isnan(value[order])]
-    return Grid(cell[order], hour[order], value[order], any_row.reshape(len(case_id), len(signals)))
+    wanted, cell = (case >= 0) & (signal >= 0), case * len(signals) + signal
+    any_row = np.bincount(cell[wanted], minlength=len(case_id) * len(signals)) > 0
+    hour, value = (measurements[name].to_numpy(float) for name in ("hour", "value"))
+    usable = wanted & ~np.isnan(value)
+    keys = {"cell": cell[usable], "hour": hour[usable], "value": value[usable]}
+    if not _is_in_order(**keys):
+        order = pa.compute.sort_indices(pa.table(keys), [(name, "ascending") for name in keys]).to_numpy()
+        keys = {name: column[order] for name, column in keys.items()}
+    return Grid(**keys, any_row=any_row.reshape(len(case_id), len(signals)))
 
 
 def grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> Iterator[tuple[slice, Grid]]:

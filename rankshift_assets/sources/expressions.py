@@ -116,7 +116,7 @@ def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
             return query.df().iloc[:, 0].set_axis(cases.index)
         except duckdb.Error:
             # DuckDB's own message would quote a patient's value.
-            cure = "Put try(...) around it to leave such cases without a value, or list odd codes under 'missing'."
+            cure = "Put try(...) around it to leave such cases without a value."
             raise InputError(f"{key}: it fails for some cases, as by a cast or a division by 0. {cure}") from None
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
-from rankshift_assets.engine.sql import literal
 from rankshift_assets.sources.interface import Signal
 
 STATISTICS = ("first", "last", "min", "max", "mean")
@@ -17,7 +18,7 @@ Limits = Mapping[str, tuple[float | None, float | None]]
 
 PLACED = """
 CREATE OR REPLACE TEMP VIEW placed AS
-SELECT windows.position, events.signal, events.value, least({hour}, {last}) AS hour,
+SELECT windows.position, signals.rank, events.value, least({hour}, {last}) AS hour,
     CASE
         WHEN events.key NOT IN (SELECT key FROM windows) THEN 0
         WHEN events.time IS NULL THEN 1
@@ -28,11 +29,8 @@ SELECT windows.position, events.signal, events.value, least({hour}, {last}) AS h
 FROM events JOIN signals USING (signal)
 LEFT JOIN windows ON events.key = windows.key AND {hour} >= 0 AND {hour} {until} {hours}
 """
-KEPT = """
-SELECT case_id, hour, name AS signal, value
-FROM (FROM placed WHERE reason IS NULL) JOIN windows USING (position) JOIN signals USING (signal)
-ORDER BY position
-"""
+KEPT = "SELECT position, rank, hour, value FROM placed WHERE reason IS NULL ORDER BY ALL"
+ROWS_A_GROUP = 250_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,18 @@ class Cut:
     rejected: pd.DataFrame
 
 
+def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], target: Path) -> None:
+    ids, names = pa.array(case_id.to_list()), pa.array(signals, pa.string())
+    kinds = {"case_id": ids.type, "hour": pa.float64(), "signal": pa.dictionary(pa.int16(), pa.string())}
+    schema = pa.schema(kinds | {"value": pa.float64()})
+    with pyarrow.parquet.ParquetWriter(target, schema, use_dictionary=["signal"], write_statistics=["case_id"]) as file:
+        for rows in kept:
+            signal = pa.DictionaryArray.from_arrays(rows["rank"], names)
+            file.write(
+                pa.record_batch([ids.take(rows["position"]), rows["hour"], signal, rows["value"]], schema=schema)
+            )
+
+
 def cut_to_windows(
     engine: duckdb.DuckDBPyConnection, windows: Windows, names: list[str], limits: Limits, target: Path
 ) -> Cut:
@@ -58,10 +68,10 @@ def cut_to_windows(
 
     It has `key`, `time`, `value`, and `signal` as a position in `names`. A row counts in every window that holds it.
     """
-    ends = [limits.get(name, (None, None)) for name in names]
+    in_order, ends = sorted(names), [limits.get(name, (None, None)) for name in names]
     signals = pd.DataFrame(ends, columns=["low", "high"], dtype=float).fillna({"low": -np.inf, "high": np.inf})
     tables = {
-        "signals": signals.assign(name=pd.Series(names, dtype="str"), signal=range(len(names))),
+        "signals": signals.assign(signal=range(len(names)), rank=pd.Index(in_order).get_indexer(names).astype("int16")),
         "windows": windows.cases.assign(position=np.arange(len(windows.cases), dtype=np.int32)),
     }
     for name, frame in tables.items():
@@ -77,9 +87,9 @@ def cut_to_windows(
             last=f"nextafter({windows.hours}::DOUBLE, 0)",
         )
     )
-    counts = engine.sql("SELECT signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
-    counts["signal"] = np.array(names, object)[counts["signal"]]
-    engine.execute(f"COPY ({KEPT}) TO {literal(str(target))} (FORMAT parquet)")
+    counts = engine.sql("SELECT rank AS signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
+    counts["signal"] = np.array(in_order, object)[counts["signal"]]
+    _write(engine.sql(KEPT).to_arrow_reader(ROWS_A_GROUP), windows.cases["case_id"], in_order, target)
     rejected = counts.dropna().sort_values(["signal", "reason"], ignore_index=True)
     kept = sorted(counts["signal"][counts["reason"].isna()])
     return Cut(

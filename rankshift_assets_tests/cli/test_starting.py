@@ -30,7 +30,7 @@ def test_init_fits_the_eras_to_a_release_that_ends_in_2019(synthetic_release, tm
     (tmp_path / "study.yaml").write_text(starter(tmp_path / "old"))
     local = Local(tmp_path / "study.yaml")
     assert (local.project.study.eras.train, local.project.study.eras.test) == ((2008, 2013), (2017, 2019))
-    assert {size.design for size in local.project.preflight()} == {"random", "temporal", "forward_1"}
+    assert {size.design for size in local.project.preflight()} == {"random", "temporal"}
 
 
 def test_init_on_a_table_proposes_but_chooses_no_predictor(tmp_path):

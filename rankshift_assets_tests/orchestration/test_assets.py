@@ -112,7 +112,7 @@ def test_temporal_splits_out_of_order_block(tmp_path, monkeypatch):
 
 
 def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(window, "KEPT", window.KEPT.replace("hour, name", "hour + 3 AS hour, name"))
+    monkeypatch.setattr(window, "KEPT", window.KEPT.replace("hour,", "hour + 3 AS hour,"))
     pd.DataFrame({"id": 770_001, "what": "pulse", "hour": [1, 4], "value": 80}).to_csv(tmp_path / "long.csv")
     long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
     assert_blocked(

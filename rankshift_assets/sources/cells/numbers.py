@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rankshift_assets.sources.cells.column import Column
 
@@ -16,14 +17,12 @@ CURE = "If it means unknown, list it under 'missing'; or else correct it."
 
 def _spelt_with(text: pd.Series, decimal: str) -> pd.Series:
     """The numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
-    text = text.str.replace("\N{MINUS SIGN}", "-")
+    spelt = pc.replace_substring(pa.array(text), "\N{MINUS SIGN}", "-")
     group, mark = "[" + ("," if decimal == "." else ".") + GAPS + "]", re.escape(decimal)
-    valid = text.str.fullmatch(
-        rf"[+-]?(([1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[0-9]+)({mark}[0-9]*)?|{mark}[0-9]+)([eE][+-]?[0-9]+)?"
-    )
-    plain = text.where(valid).str.replace(group, "", regex=True).str.replace(decimal, ".")
-    parsed = pa.array(plain).cast(pa.float64()).to_pandas()
-    return parsed.where(np.isfinite(parsed))
+    number = rf"^[+-]?(([1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[0-9]+)({mark}[0-9]*)?|{mark}[0-9]+)([eE][+-]?[0-9]+)?$"
+    valid = pc.if_else(pc.match_substring_regex(spelt, number), spelt, None)
+    parsed = pc.replace_substring(pc.replace_substring_regex(valid, group, ""), decimal, ".").cast(pa.float64())
+    return pc.if_else(pc.is_finite(parsed), parsed, None).to_pandas()
 
 
 def _unbounded(column: Column) -> pd.Series:
@@ -61,7 +60,7 @@ def _if_plain(text: pd.Series) -> pd.Series | None:
         read = pa.array(text).cast(pa.float64()).to_pandas()
     except pa.ArrowInvalid:
         return None
-    settled = _spelt_with(text[:1000], ",").isna().any() or not text.str.contains(".", regex=False).any()
+    settled = _spelt_with(text[:100], ",").isna().any() or not text.str.contains(".", regex=False).any()
     return read if settled and np.isfinite(read).all() else None
 
 

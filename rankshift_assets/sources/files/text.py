@@ -58,7 +58,8 @@ class _Body:
     def _refuse_stray_quotes(self, batch: Batch) -> None:
         numbers, columns = batch
         for position, column in enumerate(columns):
-            if re.search(rb"[\r\n]", column.buffers()[2] or b""):
+            all_text = bytes(column.buffers()[2] or b"")
+            if b"\n" in all_text or b"\r" in all_text:
                 for at in np.flatnonzero(pc.match_substring_regex(column, r"[\r\n]")):
                     if self._holds_rows(column[at].as_py(), position, columns[0][at].as_py()):
                         fault = "a quotation mark is not closed, and swallows the rows below it"

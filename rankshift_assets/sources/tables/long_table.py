@@ -58,8 +58,9 @@ def suggestion(name: str, signals: Iterable[str]) -> str:
 
 def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
     """`seen` with the new names after it, and each name's position there."""
-    seen = seen.append(pd.Index(names[~names.isin(seen)].unique()))
-    return seen, pd.Series(seen.get_indexer(names), dtype="int32")
+    given, before = pa.chunked_array(pa.array(names, pa.large_string())), pa.chunked_array(pa.array(seen))
+    encoded = pa.chunked_array([*before.chunks, *given.chunks], pa.large_string()).dictionary_encode().combine_chunks()
+    return pd.Index(encoded.dictionary.to_pandas()), encoded.indices[len(seen) :].to_pandas()
 
 
 @dataclass
@@ -170,7 +171,9 @@ def extract(origin: Origin, layout: Layout, folder: Path) -> Extracted:
     file, scan = _opened(origin, layout), _Scan(layout)
     time = pa.float64() if layout.hour else pa.timestamp("us")
     schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), "time": time, "value": pa.float64()})
-    with pyarrow.parquet.ParquetWriter(folder / "rows.parquet", schema, use_dictionary=False) as writer:
+    with pyarrow.parquet.ParquetWriter(
+        folder / "rows.parquet", schema, use_dictionary=False, write_statistics=False
+    ) as writer:
         for part in file.parts():
             writer.write_table(pa.Table.from_pandas(scan.typed(part), schema, preserve_index=False), 125_000)
     found = scan.finished(file.place)
