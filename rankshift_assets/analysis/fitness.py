@@ -52,11 +52,11 @@ class Fitness(Result):
 
     @property
     def risks_are_off(self) -> bool:
-        return _is_off(self.observed_over_expected, *RISKS_OFF)
+        return is_off(self.observed_over_expected, *RISKS_OFF)
 
     @property
     def slope_is_off(self) -> bool:
-        return _is_off(self.slope, *SLOPE_OFF)
+        return is_off(self.slope, *SLOPE_OFF)
 
     @property
     def beaten_by(self) -> list[AgainstReference]:
@@ -79,7 +79,7 @@ class Fitness(Result):
         return [fault for fault, holds in found.items() if holds]
 
 
-def _is_off(ratio: Interval, far: float, near: float) -> bool:
+def is_off(ratio: Interval, far: float, near: float) -> bool:
     return (ratio.estimate >= far and ratio.low > near) or (ratio.estimate <= 1 / far and ratio.high < 1 / near)
 
 

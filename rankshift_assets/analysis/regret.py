@@ -62,6 +62,10 @@ class Standing:
         """Each by itself. Their largest fails only if that of the truly best rival does, so none is corrected."""
         return self.gap + np.quantile(-self.z, CONFIDENCE, axis=0) * self.se
 
+    def surely_ahead(self) -> np.ndarray:
+        """For each rival."""
+        return self.gap > self._reach(self.z)
+
     def furthest_rival(self) -> str:
         """The one that may lie furthest ahead."""
         return self.rivals[self._upper_bounds().argmax()]

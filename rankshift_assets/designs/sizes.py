@@ -23,7 +23,7 @@ def _coarsely(time: pd.Timestamp | float) -> str:
     return f"{time // 1:.0f}" if abs(time) >= 100 else f"{time:.3g}"
 
 
-def _period(cases: pd.DataFrame) -> str:
+def period_in_words(cases: pd.DataFrame) -> str:
     """From when to when. The exact first and last times are two patients', and are not given."""
     first = _coarsely(cases["time"].min())
     last = _coarsely(cases["time_end" if "time_end" in cases else "time"].max())
@@ -34,7 +34,7 @@ def split_sizes(splits: pd.DataFrame, cohort: pd.DataFrame, design: str) -> list
     sizes = []
     for split in SPLITS:
         cases = cohort[cohort["case_id"].isin(splits["case_id"][splits["split"] == split])]
-        period = _period(cases) if len(cases) else None
+        period = period_in_words(cases) if len(cases) else None
         sizes.append(
             SplitSize(design=design, split=split, cases=len(cases), positives=cases["outcome"].sum(), period=period)
         )

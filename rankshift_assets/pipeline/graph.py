@@ -20,6 +20,7 @@ from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import FitStep, ForwardFitStep, PlaceboStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
+from rankshift_assets.pipeline.assets.recommended import ReplayStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
@@ -92,7 +93,7 @@ def report_sections(
     *,
     with_sites: bool = False,
 ) -> tuple[Asset, ...]:
-    """Predictions that were made elsewhere come without `data`."""
+    """Predictions that were made elsewhere come without `data`. The verdict is first."""
     cohort, scores, subgroups = (data.cohort, data.reference_scores, data.subgroups) if data else (None, None, None)
     resamples = analysis.ResamplesStep(predictions, cohort, keys.reference_prevalence, keys.thresholds, keys.resamples)
     ranking = analysis.RankingStep(predictions, resamples, scores, keys.metric)
@@ -163,6 +164,17 @@ class Graph:
             chosen = tune(f"placebo/{name}", splits) if budget.tune_placebos else tuned["temporal"]
             self.placebos.append(PlaceboStep(*on(f"placebo/{name}", splits), chosen, seed=0))
 
+    def _about_the_recommended(self, verdict: VerdictStep) -> tuple[Asset, ...]:
+        keys, data = self.study.analysis, self.data
+        fits = tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == ("temporal", 0))
+        tunings, seed = tuple(fit.tuning for fit in fits), self.study.designs.split_seed
+        hourly = data.hourly if any(algorithm.learner.hourly for algorithm in self.algorithms) else None
+        shared = verdict, fits, tunings, data.cohort, data.summary, hourly, seed
+        steps: list[Asset] = [ShiftStep(*shared, data.measurements)] if keys.shift else []
+        if keys.updating:
+            steps.append(UpdatingStep(ReplayStep(*shared, keys.outcome_delay), verdict.resamples))
+        return tuple(steps)
+
     def _report(self) -> ReportStep:
         study, data, account = self.study, self.data, self.study.source.account(self.release)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
@@ -182,6 +194,7 @@ class Graph:
         sections = report_sections(
             self.predictions, study.analysis, data, tuple(self.placebos), with_sites=bool(study.designs.sites)
         )
+        sections += self._about_the_recommended(cast(VerdictStep, sections[0]))
         cohort = analysis.DescriptionStep(data.cohort, data.static, data.subgroups, data.measurements, data.summary)
         published = account.published if study.eras == STUDY_ERAS else {}
         return ReportStep(data.release, self.predictions, sections, about, published, cohort, data.hourly)

@@ -7,9 +7,7 @@ from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.sentences import listed
-
-MOST_NAMED = 5
+from rankshift_assets.report.sentences import first_named, listed
 
 
 class Caution(Result):
@@ -77,9 +75,8 @@ def cautions(found: Findings, verdict: Verdict) -> list[Caution]:
         )
         rows.append(Caution(kind="prevalence_moved", text=text))
     if names := found.vanished:
-        more = [f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
         text = (
-            f"The models learnt from {listed([*names[:MOST_NAMED], *more])}, which the latest patients mostly lack:"
+            f"The models learnt from {first_named(names)}, which the latest patients mostly lack:"
             " the values are missing, have new codes, or no longer vary."
         )
         rows.append(Caution(kind="predictor_vanished", text=text))

@@ -7,7 +7,9 @@ from rankshift_assets.analysis.clinical import Clinical
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.prevalence import Adjustment
 from rankshift_assets.analysis.ranking import Ranking
+from rankshift_assets.analysis.shift import Shift
 from rankshift_assets.analysis.sites import Sites
+from rankshift_assets.analysis.updating import Updating
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, unwritten_if_none
 from rankshift_assets.engine.store import FORMAT, require_known_format
@@ -64,6 +66,8 @@ class StudyResults(Clinical, Adjustment, Ranking, Answered):
     tuning: list[Tuned]
     cohort: CohortDescription | None = unwritten_if_none()
     sites: Sites | None = unwritten_if_none()
+    shift: Shift | None = unwritten_if_none()
+    updating: Updating | None = unwritten_if_none()
     provenance: Provenance
     sentences: list[str] = []
     findings: list[Finding] = []

@@ -6,6 +6,7 @@ from rankshift_assets.analysis.time_effect import LEVEL
 from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.report.points import change_in_words
 
+MOST_NAMED = 5
 RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
 HEADLINES = {
     "worse": "The random split's pick is not the best on later patients",
@@ -81,6 +82,11 @@ def verdict_sentences(verdict: Verdict, changes: dict[str, Change]) -> list[str]
 
 def listed(names: list[str], last: str = "and") -> str:
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
+
+
+def first_named(names: list[str]) -> str:
+    more = [f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
+    return listed([*names[:MOST_NAMED], *more])
 
 
 def ties(verdict: Verdict) -> list[str]:

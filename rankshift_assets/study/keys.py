@@ -104,6 +104,10 @@ class Analysis(Section):
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] = [0.05, 0.1, 0.2, 0.3]
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
+    shift: bool = True
+    updating: bool = True
+    outcome_delay: Annotated[float, Field(ge=0)] = 0
+    """How long after a case its outcome is known: in days where times are dates, and otherwise in their own unit."""
 
 
 class Compute(Section):

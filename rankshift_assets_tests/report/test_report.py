@@ -123,7 +123,7 @@ def test_users_text_stays_text_and_the_page_works_offline(current):
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
-    assert page.count("<img") == 9
+    assert page.count("<img") == 11
     table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
     assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
     assert r"\$x\textasciicircum \$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from rankshift_assets.analysis import time_effect
 from rankshift_assets.analysis.answer import Material, find_answer
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.verdict import Judgement, judgement
-from rankshift_assets.engine.results import Json, plain
+from rankshift_assets.engine.results import Json, digest, plain
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import (
@@ -72,6 +72,9 @@ class VerdictStep(Statistics[Answered]):
         )
         sites = work[self.sites].result.sites if self.sites else None
         return Answered(**dict(judged), answer=in_words(find_answer(material), judged.verdict, resampling.seeds, sites))
+
+    def content(self, work: Workspace, result: Answered) -> str:
+        return digest(result.the_answer.recommended)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result

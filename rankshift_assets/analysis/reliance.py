@@ -1,0 +1,129 @@
+"""How far each predictor drifted, and how much a model relies on it in each era."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtri
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.metrics import Measures, Scorer
+from rankshift_assets.analysis.overlap import patient_weights
+from rankshift_assets.analysis.resampling import Interval, interval
+from rankshift_assets.engine.results import Result
+from rankshift_assets.training.refitting import Model, Predictors
+
+LEAST_DRIFT, DRIFT_LEVEL = 0.05, 0.01
+HARMLESS = 0.01
+"""In AUROC."""
+LEAST_SHARE_OF_A_FALL = 0.2
+MOST_GROUPS, RESAMPLES = 100, 200
+PREDICTIONS, FEWEST_CASES, MOST_CASES = 200_000, 1500, 6000
+"""For an era: the risks to ask of the model in all, and the limits on the cases that they are spread over."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """A predictor, or a signal with all its statistics. `channel` is its place in the hourly tensor."""
+
+    name: str
+    columns: list[str]
+    channel: int | None = None
+
+
+class Responsible(Result):
+    """Reliance is the AUROC that is lost when the predictor's values are dealt out at random."""
+
+    name: str
+    drift: float
+    """The share of the later cases that would need another value to match the training era."""
+    drifted: bool
+    reliance_before: float
+    reliance_after: float
+    change: Interval
+    harm: Literal["yes", "no", "unclear"]
+    """To the AUROC."""
+
+
+def _bins(column: pd.Series) -> np.ndarray:
+    if not pd.api.types.is_numeric_dtype(column):
+        return masking.common_levels(column).cat.codes.to_numpy()
+    # Tied values share a rank, so the two values of a flag are never in one bin.
+    return (column.rank(pct=True) * 10).fillna(11).to_numpy().astype(int)
+
+
+def drift_of(features: pd.DataFrame, later: np.ndarray) -> pd.DataFrame:
+    """By column: the total variation `distance` between the eras over tenths or levels, and if it is `clear`."""
+    rows = {}
+    for name, column in features.items():
+        bins = _bins(column)
+        counts = np.array([np.bincount(bins[side], minlength=bins.max() + 1) for side in (~later, later)])
+        counts = counts[:, counts.any(0)]
+        shares, expected = counts / counts.sum(1, keepdims=True), np.outer(counts.sum(1), counts.sum(0)) / len(bins)
+        p = chdtrc(max(counts.shape[1] - 1, 1), ((counts - expected) ** 2 / expected).sum())
+        rows[name] = {"distance": np.abs(shares[1] - shares[0]).sum() / 2, "clear": p < DRIFT_LEVEL / features.shape[1]}
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def worth_a_look(groups: list[Group], features: pd.DataFrame, risk: np.ndarray, drift: pd.DataFrame) -> list[Group]:
+    """Of too many, those that drifted most, or go most with the model's risk on the earlier cases of `features`."""
+    if len(groups) <= MOST_GROUPS:
+        return groups
+    with_risk = drift_of(features, risk > np.median(risk))["distance"] if np.median(risk) < risk.max() else 0
+    interest = np.maximum(drift["distance"], with_risk)
+    return sorted(groups, key=lambda group: -interest[group.columns].max())[:MOST_GROUPS]
+
+
+def _swapped(own: Predictors, others: Predictors, group: Group) -> Predictors:
+    table, hourly = own.table.copy(deep=False), own.hourly
+    for name in table.columns.intersection(group.columns):
+        table[name] = others.table[name].set_axis(table.index)
+    if hourly is not None and others.hourly is not None and group.channel is not None:
+        hourly = hourly.copy()
+        hourly[..., group.channel] = others.hourly[..., group.channel]
+    return Predictors(table, hourly)
+
+
+def _reliance(model: Model, predictors: Predictors, era: pd.DataFrame, groups: list[Group], seed: int) -> np.ndarray:
+    """(groups, 1 + resamples), the estimate first. A large era is sampled by class, which AUROC does not feel."""
+    rng, count = np.random.default_rng(seed), np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
+    cases = era if len(era) <= count else era.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)
+    own, others = predictors.at(cases.index.to_numpy()), predictors.at(rng.permutation(era.index)[: len(cases)])
+    weights = np.hstack([np.ones((len(cases), 1)), *patient_weights(cases["patient_id"], RESAMPLES, seed)])
+
+    def auroc(risk: np.ndarray) -> np.ndarray:
+        return Scorer(cases["outcome"].to_numpy(), risk, Measures(0.5))(weights)["auroc"]
+
+    intact = auroc(cases["risk"].to_numpy())
+    return np.array([intact - auroc(model.risks(_swapped(own, others, group))) for group in groups])
+
+
+def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", "no", "unclear"]:
+    """When one predictor fails, the others seem to matter a little more or less, so a small share is not blamed."""
+    if total.high < 0 and sure_fall and change.estimate <= min(-HARMLESS, LEAST_SHARE_OF_A_FALL * total.estimate):
+        return "yes"
+    return "no" if max(total.low, change.low) > -HARMLESS else "unclear"
+
+
+def responsible(
+    model: Model, predictors: Predictors, cases: pd.DataFrame, groups: list[Group], drift: pd.DataFrame, total: Interval
+) -> list[Responsible]:
+    """Those whose worth to the model fell most come first; or rose most, if the AUROC clearly rose."""
+    before, after = (_reliance(model, predictors, cases[cases["later"] == side], groups, side) for side in (0, 1))
+    reach, found = ndtri(1 - 0.05 / len(groups)), []
+    for group, early, late in zip(groups, before, after, strict=True):
+        change, moved = interval(late[0] - early[0], (late - early)[1:]), drift.loc[group.columns]
+        found.append(
+            Responsible(
+                name=group.name,
+                drift=moved["distance"].max(),
+                drifted=(moved["clear"] & (moved["distance"] >= LEAST_DRIFT)).any(),
+                reliance_before=early[0],
+                reliance_after=late[0],
+                change=change,
+                harm=_harm(change, change.estimate + reach * (late - early)[1:].std() < 0, total),
+            )
+        )
+    direction = -1 if total.low > 0 else 1
+    return sorted(found, key=lambda row: (row.harm != "yes", direction * row.change.estimate))

@@ -1,0 +1,130 @@
+"""Why did performance move? One model, frozen at the end of the training era, on earlier patients and on later ones.
+
+The study's own models trained on all the training era, so they have no earlier patients to be judged on. This one is
+fitted again with a part of that era held out.
+"""
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from rankshift_assets.analysis.metrics import Measures
+from rankshift_assets.analysis.overlap import RESAMPLES, Overlap, Parts, decompose
+from rankshift_assets.analysis.periods import periods_of, rarer_class
+from rankshift_assets.analysis.reliance import Group, Responsible, drift_of, responsible, worth_a_look
+from rankshift_assets.analysis.resampling import Bootstrap, Interval
+from rankshift_assets.designs.shuffled import at_random, generator
+from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
+from rankshift_assets.engine.results import Result
+from rankshift_assets.training.refitting import FitFailed, Refitter
+
+SHARES = (0.6, 0.1, 0.3)
+"""Of the training era: to train on, to stop early on, and to hold out."""
+FEWEST_COMPARED, FEWEST_TO_STOP_ON = 20, 5
+MOST_TELLING = 40
+
+
+class FrozenPeriod(Result):
+    era: str
+    period: str
+    cases: int
+    positives: int
+    auroc: Interval
+    auprc_at_reference: Interval
+    """At the cohort's prevalence."""
+    observed_over_expected: Interval
+    mean_risk: float
+
+
+class Shift(Result):
+    """Changes are the test era's score less that of the training era's held-out cases, on the score's own scale."""
+
+    algorithm: str
+    not_made: str | None = None
+    """Why there is nothing else."""
+    before: FrozenPeriod | None = None
+    after: FrozenPeriod | None = None
+    total: Interval | None = None
+    case_mix: Interval | None = None
+    concept: Interval | None = None
+    calibration: Parts | None = None
+    """The same for observed over expected outcomes."""
+    overlap: Overlap | None = None
+    most_drifted: str | None = None
+    predictors: list[Responsible] = []
+    periods: list[FrozenPeriod] = []
+
+
+class ShiftResults(Result):
+    shift: Shift
+
+
+def _scored(cases: pd.DataFrame, measures: Measures) -> FrozenPeriod:
+    rows = cases.assign(algorithm="frozen", design="frozen", seed=0)
+    resampled = Bootstrap(rows, measures).run(RESAMPLES)["frozen"]
+    return FrozenPeriod(
+        era=cases["era"].iloc[0],
+        period=period_in_words(cases),
+        cases=len(cases),
+        positives=cases["outcome"].sum(),
+        mean_risk=cases["risk"].mean(),
+        **{m: resampled[m].interval_of("frozen") for m in ("auroc", "auprc_at_reference", "observed_over_expected")},
+    )
+
+
+def _why_too_few(training: pd.DataFrame, sides: pd.Series, later: pd.DataFrame) -> str | None:
+    if rarer_class(later["outcome"]) < FEWEST_COMPARED:
+        return f"the test era has under {FEWEST_COMPARED} cases with the outcome, or without it"
+    fewest = {"train": FEWEST_OF_A_CLASS, "validation": FEWEST_TO_STOP_ON, "test": FEWEST_COMPARED}
+    if any(rarer_class(training["outcome"][sides == split]) < count for split, count in fewest.items()):
+        return "the training era has too few cases with the outcome, or without it, to hold some out"
+    return None
+
+
+def _explain(
+    refitter: Refitter, cohort: pd.DataFrame, sides: pd.Series, features: pd.DataFrame, groups: list[Group]
+) -> Shift:
+    model = refitter.fit(cohort.loc[sides.index], sides)
+    held_out = cohort.drop(sides.index[sides != "test"])
+    held_out["risk"] = model.risks(refitter.predictors.at(held_out.index.to_numpy()))
+    earlier, between, later = (held_out[held_out["era"] == era] for era in ("train", "validation", "test"))
+    compared = pd.concat([earlier.assign(later=False), later.assign(later=True)])
+
+    ends = cohort["era"][cohort["era"] != "validation"]
+    drift = drift_of(features.loc[ends.index], (ends == "test").to_numpy())
+    telling = drift["distance"][drift["clear"]].nlargest(MOST_TELLING).index
+    with threadpool_limits(1):
+        found = decompose(compared, features.loc[compared.index, telling])
+    auroc, looked_at = (
+        found.parts["auroc"],
+        worth_a_look(groups, features.loc[earlier.index], earlier["risk"].to_numpy(), drift),
+    )
+
+    measures = Measures(cohort["outcome"].mean())
+    before, periods = _scored(earlier, measures), periods_of(later)
+    in_test_era = [_scored(period, measures) for period in periods]
+    return Shift(
+        algorithm=refitter.algorithm.name,
+        before=before,
+        after=in_test_era[0] if len(periods) == 1 else _scored(later, measures),
+        **dict(auroc),
+        calibration=found.parts["observed_over_expected"],
+        overlap=found.overlap,
+        most_drifted=next((group.name for group in groups if np.isin(telling[:1], group.columns).any()), None),
+        predictors=responsible(model, refitter.predictors, compared, looked_at, drift, auroc.total),
+        periods=[before, *(_scored(period, measures) for period in periods_of(between)), *in_test_era],
+    )
+
+
+def explain_shift(
+    refitter: Refitter, cohort: pd.DataFrame, features: pd.DataFrame, groups: list[Group], split_seed: int
+) -> Shift:
+    """`features` is the summary table in the cohort's order, whatever the algorithm reads. Drift is measured on it."""
+    training = cohort[cohort["era"] == "train"]
+    sides = at_random(training, SHARES, generator(split_seed, 0, "shift"))
+    if reason := _why_too_few(training, sides, cohort[cohort["era"] == "test"]):
+        return Shift(algorithm=refitter.algorithm.name, not_made=reason)
+    try:
+        return _explain(refitter, cohort, sides, features, groups)
+    except FitFailed as error:
+        return Shift(algorithm=refitter.algorithm.name, not_made=str(error))

@@ -1,0 +1,118 @@
+"""The assets that fit the recommended algorithm again: why it moved, and whether updating would have helped."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar, Self
+
+from rankshift_assets.analysis.reliance import Group
+from rankshift_assets.analysis.replay import Replayed, replay
+from rankshift_assets.analysis.shift import ShiftResults, explain_shift
+from rankshift_assets.analysis.updating import Updating, UpdatingResults, judge_updating
+from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.step import R, Workspace
+from rankshift_assets.engine.store import Store
+from rankshift_assets.features.summary import predictor_names
+from rankshift_assets.pipeline.assets.analysis import ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.assets.models import FitStep, TuningStep, read_features
+from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
+from rankshift_assets.pipeline.assets.verdict import VerdictStep
+from rankshift_assets.pipeline.machine import has_cuda
+from rankshift_assets.report import shift, updating
+from rankshift_assets.sources.interface import Signal
+from rankshift_assets.training.refitting import Predictors, Refitter
+
+
+class RefittingStep(Statistics[R]):
+    """It takes the verdict by the algorithm that it recommends, so another margin or threshold refits nothing."""
+
+    keyed_on_content = True
+    libraries: ClassVar[tuple[str, ...]] = (*Statistics.libraries, "scikit-learn")
+
+    verdict: VerdictStep
+    fits: tuple[FitStep, ...]
+    """Each algorithm's first seed under the temporal design. Which is wanted is known only once the verdict is."""
+    tunings: tuple[TuningStep, ...]
+    cohort: CohortStep
+    summary: SummaryStep
+    hourly: HourlyStep | None
+    split_seed: int
+
+    def fit(self, work: Workspace) -> FitStep:
+        recommended = work[self.verdict].result.the_answer.recommended
+        return next(fit for fit in self.fits if fit.algorithm.name == recommended)
+
+    def refitter(self, work: Workspace) -> Refitter:
+        fit = self.fit(work)
+        algorithm, (table, hourly) = fit.algorithm, read_features(work.inputs[fit.features].path)
+        if algorithm.device == "cuda" and not has_cuda():
+            algorithm = replace(algorithm, device="cpu")  # The GPUs are a cluster's, and this step runs here.
+        params, predictors = work[fit.tuning].result.best_hyperparameters, Predictors(table.iloc[:, 1:], hourly)
+        return Refitter(algorithm, params, predictors, fit.threads, fit.missing_indicators)
+
+
+class ShiftStep(RefittingStep[ShiftResults]):
+    version = 1
+    key = "shift"
+    about = "Why the recommended algorithm's performance moved: case mix, concept, and the predictors responsible."
+    result_type = ShiftResults
+
+    measurements: MeasurementsStep | None
+
+    def _groups(self, work: Workspace, columns: list[str]) -> list[Group]:
+        signals = [Signal(**each) for each in work[self.measurements].json("signals")] if self.measurements else []
+        signal_of = {name: signal.name for signal in signals for name in predictor_names(signal)}
+        channels = [each.signal for each in work[self.hourly].result.channels] if self.hourly else []
+        members: dict[str, list[str]] = {}
+        for name in columns:
+            members.setdefault(signal_of.get(name, name), []).append(name)
+        return [Group(name, own, channels.index(name) if name in channels else None) for name, own in members.items()]
+
+    def make(self, work: Workspace) -> ShiftResults:
+        cohort, features = self.cohort.cases(work), work[self.summary].frame("features").iloc[:, 1:]
+        groups = self._groups(work, list(features.columns))
+        return ShiftResults(shift=explain_shift(self.refitter(work), cohort, features, groups, self.split_seed))
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return shown(shift.section(store.get(self).result.shift))
+
+
+class ReplayStep(RefittingStep[Replayed]):
+    version = 1
+    key = "updating"
+    result_type = Replayed
+
+    delay: float
+
+    @property
+    def part(self) -> str:
+        return "replay"
+
+    def make(self, work: Workspace) -> Replayed:
+        cohort, frozen = self.cohort.cases(work), work[self.fit(work)].frame("predictions")
+        cohort["risk"] = cohort["case_id"].map(frozen.set_index("case_id")["risk"])
+        replayed, rows = replay(self.refitter(work), cohort, self.delay, self.split_seed)
+        work.save("risks", rows)
+        return replayed
+
+
+class UpdatingStep(Statistics[UpdatingResults]):
+    version = 1
+    key = "updating"
+    about = "Whether recalibrating or refitting the recommended algorithm would have helped in the test era."
+    result_type = UpdatingResults
+
+    replay: ReplayStep
+    resamples: ResamplesStep
+
+    def make(self, work: Workspace) -> UpdatingResults:
+        replayed, scores = work[self.replay].result, self.resamples.by_seed(work)
+        if replayed.not_made:
+            return UpdatingResults(updating=Updating(**dict(replayed)))
+        own = scores[scores["algorithm"] == replayed.algorithm]
+        brier = own.query("design == 'temporal' and split == 'test' and metric == 'brier'")["value"]
+        rows, seed_sd = work[self.replay].frame("risks"), brier.std() if len(brier) > 1 else 0
+        return UpdatingResults(updating=judge_updating(replayed, rows, self.resamples.thresholds, seed_sd))
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return shown(updating.section(store.get(self).result.updating))
