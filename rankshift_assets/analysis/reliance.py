@@ -103,7 +103,8 @@ def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", 
     """When one predictor fails, the others seem to matter a little more or less, so a small share is not blamed."""
     if total.high < 0 and sure_fall and change.estimate <= min(-HARMLESS, LEAST_SHARE_OF_A_FALL * total.estimate):
         return "yes"
-    return "no" if max(total.low, change.low) > -HARMLESS else "unclear"
+    # A sure fall is not excused by a steady total, since a gain elsewhere may hide it.
+    return "no" if change.low > -HARMLESS or (total.low > -HARMLESS and not sure_fall) else "unclear"
 
 
 def responsible(

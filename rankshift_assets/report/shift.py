@@ -171,7 +171,7 @@ def over_time(shift: Shift) -> "Figure":
     ratio.axvline(1, color=GREY, linewidth=0.8)
     level.plot([row.positives / row.cases for row in shift.periods], at, "o-", color="black", label="Observed")
     level.plot([row.mean_risk for row in shift.periods], at, "D--", color=GREY, mfc="white", label="Predicted")
-    level.set(xlabel="Share with the outcome")
+    level.set(xlabel="Share with the outcome", xlim=(0, 1.1 * level.get_xlim()[1]))
     level.xaxis.set_major_formatter(PercentFormatter(1))
     level.locator_params(axis="x", nbins=4)
     figure.legend(loc="outside lower right", ncols=2)

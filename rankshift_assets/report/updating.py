@@ -1,5 +1,6 @@
 """The section on whether updating the model would have helped."""
 
+import math
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.fitness import RISKS_OFF, is_off
@@ -19,8 +20,8 @@ DOING = {
     "refit": "refitting it on all earlier patients",
     "window": "refitting it on recent patients alone",
 }
-WORTH_SAYING = 0.02
-"""Of the Brier score: a gain that the data cannot rule out, and that would matter."""
+WORTH_SAYING = 0.01
+"""Of the Brier score: unless the data rule out such a gain, the answer is not a plain no."""
 
 
 def _per_hundred(strategy: Strategy) -> Number:
@@ -29,8 +30,9 @@ def _per_hundred(strategy: Strategy) -> Number:
 
 def _answer(name: str, never: Strategy, advised: Strategy) -> str:
     if advised is never:
-        sure = never.regret.upper < WORTH_SAYING * never.brier.estimate
-        return f"{'No' if sure else 'Not clearly'}: no way of updating {name} did clearly better than {DOING['never']}."
+        if never.regret.upper <= WORTH_SAYING * never.brier.estimate:
+            return f"No: updating {name} would have gained next to nothing over {DOING['never']}."
+        return f"Not clearly: no way of updating {name} showed a gain that is both sure and large enough to matter."
     if advised.gain.low <= 0:
         return (
             f"Yes: {name} should not have been left as it was. Of the ways to update it, {DOING[advised.strategy]} is"
@@ -42,14 +44,14 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
 
 def _delay(updating: Updating) -> str:
     if not updating.delay:
-        return "Outcomes were taken to be known at once, which flatters updating; analysis.outcome_delay sets a wait."
+        return "Outcomes were taken to be known at once, which flatters updating (see analysis.outcome_delay)."
     unit = "day(s)" if updating.delay_in_days else "unit(s) of the study's time"
     return f"Each outcome was taken to be known after {updating.delay:g} {unit}."
 
 
 def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[str]:
     if advised is never:
-        most = never.regret.upper / never.brier.estimate if never.brier.estimate else 0
+        most = math.ceil(1000 * never.regret.upper / never.brier.estimate) / 1000 if never.brier.estimate else 0
         text = [f"Updating would have lowered the error of its risks (the Brier score) by at most {most:.1%}."]
     else:
         error = never.brier.estimate
