@@ -195,7 +195,9 @@ class Graph:
             self.predictions, study.analysis, data, tuple(self.placebos), with_sites=bool(study.designs.sites)
         )
         sections += self._about_the_recommended(cast(VerdictStep, sections[0]))
-        cohort = analysis.DescriptionStep(data.cohort, data.static, data.subgroups, data.measurements, data.summary)
+        cohort = analysis.DescriptionStep(
+            data.cohort, data.static, data.subgroups, data.measurements, data.summary, data.reference_scores
+        )
         published = account.published if study.eras == STUDY_ERAS else {}
         return ReportStep(data.release, self.predictions, sections, about, published, cohort, data.hourly)
 

@@ -44,7 +44,7 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
 
 def _delay(updating: Updating) -> str:
     if not updating.delay:
-        return "Outcomes were taken to be known at once, which flatters updating (see analysis.outcome_delay)."
+        return "Outcomes were taken as known at once, which flatters updating (see analysis.outcome_delay)."
     unit = "day(s)" if updating.delay_in_days else "unit(s) of the study's time"
     return f"Each outcome was taken to be known after {updating.delay:g} {unit}."
 
@@ -64,8 +64,8 @@ def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[s
     if is_off(last := advised.by_period[-1].observed_over_expected, *RISKS_OFF):
         text.append(
             f"{'But' if advised is never else 'Even so,'} in the last period its risks were too"
-            f" {'high' if last.estimate < 1 else 'low'} (O/E {Number.of(last, '.2f')}). An update cannot follow a change"
-            " before its outcomes are known, so recalibrate on the latest patients before use."
+            f" {'high' if last.estimate < 1 else 'low'} (O/E {Number.of(last, '.2f')}). An update cannot follow a"
+            " change before its outcomes are known, so recalibrate on the latest patients before use."
         )
     count = len(updating.periods)
     text.append(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_validator
 
 from rankshift_assets.errors import nearest
-from rankshift_assets.keys.eras import STUDY_ERAS, Eras
+from rankshift_assets.keys.eras import Eras
 from rankshift_assets.keys.section import Probability, Section, UserPath, lowered
 from rankshift_assets.sources.kinds import AnySource
 
@@ -122,7 +122,7 @@ class Compute(Section):
 class Study(Section):
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     source: Annotated[AnySource, Field(discriminator="kind")]
-    eras: Eras = STUDY_ERAS
+    eras: Eras = Field(default_factory=lambda keys: keys["source"].default_eras)
     designs: DesignKeys = DesignKeys()
     algorithms: Annotated[list[AlgorithmKeys], Field(min_length=2, max_length=MAX_ALGORITHMS)] | None = None
     preprocessing: Preprocessing = Preprocessing()

@@ -191,6 +191,8 @@ class DescriptionStep(Asset[description.CohortDescription]):
     subgroups: SubgroupsStep
     measurements: MeasurementsStep | None
     features: SummaryStep
+    reference_scores: ReferenceScoresStep
+    """It is an input for the sake of its checks' warnings."""
 
     def make(self, work: Workspace) -> description.CohortDescription:
         static, subgroups = self.static.rows(work).iloc[:, 1:], self.subgroups.rows(work).iloc[:, 1:]
