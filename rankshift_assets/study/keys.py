@@ -106,7 +106,7 @@ class Analysis(Section):
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
     shift: bool = True
     updating: bool = True
-    outcome_delay: Annotated[float, Field(ge=0)] = 0
+    outcome_delay: Annotated[float, Field(ge=0)] = 0.0
     """How long after a case its outcome is known: in days where times are dates, and otherwise in their own unit."""
 
 
