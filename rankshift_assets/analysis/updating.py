@@ -61,7 +61,7 @@ def _with_seed_noise(brier: Estimates, seed_sd: float) -> Estimates:
 
 
 def judge_updating(replayed: Replayed, rows: pd.DataFrame, thresholds: Sequence[float], seed_sd: float) -> Updating:
-    """`seed_sd` is the SD over seeds of the temporal design's Brier score."""
+    """`seed_sd` is the SD of one fit's Brier score from seed to seed."""
     measures = Measures(rows["outcome"].mean(), thresholds)
     resampled = Bootstrap(rows.assign(algorithm=rows["strategy"], seed=0), measures).run(RESAMPLES)
     periods, weights = [resampled[each.design] for each in replayed.periods], [each.cases for each in replayed.periods]

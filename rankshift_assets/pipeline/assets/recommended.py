@@ -110,7 +110,8 @@ class UpdatingStep(Statistics[UpdatingResults]):
         if replayed.not_made:
             return UpdatingResults(updating=Updating(**dict(replayed)))
         own = scores[scores["algorithm"] == replayed.algorithm]
-        brier = own.query("design == 'temporal' and split == 'test' and metric == 'brier'")["value"]
+        # A refit stops early on cases like those that it learns from, as the random design's fits do.
+        brier = own.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
         rows, seed_sd = work[self.replay].frame("risks"), brier.std() if len(brier) > 1 else 0
         return UpdatingResults(updating=judge_updating(replayed, rows, self.resamples.thresholds, seed_sd))
 
