@@ -18,7 +18,9 @@ from rankshift_assets.analysis.resampling import RESAMPLES_AT_ONCE, Interval, in
 from rankshift_assets.engine.results import Result
 
 RESAMPLES, FOLDS, MOST_TO_LEARN_FROM = 400, 3, 30_000
-LEAST_SHARED, FEWEST_EFFECTIVE = 0.15, 15
+LEAST_SHARED = 1 / 3
+"""With less, those who are shared are often just those who lack the telling test, and stand for neither era."""
+FEWEST_EFFECTIVE = 15
 METRICS = ("auroc", "observed_over_expected")
 
 

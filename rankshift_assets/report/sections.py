@@ -7,7 +7,7 @@ from rankshift_assets.report.section import Section
 
 def after_the_answer(results: StudyResults) -> list[Section]:
     """Those about the recommended algorithm, which the answer itself does not sum up."""
-    found = [shift.section(results.shift)] if results.shift else []
+    found = [shift.section(results.shift, results.the_answer.fitness[0].auroc)] if results.shift else []
     return [*found, updating.section(results.updating)] if results.updating else found
 
 

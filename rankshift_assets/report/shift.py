@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from rankshift_assets.analysis.fitness import LARGE_FALL
 from rankshift_assets.analysis.overlap import Parts
 from rankshift_assets.analysis.reliance import HARMLESS, Responsible
 from rankshift_assets.analysis.resampling import Interval
@@ -181,18 +182,26 @@ def over_time(shift: Shift) -> "Figure":
     return figure
 
 
-def section(shift: Shift) -> Section:
+def section(shift: Shift, tested: Interval | None = None) -> Section:
+    """`tested` is the AUROC of the temporal design's models in the test era."""
     before, after, calibration = shift.before, shift.after, shift.calibration
     if not (before and after and calibration and shift.total):
         return Section(TITLE, f"This was not worked out: {shift.not_made}.")
     auroc = Parts(total=shift.total, case_mix=shift.case_mix, concept=shift.concept)
     answer, level = [_discrimination(auroc, before, after, shift.algorithm)], _calibration(calibration, before, after)
     sentences = [_in_detail(shift, auroc), *_predictors(shift)]
+    if shift.predictors[0].harm == "yes":
+        answer.append(f"The predictor most responsible is {shift.predictors[0].name}.")
     (answer if _is_clear(calibration.total, LEAST_CALIBRATION_CHANGE) else sentences).append(level)
     sentences.append(
         "These figures are of one model, frozen at the end of the training era and fitted on a part of it so that the"
         " rest can be scored. So they differ from those of the other sections."
     )
+    if tested and abs(tested.estimate - after.auroc.estimate) >= LARGE_FALL:
+        sentences.append(
+            "The models that the answer judges learnt from more cases, and could use the validation era to stop early."
+            f" They reached {tested.estimate:.3f} in the latest patients."
+        )
     caption = f"{shift.algorithm}, frozen at the end of the training era, on cases that it never saw. 95% intervals."
     return Section(
         TITLE,

@@ -90,6 +90,17 @@ def test_a_predictor_that_dates_each_case_is_named_and_the_change_is_not_split()
 
 
 @pytest.mark.slow
+def test_eras_that_share_only_their_untested_patients_do_not_turn_concept_into_case_mix():
+    cohort, features = cohort_and_features("concept", 5000)
+    features = features.assign(f=features["f"] + 6 * (cohort["era"] == "test"))
+    features.loc[cohort.index % 4 == 0, ["a", "f"]] = np.nan
+    found = explained(cohort, features)
+    assert found.overlap.shared == pytest.approx(0.25, abs=0.03)
+    assert found.case_mix is None
+    assert "differ too much to say why. The predictor most responsible is a." in section(found).answer
+
+
+@pytest.mark.slow
 def test_of_too_many_predictors_those_that_matter_are_looked_at(monkeypatch):
     monkeypatch.setattr(reliance, "MOST_GROUPS", 4)
     found = explained(*cohort_and_features("concept", 3000))
