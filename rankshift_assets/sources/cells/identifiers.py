@@ -6,18 +6,19 @@ import pandas as pd
 
 from rankshift_assets.sources.cells.column import Column
 
-WHOLE = r"-?\d+([.,]00?|\.0+)?"
+GROUPING = "[,'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+WHOLE = rf"-?\d+([.,]00?|\.0+)?|[1-9]\d{{0,2}}({GROUPING}\d{{3}})+"
 AS_R_WRITES = r"\d(\.\d{1,10})?e\+[01]\d"
 LARGEST_EXACT = 2**53
 
 
 def as_written(column: Column) -> pd.Series:
-    """The column's different values. A whole number that was saved as 7.0 or 1e+05 is 7 or 100000."""
+    """The column's different values. A whole number that was saved as 7.0, 1e+05 or 100,000 is plain."""
     text = column.text
     short = text.str.fullmatch(AS_R_WRITES)
     if (short | text.str.fullmatch(WHOLE)).all():
         in_full = text[short].map(lambda number: f"{Decimal(number):f}").astype("str")
-        return text.str.replace(r"[.,]0+$", "", regex=True).mask(short, in_full)
+        return text.str.replace(rf"\.0+$|,00?$|{GROUPING}", "", regex=True).mask(short, in_full)
     return text
 
 

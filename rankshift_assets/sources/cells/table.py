@@ -12,6 +12,7 @@ from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.keys.section import column_key
 from rankshift_assets.sources.cells.column import Column, Context
 from rankshift_assets.sources.cells.words import known
+from rankshift_assets.sources.faults import MOST_LISTED
 from rankshift_assets.sources.files.opening import Origin, open_sheet, place_of, refusing_damage
 from rankshift_assets.sources.files.sheet import Batch, Sheet
 
@@ -69,7 +70,7 @@ class TableFile:
                 self.lacking[name] = f"{self.place}: {len(places)} columns are called '{name}'; rename all but one."
             else:
                 # A suggestion is slow to find, and a list of faults shows only its first few.
-                is_named = self.sheet.has_names and len(self.lacking) < 60
+                is_named = self.sheet.has_names and len(self.lacking) < MOST_LISTED
                 hint = nearest(name, filter(None, header)) if is_named else ""
                 self.lacking[name] = f"{self.place}: no column '{name}' in the header. {hint}".strip()
 

@@ -31,7 +31,7 @@ def is_names(rows: Rows, at: int) -> bool:
     row = rows[at]
     others = [other for other in rows if len(other) == len(row) and other != row]
     filled = [(cell, [other[place] for other in others]) for place, cell in enumerate(row) if cell.strip()]
-    if any(cell in column for cell, column in filled):
+    if not others or any(cell in column for cell, column in filled):
         return False
     like_data = sum(_shape(cell) != cell.strip() and _shape(cell) in map(_shape, column) for cell, column in filled)
     wordless = sum(not any(map(str.isalpha, cell)) for cell, _ in filled)
