@@ -83,13 +83,19 @@ def _of_one_case(expression: str) -> str:
     return expression
 
 
+def _not_a_formula(label: str) -> str:
+    if not label.strip() or label.strip()[0] in "=+-@":
+        raise ValueError("begin a label with a word; a spreadsheet would take this one for a formula")
+    return label
+
+
 Expression = Annotated[
     str,
     BeforeValidator(lambda text: str(text) if isinstance(text, bool) else text),
     Field(max_length=MAX_LENGTH),
     AfterValidator(_of_one_case),
 ]
-Expressions = Annotated[dict[str, Expression], Field(max_length=MAX_RULES)]
+Expressions = Annotated[dict[Annotated[str, AfterValidator(_not_a_formula)], Expression], Field(max_length=MAX_RULES)]
 """By label or name, in the order written. A reader takes them as a list of pairs, since a digest sorts a mapping."""
 
 

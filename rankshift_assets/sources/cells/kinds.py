@@ -28,7 +28,7 @@ def categories(column: Column, *, declared: bool) -> pd.Series:
 
 def _refuse_what_needs_deriving(column: Column) -> None:
     """As categories these would tell a model nothing."""
-    if column.is_text and len(column.values) <= FEW_CATEGORIES:
+    if len(column.values) <= FEW_CATEGORIES:
         return
     name = '"' + column.name.replace('"', '""') + '"'
     if dates.is_dated(column):

@@ -106,7 +106,7 @@ def _is_banded(text: pd.Series, plain: pd.Series) -> bool:
 
 
 def holds_numbers(column: Column) -> bool:
-    """Whether it is meant as numbers, stray words or not. Bands, and bounds with no number beside them, are not."""
+    """Whether it is meant as numbers, stray words or not. Bands, grades and bounds alone are not."""
     if not column.is_text:
         all_labelled = len(column.values) and column.values.isin(list(column.labels)).all()
         return column.is_numeric and not all_labelled
@@ -116,7 +116,8 @@ def holds_numbers(column: Column) -> bool:
     plain, like_numbers = text.str.fullmatch(number), _unbounded(column).str.fullmatch(number)
     if plain.all():
         return True
-    if _is_banded(text, plain):
+    # Among grades and small counts, 1+ and >2 say more than their number.
+    if _is_banded(text, plain) or _unbounded(column).str.fullmatch("[0-9]").all():
         return False
     # A few values such as 2a and 2b are categories. Many, such as 61.3 kg or $40, are numbers with a unit.
     with_unit = like_numbers | text.str.fullmatch("[$£€¥]? ?-?[0-9][0-9.,]* ?[^0-9]{0,12}[23]?")

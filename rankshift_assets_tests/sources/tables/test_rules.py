@@ -84,6 +84,7 @@ def test_an_outcome_within_a_horizon_and_its_censoring(tmp_path):
         ({"outcome": {"event": "died", "horizon": 3}}, "source.outcome.follow_up: is missing"),
         ({"outcome": {"column": "died", "positive": 1, "negative": [0, 1.0]}}, "both positive and negative"),
         ({"outcome": {"column": "died", "positive": [2], "negative": [0]}}, "outcome.positive"),
+        ({"include": {"=1+1": "age > 0"}}, "for a formula"),
         ({"include": {"none": "age < 0"}}, "No case is left after the rule 'none'"),
     ],
 )
