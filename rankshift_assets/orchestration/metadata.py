@@ -1,7 +1,7 @@
 """A stored step as Dagster metadata. Users' text goes into tables and plain text, never into Markdown.
 
 One long word, such as an address or a path, widens the whole panel and cuts off all else. So links are Markdown, and
-the path stands under the key that Dagster shows beside the panel.
+the path stands under a key that Dagster shows only on the wider page of events.
 """
 
 import base64

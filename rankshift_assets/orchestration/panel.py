@@ -1,6 +1,7 @@
 """Tables that fit the panel of an asset's metadata, which cuts a wide one off."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -11,6 +12,7 @@ from rankshift_assets.engine.results import Json
 MOST_ROWS = 500
 # In characters, in a window of 1,500 pixels.
 PANEL_WIDTH, COLUMN_GAP, NARROWEST_TEXT = 52, 2, 12
+HEADER_SCALE = 12 / 14
 
 Columns = dict[str, list[Any]]
 
@@ -22,12 +24,12 @@ def _cell(value: Any) -> Any:
 
 
 def _width(columns: Columns) -> int:
-    """The least that they can be read in. A browser breaks text at spaces and hyphens."""
+    """The least that will do. Cells break at spaces and hyphens. Headers do not, and are in smaller type."""
     total = 0
     for name, cells in columns.items():
         texts = [str(cell) for cell in cells if cell is not None]
-        words = [word for text in [name, *texts] for word in re.split(r"\s|(?<=\w-)", text)]
-        total += COLUMN_GAP + max([*map(len, words), *(min(len(text), NARROWEST_TEXT) for text in texts)])
+        words = [word for text in texts for word in re.split(r"\s|(?<=\w-)", text)]
+        total += COLUMN_GAP + max([math.ceil(HEADER_SCALE * len(name)), *map(len, words), *(min(len(text), NARROWEST_TEXT) for text in texts)])
     return total
 
 
