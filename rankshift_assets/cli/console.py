@@ -14,6 +14,7 @@ from rankshift_assets.report.answer import Answer, pooled_scores
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.methods import SYNTHETIC, first_few
 from rankshift_assets.report.results import StudyResults, read_results
+from rankshift_assets.report.sections import after_the_answer
 from rankshift_assets.report.sentences import HEADLINES, ties
 from rankshift_assets.sources.release import ReleaseRecord
 
@@ -87,6 +88,9 @@ def show_results(published: Path) -> None:
     results = read_results(published)
     show_heading(results.study.name, results.source)
     _show_answer(results.the_answer)
+    for section in after_the_answer(results):
+        console().print(f"\n{section.title}", style="bold")
+        console().print(section.answer)
     for build in (pooled_scores, _side_by_side, tables.reference_scores, tables.findings):
         show(build(results))
     result = results.verdict.result

@@ -1,9 +1,9 @@
 """What an asset does in a run: it has the store make what is missing, and records it."""
 
-import contextlib
 import errno
 import functools
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,13 @@ from rankshift_assets.orchestration.resources import confine_this_process
 from rankshift_assets.orchestration.runs import is_from_command_line
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.models import ModelStep
+from rankshift_assets.pipeline.assets.recommended import RefittingStep
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.time_limit import time_limit
+
+REFITS_ALLOWED = 20
+"""A step that fits the recommended algorithm again and again has the time of so many fits."""
 
 
 def _finding(name: str, problems: list[str], *, blocking: bool) -> Json:
@@ -67,6 +71,10 @@ class Materialiser:
             return every
         return {asset for asset in every if self.names.asset(asset) in run.asset_selection}
 
+    def _time_limit(self, step: Asset) -> AbstractContextManager[None]:
+        fits = 1 if isinstance(step, ModelStep) else REFITS_ALLOWED if isinstance(step, RefittingStep) else 0
+        return time_limit(fits * self.project.study.compute.time_limit_minutes) if fits else nullcontext()
+
     def _make(self, steps: list[Asset]) -> None:
         project, run, store = self.project, self.context.run, self.project.folder.store
         # The scan takes long, so a run from the UI that goes on to the splits first looks whether they can be made.
@@ -74,11 +82,10 @@ class Materialiser:
         if unscanned and "splits" in self.selected and not is_from_command_line(run):
             project.preflight()
         engine, workers = (getattr(self.context.resources, name) for name in (self.names.engine, self.names.workers))
-        trains, minutes = isinstance(steps[0], ModelStep), project.study.compute.time_limit_minutes
-        if trains:
+        if isinstance(steps[0], ModelStep):
             workers.make(self.snapshot, store, steps, run.run_id)
         for step in steps:
-            with time_limit(minutes) if trains else contextlib.nullcontext():
+            with self._time_limit(step):
                 store.make(step, run.run_id, engine.get_connection)
         if self.graph.report in steps:
             project.folder.publish("current", steps)

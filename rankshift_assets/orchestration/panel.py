@@ -29,7 +29,9 @@ def _width(columns: Columns) -> int:
     for name, cells in columns.items():
         texts = [str(cell) for cell in cells if cell is not None]
         words = [word for text in texts for word in re.split(r"\s|(?<=\w-)", text)]
-        total += COLUMN_GAP + max([math.ceil(HEADER_SCALE * len(name)), *map(len, words), *(min(len(text), NARROWEST_TEXT) for text in texts)])
+        total += COLUMN_GAP + max(
+            [math.ceil(HEADER_SCALE * len(name)), *map(len, words), *(min(len(text), NARROWEST_TEXT) for text in texts)]
+        )
     return total
 
 

@@ -60,7 +60,7 @@ class Project:
         return release
 
     def require_as_loaded(self) -> None:
-        if self.file and load_study(self.file).model_dump_json() != self.study.model_dump_json():
+        if self.file and load_study(self.file).model_dump(mode="json") != self.study.model_dump(mode="json"):
             raise InputError(f"{self.file} has changed since it was loaded. Reload the definitions.")
 
     @functools.cached_property

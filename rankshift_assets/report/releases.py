@@ -51,12 +51,12 @@ def history_table(published: dict[str, StudyResults]) -> Table:
                 "Made (UTC)": made_at[:16].replace("T", " "),
                 "Release": results.source.release,
                 "Recommended": answer.recommended if answer else None,
-                "Verdict, test era": results.verdict.result,
-                "Verdict, all periods": answer.pooled.result if answer and answer.pooled else None,
+                "Test era": results.verdict.result,
+                "All periods": answer.pooled.result if answer and answer.pooled else None,
                 "Results": name,
             }
         )
-    return Table("Published results, the current first", rows)
+    return Table("Published results and their verdicts, the current first", rows)
 
 
 def outline(results: StudyResults) -> Outline:

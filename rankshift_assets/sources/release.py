@@ -116,7 +116,7 @@ class Release(BaseModel):
             reason = " ".join(self.notes) or "Its files are no longer there."
             raise InputError(
                 f"The results are of release {current.release}, and are not taken back to release {self.label}."
-                f" {reason}\nTo use that one all the same, set source.path to {self.picked_in}."
+                f" {reason}\nTo go back all the same, set source.path to {self.picked_in}."
             )
 
     def require_unchanged(self) -> None:

@@ -25,7 +25,10 @@ from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow
-KEYS = {"budget": {"preset": "quick", "trials": 1, "seeds": 1}}
+KEYS = {
+    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
+    "analysis": {"resamples": 100, "shift": False, "updating": False},
+}
 
 
 class Loaded:
@@ -129,7 +132,7 @@ def test_earlier_results_are_listed_and_traced(first, second, capsys):
     listed = pd.read_csv(out / "small/history.csv", dtype=str)
     assert list(listed["Results"]) == [results.path.name for results in both]
     assert list(listed["Release"]) == [results.summary["source"]["release"] for results in both]
-    assert list(listed["Verdict, test era"]) == [results.verdict["result"] for results in both]
+    assert list(listed["Test era"]) == [results.verdict["result"] for results in both]
     assert pd.to_datetime(listed["Made (UTC)"]).notna().all()
     stored.history(study, out)
     assert both[1].summary["source"]["release"] in capsys.readouterr().out
@@ -152,7 +155,7 @@ def test_a_wide_table_is_shown_in_pieces_that_lose_no_column(second):
     assert len(pieces) > 1
     assert max(len(piece.columns) for piece in pieces) <= 5
     whole = functools.reduce(pd.merge, pieces)
-    assert (len(whole), {"algorithm, design, seed", "test auroc", "run id"} <= set(whole)) == (4, True)
+    assert (len(whole), {"algorithm, design", "seed", "test auroc", "run id"} <= set(whole)) == (4, True)
 
 
 def test_only_what_may_be_shared_is_served(second):

@@ -15,7 +15,10 @@ from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, write_study
 
 pytestmark = pytest.mark.slow
-KEYS = {"budget": {"preset": "quick", "trials": 1, "seeds": 1}}
+KEYS = {
+    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
+    "analysis": {"resamples": 100, "shift": False, "updating": False},
+}
 
 
 class Shelf:
