@@ -10,6 +10,8 @@ _HOMES = {
     "load_results": "api",
     "compare": "api",
     "Results": "api",
+    "run": "notebook",
+    "load_model": "deployed.model",
     "InputError": "errors",
     **dict.fromkeys(("Learner", "Inputs", "Labelled", "Diverged", "between", "one_of"), "learners.interface"),
 }

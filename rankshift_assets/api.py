@@ -1,8 +1,10 @@
 """A study's results as data frames, and the comparison of predictions in a frame."""
 
+import html
 import json
 import os
 import tempfile
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,26 @@ class Results:
         self.summary: dict[str, Any] = _summary(path)
         self._held: dict[str, pd.DataFrame] = {}
         require_known_format(self.summary, path)
+
+    def _paragraphs(self) -> list[str]:
+        source = self.summary["source"]
+        about = f"Results of release {source['release']}." + (" The data are synthetic." if source["synthetic"] else "")
+        if not (answer := self.summary.get("answer")):
+            return [about, *self.summary.get("sentences", [])]
+        warnings = [f"Warning: {each['text']}" for each in answer["warnings"]]
+        return [
+            answer["headline"],
+            *warnings,
+            *(" ".join([part["title"], *part["sentences"]]) for part in answer["parts"]),
+            about,
+        ]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(textwrap.fill(text, 100) for text in self._paragraphs())
+
+    def _repr_html_(self) -> str:
+        first, *others = map(html.escape, self._paragraphs())
+        return "".join(f"<p>{text}</p>" for text in (f"<strong>{first}</strong>", *others))
 
     def _table(self, name: str) -> pd.DataFrame:
         file = self.path and self.path / f"{name}.{'csv' if name == 'attrition' else 'parquet'}"

@@ -56,7 +56,7 @@ def ui(studies: tuple[Path, ...], out: Path, port: int) -> None:
 @commands.command()
 @click.argument("path", type=PATH)
 def init(path: Path) -> None:
-    """Print a study file for a MIMIC-IV folder or a table."""
+    """Print a study file for a MIMIC-IV folder, a MEDS data set or a table."""
     from rankshift_assets.sources.kinds import starter
 
     print(starter(path), end="")
@@ -127,6 +127,31 @@ def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
     from rankshift_assets.pipeline.external import compare_into
 
     show_results(compare_into(predictions, out, name, **analysis))
+
+
+@commands.command()
+@study_file
+@click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
+@click.option("--algorithm", metavar="NAME", help="By default, the recommended one.")
+@click.option("--tested", is_flag=True, help="The very model that was tested, and not one refitted with all eras.")
+@out_folder
+def export(study: Path, to: Path, algorithm: str | None, tested: bool, out: Path) -> None:
+    """Write a model that can score new cases, with its model card."""
+    from rankshift_assets.cli.deploying import export
+
+    export(study, out, to, algorithm, tested=tested)
+
+
+@commands.command()
+@click.argument("model", type=PATH)
+@click.argument("cases", type=PATH)
+@click.option("--to", metavar="FILE", type=PATH, required=True, help="A .csv or .parquet file.")
+@click.option("--measurements", metavar="FILE", type=PATH, help="If the study has them. For MEDS, the data set's root.")
+def predict(model: Path, cases: Path, to: Path, measurements: Path | None) -> None:
+    """Score cases with an exported model. For a MIMIC-IV model, CASES is a release."""
+    from rankshift_assets.cli.deploying import predict
+
+    predict(model, cases, measurements, to)
 
 
 @commands.command()

@@ -42,10 +42,13 @@ class Network(Learner):
             self.model = loop.train(self.architecture(), sizes, schedule, train, validation, self.device)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
+        import torch
+
         from rankshift_assets.learners.networks import loop
 
-        with loop.seeded(self.seed, self.threads, self.device):
-            return loop.risks(self.model, inputs, self.device)
+        device = self.device if self.device == "cpu" or torch.cuda.is_available() else "cpu"
+        with loop.seeded(self.seed, self.threads, device):
+            return loop.risks(self.model, inputs, device)
 
 
 class MLP(Network):

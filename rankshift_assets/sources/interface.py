@@ -2,11 +2,11 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 import duckdb
 import pandas as pd
@@ -18,6 +18,7 @@ from rankshift_assets.keys.eras import STUDY_ERAS, Eras
 from rankshift_assets.keys.section import Section
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.release import Checksums, Release
 
 T = TypeVar("T")
@@ -66,6 +67,31 @@ class Given:
     extract: Path = Path()
     """The folder that the extract's reader writes to, and that later readers find its files in."""
     scratch: Path = Path()
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    """Tables that stand in for the release's, by name."""
+
+    def origin(self, name: str) -> Origin:
+        return self.origins[name] if name in self.origins else origin_in(self.release, name)
+
+
+class Learnt(Result):
+    """What a study's data settled about its predictors, so that new cases get the same ones."""
+
+    static: dict[str, Literal["number", "category"]]
+    signals: list[Signal]
+    of_source: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class NewCases:
+    """`every` names all cases in the input's order. `row_of` is each one's row in `static`, if it has one."""
+
+    every: pd.DataFrame
+    row_of: pd.Series
+    static: pd.DataFrame
+    rows: pd.DataFrame | Path | None = None
+    """Their measurements."""
+    warnings: list[str] = field(default_factory=list)
 
 
 WARNINGS = "warnings.json"
@@ -139,6 +165,14 @@ class Source(Section):
     @abstractmethod
     def without_paths(self) -> Json:
         """The keys, less those that say where files lie: a new release often comes in a new folder."""
+
+    @abstractmethod
+    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+        """Those of `given.origins`, which has `cases` and perhaps `measurements`. No outcome is read."""
+
+    def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
+        """For `Learnt.of_source`."""
+        return {}
 
     @property
     def default_eras(self) -> Eras:

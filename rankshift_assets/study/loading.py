@@ -66,18 +66,28 @@ def explain(error: ValidationError) -> str:
     return "\n".join(lines)
 
 
-def load_study(path: Path) -> Study:
+def read_keys(path: Path) -> dict[str, Any]:
     try:
         content = _parse(path)
-        if not isinstance(content, dict):
-            raise ValueError("a study file is a YAML mapping with at least 'name' and 'source'")
-        return Study.model_validate(content, context={"folder": path.absolute().parent})
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
-    except ValidationError as error:
-        raise InputError(f"{path}: {explain(error)}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: a study file is a YAML mapping with at least 'name' and 'source'")
+    return content
+
+
+def validated(keys: dict[str, Any], folder: Path, place: object = "The study") -> Study:
+    """Its paths are taken from `folder`."""
+    try:
+        return Study.model_validate(keys, context={"folder": folder})
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None
+
+
+def load_study(path: Path) -> Study:
+    return validated(read_keys(path), path.absolute().parent, path)

@@ -134,3 +134,10 @@ def test_a_network_trained_on_cuda_learns_and_opens_on_a_cpu(name):
     assert auroc(learner, "static") > 0.88
     learner.device = "cpu"
     np.testing.assert_allclose(learner.predict(inputs), on_gpu, atol=5e-3)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA GPU")
+def test_a_network_that_names_cuda_predicts_without_one():
+    learner, test = pickle.loads(pickle.dumps(fitted("mlp"))), planted("static")[2]
+    learner.device = "cuda"
+    np.testing.assert_array_equal(learner.predict(test.inputs), fitted("mlp").predict(test.inputs))

@@ -31,8 +31,9 @@ def write_meds(folder, events, labels, subject="subject_id"):
     labels.rename(columns={"subject_id": subject}).to_parquet(folder / "meds/tasks/death.parquet")
 
 
-def study(folder, eras=ERAS, **source):
+def study(folder, eras=ERAS, budget=None, analysis=None, **source):
     keys = yaml.safe_load(write_study(folder, eras=eras).read_text())
+    keys |= {"budget": budget, "analysis": analysis} if budget else {}
     keys["source"] = {"kind": "meds", "path": "meds", "labels": "meds/tasks/death.parquet", "window_hours": 4} | source
     (folder / "study.yaml").write_text(yaml.safe_dump(keys))
     return Local(folder / "study.yaml")

@@ -8,6 +8,7 @@ from rankshift_assets.sources.cells.column import Column
 
 GROUPING = "[,'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 WHOLE = rf"-?\d+([.,]00?|\.0+)?|[1-9]\d{{0,2}}({GROUPING}\d{{3}})+"
+PLAIN = r"0|[1-9][0-9]{0,17}"
 AS_R_WRITES = r"\d(\.\d{1,10})?e\+[01]\d"
 LARGEST_EXACT = 2**53
 
@@ -34,7 +35,7 @@ def spelt_plainly(column: Column) -> pd.Series:
 def identifiers(column: Column) -> pd.Series:
     """Each row's, as integers if all are plainly so."""
     text = spelt_plainly(column)
-    return column.by_row(text.astype("int64") if text.str.fullmatch(r"0|[1-9][0-9]{0,17}").all() else text)
+    return column.by_row(text.astype("int64") if text.str.fullmatch(PLAIN).all() else text)
 
 
 def loosely(ids: pd.Index) -> pd.Index:

@@ -7,6 +7,7 @@ import duckdb
 import pandas as pd
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
 
 BIRTH, DEATH = "MEDS_BIRTH", "MEDS_DEATH"
 FEWEST_CASES, FEWEST_SHARE = 10, 0.05
@@ -19,7 +20,8 @@ WHERE code NOT IN ('{BIRTH}', '{DEATH}')
     AND coalesce(time, prediction_time) BETWEEN prediction_time - to_hours({{hours}}) AND prediction_time
 """
 COUNTED = """
-SELECT code, is_static, count(DISTINCT case_id) AS cases, count(value) > 0 AS has_numbers, count(word) > 0 AS has_words
+SELECT code, is_static, count(DISTINCT case_id) AS cases, count(value) > 0 AS has_numbers,
+    count(DISTINCT word) FILTER (is_static) AS words
 FROM known WHERE era = 'train' GROUP BY ALL ORDER BY cases DESC, code, is_static
 """
 
@@ -30,8 +32,10 @@ class Chosen:
     """Timed, with numbers."""
     events: list[str]
     """Timed, with none. Each is there in the window or not."""
-    static: pd.DataFrame
-    """With `code`, `has_numbers` and `has_words`."""
+    numbers: list[str]
+    """This and the next two are static."""
+    categories: list[str]
+    flags: list[str]
 
 
 def open_windows(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int) -> None:
@@ -58,5 +62,9 @@ def choose(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, listed: list
             "No chosen code has a number in the windows of the training era. Check that the labels' subjects and times"
             " are those of the data, and 'window_hours', 'codes' and 'eras'."
         )
-    numbered = timed["has_numbers"]
-    return Chosen(list(timed["code"][numbered]), list(timed["code"][~numbered]), counted[counted["is_static"]])
+    numbered, static = timed["has_numbers"], counted[counted["is_static"]]
+    worded = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)
+    kinds = static["has_numbers"], worded, ~static["has_numbers"] & ~worded
+    return Chosen(
+        list(timed["code"][numbered]), list(timed["code"][~numbered]), *(list(static["code"][kind]) for kind in kinds)
+    )

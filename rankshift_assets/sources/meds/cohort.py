@@ -58,18 +58,24 @@ def _prediction_times(table: Table) -> pd.Series:
     return times
 
 
-def read_labels(origin: Origin) -> pd.DataFrame:
+def _outcomes(table: Table) -> pd.Series:
+    if "boolean_value" not in table.columns or table["boolean_value"].values.empty:
+        raise InputError(f"{table.place} has no labels in 'boolean_value'. Outcomes must be yes or no.")
+    return kinds.outcomes(table["boolean_value"])
+
+
+def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
+    """In the order of subject and time, which numbers the cases. `row` is the place in the file."""
     names = (*layout.SUBJECT, "prediction_time", "boolean_value")
     table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), Faults()
-    labels = pd.DataFrame(index=table.rows)
+    labels = pd.DataFrame({"row": table.rows}, table.rows)
     with faults.noted():
         column, labels["patient_id"] = _subjects(table)
     with faults.noted():
         labels["prediction_time"] = _prediction_times(table)
-    with faults.noted():
-        if "boolean_value" not in table.columns or table["boolean_value"].values.empty:
-            raise InputError(f"{table.place} has no labels in 'boolean_value'. Outcomes must be yes or no.")
-        labels["outcome"] = kinds.outcomes(table["boolean_value"])
+    if with_outcome:
+        with faults.noted():
+            labels["outcome"] = _outcomes(table)
     faults.refuse()
     twice = labels.duplicated(["patient_id", "prediction_time"])
     column.refuse_rows(twice, "repeats a subject and a prediction time. Give the labels of one task.")

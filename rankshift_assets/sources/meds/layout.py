@@ -8,7 +8,7 @@ import pyarrow.parquet
 
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.files.opening import origin_in, refusing_damage
+from rankshift_assets.sources.files.opening import Origin, refusing_damage
 from rankshift_assets.sources.files.typed import Folder
 from rankshift_assets.sources.release import Release
 
@@ -61,9 +61,9 @@ def _shard_query(path: Path) -> str | None:
     )
 
 
-def open_shards(engine: duckdb.DuckDBPyConnection, release: Release) -> None:
+def open_shards(engine: duckdb.DuckDBPyConnection, folder: Origin) -> None:
     """Makes the view `shards`, with `key`, `time`, `code`, `value` and `word`."""
-    folder, alike = origin_in(release, "data"), dict[str, list[Path]]()
+    alike = dict[str, list[Path]]()
     assert isinstance(folder, Folder)
     for path in folder.files:
         if query := _shard_query(path):

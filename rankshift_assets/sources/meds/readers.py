@@ -18,6 +18,28 @@ from rankshift_assets.sources.meds.static import static_predictors
 from rankshift_assets.sources.window import Windows, cut_to_windows
 
 
+@contextmanager
+def with_shards(given: Given, window_hours: int) -> Iterator[duckdb.DuckDBPyConnection]:
+    with given.connect() as engine:
+        try:
+            layout.open_shards(engine, given.origin("data"))
+            open_windows(engine, given.cohort, window_hours)
+            yield engine
+        except (duckdb.ConversionException, duckdb.InvalidInputException):
+            # DuckDB's own message may quote a patient's value.
+            raise InputError("A shard is damaged, or has a column of another type than MEDS gives it.") from None
+
+
+def events_in_window(engine: duckdb.DuckDBPyConnection, given: Given, chosen: Chosen, hours: int) -> Measured:
+    cohort, kept = given.cohort, given.scratch / "kept.parquet"
+    start = cohort["prediction_time"] - pd.Timedelta(hours=hours)
+    cases = pd.DataFrame({"case_id": cohort["case_id"], "key": cohort["patient_id"], "start": start})
+    engine.register("chosen", pd.DataFrame({"code": chosen.signals, "signal": range(len(chosen.signals))}))
+    engine.execute("CREATE OR REPLACE TEMP VIEW events AS FROM shards JOIN chosen USING (code)")
+    cut = cut_to_windows(engine, Windows(cases, hours, includes_end=True), chosen.signals, {}, kept)
+    return Measured(kept, cut.signals, cut.rejected)
+
+
 class Labels(Reader[Cohort]):
     version = 1
     reads_release = True
@@ -41,14 +63,8 @@ class OfShards(Reader[T]):
 
     @contextmanager
     def opened(self, given: Given) -> Iterator[tuple[duckdb.DuckDBPyConnection, Chosen]]:
-        with given.connect() as engine:
-            try:
-                layout.open_shards(engine, given.release)
-                open_windows(engine, given.cohort, self.window_hours)
-                yield engine, choose(engine, given.cohort, self.codes, self.max_codes)
-            except (duckdb.ConversionException, duckdb.InvalidInputException):
-                # DuckDB's own message may quote a patient's value.
-                raise InputError("A shard is damaged, or has a column of another type than MEDS gives it.") from None
+        with with_shards(given, self.window_hours) as engine:
+            yield engine, choose(engine, given.cohort, self.codes, self.max_codes)
 
 
 class StaticFacts(OfShards[Columns]):
@@ -63,14 +79,8 @@ class Events(OfShards[Measured]):
     version = 1
 
     def read(self, given: Given) -> Measured:
-        cohort, kept = given.cohort, given.scratch / "kept.parquet"
-        start = cohort["prediction_time"] - pd.Timedelta(hours=self.window_hours)
-        cases = pd.DataFrame({"case_id": cohort["case_id"], "key": cohort["patient_id"], "start": start})
         with self.opened(given) as (engine, chosen):
-            engine.register("chosen", pd.DataFrame({"code": chosen.signals, "signal": range(len(chosen.signals))}))
-            engine.execute("CREATE OR REPLACE TEMP VIEW events AS FROM shards JOIN chosen USING (code)")
-            cut = cut_to_windows(engine, Windows(cases, self.window_hours, includes_end=True), chosen.signals, {}, kept)
-        return Measured(kept, cut.signals, cut.rejected)
+            return events_in_window(engine, given, chosen, self.window_hours)
 
 
 class NoColumns(Reader[Columns]):

@@ -1,5 +1,6 @@
 """A MEDS data set as a source: its keys, and the readers that they set up."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,11 +13,14 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.keys.section import MAX_SIGNALS, Names, Section, UserPath, WindowHours
 from rankshift_assets.sources.faults import Faults
-from rankshift_assets.sources.files.opening import examine
-from rankshift_assets.sources.interface import Account, Given, Readers, Source
+from rankshift_assets.sources.files.opening import examine, origin_in
+from rankshift_assets.sources.files.typed import Folder
+from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
 from rankshift_assets.sources.meds import layout, readers
-from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, why_not_calendar
+from rankshift_assets.sources.meds.codes import Chosen
+from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, read_labels, why_not_calendar
 from rankshift_assets.sources.meds.starter import study_file
+from rankshift_assets.sources.meds.static import static_predictors
 from rankshift_assets.sources.release import Checksums, Release
 
 
@@ -78,7 +82,26 @@ class MedsSource(Source):
         with faults.noted():
             self.readers(eras, release).cohort.read(Given(release, duckdb.connect))
         with faults.noted(), duckdb.connect() as engine:
-            layout.open_shards(engine, release)
+            layout.open_shards(engine, origin_in(release, "data"))
+
+    def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
+        with readers.StaticFacts(self.window_hours, self.codes, self.max_codes).opened(given) as (_, chosen):
+            return asdict(chosen)
+
+    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+        root, chosen = given.origins.get("measurements"), Chosen(**learnt.of_source)
+        if not isinstance(root, Path) or not (root / "data").is_dir():
+            raise InputError(
+                "This model reads MEDS. Give as the cases a table of subject_id and prediction_time, and as the"
+                " measurements the data set's root."
+            )
+        cohort = read_labels(given.origins["cases"], with_outcome=False).assign(era="train")
+        given = replace(given, cohort=cohort, origins={"data": Folder.at(root / "data")})
+        with readers.with_shards(given, self.window_hours) as engine:
+            static = static_predictors(engine, cohort, chosen).reindex(columns=["case_id", *learnt.static])
+            rows = readers.events_in_window(engine, given, chosen, self.window_hours).rows
+        every = cohort.sort_values("row").rename(columns={"patient_id": "subject_id"})
+        return NewCases(every[["case_id", "subject_id", "prediction_time"]], every.index.to_series(), static, rows)
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
         if not self.calendar and (reason := why_not_calendar(cases["prediction_time"], release)):

@@ -4,9 +4,9 @@ import duckdb
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
 from rankshift_assets.sources.meds.codes import BIRTH, Chosen
 
+AGE = "age_at_prediction"
 AGES = f"""
 SELECT case_id, epoch(prediction_time - min(time)) / 86400 / 365.25 AS age
 FROM shards JOIN cases USING (key) WHERE code = '{BIRTH}' AND time <= prediction_time GROUP BY case_id, prediction_time
@@ -19,21 +19,22 @@ WHERE list_contains(if(is_static, $static::VARCHAR[], $events::VARCHAR[]), code)
 
 def static_predictors(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, chosen: Chosen) -> pd.DataFrame:
     case_id = cohort["case_id"]
-    rows = engine.execute(FACTS, {"static": list(chosen.static["code"]), "events": chosen.events}).df()
-    facts = {key: own.set_index("case_id") for key, own in rows.groupby(["code", "is_static"])}
-    columns = [case_id]
-    age = case_id.map(engine.sql(AGES).df().set_index("case_id")["age"])
+    static = sorted([*chosen.numbers, *chosen.categories, *chosen.flags])
+    rows = engine.execute(FACTS, {"static": static, "events": chosen.events}).df().set_index("case_id")
+    facts, columns = dict(list(rows.groupby(["code", "is_static"]))), [case_id]
+    age = case_id.map(engine.sql(AGES).df().set_index("case_id")["age"]).astype(float)
     if age[cohort["era"] == "train"].notna().any():
-        columns.append(age.rename("age_at_prediction"))
-    for code, has_numbers, has_words in chosen.static[["code", "has_numbers", "has_words"]].itertuples(index=False):
-        own = facts[code, True]
-        if has_numbers:
+        columns.append(age.rename(AGE))
+    for code in static:
+        own = facts.get((code, True), rows[:0])
+        if code in chosen.numbers:
             columns.append(case_id.map(own["value"]).astype(float).rename(code))
-        elif has_words and own["word"].nunique() <= MAX_CATEGORIES:
+        elif code in chosen.categories:
             columns.append(case_id.map(own["word"]).astype("str").rename(code))
         else:
             columns.append(case_id.isin(own.index).astype(float).rename(code))
-    columns += [case_id.isin(facts[code, False].index).astype(float).rename(f"{code}_seen") for code in chosen.events]
+    for code in chosen.events:
+        columns.append(case_id.isin(facts.get((code, False), rows[:0]).index).astype(float).rename(f"{code}_seen"))
     table = pd.concat(columns, axis=1)
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]

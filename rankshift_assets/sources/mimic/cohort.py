@@ -118,3 +118,28 @@ def build_cohort(
     cohort = rules.cohort(COLUMNS)
     whole = dict.fromkeys(("patient_id", "hadm_id", "time", "time_end", "age"), "int64")
     return Cohort(cohort.cases.astype(whole), cohort.attrition)
+
+
+def new_stays(
+    connection: Connection,
+    release: Release,
+    min_hours: float,
+    eras: Eras,
+    include: list[tuple[str, str]],
+    service_by_hour: int | None,
+) -> tuple[pd.Series, pd.DataFrame]:
+    """Every stay's id, and the stays that meet the rules which need no outcome and no era. A stay may be under way."""
+    _load_small_tables(connection, release)
+    asked = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
+    stays = _place_in_time(connection.execute(query("stays"), asked).df(), eras)
+    too_short = (stays[["hours_in_icu", "hours_in_hospital"]] < min_hours).any(axis=1)
+    is_placed = stays[["intime", "admittime"]].notna().all(axis=1) & stays["times_in_order"].fillna(True)
+    stays = stays[
+        stays["is_first"] & is_placed & stays["alive_on_arrival"] & (stays["age"].fillna(0) >= 18) & ~too_short
+    ]
+    for label, condition in include:
+        stays = stays[passes(stays[list(SEEN_BY_CONDITIONS)], label, condition)] if len(stays) else stays
+    if stays.empty:
+        raise InputError("No stay of this release meets the study's rules.")
+    every = connection.sql("SELECT stay_id FROM icustays ORDER BY rowid").df()["stay_id"]
+    return every, stays.sort_values("case_id", ignore_index=True)

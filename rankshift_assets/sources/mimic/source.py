@@ -1,5 +1,6 @@
 """MIMIC-IV as a source: its keys, and the readers that they set up."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,9 +12,9 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import ERAS, STUDY_ERAS, Eras
 from rankshift_assets.keys.section import Names, UserPath, WindowHours
 from rankshift_assets.sources.expressions import Expressions
-from rankshift_assets.sources.interface import Account, Readers, Source
+from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
 from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
-from rankshift_assets.sources.mimic.cohort import common_rules, outcome_rules
+from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outcome_rules
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, further_itemids
 from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.release import Checksums, Release
@@ -106,6 +107,25 @@ class MimicSource(Source):
             window_hours=self.window_hours,
             drop_predictors=self.drop_predictors,
         )
+
+    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+        path = given.origins["cases"]
+        if not isinstance(path, Path) or not path.is_dir() or "measurements" in given.origins:
+            raise InputError("This model reads a release of MIMIC-IV. Give its folder, and no measurements.")
+        release = locate.find_release(path, Checksums(given.scratch / "checksums"))
+        service_by_hour = self.window_hours if self.require_stored else None
+        with given.connect() as connection:
+            every, cohort = new_stays(
+                connection, release, self.min_hours, eras, list(self.include.items()), service_by_hour
+            )
+        own, given = self.readers(eras, release), replace(given, release=release, cohort=cohort)
+        assert own.extract
+        assert own.measurements
+        own.extract.read(given)
+        static, measured = own.static_predictors.read(given).table, own.measurements.read(given)
+        row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
+        warnings = [readers.SAME_ADMISSION] if self.comorbidities == "this-admission" else []
+        return NewCases(every.to_frame("case_id"), row_of, static, measured.rows, warnings)
 
     def _description(self, release: Release) -> str:
         rules = [

@@ -138,10 +138,12 @@ class _Scan:
         self.counts["rows"] += len(rows)
         return rows
 
-    def finished(self, place: str) -> Extracted:
+    def require_signals(self, place: str) -> None:
         if absent := [name for name in self.layout.signals or () if name not in self.signals]:
             lines = (f"signals: {place} has no '{name}'. {suggestion(name, self.passed_over)}" for name in absent)
             raise InputError("\n".join(lines))
+
+    def finished(self) -> Extracted:
         return Extracted(
             rows=self.counts["rows"],
             signals=list(self.signals),
@@ -167,7 +169,7 @@ def check_beginning(origin: Origin, layout: Layout) -> None:
         _Scan(layout).typed(part)
 
 
-def extract(origin: Origin, layout: Layout, folder: Path) -> Extracted:
+def extract(origin: Origin, layout: Layout, folder: Path, *, needs_every_signal: bool = True) -> Extracted:
     file, scan = _opened(origin, layout), _Scan(layout)
     time = pa.float64() if layout.hour else pa.timestamp("us")
     schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), "time": time, "value": pa.float64()})
@@ -176,7 +178,9 @@ def extract(origin: Origin, layout: Layout, folder: Path) -> Extracted:
     ) as writer:
         for part in file.parts():
             writer.write_table(pa.Table.from_pandas(scan.typed(part), schema, preserve_index=False), 125_000)
-    found = scan.finished(file.place)
+    if needs_every_signal:
+        scan.require_signals(file.place)
+    found = scan.finished()
     pd.DataFrame({"id": scan.ids}).to_parquet(folder / "ids.parquet")
     write_json(folder / "extracted.json", found)
     return found

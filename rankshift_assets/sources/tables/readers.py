@@ -13,7 +13,6 @@ from rankshift_assets.sources.cells import dates, identifiers, kinds, numbers
 from rankshift_assets.sources.cells.column import Column
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.faults import Faults
-from rankshift_assets.sources.files.opening import origin_in
 from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, warnings_check
 from rankshift_assets.sources.tables import cases, columns, long_table, measurements
 from rankshift_assets.sources.tables.outcomes import Outcome
@@ -35,7 +34,7 @@ class Cases(Reader[Cohort]):
     eras: Eras
 
     def read(self, given: Given) -> Cohort:
-        origin = origin_in(given.release, "cases")
+        origin = given.origin("cases")
         return cases.build_cohort(origin, self.rules, self.outcome, self.site, self.coded, self.eras)
 
     def checks(self) -> tuple[Check, ...]:
@@ -61,7 +60,7 @@ class Predictors(Reader[Columns]):
         if reserved := [name for name in self.columns if column_key(name) == "case_id"]:
             raise InputError(f"The name '{reserved[0]}' is kept for the identifier. Give it another under 'derive'.")
         faults = Faults()
-        table = self.rules.of_cohort(origin_in(given.release, "cases"), self.columns, given.cohort, faults)
+        table = self.rules.of_cohort(given.origin("cases"), self.columns, given.cohort, faults)
         read = faults.each(self.columns, lambda name: self.typed(table[name], name).reset_index(drop=True))
         faults.refuse()
         warnings = [text for name in read if self.warns for text in columns.warnings_about(table[name], read[name])]
@@ -93,7 +92,7 @@ class LongTable(Reader[dict[str, int]]):
     layout: long_table.Layout
 
     def read(self, given: Given) -> dict[str, int]:
-        found = long_table.extract(origin_in(given.release, "measurements"), self.layout, given.extract)
+        found = long_table.extract(given.origin("measurements"), self.layout, given.extract)
         return {"measurements": found.rows}
 
 
@@ -113,13 +112,13 @@ class InWindow(Reader[Measured]):
         """When each case's window starts, or ends."""
         if not (name := self.start or self.before):
             return None
-        table = self.rules.of_cohort(origin_in(given.release, "cases"), [name], given.cohort, Faults())
+        table = self.rules.of_cohort(given.origin("cases"), [name], given.cohort, Faults())
         return dates.dates(table[name], self.rules.day_first, self.rules.years).reset_index(drop=True)
 
     def _keys(self, given: Given) -> pd.Series:
         name = (self.rules.patient if self.by_patient else self.rules.id) or ""
         own = given.cohort["patient_id" if self.by_patient else "case_id"]
-        whole = self.rules.with_derived(self.rules.read(origin_in(given.release, "cases"), [name]), [name])
+        whole = self.rules.with_derived(self.rules.read(given.origin("cases"), [name]), [name])
         every = identifiers.as_written(whole[name]) if name in whole.columns else pd.Series(dtype="str")
         measured = pd.read_parquet(given.extract / "ids.parquet")["id"]
         return measurements.keys_of(own, pd.concat([every, own.astype("str")]), measured)

@@ -57,7 +57,7 @@ class Rules:
     def _is_identifier(self, name: str) -> bool:
         return column_key(name) in map(column_key, filter(None, (self.id, self.patient)))
 
-    def _typed(self, column: Column) -> pd.Series:
+    def typed(self, column: Column) -> pd.Series:
         """As an expression sees it."""
         if column_key(column.name) in self.as_text:
             return column.by_row(column.text)
@@ -76,7 +76,7 @@ class Rules:
 
     def _inputs(self, table: Table, expression: str) -> pd.DataFrame:
         faults = Faults()
-        typed = faults.each(expressions.columns_of(expression), lambda name: self._typed(table[name]))
+        typed = faults.each(expressions.columns_of(expression), lambda name: self.typed(table[name]))
         faults.refuse()
         return pd.DataFrame(typed, table.rows)
 

@@ -6,14 +6,16 @@ from pathlib import Path
 import duckdb
 
 from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.keys.section import column_key
 from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.files.opening import examine, origin_in
-from rankshift_assets.sources.interface import Account, Given, Readers, Source
+from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.keys import Measurements, TableKeys
+from rankshift_assets.sources.tables.new_cases import read_new_cases, seen_as_text, without_outcome
 from rankshift_assets.sources.tables.rules import Missing, Rules
 from rankshift_assets.sources.tables.starter import study_file
 
@@ -105,6 +107,27 @@ class TablesSource(TableKeys, Source):
                 self._in_window(self.measurements, eras).anchors(given)
             with faults.noted():
                 long_table.check_beginning(origin_in(release, "measurements"), self._layout(self.measurements, eras))
+
+    def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
+        names = sorted(self.in_expressions)
+        return {"text": seen_as_text(given.origin("cases"), self._rules(eras), names) if names else []}
+
+    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+        long = self.measurements
+        if bool(long) != ("measurements" in given.origins):
+            raise InputError(
+                f"This model's study has {'' if long else 'no '}measurements; give {'them too' if long else 'none'}."
+            )
+        rules = without_outcome(self._rules(eras), self.the_outcome.columns, learnt.of_source["text"])
+        patient = self.patient if self.joins_by_patient else None
+        new, cohort = read_new_cases(given.origin("cases"), rules, learnt, patient)
+        if long is None:
+            return new
+        layout = replace(self._layout(long, eras), signals=[signal.name for signal in learnt.signals])
+        found = long_table.extract(given.origin("measurements"), layout, given.extract, needs_every_signal=False)
+        limits = {name: ends for name, ends in long.limits.items() if name in found.signals}
+        measured = replace(self._in_window(long, eras), rules=rules, limits=limits).read(replace(given, cohort=cohort))
+        return replace(new, rows=measured.rows, warnings=measured.warnings)
 
     def _rules_in_words(self) -> list[str]:
         by_column = self.missing if isinstance(self.missing, dict) else {"": self.missing}

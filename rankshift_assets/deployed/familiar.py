@@ -1,0 +1,70 @@
+"""What the predictors were like in training, and warnings where new cases are not like that."""
+
+import pandas as pd
+from scipy.special import bdtr
+
+from rankshift_assets.engine.results import Result
+from rankshift_assets.sources.cells.words import folded
+from rankshift_assets.sources.checks import SHARP_CHANGE
+
+NO_CHANCE, MOST_NAMED = 0.001, 10
+
+
+class Familiar(Result):
+    predictor: str
+    known: float
+    """The share of cases that had a value."""
+    plausible: tuple[float, float] | None
+    """The middle 98% of a number, widened by its own width on each side."""
+
+
+def familiar(features: pd.DataFrame) -> list[Familiar]:
+    def plausible(column: pd.Series) -> tuple[float, float] | None:
+        if not pd.api.types.is_numeric_dtype(column) or column.isna().all():
+            return None
+        low, high = column.quantile([0.01, 0.99])
+        # Where nearly all cases have one value, as with a rare flag, the width is that of 0 and 1.
+        width = (high - low) or max(abs(high), 1)
+        return low - width, high + width
+
+    return [
+        Familiar(predictor=name, known=column.notna().mean(), plausible=plausible(column))
+        for name, column in features.items()
+    ]
+
+
+def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
+    """A category in another letter case, or 1.0 for 1, is the one that training saw, if only one is like it."""
+    spelling = pd.Series(categories, folded(pd.Series(categories, dtype="str")))
+    alike = folded(column).map(spelling[~spelling.index.duplicated(keep=False)]).astype("str")
+    return column.where(column.isin(categories) | alike.isna(), alike)
+
+
+def _listed(opening: str, found: dict[str, str]) -> list[str]:
+    named = ", ".join(f"{name} ({text})" for name, text in list(found.items())[:MOST_NAMED])
+    more = f", and {len(found) - MOST_NAMED:,} more" if len(found) > MOST_NAMED else ""
+    return [f"{opening}: {named}{more}."] if found else []
+
+
+def _coverage_changed(before: float, known: int, cases: int) -> bool:
+    """Sharply, and by more than so few cases could by chance."""
+    tail = min(bdtr(known, cases, before), bdtr(cases - known, cases, 1 - before))
+    return abs(known / cases - before) >= SHARP_CHANGE and tail < NO_CHANCE
+
+
+def unfamiliar(features: pd.DataFrame, usual: list[Familiar], categories: dict[str, pd.Index]) -> list[str]:
+    """Counts alone, never a value."""
+    unseen, far, coverage = {}, {}, {}
+    for each in usual:
+        name, column = each.predictor, features[each.predictor]
+        if name in categories and (count := (~column.fillna("").isin(categories[name])).sum()):
+            unseen[name] = f"{count:,}"
+        if each.plausible and (count := (~column.dropna().between(*each.plausible)).sum()):
+            far[name] = f"{count:,}"
+        if _coverage_changed(each.known, column.count(), len(column)):
+            coverage[name] = f"{each.known:.0%} in training, {column.notna().mean():.0%} now"
+    return [
+        *_listed("Cases with a category that training did not see, which counts as the most common one", unseen),
+        *_listed("Cases with a value far outside training, where a unit may have changed", far),
+        *_listed("The share of cases that have a value has changed", coverage),
+    ]

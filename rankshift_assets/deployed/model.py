@@ -1,0 +1,123 @@
+"""An exported model. It needs its own folder, and neither Dagster nor the study's results."""
+
+import contextlib
+import functools
+import json
+import os
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import duckdb
+import joblib
+import pandas as pd
+
+from rankshift_assets.deployed.familiar import as_in_training, unfamiliar
+from rankshift_assets.deployed.recipe import FORMAT, PICKLE, RECIPE, Recipe
+from rankshift_assets.engine.libraries import recorded_versions
+from rankshift_assets.engine.results import Json
+from rankshift_assets.errors import InputError
+from rankshift_assets.features.hourly import hourly_means
+from rankshift_assets.features.summary import summarise
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.learners.own_imports import imported_from
+from rankshift_assets.sources.interface import Given, NewCases
+from rankshift_assets.sources.release import Release
+from rankshift_assets.training.fitting import Fitted
+from rankshift_assets.training.preprocessing import Preprocessor
+
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Scored:
+    risks: pd.DataFrame
+    warnings: list[str]
+
+
+def _read_recipe(folder: Path) -> Recipe:
+    try:
+        stored = json.loads((folder / RECIPE).read_bytes())
+        if stored["format"] <= FORMAT:
+            return Recipe.model_validate(stored)
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} holds no whole model. Give a folder that `rankshift export` wrote.") from None
+    raise InputError(f"{folder} was written by a newer rankshift. Upgrade.")
+
+
+def _other_versions(recipe: Recipe) -> str:
+    """Those whose minor version is not the one that the model was made with."""
+    now = recorded_versions()
+    return ", ".join(
+        f"{name} {then}"
+        for name, then in recipe.versions.items()
+        if name in now and now[name].split(".")[:2] != then.split(".")[:2]
+    )
+
+
+class Model:
+    def __init__(self, folder: Path) -> None:
+        self._recipe = recipe = _read_recipe(folder)
+        self.algorithm = recipe.algorithm
+        own = recipe.own_class.code(folder) if recipe.own_class else None
+        try:
+            with imported_from(own.files, own.roots, own.folder) if own else contextlib.nullcontext():
+                stored = joblib.load(folder / PICKLE)
+        except Exception as error:
+            cure = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
+            raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {cure}") from error
+        self._preprocessor: Preprocessor = stored["preprocessor"]
+        self._algorithm = Algorithm(recipe.algorithm, type(stored["learner"]), {}, own=own)
+        self._fitted = Fitted(self._algorithm, stored["learner"])
+
+    def __repr__(self) -> str:
+        return f"<rankshift model: {self.algorithm}, of the study {self._recipe.study}>"
+
+    def _score(self, new: NewCases) -> tuple[pd.Series, list[str]]:
+        recipe, categories = self._recipe, self._preprocessor.categories
+        features, hourly = new.static, None
+        if new.rows is not None:
+            features = summarise(new.static, new.rows, recipe.learnt.signals)
+            if recipe.channels:
+                hourly = hourly_means(features["case_id"], new.rows, recipe.channels, recipe.window_hours)
+        features = features.reset_index(drop=True)
+        for name, known in categories.items():
+            features[name] = as_in_training(features[name], known)
+        with self._algorithm.running():
+            risk = pd.Series(self._fitted.risks(self._preprocessor(features[recipe.columns], hourly)), features.index)
+        if recipe.recalibration:
+            risk[:] = recipe.recalibration(risk)
+        return risk, unfamiliar(features, recipe.familiar, categories)
+
+    def score(self, cases: Table, measurements: Table | None = None) -> Scored:
+        tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
+        origins = {name: each if isinstance(each, pd.DataFrame) else Path(each) for name, each in tables.items()}
+        recipe = self._recipe
+        with tempfile.TemporaryDirectory() as scratch:
+            engine: Json = {"temp_directory": scratch, "autoinstall_known_extensions": False}
+            connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
+            given = Given(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
+            new = recipe.source.new_cases(given, recipe.eras, recipe.learnt)
+            risk, notes = self._score(new)
+        risks = new.every.assign(risk=new.row_of.map(risk)).reset_index(drop=True)
+        if left_out := new.row_of.isna().sum():
+            notes.insert(0, f"{left_out:,} of {len(risks):,} cases do not meet the study's rules, and have no risk.")
+        if other := _other_versions(recipe):
+            notes.append(f"The model was made with {other}. Other versions are installed, and may give other risks.")
+        if recipe.synthetic:
+            notes.append("The model was fitted on synthetic patients. Its risks say nothing about real ones.")
+        return Scored(risks, [*notes, *new.warnings])
+
+    def predict(self, cases: Table, measurements: Table | None = None) -> pd.DataFrame:
+        """`case_id` and `risk`, in the order of `cases`. What is unlike training is counted in a warning."""
+        scored = self.score(cases, measurements)
+        if scored.warnings:
+            warnings.warn("\n".join(scored.warnings), stacklevel=2)
+        return scored.risks
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """A folder that `rankshift export` wrote. It holds a pickle, and opening one runs code: trust its source."""
+    return Model(Path(path).expanduser())

@@ -1,0 +1,49 @@
+"""`recipe.json`: all that an exported model needs, besides its pickle, to get from raw files to risks."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from rankshift_assets.analysis.replay import Recalibration
+from rankshift_assets.deployed.familiar import Familiar
+from rankshift_assets.engine.results import Result
+from rankshift_assets.keys.eras import Eras
+from rankshift_assets.learners.own_code import OwnCode
+from rankshift_assets.sources.interface import Learnt
+from rankshift_assets.sources.kinds import AnySource
+
+FORMAT = 1
+RECIPE, PICKLE, CARD, CODE = "recipe.json", "model.joblib", "MODEL_CARD.md", "code"
+
+
+class OwnClass(Result):
+    import_path: str
+    modules: list[str]
+    """The top-level ones in `code/`."""
+
+    def code(self, folder: Path) -> OwnCode:
+        root = folder.absolute() / CODE
+        files = {str(path): path.read_text(encoding="utf-8") for path in root.rglob("*.py")}
+        roots = dict.fromkeys(self.modules, str(root))
+        return OwnCode(import_path=self.import_path, folder=root, files=files, roots=roots, packages={}, digest="")
+
+
+class Recipe(Result):
+    format: int = FORMAT
+    study: str
+    algorithm: str
+    synthetic: bool
+    source: Annotated[AnySource, Field(discriminator="kind")]
+    """Its paths are bare names, and are never opened."""
+    eras: Eras
+    learnt: Learnt
+    window_hours: int
+    columns: list[str]
+    """The predictors that the model reads, in order."""
+    channels: list[str] | None
+    """Those of the hourly tensor, if the model reads it."""
+    familiar: list[Familiar]
+    recalibration: Recalibration | None
+    own_class: OwnClass | None
+    versions: dict[str, str]

@@ -1,0 +1,142 @@
+"""One algorithm of a finished study, written as a folder that can score new cases."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from rankshift_assets.analysis.final_fit import FinalFit, final_fit
+from rankshift_assets.deployed.familiar import familiar
+from rankshift_assets.deployed.recipe import CARD, CODE, PICKLE, RECIPE, OwnClass, Recipe
+from rankshift_assets.designs.sizes import period_in_words
+from rankshift_assets.engine.libraries import recorded_versions
+from rankshift_assets.engine.results import write_json
+from rankshift_assets.engine.store import FORMAT, Store
+from rankshift_assets.errors import InputError, RunFailed, nearest
+from rankshift_assets.learners.own_code import OwnCode
+from rankshift_assets.pipeline.assets.models import FitStep, read_features
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.machine import has_cuda
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.published import LINEAGE
+from rankshift_assets.report.model_card import Exported, model_card
+from rankshift_assets.report.results import StudyResults, read_results
+from rankshift_assets.sources.interface import Given, Learnt, Signal
+from rankshift_assets.training.fitting import Fitted
+from rankshift_assets.training.refitting import FitFailed, Model, Predictors, Refitter
+
+
+def _without_folders(keys: Any) -> Any:
+    if isinstance(keys, dict):
+        return {name: _without_folders(value) for name, value in keys.items()}
+    return Path("/", keys.name) if isinstance(keys, Path) else keys
+
+
+def _tested_fit(graph: Graph, name: str) -> FitStep:
+    fits = {fit.algorithm.name: fit for fit in graph.fits if (fit.splits.design.name, fit.seed) == ("temporal", 0)}
+    if name.lower() not in fits:
+        raise InputError(f"--algorithm: the study has no '{name}'. {nearest(name, fits)}")
+    return fits[name.lower()]
+
+
+def _as_tested(store: Store, fit: FitStep) -> FinalFit:
+    with fit.algorithm.running():
+        stored = joblib.load(store.get(fit).path / "model.joblib")
+    cohort, splits = store.get(fit.cohort).frame("cohort"), store.get(fit.splits).frame("splits")
+    trained_on = cohort[cohort["case_id"].isin(splits["case_id"][splits["split"] == "train"])]
+    return FinalFit(Model(stored["preprocessor"], Fitted(fit.algorithm, stored["learner"])), trained_on)
+
+
+def _refitted(store: Store, fit: FitStep, results: StudyResults, split_seed: int) -> FinalFit:
+    algorithm = fit.algorithm if fit.algorithm.device == "cpu" or has_cuda() else replace(fit.algorithm, device="cpu")
+    features: Any = fit.features
+    (table, hourly), params = read_features(store.get(features).path), store.get(fit.tuning).result.best_hyperparameters
+    refitter = Refitter(algorithm, params, Predictors(table.iloc[:, 1:], hourly), fit.threads, fit.missing_indicators)
+    advice = results.updating.recommended if results.updating else None
+    try:
+        return final_fit(refitter, store.get(fit.cohort).frame("cohort"), advice, split_seed)
+    except FitFailed as error:
+        raise RunFailed(f"{error}. --tested exports the model that was tested.") from None
+
+
+def _learnt(project: Project, graph: Graph) -> Learnt:
+    data, store = graph.data, project.folder.store
+    static = store.get(data.static).frame("static_predictors").iloc[:, 1:]
+    given = Given(graph.release, project.connect, store.get(data.cohort).frame("cohort"))
+    return Learnt(
+        static={name: "number" if column.dtype == float else "category" for name, column in static.items()},
+        signals=[Signal(**each) for each in store.get(data.measurements).json("signals")] if data.measurements else [],
+        of_source=graph.study.source.settled_by_the_data(given, graph.study.eras),
+    )
+
+
+def _copy_code(own: OwnCode, target: Path) -> OwnClass:
+    """The modules as the study's fits used them."""
+    for name, root in own.roots.items():
+        for path, text in own.files.items():
+            if Path(path) == Path(root, f"{name}.py") or Path(path).is_relative_to(Path(root, name)):
+                (copy := target / Path(path).relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_text(text, encoding="utf-8")
+    return OwnClass(import_path=own.import_path, modules=list(own.roots))
+
+
+def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, tested: bool) -> Exported:
+    store, study, data = project.folder.store, graph.study, graph.data
+    results = read_results(store.get(graph.report).path)
+    fit = _tested_fit(graph, name or results.the_answer.recommended)
+    final = _as_tested(store, fit) if tested else _refitted(store, fit, results, study.designs.split_seed)
+    algorithm, learner, learnt = fit.algorithm, final.model.fitted.learner, _learnt(project, graph)
+    learner.device = "cpu"
+    with algorithm.running():
+        joblib.dump({"preprocessor": final.model.preprocessor, "learner": learner}, folder / PICKLE, compress=1)
+    features: Any = fit.features
+    channels = store.get(features).result.channels if algorithm.learner.hourly else []
+    recipe = Recipe(
+        study=study.name,
+        algorithm=algorithm.name,
+        synthetic=results.source.synthetic,
+        source=_without_folders(study.source.model_dump()),
+        eras=study.eras,
+        learnt=learnt,
+        window_hours=data.measurements.window if data.measurements else 0,
+        columns=list(store.get(features).frame("features").columns[1:]),
+        channels=[each.signal for each in channels] or None,
+        familiar=familiar(store.get(data.summary).frame("features").iloc[final.trained_on.index, 1:]),
+        recalibration=final.recalibration,
+        own_class=_copy_code(algorithm.own, folder / CODE) if algorithm.own else None,
+        versions=recorded_versions() | (algorithm.own.packages if algorithm.own else {}),
+    )
+    write_json(folder / RECIPE, recipe)
+    write_json(folder / LINEAGE, {"format": FORMAT, "files": [], "steps": store.lineage([graph.report])})
+    exported = Exported(
+        algorithm=algorithm.name,
+        is_tested=tested,
+        period=period_in_words(final.trained_on),
+        cases=len(final.trained_on),
+        recalibrated_on=final.recalibrated_on,
+        inputs=[name for name in learnt.static if name in recipe.columns],
+        signals=[signal.name for signal in learnt.signals],
+    )
+    (folder / CARD).write_text(model_card(results, exported), encoding="utf-8")
+    return exported
+
+
+def export(project: Project, to: Path, algorithm: str | None = None, *, tested: bool = False) -> Exported:
+    """The folder appears whole or not at all, and only its owner can read it."""
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise InputError(f"{to} is not an empty folder. Choose another --to, as a model in use may lie there.")
+    graph = Graph(project.snapshot())
+    if not project.folder.store.find(graph.report):
+        raise InputError(f"{project.folder.path} has no results of the study as it is now. Run it first.")
+    to = to.resolve()
+    to.parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=f".{to.name}-", dir=to.parent))
+    try:
+        exported = _write(draft, project, graph, algorithm, tested=tested)
+        draft.replace(to)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return exported

@@ -1,0 +1,126 @@
+"""The card of an exported model: what it is, what was validated, and what was not."""
+
+import re
+from dataclasses import dataclass
+
+from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.report.results import StudyResults
+
+ADVICE = {
+    "never": "No update was clearly better than keeping the model.",
+    "recalibrate": "Recalibrating did better than keeping the model. Plan to repeat it.",
+    "refit": "Refitting did better than keeping or recalibrating the model. Plan to repeat it.",
+    "window": "Refitting on a recent window did best. Plan to repeat it.",
+}
+SHARING = """\
+## Before you share or open it
+
+- The folder holds no table of patients. A model can still disclose those it learnt from: it knows the categories'
+  names, trees keep single values, and a class of your own may keep whole rows. Treat it as the data's agreement asks.
+- `model.joblib` is a pickle, and opening one runs code. Open only a folder whose source you trust.
+"""
+
+
+@dataclass(frozen=True)
+class Exported:
+    algorithm: str
+    is_tested: bool
+    period: str
+    cases: int
+    recalibrated_on: int
+    inputs: list[str]
+    signals: list[str]
+
+
+def _plain(text: str) -> str:
+    """Users' names stay text."""
+    return re.sub(r"([\\`*\[\]<>|&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
+
+
+def _range(found: Interval) -> str:
+    return f"{found.estimate:.3f} ({found.low:.3f} to {found.high:.3f})"
+
+
+def _status(model: Exported) -> str:
+    fitted = f"It was trained on {model.cases:,} cases of {model.period}"
+    if model.is_tested:
+        return f"**This is a model that was tested:** the first seed of the split by time. {fitted}."
+    recalibrated = (
+        f", and recalibrated on {model.recalibrated_on:,} of the latest others" if model.recalibrated_on else ""
+    )
+    return (
+        f"**This model itself has not been validated.** {fitted}{recalibrated}, so no later patients are left to test"
+        " it on. It has the hyperparameters of the tested models. Check it on new patients before relying on it."
+    )
+
+
+def _validated(results: StudyResults, model: Exported) -> str:
+    def own(row: object) -> bool:
+        return (getattr(row, "design", None), getattr(row, "algorithm", None)) == ("temporal", model.algorithm)
+
+    scores, clinical = {row.metric: row for row in filter(own, results.scores)}, next(filter(own, results.clinical))
+    rows = {
+        **{
+            label: _range(Interval(estimate=scores[name].mean, low=scores[name].low, high=scores[name].high))
+            for name, label in (("auroc", "AUROC"), ("auprc", "AUPRC"), ("brier", "Brier score"))
+        },
+        "Observed over expected outcomes": _range(clinical.observed_over_expected),
+        "Calibration slope": _range(clinical.slope),
+    }
+    tested = next(size for size in results.splits if (size.design, size.split) == ("temporal", "test"))
+    return (
+        f"These figures are the mean over the seeds of models trained on {results.study.era('train')}, and tested on"
+        f" {tested.cases:,} cases of {results.study.era('test')}, of which {tested.positives:,} had the outcome."
+        f"{'' if model.is_tested else ' They are not figures of the model in this folder.'}"
+        " The algorithm was chosen with these cases' help, so expect a little less.\n\n"
+        "| Measure | Value (95% interval) |\n|---|---|\n"
+        + "\n".join(f"| {name} | {text} |" for name, text in rows.items())
+    )
+
+
+def _advice(results: StudyResults, model: Exported) -> list[str]:
+    answer, updating = results.the_answer, results.updating
+    lines = [answer.headline]
+    if model.algorithm != answer.recommended:
+        lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {model.algorithm}.")
+    lines += [each.text for each in answer.warnings if each.algorithm in (None, model.algorithm)]
+    if updating and updating.recommended:
+        lines.append(f"In the replay of {updating.algorithm}: {ADVICE[updating.recommended]}")
+    return lines + [
+        problem for each in (results.cohort.warnings if results.cohort else ()) for problem in each.problems[:3]
+    ]
+
+
+def model_card(results: StudyResults, model: Exported) -> str:
+    synthetic = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**\n\n"
+    signals = f"\n\nSignals: {_plain(', '.join(model.signals))}." if model.signals else ""
+    points = "\n".join(f"- {_plain(line)}" for line in _advice(results, model))
+    return f"""\
+# {_plain(model.algorithm)}, from the study {_plain(results.study.name)}
+
+{synthetic if results.source.synthetic else ""}{_status(model)}
+
+## What it predicts
+
+{_plain(results.study.description)}
+
+Predictors of a case: {_plain(", ".join(model.inputs)) or "none"}.{signals}
+
+## What was validated
+
+{_validated(results, model)}
+
+## What the study advises
+
+{points}
+
+## Use
+
+```sh
+rankshift predict FOLDER CASES --to risks.csv
+```
+
+`recipe.json` holds the rules that turn raw files into predictors, and the libraries' versions. `lineage.json`
+traces the study's results to the checksums of release {_plain(results.source.release)}.
+
+{SHARING}"""

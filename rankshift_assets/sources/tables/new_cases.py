@@ -1,0 +1,80 @@
+"""New cases, with no outcome, read by a study's own rules. Each column is of the kind that it was in training."""
+
+import contextlib
+from dataclasses import replace
+
+import pandas as pd
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.cells import identifiers, kinds, numbers
+from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.expressions import columns_of
+from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.files.opening import Origin
+from rankshift_assets.sources.interface import Learnt, NewCases
+from rankshift_assets.sources.tables.rules import Rules, traced
+
+
+def seen_as_text(origin: Origin, rules: Rules, names: list[str]) -> list[str]:
+    """Of the columns that expressions read. In a few new cases, a column of text may hold only digits, or nothing."""
+    table, _ = rules.included(rules.read(origin, names), Faults())
+    table, found = rules.with_derived(table, names), []
+    for name in names:
+        with contextlib.suppress(InputError):
+            found += [name] if pd.api.types.is_string_dtype(rules.typed(table[name]).dtype) else []
+    return found
+
+
+def without_outcome(rules: Rules, outcome: list[str], as_text: list[str]) -> Rules:
+    """A rule that reads the outcome's columns cannot apply to new cases."""
+    unknown = set(map(column_key, [*outcome, *traced(outcome, rules.derive)[0]])) - {column_key(rules.time)}
+
+    def can_apply(condition: str) -> bool:
+        return not unknown & set(
+            map(column_key, [*columns_of(condition), *traced(columns_of(condition), rules.derive)[0]])
+        )
+
+    include = [(label, condition) for label, condition in rules.include if can_apply(condition)]
+    return replace(rules, include=include, as_text=[*rules.as_text, *as_text])
+
+
+def _as(kind: str, column: Column) -> pd.Series:
+    if kind == "category":
+        return kinds.categories(column, declared=True)
+    return numbers.hours(column) if numbers.is_duration(column) else numbers.numbers(column, bounds=True)
+
+
+def read_new_cases(origin: Origin, rules: Rules, learnt: Learnt, patient: str | None) -> tuple[NewCases, pd.DataFrame]:
+    """The cases without their measurements, and a cohort of them to read those for."""
+    names, faults = [*learnt.static, *filter(None, [patient])], Faults()
+    whole = rules.read(origin, names)
+    faults.each(whole.lacking, whole.__getitem__)
+    included, _ = rules.included(whole, faults)
+    table, cohort = rules.with_derived(included, names), pd.DataFrame(index=included.rows)
+    with faults.noted():
+        cohort["case_id"] = rules.case_ids(included, whole.rows)
+    if patient:
+        with faults.noted():
+            cohort["patient_id"] = identifiers.identifiers(table[patient])
+    columns = faults.each(learnt.static, lambda name: _as(learnt.static[name], table[name]))
+    faults.refuse()
+    if cohort.empty:
+        raise InputError(f"{whole.place}: no case meets the study's rules under 'include'.")
+    if len(cohort) == len(whole.rows):
+        every = cohort["case_id"]
+    elif rules.id:
+        column = rules.with_derived(whole, [rules.id])[rules.id]
+        every = column.by_row(identifiers.as_written(column)).astype(object)
+        every[cohort.index] = cohort["case_id"]
+        plain = (
+            pd.api.types.is_integer_dtype(cohort["case_id"])
+            and every.astype("str").str.fullmatch(identifiers.PLAIN).all()
+        )
+        every = every.astype("int64" if plain else "str")
+    else:
+        every = pd.Series(range(1, len(whole.rows) + 1), whole.rows)
+    cohort = cohort.sort_values("case_id")
+    static = pd.concat([cohort["case_id"], pd.DataFrame(columns, cohort.index)], axis=1).reset_index(drop=True)
+    row_of = pd.Series(range(len(cohort)), cohort.index).reindex(whole.rows)
+    return NewCases(every.to_frame("case_id"), row_of, static), cohort.reset_index(drop=True)

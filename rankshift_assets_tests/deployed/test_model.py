@@ -1,0 +1,184 @@
+"""An exported model gives, from raw files, the risks that its study stored."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rankshift_assets as rankshift
+from rankshift_assets.analysis.final_fit import final_fit
+from rankshift_assets.cli import deploying
+from rankshift_assets.errors import InputError
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.pipeline.exporting import export
+from rankshift_assets.training.refitting import Predictors, Refitter
+from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
+from rankshift_assets_tests.sources import test_meds
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+CASES = made_up_cases().assign(bp=lambda cases: cases["pressure"].astype(int).astype(str) + "/80")
+NEW = CASES.drop(columns=["died", "year"])
+ROWS = pd.concat(
+    pd.DataFrame({"id": CASES["id"], "what": what, "hour": hour, "value": CASES["age"] * hour + CASES["died"]})[at:]
+    for at, (what, hour) in enumerate([("pulse", 0.5), ("pulse", 2), ("Na", 3), ("Na", 9)])
+)
+SMALL = {
+    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
+    "analysis": {"resamples": 100, "shift": False, "updating": False},
+}
+BRIEF = {"epochs": 1, "rounds": 10}
+OWN = """
+from sklearn.naive_bayes import GaussianNB
+class Mine(GaussianNB):
+    pass
+"""
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    ROWS.to_csv(folder / "long.csv", index=False)
+    (folder / "my_models.py").write_text(OWN)
+    source = {
+        "predictors": ["age", "top", "ward"],
+        "derive": {"top": "split_part(bp, '/', 1)"},
+        "include": {"not young": "age >= 40", "known": "died IS NOT NULL"},
+        "measurements": {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4},
+    }
+    algorithms = [
+        {"name": name, "space": {key: value for key, value in BRIEF.items() if key in learner.space(True)}}
+        for name, learner in BUILT_IN.items()
+    ]
+    local = Local(
+        write_study(
+            folder, CASES, source, algorithms=[*algorithms, {"name": "mine", "class": "my_models.Mine"}], **SMALL
+        )
+    )
+    local.make("report")
+    return local
+
+
+@pytest.fixture(scope="module")
+def model(study, tmp_path_factory):
+    export(study.project, folder := tmp_path_factory.mktemp("model"), "logistic_regression", tested=True)
+    return folder
+
+
+def assert_stored_risks(local, name, risks):
+    stored = local.make(f"fit/{name}/temporal").frame("predictions").query("split == 'test'")
+    np.testing.assert_allclose(stored["case_id"].map(risks.set_index("case_id")["risk"]), stored["risk"], 0, 1e-6)
+
+
+@pytest.mark.parametrize("name", [*BUILT_IN, "mine"])
+def test_the_tested_model_gives_the_stored_risks(study, tmp_path, name):
+    export(study.project, tmp_path / "first", name, tested=True)
+    shutil.move(tmp_path / "first", tmp_path / "moved")
+    folder = study.project.study.folder
+    assert_stored_risks(
+        study, name, rankshift.load_model(tmp_path / "moved").predict(folder / "cases.csv", folder / "long.csv")
+    )
+
+
+def test_frames_in_any_order_case_and_number_give_the_same_risks(model):
+    loaded = rankshift.load_model(model)
+    expected = loaded.predict(NEW, ROWS)
+    assert expected["risk"].isna().to_list() == (NEW["age"] < 40).to_list()
+    shouted = loaded.predict(NEW[::-1].assign(ward=NEW["ward"].str.upper()).rename(columns=str.upper), ROWS[::-1])
+    pd.testing.assert_frame_equal(shouted[::-1].reset_index(drop=True), expected)
+    pd.testing.assert_frame_equal(loaded.predict(NEW[:1], ROWS[ROWS["id"] == 770_001]), expected[:1])
+
+
+def test_what_is_unlike_training_is_counted(model):
+    odd = NEW[NEW["age"] >= 40][:50].assign(ward="secret", age=lambda cases: cases["age"] * 12)
+    with pytest.warns(UserWarning, match=r"(?s)did not see.*ward \(50\).*far outside.*age \(50\).*Na_first") as caught:
+        rankshift.load_model(model).predict(odd, ROWS[ROWS["what"] != "Na"])
+    assert "secret" not in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        ((NEW.drop(columns="bp"), ROWS), "no column 'bp'"),
+        ((NEW,), "has measurements"),
+        ((NEW.assign(age="old"), ROWS), "include"),
+    ],
+)
+def test_refusals(model, tables, message):
+    with pytest.raises(InputError, match=message):
+        rankshift.load_model(model).predict(*tables)
+
+
+def test_the_default_is_refitted_says_so_and_names_no_patient_or_folder(study, tmp_path):
+    exported = export(study.project, tmp_path)
+    card = (tmp_path / "MODEL_CARD.md").read_text()
+    assert (exported.period, "has not been validated" in card, "runs code" in card) == ("2010 to 2019", True, True)
+    texts = "".join((tmp_path / name).read_text() for name in ("MODEL_CARD.md", "recipe.json", "lineage.json"))
+    assert not patient_ids_in(texts)
+    assert str(study.project.study.folder) not in texts
+    with pytest.raises(InputError, match="not an empty folder"):
+        export(study.project, tmp_path)
+
+
+def test_a_newer_format_is_refused(model, tmp_path):
+    shutil.copytree(model, tmp_path / "m")
+    (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InputError, match="newer rankshift"):
+        rankshift.load_model(tmp_path / "m")
+
+
+def test_the_command_needs_no_dagster(study, model, tmp_path):
+    folder = study.project.study.folder
+    script = "import sys; from rankshift_assets.cli.commands import commands; commands(standalone_mode=False)"
+    script += "; assert 'dagster' not in sys.modules"
+    words = ["predict", model, folder / "cases.csv", "--measurements", folder / "long.csv", "--to", tmp_path / "r.csv"]
+    subprocess.run([sys.executable, "-c", script, *words], check=True)
+    assert_stored_risks(study, "logistic_regression", pd.read_csv(tmp_path / "r.csv"))
+    with pytest.raises(InputError, match="would be lost"):
+        deploying.predict(model, folder / "cases.csv", folder / "long.csv", folder / "cases.csv")
+
+
+def test_a_mimic_model_reads_a_release_without_outcomes(synthetic_release, tmp_path):
+    local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}, **SMALL))
+    local.make("report")
+    export(local.project, tmp_path / "model", "lightgbm", tested=True)
+    shutil.copytree(synthetic_release, tmp_path / "new", ignore=shutil.ignore_patterns("SHA256SUMS.txt"))
+    admissions = pd.read_csv(path := tmp_path / "new/hosp/admissions.csv.gz", dtype=str)
+    admissions.assign(hospital_expire_flag=None, deathtime=None).to_csv(path, index=False)
+    risks = rankshift.load_model(tmp_path / "model").predict(tmp_path / "new")
+    assert risks["case_id"].to_list() == pd.read_csv(tmp_path / "new/icu/icustays.csv.gz")["stay_id"].to_list()
+    assert_stored_risks(local, "lightgbm", risks)
+
+
+def test_a_meds_model_keeps_the_codes_of_its_training(tmp_path):
+    time = pd.to_datetime(CASES["year"].astype(str))
+    timed = pd.DataFrame({"subject_id": CASES["id"], "time": time, "code": "age", "numeric_value": CASES["age"]})
+    events = pd.concat([timed, pd.DataFrame({"subject_id": CASES["id"], "code": "WARD//" + CASES["ward"]})])
+    labels = pd.DataFrame({"subject_id": CASES["id"], "prediction_time": time})
+    test_meds.write_meds(tmp_path, events, labels.assign(boolean_value=CASES["died"] == 1))
+    local = test_meds.study(tmp_path, **SMALL)
+    local.make("report")
+    export(local.project, tmp_path / "model", "lightgbm", tested=True)
+    loaded = rankshift.load_model(tmp_path / "model")
+    assert_stored_risks(local, "lightgbm", risks := loaded.predict(labels[::-1], tmp_path / "meds"))
+    assert loaded.predict(labels[:1], tmp_path / "meds")["risk"].to_list() == risks["risk"][-1:].to_list()
+
+
+def test_a_recalibrated_model_has_the_latest_eras_level():
+    rng, era = np.random.default_rng(0), np.repeat(["train", "validation", "test"], [6000, 2000, 4000])
+    x = rng.normal(size=len(era))
+    outcome = rng.random(len(era)) < 1 / (1 + np.exp(2 - x - 1.2 * (era == "test")))
+    cohort = pd.DataFrame(
+        {"patient_id": range(len(era)), "outcome": outcome.astype(int), "era": era, "time": range(len(era))}
+    )
+    learner, predictors = BUILT_IN["logistic_regression"], Predictors(pd.DataFrame({"x": x}))
+    params = {name: dimension.first for name, dimension in learner.space(True).items()}
+    final = final_fit(Refitter(Algorithm("lr", learner, {}), params, predictors), cohort, "recalibrate", 0)
+    risks = pd.Series(final.model.risks(predictors))[era == "test"]
+    assert outcome[era == "test"].mean() / risks.mean() > 1.4
+    assert outcome[era == "test"].mean() / final.recalibration(risks).mean() == pytest.approx(1, abs=0.12)

@@ -1,0 +1,32 @@
+"""A study run from Python."""
+
+import pytest
+import yaml
+
+import rankshift_assets as rankshift
+from rankshift_assets_tests.helpers import made_up_cases, write_study
+
+
+def keys_of(folder):
+    keys = yaml.safe_load(write_study(folder, budget={"preset": "quick", "trials": 1, "seeds": 1}).read_text())
+    del keys["source"]["cases"]
+    return keys
+
+
+@pytest.mark.slow
+def test_a_frame_is_run_once_and_shows_its_answer(tmp_path, capsys):
+    keys, cases = keys_of(tmp_path), made_up_cases().set_index("id")
+    results = rankshift.run(keys, cases=cases, out=tmp_path / "out")
+    assert "fit/lightgbm/temporal" in capsys.readouterr().out
+    assert results.features["age"].to_list() == cases["age"].to_list()
+    assert repr(results).startswith(results.answer["headline"][:40])
+    assert rankshift.run(keys, cases=cases.copy(), out=tmp_path / "out").path == results.path
+    with pytest.raises(rankshift.InputError, match="no column 'ward'"):
+        rankshift.run(keys, cases=cases.drop(columns="ward"), out=tmp_path / "out")
+
+
+def test_a_class_of_the_notebook_is_refused(tmp_path):
+    own = type("Mine", (rankshift.Learner,), {"__module__": "__main__"})
+    keys = keys_of(tmp_path) | {"algorithms": ["lightgbm", {"name": "mine", "class": own}]}
+    with pytest.raises(rankshift.InputError, match="Put it in a module"):
+        rankshift.run(keys, cases=made_up_cases(), out=tmp_path / "out")
