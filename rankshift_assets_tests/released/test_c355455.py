@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import sys
 import tarfile
 from pathlib import Path
 
@@ -63,8 +64,9 @@ def test_the_cohort_opens_in_the_results_and_in_the_preview(old):
 
 
 @pytest.mark.parametrize("name", [*BUILT_IN, "bayes", "tree"])
-def test_a_pickle_predicts_what_it_did(old, name, monkeypatch):
+def test_a_pickle_predicts_what_it_did(old, name, request, monkeypatch):
     monkeypatch.syspath_prepend(old)
+    request.addfinalizer(lambda: sys.modules.pop("my_models", None))
     store = old / "results/old/store"
     fit = only(store / "fit" / name / "temporal")
     model, rows = joblib.load(fit / "model.joblib"), pd.read_parquet(fit / "predictions.parquet")
