@@ -64,12 +64,12 @@ def cpu_seconds_to_features(study):
 
 
 def tables(folder):
-    for rows in (10_000_000, 100_000_000):
-        study = _long(folder / f"long-{rows}", rows)
-        print(f"{rows:,} measurements, CPU time: {measuring.function(cpu_seconds_to_features, study)}", flush=True)
-        shutil.rmtree(out := study.with_name("out"))
+    short, long = (_long(folder / f"long-{rows}", rows) for rows in (10_000_000, 100_000_000))
+    print(f"10 million measurements, CPU time: {measuring.function(cpu_seconds_to_features, short)}", flush=True)
+    for millions, study in ((10, short), (100, long)):
+        shutil.rmtree(out := study.with_name("out"), ignore_errors=True)
         whole = measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", out)
-        print(f"  rankshift run --until features, wall time: {whole}", flush=True)
+        print(f"{millions} million measurements, `run --until features`, wall time: {whole}", flush=True)
         shutil.rmtree(out)
     for columns in (120, 480, 1920):
         reading = measuring.function(cpu_seconds_to_features, _wide(folder / "wide", columns))

@@ -41,7 +41,7 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
         ("keys/eras.py", "days=31", "days=32", {"tables.Cases"}, TRAINING | LEARNERS),
         ("features/checks.py", "= 0.95", "= 0.9", {"assets.SummaryStep"}, TRAINING | LEARNERS),
         ("designs/checks.py", "sides > 1", "sides > 2", {"assets.SplitsStep"}, TRAINING | LEARNERS),
-        ("training/preprocessing.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"assets.SummaryStep"}),
+        ("training/scaling.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"assets.SummaryStep"}),
         ("learners/networks/lstm.py", "batch_first=True", "batch_first=False", {"learners.LSTM"}, {"learners.TFT"}),
         ("sources/mimic/sql/weight.sql", "SELECT", "SELECT DISTINCT", {"mimic.StaticPredictors"}, TRAINING),
         ("report/report.css", "{", "{ color: red;", {"assets.ReportStep"}, TRAINING),

@@ -78,7 +78,9 @@ def _which(found: Findings, verdict: Verdict) -> list[str]:
     if furthest > 0:
         who = "one of them" if len(found.as_good) > 1 else "it"
         text.append(f"That does not make them equal: {who} may be up to {points.at_most(furthest)} points behind.")
-    if found.simplest:
+    if found.simplest == name != "logistic_regression":
+        text.append(f"None of them is both quicker to train than {name} and as fit for use.")
+    elif found.simplest:
         quality = "simplest" if found.simplest == "logistic_regression" else "quickest to train"
         text.append(f"The {quality} of these, leaving aside any that is less fit for use, is {found.simplest}.")
     return text

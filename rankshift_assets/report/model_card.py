@@ -5,13 +5,8 @@ from dataclasses import dataclass
 
 from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.updating import section as updating_section
 
-ADVICE = {
-    "never": "No update was clearly better than keeping the model.",
-    "recalibrate": "Recalibrating did better than keeping the model. Plan to repeat it.",
-    "refit": "Refitting did better than keeping or recalibrating the model. Plan to repeat it.",
-    "window": "Refitting on a recent window did best. Plan to repeat it.",
-}
 SHARING = """\
 ## Before you share or open it
 
@@ -85,7 +80,8 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
         lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {model.algorithm}.")
     lines += [each.text for each in answer.warnings if each.algorithm in (None, model.algorithm)]
     if updating and updating.recommended:
-        lines.append(f"In the replay of {updating.algorithm}: {ADVICE[updating.recommended]}")
+        replayed = updating_section(updating)
+        lines.append(" ".join(["Would updating have helped?", replayed.answer, *replayed.sentences]))
     return lines + [
         problem for each in (results.cohort.warnings if results.cohort else ()) for problem in each.problems[:3]
     ]

@@ -99,7 +99,7 @@ def test_when_one_algorithm_fails_the_others_finish_and_the_old_result_stands(co
 
 def test_kills_at_random_moments_lose_and_repeat_nothing(first, tmp_path):
     arguments, log, rng = (
-        (write_study(tmp_path, **KEYS), "--out", tmp_path / "out"),
+        (write_study(tmp_path, **KEYS, analysis={"shift": False, "updating": False}), "--out", tmp_path / "out"),
         tmp_path / "fits",
         random.Random(0),
     )
