@@ -68,6 +68,7 @@ def test_wording_and_a_new_algorithm_move_nothing(path, old, new):
     assert moved(path, old, new) == set()
 
 
+@pytest.mark.slow
 def test_moving_a_file_moves_nothing():
     files = {
         path.replace("features/grid", "features/cells"): text.replace("features.grid", "features.cells")

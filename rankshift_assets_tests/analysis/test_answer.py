@@ -74,6 +74,7 @@ def sound():
     return scorers({"random": SOUND, "temporal": SOUND})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metric", "margin"), [("auprc", "2 points"), ("auroc", "1 point"), ("brier", "0.2 points")])
 def test_a_sound_clear_winner_is_recommended_without_a_warning(sound, metric, margin):
     found = answer(sound, metric)

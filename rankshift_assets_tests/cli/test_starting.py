@@ -16,6 +16,7 @@ from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 
+@pytest.mark.slow
 def test_init_on_a_release_gives_a_study_that_runs_as_it_is(synthetic_release, tmp_path):
     (tmp_path / "study.yaml").write_text(starter(synthetic_release.parent))
     local = Local(tmp_path / "study.yaml")

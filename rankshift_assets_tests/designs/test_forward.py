@@ -32,6 +32,7 @@ def test_which_periods_are_judged(sizes, eras, starts):
     assert period_starts(by_year(sizes, eras), 0) == starts
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.integers(500, 6000), st.booleans())
 def test_no_period_is_seen_before_it_is_judged(seed, count, roughly_timed):
     cases = cohort(seed, count, count // 2)

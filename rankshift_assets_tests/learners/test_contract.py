@@ -87,6 +87,7 @@ def test_learns_from_a_value_being_missing(name):
     assert auroc(fit(name, "absence"), "absence") > 0.85
 
 
+@pytest.mark.slow
 @every_algorithm
 def test_a_seed_repeats_bit_for_bit_whatever_was_fitted_before(name):
     inputs, brief = planted("static")[2].inputs, {"epochs": 2, "n_estimators": 20}

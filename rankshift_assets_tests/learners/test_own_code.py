@@ -45,6 +45,7 @@ def knows_that_age_is_a_risk(entry):
     return entry.result.test_auroc > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", [{"model": MODEL.replace("SIGN = 1", "SIGN = -1")}, {"helpers": "SIGN = -1"}])
 def test_an_edit_during_a_run_belongs_to_the_next_run(tmp_path, edit):
     project = Local(study(tmp_path)).project

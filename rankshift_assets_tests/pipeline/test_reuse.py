@@ -20,6 +20,7 @@ def retrained(local, asset="predictions"):
     return {entry.manifest["asset"] for entry in models if entry.run_id == "again"}
 
 
+@pytest.mark.slow
 def test_a_table_that_is_saved_anew_refits_nothing_and_lineage_names_the_new_file(tmp_path):
     Local(write_study(tmp_path)).make("predictions")
     local = Local(write_study(tmp_path, made_up_cases()[::-1].assign(unused=1)))
@@ -30,6 +31,7 @@ def test_a_table_that_is_saved_anew_refits_nothing_and_lineage_names_the_new_fil
     assert steps["release"]["files"][0]["sha256"] == local.graph.release.files["cases"].sha256
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["pressure", "died"])
 def test_one_changed_cell_refits_all(tmp_path, column):
     Local(write_study(tmp_path, cases := made_up_cases(400))).make("predictions")
@@ -46,6 +48,7 @@ def test_another_space_that_chooses_the_same_refits_nothing(tmp_path):
     assert retrained(local(1.0, 2.0), "fit/logistic_regression/random") == {"tuning/logistic_regression/random"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "change", "redone"),
     [

@@ -18,6 +18,7 @@ from rankshift_assets.sources.synthetic.release import COLUMNS, write_release
 from rankshift_assets_tests.helpers import Local, write_study
 
 
+@pytest.mark.slow
 def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp_path):
     local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}))
     assert (local.graph.release.label, local.graph.release.synthetic) == ("3.1 (synthetic)", True)

@@ -73,6 +73,7 @@ ANYTHING = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(key=st.sampled_from(list(Study.model_fields)), value=ANYTHING)
 def test_any_value_is_refused_in_words_or_survives_being_pinned(tmp_path_factory, key, value):
     with contextlib.suppress(InputError):

@@ -18,6 +18,7 @@ from rankshift_assets_tests.sources.mimic.builder import cohort, removed, score_
 GROUPS = ("2008 - 2010", "2017 - 2019", "2020 - 2022")
 
 
+@pytest.mark.slow
 def test_a_column_inserted_mid_row_changes_nothing(mimic):
     mimic.patient(1).lab(1, "sodium", 3, 131, order_provider_id="P1")
     with_it = mimic.run().features()
@@ -52,6 +53,7 @@ def test_a_release_without_the_test_era_is_refused_before_the_scan(mimic):
     assert not (local.store.root / "extract").exists()
 
 
+@pytest.mark.slow
 def test_chartevents_several_times_the_memory_limit(mimic):
     mimic.patient(1)
     for at in range(2000):
@@ -73,6 +75,7 @@ def test_a_renumbered_lab_item_is_named(mimic):
         mimic.patient(1).run().features()
 
 
+@pytest.mark.slow
 def test_stays_without_inputevents_are_kept_and_their_drugs_unknown(mimic):
     for n, group in enumerate((*GROUPS, GROUPS[2]), 1):
         mimic.patient(n, group).chart(n, "mean_pressure", 2, 65).drug(n, 221906, 0.2)
@@ -143,6 +146,7 @@ def test_a_bound_is_read_as_its_number_and_its_comment_is_not_stored(mimic, colu
     assert not any("secret" in pd.read_parquet(path).to_csv() for path in local.store.root.rglob("*.parquet"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strict", [False, True])
 def test_charttime_places_a_reading_and_storetime_decides_in_strict_mode(mimic, strict):
     mimic.patient(1).chart(1, "heart_rate", 2, 88, stored=1 + 50 / 60).lab(1, "sodium", 23, 140, stored=26)

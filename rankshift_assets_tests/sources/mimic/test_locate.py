@@ -24,6 +24,7 @@ def find(path):
     return find_release(path, Checksums(path.parent / "checksums"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lies_at", "given"),
     [
@@ -38,6 +39,7 @@ def test_folders(mimic, release, lies_at, given):
     assert mimic.open(path=given).features()["heart_rate_mean"][201] == 77
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["csv", "parquet", "shouted and reversed"])
 def test_file_forms(mimic, release, form):
     expected = mimic.open().features()

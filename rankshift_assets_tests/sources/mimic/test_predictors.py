@@ -34,6 +34,7 @@ def test_the_coma_scale_of_an_intubated_patient(mimic):
     assert score_parts(local)["sofa_gcs"][201] == 0
 
 
+@pytest.mark.slow
 def test_the_three_sources_of_comorbidities(mimic):
     mimic.patient(1).code(1, 10, "I509").code(1, 10, "C780", extra=50).code(1, 10, "B20", extra=60)
     mimic.admit(1, 50, begins=-900, ends=-800, in_icu=None)
@@ -82,6 +83,7 @@ def test_a_cohort_unlike_the_published_one_is_flagged_on_that_release_alone():
     assert [each.cohort.checks()[0].applies for each in readers] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_open_demo(real_data, tmp_path):
     source = {"kind": "mimic-iv", "path": str(real_data / "mimic-iv-clinical-database-demo-2.2")}
     local = Local(write_study(tmp_path, source=source, algorithms=None))

@@ -17,6 +17,7 @@ def confirmed(folder, path):
     return Local(folder / "study.yaml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cases",
     [
