@@ -77,14 +77,3 @@ class Table:
             rows.append({_no_formula(column): _no_formula(cell) for column, cell in flat.items()})
         frame = pd.DataFrame(rows, dtype=object)
         (frame.assign(Data="synthetic") if synthetic else frame).to_csv(path, index=False, encoding="utf-8-sig")
-
-    def write_latex(self, path: Path, *, synthetic: bool) -> None:
-        """It needs the packages booktabs and longtable."""
-        caption = f"{self.title}{' (synthetic data)' if synthetic else ''}".replace("%", r"\%").replace("_", r"\_")
-        frame = pd.DataFrame(self.text, columns=self.header)
-        text = frame.to_latex(index=False, escape=True, longtable=True, caption=caption)
-        # A row that began with a bracket or a star would be read as an argument of the line break before it.
-        text = (
-            re.sub(r"^(?=[\[*])", "{}", text, flags=re.M).replace("<", r"\textless{}").replace(">", r"\textgreater{}")
-        )
-        path.write_text(text, encoding="utf-8")

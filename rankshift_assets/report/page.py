@@ -11,6 +11,7 @@ import jinja2
 
 from rankshift_assets.report import clinical_figures, figures
 from rankshift_assets.report.methods import SYNTHETIC
+from rankshift_assets.report.paper import write_for_paper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections import sections
 from rankshift_assets.report.sentences import HEADLINES
@@ -40,7 +41,7 @@ def write_report(results: StudyResults, folder: Path) -> None:
                 images[name] = f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
     for name, table in tables.items():
         table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
-        table.write_latex(shareable / "tables" / f"{name}.tex", synthetic=synthetic)
+    write_for_paper(shareable, tables, results.methods.split("\n\n"), synthetic=synthetic)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
