@@ -9,6 +9,8 @@ from rankshift_assets.engine.results import Json
 SAID_ELSEWHERE = ("study", "published", "beside", "before", "checksums", "label", "keep_model", "name")
 BOOKKEEPING = ("title", "fingerprint", "code_version", "run_id", "made_at", "settings", "from")
 MOST_NAMED = 12
+TRIALS = ("last_round", "last_trial")
+"""How the inputs that are trials are named: today, and in the stores of earlier versions."""
 
 
 def _facts(manifest: Json, wanted: Sequence[str]) -> Json:
@@ -40,8 +42,9 @@ def describe(roots: list[Json], manifests: list[Json], facts: Mapping[str, Seque
             continue
         inputs = dict(manifest["inputs"])
         settings = {name: value for name, value in manifest["settings"].items() if name not in SAID_ELSEWHERE}
-        if "last_trial" in inputs and (trial := known.get(tuple(inputs.pop("last_trial")))):
-            inputs = {name: made for name, made in trial["inputs"].items() if name != "last_trial"}
+        if trials := [made for name, made in inputs.items() if name.startswith(TRIALS)]:
+            beneath = known.get(tuple(trials[0]), manifest)["inputs"]
+            inputs = {name: made for name, made in beneath.items() if not name.startswith(TRIALS)}
         upstream = [(made[0], known.get(tuple(made))) for made in inputs.values()]
         waiting += [each for _, each in upstream if each]
         found[key] = {

@@ -3,9 +3,10 @@
 Only names travel. A worker rebuilds the steps from the run's snapshot, and uses the store in the shared folder.
 """
 
+import graphlib
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ def all_have_cuda(address: str) -> bool:
         return all(answers.values())
 
 
-def _make_on_worker(snapshot: Path, store: Path, asset: str, identity: str, run_id: str, *_earlier: None) -> None:
+def _make_on_worker(snapshot: Path, store: Path, asset: str, identity: str, run_id: str) -> None:
     if not snapshot.exists():
         raise InputError(f"compute.cluster: a worker cannot see {snapshot.parent}. All must share the --out folder.")
     with _ONE_AT_A_TIME:
@@ -58,7 +59,7 @@ def _make_on_worker(snapshot: Path, store: Path, asset: str, identity: str, run_
             Store(store).make(step, run_id, duckdb.connect)
 
 
-def _why_stalled(client: Any, key: str) -> str | None:
+def _why_stalled(client: Any, keys: Set[str]) -> str | None:
     """Dask pauses a worker that is short of memory. It finishes its task, and may never start another."""
     workers = client.scheduler_info(n_workers=-1)["workers"]
     if not workers:
@@ -68,47 +69,52 @@ def _why_stalled(client: Any, key: str) -> str | None:
         for address, worker in workers.items()
         if worker["status"] == "paused" and not worker["metrics"]["task_counts"].get("executing")
     }
-    holding = {address for address, held in client.processing().items() if key in held}
+    holding = {address for address, held in client.processing().items() if keys & set(held)}
     if stuck == set(workers) or stuck & holding:
         return "has kept work waiting on a worker that is paused for lack of memory"
     return None
 
 
-def _wait(client: Any, futures: list[Any]) -> None:
+def _first_done(client: Any, futures: Collection[Any]) -> Any:
+    """Waits for one of them to end, and raises its error if it has one."""
     from distributed import KilledWorker
 
     moving_at = looked_at = time.monotonic()
-    for future in futures:
-        while not future.done():
-            time.sleep(SECONDS_BETWEEN_POLLS)
-            if time.monotonic() - looked_at < SECONDS_BETWEEN_LOOKS:
-                continue
-            looked_at = time.monotonic()
-            if not (why := _why_stalled(client, future.key)):
-                moving_at = looked_at
-            elif looked_at - moving_at > STALLED_SECONDS:
-                raise RunFailed(
-                    f"compute.cluster: for {STALLED_SECONDS / 60:g} minutes the scheduler {why}."
-                    " Start workers with --memory-limit 0, and run again."
-                )
-        try:
-            future.result()
-        except KilledWorker:
+    while (done := next((future for future in futures if future.done()), None)) is None:
+        time.sleep(SECONDS_BETWEEN_POLLS)
+        if time.monotonic() - looked_at < SECONDS_BETWEEN_LOOKS:
+            continue
+        looked_at = time.monotonic()
+        if not (why := _why_stalled(client, {future.key for future in futures})):
+            moving_at = looked_at
+        elif looked_at - moving_at > STALLED_SECONDS:
             raise RunFailed(
-                "Each worker that tried it died: it crashed, ran out of memory, or passed compute.time_limit_minutes."
-                " The workers' logs say which."
-            ) from None
-        moving_at = time.monotonic()
+                f"compute.cluster: for {STALLED_SECONDS / 60:g} minutes the scheduler {why}."
+                " Start workers with --memory-limit 0, and run again."
+            )
+    try:
+        done.result()
+    except KilledWorker:
+        raise RunFailed(
+            "Each worker that tried it died: it crashed, ran out of memory, or passed compute.time_limit_minutes."
+            " The workers' logs say which."
+        ) from None
+    return done
 
 
 def make_on_cluster(address: str, snapshot: Path, store: Store, steps: Sequence[Step], run_id: str) -> None:
-    """Steps run side by side unless one needs another. Dask gives a lost worker's step to the next."""
+    """Steps run side by side unless one needs another. Dask gives a lost worker's step to the next.
+
+    A step is sent once its inputs are stored. If Dask knew what needs what, it would keep a search on the few workers
+    that ran its last round, though any other can read that from the store.
+    """
+    wanted = set(steps)
+    order = graphlib.TopologicalSorter({step: wanted.intersection(step.inputs.values()) for step in steps})
+    order.prepare()
     with _client(address) as client:
-        futures: dict[Step, Any] = {}
-        for step in steps:
-            earlier = [futures[upstream] for upstream in step.inputs.values() if upstream in futures]
-            names = (snapshot, store.root, step.asset, step.identity, run_id)
-            futures[step] = client.submit(
-                _make_on_worker, *names, *earlier, key=f"{step.asset}-{step.identity}-{run_id}"
-            )
-        _wait(client, list(futures.values()))
+        sent: dict[Any, Step] = {}
+        while order.is_active():
+            for step in order.get_ready():
+                names = (snapshot, store.root, step.asset, step.identity, run_id)
+                sent[client.submit(_make_on_worker, *names, key=f"{step.asset}-{step.identity}-{run_id}")] = step
+            order.done(sent.pop(_first_done(client, sent)))

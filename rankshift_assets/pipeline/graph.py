@@ -30,6 +30,7 @@ from rankshift_assets.report.results import About
 from rankshift_assets.sources.interface import Reader, Readers
 from rankshift_assets.sources.release import Release
 from rankshift_assets.study.keys import Analysis, Study
+from rankshift_assets.training.tuning import rounds
 
 UNTIL = {
     "cohort": ("cohort",),
@@ -145,10 +146,10 @@ class Graph:
             return asset, algorithm, features, splits, self.data.cohort, budget.threads, indicators
 
         def tune(asset: str, splits: SplitsStep) -> TuningStep:
-            trial = TrialStep(*on(asset, splits), study.analysis.metric, number=1, last_trial=None)
-            for number in range(2, budget.trials + 1):
-                trial = TrialStep(*on(asset, splits), study.analysis.metric, number, trial)
-            return TuningStep(asset, algorithm, trial)
+            last: tuple[TrialStep, ...] = ()
+            for numbers in rounds(budget.trials):
+                last = tuple(TrialStep(*on(asset, splits), study.analysis.metric, number, last) for number in numbers)
+            return TuningStep(asset, algorithm, last)
 
         name, seeds, indicators = algorithm.name, range(budget.seeds), study.preprocessing.missing_indicators
         tuned = {design: tune(f"tuning/{name}/{design}", splits) for design, splits in self.splits.items()}

@@ -1,5 +1,9 @@
-"""Optuna's search, one trial at a time. A trial depends only on those before it, so tuning can stop and go on."""
+"""Optuna's search, in fixed rounds. A trial depends only on the rounds before its own.
 
+So a round's trials can run side by side or in turn to the same result, and tuning can stop and go on.
+"""
+
+import itertools
 from typing import Any
 
 import numpy as np
@@ -11,6 +15,9 @@ from rankshift_assets.study.keys import Metric
 
 # No final fit has this seed: its validation score would carry the luck that won the tuning.
 TUNING_SEED = 1000
+FIRST_ROUND = 10
+"""TPE draws so many trials at random, whatever they score."""
+LATER_ROUNDS = 5
 
 
 class Trial(Result):
@@ -46,12 +53,19 @@ def objective(metric: Metric, outcome: np.ndarray, risk: np.ndarray) -> float:
     return float(score[metric](outcome, risk))
 
 
-def propose(space: Space, earlier: list[Trial], metric: Metric) -> dict[str, Any]:
-    """The next trial's hyperparameters."""
+def rounds(trials: int) -> list[range]:
+    """The trials' numbers, from 1, by round. A trial waits on all of the earlier rounds, and on none of its own."""
+    starts = [1, *range(FIRST_ROUND + 1, trials + 1, LATER_ROUNDS)]
+    return [range(start, stop) for start, stop in itertools.pairwise([*starts, trials + 1])]
+
+
+def propose(space: Space, earlier: list[Trial], metric: Metric, number: int | None = None) -> dict[str, Any]:
+    """The hyperparameters of trial `number`, by default the one that follows `earlier`.
+
+    The trials between them are proposed too, and stand as running, which steers TPE away from repeating them.
+    """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    # A sampler that was seeded once would repeat its first draws after a restart.
-    sampler = optuna.samplers.TPESampler(seed=len(earlier))
-    study = optuna.create_study(direction="minimize" if metric == "brier" else "maximize", sampler=sampler)
+    study = optuna.create_study(direction="minimize" if metric == "brier" else "maximize")
     distributions = {name: dimension.distribution for name, dimension in sorted(space.items())}
     for trial in earlier:
         state = optuna.trial.TrialState.FAIL if trial.score is None else optuna.trial.TrialState.COMPLETE
@@ -60,7 +74,11 @@ def propose(space: Space, earlier: list[Trial], metric: Metric) -> dict[str, Any
         )
     if not earlier:
         study.enqueue_trial({name: dimension.first for name, dimension in space.items() if dimension.first is not None})
-    return study.ask(distributions).params
+    for before in range(len(earlier), number or len(earlier) + 1):
+        # A sampler that was seeded once would repeat its first draws after a restart.
+        study.sampler = optuna.samplers.TPESampler(seed=before, n_startup_trials=FIRST_ROUND, constant_liar=True)
+        params = study.ask(distributions).params
+    return params
 
 
 def best(trials: list[Trial], metric: Metric) -> Trial:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rankshift_assets.analysis.metrics import Measures, score
 from rankshift_assets.engine.results import Json, Result, digest, plain, write_json
-from rankshift_assets.engine.step import Entry, R, Workspace
+from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged
@@ -68,20 +68,23 @@ class TrainingStep(ModelStep[R]):
         return _prepared(*folders, self.missing_indicators)
 
 
-def _trials(last: Entry[Trial]) -> list[Trial]:
-    return [Trial(**trial) for trial in last.json("trials")]
+def _trials(work: Workspace, last_round: "tuple[TrialStep, ...]") -> list[Trial]:
+    """That round's and all before it. Each trial stores those that it saw, so none needs them all as inputs."""
+    seen = work[last_round[0]].json("trials")[:-1] if last_round else []
+    return [*(Trial(**trial) for trial in seen), *(work[step].result for step in last_round)]
 
 
 class TrialStep(TrainingStep[Trial]):
     """No trial knows how many follow, so more can be added."""
 
-    version = 2
+    version = 3
     libraries = ("optuna", "scikit-learn")
     result_type = Trial
 
     metric: Metric
     number: int
-    last_trial: "TrialStep | None"
+    last_round: "tuple[TrialStep, ...]"
+    """The round before its own."""
 
     @property
     def part(self) -> str:
@@ -91,8 +94,8 @@ class TrialStep(TrainingStep[Trial]):
         return super().settings() | {"space": tuning.exactly(self.algorithm.space)}
 
     def make(self, work: Workspace) -> Trial:
-        data, earlier = self.data(work), _trials(work[self.last_trial]) if self.last_trial else []
-        params, started = tuning.propose(self.algorithm.space, earlier, self.metric), time.process_time()
+        data, earlier = self.data(work), _trials(work, self.last_round)
+        params, started = tuning.propose(self.algorithm.space, earlier, self.metric, self.number), time.process_time()
         try:
             with self.algorithm.running():
                 fitted = fitting.fit(self.algorithm, params, tuning.TUNING_SEED, self.threads, data)
@@ -110,11 +113,11 @@ class TuningStep(ModelStep[Tuned]):
     result_type = Tuned
     facts = ("best_hyperparameters", "best_validation_score", "trials")
 
-    last_trial: TrialStep
+    last_round: tuple[TrialStep, ...]
 
     @property
     def design(self) -> str:
-        return self.last_trial.splits.design.name
+        return self.last_round[0].splits.design.name
 
     @property
     def description(self) -> str:
@@ -123,7 +126,7 @@ class TuningStep(ModelStep[Tuned]):
         )
 
     def make(self, work: Workspace) -> Tuned:
-        trials, metric = _trials(work[self.last_trial]), self.last_trial.metric
+        trials, metric = _trials(work, self.last_round), self.last_round[0].metric
         chosen = tuning.best(trials, metric)
         return Tuned(
             algorithm=self.algorithm.name,

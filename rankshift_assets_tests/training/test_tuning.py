@@ -1,0 +1,63 @@
+"""The search in rounds."""
+
+import duckdb
+import optuna
+import pytest
+
+from rankshift_assets import between, one_of
+from rankshift_assets.engine.step import ancestry
+from rankshift_assets.pipeline.assets.base import lineage_of
+from rankshift_assets.training.tuning import Trial, propose, rounds
+from rankshift_assets_tests.helpers import Local, write_study
+
+SPACE = {"x": between(0.0, 1.0, 0.25), "y": between(0.0, 1.0), "z": one_of("a", "b")}
+SEARCH = "tuning/logistic_regression/random"
+
+
+@pytest.mark.parametrize(
+    ("trials", "sizes"), [(1, [1]), (10, [10]), (11, [10, 1]), (15, [10, 5]), (30, [10, 5, 5, 5, 5])]
+)
+def test_the_rounds_hold_each_trial_once(trials, sizes):
+    assert [len(each) for each in rounds(trials)] == sizes
+    assert [number for each in rounds(trials) for number in each] == list(range(1, trials + 1))
+
+
+def test_the_first_round_is_what_optuna_draws_when_it_has_seen_every_earlier_trial():
+    first, *others = (propose(SPACE, [], "auprc", number) for number in rounds(30)[0])
+    assert (first["x"], first["z"]) == (0.25, "a")
+    study, distributions = optuna.create_study(), {name: each.distribution for name, each in SPACE.items()}
+    study.add_trial(optuna.create_trial(value=0, params=first, distributions=distributions))
+    for seed, params in enumerate(others, 1):
+        study.sampler = optuna.samplers.TPESampler(seed=seed)
+        assert study.tell(study.ask(distributions), params["x"]).params == params
+
+
+@pytest.mark.parametrize(("metric", "best_at"), [("auprc", 1), ("brier", 0)])
+def test_a_later_round_learns_from_the_scores_and_does_not_repeat_itself(metric, best_at):
+    drawn = [propose(SPACE, [], metric, number) for number in range(1, 11)]
+    earlier = [Trial(trial=at, score=each["x"], cpu_seconds=0, params=each) for at, each in enumerate(drawn, 1)]
+    later = {propose(SPACE, earlier, metric, number)["x"] for number in range(11, 16)}
+    assert len(later) == 5
+    assert abs(sum(later) / 5 - best_at) < 0.35
+
+
+def test_a_rounds_trials_need_only_the_earlier_rounds_and_lineage_shows_one_search(tmp_path):
+    study = write_study(tmp_path, budget={"preset": "quick", "trials": 17})
+    backwards, forwards = Local(study, tmp_path / "backwards"), Local(study, tmp_path / "forwards")
+    *trials, search = backwards.graph.assets[SEARCH]
+    for numbers in rounds(17):
+        for number in reversed(numbers):
+            for step in ancestry([trials[number - 1]]):
+                backwards.store.make(step, "test", duckdb.connect)
+            assert sum(backwards.store.find(each) is not None for each in trials) == numbers.start - 1 + (
+                numbers.stop - number
+            )
+    one, other = (
+        [(each.trial, each.params, each.score) for each in local.make(SEARCH).result.trials]
+        for local in (backwards, forwards)
+    )
+    assert one == other
+    assert [number for number, *_ in one] == list(range(1, 18))
+    manifests = backwards.store.lineage([search])
+    shown = lineage_of(manifests[-1:], manifests)["steps"][0]
+    assert (shown["trials"], shown["from"]) == (17, ["summary_features", "splits (random)", "cohort"])
