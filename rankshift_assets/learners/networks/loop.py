@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
+from torch.nn.functional import logsigmoid
 
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
@@ -37,7 +38,11 @@ class Model(nn.Module):
         self.network, self.shape, self.prior = network, shape, math.log(prevalence / (1 - prevalence))
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.network(batch) + self.prior
+        """A network of several members gives (members, cases). Each learns alone, and their risks are averaged."""
+        log_odds = self.network(batch) + self.prior
+        if self.training or log_odds.ndim == 1:
+            return log_odds
+        return logsigmoid(log_odds).logsumexp(0) - logsigmoid(-log_odds).logsumexp(0)
 
 
 @contextmanager
@@ -89,7 +94,8 @@ def run_epoch(
     steps = max(math.ceil(len(outcome) / batch_size), min(FEWEST_STEPS_AN_EPOCH, len(outcome)))
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
-        log_loss(model(batch.take(rows)), outcome[rows]).backward()
+        log_odds = model(batch.take(rows))
+        log_loss(log_odds, outcome[rows].expand_as(log_odds)).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimiser.step()
 
