@@ -81,7 +81,11 @@ def _search(address, study, out, asset, *, in_turn):
 def gain(workers=10, seconds=4):
     from distributed import LocalCluster
 
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with (
         tempfile.TemporaryDirectory() as scratch,
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **loopback) as dask,

@@ -32,13 +32,17 @@ def test_the_first_round_is_what_optuna_draws_when_it_has_seen_every_earlier_tri
         assert study.tell(study.ask(distributions), params["x"]).params == params
 
 
-@pytest.mark.parametrize(("metric", "best_at"), [("auprc", 1), ("brier", 0)])
-def test_a_later_round_learns_from_the_scores_and_does_not_repeat_itself(metric, best_at):
-    drawn = [propose(SPACE, [], metric, number) for number in range(1, 11)]
-    earlier = [Trial(trial=at, score=each["x"], cpu_seconds=0, params=each) for at, each in enumerate(drawn, 1)]
-    later = {propose(SPACE, earlier, metric, number)["x"] for number in range(11, 16)}
-    assert len(later) == 5
-    assert abs(sum(later) / 5 - best_at) < 0.35
+def test_later_rounds_learn_from_the_scores_and_do_not_repeat_themselves():
+    def later_values(metric):
+        trials = []
+        for numbers in rounds(20):
+            drawn = [propose(SPACE, trials, metric, number) for number in numbers]
+            trials += [Trial(trial=0, score=params["x"], cpu_seconds=0, params=params) for params in drawn]
+        return {trial.params["x"] for trial in trials[10:]}
+
+    highest, lowest = later_values("auprc"), later_values("brier")
+    assert len(highest) == len(lowest) == 10
+    assert sum(lowest) / 10 < 0.4 < 0.6 < sum(highest) / 10
 
 
 def test_a_rounds_trials_need_only_the_earlier_rounds_and_lineage_shows_one_search(tmp_path):
@@ -49,9 +53,8 @@ def test_a_rounds_trials_need_only_the_earlier_rounds_and_lineage_shows_one_sear
         for number in reversed(numbers):
             for step in ancestry([trials[number - 1]]):
                 backwards.store.make(step, "test", duckdb.connect)
-            assert sum(backwards.store.find(each) is not None for each in trials) == numbers.start - 1 + (
-                numbers.stop - number
-            )
+            made = [each.number for each in trials if backwards.store.find(each)]
+            assert made == [*range(1, numbers.start), *range(number, numbers.stop)]
     one, other = (
         [(each.trial, each.params, each.score) for each in local.make(SEARCH).result.trials]
         for local in (backwards, forwards)
