@@ -112,10 +112,11 @@ def test_the_extra_designs(results):
 def test_patient_rows_are_private_and_shared_files_hold_none(local, current):
     for path in [*current.glob("*.parquet"), current / "rankshift.duckdb", local.store.root]:
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
-    shared = [path for path in (current / "shareable").rglob("*.*") if path.suffix != ".pdf"]
+    shared = [path for path in (current / "shareable").rglob("*.*") if path.suffix not in (".pdf", ".docx")]
     for path in [current / "results.json", current / "lineage.json", *shared]:
         assert patient_ids_in(path.read_text(encoding="utf-8")) == []
-    assert {path.suffix for path in (current / "shareable").rglob("*.*")} == {".html", ".svg", ".pdf", ".csv", ".tex"}
+    suffixes = {path.suffix for path in (current / "shareable").rglob("*.*")}
+    assert suffixes == {".html", ".svg", ".pdf", ".csv", ".tex", ".docx"}
 
 
 def test_users_text_stays_text_and_the_page_works_offline(current):
@@ -126,7 +127,7 @@ def test_users_text_stays_text_and_the_page_works_offline(current):
     assert page.count("<img") == 11
     table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
     assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
-    assert r"\$x\textasciicircum \$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
+    assert r"\$x\textasciicircum{}\$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
 
 
 def test_an_open_notebook_blocks_nothing_and_views_follow_a_moved_folder(local, current, tmp_path):

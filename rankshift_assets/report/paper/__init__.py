@@ -4,11 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.paper.latex import write_latex
+from rankshift_assets.report.paper import latex, word
+from rankshift_assets.report.paper.printed import Printed, one_line
+
+SYNTHETIC = "Synthetic data: these methods were applied to made-up patients."
 
 
 def write_for_paper(shareable: Path, tables: Mapping[str, Table], methods: Sequence[str], *, synthetic: bool) -> None:
     """The keys of `tables` name their files. `methods` holds one string for each paragraph."""
+    printed = {name: Printed.of(table, synthetic=synthetic) for name, table in tables.items()}
+    paragraphs = [one_line(text) for text in ([SYNTHETIC, *methods] if synthetic else methods)]
     (shareable / "tables").mkdir(parents=True, exist_ok=True)
-    for name, table in tables.items():
-        write_latex(table, shareable / "tables" / f"{name}.tex", synthetic=synthetic)
+    for name, table in printed.items():
+        (shareable / "tables" / f"{name}.tex").write_text(latex.table(name, table), encoding="utf-8")
+    (shareable / "methods.tex").write_text(latex.prose(paragraphs), encoding="utf-8")
+    word.write_tables(shareable / "tables.docx", list(printed.values()))
+    word.write_methods(shareable / "methods.docx", paragraphs)

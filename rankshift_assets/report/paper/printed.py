@@ -1,0 +1,45 @@
+"""A table as the text that a page shows."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rankshift_assets.report.cells import Table
+
+MINUS, FIXED_SPACE = "\N{MINUS SIGN}", "\N{NO-BREAK SPACE}"
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+SIGN = re.compile(r"(?<![^\s(])-(?=\d)")
+BRACKETED_RANGE = re.compile(rf"\([+{MINUS}]?[\d.,]+%? to [+{MINUS}]?[\d.,]+%?\)")
+
+
+def one_line(text: str) -> str:
+    return " ".join(UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", text)).split())
+
+
+def _cell(text: str) -> str:
+    """A line may end between an estimate and its interval, but not inside the interval, nor after a sign."""
+    return BRACKETED_RANGE.sub(lambda found: found[0].replace(" ", FIXED_SPACE), SIGN.sub(MINUS, one_line(text)))
+
+
+@dataclass(frozen=True)
+class Printed:
+    title: str
+    """Without a number, which the paper gives it."""
+    header: list[str]
+    rows: list[list[str]]
+    note: str
+
+    @classmethod
+    def of(cls, table: Table, *, synthetic: bool) -> "Printed":
+        title = re.sub(r"^Table \d+[.:] ", "", one_line(table.title)) + (" (synthetic data)" if synthetic else "")
+        rows = [list(map(_cell, row)) for row in table.text]
+        return cls(title, list(map(_cell, table.header)), rows, one_line(table.note))
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.title, *self.header, *(cell for row in self.rows for cell in row), self.note]
+
+    def with_each(self, change: Callable[[str], str]) -> "Printed":
+        rows = [list(map(change, row)) for row in self.rows]
+        return Printed(change(self.title), list(map(change, self.header)), rows, change(self.note))

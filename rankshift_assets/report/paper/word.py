@@ -1,0 +1,112 @@
+"""Tables and prose as Word documents."""
+
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import docx
+from docx.document import Document
+from docx.enum.style import WD_STYLE_TYPE
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from docx.shared import Mm, Pt, RGBColor
+
+from rankshift_assets.report.paper.layout import EM, PADDING, Panel, breakable_if_needed, lay_out
+from rankshift_assets.report.paper.printed import Printed
+
+FONT = "Times New Roman"
+A4, MARGIN = (Mm(210), Mm(297)), Mm(25)
+PAGE = (A4[0] - 2 * MARGIN) / Pt(1)
+TWIPS = 20
+"""In a point. Word measures tables in them."""
+ROWS_KEPT_TOGETHER = 25
+
+
+def _document(title: str) -> Document:
+    document = docx.Document()
+    about, page = document.core_properties, document.sections[0]
+    about.title, about.author, about.comments = title, "rankshift", ""
+    page.page_width, page.page_height = A4
+    page.left_margin = page.right_margin = MARGIN
+    document.styles["Normal"].font.name = FONT
+    return document
+
+
+def _add_styles(document: Document) -> None:
+    caption = document.styles["Caption"]
+    caption.font.size, caption.font.color.rgb = Pt(10), RGBColor(0, 0, 0)
+    caption.paragraph_format.keep_with_next = True
+    caption.paragraph_format.space_before, caption.paragraph_format.space_after = Pt(18), Pt(4)
+    for name, size, space in [("Table Note", 8, 4), *((f"Table Text {size}", size, 1) for size in EM)]:
+        style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.font.name, style.font.size, style.paragraph_format.line_spacing = FONT, Pt(size), 1
+        style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(space)
+
+
+def _rule(side: str, eighths_of_a_point: int) -> str:
+    return f'<w:{side} w:val="single" w:sz="{eighths_of_a_point}" w:color="000000"/>'
+
+
+def _run(text: str, form: str = "") -> str:
+    return f'<w:r>{form}<w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
+
+
+def _paragraph(style: str, runs: str, *, keep_with_next: bool = False) -> str:
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{"<w:keepNext/>" if keep_with_next else ""}</w:pPr>{runs}</w:p>'
+
+
+def _twips(width: float) -> int:
+    """Of a column whose text has this width."""
+    return int((width + 2 * PADDING) * TWIPS)
+
+
+def _row(cells: list[str], panel: Panel, *, is_header: bool, keep_with_next: bool) -> str:
+    border = f'<w:tcBorders>{_rule("bottom", 4)}</w:tcBorders><w:vAlign w:val="bottom"/>'
+    form, bold, repeated = (border, "<w:rPr><w:b/></w:rPr>", "<w:tblHeader/>") if is_header else ("", "", "")
+    row = ""
+    for at, width in panel.widths.items():
+        text = _paragraph(f"TableText{panel.size}", _run(cells[at], bold), keep_with_next=keep_with_next)
+        row += f'<w:tc><w:tcPr><w:tcW w:w="{_twips(width)}" w:type="dxa"/>{form}</w:tcPr>{text}</w:tc>'
+    return f"<w:tr><w:trPr><w:cantSplit/>{repeated}</w:trPr>{row}</w:tr>"
+
+
+def _table(table: Printed, panel: Panel) -> str:
+    """Written as XML, since python-docx takes seconds to fill a long table cell by cell."""
+    grid = "".join(f'<w:gridCol w:w="{_twips(width)}"/>' for width in panel.widths.values())
+    padding = "".join(f'<w:{side} w:w="{PADDING * TWIPS}" w:type="dxa"/>' for side in ("left", "right"))
+    is_short = len(table.rows) <= ROWS_KEPT_TOGETHER
+    rows = [_row(table.header, panel, is_header=True, keep_with_next=True)]
+    for row in table.rows:
+        stays = bool(table.note) if row is table.rows[-1] else is_short
+        rows.append(_row(row, panel, is_header=False, keep_with_next=stays))
+    return (
+        f'<w:tbl><w:tblPr><w:tblW w:w="5000" w:type="pct"/><w:tblBorders>{_rule("top", 8)}{_rule("bottom", 8)}'
+        f"</w:tblBorders><w:tblCellMar>{padding}</w:tblCellMar></w:tblPr>"
+        f"<w:tblGrid>{grid}</w:tblGrid>{''.join(rows)}</w:tbl>"
+    )
+
+
+def _captioned(table: Printed, number: int) -> list[str]:
+    """The number is a field, which Word renumbers in the paper that the table is pasted into."""
+    table, blocks = breakable_if_needed(table, PAGE), []
+    for at, panel in enumerate(lay_out(table, PAGE)):
+        # With \c a field repeats the number before it.
+        field, title = (r"SEQ Table \c", f"{table.title} (continued)") if at else (r"SEQ Table \* ARABIC", table.title)
+        runs = f'{_run("Table ")}<w:fldSimple w:instr="{field}">{_run(str(number))}</w:fldSimple>{_run(f". {title}")}'
+        blocks += [_paragraph("Caption", runs), _table(table, panel)]
+    return [*blocks, _paragraph("TableNote", _run(table.note))]
+
+
+def write_tables(path: Path, tables: list[Printed]) -> None:
+    document = _document("Tables")
+    _add_styles(document)
+    blocks = "".join(block for number, table in enumerate(tables, 1) for block in _captioned(table, number))
+    document.element.body[:0] = list(parse_xml(f"<w:body {nsdecls('w')}>{blocks}</w:body>"))
+    document.save(str(path))
+
+
+def write_methods(path: Path, paragraphs: list[str]) -> None:
+    document = _document("Methods")
+    document.add_heading("Methods")
+    for text in paragraphs:
+        document.add_paragraph(text)
+    document.save(str(path))
