@@ -43,24 +43,34 @@ def _showing_progress(store: Store, steps: list[Asset]) -> Iterator[None]:
     )
     task = bar.add_task("starting", total=sum(cost[step.asset] for step in steps))
 
+    unmade = set(steps)
+
+    def can_begin(step: Asset) -> bool:
+        """Asking the store about any other would read all that is upstream of it, at every look."""
+        return unmade.isdisjoint(step.inputs.values())
+
     def look() -> None:
         running = []
         for asset, left in list(waiting.items()):
-            while left and store.find(left[0]):
-                left.pop(0)
+            while left and can_begin(left[0]) and store.find(left[0]):
+                unmade.discard(left.pop(0))
                 bar.advance(task, cost[asset])
             if not left:
                 del waiting[asset]
                 minutes, seconds = divmod(int(time.monotonic() - started), 60)
                 terminal.print(f"[{total - len(waiting)}/{total}] {minutes}:{seconds:02} {asset}")
-            elif store.is_being_made(left[0]):
+            elif can_begin(left[0]) and store.is_being_made(left[0]):
                 running.append(left[0].title)
         bar.update(task, description=", ".join(running[:2]))
 
     def watch() -> None:
         while not finished.wait(SECONDS_BETWEEN_LOOKS):
             look()
-        look()
+        # An asset may come before one of its inputs, so look until nothing more is found.
+        before = None
+        while before != len(unmade):
+            before = len(unmade)
+            look()
 
     watcher = threading.Thread(target=watch, daemon=True)
     with bar:
