@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rankshift_assets.features.summary import predictor_names
-from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL
 from rankshift_assets.sources.mimic import codes, items
 from rankshift_assets.sources.mimic.cohort import RULES, SEEN_BY_CONDITIONS
 from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
@@ -96,7 +96,7 @@ or in an unknown unit, scores the drug's fewest points.
 
 def search_spaces():
     rows = []
-    for name, learner in BUILT_IN.items():
+    for name, learner in (BUILT_IN | OPTIONAL).items():
         paper, quick = (describe(learner.space(small)) for small in (False, True))
         rows += [(f"`{name}`" * (not at), f"`{key}`", paper[key], quick[key]) for at, key in enumerate(paper)]
     return f"""{NOTE}
@@ -104,7 +104,8 @@ def search_spaces():
 
 A single value is fixed. The first trial takes sensible defaults; Optuna draws the next nine at random, and its TPE
 sampler the rest. An entry of `algorithms` in the [study file](study-file.md) can change any row. Where a network
-departs from its paper, the top of its file in `rankshift_assets/learners/networks/` says how.
+departs from its paper, the top of its file in `rankshift_assets/learners/networks/` says how. `tabm` runs only
+where a study names it.
 
 {table(["Algorithm", "Hyperparameter", "`paper`", "`quick`"], rows)}
 """

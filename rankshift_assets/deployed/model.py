@@ -12,21 +12,23 @@ from typing import TypeAlias
 
 import duckdb
 import joblib
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.deployed.familiar import as_in_training, unfamiliar
-from rankshift_assets.deployed.recipe import FORMAT, PICKLE, RECIPE, Recipe
+from rankshift_assets.deployed.recipe import FORMAT, MEMBERS, PICKLE, RECIPE, Member, Recipe
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import hourly_means
 from rankshift_assets.features.summary import summarise
 from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.learners.own_imports import imported_from
 from rankshift_assets.sources.interface import Given, NewCases
 from rankshift_assets.sources.release import Release
 from rankshift_assets.training.fitting import Fitted
-from rankshift_assets.training.preprocessing import Preprocessor
+from rankshift_assets.training.refitting import Single
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -57,26 +59,39 @@ def _other_versions(recipe: Recipe) -> str:
     )
 
 
+def _open(folder: Path, member: Member, recipe: Recipe) -> Single:
+    own = member.own_class.code(folder) if member.own_class else None
+    try:
+        with imported_from(own.files, own.roots, own.folder) if own else contextlib.nullcontext():
+            stored = joblib.load(folder / PICKLE)
+    except Exception as error:
+        cure = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
+        if isinstance(error, ModuleNotFoundError) and error.name in recipe.versions:
+            cure = f"Install the package {error.name}."
+        raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {cure}") from error
+    algorithm = Algorithm(member.algorithm, type(stored["learner"]), {}, own=own)
+    return Single(stored["preprocessor"], Fitted(algorithm, stored["learner"]))
+
+
+def _risks(model: Single, features: pd.DataFrame, hourly: np.ndarray | None) -> np.ndarray:
+    with model.fitted.algorithm.running():
+        return model.fitted.risks(model.preprocessor(features, hourly))
+
+
 class Model:
     def __init__(self, folder: Path) -> None:
         self._recipe = recipe = _read_recipe(folder)
         self.algorithm = recipe.algorithm
-        own = recipe.own_class.code(folder) if recipe.own_class else None
-        try:
-            with imported_from(own.files, own.roots, own.folder) if own else contextlib.nullcontext():
-                stored = joblib.load(folder / PICKLE)
-        except Exception as error:
-            cure = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
-            raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {cure}") from error
-        self._preprocessor: Preprocessor = stored["preprocessor"]
-        self._algorithm = Algorithm(recipe.algorithm, type(stored["learner"]), {}, own=own)
-        self._fitted = Fitted(self._algorithm, stored["learner"])
+        self._members = [_open(folder / MEMBERS / each.algorithm, each, recipe) for each in recipe.members] or [
+            _open(folder, Member(algorithm=recipe.algorithm, own_class=recipe.own_class), recipe)
+        ]
 
     def __repr__(self) -> str:
         return f"<rankshift model: {self.algorithm}, of the study {self._recipe.study}>"
 
     def _score(self, new: NewCases) -> tuple[pd.Series, list[str]]:
-        recipe, categories = self._recipe, self._preprocessor.categories
+        recipe = self._recipe
+        categories = {name: known for each in self._members for name, known in each.preprocessor.categories.items()}
         features, hourly = new.static, None
         if new.rows is not None:
             features = summarise(new.static, new.rows, recipe.learnt.signals)
@@ -85,8 +100,8 @@ class Model:
         features = features.reset_index(drop=True)
         for name, known in categories.items():
             features[name] = as_in_training(features[name], known)
-        with self._algorithm.running():
-            risk = pd.Series(self._fitted.risks(self._preprocessor(features[recipe.columns], hourly)), features.index)
+        risks = (_risks(each, features[recipe.columns], hourly) for each in self._members)
+        risk = pd.Series(Ensemble.average(risks), features.index)
         if recipe.recalibration:
             risk[:] = recipe.recalibration(risk)
         return risk, unfamiliar(features, recipe.familiar, categories)

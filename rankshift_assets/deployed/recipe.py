@@ -15,6 +15,8 @@ from rankshift_assets.sources.kinds import AnySource
 
 FORMAT = 1
 RECIPE, PICKLE, CARD, CODE = "recipe.json", "model.joblib", "MODEL_CARD.md", "code"
+MEMBERS = "members"
+"""An ensemble's folder has no pickle of its own. In this one, each member has a folder with its pickle and code."""
 
 
 class OwnClass(Result):
@@ -27,6 +29,11 @@ class OwnClass(Result):
         files = {str(path): path.read_text(encoding="utf-8") for path in root.rglob("*.py")}
         roots = dict.fromkeys(self.modules, str(root))
         return OwnCode(import_path=self.import_path, folder=root, files=files, roots=roots, packages={}, digest="")
+
+
+class Member(Result):
+    algorithm: str
+    own_class: OwnClass | None
 
 
 class Recipe(Result):
@@ -47,3 +54,4 @@ class Recipe(Result):
     recalibration: Recalibration | None
     own_class: OwnClass | None
     versions: dict[str, str]
+    members: list[Member] = []

@@ -11,7 +11,8 @@ from rankshift_assets.engine.libraries import versions
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.learners.catalogue import BUILT_IN, OwnClassifier
+from rankshift_assets.learners.catalogue import BUILT_IN, ENSEMBLE, OPTIONAL, OwnClassifier
+from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.learners.interface import Dimension, Learner, Space, between, one_of
 from rankshift_assets.learners.own_code import OwnCode, capture
 from rankshift_assets.learners.own_imports import imported_from
@@ -31,6 +32,8 @@ class Algorithm(Versioned):
     own: OwnCode | None = None
     classifier: type | None = None
     """The user's class, where it is a scikit-learn classifier and not a learner."""
+    members: tuple[str, ...] = ()
+    """The algorithms that it averages, if it is the ensemble."""
 
     def settings(self) -> Json:
         """What makes its fits differ, given the hyperparameters."""
@@ -99,13 +102,44 @@ def _space(entry: AlgorithmKeys, kind: type, quick: bool) -> Space:
     return space
 
 
+def _built_in(name: str) -> type[Learner]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if name not in OPTIONAL:
+        hint = nearest(name, [*BUILT_IN, *OPTIONAL, ENSEMBLE])
+        raise InputError(f"algorithms: '{name}' is not built in, and has no 'class'. {hint}")
+    needed = OPTIONAL[name].libraries
+    if lacking := [library for library in needed if library not in versions(needed)]:
+        raise InputError(
+            f"algorithms: '{name}' needs the package {lacking[0]}. Install it with `pip install {lacking[0]}`, or"
+            f" install rankshift with its '{name}' extra."
+        )
+    return OPTIONAL[name]
+
+
+def _ensemble(entry: AlgorithmKeys, others: list[str]) -> Algorithm:
+    if entry.space:
+        raise InputError("algorithms.ensemble.space: it has no hyperparameters. 'members' says what it averages.")
+    # In the order of the alphabet, so that the order of the study's list moves no digit.
+    members = sorted(set(others if entry.members is None else entry.members))
+    if unknown := [name for name in members if name not in others]:
+        raise InputError(
+            f"algorithms.ensemble.members: '{unknown[0]}' is not another of the study's algorithms."
+            f" {nearest(unknown[0], others)}"
+        )
+    if len(members) < 2:
+        raise InputError(
+            f"algorithms: 'ensemble' averages two or more other algorithms, and has {''.join(members) or 'none'}"
+            f"{' alone' if members else ''}. Name more, or leave it out."
+        )
+    return Algorithm(entry.name, Ensemble, {}, members=tuple(members))  # type: ignore[type-abstract]
+
+
 def _algorithm(entry: AlgorithmKeys, own: OwnCode | None, quick: bool, device: str) -> Algorithm:
+    if entry.members is not None:
+        raise InputError(f"algorithms.{entry.name}.members: only the built-in 'ensemble' has members.")
     if own is None:
-        if entry.name not in BUILT_IN:
-            raise InputError(
-                f"algorithms: '{entry.name}' is not built in, and has no 'class'. {nearest(entry.name, BUILT_IN)}"
-            )
-        kind: type = BUILT_IN[entry.name]
+        kind: type = _built_in(entry.name)
         space = _space(entry, kind, quick)
     else:
         if entry.name in BUILT_IN:
@@ -129,7 +163,13 @@ def algorithms(study: Study, own: Mapping[str, OwnCode], *, hourly: bool, device
     """`hourly` says whether the source can feed a sequence model."""
     fed = [AlgorithmKeys(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
     quick = study.budget.preset == "quick"
-    chosen = [_algorithm(entry, own.get(entry.name), quick, device) for entry in study.algorithms or fed]
+    entries = study.algorithms or fed
+    # A user's class may bear the name of the ensemble, or of an optional algorithm.
+    trained = [entry.name for entry in entries if entry.name != ENSEMBLE or entry.import_path]
+    chosen = [
+        _algorithm(entry, own.get(entry.name), quick, device) if entry.name in trained else _ensemble(entry, trained)
+        for entry in entries
+    ]
     if starved := [algorithm.name for algorithm in chosen if algorithm.learner.hourly and not hourly]:
         raise InputError(f"algorithms: {', '.join(starved)} cannot run without 'source.measurements'.")
     return chosen

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rankshift_assets.learners import boosters, classic, neural
+from rankshift_assets.learners import boosters, classic, neural, tabm
 from rankshift_assets.learners.interface import Learner
 
 BUILT_IN: dict[str, type[Learner]] = {
@@ -17,6 +17,9 @@ BUILT_IN: dict[str, type[Learner]] = {
     "gru_d": neural.GRUD,
     "tft": neural.TFT,
 }
+OPTIONAL: dict[str, type[Learner]] = {"tabm": tabm.TabM}
+"""They run only where a study names them. Each needs the extra of its own name."""
+ENSEMBLE = "ensemble"
 
 
 class OwnClassifier(classic.ScikitLearner):

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,24 @@ import joblib
 
 from rankshift_assets.analysis.final_fit import FinalFit, final_fit
 from rankshift_assets.deployed.familiar import familiar
-from rankshift_assets.deployed.recipe import CARD, CODE, PICKLE, RECIPE, OwnClass, Recipe
+from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS, PICKLE, RECIPE, Member, OwnClass, Recipe
 from rankshift_assets.designs.sizes import period_in_words
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import write_json
 from rankshift_assets.engine.store import FORMAT, Store
 from rankshift_assets.errors import InputError, RunFailed, nearest
 from rankshift_assets.learners.own_code import OwnCode
-from rankshift_assets.pipeline.assets.models import FitStep, read_features
+from rankshift_assets.pipeline.assets.ensemble import AnyFit, trained_for
+from rankshift_assets.pipeline.assets.models import FitStep
+from rankshift_assets.pipeline.assets.recommended import refitter_of
 from rankshift_assets.pipeline.graph import Graph
-from rankshift_assets.pipeline.machine import has_cuda
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.published import LINEAGE
 from rankshift_assets.report.model_card import Exported, model_card
 from rankshift_assets.report.results import StudyResults, read_results
 from rankshift_assets.sources.interface import Given, Learnt, Signal
 from rankshift_assets.training.fitting import Fitted
-from rankshift_assets.training.refitting import FitFailed, Model, Predictors, Refitter
+from rankshift_assets.training.refitting import Average, FitFailed, Single
 
 
 def _without_folders(keys: Any) -> Any:
@@ -35,29 +35,30 @@ def _without_folders(keys: Any) -> Any:
     return Path("/", keys.name) if isinstance(keys, Path) else keys
 
 
-def _tested_fit(graph: Graph, name: str) -> FitStep:
+def _tested_fit(graph: Graph, name: str) -> AnyFit:
     fits = {fit.algorithm.name: fit for fit in graph.fits if (fit.splits.design.name, fit.seed) == ("temporal", 0)}
     if name.lower() not in fits:
         raise InputError(f"--algorithm: the study has no '{name}'. {nearest(name, fits)}")
     return fits[name.lower()]
 
 
-def _as_tested(store: Store, fit: FitStep) -> FinalFit:
+def _stored_model(store: Store, fit: FitStep) -> Single:
     with fit.algorithm.running():
         stored = joblib.load(store.get(fit).path / "model.joblib")
-    cohort, splits = store.get(fit.cohort).frame("cohort"), store.get(fit.splits).frame("splits")
+    return Single(stored["preprocessor"], Fitted(fit.algorithm, stored["learner"]))
+
+
+def _as_tested(store: Store, fit: AnyFit) -> FinalFit:
+    models = tuple(_stored_model(store, each) for each in trained_for(fit))
+    cohort, splits = store.get(fit.splits.cohort).frame("cohort"), store.get(fit.splits).frame("splits")
     trained_on = cohort[cohort["case_id"].isin(splits["case_id"][splits["split"] == "train"])]
-    return FinalFit(Model(stored["preprocessor"], Fitted(fit.algorithm, stored["learner"])), trained_on)
+    return FinalFit(Average(models) if fit.algorithm.members else models[0], trained_on)
 
 
-def _refitted(store: Store, fit: FitStep, results: StudyResults, split_seed: int) -> FinalFit:
-    algorithm = fit.algorithm if fit.algorithm.device == "cpu" or has_cuda() else replace(fit.algorithm, device="cpu")
-    features: Any = fit.features
-    (table, hourly), params = read_features(store.get(features).path), store.get(fit.tuning).result.best_hyperparameters
-    refitter = Refitter(algorithm, params, Predictors(table.iloc[:, 1:], hourly), fit.threads, fit.missing_indicators)
+def _refitted(store: Store, fit: AnyFit, results: StudyResults, split_seed: int) -> FinalFit:
     advice = results.updating.recommended if results.updating else None
     try:
-        return final_fit(refitter, store.get(fit.cohort).frame("cohort"), advice, split_seed)
+        return final_fit(refitter_of(fit, store.get), store.get(fit.splits.cohort).frame("cohort"), advice, split_seed)
     except FitFailed as error:
         raise RunFailed(f"{error}. --tested exports the model that was tested.") from None
 
@@ -83,17 +84,32 @@ def _copy_code(own: OwnCode, target: Path) -> OwnClass:
     return OwnClass(import_path=own.import_path, modules=list(own.roots))
 
 
+def _save(model: Single, folder: Path) -> Member:
+    algorithm, learner = model.fitted.algorithm, model.fitted.learner
+    learner.device = "cpu"
+    folder.mkdir(parents=True, exist_ok=True)
+    with algorithm.running():
+        joblib.dump({"preprocessor": model.preprocessor, "learner": learner}, folder / PICKLE, compress=1)
+    own_class = _copy_code(algorithm.own, folder / CODE) if algorithm.own else None
+    return Member(algorithm=algorithm.name, own_class=own_class)
+
+
 def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, tested: bool) -> Exported:
     store, study, data = project.folder.store, graph.study, graph.data
     results = read_results(store.get(graph.report).path)
     fit = _tested_fit(graph, name or results.the_answer.recommended)
     final = _as_tested(store, fit) if tested else _refitted(store, fit, results, study.designs.split_seed)
-    algorithm, learner, learnt = fit.algorithm, final.model.fitted.learner, _learnt(project, graph)
-    learner.device = "cpu"
-    with algorithm.running():
-        joblib.dump({"preprocessor": final.model.preprocessor, "learner": learner}, folder / PICKLE, compress=1)
-    features: Any = fit.features
-    channels = store.get(features).result.channels if algorithm.learner.hourly else []
+    algorithm, learnt, trained = fit.algorithm, _learnt(project, graph), trained_for(fit)
+    if isinstance(final.model, Average):
+        members = [_save(each, folder / MEMBERS / each.fitted.algorithm.name) for each in final.model.members]
+        own_class = None
+    else:
+        members, own_class = [], _save(final.model, folder).own_class
+    hourly = data.hourly if any(each.algorithm.learner.hourly for each in trained) else None
+    channels = store.get(hourly).result.channels if hourly else []
+    # What a sequence model reads beside the tensor is a part of the summary table.
+    features: Any = hourly if all(each.algorithm.learner.hourly for each in trained) else data.summary
+    packages = [each.algorithm.own.packages for each in trained if each.algorithm.own]
     recipe = Recipe(
         study=study.name,
         algorithm=algorithm.name,
@@ -106,8 +122,9 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         channels=[each.signal for each in channels] or None,
         familiar=familiar(store.get(data.summary).frame("features").iloc[final.trained_on.index, 1:]),
         recalibration=final.recalibration,
-        own_class=_copy_code(algorithm.own, folder / CODE) if algorithm.own else None,
-        versions=recorded_versions() | (algorithm.own.packages if algorithm.own else {}),
+        own_class=own_class,
+        versions=recorded_versions() | {name: version for each in packages for name, version in each.items()},
+        members=members,
     )
     write_json(folder / RECIPE, recipe)
     write_json(folder / LINEAGE, {"format": FORMAT, "files": [], "steps": store.lineage([graph.report])})
@@ -119,6 +136,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         recalibrated_on=final.recalibrated_on,
         inputs=[name for name in learnt.static if name in recipe.columns],
         signals=[signal.name for signal in learnt.signals],
+        members=algorithm.members,
     )
     (folder / CARD).write_text(model_card(results, exported), encoding="utf-8")
     return exported

@@ -17,6 +17,13 @@ from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.own_code import OwnCode
 from rankshift_assets.pipeline.assets import analysis, source
 from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.ensemble import (
+    AnyFit,
+    AnyTuning,
+    EnsembleFitStep,
+    EnsemblePlaceboStep,
+    EnsembleTuningStep,
+)
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import FitStep, ForwardFitStep, PlaceboStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
@@ -38,6 +45,8 @@ UNTIL = {
 }
 Training = tuple[str, Algorithm, SummaryStep | HourlyStep, SplitsStep, source.CohortStep, int, bool]
 """The fields that trials and fits share."""
+Trained = tuple[list[TuningStep], list[FitStep], list[PlaceboStep]]
+"""One algorithm's steps. Every algorithm has the same ones, in the same order."""
 
 
 class Snapshot(BaseModel):
@@ -90,7 +99,7 @@ def report_sections(
     predictions: Predictions,
     keys: Analysis,
     data: Data | None = None,
-    placebos: tuple[PlaceboStep, ...] = (),
+    placebos: tuple[AnyFit, ...] = (),
     *,
     with_sites: bool = False,
 ) -> tuple[Asset, ...]:
@@ -106,6 +115,21 @@ def report_sections(
         predictions, resamples, ranking, adjustment, clinical, placebos, cohort, features, scores, keys.margin, sites
     )
     return tuple(filter(None, (verdict, ranking, adjustment, clinical, sites)))
+
+
+def _averaged(ensemble: Algorithm, members: list[Trained]) -> tuple[list[AnyTuning], list[AnyFit], list[AnyFit]]:
+    """A step for each one that the members have."""
+
+    def asset(like: Asset) -> str:
+        stage, _, *design = like.asset.split("/")
+        return "/".join([stage, ensemble.name, *design])
+
+    tunings, fits, placebos = (zip(*steps, strict=True) for steps in zip(*members, strict=True))
+    return (
+        [EnsembleTuningStep(asset(alike[0]), ensemble, alike) for alike in tunings],
+        [EnsembleFitStep(asset(alike[0]), ensemble, alike) for alike in fits],
+        [EnsemblePlaceboStep(asset(alike[0]), ensemble, alike) for alike in placebos],
+    )
 
 
 class Graph:
@@ -124,11 +148,16 @@ class Graph:
             PlaceboSplitsStep(data.cohort, Placebo(study.designs.split_seed, number))
             for number in range(1, study.budget.placebos + 1)
         ]
-        self.tunings: list[TuningStep] = []
-        self.fits: list[FitStep] = []
-        self.placebos: list[PlaceboStep] = []
+        self.tunings: list[AnyTuning] = []
+        self.fits: list[AnyFit] = []
+        self.placebos: list[AnyFit] = []
+        trained = {each.name: self._trained(each) for each in self.algorithms if not each.members}
         for algorithm in self.algorithms:
-            self._add_models(algorithm)
+            members = [trained[name] for name in algorithm.members]
+            tunings, fits, placebos = _averaged(algorithm, members) if members else trained[algorithm.name]
+            self.tunings += tunings
+            self.fits += fits
+            self.placebos += placebos
         self.predictions = PredictionsStep(
             tuple(self.fits), tuple(self.tunings), (*self.splits.values(), *self.forward_splits)
         )
@@ -139,7 +168,7 @@ class Graph:
         for step in self.steps:
             self.assets.setdefault(step.asset, []).append(step)
 
-    def _add_models(self, algorithm: Algorithm) -> None:
+    def _trained(self, algorithm: Algorithm) -> Trained:
         study, budget, features = self.study, self.study.budget, self.data.features(algorithm)
 
         def on(asset: str, splits: SplitsStep) -> Training:
@@ -153,22 +182,23 @@ class Graph:
 
         name, seeds, indicators = algorithm.name, range(budget.seeds), study.preprocessing.missing_indicators
         tuned = {design: tune(f"tuning/{name}/{design}", splits) for design, splits in self.splits.items()}
+        fits, placebos = [], []
         for design, splits in self.splits.items():
-            self.fits += [FitStep(*on(f"fit/{name}/{design}", splits), tuned[design], seed) for seed in seeds]
+            fits += [FitStep(*on(f"fit/{name}/{design}", splits), tuned[design], seed) for seed in seeds]
         if self.forward_splits:
             # On the earliest past, which has seen none of the periods.
             tuned["forward"] = tune(f"tuning/{name}/forward", self.forward_splits[0])
             for splits, seed in itertools.product(self.forward_splits, seeds):
-                self.fits.append(ForwardFitStep(*on(f"fit/{name}/forward", splits), tuned["forward"], seed))
-        self.tunings += tuned.values()
+                fits.append(ForwardFitStep(*on(f"fit/{name}/forward", splits), tuned["forward"], seed))
         for splits in self._placebo_splits:
             chosen = tune(f"placebo/{name}", splits) if budget.tune_placebos else tuned["temporal"]
-            self.placebos.append(PlaceboStep(*on(f"placebo/{name}", splits), chosen, seed=0))
+            placebos.append(PlaceboStep(*on(f"placebo/{name}", splits), chosen, seed=0))
+        return list(tuned.values()), fits, placebos
 
     def _about_the_recommended(self, verdict: VerdictStep) -> tuple[Asset, ...]:
         keys, data = self.study.analysis, self.data
         fits = tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == ("temporal", 0))
-        tunings, seed = tuple(fit.tuning for fit in fits), self.study.designs.split_seed
+        tunings, seed = tuple(fit.tuning for fit in fits if isinstance(fit, FitStep)), self.study.designs.split_seed
         hourly = data.hourly if any(algorithm.learner.hourly for algorithm in self.algorithms) else None
         shared = verdict, fits, tunings, data.cohort, data.summary, hourly, seed
         steps: list[Asset] = [ShiftStep(*shared, data.measurements)] if keys.shift else []

@@ -25,6 +25,7 @@ class Exported:
     recalibrated_on: int
     inputs: list[str]
     signals: list[str]
+    members: tuple[str, ...] = ()
 
 
 def _plain(text: str) -> str:
@@ -90,6 +91,7 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
 def model_card(results: StudyResults, model: Exported) -> str:
     synthetic = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**\n\n"
     signals = f"\n\nSignals: {_plain(', '.join(model.signals))}." if model.signals else ""
+    members = f"\n\nIts risk is the mean of those of {_plain(', '.join(model.members))}." if model.members else ""
     points = "\n".join(f"- {_plain(line)}" for line in _advice(results, model))
     return f"""\
 # {_plain(model.algorithm)}, from the study {_plain(results.study.name)}
@@ -100,7 +102,7 @@ def model_card(results: StudyResults, model: Exported) -> str:
 
 {_plain(results.study.description)}
 
-Predictors of a case: {_plain(", ".join(model.inputs)) or "none"}.{signals}
+Predictors of a case: {_plain(", ".join(model.inputs)) or "none"}.{signals}{members}
 
 ## What was validated
 

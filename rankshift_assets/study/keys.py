@@ -65,10 +65,16 @@ def _dimension(value: Any) -> Any:
     return choices
 
 
+AlgorithmName = Annotated[str, BeforeValidator(lowered), Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+
+
 class AlgorithmKeys(Section):
-    name: Annotated[str, BeforeValidator(lowered), Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+    name: AlgorithmName
     import_path: Annotated[str | None, Field(alias="class")] = None
     space: dict[str, Annotated[Range | list[Any], BeforeValidator(_dimension)]] = {}
+    # Left out of a dump where it is not given, so that a study without it keeps the digest of its settings.
+    members: Annotated[list[AlgorithmName] | None, Field(exclude_if=lambda names: names is None)] = None
+    """Of the ensemble. By default, all the other algorithms."""
 
 
 class Budget(Section):

@@ -1,5 +1,6 @@
 """Further fits of an algorithm that is already tuned, on cases of the caller's choosing."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.training import fitting
 from rankshift_assets.training.preprocessing import Preprocessor
@@ -44,7 +46,9 @@ class Predictors:
 
 
 @dataclass(frozen=True)
-class Model:
+class Single:
+    """It reads only the columns that it was fitted on, and the tensor only if it was fitted on one."""
+
     preprocessor: Preprocessor
     fitted: fitting.Fitted
 
@@ -55,7 +59,15 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Refitter:
+class Average:
+    members: tuple[Single, ...]
+
+    def risks(self, predictors: Predictors) -> np.ndarray:
+        return Ensemble.average(member.risks(predictors) for member in self.members)
+
+
+@dataclass(frozen=True)
+class SingleRefitter:
     """`predictors` are in the cohort's order, and the cohort's index counts from 0."""
 
     algorithm: Algorithm
@@ -64,7 +76,7 @@ class Refitter:
     threads: int = 1
     indicators: bool = True
 
-    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> Model:
+    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> Single:
         """`cases` are rows of the cohort. Only those whose side is train or validation are read."""
         train, validation = (cases[sides == split] for split in ("train", "validation"))
         raw = self.predictors.at(train.index.to_numpy())
@@ -77,4 +89,24 @@ class Refitter:
         learnt, stopped_on = labelled(train), labelled(validation)
         data = fitting.Prepared(preprocessor, learnt, stopped_on, test=stopped_on.inputs[:0], case_id={})
         with _failing_softly(self.algorithm):
-            return Model(preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
+            return Single(preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
+
+
+@dataclass(frozen=True)
+class AverageRefitter:
+    algorithm: Algorithm
+    members: tuple[SingleRefitter, ...]
+
+    @functools.cached_property
+    def predictors(self) -> Predictors:
+        """All that any member reads. A sequence model's table is a part of the summary table."""
+        each = [member.predictors for member in self.members]
+        hourly = next((own.hourly for own in each if own.hourly is not None), None)
+        return Predictors(max((own.table for own in each), key=lambda table: table.shape[1]), hourly)
+
+    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> Average:
+        return Average(tuple(member.fit(cases, sides) for member in self.members))
+
+
+Model = Single | Average
+Refitter = SingleRefitter | AverageRefitter

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import optuna
 
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.learners.interface import Diverged, Space
 from rankshift_assets.study.keys import Metric
 
@@ -32,7 +32,7 @@ class Tuned(Result):
     algorithm: str
     design: str
     metric: Metric
-    best_validation_score: float
+    best_validation_score: Real
     best_hyperparameters: dict[str, Any]
     family: str
     device: str
@@ -40,6 +40,8 @@ class Tuned(Result):
     diverged: int
     cpu_seconds: float
     trials: list[Trial]
+    members: list[str] = []
+    """Of an ensemble. It has no trials and so no best score, and its time is the sum of theirs."""
 
 
 def objective(metric: Metric, outcome: np.ndarray, risk: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import pandas as pd
 from benchmarks.shifts import PREDICTORS, planted
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.training.refitting import Predictors, Refitter
+from rankshift_assets.training.refitting import Predictors, SingleRefitter
 
 
 def cohort_and_features(kind, cases=10_000, **how):
@@ -17,4 +17,4 @@ def cohort_and_features(kind, cases=10_000, **how):
 
 
 def refitter(features, learner=BUILT_IN["logistic_regression"], hourly=None):
-    return Refitter(Algorithm("model", learner, {}), {"C": 1.0, "l1_ratio": 0.0}, Predictors(features, hourly))
+    return SingleRefitter(Algorithm("model", learner, {}), {"C": 1.0, "l1_ratio": 0.0}, Predictors(features, hourly))

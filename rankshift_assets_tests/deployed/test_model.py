@@ -16,7 +16,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.pipeline.exporting import export
-from rankshift_assets.training.refitting import Predictors, Refitter
+from rankshift_assets.training.refitting import Predictors, SingleRefitter
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.sources import test_meds
 
@@ -178,7 +178,7 @@ def test_a_recalibrated_model_has_the_latest_eras_level():
     )
     learner, predictors = BUILT_IN["logistic_regression"], Predictors(pd.DataFrame({"x": x}))
     params = {name: dimension.first for name, dimension in learner.space(True).items()}
-    final = final_fit(Refitter(Algorithm("lr", learner, {}), params, predictors), cohort, "recalibrate", 0)
+    final = final_fit(SingleRefitter(Algorithm("lr", learner, {}), params, predictors), cohort, "recalibrate", 0)
     risks = pd.Series(final.model.risks(predictors))[era == "test"]
     assert outcome[era == "test"].mean() / risks.mean() > 1.4
     assert outcome[era == "test"].mean() / final.recalibration(risks).mean() == pytest.approx(1, abs=0.12)

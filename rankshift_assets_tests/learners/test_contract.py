@@ -1,6 +1,7 @@
-"""What all ten algorithms must do."""
+"""What all algorithms must do."""
 
 import functools
+import importlib.util
 import pickle
 
 import numpy as np
@@ -9,13 +10,14 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.training.preprocessing import Preprocessor
 from rankshift_assets.training.tuning import Trial, propose
 
 HOURS, TRAIN, VALIDATION, TEST = 8, slice(0, 800), slice(800, 1000), slice(1000, 1300)
-every_algorithm = pytest.mark.parametrize("name", BUILT_IN)
+LEARNERS = BUILT_IN | {name: learner for name, learner in OPTIONAL.items() if importlib.util.find_spec(name)}
+every_algorithm = pytest.mark.parametrize("name", LEARNERS)
 
 
 @functools.cache
@@ -50,8 +52,8 @@ def planted(where):
 
 
 def fit(name, where="static", seed=0, device="cpu", **changes):
-    params = propose(BUILT_IN[name].space(quick=True), [], "auprc")
-    learner = BUILT_IN[name]({key: ({"epochs": 8} | changes).get(key, value) for key, value in params.items()}, seed)
+    params = propose(LEARNERS[name].space(quick=True), [], "auprc")
+    learner = LEARNERS[name]({key: ({"epochs": 8} | changes).get(key, value) for key, value in params.items()}, seed)
     learner.device = device
     learner.fit(*planted(where)[:2])
     return learner
@@ -76,7 +78,7 @@ def test_learns_a_static_signal_and_gives_probabilities(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("where", ["level", "order", "mask", "last hour"])
-@pytest.mark.parametrize("name", [name for name, learner in BUILT_IN.items() if learner.hourly])
+@pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.hourly])
 def test_a_sequence_model_learns_a_signal_that_lies_only_in_one_place(name, where):
     assert auroc(fit(name, where), where) > 0.85
 
@@ -117,18 +119,18 @@ def test_the_inputs_are_left_as_they_were(name):
 @pytest.mark.slow
 @every_algorithm
 def test_the_papers_search_space_can_be_fitted(name):
-    space, trials = BUILT_IN[name].space(quick=False), []
+    space, trials = LEARNERS[name].space(quick=False), []
     for _ in range(3):
         params = propose(space, trials, "auprc")
         brief = {"epochs": 1, "rounds": 5, "n_estimators": 5}
-        learner = BUILT_IN[name]({key: brief.get(key, value) for key, value in params.items()}, 0)
+        learner = LEARNERS[name]({key: brief.get(key, value) for key, value in params.items()}, 0)
         learner.fit(*planted("static")[:2])
         trials.append(Trial(trial=len(trials) + 1, params=params, score=auroc(learner, "static"), cpu_seconds=0))
     assert len({str(trial.params) for trial in trials}) == 3
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-@pytest.mark.parametrize("name", [name for name, learner in BUILT_IN.items() if learner.gpu])
+@pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.gpu])
 def test_a_network_trained_on_cuda_learns_and_opens_on_a_cpu(name):
     learner, inputs = fit(name, device="cuda"), planted("static")[2].inputs
     on_gpu = learner.predict(inputs)

@@ -164,6 +164,15 @@ class FitSummary(Result):
     test_auroc: float
 
 
+def summary_of_fit(rows: pd.DataFrame, cpu_seconds: float) -> FitSummary:
+    """`rows` are the predictions of one algorithm, design and seed."""
+    facts: Json = rows[["algorithm", "design", "seed"]].head(1).to_dict("records")[0]
+    for split, part in rows.groupby("split"):
+        found = score(part["outcome"], part["risk"], Measures(part["outcome"].mean()))
+        facts |= {f"{split}_{metric}": found[metric] for metric in ("auprc", "auroc")}
+    return FitSummary(**facts, cpu_seconds=cpu_seconds)
+
+
 class FitStep(TrainingStep[FitSummary]):
     version = 2
     key, kind = "fit", "python"
@@ -171,6 +180,8 @@ class FitStep(TrainingStep[FitSummary]):
     table = "predictions"
     facts = ("test_auprc", "test_auroc")
     keeps_model: ClassVar[bool] = True
+    shown_as: ClassVar[str | None] = None
+    """What the UI calls its fits, where it shows several at once."""
 
     tuning: TuningStep
     seed: int
@@ -206,15 +217,18 @@ class FitStep(TrainingStep[FitSummary]):
         names: Json = {"algorithm": self.algorithm.name, "design": self.splits.design.name, "seed": self.seed}
         rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]]).assign(**names)
         work.save("predictions", rows[PREDICTION_COLUMNS])
-        scores: Json = {}
-        for split, part in rows.groupby("split"):
-            found = score(part["outcome"], part["risk"], Measures(part["outcome"].mean()))
-            scores |= {f"{split}_{metric}": found[metric] for metric in ("auprc", "auroc")}
-        return FitSummary(**names, cpu_seconds=seconds, **scores)
+        return summary_of_fit(rows, seconds)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return self.shown([store.get(step).result for step in steps if isinstance(step, FitStep)])
+
+    def shown(self, fits: list[FitSummary]) -> Json:
+        return {self.shown_as: plain(fits)} if self.shown_as else plain(fits[-1])
 
 
 class ForwardFitStep(FitStep):
     version = 1
+    shown_as = "periods"
 
     @property
     def part(self) -> str:
@@ -224,14 +238,12 @@ class ForwardFitStep(FitStep):
     def description(self) -> str:
         return f"`{self.algorithm.name}` fitted on the past of each period before the test era. A partition is a seed."
 
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return {"periods": plain([store.get(step).result for step in steps])}
-
 
 class PlaceboStep(FitStep):
     version = 2
     key = "placebo"
     keeps_model = False
+    shown_as = "placebos"
 
     @property
     def part(self) -> str:
@@ -244,6 +256,3 @@ class PlaceboStep(FitStep):
     @property
     def description(self) -> str:
         return f"`{self.algorithm.name}` refitted on each placebo split, where time can have no effect."
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return {"placebos": plain([store.get(step).result for step in steps if isinstance(step, PlaceboStep)])}

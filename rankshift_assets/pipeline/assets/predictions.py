@@ -12,7 +12,8 @@ from rankshift_assets.engine.results import Json, Result, plain
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.models import FitStep, FitSummary, TuningStep
+from rankshift_assets.pipeline.assets.ensemble import AnyFit, AnyTuning
+from rankshift_assets.pipeline.assets.models import FitSummary
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
 from rankshift_assets.training.tuning import Tuned
@@ -48,8 +49,8 @@ class PredictionsStep(Predictions):
     about = "Every fit's validation and test risks, all from today's fingerprints."
     inputs_check = "every_fit_is_current", "Every algorithm, design and seed has a fit with today's fingerprint."
 
-    fits: tuple[FitStep, ...]
-    tunings: tuple[TuningStep, ...]
+    fits: tuple[AnyFit, ...]
+    tunings: tuple[AnyTuning, ...]
     splits: tuple[SplitsStep, ...]
 
     def make(self, work: Workspace) -> PredictionsSummary:

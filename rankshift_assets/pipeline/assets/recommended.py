@@ -1,6 +1,7 @@
 """The assets that fit the recommended algorithm again: why it moved, and whether updating would have helped."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -9,10 +10,11 @@ from rankshift_assets.analysis.replay import Replayed, replay
 from rankshift_assets.analysis.shift import ShiftResults, explain_shift
 from rankshift_assets.analysis.updating import Updating, UpdatingResults, judge_updating
 from rankshift_assets.engine.results import Json
-from rankshift_assets.engine.step import R, Workspace
+from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.pipeline.assets.analysis import ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.assets.ensemble import AnyFit
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import FitStep, TuningStep, read_features
 from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
@@ -20,7 +22,24 @@ from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.pipeline.machine import has_cuda
 from rankshift_assets.report import shift, updating
 from rankshift_assets.sources.interface import Signal
-from rankshift_assets.training.refitting import Predictors, Refitter
+from rankshift_assets.training.refitting import AverageRefitter, Predictors, Refitter, SingleRefitter
+
+
+def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
+    """What fits the algorithm of `fit` again, with its hyperparameters."""
+
+    @functools.cache
+    def predictors(features: Step) -> Predictors:
+        table, hourly = read_features(stored(features).path)
+        return Predictors(table.iloc[:, 1:], hourly)
+
+    def single(fit: FitStep) -> SingleRefitter:
+        algorithm, params = fit.algorithm, stored(fit.tuning).result.best_hyperparameters
+        if algorithm.device == "cuda" and not has_cuda():
+            algorithm = replace(algorithm, device="cpu")  # The GPUs are a cluster's, and this runs here.
+        return SingleRefitter(algorithm, params, predictors(fit.features), fit.threads, fit.missing_indicators)
+
+    return single(fit) if isinstance(fit, FitStep) else AverageRefitter(fit.algorithm, tuple(map(single, fit.members)))
 
 
 class RefittingStep(Statistics[R]):
@@ -30,7 +49,7 @@ class RefittingStep(Statistics[R]):
     libraries: ClassVar[tuple[str, ...]] = (*Statistics.libraries, "scikit-learn")
 
     verdict: VerdictStep
-    fits: tuple[FitStep, ...]
+    fits: tuple[AnyFit, ...]
     """Each algorithm's first seed under the temporal design. Which is wanted is known only once the verdict is."""
     tunings: tuple[TuningStep, ...]
     cohort: CohortStep
@@ -38,17 +57,12 @@ class RefittingStep(Statistics[R]):
     hourly: HourlyStep | None
     split_seed: int
 
-    def fit(self, work: Workspace) -> FitStep:
+    def fit(self, work: Workspace) -> AnyFit:
         recommended = work[self.verdict].result.the_answer.recommended
         return next(fit for fit in self.fits if fit.algorithm.name == recommended)
 
     def refitter(self, work: Workspace) -> Refitter:
-        fit = self.fit(work)
-        algorithm, (table, hourly) = fit.algorithm, read_features(work.inputs[fit.features].path)
-        if algorithm.device == "cuda" and not has_cuda():
-            algorithm = replace(algorithm, device="cpu")  # The GPUs are a cluster's, and this step runs here.
-        params, predictors = work[fit.tuning].result.best_hyperparameters, Predictors(table.iloc[:, 1:], hourly)
-        return Refitter(algorithm, params, predictors, fit.threads, fit.missing_indicators)
+        return refitter_of(self.fit(work), work.__getitem__)
 
 
 class ShiftStep(RefittingStep[ShiftResults]):

@@ -19,8 +19,8 @@ from rankshift_assets.pipeline.assets.analysis import (
     ResamplesStep,
     Statistics,
 )
+from rankshift_assets.pipeline.assets.ensemble import AnyFit
 from rankshift_assets.pipeline.assets.features import SummaryStep
-from rankshift_assets.pipeline.assets.models import PlaceboStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
@@ -41,7 +41,7 @@ class VerdictStep(Statistics[Answered]):
     ranking: RankingStep
     adjustment: AdjustmentStep
     clinical: ClinicalStep
-    placebos: tuple[PlaceboStep, ...]
+    placebos: tuple[AnyFit, ...]
     cohort: CohortStep | None
     features: SummaryStep | None
     reference_scores: ReferenceScoresStep | None
