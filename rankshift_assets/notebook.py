@@ -20,11 +20,13 @@ from rankshift_assets.engine.content import file_digest
 from rankshift_assets.engine.results import plain
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline.folder import StudyFolder
-from rankshift_assets.sources.files.typed import as_arrow
+from rankshift_assets.sources.files.typed import as_arrow, with_named_index
 from rankshift_assets.study.keys import Study
 from rankshift_assets.study.loading import read_keys, validated
 
 FROM_THE_COMMAND = "rankshift: "
+# Jupyter sets the first. The command would then draw its bar into the pipe, ten times a second.
+POSING_AS_A_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 
 
 def _with_import_path(entry: Any) -> Any:
@@ -54,7 +56,7 @@ def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
     """Under its content's name, so that the same frame is the same release. A named index is a column."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"'{name}' takes a pandas data frame. A file's name belongs in the study.")
-    frame = frame.reset_index([level for level in frame.index.names if level and level not in frame.columns])
+    frame = with_named_index(frame)
     table = pa.table([as_arrow(column) for _, column in frame.items()], list(map(str, frame.columns)))
     folder.mkdir(mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -65,14 +67,15 @@ def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
     return target
 
 
-def _run_command(study: Study, folder: StudyFolder) -> None:
+def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) -> None:
     """Its progress is passed on line by line, as a notebook does not show what other processes print."""
     with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
         (file := Path(scratch, "study.yaml")).write_text(yaml.safe_dump(plain(study), sort_keys=False))
         command = [sys.executable, "-P", "-m", "rankshift_assets", "run", str(file), "--out", str(folder.out)]
         streams: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         ending: list[str] = []
-        with subprocess.Popen(command, env=os.environ | {"PYTHONIOENCODING": "utf-8"}, **streams) as process:
+        environment = {name: value for name, value in os.environ.items() if name not in POSING_AS_A_TERMINAL}
+        with subprocess.Popen(command, env=environment | {"PYTHONIOENCODING": "utf-8"}, **streams) as process:
             try:
                 for line in process.stderr or ():
                     if ending or line.startswith(FROM_THE_COMMAND):
@@ -85,6 +88,8 @@ def _run_command(study: Study, folder: StudyFolder) -> None:
                 raise
     if process.returncode:
         message = "".join(ending).removeprefix(FROM_THE_COMMAND).strip() or "The run stopped. Finished work is kept."
+        for name, path in frames.items():
+            message = message.replace(str(path), f"The data frame '{name}'")
         raise (InputError if process.returncode == 2 else RunFailed)(message)
 
 
@@ -111,5 +116,5 @@ def run(
     folder = StudyFolder(Path(out), name)
     folder.create()
     paths = {name: _saved(name, frame, folder.path / "frames") for name, frame in frames.items()}
-    _run_command(validated(_with_tables(keys, paths), beside), folder)
+    _run_command(validated(_with_tables(keys, paths), beside), folder, paths)
     return load_results(folder.path / "current")

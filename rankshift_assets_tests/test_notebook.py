@@ -14,14 +14,17 @@ def keys_of(folder):
 
 
 @pytest.mark.slow
-def test_a_frame_is_run_once_and_shows_its_answer(tmp_path, capsys):
+def test_a_frame_is_run_once_and_shows_its_answer(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # As a Jupyter kernel does.
     keys, cases = keys_of(tmp_path), made_up_cases().set_index("id")
     results = rankshift.run(keys, cases=cases, out=tmp_path / "out")
-    assert "fit/lightgbm/temporal" in capsys.readouterr().out
+    progress = capsys.readouterr().out
+    assert "fit/lightgbm/temporal" in progress
+    assert "\x1b" not in progress
     assert results.features["age"].to_list() == cases["age"].to_list()
     assert repr(results).startswith(results.answer["headline"][:40])
     assert rankshift.run(keys, cases=cases.copy(), out=tmp_path / "out").path == results.path
-    with pytest.raises(rankshift.InputError, match="no column 'ward'"):
+    with pytest.raises(rankshift.InputError, match=r"^The data frame 'cases': no column 'ward'"):
         rankshift.run(keys, cases=cases.drop(columns="ward"), out=tmp_path / "out")
 
 

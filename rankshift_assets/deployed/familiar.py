@@ -7,7 +7,7 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.sources.cells.words import folded
 from rankshift_assets.sources.checks import SHARP_CHANGE
 
-NO_CHANCE, MOST_NAMED = 0.001, 10
+NO_CHANCE, MOST_NAMED, OUTSIDE = 0.001, 10, 0.02
 
 
 class Familiar(Result):
@@ -15,22 +15,33 @@ class Familiar(Result):
     known: float
     """The share of cases that had a value."""
     plausible: tuple[float, float] | None
-    """The middle 98% of a number, widened by its own width on each side."""
+    """The usual range, widened on each side."""
+    usual: tuple[float, float] | None = None
+    """The middle 98% of a number."""
+
+
+def _usual(column: pd.Series) -> tuple[float, float] | None:
+    if not pd.api.types.is_numeric_dtype(column) or column.isna().all():
+        return None
+    return column.quantile(OUTSIDE / 2), column.quantile(1 - OUTSIDE / 2)
+
+
+def _widened(low: float, high: float) -> tuple[float, float]:
+    # Where nearly all cases have one value, as with a rare flag, the width is that of 0 and 1.
+    width = (high - low) or max(abs(high), 1)
+    if 0 < low < high:
+        # The width alone often reaches below zero, and would let a glucose of 5.5 mmol/L pass for mg/dL.
+        return max(low - width, low * low / high), high + width
+    return low - width, high + width
 
 
 def familiar(features: pd.DataFrame) -> list[Familiar]:
-    def plausible(column: pd.Series) -> tuple[float, float] | None:
-        if not pd.api.types.is_numeric_dtype(column) or column.isna().all():
-            return None
-        low, high = column.quantile([0.01, 0.99])
-        # Where nearly all cases have one value, as with a rare flag, the width is that of 0 and 1.
-        width = (high - low) or max(abs(high), 1)
-        return low - width, high + width
-
-    return [
-        Familiar(predictor=name, known=column.notna().mean(), plausible=plausible(column))
-        for name, column in features.items()
-    ]
+    found = []
+    for name, column in features.items():
+        usual = _usual(column)
+        plausible = _widened(*usual) if usual else None
+        found.append(Familiar(predictor=name, known=column.notna().mean(), plausible=plausible, usual=usual))
+    return found
 
 
 def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
@@ -52,6 +63,22 @@ def _coverage_changed(before: float, known: int, cases: int) -> bool:
     return abs(known / cases - before) >= SHARP_CHANGE and tail < NO_CHANCE
 
 
+def _unusual(values: pd.Series, each: Familiar) -> int:
+    """The values that are implausible. If most are outside the usual range, and not by chance, then all of those."""
+    if each.usual and (outside := (~values.between(*each.usual)).sum()) > len(values) / 2:
+        is_chance = bdtr(len(values) - outside, len(values), 1 - OUTSIDE) >= NO_CHANCE
+        if not is_chance:
+            return outside
+    return (~values.between(*each.plausible)).sum() if each.plausible else 0
+
+
+def _nearly_empty(features: pd.DataFrame, usual: list[Familiar]) -> list[str]:
+    expected = [each.predictor for each in usual if each.known > 0.5]
+    if count := (features[expected].isna().sum(axis=1) > len(expected) / 2).sum():
+        return [f"Cases that lack most of the usual predictors, so that their risks rest on little: {count:,}."]
+    return []
+
+
 def unfamiliar(features: pd.DataFrame, usual: list[Familiar], categories: dict[str, pd.Index]) -> list[str]:
     """Counts alone, never a value."""
     unseen, far, coverage = {}, {}, {}
@@ -59,7 +86,7 @@ def unfamiliar(features: pd.DataFrame, usual: list[Familiar], categories: dict[s
         name, column = each.predictor, features[each.predictor]
         if name in categories and (count := (~column.fillna("").isin(categories[name])).sum()):
             unseen[name] = f"{count:,}"
-        if each.plausible and (count := (~column.dropna().between(*each.plausible)).sum()):
+        if count := _unusual(column.dropna(), each):
             far[name] = f"{count:,}"
         if _coverage_changed(each.known, column.count(), len(column)):
             coverage[name] = f"{each.known:.0%} in training, {column.notna().mean():.0%} now"
@@ -67,4 +94,5 @@ def unfamiliar(features: pd.DataFrame, usual: list[Familiar], categories: dict[s
         *_listed("Cases with a category that training did not see, which counts as the most common one", unseen),
         *_listed("Cases with a value far outside training, where a unit may have changed", far),
         *_listed("The share of cases that have a value has changed", coverage),
+        *_nearly_empty(features, usual),
     ]

@@ -25,6 +25,8 @@ from rankshift_assets.features.summary import summarise
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.learners.own_imports import imported_from
+from rankshift_assets.sources.files.opening import Origin
+from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import Given, NewCases
 from rankshift_assets.sources.release import Release
 from rankshift_assets.training.fitting import Fitted
@@ -39,7 +41,7 @@ class Scored:
     warnings: list[str]
 
 
-def _read_recipe(folder: Path) -> Recipe:
+def read_recipe(folder: Path) -> Recipe:
     try:
         stored = json.loads((folder / RECIPE).read_bytes())
         if stored["format"] <= FORMAT:
@@ -78,9 +80,17 @@ def _risks(model: Single, features: pd.DataFrame, hourly: np.ndarray | None) -> 
         return model.fitted.risks(model.preprocessor(features, hourly))
 
 
+def _origin(name: str, table: Table) -> Origin:
+    if isinstance(table, pd.DataFrame):
+        return with_named_index(table)
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"'{name}' takes a pandas data frame or a path. Give one case as a frame of one row.")
+    return Path(table)
+
+
 class Model:
     def __init__(self, folder: Path) -> None:
-        self._recipe = recipe = _read_recipe(folder)
+        self._recipe = recipe = read_recipe(folder)
         self.algorithm = recipe.algorithm
         self._members = [_open(folder / MEMBERS / each.algorithm, each, recipe) for each in recipe.members] or [
             _open(folder, Member(algorithm=recipe.algorithm, own_class=recipe.own_class), recipe)
@@ -108,7 +118,7 @@ class Model:
 
     def score(self, cases: Table, measurements: Table | None = None) -> Scored:
         tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
-        origins = {name: each if isinstance(each, pd.DataFrame) else Path(each) for name, each in tables.items()}
+        origins = {name: _origin(name, each) for name, each in tables.items()}
         recipe = self._recipe
         with tempfile.TemporaryDirectory() as scratch:
             engine: Json = {"temp_directory": scratch, "autoinstall_known_extensions": False}
@@ -117,16 +127,18 @@ class Model:
             new = recipe.source.new_cases(given, recipe.eras, recipe.learnt)
             risk, notes = self._score(new)
         risks = new.every.assign(risk=new.row_of.map(risk)).reset_index(drop=True)
+        if isinstance(cases, pd.DataFrame):
+            # pandas aligns by index, so under any other `cases["risk"] = risks["risk"]` would mix up the patients.
+            risks.index = cases.index.set_names([None if name in risks else name for name in cases.index.names])
+        risks.attrs["synthetic"] = recipe.synthetic
         if left_out := new.row_of.isna().sum():
             notes.insert(0, f"{left_out:,} of {len(risks):,} cases do not meet the study's rules, and have no risk.")
         if other := _other_versions(recipe):
             notes.append(f"The model was made with {other}. Other versions are installed, and may give other risks.")
-        if recipe.synthetic:
-            notes.append("The model was fitted on synthetic patients. Its risks say nothing about real ones.")
-        return Scored(risks, [*notes, *new.warnings])
+        return Scored(risks, [*recipe.warnings, *notes, *new.warnings])
 
     def predict(self, cases: Table, measurements: Table | None = None) -> pd.DataFrame:
-        """`case_id` and `risk`, in the order of `cases`. What is unlike training is counted in a warning."""
+        """`case_id` and `risk`, with the order and index of `cases`. A warning counts what is unlike training."""
         scored = self.score(cases, measurements)
         if scored.warnings:
             warnings.warn("\n".join(scored.warnings), stacklevel=2)

@@ -55,3 +55,10 @@ class Recipe(Result):
     own_class: OwnClass | None
     versions: dict[str, str]
     members: list[Member] = []
+    cautions: list[str] = []
+    """What the study found wrong with the algorithm. They are repeated with every set of risks."""
+
+    @property
+    def warnings(self) -> list[str]:
+        synthetic = "The model was fitted on synthetic patients. Its risks say nothing about real ones."
+        return [synthetic, *self.cautions] if self.synthetic else self.cautions

@@ -94,6 +94,13 @@ def _save(model: Single, folder: Path) -> Member:
     return Member(algorithm=algorithm.name, own_class=own_class)
 
 
+def _cautions(results: StudyResults, name: str, final: FinalFit) -> list[str]:
+    """A model that has since been recalibrated does not inherit the tested one's miscalibration."""
+    mended = ["miscalibrated"] if final.recalibration else []
+    own = (each for each in results.the_answer.warnings if each.algorithm == name and each.kind not in mended)
+    return [f"The study warned of this algorithm. {each.text}" for each in own]
+
+
 def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, tested: bool) -> Exported:
     store, study, data = project.folder.store, graph.study, graph.data
     results = read_results(store.get(graph.report).path)
@@ -125,6 +132,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         own_class=own_class,
         versions=recorded_versions() | {name: version for each in packages for name, version in each.items()},
         members=members,
+        cautions=_cautions(results, algorithm.name, final),
     )
     write_json(folder / RECIPE, recipe)
     write_json(folder / LINEAGE, {"format": FORMAT, "files": [], "steps": store.lineage([graph.report])})

@@ -80,6 +80,8 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
     if model.algorithm != answer.recommended:
         lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {model.algorithm}.")
     lines += [each.text for each in answer.warnings if each.algorithm in (None, model.algorithm)]
+    if model.recalibrated_on:
+        lines.append("That is of the tested models. This one has been recalibrated, but not tested since.")
     if updating and updating.recommended:
         replayed = updating_section(updating)
         lines.append(" ".join(["Would updating have helped?", replayed.answer, *replayed.sentences]))

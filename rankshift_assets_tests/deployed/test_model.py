@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.pipeline.exporting import export
+from rankshift_assets.report.cautions import Caution
+from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.sources import test_meds
@@ -90,8 +93,29 @@ def test_frames_in_any_order_case_and_number_give_the_same_risks(model):
     expected = loaded.predict(NEW, ROWS)
     assert expected["risk"].isna().to_list() == (NEW["age"] < 40).to_list()
     shouted = loaded.predict(NEW[::-1].assign(ward=NEW["ward"].str.upper()).rename(columns=str.upper), ROWS[::-1])
-    pd.testing.assert_frame_equal(shouted[::-1].reset_index(drop=True), expected)
+    pd.testing.assert_frame_equal(shouted[::-1], expected)
     pd.testing.assert_frame_equal(loaded.predict(NEW[:1], ROWS[ROWS["id"] == 770_001]), expected[:1])
+
+
+def test_risks_join_their_frame_by_its_index(model):
+    loaded = rankshift.load_model(model)
+    expected = loaded.predict(NEW, ROWS).set_index("case_id")["risk"]
+    for cases in (NEW.sample(frac=0.5, random_state=0), NEW.sample(frac=0.5, random_state=0).set_index("id")):
+        joined = cases.assign(risk=loaded.predict(cases, ROWS)["risk"]).reset_index()
+        np.testing.assert_allclose(joined["risk"], joined["id"].map(expected))
+
+
+def test_the_studys_warnings_of_an_algorithm_go_with_its_model(study, tmp_path, capsys):
+    results = read_results(study.make("report").path)
+    unfit = Caution(kind="miscalibrated", text="Too high.", algorithm="lightgbm")
+    other = Caution(kind="no_net_benefit", text="Of no use.", algorithm="mlp")
+    warned = results.model_copy(update={"answer": results.answer.model_copy(update={"warnings": [unfit, other]})})
+    with mock.patch("rankshift_assets.pipeline.exporting.read_results", return_value=warned):
+        deploying.export(
+            study.project.study.folder / "study.yaml", study.project.out, tmp_path, "lightgbm", tested=True
+        )
+    for said in (capsys.readouterr().err, " ".join(rankshift.load_model(tmp_path).score(NEW, ROWS).warnings)):
+        assert ("Too high." in said, "Of no use." in said) == (True, False)
 
 
 def test_what_is_unlike_training_is_counted(model):
@@ -105,6 +129,7 @@ def test_what_is_unlike_training_is_counted(model):
     ("tables", "message"),
     [
         ((NEW.drop(columns="bp"), ROWS), "no column 'bp'"),
+        ((NEW.iloc[0], ROWS), "a frame of one row"),
         ((NEW,), "has measurements"),
         ((NEW.assign(age="old"), ROWS), "include"),
     ],
@@ -153,6 +178,8 @@ def test_a_mimic_model_reads_a_release_without_outcomes(synthetic_release, tmp_p
     risks = rankshift.load_model(tmp_path / "model").predict(tmp_path / "new")
     assert risks["case_id"].to_list() == pd.read_csv(tmp_path / "new/icu/icustays.csv.gz")["stay_id"].to_list()
     assert_stored_risks(local, "lightgbm", risks)
+    deploying.predict(tmp_path / "model", tmp_path / "new", None, tmp_path / "risks.csv")
+    assert set(pd.read_csv(tmp_path / "risks.csv")["data"]) == {"synthetic"}
 
 
 def test_a_meds_model_keeps_the_codes_of_its_training(tmp_path):

@@ -78,6 +78,11 @@ def as_arrow(column: pd.Series) -> pa.Array:
     return pa.array(column.astype("str")) if isinstance(kind, pa.BaseExtensionType) else array
 
 
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Each level of the index that has a name becomes a column, unless there is one of that name."""
+    return frame.reset_index([level for level in frame.index.names if level and level not in frame.columns])
+
+
 def open_frame(frame: pd.DataFrame) -> Sheet:
     def batches(positions: list[int]) -> Iterator[Batch]:
         yield pd.RangeIndex(1, len(frame) + 1).to_numpy(), [as_arrow(frame.iloc[:, at]) for at in positions]

@@ -1,0 +1,37 @@
+"""What is said of new cases that are unlike training."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rankshift_assets.deployed.familiar import familiar, unfamiliar
+
+
+def patients(count, seed):
+    rng = np.random.default_rng(seed)
+    labs = {"glucose": rng.lognormal(np.log(100), 0.3, count), "urea": rng.lognormal(np.log(15), 0.4, count)}
+    return pd.DataFrame(labs | {"age": rng.uniform(40, 85, count), "rare": (np.arange(count) % 400 == 0) * 1.0})
+
+
+USUAL, NEW = familiar(patients(5000, 0)), patients(300, 1)
+
+
+def test_cases_like_training_bring_no_warning_together_or_alone():
+    assert unfamiliar(NEW, USUAL, {}) == []
+    assert [text for at in range(60) for text in unfamiliar(NEW[at : at + 1], USUAL, {})] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "cases"), [("glucose", 1 / 18, 1), ("glucose", 18, 1), ("urea", 0.357, 300)]
+)
+def test_another_unit_is_named(name, factor, cases):
+    (warning,) = unfamiliar(NEW.assign(**{name: NEW[name] * factor})[:cases], USUAL, {})
+    assert f"a unit may have changed: {name} (" in warning
+
+
+def test_nearly_empty_cases_are_counted():
+    cases = NEW.copy()
+    cases.loc[:2, ["glucose", "urea", "rare"]] = np.nan
+    cases.loc[10:20, "glucose"] = np.nan
+    (warning,) = unfamiliar(cases, USUAL, {})
+    assert warning.endswith("rest on little: 3.")
