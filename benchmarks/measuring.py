@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from rankshift_assets.sources.synthetic.release import write_release
 
 RANKSHIFT = str(Path(sys.executable).with_name("rankshift"))
 SECONDS_BETWEEN_LOOKS = 0.5
+EARLIER = "RANKSHIFT_BENCHMARK_BESIDE"
 
 
 @dataclass
@@ -38,17 +40,23 @@ def _memory(process):
     return total
 
 
-def command(*words):
+def command(*words, with_memory=True):
     with tempfile.TemporaryFile("w+") as output:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen([*map(str, words)], stdout=output, stderr=subprocess.STDOUT)
         while not psutil.wait_procs([process], SECONDS_BETWEEN_LOOKS)[0]:
-            peak = max(peak, _memory(process))
+            peak = max(peak, _memory(process) if with_memory else 0)
         seconds = time.perf_counter() - started
         output.seek(0)
         if process.returncode:
             raise RuntimeError(output.read())
         return Reading(seconds, peak, output.read())
+
+
+def earlier_python():
+    """Python on the checkout of an earlier release that `--beside` names, or None."""
+    folder = os.environ.get(EARLIER)
+    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P"] if folder else None
 
 
 def function(timed, *arguments):

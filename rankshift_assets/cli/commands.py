@@ -1,5 +1,6 @@
 """The `rankshift` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import sys
@@ -37,6 +38,9 @@ def demo(out: Path, seed: int) -> None:
 @click.option("--until", type=click.Choice(["cohort", "features"]), help="Stop early, and publish a preview.")
 def run(study: Path, out: Path, until: str | None) -> None:
     """Run a study, reusing all that is stored."""
+    from rankshift_assets.orchestration import forking
+
+    forking.start_ahead(study, trains=until is None)
     from rankshift_assets.cli.run import run
 
     run(study, out, until)
@@ -186,6 +190,8 @@ def main() -> None:
     """Exits with 0 on success, 2 for refused input and 1 otherwise."""
     # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The imports make a million objects that last, and the collector would look at them again and again.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

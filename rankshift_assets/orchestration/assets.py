@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from rankshift_assets.orchestration.executor import ALGORITHM, WHERE
+from rankshift_assets.orchestration.executor import ALGORITHM, OWN_CODE, WHERE
 from rankshift_assets.orchestration.materialising import Materialiser
 from rankshift_assets.orchestration.names import Names
 from rankshift_assets.orchestration.recorded import upstream, version
@@ -32,7 +32,8 @@ def _tags(step: Asset) -> dict[str, Any]:
     if isinstance(step, ModelStep):
         cost = step.algorithm.learner.cost
         priority = 2 * cost if isinstance(step, TuningStep) else cost
-        return {"dagster/priority": priority, WHERE: "workers", ALGORITHM: step.algorithm.name}
+        own = {OWN_CODE: "yes"} if step.algorithm.own else {}
+        return {"dagster/priority": priority, WHERE: "workers", ALGORITHM: step.algorithm.name} | own
     return {"dagster/priority": FIRST_PRIORITY, WHERE: "engine" if step.kind == "duckdb" else "here"}
 
 

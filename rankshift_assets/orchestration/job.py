@@ -16,9 +16,6 @@ from rankshift_assets.orchestration.schedule import release_schedule
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.keys import Study
 
-JOB_VARIABLE = "RANKSHIFT_JOB"
-"""The arguments of `study_job`, for a run from the command line."""
-
 # The beta features in use are covered by tests, and Dagster's version is held to one minor release.
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
 
@@ -44,6 +41,6 @@ def definitions(projects: list[Project], *home: str, models: bool = True) -> dg.
 
 @functools.cache
 def study_job(study: str, out: str, models: bool) -> dg.JobDefinition:
-    """The job, from plain values, so that each step's process can build it again."""
+    """The job, from plain values, so that each worker can build it again."""
     project = Project(Study.model_validate_json(study), Path(out))
     return definitions([project], models=models).resolve_job_def(Names(project.study).job)

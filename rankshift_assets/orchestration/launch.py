@@ -1,6 +1,5 @@
 """Runs a study's job from the command line, with no daemon."""
 
-import json
 import os
 from collections.abc import Callable
 from typing import Any
@@ -40,7 +39,6 @@ def launch(recorded: Recorded, assets: list[str], run_id: str, say: Callable[[st
     names = Names(project.study)
     models = any(isinstance(step, ModelStep) for asset in assets for step in graph.assets.get(asset, []))
     arguments: Any = (project.study.model_dump_json(), str(project.folder.out), models)
-    os.environ[job.JOB_VARIABLE] = json.dumps(arguments)
     pointer = dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments)
     run = instance.create_run_for_job(
         pointer.get_definition(),

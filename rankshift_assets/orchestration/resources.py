@@ -1,8 +1,5 @@
 """Where a step runs."""
 
-import multiprocessing
-import os
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,13 +38,6 @@ def resources(project: Project) -> dict[str, object]:
 
 
 def confine_this_process() -> None:
-    """Keep the libraries to one thread unless a step asks for more, and stop if the run's process is killed."""
+    """Keep the libraries to one thread unless a step asks for more."""
     threadpool_limits(1)
     pyarrow.set_cpu_count(1)
-    if parent := multiprocessing.parent_process():
-
-        def follow() -> None:
-            parent.join()
-            os._exit(1)
-
-        threading.Thread(target=follow, daemon=True).start()

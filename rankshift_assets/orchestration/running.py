@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.launch import launch
+from rankshift_assets.orchestration.quick_storage import quick_storage
 from rankshift_assets.orchestration.recorded import Recorded
-from rankshift_assets.orchestration.runs import close_dead_runs, open_instance
+from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.faults import all_faults
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
@@ -66,7 +67,11 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     store, run_id = project.folder.store, str(uuid.uuid4())
     if until is None:
         project.preflight()
-    with alone(project, observer), open_instance(project.folder.out) as instance:
+    with (
+        alone(project, observer),
+        quick_storage(home(project.folder.out)),
+        open_instance(project.folder.out) as instance,
+    ):
         close_dead_runs(instance)
         observer.say("Checking the source's files.")
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
