@@ -7,6 +7,8 @@ import numpy as np
 
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 
+FOREST_BINS = 32
+
 
 class ScikitLearner(Learner):
     libraries = ("scikit-learn",)
@@ -15,8 +17,11 @@ class ScikitLearner(Learner):
     def classifier(self) -> Any:
         """An unfitted classifier with `predict_proba`."""
 
+    def training_matrix(self, train: Labelled) -> np.ndarray:
+        return train.inputs.matrix().astype(float)
+
     def fit(self, train: Labelled, validation: Labelled) -> None:
-        self.model = self.classifier().fit(train.inputs.matrix().astype(float), train.outcome)
+        self.model = self.classifier().fit(self.training_matrix(train), train.outcome)
         if "n_jobs" in self.model.get_params(deep=False):
             # Threads would add up the trees' votes in any order, and change the last digits.
             self.model.set_params(n_jobs=None)
@@ -42,8 +47,23 @@ class LogisticRegression(ScikitLearner):
         return linear_model.LogisticRegression(**self.params, **solver, max_iter=2000, random_state=self.seed)
 
 
+def binned(column: np.ndarray) -> np.ndarray:
+    """Each value as the mean of its bin. Bins are about equally full, and a common value has one to itself."""
+    values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+    if len(values) <= FOREST_BINS:
+        return column
+    common = counts > len(column) / FOREST_BINS
+    rare_so_far = np.cumsum(np.where(common, 0, counts))
+    by_share = np.ceil(FOREST_BINS * rare_so_far / rare_so_far[-1])
+    starts_a_bin = (np.diff(by_share, prepend=0) > 0) | common | np.roll(common, 1)
+    bins = np.cumsum(starts_a_bin)[which]
+    return np.bincount(bins, column)[bins] / np.bincount(bins)[bins]
+
+
 class RandomForest(ScikitLearner):
-    version = 1
+    """It is grown on binned values, which sort and split faster, and predicts from the values as they are."""
+
+    version = 2
     family = "random forest"
     cost = 5
 
@@ -53,8 +73,13 @@ class RandomForest(ScikitLearner):
             "n_estimators": one_of(200 if quick else 500),
             "min_samples_leaf": between(2, 40, 5, log=True),
             "max_features": between(0.03, 0.2 if quick else 0.4, 0.08, log=True),
-            "max_samples": between(0.4, 1.0, 0.8),
+            "max_samples": between(0.2, 0.8, 0.4, log=True),
         }
+
+    def training_matrix(self, train: Labelled) -> np.ndarray:
+        return train.once(
+            "forest", lambda: np.array([binned(column) for column in train.inputs.matrix().T], np.float32).T
+        )
 
     def classifier(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier

@@ -73,7 +73,7 @@ class MLP(Network):
 
 
 class FTTransformer(Network):
-    version = 1
+    version = 2
     family = "tabular networks"
     cost = 20
 
@@ -85,6 +85,8 @@ class FTTransformer(Network):
             "n_heads": one_of(4) if quick else one_of(2, 4),
             # Attention dropout turns off the fused kernel, and an epoch takes several times as long.
             "attention_dropout": one_of(0.0),
+            # Used from 64 predictors on; 0 turns it off.
+            "compressed_keys": one_of(16),
         }
 
     @staticmethod
@@ -129,7 +131,7 @@ class GRUD(SequenceNetwork):
 
 
 class TFT(SequenceNetwork):
-    version = 1
+    version = 2
     cost = 30
 
     @classmethod

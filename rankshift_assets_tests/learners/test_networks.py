@@ -7,8 +7,9 @@ from torch import nn
 from torch.nn import functional
 
 from rankshift_assets.learners.interface import Inputs
+from rankshift_assets.learners.networks import loop
 from rankshift_assets.learners.networks.batch import Tokeniser, shape_of, to_batch
-from rankshift_assets.learners.networks.ft_transformer import Attention
+from rankshift_assets.learners.networks.ft_transformer import Attention, CompressedAttention, FTTransformer
 from rankshift_assets.learners.networks.gru_d import GRUD
 from rankshift_assets.learners.networks.tft import VariableSelection
 
@@ -47,7 +48,41 @@ def test_attention_is_torchs_and_the_class_token_shortcut_is_exact():
     theirs.out_proj.load_state_dict(ours.out.state_dict())
     expected = theirs(tokens, tokens, tokens)[0]
     torch.testing.assert_close(ours(tokens), expected)
-    torch.testing.assert_close(ours.for_class_token(tokens), expected[:, :1])
+    torch.testing.assert_close(ours.for_class_token(tokens[:, :1], tokens), expected[:, :1])
+
+
+@pytest.mark.parametrize("n_heads", [1, 2])
+def test_compressed_attention_is_linformers(n_heads):
+    ours = randomised(CompressedAttention(n_tokens=9, n_keys=3, d_token=8, n_heads=n_heads, dropout=0))
+    tokens = torch.randn(4, 9, 8)
+    keys, values = (ours.compress(layer(tokens).mT).mT for layer in (ours.key, ours.value))
+    heads = (each.unflatten(2, (n_heads, -1)).transpose(1, 2) for each in (ours.query(tokens), keys, values))
+    expected = ours.out(functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2))
+    torch.testing.assert_close(ours(tokens), expected)
+
+
+def transformer(numbers):
+    inputs = Inputs(np.random.default_rng(0).normal(size=(400, numbers)).astype("f4"), np.zeros((400, 0), int), ())
+    sizes = {"n_blocks": 2, "d_token": 8, "n_heads": 2, "dropout": 0, "attention_dropout": 0, "compressed_keys": 4}
+    return FTTransformer(shape_of(inputs), **sizes), inputs
+
+
+@pytest.mark.parametrize(("numbers", "first"), [(14, Attention), (15, CompressedAttention)])
+def test_only_wide_tables_have_their_keys_compressed(numbers, first):
+    assert [type(block.attention) for block in transformer(numbers)[0].blocks] == [first, Attention]
+
+
+def test_a_batch_in_pieces_takes_the_same_step(monkeypatch):
+    weights = []
+    for at_once in (900, 10**9):
+        monkeypatch.setattr(loop, "NUMBERS_AT_ONCE", at_once)
+        torch.manual_seed(0)
+        network, inputs = transformer(15)
+        model, outcome = loop.Model(network, shape_of(inputs), 0.5), torch.tensor(inputs.numeric[:, 0] > 0).float()
+        with torch.enable_grad():
+            loop.run_epoch(model, torch.optim.SGD(model.parameters(), 0.1), to_batch(inputs, model.shape), outcome, 25)
+        weights.append(nn.utils.parameters_to_vector(model.parameters()))
+    torch.testing.assert_close(*weights)
 
 
 def test_gru_d():
@@ -68,8 +103,10 @@ def test_gru_d():
 
 
 def test_variable_selection():
-    model, context = randomised(VariableSelection(3, 4, 0)), torch.randn(7, 4)
-    embedding, raw = torch.randn(3, 4, 3), torch.cat([torch.randn(3, 2, 7), torch.ones(3, 1, 7)], 1)
+    model, context, embedding = randomised(VariableSelection(3, 4, 0)), torch.randn(150, 4), torch.randn(3, 4, 3)
+    # One signal never changes, one has few values, and one never repeats.
+    values = torch.stack([torch.zeros(150), torch.randn(150).round(), torch.randn(150)])
+    raw = torch.stack([values, torch.rand(3, 150).round(), torch.ones(3, 150)], 1)
     variables = [(embedding[at] @ raw[at]).T for at in range(3)]
     hidden, skip = model.chooser_first(torch.cat(variables, 1)).split([4, 3], 1)
     weights = model.chooser_out(model.chooser_second(functional.elu(hidden + context)), skip).softmax(1)

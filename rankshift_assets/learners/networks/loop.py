@@ -17,6 +17,7 @@ from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
 
 PREDICTED_AT_ONCE = 256
+NUMBERS_AT_ONCE = 400_000
 # With few cases a pass is a handful of steps, and patience would run out before anything is learnt.
 FEWEST_STEPS_AN_EPOCH = 16
 
@@ -50,6 +51,8 @@ def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
     torch.set_num_threads(threads)
     # Decayed states reach denormal numbers, on which a CPU is many times slower.
     torch.set_flush_denormal(True)
+    # Once glibc has freed a block this large, it keeps smaller ones instead of asking the system anew at each step.
+    torch.empty(30_000_000, dtype=torch.uint8)
     try:
         with torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []):
             torch.manual_seed(seed)
@@ -58,11 +61,17 @@ def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
+def _cases_at_once(model: Model, batch: Batch, most: int) -> int:
+    """A network that says how large its layers are gets a batch in pieces that stay in the CPU's cache."""
+    numbers = getattr(model.network, "numbers_a_case", 0) if batch.flat.is_cpu else 0
+    return math.ceil(most / max(1, round(most * numbers / NUMBERS_AT_ONCE)))
+
+
 @torch.no_grad()
 def _log_odds(model: Model, batch: Batch) -> Tensor:
     model.eval()
-    starts = range(0, len(batch.flat), PREDICTED_AT_ONCE)
-    return torch.cat([model(batch.take(slice(start, start + PREDICTED_AT_ONCE))) for start in starts])
+    size = _cases_at_once(model, batch, PREDICTED_AT_ONCE)
+    return torch.cat([model(batch.take(slice(start, start + size))) for start in range(0, len(batch.flat), size)])
 
 
 def risks(model: Model, inputs: Inputs, device: str) -> np.ndarray:
@@ -87,15 +96,14 @@ def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
     return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
 
 
-def run_epoch(
-    model: nn.Module, optimiser: torch.optim.Optimizer, batch: Batch, outcome: Tensor, batch_size: int
-) -> None:
+def run_epoch(model: Model, optimiser: torch.optim.Optimizer, batch: Batch, outcome: Tensor, batch_size: int) -> None:
     model.train()
     steps = max(math.ceil(len(outcome) / batch_size), min(FEWEST_STEPS_AN_EPOCH, len(outcome)))
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
-        log_odds = model(batch.take(rows))
-        log_loss(log_odds, outcome[rows].expand_as(log_odds)).backward()
+        for piece in rows.split(_cases_at_once(model, batch, len(rows))):
+            log_odds = model(batch.take(piece))
+            (log_loss(log_odds, outcome[piece].expand_as(log_odds)) * (len(piece) / len(rows))).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimiser.step()
 

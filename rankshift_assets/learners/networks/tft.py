@@ -6,14 +6,15 @@ networks of the single variables have no dropout, whose random numbers would cos
 predictors the static context is learnt.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 
-# Signals are embedded a few thousand hours at a time, so that the work stays in the CPU's cache.
-CELLS_AT_ONCE = 200_000
+READINGS_A_BLOCK = 64
 
 
 class GateAddNorm(nn.Module):
@@ -40,6 +41,31 @@ class GatedResidual(nn.Module):
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
         hidden = self.first(x) + (self.context(context) if self.context else 0)
         return self.out(self.second(functional.elu(hidden)), x)
+
+
+class Readings(NamedTuple):
+    """Each signal's different readings. Most hours repeat one, as values are rounded and are carried forward."""
+
+    blocks: Tensor
+    """(blocks, 3, readings): the value, the mask, and ones. A signal's last block is padded."""
+    signal: Tensor
+    """Of each block."""
+    position: Tensor
+    """(signals, rows): where a row's reading lies, counted through all blocks."""
+
+
+def different_readings(raw: Tensor) -> Readings:
+    """`raw` is (signals, 3, rows)."""
+    # One whole number for each reading: the value's bits, then the mask.
+    keys, order = (2 * raw[:, 0].view(torch.int32).long() + raw[:, 1].long()).sort(1)
+    rank = (keys.diff(dim=1, prepend=keys[:, :1]) != 0).cumsum(1)
+    n_blocks = rank[:, -1] // READINGS_A_BLOCK + 1
+    first = (n_blocks.cumsum(0) - n_blocks) * READINGS_A_BLOCK
+    position = torch.empty_like(order).scatter_(1, order, rank + first[:, None])
+    readings = raw.new_zeros(3, int(n_blocks.sum()) * READINGS_A_BLOCK)
+    readings.scatter_(1, position.flatten().expand(3, -1), raw.transpose(0, 1).flatten(1))
+    blocks = readings.unflatten(1, (-1, READINGS_A_BLOCK)).transpose(0, 1)
+    return Readings(blocks, torch.repeat_interleave(n_blocks), position)
 
 
 class VariableSelection(nn.Module):
@@ -70,28 +96,29 @@ class VariableSelection(nn.Module):
         self.chooser_out = GateAddNorm(d_hidden, n_variables, dropout)
 
     def _weights(self, mapped: Tensor, context: Tensor | float) -> Tensor:
+        """(rows, variables)"""
         hidden, skip = mapped.split([self.d_hidden, self.n_variables], 1)
-        return self.chooser_out(self.chooser_second(functional.elu(hidden + context)), skip).softmax(1).T
+        return self.chooser_out(self.chooser_second(functional.elu(hidden + context)), skip).softmax(1)
 
-    def _mix(self, embedded: Tensor, hidden: Tensor, weights: Tensor) -> Tensor:
+    def _transformed(self, embedded: Tensor, variable: Tensor | slice) -> Tensor:
+        """Each plane of `embedded` through the network of its `variable`, as (planes, rows, width)."""
+        hidden = functional.elu(torch.baddbmm(self.first_bias[variable], self.first[variable], embedded))
         # Nothing lies between the second layer and the gate, so they are applied as one matrix.
-        gated = torch.baddbmm(
-            self.gate @ self.second_bias + self.gate_bias, self.gate @ self.second, functional.elu(hidden)
-        )
-        summed = embedded + functional.glu(gated, 1)
+        bias, matrix = self.gate @ self.second_bias + self.gate_bias, self.gate @ self.second
+        summed = embedded + functional.glu(torch.baddbmm(bias[variable], matrix[variable], hidden), 1)
         centred = summed - summed.mean(1, keepdim=True)
-        share = weights[:, None] * ((centred * centred).mean(1, keepdim=True) + 1e-5).rsqrt()
-        scale = self.norm_scale.view(self.n_variables, -1).T[:, None]
-        return ((scale @ (centred * share).transpose(0, 1))[:, 0] + self.norm_bias.T @ weights).T
+        normed = centred * ((centred * centred).mean(1, keepdim=True) + 1e-5).rsqrt()
+        scale = self.norm_scale.view(self.n_variables, -1)
+        return torch.addcmul(self.norm_bias[variable, :, None], normed, scale[variable, :, None]).transpose(1, 2)
 
     def forward(self, embedded: Tensor, context: Tensor | float = 0) -> Tensor:
         weights = self._weights(self.chooser_first(embedded.flatten(0, 1).T), context)
-        return self._mix(embedded, torch.baddbmm(self.first_bias, self.first, embedded), weights)
+        return (self._transformed(embedded, slice(None)) * weights.T[..., None]).sum(0)
 
     def of_linear(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
-        """`forward(embedding @ raw, context)`, with the first layers applied to the embedding and not to every row.
+        """`forward(embedding @ raw, context)`, with each different reading of a signal transformed once.
 
-        `raw` is (variables, 3, rows), and its last plane is all ones.
+        `raw` is (variables, 3, rows): values, masks, and ones.
         """
         chooser = torch.einsum(
             "ovd,vdr->ovr", self.chooser_first.weight.unflatten(1, (self.n_variables, -1)), embedding
@@ -99,10 +126,9 @@ class VariableSelection(nn.Module):
         weights = self._weights(
             functional.linear(raw.flatten(0, 1).T, chooser.flatten(1), self.chooser_first.bias), context
         )
-        first = self.first @ embedding + functional.pad(self.first_bias, (2, 0))
-        rows = max(CELLS_AT_ONCE // (self.n_variables * self.d_hidden), 1) if raw.is_cpu else raw.shape[2]
-        pieces = zip(raw.split(rows, 2), weights.split(rows, 1), strict=True)
-        return torch.cat([self._mix(embedding @ piece, first @ piece, share) for piece, share in pieces])
+        readings = different_readings(raw)
+        table = self._transformed(embedding[readings.signal] @ readings.blocks, readings.signal).flatten(0, 1)
+        return functional.embedding_bag(readings.position.T, table, mode="sum", per_sample_weights=weights)
 
 
 class InterpretableAttention(nn.Module):
