@@ -29,7 +29,7 @@ def _inputs(rows, numbers, hourly=False):
 
 
 def _epoch(model, batch, epochs=1):
-    outcome = (torch.arange(len(batch.flat)) % 9 == 0).float()
+    model, outcome = loop.Model(model, None, 1 / 9), (torch.arange(len(batch.flat)) % 9 == 0).float()
     optimiser, times = loop.make_optimiser(model, loop.Schedule(1e-3, 0.01, BATCH, 1, 1)), []
     with loop.seeded(0, 1):
         loop.run_epoch(model, optimiser, batch.take(slice(64)), outcome[:64], BATCH)

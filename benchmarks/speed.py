@@ -1,29 +1,38 @@
-"""Times each piece of work beside its counterpart, with peak memory. The data are synthetic. Run nothing else."""
+"""Times each piece of work beside its counterpart, with peak memory. Run nothing else."""
 
 import argparse
+import os
 from pathlib import Path
 
-from benchmarks import extraction, kernels, tables, training
+from benchmarks import extraction, kernels, measuring, protocol, small, tables, training
 
 PARTS = {
     part.__name__: part
     for part in (
         *(extraction.extraction, extraction.full_size, tables.tables, kernels.kernels),
-        *(training.boosters, training.whole_study, training.paper),
+        *(training.boosters, training.whole_study, small.small_study, protocol.paper),
     )
 }
+OF_A_STUDY = {part.__name__: part for part in (protocol.scores, protocol.estimate)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the synthetic releases, which are kept; about 15 GB")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--in-full", nargs="+", default=[], help="algorithms that 'paper' runs, and does not project")
+    parser.add_argument("--only", nargs="+", choices=PARTS | OF_A_STUDY, default=list(PARTS))
+    parser.add_argument("--study", type=Path, help=f"for {' and '.join(OF_A_STUDY)}; all other data are synthetic")
+    parser.add_argument("--beside", type=Path, help="a checkout of an earlier release, to measure too")
     asked = parser.parse_args()
+    if OF_A_STUDY.keys() & asked.only and not asked.study:
+        parser.error(f"{' and '.join(OF_A_STUDY)} need --study")
+    if asked.beside:
+        os.environ[measuring.EARLIER] = str(asked.beside.resolve())
     asked.folder.mkdir(parents=True, exist_ok=True)
     for name in asked.only:
-        options = {"in_full": asked.in_full} if name == "paper" else {}
-        PARTS[name](asked.folder.resolve(), **options)
+        if name in OF_A_STUDY:
+            OF_A_STUDY[name](asked.folder.resolve(), asked.study.resolve())
+        else:
+            PARTS[name](asked.folder.resolve())
 
 
 if __name__ == "__main__":

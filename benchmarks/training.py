@@ -14,7 +14,6 @@ from benchmarks import measuring
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.keys import PRESETS
 from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets.training.tuning import TUNING_SEED
@@ -23,28 +22,28 @@ PATIENTS = 41_000  # They leave a cohort of about 32,300 stays.
 BOOSTERS, DESIGNS = ("catboost", "xgboost", "lightgbm"), ("random", "temporal")
 
 
-def _open(study, out):
+def opened(study, out):
     project = Project(load_study(Path(study)), Path(out))
     return project, Graph(project.snapshot())
 
 
-def _make(study, out, asset):
-    project, graph = _open(study, out)
+def make(study, out, asset):
+    project, graph = opened(study, out)
     return [project.folder.store.make(step, "benchmark", project.connect) for step in ancestry(graph.assets[asset])][-1]
 
 
 def _make_all(study, out, assets):
     with ProcessPoolExecutor(joblib.cpu_count()) as pool:
-        return list(pool.map(_make, [study] * len(assets), [out] * len(assets), assets))
+        return list(pool.map(make, [study] * len(assets), [out] * len(assets), assets))
 
 
-def _fresh(folder, **keys):
+def fresh(folder, **keys):
     """The study, with no trial or fit stored."""
     study, out = measuring.study(folder, measuring.release(folder, PATIENTS), **keys), folder / "training"
     for stage in ("tuning", "fit"):
         shutil.rmtree(out / "bench/store" / stage, ignore_errors=True)
     measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", out)
-    _make(study, out, "splits")
+    make(study, out, "splits")
     return study, out
 
 
@@ -80,7 +79,7 @@ def _wrapper(name, params, seed, train, validation):
 
 def plain_booster(study, out, name):
     """An Optuna loop that is handed the hyperparameters of our trials."""
-    (project, graph), started = _open(study, out), time.perf_counter()
+    (project, graph), started = opened(study, out), time.perf_counter()
     store = project.folder.store
     for design in DESIGNS:
         tuned = store.get(graph.assets[f"tuning/{name}/{design}"][-1]).result
@@ -98,12 +97,12 @@ def plain_booster(study, out, name):
 
 def boosters(folder):
     budget, in_turn = {"preset": "quick", "seeds": 5}, 0.0
-    study, out = _fresh(folder, budget=budget)
+    study, out = fresh(folder, budget=budget)
     for name in BOOSTERS:
         ours, plain = (measuring.function(timed, study, out, name) for timed in (our_boosters, plain_booster))
         measuring.side_by_side(f"{name}, 3 trials and 5 seeds under both designs", ours, "a plain Optuna loop", plain)
         in_turn += plain.seconds
-    ours = measuring.function(our_boosters, *_fresh(folder, budget=budget), *BOOSTERS)
+    ours = measuring.function(our_boosters, *fresh(folder, budget=budget), *BOOSTERS)
     print(f"All three: {ours} | the loops in turn: {in_turn:.2f} s | {in_turn / ours.seconds:.2f} times as fast")
 
 
@@ -126,31 +125,3 @@ def whole_study(folder):
     print(run.output.partition("\n\n")[0])
     print(f"A run with nothing to do: {measuring.command(measuring.RANKSHIFT, 'run', study, '--out', out)}")
     print(f"rankshift --help: {measuring.command(measuring.RANKSHIFT, '--help').seconds:.2f} s", flush=True)
-
-
-def _cpu_seconds(study, out, name):
-    """Of each trial, fit and placebo of one algorithm."""
-    project, graph = _open(study, out)
-    steps = [step for asset, made in graph.assets.items() if asset.split("/")[1:2] == [name] for step in made]
-    return [project.folder.store.get(step).result.cpu_seconds for step in steps if step.part]
-
-
-def paper(folder, in_full=()):
-    """The protocol's CPU time: measured for the algorithms `in_full`, and projected from one trial for the rest."""
-    budget, hours = PRESETS["paper"], {}
-    fits = len(DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
-    study, out = _fresh(folder, budget={"preset": "paper", "trials": 1})
-    names = [each.name for each in sorted(_open(study, out)[1].algorithms, key=lambda each: -each.learner.cost)]
-    for name, tuned in zip(names, _make_all(study, out, [f"tuning/{name}/random" for name in names]), strict=True):
-        seconds = tuned.result.cpu_seconds
-        hours[name] = seconds * fits / 3600
-        print(f"{name}: first trial {seconds:,.1f} CPU s; {fits} like it: {hours[name]:.2f} CPU h", flush=True)
-    if in_full:
-        measuring.study(folder, measuring.release(folder, PATIENTS), algorithms=in_full, budget="paper")
-        run = measuring.command(measuring.RANKSHIFT, "run", study, "--out", out)
-        print(f"The protocol for {', '.join(in_full)}: {run}")
-        for name in in_full:
-            seconds = _cpu_seconds(study, out, name)
-            hours[name] = sum(seconds) / 3600
-            print(f"{name}: {len(seconds)} trials and fits, measured: {hours[name]:.2f} CPU h")
-    print(f"All ten: {sum(hours.values()):.1f} CPU h", flush=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL
+from rankshift_assets.learners.classic import FOREST_BINS
 from rankshift_assets.sources.mimic import codes, items
 from rankshift_assets.sources.mimic.cohort import RULES, SEEN_BY_CONDITIONS
 from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
@@ -106,6 +107,10 @@ A single value is fixed. The first trial takes sensible defaults; Optuna draws t
 sampler the rest. An entry of `algorithms` in the [study file](study-file.md) can change any row. Where a network
 departs from its paper, the top of its file in `rankshift_assets/learners/networks/` says how. `tabm` runs only
 where a study names it.
+
+For the sake of a CPU, the random forest grows on values in about {FOREST_BINS} bins. From 63 predictors on, the
+FT-Transformer mixes its keys and values into `compressed_keys` of each, as its paper does on wide data; 0 turns that
+off. Cases that pass through it together share a dropout mask.
 
 {table(["Algorithm", "Hyperparameter", "`paper`", "`quick`"], rows)}
 """

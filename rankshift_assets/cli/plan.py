@@ -10,7 +10,6 @@ from rankshift_assets.pipeline.faults import all_faults
 from rankshift_assets.pipeline.planning import Plan, make_plan
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.loading import load_study
-from rankshift_assets.training.timing import SAMPLE_ROWS
 
 
 def _duration(seconds: float) -> str:
@@ -45,8 +44,8 @@ def _show_training(found: Plan) -> None:
     if found.seconds:
         print(
             f"\nRoughly {_duration(found.seconds)} of training on this machine, {found.at_once} at a time. It is"
-            f" scaled from one fit of each algorithm on up to {SAMPLE_ROWS:,} cases, and can be off by a factor of"
-            " three or more."
+            " scaled from a sample of each search space on a sample of the cases. It is furthest off where the"
+            " search settles on an unusually slow or quick setting."
         )
 
 

@@ -85,7 +85,7 @@ class FTTransformer(Network):
             "n_heads": one_of(4) if quick else one_of(2, 4),
             # Attention dropout turns off the fused kernel, and an epoch takes several times as long.
             "attention_dropout": one_of(0.0),
-            # Used from 64 predictors on; 0 turns it off.
+            # Used only on wide tables; 0 turns it off.
             "compressed_keys": one_of(16),
         }
 

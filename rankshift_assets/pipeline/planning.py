@@ -24,7 +24,7 @@ from rankshift_assets.pipeline.machine import Allowance
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.release import Checksums, Release
-from rankshift_assets.training.timing import seconds_a_row
+from rankshift_assets.training.timing import Timer
 
 READ_UP_TO_BYTES = 200_000_000
 WILD_WITHIN = 10_000_000
@@ -112,25 +112,28 @@ def _seen(graph: Graph, store: Store) -> InputSeen:
     )
 
 
-def _seconds_a_row(algorithm: Algorithm, graph: Graph, store: Store) -> float:
+def _timer(algorithm: Algorithm, graph: Graph, store: Store) -> Timer:
     features: Asset = graph.data.features(algorithm)
     cohort = store.get(graph.data.cohort).frame("cohort")
-    return seconds_a_row(algorithm, *read_features(store.get(features).path), cohort, graph.study.budget.threads)
+    return Timer(algorithm, *read_features(store.get(features).path), cohort, graph.study.budget.threads)
 
 
-def _training(algorithm: Algorithm, steps: list[TrainingStep], rate: float, sizes: list[SplitSize]) -> Training:
-    rows = {size.design: size.cases for size in sizes if size.split == "train"}
-    seconds: dict[str, float] = {}
+def _training(
+    algorithm: Algorithm, steps: list[TrainingStep], sizes: list[SplitSize], timed: Graph, store: Store
+) -> Training:
+    trained = {size.design: size.cases for size in sizes if size.split == "train"}
+    rows: Counter[str] = Counter()
     for step in steps:
-        seconds[step.asset] = seconds.get(step.asset, 0) + rate * rows.get(step.splits.design.name, rows["temporal"])
+        rows[step.asset] += trained.get(step.splits.design.name, trained["temporal"])
+    rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, rows.total()) if steps else 0
     counts = Counter(map(_stage, steps))
     return Training(
         algorithm=algorithm.name,
         trials=counts["tuning"],
         fits=counts["fit"],
         placebo_fits=counts["placebo"],
-        seconds=sum(seconds.values()),
-        longest_chain=max(seconds.values(), default=0),
+        seconds=rate * rows.total(),
+        longest_chain=rate * max(rows.values(), default=0),
     )
 
 
@@ -188,7 +191,7 @@ def make_plan(project: Project) -> Plan:
         training = []
         for algorithm in timed.algorithms:
             own = [step for step in lacking if step.algorithm.name == algorithm.name]
-            training.append(_training(algorithm, own, _seconds_a_row(algorithm, timed, aside) if own else 0, sizes))
+            training.append(_training(algorithm, own, sizes, timed, aside))
         seen = None if stand_in else _seen(graph, aside)
     every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))
     steps = [
