@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.calibration_band import SPAN, band
 from rankshift_assets.analysis.metrics import Measures, benefit_of_each_case
 from rankshift_assets.analysis.resampling import Bootstrap, Interval, Resampled
-from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.engine.results import Real, Result, unwritten_if_none
 
 RISK_GRID = np.arange(1, 100) / 100
 NEAREST_TO_CERTAIN = 1e-6
@@ -21,6 +22,9 @@ SUBGROUP_METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
 class CalibrationCurve(Result):
     risk: list[float] = []
     observed: list[Real] = []
+    low: list[Real] | None = unwritten_if_none()
+    high: list[Real] | None = unwritten_if_none()
+    """The 95% band, under the temporal design."""
 
 
 class DecisionCurve(Result):
@@ -43,7 +47,10 @@ class ClinicalMeasures(Result):
 
 
 class SubgroupScores(Result):
-    """A withheld count is None. `scores` is by algorithm and metric, and is empty where a class is too small."""
+    """A withheld count is None. `scores` is by algorithm and metric, and is empty where a class is too small.
+
+    Where a count is withheld the scores have two decimals. Later patients with enough events also have a `slope`.
+    """
 
     subgroup: str
     level: str
@@ -89,7 +96,7 @@ def _over_seeds(coefficients: list[tuple[float, float]]) -> Interval:
     return Interval(estimate=values.mean(), low=values.mean() - reach, high=values.mean() + reach)
 
 
-def _calibration_curve(fits: list[pd.DataFrame]) -> CalibrationCurve:
+def _calibration_curve(fits: list[pd.DataFrame], *, with_band: bool) -> CalibrationCurve:
     """LOWESS of the outcome on the risk, short of the ten lowest and the ten highest risks."""
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
@@ -99,8 +106,9 @@ def _calibration_curve(fits: list[pd.DataFrame]) -> CalibrationCurve:
     if len(grid) < 2:
         return CalibrationCurve()
     with np.errstate(invalid="ignore", divide="ignore"):
-        curves = [lowess(fit["outcome"], fit["risk"], frac=0.5, it=0, xvals=grid) for fit in fits]
-    return CalibrationCurve(risk=grid.tolist(), observed=np.mean(curves, axis=0).clip(0, 1).tolist())
+        curves = np.array([lowess(fit["outcome"], fit["risk"], frac=SPAN, it=0, xvals=grid) for fit in fits])
+    low, high = (bound.tolist() for bound in band(fits, grid, curves)) if with_band else (None, None)
+    return CalibrationCurve(risk=grid.tolist(), observed=curves.mean(0).clip(0, 1).tolist(), low=low, high=high)
 
 
 def _of(resampled: Resampled, design: str, algorithm: str, metrics: tuple[str, ...]) -> dict[str, Interval]:
@@ -124,7 +132,7 @@ def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[Clinical
                 observed_over_expected=bootstrapped["observed_over_expected"],
                 brier=bootstrapped["brier"],
                 log_loss=-np.log(given_to_the_truth).mean(),
-                calibration_curve=_calibration_curve(fits),
+                calibration_curve=_calibration_curve(fits, with_band=design == "temporal"),
                 decision_curve=DecisionCurve(
                     threshold=RISK_GRID.tolist(),
                     net_benefit=[benefit_of_each_case(outcome, risk, cut).mean() for cut in RISK_GRID],
@@ -138,6 +146,18 @@ def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[Clinical
     return measures
 
 
+def _in_a_group(
+    rows: pd.DataFrame, measures: Measures, resamples: int, *, with_slope: bool, withheld: bool
+) -> dict[str, dict[str, Interval]]:
+    resampled, scores = Bootstrap(rows, measures).run(resamples), {}
+    for algorithm, own in rows.groupby("algorithm"):
+        found = _of(resampled, own["design"].iloc[0], algorithm, SUBGROUP_METRICS)
+        if with_slope:
+            found["slope"] = _over_seeds([_coefficient(fit, slope=True) for _, fit in own.groupby("seed")])
+        scores[algorithm] = {metric: masking.rough(each) if withheld else each for metric, each in found.items()}
+    return scores
+
+
 def _in_levels(
     rows: pd.DataFrame, level_of_case: pd.Series, measures: Measures, resamples: int
 ) -> list[SubgroupScores]:
@@ -149,12 +169,10 @@ def _in_levels(
     no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
     found = []
     for name in counts.index:
-        scores = {}
-        if min(counts["positives"][name], negatives[name]) >= masking.SMALLEST_COUNT:
-            resampled = Bootstrap(rows[level == name], measures).run(resamples)
-            scores = {
-                each: _of(resampled, design, each, SUBGROUP_METRICS) for each in sorted(rows["algorithm"].unique())
-            }
+        scores, rarer = {}, min(counts["positives"][name], negatives[name])
+        if rarer >= masking.SMALLEST_COUNT:
+            own, with_slope = rows[level == name], design == "temporal" and rarer >= FEW_EVENTS
+            scores = _in_a_group(own, measures, resamples, with_slope=with_slope, withheld=no_positives[name])
         found.append(
             SubgroupScores(
                 subgroup=str(level_of_case.name),

@@ -1,10 +1,12 @@
 """The cohort by era, in aggregates with small counts withheld: flow, Table 1, drift and missingness."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.engine.results import Real, Result, unwritten_if_none
 from rankshift_assets.keys.eras import ERAS
 
 MASKED = "masked"
@@ -39,6 +41,8 @@ class Drift(ByEra):
     predictor: str
     aspect: str
     standardised_difference: Real
+    no_difference: Literal["masked", "complete"] | None = unwritten_if_none()
+    """Why there is none: it would give a masked count away, or all cases went from one value to another."""
 
 
 class Missingness(ByEra):
@@ -89,27 +93,40 @@ def _count(count: int, total: int) -> str:
     return MASKED if share is None else f"{count:,} ({share:.1%})"
 
 
+def _count_of_the_known(count: int, known: int, total: int) -> str:
+    """Where only a few values are missing, the exact share would tell how many. So its range is given."""
+    if not masking.is_small(total - known) or masking.share(count, known) is None:
+        return _count(count, known)
+    fewest = max(total - masking.SMALLEST_COUNT + 1, count)
+    shares = dict.fromkeys(f"{count / possible:.1%}" for possible in (total - 1, fewest))
+    return f"{count:,} ({' to '.join(shares)})"
+
+
 def _typical(values: pd.Series) -> str:
     known = values.dropna()
     if len(known) < masking.SMALLEST_COUNT:
         return MASKED if len(known) else "none known"
     if known.isin([0, 1]).all():
-        return _count(int(known.sum()), len(known))
+        return _count_of_the_known(int(known.sum()), len(known), len(values))
     low, middle, high = (f"{float(f'{value:.3g}'):,g}" for value in known.quantile([0.25, 0.5, 0.75]))
     return f"{middle} ({low} to {high})"
+
+
+def _level_cells(column: pd.Series, era: pd.Series) -> dict[str, pd.Series]:
+    counts = pd.crosstab(masking.common_levels(column), era)
+    return {
+        each: counts[each].apply(_count, total=counts[each].sum()).mask(masking.withheld(counts[each]), MASKED)
+        for each in ERAS
+    }
 
 
 def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
     if pd.api.types.is_numeric_dtype(column):
         return [Characteristic(characteristic=name, **{each: _typical(column[era == each]) for each in ERAS})]
-    counts = pd.crosstab(masking.common_levels(column), era)
-    cells = {
-        each: counts[each].apply(_count, total=counts[each].sum()).mask(masking.withheld(counts[each]), MASKED)
-        for each in ERAS
-    }
+    cells = _level_cells(column, era)
     return [
         Characteristic(characteristic=f"{name}: {level}", **{each: cells[each][level] for each in ERAS})
-        for level in counts.index
+        for level in cells["train"].index
     ]
 
 
@@ -130,6 +147,16 @@ def _standardised_difference(column: pd.Series, era: pd.Series) -> float:
     return difference / spread
 
 
+def _as_published(row: Drift) -> Drift:
+    """A difference of two shares and one of them give the other."""
+    hidden = {"standardised_difference": np.nan, "no_difference": MASKED}
+    if MASKED in (row.train, row.test):
+        return row.model_copy(update=hidden)
+    if np.isinf(row.standardised_difference):
+        return row.model_copy(update=hidden | {"no_difference": "complete"})
+    return row.model_copy(update={"standardised_difference": round(row.standardised_difference, 2)})
+
+
 def drift(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
     """The largest standardised differences from the training era to the test era, one for each predictor."""
     rows = []
@@ -146,18 +173,26 @@ def drift(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
         aspect = max(moved, key=lambda aspect: abs(moved[aspect]))
         shown = column if aspect == "value" else aspects[aspect].astype(float)
         typical = {each: _typical(shown[era == each]) for each in ERAS}
-        rows.append(Drift(predictor=name, aspect=aspect, standardised_difference=moved[aspect], **typical))
-    return sorted(rows, key=lambda row: -abs(row.standardised_difference))[:MOST_DRIFTED]
+        if not pd.api.types.is_numeric_dtype(column):
+            # Table 1 also withholds a count that would give a smaller one away.
+            cells, level = _level_cells(column, era), aspect.removeprefix("share of ")
+            level = masking.MISSING if aspect == "share missing" else level
+            typical = {each: cells[each].get(level, typical[each]) for each in ERAS}
+        row = Drift(predictor=name, aspect=aspect, standardised_difference=moved[aspect], **typical)
+        rows.append((abs(moved[aspect]), _as_published(row)))
+    return [row for _, row in sorted(rows, key=lambda pair: -pair[0])[:MOST_DRIFTED]]
 
 
 def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
     """The predictors that are ever missing."""
     counts, sizes = features.isna().groupby(era).sum(), era.value_counts()
-    return [
-        Missingness(predictor=name, **{each: _count(counts[name][each], sizes[each]) for each in ERAS})
-        for name in features
-        if counts[name].any()
-    ]
+    rows = []
+    for name in counts.columns[counts.any()]:
+        cells = {each: _count(counts[name][each], sizes[each]) for each in ERAS}
+        if not pd.api.types.is_numeric_dtype(features[name]):
+            cells = {each: levels[masking.MISSING] for each, levels in _level_cells(features[name], era).items()}
+        rows.append(Missingness(predictor=name, **cells))
+    return rows
 
 
 def describe(

@@ -43,6 +43,12 @@ def numbered(designs: pd.Series, kind: str) -> list[str]:
     return sorted(names, key=lambda name: int(name.rpartition("_")[2]))
 
 
+def of_the_users_own(designs: pd.Series) -> list[str]:
+    """Those in predictions made elsewhere that have a name with no meaning here, such as `external`."""
+    known = r"random|temporal|past_random|(random|rolling|forward|site)_\d+"
+    return sorted(name for name in designs.unique() if not re.fullmatch(known, name))
+
+
 def extra_designs(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metric: str) -> ExtraDesigns:
     def pick(table: pd.DataFrame, design: str) -> str:
         return leaders(table, design, metric)[0]

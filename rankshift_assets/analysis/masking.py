@@ -1,10 +1,20 @@
 """Small counts are withheld, so that no table points at a few patients."""
 
+import re
+
 import pandas as pd
+
+from rankshift_assets.analysis.resampling import Interval
 
 SMALLEST_COUNT = 10
 MOST_LEVELS = 20
 OTHER, MISSING = "(other)", "(missing)"
+ROUGH_DECIMALS = 2
+BAND = re.compile(
+    r"(?P<name>.*?)(?:(?P<below>under|below|less than|up to|<=?|≤)|(?P<above>over|above|more than|>=?|≥))?"
+    r"\s*(?P<number>(?:(?<!\w)-)?\d+(?:\.\d+)?(?:e[-+]\d+)?)",
+    re.IGNORECASE,
+)
 
 
 def is_small(count: float) -> bool:
@@ -24,11 +34,35 @@ def share(count: int, total: int) -> float | None:
     return None if not total or is_small(count) or is_small(total - count) else count / total
 
 
+def rough(score: Interval) -> Interval:
+    """The score of a group whose count is withheld.
+
+    An AUROC is a whole number over positives times negatives, so its digits would give both. With ten or more of each,
+    any two decimals could come from any counts.
+    """
+    return Interval(**{name: round(value, ROUGH_DECIMALS) for name, value in score})
+
+
+def to_ten_cases(part: float, total: int) -> float:
+    """A share of `total` cases, too coarse to give a withheld count away."""
+    return min(round(part * total / SMALLEST_COUNT) * SMALLEST_COUNT / total, 1)
+
+
+def _natural(level: object) -> tuple[str, float, int, str]:
+    """Numbers in a name go by their size, so that "under 55" is before "55 to 64", and "9" before "10"."""
+    text = str(level)
+    if not (found := BAND.match(text[:200])):
+        return text, 0, 0, text
+    side = -1 if found["below"] else 1 if found["above"] else 0
+    return found["name"].strip(" [("), float(found["number"]), side, text
+
+
 def common_levels(column: pd.Series) -> pd.Series:
     """The column as categories in their natural order. The name of a rare one could identify, so those are pooled."""
     counts = column.value_counts()
     common = set(counts[counts >= SMALLEST_COUNT].index[:MOST_LEVELS])
-    natural = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else sorted(counts.index)
+    is_ordered = isinstance(column.dtype, pd.CategoricalDtype)
+    natural = column.cat.categories if is_ordered else sorted(common, key=_natural)
     text = column.astype("str").where(column.isin(common), OTHER).where(column.notna(), MISSING)
     order = dict.fromkeys([*(str(level) for level in natural if level in common), OTHER, MISSING])
     return text.astype(pd.CategoricalDtype(list(order))).cat.remove_unused_categories()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis.masking import SMALLEST_COUNT, is_small
 from rankshift_assets.analysis.metrics import UNRANKED, Measures, score, sign
 from rankshift_assets.analysis.resampling import DIGITS, Estimates, Resampled, interval
 from rankshift_assets.designs.sizes import SplitSize
@@ -54,7 +55,8 @@ class TopMargin(Result):
 class ReferenceScore(Result):
     score: str
     design: str
-    cases: int
+    cases: int | None
+    """None is a withheld count."""
     of: int
     auprc: Real
     auroc: Real
@@ -163,9 +165,11 @@ def judge_reference_scores(scores: pd.DataFrame, test: pd.DataFrame, measures: M
         outcome = test[test["design"] == design].drop_duplicates("case_id").set_index("case_id")["outcome"]
         for name, column in scores.set_index("case_id").items():
             known = column[outcome.index].dropna()
-            found = score(outcome[known.index], known, measures) if outcome[known.index].nunique() == 2 else {}
+            positives, cases = outcome[known.index].sum(), None if is_small(len(known)) else len(known)
+            is_enough = min(positives, len(known) - positives) >= SMALLEST_COUNT
+            found = score(outcome[known.index], known, measures) if is_enough else {}
             judged = {metric: found.get(metric, np.nan) for metric in ("auprc", "auroc", "auprc_at_reference")}
-            rows.append(ReferenceScore(score=name, design=design, cases=len(known), of=len(outcome), **judged))
+            rows.append(ReferenceScore(score=name, design=design, cases=cases, of=len(outcome), **judged))
     return rows
 
 

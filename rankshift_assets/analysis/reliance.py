@@ -37,7 +37,7 @@ class Responsible(Result):
 
     name: str
     drift: float
-    """The share of the later cases that would need another value to match the training era."""
+    """The share of the later cases that would need another value to match the training era, to ten cases."""
     drifted: bool
     reliance_before: float
     reliance_after: float
@@ -118,7 +118,7 @@ def responsible(
         found.append(
             Responsible(
                 name=group.name,
-                drift=moved["distance"].max(),
+                drift=masking.to_ten_cases(moved["distance"].max(), cases["later"].sum()),
                 drifted=(moved["clear"] & (moved["distance"] >= LEAST_DRIFT)).any(),
                 reliance_before=early[0],
                 reliance_after=late[0],

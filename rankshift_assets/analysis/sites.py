@@ -206,6 +206,9 @@ def _by_site(
             merit = resampled[metric].times(sign(metric))
             scores = {each: {m: resampled[m].interval_of(each) for m in SUBGROUP_METRICS} for each in merit.algorithms}
             ahead = lead(merit, pick, merit, rival) if rival else None
+            if no_positives[site]:
+                scores = {each: {m: masking.rough(own[m]) for m in own} for each, own in scores.items()}
+                ahead = masking.rough(ahead) if ahead else None
         found.append(
             SiteScores(
                 site=site,

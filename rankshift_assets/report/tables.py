@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from rankshift_assets.analysis.clinical import FEW_EVENTS, Clinical
 from rankshift_assets.analysis.description import MASKED, ByEra
-from rankshift_assets.analysis.masking import SMALLEST_COUNT, is_small
+from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.prevalence import Changes
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking
@@ -63,7 +63,7 @@ def reference_scores(results: Ranking) -> Table:
     rows = [
         {"Score": row.score, "Design": row.design, "Cases with the score": row.cases, "Of": row.of}
         | {label(metric): Number(getattr(row, metric)) for metric in ("auprc", "auroc")}
-        | (dict.fromkeys(("Cases with the score", "AUPRC", "AUROC"), MASKED) if is_small(row.cases) else {})
+        | (dict.fromkeys(("Cases with the score", "AUPRC", "AUROC"), MASKED) if row.cases is None else {})
         for row in results.reference_scores
     ]
     return Table("Reference scores", rows, "Nothing is learnt, and they are not ranked. Higher is taken as riskier.")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
+from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from rankshift_assets.analysis import clinical, description
 from rankshift_assets.analysis.metrics import Measures
@@ -32,6 +33,25 @@ def test_true_risks_are_calibrated():
     assert covers(found.observed_over_expected, 1)
     assert found.log_loss == pytest.approx(log_loss(test["outcome"], test["risk"]))
     np.testing.assert_allclose(found.calibration_curve.risk, found.calibration_curve.observed, atol=0.05)
+
+
+def test_the_band_is_as_wide_as_the_curve_varies_and_a_patient_counts_once():
+    test, rng = rows(lambda log_odds: log_odds, 1500), np.random.default_rng(1)
+    curve, points = measure(test).calibration_curve, np.array([0.1, 0.3, 0.5])
+    again = [lowess(rng.random(1500) < test["risk"], test["risk"], frac=0.5, it=0, xvals=points) for _ in range(300)]
+    width = np.interp(points, curve.risk, np.subtract(curve.high, curve.low))
+    np.testing.assert_allclose(width, 2 * 1.96 * np.std(again, axis=0), rtol=0.15)
+    twice = measure(pd.concat([test, test.assign(case_id=test["case_id"] + 1500)])).calibration_curve
+    np.testing.assert_allclose(np.interp(points, twice.risk, np.subtract(twice.high, twice.low)), width, rtol=0.02)
+
+
+def test_a_subgroup_with_enough_events_has_its_own_slope():
+    test = rows(lambda log_odds: np.where(np.arange(6000) < 3000, 2, 1) * log_odds)
+    groups = test[["case_id"]].assign(ward=np.repeat(["bold", "sound", "thin"], [3000, 2800, 200]))
+    bold, sound, thin = (row.scores["a"] for row in clinical.subgroup_measures(test, groups, Measures(0.2), 50))
+    assert covers(bold["slope"], 0.5)
+    assert sound["slope"].low < 1 < sound["slope"].high
+    assert "slope" not in thin
 
 
 def test_planted_miscalibration_is_found():

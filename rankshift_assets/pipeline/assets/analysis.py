@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import clinical, description, prevalence, ranking
+from rankshift_assets.analysis.extra_designs import of_the_users_own
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Resampled, Resampling, seed_scores
@@ -43,7 +44,7 @@ class Statistics(Asset[R]):
 
 
 class ResamplesStep(Statistics[Resampling]):
-    version = 2
+    version = 3
     key = "resamples"
     about = "Each seed's metrics, and their bootstrap over patients."
     result_type = Resampling
@@ -63,6 +64,8 @@ class ResamplesStep(Statistics[Resampling]):
         work.save("seed_scores", seed_scores(predictions, measures))
         bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
         resampled = bootstrap.run(self.resamples)
+        for design in of_the_users_own(predictions["design"]):
+            resampled |= Bootstrap(_test_rows(predictions, (design,)), measures).run(self.resamples)
         arrays: Json = {
             f"{design}:{metric}": np.vstack([estimates.value, estimates.draws, estimates.seed_error])
             for design, metrics in resampled.items()
@@ -82,7 +85,7 @@ class ResamplesStep(Statistics[Resampling]):
         resampled: Resampled = {}
         with np.load(work[self].path / "draws.npz") as arrays:
             for key, array in arrays.items():
-                (design, metric), (draws, seed_error) = key.split(":"), np.split(array[1:], 2)
+                (design, metric), (draws, seed_error) = key.rsplit(":", 1), np.split(array[1:], 2)
                 resampled.setdefault(design, {})[metric] = Estimates(
                     work[self].result.algorithms, array[0], draws, seed_error
                 )
@@ -96,7 +99,7 @@ class ResamplesStep(Statistics[Resampling]):
 
 
 class RankingStep(Statistics[ranking.Ranking]):
-    version = 1
+    version = 2
     key = "ranking"
     about = "The algorithms' scores and ranks under each design, and how far they agree."
     result_type = ranking.Ranking
@@ -157,7 +160,7 @@ class AdjustmentStep(Statistics[prevalence.Adjustment]):
 
 
 class ClinicalStep(Statistics[clinical.Clinical]):
-    version = 1
+    version = 2
     libraries = (*Statistics.libraries, "statsmodels")
     key = "clinical_measures"
     about = "Calibration, net benefit, risk by outcome and subgroups."
@@ -180,7 +183,7 @@ class ClinicalStep(Statistics[clinical.Clinical]):
 
 
 class DescriptionStep(Asset[description.CohortDescription]):
-    version = 1
+    version = 2
     key, kind = "cohort_description", "pandas"
     about = "Flow, Table 1, drift and missingness by era, with small counts masked."
     result_type = description.CohortDescription

@@ -66,7 +66,7 @@ class RefittingStep(Statistics[R]):
 
 
 class ShiftStep(RefittingStep[ShiftResults]):
-    version = 1
+    version = 2
     key = "shift"
     about = "Why the recommended algorithm's performance moved: case mix, concept, and the predictors responsible."
     result_type = ShiftResults

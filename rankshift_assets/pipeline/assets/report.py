@@ -22,7 +22,7 @@ class Headline(Result):
 
 
 class ReportStep(Asset[Headline]):
-    version = 2
+    version = 3
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline

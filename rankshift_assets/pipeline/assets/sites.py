@@ -16,7 +16,7 @@ from rankshift_assets.report.sites import section
 
 
 class SitesStep(Statistics[SiteResults]):
-    version = 1
+    version = 2
     key = "sites"
     about = "Whether the random design's pick holds at sites that took no part in training or tuning."
     result_type = SiteResults

@@ -30,7 +30,7 @@ from rankshift_assets.report.sentences import verdict_sentences
 
 
 class VerdictStep(Statistics[Answered]):
-    version = 3
+    version = 4
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and whether the random design's pick holds."
     result_type = Answered
