@@ -178,7 +178,8 @@ def drift(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
             cells, level = _level_cells(column, era), aspect.removeprefix("share of ")
             level = masking.MISSING if aspect == "share missing" else level
             typical = {each: cells[each].get(level, typical[each]) for each in ERAS}
-        row = Drift(predictor=name, aspect=aspect, standardised_difference=moved[aspect], **typical)
+        about = {"predictor": name, "aspect": aspect, "standardised_difference": moved[aspect]}
+        row = Drift.model_validate(about | typical)
         rows.append((abs(moved[aspect]), _as_published(row)))
     return [row for _, row in sorted(rows, key=lambda pair: -pair[0])[:MOST_DRIFTED]]
 

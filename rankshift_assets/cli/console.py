@@ -9,13 +9,12 @@ import rich.table
 
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.engine.results import Json, Result, plain
-from rankshift_assets.report import tables
-from rankshift_assets.report.answer import Answer, pooled_scores
+from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.methods import SYNTHETIC, first_few
+from rankshift_assets.report.contents import after_the_answer
 from rankshift_assets.report.results import StudyResults, read_results
-from rankshift_assets.report.sections import after_the_answer
-from rankshift_assets.report.sentences import HEADLINES, ties
+from rankshift_assets.report.sections import later_periods, latest_period, rankings
+from rankshift_assets.report.sentences import HEADLINES, SYNTHETIC, first_few, ties
 from rankshift_assets.sources.release import ReleaseRecord
 
 WIDTH_OF_A_PIPE = 120
@@ -64,9 +63,9 @@ def _side_by_side(results: StudyResults) -> Table:
     """Both rankings, narrow enough for any terminal."""
     rows = [
         {
-            "Random design": f"{random.rank:g}. {random.algorithm}",
+            "Random design": f"{random.rank:g}. {results.names.heading(random.algorithm)}",
             "Score (SD)": f"{random.mean:.3f} ({Number(random.sd)})",
-            "Temporal design": f"{temporal.rank:g}. {temporal.algorithm}",
+            "Temporal design": f"{temporal.rank:g}. {results.names.heading(temporal.algorithm)}",
             "Score (SD) ": f"{temporal.mean:.3f} ({Number(temporal.sd)})",
         }
         for random, temporal in zip(results.ranked("random"), results.ranked("temporal"), strict=True)
@@ -91,7 +90,7 @@ def show_results(published: Path) -> None:
     for section in after_the_answer(results):
         console().print(f"\n{section.title}", style="bold")
         console().print(section.answer)
-    for build in (pooled_scores, _side_by_side, tables.reference_scores, tables.findings):
+    for build in (later_periods.pooled_scores, _side_by_side, rankings.reference_scores, latest_period.findings):
         show(build(results))
     result = results.verdict.result
     console().print(f"\nVerdict: {result}. {HEADLINES[result]}, judged on the test era alone.", style="bold")

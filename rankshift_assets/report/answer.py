@@ -1,4 +1,4 @@
-"""The answer in a clinician's words, and its tables."""
+"""The answer in a clinician's words."""
 
 import math
 
@@ -7,12 +7,13 @@ from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.settling import MULTIPLES, Unsettled
 from rankshift_assets.analysis.sites import Sites
 from rankshift_assets.analysis.verdict import Judgement, Verdict
-from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, unwritten_if_none
-from rankshift_assets.report import points, sites
+from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, cautions, outcomes_per_hundred
-from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.sentences import RESULTS, listed
+from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import Names, names_in
+from rankshift_assets.report.sections import sites
+from rankshift_assets.report.sentences import listed
 
 IN_THE_LATEST = {
     "worse": "shows the pick behind the best",
@@ -48,9 +49,13 @@ class Answered(Judgement):
         assert self.answer, "only stored results can lack an answer"
         return self.answer
 
+    @property
+    def names(self) -> Names:
+        return names_in(self.the_answer, self.verdict)
 
-def _headline(found: Findings, warnings: list[Caution]) -> str:
-    name, faults = found.recommended, found.fitness[0].present_faults
+
+def _headline(found: Findings, warnings: list[Caution], names: Names) -> str:
+    name, faults = names(found.recommended), found.fitness[0].present_faults
     if "no_better_than_chance" in faults:
         return f"Do not use these models: even {name}, which comes first, is hardly better than chance."
     if faults:
@@ -58,10 +63,10 @@ def _headline(found: Findings, warnings: list[Caution]) -> str:
     return f"Take {name} forward, but read the warnings first." if warnings else f"Take {name} forward."
 
 
-def _which(found: Findings, verdict: Verdict) -> list[str]:
-    metric, name, first = label(verdict.metric), found.recommended, found.algorithms[0].algorithm
+def _which(found: Findings, verdict: Verdict, names: Names) -> list[str]:
+    metric, name, first = label(verdict.metric), names(found.recommended), names(found.algorithms[0].algorithm)
     judged = {each.algorithm: each for each in found.algorithms}
-    score, pooled = Number.of(judged[name].score), found.pooled
+    score, pooled = Number.of(judged[found.recommended].score), found.pooled
     where = f"Over {pooled.periods} later periods" if pooled else "On the later patients"
     if name == first:
         text = [f"{where}, {name} had the best {metric}: {score}."]
@@ -74,24 +79,24 @@ def _which(found: Findings, verdict: Verdict) -> list[str]:
     if not found.as_good:
         return [*text, "Each of the others was clearly behind."]
     furthest = max(judged[each].regret.upper for each in found.as_good)
-    text.append(f"These data cannot tell {listed(found.as_good)} from it.")
+    text.append(f"These data cannot tell {listed([names(each) for each in found.as_good])} from it.")
     if furthest > 0:
         who = "one of them" if len(found.as_good) > 1 else "it"
         text.append(f"That does not make them equal: {who} may be up to {points.at_most(furthest)} points behind.")
-    if found.simplest == name != "logistic_regression":
+    if found.simplest == found.recommended != "logistic_regression":
         text.append(f"None of them is both quicker to train than {name} and as fit for use.")
     elif found.simplest:
         quality = "simplest" if found.simplest == "logistic_regression" else "quickest to train"
-        text.append(f"The {quality} of these, leaving aside any that is less fit for use, is {found.simplest}.")
+        text.append(f"The {quality} of these, leaving aside any that is less fit for use, is {names(found.simplest)}.")
     return text
 
 
-def _cost(found: Findings, verdict: Verdict) -> list[str]:
+def _cost(found: Findings, verdict: Verdict, names: Names) -> list[str]:
     picks, metric, margin = verdict.validation_picks, label(verdict.metric), points.exactly(verdict.margin)
     judged, missed = found.pooled or verdict, found.missed
     regret, upper = judged.regret, points.at_most(judged.regret.upper)
     where = "Over the later periods" if found.pooled else "On the later patients"
-    text = [f"The random split picked {picks['random']}."]
+    text = [f"The random split picked {names(picks['random'])}."]
     if judged.result == "worse":
         text.append(f"{where} it was {points.at_least(regret.lower)} to {upper} points of {metric} behind the best.")
         if regret.upper < verdict.margin:
@@ -122,10 +127,10 @@ def _cost(found: Findings, verdict: Verdict) -> list[str]:
     return text
 
 
-def _fit_for_use(found: Findings, warnings: list[Caution]) -> list[str]:
+def _fit_for_use(found: Findings, warnings: list[Caution], names: Names) -> list[str]:
     fitness = found.fitness[0]
     text = [
-        f"On the latest patients, {fitness.algorithm} had an AUROC of {Number.of(fitness.auroc)}.",
+        f"On the latest patients, {names(fitness.algorithm)} had an AUROC of {Number.of(fitness.auroc)}.",
         outcomes_per_hundred(fitness),
     ]
     if "performance_fell" not in fitness.faults:
@@ -160,11 +165,11 @@ def _what_would_settle(found: Unsettled, seeds: int) -> list[str]:
 
 
 def in_words(found: Findings, verdict: Verdict, seeds: int, at_sites: Sites | None = None) -> Answer:
-    warnings = cautions(found, verdict)
+    names, warnings = names_in(found, verdict), cautions(found, verdict)
     parts = [
-        Part(title="Which algorithm?", sentences=_which(found, verdict)),
-        Part(title="What would the random split have cost?", sentences=_cost(found, verdict)),
-        Part(title="Is it fit for use?", sentences=_fit_for_use(found, warnings)),
+        Part(title="Which algorithm?", sentences=_which(found, verdict, names)),
+        Part(title="What would the random split have cost?", sentences=_cost(found, verdict, names)),
+        Part(title="Is it fit for use?", sentences=_fit_for_use(found, warnings, names)),
     ]
     if found.unsettled:
         sentences = _what_would_settle(found.unsettled, seeds)
@@ -182,45 +187,8 @@ def in_words(found: Findings, verdict: Verdict, seeds: int, at_sites: Sites | No
     return Answer(
         **dict(found),
         limited_by=found.unsettled.limited_by if found.unsettled else None,
-        headline=_headline(found, warnings),
+        headline=_headline(found, warnings, names),
         warnings=warnings,
         parts=parts,
         terms=" ".join(terms),
     )
-
-
-def pooled_scores(results: Answered) -> Table:
-    answer, metric = results.the_answer, label(results.verdict.metric)
-    advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
-    rows = [
-        {
-            "Algorithm": row.algorithm,
-            metric: Number.of(row.score),
-            "Behind the best by": Number(row.regret.estimate, ".3f", row.regret.lower, row.regret.upper),
-            "Advice": advice.get(row.algorithm, "behind in the test era" if row.behind_in_test_era else "behind"),
-        }
-        for row in answer.algorithms
-    ]
-    note = "The mean over the periods, each weighted by its positives. The bounds on a gap are each one-sided 95%."
-    return Table("All later periods together", rows if answer.pooled else [], note)
-
-
-def periods(results: Answered, splits: list[SplitSize]) -> Table:
-    times = {row.design: row.period for row in splits if row.split == "test"}
-    pooled = results.the_answer.pooled
-    rows = [
-        {
-            "Period": times.get(row.design) or row.design,
-            "Design": row.design,
-            "Cases": row.cases,
-            "Positives": row.positives,
-            "First": row.first,
-            "The random pick is behind by": Number(row.regret.estimate, ".3f", row.regret.lower, row.regret.upper),
-            "Result": RESULTS[row.result],
-        }
-        for row in (pooled.by_period if pooled else [])
-    ]
-    note = (
-        "Without the patients on whom the random design made its pick, so the test era differs from the sections below."
-    )
-    return Table("Period by period", rows, note)

@@ -7,6 +7,7 @@ from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import names_in
 from rankshift_assets.report.sentences import first_named, listed
 
 
@@ -26,7 +27,7 @@ def outcomes_per_hundred(fitness: Fitness) -> str:
     return f"For every 100 outcomes that it predicted, {count} happened."
 
 
-def _miscalibration(fitness: Fitness) -> str:
+def miscalibration(fitness: Fitness) -> str:
     found = []
     if fitness.risks_are_off:
         way = "high" if fitness.observed_over_expected.estimate < 1 else "low"
@@ -45,7 +46,7 @@ def _of_fault(fault: Fault, fitness: Fitness) -> str:
             how = "cannot be told from" if fitness.auroc.low <= 0.5 else "is hardly better than"
             return f"{how} chance. Its AUROC is {Number.of(fitness.auroc)}, and a coin's is 0.5."
         case "miscalibrated":
-            return _miscalibration(fitness)
+            return miscalibration(fitness)
         case "no_net_benefit":
             cuts = listed([f"{100 * float(cut):g}%" for cut in fitness.added_benefit], "or")
             return f"brings no net benefit. Acting on a risk above {cuts} hardly beats treating all, or none."
@@ -59,10 +60,10 @@ def _of_fault(fault: Fault, fitness: Fitness) -> str:
 
 
 def cautions(found: Findings, verdict: Verdict) -> list[Caution]:
-    rows = []
+    rows, shown = [], names_in(found, verdict)
     for fitness in found.fitness:
         name = fitness.algorithm
-        who = name if name == found.recommended else f"the random split's pick, {name},"
+        who = shown(name) if name == found.recommended else f"the random split's pick, {shown(name)},"
         rows += [
             Caution(kind=fault, text=f"On the latest patients, {who} {_of_fault(fault, fitness)}", algorithm=name)
             for fault in fitness.faults

@@ -9,25 +9,31 @@ from typing import Any
 import pandas as pd
 
 from rankshift_assets.analysis.ranking import BoundedScore, Spread
+from rankshift_assets.analysis.regret import Regret
 from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.engine.results import Json
 
-PERCENT, CHANGE = ".1%", "+.1%"
+PERCENT, CHANGE = ".1%", "+z.1%"
 UNDEFINED = "n/a"
 
 
 @dataclass(frozen=True)
 class Number:
+    """`instead` is shown where the estimate is undefined."""
+
     estimate: float
     form: str = ".3f"
     low: float = math.nan
     high: float = math.nan
+    instead: str = UNDEFINED
 
     @classmethod
-    def of(cls, found: Interval | BoundedScore | Spread | None, form: str = ".3f") -> "Number":
+    def of(cls, found: Interval | BoundedScore | Spread | Regret | None, form: str = ".3f") -> "Number":
         match found:
             case Interval(estimate=middle) | BoundedScore(mean=middle) | Spread(median=middle):
                 return cls(middle, form, found.low, found.high)
+            case Regret():
+                return cls(found.estimate, form, found.lower, found.upper)
         return cls(math.nan)
 
     @property
@@ -36,9 +42,26 @@ class Number:
 
     def __str__(self) -> str:
         if not math.isfinite(self.estimate):
-            return UNDEFINED
-        bounds = f" ({self.low:{self.form}} to {self.high:{self.form}})" if self.has_bounds else ""
-        return f"{self.estimate:{self.form}}{bounds}"
+            return self.instead
+        form = re.sub(r"^(\+?)z?", r"\1z", self.form)  # What rounds to zero has no minus sign.
+        bounds = f" ({self.low:{form}} to {self.high:{form}})" if self.has_bounds else ""
+        return f"{self.estimate:{form}}{bounds}"
+
+
+@dataclass(frozen=True)
+class Named:
+    """A cell that is `key` in a CSV file and `text` for a reader. The recommended algorithm's is `marked`."""
+
+    key: str
+    text: str
+    marked: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _stored(cell: Any) -> Any:
+    return cell.estimate if isinstance(cell, Number) else cell.key if isinstance(cell, Named) else cell
 
 
 def _shown(cell: Any) -> str:
@@ -71,7 +94,7 @@ class Table:
         for row in self.rows:
             flat = {}
             for column, cell in row.items():
-                flat[column] = cell.estimate if isinstance(cell, Number) else cell
+                flat[column] = _stored(cell)
                 if isinstance(cell, Number) and cell.has_bounds:
                     flat |= {f"{column} low": cell.low, f"{column} high": cell.high}
             rows.append({_no_formula(column): _no_formula(cell) for column, cell in flat.items()})

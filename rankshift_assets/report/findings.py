@@ -32,14 +32,17 @@ def _compute(results: StudyResults) -> str | None:
     most = max(seconds.keys() - {base}, key=seconds.__getitem__)
     rank = {row.algorithm: row.rank for row in results.ranked("random")}
     ratio = Number(seconds[most] / seconds[base] if seconds[base] else math.nan, ".1f")
-    return f"{most} took {ratio} times {base}'s; they ranked {rank[most]:g} and {rank[base]:g}"
+    names = results.names
+    return f"{names(most)} took {ratio} times {names(base)}'s; they ranked {rank[most]:g} and {rank[base]:g}"
 
 
 def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
     metric, top, cohort = label(results.metric), results.top_margin, results.cohort
     tests = {row.design: row for row in results.held_out if row.split == "test"}
     spread = results.agreement[results.metric].under_resampling
-    moved = ", ".join(f"{row.algorithm} {row.random:g} to {row.temporal:g}" for row in results.places_moved)
+    moved = ", ".join(
+        f"{results.names(row.algorithm)} {row.random:g} to {row.temporal:g}" for row in results.places_moved
+    )
     ours = {
         "cohort": ("Cohort", cohort and f"{cohort.cases:,} cases, {cohort.positives:,} positives"),
         **{
@@ -49,7 +52,8 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         **{
             f"first_{design}": (
                 f"First by {metric} on the {design} test split",
-                f"{top[design].first}, {'then' if top[design].margin else 'tied with'} {top[design].second}",
+                f"{results.names(top[design].first)}, {'then' if top[design].margin else 'tied with'}"
+                f" {results.names(top[design].second)}",
             )
             for design in MAIN_DESIGNS
         },

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.updating import section as updating_section
+from rankshift_assets.report.sections.updating import section as updating_section
 
 SHARING = """\
 ## Before you share or open it
@@ -78,12 +78,13 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
     answer, updating = results.the_answer, results.updating
     lines = [answer.headline]
     if model.algorithm != answer.recommended:
-        lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {model.algorithm}.")
+        name = results.names(model.algorithm)
+        lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {name}.")
     lines += [each.text for each in answer.warnings if each.algorithm in (None, model.algorithm)]
     if model.recalibrated_on:
         lines.append("That is of the tested models. This one has been recalibrated, but not tested since.")
     if updating and updating.recommended:
-        replayed = updating_section(updating)
+        replayed = updating_section(updating, answer.fitness[0])
         lines.append(" ".join(["Would updating have helped?", replayed.answer, *replayed.sentences]))
     return lines + [
         problem for each in (results.cohort.warnings if results.cohort else ()) for problem in each.problems[:3]
@@ -96,7 +97,7 @@ def model_card(results: StudyResults, model: Exported) -> str:
     members = f"\n\nIts risk is the mean of those of {_plain(', '.join(model.members))}." if model.members else ""
     points = "\n".join(f"- {_plain(line)}" for line in _advice(results, model))
     return f"""\
-# {_plain(model.algorithm)}, from the study {_plain(results.study.name)}
+# {_plain(results.names.heading(model.algorithm))}, from the study {_plain(results.study.name)}
 
 {synthetic if results.source.synthetic else ""}{_status(model)}
 

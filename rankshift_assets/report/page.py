@@ -2,56 +2,83 @@
 
 import base64
 import functools
-import shutil
-from collections.abc import Callable
+import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from rankshift_assets.report import clinical_figures, figures
-from rankshift_assets.report.methods import SYNTHETIC
+from rankshift_assets.report.cells import Table
+from rankshift_assets.report.contents import sections
 from rankshift_assets.report.paper import write_for_paper
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.sections import sections
-from rankshift_assets.report.sentences import HEADLINES
+from rankshift_assets.report.section import Drawing
+from rankshift_assets.report.sections import opening
+from rankshift_assets.report.sentences import SYNTHETIC
+from rankshift_assets.report.shown_table import WIDTHS, ShownTable
 from rankshift_assets.report.style import render
-from rankshift_assets.report.tables import all_tables
 
-FIGURES = (
-    *(figures.slope_chart, figures.prevalence, figures.compute, figures.rank_over_time),
-    *(clinical_figures.calibration, clinical_figures.decision_curves, clinical_figures.risk_by_outcome),
-    *(clinical_figures.subgroups, clinical_figures.cohort_flow),
-)
+DPI = 300
+FORMS = {".png": "PNG", ".pdf": "PDF", ".svg": "SVG", ".csv": "CSV", ".tex": "LaTeX", ".docx": "Word"}
 
 
-def write_report(results: StudyResults, folder: Path) -> None:
-    shareable, synthetic = folder / "shareable", results.source.synthetic
-    for name in ("figures", "tables"):
-        (shareable / name).mkdir(parents=True)
-    images, tables, further = {}, all_tables(results), sections(results)
-    drawings: dict[str, Callable[[], Any]] = {draw.__name__: functools.partial(draw, results) for draw in FIGURES}
-    for section in further:
-        drawings |= {name: drawing.draw for name, drawing in section.figures.items()}
-        tables |= {name: table for name, table in section.tables.items() if table.rows}
-    for name, draw in drawings.items():
-        for form, content in render(draw, "pdf", "svg", synthetic=synthetic).items():
-            (shareable / "figures" / f"{name}.{form}").write_bytes(content)
-            if form == "svg":
-                images[name] = f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
-    for name, table in tables.items():
-        table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
-    write_for_paper(shareable, tables, results.methods.split("\n\n"), synthetic=synthetic)
+@dataclass(frozen=True)
+class ShownFigure:
+    number: int
+    caption: str
+    image: str
+
+
+def _write_figures(drawings: dict[str, Drawing], folder: Path, *, synthetic: bool) -> dict[str, ShownFigure]:
+    shown = {}
+    for number, (name, drawing) in enumerate(drawings.items(), 1):
+        files = render(drawing.draw, "png", "pdf", "svg", synthetic=synthetic, dpi=DPI)
+        for form, content in files.items():
+            (folder / f"{name}.{form}").write_bytes(content)
+        image = f"data:image/svg+xml;base64,{base64.b64encode(files['svg']).decode()}"
+        shown[name] = ShownFigure(number, drawing.caption, image)
+    return shown
+
+
+def _with_rows(groups: list[dict[str, Table]]) -> dict[str, Table]:
+    return {name: table for group in groups for name, table in group.items() if table.rows}
+
+
+def _files(shareable: Path, stem: str) -> dict[str, str]:
+    """Those that were written, by the name of their form."""
+    return {form: stem + suffix for suffix, form in FORMS.items() if (shareable / (stem + suffix)).exists()}
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    page = templates.get_template("report.html.jinja").render(
-        results=results,
-        tables=tables,
-        images=images,
-        sections=further,
-        headline=HEADLINES[results.verdict.result],
-        banner=SYNTHETIC if synthetic else "",
-    )
-    (folder / "report.html").write_text(page, encoding="utf-8")
-    shutil.copyfile(folder / "report.html", shareable / "report.html")
+    templates.filters["anchor"] = lambda title: re.sub(r"\W+", "-", title.lower()).strip("-")
+    return templates.get_template("report.html.jinja", globals={"widths": WIDTHS})
+
+
+def write_report(results: StudyResults, folder: Path) -> None:
+    shareable, synthetic, parts = folder / "shareable", results.source.synthetic, sections(results)
+    for name in ("figures", "tables"):
+        (shareable / name).mkdir(parents=True)
+    drawings = opening.figures(results) | {name: each for part in parts for name, each in part.figures.items()}
+    figures = _write_figures(drawings, shareable / "figures", synthetic=synthetic)
+    shown = _with_rows([part.tables for part in parts])
+    tables = shown | _with_rows([part.files for part in parts])
+    for name, table in tables.items():
+        table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
+    write_for_paper(shareable, tables, results.methods.split("\n\n"), synthetic=synthetic)
+    content = {
+        "results": results,
+        "banner": SYNTHETIC if synthetic else "",
+        "question": opening.question(results),
+        "terms": opening.terms(results),
+        "sections": parts,
+        "figures": figures,
+        "tables": {name: (number, ShownTable.of(table)) for number, (name, table) in enumerate(shown.items(), 1)},
+        "files": functools.cache(functools.partial(_files, shareable)),
+    }
+    # The two copies differ only in the way from each to the files.
+    for place, way in ((folder, "shareable/"), (shareable, "")):
+        (place / "report.html").write_text(_template().render(content, way=way), encoding="utf-8")

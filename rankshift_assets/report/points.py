@@ -4,9 +4,14 @@ import math
 
 from rankshift_assets.analysis.own_change import Change
 
+DIRECTIONS = {"fell": "fell", "rose": "rose", "unclear": "did not clearly change"}
+
 
 def _decimals(difference: float) -> int:
-    return 1 if abs(difference) >= 0.005 or not difference else 2
+    """Enough that a small gap is not shown as none."""
+    if abs(difference) >= 0.005 or not difference:
+        return 1
+    return max(2, -math.floor(math.log10(100 * abs(difference))))
 
 
 def at_most(difference: float) -> str:
@@ -26,7 +31,7 @@ def exactly(difference: float) -> str:
 def change_in_words(found: Change) -> str:
     """What a score did, as the end of a sentence."""
     change = found.change
-    word = {"fell": "fell", "rose": "rose", "unclear": "did not clearly change"}[found.direction]
+    word = DIRECTIONS[found.direction]
     text = (
         f"{word}, from {found.before:.3f} to {found.after:.3f} ({100 * change.estimate:+z.1f} points, 95% interval"
         f" {100 * change.low:+z.1f} to {100 * change.high:+z.1f}"

@@ -1,9 +1,10 @@
 """results.json, typed."""
 
 import json
+import math
 from pathlib import Path
 
-from rankshift_assets.analysis.clinical import Clinical
+from rankshift_assets.analysis.clinical import Clinical, ClinicalMeasures
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.prevalence import Adjustment
 from rankshift_assets.analysis.ranking import Ranking
@@ -73,6 +74,21 @@ class StudyResults(Clinical, Adjustment, Ranking, Answered):
     findings: list[Finding] = []
     methods: str = ""
     caveats: list[str] = []
+
+    @property
+    def with_one_seed(self) -> list[str]:
+        """The designs whose scores have no SD. In predictions made elsewhere, designs may differ in their seeds."""
+        return sorted({row.design for row in self.scores if row.metric == self.metric and math.isnan(row.sd)})
+
+    def measured(self, design: str) -> dict[str, ClinicalMeasures]:
+        return {row.algorithm: row for row in self.clinical if row.design == design}
+
+    def tested_on(self, design: str) -> str:
+        """The time of a design's test split, or the design's name where that is not known."""
+        if design == "temporal" and self.study.eras:
+            return self.study.era("test")
+        periods = (row.period for row in self.splits if (row.design, row.split) == (design, "test"))
+        return next(periods, None) or design
 
     def tuned(self, design: str) -> dict[str, Tuned]:
         return {row.algorithm: row for row in self.tuning if row.design == design}

@@ -1,4 +1,4 @@
-"""A section of the report that stands by itself: its answer first, then its text, figures and tables."""
+"""A section of the report that stands by itself: its finding first, then its text, figures and tables."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,7 +17,10 @@ class Drawing:
 
 @dataclass(frozen=True)
 class Section:
-    """The keys of `figures` and `tables` name their files."""
+    """The keys of `figures`, `tables` and `files` name their files. A table with no rows is left out.
+
+    The finding, the sentences, the points and the first figure are in view. The rest is folded away.
+    """
 
     title: str
     answer: str
@@ -25,3 +28,8 @@ class Section:
     figures: dict[str, Drawing] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)
     methods: str = ""
+    points: list[str] = field(default_factory=list)
+    paragraphs: list[str] = field(default_factory=list)
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    files: dict[str, Table] = field(default_factory=dict)
+    """Tables that are exported and linked to, but not shown."""

@@ -1,11 +1,16 @@
 """The verdict of the test era alone, in sentences that claim no more than the tests showed."""
 
+import math
+from collections.abc import Callable
+
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.own_change import Change
 from rankshift_assets.analysis.time_effect import LEVEL
 from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.report.names import Names
 from rankshift_assets.report.points import change_in_words
 
+SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
 MOST_NAMED = 5
 RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
 HEADLINES = {
@@ -15,12 +20,19 @@ HEADLINES = {
 }
 
 
-def _gap(value: float) -> str:
-    return f"{value:.3f}" if value >= 0.001 else f"{value:.1g}"
+def _gap(value: float, outwards: Callable[[float], int] = math.ceil) -> str:
+    """A bound is rounded outwards, and never to nothing."""
+    decimals = max(3, -math.floor(math.log10(value))) if value > 0 else 3
+    return f"{outwards(round(value * 10**decimals, 6)) / 10**decimals:.{decimals}f}"
 
 
-def _pick(verdict: Verdict) -> str:
-    picks, regret, margin = verdict.validation_picks, verdict.regret, verdict.margin
+def _names(verdict: Verdict) -> Names:
+    return Names([row.algorithm for row in verdict.standings])
+
+
+def of_the_pick(verdict: Verdict) -> str:
+    picks = {design: _names(verdict)(key) for design, key in verdict.validation_picks.items()}
+    regret, margin = verdict.regret, verdict.margin
     metric, same = label(verdict.metric), picks["random"] == picks["temporal"]
     who = (
         f"The random split and the split by time both picked {picks['random']}"
@@ -33,8 +45,8 @@ def _pick(verdict: Verdict) -> str:
         but = f", though by less than the margin of {margin:g}" if verdict.within_margin else ""
         blame = "; as both designs agreed, that is no fault of random splitting" if same else ""
         return (
-            f"{who}, which on later patients did worse than the best algorithm, by at least {_gap(regret.lower)}"
-            f" in {metric} (95% confidence){but}{blame}."
+            f"{who}, which on later patients did worse than the best algorithm, by at least"
+            f" {_gap(regret.lower, math.floor)} in {metric} (95% confidence){but}{blame}."
         )
     if regret.upper == 0:
         return f"{who}, which on later patients no other algorithm beat in {metric} (95% confidence)."
@@ -49,16 +61,19 @@ def _pick(verdict: Verdict) -> str:
     )
 
 
-def _time(verdict: Verdict) -> str:
+def of_time(verdict: Verdict) -> str:
     if verdict.placebo is None:
         screen = f"p = {verdict.bootstrap_p:.2g}"
         found = (
-            f"a quick screen found that the gaps differ between the designs ({screen}), which different amounts of"
-            " training data can also cause"
+            f"that the gaps differ between the two splits ({screen}), which different amounts of training data can also"
+            " cause"
             if verdict.bootstrap_p <= LEVEL
-            else f"a quick screen found no clear difference between the designs ({screen})"
+            else f"no clear difference between the two splits ({screen})"
         )
-        return f"Whether time moved the gaps between the algorithms was not tested by refitting; {found}."
+        return (
+            "Whether time moved the gaps between the algorithms was not tested, as that takes training them again with"
+            f" the eras shuffled. A rougher check, on the predictions alone, found {found}."
+        )
     runs = f"{verdict.placebo.runs} placebo runs with shuffled eras (p = {verdict.placebo.p:.2g})"
     if verdict.placebo.p <= LEVEL:
         return f"There is evidence that time moved the gaps between the algorithms: they stood out from {runs}."
@@ -77,7 +92,7 @@ def _performance(changes: dict[str, Change]) -> str:
 
 
 def verdict_sentences(verdict: Verdict, changes: dict[str, Change]) -> list[str]:
-    return [_pick(verdict), _time(verdict), _performance(changes)]
+    return [of_the_pick(verdict), of_time(verdict), _performance(changes)]
 
 
 def listed(names: list[str], last: str = "and") -> str:
@@ -89,10 +104,24 @@ def first_named(names: list[str]) -> str:
     return listed([*names[:MOST_NAMED], *more])
 
 
+def first_few(problems: list[str], most: int) -> str:
+    rest = [f"and {len(problems) - most} more"] if len(problems) > most else []
+    return "; ".join([*problems[:most], *rest])
+
+
+def told_apart(periods: list[str]) -> list[str]:
+    """A period is named no finer than by its months, so several in a row can have one name."""
+    return [
+        f"{period}, part {periods[: at + 1].count(period)}" if periods.count(period) > 1 else period
+        for at, period in enumerate(periods)
+    ]
+
+
 def ties(verdict: Verdict) -> list[str]:
     places = {"for the pick": verdict.tied_picks, "for first place on the test split": verdict.tied_winners}
     return [
-        f"Under the {design} design {', '.join(names)} tied {where}; the first in the alphabet was taken."
+        f"Under the {design} design {', '.join(map(_names(verdict), names))} tied {where}; the first in the alphabet"
+        " was taken."
         for where, tied in places.items()
         for design, names in tied.items()
     ]

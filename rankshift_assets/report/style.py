@@ -1,37 +1,59 @@
-"""What all figures share: colours that colour-blind readers can tell apart, and how a figure becomes a file."""
+"""What all figures share: their size, their colours and marks, and how a figure becomes a file.
+
+A figure is drawn at the width of one column of a paper, with no text under 8 points. The same drawing is then legible
+in a column of 3.1 inches, on a phone and in print.
+"""
 
 import io
 import itertools
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import matplotlib
-from matplotlib.axes import Axes
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from rankshift_assets.analysis.ranking import BoundedScore
-from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.engine.results import Json
-from rankshift_assets.report.cells import Number
+from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
+from rankshift_assets.report.names import SPLITS, Names
 
-WIDTH = 9.0
-GREY = "#777777"
+# In inches.
+WIDTH, NAME_WIDTH, LINE = 3.5, 1.2, 0.135
+GREY, STRIPE, HIGHLIGHT = "#6B6B6B", "#F1F1F1", "#FCF0C8"
+STAR, DIAMOND = "\N{BLACK STAR}", "\N{WHITE DIAMOND}"
 # Okabe and Ito's blue and vermilion for the designs; Paul Tol's muted scheme for the algorithms.
 DESIGNS: dict[str, Json] = {
-    "random": {"color": "#0072B2", "marker": "o", "linestyle": "--"},
-    "temporal": {"color": "#D55E00", "marker": "s", "linestyle": "-"},
+    "random": {"color": "#0072B2", "marker": "o"},
+    "temporal": {"color": "#D55E00", "marker": "s"},
 }
-COLOURS = ("#332288", "#CC6677", "#117733", "#88CCEE", "#882255", "#DDCC77", "#44AA99", "#AA4499", "#999933", "#000000")
-MARKERS = "osD^vP<X>ph"
+COLOURS = ("#332288", "#CC6677", "#117733", "#66AACC", "#882255", "#BBAA44", "#44AA99", "#AA4499", "#999933")
+MARKERS = "os^vP<X>ph"
+RECOMMENDED: Json = {"color": "black", "marker": "*", "markersize": 7, "linewidth": 1.6, "zorder": 3}
 SETTINGS: Any = {
-    "font.size": 9,
+    "font.size": POINTS,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "axes.titlesize": 10,
+    "text.hinting": "none",
+    "axes.titlesize": POINTS,
+    "axes.titley": 1,
+    "axes.titlepad": 4,
+    "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
     "legend.frameon": False,
-    "figure.constrained_layout.use": True,
+    "legend.borderpad": 0.1,
+    "legend.columnspacing": 1,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.4,
+    "legend.labelspacing": 0.3,
     # A dollar sign in a user's column name is not mathematics.
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -41,32 +63,92 @@ SETTINGS: Any = {
 NO_DATE: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
-def looks(algorithms: list[str]) -> dict[str, Json]:
-    styles = zip(algorithms, itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
-    return {name: {"color": colour, "marker": marker} for name, colour, marker in styles}
+def looks(names: Names) -> dict[str, Json]:
+    """Nine colours and ten markers give 90 algorithms a look of their own."""
+    styles = zip(names.algorithms, itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
+    return {
+        name: RECOMMENDED if name == names.recommended else {"color": colour, "marker": marker}
+        for name, colour, marker in styles
+    }
 
 
-def short(text: str, most: int = 44) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
+def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:
+    """Each algorithm's label, with the marks that `marks` explains."""
+    labels = distinct([names.heading(key) for key in names.algorithms], width)
+    signs = ((STAR, names.recommended), (DIAMOND, names.pick))
+    return {
+        key: f"{''.join(sign for sign, holder in signs if holder == key)} {label}".lstrip()
+        for key, label in zip(names.algorithms, labels, strict=True)
+    }
 
 
-def whisker(axes: Axes, at: float, found: Interval | BoundedScore, look: Json) -> None:
-    number = Number.of(found)
-    axes.plot([number.low, number.high], [at, at], color=look["color"], linewidth=1.4)
-    axes.plot([number.estimate], [at], color=look["color"], marker=look["marker"], linestyle="")
+def marks(names: Names) -> str:
+    meanings = ((f"{STAR} recommended", names.recommended), (f"{DIAMOND} the random split's pick", names.pick))
+    return "    ".join(text for text, holder in meanings if holder)
 
 
-def render(draw: Callable[[], Figure | None], *forms: str, synthetic: bool) -> dict[str, bytes]:
-    """The figure in each file format, or nothing where the results hold nothing to draw."""
+def title_of(recommended: str, width: float) -> str:
+    """Of a figure that shows the recommended algorithm alone."""
+    return f"{STAR} {fitted(recommended, width - 1.1)} (recommended)"
+
+
+def key_to(look: Json) -> Line2D:
+    return Line2D([], [], **look)
+
+
+def key_to_designs() -> dict[str, Artist]:
+    return {SPLITS[design]: key_to(look) for design, look in DESIGNS.items()}
+
+
+def _grow(figure: Figure, inches: float) -> None:
+    figure.set_figheight(figure.get_figheight() + inches)
+
+
+def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None:
+    """Under the figure, which grows to hold it."""
+    widest = max(map(width_of, entries), default=0) + 0.33
+    columns = max(min(int(WIDTH / widest), len(entries)), 1)
+    if entries:
+        lines = [label.count("\n") + 1.25 for label in entries]
+        _grow(figure, LINE * max(part.sum() for part in np.array_split(lines, columns)))
+        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns, title=footer)
+    elif footer:
+        figure.supxlabel(footer, fontsize=POINTS)
+    _grow(figure, 1.3 * LINE * (footer.count("\n") + 1) if footer else 0)
+
+
+def legend_of_algorithms(figure: Figure, names: Names, others: dict[str, Artist] | None = None) -> None:
+    label, look = marked(names), looks(names)
+    entries: dict[str, Artist] = {label[key]: key_to(look[key]) for key in names.algorithms}
+    # The space keeps an entry apart from an algorithm of the same name.
+    legend(figure, entries | {f"{text} ": key for text, key in (others or {}).items()}, marks(names))
+
+
+def _thin_crowded_ticks(figure: Figure) -> None:
+    """A narrow panel may not have room for all the numbers under it."""
+    for axes in figure.axes:
+        if axes.axison and isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
+            (low, high), ticks = axes.get_xlim(), axes.get_xticks()
+            inside = (low <= ticks) & (ticks <= high)
+            texts = np.array(axes.xaxis.get_major_formatter().format_ticks(list(ticks)))[inside]
+            room = (ticks[1] - ticks[0]) / (high - low) * axes.get_position().width * figure.get_figwidth()
+            step = math.ceil((max(map(width_of, texts), default=0) + 0.04) / room)
+            axes.set_xticks(ticks[inside][::step], list(texts[::step]))
+
+
+def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 120) -> dict[str, bytes]:
+    """The figure in each file format. It is laid out once, and not again for each."""
     files = {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG's viewer brings the fonts of other scripts.
-        if (figure := draw()) is None:
-            return {}
+        figure = draw()
         if synthetic:
-            figure.suptitle("Synthetic data", x=0.995, ha="right", fontsize=8, color=GREY, style="italic")
+            _grow(figure, 1.3 * LINE)
+            figure.suptitle("Synthetic data", x=0.985, ha="right", fontsize=POINTS, color=GREY)
+        ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.04).execute(figure)
+        _thin_crowded_ticks(figure)
         for form in forms:
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=form, dpi=90, metadata=NO_DATE[form])
+            figure.savefig(buffer, format=form, dpi=dpi, metadata=NO_DATE[form])
             files[form] = buffer.getvalue()
     return files

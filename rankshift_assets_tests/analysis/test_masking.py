@@ -54,7 +54,9 @@ def test_a_standardised_difference_is_masked_with_its_count_and_a_complete_chang
 
 
 def test_drift_and_missingness_withhold_the_count_that_shields_a_small_one():
-    ward = pd.Series(np.repeat(["a", "b", "a", "b", None], [180, 20, 75, 5, 20]), dtype="str").to_frame("ward")
+    ward = pd.Series(
+        np.repeat(["a", "b", "a", "b", "a", "b", None], [85, 15, 85, 15, 75, 5, 20]), dtype="str"
+    ).to_frame("ward")
     assert description.drift(ward, ERA)[0].test == description.missingness(ward, ERA)[0].test == "masked"
 
 

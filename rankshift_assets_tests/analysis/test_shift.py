@@ -11,7 +11,7 @@ from rankshift_assets.analysis.periods import periods_of
 from rankshift_assets.analysis.reliance import Group, drift_of
 from rankshift_assets.analysis.shift import explain_shift
 from rankshift_assets.learners.interface import Learner
-from rankshift_assets.report.shift import section
+from rankshift_assets.report.sections.shift import section
 from rankshift_assets_tests.analysis.planted import cohort_and_features, refitter
 
 

@@ -8,7 +8,7 @@ from benchmarks.sites import held_out_rows
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.resampling import Estimates, seed_scores
 from rankshift_assets.analysis.sites import SiteMeans, groups_of_sites, judge_sites
-from rankshift_assets.report import sites as report
+from rankshift_assets.report.sections import sites as report
 from rankshift_assets.report.style import render
 
 

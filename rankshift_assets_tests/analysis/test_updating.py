@@ -7,7 +7,7 @@ from sklearn.metrics import brier_score_loss
 
 from rankshift_assets.analysis.replay import Recalibration, known_before, latest, replay
 from rankshift_assets.analysis.updating import judge_updating
-from rankshift_assets.report.updating import section
+from rankshift_assets.report.sections.updating import section
 from rankshift_assets_tests.analysis.planted import cohort_and_features, refitter
 
 

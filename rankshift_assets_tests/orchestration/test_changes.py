@@ -168,7 +168,7 @@ def test_only_what_may_be_shared_is_served(second):
         return answer.status, answer.read()
 
     with reports.serving_reports(out):
-        assert get("report.html") == (200, (current / "report.html").read_bytes())
+        assert get("report.html") == (200, (current / "shareable/report.html").read_bytes())
         assert get("figures/slope_chart.svg")[0] == 200
         for path in ("cohort.parquet", "../cohort.parquet", "%2e%2e/cohort.parquet", "figures", ""):
             assert get(path)[0] == 404

@@ -24,7 +24,7 @@ def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
     results = rankshift_assets.load_results(tmp_path / "out/small")
     answer, page = results.answer, (results.path / "report.html").read_text()
     assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Verdict")
-    assert page.index(f"<h1>{answer['headline']}") < page.index("Period by period") < page.index("The two rankings")
+    assert page.index(f"<h1>{answer['headline']}") < page.index("Period by period") < page.index("Test scores")
     assert printed.endswith("fits: 20 trained, 0 reused\n")
     splits = results.splits
     picked_on = splits.query("design == 'random' and split == 'validation'")["case_id"]

@@ -24,8 +24,8 @@ from rankshift_assets.pipeline.assets.source import (
     StaticPredictorsStep,
     SubgroupsStep,
 )
-from rankshift_assets.report import tables
 from rankshift_assets.report.section import Section
+from rankshift_assets.report.sections import calibration, performance, rankings
 
 
 def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGNS) -> pd.DataFrame:
@@ -125,15 +125,13 @@ class RankingStep(Statistics[ranking.Ranking]):
         return found
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        from rankshift_assets.report.figures import slope_chart
-
         found = store.get(self).result
         return {
-            "temporal_ranking": tables.ranking_under(found, "temporal"),
-            "random_ranking": tables.ranking_under(found, "random"),
-            "scores": tables.scores(found),
-            "reference_scores": tables.reference_scores(found),
-            "plot": Plot("slope_chart", lambda: slope_chart(found)),
+            "temporal_ranking": rankings.ranking_under(found, "temporal"),
+            "random_ranking": rankings.ranking_under(found, "random"),
+            "scores": rankings.scores(found),
+            "reference_scores": rankings.reference_scores(found),
+            "plot": Plot("slope_chart", lambda: rankings.slope_chart(found)),
             "tau_b": plain(found.agreement[found.metric].tau_b),
             "fits": plain(store.get(self.predictions).result.fits),
         }
@@ -156,7 +154,7 @@ class AdjustmentStep(Statistics[prevalence.Adjustment]):
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result
         figures = {"reference_prevalence": found.reference_prevalence, **plain(found.change)}
-        return figures | {"changes": tables.changes(found)}
+        return figures | {"changes": performance.changes(found)}
 
 
 class ClinicalStep(Statistics[clinical.Clinical]):
@@ -179,7 +177,7 @@ class ClinicalStep(Statistics[clinical.Clinical]):
         return clinical.Clinical(clinical=overall, subgroups=subgroups)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return {"calibration": tables.calibration(store.get(self).result)}
+        return {"calibration": calibration.calibration(store.get(self).result)}
 
 
 class DescriptionStep(Asset[description.CohortDescription]):

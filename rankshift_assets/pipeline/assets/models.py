@@ -147,7 +147,7 @@ class TuningStep(ModelStep[Tuned]):
         return digest(result.best_hyperparameters)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        from rankshift_assets.report.figures import tuning_curve
+        from rankshift_assets.report.sections.tuning import tuning_curve
 
         tuned = store.get(self).result
         return {"tuning_curve": Plot("tuning_curve", lambda: tuning_curve(tuned)), **plain(tuned)}

@@ -20,7 +20,7 @@ from rankshift_assets.pipeline.assets.models import FitStep, TuningStep, read_fe
 from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.pipeline.machine import has_cuda
-from rankshift_assets.report import shift, updating
+from rankshift_assets.report.sections import shift, updating
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.training.refitting import AverageRefitter, Predictors, Refitter, SingleRefitter
 

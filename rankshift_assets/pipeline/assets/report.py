@@ -8,10 +8,12 @@ from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.features import HourlyStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import ReleaseStep
+from rankshift_assets.report.contents import after_the_answer, at_sites
 from rankshift_assets.report.findings import findings
-from rankshift_assets.report.methods import caveats, methods
 from rankshift_assets.report.releases import Outline, ReleaseComparison, compare_releases, outline
 from rankshift_assets.report.results import About, Made, Provenance, StudyResults, read_results
+from rankshift_assets.report.sections.caveats import caveats
+from rankshift_assets.report.sections.methods import methods
 from rankshift_assets.report.sentences import verdict_sentences
 
 
@@ -61,7 +63,7 @@ class ReportStep(Asset[Headline]):
         text = {
             "sentences": verdict_sentences(results.verdict, results.the_answer.average_change),
             "findings": findings(results, self.beside),
-            "methods": methods(results),
+            "methods": methods(results, [*after_the_answer(results), *at_sites(results)]),
             "caveats": caveats(results),
         }
         results = results.model_copy(update=text)

@@ -12,7 +12,7 @@ from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import RankingStep, ResamplesStep, Statistics, shown
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import CohortStep
-from rankshift_assets.report.sites import section
+from rankshift_assets.report.sections.sites import section
 
 
 class SitesStep(Statistics[SiteResults]):

@@ -24,8 +24,8 @@ from rankshift_assets.pipeline.assets.features import SummaryStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
-from rankshift_assets.report import tables
-from rankshift_assets.report.answer import Answered, in_words, pooled_scores
+from rankshift_assets.report.answer import Answered, in_words
+from rankshift_assets.report.sections import later_periods, latest_period, rankings
 from rankshift_assets.report.sentences import verdict_sentences
 
 
@@ -84,10 +84,10 @@ class VerdictStep(Statistics[Answered]):
             "warnings": plain(answer.warnings),
             "recommended": answer.recommended,
             "pooled_result": answer.pooled.result if answer.pooled else None,
-            "pooled_scores": pooled_scores(found),
+            "pooled_scores": later_periods.pooled_scores(found),
             "result": found.verdict.result,
             "in_words": " ".join(verdict_sentences(found.verdict, answer.average_change)),
-            "verdicts": tables.verdicts(found),
-            "standings": tables.standings(found),
-            "time_effect": tables.time_effect(found),
+            "verdicts": latest_period.verdicts(found),
+            "standings": rankings.standings(found),
+            "time_effect": latest_period.time_effect(found),
         }

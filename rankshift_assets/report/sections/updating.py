@@ -3,12 +3,13 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.fitness import RISKS_OFF, is_off
+from rankshift_assets.analysis.fitness import RISKS_OFF, Fitness, is_off
 from rankshift_assets.analysis.replay import STRATEGIES
 from rankshift_assets.analysis.updating import LEAST_GAIN, Strategy, Updating
-from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.names import proper
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.sentences import listed, told_apart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,12 +21,13 @@ DOING = {
     "refit": "refitting it on all earlier patients",
     "window": "refitting it on recent patients alone",
 }
+WAYS = {"never": "Never update", "recalibrate": "Recalibrate", "refit": "Refit on all", "window": "Refit on recent"}
 WORTH_SAYING = 0.01
 """Of the Brier score: unless the data rule out such a gain, the answer is not a plain no."""
 
 
-def _per_hundred(strategy: Strategy) -> Number:
-    return Number(100 * strategy.observed_over_expected.estimate, ",.0f")
+def _per_hundred(scored: Strategy | Fitness) -> Number:
+    return Number(100 * scored.observed_over_expected.estimate, ",.0f")
 
 
 def _answer(name: str, never: Strategy, advised: Strategy) -> str:
@@ -42,6 +44,29 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
     return f"Yes: {name} would have given better risks after {DOING[advised.strategy]}{further}."
 
 
+def _against_the_answer(advised: Strategy, tested: Fitness) -> list[str]:
+    """Only where the replay and the answer's warning about the risks seem to disagree."""
+    if "miscalibrated" in tested.faults and advised.strategy == "never":
+        return [
+            "The warning to recalibrate still stands: its risks are off on the latest patients. This replay could use"
+            " only outcomes that were known beforehand, and those did not clearly mend them."
+        ]
+    if "miscalibrated" not in tested.faults and advised.strategy != "never":
+        return ["The answer has no warning about its risks, as that takes a large error; a smaller one can be mended."]
+    return []
+
+
+def _whose_figures(never: Strategy, tested: Fitness) -> list[str]:
+    here, there = _per_hundred(never), _per_hundred(tested)
+    if str(here) == str(there):
+        return []
+    return [
+        f"The replay follows one trained model, the first seed, which left as it was had {here} outcomes for every 100"
+        f" predicted, on average over the periods. The answer's {there} is the mean of all seeds on the whole test era,"
+        " and is the one to quote."
+    ]
+
+
 def _delay(updating: Updating) -> str:
     if not updating.delay:
         return "Outcomes were taken as known at once, which flatters updating (see analysis.outcome_delay)."
@@ -52,7 +77,12 @@ def _delay(updating: Updating) -> str:
 def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[str]:
     if advised is never:
         most = math.ceil(1000 * never.regret.upper / never.brier.estimate) / 1000 if never.brier.estimate else 0
-        text = [f"Updating would have lowered the error of its risks (the Brier score) by at most {most:.1%}."]
+        error_of = "the error of its risks (the Brier score)"
+        text = [
+            f"Updating would have lowered {error_of} by at most {most:.1%}."
+            if most
+            else f"No update lowered {error_of}."
+        ]
     else:
         error = never.brier.estimate
         gain = Number(advised.gain.estimate / error, "z.1%", advised.gain.low / error, advised.gain.high / error)
@@ -81,7 +111,7 @@ def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[s
 def _strategies(updating: Updating) -> Table:
     rows = [
         {
-            "Strategy": row.strategy,
+            "Strategy": Named(row.strategy, WAYS[row.strategy]),
             "Brier score": Number.of(row.brier, ".4f"),
             "Gain over never": None if row.strategy == "never" else Number.of(row.gain, "+z.4f"),
             "AUROC": Number.of(row.auroc),
@@ -95,57 +125,55 @@ def _strategies(updating: Updating) -> Table:
         }
         for row in updating.strategies
     ]
-    note = (
-        "Means over the periods, from one seed. A strategy is beaten if another's Brier score is surely lower, and by"
-        f" {LEAST_GAIN:.1%} or more. All are scored on the same patients, so read the gain, and not the overlap."
-    )
+    note = "From one seed. All are scored on the same patients, so read the gain, and not the overlap."
+    if len(updating.periods) > 1:
+        note += " The scores are means over the periods."
+    if any(row.clearly_beaten for row in updating.strategies):
+        note += f" A strategy is beaten if another's Brier score is surely lower, and by {LEAST_GAIN:.1%} or more."
     return Table("The ways to update, the simplest first", rows, note)
 
 
 def _net_benefit(updating: Updating) -> Table:
     rows = [
-        {"Strategy": row.strategy} | {f"At {cut}": Number.of(benefit) for cut, benefit in row.net_benefit.items()}
+        {"Strategy": Named(row.strategy, WAYS[row.strategy])}
+        | {f"At {cut}": Number.of(benefit) for cut, benefit in row.net_benefit.items()}
         for row in updating.strategies
     ]
     return Table("Net benefit of each way to update", rows)
 
 
 def _periods(updating: Updating) -> Table:
+    times = told_apart([period.period for period in updating.periods])
     rows = [
         {
-            "Period": period.period,
-            "Strategy": row.strategy,
+            "Period": time,
+            "Strategy": Named(row.strategy, WAYS[row.strategy]),
             "Cases learnt from": period.learnt_from.get(row.strategy),
             "Brier score": Number(row.by_period[at].brier.estimate, ".4f"),
             "AUROC": Number.of(row.by_period[at].auroc),
             "O/E": Number.of(row.by_period[at].observed_over_expected, ".2f"),
         }
-        for at, period in enumerate(updating.periods)
+        for at, (time, period) in enumerate(zip(times, updating.periods, strict=True))
         for row in updating.strategies
     ]
     return Table("Updating, period by period", rows if len(updating.periods) > 1 else [])
 
 
 def strategies(updating: Updating) -> "Figure":
-    from matplotlib.figure import Figure
+    from rankshift_assets.report.rows import Rows
+    from rankshift_assets.report.style import DESIGNS, HIGHLIGHT, legend, title_of
 
-    from rankshift_assets.report.style import GREY, WIDTH, looks, whisker
-
-    rows, look = updating.strategies, looks(list(STRATEGIES))
-    figure = Figure((WIDTH, 1.1 + 0.3 * len(rows)))
-    gain, ratio, auroc = figure.subplots(1, 3, sharey=True)
-    for at, row in enumerate(rows):
-        for axes, found in ((gain, row.gain), (ratio, row.observed_over_expected), (auroc, row.auroc)):
-            whisker(axes, at, found, look[row.strategy])
-    gain.axvline(0, color=GREY, linewidth=0.8)
-    ratio.axvline(1, color=GREY, linewidth=0.8)
-    gain.set(xlabel="Gain in Brier score over never", ylim=(len(rows) - 0.5, -0.5))
-    gain.locator_params(axis="x", nbins=4)
-    ratio.set(xlabel="Observed over expected")
-    auroc.set(xlabel="AUROC")
-    names = [f"{row.strategy}{' (recommended)' if row.strategy == updating.recommended else ''}" for row in rows]
-    gain.set_yticks(range(len(rows)), names)
-    return figure
+    found, keys = updating.strategies, [row.strategy for row in updating.strategies]
+    labels = [f"{WAYS[key]}\n(advised)" if key == updating.recommended else WAYS[key] for key in keys]
+    rows = Rows.of(labels, ["Gain in Brier\nscore, points", "O/E"], 0.25)
+    rows.shade(keys.index(str(updating.recommended)), HIGHLIGHT)
+    gains = [Number(100 * row.gain.estimate, "g", 100 * row.gain.low, 100 * row.gain.high) for row in found]
+    rows.whiskers(0, gains, DESIGNS["temporal"])
+    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in found], DESIGNS["temporal"])
+    rows.rule(0, 0)
+    rows.rule(1, 1)
+    legend(rows.figure, {}, f"{title_of(proper.heading(updating.algorithm), 3.2)},\nfirst seed")
+    return rows.figure
 
 
 def _methods(updating: Updating) -> str:
@@ -158,16 +186,24 @@ def _methods(updating: Updating) -> str:
     )
 
 
-def section(updating: Updating) -> Section:
+def section(updating: Updating, tested: Fitness | None = None) -> Section:
+    """`tested` is what the answer says of the same algorithm."""
     if not updating.recommended:
         return Section(TITLE, f"This was not worked out: {updating.not_made}.")
-    named = {row.strategy: row for row in updating.strategies}
+    named, name = {row.strategy: row for row in updating.strategies}, proper(updating.algorithm)
     never, advised = named["never"], named[updating.recommended]
-    caption = f"{updating.algorithm} on the test era under each way to update it, with 95% intervals."
+    answer, sentences = [_answer(name, never, advised)], _sentences(updating, never, advised)
+    if tested:
+        answer += _against_the_answer(advised, tested)
+        sentences += _whose_figures(never, tested)
+    caption = (
+        f"The test era under each way to update {name}: the gain over never updating, and observed over expected"
+        " outcomes (O/E), with 95% intervals."
+    )
     return Section(
         TITLE,
-        _answer(updating.algorithm, never, advised),
-        _sentences(updating, never, advised),
+        " ".join(answer),
+        sentences,
         {"updating": Drawing(caption, lambda: strategies(updating))},
         {
             "updating_strategies": _strategies(updating),

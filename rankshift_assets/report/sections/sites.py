@@ -2,31 +2,36 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical import FEW_EVENTS
-from rankshift_assets.analysis.description import MASKED
 from rankshift_assets.analysis.masking import OTHER, SMALLEST_COUNT
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
-from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.names import Names, design_cell
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import RESULTS
+from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "Does the pick hold at other sites?"
 FEW_SITES = 10
-MOST_DRAWN = 80
+MOST_DRAWN, MOST_DRAWN_FOR_TWO = 55, 36
+"""Sites that fit on a page, with one algorithm in a row and with two."""
 SHOWN = {"AUROC": "auroc", "AUPRC": "auprc", "O/E": "observed_over_expected"}
+
+
+def _names(sites: Sites, recommended: str | None = None) -> Names:
+    return Names(sorted(sites.folds[0].scores), recommended, sites.pick)
 
 
 def answer(sites: Sites) -> str:
     if not (verdict := sites.verdict):
         return "These data cannot say: too few sites have enough patients with and without the outcome."
     regret, metric, margin = verdict.regret, label(sites.metric), points.exactly(sites.margin)
-    who = f"at sites that it had never seen, the random split's pick, {sites.pick},"
+    who = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
     upper = points.at_most(regret.upper)
     if verdict.result == "worse":
         behind = f"{who} was on average {points.at_least(regret.lower)} to {upper} points of {metric} behind the best"
@@ -80,7 +85,7 @@ def sentences(sites: Sites, recommended: str | None) -> list[str]:
             lower, upper = points.at_least(row.regret.lower), points.at_most(row.regret.upper)
             gap = f"{lower} to {upper}" if row.regret.lower else f"at most {upper}"
             standing = f"{gap} points behind the best" if row.regret.upper else "the best"
-            text.append(f"The recommended algorithm, {recommended}, was {standing} there.")
+            text.append(f"The recommended algorithm, {_names(sites)(row.algorithm)}, was {standing} there.")
     return [*text, *_range(sites)]
 
 
@@ -89,8 +94,8 @@ def cautions(sites: Sites, recommended: str) -> list[Caution]:
     return [
         Caution(
             kind="behind_at_other_sites",
-            text=f"At sites that it had never seen, {recommended} was at least {points.at_least(row.regret.lower)}"
-            f" points of {label(sites.metric)} behind the best algorithm.",
+            text=f"At sites that it had never seen, {_names(sites)(recommended)} was at least"
+            f" {points.at_least(row.regret.lower)} points of {label(sites.metric)} behind the best algorithm.",
             algorithm=recommended,
         )
         for row in (sites.verdict.algorithms if sites.verdict else [])
@@ -98,12 +103,16 @@ def cautions(sites: Sites, recommended: str) -> list[Caution]:
     ]
 
 
-def across_sites(sites: Sites) -> Table:
+def across_sites(sites: Sites, names: Names) -> Table:
+    def cell(key: str) -> Named:
+        mark = " (pick)" if key == sites.pick else ""
+        return Named(key + mark, names.heading(key) + mark, marked=key == names.recommended)
+
     rows = [
         {
-            "Algorithm": f"{row.algorithm}{' (pick)' if row.algorithm == sites.pick else ''}",
+            "Algorithm": cell(row.algorithm),
             label(sites.metric): Number(row.score),
-            "Behind the best by": Number(row.regret.estimate, ".3f", row.regret.lower, row.regret.upper),
+            "Behind the best by": Number.of(row.regret),
             "Result": RESULTS[row.result],
         }
         for row in (sites.verdict.algorithms if sites.verdict else [])
@@ -115,73 +124,58 @@ def across_sites(sites: Sites) -> Table:
     return Table("All held-out sites together", rows, note)
 
 
-def by_fold(sites: Sites) -> Table:
+def by_fold(sites: Sites, names: Names) -> Table:
     rows = [
-        {"Design": fold.design, "Sites": fold.sites, "Cases": fold.cases, "Positives": fold.positives}
-        | {"First": fold.first}
+        {"Design": design_cell(fold.design), "Sites": fold.sites, "Cases": fold.cases, "Positives": fold.positives}
+        | {"First": names.cell(fold.first)}
         | {name: Number(fold.scores[sites.pick][metric]) for name, metric in SHOWN.items()}
         for fold in sites.folds
     ]
-    return Table(f"{sites.pick}, fold by fold", rows, "Each fold's cases are scored together.")
+    return Table(f"{names.heading(sites.pick)}, fold by fold", rows, "Each fold's cases are scored together.")
 
 
-def by_site(sites: Sites) -> Table:
+def by_site(sites: Sites, names: Names) -> Table:
     rows = []
     for row in sites.by_site:
-        counts = {"Cases": row.cases, "Positives": row.positives}
-        cells = {"Site": row.site, "Design": row.design} | {
-            name: MASKED if count is None else count for name, count in counts.items()
-        }
+        cells = {"Site": row.site, "Design": design_cell(row.design)} | counts(row)
         scores = {name: Number.of(row.scores[sites.pick][m], ".2f") for name, m in SHOWN.items() if row.scores}
         if row.lead_of_pick and sites.verdict:
-            scores[f"Lead over {sites.verdict.rival} in {label(sites.metric)}"] = Number.of(row.lead_of_pick, "+z.3f")
-        rows.append(cells | scores)
-    note = (
-        f"A site with under {SMALLEST_COUNT} positives or negatives has no scores, and those with under"
-        f" {SMALLEST_COUNT} cases are shown together as {OTHER}. Counts under {SMALLEST_COUNT}, and those that would"
-        " give one away, are masked."
-    )
-    return Table(f"{sites.pick}, site by site", rows, note)
+            form = "+.2f" if row.positives is None else "+.3f"
+            scores[f"Lead over {names(sites.verdict.rival)} in {label(sites.metric)}"] = Number.of(
+                row.lead_of_pick, form
+            )
+        rows.append(cells | (scores or {"AUROC": Named("", TOO_FEW)}))
+    pooled = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
+    is_pooled = any(row.site == OTHER for row in sites.by_site)
+    note = joined(pooled if is_pooled else "", unscored_note(sites.by_site), masking_note(rows))
+    return Table(f"{names.heading(sites.pick)}, site by site", rows, note)
 
 
-def _drawn(sites: Sites) -> list[SiteScores]:
+def _drawn(sites: Sites, recommended: str | None) -> list[SiteScores]:
     """Those that are measured best, if there are too many, with the best AUROC first."""
     auroc = {id(row): row.scores[sites.pick]["auroc"] for row in _scored(sites)}
-    surest = sorted(_scored(sites), key=lambda row: auroc[id(row)].high - auroc[id(row)].low)[:MOST_DRAWN]
-    return sorted(surest, key=lambda row: -auroc[id(row)].estimate)
+    surest = sorted(_scored(sites), key=lambda row: auroc[id(row)].high - auroc[id(row)].low)
+    most = MOST_DRAWN if recommended in (None, sites.pick) else MOST_DRAWN_FOR_TWO
+    return sorted(surest[:most], key=lambda row: -auroc[id(row)].estimate)
 
 
-def forest(sites: Sites) -> "Figure":
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
+def forest(sites: Sites, recommended: str | None = None) -> "Figure":
+    from rankshift_assets.report.labels import distinct
+    from rankshift_assets.report.rows import Rows, compared_in_groups
+    from rankshift_assets.report.style import DESIGNS
 
-    from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, short, whisker
-
-    rows, verdict = _drawn(sites), sites.verdict
-    figure = Figure((WIDTH, 1.5 + 0.18 * len(rows)))
-    panels = figure.subplots(1, 3 if verdict else 2, sharey=True)
-    titles = [f"AUROC of\n{short(sites.pick, 28)}", "Observed over\nexpected outcomes"]
-    if verdict:
-        titles.append(f"Lead in {label(sites.metric)} over\n{short(verdict.rival, 28)}")
-        panels[2].axvline(0, color=GREY, linewidth=0.8)
-    panels[1].axvline(1, color=GREY, linewidth=0.8)
-    for at, row in enumerate(rows):
-        scores = row.scores[sites.pick]
-        shown = (scores["auroc"], scores["observed_over_expected"], row.lead_of_pick)
-        for axes, found in zip(panels, filter(None, shown), strict=True):
-            if at % 2:
-                axes.axhspan(at - 0.5, at + 0.5, color="#F2F2F2", linewidth=0, zorder=0)
-            whisker(axes, at, found, DESIGNS["random"])
-            axes.lines[-1].set(markersize=4.5, markerfacecolor="white" if row.few_events else None)
-    for axes, title in zip(panels, titles, strict=True):
-        axes.set_title(title)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.tick_params(axis="y", length=0)
-        axes.tick_params(axis="x", labeltop=len(rows) > 25)
-    names = [short(" ".join(row.site.split()), 32) for row in rows]
-    panels[0].set_yticks(range(len(rows)), names, fontsize=8)
-    panels[0].set(ylim=(len(rows) - 0.5, -0.5), ylabel="Site")
-    return figure
+    drawn, is_alone = _drawn(sites, recommended), recommended in (None, sites.pick)
+    titles = ["AUROC", "O/E", "Lead of\nthe pick"] if sites.verdict else ["AUROC", "O/E"]
+    labels = distinct([row.site for row in drawn], 1.0, lines=2 if len(drawn) < 25 else 1)
+    rows = Rows.of(labels, titles, 0.16 if is_alone else 0.23)
+    for at in range(1, len(drawn), 2):
+        rows.shade(at)
+    if sites.verdict:
+        look = DESIGNS["temporal" if recommended == sites.pick else "random"]
+        rows.whiskers(2, [Number.of(row.lead_of_pick) for row in drawn], look)
+        rows.rule(2, 0)
+    compared_in_groups(rows, drawn, _names(sites, recommended))
+    return rows.figure
 
 
 def _methods(sites: Sites) -> str:
@@ -196,19 +190,24 @@ def _methods(sites: Sites) -> str:
 
 
 def section(sites: Sites, recommended: str | None = None) -> Section:
-    drawn, scored = len(_drawn(sites)), len(_scored(sites))
-    caption = (
-        "The random split's pick at each site, fitted without that site, with 95% intervals. A hollow mark has under"
-        f" {FEW_EVENTS} positives."
-    )
+    drawn, scored, names = len(_drawn(sites, recommended)), len(_scored(sites)), _names(sites, recommended)
+    caption = "Each site, scored by models that were fitted without it, with 95% intervals."
+    if sites.verdict:
+        caption += f" The lead is in {label(sites.metric)}, over {names(sites.verdict.rival)}."
     if drawn < scored:
         caption += f" Of {scored:,} sites, these {drawn} have the narrowest intervals; the table has all."
+    if unscored := len(sites.by_site) - scored:
+        caption += f" The table has {unscored:,} more row(s) whose patients are {TOO_FEW}."
     scope = "All eras are mixed here, so this is about place and not time. That the pick holds does not make it good."
     return Section(
         TITLE,
         answer(sites),
         [*sentences(sites, recommended), scope],
-        {"sites": Drawing(caption, lambda: forest(sites))} if drawn else {},
-        {"across_sites": across_sites(sites), "site_folds": by_fold(sites), "by_site": by_site(sites)},
+        {"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn else {},
+        {
+            "across_sites": across_sites(sites, names),
+            "site_folds": by_fold(sites, names),
+            "by_site": by_site(sites, names),
+        },
         _methods(sites),
     )

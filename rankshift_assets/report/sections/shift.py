@@ -2,20 +2,23 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.fitness import LARGE_FALL
+from rankshift_assets.analysis.fitness import Fitness
 from rankshift_assets.analysis.overlap import Parts
 from rankshift_assets.analysis.reliance import HARMLESS, Responsible
 from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.analysis.shift import FrozenPeriod, Shift
 from rankshift_assets.report.cells import PERCENT, Number, Table
+from rankshift_assets.report.names import capital, proper
+from rankshift_assets.report.points import DIRECTIONS
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import first_named
+from rankshift_assets.report.sentences import first_named, told_apart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "Why did performance move?"
 MOST_ROWS = 10
+NOT_SPLIT = Number(float("nan"), instead="not split")
 LEAST_CALIBRATION_CHANGE = 0.1
 """In observed over expected outcomes."""
 CASE_MIX, CONCEPT = "the mix of patients changed", "patients who look alike now have other outcomes"
@@ -52,12 +55,36 @@ def _cause(parts: Parts) -> str:
 
 def _discrimination(parts: Parts, before: FrozenPeriod, after: FrozenPeriod, name: str) -> str:
     span = f"AUROC {before.auroc.estimate:.3f} in the training era, {after.auroc.estimate:.3f} in the latest patients"
+    copy = f"one copy of {name}, frozen after the training era,"
     if _is_clear(parts.total, HARMLESS):
         way = "worse" if parts.total.estimate < 0 else "better"
-        return f"{name} became {way} at telling who will have the outcome ({span}){_cause(parts)}."
+        return f"{capital(copy)} became {way} at telling who will have the outcome ({span}){_cause(parts)}."
     if _is_clear(parts.total):
-        return f"How well {name} tells who will have the outcome changed by under a point ({span})."
-    return f"How well {name} tells who will have the outcome did not clearly change ({span})."
+        return f"How well {copy} tells who will have the outcome changed by under a point ({span})."
+    return f"How well {copy} tells who will have the outcome did not clearly change ({span})."
+
+
+def _against_the_answer(total: Interval, tested: Fitness) -> list[str]:
+    """Only where the two comparisons seem to disagree."""
+    here = ("fell" if total.estimate < 0 else "rose") if _is_clear(total, HARMLESS) else "unclear"
+    if here == tested.own_change.direction:
+        return []
+    return [
+        f"The answer says that the AUROC {DIRECTIONS[tested.own_change.direction]} because it asks something else: how"
+        " the tested models did against what the random split promised. Quote the answer for that."
+    ]
+
+
+def _whose_figures(after: FrozenPeriod, tested: Fitness | None) -> list[str]:
+    text = ["This copy learnt from only 60% of the training era, so that it could be scored on others of that era."]
+    if tested:
+        here, there = (Number(100 * each.observed_over_expected.estimate, ",.0f") for each in (after, tested))
+        text.append(
+            f"On the latest patients it has an AUROC of {after.auroc.estimate:.3f}, and {here} outcomes for every 100"
+            f" predicted. The answer's {tested.auroc.estimate:.3f} and {there} are those of the tested models, which"
+            " learnt from the whole era and were tuned on the next: those are the ones to quote."
+        )
+    return text
 
 
 def _calibration(parts: Parts, before: FrozenPeriod, after: FrozenPeriod) -> str:
@@ -98,9 +125,12 @@ def _in_detail(shift: Shift, parts: Parts) -> str:
 
 def _parts(shift: Shift, auroc: Parts, calibration: Parts) -> Table:
     rows = [
-        {"Change in": name, "Total": Number.of(parts.total, form)}
-        | {"Case mix": Number.of(parts.case_mix, form), "Concept": Number.of(parts.concept, form)}
-        for name, parts, form in (("AUROC", auroc, "+z.3f"), ("O/E", calibration, "+z.2f"))
+        {"Change in": score, "Total": Number.of(parts.total, form)}
+        | {
+            name: Number.of(part, form) if part else NOT_SPLIT
+            for name, part in (("Case mix", parts.case_mix), ("Concept", parts.concept))
+        }
+        for score, parts, form in (("AUROC", auroc, "+z.3f"), ("O/E", calibration, "+z.2f"))
     ]
     note = (
         "Case mix is a change in who the patients are. Concept is a change in the outcomes of patients with the same"
@@ -114,10 +144,18 @@ def _parts(shift: Shift, auroc: Parts, calibration: Parts) -> Table:
     return Table("From the training era to the test era", rows, note)
 
 
-def _periods(shift: Shift) -> Table:
+def _times(shift: Shift, eras: dict[str, str] | None) -> list[str]:
+    """A period that is a whole era is named as the study names it, which may be finer than by months."""
+    of_periods = [row.era for row in shift.periods]
+    return told_apart(
+        [eras[row.era] if eras and of_periods.count(row.era) == 1 else row.period for row in shift.periods]
+    )
+
+
+def _periods(shift: Shift, times: list[str]) -> Table:
     rows = [
         {
-            "Period": row.period,
+            "Period": time,
             "Era": "train, held out" if row.era == "train" else row.era,
             "Cases": row.cases,
             "Prevalence": Number(row.positives / row.cases, PERCENT),
@@ -126,7 +164,7 @@ def _periods(shift: Shift) -> Table:
             "AUROC": Number.of(row.auroc),
             "AUPRC at the cohort's prevalence": Number.of(row.auprc_at_reference),
         }
-        for row in shift.periods
+        for time, row in zip(times, shift.periods, strict=True)
     ]
     return Table("The frozen model, period by period", rows)
 
@@ -157,61 +195,46 @@ def _responsible(shift: Shift) -> Table:
     return Table("The predictors most responsible", rows, note)
 
 
-def over_time(shift: Shift) -> "Figure":
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
+def over_time(shift: Shift, times: list[str]) -> "Figure":
+    from rankshift_assets.report.labels import wrapped
+    from rankshift_assets.report.rows import Rows
+    from rankshift_assets.report.style import DESIGNS, legend, title_of
 
-    from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, whisker
-
-    figure, at = Figure((WIDTH, 1.3 + 0.3 * len(shift.periods))), range(len(shift.periods))
-    auroc, ratio, level = figure.subplots(1, 3, sharey=True)
-    for number, row in enumerate(shift.periods):
-        look = DESIGNS["random" if row.era == "train" else "temporal"]
-        whisker(auroc, number, row.auroc, look)
-        whisker(ratio, number, row.observed_over_expected, look)
-    ratio.axvline(1, color=GREY, linewidth=0.8)
-    level.plot([row.positives / row.cases for row in shift.periods], at, "o-", color="black", label="Observed")
-    level.plot([row.mean_risk for row in shift.periods], at, "D--", color=GREY, mfc="white", label="Predicted")
-    level.set(xlabel="Share with the outcome", xlim=(0, 1.1 * level.get_xlim()[1]))
-    level.xaxis.set_major_formatter(PercentFormatter(1))
-    level.locator_params(axis="x", nbins=4)
-    figure.legend(loc="outside lower right", ncols=2)
-    ratio.set(xlabel="Observed over expected")
-    auroc.set(xlabel="AUROC", ylim=(len(at) - 0.5, -0.5))
-    auroc.set_yticks(at, [f"{row.period} ({row.era})" for row in shift.periods])
-    return figure
+    labels = [f"{wrapped(time, 1.25)}\n({row.era})" for time, row in zip(times, shift.periods, strict=True)]
+    rows = Rows.of(labels, ["AUROC", "O/E"])
+    rows.whiskers(0, [Number.of(row.auroc) for row in shift.periods], DESIGNS["temporal"])
+    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in shift.periods], DESIGNS["temporal"])
+    rows.rule(1, 1)
+    legend(rows.figure, {}, f"{title_of(proper.heading(shift.algorithm), 3.2)},\none frozen copy")
+    return rows.figure
 
 
-def section(shift: Shift, tested: Interval | None = None) -> Section:
-    """`tested` is the AUROC of the temporal design's models in the test era."""
+def section(shift: Shift, tested: Fitness | None = None, eras: dict[str, str] | None = None) -> Section:
+    """`tested` is what the answer says of the same algorithm."""
     before, after, calibration = shift.before, shift.after, shift.calibration
     if not (before and after and calibration and shift.total):
         return Section(TITLE, f"This was not worked out: {shift.not_made}.")
-    auroc = Parts(total=shift.total, case_mix=shift.case_mix, concept=shift.concept)
-    answer, level = [_discrimination(auroc, before, after, shift.algorithm)], _calibration(calibration, before, after)
-    sentences = [_in_detail(shift, auroc), *_predictors(shift)]
+    auroc, name = Parts(total=shift.total, case_mix=shift.case_mix, concept=shift.concept), proper(shift.algorithm)
+    answer, level = [_discrimination(auroc, before, after, name)], _calibration(calibration, before, after)
+    sentences, times = [_in_detail(shift, auroc), *_predictors(shift)], _times(shift, eras)
     if shift.predictors[0].harm == "yes":
         answer.append(f"The predictor most responsible is {shift.predictors[0].name}.")
     (answer if _is_clear(calibration.total, LEAST_CALIBRATION_CHANGE) else sentences).append(level)
-    sentences.append(
-        "These figures are of one model, frozen at the end of the training era and fitted on a part of it so that the"
-        " rest can be scored. So they differ from those of the other sections."
+    if tested:
+        answer += _against_the_answer(shift.total, tested)
+    caption = (
+        f"The frozen copy of {name} on cases that it never saw: AUROC, and observed over expected outcomes (O/E), with"
+        " 95% intervals."
     )
-    if tested and abs(tested.estimate - after.auroc.estimate) >= LARGE_FALL:
-        sentences.append(
-            "The models that the answer judges learnt from more cases, and could use the validation era to stop early."
-            f" They reached {tested.estimate:.3f} in the latest patients."
-        )
-    caption = f"{shift.algorithm}, frozen at the end of the training era, on cases that it never saw. 95% intervals."
     return Section(
         TITLE,
         " ".join(answer),
-        sentences,
-        {"shift": Drawing(caption, lambda: over_time(shift))},
+        [*sentences, *_whose_figures(after, tested)],
+        {"shift": Drawing(caption, lambda: over_time(shift, times))},
         {
             "shift_parts": _parts(shift, auroc, calibration),
             "shift_predictors": _responsible(shift),
-            "shift_periods": _periods(shift),
+            "shift_periods": _periods(shift, times),
         },
         METHODS,
     )

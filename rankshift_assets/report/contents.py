@@ -1,0 +1,55 @@
+"""The sections of the report, in their order."""
+
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Section
+from rankshift_assets.report.sections import (
+    benefit,
+    calibration,
+    caveats,
+    cohort,
+    later_periods,
+    latest_period,
+    methods,
+    other_designs,
+    performance,
+    provenance,
+    rankings,
+    shift,
+    sites,
+    subgroups,
+    tuning,
+    updating,
+)
+
+
+def after_the_answer(results: StudyResults) -> list[Section]:
+    """Those that fit the recommended algorithm again, which the answer itself does not sum up."""
+    tested = results.the_answer.fitness[0]
+    found = [shift.section(results.shift, tested, results.study.eras)] if results.shift else []
+    return [*found, updating.section(results.updating, tested)] if results.updating else found
+
+
+def at_sites(results: StudyResults) -> list[Section]:
+    return [sites.section(results.sites, results.the_answer.recommended)] if results.sites else []
+
+
+def sections(results: StudyResults) -> list[Section]:
+    """A section that has nothing to say of this study is None, and is left out."""
+    found = [
+        later_periods.section(results),
+        *at_sites(results),
+        calibration.section(results),
+        benefit.section(results),
+        subgroups.section(results),
+        performance.section(results),
+        *after_the_answer(results),
+        rankings.section(results),
+        latest_period.section(results),
+        other_designs.section(results),
+        cohort.section(results),
+        tuning.section(results),
+        caveats.section(results),
+        methods.section(results),
+        provenance.section(results),
+    ]
+    return [section for section in found if section]

@@ -1,0 +1,64 @@
+"""What algorithms and designs are called in front of a reader. Files for programs keep their keys."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rankshift_assets.analysis.answer import Findings
+from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.report.cells import Named
+
+ALGORITHMS = {
+    "logistic_regression": "logistic regression",
+    "random_forest": "random forest",
+    "xgboost": "XGBoost",
+    "lightgbm": "LightGBM",
+    "catboost": "CatBoost",
+    "mlp": "MLP",
+    "ft_transformer": "FT-Transformer",
+    "tabm": "TabM",
+    "lstm": "LSTM",
+    "gru_d": "GRU-D",
+    "tft": "TFT",
+    "ensemble": "Ensemble",
+}
+SPLITS = {"random": "Random split", "temporal": "Split by time"}
+DESIGNS = {"random": "Random", "temporal": "By time", "past_random": "Random, earlier eras"}
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+@dataclass(frozen=True)
+class Names:
+    """`pick` is the random split's."""
+
+    algorithms: Sequence[str] = ()
+    recommended: str | None = None
+    pick: str | None = None
+
+    def __call__(self, key: str) -> str:
+        """As inside a sentence. A key stays as it is where another algorithm already has its proper name."""
+        name = ALGORITHMS.get(key, key)
+        return key if name in self.algorithms or capital(name) in self.algorithms else name
+
+    def heading(self, key: str) -> str:
+        """A user's own name is never changed."""
+        return key if self(key) == key else capital(self(key))
+
+    def cell(self, key: str) -> Named:
+        return Named(key, self.heading(key), marked=key == self.recommended)
+
+
+proper = Names()
+
+
+def names_in(found: Findings, verdict: Verdict) -> Names:
+    keys = sorted(row.algorithm for row in found.algorithms)
+    return Names(keys, found.recommended, verdict.validation_picks["random"])
+
+
+def design_cell(key: str) -> Named:
+    is_numbered = re.fullmatch(r"(random|rolling|forward|site)_\d+", key)
+    return Named(key, capital(key.replace("_", " ")) if is_numbered else DESIGNS.get(key, key))

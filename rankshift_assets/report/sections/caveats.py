@@ -1,0 +1,69 @@
+"""The section on what limits these results."""
+
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Section
+from rankshift_assets.report.sentences import SYNTHETIC, first_few, first_named, ties
+
+TITLE = "Caveats"
+MOST_PROBLEMS_SHOWN = 5
+
+
+def _one_seed(results: StudyResults) -> str:
+    if not (designs := results.with_one_seed):
+        return ""
+    if set(MAIN_DESIGNS) <= set(designs):
+        return "With one seed the noise between seeds is unmeasured, so the intervals are too narrow."
+    named = first_named([f"'{design}'" for design in designs])
+    return (
+        f"With one seed in the design{'s' if len(designs) > 1 else ''} {named} the noise between seeds is unmeasured"
+        " there, so the intervals that rest on it are too narrow."
+    )
+
+
+def caveats(results: StudyResults) -> list[str]:
+    study, verdict = results.study, results.verdict
+    budget, warnings = study.budget, results.cohort.warnings if results.cohort else []
+    notes: list[tuple[object, str]] = [
+        (results.source.synthetic, SYNTHETIC),
+        (
+            study.left_out,
+            f"Left out, as the source has no measurements: {', '.join(study.left_out or [])}.",
+        ),
+        (budget and budget.preset == "quick", "The 'quick' preset has small models, and is meant for a first look."),
+        (results.with_one_seed, _one_seed(results)),
+        (
+            verdict.picked_on == "test",
+            "There are no validation rows, so the picks were made on test data, which flatters them.",
+        ),
+        (
+            not budget,
+            "The predictions were made elsewhere, so nothing shows that their models never saw the test patients.",
+        ),
+        (
+            verdict.placebo and budget and not budget.tune_placebos,
+            "The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.",
+        ),
+        (
+            results.the_answer.pooled,
+            "The pooled result is an average over periods. The earlier ones were judged by models with a shorter past,"
+            " which favours algorithms that need few cases.",
+        ),
+        (
+            not results.the_answer.pooled and verdict.picked_on == "validation",
+            "Only one forward period could be judged. Any of its patients who were in the random design's validation"
+            " split helped to make the pick, which flatters it a little.",
+        ),
+        (
+            True,
+            "The intervals hold for this one training split and tuning. Another random split could pick another"
+            " algorithm even if nothing changed over time.",
+        ),
+    ]
+    for warning in warnings:
+        notes.append((True, f"Warning: {first_few(warning.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}."))
+    return [text for applies, text in notes if applies] + ties(verdict) + (study.caveats or [])
+
+
+def section(results: StudyResults) -> Section:
+    return Section(TITLE, "Read these before quoting the answer.", points=results.caveats)

@@ -1,0 +1,115 @@
+"""The section on who was studied, and how the eras differ."""
+
+from typing import TYPE_CHECKING
+
+from rankshift_assets.analysis.description import MASKED, ByEra, CohortDescription
+from rankshift_assets.analysis.masking import SMALLEST_COUNT
+from rankshift_assets.engine.results import Json
+from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.results import About, StudyResults
+from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.small_groups import joined, masking_note
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TITLE = "The cohort"
+NO_DIFFERENCE = {None: "no overlap", "complete": "no overlap", "masked": MASKED}
+
+
+def _by_era(study: About, row: ByEra) -> Json:
+    return {f"{era.title()} ({study.era(era)})": getattr(row, era) for era in ERAS}
+
+
+def table_one(cohort: CohortDescription, study: About) -> Table:
+    rows = [{"Characteristic": row.characteristic} | _by_era(study, row) for row in cohort.table_one]
+    note = "Count (share), or median (quartiles)."
+    if any("% to " in getattr(row, era) for row in cohort.table_one for era in ERAS):
+        note += " A share is a range where a few values are missing."
+    return Table("The cohort by era", rows, joined(note, masking_note(rows)))
+
+
+def drift(cohort: CohortDescription, study: About) -> Table:
+    rows = [
+        {
+            "Predictor": row.predictor,
+            "What moved": row.aspect,
+            "Standardised difference": Number(
+                row.standardised_difference, "+.2f", instead=NO_DIFFERENCE[row.no_difference]
+            ),
+        }
+        | _by_era(study, row)
+        for row in cohort.drift
+    ]
+    note = "Test era less training era, over their pooled SD, with values cut at the 1st and 99th percentiles."
+    if any(row.no_difference == "complete" for row in cohort.drift):
+        note += " No overlap is the largest drift there can be: all cases went from one state to another."
+    return Table("The predictors that drifted most", rows, joined(note, masking_note(rows)))
+
+
+def missingness(cohort: CohortDescription, study: About) -> Table:
+    rows = [{"Predictor": row.predictor} | _by_era(study, row) for row in cohort.missingness]
+    return Table(
+        "Missing values by era", rows, joined("Predictors that are never missing are not listed.", masking_note(rows))
+    )
+
+
+def flow(cohort: CohortDescription, study: About) -> "Figure":
+    from matplotlib.figure import Figure
+
+    from rankshift_assets.report.labels import fitted, wrapped
+    from rankshift_assets.report.style import GREY, LINE, WIDTH
+
+    texts = [
+        "\n".join([*(fitted(rule, WIDTH - 0.4, 4) for rule in box.rules), f"{box.cases:,} cases"])
+        for box in cohort.flow
+    ]
+    eras = [
+        f"{era.era.title()}\n{wrapped(study.era(era.era), 0.95)}\n{era.cases:,} cases\n{era.positives:,} positive"
+        for era in cohort.eras
+    ]
+    # The vertical unit is an inch.
+    heights = [LINE * (text.count("\n") + 1) + 0.1 for text in (*texts, max(eras, key=lambda era: era.count("\n")))]
+    gap, top = 0.28, 0.02
+    total = sum(heights) + gap * len(texts) + 2 * top
+    figure = Figure((WIDTH, total + 0.1))
+    axes = figure.subplots()
+    axes.set(xlim=(0, 1), ylim=(total, 0))
+    axes.axis("off")
+
+    def box(left: float, width: float, height: float, text: str) -> None:
+        axes.bar(left, height, width, top, align="edge", fill=False, edgecolor=GREY, linewidth=0.7)
+        axes.text(left + width / 2, top + height / 2, text, ha="center", va="center", in_layout=False)
+
+    def arrow(across: float) -> None:
+        axes.plot([across, across], [top - gap, top - 0.04], color=GREY, marker="v", markevery=[1], linewidth=0.7)
+
+    for at, (step, text) in enumerate(zip(cohort.flow, texts, strict=True)):
+        if at:
+            arrow(0.5)
+            axes.text(0.53, top - gap / 2, f"{step.removed:,} left out", va="center", color=GREY)
+        box(0.005, 0.99, heights[at], text)
+        top += heights[at] + gap
+    for left, text in zip((0.005, 0.34, 0.675), eras, strict=True):
+        arrow(left + 0.16)
+        box(left, 0.32, heights[-1], text)
+    return figure
+
+
+def section(results: StudyResults) -> Section | None:
+    if not (cohort := results.cohort):
+        return None
+    study, (first, _, last) = results.study, cohort.eras
+    caption = "What each rule leaves."
+    if any(len(box.rules) > 1 for box in cohort.flow):
+        caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
+    return Section(
+        TITLE,
+        f"Of {cohort.cases:,} cases, {cohort.positives:,} had the outcome: {first.positives / first.cases:.1%} in the"
+        f" training era ({study.era('train')}) and {last.positives / last.cases:.1%} in the test era"
+        f" ({study.era('test')}).",
+        [study.description],
+        {"cohort_flow": Drawing(caption, lambda: flow(cohort, study))},
+        {build.__name__: build(cohort, study) for build in (table_one, drift, missingness)},
+    )

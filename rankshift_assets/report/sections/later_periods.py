@@ -1,0 +1,71 @@
+"""The section on all later periods together, which the answer rests on."""
+
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.report.answer import Answered
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.names import design_cell
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Section
+from rankshift_assets.report.sentences import RESULTS, listed, told_apart
+
+TITLE = "Does the pick hold in every later period?"
+OVERALL = {
+    "worse": "was behind the best",
+    "good_enough": "was within the margin of the best",
+    "inconclusive": "was neither clearly behind the best nor surely within the margin",
+}
+
+
+def pooled_scores(results: Answered) -> Table:
+    answer, metric = results.the_answer, label(results.verdict.metric)
+    advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
+    rows = [
+        {
+            "Algorithm": results.names.cell(row.algorithm),
+            metric: Number.of(row.score),
+            "Behind the best by": Number.of(row.regret),
+            "Advice": advice.get(row.algorithm, "behind in the test era" if row.behind_in_test_era else "behind"),
+        }
+        for row in answer.algorithms
+    ]
+    note = "The mean over the periods, each weighted by its positives. The bounds on a gap are each one-sided 95%."
+    return Table("All later periods together", rows if answer.pooled else [], note)
+
+
+def by_period(results: StudyResults) -> Table:
+    pooled = results.the_answer.pooled
+    periods = pooled.by_period if pooled else []
+    rows = [
+        {
+            "Period": time,
+            "Design": design_cell(row.design),
+            "Cases": row.cases,
+            "Positives": row.positives,
+            "First": results.names.cell(row.first),
+            "The random pick is behind by": Number.of(row.regret),
+            "Result": RESULTS[row.result],
+        }
+        for time, row in zip(told_apart([results.tested_on(row.design) for row in periods]), periods, strict=True)
+    ]
+    note = "Without the patients on whom the random split made its pick, so the counts differ from other sections'."
+    return Table("Period by period", rows, note)
+
+
+def section(results: StudyResults) -> Section | None:
+    if not (pooled := results.the_answer.pooled):
+        return None
+    names, found = results.names, [period.result for period in pooled.by_period]
+    pick = names(results.verdict.validation_picks["random"])
+    alone = listed([f"{words} in {found.count(result)}" for result, words in RESULTS.items() if result in found])
+    firsts = sum(period.first == names.recommended for period in pooled.by_period)
+    return Section(
+        TITLE,
+        f"Over {pooled.periods} periods together the random split's pick, {pick}, {OVERALL[pooled.result]}.",
+        [
+            f"Period by period it was {alone}.",
+            f"The recommended algorithm, {names(results.the_answer.recommended)}, came first in {firsts or 'none'} of"
+            " them.",
+            "One period alone has few patients, so its order is partly chance.",
+        ],
+        tables={"pooled_scores": pooled_scores(results), "by_period": by_period(results)},
+    )

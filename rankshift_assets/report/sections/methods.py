@@ -1,0 +1,119 @@
+"""The section on methods, from the study's settings, and the reporting checklist."""
+
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS
+from rankshift_assets.analysis.resampling import POOL_BELOW_SEEDS
+from rankshift_assets.report.cells import Table
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Section
+from rankshift_assets.report.sections import benefit, calibration, cohort, provenance, rankings, subgroups, tuning
+
+TITLE = "Methods"
+# TRIPOD+AI (Collins et al. 2024): item, topic, the report's sections, and whether it needs the cohort.
+TRIPOD = (
+    ("5a, 5b", "Source of the data and its dates", (TITLE, provenance.TITLE), True),
+    ("6b, 20a", "Eligibility and flow of participants", (cohort.TITLE,), True),
+    ("7, 11, 12b", "Preparation, missing data and scaling", (TITLE, cohort.TITLE), True),
+    ("8a, 9b", "Outcome and predictors (in part)", (TITLE, cohort.TITLE), True),
+    ("12a, 21", "Partition of the data; cases and events in each part", (TITLE, rankings.TITLE), False),
+    ("12c", "Types of model, tuning and internal validation", (TITLE, tuning.TITLE), True),
+    ("12e", "Measures of performance", (TITLE,), False),
+    ("13, 15", "Class imbalance; the models' output", (TITLE,), True),
+    ("16, 20b, 20c", "Participants, and how the evaluation data differ", (cohort.TITLE,), True),
+    ("23a", "Performance with confidence intervals", (rankings.TITLE, calibration.TITLE, benefit.TITLE), False),
+    ("14, 23a", "Performance in subgroups", (subgroups.TITLE,), True),
+)
+
+
+def _fitting(results: StudyResults) -> str:
+    study, cohort = results.study, results.cohort
+    budget, designs = study.budget, study.designs
+    if not (budget and designs and cohort):
+        return study.description
+    extra = [
+        (designs.random_repeats, f"{designs.random_repeats} further random splits"),
+        (designs.past_random, "a random split of the earlier eras alone, scored on the test era"),
+        (designs.rolling, f"{designs.rolling} rolling forward splits"),
+    ]
+    indicated = study.preprocessing and study.preprocessing.missing_indicators
+    indicators = " with indicators of what was missing" if indicated else ""
+    also = "; ".join(text for used, text in extra if used)
+    return (
+        f"{study.description} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive,"
+        f" and {cohort.predictors:,} predictors. The random design split patients 70/15/15 into training,"
+        f" validation and test, stratified by outcome (split seed {designs.split_seed}). The temporal design trained"
+        f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
+        + (f" Further designs, each tuned afresh, were: {also}." if also else "")
+        + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows. For"
+        f" each design, {', '.join(map(results.names, results.algorithms))} were each tuned in {budget.trials} Optuna"
+        " trials on validation"
+        f" {label(results.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
+        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
+    )
+
+
+def _pooling(results: StudyResults) -> str:
+    if not (pooled := results.the_answer.pooled):
+        return ""
+    text = (
+        f" The same was done over {pooled.periods} forward periods ({pooled.cases:,} cases, {pooled.positives:,}"
+        " positive), without the patients on whom the pick was made. Each period was scored apart, and weighted by its"
+        " positives."
+    )
+    if results.study.budget and pooled.by_period[0].design.startswith("forward"):
+        text += (
+            " The last period was the temporal test split. For each earlier one, all that came before it was split"
+            " 70/15 at random into training and validation, with hyperparameters tuned once, on the earliest past."
+        )
+    return text + " The best mean score among those not clearly behind on the temporal test split was recommended."
+
+
+def _seed_noise(results: StudyResults) -> str:
+    if not (measured := [design for design in MAIN_DESIGNS if design not in results.with_one_seed]):
+        return ""
+    text = ", with a Student's t term for the noise between seeds"
+    if len(measured) == 1:
+        return f"{text} under the {measured[0]} design alone, as the other had one seed"
+    return f"{text}, its SD no less than that pooled over the algorithms" if results.seeds < POOL_BELOW_SEEDS else text
+
+
+def methods(results: StudyResults, further: list[Section]) -> str:
+    """A blank line parts the paragraphs. `further` are the sections that bring methods of their own."""
+    verdict, budget = results.verdict, results.study.budget
+    text = (
+        "An algorithm's score is the mean of its seeds' test scores. AUPRC is step-wise average precision; across"
+        f" test sets it was compared at a reference prevalence of {results.reference_prevalence:.1%} (Siblini et al."
+        f" 2020). Intervals are 95% percentile intervals from {results.resamples:,} bootstrap resamples of patients,"
+        " shared by all algorithms and designs"
+    )
+    text += (
+        f"{_seed_noise(results)}. Each design picked the algorithm with the best {verdict.picked_on}"
+        f" {label(results.metric)}. The"
+        " random design's pick, as fitted under the temporal design, was compared with all others on the temporal test"
+        " split. Its regret was bounded by one-sided 95% bounds, the lower one simultaneous over all rivals, and set"
+        f" against a margin of {verdict.margin:g}.{_pooling(results)}"
+    )
+    if verdict.placebo and budget:
+        settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"
+        text += (
+            f" In each of {verdict.placebo.runs} placebo runs, eras were permuted among patients with equal"
+            f" counts of cases and positives, and all algorithms were refitted with one seed and {settings}."
+        )
+    return "\n\n".join([_fitting(results), text, *(section.methods for section in further if section.methods)])
+
+
+def checklist(results: StudyResults) -> Table:
+    rows = [
+        {"Item": item, "Topic": topic, "Where": "; ".join(where)}
+        for item, topic, where, needs_cohort in TRIPOD
+        if (results.cohort or not needs_cohort) and (subgroups.TITLE not in where or results.subgroups)
+    ]
+    return Table("TRIPOD+AI items that this report answers", rows, "The others are the authors' to answer.")
+
+
+def section(results: StudyResults) -> Section:
+    answer = (
+        f"{len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a split"
+        " by time, and the random split's pick was judged on later patients."
+    )
+    return Section(TITLE, answer, tables={"tripod": checklist(results)}, paragraphs=results.methods.split("\n\n"))

@@ -1,0 +1,70 @@
+"""What stands beside the answer on the first screen: its figure, and the meaning of the report's words."""
+
+from typing import TYPE_CHECKING
+
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.report import points
+from rankshift_assets.report.answer import MEANINGS
+from rankshift_assets.report.cells import Number
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Drawing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def question(results: StudyResults) -> str:
+    return (
+        f"{len(results.algorithms)} algorithms were compared in two ways: on patients set aside at random (the random"
+        " split), and on patients who came later than those the models learnt from (the split by time)."
+    )
+
+
+def behind_the_best(results: StudyResults) -> "Figure":
+    from matplotlib.patches import Patch
+
+    from rankshift_assets.report.rows import Rows
+    from rankshift_assets.report.style import DESIGNS, legend, marks
+
+    judged, names, margin = results.the_answer.algorithms, results.names, 100 * results.verdict.margin
+    title = f"Points of {label(results.metric)}\nbehind the best"
+    rows = Rows.of_algorithms(names, [row.algorithm for row in judged], [title])
+    gaps = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in (row.regret for row in judged)]
+    within = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
+    rows.panels[0].axvspan(0, margin, **within)
+    rows.whiskers(0, gaps, DESIGNS["temporal"])
+    rows.panels[0].use_sticky_edges = False
+    legend(rows.figure, {"Within the margin": Patch(**within)}, marks(names))
+    return rows.figure
+
+
+def figures(results: StudyResults) -> dict[str, Drawing]:
+    pooled = results.the_answer.pooled
+    where = f"over {pooled.periods} later periods" if pooled else "on the later patients"
+    caption = (
+        f"How far each algorithm was behind the best {where}; further left is better. A line spans what the data allow."
+        f" A point is 0.01 of the score, and a loss within the margin of {points.exactly(results.verdict.margin)} is"
+        " taken not to matter."
+    )
+    return {"answer": Drawing(caption, lambda: behind_the_best(results))}
+
+
+def terms(results: StudyResults) -> dict[str, str]:
+    found = {
+        "Design": "A way to divide the patients into those that a model learns from, those that it is tuned on, and"
+        " those that it is tested on. The two main ones are the random split and the split by time (temporal).",
+        "Era": "The split by time learns from the training era, tunes on the validation era, and tests on the test era:"
+        " the latest patients.",
+        "Pick": f"The algorithm that a design chooses: the best on its {results.verdict.picked_on} cases.",
+        "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
+        " prevalence is their share.",
+        **{label(metric): meaning.partition(" is ")[2] for metric, meaning in MEANINGS.items()},
+        "Point, margin": "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
+        "O/E": "Observed over expected: the outcomes that happened, over those predicted. Under 1, risks are too high.",
+        "Net benefit": "The outcomes caught, less the false alarms weighted by the risk at which one would act.",
+        "Seed": "One run of the training. Runs differ by chance, so a score is the mean of all that were made.",
+        "Recalibrate, refit": "To recalibrate is to keep a model and correct the level of its risks. To refit is to"
+        " train it again.",
+        "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
+    }
+    return {term: meaning[0].upper() + meaning[1:] for term, meaning in found.items()}

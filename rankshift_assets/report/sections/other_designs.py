@@ -1,0 +1,121 @@
+"""The section on the optional designs, and on those that came with predictions made elsewhere."""
+
+from typing import TYPE_CHECKING
+
+from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.names import design_cell
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.sentences import first_named, told_apart
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TITLE = "Other designs"
+MOST_TICKS = 20
+
+
+def random_repeats(results: StudyResults) -> Table:
+    rows = [
+        {"Algorithm": results.names.cell(row.algorithm), "Picked": row.picked}
+        | {"First on test": row.won_on_test, "Of": row.splits}
+        for row in results.extra_designs.random_repeats or []
+    ]
+    return Table("How often each algorithm is picked by a random split", rows)
+
+
+def past_random(results: StudyResults) -> Table:
+    rows = []
+    if found := results.extra_designs.past_random:
+        rows.append(
+            {
+                "Pick": results.names.cell(found.pick),
+                "Lead of the temporal pick": Number.of(found.cost),
+                "Regret within this design": Number.of(found.regret),
+            }
+        )
+    note = "What a researcher could have done at the time. Its own models are scored on the later patients."
+    return Table("A random split of the earlier eras alone", rows, note)
+
+
+def _rolling_periods(results: StudyResults) -> list[str]:
+    return told_apart([results.tested_on(row.design) for row in results.extra_designs.rolling or []])
+
+
+def rolling(results: StudyResults) -> Table:
+    rows = [
+        {"Design": design_cell(row.design), "Tested on": period}
+        | {"Pick": results.names.cell(row.pick), "First on test": results.names.cell(row.test_winner)}
+        for period, row in zip(_rolling_periods(results), results.extra_designs.rolling or [], strict=True)
+    ]
+    return Table("Rolling forward splits", rows)
+
+
+def _given(results: StudyResults) -> list[str]:
+    """All further designs of predictions made elsewhere. A study's own each have a section or a table."""
+    return [] if results.study.budget else sorted({row.design for row in results.scores} - set(MAIN_DESIGNS))
+
+
+def given_scores(results: StudyResults) -> Table:
+    found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
+    metrics = dict.fromkeys((results.metric, "auprc", "auroc", "brier"))
+    rows = [
+        {"Design": design_cell(design), "Rank": Number(row.rank, "g"), "Algorithm": results.names.cell(row.algorithm)}
+        | {label(metric): Number.of(found[design, row.algorithm, metric]) for metric in metrics}
+        for design in _given(results)
+        for row in results.ranked(design)
+    ]
+    note = "AUPRC and the Brier score move with prevalence, so compare them within a design."
+    return Table("Test scores under the other designs", rows, note)
+
+
+def rank_over_time(results: StudyResults) -> "Figure":
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    from rankshift_assets.report.labels import width_of
+    from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
+
+    designs, periods = [row.design for row in results.extra_designs.rolling or []], _rolling_periods(results)
+    ranks, count = [{row.algorithm: row.rank for row in results.ranked(each)} for each in designs], len(periods)
+    texts = [period.replace(" to ", " to\n").replace(", ", ",\n") for period in periods]
+    upright = count * (max(map(width_of, texts)) + 0.1) > WIDTH - 0.7
+    below = max(map(width_of, periods)) if upright else 0.3
+    figure = Figure((WIDTH, 0.8 + below + 0.12 * len(ranks[0])))
+    axes, step = figure.subplots(), 1 + (count - 1) // MOST_TICKS
+    for name, look in looks(results.names).items():
+        axes.plot([rank[name] for rank in ranks], **look)
+    axes.set_xticks(range(0, count, step), (periods if upright else texts)[::step], rotation=90 if upright else 0)
+    axes.set(xlabel="Test period", ylabel="Rank", xlim=(-0.5, count - 0.5), ylim=(len(ranks[0]) + 0.5, 0.5))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    legend_of_algorithms(figure, results.names)
+    return figure
+
+
+def _findings(results: StudyResults) -> list[str]:
+    extra, names, text = results.extra_designs, results.names, []
+    if own := [design for design in _given(results) if design_cell(design).text == design]:
+        firsts = [f"{names(results.ranked(design)[0].algorithm)} under '{design}'" for design in own]
+        text.append(f"First by {label(results.metric)} came {first_named(firsts)}. That takes no part in the answer.")
+    if extra.random_repeats:
+        most = extra.random_repeats[0]
+        text.append(f"Of {most.splits} random splits, {most.picked} picked {names(most.algorithm)}.")
+    if past := extra.past_random:
+        text.append(f"A random split of the earlier eras alone picked {names(past.pick)}.")
+    if extra.rolling:
+        winners = list(dict.fromkeys(names(row.test_winner) for row in extra.rolling))
+        text.append(f"In {len(extra.rolling)} rolling period(s), first place went to {first_named(winners)}.")
+    if not text and _given(results):
+        text.append(f"The predictions have {len(_given(results))} further design(s), whose scores are below.")
+    return text
+
+
+def section(results: StudyResults) -> Section | None:
+    if not (text := _findings(results)):
+        return None
+    caption = f"Ranks by {label(results.metric)} on successive test periods. Ranks also move by chance."
+    figures = {"rank_over_time": Drawing(caption, lambda: rank_over_time(results))}
+    tables = {build.__name__: build(results) for build in (given_scores, random_repeats, past_random, rolling)}
+    return Section(TITLE, text[0], text[1:], figures if results.extra_designs.rolling else {}, tables)

@@ -1,0 +1,17 @@
+"""The section on what the results were made from."""
+
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Section
+
+TITLE = "Provenance"
+
+
+def section(results: StudyResults) -> Section:
+    source, made = results.source, results.provenance
+    last = max(step.made_at for step in made.assets.values())
+    facts = [
+        *((file.file, f"SHA-256 {file.sha256}") for file in source.files),
+        *((asset, f"{step.fingerprint}, {step.made_at}, run {step.run_id}") for asset, step in made.assets.items()),
+        ("Software", ", ".join(f"{name} {version}" for name, version in made.versions.items())),
+    ]
+    return Section(TITLE, f"These results were made from release {source.release}, on {last[:10]}.", facts=facts)
