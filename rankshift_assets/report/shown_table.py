@@ -7,7 +7,7 @@ from rankshift_assets.report.cells import Named, Table
 
 # In characters.
 WIDTHS = (32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 1000)
-LONGEST_WORD, PROSE, GAP = 14, 14, 1.5
+LONGEST_WORD, PROSE, GAP = 14, 14, 1.2
 INTERVAL = re.compile(r"(\S+) (\([-+.,%\de]+(?: to [-+.,%\de]+)?\))")
 
 
@@ -37,7 +37,7 @@ class Cell:
     def least_width(self) -> float:
         """Brackets, points and spaces are narrower than a digit; a star and bold letters are wider."""
         word = min(self.longest_word, LONGEST_WORD)
-        return max(0.85 * len(self.bounds), word + 3 if self.marked else word, PROSE if len(self.text) > 30 else 0)
+        return max(0.85 * len(self.bounds), word + 2 if self.marked else word, PROSE if len(self.text) > 30 else 0)
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:
 
 def marks(names: Names) -> str:
     meanings = ((f"{STAR} recommended", names.recommended), (f"{DIAMOND} the random split's pick", names.pick))
-    return "    ".join(text for text, holder in meanings if holder)
+    return ";  ".join(text for text, holder in meanings if holder)
 
 
 def title_of(recommended: str, width: float) -> str:

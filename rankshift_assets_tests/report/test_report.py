@@ -20,6 +20,7 @@ from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
 from rankshift_assets.sources.mimic.published import FINDINGS
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
+from rankshift_assets_tests.report.browser import chromium_page, faults_of
 
 pytestmark = pytest.mark.slow
 
@@ -112,22 +113,37 @@ def test_the_extra_designs(results):
 def test_patient_rows_are_private_and_shared_files_hold_none(local, current):
     for path in [*current.glob("*.parquet"), current / "rankshift.duckdb", local.store.root]:
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
-    shared = [path for path in (current / "shareable").rglob("*.*") if path.suffix not in (".pdf", ".docx")]
+    shared = [path for path in (current / "shareable").rglob("*.*") if path.suffix not in (".pdf", ".png", ".docx")]
     for path in [current / "results.json", current / "lineage.json", *shared]:
         assert patient_ids_in(path.read_text(encoding="utf-8")) == []
     suffixes = {path.suffix for path in (current / "shareable").rglob("*.*")}
-    assert suffixes == {".html", ".svg", ".pdf", ".csv", ".tex", ".docx"}
+    assert suffixes == {".html", ".svg", ".pdf", ".png", ".csv", ".tex", ".docx"}
 
 
 def test_users_text_stays_text_and_the_page_works_offline(current):
     page = (current / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
-    assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
-    assert page.count("<img") == 11
+    assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
+    assert all((current / link).is_file() for link in re.findall(r'href="([^"#][^"]*)', page))
+    assert page.count("<img") == 14
     table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
     assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
     assert r"\$x\textasciicircum{}\$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
+
+
+def test_a_study_with_every_design_is_legible_in_a_browser(current):
+    with chromium_page() as page:
+        assert faults_of(page, current / "report.html") == []
+
+
+def test_the_subgroups_are_those_of_the_recommended_algorithm_on_the_latest_patients(current, results):
+    table = pd.read_csv(current / "shareable/tables/subgroups_recommended.csv").set_index("Subgroup")
+    rows = pd.read_parquet(current / "predictions.parquet").merge(pd.read_parquet(current / "features.parquet"))
+    own = rows[(rows["algorithm"] == results["answer"]["recommended"]) & (rows[WARD] == "east")]
+    fits = own.query("design == 'temporal' and split == 'test'").groupby("seed")
+    assert table["O/E"][f"{WARD}: east"] == pytest.approx((fits["outcome"].sum() / fits["risk"].sum()).mean())
+    assert re.fullmatch(r".*: under [\d.]+ .*: [\d.]+ or more", f"{table.index[3]} {table.index[-1]}")
 
 
 def test_an_open_notebook_blocks_nothing_and_views_follow_a_moved_folder(local, current, tmp_path):

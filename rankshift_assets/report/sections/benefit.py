@@ -77,26 +77,31 @@ def risk_by_outcome(results: StudyResults) -> "Figure":
     return rows.figure
 
 
-def _finding(fitness: Fitness, name: str) -> list[str]:
-    helps = {cut: gain for cut, gain in fitness.added_benefit.items() if gain > LEAST_BENEFIT * fitness.prevalence}
-    good = [f"{100 * float(cut):g}%" for cut in helps]
-    poor = [f"{100 * float(cut):g}%" for cut in fitness.added_benefit if cut not in helps]
-    who = f"acting where {name} gives a risk above"
-    if not good:
-        return [f"No: on the latest patients, {who} {listed(poor, 'or')} hardly beats treating all, or none."]
-    best = max(helps, key=helps.__getitem__)
+def _risks(cuts: list[str], last: str) -> str:
+    return listed([f"{100 * float(cut):g}%" for cut in cuts], last)
+
+
+def _finding(results: StudyResults, fitness: Fitness) -> list[str]:
+    gains, who = fitness.added_benefit, f"acting where {results.names(fitness.algorithm)} gives a risk above"
+    if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * fitness.prevalence]):
+        return [f"No: on the latest patients, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
+    own = {row.metric: row for row in results.scores if (row.design, row.algorithm) == ("temporal", fitness.algorithm)}
+    unsure = [cut for cut in good if gains[cut] <= own[f"net_benefit_{cut}"].mean - own[f"net_benefit_{cut}"].low]
+    answer = f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."
+    if unsure:
+        answer += f" At {_risks(unsure, 'and')} the gain is smaller than the doubt about the net benefit itself."
+    poor, best = [cut for cut in gains if cut not in good], max(good, key=gains.__getitem__)
     return [
-        f"On the latest patients, {who} {listed(good, 'or')} did better than treating all, or none.",
-        *([f"At {listed(poor)} it gained little or nothing."] if poor else []),
-        f"The gain was largest at {100 * float(best):g}%: as if {Number(1000 * helps[best], '.1f')} more outcomes were"
+        answer,
+        *([f"At {_risks(poor, 'and')} it gained little, or did harm."] if poor else []),
+        f"The gain was largest at {_risks([best], 'and')}: as if {Number(1000 * gains[best], '.1f')} more outcomes were"
         " caught in 1,000 cases with no more false alarms.",
-        "These are estimates, and which threshold is right is a clinical judgement.",
+        "Which threshold is right is a clinical judgement.",
     ]
 
 
 def section(results: StudyResults) -> Section:
-    fitness = results.the_answer.fitness[0]
-    answer, *text = _finding(fitness, results.names(fitness.algorithm))
+    answer, *text = _finding(results, results.the_answer.fitness[0])
     curves = "Net benefit of acting on a risk above the threshold, at each test set's own prevalence. Higher is better."
     risks = "Predicted risks by outcome: median, quartiles, and the 10th and 90th percentiles."
     figures = {

@@ -94,8 +94,10 @@ def section(results: StudyResults) -> Section:
         answer, text = f"No: on the latest patients {name} {miscalibration(fitness)}", []
     else:
         answer = f"On the latest patients the risks of {name} show no error that is both large and clear."
-        text = [outcomes_per_hundred(fitness), f"The calibration slope is {Number.of(fitness.slope, '.2f')}."]
-    text.append("A slope under 1 means that high risks are too high and low ones too low.")
+        text = [outcomes_per_hundred(fitness)]
+    if math.isfinite(fitness.slope.estimate):
+        slope = Number.of(fitness.slope, ".2f")
+        text.append(f"The calibration slope is {slope}: under 1 risks are too extreme, and over 1 too close together.")
     figures = {}
     if _is_drawn(own.calibration_curve):
         caption = (

@@ -47,7 +47,7 @@ def by_period(results: StudyResults) -> Table:
         }
         for time, row in zip(told_apart([results.tested_on(row.design) for row in periods]), periods, strict=True)
     ]
-    note = "Without the patients on whom the random split made its pick, so the counts differ from other sections'."
+    note = "Without the patients on whom the random split made its pick, so counts and order can differ elsewhere."
     return Table("Period by period", rows, note)
 
 
@@ -62,10 +62,10 @@ def section(results: StudyResults) -> Section | None:
         TITLE,
         f"Over {pooled.periods} periods together the random split's pick, {pick}, {OVERALL[pooled.result]}.",
         [
-            f"Period by period it was {alone}.",
+            f"Taken one at a time, it was {alone} of the {pooled.periods}.",
             f"The recommended algorithm, {names(results.the_answer.recommended)}, came first in {firsts or 'none'} of"
             " them.",
-            "One period alone has few patients, so its order is partly chance.",
+            "The order within one period is partly chance.",
         ],
         tables={"pooled_scores": pooled_scores(results), "by_period": by_period(results)},
     )

@@ -113,7 +113,7 @@ def checklist(results: StudyResults) -> Table:
 
 def section(results: StudyResults) -> Section:
     answer = (
-        f"{len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a split"
-        " by time, and the random split's pick was judged on later patients."
+        f"The {len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a"
+        " split by time, and the random split's pick was judged on later patients."
     )
     return Section(TITLE, answer, tables={"tripod": checklist(results)}, paragraphs=results.methods.split("\n\n"))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def question(results: StudyResults) -> str:
     return (
-        f"{len(results.algorithms)} algorithms were compared in two ways: on patients set aside at random (the random"
+        f"The {len(results.algorithms)} algorithms were tested in two ways: on patients set aside at random (the random"
         " split), and on patients who came later than those the models learnt from (the split by time)."
     )
 
@@ -43,8 +43,8 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
     where = f"over {pooled.periods} later periods" if pooled else "on the later patients"
     caption = (
         f"How far each algorithm was behind the best {where}; further left is better. A line spans what the data allow."
-        f" A point is 0.01 of the score, and a loss within the margin of {points.exactly(results.verdict.margin)} is"
-        " taken not to matter."
+        f" {MEANINGS[results.metric]} A point is 0.01 of it, and a loss within the margin of"
+        f" {points.exactly(results.verdict.margin)} is taken not to matter."
     )
     return {"answer": Drawing(caption, lambda: behind_the_best(results))}
 

@@ -160,7 +160,7 @@ def _finding(results: StudyResults) -> list[str]:
     agreement = results.agreement[results.metric]
     return [
         f"By {label(results.metric)}, {random} came first {first} on the latest patients.",
-        f"The order changed in {agreement.discordant_pairs or 'none'} of {agreement.pairs} pair(s) of algorithms.",
+        f"Pairs of algorithms that changed places: {agreement.discordant_pairs} of {agreement.pairs}.",
         "Such changes are common by chance alone, so the answer rests on the size of the gaps and not on the order.",
     ]
 

@@ -8,7 +8,7 @@ from rankshift_assets.analysis.reliance import HARMLESS, Responsible
 from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.analysis.shift import FrozenPeriod, Shift
 from rankshift_assets.report.cells import PERCENT, Number, Table
-from rankshift_assets.report.names import capital, proper
+from rankshift_assets.report.names import proper
 from rankshift_assets.report.points import DIRECTIONS
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named, told_apart
@@ -55,13 +55,13 @@ def _cause(parts: Parts) -> str:
 
 def _discrimination(parts: Parts, before: FrozenPeriod, after: FrozenPeriod, name: str) -> str:
     span = f"AUROC {before.auroc.estimate:.3f} in the training era, {after.auroc.estimate:.3f} in the latest patients"
-    copy = f"one copy of {name}, frozen after the training era,"
+    copy = f"One copy of {name} was frozen after the training era."
     if _is_clear(parts.total, HARMLESS):
         way = "worse" if parts.total.estimate < 0 else "better"
-        return f"{capital(copy)} became {way} at telling who will have the outcome ({span}){_cause(parts)}."
+        return f"{copy} It became {way} at telling who will have the outcome ({span}){_cause(parts)}."
     if _is_clear(parts.total):
-        return f"How well {copy} tells who will have the outcome changed by under a point ({span})."
-    return f"How well {copy} tells who will have the outcome did not clearly change ({span})."
+        return f"{copy} How well it tells who will have the outcome changed by under a point ({span})."
+    return f"{copy} How well it tells who will have the outcome did not clearly change ({span})."
 
 
 def _against_the_answer(total: Interval, tested: Fitness) -> list[str]:

@@ -89,7 +89,11 @@ def _finding(later: list[SubgroupScores], algorithm: str, name: str) -> list[str
         text.append("No group shows an error in the level of its risks that is both large and clear.")
     if unscored := [f"'{_name(group)}'" for group in later if not group.scores]:
         text.append(f"Nothing is known of its worth for {first_named(unscored)}, where the patients are {TOO_FEW}.")
-    return [*text, "Groups also differ by chance, and a small one can hide a real fault: read the intervals."]
+    return [
+        *text,
+        "AUROC is lower in a group whose patients are alike in a strong predictor, such as age.",
+        "Groups also differ by chance, and a small one can hide a real fault: read the intervals.",
+    ]
 
 
 def section(results: StudyResults) -> Section | None:
@@ -97,7 +101,8 @@ def section(results: StudyResults) -> Section | None:
         return None
     names, best, picks = results.names, results.the_answer.recommended, results.verdict.validation_picks
     answer, *text = _finding(later, best, names(best))
-    tables = {"subgroups_recommended": _on_later_patients(later, best, f"{names.heading(best)}, the recommended")}
+    who = f"{names.heading(best)}, the recommended algorithm"
+    tables = {"subgroups_recommended": _on_later_patients(later, best, who)}
     if (pick := picks["random"]) != best:
         who = f"{names.heading(pick)}, the random split's pick"
         tables["subgroups_random_pick"] = _on_later_patients(later, pick, who)

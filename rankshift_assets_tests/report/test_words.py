@@ -1,0 +1,112 @@
+"""Numbers and names as a reader sees them, and sections that must not seem to contradict the answer."""
+
+import math
+
+import pytest
+
+from rankshift_assets.analysis.fitness import Fitness
+from rankshift_assets.analysis.ranking import Ranking, ReferenceScore
+from rankshift_assets.analysis.shift import Shift
+from rankshift_assets.analysis.updating import Updating
+from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.report import labels, points
+from rankshift_assets.report.cells import CHANGE, Number, Table
+from rankshift_assets.report.names import ALGORITHMS, Names, proper
+from rankshift_assets.report.sections import rankings, shift, updating
+
+
+def around(value, reach=0.02):
+    return {"estimate": value, "low": value - reach, "high": value + reach}
+
+
+def answered(ratio, direction="unclear"):
+    change = {"before": 0.8, "after": 0.81, "change": around(0.01), "direction": direction}
+    scores = {"auroc": around(0.81), "observed_over_expected": around(ratio), "slope": around(1)}
+    return Fitness(
+        algorithm="gru_d", prevalence=0.1, added_benefit={"0.1": 1}, references=[], own_change=change, **scores
+    )
+
+
+def frozen(gain):
+    def period(era, auroc):
+        scores = {"auroc": around(auroc), "auprc_at_reference": around(0.3), "observed_over_expected": around(0.58)}
+        return {"era": era, "period": "2020-03", "cases": 500, "positives": 50, "mean_risk": 0.1, **scores}
+
+    before, after = period("train", 0.7), period("test", 0.7 + gain)
+    predictor = {"name": "age", "drift": 0, "drifted": False, "reliance_before": 0, "reliance_after": 0}
+    return Shift(
+        algorithm="gru_d",
+        before=before,
+        after=after,
+        total=around(gain),
+        calibration={"total": around(0), "case_mix": None, "concept": None},
+        predictors=[predictor | {"change": around(0), "harm": "no"}],
+        periods=[before, after, after],
+    )
+
+
+def never_updated():
+    scores = {"brier": around(0.1), "auroc": around(0.8), "auprc": around(0.3), "net_benefit": {}}
+    scores["observed_over_expected"] = around(0.72)
+    regret = dict.fromkeys(("estimate", "lower", "upper", "se_of_top_gap", "smallest_detectable_gap"), 0)
+    never = {
+        "strategy": "never",
+        "gain": around(0, 0),
+        "regret": regret,
+        "clearly_beaten": False,
+        "by_period": [scores],
+    }
+    return Updating(algorithm="gru_d", delay=0, delay_in_days=False, recommended="never", strategies=[never | scores])
+
+
+def test_the_shift_says_why_it_differs_from_the_answer_only_where_it_does():
+    told = shift.section(frozen(0.08), answered(0.83))
+    assert "It became better" in told.answer
+    assert "The answer says that the AUROC did not clearly change because" in told.answer
+    assert "58 outcomes for every 100 predicted. The answer's 0.810 and 83 are" in " ".join(told.sentences)
+    assert "The answer says" not in shift.section(frozen(0.08), answered(0.83, "rose")).answer
+
+
+def test_advice_against_updating_leaves_the_warning_to_recalibrate_standing():
+    told = updating.section(never_updated(), answered(0.6))
+    assert "The warning to recalibrate still stands" in told.answer
+    assert "had 72 outcomes" in " ".join(told.sentences)
+    assert "at most 0.0%" not in " ".join(told.sentences)
+    assert "warning" not in updating.section(never_updated(), answered(1)).answer
+
+
+def test_periods_within_one_month_are_told_apart():
+    table = shift.section(frozen(0), eras={"train": "2020-03-01 to 2020-03-09", "test": "x"}).tables["shift_periods"]
+    assert [row[0] for row in table.text] == ["2020-03-01 to 2020-03-09", "2020-03, part 1", "2020-03, part 2"]
+
+
+def test_no_zero_has_a_minus_sign_and_no_gap_is_rounded_to_nothing():
+    assert str(Number(-0.0001, ".3f", -0.0004, 0.01)) == "0.000 (0.000 to 0.010)"
+    assert str(Number(-0.0001, CHANGE)) == "+0.0%"
+    assert (points.at_least(0.000034), points.at_most(0.000034)) == ("0.003", "0.004")
+
+
+def test_a_reference_score_that_no_later_case_has_says_so():
+    scores = dict.fromkeys(("auprc", "auroc", "auprc_at_reference"), math.nan)
+    absent = ReferenceScore(score="news", design="temporal", cases=0, of=200, **scores)
+    (row,) = rankings.reference_scores(Ranking.model_construct(reference_scores=[absent])).text
+    assert row[2:] == ["0", "200", "no case has it", "no case has it"]
+
+
+def test_a_reader_gets_proper_names_and_a_csv_file_the_keys(tmp_path):
+    assert set(BUILT_IN) <= set(ALGORITHMS)
+    table = Table("T", [{"Algorithm": proper.cell(key)} for key in ("gru_d", "random_forest", "my_own")])
+    table.write_csv(tmp_path / "t.csv", synthetic=False)
+    assert table.text == [["GRU-D"], ["Random forest"], ["my_own"]]
+    assert (tmp_path / "t.csv").read_text("utf-8-sig").split() == ["Algorithm", "gru_d", "random_forest", "my_own"]
+    assert Names(["LightGBM", "lightgbm"]).heading("lightgbm") == "lightgbm"
+
+
+@pytest.mark.parametrize(
+    "pattern", ["{}" + "x" * 90, "x" * 90 + "{}", "x" * 60 + "{}" + "x" * 60, "a" + " " * 30 + "{}"]
+)
+def test_long_names_stay_distinct_and_in_their_place(pattern):
+    texts = [pattern.format(part) for part in ("one", "two", "two" + "y" * 40 + "1" + "y" * 40, "two" + "y" * 81)]
+    shown = labels.distinct(texts, 1.2)
+    assert len(set(shown)) == 4
+    assert all(labels.width_of(label) <= 1.2 and label.count("\n") < 2 for label in shown)
