@@ -94,7 +94,11 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
 def model_card(results: StudyResults, model: Exported) -> str:
     synthetic = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**\n\n"
     signals = f"\n\nSignals: {_plain(', '.join(model.signals))}." if model.signals else ""
-    members = f"\n\nIts risk is the mean of those of {_plain(', '.join(model.members))}." if model.members else ""
+    members = (
+        f"\n\nIts risk is the mean of those of {_plain(', '.join(map(results.names, model.members)))}."
+        if model.members
+        else ""
+    )
     points = "\n".join(f"- {_plain(line)}" for line in _advice(results, model))
     return f"""\
 # {_plain(results.names.heading(model.algorithm))}, from the study {_plain(results.study.name)}

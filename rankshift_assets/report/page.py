@@ -10,6 +10,7 @@ import jinja2
 
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.contents import sections
+from rankshift_assets.report.light_font import light_font
 from rankshift_assets.report.paper import write_for_paper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
@@ -63,7 +64,8 @@ def write_report(results: StudyResults, folder: Path) -> None:
     for name in ("figures", "tables"):
         (shareable / name).mkdir(parents=True)
     drawings = opening.figures(results) | {name: each for part in parts for name, each in part.figures.items()}
-    figures = _write_figures(drawings, shareable / "figures", synthetic=synthetic)
+    with light_font():
+        figures = _write_figures(drawings, shareable / "figures", synthetic=synthetic)
     shown = _with_rows([part.tables for part in parts])
     tables = shown | _with_rows([part.files for part in parts])
     for name, table in tables.items():

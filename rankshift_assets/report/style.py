@@ -21,6 +21,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
+from rankshift_assets.report.light_font import for_any_viewer
 from rankshift_assets.report.names import SPLITS, Names
 
 # In inches.
@@ -60,7 +61,11 @@ SETTINGS: Any = {
     "svg.hashsalt": "rankshift",
     "pdf.fonttype": 42,
 }
-NO_DATE: Json = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+OPTIONS: Json = {
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
+}
 
 
 def looks(names: Names) -> dict[str, Json]:
@@ -149,6 +154,6 @@ def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 
         _thin_crowded_ticks(figure)
         for form in forms:
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=form, dpi=dpi, metadata=NO_DATE[form])
-            files[form] = buffer.getvalue()
+            figure.savefig(buffer, format=form, dpi=dpi, **OPTIONS[form])
+            files[form] = for_any_viewer(buffer.getvalue()) if form == "svg" else buffer.getvalue()
     return files
