@@ -3,6 +3,7 @@
 import math
 
 from rankshift_assets.analysis.own_change import Change
+from rankshift_assets.analysis.resampling import DIGITS
 
 DIRECTIONS = {"fell": "fell", "rose": "rose", "unclear": "did not clearly change"}
 
@@ -11,7 +12,7 @@ def _decimals(difference: float) -> int:
     """Enough that a small gap is not shown as none."""
     if abs(difference) >= 0.005 or not difference:
         return 1
-    return max(2, -math.floor(math.log10(100 * abs(difference))))
+    return min(max(2, -math.floor(math.log10(100 * abs(difference)))), DIGITS)
 
 
 def at_most(difference: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.own_change import Change
+from rankshift_assets.analysis.resampling import DIGITS
 from rankshift_assets.analysis.time_effect import LEVEL
 from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.report.names import Names
@@ -22,7 +23,7 @@ HEADLINES = {
 
 def _gap(value: float, outwards: Callable[[float], int] = math.ceil) -> str:
     """A bound is rounded outwards, and never to nothing."""
-    decimals = max(3, -math.floor(math.log10(value))) if value > 0 else 3
+    decimals = min(max(3, -math.floor(math.log10(value))), DIGITS) if value > 0 else 3
     return f"{outwards(round(value * 10**decimals, 6)) / 10**decimals:.{decimals}f}"
 
 

@@ -34,7 +34,7 @@ DESIGNS: dict[str, Json] = {
     "temporal": {"color": "#D55E00", "marker": "s"},
 }
 COLOURS = ("#332288", "#CC6677", "#117733", "#66AACC", "#882255", "#BBAA44", "#44AA99", "#AA4499", "#999933")
-MARKERS = "os^vP<X>ph"
+MARKERS = "os^vP<X>"
 RECOMMENDED: Json = {"color": "black", "marker": "*", "markersize": 7, "linewidth": 1.6, "zorder": 3}
 SETTINGS: Any = {
     "font.size": POINTS,
@@ -69,7 +69,7 @@ OPTIONS: Json = {
 
 
 def looks(names: Names) -> dict[str, Json]:
-    """Nine colours and ten markers give 90 algorithms a look of their own."""
+    """Nine colours and eight markers give 72 algorithms a look of their own."""
     styles = zip(names.algorithms, itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
     return {
         name: RECOMMENDED if name == names.recommended else {"color": colour, "marker": marker}

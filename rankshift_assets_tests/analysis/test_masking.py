@@ -62,7 +62,7 @@ def test_drift_and_missingness_withhold_the_count_that_shields_a_small_one():
 
 def test_a_reference_score_on_a_few_cases_gives_neither_their_count_nor_a_score():
     test = scored(np.arange(100) % 2, ranking.MAIN_DESIGNS)
-    scores = pd.DataFrame({"case_id": range(100), "rare": test["risk"][:6], "thin": test["risk"][:15]})
+    scores = test[["case_id"]][:100].assign(rare=test["risk"][:6], thin=test["risk"][:15])
     rare, thin = ranking.judge_reference_scores(scores, test, Measures(0.2))[:2]
     assert (rare.cases, thin.cases) == (None, 15)
     assert np.isnan([rare.auroc, thin.auroc]).all()

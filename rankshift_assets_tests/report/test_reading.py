@@ -14,8 +14,8 @@ from rankshift_assets_tests.report.browser import chromium_page, faults_of
 pytestmark = pytest.mark.slow
 
 ALIKE = [f"gradient_boosting_machine_with_{depth}_levels_and_early_stopping_on_loss" for depth in (3, 6, 9)]
-NAMES = ["lightgbm", "gru_d", *ALIKE, "_baseline", "NA", "Mean of all", "W" * 70, "年齢と性別だけの簡単な予測モデル"]
-NAMES += [f"model {number}" for number in range(15)]
+NAMES = ["lightgbm", "gru_d", *ALIKE, "_baseline", "NA", "Mean of all", "W" * 70, "tabm"]
+NAMES += [f"model {number}" for number in range(14)] + ["年齢と性別だけの簡単な予測モデル"]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_the_answer_and_its_figure_come_first_and_detail_is_folded_but_printed(p
     page.emulate_media(media="screen", color_scheme="dark")
     page.set_viewport_size({"width": 1280, "height": 800})
     page.goto((reports[10] / "report.html").as_uri())
-    for first in ("h1", ".warnings", "#figure-1 img"):
+    for first in ("h1", ".answer", "#figure-1 img"):
         box = page.locator(first).bounding_box()
         assert box["y"] + box["height"] < 800
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 20, 20)"
@@ -85,7 +85,7 @@ def test_figures_suit_a_column_and_mark_the_recommended_algorithm(reports):
 @pytest.mark.parametrize("figure", ["answer", "calibration", "decision_curves", "risk_by_outcome", "scores"])
 def test_each_of_25_algorithms_has_a_label_of_its_own(reports, figure):
     shown = [label.lstrip("★◇ ") for label in labels(reports[25], figure)]
-    assert {"LightGBM", "GRU-D", "_baseline", "NA", "Mean of all", *NAMES[10:]} <= set(shown)
+    assert {"LightGBM", "GRU-D", "_baseline", "NA", "Mean of all", "TabM", *NAMES[10:-1]} <= set(shown)
     assert len({label for label in shown if label.startswith("gra")}) == 3
 
 

@@ -12,6 +12,7 @@ from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -63,11 +64,11 @@ def of_the_recommended(own: ClinicalMeasures, names: Names) -> "Figure":
     axes = figure.subplots()
     _frame(axes, [curve], with_band=True)
     (line,) = axes.plot(curve.risk, curve.observed, color=colour, linewidth=1.5)
-    entries = {"Observed": line, "Ideal": key_to({"color": GREY, "linestyle": "--"})}
+    entries: dict[str, Artist] = {"Observed": line, "Ideal": key_to({"color": GREY, "linestyle": "--"})}
     if curve.low and curve.high:
         entries["95% band"] = axes.fill_between(curve.risk, curve.low, curve.high, color=colour, alpha=0.2, linewidth=0)
     axes.set_title(title_of(names.heading(own.algorithm), 2.8))
-    legend(figure, dict(entries))
+    legend(figure, entries)
     return figure
 
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.metrics import label
+from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import MEANINGS
 from rankshift_assets.report.cells import Number
@@ -30,7 +31,7 @@ def behind_the_best(results: StudyResults) -> "Figure":
     title = f"Points of {label(results.metric)}\nbehind the best"
     rows = Rows.of_algorithms(names, [row.algorithm for row in judged], [title])
     gaps = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in (row.regret for row in judged)]
-    within = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
+    within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
     rows.panels[0].axvspan(0, margin, **within)
     rows.whiskers(0, gaps, DESIGNS["temporal"])
     rows.panels[0].use_sticky_edges = False

@@ -144,7 +144,7 @@ def by_site(sites: Sites, names: Names) -> Table:
             scores[f"Lead over {names(sites.verdict.rival)} in {label(sites.metric)}"] = Number.of(
                 row.lead_of_pick, form
             )
-        rows.append(cells | (scores or {"AUROC": Named("", TOO_FEW)}))
+        rows.append(cells | scores if scores else cells | {"AUROC": Named("", TOO_FEW)})
     pooled = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
     is_pooled = any(row.site == OTHER for row in sites.by_site)
     note = joined(pooled if is_pooled else "", unscored_note(sites.by_site), masking_note(rows))
