@@ -105,5 +105,5 @@ def test_the_forest_plot_names_51_sites_apart_and_takes_their_names_as_text():
     figures = []
     svg = render(lambda: figures.append(report.forest(found)) or figures[0], "svg", "png", synthetic=True)["svg"]
     assert svg.decode().count("$x^$ &lt;b&gt;h") == 51
-    heights = np.diff(figures[0].axes[0].transData.transform([(0, 0), (0, 1)])[:, 1]) * 72 / figures[0].dpi
-    assert abs(heights[0]) > figures[0].axes[0].get_yticklabels()[0].get_fontsize() * 1.3
+    first, second = (text.get_window_extent() for text in figures[0].axes[0].texts[:2])
+    assert first.y0 > second.y1

@@ -119,9 +119,9 @@ def test_the_placebo_test_sees_gaps_and_not_levels():
 
 
 def test_a_reference_score_is_judged_on_the_cases_that_have_it():
-    test = pd.DataFrame({"case_id": range(4), "outcome": [0, 1, 0, 1]}).merge(
+    test = pd.DataFrame({"case_id": range(40), "outcome": [0, 1, 0, 1] * 10}).merge(
         pd.Series(ranking.MAIN_DESIGNS, name="design"), how="cross"
     )
-    scores = pd.DataFrame({"case_id": range(4), "some": [1, 5, 9, np.nan], "none": np.nan})
+    scores = pd.DataFrame({"case_id": range(40), "some": [1, 5, 9, np.nan] * 10, "none": np.nan})
     some, none = ranking.judge_reference_scores(scores, test, MEASURES)[:2]
-    assert (some.cases, some.of, some.auroc, np.isnan(none.auroc)) == (3, 4, 0.5, True)
+    assert (some.cases, some.of, some.auroc, np.isnan(none.auroc)) == (30, 40, 0.5, True)
