@@ -26,10 +26,10 @@ def _usual(column: pd.Series) -> tuple[float, float] | None:
     return column.quantile(OUTSIDE / 2), column.quantile(1 - OUTSIDE / 2)
 
 
-def _widened(low: float, high: float) -> tuple[float, float]:
+def _widened(column: pd.Series, low: float, high: float) -> tuple[float, float]:
     # Where nearly all cases have one value, as with a rare flag, the width is that of 0 and 1.
     width = (high - low) or max(abs(high), 1)
-    if 0 < low < high:
+    if 0 < low < high and (column < low * low / high).mean() < NO_CHANCE:
         # The width alone often reaches below zero, and would let a glucose of 5.5 mmol/L pass for mg/dL.
         return max(low - width, low * low / high), high + width
     return low - width, high + width
@@ -39,7 +39,7 @@ def familiar(features: pd.DataFrame) -> list[Familiar]:
     found = []
     for name, column in features.items():
         usual = _usual(column)
-        plausible = _widened(*usual) if usual else None
+        plausible = _widened(column, *usual) if usual else None
         found.append(Familiar(predictor=name, known=column.notna().mean(), plausible=plausible, usual=usual))
     return found
 

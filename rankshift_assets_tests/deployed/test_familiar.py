@@ -29,6 +29,11 @@ def test_another_unit_is_named(name, factor, cases):
     assert f"a unit may have changed: {name} (" in warning
 
 
+def test_a_rare_zero_that_training_had_is_plausible():
+    incomes = pd.DataFrame({"income": np.r_[np.zeros(5), np.linspace(0.1, 5, 995)]})
+    assert unfamiliar(incomes, familiar(incomes), {}) == []
+
+
 def test_nearly_empty_cases_are_counted():
     cases = NEW.copy()
     cases.loc[:2, ["glucose", "urea", "rare"]] = np.nan
