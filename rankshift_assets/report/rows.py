@@ -17,6 +17,8 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import Names
 from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, LINE, STRIPE, WIDTH, key_to, legend, marked, marks
 
+Groups = Sequence[SubgroupScores | SiteScores]
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -70,6 +72,14 @@ class Rows:
         axes.plot(ends, at.repeat(3), color=look["color"], linewidth=1.1)
         axes.plot([number.estimate for number in known], at, **look, linestyle="")
 
+    def whiskers_of_groups(
+        self, panel: int, numbers: list[Number], groups: Groups, look: Json, shift: float = 0
+    ) -> None:
+        """A group with few events has a hollow mark."""
+        for few, own_look in ((False, look), (True, look | {"markerfacecolor": "white"})):
+            own = [number if group.few_events == few else None for number, group in zip(numbers, groups, strict=True)]
+            self.whiskers(panel, own, own_look, shift)
+
     def remark(self, row: int, text: str) -> None:
         axes = self.panels[0]
         axes.text(0.04, self.at[row], text, transform=axes.get_yaxis_transform(), va="center", color=GREY)
@@ -78,17 +88,13 @@ class Rows:
         self.panels[panel].axvline(value, color=GREY, linewidth=0.7, zorder=1)
 
 
-def compared_in_groups(rows: Rows, groups: Sequence[SubgroupScores | SiteScores], names: Names) -> None:
+def compared_in_groups(rows: Rows, groups: Groups, names: Names) -> None:
     """AUROC and O/E in the first two panels, of the recommended algorithm and of the random split's pick."""
     looks = {key: DESIGNS[design] for key, design in ((names.pick, "random"), (names.recommended, "temporal")) if key}
     for shift, (key, look) in zip((0.04, -0.04) if len(looks) > 1 else (0,), looks.items(), strict=True):
         for panel, metric in enumerate(("auroc", "observed_over_expected")):
-            for few in (False, True):
-                found = [
-                    Number.of(group.scores[key][metric]) if group.scores and group.few_events == few else None
-                    for group in groups
-                ]
-                rows.whiskers(panel, found, look | ({"markerfacecolor": "white"} if few else {}), shift)
+            found = [Number.of(group.scores[key][metric] if group.scores else None) for group in groups]
+            rows.whiskers_of_groups(panel, found, groups, look, shift)
     rows.rule(1, 1)
     label = marked(names)
     entries: dict[str, Artist] = {label[key]: key_to(look) for key, look in reversed(looks.items())}

@@ -70,11 +70,9 @@ OPTIONS: Json = {
 
 def looks(names: Names) -> dict[str, Json]:
     """Nine colours and eight markers give 72 algorithms a look of their own."""
-    styles = zip(names.algorithms, itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
-    return {
-        name: RECOMMENDED if name == names.recommended else {"color": colour, "marker": marker}
-        for name, colour, marker in styles
-    }
+    pairs = zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
+    others = ({"color": colour, "marker": marker} for colour, marker in pairs)
+    return {name: RECOMMENDED if name == names.recommended else next(others) for name in names.algorithms}
 
 
 def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:

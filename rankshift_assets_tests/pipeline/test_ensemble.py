@@ -160,3 +160,9 @@ def test_an_export_gives_the_tested_risks_and_a_refit_gives_the_mean_of_its_memb
     np.testing.assert_allclose(risks("ensemble", tested=True)[stored["case_id"]], stored["risk"], rtol=1e-12)
     np.testing.assert_allclose(risks("ensemble"), (risks("age") + risks("pulse")) / 2, rtol=1e-12)
     assert "mean of those of age, pulse" in (tmp_path / "ensemble-False/MODEL_CARD.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_methods_do_not_claim_that_it_was_tuned(results):
+    assert "age and pulse were each tuned" in results.summary["methods"]
+    assert "Ensemble was not tuned: its risk was the mean of those of age and pulse." in results.summary["methods"]

@@ -12,7 +12,7 @@ HIDDEN = """() => {
     for (const table of document.querySelectorAll("table")) {
         const room = table.parentElement.getBoundingClientRect().right + 1, stacked = !table.tHead.offsetHeight;
         for (const cell of table.querySelectorAll("td:not(:empty), th")) {
-            const named = !stacked || cell.tagName == "TH" || getComputedStyle(cell, "::before").content.length > 4;
+            const named = !stacked || cell.tagName == "TH" || /".+"/.test(getComputedStyle(cell, "::before").content);
             if (cell.getBoundingClientRect().right > room || cell.scrollWidth > cell.clientWidth + 1 || !named)
                 faults.push(`${table.caption.innerText}: ${cell.innerText}`);
         }

@@ -89,7 +89,7 @@ def _finding(results: StudyResults, fitness: Fitness) -> list[str]:
     unsure = [cut for cut in good if gains[cut] <= own[f"net_benefit_{cut}"].mean - own[f"net_benefit_{cut}"].low]
     answer = f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."
     if unsure:
-        answer += f" At {_risks(unsure, 'and')} the gain is smaller than the doubt about the net benefit itself."
+        answer += f" At {_risks(unsure, 'and')} the gain is small, and may be chance."
     poor, best = [cut for cut in gains if cut not in good], max(good, key=gains.__getitem__)
     return [
         answer,

@@ -36,13 +36,13 @@ def verdicts(results: Judgement, names: Names = proper) -> Table:
 
 def time_effect(results: Judgement) -> Table:
     verdict = results.verdict
-    found = {"Bootstrap screen: p": Number(verdict.bootstrap_p)}
+    found = {"Bootstrap screen: p": Number(verdict.bootstrap_p, ".2g")}
     note = (
         "The screen resamples the patients and trains nothing again. It tests gaps, not order, and cannot blame time."
     )
     if placebo := verdict.placebo:
         found |= {
-            f"Placebo test, {placebo.runs} runs: p": Number(placebo.p),
+            f"Placebo test, {placebo.runs} runs: p": Number(placebo.p, ".2g"),
             "Mean fall put down to training size and split noise": Number(placebo.fall_from_size_and_split, ".4f"),
             "Mean fall put down to time": Number(placebo.fall_from_time, ".4f"),
             "Tau-b of random with temporal, first seed": Number(placebo.tau_b),

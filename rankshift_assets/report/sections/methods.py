@@ -7,6 +7,7 @@ from rankshift_assets.report.cells import Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import benefit, calibration, cohort, provenance, rankings, subgroups, tuning
+from rankshift_assets.report.sentences import listed
 
 TITLE = "Methods"
 # TRIPOD+AI (Collins et al. 2024): item, topic, the report's sections, and whether it needs the cohort.
@@ -37,7 +38,13 @@ def _fitting(results: StudyResults) -> str:
     ]
     indicated = study.preprocessing and study.preprocessing.missing_indicators
     indicators = " with indicators of what was missing" if indicated else ""
-    also = "; ".join(text for used, text in extra if used)
+    also, names = "; ".join(text for used, text in extra if used), results.names
+    averages = {name: row.members for name, row in results.tuned("temporal").items() if row.members}
+    tuned = listed([names(name) for name in results.algorithms if name not in averages])
+    averaged = "".join(
+        f" {names.heading(name)} was not tuned: its risk was the mean of those of {listed([*map(names, members)])}."
+        for name, members in averages.items()
+    )
     return (
         f"{study.description} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive,"
         f" and {cohort.predictors:,} predictors. The random design split patients 70/15/15 into training,"
@@ -45,10 +52,9 @@ def _fitting(results: StudyResults) -> str:
         f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
         + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows. For"
-        f" each design, {', '.join(map(results.names, results.algorithms))} were each tuned in {budget.trials} Optuna"
-        " trials on validation"
+        f" each design, {tuned} were each tuned in {budget.trials} Optuna trials on validation"
         f" {label(results.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
-        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
+        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss." + averaged
     )
 
 

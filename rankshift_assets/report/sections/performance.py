@@ -71,14 +71,21 @@ def section(results: StudyResults) -> Section:
         " Dividing it by the prevalence over-corrects, and can show a loss where there is none. Only the third view"
         " holds prevalence equal, though not the case mix."
     )
+    own, average = answer.fitness[0].own_change, answer.average_change
+    finding = [
+        f"From the random split's held-out patients to the latest ones, the AUROC of {names(answer.recommended)}"
+        f" {change_in_words(own)}."
+    ]
+    text = [f"Their AUPRC at equal prevalence {change_in_words(average['auprc_at_reference'])}."]
+    of_all = f"The average AUROC of all the algorithms {change_in_words(average['auroc'])}."
+    if own.direction == average["auroc"].direction:
+        text.insert(0, of_all)
+    else:
+        finding.append(of_all)
     return Section(
         TITLE,
-        f"From the random split's held-out patients to the latest ones, the AUROC of {names(answer.recommended)}"
-        f" {change_in_words(answer.fitness[0].own_change)}.",
-        [
-            f"The average AUROC of all the algorithms {change_in_words(answer.average_change['auroc'])}.",
-            f"Their AUPRC at equal prevalence {change_in_words(answer.average_change['auprc_at_reference'])}.",
-        ],
+        " ".join(finding),
+        text,
         {"prevalence": Drawing(caption, lambda: three_views(results))},
         {"changes": changes(results, names)},
     )

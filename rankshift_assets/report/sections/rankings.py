@@ -158,11 +158,18 @@ def _finding(results: StudyResults) -> list[str]:
     where = "on the random split's test patients"
     first = f"both {where} and" if random == later else f"{where}, and {later}"
     agreement = results.agreement[results.metric]
-    return [
+    text = [
         f"By {label(results.metric)}, {random} came first {first} on the latest patients.",
         f"Pairs of algorithms that changed places: {agreement.discordant_pairs} of {agreement.pairs}.",
-        "Such changes are common by chance alone, so the answer rests on the size of the gaps and not on the order.",
+        "Algorithms that are close change places by chance, so the answer rests on the gaps and not on the order.",
     ]
+    own = next(row for row in results.ranked("temporal") if row.algorithm == names.recommended)
+    if (pooled := results.the_answer.pooled) and own.rank > 1:
+        text.append(
+            f"The recommended algorithm, {names(own.algorithm)}, has rank {own.rank:g} here, and was chosen over"
+            f" {pooled.periods} periods together."
+        )
+    return text
 
 
 def section(results: StudyResults) -> Section:

@@ -172,7 +172,7 @@ def forest(sites: Sites, recommended: str | None = None) -> "Figure":
         rows.shade(at)
     if sites.verdict:
         look = DESIGNS["temporal" if recommended == sites.pick else "random"]
-        rows.whiskers(2, [Number.of(row.lead_of_pick) for row in drawn], look)
+        rows.whiskers_of_groups(2, [Number.of(row.lead_of_pick) for row in drawn], drawn, look)
         rows.rule(2, 0)
     compared_in_groups(rows, drawn, _names(sites, recommended))
     return rows.figure

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "Does it work for every group of patients?"
-MOST_DRAWN = 30
+MOST_DRAWN = 26
 RATIO = "observed_over_expected"
 LABELS = {"auroc": "AUROC", "auprc": "AUPRC", "brier": "Brier score", RATIO: "O/E", "slope": "Slope"}
 
@@ -62,7 +62,7 @@ def forest(groups: list[SubgroupScores], names: Names) -> "Figure":
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
 
-    rows = Rows.of(distinct([_name(group) for group in groups], 1.4), ["AUROC", "O/E"], 0.23)
+    rows = Rows.of(distinct([_name(group) for group in groups], 1.4, lines=3), ["AUROC", "O/E"], 0.23)
     kinds = list(dict.fromkeys(group.subgroup for group in groups))
     for at, group in enumerate(groups):
         if kinds.index(group.subgroup) % 2:

@@ -38,7 +38,7 @@ def tuning(results: StudyResults) -> Table:
             "Design": design_cell(row.design),
             "Trials": len(row.trials),
             "Diverged": row.diverged,
-            "Best validation score": Number(row.best_validation_score),
+            "Best validation score": Number(row.best_validation_score, instead="not tuned"),
             "CPU seconds": Number(row.cpu_seconds, ",.1f"),
             "Device": row.device,
         }
@@ -93,6 +93,8 @@ def section(results: StudyResults) -> Section | None:
     names, best = results.names, results.the_answer.recommended
     least, most = (extreme(seconds, key=seconds.__getitem__) for extreme in (min, max))
     text = [f"The recommended algorithm, {names(best)}, took {seconds[best]:,.1f}."] if best in seconds else []
+    if any(row.members for row in results.tuning):
+        text.append("An ensemble's time is the sum of its members'.")
     if any(row.device != "cpu" for row in results.tuning):
         text.append("Time on a GPU is not counted.")
     caption = "The time that tuning took, on a log scale, beside the test score with its 95% interval."
