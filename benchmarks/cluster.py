@@ -5,6 +5,7 @@ python -m benchmarks.cluster quality   # the best trial of 30: in rounds, one af
 """
 
 import argparse
+import logging
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +17,6 @@ import yaml
 from scipy.special import expit
 
 from rankshift_assets import between
-from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.cluster import make_on_cluster
 from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
 from rankshift_assets.pipeline.project import Project
@@ -25,6 +25,7 @@ from rankshift_assets.training.tuning import Trial, propose, rounds
 
 TRIALS = 30
 SLEEPER = """
+import os
 import time
 
 from scipy.special import expit
@@ -38,6 +39,8 @@ class Sleeper(Learner):
         return {"weight": between(-2.0, 2.0), "length": between(0.5, 1.5)}
 
     def fit(self, train, validation):
+        with open(os.environ.get("FIT_LOG", os.devnull), "a") as log:
+            log.write(".")
         time.sleep(self.params["seconds"] * self.params["length"])
 
     def predict(self, inputs):
@@ -64,43 +67,47 @@ def sleepy_study(folder, seconds, trials=TRIALS, **keys):
     return folder / "study.yaml"
 
 
-def _search(address, study, out, asset, *, in_turn):
+def _search(folder, seconds, address=None):
     """Its wall time, and its trials."""
-    project = Project(load_study(study), out)
-    snapshot, store = project.snapshot_of_run("bench"), Store(project.folder.store.root)
-    steps = graph_of_run(snapshot).assets[asset]
+    folder.mkdir()
+    project = Project(load_study(sleepy_study(folder, seconds)), folder / "out")
+    snapshot, store = project.snapshot_of_run("bench"), project.folder.store
+    steps = graph_of_run(snapshot).assets["tuning/sleeper/random"]
     for step in with_ancestors(steps):
-        if step not in steps:
+        if not address or step not in steps:
             store.make(step, "bench", duckdb.connect)
     started = time.perf_counter()
-    for batch in [[step] for step in steps] if in_turn else [steps]:
-        make_on_cluster(address, snapshot, store, batch, out.name)
-    return time.perf_counter() - started, [(each.params, each.score) for each in store.get(steps[-1]).result.trials]
+    if address:
+        make_on_cluster(address, snapshot, store, steps, "bench")
+    return time.perf_counter() - started, store.get(steps[-1]).result.trials
 
 
-def gain(workers=10, seconds=4):
+def gain(workers=10, seconds=20):
+    """Trials in turn take at least the sum of their sleeps, so the gain is at least the one that it prints."""
     from distributed import LocalCluster
 
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+        "silence_logs": logging.CRITICAL,
     }
     with (
         tempfile.TemporaryDirectory() as scratch,
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **loopback) as dask,
     ):
-        folder, address, asset = Path(scratch), dask.scheduler_address, "tuning/sleeper/random"
         with dask.get_client() as client:
             client.run(exec, "import rankshift_assets.pipeline.cluster, sklearn.linear_model, sklearn.metrics")
-        study = sleepy_study(folder, seconds)
-        slow, one = _search(address, study, folder / "in-turn", asset, in_turn=True)
-        fast, other = _search(address, study, folder / "in-rounds", asset, in_turn=False)
-    slept = [seconds * params["length"] for params, _ in one]
+        took, trials = _search(Path(scratch, "cluster"), seconds, dask.scheduler_address)
+        _, in_turn = _search(Path(scratch, "local"), 0)
+    slept = [seconds * trial.params["length"] for trial in trials]
     least = sum(max(slept[number - 1] for number in numbers) for numbers in rounds(TRIALS))
-    print(f"{TRIALS} trials that sleep {sum(slept):.0f} s in all, on {workers} workers that have done their imports")
-    print(f"in turn: {slow:.1f} s | in rounds: {fast:.1f} s | {slow / fast:.1f} times as fast")
-    print(f"the slowest trial of each round, summed: {least:.1f} s | the same trials: {one == other}")
+    same = [(each.params["weight"], each.score) for each in trials] == [
+        (each.params["weight"], each.score) for each in in_turn
+    ]
+    print(f"{TRIALS} trials on {workers} workers that have done their imports: {took:.0f} s")
+    print(f"In turn they sleep for {sum(slept):.0f} s: {sum(slept) / took:.1f} times as long")
+    print(f"The slowest of each round sleep for {least:.0f} s in all. The trials equal those without a cluster: {same}")
 
 
 def _best_of_search(loss, dimensions, last_seen):

@@ -29,9 +29,13 @@ _ONE_AT_A_TIME = threading.Lock()
 @contextmanager
 def _client(address: str) -> Iterator[Any]:
     try:
-        from distributed import Client
+        from distributed import Client, Security
     except ImportError:
         raise InputError("compute.cluster needs Dask. Install rankshift with its 'cluster' extra.") from None
+    if address.startswith("tls://") and not Security().tls_client_cert:  # type: ignore[attr-defined]
+        raise InputError(
+            "compute.cluster: a tls:// address needs a certificate. Set DASK_CONFIG to the file that names it."
+        )
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -2,12 +2,15 @@
 
 import logging
 import os
+import shutil
 import signal
 import subprocess
 
 import pandas as pd
 import pytest
+import yaml
 
+from benchmarks.hosts import recipe
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline import cluster
@@ -70,3 +73,38 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with pytest.raises(InputError, match="no Dask scheduler answers"):
         Local(write_study(tmp_path, compute={"cluster": f"tcp://127.0.0.1:{free_port()}"}))
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_with_the_manuals_certificate_a_search_equals_a_local_one_and_others_are_refused(tmp_path, monkeypatch):
+    from dask import config
+
+    def certificate(name):
+        (tmp_path / name).mkdir()
+        subprocess.run(["sh", "-ec", recipe()[0]], cwd=tmp_path / name, check=True, capture_output=True)
+        return config.set(config.merge(config.config, yaml.safe_load((tmp_path / name / "dask.yaml").read_text())))
+
+    def trials(local):
+        return [(each.params, each.score) for each in local.make(search, "local").result.trials]
+
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
+    study, search = write_study(tmp_path, budget={"preset": "quick", "trials": 11}), "tuning/logistic_regression/random"
+    remote, local = Local(study, tmp_path / "remote"), Local(study, tmp_path / "local")
+    remote.make("splits")
+    remote.make("summary_features")
+    steps, snapshot = remote.graph.assets[search], remote.project.snapshot_of_run("run")
+    workers = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "memory_limit": 0, "protocol": "tls"}
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with certificate("ours"), distributed.LocalCluster(**workers, **loopback, silence_logs=logging.CRITICAL) as dask:
+        address = dask.scheduler_address
+        cluster.make_on_cluster(address, snapshot, remote.store, steps, "run")
+        with certificate("theirs"), pytest.raises(InputError, match="TLS certificate does not match"):
+            cluster.all_have_cuda(address)
+    with pytest.raises(InputError, match="Set DASK_CONFIG"):
+        cluster.all_have_cuda(address)
+    assert {remote.store.get(step).run_id for step in steps} == {"run"}
+    assert trials(remote) == trials(local)
