@@ -24,7 +24,8 @@ def _sequence_models(results: StudyResults) -> str | None:
 
 
 def _compute(results: StudyResults) -> str | None:
-    tabular = {name: row for name, row in results.tuned("random").items() if row.family != "sequence models"}
+    tuned = results.tuned("random")
+    tabular = {name: row for name, row in tuned.items() if row.family != "sequence models" and not row.members}
     if len(tabular) < 2:
         return None
     seconds = {name: row.cpu_seconds for name, row in tabular.items()}
