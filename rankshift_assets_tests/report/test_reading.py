@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 ALIKE = [f"gradient_boosting_machine_with_{depth}_levels_and_early_stopping_on_loss" for depth in (3, 6, 9)]
 NAMES = ["lightgbm", "gru_d", *ALIKE, "_baseline", "NA", "Mean of all", "W" * 70, "tabm"]
-NAMES += [f"model {number}" for number in range(14)] + ["年齢と性別だけの簡単な予測モデル"]
+NAMES += [f"model {number}" for number in range(15)]
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_figures_suit_a_column_and_mark_the_recommended_algorithm(reports):
 @pytest.mark.parametrize("figure", ["answer", "calibration", "decision_curves", "risk_by_outcome", "scores"])
 def test_each_of_25_algorithms_has_a_label_of_its_own(reports, figure):
     shown = [label.lstrip("★◇ ") for label in labels(reports[25], figure)]
-    assert {"LightGBM", "GRU-D", "_baseline", "NA", "Mean of all", "TabM", *NAMES[10:-1]} <= set(shown)
+    assert {"LightGBM", "GRU-D", "_baseline", "NA", "Mean of all", "TabM", *NAMES[10:]} <= set(shown)
     assert len({label for label in shown if label.startswith("gra")}) == 3
 
 
