@@ -139,7 +139,7 @@ def _thin_crowded_ticks(figure: Figure) -> None:
             axes.set_xticks(ticks[inside][::step], list(texts[::step]))
 
 
-def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 120) -> dict[str, bytes]:
+def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 180) -> dict[str, bytes]:
     """The figure in each file format. It is laid out once, and not again for each."""
     files = {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():

@@ -98,8 +98,10 @@ def test_an_upgrade_says_that_it_refits_keeps_the_old_results_and_gives_the_same
     assert list(local.project.folder.history()) == [after.path, before.path]
     for table in ("cohort", "attrition", "features"):
         pd.testing.assert_frame_equal(getattr(after, table), getattr(before, table))
+    # The forest is now grown on binned values and a share of the rows, so its five trees are others.
+    forest = before.predictions["algorithm"] == "random_forest"
     # Another processor may round otherwise, which a network's training can widen.
-    pd.testing.assert_frame_equal(after.predictions, before.predictions, atol=2e-3)
+    pd.testing.assert_frame_equal(after.predictions[~forest], before.predictions[~forest], atol=2e-3)
     assert set(before.summary) <= set(after.summary)
     assert set(before.verdict) <= set(after.verdict)
     assert {path.name for path in before.path.iterdir()} <= {path.name for path in after.path.iterdir()}
