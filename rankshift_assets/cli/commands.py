@@ -1,5 +1,6 @@
 """The `rankshift` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
 import gc
 import io
 import os
@@ -190,8 +191,10 @@ def main() -> None:
     """Exits with 0 on success, 2 for refused input and 1 otherwise."""
     # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The imports make a million objects that last, and the collector would look at them again and again.
+    # The imports make a million objects that last, and the collector would look at them again and again, and
+    # for a second more at exit.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
