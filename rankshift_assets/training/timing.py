@@ -1,7 +1,7 @@
 """How long an algorithm takes, from a sample of its search space on a sample of the cases.
 
-Hyperparameters move a fit's time tenfold, so many are tried on few cases. A few of them are then tried on as many
-cases as time allows, since a booster needs more rounds there and a linear model fewer.
+Hyperparameters move a fit's time tenfold, so many are tried on few cases. The costliest, which decide the mean, are
+then tried on as many cases as time allows, since a fit's time is seldom in proportion to its cases.
 """
 
 import contextlib
@@ -44,12 +44,13 @@ def seconds_a_row(sample_of: Callable[[int], Sample], settings: list[Params], ca
             break
     rate = statistics.mean(seconds) / small.rows
     allowed = min(MOST_SECONDS, MOST_SHARE * rate * rows_to_train)
-    again = seconds[:FEWEST_SETTINGS]
-    more = min(cases, int(few * allowed / max(sum(again), 1e-9)))
+    costliest = np.argsort(seconds)[-FEWEST_SETTINGS:]
+    on_few = sum(seconds[number] for number in costliest)
+    more = min(cases, int(few * allowed / max(on_few, 1e-9)))
     if more < 2 * few:
         return rate
     large = sample_of(more)
-    growth = sum(map(large.seconds_of, settings[: len(again)])) / sum(again)
+    growth = sum(large.seconds_of(settings[number]) for number in costliest) / on_few
     return statistics.mean(seconds) * growth / large.rows
 
 

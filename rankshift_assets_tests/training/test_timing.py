@@ -28,3 +28,13 @@ def test_a_slow_algorithm_is_tried_three_times_on_few_cases():
     seconds, spent = estimate(lambda rows: rows / FEW_CASES * MOST_SECONDS, 10 * FEW_CASES, 89)
     assert len(spent) == 3
     assert seconds == pytest.approx(4 * 10 * MOST_SECONDS)
+
+
+def test_growth_with_the_cases_is_taken_from_the_costly_settings():
+    """The first three cost the same at any size, and next to nothing."""
+    settings = [{"fixed": 1e-4, "a_row": 0}] * 3 + [{"fixed": 0, "a_row": 1e-5}] * 3
+
+    def sample_of(rows):
+        return Sample(rows, lambda params: params["fixed"] + params["a_row"] * rows)
+
+    assert seconds_a_row(sample_of, settings, 30_000, 89 * 30_000) * 30_000 == pytest.approx(0.15, rel=0.01)
