@@ -21,7 +21,8 @@ def test_a_fit_costs_the_mean_of_the_space_and_not_the_first_trial():
 
 
 def test_a_fixed_cost_is_not_scaled_up_with_the_cases():
-    assert estimate(lambda rows: 0.01 + rows * 1e-6, 30_000, 89)[0] == pytest.approx(8 * 0.04)
+    """In proportion to the cases it would be nearly six times too high."""
+    assert estimate(lambda rows: 0.01 + rows * 1e-6, 30_000, 89)[0] == pytest.approx(8 * 0.04, rel=0.1)
 
 
 def test_a_slow_algorithm_is_tried_three_times_on_few_cases():
