@@ -44,8 +44,8 @@ def _show_training(found: Plan) -> None:
     if found.seconds:
         print(
             f"\nRoughly {_duration(found.seconds)} of training on this machine, {found.at_once} at a time. It is"
-            " scaled from a sample of each search space on a sample of the cases. It is furthest off where the"
-            " search settles on an unusually slow or quick setting."
+            " scaled from a sample of each search space on a sample of the cases. It can be off by a factor of"
+            " two, as the search may settle on a slow or a quick setting."
         )
 
 

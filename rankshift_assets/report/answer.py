@@ -151,8 +151,8 @@ def _what_would_settle(found: Unsettled, seeds: int) -> list[str]:
     text = [cause[found.limited_by]]
     if seeds > 1:
         text.append(
-            f"The patients blur the gap by about {100 * found.se_from_cases:.2g} points, and the seeds (reruns of the"
-            f" training) by {100 * found.se_from_seeds:.2g}."
+            f"The patients blur the gap by about {100 * found.se_from_cases:.2f} points, and the seeds (reruns of the"
+            f" training) by {100 * found.se_from_seeds:.2f}."
         )
     needs = []
     if found.seeds_needed:
