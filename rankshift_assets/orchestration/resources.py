@@ -6,7 +6,6 @@ from pathlib import Path
 import dagster as dg
 import pyarrow
 from dagster_duckdb import DuckDBResource
-from threadpoolctl import threadpool_limits
 
 from rankshift_assets.engine.step import Step
 from rankshift_assets.engine.store import Store
@@ -14,6 +13,7 @@ from rankshift_assets.orchestration.names import Names
 from rankshift_assets.orchestration.reading import StudyTables, store_io_manager
 from rankshift_assets.pipeline import cluster
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.threads import limit_threads
 
 
 class Workers(dg.ConfigurableResource):
@@ -39,5 +39,5 @@ def resources(project: Project) -> dict[str, object]:
 
 def confine_this_process() -> None:
     """Keep the libraries to one thread unless a step asks for more."""
-    threadpool_limits(1)
+    limit_threads(1)
     pyarrow.set_cpu_count(1)

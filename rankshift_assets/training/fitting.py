@@ -1,18 +1,15 @@
 """One design's data as a learner may see it, and one fit on it."""
 
-import functools
 import random
-import sys
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled, Learner
+from rankshift_assets.threads import limit_threads
 from rankshift_assets.training.preprocessing import Preprocessor
 
 
@@ -49,16 +46,6 @@ def prepare(
     return Prepared(preprocessor, train, validation, preprocessor(*raw("test")), case_id)
 
 
-@functools.lru_cache(1)
-def _thread_pools(_modules_imported: int) -> ThreadpoolController:
-    """Finding them takes longer than a small model's prediction, so it is redone only after an import."""
-    return ThreadpoolController()
-
-
-def _limited_to(threads: int) -> AbstractContextManager[Any]:
-    return _thread_pools(len(sys.modules)).limit(limits=threads)
-
-
 @dataclass(frozen=True)
 class Fitted:
     """Use it inside `algorithm.running()`."""
@@ -67,7 +54,7 @@ class Fitted:
     learner: Learner
 
     def risks(self, inputs: Inputs) -> np.ndarray:
-        with _limited_to(self.learner.threads):
+        with limit_threads(self.learner.threads):
             risks = np.array(self.learner.predict(inputs.copy() if self.algorithm.own else inputs), float)
         if not np.isfinite(risks).all():
             raise Diverged("some risks are not finite")
@@ -91,6 +78,6 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
     # The limit reaches only libraries that are loaded, and scikit-learn brings its own.
     import sklearn.linear_model  # noqa: F401
 
-    with _limited_to(threads):
+    with limit_threads(threads):
         learner.fit(train, validation)
     return Fitted(algorithm, learner)
