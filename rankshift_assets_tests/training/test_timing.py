@@ -21,7 +21,8 @@ def test_a_fit_costs_the_mean_of_the_space_and_not_the_first_trial():
 
 
 def test_a_fixed_cost_is_not_scaled_up_with_the_cases():
-    """In proportion to the cases it would be nearly six times too high."""
+    """With 200 fits to come there is time to try all the cases, so the estimate is exact. With 89 there is not."""
+    assert estimate(lambda rows: 0.01 + rows * 1e-6, 30_000, 200)[0] == pytest.approx(8 * 0.04)
     assert estimate(lambda rows: 0.01 + rows * 1e-6, 30_000, 89)[0] == pytest.approx(8 * 0.04, rel=0.1)
 
 
