@@ -6,6 +6,7 @@ fitted again with a part of that era held out.
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import get_cached_controller
 
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.overlap import RESAMPLES, Overlap, Parts, decompose
@@ -15,7 +16,6 @@ from rankshift_assets.analysis.resampling import Bootstrap, Interval
 from rankshift_assets.designs.shuffled import at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
 from rankshift_assets.engine.results import Result
-from rankshift_assets.threads import limit_threads
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
 SHARES = (0.6, 0.1, 0.3)
@@ -93,7 +93,7 @@ def _explain(
     ends = cohort["era"][cohort["era"] != "validation"]
     drift = drift_of(features.loc[ends.index], (ends == "test").to_numpy())
     telling = drift["distance"][drift["clear"]].nlargest(MOST_TELLING).index
-    with limit_threads(1):
+    with get_cached_controller().limit(limits=1):
         found = decompose(compared, features.loc[compared.index, telling])
     auroc, looked_at = (
         found.parts["auroc"],

@@ -6,6 +6,7 @@ from pathlib import Path
 import dagster as dg
 import pyarrow
 from dagster_duckdb import DuckDBResource
+from threadpoolctl import get_cached_controller
 
 from rankshift_assets.engine.step import Step
 from rankshift_assets.engine.store import Store
@@ -13,7 +14,6 @@ from rankshift_assets.orchestration.names import Names
 from rankshift_assets.orchestration.reading import StudyTables, store_io_manager
 from rankshift_assets.pipeline import cluster
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.threads import limit_threads
 
 
 class Workers(dg.ConfigurableResource):
@@ -39,5 +39,5 @@ def resources(project: Project) -> dict[str, object]:
 
 def confine_this_process() -> None:
     """Keep the libraries to one thread unless a step asks for more."""
-    limit_threads(1)
+    get_cached_controller().limit(limits=1)
     pyarrow.set_cpu_count(1)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import get_cached_controller
 
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled, Learner
-from rankshift_assets.threads import limit_threads
 from rankshift_assets.training.preprocessing import Preprocessor
 
 
@@ -54,7 +54,7 @@ class Fitted:
     learner: Learner
 
     def risks(self, inputs: Inputs) -> np.ndarray:
-        with limit_threads(self.learner.threads):
+        with get_cached_controller().limit(limits=self.learner.threads):
             risks = np.array(self.learner.predict(inputs.copy() if self.algorithm.own else inputs), float)
         if not np.isfinite(risks).all():
             raise Diverged("some risks are not finite")
@@ -78,6 +78,6 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
     # The limit reaches only libraries that are loaded, and scikit-learn brings its own.
     import sklearn.linear_model  # noqa: F401
 
-    with limit_threads(threads):
+    with get_cached_controller().limit(limits=threads):
         learner.fit(train, validation)
     return Fitted(algorithm, learner)
