@@ -152,11 +152,12 @@ def export(study: Path, to: Path, algorithm: str | None, tested: bool, out: Path
 @click.argument("cases", type=PATH)
 @click.option("--to", metavar="FILE", type=PATH, required=True, help="A .csv or .parquet file.")
 @click.option("--measurements", metavar="FILE", type=PATH, help="If the study has them. For MEDS, the data set's root.")
-def predict(model: Path, cases: Path, to: Path, measurements: Path | None) -> None:
+@click.option("--overwrite", is_flag=True, help="Replace --to if it exists.")
+def predict(model: Path, cases: Path, to: Path, measurements: Path | None, overwrite: bool) -> None:
     """Score cases with an exported model. For a MIMIC-IV model, CASES is a release."""
     from rankshift_assets.cli.deploying import predict
 
-    predict(model, cases, measurements, to)
+    predict(model, cases, measurements, to, overwrite=overwrite)
 
 
 @commands.command()

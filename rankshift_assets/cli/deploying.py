@@ -26,13 +26,15 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
     print(f"Wrote {model.algorithm}, trained on {model.cases:,} cases of {model.period}. {status} Read {to / CARD}.")
 
 
-def predict(folder: Path, cases: Path, measurements: Path | None, to: Path) -> None:
+def predict(folder: Path, cases: Path, measurements: Path | None, to: Path, *, overwrite: bool = False) -> None:
     from rankshift_assets.deployed.model import load_model
 
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
         raise InputError("--to: name a .csv or a .parquet file, in a folder that exists.")
     if to.exists() and any(path and path.exists() and to.samefile(path) for path in (cases, measurements)):
         raise InputError(f"--to: {to} is an input, and would be lost.")
+    if to.exists() and not overwrite:
+        raise InputError(f"--to: {to} exists. Choose another name, or pass --overwrite to replace it.")
     scored = load_model(folder).score(cases, measurements)
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
     with tempfile.TemporaryDirectory(dir=to.parent) as scratch:

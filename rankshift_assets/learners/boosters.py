@@ -27,6 +27,7 @@ class Booster(Learner):
 class XGBoost(Booster):
     version = 1
     libraries = ("xgboost", "xgboost-cpu")
+    weighted = True
 
     @classmethod
     def space(cls, quick: bool) -> Space:
@@ -41,12 +42,12 @@ class XGBoost(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import xgboost
 
-        binned = train.once(
-            "xgboost", lambda: xgboost.QuantileDMatrix(train.inputs.matrix(), train.outcome, nthread=self.threads)
-        )
-        held_out = xgboost.QuantileDMatrix(
-            validation.inputs.matrix(), validation.outcome, ref=binned, nthread=self.threads
-        )
+        def quantised(part: Labelled, like: Any = None) -> Any:
+            matrix = part.inputs.matrix()
+            return xgboost.QuantileDMatrix(matrix, part.outcome, weight=part.weight, ref=like, nthread=self.threads)
+
+        binned = train.once("xgboost", lambda: quantised(train))
+        held_out = quantised(validation, like=binned)
         fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
         model = xgboost.train(
             self.library_params | fixed,
@@ -65,6 +66,7 @@ class XGBoost(Booster):
 class LightGBM(Booster):
     version = 1
     libraries = ("lightgbm",)
+    weighted = True
 
     @classmethod
     def space(cls, quick: bool) -> Space:
@@ -82,9 +84,14 @@ class LightGBM(Booster):
         common = {"num_threads": self.threads, "verbosity": -1}
         binning = common | {"feature_pre_filter": False, "data_random_seed": 0}
         binned = train.once(
-            "lightgbm", lambda: lightgbm.Dataset(train.inputs.matrix(), train.outcome, params=binning).construct()
+            "lightgbm",
+            lambda: lightgbm.Dataset(
+                train.inputs.matrix(), train.outcome, weight=train.weight, params=binning
+            ).construct(),
         )
-        held_out = binned.create_valid(validation.inputs.matrix(), validation.outcome, params=binning).construct()
+        held_out = binned.create_valid(
+            validation.inputs.matrix(), validation.outcome, weight=validation.weight, params=binning
+        ).construct()
         # Left to choose its layout, LightGBM times both, and a busy machine would change the last digits.
         fixed = {
             "objective": "binary",
@@ -108,6 +115,7 @@ class LightGBM(Booster):
 class CatBoost(Booster):
     version = 1
     libraries = ("catboost",)
+    weighted = True
     cost = 5
 
     @classmethod
@@ -133,7 +141,7 @@ class CatBoost(Booster):
         )
 
         def pool(part: Labelled) -> Any:
-            return catboost.Pool(part.inputs.matrix(), part.outcome, thread_count=self.threads)
+            return catboost.Pool(part.inputs.matrix(), part.outcome, weight=part.weight, thread_count=self.threads)
 
         def binned() -> Any:
             rows = pool(train)

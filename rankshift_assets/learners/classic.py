@@ -12,6 +12,7 @@ FOREST_BINS = 32
 
 class ScikitLearner(Learner):
     libraries = ("scikit-learn",)
+    weighted = True
 
     @abstractmethod
     def classifier(self) -> Any:
@@ -20,8 +21,14 @@ class ScikitLearner(Learner):
     def training_matrix(self, train: Labelled) -> np.ndarray:
         return train.inputs.matrix().astype(float)
 
+    def takes_weights(self) -> bool:
+        from sklearn.utils.validation import has_fit_parameter
+
+        return super().takes_weights() and has_fit_parameter(self.classifier(), "sample_weight")
+
     def fit(self, train: Labelled, validation: Labelled) -> None:
-        self.model = self.classifier().fit(self.training_matrix(train), train.outcome)
+        weights = {} if train.weight is None else {"sample_weight": train.weight}
+        self.model = self.classifier().fit(self.training_matrix(train), train.outcome, **weights)
         if "n_jobs" in self.model.get_params(deep=False):
             # Threads would add up the trees' votes in any order, and change the last digits.
             self.model.set_params(n_jobs=None)

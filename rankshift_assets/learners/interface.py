@@ -50,12 +50,25 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Labelled:
+    """Cases whose outcome is known. `weight` is None unless some were censored, and these stand in for them."""
+
     inputs: Inputs
     outcome: np.ndarray
+    weight: np.ndarray | None = None
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def copy(self) -> "Labelled":
-        return Labelled(self.inputs.copy(), self.outcome.copy())
+        return Labelled(self.inputs.copy(), self.outcome.copy(), None if self.weight is None else self.weight.copy())
+
+    def resampled(self, seed: int) -> "Labelled":
+        """The cases without weights, each repeated as often as its weight says on average (systematic resampling)."""
+        if self.weight is None:
+            return self
+        rng = np.random.default_rng(seed)
+        order = rng.permutation(len(self.weight))
+        copies = np.diff(np.floor(self.weight[order].cumsum() + rng.random()), prepend=0).astype(int)
+        rows = np.sort(order.repeat(copies))
+        return Labelled(self.inputs[rows], self.outcome[rows])
 
     def once(self, name: str, derive: Callable[[], Any]) -> Any:
         """What `derive` returns, kept for the later fits on these cases. It must not depend on a fit's settings."""
@@ -102,6 +115,8 @@ class Learner(ABC):
     gpu: ClassVar[bool] = False
     """Whether it heeds `device`, which is then "cpu" or "cuda"."""
     device = "cpu"
+    weighted: ClassVar[bool] = False
+    """Whether the `fit` of this very class uses `weight`. A subclass with a `fit` of its own does not inherit it."""
 
     def __init__(self, params: dict[str, Any], seed: int, threads: int = 1) -> None:
         self.params, self.seed, self.threads = params, seed, threads
@@ -110,6 +125,11 @@ class Learner(ABC):
     def space(cls, quick: bool) -> Space:
         """The search space. `quick` asks for small models."""
         return {}
+
+    def takes_weights(self) -> bool:
+        """Whether `fit` uses the cases' weights. If not, it is given cases that were resampled by weight."""
+        fitting = next(kind for kind in type(self).__mro__ if "fit" in vars(kind))
+        return vars(fitting).get("weighted", False)
 
     @abstractmethod
     def fit(self, train: Labelled, validation: Labelled) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Network(Learner):
     libraries = ("torch",)
     gpu = True
+    weighted = True
 
     @classmethod
     def space(cls, quick: bool) -> Space:

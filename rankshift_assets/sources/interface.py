@@ -139,6 +139,8 @@ class Account:
     caveats: list[str] = field(default_factory=list)
     published: dict[str, str] = field(default_factory=dict)
     """Published findings to print beside ours, by the finding's key."""
+    known_leaks: list[str] = field(default_factory=list)
+    """A sentence for each setting that lets in what was not known at the prediction. They stand beside the headline."""
 
 
 class Source(Section):

@@ -96,16 +96,30 @@ def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimize
     return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
 
 
-def run_epoch(model: Model, optimiser: torch.optim.Optimizer, batch: Batch, outcome: Tensor, batch_size: int) -> None:
+def run_epoch(
+    model: Model,
+    optimiser: torch.optim.Optimizer,
+    batch: Batch,
+    outcome: Tensor,
+    batch_size: int,
+    weight: Tensor | None = None,
+) -> None:
     model.train()
     steps = max(math.ceil(len(outcome) / batch_size), min(FEWEST_STEPS_AN_EPOCH, len(outcome)))
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
         for piece in rows.split(_cases_at_once(model, batch, len(rows))):
             log_odds = model(batch.take(piece))
-            (log_loss(log_odds, outcome[piece].expand_as(log_odds)) * (len(piece) / len(rows))).backward()
+            loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), None if weight is None else weight[piece])
+            (loss * (len(piece) / len(rows))).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimiser.step()
+
+
+def _targets(cases: Labelled, device: str) -> tuple[Tensor, Tensor | None]:
+    """The outcomes, and any weights scaled to a mean of 1."""
+    outcome = torch.tensor(cases.outcome, dtype=torch.float32, device=device)
+    return outcome, None if cases.weight is None else outcome.new_tensor(cases.weight / cases.weight.mean())
 
 
 def train(
@@ -118,17 +132,16 @@ def train(
 ) -> Model:
     """The model as it was after its best epoch, on the CPU so that it opens anywhere. The data stay on `device`."""
     shape = shape_of(training.inputs)
-    model = Model(architecture(shape, **sizes), shape, float(training.outcome.mean())).to(device)
+    prevalence = float(np.average(training.outcome, weights=training.weight))
+    model = Model(architecture(shape, **sizes), shape, prevalence).to(device)
     batch = training.once(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
     validation_batch = to_batch(validation.inputs, shape, device)
-    outcome, validation_outcome = (
-        torch.tensor(part.outcome, dtype=torch.float32, device=device) for part in (training, validation)
-    )
+    (outcome, weight), validation_targets = _targets(training, device), _targets(validation, device)
     optimiser = make_optimiser(model, schedule)
     best_loss, best_epoch, best_state = math.inf, 0, {}
     for epoch in range(schedule.epochs):
-        run_epoch(model, optimiser, batch, outcome, schedule.batch_size)
-        loss = float(log_loss(_log_odds(model, validation_batch), validation_outcome))
+        run_epoch(model, optimiser, batch, outcome, schedule.batch_size, weight)
+        loss = float(log_loss(_log_odds(model, validation_batch), *validation_targets))
         if not math.isfinite(loss):
             raise Diverged(f"the loss is not finite after epoch {epoch + 1}")
         if loss < best_loss:
