@@ -15,7 +15,7 @@ from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.engine.step import Check
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.keys.eras import STUDY_ERAS, Eras
-from rankshift_assets.keys.section import Section
+from rankshift_assets.keys.section import Names, Section
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.files.opening import Origin, origin_in
@@ -145,6 +145,9 @@ class Account:
 
 class Source(Section):
     """Its fields are the keys of `source`, with a literal `kind`."""
+
+    known_in_time: Names = []
+    """Predictors or signals that look like leaks, and that the user vouches were known at the prediction."""
 
     @classmethod
     @abstractmethod
