@@ -46,7 +46,9 @@ class StoreIOManager(dg.IOManager):
 
 def store_io_manager(project: Project) -> dg.IOManagerDefinition:
     return dg.IOManagerDefinition(
-        lambda context: StoreIOManager(project, context.run), description="Reads the study's assets from its store."
+        lambda context: StoreIOManager(project, context.run),
+        config_schema={},
+        description="Reads the study's assets from its store.",
     )
 
 

@@ -27,12 +27,20 @@ class Workers(dg.ConfigurableResource):
             cluster.make_on_cluster(self.address, snapshot, store, lacking, run_id)
 
 
-def resources(project: Project) -> dict[str, object]:
+def resources(project: Project) -> dict[str, dg.ResourceDefinition]:
+    """The study's resources. Their config schemas are empty, so that a run's config can redirect none of them."""
     names, study, out = Names(project.study), project.study.model_dump_json(), str(project.folder.out)
+    engine = {"database": ":memory:", "connection_config": project.engine}
+
+    def tables(context: dg.InitResourceContext) -> StudyTables:
+        made = StudyTables(**engine, study=study, out=out)
+        made.setup_for_execution(context)
+        return made
+
     return {
-        names.engine: DuckDBResource(database=":memory:", connection_config=project.engine),
-        names.workers: Workers(address=project.study.compute.cluster),
-        names.tables: StudyTables(database=":memory:", connection_config=project.engine, study=study, out=out),
+        names.engine: dg.ResourceDefinition(lambda _: DuckDBResource(**engine), config_schema={}),
+        names.workers: dg.ResourceDefinition(lambda _: Workers(address=project.study.compute.cluster), {}),
+        names.tables: dg.ResourceDefinition(tables, config_schema={}),
         names.io_manager: store_io_manager(project),
     }
 
