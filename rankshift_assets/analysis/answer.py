@@ -82,6 +82,7 @@ class Findings(Result):
     vanished: list[str]
     average_change: dict[str, Change]
     unsettled: Unsettled | None
+    has_returning_patients: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,14 +134,14 @@ def _pooled(evidence: Evidence, verdict: Verdict) -> Pooled | None:
     )
 
 
-def _judged(scores: Estimates, verdict: Verdict) -> list[Judged]:
-    merit = scores.times(sign(verdict.metric))
+def _judged(scores: Estimates, latest: Estimates, verdict: Verdict) -> list[Judged]:
+    merit, latest_merit = scores.times(sign(verdict.metric)), latest.times(sign(verdict.metric))
     return [
         Judged(
             algorithm=name,
             score=scores.interval_of(name),
             regret=Standing.of(name, merit).regret(),
-            behind_in_test_era=name not in verdict.best_set["temporal"],
+            behind_in_test_era=Standing.of(name, latest_merit).regret().lower > 0,
         )
         for name in merit.best_first()
     ]
@@ -181,16 +182,17 @@ def _by_simplicity(candidates: list[str], tuning: list[Tuned]) -> list[str]:
 def _prevalence(given: Material) -> Prevalence | None:
     later = given.test_rows("temporal").drop_duplicates("case_id")
     if given.cohort is not None:
-        return prevalence_change(given.cohort["outcome"][given.cohort["era"] == "train"], later["outcome"])
+        return prevalence_change(given.cohort[given.cohort["era"] == "train"], later)
     held_out = given.predictions[given.predictions["design"] == "random"].drop_duplicates("case_id")
-    return prevalence_change(held_out["outcome"][~held_out["case_id"].isin(later["case_id"])], later["outcome"])
+    return prevalence_change(held_out[~held_out["case_id"].isin(later["case_id"])], later)
 
 
 def find_answer(given: Material) -> Findings:
     verdict, pick, metric = given.verdict, given.verdict.validation_picks["random"], given.verdict.metric
     alert_rate = min(float(f"{given.measures.reference_prevalence:.2g}"), 0.99)
     evidence = _evidence(given, alert_rate)
-    pooled, judged = _pooled(evidence, verdict), _judged(evidence.pooled[metric], verdict)
+    pooled = _pooled(evidence, verdict)
+    judged = _judged(evidence.pooled[metric], given.resampled["temporal"][metric], verdict)
     result, candidates = (pooled or verdict).result, _candidates(judged)
 
     changed = Changed(given.predictions, Measures(given.measures.reference_prevalence), given.resamples)
@@ -203,7 +205,7 @@ def find_answer(given: Material) -> Findings:
     )
 
     positives = sum(size.positives for size in evidence.sizes)
-    prevalence = sum(size.positives**2 / size.cases for size in evidence.sizes) / positives
+    prevalence = sum(size.positives * size.prevalence for size in evidence.sizes) / positives
     lead = sign(metric) * (judged[0].score.estimate - by_chance(metric, prevalence))
     missed = Standing.of(pick, evidence.pooled[CAUGHT].times(1000)).regret()
     merit, seeds = evidence.pooled[metric].times(sign(metric)), given.test_rows("temporal")["seed"].nunique()
@@ -224,5 +226,6 @@ def find_answer(given: Material) -> Findings:
         if given.features is None or given.cohort is None
         else vanished(given.features, given.cohort["era"]),
         average_change={name: changed.of(name, merit.algorithms) for name in own_change.METRICS},
+        has_returning_patients=given.test_rows("temporal")["returning"].any(),
         unsettled=unsettled(pick, merit, verdict.margin, seeds, positives) if result == "inconclusive" else None,
     )

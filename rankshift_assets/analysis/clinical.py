@@ -6,15 +6,18 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.calibration_band import SPAN, band
-from rankshift_assets.analysis.metrics import Measures, benefit_of_each_case
+from rankshift_assets.analysis.calibration_band import smooth
+from rankshift_assets.analysis.metrics import Measures, benefit_of_each_case, counted_as
 from rankshift_assets.analysis.resampling import Bootstrap, Interval, Resampled
 from rankshift_assets.engine.results import Real, Result, unwritten_if_none
+from rankshift_assets.sources import censoring
 
 RISK_GRID = np.arange(1, 100) / 100
 NEAREST_TO_CERTAIN = 1e-6
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 FEW_EVENTS = 100
+PATIENTS = "Patients"
+"""The name of the subgroup of new and returning patients."""
 MOST_SUBGROUP_RESAMPLES = 500
 SUBGROUP_METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
 
@@ -40,6 +43,10 @@ class ClinicalMeasures(Result):
     intercept: Interval
     observed_over_expected: Interval
     brier: Interval
+    auroc: Interval | None = None
+    auprc: Interval | None = None
+    net_benefit: dict[str, Interval] = {}
+    """By threshold."""
     log_loss: float
     calibration_curve: CalibrationCurve
     decision_curve: DecisionCurve
@@ -72,15 +79,17 @@ def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
 
+    fit = fit[fit["weight"] > 0]
+    weight = (fit["weight"] / fit["weight"].mean()).to_numpy()
     outcome, log_odds = fit["outcome"].to_numpy(), logit(fit["risk"].clip(NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN))
     one, other = (log_odds[outcome == value] for value in (0, 1))
     if slope and (one.max() <= other.min() or other.max() <= one.min()):
         return np.nan, np.nan  # The risks are constant or part the classes, and no slope is best.
     constant = np.ones((len(fit), 1))
     if slope:
-        model = GLM(outcome, np.column_stack([constant, log_odds]), families.Binomial())
+        model = GLM(outcome, np.column_stack([constant, log_odds]), families.Binomial(), var_weights=weight)
     else:
-        model = GLM(outcome, constant, families.Binomial(), offset=log_odds.to_numpy())
+        model = GLM(outcome, constant, families.Binomial(), offset=log_odds.to_numpy(), var_weights=weight)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They concern convergence, which is looked at below.
         found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
@@ -98,48 +107,59 @@ def _over_seeds(coefficients: list[tuple[float, float]]) -> Interval:
 
 def _calibration_curve(fits: list[pd.DataFrame], *, with_band: bool) -> CalibrationCurve:
     """LOWESS of the outcome on the risk, short of the ten lowest and the ten highest risks."""
-    from statsmodels.nonparametric.smoothers_lowess import lowess
-
+    fits = [fit[fit["weight"] > 0] for fit in fits]
     risks = np.sort([fit["risk"] for fit in fits])
     ends = masking.SMALLEST_COUNT
     grid = RISK_GRID[(risks[:, ends - 1].max() <= RISK_GRID) & (risks[:, -ends].min() >= RISK_GRID)]
     if len(grid) < 2:
         return CalibrationCurve()
-    with np.errstate(invalid="ignore", divide="ignore"):
-        curves = np.array([lowess(fit["outcome"], fit["risk"], frac=SPAN, it=0, xvals=grid) for fit in fits])
-    low, high = (bound.tolist() for bound in band(fits, grid, curves)) if with_band else (None, None)
-    return CalibrationCurve(risk=grid.tolist(), observed=curves.mean(0).clip(0, 1).tolist(), low=low, high=high)
+    observed, low, high = (values.tolist() for values in smooth(fits, grid))
+    return CalibrationCurve(
+        risk=grid.tolist(), observed=observed, low=low if with_band else None, high=high if with_band else None
+    )
 
 
 def _of(resampled: Resampled, design: str, algorithm: str, metrics: tuple[str, ...]) -> dict[str, Interval]:
     return {metric: resampled[design][metric].interval_of(algorithm) for metric in metrics}
 
 
+def _quantiles(cases: pd.DataFrame) -> list[float]:
+    return np.quantile(cases["risk"], QUANTILES, weights=cases["weight"], method="inverted_cdf").round(4).tolist()
+
+
+def net_benefits(scores: dict[str, Interval]) -> dict[str, Interval]:
+    """The net benefits among `scores`, by their threshold."""
+    return {name.removeprefix("net_benefit_"): scores[name] for name in scores if name.startswith("net_benefit_")}
+
+
 def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[ClinicalMeasures]:
     measures = []
     for (design, algorithm), rows in test.groupby(["design", "algorithm"]):
         fits = [fit for _, fit in rows.groupby("seed")]
-        outcome, risk = rows["outcome"].to_numpy(), rows["risk"].to_numpy()
+        outcome, risk, weight = (rows[name].to_numpy() for name in ("outcome", "risk", "weight"))
+        count = counted_as(weight).sum()
         given_to_the_truth = np.where(outcome == 1, risk, 1 - risk).clip(NEAREST_TO_CERTAIN)
-        bootstrapped = _of(resampled, design, algorithm, ("observed_over_expected", "brier"))
+        bootstrapped = _of(resampled, design, algorithm, tuple(resampled[design]))
         measures.append(
             ClinicalMeasures(
                 algorithm=algorithm,
                 design=design,
-                prevalence=outcome.mean(),
+                prevalence=censoring.prevalence(rows),
                 slope=_over_seeds([_coefficient(fit, slope=True) for fit in fits]),
                 intercept=_over_seeds([_coefficient(fit, slope=False) for fit in fits]),
                 observed_over_expected=bootstrapped["observed_over_expected"],
                 brier=bootstrapped["brier"],
-                log_loss=-np.log(given_to_the_truth).mean(),
+                auroc=bootstrapped["auroc"],
+                auprc=bootstrapped["auprc"],
+                net_benefit=net_benefits(bootstrapped),
+                log_loss=-weight @ np.log(given_to_the_truth) / count,
                 calibration_curve=_calibration_curve(fits, with_band=design == "temporal"),
                 decision_curve=DecisionCurve(
                     threshold=RISK_GRID.tolist(),
-                    net_benefit=[benefit_of_each_case(outcome, risk, cut).mean() for cut in RISK_GRID],
+                    net_benefit=[weight @ benefit_of_each_case(outcome, risk, cut) / count for cut in RISK_GRID],
                 ),
                 risk_quantiles={
-                    name: np.quantile(risk[outcome == value], QUANTILES).round(4).tolist()
-                    for name, value in (("negatives", 0), ("positives", 1))
+                    name: _quantiles(rows[outcome == value]) for name, value in (("negatives", 0), ("positives", 1))
                 },
             )
         )
@@ -169,9 +189,11 @@ def _in_levels(
     no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
     found = []
     for name in counts.index:
-        scores, rarer = {}, min(counts["positives"][name], negatives[name])
-        if rarer >= masking.SMALLEST_COUNT:
-            own, with_slope = rows[level == name], design == "temporal" and rarer >= FEW_EVENTS
+        scores, members = {}, cases[level[cases.index] == name]
+        if censoring.can_be_scored(members, masking.SMALLEST_COUNT):
+            # A group may be censored more than its era is.
+            own = censoring.reweighted(rows[level == name])
+            with_slope = design == "temporal" and censoring.rarer_class(members) >= FEW_EVENTS
             scores = _in_a_group(own, measures, resamples, with_slope=with_slope, withheld=no_positives[name])
         found.append(
             SubgroupScores(
@@ -188,11 +210,15 @@ def _in_levels(
 
 
 def subgroup_measures(
-    test: pd.DataFrame, subgroups: pd.DataFrame, measures: Measures, resamples: int
+    test: pd.DataFrame, subgroups: pd.DataFrame | None, measures: Measures, resamples: int
 ) -> list[SubgroupScores]:
-    return [
-        row
-        for _, column in subgroups.set_index("case_id").items()
-        for _, rows in test.groupby("design")
-        for row in _in_levels(rows, masking.common_levels(column), measures, min(resamples, MOST_SUBGROUP_RESAMPLES))
-    ]
+    """Scores by each column of `subgroups` under both designs, and for new and returning patients among the later."""
+    columns = (
+        [] if subgroups is None else [masking.common_levels(each) for _, each in subgroups.set_index("case_id").items()]
+    )
+    groupings = [(rows, column) for column in columns for _, rows in test.groupby("design")]
+    if (later := test[test["design"] == "temporal"])["returning"].any():
+        returning = later.groupby("case_id")["returning"].first()
+        groupings.append((later, returning.map({False: "new", True: "returning"}).rename(PATIENTS)))
+    resamples = min(resamples, MOST_SUBGROUP_RESAMPLES)
+    return [row for rows, column in groupings for row in _in_levels(rows, column, measures, resamples)]

@@ -8,6 +8,7 @@ import pandas as pd
 from rankshift_assets.analysis import masking
 from rankshift_assets.engine.results import Real, Result, unwritten_if_none
 from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.sources.censoring import effective_size, prevalence
 
 MASKED = "masked"
 MOST_DRIFTED = 15
@@ -17,6 +18,10 @@ class EraSize(Result):
     era: str
     cases: int
     positives: int
+    prevalence: Real = np.nan
+    """Weighted for censoring."""
+    effective_cases: int | None = unwritten_if_none()
+    """Kish's effective size to the nearest ten, where the cohort has censored cases."""
 
 
 class FlowBox(Result):
@@ -67,8 +72,13 @@ class CohortDescription(Result):
 
 
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
-    sizes = cohort.groupby("era")["outcome"].agg(cases="size", positives="sum")
-    return EraSize.rows_of(sizes.reindex(ERAS, fill_value=0).reset_index())
+    sizes, is_censored = [], (cohort["weight"] == 0).any()
+    for era in ERAS:
+        cases = cohort[cohort["era"] == era]
+        effective = round(round(effective_size(cases["weight"])), -1) if is_censored else None
+        counts = {"cases": len(cases), "positives": cases["outcome"].sum()}
+        sizes.append(EraSize(era=era, **counts, prevalence=prevalence(cases), effective_cases=effective))
+    return sizes
 
 
 def _must_join(boxes: list[FlowBox]) -> bool:
@@ -133,8 +143,14 @@ def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
 def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[Characteristic]:
     era = cohort["era"]
     sizes = Characteristic(characteristic="Cases", **{each: f"{(era == each).sum():,}" for each in ERAS})
-    columns = [("Positives", cohort["outcome"]), *characteristics.items()]
-    return [sizes, *(row for name, column in columns for row in _rows(name, column, era))]
+    rows = [sizes, *_rows("Positives", cohort["outcome"], era)]
+    if (censored := cohort["weight"] == 0).any():
+        risks = {each: f"{prevalence(cohort[era == each]):.1%}" for each in ERAS}
+        rows = [sizes, *_rows("Positives seen", cohort["outcome"], era), *_rows("Censored", censored, era)]
+        rows.append(Characteristic(characteristic="Risk by the horizon, weighted for censoring", **risks))
+    if cohort["returning"].any():
+        rows += _rows("Of a returning patient", cohort["returning"], era)
+    return [*rows, *(row for name, column in characteristics.items() for row in _rows(name, column, era))]
 
 
 def _standardised_difference(column: pd.Series, era: pd.Series) -> float:

@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, held_out_sizes
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS, held_out_sizes, of_new_patients
 from rankshift_assets.designs.sizes import require_both_classes
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.column import Column
@@ -18,7 +19,9 @@ from rankshift_assets.sources.faults import Faults
 from rankshift_assets.study.keys import MAX_ALGORITHMS, MAX_SEEDS
 
 REQUIRED = ("case_id", "algorithm", "design", "seed", "split", "outcome", "risk")
-OPTIONAL = ("patient_id",)
+OPTIONAL = ("patient_id", "weight", "returning")
+USUAL_WEIGHT = (2 / 3, 1.5)
+"""The range of a split's mean censoring weight, which is 1 but for chance."""
 MAX_DESIGNS, MAX_ROWS = 200, 60_000_000
 
 
@@ -31,14 +34,19 @@ def _columns(table: Table) -> pd.DataFrame:
         **dict.fromkeys(("case_id", "patient_id"), identifiers),
         "algorithm": _text,
         **dict.fromkeys(("design", "split"), lambda column: _text(column).str.lower()),
-        **dict.fromkeys(("seed", "risk"), lambda column: numbers(column, cure="Correct it.")),
+        **dict.fromkeys(("seed", "risk", "weight"), lambda column: numbers(column, cure="Correct it.")),
+        "returning": outcomes,
         "outcome": outcomes,
     }
+    absent = {"weight": 1.0, "returning": 0.0}
 
     def read(name: str) -> pd.Series:
+        if name in absent and name not in table.columns:
+            return pd.Series(absent[name], table.rows)
         column = table[name if name in table.columns or name in REQUIRED else "case_id"]
-        column.refuse_rows(column.codes < 0, "the cell is empty.")
-        return readers[name](column)
+        censored = read("weight") == 0 if name == "outcome" else False
+        column.refuse_rows((column.codes < 0) & ~np.asarray(censored), "the cell is empty.")
+        return readers[name](column).mask(censored, 0) if name == "outcome" else readers[name](column)
 
     faults = Faults()
     columns = faults.each(readers, read)
@@ -49,9 +57,14 @@ def _columns(table: Table) -> pd.DataFrame:
 def _typed(table: Table) -> pd.DataFrame:
     rows, faults = _columns(table), Faults()
     as_before = rows.groupby("case_id")[["outcome", "patient_id"]].transform("first")
+    in_design = rows.groupby(["design", "case_id"])[["weight", "returning"]].transform("first")
+    # The random design never puts a patient on two sides, so there the mark excuses nothing.
+    new = rows[(rows["returning"] == 0) | (rows["split"] == "validation") | (rows["design"] == "random")]
+    twice = new.groupby(["design", "patient_id"])["split"].transform("nunique").reindex(rows.index) > 1
     differs = "differs from that of an earlier row for the same case_id."
     for name, faulty, fault in (
         ("risk", ~rows["risk"].between(0, 1), "a risk lies outside 0 to 1. Give probabilities."),
+        ("weight", ~rows["weight"].between(0, np.inf, "left"), "a weight is 0 for a censored case, and else above 0."),
         ("seed", rows["seed"] % 1 != 0, "a seed is a whole number."),
         ("split", ~rows["split"].isin(["validation", "test"]), "a split is 'validation' or 'test'."),
         (
@@ -59,17 +72,20 @@ def _typed(table: Table) -> pd.DataFrame:
             rows.duplicated(["case_id", "algorithm", "design", "seed"]),
             "repeats an earlier row's case, algorithm, design and seed.",
         ),
-        *((name, rows[name] != as_before[name], differs) for name in as_before if name in table.columns),
+        *((name, rows[name] != as_before[name], differs) for name in as_before),
+        *((name, rows[name] != in_design[name], f"{differs[:-1]} and design.") for name in in_design),
         (
             "split",
-            rows.groupby(["design", "patient_id"])["split"].transform("nunique") > 1,
-            "a patient is in both the validation and the test split of one design.",
+            twice,
+            "a patient is in both the validation and the test split of one design. In a design that tests on later"
+            " cases, mark those of returning patients in a column 'returning'.",
         ),
     ):
         with faults.noted():
-            table[name].refuse_rows(faulty, fault)
+            if name in table.columns:
+                table[name].refuse_rows(faulty, fault)
     faults.refuse()
-    return rows.astype({"seed": "int64", "outcome": "int64"})
+    return rows.astype({"seed": "int64", "outcome": "int64", "returning": "bool"})
 
 
 def _faults(rows: pd.DataFrame) -> list[str]:
@@ -81,6 +97,12 @@ def _faults(rows: pd.DataFrame) -> list[str]:
     if absent := [design for design in MAIN_DESIGNS if design not in designs]:
         return [f"there are no rows of the design '{design}'" for design in absent]
     faults, splits = [], sorted({"test", *rows["split"].unique()})
+    for (design, split), weight in rows.groupby(["design", "split"])["weight"]:
+        if not weight.all() and not USUAL_WEIGHT[0] <= weight.mean() <= USUAL_WEIGHT[1]:
+            faults.append(
+                f"the {split} weights of the design {design} average {weight.mean():.2f}. Censoring weights average 1,"
+                " with the censored cases' zeros"
+            )
     for design, part in rows.groupby("design"):
         held, cases = part.groupby(["algorithm", "seed", "split"]).size(), part.groupby("split")["case_id"].nunique()
         for algorithm, seed, split in itertools.product(algorithms, sorted(part["seed"].unique()), splits):
@@ -103,5 +125,6 @@ def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
         more = f"\n  and {len(faults) - 8:,} more" if len(faults) > 8 else ""
         raise InputError(f"{table.place}: " + "\n  ".join(faults[:8]) + more)
     require_both_classes(held_out_sizes(rows), cure="Add cases.")
+    require_both_classes(held_out_sizes(of_new_patients(rows)), cure="That is among new patients. Add cases.")
     columns = ["algorithm", "design", "seed", "split", "case_id"]
-    return rows.sort_values(columns, ignore_index=True)[["case_id", *OPTIONAL, *REQUIRED[1:]]]
+    return rows.sort_values(columns, ignore_index=True)[["case_id", "patient_id", *REQUIRED[1:], "weight", "returning"]]

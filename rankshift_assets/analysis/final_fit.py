@@ -30,5 +30,5 @@ def final_fit(refitter: Refitter, cohort: pd.DataFrame, advice: str | None, spli
         refitter.fit(cases, sides),
         latest(last_era[sides[last_era.index] == "validation"], len(last_era) / 4),
     )
-    risk = pd.Series(model.risks(refitter.predictors.at(recent.index.to_numpy())))
-    return FinalFit(model, cases[sides == "train"], Recalibration.fit(recent["outcome"], risk), len(recent))
+    recent = recent.assign(risk=model.risks(refitter.predictors.at(recent.index.to_numpy())))
+    return FinalFit(model, cases[sides == "train"], Recalibration.fit(recent), len(recent))

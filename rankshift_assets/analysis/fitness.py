@@ -14,6 +14,7 @@ from rankshift_assets.analysis.own_change import Change
 from rankshift_assets.analysis.resampling import Bootstrap, Interval, lead
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Result
+from rankshift_assets.sources.censoring import effective_size, prevalence, rarer_class
 
 LEAST_AUROC = 0.6
 LARGE_FALL = 0.02
@@ -95,13 +96,13 @@ def against_references(rows: pd.DataFrame, scores: pd.DataFrame, measures: Measu
     found = []
     for name, column in scores.set_index("case_id").items():
         known = rows.assign(algorithm="model", score=rows["case_id"].map(column)).dropna(subset="score")
-        outcome = known.drop_duplicates("case_id")["outcome"]
-        if min(outcome.sum(), (1 - outcome).sum()) >= FEWEST_OF_A_CLASS:
+        cases = known.drop_duplicates("case_id")
+        if rarer_class(cases) >= FEWEST_OF_A_CLASS:
             both = pd.concat([known, known.assign(algorithm="reference", risk=known["score"])])
             (metrics,) = Bootstrap(both, measures).run(REFERENCE_RESAMPLES).values()
             auroc = metrics["auroc"]
             ahead, (model, reference) = lead(auroc, "model", auroc, "reference"), auroc.value
-            found.append(AgainstReference(score=name, cases=len(outcome), model=model, reference=reference, lead=ahead))
+            found.append(AgainstReference(score=name, cases=len(cases), model=model, reference=reference, lead=ahead))
     return found
 
 
@@ -111,11 +112,11 @@ class Prevalence(Result):
     moved: bool
 
 
-def prevalence_change(earlier: pd.Series, later: pd.Series) -> Prevalence | None:
-    """From the outcomes of the cases that the model learnt from, and of the latest ones."""
-    if earlier.nunique() < 2:
+def prevalence_change(earlier: pd.DataFrame, later: pd.DataFrame) -> Prevalence | None:
+    """The weighted prevalence of the cases that the model learnt from, against that of the latest ones."""
+    if not rarer_class(earlier):
         return None
-    before, after, both = earlier.mean(), later.mean(), pd.concat([earlier, later]).mean()
-    se = math.sqrt(both * (1 - both) * (1 / len(earlier) + 1 / len(later)))
+    before, after, both = map(prevalence, (earlier, later, pd.concat([earlier, later])))
+    se = math.sqrt(both * (1 - both) * sum(1 / effective_size(cases["weight"]) for cases in (earlier, later)))
     large = any(max(a, b) >= PREVALENCE_RATIO * min(a, b) for a, b in ((before, after), (1 - before, 1 - after)))
     return Prevalence(before=before, after=after, moved=large and abs(after - before) > PREVALENCE_Z * se)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 LABELS = {
@@ -43,6 +44,11 @@ def benefit_of_each_case(outcome: np.ndarray, risk: np.ndarray, threshold: float
     return (risk >= threshold) * (outcome - (1 - outcome) * threshold / (1 - threshold))
 
 
+def counted_as(weight: np.ndarray) -> np.ndarray:
+    """How many cases each row stands for: one each, or its weight where the censored cases are not among the rows."""
+    return weight if weight.all() else np.ones(len(weight))
+
+
 @dataclass(frozen=True)
 class Measures:
     reference_prevalence: float
@@ -61,10 +67,16 @@ class Scorer:
 
     r is 1 for step-wise average precision. At a reference prevalence q it is (P / N) * (1 - q) / q (Siblini et al.
     2020), which weights the classes as if the prevalence were q.
+
+    `weight` holds censoring weights. They multiply the weights of each set wherever an outcome is counted. The sum of
+    the risks in O/E, and the number of cases in the Brier score and the net benefit, are over all cases.
     """
 
-    def __init__(self, outcome: np.ndarray, risk: np.ndarray, measures: Measures) -> None:
+    def __init__(
+        self, outcome: np.ndarray, risk: np.ndarray, measures: Measures, weight: np.ndarray | None = None
+    ) -> None:
         self.measures, positive = measures, outcome == 1
+        weight = np.ones(len(risk)) if weight is None else weight
         levels = np.unique(-risk[positive])
         self.n_levels = len(levels)
         level = np.searchsorted(levels, -risk)
@@ -72,10 +84,13 @@ class Scorer:
         # Rows: positives by level, negatives by level and one for those below all, tied negatives by level.
         rows = np.concatenate([level + self.n_levels * ~positive, level[tied] + 2 * self.n_levels + 1])
         columns = np.concatenate([np.arange(len(risk)), tied])
-        self.tally = sparse.csc_array((np.ones(len(rows)), (rows, columns)), (3 * self.n_levels + 1, len(risk)))
+        self.tally = sparse.csc_array((weight[columns], (rows, columns)), (3 * self.n_levels + 1, len(risk)))
         self.any_tied = bool(len(tied))
         benefits = [benefit_of_each_case(outcome, risk, threshold) for threshold in measures.thresholds]
-        self.by_case = np.array([risk, (risk - outcome) ** 2, *benefits])
+        counted = counted_as(weight)
+        self.by_case = np.array(
+            [counted, counted * risk, *(weight * each for each in ((risk - outcome) ** 2, *benefits))]
+        )
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """`weights` is (cases, sets), and every set must weight both classes. Each metric has a value a set."""
@@ -89,7 +104,7 @@ class Scorer:
 
         auprc = average_precision(false)
         outranked = np.einsum("gs,gs->s", hits, false - tied / 2 if self.any_tied else false)
-        expected, squared_error, *benefits = self.by_case @ weights
+        count, expected, squared_error, *benefits = self.by_case @ weights
         caught = {}
         if self.measures.alert_rate:
             # Where the alerts run out among tied risks, each of those cases has the same chance of one.
@@ -98,17 +113,22 @@ class Scorer:
         return caught | {
             "auprc": auprc,
             "auroc": 1 - outranked / (positives * negatives),
-            "brier": squared_error / cases,
+            "brier": squared_error / count,
             "auprc_at_reference": average_precision(false * (positives / negatives * (1 - reference) / reference)),
             "auprc_over_prevalence": auprc * cases / positives,
             "observed_over_expected": positives / np.where(expected > 0, expected, np.nan),
             **{
-                f"net_benefit_{threshold:g}": benefit / cases
+                f"net_benefit_{threshold:g}": benefit / count
                 for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True)
             },
         }
 
 
-def score(outcome: np.ndarray, risk: np.ndarray, measures: Measures) -> dict[str, float]:
-    scorer = Scorer(np.asarray(outcome), np.asarray(risk, float), measures)
-    return {metric: float(value[0]) for metric, value in scorer(np.ones((len(outcome), 1))).items()}
+def scorer_of(cases: pd.DataFrame, measures: Measures) -> Scorer:
+    """For a frame with `outcome`, `risk` and `weight`."""
+    return Scorer(cases["outcome"].to_numpy(), cases["risk"].to_numpy(float), measures, cases["weight"].to_numpy())
+
+
+def score(cases: pd.DataFrame, measures: Measures) -> dict[str, float]:
+    """Every metric of a frame with `outcome`, `risk` and `weight`."""
+    return {metric: float(value[0]) for metric, value in scorer_of(cases, measures)(np.ones((len(cases), 1))).items()}

@@ -13,9 +13,10 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.metrics import Measures, Scorer
+from rankshift_assets.analysis.metrics import Measures, scorer_of
 from rankshift_assets.analysis.resampling import RESAMPLES_AT_ONCE, Interval, interval
 from rankshift_assets.engine.results import Result
+from rankshift_assets.sources.censoring import effective_size, prevalence
 
 RESAMPLES, FOLDS, MOST_TO_LEARN_FROM = 400, 3, 30_000
 LEAST_SHARED = 1 / 3
@@ -115,17 +116,17 @@ def _terms(risk: np.ndarray) -> list[np.ndarray]:
 
 
 def _effective(weight: np.ndarray, outcome: np.ndarray) -> float:
-    return min(weight[outcome == value].sum() ** 2 / (weight[outcome == value] ** 2).sum() for value in (0, 1))
+    return min(effective_size(weight[outcome == value]) for value in (0, 1))
 
 
 def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> Decomposed:
-    """`cases` holds patient_id, outcome, risk and `later`. `drifted` holds their predictors that may tell the era."""
+    """`cases` holds patient_id, outcome, risk, weight and `later`. `drifted` holds predictors that tell the era."""
     later, outcome, risk = (cases[name].to_numpy() for name in ("later", "outcome", "risk"))
     terms = _terms(risk)
     if len(drifted.columns):
         terms.append(_odds_of_being_later(drifted, later, cases["patient_id"]))
     era = _Later(np.column_stack(terms), later)
-    before, after = (Scorer(outcome[side], risk[side], Measures(outcome.mean())) for side in (~later, later))
+    before, after = (scorer_of(cases[side], Measures(prevalence(cases))) for side in (~later, later))
 
     def change(weights: np.ndarray) -> np.ndarray:
         early, late = before(weights[~later]), after(weights[later])
@@ -142,10 +143,11 @@ def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> Decomposed:
 
     ones = np.ones((len(cases), 1))
     shared = to_shared(ones)[:, 0]
+    weight = shared * cases["weight"].to_numpy()
     overlap = Overlap(
         shared=min(shared[later].mean() + shared[~later].mean(), 1),
-        effective_earlier=_effective(shared[~later], outcome[~later]),
-        effective_later=_effective(shared[later], outcome[later]),
+        effective_earlier=_effective(weight[~later], outcome[~later]),
+        effective_later=_effective(weight[later], outcome[later]),
     )
     draws = np.concatenate([parts(block) for block in patient_weights(cases["patient_id"], RESAMPLES)], axis=2)
     found = {}

@@ -1,7 +1,7 @@
 """Did performance change from the random design's held-out patients to the latest ones?
 
 A random test split is 15% of the cohort, and can be lucky. So the baseline also has the validation split and further
-random splits, and a change is called a fall or a rise only if it shows against each.
+random splits, and a change is called a fall or a rise only if it shows against each. All keep to new patients.
 """
 
 from typing import Literal
@@ -12,7 +12,7 @@ import pandas as pd
 from rankshift_assets.analysis.extra_designs import numbered
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.pooling import weighted_mean
-from rankshift_assets.analysis.ranking import held_out_sizes
+from rankshift_assets.analysis.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.analysis.resampling import Bootstrap, Interval, interval
 from rankshift_assets.engine.results import Result
 
@@ -35,7 +35,7 @@ class Changed:
         design, split = predictions["design"], predictions["split"]
         tests = design.isin(["random", "temporal", *numbered(design, "random")[:MOST_REPEATS]]) & (split == "test")
         picking = predictions[(design == "random") & (split == "validation")].assign(design="validation")
-        rows = pd.concat([predictions[tests], picking], ignore_index=True)
+        rows = of_new_patients(pd.concat([predictions[tests], picking.assign(split="test")], ignore_index=True))
         self.resampled = Bootstrap(rows, measures).run(min(resamples, MOST_RESAMPLES))
         self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != "temporal"}
 

@@ -42,7 +42,7 @@ def rows_to_judge(predictions: pd.DataFrame, picked_on: str) -> pd.DataFrame:
     forward = predictions["design"].isin(forward_designs(predictions["design"])) & (predictions["split"] == "test")
     rows = predictions[forward & ~predictions["patient_id"].isin(picking["patient_id"])]
     sizes = held_out_sizes(rows)
-    enough = [size.design for size in sizes if min(size.positives, size.cases - size.positives) >= FEWEST_LEFT]
+    enough = [size.design for size in sizes if min(size.positives, size.negatives) >= FEWEST_LEFT]
     return rows[rows["design"].isin(enough)]
 
 

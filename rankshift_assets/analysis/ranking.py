@@ -8,6 +8,7 @@ from rankshift_assets.analysis.metrics import UNRANKED, Measures, score, sign
 from rankshift_assets.analysis.resampling import DIGITS, Estimates, Resampled, interval
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.sources.censoring import rarer_class
 
 MAIN_DESIGNS = ("random", "temporal")
 
@@ -153,23 +154,27 @@ def top_margin(table: pd.DataFrame, design: str, metric: str) -> TopMargin:
     )
 
 
+def of_new_patients(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The predictions without the returning test cases, so that a model's memory is not taken for time."""
+    return predictions[~(predictions["returning"] & (predictions["split"] == "test"))]
+
+
 def held_out_sizes(predictions: pd.DataFrame) -> list[SplitSize]:
-    outcomes = predictions.drop_duplicates(["design", "case_id"]).groupby(["design", "split"])["outcome"]
-    return SplitSize.rows_of(outcomes.agg(cases="size", positives="sum").reset_index())
+    splits = predictions.drop_duplicates(["design", "case_id"]).groupby(["design", "split"])
+    return [SplitSize.of(cases, design, split) for (design, split), cases in splits]
 
 
 def judge_reference_scores(scores: pd.DataFrame, test: pd.DataFrame, measures: Measures) -> list[ReferenceScore]:
     """Each score on those test cases that have one. A higher score is taken to mean a higher risk."""
     rows = []
     for design in MAIN_DESIGNS:
-        outcome = test[test["design"] == design].drop_duplicates("case_id").set_index("case_id")["outcome"]
+        tested = test[test["design"] == design].drop_duplicates("case_id")
         for name, column in scores.set_index("case_id").items():
-            known = column[outcome.index].dropna()
-            positives, cases = outcome[known.index].sum(), None if is_small(len(known)) else len(known)
-            is_enough = min(positives, len(known) - positives) >= SMALLEST_COUNT
-            found = score(outcome[known.index], known, measures) if is_enough else {}
+            known = tested.assign(risk=tested["case_id"].map(column)).dropna(subset="risk")
+            found = score(known, measures) if rarer_class(known) >= SMALLEST_COUNT else {}
             judged = {metric: found.get(metric, np.nan) for metric in ("auprc", "auroc", "auprc_at_reference")}
-            rows.append(ReferenceScore(score=name, design=design, cases=cases, of=len(outcome), **judged))
+            cases = None if is_small(len(known)) else len(known)
+            rows.append(ReferenceScore(score=name, design=design, cases=cases, of=len(tested), **judged))
     return rows
 
 

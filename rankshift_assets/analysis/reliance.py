@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.metrics import Measures, Scorer
+from rankshift_assets.analysis.metrics import Measures, scorer_of
 from rankshift_assets.analysis.overlap import patient_weights
 from rankshift_assets.analysis.resampling import Interval, interval
 from rankshift_assets.engine.results import Result
@@ -88,12 +88,14 @@ def _swapped(own: Predictors, others: Predictors, group: Group) -> Predictors:
 def _reliance(model: Model, predictors: Predictors, era: pd.DataFrame, groups: list[Group], seed: int) -> np.ndarray:
     """(groups, 1 + resamples), the estimate first. A large era is sampled by class, which AUROC does not feel."""
     rng, count = np.random.default_rng(seed), np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
-    cases = era if len(era) <= count else era.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)
+    cases = era[era["weight"] > 0]
+    if len(cases) > count:
+        cases = cases.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)
     own, others = predictors.at(cases.index.to_numpy()), predictors.at(rng.permutation(era.index)[: len(cases)])
     weights = np.hstack([np.ones((len(cases), 1)), *patient_weights(cases["patient_id"], RESAMPLES, seed)])
 
     def auroc(risk: np.ndarray) -> np.ndarray:
-        return Scorer(cases["outcome"].to_numpy(), risk, Measures(0.5))(weights)["auroc"]
+        return scorer_of(cases.assign(risk=risk), Measures(0.5))(weights)["auroc"]
 
     intact = auroc(cases["risk"].to_numpy())
     return np.array([intact - auroc(model.risks(_swapped(own, others, group))) for group in groups])

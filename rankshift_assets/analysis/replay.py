@@ -1,7 +1,7 @@
 """The test era replayed period by period, with the risks that each way of updating would have given.
 
 The model that is never updated is the temporal design's. Before each period a strategy may use the outcomes that were
-known when the period began, less those of the period's own patients.
+known when the period began, less those that the period's own patients had in the test era.
 """
 
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from rankshift_assets.analysis.periods import periods_of, rarer_class
+from rankshift_assets.analysis.periods import periods_of
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
 from rankshift_assets.engine.results import Result
+from rankshift_assets.sources.censoring import has_horizon, rarer_class, reweighted
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
 STRATEGIES = ("never", "recalibrate", "refit", "window")
@@ -25,6 +26,10 @@ ENOUGH_TO_UPDATE = 100
 FEWEST_JUDGED, FEWEST_TO_STOP_ON = 20, 5
 SLOPE_DEVIANCE = 3.84
 """The slope is changed only if that lowers the deviance by this much, which is p < 0.05."""
+NEEDS_DELAY = (
+    "an outcome is known only once its horizon has passed, and a replay must not use it sooner. Give the horizon under"
+    " analysis.outcome_delay, in days where 'time' is a date and otherwise in the unit of 'time'"
+)
 
 
 class Update(Result):
@@ -52,15 +57,17 @@ def known_before(period: pd.DataFrame, cohort: pd.DataFrame, delay: float) -> pd
     waited = period["time"].min() - cohort["time_end" if "time_end" in cohort else "time"]
     if pd.api.types.is_timedelta64_dtype(waited):
         waited = waited / pd.Timedelta(days=1)
-    return cohort[(waited > delay) & ~cohort["patient_id"].isin(period["patient_id"])]
+    same_patient = cohort["patient_id"].isin(period["patient_id"]) & (cohort["era"] == "test")
+    return reweighted(cohort[(waited > delay) & ~same_patient])
 
 
 def latest(cases: pd.DataFrame, count: float) -> pd.DataFrame:
     """At least `count` of the last cases, and enough of each class, if there are as many. No time is cut in two."""
-    counts = cases.groupby("time")["outcome"].agg(["size", "sum"]).iloc[::-1].cumsum()
-    rarer = np.minimum(counts["sum"], counts["size"] - counts["sum"])
+    by_time = cases.assign(known=cases["weight"] > 0).groupby("time")
+    counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))[::-1].cumsum()
+    rarer = np.minimum(counts["positives"], counts["known"] - counts["positives"])
     enough = counts.index[(counts["size"] >= count) & (rarer >= ENOUGH_TO_UPDATE)]
-    return cases[cases["time"] >= enough[0]] if len(enough) else cases
+    return reweighted(cases[cases["time"] >= enough[0]] if len(enough) else cases)
 
 
 def _log_odds(risk: pd.Series) -> np.ndarray:
@@ -73,13 +80,15 @@ class Recalibration:
     slope: float
 
     @classmethod
-    def fit(cls, outcome: pd.Series, risk: pd.Series) -> "Recalibration":
-        """A slope that is not positive would turn the ranking round, which is no recalibration."""
-        terms, happened = np.column_stack([np.ones(len(risk)), _log_odds(risk)]), outcome.to_numpy()
+    def fit(cls, cases: pd.DataFrame) -> "Recalibration":
+        """A weighted logistic regression of `outcome` on the log odds of `risk`. The slope stays positive."""
+        terms, happened = np.column_stack([np.ones(len(cases)), _log_odds(cases["risk"])]), cases["outcome"].to_numpy()
+        # The weights sum to the effective size, so that the test of the slope does not count cases that are not there.
+        weight = cases["weight"].to_numpy() * cases["weight"].sum() / (cases["weight"] ** 2).sum()
 
         def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
             odds = terms @ line
-            return (np.logaddexp(0, odds) - happened * odds).sum(), terms.T @ (expit(odds) - happened)
+            return weight @ (np.logaddexp(0, odds) - happened * odds), terms.T @ (weight * (expit(odds) - happened))
 
         level = minimize(loss, [0, 1], jac=True, bounds=[(None, None), (1, 1)])
         tilted = minimize(loss, level.x, jac=True, bounds=[(None, None), (None, None)])
@@ -91,7 +100,7 @@ class Recalibration:
 
 def _refitted(refitter: Refitter, past: pd.DataFrame, period: pd.DataFrame, seed: int) -> np.ndarray | None:
     sides = at_random(past, RANDOM_SHARES[:2], generator(seed, 0, "updating"))
-    if min(rarer_class(past["outcome"][sides == split]) for split in ("train", "validation")) < FEWEST_TO_STOP_ON:
+    if min(rarer_class(past[sides == split]) for split in ("train", "validation")) < FEWEST_TO_STOP_ON:
         return None
     return refitter.fit(past, sides).risks(refitter.predictors.at(period.index.to_numpy()))
 
@@ -103,9 +112,9 @@ def _one_period(
     learnt_from: dict[str, int | None] = dict.fromkeys(STRATEGIES[1:], 0)
     fresh, line = past[past["era"] != "train"], None
     # Until enough new outcomes are known, every strategy keeps the model that it has.
-    if rarer_class(fresh["outcome"]) >= FEWEST_OF_A_CLASS:
+    if rarer_class(fresh) >= FEWEST_OF_A_CLASS:
         recent, window = latest(fresh, len(period) / 2), latest(past, WINDOW_SHARE * len(past))
-        line = Recalibration.fit(recent["outcome"], recent["risk"])
+        line = Recalibration.fit(recent)
         risks["recalibrate"], risks["refit"] = line(period["risk"]), _refitted(refitter, past, period, seed)
         risks["window"] = _refitted(refitter, window, period, seed) if len(window) < len(past) else None
         sizes = {"recalibrate": len(recent), "refit": len(past), "window": len(window)}
@@ -118,29 +127,33 @@ def _one_period(
         learnt_from=learnt_from,
         slope_changed=line is not None and line.slope != 1,
     )
-    cases = period[["case_id", "patient_id", "outcome"]].assign(design=design)
+    cases = period[["case_id", "patient_id", "outcome", "weight"]].assign(design=design)
     return update, pd.concat(cases.assign(strategy=name, risk=risk) for name, risk in risks.items() if risk is not None)
 
 
 def _why_not(cohort: pd.DataFrame, periods: list[pd.DataFrame], delay: float) -> str | None:
-    if rarer_class(cohort["outcome"][cohort["era"] == "test"]) < FEWEST_JUDGED:
+    if rarer_class(cohort[cohort["era"] == "test"]) < FEWEST_JUDGED:
         return f"the test era has under {FEWEST_JUDGED} cases with the outcome, or without it"
     first, last = (known_before(period, cohort, delay) for period in (periods[0], periods[-1]))
     if (first["era"] == "train").sum() < (cohort["era"] == "train").sum():
         return "with this delay, not even the training era's outcomes were all known when the test era began"
-    if rarer_class(last["outcome"][last["era"] != "train"]) < FEWEST_OF_A_CLASS:
+    if rarer_class(last[last["era"] != "train"]) < FEWEST_OF_A_CLASS:
         return "with this delay, too few new outcomes were known in time to update anything"
     return None
 
 
-def replay(refitter: Refitter, cohort: pd.DataFrame, delay: float, split_seed: int) -> tuple[Replayed, pd.DataFrame]:
+def replay(
+    refitter: Refitter, cohort: pd.DataFrame, delay: float | None, split_seed: int
+) -> tuple[Replayed, pd.DataFrame]:
     """`cohort` also holds the temporal model's `risk`, past the training era.
 
-    The rows are case_id, patient_id, outcome, design, strategy and risk. A strategy that misses a period has none.
+    The rows are case_id, patient_id, outcome, weight, design, strategy and risk. A strategy must have every period.
     """
     periods, dated = periods_of(cohort[cohort["era"] == "test"]), pd.api.types.is_datetime64_any_dtype(cohort["time"])
+    reason = NEEDS_DELAY if delay is None and has_horizon(cohort) else _why_not(cohort, periods, delay or 0)
+    delay = delay or 0
     about = Replayed(algorithm=refitter.algorithm.name, delay=delay, delay_in_days=dated)
-    if reason := _why_not(cohort, periods, delay):
+    if reason:
         return about.model_copy(update={"not_made": reason}), pd.DataFrame()
     try:
         made = [

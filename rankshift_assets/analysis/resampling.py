@@ -65,6 +65,8 @@ class Resampling(Result):
     thresholds: list[float]
     resamples: int
     redrawn: int
+    has_returning_patients: bool = False
+    """Whether some test cases count in the verdict and not in the rankings."""
 
 
 def interval(value: float, draws: np.ndarray) -> Interval:
@@ -86,7 +88,7 @@ def seed_scores(predictions: pd.DataFrame, measures: Measures) -> pd.DataFrame:
         [
             (*fit, metric, value)
             for fit, rows in predictions.groupby(keys)
-            for metric, value in score(rows["outcome"], rows["risk"], measures).items()
+            for metric, value in score(rows, measures).items()
         ],
         columns=[*keys, "metric", "value"],
     )
@@ -119,8 +121,11 @@ class _TestSet:
         cases = rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index]
         self.algorithms = list(risks.columns.unique("algorithm"))
         self.patient, self.outcome = patients.get_indexer(cases["patient_id"]), cases["outcome"].to_numpy()
-        self.classes = [self.patient[self.outcome == value] for value in (0, 1)]
-        self.scorers = [Scorer(self.outcome, risk, measures) for risk in np.ascontiguousarray(risks.to_numpy().T)]
+        weight = cases["weight"].to_numpy()
+        self.classes = [self.patient[(self.outcome == value) & (weight > 0)] for value in (0, 1)]
+        self.scorers = [
+            Scorer(self.outcome, risk, measures, weight) for risk in np.ascontiguousarray(risks.to_numpy().T)
+        ]
 
     def score(self, by_patient: np.ndarray) -> dict[str, np.ndarray]:
         """Each metric as (algorithms, seeds, sets), from (patients, sets) weights."""

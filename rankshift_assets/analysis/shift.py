@@ -1,7 +1,7 @@
 """Why did performance move? One model, frozen at the end of the training era, on earlier patients and on later ones.
 
 The study's own models trained on all the training era, so they have no earlier patients to be judged on. This one is
-fitted again with a part of that era held out.
+fitted again with a part of that era held out. The later patients are new ones, as the earlier are.
 """
 
 import numpy as np
@@ -10,12 +10,13 @@ from threadpoolctl import get_cached_controller
 
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.overlap import RESAMPLES, Overlap, Parts, decompose
-from rankshift_assets.analysis.periods import periods_of, rarer_class
+from rankshift_assets.analysis.periods import periods_of
 from rankshift_assets.analysis.reliance import Group, Responsible, drift_of, responsible, worth_a_look
 from rankshift_assets.analysis.resampling import Bootstrap, Interval
 from rankshift_assets.designs.shuffled import at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.sources.censoring import can_be_scored, prevalence, rarer_class, reweighted
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
 SHARES = (0.6, 0.1, 0.3)
@@ -29,6 +30,7 @@ class FrozenPeriod(Result):
     period: str
     cases: int
     positives: int
+    prevalence: Real = np.nan
     auroc: Interval
     auprc_at_reference: Interval
     """At the cohort's prevalence."""
@@ -67,16 +69,17 @@ def _scored(cases: pd.DataFrame, measures: Measures) -> FrozenPeriod:
         period=period_in_words(cases),
         cases=len(cases),
         positives=cases["outcome"].sum(),
+        prevalence=prevalence(cases),
         mean_risk=cases["risk"].mean(),
         **{m: resampled[m].interval_of("frozen") for m in ("auroc", "auprc_at_reference", "observed_over_expected")},
     )
 
 
 def _why_too_few(training: pd.DataFrame, sides: pd.Series, later: pd.DataFrame) -> str | None:
-    if rarer_class(later["outcome"]) < FEWEST_COMPARED:
+    if not can_be_scored(later, FEWEST_COMPARED):
         return f"the test era has under {FEWEST_COMPARED} cases with the outcome, or without it"
     fewest = {"train": FEWEST_OF_A_CLASS, "validation": FEWEST_TO_STOP_ON, "test": FEWEST_COMPARED}
-    if any(rarer_class(training["outcome"][sides == split]) < count for split, count in fewest.items()):
+    if any(rarer_class(training[sides == split]) < count for split, count in fewest.items()):
         return "the training era has too few cases with the outcome, or without it, to hold some out"
     return None
 
@@ -87,7 +90,7 @@ def _explain(
     model = refitter.fit(cohort.loc[sides.index], sides)
     held_out = cohort.drop(sides.index[sides != "test"])
     held_out["risk"] = model.risks(refitter.predictors.at(held_out.index.to_numpy()))
-    earlier, between, later = (held_out[held_out["era"] == era] for era in ("train", "validation", "test"))
+    earlier, between, later = (reweighted(held_out[held_out["era"] == era]) for era in ("train", "validation", "test"))
     compared = pd.concat([earlier.assign(later=False), later.assign(later=True)])
 
     ends = cohort["era"][cohort["era"] != "validation"]
@@ -100,7 +103,7 @@ def _explain(
         worth_a_look(groups, features.loc[earlier.index], earlier["risk"].to_numpy(), drift),
     )
 
-    measures = Measures(cohort["outcome"].mean())
+    measures = Measures(prevalence(cohort))
     before, periods = _scored(earlier, measures), periods_of(later)
     in_test_era = [_scored(period, measures) for period in periods]
     return Shift(
@@ -120,6 +123,7 @@ def explain_shift(
     refitter: Refitter, cohort: pd.DataFrame, features: pd.DataFrame, groups: list[Group], split_seed: int
 ) -> Shift:
     """`features` is the summary table in the cohort's order, whatever the algorithm reads. Drift is measured on it."""
+    cohort = cohort[~cohort["returning"]]
     training = cohort[cohort["era"] == "train"]
     sides = at_random(training, SHARES, generator(split_seed, 0, "shift"))
     if reason := _why_too_few(training, sides, cohort[cohort["era"] == "test"]):

@@ -15,9 +15,10 @@ from rankshift_assets.analysis.clinical import FEW_EVENTS, MOST_SUBGROUP_RESAMPL
 from rankshift_assets.analysis.extra_designs import numbered
 from rankshift_assets.analysis.metrics import Measures, sign
 from rankshift_assets.analysis.regret import CONFIDENCE, Decision, Regret, decide
-from rankshift_assets.analysis.resampling import DIGITS, Bootstrap, Estimates, Interval, lead, seed_noise
+from rankshift_assets.analysis.resampling import DIGITS, Bootstrap, Estimates, Interval, lead, seed_noise, seed_scores
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 
 RESAMPLES_OF_A_GROUP, SEED_DRAWS = 200, 20_000
 
@@ -135,7 +136,8 @@ class SiteMeans:
 
 def groups_of_sites(cases: pd.DataFrame) -> dict[str, int]:
     """Within one fold, a site that can be scored is a group by itself, and the others are joined until they can."""
-    counts = pd.crosstab(cases["site"], cases["outcome"]).reindex(columns=[0, 1], fill_value=0)
+    known = pd.DataFrame({value: (cases["outcome"] == value) & (cases["weight"] > 0) for value in (0, 1)})
+    counts = known.groupby(cases["site"]).sum()
     largest_first = counts.min(axis=1).sort_values(ascending=False, kind="stable").index
     groups, full, held = {}, 0, np.zeros(2)
     for site in largest_first:
@@ -152,11 +154,11 @@ def site_means(rows: pd.DataFrame, metric: str, measures: Measures) -> SiteMeans
     positives = []
     for design, fold in rows.groupby("design"):
         for _, group in fold.groupby(fold["site"].map(groups_of_sites(fold.drop_duplicates("case_id")))):
-            outcome = group.drop_duplicates("case_id")["outcome"]
-            if outcome.nunique() == 2:
-                resampled = Bootstrap(group, measures, seed=len(groups)).run(RESAMPLES_OF_A_GROUP)
+            cases = group.drop_duplicates("case_id")
+            if can_be_scored(cases, 1):
+                resampled = Bootstrap(reweighted(group), measures, seed=len(groups)).run(RESAMPLES_OF_A_GROUP)
                 groups.append(resampled[str(design)][metric].times(sign(metric)))
-                positives.append(outcome.sum())
+                positives.append(cases["outcome"].sum())
     return SiteMeans(groups, np.array(positives) / sum(positives)) if len(groups) > 1 else None
 
 
@@ -176,8 +178,8 @@ def _verdict(means: SiteMeans, pick: str, metric: str, margin: float) -> SiteVer
     )
 
 
-def _fold(design: str, cases: pd.DataFrame, by_seed: pd.DataFrame, metric: str) -> Fold:
-    own = by_seed[(by_seed["design"] == design) & (by_seed["split"] == "test")]
+def _fold(design: str, rows: pd.DataFrame, measures: Measures, metric: str) -> Fold:
+    own, cases = seed_scores(reweighted(rows), measures), rows.drop_duplicates("case_id")
     scores = own.pivot_table(index="algorithm", columns="metric", values="value", dropna=False)[list(SUBGROUP_METRICS)]
     return Fold(
         design=design,
@@ -201,8 +203,8 @@ def _by_site(
     found = []
     for site, rows in fold.groupby(name):
         scores, ahead = {}, None
-        if min(counts["positives"][site], negatives[site]) >= masking.SMALLEST_COUNT:
-            resampled = Bootstrap(rows, measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES))[design]
+        if can_be_scored(rows.drop_duplicates("case_id"), masking.SMALLEST_COUNT):
+            resampled = Bootstrap(reweighted(rows), measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES))[design]
             merit = resampled[metric].times(sign(metric))
             scores = {each: {m: resampled[m].interval_of(each) for m in SUBGROUP_METRICS} for each in merit.algorithms}
             ahead = lead(merit, pick, merit, rival) if rival else None
@@ -225,7 +227,6 @@ def _by_site(
 
 def judge_sites(
     predictions: pd.DataFrame,
-    by_seed: pd.DataFrame,
     cohort: pd.DataFrame,
     *,
     pick: str,
@@ -234,16 +235,18 @@ def judge_sites(
     resamples: int,
 ) -> Sites:
     """The verdict leaves out the patients on whom the pick was made. The folds and sites are described whole."""
-    design, split, measures = predictions["design"], predictions["split"], Measures(cohort["outcome"].mean())
+    design, split, measures = predictions["design"], predictions["split"], Measures(prevalence(cohort))
     designs = numbered(design, "site")
-    rows = predictions[design.isin(designs) & (split == "test")].merge(cohort[["case_id", "site"]])
+    rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort).merge(
+        cohort[["case_id", "site"]]
+    )
     picked_on = predictions["patient_id"][(design == "random") & (split == "validation")]
     means = site_means(rows[~rows["patient_id"].isin(picked_on)], metric, measures)
     verdict = _verdict(means, pick, metric, margin) if means else None
     folds, by_site = [], []
     for name in designs:
         fold = rows[rows["design"] == name]
-        folds.append(_fold(name, fold.drop_duplicates("case_id"), by_seed, metric))
+        folds.append(_fold(name, fold, measures, metric))
         by_site += _by_site(fold, measures, resamples, metric, pick, verdict.rival if verdict else None)
     return Sites(
         pick=pick,

@@ -58,8 +58,8 @@ def placebo_test(random: np.ndarray, real: np.ndarray, placebos: np.ndarray) -> 
 
 def judge_placebos(placebos: pd.DataFrame, by_seed: pd.DataFrame, metric: str, measures: Measures) -> PlaceboTest:
     """`placebos` holds their predictions. A placebo is fitted with seed 0 alone, so the real runs enter with it too."""
-    fits = placebos[placebos["split"] == "test"].groupby(["design", "algorithm"])[["outcome", "risk"]]
-    scores = fits.apply(lambda fit: score(fit["outcome"], fit["risk"], measures)[metric]).unstack()
+    fits = placebos[placebos["split"] == "test"].groupby(["design", "algorithm"])[["outcome", "risk", "weight"]]
+    scores = fits.apply(lambda fit: score(fit, measures)[metric]).unstack()
     real = by_seed[(by_seed["split"] == "test") & (by_seed["seed"] == 0) & (by_seed["metric"] == metric)]
     real = real.pivot(index="algorithm", columns="design", values="value").loc[scores.columns]
     return placebo_test(real["random"].to_numpy(), real["temporal"].to_numpy(), scores.to_numpy())

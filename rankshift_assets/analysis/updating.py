@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis.clinical import net_benefits
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.pooling import weighted_mean
 from rankshift_assets.analysis.regret import Regret, Standing
 from rankshift_assets.analysis.replay import STRATEGIES, Replayed
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Interval, lead
 from rankshift_assets.engine.results import Result
+from rankshift_assets.sources.censoring import prevalence
 
 RESAMPLES = 500
 LEAST_GAIN = 0.005
@@ -49,8 +51,7 @@ class UpdatingResults(Result):
 
 def _scores(estimates: dict[str, Estimates], strategy: str) -> Scores:
     found = {metric: each.interval_of(strategy) for metric, each in estimates.items()}
-    benefits = {name.removeprefix("net_benefit_"): found[name] for name in found if name.startswith("net_benefit_")}
-    return Scores.model_validate(found | {"net_benefit": benefits})
+    return Scores.model_validate(found | {"net_benefit": net_benefits(found)})
 
 
 def _with_seed_noise(brier: Estimates, seed_sd: float) -> Estimates:
@@ -62,7 +63,7 @@ def _with_seed_noise(brier: Estimates, seed_sd: float) -> Estimates:
 
 def judge_updating(replayed: Replayed, rows: pd.DataFrame, thresholds: Sequence[float], seed_sd: float) -> Updating:
     """`seed_sd` is the SD of one fit's Brier score from seed to seed."""
-    measures = Measures(rows["outcome"].mean(), thresholds)
+    measures = Measures(prevalence(rows), thresholds)
     resampled = Bootstrap(rows.assign(algorithm=rows["strategy"], seed=0), measures).run(RESAMPLES)
     periods, weights = [resampled[each.design] for each in replayed.periods], [each.cases for each in replayed.periods]
     pooled = {metric: weighted_mean([period[metric] for period in periods], weights) for metric in periods[0]}

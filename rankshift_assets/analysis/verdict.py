@@ -69,16 +69,22 @@ def judge(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metri
 
 
 def judgement(
-    ranking: Ranking, changes: Changes, resampled: Resampled, margin: float | None, placebo: PlaceboTest | None
+    ranking: Ranking,
+    changes: Changes,
+    resampled: Resampled,
+    new_patients: Resampled,
+    margin: float | None,
+    placebo: PlaceboTest | None,
 ) -> Judgement:
+    """The pick is judged on all later patients. The ranks and the effect of time keep to `new_patients`."""
     metric, on_gaps = ranking.metric, gap_metric(ranking.metric)
     test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
-    places = {design: standings(resampled[design][metric].times(sign(metric)), design) for design in MAIN_DESIGNS}
+    places = {design: standings(new_patients[design][metric].times(sign(metric)), design) for design in MAIN_DESIGNS}
     verdict = Verdict(
         **dict(judge(picking, test, resampled, metric, margin or default_margin(metric))),
         picked_on="validation" if ranking.validation_scores else "test",
         gap_metric=on_gaps,
-        bootstrap_p=bootstrap_screen(resampled["random"][on_gaps], resampled["temporal"][on_gaps]),
+        bootstrap_p=bootstrap_screen(new_patients["random"][on_gaps], new_patients["temporal"][on_gaps]),
         placebo_p=placebo.p if placebo else None,
         placebo=placebo,
         performance={name: changes.change_intervals[name] for name in ("auroc", "auprc_at_reference")},

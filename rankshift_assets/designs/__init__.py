@@ -1,1 +1,1 @@
-"""Ways to split the cohort into training, validation and test cases. No patient is on two sides."""
+"""Ways to split the cohort into training, validation and test cases."""

@@ -1,14 +1,25 @@
 """What must hold of a design's splits. Each function lists the problems that it finds."""
 
+import itertools
 from collections.abc import Sequence
 
 import pandas as pd
 
+from rankshift_assets.designs.interface import SPLITS, Design, DesignInTime
+from rankshift_assets.sources.returning import ReturningRule
 
-def patients_in_two_splits(splits: pd.DataFrame, cohort: pd.DataFrame) -> list[str]:
-    sides = splits.merge(cohort, on="case_id").groupby(["design", "patient_id"])["split"].nunique()
-    counts = (sides > 1).groupby("design").sum()
-    return [f"{count} patients are in more than one split of {design}" for design, count in counts.items() if count]
+
+def patients_in_two_splits(splits: pd.DataFrame, cohort: pd.DataFrame, design: Design) -> list[str]:
+    """A patient may be in two splits only if one follows the other in time, and the rule for returning allows it."""
+    cases, problems = splits[["case_id", "split"]].merge(cohort, on="case_id"), []
+    for first, second in itertools.combinations(SPLITS, 2):
+        rule = ReturningRule(keep=False)
+        if isinstance(design, DesignInTime) and (first, second) in design.order:
+            rule = design.returning
+        earlier, later = (cases[cases["split"] == split] for split in (first, second))
+        if count := later["patient_id"][rule.excluded(later, earlier)].nunique():
+            problems.append(f"{count} patients are in both the {first} and the {second} split of {design.name}")
+    return problems
 
 
 def splits_out_of_order(splits: pd.DataFrame, cohort: pd.DataFrame, order: Sequence[tuple[str, str]]) -> list[str]:

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.designs.interface import Design
+from rankshift_assets.designs.interface import DesignInTime
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
+from rankshift_assets.sources.censoring import can_be_scored, censoring_weights, reweighted
+from rankshift_assets.sources.returning import ReturningRule
 
 MOST_PERIODS = 4
 LEAST_PAST = 1 / 3
@@ -23,29 +25,30 @@ FEWEST_IN_A_PERIOD = 2 * FEWEST_OF_A_CLASS
 FEWEST_IN_THE_PAST = math.ceil((FEWEST_OF_A_CLASS + 1) * sum(RANDOM_SHARES[:2]) / RANDOM_SHARES[1])
 
 
-def _sides(cohort: pd.DataFrame, starts: list[Any], number: int, seed: int) -> pd.Series:
-    """A case whose time is known only roughly must lie wholly on one side. A patient stays on the earlier one."""
+def _sides(cohort: pd.DataFrame, starts: list[Any], number: int, seed: int, returning: ReturningRule) -> pd.Series:
+    """A case whose time is known only roughly must lie wholly on one side."""
     last, early = cohort["time_end" if "time_end" in cohort else "time"], cohort["era"] != "test"
     past = early & (last < starts[number - 1])
-    period = early & (cohort["time"] >= starts[number - 1]) & ~cohort["patient_id"].isin(cohort["patient_id"][past])
+    period = early & (cohort["time"] >= starts[number - 1]) & ~returning.excluded(cohort, cohort[past])
     if number < len(starts):
         period &= last < starts[number]
     sides = at_random(cohort[past], RANDOM_SHARES[:2], generator(seed, number, "forward"))
     return sides.astype("str").reindex(cohort.index).mask(period, "test")
 
 
-def _is_enough(sides: pd.Series, outcome: pd.Series) -> bool:
+def _is_enough(sides: pd.Series, cohort: pd.DataFrame) -> bool:
     fewest = {"train": FEWEST_OF_A_CLASS, "validation": FEWEST_OF_A_CLASS, "test": FEWEST_IN_A_PERIOD}
-    return all((outcome[sides == split] == value).sum() >= fewest[split] for split in fewest for value in (0, 1))
+    return all(can_be_scored(cohort[sides == split], count) for split, count in fewest.items())
 
 
 def _ways_to_cut(cohort: pd.DataFrame) -> Iterator[list[Any]]:
     """The starts of the periods: those that judge most cases first, and of those the finest."""
     early = cohort[cohort["era"] != "test"]
-    counts = early["outcome"].groupby(early["period" if "period" in early else "time"]).agg(["size", "sum"])
+    by_time = early.assign(known=early["weight"] > 0).groupby("period" if "period" in early else "time")
+    counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))
     before, total = counts.cumsum() - counts, counts["size"].sum()
     long_enough = before["size"] >= LEAST_PAST * total * (early["era"] == "train").mean()
-    rarer_class = np.minimum(before["sum"], before["size"] - before["sum"])
+    rarer_class = np.minimum(before["positives"], before["known"] - before["positives"])
     cases_before = before["size"][long_enough & (rarer_class >= FEWEST_IN_THE_PAST)]
     if cases_before.empty or len(early) == len(cohort):
         return
@@ -56,16 +59,16 @@ def _ways_to_cut(cohort: pd.DataFrame) -> Iterator[list[Any]]:
             yield list(dict.fromkeys((cases_before - cases).abs().idxmin() for cases in wanted))
 
 
-def period_starts(cohort: pd.DataFrame, seed: int) -> list[Any]:
+def period_starts(cohort: pd.DataFrame, seed: int, returning: ReturningRule) -> list[Any]:
     """When each period begins. They are about as large as the test era, and a time is never cut in two."""
     for starts in _ways_to_cut(cohort):
         numbers = range(1, len(starts) + 1)
-        if all(_is_enough(_sides(cohort, starts, number, seed), cohort["outcome"]) for number in numbers):
+        if all(_is_enough(_sides(cohort, starts, number, seed, returning), cohort) for number in numbers):
             return starts
     return []
 
 
-class Forward(Design):
+class Forward(DesignInTime):
     """Tests on one period. Its past is split at random into training and validation, so that no period is used up."""
 
     version = 1
@@ -79,4 +82,10 @@ class Forward(Design):
         return f"forward_{self.number}"
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
-        return _sides(cohort, period_starts(cohort, self.split_seed), self.number, self.split_seed)
+        starts = period_starts(cohort, self.split_seed, self.returning)
+        return _sides(cohort, starts, self.number, self.split_seed, self.returning)
+
+    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
+        """The period's censoring never enters the weights of its past."""
+        past = cohort[sides.isin(["train", "validation"])]
+        return pd.concat([reweighted(past)["weight"], censoring_weights(cohort[sides == "test"])])

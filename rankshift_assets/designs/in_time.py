@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from rankshift_assets.designs.interface import FORWARD, SPLITS, Design
+from rankshift_assets.designs.interface import FORWARD, SPLITS, DesignInTime
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.censoring import LEAST_FOLLOWED, censoring_weights, reweighted, share_followed
 
 MOST_NATURAL_PERIODS = 24
 
 
-class Temporal(Design):
+class Temporal(DesignInTime):
     """The study's eras."""
 
     version = 1
@@ -35,7 +36,7 @@ def _periods(cohort: pd.DataFrame, needed: int) -> pd.Series:
     return period.rank(method="dense")
 
 
-class Rolling(Design):
+class Rolling(DesignInTime):
     """One of `count` forward splits. It tests on a period, validates on the one before, and trains on all earlier."""
 
     version = 1
@@ -52,6 +53,14 @@ class Rolling(Design):
         period = _periods(cohort, self.count + 2)
         tested = period.max() - self.count + self.number
         side = (period - tested + 2).clip(lower=0)
-        # A patient stays on the earliest of their sides.
-        side = side.where(side == side.groupby(cohort["patient_id"]).transform("min"))
-        return side.map(dict(enumerate(SPLITS)))
+        leaves = pd.concat(self.returning.excluded(cohort[side == at], cohort[side < at]) for at in (1, 2))
+        return side.drop(leaves.index[leaves]).map(dict(enumerate(SPLITS))).reindex(cohort.index)
+
+    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
+        periods = [cohort[sides == split] for split in ("validation", "test")]
+        if min(map(share_followed, periods)) < LEAST_FOLLOWED:
+            raise InputError(
+                f"designs.rolling: under {LEAST_FOLLOWED:.0%} of a period of {self.name} would be followed to the"
+                " horizon. Shorten 'horizon', end the eras sooner, or leave this key out."
+            )
+        return pd.concat([reweighted(cohort[sides == "train"])["weight"], *map(censoring_weights, periods)])

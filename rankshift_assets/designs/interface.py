@@ -1,13 +1,15 @@
 """What a design is."""
 
+from dataclasses import field
 from typing import ClassVar
 
 import pandas as pd
 
 from rankshift_assets.engine.versioned import Versioned
+from rankshift_assets.sources.returning import ReturningRule
 
 SPLITS = ("train", "validation", "test")
-FORWARD = (("train", "validation"), ("validation", "test"))
+FORWARD = (("train", "validation"), ("validation", "test"), ("train", "test"))
 
 
 class Design(Versioned):
@@ -25,7 +27,24 @@ class Design(Versioned):
         """Each case's split, or nothing for a case that the design does not use. Row order must not matter."""
         raise NotImplementedError
 
+    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
+        """Each case's censoring weight. By default it is that of the case's era, wherever the case goes."""
+        return cohort["weight"]
+
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
-        """case_id, design and split, for the cases that the design uses."""
-        rows = pd.DataFrame({"case_id": cohort["case_id"], "design": self.name, "split": self.sides(cohort)})
-        return rows.dropna().reset_index(drop=True)
+        """case_id, design, split, weight and returning, for the cases that the design uses.
+
+        A case is returning if its patient has a case in an earlier era, or in an earlier split of this design.
+        """
+        sides, patient, returning = self.sides(cohort), cohort["patient_id"], cohort["returning"]
+        for early, late in self.order:
+            returning = returning | ((sides == late) & patient.isin(patient[sides == early]))
+        weight = self.weights(cohort, sides)
+        rows = cohort[["case_id"]].assign(design=self.name, split=sides, weight=weight, returning=returning)
+        return rows[sides.notna()].reset_index(drop=True)
+
+
+class DesignInTime(Design):
+    """It tests on later cases, which may be of patients that it has learnt from."""
+
+    returning: ReturningRule = field(default=ReturningRule(), kw_only=True)

@@ -5,8 +5,7 @@ from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.shuffled import PastRandom, Random
 from rankshift_assets.designs.sites import Site
-from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.study.keys import DesignKeys
+from rankshift_assets.study.keys import DesignKeys, Study
 
 
 def wants_forward(keys: DesignKeys) -> bool:
@@ -14,24 +13,19 @@ def wants_forward(keys: DesignKeys) -> bool:
     return keys.forward and keys.rolling < 2
 
 
-def forward_designs_of(keys: DesignKeys, periods: int) -> list[Design]:
-    """They share one tuning, that of the first."""
-    return [Forward(keys.split_seed, number) for number in range(1, periods + 1)] if wants_forward(keys) else []
+def forward_designs_of(study: Study, periods: int) -> list[Design]:
+    """The designs of the forward periods. They share one tuning, that of the first."""
+    numbers = range(1, periods + 1) if wants_forward(study.designs) else ()
+    return [Forward(study.designs.split_seed, number, returning=study.returning) for number in numbers]
 
 
-def designs_of(keys: DesignKeys) -> list[Design]:
-    """Those that are each tuned afresh."""
-    designs = [Random(keys.split_seed), Temporal()]
+def designs_of(study: Study) -> list[Design]:
+    """The designs that are each tuned afresh."""
+    keys, returning = study.designs, study.returning
+    designs = [Random(keys.split_seed), Temporal(returning=returning)]
     designs += [Random(keys.split_seed, number) for number in range(1, keys.random_repeats + 1)]
     if keys.past_random:
-        designs.append(PastRandom(keys.split_seed))
-    designs += [Rolling(number, keys.rolling) for number in range(1, keys.rolling + 1)]
+        designs.append(PastRandom(keys.split_seed, returning=returning))
+    designs += [Rolling(number, keys.rolling, returning=returning) for number in range(1, keys.rolling + 1)]
     designs += [Site(keys.split_seed, number, keys.sites) for number in range(1, keys.sites + 1)]
     return designs
-
-
-def design_named(name: str, keys: DesignKeys) -> Design:
-    known = {design.name: design for design in designs_of(keys)}
-    if name not in known:
-        raise InputError(f"The study has no design '{name}'. {nearest(name, known)}")
-    return known[name]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.designs.interface import SPLITS, Design
+from rankshift_assets.designs.interface import SPLITS, Design, DesignInTime
 
 RANDOM_SHARES = (0.70, 0.15, 0.15)
 
@@ -13,16 +13,17 @@ def generator(seed: int, number: int, kind: str) -> np.random.Generator:
 
 
 def _patients(cohort: pd.DataFrame) -> pd.DataFrame:
-    return cohort.groupby("patient_id").agg(
-        cases=("outcome", "size"), positives=("outcome", "sum"), era=("era", "first")
+    patients = cohort.assign(censored=cohort["weight"] == 0).groupby("patient_id")
+    return patients.agg(
+        cases=("outcome", "size"), positives=("outcome", "sum"), censored=("censored", "sum"), era=("era", "first")
     )
 
 
 def at_random(cohort: pd.DataFrame, shares: tuple[float, ...], rng: np.random.Generator) -> pd.Series:
-    """Patients with and without a positive case are shuffled apart, and each line is cut at the shares of its cases."""
+    """Each case's split, dealt by patient and stratified by having a positive case, a censored one, or neither."""
     patients = _patients(cohort)
     patients = patients.iloc[rng.permutation(len(patients))]
-    stratum = patients["cases"].groupby(patients["positives"] > 0)
+    stratum = patients["cases"].groupby(np.select([patients["positives"] > 0, patients["censored"] > 0], [1, 2]))
     position = (stratum.cumsum() - patients["cases"] / 2) / stratum.transform("sum")
     side = np.searchsorted(np.cumsum(shares)[:-1] / sum(shares), position)
     return cohort["patient_id"].map(pd.Series(np.take(SPLITS, side), patients.index))
@@ -44,7 +45,7 @@ class Random(Design):
         return at_random(cohort, RANDOM_SHARES, generator(self.split_seed, self.number, "random"))
 
 
-class PastRandom(Design):
+class PastRandom(DesignInTime):
     """A random split of the earlier eras, tested on the test era."""
 
     version = 1
@@ -63,7 +64,10 @@ class PastRandom(Design):
 
 
 class Placebo(Design):
-    """Eras are dealt anew among patients with equal counts of cases and positives: sizes and prevalence stay."""
+    """Eras are dealt anew among patients with equal counts of cases, positives and censored cases.
+
+    Only the cases of a patient's first era take part.
+    """
 
     version = 1
 
@@ -76,5 +80,7 @@ class Placebo(Design):
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         rng = generator(self.split_seed, self.number, "placebo")
-        alike = _patients(cohort).groupby(["cases", "positives"])["era"]
-        return cohort["patient_id"].map(alike.transform(lambda eras: rng.permutation(eras.to_numpy())))
+        new = cohort[~cohort["returning"]]
+        alike = _patients(new).groupby(["cases", "positives", "censored"])["era"]
+        dealt = alike.transform(lambda eras: rng.permutation(eras.to_numpy()))
+        return new["patient_id"].map(dealt).reindex(cohort.index)

@@ -1,10 +1,14 @@
 """How many cases each split has, and whether they are enough."""
 
+import math
+
 import pandas as pd
+from pydantic import Field
 
 from rankshift_assets.designs.interface import SPLITS
-from rankshift_assets.engine.results import Result, unwritten_if_none
+from rankshift_assets.engine.results import Real, Result, unwritten_if_none
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.censoring import prevalence
 
 FEWEST_OF_A_CLASS = 10
 
@@ -14,7 +18,27 @@ class SplitSize(Result):
     split: str
     cases: int
     positives: int
+    prevalence: Real = math.nan
+    """Weighted for censoring."""
     period: str | None = unwritten_if_none()
+    censored: int = Field(default=0, exclude=True)
+    """It is not stored, as it may be a small count."""
+
+    @classmethod
+    def of(cls, cases: pd.DataFrame, design: str, split: str, period: str | None = None) -> "SplitSize":
+        return cls(
+            design=design,
+            split=split,
+            cases=len(cases),
+            positives=cases["outcome"].sum(),
+            prevalence=prevalence(cases),
+            period=period,
+            censored=(cases["weight"] == 0).sum(),
+        )
+
+    @property
+    def negatives(self) -> int:
+        return self.cases - self.positives - self.censored
 
 
 def _coarsely(time: pd.Timestamp | float) -> str:
@@ -31,23 +55,26 @@ def period_in_words(cases: pd.DataFrame) -> str:
 
 
 def split_sizes(splits: pd.DataFrame, cohort: pd.DataFrame, design: str) -> list[SplitSize]:
-    sizes = []
+    rows, sizes = splits.merge(cohort.drop(columns=["weight", "returning"])), []
     for split in SPLITS:
-        cases = cohort[cohort["case_id"].isin(splits["case_id"][splits["split"] == split])]
-        period = period_in_words(cases) if len(cases) else None
-        sizes.append(
-            SplitSize(design=design, split=split, cases=len(cases), positives=cases["outcome"].sum(), period=period)
-        )
+        cases = rows[rows["split"] == split]
+        sizes.append(SplitSize.of(cases, design, split, period_in_words(cases) if len(cases) else None))
     return sizes
+
+
+def require_new_patients(splits: pd.DataFrame, cohort: pd.DataFrame, design: str) -> None:
+    """The rankings and the stopping of a fit keep to new patients, so those must be enough by themselves."""
+    cure = "That is among new patients, on whom the rankings rest. Widen 'eras' or add cases."
+    require_both_classes(split_sizes(splits[~splits["returning"] | (splits["split"] == "train")], cohort, design), cure)
 
 
 def too_thin(sizes: list[SplitSize]) -> list[str]:
     return [
-        f"{size.design} {size.split} has {size.positives} positives and {size.cases - size.positives} negatives"
+        f"{size.design} {size.split} has {size.positives} positives and {size.negatives} negatives"
         if size.cases
         else f"{size.design} {size.split} is empty"
         for size in sizes
-        if min(size.positives, size.cases - size.positives) < FEWEST_OF_A_CLASS
+        if min(size.positives, size.negatives) < FEWEST_OF_A_CLASS
     ]
 
 

@@ -32,6 +32,7 @@ from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, Repor
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
+from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import Outline
 from rankshift_assets.report.results import About
 from rankshift_assets.sources.interface import Reader, Readers
@@ -102,17 +103,29 @@ def report_sections(
     placebos: tuple[AnyFit, ...] = (),
     *,
     with_sites: bool = False,
+    leaks: Leaks | None = None,
 ) -> tuple[Asset, ...]:
     """Predictions that were made elsewhere come without `data`. The verdict is first."""
     cohort, scores, subgroups = (data.cohort, data.reference_scores, data.subgroups) if data else (None, None, None)
     resamples = analysis.ResamplesStep(predictions, cohort, keys.reference_prevalence, keys.thresholds, keys.resamples)
     ranking = analysis.RankingStep(predictions, resamples, scores, keys.metric)
     adjustment = analysis.AdjustmentStep(predictions, resamples)
-    clinical = analysis.ClinicalStep(predictions, resamples, subgroups)
+    clinical = analysis.ClinicalStep(predictions, resamples, subgroups, cohort)
     features = data.summary if data else None
     sites = SitesStep(predictions, resamples, ranking, cohort, keys.margin) if cohort and with_sites else None
     verdict = VerdictStep(
-        predictions, resamples, ranking, adjustment, clinical, placebos, cohort, features, scores, keys.margin, sites
+        predictions,
+        resamples,
+        ranking,
+        adjustment,
+        clinical,
+        placebos,
+        cohort,
+        features,
+        scores,
+        keys.margin,
+        sites,
+        leaks,
     )
     return tuple(filter(None, (verdict, ranking, adjustment, clinical, sites)))
 
@@ -136,13 +149,13 @@ class Graph:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.study, self.release = snapshot, snapshot.study, snapshot.release
         study, own = self.study, snapshot.own_code or own_code(self.study)
-        readers = study.source.readers(study.eras, self.release)
+        readers = study.readers(self.release)
         self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
         self.data = data = Data(
             self.release, readers, needs_hourly=any(each.learner.hourly for each in self.algorithms)
         )
-        self.splits = {design.name: SplitsStep(data.cohort, design) for design in designs_of(study.designs)}
-        forward = forward_designs_of(study.designs, snapshot.forward_periods)
+        self.splits = {design.name: SplitsStep(data.cohort, design) for design in designs_of(study)}
+        forward = forward_designs_of(study, snapshot.forward_periods)
         self.forward_splits = [SplitsStep(data.cohort, design) for design in forward]
         self._placebo_splits = [
             PlaceboSplitsStep(data.cohort, Placebo(study.designs.split_seed, number))
@@ -219,11 +232,17 @@ class Graph:
             budget=study.budget,
             designs=study.designs,
             preprocessing=study.preprocessing,
+            outcome_delay=study.analysis.outcome_delay,
             left_out=[] if data.hourly or study.algorithms else sequence_models,
             settings=digest(settings | {"source": study.source.without_paths()}),
         )
         sections = report_sections(
-            self.predictions, study.analysis, data, tuple(self.placebos), with_sites=bool(study.designs.sites)
+            self.predictions,
+            study.analysis,
+            data,
+            tuple(self.placebos),
+            with_sites=bool(study.designs.sites),
+            leaks=Leaks(vouched=study.source.known_in_time, known=account.known_leaks),
         )
         sections += self._about_the_recommended(cast(VerdictStep, sections[0]))
         cohort = analysis.DescriptionStep(

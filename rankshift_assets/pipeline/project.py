@@ -69,7 +69,7 @@ class Project:
 
     def _cases(self, release: Release) -> pd.DataFrame:
         """The cohort: from the store, or else read from the small files once and not stored."""
-        reader = self.study.source.readers(self.study.eras, release).cohort
+        reader = self.study.readers(release).cohort
         if stored := self.folder.store.find(CohortStep(ReleaseStep(release), reader)):
             return stored.frame("cohort")
         state = digest([[file.path, file.stamp] for file in release.files.values()])
@@ -79,10 +79,10 @@ class Project:
 
     def preflight(self) -> list[SplitSize]:
         """The splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
-        release, keys = self.find_release(GLANCE_BYTES), self.study.designs
+        release = self.find_release(GLANCE_BYTES)
         cases = self._cases(release)
         self.study.source.check_cohort(cases, release, self.study.eras)
-        designs = [*designs_of(keys), *forward_designs_of(keys, self._forward_periods(release))]
+        designs = [*designs_of(self.study), *forward_designs_of(self.study, self._forward_periods(release))]
         sizes = [size for design in designs for size in split_sizes(design.split(cases), cases, design.name)]
         require_both_classes(sizes)
         return sizes
@@ -90,7 +90,12 @@ class Project:
     def _forward_periods(self, release: Release) -> int:
         keys = self.study.designs
         try:
-            return len(period_starts(self._cases(release), keys.split_seed)) if wants_forward(keys) else 0
+            starts = (
+                period_starts(self._cases(release), keys.split_seed, self.study.returning)
+                if wants_forward(keys)
+                else []
+            )
+            return len(starts)
         except InputError:
             return 0  # The cohort's own step will say what is wrong, and the run ends there.
 

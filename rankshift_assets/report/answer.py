@@ -9,7 +9,7 @@ from rankshift_assets.analysis.sites import Sites
 from rankshift_assets.analysis.verdict import Judgement, Verdict
 from rankshift_assets.engine.results import Result, unwritten_if_none
 from rankshift_assets.report import points
-from rankshift_assets.report.cautions import Caution, cautions, outcomes_per_hundred
+from rankshift_assets.report.cautions import Caution, Leaks, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import Names, names_in
 from rankshift_assets.report.sections import sites
@@ -20,6 +20,8 @@ IN_THE_LATEST = {
     "good_enough": "shows the pick within the margin",
     "inconclusive": "leaves the question unsettled",
 }
+DOUBTS = ("prevalence_moved", "predictor_vanished", "known_leak", "vouched_predictor")
+"""The warnings about the study beside which no model is said to have passed."""
 MEANINGS = {
     "auprc": "AUPRC is how many of the patients flagged have the outcome, averaged over cut-offs.",
     "auroc": "AUROC is how often a patient with the outcome gets a higher risk than one without.",
@@ -133,9 +135,10 @@ def _fit_for_use(found: Findings, warnings: list[Caution], names: Names) -> list
         f"On the latest patients, {names(fitness.algorithm)} had an AUROC of {Number.of(fitness.auroc)}.",
         outcomes_per_hundred(fitness),
     ]
+    among = "Among new patients, and against" if found.has_returning_patients else "Against"
     if "performance_fell" not in fitness.faults:
-        text.append(f"Against the random split's patients, its AUROC {points.change_in_words(fitness.own_change)}.")
-    if fitness.faults or any(each.kind in ("prevalence_moved", "predictor_vanished") for each in warnings):
+        text.append(f"{among} the random split's patients, its AUROC {points.change_in_words(fitness.own_change)}.")
+    if fitness.faults or any(each.kind in DOUBTS for each in warnings):
         return [*text, "See the warnings above."]
     passed = ["It beats chance", "its risks are not clearly off", "acting on them can bring a net benefit"]
     if fitness.references:
@@ -164,8 +167,10 @@ def _what_would_settle(found: Unsettled, seeds: int) -> list[str]:
     return [*text, f"If the gaps stay as they look now, {' and '.join(needs)} would settle it."]
 
 
-def in_words(found: Findings, verdict: Verdict, seeds: int, at_sites: Sites | None = None) -> Answer:
-    names, warnings = names_in(found, verdict), cautions(found, verdict)
+def in_words(
+    found: Findings, verdict: Verdict, seeds: int, at_sites: Sites | None = None, leaks: Leaks | None = None
+) -> Answer:
+    names, warnings = names_in(found, verdict), [*(leaks.cautions if leaks else ()), *cautions(found, verdict)]
     parts = [
         Part(title="Which algorithm?", sentences=_which(found, verdict, names)),
         Part(title="What would the random split have cost?", sentences=_cost(found, verdict, names)),

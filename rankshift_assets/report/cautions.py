@@ -19,6 +19,27 @@ class Caution(Result):
     algorithm: str | None = None
 
 
+class Leaks(Result):
+    """What the study lets in that may not have been known when the prediction is made."""
+
+    vouched: list[str]
+    """The predictors under `known_in_time`."""
+    known: list[str]
+    """A sentence for each leaking setting."""
+
+    @property
+    def cautions(self) -> list[Caution]:
+        rows = [Caution(kind="known_leak", text=text) for text in self.known]
+        if self.vouched:
+            text = (
+                f"The study vouches for {listed([repr(name) for name in self.vouched])} as known when the prediction is"
+                " made (known_in_time), which turns off the check for leaks there. If that is wrong, every score here"
+                " is too good, and the model will fail in use."
+            )
+            rows.append(Caution(kind="vouched_predictor", text=text))
+        return rows
+
+
 def outcomes_per_hundred(fitness: Fitness) -> str:
     ratio = fitness.observed_over_expected
     if not ratio.high < float("inf"):
@@ -56,7 +77,8 @@ def _of_fault(fault: Fault, fitness: Fitness) -> str:
             )
             return f"is worse than the existing score {listed(list(beaten))}, on the patients who have that score."
         case "performance_fell":
-            return f"does worse than the random split promised. Its AUROC {points.change_in_words(fitness.own_change)}."
+            change = points.change_in_words(fitness.own_change)
+            return f"does worse than the random split promised. On new patients its AUROC {change}."
 
 
 def cautions(found: Findings, verdict: Verdict) -> list[Caution]:

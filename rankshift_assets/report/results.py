@@ -31,6 +31,7 @@ class About(Result):
     budget: Budget | None = unwritten_if_none()
     designs: DesignKeys | None = unwritten_if_none()
     preprocessing: Preprocessing | None = unwritten_if_none()
+    outcome_delay: float | None = unwritten_if_none()
     left_out: list[str] | None = unwritten_if_none()
     settings: str | None = unwritten_if_none()
     """A digest of the keys that can move a result."""

@@ -12,6 +12,10 @@ from rankshift_assets.report.names import Names
 from rankshift_assets.report.points import change_in_words
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
+NEW_PATIENTS = (
+    "This keeps to new patients, so that a model's memory of those it learnt from is not taken for time. The answer"
+    " also counts those who returned."
+)
 MOST_NAMED = 5
 RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
 HEADLINES = {

@@ -41,9 +41,13 @@ class Attrition:
         self.cases = self.cases[passes.loc[self.cases.index].fillna(False).astype(bool)]
         self._rows.append(Remaining(step=step, cases=len(self.cases), positives=int(self.cases["outcome"].sum())))
 
+    @property
+    def table(self) -> pd.DataFrame:
+        return frame_of(self._rows)
+
     def cohort(self, columns: list[str], warnings: Sequence[str] = ()) -> Cohort:
         if self.cases.empty:
             last = next(row.step for row in self._rows if not row.cases)
             raise InputError(f"No case is left after the rule '{last}'. Check 'eras' and the source's settings.")
         cases = self.cases[columns].astype({"outcome": "int64"}).sort_values("case_id", ignore_index=True)
-        return Cohort(cases, frame_of(self._rows), warnings=list(warnings))
+        return Cohort(cases, self.table, warnings=list(warnings))

@@ -7,7 +7,6 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras, date_span
 from rankshift_assets.sources.cells import dates, numbers
 from rankshift_assets.sources.cells.column import Column
-from rankshift_assets.sources.cohort import Attrition
 
 COUNTS_OF_TIME = {
     (10_000, 80_000): "a spreadsheet's count of days, or SAS's or Stata's",
@@ -59,8 +58,3 @@ def times_and_eras(column: Column, eras: Eras, day_first: bool | None) -> tuple[
         return time, _era_of_numbers(time, eras)
     time = dates.dates(column, day_first, eras.years).dt.tz_localize(None)
     return time, era_of_dates(time, eras)
-
-
-def keep_earliest_era(rules: Attrition, eras: Eras) -> None:
-    order = rules.cases["era"].map({name: at for at, (name, _) in enumerate(eras)})
-    rules.keep("In the patient's earliest era", order == order.groupby(rules.cases["patient_id"]).transform("min"))

@@ -1,5 +1,6 @@
 """The keys of a study. Those of its source stand with that source."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,7 +9,10 @@ from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_va
 from rankshift_assets.errors import nearest
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.keys.section import Probability, Section, UserPath, lowered
+from rankshift_assets.sources.interface import Readers
 from rankshift_assets.sources.kinds import AnySource
+from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.returning import ReturningRule, StudyCohort
 
 MAX_ALGORITHMS = 50
 MAX_SEEDS = 100
@@ -29,6 +33,7 @@ class DesignKeys(Section):
     forward: bool = True
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
     sites: Annotated[int, Field(ge=0, le=20)] = 0
+    returning_patients: Annotated[Literal["keep", "drop"], BeforeValidator(lowered)] = "keep"
 
     @field_validator("sites")
     @classmethod
@@ -112,7 +117,7 @@ class Analysis(Section):
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
     shift: bool = True
     updating: bool = True
-    outcome_delay: Annotated[float, Field(ge=0)] = 0.0
+    outcome_delay: Annotated[float, Field(ge=0)] | None = None
     """How long after a case its outcome is known: in days where times are dates, and otherwise in their own unit."""
 
 
@@ -138,6 +143,14 @@ class Study(Section):
     compute: Compute = Compute()
     folder: Annotated[UserPath, Field(validate_default=True)] = Path()
     """Where the modules of the user's own classes are looked for. By default, beside the study file."""
+
+    @property
+    def returning(self) -> ReturningRule:
+        return ReturningRule(self.designs.returning_patients == "keep", self.analysis.outcome_delay)
+
+    def readers(self, release: Release) -> Readers:
+        readers = self.source.readers(self.eras, release)
+        return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
 
     @field_validator("algorithms", mode="before")
     @classmethod

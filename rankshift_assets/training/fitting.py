@@ -1,7 +1,7 @@
 """One design's data as a learner may see it, and one fit on it."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,47 @@ from rankshift_assets.training.preprocessing import Preprocessor
 
 
 @dataclass(frozen=True)
+class Predictors:
+    """What an algorithm reads, before imputation and scaling. `hourly` is in the order of `table`."""
+
+    table: pd.DataFrame
+    hourly: np.ndarray | None = None
+
+    def at(self, positions: np.ndarray) -> "Predictors":
+        return Predictors(self.table.iloc[positions], None if self.hourly is None else self.hourly[positions])
+
+
+@dataclass(frozen=True)
 class Prepared:
     """The test cases' outcomes are not in here, so nothing that tunes or fits can see them."""
 
     preprocessor: Preprocessor
     train: Labelled
     validation: Labelled
-    test: Inputs
-    case_id: dict[str, np.ndarray]
+    held_out: dict[str, Inputs] = field(default_factory=dict)
+    """By split: all the validation and test cases, the censored and the returning too."""
+    case_id: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def prepare_training(
+    predictors: Predictors, train: pd.DataFrame, validation: pd.DataFrame, *, indicators: bool
+) -> Prepared:
+    """The cases to learn from and to stop on. Each frame's index holds its cases' positions in `predictors`.
+
+    Censored cases are left to their weights. Patients who were trained on do not decide when to stop, or which trial
+    wins, as that would reward memory.
+    """
+    validation = validation[(validation["weight"] > 0) & ~validation["patient_id"].isin(train["patient_id"])]
+    train = train[train["weight"] > 0]
+    raw = predictors.at(train.index.to_numpy())
+    preprocessor = Preprocessor.fit(raw.table, raw.hourly, indicators=indicators)
+
+    def labelled(cases: pd.DataFrame) -> Labelled:
+        raw, weight = predictors.at(cases.index.to_numpy()), cases["weight"].to_numpy()
+        inputs = preprocessor(raw.table, raw.hourly)
+        return Labelled(inputs, cases["outcome"].to_numpy(), None if (weight == 1).all() else weight)
+
+    return Prepared(preprocessor, labelled(train), labelled(validation))
 
 
 def prepare(
@@ -32,18 +65,16 @@ def prepare(
     *,
     indicators: bool = True,
 ) -> Prepared:
-    """`hourly` is in the order of `features`."""
-    table, outcome = features.set_index("case_id"), cohort.set_index("case_id")["outcome"]
-    case_id = {split: cases.to_numpy() for split, cases in splits.groupby("split")["case_id"]}
-
-    def raw(split: str) -> tuple[pd.DataFrame, np.ndarray | None]:
-        return table.loc[case_id[split]], None if hourly is None else hourly[table.index.get_indexer(case_id[split])]
-
-    preprocessor = Preprocessor.fit(*raw("train"), indicators=indicators)
-    train, validation = (
-        Labelled(preprocessor(*raw(split)), outcome.loc[case_id[split]].to_numpy()) for split in ("train", "validation")
-    )
-    return Prepared(preprocessor, train, validation, preprocessor(*raw("test")), case_id)
+    """One design's data. `hourly` is in the order of `features`."""
+    predictors = Predictors(features.set_index("case_id"), hourly)
+    cases = splits.merge(cohort[["case_id", "patient_id", "outcome"]])
+    parts = dict(list(cases.set_axis(predictors.table.index.get_indexer(cases["case_id"])).groupby("split")))
+    data = prepare_training(predictors, parts["train"], parts["validation"], indicators=indicators)
+    for split in ("validation", "test"):
+        raw = predictors.at(parts[split].index.to_numpy())
+        data.held_out[split] = data.preprocessor(raw.table, raw.hourly)
+        data.case_id[split] = parts[split]["case_id"].to_numpy()
+    return data
 
 
 @dataclass(frozen=True)
@@ -75,6 +106,8 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
         random.seed(seed)
         np.random.seed(seed)
     learner = algorithm.build(params, seed, threads)
+    if (train.weight is not None or validation.weight is not None) and not learner.takes_weights():
+        train, validation = train.resampled(seed), validation.resampled(seed)
     # The limit reaches only libraries that are loaded, and scikit-learn brings its own.
     import sklearn.linear_model  # noqa: F401
 

@@ -11,8 +11,8 @@ import pandas as pd
 
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
-from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.training import fitting
+from rankshift_assets.training.fitting import Predictors
 from rankshift_assets.training.preprocessing import Preprocessor
 
 SEED = 0
@@ -32,17 +32,6 @@ def _failing_softly(algorithm: Algorithm) -> Iterator[None]:
         raise
     except Exception as error:
         raise FitFailed(f"{algorithm.name} failed on a part of the cases, with {type(error).__name__}") from error
-
-
-@dataclass(frozen=True)
-class Predictors:
-    """What an algorithm reads, before imputation and scaling. `hourly` is in the order of `table`."""
-
-    table: pd.DataFrame
-    hourly: np.ndarray | None = None
-
-    def at(self, positions: np.ndarray) -> "Predictors":
-        return Predictors(self.table.iloc[positions], None if self.hourly is None else self.hourly[positions])
 
 
 @dataclass(frozen=True)
@@ -79,17 +68,9 @@ class SingleRefitter:
     def fit(self, cases: pd.DataFrame, sides: pd.Series) -> Single:
         """`cases` are rows of the cohort. Only those whose side is train or validation are read."""
         train, validation = (cases[sides == split] for split in ("train", "validation"))
-        raw = self.predictors.at(train.index.to_numpy())
-        preprocessor = Preprocessor.fit(raw.table, raw.hourly, indicators=self.indicators)
-
-        def labelled(rows: pd.DataFrame) -> Labelled:
-            raw = self.predictors.at(rows.index.to_numpy())
-            return Labelled(preprocessor(raw.table, raw.hourly), rows["outcome"].to_numpy())
-
-        learnt, stopped_on = labelled(train), labelled(validation)
-        data = fitting.Prepared(preprocessor, learnt, stopped_on, test=stopped_on.inputs[:0], case_id={})
+        data = fitting.prepare_training(self.predictors, train, validation, indicators=self.indicators)
         with _failing_softly(self.algorithm):
-            return Single(preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
+            return Single(data.preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import optuna
 
 from rankshift_assets.engine.results import Real, Result
-from rankshift_assets.learners.interface import Diverged, Space
+from rankshift_assets.learners.interface import Diverged, Labelled, Space
 from rankshift_assets.study.keys import Metric
 
 # No final fit has this seed: its validation score would carry the luck that won the tuning.
@@ -44,7 +44,7 @@ class Tuned(Result):
     """Of an ensemble. It has no trials and so no best score, and its time is the sum of theirs."""
 
 
-def objective(metric: Metric, outcome: np.ndarray, risk: np.ndarray) -> float:
+def objective(metric: Metric, cases: Labelled, risk: np.ndarray) -> float:
     from sklearn import metrics
 
     score = {
@@ -52,7 +52,7 @@ def objective(metric: Metric, outcome: np.ndarray, risk: np.ndarray) -> float:
         "auroc": metrics.roc_auc_score,
         "brier": metrics.brier_score_loss,
     }
-    return float(score[metric](outcome, risk))
+    return float(score[metric](cases.outcome, risk, sample_weight=cases.weight))
 
 
 def rounds(trials: int) -> list[range]:

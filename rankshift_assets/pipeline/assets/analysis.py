@@ -1,6 +1,7 @@
 """The assets that analyse the predictions and the cohort. Each one's result is its share of results.json."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from rankshift_assets.analysis import clinical, description, prevalence, ranking
 from rankshift_assets.analysis.extra_designs import of_the_users_own
 from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
+from rankshift_assets.analysis.ranking import MAIN_DESIGNS, of_new_patients
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Resampled, Resampling, seed_scores
 from rankshift_assets.engine.results import Json, frame_of, plain
 from rankshift_assets.engine.step import R, Workspace
@@ -26,6 +27,7 @@ from rankshift_assets.pipeline.assets.source import (
 )
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import calibration, performance, rankings
+from rankshift_assets.sources import censoring
 
 
 def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGNS) -> pd.DataFrame:
@@ -44,7 +46,7 @@ class Statistics(Asset[R]):
 
 
 class ResamplesStep(Statistics[Resampling]):
-    version = 3
+    version = 4
     key = "resamples"
     about = "Each seed's metrics, and their bootstrap over patients."
     result_type = Resampling
@@ -57,11 +59,8 @@ class ResamplesStep(Statistics[Resampling]):
     thresholds: list[float]
     resamples: int
 
-    def make(self, work: Workspace) -> Resampling:
-        predictions = self.predictions.rows(work)
-        cases = self.cohort.cases(work) if self.cohort else predictions.drop_duplicates("case_id")
-        measures = Measures(self.reference_prevalence or float(cases["outcome"].mean()), self.thresholds)
-        work.save("seed_scores", seed_scores(predictions, measures))
+    def _draw(self, predictions: pd.DataFrame, measures: Measures, file: Path) -> tuple[Resampled, int]:
+        """Bootstraps the test cases and saves the draws. It also returns how many resamples were drawn again."""
         bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
         resampled = bootstrap.run(self.resamples)
         for design in of_the_users_own(predictions["design"]):
@@ -71,19 +70,33 @@ class ResamplesStep(Statistics[Resampling]):
             for design, metrics in resampled.items()
             for metric, estimates in metrics.items()
         }
-        np.savez(work.folder / "draws.npz", **arrays)
+        np.savez(file, **arrays)
+        return resampled, bootstrap.redrawn
+
+    def make(self, work: Workspace) -> Resampling:
+        predictions = self.predictions.rows(work)
+        cases = self.cohort.cases(work) if self.cohort else predictions.drop_duplicates("case_id")
+        measures = Measures(self.reference_prevalence or censoring.prevalence(cases), self.thresholds)
+        new = of_new_patients(predictions)
+        work.save("seed_scores", seed_scores(new, measures))
+        resampled, redrawn = self._draw(predictions, measures, work.folder / "draws.npz")
+        if len(new) < len(predictions):
+            self._draw(new, measures, work.folder / "new_patients.npz")
         return Resampling(
             algorithms=resampled["random"]["auprc"].algorithms,
             seeds=predictions["seed"][predictions["design"] == "temporal"].nunique(),
             reference_prevalence=measures.reference_prevalence,
             thresholds=self.thresholds,
             resamples=self.resamples,
-            redrawn=bootstrap.redrawn,
+            redrawn=redrawn,
+            has_returning_patients=len(new) < len(predictions),
         )
 
-    def resampled(self, work: Workspace) -> Resampled:
+    def resampled(self, work: Workspace, *, new_patients: bool = False) -> Resampled:
+        """The draws for all test cases, or for those of new patients alone."""
         resampled: Resampled = {}
-        with np.load(work[self].path / "draws.npz") as arrays:
+        apart = new_patients and work[self].result.has_returning_patients
+        with np.load(work[self].path / ("new_patients.npz" if apart else "draws.npz")) as arrays:
             for key, array in arrays.items():
                 (design, metric), (draws, seed_error) = key.rsplit(":", 1), np.split(array[1:], 2)
                 resampled.setdefault(design, {})[metric] = Estimates(
@@ -99,7 +112,7 @@ class ResamplesStep(Statistics[Resampling]):
 
 
 class RankingStep(Statistics[ranking.Ranking]):
-    version = 2
+    version = 3
     key = "ranking"
     about = "The algorithms' scores and ranks under each design, and how far they agree."
     result_type = ranking.Ranking
@@ -113,13 +126,17 @@ class RankingStep(Statistics[ranking.Ranking]):
     metric: str
 
     def make(self, work: Workspace) -> ranking.Ranking:
-        predictions, references = self.predictions.rows(work), []
+        predictions, references = of_new_patients(self.predictions.rows(work)), []
         if self.reference_scores:
             scores, measures = self.reference_scores.rows(work), self.resamples.measures(work)
             references = ranking.judge_reference_scores(scores, _test_rows(predictions), measures)
         sizes = ranking.held_out_sizes(predictions)
         found = ranking.rank(
-            self.resamples.by_seed(work), self.resamples.resampled(work), self.metric, sizes, references
+            self.resamples.by_seed(work),
+            self.resamples.resampled(work, new_patients=True),
+            self.metric,
+            sizes,
+            references,
         )
         work.save("scores", frame_of(found.scores))
         return found
@@ -148,7 +165,7 @@ class AdjustmentStep(Statistics[prevalence.Adjustment]):
 
     def make(self, work: Workspace) -> prevalence.Adjustment:
         families = {tuned.algorithm: tuned.family for tuned in work[self.predictions].result.tuning}
-        changes = prevalence.changes(self.resamples.resampled(work), families)
+        changes = prevalence.changes(self.resamples.resampled(work, new_patients=True), families)
         return prevalence.Adjustment(**dict(work[self.resamples].result), **dict(changes))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
@@ -158,7 +175,7 @@ class AdjustmentStep(Statistics[prevalence.Adjustment]):
 
 
 class ClinicalStep(Statistics[clinical.Clinical]):
-    version = 2
+    version = 3
     libraries = (*Statistics.libraries, "statsmodels")
     key = "clinical_measures"
     about = "Calibration, net benefit, risk by outcome and subgroups."
@@ -167,12 +184,14 @@ class ClinicalStep(Statistics[clinical.Clinical]):
     predictions: Predictions
     resamples: ResamplesStep
     subgroups: SubgroupsStep | None
+    cohort: CohortStep | None
 
     def make(self, work: Workspace) -> clinical.Clinical:
-        test, resamples, subgroups = _test_rows(self.predictions.rows(work)), self.resamples, []
-        if self.subgroups:
-            groups, measures = self.subgroups.rows(work), resamples.measures(work)
-            subgroups = clinical.subgroup_measures(test, groups, measures, resamples.resamples)
+        test, resamples = _test_rows(self.predictions.rows(work)), self.resamples
+        if self.cohort:
+            test = censoring.with_follow_up(test, self.cohort.cases(work))
+        groups = self.subgroups.rows(work) if self.subgroups else None
+        subgroups = clinical.subgroup_measures(test, groups, resamples.measures(work), resamples.resamples)
         overall = clinical.clinical_measures(test, resamples.resampled(work))
         return clinical.Clinical(clinical=overall, subgroups=subgroups)
 
@@ -181,7 +200,7 @@ class ClinicalStep(Statistics[clinical.Clinical]):
 
 
 class DescriptionStep(Asset[description.CohortDescription]):
-    version = 2
+    version = 3
     key, kind = "cohort_description", "pandas"
     about = "Flow, Table 1, drift and missingness by era, with small counts masked."
     result_type = description.CohortDescription

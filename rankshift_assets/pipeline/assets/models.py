@@ -20,11 +20,23 @@ from rankshift_assets.pipeline.assets.base import Asset, Plot
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.source import CohortStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.sources.censoring import prevalence
 from rankshift_assets.study.keys import Metric
 from rankshift_assets.training import fitting, tuning
 from rankshift_assets.training.tuning import Trial, Tuned
 
-PREDICTION_COLUMNS = ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk"]
+PREDICTION_COLUMNS = [
+    "case_id",
+    "patient_id",
+    "algorithm",
+    "design",
+    "seed",
+    "split",
+    "outcome",
+    "risk",
+    "weight",
+    "returning",
+]
 
 
 def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
@@ -77,7 +89,7 @@ def _trials(work: Workspace, last_round: "tuple[TrialStep, ...]") -> list[Trial]
 class TrialStep(TrainingStep[Trial]):
     """No trial knows how many follow, so more can be added."""
 
-    version = 3
+    version = 4
     libraries = ("optuna", "scikit-learn")
     result_type = Trial
 
@@ -99,7 +111,7 @@ class TrialStep(TrainingStep[Trial]):
         try:
             with self.algorithm.running():
                 fitted = fitting.fit(self.algorithm, params, tuning.TUNING_SEED, self.threads, data)
-                reached = tuning.objective(self.metric, data.validation.outcome, fitted.risks(data.validation.inputs))
+                reached = tuning.objective(self.metric, data.validation, fitted.risks(data.validation.inputs))
         except Diverged:
             reached = None  # It counts as finished and uses budget. Otherwise it would be tried again for ever.
         trial = Trial(trial=self.number, score=reached, cpu_seconds=time.process_time() - started, params=params)
@@ -168,13 +180,13 @@ def summary_of_fit(rows: pd.DataFrame, cpu_seconds: float) -> FitSummary:
     """`rows` are the predictions of one algorithm, design and seed."""
     facts: Json = rows[["algorithm", "design", "seed"]].head(1).to_dict("records")[0]
     for split, part in rows.groupby("split"):
-        found = score(part["outcome"], part["risk"], Measures(part["outcome"].mean()))
+        found = score(part, Measures(prevalence(part)))
         facts |= {f"{split}_{metric}": found[metric] for metric in ("auprc", "auroc")}
     return FitSummary(**facts, cpu_seconds=cpu_seconds)
 
 
 class FitStep(TrainingStep[FitSummary]):
-    version = 2
+    version = 3
     key, kind = "fit", "python"
     result_type = FitSummary
     table = "predictions"
@@ -204,7 +216,7 @@ class FitStep(TrainingStep[FitSummary]):
         with self.algorithm.running():
             started = time.process_time()
             fitted = fitting.fit(self.algorithm, params, self.seed, self.threads, data)
-            risks = {"validation": fitted.risks(data.validation.inputs), "test": fitted.risks(data.test)}
+            risks = {split: fitted.risks(inputs) for split, inputs in data.held_out.items()}
             seconds = time.process_time() - started
             if self.keeps_model:
                 model = {"preprocessor": data.preprocessor, "learner": fitted.learner}
@@ -216,6 +228,7 @@ class FitStep(TrainingStep[FitSummary]):
         )
         names: Json = {"algorithm": self.algorithm.name, "design": self.splits.design.name, "seed": self.seed}
         rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]]).assign(**names)
+        rows = rows.merge(work[self.splits].frame("splits")[["case_id", "weight", "returning"]])
         work.save("predictions", rows[PREDICTION_COLUMNS])
         return summary_of_fit(rows, seconds)
 
@@ -227,7 +240,7 @@ class FitStep(TrainingStep[FitSummary]):
 
 
 class ForwardFitStep(FitStep):
-    version = 1
+    version = 2
     shown_as = "periods"
 
     @property
@@ -240,7 +253,7 @@ class ForwardFitStep(FitStep):
 
 
 class PlaceboStep(FitStep):
-    version = 2
+    version = 3
     key = "placebo"
     keeps_model = False
     shown_as = "placebos"

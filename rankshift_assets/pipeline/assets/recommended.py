@@ -66,7 +66,7 @@ class RefittingStep(Statistics[R]):
 
 
 class ShiftStep(RefittingStep[ShiftResults]):
-    version = 2
+    version = 3
     key = "shift"
     about = "Why the recommended algorithm's performance moved: case mix, concept, and the predictors responsible."
     result_type = ShiftResults
@@ -92,11 +92,11 @@ class ShiftStep(RefittingStep[ShiftResults]):
 
 
 class ReplayStep(RefittingStep[Replayed]):
-    version = 1
+    version = 2
     key = "updating"
     result_type = Replayed
 
-    delay: float
+    delay: float | None
 
     @property
     def part(self) -> str:

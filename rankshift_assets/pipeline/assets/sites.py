@@ -16,7 +16,7 @@ from rankshift_assets.report.sections.sites import section
 
 
 class SitesStep(Statistics[SiteResults]):
-    version = 2
+    version = 3
     key = "sites"
     about = "Whether the random design's pick holds at sites that took no part in training or tuning."
     result_type = SiteResults
@@ -31,7 +31,6 @@ class SitesStep(Statistics[SiteResults]):
         ranked = work[self.ranking].result
         sites = judge_sites(
             self.predictions.rows(work),
-            self.resamples.by_seed(work),
             self.cohort.cases(work),
             pick=leaders(frame_of(ranked.validation_scores), "random", ranked.metric)[0],
             metric=ranked.metric,

@@ -53,7 +53,7 @@ class CohortSummary(Result):
 
 
 class CohortStep(Asset[CohortSummary]):
-    version = 1
+    version = 2
     key, group, kind = "cohort", "data", "duckdb"
     about = "The cases, with outcome and era, and what each rule left."
     result_type = CohortSummary

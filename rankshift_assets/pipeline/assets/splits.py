@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_of_order, tested_sites_seen
 from rankshift_assets.designs.interface import Design
-from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
+from rankshift_assets.designs.sizes import SplitSize, require_both_classes, require_new_patients, split_sizes
 from rankshift_assets.engine.content import file_digest
 from rankshift_assets.engine.results import Json, Result, plain
 from rankshift_assets.engine.step import Check, Workspace
@@ -19,7 +19,7 @@ class Sizes(Result):
 
 
 class SplitsStep(Asset[Sizes]):
-    version = 1
+    version = 2
     key, group, kind = "splits", "data", "pandas"
     about = "Each design's training, validation and test cases."
     result_type = Sizes
@@ -38,14 +38,15 @@ class SplitsStep(Asset[Sizes]):
         splits = self.design.split(cohort)
         sizes = split_sizes(splits, cohort, self.design.name)
         require_both_classes(sizes)
+        require_new_patients(splits, cohort, self.design.name)
         work.save("splits", splits)
         return Sizes(sizes=sizes)
 
     def checks(self) -> tuple[Check, ...]:
         apart = Check(
             "no_patient_in_two_splits",
-            "Within a design, all of a patient's cases are in one split.",
-            lambda work: patients_in_two_splits(work.saved("splits"), self.cohort.cases(work)),
+            "Within a design, a patient's cases are in one split, or return in a later one after the outcome's delay.",
+            lambda work: patients_in_two_splits(work.saved("splits"), self.cohort.cases(work), self.design),
             blocking=True,
         )
         in_order = Check(

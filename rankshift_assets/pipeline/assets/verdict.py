@@ -25,12 +25,13 @@ from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
 from rankshift_assets.report.answer import Answered, in_words
+from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.sections import later_periods, latest_period, rankings
 from rankshift_assets.report.sentences import verdict_sentences
 
 
 class VerdictStep(Statistics[Answered]):
-    version = 4
+    version = 5
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and whether the random design's pick holds."
     result_type = Answered
@@ -47,6 +48,7 @@ class VerdictStep(Statistics[Answered]):
     reference_scores: ReferenceScoresStep | None
     margin: float | None
     sites: SitesStep | None = None
+    leaks: Leaks | None = None
 
     def _judgement(self, work: Workspace) -> Judgement:
         ranked, resamples, placebo = work[self.ranking].result, self.resamples, None
@@ -54,7 +56,8 @@ class VerdictStep(Statistics[Answered]):
             rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
             on_gaps = time_effect.gap_metric(ranked.metric)
             placebo = time_effect.judge_placebos(rows, resamples.by_seed(work), on_gaps, resamples.measures(work))
-        return judgement(ranked, work[self.adjustment].result, resamples.resampled(work), self.margin, placebo)
+        everyone, new_patients = resamples.resampled(work), resamples.resampled(work, new_patients=True)
+        return judgement(ranked, work[self.adjustment].result, everyone, new_patients, self.margin, placebo)
 
     def make(self, work: Workspace) -> Answered:
         judged, resampling = self._judgement(work), work[self.resamples].result
@@ -71,7 +74,8 @@ class VerdictStep(Statistics[Answered]):
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
         sites = work[self.sites].result.sites if self.sites else None
-        return Answered(**dict(judged), answer=in_words(find_answer(material), judged.verdict, resampling.seeds, sites))
+        answer = in_words(find_answer(material), judged.verdict, resampling.seeds, sites, self.leaks)
+        return Answered(**dict(judged), answer=answer)
 
     def content(self, work: Workspace, result: Answered) -> str:
         return digest(result.the_answer.recommended)

@@ -6,7 +6,6 @@ import numpy as np
 
 from rankshift_assets.analysis.fitness import LEAST_BENEFIT, Fitness
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS
-from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, design_cell
 from rankshift_assets.report.results import StudyResults
@@ -20,13 +19,12 @@ TITLE = "Would acting on the risks help?"
 
 
 def net_benefit(results: StudyResults) -> Table:
-    rows: dict[tuple[str, str], Json] = {}
-    for found in results.scores:
-        if found.design in MAIN_DESIGNS and found.metric.startswith("net_benefit"):
-            row: Json = {"Design": design_cell(found.design), "Algorithm": results.names.cell(found.algorithm)}
-            row = rows.setdefault((found.design, found.algorithm), row)
-            row[f"At {found.metric.rpartition('_')[2]}"] = Number.of(found)
-    return Table("Net benefit at the preset thresholds", [rows[key] for key in sorted(rows)])
+    rows = [
+        {"Design": design_cell(row.design), "Algorithm": results.names.cell(row.algorithm)}
+        | {f"At {threshold}": Number.of(benefit) for threshold, benefit in row.net_benefit.items()}
+        for row in results.clinical
+    ]
+    return Table("Net benefit at the preset thresholds", rows)
 
 
 def decision_curves(results: StudyResults) -> "Figure":
@@ -85,8 +83,8 @@ def _finding(results: StudyResults, fitness: Fitness) -> list[str]:
     gains, who = fitness.added_benefit, f"acting where {results.names(fitness.algorithm)} gives a risk above"
     if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * fitness.prevalence]):
         return [f"No: on the latest patients, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
-    own = {row.metric: row for row in results.scores if (row.design, row.algorithm) == ("temporal", fitness.algorithm)}
-    unsure = [cut for cut in good if gains[cut] <= own[f"net_benefit_{cut}"].mean - own[f"net_benefit_{cut}"].low]
+    own = results.measured("temporal")[fitness.algorithm].net_benefit
+    unsure = [cut for cut in good if gains[cut] <= own[cut].estimate - own[cut].low]
     answer = f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."
     if unsure:
         answer += f" At {_risks(unsure, 'and')} the gain is small, and may be chance."

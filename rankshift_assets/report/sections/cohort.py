@@ -104,10 +104,15 @@ def section(results: StudyResults) -> Section | None:
     caption = "What each rule leaves."
     if any(len(box.rules) > 1 for box in cohort.flow):
         caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
+    had = (
+        "were seen to have the outcome. Allowing for censoring, the risk was"
+        if last.effective_cases
+        else "had the outcome:"
+    )
     return Section(
         TITLE,
-        f"Of {cohort.cases:,} cases, {cohort.positives:,} had the outcome: {first.positives / first.cases:.1%} in the"
-        f" training era ({study.era('train')}) and {last.positives / last.cases:.1%} in the test era"
+        f"Of {cohort.cases:,} cases, {cohort.positives:,} {had} {first.prevalence:.1%} in the"
+        f" training era ({study.era('train')}) and {last.prevalence:.1%} in the test era"
         f" ({study.era('test')}).",
         [study.description],
         {"cohort_flow": Drawing(caption, lambda: flow(cohort, study))},

@@ -1,5 +1,7 @@
 """The section on methods, from the study's settings, and the reporting checklist."""
 
+from rankshift_assets.analysis.description import CohortDescription
+from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.analysis.resampling import POOL_BELOW_SEEDS
@@ -26,6 +28,45 @@ TRIPOD = (
 )
 
 
+def _exclusions(cohort: CohortDescription) -> str:
+    """Every rule of the cohort, with what it removed. Rules that removed only a few share a count."""
+    at_first = cohort.flow[0].rules[1:]
+    rules = [f"{'; '.join(at_first)} (under {SMALLEST_COUNT} left out)"] if at_first else []
+    rules += [f"{'; '.join(box.rules)} ({box.removed:,} left out)" for box in cohort.flow[1:]]
+    return f" In this order, cases had to meet these rules: {'; '.join(rules)}." if rules else ""
+
+
+def _censoring(cohort: CohortDescription) -> str:
+    if not cohort.eras[0].effective_cases:
+        return ""
+    sizes = listed([f"{era.effective_cases:,} of {era.cases:,} ({era.era})" for era in cohort.eras])
+    return (
+        " Cases that were censored before the horizon stayed in the cohort, and the others were weighted by the inverse"
+        " of the Kaplan-Meier chance of being uncensored (Vock et al. 2016) in training, tuning and every score. That"
+        " chance was estimated within each era, forward period, subgroup and site, where censoring was taken to be"
+        f" independent of risk. The effective sizes were about {sizes}. The bootstrap held the weights fixed."
+    )
+
+
+def _returning(results: StudyResults) -> str:
+    if not results.has_returning_patients:
+        return ""
+    delay = results.study.outcome_delay
+    within = (
+        (
+            f" In every split by time, a case that began within {delay:g} (analysis.outcome_delay) of the same"
+            " patient's case on the earlier side was left out."
+        )
+        if delay
+        else ""
+    )
+    return (
+        " Patients who returned in a later era or period counted in the verdict, in calibration, in net benefit and in"
+        " the subgroups. The two rankings, the change between them and the placebos kept to the cases of a patient's"
+        f" first era, and tuning and early stopping to patients who were not trained on.{within}"
+    )
+
+
 def _fitting(results: StudyResults) -> str:
     study, cohort = results.study, results.cohort
     budget, designs = study.budget, study.designs
@@ -46,8 +87,9 @@ def _fitting(results: StudyResults) -> str:
         for name, members in averages.items()
     )
     return (
-        f"{study.description} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive,"
-        f" and {cohort.predictors:,} predictors. The random design split patients 70/15/15 into training,"
+        f"{study.description}{_exclusions(cohort)} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them"
+        f" positive, and {cohort.predictors:,} predictors.{_censoring(cohort)}"
+        f" The random design split patients 70/15/15 into training,"
         f" validation and test, stratified by outcome (split seed {designs.split_seed}). The temporal design trained"
         f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
@@ -70,6 +112,8 @@ def _pooling(results: StudyResults) -> str:
         text += (
             " The last period was the temporal test split. For each earlier one, all that came before it was split"
             " 70/15 at random into training and validation, with hyperparameters tuned once, on the earliest past."
+            " A case was left out of a period if its time could lie outside it, or if it could share an outcome event"
+            " with the same patient's case in the past."
         )
     return text + " The best mean score among those not clearly behind on the temporal test split was recommended."
 
@@ -97,7 +141,7 @@ def methods(results: StudyResults, further: list[Section]) -> str:
         f" {label(results.metric)}. The"
         " random design's pick, as fitted under the temporal design, was compared with all others on the temporal test"
         " split. Its regret was bounded by one-sided 95% bounds, the lower one simultaneous over all rivals, and set"
-        f" against a margin of {verdict.margin:g}.{_pooling(results)}"
+        f" against a margin of {verdict.margin:g}.{_pooling(results)}{_returning(results)}"
     )
     if verdict.placebo and budget:
         settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"

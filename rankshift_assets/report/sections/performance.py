@@ -10,6 +10,7 @@ from rankshift_assets.report.names import Names, proper
 from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.sentences import NEW_PATIENTS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +86,7 @@ def section(results: StudyResults) -> Section:
     return Section(
         TITLE,
         " ".join(finding),
-        text,
+        [*text, NEW_PATIENTS] if results.has_returning_patients else text,
         {"prevalence": Drawing(caption, lambda: three_views(results))},
         {"changes": changes(results, names)},
     )

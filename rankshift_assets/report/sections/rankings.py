@@ -15,7 +15,7 @@ from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.names import SPLITS, Names, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import first_named
+from rankshift_assets.report.sentences import NEW_PATIENTS, first_named
 from rankshift_assets.report.small_groups import TOO_FEW
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def splits(results: StudyResults) -> Table:
     rows = [
         {"Design": design_cell(row.design), "Split": row.split}
         | _time(results, row)
-        | {"Cases": row.cases, "Positives": row.positives, "Prevalence": Number(row.positives / row.cases, PERCENT)}
+        | {"Cases": row.cases, "Positives": row.positives, "Prevalence": Number(row.prevalence, PERCENT)}
         for row in results.splits or results.held_out
         if not re.fullmatch(r"random_\d+", row.design)
     ]
@@ -174,6 +174,8 @@ def _finding(results: StudyResults) -> list[str]:
 
 def section(results: StudyResults) -> Section:
     (answer, *text), names = _finding(results), results.names
+    if results.has_returning_patients:
+        text.append(NEW_PATIENTS)
     if results.verdict.picked_on == "validation":
         text.append("A pick is made on validation patients, so it need not come first here.")
     order = "The order of the algorithms under the two designs, best at the top."

@@ -24,10 +24,10 @@ LEAST_CALIBRATION_CHANGE = 0.1
 CASE_MIX, CONCEPT = "the mix of patients changed", "patients who look alike now have other outcomes"
 METHODS = (
     "To explain the change, the recommended algorithm was refitted once, with the temporal design's hyperparameters, on"
-    " 60% of the training era (stopping early on 10%). Its scores on the other 30% and on the test era were compared,"
-    " and the difference split into case mix and concept by weighting both to the patients that they share (Cai,"
-    " Namkoong and Yadlowsky's decomposition), with weights from a cross-fitted classifier of the era. Reliance on a"
-    " predictor was the AUROC lost by permuting it, with a signal's statistics taken together."
+    " 60% of the training era (stopping early on 10%). Its scores on the other 30% and on the test era's new"
+    " patients were compared, and the difference split into case mix and concept by weighting both to the patients that"
+    " they share (Cai, Namkoong and Yadlowsky's decomposition), with weights from a cross-fitted classifier of the era."
+    " Reliance on a predictor was the AUROC lost by permuting it, with a signal's statistics taken together."
 )
 
 
@@ -158,7 +158,7 @@ def _periods(shift: Shift, times: list[str]) -> Table:
             "Period": time,
             "Era": "train, held out" if row.era == "train" else row.era,
             "Cases": row.cases,
-            "Prevalence": Number(row.positives / row.cases, PERCENT),
+            "Prevalence": Number(row.prevalence, PERCENT),
             "Mean risk": Number(row.mean_risk, PERCENT),
             "O/E": Number.of(row.observed_over_expected, ".2f"),
             "AUROC": Number.of(row.auroc),

@@ -14,7 +14,7 @@ from rankshift_assets.sources.cells.table import Table, TableFile
 from rankshift_assets.sources.cohort import Attrition, Cohort
 from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.files.opening import Origin, origin_in
-from rankshift_assets.sources.in_eras import era_of_dates, keep_earliest_era, times_and_eras
+from rankshift_assets.sources.in_eras import era_of_dates, times_and_eras
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
@@ -118,6 +118,5 @@ def build_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras)
     rules.keep("Outcome recorded", cases["outcome"].notna())
     rules.keep("Time recorded", cases["time"].notna())
     rules.keep("Within an era", cases["era"].notna())
-    keep_earliest_era(rules, eras)
     sites = ["site"] if "site" in cases else []
     return rules.cohort(["case_id", "patient_id", "outcome", "time", "era", "prediction_time", *sites], warnings)

@@ -5,28 +5,15 @@ import contextlib
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import ERAS, Eras
+from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.table import Table
 from rankshift_assets.sources.cohort import Attrition, Cohort, Remaining
 from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.files.opening import Origin
-from rankshift_assets.sources.in_eras import keep_earliest_era, times_and_eras
-from rankshift_assets.sources.tables.outcomes import Listed, Outcome, WithinHorizon
+from rankshift_assets.sources.in_eras import times_and_eras
+from rankshift_assets.sources.tables.outcomes import Listed, Outcome
 from rankshift_assets.sources.tables.rules import Rules
-
-MUCH_CENSORING = 0.1
-
-
-def _censoring(cases: pd.DataFrame, eras: Eras) -> list[str]:
-    """Those who have the event early are never censored, so each censored case inflates the prevalence."""
-    shares = cases["outcome"].isna().groupby(cases["era"]).mean()
-    return [
-        f"follow-up ends before the horizon for {shares[era]:.0%} of the {era} era ({eras.label(era)}). Leaving them"
-        " out makes the outcome look more common than it is; shorten 'horizon', or end the eras sooner"
-        for era in ERAS
-        if shares.get(era, 0) > MUCH_CENSORING
-    ]
 
 
 def _before_the_cohort(whole: Table, left: dict[str, pd.Index], rules: Rules, outcome: Outcome) -> list[Remaining]:
@@ -59,7 +46,7 @@ def build_cohort(
             cases["patient_id"] = identifiers.identifiers(table[rules.patient])
     with faults.noted():
         outcomes = outcome.read(table)
-        cases["outcome"] = outcomes.value
+        cases = cases.assign(outcome=outcomes.value, **outcomes.censoring)
     with faults.noted():
         cases["time"], cases["era"] = times_and_eras(table[rules.time], eras, rules.day_first)
     if site:
@@ -69,16 +56,13 @@ def build_cohort(
 
     *earlier, last = _before_the_cohort(whole, left, rules, outcome)
     attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
+    if outcomes.untimed is not None:
+        outcomes.untimed.require_alike(among=cases["era"].notna())
     attrition.keep("Outcome recorded", outcomes.recorded)
     if isinstance(outcome, Listed):
         attrition.keep("Outcome among the listed values", cases["outcome"].notna())
     attrition.keep("Time recorded", cases["time"].notna())
     attrition.keep("Within an era", cases["era"].notna())
-    if isinstance(outcome, WithinHorizon):
-        warnings += _censoring(attrition.cases, eras)
-        attrition.keep("Followed to the event or the horizon", cases["outcome"].notna())
-    if rules.patient:
-        keep_earliest_era(attrition, eras)
     if dates.first_years(table[rules.time]) is not None:
         warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
     return attrition.cohort(list(cases.columns), warnings)

@@ -1,11 +1,12 @@
 """The three ways to define an outcome: a column of yes and no, lists of values, or an event within a horizon."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 import pandas as pd
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from rankshift_assets.errors import InputError
 from rankshift_assets.keys.section import Section, Word, Words
 from rankshift_assets.sources.cells import kinds, numbers, words
 from rankshift_assets.sources.cells.column import Column
@@ -13,6 +14,34 @@ from rankshift_assets.sources.cells.table import Table
 from rankshift_assets.sources.faults import Faults
 
 CURE = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
+CLEAR_DIFFERENCE = 0.001
+"""The p-value of Fisher's exact test."""
+
+
+@dataclass(frozen=True)
+class BlankFollowUp:
+    """Which cases have no follow-up, and so would leave; and each case's event, at any time."""
+
+    column: str
+    blank: pd.Series
+    event: pd.Series
+
+    def require_alike(self, among: pd.Series) -> None:
+        """Refuses a cohort whose cases without a follow-up clearly differ from the others in having the event."""
+        counts = pd.crosstab(self.blank[among], self.event[among]).reindex(columns=[0, 1], fill_value=0)
+        if len(counts) < 2:
+            return
+        from scipy.stats import fisher_exact
+
+        staying, leaving = counts[1] / counts.sum(axis=1)
+        if fisher_exact(counts).pvalue < CLEAR_DIFFERENCE:
+            raise InputError(
+                f"source.outcome.follow_up: '{self.column}' is blank for cases that had the event"
+                f" {'more' if leaving > staying else 'less'} often than the others, so leaving them out would make the"
+                f" outcome look {'rarer' if leaving > staying else 'more common'} than it is. Fill it in, as under"
+                " 'derive'. If they do not belong in the study, an 'include' rule settles it:"
+                f" has a follow-up time: {self.column} IS NOT NULL"
+            )
 
 
 @dataclass(frozen=True)
@@ -22,6 +51,9 @@ class Outcomes:
     value: pd.Series
     recorded: pd.Series
     warnings: list[str]
+    censoring: dict[str, pd.Series] = field(default_factory=dict)
+    """`follow_up` and `censored`, for an outcome with a horizon."""
+    untimed: BlankFollowUp | None = None
 
 
 def _rough_positives(column: Column, positive: str | None) -> pd.Series:
@@ -93,17 +125,16 @@ class WithinHorizon(Section):
     follow_up: str
     horizon: Annotated[float, Field(gt=0)]
     positive: Word | None = None
+    competing: str | None = None
 
     @property
     def columns(self) -> list[str]:
-        return [self.event, self.follow_up]
+        return [self.event, self.follow_up, *filter(None, [self.competing])]
 
     @property
     def description(self) -> str:
-        return (
-            f"The outcome was '{self.event}' at a '{self.follow_up}' of at most {self.horizon:g}; cases whose follow-up"
-            " ended sooner without the event were left out."
-        )
+        competing = f" A case with '{self.competing}' first, a competing event, was negative." if self.competing else ""
+        return f"The outcome was '{self.event}' at a '{self.follow_up}' of at most {self.horizon:g}.{competing}"
 
     def _follow_up(self, table: Table) -> pd.Series:
         column = table[self.follow_up]
@@ -123,9 +154,20 @@ class WithinHorizon(Section):
         with faults.noted():
             time = self._follow_up(table)
             table[self.follow_up].refuse_rows(time < 0, f"a negative follow-up. {numbers.CURE}")
+        ruled_out = pd.Series(False, table.rows)
+        if self.competing:
+            with faults.noted():
+                ruled_out = kinds.outcomes(table[self.competing], None, "Recode it as yes or no under 'derive'.") == 1
         faults.refuse()
         happened, recorded = (event == 1) & (time <= self.horizon), event.notna() & time.notna()
-        return Outcomes(happened.astype(float).where(recorded & (happened | (time >= self.horizon))), recorded, [])
+        censored = ~happened & ~ruled_out & (time < self.horizon)
+        return Outcomes(
+            happened.astype(float).where(recorded),
+            recorded,
+            warnings=[],
+            censoring={"follow_up": time.clip(upper=self.horizon), "censored": censored},
+            untimed=BlankFollowUp(self.follow_up, time.isna(), event),
+        )
 
 
 def _form(value: Any) -> str:

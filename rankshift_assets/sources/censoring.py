@@ -1,0 +1,78 @@
+"""Inverse probability of censoring weights (Vock et al. 2016).
+
+A case that is censored before the horizon stays in the cohort with a weight of 0 and an outcome of 0. The others stand
+in for it, so that the weighted share of positives is the Kaplan-Meier estimate, or Aalen-Johansen's where events
+compete. The frames here hold `censored` and `follow_up`, which ends at the horizon, if the outcome has one.
+"""
+
+import numpy as np
+import pandas as pd
+
+LEAST_FOLLOWED = 0.05
+"""The least chance of being followed to the horizon. Below it a few cases would stand for nearly all."""
+
+
+def has_horizon(cases: pd.DataFrame) -> bool:
+    return "follow_up" in cases
+
+
+def _uncensored_curve(cases: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The times of censoring, and the Kaplan-Meier chance G of being uncensored before the first and after each.
+
+    At a tied time the events come first: G(t) is the product over u <= t of 1 - censored / (at risk - events).
+    """
+    follow_up = np.sort(cases["follow_up"])
+    times, censored = np.unique(cases["follow_up"][cases["censored"]], return_counts=True)
+    later = len(follow_up) - np.searchsorted(follow_up, times, side="right")
+    return times, np.append(1.0, np.cumprod(later / (later + censored)))
+
+
+def share_followed(cases: pd.DataFrame) -> float:
+    """The estimated chance that follow-up does not end before the horizon."""
+    return float(_uncensored_curve(cases)[1][-1]) if has_horizon(cases) else 1.0
+
+
+def censoring_weights(cases: pd.DataFrame) -> pd.Series:
+    """1 / G just before each case's follow-up ended, and 0 for a censored case. G is estimated on these cases."""
+    if not has_horizon(cases):
+        return pd.Series(1.0, cases.index)
+    times, uncensored = _uncensored_curve(cases)
+    return ~cases["censored"] / uncensored[np.searchsorted(times, cases["follow_up"], side="left")]
+
+
+def reweighted(cases: pd.DataFrame) -> pd.DataFrame:
+    """`cases` with weights estimated on them alone: era by era, unless an era's part is followed too briefly."""
+    if not has_horizon(cases) or cases.empty:
+        return cases
+    eras = [era for _, era in cases.groupby("era")]
+    strata = eras if all(share_followed(era) >= LEAST_FOLLOWED for era in eras) else [cases]
+    return cases.assign(weight=pd.concat(map(censoring_weights, strata)))
+
+
+def with_follow_up(predictions: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
+    """The predictions with what `reweighted` needs. Rows that repeat every case equally often give the same weights."""
+    return (
+        predictions.merge(cohort[["case_id", "era", "follow_up", "censored"]]) if has_horizon(cohort) else predictions
+    )
+
+
+def prevalence(cases: pd.DataFrame) -> float:
+    """The weighted share of positives, or NaN where no outcome is known."""
+    total = cases["weight"].sum()
+    return float((cases["weight"] * cases["outcome"]).sum() / total) if total else np.nan
+
+
+def effective_size(weight: pd.Series | np.ndarray) -> float:
+    """Kish's: as many unweighted cases would give a mean of the same precision."""
+    return float(weight.sum() ** 2 / (weight**2).sum()) if weight.any() else 0.0
+
+
+def rarer_class(cases: pd.DataFrame) -> int:
+    """The unweighted count of the positives, or of the known negatives if they are fewer."""
+    known = cases["outcome"][cases["weight"] > 0]
+    return int(min(known.sum(), len(known) - known.sum()))
+
+
+def can_be_scored(cases: pd.DataFrame, fewest: int) -> bool:
+    """Whether each class has `fewest` known cases, and enough cases are followed to the horizon."""
+    return rarer_class(cases) >= fewest and share_followed(cases) >= LEAST_FOLLOWED
