@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.features import checks, grid
+from rankshift_assets.features import grid
 from rankshift_assets.features.hourly import hourly_means
 from rankshift_assets.features.summary import summarise
 from rankshift_assets.sources.interface import Signal
@@ -86,10 +85,3 @@ def test_a_file_read_a_few_cases_at_a_time_gives_the_same(tmp_path_factory, rows
 def test_a_tensor_past_the_limit_is_refused_before_it_is_allocated():
     with pytest.raises(InputError, match="past the limit"):
         hourly_means(pd.Series(range(1_000_000)), frame([]), [str(at) for at in range(500)], 720)
-
-
-@given(st.lists(st.one_of(st.integers(0, 5), st.just(np.nan)), min_size=24, max_size=24))
-def test_the_leak_checks_auroc_is_scikit_learns(values):
-    score, outcome = np.array(values, float), np.arange(24) % 2
-    areas = [roc_auc_score(outcome, np.nan_to_num(score, nan=end)) for end in (-1, 9)]
-    assert checks._best_auroc(score, outcome) == pytest.approx(max(*areas, *(1 - area for area in areas)))

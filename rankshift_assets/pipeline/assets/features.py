@@ -1,21 +1,25 @@
 """The two feature formats."""
 
 from collections.abc import Sequence
+from dataclasses import field
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from rankshift_assets.engine.content import file_digest
 from rankshift_assets.engine.results import Result, digest
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.features.checks import NEAR_PERFECT_AUROC, near_perfect_predictors
 from rankshift_assets.features.hourly import Hourly, hourly_features
+from rankshift_assets.features.leaks import refusal, suspected_leaks, suspected_signals, vouched_for
 from rankshift_assets.features.summary import summarise, with_some_left
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep, StaticPredictorsStep
 from rankshift_assets.sources.checks import SHARP_CHANGE, coverage_by_era, coverage_changes
+
+GIVES_THE_OUTCOME = "nearly gives the outcome by its value or its absence, in the cohort or in one era."
 
 
 class Predictor(Result):
@@ -28,10 +32,12 @@ class TableSummary(Result):
     cases: int
     predictors: int
     columns: list[Predictor]
+    known_in_time: list[str] = []
+    """The predictors and signals that the study vouches for."""
 
 
 class SummaryStep(Asset[TableSummary]):
-    version = 2
+    version = 3
     key, group, kind = "summary_features", "data", "pandas"
     about = "One row of predictors a case, before imputation and scaling."
     result_type = TableSummary
@@ -43,6 +49,7 @@ class SummaryStep(Asset[TableSummary]):
     measurements: MeasurementsStep | None
     cohort: CohortStep
     drop: list[str]
+    known_in_time: list[str] = field(default_factory=list)
 
     def make(self, work: Workspace) -> TableSummary:
         table = self.static.rows(work)
@@ -54,11 +61,25 @@ class SummaryStep(Asset[TableSummary]):
             Predictor(predictor=name, type="number" if each.dtype == float else "category", missing=each.isna().mean())
             for name, each in table.iloc[:, 1:].items()
         ]
-        return TableSummary(cases=len(table), predictors=len(columns), columns=columns)
+        vouched = list(self._vouched(work, table))
+        return TableSummary(cases=len(table), predictors=len(columns), columns=columns, known_in_time=vouched)
+
+    def _vouched(self, work: Workspace, table: pd.DataFrame) -> dict[str, list[str]]:
+        signals = self.measurements.rows_and_signals(work)[1] if self.measurements else []
+        return vouched_for(self.known_in_time, list(table.columns.drop("case_id")), signals)
 
     def checks(self) -> tuple[Check, ...]:
         def leaks(work: Workspace) -> list[str]:
-            return near_perfect_predictors(work.saved("features").iloc[:, 1:], self.cohort.cases(work)["outcome"])
+            table = work.saved("features")
+            exempt = {"case_id"}.union(*self._vouched(work, table).values())
+            columns = ((name, table[name]) for name in table.columns if name not in exempt)
+            return refusal(suspected_leaks(columns, self.cohort.cases(work)))
+
+        def vouched(work: Workspace) -> list[str]:
+            names = self._vouched(work, work.saved("features"))
+            return [
+                f"'{name}' is not checked for a leak: the study vouches that it was known in time" for name in names
+            ]
 
         def changes(work: Workspace) -> list[str]:
             known = work.saved("features").iloc[:, 1:].notna()
@@ -66,11 +87,8 @@ class SummaryStep(Asset[TableSummary]):
 
         steady = f"No predictor's share of known values differs by {SHARP_CHANGE:.0%} of the cases between eras."
         return (
-            Check(
-                "no_predictor_gives_the_outcome",
-                f"No predictor alone reaches an AUROC of {NEAR_PERFECT_AUROC}, or decides the outcome by its absence.",
-                leaks,
-            ),
+            Check("no_predictor_gives_the_outcome", f"No predictor {GIVES_THE_OUTCOME}", leaks, blocking=True),
+            Check("no_predictor_is_vouched_for", "None is listed under 'known_in_time'.", vouched),
             Check("predictor_coverage", steady, changes),
         )
 
@@ -92,7 +110,7 @@ class TensorSummary(Result):
 
 
 class HourlyStep(Asset[TensorSummary]):
-    version = 1
+    version = 2
     key, group, kind = "hourly_features", "data", "numpy"
     about = "Cases by hours by signals. An hour without a reading is masked."
     result_type = TensorSummary
@@ -105,6 +123,9 @@ class HourlyStep(Asset[TensorSummary]):
     window_hours: int
     required: bool
     """Whether an algorithm reads it. If none does, a tensor that cannot be made does not stop the study."""
+    cohort: CohortStep | None = None
+    summary: SummaryStep | None = None
+    """An input, so that a leak found there also stops the sequence models."""
 
     def make(self, work: Workspace) -> TensorSummary:
         rows, signals = self.measurements.rows_and_signals(work)
@@ -124,6 +145,16 @@ class HourlyStep(Asset[TensorSummary]):
             static_predictors=len(static.columns) - 1,
             channels=[Channel(signal=name, hours_observed=share) for name, share in observed],
         )
+
+    def checks(self) -> tuple[Check, ...]:
+        def leaks(work: Workspace) -> list[str]:
+            if not (self.cohort and self.summary):
+                return []
+            hourly, vouched = Hourly.read(work.folder / "hourly.npz"), work[self.summary].result.known_in_time
+            return refusal(suspected_signals(hourly, self.cohort.cases(work), vouched))
+
+        about = f"No signal that a sequence model reads {GIVES_THE_OUTCOME}"
+        return (Check("no_signal_gives_the_outcome", about, leaks, blocking=True, applies=self.required),)
 
     def content(self, work: Workspace, result: TensorSummary) -> str:
         read_by_fits = () if result.not_made else ("features.parquet", "hourly.npy")

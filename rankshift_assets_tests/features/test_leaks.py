@@ -1,0 +1,102 @@
+"""Planted leaks are found, and strong honest predictors are not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.features.hourly import Hourly
+from rankshift_assets.features.leaks import best_auroc, suspected_leaks, suspected_signals, vouched_for
+from rankshift_assets.sources.interface import Signal
+
+RNG = np.random.default_rng(0)
+SIZE = 3000
+COHORT = pd.DataFrame(
+    {
+        "outcome": (RNG.random(SIZE) < 0.15) * 1,
+        "era": RNG.choice(["train", "validation", "test"], SIZE, p=[0.8, 0.1, 0.1]),
+    }
+)
+DIED, NOISE, CHANCE = COHORT["outcome"] == 1, pd.Series(RNG.normal(size=SIZE)), RNG.random(SIZE)
+WARD = pd.Series(RNG.choice(["north", "south", "east"], SIZE))
+
+
+def evidence(column, cohort=COHORT):
+    return suspected_leaks([("x", column)], cohort).get("x")
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (WARD.mask(DIED, "Expired"), "where it is 'Expired', 100% have the outcome, and 0% elsewhere"),
+        (WARD.mask(DIED & (CHANCE < 0.2), "Expired"), "where it is 'Expired', 100%"),
+        (NOISE.mask(DIED & (CHANCE < 0.2), 0), "where it is 0, 100%"),
+        (NOISE.mask(DIED & (CHANCE < 0.4), NOISE - 20), "where it is at its lowest, 100%"),
+        (NOISE.mask(DIED & (CHANCE < 0.2)), "where it is missing, 100%"),
+        (NOISE.where(DIED & (CHANCE < 0.2)), "where it is recorded, 100%"),
+        (WARD.mask(~DIED & (CHANCE < 0.5), "Home"), "where it is 'Home', 0%"),
+        (NOISE.where(~DIED & (CHANCE < 0.5)), "where it is recorded, 0%"),
+        (NOISE.mask(DIED & (COHORT["era"] == "test")), "where it is missing"),
+        (NOISE.mask(DIED & (COHORT["era"] == "test"), NOISE + 20), "in the test era, "),
+        ((NOISE + 3 * DIED).mask(CHANCE < 0.01, 9 * NOISE), "alone it has an AUROC of 0.9"),
+        (WARD + (DIED ^ (CHANCE < 0.04)).astype(str), "alone it has an AUROC of 0.9"),
+    ],
+)
+def test_a_planted_leak_is_found(column, expected):
+    assert expected in evidence(column)
+
+
+def test_a_leak_is_found_in_a_small_cohort():
+    assert evidence(WARD.mask(DIED, "Expired")[:100], COHORT[:100])
+
+
+def test_censored_cases_do_not_hide_a_leak():
+    censored = CHANCE < 0.5
+    cohort = COHORT.assign(outcome=COHORT["outcome"].mask(censored, 0), weight=np.where(censored, 0, 2.0))
+    assert "100% have the outcome" in evidence(WARD.mask(DIED, "Expired"), cohort)
+
+
+@pytest.mark.parametrize("size", [40, 100, 300, 3000])
+@pytest.mark.parametrize("prevalence", [0.03, 0.2, 0.5, 0.9])
+def test_noise_and_strong_honest_predictors_pass(size, prevalence):
+    rng = np.random.default_rng(size)
+    for _ in range(20):
+        outcome = (rng.random(size) < prevalence) * 1
+        score = rng.normal(size=size) + 1.2 * outcome  # An AUROC of 0.8.
+        columns = {
+            "score": score,
+            "points": score.round(),
+            "tested if ill": np.where(score + rng.normal(size=size) > 1.5, score, np.nan),
+            "one of many wards": rng.integers(size // 10, size=size).astype(str),
+            "rare flag": (rng.random(size) < 0.05) * 1.0,
+            "blank": np.nan,
+        }
+        cohort = pd.DataFrame({"outcome": outcome, "era": rng.choice(["train", "validation", "test"], size)})
+        assert suspected_leaks(pd.DataFrame(columns).items(), cohort) == {}
+
+
+@given(st.lists(st.integers(0, 6), min_size=24, max_size=24))
+def test_the_auroc_is_scikit_learns(codes):
+    codes, outcome = np.array(codes), np.arange(24) % 2
+    areas = [roc_auc_score(outcome, np.where(codes == 0, end, codes)) for end in (-1, 9)]
+    counts = np.array([np.bincount(codes[outcome == each], minlength=7) for each in (0, 1)])
+    assert best_auroc(counts) == pytest.approx(max(*areas, *(1 - area for area in areas)))
+
+
+def test_a_leak_that_only_the_tensor_shows_is_found_unless_vouched_for():
+    values = np.random.default_rng(1).normal(size=(SIZE, 6, 2))
+    values[DIED, 4:, 1] = np.nan
+    hourly = Hourly(np.arange(SIZE), ["honest", "stops"], values)
+    assert list(suspected_signals(hourly, COHORT, [])) == ["stops"]
+    assert suspected_signals(hourly, COHORT, ["stops"]) == {}
+
+
+def test_names_match_in_any_case_and_a_signal_stands_for_its_statistics():
+    predictors, signals = ["Ward type", "pH_min", "pH_seen"], [Signal(name="pH", statistics=("min",), flag="seen")]
+    expected = {"Ward type": ["Ward type"], "pH": ["pH_min", "pH_seen"]}
+    assert vouched_for(["ward_TYPE", "PH"], predictors, signals) == expected
+    with pytest.raises(InputError, match=r"no predictor or signal 'ward typo'. Did you mean 'Ward type'"):
+        vouched_for(["ward typo"], predictors, signals)
