@@ -137,17 +137,16 @@ def alive(processes):
     return [process for process in processes if runs(process)]
 
 
-def graphql(url, query):
-    request = urllib.request.Request(
-        f"{url}/graphql", json.dumps({"query": query}).encode(), {"Content-Type": "application/json"}
-    )
+def graphql(url, query, token=""):
+    headers = {"Content-Type": "application/json", "Authorization": f"token {token}"}
+    request = urllib.request.Request(f"{url}/graphql", json.dumps({"query": query}).encode(), headers)
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=240) as answer:
             return json.load(answer)["data"]
     except OSError:
         return None
 
 
-def asset_keys(url):
-    nodes = (graphql(url, "{ assetNodes { assetKey { path } } }") or {}).get("assetNodes", [])
+def asset_keys(url, token=""):
+    nodes = (graphql(url, "{ assetNodes { assetKey { path } } }", token) or {}).get("assetNodes", [])
     return {"/".join(node["assetKey"]["path"]) for node in nodes}

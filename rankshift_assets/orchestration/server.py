@@ -1,100 +1,170 @@
-"""The web UI and the daemon, on loopback."""
+"""`rankshift ui`: the guarded web server in this process, and Dagster's code server and daemon as its children."""
 
 import contextlib
 import os
+import secrets
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import psutil
+import yaml
 from filelock import FileLock, Timeout
 
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.loaded import LOADED_VARIABLE
 from rankshift_assets.orchestration.names import LOCATION
-from rankshift_assets.orchestration.reports import HOST, port_of, serving_reports
 from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.loading import load_study
 
-STUDY_VARIABLE, OUT_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT"
+HOST = "127.0.0.1"
+STUDY_VARIABLE, OUT_VARIABLE, TOKEN_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT", "RANKSHIFT_TOKEN"
+MIN_TOKEN_LENGTH = 16
+# A Unix socket's path holds 103 bytes on macOS, and Dagster's names for its own take 12.
+MAX_SOCKET_FOLDER_BYTES = 91
 # A tick that meets a new release reads it once, for its checksums.
 TICK_SECONDS = 1800
+STOPPED = "Dagster stopped by itself; its messages are above."
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def _require_free(port: int) -> None:
+def _take_token() -> tuple[str, str]:
+    """Return the token, and what to print for it. One that the user chose is neither printed nor inherited."""
+    chosen = os.environ.pop(TOKEN_VARIABLE, "")
+    if not chosen:
+        token = secrets.token_hex(24)
+        return token, token
+    if len(chosen) < MIN_TOKEN_LENGTH or not (chosen.isascii() and chosen.replace("-", "").replace("_", "").isalnum()):
+        raise InputError(
+            f"{TOKEN_VARIABLE} needs {MIN_TOKEN_LENGTH} or more letters, digits, - or _. Unset it for a random token."
+        )
+    return chosen, f"${TOKEN_VARIABLE}"
+
+
+def _listen(port: int) -> socket.socket:
     try:
-        socket.create_server((HOST, port)).close()
+        return socket.create_server((HOST, port))
     except OSError as error:
         raise InputError(f"--port {port}: {os.strerror(error.errno or 0)}. Choose another.") from None
 
 
-def _stop(processes: set[psutil.Process]) -> None:
-    for ending in (signal.SIGTERM, signal.SIGKILL):
-        for process in list(processes):
+class _Children:
+    """The processes that were started here, and all that they start."""
+
+    def __init__(self, environment: dict[str, str], cwd: Path) -> None:
+        self._environment, self._cwd = environment, cwd
+        self._started: list[psutil.Popen] = []
+        self._family: set[psutil.Process] = set()
+
+    def start(self, module: str, *arguments: str | Path) -> None:
+        command = [sys.executable, "-m", module, *arguments, "--log-level", "warning"]
+        self._started.append(psutil.Popen(command, env=self._environment, cwd=self._cwd, stdin=subprocess.DEVNULL))
+
+    def _note_descendants(self) -> None:
+        """Dagster's processes can outlive their parents, so they are noted while they can still be found."""
+        self._family = {process for process in [*self._family, *self._started] if process.is_running()}
+        for process in list(self._family):
             with contextlib.suppress(psutil.NoSuchProcess):
-                processes.update(process.children(recursive=True))
-        for process in processes:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.send_signal(ending)
-        psutil.wait_procs(processes, timeout=3)
+                self._family.update(process.children(recursive=True))
+
+    def watch(self, seconds: float) -> None:
+        """Wait, and raise RunFailed if a process that was started here has ended."""
+        time.sleep(seconds)
+        self._note_descendants()
+        if any(process.poll() is not None for process in self._started):
+            raise RunFailed(STOPPED)
+
+    def stop(self) -> None:
+        for ending in (signal.SIGTERM, signal.SIGKILL):
+            self._note_descendants()
+            for process in self._family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.send_signal(ending)
+            psutil.wait_procs(self._family, timeout=3)
 
 
-def _run_dagster(studies: list[Path], out: Path, port: int) -> None:
-    environment = os.environ | {
-        "DAGSTER_HOME": str(home(out)),
-        "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": str(TICK_SECONDS),
-        STUDY_VARIABLE: os.pathsep.join(str(path.absolute()) for path in studies),
-        OUT_VARIABLE: str(out),
-        LOADED_VARIABLE: "",
-    }
-    # Dagster would rather be started through `dg`, which needs a project's layout and another package.
-    python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
-    command = [*python, "-m", "dagster", "dev", "-m", LOCATION, "--log-level", "warning"]
-    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    for ending in endings:
-        signal.signal(ending, signal.default_int_handler)
-    with open_instance(out) as instance:
-        server = psutil.Popen(
-            [*command, "-h", HOST, "-p", str(port)], env=environment, cwd=home(out), stdin=subprocess.DEVNULL
-        )
-        # Dagster's code servers outlive their parent, so they are noted while they can still be found.
-        started: set[psutil.Process] = {server}
-        try:
-            while not psutil.wait_procs([server], timeout=2)[0]:
-                started = {process for process in [*started, *server.children(recursive=True)] if process.is_running()}
-                close_dead_runs(instance)
-            raise RunFailed("Dagster stopped by itself; its messages are above.")
-        except KeyboardInterrupt:
-            pass
-        finally:
-            for ending in endings:
-                signal.signal(ending, signal.SIG_IGN)
-            _stop(started)
-            close_dead_runs(instance)
+def _start_code_server(children: _Children, private: Path, definitions_file: Path | None) -> Path:
+    """Return a workspace file that points to the code server, once that has loaded the definitions."""
+    if len(bytes(private)) > MAX_SOCKET_FOLDER_BYTES:
+        raise InputError(f"{private.parent} is too long a path for Dagster's sockets. Set TMPDIR to a shorter one.")
+    address, workspace = private / "code", private / "workspace.yaml"
+    target = ["--python-file", str(definitions_file.absolute())] if definitions_file else ["--module-name", LOCATION]
+    children.start("dagster", "code-server", "start", "--socket", address, "--location-name", LOCATION, *target)
+    location = {"grpc_server": {"socket": str(address), "location_name": LOCATION}}
+    workspace.write_text(yaml.safe_dump({"load_from": [location]}))
+    while not address.exists():
+        children.watch(0.5)
+    return workspace
 
 
-def serve(studies: list[Path], out: Path, port: int, say: Callable[[str], None]) -> None:
-    """Returns on Ctrl-C, once every process that it started has ended, runs included."""
+def _run_dagster(
+    *, studies: list[Path], out: Path, definitions_file: Path | None, listener: socket.socket, token: str
+) -> None:
+    # Importing the web app takes seconds, and every run imports this module.
+    from rankshift_assets.orchestration.webserver import DAEMON_MODULE, serving
+
+    with open_instance(out) as instance, tempfile.TemporaryDirectory(prefix="ui-") as private:
+        environment = os.environ | {
+            "DAGSTER_HOME": str(home(out)),
+            "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": str(TICK_SECONDS),
+            # Code servers ask for no token. Their sockets go here, where only this user can enter.
+            "TMPDIR": private,
+            STUDY_VARIABLE: os.pathsep.join(str(path.absolute()) for path in studies),
+            OUT_VARIABLE: str(out),
+            LOADED_VARIABLE: "",
+        }
+        # A user's own assets may import from the current folder, and name files in it.
+        children = _Children(environment, cwd=Path.cwd() if definitions_file else home(out))
+        with contextlib.ExitStack() as stack:
+            stack.callback(close_dead_runs, instance)
+            stack.callback(children.stop)
+            try:
+                workspace = _start_code_server(children, Path(private), definitions_file)
+                children.start(DAEMON_MODULE, "run", "--workspace", workspace)
+                webserver = stack.enter_context(
+                    serving(instance=instance, workspace=workspace, out=out, listener=listener, token=token)
+                )
+                while webserver.is_alive():
+                    children.watch(2)
+                    close_dead_runs(instance)
+                raise RunFailed(STOPPED)
+            finally:
+                for ending in ENDINGS:
+                    signal.signal(ending, signal.SIG_IGN)
+
+
+def serve(
+    studies: list[Path], out: Path, port: int, say: Callable[[str], None], definitions_file: Path | None = None
+) -> None:
+    """Serve the UI until Ctrl-C, and return once every process that it started has ended, runs included.
+
+    `definitions_file` holds the user's own Dagster definitions, and is loaded in place of ours.
+    """
+    token, shown_token = _take_token()
     projects = [Project(load_study(path), out) for path in studies]
     definitions(projects)
-    _require_free(port)
     folder = projects[0].folder
-    folder.create()
-    try:
-        with FileLock(folder.out / ".ui.lock", timeout=0), contextlib.ExitStack() as stack:
-            say(f"Dagster is starting at http://{HOST}:{port}. Ctrl-C stops it, and its runs.")
-            try:
-                stack.enter_context(serving_reports(folder.out))
-                say(f"Its links to reports lead to port {port_of(folder.out)}.")
-            except OSError as error:
-                say(f"Its links to reports will not work. Port {port_of(folder.out)}: {error.strerror}.")
-            _run_dagster(studies, folder.out, port)
-    except Timeout:
-        raise InputError(
-            f"A UI already serves {folder.out}. Stop it, and name all the studies in one command."
-        ) from None
+    # The port is held before the link is shown, so that the token can reach nobody else's server.
+    with _listen(port) as listener:
+        folder.create()
+        try:
+            lock = FileLock(folder.out / ".ui.lock", timeout=0).acquire()
+        except Timeout:
+            raise InputError(
+                f"A UI already serves {folder.out}. Stop it, and name all the studies in one command."
+            ) from None
+        with lock, contextlib.suppress(KeyboardInterrupt):
+            for ending in ENDINGS:
+                signal.signal(ending, signal.default_int_handler)
+            say(f"Dagster is starting at http://{HOST}:{listener.getsockname()[1]}/?token={shown_token}")
+            say("Whoever has this link can run code as you. Ctrl-C stops the UI, and its runs.")
+            _run_dagster(
+                studies=studies, out=folder.out, definitions_file=definitions_file, listener=listener, token=token
+            )

@@ -1,10 +1,14 @@
 """`rankshift ui` with its daemon, driven through a real browser."""
 
+import contextlib
+import http.client
 import json
 import os
 import re
 import shutil
 import signal
+import socket
+import stat
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +19,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rankshift_assets.orchestration.failures import failures_of
+from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets.sources.synthetic.release import write_release
 from rankshift_assets_tests.helpers import (
@@ -41,6 +46,7 @@ LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 class Served:
     folder: Path
     url: str
+    token: str
     process: psutil.Popen
     instance: dg.DagsterInstance
 
@@ -53,7 +59,7 @@ class Served:
         selector = '{repositoryName: "__repository__", repositoryLocationName: "rankshift_assets.definitions",'
         selector += ' scheduleName: "watch_on_new_release"}'
         fields = "... on Schedule { scheduleState { ticks(limit: 1) { skipReason } } }"
-        found = graphql(self.url, f"{{ scheduleOrError(scheduleSelector: {selector}) {{ {fields} }} }}")
+        found = graphql(self.url, f"{{ scheduleOrError(scheduleSelector: {selector}) {{ {fields} }} }}", self.token)
         return "".join(tick["skipReason"] or "" for tick in found["scheduleOrError"]["scheduleState"]["ticks"])
 
 
@@ -70,17 +76,21 @@ def ui(tmp_path_factory):
     small = write_study(folder / "small", schedule="0 0 29 2 *")
     Local(watch, folder / "out").publish()
     rankshift("run", small, "--until", "cohort", "--out", folder / "out")
-    process = psutil.Popen(
-        [COMMAND, "ui", small, watch, "--out", folder / "out", "--port", str(port)], start_new_session=True
-    )
+    with (folder / "printed").open("w") as printed:
+        command = [COMMAND, "ui", small, watch, "--out", folder / "out", "--port", str(port)]
+        process = psutil.Popen(command, start_new_session=True, stdout=printed, stderr=printed)
     try:
-        wait_for(lambda: {"small/ranking", "watch/ranking"} <= asset_keys(f"http://127.0.0.1:{port}"))
+        url, token = wait_for(
+            lambda: re.search(r"(http\S+)/\?token=(\w+)\n", (folder / "printed").read_text())
+        ).groups()
+        wait_for(lambda: {"small/ranking", "watch/ranking"} <= asset_keys(url, token))
         with open_instance(folder / "out") as instance:
-            yield Served(folder, f"http://127.0.0.1:{port}", process, instance)
+            yield Served(folder, url, token, process, instance)
     finally:
         if process.poll() is None:
             process.terminate()
             process.wait()
+        print((folder / "printed").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +105,8 @@ def page(ui):
         expect.set_options(timeout=PATIENCE)
         asked = []
         page.on("request", lambda request: asked.append(request.url))
+        page.goto(f"/?token={ui.token}")
+        assert ui.token not in page.url
         yield page
         assert [url for url in asked if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []
 
@@ -145,6 +157,35 @@ def test_one_click_opens_the_report(ui, page, launched):
     page.goto("/assets/small/report")
     page.get_by_role("link", name="Open the report").click()
     expect(page).to_have_title(re.compile("^small: "))
+    with page.expect_download() as download:
+        page.get_by_role("link", name="methods.tex").click()
+    assert download.value.path().read_bytes() == (ui.folder / "out/small/current/shareable/methods.tex").read_bytes()
+
+
+def test_a_script_in_a_report_does_not_run(ui, page):
+    results = (ui.folder / "out/watch/current").resolve()
+    planted = results / "shareable/planted.html"
+    planted.write_text("<title>inert</title><script>document.title = 'ran'</script>")
+    page.goto(f"/reports/watch/{results.name}/planted.html")
+    planted.unlink()
+    assert page.title() == "inert"
+
+
+def test_the_real_server_is_behind_the_guard(ui):
+    def status(path, **headers):
+        connection = http.client.HTTPConnection(ui.url.removeprefix("http://"))
+        connection.request("GET", path, headers=headers)
+        return connection.getresponse().status
+
+    token = {"Authorization": f"Bearer {ui.token}"}
+    report = report_address((ui.folder / "out/watch/current").resolve())
+    for path in ("/", "/server_info", "/favicon.ico", report):
+        assert [status(path), status(path, **token), status(path, **token, Host="elsewhere.invalid")] == [401, 200, 403]
+    assert status("/graphql?query=%7Bversion%7D", **token) == 405
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    upgrade |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Sec-WebSocket-Protocol": "graphql-ws"}
+    assert status("/graphql", **upgrade) == status("/graphql", **upgrade, **token, Origin="http://127.0.0.1:1") == 403
+    assert status("/graphql", **upgrade, **token, Origin=ui.url) == 101
 
 
 def test_a_run_of_the_command_line_is_re_executed_on_the_study_as_it_was_last_loaded(ui):
@@ -153,7 +194,8 @@ def test_a_run_of_the_command_line_is_re_executed_on_the_study_as_it_was_last_lo
     def re_execute():
         parameters = f'{{parentRunId: "{first.run_id}", strategy: ALL_STEPS}}'
         fields = "... on LaunchRunSuccess { run { runId } }"
-        answer = graphql(ui.url, f"mutation {{ launchRunReexecution(reexecutionParams: {parameters}) {{ {fields} }} }}")
+        mutation = f"mutation {{ launchRunReexecution(reexecutionParams: {parameters}) {{ {fields} }} }}"
+        answer = graphql(ui.url, mutation, ui.token)
         run_id = answer["launchRunReexecution"]["run"]["runId"]
         wait_for(lambda: ui.instance.get_run_by_id(run_id).is_finished)
         return ui.instance.get_run_by_id(run_id)
@@ -204,18 +246,34 @@ def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui):
     assert compared.asset_materialization.metadata["compared_with"].value == "3.1 (synthetic)"
 
 
-def test_it_listens_on_loopback_alone_and_ctrl_c_leaves_no_process(ui):
-    family = ui.process.children(recursive=True)
-    listening = {
-        each.laddr.ip
-        for each in psutil.net_connections()
-        if each.status == "LISTEN" and each.pid in {member.pid for member in family}
-    }
-    assert listening == {"127.0.0.1"}
-    taken = rankshift(
-        "ui", ui.folder / "small/study.yaml", "--out", ui.folder / "out", "--port", ui.url.rpartition(":")[2], expect=2
-    )
-    assert "Choose another" in taken.stderr
+def test_a_reload_shows_an_edited_study(ui):
+    study = ui.folder / "small/study.yaml"
+    study.write_text(study.read_text().replace("lightgbm", "xgboost"))
+    graphql(ui.url, "mutation { reloadWorkspace { __typename } }", ui.token)
+    assert "small/fit/xgboost/temporal" in asset_keys(ui.url, ui.token)
+
+
+def test_no_other_user_can_reach_a_socket_or_read_the_token(ui):
+    sockets, command_lines = [], []
+    for member in [ui.process, *ui.process.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            sockets += member.net_connections("all")
+            command_lines += member.cmdline()
+    ports = {f"http://{each.laddr.ip}:{each.laddr.port}" for each in sockets if each.status == "LISTEN"}
+    assert ports == {ui.url}
+    paths = {Path(each.laddr) for each in sockets if each.family == socket.AF_UNIX and each.laddr}
+    assert {stat.S_IMODE(path.parent.stat().st_mode) for path in paths} == {0o700}
+    assert ui.token not in " ".join(command_lines)
+    assert (ui.folder / "printed").read_text().count(ui.token) == 1
+    stored = [file for file in (ui.folder / "out").rglob("*") if file.is_file()]
+    assert [file for file in stored if ui.token.encode() in file.read_bytes()] == []
+
+
+def test_a_second_ui_is_refused_and_ctrl_c_leaves_no_process(ui):
+    second = ["ui", ui.folder / "small/study.yaml", "--out", ui.folder / "out", "--port"]
+    assert "Choose another" in rankshift(*second, ui.url.rpartition(":")[2], expect=2).stderr
+    assert "already serves" in rankshift(*second, free_port(), expect=2).stderr
+    assert "16 or more" in rankshift(*second, free_port(), expect=2, RANKSHIFT_TOKEN="short").stderr
     family = ui.process.children(recursive=True)
     os.killpg(ui.process.pid, signal.SIGINT)
     assert ui.process.wait() == 0
