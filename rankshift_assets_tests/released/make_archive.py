@@ -1,6 +1,16 @@
-"""Stores a small synthetic study with the rankshift that Python finds: `python make_archive.py ARCHIVE.tar.xz`.
+"""Stores small synthetic studies with the rankshift that Python finds: `python -P make_archive.py COMMIT.tar.xz`.
 
-Run it with a release's checkout on PYTHONPATH to record that release. `format_1.tar.xz` is of commit c355455.
+Run it with a release's checkout on PYTHONPATH to record that release. An archive holds:
+
+    study.yaml, results/old     every learner, with a store and a preview
+    results/comparison          `compare` of those predictions
+
+and, of a release that can export:
+
+    wide/, results/wide         a horizon outcome, with forward periods, sites, shift and updating
+    models/<study>/<name>/      exported models, also of MIMIC-IV and MEDS studies whose results are not kept
+    new/<study>/                new cases, with missing values and unseen categories
+    risks/<study>/<name>.csv    what the release gave them
 """
 
 import shutil
@@ -9,10 +19,15 @@ import sys
 import tarfile
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import yaml
 
+import rankshift_assets
+
+CAN_EXPORT = hasattr(rankshift_assets, "load_model")
 OWN_MODEL = """\
 from sklearn.naive_bayes import GaussianNB
 
@@ -59,10 +74,19 @@ algorithms:
 budget: {preset: quick, trials: 1, seeds: 1}
 analysis: {resamples: 100}
 """
+LATER_ALGORITHMS = [
+    {"name": "tabm", "space": {"epochs": 2, "k": 2, "d_block": 8}},
+    {"name": "ensemble", "members": ["logistic_regression", "lightgbm", "gru_d", "bayes"]},
+]
+TWO_ALGORITHMS = ["logistic_regression", {"name": "lightgbm", "space": {"rounds": 10}}]
+ONLY_THE_TWO_DESIGNS = {
+    "designs": {"forward": False},
+    "analysis": {"resamples": 100, "shift": False, "updating": False},
+}
 
 
-def write_inputs(folder, count=400):
-    rng = np.random.default_rng(0)
+def made_up_tables(count, seed=0):
+    rng = np.random.default_rng(seed)
     age, pulse = rng.normal(60, 12, count).round(), rng.normal(80, 10, count)
     cases = pd.DataFrame(
         {
@@ -80,27 +104,142 @@ def write_inputs(folder, count=400):
         for what, level in (("pulse", pulse), ("breaths", 18))
         for hour in range(3)
     )
+    return cases, readings.sample(frac=0.7, random_state=0)
+
+
+def new_tables():
+    """Some lack a predictor that training always had, or all readings, or come from an unseen ward."""
+    cases, readings = made_up_tables(24, seed=1)
+    cases.loc[:2, "age"], cases.loc[2:4, "ward"], cases.loc[5, "ward"], cases.loc[6, "age"] = None, "west", "North", 400
+    return cases.drop(columns="died"), readings[readings["id"] < 23]
+
+
+def write_meds(folder, cases, readings):
+    time = pd.to_datetime(cases["year"].astype(str)).set_axis(cases["id"])
+    timed = readings.rename(columns={"id": "subject_id", "what": "code", "value": "numeric_value"})
+    timed["time"] = timed["subject_id"].map(time) - pd.to_timedelta(timed.pop("hour") + 0.5, "h")
+    each = pd.DataFrame({"subject_id": cases["id"]})
+    events = pd.concat(
+        [
+            timed,
+            each.assign(code="MEDS_BIRTH", time=time.to_numpy() - pd.to_timedelta(cases["age"].clip(0, 99) * 365, "D")),
+            each.assign(code="ward", text_value=cases["ward"])[cases["ward"] != ""],
+            each.assign(code="intubated", time=time.to_numpy() - pd.Timedelta(hours=1))[::3],
+        ]
+    ).astype({"numeric_value": "float32", "time": "datetime64[us]"})
+    events = events[(events["code"] != "MEDS_BIRTH") | events["time"].notna()].sort_values(["subject_id", "time"])
+    (folder / "measurements/data").mkdir(parents=True)
+    events.to_parquet(folder / "measurements/data/0.parquet", index=False)
+    labels = each.assign(prediction_time=time.to_numpy())
+    if "died" in cases:
+        labels["boolean_value"] = cases["died"] == 1
+    labels.to_parquet(folder / "cases.parquet", index=False)
+
+
+def command(folder, *words):
+    subprocess.run([sys.executable, "-B", "-P", "-m", "rankshift_assets", *map(str, words)], cwd=folder, check=True)
+
+
+def run_study(folder, name, source, **changes):
+    """Runs a study of two fast algorithms in `folder / name`, and returns its file."""
+    keys = yaml.safe_load(STUDY) | {"name": name, "source": source, "algorithms": TWO_ALGORITHMS} | changes
+    (study := folder / name / "study.yaml").write_text(yaml.safe_dump({key: it for key, it in keys.items() if it}))
+    command(folder, "run", study)
+    return study
+
+
+def export(folder, study, algorithm, name=None, *, tested=False):
+    """Exports a model, and records the risks that it gives its study's new cases."""
+    from rankshift_assets.cli import deploying
+
+    of = yaml.safe_load(study.read_text())["name"]
+    model, risks = folder / "models" / of / (name or algorithm), folder / "risks" / of / f"{name or algorithm}.csv"
+    deploying.export(study, folder / "results", model, algorithm, tested=tested)
+    risks.parent.mkdir(parents=True, exist_ok=True)
+    # Sorted, they are the cases and then any measurements.
+    rankshift_assets.load_model(model).predict(*sorted((folder / "new" / of).iterdir())).to_csv(risks, index=False)
+
+
+def every_learner(folder):
+    cases, readings = made_up_tables(400)
     cases.to_csv(folder / "cases.csv", index=False)
-    readings.sample(frac=0.7, random_state=0).to_csv(folder / "long.csv", index=False)
-    (folder / "study.yaml").write_text(STUDY)
+    readings.to_csv(folder / "long.csv", index=False)
     (folder / "my_models.py").write_text(OWN_MODEL)
+    keys = yaml.safe_load(STUDY)
+    if CAN_EXPORT:
+        keys |= ONLY_THE_TWO_DESIGNS | {"algorithms": keys["algorithms"] + LATER_ALGORITHMS}
+    (study := folder / "study.yaml").write_text(yaml.safe_dump(keys, sort_keys=False))
+    command(folder, "run", study, "--until", "features")
+    command(folder, "run", study)
+    command(folder, "compare", "results/old/current/predictions.parquet")
+    if CAN_EXPORT:
+        (new := folder / "new/old").mkdir(parents=True)
+        for table, name in zip(new_tables(), ("cases.csv", "measurements.csv"), strict=True):
+            table.to_csv(new / name, index=False)
+        for entry in keys["algorithms"]:
+            export(folder, study, entry if isinstance(entry, str) else entry["name"], tested=True)
+
+
+def wide(folder, count=1200):
+    from rankshift_assets.analysis.final_fit import final_fit
+
+    cases, rng = made_up_tables(count)[0], np.random.default_rng(2)
+    cases["days"] = np.where(cases["died"], rng.integers(1, 36, count), rng.integers(25, 99, count))
+    cases["hospital"] = rng.choice(list("ABCD"), count)
+    for table, place in ((cases, folder / "wide"), (new_tables()[0], folder / "new/wide")):
+        place.mkdir(parents=True)
+        table.to_csv(place / "cases.csv", index=False)
+    source = yaml.safe_load(STUDY)["source"] | {
+        "outcome": {"event": "died", "follow_up": "days", "horizon": 30},
+        "site": "hospital",
+        "derive": {"decades": "floor(age / 10)"},
+        "include": {"adults": "age >= 35"},
+        "predictors": ["age", "decades", "pressure", "ward"],
+        "measurements": None,
+    }
+    study = run_study(folder, "wide", source, designs={"sites": 2})
+    export(folder, study, "lightgbm")
+
+    def recalibrating(refitter, cohort, advice, seed):
+        return final_fit(refitter, cohort, "recalibrate", seed)
+
+    # So few cases never make the replay advise it.
+    with mock.patch("rankshift_assets.pipeline.exporting.final_fit", recalibrating):
+        export(folder, study, "logistic_regression", "recalibrated")
+
+
+def mimic(folder):
+    from rankshift_assets.sources.synthetic.release import write_release
+
+    write_release(folder / "mimic/release", 1500)
+    write_release(folder / "new/mimic/cases", 12, seed=1)
+    study = run_study(folder, "mimic", {"kind": "mimic-iv", "path": "release"}, eras=None, **ONLY_THE_TWO_DESIGNS)
+    export(folder, study, "logistic_regression")
+
+
+def meds(folder):
+    write_meds(folder / "meds", *made_up_tables(400))
+    write_meds(folder / "new/meds", *new_tables())
+    source = {"kind": "meds", "path": "measurements", "labels": "cases.parquet", "window_hours": 3}
+    export(folder, run_study(folder, "meds", source, **ONLY_THE_TWO_DESIGNS), "logistic_regression")
+
+
+def pack(folder, archive):
+    # Dagster's history is in Dagster's own format, the checksums are a cache, and one store and one set of figures
+    # are enough.
+    spare = [".dagster", "*/checksums", "comparison/store", "wide/store", "wide/runs", "mimic", "meds"]
+    spare += [f"{name}/current/shareable/figures" for name in ("comparison", "wide")]
+    for path in [folder / "mimic", folder / "meds", *(at for each in spare for at in folder.glob(f"results/{each}"))]:
+        shutil.rmtree(path, ignore_errors=True)
+    with tarfile.open(archive, "w:xz", preset=9) as packed:
+        packed.add(folder, ".")
 
 
 def main(archive):
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_inputs(folder)
-        for words in (
-            ["run", "study.yaml", "--until", "features"],
-            ["run", "study.yaml"],
-            ["compare", "results/old/current/predictions.parquet"],
-        ):
-            subprocess.run([sys.executable, "-B", "-m", "rankshift_assets", *words], cwd=folder, check=True)
-        # Dagster's history is in Dagster's own format, the checksums are a cache, and one store is enough.
-        for spare in (".dagster", "old/checksums", "comparison/checksums", "comparison/store"):
-            shutil.rmtree(folder / "results" / spare)
-        with tarfile.open(archive, "w:xz") as packed:
-            packed.add(folder, ".")
+        for make in (every_learner, wide, mimic, meds) if CAN_EXPORT else (every_learner,):
+            make(Path(scratch))
+        pack(Path(scratch), archive)
 
 
 if __name__ == "__main__":

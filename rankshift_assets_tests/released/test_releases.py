@@ -1,0 +1,170 @@
+"""What users stored with each release still opens. `make_archive.py` says what an archive holds."""
+
+import functools
+import json
+import sys
+import tarfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import rankshift_assets
+from rankshift_assets.cli import plan, stored
+from rankshift_assets.cli.commands import commands
+from rankshift_assets.engine.results import plain
+from rankshift_assets.report.results import read_results
+from rankshift_assets_tests.helpers import Local
+
+FITTED = [
+    *("logistic_regression", "random_forest", "xgboost", "lightgbm", "catboost"),
+    *("mlp", "ft_transformer", "lstm", "gru_d", "tft", "bayes", "tree"),
+]
+ALGORITHMS = {"c355455": FITTED, "6634ac4": [*FITTED, "tabm", "ensemble"]}
+PICKLES = [(release, name) for release, names in ALGORITHMS.items() for name in names if name != "ensemble"]
+EXPORTED = [
+    *(f"old/{name}" for name in ALGORITHMS["6634ac4"]),
+    *("wide/lightgbm", "wide/recalibrated", "mimic/logistic_regression", "meds/logistic_regression"),
+]
+each_release = pytest.mark.parametrize("release", ALGORITHMS)
+
+
+def unpack(release, folder):
+    with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    return functools.cache(lambda release: unpack(release, tmp_path_factory.mktemp(release)))
+
+
+def only(folder):
+    (entry,) = folder.iterdir()
+    return entry
+
+
+def lost(new, old, path=""):
+    """The places in `old`, at any depth, where `new` lacks the value or has another."""
+    if isinstance(old, list) and isinstance(new, list) and len(new) == len(old):
+        new, old = dict(enumerate(new)), dict(enumerate(old))
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [place for key, value in old.items() for place in lost(new.get(key, ...), value, f"{path}/{key}")]
+    return [] if new == old else [path]
+
+
+def opened_whole(folder):
+    results = rankshift_assets.load_results(folder)
+    written = json.loads((results.path / "results.json").read_text())
+    assert lost(results.summary, written) == lost(plain(read_results(results.path)), written) == []
+    assert results.verdict["result"] == written["verdict"]["result"]
+    assert len(results.scores) == len(written["scores"])
+    assert written["source"]["release"] in repr(results)
+    return results
+
+
+@each_release
+@pytest.mark.parametrize("name", ["old", "comparison"])
+def test_results_open_whole(archive, release, name):
+    results = opened_whole(archive(release) / "results" / name)
+    assert set(results.predictions["algorithm"]) == set(results.seed_scores["algorithm"]) == set(ALGORITHMS[release])
+
+
+def test_results_with_forward_periods_sites_shift_and_updating_open_whole(archive):
+    results = opened_whole(archive("6634ac4") / "results/wide")
+    assert all(results.summary[part] for part in ("sites", "shift", "updating"))
+    assert {"forward_1", "site_1", "site_2"} <= set(results.predictions["design"])
+    assert results.answer["headline"] in " ".join(repr(results).split())
+
+
+@each_release
+def test_the_cohort_opens_in_the_results_and_in_the_preview(archive, release):
+    study = archive(release) / "results/old"
+    current, preview = (rankshift_assets.load_results(study / link) for link in ("current", "preview"))
+    assert (len(current.cohort), len(current.splits), current.attrition["cases"].iloc[-1]) == (400, 800, 400)
+    pd.testing.assert_frame_equal(preview.features, current.features)
+
+
+@pytest.mark.parametrize(("release", "name"), PICKLES)
+def test_a_pickle_predicts_what_it_did(archive, release, name, request, monkeypatch):
+    monkeypatch.syspath_prepend(archive(release))
+    request.addfinalizer(lambda: sys.modules.pop("my_models", None))
+    store = archive(release) / "results/old/store"
+    fit = only(store / "fit" / name / "temporal")
+    model, rows = joblib.load(fit / "model.joblib"), pd.read_parquet(fit / "predictions.parquet")
+    features = only(store / ("hourly_features" if model["learner"].hourly else "summary_features"))
+    table = pd.read_parquet(features / "features.parquet").set_index("case_id")
+    hourly = np.load(features / "hourly.npy") if model["learner"].hourly else None
+    inputs = model["preprocessor"](table, hourly)[table.index.get_indexer(rows["case_id"])]
+    np.testing.assert_allclose(model["learner"].predict(inputs), rows["risk"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", EXPORTED)
+def test_an_exported_model_gives_the_risks_that_it_gave(archive, name):
+    folder = archive("6634ac4")
+    cases_and_measurements = sorted((folder / "new" / name).parent.iterdir())
+    with pytest.warns(UserWarning, match="synthetic|training"):
+        risks = rankshift_assets.load_model(folder / "models" / name).predict(*cases_and_measurements)
+    then = pd.read_csv(folder / "risks" / f"{name}.csv")
+    assert then["risk"].nunique() > 1
+    assert list(risks) == list(then)
+    assert risks.iloc[:, 0].astype(str).to_list() == then.iloc[:, 0].astype(str).to_list()
+    np.testing.assert_allclose(risks["risk"], then["risk"], atol=1e-5)
+
+
+@each_release
+def test_lineage_and_history_read_the_old_store(archive, release, capsys):
+    study, out = archive(release) / "study.yaml", archive(release) / "results"
+    stored.lineage(study, "ranking", out)
+    steps = {step["title"]: step for step in yaml.safe_load(capsys.readouterr().out)["steps"]}
+    assert steps["tuning/tree/temporal"]["best_hyperparameters"] == {"max_depth": 3}
+    assert [file["file"] for file in steps["release"]["files"]] == ["cases.csv", "long.csv"]
+    stored.history(study, out)
+    assert (out / "old/current").resolve().name[:6] in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@each_release
+def test_an_upgrade_keeps_the_old_results_and_gives_the_same(release, tmp_path, capsys):
+    study, out = unpack(release, tmp_path) / "study.yaml", tmp_path / "results"
+    before, fits = rankshift_assets.load_results(out / "old"), set(out.glob("old/store/fit/*/*/*/model.joblib"))
+    if release == "c355455":
+        changed_defaults = "preprocessing: {missing_indicators: false}\ndesigns: {forward: false}\n"
+        study.write_text(study.read_text() + changed_defaults)
+        plan.plan(study, out)
+        assert "will be refitted once" in capsys.readouterr().out
+    stored.clean(study, out, 0, delete=True)
+    assert len(fits) >= 24
+    assert all(path.exists() for path in fits)
+    local = Local(study, out)
+    after = rankshift_assets.load_results(local.publish())
+    assert list(local.project.folder.history()) == [after.path, before.path]
+    for table in ("cohort", "features"):
+        then = getattr(before, table)
+        pd.testing.assert_frame_equal(getattr(after, table)[then.columns], then)
+    assert after.attrition["cases"].iloc[-1] == before.attrition["cases"].iloc[-1]
+    # Since c355455 the forest is grown on binned values and a share of the rows, so its five trees are others.
+    same = (before.predictions["algorithm"] != "random_forest") | (release != "c355455")
+    # Another processor may round otherwise, which a network's training can widen.
+    now = after.predictions[before.predictions.columns]
+    pd.testing.assert_frame_equal(now[same], before.predictions[same], atol=2e-3)
+    assert {path.name for path in before.path.iterdir()} <= {path.name for path in after.path.iterdir()}
+
+
+@each_release
+def test_the_asset_keys_stay(archive, release):
+    folder = archive(release)
+    lineage = json.loads((folder / "results/old/current/lineage.json").read_text())
+    today = Local(folder / "study.yaml", folder / "elsewhere").graph.assets
+    assert {step["asset"] for step in lineage["steps"]} | {"release_comparison"} <= set(today)
+
+
+def test_the_names_that_the_released_manuals_show_stay():
+    python = "run load_model load_results compare Results InputError Learner Inputs Labelled Diverged between one_of"
+    assert [name for name in python.split() if not hasattr(rankshift_assets, name)] == []
+    shown = "demo run ui init plan lineage history clean compare synth export predict meds-predictions"
+    assert set(shown.split()) <= set(commands.commands)
