@@ -1,5 +1,6 @@
 """A study run from Python. The command runs it, in a process of its own, so a script needs no main guard."""
 
+import hashlib
 import inspect
 import os
 import signal
@@ -16,7 +17,7 @@ import pyarrow.parquet
 import yaml
 
 from rankshift_assets.api import Results, load_results
-from rankshift_assets.engine.content import file_digest
+from rankshift_assets.engine.files import atomic_write, set_aside, sha256
 from rankshift_assets.engine.results import plain
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline.folder import StudyFolder
@@ -58,12 +59,15 @@ def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
         raise InputError(f"'{name}' takes a pandas data frame. A file's name belongs in the study.")
     frame = with_named_index(frame)
     table = pa.table([as_arrow(column) for _, column in frame.items()], list(map(str, frame.columns)))
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        pyarrow.parquet.write_table(table, draft := Path(scratch, "table"))
-        target = folder / f"{name}-{file_digest(draft)[:16]}.parquet"
-        if not target.exists():
-            draft.replace(target)
+    pyarrow.parquet.write_table(table, stream := pa.BufferOutputStream())
+    content = stream.getvalue()
+    checksum = hashlib.sha256(content).hexdigest()
+    target = folder / f"{name}-{checksum[:16]}.parquet"
+    if target.exists() and sha256(target) != checksum:
+        set_aside([target], folder.parent)
+    if not target.exists():
+        with atomic_write(target) as draft:
+            draft.write_bytes(content)
     return target
 
 

@@ -36,8 +36,18 @@ def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
     from rankshift_assets.orchestration import upkeep
 
     project = Project(load_study(path), out)
-    shares = upkeep.clean(project, keep, Terminal(), delete=delete)
-    rows = [{"what": share.what, "folders": share.folders, "size": decimal(share.bytes)} for share in shares]
+    found = upkeep.clean(project, keep, Terminal(), delete=delete)
+    spare = found.superseded_steps.files | found.earlier_results.files
+    listed = {"Deleted" if delete else "Would be deleted": list(spare), "Kept, as it may be yours": found.left_alone}
+    for title, paths in listed.items():
+        if paths:
+            print(f"\n{title}:", *(f"  {path.relative_to(project.folder.path)}" for path in paths), sep="\n")
+    shares = {
+        "in use": found.in_use,
+        "superseded steps": found.superseded_steps,
+        "earlier results": found.earlier_results,
+    }
+    rows = [{"what": what, "folders": len(each.files), "size": decimal(each.bytes)} for what, each in shares.items()]
     show_records(str(project.folder.path), rows)
-    freed = decimal(sum(share.bytes for share in shares if share.spare))
+    freed = decimal(found.superseded_steps.bytes + found.earlier_results.bytes)
     print(f"\nFreed {freed}." if delete else f"\nNothing was deleted. With --delete, {freed} would be freed.")

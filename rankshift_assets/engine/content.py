@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from rankshift_assets.engine.files import sha256
+
 
 def frame_digest(frame: pd.DataFrame) -> str:
     """Of the columns' names, kinds and values, in their order."""
@@ -16,7 +18,4 @@ def frame_digest(frame: pd.DataFrame) -> str:
 
 
 def file_digest(path: Path) -> str:
-    if path.suffix == ".parquet":
-        return frame_digest(pd.read_parquet(path))
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return frame_digest(pd.read_parquet(path)) if path.suffix == ".parquet" else sha256(path)

@@ -1,17 +1,17 @@
 """Immutable folders, one for each step's fingerprint. A folder is there whole or not at all."""
 
 import datetime as dt
+import functools
 import json
-import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from rankshift_assets.engine.files import atomic_write, delete_files, files_in, set_aside, sha256
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, digest, write_json
 from rankshift_assets.engine.step import Connect, Entry, R, Step, Workspace, ancestry
@@ -41,47 +41,64 @@ def require_known_format(stored: Json, path: Path) -> None:
         raise InputError(f"{path} was written by a newer rankshift. Upgrade, or choose another --out.")
 
 
-def _flush(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
+def write_record(path: Path, record: Json) -> None:
+    """Write a manifest or a lineage, with a checksum of itself."""
+    write_json(path, record | {"checksum": digest(record)})
+
+
+@functools.lru_cache(maxsize=10_000)
+def _parsed(text: bytes) -> Json | None:
     try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
-
-
-@contextmanager
-def whole_folder(target: Path) -> Iterator[Path]:
-    """A draft folder that takes the name `target` once everything in it is on disk. One writer at a time."""
-    draft = target.with_suffix(".partial")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(mode=0o700, parents=True)
-    try:
-        yield draft
-        for path in [*draft.rglob("*"), draft]:
-            _flush(path)
-        shutil.rmtree(target, ignore_errors=True)
-        draft.rename(target)
-        _flush(target.parent)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _whole_manifest(path: Path) -> Json | None:
-    """The folder's manifest, unless the folder is absent or has lost or cut one of its files."""
-    try:
-        manifest = json.loads((path / MANIFEST).read_text())
-        require_known_format(manifest, path)
-        whole = all((path / name).stat().st_size == size for name, size in manifest["files"].items())
-    except (FileNotFoundError, json.JSONDecodeError):
+        record = json.loads(text)
+    except ValueError:
         return None
-    return manifest if whole else None
+    if not isinstance(record, dict) or not {"format", "files"} <= record.keys():
+        return None
+    checksum = record.pop("checksum", None)
+    from_before_checksums = checksum is None and "sha256" not in record
+    return record if from_before_checksums or checksum == digest(record) else None
+
+
+def read_record(path: Path) -> Json | None:
+    """Return a manifest or a lineage, or None if it is absent or has been changed. Callers share it: do not edit it."""
+    try:
+        record = _parsed(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+    if record:
+        require_known_format(record, path.parent)
+    return record
+
+
+def _is_unchanged(folder: Path, manifest: Json, name: str) -> bool:
+    """Compare a file with its manifest, which has only its size if an earlier release wrote it."""
+    path = folder / name
+    if not path.is_file() or path.stat().st_size != manifest["files"].get(name):
+        return False
+    return "sha256" not in manifest or sha256(path) == manifest["sha256"][name]
+
+
+def unchanged_step_files(folder: Path) -> list[Path]:
+    """Return the files in a step's folder that rankshift wrote and nobody has changed."""
+    if not (manifest := read_record(folder / MANIFEST)):
+        return []
+    files = [path for path in files_in(folder) if _is_unchanged(folder, manifest, str(path.relative_to(folder)))]
+    return [*files, folder / MANIFEST]
+
+
+def _drafts(folder: Path) -> list[Path]:
+    return list(folder.parent.glob(f"{folder.name}.*partial"))
 
 
 class Store:
-    def __init__(self, root: Path, beneath: Path | None = None) -> None:
-        """`beneath` is the root of another store, which is read but never written."""
+    def __init__(self, root: Path, beneath: Path | None = None, *, unverified: bool = False) -> None:
+        """`beneath` is the root of another store, which is read but never written.
+
+        Steps that were stored without checksums are found only with `unverified`, which is for describing them.
+        """
         self.root = root
         self._roots = [root, beneath] if beneath else [root]
+        self._unverified = unverified
         self._fingerprints: dict[str, str] = {}
 
     def _key(self, step: Step, upstream: Step) -> str | None:
@@ -112,9 +129,14 @@ class Store:
         return self.root / step.asset / fingerprint if fingerprint else None
 
     def find(self, step: Step[R]) -> Entry[R] | None:
+        """Return the stored step, unless it is absent or any of its files is not as it was written."""
         if fingerprint := self.fingerprint(step):
             for root in self._roots:
-                if manifest := _whole_manifest(path := root / step.asset / fingerprint):
+                path = root / step.asset / fingerprint
+                manifest = read_record(path / MANIFEST)
+                if not manifest or not ("sha256" in manifest or self._unverified):
+                    continue
+                if all(_is_unchanged(path, manifest, name) for name in manifest["files"]):
                     result_type: Any = step.result_type
                     return Entry(path, manifest, result_type)
         return None
@@ -126,11 +148,11 @@ class Store:
 
     def is_being_made(self, step: Step) -> bool:
         folder = self.folder(step)
-        return folder is not None and folder.with_suffix(".partial").exists()
+        return folder is not None and bool(_drafts(folder))
 
     def manifests(self, asset: str) -> list[Json]:
-        """Of all that is stored for an asset, in use or not."""
-        return [manifest for path in (self.root / asset).glob("*") if (manifest := _whole_manifest(path))]
+        """Return the manifests of all that is stored for an asset, in use or not."""
+        return [manifest for path in (self.root / asset).glob(f"*/{MANIFEST}") if (manifest := read_record(path))]
 
     def _named_inputs(self, step: Step) -> Json:
         return {name: [upstream.asset, self.fingerprint(upstream)] for name, upstream in step.inputs.items()}
@@ -151,11 +173,19 @@ class Store:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.root / "locks" / folder.name):
             if not self.find(step):
-                with whole_folder(folder) as draft:
-                    write_json(draft / MANIFEST, self._perform(step, Workspace(inputs, draft, connect), run_id))
-                    for path in draft.rglob("*"):
-                        path.chmod(0o700 if path.is_dir() else 0o600)
+                for left_by_a_kill in _drafts(folder):
+                    shutil.rmtree(left_by_a_kill, ignore_errors=True)
+                with atomic_write(folder) as draft:
+                    draft.mkdir()
+                    write_record(draft / MANIFEST, self._perform(step, Workspace(inputs, draft, connect), run_id))
+                    self._clear(folder)
         return self.get(step)
+
+    def _clear(self, folder: Path) -> None:
+        """Make room for a step that was redone. A changed or added file may be the user's work, and is kept."""
+        delete_files(folder, unchanged_step_files(folder))
+        set_aside(files_in(folder), self.root.parent)
+        shutil.rmtree(folder, ignore_errors=True)
 
     def _perform(self, step: Step, work: Workspace, run_id: str) -> Json:
         started = time.process_time()
@@ -164,7 +194,7 @@ class Store:
         problems = {check.name: check.find(work) for check in checks}
         if blocked := {check.name: problems[check.name] for check in checks if check.blocking and problems[check.name]}:
             raise CheckFailed(blocked)
-        files = sorted(path for path in work.folder.rglob("*") if path.is_file())
+        files = {str(path.relative_to(work.folder)): path for path in files_in(work.folder)}
         return {
             "format": FORMAT,
             "asset": step.asset,
@@ -174,7 +204,8 @@ class Store:
             "code_version": step.code_version,
             "settings": step.settings(),
             "inputs": self._named_inputs(step),
-            "files": {str(path.relative_to(work.folder)): path.stat().st_size for path in files},
+            "files": {name: path.stat().st_size for name, path in files.items()},
+            "sha256": {name: sha256(path) for name, path in files.items()},
             "summary": result,
             "checks": problems,
             "run_id": run_id,

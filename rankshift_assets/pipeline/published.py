@@ -1,22 +1,28 @@
 """One folder of published results: copies of the store's files, and the record of what they were made from."""
 
-import filecmp
-import json
+import os
 import shutil
 from pathlib import Path
 
 import duckdb
 
-from rankshift_assets.engine.results import Json, write_json
+from rankshift_assets.engine.files import atomic_write, delete_files, files_in, make_private, set_aside, sha256
+from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.sql import file_literal
-from rankshift_assets.engine.store import FORMAT, Store, require_known_format, whole_folder
+from rankshift_assets.engine.store import FORMAT, Store, read_record, write_record
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.report.results import StudyResults, read_results
 
 LINEAGE, VIEWS = "lineage.json", "rankshift.duckdb"
-PRIVATE = (".parquet", ".npz")
+TABLES = (".parquet", ".csv")
+OFFLINE: Json = {"autoinstall_known_extensions": False}
+DEFINED_IN_A_DATABASE = """
+    SELECT view_name FROM duckdb_views() WHERE NOT internal
+    UNION ALL SELECT 'table' FROM duckdb_tables()
+    UNION ALL SELECT 'macro' FROM duckdb_functions() WHERE NOT internal
+"""
 
 
 class Damaged(InputError):
@@ -25,94 +31,140 @@ class Damaged(InputError):
 
 
 def read_lineage(results: Path) -> Json:
-    try:
-        lineage = json.loads((results / LINEAGE).read_bytes())
-        stored = {name: lineage[name] for name in ("format", "files", "steps")}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise Damaged(results / LINEAGE) from None
-    require_known_format(stored, results)
-    return lineage
+    if lineage := read_record(results / LINEAGE):
+        return lineage
+    raise Damaged(results / LINEAGE)
+
+
+def _stored_copies(lineage: Json, store: Store, name: str) -> list[Path]:
+    steps = [made for made in lineage["steps"] if name in made["files"]]
+    return [path for made in steps if (path := store.root / made["asset"] / made["fingerprint"] / name).is_file()]
+
+
+def _may_be_intact(path: Path, lineage: Json, name: str) -> bool:
+    """Compare a file with what the lineage has of it: a checksum or, from earlier releases, a size or nothing."""
+    if not path.is_file():
+        return False
+    if "sha256" in lineage:
+        return sha256(path) == lineage["sha256"].get(name)
+    return "sizes" not in lineage or path.stat().st_size == lineage["sizes"].get(name)
 
 
 def damaged_files(results: Path) -> list[str]:
-    """Those that are absent or of another size. No file is read but the lineage."""
-    try:
-        lineage = read_lineage(results)
-    except Damaged:
+    """Return the names of the published files that are absent or have been changed."""
+    if not (lineage := read_record(results / LINEAGE)):
         return [LINEAGE]
-    sizes = {name: (results / name).stat().st_size for name in lineage["files"] if (results / name).exists()}
-    published = lineage.get("sizes", sizes)
-    return [name for name in lineage["files"] if name not in sizes or sizes[name] != published[name]]
+    return [name for name in lineage["files"] if not _may_be_intact(results / name, lineage, name)]
 
 
-def _readable(folder: Path) -> StudyResults | None:
+def _holds_only_views(database: Path, names: list[str]) -> bool:
+    """Return False if the user has saved something in the database, or may have."""
     try:
-        return read_results(folder)
-    except InputError:
-        raise
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
+        with duckdb.connect(database, read_only=True, config=OFFLINE) as connection:
+            defined = {name for (name,) in connection.execute(DEFINED_IN_A_DATABASE).fetchall()}
+    except duckdb.Error:
+        return False
+    return defined <= {Path(name).stem for name in names}
+
+
+def unchanged_published_files(results: Path, store: Store) -> list[Path]:
+    """Return the files in a published folder that rankshift wrote and nobody has changed."""
+    if not (lineage := read_record(results / LINEAGE)):
+        return []
+
+    def is_unchanged(path: Path) -> bool:
+        name = str(path.relative_to(results))
+        if name == VIEWS:
+            return _holds_only_views(path, lineage["files"])
+        if name not in lineage["files"]:
+            return False
+        if "sha256" in lineage:
+            return _may_be_intact(path, lineage, name)
+        # Earlier releases recorded no checksums, so only the store's copy can vouch for a file.
+        return sha256(path) in map(sha256, _stored_copies(lineage, store, name))
+
+    return [*(path for path in files_in(results) if not path.is_symlink() and is_unchanged(path)), results / LINEAGE]
 
 
 def results_in(results: Path, store: Store) -> StudyResults | None:
-    """Its results.json or, if that is damaged, the store's. None if both are lost."""
-    if found := _readable(results):
-        return found
-    try:
-        reports = [made for made in read_lineage(results)["steps"] if made["asset"] == "report"]
-    except Damaged:
-        return None
-    return _readable(store.root / "report" / reports[-1]["fingerprint"]) if reports else None
+    """Return its results.json or, if that is damaged, the store's. None if both are lost."""
+    name = "results.json"
+    copies = [results / name]
+    if lineage := read_record(results / LINEAGE):
+        copies += _stored_copies(lineage, store, name)
+        copies = [path for path in copies if _may_be_intact(path, lineage, name)]
+    for path in copies:
+        try:
+            return read_results(path.parent)
+        except InputError:
+            raise
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            continue
+    return None
 
 
 def _originals(store: Store, roots: list[Asset]) -> dict[str, Path]:
-    """The store's files, by the names that they are published under."""
+    """Return the store's files, by the names that they are published under."""
     found: dict[str, Path] = {}
     for step in with_ancestors(roots):
-        for name in step.published:
-            folder = store.get(step).path
-            paths = [folder / name, *(folder / name).rglob("*")]
-            found |= {str(path.relative_to(folder)): path for path in paths if path.is_file()}
+        if step.published:
+            entry = store.get(step)
+            names = [name for name in entry.manifest["files"] if Path(name).parts[0] in step.published]
+            found |= {name: entry.path / name for name in names}
     return dict(sorted(found.items()))
 
 
 def _write_views(results: Path, names: list[str]) -> None:
-    """The file is built aside and renamed, so a notebook that has the old one open blocks nothing."""
-    draft = results / f"{VIEWS}.partial"
-    for left in results.glob(f"{draft.name}*"):
-        left.unlink()
-    with duckdb.connect(draft, config={"autoinstall_known_extensions": False}) as connection:
+    """Write the database anew, so that a notebook that has the old one open blocks nothing."""
+    with atomic_write(results / VIEWS) as draft, duckdb.connect(draft, config=OFFLINE) as connection:
         for path in (results / name for name in names):
-            if path.parent == results and path.suffix in (".parquet", ".csv"):
+            if path.parent == results and path.suffix in TABLES:
                 reader = f"read_{path.suffix[1:]}({file_literal(path)}, hive_partitioning = false)"
                 connection.execute(f"CREATE VIEW {path.stem} AS FROM {reader}")
-    draft.chmod(0o600)
-    draft.replace(results / VIEWS)
 
 
-def _set_modes(results: Path, names: list[str]) -> None:
-    for path in (results / name for name in [*names, LINEAGE]):
-        path.chmod(0o600 if path.suffix in PRIVATE or path.name == LINEAGE else 0o644)
-    for folder in {parent for name in [*names, LINEAGE] for parent in Path(name).parents}:
-        (results / folder).chmod(0o755)
+def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Json) -> None:
+    """Bring a published folder up to date. The user's files stay, or are set aside where ours must go."""
+    present, unchanged = set(files_in(results)), set(unchanged_published_files(results, store))
+    intact = {results / name for name in originals if _may_be_intact(results / name, lineage, name)}
+    right = {path for path in intact & present if not path.is_symlink()}
+    ours = {results / name for name in [*originals, LINEAGE, VIEWS, f"{VIEWS}.wal"]}
+    not_folders = {parent for path in ours for parent in path.parents} & present
+    taken = {
+        path for path in ours - right - unchanged if os.path.lexists(path) and not_folders.isdisjoint(path.parents)
+    }
+    set_aside(sorted(not_folders | taken), store.root.parent)
+    for name, original in originals.items():
+        if results / name not in right:
+            with atomic_write(results / name) as draft:
+                shutil.copyfile(original, draft)
+    delete_files(results, sorted(unchanged - ours))
+    if read_record(results / LINEAGE) != lineage:
+        with atomic_write(results / LINEAGE) as draft:
+            write_record(draft, lineage)
+    # A copy of the folder may have lost its modes.
+    for path in {results / part for name in [*originals, LINEAGE] for part in [name, *Path(name).parents]}:
+        make_private(path)
 
 
 def write_published(results: Path, store: Store, roots: list[Asset]) -> None:
-    """A folder that is there already is written anew if any of its files differs from the store's."""
+    """Copy the store's files to `results`, which appears whole or, if it is there already, is repaired."""
     originals = _originals(store, roots)
-    intact = not damaged_files(results) and all(
-        (results / name).exists() and filecmp.cmp(original, results / name, shallow=False)
-        for name, original in originals.items()
-    )
-    if not intact:
-        results.parent.mkdir(exist_ok=True)
-        with whole_folder(results) as draft:
+    lineage = {
+        "format": FORMAT,
+        "files": list(originals),
+        "sizes": {name: path.stat().st_size for name, path in originals.items()},
+        "sha256": {name: sha256(path) for name, path in originals.items()},
+        "steps": store.lineage(roots),
+    }
+    if results.exists():
+        _repair(results, store, originals, lineage)
+    else:
+        with atomic_write(results) as draft:
+            draft.mkdir()
             for name, original in originals.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(original, draft / name)
-            sizes = {name: original.stat().st_size for name, original in originals.items()}
-            steps = store.lineage(roots)
-            write_json(draft / LINEAGE, {"format": FORMAT, "files": list(sizes), "sizes": sizes, "steps": steps})
-    # A copy of the folder may have lost its modes, and views hold absolute paths.
-    _set_modes(results, list(originals))
+                shutil.copyfile(original, draft / name)
+            write_record(draft / LINEAGE, lineage)
+    # Views hold absolute paths, and the folder may have moved.
     _write_views(results, list(originals))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.pipeline.assets.base import lineage_of, short_lineage
 from rankshift_assets.pipeline.folder import StudyFolder
@@ -47,7 +48,8 @@ def trace(project: Project, asset: str, results: str | None = None) -> Trace:
     known = [made["asset"] for made in manifests] if results else list(project.blueprint.assets)
     if results or not any(f"{each}/".startswith(f"{asset}/") or asset.startswith(f"{each}/") for each in known):
         raise InputError(f"There is no asset '{asset}'. {nearest(asset, known)}")
-    manifests = folder.store.lineage(Graph(project.snapshot()).steps) if folder.path.exists() else []
+    store = Store(folder.store.root, unverified=True)
+    manifests = store.lineage(Graph(project.snapshot()).steps) if folder.path.exists() else []
     if not (roots := _asked_for(manifests, asset)):
         raise InputError(f"'{asset}' has not been made in {folder.path}. Run the study first, or give its --out.")
     return Trace(asset, "the store, not yet published", lineage_of(roots, manifests))

@@ -1,5 +1,4 @@
 import errno
-import json
 
 import duckdb
 import pandas as pd
@@ -8,7 +7,7 @@ import pytest
 from rankshift_assets.engine.content import frame_digest
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
-from rankshift_assets.engine.store import MissingInputs, Store
+from rankshift_assets.engine.store import MissingInputs, Store, write_record
 from rankshift_assets.errors import InputError
 
 
@@ -62,6 +61,26 @@ def test_a_step_is_done_once_and_again_if_its_file_is_cut(store):
     assert (make(store, Written(), "third").path / "file").read_text() == "content"
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("file", "1", "2"),
+        ("manifest.json", '"content": "a1"', '"content": "a2"'),
+        ("manifest.json", '"format": 1', '"format": 7'),
+        ("manifest.json", '"sha256"', '"sha257"'),
+        ("manifest.json", '"checksum"', '"checksun"'),
+    ],
+)
+def test_a_change_that_keeps_the_size_redoes_the_step_and_loses_nothing(store, tmp_path, name, old, new):
+    folder = make(store, Written("a1"), "first").path
+    changed = (folder / name).read_text().replace(old, new)
+    (folder / name).write_text(changed)
+    (folder / "notes").write_text("mine")
+    assert make(store, Written("a1"), "second").run_id == "second"
+    assert (folder / "file").read_text() == "a1"
+    assert {changed, "mine"} <= {path.read_text() for path in tmp_path.glob("set-aside/**/*") if path.is_file()}
+
+
 def test_a_full_disk_leaves_nothing_behind(store):
     with pytest.raises(OSError, match="No space"):
         make(store, Written(fail=True), "run")
@@ -75,7 +94,7 @@ def test_a_step_needs_its_inputs(store):
 
 def test_a_newer_format_is_refused(store):
     entry = make(store, Written(), "run")
-    (entry.path / "manifest.json").write_text(json.dumps(entry.manifest | {"format": 2}))
+    write_record(entry.path / "manifest.json", entry.manifest | {"format": 2})
     with pytest.raises(InputError, match="newer rankshift"):
         store.find(Written())
 

@@ -1,0 +1,93 @@
+"""Writes, checks and sets aside files, so that none is left half written, open to others, or lost."""
+
+import datetime as dt
+import functools
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+SET_ASIDE = "set-aside"
+CLOCK_TICK_NS = 2_000_000_000
+"""The coarsest step of a file system's timestamps."""
+
+log = logging.getLogger(__name__)
+
+
+def make_private(path: Path) -> None:
+    """Take all permissions from the group and from others."""
+    if (mode := path.stat().st_mode) & 0o077:
+        path.chmod(mode & 0o7700)
+
+
+def _flush(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def atomic_write(target: Path) -> Iterator[Path]:
+    """Yield a path at which to make a file, a folder or a link, which then replaces `target` in one step.
+
+    Only its owner can read it. After an error nothing is left. A folder that holds anything is never replaced.
+    """
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f"{target.name}.", suffix=".partial", dir=target.parent) as scratch:
+        yield (draft := Path(scratch, f"{target.name}.partial"))
+        if not draft.is_symlink():
+            for path in [*draft.rglob("*"), draft]:
+                make_private(path)
+                _flush(path)
+        draft.replace(target)
+    _flush(target.parent)
+
+
+@functools.lru_cache(maxsize=100_000)
+def _sha256(path: Path, stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sha256(path: Path) -> str:
+    """Return a file's checksum. A process reads the file again only if it may have changed."""
+    stat = path.stat()
+    stamp = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    # A second change within one tick of the clock would leave the stamp as it is.
+    is_recent = abs(time.time_ns() - stat.st_ctime_ns) < CLOCK_TICK_NS
+    return _sha256.__wrapped__(path, stamp) if is_recent else _sha256(path, stamp)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return the files and links at any depth, without following links."""
+    return sorted(path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
+
+
+def delete_files(folder: Path, files: Sequence[Path]) -> None:
+    """Delete `files`, and the folders that this leaves empty, up to and including `folder`."""
+    for path in files:
+        path.unlink()
+    parents = {parent for path in files for parent in path.parents if parent.is_relative_to(folder)}
+    for parent in sorted(parents, reverse=True):
+        if not any(parent.iterdir()):
+            parent.rmdir()
+
+
+def set_aside(paths: Sequence[Path], study: Path) -> None:
+    """Move `paths`, which lie in the folder `study`, to a new folder under its `set-aside`, and tell the user."""
+    if not paths:
+        return
+    (study / SET_ASIDE).mkdir(mode=0o700, exist_ok=True)
+    place = Path(tempfile.mkdtemp(prefix=f"{dt.date.today()}-", dir=study / SET_ASIDE))
+    for path in paths:
+        kept = place / path.relative_to(study)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, kept)
+        log.warning("%s is not as rankshift wrote it, and was in the way. It is kept as %s", path.name, kept)
