@@ -11,7 +11,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar
 import duckdb
 import pandas as pd
 
-from rankshift_assets.engine.results import Json, Result
+from rankshift_assets.engine.results import Json, Result, unwritten_if_none
 from rankshift_assets.engine.step import Check
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.keys.eras import STUDY_ERAS, Eras
@@ -31,6 +31,8 @@ class Signal(Result):
     statistics: tuple[str, ...]
     flag: str | None = None
     hourly: bool = True
+    whole_days: bool | None = unwritten_if_none()
+    """Whether its readings at midnight have no time of day. None where that was not asked."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,19 @@ LEFT JOIN windows ON events.key = windows.key AND {hour} >= 0 AND {hour} {until}
 KEPT = "SELECT position, rank, hour, value FROM placed WHERE reason IS NULL ORDER BY ALL"
 ROWS_A_GROUP = 250_000
 
+DAYS_END = pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)
+AT_DAYS_END = f"time + to_microseconds({DAYS_END // pd.Timedelta(microseconds=1)})"
+"""A reading with no time of day may have been taken at any time of it, so it counts at the day's last instant."""
+CLEARLY_MANY = 10
+WHOLE_DAYS = f"""
+SELECT signal, sum(rows) FILTER (midnight) AS at_midnight, coalesce(max(rows) FILTER (NOT midnight), 0) AS next_most
+FROM (
+    SELECT signal, midnight, if(midnight, NULL, date_trunc('minute', time)::TIME), count(*) AS rows
+    FROM ({{rows}}) WHERE time IS NOT NULL GROUP BY ALL
+)
+GROUP BY signal HAVING next_most = 0 OR (at_midnight >= {CLEARLY_MANY} AND at_midnight > 2 * next_most)
+"""
+
 
 @dataclass(frozen=True)
 class Windows:
@@ -47,6 +60,14 @@ class Cut:
     signals: list[Signal]
     """Those with a row that is kept. One that is only measured outside the window must not so much as add a column."""
     rejected: pd.DataFrame
+
+
+def whole_day_signals(engine: duckdb.DuckDBPyConnection, rows: str) -> pd.Series:
+    """Returns the readings at midnight of each signal that has far more then than at any other minute of the day.
+
+    Those are dates that were stored as timestamps. The query `rows` gives `signal`, `time` and `midnight`.
+    """
+    return engine.sql(WHOLE_DAYS.format(rows=rows)).df().set_index("signal")["at_midnight"]
 
 
 def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], target: Path) -> None:

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+from rankshift_assets.engine.store import CheckFailed
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.features.leaks import best_auroc, suspected_leaks, suspected_signals, vouched_for
 from rankshift_assets.sources.interface import Signal
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 RNG = np.random.default_rng(0)
 SIZE = 3000
@@ -100,3 +102,42 @@ def test_names_match_in_any_case_and_a_signal_stands_for_its_statistics():
     assert vouched_for(["ward_TYPE", "PH"], predictors, signals) == expected
     with pytest.raises(InputError, match=r"no predictor or signal 'ward typo'. Did you mean 'Ward type'"):
         vouched_for(["ward typo"], predictors, signals)
+
+
+def test_an_absence_that_nearly_decides_a_rare_outcome_for_few_cases_is_a_leak():
+    score = pd.Series(np.arange(3022.0) % 97).mask(lambda column: column.index < 22)
+    for died, expected in ((19, "where it is missing, 86% have the outcome, and 6% elsewhere"), (6, None)):
+        outcome = [*[1] * died, *[0] * (22 - died), *[1] * 180, *[0] * 2820]
+        assert evidence(score, pd.DataFrame({"outcome": outcome, "era": "train"})) == expected
+
+
+def study_with_a_leak(folder, **source):
+    cases = made_up_cases()
+    rows = cases.assign(hour=1, what="Lactate", value=cases["pressure"] + 500 * cases["died"])
+    rows.to_csv(folder / "long.csv", index=False)
+    long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 2}
+    source = {"measurements": long} | source
+    return write_study(
+        folder,
+        cases.assign(ward=cases["ward"].mask(cases["died"] == 1, "Expired")),
+        source,
+        algorithms=["gru", "lightgbm"],
+    )
+
+
+def test_no_model_gets_features_until_every_leak_is_vouched_for(tmp_path):
+    with pytest.raises(CheckFailed, match=r"'ward' looks like a leak.*'Lactate_max' looks.*source.known_in_time"):
+        Local(study_with_a_leak(tmp_path)).make("hourly_features")
+    statistics = [f"lactate_{name}" for name in ("first", "last", "min", "max", "mean")]
+    with pytest.raises(CheckFailed, match="'Lactate' looks like a leak: by its first value"):
+        Local(study_with_a_leak(tmp_path, known_in_time=["ward", *statistics])).make("hourly_features")
+    local = Local(study_with_a_leak(tmp_path, known_in_time=["WARD", "lactate"]))
+    assert local.make("hourly_features").result.shape == "900 x 2 x 1"
+    assert local.make("summary_features").result.known_in_time == ["ward", "Lactate"]
+
+
+def test_vouching_neither_rereads_nor_refits(tmp_path):
+    Local(write_study(tmp_path)).make("fit/logistic_regression/temporal", "first")
+    local = Local(write_study(tmp_path, source={"known_in_time": ["age"]}))
+    assets = ("static_predictors", "summary_features", "fit/logistic_regression/temporal")
+    assert [local.make(asset, "second").run_id for asset in assets] == ["first", "second", "first"]

@@ -132,3 +132,75 @@ def test_the_open_demo_gives_features_for_its_labels(real_data, tmp_path):
     local = Local(tmp_path / "study.yaml")
     assert (len(local.features()), local.make("cohort").result.positives) == (74, 9)
     assert local.features()["LAB//220045//bpm_mean"].between(40, 160).all()
+    assert {"GENDER//F", "LAB//220179//mmHg_mean", "LAB//223761//°F_mean", "LAB//50813//mmol/L_mean"} < {
+        *local.features()
+    }
+
+
+def of_subjects(folder, rows, subjects=12, noon=NOON):
+    """Every subject has a pulse in the window. `rows` holds subject, time, code and number."""
+    rows = [*((each, noon - HOUR, "pulse", 70) for each in range(subjects)), *rows]
+    events = pd.DataFrame(rows, columns=["subject_id", "time", "code", "numeric_value"])
+    labels = pd.DataFrame({"subject_id": range(subjects), "prediction_time": noon, "boolean_value": False})
+    write_meds(folder, events, labels.assign(boolean_value=labels.index == 0))
+    return events, labels
+
+
+def test_birth_and_death_may_begin_a_code(tmp_path):
+    born = NOON - pd.Timedelta(days=365.25 * 40)
+    of_subjects(tmp_path, [(0, born, "MEDS_BIRTH//HOME", None), (0, NOON, "MEDS_DEATH//HOSPITAL", None)])
+    features = study(tmp_path).features()
+    assert features.filter(like="MEDS").columns.empty
+    assert features.loc[1, "age_at_prediction"] == 40
+
+
+def test_rows_that_lost_their_time_are_left_out_and_counted(tmp_path):
+    lost = [(0, None, "pulse", 0), (1, None, "lactate", 2), (1, None, "lactate", 9), (2, None, "height", 170)]
+    of_subjects(tmp_path, [*lost, (3, None, "shock", None), (4, NOON + HOUR, "shock", None)])
+    local = study(tmp_path)
+    assert [name for name in local.features() if not name.startswith("pulse_")] == ["height"]
+    assert local.features()["pulse_min"].min() == 70
+    assert local.make("static_predictors").problems["events_have_times"][0].startswith("4 rows have no time")
+
+
+def test_a_code_with_no_time_of_day_counts_at_the_days_end(tmp_path):
+    today = NOON.normalize()
+    days = [(0, today, "weight", 99), (0, today - 24 * HOUR, "weight", 80), (1, today, "DIAGNOSIS//shock", None)]
+    of_subjects(tmp_path, days)
+    features = study(tmp_path, window_hours=24).features()
+    assert features.loc[1, "weight_max"] == 80
+    assert "DIAGNOSIS//shock_seen" not in features
+
+
+def test_a_modifier_makes_another_code(tmp_path):
+    events, labels = of_subjects(tmp_path, [(0, NOON, "creatinine", 1.5), (1, NOON, "creatinine", 130)])
+    write_meds(tmp_path, events.assign(unit=events["numeric_value"].map({1.5: "mg/dL", 130: "umol/L"})), labels)
+    (tmp_path / "meds/metadata/dataset.json").write_text('{"code_modifier_columns": ["unit"]}')
+    highest = study(tmp_path, codes=["creatinine", "pulse"]).features().filter(like="_max").max()
+    assert highest.to_dict() == {"creatinine//mg/dL_max": 1.5, "creatinine//umol/L_max": 130, "pulse_max": 70}
+
+
+def test_labels_of_subjects_in_no_shard_are_refused(tmp_path):
+    events, labels = of_subjects(tmp_path, [])
+    write_meds(tmp_path, events[events["subject_id"] < 7], labels)
+    with pytest.raises(InputError, match="5 of 12 labels are of subjects that are in no shard"):
+        study(tmp_path).features()
+
+
+def test_a_code_that_every_case_has_alike_gives_way(tmp_path):
+    rows = [(each, NOON, f"rail {number}", None) for each in range(12) for number in range(5)]
+    rows += [(each, NOON, f"lab {number}", each) for each in range(8) for number in range(4)]
+    of_subjects(tmp_path, [*rows, (0, None, "GENDER//F", None)])
+    chosen = {name.split("_")[0] for name in study(tmp_path, max_codes=5).features()}
+    assert chosen == {"GENDER//F", "lab 0", "lab 1", "lab 2", "lab 3"}
+
+
+def test_init_keeps_tasks_apart_whose_names_have_slashes(tmp_path):
+    _, labels = of_subjects(tmp_path, [])
+    for shard in ("mortality/icu/24h/train/0", "mortality/icu/24h/held_out/0", "mortality/icu/48h/0"):
+        (file := tmp_path / f"meds/labels/{shard}.parquet").parent.mkdir(parents=True)
+        labels.assign(subject_id=labels["subject_id"] + 50 * ("train" in shard)).to_parquet(file)
+    (tmp_path / "meds/tasks/death.parquet").unlink()
+    proposed = starter(tmp_path / "meds")
+    assert yaml.safe_load(proposed)["source"]["labels"].endswith("labels/mortality/icu/24h")
+    assert "labels/mortality/icu/48h" in proposed

@@ -15,8 +15,11 @@ Years = tuple[int, int]
 
 MONTHS = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
 IN_FIGURES = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)($|[ T,].*$)"
-ZONE = r"\d:\d\d[\d:.]* ?(?:[AP]M)? ?(?:Z|UTC|GMT|[+-]\d)"
+ZONE = r"\d:\d\d[\d:.]* ?(?:[AP]M)? ?(?:Z|[+-]\d)|UTC|GMT| [+-]\d\d?:\d\d$"
 RESPELLINGS = {
+    # The parser takes GMT-5 as POSIX does, for five hours east. In data it means west. JavaScript adds the zone's name.
+    r" ?\(?(?:GMT|UTC?|Z) ?([+-]) ?(\d\d?):?(\d\d)\)?(?: \(.*\))?$": r" \1\2:\3",
+    r" ?\(?(?:GMT|UTC?|Z) ?([+-]) ?(\d\d?)\)?(?: \(.*\))?$": r" \1\2:00",
     r"[-: ](\d\d)\.(\d\d)\.(\d\d)([. ]|$)": r" \1:\2:\3\4",  # Oracle's and DB2's time of day
     r"^(\d{4})(\d\d)(\d\d)[ T]?(\d\d)(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5:\6",
     r"^(\d{4})(\d\d)(\d\d)[ T]?(\d\d):?(\d\d)$": r"\1-\2-\3 \4:\5",
@@ -123,7 +126,7 @@ def _year_first(column: Column, text: pd.Series, day_first: bool | None, years: 
 
 
 def _read(column: Column, day_first: bool | None, years: Years | None) -> pd.Series:
-    text = column.text.str.upper()
+    text = column.text.str.upper().str.replace("\N{MINUS SIGN}", "-")
     for spelling, plainer in RESPELLINGS.items():
         text = text.str.replace(spelling, plainer, regex=True)
     if text.str.contains(r"^\d{4}-?W").any():
@@ -133,6 +136,7 @@ def _read(column: Column, day_first: bool | None, years: Years | None) -> pd.Ser
     spelt = text.str.match(r"\d{4}[-/.](0?[1-9]|1[0-2])(\D|$)") | (
         text.str.contains(MONTHS) & text.str.contains(r"\d{4}")
     )
+    spelt &= ~text.str.contains(r"(?:GMT|UTC?|Z) ?[+-]")
     instants = pd.to_datetime(text.where(spelt), format="mixed", yearfirst=True, errors="coerce", utc=True)
     column.refuse(instants.isna(), NOT_A_DATE)
     zoned = text.str.contains(ZONE)

@@ -1,28 +1,48 @@
 """Which codes become predictors. The choice sees the training era alone, and no outcome."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import duckdb
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
+from rankshift_assets.sources.window import AT_DAYS_END, whole_day_signals
 
 BIRTH, DEATH = "MEDS_BIRTH", "MEDS_DEATH"
+"""Each may be a whole code, or its beginning."""
 FEWEST_CASES, FEWEST_SHARE = 10, 0.05
 """A code needs so many training cases or, in a small cohort, this share of them."""
+MOST_STATIC = 0.2
+"""The share of the places that static codes may take ahead of all others."""
 
+IS_PREDICTOR = f"NOT starts_with(code, '{BIRTH}') AND NOT starts_with(code, '{DEATH}')"
+OF_COHORT = f"FROM shards WHERE key IN (SELECT key FROM cases) AND {IS_PREDICTOR}"
+LOST_TIMES = f"""
+SELECT code, sum(untimed)::BIGINT AS rows FROM (
+    SELECT code, count(time) AS timed, count(*) - timed AS untimed,
+        min(value) FILTER (time IS NULL) < max(value) FILTER (time IS NULL) AS varies
+    {OF_COHORT} GROUP BY code, key
+)
+GROUP BY code HAVING rows > 0 AND (sum(timed) > 0 OR count_if(varies) > 0.05 * count(*)) ORDER BY code
+"""
+DATED = f"""
+CREATE OR REPLACE TEMP VIEW dated AS SELECT * REPLACE (
+    if(time::TIME = '00:00' AND code IN (SELECT code FROM whole_days), {AT_DAYS_END}, time) AS time
+) FROM shards
+"""
 KNOWN = f"""
 CREATE OR REPLACE TEMP VIEW known AS
-SELECT case_id, era, code, value, word, time IS NULL AS is_static FROM shards JOIN cases USING (key)
-WHERE code NOT IN ('{BIRTH}', '{DEATH}')
+SELECT case_id, era, code, stem, value, word, time IS NULL AS is_static FROM dated JOIN cases USING (key)
+WHERE {IS_PREDICTOR}
     AND coalesce(time, prediction_time) BETWEEN prediction_time - to_hours({{hours}}) AND prediction_time
 """
 COUNTED = """
-SELECT code, is_static, count(DISTINCT case_id) AS cases, count(value) > 0 AS has_numbers,
-    count(DISTINCT word) FILTER (is_static) AS words
-FROM known WHERE era = 'train' GROUP BY ALL ORDER BY cases DESC, code, is_static
+SELECT code, is_static, min(stem) AS stem, count(DISTINCT case_id) AS cases, count(value) > 0 AS has_numbers,
+    coalesce(min(value) < max(value), false) AS varies, count(DISTINCT word) FILTER (is_static) AS words
+FROM known WHERE era = 'train' GROUP BY code, is_static ORDER BY cases DESC, code, is_static
 """
 
 
@@ -36,25 +56,62 @@ class Chosen:
     """This and the next two are static."""
     categories: list[str]
     flags: list[str]
+    whole_days: list[str] = field(default_factory=list)
+    """Of the timed ones, those whose rows at midnight have no time of day."""
+    modifiers: list[str] = field(default_factory=list)
+    """The columns that are a part of the code."""
 
 
-def open_windows(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int) -> None:
-    """Makes the view `known`: each case's static facts, and its events up to and including its prediction time."""
-    engine.register("cases", cohort[["case_id", "era", "prediction_time"]].assign(key=cohort["patient_id"]))
+def open_windows(engine: duckdb.DuckDBPyConnection, window_hours: int, whole_days: list[str]) -> None:
+    """Makes the view `known`: each case's static facts, and its events up to and including its prediction time.
+
+    It is cut from the view `dated`, in which a row with no time of day lies at its day's end.
+    """
+    engine.execute("CREATE OR REPLACE TEMP TABLE whole_days AS SELECT unnest(?::VARCHAR[]) AS code", [whole_days])
+    engine.execute(DATED)
     engine.execute(KNOWN.format(hours=window_hours))
 
 
-def choose(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, listed: list[str] | None, most: int) -> Chosen:
+def lost_times(engine: duckdb.DuckDBPyConnection) -> pd.Series:
+    """Counts the untimed rows of each code that is no static fact: it is timed elsewhere, or its number varies."""
+    return engine.sql(LOST_TIMES).df().set_index("code")["rows"]
+
+
+def _whole_days(engine: duckdb.DuckDBPyConnection) -> list[str]:
+    """None where nothing has a time of day: there, by the standard, a label's day is the last that may be used."""
+    clocks = f"SELECT time FROM ({OF_COHORT}) UNION ALL SELECT prediction_time FROM cases"
+    if not engine.sql(f"FROM ({clocks}) WHERE time::TIME <> '00:00' LIMIT 1").fetchall():
+        return []
+    rows = f"SELECT code AS signal, time, time::TIME = '00:00' AS midnight {OF_COHORT}"
+    return sorted(whole_day_signals(engine, rows).index)
+
+
+def _most_telling(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
+    """Returns the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
+    cases = counted["cases"]
+    counted = counted[cases >= min(FEWEST_CASES, math.ceil(FEWEST_SHARE * training_cases))]
+    reach = cases.where(counted["varies"] | (counted["words"] > 1), np.minimum(cases, training_cases - cases))
+    counted = counted.assign(reach=reach).sort_values("reach", ascending=False, kind="stable")
+    ahead = counted["is_static"] & (counted["is_static"].cumsum() <= MOST_STATIC * most)
+    return pd.concat([counted[ahead], counted[~ahead]]).head(most)
+
+
+def choose(
+    engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int, listed: list[str] | None, most: int
+) -> Chosen:
+    """Opens the windows, and returns the codes to use. A listed code stands for itself with any modifiers."""
+    whole_days = _whole_days(engine)
+    open_windows(engine, window_hours, whole_days)
     counted = engine.sql(COUNTED).df()
+    counted = counted[~(counted["is_static"] & counted["code"].isin(lost_times(engine).index))]
     if listed is not None:
-        if unseen := [code for code in listed if code not in set(counted["code"])]:
+        if unseen := [code for code in listed if code not in {*counted["code"], *counted["stem"]}]:
             raise InputError(
                 "\n".join(f"codes: no case of the training era has '{code}' in its window." for code in unseen)
             )
-        counted = counted[counted["code"].isin(listed)]
+        counted = counted[counted["code"].isin(listed) | counted["stem"].isin(listed)]
     else:
-        fewest = min(FEWEST_CASES, math.ceil(FEWEST_SHARE * (cohort["era"] == "train").sum()))
-        counted = counted[counted["cases"] >= fewest].head(most)
+        counted = _most_telling(counted, (cohort["era"] == "train").sum(), most)
     counted = counted.sort_values("code")
     timed = counted[~counted["is_static"]]
     if not timed["has_numbers"].any():
@@ -64,7 +121,11 @@ def choose(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, listed: list
         )
     numbered, static = timed["has_numbers"], counted[counted["is_static"]]
     worded = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)
-    kinds = static["has_numbers"], worded, ~static["has_numbers"] & ~worded
     return Chosen(
-        list(timed["code"][numbered]), list(timed["code"][~numbered]), *(list(static["code"][kind]) for kind in kinds)
+        signals=list(timed["code"][numbered]),
+        events=list(timed["code"][~numbered]),
+        numbers=list(static["code"][static["has_numbers"]]),
+        categories=list(static["code"][worded]),
+        flags=list(static["code"][~static["has_numbers"] & ~worded]),
+        whole_days=list(timed["code"][timed["code"].isin(whole_days)]),
     )

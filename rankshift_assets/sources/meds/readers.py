@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import duckdb
 import pandas as pd
@@ -12,18 +13,31 @@ from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, T, warnings_check
 from rankshift_assets.sources.meds import layout
-from rankshift_assets.sources.meds.codes import Chosen, choose, open_windows
+from rankshift_assets.sources.meds.codes import Chosen, choose, lost_times
 from rankshift_assets.sources.meds.cohort import CalendarColumns, build_cohort
 from rankshift_assets.sources.meds.static import static_predictors
 from rankshift_assets.sources.window import Windows, cut_to_windows
 
 
+def _require_subjects(engine: duckdb.DuckDBPyConnection) -> None:
+    query = "SELECT count(*), (SELECT count(*) FROM cases) FROM cases ANTI JOIN shards USING (key)"
+    ((absent, labels),) = engine.sql(query).fetchall()
+    if absent:
+        raise InputError(
+            f"{absent:,} of {labels:,} labels are of subjects that are in no shard, and would be cases with no"
+            " predictors. Check that 'data' has every shard, or take those labels out."
+        )
+
+
 @contextmanager
-def with_shards(given: Given, window_hours: int) -> Iterator[duckdb.DuckDBPyConnection]:
+def with_shards(given: Given, modifiers: list[str]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Yields an engine that has the views `shards` and `cases`."""
+    cases = given.cohort[["case_id", "era", "prediction_time"]].assign(key=given.cohort["patient_id"])
     with given.connect() as engine:
         try:
-            layout.open_shards(engine, given.origin("data"))
-            open_windows(engine, given.cohort, window_hours)
+            layout.open_shards(engine, given.origin("data"), modifiers)
+            engine.register("cases", cases)
+            _require_subjects(engine)
             yield engine
         except (duckdb.ConversionException, duckdb.InvalidInputException):
             # DuckDB's own message may quote a patient's value.
@@ -35,7 +49,7 @@ def events_in_window(engine: duckdb.DuckDBPyConnection, given: Given, chosen: Ch
     start = cohort["prediction_time"] - pd.Timedelta(hours=hours)
     cases = pd.DataFrame({"case_id": cohort["case_id"], "key": cohort["patient_id"], "start": start})
     engine.register("chosen", pd.DataFrame({"code": chosen.signals, "signal": range(len(chosen.signals))}))
-    engine.execute("CREATE OR REPLACE TEMP VIEW events AS FROM shards JOIN chosen USING (code)")
+    engine.execute("CREATE OR REPLACE TEMP VIEW events AS FROM dated JOIN chosen USING (code)")
     cut = cut_to_windows(engine, Windows(cases, hours, includes_end=True), chosen.signals, {}, kept)
     return Measured(kept, cut.signals, cut.rejected)
 
@@ -63,20 +77,34 @@ class OfShards(Reader[T]):
 
     @contextmanager
     def opened(self, given: Given) -> Iterator[tuple[duckdb.DuckDBPyConnection, Chosen]]:
-        with with_shards(given, self.window_hours) as engine:
-            yield engine, choose(engine, given.cohort, self.codes, self.max_codes)
+        modifiers = layout.modifier_columns(given.release)
+        with with_shards(given, modifiers) as engine:
+            chosen = choose(engine, given.cohort, self.window_hours, self.codes, self.max_codes)
+            yield engine, replace(chosen, modifiers=modifiers)
 
 
 class StaticFacts(OfShards[Columns]):
-    version = 1
+    version = 2
 
     def read(self, given: Given) -> Columns:
         with self.opened(given) as (engine, chosen):
-            return Columns(static_predictors(engine, given.cohort, chosen))
+            lost, warnings = lost_times(engine).sort_values(ascending=False, kind="stable"), []
+            if len(lost):
+                warnings.append(
+                    f"{lost.sum():,} rows have no time and are no static facts, so they were left out; the most are of"
+                    f" '{lost.index[0]}'"
+                )
+            if chosen.whole_days:
+                names = ", ".join(f"'{code}'" for code in chosen.whole_days)
+                warnings.append(f"the rows at midnight of {names} were taken as dates, and count at the day's end")
+            return Columns(static_predictors(engine, given.cohort, chosen), warnings=warnings)
+
+    def checks(self) -> tuple[Check, ...]:
+        return (warnings_check("events_have_times", "No event lacks its time, or its time of day."),)
 
 
 class Events(OfShards[Measured]):
-    version = 1
+    version = 2
 
     def read(self, given: Given) -> Measured:
         with self.opened(given) as (engine, chosen):

@@ -17,7 +17,7 @@ from rankshift_assets.sources.files.opening import examine, origin_in
 from rankshift_assets.sources.files.typed import Folder
 from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
 from rankshift_assets.sources.meds import layout, readers
-from rankshift_assets.sources.meds.codes import Chosen
+from rankshift_assets.sources.meds.codes import Chosen, open_windows
 from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, read_labels, why_not_calendar
 from rankshift_assets.sources.meds.starter import study_file
 from rankshift_assets.sources.meds.static import static_predictors
@@ -82,7 +82,7 @@ class MedsSource(Source):
         with faults.noted():
             self.readers(eras, release).cohort.read(Given(release, duckdb.connect))
         with faults.noted(), duckdb.connect() as engine:
-            layout.open_shards(engine, origin_in(release, "data"))
+            layout.open_shards(engine, origin_in(release, "data"), layout.modifier_columns(release))
 
     def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
         with readers.StaticFacts(self.window_hours, self.codes, self.max_codes).opened(given) as (_, chosen):
@@ -97,7 +97,8 @@ class MedsSource(Source):
             )
         cohort = read_labels(given.origins["cases"], with_outcome=False).assign(era="train")
         given = replace(given, cohort=cohort, origins={"data": Folder.at(root / "data")})
-        with readers.with_shards(given, self.window_hours) as engine:
+        with readers.with_shards(given, chosen.modifiers) as engine:
+            open_windows(engine, self.window_hours, chosen.whole_days)
             static = static_predictors(engine, cohort, chosen).reindex(columns=["case_id", *learnt.static])
             rows = readers.events_in_window(engine, given, chosen, self.window_hours).rows
         every = cohort.sort_values("row").rename(columns={"patient_id": "subject_id"})
@@ -114,7 +115,7 @@ class MedsSource(Source):
         chosen = (
             f"the {len(self.codes)} codes that the study lists"
             if self.codes
-            else f"up to {self.max_codes} codes, those that most cases of the training era had"
+            else f"up to {self.max_codes} codes, chosen by how many cases of the training era had them"
         )
         name = layout.name_of(release) or self.path.name
         description = (

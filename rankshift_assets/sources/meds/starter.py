@@ -1,5 +1,6 @@
 """A commented study file for a MEDS data set."""
 
+import re
 from pathlib import Path
 
 from rankshift_assets.sources.meds import layout
@@ -12,12 +13,18 @@ SHIFTED = """\
   # `--until features` runs as it is. A whole study needs 'eras', and a table of subject_id and each one's real year:
   # calendar: {{path: years.csv, time: year}}
 """
+SHARD = r"train|tuning|held_out|val|valid|validation|test|(data|shard|chunk)?[-_]?\d+|\[\d+-\d+\)|part[-_.]?\d.*|\w+=.*"
 
 
 def _tasks(path: Path) -> list[Path]:
-    """A task is a Parquet file, or a folder of them."""
-    found = [each for name in ("tasks", "labels", "task_labels") for each in sorted(path.glob(f"{name}/*"))]
-    return [each for each in found if each.suffix == ".parquet" or any(each.rglob("*.parquet"))]
+    """Returns the tasks, at any depth. One is a Parquet file, or a folder of files that are named as shards are."""
+    found = []
+    for name in ("tasks", "labels", "task_labels"):
+        for task in sorted(path.glob(f"{name}/**/*.parquet")):
+            while re.fullmatch(SHARD, task.name.removesuffix(".parquet")):
+                task = task.parent
+            found.append(task)
+    return list(dict.fromkeys(found))
 
 
 def study_file(path: Path) -> str:
@@ -26,7 +33,9 @@ def study_file(path: Path) -> str:
     if not tasks:
         labels = "  labels:  # Fill in: a file or folder with subject_id, prediction_time and boolean_value.\n"
         return start + labels + window + proposed_eras([]) + BUDGET
-    others = f" It could also be: {', '.join(quoted(task.name) for task in tasks[1:])}" if tasks[1:] else ""
+    others = (
+        f" It could also be: {', '.join(quoted(task.relative_to(path)) for task in tasks[1:])}" if tasks[1:] else ""
+    )
     start += f"  labels: {quoted(tasks[0])}  # Confirm.{others}\n{window}"
     about, times = path / layout.ABOUT, read_labels(tasks[0])["prediction_time"]
     files = {"about": SourceFile(path=about, stamp=stamp(about), sha256="")} if about.exists() else {}

@@ -9,7 +9,8 @@ from rankshift_assets.sources.meds.codes import BIRTH, Chosen
 AGE = "age_at_prediction"
 AGES = f"""
 SELECT case_id, epoch(prediction_time - min(time)) / 86400 / 365.25 AS age
-FROM shards JOIN cases USING (key) WHERE code = '{BIRTH}' AND time <= prediction_time GROUP BY case_id, prediction_time
+FROM shards JOIN cases USING (key) WHERE starts_with(code, '{BIRTH}') AND time <= prediction_time
+GROUP BY case_id, prediction_time
 """
 FACTS = """
 SELECT code, is_static, case_id, (min(value) + max(value)) / 2 AS value, min(word) AS word FROM known

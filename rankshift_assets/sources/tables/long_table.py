@@ -21,9 +21,13 @@ from rankshift_assets.sources.cells.table import Table, TableFile
 from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.tables.rules import Missing
+from rankshift_assets.sources.window import DAYS_END
 
 MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
 FEW_SIGNALS = 10
+TIME_OF_DAY = r"\d:\d\d|00\.00|12\.00\.|0000$"
+"""As midnight may be written."""
+LOCAL_MIDNIGHT = r"(?i)[ T]0?0:00(?::00[.0]*)? ?[^:\dP]|12:00(?::00[.0]*)? ?AM"
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,6 @@ class Extracted(Result):
     signals: list[str]
     bounds: int
     has_zone: bool
-    whole_days: bool
 
 
 def suggestion(name: str, signals: Iterable[str]) -> str:
@@ -100,17 +103,25 @@ class _Scan:
             raise InputError(f"{column.place}: over {MAX_IDS:,} different ids, the limit. Check 'id'.")
         return column.by_row(positions)
 
-    def _time(self, part: Table) -> pd.Series:
+    def _time(self, part: Table) -> tuple[pd.Series, pd.Series | bool]:
+        """Returns each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
         if self.layout.hour:
-            return numbers.hours(part[self.layout.hour])
+            return numbers.hours(part[self.layout.hour]), False
         column = part[self.layout.timestamp or ""]
         instants = dates.dates(column, self.layout.day_first, self.layout.years)
         self.zones |= {dates.has_zone(instants)} if len(column.values) else set()
         if len(self.zones) > 1:
             column.refuse_all("times with a time zone stand beside times without one. Give all a zone, or none.")
-        instants = instants.dt.tz_localize(None)
-        self.counts["within a day"] += self.counts["within a day"] or (instants > instants.dt.normalize()).any()
-        return instants
+        is_zoned, instants = dates.has_zone(instants), instants.dt.tz_localize(None)
+        midnight = instants == instants.dt.normalize()
+        if pd.api.types.is_datetime64_any_dtype(column.values):
+            return instants, midnight
+        if is_zoned:
+            return instants, column.by_row(column.text.str.contains(LOCAL_MIDNIGHT), False) | midnight
+        fault = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."
+        column.refuse(column.text.str.upper().str.fullmatch(dates.PERIOD), fault)
+        is_bare = midnight & ~column.by_row(column.text.str.contains(TIME_OF_DAY), False)
+        return instants.mask(is_bare, instants + DAYS_END), midnight & ~is_bare
 
     def _value(self, column: Column) -> pd.Series:
         cure = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
@@ -126,7 +137,7 @@ class _Scan:
         with faults.noted():
             rows["key"] = self._key(part[self.layout.id])
         with faults.noted():
-            rows["time"] = self._time(part)
+            rows["time"], rows["midnight"] = self._time(part)
         with faults.noted():
             rows["value"] = self._value(part[self.layout.value])
         faults.refuse()
@@ -149,7 +160,6 @@ class _Scan:
             signals=list(self.signals),
             bounds=self.counts["bounds"],
             has_zone=True in self.zones,
-            whole_days=bool(self.layout.timestamp) and not self.counts["within a day"],
         )
 
 
@@ -172,7 +182,9 @@ def check_beginning(origin: Origin, layout: Layout) -> None:
 def extract(origin: Origin, layout: Layout, folder: Path, *, needs_every_signal: bool = True) -> Extracted:
     file, scan = _opened(origin, layout), _Scan(layout)
     time = pa.float64() if layout.hour else pa.timestamp("us")
-    schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), "time": time, "value": pa.float64()})
+    schema = pa.schema(
+        {"signal": pa.int32(), "key": pa.int32(), "time": time, "midnight": pa.bool_(), "value": pa.float64()}
+    )
     with pyarrow.parquet.ParquetWriter(
         folder / "rows.parquet", schema, use_dictionary=False, write_statistics=False
     ) as writer:

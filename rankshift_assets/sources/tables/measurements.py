@@ -1,5 +1,6 @@
 """The extract of the long table, joined to the cases."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import duckdb
@@ -10,7 +11,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import dates, identifiers
 from rankshift_assets.sources.checks import codes_for_missing
 from rankshift_assets.sources.tables.long_table import Extracted, suggestion
-from rankshift_assets.sources.window import Limits
+from rankshift_assets.sources.window import AT_DAYS_END, CLEARLY_MANY, Limits, whole_day_signals
 
 FEW_MEASURED = 0.5
 
@@ -48,6 +49,30 @@ def require_signals(limits: Limits, found: Extracted) -> None:
         raise InputError("\n".join(lines))
 
 
+def open_events(
+    engine: duckdb.DuckDBPyConnection, rows: Path, found: Extracted, in_training: Mapping[str, bool | None]
+) -> list[str]:
+    """Makes the view `events` of timestamped rows, and returns the signals whose midnight stands for a whole day.
+
+    For new cases, `in_training` settles which those are, so that no case's risk depends on the others.
+    """
+    source = f"FROM {file_literal(rows)}"
+    if in_training and None not in in_training.values():
+        whole = [name for name in found.signals if in_training[name]]
+        for at, count in sorted(whole_day_signals(engine, source).items()):
+            if count >= CLEARLY_MANY and (name := found.signals[at]) not in whole:
+                raise InputError(
+                    f"measurements: '{name}' had times of day in training, and now lies at midnight, so its readings"
+                    " may be from after the prediction. Give their times, or bare dates, which count at the day's end."
+                )
+    else:
+        with_bare_dates = f"SELECT signal, time, midnight OR time::TIME = '23:59:59.999999' AS midnight {source}"
+        whole = [found.signals[at] for at in sorted(whole_day_signals(engine, with_bare_dates).index)]
+    moves = f"midnight AND list_contains({[found.signals.index(name) for name in whole]}::INTEGER[], signal)"
+    engine.execute(f"CREATE TEMP VIEW events AS SELECT * REPLACE (if({moves}, {AT_DAYS_END}, time) AS time) {source}")
+    return whole
+
+
 def _coded_signals(engine: duckdb.DuckDBPyConnection, kept: Path) -> list[str]:
     """By the first million rows."""
     first = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000"
@@ -67,6 +92,4 @@ def warnings_about(engine: duckdb.DuckDBPyConnection, kept: Path, cases: pd.Data
         warnings.append(f"only {share:.0%} of the cases have an id that the measurements have too")
     if "start" in cases and (unplaced := cases["start"].isna().sum()):
         warnings.append(f"{unplaced:,} cases have no time to place their window by, and so no measurements")
-    if found.whole_days:
-        warnings.append("the timestamps are whole days, taken as midnight; a later reading may be inside the window")
     return warnings

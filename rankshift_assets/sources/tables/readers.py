@@ -1,5 +1,6 @@
 """How each part of a study is read from the user's tables."""
 
+from dataclasses import field
 from typing import ClassVar
 
 import pandas as pd
@@ -86,7 +87,7 @@ class Scores(Predictors):
 
 
 class LongTable(Reader[dict[str, int]]):
-    version = 2
+    version = 3
     reads_release = True
 
     layout: long_table.Layout
@@ -97,7 +98,7 @@ class LongTable(Reader[dict[str, int]]):
 
 
 class InWindow(Reader[Measured]):
-    version = 2
+    version = 3
     reads_release = True
     reads_extract = True
 
@@ -107,6 +108,8 @@ class InWindow(Reader[Measured]):
     before: str | None
     window_hours: int
     limits: Limits
+    whole_days: dict[str, bool | None] = field(default_factory=dict)
+    """For new cases, `Signal.whole_days` as it was in training."""
 
     def anchors(self, given: Given) -> pd.Series | None:
         """When each case's window starts, or ends."""
@@ -135,15 +138,24 @@ class InWindow(Reader[Measured]):
         with faults.noted():
             measurements.require_signals(self.limits, found)
         faults.refuse()
-        kept, hours = given.scratch / "kept.parquet", self.window_hours
+        rows, kept, hours = given.extract / "rows.parquet", given.scratch / "kept.parquet", self.window_hours
         with given.connect() as engine:
-            engine.execute(f"CREATE TEMP VIEW events AS FROM {file_literal(given.extract / 'rows.parquet')}")
+            if anchors is None:
+                whole_days = []
+                engine.execute(f"CREATE TEMP VIEW events AS FROM {file_literal(rows)}")
+            else:
+                whole_days = measurements.open_events(engine, rows, found, self.whole_days)
             cut = cut_to_windows(engine, Windows(windows, hours, bool(self.before)), found.signals, self.limits, kept)
             if not cut.signals:
                 cure = "Check 'hour', 'start' or 'before', and 'window_hours'."
                 raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {cure}")
             warnings = measurements.warnings_about(engine, kept, windows, found)
-        return Measured(kept, cut.signals, cut.rejected, warnings=warnings)
+        signals = [each.model_copy(update={"whole_days": each.name in whole_days}) for each in cut.signals]
+        warnings += [
+            f"the readings of '{name}' at midnight were taken as dates, and count at the day's end"
+            for name in whole_days
+        ]
+        return Measured(kept, signals, cut.rejected, warnings=warnings)
 
     def checks(self) -> tuple[Check, ...]:
         return (PLAIN_VALUES,)

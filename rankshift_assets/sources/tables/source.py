@@ -126,7 +126,9 @@ class TablesSource(TableKeys, Source):
         layout = replace(self._layout(long, eras), signals=[signal.name for signal in learnt.signals])
         found = long_table.extract(given.origin("measurements"), layout, given.extract, needs_every_signal=False)
         limits = {name: ends for name, ends in long.limits.items() if name in found.signals}
-        measured = replace(self._in_window(long, eras), rules=rules, limits=limits).read(replace(given, cohort=cohort))
+        whole_days = {signal.name: signal.whole_days for signal in learnt.signals}
+        in_window = replace(self._in_window(long, eras), rules=rules, limits=limits, whole_days=whole_days)
+        measured = in_window.read(replace(given, cohort=cohort))
         return replace(new, rows=measured.rows, warnings=measured.warnings)
 
     def _rules_in_words(self) -> list[str]:

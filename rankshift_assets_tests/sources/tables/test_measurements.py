@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import table
 from rankshift_assets.sources.files import text
+from rankshift_assets.sources.interface import Given, Learnt, Signal
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 
 ROWS = pd.DataFrame(
@@ -105,3 +107,47 @@ def test_a_derived_start_has_its_time_zone(tmp_path, admitted, start):
     cases = made_up_cases(3).assign(id=[1, 2, 3], admitted=admitted)
     found = Local(write_study(tmp_path, cases, {"measurements": long, "derive": {"t0": start}})).features()
     pd.testing.assert_frame_equal(found, expected)
+
+
+def before_noon(folder, rows, zone=""):
+    """One case, which looks back 48 hours from noon on 3 June."""
+    pd.DataFrame(rows, columns=["what", "taken", "value"]).assign(id=1).to_csv(folder / "long.csv", index=False)
+    long = {"path": "long.csv", "signal": "what", "value": "value", "timestamp": "taken", "before": "at"}
+    cases = made_up_cases(1).assign(id=1, at=f"2015-06-03 12:00{zone}")
+    return Local(write_study(folder, cases, {"measurements": long | {"window_hours": 48}}))
+
+
+@pytest.mark.parametrize(("clock", "zone"), [("", ""), (" 00:00", ""), (" 12:00:00 AM", ""), ("T00:00:00", "-05:00")])
+def test_a_reading_with_no_time_of_day_counts_at_the_days_end(tmp_path, clock, zone):
+    rows = [("lactate", f"2015-06-0{day}{clock}{zone}", day) for day in (1, 2, 3)]
+    rows += [("pulse", f"2015-06-03 0{hour}:00{zone}", hour) for hour in (0, 1, 2)]
+    features = before_noon(tmp_path, rows, zone).features()
+    assert features.loc[1, ["lactate_min", "lactate_max", "pulse_first", "pulse_last"]].to_list() == [1, 2, 0, 2]
+
+
+def test_a_signal_that_is_partly_dates_and_one_bare_date(tmp_path):
+    rows = [("lactate", "2015-06-03 00:00", 9)] * 10 + [("lactate", "2015-06-03 08:15", 2)]
+    rows += [("pulse", "2015-06-03", 0), ("pulse", "2015-06-03 08:15", 70)]
+    assert before_noon(tmp_path, rows).features().loc[1, ["lactate_max", "pulse_min"]].to_list() == [2, 70]
+
+
+def test_a_month_is_no_timestamp(tmp_path):
+    with pytest.raises(InputError, match="a month, a quarter or a week"):
+        before_noon(tmp_path, [("pulse", "2015-06", 70)]).features()
+
+
+def test_training_settles_what_midnight_means_for_new_cases(tmp_path):
+    local = before_noon(tmp_path, [("lactate", "2015-06-02", 1), ("pulse", "2015-06-03 08:15", 70)])
+    signals = [Signal(**each) for each in local.make("measurements").json("signals")]
+    learnt, keys = Learnt(static={}, signals=signals, of_source={"text": []}), local.graph.study
+
+    def kept(rows):
+        before_noon(tmp_path, rows)
+        origins = {"cases": tmp_path / "cases.csv", "measurements": tmp_path / "long.csv"}
+        given = Given(local.graph.release, duckdb.connect, extract=tmp_path, scratch=tmp_path, origins=origins)
+        return pd.read_parquet(keys.source.new_cases(given, keys.eras, learnt).rows)["value"].to_list()
+
+    today = "2015-06-03 00:00"
+    assert kept([("lactate", today, 9), ("lactate", "2015-06-03 08:00", 2), ("pulse", today, 60)]) == [2, 60]
+    with pytest.raises(InputError, match="'pulse' had times of day in training"):
+        kept([("pulse", today, 60)] * 10)
