@@ -1,5 +1,6 @@
 """`export` and `predict`."""
 
+import hashlib
 import sys
 import tempfile
 from pathlib import Path
@@ -26,15 +27,41 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
     print(f"Wrote {model.algorithm}, trained on {model.cases:,} cases of {model.period}. {status} Read {to / CARD}.")
 
 
+def _is_source_file(path: Path, folder: Path) -> bool:
+    """Whether the model's study read this file, going by its checksum, or by its name if it has changed since."""
+    from rankshift_assets.pipeline.published import read_lineage
+
+    steps = read_lineage(folder)["steps"]
+    files = [file for step in steps if step["asset"] == "release" for file in step["summary"]["files"]]
+    if any(Path(file["file"]).name == path.name for file in files):
+        return True
+    with path.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest() in {file["sha256"] for file in files}
+
+
+def _check_replaceable(to: Path, folder: Path, inputs: list[Path], *, overwrite: bool) -> None:
+    def is_within(path: Path) -> bool:
+        return path.exists() and any(path.samefile(each) for each in (to, *to.resolve().parents))
+
+    if to.is_dir():
+        raise InputError(f"--to: {to} is a folder. Choose another name.")
+    if any(map(is_within, inputs)):
+        raise InputError(f"--to: {to} is an input, and would be lost. Choose another name.")
+    if is_within(folder):
+        raise InputError(f"--to: {to} lies in the model's folder, and would be lost. Choose another name.")
+    if _is_source_file(to, folder):
+        raise InputError(f"--to: {to} is a source file of the model's study, and would be lost. Choose another name.")
+    if not overwrite:
+        raise InputError(f"--to: {to} exists. Choose another name, or pass --overwrite to replace it.")
+
+
 def predict(folder: Path, cases: Path, measurements: Path | None, to: Path, *, overwrite: bool = False) -> None:
     from rankshift_assets.deployed.model import load_model
 
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
         raise InputError("--to: name a .csv or a .parquet file, in a folder that exists.")
-    if to.exists() and any(path and path.exists() and to.samefile(path) for path in (cases, measurements)):
-        raise InputError(f"--to: {to} is an input, and would be lost.")
-    if to.exists() and not overwrite:
-        raise InputError(f"--to: {to} exists. Choose another name, or pass --overwrite to replace it.")
+    if to.exists():
+        _check_replaceable(to, folder, [path for path in (cases, measurements) if path], overwrite=overwrite)
     scored = load_model(folder).score(cases, measurements)
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
     with tempfile.TemporaryDirectory(dir=to.parent) as scratch:

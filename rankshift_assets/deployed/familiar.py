@@ -1,13 +1,17 @@
 """What the predictors were like in training, and warnings where new cases are not like that."""
 
+import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from rankshift_assets.analysis.masking import to_ten_cases
 from rankshift_assets.engine.results import Result
+from rankshift_assets.learners.pooling import pooled
 from rankshift_assets.sources.cells.words import folded
 from rankshift_assets.sources.checks import SHARP_CHANGE
 
 NO_CHANCE, MOST_NAMED, OUTSIDE = 0.001, 10, 0.02
+FEWEST_FOR_A_RANGE = 50
 
 
 class Familiar(Result):
@@ -17,13 +21,9 @@ class Familiar(Result):
     plausible: tuple[float, float] | None
     """The usual range, widened on each side."""
     usual: tuple[float, float] | None = None
-    """The middle 98% of a number."""
-
-
-def _usual(column: pd.Series) -> tuple[float, float] | None:
-    if not pd.api.types.is_numeric_dtype(column) or column.isna().all():
-        return None
-    return column.quantile(OUTSIDE / 2), column.quantile(1 - OUTSIDE / 2)
+    """The middle 98% of a number, once its rare values are pooled."""
+    outside: float = OUTSIDE
+    """The share of values beyond `usual`. Pooling makes it larger where there are few."""
 
 
 def _widened(column: pd.Series, low: float, high: float) -> tuple[float, float]:
@@ -35,13 +35,20 @@ def _widened(column: pd.Series, low: float, high: float) -> tuple[float, float]:
     return low - width, high + width
 
 
-def familiar(features: pd.DataFrame) -> list[Familiar]:
-    found = []
-    for name, column in features.items():
-        usual = _usual(column)
-        plausible = _widened(column, *usual) if usual else None
-        found.append(Familiar(predictor=name, known=column.notna().mean(), plausible=plausible, usual=usual))
-    return found
+def _described(name: str, column: pd.Series, patient: np.ndarray) -> Familiar:
+    is_known = column.notna().to_numpy()
+    known, values = to_ten_cases(is_known.mean(), len(column)) if not is_known.all() else 1, column[is_known]
+    if not pd.api.types.is_numeric_dtype(column) or len(pd.unique(patient[is_known])) < FEWEST_FOR_A_RANGE:
+        return Familiar(predictor=name, known=known, plausible=None)
+    low, high = np.quantile(pooled(values.to_numpy(float), patient[is_known]), [OUTSIDE / 2, 1 - OUTSIDE / 2])
+    outside = max(OUTSIDE, to_ten_cases(1 - values.between(low, high).mean(), len(values)))
+    plausible = _widened(values, low, high)
+    return Familiar(predictor=name, known=known, plausible=plausible, usual=(low, high), outside=outside)
+
+
+def familiar(features: pd.DataFrame, patient: np.ndarray) -> list[Familiar]:
+    """Each predictor's coverage and range, with no small count and no single patient's value."""
+    return [_described(str(name), column, patient) for name, column in features.items()]
 
 
 def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
@@ -66,7 +73,7 @@ def _coverage_changed(before: float, known: int, cases: int) -> bool:
 def _unusual(values: pd.Series, each: Familiar) -> int:
     """The values that are implausible. If most are outside the usual range, and not by chance, then all of those."""
     if each.usual and (outside := (~values.between(*each.usual)).sum()) > len(values) / 2:
-        is_chance = bdtr(len(values) - outside, len(values), 1 - OUTSIDE) >= NO_CHANCE
+        is_chance = bdtr(len(values) - outside, len(values), 1 - each.outside) >= NO_CHANCE
         if not is_chance:
             return outside
     return (~values.between(*each.plausible)).sum() if each.plausible else 0
@@ -91,7 +98,7 @@ def unfamiliar(features: pd.DataFrame, usual: list[Familiar], categories: dict[s
         if _coverage_changed(each.known, column.count(), len(column)):
             coverage[name] = f"{each.known:.0%} in training, {column.notna().mean():.0%} now"
     return [
-        *_listed("Cases with a category that training did not see, which counts as the most common one", unseen),
+        *_listed("Cases with a category that training did not see, or saw too rarely to learn", unseen),
         *_listed("Cases with a value far outside training, where a unit may have changed", far),
         *_listed("The share of cases that have a value has changed", coverage),
         *_nearly_empty(features, usual),

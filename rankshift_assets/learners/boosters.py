@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
+from rankshift_assets.learners.pooling import pooled_matrix
 
 
 class Booster(Learner):
@@ -23,9 +24,12 @@ class Booster(Learner):
     def library_params(self) -> dict[str, Any]:
         return {name: value for name, value in self.params.items() if name not in ("rounds", "patience")}
 
+    def training_matrix(self, train: Labelled) -> np.ndarray:
+        return pooled_matrix(train.inputs.matrix())
+
 
 class XGBoost(Booster):
-    version = 1
+    version = 2
     libraries = ("xgboost", "xgboost-cpu")
     weighted = True
 
@@ -42,12 +46,11 @@ class XGBoost(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import xgboost
 
-        def quantised(part: Labelled, like: Any = None) -> Any:
-            matrix = part.inputs.matrix()
+        def quantised(matrix: np.ndarray, part: Labelled, like: Any = None) -> Any:
             return xgboost.QuantileDMatrix(matrix, part.outcome, weight=part.weight, ref=like, nthread=self.threads)
 
-        binned = train.once("xgboost", lambda: quantised(train))
-        held_out = quantised(validation, like=binned)
+        binned = train.once("xgboost", lambda: quantised(self.training_matrix(train), train))
+        held_out = quantised(validation.inputs.matrix(), validation, like=binned)
         fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
         model = xgboost.train(
             self.library_params | fixed,
@@ -64,7 +67,7 @@ class XGBoost(Booster):
 
 
 class LightGBM(Booster):
-    version = 1
+    version = 2
     libraries = ("lightgbm",)
     weighted = True
 
@@ -86,7 +89,7 @@ class LightGBM(Booster):
         binned = train.once(
             "lightgbm",
             lambda: lightgbm.Dataset(
-                train.inputs.matrix(), train.outcome, weight=train.weight, params=binning
+                self.training_matrix(train), train.outcome, weight=train.weight, params=binning
             ).construct(),
         )
         held_out = binned.create_valid(
@@ -113,7 +116,7 @@ class LightGBM(Booster):
 
 
 class CatBoost(Booster):
-    version = 1
+    version = 2
     libraries = ("catboost",)
     weighted = True
     cost = 5
@@ -130,7 +133,7 @@ class CatBoost(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import catboost
 
-        self.model = catboost.CatBoostClassifier(
+        model = catboost.CatBoostClassifier(
             **self.library_params,
             iterations=self.params["rounds"],
             early_stopping_rounds=self.params["patience"],
@@ -140,15 +143,17 @@ class CatBoost(Booster):
             verbose=False,
         )
 
-        def pool(part: Labelled) -> Any:
-            return catboost.Pool(part.inputs.matrix(), part.outcome, weight=part.weight, thread_count=self.threads)
+        def pool(matrix: np.ndarray, part: Labelled) -> Any:
+            return catboost.Pool(matrix, part.outcome, weight=part.weight, thread_count=self.threads)
 
         def binned() -> Any:
-            rows = pool(train)
+            rows = pool(self.training_matrix(train), train)
             rows.quantize(random_seed=0)
             return rows
 
-        self.model.fit(train.once("catboost", binned), eval_set=pool(validation))
+        model.fit(train.once("catboost", binned), eval_set=pool(validation.inputs.matrix(), validation))
+        # The fitted object keeps every validation case's log odds. A sum of one model is its trees alone.
+        self.model = catboost.sum_models([model])
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        return self.model.predict_proba(inputs.matrix(), thread_count=self.threads)[:, 1]
+        return self.model.predict(inputs.matrix(), prediction_type="Probability", thread_count=self.threads)[:, 1]

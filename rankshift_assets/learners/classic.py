@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
+from rankshift_assets.learners.pooling import pooled_matrix
 
 FOREST_BINS = 32
 
@@ -70,8 +71,9 @@ def binned(column: np.ndarray) -> np.ndarray:
 class RandomForest(ScikitLearner):
     """It is grown on binned values, which sort and split faster, and predicts from the values as they are."""
 
-    version = 2
+    version = 3
     family = "random forest"
+    weighted = True
     cost = 5
 
     @classmethod
@@ -84,9 +86,15 @@ class RandomForest(ScikitLearner):
         }
 
     def training_matrix(self, train: Labelled) -> np.ndarray:
-        return train.once(
-            "forest", lambda: np.array([binned(column) for column in train.inputs.matrix().T], np.float32).T
-        )
+        def matrix() -> np.ndarray:
+            return np.array([binned(column) for column in pooled_matrix(train.inputs.matrix()).T], np.float32).T
+
+        return train.once("forest", matrix)
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        super().fit(train, validation)
+        # scikit-learn keeps every case's weight, which tells of its follow-up, and has no public way to forget them.
+        self.model._sample_weight = None
 
     def classifier(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier

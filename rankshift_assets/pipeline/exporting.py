@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 
 from rankshift_assets.analysis.final_fit import FinalFit, final_fit
+from rankshift_assets.deployed.disclosure import Aliases, bare_lineage
 from rankshift_assets.deployed.familiar import familiar
 from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS, PICKLE, RECIPE, Member, OwnClass, Recipe
 from rankshift_assets.designs.sizes import period_in_words
@@ -22,7 +23,7 @@ from rankshift_assets.pipeline.assets.recommended import refitter_of
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.published import LINEAGE
-from rankshift_assets.report.model_card import Exported, model_card
+from rankshift_assets.report.model_card import Exported, leak_warnings, model_card
 from rankshift_assets.report.results import StudyResults, read_results
 from rankshift_assets.sources.interface import Given, Learnt, Signal
 from rankshift_assets.training.fitting import Fitted
@@ -84,12 +85,13 @@ def _copy_code(own: OwnCode, target: Path) -> OwnClass:
     return OwnClass(import_path=own.import_path, modules=list(own.roots))
 
 
-def _save(model: Single, folder: Path) -> Member:
+def _save(model: Single, aliases: Aliases, folder: Path) -> Member:
     algorithm, learner = model.fitted.algorithm, model.fitted.learner
     learner.device = "cpu"
     folder.mkdir(parents=True, exist_ok=True)
     with algorithm.running():
-        joblib.dump({"preprocessor": model.preprocessor, "learner": learner}, folder / PICKLE, compress=1)
+        stored = {"preprocessor": aliases.preprocessor(model.preprocessor), "learner": learner}
+        joblib.dump(stored, folder / PICKLE, compress=1)
     own_class = _copy_code(algorithm.own, folder / CODE) if algorithm.own else None
     return Member(algorithm=algorithm.name, own_class=own_class)
 
@@ -98,7 +100,7 @@ def _cautions(results: StudyResults, name: str, final: FinalFit) -> list[str]:
     """A model that has since been recalibrated does not inherit the tested one's miscalibration."""
     mended = ["miscalibrated"] if final.recalibration else []
     own = (each for each in results.the_answer.warnings if each.algorithm == name and each.kind not in mended)
-    return [f"The study warned of this algorithm. {each.text}" for each in own]
+    return [*leak_warnings(results), *(f"The study warned of this algorithm. {each.text}" for each in own)]
 
 
 def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, tested: bool) -> Exported:
@@ -107,13 +109,17 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
     fit = _tested_fit(graph, name or results.the_answer.recommended)
     final = _as_tested(store, fit) if tested else _refitted(store, fit, results, study.designs.split_seed)
     algorithm, learnt, trained = fit.algorithm, _learnt(project, graph), trained_for(fit)
-    if isinstance(final.model, Average):
-        members = [_save(each, folder / MEMBERS / each.fitted.algorithm.name) for each in final.model.members]
+    hourly = data.hourly if any(each.algorithm.learner.hourly for each in trained) else None
+    channels = [each.signal for each in store.get(hourly).result.channels] if hourly else []
+    models = final.model.members if isinstance(final.model, Average) else (final.model,)
+    aliases = Aliases(learnt.signals, channels, [each.preprocessor for each in models])
+    if algorithm.members:
+        members = [_save(each, aliases, folder / MEMBERS / each.fitted.algorithm.name) for each in models]
         own_class = None
     else:
-        members, own_class = [], _save(final.model, folder).own_class
-    hourly = data.hourly if any(each.algorithm.learner.hourly for each in trained) else None
-    channels = store.get(hourly).result.channels if hourly else []
+        members, own_class = [], _save(models[0], aliases, folder).own_class
+    training = store.get(data.summary).frame("features").iloc[final.trained_on.index, 1:]
+    training = training.drop(columns=list(aliases.predictors), errors="ignore")
     # What a sequence model reads beside the tensor is a part of the summary table.
     features: Any = hourly if all(each.algorithm.learner.hourly for each in trained) else data.summary
     packages = [each.algorithm.own.packages for each in trained if each.algorithm.own]
@@ -123,11 +129,11 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         synthetic=results.source.synthetic,
         source=_without_folders(study.source.model_dump()),
         eras=study.eras,
-        learnt=learnt,
+        learnt=learnt.model_copy(update={"signals": [aliases.signal(each) for each in learnt.signals]}),
         window_hours=data.measurements.window if data.measurements else 0,
-        columns=list(store.get(features).frame("features").columns[1:]),
-        channels=[each.signal for each in channels] or None,
-        familiar=familiar(store.get(data.summary).frame("features").iloc[final.trained_on.index, 1:]),
+        columns=aliases.columns(list(store.get(features).frame("features").columns[1:])),
+        channels=[aliases.signals.get(name, name) for name in channels] or None,
+        familiar=familiar(training, final.trained_on["patient_id"].to_numpy()),
         recalibration=final.recalibration,
         own_class=own_class,
         versions=recorded_versions() | {name: version for each in packages for name, version in each.items()},
@@ -135,7 +141,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         cautions=_cautions(results, algorithm.name, final),
     )
     write_json(folder / RECIPE, recipe)
-    write_json(folder / LINEAGE, {"format": FORMAT, "files": [], "steps": store.lineage([graph.report])})
+    write_json(folder / LINEAGE, {"format": FORMAT, "files": [], "steps": bare_lineage(store.lineage([graph.report]))})
     exported = Exported(
         algorithm=algorithm.name,
         is_tested=tested,
@@ -143,7 +149,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         cases=len(final.trained_on),
         recalibrated_on=final.recalibrated_on,
         inputs=[name for name in learnt.static if name in recipe.columns],
-        signals=[signal.name for signal in learnt.signals],
+        signals=[signal.name for signal in learnt.signals if signal.name not in aliases.signals],
         members=algorithm.members,
     )
     (folder / CARD).write_text(model_card(results, exported), encoding="utf-8")

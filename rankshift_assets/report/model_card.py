@@ -7,11 +7,15 @@ from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
 
+LEAKS = ("known_leak", "vouched_predictor")
 SHARING = """\
 ## Before you share or open it
 
-- The folder holds no table of patients. A model can still disclose those it learnt from: it knows the categories'
-  names, trees keep single values, and a class of your own may keep whole rows. Treat it as the data's agreement asks.
+- The folder holds no table of patients. Categories and signals that fewer than 10 patients had are not named, and
+  medians, ranges and the built-in trees' thresholds come from values that were pooled in groups of 10 patients or more.
+- That is not anonymity. A tree's leaf can rest on one or two patients' outcomes, and risks can hint at who was in
+  training. A class of your own may keep whole rows. The study's rules are copied as you wrote them. Treat the folder
+  as the data's agreement asks.
 - `model.joblib` is a pickle, and opening one runs code. Open only a folder whose source you trust.
 """
 
@@ -35,6 +39,11 @@ def _plain(text: str) -> str:
 
 def _range(found: Interval) -> str:
     return f"{found.estimate:.3f} ({found.low:.3f} to {found.high:.3f})"
+
+
+def leak_warnings(results: StudyResults) -> list[str]:
+    """The study's warnings that a predictor may not have been known in time. They hold for every algorithm."""
+    return [each.text for each in results.the_answer.warnings if each.kind in LEAKS]
 
 
 def _status(model: Exported) -> str:
@@ -80,15 +89,18 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
     if model.algorithm != answer.recommended:
         name = results.names(model.algorithm)
         lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {name}.")
-    lines += [each.text for each in answer.warnings if each.algorithm in (None, model.algorithm)]
+    lines += [
+        each.text for each in answer.warnings if each.algorithm in (None, model.algorithm) and each.kind not in LEAKS
+    ]
     if model.recalibrated_on:
         lines.append("That is of the tested models. This one has been recalibrated, but not tested since.")
     if updating and updating.recommended:
         replayed = updating_section(updating, answer.fitness[0])
         lines.append(" ".join(["Would updating have helped?", replayed.answer, *replayed.sentences]))
-    return lines + [
-        problem for each in (results.cohort.warnings if results.cohort else ()) for problem in each.problems[:3]
-    ]
+    if results.cohort and (checks := [each.check.replace("_", " ") for each in results.cohort.warnings]):
+        # Their findings can name a rare signal or count a few patients.
+        lines.append(f"These checks of the data gave warnings, which the study's report lists: {', '.join(checks)}.")
+    return lines
 
 
 def model_card(results: StudyResults, model: Exported) -> str:
@@ -99,11 +111,12 @@ def model_card(results: StudyResults, model: Exported) -> str:
         if model.members
         else ""
     )
+    leaks = "".join(f"**Warning:** {_plain(text)}\n\n" for text in leak_warnings(results))
     points = "\n".join(f"- {_plain(line)}" for line in _advice(results, model))
     return f"""\
 # {_plain(results.names.heading(model.algorithm))}, from the study {_plain(results.study.name)}
 
-{synthetic if results.source.synthetic else ""}{_status(model)}
+{synthetic if results.source.synthetic else ""}{leaks}{_status(model)}
 
 ## What it predicts
 

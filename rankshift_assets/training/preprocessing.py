@@ -1,5 +1,6 @@
 """Imputation, scaling and category codes: learnt from the training rows, and the same for every algorithm.
 
+It keeps no name or value that only a few patients have, since it is exported with the model.
 A field with a default is one that the pickles of format 1 lack. With the default they predict as they did.
 """
 
@@ -9,25 +10,29 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.learners.interface import Inputs
+from rankshift_assets.learners.pooling import FEWEST_PATIENTS, is_common, pooled
 from rankshift_assets.training import scaling
 
+RARE = "(rare)"
+"""The category that stands for all that too few patients have."""
 NEARLY_THE_SAME = 0.05
 """A flag says what an indicator would if they differ in at most this share of the indicator's rarer side."""
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """Works along the last axis. A column that is constant or missing in training stays 0 everywhere."""
+    """Works along the last axis. A column that is constant in training, once pooled, stays 0 everywhere."""
 
     centre: np.ndarray
     spread: np.ndarray
     log_units: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Scaler":
-        fitted = []
+    def fit(cls, values: np.ndarray, patient: np.ndarray) -> "Scaler":
+        fitted, of_row = [], patient.repeat(np.prod(values.shape[1:-1], dtype=int))
         for column in range(values.shape[-1]):
-            known = values[..., column][~np.isnan(values[..., column])].astype(float)
+            known = pooled(values[..., column].astype(float).ravel(), of_row)
+            known = known[~np.isnan(known)]
             unit = scaling.log_unit(known)
             fitted.append((*scaling.centre_and_spread(scaling.on_log_scale(known, unit)), unit))
         return cls(*np.array(fitted).reshape(-1, 3).T)
@@ -48,18 +53,32 @@ def _flags(table: pd.DataFrame) -> np.ndarray:
     return np.array([column == column.iloc[0] for column in two_valued], bool).reshape(-1, len(table))
 
 
-def worth_an_indicator(table: pd.DataFrame, numbers: list[str]) -> tuple[int, ...]:
+def worth_an_indicator(table: pd.DataFrame, numbers: list[str], patient: np.ndarray) -> tuple[int, ...]:
     """The positions in `numbers` of those whose being missing says something that no other column says."""
     flags, patterns, chosen = _flags(table), set(), []
     for at, name in enumerate(numbers):
         missing = table[name].isna().to_numpy()
         rarer_side, pattern = min(missing.sum(), (~missing).sum()), np.packbits(missing).tobytes()
-        if rarer_side and pattern not in patterns:
+        if pattern not in patterns and is_common(missing, patient) and is_common(~missing, patient):
             patterns.add(pattern)
             differences = (flags != missing).sum(1)
             if (np.minimum(differences, len(table) - differences) > NEARLY_THE_SAME * rarer_side).all():
                 chosen.append(at)
     return tuple(chosen)
+
+
+def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
+    """The categories that enough patients have, and the code of any other. Missing is a category like the rest."""
+    column = column.fillna("")
+    patients = pd.Series(patient).groupby(column.to_numpy()).nunique()
+    is_rare = column.map(patients) < FEWEST_PATIENTS
+    if is_rare.all() or is_common(is_rare.to_numpy(), patient):
+        column, stand_in = column.mask(is_rare, RARE), RARE
+    else:
+        column = column[~is_rare]
+        stand_in = column.mode()[0]
+    known = sorted(column.unique())
+    return pd.Index(known), 1 + known.index(stand_in)
 
 
 @dataclass(frozen=True)
@@ -72,24 +91,38 @@ class Preprocessor:
     hourly_scaler: Scaler | None
     indicators: tuple[int, ...] = ()
     commonest: dict[str, int] | None = None
-    """Each categorical column's most common code, which stands in for a category that training did not see."""
+    """Each column's code for a rare or new category: that of `RARE` if it has one, or else its most common."""
     seen_signals: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, hourly: np.ndarray | None = None, *, indicators: bool = True) -> "Preprocessor":
+    def fit(
+        cls,
+        table: pd.DataFrame,
+        hourly: np.ndarray | None = None,
+        *,
+        indicators: bool = True,
+        patient: np.ndarray | None = None,
+    ) -> "Preprocessor":
+        """`patient` names each row's patient. By default each row is another."""
+        patient = np.arange(len(table)) if patient is None else pd.factorize(patient)[0]
         numbers = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
-        # Missing is a category like any other.
-        counts = {name: table[name].fillna("").value_counts() for name in table if name not in numbers}
-        categories = {name: pd.Index(sorted(counted.index)) for name, counted in counts.items()}
+        coded = {name: _categories(table[name], patient) for name in table if name not in numbers}
+        measured = () if hourly is None else ~np.isnan(hourly).all(1).T
         return cls(
             numbers,
-            Scaler.fit(table[numbers].to_numpy(float)),
-            categories,
-            None if hourly is None else Scaler.fit(hourly),
-            worth_an_indicator(table, numbers) if indicators else (),
-            {name: 1 + int(counts[name][known].argmax()) for name, known in categories.items()},
-            None if hourly is None else ~np.isnan(hourly).all((0, 1)),
+            Scaler.fit(table[numbers].to_numpy(float), patient),
+            {name: known for name, (known, _) in coded.items()},
+            None if hourly is None else Scaler.fit(hourly, patient),
+            worth_an_indicator(table, numbers, patient) if indicators else (),
+            {name: stand_in for name, (_, stand_in) in coded.items()},
+            None if hourly is None else np.array([is_common(cases, patient) for cases in measured], bool),
         )
+
+    @property
+    def numbers_in_use(self) -> set[str]:
+        """The names of the numbers that can change a risk."""
+        varies = np.isfinite(self.scaler.spread)
+        return {name for at, name in enumerate(self.numbers) if varies[at] or at in self.indicators}
 
     def _codes(self, table: pd.DataFrame) -> np.ndarray:
         codes = np.zeros((len(table), len(self.categories)), np.int64)

@@ -13,7 +13,7 @@ def patients(count, seed):
     return pd.DataFrame(labs | {"age": rng.uniform(40, 85, count), "rare": (np.arange(count) % 400 == 0) * 1.0})
 
 
-USUAL, NEW = familiar(patients(5000, 0)), patients(300, 1)
+USUAL, NEW = familiar(patients(5000, 0), np.arange(5000)), patients(300, 1)
 
 
 def test_cases_like_training_bring_no_warning_together_or_alone():
@@ -31,7 +31,13 @@ def test_another_unit_is_named(name, factor, cases):
 
 def test_a_rare_zero_that_training_had_is_plausible():
     incomes = pd.DataFrame({"income": np.r_[np.zeros(5), np.linspace(0.1, 5, 995)]})
-    assert unfamiliar(incomes, familiar(incomes), {}) == []
+    assert unfamiliar(incomes, familiar(incomes, np.arange(1000)), {}) == []
+
+
+@pytest.mark.parametrize("count", [12, 25, 60])
+def test_a_small_training_set_does_not_make_ordinary_cases_look_odd(count):
+    usual = familiar(patients(count, 0), np.arange(count))
+    assert [text for size in (2, 3, 300) for text in unfamiliar(NEW[["age"]][:size], usual[2:3], {})] == []
 
 
 def test_nearly_empty_cases_are_counted():

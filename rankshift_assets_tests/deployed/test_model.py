@@ -209,3 +209,38 @@ def test_a_recalibrated_model_has_the_latest_eras_level():
     risks = pd.Series(final.model.risks(predictors))[era == "test"]
     assert outcome[era == "test"].mean() / risks.mean() > 1.4
     assert outcome[era == "test"].mean() / final.recalibration(risks).mean() == pytest.approx(1, abs=0.12)
+
+
+def test_risks_replace_a_file_only_when_told_to_and_never_a_file_that_matters(study, model, tmp_path):
+    folder, moved = study.project.study.folder, shutil.copytree(model, tmp_path / "model")
+    NEW.to_csv(new := tmp_path / "new.csv", index=False)
+    ROWS[::-1].to_csv(rows := tmp_path / "rows.csv", index=False)
+    (link := tmp_path / "link.csv").symlink_to(new)
+    for name in ("risks.csv", "model/weights.csv", "cases.csv"):
+        (tmp_path / name).write_text("mine")
+    refused = {
+        new: "an input",
+        rows: "an input",
+        link: "an input",
+        moved / "weights.csv": "the model's folder",
+        shutil.copy(folder / "long.csv", tmp_path / "renamed.csv"): "a source file",
+        tmp_path / "cases.csv": "a source file",
+    }
+    for to, reason in [*refused.items(), (tmp_path / "risks.csv", "pass --overwrite")]:
+        before = to.read_bytes()
+        with pytest.raises(InputError, match=reason):
+            deploying.predict(moved, new, rows, to, overwrite=to in refused)
+        assert to.read_bytes() == before
+    deploying.predict(moved, new, rows, tmp_path / "risks.csv", overwrite=True)
+    assert_stored_risks(study, "logistic_regression", pd.read_csv(tmp_path / "risks.csv"))
+
+
+def test_leaks_head_the_card_and_come_with_every_risk(study, tmp_path):
+    results = read_results(study.make("report").path)
+    leaks = [Caution(kind="vouched_predictor", text="You vouch for it."), Caution(kind="known_leak", text="Too late.")]
+    warned = results.model_copy(update={"answer": results.answer.model_copy(update={"warnings": leaks})})
+    with mock.patch("rankshift_assets.pipeline.exporting.read_results", return_value=warned):
+        export(study.project, tmp_path, "lightgbm", tested=True)
+    top = (tmp_path / "MODEL_CARD.md").read_text().partition("**This is a model")[0]
+    assert top.endswith("\n\n**Warning:** You vouch for it.\n\n**Warning:** Too late.\n\n")
+    assert rankshift.load_model(tmp_path).score(NEW, ROWS).warnings[:2] == ["You vouch for it.", "Too late."]

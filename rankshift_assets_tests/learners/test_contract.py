@@ -51,11 +51,11 @@ def planted(where):
     return [Labelled(inputs[rows], outcome[rows]) for rows in (TRAIN, VALIDATION, TEST)]
 
 
-def fit(name, where="static", seed=0, device="cpu", **changes):
+def fit(name, where="static", seed=0, device="cpu", cases=None, **changes):
     params = propose(LEARNERS[name].space(quick=True), [], "auprc")
     learner = LEARNERS[name]({key: ({"epochs": 8} | changes).get(key, value) for key, value in params.items()}, seed)
     learner.device = device
-    learner.fit(*planted(where)[:2])
+    learner.fit(*(cases or planted(where)[:2]))
     return learner
 
 
@@ -127,6 +127,34 @@ def test_the_papers_search_space_can_be_fitted(name):
         learner.fit(*planted("static")[:2])
         trials.append(Trial(trial=len(trials) + 1, params=params, score=auroc(learner, "static"), cpu_seconds=0))
     assert len({str(trial.params) for trial in trials}) == 3
+
+
+def with_positives_doubled(cases):
+    return Labelled(cases.inputs, cases.outcome, 1.0 + cases.outcome)
+
+
+@pytest.mark.slow
+@every_algorithm
+def test_weights_move_the_risks_as_repeated_rows_would(name):
+    """The outcome is noise, so doubling the positives takes the right risk from p to 2p / (1 + p)."""
+    *parts, test = planted("nowhere")
+    weighted = [with_positives_doubled(part) for part in parts]
+    repeated = [part.resampled(0) for part in weighted]
+    by_weight, by_rows = (fit(name, cases=cases, epochs=3, n_estimators=50) for cases in (weighted, repeated))
+    share, risk = parts[0].outcome.mean(), by_weight.predict(test.inputs).mean()
+    assert by_weight.takes_weights()
+    assert risk == pytest.approx(2 * share / (1 + share), abs=0.04)
+    assert risk == pytest.approx(by_rows.predict(test.inputs).mean(), abs=0.04)
+
+
+def test_resampling_keeps_each_cases_weight_on_average():
+    weight, inputs = np.array([0, 0.3, 1, 1.5, 2.25, 7.1]), planted("static")[0].inputs[:6]
+    cases = Labelled(inputs, np.arange(6), weight)
+    copies = np.array([np.bincount(cases.resampled(seed).outcome, minlength=6) for seed in range(2000)])
+    np.testing.assert_allclose(copies.mean(0), weight, atol=0.04)
+    assert (np.abs(copies - weight) < 1).all()
+    drawn = cases.resampled(0)
+    np.testing.assert_array_equal(drawn.inputs.numeric, inputs.numeric[drawn.outcome])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")

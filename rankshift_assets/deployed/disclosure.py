@@ -1,0 +1,49 @@
+"""What an export leaves out, because it could point at a few patients."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rankshift_assets.engine.results import Json
+from rankshift_assets.features.summary import predictor_names
+from rankshift_assets.sources.interface import Signal
+from rankshift_assets.training.preprocessing import Preprocessor
+
+TRACE = ("format", "asset", "part", "fingerprint", "code_version", "inputs", "run_id", "made_at", "versions")
+SUMMARISED = ("release", "tuning")
+
+
+def bare_lineage(manifests: list[Json]) -> list[Json]:
+    """The steps without their settings, checks and summaries, but for the release's checksums and the searches."""
+    return [
+        {name: step[name] for name in TRACE}
+        | {"settings": {}, "summary": step["summary"] if _keeps_summary(step) else {}}
+        for step in manifests
+    ]
+
+
+def _keeps_summary(step: Json) -> bool:
+    return step["asset"].partition("/")[0] in SUMMARISED
+
+
+class Aliases:
+    """Blank names for the signals that cannot change a risk, as none can that only a few patients have."""
+
+    def __init__(self, signals: list[Signal], channels: list[str], preprocessors: Sequence[Preprocessor]) -> None:
+        numbers = {name for each in preprocessors for name in each.numbers_in_use}
+        seen = [each.seen_signals for each in preprocessors if each.seen_signals is not None]
+        read_hourly = {name for each in seen for name, is_seen in zip(channels, each, strict=True) if is_seen}
+        self.signals: dict[str, str] = {}
+        self.predictors: dict[str, str] = {}
+        for signal in signals:
+            if signal.name not in read_hourly and numbers.isdisjoint(predictor_names(signal)):
+                self.signals[signal.name] = f"(unused {len(self.signals) + 1})"
+                self.predictors.update(zip(predictor_names(signal), predictor_names(self.signal(signal)), strict=True))
+
+    def signal(self, signal: Signal) -> Signal:
+        return signal.model_copy(update={"name": self.signals.get(signal.name, signal.name)})
+
+    def columns(self, names: Sequence[str]) -> list[str]:
+        return [self.predictors.get(name, name) for name in names]
+
+    def preprocessor(self, fitted: Preprocessor) -> Preprocessor:
+        return replace(fitted, numbers=self.columns(fitted.numbers))

@@ -1,0 +1,57 @@
+"""Values that few patients have, pooled with their neighbours (microaggregation), so that no model stores one."""
+
+import numpy as np
+import pandas as pd
+
+FEWEST_PATIENTS = 10
+
+
+def is_common(rows: np.ndarray, patient: np.ndarray) -> bool:
+    """Whether the rows that are true belong to enough patients."""
+    return len(pd.unique(patient[rows])) >= FEWEST_PATIENTS
+
+
+def _groups(weight: np.ndarray) -> np.ndarray:
+    """Numbers the runs of neighbours that weigh at least `FEWEST_PATIENTS`. What is left over joins the last run."""
+    total = weight.cumsum()
+    next_start = (np.searchsorted(total, total - weight + FEWEST_PATIENTS - 1e-6) + 1).tolist()
+    starts, at = [0], next_start[0]
+    while at < len(weight) and next_start[at] <= len(weight):
+        starts.append(at)
+        at = next_start[at]
+    return np.searchsorted(starts, np.arange(len(weight)), side="right") - 1
+
+
+def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
+    """Each value as that of its group of neighbours, which holds at least `FEWEST_PATIENTS` patients.
+
+    A value that so many have stays as it is. Any other group takes the mean of its middle half, which no outlier
+    moves. A column that too few patients have is missing throughout. `patient` names each row's patient.
+    """
+    known, result = ~np.isnan(column), np.full(len(column), np.nan)
+    if not is_common(known, patient):
+        return result
+    value_of_row, values = pd.factorize(column[known], sort=True)
+    pairs = pd.unique(pd.factorize(patient[known])[0] * len(values) + value_of_row)
+    who, value = np.divmod(pairs, len(values))
+    patients = np.bincount(value)
+    common = patients >= FEWEST_PATIENTS
+    # A patient with several values counts for a share of each, and so at most once in any group.
+    weight = np.where(common, patients, np.bincount(value, 1 / np.bincount(who)[who]))
+    group = _groups(weight)
+    size, total = np.bincount(group, weight), weight.cumsum()
+    low, high = ((size.cumsum() - share * size)[group] for share in (0.75, 0.25))
+    in_middle = total.clip(low, high) - (total - weight).clip(low, high)
+    level = np.bincount(group, in_middle * values) / np.bincount(group, in_middle)
+    level[group[common]] = values[common]
+    result[known] = level[group[value_of_row]]
+    return result
+
+
+def pooled_matrix(matrix: np.ndarray, patient: np.ndarray | None = None) -> np.ndarray:
+    """The training matrix for trees, whose thresholds and ranges are values of it. By default a row is a patient."""
+    patient = np.arange(len(matrix)) if patient is None else patient
+    result = np.empty_like(matrix)
+    for at, column in enumerate(matrix.T):
+        result[:, at] = np.nan_to_num(pooled(column, patient))
+    return result
