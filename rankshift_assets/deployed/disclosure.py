@@ -1,7 +1,13 @@
 """What an export leaves out, because it could point at a few patients."""
 
+import gzip
+import pickle
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.features.summary import predictor_names
@@ -10,6 +16,25 @@ from rankshift_assets.training.preprocessing import Preprocessor
 
 TRACE = ("format", "asset", "part", "fingerprint", "code_version", "inputs", "run_id", "made_at", "versions")
 SUMMARISED = ("release", "tuning")
+
+
+class _PaddingZeroed(pickle.Pickler):
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is not np.ndarray or not obj.dtype.names:
+            return NotImplemented
+        clean = np.zeros(obj.shape, obj.dtype)
+        for name in obj.dtype.names:
+            clean[name] = obj[name]
+        return clean.__reduce__()
+
+
+def write_pickle(stored: object, path: Path) -> None:
+    """Writes a file for `joblib.load`, with zeros between the fields of record arrays.
+
+    In scikit-learn's trees those bytes are whatever the memory held before, which can be patients' data.
+    """
+    with gzip.open(path, "wb", compresslevel=1) as file:
+        _PaddingZeroed(file).dump(stored)
 
 
 def bare_lineage(manifests: list[Json]) -> list[Json]:

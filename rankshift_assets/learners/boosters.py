@@ -24,9 +24,6 @@ class Booster(Learner):
     def library_params(self) -> dict[str, Any]:
         return {name: value for name, value in self.params.items() if name not in ("rounds", "patience")}
 
-    def training_matrix(self, train: Labelled) -> np.ndarray:
-        return pooled_matrix(train.inputs.matrix())
-
 
 class XGBoost(Booster):
     version = 2
@@ -49,7 +46,7 @@ class XGBoost(Booster):
         def quantised(matrix: np.ndarray, part: Labelled, like: Any = None) -> Any:
             return xgboost.QuantileDMatrix(matrix, part.outcome, weight=part.weight, ref=like, nthread=self.threads)
 
-        binned = train.once("xgboost", lambda: quantised(self.training_matrix(train), train))
+        binned = train.once("xgboost", lambda: quantised(pooled_matrix(train), train))
         held_out = quantised(validation.inputs.matrix(), validation, like=binned)
         fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
         model = xgboost.train(
@@ -89,7 +86,7 @@ class LightGBM(Booster):
         binned = train.once(
             "lightgbm",
             lambda: lightgbm.Dataset(
-                self.training_matrix(train), train.outcome, weight=train.weight, params=binning
+                pooled_matrix(train), train.outcome, weight=train.weight, params=binning
             ).construct(),
         )
         held_out = binned.create_valid(
@@ -147,7 +144,7 @@ class CatBoost(Booster):
             return catboost.Pool(matrix, part.outcome, weight=part.weight, thread_count=self.threads)
 
         def binned() -> Any:
-            rows = pool(self.training_matrix(train), train)
+            rows = pool(pooled_matrix(train), train)
             rows.quantize(random_seed=0)
             return rows
 

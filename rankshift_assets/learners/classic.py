@@ -87,7 +87,7 @@ class RandomForest(ScikitLearner):
 
     def training_matrix(self, train: Labelled) -> np.ndarray:
         def matrix() -> np.ndarray:
-            return np.array([binned(column) for column in pooled_matrix(train.inputs.matrix()).T], np.float32).T
+            return np.array([binned(column) for column in pooled_matrix(train).T], np.float32).T
 
         return train.once("forest", matrix)
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.learners.interface import Labelled
+
 FEWEST_PATIENTS = 10
 
 
@@ -48,10 +50,10 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
     return result
 
 
-def pooled_matrix(matrix: np.ndarray, patient: np.ndarray | None = None) -> np.ndarray:
-    """The training matrix for trees, whose thresholds and ranges are values of it. By default a row is a patient."""
-    patient = np.arange(len(matrix)) if patient is None else patient
-    result = np.empty_like(matrix)
+def pooled_matrix(train: Labelled) -> np.ndarray:
+    """The training matrix for trees, whose thresholds and ranges are values of it."""
+    matrix = train.inputs.matrix()
+    patient = np.arange(len(matrix))
     for at, column in enumerate(matrix.T):
-        result[:, at] = np.nan_to_num(pooled(column, patient))
-    return result
+        matrix[:, at] = np.nan_to_num(pooled(column, patient))
+    return matrix

@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 
 from rankshift_assets.analysis.final_fit import FinalFit, final_fit
-from rankshift_assets.deployed.disclosure import Aliases, bare_lineage
+from rankshift_assets.deployed.disclosure import Aliases, bare_lineage, write_pickle
 from rankshift_assets.deployed.familiar import familiar
 from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS, PICKLE, RECIPE, Member, OwnClass, Recipe
 from rankshift_assets.designs.sizes import period_in_words
@@ -91,7 +91,7 @@ def _save(model: Single, aliases: Aliases, folder: Path) -> Member:
     folder.mkdir(parents=True, exist_ok=True)
     with algorithm.running():
         stored = {"preprocessor": aliases.preprocessor(model.preprocessor), "learner": learner}
-        joblib.dump(stored, folder / PICKLE, compress=1)
+        write_pickle(stored, folder / PICKLE)
     own_class = _copy_code(algorithm.own, folder / CODE) if algorithm.own else None
     return Member(algorithm=algorithm.name, own_class=own_class)
 

@@ -60,26 +60,23 @@ def _status(model: Exported) -> str:
 
 
 def _validated(results: StudyResults, model: Exported) -> str:
-    def own(row: object) -> bool:
-        return (getattr(row, "design", None), getattr(row, "algorithm", None)) == ("temporal", model.algorithm)
-
-    scores, clinical = {row.metric: row for row in filter(own, results.scores)}, next(filter(own, results.clinical))
+    clinical = next(row for row in results.clinical if (row.design, row.algorithm) == ("temporal", model.algorithm))
     rows = {
-        **{
-            label: _range(Interval(estimate=scores[name].mean, low=scores[name].low, high=scores[name].high))
-            for name, label in (("auroc", "AUROC"), ("auprc", "AUPRC"), ("brier", "Brier score"))
-        },
-        "Observed over expected outcomes": _range(clinical.observed_over_expected),
-        "Calibration slope": _range(clinical.slope),
+        "AUROC": clinical.auroc,
+        "AUPRC": clinical.auprc,
+        "Brier score": clinical.brier,
+        "Observed over expected outcomes": clinical.observed_over_expected,
+        "Calibration slope": clinical.slope,
     }
     tested = next(size for size in results.splits if (size.design, size.split) == ("temporal", "test"))
     return (
         f"These figures are the mean over the seeds of models trained on {results.study.era('train')}, and tested on"
-        f" {tested.cases:,} cases of {results.study.era('test')}, of which {tested.positives:,} had the outcome."
+        f" {tested.cases:,} cases of {results.study.era('test')}, of which {tested.positives:,} were seen to have the"
+        " outcome."
         f"{'' if model.is_tested else ' They are not figures of the model in this folder.'}"
         " The algorithm was chosen with these cases' help, so expect a little less.\n\n"
         "| Measure | Value (95% interval) |\n|---|---|\n"
-        + "\n".join(f"| {name} | {text} |" for name, text in rows.items())
+        + "\n".join(f"| {name} | {_range(found)} |" for name, found in rows.items() if found)
     )
 
 

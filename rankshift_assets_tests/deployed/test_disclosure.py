@@ -1,5 +1,6 @@
 """What one patient alone has is nowhere in an export."""
 
+import gzip
 import json
 import pickle
 import re
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 
 import rankshift_assets as rankshift
+from rankshift_assets.deployed.disclosure import write_pickle
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.pipeline.exporting import export
@@ -61,16 +63,16 @@ def study(tmp_path_factory):
     return local
 
 
-def in_the_open(stored):
-    """The pickle without compression, and the trees of the libraries that pack theirs."""
-    model, text = stored["learner"].model, b""
+def packed_trees(model):
+    """As text, for the libraries whose pickles are binary."""
+    text = b""
     if hasattr(model, "save_raw"):
         text = bytes(model.save_raw("json"))
     elif hasattr(model, "get_borders"):
         with tempfile.TemporaryDirectory() as folder:
             model.save_model(path := str(Path(folder, "model.json")), "json")
             text = Path(path).read_bytes()
-    return pickle.dumps(stored) + text
+    return text
 
 
 def found_in(content, values, *, rounded=True):
@@ -93,7 +95,7 @@ def test_no_planted_name_or_value_is_exported(study, tmp_path, name, tested):
     secrets = [LEVEL, *np.concatenate(list(PLANTED.values()))]
     for path in tmp_path.rglob("*.joblib"):
         stored = joblib.load(path)
-        content += in_the_open(stored)
+        content += gzip.decompress(path.read_bytes()) + packed_trees(stored["learner"].model)
         fitted = stored["preprocessor"]
         scaled = fitted.scaler(CASES.loc[LONERS].reindex(columns=fitted.numbers).to_numpy(float))
         secrets += list(scaled[scaled != 0])
@@ -105,6 +107,14 @@ def test_no_planted_name_or_value_is_exported(study, tmp_path, name, tested):
     assert str(study.project.study.folder).encode() not in content
     if tested:
         assert_stored_risks(study, name, rankshift.load_model(tmp_path).predict(CASES, ROWS))
+
+
+def test_the_padding_of_a_record_array_is_not_written(tmp_path):
+    nodes = np.frombuffer(bytearray(b"\1Zebra l" + bytes(8)), np.dtype([("left", "u1"), ("cut", "f8")], align=True))
+    write_pickle({"nodes": nodes}, tmp_path / "model")
+    assert b"Zebra" in pickle.dumps(nodes)
+    assert b"Zebra" not in gzip.decompress((tmp_path / "model").read_bytes())
+    assert joblib.load(tmp_path / "model")["nodes"].tolist() == [(1, 0)]
 
 
 def test_no_small_count_is_exported(study, tmp_path):

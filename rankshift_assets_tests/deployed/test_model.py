@@ -12,6 +12,7 @@ import pytest
 
 import rankshift_assets as rankshift
 from rankshift_assets.analysis.final_fit import final_fit
+from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.cli import deploying
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
@@ -150,6 +151,18 @@ def test_the_default_is_refitted_says_so_and_names_no_patient_or_folder(study, t
         export(study.project, tmp_path)
 
 
+def test_the_card_gives_the_scores_of_all_later_patients(study, tmp_path):
+    results = read_results(study.make("report").path)
+    found = Interval(estimate=0.612, low=0.601, high=0.623)
+    clinical = [
+        row.model_copy(update={"auroc": found}) if row.design == "temporal" else row for row in results.clinical
+    ]
+    changed = results.model_copy(update={"clinical": clinical})
+    with mock.patch("rankshift_assets.pipeline.exporting.read_results", return_value=changed):
+        export(study.project, tmp_path, "lightgbm", tested=True)
+    assert "| AUROC | 0.612 (0.601 to 0.623) |" in (tmp_path / "MODEL_CARD.md").read_text()
+
+
 def test_a_newer_format_is_refused(model, tmp_path):
     shutil.copytree(model, tmp_path / "m")
     (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 2}))
@@ -202,7 +215,7 @@ def test_a_recalibrated_model_has_the_latest_eras_level():
     outcome = rng.random(len(era)) < 1 / (1 + np.exp(2 - x - 1.2 * (era == "test")))
     cohort = pd.DataFrame(
         {"patient_id": range(len(era)), "outcome": outcome.astype(int), "era": era, "time": range(len(era))}
-    )
+    ).assign(weight=1.0)
     learner, predictors = BUILT_IN["logistic_regression"], Predictors(pd.DataFrame({"x": x}))
     params = {name: dimension.first for name, dimension in learner.space(True).items()}
     final = final_fit(SingleRefitter(Algorithm("lr", learner, {}), params, predictors), cohort, "recalibrate", 0)

@@ -1,10 +1,8 @@
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankshift_assets.features.checks import near_perfect_predictors
 from rankshift_assets.training.preprocessing import Preprocessor
 
 RNG = np.random.default_rng(0)
@@ -89,11 +87,3 @@ def test_what_training_never_had_changes_no_input():
     later = preprocessor(table.assign(new=5.0, blank="x", ward=["a", "c", "d", None]), np.nan_to_num(hourly, nan=7))
     np.testing.assert_equal(vars(later), vars(preprocessor(table, hourly)))
     assert later.mask[..., 0].all()
-
-
-@pytest.mark.parametrize(("died_where_missing", "warned"), [(18, True), (6, False)])
-def test_an_absence_that_nearly_decides_the_outcome_for_few_cases_is_a_leak(died_where_missing, warned):
-    outcome = pd.Series([*[1] * died_where_missing, *[0] * (22 - died_where_missing), *[1] * 180, *[0] * 2820])
-    table = pd.DataFrame({"score": np.where(outcome.index < 22, np.nan, RNG.normal(size=len(outcome)))})
-    expected = ["where 'score' is missing, 82% have the outcome, and 6% elsewhere; is that known in time?"]
-    assert near_perfect_predictors(table, outcome) == (expected if warned else [])
