@@ -121,7 +121,7 @@ def study_with_a_leak(folder, **source):
         folder,
         cases.assign(ward=cases["ward"].mask(cases["died"] == 1, "Expired")),
         source,
-        algorithms=["gru", "lightgbm"],
+        algorithms=["gru_d", "lightgbm"],
     )
 
 
