@@ -76,8 +76,10 @@ class Truth:
                 yield model["learner"].predict(model["preprocessor"](self.fresh[design]))
 
     def mean(self, design, algorithm, metric):
-        outcome = self.fresh[design]["y"].to_numpy()
-        return np.mean([score(outcome, risk, Measures(0.1))[metric] for risk in self.risks(design, algorithm)])
+        cases = self.fresh[design].assign(outcome=self.fresh[design]["y"], weight=1.0)
+        return np.mean(
+            [score(cases.assign(risk=risk), Measures(0.1))[metric] for risk in self.risks(design, algorithm)]
+        )
 
     def is_sound(self, algorithm):
         """By the product's own limits, with no sampling error."""

@@ -102,7 +102,9 @@ def small_cohort(shift, rng):
     if shift == "prevalence":
         era[outcome == 1] = rng.choice(["train", "validation", "test"], outcome.sum(), p=[0.4, 0.15, 0.45])
     cohort = pd.DataFrame({"case_id": range(COHORT), "patient_id": range(COHORT), "outcome": outcome, "era": era})
-    return cohort, pd.DataFrame(x, columns=list("abcdef")).assign(case_id=range(COHORT))
+    return cohort.assign(weight=1.0, returning=False), pd.DataFrame(x, columns=list("abcdef")).assign(
+        case_id=range(COHORT)
+    )
 
 
 @functools.cache
@@ -125,11 +127,13 @@ def placebo_run(run, shift):
     measures, scores = Measures(cohort["outcome"].mean()), []
     for design in [Temporal(), *(Placebo(run, number) for number in range(1, PLACEBOS + 1))]:
         data = fitting.prepare(features, None, design.split(cohort), cohort)
-        outcome, row = cohort["outcome"].to_numpy()[data.case_id["test"]], []
+        tested, row = cohort.iloc[data.case_id["test"]], []
         for algorithm, params in fast_algorithms():
             learner = algorithm.build(params, 0, 1)
             learner.fit(data.train, data.validation)
-            row.append(score(outcome, learner.predict(data.test), measures)["auprc_at_reference"])
+            row.append(
+                score(tested.assign(risk=learner.predict(data.held_out["test"])), measures)["auprc_at_reference"]
+            )
         scores.append(row)
     return placebo_p(np.array(scores[0]), np.array(scores[1:])) <= LEVEL
 

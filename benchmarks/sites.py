@@ -22,7 +22,7 @@ def held_out_rows(rng, sites, spread, lead=0.0, cases=1000):
     parts = []
     for name, distance in {"pick": 1.2 - half_gap, "rival": 1.2 + half_gap}.items():
         score = 0.95 * shared + 0.31 * rng.normal(size=len(site)) + distance * outcome
-        parts.append(rows.assign(algorithm=name, seed=0, split="test", risk=expit(score - 2)))
+        parts.append(rows.assign(algorithm=name, seed=0, split="test", weight=1.0, risk=expit(score - 2)))
     return pd.concat(parts, ignore_index=True)
 
 

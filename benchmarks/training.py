@@ -91,7 +91,9 @@ def plain_booster(study, out, name):
             model = _wrapper(name, trial.params, TUNING_SEED, train, validation)
             search.tell(search.ask(), average_precision_score(validation[1], model.predict_proba(validation[0])[:, 1]))
         for seed in range(project.study.budget.seeds):
-            _wrapper(name, tuned.best_hyperparameters, seed, train, validation).predict_proba(data.test.matrix())
+            _wrapper(name, tuned.best_hyperparameters, seed, train, validation).predict_proba(
+                data.held_out["test"].matrix()
+            )
     return time.perf_counter() - started
 
 

@@ -1,7 +1,8 @@
-"""Planted cohorts as `shift` and `updating` take them, with logistic regression as the recommended algorithm."""
+"""Predictions and cohorts with a planted truth."""
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from benchmarks.shifts import PREDICTORS, planted
 from rankshift_assets.learners.algorithms import Algorithm
@@ -9,11 +10,33 @@ from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
 
 
+def complete(cases):
+    """None is censored, and none is of a returning patient."""
+    return cases.assign(weight=1.0, returning=False)
+
+
+def binormal_predictions(strengths, *, cases=1500, seeds=2, noise=0.0, seed=0, splits=("validation", "test")):
+    """Scorers of known strength. `strengths` maps each design to each algorithm's distance between the classes."""
+    rng, parts = np.random.default_rng(seed), []
+    for at, (design, split) in enumerate((design, split) for design in strengths for split in splits):
+        case_id, outcome = at * cases + np.arange(cases), (rng.random(cases) < 0.2).astype(int)
+        shared = rng.normal(size=cases)
+        for algorithm, distance in strengths[design].items():
+            own = np.sqrt(0.9) * shared + np.sqrt(0.1) * rng.normal(size=cases) + distance * outcome
+            for number in range(seeds):
+                risk = expit(own + noise * rng.normal(size=cases) - 2)
+                names = {"algorithm": algorithm, "design": design, "seed": number, "split": split}
+                parts.append(
+                    pd.DataFrame({"case_id": case_id, "patient_id": case_id, **names, "outcome": outcome, "risk": risk})
+                )
+    return complete(pd.concat(parts, ignore_index=True))
+
+
 def cohort_and_features(kind, cases=10_000, **how):
     drawn = planted(np.random.default_rng(0), kind, cases, **how)
     era = np.select([drawn["year"] < 7, drawn["year"] < 9], ["train", "validation"], "test")
     columns = {"outcome": drawn["y"], "time": drawn["year"], "era": era}
-    return pd.DataFrame({"case_id": drawn.index, "patient_id": drawn.index, **columns}), drawn[PREDICTORS]
+    return complete(pd.DataFrame({"case_id": drawn.index, "patient_id": drawn.index, **columns})), drawn[PREDICTORS]
 
 
 def refitter(features, learner=BUILT_IN["logistic_regression"], hourly=None):

@@ -18,6 +18,7 @@ from rankshift_assets.analysis.vanished import vanished
 from rankshift_assets.analysis.verdict import judgement
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import in_words
+from rankshift_assets_tests.analysis.planted import complete
 
 MEASURES = Measures(0.2, [0.1, 0.2, 0.3])
 SOUND = {"a": 1.5, "b": 1.0}
@@ -39,7 +40,7 @@ def scorers(designs, *, cases=1500, share=None, seeds=1, luck=0.0):
                 parts.append(
                     pd.DataFrame({"case_id": ids, "patient_id": ids, **names, "outcome": outcome, "risk": risk})
                 )
-    return pd.concat(parts, ignore_index=True)
+    return complete(pd.concat(parts, ignore_index=True))
 
 
 def both(distances):
@@ -50,7 +51,7 @@ def answer(rows, metric="auprc", **more):
     test = rows[(rows["split"] == "test") & rows["design"].isin(ranking.MAIN_DESIGNS)]
     resampled = Bootstrap(test, MEASURES).run(200)
     ranked = ranking.rank(seed_scores(rows, MEASURES), resampled, metric, [], [])
-    verdict = judgement(ranked, prevalence.changes(resampled, {}), resampled, None, None).verdict
+    verdict = judgement(ranked, prevalence.changes(resampled, {}), resampled, resampled, None, None).verdict
     measured = clinical.clinical_measures(test[test["design"] == "temporal"], resampled)
     found = find_answer(Material(rows, resampled, verdict, measured, MEASURES, 200, [], **more))
     return in_words(found, verdict, rows["seed"].nunique())
@@ -239,7 +240,9 @@ def test_the_positives_caught_are_those_among_the_riskiest(cases, rate):
     for level in sorted(set(risk), reverse=True):
         flagged = min(left, (risk == level).sum())
         left, caught = left - flagged, caught + flagged * outcome[risk == level].mean()
-    assert score(outcome, risk / 5, Measures(0.2, alert_rate=rate))[CAUGHT] == pytest.approx(caught / len(risk))
+    assert score(complete(pd.DataFrame({"outcome": outcome, "risk": risk / 5})), Measures(0.2, alert_rate=rate))[
+        CAUGHT
+    ] == pytest.approx(caught / len(risk))
 
 
 def test_the_gap_that_a_study_could_show_halves_with_four_times_the_cases():

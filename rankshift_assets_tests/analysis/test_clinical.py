@@ -9,13 +9,16 @@ from rankshift_assets.analysis import clinical, description
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.resampling import Bootstrap
 from rankshift_assets.engine.results import frame_of
+from rankshift_assets_tests.analysis.planted import complete
 
 
 def rows(claimed, count=6000):
     rng = np.random.default_rng(0)
     log_odds = rng.normal(-1.5, 1.2, count)
     cases = {"case_id": range(count), "patient_id": range(count), "outcome": (rng.random(count) < expit(log_odds)) * 1}
-    return pd.DataFrame(cases | {"risk": expit(claimed(log_odds)), "algorithm": "a", "design": "temporal", "seed": 0})
+    return complete(
+        pd.DataFrame(cases | {"risk": expit(claimed(log_odds)), "algorithm": "a", "design": "temporal", "seed": 0})
+    )
 
 
 def measure(test):
@@ -43,6 +46,18 @@ def test_the_band_is_as_wide_as_the_curve_varies_and_a_patient_counts_once():
     np.testing.assert_allclose(width, 2 * 1.96 * np.std(again, axis=0), rtol=0.15)
     twice = measure(pd.concat([test, test.assign(case_id=test["case_id"] + 1500)])).calibration_curve
     np.testing.assert_allclose(np.interp(points, twice.risk, np.subtract(twice.high, twice.low)), width, rtol=0.02)
+
+
+def test_the_curve_is_lowess_and_a_weight_counts_as_a_patients_repeated_cases():
+    test = rows(lambda log_odds: 1.5 * log_odds, 1500)
+    curve = measure(test).calibration_curve
+    np.testing.assert_allclose(curve.observed, lowess(test["outcome"], test["risk"], frac=0.5, it=0, xvals=curve.risk))
+    weight = 1 + test["outcome"] * (test.index % 3)
+    repeated = test.loc[test.index.repeat(weight)].reset_index(drop=True)
+    weighted, expected = measure(test.assign(weight=weight * 1.0)), measure(repeated.assign(case_id=repeated.index))
+    for name in ("slope", "intercept", "observed_over_expected", "brier"):
+        assert dict(getattr(weighted, name)) == pytest.approx(dict(getattr(expected, name)), abs=1e-3)
+    assert weighted.log_loss == pytest.approx(expected.log_loss)
 
 
 def test_a_subgroup_with_enough_events_has_its_own_slope():
@@ -80,7 +95,9 @@ def test_table_one_masks_a_small_count_and_the_count_that_would_give_it_away():
     era = pd.Series(np.repeat(["train", "validation", "test"], 100))
     ward = pd.Series(np.repeat(list("abcabcabc"), [50, 30, 20, 60, 35, 5, 50, 50, 0]))
     cohort = pd.DataFrame({"era": era, "outcome": (np.arange(300) % 100 < np.repeat([20, 95, 3], 100)) * 1})
-    table = frame_of(description.table_one(cohort, {"ward": ward, "age": pd.Series(np.arange(300) % 100 + 1.0)}))
+    table = frame_of(
+        description.table_one(complete(cohort), {"ward": ward, "age": pd.Series(np.arange(300) % 100 + 1.0)})
+    )
     assert table[["characteristic", "train", "validation", "test"]].to_numpy().tolist()[1:] == [
         ["Positives", "20 (20.0%)", "masked", "masked"],
         ["ward: a", "50 (50.0%)", "60 (60.0%)", "50 (50.0%)"],

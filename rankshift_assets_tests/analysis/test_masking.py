@@ -7,13 +7,14 @@ from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis import clinical, description, masking, ranking
 from rankshift_assets.analysis.metrics import Measures
+from rankshift_assets_tests.analysis.planted import complete
 
 ERA = pd.Series(np.repeat(["train", "validation", "test"], 100))
 
 
 def scored(outcome, designs=("temporal",)):
     risk, ids = np.random.default_rng(0).random(len(outcome)) / 2 + np.array(outcome) / 4, range(len(outcome))
-    cases = pd.DataFrame({"case_id": ids, "patient_id": ids, "outcome": outcome, "risk": risk})
+    cases = complete(pd.DataFrame({"case_id": ids, "patient_id": ids, "outcome": outcome, "risk": risk}))
     return pd.concat([cases.assign(algorithm="a", design=design, seed=0) for design in designs], ignore_index=True)
 
 
@@ -39,7 +40,7 @@ def test_the_cohorts_tables_are_the_same_whether_few_or_fewer_values_are_missing
         column = pd.Series(np.arange(300) % 2 * 1.0).mask(ERA.index >= 300 - missing)
         column[280:] *= 0
         features = column.to_frame("flag")
-        one = description.table_one(pd.DataFrame({"era": ERA, "outcome": ERA.index % 2}), {"flag": column})
+        one = description.table_one(complete(pd.DataFrame({"era": ERA, "outcome": ERA.index % 2})), {"flag": column})
         return [row.model_dump_json() for row in (*one, *description.missingness(features, ERA))]
 
     assert tables(3) == tables(7)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -21,7 +22,7 @@ def test_reference_values():
 
 
 def test_values_worked_by_hand():
-    found = score(OUTCOME, RISK, Measures(0.2, [0.6]))
+    found = score(pd.DataFrame({"outcome": OUTCOME, "risk": RISK, "weight": 1.0}), Measures(0.2, [0.6]))
     assert found["net_benefit_0.6"] == pytest.approx(3 / 10 - 3 / 10 * 1.5)
     assert found["observed_over_expected"] == pytest.approx(4 / 5.4)
     assert found["auprc_over_prevalence"] == pytest.approx(found["auprc"] / 0.4)

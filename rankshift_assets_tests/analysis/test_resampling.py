@@ -5,7 +5,7 @@ from scipy import stats
 
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.resampling import Bootstrap, seed_noise
-from rankshift_assets_tests.helpers import binormal_predictions
+from rankshift_assets_tests.analysis.planted import binormal_predictions
 
 ROWS = binormal_predictions({"temporal": {"a": 1.5, "b": 1.0}}, seeds=1, splits=["test"])
 

@@ -12,7 +12,7 @@ from rankshift_assets.analysis.reliance import Group, drift_of
 from rankshift_assets.analysis.shift import explain_shift
 from rankshift_assets.learners.interface import Learner
 from rankshift_assets.report.sections.shift import section
-from rankshift_assets_tests.analysis.planted import cohort_and_features, refitter
+from rankshift_assets_tests.analysis.planted import cohort_and_features, complete, refitter
 
 
 def explained(cohort, features, **how):
@@ -30,7 +30,7 @@ def test_the_parts_are_those_that_the_true_densities_give():
         early, late = (roc_auc_score(outcome[side], x[side], sample_weight=weight[side]) for side in (~later, later))
         return late - early
 
-    found = decompose(cases, pd.DataFrame()).parts["auroc"]
+    found = decompose(complete(cases), pd.DataFrame()).parts["auroc"]
     assert found.total.estimate == pytest.approx(change(np.ones(len(x))))
     assert found.concept.estimate == pytest.approx(change(np.where(later, 1 - chance, chance)), abs=0.004)
     assert found.case_mix.estimate + found.concept.estimate == pytest.approx(found.total.estimate)
@@ -52,7 +52,7 @@ def test_drift_is_the_share_that_would_have_to_move():
 
 
 def test_periods_cut_no_time_in_two_and_are_never_thin():
-    cases = pd.DataFrame({"time": np.repeat([1, 2, 3], [200, 200, 200]), "outcome": np.arange(600) % 2})
+    cases = complete(pd.DataFrame({"time": np.repeat([1, 2, 3], [200, 200, 200]), "outcome": np.arange(600) % 2}))
     assert [set(period["time"]) for period in periods_of(cases)] == [{1}, {2}, {3}]
     assert len(periods_of(cases.iloc[:440])) == 2
     assert len(periods_of(cases.iloc[150:290])) == 1

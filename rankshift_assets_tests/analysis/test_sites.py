@@ -5,17 +5,16 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.sites import held_out_rows
-from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.resampling import Estimates, seed_scores
+from rankshift_assets.analysis.resampling import Estimates
 from rankshift_assets.analysis.sites import SiteMeans, groups_of_sites, judge_sites
 from rankshift_assets.report.sections import sites as report
 from rankshift_assets.report.style import render
+from rankshift_assets_tests.analysis.planted import complete
 
 
 def judged(rows, metric="auroc", margin=0.01):
-    cohort = rows.drop_duplicates("case_id")[["case_id", "outcome", "site"]]
-    by_seed, rows = seed_scores(rows, Measures(0.2)), rows.drop(columns="site")
-    return judge_sites(rows, by_seed, cohort, pick="pick", metric=metric, margin=margin, resamples=100)
+    cohort = rows.drop_duplicates("case_id")[["case_id", "outcome", "weight", "site"]]
+    return judge_sites(rows.drop(columns="site"), cohort, pick="pick", metric=metric, margin=margin, resamples=100)
 
 
 def means_of(gaps, weights, patients_error=0.0):
@@ -46,7 +45,7 @@ def test_one_vast_site_does_not_pass_for_many():
 def test_small_sites_are_joined_until_they_can_be_scored():
     positives = {"a": 30, "b": 10, "c": 6, "d": 5, "e": 2, "f": 0}
     cases = pd.DataFrame([(site, int(at < count)) for site, count in positives.items() for at in range(50)])
-    assert groups_of_sites(cases.set_axis(["site", "outcome"], axis=1)) == dict(
+    assert groups_of_sites(complete(cases.set_axis(["site", "outcome"], axis=1))) == dict(
         zip("abcdef", [0, 1, 2, 2, 2, 2], strict=True)
     )
 

@@ -8,7 +8,7 @@ from sklearn.metrics import brier_score_loss
 from rankshift_assets.analysis.replay import Recalibration, known_before, latest, replay
 from rankshift_assets.analysis.updating import judge_updating
 from rankshift_assets.report.sections.updating import section
-from rankshift_assets_tests.analysis.planted import cohort_and_features, refitter
+from rankshift_assets_tests.analysis.planted import cohort_and_features, complete, refitter
 
 
 def replayed(cohort, features, delay=0):
@@ -19,15 +19,17 @@ def replayed(cohort, features, delay=0):
 
 def test_only_outcomes_that_were_known_and_of_other_patients_are_used():
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta([0, 1, 9, 10, 40, 41], "D")
-    cohort = pd.DataFrame({"time": days, "patient_id": [1, 2, 3, 4, 5, 2]})
+    cohort = pd.DataFrame({"time": days, "patient_id": [5, 2, 3, 4, 5, 2], "era": ["train", *["test"] * 5]})
     assert known_before(cohort[4:], cohort, 0).index.to_list() == [0, 2, 3]
     assert known_before(cohort[4:], cohort, 30).index.to_list() == [0, 2]
-    roughly = pd.DataFrame({"time": [2014, 2018, 2020], "time_end": [2016, 2020, 2022], "patient_id": [1, 2, 3]})
+    roughly = pd.DataFrame(
+        {"time": [2014, 2018, 2020], "time_end": [2016, 2020, 2022], "patient_id": [1, 2, 3], "era": ""}
+    )
     assert known_before(roughly[2:], roughly, 0).index.to_list() == [0]
 
 
 def test_a_window_reaches_back_by_whole_times_until_it_has_enough():
-    cases = pd.DataFrame({"time": np.repeat([1, 2, 3, 4], 160), "outcome": np.arange(640) % 2})
+    cases = complete(pd.DataFrame({"time": np.repeat([1, 2, 3, 4], 160), "outcome": np.arange(640) % 2}))
     assert [set(latest(cases, count)["time"]) for count in (1, 400, 999)] == [{3, 4}, {2, 3, 4}, {1, 2, 3, 4}]
 
 
@@ -36,7 +38,7 @@ def test_recalibration_changes_the_slope_only_where_it_must_and_never_turns_it_r
     odds, luck = rng.normal(-1, 1, 3000), rng.random(3000)
 
     def line(truth):
-        return Recalibration.fit(pd.Series(luck < expit(truth)).astype(int), pd.Series(expit(odds)))
+        return Recalibration.fit(complete(pd.DataFrame({"outcome": (luck < expit(truth)) * 1, "risk": expit(odds)})))
 
     level, tilted = line(odds + 0.7), line(odds / 2)
     assert level.slope == 1
@@ -90,6 +92,8 @@ def test_a_shift_that_no_update_could_have_seen_is_not_passed_over():
 
 
 def test_too_few_cases_or_too_long_a_delay_are_said_and_not_raised():
+    cohort, features = cohort_and_features("none", 2000)
+    assert "outcome_delay" in replayed(cohort.assign(follow_up=1.0, censored=False), features, None)[0].not_made
     assert "under 20 cases" in replayed(*cohort_and_features("none", 300))[0].not_made
     assert "not even the training era's" in replayed(*cohort_and_features("none", 2000), delay=3)[0].not_made
     assert "too few new outcomes" in replayed(*cohort_and_features("none", 1000), delay=2)[0].not_made

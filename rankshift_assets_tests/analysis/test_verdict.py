@@ -10,7 +10,7 @@ from rankshift_assets.analysis import prevalence, ranking, time_effect, verdict
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.regret import Standing, standings
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_scores
-from rankshift_assets_tests.helpers import binormal_predictions
+from rankshift_assets_tests.analysis.planted import binormal_predictions, complete
 
 MEASURES = Measures(0.2)
 
@@ -119,7 +119,7 @@ def test_the_placebo_test_sees_gaps_and_not_levels():
 
 
 def test_a_reference_score_is_judged_on_the_cases_that_have_it():
-    test = pd.DataFrame({"case_id": range(40), "outcome": [0, 1, 0, 1] * 10}).merge(
+    test = complete(pd.DataFrame({"case_id": range(40), "outcome": [0, 1, 0, 1] * 10})).merge(
         pd.Series(ranking.MAIN_DESIGNS, name="design"), how="cross"
     )
     scores = pd.DataFrame({"case_id": range(40), "some": [1, 5, 9, np.nan] * 10, "none": np.nan})

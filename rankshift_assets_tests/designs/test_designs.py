@@ -5,14 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankshift_assets.designs.in_time import Rolling, Temporal
-from rankshift_assets.designs.kinds import design_named, designs_of
+from rankshift_assets.designs.kinds import designs_of
 from rankshift_assets.designs.shuffled import PastRandom, Placebo, Random
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.errors import InputError
-from rankshift_assets.study.keys import DesignKeys
+from rankshift_assets.study.keys import Study
 
-EVERY = DesignKeys(random_repeats=1, past_random=True, rolling=3)
+
+def designs(**keys):
+    return designs_of(Study(name="x", source={"kind": "mimic-iv", "path": "."}, designs=keys))
 
 
 def sizes_of(design, cases):
@@ -25,10 +27,11 @@ def cohort(seed=0, cases=2000, patients=1200):
     time = 2010 + patient % 10
     era = np.select([time < 2016, time < 2018], ["train", "validation"], "test")
     outcome = (rng.random(cases) < 0.1 + 0.01 * (time - 2010)).astype(int)
-    return pd.DataFrame({"case_id": range(cases), "patient_id": patient, "outcome": outcome, "time": time, "era": era})
+    columns = {"patient_id": patient, "outcome": outcome, "time": time, "era": era}
+    return pd.DataFrame({"case_id": range(cases), **columns, "weight": 1.0, "returning": False})
 
 
-@given(st.integers(0, 1000), st.sampled_from([*designs_of(EVERY), Placebo(0, 1)]))
+@given(st.integers(0, 1000), st.sampled_from([*designs(random_repeats=1, past_random=True, rolling=3), Placebo(0, 1)]))
 def test_patients_stay_whole_and_row_order_never_matters(seed, design):
     cases = cohort(seed, 300, 150)
     splits = design.split(cases)
@@ -70,8 +73,12 @@ def test_ten_of_each_class_are_enough_and_nine_are_not():
         require_both_classes(sizes)
 
 
-@pytest.mark.parametrize("name", ["site_3", "temporl", "rolling_4", "random_0"])
-def test_an_unknown_design_is_refused(name):
-    assert design_named("rolling_3", EVERY).number == 3
-    with pytest.raises(InputError, match=f"no design '{name}'"):
-        design_named(name, EVERY)
+def test_the_random_design_and_a_placebo_deal_the_censored_cases_evenly():
+    cases = cohort().assign(patient_id=lambda cases: cases["case_id"])
+    cases["weight"] = 1.0 - ((cases["outcome"] == 0) & (cases["time"] > 2014) & (cases["case_id"] % 2 == 0))
+
+    def censored(design):
+        return [size.censored for size in split_sizes(design.split(cases), cases, "")]
+
+    np.testing.assert_allclose(censored(Random()), np.array([0.7, 0.15, 0.15]) * sum(censored(Temporal())), atol=1)
+    assert censored(Placebo(0, 1)) == censored(Temporal())

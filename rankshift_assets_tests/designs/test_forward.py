@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 
 from rankshift_assets.designs.forward import Forward, period_starts
 from rankshift_assets.designs.sizes import split_sizes, too_thin
+from rankshift_assets.sources.returning import ReturningRule
 from rankshift_assets_tests.designs.test_designs import cohort
+
+DROP = ReturningRule(keep=False)
 
 
 def by_year(sizes, eras, prevalence=0.2):
     time = np.repeat(np.arange(len(sizes)), sizes)
     outcome = (np.random.default_rng(0).random(len(time)) < prevalence).astype(int)
     names = {"t": "train", "v": "validation", "x": "test"}
-    columns = {"time": time, "outcome": outcome, "era": [names[eras[year]] for year in time]}
+    columns = {"time": time, "outcome": outcome, "era": [names[eras[year]] for year in time], "weight": 1.0}
     return pd.DataFrame({"case_id": range(len(time)), "patient_id": range(len(time)), **columns})
 
 
@@ -29,7 +32,7 @@ def by_year(sizes, eras, prevalence=0.2):
     ],
 )
 def test_which_periods_are_judged(sizes, eras, starts):
-    assert period_starts(by_year(sizes, eras), 0) == starts
+    assert period_starts(by_year(sizes, eras), 0, DROP) == starts
 
 
 @pytest.mark.slow
@@ -41,10 +44,10 @@ def test_no_period_is_seen_before_it_is_judged(seed, count, roughly_timed):
         later = np.random.default_rng(seed).integers(3, size=count) * (cases["time"] < 2013)
         cases = cases.assign(time=cases["time"] + later, time_end=cases["time"] + later + cases["case_id"] % 2)
     judged, tuned_on = [], None
-    for number in range(1, len(period_starts(cases, seed)) + 1):
-        splits = Forward(seed, number).split(cases)
+    for number in range(1, len(period_starts(cases, seed, DROP)) + 1):
+        splits = Forward(seed, number, returning=DROP).split(cases)
         assert too_thin(split_sizes(splits, cases, "")) == []
-        rows = splits.merge(cases)
+        rows = splits.merge(cases, on="case_id")
         past, period = rows[rows["split"] != "test"], rows[rows["split"] == "test"]
         tuned_on = past if tuned_on is None else tuned_on
         for seen in (past, tuned_on):

@@ -5,10 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankshift_assets.designs.checks import tested_sites_seen as sites_seen
-from rankshift_assets.designs.kinds import designs_of
 from rankshift_assets.designs.sites import Site, folds_of_sites
 from rankshift_assets.errors import InputError
-from rankshift_assets.study.keys import DesignKeys
 from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.designs.test_designs import cohort
 from rankshift_assets_tests.helpers import write_study
@@ -26,7 +24,7 @@ def with_sites(seed=0, sites=9):
 @given(st.integers(0, 1000), st.integers(2, 3))
 def test_each_site_is_tested_once_and_whole_and_no_patient_is_on_two_sides(seed, count):
     cases, tested = with_sites(seed), []
-    for design in designs_of(DesignKeys(sites=count, split_seed=seed))[2:]:
+    for design in (Site(seed, number, count) for number in range(1, count + 1)):
         sides = design.sides(cases)
         test, learnt = cases[sides == "test"], cases[sides.isin(["train", "validation"])]
         assert sides.groupby(cases["patient_id"]).nunique().max() == 1

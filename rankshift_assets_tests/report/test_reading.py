@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import rankshift_assets
-from rankshift_assets_tests.helpers import binormal_predictions
+from rankshift_assets_tests.analysis.planted import binormal_predictions
 from rankshift_assets_tests.report.browser import chromium_page, faults_of
 
 pytestmark = pytest.mark.slow

@@ -1,6 +1,5 @@
 """A study that is defined in its file: codes for missing, derived columns, inclusion rules and outcomes."""
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -66,13 +65,13 @@ def test_an_outcome_from_lists_of_values(tmp_path):
 def test_an_outcome_within_a_horizon_and_its_censoring(tmp_path):
     cases = CASES.assign(died=[1, 1, 1, 0, 0, 0], months=[5, 12, 13, 11, 12, None])
     entry = local(tmp_path, cases, outcome={"event": "died", "follow_up": "months", "horizon": 12}).make("cohort")
-    assert entry.frame("cohort").set_index("case_id")["outcome"].to_dict() == {
-        770_001: 1,
-        770_002: 1,
-        770_003: 0,
-        770_005: 0,
-    }
-    assert "20% of the train era" in entry.problems["outcome_and_time"][0]
+    assert entry.frame("cohort")[["outcome", "censored"]].to_numpy().tolist() == [
+        [1, 0],
+        [1, 0],
+        [0, 0],
+        [0, 1],
+        [0, 0],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -117,8 +116,4 @@ def test_cohorts_of_real_tables(real_data, tmp_path):
     nhanes |= {"outcome": {"event": "status", "follow_up": "time", "horizon": 48}, "include": {"40": "age >= 40"}}
     eras = {"train": [1999, 2005], "validation": [2007, 2007], "test": [2009, 2009]}
     found = Local(write_study(tmp_path, source=nhanes, eras=eras)).make("cohort")
-    np.testing.assert_equal(
-        (found.result.cases, found.result.positives, found.problems["outcome_and_time"]), (19_269, 994, [])
-    )
-    late = Local(write_study(tmp_path, source=nhanes, eras=eras | {"test": [2013, 2013]})).make("cohort")
-    assert "of the test era (2013)" in late.problems["outcome_and_time"][0]
+    assert (found.frame("cohort")["weight"].gt(0).sum(), found.result.positives) == (19_269, 994)
