@@ -39,7 +39,13 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
     ("path", "old", "new", "among", "never"),
     [
         ("keys/eras.py", "days=31", "days=32", {"tables.Cases"}, TRAINING | LEARNERS),
-        ("features/checks.py", "= 0.95", "= 0.9", {"assets.SummaryStep"}, TRAINING | LEARNERS),
+        (
+            "features/leaks.py",
+            "= 0.95, 0.85",
+            "= 0.9, 0.85",
+            {"assets.SummaryStep", "assets.HourlyStep"},
+            TRAINING | LEARNERS,
+        ),
         ("designs/checks.py", "sides > 1", "sides > 2", {"assets.SplitsStep"}, TRAINING | LEARNERS),
         ("training/scaling.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"assets.SummaryStep"}),
         ("learners/networks/lstm.py", "batch_first=True", "batch_first=False", {"learners.LSTM"}, {"learners.TFT"}),

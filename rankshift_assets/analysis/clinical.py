@@ -93,8 +93,8 @@ def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They concern convergence, which is looked at below.
         found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
-    # Far from calibration the iteration can run off and still report success, but the score is then not zero.
-    settled = np.abs(model.score(found.params)).max() < 1e-4 * len(fit)
+        # Far from calibration the iteration can run off and still report success, but the score is then not zero.
+        settled = np.abs(model.score(found.params)).max() < 1e-4 * len(fit)
     return (found.params[-1], found.bse[-1]) if settled else (np.nan, np.nan)
 
 

@@ -7,6 +7,7 @@ from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import require_both_classes, split_sizes
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.censoring import reweighted
 
 
 def folds_of_sites(cohort: pd.DataFrame, count: int, seed: int) -> pd.Series:
@@ -50,6 +51,11 @@ class Site(Design):
         others = cohort[fold.notna() & ~cohort["patient_id"].isin(cohort["patient_id"][tested])]
         sides = at_random(others, RANDOM_SHARES[:2], generator(self.split_seed, self.number, "site"))
         return sides.astype("str").reindex(cohort.index).mask(tested, "test")
+
+    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
+        """Sites differ in their follow-up, so the tested ones and the others each have their own weights."""
+        parts = (cohort[sides == "test"], cohort[sides.isin(["train", "validation"])])
+        return pd.concat(reweighted(part)["weight"] for part in parts)
 
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
         splits = super().split(cohort)

@@ -55,6 +55,8 @@ class Labelled:
     inputs: Inputs
     outcome: np.ndarray
     weight: np.ndarray | None = None
+    patient: np.ndarray | None = None
+    """A number for each case's patient, which is not their id. The built-in trees pool values by it."""
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def copy(self) -> "Labelled":

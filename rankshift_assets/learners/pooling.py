@@ -53,7 +53,7 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
 def pooled_matrix(train: Labelled) -> np.ndarray:
     """The training matrix for trees, whose thresholds and ranges are values of it."""
     matrix = train.inputs.matrix()
-    patient = np.arange(len(matrix))
+    patient = np.arange(len(matrix)) if train.patient is None else train.patient
     for at, column in enumerate(matrix.T):
         matrix[:, at] = np.nan_to_num(pooled(column, patient))
     return matrix

@@ -69,7 +69,7 @@ def with_ancestors(roots: list[Asset]) -> list[Asset]:
 class Data:
     """The steps from the release to the features."""
 
-    def __init__(self, release: Release, readers: Readers, *, needs_hourly: bool) -> None:
+    def __init__(self, release: Release, readers: Readers, *, needs_hourly: bool, known_in_time: list[str]) -> None:
         self.release = source.ReleaseStep(release)
         self.cohort = source.CohortStep(self.release, readers.cohort)
         self.extract = source.ExtractStep(self.release, readers.extract) if readers.extract else None
@@ -80,8 +80,17 @@ class Data:
         drop, hours = readers.drop_predictors, readers.window_hours
         if readers.measurements:
             self.measurements = source.MeasurementsStep(*self._for(readers.measurements), hours)
-            self.hourly = HourlyStep(self.static, self.measurements, drop, hours, required=needs_hourly)
-        self.summary = SummaryStep(self.static, self.measurements, self.cohort, drop)
+        self.summary = SummaryStep(self.static, self.measurements, self.cohort, drop, known_in_time)
+        if self.measurements:
+            self.hourly = HourlyStep(
+                self.static,
+                self.measurements,
+                drop,
+                hours,
+                required=needs_hourly,
+                cohort=self.cohort,
+                summary=self.summary,
+            )
 
     def _for(
         self, reader: Reader
@@ -152,7 +161,10 @@ class Graph:
         readers = study.readers(self.release)
         self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
         self.data = data = Data(
-            self.release, readers, needs_hourly=any(each.learner.hourly for each in self.algorithms)
+            self.release,
+            readers,
+            needs_hourly=any(each.learner.hourly for each in self.algorithms),
+            known_in_time=study.source.known_in_time,
         )
         self.splits = {design.name: SplitsStep(data.cohort, design) for design in designs_of(study)}
         forward = forward_designs_of(study, snapshot.forward_periods)

@@ -14,7 +14,8 @@ from rankshift_assets.analysis.settling import detectable_gaps
 from rankshift_assets.designs.shuffled import RANDOM_SHARES
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result
-from rankshift_assets.engine.store import Store
+from rankshift_assets.engine.store import CheckFailed, Store
+from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
@@ -94,7 +95,10 @@ def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: boo
     if with_splits:
         wanted += [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
     for step in with_ancestors(wanted):
-        store.make(step, "plan", project.connect)
+        try:
+            store.make(step, "plan", project.connect)
+        except CheckFailed as error:
+            raise InputError(str(error)) from None
 
 
 def _seen(graph: Graph, store: Store) -> InputSeen:

@@ -47,12 +47,19 @@ def prepare_training(
     validation = validation[(validation["weight"] > 0) & ~validation["patient_id"].isin(train["patient_id"])]
     train = train[train["weight"] > 0]
     raw = predictors.at(train.index.to_numpy())
-    preprocessor = Preprocessor.fit(raw.table, raw.hourly, indicators=indicators)
+    preprocessor = Preprocessor.fit(
+        raw.table, raw.hourly, indicators=indicators, patient=train["patient_id"].to_numpy()
+    )
 
     def labelled(cases: pd.DataFrame) -> Labelled:
         raw, weight = predictors.at(cases.index.to_numpy()), cases["weight"].to_numpy()
         inputs = preprocessor(raw.table, raw.hourly)
-        return Labelled(inputs, cases["outcome"].to_numpy(), None if (weight == 1).all() else weight)
+        return Labelled(
+            inputs,
+            cases["outcome"].to_numpy(),
+            None if (weight == 1).all() else weight,
+            pd.factorize(cases["patient_id"])[0],
+        )
 
     return Prepared(preprocessor, labelled(train), labelled(validation))
 

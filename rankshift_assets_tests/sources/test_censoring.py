@@ -23,7 +23,7 @@ def followed(time, status, horizon):
 
 
 def kaplan_meier(time, event, horizon):
-    return stats.ecdf(stats.CensoredData.right_censored(time, event == 0)).cdf.evaluate(horizon)
+    return float(stats.ecdf(stats.CensoredData.right_censored(time, event == 0)).cdf.evaluate(horizon))
 
 
 def test_weights_worked_by_hand():

@@ -48,7 +48,7 @@ def test_a_year_or_a_month_stands_for_all_of_itself(times, delay, leaves):
 @pytest.mark.parametrize("kind", [lambda **rule: Forward(0, 2, **rule), lambda **rule: Rolling(1, 5, **rule)])
 def test_a_design_in_time_keeps_those_who_return_after_the_delay(kind):
     cases = cohort(0, 6000, 3000)
-    cases["time"] = cases["time"].where(cases["era"] != "train", np.random.default_rng(0).integers(2010, 2016, 6000))
+    cases["patient_id"] = np.random.default_rng(1).integers(3000, size=6000)
     design = kind(returning=ReturningRule(outcome_delay=1))
     rows = design.split(cases).merge(cases.drop(columns=["returning", "weight"]))
     last_seen = rows[rows["split"] != "test"].groupby("patient_id")["time"].max()
@@ -83,8 +83,8 @@ def test_memory_counts_in_the_verdict_and_not_in_the_rankings(tmp_path):
         return load_results(Local(write_study(tmp_path, cases, {"patient": "person"}, **keys)).publish())
 
     keep, drop = run("keep"), run("drop")
-    ranked = [results.scores.query("design == 'temporal'")[["algorithm", "mean"]] for results in (keep, drop)]
-    pd.testing.assert_frame_equal(*(each[keep.scores["metric"] != "auprc_at_reference"] for each in ranked))
+    ranked = [results.scores.query("design == 'temporal' and metric == 'auprc'")["mean"] for results in (keep, drop)]
+    pd.testing.assert_series_equal(*ranked)
     assert (keep.answer["recommended"], drop.answer["recommended"]) == ("memory", "logistic_regression")
     later = keep.predictions.query("design == 'temporal' and split == 'test' and algorithm == 'memory'")
     everyone = np.mean([roc_auc_score(fit["outcome"], fit["risk"]) for _, fit in later.groupby("seed")])

@@ -93,7 +93,9 @@ def _fitting(results: StudyResults) -> str:
         f" validation and test, stratified by outcome (split seed {designs.split_seed}). The temporal design trained"
         f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
-        + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows. For"
+        + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows."
+        " Categories that under 10 training patients had were pooled, and the built-in trees were grown on values"
+        " pooled in groups of 10 or more patients. For"
         f" each design, {tuned} were each tuned in {budget.trials} Optuna trials on validation"
         f" {label(results.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
         " seed(s), without class weights. Boosters and networks stopped early on the validation log loss." + averaged

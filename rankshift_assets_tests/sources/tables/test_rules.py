@@ -113,7 +113,10 @@ def test_bounds_and_codes_are_counted_in_a_warning(tmp_path):
 
 def test_cohorts_of_real_tables(real_data, tmp_path):
     nhanes = {"cases": str(real_data / "nhanes/nhanes.csv.gz"), "id": "sampleID", "predictors": ["age"]}
-    nhanes |= {"outcome": {"event": "status", "follow_up": "time", "horizon": 48}, "include": {"40": "age >= 40"}}
+    nhanes |= {
+        "outcome": {"event": "status", "follow_up": "time", "horizon": 48},
+        "include": {"40": "age >= 40 AND time IS NOT NULL"},
+    }
     eras = {"train": [1999, 2005], "validation": [2007, 2007], "test": [2009, 2009]}
     found = Local(write_study(tmp_path, source=nhanes, eras=eras)).make("cohort")
     assert (found.frame("cohort")["weight"].gt(0).sum(), found.result.positives) == (19_269, 994)
