@@ -42,8 +42,6 @@ def small_study(folder):
         "a plain Optuna script": [sys.executable, Path(__file__).with_name("plain_script.py"), folder / "small.csv"],
         "rankshift run": [measuring.RANKSHIFT, "run", study, "--out", out],
     }
-    if earlier := measuring.earlier_python():
-        commands["the earlier release"] = [*earlier, "-m", "rankshift_assets", "run", study, "--out", out]
     seconds = {name: [] for name in commands}
     for _ in range(REPEATS):
         for name, words in commands.items():

@@ -12,4 +12,4 @@ from rankshift_assets.pipeline.project import Project
 _out = Path(os.environ.get(OUT_VARIABLE, "results"))
 _files = [Path(path) for path in os.environ.get(STUDY_VARIABLE, "").split(os.pathsep) if path]
 
-defs = definitions(loaded_projects(_files, _out) or [Project(demo.study(_out), _out)], __name__)
+defs = definitions(loaded_projects(_files, _out) or [Project(demo.study(_out), _out)])

@@ -39,9 +39,6 @@ def demo(out: Path, seed: int) -> None:
 @click.option("--until", type=click.Choice(["cohort", "features"]), help="Stop early, and publish a preview.")
 def run(study: Path, out: Path, until: str | None) -> None:
     """Run a study, reusing all that is stored."""
-    from rankshift_assets.orchestration import forking
-
-    forking.start_ahead(study, trains=until is None)
     from rankshift_assets.cli.run import run
 
     run(study, out, until)

@@ -5,6 +5,7 @@ the path stands under a key that Dagster shows only on the wider page of events.
 """
 
 import base64
+import json
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,12 @@ import pyarrow.parquet
 from rankshift_assets.engine.lineage import SAID_ELSEWHERE
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Entry
-from rankshift_assets.orchestration.panel import tables
-from rankshift_assets.orchestration.recorded import Recorded, upstream
 from rankshift_assets.orchestration.reports import report_address
+from rankshift_assets.orchestration.staleness import AssetHistory, upstream
 from rankshift_assets.pipeline.assets.base import Asset, Plot, lineage_of, short_lineage, table_files
 from rankshift_assets.report.cells import Table
 
-MOST_LINKS = 8
+MOST_ROWS = 500
 MOST_PROBLEMS = 50
 LONG_TABLE = 25
 
@@ -37,6 +37,19 @@ def _image(plot: Plot, *, synthetic: bool) -> dg.MetadataValue:
     return dg.MetadataValue.md(f"![{plot.name}](data:image/png;base64,{base64.b64encode(image).decode()})")
 
 
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(f"{value:.5g}")
+    return json.dumps(value) if isinstance(value, dict | list) else value
+
+
+def _table(rows: list[Json]) -> dg.MetadataValue:
+    headers = {name: name.replace("_", " ") for row in rows for name in row}
+    records = [{header: _cell(row.get(name)) for name, header in headers.items()} for row in rows[:MOST_ROWS]]
+    schema = dg.TableSchema([dg.TableColumn(header) for header in headers.values()])
+    return dg.MetadataValue.table(list(map(dg.TableRecord, records)), schema)
+
+
 def _entries(label: str, value: Any, *, synthetic: bool) -> Json:
     match value:
         case dg.MetadataValue():
@@ -46,9 +59,9 @@ def _entries(label: str, value: Any, *, synthetic: bool) -> Json:
         case Plot():
             return {label: _image(value, synthetic=synthetic)}
         case Table():
-            return tables(label, [dict(zip(value.header, row, strict=True)) for row in value.text])
+            return {label: _table([dict(zip(value.header, row, strict=True)) for row in value.text])}
         case [dict(), *_]:
-            return tables(label, value)
+            return {label: _table(value)}
         case list() | dict():
             return {label: dg.MetadataValue.json(value)} if value else {}
     return {label: value}
@@ -67,16 +80,33 @@ def _link(text: str, address: str) -> dg.MetadataValue:
     return dg.MetadataValue.md(f"[{text}]({address})")
 
 
-def _origin(recorded: Recorded, steps: list[Asset], entry: Entry) -> Json:
-    """Each link leads to the event that this one was made from, whatever has been made since."""
-    release, inputs = recorded.graph.data.release, upstream(steps)
-    linked = [] if release in steps else [release.asset, *(inputs if len(inputs) <= MOST_LINKS else ())]
-    addresses = {asset: recorded.address(asset) for asset in linked}
+def _links_to_inputs(history: AssetHistory, steps: list[Asset]) -> Json:
+    """Links to the events that this one was made from, whatever has been made since. The fits share one list."""
+    graph = history.graph
+    inputs = [] if graph.data.release in steps else [graph.data.release.asset, *upstream(steps)]
+    if steps[-1].traced:
+        inputs += [fit.asset for fit in graph.fits]
+    stages: dict[str, dict[str, str]] = {}
+    for asset in dict.fromkeys(inputs):
+        if address := history.address(asset):
+            stages.setdefault(asset.partition("/")[0], {})[asset] = address
+    links = {}
+    for stage, addresses in stages.items():
+        if len(addresses) == 1:
+            links[f"from {stage}"] = _link("as it was then", *addresses.values())
+        else:
+            listed = (f"- [`{asset}`]({address})" for asset, address in addresses.items())
+            links[f"from {stage}s"] = dg.MetadataValue.md("\n".join(listed))
+    return links
+
+
+def _origin(history: AssetHistory, steps: list[Asset], entry: Entry) -> Json:
+    release = history.graph.data.release
     return {
         "release": release.found.label,
         "synthetic": release.found.synthetic,
         "passed_over": " ".join(release.found.notes) or None if release in steps else None,
-        **{f"from {asset}": _link("as it was then", address) for asset, address in addresses.items() if address},
+        **_links_to_inputs(history, steps),
         "fingerprint": entry.fingerprint,
         "made_in_run": dg.MetadataValue.dagster_run(entry.run_id),
         "versions": ", ".join(f"{name} {version}" for name, version in entry.manifest["versions"].items()),
@@ -88,9 +118,9 @@ def _is_long(value: Any) -> bool:
     return isinstance(value, dg.TableMetadataValue) and len(value.records) > LONG_TABLE
 
 
-def metadata(recorded: Recorded, steps: list[Asset]) -> Json:
-    """`steps` are those of one asset, or of one of its partitions."""
-    folder, graph, step = recorded.project.folder, recorded.graph, steps[-1]
+def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
+    """The metadata of a materialisation. `steps` are those of one asset, or of one of its partitions."""
+    folder, graph, step = history.project.folder, history.graph, steps[-1]
     store, entry = folder.store, folder.store.get(step)
     shown: Json = {}
     path = entry.path
@@ -112,6 +142,6 @@ def metadata(recorded: Recorded, steps: list[Asset]) -> Json:
         shown |= _schema(files)
     found: Json = {}
     shown["dagster/uri"] = str(path)
-    for label, value in (shown | _origin(recorded, steps, entry)).items():
+    for label, value in (shown | _origin(history, steps, entry)).items():
         found |= _entries(label, value, synthetic=graph.release.synthetic)
     return dict(sorted(found.items(), key=lambda item: _is_long(item[1])))

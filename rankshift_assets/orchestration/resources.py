@@ -1,51 +1,163 @@
-"""Where a step runs."""
+"""The resources: the state of a run with its pool of workers, and the ways in which a user's assets read a study's.
 
-from collections.abc import Sequence
-from pathlib import Path
+Their config schemas are empty, so that a run's config can redirect none of them.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import dagster as dg
-import pyarrow
-from dagster_duckdb import DuckDBResource
-from threadpoolctl import get_cached_controller
+import duckdb
 
-from rankshift_assets.engine.step import Step
-from rankshift_assets.engine.store import Store
-from rankshift_assets.orchestration.names import Names
-from rankshift_assets.orchestration.reading import StudyTables, store_io_manager
-from rankshift_assets.pipeline import cluster
+from rankshift_assets.engine.sql import file_literal
+from rankshift_assets.engine.store import MissingInputs
+from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration.failures import is_disk_full
+from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
+from rankshift_assets.orchestration.runs import is_from_command_line
+from rankshift_assets.orchestration.staleness import AssetHistory
+from rankshift_assets.pipeline.assets.base import Asset, table_files
+from rankshift_assets.pipeline.graph import Graph, graph_of_run
+from rankshift_assets.pipeline.pool import StepPool, workers_for
 from rankshift_assets.pipeline.project import Project
 
 
-class Workers(dg.ConfigurableResource):
-    """Trials and fits run in the step's own process or, given a scheduler's address, on a Dask cluster."""
+@dataclass(frozen=True)
+class StudyRun:
+    """One study's part in a Dagster run."""
 
-    address: str | None = None
+    history: AssetHistory
+    selected: dict[str, list[Asset]]
+    """The steps of each selected asset, for the run's seeds."""
+    unselected: dict[str, list[Asset]]
+    """The stale steps between them, which are made too. An asset leaves once it is recorded."""
+    pool: StepPool
 
-    def make(self, snapshot: Path, store: Store, steps: Sequence[Step], run_id: str) -> None:
-        """Without a cluster it leaves the steps to its caller."""
-        if self.address and (lacking := [step for step in steps if not store.find(step)]):
-            cluster.make_on_cluster(self.address, snapshot, store, lacking, run_id)
 
-
-def resources(project: Project) -> dict[str, dg.ResourceDefinition]:
-    """The study's resources. Their config schemas are empty, so that a run's config can redirect none of them."""
-    names, study, out = Names(project.study), project.study.model_dump_json(), str(project.folder.out)
-    engine = {"database": ":memory:", "connection_config": project.engine}
-
-    def tables(context: dg.InitResourceContext) -> StudyTables:
-        made = StudyTables(**engine, study=study, out=out)
-        made.setup_for_execution(context)
-        return made
-
+def _selected_steps(project: Project, graph: Graph, context: dg.AssetExecutionContext) -> dict[str, list[Asset]]:
+    seeds = range(project.study.budget.seeds)
+    if context.has_partition_key or context.has_partition_key_range:
+        seeds = range(int(context.partition_key_range.start), int(context.partition_key_range.end) + 1)
+    partitions = {None, *map(str, seeds)}
+    # A run that is re-executed from a failure has all of its job's ops, and executes some.
+    ops = context.run.step_keys_to_execute or [node.name for node in context.job_def.nodes]
     return {
-        names.engine: dg.ResourceDefinition(lambda _: DuckDBResource(**engine), config_schema={}),
-        names.workers: dg.ResourceDefinition(lambda _: Workers(address=project.study.compute.cluster), {}),
-        names.tables: dg.ResourceDefinition(tables, config_schema={}),
-        names.io_manager: store_io_manager(project),
+        asset: [step for step in steps if step.partition in partitions]
+        for asset, steps in graph.assets.items()
+        if DagsterNames(project.study).op(asset) in ops
     }
 
 
-def confine_this_process() -> None:
-    """Keep the libraries to one thread unless a step asks for more."""
-    get_cached_controller().limit(limits=1)
-    pyarrow.set_cpu_count(1)
+class StudyRuns:
+    """The studies that a run works on. A study's first asset takes its snapshot and starts its pool."""
+
+    def __init__(self, pools: ExitStack, log: logging.Logger) -> None:
+        self._pools, self._log = pools, log
+        self._open: dict[str, StudyRun] = {}
+
+    def _report(self, asset: str, error: Exception) -> None:
+        """Say so in the run's log and on the terminal now, since it may be hours until the asset's turn."""
+        if not isinstance(error, InputError) and not is_disk_full(error):
+            for log in (self._log, logging.getLogger("rankshift")):
+                log.error(f"{asset} failed: {error}")
+
+    def _start(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
+        run, store = context.run, project.folder.store
+        snapshot = project.snapshot_of_run(run.run_id)
+        graph = graph_of_run(snapshot)
+        if run.tags.get(RELEASE_TAG, graph.release.label) != graph.release.label:
+            context.instance.add_run_tags(run.run_id, {RELEASE_TAG: graph.release.label})
+        selected, extract = _selected_steps(project, graph, context), graph.data.extract
+        # The scan takes long, so a run that goes on to the splits first looks whether they can be made.
+        will_scan = extract and extract.asset in selected and not store.find(extract)
+        if will_scan and "splits" in selected and not is_from_command_line(run):
+            project.preflight()
+        history = AssetHistory(project, graph, context.instance)
+        wanted = [step for steps in selected.values() for step in steps]
+        unselected = history.stale_between(wanted)
+        pool = StepPool(
+            dict.fromkeys([*wanted, *(step for steps in unselected.values() for step in steps)]),
+            workers=workers_for(project.study),
+            store=store,
+            snapshot=snapshot,
+            run_id=run.run_id,
+            connect=project.connect,
+            on_failure=self._report,
+        )
+        return StudyRun(history, selected, unselected, self._pools.enter_context(closing(pool)))
+
+    def of(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
+        if project.study.name not in self._open:
+            self._open[project.study.name] = self._start(project, context)
+        return self._open[project.study.name]
+
+
+@dg.resource(config_schema={}, description="Each study's snapshot and pool of workers, for as long as a run lasts.")
+def study_runs(context: dg.InitResourceContext) -> Iterator[StudyRuns]:
+    with ExitStack() as pools:
+        yield StudyRuns(pools, context.log or dg.get_dagster_logger())
+
+
+def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
+    """The graph of the run's snapshot or, outside a run, of the study as it stands."""
+    if run is None:
+        return Graph(project.snapshot())
+    return graph_of_run(project.snapshot_of_run(run.run_id))
+
+
+class StoreIOManager(dg.IOManager):
+    def __init__(self, project: Project, run: dg.DagsterRun | None) -> None:
+        self.project, self.run = project, run
+
+    def handle_output(self, context: dg.OutputContext, obj: None) -> None:
+        """The store has written it by now, whole or not at all."""
+
+    def load_input(self, context: dg.InputContext) -> Any:
+        asset = "/".join(context.asset_key.path[1:])
+        if not (steps := _graph(self.project, self.run).assets.get(asset)):
+            raise dg.Failure(f"The study as it stands makes no '{asset}'.")
+        if context.has_asset_partitions:
+            steps = [step for step in steps if step.partition in context.asset_partition_keys]
+        try:
+            return steps[-1].load(self.project.folder.store, steps)
+        except MissingInputs as error:
+            raise dg.Failure(str(error)) from None
+
+
+@dataclass(frozen=True)
+class StudyTables:
+    """Stands in for a `DuckDBResource`, whose database a run's config could change."""
+
+    project: Project
+    run: dg.DagsterRun | None
+
+    @contextmanager
+    def get_connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Open DuckDB in memory, with a view of each table that is stored and up to date, named by its asset."""
+        store = self.project.folder.store
+        with self.project.connect() as connection:
+            for asset, steps in _graph(self.project, self.run).assets.items():
+                if "/" not in asset and steps[-1].table and all(map(store.find, steps)):
+                    files = ", ".join(map(file_literal, table_files(store, steps)))
+                    connection.execute(
+                        f"CREATE VIEW {asset} AS FROM read_parquet([{files}], hive_partitioning = false)"
+                    )
+            yield connection
+
+
+def readers(project: Project) -> dict[str, dg.ResourceDefinition]:
+    """The resources through which a user's assets read this study's."""
+
+    @dg.io_manager(config_schema={}, description="Reads the study's assets from its store.")
+    def store(context: dg.InitResourceContext) -> StoreIOManager:
+        return StoreIOManager(project, context.run)
+
+    @dg.resource(config_schema={}, description="The study's tables, as views in DuckDB.")
+    def tables(context: dg.InitResourceContext) -> StudyTables:
+        return StudyTables(project, context.run)
+
+    names = DagsterNames(project.study)
+    return {names.io_manager: store, names.tables: tables}

@@ -1,20 +1,28 @@
-"""Runs a study, and prints nothing."""
+"""Runs a study's job from the command line, in this process and with no daemon."""
 
 import contextlib
+import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import dagster as dg
+
+# The UI lists and re-executes a run by its origin, and no public way to start a run gives it one.
+from dagster._core.execution.api import execute_run
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from filelock import FileLock, Timeout
 
 from rankshift_assets.engine.store import Store
-from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.orchestration.launch import launch
-from rankshift_assets.orchestration.quick_storage import quick_storage
-from rankshift_assets.orchestration.recorded import Recorded
-from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
+from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.orchestration import job
+from rankshift_assets.orchestration.failures import DISK_FULL, failures_of, is_disk_full
+from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG, DagsterNames
+from rankshift_assets.orchestration.runs import PROCESS_TAG, all_seeds, close_dead_runs, open_instance
+from rankshift_assets.orchestration.staleness import AssetHistory
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.faults import all_faults
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
@@ -63,26 +71,53 @@ def alone(project: Project, observer: Observer) -> Iterator[None]:
         lock.release()
 
 
+def _execute(history: AssetHistory, assets: list[str], run_id: str) -> None:
+    """Materialise the assets in a run whose snapshot has been taken. Raise its failures, if it has any."""
+    project, instance, names = history.project, history.instance, DagsterNames(history.project.study)
+    arguments: Any = (project.study.model_dump_json(), str(project.folder.out))
+    pointer = dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments)
+    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
+    run = instance.create_run_for_job(
+        pointer.get_definition(),
+        run_id=run_id,
+        run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+        tags={PROCESS_TAG: str(os.getpid()), RELEASE_TAG: history.graph.release.label} | all_seeds(project.study),
+        # A run of all is then re-executed on all that the study has by that time.
+        asset_selection=None if set(assets) == set(project.blueprint.assets) else set(map(names.asset, assets)),
+        remote_job_origin=RemoteJobOrigin(repository, names.job),
+        job_code_origin=pointer.get_python_origin(),
+    )
+    ended = execute_run(pointer, run, instance).dagster_run
+    if ended.is_success:
+        return
+    failures = failures_of(instance, run_id)
+    texts = [failure.text for failure in failures]
+    if ended.status == dg.DagsterRunStatus.CANCELED or any(failure.interrupted for failure in failures):
+        raise KeyboardInterrupt
+    if failures and all(failure.refused for failure in failures):
+        raise InputError("\n".join(texts))
+    if DISK_FULL in texts:
+        raise RunFailed(DISK_FULL)
+    kept = f"No new result was published. Finished work is kept. `rankshift ui` shows run {run_id}."
+    raise RunFailed("\n".join([*texts, kept]))
+
+
 def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     store, run_id = project.folder.store, str(uuid.uuid4())
     if until is None:
         project.preflight()
-    with (
-        alone(project, observer),
-        quick_storage(home(project.folder.out)),
-        open_instance(project.folder.out) as instance,
-    ):
+    with alone(project, observer), open_instance(project.folder.out) as instance:
         close_dead_runs(instance)
         observer.say("Checking the source's files.")
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
         if graph.release.notes:
             observer.say("\n".join([f"Using release {graph.release.label}.", *graph.release.notes]))
-        assets, recorded = graph.until(until), Recorded(project, graph, instance)
+        assets, history = graph.until(until), AssetHistory(project, graph, instance)
         steps = [step for each in assets.values() for step in each]
         # The blueprint also has the assets that this cohort gives nothing to do, which would show as never made.
-        if outstanding := list(filter(recorded.is_outstanding, assets if until else project.blueprint.assets)):
+        if stale := list(filter(history.is_stale, assets if until else project.blueprint.assets)):
             with observer.progress(store, [step for step in steps if not store.find(step)]):
-                launch(recorded, outstanding, run_id, observer.say)
+                _execute(history, stale, run_id)
         published = (
             project.folder.publish("preview", steps) if until else project.folder.publish("current", [graph.report])
         )
@@ -97,6 +132,11 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
 
 def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:
     """Makes what is missing, and publishes `current` or, with `until`, `preview`."""
-    definitions([project])  # It refuses an unknown algorithm or a faulty schedule before anything is read.
-    with all_faults(project):
-        return _run(project, until, observer or Observer())
+    job.definitions([project])  # It refuses an unknown algorithm or a faulty schedule before anything is read.
+    try:
+        with all_faults(project):
+            return _run(project, until, observer or Observer())
+    except Exception as error:
+        if is_disk_full(error):
+            raise RunFailed(DISK_FULL) from None
+        raise

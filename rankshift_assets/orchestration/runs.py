@@ -1,22 +1,24 @@
-"""The Dagster home, and the runs in it."""
+"""The Dagster instance, and the runs in it."""
 
 import shutil
+import time
 from pathlib import Path
 
 import dagster as dg
 import psutil
 from filelock import FileLock
 
-from rankshift_assets.orchestration.names import Names
+from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.study.keys import Study
 
 PROCESS_TAG = "rankshift/process"
+LAUNCH_SECONDS = 120
 _STATUS = dg.DagsterRunStatus
 UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
 
 
 def all_seeds(study: Study) -> dict[str, str]:
-    """These tags belong on a run. On the job they would break the launch of one seed."""
+    """The tags of a run of every partition. On the job they would break the launch of one seed."""
     return {
         "dagster/asset_partition_range_start": "0",
         "dagster/asset_partition_range_end": str(study.budget.seeds - 1),
@@ -24,8 +26,8 @@ def all_seeds(study: Study) -> dict[str, str]:
 
 
 def is_from_command_line(run: dg.DagsterRun) -> bool:
-    """A run that re-executes such a run inherits its tags."""
-    return PROCESS_TAG in run.tags and not run.parent_run_id
+    """Whether `rankshift run` started it. A run that re-executes such a run inherits its tags."""
+    return run.tags.get(PROCESS_TAG, "").isdecimal() and not run.parent_run_id
 
 
 def home(out: Path) -> Path:
@@ -54,7 +56,9 @@ def _process_is_gone(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool
             (each.event_log_entry.get_dagster_event().engine_event_data.metadata, each.timestamp) for each in events
         ]
         if not (ids := [(int(str(found["pid"].value)), at) for found, at in logged if "pid" in found]):
-            return False
+            # A launch that fails half-way leaves a run that was never queued.
+            age = time.time() - record.create_timestamp.timestamp()
+            return run.status == _STATUS.NOT_STARTED and age > LAUNCH_SECONDS
         pid, known_at = ids[0]
     try:
         process = psutil.Process(pid)
@@ -75,7 +79,7 @@ def close_dead_runs(instance: dg.DagsterInstance) -> None:
 
 def active_runs(instance: dg.DagsterInstance, study: Study) -> list[dg.DagsterRun]:
     close_dead_runs(instance)
-    names = Names(study)
+    names = DagsterNames(study)
     return [
         run
         for run in instance.get_runs(dg.RunsFilter(statuses=[*UNDER_WAY, _STATUS.QUEUED]))

@@ -9,7 +9,7 @@ import dagster as dg
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.failures import failures_of
-from rankshift_assets.orchestration.names import RELEASE_TAG, Names
+from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import active_runs, all_seeds
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.published import damaged_files, results_in
@@ -40,7 +40,7 @@ def _require_whole(release: Release, standing: ReleaseRecord | None) -> None:
 def _failed_too_often(project: Project, instance: dg.DagsterInstance, attempt: dict[str, str]) -> str | None:
     """The causes of the last failure."""
     statuses = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-    runs = instance.get_runs(dg.RunsFilter(job_name=Names(project.study).job, tags=attempt, statuses=statuses))
+    runs = instance.get_runs(dg.RunsFilter(job_name=DagsterNames(project.study).job, tags=attempt, statuses=statuses))
     if len(runs) < MOST_ATTEMPTS:
         return None
     causes = [failure.text for failure in failures_of(instance, runs[0].run_id)[:MOST_CAUSES]]
@@ -79,7 +79,7 @@ def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.S
 def release_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:
     try:
         return dg.ScheduleDefinition(
-            name=Names(project.study).schedule,
+            name=DagsterNames(project.study).schedule,
             description="Looks at the source, and launches the study if its results are of other files.",
             cron_schedule=project.study.schedule,
             job=job,

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import joblib
 import psutil
+import pyarrow
+from threadpoolctl import get_cached_controller
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
@@ -74,6 +76,12 @@ class Allowance:
             "temp_directory": str(spill),
             "autoinstall_known_extensions": False,
         }
+
+
+def limit_to_one_thread() -> None:
+    """Keep the libraries in this process to one thread, unless a step asks for more."""
+    get_cached_controller().limit(limits=1)
+    pyarrow.set_cpu_count(1)
 
 
 def has_cuda() -> bool:

@@ -10,7 +10,7 @@ import pytest
 import rankshift_assets
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.metadata import metadata
-from rankshift_assets.orchestration.recorded import Recorded
+from rankshift_assets.orchestration.staleness import AssetHistory
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 from rankshift_assets_tests.test_docs import blocks
 
@@ -66,9 +66,9 @@ def test_an_outdated_table_is_not_handed_out(local):
 def test_every_table_shows_its_schema_and_its_rows(local):
     tables = {asset: steps for asset, steps in local.graph.assets.items() if steps[-1].table}
     assert {"cohort", "measurements", "summary_features", "splits", "predictions", "ranking"} <= set(tables)
-    recorded = Recorded(local.project, local.graph, dg.DagsterInstance.ephemeral())
+    history = AssetHistory(local.project, local.graph, dg.DagsterInstance.ephemeral())
     for steps in tables.values():
-        shown, frame = metadata(recorded, steps), steps[-1].load(local.store, steps)
+        shown, frame = metadata(history, steps), steps[-1].load(local.store, steps)
         assert [column.name for column in shown["dagster/column_schema"].schema.columns] == list(frame)
         assert shown["dagster/row_count"] == len(frame)
 

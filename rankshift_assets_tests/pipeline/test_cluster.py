@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import closing
 
+import duckdb
 import pandas as pd
 import pytest
 import yaml
@@ -14,12 +16,20 @@ from benchmarks.hosts import recipe
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline import cluster
+from rankshift_assets.pipeline.pool import StepPool
 from rankshift_assets_tests.cli.test_run import KEYS, predictions
 from rankshift_assets_tests.helpers import COMMAND, Local, free_port, wait_for, write_study
 
 pytestmark = pytest.mark.slow
 
 distributed = pytest.importorskip("distributed", reason="the 'cluster' extra is not installed")
+
+
+def make_on_cluster(address, local, steps):
+    run = {"store": local.store, "snapshot": local.project.snapshot_of_run("run"), "run_id": "run"}
+    workers = cluster.DaskCluster(address)
+    with closing(StepPool(steps, workers=workers, **run, connect=duckdb.connect, on_failure=print)) as pool:
+        pool.make(steps)
 
 
 def test_predictions_equal_a_local_runs_though_a_worker_is_killed(tmp_path):
@@ -47,7 +57,7 @@ def test_predictions_equal_a_local_runs_though_a_worker_is_killed(tmp_path):
 
 
 def test_a_worker_that_stays_paused_is_not_waited_for_without_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
     monkeypatch.setattr(cluster, "STALLED_SECONDS", 0.5)
     local = Local(write_study(tmp_path))
     local.make("splits")
@@ -63,10 +73,10 @@ def test_a_worker_that_stays_paused_is_not_waited_for_without_end(tmp_path, monk
         host="127.0.0.1", dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **worker
     ) as dask:
         wait_for(lambda: not dask.scheduler.running)
-        steps, snapshot = local.graph.assets["tuning/lightgbm/random"][:1], local.project.snapshot_of_run("run")
+        steps = local.graph.assets["tuning/lightgbm/random"][:1]
         local.make("summary_features")
         with pytest.raises(RunFailed, match="paused for lack of memory"):
-            cluster.make_on_cluster(dask.scheduler_address, snapshot, local.store, steps, "run")
+            make_on_cluster(dask.scheduler_address, local, steps)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
@@ -92,7 +102,7 @@ def test_with_the_manuals_certificate_a_search_equals_a_local_one_and_others_are
     remote, local = Local(study, tmp_path / "remote"), Local(study, tmp_path / "local")
     remote.make("splits")
     remote.make("summary_features")
-    steps, snapshot = remote.graph.assets[search], remote.project.snapshot_of_run("run")
+    steps = remote.graph.assets[search]
     workers = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "memory_limit": 0, "protocol": "tls"}
     loopback = {
         "host": "127.0.0.1",
@@ -101,7 +111,7 @@ def test_with_the_manuals_certificate_a_search_equals_a_local_one_and_others_are
     }
     with certificate("ours"), distributed.LocalCluster(**workers, **loopback, silence_logs=logging.CRITICAL) as dask:
         address = dask.scheduler_address
-        cluster.make_on_cluster(address, snapshot, remote.store, steps, "run")
+        make_on_cluster(address, remote, steps)
         with certificate("theirs"), pytest.raises(InputError, match="TLS certificate does not match"):
             cluster.all_have_cuda(address)
     with pytest.raises(InputError, match="Set DASK_CONFIG"):

@@ -1,13 +1,14 @@
-"""What Dagster has recorded of a study's assets, against what they are today."""
+"""Which of a study's assets are stale: Dagster's last materialisations, against what the assets are today."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import dagster as dg
 
 from rankshift_assets.engine.results import digest
-from rankshift_assets.orchestration.names import Names
+from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
 
 DATA_VERSION, CODE_VERSION = "dagster/data_version", "dagster/code_version"
@@ -15,7 +16,7 @@ EVENTS_AT_ONCE = 3
 
 
 def version(steps: list[Asset]) -> str:
-    """It covers all that is upstream. The seeds of a fit share the first one's, so that one more outdates no other.
+    """A digest of the steps and all that is upstream. A fit's seeds share the first one's, so one more outdates none.
 
     Of a run's steps it is the asset's data version. Of the steps with no release read it is its code version, so that
     an edit to the study marks all that follows from it, and not only the next asset.
@@ -32,13 +33,13 @@ def _tags(record: dg.EventLogRecord) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Recorded:
+class AssetHistory:
     project: Project
     graph: Graph
     instance: dg.DagsterInstance
 
     def _key(self, asset: str) -> dg.AssetKey:
-        return Names(self.project.study).asset(asset)
+        return DagsterNames(self.project.study).asset(asset)
 
     def _latest(self, asset: str, seed: str | None = None) -> dg.EventLogRecord | None:
         wanted = dg.AssetRecordsFilter(self._key(asset), asset_partitions=None if seed is None else [seed])
@@ -58,13 +59,33 @@ class Recorded:
             tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
         return tags
 
-    def is_outstanding(self, asset: str) -> bool:
-        """Whether the store lacks it, or Dagster last saw another version."""
-        if not all(map(self.project.folder.store.find, self.graph.assets.get(asset, []))):
+    def is_stale(self, asset: str, steps: list[Asset] | None = None) -> bool:
+        """Whether the store lacks the asset, or Dagster last saw another version. `steps` narrows it to some seeds."""
+        if not all(map(self.project.folder.store.find, steps or self.graph.assets.get(asset, []))):
             return True
-        seeds, versions = {step.partition for step in self.project.blueprint.assets[asset]}, self.versions(asset)
+        seeds = {step.partition for step in steps or self.project.blueprint.assets[asset]}
+        versions = self.versions(asset)
         records = (self._latest(asset, seed) for seed in seeds)
         return not all(record and versions.items() <= _tags(record).items() for record in records)
+
+    def stale_between(self, selected: list[Asset]) -> dict[str, list[Asset]]:
+        """The stale steps that `selected` needs and that are partitioned, or follow from those or a selected one.
+
+        Dagster never takes a partitioned asset for stale, and after new files it marks only the next asset in line. So
+        "Materialize unsynced" selects a tuning and the predictions, and leaves out the fits between them. A run that is
+        re-executed also lacks the seeds that the study has gained since.
+        """
+        reached, seeds = set(selected), defaultdict(set)
+        for step in with_ancestors(selected):
+            if step not in reached and (step.partition is not None or not reached.isdisjoint(step.inputs.values())):
+                reached.add(step)
+                seeds[step.asset].add(step.partition)
+        between = {
+            asset: [step for step in steps if step.partition in seeds[asset]]
+            for asset, steps in self.graph.assets.items()
+            if asset in seeds
+        }
+        return {asset: steps for asset, steps in between.items() if self.is_stale(asset, steps)}
 
     def address(self, asset: str) -> str | None:
         """The page of the event that recorded this version of the asset. The asset's own page shows the latest."""

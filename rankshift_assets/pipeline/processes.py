@@ -1,0 +1,117 @@
+"""Worker processes on this machine, through loky. They talk to the run over pipes, and open no port."""
+
+import gc
+import os
+import re
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from rankshift_assets.errors import RunFailed
+
+ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    # No file in the current folder stands in for a library, and a crash gets a sentence in place of a stack dump.
+    "PYTHONSAFEPATH": "1",
+    "PYTHONFAULTHANDLER": "",
+}
+
+# loky replaces a worker whose memory has grown, which loses nothing.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
+
+
+def _start_worker(run_pid: int) -> None:
+    """Leave Ctrl-C to the run, and end when it is gone. This module imports little, so that this comes at once."""
+
+    def end_with_the_run() -> None:
+        while os.getppid() == run_pid:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_the_run, daemon=True).start()
+    # The imports make a million objects that last, and the collector would look at them again and again.
+    gc.set_threshold(50_000)
+
+
+def _cause_of_death(error: BrokenProcessPool, name: str) -> str:
+    """Say why the process that trained `name` ended. loky gives its exit code only in words, as {SIGSEGV(-11)}."""
+    found = re.search(r"\{(\w+)\((-?\d+)\)\}", str(error))
+    code = int(found[2]) if found else 0
+    ending = found[1] if found and code < 0 else f"exit code {code}"
+    if code == -signal.SIGALRM:
+        return (
+            f"{name} was stopped (SIGALRM), as one trial or fit took longer than"
+            " compute.time_limit_minutes. Raise that, or narrow its search space."
+        )
+    if code == -signal.SIGKILL:
+        return (
+            f"{name} was killed (SIGKILL), most likely for lack of memory."
+            " Lower compute.cores, so that fewer steps share the memory, or use a larger machine."
+        )
+    if code in (-signal.SIGTERM, -signal.SIGHUP, -signal.SIGXCPU):
+        return f"{name} was stopped from outside ({ending}), as by a batch system's limit. Run again to go on."
+    return f"{name} crashed ({ending}). Upgrade its library, narrow its search space, or take it out of 'algorithms'."
+
+
+@dataclass(eq=False)
+class _Process:
+    executor: ProcessPoolExecutor
+    user_code: str | None = None
+    """The algorithm whose class, a user's, has run here and may have changed anything."""
+    busy: bool = False
+
+
+class LocalProcesses:
+    """Up to `capacity` workers. Each has an executor of its own, since one worker's crash breaks its whole executor."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._processes: list[_Process] = []
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def _discard(self, process: _Process) -> None:
+        if process in self._processes:
+            self._processes.remove(process)
+            process.executor.shutdown(kill_workers=True)
+
+    def _take(self, user_code: str | None) -> _Process:
+        """Return an idle process in which no other algorithm's class has run, starting one if need be."""
+        idle = [process for process in self._processes if not process.busy]
+        process = next((each for wanted in (user_code, None) for each in idle if each.user_code == wanted), None)
+        if process is None:
+            if len(self._processes) == self.capacity:
+                self._discard(idle[0])
+            executor = ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=ENVIRONMENT)
+            self._processes.append(process := _Process(executor))
+        process.busy, process.user_code = True, user_code
+        return process
+
+    def run(self, call: Callable[[], None], *, name: str, is_user_code: bool) -> None:
+        """Run `call` in a worker, and wait. At most `capacity` threads may be in here at once."""
+        with self._lock:
+            if self._closed:
+                raise RunFailed("The run has ended.")
+            process = self._take(name if is_user_code else None)
+        try:
+            process.executor.submit(call).result()
+        except BrokenProcessPool as error:
+            with self._lock:
+                self._discard(process)
+            raise RunFailed(_cause_of_death(error, name)) from None
+        finally:
+            process.busy = False
+
+    def close(self) -> None:
+        """End all the workers, busy or not."""
+        with self._lock:
+            self._closed = True
+            for process in list(self._processes):
+                self._discard(process)
