@@ -8,6 +8,7 @@ import argparse
 import logging
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -17,8 +18,9 @@ import yaml
 from scipy.special import expit
 
 from rankshift_assets import between
-from rankshift_assets.pipeline.cluster import make_on_cluster
+from rankshift_assets.pipeline.cluster import DaskCluster
 from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
+from rankshift_assets.pipeline.pool import StepPool
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.study.loading import load_study
 from rankshift_assets.training.tuning import Trial, propose, rounds
@@ -78,7 +80,9 @@ def _search(folder, seconds, address=None):
             store.make(step, "bench", duckdb.connect)
     started = time.perf_counter()
     if address:
-        make_on_cluster(address, snapshot, store, steps, "bench")
+        run = {"store": store, "snapshot": snapshot, "run_id": "bench", "connect": duckdb.connect}
+        with closing(StepPool(steps, workers=DaskCluster(address), on_failure=print, **run)) as pool:
+            pool.make(steps)
     return time.perf_counter() - started, store.get(steps[-1]).result.trials
 
 
@@ -97,7 +101,7 @@ def gain(workers=10, seconds=20):
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **loopback) as dask,
     ):
         with dask.get_client() as client:
-            client.run(exec, "import rankshift_assets.pipeline.cluster, sklearn.linear_model, sklearn.metrics")
+            client.run(exec, "import rankshift_assets.pipeline.worker, sklearn.linear_model, sklearn.metrics")
         took, trials = _search(Path(scratch, "cluster"), seconds, dask.scheduler_address)
         _, in_turn = _search(Path(scratch, "local"), 0)
     slept = [seconds * trial.params["length"] for trial in trials]

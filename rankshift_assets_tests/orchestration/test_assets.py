@@ -8,7 +8,6 @@ import pytest
 from rankshift_assets.designs import shuffled
 from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.errors import InputError
-from rankshift_assets.features import checks
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
@@ -144,18 +143,19 @@ def test_an_outdated_fit_blocks(tmp_path):
     assert_blocked(local, "predictions", "every_fit_is_current", problem, without=without)
 
 
-def test_a_leak_and_a_change_of_coverage_warn(tmp_path):
+def test_a_vouched_leak_and_a_change_of_coverage_warn(tmp_path):
     cases = made_up_cases()
     cases = cases.assign(
         days_to_death=cases["age"].where(cases["died"] == 1), pressure=cases["pressure"].where(cases["year"] < 2018)
     )
-    local = Local(write_study(tmp_path, cases, {"predictors": ["age", "pressure", "ward", "days_to_death"]}))
+    source = {"predictors": ["age", "pressure", "ward", "days_to_death"], "known_in_time": ["days_to_death"]}
+    local = Local(write_study(tmp_path, cases, source))
     result, failed = materialise(local, "summary_features")
     assert result.success
     assert {each.severity for each in failed.values()} == {dg.AssetCheckSeverity.WARN}
     named = {name: re.findall("'(.+?)'", each.metadata["problems"].text) for name, each in failed.items()}
     assert "days_to_death" in result.get_asset_materialization_events()[0].materialization.metadata["warning"].text
-    assert named == {"no_predictor_gives_the_outcome": ["days_to_death"], "predictor_coverage": ["pressure"]}
+    assert named == {"no_predictor_is_vouched_for": ["days_to_death"], "predictor_coverage": ["pressure"]}
 
 
 def test_a_check_that_does_not_apply_to_the_release_has_no_result(tmp_path, synthetic_release):
@@ -166,11 +166,3 @@ def test_a_check_that_does_not_apply_to_the_release_has_no_result(tmp_path, synt
     (release / "SYNTHETIC.json").unlink()
     (release / "CHANGELOG.txt").write_text("Changes in MIMIC-IV v3.1.")
     assert list(materialise(Local(study), "cohort")[1]) == ["published_counts"]
-
-
-def test_a_leak_through_a_category_or_a_number_is_found():
-    cases = made_up_cases()
-    leaks = pd.DataFrame(
-        {"left_to": cases["died"].map({0: "home", 1: "morgue"}), "stay": cases["age"] - 80 * cases["died"]}
-    )
-    assert len(checks.near_perfect_predictors(leaks.assign(name=cases["id"].astype(str)), cases["died"])) == 2
