@@ -38,7 +38,8 @@ def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
     project = Project(load_study(path), out)
     found = upkeep.clean(project, keep, Terminal(), delete=delete)
     spare = found.superseded_steps.files | found.earlier_results.files
-    listed = {"Deleted" if delete else "Would be deleted": list(spare), "Kept, as it may be yours": found.left_alone}
+    going = f"rankshift's files {'were' if delete else 'would be'} deleted from"
+    listed = {going: list(spare), "Kept, as it may be yours": found.left_alone}
     for title, paths in listed.items():
         if paths:
             print(f"\n{title}:", *(f"  {path.relative_to(project.folder.path)}" for path in paths), sep="\n")

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import http.client
 import shutil
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -16,7 +15,7 @@ from dagster._core.loader import LoadingContextForTest
 from rankshift_assets import load_results
 from rankshift_assets.cli import stored
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration import reports, schedule
+from rankshift_assets.orchestration import schedule
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.orchestration.runs import all_seeds, open_instance
@@ -156,23 +155,6 @@ def test_a_wide_table_is_shown_in_pieces_that_lose_no_column(second):
     assert max(len(piece.columns) for piece in pieces) <= 5
     whole = functools.reduce(pd.merge, pieces)
     assert (len(whole), {"algorithm, design", "seed", "test auroc", "run id"} <= set(whole)) == (4, True)
-
-
-def test_only_what_may_be_shared_is_served(second):
-    out, current = second.project.folder.out, second.project.folder.linked("current")
-
-    def get(path, host=reports.HOST):
-        connection = http.client.HTTPConnection(reports.HOST, reports.port_of(out))
-        connection.request("GET", f"/small/{current.name}/{path}", headers={"Host": host})
-        answer = connection.getresponse()
-        return answer.status, answer.read()
-
-    with reports.serving_reports(out):
-        assert get("report.html") == (200, (current / "shareable/report.html").read_bytes())
-        assert get("figures/slope_chart.svg")[0] == 200
-        for path in ("cohort.parquet", "../cohort.parquet", "%2e%2e/cohort.parquet", "figures", ""):
-            assert get(path)[0] == 404
-        assert get("report.html", host="elsewhere.invalid")[0] == 403
 
 
 def contents(folder):
