@@ -17,7 +17,7 @@ from rankshift_assets.sources.interface import Signal
 LEAK_AUROC, HONEST_AUROC, HONEST_ODDS_RATIO = 0.95, 0.85, 10
 FEWEST_CASES, PURE, CHANCE = 10, 0.95, 1e-4
 HINT = (
-    "Such a predictor was probably recorded after the prediction, and a model of it would fail in use. Take it out of"
+    "such a predictor was probably recorded after the prediction, and a model of it would fail in use. Take it out of"
     " the study; or, if it was known in time, list it under 'source.known_in_time', where a signal's name stands for"
     " all its statistics"
 )

@@ -204,3 +204,10 @@ def test_init_keeps_tasks_apart_whose_names_have_slashes(tmp_path):
     proposed = starter(tmp_path / "meds")
     assert yaml.safe_load(proposed)["source"]["labels"].endswith("labels/mortality/icu/24h")
     assert "labels/mortality/icu/48h" in proposed
+
+
+def test_a_code_that_one_subject_has_in_many_cases_is_not_chosen(tmp_path):
+    events, labels = of_subjects(tmp_path, [(0, None, "a rare disease", None)])
+    again = labels.iloc[[0] * 12].assign(prediction_time=[NOON + (1 + at) * HOUR for at in range(12)])
+    write_meds(tmp_path, events, pd.concat([labels, again], ignore_index=True))
+    assert "a rare disease" not in study(tmp_path).features()

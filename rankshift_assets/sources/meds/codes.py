@@ -1,6 +1,5 @@
 """Which codes become predictors. The choice sees the training era alone, and no outcome."""
 
-import math
 from dataclasses import dataclass, field
 
 import duckdb
@@ -13,8 +12,8 @@ from rankshift_assets.sources.window import AT_DAYS_END, whole_day_signals
 
 BIRTH, DEATH = "MEDS_BIRTH", "MEDS_DEATH"
 """Each may be a whole code, or its beginning."""
-FEWEST_CASES, FEWEST_SHARE = 10, 0.05
-"""A code needs so many training cases or, in a small cohort, this share of them."""
+FEWEST_SUBJECTS, TOO_FEW_TO_TRAIN = 10, 20
+"""A code's name is exported, so it needs this many training subjects, unless there are too few cases for a model."""
 MOST_STATIC = 0.2
 """The share of the places that static codes may take ahead of all others."""
 
@@ -35,13 +34,14 @@ CREATE OR REPLACE TEMP VIEW dated AS SELECT * REPLACE (
 """
 KNOWN = f"""
 CREATE OR REPLACE TEMP VIEW known AS
-SELECT case_id, era, code, stem, value, word, time IS NULL AS is_static FROM dated JOIN cases USING (key)
+SELECT case_id, key, era, code, stem, value, word, time IS NULL AS is_static FROM dated JOIN cases USING (key)
 WHERE {IS_PREDICTOR}
     AND coalesce(time, prediction_time) BETWEEN prediction_time - to_hours({{hours}}) AND prediction_time
 """
 COUNTED = """
-SELECT code, is_static, min(stem) AS stem, count(DISTINCT case_id) AS cases, count(value) > 0 AS has_numbers,
-    coalesce(min(value) < max(value), false) AS varies, count(DISTINCT word) FILTER (is_static) AS words
+SELECT code, is_static, min(stem) AS stem, count(DISTINCT case_id) AS cases, count(DISTINCT key) AS subjects,
+    count(value) > 0 AS has_numbers, coalesce(min(value) < max(value), false) AS varies,
+    count(DISTINCT word) FILTER (is_static) AS words
 FROM known WHERE era = 'train' GROUP BY code, is_static ORDER BY cases DESC, code, is_static
 """
 
@@ -88,8 +88,9 @@ def _whole_days(engine: duckdb.DuckDBPyConnection) -> list[str]:
 
 def _most_telling(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
     """Returns the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
+    if training_cases >= TOO_FEW_TO_TRAIN:
+        counted = counted[counted["subjects"] >= FEWEST_SUBJECTS]
     cases = counted["cases"]
-    counted = counted[cases >= min(FEWEST_CASES, math.ceil(FEWEST_SHARE * training_cases))]
     reach = cases.where(counted["varies"] | (counted["words"] > 1), np.minimum(cases, training_cases - cases))
     counted = counted.assign(reach=reach).sort_values("reach", ascending=False, kind="stable")
     ahead = counted["is_static"] & (counted["is_static"].cumsum() <= MOST_STATIC * most)
