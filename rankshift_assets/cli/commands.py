@@ -57,11 +57,14 @@ def ui(studies: tuple[Path, ...], out: Path, port: int) -> None:
 
 @commands.command()
 @click.argument("path", type=PATH)
-def init(path: Path) -> None:
+@click.option(
+    "--replicate", is_flag=True, help="For MIMIC-IV: the published study as it was probably run, which leaks."
+)
+def init(path: Path, replicate: bool) -> None:
     """Print a study file for a MIMIC-IV folder, a MEDS data set or a table."""
-    from rankshift_assets.sources.kinds import starter
+    from rankshift_assets.sources.kinds import replication, starter
 
-    print(starter(path), end="")
+    print(replication(path) if replicate else starter(path), end="")
 
 
 @commands.command()

@@ -4,8 +4,10 @@ import math
 
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.ranking import MAIN_DESIGNS
+from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults
+from rankshift_assets.sources.mimic.published import METRIC, SEEDS, TRIALS
 
 
 def _families(results: StudyResults) -> str | None:
@@ -37,7 +39,29 @@ def _compute(results: StudyResults) -> str | None:
     return f"{names(most)} took {ratio} times {names(base)}'s; they ranked {rank[most]:g} and {rank[base]:g}"
 
 
+def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
+    """Name the settings that differ from the published protocol, where the study is set beside one."""
+    budget, algorithms = results.study.budget, set(results.tuned("temporal"))
+    if "protocol" not in published or not budget:
+        return None
+    without, added = (
+        ", ".join(map(results.names, sorted(names)))
+        for names in (BUILT_IN.keys() - algorithms, algorithms - BUILT_IN.keys())
+    )
+    settings = [
+        (published["departures"], published["departures"]),
+        (budget.preset != "paper", f"budget: {budget.preset}"),
+        (budget.trials != TRIALS, f"trials: {budget.trials}"),
+        (budget.seeds != SEEDS, f"seeds: {budget.seeds}"),
+        (results.metric != METRIC, f"metric: {results.metric}"),
+        (without, f"without {without}"),
+        (added, f"with {added}"),
+    ]
+    return "; ".join(text for differs, text in settings if differs) or "none that the study states"
+
+
 def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
+    """Return each finding that the results allow, with the published value where there is one."""
     metric, top, cohort = label(results.metric), results.top_margin, results.cohort
     tests = {row.design: row for row in results.held_out if row.split == "test"}
     spread = results.agreement[results.metric].under_resampling
@@ -45,6 +69,7 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         f"{results.names(row.algorithm)} {row.random:g} to {row.temporal:g}" for row in results.places_moved
     )
     ours = {
+        "protocol": ("Settings that differ from the published protocol", _departures(results, published)),
         "cohort": ("Cohort", cohort and f"{cohort.cases:,} cases, {cohort.positives:,} positives"),
         **{
             f"tau_{name}": (f"Kendall's tau-b by {label(name)}", Number(results.agreement[name].tau_b))

@@ -5,12 +5,14 @@ import shutil
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from rankshift_assets.cli import plan
+from rankshift_assets.cli.commands import commands
 from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import STUDY_ERAS
 from rankshift_assets.pipeline import machine, planning
-from rankshift_assets.sources.kinds import starter
+from rankshift_assets.sources.kinds import replication, starter
 from rankshift_assets.sources.mimic import source as mimic
 from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
@@ -91,3 +93,23 @@ def test_cores_threads_and_memory_limit_the_steps_at_once(tmp_path, monkeypatch,
     monkeypatch.setattr(machine.joblib, "cpu_count", lambda: 8)
     monkeypatch.setattr(machine, "_allowed_memory", lambda: 64e9)
     assert machine.Allowance.of(load_study(write_study(tmp_path, **keys))).steps_at_once == at_once
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [([], ("quick", "earlier-admissions", True)), (["--replicate"], ("paper", "this-admission", False))],
+)
+def test_init_writes_the_leaking_choices_only_to_replicate(synthetic_release, tmp_path, options, expected):
+    (tmp_path / "study.yaml").write_text(
+        CliRunner().invoke(commands, ["init", str(synthetic_release), *options]).stdout
+    )
+    study = load_study(tmp_path / "study.yaml")
+    assert (study.budget.preset, study.source.comorbidities, study.source.require_stored) == expected
+    assert study.source.asks_the_published_question
+
+
+@pytest.mark.parametrize("name", ["cases.csv", ".", "absent"])
+def test_only_mimic_can_be_replicated(tmp_path, name):
+    made_up_cases().to_csv(tmp_path / "cases.csv")
+    with pytest.raises(InputError, match="--replicate repeats a study of MIMIC-IV"):
+        replication(tmp_path / name)

@@ -98,3 +98,14 @@ def test_the_course_of_a_stay_moves_neither_the_default_cohort_nor_its_predictor
     second, other_days = made("second")
     pd.testing.assert_frame_equal(first, second, check_exact=True)
     assert days != other_days
+
+
+def test_results_are_stored_after_their_draw_and_some_after_the_window(tmp_path):
+    write_release(tmp_path / "release", 150)
+    labs = pd.read_csv(tmp_path / "release/hosp/labevents.csv.gz")
+    assert (labs["storetime"] >= labs["charttime"]).all()
+    local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": "release"}))
+    measured, counts = local.make("measurements").result, local.make("static_predictors").result.counts
+    late = sum(row.rows for row in measured.rejected if row.reason == "stored after the window")
+    assert 0 < late < measured.measurements / 10
+    assert 0 < counts["stays_with_an_earlier_admission"] < counts["stays"] / 2

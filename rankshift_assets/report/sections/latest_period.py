@@ -61,6 +61,8 @@ def findings(results: StudyResults) -> Table:
     ]
     note = "A changed winner and a tau below 1 are common with no shift; the range of tau is no confidence interval."
     note += " The mean changes rest on one random test split, which can be lucky."
+    if published:
+        note += " The published study lists neither its predictors nor its search spaces, so ours may differ."
     return Table("Findings", rows, note)
 
 

@@ -6,7 +6,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.cohort import Attrition, Cohort
 from rankshift_assets.sources.expressions import passes
-from rankshift_assets.sources.mimic.files import Connection, header, load_table, query
+from rankshift_assets.sources.mimic.files import Connection, header, load_table, paths_of, query
 from rankshift_assets.sources.mimic.items import ANCHOR_GROUPS, PLANNED_ADMISSIONS
 from rankshift_assets.sources.mimic.outcomes import OUTCOMES, OutcomeName
 from rankshift_assets.sources.release import Release
@@ -64,7 +64,7 @@ def _load_small_tables(connection: Connection, release: Release) -> None:
         load_table(connection, release, table)
         surplus = connection.sql(f"SELECT count(*) - count(DISTINCT {key}) FROM {table.split('/')[1]}").fetchall()[0][0]
         if surplus:
-            raise InputError(f"{release.files[table].path}: {surplus} rows repeat a {key} or have none.")
+            raise InputError(f"{paths_of(release, table)[0]}: {surplus} rows repeat a {key} or have none.")
     connection.execute(query("deaths"))
 
 
@@ -92,9 +92,9 @@ def build_cohort(
     service_by_hour: int | None,
 ) -> Cohort:
     """A first service that began at or after `service_by_hour` counts as unknown."""
-    patients = release.files["hosp/patients"].path
-    if outcome == "death_30d" and "dod" not in header(patients):
-        raise InputError(f"{patients} lacks the column dod, which death_30d needs. Use the file as downloaded.")
+    undated = [path for path in paths_of(release, "hosp/patients") if "dod" not in header(path)]
+    if outcome == "death_30d" and undated:
+        raise InputError(f"{undated[0]} lacks the column dod, which death_30d needs. Use the file as downloaded.")
     _load_small_tables(connection, release)
     asked = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
     stays = _place_in_time(connection.execute(query("stays"), asked).df(), eras)
@@ -116,6 +116,8 @@ def build_cohort(
     for column, label in outcome_rules(outcome, long_stay_days).items():
         rules.keep(label, stays[column])
     cohort = rules.cohort(COLUMNS)
+    if not cohort.cases["hadm_id"].isin(connection.sql("SELECT hadm_id FROM services").df()["hadm_id"]).any():
+        raise InputError(f"{paths_of(release, 'hosp/services')[0]} has no row for any stay of the cohort.")
     whole = dict.fromkeys(("patient_id", "hadm_id", "time", "time_end", "age"), "int64")
     return Cohort(cohort.cases.astype(whole), cohort.attrition)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from rankshift_assets.engine.sql import file_literal, literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
-from rankshift_assets.sources.mimic.files import Connection, blaming, load_table, open_table, query, typed_view
+from rankshift_assets.sources.mimic.files import Connection, blaming, load_table, open_file, paths_of, query, typed_view
 from rankshift_assets.sources.mimic.scan import wanted_rows
 from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Release
@@ -16,18 +16,18 @@ EXTRACTED = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents", "hosp/
 PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 500, WRITE_BLOOM_FILTER false"
 
 
-def _in_parts(connection: Connection, release: Release, table: str, itemids: list[int] | None) -> Iterator[None]:
-    """Points the table's view at one part of its file after another. A table without `itemids` is one part."""
-    path = release.files[table].path
-    if itemids is None or path.suffix == ".parquet":
-        open_table(connection, release, table)
-        yield
-        return
+def _in_parts(connection: Connection, release: Release, table: str, itemids: list[int] | None) -> Iterator[Path]:
+    """Point the table's view at one part after another, and yield its file. Without `itemids` a file is one part."""
     threads = connection.sql("SELECT current_setting('threads')").fetchall()[0][0]
-    for rows in wanted_rows(path, list(TABLES[table]), itemids, threads):
-        connection.register("part", rows)
-        typed_view(connection, table, "part")
-        yield
+    for path in paths_of(release, table):
+        if itemids is None or path.suffix == ".parquet":
+            open_file(connection, path, table)
+            yield path
+            continue
+        for rows in wanted_rows(path, list(TABLES[table]), itemids, threads):
+            connection.register("part", rows)
+            typed_view(connection, table, "part")
+            yield path
 
 
 def _require_known_labs(connection: Connection, release: Release) -> None:
@@ -41,7 +41,7 @@ def _require_known_labs(connection: Connection, release: Release) -> None:
             faults.append(f"item {lab.itemids[0]} should be '{lab.label}' but is {repr(found) if found else 'absent'}")
     if faults:
         raise InputError(
-            f"{release.files['hosp/d_labitems'].path}: {'; '.join(faults)}."
+            f"{paths_of(release, 'hosp/d_labitems')[0]}: {'; '.join(faults)}."
             " This release numbers its lab tests differently; use release 3.1."
         )
 
@@ -71,9 +71,9 @@ def extract(
     for table in EXTRACTED:
         name = Path(table).name
         select, rows[name] = query(f"extract_{name}").format(**wanted), 0
-        for part, _ in enumerate(_in_parts(connection, release, table, scanned.get(table))):
+        for part, path in enumerate(_in_parts(connection, release, table, scanned.get(table))):
             target = literal(str(folder / f"{name}-{part}.parquet"))
-            with blaming(release.files[table].path):
+            with blaming(path):
                 rows[name] += connection.execute(f"COPY ({select}) TO {target} ({PARQUET})").fetchall()[0][0]
     return rows
 

@@ -1,7 +1,8 @@
-"""One table's file as a typed DuckDB view."""
+"""A table's files as typed DuckDB views."""
 
 import csv
 import gzip
+import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -21,24 +22,46 @@ from rankshift_assets.sources.release import Release
 Connection = duckdb.DuckDBPyConnection
 
 
-def header(path: Path) -> list[str]:
+def _first_rows(path: Path) -> tuple[list[str], bool]:
+    """Return the names of the columns, and whether any row follows them."""
     try:
         if path.suffix == ".parquet":
-            names = pq.read_schema(path).names
-        else:
-            opener: Any = gzip.open if path.suffix == ".gz" else open
-            with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-                names = next(csv.reader(file), [])
+            return pq.read_schema(path).names, pq.read_metadata(path).num_rows > 0
+        opener: Any = gzip.open if path.suffix == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            rows = list(itertools.islice(filter(None, csv.reader(file)), 2))
     except (pa.ArrowException, UnicodeError, csv.Error, EOFError, gzip.BadGzipFile, zlib.error):
         raise InputError(f"{path} is not a table as PhysioNet ships it. Download it again.") from None
-    return [name.strip().lower() for name in names]
+    return rows[0] if rows else [], len(rows) > 1
 
 
-def open_table(connection: Connection, release: Release, table: str) -> None:
-    """Make a view named like the table, with the wanted columns picked by name."""
-    path = release.files[table].path
+def header(path: Path) -> list[str]:
+    return [name.strip().lower() for name in _first_rows(path)[0]]
+
+
+def has_rows(path: Path) -> bool:
+    return _first_rows(path)[1]
+
+
+def paths_of(release: Release, table: str) -> list[Path]:
+    """Return the table's file, or its shards."""
+    return [file.path for name, file in release.files.items() if name == table or name.startswith(f"{table}/")]
+
+
+def _parquet_reader(path: Path) -> str:
+    """MIMIC-IV's times have no zone. Where a copy tagged them with one, read them in it, and not in the machine's."""
+    columns = []
+    for field in pq.read_schema(path):
+        name = '"' + field.name.replace('"', '""') + '"'
+        zone = field.type.tz if pa.types.is_timestamp(field.type) else None
+        columns.append(f"timezone({literal('UTC' if zone == '+00:00' else zone)}, {name}) AS {name}" if zone else name)
+    return f"(SELECT {', '.join(columns)} FROM read_parquet({file_literal(path)}, hive_partitioning = false))"
+
+
+def open_file(connection: Connection, path: Path, table: str) -> None:
+    """Make a view of one of the table's files, named like the table, with the wanted columns picked by name."""
     if path.suffix == ".parquet":
-        reader = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+        reader = _parquet_reader(path)
     else:
         # Nothing is left to be guessed from the first rows. Text is cast after the filter, so only for wanted rows.
         columns = ", ".join(f"{literal(name or f'_{at}')}: 'VARCHAR'" for at, name in enumerate(header(path)))
@@ -61,7 +84,7 @@ def blaming(path: Path) -> Iterator[None]:
     """DuckDB's message quotes the faulty row, which is a patient's. Pass on only where it is."""
     try:
         yield
-    except (duckdb.ConversionException, duckdb.InvalidInputException) as error:
+    except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.NotImplementedException) as error:
         if line := re.search(r"on Line: (\d+)", str(error)):
             fault = f"line {line[1]} is not a well-formed row"
         elif isinstance(error, duckdb.ConversionException):
@@ -74,9 +97,11 @@ def blaming(path: Path) -> Iterator[None]:
 def load_table(connection: Connection, release: Release, table: str) -> None:
     """Hold one of the small tables in memory."""
     name = Path(table).name
-    open_table(connection, release, table)
-    with blaming(release.files[table].path):
-        connection.execute(f"CREATE TABLE loaded AS FROM {name}; DROP VIEW {name}; ALTER TABLE loaded RENAME TO {name}")
+    for at, path in enumerate(paths_of(release, table)):
+        with blaming(path):
+            open_file(connection, path, table)
+            connection.execute(f"INSERT INTO loaded FROM {name}" if at else f"CREATE TABLE loaded AS FROM {name}")
+    connection.execute(f"DROP VIEW {name}; ALTER TABLE loaded RENAME TO {name}")
 
 
 def query(name: str) -> str:

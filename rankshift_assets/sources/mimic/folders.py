@@ -19,6 +19,7 @@ SHA256_OF_3_1 = {
     "hosp/labevents.csv.gz": "2cd5e09b7e48c018",
 }
 _IN_CHANGELOG = re.compile(r"MIMIC-IV v(\d+(?:\.\d+)+)")
+_DEMO_TITLE = re.compile(r"^\W*MIMIC-IV (Clinical Database )?Demo\b", re.I | re.M)
 # 3.1 or v4, but not 2023 or 2023.10.01.
 _IN_NAME = re.compile(r"(?<![\d.])\d{1,2}(\.\d{1,2}){1,2}(?!\.?\d)|(?<![a-z])v\d{1,2}(?!\.?\d)", re.I)
 
@@ -81,7 +82,7 @@ def _has_checksums_of_3_1(folder: Path, checksums: Checksums) -> bool:
 def _label(folder: Path, checksums: Checksums) -> str:
     if (marker := folder / SYNTHETIC_MARKER).exists():
         return _synthetic_label(marker)
-    if (folder / "demo_subject_id.csv").exists() or "demo" in text_of(folder / "README.txt")[:200].lower():
+    if (folder / "demo_subject_id.csv").exists() or _DEMO_TITLE.search(text_of(folder / "README.txt")[:200]):
         return DEMO
     if version := _IN_CHANGELOG.search(text_of(folder / CHANGELOG)):
         return version[1]

@@ -1,16 +1,19 @@
 """Finds the newest complete release under a path, and says what it passed over."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.mimic.files import header
+from rankshift_assets.sources.mimic.files import has_rows, header
 from rankshift_assets.sources.mimic.folders import CHANGELOG, DEMO, LISTING, MODULES, Folder, folders_under, text_of
 from rankshift_assets.sources.mimic.schema import OPTIONAL, SYNTHETIC_MARKER, TABLES
 from rankshift_assets.sources.release import UNLABELLED, Checksums, Release, SourceFile, lacks_last_line_break
 
 SUFFIXES = (".csv.gz", ".csv", ".parquet")
 UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".aria2", ".tmp")
+# A shard's number, and perhaps the number of shards: chartevents_007.csv.gz, part-0-of-4.parquet.
+NUMBERED = re.compile(r"[a-z_.-]*(\d+)(?:-of-(\d+))?(?:\.csv\.gz|\.csv|\.parquet)")
 
 
 def _published_checksums(folder: Path) -> dict[Path, str]:
@@ -18,38 +21,88 @@ def _published_checksums(folder: Path) -> dict[Path, str]:
     return {folder / name: sha256 for sha256, name in lines}
 
 
-def _tables(folder: Path, checksums: Checksums) -> dict[str, SourceFile]:
-    paths, faults = {}, []
-    for table in TABLES:
-        if present := [path for suffix in SUFFIXES if (path := folder / f"{table}{suffix}").is_file()]:
-            paths[table] = present[0]
-        else:
-            faults.append(f"{table}.csv.gz is missing.")
+def _files_like(folder: Path, table: str) -> list[Path]:
+    """Return the files whose names begin with the table's, and those in a folder of its name."""
+    module, name = (folder / table).parent, Path(table).name
+    found = [*module.glob(f"{name}*"), *module.glob(f"{name}/**/*"), *module.glob(f"{name}.parquet/**/*")]
+    return sorted(path for path in found if path.is_file() and not path.name.startswith((".", "_")))
+
+
+def _paths(folder: Path, table: str) -> dict[str, Path]:
+    """Return the table's one file, or else its shards, by their names in the release."""
+    if whole := [path for suffix in SUFFIXES if (path := folder / f"{table}{suffix}").is_file()]:
+        return {table: whole[0]}
+    module = (folder / table).parent
+    return {
+        f"{table}/{path.relative_to(module).as_posix()}": path
+        for path in _files_like(folder, table)
+        if (NUMBERED.fullmatch(path.name) if path.parent == module else path.name.endswith(SUFFIXES))
+    }
+
+
+def _shard_fault(table: str, shards: list[Path]) -> str | None:
+    """Say why the shards may not hold each of the table's rows exactly once."""
+    if len({path.suffix for path in shards}) > 1:
+        return f"{table} has shards of several formats, which may repeat each other. Keep those of one."
+    if any("_temporary" in path.parts for path in shards):
+        return f"{table} is still being written."
+    numbered = [found for path in shards if (found := NUMBERED.fullmatch(path.name))]
+    numbers = {int(found[1]) for found in numbered}
+    # Numbers that start higher may be years or ids, which have gaps.
+    if numbers and (min(numbers) <= 1 or numbered[0][2]):
+        expected = int(numbered[0][2] or max(numbers) - min(numbers) + 1)
+        if len(numbers) < expected:
+            return f"{table} has only {len(numbers)} of its {expected} numbered shards."
+    return None
+
+
+def _file_fault(folder: Path, table: str, path: Path, *, is_listed: bool) -> str | None:
+    if absent := set(TABLES[table]) - OPTIONAL - set(header(path)):
+        return f"{path.relative_to(folder)} lacks the columns {', '.join(sorted(absent))}."
+    if not is_listed and lacks_last_line_break(path):
+        return (
+            f"{path.relative_to(folder)} ends in the middle of a row. Copy it again or, if it is whole,"
+            " end it with a line break."
+        )
+    return None
+
+
+def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> dict[str, SourceFile]:
+    paths, faults = {table: _paths(folder, table) for table in TABLES}, []
+    if not any(paths.values()):
+        raise InputError(f"The release in {folder} has none of its tables yet.")
+    for table, named in paths.items():
+        faults.append(_shard_fault(table, list(named.values())) if named else f"{table}.csv.gz is missing.")
         faults += [
             f"{path.relative_to(folder)} is still being downloaded. If it is left over, delete it."
-            for path in (folder / table).parent.glob(f"{Path(table).name}.*")
+            for path in _files_like(folder, table)
             if path.suffix in UNFINISHED
         ]
-    if not paths:
-        raise InputError(f"The release in {folder} has none of its tables yet.")
     files, published = {}, _published_checksums(folder)
     # Checksums take a while, so of a release that lacks tables only the headers are read.
-    checksums = checksums.headers_only() if faults else checksums
-    for table, path in paths.items():
+    checksums = checksums.headers_only() if any(faults) else checksums
+    for table, named in paths.items():
         try:
-            files[table] = checksums.examine(path, published.get(path))
-            if absent := set(TABLES[table]) - OPTIONAL - set(header(path)):
-                faults.append(f"{path.relative_to(folder)} lacks the columns {', '.join(sorted(absent))}.")
-            elif path not in published and lacks_last_line_break(path):
-                faults.append(
-                    f"{path.relative_to(folder)} ends in the middle of a row. Copy it again or, if it is whole,"
-                    " end it with a line break."
-                )
+            for name, path in named.items():
+                files[name] = checksums.examine(path, published.get(path))
+                faults.append(_file_fault(folder, table, path, is_listed=path in published))
+            if named and table not in may_be_empty and not any(map(has_rows, named.values())):
+                faults.append(f"{table} has a header and no rows. Copy it again.")
         except InputError as error:
             faults.append(str(error))
-    if faults:
-        raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(faults))
+    if any(faults):
+        raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(filter(None, faults)))
     return files
+
+
+def _may_be_real(folder: Folder, checksums: Checksums) -> bool:
+    """Whether it says so, or is whole. A partial copy with no label may as well be of a synthetic release."""
+    if folder.label != UNLABELLED or folder.synthetic:
+        return not folder.synthetic
+    try:
+        return bool(_tables(folder.path, checksums))
+    except InputError:
+        return False
 
 
 def _label_fault(folder: Folder, others: list[Folder]) -> str | None:
@@ -66,13 +119,13 @@ def _label_fault(folder: Folder, others: list[Folder]) -> str | None:
     return None
 
 
-def _examine(folder: Folder, others: list[Folder], checksums: Checksums) -> Release:
+def _examine(folder: Folder, others: list[Folder], checksums: Checksums, may_be_empty: Collection[str]) -> Release:
     if (folder.path / "core").is_dir():
         raise InputError(
             f"{folder.path} holds MIMIC-IV {folder.label}, with its patients in core/. The study needs release 3.1,"
             " which has the patients of 2020 to 2022 and today's layout."
         )
-    files = _tables(folder.path, checksums)
+    files = _tables(folder.path, checksums, may_be_empty)
     if fault := _label_fault(folder, others):
         raise InputError(fault)
     return Release(label=folder.label, synthetic=folder.synthetic, files=files, version=folder.version)
@@ -82,6 +135,8 @@ def _why_set_aside(folder: Folder, chosen: Folder, others: list[Folder]) -> str 
     """None if it is plainly older."""
     if folder.synthetic and not chosen.synthetic:
         return f"{folder.path} is synthetic, and never takes the place of real patients."
+    if chosen.synthetic and not folder.synthetic:
+        return f"{folder.path} is not complete, and has no label."
     if folder.label == DEMO or (folder.version and folder.version != chosen.version):
         return None
     if folder.version:
@@ -92,7 +147,7 @@ def _why_set_aside(folder: Folder, chosen: Folder, others: list[Folder]) -> str 
     )
 
 
-def find_release(path: Path, checksums: Checksums) -> Release:
+def find_release(path: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> Release:
     if not path.is_dir():
         cure = "Unpack it first." if path.suffix == ".zip" else "Give the folder that holds hosp/ and icu/."
         raise InputError(f"source.path: {path} is not a folder. {cure}")
@@ -101,9 +156,12 @@ def find_release(path: Path, checksums: Checksums) -> Release:
         raise InputError(f"source.path: no MIMIC-IV release (a folder with hosp/ and icu/) lies under {path}.")
     refused: dict[Folder, str] = {}
     # Made-up patients must never take the place of real ones.
-    for folder in [each for each in folders if not each.synthetic] or folders:
+    use_synthetic = any(each.synthetic for each in folders) and not any(
+        _may_be_real(each, checksums) for each in folders
+    )
+    for folder in (each for each in folders if each.synthetic == use_synthetic):
         try:
-            release = _examine(folder, folders, checksums)
+            release = _examine(folder, folders, checksums, may_be_empty)
         except InputError as error:
             refused[folder] = str(error)
             continue
@@ -114,4 +172,6 @@ def find_release(path: Path, checksums: Checksums) -> Release:
             "set_aside": [f"Passed over: {reason}" for reason in others if reason],
         }
         return release.model_copy(update=beside)
-    raise InputError("\n".join(refused.values()))
+    unused = [] if use_synthetic else [each.path for each in folders if each.synthetic]
+    hints = [f"{each} is synthetic, and is used only if source.path names it." for each in unused]
+    raise InputError("\n".join([*refused.values(), *hints]))

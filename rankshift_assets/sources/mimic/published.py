@@ -1,9 +1,16 @@
-"""The figures that the study published for MIMIC-IV 3.1. They are shown beside ours and enter no computation."""
+"""The published study's protocol and figures on MIMIC-IV 3.1. They are shown beside ours, and enter no computation."""
 
 import pandas as pd
 
 RELEASE = "3.1"
 STAYS, DEATHS = 32_315, 3_611
+TRIALS, SEEDS, METRIC = 30, 5, "auprc"
+# The study does not say which diagnoses and results it read. These are the likely choices, and both leak.
+LEAKING_KEYS = {"comorbidities": "this-admission", "require_stored": False}
+PROTOCOL = (
+    f"{TRIALS} trials, {SEEDS} seeds, ten algorithms, by AUPRC; probably comorbidities: this-admission and"
+    " require_stored: false"
+)
 FINDINGS = {
     "cohort": f"{STAYS:,} cases, {DEATHS:,} positives",
     "tau_auprc": "0.778",
@@ -22,6 +29,13 @@ FINDINGS = {
     "sequence_models": "8 to 10 under both designs",
     "compute": "the largest tabular model about 40 times lightgbm's, and ranked below it",
 }
+
+
+def beside(comorbidities: str, require_stored: bool) -> dict[str, str]:
+    """Return the findings and the protocol, and under `departures` the source's settings that differ from it."""
+    ours = {"comorbidities": comorbidities, "require_stored": require_stored}
+    departures = [f"{key}: {value}".lower() for key, value in ours.items() if value != LEAKING_KEYS[key]]
+    return FINDINGS | {"protocol": PROTOCOL, "departures": "; ".join(departures)}
 
 
 def cohort_differences(cohort: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.checks import coverage_by_era, coverage_changes
 from rankshift_assets.sources.cohort import Cohort
-from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, T
+from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, T, warnings_check
 from rankshift_assets.sources.mimic import items, published
 from rankshift_assets.sources.mimic.cohort import build_cohort
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal
@@ -21,14 +21,40 @@ from rankshift_assets.sources.mimic.scores import reference_scores
 from rankshift_assets.sources.mimic.subgroups import subgroups
 from rankshift_assets.sources.mimic.window import WEIGHTS, Window
 
-SAME_ADMISSION = (
-    "comorbidities come from the codes of the same admission, which are assigned at discharge and are not known"
-    " when the window ends; 'comorbidities: earlier-admissions' avoids that"
-)
+SMALLEST_SHOWN = 10  # As in the report's tables.
+
+
+def diagnosis_leak(comorbidities: str) -> list[str]:
+    leak = (
+        "comorbidities come from diagnoses that were coded at discharge, after the prediction, so the scores may be"
+        " too high (comorbidities: this-admission)"
+    )
+    return [leak] if comorbidities == "this-admission" else []
+
+
+def result_leak(require_stored: bool) -> list[str]:
+    leak = (
+        "results are used even if they were stored after the prediction, so the scores may be too high"
+        " (require_stored: false)"
+    )
+    return [] if require_stored else [leak]
+
+
+def without_a_history(seen_before: int, stays: int) -> list[str]:
+    """Say what share of the stays has an earlier admission. The report repeats this, so small counts are masked."""
+    if seen_before == stays:
+        return []
+    if 0 < seen_before < SMALLEST_SHOWN:
+        some = f"fewer than {SMALLEST_SHOWN} of the {stays:,} stays"
+    elif stays - seen_before < SMALLEST_SHOWN:
+        some = f"all but fewer than {SMALLEST_SHOWN} of the {stays:,} stays"
+    else:
+        some = f"{seen_before:,} of the {stays:,} stays ({seen_before / stays:.1%})"
+    return [f"{some} have an earlier admission with diagnoses, and the others count as having no comorbidity"]
 
 
 class Stays(Reader[Cohort]):
-    version = 2
+    version = 3
     reads_release = True
 
     era_rule: str
@@ -67,7 +93,7 @@ class Stays(Reader[Cohort]):
 
 
 class Events(Reader[dict[str, int]]):
-    version = 2
+    version = 3
     reads_release = True
 
     further_chart_items: list[int]
@@ -98,18 +124,43 @@ class InWindow(Reader[T]):
 
 
 class Measurements(InWindow[Measured]):
-    version = 2
+    version = 3
 
     extra_signals: dict[str, ExtraSignal]
+    is_study: bool
+    """False for cases that are only scored. They may be few, and so may all lack a test or a drug."""
 
     def read(self, given: Given) -> Measured:
         extras = self.extra_signals.items()
         signals = [*items.SIGNALS, *(extra.signal(name) for name, extra in extras)]
         with self.window(given, [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]) as window:
+            present = window.tables_present()
+            self._require_rows(present, given.cohort["era"], has_diagnoses=window.has_diagnoses())
             self._require_numbers(window)
             rows = window.measurements([signal.name for signal in signals])
-            coverage = coverage_by_era(window.tables_present(), given.cohort["era"]).rename_axis("table")
-            return Measured(rows, signals, window.rejected(), coverage.reset_index())
+            coverage = coverage_by_era(present, given.cohort["era"]).rename_axis("table")
+            return Measured(rows, signals, window.rejected(), coverage.reset_index(), self._not_in_time(window))
+
+    def _not_in_time(self, window: Window) -> list[str]:
+        return result_leak(self.require_stored) or [
+            f"{table} has no storetime, so its rows count as known when they were charted"
+            for table in window.tables_without_storetime()
+        ]
+
+    def _require_rows(self, present: pd.DataFrame, era: pd.Series, *, has_diagnoses: bool) -> None:
+        """Refuse a table with no row for the cohort, and a table of predictors with none for a whole era."""
+        found = present.any().to_dict() | {"diagnoses_icd": has_diagnoses}
+        needed = list(found) if self.is_study else ["chartevents"]
+        faults = [f"{table} has no usable row for any stay of the cohort." for table in needed if not found[table]]
+        if self.is_study and not faults:
+            by_era = present[["chartevents", "labevents"]].groupby(era).any()
+            faults = [
+                f"{table} has no usable row for any stay of the {name} era."
+                for table in by_era
+                for name in by_era.index[~by_era[table]]
+            ]
+        if faults:
+            raise InputError("\n".join([*faults, "Copy the whole table again, from the same release as the others."]))
 
     def _require_numbers(self, window: Window) -> None:
         faults = [
@@ -140,25 +191,32 @@ class Measurements(InWindow[Measured]):
             "Each of the study's own signals has a value for some case.",
             lambda work: self._without_values(work.saved("measurements")),
         )
-        return (steady, measured) if self.extra_signals else (steady,)
+        in_time = warnings_check("results_known_in_time", "Only results that were stored inside the window are used.")
+        return (steady, in_time, measured) if self.extra_signals else (steady, in_time)
 
 
 class StaticPredictors(InWindow[Columns]):
-    version = 1
+    version = 2
 
     comorbidities: str
 
     def read(self, given: Given) -> Columns:
         with self.window(given, [items.BY_NAME[name] for name in WEIGHTS]) as window:
-            return Columns(window.static_predictors(self.comorbidities))
+            table, seen_before = window.static_predictors(self.comorbidities), window.count_seen_before()
+        return Columns(
+            table,
+            counts={"stays": len(table), "stays_with_an_earlier_admission": seen_before},
+            warnings=without_a_history(seen_before, len(table)) if self.comorbidities == "earlier-admissions" else [],
+        )
 
     def checks(self) -> tuple[Check, ...]:
         in_time = Check(
             "comorbidities_known_in_time",
             "Comorbidities do not come from the discharge codes of the same admission.",
-            lambda _: [SAME_ADMISSION] if self.comorbidities == "this-admission" else [],
+            lambda _: diagnosis_leak(self.comorbidities),
         )
-        return (in_time,)
+        history = warnings_check("earlier_admissions", "Every stay has an earlier admission to give its comorbidities.")
+        return (in_time, history)
 
 
 class SeverityScores(InWindow[Columns]):

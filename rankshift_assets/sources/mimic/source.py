@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import pandas as pd
 from pydantic import Field, model_validator
@@ -20,29 +20,28 @@ from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.release import Checksums, Release
 
 STAND_IN_PATIENTS = 4000
-# The default outcome follows the published study. The others see nothing that is known only after the window.
-KNOWN_IN_TIME = {"comorbidities": "earlier-admissions", "require_stored": True}
+# A scored stay needs no row of these: it may be under way, and no predictor comes from the last two.
+UNNEEDED_TO_PREDICT = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents")
+COMORBIDITIES = {
+    "earlier-admissions": "Comorbidities came from the diagnoses of earlier admissions.",
+    "this-admission": "Comorbidities came from the same admission's diagnoses, which were coded at discharge.",
+    "none": "No comorbidities were used.",
+}
 
 
 class MimicSource(Source):
     kind: Literal["mimic-iv"]
     path: UserPath
     era_rule: Literal["anchor-year", "interval"] = "anchor-year"
-    comorbidities: Literal["this-admission", "earlier-admissions", "none"] = "this-admission"
+    comorbidities: Literal["this-admission", "earlier-admissions", "none"] = "earlier-admissions"
     window_hours: WindowHours = 24
     min_stay_hours: Annotated[float, Field(ge=0)] = 30.0
-    require_stored: bool = False
+    require_stored: bool = True
     drop_predictors: Names = []
     outcome: outcomes.OutcomeName = outcomes.DEFAULT
     long_stay_days: Annotated[float, Field(gt=0, le=365)] = outcomes.LONG_STAY_DAYS
     include: Expressions = {}
     extra_signals: ExtraSignals = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _defaults_of_the_outcome(cls, keys: Any) -> Any:
-        is_other = isinstance(keys, dict) and keys.get("outcome", outcomes.DEFAULT) != outcomes.DEFAULT
-        return KNOWN_IN_TIME | keys if is_other else keys
 
     @model_validator(mode="after")
     def _fits_the_outcome(self) -> Self:
@@ -63,8 +62,16 @@ class MimicSource(Source):
         return self
 
     @property
-    def has_default_keys(self) -> bool:
-        return self.without_paths() == MimicSource(kind=self.kind, path=self.path).without_paths()
+    def asks_the_published_question(self) -> bool:
+        """Whether its cohort, outcome, window and signals are the published study's."""
+        ignored = {"path", "known_in_time", *published.LEAKING_KEYS}
+        default = MimicSource(kind=self.kind, path=self.path)
+        return self.model_dump(exclude=ignored) == default.model_dump(exclude=ignored)
+
+    @property
+    def known_leaks(self) -> list[str]:
+        leaks = [*readers.diagnosis_leak(self.comorbidities), *readers.result_leak(self.require_stored)]
+        return [f"{leak[0].upper()}{leak[1:]}." for leak in leaks]
 
     @property
     def min_hours(self) -> float:
@@ -93,14 +100,14 @@ class MimicSource(Source):
                 long_stay_days=self.long_stay_days,
                 include=list(self.include.items()),
                 service_by_hour=self.window_hours if self.require_stored else None,
-                is_default_study=self.has_default_keys and eras == STUDY_ERAS,
+                is_default_study=self.asks_the_published_question and eras == STUDY_ERAS,
                 is_published_release=release.label == published.RELEASE,
             ),
             extract=readers.Events(
                 further_chart_items=further_itemids(self.extra_signals, "chartevents"),
                 further_lab_items=further_itemids(self.extra_signals, "labevents"),
             ),
-            measurements=readers.Measurements(*window, self.extra_signals),
+            measurements=readers.Measurements(*window, self.extra_signals, is_study=True),
             static_predictors=readers.StaticPredictors(*window, self.comorbidities),
             reference_scores=readers.SeverityScores(*window, self.comorbidities),
             subgroups=readers.Subgroups(),
@@ -112,7 +119,7 @@ class MimicSource(Source):
         path = given.origins["cases"]
         if not isinstance(path, Path) or not path.is_dir() or "measurements" in given.origins:
             raise InputError("This model reads a release of MIMIC-IV. Give its folder, and no measurements.")
-        release = locate.find_release(path, Checksums(given.scratch / "checksums"))
+        release = locate.find_release(path, Checksums(given.scratch / "checksums"), may_be_empty=UNNEEDED_TO_PREDICT)
         service_by_hour = self.window_hours if self.require_stored else None
         with given.connect() as connection:
             every, cohort = new_stays(
@@ -120,12 +127,11 @@ class MimicSource(Source):
             )
         own, given = self.readers(eras, release), replace(given, release=release, cohort=cohort)
         assert own.extract
-        assert own.measurements
         own.extract.read(given)
-        static, measured = own.static_predictors.read(given).table, own.measurements.read(given)
+        static = own.static_predictors.read(given).table
+        measured = readers.Measurements(self.window_hours, self.require_stored, self.extra_signals, is_study=False)
         row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
-        warnings = [readers.SAME_ADMISSION] if self.comorbidities == "this-admission" else []
-        return NewCases(every.to_frame("case_id"), row_of, static, measured.rows, warnings)
+        return NewCases(every.to_frame("case_id"), row_of, static, measured.read(given).rows, self.known_leaks)
 
     def _description(self, release: Release) -> str:
         rules = [
@@ -134,11 +140,11 @@ class MimicSource(Source):
             *outcome_rules(self.outcome, self.long_stay_days).values(),
         ]
         meaning = outcomes.OUTCOMES[self.outcome].meaning.format(days=self.long_stay_days)
-        stored = ", using only results stored by then" if self.require_stored else ""
+        stored = "only if they were also stored by then" if self.require_stored else "even if they were stored later"
         text = (
             f"Cases were ICU stays in MIMIC-IV (release {release.label}), placed in an era by the {self.era_rule} rule."
-            f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {meaning}. Predictors came from"
-            f" the first {self.window_hours} hours{stored} (comorbidities: {self.comorbidities.replace('-', ' ')})."
+            f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {meaning}. Measurements of the"
+            f" first {self.window_hours} hours were used, {stored}. {COMORBIDITIES[self.comorbidities]}"
         )
         if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
             text += f" These signals were added: {', '.join(added)}."
@@ -151,8 +157,11 @@ class MimicSource(Source):
             f"The sequence models see {len(items.HOURLY_LABS) + own_labs} of the {len(items.LABS) + own_labs}"
             " laboratory tests that the other algorithms see.",
         ]
-        if self.comorbidities == "earlier-admissions":
-            caveats.append("A patient with no earlier admission to this hospital counts as having no comorbidity.")
+        if self.min_hours > self.window_hours:
+            caveats.append(
+                f"Only stays that lasted until hour {self.min_hours:g} were counted. Which they are is not known at"
+                f" hour {self.window_hours}, so the risks and scores hold only for them."
+            )
         if self.comorbidities != "none":
             caveats.append(
                 "Diagnosis coding moved from ICD-9 to ICD-10 in 2015, so some drift in the comorbidities is only"
@@ -161,8 +170,9 @@ class MimicSource(Source):
         return caveats
 
     def account(self, release: Release) -> Account:
-        is_comparable = release.label == published.RELEASE and self.has_default_keys
-        return Account(self._description(release), self._caveats(), published.FINDINGS if is_comparable else {})
+        is_comparable = release.label == published.RELEASE and self.asks_the_published_question
+        beside = published.beside(self.comorbidities, self.require_stored) if is_comparable else {}
+        return Account(self._description(release), self._caveats(), beside, self.known_leaks)
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path"})

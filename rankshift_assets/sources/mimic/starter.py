@@ -12,16 +12,33 @@ from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Checksums
 from rankshift_assets.sources.starter import BUDGET, era_lines, quoted
 
+IN_TIME = """\
+  # Predictors hold only what was known when the window ended. `rankshift init --replicate` writes the other choices.
+  comorbidities: earlier-admissions
+  require_stored: true
+"""
+AS_PUBLISHED = """\
+  # As the published study probably ran. Both choices let in what was known only after the window, and the report
+  # says so beside its headline. Delete the two lines for a model that is to be used.
+  comorbidities: this-admission
+  require_stored: false
+"""
+PAPER_BUDGET = """\
+# The published 30 trials and 5 seeds, with 19 placebos. `rankshift plan` estimates its time.
+budget: paper
+"""
+
 
 def may_be_a_release(path: Path) -> bool:
     """A folder of other Parquet files is not. Any other folder is, so that its faults are named."""
     if not path.is_dir():
         return path.suffix == ".zip"
-    tables = {f"{file.parent.name}/{file.name.partition('.')[0]}" for file in path.rglob("*.*")}
+    tables = {f"{file.parent.name}/{file.name.partition('.')[0]}" for file in path.rglob("*")}
     return bool(tables & set(TABLES)) or not any(path.rglob("*.parquet"))
 
 
-def study_file(path: Path) -> str:
+def study_file(path: Path, *, replicate: bool = False) -> str:
+    """Return the default study of the release, or with `replicate` the study as it was probably run."""
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect() as connection:
         release = locate.find_release(path, Checksums(Path(scratch), up_to_bytes=0))
         load_table(connection, release, "hosp/patients")
@@ -33,7 +50,7 @@ def study_file(path: Path) -> str:
         eras += era_lines([(groups[0][0], groups[-3][1]), *groups[-2:]])
     return f"""\
 # Found release {quoted(release.label)}.
-name: mimic
+name: {"mimic-replication" if replicate else "mimic"}
 source:
   kind: mimic-iv
   # A release, or a folder of releases, of which the newest complete one is used.
@@ -42,13 +59,11 @@ source:
   era_rule: anchor-year
   # Or icu_death, death_30d, long_stay or icu_readmission.
   outcome: hospital_death
-  # With hospital_death, comorbidities come from this admission's codes, which are assigned at discharge.
-  # The next line avoids that leak, and is the default for the other outcomes.
-  # comorbidities: earlier-admissions
+{AS_PUBLISHED if replicate else IN_TIME}\
   window_hours: 24
   min_stay_hours: 30
   # include:
   #   Aged 65 or more: age >= 65
   # extra_signals:
   #   peep: {{table: chartevents, itemids: [220339], limits: [0, 40]}}
-{eras}{BUDGET}"""
+{eras}{PAPER_BUDGET if replicate else BUDGET}"""

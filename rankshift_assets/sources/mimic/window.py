@@ -80,8 +80,8 @@ class Window:
     def tables_present(self) -> pd.DataFrame:
         """For each case, whether each event table has a row for it."""
         stays = {
-            "chartevents": "SELECT DISTINCT case_id FROM readings WHERE source = 'chartevents' AND hour >= 0",
-            "labevents": "SELECT DISTINCT case_id FROM readings WHERE source = 'labevents' AND hour >= 0",
+            "chartevents": "SELECT DISTINCT case_id FROM usable WHERE source = 'chartevents' AND hour >= 0",
+            "labevents": "SELECT DISTINCT case_id FROM usable WHERE source = 'labevents' AND hour >= 0",
             "outputevents": "SELECT DISTINCT stay_id AS case_id FROM outputevents",
             "inputevents": "SELECT DISTINCT stay_id AS case_id FROM inputevents",
         }
@@ -89,6 +89,22 @@ class Window:
         return pd.DataFrame(
             {name: case_id.isin(self.connection.sql(sql).df()["case_id"]) for name, sql in stays.items()}
         )
+
+    def tables_without_storetime(self) -> list[str]:
+        sql = "SELECT source FROM readings GROUP BY source HAVING bool_and(never_stored) ORDER BY source"
+        return [table for (table,) in self.connection.sql(sql).fetchall()]
+
+    def has_diagnoses(self) -> bool:
+        """Whether any of the cohort's patients has one, in any admission."""
+        sql = "SELECT 1 FROM diagnoses_icd JOIN cohort ON subject_id = patient_id LIMIT 1"
+        return bool(self.connection.sql(sql).fetchall())
+
+    def count_seen_before(self) -> int:
+        """Count the stays whose patient has a diagnosis from an earlier admission."""
+        return self.connection.sql(
+            "SELECT count(DISTINCT case_id) FROM cohort JOIN diagnoses_icd AS earlier ON subject_id = patient_id"
+            " WHERE earlier.hadm_id <> cohort.hadm_id AND dischtime <= admittime"
+        ).fetchall()[0][0]
 
     def conditions(self, comorbidities: str) -> pd.DataFrame:
         found = self.ask("conditions", comorbidities=comorbidities)

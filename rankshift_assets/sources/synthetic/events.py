@@ -117,14 +117,15 @@ class Events:
     ) -> pd.DataFrame:
         return pd.DataFrame({"who": who, "hour": hour, "itemid": itemid, "valuenum": number, **others})
 
-    def _table(self, parts: list[pd.DataFrame], delay_hours: float) -> pd.DataFrame:
+    def _table(self, parts: list[pd.DataFrame], delay_hours: float, early_hours: float = 0.05) -> pd.DataFrame:
+        """A row is stored after a random delay. As in the real files, a bedside row may be stored a little early."""
         rows = pd.concat(parts)
         rows = rows.iloc[np.argsort((1000 * rows["who"] + rows["hour"]).to_numpy(), kind="stable")].reset_index(
             drop=True
         )
         stay = self.stays[["subject_id", "hadm_id", "stay_id", "intime"]].iloc[rows["who"]].reset_index(drop=True)
         charttime = stay["intime"] + hours(rows["hour"].to_numpy())
-        storetime = charttime + hours(self.rng.exponential(delay_hours, len(rows)) - 0.05)
+        storetime = charttime + hours(self.rng.exponential(delay_hours, len(rows)) - early_hours)
         return pd.concat([stay, rows], axis=1).assign(charttime=charttime, storetime=storetime)
 
     def _vitals(self) -> list[pd.DataFrame]:
@@ -205,7 +206,7 @@ class Events:
             if names is _GASES:
                 kind = self.rng.choice(["ART.", "VEN."], len(who), p=[0.75, 0.25])
                 parts.append(self._rows(who, hour, items.BY_NAME["specimen"].itemids[0], value=kind, draw=draw))
-        rows = self._table(parts, 1.0)
+        rows = self._table(parts, 1.0, early_hours=0)
         chance = self.rng.random(len(rows))
         is_troponin = rows["itemid"] == items.BY_NAME["troponin_t"].itemids[0]
         failed = is_troponin & (chance < 0.1)

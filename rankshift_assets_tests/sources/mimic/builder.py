@@ -6,6 +6,8 @@ from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.synthetic.release import COLUMNS
 from rankshift_assets_tests.helpers import Local, write_study
 
+SALINE = 225158
+
 
 class Builder:
     """Patient n has admission 100 + n and stay 200 + n. Times are hours from the stay's `intime`."""
@@ -57,8 +59,19 @@ class Builder:
         self.rows["hosp/diagnoses_icd"].append(row)
         return self
 
+    def _padded(self):
+        """The rows, and others that give no predictor and no points: a release with an empty table is refused."""
+        own, self.rows = self.rows, {table: list(rows) for table, rows in self.rows.items()}
+        for n in self.intime:
+            self.chart(n, "oxygen_device", 0, value="Standby").lab(n, "specimen", 0, value="VEN.", specimen_id=0)
+            self.event("icu/outputevents", n, items.URINE[0], 0).code(n, 10, "I10")
+            if not own["icu/inputevents"]:
+                self.event("icu/inputevents", n, SALINE, 0)
+        padded, self.rows = self.rows, own
+        return padded
+
     def write(self, change=lambda table, frame: frame, **options):
-        for table, rows in self.rows.items():
+        for table, rows in self._padded().items():
             path = self.folder / "release" / f"{table}.csv.gz"
             path.parent.mkdir(parents=True, exist_ok=True)
             frame = pd.DataFrame(rows, columns=COLUMNS[table].split(), dtype=object)

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 
+import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
@@ -74,3 +75,39 @@ def test_unlabelled_releases_do_not_step_back_either(add, tmp_path, older, newer
 def test_a_row_is_cut_if_it_is_unended_and_short(tmp_path, text, cut, encoding):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
     assert ends_in_mid_row(tmp_path / "t.csv") is cut
+
+
+@pytest.mark.parametrize(
+    ("readme", "label"),
+    [
+        ("Patient demographics and stays.", "3.1"),
+        ("The full data, and not the MIMIC-IV demo.", "3.1"),
+        ("=====\nMIMIC-IV Clinical Database Demo\n=====", "demo"),
+    ],
+)
+def test_only_the_demos_own_readme_marks_the_demo(add, tmp_path, readme, label):
+    (add("a", "3.1") / "README.txt").write_text(readme)
+    assert find(tmp_path).label == label
+
+
+def test_a_partial_copy_blocks_synthetic_releases_only_if_it_says_that_it_is_real(add, tmp_path):
+    (add("whole") / "SYNTHETIC.json").write_text('{"release": "3.2"}')
+    partial = add("abandoned")
+    with pytest.raises(InputError, match="abandoned has no label"):
+        find(tmp_path)
+    (partial / "icu/chartevents.csv.gz").unlink()
+    found = find(tmp_path)
+    assert found.label == "3.2 (synthetic)"
+    assert found.notes == [f"Passed over: {partial} is not complete, and has no label."]
+    (partial / "CHANGELOG.txt").write_text("Changes in MIMIC-IV v3.1.\n")
+    with pytest.raises(InputError, match=r"is missing\.\n.*whole is synthetic"):
+        find(tmp_path)
+
+
+def test_a_newer_release_with_an_empty_chart_is_passed_over_by_name(add, tmp_path):
+    add("old", "3.1")
+    chart = add("new", "3.2") / "icu/chartevents.csv.gz"
+    pd.read_csv(chart, nrows=0).to_csv(chart, index=False)
+    found = find(tmp_path)
+    assert found.label == "3.1"
+    assert "icu/chartevents has a header and no rows" in found.notes[0]

@@ -4,12 +4,16 @@ import gzip
 import hashlib
 import shutil
 
+import duckdb
 import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.kinds import starter
 from rankshift_assets.sources.mimic import scan
+from rankshift_assets.sources.mimic.files import open_file
 from rankshift_assets.sources.mimic.locate import find_release
+from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Checksums
 
 
@@ -125,4 +129,77 @@ def test_blocks_may_end_anywhere(mimic, monkeypatch, block_bytes):
         mimic.lab(1, "sodium" if at % 3 else 51279, at / 2, 120 + at, comments='"a",\n1,1,1\n\n' * (at % 4))
     extract = mimic.run().make("extract").path
     found = pd.concat(map(pd.read_parquet, extract.glob("labevents-*")))
-    assert sorted(found["valuenum"]) == [120 + at for at in range(30) if at % 3]
+    assert sorted(found["valuenum"].dropna()) == [120 + at for at in range(30) if at % 3]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_table_with_only_its_header_is_refused(mimic, release, table):
+    mimic.write(lambda name, rows: rows[:0] if name == table else rows)
+    with pytest.raises(InputError, match=f"{table} has a header and no rows"):
+        find(release)
+
+
+@pytest.mark.parametrize(
+    "table", ["chartevents", "labevents", "outputevents", "inputevents", "diagnoses_icd", "services"]
+)
+def test_a_table_with_no_row_for_the_cohort_is_refused(mimic, release, table):
+    def of_strangers(name, rows):
+        ids = {column: 999 for column in ("subject_id", "hadm_id", "stay_id") if column in rows}
+        return rows.assign(**ids) if name.endswith(f"/{table}") else rows
+
+    with pytest.raises(InputError, match=rf"{table}\S* has no (usable )?row for any stay of the cohort"):
+        mimic.write(of_strangers).open().features()
+
+
+def test_a_chart_that_lacks_a_whole_era_is_refused(mimic, release):
+    mimic.patient(3, group="2020 - 2022")
+    mimic.write(lambda name, rows: rows[rows["stay_id"] != 203] if name == "icu/chartevents" else rows)
+    with pytest.raises(InputError, match="chartevents has no usable row for any stay of the test era"):
+        mimic.open().features()
+
+
+def shard(release, pattern):
+    """Every table becomes two files."""
+    for path in list(release.rglob("*.gz")):
+        rows = pd.read_csv(path, dtype={"icd_code": str})
+        path.unlink()
+        for number in range(2):
+            target = path.parent / pattern.format(path.name.partition(".")[0], number)
+            target.parent.mkdir(exist_ok=True)
+            part = rows[number::2]
+            (part.to_parquet if target.suffix == ".parquet" else part.to_csv)(target, index=False)
+
+
+@pytest.mark.parametrize("pattern", ["{}_00{}.csv.gz", "{}.parquet/part-0000{}-c000.snappy.parquet", "{}/{}.csv"])
+def test_tables_in_shards(mimic, release, pattern):
+    expected = mimic.open().features()
+    shard(release, pattern)
+    pd.testing.assert_frame_equal(mimic.open().features(), expected)
+    assert "kind: mimic-iv" in starter(release)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("chartevents_003.csv.gz", "only 3 of its 4 numbered shards"),
+        ("chartevents_002.csv", "shards of several formats"),
+        ("chartevents_002.csv.gz.part", "still being downloaded"),
+    ],
+)
+def test_shards_that_may_not_be_the_whole_table_are_refused(release, name, fault):
+    shard(release, "{}_00{}.csv.gz")
+    shutil.copy(release / "icu/chartevents_001.csv.gz", release / "icu" / name)
+    with pytest.raises(InputError, match=fault):
+        find(release)
+
+
+@pytest.mark.parametrize("tag", ["UTC", "+00:00", "Europe/Berlin"])
+def test_parquet_times_with_a_zone_do_not_depend_on_the_machines(tmp_path, tag):
+    # New York's clocks go forward between these two.
+    times = {"intime": pd.Timestamp("2030-03-09 12:00"), "outtime": pd.Timestamp("2030-03-10 18:00")}
+    stay = dict.fromkeys(TABLES["icu/icustays"], 1) | {name: time.tz_localize(tag) for name, time in times.items()}
+    pd.DataFrame([stay]).to_parquet(tmp_path / "icustays.parquet")
+    with duckdb.connect() as connection:
+        connection.execute("SET TimeZone = 'America/New_York'")
+        open_file(connection, tmp_path / "icustays.parquet", "icu/icustays")
+        assert connection.sql("SELECT intime, outtime FROM icustays").fetchall() == [tuple(times.values())]

@@ -119,7 +119,7 @@ def test_the_examples_of_the_manual_and_of_init_are_valid(mimic):
     (example,) = re.findall("```yaml\n(.*?)```", (ROOT / "docs/mimic-studies.md").read_text(), re.S)
     assert len(Study.model_validate(yaml.safe_load(example)).source.extra_signals) == 2
     written = MimicSource.starter(mimic.patient(1).write().folder / "release")
-    assert Study.model_validate(yaml.safe_load(written)).source.has_default_keys
+    assert Study.model_validate(yaml.safe_load(written)).source.asks_the_published_question
     other = Study.model_validate(yaml.safe_load(written.replace("outcome: hospital_death", "outcome: long_stay")))
     assert other.source.comorbidities == "earlier-admissions"
     whole = Study.model_validate(yaml.safe_load(re.sub(r"(?m)^  # (?=[a-z_]+:|  )", "  ", written))).source
@@ -151,6 +151,7 @@ def test_only_a_new_itemid_scans_the_files_again():
     [
         ({}, True),
         ({"outcome": "hospital_death", "min_stay_hours": 30, "comorbidities": "this-admission"}, True),
+        ({"comorbidities": "this-admission", "require_stored": False}, True),
         ({"outcome": "icu_death"}, False),
         ({"include": {"Older": "age > 64"}}, False),
         ({"extra_signals": {"peep": PEEP}}, False),
@@ -159,7 +160,7 @@ def test_only_a_new_itemid_scans_the_files_again():
         ({"drop_predictors": ["age"]}, False),
     ],
 )
-def test_only_the_default_study_is_set_beside_the_published_one(keys, is_default):
+def test_only_a_study_of_the_published_question_is_set_beside_the_published_one(keys, is_default):
     study, release = source(**keys), Release(label="3.1")
     assert bool(study.account(release).published) == is_default
     assert [check.name for check in study.readers(STUDY_ERAS, release).cohort.checks()] == (

@@ -39,8 +39,8 @@ def test_the_three_sources_of_comorbidities(mimic):
     mimic.patient(1).code(1, 10, "I509").code(1, 10, "C780", extra=50).code(1, 10, "B20", extra=60)
     mimic.admit(1, 50, begins=-900, ends=-800, in_icu=None)
     mimic.admit(1, 60, begins=800, ends=900, in_icu=None)
-    flags, now = ["heart_failure", "metastatic", "hiv_aids"], mimic.run()
-    earlier = mimic.open(comorbidities="earlier-admissions")
+    flags, now = ["heart_failure", "metastatic", "hiv_aids"], mimic.run(comorbidities="this-admission")
+    earlier = mimic.open()
     assert now.features().loc[201, flags].to_list() == [1, 0, 0]
     assert earlier.features().loc[201, flags].to_list() == [0, 1, 0]
     assert mimic.open(comorbidities="none").features().shape[1] == 260 - 17
@@ -55,7 +55,8 @@ def test_dropped_predictors(mimic):
 
 
 def test_both_scores_of_one_sick_patient_worked_by_hand(mimic):
-    mimic.patient(1, age=76).code(1, 10, "C780").drug(1, 221906, 4, "mcg/min")
+    mimic.patient(1, age=76).code(1, 10, "C780", extra=50).drug(1, 221906, 4, "mcg/min")
+    mimic.admit(1, 50, begins=-900, ends=-800, in_icu=None)
     vitals = {"heart_rate": 125, "systolic_pressure": 85, "mean_pressure": 55, "temperature": 39.2}
     for name, value in (vitals | {"gcs_eye": 3, "gcs_verbal": 3, "gcs_motor": 5}).items():
         mimic.chart(1, name, 3, value)
@@ -89,6 +90,8 @@ def test_the_open_demo(real_data, tmp_path):
     local = Local(write_study(tmp_path, source=source, algorithms=None))
     assert local.features().shape == (56, 260)
     assert local.make("cohort").result.positives == 4
+    assert local.make("static_predictors").result.counts == {"stays": 56, "stays_with_an_earlier_admission": 5}
+    assert "chartevents has no storetime" in local.make("measurements").problems["results_known_in_time"][0]
     assert local.make("hourly_features").result.shape == "56 x 24 x 22"
     labs = pd.concat(map(pd.read_parquet, local.make("extract").path.glob("labevents-*")))
     assert labs["bound"][labs["itemid"] == 51003].value_counts().to_dict() == {0.01: 145}
