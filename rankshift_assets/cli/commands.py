@@ -48,11 +48,16 @@ def run(study: Path, out: Path, until: str | None) -> None:
 @click.argument("studies", metavar="STUDY...", type=PATH, nargs=-1, required=True)
 @out_folder
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
-def ui(studies: tuple[Path, ...], out: Path, port: int) -> None:
+@click.option(
+    "--definitions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A Python file that adds Dagster assets of your own.",
+)
+def ui(studies: tuple[Path, ...], out: Path, port: int, definitions: Path | None) -> None:
     """Open studies in Dagster's web UI, with their schedules."""
-    from rankshift_assets.cli.run import ui
+    from rankshift_assets.orchestration.server import serve
 
-    ui(list(studies), out, port)
+    serve(list(studies), out, port, lambda text: print(text, flush=True), definitions)
 
 
 @commands.command()

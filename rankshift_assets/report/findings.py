@@ -95,7 +95,7 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         **{
             f"test_{design}": (
                 f"The {design} test split",
-                f"{tests[design].positives:,} positives, {tests[design].positives / tests[design].cases:.1%}",
+                f"{tests[design].positives:,} positives, {tests[design].prevalence:.1%}",
             )
             for design in MAIN_DESIGNS
         },

@@ -6,7 +6,7 @@ from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import Names, capital, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sentences import HEADLINES, of_the_pick, of_time
+from rankshift_assets.report.sentences import HEADLINES, NEW_PATIENTS, of_the_pick, of_time
 
 TITLE = "The verdict on the latest patients alone"
 
@@ -72,4 +72,7 @@ def section(results: StudyResults) -> Section:
     if pooled and pooled.result != verdict.result:
         answer += f" The answer at the top differs because it rests on {pooled.periods} periods, and this on one."
     tables = {"verdicts": verdicts(results, names), "time_effect": time_effect(results), "findings": findings(results)}
-    return Section(TITLE, answer, [of_the_pick(verdict), of_time(verdict)], tables=tables)
+    sentences = [of_the_pick(verdict), of_time(verdict)]
+    if results.has_returning_patients:
+        sentences.append(NEW_PATIENTS)
+    return Section(TITLE, answer, sentences, tables=tables)

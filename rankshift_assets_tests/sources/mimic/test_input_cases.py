@@ -204,7 +204,7 @@ def test_metastatic_cancer_for_saps_ii_and_as_a_predictor(mimic):
     in_charlson, in_saps = [(9, "1992"), (10, "C801"), (10, "C802")], [(9, "20971"), (9, "20979"), (9, "78951")]
     for n, code in enumerate([*in_both, *in_charlson, *in_saps, (9, "78959")], 1):
         mimic.patient(n).code(n, *code)
-    local = mimic.run()
+    local = mimic.run(comorbidities="this-admission")
     assert score_parts(local)["saps_ii_chronic_disease"].to_list() == [9] * 4 + [0] * 3 + [9] * 3 + [0]
     assert local.features()["metastatic"].to_list() == [1] * 7 + [0] * 4
 
@@ -253,7 +253,7 @@ def test_admission_points(mimic):
 def test_codes_match_within_their_version(mimic):
     for n, (version, code) in enumerate([(10, "C4A0"), (10, "C509"), (10, "V560"), (9, "042"), (9, "V560   ")], 1):
         mimic.patient(n).code(n, version, code)
-    flags = mimic.run().features().loc[:, "myocardial_infarction":"hiv_aids"]
+    flags = mimic.run(comorbidities="this-admission").features().loc[:, "myocardial_infarction":"hiv_aids"]
     assert [list(row.index[row == 1]) for _, row in flags.iterrows()] == [
         [],
         ["malignancy"],
