@@ -53,7 +53,7 @@ def one_test_set(distances, rng):
     cases = {"case_id": range(CASES), "patient_id": range(CASES), "outcome": outcome, "design": "temporal", "seed": 0}
     scores = np.sqrt(CORRELATION) * shared + np.sqrt(1 - CORRELATION) * rng.normal(size=(len(distances), CASES))
     rows = pd.concat(
-        pd.DataFrame(cases | {"algorithm": str(at), "risk": expit(own + distance * outcome)})
+        pd.DataFrame(cases | {"algorithm": str(at), "weight": 1.0, "risk": expit(own + distance * outcome)})
         for at, (own, distance) in enumerate(zip(scores, distances, strict=True))
     )
     return Bootstrap(rows, Measures(REFERENCE), rng.integers(2**32)).run(RESAMPLES)["temporal"]["auprc"]

@@ -117,8 +117,8 @@ def test_a_study_finds_the_true_risk_where_half_of_the_test_era_is_censored(tmp_
     assert (found["answer"]["warnings"], found["updating"]["recommended"]) == ([], "never")
     assert "inverse of the Kaplan-Meier chance" in found["methods"]
     blank = results.predictions.assign(outcome=lambda rows: rows["outcome"].mask(rows["weight"] == 0))
-    again = compare(blank, resamples=100)
-    pd.testing.assert_series_equal(again.scores["mean"], results.scores["mean"], atol=2e-3)
+    again = compare(blank, resamples=100, reference_prevalence=found["reference_prevalence"])
+    pd.testing.assert_series_equal(again.scores["mean"], results.scores["mean"])
 
 
 def test_rotterdams_prevalence_is_kaplan_meiers(real_data, tmp_path):
