@@ -1,10 +1,9 @@
 """`export` and `predict`."""
 
-import hashlib
 import sys
-import tempfile
 from pathlib import Path
 
+from rankshift_assets.engine.files import atomic_write, sha256
 from rankshift_assets.errors import InputError
 
 
@@ -33,10 +32,8 @@ def _is_source_file(path: Path, folder: Path) -> bool:
 
     steps = read_lineage(folder)["steps"]
     files = [file for step in steps if step["asset"] == "release" for file in step["summary"]["files"]]
-    if any(Path(file["file"]).name == path.name for file in files):
-        return True
-    with path.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest() in {file["sha256"] for file in files}
+    names, checksums = {Path(file["file"]).name for file in files}, {file["sha256"] for file in files}
+    return path.name in names or sha256(path) in checksums
 
 
 def _check_replaceable(to: Path, folder: Path, inputs: list[Path], *, overwrite: bool) -> None:
@@ -64,14 +61,12 @@ def predict(folder: Path, cases: Path, measurements: Path | None, to: Path, *, o
         _check_replaceable(to, folder, [path for path in (cases, measurements) if path], overwrite=overwrite)
     scored = load_model(folder).score(cases, measurements)
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
-    with tempfile.TemporaryDirectory(dir=to.parent) as scratch:
-        (draft := Path(scratch, to.name)).touch(0o600)
+    with atomic_write(to) as draft:
         if to.suffix.lower() == ".parquet":
             risks.to_parquet(draft, index=False)
         else:
             ids = risks["case_id"].astype("str")
             is_formula = ids.str.match(r"[=+@-]") & ~ids.str.fullmatch(r"-\d+")
             risks.assign(case_id=ids.mask(is_formula, "'" + ids)).to_csv(draft, index=False)
-        draft.replace(to)
     _warn(scored.warnings)
     print(f"Wrote {risks['risk'].count():,} risks to {to}.")

@@ -1,7 +1,5 @@
 """One algorithm of a finished study, written as a folder that can score new cases."""
 
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +10,10 @@ from rankshift_assets.deployed.disclosure import Aliases, bare_lineage, write_pi
 from rankshift_assets.deployed.familiar import familiar
 from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS, PICKLE, RECIPE, Member, OwnClass, Recipe
 from rankshift_assets.designs.sizes import period_in_words
+from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import write_json
+from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import FORMAT, Store
 from rankshift_assets.errors import InputError, RunFailed, nearest
 from rankshift_assets.learners.own_code import OwnCode
@@ -161,14 +161,10 @@ def export(project: Project, to: Path, algorithm: str | None = None, *, tested: 
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise InputError(f"{to} is not an empty folder. Choose another --to, as a model in use may lie there.")
     graph = Graph(project.snapshot())
-    if not project.folder.store.find(graph.report):
-        raise InputError(f"{project.folder.path} has no results of the study as it is now. Run it first.")
-    to = to.resolve()
-    to.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=f".{to.name}-", dir=to.parent))
-    try:
-        exported = _write(draft, project, graph, algorithm, tested=tested)
-        draft.replace(to)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    return exported
+    if not all(map(project.folder.store.find, ancestry([graph.report]))):
+        raise InputError(
+            f"{project.folder.path} has no results of the study as it is now, or they are damaged. Run it first."
+        )
+    with atomic_write(to.resolve()) as draft:
+        draft.mkdir()
+        return _write(draft, project, graph, algorithm, tested=tested)

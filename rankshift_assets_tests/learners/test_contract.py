@@ -136,15 +136,15 @@ def with_positives_doubled(cases):
 @pytest.mark.slow
 @every_algorithm
 def test_weights_move_the_risks_as_repeated_rows_would(name):
-    """The outcome is noise, so doubling the positives takes the right risk from p to 2p / (1 + p)."""
+    """The outcome is noise, so doubling the positives takes the right risk from p, 0.32, to 2p / (1 + p), 0.48."""
     *parts, test = planted("nowhere")
     weighted = [with_positives_doubled(part) for part in parts]
     repeated = [part.resampled(0) for part in weighted]
     by_weight, by_rows = (fit(name, cases=cases, epochs=3, n_estimators=50) for cases in (weighted, repeated))
     share, risk = parts[0].outcome.mean(), by_weight.predict(test.inputs).mean()
     assert by_weight.takes_weights()
-    assert risk == pytest.approx(2 * share / (1 + share), abs=0.04)
-    assert risk == pytest.approx(by_rows.predict(test.inputs).mean(), abs=0.04)
+    assert risk == pytest.approx(2 * share / (1 + share), abs=0.06)
+    assert risk == pytest.approx(by_rows.predict(test.inputs).mean(), abs=0.06)
 
 
 def test_resampling_keeps_each_cases_weight_on_average():

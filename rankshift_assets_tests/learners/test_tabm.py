@@ -40,6 +40,19 @@ def test_each_member_is_trained_on_its_own_loss(learner):
     np.testing.assert_allclose(pull / pull.sum(), error / error.sum(), rtol=1e-4)
 
 
+def test_weights_go_with_the_cases_and_not_with_the_members(learner, monkeypatch):
+    """As many cases as members in one step, so that weights along the wrong axis would raise no error."""
+    monkeypatch.setattr(loop, "FEWEST_STEPS_AN_EPOCH", 1)
+    model, train = learner.model, planted("static")[0]
+
+    def pull(rows, weight):
+        batch, outcome = to_batch(train.inputs[rows], model.shape), torch.tensor(train.outcome[rows]).float()
+        loop.run_epoch(model, torch.optim.SGD(model.parameters(), 0), batch, outcome, len(rows), weight)
+        return model.network.members.output.bias.grad.clone()
+
+    np.testing.assert_allclose(pull([0, 1, 2], torch.tensor([0.5, 1, 1.5])), pull([0, 1, 1, 2, 2, 2], None), rtol=1e-3)
+
+
 def test_it_runs_only_where_named_and_heeds_the_device(tmp_path, learner):
     default, named = (load_study(write_study(tmp_path, algorithms=names)) for names in (None, ["tabm", "lightgbm"]))
     assert len(algorithms.algorithms(default, {}, hourly=True)) == 10
