@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 from rankshift_assets.engine.libraries import versions
@@ -15,7 +16,6 @@ from rankshift_assets.learners.catalogue import BUILT_IN, ENSEMBLE, OPTIONAL, Ow
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.learners.interface import Dimension, Learner, Space, between, one_of
 from rankshift_assets.learners.own_code import OwnCode, capture
-from rankshift_assets.learners.own_imports import imported_from
 from rankshift_assets.study.keys import AlgorithmKeys, Range, Study
 
 
@@ -49,7 +49,7 @@ class Algorithm(Versioned):
 
     def running(self) -> AbstractContextManager[None]:
         """Build, fit, ask and pickle a learner inside this, where a user's modules are those of the run's start."""
-        return imported_from(self.own.files, self.own.roots, self.own.folder) if self.own else contextlib.nullcontext()
+        return self.own.running() if self.own else contextlib.nullcontext()
 
     def build(self, params: dict[str, Any], seed: int, threads: int) -> Learner:
         if self.classifier:
@@ -144,7 +144,7 @@ def _algorithm(entry: AlgorithmKeys, own: OwnCode | None, quick: bool, device: s
     else:
         if entry.name in BUILT_IN:
             raise InputError(f"algorithms: '{entry.name}' is a built-in name. Give your own class another.")
-        with imported_from(own.files, own.roots, own.folder):
+        with own.running():
             kind = _import(entry, own)
             space = _space(entry, kind, quick)
     if not issubclass(kind, Learner):
@@ -154,9 +154,18 @@ def _algorithm(entry: AlgorithmKeys, own: OwnCode | None, quick: bool, device: s
 
 def own_code(study: Study) -> dict[str, OwnCode]:
     """The code of the user's classes as it is now, by algorithm."""
-    return {
-        entry.name: capture(entry.import_path, study.folder) for entry in study.algorithms or () if entry.import_path
-    }
+    found = {}
+    for entry in study.algorithms or ():
+        if entry.import_path:
+            values = [value for choices in entry.space.values() if isinstance(choices, list) for value in choices]
+            texts = [value for value in values if isinstance(value, str)]
+            found[entry.name] = capture(entry.import_path, study.folder, texts)
+    return found
+
+
+def own_code_and_data(study: Study, *, store: Path, results: Path) -> dict[str, OwnCode]:
+    """The same, with the data files that each class reads. Nothing in the folder `results` is such a file."""
+    return {name: code.with_data(store, results) for name, code in own_code(study).items()}
 
 
 def algorithms(study: Study, own: Mapping[str, OwnCode], *, hourly: bool, device: str = "cpu") -> list[Algorithm]:

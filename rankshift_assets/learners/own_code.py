@@ -5,12 +5,16 @@ import contextlib
 import functools
 import importlib
 import importlib.util
+import os
 import pkgutil
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import FrameType
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -18,9 +22,11 @@ from rankshift_assets.engine.content import file_digest
 from rankshift_assets.engine.libraries import minor_versions, versions
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.syntax import meaning
+from rankshift_assets.learners import own_data
+from rankshift_assets.learners.own_data import INSTALLED, DataFile, ReadLog
 from rankshift_assets.learners.own_imports import imported_from
+from rankshift_assets.sources.release import stamp
 
-INSTALLED = {"site-packages", "dist-packages"}
 # Code that uses one of these can import what no import statement names.
 HIDDEN_IMPORTS = {"import_module", "__import__", "resolve_name", "spec_from_file_location"}
 # A patch release of these changes no number. Any other package counts by its exact version.
@@ -36,7 +42,117 @@ class OwnCode(BaseModel):
     packages: dict[str, str]
     """The versions of the installed packages that those modules import."""
     digest: str
-    """Of what the modules do, whatever their wording and wherever they lie."""
+    """Of what the modules do, whatever their wording and wherever they lie, and of the data files."""
+    space_texts: list[str] = []
+    """The hyperparameters' values that are text, and so may name a file."""
+    data: list[DataFile] = []
+    log: ReadLog | None = None
+    """An exported class has none."""
+
+    def _runs_in(self, frame: FrameType) -> bool:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if self.files:
+            return frame.f_code.co_filename in self.files or package in self.roots
+        return package == re.split("[.:]", self.import_path)[0] != "rankshift_assets"
+
+    def _require_same_data(self, opened: own_data.Opened) -> None:
+        if self.log is None:
+            own_data.require_as_exported(self.data, self.folder, opened.read.keys() - opened.written)
+            return
+        known = {file.at(self.folder): file for file in self.data}
+        changed = self.log.add(opened, known, self.folder)
+        if differing := [path for path, file in known.items() if not file.is_at(path)]:
+            written = self.log.load().written_at(self.folder)
+            changed += [path for path in differing if path not in written]
+        if changed:
+            raise own_data.DataChanged(
+                f"{changed[0]}, which {self.import_path} reads, changed while the study ran. Run it again."
+            )
+
+    @contextlib.contextmanager
+    def running(self, *, afresh: bool = False) -> Iterator[None]:
+        """Inside it, the modules and data files are those of the run's start. `afresh` imports the modules again."""
+        opened = own_data.Opened(self._runs_in)
+        self._require_same_data(opened)
+        # A module may keep what it has read, so other data get other modules.
+        state = None if afresh else digest([self.digest, self.log, self.data])
+        try:
+            with imported_from(self.files, self.roots, self.folder, state), own_data.watching(opened):
+                yield
+        finally:
+            self._require_same_data(opened)
+
+    def _paths_at_import(self) -> set[str]:
+        """Imports the class, which logs what that reads, and returns the paths in its modules' and own variables."""
+        values: list[Any] = []
+        # A class that cannot be imported is reported when the algorithms are made.
+        # A file that it reads may have changed since the last run, which `with_data` is about to find.
+        with contextlib.suppress(Exception), self.running(afresh=True):
+            values += vars(pkgutil.resolve_name(self.import_path)).values()
+            for module in [module for name, module in sys.modules.items() if name.partition(".")[0] in self.roots]:
+                values += [value for name, value in vars(module).items() if not name.startswith("__")]
+        return {str(value) for value in values if isinstance(value, str | Path) and os.path.isabs(value)}
+
+    def _parsed(self) -> Iterator[ast.Module]:
+        for source in self.files.values():
+            with contextlib.suppress(SyntaxError, ValueError):
+                yield ast.parse(source)
+
+    def _texts(self) -> set[str]:
+        in_modules = (own_data.constants(tree) - own_data.saved_names(tree) for tree in self._parsed())
+        return set(self.space_texts).union(*in_modules)
+
+    def with_data(self, store: Path, results: Path) -> Self:
+        """The same code with its data files as they are now."""
+        if self.folder.is_relative_to(results):
+            results = store  # As for the demo, the study itself lies among its results.
+        log = ReadLog(file=store / "read_logs" / f"{digest([self.import_path, self.digest])}.json", results=results)
+        texts, modules = self._texts(), [Path(path) for path in self.files]
+        at_import = self.model_copy(update={"log": log})._paths_at_import()
+        saved = tuple(name for tree in self._parsed() for name in own_data.saved_names(tree))
+        texts |= {path for path in at_import if not path.endswith(saved)}
+        bases = [Path.cwd(), self.folder, *(module.parent for module in modules)]
+        if any(re.search(r"parent\.parent|parents\[|dirname\([\w.]*dirname", text) for text in self.files.values()):
+            bases += [folder for module in modules for folder in module.parents[1:3]]
+        logged = log.load()
+        written = logged.written_at(self.folder)
+        counted = own_data.named_files(texts, bases, results) - written
+        for first in logged.read.values():
+            place = first.at(self.folder)
+            # From another working directory, the file beside the study stands for it.
+            place = place if place.exists() else Path(os.path.abspath(self.folder / first.path))
+            if place not in written and not first.is_at(place):
+                counted.add(place)
+        data = [
+            DataFile(path=str(path), stamp=stamp(path) if path.exists() else None, sha256=own_data.checksum(path))
+            for path in sorted(counted)
+        ]
+        contents = [[Path(file.path).name, file.sha256] for file in data]
+        return self.model_copy(update={"data": data, "log": log, "digest": digest([self.digest, contents])})
+
+    def data_of_export(self) -> list[DataFile]:
+        """The data files, each under the path at which the exported copy of the code will look for it."""
+        logged = self.log.load().read.values() if self.log else []
+        now = {file.at(self.folder): file for file in self.data}
+        seen = {file.at(self.folder): file for file in logged}
+        for place, file in list(seen.items()):
+            if not place.exists() and (beside := Path(os.path.abspath(self.folder / file.path))) in now:
+                seen[beside] = seen.pop(place)
+        absolute = [os.path.expanduser(text) for text in self._texts() if re.match("~?/.", text)]
+        finds_itself = any("__file__" in text for text in self.files.values())
+        files = []
+        for place, file in (seen | now).items():
+            path = str(place)
+            if place in seen and seen[place].path.startswith("./"):
+                path = seen[place].path
+            elif not own_data.is_within(place, absolute):
+                roots = self.roots.values() if finds_itself else [] if place in seen else [Path.cwd(), self.folder]
+                if root := next(filter(place.is_relative_to, roots), None):
+                    path = f"{'' if finds_itself else './'}{place.relative_to(root)}"
+            # Of a file that Python never saw opened, nobody knows when it is read.
+            needed = seen[place].needed_to_predict if place in seen else True
+            files.append(DataFile(path=path, sha256=file.sha256, needed_to_predict=needed))
+        return files
 
 
 @functools.cache
@@ -127,12 +243,13 @@ class _Search:
 
 
 def _installed_digest(name: str) -> str:
-    """Of an installed package's record of its Python files: one's own package is often installed anew as 0.1."""
+    """Of an installed package's record of its code and data: one's own package is often installed anew as 0.1."""
     records = [metadata.distribution(each).read_text("RECORD") or "" for each in _distributions().get(name, ())]
-    return digest(sorted(line for record in records for line in record.splitlines() if ".py," in line))
+    lines = (line for record in records for line in record.splitlines())
+    return digest(sorted(line for line in lines if not re.search(r"^\.\./|\.dist-info/|\.pyc,", line)))
 
 
-def capture(import_path: str, folder: Path) -> OwnCode:
+def capture(import_path: str, folder: Path, space_texts: Iterable[str] = ()) -> OwnCode:
     importlib.invalidate_caches()
     module, search = import_path.partition(":")[0], _Search(folder)
     search.follow(module)
@@ -152,4 +269,5 @@ def capture(import_path: str, folder: Path) -> OwnCode:
         roots=search.roots,
         packages=versions(sorted(needed - STEADY)) | minor_versions(sorted(needed & STEADY)),
         digest=digest(search.meanings),
+        space_texts=list(space_texts),
     )

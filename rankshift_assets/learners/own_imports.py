@@ -59,10 +59,17 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 @contextmanager
-def imported_from(files: Mapping[str, str], roots: Mapping[str, str], folder: Path) -> Iterator[None]:
-    """`files` holds the text of each path. `roots` says which folder each top-level module lies in."""
+def imported_from(
+    files: Mapping[str, str], roots: Mapping[str, str], folder: Path, state: str | None = ""
+) -> Iterator[None]:
+    """`files` holds the text of each path. `roots` says which folder each top-level module lies in.
+
+    The modules are imported once for each `state`. With None they are imported anew, and not kept.
+    """
     with _ONE_AT_A_TIME:
-        modules = _KNOWN.setdefault(digest([files, roots, folder]), _Modules(files, roots, folder))
+        modules = _Modules(files, roots, folder)
+        if state is not None:
+            modules = _KNOWN.setdefault(digest([files, roots, folder, state]), modules)
         others, path = modules.take_out(), list(sys.path)
         sys.modules.update(modules.imported)
         sys.path[:] = [*modules.before, *path, *modules.after]
