@@ -159,7 +159,7 @@ def vouched_for(names: list[str], predictors: list[str], signals: list[Signal]) 
     known = {name: [name] for name in predictors}
     for signal in signals:
         known[signal.name] = [*known.get(signal.name, []), *predictor_names(signal)]
-    vouched = {}
+    vouched: dict[str, list[str]] = {}
     for name in names:
         matches = [name] if name in known else [each for each in known if column_key(each) == column_key(name)]
         if not matches:

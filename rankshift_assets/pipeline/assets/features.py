@@ -1,7 +1,6 @@
 """The two feature formats."""
 
 from collections.abc import Sequence
-from dataclasses import field
 from typing import Self
 
 import numpy as np
@@ -49,7 +48,7 @@ class SummaryStep(Asset[TableSummary]):
     measurements: MeasurementsStep | None
     cohort: CohortStep
     drop: list[str]
-    known_in_time: list[str] = field(default_factory=list)
+    known_in_time: list[str]
 
     def make(self, work: Workspace) -> TableSummary:
         table = self.static.rows(work)
@@ -123,8 +122,8 @@ class HourlyStep(Asset[TensorSummary]):
     window_hours: int
     required: bool
     """Whether an algorithm reads it. If none does, a tensor that cannot be made does not stop the study."""
-    cohort: CohortStep | None = None
-    summary: SummaryStep | None = None
+    cohort: CohortStep
+    summary: SummaryStep
     """An input, so that a leak found there also stops the sequence models."""
 
     def make(self, work: Workspace) -> TensorSummary:
@@ -148,8 +147,6 @@ class HourlyStep(Asset[TensorSummary]):
 
     def checks(self) -> tuple[Check, ...]:
         def leaks(work: Workspace) -> list[str]:
-            if not (self.cohort and self.summary):
-                return []
             hourly, vouched = Hourly.read(work.folder / "hourly.npz"), work[self.summary].result.known_in_time
             return refusal(suspected_signals(hourly, self.cohort.cases(work), vouched))
 
