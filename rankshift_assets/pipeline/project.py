@@ -13,7 +13,7 @@ from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.errors import InputError
-from rankshift_assets.learners.algorithms import own_code
+from rankshift_assets.learners.algorithms import own_code_and_data
 from rankshift_assets.pipeline import cluster, demo
 from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep
 from rankshift_assets.pipeline.folder import StudyFolder
@@ -115,7 +115,7 @@ class Project:
         return Snapshot(
             study=self.study,
             release=release,
-            own_code=own_code(self.study),
+            own_code=own_code_and_data(self.study, store=self.folder.store.root, results=self.folder.path),
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
             earlier_results=earlier,
