@@ -14,13 +14,17 @@ def _warn(texts: list[str]) -> None:
 
 def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: bool) -> None:
     from rankshift_assets.deployed.model import read_recipe
-    from rankshift_assets.deployed.recipe import CARD
+    from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS
+    from rankshift_assets.learners.own_data import left_out
     from rankshift_assets.pipeline import exporting
     from rankshift_assets.pipeline.project import Project
     from rankshift_assets.study.loading import load_study
 
     model = exporting.export(Project(load_study(study), out), to, algorithm, tested=tested)
-    _warn(read_recipe(to).warnings)
+    recipe = read_recipe(to)
+    _warn(recipe.warnings)
+    own_classes = {to: recipe.own_class} | {to / MEMBERS / each.algorithm: each.own_class for each in recipe.members}
+    _warn([text for folder, own in own_classes.items() if own for text in left_out(own.data, folder / CODE)])
     made = "fitted anew and recalibrated" if model.recalibrated_on else "fitted anew"
     status = "It is a model that was tested." if tested else f"It was {made}, and is itself not validated."
     print(f"Wrote {model.algorithm}, trained on {model.cases:,} cases of {model.period}. {status} Read {to / CARD}.")

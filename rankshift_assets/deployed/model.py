@@ -24,7 +24,6 @@ from rankshift_assets.features.hourly import hourly_means
 from rankshift_assets.features.summary import summarise
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
-from rankshift_assets.learners.own_imports import imported_from
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import Given, NewCases
@@ -64,8 +63,10 @@ def _other_versions(recipe: Recipe) -> str:
 def _open(folder: Path, member: Member, recipe: Recipe) -> Single:
     own = member.own_class.code(folder) if member.own_class else None
     try:
-        with imported_from(own.files, own.roots, own.folder) if own else contextlib.nullcontext():
+        with own.running() if own else contextlib.nullcontext():
             stored = joblib.load(folder / PICKLE)
+    except InputError:
+        raise
     except Exception as error:
         cure = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
         if isinstance(error, ModuleNotFoundError) and error.name in recipe.versions:

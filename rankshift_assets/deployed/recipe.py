@@ -10,6 +10,7 @@ from rankshift_assets.deployed.familiar import Familiar
 from rankshift_assets.engine.results import Result
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.learners.own_code import OwnCode
+from rankshift_assets.learners.own_data import DataFile
 from rankshift_assets.sources.interface import Learnt
 from rankshift_assets.sources.kinds import AnySource
 
@@ -23,12 +24,16 @@ class OwnClass(Result):
     import_path: str
     modules: list[str]
     """The top-level ones in `code/`."""
+    data: list[DataFile] = []
+    """The names and checksums of the files that it reads. None is copied."""
 
     def code(self, folder: Path) -> OwnCode:
         root = folder.absolute() / CODE
         files = {str(path): path.read_text(encoding="utf-8") for path in root.rglob("*.py")}
         roots = dict.fromkeys(self.modules, str(root))
-        return OwnCode(import_path=self.import_path, folder=root, files=files, roots=roots, packages={}, digest="")
+        return OwnCode(
+            import_path=self.import_path, folder=root, files=files, roots=roots, packages={}, digest="", data=self.data
+        )
 
 
 class Member(Result):

@@ -82,7 +82,7 @@ def _copy_code(own: OwnCode, target: Path) -> OwnClass:
             if Path(path) == Path(root, f"{name}.py") or Path(path).is_relative_to(Path(root, name)):
                 (copy := target / Path(path).relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
                 copy.write_text(text, encoding="utf-8")
-    return OwnClass(import_path=own.import_path, modules=list(own.roots))
+    return OwnClass(import_path=own.import_path, modules=list(own.roots), data=own.data_of_export())
 
 
 def _save(model: Single, aliases: Aliases, folder: Path) -> Member:
