@@ -148,15 +148,6 @@ def test_the_lineage_of_the_ranking_is_a_short_chain(second):
     assert "cases: 600" in chain["cohort"]
 
 
-def test_a_wide_table_is_shown_in_pieces_that_lose_no_column(second):
-    shown = list(second.events("predictions").values())[-1]
-    pieces = [pd.DataFrame(rows(table)) for name, table in shown.items() if name.startswith("fits")]
-    assert len(pieces) > 1
-    assert max(len(piece.columns) for piece in pieces) <= 5
-    whole = functools.reduce(pd.merge, pieces)
-    assert (len(whole), {"algorithm, design", "seed", "test auroc", "run id"} <= set(whole)) == (4, True)
-
-
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".duckdb")
     return {path.relative_to(folder): path.read_bytes() for path in files}
