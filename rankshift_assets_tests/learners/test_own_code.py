@@ -8,7 +8,7 @@ import pytest
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.own_code import capture
-from rankshift_assets.pipeline import cluster
+from rankshift_assets.pipeline import worker
 from rankshift_assets.pipeline.graph import graph_of_run
 from rankshift_assets_tests.helpers import Local, write_study
 
@@ -64,7 +64,7 @@ def test_a_worker_that_has_imported_the_class_runs_the_next_runs_code(tmp_path):
         local.make("summary_features"), local.make("splits")
         snapshot = local.project.snapshot_of_run(str(run))
         for step in [*local.graph.assets["tuning/mine/temporal"], local.graph.assets[FIT][0]]:
-            cluster._make_on_worker(snapshot, local.store.root, step.asset, step.identity, str(run))
+            worker.make_step(snapshot, local.store.root, step.asset, step.identity, str(run))
         found.append(knows_that_age_is_a_risk(local.store.get(step)))
     assert found == [True, False]
 
