@@ -7,7 +7,6 @@ from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults
-from rankshift_assets.sources.mimic.published import METRIC, SEEDS, TRIALS
 
 
 def _families(results: StudyResults) -> str | None:
@@ -51,9 +50,9 @@ def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
     settings = [
         (published["departures"], published["departures"]),
         (budget.preset != "paper", f"budget: {budget.preset}"),
-        (budget.trials != TRIALS, f"trials: {budget.trials}"),
-        (budget.seeds != SEEDS, f"seeds: {budget.seeds}"),
-        (results.metric != METRIC, f"metric: {results.metric}"),
+        (budget.trials != int(published["trials"]), f"trials: {budget.trials}"),
+        (budget.seeds != int(published["seeds"]), f"seeds: {budget.seeds}"),
+        (results.metric != published["metric"], f"metric: {results.metric}"),
         (without, f"without {without}"),
         (added, f"with {added}"),
     ]

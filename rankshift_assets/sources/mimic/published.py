@@ -35,7 +35,8 @@ def beside(comorbidities: str, require_stored: bool) -> dict[str, str]:
     """Return the findings and the protocol, and under `departures` the source's settings that differ from it."""
     ours = {"comorbidities": comorbidities, "require_stored": require_stored}
     departures = [f"{key}: {value}".lower() for key, value in ours.items() if value != LEAKING_KEYS[key]]
-    return FINDINGS | {"protocol": PROTOCOL, "departures": "; ".join(departures)}
+    protocol = {"protocol": PROTOCOL, "trials": str(TRIALS), "seeds": str(SEEDS), "metric": METRIC}
+    return FINDINGS | protocol | {"departures": "; ".join(departures)}
 
 
 def cohort_differences(cohort: pd.DataFrame) -> list[str]:
