@@ -1,7 +1,4 @@
-"""Tunes and fits learners on one split, with the `paper` spaces, and prints their times and test AUROC.
-
-It uses only what every release has, so it can run on an earlier one: `python -P` with that checkout as PYTHONPATH.
-"""
+"""Tunes and fits learners on one split, with the `paper` spaces, and prints their times and test AUROC."""
 
 import argparse
 import json
@@ -14,7 +11,7 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.learners import boosters, classic, neural
+from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.training.preprocessing import Preprocessor
 
@@ -22,7 +19,7 @@ TUNING_SEED = 1000
 
 
 def read_split(folder, *, hourly):
-    """The files are those that `benchmarks.protocol.write_split` makes."""
+    """Return the training, validation and test parts that `benchmarks.protocol.write_split` wrote."""
     cases = pd.read_parquet(folder / "cases.parquet")
     table = pd.read_parquet(folder / ("static.parquet" if hourly else "summary.parquet"))
     tensor = np.load(folder / "hourly.npz")["hourly"] if hourly else None
@@ -33,7 +30,8 @@ def read_split(folder, *, hourly):
 
 
 def measure(name, folder, trials, seeds, device):
-    kind = next(getattr(module, name) for module in (classic, boosters, neural) if hasattr(module, name))
+    """Tune one learner, and return each trial's seconds and each seed's test AUROC."""
+    kind = BUILT_IN[name]
     (train, validation, test), space = read_split(folder, hourly=kind.hourly), kind.space(False)
 
     def risks(params, seed, part):
@@ -59,7 +57,7 @@ def measure(name, folder, trials, seeds, device):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("learners", nargs="+", help="class names, such as FTTransformer")
+    parser.add_argument("learners", nargs="+", choices=BUILT_IN)
     parser.add_argument("--trials", type=int, default=1, help="with 0, the first trial's values are taken untried")
     parser.add_argument("--seeds", type=int, default=0)
     parser.add_argument("--device", default="cpu")

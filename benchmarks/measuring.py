@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -17,11 +16,12 @@ from rankshift_assets.sources.synthetic.release import write_release
 
 RANKSHIFT = str(Path(sys.executable).with_name("rankshift"))
 SECONDS_BETWEEN_LOOKS = 0.5
-EARLIER = "RANKSHIFT_BENCHMARK_BESIDE"
 
 
 @dataclass
 class Reading:
+    """Wall time, peak memory and what was printed."""
+
     seconds: float
     peak_bytes: int
     output: str
@@ -31,7 +31,7 @@ class Reading:
 
 
 def _memory(process):
-    """Of the whole family of processes, with shared pages counted once."""
+    """Return the memory of a process and its descendants, with shared pages counted once."""
     total = 0
     with contextlib.suppress(psutil.NoSuchProcess):
         for member in [process, *process.children(recursive=True)]:
@@ -41,6 +41,7 @@ def _memory(process):
 
 
 def command(*words, with_memory=True):
+    """Run a command and measure it."""
     with tempfile.TemporaryFile("w+") as output:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen([*map(str, words)], stdout=output, stderr=subprocess.STDOUT)
@@ -53,14 +54,8 @@ def command(*words, with_memory=True):
         return Reading(seconds, peak, output.read())
 
 
-def earlier_python():
-    """Python on the checkout of an earlier release that `--beside` names, or None."""
-    folder = os.environ.get(EARLIER)
-    return ["env", f"PYTHONPATH={folder}", sys.executable, "-P"] if folder else None
-
-
 def function(timed, *arguments):
-    """`timed` returns its own seconds, so that its set-up is left out."""
+    """Call `timed` in a new process. It returns its own seconds, so that its set-up is left out."""
     module = sys.modules[timed.__module__].__spec__.name
     code = f"import json, sys, {module} as m; print(m.{timed.__name__}(*json.loads(sys.argv[1])))"
     reading = command(sys.executable, "-c", code, json.dumps(arguments, default=str))
@@ -68,11 +63,12 @@ def function(timed, *arguments):
 
 
 def side_by_side(work, ours, beside, theirs):
+    """Print two readings and their ratio."""
     print(f"{work}: {ours} | {beside}: {theirs} | {theirs.seconds / ours.seconds:.2f} times as fast", flush=True)
 
 
 def release(folder, patients, *, full_density=False):
-    """Written once, and kept for the next run."""
+    """Return a synthetic MIMIC-IV release, which is written once and kept."""
     path = folder / f"release-{patients}{'-dense' * full_density}"
     if not (path / "icu/d_items.csv.gz").exists():
         write_release(path, patients, full_density=full_density)
@@ -80,6 +76,7 @@ def release(folder, patients, *, full_density=False):
 
 
 def study(folder, path, source=None, **keys):
+    """Write a study file for the release at `path`."""
     keys = {
         "name": "bench",
         "source": {"kind": "mimic-iv", "path": str(path)} | (source or {}),

@@ -1,4 +1,4 @@
-"""What the `paper` budget costs, beside an earlier release, and how well `plan` foresees it."""
+"""What the `paper` budget costs, and how well `plan` foresees it."""
 
 import json
 import shutil
@@ -18,7 +18,7 @@ from rankshift_assets.study.keys import PRESETS
 
 
 def write_split(study, out, design, folder):
-    """For `fits.py`."""
+    """Write one design's split as the files that `fits.py` reads."""
     training.make(study, out, "splits")
     folder.mkdir(exist_ok=True)
     project, graph = training.opened(study, out)
@@ -36,45 +36,43 @@ def write_split(study, out, design, folder):
 
 
 def _fits(split, *options):
-    """Each algorithm under each release, a core each, the costliest first."""
-    pythons = {"now": [sys.executable]} | ({"earlier": words} if (words := measuring.earlier_python()) else {})
+    """Run `fits.py` for each algorithm, on a core each and the costliest first, and return what it prints."""
     names = sorted(BUILT_IN, key=lambda name: (name != "ft_transformer", -BUILT_IN[name].cost))
-    work = [(name, release) for name in names for release in pythons]
 
-    def run(name, release):
-        words = *pythons[release], Path(__file__).with_name("fits.py"), split, BUILT_IN[name].__name__, *options
+    def run(name):
+        words = sys.executable, Path(__file__).with_name("fits.py"), split, name, *options
         found = json.loads(measuring.command(*words, with_memory=False).output.splitlines()[-1])
-        print(release, found, flush=True)
+        print(found, flush=True)
         return found
 
     with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        return dict(zip(work, pool.map(run, *zip(*work, strict=True)), strict=True))
+        return list(pool.map(run, names))
 
 
 def paper(folder):
-    """Each algorithm's first trial, times the number of its trials and fits."""
+    """Project the budget's cost as each algorithm's first trial times the number of its trials and fits."""
     budget = PRESETS["paper"]
     times = len(training.DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
     found = _fits(write_split(*training.fresh(folder), "random", folder / "split"))
-    for release in dict.fromkeys(release for _, release in found):
-        hours = times * sum(fit["trial_seconds"][0] for (_, its), fit in found.items() if its == release) / 3600
-        print(f"{release}: {times} like each first trial are {hours:.1f} CPU h", flush=True)
+    hours = times * sum(fit["trial_seconds"][0] for fit in found) / 3600
+    print(f"{times} like each first trial are {hours:.1f} CPU h", flush=True)
 
 
 def _with_features(folder, study):
+    """Build a study's features, and return the study with its output folder."""
     measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", folder / "own")
     return study, folder / "own"
 
 
 def scores(folder, study):
-    """Forward AUROC with the first trial's hyperparameters, on a study that has measurements."""
+    """Print the forward AUROC with the first trial's hyperparameters, on a study that has measurements."""
     split = write_split(*_with_features(folder, study), "temporal", folder / "own-split")
-    for (name, release), fit in _fits(split, "--trials", 0, "--seeds", 3).items():
-        print(f"{name}, {release}: {statistics.mean(fit['auroc']):.4f}")
+    for fit in _fits(split, "--trials", 0, "--seeds", 3):
+        print(f"{fit['learner']}: {statistics.mean(fit['auroc']):.4f}")
 
 
 def estimate(folder, study):
-    """`plan` beside the CPU time that the same study's trials and fits then take."""
+    """Print `plan`'s estimate beside the CPU time that the trials and fits then take."""
     shutil.rmtree(folder / "own", ignore_errors=True)
     project, _ = training.opened(*_with_features(folder, study))
     planned = make_plan(project).training

@@ -1,10 +1,9 @@
 """Times each piece of work beside its counterpart, with peak memory. Run nothing else."""
 
 import argparse
-import os
 from pathlib import Path
 
-from benchmarks import extraction, kernels, measuring, protocol, small, tables, training
+from benchmarks import extraction, kernels, protocol, small, tables, training
 
 PARTS = {
     part.__name__: part
@@ -21,12 +20,9 @@ def main():
     parser.add_argument("folder", type=Path, help="for the synthetic releases, which are kept; about 15 GB")
     parser.add_argument("--only", nargs="+", choices=PARTS | OF_A_STUDY, default=list(PARTS))
     parser.add_argument("--study", type=Path, help=f"for {' and '.join(OF_A_STUDY)}; all other data are synthetic")
-    parser.add_argument("--beside", type=Path, help="a checkout of an earlier release, to measure too")
     asked = parser.parse_args()
     if OF_A_STUDY.keys() & asked.only and not asked.study:
         parser.error(f"{' and '.join(OF_A_STUDY)} need --study")
-    if asked.beside:
-        os.environ[measuring.EARLIER] = str(asked.beside.resolve())
     asked.folder.mkdir(parents=True, exist_ok=True)
     for name in asked.only:
         if name in OF_A_STUDY:
