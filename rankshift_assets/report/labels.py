@@ -3,8 +3,8 @@
 import functools
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
+from os.path import commonprefix
 
 from matplotlib.font_manager import findfont
 from matplotlib.ft2font import FT2Font, LoadFlags
@@ -15,26 +15,22 @@ ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 
 
 @functools.cache
-def _font() -> FT2Font:
+def _advance(character: str) -> float:
+    """Return a character's width. The font lacks some scripts, which a browser draws as wide as they are high."""
     font = FT2Font(findfont("DejaVu Sans"))
     font.set_size(POINTS, 72)
-    return font
-
-
-@functools.cache
-def _advance(character: str) -> float:
-    """The font lacks some scripts, which a browser draws as wide as they are high."""
-    if unicodedata.east_asian_width(character) in "WF" or not _font().get_char_index(ord(character)):
+    if unicodedata.east_asian_width(character) in "WF" or not font.get_char_index(ord(character)):
         return POINTS / 72
-    return _font().load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 72
+    return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 72
 
 
 def width_of(text: str) -> float:
+    """Return the width of the longest line."""
     return max(sum(map(_advance, line)) for line in text.split("\n"))
 
 
 def wrapped(text: str, width: float) -> str:
-    """Lines break after a space, a hyphen or an underscore, and inside a word only if it is too long for one."""
+    """Wrap text by its drawn width, which `textwrap` cannot: at a space, `_`, `/` or `-`, or else inside a word."""
     lines = [""]
     for word in re.findall(r"[^ _/-]*[ _/-]?", " ".join(text.split())):
         for piece in [word] if width_of(word.rstrip()) <= width else word:
@@ -46,7 +42,7 @@ def wrapped(text: str, width: float) -> str:
 
 @functools.lru_cache(1024)
 def fitted(text: str, width: float, lines: int = 2) -> str:
-    """What is too long loses its middle."""
+    """Wrap text, and cut out its middle if it needs more than `lines`."""
     shown, keep = text, min(len(text), LONGEST)
     while keep > 2 and (len(shown) > LONGEST or wrapped(shown, width).count("\n") >= lines):
         keep -= 1
@@ -54,27 +50,15 @@ def fitted(text: str, width: float, lines: int = 2) -> str:
     return wrapped(shown, width)
 
 
-def _alike(labels: list[str]) -> list[list[int]]:
-    places = defaultdict(list)
-    for at, label in enumerate(labels):
-        places[label].append(at)
-    return [group for group in places.values() if len(group) > 1]
-
-
-def _shared(texts: list[str]) -> int:
-    """How many characters all begin with."""
-    differing = (at for at, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1)
-    return next(differing, min(map(len, texts)))
-
-
 def distinct(texts: Sequence[str], width: float, lines: int = 2) -> list[str]:
-    """Texts that would look the same keep the part where they differ, or failing that get a number."""
-    labels = [fitted(text, width, lines) for text in texts]
-    for group in _alike(labels):
-        shared = _shared([texts[at] for at in group])
-        for at in group if shared > 8 else ():
-            labels[at] = fitted(f"{texts[at][:3]}{ELLIPSIS}{texts[at][shared - 3 :]}", width, lines)
-    for group in _alike(labels):
-        for at in group:
-            labels[at] = fitted(f"({at + 1}) {texts[at]}", width, lines)
-    return labels
+    """Fit each text. Those that would then look the same keep the part where they differ, or else get a number."""
+    first_try = [fitted(text, width, lines) for text in texts]
+    labels = []
+    for text, label in zip(texts, first_try, strict=True):
+        alike = [other for other, its in zip(texts, first_try, strict=True) if its == label]
+        shared = len(commonprefix(alike)) if len(alike) > 1 else 0  # noqa: RUF071 (these are not paths)
+        labels.append(fitted(f"{text[:3]}{ELLIPSIS}{text[shared - 3 :]}", width, lines) if shared > 8 else label)
+    return [
+        fitted(f"({number}) {text}", width, lines) if labels.count(label) > 1 else label
+        for number, (text, label) in enumerate(zip(texts, labels, strict=True), 1)
+    ]

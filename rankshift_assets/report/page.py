@@ -8,50 +8,49 @@ from pathlib import Path
 
 import jinja2
 
-from rankshift_assets.report.cells import Table
 from rankshift_assets.report.contents import sections
-from rankshift_assets.report.light_font import light_font
+from rankshift_assets.report.font_subset import subset_font
+from rankshift_assets.report.html_table import WIDTHS, HtmlTable
 from rankshift_assets.report.paper import write_for_paper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.sections import opening
 from rankshift_assets.report.sentences import SYNTHETIC
-from rankshift_assets.report.shown_table import WIDTHS, ShownTable
 from rankshift_assets.report.style import render
 
 DPI = 300
-FORMS = {".png": "PNG", ".pdf": "PDF", ".svg": "SVG", ".csv": "CSV", ".tex": "LaTeX", ".docx": "Word"}
+FORMATS = {".png": "PNG", ".pdf": "PDF", ".svg": "SVG", ".csv": "CSV", ".tex": "LaTeX", ".docx": "Word"}
 
 
 @dataclass(frozen=True)
-class ShownFigure:
+class HtmlFigure:
+    """A numbered figure, whose `image` is a data URL."""
+
     number: int
     caption: str
     image: str
 
 
-def _write_figures(drawings: dict[str, Drawing], folder: Path, *, synthetic: bool) -> dict[str, ShownFigure]:
+def _write_figures(drawings: dict[str, Drawing], folder: Path, *, synthetic: bool) -> dict[str, HtmlFigure]:
+    """Write each figure as PNG, PDF and SVG, and return what the page embeds."""
     shown = {}
     for number, (name, drawing) in enumerate(drawings.items(), 1):
         files = render(drawing.draw, "png", "pdf", "svg", synthetic=synthetic, dpi=DPI)
         for form, content in files.items():
             (folder / f"{name}.{form}").write_bytes(content)
         image = f"data:image/svg+xml;base64,{base64.b64encode(files['svg']).decode()}"
-        shown[name] = ShownFigure(number, drawing.caption, image)
+        shown[name] = HtmlFigure(number, drawing.caption, image)
     return shown
 
 
-def _with_rows(groups: list[dict[str, Table]]) -> dict[str, Table]:
-    return {name: table for group in groups for name, table in group.items() if table.rows}
-
-
 def _files(shareable: Path, stem: str) -> dict[str, str]:
-    """Those that were written, by the name of their form."""
-    return {form: stem + suffix for suffix, form in FORMS.items() if (shareable / (stem + suffix)).exists()}
+    """Return the files that were written for `stem`, by the name of their format."""
+    return {form: stem + suffix for suffix, form in FORMATS.items() if (shareable / (stem + suffix)).exists()}
 
 
 @functools.cache
 def _template() -> jinja2.Template:
+    """Load the page's template, with HTML escaping on."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -60,14 +59,15 @@ def _template() -> jinja2.Template:
 
 
 def write_report(results: StudyResults, folder: Path) -> None:
+    """Write `report.html` and `shareable/` into `folder`."""
     shareable, synthetic, parts = folder / "shareable", results.source.synthetic, sections(results)
     for name in ("figures", "tables"):
         (shareable / name).mkdir(parents=True)
     drawings = opening.figures(results) | {name: each for part in parts for name, each in part.figures.items()}
-    with light_font():
+    with subset_font():
         figures = _write_figures(drawings, shareable / "figures", synthetic=synthetic)
-    shown = _with_rows([part.tables for part in parts])
-    tables = shown | _with_rows([part.files for part in parts])
+    shown = {name: table for part in parts for name, table in part.tables.items() if table.rows}
+    tables = shown | {name: table for part in parts for name, table in part.files.items() if table.rows}
     for name, table in tables.items():
         table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
     write_for_paper(shareable, tables, results.methods.split("\n\n"), synthetic=synthetic)
@@ -78,9 +78,9 @@ def write_report(results: StudyResults, folder: Path) -> None:
         "terms": opening.terms(results),
         "sections": parts,
         "figures": figures,
-        "tables": {name: (number, ShownTable.of(table)) for number, (name, table) in enumerate(shown.items(), 1)},
+        "tables": {name: (number, HtmlTable.of(table)) for number, (name, table) in enumerate(shown.items(), 1)},
         "files": functools.cache(functools.partial(_files, shareable)),
     }
-    # The two copies differ only in the way from each to the files.
-    for place, way in ((folder, "shareable/"), (shareable, "")):
-        (place / "report.html").write_text(_template().render(content, way=way), encoding="utf-8")
+    # The two copies differ only in the prefix of their links.
+    for place, prefix in ((folder, "shareable/"), (shareable, "")):
+        (place / "report.html").write_text(_template().render(content, prefix=prefix), encoding="utf-8")

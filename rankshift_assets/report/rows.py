@@ -22,7 +22,7 @@ Groups = Sequence[SubgroupScores | SiteScores]
 
 @dataclass(frozen=True)
 class Rows:
-    """`at` is each row's middle, in inches."""
+    """A forest plot: panels side by side that share their rows. `at` is each row's middle, in inches."""
 
     figure: Figure
     panels: list[Axes]
@@ -31,7 +31,7 @@ class Rows:
 
     @classmethod
     def of(cls, labels: Sequence[str], titles: Sequence[str], least_height: float = 0.19) -> "Rows":
-        """`titles` stand under the panels."""
+        """Create the empty panels, with `labels` to their left and `titles` under them."""
         heights = np.array([max(least_height, LINE * (label.count("\n") + 1) + 0.025) for label in labels])
         at, below = heights.cumsum() - heights / 2, LINE * max(title.count("\n") for title in titles)
         figure = Figure((WIDTH, heights.sum() + below + 0.5))
@@ -53,6 +53,7 @@ class Rows:
     def of_algorithms(
         cls, names: Names, order: Sequence[str], titles: Sequence[str], least_height: float = 0.19
     ) -> "Rows":
+        """Create one row for each algorithm, with the recommended one highlighted."""
         label = marked(names)
         rows = cls.of([label[key] for key in order], titles, least_height)
         if names.recommended in order:
@@ -60,12 +61,13 @@ class Rows:
         return rows
 
     def shade(self, row: int, colour: str = STRIPE) -> None:
+        """Colour a row's background in all panels."""
         middle, half = self.at[row], self.heights[row] / 2
         for axes in self.panels:
             axes.axhspan(middle - half, middle + half, color=colour, linewidth=0, zorder=0)
 
     def whiskers(self, panel: int, numbers: Sequence[Number | None], look: Json, shift: float = 0) -> None:
-        """One number for each row; None leaves the row empty."""
+        """Draw an estimate and its interval in each row. None leaves the row empty."""
         known = [number or Number(math.nan) for number in numbers]
         at, axes = self.at + shift, self.panels[panel]
         ends = np.ravel([(number.low, number.high, math.nan) for number in known])
@@ -75,21 +77,23 @@ class Rows:
     def whiskers_of_groups(
         self, panel: int, numbers: list[Number], groups: Groups, look: Json, shift: float = 0
     ) -> None:
-        """A group with few events has a hollow mark."""
+        """Draw whiskers, with a hollow marker for a group with few events."""
         for few, own_look in ((False, look), (True, look | {"markerfacecolor": "white"})):
             own = [number if group.few_events == few else None for number, group in zip(numbers, groups, strict=True)]
             self.whiskers(panel, own, own_look, shift)
 
     def remark(self, row: int, text: str) -> None:
+        """Write grey text in a row of the first panel."""
         axes = self.panels[0]
         axes.text(0.04, self.at[row], text, transform=axes.get_yaxis_transform(), va="center", color=GREY)
 
     def rule(self, panel: int, value: float) -> None:
+        """Draw a vertical reference line."""
         self.panels[panel].axvline(value, color=GREY, linewidth=0.7, zorder=1)
 
 
 def compared_in_groups(rows: Rows, groups: Groups, names: Names) -> None:
-    """AUROC and O/E in the first two panels, of the recommended algorithm and of the random split's pick."""
+    """Draw AUROC and O/E in the first two panels, for the recommended algorithm and the random split's pick."""
     looks = {key: DESIGNS[design] for key, design in ((names.pick, "random"), (names.recommended, "temporal")) if key}
     for shift, (key, look) in zip((0.04, -0.04) if len(looks) > 1 else (0,), looks.items(), strict=True):
         for panel, metric in enumerate(("auroc", "observed_over_expected")):

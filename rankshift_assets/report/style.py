@@ -20,8 +20,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from rankshift_assets.engine.results import Json
+from rankshift_assets.report.font_subset import without_subset_font
 from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
-from rankshift_assets.report.light_font import for_any_viewer
 from rankshift_assets.report.names import SPLITS, Names
 
 # In inches.
@@ -69,14 +69,14 @@ OPTIONS: Json = {
 
 
 def looks(names: Names) -> dict[str, Json]:
-    """Nine colours and eight markers give 72 algorithms a look of their own."""
+    """Return each algorithm's line style. Nine colours and eight markers tell 72 algorithms apart."""
     pairs = zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
     others = ({"color": colour, "marker": marker} for colour, marker in pairs)
     return {name: RECOMMENDED if name == names.recommended else next(others) for name in names.algorithms}
 
 
 def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:
-    """Each algorithm's label, with the marks that `marks` explains."""
+    """Return each algorithm's label, with the symbols that `marks` explains."""
     labels = distinct([names.heading(key) for key in names.algorithms], width)
     signs = ((STAR, names.recommended), (DIAMOND, names.pick))
     return {
@@ -86,29 +86,33 @@ def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:
 
 
 def marks(names: Names) -> str:
+    """Return the legend's footer, which explains the star and the diamond."""
     meanings = ((f"{STAR} recommended", names.recommended), (f"{DIAMOND} the random split's pick", names.pick))
     return ";  ".join(text for text, holder in meanings if holder)
 
 
 def title_of(recommended: str, width: float) -> str:
-    """Of a figure that shows the recommended algorithm alone."""
+    """Return the title of a figure that shows the recommended algorithm alone."""
     return f"{STAR} {fitted(recommended, width - 1.1)} (recommended)"
 
 
 def key_to(look: Json) -> Line2D:
+    """Return a legend handle with this line style."""
     return Line2D([], [], **look)
 
 
 def key_to_designs() -> dict[str, Artist]:
+    """Return the legend handles of the two designs, by label."""
     return {SPLITS[design]: key_to(look) for design, look in DESIGNS.items()}
 
 
 def _grow(figure: Figure, inches: float) -> None:
+    """Make the figure taller."""
     figure.set_figheight(figure.get_figheight() + inches)
 
 
 def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None:
-    """Under the figure, which grows to hold it."""
+    """Add a legend under the figure, which grows to hold it."""
     widest = max(map(width_of, entries), default=0) + 0.33
     columns = max(min(int(WIDTH / widest), len(entries)), 1)
     if entries:
@@ -121,6 +125,7 @@ def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None
 
 
 def legend_of_algorithms(figure: Figure, names: Names, others: dict[str, Artist] | None = None) -> None:
+    """Add a legend of all algorithms, followed by `others`."""
     label, look = marked(names), looks(names)
     entries: dict[str, Artist] = {label[key]: key_to(look[key]) for key in names.algorithms}
     # The space keeps an entry apart from an algorithm of the same name.
@@ -128,7 +133,7 @@ def legend_of_algorithms(figure: Figure, names: Names, others: dict[str, Artist]
 
 
 def _thin_crowded_ticks(figure: Figure) -> None:
-    """A narrow panel may not have room for all the numbers under it."""
+    """Drop x ticks until their labels no longer overlap."""
     for axes in figure.axes:
         if axes.axison and isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
             (low, high), ticks = axes.get_xlim(), axes.get_xticks()
@@ -140,7 +145,7 @@ def _thin_crowded_ticks(figure: Figure) -> None:
 
 
 def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 180) -> dict[str, bytes]:
-    """The figure in each file format. It is laid out once, and not again for each."""
+    """Draw the figure, lay it out once, and return its bytes in each file format."""
     files = {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG's viewer brings the fonts of other scripts.
@@ -153,5 +158,5 @@ def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 
         for form in forms:
             buffer = io.BytesIO()
             figure.savefig(buffer, format=form, dpi=dpi, **OPTIONS[form])
-            files[form] = for_any_viewer(buffer.getvalue()) if form == "svg" else buffer.getvalue()
+            files[form] = without_subset_font(buffer.getvalue()) if form == "svg" else buffer.getvalue()
     return files

@@ -84,6 +84,16 @@ def test_awkward_tables_fit_the_page_and_lose_nothing(exports, layout, tmp_path)
 
 
 @pytest.mark.slow
+def test_every_character_is_set_or_transliterated(tmp_path):
+    characters = [chr(code) for code in (*range(0x21, 0x500), *range(0x1E00, 0x2300))]
+    write_for_paper(tmp_path / "shareable", {}, [" ".join(f"a{each}b" for each in characters)], synthetic=False)
+    typeset(tmp_path / "shareable", "onecolumn", tmp_path)
+    transliterated = "".join(re.findall(r"stands for a(.)b", (tmp_path / "shareable/methods.tex").read_text("utf-8")))
+    assert set("жą") <= set(transliterated)
+    assert set("éñüǎṣßŁőβΩ≥±°²₂€").isdisjoint(transliterated)
+
+
+@pytest.mark.slow
 def test_every_export_of_a_study_fits_both_layouts(tmp_path):
     study = write_study(tmp_path, source={"subgroups": ["ward", "age"]}, designs={"forward": True})
     shareable = Local(study).publish() / "shareable"

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.paper import latex, word
-from rankshift_assets.report.paper.printed import Printed, one_line
+from rankshift_assets.report.paper.text_table import TextTable, one_line
 
 SYNTHETIC = "Synthetic data: these methods were applied to made-up patients."
 
 
 def write_for_paper(shareable: Path, tables: Mapping[str, Table], methods: Sequence[str], *, synthetic: bool) -> None:
-    """The keys of `tables` name their files. `methods` holds one string for each paragraph."""
-    printed = {name: Printed.of(table, synthetic=synthetic) for name, table in tables.items()}
+    """Write the tables and the paragraphs of `methods` as LaTeX and Word. The keys of `tables` name their files."""
+    printed = {name: TextTable.of(table, synthetic=synthetic) for name, table in tables.items()}
     paragraphs = [one_line(text) for text in ([SYNTHETIC, *methods] if synthetic else methods)]
     (shareable / "tables").mkdir(parents=True, exist_ok=True)
     for name, table in printed.items():

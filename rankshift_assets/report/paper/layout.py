@@ -6,7 +6,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from rankshift_assets.report.paper.printed import FIXED_SPACE, MINUS, Printed
+from rankshift_assets.report.paper.text_table import FIXED_SPACE, MINUS, TextTable
 
 PADDING = 3
 """On each side of a column."""
@@ -29,7 +29,7 @@ WIDEST = 1.03
 
 
 def pieces(word: str) -> list[str]:
-    """A line may end after each. A long word is cut at its punctuation, and failing that anywhere."""
+    """Split a long word where a line may end: at its punctuation, or else anywhere."""
     if len(word) <= LONGEST_WORD or FIXED_SPACE in word:
         return [word]
     parts = filter(None, re.split(r"(?<=[_/=-])", word))
@@ -38,6 +38,7 @@ def pieces(word: str) -> list[str]:
 
 @functools.lru_cache(maxsize=2**14)
 def ems(text: str) -> float:
+    """Return an upper bound of the text's width, in ems."""
     return sum(
         WIDTHS.get(each, WIDEST) for each in unicodedata.normalize("NFD", text) if not unicodedata.combining(each)
     )
@@ -45,10 +46,12 @@ def ems(text: str) -> float:
 
 @functools.lru_cache(maxsize=2**14)
 def _least_ems(text: str) -> float:
+    """Return the width of the widest piece that cannot be broken."""
     return max(ems(piece) for word in text.split(" ") for piece in pieces(word))
 
 
 def lines(text: str, width: float, size: int) -> int:
+    """Count the lines that the text takes in a column of this width."""
     room = width / EM[size] + 1e-6
     if ems(text) <= room:
         return 1
@@ -61,8 +64,8 @@ def lines(text: str, width: float, size: int) -> int:
 
 
 @dataclass(frozen=True)
-class Column:
-    """Its widths are in ems."""
+class ColumnWidths:
+    """The widths that a column could have, in ems."""
 
     index: int
     least: float
@@ -81,29 +84,33 @@ class Panel:
     """Of the text in each column, by the column's index."""
 
     def height(self, rows: list[list[str]]) -> float:
+        """Return the height of these rows."""
         tallest = (max(lines(row[at], width, self.size) for at, width in self.widths.items()) for row in rows)
         return sum(tallest) * self.size * LEADING
 
 
-def _columns(table: Printed) -> list[Column]:
+def _columns(table: TextTable) -> list[ColumnWidths]:
+    """Measure every column."""
     found = []
     for index, (head, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
         least = max(1, *map(_least_ems, [head, *cells]))
         body = max([least, *map(ems, cells)])
-        found.append(Column(index, least, body, max(body, ems(head))))
+        found.append(ColumnWidths(index, least, body, max(body, ems(head))))
     return found
 
 
-def _room(columns: list[Column], page: float, size: int) -> float:
+def _room(columns: list[ColumnWidths], page: float, size: int) -> float:
+    """Return the ems left for text once the columns are padded."""
     return (page - 2 * PADDING * len(columns)) / EM[size]
 
 
-def _fit(columns: list[Column], page: float, size: int) -> bool:
+def _fit(columns: list[ColumnWidths], page: float, size: int) -> bool:
+    """Return whether the columns fit the page with every line broken that can be."""
     return sum(column.least for column in columns) <= _room(columns, page, size)
 
 
-def _panel(columns: list[Column], page: float, size: int) -> Panel:
-    """Spare room goes to the cells that are nearest to one line, then to the headers, then to all alike."""
+def _panel(columns: list[ColumnWidths], page: float, size: int) -> Panel:
+    """Share out the page: spare room goes to the cells nearest to one line, then to the headers, then to all alike."""
     widths = {column.index: column.least for column in columns}
     spare = _room(columns, page, size) - sum(widths.values())
     for goals in ({each.index: each.body for each in columns}, {each.index: each.whole for each in columns}):
@@ -113,28 +120,29 @@ def _panel(columns: list[Column], page: float, size: int) -> Panel:
     return Panel(size, {index: (width + spare / len(columns)) * EM[size] for index, width in widths.items()})
 
 
-def _key_columns(table: Printed) -> int:
-    """How many of the first columns it takes to tell the rows apart."""
+def _key_columns(table: TextTable) -> int:
+    """Count the leading columns that it takes to tell the rows apart."""
     counts = range(1, MOST_KEY_COLUMNS)
     distinct = (count for count in counts if len({tuple(row[:count]) for row in table.rows}) == len(table.rows))
     return next(distinct, MOST_KEY_COLUMNS)
 
 
-def fits_unbroken(table: Printed, page: float) -> bool:
+def fits_unbroken(table: TextTable, page: float) -> bool:
+    """Return whether the table fits in the largest font, with no line broken below the header."""
     columns = _columns(table)
     return sum(column.body for column in columns) <= _room(columns, page, max(EM))
 
 
-def breakable_if_needed(table: Printed, page: float) -> Printed:
-    """Lets a line end inside an interval, if only that keeps all columns side by side."""
+def breakable_if_needed(table: TextTable, page: float) -> TextTable:
+    """Let a line end inside an interval, if only that keeps all columns side by side."""
     if _fit(_columns(table), page, min(EM)):
         return table
-    breakable = table.with_each(lambda text: text.replace(f"to{FIXED_SPACE}", "to "))
+    breakable = table.map_text(lambda text: text.replace(f"to{FIXED_SPACE}", "to "))
     return breakable if _fit(_columns(breakable), page, min(EM)) else table
 
 
-def lay_out(table: Printed, page: float) -> list[Panel]:
-    """One panel where the columns fit. Otherwise several, each of which repeats the columns that name a row."""
+def lay_out(table: TextTable, page: float) -> list[Panel]:
+    """Return one panel if the columns fit, or else several that each repeat the columns that name a row."""
     columns, (large, usual, small) = _columns(table), EM
     if fits_unbroken(table, page):
         return [_panel(columns, page, large)]

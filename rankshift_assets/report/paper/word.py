@@ -11,7 +11,7 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt, RGBColor
 
 from rankshift_assets.report.paper.layout import EM, PADDING, Panel, breakable_if_needed, lay_out
-from rankshift_assets.report.paper.printed import Printed
+from rankshift_assets.report.paper.text_table import TextTable
 
 FONT = "Times New Roman"
 A4, MARGIN = (Mm(210), Mm(297)), Mm(25)
@@ -22,6 +22,7 @@ ROWS_KEPT_TOGETHER = 25
 
 
 def _document(title: str) -> Document:
+    """Create an empty A4 document."""
     document = docx.Document()
     about, page = document.core_properties, document.sections[0]
     about.title, about.author, about.comments = title, "rankshift", ""
@@ -32,6 +33,7 @@ def _document(title: str) -> Document:
 
 
 def _add_styles(document: Document) -> None:
+    """Add the styles of captions, cells and notes."""
     caption = document.styles["Caption"]
     caption.font.size, caption.font.color.rgb = Pt(10), RGBColor(0, 0, 0)
     caption.paragraph_format.keep_with_next = True
@@ -43,23 +45,27 @@ def _add_styles(document: Document) -> None:
 
 
 def _rule(side: str, eighths_of_a_point: int) -> str:
+    """Return the XML of a border."""
     return f'<w:{side} w:val="single" w:sz="{eighths_of_a_point}" w:color="000000"/>'
 
 
 def _run(text: str, form: str = "") -> str:
+    """Return the XML of escaped text."""
     return f'<w:r>{form}<w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
 
 
 def _paragraph(style: str, runs: str, *, keep_with_next: bool = False) -> str:
+    """Return the XML of a paragraph."""
     return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{"<w:keepNext/>" if keep_with_next else ""}</w:pPr>{runs}</w:p>'
 
 
 def _twips(width: float) -> int:
-    """Of a column whose text has this width."""
+    """Return the width of a padded column whose text has this width in points."""
     return int((width + 2 * PADDING) * TWIPS)
 
 
 def _row(cells: list[str], panel: Panel, *, is_header: bool, keep_with_next: bool) -> str:
+    """Return the XML of a row that stays on one page."""
     border = f'<w:tcBorders>{_rule("bottom", 4)}</w:tcBorders><w:vAlign w:val="bottom"/>'
     form, bold, repeated = (border, "<w:rPr><w:b/></w:rPr>", "<w:tblHeader/>") if is_header else ("", "", "")
     row = ""
@@ -69,8 +75,8 @@ def _row(cells: list[str], panel: Panel, *, is_header: bool, keep_with_next: boo
     return f"<w:tr><w:trPr><w:cantSplit/>{repeated}</w:trPr>{row}</w:tr>"
 
 
-def _table(table: Printed, panel: Panel) -> str:
-    """Written as XML, since python-docx takes seconds to fill a long table cell by cell."""
+def _table(table: TextTable, panel: Panel) -> str:
+    """Return a panel as XML, since python-docx takes seconds to fill a long table cell by cell."""
     grid = "".join(f'<w:gridCol w:w="{_twips(width)}"/>' for width in panel.widths.values())
     padding = "".join(f'<w:{side} w:w="{PADDING * TWIPS}" w:type="dxa"/>' for side in ("left", "right"))
     is_short = len(table.rows) <= ROWS_KEPT_TOGETHER
@@ -85,8 +91,8 @@ def _table(table: Printed, panel: Panel) -> str:
     )
 
 
-def _captioned(table: Printed, number: int) -> list[str]:
-    """The number is a field, which Word renumbers in the paper that the table is pasted into."""
+def _captioned(table: TextTable, number: int) -> list[str]:
+    """Return a table's captions, panels and note. The number is a field, which Word can renumber."""
     table, blocks = breakable_if_needed(table, PAGE), []
     for at, panel in enumerate(lay_out(table, PAGE)):
         # With \c a field repeats the number before it.
@@ -96,7 +102,8 @@ def _captioned(table: Printed, number: int) -> list[str]:
     return [*blocks, _paragraph("TableNote", _run(table.note))]
 
 
-def write_tables(path: Path, tables: list[Printed]) -> None:
+def write_tables(path: Path, tables: list[TextTable]) -> None:
+    """Write all tables into one document."""
     document = _document("Tables")
     _add_styles(document)
     blocks = "".join(block for number, table in enumerate(tables, 1) for block in _captioned(table, number))
@@ -105,6 +112,7 @@ def write_tables(path: Path, tables: list[Printed]) -> None:
 
 
 def write_methods(path: Path, paragraphs: list[str]) -> None:
+    """Write the methods as a document."""
     document = _document("Methods")
     document.add_heading("Methods")
     for text in paragraphs:

@@ -12,53 +12,58 @@ INTERVAL = re.compile(r"(\S+) (\([-+.,%\de]+(?: to [-+.,%\de]+)?\))")
 
 
 @dataclass(frozen=True)
-class Cell:
-    """`bounds` never break, but may go under the text."""
+class HtmlCell:
+    """A cell's text and interval. `bounds` never break, but may go under the text."""
 
     text: str
     bounds: str = ""
     marked: bool = False
 
     @classmethod
-    def of(cls, text: str, *, marked: bool = False) -> "Cell":
+    def of(cls, text: str, *, marked: bool = False) -> "HtmlCell":
+        """Split the text into an estimate and its interval, if it has one."""
         found = INTERVAL.fullmatch(text)
         return cls(found[1], found[2]) if found else cls(text, marked=marked)
 
     @property
     def longest_word(self) -> int:
-        """A letter outside the Latin, Greek and Cyrillic scripts counts twice."""
+        """The length of the longest word. A letter beyond the Latin, Greek and Cyrillic scripts counts twice."""
         return max((len(word) + sum(ord(letter) > 0x52F for letter in word) for word in self.text.split()), default=0)
 
     @property
     def breaks_anywhere(self) -> bool:
+        """Whether a line may end inside a word."""
         return self.longest_word > LONGEST_WORD
 
     @property
     def least_width(self) -> float:
-        """Brackets, points and spaces are narrower than a digit; a star and bold letters are wider."""
+        """The least width in digits. Brackets, points and spaces are narrower; a star and bold letters are wider."""
         word = min(self.longest_word, LONGEST_WORD)
         return max(0.85 * len(self.bounds), word + 2 if self.marked else word, PROSE if len(self.text) > 30 else 0)
 
 
 @dataclass(frozen=True)
-class ShownTable:
-    header: list[Cell]
-    rows: list[list[Cell]]
+class HtmlTable:
+    """The cells of a table in `report.html`."""
+
+    header: list[HtmlCell]
+    rows: list[list[HtmlCell]]
 
     @classmethod
-    def of(cls, table: Table) -> "ShownTable":
+    def of(cls, table: Table) -> "HtmlTable":
+        """Format every cell, and mark the recommended algorithm."""
         header = table.header
         rows = [
             [
-                Cell.of(text, marked=isinstance(cell := row.get(column), Named) and cell.marked)
+                HtmlCell.of(text, marked=isinstance(cell := row.get(column), Named) and cell.marked)
                 for column, text in zip(header, texts, strict=True)
             ]
             for row, texts in zip(table.rows, table.text, strict=True)
         ]
-        return cls([Cell(column) for column in header], rows)
+        return cls([HtmlCell(column) for column in header], rows)
 
     @property
-    def needs(self) -> int:
+    def min_width(self) -> int:
         """The first of WIDTHS in which its columns stand side by side."""
         columns = zip(self.header, *self.rows, strict=True)
         total = sum(GAP + max(cell.least_width for cell in column) for column in columns)

@@ -14,32 +14,37 @@ BRACKETED_RANGE = re.compile(rf"\([+{MINUS}]?[\d.,]+%? to [+{MINUS}]?[\d.,]+%?\)
 
 
 def one_line(text: str) -> str:
+    """Normalise text, and turn line breaks and control characters into single spaces."""
     return " ".join(UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", text)).split())
 
 
 def _cell(text: str) -> str:
-    """A line may end between an estimate and its interval, but not inside the interval, nor after a sign."""
+    """Give a cell true minus signs, and no-break spaces inside its interval."""
     return BRACKETED_RANGE.sub(lambda found: found[0].replace(" ", FIXED_SPACE), SIGN.sub(MINUS, one_line(text)))
 
 
 @dataclass(frozen=True)
-class Printed:
+class TextTable:
+    """A table of printable strings. The paper gives the title its number."""
+
     title: str
-    """Without a number, which the paper gives it."""
     header: list[str]
     rows: list[list[str]]
     note: str
 
     @classmethod
-    def of(cls, table: Table, *, synthetic: bool) -> "Printed":
+    def of(cls, table: Table, *, synthetic: bool) -> "TextTable":
+        """Format every cell, and say in the title if the data are synthetic."""
         title = re.sub(r"^Table \d+[.:] ", "", one_line(table.title)) + (" (synthetic data)" if synthetic else "")
         rows = [list(map(_cell, row)) for row in table.text]
         return cls(title, list(map(_cell, table.header)), rows, one_line(table.note))
 
     @property
     def texts(self) -> list[str]:
+        """Every string in the table."""
         return [self.title, *self.header, *(cell for row in self.rows for cell in row), self.note]
 
-    def with_each(self, change: Callable[[str], str]) -> "Printed":
+    def map_text(self, change: Callable[[str], str]) -> "TextTable":
+        """Return a copy with `change` applied to every string."""
         rows = [list(map(change, row)) for row in self.rows]
-        return Printed(change(self.title), list(map(change, self.header)), rows, change(self.note))
+        return TextTable(change(self.title), list(map(change, self.header)), rows, change(self.note))

@@ -1,6 +1,6 @@
 """A copy of the figures' font that holds only the usual characters.
 
-Each PDF embeds the part of a font that it uses. Cutting that from all of DejaVu Sans took half of a figure's time.
+Matplotlib subsets the font anew for each PDF. Starting from all of DejaVu Sans, that doubles the time of a report.
 """
 
 import tempfile
@@ -17,13 +17,14 @@ USUAL = "".join(map(chr, range(32, 127))) + "★◇…\N{MINUS SIGN}"
 FAMILY_NAME, FULL_NAME, POSTSCRIPT_NAME, TYPOGRAPHIC_FAMILY = 1, 4, 6, 16
 
 
-def _write(path: Path) -> None:
+def _write_subset(path: Path) -> None:
+    """Write the usual characters of DejaVu Sans as a font of another name."""
     options = subset.Options(hinting=False, notdef_outline=True, name_IDs=["*"], glyph_names=True)
     options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
-    cutter = subset.Subsetter(options)
-    cutter.populate(text=USUAL)
+    subsetter = subset.Subsetter(options)
+    subsetter.populate(text=USUAL)
     with subset.load_font(str(findfont("DejaVu Sans")), options) as font:
-        cutter.subset(font)
+        subsetter.subset(font)
         for record in font["name"].names:
             if record.nameID in (FAMILY_NAME, FULL_NAME, TYPOGRAPHIC_FAMILY):
                 record.string = FAMILY
@@ -33,17 +34,17 @@ def _write(path: Path) -> None:
 
 
 @contextmanager
-def light_font() -> Iterator[None]:
-    """Figures that are drawn inside take any other character from the whole font."""
+def subset_font() -> Iterator[None]:
+    """Draw figures with the subset, and take any other character from the whole font."""
     with tempfile.TemporaryDirectory() as folder, matplotlib.rc_context({"font.family": [FAMILY, "sans-serif"]}):
-        _write(Path(folder, "light.ttf"))
-        fontManager.addfont(Path(folder, "light.ttf"))
+        _write_subset(Path(folder, "subset.ttf"))
+        fontManager.addfont(Path(folder, "subset.ttf"))
         try:
             yield
         finally:
             fontManager.ttflist = [entry for entry in fontManager.ttflist if not entry.fname.startswith(folder)]
 
 
-def for_any_viewer(svg: bytes) -> bytes:
-    """An SVG names its fonts, and no viewer has this one."""
+def without_subset_font(svg: bytes) -> bytes:
+    """Remove the subset's name from an SVG, since no viewer has that font."""
     return svg.replace(f"'{FAMILY}', ".encode(), b"")
