@@ -146,7 +146,8 @@ class OwnCode(BaseModel):
             if place in seen and seen[place].path.startswith("./"):
                 path = seen[place].path
             elif not own_data.is_within(place, absolute):
-                roots = self.roots.values() if finds_itself else [] if place in seen else [Path.cwd(), self.folder]
+                unseen_from = [] if place in seen else [Path.cwd(), self.folder]
+                roots = [Path(root) for root in self.roots.values()] if finds_itself else unseen_from
                 if root := next(filter(place.is_relative_to, roots), None):
                     path = f"{'' if finds_itself else './'}{place.relative_to(root)}"
             # Of a file that Python never saw opened, nobody knows when it is read.

@@ -30,7 +30,7 @@ ABSENT = "absent"
 CODE_SUFFIXES = (".py", ".pyc", ".so")
 # Libraries written in C read these formats, so Python does not see them being opened.
 NATIVE_SUFFIXES = (".parquet", ".feather", ".arrow", ".h5", ".hdf5", ".safetensors", ".onnx", ".cbm", ".ubj")
-SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", Path(os.__file__).parent)
+SYSTEM_FOLDERS = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib", os.path.dirname(os.__file__))
 INSTALLED = {"site-packages", "dist-packages"}
 # Calls that write in C, and whose last argument is the path.
 WRITERS = re.compile(r"(torch\.save|save_model|save_file|write_table|write_feather|to_parquet|to_feather)$")
@@ -116,10 +116,9 @@ def named_files(texts: Iterable[str], bases: list[Path], results: Path) -> set[P
     return {path for path in found if _may_be_data(path, results) and os.access(path, os.R_OK)}
 
 
-def _may_be_data(path: Path, results: Path | None) -> bool:
-    elsewhere = [*SYSTEM_FOLDERS, results] if results else SYSTEM_FOLDERS
+def _may_be_data(path: Path, results: Path) -> bool:
     is_code = path.suffix in CODE_SUFFIXES or {"__pycache__", *INSTALLED} & set(path.parts)
-    return not is_code and not is_within(path.resolve(), elsewhere)
+    return not is_code and not is_within(path.resolve(), [results, *SYSTEM_FOLDERS])
 
 
 @dataclass
