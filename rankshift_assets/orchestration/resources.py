@@ -4,6 +4,7 @@ Their config schemas are empty, so that a run's config can redirect none of them
 """
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from rankshift_assets.pipeline.assets.base import Asset, table_files
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.pool import StepPool, workers_for
 from rankshift_assets.pipeline.project import Project
+
+log = logging.getLogger("rankshift_assets")
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,18 @@ def _selected_steps(project: Project, graph: Graph, context: dg.AssetExecutionCo
     }
 
 
+def _log_failure(asset: str, error: Exception) -> None:
+    """Name a failure when it happens, since it may be hours until Dagster comes to its asset."""
+    if not isinstance(error, InputError) and not is_disk_full(error):
+        log.error("%s failed: %s", asset, error)
+
+
 class StudyRuns:
     """The studies that a run works on. A study's first asset takes its snapshot and starts its pool."""
 
-    def __init__(self, pools: ExitStack, log: logging.Logger) -> None:
-        self._pools, self._log = pools, log
+    def __init__(self, pools: ExitStack) -> None:
+        self._pools = pools
         self._open: dict[str, StudyRun] = {}
-
-    def _report(self, asset: str, error: Exception) -> None:
-        """Say so in the run's log and on the terminal now, since it may be hours until the asset's turn."""
-        if not isinstance(error, InputError) and not is_disk_full(error):
-            for log in (self._log, logging.getLogger("rankshift")):
-                log.error(f"{asset} failed: {error}")
 
     def _start(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
         run, store = context.run, project.folder.store
@@ -85,7 +88,7 @@ class StudyRuns:
             snapshot=snapshot,
             run_id=run.run_id,
             connect=project.connect,
-            on_failure=self._report,
+            on_failure=_log_failure,
         )
         return StudyRun(history, selected, unselected, self._pools.enter_context(closing(pool)))
 
@@ -95,10 +98,26 @@ class StudyRuns:
         return self._open[project.study.name]
 
 
+class _RunLogHandler(logging.Handler):
+    """Passes the package's warnings and errors on to the run's log and, for a command's run, to the terminal."""
+
+    def __init__(self, context: dg.InitResourceContext) -> None:
+        super().__init__(logging.WARNING)
+        self._context = context
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._context.run and is_from_command_line(self._context.run):
+            print(record.getMessage(), file=sys.stderr, flush=True)
+        if self._context.log:
+            self._context.log.log(record.levelno, record.getMessage())
+
+
 @dg.resource(config_schema={}, description="Each study's snapshot and pool of workers, for as long as a run lasts.")
 def study_runs(context: dg.InitResourceContext) -> Iterator[StudyRuns]:
-    with ExitStack() as pools:
-        yield StudyRuns(pools, context.log or dg.get_dagster_logger())
+    with ExitStack() as stack:
+        log.addHandler(handler := _RunLogHandler(context))
+        stack.callback(log.removeHandler, handler)
+        yield StudyRuns(stack)
 
 
 def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:

@@ -118,9 +118,12 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         if stale := list(filter(history.is_stale, assets if until else project.blueprint.assets)):
             with observer.progress(store, [step for step in steps if not store.find(step)]):
                 _execute(history, stale, run_id)
-        published = (
-            project.folder.publish("preview", steps) if until else project.folder.publish("current", [graph.report])
-        )
+        if until:
+            published = project.folder.publish("preview", steps)
+        elif graph.report.asset in stale:
+            published = project.folder.path / "current"  # The asset has published it.
+        else:
+            published = project.folder.publish("current", [graph.report])
 
         def tally(fits: Sequence[Asset]) -> Tally:
             made_in = [store.get(step).run_id for step in fits if step.asset in assets]

@@ -2,16 +2,19 @@
 
 import shutil
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import dagster as dg
 import psutil
 from filelock import FileLock
 
+from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.study.keys import Study
 
 PROCESS_TAG = "rankshift/process"
+FIRST_SEED_TAG, LAST_SEED_TAG = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 LAUNCH_SECONDS = 120
 _STATUS = dg.DagsterRunStatus
 UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
@@ -19,10 +22,7 @@ UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CAN
 
 def all_seeds(study: Study) -> dict[str, str]:
     """The tags of a run of every partition. On the job they would break the launch of one seed."""
-    return {
-        "dagster/asset_partition_range_start": "0",
-        "dagster/asset_partition_range_end": str(study.budget.seeds - 1),
-    }
+    return {FIRST_SEED_TAG: "0", LAST_SEED_TAG: str(study.budget.seeds - 1)}
 
 
 def is_from_command_line(run: dg.DagsterRun) -> bool:
@@ -39,9 +39,8 @@ def open_instance(out: Path) -> dg.DagsterInstance:
     settings = home(out) / "dagster.yaml"
     with FileLock(home(out) / "setup.lock"):
         if not settings.exists():
-            Path(shutil.copyfile(Path(__file__).with_name(settings.name), settings.with_suffix(".partial"))).replace(
-                settings
-            )
+            with atomic_write(settings) as draft:
+                shutil.copyfile(Path(__file__).with_name(settings.name), draft)
         return dg.DagsterInstance.from_config(str(home(out)))
 
 
@@ -85,3 +84,33 @@ def active_runs(instance: dg.DagsterInstance, study: Study) -> list[dg.DagsterRu
         for run in instance.get_runs(dg.RunsFilter(statuses=[*UNDER_WAY, _STATUS.QUEUED]))
         if run.job_name == names.job or any(key.path[0] == names.prefix for key in run.asset_selection or ())
     ]
+
+
+def why_not_reexecutable(
+    instance: dg.DagsterInstance,
+    run: dg.DagsterRun,
+    loaded: Mapping[dg.AssetKey, dg.PartitionsDefinition | None],
+    *,
+    all_steps: bool,
+) -> str | None:
+    """A sentence, if re-executing `run` would ask for an asset or a seed that the `loaded` definitions do not have."""
+    planned = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+    assets = {key for entry in planned if (key := entry.get_dagster_event().asset_key)}
+    # All steps of a whole job are those that the job has today.
+    gone = set() if all_steps and not run.asset_selection else assets - loaded.keys()
+    missing = sorted(key.to_user_string() for key in gone)
+    last = run.tags.get(LAST_SEED_TAG) or run.tags.get("dagster/partition")
+    studies = {key.path[0] for key in assets}
+    seeds = [
+        each
+        for key, each in loaded.items()
+        if key.path[0] in studies and isinstance(each, dg.StaticPartitionsDefinition)
+    ]
+    if last and seeds and not any(last in each.get_partition_keys() for each in seeds):
+        missing.insert(0, f"seed {last}")
+    if not missing:
+        return None
+    return (
+        f"This run has {missing[0]}, which the study as it is loaded does not."
+        " To run today's study, open its job and choose Materialize all. Stored work is reused."
+    )
