@@ -1,4 +1,4 @@
-"""`run`, `demo` and `ui`."""
+"""`run` and `demo`."""
 
 import sys
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from pathlib import Path
 from rankshift_assets.cli.console import console, show_heading, show_records, show_results, show_warnings
 from rankshift_assets.cli.progress import Terminal
 from rankshift_assets.engine.store import Store
-from rankshift_assets.orchestration import server
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
@@ -25,6 +24,9 @@ def _show_preview(store: Store, finished: Finished) -> None:
     if graph.data.summary in finished.steps:
         counts += f", {store.get(graph.data.summary).result.predictors:,} predictors"
     print(f"\n{counts}")
+    if graph.data.static in finished.steps:
+        for name, count in store.get(graph.data.static).result.counts.items():
+            print(f"{name.replace('_', ' ').capitalize()}: {count:,}")
     show_warnings([problems for step in finished.steps for problems in store.get(step).problems.values()])
     print(f"Files: {finished.published}")
 
@@ -57,7 +59,3 @@ def run_demo(out: Path, seed: int = 0) -> None:
     Project(demo.study(out), out).folder.create()
     print(f"The demo runs on {demo.PATIENTS:,} synthetic patients, and takes a few minutes.", file=sys.stderr)
     run(demo.write(out, seed), out, closing=_show_planted)
-
-
-def ui(paths: list[Path], out: Path, port: int) -> None:
-    server.serve(paths, out, port, lambda text: print(text, flush=True))

@@ -14,6 +14,8 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from rankshift_assets.errors import RunFailed
 
+IDLE_SECONDS = 120
+"""A worker that has had no work for so long ends, and so frees its memory."""
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
@@ -22,7 +24,7 @@ ENVIRONMENT = {
     "PYTHONFAULTHANDLER": "",
 }
 
-# loky replaces a worker whose memory has grown, which loses nothing.
+# loky replaces a worker that has idled or whose memory has grown, which loses nothing.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
 
@@ -89,7 +91,9 @@ class LocalProcesses:
         if process is None:
             if len(self._processes) == self.capacity:
                 self._discard(idle[0])
-            executor = ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=ENVIRONMENT)
+            executor = ProcessPoolExecutor(
+                max_workers=1, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=ENVIRONMENT
+            )
             self._processes.append(process := _Process(executor))
         process.busy, process.user_code = True, user_code
         return process
@@ -102,10 +106,13 @@ class LocalProcesses:
             process = self._take(name if is_user_code else None)
         try:
             process.executor.submit(call).result()
-        except BrokenProcessPool as error:
+        except Exception as error:
+            # An error may leave a library unusable, as one in CUDA does.
             with self._lock:
                 self._discard(process)
-            raise RunFailed(_cause_of_death(error, name)) from None
+            if isinstance(error, BrokenProcessPool):
+                raise RunFailed(_cause_of_death(error, name)) from None
+            raise
         finally:
             process.busy = False
 

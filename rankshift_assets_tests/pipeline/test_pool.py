@@ -1,0 +1,100 @@
+"""The order in which a run's steps are made, and the processes that make them."""
+
+import functools
+import os
+import threading
+from contextlib import closing
+
+import duckdb
+import psutil
+import pytest
+
+from rankshift_assets.engine.store import MissingInputs
+from rankshift_assets.errors import RunFailed
+from rankshift_assets.pipeline.graph import with_ancestors
+from rankshift_assets.pipeline.pool import StepPool
+from rankshift_assets.pipeline.processes import LocalProcesses
+from rankshift_assets_tests.helpers import Local, alive, made_up_cases, write_study
+
+
+class Threads:
+    """Stands in for the workers, and notes the asset of each call. `before` may hold a call up, or fail it."""
+
+    def __init__(self, capacity, before=lambda asset: None):
+        self.capacity, self.before, self.assets = capacity, before, []
+
+    def run(self, call, *, name, is_user_code):
+        self.assets.append(asset := call.args[2])
+        self.before(asset)
+        call()
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def local(tmp_path, monkeypatch):
+    # Under pytest-xdist too, no timer may end this process.
+    monkeypatch.setattr("multiprocessing.parent_process", lambda: None)
+    made = Local(write_study(tmp_path, made_up_cases(500), budget={"preset": "quick", "trials": 2, "seeds": 1}))
+    made.make("summary_features"), made.make("splits")
+    return made
+
+
+def pool_of(local, workers, on_failure=print):
+    steps = [step for step in with_ancestors(local.graph.fits) if not local.store.find(step)]
+    run = {"store": local.store, "snapshot": local.project.snapshot_of_run("run"), "run_id": "run"}
+    return closing(StepPool(steps, workers=workers, **run, connect=duckdb.connect, on_failure=on_failure))
+
+
+def test_all_searches_and_the_trials_of_a_round_go_side_by_side(local):
+    all_eight_trials = threading.Barrier(8, timeout=120)
+    workers = Threads(8, lambda _: len(workers.assets) > 8 or all_eight_trials.wait())
+    with pool_of(local, workers) as pool:
+        pool.make(local.graph.assets["fit/lightgbm/random"])
+        pool.make(local.graph.fits)
+    assert len(set(workers.assets[:8])) == 4
+    assert all(map(local.store.find, local.graph.fits))
+
+
+def test_the_costliest_starts_first_whatever_is_waited_for(local):
+    with pool_of(local, workers := Threads(1)) as pool:
+        pool.make(local.graph.assets["fit/logistic_regression/temporal"])
+    stages = list(dict.fromkeys(asset.rpartition("/")[0] for asset in workers.assets))
+    assert stages == ["tuning/lightgbm", "fit/lightgbm", "tuning/logistic_regression", "fit/logistic_regression"]
+
+
+def test_a_failure_stops_its_own_asset_and_what_needs_it(local):
+    broken, heard = "tuning/lightgbm/random", []
+
+    def fail(asset):
+        if asset == broken:
+            raise RunFailed("out of luck")
+
+    with pool_of(local, workers := Threads(1, fail), lambda asset, _: heard.append(asset)) as pool:
+        pool.make(local.graph.assets["fit/lightgbm/temporal"])
+        assert heard == [broken]
+        with pytest.raises(RunFailed, match="out of luck"):
+            pool.make(local.graph.assets[broken])
+        with pytest.raises(MissingInputs, match=broken):
+            pool.make(local.graph.assets["fit/lightgbm/random"])
+    assert (workers.assets.count(broken), heard) == (1, [broken])
+
+
+@pytest.mark.slow
+def test_a_process_that_ran_a_users_class_runs_no_other_algorithm(tmp_path):
+    def pid(name, *, is_user_code):
+        note = f"import os, pathlib; pathlib.Path({str(tmp_path / 'pid')!r}).write_text(str(os.getpid()))"
+        workers.run(functools.partial(exec, note), name=name, is_user_code=is_user_code)
+        return int((tmp_path / "pid").read_text())
+
+    with closing(LocalProcesses(1)) as workers:
+        built_in = pid("lightgbm", is_user_code=False)
+        assert pid("xgboost", is_user_code=False) == built_in != os.getpid()
+        mine = pid("mine", is_user_code=True)
+        assert pid("mine", is_user_code=True) == mine
+        yours = pid("yours", is_user_code=True)
+        last = psutil.Process(pid("lightgbm", is_user_code=False))
+        assert len({mine, yours, last.pid}) == 3
+        assert last.net_connections("inet") == []
+    assert alive([last]) == []
