@@ -4,7 +4,7 @@ import functools
 import heapq
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -110,7 +110,7 @@ class StepPool:
         finally:
             self._mark_ended(step)
 
-    def make(self, steps: list[Step]) -> None:
+    def make(self, steps: Sequence[Step]) -> None:
         """Return once the steps of one asset are stored, or raise the error that kept one from it."""
         for step in ancestry(steps):
             if runs_in_a_worker(step):
