@@ -19,7 +19,7 @@ BASES = {"Versioned", "Learner"}
 # Members that cannot change what is stored. A search space is a setting of each trial.
 UNSTORED = {
     *("version", "about", "description", "group", "kind", "published", "facts", "traced", "table", "inputs_check"),
-    *("show", "load", "space", "cost"),
+    *("show", "load", "space", "cost", "schema"),
 }
 # What one versioned class calls on another, whose own version covers it.
 OWN_WORK = {"make", "read", "checks", "content", "sides", "fit", "predict", "settings", "code"}

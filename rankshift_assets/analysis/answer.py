@@ -6,6 +6,7 @@ import pandas as pd
 
 from rankshift_assets.analysis import own_change
 from rankshift_assets.analysis.clinical import ClinicalMeasures
+from rankshift_assets.analysis.drift import drift_between_eras
 from rankshift_assets.analysis.fitness import (
     Fitness,
     Prevalence,
@@ -19,9 +20,9 @@ from rankshift_assets.analysis.pooling import Evidence, gather, rows_to_judge
 from rankshift_assets.analysis.regret import Decision, Regret, Standing, decide
 from rankshift_assets.analysis.resampling import Estimates, Interval, Resampled
 from rankshift_assets.analysis.settling import Unsettled, unsettled
-from rankshift_assets.analysis.vanished import vanished
-from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.analysis.verdict import Judgement, Verdict
 from rankshift_assets.engine.results import Result
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.training.tuning import Tuned
 
 LARGE_MARGIN = 0.25
@@ -66,6 +67,13 @@ class Missed(Result):
     """In 1,000 cases."""
 
 
+class Flag(Result):
+    """A warning without its words. `algorithm` is None where it concerns the study as a whole."""
+
+    kind: str
+    algorithm: str | None = None
+
+
 class Findings(Result):
     recommended: str
     as_good: list[str]
@@ -82,7 +90,22 @@ class Findings(Result):
     vanished: list[str]
     average_change: dict[str, Change]
     unsettled: Unsettled | None
-    has_returning_patients: bool = False
+    has_returning_patients: bool
+
+    def flags(self, verdict: Verdict) -> list[Flag]:
+        """The warnings that these findings earn."""
+        of_the_study = {
+            "prevalence_moved": self.prevalence and self.prevalence.moved,
+            "predictor_vanished": self.vanished,
+            "periods_disagree": self.pooled and verdict.result == "worse" and self.pooled.result != "worse",
+            "margin_is_large": self.margin_is_large,
+        }
+        faults = [Flag(kind=fault, algorithm=each.algorithm) for each in self.fitness for fault in each.faults]
+        return [*faults, *(Flag(kind=kind) for kind, holds in of_the_study.items() if holds)]
+
+
+class VerdictFindings(Judgement):
+    findings: Findings
 
 
 @dataclass(frozen=True)
@@ -110,14 +133,14 @@ def _evidence(given: Material, alert_rate: float) -> Evidence:
     rows = rows_to_judge(given.predictions, given.verdict.picked_on)
     if rows["design"].nunique() > 1:
         return gather(rows, measures, given.resamples)
-    alone = gather(given.test_rows("temporal"), measures, given.resamples)
-    return replace(alone, pooled=alone.pooled | given.resampled["temporal"])
+    alone = gather(given.test_rows(TEMPORAL), measures, given.resamples)
+    return replace(alone, pooled=alone.pooled | given.resampled[TEMPORAL])
 
 
 def _pooled(evidence: Evidence, verdict: Verdict) -> Pooled | None:
     if len(evidence.sizes) == 1:
         return None
-    pick, metric, by_period = verdict.validation_picks["random"], verdict.metric, []
+    pick, metric, by_period = verdict.validation_picks[RANDOM], verdict.metric, []
     for size in evidence.sizes:
         merit = evidence.periods[size.design][metric].times(sign(metric))
         regret, first = Standing.of(pick, merit).regret(), merit.best_first()[0]
@@ -154,12 +177,12 @@ def _candidates(judged: list[Judged]) -> list[str]:
 
 
 def _fitness(given: Material, changed: Changed, algorithm: str) -> Fitness:
-    latest, scores = given.resampled["temporal"], given.reference_scores
-    clinical = next(row for row in given.clinical if (row.design, row.algorithm) == ("temporal", algorithm))
+    latest, scores = given.resampled[TEMPORAL], given.reference_scores
+    clinical = next(row for row in given.clinical if (row.design, row.algorithm) == (TEMPORAL, algorithm))
     benefits = {
         cut: latest[f"net_benefit_{cut:g}"].interval_of(algorithm).estimate for cut in given.measures.thresholds
     }
-    rows, plain = given.test_rows("temporal"), Measures(given.measures.reference_prevalence)
+    rows, plain = given.test_rows(TEMPORAL), Measures(given.measures.reference_prevalence)
     return Fitness(
         algorithm=algorithm,
         prevalence=clinical.prevalence,
@@ -174,25 +197,31 @@ def _fitness(given: Material, changed: Changed, algorithm: str) -> Fitness:
 
 def _by_simplicity(candidates: list[str], tuning: list[Tuned]) -> list[str]:
     """Logistic regression, then the others by their time to tune, where that is known."""
-    seconds = {row.algorithm: row.cpu_seconds for row in tuning if row.design == "temporal"}
+    seconds = {row.algorithm: row.cpu_seconds for row in tuning if row.design == TEMPORAL}
     seconds["logistic_regression"] = -1
     return sorted((name for name in candidates if name in seconds), key=seconds.__getitem__)
 
 
 def _prevalence(given: Material) -> Prevalence | None:
-    later = given.test_rows("temporal").drop_duplicates("case_id")
+    later = given.test_rows(TEMPORAL).drop_duplicates("case_id")
     if given.cohort is not None:
         return prevalence_change(given.cohort[given.cohort["era"] == "train"], later)
-    held_out = given.predictions[given.predictions["design"] == "random"].drop_duplicates("case_id")
+    held_out = given.predictions[given.predictions["design"] == RANDOM].drop_duplicates("case_id")
     return prevalence_change(held_out[~held_out["case_id"].isin(later["case_id"])], later)
 
 
+def _vanished(given: Material) -> list[str]:
+    if given.features is None or given.cohort is None:
+        return []
+    return [name for name, drift in drift_between_eras(given.features, given.cohort["era"]).items() if drift.vanished]
+
+
 def find_answer(given: Material) -> Findings:
-    verdict, pick, metric = given.verdict, given.verdict.validation_picks["random"], given.verdict.metric
+    verdict, pick, metric = given.verdict, given.verdict.validation_picks[RANDOM], given.verdict.metric
     alert_rate = min(float(f"{given.measures.reference_prevalence:.2g}"), 0.99)
     evidence = _evidence(given, alert_rate)
     pooled = _pooled(evidence, verdict)
-    judged = _judged(evidence.pooled[metric], given.resampled["temporal"][metric], verdict)
+    judged = _judged(evidence.pooled[metric], given.resampled[TEMPORAL][metric], verdict)
     result, candidates = (pooled or verdict).result, _candidates(judged)
 
     changed = Changed(given.predictions, Measures(given.measures.reference_prevalence), given.resamples)
@@ -208,7 +237,7 @@ def find_answer(given: Material) -> Findings:
     prevalence = sum(size.positives * size.prevalence for size in evidence.sizes) / positives
     lead = sign(metric) * (judged[0].score.estimate - by_chance(metric, prevalence))
     missed = Standing.of(pick, evidence.pooled[CAUGHT].times(1000)).regret()
-    merit, seeds = evidence.pooled[metric].times(sign(metric)), given.test_rows("temporal")["seed"].nunique()
+    merit, seeds = evidence.pooled[metric].times(sign(metric)), given.test_rows(TEMPORAL)["seed"].nunique()
     return Findings(
         recommended=best.algorithm,
         as_good=candidates[1:],
@@ -222,10 +251,8 @@ def find_answer(given: Material) -> Findings:
         margin_is_large=verdict.margin > LARGE_MARGIN * lead,
         fitness=[best, _fitness(given, changed, pick)] if pick_may_be_used else [best],
         prevalence=_prevalence(given),
-        vanished=[]
-        if given.features is None or given.cohort is None
-        else vanished(given.features, given.cohort["era"]),
+        vanished=_vanished(given),
         average_change={name: changed.of(name, merit.algorithms) for name in own_change.METRICS},
-        has_returning_patients=given.test_rows("temporal")["returning"].any(),
+        has_returning_patients=given.test_rows(TEMPORAL)["returning"].any(),
         unsettled=unsettled(pick, merit, verdict.margin, seeds, positives) if result == "inconclusive" else None,
     )

@@ -10,6 +10,7 @@ from rankshift_assets.analysis.calibration_band import smooth
 from rankshift_assets.analysis.metrics import Measures, benefit_of_each_case, counted_as
 from rankshift_assets.analysis.resampling import Bootstrap, Interval, Resampled
 from rankshift_assets.engine.results import Real, Result, unwritten_if_none
+from rankshift_assets.schemas import TEMPORAL
 from rankshift_assets.sources import censoring
 
 RISK_GRID = np.arange(1, 100) / 100
@@ -153,7 +154,7 @@ def clinical_measures(test: pd.DataFrame, resampled: Resampled) -> list[Clinical
                 auprc=bootstrapped["auprc"],
                 net_benefit=net_benefits(bootstrapped),
                 log_loss=-weight @ np.log(given_to_the_truth) / count,
-                calibration_curve=_calibration_curve(fits, with_band=design == "temporal"),
+                calibration_curve=_calibration_curve(fits, with_band=design == TEMPORAL),
                 decision_curve=DecisionCurve(
                     threshold=RISK_GRID.tolist(),
                     net_benefit=[weight @ benefit_of_each_case(outcome, risk, cut) / count for cut in RISK_GRID],
@@ -193,7 +194,7 @@ def _in_levels(
         if censoring.can_be_scored(members, masking.SMALLEST_COUNT):
             # A group may be censored more than its era is.
             own = censoring.reweighted(rows[level == name])
-            with_slope = design == "temporal" and censoring.rarer_class(members) >= FEW_EVENTS
+            with_slope = design == TEMPORAL and censoring.rarer_class(members) >= FEW_EVENTS
             scores = _in_a_group(own, measures, resamples, with_slope=with_slope, withheld=no_positives[name])
         found.append(
             SubgroupScores(
@@ -217,7 +218,7 @@ def subgroup_measures(
         [] if subgroups is None else [masking.common_levels(each) for _, each in subgroups.set_index("case_id").items()]
     )
     groupings = [(rows, column) for column in columns for _, rows in test.groupby("design")]
-    if (later := test[test["design"] == "temporal"])["returning"].any():
+    if (later := test[test["design"] == TEMPORAL])["returning"].any():
         returning = later.groupby("case_id")["returning"].first()
         groupings.append((later, returning.map({False: "new", True: "returning"}).rename(PATIENTS)))
     resamples = min(resamples, MOST_SUBGROUP_RESAMPLES)

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.engine.results import Real, Result, unwritten_if_none
+from rankshift_assets.analysis.drift import VALUE, PredictorDrift, drift_between_eras
+from rankshift_assets.engine.results import Json, Real, Result, unwritten_if_none
 from rankshift_assets.keys.eras import ERAS
 from rankshift_assets.sources.censoring import effective_size, prevalence
 
-MASKED = "masked"
+SHARE_DECIMALS = 3
 MOST_DRIFTED = 15
 
 
@@ -30,12 +31,24 @@ class FlowBox(Result):
     removed: int
 
 
-class ByEra(Result):
-    """The text of a table's cell for each era."""
+class Statistic(Result):
+    """One cell of a table by era, rounded so that it gives no withheld count away."""
 
-    train: str
-    validation: str
-    test: str
+    kind: Literal["count", "quartiles", "masked", "none_known"] = "count"
+    count: int | None = unwritten_if_none()
+    share: float | None = unwritten_if_none()
+    share_at_most: float | None = unwritten_if_none()
+    """Where only a few values are missing, the exact share would tell how many, so `share` is its least."""
+    quartiles: tuple[float, float, float] | None = unwritten_if_none()
+
+
+WITHHELD = Statistic(kind="masked")
+
+
+class ByEra(Result):
+    train: Statistic
+    validation: Statistic
+    test: Statistic
 
 
 class Characteristic(ByEra):
@@ -98,54 +111,57 @@ def flow(attrition: pd.DataFrame) -> list[FlowBox]:
     return boxes
 
 
-def _count(count: int, total: int) -> str:
+def _count(count: int, total: int) -> Statistic:
     share = masking.share(count, total)
-    return MASKED if share is None else f"{count:,} ({share:.1%})"
+    return WITHHELD if share is None else Statistic(count=count, share=round(share, SHARE_DECIMALS))
 
 
-def _count_of_the_known(count: int, known: int, total: int) -> str:
-    """Where only a few values are missing, the exact share would tell how many. So its range is given."""
+def _count_of_the_known(count: int, known: int, total: int) -> Statistic:
     if not masking.is_small(total - known) or masking.share(count, known) is None:
         return _count(count, known)
     fewest = max(total - masking.SMALLEST_COUNT + 1, count)
-    shares = dict.fromkeys(f"{count / possible:.1%}" for possible in (total - 1, fewest))
-    return f"{count:,} ({' to '.join(shares)})"
+    least, most = (round(count / possible, SHARE_DECIMALS) for possible in (total - 1, fewest))
+    return Statistic(count=count, share=least, share_at_most=most if most > least else None)
 
 
-def _typical(values: pd.Series) -> str:
+def _summary(values: pd.Series) -> Statistic:
+    """The count of a flag, or the quartiles of a number to three digits."""
     known = values.dropna()
     if len(known) < masking.SMALLEST_COUNT:
-        return MASKED if len(known) else "none known"
+        return WITHHELD if len(known) else Statistic(kind="none_known")
     if known.isin([0, 1]).all():
         return _count_of_the_known(int(known.sum()), len(known), len(values))
-    low, middle, high = (f"{float(f'{value:.3g}'):,g}" for value in known.quantile([0.25, 0.5, 0.75]))
-    return f"{middle} ({low} to {high})"
+    low, middle, high = (float(f"{value:.3g}") for value in known.quantile([0.25, 0.5, 0.75]))
+    return Statistic(kind="quartiles", quartiles=(low, middle, high))
 
 
-def _level_cells(column: pd.Series, era: pd.Series) -> dict[str, pd.Series]:
+def _summaries(column: pd.Series, era: pd.Series) -> Json:
+    return {each: _summary(column[era == each]) for each in ERAS}
+
+
+def _level_counts(column: pd.Series, era: pd.Series) -> dict[str, Json]:
+    """By level and era. A count that would give a smaller one away is withheld too."""
     counts = pd.crosstab(masking.common_levels(column), era)
+    withheld = counts.apply(masking.withheld)
     return {
-        each: counts[each].apply(_count, total=counts[each].sum()).mask(masking.withheld(counts[each]), MASKED)
-        for each in ERAS
+        level: {each: WITHHELD if withheld[each][level] else _count(row[each], counts[each].sum()) for each in ERAS}
+        for level, row in counts.iterrows()
     }
 
 
 def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
     if pd.api.types.is_numeric_dtype(column):
-        return [Characteristic(characteristic=name, **{each: _typical(column[era == each]) for each in ERAS})]
-    cells = _level_cells(column, era)
-    return [
-        Characteristic(characteristic=f"{name}: {level}", **{each: cells[each][level] for each in ERAS})
-        for level in cells["train"].index
-    ]
+        return [Characteristic(characteristic=name, **_summaries(column, era))]
+    levels = _level_counts(column, era)
+    return [Characteristic(characteristic=f"{name}: {level}", **cells) for level, cells in levels.items()]
 
 
 def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[Characteristic]:
     era = cohort["era"]
-    sizes = Characteristic(characteristic="Cases", **{each: f"{(era == each).sum():,}" for each in ERAS})
+    sizes = Characteristic(characteristic="Cases", **{each: Statistic(count=(era == each).sum()) for each in ERAS})
     rows = [sizes, *_rows("Positives", cohort["outcome"], era)]
     if (censored := cohort["weight"] == 0).any():
-        risks = {each: f"{prevalence(cohort[era == each]):.1%}" for each in ERAS}
+        risks = {each: Statistic(share=round(prevalence(cohort[era == each]), SHARE_DECIMALS)) for each in ERAS}
         rows = [sizes, *_rows("Positives seen", cohort["outcome"], era), *_rows("Censored", censored, era)]
         rows.append(Characteristic(characteristic="Risk by the horizon, weighted for censoring", **risks))
     if cohort["returning"].any():
@@ -153,51 +169,22 @@ def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> li
     return [*rows, *(row for name, column in characteristics.items() for row in _rows(name, column, era))]
 
 
-def _standardised_difference(column: pd.Series, era: pd.Series) -> float:
-    early, late = (column[era == each].dropna().astype(float) for each in ("train", "test"))
-    if min(len(early), len(late)) < masking.SMALLEST_COUNT:
-        return 0.0
-    difference, spread = late.mean() - early.mean(), np.sqrt((early.var() + late.var()) / 2)
-    if not spread:
-        return float(np.sign(difference) * np.inf) if difference else 0.0
-    return difference / spread
+def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDrift) -> Drift:
+    shown = column if drift.aspect == VALUE else column.isna().astype(float)
+    levels = {} if pd.api.types.is_numeric_dtype(column) else _level_counts(column, era)
+    cells = levels[drift.level] if drift.level in levels else _summaries(shown, era)
+    # A difference of two shares and one of them give the other.
+    is_masked, difference = WITHHELD in (cells["train"], cells["test"]), drift.standardised_difference
+    why_none = "masked" if is_masked else "complete" if np.isinf(difference) else None
+    rounded = np.nan if why_none else round(difference, 2)
+    return Drift(predictor=name, aspect=drift.aspect, standardised_difference=rounded, no_difference=why_none, **cells)
 
 
-def _as_published(row: Drift) -> Drift:
-    """A difference of two shares and one of them give the other."""
-    hidden = {"standardised_difference": np.nan, "no_difference": MASKED}
-    if MASKED in (row.train, row.test):
-        return row.model_copy(update=hidden)
-    if np.isinf(row.standardised_difference):
-        return row.model_copy(update=hidden | {"no_difference": "complete"})
-    return row.model_copy(update={"standardised_difference": round(row.standardised_difference, 2)})
-
-
-def drift(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
-    """The largest standardised differences from the training era to the test era, one for each predictor."""
-    rows = []
-    for name, column in features.items():
-        if pd.api.types.is_numeric_dtype(column):
-            # A few wild values would swell the SD and hide a shift.
-            tame = column.clip(*column.quantile([0.01, 0.99])) if column.nunique() > 2 else column
-            aspects = {"value": tame}
-        else:
-            levels = masking.common_levels(column)
-            aspects = {f"share of {level}": levels == level for level in levels.cat.categories}
-        aspects["share missing"] = column.isna()
-        moved = {aspect: _standardised_difference(values, era) for aspect, values in aspects.items()}
-        aspect = max(moved, key=lambda aspect: abs(moved[aspect]))
-        shown = column if aspect == "value" else aspects[aspect].astype(float)
-        typical = {each: _typical(shown[era == each]) for each in ERAS}
-        if not pd.api.types.is_numeric_dtype(column):
-            # Table 1 also withholds a count that would give a smaller one away.
-            cells, level = _level_cells(column, era), aspect.removeprefix("share of ")
-            level = masking.MISSING if aspect == "share missing" else level
-            typical = {each: cells[each].get(level, typical[each]) for each in ERAS}
-        about = {"predictor": name, "aspect": aspect, "standardised_difference": moved[aspect]}
-        row = Drift.model_validate(about | typical)
-        rows.append((abs(moved[aspect]), _as_published(row)))
-    return [row for _, row in sorted(rows, key=lambda pair: -pair[0])[:MOST_DRIFTED]]
+def most_drifted(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
+    """The predictors with the largest standardised differences from the training era to the test era."""
+    drift = drift_between_eras(features, era)
+    names = sorted(drift, key=lambda name: -abs(drift[name].standardised_difference))[:MOST_DRIFTED]
+    return [_drift_row(name, features[name], era, drift[name]) for name in names]
 
 
 def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
@@ -207,7 +194,7 @@ def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
     for name in counts.columns[counts.any()]:
         cells = {each: _count(counts[name][each], sizes[each]) for each in ERAS}
         if not pd.api.types.is_numeric_dtype(features[name]):
-            cells = {each: levels[masking.MISSING] for each, levels in _level_cells(features[name], era).items()}
+            cells = _level_counts(features[name], era)[masking.MISSING]
         rows.append(Missingness(predictor=name, **cells))
     return rows
 
@@ -227,7 +214,7 @@ def describe(
         eras=era_sizes(cohort),
         flow=flow(attrition),
         table_one=table_one(cohort, characteristics),
-        drift=drift(features, cohort["era"]),
+        drift=most_drifted(features, cohort["era"]),
         missingness=missingness(features, cohort["era"]),
         warnings=warnings,
     )

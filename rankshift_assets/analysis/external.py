@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, held_out_sizes, of_new_patients
+from rankshift_assets.analysis.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.designs.sizes import require_both_classes
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import MAIN_DESIGNS, PREDICTIONS, RANDOM, with_design_columns
 from rankshift_assets.sources.cells.column import Column
 from rankshift_assets.sources.cells.identifiers import identifiers
 from rankshift_assets.sources.cells.kinds import outcomes
@@ -59,7 +60,7 @@ def _typed(table: Table) -> pd.DataFrame:
     as_before = rows.groupby("case_id")[["outcome", "patient_id"]].transform("first")
     in_design = rows.groupby(["design", "case_id"])[["weight", "returning"]].transform("first")
     # The random design never puts a patient on two sides, so there the mark excuses nothing.
-    new = rows[(rows["returning"] == 0) | (rows["split"] == "validation") | (rows["design"] == "random")]
+    new = rows[(rows["returning"] == 0) | (rows["split"] == "validation") | (rows["design"] == RANDOM)]
     twice = new.groupby(["design", "patient_id"])["split"].transform("nunique").reindex(rows.index) > 1
     differs = "differs from that of an earlier row for the same case_id."
     for name, faulty, fault in (
@@ -127,4 +128,4 @@ def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
     require_both_classes(held_out_sizes(rows), cure="Add cases.")
     require_both_classes(held_out_sizes(of_new_patients(rows)), cure="That is among new patients. Add cases.")
     columns = ["algorithm", "design", "seed", "split", "case_id"]
-    return rows.sort_values(columns, ignore_index=True)[["case_id", "patient_id", *REQUIRED[1:], "weight", "returning"]]
+    return PREDICTIONS.conform(with_design_columns(rows.sort_values(columns, ignore_index=True)))

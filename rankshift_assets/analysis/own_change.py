@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.extra_designs import numbered
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.pooling import weighted_mean
 from rankshift_assets.analysis.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.analysis.resampling import Bootstrap, Interval, interval
 from rankshift_assets.engine.results import Result
+from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
 
 METRICS = ("auroc", "auprc_at_reference")
 MOST_REPEATS, MOST_RESAMPLES = 3, 1000
@@ -33,15 +33,16 @@ class Change(Result):
 class Changed:
     def __init__(self, predictions: pd.DataFrame, measures: Measures, resamples: int) -> None:
         design, split = predictions["design"], predictions["split"]
-        tests = design.isin(["random", "temporal", *numbered(design, "random")[:MOST_REPEATS]]) & (split == "test")
-        picking = predictions[(design == "random") & (split == "validation")].assign(design="validation")
+        random_splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)[: 1 + MOST_REPEATS]
+        tests = design.isin([*random_splits, TEMPORAL]) & (split == "test")
+        picking = predictions[(design == RANDOM) & (split == "validation")].assign(design="validation")
         rows = of_new_patients(pd.concat([predictions[tests], picking.assign(split="test")], ignore_index=True))
         self.resampled = Bootstrap(rows, measures).run(min(resamples, MOST_RESAMPLES))
-        self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != "temporal"}
+        self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != TEMPORAL}
 
     def of(self, metric: str, algorithms: list[str]) -> Change:
         """Of the mean over `algorithms`."""
-        later, parts = self.resampled["temporal"][metric], [self.resampled[name][metric] for name in self.baselines]
+        later, parts = self.resampled[TEMPORAL][metric], [self.resampled[name][metric] for name in self.baselines]
         earlier, at = weighted_mean(parts, list(self.baselines.values())), np.isin(later.algorithms, algorithms)
         before, after = earlier.value[at].mean(), later.value[at].mean()
         draws = (later.draws - earlier.draws)[:, at].mean(1)

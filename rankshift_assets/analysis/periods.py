@@ -1,5 +1,7 @@
 """An era cut into periods that are each large enough to score."""
 
+from typing import Literal
+
 import pandas as pd
 
 from rankshift_assets.sources.censoring import can_be_scored, reweighted
@@ -7,6 +9,11 @@ from rankshift_assets.sources.censoring import can_be_scored, reweighted
 MOST_PERIODS = 3
 FEWEST_IN_A_PERIOD = 50
 """Of each class, where an era is cut at all."""
+FEWEST_COMPARED, FEWEST_TO_STOP_ON = 20, 5
+NotMade = Literal[
+    "small_test_era", "small_training_era", "no_delay", "training_outcomes_unknown", "few_new_outcomes", "fit_failed"
+]
+"""Why the recommended algorithm was not followed through the periods."""
 
 
 def periods_of(cases: pd.DataFrame) -> list[pd.DataFrame]:

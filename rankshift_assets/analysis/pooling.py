@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.extra_designs import numbered
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.ranking import held_out_sizes
 from rankshift_assets.analysis.resampling import DIGITS, Bootstrap, Estimates, Resampled, seed_noise
 from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignId, DesignKind, designs_in, names_of_kind
 
 FEWEST_LEFT = 5
 """Of each class. A period with fewer, once the patients who helped to pick are out, is not judged."""
@@ -27,10 +27,10 @@ class Evidence:
     sizes: list[SplitSize]
 
 
-def forward_designs(designs: pd.Series) -> list[str]:
+def forward_designs(designs: list[DesignId]) -> list[str]:
     """The rolling splits if there are several, or else the earlier periods and then the test era."""
-    rolling = numbered(designs, "rolling")
-    return rolling if len(rolling) > 1 else [*numbered(designs, "forward"), "temporal"]
+    rolling = names_of_kind(designs, DesignKind.ROLLING)
+    return rolling if len(rolling) > 1 else [*names_of_kind(designs, DesignKind.FORWARD), TEMPORAL]
 
 
 def rows_to_judge(predictions: pd.DataFrame, picked_on: str) -> pd.DataFrame:
@@ -38,8 +38,8 @@ def rows_to_judge(predictions: pd.DataFrame, picked_on: str) -> pd.DataFrame:
 
     An algorithm that suited those patients by luck is picked for it, and they would flatter it again.
     """
-    picking = predictions[(predictions["design"] == "random") & (predictions["split"] == picked_on)]
-    forward = predictions["design"].isin(forward_designs(predictions["design"])) & (predictions["split"] == "test")
+    picking = predictions[(predictions["design"] == RANDOM) & (predictions["split"] == picked_on)]
+    forward = predictions["design"].isin(forward_designs(designs_in(predictions))) & (predictions["split"] == "test")
     rows = predictions[forward & ~predictions["patient_id"].isin(picking["patient_id"])]
     sizes = held_out_sizes(rows)
     enough = [size.design for size in sizes if min(size.positives, size.negatives) >= FEWEST_LEFT]
@@ -64,7 +64,7 @@ def weighted_mean(parts: list[Estimates], weights: list[int]) -> Estimates:
 def gather(rows: pd.DataFrame, measures: Measures, resamples: int) -> Evidence:
     """A period counts by its positives, which is what a score's precision rests on."""
     periods, size_of = Bootstrap(rows, measures).run(resamples), {size.design: size for size in held_out_sizes(rows)}
-    sizes = [size_of[design] for design in forward_designs(rows["design"]) if design in size_of]
+    sizes = [size_of[design] for design in forward_designs(designs_in(rows)) if design in size_of]
     weights = [size.positives for size in sizes]
     pooled = {
         metric: weighted_mean([periods[size.design][metric] for size in sizes], weights)

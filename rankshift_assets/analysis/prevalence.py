@@ -4,6 +4,7 @@ import numpy as np
 
 from rankshift_assets.analysis.resampling import Interval, Resampled, Resampling, interval
 from rankshift_assets.engine.results import Real, Result, frame_of
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 CHANGES = ("auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc")
 
@@ -35,7 +36,7 @@ class Adjustment(Changes, Resampling):
 def changes(resampled: Resampled, families: dict[str, str]) -> Changes:
     overall, by_algorithm = {}, []
     for metric in CHANGES:
-        random, temporal = resampled["random"][metric], resampled["temporal"][metric]
+        random, temporal = resampled[RANDOM][metric], resampled[TEMPORAL][metric]
         with np.errstate(divide="ignore", invalid="ignore"):
             change, draws = temporal.value / random.value - 1, temporal.draws / random.draws - 1
             overall[metric] = interval(change.mean(), draws.mean(1))

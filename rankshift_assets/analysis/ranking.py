@@ -8,9 +8,8 @@ from rankshift_assets.analysis.metrics import UNRANKED, Measures, score, sign
 from rankshift_assets.analysis.resampling import DIGITS, Estimates, Resampled, interval
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 from rankshift_assets.sources.censoring import rarer_class
-
-MAIN_DESIGNS = ("random", "temporal")
 
 
 class Score(Result):
@@ -139,7 +138,7 @@ def agreement(random: Estimates, temporal: Estimates) -> Agreement:
 def places_moved(table: pd.DataFrame, metric: str) -> list[Move]:
     """The algorithms whose rank differs between the designs, the largest move first."""
     ranks = table[table["metric"] == metric].pivot(index="algorithm", columns="design", values="rank")
-    move = (ranks["temporal"] - ranks["random"]).abs()
+    move = (ranks[TEMPORAL] - ranks[RANDOM]).abs()
     order = move[move > 0].sort_values(ascending=False, kind="stable").index
     return Move.rows_of(ranks.loc[order, list(MAIN_DESIGNS)].reset_index())
 
@@ -187,8 +186,8 @@ def rank(
         scores=BoundedScore.rows_of(table),
         validation_scores=Score.rows_of(score_table(by_seed, "validation")),
         agreement={
-            name: agreement(estimates, resampled["temporal"][name])
-            for name, estimates in resampled["random"].items()
+            name: agreement(estimates, resampled[TEMPORAL][name])
+            for name, estimates in resampled[RANDOM].items()
             if name not in UNRANKED
         },
         places_moved=places_moved(table, metric),

@@ -1,20 +1,21 @@
-"""How far each predictor drifted, and how much a model relies on it in each era."""
+"""Permutation importance in each era, and the predictors that are responsible for a change in AUROC."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtri
+from scipy.special import ndtri
 
 from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.drift import Drifts, predictor_drift
 from rankshift_assets.analysis.metrics import Measures, scorer_of
 from rankshift_assets.analysis.overlap import patient_weights
 from rankshift_assets.analysis.resampling import Interval, interval
 from rankshift_assets.engine.results import Result
 from rankshift_assets.training.refitting import Model, Predictors
 
-LEAST_DRIFT, DRIFT_LEVEL = 0.05, 0.01
+LEAST_DRIFT = 0.05
 HARMLESS = 0.01
 """In AUROC."""
 LEAST_SHARE_OF_A_FALL = 0.2
@@ -46,33 +47,13 @@ class Responsible(Result):
     """To the AUROC."""
 
 
-def _bins(column: pd.Series) -> np.ndarray:
-    if not pd.api.types.is_numeric_dtype(column):
-        return masking.common_levels(column).cat.codes.to_numpy()
-    # Tied values share a rank, so the two values of a flag are never in one bin.
-    return (column.rank(pct=True) * 10).fillna(11).to_numpy().astype(int)
-
-
-def drift_of(features: pd.DataFrame, later: np.ndarray) -> pd.DataFrame:
-    """By column: the total variation `distance` between the eras over tenths or levels, and if it is `clear`."""
-    rows = {}
-    for name, column in features.items():
-        bins = _bins(column)
-        counts = np.array([np.bincount(bins[side], minlength=bins.max() + 1) for side in (~later, later)])
-        counts = counts[:, counts.any(0)]
-        shares, expected = counts / counts.sum(1, keepdims=True), np.outer(counts.sum(1), counts.sum(0)) / len(bins)
-        p = chdtrc(max(counts.shape[1] - 1, 1), ((counts - expected) ** 2 / expected).sum())
-        rows[name] = {"distance": np.abs(shares[1] - shares[0]).sum() / 2, "clear": p < DRIFT_LEVEL / features.shape[1]}
-    return pd.DataFrame.from_dict(rows, orient="index")
-
-
-def worth_a_look(groups: list[Group], features: pd.DataFrame, risk: np.ndarray, drift: pd.DataFrame) -> list[Group]:
-    """Of too many, those that drifted most, or go most with the model's risk on the earlier cases of `features`."""
+def worth_a_look(groups: list[Group], features: pd.DataFrame, risk: np.ndarray, drift: Drifts) -> list[Group]:
+    """Of too many groups, those that drifted most, or go most with the model's risk on the cases of `features`."""
     if len(groups) <= MOST_GROUPS:
         return groups
-    with_risk = drift_of(features, risk > np.median(risk))["distance"] if np.median(risk) < risk.max() else 0
-    interest = np.maximum(drift["distance"], with_risk)
-    return sorted(groups, key=lambda group: -interest[group.columns].max())[:MOST_GROUPS]
+    with_risk = predictor_drift(features, risk > np.median(risk)) if np.median(risk) < risk.max() else drift
+    interest = {name: max(drift[name].distance, with_risk[name].distance) for name in drift}
+    return sorted(groups, key=lambda group: -max(interest[name] for name in group.columns))[:MOST_GROUPS]
 
 
 def _swapped(own: Predictors, others: Predictors, group: Group) -> Predictors:
@@ -110,18 +91,18 @@ def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", 
 
 
 def responsible(
-    model: Model, predictors: Predictors, cases: pd.DataFrame, groups: list[Group], drift: pd.DataFrame, total: Interval
+    model: Model, predictors: Predictors, cases: pd.DataFrame, groups: list[Group], drift: Drifts, total: Interval
 ) -> list[Responsible]:
     """Those whose worth to the model fell most come first; or rose most, if the AUROC clearly rose."""
     before, after = (_reliance(model, predictors, cases[cases["later"] == side], groups, side) for side in (0, 1))
     reach, found = ndtri(1 - 0.05 / len(groups)), []
     for group, early, late in zip(groups, before, after, strict=True):
-        change, moved = interval(late[0] - early[0], (late - early)[1:]), drift.loc[group.columns]
+        change, moved = interval(late[0] - early[0], (late - early)[1:]), [drift[name] for name in group.columns]
         found.append(
             Responsible(
                 name=group.name,
-                drift=masking.to_ten_cases(moved["distance"].max(), cases["later"].sum()),
-                drifted=(moved["clear"] & (moved["distance"] >= LEAST_DRIFT)).any(),
+                drift=masking.to_ten_cases(max(each.distance for each in moved), cases["later"].sum()),
+                drifted=any(each.is_clear and each.distance >= LEAST_DRIFT for each in moved),
                 reliance_before=early[0],
                 reliance_after=late[0],
                 change=change,

@@ -11,10 +11,10 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from rankshift_assets.analysis.periods import periods_of
+from rankshift_assets.analysis.periods import FEWEST_COMPARED, FEWEST_TO_STOP_ON, NotMade, periods_of
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, unwritten_if_none
 from rankshift_assets.sources.censoring import has_horizon, rarer_class, reweighted
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
@@ -23,13 +23,8 @@ STRATEGIES = ("never", "recalibrate", "refit", "window")
 WINDOW_SHARE = 1 / 3
 ENOUGH_TO_UPDATE = 100
 """Of each class. A window, and the cases that recalibrate, reach back until they hold as many."""
-FEWEST_JUDGED, FEWEST_TO_STOP_ON = 20, 5
 SLOPE_DEVIANCE = 3.84
 """The slope is changed only if that lowers the deviance by this much, which is p < 0.05."""
-NEEDS_DELAY = (
-    "an outcome is known only once its horizon has passed, and a replay must not use it sooner. Give the horizon under"
-    " analysis.outcome_delay, in days where 'time' is a date and otherwise in the unit of 'time'"
-)
 
 
 class Update(Result):
@@ -47,8 +42,10 @@ class Replayed(Result):
     algorithm: str
     delay: float
     delay_in_days: bool
-    not_made: str | None = None
+    not_made: NotMade | None = None
     """Why there is nothing else."""
+    error: str | None = unwritten_if_none()
+    """The type of the error, where a fit failed."""
     periods: list[Update] = []
 
 
@@ -131,14 +128,14 @@ def _one_period(
     return update, pd.concat(cases.assign(strategy=name, risk=risk) for name, risk in risks.items() if risk is not None)
 
 
-def _why_not(cohort: pd.DataFrame, periods: list[pd.DataFrame], delay: float) -> str | None:
-    if rarer_class(cohort[cohort["era"] == "test"]) < FEWEST_JUDGED:
-        return f"the test era has under {FEWEST_JUDGED} cases with the outcome, or without it"
+def _why_not(cohort: pd.DataFrame, periods: list[pd.DataFrame], delay: float) -> NotMade | None:
+    if rarer_class(cohort[cohort["era"] == "test"]) < FEWEST_COMPARED:
+        return "small_test_era"
     first, last = (known_before(period, cohort, delay) for period in (periods[0], periods[-1]))
     if (first["era"] == "train").sum() < (cohort["era"] == "train").sum():
-        return "with this delay, not even the training era's outcomes were all known when the test era began"
+        return "training_outcomes_unknown"
     if rarer_class(last[last["era"] != "train"]) < FEWEST_OF_A_CLASS:
-        return "with this delay, too few new outcomes were known in time to update anything"
+        return "few_new_outcomes"
     return None
 
 
@@ -150,7 +147,7 @@ def replay(
     The rows are case_id, patient_id, outcome, weight, design, strategy and risk. A strategy must have every period.
     """
     periods, dated = periods_of(cohort[cohort["era"] == "test"]), pd.api.types.is_datetime64_any_dtype(cohort["time"])
-    reason = NEEDS_DELAY if delay is None and has_horizon(cohort) else _why_not(cohort, periods, delay or 0)
+    reason = "no_delay" if delay is None and has_horizon(cohort) else _why_not(cohort, periods, delay or 0)
     delay = delay or 0
     about = Replayed(algorithm=refitter.algorithm.name, delay=delay, delay_in_days=dated)
     if reason:
@@ -161,7 +158,7 @@ def replay(
             for number, period in enumerate(periods, 1)
         ]
     except FitFailed as error:
-        return about.model_copy(update={"not_made": str(error)}), pd.DataFrame()
+        return about.model_copy(update={"not_made": "fit_failed", "error": error.kind}), pd.DataFrame()
     rows = pd.concat([rows for _, rows in made], ignore_index=True)
     throughout = rows.groupby("strategy")["design"].transform("nunique") == len(periods)
     return about.model_copy(update={"periods": [update for update, _ in made]}), rows[throughout]

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import get_cached_controller
 
+from rankshift_assets.analysis.drift import drift_between_eras
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.overlap import RESAMPLES, Overlap, Parts, decompose
-from rankshift_assets.analysis.periods import periods_of
-from rankshift_assets.analysis.reliance import Group, Responsible, drift_of, responsible, worth_a_look
+from rankshift_assets.analysis.periods import FEWEST_COMPARED, FEWEST_TO_STOP_ON, NotMade, periods_of
+from rankshift_assets.analysis.reliance import Group, Responsible, responsible, worth_a_look
 from rankshift_assets.analysis.resampling import Bootstrap, Interval
 from rankshift_assets.designs.shuffled import at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
-from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.engine.results import Real, Result, unwritten_if_none
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, rarer_class, reweighted
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
 SHARES = (0.6, 0.1, 0.3)
 """Of the training era: to train on, to stop early on, and to hold out."""
-FEWEST_COMPARED, FEWEST_TO_STOP_ON = 20, 5
 MOST_TELLING = 40
 
 
@@ -42,8 +42,10 @@ class Shift(Result):
     """Changes are the test era's score less that of the training era's held-out cases, on the score's own scale."""
 
     algorithm: str
-    not_made: str | None = None
+    not_made: NotMade | None = None
     """Why there is nothing else."""
+    error: str | None = unwritten_if_none()
+    """The type of the error, where a fit failed."""
     before: FrozenPeriod | None = None
     after: FrozenPeriod | None = None
     total: Interval | None = None
@@ -75,12 +77,12 @@ def _scored(cases: pd.DataFrame, measures: Measures) -> FrozenPeriod:
     )
 
 
-def _why_too_few(training: pd.DataFrame, sides: pd.Series, later: pd.DataFrame) -> str | None:
+def _why_too_few(training: pd.DataFrame, sides: pd.Series, later: pd.DataFrame) -> NotMade | None:
     if not can_be_scored(later, FEWEST_COMPARED):
-        return f"the test era has under {FEWEST_COMPARED} cases with the outcome, or without it"
+        return "small_test_era"
     fewest = {"train": FEWEST_OF_A_CLASS, "validation": FEWEST_TO_STOP_ON, "test": FEWEST_COMPARED}
     if any(rarer_class(training[sides == split]) < count for split, count in fewest.items()):
-        return "the training era has too few cases with the outcome, or without it, to hold some out"
+        return "small_training_era"
     return None
 
 
@@ -93,9 +95,9 @@ def _explain(
     earlier, between, later = (reweighted(held_out[held_out["era"] == era]) for era in ("train", "validation", "test"))
     compared = pd.concat([earlier.assign(later=False), later.assign(later=True)])
 
-    ends = cohort["era"][cohort["era"] != "validation"]
-    drift = drift_of(features.loc[ends.index], (ends == "test").to_numpy())
-    telling = drift["distance"][drift["clear"]].nlargest(MOST_TELLING).index
+    drift = drift_between_eras(features, cohort["era"])
+    clear = [name for name in drift if drift[name].is_clear]
+    telling = sorted(clear, key=lambda name: -drift[name].distance)[:MOST_TELLING]
     with get_cached_controller().limit(limits=1):
         found = decompose(compared, features.loc[compared.index, telling])
     auroc, looked_at = (
@@ -131,4 +133,4 @@ def explain_shift(
     try:
         return _explain(refitter, cohort, sides, features, groups)
     except FitFailed as error:
-        return Shift(algorithm=refitter.algorithm.name, not_made=str(error))
+        return Shift(algorithm=refitter.algorithm.name, not_made="fit_failed", error=error.kind)

@@ -12,12 +12,12 @@ from scipy.special import stdtrit
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical import FEW_EVENTS, MOST_SUBGROUP_RESAMPLES, SUBGROUP_METRICS
-from rankshift_assets.analysis.extra_designs import numbered
 from rankshift_assets.analysis.metrics import Measures, sign
 from rankshift_assets.analysis.regret import CONFIDENCE, Decision, Regret, decide
 from rankshift_assets.analysis.resampling import DIGITS, Bootstrap, Estimates, Interval, lead, seed_noise, seed_scores
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 
 RESAMPLES_OF_A_GROUP, SEED_DRAWS = 200, 20_000
@@ -236,11 +236,11 @@ def judge_sites(
 ) -> Sites:
     """The verdict leaves out the patients on whom the pick was made. The folds and sites are described whole."""
     design, split, measures = predictions["design"], predictions["split"], Measures(prevalence(cohort))
-    designs = numbered(design, "site")
+    designs = names_of_kind(designs_in(predictions), DesignKind.SITE)
     rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort).merge(
         cohort[["case_id", "site"]]
     )
-    picked_on = predictions["patient_id"][(design == "random") & (split == "validation")]
+    picked_on = predictions["patient_id"][(design == RANDOM) & (split == "validation")]
     means = site_means(rows[~rows["patient_id"].isin(picked_on)], metric, measures)
     verdict = _verdict(means, pick, metric, margin) if means else None
     folds, by_site = [], []

@@ -8,6 +8,7 @@ from rankshift_assets.analysis.ranking import Spread, gaps, spread_of_tau, tau_b
 from rankshift_assets.analysis.regret import standardised
 from rankshift_assets.analysis.resampling import DIGITS, Estimates
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 LEVEL = 0.05
 
@@ -62,4 +63,4 @@ def judge_placebos(placebos: pd.DataFrame, by_seed: pd.DataFrame, metric: str, m
     scores = fits.apply(lambda fit: score(fit, measures)[metric]).unstack()
     real = by_seed[(by_seed["split"] == "test") & (by_seed["seed"] == 0) & (by_seed["metric"] == metric)]
     real = real.pivot(index="algorithm", columns="design", values="value").loc[scores.columns]
-    return placebo_test(real["random"].to_numpy(), real["temporal"].to_numpy(), scores.to_numpy())
+    return placebo_test(real[RANDOM].to_numpy(), real[TEMPORAL].to_numpy(), scores.to_numpy())

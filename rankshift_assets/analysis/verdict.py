@@ -5,11 +5,12 @@ import pandas as pd
 from rankshift_assets.analysis.extra_designs import ExtraDesigns, extra_designs
 from rankshift_assets.analysis.metrics import default_margin, sign
 from rankshift_assets.analysis.prevalence import Changes
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking, leaders
+from rankshift_assets.analysis.ranking import Ranking, leaders
 from rankshift_assets.analysis.regret import Decision, Place, Regret, Standing, decide, standings
 from rankshift_assets.analysis.resampling import Interval, Resampled, lead
 from rankshift_assets.analysis.time_effect import PlaceboTest, bootstrap_screen, gap_metric
 from rankshift_assets.engine.results import Result, frame_of
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, DesignId
 
 
 class MetricVerdict(Result):
@@ -52,8 +53,8 @@ def judge(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metri
     tied = {design: leaders(picking, design, metric) for design in MAIN_DESIGNS}
     picks = {design: names[0] for design, names in tied.items()}
     winners = {design: leaders(test, design, metric) for design in MAIN_DESIGNS}
-    future = resampled["temporal"][metric].times(sign(metric))
-    regret = Standing.of(picks["random"], future).regret()
+    future = resampled[TEMPORAL][metric].times(sign(metric))
+    regret = Standing.of(picks[RANDOM], future).regret()
     return MetricVerdict(
         result=decide(regret, margin),
         metric=metric,
@@ -63,7 +64,7 @@ def judge(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metri
         tied_picks={design: names for design, names in tied.items() if len(names) > 1},
         test_winners={design: names[0] for design, names in winners.items()},
         tied_winners={design: names for design, names in winners.items() if len(names) > 1},
-        cost=lead(future, picks["temporal"], future, picks["random"]),
+        cost=lead(future, picks[TEMPORAL], future, picks[RANDOM]),
         regret=regret,
     )
 
@@ -71,6 +72,8 @@ def judge(picking: pd.DataFrame, test: pd.DataFrame, resampled: Resampled, metri
 def judgement(
     ranking: Ranking,
     changes: Changes,
+    *,
+    designs: list[DesignId],
     resampled: Resampled,
     new_patients: Resampled,
     margin: float | None,
@@ -84,18 +87,18 @@ def judgement(
         **dict(judge(picking, test, resampled, metric, margin or default_margin(metric))),
         picked_on="validation" if ranking.validation_scores else "test",
         gap_metric=on_gaps,
-        bootstrap_p=bootstrap_screen(new_patients["random"][on_gaps], new_patients["temporal"][on_gaps]),
+        bootstrap_p=bootstrap_screen(new_patients[RANDOM][on_gaps], new_patients[TEMPORAL][on_gaps]),
         placebo_p=placebo.p if placebo else None,
         placebo=placebo,
         performance={name: changes.change_intervals[name] for name in ("auroc", "auprc_at_reference")},
         best_set={design: [row.algorithm for row in rows if row.in_best_set] for design, rows in places.items()},
         standings=[row for rows in places.values() for row in rows],
     )
-    others = [name for name in resampled["random"] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
+    others = [name for name in resampled[RANDOM] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
     return Judgement(
         verdict=verdict,
         secondary_verdicts=[
             judge(picking, test, resampled, name, default_margin(name)) for name in others if name != metric
         ],
-        extra_designs=extra_designs(picking, test, resampled, metric),
+        extra_designs=extra_designs(picking, test, resampled, metric, designs),
     )

@@ -15,6 +15,7 @@ from rankshift_assets.report.contents import after_the_answer
 from rankshift_assets.report.results import StudyResults, read_results
 from rankshift_assets.report.sections import later_periods, latest_period, rankings
 from rankshift_assets.report.sentences import HEADLINES, SYNTHETIC, first_few, ties
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.release import ReleaseRecord
 
 WIDTH_OF_A_PIPE = 120
@@ -68,7 +69,7 @@ def _side_by_side(results: StudyResults) -> Table:
             "Temporal design": f"{temporal.rank:g}. {results.names.heading(temporal.algorithm)}",
             "Score (SD) ": f"{temporal.mean:.3f} ({Number(temporal.sd)})",
         }
-        for random, temporal in zip(results.ranked("random"), results.ranked("temporal"), strict=True)
+        for random, temporal in zip(results.ranked(RANDOM), results.ranked(TEMPORAL), strict=True)
     ]
     return Table(f"Test {label(results.metric)}: mean and SD over seeds", rows)
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from rankshift_assets.cli.console import console, show_heading, show_records, show_results, show_warnings
+from rankshift_assets.cli.console import console, show, show_heading, show_records, show_results, show_warnings
 from rankshift_assets.cli.progress import Terminal
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.running import Finished, run_study
@@ -36,14 +36,13 @@ def _show_study(store: Store, finished: Finished) -> None:
     moved = store.get(finished.graph.release_comparison).result
     if moved.compared_with:
         show_records(f"Since release {moved.compared_with}. {moved.note}", moved.facts)
-        show_records("Scores and ranks, before and after", moved.scores)
+        show(moved.score_table)
 
 
 def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:
     project = Project(load_study(path), out)
     finished = run_study(project, until, Terminal())
-    show = _show_preview if until else _show_study
-    show(project.folder.store, finished)
+    (_show_preview if until else _show_study)(project.folder.store, finished)
     closing(finished.published)
     if finished.placebos.trained or finished.placebos.reused:
         print(f"placebos: {finished.placebos.trained} trained, {finished.placebos.reused} reused")

@@ -115,7 +115,7 @@ class Model:
         risk = pd.Series(Ensemble.average(risks), features.index)
         if recipe.recalibration:
             risk[:] = recipe.recalibration(risk)
-        return risk, unfamiliar(features, recipe.familiar, categories)
+        return risk, unfamiliar(features, recipe.profiles, categories)
 
     def score(self, cases: Table, measurements: Table | None = None) -> Scored:
         tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})

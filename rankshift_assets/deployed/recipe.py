@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from rankshift_assets.analysis.drift import TrainingProfile
 from rankshift_assets.analysis.replay import Recalibration
-from rankshift_assets.deployed.familiar import Familiar
 from rankshift_assets.engine.results import Result
 from rankshift_assets.keys.eras import Eras
 from rankshift_assets.learners.own_code import OwnCode
@@ -55,7 +55,7 @@ class Recipe(Result):
     """The predictors that the model reads, in order."""
     channels: list[str] | None
     """Those of the hourly tensor, if the model reads it."""
-    familiar: list[Familiar]
+    profiles: list[TrainingProfile]
     recalibration: Recalibration | None
     own_class: OwnClass | None
     versions: dict[str, str]

@@ -13,6 +13,7 @@ import pandas as pd
 from rankshift_assets.designs.interface import DesignInTime
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
+from rankshift_assets.schemas import DesignId, DesignKind
 from rankshift_assets.sources.censoring import can_be_scored, censoring_weights, reweighted
 from rankshift_assets.sources.returning import ReturningRule
 
@@ -78,8 +79,8 @@ class Forward(DesignInTime):
     number: int
 
     @property
-    def name(self) -> str:
-        return f"forward_{self.number}"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.FORWARD, fold=self.number)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         starts = period_starts(cohort, self.split_seed, self.returning)

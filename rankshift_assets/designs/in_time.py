@@ -4,6 +4,7 @@ import pandas as pd
 
 from rankshift_assets.designs.interface import FORWARD, SPLITS, DesignInTime
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import DesignId, DesignKind
 from rankshift_assets.sources.censoring import LEAST_FOLLOWED, censoring_weights, reweighted, share_followed
 
 MOST_NATURAL_PERIODS = 24
@@ -16,8 +17,8 @@ class Temporal(DesignInTime):
     order = FORWARD
 
     @property
-    def name(self) -> str:
-        return "temporal"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.TEMPORAL)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         return cohort["era"]
@@ -46,8 +47,8 @@ class Rolling(DesignInTime):
     count: int
 
     @property
-    def name(self) -> str:
-        return f"rolling_{self.number}"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.ROLLING, fold=self.number)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         period = _periods(cohort, self.count + 2)

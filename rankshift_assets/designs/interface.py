@@ -5,7 +5,9 @@ from typing import ClassVar
 
 import pandas as pd
 
+from rankshift_assets import schemas
 from rankshift_assets.engine.versioned import Versioned
+from rankshift_assets.schemas import DesignId
 from rankshift_assets.sources.returning import ReturningRule
 
 SPLITS = ("train", "validation", "test")
@@ -20,8 +22,12 @@ class Design(Versioned):
     """Whether no site of its test split may be in another. A blocking check holds it to that."""
 
     @property
-    def name(self) -> str:
+    def id(self) -> DesignId:
         raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        return self.id.name
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         """Each case's split, or nothing for a case that the design does not use. Row order must not matter."""
@@ -32,7 +38,7 @@ class Design(Versioned):
         return cohort["weight"]
 
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
-        """case_id, design, split, weight and returning, for the cases that the design uses.
+        """The table of splits, for the cases that the design uses.
 
         A case is returning if its patient has a case in an earlier era, or in an earlier split of this design.
         """
@@ -40,8 +46,8 @@ class Design(Versioned):
         for early, late in self.order:
             returning = returning | ((sides == late) & patient.isin(patient[sides == early]))
         weight = self.weights(cohort, sides)
-        rows = cohort[["case_id"]].assign(design=self.name, split=sides, weight=weight, returning=returning)
-        return rows[sides.notna()].reset_index(drop=True)
+        rows = cohort[["case_id"]].assign(**self.id.columns, split=sides, weight=weight, returning=returning)
+        return schemas.SPLITS.conform(rows[sides.notna()].reset_index(drop=True))
 
 
 class DesignInTime(Design):

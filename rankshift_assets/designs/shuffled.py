@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.designs.interface import SPLITS, Design, DesignInTime
+from rankshift_assets.schemas import DesignId, DesignKind
 
 RANDOM_SHARES = (0.70, 0.15, 0.15)
 
@@ -38,8 +39,8 @@ class Random(Design):
     number: int = 0
 
     @property
-    def name(self) -> str:
-        return f"random_{self.number}" if self.number else "random"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.RANDOM, repeat=self.number)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         return at_random(cohort, RANDOM_SHARES, generator(self.split_seed, self.number, "random"))
@@ -54,8 +55,8 @@ class PastRandom(DesignInTime):
     split_seed: int = 0
 
     @property
-    def name(self) -> str:
-        return "past_random"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.PAST_RANDOM)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         past = cohort[cohort["era"] != "test"]
@@ -75,8 +76,8 @@ class Placebo(Design):
     number: int
 
     @property
-    def name(self) -> str:
-        return f"placebo_{self.number}"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.PLACEBO, repeat=self.number)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         rng = generator(self.split_seed, self.number, "placebo")

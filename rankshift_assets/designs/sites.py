@@ -7,6 +7,7 @@ from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import require_both_classes, split_sizes
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import DesignId, DesignKind
 from rankshift_assets.sources.censoring import reweighted
 
 
@@ -42,8 +43,8 @@ class Site(Design):
     count: int
 
     @property
-    def name(self) -> str:
-        return f"site_{self.number}"
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.SITE, fold=self.number)
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         fold = cohort["site"].map(folds_of_sites(cohort, self.count, self.split_seed))

@@ -99,6 +99,7 @@ class Step(Versioned, Generic[R]):
     by what that input holds. So work upstream that is redone to the same output stops there.
     """
 
+    keywords_only = True
     result_type: ClassVar[type[Result]]
     keyed_on_content: ClassVar[bool] = False
 

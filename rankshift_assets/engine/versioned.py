@@ -18,10 +18,11 @@ class Versioned:
     version: ClassVar[int]
     libraries: ClassVar[tuple[str, ...]] = ()
     """Packages whose minor version counts as this class's own does."""
+    keywords_only: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        dataclass(frozen=True, eq=False, repr=False)(cls)
+        dataclass(frozen=True, eq=False, repr=False, kw_only=cls.keywords_only)(cls)
 
     def _fields(self) -> dict[str, Any]:
         this: Any = self

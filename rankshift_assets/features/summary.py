@@ -8,6 +8,7 @@ import pandas as pd
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.grid import Grid, Rows, grids, mean_by
 from rankshift_assets.keys.section import MAX_PREDICTORS
+from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 500_000_000
@@ -73,7 +74,7 @@ def with_some_left(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
     """The table without the dropped predictors. Each pattern must match one, and one must be left."""
     for pattern in patterns:
         if not dropped(list(table.columns), pattern):
-            hint = nearest(pattern, table.columns[1:])
+            hint = nearest(pattern, predictors_of(table).columns)
             raise InputError(f"drop_predictors: '{pattern}' matches no predictor. {hint}")
     table = without(table, patterns)
     if len(table.columns) == 1:

@@ -19,6 +19,7 @@ from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.staleness import AssetHistory, upstream
 from rankshift_assets.pipeline.assets.base import Asset, Plot, lineage_of, short_lineage, table_files
 from rankshift_assets.report.cells import Table
+from rankshift_assets.schemas import TableSchema
 
 MOST_ROWS = 500
 MOST_PROBLEMS = 50
@@ -67,9 +68,11 @@ def _entries(label: str, value: Any, *, synthetic: bool) -> Json:
     return {label: value}
 
 
-def _schema(files: list[Path]) -> Json:
-    """From the files' footers. No row is read."""
-    columns = [dg.TableColumn(field.name, str(field.type)) for field in pyarrow.parquet.read_schema(files[0])]
+def _schema(files: list[Path], declared: TableSchema) -> Json:
+    """The columns and the count of rows, from the files' footers. No row is read."""
+    about = {column.name: column.description for column in declared.columns}
+    fields = pyarrow.parquet.read_schema(files[0])
+    columns = [dg.TableColumn(field.name, str(field.type), about.get(field.name)) for field in fields]
     return {
         "dagster/column_schema": dg.MetadataValue.table_schema(dg.TableSchema(columns)),
         "dagster/row_count": sum(pyarrow.parquet.read_metadata(file).num_rows for file in files),
@@ -139,7 +142,7 @@ def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
         name: value for name, value in entry.manifest["settings"].items() if name not in SAID_ELSEWHERE
     }
     if files := table_files(store, steps):
-        shown |= _schema(files)
+        shown |= _schema(files, step.schema)
     found: Json = {}
     shown["dagster/uri"] = str(path)
     for label, value in (shown | _origin(history, steps, entry)).items():

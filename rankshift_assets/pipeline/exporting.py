@@ -5,9 +5,9 @@ from typing import Any
 
 import joblib
 
+from rankshift_assets.analysis.drift import TrainingProfile
 from rankshift_assets.analysis.final_fit import FinalFit, final_fit
 from rankshift_assets.deployed.disclosure import Aliases, bare_lineage, write_pickle
-from rankshift_assets.deployed.familiar import familiar
 from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS, PICKLE, RECIPE, Member, OwnClass, Recipe
 from rankshift_assets.designs.sizes import period_in_words
 from rankshift_assets.engine.files import atomic_write
@@ -25,6 +25,7 @@ from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.published import LINEAGE
 from rankshift_assets.report.model_card import Exported, leak_warnings, model_card
 from rankshift_assets.report.results import StudyResults, read_results
+from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import Given, Learnt, Signal
 from rankshift_assets.training.fitting import Fitted
 from rankshift_assets.training.refitting import Average, FitFailed, Single
@@ -37,7 +38,7 @@ def _without_folders(keys: Any) -> Any:
 
 
 def _tested_fit(graph: Graph, name: str) -> AnyFit:
-    fits = {fit.algorithm.name: fit for fit in graph.fits if (fit.splits.design.name, fit.seed) == ("temporal", 0)}
+    fits = {fit.algorithm.name: fit for fit in graph.tested_fits}
     if name.lower() not in fits:
         raise InputError(f"--algorithm: the study has no '{name}'. {nearest(name, fits)}")
     return fits[name.lower()]
@@ -66,7 +67,7 @@ def _refitted(store: Store, fit: AnyFit, results: StudyResults, split_seed: int)
 
 def _learnt(project: Project, graph: Graph) -> Learnt:
     data, store = graph.data, project.folder.store
-    static = store.get(data.static).frame("static_predictors").iloc[:, 1:]
+    static = predictors_of(store.get(data.static).frame("static_predictors"))
     given = Given(graph.release, project.connect, store.get(data.cohort).frame("cohort"))
     return Learnt(
         static={name: "number" if column.dtype == float else "category" for name, column in static.items()},
@@ -118,7 +119,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         own_class = None
     else:
         members, own_class = [], _save(models[0], aliases, folder).own_class
-    training = store.get(data.summary).frame("features").iloc[final.trained_on.index, 1:]
+    training = predictors_of(store.get(data.summary).frame("features")).iloc[final.trained_on.index]
     training = training.drop(columns=list(aliases.predictors), errors="ignore")
     # What a sequence model reads beside the tensor is a part of the summary table.
     features: Any = hourly if all(each.algorithm.learner.hourly for each in trained) else data.summary
@@ -131,9 +132,11 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         eras=study.eras,
         learnt=learnt.model_copy(update={"signals": [aliases.signal(each) for each in learnt.signals]}),
         window_hours=data.measurements.window if data.measurements else 0,
-        columns=aliases.columns(list(store.get(features).frame("features").columns[1:])),
+        columns=aliases.columns(list(predictors_of(store.get(features).frame("features")).columns)),
         channels=[aliases.signals.get(name, name) for name in channels] or None,
-        familiar=familiar(training, final.trained_on["patient_id"].to_numpy()),
+        profiles=[
+            TrainingProfile.of(column, final.trained_on["patient_id"].to_numpy()) for _, column in training.items()
+        ],
         recalibration=final.recalibration,
         own_class=own_class,
         versions=recorded_versions() | {name: version for each in packages for name, version in each.items()},

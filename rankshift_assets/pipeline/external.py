@@ -18,7 +18,7 @@ from rankshift_assets.pipeline.assets.predictions import GivenPredictionsStep
 from rankshift_assets.pipeline.assets.report import ReportStep
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.folder import StudyFolder
-from rankshift_assets.pipeline.graph import report_sections
+from rankshift_assets.pipeline.graph import verdict_step
 from rankshift_assets.report.results import About
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.study.keys import NAME_PATTERN, Analysis
@@ -51,10 +51,13 @@ def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: 
     folder.create()
     files = {"predictions": Checksums(folder.path / "checksums").examine(source)} if isinstance(source, Path) else {}
     label = f"predictions {frame_digest(rows)[:8]}{' (synthetic)' if synthetic else ''}"
-    release = ReleaseStep(Release(label=label, synthetic=synthetic, files=files))
-    predictions = GivenPredictionsStep(release, rows)
+    release = ReleaseStep(found=Release(label=label, synthetic=synthetic, files=files))
+    predictions = GivenPredictionsStep(release=release, given=rows)
     about = About(name=name, kind="predictions", description=DESCRIPTION)
-    report = ReportStep(release, predictions, report_sections(predictions, settings), about, beside={})
+    verdict = verdict_step(predictions, settings)
+    report = ReportStep(
+        release=release, predictions=predictions, verdict=verdict, sections=verdict.analyses, study=about, beside={}
+    )
     run_id = str(uuid.uuid4())
     for step in ancestry([report]):
         folder.store.make(step, run_id, duckdb.connect)

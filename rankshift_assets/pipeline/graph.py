@@ -1,15 +1,15 @@
 """All the steps of one study on one release, by asset, each after those it needs."""
 
 import functools
-import itertools
+from collections.abc import Iterable
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel
 
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
 from rankshift_assets.designs.shuffled import Placebo
-from rankshift_assets.engine.results import digest
+from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.keys.eras import ERAS, STUDY_ERAS
 from rankshift_assets.learners.algorithms import Algorithm, algorithms, own_code
@@ -35,6 +35,7 @@ from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import Outline
 from rankshift_assets.report.results import About
+from rankshift_assets.schemas import TEMPORAL
 from rankshift_assets.sources.interface import Reader, Readers
 from rankshift_assets.sources.release import Release
 from rankshift_assets.study.keys import Analysis, Study
@@ -44,10 +45,14 @@ UNTIL = {
     "cohort": ("cohort",),
     "features": ("summary_features", "hourly_features", "reference_scores"),
 }
-Training = tuple[str, Algorithm, SummaryStep | HourlyStep, SplitsStep, source.CohortStep, int, bool]
-"""The fields that trials and fits share."""
-Trained = tuple[list[TuningStep], list[FitStep], list[PlaceboStep]]
-"""One algorithm's steps. Every algorithm has the same ones, in the same order."""
+
+
+class ModelSteps(NamedTuple):
+    """One algorithm's steps. Every algorithm has the same ones, in the same order."""
+
+    tunings: list[Any]
+    fits: list[Any]
+    placebos: list[Any]
 
 
 class Snapshot(BaseModel):
@@ -70,42 +75,42 @@ class Data:
     """The steps from the release to the features."""
 
     def __init__(self, release: Release, readers: Readers, *, needs_hourly: bool, known_in_time: list[str]) -> None:
-        self.release = source.ReleaseStep(release)
-        self.cohort = source.CohortStep(self.release, readers.cohort)
-        self.extract = source.ExtractStep(self.release, readers.extract) if readers.extract else None
-        self.static = source.StaticPredictorsStep(*self._for(readers.static_predictors))
-        self.subgroups = source.SubgroupsStep(*self._for(readers.subgroups))
-        self.reference_scores = source.ReferenceScoresStep(*self._for(readers.reference_scores))
+        self.release = source.ReleaseStep(found=release)
+        self.cohort = source.CohortStep(release=self.release, reader=readers.cohort)
+        self.extract = source.ExtractStep(release=self.release, reader=readers.extract) if readers.extract else None
+        self.static = source.StaticPredictorsStep(**self._reading(readers.static_predictors))
+        self.subgroups = source.SubgroupsStep(**self._reading(readers.subgroups))
+        self.reference_scores = source.ReferenceScoresStep(**self._reading(readers.reference_scores))
         self.measurements = self.hourly = None
-        drop, hours = readers.drop_predictors, readers.window_hours
         if readers.measurements:
-            self.measurements = source.MeasurementsStep(*self._for(readers.measurements), hours)
-        self.summary = SummaryStep(self.static, self.measurements, self.cohort, drop, known_in_time)
+            self.measurements = source.MeasurementsStep(
+                **self._reading(readers.measurements), window=readers.window_hours
+            )
+        inputs: Json = {"static": self.static, "measurements": self.measurements, "cohort": self.cohort}
+        self.summary = SummaryStep(**inputs, drop=readers.drop_predictors, known_in_time=known_in_time)
         if self.measurements:
             self.hourly = HourlyStep(
-                self.static,
-                self.measurements,
-                drop,
-                hours,
-                required=needs_hourly,
-                cohort=self.cohort,
+                **inputs,
                 summary=self.summary,
+                drop=readers.drop_predictors,
+                window_hours=readers.window_hours,
+                required=needs_hourly,
             )
 
-    def _for(
-        self, reader: Reader
-    ) -> tuple[source.CohortStep, source.ReleaseStep | None, source.ExtractStep | None, Reader]:
+    def _reading(self, reader: Reader) -> Json:
+        """The fields of a step that reads something for the cohort's cases."""
         release, extract = (
             self.release if reader.reads_release else None,
             self.extract if reader.reads_extract else None,
         )
-        return self.cohort, release, extract, reader
+        return {"cohort": self.cohort, "release": release, "extract": extract, "reader": reader}
 
     def features(self, algorithm: Algorithm) -> SummaryStep | HourlyStep:
+        """The step that makes what this algorithm reads."""
         return self.hourly if algorithm.learner.hourly and self.hourly else self.summary
 
 
-def report_sections(
+def verdict_step(
     predictions: Predictions,
     keys: Analysis,
     data: Data | None = None,
@@ -113,44 +118,49 @@ def report_sections(
     *,
     with_sites: bool = False,
     leaks: Leaks | None = None,
-) -> tuple[Asset, ...]:
-    """Predictions that were made elsewhere come without `data`. The verdict is first."""
+) -> VerdictStep:
+    """The verdict, wired to the analyses that it rests on. Predictions that were made elsewhere have no `data`."""
     cohort, scores, subgroups = (data.cohort, data.reference_scores, data.subgroups) if data else (None, None, None)
-    resamples = analysis.ResamplesStep(predictions, cohort, keys.reference_prevalence, keys.thresholds, keys.resamples)
-    ranking = analysis.RankingStep(predictions, resamples, scores, keys.metric)
-    adjustment = analysis.AdjustmentStep(predictions, resamples)
-    clinical = analysis.ClinicalStep(predictions, resamples, subgroups, cohort)
-    features = data.summary if data else None
-    sites = SitesStep(predictions, resamples, ranking, cohort, keys.margin) if cohort and with_sites else None
-    verdict = VerdictStep(
-        predictions,
-        resamples,
-        ranking,
-        adjustment,
-        clinical,
-        placebos,
-        cohort,
-        features,
-        scores,
-        keys.margin,
-        sites,
-        leaks,
+    resamples = analysis.ResamplesStep(
+        predictions=predictions,
+        cohort=cohort,
+        reference_prevalence=keys.reference_prevalence,
+        thresholds=keys.thresholds,
+        resamples=keys.resamples,
     )
-    return tuple(filter(None, (verdict, ranking, adjustment, clinical, sites)))
+    scored: Json = {"predictions": predictions, "resamples": resamples}
+    ranking = analysis.RankingStep(**scored, reference_scores=scores, metric=keys.metric)
+    return VerdictStep(
+        **scored,
+        ranking=ranking,
+        adjustment=analysis.AdjustmentStep(**scored),
+        clinical=analysis.ClinicalStep(**scored, subgroups=subgroups, cohort=cohort),
+        sites=SitesStep(**scored, ranking=ranking, cohort=cohort, margin=keys.margin)
+        if cohort and with_sites
+        else None,
+        placebos=placebos,
+        cohort=cohort,
+        features=data.summary if data else None,
+        reference_scores=scores,
+        margin=keys.margin,
+        leaks=leaks,
+    )
 
 
-def _averaged(ensemble: Algorithm, members: list[Trained]) -> tuple[list[AnyTuning], list[AnyFit], list[AnyFit]]:
-    """A step for each one that the members have."""
+def _ensemble_steps(ensemble: Algorithm, members: list[ModelSteps]) -> ModelSteps:
+    """A step of the ensemble for each one that its members have."""
 
-    def asset(like: Asset) -> str:
-        stage, _, *design = like.asset.split("/")
-        return "/".join([stage, ensemble.name, *design])
+    def averaged(kind: Any, by_member: Iterable[list[Any]]) -> list[Any]:
+        steps = []
+        for alike in zip(*by_member, strict=True):
+            stage, _, *design = alike[0].asset.split("/")
+            steps.append(kind(name="/".join([stage, ensemble.name, *design]), algorithm=ensemble, members=alike))
+        return steps
 
-    tunings, fits, placebos = (zip(*steps, strict=True) for steps in zip(*members, strict=True))
-    return (
-        [EnsembleTuningStep(asset(alike[0]), ensemble, alike) for alike in tunings],
-        [EnsembleFitStep(asset(alike[0]), ensemble, alike) for alike in fits],
-        [EnsemblePlaceboStep(asset(alike[0]), ensemble, alike) for alike in placebos],
+    return ModelSteps(
+        tunings=averaged(EnsembleTuningStep, (member.tunings for member in members)),
+        fits=averaged(EnsembleFitStep, (member.fits for member in members)),
+        placebos=averaged(EnsemblePlaceboStep, (member.placebos for member in members)),
     )
 
 
@@ -160,75 +170,94 @@ class Graph:
         study, own = self.study, snapshot.own_code or own_code(self.study)
         readers = study.readers(self.release)
         self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
+        needs_hourly = any(each.learner.hourly for each in self.algorithms)
         self.data = data = Data(
-            self.release,
-            readers,
-            needs_hourly=any(each.learner.hourly for each in self.algorithms),
-            known_in_time=study.source.known_in_time,
+            self.release, readers, needs_hourly=needs_hourly, known_in_time=study.source.known_in_time
         )
-        self.splits = {design.name: SplitsStep(data.cohort, design) for design in designs_of(study)}
+        self.splits = {design.name: SplitsStep(cohort=data.cohort, design=design) for design in designs_of(study)}
         forward = forward_designs_of(study, snapshot.forward_periods)
-        self.forward_splits = [SplitsStep(data.cohort, design) for design in forward]
+        self.forward_splits = [SplitsStep(cohort=data.cohort, design=design) for design in forward]
         self._placebo_splits = [
-            PlaceboSplitsStep(data.cohort, Placebo(study.designs.split_seed, number))
+            PlaceboSplitsStep(cohort=data.cohort, design=Placebo(study.designs.split_seed, number))
             for number in range(1, study.budget.placebos + 1)
         ]
         self.tunings: list[AnyTuning] = []
         self.fits: list[AnyFit] = []
         self.placebos: list[AnyFit] = []
-        trained = {each.name: self._trained(each) for each in self.algorithms if not each.members}
+        trained = {each.name: self._model_steps(each) for each in self.algorithms if not each.members}
         for algorithm in self.algorithms:
             members = [trained[name] for name in algorithm.members]
-            tunings, fits, placebos = _averaged(algorithm, members) if members else trained[algorithm.name]
-            self.tunings += tunings
-            self.fits += fits
-            self.placebos += placebos
-        self.predictions = PredictionsStep(
-            tuple(self.fits), tuple(self.tunings), (*self.splits.values(), *self.forward_splits)
-        )
+            steps = _ensemble_steps(algorithm, members) if members else trained[algorithm.name]
+            self.tunings += steps.tunings
+            self.fits += steps.fits
+            self.placebos += steps.placebos
+        splits = (*self.splits.values(), *self.forward_splits)
+        self.predictions = PredictionsStep(fits=tuple(self.fits), tunings=tuple(self.tunings), splits=splits)
         self.report = self._report()
-        self.release_comparison = ReleaseComparisonStep(self.report, snapshot.earlier_results)
+        self.release_comparison = ReleaseComparisonStep(report=self.report, before=snapshot.earlier_results)
         self.steps = with_ancestors([data.summary, self.release_comparison])
         self.assets: dict[str, list[Asset]] = {}
         for step in self.steps:
             self.assets.setdefault(step.asset, []).append(step)
 
-    def _trained(self, algorithm: Algorithm) -> Trained:
-        study, budget, features = self.study, self.study.budget, self.data.features(algorithm)
-
-        def on(asset: str, splits: SplitsStep) -> Training:
-            return asset, algorithm, features, splits, self.data.cohort, budget.threads, indicators
+    def _model_steps(self, algorithm: Algorithm) -> ModelSteps:
+        study, budget = self.study, self.study.budget
+        shared: Json = {
+            "algorithm": algorithm,
+            "features": self.data.features(algorithm),
+            "cohort": self.data.cohort,
+            "threads": budget.threads,
+            "missing_indicators": study.preprocessing.missing_indicators,
+        }
 
         def tune(asset: str, splits: SplitsStep) -> TuningStep:
             last: tuple[TrialStep, ...] = ()
             for numbers in rounds(budget.trials):
-                last = tuple(TrialStep(*on(asset, splits), study.analysis.metric, number, last) for number in numbers)
-            return TuningStep(asset, algorithm, last)
+                trial = shared | {"name": asset, "splits": splits, "metric": study.analysis.metric, "last_round": last}
+                last = tuple(TrialStep(**trial, number=number) for number in numbers)
+            return TuningStep(name=asset, algorithm=algorithm, last_round=last)
 
-        name, seeds, indicators = algorithm.name, range(budget.seeds), study.preprocessing.missing_indicators
-        tuned = {design: tune(f"tuning/{name}/{design}", splits) for design, splits in self.splits.items()}
-        fits, placebos = [], []
-        for design, splits in self.splits.items():
-            fits += [FitStep(*on(f"fit/{name}/{design}", splits), tuned[design], seed) for seed in seeds]
+        def fit(kind: type[FitStep], design: str, splits: SplitsStep) -> list[FitStep]:
+            asset = f"fit/{algorithm.name}/{design}"
+            return [
+                kind(**shared, name=asset, splits=splits, tuning=tuned[design], seed=seed)
+                for seed in range(budget.seeds)
+            ]
+
+        tuned = {design: tune(f"tuning/{algorithm.name}/{design}", splits) for design, splits in self.splits.items()}
+        fits = [step for design, splits in self.splits.items() for step in fit(FitStep, design, splits)]
         if self.forward_splits:
             # On the earliest past, which has seen none of the periods.
-            tuned["forward"] = tune(f"tuning/{name}/forward", self.forward_splits[0])
-            for splits, seed in itertools.product(self.forward_splits, seeds):
-                fits.append(ForwardFitStep(*on(f"fit/{name}/forward", splits), tuned["forward"], seed))
+            tuned["forward"] = tune(f"tuning/{algorithm.name}/forward", self.forward_splits[0])
+            fits += [step for splits in self.forward_splits for step in fit(ForwardFitStep, "forward", splits)]
+        placebos, asset = [], f"placebo/{algorithm.name}"
         for splits in self._placebo_splits:
-            chosen = tune(f"placebo/{name}", splits) if budget.tune_placebos else tuned["temporal"]
-            placebos.append(PlaceboStep(*on(f"placebo/{name}", splits), chosen, seed=0))
-        return list(tuned.values()), fits, placebos
+            chosen = tune(asset, splits) if budget.tune_placebos else tuned[TEMPORAL]
+            placebos.append(PlaceboStep(**shared, name=asset, splits=splits, tuning=chosen, seed=0))
+        return ModelSteps(list(tuned.values()), fits, placebos)
 
-    def _about_the_recommended(self, verdict: VerdictStep) -> tuple[Asset, ...]:
+    @property
+    def tested_fits(self) -> tuple[AnyFit, ...]:
+        """Each algorithm's first seed under the temporal design."""
+        return tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == (TEMPORAL, 0))
+
+    def _refitting_steps(self, verdict: VerdictStep) -> tuple[Asset, ...]:
+        """The assets that fit the recommended algorithm again."""
         keys, data = self.study.analysis, self.data
-        fits = tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == ("temporal", 0))
-        tunings, seed = tuple(fit.tuning for fit in fits if isinstance(fit, FitStep)), self.study.designs.split_seed
-        hourly = data.hourly if any(algorithm.learner.hourly for algorithm in self.algorithms) else None
-        shared = verdict, fits, tunings, data.cohort, data.summary, hourly, seed
-        steps: list[Asset] = [ShiftStep(*shared, data.measurements)] if keys.shift else []
+        shared: Json = {
+            "verdict": verdict,
+            "fits": self.tested_fits,
+            "tunings": tuple(fit.tuning for fit in self.tested_fits if isinstance(fit, FitStep)),
+            "cohort": data.cohort,
+            "summary": data.summary,
+            "hourly": data.hourly if any(algorithm.learner.hourly for algorithm in self.algorithms) else None,
+            "split_seed": self.study.designs.split_seed,
+        }
+        steps: list[Asset] = [ShiftStep(**shared, measurements=data.measurements)] if keys.shift else []
         if keys.updating:
-            steps.append(UpdatingStep(ReplayStep(*shared, keys.outcome_delay), verdict.resamples))
+            steps.append(
+                UpdatingStep(replay=ReplayStep(**shared, delay=keys.outcome_delay), resamples=verdict.resamples)
+            )
         return tuple(steps)
 
     def _report(self) -> ReportStep:
@@ -247,8 +276,9 @@ class Graph:
             outcome_delay=study.analysis.outcome_delay,
             left_out=[] if data.hourly or study.algorithms else sequence_models,
             settings=digest(settings | {"source": study.source.without_paths()}),
+            code={each.name: digest([each.code(), each.settings()]) for each in self.algorithms},
         )
-        sections = report_sections(
+        verdict = verdict_step(
             self.predictions,
             study.analysis,
             data,
@@ -256,12 +286,24 @@ class Graph:
             with_sites=bool(study.designs.sites),
             leaks=Leaks(vouched=study.source.known_in_time, known=account.known_leaks),
         )
-        sections += self._about_the_recommended(cast(VerdictStep, sections[0]))
-        cohort = analysis.DescriptionStep(
-            data.cohort, data.static, data.subgroups, data.measurements, data.summary, data.reference_scores
+        description = analysis.DescriptionStep(
+            cohort=data.cohort,
+            static=data.static,
+            subgroups=data.subgroups,
+            measurements=data.measurements,
+            features=data.summary,
+            reference_scores=data.reference_scores,
         )
-        published = account.published if study.eras == STUDY_ERAS else {}
-        return ReportStep(data.release, self.predictions, sections, about, published, cohort, data.hourly)
+        return ReportStep(
+            release=data.release,
+            predictions=self.predictions,
+            verdict=verdict,
+            sections=(*verdict.analyses, *self._refitting_steps(verdict)),
+            study=about,
+            beside=account.published if study.eras == STUDY_ERAS else {},
+            cohort=description,
+            hourly=data.hourly,
+        )
 
     def is_idle(self, asset: str) -> bool:
         """Whether the study has this asset, but its cohort gives it nothing to do."""

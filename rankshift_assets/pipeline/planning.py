@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
 import pyarrow.dataset
 
 from rankshift_assets.analysis.metrics import default_margin
@@ -23,6 +22,7 @@ from rankshift_assets.pipeline.assets.source import Rejected
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.machine import Allowance
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.schemas import TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.training.timing import Timer
@@ -103,7 +103,7 @@ def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: boo
 
 def _seen(graph: Graph, store: Store) -> InputSeen:
     data, rejected = graph.data, []
-    wild = wild_values(dict(store.get(data.static).frame("static_predictors").iloc[:, 1:].items()))
+    wild = wild_values(dict(predictors_of(store.get(data.static).frame("static_predictors")).items()))
     if data.measurements:
         measured = store.get(data.measurements)
         rows = pyarrow.dataset.dataset(measured.path / "measurements.parquet").head(WILD_WITHIN, ["signal", "value"])
@@ -128,7 +128,7 @@ def _training(
     trained = {size.design: size.cases for size in sizes if size.split == "train"}
     rows: Counter[str] = Counter()
     for step in steps:
-        rows[step.asset] += trained.get(step.splits.design.name, trained["temporal"])
+        rows[step.asset] += trained.get(step.splits.design.name, trained[TEMPORAL])
     rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, rows.total()) if steps else 0
     counts = Counter(map(_stage, steps))
     return Training(
@@ -151,7 +151,7 @@ def _outdated(lacking: list[TrainingStep], store: Store) -> list[str]:
 
 
 def _expected(graph: Graph, sizes: list[SplitSize]) -> Expected:
-    judged, keys = forward_designs(pd.Series([size.design for size in sizes])), graph.study.analysis
+    judged, keys = forward_designs([step.design.id for step in graph.predictions.splits]), graph.study.analysis
     tests = [size for size in sizes if size.design in judged and size.split == "test"]
     kept = 1 - RANDOM_SHARES[1] if len(tests) > 1 else 1
     cases, positives = (

@@ -70,7 +70,7 @@ class Project:
     def _cases(self, release: Release) -> pd.DataFrame:
         """The cohort: from the store, or else read from the small files once and not stored."""
         reader = self.study.readers(release).cohort
-        if stored := self.folder.store.find(CohortStep(ReleaseStep(release), reader)):
+        if stored := self.folder.store.find(CohortStep(release=ReleaseStep(found=release), reader=reader)):
             return stored.frame("cohort")
         state = digest([[file.path, file.stamp] for file in release.files.values()])
         if state not in self._cases_read:

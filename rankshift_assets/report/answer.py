@@ -14,6 +14,7 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import Names, names_in
 from rankshift_assets.report.sections import sites
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 IN_THE_LATEST = {
     "worse": "shows the pick behind the best",
@@ -98,12 +99,12 @@ def _cost(found: Findings, verdict: Verdict, names: Names) -> list[str]:
     judged, missed = found.pooled or verdict, found.missed
     regret, upper = judged.regret, points.at_most(judged.regret.upper)
     where = "Over the later periods" if found.pooled else "On the later patients"
-    text = [f"The random split picked {names(picks['random'])}."]
+    text = [f"The random split picked {names(picks[RANDOM])}."]
     if judged.result == "worse":
         text.append(f"{where} it was {points.at_least(regret.lower)} to {upper} points of {metric} behind the best.")
         if regret.upper < verdict.margin:
             text.append(f"That is less than the margin of {margin}.")
-        if picks["random"] == picks["temporal"]:
+        if picks[RANDOM] == picks[TEMPORAL]:
             text.append("A split by time picked it too, so random splitting is not to blame.")
     elif regret.upper == 0:
         text.append(f"{where} no other algorithm did better, so it cost nothing in {metric}.")

@@ -1,6 +1,8 @@
 """The warnings that stand beside the headline."""
 
-from rankshift_assets.analysis.answer import Findings
+from typing import cast
+
+from rankshift_assets.analysis.answer import Findings, Flag
 from rankshift_assets.analysis.fitness import Fault, Fitness
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.verdict import Verdict
@@ -11,12 +13,8 @@ from rankshift_assets.report.names import names_in
 from rankshift_assets.report.sentences import first_named, listed
 
 
-class Caution(Result):
-    """`algorithm` is None where it concerns the study as a whole."""
-
-    kind: str
+class Caution(Flag):
     text: str
-    algorithm: str | None = None
 
 
 class Leaks(Result):
@@ -81,39 +79,37 @@ def _of_fault(fault: Fault, fitness: Fitness) -> str:
             return f"does worse than the random split promised. On new patients its AUROC {change}."
 
 
-def cautions(found: Findings, verdict: Verdict) -> list[Caution]:
-    rows, shown = [], names_in(found, verdict)
-    for fitness in found.fitness:
-        name = fitness.algorithm
-        who = shown(name) if name == found.recommended else f"the random split's pick, {shown(name)},"
-        rows += [
-            Caution(kind=fault, text=f"On the latest patients, {who} {_of_fault(fault, fitness)}", algorithm=name)
-            for fault in fitness.faults
-        ]
-    if (prevalence := found.prevalence) and prevalence.moved:
-        text = (
+def _text(flag: Flag, found: Findings, verdict: Verdict) -> str:
+    if flag.algorithm:
+        name, fitness = (
+            names_in(found, verdict)(flag.algorithm),
+            next(each for each in found.fitness if each.algorithm == flag.algorithm),
+        )
+        who = name if flag.algorithm == found.recommended else f"the random split's pick, {name},"
+        return f"On the latest patients, {who} {_of_fault(cast(Fault, flag.kind), fitness)}"
+    if flag.kind == "prevalence_moved" and (prevalence := found.prevalence):
+        return (
             f"The outcome became {'more' if prevalence.after > prevalence.before else 'less'} common: from"
             f" {prevalence.before:.1%} of the earlier cases to {prevalence.after:.1%} of the latest. Risks may be off,"
             " and may move again."
         )
-        rows.append(Caution(kind="prevalence_moved", text=text))
-    if names := found.vanished:
-        text = (
-            f"The models learnt from {first_named(names)}, which the latest patients mostly lack:"
+    if flag.kind == "predictor_vanished":
+        return (
+            f"The models learnt from {first_named(found.vanished)}, which the latest patients mostly lack:"
             " the values are missing, have new codes, or no longer vary."
         )
-        rows.append(Caution(kind="predictor_vanished", text=text))
-    if found.pooled and verdict.result == "worse" and found.pooled.result != "worse":
-        text = (
+    if flag.kind == "periods_disagree":
+        return (
             f"The periods disagree. On the latest patients alone the random split's pick was at least"
             f" {points.at_least(verdict.regret.lower)} points behind the best, which the average of all periods hides."
         )
-        rows.append(Caution(kind="periods_disagree", text=text))
-    if found.margin_is_large:
-        text = (
-            f"The margin of {points.exactly(verdict.margin)} is large here: the best {label(verdict.metric)} is only"
-            f" {100 * max(found.lead_over_chance, 0):.2g} points better than chance. So being within the margin says"
-            " little."
-        )
-        rows.append(Caution(kind="margin_is_large", text=text))
-    return rows
+    return (
+        f"The margin of {points.exactly(verdict.margin)} is large here: the best {label(verdict.metric)} is only"
+        f" {100 * max(found.lead_over_chance, 0):.2g} points better than chance. So being within the margin says"
+        " little."
+    )
+
+
+def cautions(found: Findings, verdict: Verdict) -> list[Caution]:
+    """Each warning of the findings, in words."""
+    return [Caution(**dict(flag), text=_text(flag, found, verdict)) for flag in found.flags(verdict)]

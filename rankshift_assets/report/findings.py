@@ -3,10 +3,10 @@
 import math
 
 from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 
 
 def _families(results: StudyResults) -> str | None:
@@ -16,7 +16,7 @@ def _families(results: StudyResults) -> str | None:
 
 
 def _sequence_models(results: StudyResults) -> str | None:
-    names = [name for name, row in results.tuned("temporal").items() if row.family == "sequence models"]
+    names = [name for name, row in results.tuned(TEMPORAL).items() if row.family == "sequence models"]
     places = {
         design: ", ".join(f"{row.rank:g}" for row in results.ranked(design) if row.algorithm in names)
         for design in MAIN_DESIGNS
@@ -25,14 +25,14 @@ def _sequence_models(results: StudyResults) -> str | None:
 
 
 def _compute(results: StudyResults) -> str | None:
-    tuned = results.tuned("random")
+    tuned = results.tuned(RANDOM)
     tabular = {name: row for name, row in tuned.items() if row.family != "sequence models" and not row.members}
     if len(tabular) < 2:
         return None
     seconds = {name: row.cpu_seconds for name, row in tabular.items()}
     base = "lightgbm" if "lightgbm" in seconds else min(seconds, key=seconds.__getitem__)
     most = max(seconds.keys() - {base}, key=seconds.__getitem__)
-    rank = {row.algorithm: row.rank for row in results.ranked("random")}
+    rank = {row.algorithm: row.rank for row in results.ranked(RANDOM)}
     ratio = Number(seconds[most] / seconds[base] if seconds[base] else math.nan, ".1f")
     names = results.names
     return f"{names(most)} took {ratio} times {names(base)}'s; they ranked {rank[most]:g} and {rank[base]:g}"
@@ -40,7 +40,7 @@ def _compute(results: StudyResults) -> str | None:
 
 def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
     """Name the settings that differ from the published protocol, where the study is set beside one."""
-    budget, algorithms = results.study.budget, set(results.tuned("temporal"))
+    budget, algorithms = results.study.budget, set(results.tuned(TEMPORAL))
     if "protocol" not in published or not budget:
         return None
     without, added = (
@@ -85,7 +85,7 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         "places_moved": ("Places moved", moved or "none"),
         "top_margin": (
             "Margin of the top two (random), against the largest SD across seeds",
-            f"{top['random'].margin:.4f} against {Number(top['random'].largest_seed_sd, '.4f')}",
+            f"{top[RANDOM].margin:.4f} against {Number(top[RANDOM].largest_seed_sd, '.4f')}",
         ),
         "bootstrap_tau": (
             "Agreement under resampling: median tau (95% range)",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rankshift_assets.analysis.resampling import Interval
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
+from rankshift_assets.schemas import TEMPORAL
 
 LEAKS = ("known_leak", "vouched_predictor")
 SHARING = """\
@@ -60,7 +61,7 @@ def _status(model: Exported) -> str:
 
 
 def _validated(results: StudyResults, model: Exported) -> str:
-    clinical = next(row for row in results.clinical if (row.design, row.algorithm) == ("temporal", model.algorithm))
+    clinical = next(row for row in results.clinical if (row.design, row.algorithm) == (TEMPORAL, model.algorithm))
     rows = {
         "AUROC": clinical.auroc,
         "AUPRC": clinical.auprc,
@@ -68,7 +69,7 @@ def _validated(results: StudyResults, model: Exported) -> str:
         "Observed over expected outcomes": clinical.observed_over_expected,
         "Calibration slope": clinical.slope,
     }
-    tested = next(size for size in results.splits if (size.design, size.split) == ("temporal", "test"))
+    tested = next(size for size in results.splits if (size.design, size.split) == (TEMPORAL, "test"))
     return (
         f"These figures are the mean over the seeds of models trained on {results.study.era('train')}, and tested on"
         f" {tested.cases:,} cases of {results.study.era('test')}, of which {tested.positives:,} were seen to have the"

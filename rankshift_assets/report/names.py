@@ -1,12 +1,12 @@
 """What algorithms and designs are called in front of a reader. Files for programs keep their keys."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rankshift_assets.analysis.answer import Findings
 from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.report.cells import Named
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 ALGORITHMS = {
     "logistic_regression": "logistic regression",
@@ -22,8 +22,8 @@ ALGORITHMS = {
     "tft": "TFT",
     "ensemble": "Ensemble",
 }
-SPLITS = {"random": "Random split", "temporal": "Split by time"}
-DESIGNS = {"random": "Random", "temporal": "By time", "past_random": "Random, earlier eras"}
+SPLITS = {RANDOM: "Random split", TEMPORAL: "Split by time"}
+DESIGNS = {RANDOM: "Random", TEMPORAL: "By time", "past_random": "Random, earlier eras"}
 
 
 def capital(text: str) -> str:
@@ -56,9 +56,9 @@ proper = Names()
 
 def names_in(found: Findings, verdict: Verdict) -> Names:
     keys = sorted(row.algorithm for row in found.algorithms)
-    return Names(keys, found.recommended, verdict.validation_picks["random"])
+    return Names(keys, found.recommended, verdict.validation_picks[RANDOM])
 
 
 def design_cell(key: str) -> Named:
-    is_numbered = re.fullmatch(r"(random|rolling|forward|site)_\d+", key)
-    return Named(key, capital(key.replace("_", " ")) if is_numbered else DESIGNS.get(key, key))
+    """The name for a reader of a design that has no fold or repeat."""
+    return Named(key, DESIGNS.get(key, key))

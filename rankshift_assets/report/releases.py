@@ -1,9 +1,11 @@
 """The results of a study over time, and what moved between those of two releases."""
 
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, BoundedScore
+from rankshift_assets.analysis.ranking import BoundedScore
 from rankshift_assets.engine.results import Result
-from rankshift_assets.report.cells import Table
+from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.sentences import first_named, listed
+from rankshift_assets.schemas import MAIN_DESIGNS
 
 Fact = str | int | float | None
 
@@ -13,6 +15,7 @@ class Outline(Result):
 
     facts: dict[str, Fact]
     settings: str | None
+    code: dict[str, str] | None
     checksums: dict[str, str]
     scores: list[BoundedScore]
 
@@ -39,6 +42,16 @@ class ReleaseComparison(Result):
     changed_files: list[str] = []
     facts: list[MovedFact] = []
     scores: list[MovedScore] = []
+
+    @property
+    def score_table(self) -> Table:
+        rows = [
+            {"Algorithm": f"{row.algorithm}, {row.design}"}
+            | {"Before": f"{Number(row.score_before)} ({row.rank_before:g})"}
+            | {"After": f"{Number(row.score_after)} ({row.rank_after:g})"}
+            for row in self.scores
+        ]
+        return Table("Scores and ranks, before and after", rows)
 
 
 def history_table(published: dict[str, StudyResults]) -> Table:
@@ -72,9 +85,23 @@ def outline(results: StudyResults) -> Outline:
     return Outline(
         facts=facts,
         settings=results.study.settings,
+        code=results.study.code,
         checksums={file.file: file.sha256 for file in results.source.files},
         scores=[row for design in MAIN_DESIGNS for row in results.ranked(design)],
     )
+
+
+def _what_else_changed(before: Outline, after: Outline, changed_files: list[str]) -> str:
+    """A sentence on all that could have moved the results, besides the release's files."""
+    causes = [] if before.settings == after.settings else ["the study's settings"]
+    if before.code is None:
+        causes.append("the version of rankshift")
+    elif edited := [name for name, code in (after.code or {}).items() if before.code.get(name, code) != code]:
+        causes.append(f"the code, libraries or data files of {first_named(edited)}")
+    if not causes:
+        return "Only the files differ." if changed_files else "The files, the settings and the code are the same."
+    files = "Besides the files," if changed_files else "The files are the same, but"
+    return f"{files} {listed(causes)} changed, which may explain a move."
 
 
 def compare_releases(before: Outline | None, after: Outline) -> ReleaseComparison:
@@ -94,11 +121,11 @@ def compare_releases(before: Outline | None, after: Outline) -> ReleaseCompariso
         for row in after.scores
         if (old := earlier.get((row.design, row.algorithm, row.metric)))
     ]
-    same_study = before.settings == after.settings
+    changed_files = [name for name, sha256 in after.checksums.items() if before.checksums.get(name) != sha256]
     return ReleaseComparison(
         compared_with=str(before.facts["release"]),
-        note="Only the files differ." if same_study else "The study's settings changed too, and may explain a move.",
-        changed_files=[name for name, sha256 in after.checksums.items() if before.checksums.get(name) != sha256],
+        note=_what_else_changed(before, after, changed_files),
+        changed_files=changed_files,
         facts=[MovedFact(what=name, before=before.facts.get(name), after=value) for name, value in after.facts.items()],
         scores=scores,
     )

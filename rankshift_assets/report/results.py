@@ -15,6 +15,9 @@ from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, unwritten_if_none
 from rankshift_assets.engine.store import FORMAT, require_known_format
 from rankshift_assets.report.answer import Answered
+from rankshift_assets.report.cells import Named
+from rankshift_assets.report.names import capital, design_cell
+from rankshift_assets.schemas import TEMPORAL, DesignId
 from rankshift_assets.sources.release import ReleaseRecord
 from rankshift_assets.study.keys import Budget, DesignKeys, Preprocessing
 from rankshift_assets.training.tuning import Tuned
@@ -35,6 +38,8 @@ class About(Result):
     left_out: list[str] | None = unwritten_if_none()
     settings: str | None = unwritten_if_none()
     """A digest of the keys that can move a result."""
+    code: dict[str, str] | None = unwritten_if_none()
+    """By algorithm, a digest of its code, its libraries' versions and the data files that it reads."""
 
     def era(self, name: str) -> str:
         return (self.eras or {})[name]
@@ -64,6 +69,7 @@ class StudyResults(Clinical, Adjustment, Ranking, Answered):
     format: int = FORMAT
     study: About
     source: ReleaseRecord
+    designs: list[DesignId]
     splits: list[SplitSize]
     tuning: list[Tuned]
     cohort: CohortDescription | None = unwritten_if_none()
@@ -81,12 +87,24 @@ class StudyResults(Clinical, Adjustment, Ranking, Answered):
         """The designs whose scores have no SD. In predictions made elsewhere, designs may differ in their seeds."""
         return sorted({row.design for row in self.scores if row.metric == self.metric and math.isnan(row.sd)})
 
+    def design(self, name: str) -> DesignId:
+        return next(design for design in self.designs if design.name == name)
+
+    def design_cell(self, name: str) -> Named:
+        """A design's name for a reader. One of the user's own stays as it is."""
+        design = self.design(name)
+        return (
+            Named(name, f"{capital(design.kind)} {number}")
+            if (number := design.fold or design.repeat)
+            else design_cell(name)
+        )
+
     def measured(self, design: str) -> dict[str, ClinicalMeasures]:
         return {row.algorithm: row for row in self.clinical if row.design == design}
 
     def tested_on(self, design: str) -> str:
         """The time of a design's test split, or the design's name where that is not known."""
-        if design == "temporal" and self.study.eras:
+        if design == TEMPORAL and self.study.eras:
             return self.study.era("test")
         periods = (row.period for row in self.splits if (row.design, row.split) == (design, "test"))
         return next(periods, None) or design

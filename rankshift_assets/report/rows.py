@@ -16,6 +16,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import Names
 from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, LINE, STRIPE, WIDTH, key_to, legend, marked, marks
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 Groups = Sequence[SubgroupScores | SiteScores]
 
@@ -94,7 +95,7 @@ class Rows:
 
 def compared_in_groups(rows: Rows, groups: Groups, names: Names) -> None:
     """Draw AUROC and O/E in the first two panels, for the recommended algorithm and the random split's pick."""
-    looks = {key: DESIGNS[design] for key, design in ((names.pick, "random"), (names.recommended, "temporal")) if key}
+    looks = {key: DESIGNS[design] for key, design in ((names.pick, RANDOM), (names.recommended, TEMPORAL)) if key}
     for shift, (key, look) in zip((0.04, -0.04) if len(looks) > 1 else (0,), looks.items(), strict=True):
         for panel, metric in enumerate(("auroc", "observed_over_expected")):
             found = [Number.of(group.scores[key][metric] if group.scores else None) for group in groups]

@@ -5,11 +5,15 @@ from collections.abc import Callable
 
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.analysis.own_change import Change
+from rankshift_assets.analysis.periods import FEWEST_COMPARED, NotMade
 from rankshift_assets.analysis.resampling import DIGITS
+from rankshift_assets.analysis.shift import Shift
 from rankshift_assets.analysis.time_effect import LEVEL
+from rankshift_assets.analysis.updating import Updating
 from rankshift_assets.analysis.verdict import Verdict
 from rankshift_assets.report.names import Names
 from rankshift_assets.report.points import change_in_words
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
 NEW_PATIENTS = (
@@ -38,11 +42,11 @@ def _names(verdict: Verdict) -> Names:
 def of_the_pick(verdict: Verdict) -> str:
     picks = {design: _names(verdict)(key) for design, key in verdict.validation_picks.items()}
     regret, margin = verdict.regret, verdict.margin
-    metric, same = label(verdict.metric), picks["random"] == picks["temporal"]
+    metric, same = label(verdict.metric), picks[RANDOM] == picks[TEMPORAL]
     who = (
-        f"The random split and the split by time both picked {picks['random']}"
+        f"The random split and the split by time both picked {picks[RANDOM]}"
         if same
-        else f"The split by time picked {picks['temporal']} and the random split picked {picks['random']}"
+        else f"The split by time picked {picks[TEMPORAL]} and the random split picked {picks[RANDOM]}"
     )
     if verdict.picked_on == "test":
         who += " (the picks were made on test data, as there are no validation rows)"
@@ -98,6 +102,21 @@ def _performance(changes: dict[str, Change]) -> str:
 
 def verdict_sentences(verdict: Verdict, changes: dict[str, Change]) -> list[str]:
     return [of_the_pick(verdict), of_time(verdict), _performance(changes)]
+
+
+def not_worked_out(found: Shift | Updating) -> str:
+    """Why a section on the recommended algorithm is empty."""
+    reasons: dict[NotMade | None, str] = {
+        "small_test_era": f"the test era has under {FEWEST_COMPARED} cases with the outcome, or without it",
+        "small_training_era": "the training era has too few cases with the outcome, or without it, to hold some out",
+        "no_delay": "an outcome is known only once its horizon has passed, and a replay must not use it sooner. Give"
+        " the horizon under analysis.outcome_delay, in days where 'time' is a date and otherwise in the unit of 'time'",
+        "training_outcomes_unknown": "with this delay, not even the training era's outcomes were all known when the"
+        " test era began",
+        "few_new_outcomes": "with this delay, too few new outcomes were known in time to update anything",
+        "fit_failed": f"{found.algorithm} failed on a part of the cases, with {found.error}",
+    }
+    return f"This was not worked out: {reasons[found.not_made]}."
 
 
 def listed(names: list[str], last: str = "and") -> str:

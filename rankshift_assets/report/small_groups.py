@@ -1,11 +1,11 @@
 """How groups of patients with masked counts or few events are shown."""
 
 from rankshift_assets.analysis.clinical import SubgroupScores
-from rankshift_assets.analysis.description import MASKED
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.sites import SiteScores
 from rankshift_assets.engine.results import Json
 
+MASKED = "masked"
 MASKING = f"Counts under {SMALLEST_COUNT}, and those that would give one away, are masked."
 TOO_FEW = "too few to score"
 

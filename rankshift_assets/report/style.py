@@ -23,6 +23,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report.font_subset import without_subset_font
 from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
 from rankshift_assets.report.names import SPLITS, Names
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 # In inches.
 WIDTH, NAME_WIDTH, LINE = 3.5, 1.2, 0.135
@@ -30,8 +31,8 @@ GREY, STRIPE, HIGHLIGHT = "#6B6B6B", "#F1F1F1", "#FCF0C8"
 STAR, DIAMOND = "\N{BLACK STAR}", "\N{WHITE DIAMOND}"
 # Okabe and Ito's blue and vermilion for the designs; Paul Tol's muted scheme for the algorithms.
 DESIGNS: dict[str, Json] = {
-    "random": {"color": "#0072B2", "marker": "o"},
-    "temporal": {"color": "#D55E00", "marker": "s"},
+    RANDOM: {"color": "#0072B2", "marker": "o"},
+    TEMPORAL: {"color": "#D55E00", "marker": "s"},
 }
 COLOURS = ("#332288", "#CC6677", "#117733", "#66AACC", "#882255", "#BBAA44", "#44AA99", "#AA4499", "#999933")
 MARKERS = "os^vP<X>"

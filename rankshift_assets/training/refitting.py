@@ -21,6 +21,10 @@ SEED = 0
 class FitFailed(Exception):
     """Its message names the kind of error alone, as a library's own may quote a patient's values."""
 
+    def __init__(self, algorithm: str, kind: str) -> None:
+        super().__init__(f"{algorithm} failed on a part of the cases, with {kind}")
+        self.kind = kind
+
 
 @contextmanager
 def _failing_softly(algorithm: Algorithm) -> Iterator[None]:
@@ -31,7 +35,7 @@ def _failing_softly(algorithm: Algorithm) -> Iterator[None]:
     except (OSError, MemoryError):
         raise
     except Exception as error:
-        raise FitFailed(f"{algorithm.name} failed on a part of the cases, with {type(error).__name__}") from error
+        raise FitFailed(algorithm.name, type(error).__name__) from error
 
 
 @dataclass(frozen=True)

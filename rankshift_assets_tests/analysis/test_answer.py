@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rankshift_assets.analysis.vanished import vanished
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 
@@ -14,10 +15,10 @@ from rankshift_assets.analysis.metrics import CAUGHT, Measures, score
 from rankshift_assets.analysis.pooling import gather, rows_to_judge
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_scores
 from rankshift_assets.analysis.settling import detectable_gaps, unsettled
-from rankshift_assets.analysis.vanished import vanished
 from rankshift_assets.analysis.verdict import judgement
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import in_words
+from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets_tests.analysis.planted import complete
 
 MEASURES = Measures(0.2, [0.1, 0.2, 0.3])
@@ -48,7 +49,7 @@ def both(distances):
 
 
 def answer(rows, metric="auprc", **more):
-    test = rows[(rows["split"] == "test") & rows["design"].isin(ranking.MAIN_DESIGNS)]
+    test = rows[(rows["split"] == "test") & rows["design"].isin(MAIN_DESIGNS)]
     resampled = Bootstrap(test, MEASURES).run(200)
     ranked = ranking.rank(seed_scores(rows, MEASURES), resampled, metric, [], [])
     verdict = judgement(ranked, prevalence.changes(resampled, {}), resampled, resampled, None, None).verdict

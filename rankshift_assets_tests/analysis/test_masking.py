@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis import clinical, description, masking, ranking
 from rankshift_assets.analysis.metrics import Measures
+from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets_tests.analysis.planted import complete
 
 ERA = pd.Series(np.repeat(["train", "validation", "test"], 100))
@@ -62,7 +63,7 @@ def test_drift_and_missingness_withhold_the_count_that_shields_a_small_one():
 
 
 def test_a_reference_score_on_a_few_cases_gives_neither_their_count_nor_a_score():
-    test = scored(np.arange(100) % 2, ranking.MAIN_DESIGNS)
+    test = scored(np.arange(100) % 2, MAIN_DESIGNS)
     scores = test[["case_id"]][:100].assign(rare=test["risk"][:6], thin=test["risk"][:15])
     rare, thin = ranking.judge_reference_scores(scores, test, Measures(0.2))[:2]
     assert (rare.cases, thin.cases) == (None, 15)

@@ -10,6 +10,7 @@ from rankshift_assets.analysis import prevalence, ranking, time_effect, verdict
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.regret import Standing, standings
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_scores
+from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets_tests.analysis.planted import binormal_predictions, complete
 
 MEASURES = Measures(0.2)
@@ -34,17 +35,17 @@ def test_a_pick_that_fails_later_is_worse(metric):
     means = test[(test["design"] == "temporal") & (test["metric"] == metric)]["mean"]
     assert [found.cost.estimate, found.regret.estimate] == pytest.approx([np.ptp(means)] * 2)
     assert 0 < found.cost.low < found.cost.estimate < found.cost.high
-    assert time_effect.bootstrap_screen(*(resampled[design]["auroc"] for design in ranking.MAIN_DESIGNS)) == 1 / 301
+    assert time_effect.bootstrap_screen(*(resampled[design]["auroc"] for design in MAIN_DESIGNS)) == 1 / 301
 
 
 def test_a_pick_that_holds_is_good_enough_and_a_small_test_set_is_inconclusive():
-    clear, close = ({design: {"a": 2, "b": rival} for design in ranking.MAIN_DESIGNS} for rival in (1.2, 2))
+    clear, close = ({design: {"a": 2, "b": rival} for design in MAIN_DESIGNS} for rival in (1.2, 2))
     assert analyse(binormal_predictions(clear))[0].result == "good_enough"
     assert analyse(binormal_predictions(close, cases=100, seed=1), margin=0.001)[0].result == "inconclusive"
 
 
 def test_picks_come_from_validation_and_scores_are_means_over_seeds():
-    rows = binormal_predictions({design: {"a": 1, "b": 2} for design in ranking.MAIN_DESIGNS}, noise=1)
+    rows = binormal_predictions({design: {"a": 1, "b": 2} for design in MAIN_DESIGNS}, noise=1)
     rows["algorithm"] = rows["algorithm"].mask(
         rows["split"] == "validation", rows["algorithm"].map({"a": "b", "b": "a"})
     )
@@ -57,7 +58,7 @@ def test_picks_come_from_validation_and_scores_are_means_over_seeds():
 
 
 def test_when_all_tie():
-    one = binormal_predictions({design: {"b": 1} for design in ranking.MAIN_DESIGNS}, seeds=3)
+    one = binormal_predictions({design: {"b": 1} for design in MAIN_DESIGNS}, seeds=3)
     found, test, resampled = analyse(pd.concat([one, one.assign(algorithm="a")]))
     assert (found.validation_picks["random"], found.tied_picks["random"]) == ("a", ["a", "b"])
     assert (found.result, found.regret.upper, set(test["rank"])) == ("good_enough", 0, {1.5})
@@ -120,7 +121,7 @@ def test_the_placebo_test_sees_gaps_and_not_levels():
 
 def test_a_reference_score_is_judged_on_the_cases_that_have_it():
     test = complete(pd.DataFrame({"case_id": range(40), "outcome": [0, 1, 0, 1] * 10})).merge(
-        pd.Series(ranking.MAIN_DESIGNS, name="design"), how="cross"
+        pd.Series(MAIN_DESIGNS, name="design"), how="cross"
     )
     scores = pd.DataFrame({"case_id": range(40), "some": [1, 5, 9, np.nan] * 10, "none": np.nan})
     some, none = ranking.judge_reference_scores(scores, test, MEASURES)[:2]

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import clinical, description, prevalence, ranking
-from rankshift_assets.analysis.extra_designs import of_the_users_own
 from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, of_new_patients
+from rankshift_assets.analysis.ranking import of_new_patients
 from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Resampled, Resampling, seed_scores
 from rankshift_assets.engine.results import Json, frame_of, plain
 from rankshift_assets.engine.step import R, Workspace
@@ -27,6 +26,15 @@ from rankshift_assets.pipeline.assets.source import (
 )
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import calibration, performance, rankings
+from rankshift_assets.schemas import (
+    MAIN_DESIGNS,
+    RANDOM,
+    TEMPORAL,
+    DesignKind,
+    designs_in,
+    names_of_kind,
+    predictors_of,
+)
 from rankshift_assets.sources import censoring
 
 
@@ -63,7 +71,7 @@ class ResamplesStep(Statistics[Resampling]):
         """Bootstraps the test cases and saves the draws. It also returns how many resamples were drawn again."""
         bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
         resampled = bootstrap.run(self.resamples)
-        for design in of_the_users_own(predictions["design"]):
+        for design in names_of_kind(designs_in(predictions), DesignKind.OTHER):
             resampled |= Bootstrap(_test_rows(predictions, (design,)), measures).run(self.resamples)
         arrays: Json = {
             f"{design}:{metric}": np.vstack([estimates.value, estimates.draws, estimates.seed_error])
@@ -83,8 +91,8 @@ class ResamplesStep(Statistics[Resampling]):
         if len(new) < len(predictions):
             self._draw(new, measures, work.folder / "new_patients.npz")
         return Resampling(
-            algorithms=resampled["random"]["auprc"].algorithms,
-            seeds=predictions["seed"][predictions["design"] == "temporal"].nunique(),
+            algorithms=resampled[RANDOM]["auprc"].algorithms,
+            seeds=predictions["seed"][predictions["design"] == TEMPORAL].nunique(),
             reference_prevalence=measures.reference_prevalence,
             thresholds=self.thresholds,
             resamples=self.resamples,
@@ -144,8 +152,8 @@ class RankingStep(Statistics[ranking.Ranking]):
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result
         return {
-            "temporal_ranking": rankings.ranking_under(found, "temporal"),
-            "random_ranking": rankings.ranking_under(found, "random"),
+            "temporal_ranking": rankings.ranking_under(found, TEMPORAL),
+            "random_ranking": rankings.ranking_under(found, RANDOM),
             "scores": rankings.scores(found),
             "reference_scores": rankings.reference_scores(found),
             "plot": Plot("slope_chart", lambda: rankings.slope_chart(found)),
@@ -215,7 +223,7 @@ class DescriptionStep(Asset[description.CohortDescription]):
     """It is an input for the sake of its checks' warnings."""
 
     def make(self, work: Workspace) -> description.CohortDescription:
-        static, subgroups = self.static.rows(work).iloc[:, 1:], self.subgroups.rows(work).iloc[:, 1:]
+        static, subgroups = predictors_of(self.static.rows(work)), predictors_of(self.subgroups.rows(work))
         warnings = [
             description.Warned(check=check, problems=problems)
             for entry in work.inputs.values()
@@ -225,7 +233,7 @@ class DescriptionStep(Asset[description.CohortDescription]):
         return description.describe(
             self.cohort.cases(work),
             frame_of(work[self.cohort].result.attrition),
-            work[self.features].frame("features").iloc[:, 1:],
+            predictors_of(work[self.features].frame("features")),
             dict(subgroups.items()) | {name: static[name] for name in static if name not in subgroups},
             warnings,
         )

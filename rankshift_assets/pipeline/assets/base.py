@@ -11,6 +11,7 @@ from rankshift_assets.engine.lineage import chain, describe
 from rankshift_assets.engine.results import Json, plain
 from rankshift_assets.engine.step import R, Step
 from rankshift_assets.engine.store import Store
+from rankshift_assets.schemas import TableSchema
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,11 @@ class Asset(Step[R]):
     """Its description in the UI."""
     group: ClassVar[str] = "results"
     kind: ClassVar[str]
-    """The icon in the UI. Steps of the kind 'duckdb' take all the cores, and so run one at a time."""
+    """The icon in the UI."""
     table: ClassVar[str | None] = None
     """The Parquet file that holds its rows. The UI shows its schema, and a user's asset gets it as a data frame."""
+    schema: ClassVar[TableSchema] = TableSchema(())
+    """The columns of that file that do not depend on the study."""
     published: ClassVar[tuple[str, ...]] = ()
     """The files that are copied to the study's results."""
     facts: ClassVar[tuple[str, ...]] = ()

@@ -47,7 +47,7 @@ class EnsembleTuningStep(ModelStep[Tuned]):
 class EnsembleFitStep(ModelStep[FitSummary]):
     version = 1
     key, kind, table, facts = FitStep.key, FitStep.kind, FitStep.table, FitStep.facts
-    result_type = FitSummary
+    result_type, schema = FitSummary, FitStep.schema
 
     members: tuple[FitStep, ...]
     """Of one split and one seed."""

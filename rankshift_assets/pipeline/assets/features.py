@@ -16,6 +16,7 @@ from rankshift_assets.features.leaks import refusal, suspected_leaks, suspected_
 from rankshift_assets.features.summary import summarise, with_some_left
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep, StaticPredictorsStep
+from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.checks import SHARP_CHANGE, coverage_by_era, coverage_changes
 
 GIVES_THE_OUTCOME = "nearly gives the outcome by its value or its absence, in the cohort or in one era."
@@ -58,7 +59,7 @@ class SummaryStep(Asset[TableSummary]):
         work.save("features", table)
         columns = [
             Predictor(predictor=name, type="number" if each.dtype == float else "category", missing=each.isna().mean())
-            for name, each in table.iloc[:, 1:].items()
+            for name, each in predictors_of(table).items()
         ]
         vouched = list(self._vouched(work, table))
         return TableSummary(cases=len(table), predictors=len(columns), columns=columns, known_in_time=vouched)
@@ -81,7 +82,7 @@ class SummaryStep(Asset[TableSummary]):
             ]
 
         def changes(work: Workspace) -> list[str]:
-            known = work.saved("features").iloc[:, 1:].notna()
+            known = predictors_of(work.saved("features")).notna()
             return coverage_changes(coverage_by_era(known, self.cohort.cases(work)["era"]))
 
         steady = f"No predictor's share of known values differs by {SHARP_CHANGE:.0%} of the cases between eras."
@@ -141,7 +142,7 @@ class HourlyStep(Asset[TensorSummary]):
         observed = zip(hourly.channels, hourly.mask.mean(axis=(0, 1)), strict=True)
         return TensorSummary(
             shape=" x ".join(map(str, hourly.values.shape)),
-            static_predictors=len(static.columns) - 1,
+            static_predictors=len(predictors_of(static).columns),
             channels=[Channel(signal=name, hours_observed=share) for name, share in observed],
         )
 

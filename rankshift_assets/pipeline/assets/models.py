@@ -20,23 +20,11 @@ from rankshift_assets.pipeline.assets.base import Asset, Plot
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.source import CohortStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.schemas import PREDICTIONS
 from rankshift_assets.sources.censoring import prevalence
 from rankshift_assets.study.keys import Metric
 from rankshift_assets.training import fitting, tuning
 from rankshift_assets.training.tuning import Trial, Tuned
-
-PREDICTION_COLUMNS = [
-    "case_id",
-    "patient_id",
-    "algorithm",
-    "design",
-    "seed",
-    "split",
-    "outcome",
-    "risk",
-    "weight",
-    "returning",
-]
 
 
 def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
@@ -189,7 +177,7 @@ class FitStep(TrainingStep[FitSummary]):
     version = 3
     key, kind = "fit", "python"
     result_type = FitSummary
-    table = "predictions"
+    table, schema = "predictions", PREDICTIONS
     facts = ("test_auprc", "test_auroc")
     keeps_model: ClassVar[bool] = True
     shown_as: ClassVar[str | None] = None
@@ -226,10 +214,9 @@ class FitStep(TrainingStep[FitSummary]):
             pd.DataFrame({"case_id": data.case_id[split], "split": split, "risk": risk})
             for split, risk in risks.items()
         )
-        names: Json = {"algorithm": self.algorithm.name, "design": self.splits.design.name, "seed": self.seed}
-        rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]]).assign(**names)
-        rows = rows.merge(work[self.splits].frame("splits")[["case_id", "weight", "returning"]])
-        work.save("predictions", rows[PREDICTION_COLUMNS])
+        rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]])
+        rows = rows.merge(work[self.splits].frame("splits")).assign(algorithm=self.algorithm.name, seed=self.seed)
+        work.save("predictions", PREDICTIONS.conform(rows))
         return summary_of_fit(rows, seconds)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:

@@ -16,6 +16,7 @@ from rankshift_assets.pipeline.assets.ensemble import AnyFit, AnyTuning
 from rankshift_assets.pipeline.assets.models import FitSummary
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.schemas import PREDICTIONS, DesignId, designs_in
 from rankshift_assets.training.tuning import Tuned
 
 
@@ -26,6 +27,7 @@ class StoredFit(FitSummary):
 
 class PredictionsSummary(Result):
     rows: int
+    designs: list[DesignId]
     splits: list[SplitSize] = []
     fits: list[StoredFit] = []
     tuning: list[Tuned] = []
@@ -33,7 +35,7 @@ class PredictionsSummary(Result):
 
 class Predictions(Asset[PredictionsSummary]):
     key = table = "predictions"
-    kind = "parquet"
+    kind, schema = "parquet", PREDICTIONS
     result_type = PredictionsSummary
     published = ("predictions.parquet", "splits.parquet")
 
@@ -45,7 +47,7 @@ class Predictions(Asset[PredictionsSummary]):
 
 
 class PredictionsStep(Predictions):
-    version = 1
+    version = 2
     about = "Every fit's validation and test risks, all from today's fingerprints."
     inputs_check = "every_fit_is_current", "Every algorithm, design and seed has a fit with today's fingerprint."
 
@@ -60,6 +62,7 @@ class PredictionsStep(Predictions):
         work.save("splits", pd.concat([each.frame("splits") for each in splits], ignore_index=True))
         return PredictionsSummary(
             rows=len(predictions),
+            designs=designs_in(predictions),
             splits=[size for each in splits for size in each.result.sizes],
             fits=[StoredFit(**dict(fit.result), fingerprint=fit.fingerprint, run_id=fit.run_id) for fit in fits],
             tuning=[work[tuning].result for tuning in self.tunings],
@@ -76,7 +79,7 @@ class PredictionsStep(Predictions):
 
 
 class GivenPredictionsStep(Predictions):
-    version = 1
+    version = 2
     about = "Predictions that were made elsewhere."
 
     release: ReleaseStep
@@ -87,4 +90,4 @@ class GivenPredictionsStep(Predictions):
 
     def make(self, work: Workspace) -> PredictionsSummary:
         work.save("predictions", self.given)
-        return PredictionsSummary(rows=len(self.given))
+        return PredictionsSummary(rows=len(self.given), designs=designs_in(self.given))

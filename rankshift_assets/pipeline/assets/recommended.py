@@ -21,6 +21,7 @@ from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.pipeline.machine import has_cuda
 from rankshift_assets.report.sections import shift, updating
+from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.training.refitting import AverageRefitter, Predictors, Refitter, SingleRefitter
 
@@ -31,7 +32,7 @@ def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
     @functools.cache
     def predictors(features: Step) -> Predictors:
         table, hourly = read_features(stored(features).path)
-        return Predictors(table.iloc[:, 1:], hourly)
+        return Predictors(predictors_of(table), hourly)
 
     def single(fit: FitStep) -> SingleRefitter:
         algorithm, params = fit.algorithm, stored(fit.tuning).result.best_hyperparameters
@@ -58,7 +59,7 @@ class RefittingStep(Statistics[R]):
     split_seed: int
 
     def fit(self, work: Workspace) -> AnyFit:
-        recommended = work[self.verdict].result.the_answer.recommended
+        recommended = work[self.verdict].result.findings.recommended
         return next(fit for fit in self.fits if fit.algorithm.name == recommended)
 
     def refitter(self, work: Workspace) -> Refitter:
@@ -83,7 +84,7 @@ class ShiftStep(RefittingStep[ShiftResults]):
         return [Group(name, own, channels.index(name) if name in channels else None) for name, own in members.items()]
 
     def make(self, work: Workspace) -> ShiftResults:
-        cohort, features = self.cohort.cases(work), work[self.summary].frame("features").iloc[:, 1:]
+        cohort, features = self.cohort.cases(work), predictors_of(work[self.summary].frame("features"))
         groups = self._groups(work, list(features.columns))
         return ShiftResults(shift=explain_shift(self.refitter(work), cohort, features, groups, self.split_seed))
 

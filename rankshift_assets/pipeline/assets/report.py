@@ -1,13 +1,18 @@
 """The report, and its comparison with that of an earlier release."""
 
+from collections.abc import Sequence
+from typing import Self
+
 from rankshift_assets.engine.libraries import recorded_versions
-from rankshift_assets.engine.results import Json, Result, write_json
+from rankshift_assets.engine.results import Json, Result, plain, write_json
 from rankshift_assets.engine.step import Workspace
+from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import DescriptionStep
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.features import HourlyStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import ReleaseStep
+from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.contents import after_the_answer, at_sites
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.releases import Outline, ReleaseComparison, compare_releases, outline
@@ -24,7 +29,7 @@ class Headline(Result):
 
 
 class ReportStep(Asset[Headline]):
-    version = 3
+    version = 4
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
@@ -34,6 +39,7 @@ class ReportStep(Asset[Headline]):
 
     release: ReleaseStep
     predictions: Predictions
+    verdict: VerdictStep
     sections: tuple[Asset, ...]
     """The assets whose results' fields stand at the top level of results.json."""
     study: About
@@ -48,8 +54,10 @@ class ReportStep(Asset[Headline]):
         made = {step.asset: Made.model_validate(entry.manifest) for step, entry in work.inputs.items()}
         return StudyResults(
             **fields,
+            **dict(self.verdict.worded(work.__getitem__)),
             study=self.study,
             source=work[self.release].result,
+            designs=work[self.predictions].result.designs,
             splits=work[self.predictions].result.splits,
             tuning=work[self.predictions].result.tuning,
             cohort=work[self.cohort].result if self.cohort else None,
@@ -75,7 +83,7 @@ class ReportStep(Asset[Headline]):
 
 
 class ReleaseComparisonStep(Asset[ReleaseComparison]):
-    version = 1
+    version = 2
     key, kind = "release_comparison", "python"
     about = "What moved since the last results of another release."
     result_type = ReleaseComparison
@@ -85,3 +93,7 @@ class ReleaseComparisonStep(Asset[ReleaseComparison]):
 
     def make(self, work: Workspace) -> ReleaseComparison:
         return compare_releases(self.before, outline(read_results(work[self.report].path)))
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        moved = store.get(self).result
+        return plain(moved.model_dump(exclude={"scores"})) | {"scores (rank)": moved.score_table}

@@ -13,6 +13,7 @@ from rankshift_assets.pipeline.assets.analysis import RankingStep, ResamplesStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import CohortStep
 from rankshift_assets.report.sections.sites import section
+from rankshift_assets.schemas import RANDOM
 
 
 class SitesStep(Statistics[SiteResults]):
@@ -32,7 +33,7 @@ class SitesStep(Statistics[SiteResults]):
         sites = judge_sites(
             self.predictions.rows(work),
             self.cohort.cases(work),
-            pick=leaders(frame_of(ranked.validation_scores), "random", ranked.metric)[0],
+            pick=leaders(frame_of(ranked.validation_scores), RANDOM, ranked.metric)[0],
             metric=ranked.metric,
             margin=self.margin or default_margin(ranked.metric),
             resamples=self.resamples.resamples,

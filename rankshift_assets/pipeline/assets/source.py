@@ -14,6 +14,7 @@ from rankshift_assets.engine.results import Json, Real, Result, plain, write_jso
 from rankshift_assets.engine.step import Check, R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.checks import outside_the_window
 from rankshift_assets.sources.cohort import Cohort, Remaining
 from rankshift_assets.sources.interface import WARNINGS, Columns, Given, Measured, Reader, Signal
@@ -57,7 +58,7 @@ class CohortStep(Asset[CohortSummary]):
     key, group, kind = "cohort", "data", "duckdb"
     about = "The cases, with outcome and era, and what each rule left."
     result_type = CohortSummary
-    table = "cohort"
+    table, schema = "cohort", COHORT
     published = ("cohort.parquet", "attrition.csv")
     facts = ("cases", "positives", "attrition")
 
@@ -67,7 +68,7 @@ class CohortStep(Asset[CohortSummary]):
     def make(self, work: Workspace) -> CohortSummary:
         with self.release.reading() as release:
             cohort = self.reader.read(Given(release, work.connect))
-        work.save("cohort", cohort.cases)
+        work.save("cohort", COHORT.conform(cohort.cases))
         cohort.attrition.to_csv(work.folder / "attrition.csv", index=False)
         write_json(work.folder / WARNINGS, cohort.warnings)
         return CohortSummary(
@@ -124,7 +125,7 @@ class OfCohort(Asset[R]):
     @contextmanager
     def given(self, work: Workspace) -> Iterator[Given]:
         cases, extract = self.cohort.cases(work), work[self.extract].path if self.extract else work.folder
-        with (self.release or ReleaseStep(Release(label=""))).reading() as release:
+        with (self.release or ReleaseStep(found=Release(label=""))).reading() as release:
             yield Given(release, work.connect, cases, extract, work.folder)
 
 
@@ -200,7 +201,7 @@ class ColumnsStep(OfCohort[ColumnsSummary]):
         write_json(work.folder / WARNINGS, read.warnings)
         if read.parts is not None:
             work.save(self.parts, read.parts)
-        return ColumnsSummary(cases=len(read.table), columns=list(read.table.columns[1:]), counts=read.counts)
+        return ColumnsSummary(cases=len(read.table), columns=list(predictors_of(read.table)), counts=read.counts)
 
     def checks(self) -> tuple[Check, ...]:
         return self.reader.checks()

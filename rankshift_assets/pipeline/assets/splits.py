@@ -12,6 +12,7 @@ from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets.schemas import SPLITS
 
 
 class Sizes(Result):
@@ -23,7 +24,7 @@ class SplitsStep(Asset[Sizes]):
     key, group, kind = "splits", "data", "pandas"
     about = "Each design's training, validation and test cases."
     result_type = Sizes
-    table = "splits"
+    table, schema = "splits", SPLITS
     facts: ClassVar[tuple[str, ...]] = ("sizes",)
 
     cohort: CohortStep

@@ -1,16 +1,16 @@
 """The verdict of the study's own split, and the answer from all forward periods."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import pandas as pd
 
 from rankshift_assets.analysis import time_effect
-from rankshift_assets.analysis.answer import Material, find_answer
+from rankshift_assets.analysis.answer import Material, VerdictFindings, find_answer
 from rankshift_assets.analysis.metrics import Measures
 from rankshift_assets.analysis.verdict import Judgement, judgement
 from rankshift_assets.engine.results import Json, digest, plain
-from rankshift_assets.engine.step import Workspace
+from rankshift_assets.engine.step import Entry, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import (
     AdjustmentStep,
@@ -19,6 +19,7 @@ from rankshift_assets.pipeline.assets.analysis import (
     ResamplesStep,
     Statistics,
 )
+from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.ensemble import AnyFit
 from rankshift_assets.pipeline.assets.features import SummaryStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
@@ -28,13 +29,14 @@ from rankshift_assets.report.answer import Answered, in_words
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.sections import later_periods, latest_period, rankings
 from rankshift_assets.report.sentences import verdict_sentences
+from rankshift_assets.schemas import predictors_of
 
 
-class VerdictStep(Statistics[Answered]):
-    version = 5
+class VerdictStep(Statistics[VerdictFindings]):
+    version = 6
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and whether the random design's pick holds."
-    result_type = Answered
+    result_type = VerdictFindings
     facts = ("verdict",)
 
     predictions: Predictions
@@ -50,16 +52,28 @@ class VerdictStep(Statistics[Answered]):
     sites: SitesStep | None = None
     leaks: Leaks | None = None
 
+    @property
+    def analyses(self) -> tuple[Asset, ...]:
+        """The inputs whose results stand in results.json."""
+        return self.ranking, self.adjustment, self.clinical, *filter(None, [self.sites])
+
     def _judgement(self, work: Workspace) -> Judgement:
         ranked, resamples, placebo = work[self.ranking].result, self.resamples, None
         if self.placebos:
             rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
             on_gaps = time_effect.gap_metric(ranked.metric)
             placebo = time_effect.judge_placebos(rows, resamples.by_seed(work), on_gaps, resamples.measures(work))
-        everyone, new_patients = resamples.resampled(work), resamples.resampled(work, new_patients=True)
-        return judgement(ranked, work[self.adjustment].result, everyone, new_patients, self.margin, placebo)
+        return judgement(
+            ranked,
+            work[self.adjustment].result,
+            designs=work[self.predictions].result.designs,
+            resampled=resamples.resampled(work),
+            new_patients=resamples.resampled(work, new_patients=True),
+            margin=self.margin,
+            placebo=placebo,
+        )
 
-    def make(self, work: Workspace) -> Answered:
+    def make(self, work: Workspace) -> VerdictFindings:
         judged, resampling = self._judgement(work), work[self.resamples].result
         material = Material(
             predictions=self.predictions.rows(work),
@@ -70,18 +84,25 @@ class VerdictStep(Statistics[Answered]):
             resamples=resampling.resamples,
             tuning=work[self.predictions].result.tuning,
             cohort=self.cohort.cases(work) if self.cohort else None,
-            features=work[self.features].frame("features").iloc[:, 1:] if self.features else None,
+            features=predictors_of(work[self.features].frame("features")) if self.features else None,
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
-        sites = work[self.sites].result.sites if self.sites else None
-        answer = in_words(find_answer(material), judged.verdict, resampling.seeds, sites, self.leaks)
-        return Answered(**dict(judged), answer=answer)
+        return VerdictFindings(**dict(judged), findings=find_answer(material))
 
-    def content(self, work: Workspace, result: Answered) -> str:
-        return digest(result.the_answer.recommended)
+    def content(self, work: Workspace, result: VerdictFindings) -> str:
+        return digest(result.findings.recommended)
+
+    def worded(self, stored: Callable[[Step], Entry]) -> Answered:
+        """The stored result, with the findings put into the report's words."""
+        found, sites = stored(self).result, stored(self.sites).result.sites if self.sites else None
+        answer = in_words(found.findings, found.verdict, stored(self.adjustment).result.seeds, sites, self.leaks)
+        return Answered(**{name: value for name, value in found if name != "findings"}, answer=answer)
+
+    def load(self, store: Store, steps: Sequence[Self]) -> Json:
+        return plain(self.worded(store.get))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        found = store.get(self).result
+        found = self.worded(store.get)
         answer = found.the_answer
         return {
             "answer": f"{answer.headline} {' '.join(text for part in answer.parts for text in part.sentences)}",

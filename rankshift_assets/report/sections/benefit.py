@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rankshift_assets.analysis.fitness import LEAST_BENEFIT, Fitness
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -83,7 +83,7 @@ def _finding(results: StudyResults, fitness: Fitness) -> list[str]:
     gains, who = fitness.added_benefit, f"acting where {results.names(fitness.algorithm)} gives a risk above"
     if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * fitness.prevalence]):
         return [f"No: on the latest patients, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
-    own = results.measured("temporal")[fitness.algorithm].net_benefit
+    own = results.measured(TEMPORAL)[fitness.algorithm].net_benefit
     unsure = [cut for cut in good if gains[cut] <= own[cut].estimate - own[cut].low]
     answer = f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."
     if unsure:

@@ -4,12 +4,12 @@ import math
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.clinical import CalibrationCurve, Clinical, ClinicalMeasures
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.report.cautions import miscalibration, outcomes_per_hundred
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, Names, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -60,7 +60,7 @@ def of_the_recommended(own: ClinicalMeasures, names: Names) -> "Figure":
 
     from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, key_to, legend, title_of
 
-    figure, curve, colour = Figure((WIDTH, 2.9)), own.calibration_curve, DESIGNS["temporal"]["color"]
+    figure, curve, colour = Figure((WIDTH, 2.9)), own.calibration_curve, DESIGNS[TEMPORAL]["color"]
     axes = figure.subplots()
     _frame(axes, [curve], with_band=True)
     (line,) = axes.plot(curve.risk, curve.observed, color=colour, linewidth=1.5)
@@ -90,7 +90,7 @@ def of_all(results: StudyResults) -> "Figure":
 
 def section(results: StudyResults) -> Section:
     fitness, names = results.the_answer.fitness[0], results.names
-    name, own = names(fitness.algorithm), results.measured("temporal")[fitness.algorithm]
+    name, own = names(fitness.algorithm), results.measured(TEMPORAL)[fitness.algorithm]
     if "miscalibrated" in fitness.faults:
         answer, text = f"No: on the latest patients {name} {miscalibration(fitness)}", []
     else:

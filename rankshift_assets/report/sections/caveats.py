@@ -1,9 +1,9 @@
 """The section on what limits these results."""
 
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import SYNTHETIC, first_few, first_named, ties
+from rankshift_assets.schemas import MAIN_DESIGNS
 
 TITLE = "Caveats"
 MOST_PROBLEMS_SHOWN = 5

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.description import MASKED, ByEra, CohortDescription
+from rankshift_assets.analysis.description import ByEra, CohortDescription, Statistic
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.engine.results import Json
 from rankshift_assets.keys.eras import ERAS
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import About, StudyResults
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.small_groups import joined, masking_note
+from rankshift_assets.report.small_groups import MASKED, joined, masking_note
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,14 +18,25 @@ TITLE = "The cohort"
 NO_DIFFERENCE = {None: "no overlap", "complete": "no overlap", "masked": MASKED}
 
 
+def in_a_cell(statistic: Statistic) -> str:
+    """A count with its share, or a median with its quartiles."""
+    if statistic.quartiles:
+        low, middle, high = statistic.quartiles
+        return f"{middle:,g} ({low:,g} to {high:,g})"
+    shares = " to ".join(f"{share:.1%}" for share in (statistic.share, statistic.share_at_most) if share is not None)
+    if statistic.count is not None:
+        return f"{statistic.count:,} ({shares})" if shares else f"{statistic.count:,}"
+    return shares or (MASKED if statistic.kind == "masked" else "none known")
+
+
 def _by_era(study: About, row: ByEra) -> Json:
-    return {f"{era.title()} ({study.era(era)})": getattr(row, era) for era in ERAS}
+    return {f"{era.title()} ({study.era(era)})": in_a_cell(getattr(row, era)) for era in ERAS}
 
 
 def table_one(cohort: CohortDescription, study: About) -> Table:
     rows = [{"Characteristic": row.characteristic} | _by_era(study, row) for row in cohort.table_one]
     note = "Count (share), or median (quartiles)."
-    if any("% to " in getattr(row, era) for row in cohort.table_one for era in ERAS):
+    if any(getattr(row, era).share_at_most for row in cohort.table_one for era in ERAS):
         note += " A share is a range where a few values are missing."
     return Table("The cohort by era", rows, joined(note, masking_note(rows)))
 

@@ -3,10 +3,10 @@
 from rankshift_assets.analysis.metrics import label
 from rankshift_assets.report.answer import Answered
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import RESULTS, listed, told_apart
+from rankshift_assets.schemas import RANDOM
 
 TITLE = "Does the pick hold in every later period?"
 OVERALL = {
@@ -38,7 +38,7 @@ def by_period(results: StudyResults) -> Table:
     rows = [
         {
             "Period": time,
-            "Design": design_cell(row.design),
+            "Design": results.design_cell(row.design),
             "Cases": row.cases,
             "Positives": row.positives,
             "First": results.names.cell(row.first),
@@ -55,7 +55,7 @@ def section(results: StudyResults) -> Section | None:
     if not (pooled := results.the_answer.pooled):
         return None
     names, found = results.names, [period.result for period in pooled.by_period]
-    pick = names(results.verdict.validation_picks["random"])
+    pick = names(results.verdict.validation_picks[RANDOM])
     alone = listed([f"{words} in {found.count(result)}" for result, words in RESULTS.items() if result in found])
     firsts = sum(period.first == names.recommended for period in pooled.by_period)
     return Section(

@@ -7,6 +7,7 @@ from rankshift_assets.report.names import Names, capital, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import HEADLINES, NEW_PATIENTS, of_the_pick, of_time
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 TITLE = "The verdict on the latest patients alone"
 
@@ -15,8 +16,8 @@ def verdicts(results: Judgement, names: Names = proper) -> Table:
     rows = [
         {
             "Metric": capital(label(found.metric)) + (" (primary)" if found is results.verdict else ""),
-            "Random pick": names.cell(found.validation_picks["random"]),
-            "Temporal pick": names.cell(found.validation_picks["temporal"]),
+            "Random pick": names.cell(found.validation_picks[RANDOM]),
+            "Temporal pick": names.cell(found.validation_picks[TEMPORAL]),
             "Cost of the random split": Number.of(found.cost),
             "Regret": Number.of(found.regret),
             "SE of top gap": Number(found.regret.se_of_top_gap, ".4f"),

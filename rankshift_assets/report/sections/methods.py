@@ -3,13 +3,13 @@
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.analysis.resampling import POOL_BELOW_SEEDS
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import benefit, calibration, cohort, provenance, rankings, subgroups, tuning
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL, DesignKind
 
 TITLE = "Methods"
 # TRIPOD+AI (Collins et al. 2024): item, topic, the report's sections, and whether it needs the cohort.
@@ -80,7 +80,7 @@ def _fitting(results: StudyResults) -> str:
     indicated = study.preprocessing and study.preprocessing.missing_indicators
     indicators = " with indicators of what was missing" if indicated else ""
     also, names = "; ".join(text for used, text in extra if used), results.names
-    averages = {name: row.members for name, row in results.tuned("temporal").items() if row.members}
+    averages = {name: row.members for name, row in results.tuned(TEMPORAL).items() if row.members}
     tuned = listed([names(name) for name in results.algorithms if name not in averages])
     averaged = "".join(
         f" {names.heading(name)} was not tuned: its risk was the mean of those of {listed([*map(names, members)])}."
@@ -110,7 +110,7 @@ def _pooling(results: StudyResults) -> str:
         " positive), without the patients on whom the pick was made. Each period was scored apart, and weighted by its"
         " positives."
     )
-    if results.study.budget and pooled.by_period[0].design.startswith("forward"):
+    if results.study.budget and results.design(pooled.by_period[0].design).kind == DesignKind.FORWARD:
         text += (
             " The last period was the temporal test split. For each earlier one, all that came before it was split"
             " 70/15 at random into training and validation, with hyperparameters tuned once, on the earliest past."

@@ -9,6 +9,7 @@ from rankshift_assets.report.answer import MEANINGS
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +34,7 @@ def behind_the_best(results: StudyResults) -> "Figure":
     gaps = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in (row.regret for row in judged)]
     within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
     rows.panels[0].axvspan(0, margin, **within)
-    rows.whiskers(0, gaps, DESIGNS["temporal"])
+    rows.whiskers(0, gaps, DESIGNS[TEMPORAL])
     rows.panels[0].use_sticky_edges = False
     legend(rows.figure, {"Within the margin": Patch(**within)}, marks(names))
     return rows.figure

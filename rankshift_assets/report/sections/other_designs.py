@@ -3,12 +3,11 @@
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named, told_apart
+from rankshift_assets.schemas import MAIN_DESIGNS, DesignKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +45,7 @@ def _rolling_periods(results: StudyResults) -> list[str]:
 
 def rolling(results: StudyResults) -> Table:
     rows = [
-        {"Design": design_cell(row.design), "Tested on": period}
+        {"Design": results.design_cell(row.design), "Tested on": period}
         | {"Pick": results.names.cell(row.pick), "First on test": results.names.cell(row.test_winner)}
         for period, row in zip(_rolling_periods(results), results.extra_designs.rolling or [], strict=True)
     ]
@@ -62,7 +61,11 @@ def given_scores(results: StudyResults) -> Table:
     found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
     metrics = dict.fromkeys((results.metric, "auprc", "auroc", "brier"))
     rows = [
-        {"Design": design_cell(design), "Rank": Number(row.rank, "g"), "Algorithm": results.names.cell(row.algorithm)}
+        {
+            "Design": results.design_cell(design),
+            "Rank": Number(row.rank, "g"),
+            "Algorithm": results.names.cell(row.algorithm),
+        }
         | {label(metric): Number.of(found[design, row.algorithm, metric]) for metric in metrics}
         for design in _given(results)
         for row in results.ranked(design)
@@ -96,7 +99,7 @@ def rank_over_time(results: StudyResults) -> "Figure":
 
 def _findings(results: StudyResults) -> list[str]:
     extra, names, text = results.extra_designs, results.names, []
-    if own := [design for design in _given(results) if design_cell(design).text == design]:
+    if own := [design for design in _given(results) if results.design(design).kind == DesignKind.OTHER]:
         firsts = [f"{names(results.ranked(design)[0].algorithm)} under '{design}'" for design in own]
         text.append(f"First by {label(results.metric)} came {first_named(firsts)}. That takes no part in the answer.")
     if extra.random_repeats:

@@ -11,6 +11,7 @@ from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import NEW_PATIENTS
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,11 +44,11 @@ def three_views(results: StudyResults) -> "Figure":
     from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, key_to, legend, marked, marks
 
     views: dict[str, tuple[str, Json]] = {
-        "auprc": ("AUPRC (rises with prevalence)", DESIGNS["random"]),
+        "auprc": ("AUPRC (rises with prevalence)", DESIGNS[RANDOM]),
         "auprc_over_prevalence": ("AUPRC over prevalence (over-corrects)", {"color": GREY, "marker": "^"}),
         "auprc_at_reference": (
             f"AUPRC at an equal prevalence of {results.reference_prevalence:.1%}",
-            DESIGNS["temporal"],
+            DESIGNS[TEMPORAL],
         ),
     }
     order, names = results.algorithms, results.names

@@ -1,13 +1,11 @@
 """The section on the two rankings: on the random split's test patients, and on the latest ones."""
 
 import math
-import re
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.description import MASKED
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS, Ranking, ReferenceScore
+from rankshift_assets.analysis.ranking import Ranking, ReferenceScore
 from rankshift_assets.analysis.verdict import Judgement
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
@@ -16,7 +14,8 @@ from rankshift_assets.report.names import SPLITS, Names, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import NEW_PATIENTS, first_named
-from rankshift_assets.report.small_groups import TOO_FEW
+from rankshift_assets.report.small_groups import MASKED, TOO_FEW
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,20 +89,20 @@ def standings(results: Judgement, names: Names = proper) -> Table:
 
 def _time(results: StudyResults, size: SplitSize) -> Json:
     """The eras are named as the study gives them. A split's own period is no finer than a month."""
-    if results.study.eras and size.design == "temporal":
+    if results.study.eras and size.design == TEMPORAL:
         return {"Time": results.study.era(size.split)}
-    if size.period and size.design == "random":
+    if size.period and size.design == RANDOM:
         return {"Time": Named(size.period, "all eras")}
     return {"Time": size.period} if size.period else {}
 
 
 def splits(results: StudyResults) -> Table:
     rows = [
-        {"Design": design_cell(row.design), "Split": row.split}
+        {"Design": results.design_cell(row.design), "Split": row.split}
         | _time(results, row)
         | {"Cases": row.cases, "Positives": row.positives, "Prevalence": Number(row.prevalence, PERCENT)}
         for row in results.splits or results.held_out
-        if not re.fullmatch(r"random_\d+", row.design)
+        if not results.design(row.design).repeat
     ]
     return Table("Sizes of the splits", rows)
 
@@ -140,7 +139,7 @@ def scores_under_both(results: StudyResults) -> "Figure":
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, key_to_designs, legend, marks
 
-    order = [row.algorithm for row in results.ranked("temporal")]
+    order = [row.algorithm for row in results.ranked(TEMPORAL)]
     rows = Rows.of_algorithms(results.names, order, [f"Test {label(results.metric)}"], 0.23)
     for shift, design in zip((-0.04, 0.04), MAIN_DESIGNS, strict=True):
         found = {row.algorithm: Number.of(row) for row in results.ranked(design)}
@@ -163,7 +162,7 @@ def _finding(results: StudyResults) -> list[str]:
         f"Pairs of algorithms that changed places: {agreement.discordant_pairs} of {agreement.pairs}.",
         "Algorithms that are close change places by chance, so the answer rests on the gaps and not on the order.",
     ]
-    own = next(row for row in results.ranked("temporal") if row.algorithm == names.recommended)
+    own = next(row for row in results.ranked(TEMPORAL) if row.algorithm == names.recommended)
     if (pooled := results.the_answer.pooled) and own.rank > 1:
         text.append(
             f"The recommended algorithm, {names(own.algorithm)}, has rank {own.rank:g} here, and was chosen over"

@@ -11,7 +11,8 @@ from rankshift_assets.report.cells import PERCENT, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.points import DIRECTIONS
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import first_named, told_apart
+from rankshift_assets.report.sentences import first_named, not_worked_out, told_apart
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -202,8 +203,8 @@ def over_time(shift: Shift, times: list[str]) -> "Figure":
 
     labels = [f"{wrapped(time, 1.25)}\n({row.era})" for time, row in zip(times, shift.periods, strict=True)]
     rows = Rows.of(labels, ["AUROC", "O/E"])
-    rows.whiskers(0, [Number.of(row.auroc) for row in shift.periods], DESIGNS["temporal"])
-    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in shift.periods], DESIGNS["temporal"])
+    rows.whiskers(0, [Number.of(row.auroc) for row in shift.periods], DESIGNS[TEMPORAL])
+    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in shift.periods], DESIGNS[TEMPORAL])
     rows.rule(1, 1)
     legend(rows.figure, {}, f"{title_of(proper.heading(shift.algorithm), 3.2)},\none frozen copy")
     return rows.figure
@@ -213,7 +214,7 @@ def section(shift: Shift, tested: Fitness | None = None, eras: dict[str, str] | 
     """`tested` is what the answer says of the same algorithm."""
     before, after, calibration = shift.before, shift.after, shift.calibration
     if not (before and after and calibration and shift.total):
-        return Section(TITLE, f"This was not worked out: {shift.not_made}.")
+        return Section(TITLE, not_worked_out(shift))
     auroc, name = Parts(total=shift.total, case_mix=shift.case_mix, concept=shift.concept), proper(shift.algorithm)
     answer, level = [_discrimination(auroc, before, after, name)], _calibration(calibration, before, after)
     sentences, times = [_in_detail(shift, auroc), *_predictors(shift)], _times(shift, eras)

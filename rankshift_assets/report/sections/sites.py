@@ -8,10 +8,11 @@ from rankshift_assets.analysis.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.names import Names, design_cell
+from rankshift_assets.report.names import Names
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import RESULTS
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -124,9 +125,18 @@ def across_sites(sites: Sites, names: Names) -> Table:
     return Table("All held-out sites together", rows, note)
 
 
+def _fold_cell(sites: Sites, design: str) -> Named:
+    return Named(design, f"Fold {1 + [fold.design for fold in sites.folds].index(design)}")
+
+
 def by_fold(sites: Sites, names: Names) -> Table:
     rows = [
-        {"Design": design_cell(fold.design), "Sites": fold.sites, "Cases": fold.cases, "Positives": fold.positives}
+        {
+            "Design": _fold_cell(sites, fold.design),
+            "Sites": fold.sites,
+            "Cases": fold.cases,
+            "Positives": fold.positives,
+        }
         | {"First": names.cell(fold.first)}
         | {name: Number(fold.scores[sites.pick][metric]) for name, metric in SHOWN.items()}
         for fold in sites.folds
@@ -137,7 +147,7 @@ def by_fold(sites: Sites, names: Names) -> Table:
 def by_site(sites: Sites, names: Names) -> Table:
     rows = []
     for row in sites.by_site:
-        cells = {"Site": row.site, "Design": design_cell(row.design)} | counts(row)
+        cells = {"Site": row.site, "Design": _fold_cell(sites, row.design)} | counts(row)
         scores = {name: Number.of(row.scores[sites.pick][m], ".2f") for name, m in SHOWN.items() if row.scores}
         if row.lead_of_pick and sites.verdict:
             form = "+.2f" if row.positives is None else "+.3f"
@@ -171,7 +181,7 @@ def forest(sites: Sites, recommended: str | None = None) -> "Figure":
     for at in range(1, len(drawn), 2):
         rows.shade(at)
     if sites.verdict:
-        look = DESIGNS["temporal" if recommended == sites.pick else "random"]
+        look = DESIGNS[TEMPORAL if recommended == sites.pick else RANDOM]
         rows.whiskers_of_groups(2, [Number.of(row.lead_of_pick) for row in drawn], drawn, look)
         rows.rule(2, 0)
     compared_in_groups(rows, drawn, _names(sites, recommended))

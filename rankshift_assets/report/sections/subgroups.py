@@ -13,6 +13,7 @@ from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,13 +98,13 @@ def _finding(later: list[SubgroupScores], algorithm: str, name: str) -> list[str
 
 
 def section(results: StudyResults) -> Section | None:
-    if not (later := [group for group in results.subgroups if group.design == "temporal"]):
+    if not (later := [group for group in results.subgroups if group.design == TEMPORAL]):
         return None
     names, best, picks = results.names, results.the_answer.recommended, results.verdict.validation_picks
     answer, *text = _finding(later, best, names(best))
     who = f"{names.heading(best)}, the recommended algorithm"
     tables = {"subgroups_recommended": _on_later_patients(later, best, who)}
-    if (pick := picks["random"]) != best:
+    if (pick := picks[RANDOM]) != best:
         who = f"{names.heading(pick)}, the random split's pick"
         tables["subgroups_random_pick"] = _on_later_patients(later, pick, who)
     caption = "AUROC, and observed over expected outcomes (O/E), in groups of the latest patients, with 95% intervals."

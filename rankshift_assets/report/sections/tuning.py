@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import MAIN_DESIGNS
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 from rankshift_assets.training.tuning import Tuned
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def compute(results: StudyResults) -> "Figure":
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, key_to_designs, legend, marks
 
-    order = [row.algorithm for row in results.ranked("temporal")]
+    order = [row.algorithm for row in results.ranked(TEMPORAL)]
     rows = Rows.of_algorithms(results.names, order, ["CPU seconds\nof tuning", f"Test\n{label(results.metric)}"], 0.23)
     for shift, design in zip((-0.04, 0.04), MAIN_DESIGNS, strict=True):
         tuned, found = results.tuned(design), {row.algorithm: Number.of(row) for row in results.ranked(design)}
@@ -79,8 +79,8 @@ def tuning_curve(tuned: Tuned) -> "Figure":
     figure = Figure((WIDTH, 2))
     axes, scores = figure.subplots(), np.array([trial.score for trial in tuned.trials], float)
     number, best = np.arange(1, len(scores) + 1), np.fmin if tuned.metric == "brier" else np.fmax
-    axes.plot(number, scores, "o", color=DESIGNS["random"]["color"], label="Trial")
-    axes.step(number, best.accumulate(scores), where="post", color=DESIGNS["temporal"]["color"], label="Best so far")
+    axes.plot(number, scores, "o", color=DESIGNS[RANDOM]["color"], label="Trial")
+    axes.step(number, best.accumulate(scores), where="post", color=DESIGNS[TEMPORAL]["color"], label="Best so far")
     axes.set(xlabel="Trial", ylabel=f"Validation {label(tuned.metric)}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()
@@ -88,7 +88,7 @@ def tuning_curve(tuned: Tuned) -> "Figure":
 
 
 def section(results: StudyResults) -> Section | None:
-    if not (seconds := {name: row.cpu_seconds for name, row in results.tuned("temporal").items()}):
+    if not (seconds := {name: row.cpu_seconds for name, row in results.tuned(TEMPORAL).items()}):
         return None
     names, best = results.names, results.the_answer.recommended
     least, most = (extreme(seconds, key=seconds.__getitem__) for extreme in (min, max))

@@ -9,7 +9,8 @@ from rankshift_assets.analysis.updating import LEAST_GAIN, Strategy, Updating
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import listed, told_apart
+from rankshift_assets.report.sentences import listed, not_worked_out, told_apart
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -168,8 +169,8 @@ def strategies(updating: Updating) -> "Figure":
     rows = Rows.of(labels, ["Gain in Brier\nscore, points", "O/E"], 0.25)
     rows.shade(keys.index(str(updating.recommended)), HIGHLIGHT)
     gains = [Number(100 * row.gain.estimate, "g", 100 * row.gain.low, 100 * row.gain.high) for row in found]
-    rows.whiskers(0, gains, DESIGNS["temporal"])
-    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in found], DESIGNS["temporal"])
+    rows.whiskers(0, gains, DESIGNS[TEMPORAL])
+    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in found], DESIGNS[TEMPORAL])
     rows.rule(0, 0)
     rows.rule(1, 1)
     legend(rows.figure, {}, f"{title_of(proper.heading(updating.algorithm), 3.2)},\nfirst seed")
@@ -189,7 +190,7 @@ def _methods(updating: Updating) -> str:
 def section(updating: Updating, tested: Fitness | None = None) -> Section:
     """`tested` is what the answer says of the same algorithm."""
     if not updating.recommended:
-        return Section(TITLE, f"This was not worked out: {updating.not_made}.")
+        return Section(TITLE, not_worked_out(updating))
     named, name = {row.strategy: row for row in updating.strategies}, proper(updating.algorithm)
     never, advised = named["never"], named[updating.recommended]
     answer, sentences = [_answer(name, never, advised)], _sentences(updating, never, advised)

@@ -1,0 +1,143 @@
+"""The columns of the cohort, the splits and the predictions, and the values that identify a design."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+import pandas as pd
+
+from rankshift_assets.engine.results import Json, Result
+
+RANDOM, TEMPORAL = MAIN_DESIGNS = ("random", "temporal")
+"""The names of the protocol's two designs."""
+
+
+class DesignKind(StrEnum):
+    RANDOM = RANDOM
+    TEMPORAL = TEMPORAL
+    PAST_RANDOM = "past_random"
+    ROLLING = "rolling"
+    FORWARD = "forward"
+    SITE = "site"
+    PLACEBO = "placebo"
+    OTHER = "other"
+
+
+class DesignId(Result):
+    """A design's name, with what the name stands for. `fold` and `repeat` count from 1, and are 0 where it has none."""
+
+    name: str
+    kind: DesignKind
+    fold: int = 0
+    repeat: int = 0
+
+    @classmethod
+    def of(cls, kind: DesignKind, *, fold: int = 0, repeat: int = 0) -> Self:
+        number = fold or repeat
+        return cls(name=f"{kind}_{number}" if number else str(kind), kind=kind, fold=fold, repeat=repeat)
+
+    @classmethod
+    def from_name(cls, name: str) -> Self:
+        """The design that a file of predictions means by this name, as the manual lists them."""
+        if name in (*MAIN_DESIGNS, DesignKind.PAST_RANDOM):
+            return cls.of(DesignKind(name))
+        if not (found := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name)):
+            return cls(name=name, kind=DesignKind.OTHER)
+        kind, number = DesignKind(found[1]), int(found[2])
+        return cls(name=name, kind=kind, **{"repeat" if kind == DesignKind.RANDOM else "fold": number})
+
+    @property
+    def columns(self) -> Json:
+        """Its values in a table of splits or predictions."""
+        return {"design": self.name, "design_kind": str(self.kind), "fold": self.fold, "repeat": self.repeat}
+
+
+def designs_in(table: pd.DataFrame) -> list[DesignId]:
+    """The designs of a table of splits or predictions, in the order of their folds and repeats."""
+    rows = table.drop_duplicates("design").sort_values(["fold", "repeat", "design"])
+    return DesignId.rows_of(rows.rename(columns={"design": "name", "design_kind": "kind"})[list(DesignId.model_fields)])
+
+
+def names_of_kind(designs: list[DesignId], kind: DesignKind) -> list[str]:
+    return [design.name for design in designs if design.kind == kind]
+
+
+def with_design_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """A table that has only the designs' names, with their kinds, folds and repeats added."""
+    return table.merge(pd.DataFrame([DesignId.from_name(name).columns for name in table["design"].unique()]), "left")
+
+
+def predictors_of(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of one row a case, without its `case_id`."""
+    return table.drop(columns="case_id")
+
+
+@dataclass(frozen=True)
+class ColumnSpec:
+    name: str
+    description: str
+    dtype: str | None = None
+    """None where the source decides, as for an id."""
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    columns: tuple[ColumnSpec, ...]
+
+    def conform(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with the declared columns first and in their types. A required column must have every value."""
+        declared = [column for column in self.columns if not column.optional or column.name in table]
+        if gaps := [column.name for column in declared if not column.optional and table[column.name].isna().any()]:
+            raise ValueError(f"values are missing in {', '.join(gaps)}")
+        names = [column.name for column in declared]
+        ordered = table[[*names, *table.columns.drop(names)]]
+        return ordered.astype({column.name: column.dtype for column in declared if column.dtype})
+
+
+_CASE = ColumnSpec("case_id", "The case: one prediction to be made")
+_PATIENT = ColumnSpec("patient_id", "The patient, who may have several cases")
+_OUTCOME = ColumnSpec("outcome", "1 for a positive; 0 for a negative or a censored case", "int64")
+_WEIGHT = ColumnSpec("weight", "The inverse probability of censoring: 0 if censored, and 1 if no case is", "float64")
+_RETURNING = ColumnSpec("returning", "Whether the patient has a case in an earlier era or split", "bool")
+_DESIGN = ColumnSpec("design", "The design's name", "str")
+_SPLIT = ColumnSpec("split", "train, validation or test", "str")
+_DESIGN_VALUES = (
+    ColumnSpec("design_kind", ", ".join(DesignKind), "str"),
+    ColumnSpec("fold", "The period or the fold of sites, from 1; or 0", "int64"),
+    ColumnSpec("repeat", "The number of a further random split or of a placebo, from 1; or 0", "int64"),
+)
+
+COHORT = TableSchema(
+    (
+        _CASE,
+        _PATIENT,
+        _OUTCOME,
+        ColumnSpec("time", "When the case began: a date or a number"),
+        ColumnSpec("era", "train, validation or test", "str"),
+        _RETURNING,
+        _WEIGHT,
+        ColumnSpec("follow_up", "The time to the event, to censoring or to the horizon", "float64", optional=True),
+        ColumnSpec("censored", "Whether follow-up ended before the horizon", "bool", optional=True),
+        ColumnSpec("time_end", "The latest that the case can have begun, where `time` is the earliest", optional=True),
+        ColumnSpec("period", "The source's own period, which no design cuts in two", optional=True),
+        ColumnSpec("site", "The hospital or region", optional=True),
+    )
+)
+SPLITS = TableSchema((_CASE, _DESIGN, _SPLIT, _WEIGHT, _RETURNING, *_DESIGN_VALUES))
+PREDICTIONS = TableSchema(
+    (
+        _CASE,
+        _PATIENT,
+        ColumnSpec("algorithm", "The algorithm's name", "str"),
+        _DESIGN,
+        ColumnSpec("seed", "The seed of the fit", "int64"),
+        _SPLIT,
+        _OUTCOME,
+        ColumnSpec("risk", "The predicted probability of the outcome", "float64"),
+        _WEIGHT,
+        _RETURNING,
+        *_DESIGN_VALUES,
+    )
+)
