@@ -175,7 +175,7 @@ def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDri
     cells = levels[drift.level] if drift.level in levels else _summaries(shown, era)
     # A difference of two shares and one of them give the other.
     is_masked, difference = WITHHELD in (cells["train"], cells["test"]), drift.standardised_difference
-    why_none = "masked" if is_masked else "complete" if np.isinf(difference) else None
+    why_none: Literal["masked", "complete"] | None = "masked" if is_masked else "complete" if np.isinf(difference) else None
     rounded = np.nan if why_none else round(difference, 2)
     return Drift(predictor=name, aspect=drift.aspect, standardised_difference=rounded, no_difference=why_none, **cells)
 

@@ -1,13 +1,13 @@
 """Code whose results are stored: it says by its version, and not by its text, when they go out of date."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, dataclass_transform
 
 from rankshift_assets.engine.libraries import minor_versions
 from rankshift_assets.engine.results import Json
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Versioned:
     """Every subclass is a frozen dataclass, and its fields are its settings.
 
@@ -26,7 +26,7 @@ class Versioned:
 
     def _fields(self) -> dict[str, Any]:
         this: Any = self
-        return {field.name: getattr(self, field.name) for field in fields(this)}
+        return {each.name: getattr(self, each.name) for each in fields(this)}
 
     def _own_fields(self) -> dict[str, Any]:
         return self._fields()

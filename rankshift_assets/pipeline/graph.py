@@ -213,7 +213,7 @@ class Graph:
         def tune(asset: str, splits: SplitsStep) -> TuningStep:
             last: tuple[TrialStep, ...] = ()
             for numbers in rounds(budget.trials):
-                trial = shared | {"name": asset, "splits": splits, "metric": study.analysis.metric, "last_round": last}
+                trial: Json = shared | {"name": asset, "splits": splits, "metric": study.analysis.metric, "last_round": last}
                 last = tuple(TrialStep(**trial, number=number) for number in numbers)
             return TuningStep(name=asset, algorithm=algorithm, last_round=last)
 

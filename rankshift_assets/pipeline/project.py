@@ -11,6 +11,7 @@ from filelock import FileLock
 from rankshift_assets.designs.forward import period_starts
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
+from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import own_code_and_data
@@ -128,8 +129,6 @@ class Project:
         with FileLock(path.parent / ".lock"):
             if not path.exists():
                 self.require_as_loaded()
-                draft = path.with_suffix(".partial")
-                draft.touch(0o600)  # It holds the text of the user's modules.
-                draft.write_text(self.snapshot(with_models=with_models).model_dump_json(), encoding="utf-8")
-                draft.replace(path)
+                with atomic_write(path) as draft:
+                    draft.write_text(self.snapshot(with_models=with_models).model_dump_json(), encoding="utf-8")
         return path

@@ -143,8 +143,9 @@ def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Js
         with atomic_write(results / LINEAGE) as draft:
             write_record(draft, lineage)
     # A copy of the folder may have lost its modes.
-    for path in {results / part for name in [*originals, LINEAGE] for part in [name, *Path(name).parents]}:
-        make_private(path)
+    for name in [*originals, LINEAGE]:
+        for part in (Path(name), *Path(name).parents):
+            make_private(results / part)
 
 
 def write_published(results: Path, store: Store, roots: list[Asset]) -> None:
