@@ -16,13 +16,13 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis import fitness
-from rankshift_assets.analysis.metrics import Measures, score
-from rankshift_assets.analysis.regret import CONFIDENCE, Standing, decide
+from rankshift_assets.analysis.clinical import performance_checks
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score
+from rankshift_assets.analysis.selection.regret import CONFIDENCE, PairwiseGaps, decide
+from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import Workspace, ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.keys import Study
 
 SHIFTS = ("none", "prevalence", "concept")
 CASES, FRESH, YEARS = 4000, 20_000, np.arange(1, 6)
@@ -59,7 +59,7 @@ def draw(rng, years, shift, strength, rise):
 
 def former_method(pick, estimates, margin):
     """That of commit c355455: the test era alone, and an upper bound that is simultaneous over the rivals."""
-    standing = Standing.of(pick, estimates)
+    standing = PairwiseGaps.of(pick, estimates)
     upper = (standing.gap + np.quantile((-standing.z).max(1), CONFIDENCE) * standing.se).max()
     return decide(standing.regret().model_copy(update={"upper": upper}), margin)
 
@@ -78,7 +78,7 @@ class Truth:
     def mean(self, design, algorithm, metric):
         cases = self.fresh[design].assign(outcome=self.fresh[design]["y"], weight=1.0)
         return np.mean(
-            [score(cases.assign(risk=risk), Measures(0.1))[metric] for risk in self.risks(design, algorithm)]
+            [score(cases.assign(risk=risk), MetricSettings(0.1))[metric] for risk in self.risks(design, algorithm)]
         )
 
     def is_sound(self, algorithm):
@@ -87,10 +87,10 @@ class Truth:
         slope = LogisticRegression(C=1e6).fit(logit(risk)[:, None], outcome).coef_[0, 0]
         auroc, promised = (self.mean(design, algorithm, "auroc") for design in ("temporal", "random"))
         return (
-            auroc >= fitness.LEAST_AUROC
-            and abs(np.log(outcome.mean() / risk.mean())) < np.log(fitness.RISKS_OFF[0])
-            and abs(np.log(max(slope, 1e-9))) < np.log(fitness.SLOPE_OFF[0])
-            and promised - auroc < fitness.LARGE_FALL
+            auroc >= performance_checks.LEAST_AUROC
+            and abs(np.log(outcome.mean() / risk.mean())) < np.log(performance_checks.RISKS_OFF[0])
+            and abs(np.log(max(slope, 1e-9))) < np.log(performance_checks.SLOPE_OFF[0])
+            and promised - auroc < performance_checks.LARGE_FALL
         )
 
 

@@ -16,11 +16,11 @@ import pandas as pd
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis.fitness import RISKS_OFF, SLOPE_OFF, is_off
+from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, SLOPE_OFF, deviates_from_one
+from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.keys import Study
 
 CASES, FRESH, HORIZON, PREDICTORS = 4000, 100_000, 5, list("abc")
 MODEL = "logistic_regression"
@@ -67,7 +67,7 @@ def one_run(run):
     return {
         "censored in the test era": (tested["weight"] == 0).mean(),
         "the interval of O/E covers the truth": ratio.low <= truth <= ratio.high,
-        "called miscalibrated": is_off(ratio, *RISKS_OFF) or is_off(found.slope, *SLOPE_OFF),
+        "called miscalibrated": deviates_from_one(ratio, *RISKS_OFF) or deviates_from_one(found.slope, *SLOPE_OFF),
         "true O/E": truth,
         "estimated O/E": ratio.estimate,
         "O/E without the censored cases": complete["outcome"].sum() / complete["risk"].sum(),

@@ -18,11 +18,11 @@ import yaml
 from scipy.special import expit
 
 from rankshift_assets import between
-from rankshift_assets.pipeline.cluster import DaskCluster
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
-from rankshift_assets.pipeline.pool import StepPool
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
+from rankshift_assets.pipeline.running.cluster import DaskCluster
+from rankshift_assets.pipeline.running.pool import StepPool
 from rankshift_assets.training.tuning import Trial, propose, rounds
 
 TRIALS = 30
@@ -101,7 +101,7 @@ def gain(workers=10, seconds=20):
         LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **loopback) as dask,
     ):
         with dask.get_client() as client:
-            client.run(exec, "import rankshift_assets.pipeline.worker, sklearn.linear_model, sklearn.metrics")
+            client.run(exec, "import rankshift_assets.pipeline.running.worker, sklearn.linear_model, sklearn.metrics")
         took, trials = _search(Path(scratch, "cluster"), seconds, dask.scheduler_address)
         _, in_turn = _search(Path(scratch, "local"), 0)
     slept = [seconds * trial.params["length"] for trial in trials]

@@ -12,14 +12,14 @@ from scipy.special import expit
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis.metrics import Measures, score
-from rankshift_assets.analysis.regret import Standing, decide, standings
-from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_noise
-from rankshift_assets.analysis.time_effect import LEVEL, placebo_p
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, seed_noise
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score
+from rankshift_assets.analysis.selection.permutation_test import LEVEL, placebo_p
+from rankshift_assets.analysis.selection.regret import PairwiseGaps, decide, rank_intervals
+from rankshift_assets.config.study import Study
 from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.designs.shuffled import Placebo
-from rankshift_assets.learners.algorithms import algorithms, own_code
-from rankshift_assets.study.keys import Study
+from rankshift_assets.learners.algorithms import algorithms, user_code
 from rankshift_assets.training import fitting, tuning
 
 CASES, PREVALENCE, REFERENCE, CORRELATION, RESAMPLES, MARGIN = 5934, 0.136, 0.112, 0.9, 500, 0.02
@@ -56,7 +56,7 @@ def one_test_set(distances, rng):
         pd.DataFrame(cases | {"algorithm": str(at), "weight": 1.0, "risk": expit(own + distance * outcome)})
         for at, (own, distance) in enumerate(zip(scores, distances, strict=True))
     )
-    return Bootstrap(rows, Measures(REFERENCE), rng.integers(2**32)).run(RESAMPLES)["temporal"]["auprc"]
+    return Bootstrap(rows, MetricSettings(REFERENCE), rng.integers(2**32)).run(RESAMPLES)["temporal"]["auprc"]
 
 
 def pooled_alone(by_seed, rng):
@@ -78,11 +78,11 @@ def tied_run(run, distance):
             )
 
             def worse(estimates, at):
-                return decide(Standing.of(str(at), estimates).regret(), MARGIN) == "worse"
+                return decide(PairwiseGaps.of(str(at), estimates).regret(), MARGIN) == "worse"
 
             found[name, seeds] = {
                 "worse": worse(ours, pick),
-                "best set holds it": standings(ours, "temporal")[pick].in_best_set,
+                "best set holds it": rank_intervals(ours, "temporal")[pick].in_best_set,
                 "worse, noisiest picked": worse(ours, sds.argmax()),
                 "worse, pooled SD alone": worse(plain, pick),
             }
@@ -90,7 +90,7 @@ def tied_run(run, distance):
 
 
 def regret_run(run, distances):
-    return decide(Standing.of("0", one_test_set(distances, np.random.default_rng([1, run]))).regret(), MARGIN)
+    return decide(PairwiseGaps.of("0", one_test_set(distances, np.random.default_rng([1, run]))).regret(), MARGIN)
 
 
 def small_cohort(shift, rng):
@@ -118,13 +118,13 @@ def fast_algorithms():
     keys = {"name": "x", "source": {"kind": "mimic-iv", "path": "."}, "algorithms": entries, "budget": "quick"}
     study = Study(**keys)
     return [
-        (each, tuning.propose(each.space, [], "auprc")) for each in algorithms(study, own_code(study), hourly=False)
+        (each, tuning.propose(each.space, [], "auprc")) for each in algorithms(study, user_code(study), hourly=False)
     ]
 
 
 def placebo_run(run, shift):
     cohort, features = small_cohort(shift, np.random.default_rng([2, SHIFTS.index(shift), run]))
-    measures, scores = Measures(cohort["outcome"].mean()), []
+    measures, scores = MetricSettings(cohort["outcome"].mean()), []
     for design in [Temporal(), *(Placebo(run, number) for number in range(1, PLACEBOS + 1))]:
         data = fitting.prepare(features, None, design.split(cohort), cohort)
         tested, row = cohort.iloc[data.case_id["test"]], []

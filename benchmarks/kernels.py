@@ -9,8 +9,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from torch import nn
 
 from benchmarks import measuring
-from rankshift_assets.analysis.metrics import Measures, Scorer
-from rankshift_assets.analysis.resampling import Bootstrap
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap
+from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.learners.interface import Inputs
 from rankshift_assets.learners.networks import loop
 from rankshift_assets.learners.networks.batch import StateHead, shape_of, to_batch
@@ -115,7 +115,7 @@ def resampling(looped):
             for each in (average_precision_score, roc_auc_score)
         ]
         seconds = time.perf_counter() - started
-        ours = Scorer(outcome, risks[0], Measures(0.112))(weights.T)
+        ours = Scorer(outcome, risks[0], MetricSettings(0.112))(weights.T)
         np.testing.assert_allclose([ours["auprc"], ours["auroc"]], theirs, atol=1e-12, rtol=0)
         return seconds * VECTORS * RESAMPLES / LOOPED
     cases = {"case_id": range(CASES), "patient_id": range(CASES), "outcome": outcome, "design": "temporal"}
@@ -123,7 +123,7 @@ def resampling(looped):
         pd.DataFrame(cases | {"algorithm": str(at // 5), "seed": at % 5, "risk": risk}) for at, risk in enumerate(risks)
     )
     started = time.perf_counter()
-    Bootstrap(rows, Measures(0.112)).run(RESAMPLES)
+    Bootstrap(rows, MetricSettings(0.112)).run(RESAMPLES)
     return time.perf_counter() - started
 
 

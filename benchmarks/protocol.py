@@ -11,10 +11,10 @@ import joblib
 import numpy as np
 
 from benchmarks import measuring, training
+from rankshift_assets.config.study import PRESETS
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
-from rankshift_assets.pipeline.planning import make_plan
-from rankshift_assets.study.keys import PRESETS
+from rankshift_assets.pipeline.running.planning import make_plan
 
 
 def write_split(study, out, design, folder):

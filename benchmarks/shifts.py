@@ -11,10 +11,10 @@ import pandas as pd
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
+from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.keys import Study
 
 KINDS = ("none", "intercept", "case_mix", "concept")
 PREDICTORS = list("abcdef")

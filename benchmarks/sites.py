@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.regret import Standing
-from rankshift_assets.analysis.resampling import Bootstrap
-from rankshift_assets.analysis.sites import site_means
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap
+from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.selection.regret import PairwiseGaps
+from rankshift_assets.analysis.selection.sites import site_means
+from rankshift_assets.schemas import with_design_columns
 
 
 def held_out_rows(rng, sites, spread, lead=0.0, cases=1000):
@@ -23,16 +24,16 @@ def held_out_rows(rng, sites, spread, lead=0.0, cases=1000):
     for name, distance in {"pick": 1.2 - half_gap, "rival": 1.2 + half_gap}.items():
         score = 0.95 * shared + 0.31 * rng.normal(size=len(site)) + distance * outcome
         parts.append(rows.assign(algorithm=name, seed=0, split="test", weight=1.0, risk=expit(score - 2)))
-    return pd.concat(parts, ignore_index=True)
+    return with_design_columns(pd.concat(parts, ignore_index=True))
 
 
 def one_run(rng, sites, spread):
-    rows, measures = held_out_rows(rng, sites, spread), Measures(0.2)
+    rows, measures = held_out_rows(rng, sites, spread), MetricSettings(0.2)
     regret = site_means(rows, "auroc", measures).regret("pick")
     of_patients = Bootstrap(rows.assign(design="all"), measures).run(200)["all"]["auroc"]
     return {
         "false worse": regret.lower > 0,
-        "false worse, resampling patients alone": Standing.of("pick", of_patients).regret().lower > 0,
+        "false worse, resampling patients alone": PairwiseGaps.of("pick", of_patients).regret().lower > 0,
     }
 
 

@@ -10,10 +10,10 @@ import pandas as pd
 import yaml
 
 from benchmarks import measuring
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.sql import literal
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
 
 ROWS_A_CASE, SIGNALS, HOURS = 500, 30, 24
 CASES = "SELECT range AS id, 2010 + hash(range) % 10 AS year, hash(range, 1) % 2 AS died FROM range({cases})"

@@ -11,10 +11,10 @@ import optuna
 from sklearn.metrics import average_precision_score
 
 from benchmarks import measuring
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets.training.tuning import TUNING_SEED
 

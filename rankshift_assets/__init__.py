@@ -10,7 +10,7 @@ _HOMES = {
     "load_results": "api",
     "compare": "api",
     "Results": "api",
-    "run": "notebook",
+    "run": "api",
     "load_model": "deployed.model",
     "InputError": "errors",
     **dict.fromkeys(("Learner", "Inputs", "Labelled", "Diverged", "between", "one_of"), "learners.interface"),

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.orchestration.loaded import loaded_projects
+from rankshift_assets.orchestration.job import definitions, loaded_projects
 from rankshift_assets.orchestration.server import OUT_VARIABLE, STUDY_VARIABLE
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project

@@ -1,7 +1,9 @@
-"""The errors that a user is meant to read."""
+"""The errors that a user is meant to read, and a way to report several at once."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 
 class InputError(ValueError):
@@ -19,3 +21,34 @@ def nearest(word: str, known: Iterable[str]) -> str:
         return f"Did you mean '{spellings[close[0]]}'?"
     names = list(spellings.values())
     return f"Known: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+MOST_LISTED = 60
+T = TypeVar("T")
+
+
+class ErrorCollector:
+    """A fault is one line. One that is met twice is listed once."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, None] = {}
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.found |= dict.fromkeys(str(error).splitlines())
+
+    def each(self, names: Iterable[str], read: Callable[[str], T]) -> dict[str, T]:
+        """What `read` gives for those names that have no fault."""
+        found = {}
+        for name in names:
+            with self.noted():
+                found[name] = read(name)
+        return found
+
+    def refuse(self) -> None:
+        if lines := list(self.found):
+            more = ["More faults follow these."] if len(lines) > MOST_LISTED else []
+            raise InputError("\n".join(lines[:MOST_LISTED] + more))

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from rankshift_assets.engine.results import digest
-from rankshift_assets.engine.syntax import meaning
+from rankshift_assets.engine.syntax import normalised_ast
 
 ROOT = Path(__file__).parent.parent
 LOCK = ROOT / "versions.lock"
@@ -112,7 +112,7 @@ class Package:
     def hash(self, node, module):
         if node not in self.hashes:
             reads_files = any(getattr(inner, "id", None) == "__file__" for inner in ast.walk(node))
-            self.hashes[node] = digest([meaning(node), self.data_beside(module) if reads_files else None])
+            self.hashes[node] = digest([normalised_ast(node), self.data_beside(module) if reads_files else None])
         return self.hashes[node]
 
     def entries(self):

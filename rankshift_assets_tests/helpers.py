@@ -17,11 +17,11 @@ import psutil
 import yaml
 from scipy.special import expit
 
+from rankshift_assets.config.loading import load_study
+from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.keys import Study
-from rankshift_assets.study.loading import load_study
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rankshift"))
@@ -94,23 +94,6 @@ def rankshift(*arguments, expect=0, **environment):
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
-
-
-def binormal_predictions(strengths, *, cases=1500, seeds=2, noise=0.0, seed=0, splits=("validation", "test")):
-    """Scorers of known strength. `strengths` maps each design to each algorithm's distance between the classes."""
-    rng, parts = np.random.default_rng(seed), []
-    for at, (design, split) in enumerate((design, split) for design in strengths for split in splits):
-        case_id, outcome = at * cases + np.arange(cases), (rng.random(cases) < 0.2).astype(int)
-        shared = rng.normal(size=cases)
-        for algorithm, distance in strengths[design].items():
-            own = np.sqrt(0.9) * shared + np.sqrt(0.1) * rng.normal(size=cases) + distance * outcome
-            for number in range(seeds):
-                risk = expit(own + noise * rng.normal(size=cases) - 2)
-                names = {"algorithm": algorithm, "design": design, "seed": number, "split": split}
-                parts.append(
-                    pd.DataFrame({"case_id": case_id, "patient_id": case_id, **names, "outcome": outcome, "risk": risk})
-                )
-    return pd.concat(parts, ignore_index=True)
 
 
 def wait_for(condition, seconds=240):

@@ -38,7 +38,7 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
 @pytest.mark.parametrize(
     ("path", "old", "new", "among", "never"),
     [
-        ("keys/eras.py", "days=31", "days=32", {"tables.Cases"}, TRAINING | LEARNERS),
+        ("sources/eras.py", "days=31", "days=32", {"tables.CasesReader"}, TRAINING | LEARNERS),
         (
             "features/leaks.py",
             "= 0.95, 0.85",
@@ -46,10 +46,10 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
             {"assets.SummaryStep", "assets.HourlyStep"},
             TRAINING | LEARNERS,
         ),
-        ("designs/checks.py", "sides > 1", "sides > 2", {"assets.SplitsStep"}, TRAINING | LEARNERS),
+        ("designs/checks.py", "keep=False", "keep=True", {"assets.SplitsStep"}, TRAINING | LEARNERS),
         ("training/scaling.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"assets.SummaryStep"}),
         ("learners/networks/lstm.py", "batch_first=True", "batch_first=False", {"learners.LSTM"}, {"learners.TFT"}),
-        ("sources/mimic/sql/weight.sql", "SELECT", "SELECT DISTINCT", {"mimic.StaticPredictors"}, TRAINING),
+        ("sources/mimic/sql/weight.sql", "SELECT", "SELECT DISTINCT", {"mimic.MimicStaticReader"}, TRAINING),
         ("report/report.css", "{", "{ color: red;", {"assets.ReportStep"}, TRAINING),
     ],
 )
@@ -63,7 +63,7 @@ def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
-        ("designs/shuffled.py", "are shuffled apart", "are dealt apart"),
+        ("designs/shuffled.py", "dealt by patient", "drawn by patient"),
         ("designs/sizes.py", "Every split needs", "A split must have"),
         ("sources/mimic/sql/rejected.sql", "-- Rows inside", "-- Lines within"),
         ("learners/catalogue.py", '"mlp": neural.MLP,', '"mlp": neural.MLP, "again": neural.MLP,'),

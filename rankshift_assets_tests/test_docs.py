@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from rankshift_assets.cli.commands import commands
-from rankshift_assets.study.keys import Study
+from rankshift_assets.config.study import Study
 from rankshift_assets_tests.helpers import ROOT, Local, study_keys, write_study
 
 DOCS = ROOT / "docs"

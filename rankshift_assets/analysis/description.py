@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.drift import VALUE, PredictorDrift, drift_between_eras
-from rankshift_assets.engine.results import Json, Real, Result, unwritten_if_none
-from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.analysis.shift.drift import VALUE, PredictorDrift, drift_between_eras
+from rankshift_assets.engine.results import Json, Real, Result, omitted_if_none
 from rankshift_assets.sources.censoring import effective_size, prevalence
+from rankshift_assets.sources.eras import ERAS
 
 SHARE_DECIMALS = 3
 MOST_DRIFTED = 15
@@ -21,7 +21,7 @@ class EraSize(Result):
     positives: int
     prevalence: Real = np.nan
     """Weighted for censoring."""
-    effective_cases: int | None = unwritten_if_none()
+    effective_cases: int | None = omitted_if_none()
     """Kish's effective size to the nearest ten, where the cohort has censored cases."""
 
 
@@ -35,11 +35,11 @@ class Statistic(Result):
     """One cell of a table by era, rounded so that it gives no withheld count away."""
 
     kind: Literal["count", "quartiles", "masked", "none_known"] = "count"
-    count: int | None = unwritten_if_none()
-    share: float | None = unwritten_if_none()
-    share_at_most: float | None = unwritten_if_none()
+    count: int | None = omitted_if_none()
+    share: float | None = omitted_if_none()
+    share_at_most: float | None = omitted_if_none()
     """Where only a few values are missing, the exact share would tell how many, so `share` is its least."""
-    quartiles: tuple[float, float, float] | None = unwritten_if_none()
+    quartiles: tuple[float, float, float] | None = omitted_if_none()
 
 
 WITHHELD = Statistic(kind="masked")
@@ -59,7 +59,7 @@ class Drift(ByEra):
     predictor: str
     aspect: str
     standardised_difference: Real
-    no_difference: Literal["masked", "complete"] | None = unwritten_if_none()
+    no_difference: Literal["masked", "complete"] | None = omitted_if_none()
     """Why there is none: it would give a masked count away, or all cases went from one value to another."""
 
 
@@ -67,7 +67,7 @@ class Missingness(ByEra):
     predictor: str
 
 
-class Warned(Result):
+class DataWarning(Result):
     check: str
     problems: list[str]
 
@@ -81,7 +81,7 @@ class CohortDescription(Result):
     table_one: list[Characteristic]
     drift: list[Drift]
     missingness: list[Missingness]
-    warnings: list[Warned]
+    warnings: list[DataWarning]
 
 
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
@@ -175,7 +175,9 @@ def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDri
     cells = levels[drift.level] if drift.level in levels else _summaries(shown, era)
     # A difference of two shares and one of them give the other.
     is_masked, difference = WITHHELD in (cells["train"], cells["test"]), drift.standardised_difference
-    why_none: Literal["masked", "complete"] | None = "masked" if is_masked else "complete" if np.isinf(difference) else None
+    why_none: Literal["masked", "complete"] | None = (
+        "masked" if is_masked else "complete" if np.isinf(difference) else None
+    )
     rounded = np.nan if why_none else round(difference, 2)
     return Drift(predictor=name, aspect=drift.aspect, standardised_difference=rounded, no_difference=why_none, **cells)
 
@@ -204,7 +206,7 @@ def describe(
     attrition: pd.DataFrame,
     features: pd.DataFrame,
     characteristics: dict[str, pd.Series],
-    warnings: list[Warned],
+    warnings: list[DataWarning],
 ) -> CohortDescription:
     """`features` holds the predictors alone, in the cohort's order."""
     return CohortDescription(

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 
 SMALLEST_COUNT = 10
 MOST_LEVELS = 20

@@ -134,7 +134,7 @@ def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
 def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
     """Rank and judge predictions that were made elsewhere."""
     from rankshift_assets.cli.console import show_results
-    from rankshift_assets.pipeline.external import compare_into
+    from rankshift_assets.pipeline.comparison import compare_into
 
     show_results(compare_into(predictions, out, name, **analysis))
 
@@ -170,7 +170,7 @@ def predict(model: Path, cases: Path, to: Path, measurements: Path | None, overw
 @click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
 def meds_predictions(results: Path, to: Path) -> None:
     """Write a MEDS study's test predictions for meds-evaluation."""
-    from rankshift_assets.cli.meds import predictions
+    from rankshift_assets.cli.deploying import predictions
 
     predictions(results, to)
 

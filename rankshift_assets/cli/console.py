@@ -7,8 +7,8 @@ import rich.box
 import rich.console
 import rich.table
 
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.engine.results import Json, Result, plain
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.engine.results import Json, Result, to_json
 from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.contents import after_the_answer
@@ -45,7 +45,7 @@ def show_records(title: str, rows: Sequence[Result | Json]) -> None:
     def cell(value: object) -> object:
         return Number(value, ".4g") if isinstance(value, float) else value
 
-    named = [{name.replace("_", " ").capitalize(): cell(value) for name, value in plain(row).items()} for row in rows]
+    named = [{name.replace("_", " ").capitalize(): cell(value) for name, value in to_json(row).items()} for row in rows]
     show(Table(title, named))
 
 

@@ -1,10 +1,15 @@
-"""`export` and `predict`."""
+"""`export`, `predict` and `meds-predictions`."""
 
 import sys
 from pathlib import Path
 
+import pyarrow.parquet
+
+from rankshift_assets.api import load_results
 from rankshift_assets.engine.files import atomic_write, sha256
 from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.publishing.results import Damaged, damaged_files
+from rankshift_assets.sources.meds.evaluation import for_evaluation
 
 
 def _warn(texts: list[str]) -> None:
@@ -13,12 +18,12 @@ def _warn(texts: list[str]) -> None:
 
 
 def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: bool) -> None:
+    from rankshift_assets.config.loading import load_study
     from rankshift_assets.deployed.model import read_recipe
     from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS
-    from rankshift_assets.learners.own_data import left_out
-    from rankshift_assets.pipeline import exporting
+    from rankshift_assets.learners.user_data import left_out
     from rankshift_assets.pipeline.project import Project
-    from rankshift_assets.study.loading import load_study
+    from rankshift_assets.pipeline.publishing import exporting
 
     model = exporting.export(Project(load_study(study), out), to, algorithm, tested=tested)
     recipe = read_recipe(to)
@@ -32,7 +37,7 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
 
 def _is_source_file(path: Path, folder: Path) -> bool:
     """Whether the model's study read this file, going by its checksum, or by its name if it has changed since."""
-    from rankshift_assets.pipeline.published import read_lineage
+    from rankshift_assets.pipeline.publishing.results import read_lineage
 
     steps = read_lineage(folder)["steps"]
     files = [file for step in steps if step["asset"] == "release" for file in step["summary"]["files"]]
@@ -74,3 +79,18 @@ def predict(folder: Path, cases: Path, measurements: Path | None, to: Path, *, o
             risks.assign(case_id=ids.mask(is_formula, "'" + ids)).to_csv(draft, index=False)
     _warn(scored.warnings)
     print(f"Wrote {risks['risk'].count():,} risks to {to}.")
+
+
+def predictions(folder: Path, to: Path) -> None:
+    results = load_results(folder)
+    if results.path and (damaged := {"predictions.parquet", "cohort.parquet"} & set(damaged_files(results.path))):
+        raise Damaged(results.path / min(damaged))
+    models = dict(for_evaluation(results.predictions, results.cohort))
+    if to.exists() and (not to.is_dir() or any(to.iterdir())):
+        raise InputError(f"{to} is not an empty folder. Choose another --to, so that no older file mixes with these.")
+    to.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name, table in models.items():
+        with atomic_write(to / f"{name}.parquet") as draft:
+            pyarrow.parquet.write_table(table, draft)
+    synthetic = " They are synthetic." if results.summary["source"]["synthetic"] else ""
+    print(f"Wrote {len(models):,} files to {to}. They hold patient rows.{synthetic}")

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.cli.console import show_heading, show_records, show_warnings
-from rankshift_assets.engine.results import plain
+from rankshift_assets.config.loading import load_study
+from rankshift_assets.engine.results import to_json
 from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.pipeline.faults import all_faults
-from rankshift_assets.pipeline.planning import Plan, make_plan
-from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
+from rankshift_assets.pipeline.project import Project, collecting_input_errors
+from rankshift_assets.pipeline.running.planning import Plan, make_plan
 
 
 def _duration(seconds: float) -> str:
@@ -33,7 +32,7 @@ def _show_input(found: Plan) -> None:
 def _show_training(found: Plan) -> None:
     counts = ("algorithm", "trials", "fits", "placebo_fits")
     rows = [
-        {name: plain(row)[name] for name in counts} | {"rough_time": _duration(row.seconds)} for row in found.training
+        {name: to_json(row)[name] for name in counts} | {"rough_time": _duration(row.seconds)} for row in found.training
     ]
     show_records("What would be trained", rows)
     if found.outdated:
@@ -65,7 +64,7 @@ def _show_evidence(found: Plan) -> None:
 def plan(path: Path, out: Path) -> None:
     project = Project(load_study(path), out)
     definitions([project])
-    with all_faults(project):
+    with collecting_input_errors(project):
         found = make_plan(project)
     show_heading(project.study.name, found.release.record())
     show_records("Splits", found.sizes)

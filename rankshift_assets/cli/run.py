@@ -6,12 +6,12 @@ from pathlib import Path
 
 from rankshift_assets.cli.console import console, show, show_heading, show_records, show_results, show_warnings
 from rankshift_assets.cli.progress import Terminal
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.report.results import read_results
-from rankshift_assets.study.loading import load_study
 
 
 def _show_preview(store: Store, finished: Finished) -> None:

@@ -6,10 +6,10 @@ import yaml
 from rich.filesize import decimal
 
 from rankshift_assets.cli.console import show, show_records
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.tracing import trace
-from rankshift_assets.study.loading import load_study
+from rankshift_assets.pipeline.publishing.tracing import trace
 
 
 def lineage(path: Path, asset: str, out: Path, results: str | None = None, *, short: bool = False) -> None:
@@ -33,10 +33,10 @@ def history(path: Path, out: Path) -> None:
 
 def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
     from rankshift_assets.cli.progress import Terminal
-    from rankshift_assets.orchestration import upkeep
+    from rankshift_assets.orchestration import running
 
     project = Project(load_study(path), out)
-    found = upkeep.clean(project, keep, Terminal(), delete=delete)
+    found = running.clean(project, keep, Terminal(), delete=delete)
     spare = found.superseded_steps.files | found.earlier_results.files
     going = f"rankshift's files {'were' if delete else 'would be'} deleted from"
     listed = {going: list(spare), "Kept, as it may be yours": found.left_alone}

@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.deployed.familiar import as_in_training, unfamiliar
+from rankshift_assets.deployed.input_drift import as_in_training, drift_warnings
 from rankshift_assets.deployed.recipe import FORMAT, MEMBERS, PICKLE, RECIPE, Member, Recipe
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json
@@ -26,10 +26,10 @@ from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import with_named_index
-from rankshift_assets.sources.interface import Given, NewCases
+from rankshift_assets.sources.interface import NewCases, ReadContext
 from rankshift_assets.sources.release import Release
 from rankshift_assets.training.fitting import Fitted
-from rankshift_assets.training.refitting import Single
+from rankshift_assets.training.refitting import FittedModel
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -60,7 +60,7 @@ def _other_versions(recipe: Recipe) -> str:
     )
 
 
-def _open(folder: Path, member: Member, recipe: Recipe) -> Single:
+def _open(folder: Path, member: Member, recipe: Recipe) -> FittedModel:
     own = member.own_class.code(folder) if member.own_class else None
     try:
         with own.running() if own else contextlib.nullcontext():
@@ -73,10 +73,10 @@ def _open(folder: Path, member: Member, recipe: Recipe) -> Single:
             cure = f"Install the package {error.name}."
         raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {cure}") from error
     algorithm = Algorithm(member.algorithm, type(stored["learner"]), {}, own=own)
-    return Single(stored["preprocessor"], Fitted(algorithm, stored["learner"]))
+    return FittedModel(stored["preprocessor"], Fitted(algorithm, stored["learner"]))
 
 
-def _risks(model: Single, features: pd.DataFrame, hourly: np.ndarray | None) -> np.ndarray:
+def _risks(model: FittedModel, features: pd.DataFrame, hourly: np.ndarray | None) -> np.ndarray:
     with model.fitted.algorithm.running():
         return model.fitted.risks(model.preprocessor(features, hourly))
 
@@ -89,7 +89,7 @@ def _origin(name: str, table: Table) -> Origin:
     return Path(table)
 
 
-class Model:
+class ExportedModel:
     def __init__(self, folder: Path) -> None:
         self._recipe = recipe = read_recipe(folder)
         self.algorithm = recipe.algorithm
@@ -115,7 +115,7 @@ class Model:
         risk = pd.Series(Ensemble.average(risks), features.index)
         if recipe.recalibration:
             risk[:] = recipe.recalibration(risk)
-        return risk, unfamiliar(features, recipe.profiles, categories)
+        return risk, drift_warnings(features, recipe.profiles, categories)
 
     def score(self, cases: Table, measurements: Table | None = None) -> Scored:
         tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
@@ -124,7 +124,7 @@ class Model:
         with tempfile.TemporaryDirectory() as scratch:
             engine: Json = {"temp_directory": scratch, "autoinstall_known_extensions": False}
             connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
-            given = Given(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
+            given = ReadContext(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
             new = recipe.source.new_cases(given, recipe.eras, recipe.learnt)
             risk, notes = self._score(new)
         risks = new.every.assign(risk=new.row_of.map(risk)).reset_index(drop=True)
@@ -146,6 +146,6 @@ class Model:
         return scored.risks
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: str | os.PathLike[str]) -> ExportedModel:
     """A folder that `rankshift export` wrote. It holds a pickle, and opening one runs code: trust its source."""
-    return Model(Path(path).expanduser())
+    return ExportedModel(Path(path).expanduser())

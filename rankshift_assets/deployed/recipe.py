@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rankshift_assets.analysis.drift import TrainingProfile
-from rankshift_assets.analysis.replay import Recalibration
+from rankshift_assets.analysis.shift.backtest import Recalibration
+from rankshift_assets.analysis.shift.drift import TrainingProfile
 from rankshift_assets.engine.results import Result
-from rankshift_assets.keys.eras import Eras
-from rankshift_assets.learners.own_code import OwnCode
-from rankshift_assets.learners.own_data import DataFile
-from rankshift_assets.sources.interface import Learnt
+from rankshift_assets.learners.user_code import UserCode
+from rankshift_assets.learners.user_data import DataFile
+from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.interface import FittedSchema
 from rankshift_assets.sources.kinds import AnySource
 
 FORMAT = 1
@@ -20,25 +20,25 @@ MEMBERS = "members"
 """An ensemble's folder has no pickle of its own. In this one, each member has a folder with its pickle and code."""
 
 
-class OwnClass(Result):
+class UserClass(Result):
     import_path: str
     modules: list[str]
     """The top-level ones in `code/`."""
     data: list[DataFile] = []
     """The names and checksums of the files that it reads. None is copied."""
 
-    def code(self, folder: Path) -> OwnCode:
+    def code(self, folder: Path) -> UserCode:
         root = folder.absolute() / CODE
         files = {str(path): path.read_text(encoding="utf-8") for path in root.rglob("*.py")}
         roots = dict.fromkeys(self.modules, str(root))
-        return OwnCode(
+        return UserCode(
             import_path=self.import_path, folder=root, files=files, roots=roots, packages={}, digest="", data=self.data
         )
 
 
 class Member(Result):
     algorithm: str
-    own_class: OwnClass | None
+    own_class: UserClass | None
 
 
 class Recipe(Result):
@@ -49,7 +49,7 @@ class Recipe(Result):
     source: Annotated[AnySource, Field(discriminator="kind")]
     """Its paths are bare names, and are never opened."""
     eras: Eras
-    learnt: Learnt
+    learnt: FittedSchema
     window_hours: int
     columns: list[str]
     """The predictors that the model reads, in order."""
@@ -57,7 +57,7 @@ class Recipe(Result):
     """Those of the hourly tensor, if the model reads it."""
     profiles: list[TrainingProfile]
     recalibration: Recalibration | None
-    own_class: OwnClass | None
+    own_class: UserClass | None
     versions: dict[str, str]
     members: list[Member] = []
     cautions: list[str] = []

@@ -1,14 +1,14 @@
 """From a study's `designs` to the designs that are tuned, fitted and ranked."""
 
+from rankshift_assets.config.study import DesignsConfig, Study
 from rankshift_assets.designs.forward import Forward
 from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.shuffled import PastRandom, Random
 from rankshift_assets.designs.sites import Site
-from rankshift_assets.study.keys import DesignKeys, Study
 
 
-def wants_forward(keys: DesignKeys) -> bool:
+def wants_forward(keys: DesignsConfig) -> bool:
     """Several rolling splits are pooled in their place."""
     return keys.forward and keys.rolling < 2
 

@@ -6,7 +6,7 @@ import pandas as pd
 from pydantic import Field
 
 from rankshift_assets.designs.interface import SPLITS
-from rankshift_assets.engine.results import Real, Result, unwritten_if_none
+from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.censoring import prevalence
 
@@ -20,7 +20,7 @@ class SplitSize(Result):
     positives: int
     prevalence: Real = math.nan
     """Weighted for censoring."""
-    period: str | None = unwritten_if_none()
+    period: str | None = omitted_if_none()
     censored: int = Field(default=0, exclude=True)
     """It is not stored, as it may be a small count."""
 

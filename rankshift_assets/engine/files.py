@@ -1,8 +1,9 @@
-"""Writes, checks and sets aside files, so that none is left half written, open to others, or lost."""
+"""Files: their checksums, private and atomic writing, and deleting."""
 
 import datetime as dt
 import functools
 import hashlib
+import json
 import logging
 import os
 import shutil
@@ -11,6 +12,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+import pandas as pd
 
 SET_ASIDE = "set-aside"
 CLOCK_TICK_NS = 2_000_000_000
@@ -91,3 +94,15 @@ def set_aside(paths: Sequence[Path], study: Path) -> None:
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, kept)
         log.warning("%s is not as rankshift wrote it, and was in the way. It is kept as %s", path.name, kept)
+
+
+def frame_digest(frame: pd.DataFrame) -> str:
+    """Of the columns' names, kinds and values, in their order."""
+    whole = hashlib.sha256(json.dumps([[name, column.dtype.kind] for name, column in frame.items()]).encode())
+    for _, column in frame.items():
+        whole.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
+    return whole.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    return frame_digest(pd.read_parquet(path)) if path.suffix == ".parquet" else sha256(path)

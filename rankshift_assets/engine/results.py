@@ -16,7 +16,7 @@ Real = Annotated[float, BeforeValidator(lambda value: math.nan if value is None 
 """A number that may be undefined: NaN in Python, and null in JSON."""
 
 
-def unwritten_if_none() -> Any:
+def omitted_if_none() -> Any:
     """The default of a field that the JSON leaves out where it is None."""
     return Field(default=None, exclude_if=lambda value: value is None)
 
@@ -35,15 +35,15 @@ def frame_of(rows: list[Any]) -> pd.DataFrame:
     return pd.DataFrame([row.model_dump() for row in rows])
 
 
-def plain(value: Any) -> Any:
+def to_json(value: Any) -> Any:
     """`value` as JSON types; an undefined number becomes null."""
     text = json.dumps(to_jsonable_python(value, fallback=lambda number: number.tolist()))
     return json.loads(text, parse_constant=lambda _: None)
 
 
 def write_json(path: Path, value: Any) -> None:
-    path.write_text(json.dumps(plain(value), indent=1) + "\n")
+    path.write_text(json.dumps(to_json(value), indent=1) + "\n")
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(to_json(value), sort_keys=True).encode()).hexdigest()[:24]

@@ -46,6 +46,6 @@ def _outline(node: Any, messages: set[ast.expr]) -> Any:
     return {type(node).__name__: {name: value for name, value in fields.items() if value != []}}
 
 
-def meaning(tree: ast.AST) -> Any:
+def normalised_ast(tree: ast.AST) -> Any:
     """The syntax tree as JSON, without docstrings or the text of what is raised, asserted, printed or logged."""
     return _outline(tree, {message for node in ast.walk(tree) for message in _messages(node)})

@@ -11,7 +11,7 @@ import pandas as pd
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.features.summary import predictor_names
-from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal
 
 LEAK_AUROC, HONEST_AUROC, HONEST_ODDS_RATIO = 0.95, 0.85, 10

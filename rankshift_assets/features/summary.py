@@ -7,8 +7,8 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.grid import Grid, Rows, grids, mean_by
-from rankshift_assets.keys.section import MAX_PREDICTORS
 from rankshift_assets.schemas import predictors_of
+from rankshift_assets.sources.config import MAX_PREDICTORS
 from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 500_000_000

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from rankshift_assets.config.study import AlgorithmConfig, Range, Study
 from rankshift_assets.engine.libraries import versions
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.versioned import Versioned
@@ -15,8 +16,7 @@ from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.learners.catalogue import BUILT_IN, ENSEMBLE, OPTIONAL, OwnClassifier
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.learners.interface import Dimension, Learner, Space, between, one_of
-from rankshift_assets.learners.own_code import OwnCode, capture
-from rankshift_assets.study.keys import AlgorithmKeys, Range, Study
+from rankshift_assets.learners.user_code import UserCode, capture
 
 
 class Algorithm(Versioned):
@@ -29,7 +29,7 @@ class Algorithm(Versioned):
     learner: type[Learner]
     space: Space
     device: str = "cpu"
-    own: OwnCode | None = None
+    own: UserCode | None = None
     classifier: type | None = None
     """The user's class, where it is a scikit-learn classifier and not a learner."""
     members: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ class Algorithm(Versioned):
         return learner
 
 
-def _import(entry: AlgorithmKeys, own: OwnCode) -> type:
+def _import(entry: AlgorithmConfig, own: UserCode) -> type:
     try:
         found = pkgutil.resolve_name(own.import_path)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
@@ -84,7 +84,7 @@ def _dimension(given: Range | list[Any], standing: Dimension | None) -> Dimensio
     return between(low, high, first if isinstance(first, int | float) and low <= first <= high else None, log=given.log)
 
 
-def _space(entry: AlgorithmKeys, kind: type, quick: bool) -> Space:
+def _space(entry: AlgorithmConfig, kind: type, quick: bool) -> Space:
     """The class's own space, with the study's changes."""
     if issubclass(kind, Learner):
         space = dict(kind.space(quick))
@@ -117,7 +117,7 @@ def _built_in(name: str) -> type[Learner]:
     return OPTIONAL[name]
 
 
-def _ensemble(entry: AlgorithmKeys, others: list[str]) -> Algorithm:
+def _ensemble(entry: AlgorithmConfig, others: list[str]) -> Algorithm:
     if entry.space:
         raise InputError("algorithms.ensemble.space: it has no hyperparameters. 'members' says what it averages.")
     # In the order of the alphabet, so that the order of the study's list moves no digit.
@@ -135,7 +135,7 @@ def _ensemble(entry: AlgorithmKeys, others: list[str]) -> Algorithm:
     return Algorithm(entry.name, Ensemble, {}, members=tuple(members))  # type: ignore[type-abstract]
 
 
-def _algorithm(entry: AlgorithmKeys, own: OwnCode | None, quick: bool, device: str) -> Algorithm:
+def _algorithm(entry: AlgorithmConfig, own: UserCode | None, quick: bool, device: str) -> Algorithm:
     if entry.members is not None:
         raise InputError(f"algorithms.{entry.name}.members: only the built-in 'ensemble' has members.")
     if own is None:
@@ -152,7 +152,7 @@ def _algorithm(entry: AlgorithmKeys, own: OwnCode | None, quick: bool, device: s
     return Algorithm(entry.name, kind, space, device if kind.gpu else "cpu", own)
 
 
-def own_code(study: Study) -> dict[str, OwnCode]:
+def user_code(study: Study) -> dict[str, UserCode]:
     """The code of the user's classes as it is now, by algorithm."""
     found = {}
     for entry in study.algorithms or ():
@@ -163,14 +163,14 @@ def own_code(study: Study) -> dict[str, OwnCode]:
     return found
 
 
-def own_code_and_data(study: Study, *, store: Path, results: Path) -> dict[str, OwnCode]:
+def user_code_and_data(study: Study, *, store: Path, results: Path) -> dict[str, UserCode]:
     """The same, with the data files that each class reads. Nothing in the folder `results` is such a file."""
-    return {name: code.with_data(store, results) for name, code in own_code(study).items()}
+    return {name: code.with_data(store, results) for name, code in user_code(study).items()}
 
 
-def algorithms(study: Study, own: Mapping[str, OwnCode], *, hourly: bool, device: str = "cpu") -> list[Algorithm]:
+def algorithms(study: Study, own: Mapping[str, UserCode], *, hourly: bool, device: str = "cpu") -> list[Algorithm]:
     """`hourly` says whether the source can feed a sequence model."""
-    fed = [AlgorithmKeys(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
+    fed = [AlgorithmConfig(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
     quick = study.budget.preset == "quick"
     entries = study.algorithms or fed
     # A user's class may bear the name of the ensemble, or of an optional algorithm.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
-from rankshift_assets.learners.pooling import pooled_matrix
+from rankshift_assets.learners.microaggregation import pooled_matrix
 
 FOREST_BINS = 32
 

@@ -9,18 +9,18 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.store import CheckFailed, MissingInputs
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.interface import Diverged
-from rankshift_assets.orchestration.failures import DISK_FULL, REFUSED, is_disk_full
 from rankshift_assets.orchestration.metadata import in_a_line, metadata
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.resources import StudyRun, StudyRuns
+from rankshift_assets.orchestration.runs import DISK_FULL, REFUSED, is_disk_full
 from rankshift_assets.orchestration.staleness import upstream, version
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import ModelStep
 from rankshift_assets.pipeline.graph import with_ancestors
-from rankshift_assets.pipeline.machine import limit_to_one_thread
-from rankshift_assets.pipeline.pool import priority, runs_in_a_worker
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.machine import limit_to_one_thread
+from rankshift_assets.pipeline.running.pool import priority, runs_in_a_worker
 
 FIRST_PRIORITY = 1000
 LONGEST_KIND = 50

@@ -1,19 +1,24 @@
-"""A study's one job, and the definitions of several studies side by side."""
+"""A study's one job, and the definitions of the studies that a server has loaded."""
 
+import base64
 import functools
+import json
+import os
 import warnings
+import zlib
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
+from rankshift_assets.config.loading import load_study
+from rankshift_assets.config.study import Study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.assets import study_assets
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.resources import readers, study_runs
 from rankshift_assets.orchestration.schedule import release_schedule
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.keys import Study
 
 # The beta features in use are covered by tests, and Dagster's version is pinned.
 warnings.filterwarnings("ignore", category=dg.BetaWarning)
@@ -45,3 +50,25 @@ def study_job(study: str, out: str) -> dg.JobDefinition:
     """The job of a study that is given as JSON, which is how Dagster can point to it."""
     project = Project(Study.model_validate_json(study), Path(out))
     return definitions([project]).resolve_job_def(DagsterNames(project.study).job)
+
+
+LOADED_VARIABLE = "RANKSHIFT_LOADED"
+
+
+def _inherited(files: list[str]) -> list[str] | None:
+    if packed := os.environ.get(LOADED_VARIABLE):
+        loader, loaded_files, studies = json.loads(zlib.decompress(base64.b64decode(packed)))
+        if loader != os.getpid() and loaded_files == files:
+            return studies
+    return None
+
+
+def loaded_projects(paths: list[Path], out: Path) -> list[Project]:
+    files = [str(path.absolute()) for path in paths]
+    if (studies := _inherited(files)) is None:
+        studies = [load_study(path).model_dump_json() for path in paths]
+        record = json.dumps([os.getpid(), files, studies])
+        # A variable holds 128 KB at most, and a study may name thousands of predictors.
+        os.environ[LOADED_VARIABLE] = base64.b64encode(zlib.compress(record.encode())).decode()
+    loaded = map(Study.model_validate_json, studies)
+    return [Project(study, out, Path(file)) for study, file in zip(loaded, files, strict=True)]

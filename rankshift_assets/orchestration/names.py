@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from rankshift_assets.study.keys import Study
+from rankshift_assets.config.study import Study
 
 LOCATION = "rankshift_assets.definitions"
 RELEASE_TAG = "rankshift/release"

@@ -16,14 +16,13 @@ import duckdb
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.failures import is_disk_full
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import is_from_command_line
+from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line
 from rankshift_assets.orchestration.staleness import AssetHistory
 from rankshift_assets.pipeline.assets.base import Asset, table_files
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
-from rankshift_assets.pipeline.pool import StepPool, workers_for
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.pool import StepPool, workers_for
 
 log = logging.getLogger("rankshift_assets")
 

@@ -1,4 +1,4 @@
-"""Runs a study's job from the command line, in this process and with no daemon."""
+"""Runs a study's job, or cleans its folder, from the command line and with no daemon."""
 
 import contextlib
 import os
@@ -16,17 +16,26 @@ from dagster._core.execution.api import execute_run
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from filelock import FileLock, Timeout
 
+from rankshift_assets.engine.files import delete_files
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration import job
-from rankshift_assets.orchestration.failures import DISK_FULL, failures_of, is_disk_full
 from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import PROCESS_TAG, all_seeds, close_dead_runs, open_instance
+from rankshift_assets.orchestration.runs import (
+    DISK_FULL,
+    PROCESS_TAG,
+    active_runs,
+    all_seeds,
+    close_dead_runs,
+    failures_of,
+    is_disk_full,
+    open_instance,
+)
 from rankshift_assets.orchestration.staleness import AssetHistory
 from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.faults import all_faults
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
-from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.project import Project, collecting_input_errors
+from rankshift_assets.pipeline.publishing.garbage_collection import Usage, usage
 
 
 class Observer:
@@ -137,9 +146,25 @@ def run_study(project: Project, until: str | None = None, observer: Observer | N
     """Makes what is missing, and publishes `current` or, with `until`, `preview`."""
     job.definitions([project])  # It refuses an unknown algorithm or a faulty schedule before anything is read.
     try:
-        with all_faults(project):
+        with collecting_input_errors(project):
             return _run(project, until, observer or Observer())
     except Exception as error:
         if is_disk_full(error):
             raise RunFailed(DISK_FULL) from None
         raise
+
+
+def clean(project: Project, keep_results: int, observer: Observer, *, delete: bool) -> Usage:
+    """Return the space as it was before anything was deleted."""
+    if not project.folder.store.root.exists():
+        raise InputError(f"Nothing is stored in {project.folder.path}.")
+    with alone(project, observer), open_instance(project.folder.out) as instance:
+        if delete and active_runs(instance, project.study):
+            raise InputError("A run of this study is queued or under way. Clean when it has ended.")
+        found = usage(project.folder, Graph(project.snapshot()), keep_results)
+        if delete:
+            project.folder.write_history()  # Edits to it can be told only while all its results are there.
+            for folder, files in (found.earlier_results.files | found.superseded_steps.files).items():
+                delete_files(folder, files)
+            project.folder.write_history(after_cleaning=True)
+    return found

@@ -8,11 +8,10 @@ import dagster as dg
 
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.failures import failures_of
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import active_runs, all_seeds
+from rankshift_assets.orchestration.runs import active_runs, all_seeds, failures_of
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.published import damaged_files, results_in
+from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
 from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord, ends_in_mid_row
 
 ATTEMPT_TAG = "rankshift/rebuild"

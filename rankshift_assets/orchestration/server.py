@@ -16,13 +16,12 @@ import psutil
 import yaml
 from filelock import FileLock, Timeout
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError, RunFailed
-from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.orchestration.loaded import LOADED_VARIABLE
+from rankshift_assets.orchestration.job import LOADED_VARIABLE, definitions
 from rankshift_assets.orchestration.names import LOCATION
 from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
 
 HOST = "127.0.0.1"
 STUDY_VARIABLE, OUT_VARIABLE, TOKEN_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT", "RANKSHIFT_TOKEN"

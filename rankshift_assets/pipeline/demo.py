@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
+from rankshift_assets.config.study import Study
 from rankshift_assets.report.answer import Answer
-from rankshift_assets.study.keys import Study
 
 NAME, PATIENTS = "demo", 4000
 STUDY_FILE = f"""\

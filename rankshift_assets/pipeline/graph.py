@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel
 
+from rankshift_assets.config.study import AnalysisConfig, Study
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.keys.eras import ERAS, STUDY_ERAS
-from rankshift_assets.learners.algorithms import Algorithm, algorithms, own_code
+from rankshift_assets.learners.algorithms import Algorithm, algorithms, user_code
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.learners.own_code import OwnCode
+from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.pipeline.assets import analysis, source
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.ensemble import (
@@ -27,18 +27,18 @@ from rankshift_assets.pipeline.assets.ensemble import (
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import FitStep, ForwardFitStep, PlaceboStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
-from rankshift_assets.pipeline.assets.recommended import ReplayStep, ShiftStep, UpdatingStep
+from rankshift_assets.pipeline.assets.recommended import BacktestStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.cautions import Leaks
-from rankshift_assets.report.releases import Outline
-from rankshift_assets.report.results import About
+from rankshift_assets.report.releases import ReleaseSummary
+from rankshift_assets.report.results import StudySummary
 from rankshift_assets.schemas import TEMPORAL
+from rankshift_assets.sources.eras import ERAS, STUDY_ERAS
 from rankshift_assets.sources.interface import Reader, Readers
 from rankshift_assets.sources.release import Release
-from rankshift_assets.study.keys import Analysis, Study
 from rankshift_assets.training.tuning import rounds
 
 UNTIL = {
@@ -60,11 +60,11 @@ class Snapshot(BaseModel):
 
     study: Study
     release: Release = Release(label="not read yet")
-    own_code: dict[str, OwnCode] = {}
+    own_code: dict[str, UserCode] = {}
     device: str = "cpu"
     forward_periods: int = 1
     """How many periods before the test era the cohort allows to be judged."""
-    earlier_results: Outline | None = None
+    earlier_results: ReleaseSummary | None = None
 
 
 def with_ancestors(roots: list[Asset]) -> list[Asset]:
@@ -112,7 +112,7 @@ class Data:
 
 def verdict_step(
     predictions: Predictions,
-    keys: Analysis,
+    keys: AnalysisConfig,
     data: Data | None = None,
     placebos: tuple[AnyFit, ...] = (),
     *,
@@ -167,7 +167,7 @@ def _ensemble_steps(ensemble: Algorithm, members: list[ModelSteps]) -> ModelStep
 class Graph:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.study, self.release = snapshot, snapshot.study, snapshot.release
-        study, own = self.study, snapshot.own_code or own_code(self.study)
+        study, own = self.study, snapshot.own_code or user_code(self.study)
         readers = study.readers(self.release)
         self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
         needs_hourly = any(each.learner.hourly for each in self.algorithms)
@@ -213,7 +213,12 @@ class Graph:
         def tune(asset: str, splits: SplitsStep) -> TuningStep:
             last: tuple[TrialStep, ...] = ()
             for numbers in rounds(budget.trials):
-                trial: Json = shared | {"name": asset, "splits": splits, "metric": study.analysis.metric, "last_round": last}
+                trial: Json = shared | {
+                    "name": asset,
+                    "splits": splits,
+                    "metric": study.analysis.metric,
+                    "last_round": last,
+                }
                 last = tuple(TrialStep(**trial, number=number) for number in numbers)
             return TuningStep(name=asset, algorithm=algorithm, last_round=last)
 
@@ -256,7 +261,7 @@ class Graph:
         steps: list[Asset] = [ShiftStep(**shared, measurements=data.measurements)] if keys.shift else []
         if keys.updating:
             steps.append(
-                UpdatingStep(replay=ReplayStep(**shared, delay=keys.outcome_delay), resamples=verdict.resamples)
+                UpdatingStep(replay=BacktestStep(**shared, delay=keys.outcome_delay), resamples=verdict.resamples)
             )
         return tuple(steps)
 
@@ -264,7 +269,7 @@ class Graph:
         study, data, account = self.study, self.data, self.study.source.account(self.release)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
         settings = study.model_dump(exclude={"name", "schedule", "compute", "folder"})
-        about = About(
+        about = StudySummary(
             name=study.name,
             kind=study.source.kind,
             description=account.description,

@@ -1,6 +1,8 @@
 """A study together with the folder that its results go to."""
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,23 +10,24 @@ import duckdb
 import pandas as pd
 from filelock import FileLock
 
+from rankshift_assets.config.loading import load_study
+from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import period_starts
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.results import Json, digest
-from rankshift_assets.errors import InputError
-from rankshift_assets.learners.algorithms import own_code_and_data
-from rankshift_assets.pipeline import cluster, demo
+from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.learners.algorithms import user_code_and_data
+from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep
-from rankshift_assets.pipeline.folder import StudyFolder
 from rankshift_assets.pipeline.graph import Graph, Snapshot
-from rankshift_assets.pipeline.machine import Allowance, choose_device, has_cuda
-from rankshift_assets.report.releases import outline
-from rankshift_assets.sources.interface import Given
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.running import cluster
+from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
+from rankshift_assets.report.releases import summarise_release
+from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Checksums, Release
-from rankshift_assets.study.keys import Study
-from rankshift_assets.study.loading import load_study
 
 GLANCE_BYTES = 100_000_000
 
@@ -47,7 +50,7 @@ class Project:
 
     @property
     def engine(self) -> Json:
-        return Allowance.of(self.study).engine(self.folder.store.root / "spill")
+        return ResourceLimits.of(self.study).engine(self.folder.store.root / "spill")
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(config=self.engine)
@@ -75,7 +78,7 @@ class Project:
             return stored.frame("cohort")
         state = digest([[file.path, file.stamp] for file in release.files.values()])
         if state not in self._cases_read:
-            self._cases_read[state] = reader.read(Given(release, self.connect)).cases
+            self._cases_read[state] = reader.read(ReadContext(release, self.connect)).cases
         return self._cases_read[state]
 
     def preflight(self) -> list[SplitSize]:
@@ -112,11 +115,11 @@ class Project:
         device, release = self.device(), self.find_release()
         published = (results for _, results in self.folder.published())
         of_others = (results for results in published if results.cohort and not results.source.is_of(release))
-        earlier = next(map(outline, of_others), None)
+        earlier = next(map(summarise_release, of_others), None)
         return Snapshot(
             study=self.study,
             release=release,
-            own_code=own_code_and_data(self.study, store=self.folder.store.root, results=self.folder.path),
+            own_code=user_code_and_data(self.study, store=self.folder.store.root, results=self.folder.path),
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
             earlier_results=earlier,
@@ -132,3 +135,16 @@ class Project:
                 with atomic_write(path) as draft:
                     draft.write_text(self.snapshot(with_models=with_models).model_dump_json(), encoding="utf-8")
         return path
+
+
+@contextmanager
+def collecting_input_errors(project: Project) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        faults = ErrorCollector()
+        with faults.noted():
+            raise
+        with faults.noted():
+            project.study.source.find_faults(project.find_release(up_to_bytes=0), project.study.eras, faults)
+        faults.refuse()

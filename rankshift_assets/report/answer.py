@@ -2,16 +2,16 @@
 
 import math
 
-from rankshift_assets.analysis.answer import Findings
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.settling import MULTIPLES, Unsettled
-from rankshift_assets.analysis.sites import Sites
-from rankshift_assets.analysis.verdict import Judgement, Verdict
-from rankshift_assets.engine.results import Result, unwritten_if_none
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis
+from rankshift_assets.analysis.selection.recommendation import Findings
+from rankshift_assets.analysis.selection.sites import Sites
+from rankshift_assets.analysis.selection.verdict import Verdict, Verdicts
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, Leaks, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.names import Names, names_in
+from rankshift_assets.report.names import DisplayNames, names_in
 from rankshift_assets.report.sections import sites
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import RANDOM, TEMPORAL
@@ -30,7 +30,7 @@ MEANINGS = {
 }
 
 
-class Part(Result):
+class AnswerPart(Result):
     title: str
     sentences: list[str]
 
@@ -39,12 +39,12 @@ class Answer(Findings):
     limited_by: str | None
     headline: str
     warnings: list[Caution]
-    parts: list[Part]
+    parts: list[AnswerPart]
     terms: str
 
 
-class Answered(Judgement):
-    answer: Answer | None = unwritten_if_none()
+class AnswerResults(Verdicts):
+    answer: Answer | None = omitted_if_none()
     """The results of commit c355455 have none."""
 
     @property
@@ -53,11 +53,11 @@ class Answered(Judgement):
         return self.answer
 
     @property
-    def names(self) -> Names:
+    def names(self) -> DisplayNames:
         return names_in(self.the_answer, self.verdict)
 
 
-def _headline(found: Findings, warnings: list[Caution], names: Names) -> str:
+def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> str:
     name, faults = names(found.recommended), found.fitness[0].present_faults
     if "no_better_than_chance" in faults:
         return f"Do not use these models: even {name}, which comes first, is hardly better than chance."
@@ -66,7 +66,7 @@ def _headline(found: Findings, warnings: list[Caution], names: Names) -> str:
     return f"Take {name} forward, but read the warnings first." if warnings else f"Take {name} forward."
 
 
-def _which(found: Findings, verdict: Verdict, names: Names) -> list[str]:
+def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
     metric, name, first = label(verdict.metric), names(found.recommended), names(found.algorithms[0].algorithm)
     judged = {each.algorithm: each for each in found.algorithms}
     score, pooled = Number.of(judged[found.recommended].score), found.pooled
@@ -94,7 +94,7 @@ def _which(found: Findings, verdict: Verdict, names: Names) -> list[str]:
     return text
 
 
-def _cost(found: Findings, verdict: Verdict, names: Names) -> list[str]:
+def _cost(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
     picks, metric, margin = verdict.validation_picks, label(verdict.metric), points.exactly(verdict.margin)
     judged, missed = found.pooled or verdict, found.missed
     regret, upper = judged.regret, points.at_most(judged.regret.upper)
@@ -130,7 +130,7 @@ def _cost(found: Findings, verdict: Verdict, names: Names) -> list[str]:
     return text
 
 
-def _fit_for_use(found: Findings, warnings: list[Caution], names: Names) -> list[str]:
+def _fit_for_use(found: Findings, warnings: list[Caution], names: DisplayNames) -> list[str]:
     fitness = found.fitness[0]
     text = [
         f"On the latest patients, {names(fitness.algorithm)} had an AUROC of {Number.of(fitness.auroc)}.",
@@ -147,7 +147,7 @@ def _fit_for_use(found: Findings, warnings: list[Caution], names: Names) -> list
     return [*text, f"{listed(passed)}.", "Whether that is good enough for your use is a clinical judgement."]
 
 
-def _what_would_settle(found: Unsettled, seeds: int) -> list[str]:
+def _what_would_settle(found: PowerAnalysis, seeds: int) -> list[str]:
     cause = {
         "seeds": "Most of the doubt comes from chance in training the models, and not from the patients.",
         "cases": "Most of the doubt comes from the small number of later patients with the outcome.",
@@ -173,17 +173,17 @@ def in_words(
 ) -> Answer:
     names, warnings = names_in(found, verdict), [*(leaks.cautions if leaks else ()), *cautions(found, verdict)]
     parts = [
-        Part(title="Which algorithm?", sentences=_which(found, verdict, names)),
-        Part(title="What would the random split have cost?", sentences=_cost(found, verdict, names)),
-        Part(title="Is it fit for use?", sentences=_fit_for_use(found, warnings, names)),
+        AnswerPart(title="Which algorithm?", sentences=_which(found, verdict, names)),
+        AnswerPart(title="What would the random split have cost?", sentences=_cost(found, verdict, names)),
+        AnswerPart(title="Is it fit for use?", sentences=_fit_for_use(found, warnings, names)),
     ]
     if found.unsettled:
         sentences = _what_would_settle(found.unsettled, seeds)
-        parts.append(Part(title="What would settle the cost?", sentences=sentences))
+        parts.append(AnswerPart(title="What would settle the cost?", sentences=sentences))
     if at_sites:
         warnings += sites.cautions(at_sites, found.recommended)
         sentences = [sites.answer(at_sites), *sites.sentences(at_sites, found.recommended)]
-        parts.append(Part(title=sites.TITLE, sentences=sentences))
+        parts.append(AnswerPart(title=sites.TITLE, sentences=sentences))
     terms = [
         *dict.fromkeys([MEANINGS[verdict.metric], MEANINGS["auroc"]]),
         "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",

@@ -2,10 +2,10 @@
 
 from typing import cast
 
-from rankshift_assets.analysis.answer import Findings, Flag
-from rankshift_assets.analysis.fitness import Fault, Fitness
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.selection.recommendation import Findings, WarningFlag
+from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
@@ -13,7 +13,7 @@ from rankshift_assets.report.names import names_in
 from rankshift_assets.report.sentences import first_named, listed
 
 
-class Caution(Flag):
+class Caution(WarningFlag):
     text: str
 
 
@@ -38,7 +38,7 @@ class Leaks(Result):
         return rows
 
 
-def outcomes_per_hundred(fitness: Fitness) -> str:
+def outcomes_per_hundred(fitness: PerformanceChecks) -> str:
     ratio = fitness.observed_over_expected
     if not ratio.high < float("inf"):
         return "It gave next to no patient any risk."
@@ -46,7 +46,7 @@ def outcomes_per_hundred(fitness: Fitness) -> str:
     return f"For every 100 outcomes that it predicted, {count} happened."
 
 
-def miscalibration(fitness: Fitness) -> str:
+def miscalibration(fitness: PerformanceChecks) -> str:
     found = []
     if fitness.risks_are_off:
         way = "high" if fitness.observed_over_expected.estimate < 1 else "low"
@@ -58,7 +58,7 @@ def miscalibration(fitness: Fitness) -> str:
     return " ".join([*found, "Recalibrate it before anyone acts on a risk."])
 
 
-def _of_fault(fault: Fault, fitness: Fitness) -> str:
+def _of_fault(fault: Fault, fitness: PerformanceChecks) -> str:
     """What follows the algorithm's name."""
     match fault:
         case "no_better_than_chance":
@@ -79,7 +79,7 @@ def _of_fault(fault: Fault, fitness: Fitness) -> str:
             return f"does worse than the random split promised. On new patients its AUROC {change}."
 
 
-def _text(flag: Flag, found: Findings, verdict: Verdict) -> str:
+def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
     if flag.algorithm:
         name, fitness = (
             names_in(found, verdict)(flag.algorithm),

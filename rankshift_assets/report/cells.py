@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from rankshift_assets.analysis.ranking import BoundedScore, Spread
-from rankshift_assets.analysis.regret import Regret
-from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.selection.ranking import BoundedScore, Spread
+from rankshift_assets.analysis.selection.regret import Regret
 from rankshift_assets.engine.results import Json
 
 PERCENT, CHANGE = ".1%", "+z.1%"

@@ -2,7 +2,7 @@
 
 import math
 
-from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
 from rankshift_assets.schemas import TEMPORAL
@@ -22,7 +22,7 @@ SHARING = """\
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportSummary:
     algorithm: str
     is_tested: bool
     period: str
@@ -47,7 +47,7 @@ def leak_warnings(results: StudyResults) -> list[str]:
     return [each.text for each in results.the_answer.warnings if each.kind in LEAKS]
 
 
-def _status(model: Exported) -> str:
+def _status(model: ExportSummary) -> str:
     fitted = f"It was trained on {model.cases:,} cases of {model.period}"
     if model.is_tested:
         return f"**This is a model that was tested:** the first seed of the split by time. {fitted}."
@@ -60,7 +60,7 @@ def _status(model: Exported) -> str:
     )
 
 
-def _validated(results: StudyResults, model: Exported) -> str:
+def _validated(results: StudyResults, model: ExportSummary) -> str:
     clinical = next(row for row in results.clinical if (row.design, row.algorithm) == (TEMPORAL, model.algorithm))
     rows = {
         "AUROC": clinical.auroc,
@@ -81,7 +81,7 @@ def _validated(results: StudyResults, model: Exported) -> str:
     )
 
 
-def _advice(results: StudyResults, model: Exported) -> list[str]:
+def _advice(results: StudyResults, model: ExportSummary) -> list[str]:
     answer, updating = results.the_answer, results.updating
     lines = [answer.headline]
     if model.algorithm != answer.recommended:
@@ -101,7 +101,7 @@ def _advice(results: StudyResults, model: Exported) -> list[str]:
     return lines
 
 
-def model_card(results: StudyResults, model: Exported) -> str:
+def model_card(results: StudyResults, model: ExportSummary) -> str:
     synthetic = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**\n\n"
     signals = f"\n\nSignals: {_plain(', '.join(model.signals))}." if model.signals else ""
     members = (

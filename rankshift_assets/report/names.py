@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rankshift_assets.analysis.answer import Findings
-from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.analysis.selection.recommendation import Findings
+from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report.cells import Named
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
@@ -31,7 +31,7 @@ def capital(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Names:
+class DisplayNames:
     """`pick` is the random split's."""
 
     algorithms: Sequence[str] = ()
@@ -51,12 +51,12 @@ class Names:
         return Named(key, self.heading(key), marked=key == self.recommended)
 
 
-proper = Names()
+proper = DisplayNames()
 
 
-def names_in(found: Findings, verdict: Verdict) -> Names:
+def names_in(found: Findings, verdict: Verdict) -> DisplayNames:
     keys = sorted(row.algorithm for row in found.algorithms)
-    return Names(keys, found.recommended, verdict.validation_picks[RANDOM])
+    return DisplayNames(keys, found.recommended, verdict.validation_picks[RANDOM])
 
 
 def design_cell(key: str) -> Named:

@@ -2,8 +2,8 @@
 
 import math
 
-from rankshift_assets.analysis.own_change import Change
-from rankshift_assets.analysis.resampling import DIGITS
+from rankshift_assets.analysis.metrics.bootstrap import DIGITS
+from rankshift_assets.analysis.shift.performance_change import PerformanceChange
 
 DIRECTIONS = {"fell": "fell", "rose": "rose", "unclear": "did not clearly change"}
 
@@ -29,7 +29,7 @@ def exactly(difference: float) -> str:
     return f"{100 * difference:g} {'point' if difference == 0.01 else 'points'}"
 
 
-def change_in_words(found: Change) -> str:
+def change_in_words(found: PerformanceChange) -> str:
     """What a score did, as the end of a sentence."""
     change = found.change
     word = DIRECTIONS[found.direction]

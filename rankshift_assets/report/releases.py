@@ -1,6 +1,6 @@
 """The results of a study over time, and what moved between those of two releases."""
 
-from rankshift_assets.analysis.ranking import BoundedScore
+from rankshift_assets.analysis.selection.ranking import BoundedScore
 from rankshift_assets.engine.results import Result
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudyResults
@@ -10,7 +10,7 @@ from rankshift_assets.schemas import MAIN_DESIGNS
 Fact = str | int | float | None
 
 
-class Outline(Result):
+class ReleaseSummary(Result):
     """What is compared."""
 
     facts: dict[str, Fact]
@@ -72,7 +72,7 @@ def history_table(published: dict[str, StudyResults]) -> Table:
     return Table("Published results and their verdicts, the current first", rows)
 
 
-def outline(results: StudyResults) -> Outline:
+def summarise_release(results: StudyResults) -> ReleaseSummary:
     facts: dict[str, Fact] = {"release": results.source.release}
     if cohort := results.cohort:
         facts |= {"cases": cohort.cases, "positives": cohort.positives, "predictors": cohort.predictors}
@@ -82,7 +82,7 @@ def outline(results: StudyResults) -> Outline:
     facts |= {"tau-b": results.agreement[results.metric].tau_b, "verdict": results.verdict.result}
     if answer := results.answer:
         facts |= {"recommended": answer.recommended, "pooled verdict": answer.pooled.result if answer.pooled else None}
-    return Outline(
+    return ReleaseSummary(
         facts=facts,
         settings=results.study.settings,
         code=results.study.code,
@@ -91,7 +91,7 @@ def outline(results: StudyResults) -> Outline:
     )
 
 
-def _what_else_changed(before: Outline, after: Outline, changed_files: list[str]) -> str:
+def _what_else_changed(before: ReleaseSummary, after: ReleaseSummary, changed_files: list[str]) -> str:
     """A sentence on all that could have moved the results, besides the release's files."""
     causes = [] if before.settings == after.settings else ["the study's settings"]
     if before.code is None:
@@ -104,7 +104,7 @@ def _what_else_changed(before: Outline, after: Outline, changed_files: list[str]
     return f"{files} {listed(causes)} changed, which may explain a move."
 
 
-def compare_releases(before: Outline | None, after: Outline) -> ReleaseComparison:
+def compare_releases(before: ReleaseSummary | None, after: ReleaseSummary) -> ReleaseComparison:
     if before is None:
         return ReleaseComparison(compared_with=None, note="No results of another release are stored yet.")
     earlier = {(row.design, row.algorithm, row.metric): row for row in before.scores}

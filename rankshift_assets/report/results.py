@@ -4,41 +4,41 @@ import json
 import math
 from pathlib import Path
 
-from rankshift_assets.analysis.clinical import Clinical, ClinicalMeasures
+from rankshift_assets.analysis.clinical.measures import Clinical, ClinicalMeasures
 from rankshift_assets.analysis.description import CohortDescription
-from rankshift_assets.analysis.prevalence import Adjustment
-from rankshift_assets.analysis.ranking import Ranking
-from rankshift_assets.analysis.shift import Shift
-from rankshift_assets.analysis.sites import Sites
-from rankshift_assets.analysis.updating import Updating
+from rankshift_assets.analysis.selection.ranking import Ranking
+from rankshift_assets.analysis.selection.sites import Sites
+from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.relative_change import PrevalenceAdjustment
+from rankshift_assets.analysis.shift.updating import Updating
+from rankshift_assets.config.study import Budget, DesignsConfig, PreprocessingConfig
 from rankshift_assets.designs.sizes import SplitSize
-from rankshift_assets.engine.results import Result, unwritten_if_none
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.engine.store import FORMAT, require_known_format
-from rankshift_assets.report.answer import Answered
+from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Named
 from rankshift_assets.report.names import capital, design_cell
 from rankshift_assets.schemas import TEMPORAL, DesignId
 from rankshift_assets.sources.release import ReleaseRecord
-from rankshift_assets.study.keys import Budget, DesignKeys, Preprocessing
-from rankshift_assets.training.tuning import Tuned
+from rankshift_assets.training.tuning import TuningResult
 
 
-class About(Result):
+class StudySummary(Result):
     """What the report says of the study. Predictions that were made elsewhere have only the first three."""
 
     name: str
     kind: str
     description: str
-    caveats: list[str] | None = unwritten_if_none()
-    eras: dict[str, str] | None = unwritten_if_none()
-    budget: Budget | None = unwritten_if_none()
-    designs: DesignKeys | None = unwritten_if_none()
-    preprocessing: Preprocessing | None = unwritten_if_none()
-    outcome_delay: float | None = unwritten_if_none()
-    left_out: list[str] | None = unwritten_if_none()
-    settings: str | None = unwritten_if_none()
+    caveats: list[str] | None = omitted_if_none()
+    eras: dict[str, str] | None = omitted_if_none()
+    budget: Budget | None = omitted_if_none()
+    designs: DesignsConfig | None = omitted_if_none()
+    preprocessing: PreprocessingConfig | None = omitted_if_none()
+    outcome_delay: float | None = omitted_if_none()
+    left_out: list[str] | None = omitted_if_none()
+    settings: str | None = omitted_if_none()
     """A digest of the keys that can move a result."""
-    code: dict[str, str] | None = unwritten_if_none()
+    code: dict[str, str] | None = omitted_if_none()
     """By algorithm, a digest of its code, its libraries' versions and the data files that it reads."""
 
     def era(self, name: str) -> str:
@@ -52,30 +52,30 @@ class Finding(Result):
     published: str | None
 
 
-class Made(Result):
+class AssetProvenance(Result):
     fingerprint: str
     run_id: str
     made_at: str
 
 
 class Provenance(Result):
-    assets: dict[str, Made]
+    assets: dict[str, AssetProvenance]
     versions: dict[str, str]
 
 
-class StudyResults(Clinical, Adjustment, Ranking, Answered):
+class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
     """The fields of the assets' results side by side, and then the text that is made from them."""
 
     format: int = FORMAT
-    study: About
+    study: StudySummary
     source: ReleaseRecord
     designs: list[DesignId]
     splits: list[SplitSize]
-    tuning: list[Tuned]
-    cohort: CohortDescription | None = unwritten_if_none()
-    sites: Sites | None = unwritten_if_none()
-    shift: Shift | None = unwritten_if_none()
-    updating: Updating | None = unwritten_if_none()
+    tuning: list[TuningResult]
+    cohort: CohortDescription | None = omitted_if_none()
+    sites: Sites | None = omitted_if_none()
+    shift: Shift | None = omitted_if_none()
+    updating: Updating | None = omitted_if_none()
     provenance: Provenance
     sentences: list[str] = []
     findings: list[Finding] = []
@@ -109,7 +109,7 @@ class StudyResults(Clinical, Adjustment, Ranking, Answered):
         periods = (row.period for row in self.splits if (row.design, row.split) == (design, "test"))
         return next(periods, None) or design
 
-    def tuned(self, design: str) -> dict[str, Tuned]:
+    def tuned(self, design: str) -> dict[str, TuningResult]:
         return {row.algorithm: row for row in self.tuning if row.design == design}
 
 

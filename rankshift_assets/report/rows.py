@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rankshift_assets.analysis.clinical import FEW_EVENTS, SubgroupScores
-from rankshift_assets.analysis.sites import SiteScores
+from rankshift_assets.analysis.clinical.measures import FEW_EVENTS, SubgroupScores
+from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.names import Names
+from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, LINE, STRIPE, WIDTH, key_to, legend, marked, marks
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
@@ -52,7 +52,7 @@ class Rows:
 
     @classmethod
     def of_algorithms(
-        cls, names: Names, order: Sequence[str], titles: Sequence[str], least_height: float = 0.19
+        cls, names: DisplayNames, order: Sequence[str], titles: Sequence[str], least_height: float = 0.19
     ) -> "Rows":
         """Create one row for each algorithm, with the recommended one highlighted."""
         label = marked(names)
@@ -93,7 +93,7 @@ class Rows:
         self.panels[panel].axvline(value, color=GREY, linewidth=0.7, zorder=1)
 
 
-def compared_in_groups(rows: Rows, groups: Groups, names: Names) -> None:
+def compared_in_groups(rows: Rows, groups: Groups, names: DisplayNames) -> None:
     """Draw AUROC and O/E in the first two panels, for the recommended algorithm and the random split's pick."""
     looks = {key: DESIGNS[design] for key, design in ((names.pick, RANDOM), (names.recommended, TEMPORAL)) if key}
     for shift, (key, look) in zip((0.04, -0.04) if len(looks) > 1 else (0,), looks.items(), strict=True):

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.own_change import Change
-from rankshift_assets.analysis.periods import FEWEST_COMPARED, NotMade
-from rankshift_assets.analysis.resampling import DIGITS
-from rankshift_assets.analysis.shift import Shift
-from rankshift_assets.analysis.time_effect import LEVEL
-from rankshift_assets.analysis.updating import Updating
-from rankshift_assets.analysis.verdict import Verdict
-from rankshift_assets.report.names import Names
+from rankshift_assets.analysis.metrics.bootstrap import DIGITS
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.selection.permutation_test import LEVEL
+from rankshift_assets.analysis.selection.verdict import Verdict
+from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.performance_change import PerformanceChange
+from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED, NotMade
+from rankshift_assets.analysis.shift.updating import Updating
+from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.points import change_in_words
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
@@ -35,8 +35,8 @@ def _gap(value: float, outwards: Callable[[float], int] = math.ceil) -> str:
     return f"{outwards(round(value * 10**decimals, 6)) / 10**decimals:.{decimals}f}"
 
 
-def _names(verdict: Verdict) -> Names:
-    return Names([row.algorithm for row in verdict.standings])
+def _names(verdict: Verdict) -> DisplayNames:
+    return DisplayNames([row.algorithm for row in verdict.standings])
 
 
 def of_the_pick(verdict: Verdict) -> str:
@@ -92,7 +92,7 @@ def of_time(verdict: Verdict) -> str:
     )
 
 
-def _performance(changes: dict[str, Change]) -> str:
+def _performance(changes: dict[str, PerformanceChange]) -> str:
     return (
         "From the random split's held-out patients to the latest ones, the algorithms' average AUROC"
         f" {change_in_words(changes['auroc'])}. Their AUPRC at equal prevalence"
@@ -100,7 +100,7 @@ def _performance(changes: dict[str, Change]) -> str:
     )
 
 
-def verdict_sentences(verdict: Verdict, changes: dict[str, Change]) -> list[str]:
+def verdict_sentences(verdict: Verdict, changes: dict[str, PerformanceChange]) -> list[str]:
     return [of_the_pick(verdict), of_time(verdict), _performance(changes)]
 
 

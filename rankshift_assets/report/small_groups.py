@@ -1,8 +1,8 @@
 """How groups of patients with masked counts or few events are shown."""
 
-from rankshift_assets.analysis.clinical import SubgroupScores
+from rankshift_assets.analysis.clinical.measures import SubgroupScores
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
-from rankshift_assets.analysis.sites import SiteScores
+from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.engine.results import Json
 
 MASKED = "masked"

@@ -22,7 +22,7 @@ from matplotlib.ticker import MaxNLocator
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.font_subset import without_subset_font
 from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
-from rankshift_assets.report.names import SPLITS, Names
+from rankshift_assets.report.names import SPLITS, DisplayNames
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 # In inches.
@@ -69,14 +69,14 @@ OPTIONS: Json = {
 }
 
 
-def looks(names: Names) -> dict[str, Json]:
+def looks(names: DisplayNames) -> dict[str, Json]:
     """Return each algorithm's line style. Nine colours and eight markers tell 72 algorithms apart."""
     pairs = zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
     others = ({"color": colour, "marker": marker} for colour, marker in pairs)
     return {name: RECOMMENDED if name == names.recommended else next(others) for name in names.algorithms}
 
 
-def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:
+def marked(names: DisplayNames, width: float = NAME_WIDTH) -> dict[str, str]:
     """Return each algorithm's label, with the symbols that `marks` explains."""
     labels = distinct([names.heading(key) for key in names.algorithms], width)
     signs = ((STAR, names.recommended), (DIAMOND, names.pick))
@@ -86,7 +86,7 @@ def marked(names: Names, width: float = NAME_WIDTH) -> dict[str, str]:
     }
 
 
-def marks(names: Names) -> str:
+def marks(names: DisplayNames) -> str:
     """Return the legend's footer, which explains the star and the diamond."""
     meanings = ((f"{STAR} recommended", names.recommended), (f"{DIAMOND} the random split's pick", names.pick))
     return ";  ".join(text for text, holder in meanings if holder)
@@ -125,7 +125,7 @@ def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None
     _grow(figure, 1.3 * LINE * (footer.count("\n") + 1) if footer else 0)
 
 
-def legend_of_algorithms(figure: Figure, names: Names, others: dict[str, Artist] | None = None) -> None:
+def legend_of_algorithms(figure: Figure, names: DisplayNames, others: dict[str, Artist] | None = None) -> None:
     """Add a legend of all algorithms, followed by `others`."""
     label, look = marked(names), looks(names)
     entries: dict[str, Artist] = {label[key]: key_to(look[key]) for key in names.algorithms}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.sql import file_literal
-from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.sources.eras import ERAS
 
 SHARP_CHANGE = 0.25
 NINES = [10**digits - less for digits in range(2, 7) for less in (1, 2, 3)]

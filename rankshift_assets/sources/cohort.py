@@ -23,7 +23,7 @@ class Cohort:
     warnings: list[str] = field(default_factory=list)
 
 
-class Remaining(Result):
+class AttritionRow(Result):
     step: str
     cases: int
     positives: int
@@ -32,14 +32,14 @@ class Remaining(Result):
 class Attrition:
     """Applies one rule after another, and counts what each leaves."""
 
-    def __init__(self, step: str, cases: pd.DataFrame, earlier: Sequence[Remaining] = ()) -> None:
+    def __init__(self, step: str, cases: pd.DataFrame, earlier: Sequence[AttritionRow] = ()) -> None:
         self.cases = cases
         self._rows = list(earlier)
         self.keep(step, pd.Series(True, cases.index))
 
     def keep(self, step: str, passes: pd.Series) -> None:
         self.cases = self.cases[passes.loc[self.cases.index].fillna(False).astype(bool)]
-        self._rows.append(Remaining(step=step, cases=len(self.cases), positives=int(self.cases["outcome"].sum())))
+        self._rows.append(AttritionRow(step=step, cases=len(self.cases), positives=int(self.cases["outcome"].sum())))
 
     @property
     def table(self) -> pd.DataFrame:

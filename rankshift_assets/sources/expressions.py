@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.config import column_key
 
 MAX_LENGTH, MAX_RULES = 2000, 200
 SHUT_OFF: dict[str, Any] = {

@@ -11,13 +11,13 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar
 import duckdb
 import pandas as pd
 
-from rankshift_assets.engine.results import Json, Result, unwritten_if_none
+from rankshift_assets.engine.results import Json, Result, omitted_if_none
 from rankshift_assets.engine.step import Check
 from rankshift_assets.engine.versioned import Versioned
-from rankshift_assets.keys.eras import STUDY_ERAS, Eras
-from rankshift_assets.keys.section import Names, Section
+from rankshift_assets.errors import ErrorCollector
 from rankshift_assets.sources.cohort import Cohort
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.config import ConfigModel, NameList
+from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.release import Checksums, Release
 
@@ -31,16 +31,16 @@ class Signal(Result):
     statistics: tuple[str, ...]
     flag: str | None = None
     hourly: bool = True
-    whole_days: bool | None = unwritten_if_none()
+    whole_days: bool | None = omitted_if_none()
     """Whether its readings at midnight have no time of day. None where that was not asked."""
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasurementRows:
     """`rows` holds case_id, hour, signal and value. `rejected` counts the other rows by signal and reason."""
 
     rows: pd.DataFrame | Path
-    """Or a Parquet file of them in `Given.scratch`, where they may be too many for memory."""
+    """Or a Parquet file of them in `ReadContext.scratch`, where they may be too many for memory."""
     signals: list[Signal]
     rejected: pd.DataFrame
     coverage: pd.DataFrame | None = None
@@ -49,7 +49,7 @@ class Measured:
 
 
 @dataclass(frozen=True)
-class Columns:
+class CaseColumns:
     """`table` holds case_id and further columns, with a row for each case of the cohort, in the cohort's order."""
 
     table: pd.DataFrame
@@ -60,7 +60,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Given:
+class ReadContext:
     """What a reader may touch. The readers of the cohort and of the extract get an empty `cohort`."""
 
     release: Release
@@ -76,7 +76,7 @@ class Given:
         return self.origins[name] if name in self.origins else origin_in(self.release, name)
 
 
-class Learnt(Result):
+class FittedSchema(Result):
     """What a study's data settled about its predictors, so that new cases get the same ones."""
 
     static: dict[str, Literal["number", "category"]]
@@ -111,7 +111,7 @@ class Reader(Versioned, Generic[T]):
     reads_release: ClassVar[bool] = False
     reads_extract: ClassVar[bool] = False
 
-    def read(self, given: Given) -> T:
+    def read(self, given: ReadContext) -> T:
         raise NotImplementedError
 
     def checks(self) -> tuple[Check, ...]:
@@ -123,18 +123,18 @@ class Readers:
     """A source without measurements has no `extract`, `measurements` or `window_hours`."""
 
     cohort: Reader[Cohort]
-    static_predictors: Reader[Columns]
-    subgroups: Reader[Columns]
-    reference_scores: Reader[Columns]
+    static_predictors: Reader[CaseColumns]
+    subgroups: Reader[CaseColumns]
+    reference_scores: Reader[CaseColumns]
     extract: Reader[dict[str, int]] | None = None
     """The one pass over the big files. It returns the rows kept of each."""
-    measurements: Reader[Measured] | None = None
+    measurements: Reader[MeasurementRows] | None = None
     window_hours: int = 0
     drop_predictors: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Account:
+class SourceDescription:
     """What the report says of a source."""
 
     description: str
@@ -145,10 +145,10 @@ class Account:
     """A sentence for each setting that lets in what was not known at the prediction. They stand beside the headline."""
 
 
-class Source(Section):
+class Source(ConfigModel):
     """Its fields are the keys of `source`, with a literal `kind`."""
 
-    known_in_time: Names = []
+    known_in_time: NameList = []
     """Predictors or signals that look like leaks, and that the user vouches were known at the prediction."""
 
     @classmethod
@@ -167,18 +167,18 @@ class Source(Section):
     def readers(self, eras: Eras, release: Release) -> Readers: ...
 
     @abstractmethod
-    def account(self, release: Release) -> Account: ...
+    def account(self, release: Release) -> SourceDescription: ...
 
     @abstractmethod
     def without_paths(self) -> Json:
         """The keys, less those that say where files lie: a new release often comes in a new folder."""
 
     @abstractmethod
-    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
         """Those of `given.origins`, which has `cases` and perhaps `measurements`. No outcome is read."""
 
-    def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
-        """For `Learnt.of_source`."""
+    def settled_by_the_data(self, given: ReadContext, eras: Eras) -> dict[str, list[str]]:
+        """For `FittedSchema.of_source`."""
         return {}
 
     @property
@@ -186,7 +186,7 @@ class Source(Section):
         """For a study that names none, where `check_eras` allows that."""
         return STUDY_ERAS
 
-    def find_faults(self, release: Release, eras: Eras, faults: Faults) -> None:
+    def find_faults(self, release: Release, eras: Eras, faults: ErrorCollector) -> None:
         """Notes whatever its readers would refuse, as far as it can tell quickly."""
 
     @property

@@ -12,7 +12,7 @@ from isal import igzip, isal_zlib
 from joblib import Memory
 from pydantic import BaseModel
 
-from rankshift_assets.engine.results import Json, Result, digest, unwritten_if_none
+from rankshift_assets.engine.results import Json, Result, digest, omitted_if_none
 from rankshift_assets.errors import InputError
 
 Stamp = tuple[int, int, int]
@@ -40,7 +40,7 @@ class ReleaseRecord(Result):
     release: str
     synthetic: bool
     files: list[FileRecord]
-    version: Version | None = unwritten_if_none()
+    version: Version | None = omitted_if_none()
     """That of its folder's name, where the label has none."""
 
     def is_of(self, release: "Release") -> bool:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from rankshift_assets.engine.step import Check
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import ERAS
 from rankshift_assets.sources.censoring import LEAST_FOLLOWED, has_horizon, reweighted, share_followed
-from rankshift_assets.sources.cohort import Attrition, Cohort, Remaining
-from rankshift_assets.sources.interface import Given, Reader
+from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
+from rankshift_assets.sources.eras import ERAS
+from rankshift_assets.sources.interface import ReadContext, Reader
 
 
 def _within(delay: float, earlier: pd.Series, later: pd.Series) -> pd.Series:
@@ -64,7 +64,7 @@ def study_cohort(cohort: Cohort, rule: ReturningRule) -> Cohort:
                 " of 'time'; or set 'designs.returning_patients: drop'."
             )
         leaves = pd.concat(rule.excluded(cases[order == at], cases[order < at]) for at in range(len(ERAS)))
-        *earlier, last = Remaining.rows_of(cohort.attrition)
+        *earlier, last = AttritionRow.rows_of(cohort.attrition)
         attrition = Attrition(last.step, cases, earlier)
         label = "Not within the outcome's delay of the patient's case in an earlier era"
         attrition.keep(label if rule.keep else "In the patient's earliest era", ~leaves)
@@ -83,7 +83,7 @@ class StudyCohort(Reader[Cohort]):
     source: Reader[Cohort]
     returning: ReturningRule
 
-    def read(self, given: Given) -> Cohort:
+    def read(self, given: ReadContext) -> Cohort:
         return study_cohort(self.source.read(given), self.returning)
 
     def checks(self) -> tuple[Check, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rankshift_assets.keys.eras import ERAS
+from rankshift_assets.sources.eras import ERAS
 
 FEWEST_MONTHS = 12
 BUDGET = """\

@@ -56,7 +56,7 @@ class Windows:
 
 
 @dataclass(frozen=True)
-class Cut:
+class WindowedRows:
     signals: list[Signal]
     """Those with a row that is kept. One that is only measured outside the window must not so much as add a column."""
     rejected: pd.DataFrame
@@ -84,7 +84,7 @@ def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], t
 
 def cut_to_windows(
     engine: duckdb.DuckDBPyConnection, windows: Windows, names: list[str], limits: Limits, target: Path
-) -> Cut:
+) -> WindowedRows:
     """Writes the rows that count, a case's together, from the view `events`.
 
     It has `key`, `time`, `value`, and `signal` as a position in `names`. A row counts in every window that holds it.
@@ -113,7 +113,7 @@ def cut_to_windows(
     _write(engine.sql(KEPT).to_arrow_reader(ROWS_A_GROUP), windows.cases["case_id"], in_order, target)
     rejected = counts.dropna().sort_values(["signal", "reason"], ignore_index=True)
     kept = sorted(counts["signal"][counts["reason"].isna()])
-    return Cut(
+    return WindowedRows(
         [Signal(name=name, statistics=STATISTICS, flag="measured") for name in kept],
         rejected.assign(reason=[REASONS[at] for at in rejected["reason"]]),
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.learners.interface import Inputs
-from rankshift_assets.learners.pooling import FEWEST_PATIENTS, is_common, pooled
+from rankshift_assets.learners.microaggregation import FEWEST_PATIENTS, is_common, pooled
 from rankshift_assets.training import scaling
 
 RARE = "(rare)"
@@ -40,7 +40,7 @@ class Scaler:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Missing values become the median."""
         scaled = np.empty(values.shape, np.float32)
-        bend = scaling.bent if self.log_units is None else scaling.bent_with_tails
+        bend = scaling.soft_clip if self.log_units is None else scaling.soft_clip_with_tails
         for column, (centre, spread) in enumerate(zip(self.centre, self.spread, strict=True)):
             raw = scaling.on_log_scale(values[..., column], 0 if self.log_units is None else self.log_units[column])
             scaled[..., column] = bend(np.nan_to_num((raw - centre) / spread))

@@ -39,7 +39,7 @@ def _failing_softly(algorithm: Algorithm) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Single:
+class FittedModel:
     """It reads only the columns that it was fitted on, and the tensor only if it was fitted on one."""
 
     preprocessor: Preprocessor
@@ -52,8 +52,8 @@ class Single:
 
 
 @dataclass(frozen=True)
-class Average:
-    members: tuple[Single, ...]
+class AveragedModel:
+    members: tuple[FittedModel, ...]
 
     def risks(self, predictors: Predictors) -> np.ndarray:
         return Ensemble.average(member.risks(predictors) for member in self.members)
@@ -69,12 +69,12 @@ class SingleRefitter:
     threads: int = 1
     indicators: bool = True
 
-    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> Single:
+    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> FittedModel:
         """`cases` are rows of the cohort. Only those whose side is train or validation are read."""
         train, validation = (cases[sides == split] for split in ("train", "validation"))
         data = fitting.prepare_training(self.predictors, train, validation, indicators=self.indicators)
         with _failing_softly(self.algorithm):
-            return Single(data.preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
+            return FittedModel(data.preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class AverageRefitter:
         hourly = next((own.hourly for own in each if own.hourly is not None), None)
         return Predictors(max((own.table for own in each), key=lambda table: table.shape[1]), hourly)
 
-    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> Average:
-        return Average(tuple(member.fit(cases, sides) for member in self.members))
+    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> AveragedModel:
+        return AveragedModel(tuple(member.fit(cases, sides) for member in self.members))
 
 
-Model = Single | Average
+AnyModel = FittedModel | AveragedModel
 Refitter = SingleRefitter | AverageRefitter

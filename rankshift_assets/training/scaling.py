@@ -20,23 +20,23 @@ def centre_and_spread(known: np.ndarray) -> tuple[float, float]:
     return centre, np.median(apart[apart > 0]) if apart.any() else np.inf
 
 
-def bent(z: np.ndarray) -> np.ndarray:
+def soft_clip(z: np.ndarray) -> np.ndarray:
     """Close to z near 0, and close to the bound far from it."""
     return z / np.hypot(1, z / BOUND)
 
 
-def bent_with_tails(z: np.ndarray) -> np.ndarray:
+def soft_clip_with_tails(z: np.ndarray) -> np.ndarray:
     """The tails start with the slope that the bend has there. A billion SDs become 4.4."""
     slope = TAIL_FROM / np.hypot(1, TAIL_FROM / BOUND) ** 3
     beyond = np.log(np.maximum(np.abs(z) / TAIL_FROM, 1))
-    return bent(z.clip(-TAIL_FROM, TAIL_FROM)) + np.sign(z) * slope * beyond
+    return soft_clip(z.clip(-TAIL_FROM, TAIL_FROM)) + np.sign(z) * slope * beyond
 
 
 def log_unit(known: np.ndarray) -> float:
     """For a column that spans so many powers of ten that scaling would merge its values, the smallest size. Else 0."""
     centre, spread = centre_and_spread(known)
     distinct = np.unique(known)
-    merged = np.diff(bent((distinct - centre) / spread).astype(np.float32)) == 0
+    merged = np.diff(soft_clip((distinct - centre) / spread).astype(np.float32)) == 0
     different = np.diff(distinct) > TOLD_APART * np.abs(distinct[1:])
     return float(np.abs(distinct[distinct != 0]).min()) if (merged & different).any() else 0.0
 

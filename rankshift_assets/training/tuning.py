@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import optuna
 
+from rankshift_assets.config.study import Metric
 from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.learners.interface import Diverged, Labelled, Space
-from rankshift_assets.study.keys import Metric
 
 # No final fit has this seed: its validation score would carry the luck that won the tuning.
 TUNING_SEED = 1000
@@ -28,7 +28,7 @@ class Trial(Result):
     params: dict[str, Any]
 
 
-class Tuned(Result):
+class TuningResult(Result):
     algorithm: str
     design: str
     metric: Metric
@@ -91,7 +91,7 @@ def best(trials: list[Trial], metric: Metric) -> Trial:
     return choose(finished, key=lambda trial: trial.score or 0.0)
 
 
-def exactly(space: Space) -> dict[str, list[Any]]:
+def space_as_json(space: Space) -> dict[str, list[Any]]:
     """The space as JSON."""
     as_json = optuna.distributions.distribution_to_json
     return {name: [as_json(dimension.distribution), dimension.first] for name, dimension in space.items()}

@@ -7,12 +7,14 @@ from scipy.special import expit
 from benchmarks.shifts import PREDICTORS, planted
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.schemas import with_design_columns
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
 
 
 def complete(cases):
     """None is censored, and none is of a returning patient."""
-    return cases.assign(weight=1.0, returning=False)
+    cases = cases.assign(weight=1.0, returning=False)
+    return with_design_columns(cases) if "design" in cases else cases
 
 
 def binormal_predictions(strengths, *, cases=1500, seeds=2, noise=0.0, seed=0, splits=("validation", "test")):

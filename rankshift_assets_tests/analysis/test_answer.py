@@ -5,23 +5,25 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rankshift_assets.analysis.vanished import vanished
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 
-from rankshift_assets.analysis import clinical, prevalence, ranking
-from rankshift_assets.analysis.answer import Material, find_answer
-from rankshift_assets.analysis.metrics import CAUGHT, Measures, score
-from rankshift_assets.analysis.pooling import gather, rows_to_judge
-from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_scores
-from rankshift_assets.analysis.settling import detectable_gaps, unsettled
-from rankshift_assets.analysis.verdict import judgement
+from rankshift_assets.analysis.clinical import measures
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, seed_scores
+from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, score
+from rankshift_assets.analysis.selection import ranking
+from rankshift_assets.analysis.selection.forward_periods import forward_test_rows, pool_periods
+from rankshift_assets.analysis.selection.power_analysis import detectable_gaps, power_analysis
+from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
+from rankshift_assets.analysis.selection.verdict import all_verdicts
+from rankshift_assets.analysis.shift import relative_change
+from rankshift_assets.analysis.shift.drift import drift_between_eras
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import in_words
 from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets_tests.analysis.planted import complete
 
-MEASURES = Measures(0.2, [0.1, 0.2, 0.3])
+MEASURES = MetricSettings(0.2, [0.1, 0.2, 0.3])
 SOUND = {"a": 1.5, "b": 1.0}
 
 
@@ -52,9 +54,11 @@ def answer(rows, metric="auprc", **more):
     test = rows[(rows["split"] == "test") & rows["design"].isin(MAIN_DESIGNS)]
     resampled = Bootstrap(test, MEASURES).run(200)
     ranked = ranking.rank(seed_scores(rows, MEASURES), resampled, metric, [], [])
-    verdict = judgement(ranked, prevalence.changes(resampled, {}), resampled, resampled, None, None).verdict
-    measured = clinical.clinical_measures(test[test["design"] == "temporal"], resampled)
-    found = find_answer(Material(rows, resampled, verdict, measured, MEASURES, 200, [], **more))
+    verdict = all_verdicts(
+        ranked, relative_change.relative_changes(resampled, {}), resampled, resampled, None, None
+    ).verdict
+    measured = measures.clinical_measures(test[test["design"] == "temporal"], resampled)
+    found = recommend(AnalysisInputs(rows, resampled, verdict, measured, MEASURES, 200, [], **more))
     return in_words(found, verdict, rows["seed"].nunique())
 
 
@@ -116,13 +120,13 @@ def test_the_patients_who_made_the_pick_are_not_judged():
     picking = (rows["design"] == "random") & (rows["split"] == "validation")
     in_a_period = rows.query("design == 'forward_1' and split == 'test'")["patient_id"].min()
     rows.loc[picking & (rows["case_id"] < 100), "patient_id"] += in_a_period
-    judged = rows_to_judge(rows, "validation").drop_duplicates("case_id")
+    judged = forward_test_rows(rows, "validation").drop_duplicates("case_id")
     assert judged["design"].value_counts().to_dict() == {"forward_1": 300, "temporal": 400}
 
 
 def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():
     designs = {f"rolling_{number}": {"a": 1.5, "b": 1.5} for number in range(1, 5)}
-    evidence = gather(scorers(designs, seeds=5, luck=0.1).query("split == 'test'"), MEASURES, 400)
+    evidence = pool_periods(scorers(designs, seeds=5, luck=0.1).query("split == 'test'"), MEASURES, 400)
     pooled, one = evidence.pooled["auroc"], evidence.periods["rolling_1"]["auroc"]
     assert pooled.case_error.std() / one.case_error.std() == pytest.approx(0.5, abs=0.08)
     assert pooled.seed_error.std() / one.seed_error.std() == pytest.approx(1, abs=0.2)
@@ -204,7 +208,8 @@ def test_predictors_that_vanish():
     flag = (number > 0.8) * 1.0
     gone = {"blank": number.mask(late), "recoded": code.mask(late, code + "2"), "stuck": flag.mask(late, 0)}
     kept = {"steady": number, "thinner": number.mask(late & (code == "x")), "code": code, "flag": flag, "one": 1.0}
-    assert vanished(pd.DataFrame(gone | kept | {"new": number.where(late)}), era) == list(gone)
+    drift = drift_between_eras(pd.DataFrame(gone | kept | {"new": number.where(late)}), era)
+    assert [name for name in drift if drift[name].vanished] == list(gone)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +225,7 @@ def test_what_limits_and_what_would_settle(cases, seeds, cause, needs):
     """With no gap, 1.645 SEs must fall below the margin of 0.02, so the SE below 0.01216."""
     from_cases, from_seeds = np.random.default_rng(0).normal(size=(2, 100_000, 1)) * [0, 1]
     errors = cases * from_cases + seeds * from_seeds
-    found = unsettled("a", Estimates(["a", "b"], np.zeros(2), errors, seeds * from_seeds), 0.02, 2, 300)
+    found = power_analysis("a", Estimates(["a", "b"], np.zeros(2), errors, seeds * from_seeds), 0.02, 2, 300)
     assert (found.limited_by, found.se_from_cases, found.se_from_seeds) == (
         cause,
         *(pytest.approx(se, rel=0.02) for se in (cases, seeds)),
@@ -241,7 +246,7 @@ def test_the_positives_caught_are_those_among_the_riskiest(cases, rate):
     for level in sorted(set(risk), reverse=True):
         flagged = min(left, (risk == level).sum())
         left, caught = left - flagged, caught + flagged * outcome[risk == level].mean()
-    assert score(complete(pd.DataFrame({"outcome": outcome, "risk": risk / 5})), Measures(0.2, alert_rate=rate))[
+    assert score(complete(pd.DataFrame({"outcome": outcome, "risk": risk / 5})), MetricSettings(0.2, alert_rate=rate))[
         CAUGHT
     ] == pytest.approx(caught / len(risk))
 

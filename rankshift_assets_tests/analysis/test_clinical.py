@@ -5,10 +5,12 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
-from rankshift_assets.analysis import clinical, description
-from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.resampling import Bootstrap
+from rankshift_assets.analysis import description
+from rankshift_assets.analysis.clinical import measures
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.engine.results import frame_of
+from rankshift_assets.report.sections.cohort import in_a_cell
 from rankshift_assets_tests.analysis.planted import complete
 
 
@@ -22,7 +24,7 @@ def rows(claimed, count=6000):
 
 
 def measure(test):
-    return clinical.clinical_measures(test, Bootstrap(test, Measures(0.2)).run(100))[0]
+    return measures.clinical_measures(test, Bootstrap(test, MetricSettings(0.2)).run(100))[0]
 
 
 def covers(found, truth):
@@ -63,7 +65,7 @@ def test_the_curve_is_lowess_and_a_weight_counts_as_a_patients_repeated_cases():
 def test_a_subgroup_with_enough_events_has_its_own_slope():
     test = rows(lambda log_odds: np.where(np.arange(6000) < 3000, 2, 1) * log_odds)
     groups = test[["case_id"]].assign(ward=np.repeat(["bold", "sound", "thin"], [3000, 2800, 200]))
-    bold, sound, thin = (row.scores["a"] for row in clinical.subgroup_measures(test, groups, Measures(0.2), 50))
+    bold, sound, thin = (row.scores["a"] for row in measures.subgroup_measures(test, groups, MetricSettings(0.2), 50))
     assert covers(bold["slope"], 0.5)
     assert sound["slope"].low < 1 < sound["slope"].high
     assert "slope" not in thin
@@ -82,7 +84,7 @@ def test_subgroups_are_scored_and_small_ones_masked():
     test = rows(lambda log_odds: log_odds, 1500)
     level = pd.Series(np.repeat(["large", "middle", "small", "a name"], [1000, 478, 20, 2]))
     groups = pd.DataFrame({"case_id": test["case_id"], "ward": level})
-    found = {row.level: row for row in clinical.subgroup_measures(test, groups, Measures(0.2), 100)}
+    found = {row.level: row for row in measures.subgroup_measures(test, groups, MetricSettings(0.2), 100)}
     assert list(found) == ["large", "middle", "small", "(other)"]
     assert [row.cases for row in found.values()] == [1000, 478, None, None]
     assert found["large"].scores["a"]["auroc"].estimate == pytest.approx(
@@ -98,7 +100,7 @@ def test_table_one_masks_a_small_count_and_the_count_that_would_give_it_away():
     table = frame_of(
         description.table_one(complete(cohort), {"ward": ward, "age": pd.Series(np.arange(300) % 100 + 1.0)})
     )
-    assert table[["characteristic", "train", "validation", "test"]].to_numpy().tolist()[1:] == [
+    assert [[row.characteristic, *map(in_a_cell, (row.train, row.validation, row.test))] for row in table[1:]] == [
         ["Positives", "20 (20.0%)", "masked", "masked"],
         ["ward: a", "50 (50.0%)", "60 (60.0%)", "50 (50.0%)"],
         ["ward: b", "30 (30.0%)", "masked", "50 (50.0%)"],
@@ -119,6 +121,6 @@ def test_no_difference_in_the_flow_chart_is_a_small_count():
 def test_drift_finds_the_planted_predictor():
     era, rng = pd.Series(np.repeat(["train", "validation", "test"], 2000)), np.random.default_rng(0)
     features = pd.DataFrame({"steady": rng.normal(size=6000), "moved": rng.normal(size=6000) + 0.5 * (era == "test")})
-    first, second = description.drift(features, era)
+    first, second = description.most_drifted(features, era)
     assert (first.predictor, first.standardised_difference) == ("moved", pytest.approx(0.5, abs=0.08))
     assert abs(second.standardised_difference) < 0.1

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from rankshift_assets.analysis.external import read_predictions
+from rankshift_assets.analysis.imported_predictions import read_predictions
 from rankshift_assets.errors import InputError
 from rankshift_assets_tests.analysis.planted import binormal_predictions
 

@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rankshift_assets.analysis import clinical, description, masking, ranking
-from rankshift_assets.analysis.metrics import Measures
+from rankshift_assets.analysis import description, masking
+from rankshift_assets.analysis.clinical import measures
+from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.selection import ranking
+from rankshift_assets.report.sections.cohort import in_a_cell
 from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets_tests.analysis.planted import complete
 
@@ -22,7 +25,7 @@ def scored(outcome, designs=("temporal",)):
 def test_an_auroc_fits_every_count_of_positives_that_the_masked_one_could_be():
     test = scored(np.repeat([1, 0, 1, 0, 1, 0], [9, 40, 37, 166, 80, 200]))
     groups = test[["case_id"]].assign(ward=np.repeat(["few", "shield", "open"], [49, 203, 280]))
-    found = {row.level: row for row in clinical.subgroup_measures(test, groups, Measures(0.2), 50)}
+    found = {row.level: row for row in measures.subgroup_measures(test, groups, MetricSettings(0.2), 50)}
     assert [found[level].positives for level in ("few", "shield", "open")] == [None, None, 80]
 
     def counts_that_give(auroc, decimals):
@@ -50,22 +53,26 @@ def test_the_cohorts_tables_are_the_same_whether_few_or_fewer_values_are_missing
 def test_a_standardised_difference_is_masked_with_its_count_and_a_complete_change_is_named():
     late = ERA == "test"
     features = pd.DataFrame({"few": pd.Series(1.0, ERA.index).mask(ERA.index > 295), "gone": np.where(late, np.nan, 1)})
-    gone, few = description.drift(features, ERA)
-    assert (gone.no_difference, gone.train, gone.test) == ("complete", "0 (0.0%)", "100 (100.0%)")
-    assert (few.no_difference, few.test, np.isnan(few.standardised_difference)) == ("masked", "masked", True)
+    gone, few = description.most_drifted(features, ERA)
+    assert (gone.no_difference, in_a_cell(gone.train), in_a_cell(gone.test)) == ("complete", "0 (0.0%)", "100 (100.0%)")
+    assert (few.no_difference, few.test.kind, np.isnan(few.standardised_difference)) == ("masked", "masked", True)
 
 
 def test_drift_and_missingness_withhold_the_count_that_shields_a_small_one():
     ward = pd.Series(
         np.repeat(["a", "b", "a", "b", "a", "b", None], [85, 15, 85, 15, 75, 5, 20]), dtype="str"
     ).to_frame("ward")
-    assert description.drift(ward, ERA)[0].test == description.missingness(ward, ERA)[0].test == "masked"
+    assert (
+        description.most_drifted(ward, ERA)[0].test
+        == description.missingness(ward, ERA)[0].test
+        == description.WITHHELD
+    )
 
 
 def test_a_reference_score_on_a_few_cases_gives_neither_their_count_nor_a_score():
     test = scored(np.arange(100) % 2, MAIN_DESIGNS)
     scores = test[["case_id"]][:100].assign(rare=test["risk"][:6], thin=test["risk"][:15])
-    rare, thin = ranking.judge_reference_scores(scores, test, Measures(0.2))[:2]
+    rare, thin = ranking.score_references(scores, test, MetricSettings(0.2))[:2]
     assert (rare.cases, thin.cases) == (None, 15)
     assert np.isnan([rare.auroc, thin.auroc]).all()
 

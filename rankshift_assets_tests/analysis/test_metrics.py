@@ -7,7 +7,7 @@ from scipy import integrate
 from scipy.stats import norm
 from sklearn import metrics
 
-from rankshift_assets.analysis.metrics import Measures, Scorer, score
+from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
 
 OUTCOME = np.array([1, 0, 1, 1, 0, 0, 1, 0, 0, 0])
 RISK = np.array([0.9, 0.8, 0.8, 0.6, 0.6, 0.6, 0.4, 0.3, 0.3, 0.1])
@@ -15,14 +15,14 @@ RISK = np.array([0.9, 0.8, 0.8, 0.6, 0.6, 0.6, 0.4, 0.3, 0.3, 0.1])
 
 def test_reference_values():
     weights = np.array([[1] * 10, [2, 0, 1, 1, 3, 0, 1, 1, 0, 1]], float).T
-    found = Scorer(OUTCOME, RISK, Measures(0.2))(weights)
+    found = Scorer(OUTCOME, RISK, MetricSettings(0.2))(weights)
     assert found["auprc"] == pytest.approx([0.6845238095238, 0.8392857142857], abs=1e-12)
     assert found["auroc"] == pytest.approx([0.7708333333333, 0.82], abs=1e-12)
     assert found["auprc_at_reference"] == pytest.approx([0.5086580086580, 0.7088235294118], abs=1e-12)
 
 
 def test_values_worked_by_hand():
-    found = score(pd.DataFrame({"outcome": OUTCOME, "risk": RISK, "weight": 1.0}), Measures(0.2, [0.6]))
+    found = score(pd.DataFrame({"outcome": OUTCOME, "risk": RISK, "weight": 1.0}), MetricSettings(0.2, [0.6]))
     assert found["net_benefit_0.6"] == pytest.approx(3 / 10 - 3 / 10 * 1.5)
     assert found["observed_over_expected"] == pytest.approx(4 / 5.4)
     assert found["auprc_over_prevalence"] == pytest.approx(found["auprc"] / 0.4)
@@ -33,7 +33,7 @@ def test_the_kernel_equals_scikit_learn_with_ties_and_zero_weights(rows):
     outcome, level, weight = np.array(rows).T
     assume(weight[outcome == 0].any() and weight[outcome == 1].any())
     risk, prevalence = level / 5, np.average(outcome, weights=weight)
-    found = Scorer(outcome, risk, Measures(0.3))(weight[:, None].astype(float))
+    found = Scorer(outcome, risk, MetricSettings(0.3))(weight[:, None].astype(float))
     as_if = weight * np.where(outcome, 0.3 / prevalence, 0.7 / (1 - prevalence))
     expected = {
         "auprc": metrics.average_precision_score(outcome, risk, sample_weight=weight),
@@ -53,7 +53,7 @@ def test_only_auprc_at_the_reference_ignores_a_change_of_prevalence(auroc, befor
     # Evenly spaced scores, weighted by each class's density, stand for the whole population, to within their spacing.
     grid = np.linspace(-7, 9, 1_000_001)
     outcome = np.arange(len(grid)) % 2
-    scorer = Scorer(outcome, grid, Measures(0.112))
+    scorer = Scorer(outcome, grid, MetricSettings(0.112))
     for prevalence, exact in ((0.112, before), (0.136, after)):
 
         def precision(recall, share=prevalence):

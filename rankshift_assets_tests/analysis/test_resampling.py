@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.resampling import Bootstrap, seed_noise
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, seed_noise
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets_tests.analysis.planted import binormal_predictions
 
 ROWS = binormal_predictions({"temporal": {"a": 1.5, "b": 1.0}}, seeds=1, splits=["test"])
 
 
 def draws(rows, metric="auroc", design="temporal", count=1000):
-    return Bootstrap(rows, Measures(0.2)).run(count)[design][metric].draws
+    return Bootstrap(rows, MetricSettings(0.2)).run(count)[design][metric].draws
 
 
 def test_the_spread_of_auroc_is_delongs():
@@ -30,7 +30,7 @@ def test_a_patients_cases_share_a_weight_across_designs_and_in_any_row_order():
 
 def test_a_resample_that_lacks_a_class_is_drawn_again():
     rare = ROWS[ROWS["case_id"] < 30].assign(outcome=lambda rows: (rows["case_id"] == 0).astype(int))
-    bootstrap = Bootstrap(rare, Measures(0.2))
+    bootstrap = Bootstrap(rare, MetricSettings(0.2))
     assert np.isfinite(bootstrap.run(500)["temporal"]["auprc"].draws).all()
     assert bootstrap.redrawn / (500 + bootstrap.redrawn) == pytest.approx((29 / 30) ** 30, abs=0.05)
 

@@ -5,18 +5,21 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from rankshift_assets.analysis import reliance
-from rankshift_assets.analysis.overlap import decompose
-from rankshift_assets.analysis.periods import periods_of
-from rankshift_assets.analysis.reliance import Group, drift_of
-from rankshift_assets.analysis.shift import explain_shift
+from rankshift_assets.analysis.shift import permutation_importance
+from rankshift_assets.analysis.shift.decomposition import decompose
+from rankshift_assets.analysis.shift.drift import predictor_drift
+from rankshift_assets.analysis.shift.frozen_model import explain_shift
+from rankshift_assets.analysis.shift.periods import periods_of
+from rankshift_assets.analysis.shift.permutation_importance import PredictorGroup
 from rankshift_assets.learners.interface import Learner
 from rankshift_assets.report.sections.shift import section
 from rankshift_assets_tests.analysis.planted import cohort_and_features, complete, refitter
 
 
 def explained(cohort, features, **how):
-    return explain_shift(refitter(features, **how), cohort, features, [Group(name, [name]) for name in features], 0)
+    return explain_shift(
+        refitter(features, **how), cohort, features, [PredictorGroup(name, [name]) for name in features], 0
+    )
 
 
 def test_the_parts_are_those_that_the_true_densities_give():
@@ -46,9 +49,9 @@ def test_drift_is_the_share_that_would_have_to_move():
             "empty": np.nan,
         }
     )
-    found = drift_of(features, np.arange(200) >= 100)
-    assert found["distance"].to_list() == pytest.approx([0.3, 0.5, 0.5, 0, 0])
-    assert found["clear"].to_list() == [True, True, True, False, False]
+    found = predictor_drift(features, np.arange(200) >= 100).values()
+    assert [each.distance for each in found] == pytest.approx([0.3, 0.5, 0.5, 0, 0])
+    assert [each.is_clear for each in found] == [True, True, True, False, False]
 
 
 def test_periods_cut_no_time_in_two_and_are_never_thin():
@@ -102,7 +105,7 @@ def test_eras_that_share_only_their_untested_patients_do_not_turn_concept_into_c
 
 @pytest.mark.slow
 def test_of_too_many_predictors_those_that_matter_are_looked_at(monkeypatch):
-    monkeypatch.setattr(reliance, "MOST_GROUPS", 4)
+    monkeypatch.setattr(permutation_importance, "MOST_GROUPS", 4)
     found = explained(*cohort_and_features("concept", 3000))
     assert {row.name for row in found.predictors} == set("abcf")
 
@@ -119,7 +122,7 @@ class FirstChannel(Learner):
 def test_a_signal_is_shuffled_in_the_tensor():
     cohort, features = cohort_and_features("concept", 3000)
     hourly = np.repeat(features[["b", "a"]].to_numpy()[:, None], 3, axis=1)
-    groups = [Group("pulse", ["b"], 0), Group("lactate", ["a"], 1), Group("c", ["c"])]
+    groups = [PredictorGroup("pulse", ["b"], 0), PredictorGroup("lactate", ["a"], 1), PredictorGroup("c", ["c"])]
     found = explain_shift(refitter(features[["c"]], FirstChannel, hourly), cohort, features, groups, 0)
     assert (found.predictors[0].name, found.predictors[0].reliance_before > 0.1) == ("lactate", True)
     assert [row.reliance_before for row in found.predictors[1:]] == [0, 0]
@@ -138,7 +141,7 @@ class Constant(FirstChannel):
 def test_too_few_cases_and_a_failing_learner_are_said_and_not_raised():
     assert "test era has under 20" in section(explained(*cohort_and_features("none", 300))).answer
     found = explained(*cohort_and_features("none", 2000), learner=Fussy)
-    assert found.not_made == "model failed on a part of the cases, with ValueError"
+    assert section(found).answer.endswith("model failed on a part of the cases, with ValueError.")
 
 
 @pytest.mark.slow

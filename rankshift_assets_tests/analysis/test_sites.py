@@ -5,8 +5,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.sites import held_out_rows
-from rankshift_assets.analysis.resampling import Estimates
-from rankshift_assets.analysis.sites import SiteMeans, groups_of_sites, judge_sites
+from rankshift_assets.analysis.metrics.bootstrap import Estimates
+from rankshift_assets.analysis.selection.sites import SiteMeans, evaluate_sites, groups_of_sites
 from rankshift_assets.report.sections import sites as report
 from rankshift_assets.report.style import render
 from rankshift_assets_tests.analysis.planted import complete
@@ -14,7 +14,7 @@ from rankshift_assets_tests.analysis.planted import complete
 
 def judged(rows, metric="auroc", margin=0.01):
     cohort = rows.drop_duplicates("case_id")[["case_id", "outcome", "weight", "site"]]
-    return judge_sites(rows.drop(columns="site"), cohort, pick="pick", metric=metric, margin=margin, resamples=100)
+    return evaluate_sites(rows.drop(columns="site"), cohort, pick="pick", metric=metric, margin=margin, resamples=100)
 
 
 def means_of(gaps, weights, patients_error=0.0):
@@ -52,7 +52,7 @@ def test_small_sites_are_joined_until_they_can_be_scored():
 
 def test_scores_are_scikit_learns_and_the_verdict_leaves_out_those_who_picked():
     rows = held_out_rows(np.random.default_rng(0), 4, 0.1, cases=400)
-    picking = rows[rows["case_id"] % 5 == 0].assign(design="random", split="validation")
+    picking = rows[rows["case_id"] % 5 == 0].assign(design="random", design_kind="random", split="validation")
     found = judged(pd.concat([rows, picking], ignore_index=True))
 
     def auroc(part, by):

@@ -5,8 +5,8 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 
-from rankshift_assets.analysis.replay import Recalibration, known_before, latest, replay
-from rankshift_assets.analysis.updating import judge_updating
+from rankshift_assets.analysis.shift.backtest import Recalibration, known_before, most_recent, run_backtest
+from rankshift_assets.analysis.shift.updating import compare_strategies
 from rankshift_assets.report.sections.updating import section
 from rankshift_assets_tests.analysis.planted import cohort_and_features, complete, refitter
 
@@ -14,7 +14,7 @@ from rankshift_assets_tests.analysis.planted import cohort_and_features, complet
 def replayed(cohort, features, delay=0):
     train = cohort["era"] == "train"
     risk = LogisticRegression().fit(features[train], cohort["outcome"][train]).predict_proba(features)[:, 1]
-    return replay(refitter(features), cohort.assign(risk=np.where(train, np.nan, risk)), delay, 0)
+    return run_backtest(refitter(features), cohort.assign(risk=np.where(train, np.nan, risk)), delay, 0)
 
 
 def test_only_outcomes_that_were_known_and_of_other_patients_are_used():
@@ -30,7 +30,7 @@ def test_only_outcomes_that_were_known_and_of_other_patients_are_used():
 
 def test_a_window_reaches_back_by_whole_times_until_it_has_enough():
     cases = complete(pd.DataFrame({"time": np.repeat([1, 2, 3, 4], 160), "outcome": np.arange(640) % 2}))
-    assert [set(latest(cases, count)["time"]) for count in (1, 400, 999)] == [{3, 4}, {2, 3, 4}, {1, 2, 3, 4}]
+    assert [set(most_recent(cases, count)["time"]) for count in (1, 400, 999)] == [{3, 4}, {2, 3, 4}, {1, 2, 3, 4}]
 
 
 def test_recalibration_changes_the_slope_only_where_it_must_and_never_turns_it_round():
@@ -56,7 +56,7 @@ def test_recalibration_changes_the_slope_only_where_it_must_and_never_turns_it_r
 )
 def test_the_simplest_update_that_mends_the_planted_shift_is_advised(kind, advice, opening):
     about, rows = replayed(*cohort_and_features(kind))
-    found = judge_updating(about, rows, [0.2], seed_sd=0)
+    found = compare_strategies(about, rows, [0.2], seed_sd=0)
     assert found.recommended in advice
     assert section(found).answer.startswith(opening)
     for strategy in found.strategies:
@@ -69,7 +69,7 @@ def test_the_simplest_update_that_mends_the_planted_shift_is_advised(kind, advic
 @pytest.mark.slow
 def test_a_gain_that_a_seed_could_give_is_not_clear():
     about, rows = replayed(*cohort_and_features("concept"))
-    assert judge_updating(about, rows, [0.2], seed_sd=0.05).recommended in ("never", "recalibrate")
+    assert compare_strategies(about, rows, [0.2], seed_sd=0.05).recommended in ("never", "recalibrate")
 
 
 @pytest.mark.slow
@@ -87,13 +87,13 @@ def test_flipping_outcomes_that_were_not_yet_known_changes_no_risk(delay, unknow
 @pytest.mark.slow
 def test_a_shift_that_no_update_could_have_seen_is_not_passed_over():
     cohort, features = cohort_and_features("intercept", 20_000, since=10)
-    found = judge_updating(*replayed(cohort, features), [0.2], seed_sd=0)
+    found = compare_strategies(*replayed(cohort, features), [0.2], seed_sd=0)
     assert "in the last period its risks were too low" in " ".join(section(found).sentences)
 
 
 def test_too_few_cases_or_too_long_a_delay_are_said_and_not_raised():
     cohort, features = cohort_and_features("none", 2000)
-    assert "outcome_delay" in replayed(cohort.assign(follow_up=1.0, censored=False), features, None)[0].not_made
-    assert "under 20 cases" in replayed(*cohort_and_features("none", 300))[0].not_made
-    assert "not even the training era's" in replayed(*cohort_and_features("none", 2000), delay=3)[0].not_made
-    assert "too few new outcomes" in replayed(*cohort_and_features("none", 1000), delay=2)[0].not_made
+    assert replayed(cohort.assign(follow_up=1.0, censored=False), features, None)[0].not_made == "no_delay"
+    assert replayed(*cohort_and_features("none", 300))[0].not_made == "small_test_era"
+    assert replayed(*cohort_and_features("none", 2000), delay=3)[0].not_made == "training_outcomes_unknown"
+    assert replayed(*cohort_and_features("none", 1000), delay=2)[0].not_made == "few_new_outcomes"

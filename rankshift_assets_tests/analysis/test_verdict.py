@@ -6,20 +6,21 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import average_precision_score
 
-from rankshift_assets.analysis import prevalence, ranking, time_effect, verdict
-from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.regret import Standing, standings
-from rankshift_assets.analysis.resampling import Bootstrap, Estimates, seed_scores
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, seed_scores
+from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.selection import permutation_test, ranking, verdict
+from rankshift_assets.analysis.selection.regret import PairwiseGaps, rank_intervals
+from rankshift_assets.analysis.shift import relative_change
 from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets_tests.analysis.planted import binormal_predictions, complete
 
-MEASURES = Measures(0.2)
+MEASURES = MetricSettings(0.2)
 
 
 def analyse(rows, metric="auprc", margin=0.02):
     by_seed, resampled = seed_scores(rows, MEASURES), Bootstrap(rows[rows["split"] == "test"], MEASURES).run(300)
     picking, test = (ranking.score_table(by_seed, split) for split in ("validation", "test"))
-    return verdict.judge(picking, test, resampled, metric, margin), test, resampled
+    return verdict.metric_verdict(picking, test, resampled, metric, margin), test, resampled
 
 
 def normal(values, se=0.01):
@@ -35,7 +36,7 @@ def test_a_pick_that_fails_later_is_worse(metric):
     means = test[(test["design"] == "temporal") & (test["metric"] == metric)]["mean"]
     assert [found.cost.estimate, found.regret.estimate] == pytest.approx([np.ptp(means)] * 2)
     assert 0 < found.cost.low < found.cost.estimate < found.cost.high
-    assert time_effect.bootstrap_screen(*(resampled[design]["auroc"] for design in MAIN_DESIGNS)) == 1 / 301
+    assert permutation_test.bootstrap_screen(*(resampled[design]["auroc"] for design in MAIN_DESIGNS)) == 1 / 301
 
 
 def test_a_pick_that_holds_is_good_enough_and_a_small_test_set_is_inconclusive():
@@ -74,19 +75,19 @@ def test_tau_is_scipys(pairs):
 
 
 def test_bounds_against_one_rival_are_the_normal_ones():
-    regret, reach = Standing.of("a", normal([0.5, 0.53])).regret(), 1.645 * 0.01 * np.sqrt(2)
+    regret, reach = PairwiseGaps.of("a", normal([0.5, 0.53])).regret(), 1.645 * 0.01 * np.sqrt(2)
     assert (regret.lower, regret.upper) == pytest.approx((0.03 - reach, 0.03 + reach), abs=3e-4)
     assert regret.smallest_detectable_gap == pytest.approx(reach, abs=3e-4)
 
 
 def test_against_three_rivals_the_lower_bound_uses_dunnetts_constant_and_the_upper_needs_none():
-    regret = Standing.of("a", normal([0.5, 0.6, 0.6, 0.6])).regret()
+    regret = PairwiseGaps.of("a", normal([0.5, 0.6, 0.6, 0.6])).regret()
     reaches = np.array([0.1 - regret.lower, regret.upper - 0.1]) / regret.se_of_top_gap
     assert reaches == pytest.approx([2.06, 1.645], abs=0.02)
 
 
 def test_best_set_and_rank_intervals():
-    found = standings(normal([0.60, 0.59, 0.50, 0.40]), "temporal")
+    found = rank_intervals(normal([0.60, 0.59, 0.50, 0.40]), "temporal")
     assert [(row.in_best_set, row.rank_low, row.rank_high) for row in found] == [
         (True, 1, 2),
         (True, 1, 2),
@@ -98,8 +99,8 @@ def test_best_set_and_rank_intervals():
 
 def test_change_is_the_mean_of_relative_changes():
     both = {"random": normal([0.5, 0.2]), "temporal": normal([0.4, 0.3])}
-    found = prevalence.changes(
-        {design: dict.fromkeys(prevalence.CHANGES, each) for design, each in both.items()}, {"a": "x", "b": "y"}
+    found = relative_change.relative_changes(
+        {design: dict.fromkeys(relative_change.CHANGES, each) for design, each in both.items()}, {"a": "x", "b": "y"}
     )
     assert found.change["auroc"] == pytest.approx((-0.2 + 0.5) / 2)
     assert [row.estimate for row in found.change_by_family if row.metric == "auroc"] == pytest.approx([-0.2, 0.5])
@@ -107,14 +108,14 @@ def test_change_is_the_mean_of_relative_changes():
 
 def test_among_twenty_exchangeable_runs_each_p_value_occurs_once():
     runs = np.random.default_rng(0).normal(size=(20, 5))
-    found = [time_effect.placebo_p(runs[at], np.delete(runs, at, 0)) for at in range(20)]
+    found = [permutation_test.placebo_p(runs[at], np.delete(runs, at, 0)) for at in range(20)]
     assert sorted(found) == pytest.approx(np.arange(1, 21) / 20)
 
 
 def test_the_placebo_test_sees_gaps_and_not_levels():
     placebos = np.random.default_rng(0).normal([0.5, 0.4, 0.3], 0.01, (19, 3))
-    assert time_effect.placebo_p(np.array([0.4, 0.4, 0.3]), placebos) == 0.05
-    level = time_effect.placebo_test(np.array([0.55, 0.45, 0.35]), np.array([0.4, 0.3, 0.2]), placebos)
+    assert permutation_test.placebo_p(np.array([0.4, 0.4, 0.3]), placebos) == 0.05
+    level = permutation_test.placebo_test(np.array([0.55, 0.45, 0.35]), np.array([0.4, 0.3, 0.2]), placebos)
     assert level.p > 0.5
     assert (level.fall_from_size_and_split, level.fall_from_time) == pytest.approx((0.05, 0.1), abs=0.005)
 
@@ -124,5 +125,5 @@ def test_a_reference_score_is_judged_on_the_cases_that_have_it():
         pd.Series(MAIN_DESIGNS, name="design"), how="cross"
     )
     scores = pd.DataFrame({"case_id": range(40), "some": [1, 5, 9, np.nan] * 10, "none": np.nan})
-    some, none = ranking.judge_reference_scores(scores, test, MEASURES)[:2]
+    some, none = ranking.score_references(scores, test, MEASURES)[:2]
     assert (some.cases, some.of, some.auroc, np.isnan(none.auroc)) == (30, 40, 0.5, True)

@@ -9,12 +9,12 @@ from click.testing import CliRunner
 
 from rankshift_assets.cli import plan
 from rankshift_assets.cli.commands import commands
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import STUDY_ERAS
-from rankshift_assets.pipeline import machine, planning
+from rankshift_assets.pipeline.running import machine, planning
+from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.kinds import replication, starter
 from rankshift_assets.sources.mimic import source as mimic
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 
@@ -92,7 +92,7 @@ def test_cuda_without_a_gpu_is_refused(tmp_path):
 def test_cores_threads_and_memory_limit_the_steps_at_once(tmp_path, monkeypatch, keys, at_once):
     monkeypatch.setattr(machine.joblib, "cpu_count", lambda: 8)
     monkeypatch.setattr(machine, "_allowed_memory", lambda: 64e9)
-    assert machine.Allowance.of(load_study(write_study(tmp_path, **keys))).steps_at_once == at_once
+    assert machine.ResourceLimits.of(load_study(write_study(tmp_path, **keys))).steps_at_once == at_once
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ import rankshift_assets as rankshift
 from rankshift_assets.deployed.disclosure import write_pickle
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Labelled
-from rankshift_assets.pipeline.exporting import export
+from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets_tests.deployed.test_model import BRIEF, SMALL, assert_stored_risks
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 from rankshift_assets_tests.learners import test_contract
@@ -120,7 +120,7 @@ def test_the_padding_of_a_record_array_is_not_written(tmp_path):
 def test_no_small_count_is_exported(study, tmp_path):
     export(study.project, tmp_path, "logistic_regression", tested=True)
     known = {
-        each["predictor"]: each["known"] for each in json.loads((tmp_path / "recipe.json").read_text())["familiar"]
+        each["predictor"]: each["known"] for each in json.loads((tmp_path / "recipe.json").read_text())["profiles"]
     }
     steps = json.loads((tmp_path / "lineage.json").read_text())["steps"]
     assert (known["assay"], known["age"]) == (0, 1)

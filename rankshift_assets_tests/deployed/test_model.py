@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 
 import rankshift_assets as rankshift
-from rankshift_assets.analysis.final_fit import final_fit
-from rankshift_assets.analysis.resampling import Interval
+from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.shift.updating import final_fit
 from rankshift_assets.cli import deploying
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.pipeline.exporting import export
+from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
@@ -111,7 +111,7 @@ def test_the_studys_warnings_of_an_algorithm_go_with_its_model(study, tmp_path, 
     unfit = Caution(kind="miscalibrated", text="Too high.", algorithm="lightgbm")
     other = Caution(kind="no_net_benefit", text="Of no use.", algorithm="mlp")
     warned = results.model_copy(update={"answer": results.answer.model_copy(update={"warnings": [unfit, other]})})
-    with mock.patch("rankshift_assets.pipeline.exporting.read_results", return_value=warned):
+    with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=warned):
         deploying.export(
             study.project.study.folder / "study.yaml", study.project.out, tmp_path, "lightgbm", tested=True
         )
@@ -158,7 +158,7 @@ def test_the_card_gives_the_scores_of_all_later_patients(study, tmp_path):
         row.model_copy(update={"auroc": found}) if row.design == "temporal" else row for row in results.clinical
     ]
     changed = results.model_copy(update={"clinical": clinical})
-    with mock.patch("rankshift_assets.pipeline.exporting.read_results", return_value=changed):
+    with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=changed):
         export(study.project, tmp_path, "lightgbm", tested=True)
     assert "| AUROC | 0.612 (0.601 to 0.623) |" in (tmp_path / "MODEL_CARD.md").read_text()
 
@@ -252,7 +252,7 @@ def test_leaks_head_the_card_and_come_with_every_risk(study, tmp_path):
     results = read_results(study.make("report").path)
     leaks = [Caution(kind="vouched_predictor", text="You vouch for it."), Caution(kind="known_leak", text="Too late.")]
     warned = results.model_copy(update={"answer": results.answer.model_copy(update={"warnings": leaks})})
-    with mock.patch("rankshift_assets.pipeline.exporting.read_results", return_value=warned):
+    with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=warned):
         export(study.project, tmp_path, "lightgbm", tested=True)
     top = (tmp_path / "MODEL_CARD.md").read_text().partition("**This is a model")[0]
     assert top.endswith("\n\n**Warning:** You vouch for it.\n\n**Warning:** Too late.\n\n")

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rankshift_assets.config.study import Study
 from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.kinds import designs_of
 from rankshift_assets.designs.shuffled import PastRandom, Placebo, Random
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.errors import InputError
-from rankshift_assets.study.keys import Study
 
 
 def designs(**keys):

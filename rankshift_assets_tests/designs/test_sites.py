@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.designs.checks import tested_sites_seen as sites_seen
 from rankshift_assets.designs.sites import Site, folds_of_sites
 from rankshift_assets.errors import InputError
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.designs.test_designs import cohort
 from rankshift_assets_tests.helpers import write_study
 

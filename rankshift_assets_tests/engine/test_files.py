@@ -8,13 +8,14 @@ import duckdb
 import pandas as pd
 import pytest
 
-from rankshift_assets import compare, notebook
-from rankshift_assets.cli import meds, stored
+from rankshift_assets import api, compare
+from rankshift_assets.cli import deploying, stored
 from rankshift_assets.engine import files
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.folder import StudyFolder
-from rankshift_assets.pipeline.published import damaged_files, results_in
-from rankshift_assets_tests.helpers import Local, binormal_predictions, made_up_cases, write_study
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
+from rankshift_assets_tests.analysis.planted import binormal_predictions
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 KEYS = {
     "algorithms": ["logistic_regression", "lightgbm"],
@@ -163,7 +164,7 @@ def test_edited_results_are_not_passed_on(study, tmp_path):
     assert results_in(study / "current", store).cohort.cases == sound.cohort.cases == 500
     change_a_digit(study / "current/predictions.parquet")
     with pytest.raises(InputError, match=r"predictions\.parquet is damaged"):
-        meds.predictions(study, tmp_path / "scored")
+        deploying.predictions(study, tmp_path / "scored")
 
 
 def test_compare_keeps_what_the_user_saved(tmp_path, caplog):
@@ -178,9 +179,9 @@ def test_compare_keeps_what_the_user_saved(tmp_path, caplog):
 
 def test_a_changed_copy_of_a_frame_does_not_stand_in_for_it(tmp_path):
     frame = pd.DataFrame({"age": [61, 62]})
-    path = notebook._saved("cases", frame, tmp_path / "frames")
+    path = api._saved("cases", frame, tmp_path / "frames")
     (frame + 1).to_parquet(path)
-    pd.testing.assert_frame_equal(pd.read_parquet(notebook._saved("cases", frame, tmp_path / "frames")), frame)
+    pd.testing.assert_frame_equal(pd.read_parquet(api._saved("cases", frame, tmp_path / "frames")), frame)
     pd.testing.assert_frame_equal(pd.read_parquet(aside(tmp_path, path.name)), frame + 1)
 
 

@@ -4,7 +4,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from rankshift_assets.engine.content import frame_digest
+from rankshift_assets.engine.files import frame_digest
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import MissingInputs, Store, write_record

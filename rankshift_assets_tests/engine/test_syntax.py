@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from rankshift_assets.engine.results import digest
-from rankshift_assets.engine.syntax import meaning
+from rankshift_assets.engine.syntax import normalised_ast
 
 SOURCE = '''
 class A(B, metaclass=M):
@@ -19,7 +19,7 @@ class A(B, metaclass=M):
 
 
 def of(source):
-    return digest(meaning(ast.parse(source)))
+    return digest(normalised_ast(ast.parse(source)))
 
 
 def test_the_digest_is_the_one_that_python_3_11_3_12_and_3_13_give():

@@ -3,7 +3,7 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankshift_assets.learners.pooling import pooled
+from rankshift_assets.learners.microaggregation import pooled
 
 
 def test_a_group_takes_the_mean_of_its_middle_half_whatever_its_outlier():

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners import algorithms
 from rankshift_assets.learners.networks import loop
 from rankshift_assets.learners.networks.batch import to_batch
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import write_study
 from rankshift_assets_tests.learners.test_contract import fit, planted
 

@@ -5,6 +5,7 @@ import dagster as dg
 import pandas as pd
 import pytest
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.designs import shuffled
 from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.errors import InputError
@@ -12,7 +13,6 @@ from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.sources import window
-from rankshift_assets.study.loading import load_study
 from rankshift_assets.training import fitting
 from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
 

@@ -14,13 +14,13 @@ from dagster._core.loader import LoadingContextForTest
 
 from rankshift_assets import load_results
 from rankshift_assets.cli import stored
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration import schedule
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.orchestration.runs import all_seeds, open_instance
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow

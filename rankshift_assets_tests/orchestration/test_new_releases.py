@@ -7,11 +7,11 @@ import shutil
 import dagster as dg
 import pytest
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration import schedule
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, write_study
 
 pytestmark = pytest.mark.slow

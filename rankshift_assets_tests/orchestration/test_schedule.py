@@ -6,7 +6,7 @@ from dataclasses import replace
 import dagster as dg
 import pytest
 
-from rankshift_assets.engine.results import plain
+from rankshift_assets.engine.results import to_json
 from rankshift_assets.orchestration import runs, schedule
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.sources import release
@@ -113,7 +113,7 @@ def test_the_earlier_release_stays_whole_and_is_compared(project):
     assert (old / "report.html").read_bytes() == report
     moved = local.make("release_comparison").result
     assert (moved.changed_files, moved.note) == (["cases.csv"], "Only the files differ.")
-    assert {"what": "cases", "before": 900, "after": 800} in plain(moved.facts)
+    assert {"what": "cases", "before": 900, "after": 800} in to_json(moved.facts)
     assert all(row.score_before != row.score_after for row in moved.scores)
     assert (
         Local(project.out.parent / "study.yaml").graph.release_comparison.identity

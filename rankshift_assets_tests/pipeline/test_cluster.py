@@ -15,8 +15,8 @@ import yaml
 from benchmarks.hosts import recipe
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
-from rankshift_assets.pipeline import cluster
-from rankshift_assets.pipeline.pool import StepPool
+from rankshift_assets.pipeline.running import cluster
+from rankshift_assets.pipeline.running.pool import StepPool
 from rankshift_assets_tests.cli.test_run import KEYS, predictions
 from rankshift_assets_tests.helpers import COMMAND, Local, free_port, wait_for, write_study
 

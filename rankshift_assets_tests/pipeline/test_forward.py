@@ -12,7 +12,7 @@ from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.graph import Graph
-from rankshift_assets.pipeline.planning import make_plan
+from rankshift_assets.pipeline.running.planning import make_plan
 from rankshift_assets_tests.helpers import Local, made_up_cases, rankshift, write_study
 
 pytestmark = pytest.mark.slow

@@ -2,9 +2,9 @@
 
 import pytest
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph, Snapshot
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import write_study
 
 SOURCE = {"kind": "mimic-iv", "path": "release"}

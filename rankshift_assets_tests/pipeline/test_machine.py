@@ -1,7 +1,7 @@
 import pytest
 
-from rankshift_assets.pipeline import machine
-from rankshift_assets.study.loading import load_study
+from rankshift_assets.config.loading import load_study
+from rankshift_assets.pipeline.running import machine
 from rankshift_assets_tests.helpers import write_study
 
 GB = 2**30
@@ -14,7 +14,7 @@ def allowance(tmp_path, monkeypatch):
     monkeypatch.setattr(machine.joblib, "cpu_count", lambda: 64)
     for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_PER_TASK", "CPUS_ON_NODE"):
         monkeypatch.delenv(f"SLURM_{name}", raising=False)
-    return lambda: machine.Allowance.of(load_study(write_study(tmp_path)))
+    return lambda: machine.ResourceLimits.of(load_study(write_study(tmp_path)))
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pytest
 from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import RunFailed
 from rankshift_assets.pipeline.graph import with_ancestors
-from rankshift_assets.pipeline.pool import StepPool
-from rankshift_assets.pipeline.processes import LocalProcesses
+from rankshift_assets.pipeline.running.pool import StepPool
+from rankshift_assets.pipeline.running.processes import LocalProcesses
 from rankshift_assets_tests.helpers import Local, alive, made_up_cases, write_study
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss
 
+from rankshift_assets.config.loading import load_study
 from rankshift_assets.pipeline.graph import Graph, Snapshot
-from rankshift_assets.study.loading import load_study
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 
 BUDGET = {"preset": "quick", "trials": 1, "seeds": 1}

@@ -181,7 +181,7 @@ def every_learner(folder):
 
 
 def wide(folder, count=1200):
-    from rankshift_assets.analysis.final_fit import final_fit
+    from rankshift_assets.analysis.shift.updating import final_fit
 
     cases, rng = made_up_tables(count)[0], np.random.default_rng(2)
     cases["days"] = np.where(cases["died"], rng.integers(1, 36, count), rng.integers(25, 99, count))
@@ -204,7 +204,7 @@ def wide(folder, count=1200):
         return final_fit(refitter, cohort, "recalibrate", seed)
 
     # So few cases never make the replay advise it.
-    with mock.patch("rankshift_assets.pipeline.exporting.final_fit", recalibrating):
+    with mock.patch("rankshift_assets.pipeline.publishing.exporting.final_fit", recalibrating):
         export(folder, study, "logistic_regression", "recalibrated")
 
 

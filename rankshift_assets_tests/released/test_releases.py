@@ -15,7 +15,7 @@ import yaml
 import rankshift_assets
 from rankshift_assets.cli import plan, stored
 from rankshift_assets.cli.commands import commands
-from rankshift_assets.engine.results import plain
+from rankshift_assets.engine.results import to_json
 from rankshift_assets.report.results import read_results
 from rankshift_assets_tests.helpers import Local
 
@@ -60,7 +60,7 @@ def lost(new, old, path=""):
 def opened_whole(folder):
     results = rankshift_assets.load_results(folder)
     written = json.loads((results.path / "results.json").read_text())
-    assert lost(results.summary, written) == lost(plain(read_results(results.path)), written) == []
+    assert lost(results.summary, written) == lost(to_json(read_results(results.path)), written) == []
     assert results.verdict["result"] == written["verdict"]["result"]
     assert len(results.scores) == len(written["scores"])
     assert written["source"]["release"] in repr(results)

@@ -13,7 +13,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import rankshift_assets
-from rankshift_assets.analysis.verdict import Verdict
+from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report import sentences
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.findings import findings

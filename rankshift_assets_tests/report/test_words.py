@@ -4,14 +4,14 @@ import math
 
 import pytest
 
-from rankshift_assets.analysis.fitness import Fitness
-from rankshift_assets.analysis.ranking import Ranking, ReferenceScore
-from rankshift_assets.analysis.shift import Shift
-from rankshift_assets.analysis.updating import Updating
+from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
+from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
+from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report import labels, points
 from rankshift_assets.report.cells import CHANGE, Number, Table
-from rankshift_assets.report.names import ALGORITHMS, Names, proper
+from rankshift_assets.report.names import ALGORITHMS, DisplayNames, proper
 from rankshift_assets.report.sections import rankings, shift, updating
 
 
@@ -22,7 +22,7 @@ def around(value, reach=0.02):
 def answered(ratio, direction="unclear"):
     change = {"before": 0.8, "after": 0.81, "change": around(0.01), "direction": direction}
     scores = {"auroc": around(0.81), "observed_over_expected": around(ratio), "slope": around(1)}
-    return Fitness(
+    return PerformanceChecks(
         algorithm="gru_d", prevalence=0.1, added_benefit={"0.1": 1}, references=[], own_change=change, **scores
     )
 
@@ -99,7 +99,7 @@ def test_a_reader_gets_proper_names_and_a_csv_file_the_keys(tmp_path):
     table.write_csv(tmp_path / "t.csv", synthetic=False)
     assert table.text == [["GRU-D"], ["Random forest"], ["my_own"]]
     assert (tmp_path / "t.csv").read_text("utf-8-sig").split() == ["Algorithm", "gru_d", "random_forest", "my_own"]
-    assert Names(["LightGBM", "lightgbm"]).heading("lightgbm") == "lightgbm"
+    assert DisplayNames(["LightGBM", "lightgbm"]).heading("lightgbm") == "lightgbm"
 
 
 @pytest.mark.parametrize(

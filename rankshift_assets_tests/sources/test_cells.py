@@ -11,18 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.cells import dates, identifiers, kinds, numbers, table, words
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.checks import codes_for_missing
-from rankshift_assets.sources.in_eras import times_and_eras
+from rankshift_assets.sources.eras import Eras, times_and_eras
 
 YEARS = Eras(train=(2007, 2008), validation=(2009, 2010), test=(2011, 2020))
 MONTHS = Eras(train=("2007-01", "2008-12"), validation=("2009-01", "2010-12"), test=("2011-01", "2020-12"))
 
 
 def column(cells, kind=None, missing=()):
-    return words.known(Column.of("cases.csv", "x", pa.array(cells, kind), pd.RangeIndex(2, len(cells) + 2)), missing)
+    return words.known(RawColumn.of("cases.csv", "x", pa.array(cells, kind), pd.RangeIndex(2, len(cells) + 2)), missing)
 
 
 @pytest.mark.parametrize(

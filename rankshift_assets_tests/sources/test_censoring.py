@@ -7,7 +7,7 @@ from scipy import stats
 
 from benchmarks.censoring import HORIZON, PREDICTORS, draw
 from rankshift_assets import compare, load_results
-from rankshift_assets.analysis.metrics import Measures, score
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.censoring import censoring_weights, prevalence, share_followed
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
@@ -47,7 +47,7 @@ def test_the_weighted_risk_is_aalen_johansens_with_ties(rows):
 
 def test_the_censored_count_among_the_expected_and_the_cases():
     cases = followed([1, 2, 2, 3, 4, 6], [1, 1, 0, 0, 1, 0], 5).assign(risk=[0.9, 0.4, 0.5, 0.2, 0.6, 0.5])
-    found = score(cases, Measures(0.5, [0.5]))
+    found = score(cases, MetricSettings(0.5, [0.5]))
     assert found["observed_over_expected"] == pytest.approx(4 / 3.1)
     assert found["brier"] == pytest.approx((0.01 + 0.36 + 2 * 0.16 + 2 * 0.25) / 6)
     assert found["net_benefit_0.5"] == pytest.approx((1 + 2 - 2) / 6)

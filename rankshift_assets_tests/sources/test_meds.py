@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 import yaml
 
-from rankshift_assets.cli import meds
+from rankshift_assets.cli import deploying
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.kinds import starter
 from rankshift_assets_tests.helpers import ERAS, Local, made_up_cases, write_study
@@ -92,7 +92,7 @@ def test_a_whole_study_from_init_to_meds_evaluation(tmp_path):
     write_meds(tmp_path, events, labels)
     proposed = yaml.safe_load(starter(tmp_path / "meds"))
     published = study(tmp_path, proposed["eras"], **proposed["source"]).publish()
-    meds.predictions(published, tmp_path / "scored")
+    deploying.predictions(published, tmp_path / "scored")
     assert len(list((tmp_path / "scored").iterdir())) == 2 * 2 * 2
     scored = pyarrow.parquet.read_table(tmp_path / "scored/lightgbm-temporal-seed0.parquet").to_pandas()
     assert len(scored.merge(labels)) == len(scored) == (time >= proposed["eras"]["test"][0]).sum()

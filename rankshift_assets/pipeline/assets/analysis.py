@@ -7,11 +7,20 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis import clinical, description, prevalence, ranking
-from rankshift_assets.analysis.metrics import Measures
-from rankshift_assets.analysis.ranking import of_new_patients
-from rankshift_assets.analysis.resampling import Bootstrap, Estimates, Resampled, Resampling, seed_scores
-from rankshift_assets.engine.results import Json, frame_of, plain
+from rankshift_assets.analysis import description
+from rankshift_assets.analysis.clinical.measures import Clinical, clinical_measures, subgroup_measures
+from rankshift_assets.analysis.metrics.bootstrap import (
+    Bootstrap,
+    BootstrapDraws,
+    BootstrapSummary,
+    Estimates,
+    seed_scores,
+)
+from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.selection import ranking
+from rankshift_assets.analysis.selection.ranking import of_new_patients
+from rankshift_assets.analysis.shift import relative_change
+from rankshift_assets.engine.results import Json, frame_of, to_json
 from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset, Plot
@@ -53,11 +62,11 @@ class Statistics(Asset[R]):
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas", "scipy")
 
 
-class ResamplesStep(Statistics[Resampling]):
+class ResamplesStep(Statistics[BootstrapSummary]):
     version = 4
     key = "resamples"
     about = "Each seed's metrics, and their bootstrap over patients."
-    result_type = Resampling
+    result_type = BootstrapSummary
     table = "seed_scores"
     published = ("seed_scores.parquet",)
 
@@ -67,7 +76,7 @@ class ResamplesStep(Statistics[Resampling]):
     thresholds: list[float]
     resamples: int
 
-    def _draw(self, predictions: pd.DataFrame, measures: Measures, file: Path) -> tuple[Resampled, int]:
+    def _draw(self, predictions: pd.DataFrame, measures: MetricSettings, file: Path) -> tuple[BootstrapDraws, int]:
         """Bootstraps the test cases and saves the draws. It also returns how many resamples were drawn again."""
         bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
         resampled = bootstrap.run(self.resamples)
@@ -81,16 +90,16 @@ class ResamplesStep(Statistics[Resampling]):
         np.savez(file, **arrays)
         return resampled, bootstrap.redrawn
 
-    def make(self, work: Workspace) -> Resampling:
+    def make(self, work: Workspace) -> BootstrapSummary:
         predictions = self.predictions.rows(work)
         cases = self.cohort.cases(work) if self.cohort else predictions.drop_duplicates("case_id")
-        measures = Measures(self.reference_prevalence or censoring.prevalence(cases), self.thresholds)
+        measures = MetricSettings(self.reference_prevalence or censoring.prevalence(cases), self.thresholds)
         new = of_new_patients(predictions)
         work.save("seed_scores", seed_scores(new, measures))
         resampled, redrawn = self._draw(predictions, measures, work.folder / "draws.npz")
         if len(new) < len(predictions):
             self._draw(new, measures, work.folder / "new_patients.npz")
-        return Resampling(
+        return BootstrapSummary(
             algorithms=resampled[RANDOM]["auprc"].algorithms,
             seeds=predictions["seed"][predictions["design"] == TEMPORAL].nunique(),
             reference_prevalence=measures.reference_prevalence,
@@ -100,9 +109,9 @@ class ResamplesStep(Statistics[Resampling]):
             has_returning_patients=len(new) < len(predictions),
         )
 
-    def resampled(self, work: Workspace, *, new_patients: bool = False) -> Resampled:
+    def resampled(self, work: Workspace, *, new_patients: bool = False) -> BootstrapDraws:
         """The draws for all test cases, or for those of new patients alone."""
-        resampled: Resampled = {}
+        resampled: BootstrapDraws = {}
         apart = new_patients and work[self].result.has_returning_patients
         with np.load(work[self].path / ("new_patients.npz" if apart else "draws.npz")) as arrays:
             for key, array in arrays.items():
@@ -115,8 +124,8 @@ class ResamplesStep(Statistics[Resampling]):
     def by_seed(self, work: Workspace) -> pd.DataFrame:
         return work[self].frame("seed_scores")
 
-    def measures(self, work: Workspace) -> Measures:
-        return Measures(work[self].result.reference_prevalence)
+    def measures(self, work: Workspace) -> MetricSettings:
+        return MetricSettings(work[self].result.reference_prevalence)
 
 
 class RankingStep(Statistics[ranking.Ranking]):
@@ -137,7 +146,7 @@ class RankingStep(Statistics[ranking.Ranking]):
         predictions, references = of_new_patients(self.predictions.rows(work)), []
         if self.reference_scores:
             scores, measures = self.reference_scores.rows(work), self.resamples.measures(work)
-            references = ranking.judge_reference_scores(scores, _test_rows(predictions), measures)
+            references = ranking.score_references(scores, _test_rows(predictions), measures)
         sizes = ranking.held_out_sizes(predictions)
         found = ranking.rank(
             self.resamples.by_seed(work),
@@ -157,51 +166,51 @@ class RankingStep(Statistics[ranking.Ranking]):
             "scores": rankings.scores(found),
             "reference_scores": rankings.reference_scores(found),
             "plot": Plot("slope_chart", lambda: rankings.slope_chart(found)),
-            "tau_b": plain(found.agreement[found.metric].tau_b),
-            "fits": plain(store.get(self.predictions).result.fits),
+            "tau_b": to_json(found.agreement[found.metric].tau_b),
+            "fits": to_json(store.get(self.predictions).result.fits),
         }
 
 
-class AdjustmentStep(Statistics[prevalence.Adjustment]):
+class AdjustmentStep(Statistics[relative_change.PrevalenceAdjustment]):
     version = 1
     key = "prevalence_adjustment"
     about = "The change from random to temporal, with prevalence held equal."
-    result_type = prevalence.Adjustment
+    result_type = relative_change.PrevalenceAdjustment
 
     predictions: Predictions
     resamples: ResamplesStep
 
-    def make(self, work: Workspace) -> prevalence.Adjustment:
+    def make(self, work: Workspace) -> relative_change.PrevalenceAdjustment:
         families = {tuned.algorithm: tuned.family for tuned in work[self.predictions].result.tuning}
-        changes = prevalence.changes(self.resamples.resampled(work, new_patients=True), families)
-        return prevalence.Adjustment(**dict(work[self.resamples].result), **dict(changes))
+        changes = relative_change.relative_changes(self.resamples.resampled(work, new_patients=True), families)
+        return relative_change.PrevalenceAdjustment(**dict(work[self.resamples].result), **dict(changes))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result
-        figures = {"reference_prevalence": found.reference_prevalence, **plain(found.change)}
+        figures = {"reference_prevalence": found.reference_prevalence, **to_json(found.change)}
         return figures | {"changes": performance.changes(found)}
 
 
-class ClinicalStep(Statistics[clinical.Clinical]):
+class ClinicalStep(Statistics[Clinical]):
     version = 3
     libraries = (*Statistics.libraries, "statsmodels")
     key = "clinical_measures"
     about = "Calibration, net benefit, risk by outcome and subgroups."
-    result_type = clinical.Clinical
+    result_type = Clinical
 
     predictions: Predictions
     resamples: ResamplesStep
     subgroups: SubgroupsStep | None
     cohort: CohortStep | None
 
-    def make(self, work: Workspace) -> clinical.Clinical:
+    def make(self, work: Workspace) -> Clinical:
         test, resamples = _test_rows(self.predictions.rows(work)), self.resamples
         if self.cohort:
             test = censoring.with_follow_up(test, self.cohort.cases(work))
         groups = self.subgroups.rows(work) if self.subgroups else None
-        subgroups = clinical.subgroup_measures(test, groups, resamples.measures(work), resamples.resamples)
-        overall = clinical.clinical_measures(test, resamples.resampled(work))
-        return clinical.Clinical(clinical=overall, subgroups=subgroups)
+        subgroups = subgroup_measures(test, groups, resamples.measures(work), resamples.resamples)
+        overall = clinical_measures(test, resamples.resampled(work))
+        return Clinical(clinical=overall, subgroups=subgroups)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         return {"calibration": calibration.calibration(store.get(self).result)}
@@ -225,7 +234,7 @@ class DescriptionStep(Asset[description.CohortDescription]):
     def make(self, work: Workspace) -> description.CohortDescription:
         static, subgroups = predictors_of(self.static.rows(work)), predictors_of(self.subgroups.rows(work))
         warnings = [
-            description.Warned(check=check, problems=problems)
+            description.DataWarning(check=check, problems=problems)
             for entry in work.inputs.values()
             for check, problems in entry.problems.items()
             if problems

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from rankshift_assets.engine.lineage import chain, describe
-from rankshift_assets.engine.results import Json, plain
+from rankshift_assets.engine.results import Json, to_json
 from rankshift_assets.engine.step import R, Step
 from rankshift_assets.engine.store import Store
 from rankshift_assets.schemas import TableSchema
@@ -62,13 +62,13 @@ class Asset(Step[R]):
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         """Its metadata in the UI: numbers, text, lists of rows, the report's tables, and plots."""
-        return plain(store.get(self).result)
+        return to_json(store.get(self).result)
 
     def load(self, store: Store, steps: Sequence[Self]) -> Any:
         """What a user's asset gets: the table, or else the result as JSON."""
         if files := table_files(store, steps):
             return pd.concat(map(pd.read_parquet, files), ignore_index=True)
-        return plain(store.get(self).result)
+        return to_json(store.get(self).result)
 
 
 def table_files(store: Store, steps: Sequence[Asset]) -> list[Path]:

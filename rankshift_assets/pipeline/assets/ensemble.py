@@ -10,13 +10,13 @@ from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.pipeline.assets.models import FitStep, FitSummary, ModelStep, TuningStep, summary_of_fit
 from rankshift_assets.pipeline.assets.splits import SplitsStep
-from rankshift_assets.training.tuning import Tuned
+from rankshift_assets.training.tuning import TuningResult
 
 
-class EnsembleTuningStep(ModelStep[Tuned]):
+class EnsembleTuningStep(ModelStep[TuningResult]):
     version = 1
     key, kind, facts = TuningStep.key, "python", TuningStep.facts
-    result_type = Tuned
+    result_type = TuningResult
     keyed_on_content = False  # A longer search that chooses the same has still cost more.
 
     members: tuple[TuningStep, ...]
@@ -25,10 +25,10 @@ class EnsembleTuningStep(ModelStep[Tuned]):
     def description(self) -> str:
         return f"The ensemble has no search of its own. It costs its members' on the {self.members[0].design} design."
 
-    def make(self, work: Workspace) -> Tuned:
+    def make(self, work: Workspace) -> TuningResult:
         members = [work[member].result for member in self.members]
         listed = {"members": ", ".join(self.algorithm.members)}
-        return Tuned(
+        return TuningResult(
             algorithm=self.algorithm.name,
             design=members[0].design,
             metric=members[0].metric,

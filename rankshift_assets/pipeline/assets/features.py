@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.engine.content import file_digest
+from rankshift_assets.engine.files import file_digest
 from rankshift_assets.engine.results import Result, digest
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store

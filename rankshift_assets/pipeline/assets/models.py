@@ -10,8 +10,9 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.metrics import Measures, score
-from rankshift_assets.engine.results import Json, Result, digest, plain, write_json
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score
+from rankshift_assets.config.study import Metric
+from rankshift_assets.engine.results import Json, Result, digest, to_json, write_json
 from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm
@@ -22,9 +23,8 @@ from rankshift_assets.pipeline.assets.source import CohortStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
 from rankshift_assets.schemas import PREDICTIONS
 from rankshift_assets.sources.censoring import prevalence
-from rankshift_assets.study.keys import Metric
 from rankshift_assets.training import fitting, tuning
-from rankshift_assets.training.tuning import Trial, Tuned
+from rankshift_assets.training.tuning import Trial, TuningResult
 
 
 def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
@@ -91,7 +91,7 @@ class TrialStep(TrainingStep[Trial]):
         return f"trial {self.number}"
 
     def settings(self) -> Json:
-        return super().settings() | {"space": tuning.exactly(self.algorithm.space)}
+        return super().settings() | {"space": tuning.space_as_json(self.algorithm.space)}
 
     def make(self, work: Workspace) -> Trial:
         data, earlier = self.data(work), _trials(work, self.last_round)
@@ -107,10 +107,10 @@ class TrialStep(TrainingStep[Trial]):
         return trial
 
 
-class TuningStep(ModelStep[Tuned]):
+class TuningStep(ModelStep[TuningResult]):
     version = 1
     key, kind = "tuning", "optuna"
-    result_type = Tuned
+    result_type = TuningResult
     facts = ("best_hyperparameters", "best_validation_score", "trials")
 
     last_round: tuple[TrialStep, ...]
@@ -125,10 +125,10 @@ class TuningStep(ModelStep[Tuned]):
             f"The search for `{self.algorithm.name}`'s hyperparameters on the {self.design} design's validation split."
         )
 
-    def make(self, work: Workspace) -> Tuned:
+    def make(self, work: Workspace) -> TuningResult:
         trials, metric = _trials(work, self.last_round), self.last_round[0].metric
         chosen = tuning.best(trials, metric)
-        return Tuned(
+        return TuningResult(
             algorithm=self.algorithm.name,
             design=self.design,
             metric=metric,
@@ -142,7 +142,7 @@ class TuningStep(ModelStep[Tuned]):
             trials=trials,
         )
 
-    def content(self, work: Workspace, result: Tuned) -> str:
+    def content(self, work: Workspace, result: TuningResult) -> str:
         """So a longer search that chooses the same refits nothing."""
         return digest(result.best_hyperparameters)
 
@@ -150,7 +150,7 @@ class TuningStep(ModelStep[Tuned]):
         from rankshift_assets.report.sections.tuning import tuning_curve
 
         tuned = store.get(self).result
-        return {"tuning_curve": Plot("tuning_curve", lambda: tuning_curve(tuned)), **plain(tuned)}
+        return {"tuning_curve": Plot("tuning_curve", lambda: tuning_curve(tuned)), **to_json(tuned)}
 
 
 class FitSummary(Result):
@@ -168,7 +168,7 @@ def summary_of_fit(rows: pd.DataFrame, cpu_seconds: float) -> FitSummary:
     """`rows` are the predictions of one algorithm, design and seed."""
     facts: Json = rows[["algorithm", "design", "seed"]].head(1).to_dict("records")[0]
     for split, part in rows.groupby("split"):
-        found = score(part, Measures(prevalence(part)))
+        found = score(part, MetricSettings(prevalence(part)))
         facts |= {f"{split}_{metric}": found[metric] for metric in ("auprc", "auroc")}
     return FitSummary(**facts, cpu_seconds=cpu_seconds)
 
@@ -223,7 +223,7 @@ class FitStep(TrainingStep[FitSummary]):
         return self.shown([store.get(step).result for step in steps if isinstance(step, FitStep)])
 
     def shown(self, fits: list[FitSummary]) -> Json:
-        return {self.shown_as: plain(fits)} if self.shown_as else plain(fits[-1])
+        return {self.shown_as: to_json(fits)} if self.shown_as else to_json(fits[-1])
 
 
 class ForwardFitStep(FitStep):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from rankshift_assets.designs.checks import predictions_for_training_cases
 from rankshift_assets.designs.sizes import SplitSize
-from rankshift_assets.engine.content import frame_digest
-from rankshift_assets.engine.results import Json, Result, plain
+from rankshift_assets.engine.files import frame_digest
+from rankshift_assets.engine.results import Json, Result, to_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
@@ -17,7 +17,7 @@ from rankshift_assets.pipeline.assets.models import FitSummary
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
 from rankshift_assets.schemas import PREDICTIONS, DesignId, designs_in
-from rankshift_assets.training.tuning import Tuned
+from rankshift_assets.training.tuning import TuningResult
 
 
 class StoredFit(FitSummary):
@@ -30,7 +30,7 @@ class PredictionsSummary(Result):
     designs: list[DesignId]
     splits: list[SplitSize] = []
     fits: list[StoredFit] = []
-    tuning: list[Tuned] = []
+    tuning: list[TuningResult] = []
 
 
 class Predictions(Asset[PredictionsSummary]):
@@ -43,7 +43,7 @@ class Predictions(Asset[PredictionsSummary]):
         return work[self].frame("predictions")
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return plain(store.get(self).result.model_dump(include={"splits", "fits"}))
+        return to_json(store.get(self).result.model_dump(include={"splits", "fits"}))
 
 
 class PredictionsStep(Predictions):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
-from rankshift_assets.analysis.reliance import Group
-from rankshift_assets.analysis.replay import Replayed, replay
-from rankshift_assets.analysis.shift import ShiftResults, explain_shift
-from rankshift_assets.analysis.updating import Updating, UpdatingResults, judge_updating
+from rankshift_assets.analysis.shift.backtest import Backtest, run_backtest
+from rankshift_assets.analysis.shift.frozen_model import ShiftResults, explain_shift
+from rankshift_assets.analysis.shift.permutation_importance import PredictorGroup
+from rankshift_assets.analysis.shift.updating import Updating, UpdatingResults, compare_strategies
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
@@ -19,7 +19,7 @@ from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import FitStep, TuningStep, read_features
 from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
-from rankshift_assets.pipeline.machine import has_cuda
+from rankshift_assets.pipeline.running.machine import has_cuda
 from rankshift_assets.report.sections import shift, updating
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import Signal
@@ -74,14 +74,17 @@ class ShiftStep(RefittingStep[ShiftResults]):
 
     measurements: MeasurementsStep | None
 
-    def _groups(self, work: Workspace, columns: list[str]) -> list[Group]:
+    def _groups(self, work: Workspace, columns: list[str]) -> list[PredictorGroup]:
         signals = [Signal(**each) for each in work[self.measurements].json("signals")] if self.measurements else []
         signal_of = {name: signal.name for signal in signals for name in predictor_names(signal)}
         channels = [each.signal for each in work[self.hourly].result.channels] if self.hourly else []
         members: dict[str, list[str]] = {}
         for name in columns:
             members.setdefault(signal_of.get(name, name), []).append(name)
-        return [Group(name, own, channels.index(name) if name in channels else None) for name, own in members.items()]
+        return [
+            PredictorGroup(name, own, channels.index(name) if name in channels else None)
+            for name, own in members.items()
+        ]
 
     def make(self, work: Workspace) -> ShiftResults:
         cohort, features = self.cohort.cases(work), predictors_of(work[self.summary].frame("features"))
@@ -92,10 +95,10 @@ class ShiftStep(RefittingStep[ShiftResults]):
         return shown(shift.section(store.get(self).result.shift))
 
 
-class ReplayStep(RefittingStep[Replayed]):
+class BacktestStep(RefittingStep[Backtest]):
     version = 2
     key = "updating"
-    result_type = Replayed
+    result_type = Backtest
 
     delay: float | None
 
@@ -103,10 +106,10 @@ class ReplayStep(RefittingStep[Replayed]):
     def part(self) -> str:
         return "replay"
 
-    def make(self, work: Workspace) -> Replayed:
+    def make(self, work: Workspace) -> Backtest:
         cohort, frozen = self.cohort.cases(work), work[self.fit(work)].frame("predictions")
         cohort["risk"] = cohort["case_id"].map(frozen.set_index("case_id")["risk"])
-        replayed, rows = replay(self.refitter(work), cohort, self.delay, self.split_seed)
+        replayed, rows = run_backtest(self.refitter(work), cohort, self.delay, self.split_seed)
         work.save("risks", rows)
         return replayed
 
@@ -117,7 +120,7 @@ class UpdatingStep(Statistics[UpdatingResults]):
     about = "Whether recalibrating or refitting the recommended algorithm would have helped in the test era."
     result_type = UpdatingResults
 
-    replay: ReplayStep
+    replay: BacktestStep
     resamples: ResamplesStep
 
     def make(self, work: Workspace) -> UpdatingResults:
@@ -128,7 +131,7 @@ class UpdatingStep(Statistics[UpdatingResults]):
         # A refit stops early on cases like those that it learns from, as the random design's fits do.
         brier = own.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
         rows, seed_sd = work[self.replay].frame("risks"), brier.std() if len(brier) > 1 else 0
-        return UpdatingResults(updating=judge_updating(replayed, rows, self.resamples.thresholds, seed_sd))
+        return UpdatingResults(updating=compare_strategies(replayed, rows, self.resamples.thresholds, seed_sd))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         return shown(updating.section(store.get(self).result.updating))

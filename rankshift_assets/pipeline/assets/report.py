@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from rankshift_assets.engine.libraries import recorded_versions
-from rankshift_assets.engine.results import Json, Result, plain, write_json
+from rankshift_assets.engine.results import Json, Result, to_json, write_json
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import DescriptionStep
@@ -15,8 +15,8 @@ from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.contents import after_the_answer, at_sites
 from rankshift_assets.report.findings import findings
-from rankshift_assets.report.releases import Outline, ReleaseComparison, compare_releases, outline
-from rankshift_assets.report.results import About, Made, Provenance, StudyResults, read_results
+from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
+from rankshift_assets.report.results import AssetProvenance, Provenance, StudyResults, StudySummary, read_results
 from rankshift_assets.report.sections.caveats import caveats
 from rankshift_assets.report.sections.methods import methods
 from rankshift_assets.report.sentences import verdict_sentences
@@ -42,7 +42,7 @@ class ReportStep(Asset[Headline]):
     verdict: VerdictStep
     sections: tuple[Asset, ...]
     """The assets whose results' fields stand at the top level of results.json."""
-    study: About
+    study: StudySummary
     beside: dict[str, str]
     """Published findings, by their keys."""
     cohort: DescriptionStep | None = None
@@ -51,7 +51,7 @@ class ReportStep(Asset[Headline]):
 
     def _gathered(self, work: Workspace) -> StudyResults:
         fields: Json = {name: value for step in self.sections for name, value in work[step].result}
-        made = {step.asset: Made.model_validate(entry.manifest) for step, entry in work.inputs.items()}
+        made = {step.asset: AssetProvenance.model_validate(entry.manifest) for step, entry in work.inputs.items()}
         return StudyResults(
             **fields,
             **dict(self.verdict.worded(work.__getitem__)),
@@ -89,11 +89,11 @@ class ReleaseComparisonStep(Asset[ReleaseComparison]):
     result_type = ReleaseComparison
 
     report: ReportStep
-    before: Outline | None
+    before: ReleaseSummary | None
 
     def make(self, work: Workspace) -> ReleaseComparison:
-        return compare_releases(self.before, outline(read_results(work[self.report].path)))
+        return compare_releases(self.before, summarise_release(read_results(work[self.report].path)))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         moved = store.get(self).result
-        return plain(moved.model_dump(exclude={"scores"})) | {"scores (rank)": moved.score_table}
+        return to_json(moved.model_dump(exclude={"scores"})) | {"scores (rank)": moved.score_table}

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Self
 
-from rankshift_assets.analysis.metrics import default_margin
-from rankshift_assets.analysis.ranking import leaders
-from rankshift_assets.analysis.sites import SiteResults, judge_sites
+from rankshift_assets.analysis.metrics.scores import default_margin
+from rankshift_assets.analysis.selection.ranking import leaders
+from rankshift_assets.analysis.selection.sites import SiteResults, evaluate_sites
 from rankshift_assets.engine.results import Json, frame_of
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
@@ -30,7 +30,7 @@ class SitesStep(Statistics[SiteResults]):
 
     def make(self, work: Workspace) -> SiteResults:
         ranked = work[self.ranking].result
-        sites = judge_sites(
+        sites = evaluate_sites(
             self.predictions.rows(work),
             self.cohort.cases(work),
             pick=leaders(frame_of(ranked.validation_scores), RANDOM, ranked.metric)[0],

@@ -9,15 +9,15 @@ import pandas as pd
 import pyarrow.parquet
 
 from rankshift_assets.analysis.description import EraSize, era_sizes
-from rankshift_assets.engine.content import file_digest
-from rankshift_assets.engine.results import Json, Real, Result, plain, write_json
+from rankshift_assets.engine.files import file_digest
+from rankshift_assets.engine.results import Json, Real, Result, to_json, write_json
 from rankshift_assets.engine.step import Check, R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.checks import outside_the_window
-from rankshift_assets.sources.cohort import Cohort, Remaining
-from rankshift_assets.sources.interface import WARNINGS, Columns, Given, Measured, Reader, Signal
+from rankshift_assets.sources.cohort import AttritionRow, Cohort
+from rankshift_assets.sources.interface import WARNINGS, CaseColumns, MeasurementRows, ReadContext, Reader, Signal
 from rankshift_assets.sources.release import Release, ReleaseRecord
 
 
@@ -48,7 +48,7 @@ class ReleaseStep(Asset[ReleaseRecord]):
 class CohortSummary(Result):
     cases: int
     positives: int
-    attrition: list[Remaining]
+    attrition: list[AttritionRow]
     eras: list[EraSize]
     counts: dict[str, int]
 
@@ -67,14 +67,14 @@ class CohortStep(Asset[CohortSummary]):
 
     def make(self, work: Workspace) -> CohortSummary:
         with self.release.reading() as release:
-            cohort = self.reader.read(Given(release, work.connect))
+            cohort = self.reader.read(ReadContext(release, work.connect))
         work.save("cohort", COHORT.conform(cohort.cases))
         cohort.attrition.to_csv(work.folder / "attrition.csv", index=False)
         write_json(work.folder / WARNINGS, cohort.warnings)
         return CohortSummary(
             cases=len(cohort.cases),
             positives=cohort.cases["outcome"].sum(),
-            attrition=Remaining.rows_of(cohort.attrition),
+            attrition=AttritionRow.rows_of(cohort.attrition),
             eras=era_sizes(cohort.cases),
             counts=cohort.counts,
         )
@@ -109,11 +109,11 @@ class ExtractStep(Asset[ExtractSummary]):
 
     def make(self, work: Workspace) -> ExtractSummary:
         with self.release.reading() as release:
-            rows = self.reader.read(Given(release, work.connect, extract=work.folder))
+            rows = self.reader.read(ReadContext(release, work.connect, extract=work.folder))
         return ExtractSummary(tables=[RowsKept(table=table, rows_kept=count) for table, count in rows.items()])
 
 
-class OfCohort(Asset[R]):
+class CohortColumnsStep(Asset[R]):
     """Something that is read for the cohort's cases. It has the release and the extract only if its reader asks."""
 
     group, kind = "data", "duckdb"
@@ -123,10 +123,10 @@ class OfCohort(Asset[R]):
     extract: ExtractStep | None
 
     @contextmanager
-    def given(self, work: Workspace) -> Iterator[Given]:
+    def given(self, work: Workspace) -> Iterator[ReadContext]:
         cases, extract = self.cohort.cases(work), work[self.extract].path if self.extract else work.folder
         with (self.release or ReleaseStep(found=Release(label=""))).reading() as release:
-            yield Given(release, work.connect, cases, extract, work.folder)
+            yield ReadContext(release, work.connect, cases, extract, work.folder)
 
 
 class Rejected(Result):
@@ -142,13 +142,13 @@ class MeasurementsSummary(Result):
     coverage: list[dict[str, str | Real]]
 
 
-class MeasurementsStep(OfCohort[MeasurementsSummary]):
+class MeasurementsStep(CohortColumnsStep[MeasurementsSummary]):
     version = 1
     key = table = "measurements"
     about = "The cohort's measurements inside the window, and a count of those rejected."
     result_type = MeasurementsSummary
 
-    reader: Reader[Measured]
+    reader: Reader[MeasurementRows]
     window: int
 
     def make(self, work: Workspace) -> MeasurementsSummary:
@@ -188,11 +188,11 @@ class ColumnsSummary(Result):
     counts: dict[str, int]
 
 
-class ColumnsStep(OfCohort[ColumnsSummary]):
+class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
     result_type = ColumnsSummary
     parts: ClassVar[str] = "parts"
 
-    reader: Reader[Columns]
+    reader: Reader[CaseColumns]
 
     def make(self, work: Workspace) -> ColumnsSummary:
         with self.given(work) as given:
@@ -207,7 +207,7 @@ class ColumnsStep(OfCohort[ColumnsSummary]):
         return self.reader.checks()
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return plain(store.get(self).result.counts)
+        return to_json(store.get(self).result.counts)
 
     def rows(self, work: Workspace) -> pd.DataFrame:
         return work[self].frame(self.key)

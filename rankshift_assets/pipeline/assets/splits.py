@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_of_order, tested_sites_seen
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, require_new_patients, split_sizes
-from rankshift_assets.engine.content import file_digest
-from rankshift_assets.engine.results import Json, Result, plain
+from rankshift_assets.engine.files import file_digest
+from rankshift_assets.engine.results import Json, Result, to_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
@@ -69,7 +69,7 @@ class SplitsStep(Asset[Sizes]):
         return file_digest(work.folder / "splits.parquet")
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return {"sizes": plain([size for step in steps for size in store.get(step).result.sizes])}
+        return {"sizes": to_json([size for step in steps for size in store.get(step).result.sizes])}
 
 
 class PlaceboSplitsStep(SplitsStep):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rankshift_assets.analysis.fitness import LEAST_BENEFIT, Fitness
+from rankshift_assets.analysis.clinical.performance_checks import LEAST_BENEFIT, PerformanceChecks
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, design_cell
 from rankshift_assets.report.results import StudyResults
@@ -79,7 +79,7 @@ def _risks(cuts: list[str], last: str) -> str:
     return listed([f"{100 * float(cut):g}%" for cut in cuts], last)
 
 
-def _finding(results: StudyResults, fitness: Fitness) -> list[str]:
+def _finding(results: StudyResults, fitness: PerformanceChecks) -> list[str]:
     gains, who = fitness.added_benefit, f"acting where {results.names(fitness.algorithm)} gives a risk above"
     if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * fitness.prevalence]):
         return [f"No: on the latest patients, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]

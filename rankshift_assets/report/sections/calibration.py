@@ -3,10 +3,10 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical import CalibrationCurve, Clinical, ClinicalMeasures
+from rankshift_assets.analysis.clinical.measures import CalibrationCurve, Clinical, ClinicalMeasures
 from rankshift_assets.report.cautions import miscalibration, outcomes_per_hundred
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import SPLITS, Names, design_cell, proper
+from rankshift_assets.report.names import SPLITS, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TITLE = "Do the predicted risks come true?"
 
 
-def calibration(results: Clinical, names: Names = proper) -> Table:
+def calibration(results: Clinical, names: DisplayNames = proper) -> Table:
     rows = [
         {
             "Design": design_cell(row.design),
@@ -55,7 +55,7 @@ def _frame(axes: "Axes", curves: list[CalibrationCurve], *, with_band: bool) -> 
         axis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.05 else 1))
 
 
-def of_the_recommended(own: ClinicalMeasures, names: Names) -> "Figure":
+def of_the_recommended(own: ClinicalMeasures, names: DisplayNames) -> "Figure":
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, key_to, legend, title_of

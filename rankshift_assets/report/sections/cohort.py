@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from rankshift_assets.analysis.description import ByEra, CohortDescription, Statistic
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.engine.results import Json
-from rankshift_assets.keys.eras import ERAS
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.results import About, StudyResults
+from rankshift_assets.report.results import StudyResults, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.small_groups import MASKED, joined, masking_note
+from rankshift_assets.sources.eras import ERAS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,11 +29,11 @@ def in_a_cell(statistic: Statistic) -> str:
     return shares or (MASKED if statistic.kind == "masked" else "none known")
 
 
-def _by_era(study: About, row: ByEra) -> Json:
+def _by_era(study: StudySummary, row: ByEra) -> Json:
     return {f"{era.title()} ({study.era(era)})": in_a_cell(getattr(row, era)) for era in ERAS}
 
 
-def table_one(cohort: CohortDescription, study: About) -> Table:
+def table_one(cohort: CohortDescription, study: StudySummary) -> Table:
     rows = [{"Characteristic": row.characteristic} | _by_era(study, row) for row in cohort.table_one]
     note = "Count (share), or median (quartiles)."
     if any(getattr(row, era).share_at_most for row in cohort.table_one for era in ERAS):
@@ -41,7 +41,7 @@ def table_one(cohort: CohortDescription, study: About) -> Table:
     return Table("The cohort by era", rows, joined(note, masking_note(rows)))
 
 
-def drift(cohort: CohortDescription, study: About) -> Table:
+def drift(cohort: CohortDescription, study: StudySummary) -> Table:
     rows = [
         {
             "Predictor": row.predictor,
@@ -59,14 +59,14 @@ def drift(cohort: CohortDescription, study: About) -> Table:
     return Table("The predictors that drifted most", rows, joined(note, masking_note(rows)))
 
 
-def missingness(cohort: CohortDescription, study: About) -> Table:
+def missingness(cohort: CohortDescription, study: StudySummary) -> Table:
     rows = [{"Predictor": row.predictor} | _by_era(study, row) for row in cohort.missingness]
     return Table(
         "Missing values by era", rows, joined("Predictors that are never missing are not listed.", masking_note(rows))
     )
 
 
-def flow(cohort: CohortDescription, study: About) -> "Figure":
+def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.labels import fitted, wrapped

@@ -1,7 +1,7 @@
 """The section on all later periods together, which the answer rests on."""
 
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.report.answer import Answered
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
@@ -16,7 +16,7 @@ OVERALL = {
 }
 
 
-def pooled_scores(results: Answered) -> Table:
+def pooled_scores(results: AnswerResults) -> Table:
     answer, metric = results.the_answer, label(results.verdict.metric)
     advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
     rows = [

@@ -1,9 +1,9 @@
 """The section on the verdict of the test era alone."""
 
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.verdict import Judgement
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import Names, capital, proper
+from rankshift_assets.report.names import DisplayNames, capital, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import HEADLINES, NEW_PATIENTS, of_the_pick, of_time
@@ -12,7 +12,7 @@ from rankshift_assets.schemas import RANDOM, TEMPORAL
 TITLE = "The verdict on the latest patients alone"
 
 
-def verdicts(results: Judgement, names: Names = proper) -> Table:
+def verdicts(results: Verdicts, names: DisplayNames = proper) -> Table:
     rows = [
         {
             "Metric": capital(label(found.metric)) + (" (primary)" if found is results.verdict else ""),
@@ -35,7 +35,7 @@ def verdicts(results: Judgement, names: Names = proper) -> Table:
     )
 
 
-def time_effect(results: Judgement) -> Table:
+def time_effect(results: Verdicts) -> Table:
     verdict = results.verdict
     found = {"Bootstrap screen: p": Number(verdict.bootstrap_p, ".2g")}
     note = (

@@ -2,8 +2,8 @@
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.resampling import POOL_BELOW_SEEDS
+from rankshift_assets.analysis.metrics.bootstrap import POOL_BELOW_SEEDS
+from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section

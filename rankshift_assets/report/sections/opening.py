@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import MEANINGS

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section

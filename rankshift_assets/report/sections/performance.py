@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.prevalence import Changes
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.shift.relative_change import RelativeChanges
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import CHANGE, Number, Table
-from rankshift_assets.report.names import Names, proper
+from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TITLE = "Did performance fall?"
 
 
-def _name_of_the_mean(results: Changes) -> str:
+def _name_of_the_mean(results: RelativeChanges) -> str:
     """One that no algorithm has."""
     taken, name = {row.algorithm for row in results.change_by_algorithm}, "Mean of all"
     while name in taken:
@@ -27,7 +27,7 @@ def _name_of_the_mean(results: Changes) -> str:
     return name
 
 
-def changes(results: Changes, names: Names = proper) -> Table:
+def changes(results: RelativeChanges, names: DisplayNames = proper) -> Table:
     rows: dict[str, Json] = {}
     mean = {label(metric): Number.of(found, CHANGE) for metric, found in results.change_intervals.items()}
     for found in results.change_by_algorithm:

@@ -4,13 +4,13 @@ import math
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.ranking import Ranking, ReferenceScore
-from rankshift_assets.analysis.verdict import Judgement
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
+from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
-from rankshift_assets.report.names import SPLITS, Names, design_cell, proper
+from rankshift_assets.report.names import SPLITS, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import NEW_PATIENTS, first_named
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 TITLE = "The two rankings"
 
 
-def side_by_side(results: Ranking, names: Names) -> Table:
+def side_by_side(results: Ranking, names: DisplayNames) -> Table:
     metric, rows = results.metric, []
     for pair in zip(*(results.ranked(design) for design in MAIN_DESIGNS), strict=True):
         row: Json = {}
@@ -43,7 +43,7 @@ def ranking_under(results: Ranking, design: str) -> Table:
     return Table(f"The {design} design's ranking", rows)
 
 
-def scores(results: Ranking, names: Names = proper) -> Table:
+def scores(results: Ranking, names: DisplayNames = proper) -> Table:
     found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
     rows = [
         {"Design": design_cell(design), "Algorithm": names.cell(row.algorithm)}
@@ -72,7 +72,7 @@ def reference_scores(results: Ranking) -> Table:
     return Table("Reference scores", [_reference_row(row) for row in results.reference_scores], note)
 
 
-def standings(results: Judgement, names: Names = proper) -> Table:
+def standings(results: Verdicts, names: DisplayNames = proper) -> Table:
     rows = [
         {
             "Design": design_cell(row.design),
@@ -107,12 +107,12 @@ def splits(results: StudyResults) -> Table:
     return Table("Sizes of the splits", rows)
 
 
-def slope_chart(results: Ranking, names: Names | None = None) -> "Figure":
+def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure":
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
 
-    names = names or Names(sorted({row.algorithm for row in results.scores}))
+    names = names or DisplayNames(sorted({row.algorithm for row in results.scores}))
     orders, text = [results.ranked(design) for design in MAIN_DESIGNS], marked(names, 1.08)
     pitch = 0.07 + LINE * (1 + max(each.count("\n") for each in text.values()))
     figure = Figure((WIDTH, 0.1 + pitch * (len(text) + 1)))

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.fitness import Fitness
-from rankshift_assets.analysis.overlap import Parts
-from rankshift_assets.analysis.reliance import HARMLESS, Responsible
-from rankshift_assets.analysis.resampling import Interval
-from rankshift_assets.analysis.shift import FrozenPeriod, Shift
+from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
+from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.shift.decomposition import ShiftComponents
+from rankshift_assets.analysis.shift.frozen_model import FrozenPeriod, Shift
+from rankshift_assets.analysis.shift.permutation_importance import HARMLESS, PredictorImportance
 from rankshift_assets.report.cells import PERCENT, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.points import DIRECTIONS
@@ -40,7 +40,7 @@ def _in_points(change: Interval) -> str:
     return str(Number(100 * change.estimate, "+z.1f", 100 * change.low, 100 * change.high))
 
 
-def _cause(parts: Parts) -> str:
+def _cause(parts: ShiftComponents) -> str:
     """As the end of a sentence. A part is named only if it is clear of chance, and goes the way of the total."""
     if not (parts.case_mix and parts.concept):
         return "; the eras' patients differ too much to say why"
@@ -54,7 +54,7 @@ def _cause(parts: Parts) -> str:
     return f", {'mainly' if share[named[0]] > 0.5 else 'in part'} because {named[0]}"
 
 
-def _discrimination(parts: Parts, before: FrozenPeriod, after: FrozenPeriod, name: str) -> str:
+def _discrimination(parts: ShiftComponents, before: FrozenPeriod, after: FrozenPeriod, name: str) -> str:
     span = f"AUROC {before.auroc.estimate:.3f} in the training era, {after.auroc.estimate:.3f} in the latest patients"
     copy = f"One copy of {name} was frozen after the training era."
     if _is_clear(parts.total, HARMLESS):
@@ -65,7 +65,7 @@ def _discrimination(parts: Parts, before: FrozenPeriod, after: FrozenPeriod, nam
     return f"{copy} How well it tells who will have the outcome did not clearly change ({span})."
 
 
-def _against_the_answer(total: Interval, tested: Fitness) -> list[str]:
+def _against_the_answer(total: Interval, tested: PerformanceChecks) -> list[str]:
     """Only where the two comparisons seem to disagree."""
     here = ("fell" if total.estimate < 0 else "rose") if _is_clear(total, HARMLESS) else "unclear"
     if here == tested.own_change.direction:
@@ -76,7 +76,7 @@ def _against_the_answer(total: Interval, tested: Fitness) -> list[str]:
     ]
 
 
-def _whose_figures(after: FrozenPeriod, tested: Fitness | None) -> list[str]:
+def _whose_figures(after: FrozenPeriod, tested: PerformanceChecks | None) -> list[str]:
     text = ["This copy learnt from only 60% of the training era, so that it could be scored on others of that era."]
     if tested:
         here, there = (Number(100 * each.observed_over_expected.estimate, ",.0f") for each in (after, tested))
@@ -88,7 +88,7 @@ def _whose_figures(after: FrozenPeriod, tested: Fitness | None) -> list[str]:
     return text
 
 
-def _calibration(parts: Parts, before: FrozenPeriod, after: FrozenPeriod) -> str:
+def _calibration(parts: ShiftComponents, before: FrozenPeriod, after: FrozenPeriod) -> str:
     early, late = (Number(100 * each.observed_over_expected.estimate, ",.0f") for each in (before, after))
     span = f"for every 100 outcomes that it predicted, {early} happened then and {late} now"
     if _is_clear(parts.total, LEAST_CALIBRATION_CHANGE):
@@ -116,7 +116,7 @@ def _predictors(shift: Shift) -> list[str]:
     return text or ["No single predictor clearly drifted, or clearly lost its worth."]
 
 
-def _in_detail(shift: Shift, parts: Parts) -> str:
+def _in_detail(shift: Shift, parts: ShiftComponents) -> str:
     total = f"In points of AUROC the change is {_in_points(parts.total)}"
     if parts.case_mix and parts.concept:
         return f"{total}: {_in_points(parts.case_mix)} from case mix, and {_in_points(parts.concept)} from concept."
@@ -124,7 +124,7 @@ def _in_detail(shift: Shift, parts: Parts) -> str:
     return f"{total}. It is not split into case mix and concept, as the eras have too few like patients{culprit}."
 
 
-def _parts(shift: Shift, auroc: Parts, calibration: Parts) -> Table:
+def _parts(shift: Shift, auroc: ShiftComponents, calibration: ShiftComponents) -> Table:
     rows = [
         {"Change in": score, "Total": Number.of(parts.total, form)}
         | {
@@ -170,7 +170,7 @@ def _periods(shift: Shift, times: list[str]) -> Table:
     return Table("The frozen model, period by period", rows)
 
 
-def _shown(predictors: list[Responsible]) -> list[Responsible]:
+def _shown(predictors: list[PredictorImportance]) -> list[PredictorImportance]:
     most_drifted = sorted(predictors, key=lambda row: -row.drift)[: MOST_ROWS // 2]
     return [row for at, row in enumerate(predictors) if at < MOST_ROWS or (row.drifted and row in most_drifted)]
 
@@ -210,12 +210,15 @@ def over_time(shift: Shift, times: list[str]) -> "Figure":
     return rows.figure
 
 
-def section(shift: Shift, tested: Fitness | None = None, eras: dict[str, str] | None = None) -> Section:
+def section(shift: Shift, tested: PerformanceChecks | None = None, eras: dict[str, str] | None = None) -> Section:
     """`tested` is what the answer says of the same algorithm."""
     before, after, calibration = shift.before, shift.after, shift.calibration
     if not (before and after and calibration and shift.total):
         return Section(TITLE, not_worked_out(shift))
-    auroc, name = Parts(total=shift.total, case_mix=shift.case_mix, concept=shift.concept), proper(shift.algorithm)
+    auroc, name = (
+        ShiftComponents(total=shift.total, case_mix=shift.case_mix, concept=shift.concept),
+        proper(shift.algorithm),
+    )
     answer, level = [_discrimination(auroc, before, after, name)], _calibration(calibration, before, after)
     sentences, times = [_in_detail(shift, auroc), *_predictors(shift)], _times(shift, eras)
     if shift.predictors[0].harm == "yes":

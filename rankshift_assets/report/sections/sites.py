@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.masking import OTHER, SMALLEST_COUNT
-from rankshift_assets.analysis.metrics import label
-from rankshift_assets.analysis.sites import Sites, SiteScores, SiteVerdict
+from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.names import Names
+from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import RESULTS
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
@@ -24,8 +24,8 @@ MOST_DRAWN, MOST_DRAWN_FOR_TWO = 55, 36
 SHOWN = {"AUROC": "auroc", "AUPRC": "auprc", "O/E": "observed_over_expected"}
 
 
-def _names(sites: Sites, recommended: str | None = None) -> Names:
-    return Names(sorted(sites.folds[0].scores), recommended, sites.pick)
+def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
+    return DisplayNames(sorted(sites.folds[0].scores), recommended, sites.pick)
 
 
 def answer(sites: Sites) -> str:
@@ -104,7 +104,7 @@ def cautions(sites: Sites, recommended: str) -> list[Caution]:
     ]
 
 
-def across_sites(sites: Sites, names: Names) -> Table:
+def across_sites(sites: Sites, names: DisplayNames) -> Table:
     def cell(key: str) -> Named:
         mark = " (pick)" if key == sites.pick else ""
         return Named(key + mark, names.heading(key) + mark, marked=key == names.recommended)
@@ -129,7 +129,7 @@ def _fold_cell(sites: Sites, design: str) -> Named:
     return Named(design, f"Fold {1 + [fold.design for fold in sites.folds].index(design)}")
 
 
-def by_fold(sites: Sites, names: Names) -> Table:
+def by_fold(sites: Sites, names: DisplayNames) -> Table:
     rows = [
         {
             "Design": _fold_cell(sites, fold.design),
@@ -144,7 +144,7 @@ def by_fold(sites: Sites, names: Names) -> Table:
     return Table(f"{names.heading(sites.pick)}, fold by fold", rows, "Each fold's cases are scored together.")
 
 
-def by_site(sites: Sites, names: Names) -> Table:
+def by_site(sites: Sites, names: DisplayNames) -> Table:
     rows = []
     for row in sites.by_site:
         cells = {"Site": row.site, "Design": _fold_cell(sites, row.design)} | counts(row)

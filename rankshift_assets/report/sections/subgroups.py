@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical import FEW_EVENTS, SubgroupScores
-from rankshift_assets.analysis.fitness import RISKS_OFF, is_off
+from rankshift_assets.analysis.clinical.measures import FEW_EVENTS, SubgroupScores
+from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, deviates_from_one
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.names import Names, design_cell
+from rankshift_assets.report.names import DisplayNames, design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named
@@ -59,7 +59,7 @@ def _on_later_patients(later: list[SubgroupScores], algorithm: str, who: str) ->
     return _table(f"{who}, by subgroup of the latest patients", rows, later)
 
 
-def forest(groups: list[SubgroupScores], names: Names) -> "Figure":
+def forest(groups: list[SubgroupScores], names: DisplayNames) -> "Figure":
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
 
@@ -82,7 +82,7 @@ def _finding(later: list[SubgroupScores], algorithm: str, name: str) -> list[str
     lowest, highest = (f"{scored[group]['auroc'].estimate:.2f} ({group})" for group in (low, high))
     span = f"ran from {lowest} to {highest}" if low != high else f"was {lowest}"
     text = [f"Among the latest patients, the AUROC of {name} {span}."]
-    off = {group: own[RATIO].estimate for group, own in scored.items() if is_off(own[RATIO], *RISKS_OFF)}
+    off = {group: own[RATIO].estimate for group, own in scored.items() if deviates_from_one(own[RATIO], *RISKS_OFF)}
     for way, low_end, high_end in (("high", 0, 1), ("low", 1, math.inf)):
         if groups := [f"'{group}'" for group, ratio in off.items() if low_end <= ratio < high_end]:
             text.append(f"Its risks were clearly too {way} for {first_named(groups)}.")

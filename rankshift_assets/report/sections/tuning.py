@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rankshift_assets.analysis.metrics import label
+from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
-from rankshift_assets.training.tuning import Tuned
+from rankshift_assets.training.tuning import TuningResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +70,7 @@ def compute(results: StudyResults) -> "Figure":
     return rows.figure
 
 
-def tuning_curve(tuned: Tuned) -> "Figure":
+def tuning_curve(tuned: TuningResult) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 

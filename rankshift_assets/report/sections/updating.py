@@ -3,9 +3,9 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.fitness import RISKS_OFF, Fitness, is_off
-from rankshift_assets.analysis.replay import STRATEGIES
-from rankshift_assets.analysis.updating import LEAST_GAIN, Strategy, Updating
+from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, PerformanceChecks, deviates_from_one
+from rankshift_assets.analysis.shift.backtest import STRATEGIES
+from rankshift_assets.analysis.shift.updating import LEAST_GAIN, Strategy, Updating
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.section import Drawing, Section
@@ -27,7 +27,7 @@ WORTH_SAYING = 0.01
 """Of the Brier score: unless the data rule out such a gain, the answer is not a plain no."""
 
 
-def _per_hundred(scored: Strategy | Fitness) -> Number:
+def _per_hundred(scored: Strategy | PerformanceChecks) -> Number:
     return Number(100 * scored.observed_over_expected.estimate, ",.0f")
 
 
@@ -45,7 +45,7 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
     return f"Yes: {name} would have given better risks after {DOING[advised.strategy]}{further}."
 
 
-def _against_the_answer(advised: Strategy, tested: Fitness) -> list[str]:
+def _against_the_answer(advised: Strategy, tested: PerformanceChecks) -> list[str]:
     """Only where the replay and the answer's warning about the risks seem to disagree."""
     if "miscalibrated" in tested.faults and advised.strategy == "never":
         return [
@@ -57,7 +57,7 @@ def _against_the_answer(advised: Strategy, tested: Fitness) -> list[str]:
     return []
 
 
-def _whose_figures(never: Strategy, tested: Fitness) -> list[str]:
+def _whose_figures(never: Strategy, tested: PerformanceChecks) -> list[str]:
     here, there = _per_hundred(never), _per_hundred(tested)
     if str(here) == str(there):
         return []
@@ -92,7 +92,7 @@ def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[s
             f"For every 100 outcomes predicted, {_per_hundred(advised)} would have happened, against"
             f" {_per_hundred(never)} with no update.",
         ]
-    if is_off(last := advised.by_period[-1].observed_over_expected, *RISKS_OFF):
+    if deviates_from_one(last := advised.by_period[-1].observed_over_expected, *RISKS_OFF):
         text.append(
             f"{'But' if advised is never else 'Even so,'} in the last period its risks were too"
             f" {'high' if last.estimate < 1 else 'low'} (O/E {Number.of(last, '.2f')}). An update cannot follow a"
@@ -187,7 +187,7 @@ def _methods(updating: Updating) -> str:
     )
 
 
-def section(updating: Updating, tested: Fitness | None = None) -> Section:
+def section(updating: Updating, tested: PerformanceChecks | None = None) -> Section:
     """`tested` is what the answer says of the same algorithm."""
     if not updating.recommended:
         return Section(TITLE, not_worked_out(updating))

@@ -14,10 +14,10 @@ from rankshift_assets.errors import InputError
 
 
 @dataclass(frozen=True)
-class Context:
+class ParseContext:
     """The rest of a column's file, which may settle what the column leaves open. `settled` keeps what it showed."""
 
-    parts: Callable[[], Iterator[Mapping[str, "Column"]]] = lambda: iter(())
+    parts: Callable[[], Iterator[Mapping[str, "RawColumn"]]] = lambda: iter(())
     settled: dict[Any, Any] = field(default_factory=dict)
 
     def once(self, question: Any, answer: Callable[[], Any]) -> Any:
@@ -48,7 +48,7 @@ def _plain(values: pa.Array) -> pa.Array:
 
 
 @dataclass(frozen=True)
-class Column:
+class RawColumn:
     """`codes` has each row's position in `values`, or -1 for no value. Its index is the row's number in the file."""
 
     place: str
@@ -56,10 +56,10 @@ class Column:
     values: pd.Series
     codes: pd.Series
     labels: Mapping[object, str] = field(default_factory=dict)
-    context: Context = field(default_factory=Context)
+    context: ParseContext = field(default_factory=ParseContext)
 
     @classmethod
-    def of(cls, place: str, name: str, cells: pa.Array | pa.ChunkedArray, rows: pd.Index) -> "Column":
+    def of(cls, place: str, name: str, cells: pa.Array | pa.ChunkedArray, rows: pd.Index) -> "RawColumn":
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
         if (
@@ -107,7 +107,7 @@ class Column:
         taken = by_value.array.take(self.codes.to_numpy(), allow_fill=True, fill_value=fill)
         return pd.Series(taken, self.codes.index)
 
-    def without(self, gone: pd.Series) -> "Column":
+    def without(self, gone: pd.Series) -> "RawColumn":
         """The rows that had these values have none."""
         if not gone.any():
             return self
@@ -115,7 +115,7 @@ class Column:
         codes = pd.Series(moved[self.codes], self.codes.index)
         return replace(self, values=self.values[~gone].reset_index(drop=True), codes=codes)
 
-    def take(self, positions: np.ndarray) -> "Column":
+    def take(self, positions: np.ndarray) -> "RawColumn":
         taken = replace(self, codes=self.codes.iloc[positions])
         return taken.without(taken.counts == 0)
 

@@ -8,7 +8,7 @@ import re
 import pandas as pd
 import pyarrow as pa
 
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 
 Years = tuple[int, int]
 """The first and the last year of a study's eras."""
@@ -41,7 +41,7 @@ NOT_A_DATE = (
 )
 
 
-def is_dated(column: Column) -> bool:
+def is_dated(column: RawColumn) -> bool:
     """Whether it is meant as days or instants, stray words or not."""
     if not column.is_text:
         return pd.api.types.is_datetime64_any_dtype(column.values)
@@ -49,7 +49,7 @@ def is_dated(column: Column) -> bool:
     return column.share(column.text.str.upper().str.match(rf"{day}|({MONTHS})[A-Z]* +\d\d?,? \d{{4}}")) > 0.5
 
 
-def first_years(column: Column) -> pd.Series | None:
+def first_years(column: RawColumn) -> pd.Series | None:
     """Each row's first year, if the column holds spans of years such as 2009-10 or 2008 - 2010."""
     span = "^(?:FY ?)?([0-9]{4}) ?[-/\N{EN DASH}] ?([0-9]{4}|[0-9]{2})$"
     if not column.is_text or len(column.values) < 2 or not column.values.str.fullmatch(span).all():
@@ -87,7 +87,7 @@ def _year_leads(parts: pd.DataFrame, years: Years) -> bool | None:
     return None if min(leading, trailing) * 2 > max(leading, trailing) else bool(leading > trailing)
 
 
-def _order_shown(column: Column, years: Years | None) -> tuple[int, int, int] | None:
+def _order_shown(column: RawColumn, years: Years | None) -> tuple[int, int, int] | None:
     """The places of the year, the month and the day, by the first part of the file that settles them."""
     elsewhere = (part[column.name] for part in column.context.parts() if column.name in part)
     for own in itertools.chain([column], elsewhere):
@@ -101,7 +101,7 @@ def _order_shown(column: Column, years: Years | None) -> tuple[int, int, int] | 
     return None
 
 
-def _year_first(column: Column, text: pd.Series, day_first: bool | None, years: Years | None) -> pd.Series:
+def _year_first(column: RawColumn, text: pd.Series, day_first: bool | None, years: Years | None) -> pd.Series:
     """The dates that end in their year, or that give it in two digits, as year-month-day."""
     named = text[text.str.contains(MONTHS)].str.extract(WITH_MONTH_NAME).dropna(subset=0)
     month = named[1].map({name: str(at) for at, name in enumerate(MONTHS.split("|"), 1)}).astype("str")
@@ -125,7 +125,7 @@ def _year_first(column: Column, text: pd.Series, day_first: bool | None, years: 
     return text
 
 
-def _read(column: Column, day_first: bool | None, years: Years | None) -> pd.Series:
+def _read(column: RawColumn, day_first: bool | None, years: Years | None) -> pd.Series:
     text = column.text.str.upper().str.replace("\N{MINUS SIGN}", "-")
     for spelling, plainer in RESPELLINGS.items():
         text = text.str.replace(spelling, plainer, regex=True)
@@ -147,7 +147,7 @@ def _read(column: Column, day_first: bool | None, years: Years | None) -> pd.Ser
     return instants if zoned.any() else instants.dt.tz_localize(None)
 
 
-def dates(column: Column, day_first: bool | None, years: Years | None = None) -> pd.Series:
+def dates(column: RawColumn, day_first: bool | None, years: Years | None = None) -> pd.Series:
     """Instants, in UTC if the column gives a time zone. A month, a quarter or a week stands for its first day."""
     if pd.api.types.is_datetime64_any_dtype(column.values):
         return column.by_row(column.values)

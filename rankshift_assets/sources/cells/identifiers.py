@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 
 GROUPING = "[,'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 WHOLE = rf"-?\d+([.,]00?|\.0+)?|[1-9]\d{{0,2}}({GROUPING}\d{{3}})+"
@@ -13,7 +13,7 @@ AS_R_WRITES = r"\d(\.\d{1,10})?e\+[01]\d"
 LARGEST_EXACT = 2**53
 
 
-def as_written(column: Column) -> pd.Series:
+def as_written(column: RawColumn) -> pd.Series:
     """The column's different values. A whole number that was saved as 7.0, 1e+05 or 100,000 is plain."""
     text = column.text
     short = text.str.fullmatch(AS_R_WRITES)
@@ -23,7 +23,7 @@ def as_written(column: Column) -> pd.Series:
     return text
 
 
-def spelt_plainly(column: Column) -> pd.Series:
+def spelt_plainly(column: RawColumn) -> pd.Series:
     column.refuse_rows(column.codes < 0, "the identifier is missing.")
     fault = "the identifier has lost digits. Export it again, with the column as text."
     if pd.api.types.is_float_dtype(column.values):
@@ -32,7 +32,7 @@ def spelt_plainly(column: Column) -> pd.Series:
     return as_written(column)
 
 
-def identifiers(column: Column) -> pd.Series:
+def identifiers(column: RawColumn) -> pd.Series:
     """Each row's, as integers if all are plainly so."""
     text = spelt_plainly(column)
     return column.by_row(text.astype("int64") if text.str.fullmatch(PLAIN).all() else text)

@@ -5,14 +5,14 @@ import re
 import pandas as pd
 
 from rankshift_assets.sources.cells import dates, numbers
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.words import NO, YES, among, folded
 
 MAX_CATEGORIES, FEW_CATEGORIES = 1000, 20
 NUMBER_CURE = "If it means unknown, list it under 'missing'; a column of codes belongs under 'categorical'."
 
 
-def categories(column: Column, *, declared: bool) -> pd.Series:
+def categories(column: RawColumn, *, declared: bool) -> pd.Series:
     text = column.words
     if column.is_text and (spelt := numbers.all_numbers(column)):
         # Codes: 1 and 1.0 are one, but 01 may be another.
@@ -26,7 +26,7 @@ def categories(column: Column, *, declared: bool) -> pd.Series:
     return column.by_row(text)
 
 
-def _refuse_what_needs_deriving(column: Column) -> None:
+def _refuse_what_needs_deriving(column: RawColumn) -> None:
     """As categories these would tell a model nothing."""
     if len(column.values) <= FEW_CATEGORIES:
         return
@@ -40,7 +40,7 @@ def _refuse_what_needs_deriving(column: Column) -> None:
             column.refuse_all(f"several numbers in one cell. Split them under 'derive': {parts}")
 
 
-def predictor(column: Column, *, categorical: bool) -> pd.Series:
+def predictor(column: RawColumn, *, categorical: bool) -> pd.Series:
     """A length of time is in hours."""
     if categorical:
         return categories(column, declared=True)
@@ -52,7 +52,7 @@ def predictor(column: Column, *, categorical: bool) -> pd.Series:
     return categories(column, declared=False)
 
 
-def yes_or_no(column: Column, positive: str | None = None) -> tuple[pd.Series, pd.Series]:
+def yes_or_no(column: RawColumn, positive: str | None = None) -> tuple[pd.Series, pd.Series]:
     """For each of the column's values, whether it is positive, and whether it is negative. It may be neither."""
     words = folded(column.text)
     yes, no = words.isin(YES), words.isin(NO)
@@ -64,7 +64,7 @@ def yes_or_no(column: Column, positive: str | None = None) -> tuple[pd.Series, p
     return happened, words == (others.idxmax() if len(others) else None)
 
 
-def outcomes(column: Column, positive: str | None = None, cure: str = "") -> pd.Series:
+def outcomes(column: RawColumn, positive: str | None = None, cure: str = "") -> pd.Series:
     yes, no = yes_or_no(column, positive)
     if positive is None:
         column.refuse(~(yes | no), f"an outcome is 1 or 0, yes or no, true or false. {cure}".strip())

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 
 GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 BOUND = r"^(?:[<>]=?|[≤≥]) ?|\+$"
@@ -25,7 +25,7 @@ def _spelt_with(text: pd.Series, decimal: str) -> pd.Series:
     return pc.if_else(pc.is_finite(parsed), parsed, None).to_pandas()
 
 
-def _unbounded(column: Column) -> pd.Series:
+def _unbounded(column: RawColumn) -> pd.Series:
     return column.text.str.replace(BOUND, "", regex=True)
 
 
@@ -35,7 +35,7 @@ def _readings(text: pd.Series) -> dict[str, pd.Series]:
     return {decimal: read for decimal, read in readings.items() if read.notna().all()}
 
 
-def _marks_shown(column: Column, name: str | None) -> set[str]:
+def _marks_shown(column: RawColumn, name: str | None) -> set[str]:
     """The decimal marks that the file's column of this name, or else any of its columns, can only be read with."""
     for part in column.context.parts():
         texts = (_unbounded(other) for other in part.values() if other.is_text and name in (None, other.name))
@@ -44,7 +44,7 @@ def _marks_shown(column: Column, name: str | None) -> set[str]:
     return set()
 
 
-def _mark(column: Column, text: pd.Series) -> str | None:
+def _mark(column: RawColumn, text: pd.Series) -> str | None:
     """Of a column that reads both ways, as 1,234 does."""
     own = column.context.once(("mark", column.name), lambda: _marks_shown(column, column.name))
     if marks := own or column.context.once("mark", lambda: _marks_shown(column, None)):
@@ -64,7 +64,7 @@ def _if_plain(text: pd.Series) -> pd.Series | None:
     return read if settled and np.isfinite(read).all() else None
 
 
-def numbers(column: Column, cure: str = CURE, *, bounds: bool = False) -> pd.Series:
+def numbers(column: RawColumn, cure: str = CURE, *, bounds: bool = False) -> pd.Series:
     """With `bounds`, <0.01 is 0.01 and 90+ is 90."""
     if column.is_numeric:
         column.refuse(np.isinf(column.values), f"not a finite number. {cure}")
@@ -84,16 +84,16 @@ def numbers(column: Column, cure: str = CURE, *, bounds: bool = False) -> pd.Ser
     return column.by_row(readings[mark or "."])
 
 
-def where_numbers(column: Column) -> pd.Series:
+def where_numbers(column: RawColumn) -> pd.Series:
     """For each of its values the number that it spells, if any."""
     return max((_spelt_with(column.text, decimal) for decimal in ".,"), key=pd.Series.count)
 
 
-def count_bounds(column: Column) -> int:
+def count_bounds(column: RawColumn) -> int:
     return int(column.counts[column.values.str.contains(BOUND)].sum()) if column.is_text else 0
 
 
-def all_numbers(column: Column) -> dict[str, pd.Series]:
+def all_numbers(column: RawColumn) -> dict[str, pd.Series]:
     """By each decimal mark under which every value is a number, those numbers."""
     return _readings(column.text)
 
@@ -105,7 +105,7 @@ def _is_banded(text: pd.Series, plain: pd.Series) -> bool:
     return 0 < len(bands) <= 100 and not any(own.between(*ends).any() for ends in bands.astype(float).to_numpy())
 
 
-def holds_numbers(column: Column) -> bool:
+def holds_numbers(column: RawColumn) -> bool:
     """Whether it is meant as numbers, stray words or not. Bands, grades and bounds alone are not."""
     if not column.is_text:
         all_labelled = len(column.values) and column.values.isin(list(column.labels)).all()
@@ -125,11 +125,11 @@ def holds_numbers(column: Column) -> bool:
     return bool(mostly or with_unit.sum() >= max(10, len(text) / 2))
 
 
-def is_duration(column: Column) -> bool:
+def is_duration(column: RawColumn) -> bool:
     return pd.api.types.is_timedelta64_dtype(column.values)
 
 
-def hours(column: Column) -> pd.Series:
+def hours(column: RawColumn) -> pd.Series:
     """From numbers, from durations, or from text such as 26:30 and 1 day 02:30:00."""
     if is_duration(column):
         return column.by_row(column.values.dt.total_seconds() / 3600)

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.keys.section import column_key
-from rankshift_assets.sources.cells.column import Column, Context
+from rankshift_assets.errors import MOST_LISTED, InputError, nearest
+from rankshift_assets.sources.cells.column import ParseContext, RawColumn
 from rankshift_assets.sources.cells.words import known
-from rankshift_assets.sources.faults import MOST_LISTED
+from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.opening import Origin, open_sheet, place_of, refusing_damage
 from rankshift_assets.sources.files.sheet import Batch, Sheet
 
@@ -22,20 +21,20 @@ Wanted = Mapping[str, Sequence[str] | None]
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """Columns go by the names that they were asked by. Asking for one that the file lacks is refused, by `lacking`."""
 
     place: str
     rows: pd.Index
-    columns: dict[str, Column]
+    columns: dict[str, RawColumn]
     lacking: dict[str, str]
 
-    def __getitem__(self, name: str) -> Column:
+    def __getitem__(self, name: str) -> RawColumn:
         if name not in self.columns:
             raise InputError(self.lacking[name])
         return self.columns[name]
 
-    def take(self, positions: np.ndarray) -> "Table":
+    def take(self, positions: np.ndarray) -> "RawTable":
         taken = {name: column.take(positions) for name, column in self.columns.items()}
         return replace(self, rows=self.rows[positions], columns=taken)
 
@@ -79,24 +78,24 @@ class TableFile:
             count = f"{rows:,} rows" if self.sheet.rows else "too many rows"
             raise InputError(f"{self.place} has {count}, past the limit of {self.most_rows:,}. Use a part of it.")
 
-    def _table(self, batches: list[Batch], context: Context) -> Table:
+    def _table(self, batches: list[Batch], context: ParseContext) -> RawTable:
         rows, distinct = pd.Index(np.concatenate([numbers for numbers, _ in batches])), self._distinct()
         columns = {}
         for name, position in self.positions.items():
             cells = [pa.chunked_array(arrays[distinct[position]]) for _, arrays in batches]
             kind = next((part.type for part in cells if not pa.types.is_null(part.type)), pa.null())
             joined = pa.chunked_array([chunk.cast(kind) for part in cells for chunk in part.chunks], kind)
-            column = Column.of(self.place, name, joined, rows)
+            column = RawColumn.of(self.place, name, joined, rows)
             column = replace(column, labels=self.sheet.labels.get(position, {}), context=context)
             also_missing = self.wanted[name]
             columns[name] = column if also_missing is None else known(column, also_missing)
-        return Table(self.place, rows, columns, self.lacking)
+        return RawTable(self.place, rows, columns, self.lacking)
 
     def _distinct(self) -> dict[int, int]:
         """For each position in the file, its place among those that are read."""
         return {position: at for at, position in enumerate(sorted(set(self.positions.values())))}
 
-    def _parts(self, rows_each: float, context: Context) -> Iterator[Table]:
+    def _parts(self, rows_each: float, context: ParseContext) -> Iterator[RawTable]:
         held: list[Batch] = []
         waiting = seen = 0
         with refusing_damage(self.place):
@@ -114,10 +113,12 @@ class TableFile:
         if not seen:
             raise InputError(f"{self.place} has no rows below its header.")
 
-    def parts(self) -> Iterator[Table]:
-        return self._parts(PART_ROWS, Context(lambda: (part.columns for part in self._parts(PART_ROWS, Context()))))
+    def parts(self) -> Iterator[RawTable]:
+        return self._parts(
+            PART_ROWS, ParseContext(lambda: (part.columns for part in self._parts(PART_ROWS, ParseContext())))
+        )
 
-    def whole(self) -> Table:
-        context: Context = Context(lambda: iter([table.columns]))
+    def whole(self) -> RawTable:
+        context: ParseContext = ParseContext(lambda: iter([table.columns]))
         (table,) = self._parts(math.inf, context)
         return table

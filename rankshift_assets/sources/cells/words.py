@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 
 MISSING = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "#null!", ".", "?", "\\n", "0000-00-00")
 YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
@@ -18,7 +18,7 @@ def folded(text: pd.Series) -> pd.Series:
     return lower.str.replace(r"^(-?\d+)(?:\.0*|,00?)$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", regex=True)
 
 
-def among(column: Column, listed: Sequence[str]) -> pd.Series:
+def among(column: RawColumn, listed: Sequence[str]) -> pd.Series:
     """Which of the column's values are listed, by code or by label. YAML turns yes and no into True and False."""
     words = set(folded(pd.Series(listed, dtype="str")))
     words |= {*(YES[1:] if "true" in words else ()), *(NO[1:] if "false" in words else ())}
@@ -26,7 +26,7 @@ def among(column: Column, listed: Sequence[str]) -> pd.Series:
     return found | folded(column.words).isin(words) if column.labels else found
 
 
-def known(column: Column, also_missing: Sequence[str] = ()) -> Column:
+def known(column: RawColumn, also_missing: Sequence[str] = ()) -> RawColumn:
     if also_missing:
         column = column.without(among(column, also_missing))
     if not column.is_text:

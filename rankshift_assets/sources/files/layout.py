@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankshift_assets.keys.section import column_key
+from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.sheet import Batch
 
 HEADER_WITHIN, LINES_SEEN = 30, 60

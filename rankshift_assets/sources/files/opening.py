@@ -16,11 +16,11 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.files import packages
 from rankshift_assets.sources.files.sheet import Opener, Sheet
 from rankshift_assets.sources.files.text import open_text
-from rankshift_assets.sources.files.typed import Folder, open_folder, open_frame, open_parquet
+from rankshift_assets.sources.files.typed import ParquetFolder, open_folder, open_frame, open_parquet
 from rankshift_assets.sources.files.workbook import open_workbook
 from rankshift_assets.sources.release import CORRUPT, Checksums, Release, SourceFile
 
-Origin: TypeAlias = Path | Folder | pd.DataFrame
+Origin: TypeAlias = Path | ParquetFolder | pd.DataFrame
 TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *packages.READERS)
 UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata")
 DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, csv.Error, ValueError, KeyError, *CORRUPT)
@@ -30,15 +30,17 @@ def examine(name: str, path: Path, checksums: Checksums) -> dict[str, SourceFile
     """A table's part of a release. The files of a folder are named `name/` and their path within it."""
     if not path.is_dir():
         return {name: checksums.examine(path)}
-    return {f"{name}/{file.relative_to(path).as_posix()}": checksums.examine(file) for file in Folder.at(path).files}
+    return {
+        f"{name}/{file.relative_to(path).as_posix()}": checksums.examine(file) for file in ParquetFolder.at(path).files
+    }
 
 
-def origin_in(release: Release, name: str) -> Path | Folder:
+def origin_in(release: Release, name: str) -> Path | ParquetFolder:
     if name in release.files:
         return release.files[name].path
     members = {key: file.path for key, file in release.files.items() if key.startswith(f"{name}/")}
     key, path = next(iter(members.items()))
-    return Folder(path.parents[key.count("/") - 1], tuple(members.values()))
+    return ParquetFolder(path.parents[key.count("/") - 1], tuple(members.values()))
 
 
 def place_of(origin: Origin) -> str:
@@ -88,8 +90,8 @@ def open_sheet(origin: Origin, wanted: Sequence[str]) -> Sheet:
     """`wanted` are the names by which a header is known."""
     if isinstance(origin, pd.DataFrame):
         return open_frame(origin)
-    if isinstance(origin, Folder) or origin.is_dir():
-        return open_folder(origin if isinstance(origin, Folder) else Folder.at(origin))
+    if isinstance(origin, ParquetFolder) or origin.is_dir():
+        return open_folder(origin if isinstance(origin, ParquetFolder) else ParquetFolder.at(origin))
     name, opener = _unpacked(origin)
     suffix = PurePath(name).suffix.lower()
     if suffix in UNREAD:

@@ -16,14 +16,14 @@ BATCH_ROWS = 250_000
 
 
 @dataclass(frozen=True)
-class Folder:
+class ParquetFolder:
     """The Parquet files of one table. A subfolder named `year=2019` gives its rows that column."""
 
     path: Path
     files: tuple[Path, ...]
 
     @classmethod
-    def at(cls, path: Path) -> "Folder":
+    def at(cls, path: Path) -> "ParquetFolder":
         def is_data(file: Path) -> bool:
             return file.is_file() and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
 
@@ -50,7 +50,7 @@ def open_parquet(opener: Opener) -> Sheet:
     return Sheet(header, batches, rows)
 
 
-def open_folder(folder: Folder) -> Sheet:
+def open_folder(folder: ParquetFolder) -> Sheet:
     files = list(map(str, folder.files))
     options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(folder.path)}
     dataset = pyarrow.dataset.dataset(files, **options)

@@ -47,7 +47,7 @@ FROM known WHERE era = 'train' GROUP BY code, is_static ORDER BY cases DESC, cod
 
 
 @dataclass(frozen=True)
-class Chosen:
+class SelectedCodes:
     signals: list[str]
     """Timed, with numbers."""
     events: list[str]
@@ -99,7 +99,7 @@ def _most_telling(counted: pd.DataFrame, training_cases: int, most: int) -> pd.D
 
 def choose(
     engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int, listed: list[str] | None, most: int
-) -> Chosen:
+) -> SelectedCodes:
     """Opens the windows, and returns the codes to use. A listed code stands for itself with any modifiers."""
     whole_days = _whole_days(engine)
     open_windows(engine, window_hours, whole_days)
@@ -122,7 +122,7 @@ def choose(
         )
     numbered, static = timed["has_numbers"], counted[counted["is_static"]]
     worded = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)
-    return Chosen(
+    return SelectedCodes(
         signals=list(timed["code"][numbered]),
         events=list(timed["code"][~numbered]),
         numbers=list(static["code"][static["has_numbers"]]),

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, kinds
-from rankshift_assets.sources.cells.column import Column
-from rankshift_assets.sources.cells.table import Table, TableFile
+from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.cohort import Attrition, Cohort
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.eras import Eras, era_of_dates, times_and_eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
-from rankshift_assets.sources.in_eras import era_of_dates, times_and_eras
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
@@ -42,7 +40,7 @@ def why_not_calendar(prediction_time: pd.Series, release: Release) -> str | None
     return None
 
 
-def _subjects(table: Table) -> tuple[Column, pd.Series]:
+def _subjects(table: RawTable) -> tuple[RawColumn, pd.Series]:
     column = table[next((name for name in layout.SUBJECT if name in table.columns), layout.SUBJECT[0])]
     text = identifiers.spelt_plainly(column)
     fits = text.str.fullmatch(r"-?\d{1,19}") & ((text.str.lstrip("-").str.zfill(19)) <= str(np.iinfo(np.int64).max))
@@ -50,7 +48,7 @@ def _subjects(table: Table) -> tuple[Column, pd.Series]:
     return column, column.by_row(text.astype("int64"))
 
 
-def _prediction_times(table: Table) -> pd.Series:
+def _prediction_times(table: RawTable) -> pd.Series:
     times = dates.dates(column := table["prediction_time"], None)
     if dates.has_zone(times):
         column.refuse_all("a time zone, which MEDS does not allow. Save the times without one.")
@@ -58,7 +56,7 @@ def _prediction_times(table: Table) -> pd.Series:
     return times
 
 
-def _outcomes(table: Table) -> pd.Series:
+def _outcomes(table: RawTable) -> pd.Series:
     if "boolean_value" not in table.columns or table["boolean_value"].values.empty:
         raise InputError(f"{table.place} has no labels in 'boolean_value'. Outcomes must be yes or no.")
     return kinds.outcomes(table["boolean_value"])
@@ -67,7 +65,7 @@ def _outcomes(table: Table) -> pd.Series:
 def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
     """In the order of subject and time, which numbers the cases. `row` is the place in the file."""
     names = (*layout.SUBJECT, "prediction_time", "boolean_value")
-    table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), Faults()
+    table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
     labels = pd.DataFrame({"row": table.rows}, table.rows)
     with faults.noted():
         column, labels["patient_id"] = _subjects(table)
@@ -86,7 +84,7 @@ def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
 def _from_calendar(labels: pd.DataFrame, origin: Origin, columns: CalendarColumns, eras: Eras) -> pd.DataFrame:
     """The side table has a row for each subject or, with `prediction_time`, for each label."""
     names = (*layout.SUBJECT, "prediction_time", columns.time, *filter(None, [columns.site]))
-    table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), Faults()
+    table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
     side, keys = pd.DataFrame(index=table.rows), ["patient_id"]
     with faults.noted():
         column, side["patient_id"] = _subjects(table)

@@ -10,7 +10,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.files.opening import Origin, refusing_damage
-from rankshift_assets.sources.files.typed import Folder
+from rankshift_assets.sources.files.typed import ParquetFolder
 from rankshift_assets.sources.release import Release
 
 ABOUT = "metadata/dataset.json"
@@ -77,7 +77,7 @@ def _shard_query(path: Path, modifiers: list[str]) -> str | None:
 def open_shards(engine: duckdb.DuckDBPyConnection, folder: Origin, modifiers: list[str]) -> None:
     """Makes the view `shards`, with `key`, `time`, `code`, `value`, `word`, and `stem`: the code less its modifiers."""
     alike = dict[str, list[Path]]()
-    assert isinstance(folder, Folder)
+    assert isinstance(folder, ParquetFolder)
     for path in folder.files:
         if query := _shard_query(path, modifiers):
             alike.setdefault(query, []).append(path)

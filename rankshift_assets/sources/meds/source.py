@@ -9,22 +9,21 @@ import pandas as pd
 from pydantic import Field
 
 from rankshift_assets.engine.results import Json, digest
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
-from rankshift_assets.keys.section import MAX_SIGNALS, Names, Section, UserPath, WindowHours
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, NameList, UserPath, WindowHours
+from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.files.opening import examine, origin_in
-from rankshift_assets.sources.files.typed import Folder
-from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
+from rankshift_assets.sources.files.typed import ParquetFolder
+from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.meds import layout, readers
-from rankshift_assets.sources.meds.codes import Chosen, open_windows
+from rankshift_assets.sources.meds.codes import SelectedCodes, open_windows
 from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, read_labels, why_not_calendar
 from rankshift_assets.sources.meds.starter import study_file
 from rankshift_assets.sources.meds.static import static_predictors
 from rankshift_assets.sources.release import Checksums, Release
 
 
-class Calendar(Section):
+class Calendar(ConfigModel):
     path: UserPath
     time: str
     site: str | None = None
@@ -36,7 +35,7 @@ class MedsSource(Source):
     path: UserPath
     labels: UserPath
     window_hours: WindowHours = 24
-    codes: Annotated[Names, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
+    codes: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
     max_codes: Annotated[int, Field(ge=1, le=MAX_SIGNALS)] = 100
     calendar: Calendar | None = None
 
@@ -61,7 +60,7 @@ class MedsSource(Source):
         paths = {"data": self.path / "data", "labels": self.labels}
         paths |= {"calendar": self.calendar.path} if self.calendar else {}
         paths |= {"about": about} if (about := self.path / layout.ABOUT).exists() else {}
-        faults = Faults()
+        faults = ErrorCollector()
         found = faults.each(paths, lambda name: examine(name, paths[name], checksums))
         faults.refuse()
         files = {name: file for part in found.values() for name, file in part.items()}
@@ -70,33 +69,35 @@ class MedsSource(Source):
     def readers(self, eras: Eras, release: Release) -> Readers:
         side, choice = self.calendar, (self.window_hours, self.codes, self.max_codes)
         return Readers(
-            cohort=readers.Labels(CalendarColumns(side.time, side.site, side.day_first) if side else None, eras),
-            static_predictors=readers.StaticFacts(*choice),
-            subgroups=readers.NoColumns(),
-            reference_scores=readers.NoColumns(),
-            measurements=readers.Events(*choice),
+            cohort=readers.MedsLabelsReader(
+                CalendarColumns(side.time, side.site, side.day_first) if side else None, eras
+            ),
+            static_predictors=readers.MedsStaticReader(*choice),
+            subgroups=readers.EmptyColumnsReader(),
+            reference_scores=readers.EmptyColumnsReader(),
+            measurements=readers.MedsEventsReader(*choice),
             window_hours=self.window_hours,
         )
 
-    def find_faults(self, release: Release, eras: Eras, faults: Faults) -> None:
+    def find_faults(self, release: Release, eras: Eras, faults: ErrorCollector) -> None:
         with faults.noted():
-            self.readers(eras, release).cohort.read(Given(release, duckdb.connect))
+            self.readers(eras, release).cohort.read(ReadContext(release, duckdb.connect))
         with faults.noted(), duckdb.connect() as engine:
             layout.open_shards(engine, origin_in(release, "data"), layout.modifier_columns(release))
 
-    def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
-        with readers.StaticFacts(self.window_hours, self.codes, self.max_codes).opened(given) as (_, chosen):
+    def settled_by_the_data(self, given: ReadContext, eras: Eras) -> dict[str, list[str]]:
+        with readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes).opened(given) as (_, chosen):
             return asdict(chosen)
 
-    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
-        root, chosen = given.origins.get("measurements"), Chosen(**learnt.of_source)
+    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
+        root, chosen = given.origins.get("measurements"), SelectedCodes(**learnt.of_source)
         if not isinstance(root, Path) or not (root / "data").is_dir():
             raise InputError(
                 "This model reads MEDS. Give as the cases a table of subject_id and prediction_time, and as the"
                 " measurements the data set's root."
             )
         cohort = read_labels(given.origins["cases"], with_outcome=False).assign(era="train")
-        given = replace(given, cohort=cohort, origins={"data": Folder.at(root / "data")})
+        given = replace(given, cohort=cohort, origins={"data": ParquetFolder.at(root / "data")})
         with readers.with_shards(given, chosen.modifiers) as engine:
             open_windows(engine, self.window_hours, chosen.whole_days)
             static = static_predictors(engine, cohort, chosen).reindex(columns=["case_id", *learnt.static])
@@ -110,7 +111,7 @@ class MedsSource(Source):
         if eras == NO_ERAS:
             raise InputError("'eras' is missing; give [from, to] for train, validation and test.")
 
-    def account(self, release: Release) -> Account:
+    def account(self, release: Release) -> SourceDescription:
         clock = f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
         chosen = (
             f"the {len(self.codes)} codes that the study lists"
@@ -126,7 +127,7 @@ class MedsSource(Source):
         taken = (
             "The prediction times were taken as calendar time. If they were shifted, the split by time is a random one."
         )
-        return Account(description, [] if self.calendar else [taken])
+        return SourceDescription(description, [] if self.calendar else [taken])
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path": True, "labels": True, "calendar": {"path"}})

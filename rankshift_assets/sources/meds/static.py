@@ -4,7 +4,7 @@ import duckdb
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.meds.codes import BIRTH, Chosen
+from rankshift_assets.sources.meds.codes import BIRTH, SelectedCodes
 
 AGE = "age_at_prediction"
 AGES = f"""
@@ -18,7 +18,7 @@ WHERE list_contains(if(is_static, $static::VARCHAR[], $events::VARCHAR[]), code)
 """
 
 
-def static_predictors(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, chosen: Chosen) -> pd.DataFrame:
+def static_predictors(engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, chosen: SelectedCodes) -> pd.DataFrame:
     case_id = cohort["case_id"]
     static = sorted([*chosen.numbers, *chosen.categories, *chosen.flags])
     rows = engine.execute(FACTS, {"static": static, "events": chosen.events}).df().set_index("case_id")

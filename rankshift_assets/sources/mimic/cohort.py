@@ -3,8 +3,8 @@
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.cohort import Attrition, Cohort
+from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.expressions import passes
 from rankshift_assets.sources.mimic.files import Connection, header, load_table, paths_of, query
 from rankshift_assets.sources.mimic.items import ANCHOR_GROUPS, PLANNED_ADMISSIONS

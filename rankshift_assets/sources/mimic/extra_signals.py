@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rankshift_assets.keys.section import MAX_SIGNALS, Section
+from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.mimic import items
 
@@ -23,7 +23,7 @@ def _listed(itemids: Any) -> Any:
     return [itemids] if isinstance(itemids, int) else itemids
 
 
-class ExtraSignal(Section):
+class ExtraSignal(ConfigModel):
     table: Annotated[EventTable, BeforeValidator(_without_module)]
     itemids: Annotated[list[int], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_ITEMIDS)]
     limits: tuple[float | None, float | None] = (None, None)

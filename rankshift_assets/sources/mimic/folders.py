@@ -25,7 +25,7 @@ _IN_NAME = re.compile(r"(?<![\d.])\d{1,2}(\.\d{1,2}){1,2}(?!\.?\d)|(?<![a-z])v\d
 
 
 @dataclass(frozen=True)
-class Folder:
+class ReleaseFolder:
     path: Path
     label: str
     version: Version | None
@@ -96,11 +96,11 @@ def _version_in_names(folder: Path, top: Path) -> Version | None:
     return next((version_in_label(found[0]) for name in names[::-1] if (found := _IN_NAME.search(name))), None)
 
 
-def folders_under(top: Path, checksums: Checksums) -> list[Folder]:
+def folders_under(top: Path, checksums: Checksums) -> list[ReleaseFolder]:
     """The newest first."""
     found = []
     for path in _paths(top):
         label = _label(path, checksums)
         version = None if label == DEMO else version_in_label(label) or _version_in_names(path, top)
-        found.append(Folder(path, label, version, synthetic=(path / SYNTHETIC_MARKER).exists()))
+        found.append(ReleaseFolder(path, label, version, synthetic=(path / SYNTHETIC_MARKER).exists()))
     return sorted(found, key=lambda folder: folder.age, reverse=True)

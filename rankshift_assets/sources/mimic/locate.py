@@ -6,7 +6,15 @@ from pathlib import Path
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic.files import has_rows, header
-from rankshift_assets.sources.mimic.folders import CHANGELOG, DEMO, LISTING, MODULES, Folder, folders_under, text_of
+from rankshift_assets.sources.mimic.folders import (
+    CHANGELOG,
+    DEMO,
+    LISTING,
+    MODULES,
+    ReleaseFolder,
+    folders_under,
+    text_of,
+)
 from rankshift_assets.sources.mimic.schema import OPTIONAL, SYNTHETIC_MARKER, TABLES
 from rankshift_assets.sources.release import UNLABELLED, Checksums, Release, SourceFile, lacks_last_line_break
 
@@ -95,7 +103,7 @@ def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = 
     return files
 
 
-def _may_be_real(folder: Folder, checksums: Checksums) -> bool:
+def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
     """Whether it says so, or is whole. A partial copy with no label may as well be of a synthetic release."""
     if folder.label != UNLABELLED or folder.synthetic:
         return not folder.synthetic
@@ -105,7 +113,7 @@ def _may_be_real(folder: Folder, checksums: Checksums) -> bool:
         return False
 
 
-def _label_fault(folder: Folder, others: list[Folder]) -> str | None:
+def _label_fault(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
     """Where other releases have a label, one without may only be waiting for it, and its patients may be synthetic."""
     if folder.label != UNLABELLED:
         return None
@@ -119,7 +127,9 @@ def _label_fault(folder: Folder, others: list[Folder]) -> str | None:
     return None
 
 
-def _examine(folder: Folder, others: list[Folder], checksums: Checksums, may_be_empty: Collection[str]) -> Release:
+def _examine(
+    folder: ReleaseFolder, others: list[ReleaseFolder], checksums: Checksums, may_be_empty: Collection[str]
+) -> Release:
     if (folder.path / "core").is_dir():
         raise InputError(
             f"{folder.path} holds MIMIC-IV {folder.label}, with its patients in core/. The study needs release 3.1,"
@@ -131,7 +141,7 @@ def _examine(folder: Folder, others: list[Folder], checksums: Checksums, may_be_
     return Release(label=folder.label, synthetic=folder.synthetic, files=files, version=folder.version)
 
 
-def _why_set_aside(folder: Folder, chosen: Folder, others: list[Folder]) -> str | None:
+def _why_set_aside(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
     """None if it is plainly older."""
     if folder.synthetic and not chosen.synthetic:
         return f"{folder.path} is synthetic, and never takes the place of real patients."
@@ -154,7 +164,7 @@ def find_release(path: Path, checksums: Checksums, may_be_empty: Collection[str]
     top = path.parent if path.name in MODULES else path
     if not (folders := folders_under(top, checksums)):
         raise InputError(f"source.path: no MIMIC-IV release (a folder with hosp/ and icu/) lies under {path}.")
-    refused: dict[Folder, str] = {}
+    refused: dict[ReleaseFolder, str] = {}
     # Made-up patients must never take the place of real ones.
     use_synthetic = any(each.synthetic for each in folders) and not any(
         _may_be_real(each, checksums) for each in folders

@@ -8,10 +8,10 @@ import pandas as pd
 
 from rankshift_assets.engine.step import Check
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
 from rankshift_assets.sources.checks import coverage_by_era, coverage_changes
 from rankshift_assets.sources.cohort import Cohort
-from rankshift_assets.sources.interface import Columns, Given, Measured, Reader, T, warnings_check
+from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, T, warnings_check
 from rankshift_assets.sources.mimic import items, published
 from rankshift_assets.sources.mimic.cohort import build_cohort
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal
@@ -53,7 +53,7 @@ def without_a_history(seen_before: int, stays: int) -> list[str]:
     return [f"{some} have an earlier admission with diagnoses, and the others count as having no comorbidity"]
 
 
-class Stays(Reader[Cohort]):
+class MimicCohortReader(Reader[Cohort]):
     version = 3
     reads_release = True
 
@@ -67,7 +67,7 @@ class Stays(Reader[Cohort]):
     is_default_study: bool
     is_published_release: bool
 
-    def read(self, given: Given) -> Cohort:
+    def read(self, given: ReadContext) -> Cohort:
         with given.connect() as connection:
             cohort = build_cohort(
                 connection,
@@ -92,26 +92,26 @@ class Stays(Reader[Cohort]):
         return (counts,) if self.is_default_study else ()
 
 
-class Events(Reader[dict[str, int]]):
+class MimicExtractReader(Reader[dict[str, int]]):
     version = 3
     reads_release = True
 
     further_chart_items: list[int]
     further_lab_items: list[int]
 
-    def read(self, given: Given) -> dict[str, int]:
+    def read(self, given: ReadContext) -> dict[str, int]:
         with given.connect() as connection:
             return extract(connection, given.release, given.extract, self.further_chart_items, self.further_lab_items)
 
 
-class InWindow(Reader[T]):
+class MimicWindowReader(Reader[T]):
     reads_extract = True
 
     window_hours: int
     require_stored: bool
 
     @contextmanager
-    def window(self, given: Given, known: Collection[items.Item]) -> Iterator[Window]:
+    def window(self, given: ReadContext, known: Collection[items.Item]) -> Iterator[Window]:
         with given.connect() as connection:
             yield Window(
                 connection,
@@ -123,14 +123,14 @@ class InWindow(Reader[T]):
             )
 
 
-class Measurements(InWindow[Measured]):
+class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
     version = 3
 
     extra_signals: dict[str, ExtraSignal]
     is_study: bool
     """False for cases that are only scored. They may be few, and so may all lack a test or a drug."""
 
-    def read(self, given: Given) -> Measured:
+    def read(self, given: ReadContext) -> MeasurementRows:
         extras = self.extra_signals.items()
         signals = [*items.SIGNALS, *(extra.signal(name) for name, extra in extras)]
         with self.window(given, [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]) as window:
@@ -139,7 +139,7 @@ class Measurements(InWindow[Measured]):
             self._require_numbers(window)
             rows = window.measurements([signal.name for signal in signals])
             coverage = coverage_by_era(present, given.cohort["era"]).rename_axis("table")
-            return Measured(rows, signals, window.rejected(), coverage.reset_index(), self._not_in_time(window))
+            return MeasurementRows(rows, signals, window.rejected(), coverage.reset_index(), self._not_in_time(window))
 
     def _not_in_time(self, window: Window) -> list[str]:
         return result_leak(self.require_stored) or [
@@ -195,15 +195,15 @@ class Measurements(InWindow[Measured]):
         return (steady, in_time, measured) if self.extra_signals else (steady, in_time)
 
 
-class StaticPredictors(InWindow[Columns]):
+class MimicStaticReader(MimicWindowReader[CaseColumns]):
     version = 2
 
     comorbidities: str
 
-    def read(self, given: Given) -> Columns:
+    def read(self, given: ReadContext) -> CaseColumns:
         with self.window(given, [items.BY_NAME[name] for name in WEIGHTS]) as window:
             table, seen_before = window.static_predictors(self.comorbidities), window.count_seen_before()
-        return Columns(
+        return CaseColumns(
             table,
             counts={"stays": len(table), "stays_with_an_earlier_admission": seen_before},
             warnings=without_a_history(seen_before, len(table)) if self.comorbidities == "earlier-admissions" else [],
@@ -219,19 +219,19 @@ class StaticPredictors(InWindow[Columns]):
         return (in_time, history)
 
 
-class SeverityScores(InWindow[Columns]):
+class SeverityScoresReader(MimicWindowReader[CaseColumns]):
     version = 2
 
     comorbidities: str
 
-    def read(self, given: Given) -> Columns:
+    def read(self, given: ReadContext) -> CaseColumns:
         with self.window(given, items.BY_NAME.values()) as window:
             scores, parts = reference_scores(window, self.comorbidities)
-        return Columns(scores, parts, {"drugs_unknown": parts["sofa_drugs"].isna().sum()})
+        return CaseColumns(scores, parts, {"drugs_unknown": parts["sofa_drugs"].isna().sum()})
 
 
-class Subgroups(Reader[Columns]):
+class MimicSubgroupsReader(Reader[CaseColumns]):
     version = 1
 
-    def read(self, given: Given) -> Columns:
-        return Columns(subgroups(given.cohort))
+    def read(self, given: ReadContext) -> CaseColumns:
+        return CaseColumns(subgroups(given.cohort))

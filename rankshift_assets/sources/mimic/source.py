@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import ERAS, STUDY_ERAS, Eras
-from rankshift_assets.keys.section import Names, UserPath, WindowHours
+from rankshift_assets.sources.config import NameList, UserPath, WindowHours
+from rankshift_assets.sources.eras import ERAS, STUDY_ERAS, Eras
 from rankshift_assets.sources.expressions import Expressions
-from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
+from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
 from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outcome_rules
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, further_itemids
@@ -37,7 +37,7 @@ class MimicSource(Source):
     window_hours: WindowHours = 24
     min_stay_hours: Annotated[float, Field(ge=0)] = 30.0
     require_stored: bool = True
-    drop_predictors: Names = []
+    drop_predictors: NameList = []
     outcome: outcomes.OutcomeName = outcomes.DEFAULT
     long_stay_days: Annotated[float, Field(gt=0, le=365)] = outcomes.LONG_STAY_DAYS
     include: Expressions = {}
@@ -92,7 +92,7 @@ class MimicSource(Source):
     def readers(self, eras: Eras, release: Release) -> Readers:
         window = self.window_hours, self.require_stored
         return Readers(
-            cohort=readers.Stays(
+            cohort=readers.MimicCohortReader(
                 era_rule=self.era_rule,
                 min_hours=self.min_hours,
                 eras=eras,
@@ -103,19 +103,19 @@ class MimicSource(Source):
                 is_default_study=self.asks_the_published_question and eras == STUDY_ERAS,
                 is_published_release=release.label == published.RELEASE,
             ),
-            extract=readers.Events(
+            extract=readers.MimicExtractReader(
                 further_chart_items=further_itemids(self.extra_signals, "chartevents"),
                 further_lab_items=further_itemids(self.extra_signals, "labevents"),
             ),
-            measurements=readers.Measurements(*window, self.extra_signals, is_study=True),
-            static_predictors=readers.StaticPredictors(*window, self.comorbidities),
-            reference_scores=readers.SeverityScores(*window, self.comorbidities),
-            subgroups=readers.Subgroups(),
+            measurements=readers.MimicMeasurementsReader(*window, self.extra_signals, is_study=True),
+            static_predictors=readers.MimicStaticReader(*window, self.comorbidities),
+            reference_scores=readers.SeverityScoresReader(*window, self.comorbidities),
+            subgroups=readers.MimicSubgroupsReader(),
             window_hours=self.window_hours,
             drop_predictors=self.drop_predictors,
         )
 
-    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
         path = given.origins["cases"]
         if not isinstance(path, Path) or not path.is_dir() or "measurements" in given.origins:
             raise InputError("This model reads a release of MIMIC-IV. Give its folder, and no measurements.")
@@ -129,7 +129,9 @@ class MimicSource(Source):
         assert own.extract
         own.extract.read(given)
         static = own.static_predictors.read(given).table
-        measured = readers.Measurements(self.window_hours, self.require_stored, self.extra_signals, is_study=False)
+        measured = readers.MimicMeasurementsReader(
+            self.window_hours, self.require_stored, self.extra_signals, is_study=False
+        )
         row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
         return NewCases(every.to_frame("case_id"), row_of, static, measured.read(given).rows, self.known_leaks)
 
@@ -169,10 +171,10 @@ class MimicSource(Source):
             )
         return caveats
 
-    def account(self, release: Release) -> Account:
+    def account(self, release: Release) -> SourceDescription:
         is_comparable = release.label == published.RELEASE and self.asks_the_published_question
         beside = published.beside(self.comorbidities, self.require_stored) if is_comparable else {}
-        return Account(self._description(release), self._caveats(), beside, self.known_leaks)
+        return SourceDescription(self._description(release), self._caveats(), beside, self.known_leaks)
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path"})

@@ -83,7 +83,7 @@ UNWANTED_CHART, UNWANTED_LAB, UNWANTED_INPUT = (
 )
 
 
-class Events:
+class EventGenerator:
     """Rows are drawn as (patient, hour) pairs, then given their stay's identifiers and clock."""
 
     def __init__(self, rng: np.random.Generator, patients: Patients, stays: pd.DataFrame) -> None:

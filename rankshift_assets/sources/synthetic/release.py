@@ -16,7 +16,7 @@ from rankshift_assets.engine.results import write_json
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER
-from rankshift_assets.sources.synthetic.events import Events
+from rankshift_assets.sources.synthetic.events import EventGenerator
 from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
 from rankshift_assets.sources.synthetic.small_tables import small_tables
 from rankshift_assets.sources.synthetic.stays import draw_stays
@@ -69,7 +69,7 @@ def _tables(
         patients = draw_patients(rng, min(PATIENTS_AT_ONCE, count - first), shift)
         stays = draw_stays(rng, patients, first)
         yield from small_tables(rng, course_rng, patients, stays).items()
-        events = Events(rng, patients, stays)
+        events = EventGenerator(rng, patients, stays)
         yield "icu/outputevents", events.outputevents()
         yield "icu/inputevents", events.inputevents()
         yield "icu/chartevents", events.chartevents(*filler["chart"])

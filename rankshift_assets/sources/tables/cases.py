@@ -4,19 +4,19 @@ import contextlib
 
 import pandas as pd
 
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, kinds
-from rankshift_assets.sources.cells.table import Table
-from rankshift_assets.sources.cohort import Attrition, Cohort, Remaining
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.cells.table import RawTable
+from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
+from rankshift_assets.sources.eras import Eras, times_and_eras
 from rankshift_assets.sources.files.opening import Origin
-from rankshift_assets.sources.in_eras import times_and_eras
 from rankshift_assets.sources.tables.outcomes import Listed, Outcome
 from rankshift_assets.sources.tables.rules import Rules
 
 
-def _before_the_cohort(whole: Table, left: dict[str, pd.Index], rules: Rules, outcome: Outcome) -> list[Remaining]:
+def _before_the_cohort(
+    whole: RawTable, left: dict[str, pd.Index], rules: Rules, outcome: Outcome
+) -> list[AttritionRow]:
     """What there was before each inclusion rule, and after the last."""
     positives = pd.Series(False, whole.rows)
     try:
@@ -28,13 +28,13 @@ def _before_the_cohort(whole: Table, left: dict[str, pd.Index], rules: Rules, ou
                 part = rules.with_derived(whole.take(whole.rows.get_indexer(rows)), outcome.columns)
                 positives.loc[rows] = outcome.positives(part)
     steps = [("Cases in the table", whole.rows), *left.items()]
-    return [Remaining(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
+    return [AttritionRow(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
 
 
 def build_cohort(
     origin: Origin, rules: Rules, outcome: Outcome, site: str | None, coded: list[str], eras: Eras
 ) -> Cohort:
-    names, faults = [*outcome.columns, rules.time, *filter(None, (rules.patient, site))], Faults()
+    names, faults = [*outcome.columns, rules.time, *filter(None, (rules.patient, site))], ErrorCollector()
     whole = rules.read(origin, [*names, *coded])
     faults.each(whole.lacking, whole.__getitem__)
     included, left = rules.included(whole, faults)

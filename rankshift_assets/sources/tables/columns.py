@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.sources.cells import numbers
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.kinds import FEW_CATEGORIES
 from rankshift_assets.sources.checks import codes_for_missing
 
 MAX_UNBANDED = 10
 
 
-def warnings_about(column: Column, read: pd.Series) -> list[str]:
+def warnings_about(column: RawColumn, read: pd.Series) -> list[str]:
     name = column.name
     if not pd.api.types.is_numeric_dtype(read):
         count = read.nunique()

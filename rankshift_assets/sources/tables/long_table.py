@@ -13,12 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from rankshift_assets.engine.results import Result, write_json
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.section import MAX_SIGNALS
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, numbers
-from rankshift_assets.sources.cells.column import Column
-from rankshift_assets.sources.cells.table import Table, TableFile
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.table import RawTable, TableFile
+from rankshift_assets.sources.config import MAX_SIGNALS
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.tables.rules import Missing
 from rankshift_assets.sources.window import DAYS_END
@@ -75,7 +74,7 @@ class _Scan:
     zones: set[bool] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
 
-    def _wanted_rows(self, part: Table) -> Table:
+    def _wanted_rows(self, part: RawTable) -> RawTable:
         """'Na' is sodium here, and not a missing value."""
         column = part[self.layout.signal]
         column.refuse_rows(column.codes < 0, "the signal has no name.")
@@ -85,7 +84,7 @@ class _Scan:
         self.passed_over.update(column.text[~wanted][: max(20 * MAX_SIGNALS - len(self.passed_over), 0)])
         return part.take(np.flatnonzero(column.by_row(wanted)))
 
-    def _signal(self, column: Column) -> pd.Series:
+    def _signal(self, column: RawColumn) -> pd.Series:
         names, wanted = column.text, self.layout.signals
         if wanted is not None:
             names = names.where(names.isin(wanted), names.str.lower().map({name.lower(): name for name in wanted}))
@@ -97,13 +96,13 @@ class _Scan:
             column.refuse(names.isin(self.signals[self.signals.str.casefold().duplicated()]), fault)
         return column.by_row(positions)
 
-    def _key(self, column: Column) -> pd.Series:
+    def _key(self, column: RawColumn) -> pd.Series:
         self.ids, positions = _numbered(identifiers.spelt_plainly(column), self.ids)
         if len(self.ids) > MAX_IDS:
             raise InputError(f"{column.place}: over {MAX_IDS:,} different ids, the limit. Check 'id'.")
         return column.by_row(positions)
 
-    def _time(self, part: Table) -> tuple[pd.Series, pd.Series | bool]:
+    def _time(self, part: RawTable) -> tuple[pd.Series, pd.Series | bool]:
         """Returns each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
         if self.layout.hour:
             return numbers.hours(part[self.layout.hour]), False
@@ -123,14 +122,14 @@ class _Scan:
         is_bare = midnight & ~column.by_row(column.text.str.contains(TIME_OF_DAY), False)
         return instants.mask(is_bare, instants + DAYS_END), midnight & ~is_bare
 
-    def _value(self, column: Column) -> pd.Series:
+    def _value(self, column: RawColumn) -> pd.Series:
         cure = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
         values = numbers.numbers(column, cure, bounds=True)
         self.counts["bounds"] += numbers.count_bounds(column)
         return values
 
-    def typed(self, part: Table) -> pd.DataFrame:
-        faults, rows = Faults(), pd.DataFrame()
+    def typed(self, part: RawTable) -> pd.DataFrame:
+        faults, rows = ErrorCollector(), pd.DataFrame()
         with faults.noted():
             part = self._wanted_rows(part)
             rows["signal"] = self._signal(part[self.layout.signal])

@@ -5,20 +5,19 @@ from dataclasses import replace
 
 import pandas as pd
 
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.section import column_key
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import identifiers, kinds, numbers
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.expressions import columns_of
-from rankshift_assets.sources.faults import Faults
 from rankshift_assets.sources.files.opening import Origin
-from rankshift_assets.sources.interface import Learnt, NewCases
+from rankshift_assets.sources.interface import FittedSchema, NewCases
 from rankshift_assets.sources.tables.rules import Rules, traced
 
 
 def seen_as_text(origin: Origin, rules: Rules, names: list[str]) -> list[str]:
     """Of the columns that expressions read. In a few new cases, a column of text may hold only digits, or nothing."""
-    table, _ = rules.included(rules.read(origin, names), Faults())
+    table, _ = rules.included(rules.read(origin, names), ErrorCollector())
     table, found = rules.with_derived(table, names), []
     for name in names:
         with contextlib.suppress(InputError):
@@ -39,15 +38,17 @@ def without_outcome(rules: Rules, outcome: list[str], as_text: list[str]) -> Rul
     return replace(rules, include=include, as_text=[*rules.as_text, *as_text])
 
 
-def _as(kind: str, column: Column) -> pd.Series:
+def _as(kind: str, column: RawColumn) -> pd.Series:
     if kind == "category":
         return kinds.categories(column, declared=True)
     return numbers.hours(column) if numbers.is_duration(column) else numbers.numbers(column, bounds=True)
 
 
-def read_new_cases(origin: Origin, rules: Rules, learnt: Learnt, patient: str | None) -> tuple[NewCases, pd.DataFrame]:
+def read_new_cases(
+    origin: Origin, rules: Rules, learnt: FittedSchema, patient: str | None
+) -> tuple[NewCases, pd.DataFrame]:
     """The cases without their measurements, and a cohort of them to read those for."""
-    names, faults = [*learnt.static, *filter(None, [patient])], Faults()
+    names, faults = [*learnt.static, *filter(None, [patient])], ErrorCollector()
     whole = rules.read(origin, names)
     faults.each(whole.lacking, whole.__getitem__)
     included, _ = rules.included(whole, faults)

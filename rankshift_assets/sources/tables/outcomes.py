@@ -6,12 +6,11 @@ from typing import Annotated, Any, Self
 import pandas as pd
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.section import Section, Word, Words
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import kinds, numbers, words
-from rankshift_assets.sources.cells.column import Column
-from rankshift_assets.sources.cells.table import Table
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.table import RawTable
+from rankshift_assets.sources.config import ConfigModel, Word, Words
 
 CURE = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
 CLEAR_DIFFERENCE = 0.001
@@ -56,11 +55,11 @@ class Outcomes:
     untimed: BlankFollowUp | None = None
 
 
-def _rough_positives(column: Column, positive: str | None) -> pd.Series:
+def _rough_positives(column: RawColumn, positive: str | None) -> pd.Series:
     return column.by_row(kinds.yes_or_no(column, positive)[0], False)
 
 
-class YesOrNo(Section):
+class YesOrNo(ConfigModel):
     column: str
     positive: str | None
 
@@ -72,16 +71,16 @@ class YesOrNo(Section):
     def description(self) -> str:
         return f"The outcome was '{self.column}'."
 
-    def positives(self, table: Table) -> pd.Series:
+    def positives(self, table: RawTable) -> pd.Series:
         """With no refusal of odd values, for counting among rows that the study leaves out."""
         return _rough_positives(table[self.column], self.positive)
 
-    def read(self, table: Table) -> Outcomes:
+    def read(self, table: RawTable) -> Outcomes:
         value = kinds.outcomes(table[self.column], self.positive, CURE)
         return Outcomes(value, value.notna(), [])
 
 
-class Listed(Section):
+class Listed(ConfigModel):
     column: str
     positive: Annotated[Words, Field(min_length=1)]
     negative: Annotated[Words, Field(min_length=1)]
@@ -106,10 +105,10 @@ class Listed(Section):
             " cases with another value were left out."
         )
 
-    def positives(self, table: Table) -> pd.Series:
+    def positives(self, table: RawTable) -> pd.Series:
         return table[self.column].by_row(words.among(table[self.column], self.positive), False)
 
-    def read(self, table: Table) -> Outcomes:
+    def read(self, table: RawTable) -> Outcomes:
         column = table[self.column]
         unseen = [word for word in (*self.positive, *self.negative) if not words.among(column, [word]).any()]
         for side, listed in (("positive", self.positive), ("negative", self.negative)):
@@ -120,7 +119,7 @@ class Listed(Section):
         return Outcomes(positive.astype(float).where(positive | negative), column.codes >= 0, warnings)
 
 
-class WithinHorizon(Section):
+class WithinHorizon(ConfigModel):
     event: str
     follow_up: str
     horizon: Annotated[float, Field(gt=0)]
@@ -136,18 +135,18 @@ class WithinHorizon(Section):
         competing = f" A case with '{self.competing}' first, a competing event, was negative." if self.competing else ""
         return f"The outcome was '{self.event}' at a '{self.follow_up}' of at most {self.horizon:g}.{competing}"
 
-    def _follow_up(self, table: Table) -> pd.Series:
+    def _follow_up(self, table: RawTable) -> pd.Series:
         column = table[self.follow_up]
         if numbers.is_duration(column):
             column.refuse_all("a duration, so the unit of 'horizon' is unclear. 'derive' sees it in hours.")
         return numbers.numbers(column)
 
-    def positives(self, table: Table) -> pd.Series:
+    def positives(self, table: RawTable) -> pd.Series:
         in_time = table[self.follow_up].by_row(numbers.where_numbers(table[self.follow_up])) <= self.horizon
         return _rough_positives(table[self.event], self.positive) & in_time
 
-    def read(self, table: Table) -> Outcomes:
-        faults = Faults()
+    def read(self, table: RawTable) -> Outcomes:
+        faults = ErrorCollector()
         with faults.noted():
             cure = "For other words set 'positive', or recode it under 'derive'."
             event = kinds.outcomes(table[self.event], self.positive, cure)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from rankshift_assets.sources.starter import quoted
-from rankshift_assets.sources.tables.survey import Seen
+from rankshift_assets.sources.tables.survey import ColumnProfile
 
 DEATH = r"death|dead|died|mortal|expire|deceas|fatal"
 OUTCOME_WORDS = (
@@ -31,39 +31,39 @@ class Proposal:
     """Of the cases that the eras should cover."""
 
 
-def _rank(seen: Seen, patterns: tuple[str, ...]) -> int:
+def _rank(seen: ColumnProfile, patterns: tuple[str, ...]) -> int:
     return next((at for at, pattern in enumerate(patterns) if re.search(pattern, seen.words)), len(patterns))
 
 
-def likely_times(columns: list[Seen]) -> list[Seen]:
+def likely_times(columns: list[ColumnProfile]) -> list[ColumnProfile]:
     """The likeliest first. A date that most cases lack, or that comes with the outcome, is not the case's time."""
 
-    def may_be(seen: Seen) -> bool:
+    def may_be(seen: ColumnProfile) -> bool:
         is_known = (seen.column.codes >= 0).mean() > 0.5 and len(seen.column.values) >= 3
         is_number = seen.kind == "number" and re.search(r"year|yr\b|period|batch|wave|cycle", seen.words)
         return is_known and (seen.kind == "date" or bool(is_number))
 
-    def order(seen: Seen) -> tuple[bool, bool, int]:
+    def order(seen: ColumnProfile) -> tuple[bool, bool, int]:
         return bool(re.search(AFTERWARDS, seen.words)), seen.kind != "date", _rank(seen, TIME_WORDS)
 
     return sorted(filter(may_be, columns), key=order)
 
 
-def likely_outcomes(columns: list[Seen]) -> list[Seen]:
+def likely_outcomes(columns: list[ColumnProfile]) -> list[ColumnProfile]:
     """The likeliest first: by name, then yes or no before levels, then the one that most cases have."""
 
-    def may_be(seen: Seen) -> bool:
+    def may_be(seen: ColumnProfile) -> bool:
         has_levels = seen.kind in ("number", "category") and len(seen.column.values) <= MOST_LEVELS
         is_named = _rank(seen, OUTCOME_WORDS) < len(OUTCOME_WORDS) or any(seen.levels.index.str.contains(DEATH, False))
         return seen.kind == "yes or no" or (has_levels and is_named and len(seen.levels) >= 2)
 
-    def order(seen: Seen) -> tuple[int, bool, int]:
+    def order(seen: ColumnProfile) -> tuple[int, bool, int]:
         return _rank(seen, OUTCOME_WORDS), seen.kind != "yes or no", -seen.values.count()
 
     return sorted(filter(may_be, columns), key=order)
 
 
-def _from_levels(seen: Seen, time: pd.Series) -> Proposal:
+def _from_levels(seen: ColumnProfile, time: pd.Series) -> Proposal:
     """Positive is a word for death; or else the highest common grade; or else the rarest word."""
     levels = seen.levels
     if seen.kind == "number":
@@ -79,7 +79,7 @@ def _from_levels(seen: Seen, time: pd.Series) -> Proposal:
     return Proposal(key, [seen.name], seen.column.by_row(seen.column.text).isin(positive), time)
 
 
-def _with_horizon(event: Seen, follow_up: Seen, time: pd.Series) -> Proposal | None:
+def _with_horizon(event: ColumnProfile, follow_up: ColumnProfile, time: pd.Series) -> Proposal | None:
     """The longest round horizon that three cases in four were followed to. The eras end while nine in ten were."""
     reached = follow_up.values[event.values == 0].quantile(0.25)
     if not (horizons := [horizon for horizon in HORIZONS if horizon <= reached]):
@@ -93,7 +93,7 @@ def _with_horizon(event: Seen, follow_up: Seen, time: pd.Series) -> Proposal | N
     return Proposal(key, [event.name, follow_up.name], (event.values == 1) & (follow_up.values <= horizon), time)
 
 
-def propose_outcome(seen: Seen, columns: list[Seen], time: pd.Series) -> Proposal:
+def propose_outcome(seen: ColumnProfile, columns: list[ColumnProfile], time: pd.Series) -> Proposal:
     if seen.kind != "yes or no":
         return _from_levels(seen, time)
     for other in columns:

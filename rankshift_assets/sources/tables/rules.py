@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.keys.section import column_key
+from rankshift_assets.errors import ErrorCollector
 from rankshift_assets.sources import expressions
 from rankshift_assets.sources.cells import dates, identifiers, numbers
-from rankshift_assets.sources.cells.column import Column
-from rankshift_assets.sources.cells.table import Table, TableFile
+from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.cells.words import known
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import as_arrow
 
@@ -57,7 +57,7 @@ class Rules:
     def _is_identifier(self, name: str) -> bool:
         return column_key(name) in map(column_key, filter(None, (self.id, self.patient)))
 
-    def typed(self, column: Column) -> pd.Series:
+    def typed(self, column: RawColumn) -> pd.Series:
         """As an expression sees it."""
         if column_key(column.name) in self.as_text:
             return column.by_row(column.text)
@@ -74,34 +74,34 @@ class Rules:
         read = numbers.numbers(column, cure, bounds=True)
         return read.astype("Int64") if (read.dropna().abs() < 2**53).all() and not (read % 1).any() else read
 
-    def _inputs(self, table: Table, expression: str) -> pd.DataFrame:
-        faults = Faults()
+    def _inputs(self, table: RawTable, expression: str) -> pd.DataFrame:
+        faults = ErrorCollector()
         typed = faults.each(expressions.columns_of(expression), lambda name: self.typed(table[name]))
         faults.refuse()
         return pd.DataFrame(typed, table.rows)
 
-    def with_derived(self, table: Table, names: list[str]) -> Table:
+    def with_derived(self, table: RawTable, names: list[str]) -> RawTable:
         """A derived column that cannot be made is lacking, for the reason why."""
         derivations = traced(names, self.derive)[1]
         spellings = [*names, *(name for _, each in derivations for name in expressions.columns_of(each))]
         for name, expression in derivations:
-            faults, own = Faults(), [each for each in spellings if column_key(each) == column_key(name)]
+            faults, own = ErrorCollector(), [each for each in spellings if column_key(each) == column_key(name)]
             columns = {each: column for each, column in table.columns.items() if each not in own}
             with faults.noted():
                 values = expressions.evaluate(self._inputs(table, expression), expression, f"source.derive.{name}")
-                column = known(Column.of(table.place, name, as_arrow(values), table.rows), self.missing.of(name))
+                column = known(RawColumn.of(table.place, name, as_arrow(values), table.rows), self.missing.of(name))
                 columns |= dict.fromkeys(own, column)
             table = replace(table, columns=columns, lacking=table.lacking | dict.fromkeys(own, "\n".join(faults.found)))
         return table
 
-    def read(self, origin: Origin, names: list[str]) -> Table:
+    def read(self, origin: Origin, names: list[str]) -> RawTable:
         """Every row, with the file's columns that `names` and the rules need."""
         tested = [name for _, condition in self.include for name in expressions.columns_of(condition)]
         needed, _ = traced([*names, *tested, *filter(None, [self.id])], self.derive)
         wanted = {name: self.missing.of(name, named_only=self._is_identifier(name)) for name in needed}
         return TableFile(origin, wanted, MAX_CASES).whole()
 
-    def included(self, table: Table, faults: Faults) -> tuple[Table, dict[str, pd.Index]]:
+    def included(self, table: RawTable, faults: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
         """The rows that pass, and those left after each rule. A rule sees only the rows that those before it left."""
         left = {}
         for label, condition in self.include:
@@ -111,7 +111,7 @@ class Rules:
                 left[label] = table.rows
         return table, left
 
-    def case_ids(self, included: Table, all_rows: pd.Index) -> pd.Series:
+    def case_ids(self, included: RawTable, all_rows: pd.Index) -> pd.Series:
         if self.id is None:
             return pd.Series(all_rows.get_indexer(included.rows) + 1, included.rows)
         column = self.with_derived(included, [self.id])[self.id]
@@ -120,7 +120,7 @@ class Rules:
         column.refuse_rows(case_id.duplicated(), fault)
         return case_id
 
-    def of_cohort(self, origin: Origin, names: list[str], cohort: pd.DataFrame, faults: Faults) -> Table:
+    def of_cohort(self, origin: Origin, names: list[str], cohort: pd.DataFrame, faults: ErrorCollector) -> RawTable:
         """The cohort's rows, in its order. Where there is no cohort yet, all that the rules include."""
         whole = self.read(origin, names)
         table, _ = self.included(whole, faults)

@@ -6,21 +6,20 @@ from pathlib import Path
 import duckdb
 
 from rankshift_assets.engine.results import Json, digest
-from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import Eras
-from rankshift_assets.keys.section import column_key
-from rankshift_assets.sources.faults import Faults
+from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.sources.config import column_key
+from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.files.opening import examine, origin_in
-from rankshift_assets.sources.interface import Account, Given, Learnt, NewCases, Readers, Source
+from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.sources.tables import long_table, readers
-from rankshift_assets.sources.tables.keys import Measurements, TableKeys
+from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesConfig
 from rankshift_assets.sources.tables.new_cases import read_new_cases, seen_as_text, without_outcome
 from rankshift_assets.sources.tables.rules import Missing, Rules
 from rankshift_assets.sources.tables.starter import study_file
 
 
-class TablesSource(TableKeys, Source):
+class TablesSource(TablesConfig, Source):
     @classmethod
     def starter(cls, path: Path) -> str:
         return study_file(path)
@@ -35,7 +34,7 @@ class TablesSource(TableKeys, Source):
 
     def find_release(self, checksums: Checksums) -> Release:
         paths = {"cases": self.cases} | ({"measurements": self.measurements.path} if self.measurements else {})
-        faults = Faults()
+        faults = ErrorCollector()
         found = faults.each(paths, lambda name: examine(name, paths[name], checksums))
         faults.refuse()
         files = {name: file for table in found.values() for name, file in table.items()}
@@ -68,35 +67,37 @@ class TablesSource(TableKeys, Source):
             time=self.time,
         )
 
-    def _layout(self, long: Measurements, eras: Eras) -> long_table.Layout:
+    def _layout(self, long: MeasurementsConfig, eras: Eras) -> long_table.Layout:
         id = long.id or self.id or ""
         missing = self._missing([id, long.value, long.hour or long.timestamp or ""])
         day_first, years = (self.day_first, eras.years) if long.timestamp else (None, None)
         names = id, long.signal, long.value, long.hour, long.timestamp
         return long_table.Layout(*names, long.signals, missing, day_first, years)
 
-    def _in_window(self, long: Measurements, eras: Eras) -> readers.InWindow:
+    def _in_window(self, long: MeasurementsConfig, eras: Eras) -> readers.WindowReader:
         by_patient = self.joins_by_patient
-        return readers.InWindow(self._rules(eras), by_patient, long.start, long.before, long.window_hours, long.limits)
+        return readers.WindowReader(
+            self._rules(eras), by_patient, long.start, long.before, long.window_hours, long.limits
+        )
 
     def readers(self, eras: Eras, release: Release) -> Readers:
         rules, long = self._rules(eras), self.measurements
         elsewhere = {column_key(name or "") for name in ((long.value, long.hour, long.timestamp) if long else ())}
         coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
         of_cases = Readers(
-            cohort=readers.Cases(rules, self.the_outcome, self.site, coded, eras),
-            static_predictors=readers.Predictors(rules, self.predictors, self._categorical(self.predictors)),
-            subgroups=readers.Subgroups(rules, self.subgroups, self._categorical(self.subgroups)),
-            reference_scores=readers.Scores(rules, self.reference_scores, []),
+            cohort=readers.CasesReader(rules, self.the_outcome, self.site, coded, eras),
+            static_predictors=readers.PredictorsReader(rules, self.predictors, self._categorical(self.predictors)),
+            subgroups=readers.SubgroupsReader(rules, self.subgroups, self._categorical(self.subgroups)),
+            reference_scores=readers.ReferenceScoresReader(rules, self.reference_scores, []),
         )
         if long is None:
             return of_cases
-        extract, in_window = readers.LongTable(self._layout(long, eras)), self._in_window(long, eras)
+        extract, in_window = readers.LongTableReader(self._layout(long, eras)), self._in_window(long, eras)
         return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
 
-    def find_faults(self, release: Release, eras: Eras, faults: Faults) -> None:
+    def find_faults(self, release: Release, eras: Eras, faults: ErrorCollector) -> None:
         """Of the measurements it reads only the beginning."""
-        own, given = self.readers(eras, release), Given(release, duckdb.connect)
+        own, given = self.readers(eras, release), ReadContext(release, duckdb.connect)
         with faults.noted():
             given = replace(given, cohort=own.cohort.read(given).cases)
         for reader in (own.static_predictors, own.subgroups, own.reference_scores):
@@ -108,11 +109,11 @@ class TablesSource(TableKeys, Source):
             with faults.noted():
                 long_table.check_beginning(origin_in(release, "measurements"), self._layout(self.measurements, eras))
 
-    def settled_by_the_data(self, given: Given, eras: Eras) -> dict[str, list[str]]:
+    def settled_by_the_data(self, given: ReadContext, eras: Eras) -> dict[str, list[str]]:
         names = sorted(self.in_expressions)
         return {"text": seen_as_text(given.origin("cases"), self._rules(eras), names) if names else []}
 
-    def new_cases(self, given: Given, eras: Eras, learnt: Learnt) -> NewCases:
+    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
         long = self.measurements
         if bool(long) != ("measurements" in given.origins):
             raise InputError(
@@ -143,14 +144,14 @@ class TablesSource(TableKeys, Source):
         parts = {"Taken as missing were": missing, "Derived were": derived, "Cases were included if": included}
         return [f"{opening}: {'; '.join(items)}." for opening, items in parts.items() if items]
 
-    def account(self, release: Release) -> Account:
+    def account(self, release: Release) -> SourceDescription:
         sentences = [f"Cases were the rows of {self.cases.name}, placed in an era by '{self.time}'."]
         sentences += [*self._rules_in_words(), self.the_outcome.description]
         if long := self.measurements:
             hours = f"{long.window_hours} hours"
             window = f"the {hours} up to and including '{long.before}'" if long.before else f"the first {hours}"
             sentences.append(f"Measurements came from {window}.")
-        return Account(" ".join(sentences))
+        return SourceDescription(" ".join(sentences))
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"cases": True, "measurements": {"path"}})

@@ -9,7 +9,7 @@ from rankshift_assets.sources.cells.table import TableFile
 from rankshift_assets.sources.starter import BUDGET, name_line, proposed_eras, proposed_spans, quoted
 from rankshift_assets.sources.tables import proposals
 from rankshift_assets.sources.tables.rules import MAX_CASES
-from rankshift_assets.sources.tables.survey import Seen, survey
+from rankshift_assets.sources.tables.survey import ColumnProfile, survey
 
 ID_WORDS = r"(^| )(id|stay|encounter|record|case|mrn)$|id$"
 PATIENT_WORDS = r"^(patient|person|subject|pat)( ?id)?$|^mrn$"
@@ -17,17 +17,17 @@ SITE_WORDS = r"^(site|hosp|hospital|centre|center|facility|state|region)( ?(id|n
 MOST_OTHERS = 8
 
 
-def _line(key: str, value: str | None, others: list[Seen]) -> str:
+def _line(key: str, value: str | None, others: list[ColumnProfile]) -> str:
     also = f" It could also be: {', '.join(quoted(seen.name) for seen in others[:MOST_OTHERS])}" if others else ""
     return f"  {key}: {value}  # Confirm.{also}\n" if value else f"  {key}:  # Fill in.{also}\n"
 
 
-def _named(columns: list[Seen], pattern: str) -> list[Seen]:
+def _named(columns: list[ColumnProfile], pattern: str) -> list[ColumnProfile]:
     whole = (seen for seen in columns if (seen.column.codes >= 0).all() and seen.kind != "date")
     return [seen for seen in whole if re.search(pattern, seen.words)]
 
 
-def _why_not(seen: Seen, positive: pd.Series | None) -> str:
+def _why_not(seen: ColumnProfile, positive: pd.Series | None) -> str:
     """Why a column would not do as a predictor just as it is."""
     if seen.fault or seen.kind in ("date", "text", "empty"):
         return seen.fault or seen.kind
@@ -40,7 +40,7 @@ def _why_not(seen: Seen, positive: pd.Series | None) -> str:
     return ""
 
 
-def _predictors(columns: list[Seen], positive: pd.Series | None) -> str:
+def _predictors(columns: list[ColumnProfile], positive: pd.Series | None) -> str:
     reasons = {seen.name: _why_not(seen, positive) for seen in columns}
     usable = [f"    # - {quoted(seen.name)}  # {seen.kind}\n" for seen in columns if not reasons[seen.name]]
     others = [f"  #   {quoted(name)}: {' '.join(reason.split())}\n" for name, reason in reasons.items() if reason]

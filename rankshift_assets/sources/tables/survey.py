@@ -9,7 +9,7 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import dates, kinds, numbers
-from rankshift_assets.sources.cells.column import Column
+from rankshift_assets.sources.cells.column import RawColumn
 
 Kind = Literal["yes or no", "number", "date", "category", "text", "empty", "unreadable"]
 FEWEST_TO_NAME = 10
@@ -17,8 +17,8 @@ FEWEST_TO_NAME = 10
 
 
 @dataclass(frozen=True)
-class Seen:
-    column: Column
+class ColumnProfile:
+    column: RawColumn
     kind: Kind
     values: pd.Series
     fault: str = ""
@@ -43,27 +43,31 @@ class Seen:
         return counts[counts >= FEWEST_TO_NAME]
 
 
-def _read(column: Column, day_first: bool | None) -> Seen:
+def _read(column: RawColumn, day_first: bool | None) -> ColumnProfile:
     if column.values.empty:
-        return Seen(column, "empty", pd.Series())
+        return ColumnProfile(column, "empty", pd.Series())
     yes, no = kinds.yes_or_no(column)
     if yes.any() and no.any() and (yes | no).all():
-        return Seen(column, "yes or no", column.by_row(yes.astype(float)))
+        return ColumnProfile(column, "yes or no", column.by_row(yes.astype(float)))
     if (first_years := dates.first_years(column)) is not None:
-        return Seen(column, "date", first_years)
+        return ColumnProfile(column, "date", first_years)
     if dates.is_dated(column) or (column.is_text and column.text.str.fullmatch(dates.PERIOD, case=False).all()):
         this_year = dt.date.today().year
-        return Seen(column, "date", dates.dates(column, day_first, (this_year - 30, this_year)).dt.tz_localize(None))
+        return ColumnProfile(
+            column, "date", dates.dates(column, day_first, (this_year - 30, this_year)).dt.tz_localize(None)
+        )
     values = kinds.predictor(column, categorical=False)
     if pd.api.types.is_numeric_dtype(values):
-        return Seen(column, "number", values)
+        return ColumnProfile(column, "number", values)
     is_free = len(column.values) > kinds.FEW_CATEGORIES and 2 * len(column.values) > values.count()
-    return Seen(column, "text" if is_free else "category", values)
+    return ColumnProfile(column, "text" if is_free else "category", values)
 
 
-def survey(column: Column) -> Seen:
+def survey(column: RawColumn) -> ColumnProfile:
     try:
         return _read(column, None)
     except InputError as error:
         kind: Kind = "date" if dates.is_dated(column) else "unreadable" if numbers.holds_numbers(column) else "text"
-        return Seen(column, kind, pd.Series(), " ".join(str(error).removeprefix(column.place).split(": ", 1)[1:]))
+        return ColumnProfile(
+            column, kind, pd.Series(), " ".join(str(error).removeprefix(column.place).split(": ", 1)[1:])
+        )

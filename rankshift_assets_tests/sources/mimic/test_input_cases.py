@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rankshift_assets.engine.results import plain
+from rankshift_assets.engine.results import to_json
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
@@ -105,7 +105,7 @@ def test_a_lab_without_a_number_counts_as_ordered(mimic):
     row = local.features().loc[201]
     assert (row["troponin_t_ordered"], row["lactate_ordered"]) == (1, 0)
     assert row[["troponin_t_first", "troponin_t_last", "troponin_t_min", "troponin_t_max"]].isna().all()
-    assert plain(local.make("measurements").result.rejected) == [
+    assert to_json(local.make("measurements").result.rejected) == [
         {"signal": "troponin_t", "reason": "no number", "rows": 1}
     ]
 

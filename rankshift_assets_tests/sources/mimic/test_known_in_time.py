@@ -8,8 +8,8 @@ import pytest
 
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import STUDY_ERAS
-from rankshift_assets.sources.interface import Given
+from rankshift_assets.sources.eras import STUDY_ERAS
+from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.mimic import items, readers
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
@@ -78,7 +78,7 @@ def test_only_an_admission_that_ended_before_counts_as_earlier(mimic):
 
 def scored(mimic, **keys):
     """The stays as an exported model reads them, if its recipe has these keys."""
-    given = Given(Release(label=""), duckdb.connect, origins={"cases": mimic.folder / "release"})
+    given = ReadContext(Release(label=""), duckdb.connect, origins={"cases": mimic.folder / "release"})
     source = MimicSource.model_validate({"kind": "mimic-iv", "path": "/release"} | keys)
     return source.new_cases(replace(given, extract=mimic.folder, scratch=mimic.folder), STUDY_ERAS, None)
 

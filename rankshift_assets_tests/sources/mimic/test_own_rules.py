@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import yaml
 
+from rankshift_assets.config.study import Study
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
-from rankshift_assets.keys.eras import STUDY_ERAS, Eras
 from rankshift_assets.pipeline.graph import Graph, Snapshot
+from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.mimic.cohort import SEEN_BY_CONDITIONS
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
-from rankshift_assets.study.keys import Study
 from rankshift_assets_tests.helpers import ROOT, Local, write_study
 from rankshift_assets_tests.sources.mimic.builder import cohort, removed
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rankshift_assets.engine.results import plain
+from rankshift_assets.engine.results import to_json
 from rankshift_assets.errors import InputError
-from rankshift_assets.keys.eras import STUDY_ERAS
+from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.mimic import items, published
 from rankshift_assets.sources.mimic.scores import saps_ii_risk
 from rankshift_assets.sources.mimic.source import MimicSource
@@ -22,7 +22,7 @@ def test_units_limits_and_the_window(mimic):
     assert row["temperature_first":"temperature_mean"].to_list() == pytest.approx([37, 36, 36, 39, 112 / 3])
     assert row["heart_rate_first":"heart_rate_mean"].to_list() == [70, 90, 70, 90, 80]
     assert row["weight"] == pytest.approx(100, abs=0.01)
-    assert plain(local.make("measurements").result.rejected) == [
+    assert to_json(local.make("measurements").result.rejected) == [
         {"signal": "heart_rate", "reason": "outside the limits", "rows": 2}
     ]
 

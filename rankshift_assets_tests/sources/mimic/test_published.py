@@ -2,13 +2,13 @@
 
 import pytest
 
+from rankshift_assets.config.study import PRESETS, Budget
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
 from rankshift_assets.report.sections import latest_period
 from rankshift_assets.sources.mimic.published import LEAKING_KEYS
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
-from rankshift_assets.study.keys import PRESETS, Budget
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 

@@ -6,7 +6,7 @@ import pytest
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import table
 from rankshift_assets.sources.files import text
-from rankshift_assets.sources.interface import Given, Learnt, Signal
+from rankshift_assets.sources.interface import FittedSchema, ReadContext, Signal
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 
 ROWS = pd.DataFrame(
@@ -139,12 +139,12 @@ def test_a_month_is_no_timestamp(tmp_path):
 def test_training_settles_what_midnight_means_for_new_cases(tmp_path):
     local = before_noon(tmp_path, [("lactate", "2015-06-02", 1), ("pulse", "2015-06-03 08:15", 70)])
     signals = [Signal(**each) for each in local.make("measurements").json("signals")]
-    learnt, keys = Learnt(static={}, signals=signals, of_source={"text": []}), local.graph.study
+    learnt, keys = FittedSchema(static={}, signals=signals, of_source={"text": []}), local.graph.study
 
     def kept(rows):
         before_noon(tmp_path, rows)
         origins = {"cases": tmp_path / "cases.csv", "measurements": tmp_path / "long.csv"}
-        given = Given(local.graph.release, duckdb.connect, extract=tmp_path, scratch=tmp_path, origins=origins)
+        given = ReadContext(local.graph.release, duckdb.connect, extract=tmp_path, scratch=tmp_path, origins=origins)
         return pd.read_parquet(keys.source.new_cases(given, keys.eras, learnt).rows)["value"].to_list()
 
     today = "2015-06-03 00:00"

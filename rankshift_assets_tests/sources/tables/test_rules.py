@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.faults import all_faults
+from rankshift_assets.pipeline.project import collecting_input_errors
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 CASES = made_up_cases(6).assign(age=[30, 45, 999, 70, 80, 50], died=[1, 0, 1, 1, 0, 0], year=2010)
@@ -97,7 +97,7 @@ def test_all_faults_come_in_one_list(tmp_path):
     pd.DataFrame({"id": 770_001, "what": "pH", "hour": [1, 2], "value": [7, "high"]}).to_csv(tmp_path / "long.csv")
     long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
     study = local(tmp_path, cases, reference_scores=["news"], measurements=long)
-    with pytest.raises(InputError) as refusal, all_faults(study.project):
+    with pytest.raises(InputError) as refusal, collecting_input_errors(study.project):
         study.project.preflight()
     cures = ["positive", "day_first", "missing", "no column 'news'", "signals"]
     assert all(cure in line for cure, line in zip(cures, str(refusal.value).splitlines(), strict=True))

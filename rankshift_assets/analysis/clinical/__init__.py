@@ -1,0 +1,1 @@
+"""Whether a model is fit for use: calibration, net benefit and subgroups."""

@@ -1,0 +1,130 @@
+"""Predictions made elsewhere, read and held to what a study's own predictions guarantee."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis.selection.ranking import held_out_sizes, of_new_patients
+from rankshift_assets.config.study import MAX_ALGORITHMS, MAX_SEEDS
+from rankshift_assets.designs.sizes import require_both_classes
+from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.schemas import MAIN_DESIGNS, PREDICTIONS, RANDOM, with_design_columns
+from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.identifiers import identifiers
+from rankshift_assets.sources.cells.kinds import outcomes
+from rankshift_assets.sources.cells.numbers import numbers
+from rankshift_assets.sources.cells.table import RawTable, TableFile
+
+REQUIRED = ("case_id", "algorithm", "design", "seed", "split", "outcome", "risk")
+OPTIONAL = ("patient_id", "weight", "returning")
+USUAL_WEIGHT = (2 / 3, 1.5)
+"""The range of a split's mean censoring weight, which is 1 but for chance."""
+MAX_DESIGNS, MAX_ROWS = 200, 60_000_000
+
+
+def _text(column: RawColumn) -> pd.Series:
+    return column.by_row(column.text)
+
+
+def _columns(table: RawTable) -> pd.DataFrame:
+    readers: dict[str, Callable[[RawColumn], pd.Series]] = {
+        **dict.fromkeys(("case_id", "patient_id"), identifiers),
+        "algorithm": _text,
+        **dict.fromkeys(("design", "split"), lambda column: _text(column).str.lower()),
+        **dict.fromkeys(("seed", "risk", "weight"), lambda column: numbers(column, cure="Correct it.")),
+        "returning": outcomes,
+        "outcome": outcomes,
+    }
+    absent = {"weight": 1.0, "returning": 0.0}
+
+    def read(name: str) -> pd.Series:
+        if name in absent and name not in table.columns:
+            return pd.Series(absent[name], table.rows)
+        column = table[name if name in table.columns or name in REQUIRED else "case_id"]
+        censored = read("weight") == 0 if name == "outcome" else False
+        column.refuse_rows((column.codes < 0) & ~np.asarray(censored), "the cell is empty.")
+        return readers[name](column).mask(censored, 0) if name == "outcome" else readers[name](column)
+
+    faults = ErrorCollector()
+    columns = faults.each(readers, read)
+    faults.refuse()
+    return pd.DataFrame(columns)
+
+
+def _typed(table: RawTable) -> pd.DataFrame:
+    rows, faults = _columns(table), ErrorCollector()
+    as_before = rows.groupby("case_id")[["outcome", "patient_id"]].transform("first")
+    in_design = rows.groupby(["design", "case_id"])[["weight", "returning"]].transform("first")
+    # The random design never puts a patient on two sides, so there the mark excuses nothing.
+    new = rows[(rows["returning"] == 0) | (rows["split"] == "validation") | (rows["design"] == RANDOM)]
+    twice = new.groupby(["design", "patient_id"])["split"].transform("nunique").reindex(rows.index) > 1
+    differs = "differs from that of an earlier row for the same case_id."
+    for name, faulty, fault in (
+        ("risk", ~rows["risk"].between(0, 1), "a risk lies outside 0 to 1. Give probabilities."),
+        ("weight", ~rows["weight"].between(0, np.inf, "left"), "a weight is 0 for a censored case, and else above 0."),
+        ("seed", rows["seed"] % 1 != 0, "a seed is a whole number."),
+        ("split", ~rows["split"].isin(["validation", "test"]), "a split is 'validation' or 'test'."),
+        (
+            "case_id",
+            rows.duplicated(["case_id", "algorithm", "design", "seed"]),
+            "repeats an earlier row's case, algorithm, design and seed.",
+        ),
+        *((name, rows[name] != as_before[name], differs) for name in as_before),
+        *((name, rows[name] != in_design[name], f"{differs[:-1]} and design.") for name in in_design),
+        (
+            "split",
+            twice,
+            "a patient is in both the validation and the test split of one design. In a design that tests on later"
+            " cases, mark those of returning patients in a column 'returning'.",
+        ),
+    ):
+        with faults.noted():
+            if name in table.columns:
+                table[name].refuse_rows(faulty, fault)
+    faults.refuse()
+    return rows.astype({"seed": "int64", "outcome": "int64", "returning": "bool"})
+
+
+def _faults(rows: pd.DataFrame) -> list[str]:
+    algorithms, designs = sorted(rows["algorithm"].unique()), sorted(rows["design"].unique())
+    if not 2 <= len(algorithms) <= MAX_ALGORITHMS:
+        return [f"a ranking takes 2 to {MAX_ALGORITHMS} algorithms, and there are {len(algorithms):,}"]
+    if rows["seed"].nunique() > MAX_SEEDS or len(designs) > MAX_DESIGNS:
+        return [f"the limits are {MAX_SEEDS} seeds and {MAX_DESIGNS} designs"]
+    if absent := [design for design in MAIN_DESIGNS if design not in designs]:
+        return [f"there are no rows of the design '{design}'" for design in absent]
+    faults, splits = [], sorted({"test", *rows["split"].unique()})
+    for (design, split), weight in rows.groupby(["design", "split"])["weight"]:
+        if not weight.all() and not USUAL_WEIGHT[0] <= weight.mean() <= USUAL_WEIGHT[1]:
+            faults.append(
+                f"the {split} weights of the design {design} average {weight.mean():.2f}. Censoring weights average 1,"
+                " with the censored cases' zeros"
+            )
+    for design, part in rows.groupby("design"):
+        held, cases = part.groupby(["algorithm", "seed", "split"]).size(), part.groupby("split")["case_id"].nunique()
+        for algorithm, seed, split in itertools.product(algorithms, sorted(part["seed"].unique()), splits):
+            cell = f"algorithm {algorithm}, design {design}, seed {seed}"
+            if (algorithm, seed, split) not in held:
+                faults.append(f"{cell} has no {split} rows")
+            elif held[algorithm, seed, split] < cases[split]:
+                faults.append(
+                    f"the case sets differ: {cell} has {held[algorithm, seed, split]:,} of the design's"
+                    f" {cases[split]:,} {split} cases"
+                )
+    return faults
+
+
+def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
+    wanted = dict.fromkeys([*REQUIRED, *OPTIONAL], ()) | {"algorithm": None}
+    table = TableFile(source, wanted, MAX_ROWS).whole()
+    rows = _typed(table)
+    if faults := _faults(rows):
+        more = f"\n  and {len(faults) - 8:,} more" if len(faults) > 8 else ""
+        raise InputError(f"{table.place}: " + "\n  ".join(faults[:8]) + more)
+    require_both_classes(held_out_sizes(rows), cure="Add cases.")
+    require_both_classes(held_out_sizes(of_new_patients(rows)), cure="That is among new patients. Add cases.")
+    columns = ["algorithm", "design", "seed", "split", "case_id"]
+    return PREDICTIONS.conform(with_design_columns(rows.sort_values(columns, ignore_index=True)))

@@ -1,0 +1,174 @@
+"""The bootstrap over patients, with the noise between seeds added."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
+from rankshift_assets.engine.results import Real, Result
+
+RESAMPLES_AT_ONCE = 50
+POOL_BELOW_SEEDS = 5
+FEWEST_DEGREES = 3
+"""With fewer degrees of freedom, t has no variance."""
+DIGITS = 12
+"""Scores that agree to this many decimals are tied: the rest is the order of a sum."""
+
+
+class Interval(Result):
+    estimate: Real
+    low: Real
+    high: Real
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One metric under one design: each algorithm's mean over seeds, and (resamples, algorithms) draws of it."""
+
+    algorithms: list[str]
+    value: np.ndarray
+    draws: np.ndarray
+    seed_error: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    """The part of each draw that stands for the noise between seeds."""
+    by_seed: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    """(algorithms, seeds)"""
+
+    @property
+    def case_error(self) -> np.ndarray:
+        return self.draws - self.seed_error - self.value
+
+    def times(self, factor: int) -> "Estimates":
+        arrays = (self.value, self.draws, self.seed_error, self.by_seed)
+        return Estimates(self.algorithms, *(factor * array for array in arrays))
+
+    def interval_of(self, algorithm: str) -> Interval:
+        at = self.algorithms.index(algorithm)
+        return interval(self.value[at], self.draws[:, at])
+
+    def best_first(self) -> list[str]:
+        """More must be better. Ties go by the alphabet."""
+        value = dict(zip(self.algorithms, self.value, strict=True))
+        return sorted(self.algorithms, key=lambda name: (-value[name], name.casefold()))
+
+
+BootstrapDraws = dict[str, dict[str, Estimates]]
+"""By design, then by metric."""
+
+
+class BootstrapSummary(Result):
+    algorithms: list[str]
+    seeds: int
+    reference_prevalence: float
+    thresholds: list[float]
+    resamples: int
+    redrawn: int
+    has_returning_patients: bool = False
+    """Whether some test cases count in the verdict and not in the rankings."""
+
+
+def interval(value: float, draws: np.ndarray) -> Interval:
+    """The 95% percentile interval."""
+    low, high = np.percentile(draws, [2.5, 97.5])
+    return Interval(estimate=value, low=low, high=high)
+
+
+def paired_difference(ahead: Estimates, one: str, behind: Estimates, other: str) -> Interval:
+    """How far `one`, as scored in `ahead`, leads `other` as scored in `behind`."""
+    first, second = ahead.algorithms.index(one), behind.algorithms.index(other)
+    return interval(ahead.value[first] - behind.value[second], ahead.draws[:, first] - behind.draws[:, second])
+
+
+def seed_scores(predictions: pd.DataFrame, measures: MetricSettings) -> pd.DataFrame:
+    """algorithm, design, split, seed, metric and value."""
+    keys = ["algorithm", "design", "split", "seed"]
+    return pd.DataFrame(
+        [
+            (*fit, metric, value)
+            for fit, rows in predictions.groupby(keys)
+            for metric, value in score(rows, measures).items()
+        ],
+        columns=[*keys, "metric", "value"],
+    )
+
+
+def seed_noise(by_seed: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, algorithms) draws of the error in a mean over seeds. `by_seed` is (algorithms, seeds).
+
+    With few seeds Student's t has tails too heavy to use, so the SD is pooled over the algorithms. Pooling alone would
+    understate the noisiest algorithm, which then wins by luck too often; each keeps its own SD where that is larger.
+    The degrees of freedom are Satterthwaite's, which fall when a few algorithms hold most of the noise.
+    """
+    n_algorithms, n_seeds = by_seed.shape
+    if n_seeds == 1:
+        return np.zeros((count, n_algorithms))
+    spread, freedom = by_seed.std(1, ddof=1), n_seeds - 1
+    if n_seeds < POOL_BELOW_SEEDS and spread.any():
+        variance = spread**2
+        effective = freedom * variance.sum() ** 2 / (variance**2).sum()
+        spread = np.sqrt(np.maximum(variance, variance.mean()))
+        freedom = min(max(effective, FEWEST_DEGREES), n_algorithms * freedom)
+    return spread / np.sqrt(n_seeds) * rng.standard_t(freedom, (count, n_algorithms))
+
+
+class _TestSet:
+    """One design's test cases, with a scorer for each algorithm and seed."""
+
+    def __init__(self, rows: pd.DataFrame, patients: pd.Index, measures: MetricSettings) -> None:
+        risks = rows.pivot(index="case_id", columns=["algorithm", "seed"], values="risk").sort_index(axis=1)
+        cases = rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index]
+        self.algorithms = list(risks.columns.unique("algorithm"))
+        self.patient, self.outcome = patients.get_indexer(cases["patient_id"]), cases["outcome"].to_numpy()
+        weight = cases["weight"].to_numpy()
+        self.classes = [self.patient[(self.outcome == value) & (weight > 0)] for value in (0, 1)]
+        self.scorers = [
+            Scorer(self.outcome, risk, measures, weight) for risk in np.ascontiguousarray(risks.to_numpy().T)
+        ]
+
+    def score(self, by_patient: np.ndarray) -> dict[str, np.ndarray]:
+        """Each metric as (algorithms, seeds, sets), from (patients, sets) weights."""
+        weights = by_patient[self.patient]
+        scored = [scorer(weights) for scorer in self.scorers]
+        shape = (len(self.algorithms), -1, weights.shape[1])
+        return {metric: np.reshape([values[metric] for values in scored], shape) for metric in scored[0]}
+
+
+class Bootstrap:
+    """One weight for each patient of any test set, shared by all algorithms, seeds and designs."""
+
+    def __init__(self, test: pd.DataFrame, measures: MetricSettings, seed: int = 0) -> None:
+        self.patients = pd.Index(test["patient_id"].unique()).sort_values()
+        self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in test.groupby("design")}
+        self.rng, self.redrawn = np.random.default_rng(seed), 0
+
+    def _weights(self) -> Iterator[np.ndarray]:
+        count = len(self.patients)
+        while True:
+            weight = np.bincount(self.rng.integers(count, size=count), minlength=count)
+            if all(weight[members].any() for test in self.sets.values() for members in test.classes):
+                yield weight
+            else:
+                self.redrawn += 1
+
+    @threadpool_limits.wrap(1)
+    def run(self, resamples: int) -> BootstrapDraws:
+        blocks: dict[str, list[dict[str, np.ndarray]]] = {design: [] for design in self.sets}
+        weights = self._weights()
+        for done in range(0, resamples, RESAMPLES_AT_ONCE):
+            block = np.array([next(weights) for _ in range(min(RESAMPLES_AT_ONCE, resamples - done))], float).T.copy()
+            for design, test in self.sets.items():
+                blocks[design].append({metric: values.mean(1).T for metric, values in test.score(block).items()})
+        resampled: BootstrapDraws = {}
+        for design, test in self.sets.items():
+            resampled[design], noise_seed = {}, self.rng.integers(2**32)
+            for metric, values in test.score(np.ones((len(self.patients), 1))).items():
+                # One seed for all metrics, so that asking for another threshold changes no other interval.
+                by_seed = values[..., 0]
+                noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
+                draws = np.concatenate([block[metric] for block in blocks[design]]) + noise
+                resampled[design][metric] = Estimates(
+                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed
+                )
+        return resampled

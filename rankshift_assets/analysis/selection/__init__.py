@@ -1,0 +1,1 @@
+"""Which algorithm to take, and whether the random design's pick holds."""

@@ -1,0 +1,1 @@
+"""What changed over time, why, and whether updating the model helps."""

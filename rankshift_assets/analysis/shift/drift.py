@@ -1,0 +1,154 @@
+"""Drift of the predictors: between a study's eras, and between a model's training cases and a batch of new ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, chdtrc
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.engine.results import Result
+from rankshift_assets.learners.microaggregation import pooled
+from rankshift_assets.sources.checks import SHARP_CHANGE
+
+LEVEL = 0.01
+"""Of the chi-squared test, over all predictors together."""
+LEAST_SHARE, LEAST_EXPECTED, MOST_LEFT = 0.05, 20, 0.2
+"""A predictor has vanished if it had this share, would be expected in so many later cases, and keeps at most this."""
+NO_CHANCE, OUTSIDE, FEWEST_FOR_A_RANGE = 0.001, 0.02, 50
+VALUE, MISSING = "value", "share missing"
+
+
+@dataclass(frozen=True)
+class PredictorDrift:
+    """One predictor's change from the earlier cases to the later ones."""
+
+    distance: float
+    """The total variation distance over tenths or levels, with missing as a level."""
+    is_clear: bool
+    aspect: str
+    """What moved most: the value, the share that is missing, or the share of a level."""
+    level: str | None
+    standardised_difference: float
+    """Of that aspect."""
+    vanished: bool
+
+
+Drifts = dict[str, PredictorDrift]
+
+
+def _total_variation(column: pd.Series, later: np.ndarray) -> tuple[float, float]:
+    """The distance between the earlier and the later cases, and the p-value of Pearson's chi-squared test."""
+    if pd.api.types.is_numeric_dtype(column):
+        # Tied values share a rank, so the two values of a flag are never in one bin.
+        bins = (column.rank(pct=True) * 10).fillna(11).to_numpy().astype(int)
+    else:
+        bins = masking.common_levels(column).cat.codes.to_numpy()
+    counts = np.array([np.bincount(bins[side], minlength=bins.max() + 1) for side in (~later, later)])
+    counts = counts[:, counts.any(0)]
+    shares, expected = counts / counts.sum(1, keepdims=True), np.outer(counts.sum(1), counts.sum(0)) / len(bins)
+    p_value = chdtrc(max(counts.shape[1] - 1, 1), ((counts - expected) ** 2 / expected).sum())
+    return np.abs(shares[1] - shares[0]).sum() / 2, p_value
+
+
+def _standardised_difference(column: pd.Series, later: np.ndarray) -> float:
+    """The later mean less the earlier, over their pooled SD. It is 0 where either side has too few values."""
+    early, late = (column[side].dropna().astype(float) for side in (~later, later))
+    if min(len(early), len(late)) < masking.SMALLEST_COUNT:
+        return 0.0
+    difference, spread = late.mean() - early.mean(), np.sqrt((early.var() + late.var()) / 2)
+    if not spread:
+        return float(np.sign(difference) * np.inf) if difference else 0.0
+    return difference / spread
+
+
+def _aspects(column: pd.Series) -> dict[tuple[str, str | None], pd.Series]:
+    """The numbers whose mean can move, by aspect and level."""
+    if pd.api.types.is_numeric_dtype(column):
+        # A few wild values would swell the SD and hide a shift.
+        clipped = column.clip(*column.quantile([0.01, 0.99])) if column.nunique() > 2 else column
+        return {(VALUE, None): clipped, (MISSING, None): column.isna()}
+    levels = masking.common_levels(column)
+    shares = {(f"share of {level}", level): levels == level for level in levels.cat.categories}
+    return {**shares, (MISSING, masking.MISSING): column.isna()}
+
+
+def _has_vanished(column: pd.Series, later: np.ndarray) -> bool:
+    """Whether it became missing, changed to codes that the earlier cases lack, or stopped varying."""
+
+    def has_gone(present: pd.Series) -> bool:
+        before = present[~later].mean()
+        was_common = before >= LEAST_SHARE and before * later.sum() >= LEAST_EXPECTED
+        return was_common and present[later].mean() <= MOST_LEFT * before
+
+    usable = column.notna()
+    if not pd.api.types.is_numeric_dtype(column):
+        usable &= column.isin(column[~later])
+    return has_gone(usable) or (column[later].nunique() == 1 and has_gone(usable & ~column.isin(column[later])))
+
+
+def predictor_drift(features: pd.DataFrame, later: np.ndarray) -> Drifts:
+    """The drift of each column from the other rows to those that `later` marks."""
+    found = {}
+    for name, column in features.items():
+        distance, p_value = _total_variation(column, later)
+        moved = {aspect: _standardised_difference(values, later) for aspect, values in _aspects(column).items()}
+        aspect, level = most = max(moved, key=lambda aspect: abs(moved[aspect]))
+        is_clear = p_value < LEVEL / features.shape[1]
+        found[str(name)] = PredictorDrift(distance, is_clear, aspect, level, moved[most], _has_vanished(column, later))
+    return found
+
+
+def drift_between_eras(features: pd.DataFrame, era: pd.Series) -> Drifts:
+    """The drift of each column from the training era to the test era, on the rows that `era` has."""
+    ends = era[era != "validation"]
+    return predictor_drift(features.loc[ends.index], (ends == "test").to_numpy())
+
+
+class TrainingProfile(Result):
+    """One predictor in training, with no small count and no single patient's value."""
+
+    predictor: str
+    known: float
+    """The share of cases that had a value."""
+    usual: tuple[float, float] | None = None
+    """The middle 98% of a number, once its rare values are pooled."""
+    plausible: tuple[float, float] | None = None
+    """The usual range, widened on each side."""
+    outside: float = OUTSIDE
+    """The share of values beyond `usual`. Pooling makes it larger where there are few."""
+
+    @classmethod
+    def of(cls, column: pd.Series, patient: np.ndarray) -> "TrainingProfile":
+        is_known = column.notna().to_numpy()
+        known, values = 1 if is_known.all() else masking.to_ten_cases(is_known.mean(), len(column)), column[is_known]
+        if not pd.api.types.is_numeric_dtype(column) or len(pd.unique(patient[is_known])) < FEWEST_FOR_A_RANGE:
+            return cls(predictor=column.name, known=known)
+        low, high = np.quantile(pooled(values.to_numpy(float), patient[is_known]), [OUTSIDE / 2, 1 - OUTSIDE / 2])
+        outside = max(OUTSIDE, masking.to_ten_cases(1 - values.between(low, high).mean(), len(values)))
+        plausible = _widened(values, low, high)
+        return cls(predictor=column.name, known=known, usual=(low, high), plausible=plausible, outside=outside)
+
+    def coverage_changed(self, column: pd.Series) -> bool:
+        """Whether the share of known values moved sharply, and by more than so few cases could by chance."""
+        known, cases = column.count(), len(column)
+        tail = min(bdtr(known, cases, self.known), bdtr(cases - known, cases, 1 - self.known))
+        return abs(known / cases - self.known) >= SHARP_CHANGE and tail < NO_CHANCE
+
+    def out_of_range(self, column: pd.Series) -> int:
+        """How many values are implausible; or unusual, if most are and that is no chance."""
+        values = column.dropna()
+        if self.usual and (outside := (~values.between(*self.usual)).sum()) > len(values) / 2:
+            is_chance = bdtr(len(values) - outside, len(values), 1 - self.outside) >= NO_CHANCE
+            if not is_chance:
+                return outside
+        return (~values.between(*self.plausible)).sum() if self.plausible else 0
+
+
+def _widened(column: pd.Series, low: float, high: float) -> tuple[float, float]:
+    # Where nearly all cases have one value, as with a rare flag, the width is that of 0 and 1.
+    width = (high - low) or max(abs(high), 1)
+    if 0 < low < high and (column < low * low / high).mean() < NO_CHANCE:
+        # The width alone often reaches below zero, and would let a glucose of 5.5 mmol/L pass for mg/dL.
+        return max(low - width, low * low / high), high + width
+    return low - width, high + width

@@ -1,0 +1,122 @@
+"""Permutation importance in each era, and the predictors that are responsible for a change in AUROC."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.metrics.bootstrap import Interval, interval
+from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
+from rankshift_assets.analysis.shift.decomposition import bayesian_bootstrap_weights
+from rankshift_assets.analysis.shift.drift import Drifts, predictor_drift
+from rankshift_assets.engine.results import Result
+from rankshift_assets.training.refitting import AnyModel, Predictors
+
+LEAST_DRIFT = 0.05
+HARMLESS = 0.01
+"""In AUROC."""
+LEAST_SHARE_OF_A_FALL = 0.2
+MOST_GROUPS, RESAMPLES = 100, 200
+PREDICTIONS, FEWEST_CASES, MOST_CASES = 200_000, 1500, 6000
+"""For an era: the risks to ask of the model in all, and the limits on the cases that they are spread over."""
+
+
+@dataclass(frozen=True)
+class PredictorGroup:
+    """A predictor, or a signal with all its statistics. `channel` is its place in the hourly tensor."""
+
+    name: str
+    columns: list[str]
+    channel: int | None = None
+
+
+class PredictorImportance(Result):
+    """Reliance is the AUROC that is lost when the predictor's values are dealt out at random."""
+
+    name: str
+    drift: float
+    """The share of the later cases that would need another value to match the training era, to ten cases."""
+    drifted: bool
+    reliance_before: float
+    reliance_after: float
+    change: Interval
+    harm: Literal["yes", "no", "unclear"]
+    """To the AUROC."""
+
+
+def screen_groups(
+    groups: list[PredictorGroup], features: pd.DataFrame, risk: np.ndarray, drift: Drifts
+) -> list[PredictorGroup]:
+    """Of too many groups, those that drifted most, or go most with the model's risk on the cases of `features`."""
+    if len(groups) <= MOST_GROUPS:
+        return groups
+    with_risk = predictor_drift(features, risk > np.median(risk)) if np.median(risk) < risk.max() else drift
+    interest = {name: max(drift[name].distance, with_risk[name].distance) for name in drift}
+    return sorted(groups, key=lambda group: -max(interest[name] for name in group.columns))[:MOST_GROUPS]
+
+
+def _swapped(own: Predictors, others: Predictors, group: PredictorGroup) -> Predictors:
+    table, hourly = own.table.copy(deep=False), own.hourly
+    for name in table.columns.intersection(group.columns):
+        table[name] = others.table[name].set_axis(table.index)
+    if hourly is not None and others.hourly is not None and group.channel is not None:
+        hourly = hourly.copy()
+        hourly[..., group.channel] = others.hourly[..., group.channel]
+    return Predictors(table, hourly)
+
+
+def _reliance(
+    model: AnyModel, predictors: Predictors, era: pd.DataFrame, groups: list[PredictorGroup], seed: int
+) -> np.ndarray:
+    """(groups, 1 + resamples), the estimate first. A large era is sampled by class, which AUROC does not feel."""
+    rng, count = np.random.default_rng(seed), np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
+    cases = era[era["weight"] > 0]
+    if len(cases) > count:
+        cases = cases.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)
+    own, others = predictors.at(cases.index.to_numpy()), predictors.at(rng.permutation(era.index)[: len(cases)])
+    weights = np.hstack([np.ones((len(cases), 1)), *bayesian_bootstrap_weights(cases["patient_id"], RESAMPLES, seed)])
+
+    def auroc(risk: np.ndarray) -> np.ndarray:
+        return scorer_of(cases.assign(risk=risk), MetricSettings(0.5))(weights)["auroc"]
+
+    intact = auroc(cases["risk"].to_numpy())
+    return np.array([intact - auroc(model.risks(_swapped(own, others, group))) for group in groups])
+
+
+def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", "no", "unclear"]:
+    """When one predictor fails, the others seem to matter a little more or less, so a small share is not blamed."""
+    if total.high < 0 and sure_fall and change.estimate <= min(-HARMLESS, LEAST_SHARE_OF_A_FALL * total.estimate):
+        return "yes"
+    # A sure fall is not excused by a steady total, since a gain elsewhere may hide it.
+    return "no" if change.low > -HARMLESS or (total.low > -HARMLESS and not sure_fall) else "unclear"
+
+
+def importance_by_era(
+    model: AnyModel,
+    predictors: Predictors,
+    cases: pd.DataFrame,
+    groups: list[PredictorGroup],
+    drift: Drifts,
+    total: Interval,
+) -> list[PredictorImportance]:
+    """Those whose worth to the model fell most come first; or rose most, if the AUROC clearly rose."""
+    before, after = (_reliance(model, predictors, cases[cases["later"] == side], groups, side) for side in (0, 1))
+    reach, found = ndtri(1 - 0.05 / len(groups)), []
+    for group, early, late in zip(groups, before, after, strict=True):
+        change, moved = interval(late[0] - early[0], (late - early)[1:]), [drift[name] for name in group.columns]
+        found.append(
+            PredictorImportance(
+                name=group.name,
+                drift=masking.to_ten_cases(max(each.distance for each in moved), cases["later"].sum()),
+                drifted=any(each.is_clear and each.distance >= LEAST_DRIFT for each in moved),
+                reliance_before=early[0],
+                reliance_after=late[0],
+                change=change,
+                harm=_harm(change, change.estimate + reach * (late - early)[1:].std() < 0, total),
+            )
+        )
+    direction = -1 if total.low > 0 else 1
+    return sorted(found, key=lambda row: (row.harm != "yes", direction * row.change.estimate))

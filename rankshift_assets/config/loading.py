@@ -1,0 +1,93 @@
+"""From a YAML file to a study, or to a message that names each fault."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from rankshift_assets.config.study import Study
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.kinds import KINDS
+
+MAX_FILE_BYTES = 1_000_000
+MAX_NESTING = 12
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people mean it: 1e-3 is a number, and a key written twice is a mistake."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"'{key.value}' stands twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), "-+0123456789.")
+
+
+def _parse(path: Path) -> Any:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"a study file may hold at most {MAX_FILE_BYTES:,} bytes")
+    content, depth = path.read_bytes(), 0
+    for event in yaml.parse(content):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise ValueError(f"a study file may be nested at most {MAX_NESTING} deep")
+    return yaml.load(content, _Loader)
+
+
+def _is_tag(part: str | int) -> bool:
+    """The name that pydantic gives one of the forms that a key may take."""
+    return bool(re.fullmatch("<.*>", str(part)))
+
+
+def explain(error: ValidationError) -> str:
+    """Every fault, each on a line that starts with its key."""
+    lines = []
+    for fault in error.errors():
+        if fault["type"] == "default_factory_not_called":
+            continue
+        key = ".".join(str(part) for part in fault["loc"] if part not in KINDS and not _is_tag(part))
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            message = "is missing"
+        elif fault["type"] == "string_pattern_mismatch":
+            message = "use up to 64 letters, digits and '_' (a study's name may also hold '-')"
+        elif fault["type"].startswith("union_tag"):
+            message = f"'kind' must be {' or '.join(KINDS)}"
+        elif fault["type"] == "string_type" and isinstance(fault["input"], bool):
+            message = "YAML reads yes, no, on and off as true or false; put the name in quotes"
+        lines.append(f"{key}: {message}" if key else message)
+    return "\n".join(lines)
+
+
+def read_keys(path: Path) -> dict[str, Any]:
+    try:
+        content = _parse(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: a study file is a YAML mapping with at least 'name' and 'source'")
+    return content
+
+
+def validated(keys: dict[str, Any], folder: Path, place: object = "The study") -> Study:
+    """Its paths are taken from `folder`."""
+    try:
+        return Study.model_validate(keys, context={"folder": folder})
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error)}") from None
+
+
+def load_study(path: Path) -> Study:
+    return validated(read_keys(path), path.absolute().parent, path)

@@ -1,0 +1,173 @@
+"""The keys of a study. Those of its source stand with that source."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_validator
+
+from rankshift_assets.errors import nearest
+from rankshift_assets.sources.config import ConfigModel, Probability, UserPath, lowered
+from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.interface import Readers
+from rankshift_assets.sources.kinds import AnySource
+from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.returning import ReturningRule, StudyCohort
+
+MAX_ALGORITHMS = 50
+MAX_SEEDS = 100
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
+
+PRESETS = {
+    "paper": {"trials": 30, "seeds": 5, "placebos": 19},
+    "quick": {"trials": 3, "seeds": 3, "placebos": 0},
+}
+
+Metric = Literal["auprc", "auroc", "brier"]
+
+
+class DesignsConfig(ConfigModel):
+    split_seed: Annotated[int, Field(ge=0)] = 0
+    random_repeats: Annotated[int, Field(ge=0, le=100)] = 0
+    past_random: bool = False
+    forward: bool = True
+    rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
+    sites: Annotated[int, Field(ge=0, le=20)] = 0
+    returning_patients: Annotated[Literal["keep", "drop"], BeforeValidator(lowered)] = "keep"
+
+    @field_validator("sites")
+    @classmethod
+    def _some_left_to_train_on(cls, count: int) -> int:
+        if count == 1:
+            raise ValueError("give the number of folds, 2 or more: one fold would leave no site to train on")
+        return count
+
+
+class PreprocessingConfig(ConfigModel):
+    missing_indicators: bool = True
+
+
+class Range(ConfigModel):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.low > self.high or (self.log and self.low <= 0):
+            raise ValueError("a range needs low <= high, and low > 0 on a log scale")
+        return self
+
+
+def _dimension(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Range.model_validate(value)
+    if isinstance(value, Range):
+        return value
+    choices = value if isinstance(value, list) else [value]
+    if not choices or not all(isinstance(choice, bool | int | float | str | None) for choice in choices):
+        raise ValueError("give a value, a list of values to choose from, or a range such as {low: 1, high: 9}")
+    return choices
+
+
+AlgorithmName = Annotated[str, BeforeValidator(lowered), Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+
+
+class AlgorithmConfig(ConfigModel):
+    name: AlgorithmName
+    import_path: Annotated[str | None, Field(alias="class")] = None
+    space: dict[str, Annotated[Range | list[Any], BeforeValidator(_dimension)]] = {}
+    # Left out of a dump where it is not given, so that a study without it keeps the digest of its settings.
+    members: Annotated[list[AlgorithmName] | None, Field(exclude_if=lambda names: names is None)] = None
+    """Of the ensemble. By default, all the other algorithms."""
+
+
+class Budget(ConfigModel):
+    preset: Literal["paper", "quick"]
+    trials: Annotated[int, Field(ge=1, le=1000)]
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)]
+    placebos: Annotated[int, Field(ge=0, le=999)]
+    tune_placebos: bool = False
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+
+    @field_validator("placebos")
+    @classmethod
+    def _enough_to_reject(cls, count: int) -> int:
+        if 0 < count < 19:
+            raise ValueError("fewer than 19 placebos can never give p <= 0.05; use 0, or 19 or more")
+        return count
+
+
+def _with_preset(value: Any) -> Any:
+    if isinstance(value, str):
+        value = {"preset": value}
+    if not isinstance(value, dict):
+        return value
+    preset = str(value.get("preset", "paper")).lower()
+    if preset not in PRESETS:
+        raise ValueError(f"unknown preset '{preset}'. {nearest(preset, PRESETS)}")
+    return PRESETS[preset] | value | {"preset": preset}
+
+
+class AnalysisConfig(ConfigModel):
+    metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
+    margin: Probability | None = None
+    reference_prevalence: Probability | None = None
+    thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] = [0.05, 0.1, 0.2, 0.3]
+    resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
+    shift: bool = True
+    updating: bool = True
+    outcome_delay: Annotated[float, Field(ge=0)] | None = None
+    """How long after a case its outcome is known: in days where times are dates, and otherwise in their own unit."""
+
+
+class ComputeConfig(ConfigModel):
+    cores: Annotated[int, Field(ge=1)] | None = None
+    memory: Annotated[ByteSize, Field(ge=500_000_000)] | None = None
+    device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lowered)] = "auto"
+    cluster: str | None = None
+    time_limit_minutes: Annotated[float, Field(gt=0, le=1_000_000)] = 360
+    """The longest that one trial or fit may take."""
+
+
+class Study(ConfigModel):
+    name: Annotated[str, Field(pattern=NAME_PATTERN)]
+    source: Annotated[AnySource, Field(discriminator="kind")]
+    eras: Eras = Field(default_factory=lambda keys: keys["source"].default_eras)
+    designs: DesignsConfig = DesignsConfig()
+    algorithms: Annotated[list[AlgorithmConfig], Field(min_length=2, max_length=MAX_ALGORITHMS)] | None = None
+    preprocessing: PreprocessingConfig = PreprocessingConfig()
+    budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
+    analysis: AnalysisConfig = AnalysisConfig()
+    schedule: str = "0 3 * * *"
+    compute: ComputeConfig = ComputeConfig()
+    folder: Annotated[UserPath, Field(validate_default=True)] = Path()
+    """Where the modules of the user's own classes are looked for. By default, beside the study file."""
+
+    @property
+    def returning(self) -> ReturningRule:
+        return ReturningRule(self.designs.returning_patients == "keep", self.analysis.outcome_delay)
+
+    def readers(self, release: Release) -> Readers:
+        readers = self.source.readers(self.eras, release)
+        return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
+
+    @field_validator("algorithms", mode="before")
+    @classmethod
+    def _names_are_entries(cls, entries: Any) -> Any:
+        if not isinstance(entries, list):
+            return entries
+        return [{"name": entry} if isinstance(entry, str) else entry for entry in entries]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.source.check_eras(self.eras if "eras" in self.model_fields_set else None)
+        if self.designs.sites and not self.source.has_sites:
+            raise ValueError(
+                "designs.sites: the source has no sites. For tables, name their column in 'source.site'; or leave this"
+                " key out"
+            )
+        names = [algorithm.name for algorithm in self.algorithms or ()]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"'{twice[0]}' stands twice in 'algorithms'")
+        return self

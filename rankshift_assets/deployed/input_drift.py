@@ -1,0 +1,47 @@
+"""Warnings where new cases are unlike those that a model was trained on."""
+
+import pandas as pd
+
+from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.sources.cells.words import folded
+
+MOST_NAMED = 10
+
+
+def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
+    """A category in another letter case, or 1.0 for 1, is the one that training saw, if only one is like it."""
+    spelling = pd.Series(categories, folded(pd.Series(categories, dtype="str")))
+    alike = folded(column).map(spelling[~spelling.index.duplicated(keep=False)]).astype("str")
+    return column.where(column.isin(categories) | alike.isna(), alike)
+
+
+def _listed(opening: str, found: dict[str, str]) -> list[str]:
+    named = ", ".join(f"{name} ({text})" for name, text in list(found.items())[:MOST_NAMED])
+    more = f", and {len(found) - MOST_NAMED:,} more" if len(found) > MOST_NAMED else ""
+    return [f"{opening}: {named}{more}."] if found else []
+
+
+def _nearly_empty(features: pd.DataFrame, usual: list[TrainingProfile]) -> list[str]:
+    expected = [each.predictor for each in usual if each.known > 0.5]
+    if count := (features[expected].isna().sum(axis=1) > len(expected) / 2).sum():
+        return [f"Cases that lack most of the usual predictors, so that their risks rest on little: {count:,}."]
+    return []
+
+
+def drift_warnings(features: pd.DataFrame, usual: list[TrainingProfile], categories: dict[str, pd.Index]) -> list[str]:
+    """Counts alone, never a value."""
+    unseen, far, coverage = {}, {}, {}
+    for each in usual:
+        name, column = each.predictor, features[each.predictor]
+        if name in categories and (count := (~column.fillna("").isin(categories[name])).sum()):
+            unseen[name] = f"{count:,}"
+        if count := each.out_of_range(column):
+            far[name] = f"{count:,}"
+        if each.coverage_changed(column):
+            coverage[name] = f"{each.known:.0%} in training, {column.notna().mean():.0%} now"
+    return [
+        *_listed("Cases with a category that training did not see, or saw too rarely to learn", unseen),
+        *_listed("Cases with a value far outside training, where a unit may have changed", far),
+        *_listed("The share of cases that have a value has changed", coverage),
+        *_nearly_empty(features, usual),
+    ]

@@ -1,0 +1,274 @@
+"""The code behind a user's class, read once when a run starts. The run is made and named from this text alone."""
+
+import ast
+import contextlib
+import functools
+import importlib
+import importlib.util
+import os
+import pkgutil
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from importlib import metadata
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import FrameType
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from rankshift_assets.engine.files import file_digest
+from rankshift_assets.engine.libraries import minor_versions, versions
+from rankshift_assets.engine.results import digest
+from rankshift_assets.engine.syntax import normalised_ast
+from rankshift_assets.learners import user_data
+from rankshift_assets.learners.user_data import INSTALLED, DataFile, ReadLog
+from rankshift_assets.learners.user_imports import imported_from
+from rankshift_assets.sources.release import stamp
+
+# Code that uses one of these can import what no import statement names.
+HIDDEN_IMPORTS = {"import_module", "__import__", "resolve_name", "spec_from_file_location"}
+# A patch release of these changes no number. Any other package counts by its exact version.
+STEADY = {"numpy", "pandas", "scipy"}
+
+
+class UserCode(BaseModel):
+    import_path: str
+    folder: Path
+    files: dict[str, str]
+    """The text of each module that the class can reach and that is not installed, by its path."""
+    roots: dict[str, str]
+    packages: dict[str, str]
+    """The versions of the installed packages that those modules import."""
+    digest: str
+    """Of what the modules do, whatever their wording and wherever they lie, and of the data files."""
+    space_texts: list[str] = []
+    """The hyperparameters' values that are text, and so may name a file."""
+    data: list[DataFile] = []
+    log: ReadLog | None = None
+    """An exported class has none."""
+
+    def _runs_in(self, frame: FrameType) -> bool:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if self.files:
+            return frame.f_code.co_filename in self.files or package in self.roots
+        return package == re.split("[.:]", self.import_path)[0] != "rankshift_assets"
+
+    def _require_same_data(self, opened: user_data.Opened) -> None:
+        if self.log is None:
+            user_data.require_as_exported(self.data, self.folder, opened.read.keys() - opened.written)
+            return
+        known = {file.at(self.folder): file for file in self.data}
+        changed = self.log.add(opened, known, self.folder)
+        if differing := [path for path, file in known.items() if not file.is_at(path)]:
+            written = self.log.load().written_at(self.folder)
+            changed += [path for path in differing if path not in written]
+        if changed:
+            raise user_data.DataChanged(
+                f"{changed[0]}, which {self.import_path} reads, changed while the study ran. Run it again."
+            )
+
+    @contextlib.contextmanager
+    def running(self, *, afresh: bool = False) -> Iterator[None]:
+        """Inside it, the modules and data files are those of the run's start. `afresh` imports the modules again."""
+        opened = user_data.Opened(self._runs_in)
+        self._require_same_data(opened)
+        # A module may keep what it has read, so other data get other modules.
+        state = None if afresh else digest([self.digest, self.log, self.data])
+        try:
+            with imported_from(self.files, self.roots, self.folder, state), user_data.watching(opened):
+                yield
+        finally:
+            self._require_same_data(opened)
+
+    def _paths_at_import(self) -> set[str]:
+        """Imports the class, which logs what that reads, and returns the paths in its modules' and own variables."""
+        values: list[Any] = []
+        # A class that cannot be imported is reported when the algorithms are made.
+        # A file that it reads may have changed since the last run, which `with_data` is about to find.
+        with contextlib.suppress(Exception), self.running(afresh=True):
+            values += vars(pkgutil.resolve_name(self.import_path)).values()
+            for module in [module for name, module in sys.modules.items() if name.partition(".")[0] in self.roots]:
+                values += [value for name, value in vars(module).items() if not name.startswith("__")]
+        return {str(value) for value in values if isinstance(value, str | Path) and os.path.isabs(value)}
+
+    def _parsed(self) -> Iterator[ast.Module]:
+        for source in self.files.values():
+            with contextlib.suppress(SyntaxError, ValueError):
+                yield ast.parse(source)
+
+    def _texts(self) -> set[str]:
+        in_modules = (user_data.constants(tree) - user_data.saved_names(tree) for tree in self._parsed())
+        return set(self.space_texts).union(*in_modules)
+
+    def with_data(self, store: Path, results: Path) -> Self:
+        """The same code with its data files as they are now."""
+        if self.folder.is_relative_to(results):
+            results = store  # As for the demo, the study itself lies among its results.
+        log = ReadLog(file=store / "read_logs" / f"{digest([self.import_path, self.digest])}.json", results=results)
+        texts, modules = self._texts(), [Path(path) for path in self.files]
+        at_import = self.model_copy(update={"log": log})._paths_at_import()
+        saved = tuple(name for tree in self._parsed() for name in user_data.saved_names(tree))
+        texts |= {path for path in at_import if not path.endswith(saved)}
+        bases = [Path.cwd(), self.folder, *(module.parent for module in modules)]
+        if any(re.search(r"parent\.parent|parents\[|dirname\([\w.]*dirname", text) for text in self.files.values()):
+            bases += [folder for module in modules for folder in module.parents[1:3]]
+        logged = log.load()
+        written = logged.written_at(self.folder)
+        counted = user_data.named_files(texts, bases, results) - written
+        for first in logged.read.values():
+            place = first.at(self.folder)
+            # From another working directory, the file beside the study stands for it.
+            place = place if place.exists() else Path(os.path.abspath(self.folder / first.path))
+            if place not in written and not first.is_at(place):
+                counted.add(place)
+        data = [
+            DataFile(path=str(path), stamp=stamp(path) if path.exists() else None, sha256=user_data.checksum(path))
+            for path in sorted(counted)
+        ]
+        contents = [[Path(file.path).name, file.sha256] for file in data]
+        return self.model_copy(update={"data": data, "log": log, "digest": digest([self.digest, contents])})
+
+    def data_of_export(self) -> list[DataFile]:
+        """The data files, each under the path at which the exported copy of the code will look for it."""
+        logged = self.log.load().read.values() if self.log else []
+        now = {file.at(self.folder): file for file in self.data}
+        seen = {file.at(self.folder): file for file in logged}
+        for place, file in list(seen.items()):
+            if not place.exists() and (beside := Path(os.path.abspath(self.folder / file.path))) in now:
+                seen[beside] = seen.pop(place)
+        absolute = [os.path.expanduser(text) for text in self._texts() if re.match("~?/.", text)]
+        finds_itself = any("__file__" in text for text in self.files.values())
+        files = []
+        for place, file in (seen | now).items():
+            path = str(place)
+            if place in seen and seen[place].path.startswith("./"):
+                path = seen[place].path
+            elif not user_data.is_within(place, absolute):
+                unseen_from = [] if place in seen else [Path.cwd(), self.folder]
+                roots = [Path(root) for root in self.roots.values()] if finds_itself else unseen_from
+                if root := next(filter(place.is_relative_to, roots), None):
+                    path = f"{'' if finds_itself else './'}{place.relative_to(root)}"
+            # Of a file that Python never saw opened, nobody knows when it is read.
+            needed = seen[place].needed_to_predict if place in seen else True
+            files.append(DataFile(path=path, sha256=file.sha256, needed_to_predict=needed))
+        return files
+
+
+@functools.cache
+def _distributions() -> dict[str, list[str]]:
+    return dict(metadata.packages_distributions())
+
+
+def _places(spec: ModuleSpec) -> list[str]:
+    return list(spec.submodule_search_locations or ()) or [spec.origin or ""]
+
+
+def _is_installed(spec: ModuleSpec) -> bool:
+    return any(INSTALLED & set(Path(place).parts) for place in _places(spec))
+
+
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+    """The full names of what is imported, inside functions too. Some are of attributes, and not of modules."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with contextlib.suppress(ImportError):
+                module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def _hides_imports(tree: ast.Module) -> bool:
+    return any(getattr(node, "attr", getattr(node, "id", None)) in HIDDEN_IMPORTS for node in ast.walk(tree))
+
+
+class _Search:
+    """Follows import statements from module to module, and runs none."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files: dict[str, str] = {}
+        self.roots: dict[str, str] = {}
+        self.installed: set[str] = set()
+        self.meanings: dict[str, str] = {}
+
+    def _top_level(self, name: str) -> ModuleSpec | None:
+        """The study's folder comes after what is installed, and before any other place."""
+        if not name or name in sys.stdlib_module_names or name in ("rankshift_assets", "__main__"):
+            return None
+        elsewhere = importlib.util.find_spec(name)
+        if elsewhere and _is_installed(elsewhere):
+            self.installed.add(name)
+            return None
+        beside = PathFinder.find_spec(name, [str(self.folder)])
+        # A folder without __init__.py is a package only where nothing else has its name.
+        spec = beside if beside and (beside.origin or not elsewhere) else elsewhere
+        if spec:
+            self.roots.setdefault(name, str(Path(_places(spec)[0]).parent))
+        return spec
+
+    def follow(self, name: str) -> None:
+        first, *rest = name.split(".")
+        spec, so_far = self._top_level(first), first
+        while spec:
+            self._read(so_far, spec)
+            if not rest or spec.submodule_search_locations is None:
+                break
+            inside, word = list(spec.submodule_search_locations), rest.pop(0)
+            if word == "*":
+                self._follow_all(inside, f"{so_far}.")
+            spec, so_far = PathFinder.find_spec(word, inside), f"{so_far}.{word}"
+
+    def _follow_all(self, folders: list[str], prefix: str = "") -> None:
+        for module in pkgutil.iter_modules(folders, prefix):
+            self.follow(f"{module.name}.*" if module.ispkg else module.name)
+
+    def _read(self, name: str, spec: ModuleSpec) -> None:
+        if spec.origin is None or name in self.meanings:
+            return
+        self.meanings[name] = file_digest(path := Path(spec.origin))
+        if path.suffix != ".py":
+            return
+        # A module that cannot be parsed is reported if it is imported.
+        with contextlib.suppress(SyntaxError, ValueError):
+            text = self.files.setdefault(spec.origin, importlib.util.decode_source(path.read_bytes()))
+            tree = ast.parse(text)
+            self.meanings[name] = digest(normalised_ast(tree))
+            package = name if spec.submodule_search_locations else name.rpartition(".")[0]
+            for imported in _imports(tree, package):
+                self.follow(imported)
+            if _hides_imports(tree):
+                self._follow_all([str(self.folder)])
+
+
+def _installed_digest(name: str) -> str:
+    """Of an installed package's record of its code and data: one's own package is often installed anew as 0.1."""
+    records = [metadata.distribution(each).read_text("RECORD") or "" for each in _distributions().get(name, ())]
+    lines = (line for record in records for line in record.splitlines())
+    return digest(sorted(line for line in lines if not re.search(r"^\.\./|\.dist-info/|\.pyc,", line)))
+
+
+def capture(import_path: str, folder: Path, space_texts: Iterable[str] = ()) -> UserCode:
+    importlib.invalidate_caches()
+    module, search = import_path.partition(":")[0], _Search(folder)
+    search.follow(module)
+    if search.files:
+        # A module may add to sys.path as it is imported, so the search is made again with that path.
+        with imported_from(dict(search.files), dict(search.roots), folder), contextlib.suppress(Exception):
+            pkgutil.resolve_name(import_path)
+            search.meanings.clear()
+            search.follow(module)
+    if (package := module.partition(".")[0]) in search.installed:
+        search.meanings[package] = _installed_digest(package)
+    needed = {each for name in search.installed for each in _distributions().get(name, ())}
+    return UserCode(
+        import_path=import_path,
+        folder=folder,
+        files=search.files,
+        roots=search.roots,
+        packages=versions(sorted(needed - STEADY)) | minor_versions(sorted(needed & STEADY)),
+        digest=digest(search.meanings),
+        space_texts=list(space_texts),
+    )

@@ -1,0 +1,64 @@
+"""The ranking, verdict and report of predictions that were made elsewhere. No model is fitted, so no job is run."""
+
+import json
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pandas as pd
+from pydantic import ValidationError
+
+from rankshift_assets.analysis.imported_predictions import read_predictions
+from rankshift_assets.config.loading import explain
+from rankshift_assets.config.study import NAME_PATTERN, AnalysisConfig
+from rankshift_assets.engine.files import frame_digest
+from rankshift_assets.engine.step import ancestry
+from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.assets.predictions import GivenPredictionsStep
+from rankshift_assets.pipeline.assets.report import ReportStep
+from rankshift_assets.pipeline.assets.source import ReleaseStep
+from rankshift_assets.pipeline.graph import verdict_step
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.report.results import StudySummary
+from rankshift_assets.sources.release import Checksums, Release
+
+DESCRIPTION = "The predictions were made elsewhere, under a random and a temporal design."
+
+
+def _is_synthetic(source: Path | pd.DataFrame) -> bool:
+    """A study's own predictions lie beside its results, and the frames of `load_results` carry a mark."""
+    if isinstance(source, pd.DataFrame):
+        return bool(source.attrs.get("synthetic"))
+    try:
+        return bool(json.loads(source.with_name("results.json").read_text())["source"]["synthetic"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: Any) -> Path:
+    """Returns the folder of the published results."""
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InputError("--name: use up to 64 letters, digits, '-' and '_'.")
+    try:
+        settings = AnalysisConfig.model_validate({key: value for key, value in analysis.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    rows, folder, synthetic = read_predictions(source), StudyFolder(out, name), _is_synthetic(source)
+    if (folder.path / "runs").exists():
+        raise InputError(f"{folder.path} holds a study's results. Choose another --name.")
+    folder.create()
+    files = {"predictions": Checksums(folder.path / "checksums").examine(source)} if isinstance(source, Path) else {}
+    label = f"predictions {frame_digest(rows)[:8]}{' (synthetic)' if synthetic else ''}"
+    release = ReleaseStep(found=Release(label=label, synthetic=synthetic, files=files))
+    predictions = GivenPredictionsStep(release=release, given=rows)
+    about = StudySummary(name=name, kind="predictions", description=DESCRIPTION)
+    verdict = verdict_step(predictions, settings)
+    report = ReportStep(
+        release=release, predictions=predictions, verdict=verdict, sections=verdict.analyses, study=about, beside={}
+    )
+    run_id = str(uuid.uuid4())
+    for step in ancestry([report]):
+        folder.store.make(step, run_id, duckdb.connect)
+    return folder.publish("current", [report])

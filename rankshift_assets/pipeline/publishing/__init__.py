@@ -1,0 +1,1 @@
+"""What a study leaves for its users: results, their history and lineage, and exported models."""

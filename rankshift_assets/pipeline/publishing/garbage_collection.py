@@ -1,0 +1,71 @@
+"""The disk space of a study, and which of it is superseded."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from rankshift_assets.engine.files import files_in
+from rankshift_assets.engine.store import MANIFEST, read_record, unchanged_step_files
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
+from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files
+
+RESULTS_NAME = re.compile(r"[0-9a-f]{24}|copy-of-(current|preview)-[0-9a-f]{8}")
+DRAFT_NAME = re.compile(r"[0-9a-f]{24}(\.\w{8})?\.partial")
+
+FilesByFolder = dict[Path, list[Path]]
+
+
+@dataclass(frozen=True)
+class Share:
+    files: FilesByFolder
+    bytes: int
+
+
+def _share(folders: FilesByFolder) -> Share:
+    size = sum(path.lstat().st_size for files in folders.values() for path in files)
+    return Share({folder: files for folder, files in folders.items() if files}, size)
+
+
+@dataclass(frozen=True)
+class Usage:
+    in_use: Share
+    superseded_steps: Share
+    earlier_results: Share
+    """This and `superseded_steps` hold only files that rankshift wrote and nobody has changed."""
+    left_alone: list[Path]
+    """What else lies in those folders, or beside them under results/."""
+
+
+def _stored_steps(root: Path) -> set[Path]:
+    """Return the steps' folders. A copy under another name is the user's."""
+    manifests = {path.parent: read_record(path) for path in root.rglob(MANIFEST)}
+    return {path for path, made in manifests.items() if made and path == root / made["asset"] / made["fingerprint"]}
+
+
+def usage(folder: StudyFolder, graph: Graph, keep_results: int = 0) -> Usage:
+    """In use is all that `current` and `preview` were made from, and all that the study as it stands would reuse."""
+    linked = [results for link in LINKS if (results := folder.linked(link))]
+    kept = {*linked, *(results.resolve() for results in list(folder.history())[: 1 + keep_results])}
+    root = folder.store.root
+    needed = {path for step in graph.steps if (path := folder.store.folder(step))}
+    needed |= {
+        root / made["asset"] / made["fingerprint"] for results in linked for made in read_lineage(results)["steps"]
+    }
+    stored = _stored_steps(root)
+    others = [path for path in sorted(folder.path.glob("results/*")) if path.resolve() not in kept]
+    folders = [path for path in [*others, *root.rglob("*.partial")] if path.is_dir() and not path.is_symlink()]
+    drafts = [path for path in folders if DRAFT_NAME.fullmatch(path.name) and path.parent.suffix != ".partial"]
+    steps = {path: unchanged_step_files(path) for path in sorted(stored - needed)}
+    steps |= {path: files_in(path) for path in drafts}
+    earlier = {
+        path: unchanged_published_files(path, folder.store) for path in folders if RESULTS_NAME.fullmatch(path.name)
+    }
+    spare = steps | earlier
+    inside = [path for place, files in spare.items() for path in sorted(set(files_in(place)) - set(files))]
+    return Usage(
+        in_use=_share({path: files_in(path) for path in (stored & needed) | kept}),
+        superseded_steps=_share(steps),
+        earlier_results=_share(earlier),
+        left_alone=[*(path for path in others if path not in spare), *inside],
+    )

@@ -1,0 +1,1 @@
+"""Where a study's steps run, and how long they will take."""

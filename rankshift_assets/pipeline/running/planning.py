@@ -1,0 +1,207 @@
+"""What a run would do, and how long it would take. Nothing is stored."""
+
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.dataset
+
+from rankshift_assets.analysis.metrics.scores import default_margin
+from rankshift_assets.analysis.selection.forward_periods import forward_designs
+from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
+from rankshift_assets.designs.shuffled import RANDOM_SHARES
+from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.store import CheckFailed, Store
+from rankshift_assets.errors import InputError
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
+from rankshift_assets.pipeline.assets.source import Rejected
+from rankshift_assets.pipeline.graph import Graph, with_ancestors
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.machine import ResourceLimits
+from rankshift_assets.schemas import TEMPORAL, predictors_of
+from rankshift_assets.sources.checks import WildValues, wild_values
+from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.training.timing import Timer
+
+READ_UP_TO_BYTES = 200_000_000
+WILD_WITHIN = 10_000_000
+"""Rows of measurements."""
+
+
+class StepCount(Result):
+    asset: str
+    cached: int
+    would_run: int
+
+
+class TrainingEstimate(Result):
+    algorithm: str
+    trials: int
+    fits: int
+    placebo_fits: int
+    seconds: float
+    longest_chain: float
+    """Of the steps that must run one after another."""
+
+
+class InputSummary(Result):
+    predictors: int
+    rejected: list[Rejected]
+    wild: list[WildValues]
+    warnings: list[list[str]]
+
+
+class ExpectedEvidence(Result):
+    """The evidence that the answer will rest on, and the range of the smallest gap that it could show."""
+
+    periods: int
+    positives: int
+    metric: str
+    margin: float
+    smallest_gaps: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Plan:
+    release: Release
+    sizes: list[SplitSize]
+    steps: list[StepCount]
+    seen: InputSummary | None
+    """None where the files are too large to read now. A stand-in was timed, and stored fits may yet be reused."""
+    training: list[TrainingEstimate]
+    outdated: list[str]
+    """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
+    at_once: int
+    evidence: ExpectedEvidence
+
+    @property
+    def seconds(self) -> float:
+        spread = sum(each.seconds for each in self.training) / self.at_once
+        return max(spread, *(each.longest_chain for each in self.training))
+
+
+def _stage(step: Asset) -> str:
+    return step.asset.partition("/")[0]
+
+
+def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: bool) -> None:
+    """With the splits it is all that trials and fits read, so the store can then tell which of them it has."""
+    data = graph.data
+    wanted: list[Asset] = [step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step]
+    if with_splits:
+        wanted += [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
+    for step in with_ancestors(wanted):
+        try:
+            store.make(step, "plan", project.connect)
+        except CheckFailed as error:
+            raise InputError(str(error)) from None
+
+
+def _seen(graph: Graph, store: Store) -> InputSummary:
+    data, rejected = graph.data, []
+    wild = wild_values(dict(predictors_of(store.get(data.static).frame("static_predictors")).items()))
+    if data.measurements:
+        measured = store.get(data.measurements)
+        rows = pyarrow.dataset.dataset(measured.path / "measurements.parquet").head(WILD_WITHIN, ["signal", "value"])
+        wild += wild_values(dict(list(rows.to_pandas().groupby("signal", observed=True)["value"])))
+        rejected = measured.result.rejected
+    checked = with_ancestors([data.summary, data.reference_scores])
+    warnings = [problems for step in checked for problems in store.get(step).problems.values()]
+    return InputSummary(
+        predictors=store.get(data.summary).result.predictors, rejected=rejected, wild=wild, warnings=warnings
+    )
+
+
+def _timer(algorithm: Algorithm, graph: Graph, store: Store) -> Timer:
+    features: Asset = graph.data.features(algorithm)
+    cohort = store.get(graph.data.cohort).frame("cohort")
+    return Timer(algorithm, *read_features(store.get(features).path), cohort, graph.study.budget.threads)
+
+
+def _training(
+    algorithm: Algorithm, steps: list[TrainingStep], sizes: list[SplitSize], timed: Graph, store: Store
+) -> TrainingEstimate:
+    trained = {size.design: size.cases for size in sizes if size.split == "train"}
+    rows: Counter[str] = Counter()
+    for step in steps:
+        rows[step.asset] += trained.get(step.splits.design.name, trained[TEMPORAL])
+    rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, rows.total()) if steps else 0
+    counts = Counter(map(_stage, steps))
+    return TrainingEstimate(
+        algorithm=algorithm.name,
+        trials=counts["tuning"],
+        fits=counts["fit"],
+        placebo_fits=counts["placebo"],
+        seconds=rate * rows.total(),
+        longest_chain=rate * max(rows.values(), default=0),
+    )
+
+
+def _outdated(lacking: list[TrainingStep], store: Store) -> list[str]:
+    found = []
+    for step in {step.asset: step for step in lacking if _stage(step) == "fit"}.values():
+        stored = {manifest["code_version"] for manifest in store.manifests(step.asset)}
+        if stored and step.code_version not in stored:
+            found.append(step.algorithm.name)
+    return list(dict.fromkeys(found))
+
+
+def _expected(graph: Graph, sizes: list[SplitSize]) -> ExpectedEvidence:
+    judged, keys = forward_designs([step.design.id for step in graph.predictions.splits]), graph.study.analysis
+    tests = [size for size in sizes if size.design in judged and size.split == "test"]
+    kept = 1 - RANDOM_SHARES[1] if len(tests) > 1 else 1
+    cases, positives = (
+        round(kept * sum(size.cases for size in tests)),
+        round(kept * sum(size.positives for size in tests)),
+    )
+    return ExpectedEvidence(
+        periods=len(tests),
+        positives=positives,
+        metric=keys.metric,
+        margin=keys.margin or default_margin(keys.metric),
+        smallest_gaps=detectable_gaps(keys.metric, cases, positives, len(graph.algorithms)),
+    )
+
+
+def _stand_in(graph: Graph, folder: Path) -> Graph | None:
+    """The same study of a small synthetic release, if the real one is large and its source can make one."""
+    large = sum(file.stamp[0] for file in graph.release.files.values()) > READ_UP_TO_BYTES
+    if not large or not (made := graph.study.source.stand_in(folder)):
+        return None
+    source, eras = made
+    study = graph.study.model_copy(update={"source": source, "eras": eras})
+    release = source.find_release(Checksums(folder / "checksums"))
+    return Graph(graph.snapshot.model_copy(update={"study": study, "release": release}))
+
+
+def make_plan(project: Project) -> Plan:
+    sizes, graph, stored = project.preflight(), Graph(project.snapshot()), project.folder.store
+    with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
+        aside = Store(Path(scratch), beneath=stored.root)
+        stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, Path(scratch, "stand-in"))
+        timed = stand_in or graph
+        _make_data(project, timed, aside, with_splits=stand_in is None)
+        if project.study.compute.cluster:
+            # The sample is timed here, whatever device the workers have.
+            timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
+        cached = {
+            step for step in graph.steps if (entry := aside.find(step)) and entry.path.is_relative_to(stored.root)
+        }
+        lacking = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
+        training = []
+        for algorithm in timed.algorithms:
+            own = [step for step in lacking if step.algorithm.name == algorithm.name]
+            training.append(_training(algorithm, own, sizes, timed, aside))
+        seen = None if stand_in else _seen(graph, aside)
+    every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))
+    steps = [
+        StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
+    ]
+    at_once = ResourceLimits.of(project.study).steps_at_once
+    return Plan(
+        graph.release, sizes, steps, seen, training, _outdated(lacking, stored), at_once, _expected(graph, sizes)
+    )

@@ -1,0 +1,132 @@
+"""Makes a run's steps: trials, fits, placebos and refits side by side in workers, and the others in this process."""
+
+import functools
+import heapq
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from rankshift_assets.config.study import Study
+from rankshift_assets.engine.step import Connect, Step, ancestry
+from rankshift_assets.engine.store import MissingInputs, Store
+from rankshift_assets.pipeline.assets.models import ModelStep, TrialStep, TuningStep
+from rankshift_assets.pipeline.assets.recommended import RefittingStep
+from rankshift_assets.pipeline.running.cluster import DaskCluster
+from rankshift_assets.pipeline.running.machine import ResourceLimits
+from rankshift_assets.pipeline.running.processes import LocalProcesses
+from rankshift_assets.pipeline.running.worker import make_step
+
+Workers = LocalProcesses | DaskCluster
+
+
+def workers_for(study: Study) -> Workers:
+    if study.compute.cluster:
+        return DaskCluster(study.compute.cluster)
+    return LocalProcesses(ResourceLimits.of(study).steps_at_once)
+
+
+def runs_in_a_worker(step: Step) -> bool:
+    return isinstance(step, ModelStep | RefittingStep)
+
+
+def priority(step: Step) -> int:
+    """The costliest models start first, and a search before fits of equal cost, so that no core idles at the end."""
+    if not isinstance(step, ModelStep):
+        return 0
+    return step.algorithm.learner.cost * (2 if isinstance(step, TrialStep | TuningStep) else 1)
+
+
+class StepPool:
+    """It is given all the steps of a run, and sends each to a worker as soon as its inputs are stored.
+
+    So every worker stays busy, although the caller asks for one asset at a time. Once a step has failed, no other step
+    of its asset begins, and `on_failure` hears of it at once.
+    """
+
+    def __init__(
+        self,
+        steps: Iterable[Step],
+        *,
+        workers: Workers,
+        store: Store,
+        snapshot: Path,
+        run_id: str,
+        connect: Connect,
+        on_failure: Callable[[str, Exception], None],
+    ) -> None:
+        self._workers, self._store, self._snapshot, self._run_id = workers, store, snapshot, run_id
+        self._connect, self._on_failure = connect, on_failure
+        self._position = {step: position for position, step in enumerate(steps)}
+        # Each step that has not ended yet, with those of its inputs that have not.
+        self._pending = {step: self._position.keys() & step.inputs.values() for step in self._position}
+        self._dependents: dict[Step, list[Step]] = defaultdict(list)
+        self._ready: list[tuple[int, int, Step]] = []
+        self._errors: dict[str, Exception] = {}
+        self._closed = False
+        self._changed = threading.Condition()
+        # Each thread waits for one worker.
+        self._threads = ThreadPoolExecutor(workers.capacity)
+        with self._changed:
+            for step, inputs in self._pending.items():
+                for upstream in inputs:
+                    self._dependents[upstream].append(step)
+                self._queue_if_ready(step)
+
+    def _queue_if_ready(self, step: Step) -> None:
+        if runs_in_a_worker(step) and not self._pending[step] and not self._closed:
+            heapq.heappush(self._ready, (-priority(step), self._position[step], step))
+            self._threads.submit(self._run_most_urgent)
+
+    def _mark_ended(self, step: Step) -> None:
+        with self._changed:
+            del self._pending[step]
+            for dependent in self._dependents[step]:
+                self._pending[dependent].remove(step)
+                self._queue_if_ready(dependent)
+            self._changed.notify_all()
+
+    def _run_in_a_worker(self, step: Step) -> None:
+        if missing := [each.title for each in step.inputs.values() if not self._store.find(each)]:
+            raise MissingInputs(missing)
+        if isinstance(step, RefittingStep):
+            name, is_user_code = "The recommended algorithm", any(fit.algorithm.own for fit in step.fits)
+        elif isinstance(step, ModelStep):
+            name, is_user_code = step.algorithm.name, bool(step.algorithm.own)
+        call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)
+        self._workers.run(call, name=name, is_user_code=is_user_code)
+
+    def _run_most_urgent(self) -> None:
+        with self._changed:
+            *_, step = heapq.heappop(self._ready)
+        try:
+            if step.asset not in self._errors and not self._store.find(step):
+                self._run_in_a_worker(step)
+        except Exception as error:
+            is_first = self._errors.setdefault(step.asset, error) is error
+            if is_first and not self._closed and not isinstance(error, MissingInputs):
+                self._on_failure(step.asset, error)
+        finally:
+            self._mark_ended(step)
+
+    def make(self, steps: Sequence[Step]) -> None:
+        """Return once the steps of one asset are stored, or raise the error that kept one from it."""
+        for step in ancestry(steps):
+            if runs_in_a_worker(step):
+                with self._changed:
+                    while step in self._pending:
+                        self._changed.wait()
+                if step in steps and step.asset in self._errors:
+                    raise self._errors[step.asset]
+            elif step in self._pending:
+                self._store.make(step, self._run_id, self._connect)
+                self._mark_ended(step)
+
+    def close(self) -> None:
+        """Stop all that is under way. What has been stored stays."""
+        with self._changed:
+            self._closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._workers.close()
+        self._threads.shutdown()

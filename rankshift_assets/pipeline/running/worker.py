@@ -1,0 +1,61 @@
+"""What runs in a worker process, on this machine or on a cluster.
+
+Only names travel. A worker rebuilds the step from the run's snapshot, and writes it to the store itself.
+"""
+
+import multiprocessing
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from rankshift_assets.engine.store import MissingInputs, Store
+from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.learners.interface import Diverged
+from rankshift_assets.pipeline.assets.recommended import RefittingStep
+from rankshift_assets.pipeline.graph import graph_of_run
+from rankshift_assets.pipeline.running.machine import limit_to_one_thread
+
+REFITS_ALLOWED = 20
+"""A step that fits the recommended algorithm again and again has the time of so many fits."""
+# Seeds and thread limits belong to the process, so two fits in one Dask worker would disturb each other.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@contextmanager
+def _time_limit(minutes: float) -> Iterator[None]:
+    """Have the system end this process past the limit, since nothing in Python can stop a library's own loop.
+
+    It holds only in a process that was started for the work: one of the pool's, or a Dask worker under its nanny.
+    """
+    if multiprocessing.parent_process() is None:
+        yield
+        return
+    signal.setitimer(signal.ITIMER_REAL, minutes * 60)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def make_step(snapshot: Path, store: Path, asset: str, identity: str, run_id: str) -> None:
+    """Make and store one step. An error of an unknown class goes back as text: the run may be unable to import it."""
+    if not snapshot.exists():
+        raise InputError(f"compute.cluster: a worker cannot see {snapshot.parent}. All must share the --out folder.")
+    try:
+        with _ONE_AT_A_TIME:
+            graph = graph_of_run(snapshot)
+            step = next((step for step in graph.assets[asset] if step.identity == identity), None)
+            if step is None:
+                raise InputError("A worker has other versions of rankshift or of a library than the run has.")
+            fits = REFITS_ALLOWED if isinstance(step, RefittingStep) else 1
+            limit_to_one_thread()
+            with _time_limit(fits * graph.study.compute.time_limit_minutes):
+                Store(store).make(step, run_id, duckdb.connect)
+    except (InputError, RunFailed, Diverged, MissingInputs, OSError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise RunFailed(f"{type(error).__name__}: {error}") from error

@@ -1,0 +1,59 @@
+"""A section of the study file, and the kinds of value that several have."""
+
+import datetime as dt
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from rankshift_assets.errors import nearest
+
+MAX_PREDICTORS = 5_000
+MAX_SIGNALS = 500
+MAX_WINDOW_HOURS = 720
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return ((info.context or {}).get("folder", Path.cwd()) / path.expanduser()).absolute()
+
+
+def _listed(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str | int | float) else value
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, bool | dt.date) else value
+
+
+def lowered(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+UserPath = Annotated[Path, AfterValidator(_beside_the_file)]
+NameList = Annotated[list[str], BeforeValidator(_listed), Field(max_length=MAX_PREDICTORS)]
+Word = Annotated[str, BeforeValidator(_as_text)]
+"""A value of a table's cell, whatever YAML took it for."""
+Words = Annotated[list[Word], BeforeValidator(_listed), Field(max_length=1000)]
+WindowHours = Annotated[int, Field(ge=1, le=MAX_WINDOW_HOURS)]
+Probability = Annotated[float, Field(gt=0, lt=1)]
+
+
+class ConfigModel(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, coerce_numbers_to_str=True, validate_by_name=True, serialize_by_alias=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise ValueError(f"unknown key '{key}'. {nearest(str(key), known)}")
+        return data
+
+
+def column_key(name: str) -> str:
+    """What two spellings of one column name have in common."""
+    return re.sub(r"[\s_]+", "_", name.strip()).casefold()

@@ -1,0 +1,134 @@
+"""The keys of a source of tables, and what they may not be together."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from rankshift_assets.sources.config import (
+    MAX_SIGNALS,
+    ConfigModel,
+    NameList,
+    UserPath,
+    WindowHours,
+    Word,
+    Words,
+    column_key,
+)
+from rankshift_assets.sources.expressions import Expressions, columns_of
+from rankshift_assets.sources.tables.outcomes import Listed, Outcome, OutcomeKey, WithinHorizon, YesOrNo
+from rankshift_assets.sources.tables.rules import traced
+
+
+def _form(value: Any) -> str:
+    return "<by column>" if isinstance(value, dict) else "<list>"
+
+
+MissingKey = Annotated[
+    Annotated[Words, Tag("<list>")] | Annotated[dict[str, Words], Tag("<by column>")], Discriminator(_form)
+]
+
+
+class MeasurementsConfig(ConfigModel):
+    path: UserPath
+    signal: str
+    value: str
+    window_hours: WindowHours
+    id: str | None = None
+    hour: str | None = None
+    timestamp: str | None = None
+    start: str | None = None
+    before: str | None = None
+    signals: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
+    limits: dict[str, tuple[float | None, float | None]] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        given = {key for key in ("hour", "timestamp", "start", "before") if getattr(self, key) is not None}
+        if given not in ({"hour"}, {"timestamp", "start"}, {"timestamp", "before"}):
+            raise ValueError("give either 'hour', or 'timestamp' with 'start' or with 'before'")
+        for signal, (low, high) in self.limits.items():
+            if low is not None and high is not None and low > high:
+                raise ValueError(f"the limits of '{signal}' must be [lowest, highest]")
+        return self
+
+
+class TablesConfig(ConfigModel):
+    kind: Literal["tables"]
+    cases: UserPath
+    outcome: OutcomeKey
+    time: str
+    predictors: NameList
+    id: str | None = None
+    patient: str | None = None
+    site: str | None = None
+    positive: Word | None = None
+    day_first: bool | None = None
+    missing: MissingKey = []
+    derive: Expressions = {}
+    include: Expressions = {}
+    categorical: NameList = []
+    reference_scores: NameList = []
+    subgroups: NameList = []
+    measurements: MeasurementsConfig | None = None
+
+    @property
+    def the_outcome(self) -> Outcome:
+        if isinstance(self.outcome, str):
+            return YesOrNo(column=self.outcome, positive=self.positive)
+        if isinstance(self.outcome, WithinHorizon) and self.positive is not None:
+            return self.outcome.model_copy(update={"positive": self.positive})
+        return self.outcome
+
+    @property
+    def in_expressions(self) -> set[str]:
+        """The keys of the columns that an expression reads."""
+        written = [*self.derive.values(), *self.include.values()]
+        return {column_key(name) for expression in written for name in columns_of(expression)}
+
+    @property
+    def joins_by_patient(self) -> bool:
+        name = self.measurements and self.measurements.id
+        return bool(name and self.patient and column_key(name) == column_key(self.patient))
+
+    def _predictor_faults(self) -> list[str]:
+        keys, faults = [column_key(name) for name in self.predictors], []
+        roles = [("outcome", name) for name in self.the_outcome.columns]
+        for role, name in [*roles, ("time", self.time), ("id", self.id), ("patient", self.patient)]:
+            if name is not None and column_key(name) in keys:
+                faults.append(f"'{name}' is the {role} column; take it out of 'predictors'")
+        twice = {key for key, count in Counter(keys).items() if count > 1}
+        faults += [f"'{self.predictors[keys.index(key)]}' stands twice in 'predictors'" for key in sorted(twice)]
+        of_outcome, derive = {column_key(name) for _, name in roles}, list(self.derive.items())
+        for name in self.predictors if derive else ():
+            read = (each for _, expression in traced([name], derive)[1] for each in columns_of(expression))
+            if column_key(name) not in of_outcome and (
+                leak := [each for each in read if column_key(each) in of_outcome]
+            ):
+                faults.append(
+                    f"'{name}' is derived from '{leak[0]}', the outcome's column; take it out of 'predictors'"
+                )
+        return faults
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        faults, long = self._predictor_faults(), self.measurements
+        usable = {
+            column_key(name) for name in [*self.predictors, *self.subgroups, self.site or ""]
+        } | self.in_expressions
+        faults += [
+            f"'{name}' is in 'categorical' but in neither 'predictors' nor 'subgroups'"
+            for name in self.categorical
+            if column_key(name) not in usable
+        ]
+        if isinstance(self.outcome, Listed) and self.positive is not None:
+            faults.append("'positive' stands both in 'outcome' and beside it; keep the first")
+        if long and self.id is None and not self.joins_by_patient:
+            faults.append("'measurements' needs 'id', the column that joins them to the cases")
+        if long and long.hour and self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or ""):
+            faults.append("measurements that are joined by patient need 'timestamp', since 'hour' is of one case")
+        if not self.predictors and not long:
+            faults.append("'predictors' is empty; name at least one column")
+        if faults:
+            raise ValueError("\n".join(faults))
+        return self

@@ -1,0 +1,53 @@
+"""What is said of new cases that are unlike training."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.deployed.input_drift import drift_warnings
+
+
+def profiles(features, patient):
+    return [TrainingProfile.of(column, patient) for _, column in features.items()]
+
+
+def patients(count, seed):
+    rng = np.random.default_rng(seed)
+    labs = {"glucose": rng.lognormal(np.log(100), 0.3, count), "urea": rng.lognormal(np.log(15), 0.4, count)}
+    return pd.DataFrame(labs | {"age": rng.uniform(40, 85, count), "rare": (np.arange(count) % 400 == 0) * 1.0})
+
+
+USUAL, NEW = profiles(patients(5000, 0), np.arange(5000)), patients(300, 1)
+
+
+def test_cases_like_training_bring_no_warning_together_or_alone():
+    assert drift_warnings(NEW, USUAL, {}) == []
+    assert [text for at in range(60) for text in drift_warnings(NEW[at : at + 1], USUAL, {})] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "cases"), [("glucose", 1 / 18, 1), ("glucose", 18, 1), ("urea", 0.357, 300)]
+)
+def test_another_unit_is_named(name, factor, cases):
+    (warning,) = drift_warnings(NEW.assign(**{name: NEW[name] * factor})[:cases], USUAL, {})
+    assert f"a unit may have changed: {name} (" in warning
+
+
+def test_a_rare_zero_that_training_had_is_plausible():
+    incomes = pd.DataFrame({"income": np.r_[np.zeros(5), np.linspace(0.1, 5, 995)]})
+    assert drift_warnings(incomes, profiles(incomes, np.arange(1000)), {}) == []
+
+
+@pytest.mark.parametrize("count", [12, 25, 60])
+def test_a_small_training_set_does_not_make_ordinary_cases_look_odd(count):
+    usual = profiles(patients(count, 0), np.arange(count))
+    assert [text for size in (2, 3, 300) for text in drift_warnings(NEW[["age"]][:size], usual[2:3], {})] == []
+
+
+def test_nearly_empty_cases_are_counted():
+    cases = NEW.copy()
+    cases.loc[:2, ["glucose", "urea", "rare"]] = np.nan
+    cases.loc[10:20, "glucose"] = np.nan
+    (warning,) = drift_warnings(cases, USUAL, {})
+    assert warning.endswith("rest on little: 3.")
