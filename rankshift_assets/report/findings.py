@@ -8,11 +8,15 @@ from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 
+FEWEST_FOR_TAU = 3
+"""Of algorithms. With two, tau and the places moved only say again who came first."""
+ALL_TIED = "none, as all were tied under one design"
+
 
 def _families(results: StudyResults) -> str | None:
     rows = [row for row in results.change_by_family if row.metric == "auprc_over_prevalence"]
     rows.sort(key=lambda row: row.estimate)
-    return ", ".join(f"{row.family} {row.estimate:{CHANGE}}" for row in rows) or None
+    return ", ".join(f"{row.family} {Number(row.estimate, CHANGE)}" for row in rows) if len(rows) > 1 else None
 
 
 def _sequence_models(results: StudyResults) -> str | None:
@@ -33,8 +37,9 @@ def _compute(results: StudyResults) -> str | None:
     base = "lightgbm" if "lightgbm" in seconds else min(seconds, key=seconds.__getitem__)
     most = max(seconds.keys() - {base}, key=seconds.__getitem__)
     rank = {row.algorithm: row.rank for row in results.ranked(RANDOM)}
-    ratio = Number(seconds[most] / seconds[base] if seconds[base] else math.nan, ".1f")
-    names = results.names
+    if not seconds[base]:
+        return None
+    names, ratio = results.names, f"{seconds[most] / seconds[base]:,.1f}"
     return f"{names(most)} took {ratio} times {names(base)}'s; they ranked {rank[most]:g} and {rank[base]:g}"
 
 
@@ -63,7 +68,7 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
     """Return each finding that the results allow, with the published value where there is one."""
     metric, top, cohort = label(results.metric), results.top_margin, results.cohort
     tests = {row.design: row for row in results.held_out if row.split == "test"}
-    spread = results.agreement[results.metric].under_resampling
+    spread, seed_sd = results.agreement[results.metric].under_resampling, top[RANDOM].largest_seed_sd
     moved = ", ".join(
         f"{results.names(row.algorithm)} {row.random:g} to {row.temporal:g}" for row in results.places_moved
     )
@@ -71,7 +76,10 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         "protocol": ("Settings that differ from the published protocol", _departures(results, published)),
         "cohort": ("Cohort", cohort and f"{cohort.cases:,} cases, {cohort.positives:,} positives"),
         **{
-            f"tau_{name}": (f"Kendall's tau-b by {label(name)}", Number(results.agreement[name].tau_b))
+            f"tau_{name}": (
+                f"Kendall's tau-b by {label(name)}",
+                Number(results.agreement[name].tau_b, instead=ALL_TIED),
+            )
             for name in ("auprc", "auroc")
         },
         **{
@@ -85,11 +93,12 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         "places_moved": ("Places moved", moved or "none"),
         "top_margin": (
             "Margin of the top two (random), against the largest SD across seeds",
-            f"{top[RANDOM].margin:.4f} against {Number(top[RANDOM].largest_seed_sd, '.4f')}",
+            f"{top[RANDOM].margin:.4f}"
+            + (" (one seed, so no SD)" if math.isnan(seed_sd) else f" against {seed_sd:.4f}"),
         ),
         "bootstrap_tau": (
             "Agreement under resampling: median tau (95% range)",
-            Number.of(spread),
+            spread and Number.of(spread),
         ),
         **{
             f"test_{design}": (
@@ -99,13 +108,16 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
             for design in MAIN_DESIGNS
         },
         **{
-            f"change_{name}": (f"Mean change in {label(name)}", Number.of(change, CHANGE))
+            f"change_{name}": (f"Mean change in {label(name)}, from one random test split", Number.of(change, CHANGE))
             for name, change in results.change_intervals.items()
         },
         "families": ("Change in AUPRC over prevalence, by family", _families(results)),
         "sequence_models": ("Ranks of the sequence models", _sequence_models(results)),
         "compute": ("Tuning CPU time among the tabular models (random)", _compute(results)),
     }
+    if len(results.algorithms) < FEWEST_FOR_TAU:
+        for key in ("tau_auprc", "tau_auroc", "bootstrap_tau", "places_moved"):
+            del ours[key]
     return [
         Finding(key=key, finding=finding, ours=str(value), published=published.get(key))
         for key, (finding, value) in ours.items()

@@ -9,10 +9,14 @@ DIRECTIONS = {"fell": "fell", "rose": "rose", "unclear": "did not clearly change
 
 
 def _decimals(difference: float) -> int:
-    """Enough that a small gap is not shown as none."""
+    """Return enough decimals that a small gap is not shown as none."""
     if abs(difference) >= 0.005 or not difference:
         return 1
     return min(max(2, -math.floor(math.log10(100 * abs(difference)))), DIGITS)
+
+
+def rounded(difference: float) -> str:
+    return f"{100 * difference:.{_decimals(difference)}f}"
 
 
 def at_most(difference: float) -> str:
@@ -30,7 +34,7 @@ def exactly(difference: float) -> str:
 
 
 def change_in_words(found: PerformanceChange) -> str:
-    """What a score did, as the end of a sentence."""
+    """Say how a score changed, as the end of a sentence."""
     change = found.change
     word = DIRECTIONS[found.direction]
     text = (

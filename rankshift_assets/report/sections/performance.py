@@ -1,5 +1,6 @@
-"""The section on whether performance fell from the random split to the split by time."""
+"""The change in performance from the random split to the split by time, as the section on the rankings shows it."""
 
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.metrics.scores import label
@@ -9,18 +10,20 @@ from rankshift_assets.report.cells import CHANGE, Number, Table
 from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import NEW_PATIENTS
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "Did performance fall?"
+CAPTION = (
+    "The protocol's change, from the one random test split to the latest patients, with 95% intervals. Only the third"
+    " view holds prevalence equal; dividing by it can show a loss where there is none."
+)
+METRICS = ("auprc_at_reference", "auroc")
 
 
 def _name_of_the_mean(results: RelativeChanges) -> str:
-    """One that no algorithm has."""
+    """Return a label for the row of the mean that is no algorithm's name."""
     taken, name = {row.algorithm for row in results.change_by_algorithm}, "Mean of all"
     while name in taken:
         name = f"{name} {len(taken)}"
@@ -33,11 +36,12 @@ def changes(results: RelativeChanges, names: DisplayNames = proper) -> Table:
     for found in results.change_by_algorithm:
         row = rows.setdefault(found.algorithm, {"Algorithm": names.cell(found.algorithm)})
         row[label(found.metric)] = Number.of(found, CHANGE)
-    title = "Relative change from the random test split to the latest patients"
+    title = "Each algorithm's relative change from the one random test split to the latest patients"
     return Table(title, [{"Algorithm": _name_of_the_mean(results)} | mean, *rows.values()])
 
 
 def three_views(results: StudyResults) -> "Figure":
+    """Draw the relative change in AUPRC: as it is, over prevalence, and at equal prevalence."""
     from matplotlib.ticker import PercentFormatter
 
     from rankshift_assets.report.rows import Rows
@@ -65,29 +69,38 @@ def three_views(results: StudyResults) -> "Figure":
     return rows.figure
 
 
-def section(results: StudyResults) -> Section:
-    answer, names = results.the_answer, results.names
-    caption = (
-        "Three views of the change from the random test split alone, with 95% intervals. One such split can be lucky,"
-        " so take a rise or a fall from the text and not from here. AUPRC rises when the outcome becomes more common."
-        " Dividing it by the prevalence over-corrects, and can show a loss where there is none. Only the third view"
-        " holds prevalence equal, though not the case mix."
+def basis_of_the_protocol(results: StudyResults) -> str:
+    """Say on which patients the protocol's mean changes rest."""
+    test = next(row for row in results.held_out if (row.design, row.split) == (RANDOM, "test"))
+    return (
+        f"The mean changes start from the {test.cases:,} cases of one random test split, and their intervals leave out"
+        " the luck of that split. The report's sentences use all the patients that random splits held out."
     )
-    own, average = answer.fitness[0].own_change, answer.average_change
-    finding = [
-        f"From the random split's held-out patients to the latest ones, the AUROC of {names(answer.recommended)}"
-        f" {change_in_words(own)}."
-    ]
-    text = [f"Their AUPRC at equal prevalence {change_in_words(average['auprc_at_reference'])}."]
-    of_all = f"The average AUROC of all the algorithms {change_in_words(average['auroc'])}."
-    if own.direction == average["auroc"].direction:
-        text.insert(0, of_all)
+
+
+def _why_the_protocol_differs(results: StudyResults, metric: str) -> str | None:
+    """Explain a protocol's change whose interval points another way than the change from all held-out patients."""
+    protocol, overall = results.change_intervals[metric], results.the_answer.average_change[metric]
+    if overall.direction == ("fell" if protocol.high < 0 else "rose" if protocol.low > 0 else "unclear"):
+        return None
+    start = fmean(row.mean for row in results.scores if (row.design, row.metric) == (RANDOM, metric))
+    if f"{start:.3f}" == f"{overall.before:.3f}":
+        reason = "its interval leaves out the luck of the random split"
     else:
-        finding.append(of_all)
-    return Section(
-        TITLE,
-        " ".join(finding),
-        [*text, NEW_PATIENTS] if results.has_returning_patients else text,
-        {"prevalence": Drawing(caption, lambda: three_views(results))},
-        {"changes": changes(results, names)},
-    )
+        reason = f"it starts from one random test split alone, which happened to score {start:.3f}"
+    return f"The protocol's figure for {label(metric)}, {protocol.estimate:{CHANGE}}, reads otherwise because {reason}."
+
+
+def sentences(results: StudyResults) -> list[str]:
+    """Say how the algorithms' average scores changed. The first sentence is the finding."""
+    average = results.the_answer.average_change
+    return [
+        "From the patients held out at random to the latest ones, with prevalence held equal, the average AUPRC"
+        f" {change_in_words(average['auprc_at_reference'])}.",
+        f"The average AUROC {change_in_words(average['auroc'])}.",
+        *filter(None, (_why_the_protocol_differs(results, metric) for metric in METRICS)),
+    ]
+
+
+def section(results: StudyResults) -> None:
+    """Return nothing: the section on the rankings has the change."""

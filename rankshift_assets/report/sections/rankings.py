@@ -1,4 +1,4 @@
-"""The section on the two rankings: on the random split's test patients, and on the latest ones."""
+"""The section on the protocol's findings: the two rankings, their agreement, and the change in performance."""
 
 import math
 from typing import TYPE_CHECKING
@@ -9,30 +9,98 @@ from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
 from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
+from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
+from rankshift_assets.report.findings import FEWEST_FOR_TAU
 from rankshift_assets.report.names import SPLITS, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import NEW_PATIENTS, first_named
+from rankshift_assets.report.sections import performance
+from rankshift_assets.report.sentences import first_named, of_time
 from rankshift_assets.report.small_groups import MASKED, TOO_FEW
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "The two rankings"
+TITLE = "Did the ranking hold, and did performance fall?"
+
+
+def _names(results: Ranking) -> DisplayNames:
+    return DisplayNames(sorted({row.algorithm for row in results.scores}))
+
+
+def _winners(results: Ranking) -> str:
+    """Say which algorithms came first on each test split."""
+    names, firsts = _names(results), []
+    for design in MAIN_DESIGNS:
+        order = results.ranked(design)
+        tied = [names(row.algorithm) for row in order if row.rank == order[0].rank]
+        firsts.append(first_named(tied) + (" (tied)" if len(tied) > 1 else ""))
+    (random, later), where = firsts, "on the random split's test patients"
+    first = f"both {where} and" if random == later else f"{where}, and {later}"
+    return f"By {label(results.metric)}, {random} came first {first} on the latest patients."
+
+
+def in_brief(results: Ranking) -> list[str]:
+    """Return the sentences that give each split's winner, Kendall's tau, and the top margin beside the seeds' SD."""
+    text, top, tau = [_winners(results)], results.top_margin[RANDOM], results.agreement[results.metric].tau_b
+    if len(results.ranked(RANDOM)) >= FEWEST_FOR_TAU and math.isfinite(tau):
+        text.append(f"Kendall's tau between the two rankings is {tau:z.3f}, where 1 is the same order.")
+    margin = f"The random split's top two were {points.rounded(top.margin)} points apart"
+    if math.isnan(top.largest_seed_sd):
+        return [*text, f"{margin}, in one run of the training."]
+    return [*text, f"{margin}; the largest SD between seeds was {points.rounded(top.largest_seed_sd)} points."]
+
+
+def findings_table(results: StudyResults) -> Table:
+    """Return the protocol's findings, beside the published ones where there are any."""
+    published = any(row.published for row in results.findings)
+    rows = [
+        {"Finding": row.finding, "This study": row.ours} | ({"Published": row.published} if published else {})
+        for row in results.findings
+    ]
+    note = performance.basis_of_the_protocol(results)
+    if any(row.key == "bootstrap_tau" for row in results.findings):
+        note += " The range of tau is no confidence interval."
+    if published:
+        note += " The published study lists neither its predictors nor its search spaces, so ours may differ."
+    return Table("Findings by the study's protocol", rows, note)
+
+
+def time_effect(results: Verdicts) -> Table:
+    """Return the tests of whether time moved the gaps between the algorithms."""
+    verdict = results.verdict
+    found = {"Bootstrap screen: p": Number(verdict.bootstrap_p, ".2g")}
+    note = "The screen resamples the patients and trains nothing again, so it cannot blame time."
+    if placebo := verdict.placebo:
+        found |= {
+            f"Placebo test, {placebo.runs} runs: p": Number(placebo.p, ".2g"),
+            "Mean fall put down to training size and split noise": Number(placebo.fall_from_size_and_split, ".4f"),
+            "Mean fall put down to time": Number(placebo.fall_from_time, ".4f"),
+        }
+        if len({row.algorithm for row in verdict.standings}) >= FEWEST_FOR_TAU:
+            found["Tau-b of random with temporal, first seed"] = Number(placebo.tau_b)
+            found["Tau-b of random with the placebos: median (95% range)"] = Number.of(placebo.tau_b_of_placebos)
+        note += " The placebo test can: it trains again with the eras shuffled. A negative fall is a rise."
+    rows = [{"Measure": name, "Value": value} for name, value in found.items()]
+    return Table(f"Did time move the gaps in {label(verdict.gap_metric)}?", rows, note)
 
 
 def side_by_side(results: Ranking, names: DisplayNames) -> Table:
-    metric, rows = results.metric, []
-    for pair in zip(*(results.ranked(design) for design in MAIN_DESIGNS), strict=True):
-        row: Json = {}
-        for design, score in zip(("Random", "Temporal"), pair, strict=True):
-            row[f"{design} rank"] = Number(score.rank, "g")
-            row[f"{design} design"] = names.cell(score.algorithm)
-            row[f"{design} {label(metric)}"] = Number.of(score)
-        rows.append(row)
-    return Table(f"Both rankings, by test {label(metric)}", rows, "Mean over seeds, with its 95% interval.")
+    """Return each algorithm's rank and score under both designs, in the order of the split by time."""
+    metric, random = label(results.metric), {row.algorithm: row for row in results.ranked(RANDOM)}
+    rows = [
+        {
+            "Algorithm": names.cell(row.algorithm),
+            "Rank, random": Number(random[row.algorithm].rank, "g"),
+            "Rank, by time": Number(row.rank, "g"),
+            f"{metric}, random": Number.of(random[row.algorithm]),
+            f"{metric}, by time": Number.of(row),
+        }
+        for row in results.ranked(TEMPORAL)
+    ]
+    return Table(f"Both rankings, by test {metric}", rows, "Mean over seeds, with its 95% interval.")
 
 
 def ranking_under(results: Ranking, design: str) -> Table:
@@ -55,14 +123,14 @@ def scores(results: Ranking, names: DisplayNames = proper) -> Table:
         for design in MAIN_DESIGNS
         for row in results.ranked(design)
     ]
-    return Table("Test scores", rows)
+    return Table("Test scores by every metric", rows)
 
 
 def _reference_row(row: ReferenceScore) -> Json:
     instead = "no case has it" if row.cases == 0 else TOO_FEW
     cases = MASKED if row.cases is None else row.cases
-    about = {"Score": row.score, "Design": design_cell(row.design), "Cases with the score": cases, "Of": row.of}
-    return about | {label(metric): Number(getattr(row, metric), instead=instead) for metric in ("auprc", "auroc")}
+    cells = {"Score": row.score, "Design": design_cell(row.design), "Cases with the score": cases, "Of": row.of}
+    return cells | {label(metric): Number(getattr(row, metric), instead=instead) for metric in ("auprc", "auroc")}
 
 
 def reference_scores(results: Ranking) -> Table:
@@ -73,6 +141,7 @@ def reference_scores(results: Ranking) -> Table:
 
 
 def standings(results: Verdicts, names: DisplayNames = proper) -> Table:
+    """Return each rank with its confidence interval."""
     rows = [
         {
             "Design": design_cell(row.design),
@@ -88,7 +157,7 @@ def standings(results: Verdicts, names: DisplayNames = proper) -> Table:
 
 
 def _time(results: StudyResults, size: SplitSize) -> Json:
-    """The eras are named as the study gives them. A split's own period is no finer than a month."""
+    """Return the cell for a split's time: the era as the study names it, or else its period in months."""
     if results.study.eras and size.design == TEMPORAL:
         return {"Time": results.study.era(size.split)}
     if size.period and size.design == RANDOM:
@@ -108,11 +177,12 @@ def splits(results: StudyResults) -> Table:
 
 
 def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure":
+    """Draw the two rankings side by side, with a line for each algorithm."""
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
 
-    names = names or DisplayNames(sorted({row.algorithm for row in results.scores}))
+    names = names or _names(results)
     orders, text = [results.ranked(design) for design in MAIN_DESIGNS], marked(names, 1.08)
     pitch = 0.07 + LINE * (1 + max(each.count("\n") for each in text.values()))
     figure = Figure((WIDTH, 0.1 + pitch * (len(text) + 1)))
@@ -136,6 +206,7 @@ def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure"
 
 
 def scores_under_both(results: StudyResults) -> "Figure":
+    """Draw each algorithm's test score and interval under both designs."""
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, key_to_designs, legend, marks
 
@@ -148,53 +219,43 @@ def scores_under_both(results: StudyResults) -> "Figure":
     return rows.figure
 
 
-def _finding(results: StudyResults) -> list[str]:
-    names, verdict = results.names, results.verdict
-    random, later = (
-        first_named([names(each) for each in verdict.tied_winners.get(design, [verdict.test_winners[design]])])
-        for design in MAIN_DESIGNS
-    )
-    where = "on the random split's test patients"
-    first = f"both {where} and" if random == later else f"{where}, and {later}"
-    agreement = results.agreement[results.metric]
-    text = [
-        f"By {label(results.metric)}, {random} came first {first} on the latest patients.",
-        f"Pairs of algorithms that changed places: {agreement.discordant_pairs} of {agreement.pairs}.",
-        "Algorithms that are close change places by chance, so the answer rests on the gaps and not on the order.",
-    ]
-    own = next(row for row in results.ranked(TEMPORAL) if row.algorithm == names.recommended)
-    if (pooled := results.the_answer.pooled) and own.rank > 1:
-        text.append(
-            f"The recommended algorithm, {names(own.algorithm)}, has rank {own.rank:g} here, and was chosen over"
-            f" {pooled.periods} periods together."
-        )
-    return text
+def _about_the_order(results: StudyResults) -> list[str]:
+    """Say how far the order changed, and what that does not show."""
+    agreement, text = results.agreement[results.metric], []
+    if agreement.pairs > 1:
+        text.append(f"Of {agreement.pairs} pairs of algorithms, {agreement.discordant_pairs} changed places.")
+    if agreement.discordant_pairs:
+        text.append("Close algorithms change places by chance, so the verdict rests on the gaps and not on the order.")
+    if results.has_returning_patients:
+        text.append("This section keeps to new patients, so that a model's memory is not taken for time.")
+    return [*text, of_time(results.verdict)]
 
 
 def section(results: StudyResults) -> Section:
-    (answer, *text), names = _finding(results), results.names
-    if results.has_returning_patients:
-        text.append(NEW_PATIENTS)
-    if results.verdict.picked_on == "validation":
-        text.append("A pick is made on validation patients, so it need not come first here.")
-    order = "The order of the algorithms under the two designs, best at the top."
-    both = (
-        "Each algorithm's test score, with its 95% interval. Within a design all are scored on the same patients, so"
-        " overlapping intervals do not show that two are equal."
-    )
+    names, (change, *about_the_change) = results.names, performance.sentences(results)
+    order = "The order of the algorithms on the two test splits, best at the top."
+    both = "Test scores with 95% intervals. The algorithms share their patients, so an overlap does not show a tie."
+    tables = {
+        "findings": findings_table(results),
+        "ranking": side_by_side(results, names),
+        "reference_scores": reference_scores(results),
+    }
+    files = {
+        "scores": scores(results, names),
+        "standings": standings(results, names),
+        "changes": performance.changes(results, names),
+        "splits": splits(results),
+    }
+    (tables if results.verdict.placebo else files)["time_effect"] = time_effect(results)
     return Section(
         TITLE,
-        answer,
-        text,
-        {
+        f"{_winners(results)} {change}",
+        [*about_the_change, *_about_the_order(results)],
+        figures={
             "slope_chart": Drawing(order, lambda: slope_chart(results, names)),
             "scores": Drawing(both, lambda: scores_under_both(results)),
+            "prevalence": Drawing(performance.CAPTION, lambda: performance.three_views(results)),
         },
-        {
-            "scores": scores(results, names),
-            "reference_scores": reference_scores(results),
-            "standings": standings(results, names),
-            "splits": splits(results),
-        },
-        files={"ranking": side_by_side(results, names)},
+        tables=tables,
+        files=files,
     )
