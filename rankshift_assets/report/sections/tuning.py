@@ -87,6 +87,11 @@ def tuning_curve(tuned: TuningResult) -> "Figure":
     return figure
 
 
+def tables(results: StudyResults) -> dict[str, Table]:
+    """Return the tables on tuning, by the name of their file."""
+    return {"tuning": tuning(results), "hyperparameters": hyperparameters(results)}
+
+
 def section(results: StudyResults) -> Section | None:
     if not (seconds := {name: row.cpu_seconds for name, row in results.tuned(TEMPORAL).items()}):
         return None
