@@ -19,11 +19,12 @@ import pyarrow as pa
 import pyarrow.parquet
 import yaml
 
+from rankshift_assets import migrations
 from rankshift_assets.config.loading import read_keys, validated
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.files import atomic_write, set_aside, sha256
+from rankshift_assets.engine.lineage import cost_in_words
 from rankshift_assets.engine.results import to_json
-from rankshift_assets.engine.store import require_known_format
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
@@ -37,14 +38,14 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"{file} is damaged. Run the study again, which publishes it anew.") from None
 
 
-def _summary(path: Path) -> dict[str, Any]:
-    """A preview has no results.json. What is known of its source stands in its lineage."""
+def _stored_summary(path: Path) -> tuple[dict[str, Any], int]:
+    """Return results.json and the format that it is stored in. A preview has none, and gives only its source."""
     if (path / "results.json").exists():
-        return _read(path / "results.json")
-    lineage = _read(path / "lineage.json")
-    require_known_format(lineage, path)
-    release = next(step for step in lineage["steps"] if step["asset"] == "release")
-    return {"format": lineage["format"], "source": release["summary"]}
+        stored = _read(path / "results.json")
+        return migrations.upgrade("results", stored, path), stored["format"]
+    stored = _read(path / "lineage.json")
+    release = next(step for step in migrations.upgrade("record", stored, path)["steps"] if step["asset"] == "release")
+    return {"format": migrations.FORMAT, "source": release["summary"]}, stored["format"]
 
 
 class Results:
@@ -52,20 +53,23 @@ class Results:
 
     def __init__(self, path: Path) -> None:
         self.path: Path | None = path.resolve()
-        self.summary: dict[str, Any] = _summary(path)
+        self.summary, self._stored_format = _stored_summary(path)
         self._held: dict[str, pd.DataFrame] = {}
-        require_known_format(self.summary, path)
 
     def _paragraphs(self) -> list[str]:
         source = self.summary["source"]
         about = f"Results of release {source['release']}." + (" The data are synthetic." if source["synthetic"] else "")
-        if not (answer := self.summary.get("answer")):
-            return [about, *self.summary.get("sentences", [])]
+        if "verdict" not in self.summary:
+            return [about]
+        cost = f"Cost of the random split: {cost_in_words(self.verdict['result'], self.verdict.get('method', ''))}."
+        if not (answer := self.summary["answer"]):
+            return [cost, *self.summary["sentences"], about]
         warnings = [f"Warning: {each['text']}" for each in answer["warnings"]]
         return [
             answer["headline"],
             *warnings,
             *(" ".join([part["title"], *part["sentences"]]) for part in answer["parts"]),
+            cost,
             about,
         ]
 
@@ -82,6 +86,7 @@ class Results:
             frame = self._held[name].copy()
         elif file and file.exists():
             frame = pd.read_csv(file) if name == "attrition" else pd.read_parquet(file)
+            frame = migrations.table(name, frame, self._stored_format)
         else:
             raise InputError(f"These results have no table '{name}'.")
         frame.attrs["synthetic"] = self.summary["source"]["synthetic"]
@@ -95,8 +100,8 @@ class Results:
 
     @property
     def answer(self) -> dict[str, Any]:
-        if "answer" not in self.summary:
-            raise InputError("These results have no answer: they are a preview, or from before there was one.")
+        if not self.summary.get("answer"):
+            raise InputError("These results have no answer: they are a preview, or were stored without one.")
         return self.summary["answer"]
 
     @property
@@ -115,7 +120,7 @@ class Results:
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
-    """`folder` is a study's folder, such as results/demo, or one set of results in it, or a preview."""
+    """Open a study's folder, such as results/demo, or one set of results in it, or a preview."""
     for path in (Path(folder), Path(folder, "current"), Path(folder, "preview")):
         if (path / "results.json").exists() or (path / "lineage.json").exists():
             return Results(path.resolve())
@@ -133,7 +138,7 @@ def compare(
     out: str | os.PathLike[str] | None = None,
     name: str = "comparison",
 ) -> Results:
-    """What `rankshift compare` does. The settings are those of a study's `analysis`. Without `out`, no file is kept."""
+    """Do as `rankshift compare`, with the settings of a study's `analysis`. Without `out`, no file is kept."""
     from rankshift_assets.pipeline.comparison import compare_into
 
     analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence}
@@ -177,7 +182,7 @@ def _with_tables(keys: Mapping[str, Any], paths: Mapping[str, Path]) -> dict[str
 
 
 def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
-    """Under its content's name, so that the same frame is the same release. A named index is a column."""
+    """Save a frame under its content's digest, so that the same frame is the same release."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"'{name}' takes a pandas data frame. A file's name belongs in the study.")
     frame = with_named_index(frame)
@@ -195,7 +200,7 @@ def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
 
 
 def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) -> None:
-    """Its progress is passed on line by line, as a notebook does not show what other processes print."""
+    """Run the study in a process of its own, and relay its progress, which a notebook would not show."""
     with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
         (file := Path(scratch, "study.yaml")).write_text(yaml.safe_dump(to_json(study), sort_keys=False))
         command = [sys.executable, "-P", "-m", "rankshift_assets", "run", str(file), "--out", str(folder.out)]
@@ -227,7 +232,7 @@ def run(
     measurements: pd.DataFrame | None = None,
     out: str | os.PathLike[str] = "results",
 ) -> Results:
-    """What `rankshift run` does. `study` is a file, or its keys. A data frame stands in for the file of its name."""
+    """Do as `rankshift run`. `study` is a file, or its keys. A data frame stands in for the file of its name."""
     keys, beside = (
         (dict(study), Path.cwd())
         if isinstance(study, Mapping)

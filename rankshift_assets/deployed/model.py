@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.deployed.input_drift import as_in_training, drift_warnings
-from rankshift_assets.deployed.recipe import FORMAT, MEMBERS, PICKLE, RECIPE, Member, Recipe
+from rankshift_assets.deployed.recipe import MEMBERS, PICKLE, RECIPE, Member, Recipe
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
@@ -24,6 +24,7 @@ from rankshift_assets.features.hourly import hourly_means
 from rankshift_assets.features.summary import summarise
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
+from rankshift_assets.migrations import upgrade
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import NewCases, ReadContext
@@ -31,7 +32,7 @@ from rankshift_assets.sources.release import Release
 from rankshift_assets.training.fitting import Fitted
 from rankshift_assets.training.refitting import FittedModel
 
-Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+FrameOrPath: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -42,16 +43,15 @@ class Scored:
 
 def read_recipe(folder: Path) -> Recipe:
     try:
-        stored = json.loads((folder / RECIPE).read_bytes())
-        if stored["format"] <= FORMAT:
-            return Recipe.model_validate(stored)
+        return Recipe.model_validate(upgrade("recipe", json.loads((folder / RECIPE).read_bytes()), folder))
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError, TypeError):
         raise InputError(f"{folder} holds no whole model. Give a folder that `rankshift export` wrote.") from None
-    raise InputError(f"{folder} was written by a newer rankshift. Upgrade.")
 
 
 def _other_versions(recipe: Recipe) -> str:
-    """Those whose minor version is not the one that the model was made with."""
+    """List the model's libraries of which another minor version is installed now."""
     now = recorded_versions()
     return ", ".join(
         f"{name} {then}"
@@ -68,10 +68,10 @@ def _open(folder: Path, member: Member, recipe: Recipe) -> FittedModel:
     except InputError:
         raise
     except Exception as error:
-        cure = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
+        hint = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
         if isinstance(error, ModuleNotFoundError) and error.name in recipe.versions:
-            cure = f"Install the package {error.name}."
-        raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {cure}") from error
+            hint = f"Install the package {error.name}."
+        raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {hint}") from error
     algorithm = Algorithm(member.algorithm, type(stored["learner"]), {}, own=own)
     return FittedModel(stored["preprocessor"], Fitted(algorithm, stored["learner"]))
 
@@ -81,7 +81,7 @@ def _risks(model: FittedModel, features: pd.DataFrame, hourly: np.ndarray | None
         return model.fitted.risks(model.preprocessor(features, hourly))
 
 
-def _origin(name: str, table: Table) -> Origin:
+def _origin(name: str, table: FrameOrPath) -> Origin:
     if isinstance(table, pd.DataFrame):
         return with_named_index(table)
     if not isinstance(table, str | os.PathLike):
@@ -117,7 +117,7 @@ class ExportedModel:
             risk[:] = recipe.recalibration(risk)
         return risk, drift_warnings(features, recipe.profiles, categories)
 
-    def score(self, cases: Table, measurements: Table | None = None) -> Scored:
+    def score(self, cases: FrameOrPath, measurements: FrameOrPath | None = None) -> Scored:
         tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
         origins = {name: _origin(name, each) for name, each in tables.items()}
         recipe = self._recipe
@@ -138,8 +138,8 @@ class ExportedModel:
             notes.append(f"The model was made with {other}. Other versions are installed, and may give other risks.")
         return Scored(risks, [*recipe.warnings, *notes, *new.warnings])
 
-    def predict(self, cases: Table, measurements: Table | None = None) -> pd.DataFrame:
-        """`case_id` and `risk`, with the order and index of `cases`. A warning counts what is unlike training."""
+    def predict(self, cases: FrameOrPath, measurements: FrameOrPath | None = None) -> pd.DataFrame:
+        """Return `case_id` and `risk` in the order and index of `cases`, and warn of what is unlike training."""
         scored = self.score(cases, measurements)
         if scored.warnings:
             warnings.warn("\n".join(scored.warnings), stacklevel=2)
@@ -147,5 +147,5 @@ class ExportedModel:
 
 
 def load_model(path: str | os.PathLike[str]) -> ExportedModel:
-    """A folder that `rankshift export` wrote. It holds a pickle, and opening one runs code: trust its source."""
+    """Open a folder that `rankshift export` wrote. It holds a pickle, and opening one runs code: trust its source."""
     return ExportedModel(Path(path).expanduser())

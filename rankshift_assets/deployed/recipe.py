@@ -10,11 +10,11 @@ from rankshift_assets.analysis.shift.drift import TrainingProfile
 from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.learners.user_data import DataFile
+from rankshift_assets.migrations import FORMAT
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import FittedSchema
 from rankshift_assets.sources.kinds import AnySource
 
-FORMAT = 1
 RECIPE, PICKLE, CARD, CODE = "recipe.json", "model.joblib", "MODEL_CARD.md", "code"
 MEMBERS = "members"
 """An ensemble's folder has no pickle of its own. In this one, each member has a folder with its pickle and code."""
@@ -24,7 +24,7 @@ class UserClass(Result):
     import_path: str
     modules: list[str]
     """The top-level ones in `code/`."""
-    data: list[DataFile] = []
+    data: list[DataFile]
     """The names and checksums of the files that it reads. None is copied."""
 
     def code(self, folder: Path) -> UserCode:
@@ -59,8 +59,8 @@ class Recipe(Result):
     recalibration: Recalibration | None
     own_class: UserClass | None
     versions: dict[str, str]
-    members: list[Member] = []
-    cautions: list[str] = []
+    members: list[Member]
+    cautions: list[str]
     """What the study found wrong with the algorithm. They are repeated with every set of risks."""
 
     @property

@@ -9,15 +9,25 @@ from rankshift_assets.engine.results import Json
 SAID_ELSEWHERE = ("study", "published", "beside", "before", "checksums", "label", "keep_model", "name")
 BOOKKEEPING = ("title", "fingerprint", "code_version", "run_id", "made_at", "settings", "from")
 MOST_NAMED = 12
-TRIALS = ("last_round", "last_trial")
-"""How the inputs that are trials are named: today, and in the stores of earlier versions."""
+TRIALS = "last_round"
+"""How the names of a step's inputs begin if they are trials."""
+COSTS = {"worse": "above the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
+
+
+def cost_in_words(result: str, method: str) -> str:
+    """Return a verdict as what the random split costs, which cannot be taken for approval of a model."""
+    if method == "single_pick":
+        # A single pick was called worse for any regret above zero.
+        return f"{'above zero' if result == 'worse' else COSTS[result]} (single pick)"
+    return COSTS[result]
 
 
 def _facts(manifest: Json, wanted: Sequence[str]) -> Json:
     summary = manifest["summary"]
     facts = {name: summary[name] for name in wanted if summary.get(name) is not None}
-    if isinstance(facts.get("verdict"), dict):
-        facts["verdict"] = facts["verdict"]["result"]
+    if isinstance(verdict := facts.pop("verdict", None), dict):
+        facts["verdict"] = {name: verdict.get(name) for name in ("result", "method")}
+        facts["cost_of_the_random_split"] = cost_in_words(**facts["verdict"])
     if "trials" in facts:
         facts["trials"] = len(facts["trials"])
     return facts
@@ -29,7 +39,7 @@ def _title(manifest: Json) -> str:
 
 
 def describe(roots: list[Json], manifests: list[Json], facts: Mapping[str, Sequence[str]]) -> Json:
-    """Every step behind `roots`, nearest first. A search is shown as one step, without its single trials.
+    """Return every step behind `roots`, nearest first. A search is shown as one step, without its single trials.
 
     `facts` names, for the first word of an asset's key, the parts of its result to show.
     """
@@ -63,7 +73,7 @@ def describe(roots: list[Json], manifests: list[Json], facts: Mapping[str, Seque
 
 
 def _in_words(steps: list[Json]) -> str:
-    """Of a single step, those of its facts that fit on a line."""
+    """Return a line with a single step's facts, or a summary of several steps."""
     if len(steps) > 1:
         return _summed_up(steps)
     said = []
@@ -76,7 +86,7 @@ def _in_words(steps: list[Json]) -> str:
 
 
 def _summed_up(steps: list[Json]) -> str:
-    """How many there are, and the values of each word of their keys: the algorithms, say, and then the designs."""
+    """Return how many steps there are, and the parts of their keys: the algorithms, say, and then the designs."""
     titles = [step["title"].removesuffix(")").split(" (") for step in steps]
     words = [title[0].split("/")[1:] or title[1:] for title in titles]
     places = (list(dict.fromkeys(place)) for place in zip(*words, strict=False))
@@ -89,7 +99,7 @@ def _stage(title: str) -> str:
 
 
 def chain(described: Json, about: Mapping[str, str]) -> list[Json]:
-    """What `describe` gives, with a row for each stage, such as all the fits. Each precedes what it came from.
+    """Condense the output of `describe` to a row for each stage, such as all the fits, the latest first.
 
     `about` stands in where a stage has no facts to show.
     """

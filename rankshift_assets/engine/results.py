@@ -22,7 +22,7 @@ def omitted_if_none() -> Any:
 
 
 class Result(BaseModel):
-    """A field that is added to a released result needs a default, so that stored results still open."""
+    """An immutable result. A change to one that is published needs a step in `migrations`."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 

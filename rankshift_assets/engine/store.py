@@ -15,9 +15,8 @@ from rankshift_assets.engine.files import atomic_write, delete_files, files_in, 
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, digest, write_json
 from rankshift_assets.engine.step import Connect, Entry, R, Step, Workspace, ancestry
-from rankshift_assets.errors import InputError
+from rankshift_assets.migrations import FORMAT, has_no_checksum, upgrade
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 
 
@@ -37,8 +36,7 @@ class CheckFailed(Exception):
 
 
 def require_known_format(stored: Json, path: Path) -> None:
-    if stored["format"] > FORMAT:
-        raise InputError(f"{path} was written by a newer rankshift. Upgrade, or choose another --out.")
+    upgrade("results", stored, path)
 
 
 def write_record(path: Path, record: Json) -> None:
@@ -47,7 +45,7 @@ def write_record(path: Path, record: Json) -> None:
 
 
 @functools.lru_cache(maxsize=10_000)
-def _parsed(text: bytes) -> Json | None:
+def _parsed(text: bytes, folder: Path) -> Json | None:
     try:
         record = json.loads(text)
     except ValueError:
@@ -55,27 +53,23 @@ def _parsed(text: bytes) -> Json | None:
     if not isinstance(record, dict) or not {"format", "files"} <= record.keys():
         return None
     checksum = record.pop("checksum", None)
-    from_before_checksums = checksum is None and "sha256" not in record
-    return record if from_before_checksums or checksum == digest(record) else None
+    return upgrade("record", record, folder) if checksum == digest(record) or has_no_checksum(record) else None
 
 
 def read_record(path: Path) -> Json | None:
     """Return a manifest or a lineage, or None if it is absent or has been changed. Callers share it: do not edit it."""
     try:
-        record = _parsed(path.read_bytes())
+        return _parsed(path.read_bytes(), path.parent)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
-    if record:
-        require_known_format(record, path.parent)
-    return record
 
 
 def _is_unchanged(folder: Path, manifest: Json, name: str) -> bool:
-    """Compare a file with its manifest, which has only its size if an earlier release wrote it."""
+    """Compare a file with its manifest: by its size, and by its checksum if one is recorded."""
     path = folder / name
     if not path.is_file() or path.stat().st_size != manifest["files"].get(name):
         return False
-    return "sha256" not in manifest or sha256(path) == manifest["sha256"][name]
+    return manifest["sha256"] is None or sha256(path) == manifest["sha256"][name]
 
 
 def unchanged_step_files(folder: Path) -> list[Path]:
@@ -91,18 +85,14 @@ def _drafts(folder: Path) -> list[Path]:
 
 
 class Store:
-    def __init__(self, root: Path, beneath: Path | None = None, *, unverified: bool = False) -> None:
-        """`beneath` is the root of another store, which is read but never written.
-
-        Steps that were stored without checksums are found only with `unverified`, which is for describing them.
-        """
+    def __init__(self, root: Path, beneath: Path | None = None) -> None:
+        """`beneath` is the root of another store, which is read but never written."""
         self.root = root
         self._roots = [root, beneath] if beneath else [root]
-        self._unverified = unverified
         self._fingerprints: dict[str, str] = {}
 
     def _key(self, step: Step, upstream: Step) -> str | None:
-        """What stands for `upstream` in the fingerprint of `step`."""
+        """Return what stands for `upstream` in the fingerprint of `step`."""
         fingerprint = self._fingerprints[upstream.identity]
         if not step.keyed_on_content or type(upstream).content is Step.content:
             return fingerprint
@@ -110,7 +100,7 @@ class Store:
         return entry.manifest["content"] if entry else None
 
     def fingerprint(self, step: Step) -> str | None:
-        """The name of the step's folder. It is unknown while something that it takes by content is still to be made."""
+        """Return the name of the step's folder, or None while an input that it takes by content is not yet made."""
         waiting = [step]
         while step.identity not in self._fingerprints:
             inputs = waiting[-1].inputs
@@ -129,12 +119,12 @@ class Store:
         return self.root / step.asset / fingerprint if fingerprint else None
 
     def find(self, step: Step[R]) -> Entry[R] | None:
-        """Return the stored step, unless it is absent or any of its files is not as it was written."""
+        """Return the stored step, unless it is absent or no checksum shows that its files are as they were written."""
         if fingerprint := self.fingerprint(step):
             for root in self._roots:
                 path = root / step.asset / fingerprint
                 manifest = read_record(path / MANIFEST)
-                if not manifest or not ("sha256" in manifest or self._unverified):
+                if not manifest or manifest["sha256"] is None:
                     continue
                 if all(_is_unchanged(path, manifest, name) for name in manifest["files"]):
                     result_type: Any = step.result_type
@@ -158,7 +148,7 @@ class Store:
         return {name: [upstream.asset, self.fingerprint(upstream)] for name, upstream in step.inputs.items()}
 
     def lineage(self, roots: Iterable[Step]) -> list[Json]:
-        """The manifests behind `roots`, inputs first. A step that was reused names the inputs that it has today."""
+        """Return the manifests behind `roots`, inputs first. A reused step names the inputs that it has today."""
         stored = [(step, self.find(step)) for step in ancestry(roots)]
         return [entry.manifest | {"inputs": self._named_inputs(step)} for step, entry in stored if entry]
 

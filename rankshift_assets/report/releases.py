@@ -1,17 +1,61 @@
 """The results of a study over time, and what moved between those of two releases."""
 
-from rankshift_assets.analysis.selection.ranking import BoundedScore
-from rankshift_assets.engine.results import Result
+import json
+from pathlib import Path
+
+from rankshift_assets.analysis.description import CohortDescription
+from rankshift_assets.analysis.selection.ranking import BoundedScore, Ranking
+from rankshift_assets.engine.lineage import cost_in_words
+from rankshift_assets.engine.results import Json, Result
+from rankshift_assets.migrations import upgrade
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.names import proper
+from rankshift_assets.report.results import Provenance, StudySummary
 from rankshift_assets.report.sentences import first_named, listed
 from rankshift_assets.schemas import MAIN_DESIGNS
+from rankshift_assets.sources.release import ReleaseRecord
 
+COST = "Random split's cost"
 Fact = str | int | float | None
 
 
+class VerdictOverview(Result):
+    result: str
+    method: str = "single_pick"
+    validation_picks: dict[str, str]
+
+    @property
+    def cost(self) -> str:
+        return cost_in_words(self.result, self.method)
+
+
+class AnswerOverview(Result):
+    recommended: str
+
+
+class ResultsOverview(Ranking):
+    """The part of results.json that the history and the comparison of releases read."""
+
+    study: StudySummary
+    source: ReleaseRecord
+    provenance: Provenance
+    verdict: VerdictOverview
+    answer: AnswerOverview | None
+    cohort: CohortDescription | None = None
+
+    @property
+    def recommended(self) -> str | None:
+        return self.answer.recommended if self.answer else None
+
+
+def read_overview(folder: Path) -> ResultsOverview:
+    return ResultsOverview.model_validate(
+        upgrade("results", json.loads((folder / "results.json").read_bytes()), folder)
+    )
+
+
 class ReleaseSummary(Result):
-    """What is compared."""
+    """What is compared between two releases."""
 
     facts: dict[str, Fact]
     settings: str | None
@@ -44,44 +88,56 @@ class ReleaseComparison(Result):
     scores: list[MovedScore] = []
 
     @property
-    def score_table(self) -> Table:
-        rows = [
-            {"Algorithm": f"{row.algorithm}, {row.design}"}
-            | {"Before": f"{Number(row.score_before)} ({row.rank_before:g})"}
-            | {"After": f"{Number(row.score_after)} ({row.rank_after:g})"}
+    def table(self) -> Table:
+        """Return the facts, and then each score with its rank, before beside after."""
+
+        def cell(fact: Fact) -> Fact | Number:
+            return Number(fact) if isinstance(fact, float) else fact
+
+        rows = [{"What": row.what, "Before": cell(row.before), "After": cell(row.after)} for row in self.facts]
+        rows += [
+            {
+                "What": f"{proper(row.algorithm)}, {row.design}",
+                "Before": f"{Number(row.score_before)}, rank {row.rank_before:g}",
+                "After": f"{Number(row.score_after)}, rank {row.rank_after:g}",
+            }
             for row in self.scores
         ]
-        return Table("Scores and ranks, before and after", rows)
+        return Table(f"Since release {self.compared_with}. {self.note}", rows)
+
+    score_table = table
 
 
-def history_table(published: dict[str, StudyResults]) -> Table:
-    """`published` holds each set of results by the name of its folder, the current one first."""
-    rows = []
-    for name, results in published.items():
-        made_at, answer = max(made.made_at for made in results.provenance.assets.values()), results.answer
-        rows.append(
-            {
-                "Made (UTC)": made_at[:16].replace("T", " "),
-                "Release": results.source.release,
-                "Recommended": answer.recommended if answer else None,
-                "Test era": results.verdict.result,
-                "All periods": answer.pooled.result if answer and answer.pooled else None,
-                "Results": name,
-            }
-        )
-    return Table("Published results and their verdicts, the current first", rows)
+def _history_row(folder: str, results: ResultsOverview, *, short: bool) -> Json:
+    made_at = max(made.made_at for made in results.provenance.assets.values())
+    release, name, verdict = results.source.release, results.recommended, results.verdict
+    if short:
+        return {"Release": f"{release}, run {made_at[:10]}", "Advised": name and proper(name), COST: verdict.cost}
+    return {
+        "Made (UTC)": made_at[:16].replace("T", " "),
+        "Release": release,
+        "Recommended": name,
+        COST: verdict.cost,
+        "Results": folder,
+    }
 
 
-def summarise_release(results: StudyResults) -> ReleaseSummary:
+def history_table(published: dict[str, ResultsOverview], *, short: bool = False) -> Table:
+    """Return a row for each set of results, given by the name of its folder. The `short` table fits a narrow panel."""
+    rows = [_history_row(folder, results, short=short) for folder, results in published.items()]
+    return Table("Published results, the current first", rows)
+
+
+def summarise_release(results: ResultsOverview) -> ReleaseSummary:
     facts: dict[str, Fact] = {"release": results.source.release}
     if cohort := results.cohort:
         facts |= {"cases": cohort.cases, "positives": cohort.positives, "predictors": cohort.predictors}
         facts |= {f"{era.era} cases": era.cases for era in cohort.eras}
     facts["metric"] = results.metric
-    facts |= {f"{design} pick": pick for design, pick in results.verdict.validation_picks.items()}
-    facts |= {"tau-b": results.agreement[results.metric].tau_b, "verdict": results.verdict.result}
-    if answer := results.answer:
-        facts |= {"recommended": answer.recommended, "pooled verdict": answer.pooled.result if answer.pooled else None}
+    facts |= {f"{design} pick": proper(pick) for design, pick in results.verdict.validation_picks.items()}
+    facts["tau-b"] = results.agreement[results.metric].tau_b
+    facts["recommended"] = proper(results.answer.recommended) if results.answer else None
+    facts[COST.lower()] = cost_in_words(results.verdict.result, getattr(results.verdict, "method", "single_pick"))
     return ReleaseSummary(
         facts=facts,
         settings=results.study.settings,
@@ -92,11 +148,11 @@ def summarise_release(results: StudyResults) -> ReleaseSummary:
 
 
 def _what_else_changed(before: ReleaseSummary, after: ReleaseSummary, changed_files: list[str]) -> str:
-    """A sentence on all that could have moved the results, besides the release's files."""
+    """Return a sentence on all that could have moved the results, besides the release's files."""
+    if before.code is None or after.code is None:
+        return "The earlier results are from another version of rankshift, whose settings and code cannot be compared."
     causes = [] if before.settings == after.settings else ["the study's settings"]
-    if before.code is None:
-        causes.append("the version of rankshift")
-    elif edited := [name for name, code in (after.code or {}).items() if before.code.get(name, code) != code]:
+    if edited := [name for name, code in after.code.items() if before.code.get(name, code) != code]:
         causes.append(f"the code, libraries or data files of {first_named(edited)}")
     if not causes:
         return "Only the files differ." if changed_files else "The files, the settings and the code are the same."
@@ -121,7 +177,8 @@ def compare_releases(before: ReleaseSummary | None, after: ReleaseSummary) -> Re
         for row in after.scores
         if (old := earlier.get((row.design, row.algorithm, row.metric)))
     ]
-    changed_files = [name for name, sha256 in after.checksums.items() if before.checksums.get(name) != sha256]
+    names = after.checksums | before.checksums
+    changed_files = [name for name in names if before.checksums.get(name) != after.checksums.get(name)]
     return ReleaseComparison(
         compared_with=str(before.facts["release"]),
         note=_what_else_changed(before, after, changed_files),

@@ -1,14 +1,15 @@
 """Imputation, scaling and category codes: learnt from the training rows, and the same for every algorithm.
 
 It keeps no name or value that only a few patients have, since it is exported with the model.
-A field with a default is one that the pickles of format 1 lack. With the default they predict as they did.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rankshift_assets import migrations
 from rankshift_assets.learners.interface import Inputs
 from rankshift_assets.learners.microaggregation import FEWEST_PATIENTS, is_common, pooled
 from rankshift_assets.training import scaling
@@ -21,11 +22,15 @@ NEARLY_THE_SAME = 0.05
 
 @dataclass(frozen=True)
 class Scaler:
-    """Works along the last axis. A column that is constant in training, once pooled, stays 0 everywhere."""
+    """Robust scaling along the last axis. A column that is constant in training, once pooled, stays 0."""
 
     centre: np.ndarray
     spread: np.ndarray
-    log_units: np.ndarray | None = None
+    log_units: np.ndarray
+    tail_from: float
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(migrations.scaler_state(state))
 
     @classmethod
     def fit(cls, values: np.ndarray, patient: np.ndarray) -> "Scaler":
@@ -35,26 +40,26 @@ class Scaler:
             known = known[~np.isnan(known)]
             unit = scaling.log_unit(known)
             fitted.append((*scaling.centre_and_spread(scaling.on_log_scale(known, unit)), unit))
-        return cls(*np.array(fitted).reshape(-1, 3).T)
+        centre, spread, log_units = np.array(fitted).reshape(-1, 3).T
+        return cls(centre, spread, log_units, scaling.TAIL_FROM)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Missing values become the median."""
+        """Scale `values`. Missing ones become the median."""
         scaled = np.empty(values.shape, np.float32)
-        bend = scaling.soft_clip if self.log_units is None else scaling.soft_clip_with_tails
-        for column, (centre, spread) in enumerate(zip(self.centre, self.spread, strict=True)):
-            raw = scaling.on_log_scale(values[..., column], 0 if self.log_units is None else self.log_units[column])
-            scaled[..., column] = bend(np.nan_to_num((raw - centre) / spread))
+        for column, (centre, spread, unit) in enumerate(zip(self.centre, self.spread, self.log_units, strict=True)):
+            z = np.nan_to_num((scaling.on_log_scale(values[..., column], unit) - centre) / spread)
+            scaled[..., column] = scaling.soft_clip_with_tails(z, self.tail_from)
         return scaled
 
 
 def _flags(table: pd.DataFrame) -> np.ndarray:
-    """(flags, cases): the columns that have two values and are never missing, as true and false."""
+    """Return the columns that have two values and are never missing, as booleans of shape (flags, cases)."""
     two_valued = [column for _, column in table.items() if column.notna().all() and column.nunique() == 2]
     return np.array([column == column.iloc[0] for column in two_valued], bool).reshape(-1, len(table))
 
 
 def worth_an_indicator(table: pd.DataFrame, numbers: list[str], patient: np.ndarray) -> tuple[int, ...]:
-    """The positions in `numbers` of those whose being missing says something that no other column says."""
+    """Return the positions in `numbers` of those whose being missing says something that no other column says."""
     flags, patterns, chosen = _flags(table), set(), []
     for at, name in enumerate(numbers):
         missing = table[name].isna().to_numpy()
@@ -68,7 +73,7 @@ def worth_an_indicator(table: pd.DataFrame, numbers: list[str], patient: np.ndar
 
 
 def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
-    """The categories that enough patients have, and the code of any other. Missing is a category like the rest."""
+    """Return the categories that enough patients have, and the code of any other. Missing is a category too."""
     column = column.fillna("")
     patients = pd.Series(patient).groupby(column.to_numpy()).nunique()
     is_rare = column.map(patients) < FEWEST_PATIENTS
@@ -83,16 +88,19 @@ def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """What training never saw reaches no model: it would meet weights that were never trained."""
+    """Turns a table and a tensor into a learner's inputs. What training never saw reaches no model."""
 
     numbers: list[str]
     scaler: Scaler
     categories: dict[str, pd.Index]
     hourly_scaler: Scaler | None
-    indicators: tuple[int, ...] = ()
-    commonest: dict[str, int] | None = None
+    indicators: tuple[int, ...]
+    commonest: dict[str, int]
     """Each column's code for a rare or new category: that of `RARE` if it has one, or else its most common."""
-    seen_signals: np.ndarray | None = None
+    seen_signals: np.ndarray | None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(migrations.preprocessor_state(state))
 
     @classmethod
     def fit(
@@ -103,7 +111,7 @@ class Preprocessor:
         indicators: bool = True,
         patient: np.ndarray | None = None,
     ) -> "Preprocessor":
-        """`patient` names each row's patient. By default each row is another."""
+        """Learn from the training rows. `patient` names each row's patient; by default each row is another's."""
         patient = np.arange(len(table)) if patient is None else pd.factorize(patient)[0]
         numbers = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
         coded = {name: _categories(table[name], patient) for name in table if name not in numbers}
@@ -128,14 +136,12 @@ class Preprocessor:
         codes = np.zeros((len(table), len(self.categories)), np.int64)
         for at, (name, known) in enumerate(self.categories.items()):
             found = known.get_indexer(table[name].fillna("")) + 1
-            codes[:, at] = np.where(found > 0, found, self.commonest[name] if self.commonest else 0)
+            codes[:, at] = np.where(found > 0, found, self.commonest[name])
         return codes
 
     def __call__(self, table: pd.DataFrame, hourly: np.ndarray | None = None) -> Inputs:
         numbers, values, mask = table[self.numbers].to_numpy(float), None, None
         if hourly is not None and self.hourly_scaler is not None:
-            values, mask = self.hourly_scaler(hourly), ~np.isnan(hourly)
-            if self.seen_signals is not None:
-                mask &= self.seen_signals
+            values, mask = self.hourly_scaler(hourly), ~np.isnan(hourly) & self.seen_signals
         levels, missing = tuple(map(len, self.categories.values())), np.isnan(numbers[:, list(self.indicators)])
         return Inputs(self.scaler(numbers), self._codes(table), levels, values, mask, missing, self.indicators)

@@ -10,7 +10,7 @@ TOLD_APART = 1e-3
 
 
 def centre_and_spread(known: np.ndarray) -> tuple[float, float]:
-    """The median and the quartile range as a normal SD. Where most values are one, the usual distance of the others."""
+    """Return the median and IQR / 1.349 or, where the IQR is 0, the other values' median distance from it."""
     if not len(known):
         return 0.0, np.inf
     low, centre, high = np.percentile(known, [25, 50, 75])
@@ -21,19 +21,19 @@ def centre_and_spread(known: np.ndarray) -> tuple[float, float]:
 
 
 def soft_clip(z: np.ndarray) -> np.ndarray:
-    """Close to z near 0, and close to the bound far from it."""
+    """Return z / sqrt(1 + (z / BOUND)^2): close to z near 0, and close to the bound far from it."""
     return z / np.hypot(1, z / BOUND)
 
 
-def soft_clip_with_tails(z: np.ndarray) -> np.ndarray:
-    """The tails start with the slope that the bend has there. A billion SDs become 4.4."""
-    slope = TAIL_FROM / np.hypot(1, TAIL_FROM / BOUND) ** 3
-    beyond = np.log(np.maximum(np.abs(z) / TAIL_FROM, 1))
-    return soft_clip(z.clip(-TAIL_FROM, TAIL_FROM)) + np.sign(z) * slope * beyond
+def soft_clip_with_tails(z: np.ndarray, tail_from: float = TAIL_FROM) -> np.ndarray:
+    """Soft-clip `z`, and go on as a logarithm with the same slope beyond `tail_from`. A billion SDs become 4.4."""
+    slope = tail_from / np.hypot(1, tail_from / BOUND) ** 3
+    beyond = np.log(np.maximum(np.abs(z) / tail_from, 1))
+    return soft_clip(z.clip(-tail_from, tail_from)) + np.sign(z) * slope * beyond
 
 
 def log_unit(known: np.ndarray) -> float:
-    """For a column that spans so many powers of ten that scaling would merge its values, the smallest size. Else 0."""
+    """Return the smallest magnitude if the values span so many powers of ten that scaling would merge some, or 0."""
     centre, spread = centre_and_spread(known)
     distinct = np.unique(known)
     merged = np.diff(soft_clip((distinct - centre) / spread).astype(np.float32)) == 0
@@ -42,5 +42,5 @@ def log_unit(known: np.ndarray) -> float:
 
 
 def on_log_scale(values: np.ndarray, unit: float) -> np.ndarray:
-    """A logarithm that passes through 0 and keeps the sign. A unit of 0 leaves the values as they are."""
+    """Return arcsinh(values / unit), a logarithm that keeps the sign. A unit of 0 leaves the values as they are."""
     return np.arcsinh(values.astype(float) / unit) if unit else values

@@ -165,7 +165,7 @@ def test_the_card_gives_the_scores_of_all_later_patients(study, tmp_path):
 
 def test_a_newer_format_is_refused(model, tmp_path):
     shutil.copytree(model, tmp_path / "m")
-    (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(InputError, match="newer rankshift"):
         rankshift.load_model(tmp_path / "m")
 

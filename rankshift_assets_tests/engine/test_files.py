@@ -37,7 +37,9 @@ def without_checksums(study):
     """Leave the records as the earlier releases wrote them."""
     for path in [*study.glob("store/**/manifest.json"), *study.glob("results/*/lineage.json")]:
         record = json.loads(path.read_text())
-        path.write_text(json.dumps({key: record[key] for key in record.keys() - {"sha256", "checksum"}}))
+        path.write_text(
+            json.dumps({key: record[key] for key in record.keys() - {"sha256", "checksum"}} | {"format": 1})
+        )
 
 
 def mode(path):

@@ -16,7 +16,11 @@ import rankshift_assets
 from rankshift_assets.cli import plan, stored
 from rankshift_assets.cli.commands import commands
 from rankshift_assets.engine.results import to_json
-from rankshift_assets.report.results import read_results
+from rankshift_assets.pipeline.publishing.garbage_collection import usage
+from rankshift_assets.report.answer import Answer
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS, designs_in, with_design_columns
+from rankshift_assets.sources.eras import ERAS
 from rankshift_assets_tests.helpers import Local
 
 FITTED = [
@@ -57,13 +61,55 @@ def lost(new, old, path=""):
     return [] if new == old else [path]
 
 
+def leaves(value, path=""):
+    """The places that hold a number or a text."""
+    if isinstance(value, list | dict):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {place for key, each in items for place in leaves(each, f"{path}/{key}")}
+    return set() if value is None else {path}
+
+
+def as_text(cell):
+    """A cell of a table by era, as format 1 wrote it."""
+    if cell["kind"] == "quartiles":
+        return "{1:,g} ({0:,g} to {2:,g})".format(*cell["quartiles"])
+    if cell["kind"] != "count":
+        return cell["kind"].replace("_", " ")
+    shares = " to ".join(f"{cell[key]:.1%}" for key in ("share", "share_at_most") if key in cell)
+    return f"{cell['count']:,}" + (f" ({shares})" if shares else "")
+
+
+class AnyAnswer(StudyResults):
+    answer: Answer | None
+
+
 def opened_whole(folder):
+    """Every stored value is in its place, or in the one that format 2 gives it."""
     results = rankshift_assets.load_results(folder)
     written = json.loads((results.path / "results.json").read_text())
-    assert lost(results.summary, written) == lost(to_json(read_results(results.path)), written) == []
-    assert results.verdict["result"] == written["verdict"]["result"]
+    new, then = results.summary, written["verdict"]
+    assert (written.pop("format"), new["format"], new["verdict"]["method"]) == (1, 2, "single_pick")
+    pooled = written.get("answer", {}).pop("pooled", None) or {key: then[key] for key in ("result", "regret")}
+    test_era = {key: then.pop(key) for key in ("result", "regret", "cost", "within_margin")}
+    then |= pooled | {"test_era": test_era}
+    cohort = written.get("cohort", {})
+    for table in {"table_one", "drift", "missingness"} & set(cohort):
+        for before, after in zip(cohort[table], new["cohort"][table], strict=True):
+            assert [before.pop(era) for era in ERAS] == [as_text(after[era]) for era in ERAS]
+    assert lost(new, written) == []
+    assert "pooled" not in (new["answer"] or {})
+
+    # No default of today's types adds a value that the migration did not give.
+    typed = to_json(AnyAnswer.model_validate(new))
+    assert leaves(typed) - leaves(new) == set()
     assert len(results.scores) == len(written["scores"])
     assert written["source"]["release"] in repr(results)
+    assert "(single pick)" in repr(results)
+    predictions = results.predictions
+    pd.testing.assert_frame_equal(PREDICTIONS.conform(predictions), predictions)
+    assert (set(predictions["weight"]), set(predictions["returning"])) == ({1}, {False})
+    assert new["designs"] == to_json(designs_in(with_design_columns(predictions[["design"]].drop_duplicates())))
+    assert new["designs"] == to_json(designs_in(predictions))
     return results
 
 
@@ -87,6 +133,11 @@ def test_the_cohort_opens_in_the_results_and_in_the_preview(archive, release):
     current, preview = (rankshift_assets.load_results(study / link) for link in ("current", "preview"))
     assert (len(current.cohort), len(current.splits), current.attrition["cases"].iloc[-1]) == (400, 800, 400)
     pd.testing.assert_frame_equal(preview.features, current.features)
+    for schema, table in ((COHORT, preview.cohort), (COHORT, current.cohort), (SPLITS, current.splits)):
+        pd.testing.assert_frame_equal(schema.conform(table), table, check_like=True)
+        assert (set(table["weight"]), set(table["returning"])) == ({1}, {False})
+    shares = current.cohort.groupby("era")["outcome"].mean().to_dict()
+    assert {era["era"]: era["prevalence"] for era in current.summary["cohort"]["eras"]} == pytest.approx(shares)
 
 
 @pytest.mark.parametrize(("release", "name"), PICKLES)
@@ -123,8 +174,25 @@ def test_lineage_and_history_read_the_old_store(archive, release, capsys):
     steps = {step["title"]: step for step in yaml.safe_load(capsys.readouterr().out)["steps"]}
     assert steps["tuning/tree/temporal"]["best_hyperparameters"] == {"max_depth": 3}
     assert [file["file"] for file in steps["release"]["files"]] == ["cases.csv", "long.csv"]
+    assert steps["tuning/tree/temporal"]["from"] == ["summary_features", "splits (temporal)", "cohort"]
+    stored.lineage(study, "report", out)
+    steps = yaml.safe_load(capsys.readouterr().out)["steps"]
+    assert [step["verdict"] for step in steps if "verdict" in step] == [
+        {"result": "inconclusive", "method": "single_pick"}
+    ]
     stored.history(study, out)
     assert (out / "old/current").resolve().name[:6] in capsys.readouterr().out
+
+
+@each_release
+def test_cleaning_finds_all_of_an_old_store_in_use(archive, release):
+    study, out = archive(release) / "study.yaml", archive(release) / "results"
+    files = list(out.glob("old/store/fit/**/manifest.json"))
+    local = Local(study, out)
+    found = usage(local.project.folder, local.graph)
+    assert len(files) >= 24
+    assert {path.parent for path in files} <= set(found.in_use.files)
+    assert (found.earlier_results.files, found.left_alone) == ({}, [])
 
 
 @pytest.mark.slow

@@ -14,9 +14,10 @@ from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import write_json
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.engine.store import FORMAT, Store
+from rankshift_assets.engine.store import Store, write_record
 from rankshift_assets.errors import InputError, RunFailed, nearest
 from rankshift_assets.learners.user_code import UserCode
+from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.assets.ensemble import AnyFit, trained_for
 from rankshift_assets.pipeline.assets.models import FitStep
 from rankshift_assets.pipeline.assets.recommended import refitter_of
@@ -144,7 +145,8 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         cautions=_cautions(results, algorithm.name, final),
     )
     write_json(folder / RECIPE, recipe)
-    write_json(folder / LINEAGE, {"format": FORMAT, "files": [], "steps": bare_lineage(store.lineage([graph.report]))})
+    steps = bare_lineage(store.lineage([graph.report]))
+    write_record(folder / LINEAGE, {"format": FORMAT, "files": [], "sizes": {}, "sha256": {}, "steps": steps})
     exported = ExportSummary(
         algorithm=algorithm.name,
         is_tested=tested,

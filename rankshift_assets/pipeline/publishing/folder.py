@@ -17,8 +17,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.publishing.results import LINEAGE, results_in, unchanged_published_files, write_published
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.releases import history_table
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.releases import ResultsOverview, history_table
 from rankshift_assets.report.sentences import first_few
 
 IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
@@ -53,7 +52,7 @@ class StudyFolder:
     def create(self) -> None:
         """Make the folder, and close all that is ours in `out` to others. A folder of the user's keeps its mode."""
         try:
-            self._close_earlier_studies()
+            self._close_open_studies()
             for folder in (self.out, self.path, self.out / ".dagster", self.path / "checksums"):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             _protect(self.out, IN_OUT)
@@ -61,8 +60,8 @@ class StudyFolder:
         except OSError as error:
             raise InputError(f"--out: cannot create {self.path}: {error.strerror}.") from None
 
-    def _close_earlier_studies(self) -> None:
-        """Earlier releases left their folders open, and so may a copy. One that holds nothing else is taken as ours."""
+    def _close_open_studies(self) -> None:
+        """Make private the studies' folders that others can read, as after a copy, if they hold only our files."""
         stores = [locks.parent for locks in self.out.glob("*/store/locks")]
         studies = [store.parent for store in stores if store.stat().st_uid == os.getuid()]
         left_open = [study for study in studies if study.stat().st_mode & 0o077]
@@ -74,11 +73,11 @@ class StudyFolder:
                     make_private(self.out)
 
     def linked(self, link: str) -> Path | None:
-        """The results that `current` or `preview` leads to."""
+        """Return the results that `current` or `preview` leads to."""
         return (self.path / link).resolve() if (self.path / link).is_dir() else None
 
     def history(self) -> Iterator[Path]:
-        """The complete results that are still stored, the last published first."""
+        """Yield the complete results that are still stored, the last published first."""
         file = self.path / "history.txt"
         names = file.read_text(errors="replace").replace("\0", "").split() if file.exists() else []
         if (self.path / "current").is_symlink():
@@ -86,12 +85,12 @@ class StudyFolder:
         folders = (self.path / "results" / name for name in dict.fromkeys(names[::-1]))
         return (folder for folder in folders if (folder / LINEAGE).exists() or (folder / "results.json").exists())
 
-    def published(self) -> Iterator[tuple[Path, StudyResults]]:
-        """Those of the history that can be read."""
+    def published(self) -> Iterator[tuple[Path, ResultsOverview]]:
+        """Yield the folders of the history that can be read, each with its overview."""
         return ((folder, results) for folder in self.history() if (results := results_in(folder, self.store)))
 
-    def history_table(self) -> Table:
-        return history_table({folder.name: results for folder, results in self.published()})
+    def history_table(self, *, short: bool = False) -> Table:
+        return history_table({folder.name: results for folder, results in self.published()}, short=short)
 
     def write_history(self, *, after_cleaning: bool = False) -> None:
         """Write history.csv. One with a line that would be lost is set aside, as the user may have edited it."""
@@ -103,7 +102,7 @@ class StudyFolder:
                 set_aside([path], self.path)
 
     def results_of(self, roots: list[Asset]) -> Path:
-        """Where they are published. It stays when `current` moves on."""
+        """Return the folder that `roots` are published in. It stays when `current` moves on."""
         return self.path / "results" / digest([step.identity for step in roots])
 
     def _name_users_files(self, results: Path) -> None:

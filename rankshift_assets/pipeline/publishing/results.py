@@ -9,11 +9,12 @@ import duckdb
 from rankshift_assets.engine.files import atomic_write, delete_files, files_in, make_private, set_aside, sha256
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.sql import file_literal
-from rankshift_assets.engine.store import FORMAT, Store, read_record, write_record
+from rankshift_assets.engine.store import Store, read_record, write_record
 from rankshift_assets.errors import InputError
+from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import with_ancestors
-from rankshift_assets.report.results import StudyResults, read_results
+from rankshift_assets.report.releases import ResultsOverview, read_overview
 
 LINEAGE, VIEWS = "lineage.json", "rankshift.duckdb"
 TABLES = (".parquet", ".csv")
@@ -42,12 +43,12 @@ def _stored_copies(lineage: Json, store: Store, name: str) -> list[Path]:
 
 
 def _may_be_intact(path: Path, lineage: Json, name: str) -> bool:
-    """Compare a file with what the lineage has of it: a checksum or, from earlier releases, a size or nothing."""
+    """Compare a file with what the lineage records of it: a checksum, a size or nothing."""
     if not path.is_file():
         return False
-    if "sha256" in lineage:
+    if lineage["sha256"]:
         return sha256(path) == lineage["sha256"].get(name)
-    return "sizes" not in lineage or path.stat().st_size == lineage["sizes"].get(name)
+    return not lineage["sizes"] or path.stat().st_size == lineage["sizes"].get(name)
 
 
 def damaged_files(results: Path) -> list[str]:
@@ -78,16 +79,16 @@ def unchanged_published_files(results: Path, store: Store) -> list[Path]:
             return _holds_only_views(path, lineage["files"])
         if name not in lineage["files"]:
             return False
-        if "sha256" in lineage:
+        if lineage["sha256"]:
             return _may_be_intact(path, lineage, name)
-        # Earlier releases recorded no checksums, so only the store's copy can vouch for a file.
+        # With no checksum, only the store's copy can vouch for a file.
         return sha256(path) in map(sha256, _stored_copies(lineage, store, name))
 
     return [*(path for path in files_in(results) if not path.is_symlink() and is_unchanged(path)), results / LINEAGE]
 
 
-def results_in(results: Path, store: Store) -> StudyResults | None:
-    """Return its results.json or, if that is damaged, the store's. None if both are lost."""
+def results_in(results: Path, store: Store) -> ResultsOverview | None:
+    """Return the overview of its results.json or, if that is damaged, of the store's. None if both are lost."""
     name = "results.json"
     copies = [results / name]
     if lineage := read_record(results / LINEAGE):
@@ -95,7 +96,7 @@ def results_in(results: Path, store: Store) -> StudyResults | None:
         copies = [path for path in copies if _may_be_intact(path, lineage, name)]
     for path in copies:
         try:
-            return read_results(path.parent)
+            return read_overview(path.parent)
         except InputError:
             raise
         except (FileNotFoundError, ValueError, KeyError, TypeError):

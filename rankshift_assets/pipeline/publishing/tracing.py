@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankshift_assets.engine.results import Json
-from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.pipeline.assets.base import lineage_of, short_lineage
 from rankshift_assets.pipeline.graph import Graph
@@ -38,7 +37,7 @@ def _earlier(folder: StudyFolder, start: str) -> Path:
 
 
 def trace(project: Project, asset: str, results: str | None = None) -> Trace:
-    """It looks in the `results` of that name or else in `current`, then in `preview`, then in the store."""
+    """Return an asset's lineage: from the named `results`, or else from `current`, `preview` or the store."""
     folder, name = project.folder, project.study.name
     asset = asset.strip("/").removeprefix(f"{name}/").removeprefix(f"{name.replace('-', '_')}/")
     for place in [_earlier(folder, results)] if results else [folder.path / "current", folder.path / "preview"]:
@@ -48,8 +47,7 @@ def trace(project: Project, asset: str, results: str | None = None) -> Trace:
     known = [made["asset"] for made in manifests] if results else list(project.blueprint.assets)
     if results or not any(f"{each}/".startswith(f"{asset}/") or asset.startswith(f"{each}/") for each in known):
         raise InputError(f"There is no asset '{asset}'. {nearest(asset, known)}")
-    store = Store(folder.store.root, unverified=True)
-    manifests = store.lineage(Graph(project.snapshot()).steps) if folder.path.exists() else []
+    manifests = folder.store.lineage(Graph(project.snapshot()).steps) if folder.path.exists() else []
     if not (roots := _asked_for(manifests, asset)):
         raise InputError(f"'{asset}' has not been made in {folder.path}. Run the study first, or give its --out.")
     return Trace(asset, "the store, not yet published", lineage_of(roots, manifests))

@@ -1,0 +1,35 @@
+"""Migrations: what an earlier rankshift stored, brought to today's format in memory. No stored file is rewritten.
+
+This is the only code that knows an older format. It works on plain data, and imports none of today's types.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.migrations import format_1
+from rankshift_assets.migrations.pickles import preprocessor_state, scaler_state, tokeniser_state
+
+__all__ = ["FORMAT", "has_no_checksum", "preprocessor_state", "scaler_state", "table", "tokeniser_state", "upgrade"]
+
+FORMAT = 2
+
+
+def upgrade(kind: Literal["results", "record", "recipe"], stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the content of results.json, of a manifest or lineage.json, or of recipe.json, in today's format."""
+    if stored["format"] > FORMAT:
+        raise InputError(f"{folder} was written by a newer rankshift. Upgrade rankshift to open it.")
+    from_format_1 = {"results": format_1.results, "record": format_1.record, "recipe": format_1.recipe}
+    return from_format_1[kind](stored) if stored["format"] == 1 else stored
+
+
+def table(name: str, frame: pd.DataFrame, stored_format: int) -> pd.DataFrame:
+    """Return a published table with today's columns."""
+    return format_1.table(name, frame) if stored_format == 1 else frame
+
+
+def has_no_checksum(record: dict[str, Any]) -> bool:
+    """Return whether a manifest or a lineage is from before they held checksums."""
+    return record["format"] == 1 and "sha256" not in record
