@@ -206,8 +206,9 @@ def test_init_keeps_tasks_apart_whose_names_have_slashes(tmp_path):
     assert "labels/mortality/icu/48h" in proposed
 
 
-def test_a_code_that_one_subject_has_in_many_cases_is_not_chosen(tmp_path):
+@pytest.mark.parametrize("keys", [{}, {"codes": ["pulse", "a rare disease"]}])
+def test_a_code_that_one_subject_has_in_many_cases_is_not_chosen(tmp_path, keys):
     events, labels = of_subjects(tmp_path, [(0, None, "a rare disease", None)])
     again = labels.iloc[[0] * 12].assign(prediction_time=[NOON + (1 + at) * HOUR for at in range(12)])
     write_meds(tmp_path, events, pd.concat([labels, again], ignore_index=True))
-    assert "a rare disease" not in study(tmp_path).features()
+    assert "a rare disease" not in study(tmp_path, **keys).features()

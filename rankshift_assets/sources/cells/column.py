@@ -41,7 +41,7 @@ def _plain(values: pa.Array) -> pa.Array:
     if pa.types.is_date(kind):
         return values.cast(pa.timestamp("us"))
     if pa.types.is_timestamp(kind):
-        return values.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False)
+        return values.cast(pa.timestamp("us", kind.tz), safe=False)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
         return values
     return pc.utf8_trim_whitespace(values.cast(pa.large_string()))

@@ -150,7 +150,7 @@ def _read(column: RawColumn, day_first: bool | None, years: Years | None) -> pd.
 def dates(column: RawColumn, day_first: bool | None, years: Years | None = None) -> pd.Series:
     """Instants, in UTC if the column gives a time zone. A month, a quarter or a week stands for its first day."""
     if pd.api.types.is_datetime64_any_dtype(column.values):
-        return column.by_row(column.values)
+        return column.by_row(column.values.dt.tz_convert("UTC") if has_zone(column.values) else column.values)
     try:
         return column.by_row(pa.array(column.text).cast(pa.timestamp("us")).to_pandas())
     except pa.ArrowInvalid:

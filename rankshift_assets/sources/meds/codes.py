@@ -88,8 +88,6 @@ def _whole_days(engine: duckdb.DuckDBPyConnection) -> list[str]:
 
 def _most_telling(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
     """Returns the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
-    if training_cases >= TOO_FEW_TO_TRAIN:
-        counted = counted[counted["subjects"] >= FEWEST_SUBJECTS]
     cases = counted["cases"]
     reach = cases.where(counted["varies"] | (counted["words"] > 1), np.minimum(cases, training_cases - cases))
     counted = counted.assign(reach=reach).sort_values("reach", ascending=False, kind="stable")
@@ -105,20 +103,21 @@ def choose(
     open_windows(engine, window_hours, whole_days)
     counted = engine.sql(COUNTED).df()
     counted = counted[~(counted["is_static"] & counted["code"].isin(lost_times(engine).index))]
+    if unseen := [code for code in listed or () if code not in {*counted["code"], *counted["stem"]}]:
+        lines = (f"codes: no case of the training era has '{code}' in its window." for code in unseen)
+        raise InputError("\n".join(lines))
+    if (training_cases := (cohort["era"] == "train").sum()) >= TOO_FEW_TO_TRAIN:
+        counted = counted[counted["subjects"] >= FEWEST_SUBJECTS]
     if listed is not None:
-        if unseen := [code for code in listed if code not in {*counted["code"], *counted["stem"]}]:
-            raise InputError(
-                "\n".join(f"codes: no case of the training era has '{code}' in its window." for code in unseen)
-            )
         counted = counted[counted["code"].isin(listed) | counted["stem"].isin(listed)]
     else:
-        counted = _most_telling(counted, (cohort["era"] == "train").sum(), most)
+        counted = _most_telling(counted, training_cases, most)
     counted = counted.sort_values("code")
     timed = counted[~counted["is_static"]]
     if not timed["has_numbers"].any():
         raise InputError(
-            "No chosen code has a number in the windows of the training era. Check that the labels' subjects and times"
-            " are those of the data, and 'window_hours', 'codes' and 'eras'."
+            f"No chosen code has a number in the windows of {FEWEST_SUBJECTS} subjects of the training era. Check that"
+            " the labels' subjects and times are those of the data, and 'window_hours', 'codes' and 'eras'."
         )
     numbered, static = timed["has_numbers"], counted[counted["is_static"]]
     worded = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)

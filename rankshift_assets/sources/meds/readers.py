@@ -86,7 +86,7 @@ class ShardReader(Reader[T]):
 
 
 class MedsStaticReader(ShardReader[CaseColumns]):
-    version = 2
+    version = 3
 
     def read(self, given: ReadContext) -> CaseColumns:
         with self.opened(given) as (engine, chosen):
@@ -106,7 +106,7 @@ class MedsStaticReader(ShardReader[CaseColumns]):
 
 
 class MedsEventsReader(ShardReader[MeasurementRows]):
-    version = 2
+    version = 3
 
     def read(self, given: ReadContext) -> MeasurementRows:
         with self.opened(given) as (engine, chosen):

@@ -16,7 +16,7 @@ from rankshift_assets.sources.files.opening import examine, origin_in
 from rankshift_assets.sources.files.typed import ParquetFolder
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.meds import layout, readers
-from rankshift_assets.sources.meds.codes import SelectedCodes, open_windows
+from rankshift_assets.sources.meds.codes import FEWEST_SUBJECTS, SelectedCodes, open_windows
 from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, read_labels, why_not_calendar
 from rankshift_assets.sources.meds.starter import study_file
 from rankshift_assets.sources.meds.static import static_predictors
@@ -114,7 +114,7 @@ class MedsSource(Source):
     def account(self, release: Release) -> SourceDescription:
         clock = f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
         chosen = (
-            f"the {len(self.codes)} codes that the study lists"
+            f"those of the study's {len(self.codes)} codes that {FEWEST_SUBJECTS} training subjects or more had"
             if self.codes
             else f"up to {self.max_codes} codes, chosen by how many cases of the training era had them"
         )

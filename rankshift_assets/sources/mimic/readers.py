@@ -93,7 +93,7 @@ class MimicCohortReader(Reader[Cohort]):
 
 
 class MimicExtractReader(Reader[dict[str, int]]):
-    version = 3
+    version = 4
     reads_release = True
 
     further_chart_items: list[int]
@@ -124,7 +124,7 @@ class MimicWindowReader(Reader[T]):
 
 
 class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
-    version = 3
+    version = 4
 
     extra_signals: dict[str, ExtraSignal]
     is_study: bool
@@ -220,7 +220,7 @@ class MimicStaticReader(MimicWindowReader[CaseColumns]):
 
 
 class SeverityScoresReader(MimicWindowReader[CaseColumns]):
-    version = 2
+    version = 3
 
     comorbidities: str
 

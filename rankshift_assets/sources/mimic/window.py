@@ -78,12 +78,18 @@ class Window:
         return self.ask("rejected", require_stored=self.require_stored, intubated=items.INTUBATED_VERBAL)
 
     def tables_present(self) -> pd.DataFrame:
-        """For each case, whether each event table has a row for it."""
+        """Return, for each case, whether each event table had a row for it when the window ended."""
+
+        def known(table: str, time: str) -> str:
+            time = f"greatest({time}, storetime)" if self.require_stored else time
+            in_time = f"epoch({time}) - epoch(intime) < {self.hours * 3600}"
+            return f"SELECT DISTINCT case_id FROM {table} JOIN cohort ON stay_id = case_id WHERE {in_time}"
+
         stays = {
             "chartevents": "SELECT DISTINCT case_id FROM usable WHERE source = 'chartevents' AND hour >= 0",
             "labevents": "SELECT DISTINCT case_id FROM usable WHERE source = 'labevents' AND hour >= 0",
-            "outputevents": "SELECT DISTINCT stay_id AS case_id FROM outputevents",
-            "inputevents": "SELECT DISTINCT stay_id AS case_id FROM inputevents",
+            "outputevents": known("outputevents", "charttime"),
+            "inputevents": known("inputevents", "starttime"),
         }
         case_id = self.cohort["case_id"]
         return pd.DataFrame(

@@ -114,7 +114,8 @@ class _Scan:
         is_zoned, instants = dates.has_zone(instants), instants.dt.tz_localize(None)
         midnight = instants == instants.dt.normalize()
         if pd.api.types.is_datetime64_any_dtype(column.values):
-            return instants, midnight
+            local = column.values.dt.tz_localize(None)
+            return instants, column.by_row(local == local.dt.normalize(), False) | midnight
         if is_zoned:
             return instants, column.by_row(column.text.str.contains(LOCAL_MIDNIGHT), False) | midnight
         fault = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."

@@ -14,6 +14,13 @@ from rankshift_assets.sources.tables.long_table import Extracted, suggestion
 from rankshift_assets.sources.window import AT_DAYS_END, CLEARLY_MANY, Limits, whole_day_signals
 
 FEW_MEASURED = 0.5
+# Once dates are moved to UTC, their midnight is another hour or half hour, and two of these under daylight saving.
+MAY_BE_MIDNIGHT = "epoch(time) % 1800 = 0"
+ONE_TIME_OF_DAY = f"""
+SELECT signal {{source}} GROUP BY signal
+HAVING count(time) >= {CLEARLY_MANY} AND bool_and({MAY_BE_MIDNIGHT}) AND count(DISTINCT time::TIME) <= 2
+    AND epoch(max(time::TIME)) - epoch(min(time::TIME)) IN (0, 3600, 23 * 3600)
+"""
 
 
 def keys_of(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series) -> pd.Series:
@@ -67,8 +74,12 @@ def open_events(
                 )
     else:
         with_bare_dates = f"SELECT signal, time, midnight OR time::TIME = '23:59:59.999999' AS midnight {source}"
-        whole = [found.signals[at] for at in sorted(whole_day_signals(engine, with_bare_dates).index)]
-    moves = f"midnight AND list_contains({[found.signals.index(name) for name in whole]}::INTEGER[], signal)"
+        positions = set(whole_day_signals(engine, with_bare_dates).index)
+        if found.has_zone:
+            positions.update(engine.sql(ONE_TIME_OF_DAY.format(source=source)).df()["signal"])
+        whole = [found.signals[at] for at in sorted(positions)]
+    midnight = f"(midnight OR {MAY_BE_MIDNIGHT})" if found.has_zone else "midnight"
+    moves = f"{midnight} AND list_contains({[found.signals.index(name) for name in whole]}::INTEGER[], signal)"
     engine.execute(f"CREATE TEMP VIEW events AS SELECT * REPLACE (if({moves}, {AT_DAYS_END}, time) AS time) {source}")
     return whole
 

@@ -1,5 +1,8 @@
 """The three ways to define an outcome: a column of yes and no, lists of values, or an event within a horizon."""
 
+import difflib
+import functools
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
@@ -59,6 +62,12 @@ def _rough_positives(column: RawColumn, positive: str | None) -> pd.Series:
     return column.by_row(kinds.yes_or_no(column, positive)[0], False)
 
 
+def _is_misspelling(word: str, value: str) -> bool:
+    """Return whether two values differ in a few letters. Grades that differ in a number are not misspelt."""
+    is_close = difflib.SequenceMatcher(None, word.casefold(), value.casefold()).ratio() >= 0.8
+    return is_close and re.findall(r"\d+|\b[IV]+\b", word) == re.findall(r"\d+|\b[IV]+\b", value)
+
+
 class YesOrNo(ConfigModel):
     column: str
     positive: str | None
@@ -114,6 +123,10 @@ class Listed(ConfigModel):
         for side, listed in (("positive", self.positive), ("negative", self.negative)):
             if set(listed) <= set(unseen):
                 column.refuse_all(f"no case has a value that 'outcome.{side}' lists.")
+        unlisted = ~words.among(column, [*self.positive, *self.negative])
+        for word in unseen:
+            fault = f"nearly '{word}', which 'outcome' lists and no case has. Spell it as the file does, or take it out."
+            column.refuse(unlisted & column.words.map(functools.partial(_is_misspelling, word)).astype(bool), fault)
         positive, negative = self.positives(table), column.by_row(words.among(column, self.negative), False)
         warnings = [f"no case has '{word}', which 'outcome' lists; is it spelt so in the file?" for word in unseen]
         return Outcomes(positive.astype(float).where(positive | negative), column.codes >= 0, warnings)

@@ -38,7 +38,7 @@ class CasesReader(Reader[Cohort]):
         return cases.build_cohort(origin, self.rules, self.outcome, self.site, self.coded, self.eras)
 
     def checks(self) -> tuple[Check, ...]:
-        about = "Censoring takes at most a tenth of an era, and the outcome and the time are read as written."
+        about = "The outcome and the time are read as written."
         return (warnings_check("outcome_and_time", about),)
 
 
@@ -86,7 +86,7 @@ class ReferenceScoresReader(PredictorsReader):
 
 
 class LongTableReader(Reader[dict[str, int]]):
-    version = 3
+    version = 4
     reads_release = True
 
     layout: long_table.Layout
@@ -97,7 +97,7 @@ class LongTableReader(Reader[dict[str, int]]):
 
 
 class WindowReader(Reader[MeasurementRows]):
-    version = 3
+    version = 4
     reads_release = True
     reads_extract = True
 

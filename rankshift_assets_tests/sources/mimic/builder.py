@@ -66,7 +66,7 @@ class Builder:
             self.chart(n, "oxygen_device", 0, value="Standby").lab(n, "specimen", 0, value="VEN.", specimen_id=0)
             self.event("icu/outputevents", n, items.URINE[0], 0).code(n, 10, "I10")
             if not own["icu/inputevents"]:
-                self.event("icu/inputevents", n, SALINE, 0)
+                self.event("icu/inputevents", n, SALINE, 0, starttime=self.at(n, 0))
         padded, self.rows = self.rows, own
         return padded
 

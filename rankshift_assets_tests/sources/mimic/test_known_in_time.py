@@ -97,3 +97,11 @@ def test_a_stay_under_way_is_scored_without_diagnoses_but_not_without_a_chart(mi
     mimic.write(lambda table, rows: rows.assign(stay_id=999) if table == "icu/chartevents" else rows)
     with pytest.raises(InputError, match="chartevents has no usable row"):
         scored(mimic)
+
+
+def test_an_infusion_after_the_window_does_not_decide_whether_sofa_is_known(mimic):
+    for n, (hour, stored) in enumerate([(23, 23), (23, 25), (40, 40)], 1):
+        mimic.patient(n).event("icu/inputevents", n, SALINE, hour, stored=stored, starttime=mimic.at(n, hour))
+    mimic.patient(4)
+    sofa = mimic.run().make("reference_scores").frame("reference_scores")["sofa"]
+    assert sofa.notna().to_list() == [True, False, False, False]

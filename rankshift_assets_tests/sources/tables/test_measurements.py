@@ -125,6 +125,18 @@ def test_a_reading_with_no_time_of_day_counts_at_the_days_end(tmp_path, clock, z
     assert features.loc[1, ["lactate_min", "lactate_max", "pulse_first", "pulse_last"]].to_list() == [1, 2, 0, 2]
 
 
+@pytest.mark.parametrize(("zone", "stored_in"), [("America/New_York", None), ("Asia/Kolkata", None), ("EST", "UTC")])
+def test_a_date_stored_as_local_midnight_counts_at_the_days_end(tmp_path, zone, stored_in):
+    rows = [("lactate", f"2015-06-0{day} 00:00", day) for day in (1, 2, 3)] * (4 if stored_in else 1)
+    rows = pd.DataFrame([*rows, ("pulse", "2015-06-03 08:00", 70)], columns=["what", "taken", "value"])
+    taken = pd.to_datetime(rows["taken"]).dt.tz_localize(zone).dt.tz_convert(stored_in or zone)
+    rows.assign(id=1, taken=taken).to_parquet(tmp_path / "long.parquet")
+    long = {"path": "long.parquet", "signal": "what", "value": "value", "timestamp": "taken", "before": "at"}
+    cases = made_up_cases(1).assign(id=1, at=pd.Timestamp("2015-06-03 12:00", tz=zone))
+    features = Local(write_study(tmp_path, cases, {"measurements": long | {"window_hours": 48}})).features()
+    assert features.loc[1, ["lactate_min", "lactate_max", "pulse_last"]].to_list() == [1, 2, 70]
+
+
 def test_a_signal_that_is_partly_dates_and_one_bare_date(tmp_path):
     rows = [("lactate", "2015-06-03 00:00", 9)] * 10 + [("lactate", "2015-06-03 08:15", 2)]
     rows += [("pulse", "2015-06-03", 0), ("pulse", "2015-06-03 08:15", 70)]
