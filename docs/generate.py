@@ -6,7 +6,7 @@ from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL
 from rankshift_assets.learners.classic import FOREST_BINS
 from rankshift_assets.sources.mimic import codes, items
-from rankshift_assets.sources.mimic.cohort import RULES, SEEN_BY_CONDITIONS
+from rankshift_assets.sources.mimic.cohort import INCLUDE_COLUMNS, RULES
 from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
 from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
 from rankshift_assets.training.tuning import describe
@@ -56,7 +56,7 @@ A record of death is a time of death or a death flag in any of the patient's adm
 
 Then come the conditions of `include`, which see these columns:
 
-{table(["Column", "Holds"], [(f"`{name}`", meaning) for name, meaning in SEEN_BY_CONDITIONS.items()])}
+{table(["Column", "Holds"], [(f"`{name}`", meaning) for name, meaning in INCLUDE_COLUMNS.items()])}
 
 Last come the outcome's own rules:
 

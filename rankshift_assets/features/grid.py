@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.parquet
 
-ROWS_AT_ONCE, CASES_AT_ONCE = 2_000_000, 20_000
+ROWS_PER_BATCH, CASES_PER_BATCH = 2_000_000, 20_000
 Rows: TypeAlias = pd.DataFrame | Path
 """Measurements, or their Parquet file."""
 
@@ -32,7 +32,7 @@ def _is_in_order(cell: np.ndarray, hour: np.ndarray, value: np.ndarray) -> bool:
     return bool(((cell[1:] > cell[:-1]) | ((cell[1:] == cell[:-1]) & by_hour)).all())
 
 
-def _place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -> Grid:
+def _to_grid(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -> Grid:
     case = pd.Index(case_id).get_indexer(measurements["case_id"])
     names = measurements["signal"].astype("category").cat
     signal = pd.Index(signals).get_indexer(names.categories)[names.codes]
@@ -47,20 +47,20 @@ def _place(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -
     return Grid(**keys, any_row=any_row.reshape(len(case_id), len(signals)))
 
 
-def grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> Iterator[tuple[slice, Grid]]:
+def iter_grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> Iterator[tuple[slice, Grid]]:
     """A run of cases at a time, with its place among them all. A file is read quickly if it is in the cases' order."""
     if isinstance(measurements, pd.DataFrame):
-        yield slice(None), _place(measurements, case_id, signals)
+        yield slice(None), _to_grid(measurements, case_id, signals)
         return
     rows = pyarrow.parquet.read_metadata(measurements).num_rows
-    step = min(max(len(case_id) * ROWS_AT_ONCE // max(rows, 1), 1), CASES_AT_ONCE)
+    step = min(max(len(case_id) * ROWS_PER_BATCH // max(rows, 1), 1), CASES_PER_BATCH)
     for start in range(0, len(case_id), step):
         own = case_id.iloc[start : start + step]
         within = [("case_id", ">=", own.min()), ("case_id", "<=", own.max())]
         part = pyarrow.parquet.read_table(measurements, filters=within, read_dictionary=["signal"], partitioning=None)
-        yield slice(start, start + step), _place(part.to_pandas(), own, signals)
+        yield slice(start, start + step), _to_grid(part.to_pandas(), own, signals)
 
 
-def mean_by(cell: np.ndarray, value: np.ndarray, size: int) -> np.ndarray:
+def group_mean(cell: np.ndarray, value: np.ndarray, size: int) -> np.ndarray:
     count = np.bincount(cell, minlength=size)
     return np.divide(np.bincount(cell, value, size), count, out=np.full(size, np.nan), where=count > 0)

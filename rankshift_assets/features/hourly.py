@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.features.grid import Rows, grids, mean_by
-from rankshift_assets.features.summary import dropped, predictor_names, without
+from rankshift_assets.features.grid import Rows, group_mean, iter_grids
+from rankshift_assets.features.summary import drop_predictors, matching_predictors, predictor_names
 from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 250_000_000
@@ -45,8 +45,10 @@ def hourly_means(case_id: pd.Series, measurements: Rows, signals: list[str], win
             f" {MAX_CELLS:,} cells. List fewer 'signals', shorten the window, or leave out the sequence models."
         )
     values = np.empty((len(case_id), window_hours, len(signals)), np.float32)
-    for cases, grid in grids(measurements, case_id, signals):
-        means = mean_by(grid.cell * window_hours + grid.hour.astype(int), grid.value, grid.any_row.size * window_hours)
+    for cases, grid in iter_grids(measurements, case_id, signals):
+        means = group_mean(
+            grid.cell * window_hours + grid.hour.astype(int), grid.value, grid.any_row.size * window_hours
+        )
         values[cases] = means.reshape(*grid.any_row.shape, window_hours).transpose(0, 2, 1)
     return values
 
@@ -55,7 +57,9 @@ def hourly_features(
     static: pd.DataFrame, measurements: Rows, signals: list[Signal], drop: list[str], window_hours: int
 ) -> tuple[pd.DataFrame, Hourly]:
     """What a sequence model reads. A signal goes when all its statistics are dropped."""
-    gone = {name for signal in signals for pattern in drop for name in dropped(predictor_names(signal), pattern)}
+    gone = {
+        name for signal in signals for pattern in drop for name in matching_predictors(predictor_names(signal), pattern)
+    }
     channels = [
         signal.name
         for signal in signals
@@ -65,4 +69,4 @@ def hourly_features(
         raise InputError("drop_predictors: no hourly signal is left. Leave the sequence models out of 'algorithms'.")
     values = hourly_means(static["case_id"], measurements, channels, window_hours)
     # By way of a list, text becomes NumPy's own strings, which load without a pickle.
-    return without(static, drop), Hourly(np.array(static["case_id"].to_list()), channels, values)
+    return drop_predictors(static, drop), Hourly(np.array(static["case_id"].to_list()), channels, values)

@@ -15,7 +15,7 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal
 
 LEAK_AUROC, HONEST_AUROC, HONEST_ODDS_RATIO = 0.95, 0.85, 10
-FEWEST_CASES, PURE, CHANCE = 10, 0.95, 1e-4
+MIN_CASES, PURITY, ALPHA = 10, 0.95, 1e-4
 HINT = (
     "such a predictor was probably recorded after the prediction, and a model of it would fail in use. Take it out of"
     " the study; or, if it was known in time, list it under 'source.known_in_time', where a signal's name stands for"
@@ -35,13 +35,13 @@ def best_auroc(counts: np.ndarray) -> float:
     return 0.5 + (abs(by_value) + abs(by_being_known)) / 2
 
 
-def _suspect_auroc(negatives: int, positives: int) -> float:
+def _auroc_threshold(negatives: int, positives: int) -> float:
     """Returns `LEAK_AUROC` or, in a small sample, about four standard errors above `HONEST_AUROC` in log odds."""
     odds = HONEST_AUROC / (1 - HONEST_AUROC) * np.exp(7 * np.sqrt(1 / negatives + 1 / positives))
     return max(LEAK_AUROC, odds / (1 + odds))
 
 
-def _count(codes: np.ndarray, outcome: np.ndarray, size: int) -> np.ndarray:
+def _contingency_table(codes: np.ndarray, outcome: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(outcome * size + codes, minlength=2 * size).reshape(2, size)
 
 
@@ -49,13 +49,13 @@ def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> f
     """Returns the AUROC of each category's risk, taken from the other half of the cases lest it predict its own."""
     order, risk = np.argsort(outcome, kind="stable"), np.empty(len(codes))
     for own, other in ((order[::2], order[1::2]), (order[1::2], order[::2])):
-        counts = _count(codes[other], outcome[other], size)
+        counts = _contingency_table(codes[other], outcome[other], size)
         risk[own] = ((counts[1] + outcome.mean()) / (counts.sum(axis=0) + 1))[codes[own]]
     ranks, risks = pd.factorize(risk, sort=True)
-    return best_auroc(_count(ranks + 1, outcome, len(risks) + 1))
+    return best_auroc(_contingency_table(ranks + 1, outcome, len(risks) + 1))
 
 
-def _decides(groups: np.ndarray, totals: np.ndarray, *, purity: float, share: float) -> np.ndarray:
+def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, share: float) -> np.ndarray:
     """Returns, for each group of cases in the (2, groups) counts, whether being in it nearly settles the outcome.
 
     `purity` of the group are of one class, and are at least `share` of that class; where that class is the usual one,
@@ -72,42 +72,42 @@ def _decides(groups: np.ndarray, totals: np.ndarray, *, purity: float, share: fl
         else:
             is_pure = groups[other] <= 0.01 * size / (1 + odds_elsewhere)
         by_chance = bdtrc(groups[own] - 1, size, 1 - 1 / (1 + HONEST_ODDS_RATIO * odds_elsewhere))
-        found |= is_pure & (groups[own] >= share * totals[own]) & (by_chance < CHANCE)
-    return found & (np.minimum(size, totals.sum() - size) >= FEWEST_CASES)
+        found |= is_pure & (groups[own] >= share * totals[own]) & (by_chance < ALPHA)
+    return found & (np.minimum(size, totals.sum() - size) >= MIN_CASES)
 
 
-def _telling_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
+def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
     """Yields what marks each group that settles the outcome, with its counts: a value, an absence, or an extreme."""
     totals, known = counts.sum(axis=1), counts[:, 1:]
-    common = np.flatnonzero(known.sum(axis=0) >= FEWEST_CASES)
-    telling = common[_decides(known[:, common], totals, purity=PURE, share=0.05)]
+    common = np.flatnonzero(known.sum(axis=0) >= MIN_CASES)
+    telling = common[_nearly_separates(known[:, common], totals, purity=PURITY, share=0.05)]
     for at in sorted(telling, key=lambda at: known[0, at] / known[:, at].sum()):
         yield (f"'{values[at]}'" if isinstance(values[at], str) else f"{values[at]:g}"), known[:, at]
     # Those who die early miss a test, and so do some others. So less is asked of an absence, where events are rare.
-    purity = np.clip(3 * totals.min() / max(totals.sum(), 1), 0.6, PURE)
+    purity = np.clip(3 * totals.min() / max(totals.sum(), 1), 0.6, PURITY)
     for state, group in (("missing", counts[:, 0]), ("recorded", known.sum(axis=1))):
-        if _decides(group[:, None], totals, purity=purity, share=0).any():
+        if _nearly_separates(group[:, None], totals, purity=purity, share=0).any():
             yield state, group
     if pd.api.types.is_numeric_dtype(values):
         for end, inwards in (("lowest", known), ("highest", known[:, ::-1])):
             # Up to the first case of the commoner class. An honest predictor's safe end often has no event at all.
             group = inwards[:, inwards[totals.argmax()].cumsum() == 0].sum(axis=1)
-            if _decides(group[:, None], totals, purity=1, share=0.25).any():
+            if _nearly_separates(group[:, None], totals, purity=1, share=0.25).any():
                 yield f"at its {end}", group
 
 
 def _evidence(codes: np.ndarray, values: pd.Index, outcome: np.ndarray) -> str | None:
     """Returns why a predictor is suspected in these cases. `codes` has each one's place in `values` from 1, or 0."""
-    counts = _count(codes, outcome, len(values) + 1)
+    counts = _contingency_table(codes, outcome, len(values) + 1)
     totals = counts.sum(axis=1)
-    for state, group in _telling_groups(counts, values):
+    for state, group in _separating_groups(counts, values):
         inside, outside = group[1] / group.sum(), (totals - group)[1] / (totals - group).sum()
         return f"where it is {state}, {inside:.0%} have the outcome, and {outside:.0%} elsewhere"
-    if totals.min() < FEWEST_CASES:
+    if totals.min() < MIN_CASES:
         return None
     is_number = pd.api.types.is_numeric_dtype(values)
     area = best_auroc(counts) if is_number else _auroc_of_categories(codes, outcome, len(values) + 1)
-    return f"alone it has an AUROC of {area:.3f}" if area >= _suspect_auroc(*totals) else None
+    return f"alone it has an AUROC of {area:.3f}" if area >= _auroc_threshold(*totals) else None
 
 
 def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFrame) -> dict[str, str]:
@@ -115,7 +115,7 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
 
     A censored case, whose weight is 0, has no outcome to judge by.
     """
-    judged = (cohort["weight"] > 0).to_numpy() if "weight" in cohort else np.ones(len(cohort), bool)
+    judged = (cohort["weight"] > 0).to_numpy()
     samples = {"": judged}
     if cohort["era"].nunique() > 1:
         samples |= {f"in the {era} era, ": judged & (cohort["era"] == era).to_numpy() for era in cohort["era"].unique()}
@@ -129,7 +129,7 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
     return found
 
 
-def _views(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
+def _signal_summaries(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
     """Yields what a sequence model can readily take from one signal's (cases, hours) values."""
     table = pd.DataFrame(values)
     observed = table.notna()
@@ -148,7 +148,7 @@ def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) 
     """Returns the evidence against each suspected channel of the tensor that is not vouched for."""
     found = {}
     for at, name in enumerate(hourly.channels):
-        if name not in vouched and (views := suspected_leaks(_views(hourly.values[:, :, at]), cohort)):
+        if name not in vouched and (views := suspected_leaks(_signal_summaries(hourly.values[:, :, at]), cohort)):
             view, evidence = next(iter(views.items()))
             found[name] = f"by its {view}, {evidence}"
     return found

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.features.grid import Grid, Rows, grids, mean_by
+from rankshift_assets.features.grid import Grid, Rows, group_mean, iter_grids
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.config import MAX_PREDICTORS
 from rankshift_assets.sources.interface import Signal
@@ -24,14 +24,14 @@ def _statistics(grid: Grid) -> dict[str, np.ndarray]:
 
     def mean_at(hour: np.ndarray) -> np.ndarray:
         then = grid.hour == hour[grid.cell]
-        return mean_by(grid.cell[then], grid.value[then], size)
+        return group_mean(grid.cell[then], grid.value[then], size)
 
     statistics = {
         "first": mean_at(extreme(np.fmin, grid.hour)),
         "last": mean_at(extreme(np.fmax, grid.hour)),
         "min": extreme(np.fmin, grid.value),
         "max": extreme(np.fmax, grid.value),
-        "mean": mean_by(grid.cell, grid.value, size),
+        "mean": group_mean(grid.cell, grid.value, size),
     }
     return {name: values.reshape(grid.any_row.shape) for name, values in statistics.items()}
 
@@ -53,7 +53,7 @@ def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -
             f" predictors and {MAX_CELLS:,} cells. List fewer 'signals'."
         )
     table = np.empty((len(static), len(names) - len(static.columns)), order="F")
-    for cases, grid in grids(measurements, static["case_id"], [signal.name for signal in signals]):
+    for cases, grid in iter_grids(measurements, static["case_id"], [signal.name for signal in signals]):
         statistics, columns = _statistics(grid), []
         for at, signal in enumerate(signals):
             columns += [statistics[name][:, at] for name in signal.statistics]
@@ -62,21 +62,23 @@ def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -
     return pd.concat([static, pd.DataFrame(table, static.index, names[len(static.columns) :], copy=False)], axis=1)
 
 
-def dropped(names: list[str], pattern: str) -> list[str]:
+def matching_predictors(names: list[str], pattern: str) -> list[str]:
     return [name for name in names if name != "case_id" and fnmatch.fnmatchcase(name, pattern.lower())]
 
 
-def without(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
-    return table.drop(columns=[name for pattern in patterns for name in dropped(list(table.columns), pattern)])
+def drop_predictors(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
+    return table.drop(
+        columns=[name for pattern in patterns for name in matching_predictors(list(table.columns), pattern)]
+    )
 
 
 def with_some_left(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
     """The table without the dropped predictors. Each pattern must match one, and one must be left."""
     for pattern in patterns:
-        if not dropped(list(table.columns), pattern):
+        if not matching_predictors(list(table.columns), pattern):
             hint = nearest(pattern, predictors_of(table).columns)
             raise InputError(f"drop_predictors: '{pattern}' matches no predictor. {hint}")
-    table = without(table, patterns)
+    table = drop_predictors(table, patterns)
     if len(table.columns) == 1:
         raise InputError("drop_predictors: no predictor is left.")
     return table

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
-from rankshift_assets.learners.microaggregation import pooled_matrix
+from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
 
 class Booster(Learner):
@@ -46,7 +46,7 @@ class XGBoost(Booster):
         def quantised(matrix: np.ndarray, part: Labelled, like: Any = None) -> Any:
             return xgboost.QuantileDMatrix(matrix, part.outcome, weight=part.weight, ref=like, nthread=self.threads)
 
-        binned = train.once("xgboost", lambda: quantised(pooled_matrix(train), train))
+        binned = train.cached("xgboost", lambda: quantised(microaggregated_matrix(train), train))
         held_out = quantised(validation.inputs.matrix(), validation, like=binned)
         fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
         model = xgboost.train(
@@ -83,10 +83,10 @@ class LightGBM(Booster):
 
         common = {"num_threads": self.threads, "verbosity": -1}
         binning = common | {"feature_pre_filter": False, "data_random_seed": 0}
-        binned = train.once(
+        binned = train.cached(
             "lightgbm",
             lambda: lightgbm.Dataset(
-                pooled_matrix(train), train.outcome, weight=train.weight, params=binning
+                microaggregated_matrix(train), train.outcome, weight=train.weight, params=binning
             ).construct(),
         )
         held_out = binned.create_valid(
@@ -144,11 +144,11 @@ class CatBoost(Booster):
             return catboost.Pool(matrix, part.outcome, weight=part.weight, thread_count=self.threads)
 
         def binned() -> Any:
-            rows = pool(pooled_matrix(train), train)
+            rows = pool(microaggregated_matrix(train), train)
             rows.quantize(random_seed=0)
             return rows
 
-        model.fit(train.once("catboost", binned), eval_set=pool(validation.inputs.matrix(), validation))
+        model.fit(train.cached("catboost", binned), eval_set=pool(validation.inputs.matrix(), validation))
         # The fitted object keeps every validation case's log odds. A sum of one model is its trees alone.
         self.model = catboost.sum_models([model])
 

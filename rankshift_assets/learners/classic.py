@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
-from rankshift_assets.learners.microaggregation import pooled_matrix
+from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
 FOREST_BINS = 32
 
@@ -87,9 +87,9 @@ class RandomForest(ScikitLearner):
 
     def training_matrix(self, train: Labelled) -> np.ndarray:
         def matrix() -> np.ndarray:
-            return np.array([binned(column) for column in pooled_matrix(train).T], np.float32).T
+            return np.array([binned(column) for column in microaggregated_matrix(train).T], np.float32).T
 
-        return train.once("forest", matrix)
+        return train.cached("forest", matrix)
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         super().fit(train, validation)

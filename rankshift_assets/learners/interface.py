@@ -72,7 +72,7 @@ class Labelled:
         rows = np.sort(order.repeat(copies))
         return Labelled(self.inputs[rows], self.outcome[rows])
 
-    def once(self, name: str, derive: Callable[[], Any]) -> Any:
+    def cached(self, name: str, derive: Callable[[], Any]) -> Any:
         """What `derive` returns, kept for the later fits on these cases. It must not depend on a fit's settings."""
         if name not in self._derived:
             self._derived[name] = derive()

@@ -50,7 +50,7 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
     return result
 
 
-def pooled_matrix(train: Labelled) -> np.ndarray:
+def microaggregated_matrix(train: Labelled) -> np.ndarray:
     """The training matrix for trees, whose thresholds and ranges are values of it."""
     matrix = train.inputs.matrix()
     patient = np.arange(len(matrix)) if train.patient is None else train.patient

@@ -28,9 +28,9 @@ from rankshift_assets.learners.user_imports import imported_from
 from rankshift_assets.sources.release import stamp
 
 # Code that uses one of these can import what no import statement names.
-HIDDEN_IMPORTS = {"import_module", "__import__", "resolve_name", "spec_from_file_location"}
+DYNAMIC_IMPORTS = {"import_module", "__import__", "resolve_name", "spec_from_file_location"}
 # A patch release of these changes no number. Any other package counts by its exact version.
-STEADY = {"numpy", "pandas", "scipy"}
+COUNTED_BY_MINOR_VERSION = {"numpy", "pandas", "scipy"}
 
 
 class UserCode(BaseModel):
@@ -49,19 +49,19 @@ class UserCode(BaseModel):
     log: ReadLog | None = None
     """An exported class has none."""
 
-    def _runs_in(self, frame: FrameType) -> bool:
+    def _is_user_frame(self, frame: FrameType) -> bool:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
         if self.files:
             return frame.f_code.co_filename in self.files or package in self.roots
         return package == re.split("[.:]", self.import_path)[0] != "rankshift_assets"
 
-    def _require_same_data(self, opened: user_data.Opened) -> None:
+    def _require_same_data(self, accesses: user_data.FileAccesses) -> None:
         if self.log is None:
-            user_data.require_as_exported(self.data, self.folder, opened.read.keys() - opened.written)
+            user_data.require_exported_data(self.data, self.folder, accesses.read.keys() - accesses.written)
             return
         known = {file.at(self.folder): file for file in self.data}
-        changed = self.log.add(opened, known, self.folder)
-        if differing := [path for path, file in known.items() if not file.is_at(path)]:
+        changed = self.log.add(accesses, known, self.folder)
+        if differing := [path for path, file in known.items() if not file.matches(path)]:
             written = self.log.load().written_at(self.folder)
             changed += [path for path in differing if path not in written]
         if changed:
@@ -72,15 +72,15 @@ class UserCode(BaseModel):
     @contextlib.contextmanager
     def running(self, *, afresh: bool = False) -> Iterator[None]:
         """Inside it, the modules and data files are those of the run's start. `afresh` imports the modules again."""
-        opened = user_data.Opened(self._runs_in)
-        self._require_same_data(opened)
+        accesses = user_data.FileAccesses(self._is_user_frame)
+        self._require_same_data(accesses)
         # A module may keep what it has read, so other data get other modules.
         state = None if afresh else digest([self.digest, self.log, self.data])
         try:
-            with imported_from(self.files, self.roots, self.folder, state), user_data.watching(opened):
+            with imported_from(self.files, self.roots, self.folder, state), user_data.auditing(accesses):
                 yield
         finally:
-            self._require_same_data(opened)
+            self._require_same_data(accesses)
 
     def _paths_at_import(self) -> set[str]:
         """Imports the class, which logs what that reads, and returns the paths in its modules' and own variables."""
@@ -99,7 +99,7 @@ class UserCode(BaseModel):
                 yield ast.parse(source)
 
     def _texts(self) -> set[str]:
-        in_modules = (user_data.constants(tree) - user_data.saved_names(tree) for tree in self._parsed())
+        in_modules = (user_data.string_constants(tree) - user_data.written_file_names(tree) for tree in self._parsed())
         return set(self.space_texts).union(*in_modules)
 
     def with_data(self, store: Path, results: Path) -> Self:
@@ -109,7 +109,7 @@ class UserCode(BaseModel):
         log = ReadLog(file=store / "read_logs" / f"{digest([self.import_path, self.digest])}.json", results=results)
         texts, modules = self._texts(), [Path(path) for path in self.files]
         at_import = self.model_copy(update={"log": log})._paths_at_import()
-        saved = tuple(name for tree in self._parsed() for name in user_data.saved_names(tree))
+        saved = tuple(name for tree in self._parsed() for name in user_data.written_file_names(tree))
         texts |= {path for path in at_import if not path.endswith(saved)}
         bases = [Path.cwd(), self.folder, *(module.parent for module in modules)]
         if any(re.search(r"parent\.parent|parents\[|dirname\([\w.]*dirname", text) for text in self.files.values()):
@@ -121,7 +121,7 @@ class UserCode(BaseModel):
             place = first.at(self.folder)
             # From another working directory, the file beside the study stands for it.
             place = place if place.exists() else Path(os.path.abspath(self.folder / first.path))
-            if place not in written and not first.is_at(place):
+            if place not in written and not first.matches(place):
                 counted.add(place)
         data = [
             DataFile(path=str(path), stamp=stamp(path) if path.exists() else None, sha256=user_data.checksum(path))
@@ -180,11 +180,11 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
                 yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _hides_imports(tree: ast.Module) -> bool:
-    return any(getattr(node, "attr", getattr(node, "id", None)) in HIDDEN_IMPORTS for node in ast.walk(tree))
+def _imports_dynamically(tree: ast.Module) -> bool:
+    return any(getattr(node, "attr", getattr(node, "id", None)) in DYNAMIC_IMPORTS for node in ast.walk(tree))
 
 
-class _Search:
+class _ImportScanner:
     """Follows import statements from module to module, and runs none."""
 
     def __init__(self, folder: Path) -> None:
@@ -192,7 +192,7 @@ class _Search:
         self.files: dict[str, str] = {}
         self.roots: dict[str, str] = {}
         self.installed: set[str] = set()
-        self.meanings: dict[str, str] = {}
+        self.digests: dict[str, str] = {}
 
     def _top_level(self, name: str) -> ModuleSpec | None:
         """The study's folder comes after what is installed, and before any other place."""
@@ -226,20 +226,20 @@ class _Search:
             self.follow(f"{module.name}.*" if module.ispkg else module.name)
 
     def _read(self, name: str, spec: ModuleSpec) -> None:
-        if spec.origin is None or name in self.meanings:
+        if spec.origin is None or name in self.digests:
             return
-        self.meanings[name] = file_digest(path := Path(spec.origin))
+        self.digests[name] = file_digest(path := Path(spec.origin))
         if path.suffix != ".py":
             return
         # A module that cannot be parsed is reported if it is imported.
         with contextlib.suppress(SyntaxError, ValueError):
             text = self.files.setdefault(spec.origin, importlib.util.decode_source(path.read_bytes()))
             tree = ast.parse(text)
-            self.meanings[name] = digest(normalised_ast(tree))
+            self.digests[name] = digest(normalised_ast(tree))
             package = name if spec.submodule_search_locations else name.rpartition(".")[0]
             for imported in _imports(tree, package):
                 self.follow(imported)
-            if _hides_imports(tree):
+            if _imports_dynamically(tree):
                 self._follow_all([str(self.folder)])
 
 
@@ -252,23 +252,24 @@ def _installed_digest(name: str) -> str:
 
 def capture(import_path: str, folder: Path, space_texts: Iterable[str] = ()) -> UserCode:
     importlib.invalidate_caches()
-    module, search = import_path.partition(":")[0], _Search(folder)
+    module, search = import_path.partition(":")[0], _ImportScanner(folder)
     search.follow(module)
     if search.files:
         # A module may add to sys.path as it is imported, so the search is made again with that path.
         with imported_from(dict(search.files), dict(search.roots), folder), contextlib.suppress(Exception):
             pkgutil.resolve_name(import_path)
-            search.meanings.clear()
+            search.digests.clear()
             search.follow(module)
     if (package := module.partition(".")[0]) in search.installed:
-        search.meanings[package] = _installed_digest(package)
+        search.digests[package] = _installed_digest(package)
     needed = {each for name in search.installed for each in _distributions().get(name, ())}
     return UserCode(
         import_path=import_path,
         folder=folder,
         files=search.files,
         roots=search.roots,
-        packages=versions(sorted(needed - STEADY)) | minor_versions(sorted(needed & STEADY)),
-        digest=digest(search.meanings),
+        packages=versions(sorted(needed - COUNTED_BY_MINOR_VERSION))
+        | minor_versions(sorted(needed & COUNTED_BY_MINOR_VERSION)),
+        digest=digest(search.digests),
         space_texts=list(space_texts),
     )

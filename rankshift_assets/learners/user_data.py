@@ -7,7 +7,6 @@ keeps the checksum that it had then, and it counts from the moment that it diffe
 
 import ast
 import functools
-import hashlib
 import os
 import re
 import sys
@@ -22,6 +21,7 @@ from typing import Any
 from filelock import FileLock
 from pydantic import BaseModel
 
+from rankshift_assets.engine.files import atomic_write, sha256
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.release import Stamp, stamp
@@ -56,38 +56,32 @@ class DataFile(BaseModel):
     def at(self, folder: Path) -> Path:
         return _located(self.path, folder)
 
-    def is_at(self, path: Path) -> bool:
+    def matches(self, path: Path) -> bool:
         return (path.exists() and stamp(path) == self.stamp) or checksum(path) == self.sha256
-
-
-@functools.lru_cache(maxsize=1024)
-def _file_checksum(path: Path, _: Stamp) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def checksum(path: Path) -> str:
     """The SHA-256 of a file, a digest of the names in a folder, or `ABSENT`."""
     if path.is_dir():
         return digest(sorted(name for name in os.listdir(path) if not name.startswith((".", "__"))))
-    return _file_checksum(path, stamp(path)) if path.is_file() else ABSENT
+    return sha256(path) if path.is_file() else ABSENT
 
 
 def is_within(path: Path, folders: Iterable[Path | str]) -> bool:
     return any(map(path.is_relative_to, folders))
 
 
-def constants(tree: ast.AST) -> set[str]:
+def string_constants(tree: ast.AST) -> set[str]:
     """The string constants in a piece of code."""
     return {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
 
-def saved_names(tree: ast.Module) -> set[str]:
+def written_file_names(tree: ast.Module) -> set[str]:
     """The names of files that a module saves, such as a checkpoint. torch and pyarrow write unseen by Python."""
     assigned = {ast.unparse(node.targets[0]): node.value for node in ast.walk(tree) if isinstance(node, ast.Assign)}
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and WRITERS.search(ast.unparse(node.func)))
     paths = (assigned.get(ast.unparse(call.args[-1]), call.args[-1]) for call in calls if call.args)
-    return {text for path in paths for text in constants(path) if re.search(r"\.\w+$", text)}
+    return {text for path in paths for text in string_constants(path) if re.search(r"\.\w+$", text)}
 
 
 def named_files(texts: Iterable[str], bases: list[Path], results: Path) -> set[Path]:
@@ -122,7 +116,7 @@ def _may_be_data(path: Path, results: Path) -> bool:
 
 
 @dataclass
-class Opened:
+class FileAccesses:
     """What a user's code opens, by path: relative ones begin with `./`."""
 
     is_own: Callable[[FrameType], bool]
@@ -132,7 +126,7 @@ class Opened:
     read_outside_fit: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
 
-    def note(self, path: str, *, writes: bool) -> None:
+    def record(self, path: str, *, writes: bool) -> None:
         functions = []
         frame: FrameType | None = sys._getframe()
         while frame:
@@ -152,16 +146,16 @@ class Opened:
             self.read_outside_fit.add(path)
 
 
-_WATCHING: list[Opened] = []
+_AUDITED: list[FileAccesses] = []
 
 
 def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if _WATCHING and event == "os.rename":
-        _WATCHING[-1].note(os.fsdecode(arguments[1]), writes=True)
-    elif _WATCHING and event in ("open", "os.listdir", "os.scandir", "sqlite3.connect"):
+    if _AUDITED and event == "os.rename":
+        _AUDITED[-1].record(os.fsdecode(arguments[1]), writes=True)
+    elif _AUDITED and event in ("open", "os.listdir", "os.scandir", "sqlite3.connect"):
         writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT))
         if isinstance(arguments[0], str | bytes | os.PathLike):
-            _WATCHING[-1].note(os.fsdecode(arguments[0]), writes=writes)
+            _AUDITED[-1].record(os.fsdecode(arguments[0]), writes=writes)
 
 
 # A hook cannot be removed, so a process gets one, and only if it runs a user's class.
@@ -169,16 +163,16 @@ _install_hook = functools.cache(lambda: sys.addaudithook(_on_audit_event))
 
 
 @contextmanager
-def watching(opened: Opened) -> Iterator[None]:
+def auditing(accesses: FileAccesses) -> Iterator[None]:
     _install_hook()
-    _WATCHING.append(opened)
+    _AUDITED.append(accesses)
     try:
         yield
     finally:
-        _WATCHING.pop()
+        _AUDITED.pop()
 
 
-class Logged(BaseModel):
+class LoggedFiles(BaseModel):
     read: dict[str, DataFile] = {}
     """Each as it was when it was first read."""
     written: set[str] = set()
@@ -194,22 +188,22 @@ class ReadLog(BaseModel):
     results: Path
     """The study's own results, where nothing is watched."""
 
-    def load(self) -> Logged:
-        return Logged.model_validate_json(self.file.read_bytes()) if self.file.exists() else Logged()
+    def load(self) -> LoggedFiles:
+        return LoggedFiles.model_validate_json(self.file.read_bytes()) if self.file.exists() else LoggedFiles()
 
-    def add(self, opened: Opened, known: Mapping[Path, DataFile], folder: Path) -> list[Path]:
+    def add(self, accesses: FileAccesses, known: Mapping[Path, DataFile], folder: Path) -> list[Path]:
         """Logs what was opened, and returns the files that were not as the run's fingerprints take them to be."""
 
         def name(path: str) -> str:
             return str(Path(path).relative_to(folder)) if Path(path).is_relative_to(folder) else path
 
-        written = {name(path) for path in opened.written if os.path.isfile(path)}
+        written = {name(path) for path in accesses.written if os.path.isfile(path)}
         read = {}
-        for path, then in opened.read.items():
+        for path, then in accesses.read.items():
             place = Path(os.path.abspath(path))
             # What the class makes or removes as it runs is its scratch, and so is the folder that it writes into.
-            is_passing = then and place not in known and (then[2] > opened.started or not place.exists())
-            is_scratch = is_passing or any(Path(each).is_relative_to(path) for each in opened.written)
+            is_passing = then and place not in known and (then[2] > accesses.started or not place.exists())
+            is_scratch = is_passing or any(Path(each).is_relative_to(path) for each in accesses.written)
             # A manuscript may be saved in the study's folder, so its listing does not count.
             if not is_scratch and _may_be_data(place, self.results) and place not in (folder, Path.cwd()):
                 read[path] = place
@@ -223,17 +217,17 @@ class ReadLog(BaseModel):
             for path, place in read.items():
                 if name(path) in logged.written:
                     continue
-                if opened.read[path] != (stamp(place) if place.exists() else None):
+                if accesses.read[path] != (stamp(place) if place.exists() else None):
                     changed.append(place)
                     continue
-                sha256 = known[place].sha256 if place in known else checksum(place)
-                now = DataFile(path=name(path), sha256=sha256, needed_to_predict=False)
+                content = known[place].sha256 if place in known else checksum(place)
+                now = DataFile(path=name(path), sha256=content, needed_to_predict=False)
                 first = logged.read.setdefault(now.path, now)
-                first.needed_to_predict |= path in opened.read_outside_fit
-                if place not in known and first.sha256 != sha256:
+                first.needed_to_predict |= path in accesses.read_outside_fit
+                if place not in known and first.sha256 != content:
                     changed.append(place)
-            self.file.with_suffix(".draft").write_text(logged.model_dump_json())
-            self.file.with_suffix(".draft").replace(self.file)
+            with atomic_write(self.file) as draft:
+                draft.write_text(logged.model_dump_json())
         return changed
 
 
@@ -251,16 +245,16 @@ def _place_in_words(file: DataFile, folder: Path) -> str:
     return f"{file.path[2:]} in the working directory" if file.path.startswith("./") else str(file.at(folder))
 
 
-def require_as_exported(files: list[DataFile], folder: Path, read: Iterable[str] = ()) -> None:
+def require_exported_data(files: list[DataFile], folder: Path, read: Iterable[str] = ()) -> None:
     """Refuses where a file that the model needs, or one of the same name that it has read, is not the study's."""
     wrong = {
-        _place_in_words(file, folder) for file in files if file.needed_to_predict and not file.is_at(file.at(folder))
+        _place_in_words(file, folder) for file in files if file.needed_to_predict and not file.matches(file.at(folder))
     }
     # Where Python does not see the reading, a relative path may as well be taken from the working directory.
     in_working_directory = [file.path for file in files if file.needed_to_predict and os.path.isfile(file.path)]
     for path in map(Path, [*read, *in_working_directory]):
         namesakes = [file for file in files if Path(file.path).name == path.name]
-        if namesakes and not any(file.is_at(path) for file in namesakes):
+        if namesakes and not any(file.matches(path) for file in namesakes):
             wrong.add(os.path.abspath(path))
     if wrong:
         raise DataChanged(

@@ -49,13 +49,13 @@ class _Modules(importlib.abc.MetaPathFinder):
             return spec
         return spec if name in self.roots else None
 
-    def take_out(self) -> dict[str, ModuleType]:
+    def unload(self) -> dict[str, ModuleType]:
         """Removes from the process all modules that have one of these names."""
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in self.names}
 
 
 _KNOWN: dict[str, _Modules] = {}
-_ONE_AT_A_TIME = threading.RLock()
+_LOCK = threading.RLock()
 
 
 @contextmanager
@@ -66,11 +66,11 @@ def imported_from(
 
     The modules are imported once for each `state`. With None they are imported anew, and not kept.
     """
-    with _ONE_AT_A_TIME:
+    with _LOCK:
         modules = _Modules(files, roots, folder)
         if state is not None:
             modules = _KNOWN.setdefault(digest([files, roots, folder, state]), modules)
-        others, path = modules.take_out(), list(sys.path)
+        others, path = modules.unload(), list(sys.path)
         sys.modules.update(modules.imported)
         sys.path[:] = [*modules.before, *path, *modules.after]
         sys.meta_path.insert(0, modules)
@@ -82,5 +82,5 @@ def imported_from(
             modules.before = sys.path[:first]
             modules.after = [entry for entry in sys.path[first:] if entry not in path]
             sys.path[:] = path
-            modules.imported = modules.take_out()
+            modules.imported = modules.unload()
             sys.modules.update(others)

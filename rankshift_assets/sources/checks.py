@@ -12,13 +12,13 @@ from rankshift_assets.sources.eras import ERAS
 
 SHARP_CHANGE = 0.25
 NINES = [10**digits - less for digits in range(2, 7) for less in (1, 2, 3)]
-USUAL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777, 888, 7777, 8888]
-FEWEST_OTHERS, FEWEST_SHARING = 5, 10
+SENTINEL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777, 888, 7777, 8888]
+MIN_OTHER_VALUES, MIN_SENTINEL_COUNT = 5, 10
 
 
-def outside_the_window(engine: duckdb.DuckDBPyConnection, measurements: Path, window_hours: int) -> list[str]:
+def outside_the_window(connection: duckdb.DuckDBPyConnection, measurements: Path, window_hours: int) -> list[str]:
     query = f"SELECT count(*) - count_if(hour >= 0 AND hour < ?) FROM {file_literal(measurements)}"
-    ((outside,),) = engine.execute(query, [window_hours]).fetchall()
+    ((outside,),) = connection.execute(query, [window_hours]).fetchall()
     return [f"{outside} measurements lie outside hours 0 to {window_hours}"] if outside else []
 
 
@@ -42,19 +42,19 @@ def wild_values(columns: dict[str, pd.Series]) -> list[WildValues]:
     return found
 
 
-def codes_for_missing(counts: pd.Series) -> list[str]:
+def sentinel_codes(counts: pd.Series) -> list[str]:
     """From the count of each number, those such as -1 and 999 that many share and that lie apart from the others."""
     values = counts.index.to_numpy(float)
-    is_code = np.isin(values, USUAL_CODES)
+    is_code = np.isin(values, SENTINEL_CODES)
     others = values[~is_code]
-    if len(others) < FEWEST_OTHERS:
+    if len(others) < MIN_OTHER_VALUES:
         return []
     low, high = np.quantile(others, [0.01, 0.99], weights=counts[~is_code], method="inverted_cdf")
     # Among values that reach 0, -1 is near and still impossible.
     apart = np.where(values < 0, (others >= 0).all(), values > high + (high - low) / 2) | (values < 2 * low - high)
-    lonely = [(np.abs(others - value) < abs(value) / 10).sum() < FEWEST_OTHERS for value in values[is_code]]
+    lonely = [(np.abs(others - value) < abs(value) / 10).sum() < MIN_OTHER_VALUES for value in values[is_code]]
     suspect = counts[is_code][apart[is_code] & np.array(lonely, bool)]
-    return [f"{value:.0f}" for value in sorted(suspect.index[suspect >= max(FEWEST_SHARING, counts.sum() / 1000)])]
+    return [f"{value:.0f}" for value in sorted(suspect.index[suspect >= max(MIN_SENTINEL_COUNT, counts.sum() / 1000)])]
 
 
 def coverage_by_era(present: pd.DataFrame, era: pd.Series) -> pd.DataFrame:

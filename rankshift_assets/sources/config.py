@@ -14,15 +14,15 @@ MAX_SIGNALS = 500
 MAX_WINDOW_HOURS = 720
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+def _relative_to_study(path: Path, info: ValidationInfo) -> Path:
     return ((info.context or {}).get("folder", Path.cwd()) / path.expanduser()).absolute()
 
 
-def _listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str | int | float) else value
 
 
-def _as_text(value: Any) -> Any:
+def _to_text(value: Any) -> Any:
     return str(value) if isinstance(value, bool | dt.date) else value
 
 
@@ -30,11 +30,11 @@ def lowered(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-UserPath = Annotated[Path, AfterValidator(_beside_the_file)]
-NameList = Annotated[list[str], BeforeValidator(_listed), Field(max_length=MAX_PREDICTORS)]
-Word = Annotated[str, BeforeValidator(_as_text)]
+UserPath = Annotated[Path, AfterValidator(_relative_to_study)]
+NameList = Annotated[list[str], BeforeValidator(as_list), Field(max_length=MAX_PREDICTORS)]
+Word = Annotated[str, BeforeValidator(_to_text)]
 """A value of a table's cell, whatever YAML took it for."""
-Words = Annotated[list[Word], BeforeValidator(_listed), Field(max_length=1000)]
+Words = Annotated[list[Word], BeforeValidator(as_list), Field(max_length=1000)]
 WindowHours = Annotated[int, Field(ge=1, le=MAX_WINDOW_HOURS)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 
@@ -46,7 +46,7 @@ class ConfigModel(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, data: Any) -> Any:
+    def _reject_unknown_keys(cls, data: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in data if isinstance(data, dict) else ():
             if key not in known:

@@ -62,7 +62,7 @@ class Eras(ConfigModel):
         return (int(bounds[0]), int(bounds[-1])) if are_years else None
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _validate_order(self) -> Self:
         previous: Any = None
         for era, (first, last) in self:
             if self.dated:
@@ -113,15 +113,15 @@ def _as_numbers(column: RawColumn, eras: Eras) -> pd.Series | None:
             column.refuse_all("spans of years such as 2009-10, and not months. Write 'eras' by the spans' first years.")
         return first_years
     in_digits = eras.years and column.text.str.fullmatch(AS_DIGITS).all()
-    if in_digits or dates.is_dated(column) or not numbers.holds_numbers(column):
+    if in_digits or dates.looks_like_dates(column) or not numbers.looks_numeric(column):
         return None
     if column.text.str.fullmatch(r"\d\d?\.\d{4}").all() and eras.years:
         return None
     time = numbers.numbers(column)
     for span, kind in COUNTS_OF_TIME.items():
         if eras.years and time.dropna().between(*span).all():
-            cure = f"Save it as dates, or say under 'derive' where it starts: DATE '1960-01-01' + {column.name}::INT"
-            column.refuse_all(f"{kind}, where 'eras' are in the calendar. {cure}")
+            hint = f"Save it as dates, or say under 'derive' where it starts: DATE '1960-01-01' + {column.name}::INT"
+            column.refuse_all(f"{kind}, where 'eras' are in the calendar. {hint}")
     if eras.dated:
         column.refuse_all("numbers, where 'eras' are months or days. Write 'eras' as numbers.")
     return time

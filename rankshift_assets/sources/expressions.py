@@ -13,7 +13,7 @@ from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.sources.config import column_key
 
 MAX_LENGTH, MAX_RULES = 2000, 200
-SHUT_OFF: dict[str, Any] = {
+SANDBOX: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -21,8 +21,8 @@ SHUT_OFF: dict[str, Any] = {
     "temp_directory": "",
     "threads": 1,
 }
-BEYOND_THE_CASE = {"SUBQUERY": "a query", "WINDOW": "a window", "STAR": "*", "PARAMETER": "a parameter"}
-OF_THE_MACHINE = {"ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
+FORBIDDEN_NODES = {"SUBQUERY": "a query", "WINDOW": "a window", "STAR": "*", "PARAMETER": "a parameter"}
+IMPURE_FUNCTIONS = {"ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
 CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 
 
@@ -40,17 +40,17 @@ def _refused_functions() -> set[str]:
         SELECT function_name FROM duckdb_functions() GROUP BY function_name
         HAVING bool_and(function_type = 'aggregate' OR coalesce(stability != 'CONSISTENT', false))
     """
-    with duckdb.connect(config=SHUT_OFF) as engine:
-        return {name for (name,) in engine.execute(query).fetchall()} | OF_THE_MACHINE
+    with duckdb.connect(config=SANDBOX) as connection:
+        return {name for (name,) in connection.execute(query).fetchall()} | IMPURE_FUNCTIONS
 
 
 @functools.cache
 def _parsed(expression: str) -> list[dict[str, Any]]:
     """Every node of its syntax tree."""
-    with duckdb.connect(config=SHUT_OFF) as engine:
+    with duckdb.connect(config=SANDBOX) as connection:
 
         def tree_of(text: str) -> Any:
-            return json.loads(engine.execute("SELECT json_serialize_sql(?)", [f"SELECT {text}"]).fetchall()[0][0])
+            return json.loads(connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {text}"]).fetchall()[0][0])
 
         tree, plain = tree_of(expression), tree_of("1")["statements"][0]["node"]
     if tree["error"]:
@@ -70,10 +70,10 @@ def columns_of(expression: str) -> list[str]:
     return list({parts[0].casefold(): parts[0] for parts in named}.values())
 
 
-def _of_one_case(expression: str) -> str:
+def _require_row_wise(expression: str) -> str:
     for node in _parsed(expression):
-        if node.get("class") in BEYOND_THE_CASE:
-            raise ValueError(f"an expression sees one case at a time, and cannot hold {BEYOND_THE_CASE[node['class']]}")
+        if node.get("class") in FORBIDDEN_NODES:
+            raise ValueError(f"an expression sees one case at a time, and cannot hold {FORBIDDEN_NODES[node['class']]}")
         name = node.get("function_name") or ".".join(node.get("column_names", [])).lower()
         is_age_today = name == "age" and len(node.get("arguments", ())) == 1
         if is_age_today or name in (_refused_functions() if "function_name" in node else CLOCKS):
@@ -83,7 +83,7 @@ def _of_one_case(expression: str) -> str:
     return expression
 
 
-def _not_a_formula(label: str) -> str:
+def _reject_formula(label: str) -> str:
     if not label.strip() or label.strip()[0] in "=+-@":
         raise ValueError("begin a label with a word; a spreadsheet would take this one for a formula")
     return label
@@ -93,9 +93,9 @@ Expression = Annotated[
     str,
     BeforeValidator(lambda text: str(text) if isinstance(text, bool) else text),
     Field(max_length=MAX_LENGTH),
-    AfterValidator(_of_one_case),
+    AfterValidator(_require_row_wise),
 ]
-Expressions = Annotated[dict[Annotated[str, AfterValidator(_not_a_formula)], Expression], Field(max_length=MAX_RULES)]
+Expressions = Annotated[dict[Annotated[str, AfterValidator(_reject_formula)], Expression], Field(max_length=MAX_RULES)]
 """By label or name, in the order written. A reader takes them as a list of pairs, since a digest sorts a mapping."""
 
 
@@ -111,22 +111,22 @@ def _columns_for(cases: pd.DataFrame, expression: str, key: str) -> pd.DataFrame
 
 def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
     """Its value for each case. `key` is its place in the study file."""
-    with duckdb.connect(config=SHUT_OFF) as engine:
-        engine.register("cases", _columns_for(cases, expression, key))
-        engine.execute("SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET lock_configuration = true")
+    with duckdb.connect(config=SANDBOX) as connection:
+        connection.register("cases", _columns_for(cases, expression, key))
+        connection.execute("SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET lock_configuration = true")
         try:
-            query = engine.table("cases").select(duckdb.SQLExpression(expression))
+            query = connection.table("cases").select(duckdb.SQLExpression(expression))
         except duckdb.Error as error:
             raise InputError(f"{key}: {str(error).splitlines()[0]}") from None
         try:
             return query.df().iloc[:, 0].set_axis(cases.index)
         except duckdb.Error:
             # DuckDB's own message would quote a patient's value.
-            cure = "Put try(...) around it to leave such cases without a value."
-            raise InputError(f"{key}: it fails for some cases, as by a cast or a division by 0. {cure}") from None
+            hint = "Put try(...) around it to leave such cases without a value."
+            raise InputError(f"{key}: it fails for some cases, as by a cast or a division by 0. {hint}") from None
 
 
-def passes(cases: pd.DataFrame, label: str, condition: str) -> pd.Series:
+def evaluate_condition(cases: pd.DataFrame, label: str, condition: str) -> pd.Series:
     """A case for which the condition is unknown, because a value is missing, does not pass."""
     met = evaluate(cases, condition, f"source.include.{label}")
     if not pd.api.types.is_bool_dtype(met):

@@ -111,7 +111,7 @@ class Reader(Versioned, Generic[T]):
     reads_release: ClassVar[bool] = False
     reads_extract: ClassVar[bool] = False
 
-    def read(self, given: ReadContext) -> T:
+    def read(self, context: ReadContext) -> T:
         raise NotImplementedError
 
     def checks(self) -> tuple[Check, ...]:
@@ -174,10 +174,10 @@ class Source(ConfigModel):
         """The keys, less those that say where files lie: a new release often comes in a new folder."""
 
     @abstractmethod
-    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
-        """Those of `given.origins`, which has `cases` and perhaps `measurements`. No outcome is read."""
+    def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
+        """Those of `context.origins`, which has `cases` and perhaps `measurements`. No outcome is read."""
 
-    def settled_by_the_data(self, given: ReadContext, eras: Eras) -> dict[str, list[str]]:
+    def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
         """For `FittedSchema.of_source`."""
         return {}
 
@@ -186,7 +186,7 @@ class Source(ConfigModel):
         """For a study that names none, where `check_eras` allows that."""
         return STUDY_ERAS
 
-    def find_faults(self, release: Release, eras: Eras, faults: ErrorCollector) -> None:
+    def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
         """Notes whatever its readers would refuse, as far as it can tell quickly."""
 
     @property

@@ -1,7 +1,6 @@
 """A release: the source's files as they were at one moment, known by their checksums."""
 
 import csv
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from isal import igzip, isal_zlib
 from joblib import Memory
 from pydantic import BaseModel
 
+from rankshift_assets.engine.files import sha256 as sha256_of
 from rankshift_assets.engine.results import Json, Result, digest, omitted_if_none
 from rankshift_assets.errors import InputError
 
@@ -154,11 +154,10 @@ def ends_in_mid_row(path: Path) -> bool:
 
 
 def _sha256(path: str, _: Stamp) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_of(Path(path))
 
 
-def _gzip_fault(path: str, sha256: str) -> str | None:
+def _gzip_error(path: str, sha256: str) -> str | None:
     try:
         with igzip.open(path) as file:
             while file.read(1 << 20):
@@ -176,7 +175,7 @@ class Checksums:
     def __init__(self, folder: Path, up_to_bytes: int | None = None) -> None:
         memory, self.folder, self.up_to_bytes = Memory(folder, verbose=0), folder, up_to_bytes
         self._sha256: Any = memory.cache(_sha256)
-        self._gzip_fault: Any = memory.cache(_gzip_fault, ignore=["path"])
+        self._gzip_error: Any = memory.cache(_gzip_error, ignore=["path"])
 
     def headers_only(self) -> "Checksums":
         return Checksums(self.folder, up_to_bytes=0)
@@ -203,7 +202,7 @@ class Checksums:
         if (
             sha256 != published_sha256
             and path.suffix.lower() == ".gz"
-            and (fault := self._gzip_fault(str(path), sha256))
+            and (fault := self._gzip_error(str(path), sha256))
         ):
             raise InputError(f"{path} {fault}. Finish the download, or download it again.")
         if published_sha256 not in (None, sha256):

@@ -83,8 +83,8 @@ class StudyCohort(Reader[Cohort]):
     source: Reader[Cohort]
     returning: ReturningRule
 
-    def read(self, given: ReadContext) -> Cohort:
-        return study_cohort(self.source.read(given), self.returning)
+    def read(self, context: ReadContext) -> Cohort:
+        return study_cohort(self.source.read(context), self.returning)
 
     def checks(self) -> tuple[Check, ...]:
         return self.source.checks()

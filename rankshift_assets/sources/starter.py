@@ -9,7 +9,7 @@ import pandas as pd
 
 from rankshift_assets.sources.eras import ERAS
 
-FEWEST_MONTHS = 12
+MIN_MONTHS = 12
 BUDGET = """\
 # quick is a first look. For a paper use paper: 30 trials, 5 seeds and 19 placebos. `rankshift plan` estimates its time.
 budget: quick
@@ -30,7 +30,7 @@ def _in_units(times: pd.Series) -> pd.Series:
     """Whole numbers; or months, or days where there are few months."""
     if pd.api.types.is_datetime64_any_dtype(times):
         months = times.dt.strftime("%Y-%m")
-        return months if months.nunique() >= FEWEST_MONTHS else times.dt.strftime("%Y-%m-%d")
+        return months if months.nunique() >= MIN_MONTHS else times.dt.strftime("%Y-%m-%d")
     return (times // 1).astype("int64") if pd.api.types.is_numeric_dtype(times) else times.iloc[:0]
 
 

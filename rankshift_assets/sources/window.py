@@ -30,19 +30,19 @@ FROM events JOIN signals USING (signal)
 LEFT JOIN windows ON events.key = windows.key AND {hour} >= 0 AND {hour} {until} {hours}
 """
 KEPT = "SELECT position, rank, hour, value FROM placed WHERE reason IS NULL ORDER BY ALL"
-ROWS_A_GROUP = 250_000
+ROWS_PER_GROUP = 250_000
 
 DAYS_END = pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)
 AT_DAYS_END = f"time + to_microseconds({DAYS_END // pd.Timedelta(microseconds=1)})"
 """A reading with no time of day may have been taken at any time of it, so it counts at the day's last instant."""
-CLEARLY_MANY = 10
-WHOLE_DAYS = f"""
+MIN_MIDNIGHT_READINGS = 10
+DATE_ONLY_SIGNALS = f"""
 SELECT signal, sum(rows) FILTER (midnight) AS at_midnight, coalesce(max(rows) FILTER (NOT midnight), 0) AS next_most
 FROM (
     SELECT signal, midnight, if(midnight, NULL, date_trunc('minute', time)::TIME), count(*) AS rows
     FROM ({{rows}}) WHERE time IS NOT NULL GROUP BY ALL
 )
-GROUP BY signal HAVING next_most = 0 OR (at_midnight >= {CLEARLY_MANY} AND at_midnight > 2 * next_most)
+GROUP BY signal HAVING next_most = 0 OR (at_midnight >= {MIN_MIDNIGHT_READINGS} AND at_midnight > 2 * next_most)
 """
 
 
@@ -62,12 +62,12 @@ class WindowedRows:
     rejected: pd.DataFrame
 
 
-def whole_day_signals(engine: duckdb.DuckDBPyConnection, rows: str) -> pd.Series:
+def date_only_signals(connection: duckdb.DuckDBPyConnection, rows: str) -> pd.Series:
     """Returns the readings at midnight of each signal that has far more then than at any other minute of the day.
 
     Those are dates that were stored as timestamps. The query `rows` gives `signal`, `time` and `midnight`.
     """
-    return engine.sql(WHOLE_DAYS.format(rows=rows)).df().set_index("signal")["at_midnight"]
+    return connection.sql(DATE_ONLY_SIGNALS.format(rows=rows)).df().set_index("signal")["at_midnight"]
 
 
 def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], target: Path) -> None:
@@ -83,7 +83,7 @@ def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], t
 
 
 def cut_to_windows(
-    engine: duckdb.DuckDBPyConnection, windows: Windows, names: list[str], limits: Limits, target: Path
+    connection: duckdb.DuckDBPyConnection, windows: Windows, names: list[str], limits: Limits, target: Path
 ) -> WindowedRows:
     """Writes the rows that count, a case's together, from the view `events`.
 
@@ -96,10 +96,10 @@ def cut_to_windows(
         "windows": windows.cases.assign(position=np.arange(len(windows.cases), dtype=np.int32)),
     }
     for name, frame in tables.items():
-        engine.register("frame", frame)
-        engine.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM frame")
+        connection.register("frame", frame)
+        connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM frame")
     since_start = "(epoch_us(events.time) - epoch_us(windows.start)) / 1e6 / 3600"
-    engine.execute(
+    connection.execute(
         PLACED.format(
             hour=since_start if "start" in windows.cases else "events.time",
             hours=windows.hours,
@@ -108,9 +108,9 @@ def cut_to_windows(
             last=f"nextafter({windows.hours}::DOUBLE, 0)",
         )
     )
-    counts = engine.sql("SELECT rank AS signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
+    counts = connection.sql("SELECT rank AS signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
     counts["signal"] = np.array(in_order, object)[counts["signal"]]
-    _write(engine.sql(KEPT).to_arrow_reader(ROWS_A_GROUP), windows.cases["case_id"], in_order, target)
+    _write(connection.sql(KEPT).to_arrow_reader(ROWS_PER_GROUP), windows.cases["case_id"], in_order, target)
     rejected = counts.dropna().sort_values(["signal", "reason"], ignore_index=True)
     kept = sorted(counts["signal"][counts["reason"].isna()])
     return WindowedRows(

@@ -27,7 +27,7 @@ class FitFailed(Exception):
 
 
 @contextmanager
-def _failing_softly(algorithm: Algorithm) -> Iterator[None]:
+def _wrapping_errors(algorithm: Algorithm) -> Iterator[None]:
     """A user's class may refuse fewer cases than it was tuned on. A fault of the machine is not the learner's."""
     try:
         with algorithm.running():
@@ -47,7 +47,7 @@ class FittedModel:
 
     def risks(self, predictors: Predictors) -> np.ndarray:
         inputs = self.preprocessor(predictors.table, predictors.hourly)
-        with _failing_softly(self.fitted.algorithm):
+        with _wrapping_errors(self.fitted.algorithm):
             return self.fitted.risks(inputs)
 
 
@@ -69,11 +69,11 @@ class SingleRefitter:
     threads: int = 1
     indicators: bool = True
 
-    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> FittedModel:
+    def fit(self, cases: pd.DataFrame, splits: pd.Series) -> FittedModel:
         """`cases` are rows of the cohort. Only those whose side is train or validation are read."""
-        train, validation = (cases[sides == split] for split in ("train", "validation"))
+        train, validation = (cases[splits == split] for split in ("train", "validation"))
         data = fitting.prepare_training(self.predictors, train, validation, indicators=self.indicators)
-        with _failing_softly(self.algorithm):
+        with _wrapping_errors(self.algorithm):
             return FittedModel(data.preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
 
 
@@ -89,8 +89,8 @@ class AverageRefitter:
         hourly = next((own.hourly for own in each if own.hourly is not None), None)
         return Predictors(max((own.table for own in each), key=lambda table: table.shape[1]), hourly)
 
-    def fit(self, cases: pd.DataFrame, sides: pd.Series) -> AveragedModel:
-        return AveragedModel(tuple(member.fit(cases, sides) for member in self.members))
+    def fit(self, cases: pd.DataFrame, splits: pd.Series) -> AveragedModel:
+        return AveragedModel(tuple(member.fit(cases, splits) for member in self.members))
 
 
 AnyModel = FittedModel | AveragedModel

@@ -20,8 +20,8 @@ from rankshift_assets.learners.interface import Diverged
 from rankshift_assets.training import fitting, tuning
 
 WARM_UP_CASES, FEW_CASES = 100, 1500
-FEWEST_SETTINGS = 3
-MOST_SECONDS, MOST_SHARE = 40, 0.05
+MIN_SETTINGS = 3
+MAX_SECONDS, MAX_SHARE = 40, 0.05
 """What each of the two stages may spend: so many seconds, and this share of the work that it estimates."""
 
 Params = dict[str, Any]
@@ -40,11 +40,11 @@ def seconds_a_row(sample_of: Callable[[int], Sample], settings: list[Params], ca
     small, seconds = sample_of(few), list[float]()
     for params in settings:
         seconds.append(small.seconds_of(params))
-        if len(seconds) >= FEWEST_SETTINGS and sum(seconds) > MOST_SECONDS:
+        if len(seconds) >= MIN_SETTINGS and sum(seconds) > MAX_SECONDS:
             break
     rate = statistics.mean(seconds) / small.rows
-    allowed = min(MOST_SECONDS, MOST_SHARE * rate * rows_to_train)
-    costliest = np.argsort(seconds)[-FEWEST_SETTINGS:]
+    allowed = min(MAX_SECONDS, MAX_SHARE * rate * rows_to_train)
+    costliest = np.argsort(seconds)[-MIN_SETTINGS:]
     on_few = sum(seconds[number] for number in costliest)
     more = min(cases, int(few * allowed / max(on_few, 1e-9)))
     if more < 2 * few:

@@ -20,6 +20,7 @@ COHORT = pd.DataFrame(
     {
         "outcome": (RNG.random(SIZE) < 0.15) * 1,
         "era": RNG.choice(["train", "validation", "test"], SIZE, p=[0.8, 0.1, 0.1]),
+        "weight": 1.0,
     }
 )
 DIED, NOISE, CHANCE = COHORT["outcome"] == 1, pd.Series(RNG.normal(size=SIZE)), RNG.random(SIZE)

@@ -75,7 +75,7 @@ def test_only_wide_tables_have_their_keys_compressed(numbers, first):
 def test_a_batch_in_pieces_takes_the_same_step(monkeypatch):
     weights = []
     for at_once in (900, 10**9):
-        monkeypatch.setattr(loop, "NUMBERS_AT_ONCE", at_once)
+        monkeypatch.setattr(loop, "MAX_ACTIVATIONS", at_once)
         torch.manual_seed(0)
         network, inputs = transformer(15)
         model, outcome = loop.Model(network, shape_of(inputs), 0.5), torch.tensor(inputs.numeric[:, 0] > 0).float()
@@ -119,7 +119,7 @@ def test_variable_selection():
             x + gated, (4,), model.norm_scale.view(3, 4)[at], model.norm_bias[at]
         )
     torch.testing.assert_close(model(embedding @ raw, context), expected)
-    torch.testing.assert_close(model.of_linear(embedding, raw, context), expected)
+    torch.testing.assert_close(model.forward_unique(embedding, raw, context), expected)
 
 
 def test_an_indicator_changes_its_own_token_and_adds_none():

@@ -42,7 +42,7 @@ def test_each_member_is_trained_on_its_own_loss(learner):
 
 def test_weights_go_with_the_cases_and_not_with_the_members(learner, monkeypatch):
     """As many cases as members in one step, so that weights along the wrong axis would raise no error."""
-    monkeypatch.setattr(loop, "FEWEST_STEPS_AN_EPOCH", 1)
+    monkeypatch.setattr(loop, "MIN_STEPS_PER_EPOCH", 1)
     model, train = learner.model, planted("static")[0]
 
     def pull(rows, weight):

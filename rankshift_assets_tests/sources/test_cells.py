@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import dates, identifiers, kinds, numbers, table, words
 from rankshift_assets.sources.cells.column import RawColumn
-from rankshift_assets.sources.checks import codes_for_missing
+from rankshift_assets.sources.checks import sentinel_codes
 from rankshift_assets.sources.eras import Eras, times_and_eras
 
 YEARS = Eras(train=(2007, 2008), validation=(2009, 2010), test=(2011, 2020))
@@ -194,7 +194,7 @@ def test_one_identifier_in_any_spelling(cells):
 
 
 def test_long_identifiers_keep_their_digits_or_are_refused():
-    assert identifiers.spelt_plainly(column([2**63 - 1])).to_list() == [str(2**63 - 1)]
+    assert identifiers.validated_id_text(column([2**63 - 1])).to_list() == [str(2**63 - 1)]
     for lossy in (["1.23457E+11"], [float(2**60)]):
         with pytest.raises(InputError, match="lost digits"):
             identifiers.identifiers(column(lossy))
@@ -212,4 +212,4 @@ def test_long_identifiers_keep_their_digits_or_are_refused():
     ],
 )
 def test_spikes_that_look_like_codes(usual, odd, expected):
-    assert codes_for_missing(pd.Series([*usual, *odd * 20], dtype=float).value_counts()) == expected
+    assert sentinel_codes(pd.Series([*usual, *odd * 20], dtype=float).value_counts()) == expected

@@ -3,13 +3,13 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.expressions import Expression, evaluate, passes
+from rankshift_assets.sources.expressions import Expression, evaluate, evaluate_condition
 
 CASES = pd.DataFrame({"Heart rate": [80, None, 120], "word": ["1", "secret", "3"]}, [5, 6, 7])
 
 
 def test_an_unknown_condition_does_not_pass():
-    assert passes(CASES, "fast", "heart_rate > 100").to_dict() == {5: False, 6: False, 7: True}
+    assert evaluate_condition(CASES, "fast", "heart_rate > 100").to_dict() == {5: False, 6: False, 7: True}
 
 
 def test_a_division_by_zero_is_refused_unless_it_is_tried():
@@ -60,5 +60,5 @@ def test_the_engine_itself_reads_no_file(tmp_path):
 )
 def test_faults_name_the_rule_and_no_value(condition, message):
     with pytest.raises(InputError, match=f"include.rule: .*{message}") as refusal:
-        passes(CASES, "rule", condition)
+        evaluate_condition(CASES, "rule", condition)
     assert "secret" not in str(refusal.value)

@@ -11,8 +11,8 @@ from rankshift_assets.engine.results import frame_of
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic.outcomes import OUTCOMES
-from rankshift_assets.sources.synthetic import small_tables
-from rankshift_assets.sources.synthetic.courses import with_courses
+from rankshift_assets.sources.synthetic import admissions
+from rankshift_assets.sources.synthetic.admissions import with_courses
 from rankshift_assets.sources.synthetic.patients import draw_patients
 from rankshift_assets.sources.synthetic.release import COLUMNS, write_release
 from rankshift_assets_tests.helpers import Local, write_study
@@ -94,7 +94,7 @@ def test_the_course_of_a_stay_moves_neither_the_default_cohort_nor_its_predictor
         return local.make("cohort").frame("cohort").merge(local.features(), on="case_id"), stays["los"].sum()
 
     first, days = made("first")
-    monkeypatch.setattr(small_tables, "with_courses", lambda _, *rest: with_courses(np.random.default_rng(1), *rest))
+    monkeypatch.setattr(admissions, "with_courses", lambda _, *rest: with_courses(np.random.default_rng(1), *rest))
     second, other_days = made("second")
     pd.testing.assert_frame_equal(first, second, check_exact=True)
     assert days != other_days

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rankshift_assets.training.timing import FEW_CASES, MOST_SECONDS, Sample, seconds_a_row
+from rankshift_assets.training.timing import FEW_CASES, MAX_SECONDS, Sample, seconds_a_row
 
 SETTINGS = [{"cost": cost} for cost in (1, 9, 2, 4, 30, 2)]
 
@@ -27,9 +27,9 @@ def test_a_fixed_cost_is_not_scaled_up_with_the_cases():
 
 
 def test_a_slow_algorithm_is_tried_three_times_on_few_cases():
-    seconds, spent = estimate(lambda rows: rows / FEW_CASES * MOST_SECONDS, 10 * FEW_CASES, 89)
+    seconds, spent = estimate(lambda rows: rows / FEW_CASES * MAX_SECONDS, 10 * FEW_CASES, 89)
     assert len(spent) == 3
-    assert seconds == pytest.approx(4 * 10 * MOST_SECONDS)
+    assert seconds == pytest.approx(4 * 10 * MAX_SECONDS)
 
 
 def test_growth_with_the_cases_is_taken_from_the_costly_settings():

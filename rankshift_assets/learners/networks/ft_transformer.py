@@ -133,7 +133,7 @@ class FTTransformer(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(d_token), nn.ReLU(), nn.Linear(d_token, 1))
 
     @property
-    def numbers_a_case(self) -> int:
+    def activations_per_case(self) -> int:
         return self.tokeniser.bias.numel()
 
     def forward(self, batch: Batch) -> Tensor:

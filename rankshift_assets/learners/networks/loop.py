@@ -16,10 +16,10 @@ from torch.nn.functional import logsigmoid
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
 
-PREDICTED_AT_ONCE = 256
-NUMBERS_AT_ONCE = 400_000
+PREDICTION_BATCH_SIZE = 256
+MAX_ACTIVATIONS = 400_000
 # With few cases a pass is a handful of steps, and patience would run out before anything is learnt.
-FEWEST_STEPS_AN_EPOCH = 16
+MIN_STEPS_PER_EPOCH = 16
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,16 @@ def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _cases_at_once(model: Model, batch: Batch, most: int) -> int:
+def _micro_batch_size(model: Model, batch: Batch, most: int) -> int:
     """A network that says how large its layers are gets a batch in pieces that stay in the CPU's cache."""
-    numbers = getattr(model.network, "numbers_a_case", 0) if batch.flat.is_cpu else 0
-    return math.ceil(most / max(1, round(most * numbers / NUMBERS_AT_ONCE)))
+    numbers = getattr(model.network, "activations_per_case", 0) if batch.flat.is_cpu else 0
+    return math.ceil(most / max(1, round(most * numbers / MAX_ACTIVATIONS)))
 
 
 @torch.no_grad()
 def _log_odds(model: Model, batch: Batch) -> Tensor:
     model.eval()
-    size = _cases_at_once(model, batch, PREDICTED_AT_ONCE)
+    size = _micro_batch_size(model, batch, PREDICTION_BATCH_SIZE)
     return torch.cat([model(batch.take(slice(start, start + size))) for start in range(0, len(batch.flat), size)])
 
 
@@ -105,10 +105,10 @@ def run_epoch(
     weight: Tensor | None = None,
 ) -> None:
     model.train()
-    steps = max(math.ceil(len(outcome) / batch_size), min(FEWEST_STEPS_AN_EPOCH, len(outcome)))
+    steps = max(math.ceil(len(outcome) / batch_size), min(MIN_STEPS_PER_EPOCH, len(outcome)))
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
-        for piece in rows.split(_cases_at_once(model, batch, len(rows))):
+        for piece in rows.split(_micro_batch_size(model, batch, len(rows))):
             log_odds = model(batch.take(piece))
             loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), None if weight is None else weight[piece])
             (loss * (len(piece) / len(rows))).backward()
@@ -134,7 +134,7 @@ def train(
     shape = shape_of(training.inputs)
     prevalence = float(np.average(training.outcome, weights=training.weight))
     model = Model(architecture(shape, **sizes), shape, prevalence).to(device)
-    batch = training.once(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
+    batch = training.cached(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
     validation_batch = to_batch(validation.inputs, shape, device)
     (outcome, weight), validation_targets = _targets(training, device), _targets(validation, device)
     optimiser = make_optimiser(model, schedule)

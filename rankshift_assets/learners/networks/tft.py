@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 
-READINGS_A_BLOCK = 64
+READINGS_PER_BLOCK = 64
 
 
 class GateAddNorm(nn.Module):
@@ -54,17 +54,17 @@ class Readings(NamedTuple):
     """(signals, rows): where a row's reading lies, counted through all blocks."""
 
 
-def different_readings(raw: Tensor) -> Readings:
+def unique_readings(raw: Tensor) -> Readings:
     """`raw` is (signals, 3, rows)."""
     # One whole number for each reading: the value's bits, then the mask.
     keys, order = (2 * raw[:, 0].view(torch.int32).long() + raw[:, 1].long()).sort(1)
     rank = (keys.diff(dim=1, prepend=keys[:, :1]) != 0).cumsum(1)
-    n_blocks = rank[:, -1] // READINGS_A_BLOCK + 1
-    first = (n_blocks.cumsum(0) - n_blocks) * READINGS_A_BLOCK
+    n_blocks = rank[:, -1] // READINGS_PER_BLOCK + 1
+    first = (n_blocks.cumsum(0) - n_blocks) * READINGS_PER_BLOCK
     position = torch.empty_like(order).scatter_(1, order, rank + first[:, None])
-    readings = raw.new_zeros(3, int(n_blocks.sum()) * READINGS_A_BLOCK)
+    readings = raw.new_zeros(3, int(n_blocks.sum()) * READINGS_PER_BLOCK)
     readings.scatter_(1, position.flatten().expand(3, -1), raw.transpose(0, 1).flatten(1))
-    blocks = readings.unflatten(1, (-1, READINGS_A_BLOCK)).transpose(0, 1)
+    blocks = readings.unflatten(1, (-1, READINGS_PER_BLOCK)).transpose(0, 1)
     return Readings(blocks, torch.repeat_interleave(n_blocks), position)
 
 
@@ -115,7 +115,7 @@ class VariableSelection(nn.Module):
         weights = self._weights(self.chooser_first(embedded.flatten(0, 1).T), context)
         return (self._transformed(embedded, slice(None)) * weights.T[..., None]).sum(0)
 
-    def of_linear(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
+    def forward_unique(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
         """`forward(embedding @ raw, context)`, with each different reading of a signal transformed once.
 
         `raw` is (variables, 3, rows): values, masks, and ones.
@@ -126,7 +126,7 @@ class VariableSelection(nn.Module):
         weights = self._weights(
             functional.linear(raw.flatten(0, 1).T, chooser.flatten(1), self.chooser_first.bias), context
         )
-        readings = different_readings(raw)
+        readings = unique_readings(raw)
         table = self._transformed(embedding[readings.signal] @ readings.blocks, readings.signal).flatten(0, 1)
         return functional.embedding_bag(readings.position.T, table, mode="sum", per_sample_weights=weights)
 
@@ -178,7 +178,7 @@ class TemporalFusionTransformer(nn.Module):
         for_selection, for_enrichment, hidden, cell = (network(static) for network in self.contexts)
         raw = torch.stack([plane.flatten(0, 1).T for plane in (batch.last, batch.mask, torch.ones_like(batch.mask))], 1)
         context = self.selection_context(for_selection).repeat_interleave(n_hours, 0)
-        selected = self.selection.of_linear(self.signal_tokens, raw, context).unflatten(0, (n_cases, n_hours))
+        selected = self.selection.forward_unique(self.signal_tokens, raw, context).unflatten(0, (n_cases, n_hours))
         encoded = self.after_lstm(self.lstm(selected, (hidden[None], cell[None]))[0], selected)
         enriched = self.enrichment(encoded, for_enrichment[:, None])
         attended = self.after_attention(self.attention(enriched), enriched[:, -1])

@@ -15,18 +15,18 @@ from rankshift_assets.errors import InputError
 
 @dataclass(frozen=True)
 class ParseContext:
-    """The rest of a column's file, which may settle what the column leaves open. `settled` keeps what it showed."""
+    """The rest of a column's file, which may settle what the column leaves open. `cache` keeps what it showed."""
 
     parts: Callable[[], Iterator[Mapping[str, "RawColumn"]]] = lambda: iter(())
-    settled: dict[Any, Any] = field(default_factory=dict)
+    cache: dict[Any, Any] = field(default_factory=dict)
 
-    def once(self, question: Any, answer: Callable[[], Any]) -> Any:
-        if question not in self.settled:
-            self.settled[question] = answer()
-        return self.settled[question]
+    def cached(self, key: Any, compute: Callable[[], Any]) -> Any:
+        if key not in self.cache:
+            self.cache[key] = compute()
+        return self.cache[key]
 
 
-def _plain(values: pa.Array) -> pa.Array:
+def _normalise_type(values: pa.Array) -> pa.Array:
     """As whole numbers, floats, instants, durations or text."""
     kind = values.type
     if pa.types.is_decimal(kind):
@@ -72,7 +72,7 @@ class RawColumn:
             )
         encoded = pa.chunked_array(cells).dictionary_encode().combine_chunks()
         codes = pd.Series(encoded.indices.fill_null(-1).to_numpy(), rows)
-        column = cls(place, name, _plain(encoded.dictionary).to_pandas(), codes)
+        column = cls(place, name, _normalise_type(encoded.dictionary).to_pandas(), codes)
         return column.without(column.values == "" if column.is_text else column.values.isna())
 
     @property
@@ -119,15 +119,15 @@ class RawColumn:
         taken = replace(self, codes=self.codes.iloc[positions])
         return taken.without(taken.counts == 0)
 
-    def refuse_rows(self, faulty: pd.Series, fault: str) -> None:
+    def refuse_rows(self, invalid: pd.Series, message: str) -> None:
         """Names the place, never the value: that is a patient's."""
-        if count := int(faulty.sum()):
+        if count := int(invalid.sum()):
             others = f" and {count - 1:,} more" if count > 1 else ""
-            raise InputError(f"{self.place}, column '{self.name}', row {faulty.idxmax()}{others}: {fault}")
+            raise InputError(f"{self.place}, column '{self.name}', row {invalid.idxmax()}{others}: {message}")
 
-    def refuse(self, faulty_values: pd.Series, fault: str) -> None:
-        if faulty_values.any():
-            self.refuse_rows(self.by_row(faulty_values.astype(bool), False), fault)
+    def refuse(self, invalid_values: pd.Series, message: str) -> None:
+        if invalid_values.any():
+            self.refuse_rows(self.by_row(invalid_values.astype(bool), False), message)
 
-    def refuse_all(self, fault: str) -> None:
-        self.refuse_rows(self.codes >= 0, fault)
+    def refuse_all(self, message: str) -> None:
+        self.refuse_rows(self.codes >= 0, message)

@@ -41,7 +41,7 @@ NOT_A_DATE = (
 )
 
 
-def is_dated(column: RawColumn) -> bool:
+def looks_like_dates(column: RawColumn) -> bool:
     """Whether it is meant as days or instants, stray words or not."""
     if not column.is_text:
         return pd.api.types.is_datetime64_any_dtype(column.values)
@@ -69,7 +69,7 @@ def _week(match: re.Match[str]) -> str:
     return ""
 
 
-def _in_full(year: pd.Series, years: Years) -> pd.Series:
+def _four_digit_years(year: pd.Series, years: Years) -> pd.Series:
     """A year of two digits is put in the century that brings it nearest to the eras."""
     earliest = sum(years) // 2 - 50
     short = year.str.len() == 2
@@ -83,11 +83,11 @@ def _year_leads(parts: pd.DataFrame, years: Years) -> bool | None:
         return False
     if (first > 31).any() or (first == 0).any():
         return True
-    leading, trailing = (_in_full(parts[at], years).astype(int).between(*years).mean() for at in (0, 2))
+    leading, trailing = (_four_digit_years(parts[at], years).astype(int).between(*years).mean() for at in (0, 2))
     return None if min(leading, trailing) * 2 > max(leading, trailing) else bool(leading > trailing)
 
 
-def _order_shown(column: RawColumn, years: Years | None) -> tuple[int, int, int] | None:
+def _infer_order(column: RawColumn, years: Years | None) -> tuple[int, int, int] | None:
     """The places of the year, the month and the day, by the first part of the file that settles them."""
     elsewhere = (part[column.name] for part in column.context.parts() if column.name in part)
     for own in itertools.chain([column], elsewhere):
@@ -109,18 +109,18 @@ def _year_first(column: RawColumn, text: pd.Series, day_first: bool | None, year
     parts = text[text.str.match(r"\d\d?[-/.]")].str.extract(IN_FIGURES).dropna(subset=0)
     if len(parts):
         order = {True: (2, 1, 0), False: (2, 0, 1), None: None}[day_first]
-        order = order or column.context.once(("order", column.name), lambda: _order_shown(column, years))
+        order = order or column.context.cached(("order", column.name), lambda: _infer_order(column, years))
         if order is None:
-            fault = (
+            message = (
                 "the file does not settle whether the day or the month comes first. Set 'day_first' to true or false."
             )
-            column.refuse(pd.Series(text.index.isin(parts.index)), fault)
+            column.refuse(pd.Series(text.index.isin(parts.index)), message)
         found.append((*(parts[at] for at in order or ()), parts[3].str.lstrip(",")))
     for year, month, day, rest in found:
         if years is None:
-            fault = "a year of two digits, in a century that the eras cannot settle. Save the dates with four."
-            column.refuse((year.str.len() == 2).reindex(text.index, fill_value=False), fault)
-        spelt = (_in_full(year, years) if years else year) + "-" + month + "-" + day + rest
+            message = "a year of two digits, in a century that the eras cannot settle. Save the dates with four."
+            column.refuse((year.str.len() == 2).reindex(text.index, fill_value=False), message)
+        spelt = (_four_digit_years(year, years) if years else year) + "-" + month + "-" + day + rest
         text = spelt.str.strip().reindex(text.index).fillna(text)
     return text
 
@@ -141,8 +141,8 @@ def _read(column: RawColumn, day_first: bool | None, years: Years | None) -> pd.
     column.refuse(instants.isna(), NOT_A_DATE)
     zoned = text.str.contains(ZONE)
     if zoned.any() and not zoned.all():
-        fault = "times with a time zone stand beside times without one. Give all a zone, or none."
-        column.refuse(min(zoned, ~zoned, key=column.share), fault)
+        message = "times with a time zone stand beside times without one. Give all a zone, or none."
+        column.refuse(min(zoned, ~zoned, key=column.share), message)
     instants = instants.dt.as_unit("us")
     return instants if zoned.any() else instants.dt.tz_localize(None)
 

@@ -13,7 +13,7 @@ AS_R_WRITES = r"\d(\.\d{1,10})?e\+[01]\d"
 LARGEST_EXACT = 2**53
 
 
-def as_written(column: RawColumn) -> pd.Series:
+def id_text(column: RawColumn) -> pd.Series:
     """The column's different values. A whole number that was saved as 7.0, 1e+05 or 100,000 is plain."""
     text = column.text
     short = text.str.fullmatch(AS_R_WRITES)
@@ -23,21 +23,21 @@ def as_written(column: RawColumn) -> pd.Series:
     return text
 
 
-def spelt_plainly(column: RawColumn) -> pd.Series:
+def validated_id_text(column: RawColumn) -> pd.Series:
     column.refuse_rows(column.codes < 0, "the identifier is missing.")
-    fault = "the identifier has lost digits. Export it again, with the column as text."
+    message = "the identifier has lost digits. Export it again, with the column as text."
     if pd.api.types.is_float_dtype(column.values):
-        column.refuse(column.values.abs() >= LARGEST_EXACT, fault)
-    column.refuse(column.text.str.fullmatch(r"\d[.,]\d+E\+\d\d"), fault)
-    return as_written(column)
+        column.refuse(column.values.abs() >= LARGEST_EXACT, message)
+    column.refuse(column.text.str.fullmatch(r"\d[.,]\d+E\+\d\d"), message)
+    return id_text(column)
 
 
 def identifiers(column: RawColumn) -> pd.Series:
     """Each row's, as integers if all are plainly so."""
-    text = spelt_plainly(column)
+    text = validated_id_text(column)
     return column.by_row(text.astype("int64") if text.str.fullmatch(PLAIN).all() else text)
 
 
-def loosely(ids: pd.Index) -> pd.Index:
+def normalised(ids: pd.Index) -> pd.Index:
     """What is left of an identifier that two programs have spelt in their own ways."""
     return ids.str.replace(r"\.0+$|[\s,'_-]", "", regex=True).str.lower().str.lstrip("0")

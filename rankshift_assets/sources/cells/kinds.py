@@ -6,10 +6,10 @@ import pandas as pd
 
 from rankshift_assets.sources.cells import dates, numbers
 from rankshift_assets.sources.cells.column import RawColumn
-from rankshift_assets.sources.cells.words import NO, YES, among, folded
+from rankshift_assets.sources.cells.words import NO, YES, folded, is_listed
 
 MAX_CATEGORIES, FEW_CATEGORIES = 1000, 20
-NUMBER_CURE = "If it means unknown, list it under 'missing'; a column of codes belongs under 'categorical'."
+NUMBER_HINT = "If it means unknown, list it under 'missing'; a column of codes belongs under 'categorical'."
 
 
 def categories(column: RawColumn, *, declared: bool) -> pd.Series:
@@ -21,8 +21,8 @@ def categories(column: RawColumn, *, declared: bool) -> pd.Series:
         column.refuse_all(f"{count:,} categories, past the limit of {MAX_CATEGORIES:,}. Is it an identifier?")
     if not declared:
         usual = column.counts.groupby(text).sum().sort_values(ascending=False, kind="stable").index
-        fault = "differs from another category only in letter case. Spell them alike, or list it under 'categorical'."
-        column.refuse(text.isin(usual[usual.str.casefold().duplicated()]), fault)
+        message = "differs from another category only in letter case. Spell them alike, or list it under 'categorical'."
+        column.refuse(text.isin(usual[usual.str.casefold().duplicated()]), message)
     return column.by_row(text)
 
 
@@ -31,7 +31,7 @@ def _refuse_what_needs_deriving(column: RawColumn) -> None:
     if len(column.values) <= FEW_CATEGORIES:
         return
     name = '"' + column.name.replace('"', '""') + '"'
-    if dates.is_dated(column):
+    if dates.looks_like_dates(column):
         column.refuse_all(f"dates. Make a number of them under 'derive', such as month({name}) or date_diff(...).")
     for mark in "/:x'":
         if column.share(column.text.str.fullmatch(rf"[\d.,]+( ?{mark} ?[\d.,]+)+ ?[^\d]{{0,6}}")) > 0.5:
@@ -46,8 +46,8 @@ def predictor(column: RawColumn, *, categorical: bool) -> pd.Series:
         return categories(column, declared=True)
     if numbers.is_duration(column):
         return numbers.hours(column)
-    if numbers.holds_numbers(column):
-        return numbers.numbers(column, NUMBER_CURE, bounds=True)
+    if numbers.looks_numeric(column):
+        return numbers.numbers(column, NUMBER_HINT, bounds=True)
     _refuse_what_needs_deriving(column)
     return categories(column, declared=False)
 
@@ -59,16 +59,16 @@ def yes_or_no(column: RawColumn, positive: str | None = None) -> tuple[pd.Series
     word = folded(pd.Series([positive or "yes"], dtype="str"))[0]
     if positive is None or (word in (*YES, *NO) and (yes | no).all()):
         return (no, yes) if word in NO else (yes, no)
-    happened = among(column, [positive])
+    happened = is_listed(column, [positive])
     others = column.counts[~happened].groupby(words).sum()
     return happened, words == (others.idxmax() if len(others) else None)
 
 
-def outcomes(column: RawColumn, positive: str | None = None, cure: str = "") -> pd.Series:
+def outcomes(column: RawColumn, positive: str | None = None, hint: str = "") -> pd.Series:
     yes, no = yes_or_no(column, positive)
     if positive is None:
-        column.refuse(~(yes | no), f"an outcome is 1 or 0, yes or no, true or false. {cure}".strip())
+        column.refuse(~(yes | no), f"an outcome is 1 or 0, yes or no, true or false. {hint}".strip())
     elif not yes.any() and not folded(column.text).isin([*YES, *NO]).all():
         column.refuse_all(f"no outcome is '{positive}', the word that 'positive' names.")
-    column.refuse(~(yes | no), f"a third outcome. {cure}".strip())
+    column.refuse(~(yes | no), f"a third outcome. {hint}".strip())
     return column.by_row(yes.astype(float))

@@ -12,10 +12,10 @@ from rankshift_assets.sources.cells.column import RawColumn
 GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 BOUND = r"^(?:[<>]=?|[≤≥]) ?|\+$"
 BAND = r"^(\d+(?:\.\d+)?) ?(?:-|\u2013|to) ?<? ?(\d+(?:\.\d+)?)$"
-CURE = "If it means unknown, list it under 'missing'; or else correct it."
+HINT = "If it means unknown, list it under 'missing'; or else correct it."
 
 
-def _spelt_with(text: pd.Series, decimal: str) -> pd.Series:
+def _parse_with(text: pd.Series, decimal: str) -> pd.Series:
     """The numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
     spelt = pc.replace_substring(pa.array(text), "\N{MINUS SIGN}", "-")
     group, mark = "[" + ("," if decimal == "." else ".") + GAPS + "]", re.escape(decimal)
@@ -29,64 +29,64 @@ def _unbounded(column: RawColumn) -> pd.Series:
     return column.text.str.replace(BOUND, "", regex=True)
 
 
-def _readings(text: pd.Series) -> dict[str, pd.Series]:
+def _parse_by_mark(text: pd.Series) -> dict[str, pd.Series]:
     """The numbers, under each decimal mark that can read them all."""
-    readings = {decimal: _spelt_with(text, decimal) for decimal in ".,"}
+    readings = {decimal: _parse_with(text, decimal) for decimal in ".,"}
     return {decimal: read for decimal, read in readings.items() if read.notna().all()}
 
 
-def _marks_shown(column: RawColumn, name: str | None) -> set[str]:
+def _infer_marks(column: RawColumn, name: str | None) -> set[str]:
     """The decimal marks that the file's column of this name, or else any of its columns, can only be read with."""
     for part in column.context.parts():
         texts = (_unbounded(other) for other in part.values() if other.is_text and name in (None, other.name))
-        if marks := {next(iter(readings)) for readings in map(_readings, texts) if len(readings) == 1}:
+        if marks := {next(iter(readings)) for readings in map(_parse_by_mark, texts) if len(readings) == 1}:
             return marks
     return set()
 
 
-def _mark(column: RawColumn, text: pd.Series) -> str | None:
+def _decimal_mark(column: RawColumn, text: pd.Series) -> str | None:
     """Of a column that reads both ways, as 1,234 does."""
-    own = column.context.once(("mark", column.name), lambda: _marks_shown(column, column.name))
-    if marks := own or column.context.once("mark", lambda: _marks_shown(column, None)):
+    own = column.context.cached(("mark", column.name), lambda: _infer_marks(column, column.name))
+    if marks := own or column.context.cached("mark", lambda: _infer_marks(column, None)):
         return next(iter(marks)) if len(marks) == 1 else None
     # Decimals are written all with their trailing zeros or all without, so 950 beside 1.250 may be grouped.
     mixed = text.str.fullmatch(r"[+-]?[0-9]+").any() and text.str.contains(r"\.[0-9]{2}0$").any()
     return None if mixed or text.str.contains(",").any() else "."
 
 
-def _if_plain(text: pd.Series) -> pd.Series | None:
+def _parse_plain(text: pd.Series) -> pd.Series | None:
     """The quick way, for the usual column: all is numbers, and an early one shows that the point is decimal."""
     try:
         read = pa.array(text).cast(pa.float64()).to_pandas()
     except pa.ArrowInvalid:
         return None
-    settled = _spelt_with(text[:100], ",").isna().any() or not text.str.contains(".", regex=False).any()
+    settled = _parse_with(text[:100], ",").isna().any() or not text.str.contains(".", regex=False).any()
     return read if settled and np.isfinite(read).all() else None
 
 
-def numbers(column: RawColumn, cure: str = CURE, *, bounds: bool = False) -> pd.Series:
+def numbers(column: RawColumn, cure: str = HINT, *, bounds: bool = False) -> pd.Series:
     """With `bounds`, <0.01 is 0.01 and 90+ is 90."""
     if column.is_numeric:
         column.refuse(np.isinf(column.values), f"not a finite number. {cure}")
         return column.by_row(column.values.astype(float))
-    if (plain := _if_plain(column.text)) is not None:
+    if (plain := _parse_plain(column.text)) is not None:
         return column.by_row(plain)
     text = _unbounded(column) if bounds else column.text
-    if not (readings := _readings(text)):
-        unread = min((_spelt_with(text, decimal).isna() for decimal in ".,"), key=column.share)
+    if not (readings := _parse_by_mark(text)):
+        unread = min((_parse_with(text, decimal).isna() for decimal in ".,"), key=column.share)
         column.refuse(unread, f"not a number. {cure}")
     if len(readings) == 1 or readings["."].equals(readings[","]):
         return column.by_row(next(iter(readings.values())))
-    mark = _mark(column, text)
+    mark = _decimal_mark(column, text)
     if mark is None:
-        fault = "the mark may be a decimal point or group thousands. Save the numbers without grouping, with '.'."
-        column.refuse(readings["."] != readings[","], fault)
+        message = "the mark may be a decimal point or group thousands. Save the numbers without grouping, with '.'."
+        column.refuse(readings["."] != readings[","], message)
     return column.by_row(readings[mark or "."])
 
 
-def where_numbers(column: RawColumn) -> pd.Series:
+def coerce_numbers(column: RawColumn) -> pd.Series:
     """For each of its values the number that it spells, if any."""
-    return max((_spelt_with(column.text, decimal) for decimal in ".,"), key=pd.Series.count)
+    return max((_parse_with(column.text, decimal) for decimal in ".,"), key=pd.Series.count)
 
 
 def count_bounds(column: RawColumn) -> int:
@@ -95,17 +95,17 @@ def count_bounds(column: RawColumn) -> int:
 
 def all_numbers(column: RawColumn) -> dict[str, pd.Series]:
     """By each decimal mark under which every value is a number, those numbers."""
-    return _readings(column.text)
+    return _parse_by_mark(column.text)
 
 
 def _is_banded(text: pd.Series, plain: pd.Series) -> bool:
     """Whether it has ranges such as 18-64, and no number of its own inside one."""
     bands = text[text.str.contains(r"\d ?(?:-|to|[^\x00-\x7f])")].str.replace(",", ".").str.extract(BAND).dropna()
-    own = _spelt_with(text[plain].str.replace(",", ".").reset_index(drop=True), ".")
+    own = _parse_with(text[plain].str.replace(",", ".").reset_index(drop=True), ".")
     return 0 < len(bands) <= 100 and not any(own.between(*ends).any() for ends in bands.astype(float).to_numpy())
 
 
-def holds_numbers(column: RawColumn) -> bool:
+def looks_numeric(column: RawColumn) -> bool:
     """Whether it is meant as numbers, stray words or not. Bands, grades and bounds alone are not."""
     if not column.is_text:
         all_labelled = len(column.values) and column.values.isin(list(column.labels)).all()
@@ -137,6 +137,6 @@ def hours(column: RawColumn) -> pd.Series:
         return numbers(column)
     pattern = r"^(?:(-?\d+) days?,? ?)?(?:([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$"
     days, sign, *clock = (part for _, part in column.values.str.extract(pattern).items())
-    column.refuse(days.isna() & clock[0].isna(), f"not a number of hours, or a length of time such as 26:30. {CURE}")
+    column.refuse(days.isna() & clock[0].isna(), f"not a number of hours, or a length of time such as 26:30. {HINT}")
     seconds = sum(part.astype(float).fillna(0) * length for part, length in zip(clock, (3600, 60, 1), strict=True))
     return column.by_row((days.astype(float).fillna(0) * 86_400 + np.where(sign == "-", -1, 1) * seconds) / 3600)

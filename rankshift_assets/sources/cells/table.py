@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from rankshift_assets.errors import MOST_LISTED, InputError, nearest
 from rankshift_assets.sources.cells.column import ParseContext, RawColumn
-from rankshift_assets.sources.cells.words import known
+from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
-from rankshift_assets.sources.files.opening import Origin, open_sheet, place_of, refusing_damage
+from rankshift_assets.sources.files.opening import Origin, display_name, open_sheet, translating_read_errors
 from rankshift_assets.sources.files.sheet import Batch, Sheet
 
 PART_ROWS, MAX_CELLS = 1_000_000, 500_000_000
@@ -40,10 +40,10 @@ class RawTable:
 
 
 class TableFile:
-    def __init__(self, origin: Origin, wanted: Wanted | None, most_rows: int) -> None:
+    def __init__(self, origin: Origin, wanted: Wanted | None, max_rows: int) -> None:
         """With no `wanted` it is every column that has a name of its own."""
-        self.place, self.most_rows = place_of(origin), most_rows
-        with refusing_damage(self.place):
+        self.place, self.max_rows = display_name(origin), max_rows
+        with translating_read_errors(self.place):
             self.sheet: Sheet = open_sheet(origin, list(wanted or ()))
         header = self.sheet.header
         self.wanted: Wanted = wanted or {name: () for name in header if name and header.count(name) == 1}
@@ -51,9 +51,9 @@ class TableFile:
         self.lacking: dict[str, str] = {}
         self._find_columns()
         if not self.positions or not (wanted or self.sheet.has_names):
-            faults = list(self.lacking.values()) if self.sheet.has_names else []
+            errors = list(self.lacking.values()) if self.sheet.has_names else []
             no_header = f"{self.place} has no row of column names near its top. Add one above the data."
-            raise InputError("\n".join(faults or [no_header]))
+            raise InputError("\n".join(errors or [no_header]))
         self._within_limits(self.sheet.rows or 0)
 
     def _find_columns(self) -> None:
@@ -74,9 +74,9 @@ class TableFile:
                 self.lacking[name] = f"{self.place}: no column '{name}' in the header. {hint}".strip()
 
     def _within_limits(self, rows: int) -> None:
-        if rows > self.most_rows:
+        if rows > self.max_rows:
             count = f"{rows:,} rows" if self.sheet.rows else "too many rows"
-            raise InputError(f"{self.place} has {count}, past the limit of {self.most_rows:,}. Use a part of it.")
+            raise InputError(f"{self.place} has {count}, past the limit of {self.max_rows:,}. Use a part of it.")
 
     def _table(self, batches: list[Batch], context: ParseContext) -> RawTable:
         rows, distinct = pd.Index(np.concatenate([numbers for numbers, _ in batches])), self._distinct()
@@ -88,7 +88,7 @@ class TableFile:
             column = RawColumn.of(self.place, name, joined, rows)
             column = replace(column, labels=self.sheet.labels.get(position, {}), context=context)
             also_missing = self.wanted[name]
-            columns[name] = column if also_missing is None else known(column, also_missing)
+            columns[name] = column if also_missing is None else drop_missing(column, also_missing)
         return RawTable(self.place, rows, columns, self.lacking)
 
     def _distinct(self) -> dict[int, int]:
@@ -98,7 +98,7 @@ class TableFile:
     def _parts(self, rows_each: float, context: ParseContext) -> Iterator[RawTable]:
         held: list[Batch] = []
         waiting = seen = 0
-        with refusing_damage(self.place):
+        with translating_read_errors(self.place):
             for batch in self.sheet.batches(list(self._distinct())):
                 held.append(batch)
                 waiting, seen = waiting + len(batch[0]), seen + len(batch[0])

@@ -18,7 +18,7 @@ def folded(text: pd.Series) -> pd.Series:
     return lower.str.replace(r"^(-?\d+)(?:\.0*|,00?)$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", regex=True)
 
 
-def among(column: RawColumn, listed: Sequence[str]) -> pd.Series:
+def is_listed(column: RawColumn, listed: Sequence[str]) -> pd.Series:
     """Which of the column's values are listed, by code or by label. YAML turns yes and no into True and False."""
     words = set(folded(pd.Series(listed, dtype="str")))
     words |= {*(YES[1:] if "true" in words else ()), *(NO[1:] if "false" in words else ())}
@@ -26,9 +26,9 @@ def among(column: RawColumn, listed: Sequence[str]) -> pd.Series:
     return found | folded(column.words).isin(words) if column.labels else found
 
 
-def known(column: RawColumn, also_missing: Sequence[str] = ()) -> RawColumn:
+def drop_missing(column: RawColumn, also_missing: Sequence[str] = ()) -> RawColumn:
     if also_missing:
-        column = column.without(among(column, also_missing))
+        column = column.without(is_listed(column, also_missing))
     if not column.is_text:
         return column
     text = column.values

@@ -26,7 +26,7 @@ def _shape(cell: str) -> str:
     return re.sub(r"[\d.,]*\d", "9", cell.strip())
 
 
-def is_names(rows: Rows, at: int) -> bool:
+def looks_like_header(rows: Rows, at: int) -> bool:
     """A row of data shares a value with its column, or has numbers where the column has numbers."""
     row = rows[at]
     others = [other for other in rows if len(other) == len(row) and other != row]
@@ -38,7 +38,7 @@ def is_names(rows: Rows, at: int) -> bool:
     return 3 * like_data < len(filled) and 2 * wordless <= len(filled)
 
 
-def likeness(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
+def header_score(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
     """A header has most of the names asked for. Failing that, it is the fullest row that is as wide as most below."""
     row, below = rows[at], [other for other in rows[at + 1 :] if any(other)]
     fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
@@ -48,13 +48,13 @@ def likeness(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
 def find_header(readings: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, int]:
     """Of several readings of a file's first lines, the one that has the header, and the header's line in it."""
     places = [(which, at) for which, rows in enumerate(readings) for at in range(min(len(rows), HEADER_WITHIN))]
-    scores = {(which, at): likeness(readings[which], at, wanted) for which, at in places}
+    scores = {(which, at): header_score(readings[which], at, wanted) for which, at in places}
     best = max(places, key=scores.__getitem__)
     if scores[best][0]:
         return best
     # Data may be fuller than their header, as where R leaves the column of row names unnamed.
     wide = (place for place in places if place[0] == best[0] and 4 * scores[place][1] >= 3 * scores[best][1])
-    return next((place for place in wide if is_names(readings[place[0]], place[1])), best)
+    return next((place for place in wide if looks_like_header(readings[place[0]], place[1])), best)
 
 
 def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.nda
     return rows
 
 
-def without_filler(batch: Batch, positions: list[int], *, first: bool) -> Batch:
+def drop_filler_rows(batch: Batch, positions: list[int], *, first: bool) -> Batch:
     """The wanted columns without blank rows, a footer, and the rule of dashes that SQL clients put under a header."""
     numbers, columns = batch
     bare = (

@@ -12,13 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from isal import igzip
 
-from rankshift_assets.errors import InputError
+from rankshift_assets.engine.results import digest
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.files import packages
 from rankshift_assets.sources.files.sheet import Opener, Sheet
 from rankshift_assets.sources.files.text import open_text
 from rankshift_assets.sources.files.typed import ParquetFolder, open_folder, open_frame, open_parquet
 from rankshift_assets.sources.files.workbook import open_workbook
-from rankshift_assets.sources.release import CORRUPT, Checksums, Release, SourceFile
+from rankshift_assets.sources.release import CORRUPT, Checksums, Release
 
 Origin: TypeAlias = Path | ParquetFolder | pd.DataFrame
 TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *packages.READERS)
@@ -26,13 +27,18 @@ UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata")
 DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, csv.Error, ValueError, KeyError, *CORRUPT)
 
 
-def examine(name: str, path: Path, checksums: Checksums) -> dict[str, SourceFile]:
-    """A table's part of a release. The files of a folder are named `name/` and their path within it."""
-    if not path.is_dir():
-        return {name: checksums.examine(path)}
-    return {
-        f"{name}/{file.relative_to(path).as_posix()}": checksums.examine(file) for file in ParquetFolder.at(path).files
-    }
+def release_of(kind: str, tables: dict[str, Path], checksums: Checksums) -> Release:
+    """Return the release of these tables. The files of a folder are named `table/` and their path within it."""
+    files, errors = {}, ErrorCollector()
+    for name, path in tables.items():
+        with errors.noted():
+            if path.is_dir():
+                for file in ParquetFolder.at(path).files:
+                    files[f"{name}/{file.relative_to(path).as_posix()}"] = checksums.examine(file)
+            else:
+                files[name] = checksums.examine(path)
+    errors.refuse()
+    return Release(label=f"{kind} {digest([file.sha256 for file in files.values()])[:8]}", files=files)
 
 
 def origin_in(release: Release, name: str) -> Path | ParquetFolder:
@@ -43,12 +49,12 @@ def origin_in(release: Release, name: str) -> Path | ParquetFolder:
     return ParquetFolder(path.parents[key.count("/") - 1], tuple(members.values()))
 
 
-def place_of(origin: Origin) -> str:
+def display_name(origin: Origin) -> str:
     return "The data frame" if isinstance(origin, pd.DataFrame) else str(getattr(origin, "path", origin))
 
 
 @contextmanager
-def refusing_damage(place: str) -> Iterator[None]:
+def translating_read_errors(place: str) -> Iterator[None]:
     """The libraries' own messages may quote a row."""
     try:
         yield

@@ -20,7 +20,7 @@ from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES, LONGEST_LINE = 8 << 20, 1 << 20
-QUOTE_CURE = "Close or remove it, or save the table again from a spreadsheet."
+QUOTE_HINT = "Close or remove it, or save the table again from a spreadsheet."
 
 
 def _encoding(place: str, opener: Opener) -> str:
@@ -62,8 +62,8 @@ class _Body:
             if b"\n" in all_text or b"\r" in all_text:
                 for at in np.flatnonzero(pc.match_substring_regex(column, r"[\r\n]")):
                     if self._holds_rows(column[at].as_py(), position, columns[0][at].as_py()):
-                        fault = "a quotation mark is not closed, and swallows the rows below it"
-                        raise InputError(f"{self.place}, row {numbers[at]}: {fault}. {QUOTE_CURE}")
+                        message = "a quotation mark is not closed, and swallows the rows below it"
+                        raise InputError(f"{self.place}, row {numbers[at]}: {message}. {QUOTE_HINT}")
 
     def _parsed(self) -> Iterator[Batch]:
         names, skipped, ragged = [str(position) for position in range(self.width)], [], []
@@ -93,11 +93,11 @@ class _Body:
                     yield numbers, batch.columns
         except pa.ArrowInvalid as error:
             if ragged:
-                cure = f"Remove notes below the table, quote text that holds {self.separator!r}, and close each quote."
-                raise InputError(f"{self.place}: {ragged[0]}. {cure}") from None
+                hint = f"Remove notes below the table, quote text that holds {self.separator!r}, and close each quote."
+                raise InputError(f"{self.place}: {ragged[0]}. {hint}") from None
             if "straddl" in str(error):
                 raise InputError(
-                    f"{self.place}: after row {last} a quotation mark is not closed. {QUOTE_CURE}"
+                    f"{self.place}: after row {last} a quotation mark is not closed. {QUOTE_HINT}"
                 ) from None
             if not re.search("Empty CSV|Could not skip", str(error)):
                 raise
@@ -105,7 +105,7 @@ class _Body:
     def batches(self, positions: list[int]) -> Iterator[Batch]:
         for at, batch in enumerate(self._parsed()):
             self._refuse_stray_quotes(batch)
-            yield layout.without_filler(batch, positions, first=at == 0)
+            yield layout.drop_filler_rows(batch, positions, first=at == 0)
 
 
 def open_text(place: str, opener: Opener, wanted: Sequence[str]) -> Sheet:
@@ -120,4 +120,4 @@ def open_text(place: str, opener: Opener, wanted: Sequence[str]) -> Sheet:
     which, at = layout.find_header(readings, wanted)
     header = [name.strip() for name in readings[which][at]]
     body = _Body(place, opener, encoding, SEPARATORS[which], at + 1, len(header))
-    return Sheet(header, body.batches, has_names=layout.is_names(readings[which], at))
+    return Sheet(header, body.batches, has_names=layout.looks_like_header(readings[which], at))

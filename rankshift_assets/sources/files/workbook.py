@@ -35,6 +35,6 @@ def open_workbook(place: str, opener: Opener, wanted: Sequence[str]) -> Sheet:
 
     def batches(positions: list[int]) -> Iterator[Batch]:
         columns = [pa.array(column.to_list(), pa.string()) for _, column in sheet.iloc[at + 1 :].items()]
-        yield layout.without_filler((np.arange(at + 2, len(sheet) + 1), columns), positions, first=True)
+        yield layout.drop_filler_rows((np.arange(at + 2, len(sheet) + 1), columns), positions, first=True)
 
-    return Sheet([name.strip() for name in top[at]], batches, has_names=layout.is_names(top, at))
+    return Sheet([name.strip() for name in top[at]], batches, has_names=layout.looks_like_header(top, at))

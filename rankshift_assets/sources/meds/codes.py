@@ -8,18 +8,18 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
-from rankshift_assets.sources.window import AT_DAYS_END, whole_day_signals
+from rankshift_assets.sources.window import AT_DAYS_END, date_only_signals
 
 BIRTH, DEATH = "MEDS_BIRTH", "MEDS_DEATH"
 """Each may be a whole code, or its beginning."""
-FEWEST_SUBJECTS, TOO_FEW_TO_TRAIN = 10, 20
+MIN_SUBJECTS, MIN_TRAINING_CASES = 10, 20
 """A code's name is exported, so it needs this many training subjects, unless there are too few cases for a model."""
-MOST_STATIC = 0.2
+MAX_STATIC_SHARE = 0.2
 """The share of the places that static codes may take ahead of all others."""
 
 IS_PREDICTOR = f"NOT starts_with(code, '{BIRTH}') AND NOT starts_with(code, '{DEATH}')"
 OF_COHORT = f"FROM shards WHERE key IN (SELECT key FROM cases) AND {IS_PREDICTOR}"
-LOST_TIMES = f"""
+UNTIMED_EVENTS = f"""
 SELECT code, sum(untimed)::BIGINT AS rows FROM (
     SELECT code, count(time) AS timed, count(*) - timed AS untimed,
         min(value) FILTER (time IS NULL) < max(value) FILTER (time IS NULL) AS varies
@@ -62,61 +62,61 @@ class SelectedCodes:
     """The columns that are a part of the code."""
 
 
-def open_windows(engine: duckdb.DuckDBPyConnection, window_hours: int, whole_days: list[str]) -> None:
+def open_windows(connection: duckdb.DuckDBPyConnection, window_hours: int, whole_days: list[str]) -> None:
     """Makes the view `known`: each case's static facts, and its events up to and including its prediction time.
 
     It is cut from the view `dated`, in which a row with no time of day lies at its day's end.
     """
-    engine.execute("CREATE OR REPLACE TEMP TABLE whole_days AS SELECT unnest(?::VARCHAR[]) AS code", [whole_days])
-    engine.execute(DATED)
-    engine.execute(KNOWN.format(hours=window_hours))
+    connection.execute("CREATE OR REPLACE TEMP TABLE whole_days AS SELECT unnest(?::VARCHAR[]) AS code", [whole_days])
+    connection.execute(DATED)
+    connection.execute(KNOWN.format(hours=window_hours))
 
 
-def lost_times(engine: duckdb.DuckDBPyConnection) -> pd.Series:
+def untimed_event_counts(connection: duckdb.DuckDBPyConnection) -> pd.Series:
     """Counts the untimed rows of each code that is no static fact: it is timed elsewhere, or its number varies."""
-    return engine.sql(LOST_TIMES).df().set_index("code")["rows"]
+    return connection.sql(UNTIMED_EVENTS).df().set_index("code")["rows"]
 
 
-def _whole_days(engine: duckdb.DuckDBPyConnection) -> list[str]:
+def _date_only_codes(connection: duckdb.DuckDBPyConnection) -> list[str]:
     """None where nothing has a time of day: there, by the standard, a label's day is the last that may be used."""
     clocks = f"SELECT time FROM ({OF_COHORT}) UNION ALL SELECT prediction_time FROM cases"
-    if not engine.sql(f"FROM ({clocks}) WHERE time::TIME <> '00:00' LIMIT 1").fetchall():
+    if not connection.sql(f"FROM ({clocks}) WHERE time::TIME <> '00:00' LIMIT 1").fetchall():
         return []
     rows = f"SELECT code AS signal, time, time::TIME = '00:00' AS midnight {OF_COHORT}"
-    return sorted(whole_day_signals(engine, rows).index)
+    return sorted(date_only_signals(connection, rows).index)
 
 
-def _most_telling(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
+def _most_frequent(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
     """Returns the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
     cases = counted["cases"]
     reach = cases.where(counted["varies"] | (counted["words"] > 1), np.minimum(cases, training_cases - cases))
     counted = counted.assign(reach=reach).sort_values("reach", ascending=False, kind="stable")
-    ahead = counted["is_static"] & (counted["is_static"].cumsum() <= MOST_STATIC * most)
+    ahead = counted["is_static"] & (counted["is_static"].cumsum() <= MAX_STATIC_SHARE * most)
     return pd.concat([counted[ahead], counted[~ahead]]).head(most)
 
 
-def choose(
-    engine: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int, listed: list[str] | None, most: int
+def select_codes(
+    connection: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int, listed: list[str] | None, most: int
 ) -> SelectedCodes:
     """Opens the windows, and returns the codes to use. A listed code stands for itself with any modifiers."""
-    whole_days = _whole_days(engine)
-    open_windows(engine, window_hours, whole_days)
-    counted = engine.sql(COUNTED).df()
-    counted = counted[~(counted["is_static"] & counted["code"].isin(lost_times(engine).index))]
+    whole_days = _date_only_codes(connection)
+    open_windows(connection, window_hours, whole_days)
+    counted = connection.sql(COUNTED).df()
+    counted = counted[~(counted["is_static"] & counted["code"].isin(untimed_event_counts(connection).index))]
     if unseen := [code for code in listed or () if code not in {*counted["code"], *counted["stem"]}]:
         lines = (f"codes: no case of the training era has '{code}' in its window." for code in unseen)
         raise InputError("\n".join(lines))
-    if (training_cases := (cohort["era"] == "train").sum()) >= TOO_FEW_TO_TRAIN:
-        counted = counted[counted["subjects"] >= FEWEST_SUBJECTS]
+    if (training_cases := (cohort["era"] == "train").sum()) >= MIN_TRAINING_CASES:
+        counted = counted[counted["subjects"] >= MIN_SUBJECTS]
     if listed is not None:
         counted = counted[counted["code"].isin(listed) | counted["stem"].isin(listed)]
     else:
-        counted = _most_telling(counted, training_cases, most)
+        counted = _most_frequent(counted, training_cases, most)
     counted = counted.sort_values("code")
     timed = counted[~counted["is_static"]]
     if not timed["has_numbers"].any():
         raise InputError(
-            f"No chosen code has a number in the windows of {FEWEST_SUBJECTS} subjects of the training era. Check that"
+            f"No chosen code has a number in the windows of {MIN_SUBJECTS} subjects of the training era. Check that"
             " the labels' subjects and times are those of the data, and 'window_hours', 'codes' and 'eras'."
         )
     numbered, static = timed["has_numbers"], counted[counted["is_static"]]

@@ -21,7 +21,7 @@ NO_ERAS = Eras(train=(1000, 8997), validation=(8998, 8998), test=(8999, 8999))
 """Those of a study that names none. It can make features, with every case in the training era."""
 LAST_REAL_YEAR = 2060
 KNOWN_TO_SHIFT = "mimic|eicu|hirid|amsterdam|aumc|nwicu|sicdb"
-CALENDAR_CURE = "Name a table of each subject's real year under 'calendar'. Until then only --until features can run."
+CALENDAR_HINT = "Name a table of each subject's real year under 'calendar'. Until then only --until features can run."
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class CalendarColumns:
     day_first: bool | None
 
 
-def why_not_calendar(prediction_time: pd.Series, release: Release) -> str | None:
+def date_shift_reason(prediction_time: pd.Series, release: Release) -> str | None:
     """A split by shifted times would be a random one that looks temporal."""
     if not prediction_time.dt.year.between(1900, LAST_REAL_YEAR).all():
         return f"the prediction times are not calendar time: some lie before 1900 or after {LAST_REAL_YEAR}"
@@ -42,7 +42,7 @@ def why_not_calendar(prediction_time: pd.Series, release: Release) -> str | None
 
 def _subjects(table: RawTable) -> tuple[RawColumn, pd.Series]:
     column = table[next((name for name in layout.SUBJECT if name in table.columns), layout.SUBJECT[0])]
-    text = identifiers.spelt_plainly(column)
+    text = identifiers.validated_id_text(column)
     fits = text.str.fullmatch(r"-?\d{1,19}") & ((text.str.lstrip("-").str.zfill(19)) <= str(np.iinfo(np.int64).max))
     column.refuse(~fits, "a subject's id is a whole number of at most 64 bits.")
     return column, column.by_row(text.astype("int64"))
@@ -65,16 +65,16 @@ def _outcomes(table: RawTable) -> pd.Series:
 def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
     """In the order of subject and time, which numbers the cases. `row` is the place in the file."""
     names = (*layout.SUBJECT, "prediction_time", "boolean_value")
-    table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
+    table, errors = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
     labels = pd.DataFrame({"row": table.rows}, table.rows)
-    with faults.noted():
+    with errors.noted():
         column, labels["patient_id"] = _subjects(table)
-    with faults.noted():
+    with errors.noted():
         labels["prediction_time"] = _prediction_times(table)
     if with_outcome:
-        with faults.noted():
+        with errors.noted():
             labels["outcome"] = _outcomes(table)
-    faults.refuse()
+    errors.refuse()
     twice = labels.duplicated(["patient_id", "prediction_time"])
     column.refuse_rows(twice, "repeats a subject and a prediction time. Give the labels of one task.")
     labels = labels.sort_values(["patient_id", "prediction_time"], ignore_index=True)
@@ -84,19 +84,19 @@ def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
 def _from_calendar(labels: pd.DataFrame, origin: Origin, columns: CalendarColumns, eras: Eras) -> pd.DataFrame:
     """The side table has a row for each subject or, with `prediction_time`, for each label."""
     names = (*layout.SUBJECT, "prediction_time", columns.time, *filter(None, [columns.site]))
-    table, faults = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
+    table, errors = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
     side, keys = pd.DataFrame(index=table.rows), ["patient_id"]
-    with faults.noted():
+    with errors.noted():
         column, side["patient_id"] = _subjects(table)
     if "prediction_time" in table.columns:
-        with faults.noted():
+        with errors.noted():
             side["prediction_time"], keys = _prediction_times(table), [*keys, "prediction_time"]
-    with faults.noted():
+    with errors.noted():
         side["time"], side["era"] = times_and_eras(table[columns.time], eras, columns.day_first)
     if columns.site:
-        with faults.noted():
+        with errors.noted():
             side["site"] = kinds.categories(table[columns.site], declared=False)
-    faults.refuse()
+    errors.refuse()
     column.refuse_rows(side.duplicated(keys), "repeats a subject. Give one row each, or add 'prediction_time'.")
     return labels.merge(side, "left", keys)
 
@@ -105,9 +105,9 @@ def build_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras)
     cases, warnings = read_labels(origin_in(release, "labels")), []
     if calendar:
         cases = _from_calendar(cases, origin_in(release, "calendar"), calendar, eras)
-    elif reason := why_not_calendar(cases["prediction_time"], release):
+    elif reason := date_shift_reason(cases["prediction_time"], release):
         cases = cases.assign(time=cases["prediction_time"], era="train")
-        warnings.append(f"{reason}, so all cases count as training. {CALENDAR_CURE}")
+        warnings.append(f"{reason}, so all cases count as training. {CALENDAR_HINT}")
     else:
         cases = cases.assign(time=cases["prediction_time"], era=era_of_dates(cases["prediction_time"], eras))
     if eras == NO_ERAS:

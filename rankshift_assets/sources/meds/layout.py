@@ -9,7 +9,7 @@ import pyarrow.parquet
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.files.opening import Origin, refusing_damage
+from rankshift_assets.sources.files.opening import Origin, translating_read_errors
 from rankshift_assets.sources.files.typed import ParquetFolder
 from rankshift_assets.sources.release import Release
 
@@ -23,7 +23,7 @@ def is_meds(path: Path) -> bool:
 
 
 def _about(path: Path) -> Json:
-    with refusing_damage(str(path)):
+    with translating_read_errors(str(path)):
         return dict(json.loads(path.read_bytes()))
 
 
@@ -43,7 +43,7 @@ def name_of(release: Release) -> str:
 
 def _shard_query(path: Path, modifiers: list[str]) -> str | None:
     """None for a shard with no rows, whose columns may be anything."""
-    with refusing_damage(str(path)):
+    with translating_read_errors(str(path)):
         stored = pyarrow.parquet.ParquetFile(path)
     schema = {field.name: field.type for field in stored.schema_arrow}
     if not stored.metadata.num_rows:
@@ -74,7 +74,7 @@ def _shard_query(path: Path, modifiers: list[str]) -> str | None:
     )
 
 
-def open_shards(engine: duckdb.DuckDBPyConnection, folder: Origin, modifiers: list[str]) -> None:
+def open_shards(connection: duckdb.DuckDBPyConnection, folder: Origin, modifiers: list[str]) -> None:
     """Makes the view `shards`, with `key`, `time`, `code`, `value`, `word`, and `stem`: the code less its modifiers."""
     alike = dict[str, list[Path]]()
     assert isinstance(folder, ParquetFolder)
@@ -88,4 +88,4 @@ def open_shards(engine: duckdb.DuckDBPyConnection, folder: Origin, modifiers: li
         f"{query} FROM read_parquet([{', '.join(map(file_literal, paths))}], {options})"
         for query, paths in alike.items()
     ]
-    engine.execute(f"CREATE OR REPLACE TEMP VIEW shards AS {' UNION ALL '.join(parts)}")
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW shards AS {' UNION ALL '.join(parts)}")

@@ -13,15 +13,52 @@ from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, T, warnings_check
 from rankshift_assets.sources.meds import layout
-from rankshift_assets.sources.meds.codes import SelectedCodes, choose, lost_times
+from rankshift_assets.sources.meds.codes import BIRTH, SelectedCodes, select_codes, untimed_event_counts
 from rankshift_assets.sources.meds.cohort import CalendarColumns, build_cohort
-from rankshift_assets.sources.meds.static import static_predictors
 from rankshift_assets.sources.window import Windows, cut_to_windows
 
+AGE = "age_at_prediction"
+AGES = f"""
+SELECT case_id, epoch(prediction_time - min(time)) / 86400 / 365.25 AS age
+FROM shards JOIN cases USING (key) WHERE starts_with(code, '{BIRTH}') AND time <= prediction_time
+GROUP BY case_id, prediction_time
+"""
+FACTS = """
+SELECT code, is_static, case_id, (min(value) + max(value)) / 2 AS value, min(word) AS word FROM known
+WHERE list_contains(if(is_static, $static::VARCHAR[], $events::VARCHAR[]), code) GROUP BY ALL
+"""
 
-def _require_subjects(engine: duckdb.DuckDBPyConnection) -> None:
+
+def static_predictors(
+    connection: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, selected: SelectedCodes
+) -> pd.DataFrame:
+    case_id = cohort["case_id"]
+    static = sorted([*selected.numbers, *selected.categories, *selected.flags])
+    rows = connection.execute(FACTS, {"static": static, "events": selected.events}).df().set_index("case_id")
+    facts, columns = dict(list(rows.groupby(["code", "is_static"]))), [case_id]
+    age = case_id.map(connection.sql(AGES).df().set_index("case_id")["age"]).astype(float)
+    if age[cohort["era"] == "train"].notna().any():
+        columns.append(age.rename(AGE))
+    for code in static:
+        own = facts.get((code, True), rows[:0])
+        if code in selected.numbers:
+            columns.append(case_id.map(own["value"]).astype(float).rename(code))
+        elif code in selected.categories:
+            columns.append(case_id.map(own["word"]).astype("str").rename(code))
+        else:
+            columns.append(case_id.isin(own.index).astype(float).rename(code))
+    for code in selected.events:
+        columns.append(case_id.isin(facts.get((code, False), rows[:0]).index).astype(float).rename(f"{code}_seen"))
+    table = pd.concat(columns, axis=1)
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"Two predictors would be called '{twice}'. List the codes to use under 'codes'.")
+    return table
+
+
+def _require_subjects(connection: duckdb.DuckDBPyConnection) -> None:
     query = "SELECT count(*), (SELECT count(*) FROM cases) FROM cases ANTI JOIN shards USING (key)"
-    ((absent, labels),) = engine.sql(query).fetchall()
+    ((absent, labels),) = connection.sql(query).fetchall()
     if absent:
         raise InputError(
             f"{absent:,} of {labels:,} labels are of subjects that are in no shard, and would be cases with no"
@@ -30,29 +67,29 @@ def _require_subjects(engine: duckdb.DuckDBPyConnection) -> None:
 
 
 @contextmanager
-def with_shards(given: ReadContext, modifiers: list[str]) -> Iterator[duckdb.DuckDBPyConnection]:
+def with_shards(context: ReadContext, modifiers: list[str]) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yields an engine that has the views `shards` and `cases`."""
-    cases = given.cohort[["case_id", "era", "prediction_time"]].assign(key=given.cohort["patient_id"])
-    with given.connect() as engine:
+    cases = context.cohort[["case_id", "era", "prediction_time"]].assign(key=context.cohort["patient_id"])
+    with context.connect() as connection:
         try:
-            layout.open_shards(engine, given.origin("data"), modifiers)
-            engine.register("cases", cases)
-            _require_subjects(engine)
-            yield engine
+            layout.open_shards(connection, context.origin("data"), modifiers)
+            connection.register("cases", cases)
+            _require_subjects(connection)
+            yield connection
         except (duckdb.ConversionException, duckdb.InvalidInputException):
             # DuckDB's own message may quote a patient's value.
             raise InputError("A shard is damaged, or has a column of another type than MEDS gives it.") from None
 
 
 def events_in_window(
-    engine: duckdb.DuckDBPyConnection, given: ReadContext, chosen: SelectedCodes, hours: int
+    connection: duckdb.DuckDBPyConnection, context: ReadContext, selected: SelectedCodes, hours: int
 ) -> MeasurementRows:
-    cohort, kept = given.cohort, given.scratch / "kept.parquet"
+    cohort, kept = context.cohort, context.scratch / "kept.parquet"
     start = cohort["prediction_time"] - pd.Timedelta(hours=hours)
     cases = pd.DataFrame({"case_id": cohort["case_id"], "key": cohort["patient_id"], "start": start})
-    engine.register("chosen", pd.DataFrame({"code": chosen.signals, "signal": range(len(chosen.signals))}))
-    engine.execute("CREATE OR REPLACE TEMP VIEW events AS FROM dated JOIN chosen USING (code)")
-    cut = cut_to_windows(engine, Windows(cases, hours, includes_end=True), chosen.signals, {}, kept)
+    connection.register("chosen", pd.DataFrame({"code": selected.signals, "signal": range(len(selected.signals))}))
+    connection.execute("CREATE OR REPLACE TEMP VIEW events AS FROM dated JOIN chosen USING (code)")
+    cut = cut_to_windows(connection, Windows(cases, hours, includes_end=True), selected.signals, {}, kept)
     return MeasurementRows(kept, cut.signals, cut.rejected)
 
 
@@ -63,8 +100,8 @@ class MedsLabelsReader(Reader[Cohort]):
     calendar: CalendarColumns | None
     eras: Eras
 
-    def read(self, given: ReadContext) -> Cohort:
-        return build_cohort(given.release, self.calendar, self.eras)
+    def read(self, context: ReadContext) -> Cohort:
+        return build_cohort(context.release, self.calendar, self.eras)
 
     def checks(self) -> tuple[Check, ...]:
         return (warnings_check("calendar_time", "The cases' times are real, and not shifted for each patient."),)
@@ -78,28 +115,28 @@ class ShardReader(Reader[T]):
     max_codes: int
 
     @contextmanager
-    def opened(self, given: ReadContext) -> Iterator[tuple[duckdb.DuckDBPyConnection, SelectedCodes]]:
-        modifiers = layout.modifier_columns(given.release)
-        with with_shards(given, modifiers) as engine:
-            chosen = choose(engine, given.cohort, self.window_hours, self.codes, self.max_codes)
-            yield engine, replace(chosen, modifiers=modifiers)
+    def opened(self, context: ReadContext) -> Iterator[tuple[duckdb.DuckDBPyConnection, SelectedCodes]]:
+        modifiers = layout.modifier_columns(context.release)
+        with with_shards(context, modifiers) as connection:
+            selected = select_codes(connection, context.cohort, self.window_hours, self.codes, self.max_codes)
+            yield connection, replace(selected, modifiers=modifiers)
 
 
 class MedsStaticReader(ShardReader[CaseColumns]):
     version = 3
 
-    def read(self, given: ReadContext) -> CaseColumns:
-        with self.opened(given) as (engine, chosen):
-            lost, warnings = lost_times(engine).sort_values(ascending=False, kind="stable"), []
+    def read(self, context: ReadContext) -> CaseColumns:
+        with self.opened(context) as (connection, selected):
+            lost, warnings = untimed_event_counts(connection).sort_values(ascending=False, kind="stable"), []
             if len(lost):
                 warnings.append(
                     f"{lost.sum():,} rows have no time and are no static facts, so they were left out; the most are of"
                     f" '{lost.index[0]}'"
                 )
-            if chosen.whole_days:
-                names = ", ".join(f"'{code}'" for code in chosen.whole_days)
+            if selected.whole_days:
+                names = ", ".join(f"'{code}'" for code in selected.whole_days)
                 warnings.append(f"the rows at midnight of {names} were taken as dates, and count at the day's end")
-            return CaseColumns(static_predictors(engine, given.cohort, chosen), warnings=warnings)
+            return CaseColumns(static_predictors(connection, context.cohort, selected), warnings=warnings)
 
     def checks(self) -> tuple[Check, ...]:
         return (warnings_check("events_have_times", "No event lacks its time, or its time of day."),)
@@ -108,13 +145,13 @@ class MedsStaticReader(ShardReader[CaseColumns]):
 class MedsEventsReader(ShardReader[MeasurementRows]):
     version = 3
 
-    def read(self, given: ReadContext) -> MeasurementRows:
-        with self.opened(given) as (engine, chosen):
-            return events_in_window(engine, given, chosen, self.window_hours)
+    def read(self, context: ReadContext) -> MeasurementRows:
+        with self.opened(context) as (connection, selected):
+            return events_in_window(connection, context, selected, self.window_hours)
 
 
 class EmptyColumnsReader(Reader[CaseColumns]):
     version = 1
 
-    def read(self, given: ReadContext) -> CaseColumns:
-        return CaseColumns(given.cohort[["case_id"]])
+    def read(self, context: ReadContext) -> CaseColumns:
+        return CaseColumns(context.cohort[["case_id"]])

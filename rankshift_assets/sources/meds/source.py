@@ -8,18 +8,18 @@ import duckdb
 import pandas as pd
 from pydantic import Field
 
-from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, NameList, UserPath, WindowHours
 from rankshift_assets.sources.eras import Eras
-from rankshift_assets.sources.files.opening import examine, origin_in
+from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.files.typed import ParquetFolder
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.meds import layout, readers
-from rankshift_assets.sources.meds.codes import FEWEST_SUBJECTS, SelectedCodes, open_windows
-from rankshift_assets.sources.meds.cohort import CALENDAR_CURE, NO_ERAS, CalendarColumns, read_labels, why_not_calendar
+from rankshift_assets.sources.meds.codes import MIN_SUBJECTS, SelectedCodes, open_windows
+from rankshift_assets.sources.meds.cohort import CALENDAR_HINT, NO_ERAS, CalendarColumns, date_shift_reason, read_labels
+from rankshift_assets.sources.meds.readers import static_predictors
 from rankshift_assets.sources.meds.starter import study_file
-from rankshift_assets.sources.meds.static import static_predictors
 from rankshift_assets.sources.release import Checksums, Release
 
 
@@ -60,11 +60,7 @@ class MedsSource(Source):
         paths = {"data": self.path / "data", "labels": self.labels}
         paths |= {"calendar": self.calendar.path} if self.calendar else {}
         paths |= {"about": about} if (about := self.path / layout.ABOUT).exists() else {}
-        faults = ErrorCollector()
-        found = faults.each(paths, lambda name: examine(name, paths[name], checksums))
-        faults.refuse()
-        files = {name: file for part in found.values() for name, file in part.items()}
-        return Release(label=f"MEDS {digest([file.sha256 for file in files.values()])[:8]}", files=files)
+        return release_of("MEDS", paths, checksums)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
         side, choice = self.calendar, (self.window_hours, self.codes, self.max_codes)
@@ -79,42 +75,42 @@ class MedsSource(Source):
             window_hours=self.window_hours,
         )
 
-    def find_faults(self, release: Release, eras: Eras, faults: ErrorCollector) -> None:
-        with faults.noted():
+    def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
+        with errors.noted():
             self.readers(eras, release).cohort.read(ReadContext(release, duckdb.connect))
-        with faults.noted(), duckdb.connect() as engine:
-            layout.open_shards(engine, origin_in(release, "data"), layout.modifier_columns(release))
+        with errors.noted(), duckdb.connect() as connection:
+            layout.open_shards(connection, origin_in(release, "data"), layout.modifier_columns(release))
 
-    def settled_by_the_data(self, given: ReadContext, eras: Eras) -> dict[str, list[str]]:
-        with readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes).opened(given) as (_, chosen):
-            return asdict(chosen)
+    def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
+        with readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes).opened(context) as (_, selected):
+            return asdict(selected)
 
-    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
-        root, chosen = given.origins.get("measurements"), SelectedCodes(**learnt.of_source)
+    def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
+        root, selected = context.origins.get("measurements"), SelectedCodes(**schema.of_source)
         if not isinstance(root, Path) or not (root / "data").is_dir():
             raise InputError(
                 "This model reads MEDS. Give as the cases a table of subject_id and prediction_time, and as the"
                 " measurements the data set's root."
             )
-        cohort = read_labels(given.origins["cases"], with_outcome=False).assign(era="train")
-        given = replace(given, cohort=cohort, origins={"data": ParquetFolder.at(root / "data")})
-        with readers.with_shards(given, chosen.modifiers) as engine:
-            open_windows(engine, self.window_hours, chosen.whole_days)
-            static = static_predictors(engine, cohort, chosen).reindex(columns=["case_id", *learnt.static])
-            rows = readers.events_in_window(engine, given, chosen, self.window_hours).rows
+        cohort = read_labels(context.origins["cases"], with_outcome=False).assign(era="train")
+        context = replace(context, cohort=cohort, origins={"data": ParquetFolder.at(root / "data")})
+        with readers.with_shards(context, selected.modifiers) as connection:
+            open_windows(connection, self.window_hours, selected.whole_days)
+            static = static_predictors(connection, cohort, selected).reindex(columns=["case_id", *schema.static])
+            rows = readers.events_in_window(connection, context, selected, self.window_hours).rows
         every = cohort.sort_values("row").rename(columns={"patient_id": "subject_id"})
         return NewCases(every[["case_id", "subject_id", "prediction_time"]], every.index.to_series(), static, rows)
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
-        if not self.calendar and (reason := why_not_calendar(cases["prediction_time"], release)):
-            raise InputError(f"source.labels: {reason}. A split by them would be a random one. {CALENDAR_CURE}")
+        if not self.calendar and (reason := date_shift_reason(cases["prediction_time"], release)):
+            raise InputError(f"source.labels: {reason}. A split by them would be a random one. {CALENDAR_HINT}")
         if eras == NO_ERAS:
             raise InputError("'eras' is missing; give [from, to] for train, validation and test.")
 
     def account(self, release: Release) -> SourceDescription:
         clock = f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
-        chosen = (
-            f"those of the study's {len(self.codes)} codes that {FEWEST_SUBJECTS} training subjects or more had"
+        selected = (
+            f"those of the study's {len(self.codes)} codes that {MIN_SUBJECTS} training subjects or more had"
             if self.codes
             else f"up to {self.max_codes} codes, chosen by how many cases of the training era had them"
         )
@@ -122,7 +118,7 @@ class MedsSource(Source):
         description = (
             f"Cases were the labels in {self.labels.name}, of the MEDS data set {name}, placed in an era by {clock}."
             f" Predictors came from static facts and from the {self.window_hours} hours up to and including the"
-            f" prediction time, for {chosen}."
+            f" prediction time, for {selected}."
         )
         taken = (
             "The prediction times were taken as calendar time. If they were shifted, the split by time is a random one."

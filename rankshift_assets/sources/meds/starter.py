@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from rankshift_assets.sources.meds import layout
-from rankshift_assets.sources.meds.cohort import read_labels, why_not_calendar
+from rankshift_assets.sources.meds.cohort import date_shift_reason, read_labels
 from rankshift_assets.sources.release import Release, SourceFile, stamp
 from rankshift_assets.sources.starter import BUDGET, name_line, proposed_eras, proposed_spans, quoted
 
@@ -39,6 +39,6 @@ def study_file(path: Path) -> str:
     start += f"  labels: {quoted(tasks[0])}  # Confirm.{others}\n{window}"
     about, times = path / layout.ABOUT, read_labels(tasks[0])["prediction_time"]
     files = {"about": SourceFile(path=about, stamp=stamp(about), sha256="")} if about.exists() else {}
-    if reason := why_not_calendar(times, Release(label="", files=files)):
+    if reason := date_shift_reason(times, Release(label="", files=files)):
         return start + SHIFTED.format(reason=reason) + BUDGET
     return start + proposed_eras(proposed_spans(times)) + BUDGET

@@ -1,11 +1,12 @@
-"""The cohort: each adult's first ICU stay, long enough, in one era, and at risk of the outcome."""
+"""The cohort and its subgroups: each adult's first ICU stay, long enough, in one era, and at risk of the outcome."""
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cohort import Attrition, Cohort
 from rankshift_assets.sources.eras import Eras
-from rankshift_assets.sources.expressions import passes
+from rankshift_assets.sources.expressions import evaluate_condition
 from rankshift_assets.sources.mimic.files import Connection, header, load_table, paths_of, query
 from rankshift_assets.sources.mimic.items import ANCHOR_GROUPS, PLANNED_ADMISSIONS
 from rankshift_assets.sources.mimic.outcomes import OUTCOMES, OutcomeName
@@ -29,7 +30,7 @@ RULES = {
     "in_one_era": "Within one era",
 }
 # Nothing here tells how the stay went on, so that no condition can pick cases by their outcome.
-SEEN_BY_CONDITIONS = {
+INCLUDE_COLUMNS = {
     "age": "Years, at the stay. MIMIC-IV gives 91 for all over 89",
     "sex": "'F' or 'M'",
     "race": "As in `admissions`, such as 'BLACK/AFRICAN AMERICAN'",
@@ -46,6 +47,9 @@ SEEN_BY_CONDITIONS = {
     "case_id": "`stay_id`",
 }
 KEYS = {"hosp/patients": "subject_id", "hosp/admissions": "hadm_id", "icu/icustays": "stay_id"}
+# MIMIC-IV refines these after a dash or a slash, as in "WHITE - BRAZILIAN".
+RACES = {"WHITE": "White", "PORTUGUESE": "White", "BLACK": "Black", "ASIAN": "Asian", "HISPANIC": "Hispanic or Latino"}
+NOT_STATED = ("UNKNOWN", "UNABLE", "PATIENT")
 
 
 def common_rules(era_rule: str, min_hours: float) -> dict[str, str]:
@@ -68,8 +72,11 @@ def _load_small_tables(connection: Connection, release: Release) -> None:
     connection.execute(query("deaths"))
 
 
-def _place_in_time(stays: pd.DataFrame, eras: Eras) -> pd.DataFrame:
-    """A stay lies between `time` and `time_end`: its anchor group, moved by the years since the anchor year."""
+def _read_stays(connection: Connection, release: Release, eras: Eras, service_by_hour: int | None) -> pd.DataFrame:
+    """Return every ICU stay. It lies between `time` and `time_end`: its anchor group, moved to the stay's year."""
+    _load_small_tables(connection, release)
+    parameters = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
+    stays = connection.execute(query("stays"), parameters).df()
     group = stays["anchor_year_group"].astype("str").str.extract(r"(\d{4})\D+(\d{4})").astype(float)
     first, last = (group[end] + stays["years_from_anchor"].astype(float) for end in (0, 1))
     era = pd.Series(None, stays.index, dtype="str")
@@ -95,9 +102,7 @@ def build_cohort(
     undated = [path for path in paths_of(release, "hosp/patients") if "dod" not in header(path)]
     if outcome == "death_30d" and undated:
         raise InputError(f"{undated[0]} lacks the column dod, which death_30d needs. Use the file as downloaded.")
-    _load_small_tables(connection, release)
-    asked = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
-    stays = _place_in_time(connection.execute(query("stays"), asked).df(), eras)
+    stays = _read_stays(connection, release, eras, service_by_hour)
     course = connection.execute(query("outcomes"), {"long_stay_hours": 24 * long_stay_days}).df()
     stays = stays.merge(course, on="case_id").assign(outcome=lambda rows: rows[outcome].astype("Int64"))
     stays = stays.assign(
@@ -112,7 +117,7 @@ def build_cohort(
         rules.keep(label, stays[column])
     for label, condition in include:
         if not rules.cases.empty:
-            rules.keep(label, passes(rules.cases[list(SEEN_BY_CONDITIONS)], label, condition))
+            rules.keep(label, evaluate_condition(rules.cases[list(INCLUDE_COLUMNS)], label, condition))
     for column, label in outcome_rules(outcome, long_stay_days).items():
         rules.keep(label, stays[column])
     cohort = rules.cohort(COLUMNS)
@@ -131,17 +136,29 @@ def new_stays(
     service_by_hour: int | None,
 ) -> tuple[pd.Series, pd.DataFrame]:
     """Every stay's id, and the stays that meet the rules which need no outcome and no era. A stay may be under way."""
-    _load_small_tables(connection, release)
-    asked = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
-    stays = _place_in_time(connection.execute(query("stays"), asked).df(), eras)
+    stays = _read_stays(connection, release, eras, service_by_hour)
     too_short = (stays[["hours_in_icu", "hours_in_hospital"]] < min_hours).any(axis=1)
     is_placed = stays[["intime", "admittime"]].notna().all(axis=1) & stays["times_in_order"].fillna(True)
     stays = stays[
         stays["is_first"] & is_placed & stays["alive_on_arrival"] & (stays["age"].fillna(0) >= 18) & ~too_short
     ]
     for label, condition in include:
-        stays = stays[passes(stays[list(SEEN_BY_CONDITIONS)], label, condition)] if len(stays) else stays
+        stays = stays[evaluate_condition(stays[list(INCLUDE_COLUMNS)], label, condition)] if len(stays) else stays
     if stays.empty:
         raise InputError("No stay of this release meets the study's rules.")
     every = connection.sql("SELECT stay_id FROM icustays ORDER BY rowid").df()["stay_id"]
     return every, stays.sort_values("case_id", ignore_index=True)
+
+
+def subgroups(cohort: pd.DataFrame) -> pd.DataFrame:
+    word = cohort["race"].astype("str").str.upper().str.extract(r"([A-Z]+)")[0]
+    bands = pd.cut(cohort["age"], [18, 45, 65, 80, np.inf], right=False, labels=["18-44", "45-64", "65-79", "80+"])
+    return pd.DataFrame(
+        {
+            "case_id": cohort["case_id"],
+            "sex": cohort["sex"],
+            "age band": bands.astype("str"),
+            "race": word.map(RACES).fillna("Other").mask(word.isna() | word.isin(NOT_STATED), "Not stated"),
+            "care unit": cohort["care_unit"],
+        }
+    )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel
+from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, as_list
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.mimic import items
 
@@ -19,17 +19,13 @@ def _without_module(table: Any) -> Any:
     return table.removeprefix("icu/").removeprefix("hosp/") if isinstance(table, str) else table
 
 
-def _listed(itemids: Any) -> Any:
-    return [itemids] if isinstance(itemids, int) else itemids
-
-
 class ExtraSignal(ConfigModel):
     table: Annotated[EventTable, BeforeValidator(_without_module)]
-    itemids: Annotated[list[int], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_ITEMIDS)]
+    itemids: Annotated[list[int], BeforeValidator(as_list), Field(min_length=1, max_length=MAX_ITEMIDS)]
     limits: tuple[float | None, float | None] = (None, None)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _validate(self) -> Self:
         known = ITEMIDS[self.table]
         for itemid in self.itemids:
             if itemid not in known:
@@ -59,7 +55,7 @@ class ExtraSignal(ConfigModel):
         return "; ".join(parts)
 
 
-def _well_named(signals: dict[str, ExtraSignal]) -> dict[str, ExtraSignal]:
+def _require_valid_names(signals: dict[str, ExtraSignal]) -> dict[str, ExtraSignal]:
     taken = {*items.BY_NAME, *(signal.name for signal in items.SIGNALS)}
     for name in signals:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
@@ -70,10 +66,10 @@ def _well_named(signals: dict[str, ExtraSignal]) -> dict[str, ExtraSignal]:
     return dict(sorted(signals.items()))
 
 
-ExtraSignals = Annotated[dict[str, ExtraSignal], Field(max_length=MAX_SIGNALS), AfterValidator(_well_named)]
+ExtraSignals = Annotated[dict[str, ExtraSignal], Field(max_length=MAX_SIGNALS), AfterValidator(_require_valid_names)]
 
 
-def further_itemids(signals: dict[str, ExtraSignal], table: EventTable) -> list[int]:
+def extra_itemids(signals: dict[str, ExtraSignal], table: EventTable) -> list[int]:
     """Those that the scan would not keep anyway. Names and limits play no part, so changing them scans nothing."""
     wanted = {itemid for signal in signals.values() if signal.table == table for itemid in signal.itemids}
     return sorted(wanted - set(items.itemids_of(items.BY_NAME.values())))

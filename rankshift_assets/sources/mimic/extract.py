@@ -6,8 +6,16 @@ from pathlib import Path
 from rankshift_assets.engine.sql import file_literal, literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
-from rankshift_assets.sources.mimic.files import Connection, blaming, load_table, open_file, paths_of, query, typed_view
-from rankshift_assets.sources.mimic.scan import wanted_rows
+from rankshift_assets.sources.mimic.files import (
+    Connection,
+    load_table,
+    open_file,
+    paths_of,
+    query,
+    translating_errors,
+    typed_view,
+)
+from rankshift_assets.sources.mimic.scan import scan_items
 from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Release
 
@@ -24,7 +32,7 @@ def _in_parts(connection: Connection, release: Release, table: str, itemids: lis
             open_file(connection, path, table)
             yield path
             continue
-        for rows in wanted_rows(path, list(TABLES[table]), itemids, threads):
+        for rows in scan_items(path, list(TABLES[table]), itemids, threads):
             connection.register("part", rows)
             typed_view(connection, table, "part")
             yield path
@@ -34,14 +42,14 @@ def _require_known_labs(connection: Connection, release: Release) -> None:
     """Lab itemids were renumbered between releases, and the wrong test would be read without any sign."""
     load_table(connection, release, "hosp/d_labitems")
     labels = dict(connection.sql("SELECT itemid, trim(label) FROM d_labitems").fetchall())
-    faults = []
+    errors = []
     for lab in items.LAB_ITEMS:
         found = labels.get(lab.itemids[0])
         if (found or "").casefold() != lab.label.casefold():
-            faults.append(f"item {lab.itemids[0]} should be '{lab.label}' but is {repr(found) if found else 'absent'}")
-    if faults:
+            errors.append(f"item {lab.itemids[0]} should be '{lab.label}' but is {repr(found) if found else 'absent'}")
+    if errors:
         raise InputError(
-            f"{paths_of(release, 'hosp/d_labitems')[0]}: {'; '.join(faults)}."
+            f"{paths_of(release, 'hosp/d_labitems')[0]}: {'; '.join(errors)}."
             " This release numbers its lab tests differently; use release 3.1."
         )
 
@@ -61,7 +69,7 @@ def extract(
     itemids = {
         "chart": scanned["icu/chartevents"],
         "lab": scanned["hosp/labevents"],
-        "worded": items.itemids_of(items.BY_NAME[name] for name in items.WORDED_ITEMS),
+        "worded": items.itemids_of(items.BY_NAME[name] for name in items.TEXT_ITEMS),
         "urine": [*items.URINE, items.IRRIGANT_IN],
         "drugs": list(items.DRUGS),
     }
@@ -73,7 +81,7 @@ def extract(
         select, rows[name] = query(f"extract_{name}").format(**wanted), 0
         for part, path in enumerate(_in_parts(connection, release, table, scanned.get(table))):
             target = literal(str(folder / f"{name}-{part}.parquet"))
-            with blaming(path):
+            with translating_errors(path):
                 rows[name] += connection.execute(f"COPY ({select}) TO {target} ({PARQUET})").fetchall()[0][0]
     return rows
 

@@ -80,7 +80,7 @@ def typed_view(connection: Connection, table: str, reader: str) -> None:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def translating_errors(path: Path) -> Iterator[None]:
     """DuckDB's message quotes the faulty row, which is a patient's. Pass on only where it is."""
     try:
         yield
@@ -98,7 +98,7 @@ def load_table(connection: Connection, release: Release, table: str) -> None:
     """Hold one of the small tables in memory."""
     name = Path(table).name
     for at, path in enumerate(paths_of(release, table)):
-        with blaming(path):
+        with translating_errors(path):
             open_file(connection, path, table)
             connection.execute(f"INSERT INTO loaded FROM {name}" if at else f"CREATE TABLE loaded AS FROM {name}")
     connection.execute(f"DROP VIEW {name}; ALTER TABLE loaded RENAME TO {name}")

@@ -44,7 +44,7 @@ def text_of(path: Path) -> str:
         return ""
 
 
-def _is_begun(folder: Path) -> bool:
+def _has_release_files(folder: Path) -> bool:
     """Whether it has the top-level files of a release, which a copy may bring first."""
     return bool(
         (folder / SYNTHETIC_MARKER).exists()
@@ -61,7 +61,7 @@ def _paths(folder: Path, depth: int = 0) -> list[Path]:
     if any(child.name in MODULES for child in children):
         return [folder]
     beneath = [found for child in children if depth < MAX_DEPTH for found in _paths(child, depth + 1)]
-    return beneath or ([folder] if _is_begun(folder) else [])
+    return beneath or ([folder] if _has_release_files(folder) else [])
 
 
 def _synthetic_label(marker: Path) -> str:

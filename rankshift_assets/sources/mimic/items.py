@@ -119,7 +119,7 @@ LAB_ITEMS = (
     Item("fio2_lab", (50816,), "%", _FIO2, "Oxygen"),
     Item("specimen", (52033,), "text", (), "Specimen Type"),
 )
-WORDED_ITEMS = ("gcs_verbal", "oxygen_device", "ventilator_mode", "specimen")
+TEXT_ITEMS = ("gcs_verbal", "oxygen_device", "ventilator_mode", "specimen")
 
 INTUBATED_VERBAL = "No Response-ETT"
 TUBE = "Endotracheal tube"

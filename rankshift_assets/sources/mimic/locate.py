@@ -48,7 +48,7 @@ def _paths(folder: Path, table: str) -> dict[str, Path]:
     }
 
 
-def _shard_fault(table: str, shards: list[Path]) -> str | None:
+def _shard_error(table: str, shards: list[Path]) -> str | None:
     """Say why the shards may not hold each of the table's rows exactly once."""
     if len({path.suffix for path in shards}) > 1:
         return f"{table} has shards of several formats, which may repeat each other. Keep those of one."
@@ -64,7 +64,7 @@ def _shard_fault(table: str, shards: list[Path]) -> str | None:
     return None
 
 
-def _file_fault(folder: Path, table: str, path: Path, *, is_listed: bool) -> str | None:
+def _file_error(folder: Path, table: str, path: Path, *, is_listed: bool) -> str | None:
     if absent := set(TABLES[table]) - OPTIONAL - set(header(path)):
         return f"{path.relative_to(folder)} lacks the columns {', '.join(sorted(absent))}."
     if not is_listed and lacks_last_line_break(path):
@@ -76,30 +76,30 @@ def _file_fault(folder: Path, table: str, path: Path, *, is_listed: bool) -> str
 
 
 def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> dict[str, SourceFile]:
-    paths, faults = {table: _paths(folder, table) for table in TABLES}, []
+    paths, errors = {table: _paths(folder, table) for table in TABLES}, []
     if not any(paths.values()):
         raise InputError(f"The release in {folder} has none of its tables yet.")
     for table, named in paths.items():
-        faults.append(_shard_fault(table, list(named.values())) if named else f"{table}.csv.gz is missing.")
-        faults += [
+        errors.append(_shard_error(table, list(named.values())) if named else f"{table}.csv.gz is missing.")
+        errors += [
             f"{path.relative_to(folder)} is still being downloaded. If it is left over, delete it."
             for path in _files_like(folder, table)
             if path.suffix in UNFINISHED
         ]
     files, published = {}, _published_checksums(folder)
     # Checksums take a while, so of a release that lacks tables only the headers are read.
-    checksums = checksums.headers_only() if any(faults) else checksums
+    checksums = checksums.headers_only() if any(errors) else checksums
     for table, named in paths.items():
         try:
             for name, path in named.items():
                 files[name] = checksums.examine(path, published.get(path))
-                faults.append(_file_fault(folder, table, path, is_listed=path in published))
+                errors.append(_file_error(folder, table, path, is_listed=path in published))
             if named and table not in may_be_empty and not any(map(has_rows, named.values())):
-                faults.append(f"{table} has a header and no rows. Copy it again.")
+                errors.append(f"{table} has a header and no rows. Copy it again.")
         except InputError as error:
-            faults.append(str(error))
-    if any(faults):
-        raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(filter(None, faults)))
+            errors.append(str(error))
+    if any(errors):
+        raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(filter(None, errors)))
     return files
 
 
@@ -113,7 +113,7 @@ def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
         return False
 
 
-def _label_fault(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
+def _label_error(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
     """Where other releases have a label, one without may only be waiting for it, and its patients may be synthetic."""
     if folder.label != UNLABELLED:
         return None
@@ -136,12 +136,12 @@ def _examine(
             " which has the patients of 2020 to 2022 and today's layout."
         )
     files = _tables(folder.path, checksums, may_be_empty)
-    if fault := _label_fault(folder, others):
+    if fault := _label_error(folder, others):
         raise InputError(fault)
     return Release(label=folder.label, synthetic=folder.synthetic, files=files, version=folder.version)
 
 
-def _why_set_aside(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
+def _skip_reason(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
     """None if it is plainly older."""
     if folder.synthetic and not chosen.synthetic:
         return f"{folder.path} is synthetic, and never takes the place of real patients."
@@ -151,7 +151,7 @@ def _why_set_aside(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[Re
         return None
     if folder.version:
         return f"{folder.path} has the same version as {chosen.path}. To use it, set source.path to it."
-    return _label_fault(folder, others) or (
+    return _label_error(folder, others) or (
         f"{folder.path} has no version in its label or its name, and is taken to be older than {chosen.path}."
         " If it is newer, put its version, such as 3.2, in its name."
     )
@@ -159,8 +159,8 @@ def _why_set_aside(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[Re
 
 def find_release(path: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> Release:
     if not path.is_dir():
-        cure = "Unpack it first." if path.suffix == ".zip" else "Give the folder that holds hosp/ and icu/."
-        raise InputError(f"source.path: {path} is not a folder. {cure}")
+        hint = "Unpack it first." if path.suffix == ".zip" else "Give the folder that holds hosp/ and icu/."
+        raise InputError(f"source.path: {path} is not a folder. {hint}")
     top = path.parent if path.name in MODULES else path
     if not (folders := folders_under(top, checksums)):
         raise InputError(f"source.path: no MIMIC-IV release (a folder with hosp/ and icu/) lies under {path}.")
@@ -175,7 +175,7 @@ def find_release(path: Path, checksums: Checksums, may_be_empty: Collection[str]
         except InputError as error:
             refused[folder] = str(error)
             continue
-        others = (_why_set_aside(each, folder, folders) for each in folders if each not in (folder, *refused))
+        others = (_skip_reason(each, folder, folders) for each in folders if each not in (folder, *refused))
         beside = {
             "picked_in": None if folder.path == top else folder.path,
             "passed_over": list(refused.values()),

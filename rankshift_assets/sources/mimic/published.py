@@ -31,7 +31,7 @@ FINDINGS = {
 }
 
 
-def beside(comorbidities: str, require_stored: bool) -> dict[str, str]:
+def findings_and_protocol(comorbidities: str, require_stored: bool) -> dict[str, str]:
     """Return the findings and the protocol, and under `departures` the source's settings that differ from it."""
     ours = {"comorbidities": comorbidities, "require_stored": require_stored}
     departures = [f"{key}: {value}".lower() for key, value in ours.items() if value != LEAKING_KEYS[key]]

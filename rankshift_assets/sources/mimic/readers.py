@@ -13,15 +13,14 @@ from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, T, warnings_check
 from rankshift_assets.sources.mimic import items, published
-from rankshift_assets.sources.mimic.cohort import build_cohort
+from rankshift_assets.sources.mimic.cohort import build_cohort, subgroups
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal
 from rankshift_assets.sources.mimic.extract import extract
 from rankshift_assets.sources.mimic.outcomes import OutcomeName
 from rankshift_assets.sources.mimic.scores import reference_scores
-from rankshift_assets.sources.mimic.subgroups import subgroups
-from rankshift_assets.sources.mimic.window import WEIGHTS, Window
+from rankshift_assets.sources.mimic.window import WEIGHTS, PredictionWindow
 
-SMALLEST_SHOWN = 10  # As in the report's tables.
+MIN_COUNT_TO_SHOW = 10  # As in the report's tables.
 
 
 def diagnosis_leak(comorbidities: str) -> list[str]:
@@ -40,14 +39,14 @@ def result_leak(require_stored: bool) -> list[str]:
     return [] if require_stored else [leak]
 
 
-def without_a_history(seen_before: int, stays: int) -> list[str]:
+def missing_history_warning(seen_before: int, stays: int) -> list[str]:
     """Say what share of the stays has an earlier admission. The report repeats this, so small counts are masked."""
     if seen_before == stays:
         return []
-    if 0 < seen_before < SMALLEST_SHOWN:
-        some = f"fewer than {SMALLEST_SHOWN} of the {stays:,} stays"
-    elif stays - seen_before < SMALLEST_SHOWN:
-        some = f"all but fewer than {SMALLEST_SHOWN} of the {stays:,} stays"
+    if 0 < seen_before < MIN_COUNT_TO_SHOW:
+        some = f"fewer than {MIN_COUNT_TO_SHOW} of the {stays:,} stays"
+    elif stays - seen_before < MIN_COUNT_TO_SHOW:
+        some = f"all but fewer than {MIN_COUNT_TO_SHOW} of the {stays:,} stays"
     else:
         some = f"{seen_before:,} of the {stays:,} stays ({seen_before / stays:.1%})"
     return [f"{some} have an earlier admission with diagnoses, and the others count as having no comorbidity"]
@@ -67,11 +66,11 @@ class MimicCohortReader(Reader[Cohort]):
     is_default_study: bool
     is_published_release: bool
 
-    def read(self, given: ReadContext) -> Cohort:
-        with given.connect() as connection:
+    def read(self, context: ReadContext) -> Cohort:
+        with context.connect() as connection:
             cohort = build_cohort(
                 connection,
-                given.release,
+                context.release,
                 era_rule=self.era_rule,
                 min_hours=self.min_hours,
                 eras=self.eras,
@@ -99,9 +98,11 @@ class MimicExtractReader(Reader[dict[str, int]]):
     further_chart_items: list[int]
     further_lab_items: list[int]
 
-    def read(self, given: ReadContext) -> dict[str, int]:
-        with given.connect() as connection:
-            return extract(connection, given.release, given.extract, self.further_chart_items, self.further_lab_items)
+    def read(self, context: ReadContext) -> dict[str, int]:
+        with context.connect() as connection:
+            return extract(
+                connection, context.release, context.extract, self.further_chart_items, self.further_lab_items
+            )
 
 
 class MimicWindowReader(Reader[T]):
@@ -111,12 +112,12 @@ class MimicWindowReader(Reader[T]):
     require_stored: bool
 
     @contextmanager
-    def window(self, given: ReadContext, known: Collection[items.Item]) -> Iterator[Window]:
-        with given.connect() as connection:
-            yield Window(
+    def window(self, context: ReadContext, known: Collection[items.Item]) -> Iterator[PredictionWindow]:
+        with context.connect() as connection:
+            yield PredictionWindow(
                 connection,
-                given.extract,
-                given.cohort,
+                context.extract,
+                context.cohort,
                 known,
                 window_hours=self.window_hours,
                 require_stored=self.require_stored,
@@ -130,18 +131,20 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
     is_study: bool
     """False for cases that are only scored. They may be few, and so may all lack a test or a drug."""
 
-    def read(self, given: ReadContext) -> MeasurementRows:
+    def read(self, context: ReadContext) -> MeasurementRows:
         extras = self.extra_signals.items()
         signals = [*items.SIGNALS, *(extra.signal(name) for name, extra in extras)]
-        with self.window(given, [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]) as window:
+        with self.window(context, [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]) as window:
             present = window.tables_present()
-            self._require_rows(present, given.cohort["era"], has_diagnoses=window.has_diagnoses())
+            self._require_rows(present, context.cohort["era"], has_diagnoses=window.has_diagnoses())
             self._require_numbers(window)
             rows = window.measurements([signal.name for signal in signals])
-            coverage = coverage_by_era(present, given.cohort["era"]).rename_axis("table")
-            return MeasurementRows(rows, signals, window.rejected(), coverage.reset_index(), self._not_in_time(window))
+            coverage = coverage_by_era(present, context.cohort["era"]).rename_axis("table")
+            return MeasurementRows(
+                rows, signals, window.rejected(), coverage.reset_index(), self._leak_warnings(window)
+            )
 
-    def _not_in_time(self, window: Window) -> list[str]:
+    def _leak_warnings(self, window: PredictionWindow) -> list[str]:
         return result_leak(self.require_stored) or [
             f"{table} has no storetime, so its rows count as known when they were charted"
             for table in window.tables_without_storetime()
@@ -151,26 +154,26 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
         """Refuse a table with no row for the cohort, and a table of predictors with none for a whole era."""
         found = present.any().to_dict() | {"diagnoses_icd": has_diagnoses}
         needed = list(found) if self.is_study else ["chartevents"]
-        faults = [f"{table} has no usable row for any stay of the cohort." for table in needed if not found[table]]
-        if self.is_study and not faults:
+        errors = [f"{table} has no usable row for any stay of the cohort." for table in needed if not found[table]]
+        if self.is_study and not errors:
             by_era = present[["chartevents", "labevents"]].groupby(era).any()
-            faults = [
+            errors = [
                 f"{table} has no usable row for any stay of the {name} era."
                 for table in by_era
                 for name in by_era.index[~by_era[table]]
             ]
-        if faults:
-            raise InputError("\n".join([*faults, "Copy the whole table again, from the same release as the others."]))
+        if errors:
+            raise InputError("\n".join([*errors, "Copy the whole table again, from the same release as the others."]))
 
-    def _require_numbers(self, window: Window) -> None:
-        faults = [
+    def _require_numbers(self, window: PredictionWindow) -> None:
+        errors = [
             f"source.extra_signals.{name}: in this release no ICU patient has a number for these itemids."
             for name, extra in self.extra_signals.items()
             if not window.has_a_number(extra.table, extra.itemids)
         ]
-        if faults:
-            cure = "Look the itemids up in d_items or d_labitems. An item that holds only words cannot be a signal."
-            raise InputError("\n".join([*faults, cure]))
+        if errors:
+            hint = "Look the itemids up in d_items or d_labitems. An item that holds only words cannot be a signal."
+            raise InputError("\n".join([*errors, hint]))
 
     def _without_values(self, rows: pd.DataFrame) -> list[str]:
         found = set(rows["signal"][rows["value"].notna()].unique())
@@ -200,13 +203,15 @@ class MimicStaticReader(MimicWindowReader[CaseColumns]):
 
     comorbidities: str
 
-    def read(self, given: ReadContext) -> CaseColumns:
-        with self.window(given, [items.BY_NAME[name] for name in WEIGHTS]) as window:
-            table, seen_before = window.static_predictors(self.comorbidities), window.count_seen_before()
+    def read(self, context: ReadContext) -> CaseColumns:
+        with self.window(context, [items.BY_NAME[name] for name in WEIGHTS]) as window:
+            table, seen_before = window.static_predictors(self.comorbidities), window.count_previously_admitted()
         return CaseColumns(
             table,
             counts={"stays": len(table), "stays_with_an_earlier_admission": seen_before},
-            warnings=without_a_history(seen_before, len(table)) if self.comorbidities == "earlier-admissions" else [],
+            warnings=missing_history_warning(seen_before, len(table))
+            if self.comorbidities == "earlier-admissions"
+            else [],
         )
 
     def checks(self) -> tuple[Check, ...]:
@@ -224,8 +229,8 @@ class SeverityScoresReader(MimicWindowReader[CaseColumns]):
 
     comorbidities: str
 
-    def read(self, given: ReadContext) -> CaseColumns:
-        with self.window(given, items.BY_NAME.values()) as window:
+    def read(self, context: ReadContext) -> CaseColumns:
+        with self.window(context, items.BY_NAME.values()) as window:
             scores, parts = reference_scores(window, self.comorbidities)
         return CaseColumns(scores, parts, {"drugs_unknown": parts["sofa_drugs"].isna().sum()})
 
@@ -233,5 +238,5 @@ class SeverityScoresReader(MimicWindowReader[CaseColumns]):
 class MimicSubgroupsReader(Reader[CaseColumns]):
     version = 1
 
-    def read(self, given: ReadContext) -> CaseColumns:
-        return CaseColumns(subgroups(given.cohort))
+    def read(self, context: ReadContext) -> CaseColumns:
+        return CaseColumns(subgroups(context.cohort))

@@ -19,8 +19,8 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic.files import header
 
 BLOCK_BYTES = 4_000_000
-ROWS_AT_ONCE = 1_000_000
-MOST_LINES_IN_A_FIELD = 10_000
+ROWS_PER_BATCH = 1_000_000
+MAX_LINES_PER_FIELD = 10_000
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
@@ -30,13 +30,13 @@ def _blocks(path: Path) -> Iterator[bytes]:
         while start := file.read(BLOCK_BYTES):
             pieces = [start, file.readline()]
             quotes = np.count_nonzero(np.frombuffer(start, np.uint8) == ord('"')) + pieces[1].count(b'"')
-            while quotes % 2 and len(pieces) < MOST_LINES_IN_A_FIELD:
+            while quotes % 2 and len(pieces) < MAX_LINES_PER_FIELD:
                 pieces.append(file.readline())
                 quotes += pieces[-1].count(b'"')
             yield b"".join([*pieces, b"\n"])
 
 
-def wanted_rows(path: Path, columns: list[str], itemids: list[int], threads: int) -> Iterator[pa.Table]:
+def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int) -> Iterator[pa.Table]:
     """One table or more, with every column but itemid as text. Unwanted rows must be well formed too."""
     names, wanted = header(path), pa.array(itemids, pa.int32())
     types = dict.fromkeys(columns, pa.string()) | {"itemid": pa.int32()}
@@ -71,7 +71,7 @@ def wanted_rows(path: Path, columns: list[str], itemids: list[int], threads: int
     with ThreadPoolExecutor(threads) as pool:
         try:
             for count, kept in parsed(pool):
-                if held >= ROWS_AT_ONCE:
+                if held >= ROWS_PER_BATCH:
                     yield pa.concat_tables(tables)
                     held, tables = 0, []
                 sound, held = sound + count, held + len(kept)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.sources.mimic import items
-from rankshift_assets.sources.mimic.window import Window
+from rankshift_assets.sources.mimic.window import PredictionWindow
 
 SOFA_OPENS = -6
 Bands = tuple[Sequence[float], Sequence[int]]
@@ -55,21 +55,21 @@ def saps_ii_risk(score: pd.Series) -> pd.Series:
 class _FirstDay:
     """The inputs of both scores, indexed by case. The day ends with the window, where that is shorter."""
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: PredictionWindow) -> None:
         self.window, self.hours = window, min(window.hours, 24)
         self.cases = pd.Index(window.cohort["case_id"])
         timing = {"hours": self.hours, "window": window.hours, "require_stored": window.require_stored}
-        self.urine = window.ask("urine", irrigant=items.IRRIGANT_IN, **timing).set_index("case_id")["urine"]
+        self.urine = window.run_query("urine", irrigant=items.IRRIGANT_IN, **timing).set_index("case_id")["urine"]
         drugs = [(itemid, drug, items.HIGHEST_RATES[drug]) for itemid, drug in items.DRUGS.items()]
         window.connection.register("drugs", pd.DataFrame(drugs, columns=["itemid", "drug", "highest_rate"]))
-        self.drugs = window.ask("drugs", lightest=items.LIGHTEST, heaviest=items.HEAVIEST, **timing).set_index(
+        self.drugs = window.run_query("drugs", lightest=items.LIGHTEST, heaviest=items.HEAVIEST, **timing).set_index(
             "case_id"
         )
         non_invasive = [*items.MASKS, *items.NON_INVASIVE_MODES]
-        self.gases = window.ask(
+        self.gases = window.run_query(
             "oxygenation", tube=items.TUBE, non_invasive=non_invasive, silent=list(items.SILENT_MODES)
         )
-        self.gcs = window.ask("gcs", since=2 * SOFA_OPENS)
+        self.gcs = window.run_query("gcs", since=2 * SOFA_OPENS)
 
     def since(self, hour: int, rows: pd.DataFrame) -> pd.DataFrame:
         return rows[rows["hour"].between(hour, self.hours, inclusive="left")].set_index("case_id")
@@ -136,7 +136,7 @@ def _saps_parts(day: _FirstDay, comorbidities: str) -> pd.DataFrame:
     )
 
 
-def reference_scores(window: Window, comorbidities: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def reference_scores(window: PredictionWindow, comorbidities: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The scores and their parts. Full SOFA is missing for a stay whose drugs are unknown."""
     day = _FirstDay(window)
     sofa, saps = _sofa_parts(day), _saps_parts(day, comorbidities)

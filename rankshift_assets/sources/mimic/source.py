@@ -15,13 +15,13 @@ from rankshift_assets.sources.expressions import Expressions
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
 from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outcome_rules
-from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, further_itemids
+from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, extra_itemids
 from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.release import Checksums, Release
 
 STAND_IN_PATIENTS = 4000
 # A scored stay needs no row of these: it may be under way, and no predictor comes from the last two.
-UNNEEDED_TO_PREDICT = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents")
+OPTIONAL_FOR_PREDICTION = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents")
 COMORBIDITIES = {
     "earlier-admissions": "Comorbidities came from the diagnoses of earlier admissions.",
     "this-admission": "Comorbidities came from the same admission's diagnoses, which were coded at discharge.",
@@ -44,7 +44,7 @@ class MimicSource(Source):
     extra_signals: ExtraSignals = {}
 
     @model_validator(mode="after")
-    def _fits_the_outcome(self) -> Self:
+    def _validate_outcome(self) -> Self:
         if self.outcome != outcomes.DEFAULT and self.comorbidities == "this-admission":
             raise ValueError(
                 f"'comorbidities: this-admission' would leak {self.outcome}, as those codes are assigned at discharge;"
@@ -78,6 +78,10 @@ class MimicSource(Source):
         """No stay may end inside the window, whatever the minimum stay."""
         return float(max(self.min_stay_hours, self.window_hours))
 
+    @property
+    def service_by_hour(self) -> int | None:
+        return self.window_hours if self.require_stored else None
+
     @classmethod
     def starter(cls, path: Path) -> str | None:
         return study_file(path) if may_be_a_release(path) else None
@@ -99,13 +103,13 @@ class MimicSource(Source):
                 outcome=self.outcome,
                 long_stay_days=self.long_stay_days,
                 include=list(self.include.items()),
-                service_by_hour=self.window_hours if self.require_stored else None,
+                service_by_hour=self.service_by_hour,
                 is_default_study=self.asks_the_published_question and eras == STUDY_ERAS,
                 is_published_release=release.label == published.RELEASE,
             ),
             extract=readers.MimicExtractReader(
-                further_chart_items=further_itemids(self.extra_signals, "chartevents"),
-                further_lab_items=further_itemids(self.extra_signals, "labevents"),
+                further_chart_items=extra_itemids(self.extra_signals, "chartevents"),
+                further_lab_items=extra_itemids(self.extra_signals, "labevents"),
             ),
             measurements=readers.MimicMeasurementsReader(*window, self.extra_signals, is_study=True),
             static_predictors=readers.MimicStaticReader(*window, self.comorbidities),
@@ -115,25 +119,26 @@ class MimicSource(Source):
             drop_predictors=self.drop_predictors,
         )
 
-    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
-        path = given.origins["cases"]
-        if not isinstance(path, Path) or not path.is_dir() or "measurements" in given.origins:
+    def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
+        path = context.origins["cases"]
+        if not isinstance(path, Path) or not path.is_dir() or "measurements" in context.origins:
             raise InputError("This model reads a release of MIMIC-IV. Give its folder, and no measurements.")
-        release = locate.find_release(path, Checksums(given.scratch / "checksums"), may_be_empty=UNNEEDED_TO_PREDICT)
-        service_by_hour = self.window_hours if self.require_stored else None
-        with given.connect() as connection:
+        release = locate.find_release(
+            path, Checksums(context.scratch / "checksums"), may_be_empty=OPTIONAL_FOR_PREDICTION
+        )
+        with context.connect() as connection:
             every, cohort = new_stays(
-                connection, release, self.min_hours, eras, list(self.include.items()), service_by_hour
+                connection, release, self.min_hours, eras, list(self.include.items()), self.service_by_hour
             )
-        own, given = self.readers(eras, release), replace(given, release=release, cohort=cohort)
+        own, context = self.readers(eras, release), replace(context, release=release, cohort=cohort)
         assert own.extract
-        own.extract.read(given)
-        static = own.static_predictors.read(given).table
+        own.extract.read(context)
+        static = own.static_predictors.read(context).table
         measured = readers.MimicMeasurementsReader(
             self.window_hours, self.require_stored, self.extra_signals, is_study=False
         )
         row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
-        return NewCases(every.to_frame("case_id"), row_of, static, measured.read(given).rows, self.known_leaks)
+        return NewCases(every.to_frame("case_id"), row_of, static, measured.read(context).rows, self.known_leaks)
 
     def _description(self, release: Release) -> str:
         rules = [
@@ -173,7 +178,7 @@ class MimicSource(Source):
 
     def account(self, release: Release) -> SourceDescription:
         is_comparable = release.label == published.RELEASE and self.asks_the_published_question
-        beside = published.beside(self.comorbidities, self.require_stored) if is_comparable else {}
+        beside = published.findings_and_protocol(self.comorbidities, self.require_stored) if is_comparable else {}
         return SourceDescription(self._description(release), self._caveats(), beside, self.known_leaks)
 
     def without_paths(self) -> Json:

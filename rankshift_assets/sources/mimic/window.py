@@ -24,7 +24,7 @@ STATIC_PREDICTORS = {
 }
 
 
-class Window:
+class PredictionWindow:
     def __init__(
         self,
         connection: Connection,
@@ -53,7 +53,7 @@ class Window:
             " FROM readings WHERE NOT stored_late"
         )
 
-    def ask(self, name: str, **parameters: object) -> pd.DataFrame:
+    def run_query(self, name: str, **parameters: object) -> pd.DataFrame:
         return self.connection.execute(query(name), parameters).df()
 
     def has_a_number(self, table: str, itemids: list[int]) -> bool:
@@ -62,7 +62,7 @@ class Window:
         return bool(self.connection.sql(f"SELECT 1 FROM {table} WHERE {wanted} LIMIT 1").fetchall())
 
     def measurements(self, names: list[str]) -> pd.DataFrame:
-        self.connection.register("gcs", self.ask("gcs", since=0))
+        self.connection.register("gcs", self.run_query("gcs", since=0))
         self.connection.execute(f"CREATE TYPE signal_name AS ENUM ({', '.join(map(literal, names))})")
         return self.connection.execute(
             """
@@ -75,7 +75,7 @@ class Window:
         ).df()
 
     def rejected(self) -> pd.DataFrame:
-        return self.ask("rejected", require_stored=self.require_stored, intubated=items.INTUBATED_VERBAL)
+        return self.run_query("rejected", require_stored=self.require_stored, intubated=items.INTUBATED_VERBAL)
 
     def tables_present(self) -> pd.DataFrame:
         """Return, for each case, whether each event table had a row for it when the window ended."""
@@ -105,7 +105,7 @@ class Window:
         sql = "SELECT 1 FROM diagnoses_icd JOIN cohort ON subject_id = patient_id LIMIT 1"
         return bool(self.connection.sql(sql).fetchall())
 
-    def count_seen_before(self) -> int:
+    def count_previously_admitted(self) -> int:
         """Count the stays whose patient has a diagnosis from an earlier admission."""
         return self.connection.sql(
             "SELECT count(DISTINCT case_id) FROM cohort JOIN diagnoses_icd AS earlier ON subject_id = patient_id"
@@ -113,14 +113,14 @@ class Window:
         ).fetchall()[0][0]
 
     def conditions(self, comorbidities: str) -> pd.DataFrame:
-        found = self.ask("conditions", comorbidities=comorbidities)
+        found = self.run_query("conditions", comorbidities=comorbidities)
         case_id = self.cohort["case_id"]
         return pd.DataFrame(
             {name: case_id.isin(found["case_id"][found["condition"] == name]) for name in codes.CONDITIONS}
         )
 
     def static_predictors(self, comorbidities: str) -> pd.DataFrame:
-        cohort, weight = self.cohort, self.ask("weight").set_index("case_id")["weight"]
+        cohort, weight = self.cohort, self.run_query("weight").set_index("case_id")["weight"]
         known = cohort.assign(sex=cohort["sex"].map({"F": 0, "M": 1}), weight=cohort["case_id"].map(weight))
         flags = self.conditions(comorbidities)[[] if comorbidities == "none" else list(codes.CHARLSON)]
         return pd.concat([cohort["case_id"], known[list(STATIC_PREDICTORS)].astype(float), flags.astype(float)], axis=1)

@@ -32,7 +32,7 @@ class Patients:
     died: np.ndarray
 
 
-def _reversal(late: np.ndarray, organs: dict[str, np.ndarray]) -> np.ndarray:
+def _reversal_log_odds(late: np.ndarray, organs: dict[str, np.ndarray]) -> np.ndarray:
     """The log odds. Sodium that is far from normal, either way, is deadly early and a good sign late."""
     far_from_normal = np.abs(organs["salt"]) > 0.9
     steady = 0.8 * organs["circulation"] + 0.6 * organs["lungs"] + 0.6 * organs["brain"]
@@ -64,7 +64,7 @@ def draw_patients(rng: np.random.Generator, count: int, shift: Shift) -> Patient
         - 0.7 * planned
     )
     if shift == "reversal":
-        log_odds = _reversal(group >= FIRST_REVERSED, organs)
+        log_odds = _reversal_log_odds(group >= FIRST_REVERSED, organs)
         # A new analyser: it lets a model that has seen both eras tell them apart.
         organs["blood"] = organs["blood"] + 4 * (group >= FIRST_REVERSED)
         # Sodium varies enough to stand out from the noise of its test.

@@ -1,6 +1,5 @@
 """Writes a synthetic release: MIMIC-IV's folders, tables and columns, a list of checksums and a marker."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,16 +11,18 @@ import pyarrow.compute
 import pyarrow.csv
 from isal import igzip
 
+from rankshift_assets.engine.files import sha256
 from rankshift_assets.engine.results import write_json
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.mimic import items
+from rankshift_assets.sources.mimic.folders import LISTING
 from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER
+from rankshift_assets.sources.synthetic.admissions import small_tables
 from rankshift_assets.sources.synthetic.events import EventGenerator
 from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
-from rankshift_assets.sources.synthetic.small_tables import small_tables
 from rankshift_assets.sources.synthetic.stays import draw_stays
 
-PATIENTS_AT_ONCE = 1000
+PATIENTS_PER_BATCH = 1000
 # Rows a stay that the study does not use: of unwanted items, and of wanted items after the window.
 FILLER = {"chart": (40, 0), "lab": (10, 0)}
 # With these, 65,366 patients give about the 433 million chart and 158 million lab rows of MIMIC-IV 3.1, and the wanted
@@ -64,9 +65,9 @@ def _tables(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     yield from _dictionaries().items()
     lab_rows = 0
-    for first in range(0, count, PATIENTS_AT_ONCE):
+    for first in range(0, count, PATIENTS_PER_BATCH):
         rng, course_rng = np.random.default_rng([seed, first]), np.random.default_rng([seed, first, 1])
-        patients = draw_patients(rng, min(PATIENTS_AT_ONCE, count - first), shift)
+        patients = draw_patients(rng, min(PATIENTS_PER_BATCH, count - first), shift)
         stays = draw_stays(rng, patients, first)
         yield from small_tables(rng, course_rng, patients, stays).items()
         events = EventGenerator(rng, patients, stays)
@@ -118,9 +119,6 @@ def write_release(
             text = pa.BufferOutputStream()
             pyarrow.csv.write_csv(_in_file_order(table, rows), text, pyarrow.csv.WriteOptions(include_header=False))
             files[table].write(text.getvalue())
-    with (folder / "SHA256SUMS.txt").open("w") as listing:
-        for table, path in drafts.items():
-            with path.open("rb") as written:
-                print(hashlib.file_digest(written, "sha256").hexdigest(), f"{table}.csv.gz", file=listing)
+    (folder / LISTING).write_text("".join(f"{sha256(path)} {table}.csv.gz\n" for table, path in drafts.items()))
     for path in drafts.values():
         path.replace(path.with_suffix(""))

@@ -6,7 +6,7 @@ import pandas as pd
 from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.synthetic.patients import Patients
 
-FAULT_SHARES = {
+EXCLUSION_SHARES = {
     "child": 0.004,
     "no outcome": 0.004,
     "no outtime": 0.004,
@@ -43,7 +43,9 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
     """
     count = len(patients.age)
     number = first_number + np.arange(count)
-    fault = rng.choice([*FAULT_SHARES, ""], count, p=[*FAULT_SHARES.values(), 1 - sum(FAULT_SHARES.values())])
+    fault = rng.choice(
+        [*EXCLUSION_SHARES, ""], count, p=[*EXCLUSION_SHARES.values(), 1 - sum(EXCLUSION_SHARES.values())]
+    )
     years_on = np.where(rng.random(count) < LATER_YEAR_SHARE, rng.integers(1, 5, count), 0)
     years_on = np.minimum(years_on, 3 * (len(items.ANCHOR_GROUPS) - 1 - patients.group))
     anchor_year = rng.integers(2110, 2190, count)

@@ -10,12 +10,12 @@ from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
 from rankshift_assets.sources.eras import Eras, times_and_eras
 from rankshift_assets.sources.files.opening import Origin
-from rankshift_assets.sources.tables.outcomes import Listed, Outcome
-from rankshift_assets.sources.tables.rules import Rules
+from rankshift_assets.sources.tables.outcomes import ListedOutcome, Outcome
+from rankshift_assets.sources.tables.rules import TableRules
 
 
-def _before_the_cohort(
-    whole: RawTable, left: dict[str, pd.Index], rules: Rules, outcome: Outcome
+def _inclusion_attrition(
+    whole: RawTable, left: dict[str, pd.Index], rules: TableRules, outcome: Outcome
 ) -> list[AttritionRow]:
     """What there was before each inclusion rule, and after the last."""
     positives = pd.Series(False, whole.rows)
@@ -32,34 +32,34 @@ def _before_the_cohort(
 
 
 def build_cohort(
-    origin: Origin, rules: Rules, outcome: Outcome, site: str | None, coded: list[str], eras: Eras
+    origin: Origin, rules: TableRules, outcome: Outcome, site: str | None, coded: list[str], eras: Eras
 ) -> Cohort:
-    names, faults = [*outcome.columns, rules.time, *filter(None, (rules.patient, site))], ErrorCollector()
+    names, errors = [*outcome.columns, rules.time, *filter(None, (rules.patient, site))], ErrorCollector()
     whole = rules.read(origin, [*names, *coded])
-    faults.each(whole.lacking, whole.__getitem__)
-    included, left = rules.included(whole, faults)
+    errors.each(whole.lacking, whole.__getitem__)
+    included, left = rules.included(whole, errors)
     table, cases = rules.with_derived(included, names), pd.DataFrame(index=included.rows)
-    with faults.noted():
+    with errors.noted():
         cases["case_id"] = cases["patient_id"] = rules.case_ids(included, whole.rows)
     if rules.patient:
-        with faults.noted():
+        with errors.noted():
             cases["patient_id"] = identifiers.identifiers(table[rules.patient])
-    with faults.noted():
+    with errors.noted():
         outcomes = outcome.read(table)
         cases = cases.assign(outcome=outcomes.value, **outcomes.censoring)
-    with faults.noted():
+    with errors.noted():
         cases["time"], cases["era"] = times_and_eras(table[rules.time], eras, rules.day_first)
     if site:
-        with faults.noted():
+        with errors.noted():
             cases["site"] = kinds.categories(table[site], declared=False)
-    faults.refuse()
+    errors.refuse()
 
-    *earlier, last = _before_the_cohort(whole, left, rules, outcome)
+    *earlier, last = _inclusion_attrition(whole, left, rules, outcome)
     attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
     if outcomes.untimed is not None:
-        outcomes.untimed.require_alike(among=cases["era"].notna())
+        outcomes.untimed.require_no_difference(cases["era"].notna())
     attrition.keep("Outcome recorded", outcomes.recorded)
-    if isinstance(outcome, Listed):
+    if isinstance(outcome, ListedOutcome):
         attrition.keep("Outcome among the listed values", cases["outcome"].notna())
     attrition.keep("Time recorded", cases["time"].notna())
     attrition.keep("Within an era", cases["era"].notna())

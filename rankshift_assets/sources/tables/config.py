@@ -16,16 +16,22 @@ from rankshift_assets.sources.config import (
     column_key,
 )
 from rankshift_assets.sources.expressions import Expressions, columns_of
-from rankshift_assets.sources.tables.outcomes import Listed, Outcome, OutcomeKey, WithinHorizon, YesOrNo
-from rankshift_assets.sources.tables.rules import traced
+from rankshift_assets.sources.tables.outcomes import (
+    BinaryOutcome,
+    ListedOutcome,
+    Outcome,
+    OutcomeKey,
+    TimeToEventOutcome,
+)
+from rankshift_assets.sources.tables.rules import dependencies
 
 
-def _form(value: Any) -> str:
+def _variant(value: Any) -> str:
     return "<by column>" if isinstance(value, dict) else "<list>"
 
 
 MissingKey = Annotated[
-    Annotated[Words, Tag("<list>")] | Annotated[dict[str, Words], Tag("<by column>")], Discriminator(_form)
+    Annotated[Words, Tag("<list>")] | Annotated[dict[str, Words], Tag("<by column>")], Discriminator(_variant)
 ]
 
 
@@ -43,7 +49,7 @@ class MeasurementsConfig(ConfigModel):
     limits: dict[str, tuple[float | None, float | None]] = {}
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _validate(self) -> Self:
         given = {key for key in ("hour", "timestamp", "start", "before") if getattr(self, key) is not None}
         if given not in ({"hour"}, {"timestamp", "start"}, {"timestamp", "before"}):
             raise ValueError("give either 'hour', or 'timestamp' with 'start' or with 'before'")
@@ -73,10 +79,10 @@ class TablesConfig(ConfigModel):
     measurements: MeasurementsConfig | None = None
 
     @property
-    def the_outcome(self) -> Outcome:
+    def outcome_definition(self) -> Outcome:
         if isinstance(self.outcome, str):
-            return YesOrNo(column=self.outcome, positive=self.positive)
-        if isinstance(self.outcome, WithinHorizon) and self.positive is not None:
+            return BinaryOutcome(column=self.outcome, positive=self.positive)
+        if isinstance(self.outcome, TimeToEventOutcome) and self.positive is not None:
             return self.outcome.model_copy(update={"positive": self.positive})
         return self.outcome
 
@@ -91,44 +97,44 @@ class TablesConfig(ConfigModel):
         name = self.measurements and self.measurements.id
         return bool(name and self.patient and column_key(name) == column_key(self.patient))
 
-    def _predictor_faults(self) -> list[str]:
-        keys, faults = [column_key(name) for name in self.predictors], []
-        roles = [("outcome", name) for name in self.the_outcome.columns]
+    def _predictor_errors(self) -> list[str]:
+        keys, errors = [column_key(name) for name in self.predictors], []
+        roles = [("outcome", name) for name in self.outcome_definition.columns]
         for role, name in [*roles, ("time", self.time), ("id", self.id), ("patient", self.patient)]:
             if name is not None and column_key(name) in keys:
-                faults.append(f"'{name}' is the {role} column; take it out of 'predictors'")
+                errors.append(f"'{name}' is the {role} column; take it out of 'predictors'")
         twice = {key for key, count in Counter(keys).items() if count > 1}
-        faults += [f"'{self.predictors[keys.index(key)]}' stands twice in 'predictors'" for key in sorted(twice)]
+        errors += [f"'{self.predictors[keys.index(key)]}' stands twice in 'predictors'" for key in sorted(twice)]
         of_outcome, derive = {column_key(name) for _, name in roles}, list(self.derive.items())
         for name in self.predictors if derive else ():
-            read = (each for _, expression in traced([name], derive)[1] for each in columns_of(expression))
+            read = (each for _, expression in dependencies([name], derive)[1] for each in columns_of(expression))
             if column_key(name) not in of_outcome and (
                 leak := [each for each in read if column_key(each) in of_outcome]
             ):
-                faults.append(
+                errors.append(
                     f"'{name}' is derived from '{leak[0]}', the outcome's column; take it out of 'predictors'"
                 )
-        return faults
+        return errors
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        faults, long = self._predictor_faults(), self.measurements
+    def _validate(self) -> Self:
+        errors, long = self._predictor_errors(), self.measurements
         usable = {
             column_key(name) for name in [*self.predictors, *self.subgroups, self.site or ""]
         } | self.in_expressions
-        faults += [
+        errors += [
             f"'{name}' is in 'categorical' but in neither 'predictors' nor 'subgroups'"
             for name in self.categorical
             if column_key(name) not in usable
         ]
-        if isinstance(self.outcome, Listed) and self.positive is not None:
-            faults.append("'positive' stands both in 'outcome' and beside it; keep the first")
+        if isinstance(self.outcome, ListedOutcome) and self.positive is not None:
+            errors.append("'positive' stands both in 'outcome' and beside it; keep the first")
         if long and self.id is None and not self.joins_by_patient:
-            faults.append("'measurements' needs 'id', the column that joins them to the cases")
+            errors.append("'measurements' needs 'id', the column that joins them to the cases")
         if long and long.hour and self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or ""):
-            faults.append("measurements that are joined by patient need 'timestamp', since 'hour' is of one case")
+            errors.append("measurements that are joined by patient need 'timestamp', since 'hour' is of one case")
         if not self.predictors and not long:
-            faults.append("'predictors' is empty; name at least one column")
-        if faults:
-            raise ValueError("\n".join(faults))
+            errors.append("'predictors' is empty; name at least one column")
+        if errors:
+            raise ValueError("\n".join(errors))
         return self

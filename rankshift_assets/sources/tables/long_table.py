@@ -19,7 +19,7 @@ from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.config import MAX_SIGNALS
 from rankshift_assets.sources.files.opening import Origin
-from rankshift_assets.sources.tables.rules import Missing
+from rankshift_assets.sources.tables.rules import MissingCodes
 from rankshift_assets.sources.window import DAYS_END
 
 MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
@@ -30,19 +30,19 @@ LOCAL_MIDNIGHT = r"(?i)[ T]0?0:00(?::00[.0]*)? ?[^:\dP]|12:00(?::00[.0]*)? ?AM"
 
 
 @dataclass(frozen=True)
-class Layout:
+class LongTableLayout:
     id: str
     signal: str
     value: str
     hour: str | None
     timestamp: str | None
     signals: list[str] | None
-    missing: Missing
+    missing: MissingCodes
     day_first: bool | None
     years: dates.Years | None
 
 
-class Extracted(Result):
+class ExtractSummary(Result):
     """Each row of `rows.parquet` has its signal as a position in `signals`, and its `key` in `ids.parquet`."""
 
     rows: int
@@ -66,8 +66,8 @@ def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
 
 
 @dataclass
-class _Scan:
-    layout: Layout
+class _LongTableParser:
+    layout: LongTableLayout
     ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     signals: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     passed_over: set[str] = field(default_factory=set)
@@ -92,12 +92,12 @@ class _Scan:
         if len(self.signals) > MAX_SIGNALS:
             raise InputError(f"{column.place}: over {MAX_SIGNALS} signals, the limit. Choose some under 'signals'.")
         if wanted is None:
-            fault = "differs from another signal only in letter case. Spell them alike, or list them under 'signals'."
-            column.refuse(names.isin(self.signals[self.signals.str.casefold().duplicated()]), fault)
+            message = "differs from another signal only in letter case. Spell them alike, or list them under 'signals'."
+            column.refuse(names.isin(self.signals[self.signals.str.casefold().duplicated()]), message)
         return column.by_row(positions)
 
     def _key(self, column: RawColumn) -> pd.Series:
-        self.ids, positions = _numbered(identifiers.spelt_plainly(column), self.ids)
+        self.ids, positions = _numbered(identifiers.validated_id_text(column), self.ids)
         if len(self.ids) > MAX_IDS:
             raise InputError(f"{column.place}: over {MAX_IDS:,} different ids, the limit. Check 'id'.")
         return column.by_row(positions)
@@ -118,29 +118,29 @@ class _Scan:
             return instants, column.by_row(local == local.dt.normalize(), False) | midnight
         if is_zoned:
             return instants, column.by_row(column.text.str.contains(LOCAL_MIDNIGHT), False) | midnight
-        fault = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."
-        column.refuse(column.text.str.upper().str.fullmatch(dates.PERIOD), fault)
+        message = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."
+        column.refuse(column.text.str.upper().str.fullmatch(dates.PERIOD), message)
         is_bare = midnight & ~column.by_row(column.text.str.contains(TIME_OF_DAY), False)
         return instants.mask(is_bare, instants + DAYS_END), midnight & ~is_bare
 
     def _value(self, column: RawColumn) -> pd.Series:
-        cure = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
-        values = numbers.numbers(column, cure, bounds=True)
+        hint = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
+        values = numbers.numbers(column, hint, bounds=True)
         self.counts["bounds"] += numbers.count_bounds(column)
         return values
 
     def typed(self, part: RawTable) -> pd.DataFrame:
-        faults, rows = ErrorCollector(), pd.DataFrame()
-        with faults.noted():
+        errors, rows = ErrorCollector(), pd.DataFrame()
+        with errors.noted():
             part = self._wanted_rows(part)
             rows["signal"] = self._signal(part[self.layout.signal])
-        with faults.noted():
+        with errors.noted():
             rows["key"] = self._key(part[self.layout.id])
-        with faults.noted():
+        with errors.noted():
             rows["time"], rows["midnight"] = self._time(part)
-        with faults.noted():
+        with errors.noted():
             rows["value"] = self._value(part[self.layout.value])
-        faults.refuse()
+        errors.refuse()
         is_first = not self.counts["rows"]
         if is_first and self.layout.signals is None and len(self.signals) > FEW_SIGNALS:
             signals_of_each = rows.groupby("key")["signal"].agg(["min", "max"])
@@ -154,8 +154,8 @@ class _Scan:
             lines = (f"signals: {place} has no '{name}'. {suggestion(name, self.passed_over)}" for name in absent)
             raise InputError("\n".join(lines))
 
-    def finished(self) -> Extracted:
-        return Extracted(
+    def finished(self) -> ExtractSummary:
+        return ExtractSummary(
             rows=self.counts["rows"],
             signals=list(self.signals),
             bounds=self.counts["bounds"],
@@ -163,7 +163,7 @@ class _Scan:
         )
 
 
-def _opened(origin: Origin, layout: Layout) -> TableFile:
+def _opened(origin: Origin, layout: LongTableLayout) -> TableFile:
     when, missing = layout.hour or layout.timestamp or "", layout.missing
     wanted = {
         layout.id: missing.of(layout.id, named_only=True),
@@ -174,13 +174,15 @@ def _opened(origin: Origin, layout: Layout) -> TableFile:
     return TableFile(origin, wanted, MAX_ROWS)
 
 
-def check_beginning(origin: Origin, layout: Layout) -> None:
+def validate_first_batch(origin: Origin, layout: LongTableLayout) -> None:
     for part in itertools.islice(_opened(origin, layout).parts(), 1):
-        _Scan(layout).typed(part)
+        _LongTableParser(layout).typed(part)
 
 
-def extract(origin: Origin, layout: Layout, folder: Path, *, needs_every_signal: bool = True) -> Extracted:
-    file, scan = _opened(origin, layout), _Scan(layout)
+def extract(
+    origin: Origin, layout: LongTableLayout, folder: Path, *, needs_every_signal: bool = True
+) -> ExtractSummary:
+    file, scan = _opened(origin, layout), _LongTableParser(layout)
     time = pa.float64() if layout.hour else pa.timestamp("us")
     schema = pa.schema(
         {"signal": pa.int32(), "key": pa.int32(), "time": time, "midnight": pa.bool_(), "value": pa.float64()}

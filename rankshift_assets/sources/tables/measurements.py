@@ -9,25 +9,25 @@ import pandas as pd
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import dates, identifiers
-from rankshift_assets.sources.checks import codes_for_missing
-from rankshift_assets.sources.tables.long_table import Extracted, suggestion
-from rankshift_assets.sources.window import AT_DAYS_END, CLEARLY_MANY, Limits, whole_day_signals
+from rankshift_assets.sources.checks import sentinel_codes
+from rankshift_assets.sources.tables.long_table import ExtractSummary, suggestion
+from rankshift_assets.sources.window import AT_DAYS_END, MIN_MIDNIGHT_READINGS, Limits, date_only_signals
 
 FEW_MEASURED = 0.5
 # Once dates are moved to UTC, their midnight is another hour or half hour, and two of these under daylight saving.
 MAY_BE_MIDNIGHT = "epoch(time) % 1800 = 0"
 ONE_TIME_OF_DAY = f"""
 SELECT signal {{source}} GROUP BY signal
-HAVING count(time) >= {CLEARLY_MANY} AND bool_and({MAY_BE_MIDNIGHT}) AND count(DISTINCT time::TIME) <= 2
+HAVING count(time) >= {MIN_MIDNIGHT_READINGS} AND bool_and({MAY_BE_MIDNIGHT}) AND count(DISTINCT time::TIME) <= 2
     AND epoch(max(time::TIME)) - epoch(min(time::TIME)) IN (0, 3600, 23 * 3600)
 """
 
 
-def keys_of(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series) -> pd.Series:
+def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series) -> pd.Series:
     """Each case's key among the measurements, or -1. `all_ids` also has those that are not in the cohort."""
     own, measured = pd.Index(cohort_ids.astype("str")), pd.Index(measured_ids)
     strangers = measured.difference(all_ids)
-    if identifiers.loosely(strangers).isin(identifiers.loosely(own)).any():
+    if identifiers.normalised(strangers).isin(identifiers.normalised(own)).any():
         raise InputError(
             "measurements: some ids differ from the cases' only in leading zeros, letter case or punctuation. Save both"
             " files' ids alike, as text, or respell the cases' under 'derive'."
@@ -40,7 +40,7 @@ def keys_of(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series) 
     return keys
 
 
-def on_one_clock(anchor: pd.Series, name: str, found: Extracted) -> pd.Series:
+def to_common_time_zone(anchor: pd.Series, name: str, found: ExtractSummary) -> pd.Series:
     if anchor.notna().any() and dates.has_zone(anchor) != found.has_zone:
         with_zone, without = ("the timestamps", f"'{name}'") if found.has_zone else (f"'{name}'", "the timestamps")
         raise InputError(
@@ -50,14 +50,14 @@ def on_one_clock(anchor: pd.Series, name: str, found: Extracted) -> pd.Series:
     return anchor.dt.tz_localize(None)
 
 
-def require_signals(limits: Limits, found: Extracted) -> None:
+def require_signals(limits: Limits, found: ExtractSummary) -> None:
     if unknown := [name for name in limits if name not in found.signals]:
         lines = (f"limits: there is no signal '{name}'. {suggestion(name, found.signals)}" for name in unknown)
         raise InputError("\n".join(lines))
 
 
 def open_events(
-    engine: duckdb.DuckDBPyConnection, rows: Path, found: Extracted, in_training: Mapping[str, bool | None]
+    connection: duckdb.DuckDBPyConnection, rows: Path, found: ExtractSummary, in_training: Mapping[str, bool | None]
 ) -> list[str]:
     """Makes the view `events` of timestamped rows, and returns the signals whose midnight stands for a whole day.
 
@@ -66,37 +66,41 @@ def open_events(
     source = f"FROM {file_literal(rows)}"
     if in_training and None not in in_training.values():
         whole = [name for name in found.signals if in_training[name]]
-        for at, count in sorted(whole_day_signals(engine, source).items()):
-            if count >= CLEARLY_MANY and (name := found.signals[at]) not in whole:
+        for at, count in sorted(date_only_signals(connection, source).items()):
+            if count >= MIN_MIDNIGHT_READINGS and (name := found.signals[at]) not in whole:
                 raise InputError(
                     f"measurements: '{name}' had times of day in training, and now lies at midnight, so its readings"
                     " may be from after the prediction. Give their times, or bare dates, which count at the day's end."
                 )
     else:
         with_bare_dates = f"SELECT signal, time, midnight OR time::TIME = '23:59:59.999999' AS midnight {source}"
-        positions = set(whole_day_signals(engine, with_bare_dates).index)
+        positions = set(date_only_signals(connection, with_bare_dates).index)
         if found.has_zone:
-            positions.update(engine.sql(ONE_TIME_OF_DAY.format(source=source)).df()["signal"])
+            positions.update(connection.sql(ONE_TIME_OF_DAY.format(source=source)).df()["signal"])
         whole = [found.signals[at] for at in sorted(positions)]
     midnight = f"(midnight OR {MAY_BE_MIDNIGHT})" if found.has_zone else "midnight"
     moves = f"{midnight} AND list_contains({[found.signals.index(name) for name in whole]}::INTEGER[], signal)"
-    engine.execute(f"CREATE TEMP VIEW events AS SELECT * REPLACE (if({moves}, {AT_DAYS_END}, time) AS time) {source}")
+    connection.execute(
+        f"CREATE TEMP VIEW events AS SELECT * REPLACE (if({moves}, {AT_DAYS_END}, time) AS time) {source}"
+    )
     return whole
 
 
-def _coded_signals(engine: duckdb.DuckDBPyConnection, kept: Path) -> list[str]:
+def _coded_signals(connection: duckdb.DuckDBPyConnection, kept: Path) -> list[str]:
     """By the first million rows."""
     first = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000"
-    counts = engine.sql(f"SELECT signal, value, count(*) AS rows FROM ({first}) GROUP BY ALL").df()
+    counts = connection.sql(f"SELECT signal, value, count(*) AS rows FROM ({first}) GROUP BY ALL").df()
     return [
         f"the signal '{name}' often has {code}, far from its other values; 'missing' or 'limits' would take that out"
         for name, own in counts.groupby("signal")
-        for code in codes_for_missing(own.set_index("value")["rows"])
+        for code in sentinel_codes(own.set_index("value")["rows"])
     ]
 
 
-def warnings_about(engine: duckdb.DuckDBPyConnection, kept: Path, cases: pd.DataFrame, found: Extracted) -> list[str]:
-    warnings = _coded_signals(engine, kept)
+def warnings_about(
+    connection: duckdb.DuckDBPyConnection, kept: Path, cases: pd.DataFrame, found: ExtractSummary
+) -> list[str]:
+    warnings = _coded_signals(connection, kept)
     if found.bounds:
         warnings.append(f"{found.bounds:,} measurements are bounds, written with < or >, and were read as their number")
     if (share := (cases["key"] >= 0).mean()) < FEW_MEASURED:

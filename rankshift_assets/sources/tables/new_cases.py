@@ -12,10 +12,10 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.expressions import columns_of
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.interface import FittedSchema, NewCases
-from rankshift_assets.sources.tables.rules import Rules, traced
+from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
 
-def seen_as_text(origin: Origin, rules: Rules, names: list[str]) -> list[str]:
+def text_columns(origin: Origin, rules: TableRules, names: list[str]) -> list[str]:
     """Of the columns that expressions read. In a few new cases, a column of text may hold only digits, or nothing."""
     table, _ = rules.included(rules.read(origin, names), ErrorCollector())
     table, found = rules.with_derived(table, names), []
@@ -25,13 +25,13 @@ def seen_as_text(origin: Origin, rules: Rules, names: list[str]) -> list[str]:
     return found
 
 
-def without_outcome(rules: Rules, outcome: list[str], as_text: list[str]) -> Rules:
+def without_outcome(rules: TableRules, outcome: list[str], as_text: list[str]) -> TableRules:
     """A rule that reads the outcome's columns cannot apply to new cases."""
-    unknown = set(map(column_key, [*outcome, *traced(outcome, rules.derive)[0]])) - {column_key(rules.time)}
+    unknown = set(map(column_key, [*outcome, *dependencies(outcome, rules.derive)[0]])) - {column_key(rules.time)}
 
     def can_apply(condition: str) -> bool:
         return not unknown & set(
-            map(column_key, [*columns_of(condition), *traced(columns_of(condition), rules.derive)[0]])
+            map(column_key, [*columns_of(condition), *dependencies(columns_of(condition), rules.derive)[0]])
         )
 
     include = [(label, condition) for label, condition in rules.include if can_apply(condition)]
@@ -45,28 +45,28 @@ def _as(kind: str, column: RawColumn) -> pd.Series:
 
 
 def read_new_cases(
-    origin: Origin, rules: Rules, learnt: FittedSchema, patient: str | None
+    origin: Origin, rules: TableRules, schema: FittedSchema, patient: str | None
 ) -> tuple[NewCases, pd.DataFrame]:
     """The cases without their measurements, and a cohort of them to read those for."""
-    names, faults = [*learnt.static, *filter(None, [patient])], ErrorCollector()
+    names, errors = [*schema.static, *filter(None, [patient])], ErrorCollector()
     whole = rules.read(origin, names)
-    faults.each(whole.lacking, whole.__getitem__)
-    included, _ = rules.included(whole, faults)
+    errors.each(whole.lacking, whole.__getitem__)
+    included, _ = rules.included(whole, errors)
     table, cohort = rules.with_derived(included, names), pd.DataFrame(index=included.rows)
-    with faults.noted():
+    with errors.noted():
         cohort["case_id"] = rules.case_ids(included, whole.rows)
     if patient:
-        with faults.noted():
+        with errors.noted():
             cohort["patient_id"] = identifiers.identifiers(table[patient])
-    columns = faults.each(learnt.static, lambda name: _as(learnt.static[name], table[name]))
-    faults.refuse()
+    columns = errors.each(schema.static, lambda name: _as(schema.static[name], table[name]))
+    errors.refuse()
     if cohort.empty:
         raise InputError(f"{whole.place}: no case meets the study's rules under 'include'.")
     if len(cohort) == len(whole.rows):
         every = cohort["case_id"]
     elif rules.id:
         column = rules.with_derived(whole, [rules.id])[rules.id]
-        every = column.by_row(identifiers.as_written(column)).astype(object)
+        every = column.by_row(identifiers.id_text(column)).astype(object)
         every[cohort.index] = cohort["case_id"]
         plain = (
             pd.api.types.is_integer_dtype(cohort["case_id"])

@@ -15,8 +15,8 @@ from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.config import ConfigModel, Word, Words
 
-CURE = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
-CLEAR_DIFFERENCE = 0.001
+HINT = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
+SIGNIFICANCE_LEVEL = 0.001
 """The p-value of Fisher's exact test."""
 
 
@@ -28,15 +28,15 @@ class BlankFollowUp:
     blank: pd.Series
     event: pd.Series
 
-    def require_alike(self, among: pd.Series) -> None:
+    def require_no_difference(self, cases: pd.Series) -> None:
         """Refuses a cohort whose cases without a follow-up clearly differ from the others in having the event."""
-        counts = pd.crosstab(self.blank[among], self.event[among]).reindex(columns=[0, 1], fill_value=0)
+        counts = pd.crosstab(self.blank[cases], self.event[cases]).reindex(columns=[0, 1], fill_value=0)
         if len(counts) < 2:
             return
         from scipy.stats import fisher_exact
 
         staying, leaving = counts[1] / counts.sum(axis=1)
-        if fisher_exact(counts).pvalue < CLEAR_DIFFERENCE:
+        if fisher_exact(counts).pvalue < SIGNIFICANCE_LEVEL:
             raise InputError(
                 f"source.outcome.follow_up: '{self.column}' is blank for cases that had the event"
                 f" {'more' if leaving > staying else 'less'} often than the others, so leaving them out would make the"
@@ -58,7 +58,7 @@ class Outcomes:
     untimed: BlankFollowUp | None = None
 
 
-def _rough_positives(column: RawColumn, positive: str | None) -> pd.Series:
+def _lenient_positives(column: RawColumn, positive: str | None) -> pd.Series:
     return column.by_row(kinds.yes_or_no(column, positive)[0], False)
 
 
@@ -68,7 +68,7 @@ def _is_misspelling(word: str, value: str) -> bool:
     return is_close and re.findall(r"\d+|\b[IV]+\b", word) == re.findall(r"\d+|\b[IV]+\b", value)
 
 
-class YesOrNo(ConfigModel):
+class BinaryOutcome(ConfigModel):
     column: str
     positive: str | None
 
@@ -82,20 +82,20 @@ class YesOrNo(ConfigModel):
 
     def positives(self, table: RawTable) -> pd.Series:
         """With no refusal of odd values, for counting among rows that the study leaves out."""
-        return _rough_positives(table[self.column], self.positive)
+        return _lenient_positives(table[self.column], self.positive)
 
     def read(self, table: RawTable) -> Outcomes:
-        value = kinds.outcomes(table[self.column], self.positive, CURE)
+        value = kinds.outcomes(table[self.column], self.positive, HINT)
         return Outcomes(value, value.notna(), [])
 
 
-class Listed(ConfigModel):
+class ListedOutcome(ConfigModel):
     column: str
     positive: Annotated[Words, Field(min_length=1)]
     negative: Annotated[Words, Field(min_length=1)]
 
     @model_validator(mode="after")
-    def _apart(self) -> Self:
+    def _validate_disjoint(self) -> Self:
         positive, negative = (
             set(words.folded(pd.Series(each, dtype="str"))) for each in (self.positive, self.negative)
         )
@@ -115,24 +115,24 @@ class Listed(ConfigModel):
         )
 
     def positives(self, table: RawTable) -> pd.Series:
-        return table[self.column].by_row(words.among(table[self.column], self.positive), False)
+        return table[self.column].by_row(words.is_listed(table[self.column], self.positive), False)
 
     def read(self, table: RawTable) -> Outcomes:
         column = table[self.column]
-        unseen = [word for word in (*self.positive, *self.negative) if not words.among(column, [word]).any()]
+        unseen = [word for word in (*self.positive, *self.negative) if not words.is_listed(column, [word]).any()]
         for side, listed in (("positive", self.positive), ("negative", self.negative)):
             if set(listed) <= set(unseen):
                 column.refuse_all(f"no case has a value that 'outcome.{side}' lists.")
-        unlisted = ~words.among(column, [*self.positive, *self.negative])
+        unlisted = ~words.is_listed(column, [*self.positive, *self.negative])
         for word in unseen:
-            fault = f"nearly '{word}', which 'outcome' lists and no case has. Spell it as the file does, or take it out."
-            column.refuse(unlisted & column.words.map(functools.partial(_is_misspelling, word)).astype(bool), fault)
-        positive, negative = self.positives(table), column.by_row(words.among(column, self.negative), False)
+            message = f"nearly '{word}', which 'outcome' lists and no case has. Correct it there, or take it out."
+            column.refuse(unlisted & column.words.map(functools.partial(_is_misspelling, word)).astype(bool), message)
+        positive, negative = self.positives(table), column.by_row(words.is_listed(column, self.negative), False)
         warnings = [f"no case has '{word}', which 'outcome' lists; is it spelt so in the file?" for word in unseen]
         return Outcomes(positive.astype(float).where(positive | negative), column.codes >= 0, warnings)
 
 
-class WithinHorizon(ConfigModel):
+class TimeToEventOutcome(ConfigModel):
     event: str
     follow_up: str
     horizon: Annotated[float, Field(gt=0)]
@@ -155,22 +155,22 @@ class WithinHorizon(ConfigModel):
         return numbers.numbers(column)
 
     def positives(self, table: RawTable) -> pd.Series:
-        in_time = table[self.follow_up].by_row(numbers.where_numbers(table[self.follow_up])) <= self.horizon
-        return _rough_positives(table[self.event], self.positive) & in_time
+        in_time = table[self.follow_up].by_row(numbers.coerce_numbers(table[self.follow_up])) <= self.horizon
+        return _lenient_positives(table[self.event], self.positive) & in_time
 
     def read(self, table: RawTable) -> Outcomes:
-        faults = ErrorCollector()
-        with faults.noted():
-            cure = "For other words set 'positive', or recode it under 'derive'."
-            event = kinds.outcomes(table[self.event], self.positive, cure)
-        with faults.noted():
+        errors = ErrorCollector()
+        with errors.noted():
+            hint = "For other words set 'positive', or recode it under 'derive'."
+            event = kinds.outcomes(table[self.event], self.positive, hint)
+        with errors.noted():
             time = self._follow_up(table)
-            table[self.follow_up].refuse_rows(time < 0, f"a negative follow-up. {numbers.CURE}")
+            table[self.follow_up].refuse_rows(time < 0, f"a negative follow-up. {numbers.HINT}")
         ruled_out = pd.Series(False, table.rows)
         if self.competing:
-            with faults.noted():
+            with errors.noted():
                 ruled_out = kinds.outcomes(table[self.competing], None, "Recode it as yes or no under 'derive'.") == 1
-        faults.refuse()
+        errors.refuse()
         happened, recorded = (event == 1) & (time <= self.horizon), event.notna() & time.notna()
         censored = ~happened & ~ruled_out & (time < self.horizon)
         return Outcomes(
@@ -182,14 +182,22 @@ class WithinHorizon(ConfigModel):
         )
 
 
-def _form(value: Any) -> str:
+def _variant(value: Any) -> str:
     if isinstance(value, dict):
         return "<horizon>" if value.keys() & {"event", "follow_up", "horizon"} else "<listed>"
-    return "<horizon>" if isinstance(value, WithinHorizon) else "<listed>" if isinstance(value, Listed) else "<column>"
+    return (
+        "<horizon>"
+        if isinstance(value, TimeToEventOutcome)
+        else "<listed>"
+        if isinstance(value, ListedOutcome)
+        else "<column>"
+    )
 
 
 OutcomeKey = Annotated[
-    Annotated[str, Tag("<column>")] | Annotated[Listed, Tag("<listed>")] | Annotated[WithinHorizon, Tag("<horizon>")],
-    Discriminator(_form),
+    Annotated[str, Tag("<column>")]
+    | Annotated[ListedOutcome, Tag("<listed>")]
+    | Annotated[TimeToEventOutcome, Tag("<horizon>")],
+    Discriminator(_variant),
 ]
-Outcome = YesOrNo | Listed | WithinHorizon
+Outcome = BinaryOutcome | ListedOutcome | TimeToEventOutcome

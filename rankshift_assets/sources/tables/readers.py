@@ -1,8 +1,10 @@
 """How each part of a study is read from the user's tables."""
 
+import itertools
 from dataclasses import field
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.engine.sql import file_literal
@@ -10,31 +12,63 @@ from rankshift_assets.engine.step import Check
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, kinds, numbers
 from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.checks import sentinel_codes
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, warnings_check
-from rankshift_assets.sources.tables import cases, columns, long_table, measurements
+from rankshift_assets.sources.tables import cases, long_table, measurements
 from rankshift_assets.sources.tables.outcomes import Outcome
-from rankshift_assets.sources.tables.rules import Rules
+from rankshift_assets.sources.tables.rules import TableRules
 from rankshift_assets.sources.window import Limits, Windows, cut_to_windows
 
 PLAIN_VALUES = warnings_check("values_are_plain", "No value looks like a code for missing, a bound or free text.")
+MAX_UNBANDED = 10
+
+
+def _column_warnings(column: RawColumn, read: pd.Series) -> list[str]:
+    name = column.name
+    if not pd.api.types.is_numeric_dtype(read):
+        count = read.nunique()
+        too_many = count > kinds.FEW_CATEGORIES and 2 * count > read.count()
+        return [f"'{name}' has {count:,} categories among {read.count():,} cases; is it free text?"] if too_many else []
+    warnings = [
+        f"'{name}' often has {code}, far from its other values; if that means unknown, list it under 'missing'"
+        for code in sentinel_codes(read.value_counts())
+    ]
+    if count := numbers.count_bounds(column):
+        warnings.append(f"{count:,} values of '{name}' are bounds, written with < or >, and were read as their number")
+    return warnings
+
+
+def _as_subgroup(column: pd.Series) -> pd.Series:
+    """A number with many values is cut at its quartiles."""
+    if not pd.api.types.is_numeric_dtype(column):
+        return column
+    if column.nunique() <= MAX_UNBANDED:
+        return column.map("{:g}".format, na_action="ignore").astype("str")
+    cuts = sorted({float(f"{cut:.4g}") for cut in column.quantile([0.25, 0.5, 0.75])})
+    labels = [
+        f"under {cuts[0]:g}",
+        *(f"{low:g} to under {high:g}" for low, high in itertools.pairwise(cuts)),
+        f"{cuts[-1]:g} or more",
+    ]
+    return pd.cut(column, [-np.inf, *cuts, np.inf], right=False, labels=labels)
 
 
 class CasesReader(Reader[Cohort]):
     version = 2
     reads_release = True
 
-    rules: Rules
+    rules: TableRules
     outcome: Outcome
     site: str | None
     coded: list[str]
     """The columns that 'missing' names. A misspelt one would leave its codes in the data."""
     eras: Eras
 
-    def read(self, given: ReadContext) -> Cohort:
-        origin = given.origin("cases")
+    def read(self, context: ReadContext) -> Cohort:
+        origin = context.origin("cases")
         return cases.build_cohort(origin, self.rules, self.outcome, self.site, self.coded, self.eras)
 
     def checks(self) -> tuple[Check, ...]:
@@ -47,24 +81,26 @@ class PredictorsReader(Reader[CaseColumns]):
     reads_release = True
     warns: ClassVar[bool] = True
 
-    rules: Rules
+    rules: TableRules
     columns: list[str]
     categorical: list[str]
 
     def typed(self, column: RawColumn, name: str) -> pd.Series:
         return kinds.predictor(column, categorical=name in self.categorical)
 
-    def read(self, given: ReadContext) -> CaseColumns:
+    def read(self, context: ReadContext) -> CaseColumns:
         if not self.columns:
-            return CaseColumns(given.cohort.filter(["case_id"]))
+            return CaseColumns(context.cohort.filter(["case_id"]))
         if reserved := [name for name in self.columns if column_key(name) == "case_id"]:
             raise InputError(f"The name '{reserved[0]}' is kept for the identifier. Give it another under 'derive'.")
-        faults = ErrorCollector()
-        table = self.rules.of_cohort(given.origin("cases"), self.columns, given.cohort, faults)
-        read = faults.each(self.columns, lambda name: self.typed(table[name], name).reset_index(drop=True))
-        faults.refuse()
-        warnings = [text for name in read if self.warns for text in columns.warnings_about(table[name], read[name])]
-        return CaseColumns(pd.concat([given.cohort.filter(["case_id"]), pd.DataFrame(read)], axis=1), warnings=warnings)
+        errors = ErrorCollector()
+        table = self.rules.of_cohort(context.origin("cases"), self.columns, context.cohort, errors)
+        read = errors.each(self.columns, lambda name: self.typed(table[name], name).reset_index(drop=True))
+        errors.refuse()
+        warnings = [text for name in read if self.warns for text in _column_warnings(table[name], read[name])]
+        return CaseColumns(
+            pd.concat([context.cohort.filter(["case_id"]), pd.DataFrame(read)], axis=1), warnings=warnings
+        )
 
     def checks(self) -> tuple[Check, ...]:
         return (PLAIN_VALUES,) if self.warns else ()
@@ -75,7 +111,7 @@ class SubgroupsReader(PredictorsReader):
     warns = False
 
     def typed(self, column: RawColumn, name: str) -> pd.Series:
-        return columns.as_subgroup(super().typed(column, name))
+        return _as_subgroup(super().typed(column, name))
 
 
 class ReferenceScoresReader(PredictorsReader):
@@ -89,10 +125,10 @@ class LongTableReader(Reader[dict[str, int]]):
     version = 4
     reads_release = True
 
-    layout: long_table.Layout
+    layout: long_table.LongTableLayout
 
-    def read(self, given: ReadContext) -> dict[str, int]:
-        found = long_table.extract(given.origin("measurements"), self.layout, given.extract)
+    def read(self, context: ReadContext) -> dict[str, int]:
+        found = long_table.extract(context.origin("measurements"), self.layout, context.extract)
         return {"measurements": found.rows}
 
 
@@ -101,7 +137,7 @@ class WindowReader(Reader[MeasurementRows]):
     reads_release = True
     reads_extract = True
 
-    rules: Rules
+    rules: TableRules
     by_patient: bool
     start: str | None
     before: str | None
@@ -110,45 +146,47 @@ class WindowReader(Reader[MeasurementRows]):
     whole_days: dict[str, bool | None] = field(default_factory=dict)
     """For new cases, `Signal.whole_days` as it was in training."""
 
-    def anchors(self, given: ReadContext) -> pd.Series | None:
+    def anchors(self, context: ReadContext) -> pd.Series | None:
         """When each case's window starts, or ends."""
         if not (name := self.start or self.before):
             return None
-        table = self.rules.of_cohort(given.origin("cases"), [name], given.cohort, ErrorCollector())
+        table = self.rules.of_cohort(context.origin("cases"), [name], context.cohort, ErrorCollector())
         return dates.dates(table[name], self.rules.day_first, self.rules.years).reset_index(drop=True)
 
-    def _keys(self, given: ReadContext) -> pd.Series:
+    def _keys(self, context: ReadContext) -> pd.Series:
         name = (self.rules.patient if self.by_patient else self.rules.id) or ""
-        own = given.cohort["patient_id" if self.by_patient else "case_id"]
-        whole = self.rules.with_derived(self.rules.read(given.origin("cases"), [name]), [name])
-        every = identifiers.as_written(whole[name]) if name in whole.columns else pd.Series(dtype="str")
-        measured = pd.read_parquet(given.extract / "ids.parquet")["id"]
-        return measurements.keys_of(own, pd.concat([every, own.astype("str")]), measured)
+        own = context.cohort["patient_id" if self.by_patient else "case_id"]
+        whole = self.rules.with_derived(self.rules.read(context.origin("cases"), [name]), [name])
+        every = identifiers.id_text(whole[name]) if name in whole.columns else pd.Series(dtype="str")
+        measured = pd.read_parquet(context.extract / "ids.parquet")["id"]
+        return measurements.join_keys(own, pd.concat([every, own.astype("str")]), measured)
 
-    def read(self, given: ReadContext) -> MeasurementRows:
-        found = long_table.Extracted.model_validate_json((given.extract / "extracted.json").read_bytes())
-        faults, windows = ErrorCollector(), given.cohort[["case_id"]].copy()
-        with faults.noted():
-            windows["key"] = self._keys(given)
-        with faults.noted():
-            if (anchors := self.anchors(given)) is not None:
-                anchors = measurements.on_one_clock(anchors, self.start or self.before or "", found)
+    def read(self, context: ReadContext) -> MeasurementRows:
+        found = long_table.ExtractSummary.model_validate_json((context.extract / "extracted.json").read_bytes())
+        errors, windows = ErrorCollector(), context.cohort[["case_id"]].copy()
+        with errors.noted():
+            windows["key"] = self._keys(context)
+        with errors.noted():
+            if (anchors := self.anchors(context)) is not None:
+                anchors = measurements.to_common_time_zone(anchors, self.start or self.before or "", found)
                 windows["start"] = anchors - pd.Timedelta(hours=self.window_hours if self.before else 0)
-        with faults.noted():
+        with errors.noted():
             measurements.require_signals(self.limits, found)
-        faults.refuse()
-        rows, kept, hours = given.extract / "rows.parquet", given.scratch / "kept.parquet", self.window_hours
-        with given.connect() as engine:
+        errors.refuse()
+        rows, kept, hours = context.extract / "rows.parquet", context.scratch / "kept.parquet", self.window_hours
+        with context.connect() as connection:
             if anchors is None:
                 whole_days = []
-                engine.execute(f"CREATE TEMP VIEW events AS FROM {file_literal(rows)}")
+                connection.execute(f"CREATE TEMP VIEW events AS FROM {file_literal(rows)}")
             else:
-                whole_days = measurements.open_events(engine, rows, found, self.whole_days)
-            cut = cut_to_windows(engine, Windows(windows, hours, bool(self.before)), found.signals, self.limits, kept)
+                whole_days = measurements.open_events(connection, rows, found, self.whole_days)
+            cut = cut_to_windows(
+                connection, Windows(windows, hours, bool(self.before)), found.signals, self.limits, kept
+            )
             if not cut.signals:
-                cure = "Check 'hour', 'start' or 'before', and 'window_hours'."
-                raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {cure}")
-            warnings = measurements.warnings_about(engine, kept, windows, found)
+                hint = "Check 'hour', 'start' or 'before', and 'window_hours'."
+                raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {hint}")
+            warnings = measurements.warnings_about(connection, kept, windows, found)
         signals = [each.model_copy(update={"whole_days": each.name in whole_days}) for each in cut.signals]
         warnings += [
             f"the readings of '{name}' at midnight were taken as dates, and count at the day's end"

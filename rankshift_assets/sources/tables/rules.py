@@ -11,7 +11,7 @@ from rankshift_assets.sources import expressions
 from rankshift_assets.sources.cells import dates, identifiers, numbers
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable, TableFile
-from rankshift_assets.sources.cells.words import known
+from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import as_arrow
@@ -21,7 +21,7 @@ Pairs = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Missing:
+class MissingCodes:
     everywhere: list[str]
     by_column: dict[str, list[str]]
     """By the column's key."""
@@ -30,7 +30,7 @@ class Missing:
         return [*([] if named_only else self.everywhere), *self.by_column.get(column_key(name), [])]
 
 
-def traced(names: Iterable[str], derive: Pairs) -> tuple[list[str], Pairs]:
+def dependencies(names: Iterable[str], derive: Pairs) -> tuple[list[str], Pairs]:
     """The file's columns that `names` come from, and the derivations on the way. Each sees those before it."""
     needed, used = dict.fromkeys(names), Pairs()
     for name, expression in reversed(derive):
@@ -41,10 +41,10 @@ def traced(names: Iterable[str], derive: Pairs) -> tuple[list[str], Pairs]:
 
 
 @dataclass(frozen=True)
-class Rules:
+class TableRules:
     id: str | None
     patient: str | None
-    missing: Missing
+    missing: MissingCodes
     derive: Pairs
     include: Pairs
     as_text: list[str]
@@ -63,51 +63,53 @@ class Rules:
             return column.by_row(column.text)
         if self._is_identifier(column.name):
             return identifiers.identifiers(column)
-        if dates.is_dated(column):
+        if dates.looks_like_dates(column):
             years = self.years if column_key(column.name) == column_key(self.time) else None
             return dates.dates(column, self.day_first, years)
         if numbers.is_duration(column):
             return numbers.hours(column)
-        if not (column.is_numeric or numbers.holds_numbers(column)):
+        if not (column.is_numeric or numbers.looks_numeric(column)):
             return column.by_row(column.text)
-        cure = "If it means unknown, list it under 'missing'. Under 'categorical', expressions see the column as text."
-        read = numbers.numbers(column, cure, bounds=True)
+        hint = "If it means unknown, list it under 'missing'. Under 'categorical', expressions see the column as text."
+        read = numbers.numbers(column, hint, bounds=True)
         return read.astype("Int64") if (read.dropna().abs() < 2**53).all() and not (read % 1).any() else read
 
     def _inputs(self, table: RawTable, expression: str) -> pd.DataFrame:
-        faults = ErrorCollector()
-        typed = faults.each(expressions.columns_of(expression), lambda name: self.typed(table[name]))
-        faults.refuse()
+        errors = ErrorCollector()
+        typed = errors.each(expressions.columns_of(expression), lambda name: self.typed(table[name]))
+        errors.refuse()
         return pd.DataFrame(typed, table.rows)
 
     def with_derived(self, table: RawTable, names: list[str]) -> RawTable:
         """A derived column that cannot be made is lacking, for the reason why."""
-        derivations = traced(names, self.derive)[1]
+        derivations = dependencies(names, self.derive)[1]
         spellings = [*names, *(name for _, each in derivations for name in expressions.columns_of(each))]
         for name, expression in derivations:
-            faults, own = ErrorCollector(), [each for each in spellings if column_key(each) == column_key(name)]
+            errors, own = ErrorCollector(), [each for each in spellings if column_key(each) == column_key(name)]
             columns = {each: column for each, column in table.columns.items() if each not in own}
-            with faults.noted():
+            with errors.noted():
                 values = expressions.evaluate(self._inputs(table, expression), expression, f"source.derive.{name}")
-                column = known(RawColumn.of(table.place, name, as_arrow(values), table.rows), self.missing.of(name))
+                column = drop_missing(
+                    RawColumn.of(table.place, name, as_arrow(values), table.rows), self.missing.of(name)
+                )
                 columns |= dict.fromkeys(own, column)
-            table = replace(table, columns=columns, lacking=table.lacking | dict.fromkeys(own, "\n".join(faults.found)))
+            table = replace(table, columns=columns, lacking=table.lacking | dict.fromkeys(own, "\n".join(errors.found)))
         return table
 
     def read(self, origin: Origin, names: list[str]) -> RawTable:
         """Every row, with the file's columns that `names` and the rules need."""
         tested = [name for _, condition in self.include for name in expressions.columns_of(condition)]
-        needed, _ = traced([*names, *tested, *filter(None, [self.id])], self.derive)
+        needed, _ = dependencies([*names, *tested, *filter(None, [self.id])], self.derive)
         wanted = {name: self.missing.of(name, named_only=self._is_identifier(name)) for name in needed}
         return TableFile(origin, wanted, MAX_CASES).whole()
 
-    def included(self, table: RawTable, faults: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
+    def included(self, table: RawTable, errors: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
         """The rows that pass, and those left after each rule. A rule sees only the rows that those before it left."""
         left = {}
         for label, condition in self.include:
-            with faults.noted():
+            with errors.noted():
                 inputs = self._inputs(self.with_derived(table, expressions.columns_of(condition)), condition)
-                table = table.take(np.flatnonzero(expressions.passes(inputs, label, condition)))
+                table = table.take(np.flatnonzero(expressions.evaluate_condition(inputs, label, condition)))
                 left[label] = table.rows
         return table, left
 
@@ -116,14 +118,14 @@ class Rules:
             return pd.Series(all_rows.get_indexer(included.rows) + 1, included.rows)
         column = self.with_derived(included, [self.id])[self.id]
         case_id = identifiers.identifiers(column)
-        fault = "repeats an earlier id. Each case needs its own; a patient's id goes under 'patient'."
-        column.refuse_rows(case_id.duplicated(), fault)
+        message = "repeats an earlier id. Each case needs its own; a patient's id goes under 'patient'."
+        column.refuse_rows(case_id.duplicated(), message)
         return case_id
 
-    def of_cohort(self, origin: Origin, names: list[str], cohort: pd.DataFrame, faults: ErrorCollector) -> RawTable:
+    def of_cohort(self, origin: Origin, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
         """The cohort's rows, in its order. Where there is no cohort yet, all that the rules include."""
         whole = self.read(origin, names)
-        table, _ = self.included(whole, faults)
+        table, _ = self.included(whole, errors)
         if not cohort.empty:
             table = table.take(pd.Index(self.case_ids(table, whole.rows)).get_indexer(cohort["case_id"]))
         return self.with_derived(table, names)

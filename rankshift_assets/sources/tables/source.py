@@ -5,17 +5,17 @@ from pathlib import Path
 
 import duckdb
 
-from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
-from rankshift_assets.sources.files.opening import examine, origin_in
+from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesConfig
-from rankshift_assets.sources.tables.new_cases import read_new_cases, seen_as_text, without_outcome
-from rankshift_assets.sources.tables.rules import Missing, Rules
+from rankshift_assets.sources.tables.new_cases import read_new_cases, text_columns, without_outcome
+from rankshift_assets.sources.tables.rules import MissingCodes, TableRules
 from rankshift_assets.sources.tables.starter import study_file
 
 
@@ -34,28 +34,24 @@ class TablesSource(TablesConfig, Source):
 
     def find_release(self, checksums: Checksums) -> Release:
         paths = {"cases": self.cases} | ({"measurements": self.measurements.path} if self.measurements else {})
-        faults = ErrorCollector()
-        found = faults.each(paths, lambda name: examine(name, paths[name], checksums))
-        faults.refuse()
-        files = {name: file for table in found.values() for name, file in table.items()}
-        return Release(label=f"tables {digest([file.sha256 for file in files.values()])[:8]}", files=files)
+        return release_of("tables", paths, checksums)
 
     def _categorical(self, columns: list[str]) -> list[str]:
         """Those of `columns` that are listed as categorical, in any spelling."""
         listed = {column_key(name) for name in self.categorical}
         return sorted(name for name in columns if column_key(name) in listed)
 
-    def _missing(self, columns: list[str] | None = None) -> Missing:
+    def _missing(self, columns: list[str] | None = None) -> MissingCodes:
         """With `columns`, only what concerns those."""
         if isinstance(self.missing, list):
-            return Missing(self.missing, {})
+            return MissingCodes(self.missing, {})
         kept = {column_key(name) for name in (self.missing if columns is None else columns)}
-        return Missing(
+        return MissingCodes(
             [], {column_key(name): words for name, words in self.missing.items() if column_key(name) in kept}
         )
 
-    def _rules(self, eras: Eras) -> Rules:
-        return Rules(
+    def _rules(self, eras: Eras) -> TableRules:
+        return TableRules(
             id=self.id,
             patient=self.patient,
             missing=self._missing(),
@@ -67,12 +63,12 @@ class TablesSource(TablesConfig, Source):
             time=self.time,
         )
 
-    def _layout(self, long: MeasurementsConfig, eras: Eras) -> long_table.Layout:
+    def _layout(self, long: MeasurementsConfig, eras: Eras) -> long_table.LongTableLayout:
         id = long.id or self.id or ""
         missing = self._missing([id, long.value, long.hour or long.timestamp or ""])
         day_first, years = (self.day_first, eras.years) if long.timestamp else (None, None)
         names = id, long.signal, long.value, long.hour, long.timestamp
-        return long_table.Layout(*names, long.signals, missing, day_first, years)
+        return long_table.LongTableLayout(*names, long.signals, missing, day_first, years)
 
     def _in_window(self, long: MeasurementsConfig, eras: Eras) -> readers.WindowReader:
         by_patient = self.joins_by_patient
@@ -85,7 +81,7 @@ class TablesSource(TablesConfig, Source):
         elsewhere = {column_key(name or "") for name in ((long.value, long.hour, long.timestamp) if long else ())}
         coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
         of_cases = Readers(
-            cohort=readers.CasesReader(rules, self.the_outcome, self.site, coded, eras),
+            cohort=readers.CasesReader(rules, self.outcome_definition, self.site, coded, eras),
             static_predictors=readers.PredictorsReader(rules, self.predictors, self._categorical(self.predictors)),
             subgroups=readers.SubgroupsReader(rules, self.subgroups, self._categorical(self.subgroups)),
             reference_scores=readers.ReferenceScoresReader(rules, self.reference_scores, []),
@@ -95,41 +91,43 @@ class TablesSource(TablesConfig, Source):
         extract, in_window = readers.LongTableReader(self._layout(long, eras)), self._in_window(long, eras)
         return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
 
-    def find_faults(self, release: Release, eras: Eras, faults: ErrorCollector) -> None:
+    def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
         """Of the measurements it reads only the beginning."""
-        own, given = self.readers(eras, release), ReadContext(release, duckdb.connect)
-        with faults.noted():
-            given = replace(given, cohort=own.cohort.read(given).cases)
+        own, context = self.readers(eras, release), ReadContext(release, duckdb.connect)
+        with errors.noted():
+            context = replace(context, cohort=own.cohort.read(context).cases)
         for reader in (own.static_predictors, own.subgroups, own.reference_scores):
-            with faults.noted():
-                reader.read(given)
+            with errors.noted():
+                reader.read(context)
         if self.measurements:
-            with faults.noted():
-                self._in_window(self.measurements, eras).anchors(given)
-            with faults.noted():
-                long_table.check_beginning(origin_in(release, "measurements"), self._layout(self.measurements, eras))
+            with errors.noted():
+                self._in_window(self.measurements, eras).anchors(context)
+            with errors.noted():
+                long_table.validate_first_batch(
+                    origin_in(release, "measurements"), self._layout(self.measurements, eras)
+                )
 
-    def settled_by_the_data(self, given: ReadContext, eras: Eras) -> dict[str, list[str]]:
+    def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
         names = sorted(self.in_expressions)
-        return {"text": seen_as_text(given.origin("cases"), self._rules(eras), names) if names else []}
+        return {"text": text_columns(context.origin("cases"), self._rules(eras), names) if names else []}
 
-    def new_cases(self, given: ReadContext, eras: Eras, learnt: FittedSchema) -> NewCases:
+    def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
         long = self.measurements
-        if bool(long) != ("measurements" in given.origins):
+        if bool(long) != ("measurements" in context.origins):
             raise InputError(
                 f"This model's study has {'' if long else 'no '}measurements; give {'them too' if long else 'none'}."
             )
-        rules = without_outcome(self._rules(eras), self.the_outcome.columns, learnt.of_source["text"])
+        rules = without_outcome(self._rules(eras), self.outcome_definition.columns, schema.of_source["text"])
         patient = self.patient if self.joins_by_patient else None
-        new, cohort = read_new_cases(given.origin("cases"), rules, learnt, patient)
+        new, cohort = read_new_cases(context.origin("cases"), rules, schema, patient)
         if long is None:
             return new
-        layout = replace(self._layout(long, eras), signals=[signal.name for signal in learnt.signals])
-        found = long_table.extract(given.origin("measurements"), layout, given.extract, needs_every_signal=False)
+        layout = replace(self._layout(long, eras), signals=[signal.name for signal in schema.signals])
+        found = long_table.extract(context.origin("measurements"), layout, context.extract, needs_every_signal=False)
         limits = {name: ends for name, ends in long.limits.items() if name in found.signals}
-        whole_days = {signal.name: signal.whole_days for signal in learnt.signals}
+        whole_days = {signal.name: signal.whole_days for signal in schema.signals}
         in_window = replace(self._in_window(long, eras), rules=rules, limits=limits, whole_days=whole_days)
-        measured = in_window.read(replace(given, cohort=cohort))
+        measured = in_window.read(replace(context, cohort=cohort))
         return replace(new, rows=measured.rows, warnings=measured.warnings)
 
     def _rules_in_words(self) -> list[str]:
@@ -146,7 +144,7 @@ class TablesSource(TablesConfig, Source):
 
     def account(self, release: Release) -> SourceDescription:
         sentences = [f"Cases were the rows of {self.cases.name}, placed in an era by '{self.time}'."]
-        sentences += [*self._rules_in_words(), self.the_outcome.description]
+        sentences += [*self._rules_in_words(), self.outcome_definition.description]
         if long := self.measurements:
             hours = f"{long.window_hours} hours"
             window = f"the {hours} up to and including '{long.before}'" if long.before else f"the first {hours}"

@@ -13,6 +13,7 @@ from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.mimic import items, readers
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
+from rankshift_assets_tests.sources.mimic.builder import SALINE
 
 AS_PUBLISHED = {"comorbidities": "this-admission", "require_stored": False}
 
@@ -64,8 +65,8 @@ def test_each_leaking_choice_has_its_sentence(keys, named):
     ],
 )
 def test_the_share_with_an_earlier_admission_is_masked_as_the_report_masks(seen_before, said):
-    assert readers.SMALLEST_SHOWN == SMALLEST_COUNT
-    assert readers.without_a_history(seen_before, 56)[0].startswith(f"{said} have an earlier admission")
+    assert readers.MIN_COUNT_TO_SHOW == SMALLEST_COUNT
+    assert readers.missing_history_warning(seen_before, 56)[0].startswith(f"{said} have an earlier admission")
 
 
 def test_only_an_admission_that_ended_before_counts_as_earlier(mimic):

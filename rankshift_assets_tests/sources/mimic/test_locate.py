@@ -123,7 +123,7 @@ def test_a_file_that_changes_during_the_run_is_not_used(mimic, release):
 @pytest.mark.parametrize("block_bytes", [1, 150, 333])
 def test_blocks_may_end_anywhere(mimic, monkeypatch, block_bytes):
     monkeypatch.setattr(scan, "BLOCK_BYTES", block_bytes)
-    monkeypatch.setattr(scan, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(scan, "ROWS_PER_BATCH", 7)
     mimic.patient(1)
     for at in range(30):
         mimic.lab(1, "sodium" if at % 3 else 51279, at / 2, 120 + at, comments='"a",\n1,1,1\n\n' * (at % 4))

@@ -11,7 +11,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
-from rankshift_assets.sources.mimic.cohort import SEEN_BY_CONDITIONS
+from rankshift_assets.sources.mimic.cohort import INCLUDE_COLUMNS
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
 from rankshift_assets_tests.helpers import ROOT, Local, write_study
@@ -48,7 +48,7 @@ def test_conditions_apply_in_the_order_written_and_an_unknown_value_fails(mimic)
 
 def test_a_condition_sees_each_documented_column(mimic):
     mimic.patient(1, admission_location="EMERGENCY ROOM").patient(2, service="SURG")
-    known = " AND ".join(f"{name} IS NOT NULL" for name in SEEN_BY_CONDITIONS)
+    known = " AND ".join(f"{name} IS NOT NULL" for name in INCLUDE_COLUMNS)
     typed = "time = 2008 AND era = 'train' AND service = 'MED' AND admission_type = 'EW EMER.' AND patient_id % 2 = 1"
     assert list(cohort(mimic.run(include={"Known": known, "As documented": typed})).index) == [1]
 

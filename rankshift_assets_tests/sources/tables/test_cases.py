@@ -196,8 +196,8 @@ def test_attrition_and_a_patient_in_two_eras(tmp_path):
         who=[1, 1, 1, 2, 3, 4], year=[2018, 2010, 2011, np.nan, 2016, 2030], died=[1, 0, 0, 1, None, 0]
     )
     entry = Local(write_study(tmp_path, cases, {"patient": "who"})).make("cohort")
-    assert [row.cases for row in entry.result.attrition] == [6, 5, 4, 3, 2]
-    assert entry.frame("cohort")["time"].to_list() == [2010, 2011]
+    assert [row.cases for row in entry.result.attrition] == [6, 5, 4, 3, 3]
+    assert entry.frame("cohort")[["time", "returning"]].to_numpy().tolist() == [[2018, 1], [2010, 0], [2011, 0]]
 
 
 def test_a_numeric_subgroup_gets_bands(tmp_path):

@@ -62,6 +62,14 @@ def test_an_outcome_from_lists_of_values(tmp_path):
     assert "no case has 'rehab'" in study.make("cohort").problems["outcome_and_time"][0]
 
 
+def test_a_misspelt_outcome_value_is_refused_and_another_grade_is_not(tmp_path):
+    cases = CASES.assign(died=["dead", "home", "deceased", "grade 2", "home", "home"])
+    outcome = {"column": "died", "positive": ["dead", "deceased", "grade 3"], "negative": ["home"]}
+    assert attrition(local(tmp_path, cases, outcome=outcome))[-1][1:] == (5, 2)
+    with pytest.raises(InputError, match="row 4: nearly 'deseased'"):
+        attrition(local(tmp_path, cases, outcome=outcome | {"positive": ["dead", "deseased"]}))
+
+
 def test_an_outcome_within_a_horizon_and_its_censoring(tmp_path):
     cases = CASES.assign(died=[1, 1, 1, 0, 0, 0], months=[5, 12, 13, 11, 12, None])
     entry = local(tmp_path, cases, outcome={"event": "died", "follow_up": "months", "horizon": 12}).make("cohort")

@@ -1,21 +1,26 @@
-"""How each stay goes on after its first 30 hours: its length, the place of death, and returns to the ICU.
+"""The synthetic patients' admissions, diagnoses and later course: length of stay, death, and returns to the ICU.
 
-It has a random generator of its own, and moves nothing that decides the default study's cohort or predictors.
+The course has its own random generator, so it changes neither the default study's cohort nor its predictors.
 """
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from rankshift_assets.sources.mimic import codes
 from rankshift_assets.sources.synthetic.patients import Patients
 from rankshift_assets.sources.synthetic.stays import hours
 
 SETTLED_HOURS = 30
 # An admission ends before the patient's next one, which is 60 days on.
-MOST_HOURS_IN_ICU, MOST_HOURS_ON_WARD = 24 * 35, 24 * 18
+MAX_HOURS_IN_ICU, MAX_HOURS_ON_WARD = 24 * 35, 24 * 18
 HOME_FROM_ICU_SHARE = 0.04
 # Of deaths at home, those that are dated before the discharge. Of short stays, those that follow the patient's death.
 MISDATED_SHARE, DONOR_SHARE = 0.03, 0.05
+READMITTED_SHARE, SEEN_BEFORE_SHARE = 0.1, 0.15
+OTHER_CODES = {9: "4019", 10: "I10"}
+# Only some of the codes under these two prefixes are metastatic for SAPS-II, so one of those is written.
+IN_FULL = {"199": "1990", "C80": "C800"}
 
 
 def with_courses(
@@ -33,13 +38,13 @@ def with_courses(
 
     is_sound = (stays["fault"] == "").to_numpy()
     slowness = 0.5 * organs["lungs"] + 0.3 * organs["brain"] + 0.3 * patients.trend - 0.4 * patients.planned
-    in_icu = np.minimum(SETTLED_HOURS + 1 + rng.lognormal(3.9 + slowness, 0.8), MOST_HOURS_IN_ICU)
+    in_icu = np.minimum(SETTLED_HOURS + 1 + rng.lognormal(3.9 + slowness, 0.8), MAX_HOURS_IN_ICU)
     outtime = stays["intime"] + hours(in_icu)
     died_in_icu = died & happens(0.3 + 0.6 * organs["circulation"])
     ends_in_icu = died_in_icu | (~died & (rng.random(count) < HOME_FROM_ICU_SHARE))
     frailty = 0.02 * age + 0.6 * organs["kidneys"] + 0.5 * organs["lungs"] + 0.8 * patients.conditions["heart_failure"]
     returns = is_sound & ~ends_in_icu & happens(-2.6 + frailty + 1.5 * died)
-    on_ward = np.minimum(3 + rng.gamma(2, 60, count), MOST_HOURS_ON_WARD)
+    on_ward = np.minimum(3 + rng.gamma(2, 60, count), MAX_HOURS_ON_WARD)
     dischtime = outtime + hours(np.where(ends_in_icu, -rng.uniform(0, 0.9, count), on_ward))
     dischtime = dischtime.where(is_sound, stays["dischtime"])
 
@@ -81,3 +86,47 @@ def fatal_admissions(stays: pd.DataFrame) -> pd.DataFrame:
         deathtime=ended,
         hospital_expire_flag=1,
     )
+
+
+def _shifted_admissions(stays: pd.DataFrame, offset: int, moved_by: np.ndarray) -> pd.DataFrame:
+    times = ["admittime", "dischtime", "edregtime", "transfertime", "intime", "outtime"]
+    moved = {name: stays[name] + moved_by for name in times}
+    return stays.assign(
+        **moved,
+        hadm_id=stays["hadm_id"] + offset,
+        stay_id=stays["stay_id"] + offset,
+        deathtime=stays["deathtime"].mask(stays["deathtime"].notna()),
+        hospital_expire_flag=0,
+    )
+
+
+def _diagnoses(rng: np.random.Generator, admissions: pd.DataFrame, patients: Patients) -> pd.DataFrame:
+    # ICD-10 came in during 2015.
+    versions = np.where(admissions["true_year"] + rng.random(len(admissions)) < 2015.75, 9, 10)
+    rows = admissions[["subject_id", "hadm_id"]].assign(icd_version=versions)
+    parts = [rows.assign(icd_code=rows["icd_version"].map(OTHER_CODES))]
+    for name, lists in codes.CHARLSON.items():
+        for version, entries in zip((9, 10), lists, strict=True):
+            coded = rows[patients.conditions[name][rows.index] & (versions == version)]
+            parts.append(coded.assign(icd_code=rng.choice(codes.expand(entries), len(coded))))
+    diagnoses = pd.concat(parts).sort_values("hadm_id", kind="stable")
+    diagnoses["icd_code"] = diagnoses["icd_code"].replace(IN_FULL)
+    return diagnoses.assign(seq_num=diagnoses.groupby("hadm_id").cumcount() + 1)
+
+
+def small_tables(
+    rng: np.random.Generator, course_rng: np.random.Generator, patients: Patients, stays: pd.DataFrame
+) -> dict[str, pd.DataFrame]:
+    seen_again = ~patients.died & (rng.random(len(stays)) < READMITTED_SHARE)
+    stays = with_courses(course_rng, patients, stays, seen_again)
+    later = _shifted_admissions(stays[seen_again], 1, hours(24 * 60))
+    earlier = _shifted_admissions(stays[rng.random(len(stays)) < SEEN_BEFORE_SHARE], 2, -hours(24 * 90))
+    coded = pd.concat([stays, later, earlier])
+    admissions = pd.concat([coded, fatal_admissions(stays)])
+    return {
+        "hosp/patients": stays,
+        "hosp/admissions": admissions,
+        "hosp/services": admissions,
+        "hosp/diagnoses_icd": _diagnoses(rng, coded, patients),
+        "icu/icustays": pd.concat([stays, later, returns_to_icu(stays)]),
+    }
