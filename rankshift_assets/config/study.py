@@ -109,11 +109,26 @@ def _with_preset(value: Any) -> Any:
     return PRESETS[preset] | value | {"preset": preset}
 
 
+class AlertConfig(ConfigModel):
+    """A fixed threshold, or the aim for which one is chosen on the validation data."""
+
+    threshold: Probability | None = None
+    sensitivity: Probability | None = None
+    alerts_per_1000: Annotated[float, Field(gt=0, lt=1000)] | None = None
+
+    @model_validator(mode="after")
+    def _one_aim(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("give exactly one of threshold, sensitivity and alerts_per_1000")
+        return self
+
+
 class AnalysisConfig(ConfigModel):
     metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] = [0.05, 0.1, 0.2, 0.3]
+    alert: AlertConfig | None = None
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
     shift: bool = True
     updating: bool = True

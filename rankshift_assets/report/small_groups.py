@@ -1,6 +1,6 @@
 """How groups of patients with masked counts or few events are shown."""
 
-from rankshift_assets.analysis.clinical.measures import SubgroupScores
+from rankshift_assets.analysis.clinical.subgroups import SubgroupScores
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.engine.results import Json

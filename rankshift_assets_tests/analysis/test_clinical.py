@@ -7,9 +7,9 @@ from statsmodels.nonparametric.smoothers_lowess import lowess
 
 from rankshift_assets.analysis import description
 from rankshift_assets.analysis.clinical import measures
+from rankshift_assets.analysis.clinical.subgroups import subgroup_measures
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.engine.results import frame_of
 from rankshift_assets.report.sections.cohort import in_a_cell
 from rankshift_assets_tests.analysis.planted import complete
 
@@ -65,7 +65,9 @@ def test_the_curve_is_lowess_and_a_weight_counts_as_a_patients_repeated_cases():
 def test_a_subgroup_with_enough_events_has_its_own_slope():
     test = rows(lambda log_odds: np.where(np.arange(6000) < 3000, 2, 1) * log_odds)
     groups = test[["case_id"]].assign(ward=np.repeat(["bold", "sound", "thin"], [3000, 2800, 200]))
-    bold, sound, thin = (row.scores["a"] for row in measures.subgroup_measures(test, groups, MetricSettings(0.2), 50))
+    bold, sound, thin = (
+        row.scores["a"] for row in subgroup_measures(test, groups, MetricSettings(0.2), 50, {}).subgroups
+    )
     assert covers(bold["slope"], 0.5)
     assert sound["slope"].low < 1 < sound["slope"].high
     assert "slope" not in thin
@@ -84,7 +86,7 @@ def test_subgroups_are_scored_and_small_ones_masked():
     test = rows(lambda log_odds: log_odds, 1500)
     level = pd.Series(np.repeat(["large", "middle", "small", "a name"], [1000, 478, 20, 2]))
     groups = pd.DataFrame({"case_id": test["case_id"], "ward": level})
-    found = {row.level: row for row in measures.subgroup_measures(test, groups, MetricSettings(0.2), 100)}
+    found = {row.level: row for row in subgroup_measures(test, groups, MetricSettings(0.2), 100, {}).subgroups}
     assert list(found) == ["large", "middle", "small", "(other)"]
     assert [row.cases for row in found.values()] == [1000, 478, None, None]
     assert found["large"].scores["a"]["auroc"].estimate == pytest.approx(
@@ -97,9 +99,7 @@ def test_table_one_masks_a_small_count_and_the_count_that_would_give_it_away():
     era = pd.Series(np.repeat(["train", "validation", "test"], 100))
     ward = pd.Series(np.repeat(list("abcabcabc"), [50, 30, 20, 60, 35, 5, 50, 50, 0]))
     cohort = pd.DataFrame({"era": era, "outcome": (np.arange(300) % 100 < np.repeat([20, 95, 3], 100)) * 1})
-    table = frame_of(
-        description.table_one(complete(cohort), {"ward": ward, "age": pd.Series(np.arange(300) % 100 + 1.0)})
-    )
+    table = description.table_one(complete(cohort), {"ward": ward, "age": pd.Series(np.arange(300) % 100 + 1.0)})
     assert [[row.characteristic, *map(in_a_cell, (row.train, row.validation, row.test))] for row in table[1:]] == [
         ["Positives", "20 (20.0%)", "masked", "masked"],
         ["ward: a", "50 (50.0%)", "60 (60.0%)", "50 (50.0%)"],

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis import description, masking
-from rankshift_assets.analysis.clinical import measures
+from rankshift_assets.analysis.clinical.subgroups import subgroup_measures
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection import ranking
 from rankshift_assets.report.sections.cohort import in_a_cell
@@ -25,7 +25,7 @@ def scored(outcome, designs=("temporal",)):
 def test_an_auroc_fits_every_count_of_positives_that_the_masked_one_could_be():
     test = scored(np.repeat([1, 0, 1, 0, 1, 0], [9, 40, 37, 166, 80, 200]))
     groups = test[["case_id"]].assign(ward=np.repeat(["few", "shield", "open"], [49, 203, 280]))
-    found = {row.level: row for row in measures.subgroup_measures(test, groups, MetricSettings(0.2), 50)}
+    found = {row.level: row for row in subgroup_measures(test, groups, MetricSettings(0.2), 50, {}).subgroups}
     assert [found[level].positives for level in ("few", "shield", "open")] == [None, None, 80]
 
     def counts_that_give(auroc, decimals):

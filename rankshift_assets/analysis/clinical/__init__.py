@@ -1,1 +1,1 @@
-"""Whether a model is fit for use: calibration, net benefit and subgroups."""
+"""Whether a model is fit for use: calibration, net benefit, alerts and subgroups."""

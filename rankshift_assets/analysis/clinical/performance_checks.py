@@ -1,4 +1,4 @@
-"""Is a model fit for use on the latest patients? Being as good as the others does not make it good.
+"""Checks of one model's fitness for use on the latest patients, whatever its rank among the others.
 
 A fault must be both large and clear of chance, so that a sound model is seldom accused.
 """
@@ -8,7 +8,9 @@ from typing import Literal
 
 import pandas as pd
 
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF, deviates_from_one
 from rankshift_assets.analysis.clinical.measures import ClinicalMeasures
+from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval, paired_difference
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange
@@ -16,12 +18,9 @@ from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Result
 from rankshift_assets.sources.censoring import effective_size, prevalence, rarer_class
 
-LEAST_AUROC = 0.6
 LARGE_FALL = 0.02
 LEAST_BENEFIT = 0.01
-"""Of that of a perfect model."""
-# For a ratio that should be 1: how far off its estimate must be, and how far the nearer end of its interval.
-RISKS_OFF, SLOPE_OFF = (1.25, 1.1), (1.43, 1.18)
+"""The least added net benefit that counts, as a share of a perfect model's net benefit."""
 PREVALENCE_RATIO, PREVALENCE_Z = 1.2, 2.58
 REFERENCE_RESAMPLES = 500
 
@@ -29,7 +28,7 @@ Fault = Literal["no_better_than_chance", "miscalibrated", "no_net_benefit", "wor
 
 
 class ReferenceComparison(Result):
-    """AUROCs on the cases that have the score."""
+    """The AUROCs of the model and of a reference score, on the cases that have that score."""
 
     score: str
     cases: int
@@ -39,7 +38,7 @@ class ReferenceComparison(Result):
 
 
 class PerformanceChecks(Result):
-    """Of one algorithm, as fitted under the temporal design, on the test era."""
+    """The figures that decide the faults of one algorithm, as fitted under the temporal design, on the test era."""
 
     algorithm: str
     prevalence: float
@@ -65,7 +64,7 @@ class PerformanceChecks(Result):
 
     @property
     def present_faults(self) -> set[Fault]:
-        """Without a fall: a model that did better once may still be fit for use."""
+        """Return the faults other than a fall, since a model that did better once may still be fit for use."""
         return set(self.faults) - {"performance_fell"}
 
     @property
@@ -80,11 +79,9 @@ class PerformanceChecks(Result):
         return [fault for fault, holds in found.items() if holds]
 
 
-def deviates_from_one(ratio: Interval, far: float, near: float) -> bool:
-    return (ratio.estimate >= far and ratio.low > near) or (ratio.estimate <= 1 / far and ratio.high < 1 / near)
-
-
 def added_benefit(clinical: ClinicalMeasures, net_benefit: dict[float, float]) -> dict[str, float]:
+    """Return each threshold's net benefit, less that of the better of treating all and treating none."""
+
     def of_treating_all(threshold: float) -> float:
         return clinical.prevalence - (1 - clinical.prevalence) * threshold / (1 - threshold)
 
@@ -92,7 +89,7 @@ def added_benefit(clinical: ClinicalMeasures, net_benefit: dict[float, float]) -
 
 
 def against_references(rows: pd.DataFrame, scores: pd.DataFrame, measures: MetricSettings) -> list[ReferenceComparison]:
-    """`rows` are one algorithm's on one test split. The comparison is paired by patient."""
+    """Compare one algorithm's AUROC on one test split with each reference score's, paired by patient."""
     found = []
     for name, column in scores.set_index("case_id").items():
         known = rows.assign(algorithm="model", score=rows["case_id"].map(column)).dropna(subset="score")
@@ -115,7 +112,7 @@ class PrevalenceChange(Result):
 
 
 def prevalence_change(earlier: pd.DataFrame, later: pd.DataFrame) -> PrevalenceChange | None:
-    """The weighted prevalence of the cases that the model learnt from, against that of the latest ones."""
+    """Compare the weighted prevalence of the training cases with that of the latest ones, by a z-test."""
     if not rarer_class(earlier):
         return None
     before, after, both = map(prevalence, (earlier, later, pd.concat([earlier, later])))

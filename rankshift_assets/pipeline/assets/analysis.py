@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import description
-from rankshift_assets.analysis.clinical.measures import Clinical, clinical_measures, subgroup_measures
+from rankshift_assets.analysis.clinical import alerts
+from rankshift_assets.analysis.clinical.measures import Clinical, clinical_measures
+from rankshift_assets.analysis.clinical.subgroups import subgroup_measures
 from rankshift_assets.analysis.metrics.bootstrap import (
     Bootstrap,
     BootstrapDraws,
@@ -18,8 +20,10 @@ from rankshift_assets.analysis.metrics.bootstrap import (
 )
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection import ranking
+from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.analysis.selection.ranking import of_new_patients
 from rankshift_assets.analysis.shift import relative_change
+from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Json, frame_of, to_json
 from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.engine.store import Store
@@ -52,7 +56,7 @@ def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGN
 
 
 def shown(section: Section) -> Json:
-    """A section of the report as an asset's metadata."""
+    """Return a section of the report as an asset's metadata."""
     plots = {name: Plot(name, drawing.draw) for name, drawing in section.figures.items()}
     return {"answer": " ".join([section.answer, *section.sentences]), **plots, **section.tables}
 
@@ -63,7 +67,7 @@ class Statistics(Asset[R]):
 
 
 class ResamplesStep(Statistics[BootstrapSummary]):
-    version = 4
+    version = 5
     key = "resamples"
     about = "Each seed's metrics, and their bootstrap over patients."
     result_type = BootstrapSummary
@@ -73,11 +77,18 @@ class ResamplesStep(Statistics[BootstrapSummary]):
     predictions: Predictions
     cohort: CohortStep | None
     reference_prevalence: float | None
-    thresholds: list[float]
+    thresholds: list[float] | None
     resamples: int
+    alert: AlertConfig | None = None
+
+    def _thresholds(self, predictions: pd.DataFrame) -> list[float]:
+        """Return the study's thresholds, or those that suit the latest patients, and the alert's if it is fixed."""
+        latest = _test_rows(predictions, (TEMPORAL,))
+        fixed = [self.alert.threshold] if self.alert and self.alert.threshold else []
+        return sorted({*(self.thresholds or alerts.default_thresholds(censoring.prevalence(latest))), *fixed})
 
     def _draw(self, predictions: pd.DataFrame, measures: MetricSettings, file: Path) -> tuple[BootstrapDraws, int]:
-        """Bootstraps the test cases and saves the draws. It also returns how many resamples were drawn again."""
+        """Bootstrap the test cases and save the draws. Return them, and how many resamples were drawn again."""
         bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
         resampled = bootstrap.run(self.resamples)
         for design in names_of_kind(designs_in(predictions), DesignKind.OTHER):
@@ -93,7 +104,8 @@ class ResamplesStep(Statistics[BootstrapSummary]):
     def make(self, work: Workspace) -> BootstrapSummary:
         predictions = self.predictions.rows(work)
         cases = self.cohort.cases(work) if self.cohort else predictions.drop_duplicates("case_id")
-        measures = MetricSettings(self.reference_prevalence or censoring.prevalence(cases), self.thresholds)
+        thresholds = self._thresholds(predictions)
+        measures = MetricSettings(self.reference_prevalence or censoring.prevalence(cases), thresholds)
         new = of_new_patients(predictions)
         work.save("seed_scores", seed_scores(new, measures))
         resampled, redrawn = self._draw(predictions, measures, work.folder / "draws.npz")
@@ -103,14 +115,14 @@ class ResamplesStep(Statistics[BootstrapSummary]):
             algorithms=resampled[RANDOM]["auprc"].algorithms,
             seeds=predictions["seed"][predictions["design"] == TEMPORAL].nunique(),
             reference_prevalence=measures.reference_prevalence,
-            thresholds=self.thresholds,
+            thresholds=thresholds,
             resamples=self.resamples,
             redrawn=redrawn,
             has_returning_patients=len(new) < len(predictions),
         )
 
     def resampled(self, work: Workspace, *, new_patients: bool = False) -> BootstrapDraws:
-        """The draws for all test cases, or for those of new patients alone."""
+        """Load the draws for all test cases, or for those of new patients alone."""
         resampled: BootstrapDraws = {}
         apart = new_patients and work[self].result.has_returning_patients
         with np.load(work[self].path / ("new_patients.npz" if apart else "draws.npz")) as arrays:
@@ -192,10 +204,10 @@ class AdjustmentStep(Statistics[relative_change.PrevalenceAdjustment]):
 
 
 class ClinicalStep(Statistics[Clinical]):
-    version = 3
+    version = 4
     libraries = (*Statistics.libraries, "statsmodels")
     key = "clinical_measures"
-    about = "Calibration, net benefit, risk by outcome and subgroups."
+    about = "Calibration, net benefit, alerts by threshold, and subgroups."
     result_type = Clinical
 
     predictions: Predictions
@@ -204,13 +216,30 @@ class ClinicalStep(Statistics[Clinical]):
     cohort: CohortStep | None
 
     def make(self, work: Workspace) -> Clinical:
-        test, resamples = _test_rows(self.predictions.rows(work)), self.resamples
+        predictions, resamples = self.predictions.rows(work), self.resamples
+        test, latest = _test_rows(predictions), _test_rows(predictions, (TEMPORAL,))
+        validation = predictions[(predictions["design"] == TEMPORAL) & (predictions["split"] == "validation")]
+        chosen = alerts.choose_alerts(resamples.alert, validation, latest) if resamples.alert else []
+        preset = dict.fromkeys(work[resamples].result.algorithms, work[resamples].result.thresholds)
+        thresholds = preset | {row.algorithm: sorted({*preset[row.algorithm], row.threshold}) for row in chosen}
+        periods = forward_designs(designs_in(predictions))
+        # A chosen threshold belongs to the temporal design's fit, and each period has a fit of its own.
+        by_period = [
+            alerts.PeriodAlertRates(**dict(row), design=design)
+            for design in (periods if len(periods) > 1 else ())
+            for row in alerts.alert_rates(_test_rows(predictions, (design,)), preset)
+        ]
         if self.cohort:
             test = censoring.with_follow_up(test, self.cohort.cases(work))
         groups = self.subgroups.rows(work) if self.subgroups else None
-        subgroups = subgroup_measures(test, groups, resamples.measures(work), resamples.resamples)
-        overall = clinical_measures(test, resamples.resampled(work))
-        return Clinical(clinical=overall, subgroups=subgroups)
+        return Clinical(
+            **dict(subgroup_measures(test, groups, resamples.measures(work), resamples.resamples, thresholds)),
+            clinical=clinical_measures(test, resamples.resampled(work)),
+            alerts=alerts.alert_rates(latest, thresholds),
+            alerts_by_period=by_period,
+            chosen_alerts=chosen,
+            curves=[table.curve() for table in alerts.confusion_tables(latest).values()],
+        )
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         return {"calibration": calibration.calibration(store.get(self).result)}

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical.measures import FEW_EVENTS, SubgroupScores
 from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, deviates_from_one
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import DisplayNames, design_cell
