@@ -1,4 +1,4 @@
-"""Measurements by position, in one fixed order, so that no sum depends on the order of the rows."""
+"""Measurements as sorted arrays, in batches of cases. The fixed order makes sums independent of the rows' order."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Rows: TypeAlias = pd.DataFrame | Path
 
 @dataclass(frozen=True)
 class Grid:
-    """`cell` is case * signals + signal. Rows are sorted by cell, hour and value, and all have a value."""
+    """A batch of measurements, sorted by cell, hour and value. `cell` is case * signals + signal; no value is NaN."""
 
     cell: np.ndarray
     hour: np.ndarray
@@ -48,7 +48,7 @@ def _to_grid(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str])
 
 
 def iter_grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> Iterator[tuple[slice, Grid]]:
-    """A run of cases at a time, with its place among them all. A file is read quickly if it is in the cases' order."""
+    """Yield each batch of cases as its slice of `case_id` and its grid. A file in the cases' order is read fastest."""
     if isinstance(measurements, pd.DataFrame):
         yield slice(None), _to_grid(measurements, case_id, signals)
         return

@@ -16,7 +16,7 @@ MAX_CELLS = 250_000_000
 
 @dataclass(frozen=True)
 class Hourly:
-    """`values` is (cases, hours, channels), and NaN where there was no reading."""
+    """The hourly tensor. `values` is (cases, hours, channels), and NaN where there was no reading."""
 
     case_id: np.ndarray
     channels: list[str]
@@ -24,7 +24,7 @@ class Hourly:
 
     @property
     def mask(self) -> np.ndarray:
-        """True where there was a reading."""
+        """Return where there was a reading."""
         return ~np.isnan(self.values)
 
     def save(self, path: Path) -> None:
@@ -37,7 +37,7 @@ class Hourly:
 
 
 def hourly_means(case_id: pd.Series, measurements: Rows, signals: list[str], window_hours: int) -> np.ndarray:
-    """(cases, hours, signals). An hour without a reading is NaN, which is the mask; nothing is filled in."""
+    """Return the mean of each hour's readings as (cases, hours, signals), with NaN where there is none."""
     size = len(case_id) * len(signals) * window_hours
     if size > MAX_CELLS:
         raise InputError(
@@ -56,7 +56,7 @@ def hourly_means(case_id: pd.Series, measurements: Rows, signals: list[str], win
 def hourly_features(
     static: pd.DataFrame, measurements: Rows, signals: list[Signal], drop: list[str], window_hours: int
 ) -> tuple[pd.DataFrame, Hourly]:
-    """What a sequence model reads. A signal goes when all its statistics are dropped."""
+    """Return the static predictors and the tensor. A signal is left out when all its statistics are dropped."""
     gone = {
         name for signal in signals for pattern in drop for name in matching_predictors(predictor_names(signal), pattern)
     }

@@ -24,9 +24,10 @@ HINT = (
 
 
 def best_auroc(counts: np.ndarray) -> float:
-    """Returns the AUROC in the better direction, with the missing values first or last.
+    """Return the AUROC in the better direction, with the missing values first or last.
 
-    `counts` is (2, 1 + values): the negative and the positive cases with no value, and with each value in rising order.
+    AUROC = P(x+ > x-) + P(x+ = x-) / 2 (Hanley and McNeil 1982). `counts` is (2, 1 + values): the negative and the
+    positive cases with no value, and with each value in rising order.
     """
     negatives, positives = counts / counts.sum(axis=1, keepdims=True)
     below = np.cumsum(negatives[1:]) - negatives[1:]
@@ -36,7 +37,7 @@ def best_auroc(counts: np.ndarray) -> float:
 
 
 def _auroc_threshold(negatives: int, positives: int) -> float:
-    """Returns `LEAK_AUROC` or, in a small sample, about four standard errors above `HONEST_AUROC` in log odds."""
+    """Return `LEAK_AUROC` or, in a small sample, about four standard errors above `HONEST_AUROC` in log odds."""
     odds = HONEST_AUROC / (1 - HONEST_AUROC) * np.exp(7 * np.sqrt(1 / negatives + 1 / positives))
     return max(LEAK_AUROC, odds / (1 + odds))
 
@@ -46,7 +47,7 @@ def _contingency_table(codes: np.ndarray, outcome: np.ndarray, size: int) -> np.
 
 
 def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> float:
-    """Returns the AUROC of each category's risk, taken from the other half of the cases lest it predict its own."""
+    """Return the AUROC of each category's risk, taken from the other half of the cases lest it predict its own."""
     order, risk = np.argsort(outcome, kind="stable"), np.empty(len(codes))
     for own, other in ((order[::2], order[1::2]), (order[1::2], order[::2])):
         counts = _contingency_table(codes[other], outcome[other], size)
@@ -56,7 +57,7 @@ def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> f
 
 
 def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, share: float) -> np.ndarray:
-    """Returns, for each group of cases in the (2, groups) counts, whether being in it nearly settles the outcome.
+    """Return, for each group of cases in the (2, groups) counts, whether being in it nearly settles the outcome.
 
     `purity` of the group are of one class, and are at least `share` of that class; where that class is the usual one,
     the other is a hundred times rarer than elsewhere. And an odds ratio of `HONEST_ODDS_RATIO` does not explain it.
@@ -77,7 +78,7 @@ def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, 
 
 
 def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields what marks each group that settles the outcome, with its counts: a value, an absence, or an extreme."""
+    """Yield what marks each group that settles the outcome, with its counts: a value, an absence, or an extreme."""
     totals, known = counts.sum(axis=1), counts[:, 1:]
     common = np.flatnonzero(known.sum(axis=0) >= MIN_CASES)
     telling = common[_nearly_separates(known[:, common], totals, purity=PURITY, share=0.05)]
@@ -97,7 +98,7 @@ def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[s
 
 
 def _evidence(codes: np.ndarray, values: pd.Index, outcome: np.ndarray) -> str | None:
-    """Returns why a predictor is suspected in these cases. `codes` has each one's place in `values` from 1, or 0."""
+    """Return why a predictor is suspected in these cases. `codes` has each one's place in `values` from 1, or 0."""
     counts = _contingency_table(codes, outcome, len(values) + 1)
     totals = counts.sum(axis=1)
     for state, group in _separating_groups(counts, values):
@@ -111,7 +112,7 @@ def _evidence(codes: np.ndarray, values: pd.Index, outcome: np.ndarray) -> str |
 
 
 def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFrame) -> dict[str, str]:
-    """Returns the evidence against each suspected column, which is judged on the whole cohort and on each era.
+    """Return the evidence against each suspected column, which is judged on the whole cohort and on each era.
 
     A censored case, whose weight is 0, has no outcome to judge by.
     """
@@ -130,7 +131,7 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
 
 
 def _signal_summaries(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
-    """Yields what a sequence model can readily take from one signal's (cases, hours) values."""
+    """Yield what a sequence model can readily take from one signal's (cases, hours) values."""
     table = pd.DataFrame(values)
     observed = table.notna()
     yield "first value", table.bfill(axis=1).iloc[:, 0]
@@ -145,7 +146,7 @@ def _signal_summaries(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
 
 
 def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) -> dict[str, str]:
-    """Returns the evidence against each suspected channel of the tensor that is not vouched for."""
+    """Return the evidence against each suspected channel of the tensor that is not vouched for."""
     found = {}
     for at, name in enumerate(hourly.channels):
         if name not in vouched and (views := suspected_leaks(_signal_summaries(hourly.values[:, :, at]), cohort)):
@@ -155,7 +156,7 @@ def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) 
 
 
 def vouched_for(names: list[str], predictors: list[str], signals: list[Signal]) -> dict[str, list[str]]:
-    """Returns each name of `known_in_time` as the study spells it, with the predictors that it stands for."""
+    """Return each name of `known_in_time` as the study spells it, with the predictors that it stands for."""
     known = {name: [name] for name in predictors}
     for signal in signals:
         known[signal.name] = [*known.get(signal.name, []), *predictor_names(signal)]
@@ -169,6 +170,6 @@ def vouched_for(names: list[str], predictors: list[str], signals: list[Signal]) 
 
 
 def refusal(suspects: dict[str, str]) -> list[str]:
-    """Returns a line for each suspect, and then the two ways out."""
+    """Return an error line for each suspected leak, and then the hint."""
     lines = [f"'{name}' looks like a leak: {evidence}" for name, evidence in suspects.items()]
     return [*lines, HINT] if lines else []

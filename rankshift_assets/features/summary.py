@@ -1,4 +1,4 @@
-"""One row a case: the static predictors, and statistics of each signal."""
+"""The summary table, with one row a case: the static predictors, and statistics of each signal."""
 
 import fnmatch
 
@@ -41,7 +41,7 @@ def predictor_names(signal: Signal) -> list[str]:
 
 
 def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -> pd.DataFrame:
-    """Readings that share a time are averaged for first and last. The other statistics use every reading."""
+    """Return the static predictors and each signal's statistics. First and last average readings that share a time."""
     names = pd.Index([*static.columns, *(name for signal in signals for name in predictor_names(signal))])
     if names.has_duplicates:
         raise InputError(
@@ -73,7 +73,7 @@ def drop_predictors(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
 
 
 def with_some_left(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
-    """The table without the dropped predictors. Each pattern must match one, and one must be left."""
+    """Return the table without the dropped predictors. Each pattern must match one, and one must be left."""
     for pattern in patterns:
         if not matching_predictors(list(table.columns), pattern):
             hint = nearest(pattern, predictors_of(table).columns)

@@ -36,19 +36,22 @@ class Algorithm(Versioned):
     """The algorithms that it averages, if it is the ensemble."""
 
     def settings(self) -> Json:
-        """What makes its fits differ, given the hyperparameters."""
+        """Return the settings that change a fit, besides the hyperparameters."""
         settings: Json = {"device": self.device} if self.learner.gpu else {}
         if self.own:
             settings |= {"class": self.own.import_path, "source": self.own.digest, "packages": self.own.packages}
         return settings
 
     def code(self) -> list[Any]:
-        """A user's class may build on a built-in one, whose version then counts too."""
+        """Return the versions that decide reuse, with those of any built-in learner that a user's class extends."""
         lineage = [vars(base)["version"] for base in self.learner.__mro__ if "version" in vars(base)]
         return [*super().code(), [each for each in lineage if isinstance(each, int)], versions(self.learner.libraries)]
 
     def running(self) -> AbstractContextManager[None]:
-        """Build, fit, ask and pickle a learner inside this, where a user's modules are those of the run's start."""
+        """Return the context in which to build, fit and pickle a learner.
+
+        It pins a user's modules to the run's start.
+        """
         return self.own.running() if self.own else contextlib.nullcontext()
 
     def build(self, params: dict[str, Any], seed: int, threads: int) -> Learner:
@@ -85,7 +88,7 @@ def _dimension(given: Range | list[Any], standing: Dimension | None) -> Dimensio
 
 
 def _space(entry: AlgorithmConfig, kind: type, quick: bool) -> Space:
-    """The class's own space, with the study's changes."""
+    """Return the class's own space, with the study's changes."""
     if issubclass(kind, Learner):
         space = dict(kind.space(quick))
         known = {*space, *entry.space} if entry.import_path else set(space)
@@ -153,7 +156,7 @@ def _algorithm(entry: AlgorithmConfig, own: UserCode | None, quick: bool, device
 
 
 def user_code(study: Study) -> dict[str, UserCode]:
-    """The code of the user's classes as it is now, by algorithm."""
+    """Return the code of the user's classes as it is now, by algorithm."""
     found = {}
     for entry in study.algorithms or ():
         if entry.import_path:
@@ -164,12 +167,12 @@ def user_code(study: Study) -> dict[str, UserCode]:
 
 
 def user_code_and_data(study: Study, *, store: Path, results: Path) -> dict[str, UserCode]:
-    """The same, with the data files that each class reads. Nothing in the folder `results` is such a file."""
+    """Return `user_code` with the data files that each class reads. Nothing in the folder `results` counts as one."""
     return {name: code.with_data(store, results) for name, code in user_code(study).items()}
 
 
 def algorithms(study: Study, own: Mapping[str, UserCode], *, hourly: bool, device: str = "cpu") -> list[Algorithm]:
-    """`hourly` says whether the source can feed a sequence model."""
+    """Return the study's algorithms. `hourly` says whether the source has the measurements for a sequence model."""
     fed = [AlgorithmConfig(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
     quick = study.budget.preset == "quick"
     entries = study.algorithms or fed

@@ -17,7 +17,7 @@ class ScikitLearner(Learner):
 
     @abstractmethod
     def classifier(self) -> Any:
-        """An unfitted classifier with `predict_proba`."""
+        """Return an unfitted classifier with `predict_proba`."""
 
     def training_matrix(self, train: Labelled) -> np.ndarray:
         return train.inputs.matrix().astype(float)
@@ -56,7 +56,7 @@ class LogisticRegression(ScikitLearner):
 
 
 def binned(column: np.ndarray) -> np.ndarray:
-    """Each value as the mean of its bin. Bins are about equally full, and a common value has one to itself."""
+    """Replace each value by the mean of its quantile bin. A common value has a bin to itself."""
     values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(values) <= FOREST_BINS:
         return column
@@ -69,7 +69,7 @@ def binned(column: np.ndarray) -> np.ndarray:
 
 
 class RandomForest(ScikitLearner):
-    """It is grown on binned values, which sort and split faster, and predicts from the values as they are."""
+    """A random forest that is grown on binned values, which split faster, and predicts from the raw ones."""
 
     version = 3
     family = "random forest"

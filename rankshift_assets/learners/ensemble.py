@@ -8,7 +8,7 @@ from rankshift_assets.learners.interface import Learner
 
 
 class Ensemble(Learner):
-    """It is never built or fitted: its members are, each on the inputs that it reads.
+    """The unweighted mean of other algorithms' risks.
 
     The weights are equal. Weights that were chosen on the validation split would flatter its score there, and that is
     the score by which the pick is made.

@@ -1,4 +1,4 @@
-"""What an algorithm is given, and what it must do."""
+"""The `Learner` interface, its inputs, and the dimensions of a search space."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Inputs:
         return self[np.arange(len(self))]
 
     def matrix(self) -> np.ndarray:
-        """The numbers, the one-hot categories, and the indicators of what was missing."""
+        """Return the numbers, the one-hot categories, and the indicators of what was missing."""
         one_hot = [self.codes[:, [at]] == np.arange(1, count + 1) for at, count in enumerate(self.levels)]
         indicators = [] if self.missing is None else [self.missing]
         return np.hstack([self.numeric, *one_hot, *indicators], dtype=np.float32)
@@ -63,7 +63,7 @@ class Labelled:
         return Labelled(self.inputs.copy(), self.outcome.copy(), None if self.weight is None else self.weight.copy())
 
     def resampled(self, seed: int) -> "Labelled":
-        """The cases without weights, each repeated as often as its weight says on average (systematic resampling)."""
+        """Return unweighted cases, each repeated as often as its weight says on average (systematic resampling)."""
         if self.weight is None:
             return self
         rng = np.random.default_rng(seed)
@@ -73,7 +73,7 @@ class Labelled:
         return Labelled(self.inputs[rows], self.outcome[rows])
 
     def cached(self, name: str, derive: Callable[[], Any]) -> Any:
-        """What `derive` returns, kept for the later fits on these cases. It must not depend on a fit's settings."""
+        """Return what `derive` gives, cached for later fits on these cases. It must not depend on a fit's settings."""
         if name not in self._derived:
             self._derived[name] = derive()
         return self._derived[name]
@@ -88,14 +88,14 @@ class Dimension:
 
 
 def between(low: float, high: float, first: float | None = None, *, log: bool = False) -> Dimension:
-    """Whole numbers if both ends are."""
+    """Return a range to search: of integers if both ends are. `first` is the first trial's value."""
     if isinstance(low, int) and isinstance(high, int):
         return Dimension(IntDistribution(low, high, log=log), first)
     return Dimension(FloatDistribution(low, high, log=log), first)
 
 
 def one_of(*choices: Any) -> Dimension:
-    """The first trial takes the first choice. A single choice fixes the value."""
+    """Return a categorical choice to search. The first trial takes the first, and a single choice fixes the value."""
     return Dimension(CategoricalDistribution(choices), choices[0])
 
 
@@ -115,7 +115,7 @@ class Learner(ABC):
     cost: ClassVar[int] = 1
     """Rough relative time of a fit. The costliest work starts first."""
     gpu: ClassVar[bool] = False
-    """Whether it heeds `device`, which is then "cpu" or "cuda"."""
+    """Whether it uses `device`, which is then "cpu" or "cuda"."""
     device = "cpu"
     weighted: ClassVar[bool] = False
     """Whether the `fit` of this very class uses `weight`. A subclass with a `fit` of its own does not inherit it."""
@@ -125,11 +125,11 @@ class Learner(ABC):
 
     @classmethod
     def space(cls, quick: bool) -> Space:
-        """The search space. `quick` asks for small models."""
+        """Return the search space. `quick` asks for small models."""
         return {}
 
     def takes_weights(self) -> bool:
-        """Whether `fit` uses the cases' weights. If not, it is given cases that were resampled by weight."""
+        """Return whether `fit` uses the cases' weights. If not, it is given cases that were resampled by weight."""
         fitting = next(kind for kind in type(self).__mro__ if "fit" in vars(kind))
         return vars(fitting).get("weighted", False)
 
@@ -139,4 +139,4 @@ class Learner(ABC):
 
     @abstractmethod
     def predict(self, inputs: Inputs) -> np.ndarray:
-        """Each case's risk, between 0 and 1."""
+        """Return each case's risk, between 0 and 1."""

@@ -9,12 +9,12 @@ FEWEST_PATIENTS = 10
 
 
 def is_common(rows: np.ndarray, patient: np.ndarray) -> bool:
-    """Whether the rows that are true belong to enough patients."""
+    """Return whether the rows that are true belong to enough patients."""
     return len(pd.unique(patient[rows])) >= FEWEST_PATIENTS
 
 
 def _groups(weight: np.ndarray) -> np.ndarray:
-    """Numbers the runs of neighbours that weigh at least `FEWEST_PATIENTS`. What is left over joins the last run."""
+    """Return each value's group: a run of neighbours that weighs `FEWEST_PATIENTS` or more. The rest join the last."""
     total = weight.cumsum()
     next_start = (np.searchsorted(total, total - weight + FEWEST_PATIENTS - 1e-6) + 1).tolist()
     starts, at = [0], next_start[0]
@@ -25,7 +25,7 @@ def _groups(weight: np.ndarray) -> np.ndarray:
 
 
 def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
-    """Each value as that of its group of neighbours, which holds at least `FEWEST_PATIENTS` patients.
+    """Replace each value by that of its group of neighbours, which holds at least `FEWEST_PATIENTS` patients.
 
     A value that so many have stays as it is. Any other group takes the mean of its middle half, which no outlier
     moves. A column that too few patients have is missing throughout. `patient` names each row's patient.
@@ -51,7 +51,7 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
 
 
 def microaggregated_matrix(train: Labelled) -> np.ndarray:
-    """The training matrix for trees, whose thresholds and ranges are values of it."""
+    """Return the training matrix with rare values pooled. Trees need it, since they store values as thresholds."""
     matrix = train.inputs.matrix()
     patient = np.arange(len(matrix)) if train.patient is None else train.patient
     for at, column in enumerate(matrix.T):

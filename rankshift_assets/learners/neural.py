@@ -31,7 +31,7 @@ class Network(Learner):
     @staticmethod
     @abstractmethod
     def architecture() -> type["nn.Module"]:
-        """A module that is built from a `Shape` and the hyperparameters, and maps a `Batch` to log odds."""
+        """Return a module that is built from a `Shape` and the hyperparameters, and maps a `Batch` to log odds."""
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         from rankshift_assets.learners.networks import loop

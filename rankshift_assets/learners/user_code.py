@@ -42,12 +42,12 @@ class UserCode(BaseModel):
     packages: dict[str, str]
     """The versions of the installed packages that those modules import."""
     digest: str
-    """Of what the modules do, whatever their wording and wherever they lie, and of the data files."""
+    """A digest of what the modules do, whatever their wording and wherever they lie, and of the data files."""
     space_texts: list[str] = []
     """The hyperparameters' values that are text, and so may name a file."""
     data: list[DataFile] = []
     log: ReadLog | None = None
-    """An exported class has none."""
+    """The log of the files that it opens. An exported class has none."""
 
     def _is_user_frame(self, frame: FrameType) -> bool:
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
@@ -71,7 +71,7 @@ class UserCode(BaseModel):
 
     @contextlib.contextmanager
     def running(self, *, afresh: bool = False) -> Iterator[None]:
-        """Inside it, the modules and data files are those of the run's start. `afresh` imports the modules again."""
+        """Pin the modules and data files to those of the run's start. `afresh` imports the modules again."""
         accesses = user_data.FileAccesses(self._is_user_frame)
         self._require_same_data(accesses)
         # A module may keep what it has read, so other data get other modules.
@@ -83,7 +83,7 @@ class UserCode(BaseModel):
             self._require_same_data(accesses)
 
     def _paths_at_import(self) -> set[str]:
-        """Imports the class, which logs what that reads, and returns the paths in its modules' and own variables."""
+        """Import the class, which logs what that reads, and return the paths in its modules' and own variables."""
         values: list[Any] = []
         # A class that cannot be imported is reported when the algorithms are made.
         # A file that it reads may have changed since the last run, which `with_data` is about to find.
@@ -103,7 +103,7 @@ class UserCode(BaseModel):
         return set(self.space_texts).union(*in_modules)
 
     def with_data(self, store: Path, results: Path) -> Self:
-        """The same code with its data files as they are now."""
+        """Return a copy that also holds the checksums of its data files as they are now."""
         if self.folder.is_relative_to(results):
             results = store  # As for the demo, the study itself lies among its results.
         log = ReadLog(file=store / "read_logs" / f"{digest([self.import_path, self.digest])}.json", results=results)
@@ -131,7 +131,7 @@ class UserCode(BaseModel):
         return self.model_copy(update={"data": data, "log": log, "digest": digest([self.digest, contents])})
 
     def data_of_export(self) -> list[DataFile]:
-        """The data files, each under the path at which the exported copy of the code will look for it."""
+        """Return the data files, each under the path at which the exported copy of the code will look for it."""
         logged = self.log.load().read.values() if self.log else []
         now = {file.at(self.folder): file for file in self.data}
         seen = {file.at(self.folder): file for file in logged}
@@ -170,7 +170,7 @@ def _is_installed(spec: ModuleSpec) -> bool:
 
 
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
-    """The full names of what is imported, inside functions too. Some are of attributes, and not of modules."""
+    """Yield the full name of all that a module imports, inside functions too. Some are attributes, and not modules."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -195,7 +195,10 @@ class _ImportScanner:
         self.digests: dict[str, str] = {}
 
     def _top_level(self, name: str) -> ModuleSpec | None:
-        """The study's folder comes after what is installed, and before any other place."""
+        """Find a top-level module of the user's.
+
+        The study's folder comes after what is installed, and before the rest.
+        """
         if not name or name in sys.stdlib_module_names or name in ("rankshift_assets", "__main__"):
             return None
         elsewhere = importlib.util.find_spec(name)
@@ -244,7 +247,7 @@ class _ImportScanner:
 
 
 def _installed_digest(name: str) -> str:
-    """Of an installed package's record of its code and data: one's own package is often installed anew as 0.1."""
+    """Return a digest of an installed package's RECORD, since one's own package is often reinstalled as 0.1."""
     records = [metadata.distribution(each).read_text("RECORD") or "" for each in _distributions().get(name, ())]
     lines = (line for record in records for line in record.splitlines())
     return digest(sorted(line for line in lines if not re.search(r"^\.\./|\.dist-info/|\.pyc,", line)))

@@ -39,7 +39,7 @@ BETWEEN_PIECES = re.compile(r"/|\{[^{}]*\}|%[\d.]*[sdf]")
 
 
 class DataChanged(InputError, OSError):
-    """As an OSError it is not taken for a failure of the learner, which would be stored."""
+    """A class's data file is not as expected. As an OSError it is not stored as a failure of the learner."""
 
 
 def _located(path: str, folder: Path) -> Path:
@@ -61,7 +61,7 @@ class DataFile(BaseModel):
 
 
 def checksum(path: Path) -> str:
-    """The SHA-256 of a file, a digest of the names in a folder, or `ABSENT`."""
+    """Return the SHA-256 of a file, a digest of the names in a folder, or `ABSENT`."""
     if path.is_dir():
         return digest(sorted(name for name in os.listdir(path) if not name.startswith((".", "__"))))
     return sha256(path) if path.is_file() else ABSENT
@@ -72,12 +72,12 @@ def is_within(path: Path, folders: Iterable[Path | str]) -> bool:
 
 
 def string_constants(tree: ast.AST) -> set[str]:
-    """The string constants in a piece of code."""
+    """Return the string constants in a piece of code."""
     return {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
 
 def written_file_names(tree: ast.Module) -> set[str]:
-    """The names of files that a module saves, such as a checkpoint. torch and pyarrow write unseen by Python."""
+    """Return the names of files that a module saves, such as a checkpoint. torch and pyarrow write unseen by Python."""
     assigned = {ast.unparse(node.targets[0]): node.value for node in ast.walk(tree) if isinstance(node, ast.Assign)}
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and WRITERS.search(ast.unparse(node.func)))
     paths = (assigned.get(ast.unparse(call.args[-1]), call.args[-1]) for call in calls if call.args)
@@ -85,7 +85,7 @@ def written_file_names(tree: ast.Module) -> set[str]:
 
 
 def named_files(texts: Iterable[str], bases: list[Path], results: Path) -> set[Path]:
-    """The files in and below `bases`, or at an absolute path, whose names the texts and digits spell."""
+    """Return the files in and below `bases`, or at an absolute path, whose names the texts and digits spell."""
     texts = {os.path.expanduser(text) for text in texts if text.isprintable() and 0 < len(text) < 1000}
     pieces = {piece for text in texts for piece in BETWEEN_PIECES.split(text) if piece and not piece.isdigit()}
     spelled = re.compile(rf"(?:{'|'.join(map(re.escape, pieces))}|\d)+")
@@ -174,7 +174,7 @@ def auditing(accesses: FileAccesses) -> Iterator[None]:
 
 class LoggedFiles(BaseModel):
     read: dict[str, DataFile] = {}
-    """Each as it was when it was first read."""
+    """Each file as it was when it was first read."""
     written: set[str] = set()
 
     def written_at(self, folder: Path) -> set[Path]:
@@ -192,7 +192,7 @@ class ReadLog(BaseModel):
         return LoggedFiles.model_validate_json(self.file.read_bytes()) if self.file.exists() else LoggedFiles()
 
     def add(self, accesses: FileAccesses, known: Mapping[Path, DataFile], folder: Path) -> list[Path]:
-        """Logs what was opened, and returns the files that were not as the run's fingerprints take them to be."""
+        """Log what was opened, and return the files that were not as the run's fingerprints take them to be."""
 
         def name(path: str) -> str:
             return str(Path(path).relative_to(folder)) if Path(path).is_relative_to(folder) else path
@@ -232,7 +232,7 @@ class ReadLog(BaseModel):
 
 
 def left_out(files: Iterable[DataFile], folder: Path) -> list[str]:
-    """A sentence for each file that an exported class needs. `folder` holds its code."""
+    """Return a sentence for each file that an exported class needs. `folder` holds its code."""
     return [
         f"The model needs {_place_in_words(file, folder)}, as the study had it. It is not copied into the export,"
         " since a data file may hold patients."
@@ -246,7 +246,7 @@ def _place_in_words(file: DataFile, folder: Path) -> str:
 
 
 def require_exported_data(files: list[DataFile], folder: Path, read: Iterable[str] = ()) -> None:
-    """Refuses where a file that the model needs, or one of the same name that it has read, is not the study's."""
+    """Refuse where a file that the model needs, or one of the same name that it has read, is not the study's."""
     wrong = {
         _place_in_words(file, folder) for file in files if file.needed_to_predict and not file.matches(file.at(folder))
     }

@@ -50,7 +50,7 @@ class _Modules(importlib.abc.MetaPathFinder):
         return spec if name in self.roots else None
 
     def unload(self) -> dict[str, ModuleType]:
-        """Removes from the process all modules that have one of these names."""
+        """Remove from the process all modules that have one of these names."""
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in self.names}
 
 
@@ -62,7 +62,7 @@ _LOCK = threading.RLock()
 def imported_from(
     files: Mapping[str, str], roots: Mapping[str, str], folder: Path, state: str | None = ""
 ) -> Iterator[None]:
-    """`files` holds the text of each path. `roots` says which folder each top-level module lies in.
+    """Import a user's modules from `files`, the text of each path. `roots` has each top-level module's folder.
 
     The modules are imported once for each `state`. With None they are imported anew, and not kept.
     """

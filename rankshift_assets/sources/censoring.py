@@ -17,7 +17,7 @@ def has_horizon(cases: pd.DataFrame) -> bool:
 
 
 def _uncensored_curve(cases: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The times of censoring, and the Kaplan-Meier chance G of being uncensored before the first and after each.
+    """Return the censoring times, and the Kaplan-Meier chance G of being uncensored before the first and after each.
 
     At a tied time the events come first: G(t) is the product over u <= t of 1 - censored / (at risk - events).
     """
@@ -28,12 +28,12 @@ def _uncensored_curve(cases: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def share_followed(cases: pd.DataFrame) -> float:
-    """The estimated chance that follow-up does not end before the horizon."""
+    """Return the estimated chance that follow-up does not end before the horizon."""
     return float(_uncensored_curve(cases)[1][-1]) if has_horizon(cases) else 1.0
 
 
 def censoring_weights(cases: pd.DataFrame) -> pd.Series:
-    """1 / G just before each case's follow-up ended, and 0 for a censored case. G is estimated on these cases."""
+    """Return each case's weight: 1 / G(t-) at the end t of its follow-up, or 0 if censored. G is of these cases."""
     if not has_horizon(cases):
         return pd.Series(1.0, cases.index)
     times, uncensored = _uncensored_curve(cases)
@@ -41,7 +41,7 @@ def censoring_weights(cases: pd.DataFrame) -> pd.Series:
 
 
 def reweighted(cases: pd.DataFrame) -> pd.DataFrame:
-    """`cases` with weights estimated on them alone: era by era, unless an era's part is followed too briefly."""
+    """Return `cases` with weights estimated on them alone: era by era, unless an era is followed too briefly."""
     if not has_horizon(cases) or cases.empty:
         return cases
     eras = [era for _, era in cases.groupby("era")]
@@ -50,29 +50,29 @@ def reweighted(cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_follow_up(predictions: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
-    """The predictions with what `reweighted` needs. Rows that repeat every case equally often give the same weights."""
+    """Join to the predictions the columns that `reweighted` needs. Repeating all cases alike changes no weight."""
     return (
         predictions.merge(cohort[["case_id", "era", "follow_up", "censored"]]) if has_horizon(cohort) else predictions
     )
 
 
 def prevalence(cases: pd.DataFrame) -> float:
-    """The weighted share of positives, or NaN where no outcome is known."""
+    """Return the weighted share of positives, or NaN where no outcome is known."""
     total = cases["weight"].sum()
     return float((cases["weight"] * cases["outcome"]).sum() / total) if total else np.nan
 
 
 def effective_size(weight: pd.Series | np.ndarray) -> float:
-    """Kish's: as many unweighted cases would give a mean of the same precision."""
+    """Return the effective sample size (Kish 1965): sum(w)^2 / sum(w^2)."""
     return float(weight.sum() ** 2 / (weight**2).sum()) if weight.any() else 0.0
 
 
 def rarer_class(cases: pd.DataFrame) -> int:
-    """The unweighted count of the positives, or of the known negatives if they are fewer."""
+    """Return the unweighted count of the positives, or of the known negatives if they are fewer."""
     known = cases["outcome"][cases["weight"] > 0]
     return int(min(known.sum(), len(known) - known.sum()))
 
 
 def can_be_scored(cases: pd.DataFrame, fewest: int) -> bool:
-    """Whether each class has `fewest` known cases, and enough cases are followed to the horizon."""
+    """Return whether each class has `fewest` known cases, and enough cases are followed to the horizon."""
     return rarer_class(cases) >= fewest and share_followed(cases) >= LEAST_FOLLOWED

@@ -1,4 +1,4 @@
-"""What must hold of a source's data, and what deserves a warning."""
+"""Data quality checks: rows outside the window, outliers, codes for missing, and coverage by era."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ class WildValues(Result):
 
 
 def wild_values(columns: dict[str, pd.Series]) -> list[WildValues]:
-    """Counts those beyond the middle 98% by more than three times its width. The values themselves are patients'."""
+    """Count each column's outliers: values beyond the middle 98% by more than three times its width."""
     found = []
     for name, column in columns.items():
         if pd.api.types.is_numeric_dtype(column):
@@ -43,7 +43,7 @@ def wild_values(columns: dict[str, pd.Series]) -> list[WildValues]:
 
 
 def sentinel_codes(counts: pd.Series) -> list[str]:
-    """From the count of each number, those such as -1 and 999 that many share and that lie apart from the others."""
+    """Return the likely codes for missing, such as -1 and 999, given the count of each number: common and isolated."""
     values = counts.index.to_numpy(float)
     is_code = np.isin(values, SENTINEL_CODES)
     others = values[~is_code]
@@ -58,7 +58,7 @@ def sentinel_codes(counts: pd.Series) -> list[str]:
 
 
 def coverage_by_era(present: pd.DataFrame, era: pd.Series) -> pd.DataFrame:
-    """For each column of true and false, the share of each era's cases that have it."""
+    """Return, for each boolean column, the share of each era's cases for which it is true."""
     shares = present.groupby(era.to_numpy()).mean()
     return shares.loc[[name for name in ERAS if name in shares.index]].T
 

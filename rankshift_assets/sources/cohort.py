@@ -1,4 +1,4 @@
-"""A cohort, and the count of what each of its rules left."""
+"""A cohort and its attrition: the cases that each of its rules left."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,10 +11,7 @@ from rankshift_assets.errors import InputError
 
 @dataclass(frozen=True)
 class Cohort:
-    """`cases` holds case_id, patient_id, outcome, time and era, sorted by case_id.
-
-    A source that names a site adds `site`, as text. It is missing where a case has none.
-    """
+    """A source's cases, with case_id, patient_id, outcome, time, era and perhaps site, sorted by case_id."""
 
     cases: pd.DataFrame
     attrition: pd.DataFrame

@@ -1,4 +1,4 @@
-"""A section of the study file, and the kinds of value that several have."""
+"""The base class of a study file's sections, and the value types that they share."""
 
 import datetime as dt
 import re
@@ -55,5 +55,5 @@ class ConfigModel(BaseModel):
 
 
 def column_key(name: str) -> str:
-    """What two spellings of one column name have in common."""
+    """Return a column's name without differences of letter case, spaces and underscores."""
     return re.sub(r"[\s_]+", "_", name.strip()).casefold()

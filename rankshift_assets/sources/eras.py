@@ -28,7 +28,7 @@ Bound = Annotated[float | str, BeforeValidator(_bound)]
 
 
 def date_span(bound: float | str) -> tuple[dt.datetime, dt.datetime]:
-    """The first instant of a year, month or day, and the first instant after it."""
+    """Return the first instant of a year, month or day, and the first instant after it."""
     if isinstance(bound, float):
         if not bound.is_integer() or not 1000 <= bound <= 9000:
             raise ValueError(f"{bound:g} is not a year")
@@ -54,7 +54,7 @@ class Eras(ConfigModel):
 
     @property
     def years(self) -> tuple[int, int] | None:
-        """The first and the last, if the eras are in the calendar."""
+        """Return the first and the last year, if the eras are in the calendar."""
         if self.dated:
             return date_span(self.train[0])[0].year, date_span(self.test[1])[0].year
         bounds = [float(bound) for _, span in self for bound in span]

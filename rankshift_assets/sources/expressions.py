@@ -35,7 +35,7 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 
 @functools.cache
 def _refused_functions() -> set[str]:
-    """Those whose value depends on other cases, on chance or on the clock."""
+    """Return the SQL functions whose value depends on other cases, on chance or on the clock."""
     query = """
         SELECT function_name FROM duckdb_functions() GROUP BY function_name
         HAVING bool_and(function_type = 'aggregate' OR coalesce(stability != 'CONSISTENT', false))
@@ -46,7 +46,7 @@ def _refused_functions() -> set[str]:
 
 @functools.cache
 def _parsed(expression: str) -> list[dict[str, Any]]:
-    """Every node of its syntax tree."""
+    """Return every node of the expression's syntax tree."""
     with duckdb.connect(config=SANDBOX) as connection:
 
         def tree_of(text: str) -> Any:
@@ -65,7 +65,7 @@ def _parsed(expression: str) -> list[dict[str, Any]]:
 
 
 def columns_of(expression: str) -> list[str]:
-    """The names that it reads, as it spells them."""
+    """Return the names of the columns that an expression reads, as it spells them."""
     named = (node["column_names"] for node in _parsed(expression) if node.get("class") == "COLUMN_REF")
     return list({parts[0].casefold(): parts[0] for parts in named}.values())
 
@@ -110,7 +110,7 @@ def _columns_for(cases: pd.DataFrame, expression: str, key: str) -> pd.DataFrame
 
 
 def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
-    """Its value for each case. `key` is its place in the study file."""
+    """Return the expression's value for each case. `key` is its place in the study file, for errors."""
     with duckdb.connect(config=SANDBOX) as connection:
         connection.register("cases", _columns_for(cases, expression, key))
         connection.execute("SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET lock_configuration = true")
@@ -127,7 +127,7 @@ def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
 
 
 def evaluate_condition(cases: pd.DataFrame, label: str, condition: str) -> pd.Series:
-    """A case for which the condition is unknown, because a value is missing, does not pass."""
+    """Return which cases meet the condition. One for which it is unknown, as a value is missing, does not."""
     met = evaluate(cases, condition, f"source.include.{label}")
     if not pd.api.types.is_bool_dtype(met):
         raise InputError(f"source.include.{label}: not a condition. Compare it with something, as in age >= 18.")

@@ -1,4 +1,4 @@
-"""What a source is: a section of the study file that can find its release, and says how that is read."""
+"""The interface of a source and its readers, and the types that they return."""
 
 import json
 from abc import abstractmethod
@@ -37,10 +37,10 @@ class Signal(Result):
 
 @dataclass(frozen=True)
 class MeasurementRows:
-    """`rows` holds case_id, hour, signal and value. `rejected` counts the other rows by signal and reason."""
+    """The measurements in the windows: case_id, hour, signal and value. `rejected` counts the others by reason."""
 
     rows: pd.DataFrame | Path
-    """Or a Parquet file of them in `ReadContext.scratch`, where they may be too many for memory."""
+    """A frame or, where the rows may be too many for memory, a Parquet file in `ReadContext.scratch`."""
     signals: list[Signal]
     rejected: pd.DataFrame
     coverage: pd.DataFrame | None = None
@@ -50,7 +50,7 @@ class MeasurementRows:
 
 @dataclass(frozen=True)
 class CaseColumns:
-    """`table` holds case_id and further columns, with a row for each case of the cohort, in the cohort's order."""
+    """A table of case_id and further columns, with a row for each case of the cohort, in the cohort's order."""
 
     table: pd.DataFrame
     parts: pd.DataFrame | None = None
@@ -61,7 +61,7 @@ class CaseColumns:
 
 @dataclass(frozen=True)
 class ReadContext:
-    """What a reader may touch. The readers of the cohort and of the extract get an empty `cohort`."""
+    """The inputs of a reader. The readers of the cohort and of the extract get an empty `cohort`."""
 
     release: Release
     connect: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
@@ -77,7 +77,7 @@ class ReadContext:
 
 
 class FittedSchema(Result):
-    """What a study's data settled about its predictors, so that new cases get the same ones."""
+    """The predictors' names and types as training found them, so that new cases get the same ones."""
 
     static: dict[str, Literal["number", "category"]]
     signals: list[Signal]
@@ -86,7 +86,7 @@ class FittedSchema(Result):
 
 @dataclass(frozen=True)
 class NewCases:
-    """`every` names all cases in the input's order. `row_of` is each one's row in `static`, if it has one."""
+    """Cases to be scored. `every` names all in the input's order; `row_of` is each one's row in `static`, if any."""
 
     every: pd.DataFrame
     row_of: pd.Series
@@ -100,7 +100,7 @@ WARNINGS = "warnings.json"
 
 
 def warnings_check(name: str, description: str) -> Check:
-    """Shows the `warnings` of what a reader returns."""
+    """Return a check that shows the `warnings` of a reader's result."""
     return Check(name, description, lambda work: json.loads((work.folder / WARNINGS).read_text()))
 
 
@@ -120,7 +120,7 @@ class Reader(Versioned, Generic[T]):
 
 @dataclass(frozen=True)
 class Readers:
-    """A source without measurements has no `extract`, `measurements` or `window_hours`."""
+    """A source's readers. One without measurements has no `extract`, `measurements` or `window_hours`."""
 
     cohort: Reader[Cohort]
     static_predictors: Reader[CaseColumns]
@@ -146,7 +146,7 @@ class SourceDescription:
 
 
 class Source(ConfigModel):
-    """Its fields are the keys of `source`, with a literal `kind`."""
+    """A kind of data source. Its fields are the keys of `source` in a study file, with a literal `kind`."""
 
     known_in_time: NameList = []
     """Predictors or signals that look like leaks, and that the user vouches were known at the prediction."""
@@ -154,11 +154,11 @@ class Source(ConfigModel):
     @classmethod
     @abstractmethod
     def starter(cls, path: Path) -> str | None:
-        """A commented study file for `rankshift init`, if `path` is of this kind."""
+        """Return a commented study file for `rankshift init`, if `path` is of this kind."""
 
     @abstractmethod
     def check_eras(self, eras: Eras | None) -> None:
-        """Raises a ValueError if the source cannot have these eras. None stands for a study that names none."""
+        """Raise a ValueError if the source cannot have these eras. None stands for a study that names none."""
 
     @abstractmethod
     def find_release(self, checksums: Checksums) -> Release: ...
@@ -171,32 +171,35 @@ class Source(ConfigModel):
 
     @abstractmethod
     def without_paths(self) -> Json:
-        """The keys, less those that say where files lie: a new release often comes in a new folder."""
+        """Return the keys, less those that say where files lie: a new release often comes in a new folder."""
 
     @abstractmethod
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
-        """Those of `context.origins`, which has `cases` and perhaps `measurements`. No outcome is read."""
+        """Read the cases to be scored from `context.origins`: `cases`, and perhaps `measurements`.
+
+        No outcome is read.
+        """
 
     def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
-        """For `FittedSchema.of_source`."""
+        """Return the choices that the source made from the training data, for `FittedSchema.of_source`."""
         return {}
 
     @property
     def default_eras(self) -> Eras:
-        """For a study that names none, where `check_eras` allows that."""
+        """Return the eras of a study that names none, where `check_eras` allows that."""
         return STUDY_ERAS
 
     def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
-        """Notes whatever its readers would refuse, as far as it can tell quickly."""
+        """Add to `errors` whatever its readers would refuse, as far as it can tell quickly."""
 
     @property
     def has_sites(self) -> bool:
-        """Whether its cohort has the column `site`."""
+        """Return whether its cohort has the column `site`."""
         return False
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
-        """Refuses, with a cure that only this source knows, a cohort that a whole study cannot run on."""
+        """Refuse a cohort that a whole study cannot run on, with a hint that only this source can give."""
 
     def stand_in(self, folder: Path) -> tuple[Self, Eras] | None:
-        """A small synthetic source, written to `folder`, whose features have the shape of this one's."""
+        """Write a small synthetic source whose features have this one's shape, and return it with its eras."""
         return None

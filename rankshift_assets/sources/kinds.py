@@ -1,4 +1,4 @@
-"""The kinds of source."""
+"""The registry of source kinds, and the choice among them for `rankshift init`."""
 
 from pathlib import Path
 from typing import get_args
@@ -18,7 +18,10 @@ KINDS: dict[str, type[Source]] = {
 
 
 def starter(path: Path) -> str:
-    """A commented study file, from the first kind of source that takes the path. Tables take any, and come last."""
+    """Return a commented study file, from the first kind of source that takes the path.
+
+    Tables take any, and come last.
+    """
     offered = (kind.starter(path.expanduser().absolute()) for kind in KINDS.values())
     return next(text for text in offered if text)
 

@@ -41,10 +41,10 @@ class ReleaseRecord(Result):
     synthetic: bool
     files: list[FileRecord]
     version: Version | None = omitted_if_none()
-    """That of its folder's name, where the label has none."""
+    """The version in its folder's name, where the label has none."""
 
     def is_of(self, release: "Release") -> bool:
-        """Files that were too large to be read are compared by their sizes."""
+        """Return whether this records `release`. Files that were too large to be read are compared by their sizes."""
         theirs = release.record().files
         fact = "sha256" if all(file.sha256 for file in theirs) else "bytes"
         same_files = sorted(getattr(file, fact) for file in self.files) == sorted(
@@ -84,7 +84,7 @@ class Release(BaseModel):
         return digest(self.identity)
 
     def record(self) -> ReleaseRecord:
-        """A table's parts keep their folders, since their names alone may repeat."""
+        """Return the release without its paths. A table's parts keep their folders, since their names may repeat."""
         files = [
             FileRecord(
                 file=name if name.endswith(f"/{file.path.name}") else file.path.name,
@@ -97,7 +97,7 @@ class Release(BaseModel):
         return ReleaseRecord(release=self.label, synthetic=self.synthetic, files=files, version=version)
 
     def _is_older(self, current: ReleaseRecord, earlier: Iterator[ReleaseRecord]) -> bool:
-        """Or may be, for all that can be told."""
+        """Return whether this release is older than `current`, or may be for all that can be told."""
         if self.synthetic != current.synthetic:
             return self.synthetic
         standing = version_in_label(current.release) or current.version
@@ -110,7 +110,7 @@ class Release(BaseModel):
         return bool(standing or self.passed_over)
 
     def require_no_step_back(self, published: Iterator[ReleaseRecord]) -> None:
-        """`published` starts with that of the current results. A release that the study names is never refused."""
+        """Refuse to go back to an older release, unless the study names it. `published` starts with the current one."""
         current = next(published, None) if self.picked_in else None
         if current and not current.is_of(self) and self._is_older(current, published):
             reason = " ".join(self.notes) or "Its files are no longer there."
@@ -126,7 +126,7 @@ class Release(BaseModel):
 
 
 def stamp(path: Path) -> Stamp:
-    """What changes with a file's content. The change time does so even where a copy keeps the modification time."""
+    """Return a file's size, modification time and change time. The last moves even where a copy keeps the second."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -142,7 +142,7 @@ def lacks_last_line_break(path: Path) -> bool:
 
 
 def ends_in_mid_row(path: Path) -> bool:
-    """Many programs write no line break after the last row, so that row must also be shorter than the one before."""
+    """Return whether a text file is cut short: it has no final line break, and its last row has too few fields."""
     if not lacks_last_line_break(path) or len(lines := _last_lines(path)) < 2:
         return False
     separator = max(",;\t|", key=lines[-2].count)
@@ -181,7 +181,7 @@ class Checksums:
         return Checksums(self.folder, up_to_bytes=0)
 
     def sha256(self, path: Path) -> str:
-        """Whatever its size."""
+        """Return a file's SHA-256, even if it is larger than `up_to_bytes`."""
         return self._sha256(str(path), stamp(path))
 
     def examine(self, path: Path, published_sha256: str | None = None) -> SourceFile:

@@ -14,7 +14,10 @@ from rankshift_assets.sources.interface import ReadContext, Reader
 
 
 def _within(delay: float, earlier: pd.Series, later: pd.Series) -> pd.Series:
-    """Whether `later` may lie within `delay` of `earlier`. A whole number or a month stands for all of itself."""
+    """Return whether `later` may lie within `delay` of `earlier`.
+
+    A whole number or a month stands for all of itself.
+    """
     if not delay:
         return later <= earlier
     if not pd.api.types.is_datetime64_any_dtype(later):
@@ -34,7 +37,7 @@ class ReturningRule:
         return self.keep and self.outcome_delay is None and has_horizon(cases)
 
     def excluded(self, later: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
-        """Which `later` cases may share an outcome event with the same patient's `earlier` ones, or are not kept."""
+        """Return which `later` cases leave: those that may share an event with `earlier` ones, or are not kept."""
         returns = later["patient_id"].isin(earlier["patient_id"])
         if not self.keep or self.needs_delay(later) or not returns.any():
             return returns
@@ -53,7 +56,7 @@ def _require_follow_up(cases: pd.DataFrame) -> None:
 
 
 def study_cohort(cohort: Cohort, rule: ReturningRule) -> Cohort:
-    """The cohort without the cases that `rule` excludes, and with the columns `returning` and `weight`."""
+    """Return the cohort without the cases that `rule` excludes, and with the columns `returning` and `weight`."""
     cases, order = cohort.cases, cohort.cases["era"].map(ERAS.index)
     returning = order > order.groupby(cases["patient_id"]).transform("min")
     if returning.any():

@@ -21,13 +21,13 @@ def quoted(text: object) -> str:
 
 
 def era_lines(spans: Sequence[Sequence[object]]) -> str:
-    """An empty span leaves its era to be filled in."""
+    """Return the YAML of `eras`. An empty span leaves its era to be filled in."""
     values = [f" [{span[0]}, {span[1]}]" if span else "" for span in spans]
     return "eras:\n" + "".join(f"  {era}:{value}\n" for era, value in zip(ERAS, values, strict=True))
 
 
 def _in_units(times: pd.Series) -> pd.Series:
-    """Whole numbers; or months, or days where there are few months."""
+    """Round times down to whole numbers, or to months, or to days where there are few months."""
     if pd.api.types.is_datetime64_any_dtype(times):
         months = times.dt.strftime("%Y-%m")
         return months if months.nunique() >= MIN_MONTHS else times.dt.strftime("%Y-%m-%d")
@@ -35,7 +35,7 @@ def _in_units(times: pd.Series) -> pd.Series:
 
 
 def proposed_spans(times: pd.Series) -> list[tuple[object, object]]:
-    """Roughly 60, 20 and 20% of the cases, or none if there are too few times."""
+    """Return eras with roughly 60, 20 and 20% of the cases, or none if there are too few times."""
     share = _in_units(times.dropna()).value_counts(normalize=True).sort_index().cumsum()
     if len(share) < 3:
         return []

@@ -48,7 +48,7 @@ GROUP BY signal HAVING next_most = 0 OR (at_midnight >= {MIN_MIDNIGHT_READINGS} 
 
 @dataclass(frozen=True)
 class Windows:
-    """`cases` has each case's `case_id`, the `key` of its rows, and `start` unless the rows' times are in hours."""
+    """The cases' windows: `case_id`, the `key` of its rows, and `start` unless the rows' times are in hours."""
 
     cases: pd.DataFrame
     hours: int
@@ -58,12 +58,12 @@ class Windows:
 @dataclass(frozen=True)
 class WindowedRows:
     signals: list[Signal]
-    """Those with a row that is kept. One that is only measured outside the window must not so much as add a column."""
+    """The signals with a row that is kept. One that is only measured outside the window must add no column."""
     rejected: pd.DataFrame
 
 
 def date_only_signals(connection: duckdb.DuckDBPyConnection, rows: str) -> pd.Series:
-    """Returns the readings at midnight of each signal that has far more then than at any other minute of the day.
+    """Return the readings at midnight of each signal that has far more then than at any other minute of the day.
 
     Those are dates that were stored as timestamps. The query `rows` gives `signal`, `time` and `midnight`.
     """
@@ -85,7 +85,7 @@ def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], t
 def cut_to_windows(
     connection: duckdb.DuckDBPyConnection, windows: Windows, names: list[str], limits: Limits, target: Path
 ) -> WindowedRows:
-    """Writes the rows that count, a case's together, from the view `events`.
+    """Write the rows that count, a case's together, from the view `events`.
 
     It has `key`, `time`, `value`, and `signal` as a position in `names`. A row counts in every window that holds it.
     """

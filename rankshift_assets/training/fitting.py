@@ -1,4 +1,4 @@
-"""One design's data as a learner may see it, and one fit on it."""
+"""Preprocessing one design's data, and fitting a learner on it."""
 
 import random
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from rankshift_assets.training.preprocessing import Preprocessor
 
 @dataclass(frozen=True)
 class Predictors:
-    """What an algorithm reads, before imputation and scaling. `hourly` is in the order of `table`."""
+    """An algorithm's raw predictors, before imputation and scaling. `hourly` is in the order of `table`."""
 
     table: pd.DataFrame
     hourly: np.ndarray | None = None
@@ -26,7 +26,7 @@ class Predictors:
 
 @dataclass(frozen=True)
 class Prepared:
-    """The test cases' outcomes are not in here, so nothing that tunes or fits can see them."""
+    """One design's preprocessed data. It holds no test outcome, so nothing that tunes or fits can see one."""
 
     preprocessor: Preprocessor
     train: Labelled
@@ -39,7 +39,7 @@ class Prepared:
 def prepare_training(
     predictors: Predictors, train: pd.DataFrame, validation: pd.DataFrame, *, indicators: bool
 ) -> Prepared:
-    """The cases to learn from and to stop on. Each frame's index holds its cases' positions in `predictors`.
+    """Preprocess the training and validation cases. Each frame's index holds its cases' positions in `predictors`.
 
     Censored cases are left to their weights. Patients who were trained on do not decide when to stop, or which trial
     wins, as that would reward memory.
@@ -72,7 +72,7 @@ def prepare(
     *,
     indicators: bool = True,
 ) -> Prepared:
-    """One design's data. `hourly` is in the order of `features`."""
+    """Preprocess one design's training, validation and test cases. `hourly` is in the order of `features`."""
     predictors = Predictors(features.set_index("case_id"), hourly)
     cases = splits.merge(cohort[["case_id", "patient_id", "outcome"]])
     parts = dict(list(cases.set_axis(predictors.table.index.get_indexer(cases["case_id"])).groupby("split")))
@@ -86,7 +86,7 @@ def prepare(
 
 @dataclass(frozen=True)
 class Fitted:
-    """Use it inside `algorithm.running()`."""
+    """A fitted learner whose risks are checked. Use it inside `algorithm.running()`."""
 
     algorithm: Algorithm
     learner: Learner
@@ -102,7 +102,7 @@ class Fitted:
 
 
 def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, data: Prepared) -> Fitted:
-    """Call it inside `algorithm.running()`.
+    """Fit one learner. Call it inside `algorithm.running()`.
 
     The fits of one process share `data`. A test holds the built-in learners to leaving it alone; a user's class gets
     a copy, and global random generators that no earlier fit has drawn from.

@@ -19,7 +19,7 @@ SEED = 0
 
 
 class FitFailed(Exception):
-    """Its message names the kind of error alone, as a library's own may quote a patient's values."""
+    """A refit failed. The message names only the kind of error, as a library's own may quote a patient's values."""
 
     def __init__(self, algorithm: str, kind: str) -> None:
         super().__init__(f"{algorithm} failed on a part of the cases, with {kind}")
@@ -28,7 +28,7 @@ class FitFailed(Exception):
 
 @contextmanager
 def _wrapping_errors(algorithm: Algorithm) -> Iterator[None]:
-    """A user's class may refuse fewer cases than it was tuned on. A fault of the machine is not the learner's."""
+    """Raise a learner's errors as FitFailed, but not the machine's. A user's class may refuse a smaller sample."""
     try:
         with algorithm.running():
             yield
@@ -40,7 +40,7 @@ def _wrapping_errors(algorithm: Algorithm) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class FittedModel:
-    """It reads only the columns that it was fitted on, and the tensor only if it was fitted on one."""
+    """A preprocessor and its learner. It reads only the columns, and the tensor, that it was fitted on."""
 
     preprocessor: Preprocessor
     fitted: fitting.Fitted
@@ -61,7 +61,7 @@ class AveragedModel:
 
 @dataclass(frozen=True)
 class SingleRefitter:
-    """`predictors` are in the cohort's order, and the cohort's index counts from 0."""
+    """Refits one tuned algorithm. `predictors` are in the cohort's order, and the cohort's index counts from 0."""
 
     algorithm: Algorithm
     params: dict[str, Any]
@@ -70,7 +70,7 @@ class SingleRefitter:
     indicators: bool = True
 
     def fit(self, cases: pd.DataFrame, splits: pd.Series) -> FittedModel:
-        """`cases` are rows of the cohort. Only those whose side is train or validation are read."""
+        """Fit on those of `cases`, rows of the cohort, whose split is train or validation."""
         train, validation = (cases[splits == split] for split in ("train", "validation"))
         data = fitting.prepare_training(self.predictors, train, validation, indicators=self.indicators)
         with _wrapping_errors(self.algorithm):
@@ -84,7 +84,7 @@ class AverageRefitter:
 
     @functools.cached_property
     def predictors(self) -> Predictors:
-        """All that any member reads. A sequence model's table is a part of the summary table."""
+        """Return all that any member reads. A sequence model's table is a part of the summary table."""
         each = [member.predictors for member in self.members]
         hourly = next((own.hourly for own in each if own.hourly is not None), None)
         return Predictors(max((own.table for own in each), key=lambda table: table.shape[1]), hourly)

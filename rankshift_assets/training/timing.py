@@ -30,12 +30,12 @@ Params = dict[str, Any]
 @dataclass(frozen=True)
 class Sample:
     rows: int
-    """Those that train."""
+    """The number of training rows."""
     seconds_of: Callable[[Params], float]
 
 
 def seconds_a_row(sample_of: Callable[[int], Sample], settings: list[Params], cases: int, rows_to_train: int) -> float:
-    """The mean over `settings`, for each training row. `rows_to_train` is summed over all trials and fits."""
+    """Return the mean seconds of a fit for each training row. `rows_to_train` is summed over all trials and fits."""
     few = min(FEW_CASES, cases)
     small, seconds = sample_of(few), list[float]()
     for params in settings:
@@ -78,7 +78,7 @@ class Timer:
         return Sample(len(data.train.outcome), seconds_of)
 
     def seconds_a_row(self, trials: int, rows_to_train: int) -> float:
-        """The settings are the search's own first round, which is drawn at random."""
+        """Time the settings of the search's first round, which are drawn at random."""
         settings = [tuning.propose(self.algorithm.space, [], "auprc", number) for number in tuning.rounds(trials)[0]]
         # The first fit loads the libraries.
         brief = {"epochs": 1, "rounds": 1, "n_estimators": 1} if not self.algorithm.own else {}

@@ -23,7 +23,7 @@ LATER_ROUNDS = 5
 class Trial(Result):
     trial: int
     score: float | None
-    """None if it diverged."""
+    """The validation score, or None if it diverged."""
     cpu_seconds: float
     params: dict[str, Any]
 
@@ -41,7 +41,7 @@ class TuningResult(Result):
     cpu_seconds: float
     trials: list[Trial]
     members: list[str] = []
-    """Of an ensemble. It has no trials and so no best score, and its time is the sum of theirs."""
+    """An ensemble's algorithms. It has no trials and so no best score, and its time is the sum of theirs."""
 
 
 def objective(metric: Metric, cases: Labelled, risk: np.ndarray) -> float:
@@ -56,13 +56,16 @@ def objective(metric: Metric, cases: Labelled, risk: np.ndarray) -> float:
 
 
 def rounds(trials: int) -> list[range]:
-    """The trials' numbers, from 1, by round. A trial waits on all of the earlier rounds, and on none of its own."""
+    """Return the trials' numbers, from 1, by round.
+
+    A trial waits on all of the earlier rounds, and on none of its own.
+    """
     starts = [1, *range(FIRST_ROUND + 1, trials + 1, LATER_ROUNDS)]
     return [range(start, stop) for start, stop in itertools.pairwise([*starts, trials + 1])]
 
 
 def propose(space: Space, earlier: list[Trial], metric: Metric, number: int | None = None) -> dict[str, Any]:
-    """The hyperparameters of trial `number`, by default the one that follows `earlier`.
+    """Return the hyperparameters of trial `number`, by default the one that follows `earlier`.
 
     The trials between them are proposed too, and stand as running, which steers TPE away from repeating them.
     """
@@ -92,7 +95,7 @@ def best(trials: list[Trial], metric: Metric) -> Trial:
 
 
 def space_as_json(space: Space) -> dict[str, list[Any]]:
-    """The space as JSON."""
+    """Return the space as JSON."""
     as_json = optuna.distributions.distribution_to_json
     return {name: [as_json(dimension.distribution), dimension.first] for name, dimension in space.items()}
 

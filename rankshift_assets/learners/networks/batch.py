@@ -11,7 +11,7 @@ from rankshift_assets.learners.interface import Inputs
 
 
 class Batch(NamedTuple):
-    """`last` is the latest observed value, or the training mean before any. `gap` is the hours since the one before."""
+    """A batch of inputs. `last` is the latest observed value or the training mean; `gap` is the hours since then."""
 
     flat: Tensor
     numeric: Tensor
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
-    """What an architecture must know of the training inputs."""
+    """The sizes and signal means of the training inputs, from which an architecture is built."""
 
     n_flat: int
     n_numeric: int
@@ -102,7 +102,7 @@ class Tokeniser(nn.Module):
 
 
 class StateHead(nn.Module):
-    """From a recurrent network's last state and the static predictors to the log odds."""
+    """The output layers that map a recurrent network's last state and the static predictors to log odds."""
 
     def __init__(self, shape: Shape, *, d_hidden: int, dropout: float) -> None:
         super().__init__()

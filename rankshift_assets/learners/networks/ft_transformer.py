@@ -37,7 +37,7 @@ class Attention(nn.Module):
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def for_class_token(self, class_token: Tensor, tokens: Tensor) -> Tensor:
-        """`forward(tokens)[:, :1]`, with the key and value maps applied to the one query instead of to every token.
+        """Return `forward(tokens)[:, :1]`, applying the key and value maps to the one query and not to every token.
 
         The key's bias adds the same to every score, so the softmax drops it.
         """
@@ -58,7 +58,7 @@ class CompressedAttention(Attention):
         self.compress = nn.Linear(n_tokens, n_keys, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """All four maps are applied to the few mixed tokens, which leaves two products for the many."""
+        """Attend to the compressed tokens. All four maps are applied to those few, which leaves two large products."""
         mix, heads = self.compress.weight, (self.n_heads, -1)
         mixed = mix.expand(len(tokens), -1, -1) @ tokens
         keys, values = (

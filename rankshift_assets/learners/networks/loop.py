@@ -39,7 +39,7 @@ class Model(nn.Module):
         self.network, self.shape, self.prior = network, shape, math.log(prevalence / (1 - prevalence))
 
     def forward(self, batch: Batch) -> Tensor:
-        """A network of several members gives (members, cases). Each learns alone, and their risks are averaged."""
+        """Return the log odds. An ensemble trains on (members, cases), and predicts the mean of its members' risks."""
         log_odds = self.network(batch) + self.prior
         if self.training or log_odds.ndim == 1:
             return log_odds
@@ -62,7 +62,7 @@ def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
 
 
 def _micro_batch_size(model: Model, batch: Batch, most: int) -> int:
-    """A network that says how large its layers are gets a batch in pieces that stay in the CPU's cache."""
+    """Return the cases per forward pass that keep a network's activations in the CPU's cache, if it says their size."""
     numbers = getattr(model.network, "activations_per_case", 0) if batch.flat.is_cpu else 0
     return math.ceil(most / max(1, round(most * numbers / MAX_ACTIVATIONS)))
 
@@ -117,7 +117,7 @@ def run_epoch(
 
 
 def _targets(cases: Labelled, device: str) -> tuple[Tensor, Tensor | None]:
-    """The outcomes, and any weights scaled to a mean of 1."""
+    """Return the outcomes, and any weights scaled to a mean of 1."""
     outcome = torch.tensor(cases.outcome, dtype=torch.float32, device=device)
     return outcome, None if cases.weight is None else outcome.new_tensor(cases.weight / cases.weight.mean())
 
@@ -130,7 +130,7 @@ def train(
     validation: Labelled,
     device: str,
 ) -> Model:
-    """The model as it was after its best epoch, on the CPU so that it opens anywhere. The data stay on `device`."""
+    """Train a network on `device`, and return it as it was after its best epoch, on the CPU."""
     shape = shape_of(training.inputs)
     prevalence = float(np.average(training.outcome, weights=training.weight))
     model = Model(architecture(shape, **sizes), shape, prevalence).to(device)

@@ -19,5 +19,5 @@ class TabM(nn.Module):
         )
 
     def forward(self, batch: Batch) -> Tensor:
-        """(members, cases)."""
+        """Return the log odds as (members, cases)."""
         return self.members(batch.flat).squeeze(2).T

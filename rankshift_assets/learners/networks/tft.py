@@ -44,18 +44,18 @@ class GatedResidual(nn.Module):
 
 
 class Readings(NamedTuple):
-    """Each signal's different readings. Most hours repeat one, as values are rounded and are carried forward."""
+    """Each signal's unique readings. Most hours repeat one, as values are rounded and carried forward."""
 
     blocks: Tensor
     """(blocks, 3, readings): the value, the mask, and ones. A signal's last block is padded."""
     signal: Tensor
-    """Of each block."""
+    """The signal of each block."""
     position: Tensor
     """(signals, rows): where a row's reading lies, counted through all blocks."""
 
 
 def unique_readings(raw: Tensor) -> Readings:
-    """`raw` is (signals, 3, rows)."""
+    """Return each signal's unique readings, from `raw` of shape (signals, 3, rows)."""
     # One whole number for each reading: the value's bits, then the mask.
     keys, order = (2 * raw[:, 0].view(torch.int32).long() + raw[:, 1].long()).sort(1)
     rank = (keys.diff(dim=1, prepend=keys[:, :1]) != 0).cumsum(1)
@@ -69,7 +69,7 @@ def unique_readings(raw: Tensor) -> Readings:
 
 
 class VariableSelection(nn.Module):
-    """Each variable has a gated residual network of its own. Another, over all of them, gives their softmax weights.
+    """The variable selection network: a gated residual network for each variable, and another for their weights.
 
     Tensors are (variables, width, rows): one batched product serves all variables, and the long axis is the fast one.
     """
@@ -96,12 +96,12 @@ class VariableSelection(nn.Module):
         self.chooser_out = GateAddNorm(d_hidden, n_variables, dropout)
 
     def _weights(self, mapped: Tensor, context: Tensor | float) -> Tensor:
-        """(rows, variables)"""
+        """Return the variables' softmax weights as (rows, variables)."""
         hidden, skip = mapped.split([self.d_hidden, self.n_variables], 1)
         return self.chooser_out(self.chooser_second(functional.elu(hidden + context)), skip).softmax(1)
 
     def _transformed(self, embedded: Tensor, variable: Tensor | slice) -> Tensor:
-        """Each plane of `embedded` through the network of its `variable`, as (planes, rows, width)."""
+        """Pass each plane of `embedded` through the network of its `variable`, and return (planes, rows, width)."""
         hidden = functional.elu(torch.baddbmm(self.first_bias[variable], self.first[variable], embedded))
         # Nothing lies between the second layer and the gate, so they are applied as one matrix.
         bias, matrix = self.gate @ self.second_bias + self.gate_bias, self.gate @ self.second
@@ -116,7 +116,7 @@ class VariableSelection(nn.Module):
         return (self._transformed(embedded, slice(None)) * weights.T[..., None]).sum(0)
 
     def forward_unique(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
-        """`forward(embedding @ raw, context)`, with each different reading of a signal transformed once.
+        """Return `forward(embedding @ raw, context)`, transforming each unique reading of a signal once.
 
         `raw` is (variables, 3, rows): values, masks, and ones.
         """
@@ -132,7 +132,7 @@ class VariableSelection(nn.Module):
 
 
 class InterpretableAttention(nn.Module):
-    """The heads share one value map, and their weights are averaged."""
+    """Multi-head attention whose heads share one value map, and whose weights are averaged."""
 
     def __init__(self, d_hidden: int, n_heads: int) -> None:
         super().__init__()

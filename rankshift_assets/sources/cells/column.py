@@ -1,4 +1,4 @@
-"""A column as its different values and each row's choice among them, so that a spelling is read only once."""
+"""A dictionary-encoded column of raw cells, so that each distinct value is parsed only once."""
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -15,7 +15,7 @@ from rankshift_assets.errors import InputError
 
 @dataclass(frozen=True)
 class ParseContext:
-    """The rest of a column's file, which may settle what the column leaves open. `cache` keeps what it showed."""
+    """The rest of a column's file, which may settle an ambiguous format, and a cache of what it showed."""
 
     parts: Callable[[], Iterator[Mapping[str, "RawColumn"]]] = lambda: iter(())
     cache: dict[Any, Any] = field(default_factory=dict)
@@ -27,7 +27,7 @@ class ParseContext:
 
 
 def _normalise_type(values: pa.Array) -> pa.Array:
-    """As whole numbers, floats, instants, durations or text."""
+    """Cast an array to integers, floats, timestamps, durations or text."""
     kind = values.type
     if pa.types.is_decimal(kind):
         text = pc.replace_substring_regex(values.cast(pa.string()), r"^0E-\d+$|(\d)\.0*$", r"\1")
@@ -49,7 +49,7 @@ def _normalise_type(values: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True)
 class RawColumn:
-    """`codes` has each row's position in `values`, or -1 for no value. Its index is the row's number in the file."""
+    """A dictionary-encoded column. `codes` has each row's position in `values` or -1, by the file's row numbers."""
 
     place: str
     name: str
@@ -85,22 +85,22 @@ class RawColumn:
 
     @functools.cached_property
     def text(self) -> pd.Series:
-        """A whole number has no decimals, whatever its type."""
+        """Return the values as text. A whole number has no decimals, whatever its type."""
         text = self.values.astype("str")
         return text.str.removesuffix(".0") if self.is_numeric else text
 
     @functools.cached_property
     def words(self) -> pd.Series:
-        """The file's own labels where it has them, and else the text."""
+        """Return the file's own labels where it has them, and else the text."""
         return self.values.map(self.labels).astype("str").fillna(self.text) if self.labels else self.text
 
     @functools.cached_property
     def counts(self) -> pd.Series:
-        """The rows that have each value."""
+        """Return the number of rows that have each value."""
         return pd.Series(np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:])
 
     def share(self, which: pd.Series) -> float:
-        """Of the rows that have a value."""
+        """Return the share of the non-missing rows whose value is among `which`."""
         return self.counts[which].sum() / max(self.counts.sum(), 1)
 
     def by_row(self, by_value: pd.Series, fill: Any = None) -> pd.Series:
@@ -108,7 +108,7 @@ class RawColumn:
         return pd.Series(taken, self.codes.index)
 
     def without(self, gone: pd.Series) -> "RawColumn":
-        """The rows that had these values have none."""
+        """Return the column with these values set to missing."""
         if not gone.any():
             return self
         moved = np.append(np.where(gone, -1, np.cumsum(~gone) - 1), -1).astype(np.int32)
@@ -120,7 +120,7 @@ class RawColumn:
         return taken.without(taken.counts == 0)
 
     def refuse_rows(self, invalid: pd.Series, message: str) -> None:
-        """Names the place, never the value: that is a patient's."""
+        """Raise an InputError if any row is invalid. It names the row and never the value, which is a patient's."""
         if count := int(invalid.sum()):
             others = f" and {count - 1:,} more" if count > 1 else ""
             raise InputError(f"{self.place}, column '{self.name}', row {invalid.idxmax()}{others}: {message}")

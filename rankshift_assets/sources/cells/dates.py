@@ -42,7 +42,7 @@ NOT_A_DATE = (
 
 
 def looks_like_dates(column: RawColumn) -> bool:
-    """Whether it is meant as days or instants, stray words or not."""
+    """Return whether most of the column is dates or timestamps."""
     if not column.is_text:
         return pd.api.types.is_datetime64_any_dtype(column.values)
     day = rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d\d|\d\d?[-/. ]*({MONTHS})[A-Z]*[-/ ]?\d\d"
@@ -50,7 +50,7 @@ def looks_like_dates(column: RawColumn) -> bool:
 
 
 def first_years(column: RawColumn) -> pd.Series | None:
-    """Each row's first year, if the column holds spans of years such as 2009-10 or 2008 - 2010."""
+    """Return each row's first year, if the column holds spans of years such as 2009-10 or 2008 - 2010."""
     span = "^(?:FY ?)?([0-9]{4}) ?[-/\N{EN DASH}] ?([0-9]{4}|[0-9]{2})$"
     if not column.is_text or len(column.values) < 2 or not column.values.str.fullmatch(span).all():
         return None
@@ -61,7 +61,7 @@ def first_years(column: RawColumn) -> pd.Series | None:
 
 
 def _week(match: re.Match[str]) -> str:
-    """2020-W05 is the ISO week, and 2020w5 is Stata's, which counts from 1 January."""
+    """Return a week's first day. 2020-W05 is the ISO week, and 2020w5 is Stata's, which counts from 1 January."""
     year, is_iso, week = int(match[1]), bool(match[2]), int(match[3])
     with contextlib.suppress(ValueError):
         stata = dt.date(year, 1, 1) + dt.timedelta(weeks=week - 1)
@@ -70,14 +70,14 @@ def _week(match: re.Match[str]) -> str:
 
 
 def _four_digit_years(year: pd.Series, years: Years) -> pd.Series:
-    """A year of two digits is put in the century that brings it nearest to the eras."""
+    """Put each two-digit year in the century that brings it nearest to the eras."""
     earliest = sum(years) // 2 - 50
     short = year.str.len() == 2
     return year.mask(short, (earliest + (year[short].astype(int) - earliest) % 100).astype("str"))
 
 
 def _year_leads(parts: pd.DataFrame, years: Years) -> bool | None:
-    """Whether 17-06-15 begins with its year. The reading that puts far more dates in the eras wins."""
+    """Return whether 17-06-15 begins with its year. The reading that puts far more dates in the eras wins."""
     first, month, last = (parts[at].astype(int) for at in range(3))
     if (month > 12).any() or (last > 31).any() or (last == 0).any() or (parts[0].str.len() < 2).any():
         return False
@@ -88,7 +88,7 @@ def _year_leads(parts: pd.DataFrame, years: Years) -> bool | None:
 
 
 def _infer_order(column: RawColumn, years: Years | None) -> tuple[int, int, int] | None:
-    """The places of the year, the month and the day, by the first part of the file that settles them."""
+    """Return the places of the year, the month and the day, by the first part of the file that settles them."""
     elsewhere = (part[column.name] for part in column.context.parts() if column.name in part)
     for own in itertools.chain([column], elsewhere):
         parts = own.text.str.upper().str.extract(IN_FIGURES).dropna(subset=0)
@@ -102,7 +102,7 @@ def _infer_order(column: RawColumn, years: Years | None) -> tuple[int, int, int]
 
 
 def _year_first(column: RawColumn, text: pd.Series, day_first: bool | None, years: Years | None) -> pd.Series:
-    """The dates that end in their year, or that give it in two digits, as year-month-day."""
+    """Rewrite as year-month-day the dates that end in their year, or that give it in two digits."""
     named = text[text.str.contains(MONTHS)].str.extract(WITH_MONTH_NAME).dropna(subset=0)
     month = named[1].map({name: str(at) for at, name in enumerate(MONTHS.split("|"), 1)}).astype("str")
     found = [(named[2], month, named[0], " " + named[3].fillna(""))]
@@ -148,7 +148,7 @@ def _read(column: RawColumn, day_first: bool | None, years: Years | None) -> pd.
 
 
 def dates(column: RawColumn, day_first: bool | None, years: Years | None = None) -> pd.Series:
-    """Instants, in UTC if the column gives a time zone. A month, a quarter or a week stands for its first day."""
+    """Parse a column as timestamps, in UTC if it has a zone. A month, a quarter or a week stands for its first day."""
     if pd.api.types.is_datetime64_any_dtype(column.values):
         return column.by_row(column.values.dt.tz_convert("UTC") if has_zone(column.values) else column.values)
     try:

@@ -14,7 +14,7 @@ LARGEST_EXACT = 2**53
 
 
 def id_text(column: RawColumn) -> pd.Series:
-    """The column's different values. A whole number that was saved as 7.0, 1e+05 or 100,000 is plain."""
+    """Return the column's distinct values as text, with 7.0, 1e+05 and 100,000 written as plain integers."""
     text = column.text
     short = text.str.fullmatch(AS_R_WRITES)
     if (short | text.str.fullmatch(WHOLE)).all():
@@ -33,11 +33,11 @@ def validated_id_text(column: RawColumn) -> pd.Series:
 
 
 def identifiers(column: RawColumn) -> pd.Series:
-    """Each row's, as integers if all are plainly so."""
+    """Return each row's identifier, as integers if all are plain integers."""
     text = validated_id_text(column)
     return column.by_row(text.astype("int64") if text.str.fullmatch(PLAIN).all() else text)
 
 
 def normalised(ids: pd.Index) -> pd.Index:
-    """What is left of an identifier that two programs have spelt in their own ways."""
+    """Return the ids without letter case, punctuation and leading zeros, in which two programs may differ."""
     return ids.str.replace(r"\.0+$|[\s,'_-]", "", regex=True).str.lower().str.lstrip("0")

@@ -1,4 +1,4 @@
-"""A column as categories, as yes or no, or as whichever of numbers and categories it is meant to be."""
+"""Parsing a column as categories, as a binary outcome, or as a predictor of either type."""
 
 import re
 
@@ -27,7 +27,7 @@ def categories(column: RawColumn, *, declared: bool) -> pd.Series:
 
 
 def _refuse_what_needs_deriving(column: RawColumn) -> None:
-    """As categories these would tell a model nothing."""
+    """Refuse dates and compound numbers such as 120/80, which as categories would tell a model nothing."""
     if len(column.values) <= FEW_CATEGORIES:
         return
     name = '"' + column.name.replace('"', '""') + '"'
@@ -41,7 +41,7 @@ def _refuse_what_needs_deriving(column: RawColumn) -> None:
 
 
 def predictor(column: RawColumn, *, categorical: bool) -> pd.Series:
-    """A length of time is in hours."""
+    """Parse a column as numbers or categories. A duration becomes hours."""
     if categorical:
         return categories(column, declared=True)
     if numbers.is_duration(column):
@@ -53,7 +53,7 @@ def predictor(column: RawColumn, *, categorical: bool) -> pd.Series:
 
 
 def yes_or_no(column: RawColumn, positive: str | None = None) -> tuple[pd.Series, pd.Series]:
-    """For each of the column's values, whether it is positive, and whether it is negative. It may be neither."""
+    """Return, for each distinct value, whether it is positive and whether it is negative. It may be neither."""
     words = folded(column.text)
     yes, no = words.isin(YES), words.isin(NO)
     word = folded(pd.Series([positive or "yes"], dtype="str"))[0]

@@ -16,7 +16,7 @@ HINT = "If it means unknown, list it under 'missing'; or else correct it."
 
 
 def _parse_with(text: pd.Series, decimal: str) -> pd.Series:
-    """The numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
+    """Return the numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
     spelt = pc.replace_substring(pa.array(text), "\N{MINUS SIGN}", "-")
     group, mark = "[" + ("," if decimal == "." else ".") + GAPS + "]", re.escape(decimal)
     number = rf"^[+-]?(([1-9][0-9]{{0,2}}({group}[0-9]{{3}})+|[0-9]+)({mark}[0-9]*)?|{mark}[0-9]+)([eE][+-]?[0-9]+)?$"
@@ -30,13 +30,13 @@ def _unbounded(column: RawColumn) -> pd.Series:
 
 
 def _parse_by_mark(text: pd.Series) -> dict[str, pd.Series]:
-    """The numbers, under each decimal mark that can read them all."""
+    """Return the numbers under each decimal mark that can parse them all."""
     readings = {decimal: _parse_with(text, decimal) for decimal in ".,"}
     return {decimal: read for decimal, read in readings.items() if read.notna().all()}
 
 
 def _infer_marks(column: RawColumn, name: str | None) -> set[str]:
-    """The decimal marks that the file's column of this name, or else any of its columns, can only be read with."""
+    """Return the decimal marks that the file's column of this name, or else any column, unambiguously uses."""
     for part in column.context.parts():
         texts = (_unbounded(other) for other in part.values() if other.is_text and name in (None, other.name))
         if marks := {next(iter(readings)) for readings in map(_parse_by_mark, texts) if len(readings) == 1}:
@@ -45,7 +45,7 @@ def _infer_marks(column: RawColumn, name: str | None) -> set[str]:
 
 
 def _decimal_mark(column: RawColumn, text: pd.Series) -> str | None:
-    """Of a column that reads both ways, as 1,234 does."""
+    """Return the decimal mark of a column that parses with both, as 1,234 does, or None if nothing settles it."""
     own = column.context.cached(("mark", column.name), lambda: _infer_marks(column, column.name))
     if marks := own or column.context.cached("mark", lambda: _infer_marks(column, None)):
         return next(iter(marks)) if len(marks) == 1 else None
@@ -55,7 +55,7 @@ def _decimal_mark(column: RawColumn, text: pd.Series) -> str | None:
 
 
 def _parse_plain(text: pd.Series) -> pd.Series | None:
-    """The quick way, for the usual column: all is numbers, and an early one shows that the point is decimal."""
+    """Parse quickly a column that is all numbers, if an early one shows that the point is decimal. Or return None."""
     try:
         read = pa.array(text).cast(pa.float64()).to_pandas()
     except pa.ArrowInvalid:
@@ -65,7 +65,7 @@ def _parse_plain(text: pd.Series) -> pd.Series | None:
 
 
 def numbers(column: RawColumn, cure: str = HINT, *, bounds: bool = False) -> pd.Series:
-    """With `bounds`, <0.01 is 0.01 and 90+ is 90."""
+    """Parse a column as numbers. With `bounds`, <0.01 is 0.01 and 90+ is 90."""
     if column.is_numeric:
         column.refuse(np.isinf(column.values), f"not a finite number. {cure}")
         return column.by_row(column.values.astype(float))
@@ -85,7 +85,7 @@ def numbers(column: RawColumn, cure: str = HINT, *, bounds: bool = False) -> pd.
 
 
 def coerce_numbers(column: RawColumn) -> pd.Series:
-    """For each of its values the number that it spells, if any."""
+    """Return each distinct value as a number, or NaN."""
     return max((_parse_with(column.text, decimal) for decimal in ".,"), key=pd.Series.count)
 
 
@@ -94,19 +94,19 @@ def count_bounds(column: RawColumn) -> int:
 
 
 def all_numbers(column: RawColumn) -> dict[str, pd.Series]:
-    """By each decimal mark under which every value is a number, those numbers."""
+    """Return the distinct values as numbers, under each decimal mark that can parse them all."""
     return _parse_by_mark(column.text)
 
 
 def _is_banded(text: pd.Series, plain: pd.Series) -> bool:
-    """Whether it has ranges such as 18-64, and no number of its own inside one."""
+    """Return whether it has ranges such as 18-64, and no number of its own inside one."""
     bands = text[text.str.contains(r"\d ?(?:-|to|[^\x00-\x7f])")].str.replace(",", ".").str.extract(BAND).dropna()
     own = _parse_with(text[plain].str.replace(",", ".").reset_index(drop=True), ".")
     return 0 < len(bands) <= 100 and not any(own.between(*ends).any() for ends in bands.astype(float).to_numpy())
 
 
 def looks_numeric(column: RawColumn) -> bool:
-    """Whether it is meant as numbers, stray words or not. Bands, grades and bounds alone are not."""
+    """Return whether the column is meant as numbers, despite stray words. Bands, grades and bounds alone are not."""
     if not column.is_text:
         all_labelled = len(column.values) and column.values.isin(list(column.labels)).all()
         return column.is_numeric and not all_labelled
@@ -130,7 +130,7 @@ def is_duration(column: RawColumn) -> bool:
 
 
 def hours(column: RawColumn) -> pd.Series:
-    """From numbers, from durations, or from text such as 26:30 and 1 day 02:30:00."""
+    """Parse a column as hours: from numbers, durations, or text such as 26:30 and 1 day 02:30:00."""
     if is_duration(column):
         return column.by_row(column.values.dt.total_seconds() / 3600)
     if not column.is_text or not column.values.str.contains(":", regex=False).any():

@@ -22,7 +22,7 @@ Wanted = Mapping[str, Sequence[str] | None]
 
 @dataclass(frozen=True)
 class RawTable:
-    """Columns go by the names that they were asked by. Asking for one that the file lacks is refused, by `lacking`."""
+    """A table's raw columns, by their requested names. `lacking` holds the error for each one that the file lacks."""
 
     place: str
     rows: pd.Index
@@ -41,7 +41,7 @@ class RawTable:
 
 class TableFile:
     def __init__(self, origin: Origin, wanted: Wanted | None, max_rows: int) -> None:
-        """With no `wanted` it is every column that has a name of its own."""
+        """Open the file and find the `wanted` columns. By default those are all that have a unique name."""
         self.place, self.max_rows = display_name(origin), max_rows
         with translating_read_errors(self.place):
             self.sheet: Sheet = open_sheet(origin, list(wanted or ()))
@@ -92,7 +92,7 @@ class TableFile:
         return RawTable(self.place, rows, columns, self.lacking)
 
     def _distinct(self) -> dict[int, int]:
-        """For each position in the file, its place among those that are read."""
+        """Map each position in the file to its position among the columns that are read."""
         return {position: at for at, position in enumerate(sorted(set(self.positions.values())))}
 
     def _parts(self, rows_each: float, context: ParseContext) -> Iterator[RawTable]:

@@ -1,4 +1,4 @@
-"""Words with a fixed meaning, and the values that a study file lists."""
+"""The words for missing, yes and no, and matching against the values that a study file lists."""
 
 from collections.abc import Sequence
 
@@ -13,13 +13,13 @@ GRADE = r"\(?\++\)?|[1-4]\+|\+/?-|±"
 
 
 def folded(text: pd.Series) -> pd.Series:
-    """One spelling for -1, -1.0 and -1,00, and for a word in any letter case."""
+    """Return the text in lower case, with -1, -1.0 and -1,00 spelt alike."""
     lower = text.str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
     return lower.str.replace(r"^(-?\d+)(?:\.0*|,00?)$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", regex=True)
 
 
 def is_listed(column: RawColumn, listed: Sequence[str]) -> pd.Series:
-    """Which of the column's values are listed, by code or by label. YAML turns yes and no into True and False."""
+    """Return which distinct values are listed, by code or by label. YAML turns yes and no into True and False."""
     words = set(folded(pd.Series(listed, dtype="str")))
     words |= {*(YES[1:] if "true" in words else ()), *(NO[1:] if "false" in words else ())}
     found = folded(column.text).isin(words)

@@ -27,7 +27,7 @@ def _shape(cell: str) -> str:
 
 
 def looks_like_header(rows: Rows, at: int) -> bool:
-    """A row of data shares a value with its column, or has numbers where the column has numbers."""
+    """Return whether a row may be the header. A data row shares a value with its column, or has numbers as it does."""
     row = rows[at]
     others = [other for other in rows if len(other) == len(row) and other != row]
     filled = [(cell, [other[place] for other in others]) for place, cell in enumerate(row) if cell.strip()]
@@ -39,14 +39,14 @@ def looks_like_header(rows: Rows, at: int) -> bool:
 
 
 def header_score(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
-    """A header has most of the names asked for. Failing that, it is the fullest row that is as wide as most below."""
+    """Score a row as the header: by the wanted names in it, then by its filled cells if it is as wide as most below."""
     row, below = rows[at], [other for other in rows[at + 1 :] if any(other)]
     fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
     return names_found(row, wanted), fits * sum(bool(cell.strip()) for cell in row)
 
 
 def find_header(readings: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, int]:
-    """Of several readings of a file's first lines, the one that has the header, and the header's line in it."""
+    """Return which of several parses of a file's first lines has the header, and the header's line in it."""
     places = [(which, at) for which, rows in enumerate(readings) for at in range(min(len(rows), HEADER_WITHIN))]
     scores = {(which, at): header_score(readings[which], at, wanted) for which, at in places}
     best = max(places, key=scores.__getitem__)
@@ -58,7 +58,7 @@ def find_header(readings: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, i
 
 
 def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.ndarray:
-    """Those of `rows` whose every cell is of this pattern."""
+    """Return those of `rows` whose every cell matches the pattern."""
     for column in columns:
         if len(rows):
             rows = rows[pc.match_substring_regex(column.take(rows), pattern).to_numpy(zero_copy_only=False)]
@@ -66,7 +66,7 @@ def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.nda
 
 
 def drop_filler_rows(batch: Batch, positions: list[int], *, first: bool) -> Batch:
-    """The wanted columns without blank rows, a footer, and the rule of dashes that SQL clients put under a header."""
+    """Return the wanted columns without blank rows, a footer, and a SQL client's dashes under the header."""
     numbers, columns = batch
     bare = (
         np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(columns[-1]), "")) if columns[1:] else np.arange(len(numbers))

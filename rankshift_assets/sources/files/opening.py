@@ -1,4 +1,4 @@
-"""From a path or a frame to its sheet, by the file's name."""
+"""Opening a path or a data frame as a sheet, and recording tables as a release."""
 
 import csv
 import zipfile
@@ -55,7 +55,7 @@ def display_name(origin: Origin) -> str:
 
 @contextmanager
 def translating_read_errors(place: str) -> Iterator[None]:
-    """The libraries' own messages may quote a row."""
+    """Turn the libraries' errors into an InputError without their messages, which may quote a row."""
     try:
         yield
     except InputError:
@@ -84,7 +84,7 @@ def _in_zip(path: Path) -> tuple[str, Opener]:
 
 
 def _unpacked(path: Path) -> tuple[str, Opener]:
-    """The table's own name, and a way to its bytes."""
+    """Return the name of the table inside a zip or gzip file, and a function that opens it."""
     if path.suffix.lower() == ".zip":
         return _in_zip(path)
     if path.suffix.lower() == ".gz":
@@ -93,7 +93,7 @@ def _unpacked(path: Path) -> tuple[str, Opener]:
 
 
 def open_sheet(origin: Origin, wanted: Sequence[str]) -> Sheet:
-    """`wanted` are the names by which a header is known."""
+    """Open a table of any supported format. `wanted` are the names by which its header is recognised."""
     if isinstance(origin, pd.DataFrame):
         return open_frame(origin)
     if isinstance(origin, ParquetFolder) or origin.is_dir():

@@ -24,7 +24,7 @@ AS_DATES = ["MONYY", "MONYY5", "MONYY7", "YYQ", "YYQ6", "YYMON", "YYMON7", "MOYR
 
 
 def _as_shown(column: pd.Series, shown_as: str | None) -> pd.Series:
-    """Stata counts periods from 1960, and shows them as 2019q3."""
+    """Return a Stata period, which is a count from 1960, as text such as 2019q3. Any other column is unchanged."""
     if not (period := STATA_PERIODS.get((shown_as or "").replace("-", "")[:3])):
         return column
     letter, in_a_year = period

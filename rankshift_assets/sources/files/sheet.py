@@ -1,4 +1,4 @@
-"""What every kind of file is opened as."""
+"""The interface that every file format is opened as: a header, and batches of Arrow columns."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -16,9 +16,9 @@ Batch = tuple[np.ndarray, list[pa.Array]]
 class Sheet:
     header: list[str]
     batches: Callable[[list[int]], Iterator[Batch]]
-    """Of the columns at these positions."""
+    """Yields batches of the columns at the given positions."""
     rows: int | None = None
-    """Where the file says so without being read."""
+    """The number of rows, if the file's metadata give it."""
     has_names: bool = True
     """False where the supposed header may be a patient's row, and so must not be shown."""
     labels: dict[int, dict[object, str]] = field(default_factory=dict)

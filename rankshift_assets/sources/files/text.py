@@ -1,4 +1,4 @@
-"""CSV and its kin, streamed."""
+"""Streaming CSV and other delimited text."""
 
 import csv
 import io
@@ -24,7 +24,7 @@ QUOTE_HINT = "Close or remove it, or save the table again from a spreadsheet."
 
 
 def _encoding(place: str, opener: Opener) -> str:
-    """By the first block that is not ASCII, cut at the end of a line and padded to a whole UTF-16 character."""
+    """Detect the encoding from the first block that is not ASCII, cut at a line's end and padded for UTF-16."""
     with opener() as file:
         blocks = iter(lambda: file.read(LONGEST_LINE) + file.readline(LONGEST_LINE), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
@@ -45,7 +45,7 @@ class _Body:
     width: int
 
     def _holds_rows(self, cell: str, position: int, first_cell: str) -> bool:
-        """Whether a quoted cell of several lines is the rest of its own row, and then a row like it."""
+        """Return whether a quoted cell of several lines is the rest of its own row, and then a row like it."""
         lines = [line.split(self.separator) for line in cell.splitlines() if line.strip()] or [[]]
         if cell[0] in "\r\n":
             lines.insert(0, [""])

@@ -69,7 +69,7 @@ def open_folder(folder: ParquetFolder) -> Sheet:
 
 
 def as_arrow(column: pd.Series) -> pa.Array:
-    """A column of mixed objects, or of pandas's own types such as periods, is taken as its text."""
+    """Convert a column to Arrow. Mixed objects, and pandas's own types such as periods, become text."""
     try:
         array = pa.array(column)
     except (pa.ArrowException, OverflowError):
@@ -79,7 +79,7 @@ def as_arrow(column: pd.Series) -> pa.Array:
 
 
 def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each level of the index that has a name becomes a column, unless there is one of that name."""
+    """Turn each named level of the index into a column, unless there is one of that name."""
     return frame.reset_index([level for level in frame.index.names if level and level not in frame.columns])
 
 

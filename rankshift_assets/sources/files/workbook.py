@@ -15,7 +15,7 @@ MAX_BYTES = 2_000_000_000
 
 
 def open_workbook(place: str, opener: Opener, wanted: Sequence[str]) -> Sheet:
-    """Its cells are taken as text, since a column may mix numbers, dates and words."""
+    """Open the worksheet that holds the table. Its cells are text, since a column may mix numbers, dates and words."""
     with opener() as file:
         if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
             raise InputError(f"{place} unpacks to more than {MAX_BYTES // 10**9} GB. Save the table as CSV or Parquet.")

@@ -1,4 +1,4 @@
-"""Which codes become predictors. The choice sees the training era alone, and no outcome."""
+"""Selecting the codes that become predictors, from the training era alone and without the outcome."""
 
 from dataclasses import dataclass, field
 
@@ -49,21 +49,21 @@ FROM known WHERE era = 'train' GROUP BY code, is_static ORDER BY cases DESC, cod
 @dataclass(frozen=True)
 class SelectedCodes:
     signals: list[str]
-    """Timed, with numbers."""
+    """The timed codes that have numbers."""
     events: list[str]
-    """Timed, with none. Each is there in the window or not."""
+    """The timed codes without numbers. Each is in the window or not."""
     numbers: list[str]
-    """This and the next two are static."""
+    """The static codes that have numbers. `categories` and `flags` are static too."""
     categories: list[str]
     flags: list[str]
     whole_days: list[str] = field(default_factory=list)
-    """Of the timed ones, those whose rows at midnight have no time of day."""
+    """The timed codes whose rows at midnight have no time of day."""
     modifiers: list[str] = field(default_factory=list)
     """The columns that are a part of the code."""
 
 
 def open_windows(connection: duckdb.DuckDBPyConnection, window_hours: int, whole_days: list[str]) -> None:
-    """Makes the view `known`: each case's static facts, and its events up to and including its prediction time.
+    """Make the view `known`: each case's static facts, and its events up to and including its prediction time.
 
     It is cut from the view `dated`, in which a row with no time of day lies at its day's end.
     """
@@ -73,12 +73,12 @@ def open_windows(connection: duckdb.DuckDBPyConnection, window_hours: int, whole
 
 
 def untimed_event_counts(connection: duckdb.DuckDBPyConnection) -> pd.Series:
-    """Counts the untimed rows of each code that is no static fact: it is timed elsewhere, or its number varies."""
+    """Count the untimed rows of each code that is no static fact: it is timed elsewhere, or its number varies."""
     return connection.sql(UNTIMED_EVENTS).df().set_index("code")["rows"]
 
 
 def _date_only_codes(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    """None where nothing has a time of day: there, by the standard, a label's day is the last that may be used."""
+    """Return the codes without a time of day; or none if nothing has one, since MEDS then allows the label's day."""
     clocks = f"SELECT time FROM ({OF_COHORT}) UNION ALL SELECT prediction_time FROM cases"
     if not connection.sql(f"FROM ({clocks}) WHERE time::TIME <> '00:00' LIMIT 1").fetchall():
         return []
@@ -87,7 +87,7 @@ def _date_only_codes(connection: duckdb.DuckDBPyConnection) -> list[str]:
 
 
 def _most_frequent(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
-    """Returns the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
+    """Return the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
     cases = counted["cases"]
     reach = cases.where(counted["varies"] | (counted["words"] > 1), np.minimum(cases, training_cases - cases))
     counted = counted.assign(reach=reach).sort_values("reach", ascending=False, kind="stable")
@@ -98,7 +98,7 @@ def _most_frequent(counted: pd.DataFrame, training_cases: int, most: int) -> pd.
 def select_codes(
     connection: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int, listed: list[str] | None, most: int
 ) -> SelectedCodes:
-    """Opens the windows, and returns the codes to use. A listed code stands for itself with any modifiers."""
+    """Open the windows, and return the codes to use. A listed code stands for itself with any modifiers."""
     whole_days = _date_only_codes(connection)
     open_windows(connection, window_hours, whole_days)
     counted = connection.sql(COUNTED).df()

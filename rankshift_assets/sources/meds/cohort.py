@@ -18,7 +18,7 @@ from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
 
 NO_ERAS = Eras(train=(1000, 8997), validation=(8998, 8998), test=(8999, 8999))
-"""Those of a study that names none. It can make features, with every case in the training era."""
+"""The eras of a study that names none. It can make features, with every case in the training era."""
 LAST_REAL_YEAR = 2060
 KNOWN_TO_SHIFT = "mimic|eicu|hirid|amsterdam|aumc|nwicu|sicdb"
 CALENDAR_HINT = "Name a table of each subject's real year under 'calendar'. Until then only --until features can run."
@@ -32,7 +32,7 @@ class CalendarColumns:
 
 
 def date_shift_reason(prediction_time: pd.Series, release: Release) -> str | None:
-    """A split by shifted times would be a random one that looks temporal."""
+    """Return why the times seem to be shifted, if they do. A split by them would be a random one."""
     if not prediction_time.dt.year.between(1900, LAST_REAL_YEAR).all():
         return f"the prediction times are not calendar time: some lie before 1900 or after {LAST_REAL_YEAR}"
     if re.search(KNOWN_TO_SHIFT, layout.name_of(release), re.IGNORECASE):
@@ -63,7 +63,7 @@ def _outcomes(table: RawTable) -> pd.Series:
 
 
 def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
-    """In the order of subject and time, which numbers the cases. `row` is the place in the file."""
+    """Read the labels, numbered in the order of subject and time. `row` is the place in the file."""
     names = (*layout.SUBJECT, "prediction_time", "boolean_value")
     table, errors = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
     labels = pd.DataFrame({"row": table.rows}, table.rows)
@@ -82,7 +82,7 @@ def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
 
 
 def _from_calendar(labels: pd.DataFrame, origin: Origin, columns: CalendarColumns, eras: Eras) -> pd.DataFrame:
-    """The side table has a row for each subject or, with `prediction_time`, for each label."""
+    """Join the calendar table, which has a row for each subject or, with `prediction_time`, for each label."""
     names = (*layout.SUBJECT, "prediction_time", columns.time, *filter(None, [columns.site]))
     table, errors = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
     side, keys = pd.DataFrame(index=table.rows), ["patient_id"]

@@ -19,7 +19,7 @@ SCHEMA = pa.schema(
 
 
 def for_evaluation(predictions: pd.DataFrame, cohort: pd.DataFrame) -> Iterator[tuple[str, pa.Table]]:
-    """Each model's test cases, with a name for its file. The predicted label is that of a risk over one half."""
+    """Yield each model's file name and test cases. The predicted label is that of a risk over one half."""
     if "prediction_time" not in cohort:
         raise InputError("These results are not of a MEDS study, so their cases have no prediction time.")
     tested = predictions[predictions["split"] == "test"].merge(cohort[["case_id", "prediction_time"]], on="case_id")

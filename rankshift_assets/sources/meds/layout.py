@@ -28,13 +28,13 @@ def _about(path: Path) -> Json:
 
 
 def modifier_columns(release: Release) -> list[str]:
-    """Returns the columns, such as a unit, that the data set says are a part of the code."""
+    """Return the columns, such as a unit, that the data set says are a part of the code."""
     listed = _about(release.files["about"].path).get("code_modifier_columns") if "about" in release.files else None
     return [str(name) for name in (listed if isinstance(listed, list) else filter(None, [listed]))]
 
 
 def name_of(release: Release) -> str:
-    """The data set's own name and version, if it gives them."""
+    """Return the data set's own name and version, if it gives them."""
     if "about" not in release.files:
         return ""
     about = _about(release.files["about"].path)
@@ -42,7 +42,7 @@ def name_of(release: Release) -> str:
 
 
 def _shard_query(path: Path, modifiers: list[str]) -> str | None:
-    """None for a shard with no rows, whose columns may be anything."""
+    """Return the SELECT clause that reads a shard, or None for one with no rows, whose columns may be anything."""
     with translating_read_errors(str(path)):
         stored = pyarrow.parquet.ParquetFile(path)
     schema = {field.name: field.type for field in stored.schema_arrow}
@@ -75,7 +75,7 @@ def _shard_query(path: Path, modifiers: list[str]) -> str | None:
 
 
 def open_shards(connection: duckdb.DuckDBPyConnection, folder: Origin, modifiers: list[str]) -> None:
-    """Makes the view `shards`, with `key`, `time`, `code`, `value`, `word`, and `stem`: the code less its modifiers."""
+    """Make the view `shards`, with `key`, `time`, `code`, `value`, `word`, and `stem`: the code less its modifiers."""
     alike = dict[str, list[Path]]()
     assert isinstance(folder, ParquetFolder)
     for path in folder.files:

@@ -68,7 +68,7 @@ def _require_subjects(connection: duckdb.DuckDBPyConnection) -> None:
 
 @contextmanager
 def with_shards(context: ReadContext, modifiers: list[str]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Yields an engine that has the views `shards` and `cases`."""
+    """Yield a connection that has the views `shards` and `cases`."""
     cases = context.cohort[["case_id", "era", "prediction_time"]].assign(key=context.cohort["patient_id"])
     with context.connect() as connection:
         try:

@@ -52,7 +52,7 @@ class MedsSource(Source):
         return bool(self.calendar and self.calendar.site)
 
     def check_eras(self, eras: Eras | None) -> None:
-        """Any will do, and features need none."""
+        """Accept any eras, or none: features need none."""
 
     def find_release(self, checksums: Checksums) -> Release:
         if not (self.path / "data").is_dir():

@@ -17,7 +17,7 @@ SHARD = r"train|tuning|held_out|val|valid|validation|test|(data|shard|chunk)?[-_
 
 
 def _tasks(path: Path) -> list[Path]:
-    """Returns the tasks, at any depth. One is a Parquet file, or a folder of files that are named as shards are."""
+    """Return the tasks, at any depth. One is a Parquet file, or a folder of files that are named as shards are."""
     found = []
     for name in ("tasks", "labels", "task_labels"):
         for task in sorted(path.glob(f"{name}/**/*.parquet")):

@@ -54,7 +54,7 @@ CONDITIONS = CHARLSON | SAPS_DISEASES
 
 
 def expand(entries: str) -> list[str]:
-    """Every prefix of a list. Ranges are counted out, because C4A lies between C45 and C58 as a string."""
+    """Return every prefix of a list. Ranges are counted out, because C4A lies between C45 and C58 as a string."""
     prefixes = []
     for entry in entries.split():
         if span := re.fullmatch(r"([A-Z]?)(\d+)-\1(\d+)", entry):

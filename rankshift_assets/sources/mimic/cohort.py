@@ -53,7 +53,7 @@ NOT_STATED = ("UNKNOWN", "UNABLE", "PATIENT")
 
 
 def common_rules(era_rule: str, min_hours: float) -> dict[str, str]:
-    """The label of each rule that holds for every outcome, by its column."""
+    """Return the label of each rule that holds for every outcome, by its column."""
     skipped = () if era_rule == "anchor-year" else ("in_anchor_year",)
     return {column: label.format(hours=min_hours) for column, label in RULES.items() if column not in skipped}
 
@@ -98,7 +98,7 @@ def build_cohort(
     include: list[tuple[str, str]],
     service_by_hour: int | None,
 ) -> Cohort:
-    """A first service that began at or after `service_by_hour` counts as unknown."""
+    """Apply the cohort's rules. A first service that began at or after `service_by_hour` counts as unknown."""
     undated = [path for path in paths_of(release, "hosp/patients") if "dod" not in header(path)]
     if outcome == "death_30d" and undated:
         raise InputError(f"{undated[0]} lacks the column dod, which death_30d needs. Use the file as downloaded.")
@@ -135,7 +135,10 @@ def new_stays(
     include: list[tuple[str, str]],
     service_by_hour: int | None,
 ) -> tuple[pd.Series, pd.DataFrame]:
-    """Every stay's id, and the stays that meet the rules which need no outcome and no era. A stay may be under way."""
+    """Return every stay's id, and the stays that meet the rules which need no outcome and no era.
+
+    A stay may be under way.
+    """
     stays = _read_stays(connection, release, eras, service_by_hour)
     too_short = (stays[["hours_in_icu", "hours_in_hospital"]] < min_hours).any(axis=1)
     is_placed = stays[["intime", "admittime"]].notna().all(axis=1) & stays["times_in_order"].fillna(True)

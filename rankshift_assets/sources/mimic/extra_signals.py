@@ -70,6 +70,6 @@ ExtraSignals = Annotated[dict[str, ExtraSignal], Field(max_length=MAX_SIGNALS), 
 
 
 def extra_itemids(signals: dict[str, ExtraSignal], table: EventTable) -> list[int]:
-    """Those that the scan would not keep anyway. Names and limits play no part, so changing them scans nothing."""
+    """Return the signals' itemids that the scan would not keep anyway. A new name or limit so needs no new scan."""
     wanted = {itemid for signal in signals.values() if signal.table == table for itemid in signal.itemids}
     return sorted(wanted - set(items.itemids_of(items.BY_NAME.values())))

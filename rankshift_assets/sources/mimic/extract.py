@@ -39,7 +39,7 @@ def _in_parts(connection: Connection, release: Release, table: str, itemids: lis
 
 
 def _require_known_labs(connection: Connection, release: Release) -> None:
-    """Lab itemids were renumbered between releases, and the wrong test would be read without any sign."""
+    """Refuse a release whose lab itemids are renumbered, since the wrong test would be read without any sign."""
     load_table(connection, release, "hosp/d_labitems")
     labels = dict(connection.sql("SELECT itemid, trim(label) FROM d_labitems").fetchall())
     errors = []

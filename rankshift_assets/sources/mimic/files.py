@@ -49,7 +49,7 @@ def paths_of(release: Release, table: str) -> list[Path]:
 
 
 def _parquet_reader(path: Path) -> str:
-    """MIMIC-IV's times have no zone. Where a copy tagged them with one, read them in it, and not in the machine's."""
+    """Return SQL that reads a Parquet file. Times that a copy tagged with a zone are read in it, not the machine's."""
     columns = []
     for field in pq.read_schema(path):
         name = '"' + field.name.replace('"', '""') + '"'
@@ -81,7 +81,7 @@ def typed_view(connection: Connection, table: str, reader: str) -> None:
 
 @contextmanager
 def translating_errors(path: Path) -> Iterator[None]:
-    """DuckDB's message quotes the faulty row, which is a patient's. Pass on only where it is."""
+    """Turn DuckDB's errors into an InputError that gives the line, and not the row, which is a patient's."""
     try:
         yield
     except (duckdb.ConversionException, duckdb.InvalidInputException, duckdb.NotImplementedException) as error:

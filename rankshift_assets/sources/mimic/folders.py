@@ -33,7 +33,7 @@ class ReleaseFolder:
 
     @property
     def age(self) -> tuple[Version, list[int], str]:
-        """The newest is the greatest. Names decide only between equal versions, or where there are none."""
+        """Return the sort key, greatest for the newest. Names decide only between equal or absent versions."""
         return self.version or (), [int(digits) for digits in re.findall(r"\d+", self.path.name)], str(self.path)
 
 
@@ -45,7 +45,7 @@ def text_of(path: Path) -> str:
 
 
 def _has_release_files(folder: Path) -> bool:
-    """Whether it has the top-level files of a release, which a copy may bring first."""
+    """Return whether it has the top-level files of a release, which a copy may bring first."""
     return bool(
         (folder / SYNTHETIC_MARKER).exists()
         or _IN_CHANGELOG.search(text_of(folder / CHANGELOG))
@@ -97,7 +97,7 @@ def _version_in_names(folder: Path, top: Path) -> Version | None:
 
 
 def folders_under(top: Path, checksums: Checksums) -> list[ReleaseFolder]:
-    """The newest first."""
+    """Return the folders under `top` that hold a release, the newest first."""
     found = []
     for path in _paths(top):
         label = _label(path, checksums)

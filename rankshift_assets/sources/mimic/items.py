@@ -11,7 +11,7 @@ PLANNED_ADMISSIONS = ("ELECTIVE", "SURGICAL SAME DAY ADMISSION")
 
 @dataclass(frozen=True)
 class Scale:
-    """Values between `low` and `high` are kept, as (value - offset) * factor. `ends` is interval notation."""
+    """A valid range and its unit conversion: (value - offset) * factor. `ends` is interval notation."""
 
     low: float
     high: float

@@ -49,7 +49,7 @@ def _paths(folder: Path, table: str) -> dict[str, Path]:
 
 
 def _shard_error(table: str, shards: list[Path]) -> str | None:
-    """Say why the shards may not hold each of the table's rows exactly once."""
+    """Return why the shards may not hold each of the table's rows exactly once."""
     if len({path.suffix for path in shards}) > 1:
         return f"{table} has shards of several formats, which may repeat each other. Keep those of one."
     if any("_temporary" in path.parts for path in shards):
@@ -104,7 +104,7 @@ def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = 
 
 
 def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
-    """Whether it says so, or is whole. A partial copy with no label may as well be of a synthetic release."""
+    """Return whether a release is labelled as real, or is whole. A partial, unlabelled copy may be synthetic."""
     if folder.label != UNLABELLED or folder.synthetic:
         return not folder.synthetic
     try:
@@ -114,7 +114,7 @@ def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
 
 
 def _label_error(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
-    """Where other releases have a label, one without may only be waiting for it, and its patients may be synthetic."""
+    """Return an error for a release without a label among labelled ones: it may be unfinished, and synthetic."""
     if folder.label != UNLABELLED:
         return None
     if folder.synthetic:
@@ -142,7 +142,7 @@ def _examine(
 
 
 def _skip_reason(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
-    """None if it is plainly older."""
+    """Return why a release was passed over, or None if it is plainly older."""
     if folder.synthetic and not chosen.synthetic:
         return f"{folder.path} is synthetic, and never takes the place of real patients."
     if chosen.synthetic and not folder.synthetic:
@@ -165,7 +165,7 @@ def find_release(path: Path, checksums: Checksums, may_be_empty: Collection[str]
     if not (folders := folders_under(top, checksums)):
         raise InputError(f"source.path: no MIMIC-IV release (a folder with hosp/ and icu/) lies under {path}.")
     refused: dict[ReleaseFolder, str] = {}
-    # Made-up patients must never take the place of real ones.
+    # Synthetic patients must never take the place of real ones.
     use_synthetic = any(each.synthetic for each in folders) and not any(
         _may_be_real(each, checksums) for each in folders
     )

@@ -13,7 +13,7 @@ LONG_STAY_DAYS = 7.0
 
 @dataclass(frozen=True)
 class Outcome:
-    """In its texts, `{days}` stands for the length of a long stay."""
+    """An outcome's meaning, exclusion rules and caveats. `{days}` stands for the length of a long stay."""
 
     meaning: str
     rules: dict[str, str] = field(default_factory=dict)

@@ -40,7 +40,10 @@ def result_leak(require_stored: bool) -> list[str]:
 
 
 def missing_history_warning(seen_before: int, stays: int) -> list[str]:
-    """Say what share of the stays has an earlier admission. The report repeats this, so small counts are masked."""
+    """Return a warning of what share of the stays has an earlier admission.
+
+    The report repeats this, so small counts are masked.
+    """
     if seen_before == stays:
         return []
     if 0 < seen_before < MIN_COUNT_TO_SHOW:

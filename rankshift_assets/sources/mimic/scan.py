@@ -1,4 +1,4 @@
-"""The wanted rows of a big CSV file.
+"""A parallel scan of a big CSV file for the wanted items.
 
 DuckDB inflates gzip slowly and on one thread. Here ISA-L inflates, and Arrow parses and filters blocks on all threads.
 """
@@ -24,7 +24,7 @@ MAX_LINES_PER_FIELD = 10_000
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """Whole rows: a line break ends one only after an even number of quotes."""
+    """Yield blocks of whole rows. A line break ends a row only after an even number of quotes."""
     opener: Any = igzip.open if path.suffix == ".gz" else open
     with opener(path, "rb") as file:
         while start := file.read(BLOCK_BYTES):
@@ -37,7 +37,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int) -> Iterator[pa.Table]:
-    """One table or more, with every column but itemid as text. Unwanted rows must be well formed too."""
+    """Yield the rows of these items in batches, with all but itemid as text. Other rows must be well formed too."""
     names, wanted = header(path), pa.array(itemids, pa.int32())
     types = dict.fromkeys(columns, pa.string()) | {"itemid": pa.int32()}
     conversion = pyarrow.csv.ConvertOptions(

@@ -49,6 +49,7 @@ def points(values: pd.Series, bands: Bands) -> pd.Series:
 
 
 def saps_ii_risk(score: pd.Series) -> pd.Series:
+    """Return the risk of death in hospital, by the logistic equation of Le Gall et al. 1993."""
     return 1 / (1 + np.exp(7.7631 - 0.0737 * score - 0.9971 * np.log1p(score)))
 
 
@@ -78,7 +79,7 @@ class _FirstDay:
         return scored.groupby(level=0).max().reindex(self.cases, fill_value=0)
 
     def signal_points(self, since: int, table: dict[str, Bands]) -> dict[str, pd.Series]:
-        """Points rise away from the normal range, so the worst reading is the lowest or the highest."""
+        """Return each signal's worst points, which are those of its lowest or its highest reading."""
         extremes = (
             self.window.connection.execute(
                 "SELECT case_id, signal, unnest([min(value), max(value)]) AS value FROM usable"
@@ -95,7 +96,7 @@ class _FirstDay:
 
 
 def _drug_points(day: _FirstDay) -> pd.Series:
-    """An infusion of unknown rate scores its drug's fewest points."""
+    """Return SOFA's points for vasoactive drugs. An infusion of unknown rate scores its drug's fewest."""
     drug, rate = day.drugs["drug"], day.drugs["rate"]
     adrenergic, dopamine = drug.isin(["epinephrine", "norepinephrine"]), drug == "dopamine"
     scored = np.select(
@@ -137,7 +138,7 @@ def _saps_parts(day: _FirstDay, comorbidities: str) -> pd.DataFrame:
 
 
 def reference_scores(window: PredictionWindow, comorbidities: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The scores and their parts. Full SOFA is missing for a stay whose drugs are unknown."""
+    """Return the scores and their parts. Full SOFA is missing for a stay whose drugs are unknown."""
     day = _FirstDay(window)
     sofa, saps = _sofa_parts(day), _saps_parts(day, comorbidities)
     without_drugs = sofa.drop(columns="drugs").sum(axis=1)

@@ -63,7 +63,7 @@ class MimicSource(Source):
 
     @property
     def asks_the_published_question(self) -> bool:
-        """Whether its cohort, outcome, window and signals are the published study's."""
+        """Return whether its cohort, outcome, window and signals are the published study's."""
         ignored = {"path", "known_in_time", *published.LEAKING_KEYS}
         default = MimicSource(kind=self.kind, path=self.path)
         return self.model_dump(exclude=ignored) == default.model_dump(exclude=ignored)
@@ -75,7 +75,7 @@ class MimicSource(Source):
 
     @property
     def min_hours(self) -> float:
-        """No stay may end inside the window, whatever the minimum stay."""
+        """Return the shortest stay in the cohort: no stay may end inside the window, whatever `min_stay_hours` is."""
         return float(max(self.min_stay_hours, self.window_hours))
 
     @property
@@ -197,7 +197,7 @@ class MimicSource(Source):
         from rankshift_assets.sources.synthetic.release import write_release
 
         write_release(folder, STAND_IN_PATIENTS)
-        # The made-up patients have neither the items nor the units that a study may ask for.
+        # The synthetic patients have neither the items nor the units that a study may ask for.
         like = {"chartevents": items.BY_NAME["heart_rate"], "labevents": items.BY_NAME["sodium"]}
         extras = {
             name: ExtraSignal(table=extra.table, itemids=list(like[extra.table].itemids))

@@ -30,7 +30,7 @@ budget: paper
 
 
 def may_be_a_release(path: Path) -> bool:
-    """A folder of other Parquet files is not. Any other folder is, so that its faults are named."""
+    """Return whether to treat a path as MIMIC-IV, and so name its errors: any folder but one of other Parquet."""
     if not path.is_dir():
         return path.suffix == ".zip"
     tables = {f"{file.parent.name}/{file.name.partition('.')[0]}" for file in path.rglob("*")}

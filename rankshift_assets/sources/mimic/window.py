@@ -35,7 +35,7 @@ class PredictionWindow:
         window_hours: int,
         require_stored: bool,
     ) -> None:
-        """Only the `known` items are read."""
+        """Load the cohort's readings of the `known` items."""
         self.connection, self.cohort = connection, cohort
         self.hours, self.require_stored = window_hours, require_stored
         open_extract(connection, extract)
@@ -57,7 +57,7 @@ class PredictionWindow:
         return self.connection.execute(query(name), parameters).df()
 
     def has_a_number(self, table: str, itemids: list[int]) -> bool:
-        """Whether one of the items has one for any ICU patient, at any time."""
+        """Return whether one of the items has one for any ICU patient, at any time."""
         wanted = f"itemid IN ({', '.join(map(str, itemids))}) AND coalesce(valuenum, bound) IS NOT NULL"
         return bool(self.connection.sql(f"SELECT 1 FROM {table} WHERE {wanted} LIMIT 1").fetchall())
 
@@ -101,7 +101,7 @@ class PredictionWindow:
         return [table for (table,) in self.connection.sql(sql).fetchall()]
 
     def has_diagnoses(self) -> bool:
-        """Whether any of the cohort's patients has one, in any admission."""
+        """Return whether any of the cohort's patients has one, in any admission."""
         sql = "SELECT 1 FROM diagnoses_icd JOIN cohort ON subject_id = patient_id LIMIT 1"
         return bool(self.connection.sql(sql).fetchall())
 

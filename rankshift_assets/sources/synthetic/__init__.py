@@ -1,1 +1,1 @@
-"""Made-up patients in MIMIC-IV's layout, with a planted truth. No number here is fitted to a published figure."""
+"""Synthetic patients in MIMIC-IV's layout, with a planted truth. No number here is fitted to a published figure."""

@@ -26,7 +26,7 @@ IN_FULL = {"199": "1990", "C80": "C800"}
 def with_courses(
     rng: np.random.Generator, patients: Patients, stays: pd.DataFrame, seen_again: np.ndarray
 ) -> pd.DataFrame:
-    """The stays with their final times. A stay that was drawn with a fault keeps those that it has.
+    """Return the stays with their final times. A stay that was drawn with a fault keeps those that it has.
 
     `returned_at` and `left_again_at` are the times of a second ICU stay, and `died_before` that of an organ donor's
     death. Those who are `seen_again` in a later admission do not die.
@@ -74,7 +74,7 @@ def returns_to_icu(stays: pd.DataFrame) -> pd.DataFrame:
 
 
 def fatal_admissions(stays: pd.DataFrame) -> pd.DataFrame:
-    """Those in which the organ donors died, with no ICU stay."""
+    """Return the admissions in which the organ donors died, with no ICU stay."""
     donors = stays[stays["died_before"].notna()]
     ended, began = donors["died_before"], donors["died_before"] - hours(20)
     return donors.assign(

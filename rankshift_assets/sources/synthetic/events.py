@@ -1,4 +1,4 @@
-"""What is charted, drawn and infused for the made-up patients, dirty values included."""
+"""What is charted, drawn and infused for the synthetic patients, dirty values included."""
 
 import numpy as np
 import pandas as pd
@@ -84,7 +84,7 @@ UNWANTED_CHART, UNWANTED_LAB, UNWANTED_INPUT = (
 
 
 class EventGenerator:
-    """Rows are drawn as (patient, hour) pairs, then given their stay's identifiers and clock."""
+    """Draws the event tables: rows as (patient, hour) pairs, which then get their stay's identifiers and clock."""
 
     def __init__(self, rng: np.random.Generator, patients: Patients, stays: pd.DataFrame) -> None:
         self.rng, self.patients, self.stays = rng, patients, stays
@@ -118,7 +118,7 @@ class EventGenerator:
         return pd.DataFrame({"who": who, "hour": hour, "itemid": itemid, "valuenum": number, **others})
 
     def _table(self, parts: list[pd.DataFrame], delay_hours: float, early_hours: float = 0.05) -> pd.DataFrame:
-        """A row is stored after a random delay. As in the real files, a bedside row may be stored a little early."""
+        """Join rows into a table. Each is stored after a random delay or, as in the real files, a little early."""
         rows = pd.concat(parts)
         rows = rows.iloc[np.argsort((1000 * rows["who"] + rows["hour"]).to_numpy(), kind="stable")].reset_index(
             drop=True
@@ -175,7 +175,7 @@ class EventGenerator:
         return self._rows(who, hour, self.rng.choice(itemids, count), self.rng.integers(1, 160, count).astype(float))
 
     def _later(self, known: tuple[items.Item, ...], per_stay: float) -> pd.DataFrame:
-        """Rows of wanted items after the charted hours. They say nothing about the patient."""
+        """Return rows of wanted items after the charted hours. They say nothing about the patient."""
         usual = {item.itemids[0]: PHYSIOLOGY[item.name][0] for item in known if item.name in PHYSIOLOGY}
         rows = self._unwanted(tuple(usual), per_stay)
         return rows.assign(hour=CHARTED_HOURS + 3 * rows["hour"], valuenum=rows["itemid"].map(usual).astype(float))

@@ -1,4 +1,4 @@
-"""Who the made-up patients are, and why they die."""
+"""The synthetic patients' characteristics, and the true model of their risk of death."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +20,7 @@ REVERSAL_SHARES, FIRST_REVERSED = np.array([0.44, 0.06, 0.06, 0.22, 0.22]), 3
 
 @dataclass(frozen=True)
 class Patients:
-    """`organs` is how badly each is doing, in standard deviations. `trend` is the worsening over the first day."""
+    """Synthetic patients. `organs` is each one's dysfunction in standard deviations; `trend` is the first day's."""
 
     age: np.ndarray
     organs: dict[str, np.ndarray]
@@ -33,7 +33,7 @@ class Patients:
 
 
 def _reversal_log_odds(late: np.ndarray, organs: dict[str, np.ndarray]) -> np.ndarray:
-    """The log odds. Sodium that is far from normal, either way, is deadly early and a good sign late."""
+    """Return the log odds. Sodium that is far from normal, either way, is deadly early and a good sign late."""
     far_from_normal = np.abs(organs["salt"]) > 0.9
     steady = 0.8 * organs["circulation"] + 0.6 * organs["lungs"] + 0.6 * organs["brain"]
     return steady + np.where(late, -0.3 - 4 * far_from_normal, -4 + 5.5 * far_from_normal)

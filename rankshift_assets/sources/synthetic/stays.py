@@ -1,4 +1,4 @@
-"""The made-up patients' first ICU stays, among them some that fail each cohort rule."""
+"""The synthetic patients' first ICU stays, among them some that fail each cohort rule."""
 
 import numpy as np
 import pandas as pd
@@ -32,12 +32,12 @@ UNITS = (
 
 
 def hours(amount: np.ndarray | float) -> np.ndarray:
-    """Hours as a duration of whole minutes."""
+    """Return hours as a duration of whole minutes."""
     return np.floor(np.asarray(amount) * 60).astype("timedelta64[m]").astype("timedelta64[s]")
 
 
 def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) -> pd.DataFrame:
-    """Each patient's first ICU stay, with the columns of patients, admissions, services and icustays.
+    """Return each patient's first ICU stay, with the columns of patients, admissions, services and icustays.
 
     `with_courses` then adds the deaths, and lets the length of a stay that has no fault depend on the patient.
     """

@@ -17,7 +17,7 @@ from rankshift_assets.sources.tables.rules import TableRules
 def _inclusion_attrition(
     whole: RawTable, left: dict[str, pd.Index], rules: TableRules, outcome: Outcome
 ) -> list[AttritionRow]:
-    """What there was before each inclusion rule, and after the last."""
+    """Return the counts of cases and positives before each inclusion rule, and after the last."""
     positives = pd.Series(False, whole.rows)
     try:
         positives = outcome.positives(rules.with_derived(whole, outcome.columns))

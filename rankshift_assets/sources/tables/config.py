@@ -1,4 +1,4 @@
-"""The keys of a source of tables, and what they may not be together."""
+"""The study keys of a source of tables, and their validation."""
 
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -88,7 +88,7 @@ class TablesConfig(ConfigModel):
 
     @property
     def in_expressions(self) -> set[str]:
-        """The keys of the columns that an expression reads."""
+        """Return the keys of the columns that an expression reads."""
         written = [*self.derive.values(), *self.include.values()]
         return {column_key(name) for expression in written for name in columns_of(expression)}
 

@@ -25,7 +25,7 @@ from rankshift_assets.sources.window import DAYS_END
 MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
 FEW_SIGNALS = 10
 TIME_OF_DAY = r"\d:\d\d|00\.00|12\.00\.|0000$"
-"""As midnight may be written."""
+"""The ways to write a time of midnight, as against a bare date."""
 LOCAL_MIDNIGHT = r"(?i)[ T]0?0:00(?::00[.0]*)? ?[^:\dP]|12:00(?::00[.0]*)? ?AM"
 
 
@@ -43,7 +43,7 @@ class LongTableLayout:
 
 
 class ExtractSummary(Result):
-    """Each row of `rows.parquet` has its signal as a position in `signals`, and its `key` in `ids.parquet`."""
+    """What the extract holds. A row's `signal` is a position in `signals`, and its `key` one in `ids.parquet`."""
 
     rows: int
     signals: list[str]
@@ -52,14 +52,14 @@ class ExtractSummary(Result):
 
 
 def suggestion(name: str, signals: Iterable[str]) -> str:
-    """Never a list, nor a number: where 'signal' names the wrong column, these are patients' values."""
+    """Suggest the closest signal. Never a list or a number: if 'signal' names the wrong column, those are patients'."""
     spellings = {signal.casefold(): signal for signal in signals if not signal.isdigit()}
     close = difflib.get_close_matches(name.casefold(), spellings, n=1)
     return f"Did you mean '{spellings[close[0]]}'?" if close else "Check its spelling, and the column under 'signal'."
 
 
 def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
-    """`seen` with the new names after it, and each name's position there."""
+    """Return `seen` with the new names appended, and each name's position there."""
     given, before = pa.chunked_array(pa.array(names, pa.large_string())), pa.chunked_array(pa.array(seen))
     encoded = pa.chunked_array([*before.chunks, *given.chunks], pa.large_string()).dictionary_encode().combine_chunks()
     return pd.Index(encoded.dictionary.to_pandas()), encoded.indices[len(seen) :].to_pandas()
@@ -75,7 +75,7 @@ class _LongTableParser:
     counts: Counter[str] = field(default_factory=Counter)
 
     def _wanted_rows(self, part: RawTable) -> RawTable:
-        """'Na' is sodium here, and not a missing value."""
+        """Return the rows of the listed signals. 'Na' is sodium here, and not a missing value."""
         column = part[self.layout.signal]
         column.refuse_rows(column.codes < 0, "the signal has no name.")
         if self.layout.signals is None:
@@ -103,7 +103,7 @@ class _LongTableParser:
         return column.by_row(positions)
 
     def _time(self, part: RawTable) -> tuple[pd.Series, pd.Series | bool]:
-        """Returns each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
+        """Return each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
         if self.layout.hour:
             return numbers.hours(part[self.layout.hour]), False
         column = part[self.layout.timestamp or ""]

@@ -24,7 +24,7 @@ HAVING count(time) >= {MIN_MIDNIGHT_READINGS} AND bool_and({MAY_BE_MIDNIGHT}) AN
 
 
 def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series) -> pd.Series:
-    """Each case's key among the measurements, or -1. `all_ids` also has those that are not in the cohort."""
+    """Return each case's key among the measurements, or -1. `all_ids` also has those that are not in the cohort."""
     own, measured = pd.Index(cohort_ids.astype("str")), pd.Index(measured_ids)
     strangers = measured.difference(all_ids)
     if identifiers.normalised(strangers).isin(identifiers.normalised(own)).any():
@@ -59,7 +59,7 @@ def require_signals(limits: Limits, found: ExtractSummary) -> None:
 def open_events(
     connection: duckdb.DuckDBPyConnection, rows: Path, found: ExtractSummary, in_training: Mapping[str, bool | None]
 ) -> list[str]:
-    """Makes the view `events` of timestamped rows, and returns the signals whose midnight stands for a whole day.
+    """Make the view `events` of timestamped rows, and return the signals whose midnight stands for a whole day.
 
     For new cases, `in_training` settles which those are, so that no case's risk depends on the others.
     """
@@ -87,7 +87,7 @@ def open_events(
 
 
 def _coded_signals(connection: duckdb.DuckDBPyConnection, kept: Path) -> list[str]:
-    """By the first million rows."""
+    """Return a warning for each likely code for missing in the first million rows."""
     first = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000"
     counts = connection.sql(f"SELECT signal, value, count(*) AS rows FROM ({first}) GROUP BY ALL").df()
     return [

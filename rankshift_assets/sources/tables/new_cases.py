@@ -16,7 +16,7 @@ from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
 
 def text_columns(origin: Origin, rules: TableRules, names: list[str]) -> list[str]:
-    """Of the columns that expressions read. In a few new cases, a column of text may hold only digits, or nothing."""
+    """Return which of `names` are text. In a few new cases, such a column may hold only digits, or nothing."""
     table, _ = rules.included(rules.read(origin, names), ErrorCollector())
     table, found = rules.with_derived(table, names), []
     for name in names:
@@ -26,7 +26,7 @@ def text_columns(origin: Origin, rules: TableRules, names: list[str]) -> list[st
 
 
 def without_outcome(rules: TableRules, outcome: list[str], as_text: list[str]) -> TableRules:
-    """A rule that reads the outcome's columns cannot apply to new cases."""
+    """Return the rules without those that read the outcome's columns, which new cases lack."""
     unknown = set(map(column_key, [*outcome, *dependencies(outcome, rules.derive)[0]])) - {column_key(rules.time)}
 
     def can_apply(condition: str) -> bool:
@@ -47,7 +47,7 @@ def _as(kind: str, column: RawColumn) -> pd.Series:
 def read_new_cases(
     origin: Origin, rules: TableRules, schema: FittedSchema, patient: str | None
 ) -> tuple[NewCases, pd.DataFrame]:
-    """The cases without their measurements, and a cohort of them to read those for."""
+    """Return the cases without their measurements, and a cohort of them to read those for."""
     names, errors = [*schema.static, *filter(None, [patient])], ErrorCollector()
     whole = rules.read(origin, names)
     errors.each(whole.lacking, whole.__getitem__)

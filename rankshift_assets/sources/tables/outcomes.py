@@ -29,7 +29,7 @@ class BlankFollowUp:
     event: pd.Series
 
     def require_no_difference(self, cases: pd.Series) -> None:
-        """Refuses a cohort whose cases without a follow-up clearly differ from the others in having the event."""
+        """Refuse a cohort whose cases without a follow-up clearly differ from the others in having the event."""
         counts = pd.crosstab(self.blank[cases], self.event[cases]).reindex(columns=[0, 1], fill_value=0)
         if len(counts) < 2:
             return
@@ -48,7 +48,7 @@ class BlankFollowUp:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """`value` is 1, 0, or missing. A case may be `recorded` and still have none."""
+    """Each case's outcome: 1, 0 or missing. A case may be `recorded` and still have none."""
 
     value: pd.Series
     recorded: pd.Series
@@ -81,7 +81,7 @@ class BinaryOutcome(ConfigModel):
         return f"The outcome was '{self.column}'."
 
     def positives(self, table: RawTable) -> pd.Series:
-        """With no refusal of odd values, for counting among rows that the study leaves out."""
+        """Return which rows are positive. It refuses no value, so that excluded rows can be counted too."""
         return _lenient_positives(table[self.column], self.positive)
 
     def read(self, table: RawTable) -> Outcomes:

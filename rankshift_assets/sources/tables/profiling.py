@@ -41,7 +41,7 @@ class ColumnProfile:
 
     @property
     def words(self) -> str:
-        """Its name in lower case, with spaces for underscores and between camelCase words."""
+        """Return its name in lower case, with spaces for underscores and between camelCase words."""
         return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", self.name).lower()
 
     @property
@@ -50,7 +50,7 @@ class ColumnProfile:
 
     @property
     def levels(self) -> pd.Series:
-        """The count of each value that may be named."""
+        """Return the count of each value that may be named."""
         counts = self.column.counts.groupby(self.column.text).sum()
         return counts[counts >= MIN_COUNT_TO_SHOW]
 
@@ -94,7 +94,7 @@ class OutcomeProposal:
     columns: list[str]
     positive: pd.Series
     time: pd.Series
-    """Of the cases that the eras should cover."""
+    """The times of the cases that the eras should cover."""
 
 
 def _rank(profile: ColumnProfile, patterns: tuple[str, ...]) -> int:
@@ -102,7 +102,7 @@ def _rank(profile: ColumnProfile, patterns: tuple[str, ...]) -> int:
 
 
 def likely_times(columns: list[ColumnProfile]) -> list[ColumnProfile]:
-    """The likeliest first. A date that most cases lack, or that comes with the outcome, is not the case's time."""
+    """Return the candidates for `time`, best first. A date that most cases lack, or of the outcome, is a poor one."""
 
     def may_be(profile: ColumnProfile) -> bool:
         is_known = (profile.column.codes >= 0).mean() > 0.5 and len(profile.column.values) >= 3
@@ -116,7 +116,7 @@ def likely_times(columns: list[ColumnProfile]) -> list[ColumnProfile]:
 
 
 def likely_outcomes(columns: list[ColumnProfile]) -> list[ColumnProfile]:
-    """The likeliest first: by name, then yes or no before levels, then the one that most cases have."""
+    """Return the candidates for `outcome`, best first: by name, then binary before levels, then by completeness."""
 
     def may_be(profile: ColumnProfile) -> bool:
         has_levels = profile.kind in ("number", "category") and len(profile.column.values) <= MAX_LEVELS
@@ -132,7 +132,7 @@ def likely_outcomes(columns: list[ColumnProfile]) -> list[ColumnProfile]:
 
 
 def _from_levels(profile: ColumnProfile, time: pd.Series) -> OutcomeProposal:
-    """Positive is a word for death; or else the highest common grade; or else the rarest word."""
+    """Propose an outcome from levels. Positive is a word for death, else the highest common grade, else the rarest."""
     levels = profile.levels
     if profile.kind == "number":
         grades = profile.values.groupby(profile.column.by_row(profile.column.text)).first()[levels.index].sort_values()
@@ -148,7 +148,7 @@ def _from_levels(profile: ColumnProfile, time: pd.Series) -> OutcomeProposal:
 
 
 def _with_horizon(event: ColumnProfile, follow_up: ColumnProfile, time: pd.Series) -> OutcomeProposal | None:
-    """The longest round horizon that three cases in four were followed to. The eras end while nine in ten were."""
+    """Propose the longest round horizon that three cases in four reached. The eras end while nine in ten did."""
     reached = follow_up.values[event.values == 0].quantile(0.25)
     if not (horizons := [horizon for horizon in HORIZONS if horizon <= reached]):
         return None

@@ -42,7 +42,7 @@ def _column_warnings(column: RawColumn, read: pd.Series) -> list[str]:
 
 
 def _as_subgroup(column: pd.Series) -> pd.Series:
-    """A number with many values is cut at its quartiles."""
+    """Return a column as subgroup labels. A number with many values is cut at its quartiles."""
     if not pd.api.types.is_numeric_dtype(column):
         return column
     if column.nunique() <= MAX_UNBANDED:
@@ -147,7 +147,7 @@ class WindowReader(Reader[MeasurementRows]):
     """For new cases, `Signal.whole_days` as it was in training."""
 
     def anchors(self, context: ReadContext) -> pd.Series | None:
-        """When each case's window starts, or ends."""
+        """Return when each case's window starts, or ends."""
         if not (name := self.start or self.before):
             return None
         table = self.rules.of_cohort(context.origin("cases"), [name], context.cohort, ErrorCollector())

@@ -24,14 +24,14 @@ Pairs = list[tuple[str, str]]
 class MissingCodes:
     everywhere: list[str]
     by_column: dict[str, list[str]]
-    """By the column's key."""
+    """The further codes of single columns, by `column_key`."""
 
     def of(self, name: str, *, named_only: bool = False) -> list[str]:
         return [*([] if named_only else self.everywhere), *self.by_column.get(column_key(name), [])]
 
 
 def dependencies(names: Iterable[str], derive: Pairs) -> tuple[list[str], Pairs]:
-    """The file's columns that `names` come from, and the derivations on the way. Each sees those before it."""
+    """Return the file's columns that `names` come from, and the derivations on the way. Each sees those before it."""
     needed, used = dict.fromkeys(names), Pairs()
     for name, expression in reversed(derive):
         if met := [each for each in needed if column_key(each) == column_key(name)]:
@@ -58,7 +58,7 @@ class TableRules:
         return column_key(name) in map(column_key, filter(None, (self.id, self.patient)))
 
     def typed(self, column: RawColumn) -> pd.Series:
-        """As an expression sees it."""
+        """Return a column in the type in which an expression sees it."""
         if column_key(column.name) in self.as_text:
             return column.by_row(column.text)
         if self._is_identifier(column.name):
@@ -81,7 +81,7 @@ class TableRules:
         return pd.DataFrame(typed, table.rows)
 
     def with_derived(self, table: RawTable, names: list[str]) -> RawTable:
-        """A derived column that cannot be made is lacking, for the reason why."""
+        """Add the derived columns that `names` need. The error of one that cannot be made goes into `lacking`."""
         derivations = dependencies(names, self.derive)[1]
         spellings = [*names, *(name for _, each in derivations for name in expressions.columns_of(each))]
         for name, expression in derivations:
@@ -97,14 +97,17 @@ class TableRules:
         return table
 
     def read(self, origin: Origin, names: list[str]) -> RawTable:
-        """Every row, with the file's columns that `names` and the rules need."""
+        """Return every row, with the file's columns that `names` and the rules need."""
         tested = [name for _, condition in self.include for name in expressions.columns_of(condition)]
         needed, _ = dependencies([*names, *tested, *filter(None, [self.id])], self.derive)
         wanted = {name: self.missing.of(name, named_only=self._is_identifier(name)) for name in needed}
         return TableFile(origin, wanted, MAX_CASES).whole()
 
     def included(self, table: RawTable, errors: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
-        """The rows that pass, and those left after each rule. A rule sees only the rows that those before it left."""
+        """Return the rows that pass, and those left after each rule.
+
+        A rule sees only the rows that those before it left.
+        """
         left = {}
         for label, condition in self.include:
             with errors.noted():
@@ -123,7 +126,7 @@ class TableRules:
         return case_id
 
     def of_cohort(self, origin: Origin, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
-        """The cohort's rows, in its order. Where there is no cohort yet, all that the rules include."""
+        """Return the cohort's rows, in its order. Where there is no cohort yet, all that the rules include."""
         whole = self.read(origin, names)
         table, _ = self.included(whole, errors)
         if not cohort.empty:

@@ -37,12 +37,12 @@ class TablesSource(TablesConfig, Source):
         return release_of("tables", paths, checksums)
 
     def _categorical(self, columns: list[str]) -> list[str]:
-        """Those of `columns` that are listed as categorical, in any spelling."""
+        """Return those of `columns` that are listed as categorical, in any spelling."""
         listed = {column_key(name) for name in self.categorical}
         return sorted(name for name in columns if column_key(name) in listed)
 
     def _missing(self, columns: list[str] | None = None) -> MissingCodes:
-        """With `columns`, only what concerns those."""
+        """Return the codes for missing: of all columns, or only of `columns`."""
         if isinstance(self.missing, list):
             return MissingCodes(self.missing, {})
         kept = {column_key(name) for name in (self.missing if columns is None else columns)}
@@ -92,7 +92,7 @@ class TablesSource(TablesConfig, Source):
         return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
 
     def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
-        """Of the measurements it reads only the beginning."""
+        """Add the tables' errors to `errors`. Of the measurements only the first batch is read."""
         own, context = self.readers(eras, release), ReadContext(release, duckdb.connect)
         with errors.noted():
             context = replace(context, cohort=own.cohort.read(context).cases)

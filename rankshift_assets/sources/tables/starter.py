@@ -29,7 +29,7 @@ def _named(columns: list[ColumnProfile], pattern: str) -> list[ColumnProfile]:
 
 
 def _exclusion_reason(profile: ColumnProfile, positive: pd.Series | None) -> str:
-    """Why a column would not do as a predictor just as it is."""
+    """Return why a column would not do as a predictor just as it is."""
     if profile.fault or profile.kind in ("date", "text", "empty"):
         return profile.fault or profile.kind
     if re.search(r"(^| )id$", profile.words):
