@@ -1,4 +1,4 @@
-"""`plan`."""
+"""The `plan` command."""
 
 from pathlib import Path
 
@@ -19,14 +19,14 @@ def _duration(seconds: float) -> str:
 
 
 def _show_input(found: Plan) -> None:
-    if found.seen is None:
+    if found.input is None:
         print("\nThe event tables are not read yet. The estimate is timed on synthetic patients, and leaves them out.")
         print("If they give the features that are stored, those fits are reused.")
         return
-    show_records("Measurements left out", found.seen.rejected)
-    show_records("Wild values. Scaling withstands them; 'limits' takes them out of the measurements", found.seen.wild)
-    print(f"\n{found.seen.predictors:,} predictors")
-    show_warnings(found.seen.warnings)
+    show_records("Measurements left out", found.input.rejected)
+    show_records("Wild values. Scaling withstands them; 'limits' takes them out of the measurements", found.input.wild)
+    print(f"\n{found.input.predictors:,} predictors")
+    show_warnings(found.input.warnings)
 
 
 def _show_training(found: Plan) -> None:

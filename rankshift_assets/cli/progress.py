@@ -14,7 +14,7 @@ from rankshift_assets.orchestration.running import Observer
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.models import ModelStep
 
-SECONDS_BETWEEN_LOOKS = 0.5
+POLL_SECONDS = 0.5
 
 
 class Terminal(Observer):
@@ -46,10 +46,10 @@ def _showing_progress(store: Store, steps: list[Asset]) -> Iterator[None]:
     unmade = set(steps)
 
     def can_begin(step: Asset) -> bool:
-        """Asking the store about any other would read all that is upstream of it, at every look."""
+        """Whether its inputs are made. Asking the store about any other step would read all that is upstream."""
         return unmade.isdisjoint(step.inputs.values())
 
-    def look() -> None:
+    def poll() -> None:
         running = []
         for asset, left in list(waiting.items()):
             while left and can_begin(left[0]) and store.find(left[0]):
@@ -64,13 +64,13 @@ def _showing_progress(store: Store, steps: list[Asset]) -> Iterator[None]:
         bar.update(task, description=", ".join(running[:2]))
 
     def watch() -> None:
-        while not finished.wait(SECONDS_BETWEEN_LOOKS):
-            look()
-        # An asset may come before one of its inputs, so look until nothing more is found.
+        while not finished.wait(POLL_SECONDS):
+            poll()
+        # An asset may come before one of its inputs, so poll until nothing more is found.
         before = None
         while before != len(unmade):
             before = len(unmade)
-            look()
+            poll()
 
     watcher = threading.Thread(target=watch, daemon=True)
     with bar:

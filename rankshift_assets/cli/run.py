@@ -1,4 +1,4 @@
-"""`run` and `demo`."""
+"""The `run` and `demo` commands."""
 
 import sys
 from collections.abc import Callable
@@ -6,8 +6,10 @@ from pathlib import Path
 
 from rankshift_assets.cli.console import console, show, show_heading, show_records, show_results, show_warnings
 from rankshift_assets.cli.progress import Terminal
+from rankshift_assets.cli.watchdog import naming_a_crash
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.store import Store
+from rankshift_assets.orchestration.assets import activity
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
@@ -41,7 +43,8 @@ def _show_study(store: Store, finished: Finished) -> None:
 
 def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:
     project = Project(load_study(path), out)
-    finished = run_study(project, until, Terminal())
+    with naming_a_crash(activity):
+        finished = run_study(project, until, Terminal())
     (_show_preview if until else _show_study)(project.folder.store, finished)
     closing(finished.published)
     if finished.placebos.trained or finished.placebos.reused:

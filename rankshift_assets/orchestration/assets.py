@@ -1,5 +1,6 @@
 """One Dagster asset for each asset of a study's graph. It has the run's pool store its steps, and records them."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,9 +26,15 @@ from rankshift_assets.pipeline.running.pool import priority, runs_in_a_worker
 FIRST_PRIORITY = 1000
 LONGEST_KIND = 50
 
+activity = logging.getLogger("rankshift_assets.activity")
+"""Says what the run's own process is working on."""
+activity.propagate = False
+
 
 def _check_specs(key: dg.AssetKey, steps: list[Asset]) -> list[dg.AssetCheckSpec]:
-    found = {check.name: (check.description, check.blocking) for step in steps for check in step.checks()}
+    # Dagster warns of a blocking check that has no result, so one that does not apply is declared as not blocking.
+    checks = [check for step in steps for check in step.checks()]
+    found = {check.name: (check.description, check.blocking and check.applies) for check in checks}
     if on_inputs := steps[-1].inputs_check:
         found[on_inputs[0]] = on_inputs[1], True
     return [
@@ -46,7 +53,7 @@ def _check_result(name: str, problems: list[str], *, blocking: bool) -> Json:
 
 
 def _check_results(run: StudyRun, steps: list[Asset]) -> list[Json]:
-    """What the checks found when the steps were stored."""
+    """Return what the checks found when the steps were stored, as arguments of a Dagster check result."""
     blocking = {check.name: check.blocking for step in steps for check in step.checks() if check.applies}
     if on_inputs := steps[-1].inputs_check:
         blocking[on_inputs[0]] = True
@@ -59,6 +66,7 @@ def _check_results(run: StudyRun, steps: list[Asset]) -> list[Json]:
 
 def _make(run: StudyRun, steps: list[Asset]) -> dict[str | None, Json]:
     """Have the steps stored, and return the metadata of each partition. The report is also published."""
+    activity.info("making %s", steps[-1].asset)
     run.pool.make(steps)
     if run.history.graph.report in steps:
         run.history.project.folder.publish("current", steps)
@@ -106,7 +114,7 @@ def _materialize(context: dg.AssetExecutionContext, run: StudyRun, asset: str) -
 
 
 def _priority(declared: Asset) -> int:
-    """Dagster runs one asset at a time: first those that feed the pool, then the pool's own in the pool's order."""
+    """Return an asset's place in Dagster's order: first those that feed the pool, then the pool's own in its order."""
     if runs_in_a_worker(declared):
         return priority(declared)
     return 1 if any(map(runs_in_a_worker, with_ancestors([declared]))) else FIRST_PRIORITY

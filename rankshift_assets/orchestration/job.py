@@ -28,7 +28,7 @@ EXECUTOR = dg.in_process_executor.configured(lambda _: {}, name="in_process", co
 
 
 def definitions(projects: list[Project]) -> dg.Definitions:
-    """The assets, job, schedule and resources of each study."""
+    """Return the assets, job, schedule and resources of each study."""
     names = [DagsterNames(project.study).job for project in projects]
     if twice := [project.study.name for project in projects if names.count(DagsterNames(project.study).job) > 1]:
         raise InputError(f"The studies {' and '.join(twice)} would share their asset keys. Give each another 'name'.")
@@ -47,7 +47,7 @@ def definitions(projects: list[Project]) -> dg.Definitions:
 
 @functools.cache
 def study_job(study: str, out: str) -> dg.JobDefinition:
-    """The job of a study that is given as JSON, which is how Dagster can point to it."""
+    """Return the job of a study that is given as JSON, which is how Dagster can point to it."""
     project = Project(Study.model_validate_json(study), Path(out))
     return definitions([project]).resolve_job_def(DagsterNames(project.study).job)
 
@@ -64,6 +64,7 @@ def _inherited(files: list[str]) -> list[str] | None:
 
 
 def loaded_projects(paths: list[Path], out: Path) -> list[Project]:
+    """Load the study files. A run's process inherits them as its server loaded them, whatever was edited since."""
     files = [str(path.absolute()) for path in paths]
     if (studies := _inherited(files)) is None:
         studies = [load_study(path).model_dump_json() for path in paths]

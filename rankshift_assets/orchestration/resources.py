@@ -17,7 +17,7 @@ from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line
+from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line, keeping_databases_open
 from rankshift_assets.orchestration.staleness import AssetHistory
 from rankshift_assets.pipeline.assets.base import Asset, table_files
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
@@ -116,11 +116,13 @@ def study_runs(context: dg.InitResourceContext) -> Iterator[StudyRuns]:
     with ExitStack() as stack:
         log.addHandler(handler := _RunLogHandler(context))
         stack.callback(log.removeHandler, handler)
+        if context.instance and context.run:
+            stack.enter_context(keeping_databases_open(context.instance, context.run.run_id))
         yield StudyRuns(stack)
 
 
 def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
-    """The graph of the run's snapshot or, outside a run, of the study as it stands."""
+    """Return the graph of the run's snapshot or, outside a run, of the study as it stands."""
     if run is None:
         return Graph(project.snapshot())
     return graph_of_run(project.snapshot_of_run(run.run_id))
@@ -131,7 +133,7 @@ class StoreIOManager(dg.IOManager):
         self.project, self.run = project, run
 
     def handle_output(self, context: dg.OutputContext, obj: None) -> None:
-        """The store has written it by now, whole or not at all."""
+        """Do nothing, since the store has written the asset by now."""
 
     def load_input(self, context: dg.InputContext) -> Any:
         asset = "/".join(context.asset_key.path[1:])
@@ -167,7 +169,7 @@ class StudyTables:
 
 
 def readers(project: Project) -> dict[str, dg.ResourceDefinition]:
-    """The resources through which a user's assets read this study's."""
+    """Return the resources through which a user's assets read this study's."""
 
     @dg.io_manager(config_schema={}, description="Reads the study's assets from its store.")
     def store(context: dg.InitResourceContext) -> StoreIOManager:

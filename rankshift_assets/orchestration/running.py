@@ -39,13 +39,13 @@ from rankshift_assets.pipeline.publishing.garbage_collection import Usage, usage
 
 
 class Observer:
-    """Is told what a run does. This one ignores it."""
+    """Receives a run's messages and progress. This base class ignores them."""
 
     def say(self, text: str) -> None:
         pass
 
     def progress(self, store: Store, steps: list[Asset]) -> AbstractContextManager[None]:
-        """It is entered while `steps` are being made."""
+        """Return a context manager that is entered while `steps` are being made."""
         return contextlib.nullcontext()
 
 
@@ -65,8 +65,8 @@ class Finished:
 
 
 @contextmanager
-def alone(project: Project, observer: Observer) -> Iterator[None]:
-    """One command at a time works in an --out folder. The lock ends with its process, however that ends."""
+def _exclusive(project: Project, observer: Observer) -> Iterator[None]:
+    """Lock the --out folder against other commands, waiting if need be. The lock ends with its process."""
     project.folder.create()
     lock = FileLock(project.folder.out / ".run.lock")
     try:
@@ -80,10 +80,14 @@ def alone(project: Project, observer: Observer) -> Iterator[None]:
         lock.release()
 
 
+def _job_arguments(project: Project) -> tuple[str, str]:
+    return project.study.model_dump_json(), str(project.folder.out)
+
+
 def _execute(history: AssetHistory, assets: list[str], run_id: str) -> None:
     """Materialise the assets in a run whose snapshot has been taken. Raise its failures, if it has any."""
     project, instance, names = history.project, history.instance, DagsterNames(history.project.study)
-    arguments: Any = (project.study.model_dump_json(), str(project.folder.out))
+    arguments: Any = _job_arguments(project)
     pointer = dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments)
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
     run = instance.create_run_for_job(
@@ -115,7 +119,7 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     store, run_id = project.folder.store, str(uuid.uuid4())
     if until is None:
         project.preflight()
-    with alone(project, observer), open_instance(project.folder.out) as instance:
+    with _exclusive(project, observer), open_instance(project.folder.out) as instance:
         close_dead_runs(instance)
         observer.say("Checking the source's files.")
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
@@ -143,8 +147,8 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
 
 
 def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:
-    """Makes what is missing, and publishes `current` or, with `until`, `preview`."""
-    job.definitions([project])  # It refuses an unknown algorithm or a faulty schedule before anything is read.
+    """Make what is missing, and publish `current` or, with `until`, `preview`."""
+    job.study_job(*_job_arguments(project))  # It refuses an unknown algorithm or a faulty schedule at once.
     try:
         with collecting_input_errors(project):
             return _run(project, until, observer or Observer())
@@ -155,10 +159,10 @@ def run_study(project: Project, until: str | None = None, observer: Observer | N
 
 
 def clean(project: Project, keep_results: int, observer: Observer, *, delete: bool) -> Usage:
-    """Return the space as it was before anything was deleted."""
+    """Return the study's use of disk space and, with `delete`, then free what is superseded."""
     if not project.folder.store.root.exists():
         raise InputError(f"Nothing is stored in {project.folder.path}.")
-    with alone(project, observer), open_instance(project.folder.out) as instance:
+    with _exclusive(project, observer), open_instance(project.folder.out) as instance:
         if delete and active_runs(instance, project.study):
             raise InputError("A run of this study is queued or under way. Clean when it has ended.")
         found = usage(project.folder, Graph(project.snapshot()), keep_results)

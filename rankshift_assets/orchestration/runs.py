@@ -4,7 +4,8 @@ import errno
 import shutil
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,12 +20,16 @@ from rankshift_assets.orchestration.names import DagsterNames
 PROCESS_TAG = "rankshift/process"
 FIRST_SEED_TAG, LAST_SEED_TAG = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 LAUNCH_SECONDS = 120
+PROCESS_GONE = (
+    "Its process is gone: it crashed, ran out of memory or was stopped, during the last step that began."
+    " Finished work is kept, and the next run goes on."
+)
 _STATUS = dg.DagsterRunStatus
 UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
 
 
 def all_seeds(study: Study) -> dict[str, str]:
-    """The tags of a run of every partition. On the job they would break the launch of one seed."""
+    """Return the tags of a run of every partition. On the job they would break the launch of one seed."""
     return {FIRST_SEED_TAG: "0", LAST_SEED_TAG: str(study.budget.seeds - 1)}
 
 
@@ -38,13 +43,28 @@ def home(out: Path) -> Path:
 
 
 def open_instance(out: Path) -> dg.DagsterInstance:
-    """The instance's settings are written once, and are then the user's to change."""
+    """Open the Dagster instance under `out`. Its settings are written once, and are then the user's to change."""
     settings = home(out) / "dagster.yaml"
     with FileLock(home(out) / "setup.lock"):
         if not settings.exists():
             with atomic_write(settings) as draft:
                 shutil.copyfile(Path(__file__).with_name(settings.name), draft)
         return dg.DagsterInstance.from_config(str(home(out)))
+
+
+@contextmanager
+def keeping_databases_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Hold an idle connection to each SQLite file that a run's events go to.
+
+    Dagster connects anew for every event, and SQLite writes back and deletes its log whenever the last connection ends.
+    """
+    with ExitStack() as stack:
+        for name in ("index.db", f"{run_id}.db"):
+            for file in Path(instance.root_directory).glob(f"history/runs/{name}"):
+                stack.enter_context(closing(sqlite3.connect(file, timeout=30))).execute(
+                    "PRAGMA user_version"
+                ).fetchall()
+        yield
 
 
 def _process_is_gone(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
@@ -71,12 +91,12 @@ def _process_is_gone(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool
 
 
 def close_dead_runs(instance: dg.DagsterInstance) -> None:
-    """A killed run would stay 'started' for ever, and hold up the queue and the schedule."""
+    """Mark as failed the runs whose process is gone, which would hold up the queue and the schedule for ever."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=UNDER_WAY)):
         if _process_is_gone(instance, record):
             run = instance.get_run_by_id(record.dagster_run.run_id)
             if run and not run.is_finished:
-                instance.report_run_failed(run, "Its process is gone. Finished work is kept, and the next run goes on.")
+                instance.report_run_failed(run, PROCESS_GONE)
 
 
 def active_runs(instance: dg.DagsterInstance, study: Study) -> list[dg.DagsterRun]:
@@ -96,7 +116,7 @@ def why_not_reexecutable(
     *,
     all_steps: bool,
 ) -> str | None:
-    """A sentence, if re-executing `run` would ask for an asset or a seed that the `loaded` definitions do not have."""
+    """Return a refusal if re-executing `run` would ask for an asset or a seed that the `loaded` definitions lack."""
     planned = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
     assets = {key for entry in planned if (key := entry.get_dagster_event().asset_key)}
     # All steps of a whole job are those that the job has today.
@@ -142,7 +162,7 @@ class FailureSummary:
     interrupted: bool = False
 
 
-def _of_step(event: dg.DagsterEvent) -> FailureSummary:
+def _step_failure(event: dg.DagsterEvent) -> FailureSummary:
     stated, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
     refused = bool(stated and REFUSED in stated.metadata and stated.metadata[REFUSED].value)
     cause = stated.description if stated else (error.cause or error).message.strip() if error else ""
@@ -152,13 +172,13 @@ def _of_step(event: dg.DagsterEvent) -> FailureSummary:
 
 
 def failures_of(instance: dg.DagsterInstance, run_id: str) -> list[FailureSummary]:
-    """The failures of the run's steps, and then the run's own if it had an error outside any step."""
+    """Return the failures of the run's steps, and then the run's own if it had an error outside any step."""
     kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
     found = []
     for entry in instance.all_logs(run_id, of_type=kinds):
         event = entry.get_dagster_event()
         if event.is_step_failure:
-            found.append(_of_step(event))
+            found.append(_step_failure(event))
         elif error := getattr(event.event_specific_data, "error", None):
             text = f"The run failed: {(error.cause or error).message.strip()}"
             found.append(FailureSummary(text, interrupted="Interrupt" in (error.cls_name or "")))

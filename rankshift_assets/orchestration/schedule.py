@@ -20,8 +20,8 @@ QUIET_SECONDS = 5
 BY_HAND = "run the study once by hand"
 
 
-def _require_whole(release: Release, standing: ReleaseRecord | None) -> None:
-    """What a user who starts a run may vouch for, and a schedule cannot."""
+def _require_whole(release: Release, published: ReleaseRecord | None) -> None:
+    """Refuse a release that may still be arriving. A user who starts a run can vouch for it; a schedule cannot."""
     youngest = max(file.stamp[2] for file in release.files.values()) / 1e9
     time.sleep(min(max(youngest + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
     try:
@@ -30,14 +30,14 @@ def _require_whole(release: Release, standing: ReleaseRecord | None) -> None:
         raise InputError("Its files are still being written.") from None
     if cut := [file.path for file in release.files.values() if ends_in_mid_row(file.path)]:
         raise InputError(f"{cut[0]} ends in the middle of a row. Copy it again or, if it is whole, {BY_HAND}.")
-    if release.label == UNLABELLED and not (standing and standing.release == UNLABELLED):
+    if release.label == UNLABELLED and not (published and published.release == UNLABELLED):
         raise InputError(
             f"The release has no label yet, which would say if it is synthetic. If none is to come, {BY_HAND}."
         )
 
 
 def _failed_too_often(project: Project, instance: dg.DagsterInstance, attempt: dict[str, str]) -> str | None:
-    """The causes of the last failure."""
+    """Return the causes of the last failure, if this attempt has failed `MOST_ATTEMPTS` times."""
     statuses = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
     runs = instance.get_runs(dg.RunsFilter(job_name=DagsterNames(project.study).job, tags=attempt, statuses=statuses))
     if len(runs) < MOST_ATTEMPTS:
@@ -58,7 +58,7 @@ def _decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | d
     attempt = {ATTEMPT_TAG: digest([*situation, project.blueprint.report.identity])}
     if causes := _failed_too_often(project, instance, attempt):
         return dg.SkipReason(
-            f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {causes}\nMend the cause, and {BY_HAND}."
+            f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {causes}\nFix the cause, and {BY_HAND}."
         )
     _require_whole(release, results.source if results else None)
     replace(project).preflight()  # The copy keeps the cohort that it reads, and the server does not.
@@ -66,7 +66,7 @@ def _decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | d
 
 
 def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
-    """Dagster's run keys hold within one tick only, so the history decides whether to launch."""
+    """Launch a run or say why not. The history decides, since Dagster's run keys hold within one tick only."""
     if active_runs(instance, project.study):
         return dg.SkipReason("A run of this study is queued or under way.")
     try:

@@ -1,7 +1,7 @@
 """Which of a study's assets are stale: Dagster's last materialisations, against what the assets are today."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import dagster as dg
 
@@ -16,10 +16,11 @@ EVENTS_AT_ONCE = 3
 
 
 def version(steps: list[Asset]) -> str:
-    """A digest of the steps and all that is upstream. A fit's seeds share the first one's, so one more outdates none.
+    """Return a digest of the steps and all that is upstream.
 
     Of a run's steps it is the asset's data version. Of the steps with no release read it is its code version, so that
-    an edit to the study marks all that follows from it, and not only the next asset.
+    an edit to the study marks all that follows from it, and not only the next asset. A fit's seeds share the first
+    one's version, so that one more seed outdates none.
     """
     return digest([step.identity for step in steps if step.partition == steps[0].partition])
 
@@ -37,6 +38,7 @@ class AssetHistory:
     project: Project
     graph: Graph
     instance: dg.DagsterInstance
+    _addresses: dict[str, str] = field(default_factory=dict)
 
     def _key(self, asset: str) -> dg.AssetKey:
         return DagsterNames(self.project.study).asset(asset)
@@ -46,12 +48,12 @@ class AssetHistory:
         return next(iter(self.instance.fetch_materializations(wanted, limit=1).records), None)
 
     def versions(self, asset: str) -> dict[str, str]:
-        """An asset that the cohort gives nothing to do has no steps, and a version all the same."""
+        """Return the asset's data and code versions as tags. One that has no steps for this cohort has them too."""
         declared = self.project.blueprint.assets[asset]
         return {DATA_VERSION: version(self.graph.assets.get(asset, [])), CODE_VERSION: version(declared)}
 
     def input_tags(self, asset: str) -> dict[str, str]:
-        """The tags by which Dagster tells that an input has changed since now."""
+        """Return the tags that record each input's current version, by which Dagster later tells that it changed."""
         tags = {}
         for each in upstream(self.project.blueprint.assets[asset]):
             record, name = self._latest(each), self._key(each).to_user_string()
@@ -69,7 +71,7 @@ class AssetHistory:
         return not all(record and versions.items() <= _tags(record).items() for record in records)
 
     def stale_between(self, selected: list[Asset]) -> dict[str, list[Asset]]:
-        """The stale steps that `selected` needs and that are partitioned, or follow from those or a selected one.
+        """Return the stale steps that `selected` needs and that are partitioned, or follow those or a selected one.
 
         Dagster never takes a partitioned asset for stale, and after new files it marks only the next asset in line. So
         "Materialize unsynced" selects a tuning and the predictions, and leaves out the fits between them. A run that is
@@ -88,13 +90,19 @@ class AssetHistory:
         return {asset: steps for asset, steps in between.items() if self.is_stale(asset, steps)}
 
     def address(self, asset: str) -> str | None:
-        """The page of the event that recorded this version of the asset. The asset's own page shows the latest."""
+        """Return the UI's address of the event that recorded this version of the asset, if there is one."""
+        if asset not in self._addresses and (record := self._find_event(asset)):
+            page = f"/assets/{self._key(asset).to_user_string()}"
+            self._addresses[asset] = f"{page}?view=events&asOf={int(record.timestamp * 1000)}"
+        return self._addresses.get(asset)
+
+    def _find_event(self, asset: str) -> dg.EventLogRecord | None:
         key, wanted, cursor = self._key(asset), version(self.graph.assets[asset]), None
         while True:
             page = self.instance.fetch_materializations(key, limit=EVENTS_AT_ONCE, cursor=cursor)
             for record in page.records:
                 if _tags(record).get(DATA_VERSION) == wanted:
-                    return f"/assets/{key.to_user_string()}?view=events&asOf={int(record.timestamp * 1000)}"
+                    return record
             if not page.has_more:
                 return None
             cursor = page.cursor

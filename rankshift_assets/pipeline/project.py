@@ -29,7 +29,7 @@ from rankshift_assets.report.releases import summarise_release
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Checksums, Release
 
-GLANCE_BYTES = 100_000_000
+PREFLIGHT_CHECKSUM_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Project:
         return {}
 
     def _cases(self, release: Release) -> pd.DataFrame:
-        """The cohort: from the store, or else read from the small files once and not stored."""
+        """Return the cohort: from the store, or else read from the small files once and not stored."""
         reader = self.study.readers(release).cohort
         if stored := self.folder.store.find(CohortStep(release=ReleaseStep(found=release), reader=reader)):
             return stored.frame("cohort")
@@ -82,8 +82,8 @@ class Project:
         return self._cases_read[state]
 
     def preflight(self) -> list[SplitSize]:
-        """The splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
-        release = self.find_release(GLANCE_BYTES)
+        """Return the splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
+        release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
         cases = self._cases(release)
         self.study.source.check_cohort(cases, release, self.study.eras)
         designs = [*designs_of(self.study), *forward_designs_of(self.study, self._forward_periods(release))]
@@ -111,7 +111,7 @@ class Project:
         return choose_device(compute.device, available=wanted and compute.device != "cpu" and has_cuda())
 
     def snapshot(self, *, with_models: bool = True) -> Snapshot:
-        """The study as it would run now. A run that stops before the models need not count the periods."""
+        """Return the study as it would run now. A run that stops before the models need not count the periods."""
         device, release = self.device(), self.find_release()
         published = (results for _, results in self.folder.published())
         of_others = (results for results in published if results.cohort and not results.source.is_of(release))
@@ -126,7 +126,7 @@ class Project:
         )
 
     def snapshot_of_run(self, name: str, *, with_models: bool = True) -> Path:
-        """The first step of a run to ask fixes the snapshot for all the others."""
+        """Return the file of a run's snapshot. The first call writes it, and so fixes it for the whole run."""
         path = self.folder.path / "runs" / f"{name}.json"
         self.folder.create()
         with FileLock(path.parent / ".lock"):
@@ -139,6 +139,7 @@ class Project:
 
 @contextmanager
 def collecting_input_errors(project: Project) -> Iterator[None]:
+    """On an InputError, look for the source's other faults too, and raise them all as one."""
     try:
         yield
     except InputError:

@@ -1,4 +1,7 @@
-"""A night's run in which models hang and crash."""
+"""Runs in which models hang and crash, or the run's own process does."""
+
+import subprocess
+import sys
 
 import pytest
 
@@ -29,3 +32,24 @@ def test_each_failure_is_named_when_it_happens_and_the_others_finish(tmp_path):
         assert said in at_the_end
     local = Local(study)
     assert all(map(local.store.find, local.graph.assets["fit/logistic_regression/temporal"]))
+
+
+@pytest.mark.parametrize(
+    ("mishap", "said"),
+    [
+        ("Crashes", "The run crashed (Segmentation fault) while making cohort."),
+        ("IsKilled", "The run was killed while making cohort: from outside, or for lack of memory."),
+    ],
+)
+def test_the_death_of_the_runs_own_process_is_named(tmp_path, mishap, said):
+    script = f"""
+from rankshift_assets.cli import main
+from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets_tests.cli.failing_models import {mishap}
+CohortStep.make = lambda *_: {mishap}.fit(None, None, None)
+main()
+"""
+    command = [sys.executable, "-c", script, "run", write_study(tmp_path), "--out", tmp_path, "--until", "cohort"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert done.stderr.splitlines()[-1].startswith(f"rankshift: {said}")

@@ -11,6 +11,7 @@ from rankshift_assets.cli import plan
 from rankshift_assets.cli.commands import commands
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.running import machine, planning
 from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.kinds import replication, starter
@@ -69,6 +70,12 @@ def test_plan_counts_the_work_lists_wild_values_and_stores_nothing(tmp_path, cap
     assert re.search(r"age +\d+ to \d+ +0 +1", printed)
     assert "735" not in printed
     assert set(local.store.root.rglob("*")) == stored
+
+
+def test_the_critical_path_of_a_search_is_its_rounds_and_one_fit(tmp_path):
+    graph = Local(write_study(tmp_path, budget={"preset": "quick", "trials": 17, "seeds": 3})).graph
+    # Rounds of 10, 5 and 2 trials.
+    assert planning.critical_path({step: 1 for step in graph.steps if isinstance(step, TrainingStep)}) == 3 + 1
 
 
 @pytest.mark.slow

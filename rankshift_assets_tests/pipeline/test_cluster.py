@@ -57,7 +57,7 @@ def test_predictions_equal_a_local_runs_though_a_worker_is_killed(tmp_path):
 
 
 def test_a_worker_that_stays_paused_is_not_waited_for_without_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr(cluster, "POLL_SECONDS", 0.1)
     monkeypatch.setattr(cluster, "STALLED_SECONDS", 0.5)
     local = Local(write_study(tmp_path))
     local.make("splits")

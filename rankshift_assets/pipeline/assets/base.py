@@ -23,7 +23,7 @@ class Plot:
 
 
 class Asset(Step[R]):
-    """A step of an asset. Where an asset has several, the last one speaks for it."""
+    """A step of an asset. Where an asset has several, the last one gives its description and metadata."""
 
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas")
 
@@ -61,11 +61,11 @@ class Asset(Step[R]):
         return None
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        """Its metadata in the UI: numbers, text, lists of rows, the report's tables, and plots."""
+        """Return its metadata in the UI: numbers, text, lists of rows, the report's tables, and plots."""
         return to_json(store.get(self).result)
 
     def load(self, store: Store, steps: Sequence[Self]) -> Any:
-        """What a user's asset gets: the table, or else the result as JSON."""
+        """Return what a user's asset gets: the table, or else the result as JSON."""
         if files := table_files(store, steps):
             return pd.concat(map(pd.read_parquet, files), ignore_index=True)
         return to_json(store.get(self).result)
@@ -75,8 +75,8 @@ def table_files(store: Store, steps: Sequence[Asset]) -> list[Path]:
     return [store.get(step).path / f"{step.table}.parquet" for step in steps if step.table]
 
 
-def _every_kind() -> list[Any]:
-    """Results may hold assets that today's study does not have."""
+def _asset_classes() -> list[Any]:
+    """Return all subclasses of Asset, since results may hold assets that today's study does not have."""
     kinds: list[Any] = [Asset]
     for kind in kinds:
         kinds += kind.__subclasses__()
@@ -84,8 +84,8 @@ def _every_kind() -> list[Any]:
 
 
 def lineage_of(roots: list[Json], manifests: list[Json]) -> Json:
-    return describe(roots, manifests, {kind.key: kind.facts for kind in _every_kind() if kind.facts})
+    return describe(roots, manifests, {kind.key: kind.facts for kind in _asset_classes() if kind.facts})
 
 
 def short_lineage(described: Json) -> list[Json]:
-    return chain(described, {kind.key: kind.about for kind in _every_kind()[::-1] if "about" in vars(kind)})
+    return chain(described, {kind.key: kind.about for kind in _asset_classes()[::-1] if "about" in vars(kind)})

@@ -38,7 +38,7 @@ class ReleaseStep(Asset[ReleaseRecord]):
 
     @contextmanager
     def reading(self) -> Iterator[Release]:
-        """What is read counts only if the files did not change meanwhile."""
+        """Yield the release, and raise afterwards if its files changed while they were read."""
         try:
             yield self.found
         finally:
@@ -114,7 +114,7 @@ class ExtractStep(Asset[ExtractSummary]):
 
 
 class CohortColumnsStep(Asset[R]):
-    """Something that is read for the cohort's cases. It has the release and the extract only if its reader asks."""
+    """A step that reads data for the cohort's cases. It has the release and the extract only if its reader asks."""
 
     group, kind = "data", "duckdb"
 
@@ -123,7 +123,7 @@ class CohortColumnsStep(Asset[R]):
     extract: ExtractStep | None
 
     @contextmanager
-    def given(self, work: Workspace) -> Iterator[ReadContext]:
+    def read_context(self, work: Workspace) -> Iterator[ReadContext]:
         cases, extract = self.cohort.cases(work), work[self.extract].path if self.extract else work.folder
         with (self.release or ReleaseStep(found=Release(label=""))).reading() as release:
             yield ReadContext(release, work.connect, cases, extract, work.folder)
@@ -152,8 +152,8 @@ class MeasurementsStep(CohortColumnsStep[MeasurementsSummary]):
     window: int
 
     def make(self, work: Workspace) -> MeasurementsSummary:
-        with self.given(work) as given:
-            measured = self.reader.read(given)
+        with self.read_context(work) as context:
+            measured = self.reader.read(context)
         file = work.folder / "measurements.parquet"
         if isinstance(measured.rows, Path):
             measured.rows.rename(file)
@@ -195,8 +195,8 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
     reader: Reader[CaseColumns]
 
     def make(self, work: Workspace) -> ColumnsSummary:
-        with self.given(work) as given:
-            read = self.reader.read(given)
+        with self.read_context(work) as context:
+            read = self.reader.read(context)
         work.save(self.key, read.table)
         write_json(work.folder / WARNINGS, read.warnings)
         if read.parts is not None:

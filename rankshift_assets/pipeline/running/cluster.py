@@ -10,7 +10,7 @@ from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline.running.machine import has_cuda
 
 CONNECT_SECONDS = 15
-SECONDS_BETWEEN_LOOKS, STALLED_SECONDS = 60, 600
+POLL_SECONDS, STALLED_SECONDS = 60, 600
 
 
 def _connect(address: str) -> Any:
@@ -45,7 +45,7 @@ class DaskCluster:
         self._client = _connect(address)
 
     def _why_stalled(self, key: str) -> str | None:
-        """Dask pauses a worker that is short of memory. It finishes its task, and may never start another."""
+        """Return why a task cannot start, if so. Dask pauses a worker that is short of memory, perhaps for good."""
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
         if not workers:
             return "has had no workers"
@@ -67,7 +67,7 @@ class DaskCluster:
         moving_at = time.monotonic()
         while not future.done():
             with contextlib.suppress(TimeoutError):
-                future.exception(timeout=SECONDS_BETWEEN_LOOKS)
+                future.exception(timeout=POLL_SECONDS)
             if future.done() or not (why := self._why_stalled(future.key)):
                 moving_at = time.monotonic()
             elif time.monotonic() - moving_at > STALLED_SECONDS:

@@ -28,7 +28,7 @@ def _text(path: Path) -> str:
 
 
 def _cgroup_memory() -> Iterator[int]:
-    """The limits of this process's group and of all above it, under either version of cgroups."""
+    """Yield the memory limits of this process's group and of all above it, under cgroups 1 or 2."""
     groups = dict(line.split(":", 2)[1:] for line in _text(OWN_CGROUPS).splitlines())
     for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
         own = Path(next((group for names, group in groups.items() if controller in names.split(",")), "").lstrip("/"))
@@ -37,13 +37,13 @@ def _cgroup_memory() -> Iterator[int]:
 
 
 def _from_slurm(name: str) -> int:
-    """0 where SLURM sets no limit."""
+    """Return the number in a SLURM variable, or 0 where it sets no limit."""
     value = os.environ.get(f"SLURM_{name}", "")
     return int(value) if value.isdigit() else 0
 
 
 def _allowed_cores() -> int:
-    here = joblib.cpu_count()  # It heeds CPU affinity and a container's quota.
+    here = joblib.cpu_count()  # It respects CPU affinity and a container's quota.
     return min(here, _from_slurm("CPUS_PER_TASK") or _from_slurm("CPUS_ON_NODE") or here)
 
 
@@ -69,7 +69,7 @@ class ResourceLimits:
         return max(1, min(self.cores // self.threads, self.memory // MEMORY_OF_A_STEP))
 
     def engine(self, spill: Path) -> Json:
-        """DuckDB's settings. Past its memory it spills patient rows, so `spill` must be private."""
+        """Return DuckDB's settings. Past its memory it spills patient rows, so `spill` must be private."""
         return {
             "threads": self.cores,
             "memory_limit": f"{min(self.memory // 2, MOST_ENGINE_MEMORY)}B",

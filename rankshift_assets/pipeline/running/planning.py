@@ -13,6 +13,7 @@ from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
 from rankshift_assets.designs.shuffled import RANDOM_SHARES
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import CheckFailed, Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
@@ -44,8 +45,8 @@ class TrainingEstimate(Result):
     fits: int
     placebo_fits: int
     seconds: float
-    longest_chain: float
-    """Of the steps that must run one after another."""
+    critical_path: float
+    """The seconds that it would take with any number of workers."""
 
 
 class InputSummary(Result):
@@ -70,7 +71,7 @@ class Plan:
     release: Release
     sizes: list[SplitSize]
     steps: list[StepCount]
-    seen: InputSummary | None
+    input: InputSummary | None
     """None where the files are too large to read now. A stand-in was timed, and stored fits may yet be reused."""
     training: list[TrainingEstimate]
     outdated: list[str]
@@ -81,7 +82,7 @@ class Plan:
     @property
     def seconds(self) -> float:
         spread = sum(each.seconds for each in self.training) / self.at_once
-        return max(spread, *(each.longest_chain for each in self.training))
+        return max(spread, *(each.critical_path for each in self.training))
 
 
 def _stage(step: Asset) -> str:
@@ -89,7 +90,7 @@ def _stage(step: Asset) -> str:
 
 
 def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: bool) -> None:
-    """With the splits it is all that trials and fits read, so the store can then tell which of them it has."""
+    """Make the features and, if asked, the splits. With both, the store can tell which trials and fits it has."""
     data = graph.data
     wanted: list[Asset] = [step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step]
     if with_splits:
@@ -101,7 +102,7 @@ def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: boo
             raise InputError(str(error)) from None
 
 
-def _seen(graph: Graph, store: Store) -> InputSummary:
+def _summarise_input(graph: Graph, store: Store) -> InputSummary:
     data, rejected = graph.data, []
     wild = wild_values(dict(predictors_of(store.get(data.static).frame("static_predictors")).items()))
     if data.measurements:
@@ -122,28 +123,35 @@ def _timer(algorithm: Algorithm, graph: Graph, store: Store) -> Timer:
     return Timer(algorithm, *read_features(store.get(features).path), cohort, graph.study.budget.threads)
 
 
+def critical_path(costs: dict[Step, int]) -> int:
+    """Return the cost of the costliest chain of steps that each need the one before. Steps not named cost nothing."""
+    reached: dict[Step, int] = {}
+    for step in ancestry(costs):
+        reached[step] = costs.get(step, 0) + max((reached[each] for each in step.inputs.values()), default=0)
+    return max(reached.values(), default=0)
+
+
 def _training(
     algorithm: Algorithm, steps: list[TrainingStep], sizes: list[SplitSize], timed: Graph, store: Store
 ) -> TrainingEstimate:
     trained = {size.design: size.cases for size in sizes if size.split == "train"}
-    rows: Counter[str] = Counter()
-    for step in steps:
-        rows[step.asset] += trained.get(step.splits.design.name, trained[TEMPORAL])
-    rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, rows.total()) if steps else 0
+    rows: dict[Step, int] = {step: trained.get(step.splits.design.name, trained[TEMPORAL]) for step in steps}
+    total = sum(rows.values())
+    rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, total) if steps else 0
     counts = Counter(map(_stage, steps))
     return TrainingEstimate(
         algorithm=algorithm.name,
         trials=counts["tuning"],
         fits=counts["fit"],
         placebo_fits=counts["placebo"],
-        seconds=rate * rows.total(),
-        longest_chain=rate * max(rows.values(), default=0),
+        seconds=rate * total,
+        critical_path=rate * critical_path(rows),
     )
 
 
-def _outdated(lacking: list[TrainingStep], store: Store) -> list[str]:
+def _outdated(missing: list[TrainingStep], store: Store) -> list[str]:
     found = []
-    for step in {step.asset: step for step in lacking if _stage(step) == "fit"}.values():
+    for step in {step.asset: step for step in missing if _stage(step) == "fit"}.values():
         stored = {manifest["code_version"] for manifest in store.manifests(step.asset)}
         if stored and step.code_version not in stored:
             found.append(step.algorithm.name)
@@ -168,7 +176,7 @@ def _expected(graph: Graph, sizes: list[SplitSize]) -> ExpectedEvidence:
 
 
 def _stand_in(graph: Graph, folder: Path) -> Graph | None:
-    """The same study of a small synthetic release, if the real one is large and its source can make one."""
+    """Return the same study of a small synthetic release, if the real one is large and its source can make one."""
     large = sum(file.stamp[0] for file in graph.release.files.values()) > READ_UP_TO_BYTES
     if not large or not (made := graph.study.source.stand_in(folder)):
         return None
@@ -181,27 +189,29 @@ def _stand_in(graph: Graph, folder: Path) -> Graph | None:
 def make_plan(project: Project) -> Plan:
     sizes, graph, stored = project.preflight(), Graph(project.snapshot()), project.folder.store
     with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
-        aside = Store(Path(scratch), beneath=stored.root)
+        scratch_store = Store(Path(scratch), beneath=stored.root)
         stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, Path(scratch, "stand-in"))
         timed = stand_in or graph
-        _make_data(project, timed, aside, with_splits=stand_in is None)
+        _make_data(project, timed, scratch_store, with_splits=stand_in is None)
         if project.study.compute.cluster:
             # The sample is timed here, whatever device the workers have.
             timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
         cached = {
-            step for step in graph.steps if (entry := aside.find(step)) and entry.path.is_relative_to(stored.root)
+            step
+            for step in graph.steps
+            if (entry := scratch_store.find(step)) and entry.path.is_relative_to(stored.root)
         }
-        lacking = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
+        missing = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
         training = []
         for algorithm in timed.algorithms:
-            own = [step for step in lacking if step.algorithm.name == algorithm.name]
-            training.append(_training(algorithm, own, sizes, timed, aside))
-        seen = None if stand_in else _seen(graph, aside)
+            own = [step for step in missing if step.algorithm.name == algorithm.name]
+            training.append(_training(algorithm, own, sizes, timed, scratch_store))
+        summary = None if stand_in else _summarise_input(graph, scratch_store)
     every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))
     steps = [
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
     ]
     at_once = ResourceLimits.of(project.study).steps_at_once
     return Plan(
-        graph.release, sizes, steps, seen, training, _outdated(lacking, stored), at_once, _expected(graph, sizes)
+        graph.release, sizes, steps, summary, training, _outdated(missing, stored), at_once, _expected(graph, sizes)
     )

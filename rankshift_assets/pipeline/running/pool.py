@@ -2,6 +2,7 @@
 
 import functools
 import heapq
+import itertools
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -16,7 +17,7 @@ from rankshift_assets.pipeline.assets.recommended import RefittingStep
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.pipeline.running.processes import LocalProcesses
-from rankshift_assets.pipeline.running.worker import make_step
+from rankshift_assets.pipeline.running.worker import make_step, warm_up
 
 Workers = LocalProcesses | DaskCluster
 
@@ -32,14 +33,14 @@ def runs_in_a_worker(step: Step) -> bool:
 
 
 def priority(step: Step) -> int:
-    """The costliest models start first, and a search before fits of equal cost, so that no core idles at the end."""
+    """Return a step's urgency: costly models first, and a search before fits, so that no core idles at the end."""
     if not isinstance(step, ModelStep):
         return 0
     return step.algorithm.learner.cost * (2 if isinstance(step, TrialStep | TuningStep) else 1)
 
 
 class StepPool:
-    """It is given all the steps of a run, and sends each to a worker as soon as its inputs are stored.
+    """Schedules all the steps of a run, sending each to a worker as soon as its inputs are stored.
 
     So every worker stays busy, although the caller asks for one asset at a time. Once a step has failed, no other step
     of its asset begins, and `on_failure` hears of it at once.
@@ -68,6 +69,9 @@ class StepPool:
         self._changed = threading.Condition()
         # Each thread waits for one worker.
         self._threads = ThreadPoolExecutor(workers.capacity)
+        if isinstance(workers, LocalProcesses):
+            unmade = (step for step in self._position if runs_in_a_worker(step) and not store.find(step))
+            workers.start(len(list(itertools.islice(unmade, workers.capacity))), functools.partial(warm_up, snapshot))
         with self._changed:
             for step, inputs in self._pending.items():
                 for upstream in inputs:

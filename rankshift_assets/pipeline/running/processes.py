@@ -84,6 +84,18 @@ class LocalProcesses:
             self._processes.remove(process)
             process.executor.shutdown(kill_workers=True)
 
+    def _spawn(self) -> _Process:
+        executor = ProcessPoolExecutor(
+            max_workers=1, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=ENVIRONMENT
+        )
+        self._processes.append(process := _Process(executor))
+        return process
+
+    def start(self, count: int, warm_up: Callable[[], None]) -> None:
+        """Start `count` workers ahead of their work, and have each call `warm_up`."""
+        for _ in range(count):
+            self._spawn().executor.submit(warm_up)
+
     def _take(self, user_code: str | None) -> _Process:
         """Return an idle process in which no other algorithm's class has run, starting one if need be."""
         idle = [process for process in self._processes if not process.busy]
@@ -91,10 +103,7 @@ class LocalProcesses:
         if process is None:
             if len(self._processes) == self.capacity:
                 self._discard(idle[0])
-            executor = ProcessPoolExecutor(
-                max_workers=1, timeout=IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=ENVIRONMENT
-            )
-            self._processes.append(process := _Process(executor))
+            process = self._spawn()
         process.busy, process.user_code = True, user_code
         return process
 

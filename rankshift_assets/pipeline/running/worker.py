@@ -41,6 +41,11 @@ def _time_limit(minutes: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
+def warm_up(snapshot: Path) -> None:
+    """Do the imports and build the graph, while the run is still making the features."""
+    graph_of_run(snapshot)
+
+
 def make_step(snapshot: Path, store: Path, asset: str, identity: str, run_id: str) -> None:
     """Make and store one step. An error of an unknown class goes back as text: the run may be unable to import it."""
     if not snapshot.exists():
