@@ -96,7 +96,7 @@ def _faults(rows: pd.DataFrame) -> list[str]:
         return [f"the limits are {MAX_SEEDS} seeds and {MAX_DESIGNS} designs"]
     if absent := [design for design in MAIN_DESIGNS if design not in designs]:
         return [f"there are no rows of the design '{design}'" for design in absent]
-    faults, splits = [], sorted({"test", *rows["split"].unique()})
+    faults, has_validation = [], (rows["split"] == "validation").any()
     for (design, split), weight in rows.groupby(["design", "split"])["weight"]:
         if not weight.all() and not USUAL_WEIGHT[0] <= weight.mean() <= USUAL_WEIGHT[1]:
             faults.append(
@@ -105,6 +105,8 @@ def _faults(rows: pd.DataFrame) -> list[str]:
             )
     for design, part in rows.groupby("design"):
         held, cases = part.groupby(["algorithm", "seed", "split"]).size(), part.groupby("split")["case_id"].nunique()
+        picks = "validation" in cases or (has_validation and design in MAIN_DESIGNS)
+        splits = ["test", "validation"] if picks else ["test"]
         for algorithm, seed, split in itertools.product(algorithms, sorted(part["seed"].unique()), splits):
             cell = f"algorithm {algorithm}, design {design}, seed {seed}"
             if (algorithm, seed, split) not in held:

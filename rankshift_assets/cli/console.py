@@ -13,8 +13,8 @@ from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.contents import after_the_answer
 from rankshift_assets.report.results import StudyResults, read_results
-from rankshift_assets.report.sections import later_periods, latest_period, rankings
-from rankshift_assets.report.sentences import HEADLINES, SYNTHETIC, first_few, ties
+from rankshift_assets.report.sections import rankings, verdict
+from rankshift_assets.report.sentences import RESULTS, SYNTHETIC, first_few, ties
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.release import ReleaseRecord
 
@@ -91,14 +91,16 @@ def show_results(published: Path) -> None:
     for section in after_the_answer(results):
         console().print(f"\n{section.title}", style="bold")
         console().print(section.answer)
-    for build in (later_periods.pooled_scores, _side_by_side, rankings.reference_scores, latest_period.findings):
+    for build in (verdict.pooled_scores, _side_by_side, rankings.reference_scores):
         show(build(results))
-    result = results.verdict.result
-    console().print(f"\nVerdict: {result}. {HEADLINES[result]}, judged on the test era alone.", style="bold")
-    print("\n".join([*results.sentences, *ties(results.verdict), ""]))
+    if any(row.published for row in results.findings):
+        show(rankings.findings_table(results))
+    print("\n".join([*ties(results.verdict), ""]))
     if left_out := results.study.left_out:
         print(f"The sequence models ({', '.join(left_out)}) were left out, as the source has no measurements.")
     if results.cohort:
         show_warnings([warning.problems for warning in results.cohort.warnings])
     print(f"Answer: {results.the_answer.headline}")
+    result = results.verdict.result
+    print(f"Cost of picking on a random split: {RESULTS[result]} ({result}). That judges the split, and not the model.")
     print(f"Report: {published / 'report.html'}")

@@ -26,6 +26,18 @@ FEWEST_IN_A_PERIOD = 2 * FEWEST_OF_A_CLASS
 FEWEST_IN_THE_PAST = math.ceil((FEWEST_OF_A_CLASS + 1) * sum(RANDOM_SHARES[:2]) / RANDOM_SHARES[1])
 
 
+def dealt_anew(splits: pd.DataFrame, cohort: pd.DataFrame, split_seed: int, seed: int) -> pd.DataFrame:
+    """A forward period's splits, with its past divided anew into training and validation for this seed.
+
+    The noise between seeds then holds the luck of that division too (Bouthillier et al. 2021).
+    """
+    past = splits[splits["split"] != "test"].join(
+        cohort.set_index("case_id")[["patient_id", "outcome", "era"]], "case_id"
+    )
+    sides = at_random(past, RANDOM_SHARES[:2], generator(split_seed, seed, f"past of {splits['design'].iloc[0]}"))
+    return splits.assign(split=sides.reindex(splits.index, fill_value="test"))
+
+
 def _sides(cohort: pd.DataFrame, starts: list[Any], number: int, seed: int, returning: ReturningRule) -> pd.Series:
     """A case whose time is known only roughly must lie wholly on one side."""
     last, early = cohort["time_end" if "time_end" in cohort else "time"], cohort["era"] != "test"

@@ -19,6 +19,15 @@ def forward_designs_of(study: Study, periods: int) -> list[Design]:
     return [Forward(study.designs.split_seed, number, returning=study.returning) for number in numbers]
 
 
+def further_random_splits(study: Study) -> list[Design]:
+    """The random splits that only show how the pick varies. Each is fitted once, with the first one's tuning.
+
+    With the study's own and its `random_repeats`, they are one less than twice the seeds.
+    """
+    numbers = range(study.designs.random_repeats + 1, 2 * study.budget.seeds - 1)
+    return [Random(study.designs.split_seed, number) for number in numbers]
+
+
 def designs_of(study: Study) -> list[Design]:
     """The designs that are each tuned afresh."""
     keys, returning = study.designs, study.returning

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from pydantic import BaseModel
 
 from rankshift_assets.config.study import AnalysisConfig, Study
-from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
+from rankshift_assets.designs.kinds import designs_of, forward_designs_of, further_random_splits, wants_forward
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
@@ -25,7 +25,14 @@ from rankshift_assets.pipeline.assets.ensemble import (
     EnsembleTuningStep,
 )
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.assets.models import FitStep, ForwardFitStep, PlaceboStep, TrialStep, TuningStep
+from rankshift_assets.pipeline.assets.models import (
+    FitStep,
+    ForwardFitStep,
+    FurtherSplitStep,
+    PlaceboStep,
+    TrialStep,
+    TuningStep,
+)
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
 from rankshift_assets.pipeline.assets.recommended import BacktestStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
@@ -35,7 +42,7 @@ from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
-from rankshift_assets.schemas import TEMPORAL
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.eras import ERAS, STUDY_ERAS
 from rankshift_assets.sources.interface import Reader, Readers
 from rankshift_assets.sources.release import Release
@@ -52,6 +59,7 @@ class ModelSteps(NamedTuple):
 
     tunings: list[Any]
     fits: list[Any]
+    split_fits: list[Any]
     placebos: list[Any]
 
 
@@ -160,6 +168,7 @@ def _ensemble_steps(ensemble: Algorithm, members: list[ModelSteps]) -> ModelStep
     return ModelSteps(
         tunings=averaged(EnsembleTuningStep, (member.tunings for member in members)),
         fits=averaged(EnsembleFitStep, (member.fits for member in members)),
+        split_fits=averaged(EnsembleFitStep, (member.split_fits for member in members)),
         placebos=averaged(EnsemblePlaceboStep, (member.placebos for member in members)),
     )
 
@@ -177,12 +186,14 @@ class Graph:
         self.splits = {design.name: SplitsStep(cohort=data.cohort, design=design) for design in designs_of(study)}
         forward = forward_designs_of(study, snapshot.forward_periods)
         self.forward_splits = [SplitsStep(cohort=data.cohort, design=design) for design in forward]
+        self._further_splits = [SplitsStep(cohort=data.cohort, design=each) for each in further_random_splits(study)]
         self._placebo_splits = [
             PlaceboSplitsStep(cohort=data.cohort, design=Placebo(study.designs.split_seed, number))
             for number in range(1, study.budget.placebos + 1)
         ]
         self.tunings: list[AnyTuning] = []
         self.fits: list[AnyFit] = []
+        self.split_fits: list[AnyFit] = []
         self.placebos: list[AnyFit] = []
         trained = {each.name: self._model_steps(each) for each in self.algorithms if not each.members}
         for algorithm in self.algorithms:
@@ -190,9 +201,12 @@ class Graph:
             steps = _ensemble_steps(algorithm, members) if members else trained[algorithm.name]
             self.tunings += steps.tunings
             self.fits += steps.fits
+            self.split_fits += steps.split_fits
             self.placebos += steps.placebos
-        splits = (*self.splits.values(), *self.forward_splits)
-        self.predictions = PredictionsStep(fits=tuple(self.fits), tunings=tuple(self.tunings), splits=splits)
+        splits = (*self.splits.values(), *self.forward_splits, *self._further_splits)
+        self.predictions = PredictionsStep(
+            fits=(*self.fits, *self.split_fits), tunings=tuple(self.tunings), splits=splits
+        )
         self.report = self._report()
         self.release_comparison = ReleaseComparisonStep(report=self.report, before=snapshot.earlier_results)
         self.steps = with_ancestors([data.summary, self.release_comparison])
@@ -222,10 +236,10 @@ class Graph:
                 last = tuple(TrialStep(**trial, number=number) for number in numbers)
             return TuningStep(name=asset, algorithm=algorithm, last_round=last)
 
-        def fit(kind: type[FitStep], design: str, splits: SplitsStep) -> list[FitStep]:
+        def fit(kind: type[FitStep], design: str, splits: SplitsStep, **more: Any) -> list[FitStep]:
             asset = f"fit/{algorithm.name}/{design}"
             return [
-                kind(**shared, name=asset, splits=splits, tuning=tuned[design], seed=seed)
+                kind(**shared, name=asset, splits=splits, tuning=tuned[design], seed=seed, **more)
                 for seed in range(budget.seeds)
             ]
 
@@ -234,12 +248,21 @@ class Graph:
         if self.forward_splits:
             # On the earliest past, which has seen none of the periods.
             tuned["forward"] = tune(f"tuning/{algorithm.name}/forward", self.forward_splits[0])
-            fits += [step for splits in self.forward_splits for step in fit(ForwardFitStep, "forward", splits)]
+            fits += [
+                step
+                for splits in self.forward_splits
+                for step in fit(ForwardFitStep, "forward", splits, split_seed=study.designs.split_seed)
+            ]
+        asset = f"fit/{algorithm.name}/random_splits"
+        split_fits = [
+            FurtherSplitStep(**shared, name=asset, splits=splits, tuning=tuned[RANDOM], seed=0)
+            for splits in self._further_splits
+        ]
         placebos, asset = [], f"placebo/{algorithm.name}"
         for splits in self._placebo_splits:
             chosen = tune(asset, splits) if budget.tune_placebos else tuned[TEMPORAL]
             placebos.append(PlaceboStep(**shared, name=asset, splits=splits, tuning=chosen, seed=0))
-        return ModelSteps(list(tuned.values()), fits, placebos)
+        return ModelSteps(list(tuned.values()), fits, split_fits, placebos)
 
     @property
     def tested_fits(self) -> tuple[AnyFit, ...]:

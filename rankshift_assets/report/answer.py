@@ -4,7 +4,7 @@ import math
 
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis
-from rankshift_assets.analysis.selection.recommendation import Findings
+from rankshift_assets.analysis.selection.recommendation import Findings, MissedPositives
 from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.selection.verdict import Verdict, Verdicts
 from rankshift_assets.engine.results import Result, omitted_if_none
@@ -14,15 +14,12 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import DisplayNames, names_in
 from rankshift_assets.report.sections import sites
 from rankshift_assets.report.sentences import listed
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM
 
-IN_THE_LATEST = {
-    "worse": "shows the pick behind the best",
-    "good_enough": "shows the pick within the margin",
-    "inconclusive": "leaves the question unsettled",
-}
 DOUBTS = ("prevalence_moved", "predictor_vanished", "known_leak", "vouched_predictor")
 """The warnings about the study beside which no model is said to have passed."""
+LEAST_CHANCE = 0.1
+"""The least chance of being picked that the answer names."""
 MEANINGS = {
     "auprc": "AUPRC is how many of the patients flagged have the outcome, averaged over cut-offs.",
     "auroc": "AUROC is how often a patient with the outcome gets a higher risk than one without.",
@@ -66,68 +63,93 @@ def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> 
     return f"Take {name} forward, but read the warnings first." if warnings else f"Take {name} forward."
 
 
+def _later(verdict: Verdict) -> str:
+    return f"Over {verdict.periods} later periods" if verdict.periods > 1 else "On the later patients"
+
+
 def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
     metric, name, first = label(verdict.metric), names(found.recommended), names(found.algorithms[0].algorithm)
     judged = {each.algorithm: each for each in found.algorithms}
-    score, pooled = Number.of(judged[found.recommended].score), found.pooled
-    where = f"Over {pooled.periods} later periods" if pooled else "On the later patients"
-    if name == first:
-        text = [f"{where}, {name} had the best {metric}: {score}."]
-    else:
+    own = judged[found.recommended]
+    text = [f"{_later(verdict)}, {name} had the best {metric}."]
+    if name != first:
         text = [
-            f"{where}, {first} had the best {metric}, but it was clearly behind on the latest patients.",
-            f"Of those that were not, {name} did best: {score}.",
+            f"{_later(verdict)}, {first} had the best {metric}, but it was clearly behind on the latest patients.",
+            f"Of those that were not, {name} did best.",
         ]
-    text.append("A score that was chosen as the best is optimistic, so expect a little less.")
+    text.append(
+        f"On the latest patients its {metric} was {Number.of(own.latest_score)}, which is a little optimistic as they"
+        " helped to choose it."
+    )
     if not found.as_good:
-        return [*text, "Each of the others was clearly behind."]
+        return [
+            *text,
+            f"Each of the others was clearly behind{', over all periods or in the latest' * (verdict.periods > 1)}.",
+        ]
     furthest = max(judged[each].regret.upper for each in found.as_good)
     text.append(f"These data cannot tell {listed([names(each) for each in found.as_good])} from it.")
     if furthest > 0:
         who = "one of them" if len(found.as_good) > 1 else "it"
         text.append(f"That does not make them equal: {who} may be up to {points.at_most(furthest)} points behind.")
-    if found.simplest == found.recommended != "logistic_regression":
-        text.append(f"None of them is both quicker to train than {name} and as fit for use.")
-    elif found.simplest:
-        quality = "simplest" if found.simplest == "logistic_regression" else "quickest to train"
-        text.append(f"The {quality} of these, leaving aside any that is less fit for use, is {names(found.simplest)}.")
+    if found.simplest:
+        text.append(f"The simplest of these, leaving aside any that is less fit for use, is {names(found.simplest)}.")
     return text
 
 
-def _cost(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
-    picks, metric, margin = verdict.validation_picks, label(verdict.metric), points.exactly(verdict.margin)
-    judged, missed = found.pooled or verdict, found.missed
-    regret, upper = judged.regret, points.at_most(judged.regret.upper)
-    where = "Over the later periods" if found.pooled else "On the later patients"
-    text = [f"The random split picked {names(picks[RANDOM])}."]
-    if judged.result == "worse":
-        text.append(f"{where} it was {points.at_least(regret.lower)} to {upper} points of {metric} behind the best.")
-        if regret.upper < verdict.margin:
-            text.append(f"That is less than the margin of {margin}.")
-        if picks[RANDOM] == picks[TEMPORAL]:
-            text.append("A split by time picked it too, so random splitting is not to blame.")
-    elif regret.upper == 0:
-        text.append(f"{where} no other algorithm did better, so it cost nothing in {metric}.")
-    elif judged.result == "good_enough":
-        text.append(
-            f"{where} it was at most {upper} points of {metric} behind the best, within the margin of {margin}."
-        )
+def _chances(verdict: Verdict, names: DisplayNames) -> str:
+    chances = sorted((verdict.pick_probability or {})[RANDOM].items(), key=lambda item: -item[1])
+    (first, most), *others = chances
+    if most >= 0.995:
+        return f"A random split nearly always picks {names(first)}."
+    shares = [f"{names(name)} {chance:.0%}" for name, chance in others if chance >= LEAST_CHANCE]
+    return f"A random split picks {listed([f'{names(first)} about {most:.0%} of the time', *shares])}."
+
+
+def _blame(verdict: Verdict) -> list[str]:
+    """Whether picking by time would have cost less. It is said only where the random split has a sure cost."""
+    if not (excess := verdict.excess_regret):
+        return []
+    if excess.lower > 0:
+        return [
+            f"On the latest patients, picking on a split by time costs at least {points.at_least(excess.lower)} points"
+            " less, so that much is owed to splitting at random."
+        ]
+    if verdict.regret.lower > 0:
+        return [
+            "Picking on a split by time does not clearly cost less, so random splitting is not shown to be to blame."
+        ]
+    return []
+
+
+def cost_sentences(verdict: Verdict, names: DisplayNames) -> list[str]:
+    """The verdict in words. It is about the way of picking, and never about the model."""
+    regret, metric, margin = verdict.regret, label(verdict.metric), points.exactly(verdict.margin)
+    lower, upper = points.at_least(regret.lower), points.at_most(regret.upper)
+    span = f"{lower} to {upper}" if regret.lower else f"at most {upper}"
+    cost = f"{_later(verdict)}, picking that way costs on average {span} points of {metric} against the best algorithm"
+    if regret.upper == 0:
+        text = [f"{_later(verdict)} no other algorithm did better, so picking that way costs nothing in {metric}."]
+    elif verdict.result == "worse":
+        text = [f"{cost}, which is past the margin of {margin}."]
+    elif verdict.result == "good_enough":
+        text = [
+            f"{cost}, which is within the margin of {margin}{': a sure cost, but a small one' * (regret.lower > 0)}."
+        ]
     else:
-        text.append(f"{where} it may be the best, or up to {upper} points of {metric} behind. The margin is {margin}.")
-    if judged.result == "good_enough":
-        text.append("That sets the algorithms against each other, and does not say that any is good.")
+        text = [f"{cost}, so these data cannot say whether it is within the margin of {margin}."]
+    return [_chances(verdict, names), *text, *_blame(verdict)]
+
+
+def _missed(missed: MissedPositives) -> list[str]:
     decimals = 0 if missed.at_most >= 10 else 1 if missed.at_most >= 1 else 2
     count = math.ceil(round(missed.at_most * 10**decimals, 6)) / 10**decimals
-    more = f"at most {count:g} more of them" if count else "no more of them"
-    text += [
-        f"In 1,000 cases about {missed.positives:.{0 if missed.positives >= 10 else 1}f} have the outcome.",
-        f"If each model flags the riskiest {100 * missed.alert_rate:g}%, this pick misses {more} than the best does.",
+    if not count:
+        return []
+    return [
+        f"In 1,000 cases about {missed.positives:.{0 if missed.positives >= 10 else 1}f} have the outcome. If each"
+        f" model flags the riskiest {100 * missed.alert_rate:g}%, the pick misses on average at most {count:g} more of"
+        " them than the best does."
     ]
-    if found.pooled and found.pooled.result != verdict.result:
-        text.append(f"The latest period alone gives another result: it {IN_THE_LATEST[verdict.result]}.")
-        if found.pooled.result == "worse":
-            text.append("The earlier periods' models had fewer cases to learn from, which holds some algorithms back.")
-    return text
 
 
 def _fit_for_use(found: Findings, warnings: list[Caution], names: DisplayNames) -> list[str]:
@@ -149,14 +171,14 @@ def _fit_for_use(found: Findings, warnings: list[Caution], names: DisplayNames) 
 
 def _what_would_settle(found: PowerAnalysis, seeds: int) -> list[str]:
     cause = {
-        "seeds": "Most of the doubt comes from chance in training the models, and not from the patients.",
+        "seeds": "Most of the doubt comes from chance in splitting and training, and not from the patients.",
         "cases": "Most of the doubt comes from the small number of later patients with the outcome.",
     }
     text = [cause[found.limited_by]]
     if seeds > 1:
         text.append(
             f"The patients blur the gap by about {100 * found.se_from_cases:.2f} points, and the seeds (reruns of the"
-            f" training) by {100 * found.se_from_seeds:.2f}."
+            f" splitting and training) by {100 * found.se_from_seeds:.2f}."
         )
     needs = []
     if found.seeds_needed:
@@ -174,7 +196,10 @@ def in_words(
     names, warnings = names_in(found, verdict), [*(leaks.cautions if leaks else ()), *cautions(found, verdict)]
     parts = [
         AnswerPart(title="Which algorithm?", sentences=_which(found, verdict, names)),
-        AnswerPart(title="What would the random split have cost?", sentences=_cost(found, verdict, names)),
+        AnswerPart(
+            title="What does picking on a random split cost?",
+            sentences=[*cost_sentences(verdict, names), *_missed(found.missed)],
+        ),
         AnswerPart(title="Is it fit for use?", sentences=_fit_for_use(found, warnings, names)),
     ]
     if found.unsettled:

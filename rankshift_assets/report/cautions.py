@@ -100,8 +100,8 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
         )
     if flag.kind == "periods_disagree":
         return (
-            f"The periods disagree. On the latest patients alone the random split's pick was at least"
-            f" {points.at_least(verdict.regret.lower)} points behind the best, which the average of all periods hides."
+            "The periods disagree. On the latest patients alone, picking on a random split costs at least"
+            f" {points.at_least(verdict.by_period[-1].regret.lower)} points, which the average of all periods hides."
         )
     return (
         f"The margin of {points.exactly(verdict.margin)} is large here: the best {label(verdict.metric)} is only"

@@ -7,8 +7,6 @@ from rankshift_assets.report.sections import (
     calibration,
     caveats,
     cohort,
-    later_periods,
-    latest_period,
     methods,
     other_designs,
     performance,
@@ -19,6 +17,7 @@ from rankshift_assets.report.sections import (
     subgroups,
     tuning,
     updating,
+    verdict,
 )
 
 
@@ -36,15 +35,14 @@ def at_sites(results: StudyResults) -> list[Section]:
 def sections(results: StudyResults) -> list[Section]:
     """A section that has nothing to say of this study is None, and is left out."""
     found = [
-        later_periods.section(results),
+        rankings.section(results),
+        verdict.section(results),
         *at_sites(results),
         calibration.section(results),
         benefit.section(results),
         subgroups.section(results),
         performance.section(results),
         *after_the_answer(results),
-        rankings.section(results),
-        latest_period.section(results),
         other_designs.section(results),
         cohort.section(results),
         tuning.section(results),

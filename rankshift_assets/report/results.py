@@ -85,7 +85,8 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
     @property
     def with_one_seed(self) -> list[str]:
         """The designs whose scores have no SD. In predictions made elsewhere, designs may differ in their seeds."""
-        return sorted({row.design for row in self.scores if row.metric == self.metric and math.isnan(row.sd)})
+        scores = (row for row in self.scores if row.metric == self.metric and not self.design(row.design).repeat)
+        return sorted({row.design for row in scores if math.isnan(row.sd)})
 
     def design(self, name: str) -> DesignId:
         return next(design for design in self.designs if design.name == name)

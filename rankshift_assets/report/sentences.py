@@ -1,19 +1,11 @@
-"""The verdict of the test era alone, in sentences that claim no more than the tests showed."""
+"""Sentences and phrases that several parts of the report share."""
 
-import math
-from collections.abc import Callable
-
-from rankshift_assets.analysis.metrics.bootstrap import DIGITS
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.permutation_test import LEVEL
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.analysis.shift.frozen_model import Shift
-from rankshift_assets.analysis.shift.performance_change import PerformanceChange
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED, NotMade
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.report.names import DisplayNames
-from rankshift_assets.report.points import change_in_words
-from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
 NEW_PATIENTS = (
@@ -21,53 +13,11 @@ NEW_PATIENTS = (
     " also counts those who returned."
 )
 MOST_NAMED = 5
-RESULTS = {"worse": "behind the best", "good_enough": "within the margin", "inconclusive": "unsettled"}
-HEADLINES = {
-    "worse": "The random split's pick is not the best on later patients",
-    "good_enough": "The random split's pick is about as good as the best of these algorithms on later patients",
-    "inconclusive": "These data cannot say whether the random split's pick holds",
-}
-
-
-def _gap(value: float, outwards: Callable[[float], int] = math.ceil) -> str:
-    """A bound is rounded outwards, and never to nothing."""
-    decimals = min(max(3, -math.floor(math.log10(value))), DIGITS) if value > 0 else 3
-    return f"{outwards(round(value * 10**decimals, 6)) / 10**decimals:.{decimals}f}"
+RESULTS = {"worse": "past the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
 
 
 def _names(verdict: Verdict) -> DisplayNames:
     return DisplayNames([row.algorithm for row in verdict.standings])
-
-
-def of_the_pick(verdict: Verdict) -> str:
-    picks = {design: _names(verdict)(key) for design, key in verdict.validation_picks.items()}
-    regret, margin = verdict.regret, verdict.margin
-    metric, same = label(verdict.metric), picks[RANDOM] == picks[TEMPORAL]
-    who = (
-        f"The random split and the split by time both picked {picks[RANDOM]}"
-        if same
-        else f"The split by time picked {picks[TEMPORAL]} and the random split picked {picks[RANDOM]}"
-    )
-    if verdict.picked_on == "test":
-        who += " (the picks were made on test data, as there are no validation rows)"
-    if verdict.result == "worse":
-        but = f", though by less than the margin of {margin:g}" if verdict.within_margin else ""
-        blame = "; as both designs agreed, that is no fault of random splitting" if same else ""
-        return (
-            f"{who}, which on later patients did worse than the best algorithm, by at least"
-            f" {_gap(regret.lower, math.floor)} in {metric} (95% confidence){but}{blame}."
-        )
-    if regret.upper == 0:
-        return f"{who}, which on later patients no other algorithm beat in {metric} (95% confidence)."
-    if verdict.result == "good_enough":
-        return (
-            f"{who}, which on later patients was within the margin of {margin:g} in {metric} of the best algorithm"
-            f" (at most {_gap(regret.upper)} behind, with 95% confidence)."
-        )
-    return (
-        f"{who}, which on later patients may be the best algorithm or up to {_gap(regret.upper)} behind it in"
-        f" {metric}; this study could only have shown a gap larger than {_gap(regret.smallest_detectable_gap)}."
-    )
 
 
 def of_time(verdict: Verdict) -> str:
@@ -90,18 +40,6 @@ def of_time(verdict: Verdict) -> str:
         f"There is no evidence that time moved the gaps between the algorithms: they did not stand out from {runs},"
         " which does not prove that nothing moved."
     )
-
-
-def _performance(changes: dict[str, PerformanceChange]) -> str:
-    return (
-        "From the random split's held-out patients to the latest ones, the algorithms' average AUROC"
-        f" {change_in_words(changes['auroc'])}. Their AUPRC at equal prevalence"
-        f" {change_in_words(changes['auprc_at_reference'])}."
-    )
-
-
-def verdict_sentences(verdict: Verdict, changes: dict[str, PerformanceChange]) -> list[str]:
-    return [of_the_pick(verdict), of_time(verdict), _performance(changes)]
 
 
 def not_worked_out(found: Shift | Updating) -> str:

@@ -9,45 +9,65 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, BootstrapDraws, Estimates, seed_noise
-from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
 from rankshift_assets.analysis.selection.ranking import held_out_sizes
 from rankshift_assets.designs.sizes import SplitSize
-from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignId, DesignKind, designs_in, names_of_kind
+from rankshift_assets.schemas import TEMPORAL, DesignId, DesignKind, designs_in, names_of_kind
+from rankshift_assets.sources.censoring import rarer_class
 
 FEWEST_LEFT = 5
-"""Of each class. A period with fewer, once the patients who helped to pick are out, is not judged."""
+"""Of each class. A period that would keep fewer without the patients who helped to pick is judged whole."""
 
 
 @dataclass(frozen=True)
 class PooledScores:
-    """`pooled` is by metric. `sizes` has the periods in order."""
+    """The bootstrap of all periods together, by metric, and of each. `sizes` has the periods in order."""
 
     pooled: dict[str, Estimates]
     periods: BootstrapDraws
     sizes: list[SplitSize]
 
 
+@dataclass(frozen=True)
+class ScoresWithout:
+    """One period's scores without each of several sets of patients, and the mean share of cases that this leaves out."""
+
+    scores: dict[str, np.ndarray]
+    """By metric, as (sets, algorithms): the mean over the seeds."""
+    left_out: float
+
+
 def forward_designs(designs: list[DesignId]) -> list[str]:
-    """The rolling splits if there are several, or else the earlier periods and then the test era."""
-    rolling = names_of_kind(designs, DesignKind.ROLLING)
-    return rolling if len(rolling) > 1 else [*names_of_kind(designs, DesignKind.FORWARD), TEMPORAL]
+    """The designs that test on a later period, the test era last."""
+    return [*names_of_kind(designs, DesignKind.FORWARD), *names_of_kind(designs, DesignKind.ROLLING), TEMPORAL]
 
 
-def forward_test_rows(predictions: pd.DataFrame, picked_on: str) -> pd.DataFrame:
-    """The forward periods' test rows, without the patients on whom the random design made its pick.
+def forward_test_rows(predictions: pd.DataFrame) -> pd.DataFrame:
+    is_forward = predictions["design"].isin(forward_designs(designs_in(predictions)))
+    return predictions[is_forward & (predictions["split"] == "test")]
 
-    An algorithm that suited those patients by luck is picked for it, and they would flatter it again.
+
+def scores_without(
+    predictions: pd.DataFrame, patients: list[pd.Series], settings: MetricSettings
+) -> dict[str, ScoresWithout]:
+    """Each forward period's scores without each set of `patients`.
+
+    An algorithm that suited the picking patients by luck is picked for it, and they would flatter it again.
     """
-    picking = predictions[(predictions["design"] == RANDOM) & (predictions["split"] == picked_on)]
-    forward = predictions["design"].isin(forward_designs(designs_in(predictions))) & (predictions["split"] == "test")
-    rows = predictions[forward & ~predictions["patient_id"].isin(picking["patient_id"])]
-    sizes = held_out_sizes(rows)
-    enough = [size.design for size in sizes if min(size.positives, size.negatives) >= FEWEST_LEFT]
-    return rows[rows["design"].isin(enough)]
+    found = {}
+    for design, rows in forward_test_rows(predictions).groupby("design"):
+        fits = [fit for _, fit in rows.sort_values("case_id").groupby(["algorithm", "seed"])]
+        kept = np.column_stack([~fits[0]["patient_id"].isin(each) for each in patients])
+        kept |= [rarer_class(fits[0][column]) < FEWEST_LEFT for column in kept.T]
+        scored = [scorer_of(fit, settings)(kept.astype(float)) for fit in fits]
+        shape = rows["algorithm"].nunique(), -1, len(patients)
+        scores = {metric: np.reshape([each[metric] for each in scored], shape).mean(1).T for metric in scored[0]}
+        found[design] = ScoresWithout(scores, left_out=1 - kept.mean())
+    return found
 
 
 def weighted_mean(parts: list[Estimates], weights: list[int]) -> Estimates:
-    """A seed may be lucky in every part, so its noise is taken from each seed's mean wherever the parts share seeds."""
+    """The weighted mean of estimates. A seed may be lucky in every part, so its noise is that of each seed's mean."""
 
     def mean(arrays: list[np.ndarray]) -> np.ndarray:
         return np.average(arrays, 0, weights)
@@ -61,10 +81,11 @@ def weighted_mean(parts: list[Estimates], weights: list[int]) -> Estimates:
     return Estimates(parts[0].algorithms, value, without_noise + noise, noise, by_seed)
 
 
-def pool_periods(rows: pd.DataFrame, measures: MetricSettings, resamples: int) -> PooledScores:
-    """A period counts by its positives, which is what a score's precision rests on."""
+def pool_periods(predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> PooledScores:
+    """The bootstrap of each forward period, and their mean weighted by positives, on which precision rests."""
+    rows = forward_test_rows(predictions)
     periods, size_of = Bootstrap(rows, measures).run(resamples), {size.design: size for size in held_out_sizes(rows)}
-    sizes = [size_of[design] for design in forward_designs(designs_in(rows)) if design in size_of]
+    sizes = [size_of[design] for design in forward_designs(designs_in(rows))]
     weights = [size.positives for size in sizes]
     pooled = {
         metric: weighted_mean([periods[size.design][metric] for size in sizes], weights)

@@ -8,7 +8,8 @@ from scipy.special import expit, logit, ndtri
 
 from rankshift_assets.analysis.metrics.bootstrap import Estimates
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
-from rankshift_assets.analysis.selection.regret import PairwiseGaps, decide
+from rankshift_assets.analysis.selection.expected_regret import regret_bounds
+from rankshift_assets.analysis.selection.regret import CONFIDENCE, decide
 from rankshift_assets.engine.results import Result
 
 MULTIPLES = (1.5, 2, 3, 5, 10, 20, 50)
@@ -41,14 +42,10 @@ def _with_more(estimates: Estimates, *, cases: float, seeds: float) -> Estimates
     return Estimates(estimates.algorithms, estimates.value, estimates.value + errors)
 
 
-def power_analysis(pick: str, estimates: Estimates, margin: float, seeds: int, positives: int) -> PowerAnalysis:
-    """In `estimates`, more must be better. The needs suppose that the gaps stay as they were estimated."""
-    own, rival = (
-        estimates.algorithms.index(name) for name in (pick, PairwiseGaps.of(pick, estimates).furthest_rival())
-    )
-    from_cases, from_seeds = (
-        _spread(errors[:, rival] - errors[:, own]) for errors in (estimates.case_error, estimates.seed_error)
-    )
+def power_analysis(gaps: Estimates, margin: float, seeds: int, positives: int) -> PowerAnalysis:
+    """What would settle the verdict on a design's expected `gaps`, if they stay as they were estimated."""
+    furthest = np.quantile(gaps.draws, CONFIDENCE, axis=0).argmax()
+    from_cases, from_seeds = (_spread(errors[:, furthest]) for errors in (gaps.case_error, gaps.seed_error))
     limited_by: Literal["seeds", "cases"] = "seeds" if from_seeds > from_cases else "cases"
     alone = [(1, times) if limited_by == "seeds" else (times, 1) for times in MULTIPLES]
     # Of the two ways, the one that asks for less in all comes first.
@@ -56,8 +53,7 @@ def power_analysis(pick: str, estimates: Estimates, margin: float, seeds: int, p
     settling = (
         (more_cases, more_seeds)
         for more_cases, more_seeds in ways
-        if decide(PairwiseGaps.of(pick, _with_more(estimates, cases=more_cases, seeds=more_seeds)).regret(), margin)
-        != "inconclusive"
+        if decide(regret_bounds(_with_more(gaps, cases=more_cases, seeds=more_seeds)), margin) != "inconclusive"
     )
     more_cases, more_seeds = next(settling, (1, 1))
     return PowerAnalysis(

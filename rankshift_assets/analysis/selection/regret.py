@@ -32,7 +32,7 @@ class RankInterval(Result):
 
 
 def standardised(errors: np.ndarray, se: np.ndarray) -> np.ndarray:
-    """An error with no spread is none."""
+    """Errors over their SE, and 0 where that is 0."""
     return np.divide(errors, se, out=np.zeros(np.broadcast(errors, se).shape), where=se > 0)
 
 
@@ -47,7 +47,7 @@ class PairwiseGaps:
 
     @classmethod
     def of(cls, algorithm: str, estimates: Estimates) -> "PairwiseGaps":
-        """In `estimates`, more must be better."""
+        """The gaps from `algorithm` to all others. In `estimates`, more must be better."""
         at = estimates.algorithms.index(algorithm)
         gap = np.delete(estimates.value - estimates.value[at], at).round(DIGITS)
         draws = np.delete(estimates.draws - estimates.draws[:, [at]], at, axis=1)
@@ -55,23 +55,19 @@ class PairwiseGaps:
         return cls([name for name in estimates.algorithms if name != algorithm], gap, se, standardised(draws - gap, se))
 
     def _reach(self, z: np.ndarray) -> np.ndarray:
-        """For all rivals at once, since any of them could lead by luck."""
+        """Each gap's margin of error, simultaneous over the rivals since any of them could lead by luck."""
         return np.quantile(z.max(1), CONFIDENCE) * self.se
 
     def _upper_bounds(self) -> np.ndarray:
-        """Each by itself. Their largest fails only if that of the truly best rival does, so none is corrected."""
+        """Each gap's own upper bound. The largest fails only if the truly best rival's does, so none is corrected."""
         return self.gap + np.quantile(-self.z, CONFIDENCE, axis=0) * self.se
 
     def surely_ahead(self) -> np.ndarray:
-        """For each rival."""
+        """Whether each rival leads by more than the simultaneous margin of error."""
         return self.gap > self._reach(self.z)
 
-    def furthest_rival(self) -> str:
-        """The one that may lie furthest ahead."""
-        return self.rivals[self._upper_bounds().argmax()]
-
     def regret(self) -> Regret:
-        """Each bound is one-sided. The estimate is a maximum of noisy gaps, and so too large on average."""
+        """The best rival's lead, with one-sided bounds. As a maximum of noisy gaps it is too large on average."""
         nearest = self.gap.argmax()
         return Regret(
             estimate=max(0.0, self.gap.max()),
@@ -88,16 +84,22 @@ class PairwiseGaps:
 
 
 def decide(regret: Regret, margin: float) -> Decision:
-    if regret.lower > 0:
+    """`worse` if the regret is surely past the margin, and `good_enough` if it is surely within it."""
+    if regret.lower > margin:
         return "worse"
     return "good_enough" if regret.upper < margin else "inconclusive"
 
 
+def share_won(draws: np.ndarray) -> np.ndarray:
+    """From (..., resamples, algorithms) scores, the share of resamples in which each is highest. Ties are shared."""
+    draws = draws.round(DIGITS)
+    won = draws == draws.max(-1, keepdims=True)
+    return (won / won.sum(-1, keepdims=True)).mean(-2)
+
+
 def rank_intervals(estimates: Estimates, design: str) -> list[RankInterval]:
-    """The best set holds all that cannot be shown to lie behind the best (Hsu's comparisons with the best)."""
-    draws = estimates.draws.round(DIGITS)
-    won = draws == draws.max(1, keepdims=True)
-    share, rank = (won / won.sum(1, keepdims=True)).mean(0), pd.Series(-estimates.value).rank()
+    """Each algorithm's rank with its interval, and whether it is in the best set (Hsu's comparisons with the best)."""
+    share, rank = share_won(estimates.draws), pd.Series(-estimates.value).rank()
     rows = []
     for at, algorithm in enumerate(estimates.algorithms):
         standing = PairwiseGaps.of(algorithm, estimates)

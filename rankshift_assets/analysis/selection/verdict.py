@@ -1,49 +1,69 @@
-"""Is the algorithm that the random design picks worse on later patients?"""
+"""The verdict: does picking an algorithm on a random split cost more than the margin on later patients?"""
+
+from typing import Literal
 
 import pandas as pd
 
-from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval, paired_difference
+from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
 from rankshift_assets.analysis.metrics.scores import default_margin, sign
+from rankshift_assets.analysis.selection.expected_regret import (
+    ExcessRegret,
+    SelectionEvidence,
+    excess_regret,
+    regret_bounds,
+)
 from rankshift_assets.analysis.selection.extra_designs import ExtraDesigns, extra_designs
+from rankshift_assets.analysis.selection.forward_periods import forward_test_rows
 from rankshift_assets.analysis.selection.permutation_test import PlaceboTest, bootstrap_screen, gap_metric
 from rankshift_assets.analysis.selection.ranking import Ranking, leaders
-from rankshift_assets.analysis.selection.regret import (
-    Decision,
-    PairwiseGaps,
-    RankInterval,
-    Regret,
-    decide,
-    rank_intervals,
-)
-from rankshift_assets.analysis.shift.relative_change import RelativeChanges
+from rankshift_assets.analysis.selection.regret import Decision, RankInterval, Regret, decide, rank_intervals
 from rankshift_assets.engine.results import Result, frame_of
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, DesignId
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, designs_in
+
+
+class PeriodVerdict(Result):
+    design: str
+    cases: int
+    positives: int
+    first: str
+    """The algorithm with the best score in it."""
+    result: Decision
+    regret: Regret
 
 
 class MetricVerdict(Result):
-    """The picks and winners are by design."""
+    """The random design's expected regret over all forward periods, against the margin."""
 
     result: Decision
     metric: str
     margin: float
-    within_margin: bool
-    validation_picks: dict[str, str]
-    tied_picks: dict[str, list[str]]
-    test_winners: dict[str, str]
-    tied_winners: dict[str, list[str]]
-    cost: Interval
     regret: Regret
+    validation_picks: dict[str, str]
+    """By design, the pick of the protocol's own split."""
+    pick_probability: dict[str, dict[str, float]] | None
+    """By design and algorithm."""
 
 
 class Verdict(MetricVerdict):
+    method: Literal["expected_regret", "single_pick"]
+    random_splits: int
+    periods: int
+    cases: int
+    positives: int
+    by_period: list[PeriodVerdict]
+    temporal_regret: Regret | None
+    excess_regret: ExcessRegret | None
+    """Both are on the test era, and None where the temporal design has no validation rows."""
     picked_on: str
+    tied_picks: dict[str, list[str]]
+    test_winners: dict[str, str]
+    tied_winners: dict[str, list[str]]
+    best_set: dict[str, list[str]]
+    standings: list[RankInterval]
     gap_metric: str
     bootstrap_p: float
     placebo_p: float | None
     placebo: PlaceboTest | None
-    performance: dict[str, Interval]
-    best_set: dict[str, list[str]]
-    standings: list[RankInterval]
 
 
 class Verdicts(Result):
@@ -52,64 +72,84 @@ class Verdicts(Result):
     extra_designs: ExtraDesigns
 
 
-def metric_verdict(
-    picking: pd.DataFrame, test: pd.DataFrame, resampled: BootstrapDraws, metric: str, margin: float
-) -> MetricVerdict:
-    """`picking` holds the scores that the picks are made on.
+def _leaders(scores: pd.DataFrame, metric: str) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """By design: the first algorithm, and all that share the first place where several do."""
+    tied = {design: leaders(scores, design, metric) for design in MAIN_DESIGNS}
+    first = {design: names[0] for design, names in tied.items()}
+    return first, {design: names for design, names in tied.items() if len(names) > 1}
 
-    Both picks are judged as fitted under the temporal design: the random design's models trained on later patients.
-    """
-    tied = {design: leaders(picking, design, metric) for design in MAIN_DESIGNS}
-    picks = {design: names[0] for design, names in tied.items()}
-    winners = {design: leaders(test, design, metric) for design in MAIN_DESIGNS}
-    future = resampled[TEMPORAL][metric].times(sign(metric))
-    regret = PairwiseGaps.of(picks[RANDOM], future).regret()
+
+def _metric_verdict(evidence: SelectionEvidence, picking: pd.DataFrame, metric: str, margin: float) -> MetricVerdict:
+    gaps = evidence.gaps(RANDOM, metric)
     return MetricVerdict(
-        result=decide(regret, margin),
+        result=decide(regret := regret_bounds(gaps), margin),
         metric=metric,
         margin=margin,
-        within_margin=regret.upper < margin,
-        validation_picks=picks,
-        tied_picks={design: names for design, names in tied.items() if len(names) > 1},
-        test_winners={design: names[0] for design, names in winners.items()},
-        tied_winners={design: names for design, names in winners.items() if len(names) > 1},
-        cost=paired_difference(future, picks[TEMPORAL], future, picks[RANDOM]),
         regret=regret,
+        validation_picks=_leaders(picking, metric)[0],
+        pick_probability={
+            design: dict(zip(gaps.algorithms, evidence.chances(design, metric).by_split.mean(0), strict=True))
+            for design in evidence.splits
+        },
     )
 
 
+def _by_period(evidence: SelectionEvidence, metric: str, margin: float) -> list[PeriodVerdict]:
+    periods = []
+    for size in evidence.forward.sizes:
+        regret = regret_bounds(evidence.gaps(RANDOM, metric, period=size.design))
+        first = evidence.forward.periods[size.design][metric].times(sign(metric)).best_first()[0]
+        counts = size.model_dump(include={"design", "cases", "positives"})
+        periods.append(PeriodVerdict(**counts, first=first, result=decide(regret, margin), regret=regret))
+    return periods
+
+
 def all_verdicts(
+    predictions: pd.DataFrame,
     ranking: Ranking,
-    changes: RelativeChanges,
+    evidence: SelectionEvidence,
     *,
-    designs: list[DesignId],
-    resampled: BootstrapDraws,
     new_patients: BootstrapDraws,
     margin: float | None,
     placebo: PlaceboTest | None,
 ) -> Verdicts:
-    """The pick is judged on all later patients. The ranks and the effect of time keep to `new_patients`."""
-    metric, on_gaps = ranking.metric, gap_metric(ranking.metric)
+    """The verdict by the study's metric, and by the others. The ranks and the effect of time keep to `new_patients`.
+
+    The algorithms are judged as fitted under the forward designs: the random design's models saw later patients.
+    """
+    metric, on_gaps, margin = ranking.metric, gap_metric(ranking.metric), margin or default_margin(ranking.metric)
     test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
-    places = {
+    ranks = {
         design: rank_intervals(new_patients[design][metric].times(sign(metric)), design) for design in MAIN_DESIGNS
     }
+    judged, (winners, tied_winners) = forward_test_rows(predictions).drop_duplicates("case_id"), _leaders(test, metric)
+    latest = {design: evidence.gaps(design, metric, period=TEMPORAL) for design in evidence.splits}
     verdict = Verdict(
-        **dict(metric_verdict(picking, test, resampled, metric, margin or default_margin(metric))),
+        **dict(_metric_verdict(evidence, picking, metric, margin)),
+        method="expected_regret",
+        random_splits=evidence.splits[RANDOM],
+        periods=len(evidence.forward.sizes),
+        cases=len(judged),
+        positives=judged["outcome"].sum(),
+        by_period=_by_period(evidence, metric, margin),
+        temporal_regret=regret_bounds(latest[TEMPORAL]) if TEMPORAL in latest else None,
+        excess_regret=excess_regret(latest[RANDOM], latest[TEMPORAL]) if TEMPORAL in latest else None,
         picked_on="validation" if ranking.validation_scores else "test",
+        tied_picks=_leaders(picking, metric)[1],
+        test_winners=winners,
+        tied_winners=tied_winners,
+        best_set={design: [row.algorithm for row in rows if row.in_best_set] for design, rows in ranks.items()},
+        standings=[row for rows in ranks.values() for row in rows],
         gap_metric=on_gaps,
         bootstrap_p=bootstrap_screen(new_patients[RANDOM][on_gaps], new_patients[TEMPORAL][on_gaps]),
         placebo_p=placebo.p if placebo else None,
         placebo=placebo,
-        performance={name: changes.change_intervals[name] for name in ("auroc", "auprc_at_reference")},
-        best_set={design: [row.algorithm for row in rows if row.in_best_set] for design, rows in places.items()},
-        standings=[row for rows in places.values() for row in rows],
     )
-    others = [name for name in resampled[RANDOM] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
+    others = [name for name in new_patients[RANDOM] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
     return Verdicts(
         verdict=verdict,
         secondary_verdicts=[
-            metric_verdict(picking, test, resampled, name, default_margin(name)) for name in others if name != metric
+            _metric_verdict(evidence, picking, name, default_margin(name)) for name in others if name != metric
         ],
-        extra_designs=extra_designs(picking, test, resampled, metric, designs),
+        extra_designs=extra_designs(picking, test, new_patients, metric, designs_in(predictions)),
     )

@@ -12,7 +12,8 @@ import pandas as pd
 
 from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.config.study import Metric
-from rankshift_assets.engine.results import Json, Result, digest, to_json, write_json
+from rankshift_assets.designs.forward import dealt_anew
+from rankshift_assets.engine.results import Json, Result, digest, omitted_if_none, to_json, write_json
 from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm
@@ -33,10 +34,13 @@ def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
 
 
 @functools.lru_cache(maxsize=4)
-def _prepared(features: Path, splits: Path, cohort: Path, indicators: bool) -> fitting.Prepared:
-    """Stored folders never change, so the trials and fits of one process can share their data."""
-    rows = pd.read_parquet(splits / "splits.parquet"), pd.read_parquet(cohort / "cohort.parquet")
-    return fitting.prepare(*read_features(features), *rows, indicators=indicators)
+def _prepared(
+    features: Path, splits: Path, cohort: Path, indicators: bool, seeds: tuple[int, int] | None = None
+) -> fitting.Prepared:
+    """A design's data, which the trials and fits of one process share. With `seeds`, its past is divided anew."""
+    sides, cases = pd.read_parquet(splits / "splits.parquet"), pd.read_parquet(cohort / "cohort.parquet")
+    sides = dealt_anew(sides, cases, *seeds) if seeds else sides
+    return fitting.prepare(*read_features(features), sides, cases, indicators=indicators)
 
 
 class ModelStep(Asset[R]):
@@ -63,9 +67,11 @@ class TrainingStep(ModelStep[R]):
     threads: int
     missing_indicators: bool
 
+    def folders(self, work: Workspace) -> tuple[Path, Path, Path]:
+        return work.inputs[self.features].path, work[self.splits].path, work[self.cohort].path
+
     def data(self, work: Workspace) -> fitting.Prepared:
-        folders = (work.inputs[step].path for step in (self.features, self.splits, self.cohort))
-        return _prepared(*folders, self.missing_indicators)
+        return _prepared(*self.folders(work), self.missing_indicators)
 
 
 def _trials(work: Workspace, last_round: "tuple[TrialStep, ...]") -> list[Trial]:
@@ -158,8 +164,8 @@ class FitSummary(Result):
     design: str
     seed: int
     cpu_seconds: float
-    validation_auprc: float
-    validation_auroc: float
+    validation_auprc: float | None = omitted_if_none()
+    validation_auroc: float | None = omitted_if_none()
     test_auprc: float
     test_auroc: float
 
@@ -180,6 +186,7 @@ class FitStep(TrainingStep[FitSummary]):
     table, schema = "predictions", PREDICTIONS
     facts = ("test_auprc", "test_auroc")
     keeps_model: ClassVar[bool] = True
+    predicts: ClassVar[tuple[str, ...]] = ("validation", "test")
     shown_as: ClassVar[str | None] = None
     """What the UI calls its fits, where it shows several at once."""
 
@@ -204,7 +211,7 @@ class FitStep(TrainingStep[FitSummary]):
         with self.algorithm.running():
             started = time.process_time()
             fitted = fitting.fit(self.algorithm, params, self.seed, self.threads, data)
-            risks = {split: fitted.risks(inputs) for split, inputs in data.held_out.items()}
+            risks = {split: fitted.risks(data.held_out[split]) for split in self.predicts}
             seconds = time.process_time() - started
             if self.keeps_model:
                 model = {"preprocessor": data.preprocessor, "learner": fitted.learner}
@@ -227,8 +234,18 @@ class FitStep(TrainingStep[FitSummary]):
 
 
 class ForwardFitStep(FitStep):
-    version = 2
+    """The first seed trains on the period's stored split, and each other on its own division of the same past."""
+
+    version = 3
     shown_as = "periods"
+    predicts = ("test",)
+
+    split_seed: int
+
+    def data(self, work: Workspace) -> fitting.Prepared:
+        return _prepared(
+            *self.folders(work), self.missing_indicators, (self.split_seed, self.seed) if self.seed else None
+        )
 
     @property
     def part(self) -> str:
@@ -239,11 +256,12 @@ class ForwardFitStep(FitStep):
         return f"`{self.algorithm.name}` fitted on the past of each period before the test era. A partition is a seed."
 
 
-class PlaceboStep(FitStep):
-    version = 3
-    key = "placebo"
+class FurtherSplitStep(FitStep):
+    """One fit on a further split, with hyperparameters that were tuned on another."""
+
+    version = 1
     keeps_model = False
-    shown_as = "placebos"
+    shown_as = "splits"
 
     @property
     def part(self) -> str:
@@ -252,6 +270,16 @@ class PlaceboStep(FitStep):
     @property
     def partition(self) -> None:
         return None
+
+    @property
+    def description(self) -> str:
+        return f"`{self.algorithm.name}` fitted on each further random split, to see how often it would be picked."
+
+
+class PlaceboStep(FurtherSplitStep):
+    version = 3
+    key = "placebo"
+    shown_as = "placebos"
 
     @property
     def description(self) -> str:

@@ -13,13 +13,14 @@ from rankshift_assets.pipeline.assets.features import HourlyStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
+from rankshift_assets.report.answer import cost_sentences
 from rankshift_assets.report.contents import after_the_answer, at_sites
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
 from rankshift_assets.report.results import AssetProvenance, Provenance, StudyResults, StudySummary, read_results
 from rankshift_assets.report.sections.caveats import caveats
 from rankshift_assets.report.sections.methods import methods
-from rankshift_assets.report.sentences import verdict_sentences
+from rankshift_assets.report.sections.opening import first_screen
 
 
 class Headline(Result):
@@ -68,8 +69,9 @@ class ReportStep(Asset[Headline]):
         from rankshift_assets.report.page import write_report
 
         results = self._gathered(work)
+        results = results.model_copy(update={"answer": first_screen(results)})
         text = {
-            "sentences": verdict_sentences(results.verdict, results.the_answer.average_change),
+            "sentences": cost_sentences(results.verdict, results.names),
             "findings": findings(results, self.beside),
             "methods": methods(results, [*after_the_answer(results), *at_sites(results)]),
             "caveats": caveats(results),

@@ -1,4 +1,4 @@
-"""The verdict of the study's own split, and the answer from all forward periods."""
+"""The verdict on the random design, and the algorithm to take forward."""
 
 from collections.abc import Callable, Sequence
 from typing import Self
@@ -7,8 +7,9 @@ import pandas as pd
 
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection import permutation_test
-from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, VerdictFindings, recommend
-from rankshift_assets.analysis.selection.verdict import Verdicts, all_verdicts
+from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence
+from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, VerdictFindings, alert_rate_at, recommend
+from rankshift_assets.analysis.selection.verdict import all_verdicts
 from rankshift_assets.engine.results import Json, digest, to_json
 from rankshift_assets.engine.step import Entry, Step, Workspace
 from rankshift_assets.engine.store import Store
@@ -27,15 +28,14 @@ from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
 from rankshift_assets.report.answer import AnswerResults, in_words
 from rankshift_assets.report.cautions import Leaks
-from rankshift_assets.report.sections import later_periods, latest_period, rankings
-from rankshift_assets.report.sentences import verdict_sentences
+from rankshift_assets.report.sections import verdict
 from rankshift_assets.schemas import predictors_of
 
 
 class VerdictStep(Statistics[VerdictFindings]):
-    version = 6
+    version = 7
     key = "verdict"
-    about = "Which algorithm to take, whether it is fit for use, and whether the random design's pick holds."
+    about = "Which algorithm to take, whether it is fit for use, and what picking on a random split costs."
     result_type = VerdictFindings
     facts = ("verdict",)
 
@@ -57,37 +57,41 @@ class VerdictStep(Statistics[VerdictFindings]):
         """The inputs whose results stand in results.json."""
         return self.ranking, self.adjustment, self.clinical, *filter(None, [self.sites])
 
-    def _judgement(self, work: Workspace) -> Verdicts:
-        ranked, resamples, placebo = work[self.ranking].result, self.resamples, None
-        if self.placebos:
-            rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
-            on_gaps = permutation_test.gap_metric(ranked.metric)
-            placebo = permutation_test.score_placebos(rows, resamples.by_seed(work), on_gaps, resamples.measures(work))
-        return all_verdicts(
-            ranked,
-            work[self.adjustment].result,
-            designs=work[self.predictions].result.designs,
-            resampled=resamples.resampled(work),
-            new_patients=resamples.resampled(work, new_patients=True),
-            margin=self.margin,
-            placebo=placebo,
+    def _placebo_test(self, work: Workspace) -> permutation_test.PlaceboTest | None:
+        if not self.placebos:
+            return None
+        rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
+        metric = permutation_test.gap_metric(work[self.ranking].result.metric)
+        return permutation_test.score_placebos(
+            rows, self.resamples.by_seed(work), metric, self.resamples.measures(work)
         )
 
     def make(self, work: Workspace) -> VerdictFindings:
-        judged, resampling = self._judgement(work), work[self.resamples].result
-        material = AnalysisInputs(
-            predictions=self.predictions.rows(work),
+        predictions, resampling = self.predictions.rows(work), work[self.resamples].result
+        prevalence = resampling.reference_prevalence
+        settings = MetricSettings(prevalence, resampling.thresholds, alert_rate_at(prevalence))
+        evidence = SelectionEvidence(predictions, settings, resampling.resamples)
+        judged = all_verdicts(
+            predictions,
+            work[self.ranking].result,
+            evidence,
+            new_patients=self.resamples.resampled(work, new_patients=True),
+            margin=self.margin,
+            placebo=self._placebo_test(work),
+        )
+        inputs = AnalysisInputs(
+            predictions=predictions,
             resampled=self.resamples.resampled(work),
+            evidence=evidence,
             verdict=judged.verdict,
             clinical=work[self.clinical].result.clinical,
-            measures=MetricSettings(resampling.reference_prevalence, resampling.thresholds),
+            measures=settings,
             resamples=resampling.resamples,
-            tuning=work[self.predictions].result.tuning,
             cohort=self.cohort.cases(work) if self.cohort else None,
             features=predictors_of(work[self.features].frame("features")) if self.features else None,
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
-        return VerdictFindings(**dict(judged), findings=recommend(material))
+        return VerdictFindings(**dict(judged), findings=recommend(inputs))
 
     def content(self, work: Workspace, result: VerdictFindings) -> str:
         return digest(result.findings.recommended)
@@ -108,11 +112,7 @@ class VerdictStep(Statistics[VerdictFindings]):
             "answer": f"{answer.headline} {' '.join(text for part in answer.parts for text in part.sentences)}",
             "warnings": to_json(answer.warnings),
             "recommended": answer.recommended,
-            "pooled_result": answer.pooled.result if answer.pooled else None,
-            "pooled_scores": later_periods.pooled_scores(found),
             "result": found.verdict.result,
-            "in_words": " ".join(verdict_sentences(found.verdict, answer.average_change)),
-            "verdicts": latest_period.verdicts(found),
-            "standings": rankings.standings(found),
-            "time_effect": latest_period.time_effect(found),
+            "algorithms": verdict.algorithms(found),
+            "chance of being picked": verdict.chances(found),
         }

@@ -45,20 +45,15 @@ def caveats(results: StudyResults) -> list[str]:
             "The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.",
         ),
         (
-            results.the_answer.pooled,
-            "The pooled result is an average over periods. The earlier ones were judged by models with a shorter past,"
-            " which favours algorithms that need few cases.",
+            verdict.periods > 1,
+            "The verdict is an average over periods. The earlier ones were judged by models with a shorter past, which"
+            " favours algorithms that need few cases.",
         ),
         (
-            not results.the_answer.pooled and verdict.picked_on == "validation",
-            "Only one forward period could be judged. Any of its patients who were in the random design's validation"
-            " split helped to make the pick, which flatters it a little.",
+            verdict.random_splits == 1,
+            "There is one random split, so the chances of being picked leave out the luck of its training patients.",
         ),
-        (
-            True,
-            "The intervals hold for this one training split and tuning. Another random split could pick another"
-            " algorithm even if nothing changed over time.",
-        ),
+        (budget, "The intervals do not cover the luck of tuning, which was done once for each design."),
     ]
     for warning in warnings:
         notes.append((True, f"Warning: {first_few(warning.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}."))

@@ -102,20 +102,31 @@ def _fitting(results: StudyResults) -> str:
     )
 
 
-def _pooling(results: StudyResults) -> str:
-    if not (pooled := results.the_answer.pooled):
-        return ""
-    text = (
-        f" The same was done over {pooled.periods} forward periods ({pooled.cases:,} cases, {pooled.positives:,}"
-        " positive), without the patients on whom the pick was made. Each period was scored apart, and weighted by its"
-        " positives."
+def _verdict(results: StudyResults) -> str:
+    verdict, metric = results.verdict, label(results.metric)
+    text = f" A design picks the algorithm with the best {verdict.picked_on} {metric}. Each algorithm's chance of being picked"
+    if verdict.random_splits > 1:
+        reused = (
+            ", those without a tuning of their own being fitted once with the first one's"
+            if results.study.budget
+            else ""
+        )
+        text += f" was the share of resamples of the held-out patients that it won, over {verdict.random_splits} random splits{reused}."
+    else:
+        text += " was the share of resamples of those patients that it won."
+    text += (
+        f" The algorithms were scored on {verdict.periods} forward period(s) ({verdict.cases:,} cases,"
+        f" {verdict.positives:,} positive), each apart and weighted by its positives, and for each split without the"
+        " patients on whom it picked. The random design's expected regret, the best score less that expected of its"
+        " pick, had one-sided 95% bounds that allow for patients, seeds and the error in those chances, and was set"
+        f" against a margin of {verdict.margin:g}. The temporal design's was compared with it on the test era."
     )
-    if results.study.budget and results.design(pooled.by_period[0].design).kind == DesignKind.FORWARD:
+    if results.study.budget and results.design(verdict.by_period[0].design).kind == DesignKind.FORWARD:
         text += (
-            " The last period was the temporal test split. For each earlier one, all that came before it was split"
-            " 70/15 at random into training and validation, with hyperparameters tuned once, on the earliest past."
-            " A case was left out of a period if its time could lie outside it, or if it could share an outcome event"
-            " with the same patient's case in the past."
+            " For each period before the test era, all that came before it was split 70/15 at random into training and"
+            " validation, anew for each seed, with hyperparameters tuned once, on the earliest past. A case was left"
+            " out of a period if its time could lie outside it, or if it could share an outcome event with the same"
+            " patient's case in the past."
         )
     return text + " The best mean score among those not clearly behind on the temporal test split was recommended."
 
@@ -138,13 +149,7 @@ def methods(results: StudyResults, further: list[Section]) -> str:
         f" 2020). Intervals are 95% percentile intervals from {results.resamples:,} bootstrap resamples of patients,"
         " shared by all algorithms and designs"
     )
-    text += (
-        f"{_seed_noise(results)}. Each design picked the algorithm with the best {verdict.picked_on}"
-        f" {label(results.metric)}. The"
-        " random design's pick, as fitted under the temporal design, was compared with all others on the temporal test"
-        " split. Its regret was bounded by one-sided 95% bounds, the lower one simultaneous over all rivals, and set"
-        f" against a margin of {verdict.margin:g}.{_pooling(results)}{_returning(results)}"
-    )
+    text += f"{_seed_noise(results)}.{_verdict(results)}{_returning(results)}"
     if verdict.placebo and budget:
         settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"
         text += (
@@ -166,6 +171,6 @@ def checklist(results: StudyResults) -> Table:
 def section(results: StudyResults) -> Section:
     answer = (
         f"The {len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a"
-        " split by time, and the random split's pick was judged on later patients."
+        " split by time, and picking on a random split was judged on later patients."
     )
     return Section(TITLE, answer, tables={"tripod": checklist(results)}, paragraphs=results.methods.split("\n\n"))

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
-from rankshift_assets.report.answer import MEANINGS
+from rankshift_assets.report.answer import MEANINGS, Answer, AnswerPart
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
+from rankshift_assets.report.sections import rankings
 from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
@@ -22,6 +23,13 @@ def question(results: StudyResults) -> str:
     )
 
 
+def first_screen(results: StudyResults) -> Answer:
+    """The answer, with the study's own findings after the verdict."""
+    which, cost, *others = results.the_answer.parts
+    found = AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(results))
+    return results.the_answer.model_copy(update={"parts": [which, cost, found, *others]})
+
+
 def behind_the_best(results: StudyResults) -> "Figure":
     from matplotlib.patches import Patch
 
@@ -29,24 +37,28 @@ def behind_the_best(results: StudyResults) -> "Figure":
     from rankshift_assets.report.style import DESIGNS, legend, marks
 
     judged, names, margin = results.the_answer.algorithms, results.names, 100 * results.verdict.margin
-    title = f"Points of {label(results.metric)}\nbehind the best"
-    rows = Rows.of_algorithms(names, [row.algorithm for row in judged], [title])
-    gaps = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in (row.regret for row in judged)]
+    panels = {f"Points of {label(results.metric)}\nbehind the best": [row.regret for row in judged]}
+    if results.verdict.periods > 1:
+        latest = [row.latest_regret for row in judged if row.latest_regret]
+        panels = {"Points behind,\nall periods": [row.regret for row in judged], "Points behind,\nthe latest": latest}
+    rows = Rows.of_algorithms(names, [row.algorithm for row in judged], list(panels))
     within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
-    rows.panels[0].axvspan(0, margin, **within)
-    rows.whiskers(0, gaps, DESIGNS[TEMPORAL])
-    rows.panels[0].use_sticky_edges = False
+    for at, gaps in enumerate(panels.values()):
+        rows.panels[at].axvspan(0, margin, **within)
+        numbers = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in gaps]
+        rows.whiskers(at, numbers, DESIGNS[TEMPORAL])
+        rows.panels[at].use_sticky_edges = False
     legend(rows.figure, {"Within the margin": Patch(**within)}, marks(names))
     return rows.figure
 
 
 def figures(results: StudyResults) -> dict[str, Drawing]:
-    pooled = results.the_answer.pooled
-    where = f"over {pooled.periods} later periods" if pooled else "on the later patients"
+    periods = results.verdict.periods
+    where = f"over {periods} later periods, and in the latest alone" if periods > 1 else "on the later patients"
     caption = (
-        f"How far each algorithm was behind the best {where}; further left is better. A line spans what the data allow."
-        f" {MEANINGS[results.metric]} A point is 0.01 of it, and a loss within the margin of"
-        f" {points.exactly(results.verdict.margin)} is taken not to matter."
+        f"How far each algorithm was behind the best in {label(results.metric)}, {where}. A line spans what the data"
+        f" allow, and one that is clear of 0 rules its algorithm out. {MEANINGS[results.metric]} A point is 0.01 of it,"
+        f" and a loss within the margin of {points.exactly(results.verdict.margin)} is taken not to matter."
     )
     return {"answer": Drawing(caption, lambda: behind_the_best(results))}
 

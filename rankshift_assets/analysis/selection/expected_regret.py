@@ -1,0 +1,144 @@
+"""A design's expected regret: how far its pick is behind the best algorithm, on average over the design's draws.
+
+With P(k) the chance that the design picks algorithm k, and s(k) its forward score, the regret is the largest of the
+gaps s(j) - sum(P(k) * s(k)). Each gap is estimated without bias, and the bounds allow for taking their maximum.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, Estimates
+from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
+from rankshift_assets.analysis.selection.forward_periods import pool_periods, scores_without
+from rankshift_assets.analysis.selection.regret import CONFIDENCE, Regret, share_won, standardised
+from rankshift_assets.engine.results import Result
+from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
+
+PICK_RESAMPLES, INNER_RESAMPLES = 400, 100
+
+
+class ExcessRegret(Result):
+    """The random design's expected regret less the temporal design's. Each bound is one-sided 95%."""
+
+    estimate: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class PickChances:
+    """Each algorithm's chance of being picked, as (splits, algorithms), and (resamples, algorithms) draws of its mean."""
+
+    by_split: np.ndarray
+    draws: np.ndarray
+
+    @classmethod
+    def of(cls, splits: list[Estimates], resamples: int) -> "PickChances":
+        """From each split's bootstrap of the scores that it picks by, in which more must be better.
+
+        A split's chance is the share of resamples that an algorithm wins. A draw resamples the splits, and within
+        each takes a resample of its patients for the observed scores (a double bootstrap).
+        """
+        by_split, redone = [], []
+        for scores in splits:
+            errors = scores.draws - scores.draws.mean(0)
+            by_split.append(share_won(scores.value + errors))
+            redone.append(share_won(scores.value + errors[:, None] + errors[:INNER_RESAMPLES]))
+        rng, shape = np.random.default_rng(0), (resamples, len(splits))
+        draws = np.array(redone)[rng.integers(len(splits), size=shape), rng.integers(len(errors), size=shape)].mean(1)
+        # Resampling twice evens the chances out, so the draws are moved back to the estimate.
+        return cls(np.array(by_split), draws - draws.mean(0) + np.mean(by_split, 0))
+
+
+def expected_gaps(forward: Estimates, chances: PickChances, judged: np.ndarray, left_out: float) -> Estimates:
+    """Each algorithm's lead over the design's expected pick, with draws of it.
+
+    `forward` is the bootstrap on all forward patients. `judged` is (splits, algorithms): the forward scores without
+    each split's picking patients, who are the share `left_out` of all. More must be better in both.
+    """
+
+    def gaps(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        return scores - (chance * scores).sum(-1, keepdims=True)
+
+    value = gaps(judged, chances.by_split).mean(0).round(DIGITS)
+    scores, chance, splits = judged.mean(0), chances.by_split.mean(0), len(judged)
+    # A mean over so many subsets of the patients varies this much more than a score on all of them.
+    with_cases = scores + forward.case_error * np.sqrt(1 + left_out / (1 - left_out) / splits)
+    errors = gaps(with_cases + forward.seed_error, chances.draws) - gaps(scores, chance)
+    # More seeds bring more random splits. With one split, only more patients make its pick surer.
+    from_cases = gaps(with_cases, chance if splits > 1 else chances.draws) - gaps(scores, chance)
+    return Estimates(forward.algorithms, value, (value + errors).round(DIGITS), errors - from_cases)
+
+
+def regret_bounds(gaps: Estimates) -> Regret:
+    """The largest of the gaps, with one-sided percentile bounds. Only the lower one must hold for all gaps at once."""
+    se, upper = gaps.draws.std(0, ddof=1).round(DIGITS), np.quantile(gaps.draws, CONFIDENCE, axis=0)
+    reach = np.quantile(standardised(gaps.value - gaps.draws, se).max(1), CONFIDENCE) * se
+    estimate = max(0.0, gaps.value.max())
+    return Regret(
+        estimate=estimate,
+        lower=np.clip((gaps.value - reach).max(), 0, estimate),
+        upper=max(estimate, upper.max()),
+        se_of_top_gap=se[upper.argmax()],
+        smallest_detectable_gap=reach[upper.argmax()],
+    )
+
+
+def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
+    """The difference of two designs' regrets, from their gaps on the same resamples of the same patients."""
+    estimate, best = regret_bounds(random).estimate - regret_bounds(temporal).estimate, random.value.argmax()
+    errors = (random.draws - random.value - temporal.draws + temporal.value)[:, best]
+    lower, upper = (estimate + np.quantile(errors, [1 - CONFIDENCE, CONFIDENCE])).round(DIGITS)
+    return ExcessRegret(estimate=estimate, lower=min(lower, estimate), upper=max(upper, estimate))
+
+
+def _picking_rows(predictions: pd.DataFrame) -> dict[str, list[pd.DataFrame]]:
+    """By design, the rows on which each of its splits picks.
+
+    Several random splits each pick on all their held-out patients. These are twice a validation split, so a resample
+    of them varies as another validation split would. A lone split would leave too few patients to judge it.
+    """
+    designs = dict(list(predictions.groupby("design")))
+    random = [designs[name] for name in names_of_kind(designs_in(predictions), DesignKind.RANDOM)]
+    if not (predictions["split"] == "validation").any():
+        return {RANDOM: random}
+    validation = {name: [designs[name][designs[name]["split"] == "validation"]] for name in (RANDOM, TEMPORAL)}
+    return validation | ({RANDOM: random} if len(random) > 1 else {})
+
+
+class SelectionEvidence:
+    """How each design picks, and how every algorithm does in the forward periods. No patient both picks and judges."""
+
+    def __init__(self, predictions: pd.DataFrame, settings: MetricSettings, resamples: int) -> None:
+        self.forward, self._resamples = pool_periods(predictions, settings, resamples), resamples
+        self._picking: dict[str, list[dict[str, Estimates]]] = {}
+        self._judged = {}
+        for design, splits in _picking_rows(predictions).items():
+            drawn = (Bootstrap(rows, settings, seed).run(PICK_RESAMPLES) for seed, rows in enumerate(splits, 1))
+            self._picking[design] = [scores for each in drawn for scores in each.values()]
+            self._judged[design] = scores_without(predictions, [rows["patient_id"] for rows in splits], settings)
+        self._chances: dict[tuple[str, str], PickChances] = {}
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """By design, how many splits its chances rest on. A design without validation rows is absent."""
+        return {design: len(splits) for design, splits in self._picking.items()}
+
+    def chances(self, design: str, metric: str) -> PickChances:
+        if (design, metric) not in self._chances:
+            splits = [scores[metric].times(sign(metric)) for scores in self._picking[design]]
+            self._chances[design, metric] = PickChances.of(splits, self._resamples)
+        return self._chances[design, metric]
+
+    def gaps(self, design: str, metric: str, *, period: str | None = None, picked_by: str | None = None) -> Estimates:
+        """The expected gaps in `metric`, in one period or over all, of a design that picks by `picked_by` or it."""
+        sizes = [size for size in self.forward.sizes if period in (None, size.design)]
+        judged, weights = [self._judged[design][size.design] for size in sizes], [size.positives for size in sizes]
+        return expected_gaps(
+            (self.forward.periods[period] if period else self.forward.pooled)[metric].times(sign(metric)),
+            self.chances(design, picked_by or metric),
+            sign(metric) * np.average([each.scores[metric] for each in judged], 0, weights),
+            float(np.average([each.left_out for each in judged], weights=weights)),
+        )
