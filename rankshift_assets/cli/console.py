@@ -87,7 +87,7 @@ def _show_answer(answer: Answer) -> None:
 def show_results(published: Path) -> None:
     results = read_results(published)
     show_heading(results.study.name, results.source)
-    _show_answer(results.the_answer)
+    _show_answer(results.answer)
     for section in after_the_answer(results):
         console().print(f"\n{section.title}", style="bold")
         console().print(section.answer)
@@ -100,7 +100,7 @@ def show_results(published: Path) -> None:
         print(f"The sequence models ({', '.join(left_out)}) were left out, as the source has no measurements.")
     if results.cohort:
         show_warnings([warning.problems for warning in results.cohort.warnings])
-    print(f"Answer: {results.the_answer.headline}")
+    print(f"Answer: {results.answer.headline}")
     result = results.verdict.result
     print(f"Cost of picking on a random split: {RESULTS[result]} ({result}). That judges the split, and not the model.")
     print(f"Report: {published / 'report.html'}")

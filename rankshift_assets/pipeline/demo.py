@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
+from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.config.study import Study
-from rankshift_assets.report.answer import Answer
 
 NAME, PATIENTS = "demo", 4000
 STUDY_FILE = f"""\
@@ -48,5 +48,5 @@ def write(out: Path, seed: int | None = None) -> Path:
     return folder / "demo.yaml"
 
 
-def found_the_truth(answer: Answer) -> bool:
-    return answer.pooled is not None and answer.pooled.result == "worse"
+def found_the_truth(verdict: Verdict) -> bool:
+    return verdict.result == "worse"

@@ -7,7 +7,7 @@ from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerA
 from rankshift_assets.analysis.selection.recommendation import Findings, MissedPositives
 from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.selection.verdict import Verdict, Verdicts
-from rankshift_assets.engine.results import Result, omitted_if_none
+from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, Leaks, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
@@ -41,17 +41,11 @@ class Answer(Findings):
 
 
 class AnswerResults(Verdicts):
-    answer: Answer | None = omitted_if_none()
-    """The results of commit c355455 have none."""
-
-    @property
-    def the_answer(self) -> Answer:
-        assert self.answer, "only stored results can lack an answer"
-        return self.answer
+    answer: Answer
 
     @property
     def names(self) -> DisplayNames:
-        return names_in(self.the_answer, self.verdict)
+        return names_in(self.answer, self.verdict)
 
 
 def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> str:

@@ -9,13 +9,11 @@ from rankshift_assets.report.sections import (
     cohort,
     methods,
     other_designs,
-    performance,
     provenance,
     rankings,
     shift,
     sites,
     subgroups,
-    tuning,
     updating,
     verdict,
 )
@@ -23,13 +21,13 @@ from rankshift_assets.report.sections import (
 
 def after_the_answer(results: StudyResults) -> list[Section]:
     """Those that fit the recommended algorithm again, which the answer itself does not sum up."""
-    tested = results.the_answer.fitness[0]
+    tested = results.answer.fitness[0]
     found = [shift.section(results.shift, tested, results.study.eras)] if results.shift else []
     return [*found, updating.section(results.updating, tested)] if results.updating else found
 
 
 def at_sites(results: StudyResults) -> list[Section]:
-    return [sites.section(results.sites, results.the_answer.recommended)] if results.sites else []
+    return [sites.section(results.sites, results.answer.recommended)] if results.sites else []
 
 
 def sections(results: StudyResults) -> list[Section]:
@@ -41,11 +39,9 @@ def sections(results: StudyResults) -> list[Section]:
         calibration.section(results),
         benefit.section(results),
         subgroups.section(results),
-        performance.section(results),
         *after_the_answer(results),
         other_designs.section(results),
         cohort.section(results),
-        tuning.section(results),
         caveats.section(results),
         methods.section(results),
         provenance.section(results),

@@ -44,7 +44,7 @@ def _range(found: Interval) -> str:
 
 def leak_warnings(results: StudyResults) -> list[str]:
     """The study's warnings that a predictor may not have been known in time. They hold for every algorithm."""
-    return [each.text for each in results.the_answer.warnings if each.kind in LEAKS]
+    return [each.text for each in results.answer.warnings if each.kind in LEAKS]
 
 
 def _status(model: ExportSummary) -> str:
@@ -82,7 +82,7 @@ def _validated(results: StudyResults, model: ExportSummary) -> str:
 
 
 def _advice(results: StudyResults, model: ExportSummary) -> list[str]:
-    answer, updating = results.the_answer, results.updating
+    answer, updating = results.answer, results.updating
     lines = [answer.headline]
     if model.algorithm != answer.recommended:
         name = results.names(model.algorithm)

@@ -14,7 +14,7 @@ from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.config.study import Budget, DesignsConfig, PreprocessingConfig
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, omitted_if_none
-from rankshift_assets.engine.store import FORMAT, require_known_format
+from rankshift_assets.migrations import FORMAT, upgrade
 from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Named
 from rankshift_assets.report.names import capital, design_cell
@@ -116,5 +116,4 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
 
 def read_results(folder: Path) -> StudyResults:
     stored = json.loads((folder / "results.json").read_text())
-    require_known_format(stored, folder)
-    return StudyResults.model_validate(stored)
+    return StudyResults.model_validate(upgrade("results", stored, folder))

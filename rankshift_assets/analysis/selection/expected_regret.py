@@ -29,7 +29,7 @@ class ExcessRegret(Result):
 
 @dataclass(frozen=True)
 class PickChances:
-    """Each algorithm's chance of being picked, as (splits, algorithms), and (resamples, algorithms) draws of its mean."""
+    """Each algorithm's chance of being picked, as (splits, algorithms), and draws of its mean over the splits."""
 
     by_split: np.ndarray
     draws: np.ndarray

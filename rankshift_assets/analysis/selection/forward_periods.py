@@ -30,7 +30,7 @@ class PooledScores:
 
 @dataclass(frozen=True)
 class ScoresWithout:
-    """One period's scores without each of several sets of patients, and the mean share of cases that this leaves out."""
+    """One period's scores without each of several sets of patients, and the mean share of cases left out."""
 
     scores: dict[str, np.ndarray]
     """By metric, as (sets, algorithms): the mean over the seeds."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from rankshift_assets.engine.libraries import recorded_versions
-from rankshift_assets.engine.results import Json, Result, to_json, write_json
+from rankshift_assets.engine.results import Json, Result, write_json
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import DescriptionStep
@@ -16,8 +16,14 @@ from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.answer import cost_sentences
 from rankshift_assets.report.contents import after_the_answer, at_sites
 from rankshift_assets.report.findings import findings
-from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
-from rankshift_assets.report.results import AssetProvenance, Provenance, StudyResults, StudySummary, read_results
+from rankshift_assets.report.releases import (
+    ReleaseComparison,
+    ReleaseSummary,
+    compare_releases,
+    read_overview,
+    summarise_release,
+)
+from rankshift_assets.report.results import AssetProvenance, Provenance, StudyResults, StudySummary
 from rankshift_assets.report.sections.caveats import caveats
 from rankshift_assets.report.sections.methods import methods
 from rankshift_assets.report.sections.opening import first_screen
@@ -30,12 +36,11 @@ class Headline(Result):
 
 
 class ReportStep(Asset[Headline]):
-    version = 4
+    version = 5
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
     published = ("results.json", "report.html", "shareable")
-    facts = ("verdict",)
     traced = True
 
     release: ReleaseStep
@@ -80,12 +85,12 @@ class ReportStep(Asset[Headline]):
         write_json(work.folder / "results.json", results)
         write_report(results, work.folder)
         return Headline(
-            answer=results.the_answer.headline, verdict=results.verdict.result, in_words=" ".join(results.sentences)
+            answer=results.answer.headline, verdict=results.verdict.result, in_words=" ".join(results.sentences)
         )
 
 
 class ReleaseComparisonStep(Asset[ReleaseComparison]):
-    version = 2
+    version = 3
     key, kind = "release_comparison", "python"
     about = "What moved since the last results of another release."
     result_type = ReleaseComparison
@@ -94,8 +99,13 @@ class ReleaseComparisonStep(Asset[ReleaseComparison]):
     before: ReleaseSummary | None
 
     def make(self, work: Workspace) -> ReleaseComparison:
-        return compare_releases(self.before, summarise_release(read_results(work[self.report].path)))
+        return compare_releases(self.before, summarise_release(read_overview(work[self.report].path)))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         moved = store.get(self).result
-        return to_json(moved.model_dump(exclude={"scores"})) | {"scores (rank)": moved.score_table}
+        return {
+            "compared_with": moved.compared_with,
+            "note": moved.note,
+            "before and after": moved.table,
+            "changed_files": moved.changed_files,
+        }

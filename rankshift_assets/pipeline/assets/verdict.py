@@ -107,7 +107,7 @@ class VerdictStep(Statistics[VerdictFindings]):
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = self.worded(store.get)
-        answer = found.the_answer
+        answer = found.answer
         return {
             "answer": f"{answer.headline} {' '.join(text for part in answer.parts for text in part.sentences)}",
             "warnings": to_json(answer.warnings),

@@ -101,14 +101,14 @@ def _save(model: FittedModel, aliases: Aliases, folder: Path) -> Member:
 def _cautions(results: StudyResults, name: str, final: FinalFit) -> list[str]:
     """A model that has since been recalibrated does not inherit the tested one's miscalibration."""
     mended = ["miscalibrated"] if final.recalibration else []
-    own = (each for each in results.the_answer.warnings if each.algorithm == name and each.kind not in mended)
+    own = (each for each in results.answer.warnings if each.algorithm == name and each.kind not in mended)
     return [*leak_warnings(results), *(f"The study warned of this algorithm. {each.text}" for each in own)]
 
 
 def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, tested: bool) -> ExportSummary:
     store, study, data = project.folder.store, graph.study, graph.data
     results = read_results(store.get(graph.report).path)
-    fit = _tested_fit(graph, name or results.the_answer.recommended)
+    fit = _tested_fit(graph, name or results.answer.recommended)
     final = _as_tested(store, fit) if tested else _refitted(store, fit, results, study.designs.split_seed)
     algorithm, learnt, trained = fit.algorithm, _learnt(project, graph), trained_for(fit)
     hourly = data.hourly if any(each.algorithm.learner.hourly for each in trained) else None

@@ -99,7 +99,7 @@ def _finding(results: StudyResults, fitness: PerformanceChecks) -> list[str]:
 
 
 def section(results: StudyResults) -> Section:
-    answer, *text = _finding(results, results.the_answer.fitness[0])
+    answer, *text = _finding(results, results.answer.fitness[0])
     curves = "Net benefit of acting on a risk above the threshold, at each test set's own prevalence. Higher is better."
     risks = "Predicted risks by outcome: median, quartiles, and the 10th and 90th percentiles."
     figures = {

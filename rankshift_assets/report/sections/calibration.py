@@ -89,7 +89,7 @@ def of_all(results: StudyResults) -> "Figure":
 
 
 def section(results: StudyResults) -> Section:
-    fitness, names = results.the_answer.fitness[0], results.names
+    fitness, names = results.answer.fitness[0], results.names
     name, own = names(fitness.algorithm), results.measured(TEMPORAL)[fitness.algorithm]
     if "miscalibrated" in fitness.faults:
         answer, text = f"No: on the latest patients {name} {miscalibration(fitness)}", []

@@ -19,7 +19,7 @@ TRIPOD = (
     ("7, 11, 12b", "Preparation, missing data and scaling", (TITLE, cohort.TITLE), True),
     ("8a, 9b", "Outcome and predictors (in part)", (TITLE, cohort.TITLE), True),
     ("12a, 21", "Partition of the data; cases and events in each part", (TITLE, rankings.TITLE), False),
-    ("12c", "Types of model, tuning and internal validation", (TITLE, tuning.TITLE), True),
+    ("12c", "Types of model, tuning and internal validation", (TITLE,), True),
     ("12e", "Measures of performance", (TITLE,), False),
     ("13, 15", "Class imbalance; the models' output", (TITLE,), True),
     ("16, 20b, 20c", "Participants, and how the evaluation data differ", (cohort.TITLE,), True),
@@ -104,14 +104,13 @@ def _fitting(results: StudyResults) -> str:
 
 def _verdict(results: StudyResults) -> str:
     verdict, metric = results.verdict, label(results.metric)
-    text = f" A design picks the algorithm with the best {verdict.picked_on} {metric}. Each algorithm's chance of being picked"
+    text = (
+        f" A design picks the algorithm with the best {verdict.picked_on} {metric}. Each one's chance of being picked"
+    )
     if verdict.random_splits > 1:
-        reused = (
-            ", those without a tuning of their own being fitted once with the first one's"
-            if results.study.budget
-            else ""
-        )
-        text += f" was the share of resamples of the held-out patients that it won, over {verdict.random_splits} random splits{reused}."
+        text += f" was the share of resamples of held-out patients that it won, over {verdict.random_splits} splits."
+        if results.study.budget:
+            text += " Splits without a tuning of their own were fitted once, with the first split's hyperparameters."
     else:
         text += " was the share of resamples of those patients that it won."
     text += (
@@ -173,4 +172,5 @@ def section(results: StudyResults) -> Section:
         f"The {len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a"
         " split by time, and picking on a random split was judged on later patients."
     )
-    return Section(TITLE, answer, tables={"tripod": checklist(results)}, paragraphs=results.methods.split("\n\n"))
+    files = {"tripod": checklist(results)} | tuning.tables(results)
+    return Section(TITLE, answer, paragraphs=results.methods.split("\n\n"), files=files)

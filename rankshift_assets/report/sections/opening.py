@@ -25,9 +25,9 @@ def question(results: StudyResults) -> str:
 
 def first_screen(results: StudyResults) -> Answer:
     """The answer, with the study's own findings after the verdict."""
-    which, cost, *others = results.the_answer.parts
+    which, cost, *others = results.answer.parts
     found = AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(results))
-    return results.the_answer.model_copy(update={"parts": [which, cost, found, *others]})
+    return results.answer.model_copy(update={"parts": [which, cost, found, *others]})
 
 
 def behind_the_best(results: StudyResults) -> "Figure":
@@ -36,7 +36,7 @@ def behind_the_best(results: StudyResults) -> "Figure":
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, legend, marks
 
-    judged, names, margin = results.the_answer.algorithms, results.names, 100 * results.verdict.margin
+    judged, names, margin = results.answer.algorithms, results.names, 100 * results.verdict.margin
     panels = {f"Points of {label(results.metric)}\nbehind the best": [row.regret for row in judged]}
     if results.verdict.periods > 1:
         latest = [row.latest_regret for row in judged if row.latest_regret]

@@ -58,7 +58,7 @@ def three_views(results: StudyResults) -> "Figure":
     order, names = results.algorithms, results.names
     rows = Rows.of([_name_of_the_mean(results), *marked(names).values()], ["Relative change"], 0.27)
     rows.shade(0)
-    rows.shade(1 + order.index(results.the_answer.recommended), HIGHLIGHT)
+    rows.shade(1 + order.index(results.answer.recommended), HIGHLIGHT)
     each = {(row.metric, row.algorithm): row for row in results.change_by_algorithm}
     for shift, (metric, (_, look)) in zip((-0.065, 0, 0.065), views.items(), strict=True):
         found = [results.change_intervals[metric], *(each[metric, name] for name in order)]
@@ -80,7 +80,7 @@ def basis_of_the_protocol(results: StudyResults) -> str:
 
 def _why_the_protocol_differs(results: StudyResults, metric: str) -> str | None:
     """Explain a protocol's change whose interval points another way than the change from all held-out patients."""
-    protocol, overall = results.change_intervals[metric], results.the_answer.average_change[metric]
+    protocol, overall = results.change_intervals[metric], results.answer.average_change[metric]
     if overall.direction == ("fell" if protocol.high < 0 else "rose" if protocol.low > 0 else "unclear"):
         return None
     start = fmean(row.mean for row in results.scores if (row.design, row.metric) == (RANDOM, metric))
@@ -93,7 +93,7 @@ def _why_the_protocol_differs(results: StudyResults, metric: str) -> str | None:
 
 def sentences(results: StudyResults) -> list[str]:
     """Say how the algorithms' average scores changed. The first sentence is the finding."""
-    average = results.the_answer.average_change
+    average = results.answer.average_change
     return [
         "From the patients held out at random to the latest ones, with prevalence held equal, the average AUPRC"
         f" {change_in_words(average['auprc_at_reference'])}.",

@@ -100,7 +100,7 @@ def _finding(later: list[SubgroupScores], algorithm: str, name: str) -> list[str
 def section(results: StudyResults) -> Section | None:
     if not (later := [group for group in results.subgroups if group.design == TEMPORAL]):
         return None
-    names, best, picks = results.names, results.the_answer.recommended, results.verdict.validation_picks
+    names, best, picks = results.names, results.answer.recommended, results.verdict.validation_picks
     answer, *text = _finding(later, best, names(best))
     who = f"{names.heading(best)}, the recommended algorithm"
     tables = {"subgroups_recommended": _on_later_patients(later, best, who)}

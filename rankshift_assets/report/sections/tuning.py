@@ -95,7 +95,7 @@ def tables(results: StudyResults) -> dict[str, Table]:
 def section(results: StudyResults) -> Section | None:
     if not (seconds := {name: row.cpu_seconds for name, row in results.tuned(TEMPORAL).items()}):
         return None
-    names, best = results.names, results.the_answer.recommended
+    names, best = results.names, results.answer.recommended
     least, most = (extreme(seconds, key=seconds.__getitem__) for extreme in (min, max))
     text = [f"The recommended algorithm, {names(best)}, took {seconds[best]:,.1f}."] if best in seconds else []
     if any(row.members for row in results.tuning):

@@ -20,7 +20,7 @@ TITLE = "What does each way of picking cost?"
 
 def algorithms(results: AnswerResults) -> Table:
     """Each algorithm's score over all later periods, and the advice on it."""
-    answer, metric = results.the_answer, label(results.verdict.metric)
+    answer, metric = results.answer, label(results.verdict.metric)
     advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
     rows = [
         {
@@ -39,7 +39,7 @@ def chances(results: AnswerResults) -> Table:
     rows = [
         {"Algorithm": results.names.cell(row.algorithm)}
         | {SPLITS[design]: Number(chance[row.algorithm], ".0%") for design, chance in by_design.items()}
-        for row in results.the_answer.algorithms
+        for row in results.answer.algorithms
     ]
     return Table("The chance of being picked", rows)
 
@@ -50,7 +50,7 @@ def pooled_scores(results: AnswerResults) -> Table:
         | {"Behind the best by": Number.of(row.regret)}
         | {f"Picked, {name.lower()}": cell for name, cell in picked.items() if name != "Algorithm"}
         for scored, picked, row in zip(
-            algorithms(results).rows, chances(results).rows, results.the_answer.algorithms, strict=True
+            algorithms(results).rows, chances(results).rows, results.answer.algorithms, strict=True
         )
     ]
     note = "The mean over the periods, each weighted by its positives. The bounds on a gap are each one-sided 95%."
@@ -99,7 +99,7 @@ def chance_against_score(results: StudyResults) -> "Figure":
     figure = Figure((WIDTH, 0.6 + 1.3 * len(by_design)))
     panels = figure.subplots(len(by_design), sharex=True, squeeze=False)[:, 0]
     for axes, (design, chance) in zip(panels, by_design.items(), strict=True):
-        for row in results.the_answer.algorithms:
+        for row in results.answer.algorithms:
             own, height = look[row.algorithm], chance[row.algorithm]
             axes.vlines(row.score.estimate, 0, height, own["color"], linewidth=0.8)
             axes.plot(row.score.estimate, height, **own, clip_on=False)
