@@ -131,6 +131,12 @@ def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
     help="The largest regret that is good enough. By default 0.02, 0.01 for auroc, 0.002 for brier.",
 )
 @click.option("--reference-prevalence", type=float, help="By default, that of the cases in the file.")
+@click.option(
+    "--alert",
+    type=(click.Choice(["threshold", "sensitivity", "alerts_per_1000"]), float),
+    callback=lambda _context, _option, aim: dict([aim]) if aim else None,
+    help="A threshold, or the aim for which to choose one on the validation rows, such as: --alert sensitivity 0.8",
+)
 def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
     """Rank and judge predictions that were made elsewhere."""
     from rankshift_assets.cli.console import show_results
@@ -194,7 +200,7 @@ def synth(folder: Path, patients: int, **options: Any) -> None:
 
 
 def main() -> None:
-    """Exits with 0 on success, 2 for refused input and 1 otherwise."""
+    """Run the command. Exit with 0 on success, 2 for refused input and 1 otherwise."""
     # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The imports make a million objects that last, and the collector would look at them again and again, and

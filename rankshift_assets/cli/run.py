@@ -37,8 +37,7 @@ def _show_study(store: Store, finished: Finished) -> None:
     show_results(finished.published)
     moved = store.get(finished.graph.release_comparison).result
     if moved.compared_with:
-        show_records(f"Since release {moved.compared_with}. {moved.note}", moved.facts)
-        show(moved.score_table)
+        show(moved.table)
 
 
 def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:

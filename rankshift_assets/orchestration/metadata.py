@@ -134,7 +134,7 @@ def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
         shown["warning"] = in_a_line(problems)
     shown |= step.show(store, steps)
     if step is graph.report:
-        shown["history"] = folder.history_table()
+        shown["history"] = folder.history_table(short=True)
     if step.traced:
         manifests = store.lineage([step])
         shown["lineage"] = short_lineage(lineage_of(manifests[-1:], manifests))

@@ -43,7 +43,7 @@ def record(instance, tags, status):
 def test_an_unchanged_or_touched_source_launches_nothing_and_is_not_read_again(project, instance, monkeypatch):
     os.utime(project.study.source.cases)
     assert "up to date" in schedule.tick(project, instance).skip_message
-    monkeypatch.setattr(release.hashlib, "file_digest", lambda *_: pytest.fail("the file was read again"))
+    monkeypatch.setattr(release, "sha256_of", lambda *_: pytest.fail("the file was read again"))
     assert "up to date" in schedule.tick(project, instance).skip_message
 
 
