@@ -134,6 +134,7 @@ def verdict_step(
         cohort=cohort,
         reference_prevalence=keys.reference_prevalence,
         thresholds=keys.thresholds,
+        alert=keys.alert,
         resamples=keys.resamples,
     )
     scored: Json = {"predictions": predictions, "resamples": resamples}

@@ -2,6 +2,7 @@
 
 import math
 
+from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis
 from rankshift_assets.analysis.selection.recommendation import Findings, MissedPositives
@@ -11,13 +12,14 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, Leaks, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.clinical_sentences import alert_sentences
 from rankshift_assets.report.names import DisplayNames, names_in
 from rankshift_assets.report.sections import sites
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import RANDOM
 
-DOUBTS = ("prevalence_moved", "predictor_vanished", "known_leak", "vouched_predictor")
-"""The warnings about the study beside which no model is said to have passed."""
+DOUBTS = ("prevalence_moved", "predictor_vanished", "known_leak", "vouched_predictor", "subgroup_fault")
+"""The warnings beside which no model is said to have passed."""
 LEAST_CHANCE = 0.1
 """The least chance of being picked that the answer names."""
 MEANINGS = {
@@ -146,7 +148,7 @@ def _missed(missed: MissedPositives) -> list[str]:
     ]
 
 
-def _fit_for_use(found: Findings, warnings: list[Caution], names: DisplayNames) -> list[str]:
+def _fit_for_use(found: Findings, clinical: Clinical, warnings: list[Caution], names: DisplayNames) -> list[str]:
     fitness = found.fitness[0]
     text = [
         f"On the latest patients, {names(fitness.algorithm)} had an AUROC of {Number.of(fitness.auroc)}.",
@@ -155,6 +157,7 @@ def _fit_for_use(found: Findings, warnings: list[Caution], names: DisplayNames) 
     among = "Among new patients, and against" if found.has_returning_patients else "Against"
     if "performance_fell" not in fitness.faults:
         text.append(f"{among} the random split's patients, its AUROC {points.change_in_words(fitness.own_change)}.")
+    text += alert_sentences(clinical, fitness)
     if fitness.faults or any(each.kind in DOUBTS for each in warnings):
         return [*text, "See the warnings above."]
     passed = ["It beats chance", "its risks are not clearly off", "acting on them can bring a net benefit"]
@@ -185,16 +188,24 @@ def _what_would_settle(found: PowerAnalysis, seeds: int) -> list[str]:
 
 
 def in_words(
-    found: Findings, verdict: Verdict, seeds: int, at_sites: Sites | None = None, leaks: Leaks | None = None
+    found: Findings,
+    verdict: Verdict,
+    clinical: Clinical,
+    seeds: int,
+    at_sites: Sites | None = None,
+    leaks: Leaks | None = None,
 ) -> Answer:
-    names, warnings = names_in(found, verdict), [*(leaks.cautions if leaks else ()), *cautions(found, verdict)]
+    names, warnings = (
+        names_in(found, verdict),
+        [*(leaks.cautions if leaks else ()), *cautions(found, verdict, clinical)],
+    )
     parts = [
         AnswerPart(title="Which algorithm?", sentences=_which(found, verdict, names)),
         AnswerPart(
             title="What does picking on a random split cost?",
             sentences=[*cost_sentences(verdict, names), *_missed(found.missed)],
         ),
-        AnswerPart(title="Is it fit for use?", sentences=_fit_for_use(found, warnings, names)),
+        AnswerPart(title="Is it fit for use?", sentences=_fit_for_use(found, clinical, warnings, names)),
     ]
     if found.unsettled:
         sentences = _what_would_settle(found.unsettled, seeds)

@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.recommendation import Findings, WarningFlag
@@ -9,6 +10,7 @@ from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.clinical_sentences import percent, subgroup_fault_text
 from rankshift_assets.report.names import names_in
 from rankshift_assets.report.sentences import first_named, listed
 
@@ -67,7 +69,7 @@ def _of_fault(fault: Fault, fitness: PerformanceChecks) -> str:
         case "miscalibrated":
             return miscalibration(fitness)
         case "no_net_benefit":
-            cuts = listed([f"{100 * float(cut):g}%" for cut in fitness.added_benefit], "or")
+            cuts = listed([percent(cut) for cut in fitness.added_benefit], "or")
             return f"brings no net benefit. Acting on a risk above {cuts} hardly beats treating all, or none."
         case "worse_than_reference":
             beaten = (
@@ -110,6 +112,9 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
     )
 
 
-def cautions(found: Findings, verdict: Verdict) -> list[Caution]:
-    """Each warning of the findings, in words."""
-    return [Caution(**dict(flag), text=_text(flag, found, verdict)) for flag in found.flags(verdict)]
+def cautions(found: Findings, verdict: Verdict, clinical: Clinical) -> list[Caution]:
+    """Each warning of the findings in words, and that of the subgroups in which the recommended algorithm fails."""
+    rows = [Caution(**dict(flag), text=_text(flag, found, verdict)) for flag in found.flags(verdict)]
+    if text := subgroup_fault_text(clinical, found.recommended, names_in(found, verdict)(found.recommended)):
+        rows.append(Caution(kind="subgroup_fault", algorithm=found.recommended, text=text))
+    return rows

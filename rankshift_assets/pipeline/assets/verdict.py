@@ -99,7 +99,8 @@ class VerdictStep(Statistics[VerdictFindings]):
     def worded(self, stored: Callable[[Step], Entry]) -> AnswerResults:
         """The stored result, with the findings put into the report's words."""
         found, sites = stored(self).result, stored(self.sites).result.sites if self.sites else None
-        answer = in_words(found.findings, found.verdict, stored(self.adjustment).result.seeds, sites, self.leaks)
+        clinical, seeds = stored(self.clinical).result, stored(self.adjustment).result.seeds
+        answer = in_words(found.findings, found.verdict, clinical, seeds, sites, self.leaks)
         return AnswerResults(**{name: value for name, value in found if name != "findings"}, answer=answer)
 
     def load(self, store: Store, steps: Sequence[Self]) -> Json:
