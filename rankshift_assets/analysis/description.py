@@ -12,7 +12,6 @@ from rankshift_assets.sources.censoring import effective_size, prevalence
 from rankshift_assets.sources.eras import ERAS
 
 SHARE_DECIMALS = 3
-MOST_DRIFTED = 15
 
 
 class EraSize(Result):
@@ -100,7 +99,7 @@ def _must_join(boxes: list[FlowBox]) -> bool:
 
 
 def flow(attrition: pd.DataFrame) -> list[FlowBox]:
-    """A rule that removes only a few cases shares a box with its neighbour, since subtraction would show the count."""
+    """Return the boxes of the flow chart. A rule that removes only a few cases shares a box, to hide that count."""
     boxes: list[FlowBox] = []
     for step, cases in attrition[["step", "cases"]].itertuples(index=False):
         boxes.append(FlowBox(rules=[step], cases=cases, removed=boxes[-1].cases - cases if boxes else 0))
@@ -125,7 +124,7 @@ def _count_of_the_known(count: int, known: int, total: int) -> Statistic:
 
 
 def _summary(values: pd.Series) -> Statistic:
-    """The count of a flag, or the quartiles of a number to three digits."""
+    """Return the count of a flag, or the quartiles of a number to three digits."""
     known = values.dropna()
     if len(known) < masking.SMALLEST_COUNT:
         return WITHHELD if len(known) else Statistic(kind="none_known")
@@ -140,7 +139,7 @@ def _summaries(column: pd.Series, era: pd.Series) -> Json:
 
 
 def _level_counts(column: pd.Series, era: pd.Series) -> dict[str, Json]:
-    """By level and era. A count that would give a smaller one away is withheld too."""
+    """Count the cases by level and era. A count that would give a smaller one away is withheld too."""
     counts = pd.crosstab(masking.common_levels(column), era)
     withheld = counts.apply(masking.withheld)
     return {
@@ -183,14 +182,14 @@ def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDri
 
 
 def most_drifted(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
-    """The predictors with the largest standardised differences from the training era to the test era."""
+    """Return the predictors that drifted from the training era to the test era, the largest effect size first."""
     drift = drift_between_eras(features, era)
-    names = sorted(drift, key=lambda name: -abs(drift[name].standardised_difference))[:MOST_DRIFTED]
+    names = sorted((name for name in drift if drift[name].drifted), key=lambda name: -drift[name].effect_size)
     return [_drift_row(name, features[name], era, drift[name]) for name in names]
 
 
 def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
-    """The predictors that are ever missing."""
+    """Return the missing values by era, for each predictor that has any."""
     counts, sizes = features.isna().groupby(era).sum(), era.value_counts()
     rows = []
     for name in counts.columns[counts.any()]:
@@ -208,7 +207,7 @@ def describe(
     characteristics: dict[str, pd.Series],
     warnings: list[DataWarning],
 ) -> CohortDescription:
-    """`features` holds the predictors alone, in the cohort's order."""
+    """Describe the cohort by era. `features` holds the predictors alone, in the cohort's order."""
     return CohortDescription(
         cases=len(cohort),
         positives=cohort["outcome"].sum(),

@@ -22,7 +22,7 @@ def is_small(count: float) -> bool:
 
 
 def withheld(counts: pd.Series) -> pd.Series:
-    """Which of the counts that add up to a known total to withhold. One alone could be had by subtraction."""
+    """Return which of the counts to withhold: the small ones, and a second where the total would give one away."""
     hidden = counts.map(is_small).astype(bool)
     others = counts[~hidden & (counts > 0)]
     if hidden.sum() == 1 and len(others):
@@ -35,7 +35,7 @@ def share(count: int, total: int) -> float | None:
 
 
 def rough(score: Interval) -> Interval:
-    """The score of a group whose count is withheld.
+    """Round the score of a group whose count is withheld.
 
     An AUROC is a whole number over positives times negatives, so its digits would give both. With ten or more of each,
     any two decimals could come from any counts.
@@ -44,12 +44,12 @@ def rough(score: Interval) -> Interval:
 
 
 def to_ten_cases(part: float, total: int) -> float:
-    """A share of `total` cases, too coarse to give a withheld count away."""
+    """Round a share of `total` to ten cases, so that it gives no withheld count away."""
     return min(round(part * total / SMALLEST_COUNT) * SMALLEST_COUNT / total, 1)
 
 
 def _natural(level: object) -> tuple[str, float, int, str]:
-    """Numbers in a name go by their size, so that "under 55" is before "55 to 64", and "9" before "10"."""
+    """Return a sort key that orders numbers in a name by size: "under 55" before "55 to 64", and "9" before "10"."""
     text = str(level)
     if not (found := BAND.match(text[:200])):
         return text, 0, 0, text
@@ -58,7 +58,7 @@ def _natural(level: object) -> tuple[str, float, int, str]:
 
 
 def common_levels(column: pd.Series) -> pd.Series:
-    """The column as categories in their natural order. The name of a rare one could identify, so those are pooled."""
+    """Return the column as categories in their natural order. Rare levels could identify, so they are pooled."""
     counts = column.value_counts()
     common = set(counts[counts >= SMALLEST_COUNT].index[:MOST_LEVELS])
     is_ordered = isinstance(column.dtype, pd.CategoricalDtype)

@@ -19,7 +19,7 @@ UNDEFINED = "n/a"
 
 @dataclass(frozen=True)
 class Number:
-    """`instead` is shown where the estimate is undefined."""
+    """An estimate with its format and bounds. `instead` is shown where it is undefined, so no reader sees "nan"."""
 
     estimate: float
     form: str = ".3f"
@@ -69,7 +69,7 @@ def _shown(cell: Any) -> str:
 
 
 def _no_formula(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
+    """Escape text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) else cell
 
 
@@ -89,7 +89,7 @@ class Table:
         return [[_shown(row.get(column)) for column in header] for row in self.rows]
 
     def write_csv(self, path: Path, *, synthetic: bool) -> None:
-        """Numbers are at full precision, with their bounds in columns of their own."""
+        """Write the table at full precision, with the bounds in columns of their own."""
         rows = []
         for row in self.rows:
             flat = {}

@@ -32,19 +32,19 @@ def capital(text: str) -> str:
 
 @dataclass(frozen=True)
 class DisplayNames:
-    """`pick` is the random split's."""
+    """The algorithms' names for a reader. `pick` is the random split's."""
 
     algorithms: Sequence[str] = ()
     recommended: str | None = None
     pick: str | None = None
 
     def __call__(self, key: str) -> str:
-        """As inside a sentence. A key stays as it is where another algorithm already has its proper name."""
+        """Return the name as inside a sentence. A key stays if another algorithm already has its proper name."""
         name = ALGORITHMS.get(key, key)
         return key if name in self.algorithms or capital(name) in self.algorithms else name
 
     def heading(self, key: str) -> str:
-        """A user's own name is never changed."""
+        """Return the name with a capital, unless it is a user's own."""
         return key if self(key) == key else capital(self(key))
 
     def cell(self, key: str) -> Named:
@@ -60,5 +60,5 @@ def names_in(found: Findings, verdict: Verdict) -> DisplayNames:
 
 
 def design_cell(key: str) -> Named:
-    """The name for a reader of a design that has no fold or repeat."""
+    """Return the name for a reader of a design that has no fold or repeat."""
     return Named(key, DESIGNS.get(key, key))

@@ -21,6 +21,13 @@ def test_the_spread_of_auroc_is_delongs():
     assert draws(ROWS)[:, 0].std() == pytest.approx(delong, rel=0.08)
 
 
+def test_seed_noise_takes_no_bound_past_the_scores_range_and_leaves_the_draws_whole():
+    rows = binormal_predictions({"temporal": {"a": 6, "b": 6}}, cases=100, seeds=2, noise=1.5, splits=["test"])
+    auprc = Bootstrap(rows, MetricSettings(0.2)).run(400)["temporal"]["auprc"]
+    assert np.percentile(auprc.draws[:, 0], 97.5) > 1
+    assert (auprc.interval_of("a").high, auprc.times(-1).interval_of("a").low) == (1, -1)
+
+
 def test_a_patients_cases_share_a_weight_across_designs_and_in_any_row_order():
     twice = pd.concat([ROWS, ROWS.assign(case_id=ROWS["case_id"] + 10_000)])
     np.testing.assert_allclose(draws(twice.sample(frac=1, random_state=0), count=100), draws(ROWS, count=100))

@@ -5,9 +5,10 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from rankshift_assets.analysis.description import most_drifted
 from rankshift_assets.analysis.shift import permutation_importance
 from rankshift_assets.analysis.shift.decomposition import decompose
-from rankshift_assets.analysis.shift.drift import predictor_drift
+from rankshift_assets.analysis.shift.drift import drift_between_eras, predictor_drift
 from rankshift_assets.analysis.shift.frozen_model import explain_shift
 from rankshift_assets.analysis.shift.periods import periods_of
 from rankshift_assets.analysis.shift.permutation_importance import PredictorGroup
@@ -52,6 +53,23 @@ def test_drift_is_the_share_that_would_have_to_move():
     found = predictor_drift(features, np.arange(200) >= 100).values()
     assert [each.distance for each in found] == pytest.approx([0.3, 0.5, 0.5, 0, 0])
     assert [each.is_clear for each in found] == [True, True, True, False, False]
+
+
+def test_a_rare_flag_that_all_but_went_has_drifted_in_the_cohorts_table_too():
+    era = pd.Series(np.repeat(["train", "validation", "test"], [10_000, 1000, 3000]))
+    flag = np.repeat([1.0, 0, 1, 0], [240, 10_760, 9, 2991])
+    features = pd.DataFrame({"rare": flag, "steady": era.index % 50 == 0}, dtype=float)
+    rare, steady = drift_between_eras(features, era).values()
+    assert rare.effect_size == pytest.approx(2 * np.arcsin(0.024**0.5) - 2 * np.arcsin(0.003**0.5))
+    assert (rare.drifted, steady.drifted) == (True, False)
+    assert [row.predictor for row in most_drifted(features, era)] == ["rare"]
+
+
+def test_a_sure_but_tiny_shift_is_no_drift():
+    later = np.arange(400_000) % 2 == 1
+    values = np.random.default_rng(0).normal(0.05 * later)
+    (found,) = predictor_drift(pd.DataFrame({"a": values}), later).values()
+    assert (found.is_clear, found.drifted, found.effect_size) == (True, False, pytest.approx(0.05, abs=0.01))
 
 
 def test_periods_cut_no_time_in_two_and_are_never_thin():
@@ -100,7 +118,8 @@ def test_eras_that_share_only_their_untested_patients_do_not_turn_concept_into_c
     found = explained(cohort, features)
     assert found.overlap.shared == pytest.approx(0.25, abs=0.03)
     assert found.case_mix is None
-    assert "differ too much to say why. The predictor most responsible is a." in section(found).answer
+    assert "differ too much" in section(found).sentences[0]
+    assert section(found).answer.endswith("). The predictor most responsible is a.")
 
 
 @pytest.mark.slow
@@ -148,4 +167,4 @@ def test_too_few_cases_and_a_failing_learner_are_said_and_not_raised():
 def test_a_model_that_gives_nobody_a_risk_has_a_section():
     found = explained(*cohort_and_features("none", 2000), learner=Constant)
     assert found.total.estimate == pytest.approx(0)
-    assert "n/a" in " ".join(section(found).sentences)
+    assert "it predicted no outcomes" in " ".join(section(found).sentences)

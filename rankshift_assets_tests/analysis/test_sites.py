@@ -82,6 +82,30 @@ def test_a_planted_gap_is_found_and_two_sites_that_differ_settle_nothing(sites, 
     assert bool(report.cautions(found, "pick")) == (result == "worse")
 
 
+@pytest.mark.parametrize(
+    ("upper", "result", "words"),
+    [
+        (0.008, "good_enough", "a sure gap, but within the margin"),
+        (0.03, "inconclusive", "The gap is sure, but may be"),
+    ],
+)
+def test_a_sure_gap_that_may_be_small_is_said(upper, result, words):
+    found = judged(held_out_rows(np.random.default_rng(1), 3, 0.02, cases=400))
+    regret = found.verdict.regret.model_copy(update={"lower": 0.002, "upper": upper})
+    verdict = found.verdict.model_copy(update={"regret": regret, "result": result})
+    assert words in report.answer(found.model_copy(update={"verdict": verdict}))
+
+
+def test_the_tables_show_the_recommended_algorithm_and_name_the_folds_sites():
+    rows = held_out_rows(np.random.default_rng(0), 4, 0.1, 0.4, cases=400)
+    found, cases = judged(rows), rows.query("algorithm == 'rival'")
+    told = report.section(found, "rival")
+    auroc = cases.groupby("site").apply(lambda each: roc_auc_score(each.outcome, each.risk))
+    assert {row["Site"]: row["AUROC"].estimate for row in told.tables["by_site"].rows} == pytest.approx(auroc.to_dict())
+    sites = cases.groupby("design")["site"].agg(lambda each: " and ".join(sorted(set(each))))
+    assert [row["Tested at"] for row in told.files["site_folds"].rows] == sites.to_list()
+
+
 def test_small_counts_and_the_names_of_tiny_sites_are_withheld():
     rows = held_out_rows(np.random.default_rng(0), 6, 0.1, cases=300)
     first = rows["design"] == "site_1"

@@ -45,10 +45,11 @@ def frozen(gain):
     )
 
 
-def never_updated():
-    scores = {"brier": around(0.1), "auroc": around(0.8), "auprc": around(0.3), "net_benefit": {}}
+def never_updated(brier=0.1, most_gain=0):
+    scores = {"brier": around(brier), "auroc": around(0.8), "auprc": around(0.3), "net_benefit": {}}
     scores["observed_over_expected"] = around(0.72)
     regret = dict.fromkeys(("estimate", "lower", "upper", "se_of_top_gap", "smallest_detectable_gap"), 0)
+    regret["upper"] = most_gain
     never = {
         "strategy": "never",
         "gain": around(0, 0),
@@ -59,24 +60,35 @@ def never_updated():
     return Updating(algorithm="gru_d", delay=0, delay_in_days=False, recommended="never", strategies=[never | scores])
 
 
-def test_the_shift_says_why_it_differs_from_the_answer_only_where_it_does():
-    told = shift.section(frozen(0.08), answered(0.83))
-    assert "It became better" in told.answer
-    assert "The answer says that the AUROC did not clearly change because" in told.answer
-    assert "58 outcomes for every 100 predicted. The answer's 0.810 and 83 are" in " ".join(told.sentences)
-    assert "The answer says" not in shift.section(frozen(0.08), answered(0.83, "rose")).answer
+def said(section):
+    return " ".join([section.answer, *section.sentences])
 
 
-def test_advice_against_updating_leaves_the_warning_to_recalibrate_standing():
-    told = updating.section(never_updated(), answered(0.6))
-    assert "The warning to recalibrate still stands" in told.answer
-    assert "had 72 outcomes" in " ".join(told.sentences)
-    assert "at most 0.0%" not in " ".join(told.sentences)
+def test_the_shift_gives_no_level_and_says_why_it_differs_from_the_answer_only_where_it_does():
+    told = said(shift.section(frozen(0.08), answered(0.83)))
+    assert (
+        "became better at telling who will have the outcome (+8.0 points of AUROC, 95% interval +6.0 to +10.0)" in told
+    )
+    assert "which is another question, the AUROC did not clearly change" in told
+    assert not any(level in told for level in ("0.78", "58", "0.81", "83"))
+    assert "another question" not in said(shift.section(frozen(0.08), answered(0.83, "rose")))
+
+
+def test_advice_against_updating_gives_no_level_and_leaves_the_warning_to_recalibrate_standing():
+    told = said(updating.section(never_updated(), answered(0.6)))
+    assert "The warning to recalibrate still stands" in told
+    assert "72" not in told
+    assert "at most 0.0%" not in told
     assert "warning" not in updating.section(never_updated(), answered(1)).answer
 
 
+def test_a_gain_is_no_share_of_a_brier_score_near_zero():
+    assert "by at most 5.0%" in said(updating.section(never_updated(brier=0.1, most_gain=0.005)))
+    assert "%" not in said(updating.section(never_updated(brier=1e-6, most_gain=0.005)))
+
+
 def test_periods_within_one_month_are_told_apart():
-    table = shift.section(frozen(0), eras={"train": "2020-03-01 to 2020-03-09", "test": "x"}).tables["shift_periods"]
+    table = shift.section(frozen(0), eras={"train": "2020-03-01 to 2020-03-09", "test": "x"}).files["shift_periods"]
     assert [row[0] for row in table.text] == ["2020-03-01 to 2020-03-09", "2020-03, part 1", "2020-03, part 2"]
 
 

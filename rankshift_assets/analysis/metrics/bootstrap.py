@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
+from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score, score_range
 from rankshift_assets.engine.results import Real, Result
 
 RESAMPLES_AT_ONCE = 50
@@ -35,21 +35,28 @@ class Estimates:
     """The part of each draw that stands for the noise between seeds."""
     by_seed: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     """(algorithms, seeds)"""
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    """The metric's range. Seed noise can take a draw past it; draws are not clipped, as that would bias the gaps."""
 
     @property
     def case_error(self) -> np.ndarray:
         return self.draws - self.seed_error - self.value
 
     def times(self, factor: int) -> "Estimates":
-        arrays = (self.value, self.draws, self.seed_error, self.by_seed)
-        return Estimates(self.algorithms, *(factor * array for array in arrays))
+        """Return the estimates multiplied by `factor`."""
+        value, draws, seed_error, by_seed = (
+            factor * array for array in (self.value, self.draws, self.seed_error, self.by_seed)
+        )
+        low, high = sorted(factor * limit for limit in self.limits)
+        return Estimates(self.algorithms, value, draws, seed_error, by_seed, (low, high))
 
     def interval_of(self, algorithm: str) -> Interval:
+        """Return one algorithm's score with its 95% interval, which stays within the metric's range."""
         at = self.algorithms.index(algorithm)
-        return interval(self.value[at], self.draws[:, at])
+        return interval(self.value[at], self.draws[:, at].clip(*self.limits))
 
     def best_first(self) -> list[str]:
-        """More must be better. Ties go by the alphabet."""
+        """Return the algorithms by descending value, with ties in alphabetical order."""
         value = dict(zip(self.algorithms, self.value, strict=True))
         return sorted(self.algorithms, key=lambda name: (-value[name], name.casefold()))
 
@@ -70,19 +77,19 @@ class BootstrapSummary(Result):
 
 
 def interval(value: float, draws: np.ndarray) -> Interval:
-    """The 95% percentile interval."""
+    """Return `value` with the 95% percentile interval of `draws`."""
     low, high = np.percentile(draws, [2.5, 97.5])
     return Interval(estimate=value, low=low, high=high)
 
 
 def paired_difference(ahead: Estimates, one: str, behind: Estimates, other: str) -> Interval:
-    """How far `one`, as scored in `ahead`, leads `other` as scored in `behind`."""
+    """Return how far `one`, as scored in `ahead`, leads `other` as scored in `behind`."""
     first, second = ahead.algorithms.index(one), behind.algorithms.index(other)
     return interval(ahead.value[first] - behind.value[second], ahead.draws[:, first] - behind.draws[:, second])
 
 
 def seed_scores(predictions: pd.DataFrame, measures: MetricSettings) -> pd.DataFrame:
-    """algorithm, design, split, seed, metric and value."""
+    """Return each fit's metrics, as rows of algorithm, design, split, seed, metric and value."""
     keys = ["algorithm", "design", "split", "seed"]
     return pd.DataFrame(
         [
@@ -95,7 +102,7 @@ def seed_scores(predictions: pd.DataFrame, measures: MetricSettings) -> pd.DataF
 
 
 def seed_noise(by_seed: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, algorithms) draws of the error in a mean over seeds. `by_seed` is (algorithms, seeds).
+    """Return (count, algorithms) draws of the error in a mean over seeds. `by_seed` is (algorithms, seeds).
 
     With few seeds Student's t has tails too heavy to use, so the SD is pooled over the algorithms. Pooling alone would
     understate the noisiest algorithm, which then wins by luck too often; each keeps its own SD where that is larger.
@@ -128,7 +135,7 @@ class _TestSet:
         ]
 
     def score(self, by_patient: np.ndarray) -> dict[str, np.ndarray]:
-        """Each metric as (algorithms, seeds, sets), from (patients, sets) weights."""
+        """Return each metric as (algorithms, seeds, sets), from (patients, sets) weights."""
         weights = by_patient[self.patient]
         scored = [scorer(weights) for scorer in self.scorers]
         shape = (len(self.algorithms), -1, weights.shape[1])
@@ -136,7 +143,7 @@ class _TestSet:
 
 
 class Bootstrap:
-    """One weight for each patient of any test set, shared by all algorithms, seeds and designs."""
+    """A paired bootstrap over patients: each resample is shared by all algorithms, seeds and designs."""
 
     def __init__(self, test: pd.DataFrame, measures: MetricSettings, seed: int = 0) -> None:
         self.patients = pd.Index(test["patient_id"].unique()).sort_values()
@@ -169,6 +176,6 @@ class Bootstrap:
                 noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
                 draws = np.concatenate([block[metric] for block in blocks[design]]) + noise
                 resampled[design][metric] = Estimates(
-                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed
+                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed, score_range(metric)
                 )
         return resampled

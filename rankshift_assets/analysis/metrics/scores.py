@@ -26,8 +26,15 @@ def label(metric: str) -> str:
 
 
 def sign(metric: str) -> int:
-    """What a metric is multiplied by, so that more is better."""
+    """Return the factor, 1 or -1, that makes higher values of a metric better."""
     return -1 if metric == "brier" else 1
+
+
+def score_range(metric: str) -> tuple[float, float]:
+    """Return the least and the greatest value that a metric can have."""
+    if metric.startswith("net_benefit"):
+        return -np.inf, 1
+    return (0, np.inf) if metric in ("observed_over_expected", "auprc_over_prevalence") else (0, 1)
 
 
 def default_margin(metric: str) -> float:
@@ -35,17 +42,17 @@ def default_margin(metric: str) -> float:
 
 
 def chance_level(metric: str, prevalence: float) -> float:
-    """The score of giving every case the prevalence as its risk."""
+    """Return the score of giving every case the prevalence as its risk."""
     return {"auprc": prevalence, "auroc": 0.5, "brier": prevalence * (1 - prevalence)}[metric]
 
 
 def net_benefit_by_case(outcome: np.ndarray, risk: np.ndarray, threshold: float) -> np.ndarray:
-    """Its mean is the net benefit, TP/n - FP/n * t/(1 - t) (Vickers and Elkin 2006)."""
+    """Return each case's term of the net benefit, whose mean is TP/n - FP/n * t/(1 - t) (Vickers and Elkin 2006)."""
     return (risk >= threshold) * (outcome - (1 - outcome) * threshold / (1 - threshold))
 
 
 def counted_as(weight: np.ndarray) -> np.ndarray:
-    """How many cases each row stands for: one each, or its weight where the censored cases are not among the rows."""
+    """Return how many cases each row stands for: one, or its weight if the censored cases are not among the rows."""
     return weight if weight.all() else np.ones(len(weight))
 
 
@@ -58,7 +65,7 @@ class MetricSettings:
 
 
 class Scorer:
-    """Sorts the cases once. After that, any weights cost one sparse product.
+    """Computes all metrics of one vector of risks. It sorts once, so each set of weights costs one sparse product.
 
     The thresholds are the distinct risks of the positives, descending. With c the weight of positives at a threshold,
     e that of negatives tied with it, and TP and FP the weights at or above it:
@@ -93,7 +100,7 @@ class Scorer:
         )
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """`weights` is (cases, sets), and every set must weight both classes. Each metric has a value a set."""
+        """Return each metric as (sets,), from (cases, sets) weights. Every set must weight both classes."""
         hits, misses, tied = np.split(self.tally @ weights, [self.n_levels, 2 * self.n_levels + 1])
         true, false = hits.cumsum(0), misses.cumsum(0)
         positives, negatives, false = true[-1], false[-1], false[:-1]
@@ -125,10 +132,10 @@ class Scorer:
 
 
 def scorer_of(cases: pd.DataFrame, measures: MetricSettings) -> Scorer:
-    """For a frame with `outcome`, `risk` and `weight`."""
+    """Return the scorer of a frame with `outcome`, `risk` and `weight`."""
     return Scorer(cases["outcome"].to_numpy(), cases["risk"].to_numpy(float), measures, cases["weight"].to_numpy())
 
 
 def score(cases: pd.DataFrame, measures: MetricSettings) -> dict[str, float]:
-    """Every metric of a frame with `outcome`, `risk` and `weight`."""
+    """Return every metric of a frame with `outcome`, `risk` and `weight`."""
     return {metric: float(value[0]) for metric, value in scorer_of(cases, measures)(np.ones((len(cases), 1))).items()}

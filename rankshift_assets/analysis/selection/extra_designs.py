@@ -40,7 +40,7 @@ class ExtraDesigns(Result):
 def extra_designs(
     picking: pd.DataFrame, test: pd.DataFrame, resampled: BootstrapDraws, metric: str, designs: list[DesignId]
 ) -> ExtraDesigns:
-    """What the further random splits, the random split of the past and the rolling splits picked."""
+    """Return what the further random splits, the random split of the past and the rolling splits picked."""
 
     def pick(table: pd.DataFrame, design: str) -> str:
         return leaders(table, design, metric)[0]

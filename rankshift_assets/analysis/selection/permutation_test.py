@@ -23,7 +23,7 @@ class PlaceboTest(Result):
 
 
 def gap_metric(metric: str) -> str:
-    """Gaps are compared across test sets, so on a scale that prevalence does not move."""
+    """Return the metric in which gaps are compared across test sets: one that prevalence does not move."""
     return "auroc" if metric == "auroc" else "auprc_at_reference"
 
 
@@ -32,21 +32,24 @@ def _p_value(observed: float, under_null: np.ndarray) -> float:
 
 
 def bootstrap_screen(random: Estimates, temporal: Estimates) -> float:
-    """The p-value of the largest change in a gap. It also reacts to the designs' different training sizes."""
+    """Return the p-value of the largest standardised change in a gap. It also reacts to unequal training sizes."""
     moved, draws = gaps(temporal.value) - gaps(random.value), gaps(temporal.draws) - gaps(random.draws)
     se = draws.std(0, ddof=1).round(DIGITS)
     return _p_value(standardised(np.abs(moved), se).max(), standardised(np.abs(draws - moved), se).max(1))
 
 
 def placebo_p(real: np.ndarray, placebos: np.ndarray) -> float:
-    """`real` is (algorithms), `placebos` is (runs, algorithms). The statistic treats all runs alike."""
+    """Return the permutation p-value of the real run, (algorithms,), among the placebos, (runs, algorithms).
+
+    The statistic is a run's sum of squared standardised gaps, with the mean and SD taken over all runs alike.
+    """
     every = gaps(np.vstack([real, placebos]))
     distance = (standardised(every - every.mean(0), every.std(0).round(DIGITS)) ** 2).sum(1)
     return _p_value(distance[0], distance[1:])
 
 
 def placebo_test(random: np.ndarray, real: np.ndarray, placebos: np.ndarray) -> PlaceboTest:
-    """The p-value, and the mean fall from the random design split into what placebos also show and what is left."""
+    """Return the p-value, and split the mean fall into what the placebos also show and what is left to time."""
     return PlaceboTest(
         runs=len(placebos),
         p=placebo_p(real, placebos),
@@ -58,7 +61,7 @@ def placebo_test(random: np.ndarray, real: np.ndarray, placebos: np.ndarray) -> 
 
 
 def score_placebos(placebos: pd.DataFrame, by_seed: pd.DataFrame, metric: str, measures: MetricSettings) -> PlaceboTest:
-    """`placebos` holds their predictions. A placebo is fitted with seed 0 alone, so the real runs enter with it too."""
+    """Run the placebo test on the placebos' predictions. They have seed 0 alone, so the real runs enter with it too."""
     fits = placebos[placebos["split"] == "test"].groupby(["design", "algorithm"])[["outcome", "risk", "weight"]]
     scores = fits.apply(lambda fit: score(fit, measures)[metric]).unstack()
     real = by_seed[(by_seed["split"] == "test") & (by_seed["seed"] == 0) & (by_seed["metric"] == metric)]

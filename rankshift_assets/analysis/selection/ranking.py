@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.masking import SMALLEST_COUNT, is_small
-from rankshift_assets.analysis.metrics.bootstrap import DIGITS, BootstrapDraws, Estimates, interval
+from rankshift_assets.analysis.metrics.bootstrap import DIGITS, BootstrapDraws, Estimates
 from rankshift_assets.analysis.metrics.scores import UNRANKED, MetricSettings, score, sign
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
@@ -74,13 +74,13 @@ class Ranking(Result):
     reference_scores: list[ReferenceScore]
 
     def ranked(self, design: str) -> list[BoundedScore]:
-        """By the primary metric, best first."""
+        """Return a design's scores in the primary metric, best first."""
         rows = [row for row in self.scores if (row.design, row.metric) == (design, self.metric)]
         return sorted(rows, key=lambda row: (row.rank, row.algorithm.casefold()))
 
 
 def score_table(by_seed: pd.DataFrame, split: str) -> pd.DataFrame:
-    """An algorithm's score is the mean of its seeds' scores. Tied scores share their mean rank."""
+    """Return each algorithm's mean and SD over seeds, and its rank. Tied scores share their mean rank."""
     rows = by_seed[(by_seed["split"] == split) & ~by_seed["metric"].isin(UNRANKED)]
     table = rows.groupby(["algorithm", "design", "metric"])["value"].agg(mean="mean", sd="std").round(DIGITS)
     table = table.reset_index()
@@ -91,28 +91,31 @@ def score_table(by_seed: pd.DataFrame, split: str) -> pd.DataFrame:
 
 def with_intervals(table: pd.DataFrame, resampled: BootstrapDraws) -> pd.DataFrame:
     bounds = [
-        {"algorithm": algorithm, "design": design, "metric": metric} | dict(interval(0, estimates.draws[:, at]))
+        {"algorithm": algorithm, "design": design, "metric": metric} | dict(estimates.interval_of(algorithm))
         for design, metrics in resampled.items()
         for metric, estimates in metrics.items()
-        for at, algorithm in enumerate(estimates.algorithms)
+        for algorithm in estimates.algorithms
     ]
     return table.merge(pd.DataFrame(bounds).drop(columns="estimate"), how="left")
 
 
 def leaders(table: pd.DataFrame, design: str, metric: str) -> list[str]:
-    """All that share the first place, in alphabetical order. The pick is the first of them."""
+    """Return the algorithms that share first place, in alphabetical order. The pick is the first of them."""
     rows = table[(table["design"] == design) & (table["metric"] == metric)]
     return sorted(rows["algorithm"][rows["rank"] == rows["rank"].min()], key=str.casefold)
 
 
 def gaps(values: np.ndarray) -> np.ndarray:
-    """The difference of every pair of algorithms, which lie along the last axis."""
+    """Return the difference of every pair of algorithms, which lie along the last axis."""
     first, second = np.triu_indices(values.shape[-1], 1)
     return (values[..., first] - values[..., second]).round(DIGITS)
 
 
 def tau_b(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Kendall's tau-b along the last axis. NaN where one side is all ties."""
+    """Return Kendall's tau-b along the last axis, or NaN where one side is all ties.
+
+    With a and b the signs of each pair's gap on the two sides, it is sum(a * b) / sqrt(sum(a^2) * sum(b^2)).
+    """
     a, b = np.sign(gaps(one)), np.sign(gaps(other))
     with np.errstate(invalid="ignore"):
         return (a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
@@ -126,7 +129,7 @@ def spread_of_tau(taus: np.ndarray) -> Spread | None:
 
 
 def agreement(random: Estimates, temporal: Estimates) -> Agreement:
-    """The spread under resampling is no confidence interval: resampling adds noise, and breaks near-ties."""
+    """Return tau-b and its spread under resampling, which is no confidence interval: resampling breaks near-ties."""
     return Agreement(
         tau_b=float(tau_b(random.value, temporal.value)),
         discordant_pairs=(gaps(random.value) * gaps(temporal.value) < 0).sum(),
@@ -136,7 +139,7 @@ def agreement(random: Estimates, temporal: Estimates) -> Agreement:
 
 
 def places_moved(table: pd.DataFrame, metric: str) -> list[Move]:
-    """The algorithms whose rank differs between the designs, the largest move first."""
+    """Return the algorithms whose rank differs between the designs, the largest move first."""
     ranks = table[table["metric"] == metric].pivot(index="algorithm", columns="design", values="rank")
     move = (ranks[TEMPORAL] - ranks[RANDOM]).abs()
     order = move[move > 0].sort_values(ascending=False, kind="stable").index
@@ -154,7 +157,7 @@ def top_margin(table: pd.DataFrame, design: str, metric: str) -> TopMargin:
 
 
 def of_new_patients(predictions: pd.DataFrame) -> pd.DataFrame:
-    """The predictions without the returning test cases, so that a model's memory is not taken for time."""
+    """Return the predictions without the returning test cases, so that a model's memory is not taken for time."""
     return predictions[~(predictions["returning"] & (predictions["split"] == "test"))]
 
 
@@ -164,7 +167,7 @@ def held_out_sizes(predictions: pd.DataFrame) -> list[SplitSize]:
 
 
 def score_references(scores: pd.DataFrame, test: pd.DataFrame, measures: MetricSettings) -> list[ReferenceScore]:
-    """Each score on those test cases that have one. A higher score is taken to mean a higher risk."""
+    """Judge each reference score on the test cases that have it. A higher score is taken to mean a higher risk."""
     rows = []
     for design in MAIN_DESIGNS:
         tested = test[test["design"] == design].drop_duplicates("case_id")

@@ -113,7 +113,7 @@ class SiteMeans:
         return float(1 / (self.weights**2).sum())
 
     def _se_of_gaps(self, at: int) -> np.ndarray:
-        """The jackknife over groups. A few can agree by luck, so it is never less than their patients alone give."""
+        """Return the gaps' jackknife SE over groups, or the patients' own if larger: groups can agree by luck."""
         gaps, count = np.array([group.value - group.value[at] for group in self.groups]), len(self.groups)
         moves = (self.weights / (1 - self.weights))[:, None] * (gaps - self.weights @ gaps)
         between = (moves**2).sum(0) * (count - 1) / count
@@ -121,7 +121,7 @@ class SiteMeans:
         return np.sqrt(np.maximum(between, self.weights**2 @ np.array(of_patients))).round(DIGITS)
 
     def regret(self, algorithm: str) -> Regret:
-        """Student's t bounds, each one-sided. The lower one is for all rivals at once, by Bonferroni's rule."""
+        """Return the regret with one-sided Student's t bounds. The lower is Bonferroni-corrected over the rivals."""
         at = self.algorithms.index(algorithm)
         by_seed = np.average([group.by_seed for group in self.groups], 0, self.weights)
         noise = seed_noise(by_seed, SEED_DRAWS, np.random.default_rng(0))
@@ -143,7 +143,7 @@ class SiteMeans:
 
 
 def groups_of_sites(cases: pd.DataFrame) -> dict[str, int]:
-    """Within one fold, a site that can be scored is a group by itself, and the others are joined until they can."""
+    """Return the group of each of a fold's sites. Sites too small to score are joined until they can be."""
     known = pd.DataFrame({value: (cases["outcome"] == value) & (cases["weight"] > 0) for value in (0, 1)})
     counts = known.groupby(cases["site"]).sum()
     largest_first = counts.min(axis=1).sort_values(ascending=False, kind="stable").index
@@ -157,7 +157,7 @@ def groups_of_sites(cases: pd.DataFrame) -> dict[str, int]:
 
 
 def site_means(rows: pd.DataFrame, metric: str, measures: MetricSettings) -> SiteMeans | None:
-    """A group counts by its positives, as a period does."""
+    """Score each group of sites, weighted by its positives. Return None if there are under two groups."""
     groups: list[Estimates] = []
     positives = []
     for design, fold in rows.groupby("design"):
@@ -202,7 +202,7 @@ def _fold(design: str, rows: pd.DataFrame, measures: MetricSettings, metric: str
 def _by_site(
     fold: pd.DataFrame, measures: MetricSettings, resamples: int, metric: str, pick: str, rival: str | None
 ) -> list[SiteScores]:
-    """The name of a site with only a few cases could identify them, so such sites share a row."""
+    """Score each site of a fold. Sites with only a few cases share a row, as their names could identify patients."""
     design, cases = fold["design"].iloc[0], fold.drop_duplicates("case_id")
     name = fold["site"].mask(fold["site"].map(cases["site"].value_counts()) < masking.SMALLEST_COUNT, masking.OTHER)
     counts = cases["outcome"].groupby(name[cases.index]).agg(cases="size", positives="sum")
@@ -242,7 +242,7 @@ def evaluate_sites(
     margin: float,
     resamples: int,
 ) -> Sites:
-    """The verdict leaves out the patients on whom the pick was made. The folds and sites are described whole."""
+    """Judge the pick across sites, without the patients on whom it was made, and describe all folds and sites."""
     design, split, measures = predictions["design"], predictions["split"], MetricSettings(prevalence(cohort))
     designs = names_of_kind(designs_in(predictions), DesignKind.SITE)
     rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort).merge(

@@ -50,7 +50,7 @@ class Backtest(Result):
 
 
 def known_before(period: pd.DataFrame, cohort: pd.DataFrame, delay: float) -> pd.DataFrame:
-    """`delay` is in days where times are dates, and otherwise in the times' own unit."""
+    """Return the cases whose outcomes were known when `period` began. `delay` is in days, or in the times' own unit."""
     waited = period["time"].min() - cohort["time_end" if "time_end" in cohort else "time"]
     if pd.api.types.is_timedelta64_dtype(waited):
         waited = waited / pd.Timedelta(days=1)
@@ -59,7 +59,7 @@ def known_before(period: pd.DataFrame, cohort: pd.DataFrame, delay: float) -> pd
 
 
 def most_recent(cases: pd.DataFrame, count: float) -> pd.DataFrame:
-    """At least `count` of the last cases, and enough of each class, if there are as many. No time is cut in two."""
+    """Return the latest cases: at least `count`, with enough of each class if possible. No time is cut in two."""
     by_time = cases.assign(known=cases["weight"] > 0).groupby("time")
     counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))[::-1].cumsum()
     rarer = np.minimum(counts["positives"], counts["known"] - counts["positives"])
@@ -78,7 +78,7 @@ class Recalibration:
 
     @classmethod
     def fit(cls, cases: pd.DataFrame) -> "Recalibration":
-        """A weighted logistic regression of `outcome` on the log odds of `risk`. The slope stays positive."""
+        """Fit a weighted logistic regression of `outcome` on the log odds of `risk`. The slope stays positive."""
         terms, happened = np.column_stack([np.ones(len(cases)), _log_odds(cases["risk"])]), cases["outcome"].to_numpy()
         # The weights sum to the effective size, so that the test of the slope does not count cases that are not there.
         weight = cases["weight"].to_numpy() * cases["weight"].sum() / (cases["weight"] ** 2).sum()
@@ -142,9 +142,10 @@ def _why_not(cohort: pd.DataFrame, periods: list[pd.DataFrame], delay: float) ->
 def run_backtest(
     refitter: Refitter, cohort: pd.DataFrame, delay: float | None, split_seed: int
 ) -> tuple[Backtest, pd.DataFrame]:
-    """`cohort` also holds the temporal model's `risk`, past the training era.
+    """Replay the test era under each strategy, and return its periods and the risks.
 
-    The rows are case_id, patient_id, outcome, weight, design, strategy and risk. A strategy must have every period.
+    `cohort` also holds the temporal model's `risk`, past the training era. The rows are case_id, patient_id, outcome,
+    weight, design, strategy and risk. A strategy must have every period.
     """
     periods, dated = periods_of(cohort[cohort["era"] == "test"]), pd.api.types.is_datetime64_any_dtype(cohort["time"])
     reason = "no_delay" if delay is None and has_horizon(cohort) else _why_not(cohort, periods, delay or 0)

@@ -53,7 +53,7 @@ class ShiftDecomposition:
 
 
 def bayesian_bootstrap_weights(patient_id: pd.Series, resamples: int, seed: int = 0) -> Iterator[np.ndarray]:
-    """Blocks of (cases, resamples) from the Bayesian bootstrap of patients, in which no class can go missing."""
+    """Yield (cases, resamples) weights from the Bayesian bootstrap of patients, in which no class can go missing."""
     patient, rng = pd.factorize(patient_id)[0], np.random.default_rng(seed)
     for _ in range(resamples // RESAMPLES_AT_ONCE):
         yield rng.exponential(size=(patient.max() + 1, RESAMPLES_AT_ONCE))[patient]
@@ -66,7 +66,7 @@ def _as_numbers(column: pd.Series) -> pd.Series:
 
 
 def _odds_of_being_later(table: pd.DataFrame, later: np.ndarray, patient_id: pd.Series) -> np.ndarray:
-    """Log odds from boosted trees, each case's from trees that did not see its patient."""
+    """Return cross-fitted log odds from boosted trees, each case's from trees that did not see its patient."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     matrix = np.column_stack([_as_numbers(column) for _, column in table.items()])
@@ -90,7 +90,7 @@ def _odds_of_being_later(table: pd.DataFrame, later: np.ndarray, patient_id: pd.
     return odds
 
 
-class _Later:
+class _EraModel:
     """A logistic regression of the era on a few terms, which each resample redoes by one step of Newton's method."""
 
     def __init__(self, terms: np.ndarray, later: np.ndarray) -> None:
@@ -104,12 +104,12 @@ class _Later:
         self.influence = np.linalg.solve(curvature, self.terms.T * balance * (later - chance))
 
     def chance(self, weights: np.ndarray) -> np.ndarray:
-        """(cases, sets), as `weights` is."""
+        """Return the probability of the later era as (cases, sets), for (cases, sets) weights."""
         return expit(self.odds[:, None] + self.terms @ (self.influence @ (weights - 1))).clip(1e-9, 1 - 1e-9)
 
 
 def _terms(risk: np.ndarray) -> list[np.ndarray]:
-    """The scores depend on the case mix mostly through the spread of the risks, so that is matched for its own sake."""
+    """Return the standardised log odds and their square, since case mix acts mostly through the spread of the risks."""
     odds = logit(risk.clip(1e-4, 1 - 1e-4))
     z = ((odds - odds.mean()) / (odds.std() or 1)).clip(-4, 4)
     return [z, z**2]
@@ -120,12 +120,15 @@ def _effective(weight: np.ndarray, outcome: np.ndarray) -> float:
 
 
 def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> ShiftDecomposition:
-    """`cases` holds patient_id, outcome, risk, weight and `later`. `drifted` holds predictors that tell the era."""
+    """Split the change in AUROC and O/E into case mix and concept.
+
+    `cases` holds patient_id, outcome, risk, weight and `later`. `drifted` holds predictors that tell the era.
+    """
     later, outcome, risk = (cases[name].to_numpy() for name in ("later", "outcome", "risk"))
     terms = _terms(risk)
     if len(drifted.columns):
         terms.append(_odds_of_being_later(drifted, later, cases["patient_id"]))
-    era = _Later(np.column_stack(terms), later)
+    era = _EraModel(np.column_stack(terms), later)
     before, after = (scorer_of(cases[side], MetricSettings(prevalence(cases))) for side in (~later, later))
 
     def change(weights: np.ndarray) -> np.ndarray:
@@ -137,7 +140,7 @@ def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> ShiftDecomposition:
         return weights * np.where(later[:, None], 1 - chance, chance)
 
     def parts(weights: np.ndarray) -> np.ndarray:
-        """(metrics, parts, sets)"""
+        """Return the total, case mix and concept as (metrics, parts, sets)."""
         total, concept = change(weights), change(to_shared(weights))
         return np.stack([total, total - concept, concept], axis=1)
 

@@ -13,6 +13,8 @@ from rankshift_assets.sources.checks import SHARP_CHANGE
 
 LEVEL = 0.01
 """Of the chi-squared test, over all predictors together."""
+LEAST_EFFECT = 0.1
+"""The effect size from which a drift counts, as is usual for a standardised difference."""
 LEAST_SHARE, LEAST_EXPECTED, MOST_LEFT = 0.05, 20, 0.2
 """A predictor has vanished if it had this share, would be expected in so many later cases, and keeps at most this."""
 NO_CHANCE, OUTSIDE, FEWEST_FOR_A_RANGE = 0.001, 0.02, 50
@@ -25,6 +27,8 @@ class PredictorDrift:
 
     distance: float
     """The total variation distance over tenths or levels, with missing as a level."""
+    effect_size: float
+    """Cohen's h over the same bins. Unlike the distance, it sees a rare flag become several times rarer."""
     is_clear: bool
     aspect: str
     """What moved most: the value, the share that is missing, or the share of a level."""
@@ -33,12 +37,22 @@ class PredictorDrift:
     """Of that aspect."""
     vanished: bool
 
+    @property
+    def drifted(self) -> bool:
+        """Whether the change is both clear of chance and large enough to count."""
+        return self.is_clear and self.effect_size >= LEAST_EFFECT
+
 
 Drifts = dict[str, PredictorDrift]
 
 
-def _total_variation(column: pd.Series, later: np.ndarray) -> tuple[float, float]:
-    """The distance between the earlier and the later cases, and the p-value of Pearson's chi-squared test."""
+def _binned_change(column: pd.Series, later: np.ndarray) -> tuple[float, float, float]:
+    """Return the total variation distance, the effect size, and the p-value of Pearson's chi-squared test.
+
+    With p and q the shares of the bins before and after, the distance is sum(|p - q|) / 2, and the effect size is
+    2 arccos(sum(sqrt(p q))). That is Cohen's h (1988) for a flag, and near the standardised difference for a small
+    shift of a normal variable.
+    """
     if pd.api.types.is_numeric_dtype(column):
         # Tied values share a rank, so the two values of a flag are never in one bin.
         bins = (column.rank(pct=True) * 10).fillna(11).to_numpy().astype(int)
@@ -48,11 +62,12 @@ def _total_variation(column: pd.Series, later: np.ndarray) -> tuple[float, float
     counts = counts[:, counts.any(0)]
     shares, expected = counts / counts.sum(1, keepdims=True), np.outer(counts.sum(1), counts.sum(0)) / len(bins)
     p_value = chdtrc(max(counts.shape[1] - 1, 1), ((counts - expected) ** 2 / expected).sum())
-    return np.abs(shares[1] - shares[0]).sum() / 2, p_value
+    effect_size = 2 * np.arccos(min(np.sqrt(shares[0] * shares[1]).sum(), 1))
+    return np.abs(shares[1] - shares[0]).sum() / 2, effect_size, p_value
 
 
 def _standardised_difference(column: pd.Series, later: np.ndarray) -> float:
-    """The later mean less the earlier, over their pooled SD. It is 0 where either side has too few values."""
+    """Return the later mean less the earlier, over their pooled SD; or 0 where either side has too few values."""
     early, late = (column[side].dropna().astype(float) for side in (~later, later))
     if min(len(early), len(late)) < masking.SMALLEST_COUNT:
         return 0.0
@@ -63,7 +78,7 @@ def _standardised_difference(column: pd.Series, later: np.ndarray) -> float:
 
 
 def _aspects(column: pd.Series) -> dict[tuple[str, str | None], pd.Series]:
-    """The numbers whose mean can move, by aspect and level."""
+    """Return the numbers whose mean can move, by aspect and level."""
     if pd.api.types.is_numeric_dtype(column):
         # A few wild values would swell the SD and hide a shift.
         clipped = column.clip(*column.quantile([0.01, 0.99])) if column.nunique() > 2 else column
@@ -88,19 +103,26 @@ def _has_vanished(column: pd.Series, later: np.ndarray) -> bool:
 
 
 def predictor_drift(features: pd.DataFrame, later: np.ndarray) -> Drifts:
-    """The drift of each column from the other rows to those that `later` marks."""
+    """Return the drift of each column from the other rows to those that `later` marks."""
     found = {}
     for name, column in features.items():
-        distance, p_value = _total_variation(column, later)
+        distance, effect_size, p_value = _binned_change(column, later)
         moved = {aspect: _standardised_difference(values, later) for aspect, values in _aspects(column).items()}
         aspect, level = most = max(moved, key=lambda aspect: abs(moved[aspect]))
-        is_clear = p_value < LEVEL / features.shape[1]
-        found[str(name)] = PredictorDrift(distance, is_clear, aspect, level, moved[most], _has_vanished(column, later))
+        found[str(name)] = PredictorDrift(
+            distance=distance,
+            effect_size=effect_size,
+            is_clear=p_value < LEVEL / features.shape[1],
+            aspect=aspect,
+            level=level,
+            standardised_difference=moved[most],
+            vanished=_has_vanished(column, later),
+        )
     return found
 
 
 def drift_between_eras(features: pd.DataFrame, era: pd.Series) -> Drifts:
-    """The drift of each column from the training era to the test era, on the rows that `era` has."""
+    """Return the drift of each column from the training era to the test era, on the rows that `era` has."""
     ends = era[era != "validation"]
     return predictor_drift(features.loc[ends.index], (ends == "test").to_numpy())
 
@@ -136,7 +158,7 @@ class TrainingProfile(Result):
         return abs(known / cases - self.known) >= SHARP_CHANGE and tail < NO_CHANCE
 
     def out_of_range(self, column: pd.Series) -> int:
-        """How many values are implausible; or unusual, if most are and that is no chance."""
+        """Count the values that are implausible; or unusual, if most are and that is no chance."""
         values = column.dropna()
         if self.usual and (outside := (~values.between(*self.usual)).sum()) > len(values) / 2:
             is_chance = bdtr(len(values) - outside, len(values), 1 - self.outside) >= NO_CHANCE

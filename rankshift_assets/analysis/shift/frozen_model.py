@@ -11,7 +11,7 @@ from threadpoolctl import get_cached_controller
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.shift.decomposition import RESAMPLES, Overlap, ShiftComponents, decompose
-from rankshift_assets.analysis.shift.drift import drift_between_eras
+from rankshift_assets.analysis.shift.drift import Drifts, drift_between_eras
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED, FEWEST_TO_STOP_ON, NotMade, periods_of
 from rankshift_assets.analysis.shift.permutation_importance import (
     PredictorGroup,
@@ -92,7 +92,12 @@ def _why_too_few(training: pd.DataFrame, sides: pd.Series, later: pd.DataFrame) 
 
 
 def _explain(
-    refitter: Refitter, cohort: pd.DataFrame, sides: pd.Series, features: pd.DataFrame, groups: list[PredictorGroup]
+    refitter: Refitter,
+    cohort: pd.DataFrame,
+    sides: pd.Series,
+    features: pd.DataFrame,
+    groups: list[PredictorGroup],
+    drift: Drifts,
 ) -> Shift:
     model = refitter.fit(cohort.loc[sides.index], sides)
     held_out = cohort.drop(sides.index[sides != "test"])
@@ -100,15 +105,13 @@ def _explain(
     earlier, between, later = (reweighted(held_out[held_out["era"] == era]) for era in ("train", "validation", "test"))
     compared = pd.concat([earlier.assign(later=False), later.assign(later=True)])
 
-    drift = drift_between_eras(features, cohort["era"])
     clear = [name for name in drift if drift[name].is_clear]
-    telling = sorted(clear, key=lambda name: -drift[name].distance)[:MOST_TELLING]
+    telling = sorted(clear, key=lambda name: -drift[name].effect_size)[:MOST_TELLING]
     with get_cached_controller().limit(limits=1):
         found = decompose(compared, features.loc[compared.index, telling])
-    auroc, looked_at = (
-        found.parts["auroc"],
-        screen_groups(groups, features.loc[earlier.index], earlier["risk"].to_numpy(), drift),
-    )
+    auroc = found.parts["auroc"]
+    screened = screen_groups(groups, features.loc[earlier.index], earlier["risk"].to_numpy(), drift)
+    most_drifted = [name for name in telling if drift[name].drifted][:1]
 
     measures = MetricSettings(prevalence(cohort))
     before, periods = _scored(earlier, measures), periods_of(later)
@@ -120,8 +123,8 @@ def _explain(
         **dict(auroc),
         calibration=found.parts["observed_over_expected"],
         overlap=found.overlap,
-        most_drifted=next((group.name for group in groups if np.isin(telling[:1], group.columns).any()), None),
-        predictors=importance_by_era(model, refitter.predictors, compared, looked_at, drift, auroc.total),
+        most_drifted=next((group.name for group in groups if np.isin(most_drifted, group.columns).any()), None),
+        predictors=importance_by_era(model, refitter.predictors, compared, screened, drift, auroc.total),
         periods=[before, *(_scored(period, measures) for period in periods_of(between)), *in_test_era],
     )
 
@@ -129,13 +132,17 @@ def _explain(
 def explain_shift(
     refitter: Refitter, cohort: pd.DataFrame, features: pd.DataFrame, groups: list[PredictorGroup], split_seed: int
 ) -> Shift:
-    """`features` is the summary table in the cohort's order, whatever the algorithm reads. Drift is measured on it."""
-    cohort = cohort[~cohort["returning"]]
+    """Refit a frozen model, and explain the change in its scores from the training era to the test era.
+
+    `features` is the summary table in the cohort's order, whatever the algorithm reads. Drift is measured on all its
+    rows, as in the cohort's description, so that the two agree.
+    """
+    drift, cohort = drift_between_eras(features, cohort["era"]), cohort[~cohort["returning"]]
     training = cohort[cohort["era"] == "train"]
     sides = at_random(training, SHARES, generator(split_seed, 0, "shift"))
     if reason := _why_too_few(training, sides, cohort[cohort["era"] == "test"]):
         return Shift(algorithm=refitter.algorithm.name, not_made=reason)
     try:
-        return _explain(refitter, cohort, sides, features, groups)
+        return _explain(refitter, cohort, sides, features, groups, drift)
     except FitFailed as error:
         return Shift(algorithm=refitter.algorithm.name, not_made="fit_failed", error=error.kind)

@@ -41,7 +41,7 @@ class PerformanceComparison:
         self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != TEMPORAL}
 
     def of(self, metric: str, algorithms: list[str]) -> PerformanceChange:
-        """Of the mean over `algorithms`."""
+        """Return the change in the mean score of `algorithms`."""
         later, parts = self.resampled[TEMPORAL][metric], [self.resampled[name][metric] for name in self.baselines]
         earlier, at = weighted_mean(parts, list(self.baselines.values())), np.isin(later.algorithms, algorithms)
         before, after = earlier.value[at].mean(), later.value[at].mean()

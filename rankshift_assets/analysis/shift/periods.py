@@ -17,7 +17,7 @@ NotMade = Literal[
 
 
 def periods_of(cases: pd.DataFrame) -> list[pd.DataFrame]:
-    """The periods in order, each with its own censoring weights. They are as equal as uncut times allow."""
+    """Cut the cases into periods of about equal size, each with its own censoring weights. No time is cut in two."""
     middle = cases["period" if "period" in cases else "time"].rank() - 0.5
     for count in range(MOST_PERIODS, 1, -1):
         periods = [period for _, period in cases.groupby(middle * count // len(cases))]

@@ -15,7 +15,6 @@ from rankshift_assets.analysis.shift.drift import Drifts, predictor_drift
 from rankshift_assets.engine.results import Result
 from rankshift_assets.training.refitting import AnyModel, Predictors
 
-LEAST_DRIFT = 0.05
 HARMLESS = 0.01
 """In AUROC."""
 LEAST_SHARE_OF_A_FALL = 0.2
@@ -34,7 +33,7 @@ class PredictorGroup:
 
 
 class PredictorImportance(Result):
-    """Reliance is the AUROC that is lost when the predictor's values are dealt out at random."""
+    """One predictor's drift, and its reliance: the AUROC that is lost when its values are permuted."""
 
     name: str
     drift: float
@@ -50,11 +49,11 @@ class PredictorImportance(Result):
 def screen_groups(
     groups: list[PredictorGroup], features: pd.DataFrame, risk: np.ndarray, drift: Drifts
 ) -> list[PredictorGroup]:
-    """Of too many groups, those that drifted most, or go most with the model's risk on the cases of `features`."""
+    """Return at most MOST_GROUPS groups: those that drifted most, or are most associated with the model's risk."""
     if len(groups) <= MOST_GROUPS:
         return groups
     with_risk = predictor_drift(features, risk > np.median(risk)) if np.median(risk) < risk.max() else drift
-    interest = {name: max(drift[name].distance, with_risk[name].distance) for name in drift}
+    interest = {name: max(drift[name].effect_size, with_risk[name].effect_size) for name in drift}
     return sorted(groups, key=lambda group: -max(interest[name] for name in group.columns))[:MOST_GROUPS]
 
 
@@ -71,7 +70,10 @@ def _swapped(own: Predictors, others: Predictors, group: PredictorGroup) -> Pred
 def _reliance(
     model: AnyModel, predictors: Predictors, era: pd.DataFrame, groups: list[PredictorGroup], seed: int
 ) -> np.ndarray:
-    """(groups, 1 + resamples), the estimate first. A large era is sampled by class, which AUROC does not feel."""
+    """Return each group's permutation importance as (groups, 1 + resamples), the estimate first.
+
+    A large era is sampled by class, which does not bias AUROC.
+    """
     rng, count = np.random.default_rng(seed), np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
     cases = era[era["weight"] > 0]
     if len(cases) > count:
@@ -87,7 +89,7 @@ def _reliance(
 
 
 def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", "no", "unclear"]:
-    """When one predictor fails, the others seem to matter a little more or less, so a small share is not blamed."""
+    """Decide whether a predictor harmed the AUROC. A small share is not blamed, as one failure moves all the others."""
     if total.high < 0 and sure_fall and change.estimate <= min(-HARMLESS, LEAST_SHARE_OF_A_FALL * total.estimate):
         return "yes"
     # A sure fall is not excused by a steady total, since a gain elsewhere may hide it.
@@ -102,7 +104,7 @@ def importance_by_era(
     drift: Drifts,
     total: Interval,
 ) -> list[PredictorImportance]:
-    """Those whose worth to the model fell most come first; or rose most, if the AUROC clearly rose."""
+    """Return each group's importance in both eras, the largest fall first; or rise, if the AUROC clearly rose."""
     before, after = (_reliance(model, predictors, cases[cases["later"] == side], groups, side) for side in (0, 1))
     reach, found = ndtri(1 - 0.05 / len(groups)), []
     for group, early, late in zip(groups, before, after, strict=True):
@@ -111,7 +113,7 @@ def importance_by_era(
             PredictorImportance(
                 name=group.name,
                 drift=masking.to_ten_cases(max(each.distance for each in moved), cases["later"].sum()),
-                drifted=any(each.is_clear and each.distance >= LEAST_DRIFT for each in moved),
+                drifted=any(each.drifted for each in moved),
                 reliance_before=early[0],
                 reliance_after=late[0],
                 change=change,

@@ -57,28 +57,28 @@ def _scores(estimates: dict[str, Estimates], strategy: str) -> StrategyScores:
 
 
 def _with_seed_noise(brier: Estimates, seed_sd: float) -> Estimates:
-    """Each strategy is fitted once, so one could win by its seed. Recalibrating keeps the fit, and so its luck."""
+    """Add seed noise to the draws, as each strategy is fitted once. Recalibrating shares the fit of never updating."""
     fits = ["never" if name == "recalibrate" else name for name in brier.algorithms]
     noise = np.random.default_rng(0).normal(0, seed_sd, (len(brier.draws), len(STRATEGIES)))
     return replace(brier, draws=brier.draws + noise[:, [STRATEGIES.index(name) for name in fits]])
 
 
 def compare_strategies(replayed: Backtest, rows: pd.DataFrame, thresholds: Sequence[float], seed_sd: float) -> Updating:
-    """`seed_sd` is the SD of one fit's Brier score from seed to seed."""
+    """Score the strategies and advise the simplest unbeaten one. `seed_sd` is the Brier score's SD between seeds."""
     measures = MetricSettings(prevalence(rows), thresholds)
     resampled = Bootstrap(rows.assign(algorithm=rows["strategy"], seed=0), measures).run(RESAMPLES)
     periods, weights = [resampled[each.design] for each in replayed.periods], [each.cases for each in replayed.periods]
     pooled = {metric: weighted_mean([period[metric] for period in periods], weights) for metric in periods[0]}
     merit, strategies = _with_seed_noise(pooled["brier"], seed_sd).times(-1), []
     for name in sorted(merit.algorithms, key=STRATEGIES.index):
-        scores, standing = _scores(pooled, name), PairwiseGaps.of(name, merit)
-        beaten = standing.surely_ahead() & (standing.gap >= LEAST_GAIN * scores.brier.estimate)
+        scores, gaps = _scores(pooled, name), PairwiseGaps.of(name, merit)
+        beaten = gaps.surely_ahead() & (gaps.gap >= LEAST_GAIN * scores.brier.estimate)
         strategies.append(
             Strategy(
                 **dict(scores),
                 strategy=name,
                 gain=paired_difference(merit, name, merit, "never"),
-                regret=standing.regret(),
+                regret=gaps.regret(),
                 clearly_beaten=beaten.any(),
                 by_period=[_scores(period, name) for period in periods],
             )
@@ -96,7 +96,7 @@ class FinalFit:
 
 
 def final_fit(refitter: Refitter, cohort: pd.DataFrame, advice: str | None, split_seed: int) -> FinalFit:
-    """On all eras, or on the latest window. To recalibrate, it sets half of the test era's patients aside as well."""
+    """Fit on all eras, or on the latest window. To recalibrate, half of the test era's patients are set aside."""
     rng = generator(split_seed, 1, "updating")
     cases = most_recent(cohort, WINDOW_SHARE * len(cohort)) if advice == "window" else cohort
     sides = at_random(cases, RANDOM_SHARES[:2], rng)

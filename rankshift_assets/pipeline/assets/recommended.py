@@ -27,7 +27,7 @@ from rankshift_assets.training.refitting import AverageRefitter, Predictors, Ref
 
 
 def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
-    """What fits the algorithm of `fit` again, with its hyperparameters."""
+    """Return a refitter for the algorithm of `fit`, with its tuned hyperparameters."""
 
     @functools.cache
     def predictors(features: Step) -> Predictors:
@@ -44,7 +44,7 @@ def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
 
 
 class RefittingStep(Statistics[R]):
-    """It takes the verdict by the algorithm that it recommends, so another margin or threshold refits nothing."""
+    """A step that refits one algorithm. It is keyed on content, so another margin or threshold refits nothing."""
 
     keyed_on_content = True
     libraries: ClassVar[tuple[str, ...]] = (*Statistics.libraries, "scikit-learn")
@@ -57,17 +57,19 @@ class RefittingStep(Statistics[R]):
     summary: SummaryStep
     hourly: HourlyStep | None
     split_seed: int
+    algorithm: str | None = None
+    """The one to refit, in place of the recommended one."""
 
     def fit(self, work: Workspace) -> AnyFit:
-        recommended = work[self.verdict].result.findings.recommended
-        return next(fit for fit in self.fits if fit.algorithm.name == recommended)
+        name = self.algorithm or work[self.verdict].result.findings.recommended
+        return next(fit for fit in self.fits if fit.algorithm.name == name)
 
     def refitter(self, work: Workspace) -> Refitter:
         return refitter_of(self.fit(work), work.__getitem__)
 
 
 class ShiftStep(RefittingStep[ShiftResults]):
-    version = 3
+    version = 4
     key = "shift"
     about = "Why the recommended algorithm's performance moved: case mix, concept, and the predictors responsible."
     result_type = ShiftResults
@@ -115,7 +117,7 @@ class BacktestStep(RefittingStep[Backtest]):
 
 
 class UpdatingStep(Statistics[UpdatingResults]):
-    version = 1
+    version = 2
     key = "updating"
     about = "Whether recalibrating or refitting the recommended algorithm would have helped in the test era."
     result_type = UpdatingResults
@@ -131,7 +133,8 @@ class UpdatingStep(Statistics[UpdatingResults]):
         # A refit stops early on cases like those that it learns from, as the random design's fits do.
         brier = own.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
         rows, seed_sd = work[self.replay].frame("risks"), brier.std() if len(brier) > 1 else 0
-        return UpdatingResults(updating=compare_strategies(replayed, rows, self.resamples.thresholds, seed_sd))
+        thresholds = work[self.resamples].result.thresholds
+        return UpdatingResults(updating=compare_strategies(replayed, rows, thresholds, seed_sd))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         return shown(updating.section(store.get(self).result.updating))

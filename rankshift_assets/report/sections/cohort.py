@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "The cohort"
+MOST_DRIFTED = 10
 NO_DIFFERENCE = {None: "no overlap", "complete": "no overlap", "masked": MASKED}
 
 
 def in_a_cell(statistic: Statistic) -> str:
-    """A count with its share, or a median with its quartiles."""
+    """Format a count with its share, or a median with its quartiles."""
     if statistic.quartiles:
         low, middle, high = statistic.quartiles
         return f"{middle:,g} ({low:,g} to {high:,g})"
@@ -41,7 +42,8 @@ def table_one(cohort: CohortDescription, study: StudySummary) -> Table:
     return Table("The cohort by era", rows, joined(note, masking_note(rows)))
 
 
-def drift(cohort: CohortDescription, study: StudySummary) -> Table:
+def drift(cohort: CohortDescription, study: StudySummary, most: int | None = None) -> Table:
+    """Return the predictors that drifted, or the `most` that drifted furthest."""
     rows = [
         {
             "Predictor": row.predictor,
@@ -51,12 +53,13 @@ def drift(cohort: CohortDescription, study: StudySummary) -> Table:
             ),
         }
         | _by_era(study, row)
-        for row in cohort.drift
+        for row in cohort.drift[:most]
     ]
     note = "Test era less training era, over their pooled SD, with values cut at the 1st and 99th percentiles."
-    if any(row.no_difference == "complete" for row in cohort.drift):
+    if any(row.no_difference == "complete" for row in cohort.drift[:most]):
         note += " No overlap is the largest drift there can be: all cases went from one state to another."
-    return Table("The predictors that drifted most", rows, joined(note, masking_note(rows)))
+    title = "The predictors that drifted" + (" most" if len(rows) < len(cohort.drift) else "")
+    return Table(title, rows, joined(note, masking_note(rows)))
 
 
 def missingness(cohort: CohortDescription, study: StudySummary) -> Table:
@@ -67,6 +70,7 @@ def missingness(cohort: CohortDescription, study: StudySummary) -> Table:
 
 
 def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
+    """Draw the flow chart, from the source to the three eras."""
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.labels import fitted, wrapped
@@ -120,12 +124,16 @@ def section(results: StudyResults) -> Section | None:
         if last.effective_cases
         else "had the outcome:"
     )
+    drifted, files = f"{len(cohort.drift):,}" if cohort.drift else "none", {"missingness": missingness(cohort, study)}
+    if len(cohort.drift) > MOST_DRIFTED:
+        files["all_drift"] = drift(cohort, study)
     return Section(
         TITLE,
         f"Of {cohort.cases:,} cases, {cohort.positives:,} {had} {first.prevalence:.1%} in the"
         f" training era ({study.era('train')}) and {last.prevalence:.1%} in the test era"
         f" ({study.era('test')}).",
-        [study.description],
+        [f"Of {cohort.predictors:,} predictors, {drifted} clearly drifted between those eras.", study.description],
         {"cohort_flow": Drawing(caption, lambda: flow(cohort, study))},
-        {build.__name__: build(cohort, study) for build in (table_one, drift, missingness)},
+        {"table_one": table_one(cohort, study), "drift": drift(cohort, study, MOST_DRIFTED)},
+        files=files,
     )

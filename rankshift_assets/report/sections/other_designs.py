@@ -7,36 +7,13 @@ from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named, told_apart
-from rankshift_assets.schemas import MAIN_DESIGNS, DesignKind
+from rankshift_assets.schemas import DesignKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "Other designs"
 MOST_TICKS = 20
-
-
-def random_repeats(results: StudyResults) -> Table:
-    rows = [
-        {"Algorithm": results.names.cell(row.algorithm), "Picked": row.picked}
-        | {"First on test": row.won_on_test, "Of": row.splits}
-        for row in results.extra_designs.random_repeats or []
-    ]
-    return Table("How often each algorithm is picked by a random split", rows)
-
-
-def past_random(results: StudyResults) -> Table:
-    rows = []
-    if found := results.extra_designs.past_random:
-        rows.append(
-            {
-                "Pick": results.names.cell(found.pick),
-                "Lead of the temporal pick": Number.of(found.cost),
-                "Regret within this design": Number.of(found.regret),
-            }
-        )
-    note = "What a researcher could have done at the time. Its own models are scored on the later patients."
-    return Table("A random split of the earlier eras alone", rows, note)
 
 
 def _rolling_periods(results: StudyResults) -> list[str]:
@@ -53,8 +30,10 @@ def rolling(results: StudyResults) -> Table:
 
 
 def _given(results: StudyResults) -> list[str]:
-    """All further designs of predictions made elsewhere. A study's own each have a section or a table."""
-    return [] if results.study.budget else sorted({row.design for row in results.scores} - set(MAIN_DESIGNS))
+    """Return the designs of predictions made elsewhere that the verdict does not use."""
+    kinds = (DesignKind.OTHER, DesignKind.SITE)
+    scored = sorted({row.design for row in results.scores})
+    return [] if results.study.budget else [name for name in scored if results.design(name).kind in kinds]
 
 
 def given_scores(results: StudyResults) -> Table:
@@ -75,6 +54,7 @@ def given_scores(results: StudyResults) -> Table:
 
 
 def rank_over_time(results: StudyResults) -> "Figure":
+    """Draw each algorithm's rank in the rolling test periods."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
@@ -99,19 +79,18 @@ def rank_over_time(results: StudyResults) -> "Figure":
 
 def _findings(results: StudyResults) -> list[str]:
     extra, names, text = results.extra_designs, results.names, []
-    if own := [design for design in _given(results) if results.design(design).kind == DesignKind.OTHER]:
+    if own := _given(results):
         firsts = [f"{names(results.ranked(design)[0].algorithm)} under '{design}'" for design in own]
         text.append(f"First by {label(results.metric)} came {first_named(firsts)}. That takes no part in the answer.")
-    if extra.random_repeats:
-        most = extra.random_repeats[0]
-        text.append(f"Of {most.splits} random splits, {most.picked} picked {names(most.algorithm)}.")
     if past := extra.past_random:
-        text.append(f"A random split of the earlier eras alone picked {names(past.pick)}.")
+        text.append(
+            f"A random split of the earlier eras alone, which a researcher could have made at the time, picked"
+            f" {names(past.pick)}. On the latest patients the pick by time led it by {Number.of(past.cost, '+.3f')} in"
+            f" {label(results.metric)}."
+        )
     if extra.rolling:
         winners = list(dict.fromkeys(names(row.test_winner) for row in extra.rolling))
         text.append(f"In {len(extra.rolling)} rolling period(s), first place went to {first_named(winners)}.")
-    if not text and _given(results):
-        text.append(f"The predictions have {len(_given(results))} further design(s), whose scores are below.")
     return text
 
 
@@ -120,5 +99,11 @@ def section(results: StudyResults) -> Section | None:
         return None
     caption = f"Ranks by {label(results.metric)} on successive test periods. Ranks also move by chance."
     figures = {"rank_over_time": Drawing(caption, lambda: rank_over_time(results))}
-    tables = {build.__name__: build(results) for build in (given_scores, random_repeats, past_random, rolling)}
-    return Section(TITLE, text[0], text[1:], figures if results.extra_designs.rolling else {}, tables)
+    return Section(
+        TITLE,
+        text[0],
+        text[1:],
+        figures=figures if results.extra_designs.rolling else {},
+        tables={"given_scores": given_scores(results)},
+        files={"rolling": rolling(results)},
+    )

@@ -15,10 +15,10 @@ from rankshift_assets.report.findings import FEWEST_FOR_TAU
 from rankshift_assets.report.names import SPLITS, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sections import performance
+from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
 from rankshift_assets.report.small_groups import MASKED, TOO_FEW
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, DesignKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -165,9 +165,15 @@ def _time(results: StudyResults, size: SplitSize) -> Json:
     return {"Time": size.period} if size.period else {}
 
 
+def _design(results: StudyResults, name: str) -> Named:
+    if results.sites and results.design(name).kind == DesignKind.SITE:
+        return Named(name, f"Tested at {sites.fold_cell(results.sites, name)}")
+    return results.design_cell(name)
+
+
 def splits(results: StudyResults) -> Table:
     rows = [
-        {"Design": results.design_cell(row.design), "Split": row.split}
+        {"Design": _design(results, row.design), "Split": row.split}
         | _time(results, row)
         | {"Cases": row.cases, "Positives": row.positives, "Prevalence": Number(row.prevalence, PERCENT)}
         for row in results.splits or results.held_out

@@ -1,8 +1,11 @@
 """The section on sites that the models had never seen."""
 
+import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.masking import OTHER, SMALLEST_COUNT
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.report import points
@@ -10,17 +13,16 @@ from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import RESULTS
+from rankshift_assets.report.sentences import RESULTS, first_named
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
-from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "Does the pick hold at other sites?"
 FEW_SITES = 10
-MOST_DRAWN, MOST_DRAWN_FOR_TWO = 55, 36
-"""Sites that fit on a page, with one algorithm in a row and with two."""
+MOST_DRAWN = 55
+"""The sites that fit on a page."""
 SHOWN = {"AUROC": "auroc", "AUPRC": "auprc", "O/E": "observed_over_expected"}
 
 
@@ -33,16 +35,17 @@ def answer(sites: Sites) -> str:
         return "These data cannot say: too few sites have enough patients with and without the outcome."
     regret, metric, margin = verdict.regret, label(sites.metric), points.exactly(sites.margin)
     who = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
-    upper = points.at_most(regret.upper)
-    if verdict.result == "worse":
-        behind = f"{who} was on average {points.at_least(regret.lower)} to {upper} points of {metric} behind the best"
-        if regret.upper < sites.margin:
-            return f"Nearly: {behind}, which is less than the margin of {margin}."
-        return f"No: {behind}."
+    lower, upper = points.at_least(regret.lower), points.at_most(regret.upper)
     if regret.upper == 0:
         return f"Yes: {who} had on average the best {metric}."
+    gap = f"{lower} to {upper}" if regret.lower else f"at most {upper}"
+    behind = f"{who} was on average {gap} points of {metric} behind the best"
+    if verdict.result == "worse":
+        return f"No: {behind}, which is past the margin of {margin}."
     if verdict.result == "good_enough":
-        return f"Yes: {who} was on average at most {upper} points of {metric} behind the best; the margin is {margin}."
+        return f"Yes: {behind}, which is {'a sure gap, but ' if regret.lower else ''}within the margin of {margin}."
+    if regret.lower:
+        return f"These data cannot say: {behind}. The gap is sure, but may be within the margin of {margin}."
     return (
         f"These data cannot say: {who} may be the best, or on average up to {upper} points of {metric} behind; the"
         f" margin is {margin}."
@@ -63,23 +66,22 @@ def _scored(sites: Sites) -> list[SiteScores]:
     return [row for row in sites.by_site if row.scores]
 
 
-def _range(sites: Sites) -> list[str]:
-    if len(scored := _scored(sites)) < 2:
+def _range(sites: Sites, algorithm: str) -> list[str]:
+    """Say how far one algorithm's AUROC and O/E varied between the sites."""
+    if len(scored := [row.scores[algorithm] for row in _scored(sites)]) < 2:
         return []
-    auroc, ratio = (
-        [row.scores[sites.pick][metric].estimate for row in scored] for metric in ("auroc", "observed_over_expected")
-    )
-    return [
-        f"From site to site the pick's AUROC ran from {min(auroc):.2f} to {max(auroc):.2f}, and for every 100 outcomes"
-        f" that it predicted, {Number(100 * min(ratio), ',.0f')} to {Number(100 * max(ratio), ',.0f')} happened.",
-        "Part of that range is chance, but an average promises nothing for any one site.",
-    ]
+    auroc = [own["auroc"].estimate for own in scored]
+    ratio = [100 * own["observed_over_expected"].estimate for own in scored]
+    text = f"From site to site the AUROC of {_names(sites)(algorithm)} ran from {min(auroc):.2f} to {max(auroc):.2f}"
+    if all(map(math.isfinite, ratio)):
+        text += f", and for every 100 outcomes that it predicted, {min(ratio):,.0f} to {max(ratio):,.0f} happened"
+    return [f"{text}.", "Part of that range is chance, but an average promises nothing for any one site."]
 
 
 def sentences(sites: Sites, recommended: str | None) -> list[str]:
-    """What follows the answer."""
+    """Return the sentences that follow the answer."""
     if not (verdict := sites.verdict):
-        return _range(sites)
+        return _range(sites, recommended or sites.pick)
     text = [_evidence(sites, verdict)]
     for row in verdict.algorithms:
         if row.algorithm == recommended != sites.pick:
@@ -87,11 +89,11 @@ def sentences(sites: Sites, recommended: str | None) -> list[str]:
             gap = f"{lower} to {upper}" if row.regret.lower else f"at most {upper}"
             standing = f"{gap} points behind the best" if row.regret.upper else "the best"
             text.append(f"The recommended algorithm, {_names(sites)(row.algorithm)}, was {standing} there.")
-    return [*text, *_range(sites)]
+    return [*text, *_range(sites, recommended or sites.pick)]
 
 
 def cautions(sites: Sites, recommended: str) -> list[Caution]:
-    """A gap that is surely within the margin is no cause for one."""
+    """Warn if the recommended algorithm was behind the best at other sites by more than the margin."""
     return [
         Caution(
             kind="behind_at_other_sites",
@@ -100,7 +102,7 @@ def cautions(sites: Sites, recommended: str) -> list[Caution]:
             algorithm=recommended,
         )
         for row in (sites.verdict.algorithms if sites.verdict else [])
-        if row.algorithm == recommended and row.result == "worse" and row.regret.upper >= sites.margin
+        if row.algorithm == recommended and row.result == "worse"
     ]
 
 
@@ -125,66 +127,63 @@ def across_sites(sites: Sites, names: DisplayNames) -> Table:
     return Table("All held-out sites together", rows, note)
 
 
-def _fold_cell(sites: Sites, design: str) -> Named:
-    return Named(design, f"Fold {1 + [fold.design for fold in sites.folds].index(design)}")
+def fold_cell(sites: Sites, design: str) -> Named:
+    """Name a fold by its sites. Those too small to be named stand as one."""
+    own = sorted((row.site for row in sites.by_site if row.design == design), key=lambda site: site == OTHER)
+    return Named(design, first_named(["smaller sites" if site == OTHER else site for site in own]))
 
 
-def by_fold(sites: Sites, names: DisplayNames) -> Table:
+def by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
     rows = [
         {
-            "Design": _fold_cell(sites, fold.design),
+            "Design": Named(fold.design, f"Fold {number}"),
+            "Tested at": fold_cell(sites, fold.design).text,
             "Sites": fold.sites,
             "Cases": fold.cases,
             "Positives": fold.positives,
+            "First": names.cell(fold.first),
         }
-        | {"First": names.cell(fold.first)}
-        | {name: Number(fold.scores[sites.pick][metric]) for name, metric in SHOWN.items()}
-        for fold in sites.folds
+        | {name: Number(fold.scores[algorithm][metric]) for name, metric in SHOWN.items()}
+        for number, fold in enumerate(sites.folds, 1)
     ]
-    return Table(f"{names.heading(sites.pick)}, fold by fold", rows, "Each fold's cases are scored together.")
+    return Table(f"{names.heading(algorithm)}, fold by fold", rows, "Each fold's cases are scored together.")
 
 
-def by_site(sites: Sites, names: DisplayNames) -> Table:
+def by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
     rows = []
     for row in sites.by_site:
-        cells = {"Site": row.site, "Design": _fold_cell(sites, row.design)} | counts(row)
-        scores = {name: Number.of(row.scores[sites.pick][m], ".2f") for name, m in SHOWN.items() if row.scores}
-        if row.lead_of_pick and sites.verdict:
-            form = "+.2f" if row.positives is None else "+.3f"
-            scores[f"Lead over {names(sites.verdict.rival)} in {label(sites.metric)}"] = Number.of(
-                row.lead_of_pick, form
-            )
-        rows.append(cells | scores if scores else cells | {"AUROC": Named("", TOO_FEW)})
+        # Each fold can have a row of small sites, so those say which fold they are of.
+        site = f"{OTHER}, in the fold of {fold_cell(sites, row.design)}" if row.site == OTHER else row.site
+        scores = {name: Number.of(row.scores[algorithm][m], ".2f") for name, m in SHOWN.items() if row.scores}
+        rows.append({"Site": site} | counts(row) | (scores or {"AUROC": Named("", TOO_FEW)}))
     pooled = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
     is_pooled = any(row.site == OTHER for row in sites.by_site)
     note = joined(pooled if is_pooled else "", unscored_note(sites.by_site), masking_note(rows))
-    return Table(f"{names.heading(sites.pick)}, site by site", rows, note)
+    return Table(f"{names.heading(algorithm)}, site by site", rows, note)
 
 
-def _drawn(sites: Sites, recommended: str | None) -> list[SiteScores]:
-    """Those that are measured best, if there are too many, with the best AUROC first."""
-    auroc = {id(row): row.scores[sites.pick]["auroc"] for row in _scored(sites)}
-    surest = sorted(_scored(sites), key=lambda row: auroc[id(row)].high - auroc[id(row)].low)
-    most = MOST_DRAWN if recommended in (None, sites.pick) else MOST_DRAWN_FOR_TWO
-    return sorted(surest[:most], key=lambda row: -auroc[id(row)].estimate)
+def _drawn(sites: Sites, algorithm: str) -> list[SiteScores]:
+    """Return the sites to draw, the best AUROC first. Of too many, those with the narrowest intervals are taken."""
+
+    def auroc(row: SiteScores) -> Interval:
+        return row.scores[algorithm]["auroc"]
+
+    surest = sorted(_scored(sites), key=lambda row: auroc(row).high - auroc(row).low)
+    return sorted(surest[:MOST_DRAWN], key=lambda row: -auroc(row).estimate)
 
 
 def forest(sites: Sites, recommended: str | None = None) -> "Figure":
+    """Draw the recommended algorithm's AUROC and O/E at each site; or the pick's, if none is given."""
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
-    from rankshift_assets.report.style import DESIGNS
 
-    drawn, is_alone = _drawn(sites, recommended), recommended in (None, sites.pick)
-    titles = ["AUROC", "O/E", "Lead of\nthe pick"] if sites.verdict else ["AUROC", "O/E"]
+    drawn = _drawn(sites, recommended or sites.pick)
     labels = distinct([row.site for row in drawn], 1.0, lines=2 if len(drawn) < 25 else 1)
-    rows = Rows.of(labels, titles, 0.16 if is_alone else 0.23)
+    rows = Rows.of(labels, ["AUROC", "O/E"], 0.16)
     for at in range(1, len(drawn), 2):
         rows.shade(at)
-    if sites.verdict:
-        look = DESIGNS[TEMPORAL if recommended == sites.pick else RANDOM]
-        rows.whiskers_of_groups(2, [Number.of(row.lead_of_pick) for row in drawn], drawn, look)
-        rows.rule(2, 0)
-    compared_in_groups(rows, drawn, _names(sites, recommended))
+    names = _names(sites, recommended)
+    compared_in_groups(rows, drawn, replace(names, pick=None) if recommended else names)
     return rows.figure
 
 
@@ -200,10 +199,10 @@ def _methods(sites: Sites) -> str:
 
 
 def section(sites: Sites, recommended: str | None = None) -> Section:
-    drawn, scored, names = len(_drawn(sites, recommended)), len(_scored(sites)), _names(sites, recommended)
-    caption = "Each site, scored by models that were fitted without it, with 95% intervals."
-    if sites.verdict:
-        caption += f" The lead is in {label(sites.metric)}, over {names(sites.verdict.rival)}."
+    """Return the section. Its sites show the recommended algorithm, or the pick until one is recommended."""
+    names, shown = _names(sites, recommended), recommended or sites.pick
+    drawn, scored = len(_drawn(sites, shown)), len(_scored(sites))
+    caption = f"{names.heading(shown)} at each site, as fitted without that site, with 95% intervals."
     if drawn < scored:
         caption += f" Of {scored:,} sites, these {drawn} have the narrowest intervals; the table has all."
     if unscored := len(sites.by_site) - scored:
@@ -214,10 +213,7 @@ def section(sites: Sites, recommended: str | None = None) -> Section:
         answer(sites),
         [*sentences(sites, recommended), scope],
         {"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn else {},
-        {
-            "across_sites": across_sites(sites, names),
-            "site_folds": by_fold(sites, names),
-            "by_site": by_site(sites, names),
-        },
+        {"across_sites": across_sites(sites, names), "by_site": by_site(sites, names, shown)},
         _methods(sites),
+        files={"site_folds": by_fold(sites, names, shown)},
     )

@@ -1,4 +1,4 @@
-"""The section on whether updating the model would have helped."""
+"""The section on whether updating would have helped. It gives gains alone, as its levels are those of one seed."""
 
 import math
 from typing import TYPE_CHECKING
@@ -27,10 +27,6 @@ WORTH_SAYING = 0.01
 """Of the Brier score: unless the data rule out such a gain, the answer is not a plain no."""
 
 
-def _per_hundred(scored: Strategy | PerformanceChecks) -> Number:
-    return Number(100 * scored.observed_over_expected.estimate, ",.0f")
-
-
 def _answer(name: str, never: Strategy, advised: Strategy) -> str:
     if advised is never:
         if never.regret.upper <= WORTH_SAYING * never.brier.estimate:
@@ -46,7 +42,7 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
 
 
 def _against_the_answer(advised: Strategy, tested: PerformanceChecks) -> list[str]:
-    """Only where the replay and the answer's warning about the risks seem to disagree."""
+    """Explain why the backtest and the answer's warning about the risks seem to disagree, if they do."""
     if "miscalibrated" in tested.faults and advised.strategy == "never":
         return [
             "The warning to recalibrate still stands: its risks are off on the latest patients. This replay could use"
@@ -57,17 +53,6 @@ def _against_the_answer(advised: Strategy, tested: PerformanceChecks) -> list[st
     return []
 
 
-def _whose_figures(never: Strategy, tested: PerformanceChecks) -> list[str]:
-    here, there = _per_hundred(never), _per_hundred(tested)
-    if str(here) == str(there):
-        return []
-    return [
-        f"The replay follows one trained model, the first seed, which left as it was had {here} outcomes for every 100"
-        f" predicted, on average over the periods. The answer's {there} is the mean of all seeds on the whole test era,"
-        " and is the one to quote."
-    ]
-
-
 def _delay(updating: Updating) -> str:
     if not updating.delay:
         return "Outcomes were taken as known at once, which flatters updating (see analysis.outcome_delay)."
@@ -75,27 +60,26 @@ def _delay(updating: Updating) -> str:
     return f"Each outcome was taken to be known after {updating.delay:g} {unit}."
 
 
+def _gain(never: Strategy, advised: Strategy) -> str:
+    """Say what updating gained, as a share of the Brier score unless that score is too near 0 to divide by."""
+    error, gain, what = never.brier.estimate, advised.gain, "the error of its risks (the Brier score)"
+    if advised is not never:
+        if max(-gain.low, gain.high) >= error:
+            return f"That lowers {what} by {Number.of(gain, '.2g')}."
+        return f"That lowers {what} by {Number(gain.estimate / error, '.1%', gain.low / error, gain.high / error)}."
+    if not never.regret.upper:
+        return f"No update lowered {what}."
+    if never.regret.upper >= error:
+        return f"The data set no useful bound on the gain, as {what} is already smaller than their noise."
+    return f"Updating would have lowered {what} by at most {math.ceil(1000 * never.regret.upper / error) / 1000:.1%}."
+
+
 def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[str]:
-    if advised is never:
-        most = math.ceil(1000 * never.regret.upper / never.brier.estimate) / 1000 if never.brier.estimate else 0
-        error_of = "the error of its risks (the Brier score)"
-        text = [
-            f"Updating would have lowered {error_of} by at most {most:.1%}."
-            if most
-            else f"No update lowered {error_of}."
-        ]
-    else:
-        error = never.brier.estimate
-        gain = Number(advised.gain.estimate / error, "z.1%", advised.gain.low / error, advised.gain.high / error)
-        text = [
-            f"That lowers the error of its risks (the Brier score) by {gain}.",
-            f"For every 100 outcomes predicted, {_per_hundred(advised)} would have happened, against"
-            f" {_per_hundred(never)} with no update.",
-        ]
+    text = [_gain(never, advised)]
     if deviates_from_one(last := advised.by_period[-1].observed_over_expected, *RISKS_OFF):
         text.append(
             f"{'But' if advised is never else 'Even so,'} in the last period its risks were too"
-            f" {'high' if last.estimate < 1 else 'low'} (O/E {Number.of(last, '.2f')}). An update cannot follow a"
+            f" {'high' if last.estimate < 1 else 'low'}. An update cannot follow a"
             " change before its outcomes are known, so recalibrate on the latest patients before use."
         )
     count = len(updating.periods)
@@ -109,15 +93,15 @@ def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[s
     return [*text, _delay(updating)]
 
 
-def _strategies(updating: Updating) -> Table:
+def _strategies(updating: Updating, never: Strategy) -> Table:
     rows = [
         {
             "Strategy": Named(row.strategy, WAYS[row.strategy]),
-            "Brier score": Number.of(row.brier, ".4f"),
-            "Gain over never": None if row.strategy == "never" else Number.of(row.gain, "+z.4f"),
-            "AUROC": Number.of(row.auroc),
-            "AUPRC": Number(row.auprc.estimate),
-            "O/E": Number.of(row.observed_over_expected, ".2f"),
+            "Gain in Brier score": Number.of(row.gain, "+.4f"),
+            "Change in AUROC": Number(row.auroc.estimate - never.auroc.estimate, "+.3f"),
+            "Change in O/E": Number(
+                row.observed_over_expected.estimate - never.observed_over_expected.estimate, "+.2f"
+            ),
             "Advice": "recommended"
             if row.strategy == updating.recommended
             else "beaten"
@@ -126,12 +110,11 @@ def _strategies(updating: Updating) -> Table:
         }
         for row in updating.strategies
     ]
-    note = "From one seed. All are scored on the same patients, so read the gain, and not the overlap."
-    if len(updating.periods) > 1:
-        note += " The scores are means over the periods."
-    if any(row.clearly_beaten for row in updating.strategies):
-        note += f" A strategy is beaten if another's Brier score is surely lower, and by {LEAST_GAIN:.1%} or more."
-    return Table("The ways to update, the simplest first", rows, note)
+    note = (
+        "Against never updating, from one seed. A strategy is beaten if another's Brier score is surely lower, and by"
+        f" {LEAST_GAIN:.1%} or more."
+    )
+    return Table("The gain from each way to update", rows, note)
 
 
 def _net_benefit(updating: Updating) -> Table:
@@ -140,7 +123,7 @@ def _net_benefit(updating: Updating) -> Table:
         | {f"At {cut}": Number.of(benefit) for cut, benefit in row.net_benefit.items()}
         for row in updating.strategies
     ]
-    return Table("Net benefit of each way to update", rows)
+    return Table("Net benefit of each way to update, from one seed", rows)
 
 
 def _periods(updating: Updating) -> Table:
@@ -157,22 +140,21 @@ def _periods(updating: Updating) -> Table:
         for at, (time, period) in enumerate(zip(times, updating.periods, strict=True))
         for row in updating.strategies
     ]
-    return Table("Updating, period by period", rows if len(updating.periods) > 1 else [])
+    return Table("Updating period by period, from one seed", rows)
 
 
 def strategies(updating: Updating) -> "Figure":
+    """Draw each strategy's gain over never updating."""
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, HIGHLIGHT, legend, title_of
 
     found, keys = updating.strategies, [row.strategy for row in updating.strategies]
     labels = [f"{WAYS[key]}\n(advised)" if key == updating.recommended else WAYS[key] for key in keys]
-    rows = Rows.of(labels, ["Gain in Brier\nscore, points", "O/E"], 0.25)
+    rows = Rows.of(labels, ["Gain in Brier score, points"], 0.25)
     rows.shade(keys.index(str(updating.recommended)), HIGHLIGHT)
     gains = [Number(100 * row.gain.estimate, "g", 100 * row.gain.low, 100 * row.gain.high) for row in found]
     rows.whiskers(0, gains, DESIGNS[TEMPORAL])
-    rows.whiskers(1, [Number.of(row.observed_over_expected) for row in found], DESIGNS[TEMPORAL])
     rows.rule(0, 0)
-    rows.rule(1, 1)
     legend(rows.figure, {}, f"{title_of(proper.heading(updating.algorithm), 3.2)},\nfirst seed")
     return rows.figure
 
@@ -188,7 +170,7 @@ def _methods(updating: Updating) -> str:
 
 
 def section(updating: Updating, tested: PerformanceChecks | None = None) -> Section:
-    """`tested` is what the answer says of the same algorithm."""
+    """Return the section. `tested` is what the answer says of the same algorithm."""
     if not updating.recommended:
         return Section(TITLE, not_worked_out(updating))
     named, name = {row.strategy: row for row in updating.strategies}, proper(updating.algorithm)
@@ -196,20 +178,16 @@ def section(updating: Updating, tested: PerformanceChecks | None = None) -> Sect
     answer, sentences = [_answer(name, never, advised)], _sentences(updating, never, advised)
     if tested:
         answer += _against_the_answer(advised, tested)
-        sentences += _whose_figures(never, tested)
-    caption = (
-        f"The test era under each way to update {name}: the gain over never updating, and observed over expected"
-        " outcomes (O/E), with 95% intervals."
-    )
+    caption = "The gain over never updating in the test era, with 95% intervals. Further right is better."
     return Section(
         TITLE,
         " ".join(answer),
         sentences,
-        {"updating": Drawing(caption, lambda: strategies(updating))},
-        {
-            "updating_strategies": _strategies(updating),
+        figures={"updating": Drawing(caption, lambda: strategies(updating))},
+        methods=_methods(updating),
+        files={
+            "updating_strategies": _strategies(updating, never),
             "updating_net_benefit": _net_benefit(updating),
             "updating_periods": _periods(updating),
         },
-        _methods(updating),
     )
