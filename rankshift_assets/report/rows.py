@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rankshift_assets.analysis.clinical.measures import FEW_EVENTS, SubgroupScores
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupScores
 from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number

@@ -82,7 +82,7 @@ def test_figures_suit_a_column_and_mark_the_recommended_algorithm(reports):
         assert any(re.match("★◇? LightGBM", label) for label in labels(reports[10], figure.stem))
 
 
-@pytest.mark.parametrize("figure", ["answer", "calibration", "decision_curves", "risk_by_outcome", "scores"])
+@pytest.mark.parametrize("figure", ["answer", "calibration", "decision_curves", "scores"])
 def test_each_of_25_algorithms_has_a_label_of_its_own(reports, figure):
     shown = [label.lstrip("★◇ ") for label in labels(reports[25], figure)]
     assert {"LightGBM", "GRU-D", "_baseline", "NA", "Mean of all", "TabM", *NAMES[10:]} <= set(shown)

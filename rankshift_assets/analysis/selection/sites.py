@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.measures import FEW_EVENTS, MOST_SUBGROUP_RESAMPLES, SUBGROUP_METRICS
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, MOST_SUBGROUP_RESAMPLES, SUBGROUP_METRICS
 from rankshift_assets.analysis.metrics.bootstrap import (
     DIGITS,
     Bootstrap,

@@ -3,7 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, PerformanceChecks, deviates_from_one
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, deviates_from_one
+from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.shift.backtest import STRATEGIES
 from rankshift_assets.analysis.shift.updating import LEAST_GAIN, Strategy, Updating
 from rankshift_assets.report.cells import Named, Number, Table
