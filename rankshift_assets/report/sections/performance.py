@@ -100,7 +100,3 @@ def sentences(results: StudyResults) -> list[str]:
         f"The average AUROC {change_in_words(average['auroc'])}.",
         *filter(None, (_why_the_protocol_differs(results, metric) for metric in METRICS)),
     ]
-
-
-def section(results: StudyResults) -> None:
-    """Return nothing: the section on the rankings has the change."""
