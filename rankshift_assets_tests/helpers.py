@@ -26,6 +26,11 @@ from rankshift_assets.pipeline.project import Project
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rankshift"))
 ERAS = {"train": [2010, 2015], "validation": [2016, 2017], "test": [2018, 2019]}
+CHEAPEST = {
+    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
+    "analysis": {"resamples": 100, "shift": False, "updating": False},
+}
+"""Keys of `write_study`, for a test that needs results but does not read them."""
 
 
 def made_up_cases(count=900, seed=0):

@@ -46,8 +46,9 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
         finished = run_study(project, until, Terminal())
     (_show_preview if until else _show_study)(project.folder.store, finished)
     closing(finished.published)
-    if finished.placebos.trained or finished.placebos.reused:
-        print(f"placebos: {finished.placebos.trained} trained, {finished.placebos.reused} reused")
+    for name, tally in (("further random splits", finished.split_fits), ("placebos", finished.placebos)):
+        if tally.trained or tally.reused:
+            print(f"{name}: {tally.trained} trained, {tally.reused} reused")
     print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
 
 

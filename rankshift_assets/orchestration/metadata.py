@@ -1,4 +1,4 @@
-"""A stored step as Dagster metadata. Users' text goes into tables and plain text, never into Markdown.
+"""A stored step as Dagster metadata. Users' text goes into Markdown only when it is escaped.
 
 One long word, such as an address or a path, widens the whole panel and cuts off all else. So links are Markdown, and
 the path stands under a key that Dagster shows only on the wider page of events.
@@ -6,6 +6,9 @@ the path stands under a key that Dagster shows only on the wider page of events.
 
 import base64
 import json
+import re
+import string
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +27,10 @@ from rankshift_assets.schemas import TableSchema
 MOST_ROWS = 500
 MOST_PROBLEMS = 50
 LONG_TABLE = 25
+# In pixels, as Dagster draws a table in a window that is 1,280 wide.
+PANEL_PIXELS, COLUMN_PADDING, HEADER_CHARACTER, CELL_CHARACTER = 280, 17, 7.2, 8.4
+DIALOG_FROM_CHARACTERS = 1000
+"""Dagster shows shorter Markdown in the panel itself."""
 
 
 def in_a_line(problems: list[str]) -> str:
@@ -44,11 +51,27 @@ def _cell(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, dict | list) else value
 
 
+def _least_pixels(header: str, cells: list[Any]) -> float:
+    """Return the width of a column whose cells break at every space. A header does not break."""
+    longest_word = max((len(word) for cell in cells for word in str(cell).split()), default=0)
+    return COLUMN_PADDING + max(HEADER_CHARACTER * len(header), CELL_CHARACTER * longest_word)
+
+
+def _markdown_row(cells: Iterable[Any]) -> str:
+    """Return a table's row in which every punctuation mark is escaped, so that users' text stays text."""
+    texts = ("" if cell is None else " ".join(str(cell).split()) for cell in cells)
+    return "|".join(["", *(re.sub(f"[{re.escape(string.punctuation)}]", r"\\\g<0>", text) for text in texts), ""])
+
+
 def _table(rows: list[Json]) -> dg.MetadataValue:
+    """Return a table that fits the panel as it is, and a wider one as Markdown, which opens in a dialog."""
     headers = {name: name.replace("_", " ") for row in rows for name in row}
     records = [{header: _cell(row.get(name)) for name, header in headers.items()} for row in rows[:MOST_ROWS]]
-    schema = dg.TableSchema([dg.TableColumn(header) for header in headers.values()])
-    return dg.MetadataValue.table(list(map(dg.TableRecord, records)), schema)
+    if sum(_least_pixels(header, [row[header] for row in records]) for header in records[0]) <= PANEL_PIXELS:
+        schema = dg.TableSchema([dg.TableColumn(header) for header in records[0]])
+        return dg.MetadataValue.table(list(map(dg.TableRecord, records)), schema)
+    lines = [_markdown_row(records[0]), "|-" * len(records[0]) + "|", *(_markdown_row(row.values()) for row in records)]
+    return dg.MetadataValue.md("\n".join([*lines, ""]).ljust(DIALOG_FROM_CHARACTERS))
 
 
 def _entries(label: str, value: Any, *, synthetic: bool) -> Json:
@@ -69,7 +92,7 @@ def _entries(label: str, value: Any, *, synthetic: bool) -> Json:
 
 
 def _schema(files: list[Path], declared: TableSchema) -> Json:
-    """The columns and the count of rows, from the files' footers. No row is read."""
+    """Return the columns and the count of rows, from the files' footers. No row is read."""
     about = {column.name: column.description for column in declared.columns}
     fields = pyarrow.parquet.read_schema(files[0])
     columns = [dg.TableColumn(field.name, str(field.type), about.get(field.name)) for field in fields]
@@ -84,11 +107,11 @@ def _link(text: str, address: str) -> dg.MetadataValue:
 
 
 def _links_to_inputs(history: AssetHistory, steps: list[Asset]) -> Json:
-    """Links to the events that this one was made from, whatever has been made since. The fits share one list."""
+    """Return links to the events that this one was made from, whatever has been made since. The fits share one list."""
     graph = history.graph
     inputs = [] if graph.data.release in steps else [graph.data.release.asset, *upstream(steps)]
     if steps[-1].traced:
-        inputs += [fit.asset for fit in graph.fits]
+        inputs += [fit.asset for fit in (*graph.fits, *graph.split_fits)]
     stages: dict[str, dict[str, str]] = {}
     for asset in dict.fromkeys(inputs):
         if address := history.address(asset):
@@ -116,13 +139,12 @@ def _origin(history: AssetHistory, steps: list[Asset], entry: Entry) -> Json:
     }
 
 
-def _is_long(value: Any) -> bool:
-    """Such tables come last."""
+def _is_long_table(value: Any) -> bool:
     return isinstance(value, dg.TableMetadataValue) and len(value.records) > LONG_TABLE
 
 
 def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
-    """The metadata of a materialisation. `steps` are those of one asset, or of one of its partitions."""
+    """Return the metadata of a materialisation. `steps` are those of one asset, or of one of its partitions."""
     folder, graph, step = history.project.folder, history.graph, steps[-1]
     store, entry = folder.store, folder.store.get(step)
     shown: Json = {}
@@ -134,7 +156,7 @@ def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
         shown["warning"] = in_a_line(problems)
     shown |= step.show(store, steps)
     if step is graph.report:
-        shown["history"] = folder.history_table(short=True)
+        shown["history"] = folder.history_table()
     if step.traced:
         manifests = store.lineage([step])
         shown["lineage"] = short_lineage(lineage_of(manifests[-1:], manifests))
@@ -147,4 +169,4 @@ def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
     shown["dagster/uri"] = str(path)
     for label, value in (shown | _origin(history, steps, entry)).items():
         found |= _entries(label, value, synthetic=graph.release.synthetic)
-    return dict(sorted(found.items(), key=lambda item: _is_long(item[1])))
+    return dict(sorted(found.items(), key=lambda item: _is_long_table(item[1])))

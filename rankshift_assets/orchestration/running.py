@@ -61,6 +61,7 @@ class Finished:
     steps: list[Asset]
     published: Path
     fits: Tally
+    split_fits: Tally
     placebos: Tally
 
 
@@ -143,7 +144,7 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
             trained = sum(each == run_id for each in made_in)
             return Tally(trained, len(made_in) - trained)
 
-        return Finished(graph, steps, published, tally(graph.fits), tally(graph.placebos))
+        return Finished(graph, steps, published, tally(graph.fits), tally(graph.split_fits), tally(graph.placebos))
 
 
 def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:

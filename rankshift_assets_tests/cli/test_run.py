@@ -55,7 +55,7 @@ def test_a_run_shows_progress_and_prints_the_result(first):
     assert "fit/watched/temporal" in done.stderr
     assert "DEBUG" not in done.stderr
     assert "Kendall's tau-b by AUPRC" in done.stdout
-    assert done.stdout.endswith("fits: 8 trained, 0 reused\n")
+    assert done.stdout.endswith("further random splits: 4 trained, 0 reused\nfits: 8 trained, 0 reused\n")
 
 
 def test_no_patient_is_named_in_the_history_or_on_the_terminal(first):
@@ -122,8 +122,8 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(first, tmp_path):
     rankshift("run", *arguments, FIT_LOG=str(log))
     pd.testing.assert_frame_equal(predictions(tmp_path / "out"), predictions(first[0] / "out"), check_exact=True)
     assert all(path.read_text() == text for path, text in finished.items())
-    # Four trials and four fits. Each kill can cut short those that were under way.
-    assert len(log.read_text().split()) <= 8 + 3 * 2
+    # Four trials and six fits. Each kill can cut short those that were under way.
+    assert len(log.read_text().split()) <= 10 + 3 * 2
     with open_instance(tmp_path / "out") as instance:
         assert all(run.is_finished for run in instance.get_runs())
 

@@ -65,8 +65,8 @@ def test_plan_counts_the_work_lists_wild_values_and_stores_nothing(tmp_path, cap
     stored = set(local.store.root.rglob("*"))
     plan.plan(tmp_path / "study.yaml", tmp_path / "out")
     printed = capsys.readouterr().out
-    assert re.search(r"fit +2 +6", printed)
-    assert re.search(r"lightgbm +2 +2 +0 +\d+ s", printed)
+    assert re.search(r"fit +2 +10", printed)
+    assert re.search(r"lightgbm +2 +2 +2 +0 +\d+ s", printed)
     assert re.search(r"age +\d+ to \d+ +0 +1", printed)
     assert "735" not in printed
     assert set(local.store.root.rglob("*")) == stored

@@ -17,6 +17,7 @@ from rankshift_assets.training import fitting
 from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow
+MANUAL = ROOT / "docs/ui.md"
 
 
 def materialise(local, asset, **how):
@@ -51,7 +52,7 @@ def test_the_graph_of_the_demo():
 
     dg.Definitions.validate_loadable(defs)
     specs = {"/".join(spec.key.path[1:]): spec for spec in defs.resolve_all_asset_specs()}
-    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 60
+    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 70
     assert len({spec.group_name for spec in specs.values()}) == 12
     assert all(spec.description and spec.kinds and spec.code_version for spec in specs.values())
     assert specs["fit/tft/temporal"].partitions_def.get_partition_keys() == ["0", "1", "2"]
@@ -63,6 +64,29 @@ def test_the_graph_of_the_demo():
         *("ranking", "prevalence_adjustment", "resamples", "predictions", "clinical_measures"),
         *("cohort", "summary_features", "reference_scores"),
     }
+
+
+def test_the_manual_lists_every_check_with_its_asset_and_whether_it_blocks():
+    from rankshift_assets.definitions import defs
+
+    listed = {
+        name: (asset, blocks == "yes")
+        for asset, names, blocks in re.findall(r"^\| `(\w+)`.* \| (.+) \| (yes|no) \|$", MANUAL.read_text(), re.M)
+        for name in re.findall(r"`(\w+)`", names.partition(":")[0])
+    }
+    source = "".join(path.read_text() for path in (ROOT / "rankshift_assets").rglob("*.py"))
+    assert set(listed) == set(re.findall(r'(?:\bCheck\(\s*|warnings_check\(\s*|inputs_check = )"(\w+)"', source))
+    for spec in (spec for asset in defs.assets for spec in asset.check_specs):
+        assert listed[spec.name] == (spec.asset_key.path[-1], spec.blocking)
+
+
+def test_a_check_that_does_not_apply_blocks_nothing_in_dagster(tmp_path):
+    long = {"path": "long.csv", "signal": "what", "value": "value", "hour": "hour", "window_hours": 4}
+    for algorithm, blocks in (("mlp", False), ("lstm", True)):
+        study = write_study(tmp_path, source={"measurements": long}, algorithms=["lightgbm", algorithm])
+        assets = definitions([Project(load_study(study), tmp_path)]).assets
+        specs = {spec.name: spec for asset in assets for spec in asset.check_specs}
+        assert specs["no_signal_gives_the_outcome"].blocking == blocks
 
 
 def test_the_checkouts_settings_are_the_packaged_ones():

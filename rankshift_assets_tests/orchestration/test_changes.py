@@ -21,13 +21,9 @@ from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.orchestration.runs import all_seeds, open_instance
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow
-KEYS = {
-    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
-    "analysis": {"resamples": 100, "shift": False, "updating": False},
-}
 
 
 class Loaded:
@@ -58,14 +54,15 @@ class Loaded:
         }
 
 
-def rows(table):
-    return [record.data for record in table.records]
+def rows(markdown):
+    header, _, *lines = (line.replace("\\", "").strip("|").split("|") for line in markdown.strip().splitlines())
+    return [dict(zip(header, line, strict=True)) for line in lines]
 
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
-    write_study(folder, made_up_cases(500), **KEYS)
+    write_study(folder, made_up_cases(500), **CHEAPEST)
     (folder / "out").mkdir()
     with open_instance(folder / "out") as instance:
         Loaded(folder, instance).materialise()
@@ -81,7 +78,7 @@ def reload(first, tmp_path):
 
 def test_an_edit_marks_all_that_follows_from_it_and_the_button_brings_that_up_to_date(reload, tmp_path):
     assert reload().unsynced() == set()
-    write_study(tmp_path, source={"predictors": ["age", "ward"]}, **KEYS)
+    write_study(tmp_path, source={"predictors": ["age", "ward"]}, **CHEAPEST)
     ui = reload()
     marked = ui.unsynced()
     assert {"summary_features", "tuning/lightgbm/temporal", "predictions", "ranking", "verdict", "report"} <= marked
@@ -97,7 +94,7 @@ def second(first, tmp_path_factory):
     """A second release, which is read first and then brought up to date by the button."""
     folder = tmp_path_factory.mktemp("second")
     shutil.copytree(first, folder, symlinks=True, dirs_exist_ok=True)
-    write_study(folder, made_up_cases(600, seed=1), **KEYS)
+    write_study(folder, made_up_cases(600, seed=1), **CHEAPEST)
     with open_instance(folder / "out") as instance:
         ui = Loaded(folder, instance)
         with pytest.raises(dg.Failure, match="has not been read yet"):
@@ -131,7 +128,9 @@ def test_earlier_results_are_listed_and_traced(first, second, capsys):
     listed = pd.read_csv(out / "small/history.csv", dtype=str)
     assert list(listed["Results"]) == [results.path.name for results in both]
     assert list(listed["Release"]) == [results.summary["source"]["release"] for results in both]
-    assert list(listed["Test era"]) == [results.verdict["result"] for results in both]
+    assert list(listed["Random split's cost"].str.split().str[0]) == [
+        {"inconclusive": "unsettled"}.get(result := each.verdict["result"], result) for each in both
+    ]
     assert pd.to_datetime(listed["Made (UTC)"]).notna().all()
     stored.history(study, out)
     assert both[1].summary["source"]["release"] in capsys.readouterr().out
@@ -167,7 +166,7 @@ def test_a_damaged_file_is_published_again(first, reload, monkeypatch, name, dam
 
 def test_damaged_results_are_still_compared_with_the_next_release(reload, tmp_path):
     (tmp_path / "out/small/current/results.json").write_text("{")
-    earlier = Local(write_study(tmp_path, made_up_cases(600), **KEYS)).graph.snapshot.earlier_results
+    earlier = Local(write_study(tmp_path, made_up_cases(600), **CHEAPEST)).graph.snapshot.earlier_results
     assert earlier.facts["cases"] == 500
     (tmp_path / "out/small/current/lineage.json").write_text("")
     with pytest.raises(InputError, match=r"lineage\.json is damaged or missing\. Run the study"):

@@ -12,13 +12,9 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration import schedule
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets_tests.helpers import Local, write_study
+from rankshift_assets_tests.helpers import CHEAPEST, Local, write_study
 
 pytestmark = pytest.mark.slow
-KEYS = {
-    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
-    "analysis": {"resamples": 100, "shift": False, "updating": False},
-}
 
 
 class Shelf:
@@ -37,7 +33,7 @@ class Shelf:
             (path / "SYNTHETIC.json").write_text(json.dumps({"release": label}))
 
     def project(self, path="releases"):
-        study = write_study(self.folder, source={"kind": "mimic-iv", "path": path}, **KEYS)
+        study = write_study(self.folder, source={"kind": "mimic-iv", "path": path}, **CHEAPEST)
         return Project(load_study(study), self.folder / "out")
 
     def tick(self):

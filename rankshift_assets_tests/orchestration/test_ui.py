@@ -22,6 +22,7 @@ from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.runs import failures_of, open_instance
 from rankshift_assets.sources.synthetic.release import write_release
 from rankshift_assets_tests.helpers import (
+    CHEAPEST,
     COMMAND,
     ROOT,
     Local,
@@ -29,6 +30,7 @@ from rankshift_assets_tests.helpers import (
     asset_keys,
     free_port,
     graphql,
+    made_up_cases,
     rankshift,
     wait_for,
     write_study,
@@ -38,6 +40,7 @@ pytestmark = pytest.mark.slow
 
 LOCATION = "/locations/rankshift_assets.definitions"
 PATIENCE = 120_000
+MARKUP = "![a_long_name](/favicon.ico) | <b>*bold*</b> `code`"
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
@@ -69,10 +72,10 @@ def ui(tmp_path_factory):
     write_release(folder / "watch/releases/old", 1300, label="3.1")
     write_release(folder / "watch/releases/new", 1500, label="3.2", seed=1)
     (folder / "watch/releases/new/icu/chartevents.csv.gz").rename(folder / "chartevents.csv.gz")
-    watch = write_study(
-        folder / "watch", source={"kind": "mimic-iv", "path": "releases"}, name="watch", schedule="* * * * *"
-    )
-    small = write_study(folder / "small", schedule="0 0 29 2 *")
+    source = {"kind": "mimic-iv", "path": "releases"}
+    watch = write_study(folder / "watch", source=source, name="watch", schedule="* * * * *", **CHEAPEST)
+    cases = made_up_cases().rename(columns={"pressure": MARKUP})
+    small = write_study(folder / "small", cases, {"predictors": ["age", MARKUP, "ward"]}, schedule="0 0 29 2 *")
     Local(watch, folder / "out").publish()
     rankshift("run", small, "--until", "cohort", "--out", folder / "out")
     with (folder / "printed").open("w") as printed:
@@ -98,7 +101,7 @@ def page(ui):
         pytest.skip("there is no Chromium on PATH")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=[LOOPBACK_ONLY]).new_page(
-            base_url=ui.url, viewport={"width": 1500, "height": 950}
+            base_url=ui.url, viewport={"width": 1280, "height": 950}
         )
         page.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
@@ -117,6 +120,13 @@ def launch_all_partitions(page, address):
     page.get_by_role("button", name="Launch backfill").click()
     expect(page.get_by_role("button", name=re.compile("^Launch"))).to_be_hidden()
     page.goto("about:blank")
+
+
+def opened(page, key):
+    """The dialog of a metadata entry."""
+    page.get_by_placeholder("Filter metadata keys").fill(key)
+    page.get_by_text("Show Markdown").click()
+    return page.get_by_role("dialog")
 
 
 @pytest.fixture(scope="module")
@@ -139,9 +149,6 @@ def test_a_ranking_leads_back_to_its_release(ui, page, launched):
     score = next(row for row in results["scores"] if (row["design"], row["metric"]) == ("temporal", "auprc"))
     page.goto("/assets/small/ranking")
     expect(page.get_by_text(f"{score['mean']:.3f} ({score['low']:.3f}").first).to_be_visible()
-    panel = page.locator("[class*=assetEventMetadataScrollContainer]").last
-    expect(panel.get_by_role("link", name="as it was then").first).to_be_attached()
-    assert panel.evaluate("panel => panel.scrollWidth - panel.clientWidth") == 0
     page.get_by_placeholder("Filter metadata keys").fill("plot")
     page.get_by_text("Show Markdown").click()
     assert page.get_by_alt_text("slope_chart").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
@@ -149,7 +156,22 @@ def test_a_ranking_leads_back_to_its_release(ui, page, launched):
     page.get_by_placeholder("Filter metadata keys").fill("from release")
     page.get_by_role("link", name="as it was then").click()
     page.wait_for_url(re.compile("assets/small/release"))
-    expect(page.get_by_text(results["source"]["files"][0]["sha256"])).to_be_visible()
+    expect(opened(page, "files").get_by_text(results["source"]["files"][0]["sha256"])).to_be_visible()
+
+
+@pytest.mark.parametrize("asset", ["ranking", "verdict", "report", "cohort"])
+def test_no_table_is_cut_off(page, launched, asset):
+    page.goto(f"/assets/small/{asset}")
+    panel = page.locator("[class*=assetEventMetadataScrollContainer]").last
+    expect(panel.get_by_role("link", name="as it was then").first).to_be_attached()
+    assert panel.evaluate("panel => panel.scrollWidth - panel.clientWidth") == 0
+
+
+def test_a_wide_table_opens_whole_and_users_text_stays_text(page, launched):
+    page.goto("/assets/small/summary_features")
+    table = opened(page, "columns").get_by_role("table")
+    expect(table.get_by_role("row").nth(2).get_by_role("cell")).to_have_text([MARKUP, "number", "0.0"])
+    expect(table.locator("img, b, em, code, a")).to_have_count(0)
 
 
 def test_one_click_opens_the_report(ui, page, launched):
@@ -222,8 +244,8 @@ def test_one_seed_and_one_algorithm(ui, page, launched):
         runs = ui.succeeded(lambda run: run.job_name != "small_study" and "dagster/backfill" in run.tags)
         return {key.to_user_string() for run in runs for key in run.asset_selection}
 
-    wait_for(lambda: len(made()) >= 4, 600)
-    assert made() == {
+    wait_for(lambda: len(made()) >= 5, 600)
+    assert made() == {"small/fit/lightgbm/random_splits"} | {
         f"small/{stage}/lightgbm/{design}" for stage in ("tuning", "fit") for design in ("random", "temporal")
     }
 

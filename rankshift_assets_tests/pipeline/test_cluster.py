@@ -47,8 +47,8 @@ def test_predictions_equal_a_local_runs_though_a_worker_is_killed(tmp_path):
             assert busy in pids
             os.kill(busy, signal.SIGKILL)
         assert run.returncode == 0
-    # Only workers have FIT_LOG, so all four trials and four fits ran on them.
-    assert len(log.read_text().split()) >= 8
+    # Only workers have FIT_LOG, so all four trials and six fits ran on them.
+    assert len(log.read_text().split()) >= 10
     local = Local(write_study(tmp_path, **keys))
     pd.testing.assert_frame_equal(
         predictions(tmp_path / "remote"), local.make("predictions").frame("predictions"), check_exact=True

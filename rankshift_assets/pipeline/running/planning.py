@@ -18,12 +18,20 @@ from rankshift_assets.engine.store import CheckFailed, Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
+from rankshift_assets.pipeline.assets.models import (
+    FitStep,
+    ForwardFitStep,
+    FurtherSplitStep,
+    PlaceboStep,
+    TrainingStep,
+    TrialStep,
+    read_features,
+)
 from rankshift_assets.pipeline.assets.source import Rejected
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.machine import ResourceLimits
-from rankshift_assets.schemas import TEMPORAL, predictors_of
+from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.training.timing import Timer
@@ -43,6 +51,8 @@ class TrainingEstimate(Result):
     algorithm: str
     trials: int
     fits: int
+    split_fits: int
+    """Those on the further random splits."""
     placebo_fits: int
     seconds: float
     critical_path: float
@@ -135,15 +145,19 @@ def _training(
     algorithm: Algorithm, steps: list[TrainingStep], sizes: list[SplitSize], timed: Graph, store: Store
 ) -> TrainingEstimate:
     trained = {size.design: size.cases for size in sizes if size.split == "train"}
-    rows: dict[Step, int] = {step: trained.get(step.splits.design.name, trained[TEMPORAL]) for step in steps}
+    rows: dict[Step, int] = {
+        step: trained.get(step.splits.design.name, trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL])
+        for step in steps
+    }
     total = sum(rows.values())
     rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, total) if steps else 0
-    counts = Counter(map(_stage, steps))
+    counts = Counter(map(type, steps))
     return TrainingEstimate(
         algorithm=algorithm.name,
-        trials=counts["tuning"],
-        fits=counts["fit"],
-        placebo_fits=counts["placebo"],
+        trials=counts[TrialStep],
+        fits=counts[FitStep] + counts[ForwardFitStep],
+        split_fits=counts[FurtherSplitStep],
+        placebo_fits=counts[PlaceboStep],
         seconds=rate * total,
         critical_path=rate * critical_path(rows),
     )
