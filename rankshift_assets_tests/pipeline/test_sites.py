@@ -34,9 +34,9 @@ def test_the_report_has_the_sites_and_the_forward_answer_is_as_without_them(tmp_
     assert "&lt;script&gt;a" in page
     assert patient_ids_in(json.dumps(sites)) == []
     assert "'=1+1" in pd.read_csv(current / "shareable/tables/by_site.csv")["Site"].to_list()
+    assert "Site 1" not in page + (current / "shareable/tables/splits.tex").read_text(encoding="utf-8")
     assert (current / "shareable/figures/sites.svg").exists()
     without = study(tmp_path, sites=0).make("verdict").result
-    assert without.answer.pooled == local.make("verdict").result.answer.pooled
     assert without.verdict == local.make("verdict").result.verdict
 
 

@@ -95,6 +95,11 @@ def test_an_algorithm_named_like_the_mean_does_not_replace_it(reports):
     assert table["AUROC"].iloc[0] == pytest.approx(table["AUROC"].iloc[1:].mean())
 
 
+def test_tau_is_left_out_for_two_algorithms(reports):
+    told = {count: (reports[count] / "report.html").read_text(encoding="utf-8") for count in (2, 10)}
+    assert ("Kendall" in told[2], "Kendall" in told[10]) == (False, True)
+
+
 def test_a_design_of_the_users_own_is_shown_and_one_seed_in_it_is_owned_up_to(reports):
     results = rankshift_assets.load_results(reports[2])
     table = pd.read_csv(reports[2] / "shareable/tables/given_scores.csv")

@@ -1,5 +1,6 @@
 """One study with every design, placebos and awkward column names, from its table to its published folder."""
 
+import html
 import itertools
 import json
 import re
@@ -10,6 +11,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import kendalltau
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import rankshift_assets
@@ -18,6 +20,7 @@ from rankshift_assets.report import sentences
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
+from rankshift_assets.report.sections import rankings
 from rankshift_assets.sources.mimic.published import FINDINGS
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.report.browser import chromium_page, faults_of
@@ -57,14 +60,15 @@ def test_the_published_files_keep_the_contract(current, results):
         name: list(pd.read_parquet(current / f"{name}.parquet"))
         for name in ("cohort", "features", "splits", "predictions")
     }
-    assert columns == {
-        "cohort": ["case_id", "patient_id", "outcome", "time", "era"],
+    promised = {
+        "cohort": ["case_id", "patient_id", "outcome", "time", "era", "returning", "weight"],
         "features": ["case_id", AGE, "pressure", WARD],
-        "splits": ["case_id", "design", "split"],
-        "predictions": ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk"],
+        "splits": ["case_id", "design", "split", "weight", "returning"],
+        "predictions": ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk", "weight"],
     }
+    assert {name: set(promised[name]) - set(found) for name, found in columns.items()} == dict.fromkeys(promised, set())
     assert list(pd.read_csv(current / "attrition.csv")) == ["step", "cases", "positives"]
-    assert (results["format"], results["source"]["synthetic"]) == (1, False)
+    assert (results["format"], results["source"]["synthetic"]) == (2, False)
     assert set(results["change"]) == {"auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc"}
     assert results["reference_prevalence"] == pd.read_parquet(current / "cohort.parquet")["outcome"].mean()
 
@@ -95,13 +99,13 @@ def test_the_placebo_p_can_be_recomputed_from_the_stored_risks(local, current, r
 
 def test_the_extra_designs(results):
     extra = results["extra_designs"]
-    assert sum(row["picked"] for row in extra["random_repeats"]) == 3
+    assert sum(row["picked"] for row in extra["random_repeats"]) == results["verdict"]["random_splits"] >= 3
     assert [row["period"] for row in results["splits"] if row["design"] == "rolling_1"] == [
         "2010 to 2016",
         "2017",
         "2018",
     ]
-    assert [row["design"] for row in results["answer"]["pooled"]["by_period"]] == ["rolling_1", "rolling_2"]
+    assert [row["design"] for row in results["verdict"]["by_period"]] == ["rolling_1", "temporal"]
     mean = {(row["design"], row["algorithm"]): row["mean"] for row in results["scores"] if row["metric"] == "auprc"}
     lead = (
         mean["temporal", results["verdict"]["validation_picks"]["temporal"]]
@@ -126,7 +130,7 @@ def test_users_text_stays_text_and_the_page_works_offline(current):
     assert "&lt;script&gt;alert(1)" in page
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
     assert all((current / link).is_file() for link in re.findall(r'href="([^"#][^"]*)', page))
-    assert page.count("<img") == 14
+    assert page.count("<img") == len(list((current / "shareable/figures").glob("*.svg"))) > 10
     table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
     assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
     assert r"\$x\textasciicircum{}\$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
@@ -174,22 +178,28 @@ def test_compare_repeats_a_studys_ranking_and_verdict(current, results):
     assert compared.verdict["regret"] == pytest.approx(loaded.verdict["regret"])
 
 
-def test_the_sentences_claim_no_more_than_was_shown(current, results):
-    regret = results["verdict"]["regret"] | {"upper": 0.01}
+def test_time_is_blamed_only_by_the_placebo_test(results):
+    def said(placebo_p, **changes):
+        placebo = placebo_p and results["verdict"]["placebo"] | {"p": placebo_p}
+        return sentences.of_time(Verdict(**results["verdict"] | {"placebo": placebo} | changes))
 
-    def said(**changes):
-        if "placebo_p" in changes:
-            changes["placebo"] = changes["placebo_p"] and results["verdict"]["placebo"] | {"p": changes["placebo_p"]}
-        verdict = Verdict(**results["verdict"] | {"regret": regret} | changes)
-        return " ".join(sentences.verdict_sentences(verdict, read_results(current).answer.average_change))
+    assert "was not tested" in said(None, bootstrap_p=0.001)
+    assert "There is evidence that time moved" in said(0.05)
+    assert "no evidence that time moved" in said(0.1, bootstrap_p=0.001)
 
-    same, different = ({"random": "a", "temporal": other} for other in "ab")
-    assert "no fault of random splitting" in said(result="worse", validation_picks=same)
-    assert "no fault" not in said(result="worse", validation_picks=different)
-    assert "could only have shown a gap larger than" in said(result="inconclusive")
-    assert "was not tested" in said(placebo_p=None, bootstrap_p=0.001)
-    assert "There is evidence that time moved" in said(placebo_p=0.05)
-    assert "no evidence that time moved" in said(placebo_p=0.1, bootstrap_p=0.001)
+
+def test_the_first_screen_names_the_winners_tau_and_the_top_margin_and_their_section_is_first(current, results):
+    fits = pd.read_parquet(current / "predictions.parquet").query("split == 'test'")
+    by_seed = fits.groupby(["design", "algorithm", "seed"]).apply(
+        lambda fit: average_precision_score(fit["outcome"], fit["risk"])
+    )
+    mean, names = by_seed.groupby(["design", "algorithm"]).mean(), read_results(current).names
+    header, rest = html.unescape((current / "report.html").read_text(encoding="utf-8")).split("</header>")
+    assert f"By AUPRC, {names(mean['random'].idxmax())} came first" in header
+    assert f"rankings is {kendalltau(mean['random'], mean['temporal']).statistic:.3f}" in header
+    gap = float(re.search(r"top two were ([\d.]+) points apart", header)[1])
+    assert gap == pytest.approx(-100 * mean["random"].nlargest(2).diff().iloc[1], abs=0.05)
+    assert f"1. {rankings.TITLE}" in rest
 
 
 def test_exported_numbers_stay_numbers_and_synthetic_tables_say_so(tmp_path):

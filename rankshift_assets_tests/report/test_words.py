@@ -1,18 +1,21 @@
 """Numbers and names as a reader sees them, and sections that must not seem to contradict the answer."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
 from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.performance_change import PerformanceChange
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report import labels, points
 from rankshift_assets.report.cells import CHANGE, Number, Table
 from rankshift_assets.report.names import ALGORITHMS, DisplayNames, proper
-from rankshift_assets.report.sections import rankings, shift, updating
+from rankshift_assets.report.sections import performance, rankings, shift, updating
 
 
 def around(value, reach=0.02):
@@ -85,6 +88,22 @@ def test_advice_against_updating_gives_no_level_and_leaves_the_warning_to_recali
 def test_a_gain_is_no_share_of_a_brier_score_near_zero():
     assert "by at most 5.0%" in said(updating.section(never_updated(brier=0.1, most_gain=0.005)))
     assert "%" not in said(updating.section(never_updated(brier=1e-6, most_gain=0.005)))
+
+
+def test_a_protocols_change_that_rests_on_an_unlucky_split_says_why_it_differs():
+    def told(protocol):
+        steady = PerformanceChange(before=0.74, after=0.745, change=around(0.005), direction="unclear")
+        metrics = ("auprc_at_reference", "auroc")
+        results = SimpleNamespace(
+            answer=SimpleNamespace(average_change=dict.fromkeys(metrics, steady)),
+            change_intervals={"auprc_at_reference": Interval(**around(0)), "auroc": Interval(**protocol)},
+            scores=[SimpleNamespace(design="random", metric="auroc", mean=mean) for mean in (0.69, 0.71)],
+        )
+        return " ".join(performance.sentences(results))
+
+    assert "AUROC, +6.6%, reads otherwise because it starts from one random test split" in told(around(0.066, 0.058))
+    assert "happened to score 0.700" in told(around(0.066, 0.058))
+    assert "protocol" not in told(around(0.01))
 
 
 def test_periods_within_one_month_are_told_apart():
