@@ -66,7 +66,7 @@ def test_the_published_files_keep_the_contract(current, results):
         "splits": ["case_id", "design", "split", "weight", "returning"],
         "predictions": ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome", "risk", "weight"],
     }
-    assert {name: set(promised[name]) - set(found) for name, found in columns.items()} == dict.fromkeys(promised, set())
+    assert [(name, column) for name in promised for column in promised[name] if column not in columns[name]] == []
     assert list(pd.read_csv(current / "attrition.csv")) == ["step", "cases", "positives"]
     assert (results["format"], results["source"]["synthetic"]) == (2, False)
     assert set(results["change"]) == {"auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc"}
