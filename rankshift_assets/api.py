@@ -61,7 +61,7 @@ class Results:
         about = f"Results of release {source['release']}." + (" The data are synthetic." if source["synthetic"] else "")
         if "verdict" not in self.summary:
             return [about]
-        cost = f"Cost of the random split: {cost_in_words(self.verdict['result'], self.verdict.get('method', ''))}."
+        cost = f"Cost of the random split: {cost_in_words(self.verdict['result'], self.verdict['method'])}."
         if not (answer := self.summary["answer"]):
             return [cost, *self.summary["sentences"], about]
         warnings = [f"Warning: {each['text']}" for each in answer["warnings"]]
@@ -135,13 +135,14 @@ def compare(
     reference_prevalence: float | None = None,
     thresholds: Sequence[float] | None = None,
     resamples: int | None = None,
+    alert: dict[str, float] | None = None,
     out: str | os.PathLike[str] | None = None,
     name: str = "comparison",
 ) -> Results:
     """Do as `rankshift compare`, with the settings of a study's `analysis`. Without `out`, no file is kept."""
     from rankshift_assets.pipeline.comparison import compare_into
 
-    analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence}
+    analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence, "alert": alert}
     with tempfile.TemporaryDirectory() as scratch:
         published = compare_into(
             predictions, Path(out or scratch), name, thresholds=thresholds, resamples=resamples, **analysis

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 
 class InputError(ValueError):
-    """Input that rankshift refuses. The message names the cause and the cure, and holds no patient row."""
+    """Input that rankshift refuses. The message names the cause and what to do, and holds no patient row."""
 
 
 class RunFailed(RuntimeError):
@@ -15,7 +15,7 @@ class RunFailed(RuntimeError):
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the closest known word, or lists them where none is close."""
+    """Return a sentence that suggests the closest known word, or lists them where none is close."""
     spellings = {name.casefold(): name for name in known}
     if close := difflib.get_close_matches(word.casefold(), spellings, n=1):
         return f"Did you mean '{spellings[close[0]]}'?"
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class ErrorCollector:
-    """A fault is one line. One that is met twice is listed once."""
+    """Gathers the lines of several input errors, each once, to raise them together."""
 
     def __init__(self) -> None:
         self.found: dict[str, None] = {}
@@ -41,7 +41,7 @@ class ErrorCollector:
             self.found |= dict.fromkeys(str(error).splitlines())
 
     def each(self, names: Iterable[str], read: Callable[[str], T]) -> dict[str, T]:
-        """What `read` gives for those names that have no fault."""
+        """Return what `read` gives for each name, and note the errors of those that it refuses."""
         found = {}
         for name in names:
             with self.noted():

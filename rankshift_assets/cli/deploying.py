@@ -36,7 +36,7 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
 
 
 def _is_source_file(path: Path, folder: Path) -> bool:
-    """Whether the model's study read this file, going by its checksum, or by its name if it has changed since."""
+    """Return whether the model's study read this file, by its checksum, or by its name if it has changed since."""
     from rankshift_assets.pipeline.publishing.results import read_lineage
 
     steps = read_lineage(folder)["steps"]

@@ -29,7 +29,7 @@ class _PaddingZeroed(pickle.Pickler):
 
 
 def write_pickle(stored: object, path: Path) -> None:
-    """Writes a file for `joblib.load`, with zeros between the fields of record arrays.
+    """Write a file for `joblib.load`, with zeros between the fields of record arrays.
 
     In scikit-learn's trees those bytes are whatever the memory held before, which can be patients' data.
     """
@@ -38,7 +38,7 @@ def write_pickle(stored: object, path: Path) -> None:
 
 
 def bare_lineage(manifests: list[Json]) -> list[Json]:
-    """The steps without their settings, checks and summaries, but for the release's checksums and the searches."""
+    """Return the steps without settings, checks and summaries, but for the release's checksums and the searches."""
     return [
         {name: step[name] for name in TRACE}
         | {"settings": {}, "summary": step["summary"] if _keeps_summary(step) else {}}

@@ -9,7 +9,7 @@ MOST_NAMED = 10
 
 
 def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
-    """A category in another letter case, or 1.0 for 1, is the one that training saw, if only one is like it."""
+    """Respell categories as in training, where only one differs by letter case alone, or as 1 does from 1.0."""
     spelling = pd.Series(categories, folded(pd.Series(categories, dtype="str")))
     alike = folded(column).map(spelling[~spelling.index.duplicated(keep=False)]).astype("str")
     return column.where(column.isin(categories) | alike.isna(), alike)
@@ -29,7 +29,7 @@ def _nearly_empty(features: pd.DataFrame, usual: list[TrainingProfile]) -> list[
 
 
 def drift_warnings(features: pd.DataFrame, usual: list[TrainingProfile], categories: dict[str, pd.Index]) -> list[str]:
-    """Counts alone, never a value."""
+    """Return warnings on the predictors that are unlike training. They give counts, and never a value."""
     unseen, far, coverage = {}, {}, {}
     for each in usual:
         name, column = each.predictor, features[each.predictor]

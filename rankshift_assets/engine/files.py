@@ -93,11 +93,11 @@ def set_aside(paths: Sequence[Path], study: Path) -> None:
         kept = place / path.relative_to(study)
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, kept)
-        log.warning("%s is not as rankshift wrote it, and was in the way. It is kept as %s", path.name, kept)
+        log.warning("%s differs from what rankshift would write, and was in the way. It is kept as %s", path.name, kept)
 
 
 def frame_digest(frame: pd.DataFrame) -> str:
-    """Of the columns' names, kinds and values, in their order."""
+    """Return a digest of the columns' names, kinds and values, in their order."""
     whole = hashlib.sha256(json.dumps([[name, column.dtype.kind] for name, column in frame.items()]).encode())
     for _, column in frame.items():
         whole.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())

@@ -17,15 +17,15 @@ def _installed(name: str) -> str | None:
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
-    """Those that are not installed are left out."""
+    """Return the versions of those of the packages that are installed."""
     return {name: version for name in names if (version := _installed(name))}
 
 
 def minor_versions(names: Iterable[str]) -> dict[str, str]:
-    """2.4 for 2.4.6: a patch release is taken to give the same numbers."""
+    """Return 2.4 for 2.4.6: a patch release is taken to give the same numbers."""
     return {name: ".".join(version.split(".")[:2]) for name, version in versions(names).items()}
 
 
 def recorded_versions() -> dict[str, str]:
-    """What every manifest and report names."""
+    """Return the versions that every manifest and report names."""
     return {"python": platform.python_version(), **versions(RECORDED)}

@@ -25,8 +25,8 @@ def cost_in_words(result: str, method: str) -> str:
 def _facts(manifest: Json, wanted: Sequence[str]) -> Json:
     summary = manifest["summary"]
     facts = {name: summary[name] for name in wanted if summary.get(name) is not None}
-    if isinstance(verdict := facts.pop("verdict", None), dict):
-        facts["verdict"] = {name: verdict.get(name) for name in ("result", "method")}
+    if verdict := facts.get("verdict"):
+        facts["verdict"] = {name: verdict[name] for name in ("result", "method")}
         facts["cost_of_the_random_split"] = cost_in_words(**facts["verdict"])
     if "trials" in facts:
         facts["trials"] = len(facts["trials"])

@@ -17,7 +17,7 @@ Real = Annotated[float, BeforeValidator(lambda value: math.nan if value is None 
 
 
 def omitted_if_none() -> Any:
-    """The default of a field that the JSON leaves out where it is None."""
+    """Return the default of a field that the JSON leaves out where it is None."""
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
@@ -36,7 +36,7 @@ def frame_of(rows: list[Any]) -> pd.DataFrame:
 
 
 def to_json(value: Any) -> Any:
-    """`value` as JSON types; an undefined number becomes null."""
+    """Return `value` as JSON types; an undefined number becomes null."""
     text = json.dumps(to_jsonable_python(value, fallback=lambda number: number.tolist()))
     return json.loads(text, parse_constant=lambda _: None)
 

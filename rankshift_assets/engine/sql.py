@@ -9,5 +9,5 @@ def literal(text: str) -> str:
 
 
 def file_literal(path: Path) -> str:
-    """A path for DuckDB's readers, which would take `[`, `*` and `?` for a pattern."""
+    """Quote a path for DuckDB's readers, which would take `[`, `*` and `?` for a pattern."""
     return literal(glob.escape(str(path)))

@@ -84,7 +84,7 @@ class Check:
     find: Callable[[Workspace], list[str]]
     blocking: bool = False
     applies: bool = True
-    """One that does not is neither run nor shown as passed."""
+    """A check that does not apply is neither run nor shown as passed."""
 
 
 def _is_input(value: Any) -> bool:
@@ -109,7 +109,7 @@ class Step(Versioned, Generic[R]):
 
     @property
     def asset(self) -> str:
-        """An asset is one step or several: a split for each design, a trial after a trial, a fit for each seed."""
+        """The key of the step's asset, which may have several steps: a split for each design, a fit for each seed."""
         raise NotImplementedError
 
     @property
@@ -118,14 +118,14 @@ class Step(Versioned, Generic[R]):
         return ""
 
     def make(self, work: Workspace) -> R:
-        """Writes the step's files. What it returns is shown and shared, so it holds aggregates only."""
+        """Write the step's files, and return its result, which is shown and shared, and so holds aggregates only."""
         raise NotImplementedError
 
     def checks(self) -> tuple[Check, ...]:
         return ()
 
     def content(self, work: Workspace, result: R) -> str | None:
-        """A digest of all that a step keyed on content may read of this one."""
+        """Return a digest of all that a step keyed on content may read of this one."""
         return None
 
     @property
@@ -160,7 +160,7 @@ class Step(Versioned, Generic[R]):
 
 
 def ancestry(roots: Iterable[Step]) -> list[Step]:
-    """`roots` and all that they are made from, each once, inputs first."""
+    """Return `roots` and all that they are made from, each once, inputs first."""
     ordered: dict[Step, None] = {}
     waiting = list(roots)[::-1]
     while waiting:

@@ -35,10 +35,6 @@ class CheckFailed(Exception):
         super().__init__("; ".join(problem for problems in findings.values() for problem in problems))
 
 
-def require_known_format(stored: Json, path: Path) -> None:
-    upgrade("results", stored, path)
-
-
 def write_record(path: Path, record: Json) -> None:
     """Write a manifest or a lineage, with a checksum of itself."""
     write_json(path, record | {"checksum": digest(record)})

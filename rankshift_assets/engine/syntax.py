@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-SPEAKERS = ("print", "warn", "debug", "info", "warning", "error", "exception", "critical")
+MESSAGE_FUNCTIONS = ("print", "warn", "debug", "info", "warning", "error", "exception", "critical")
 
 
 def _is_text(node: Any) -> bool:
@@ -11,19 +11,19 @@ def _is_text(node: Any) -> bool:
 
 
 def _is_prose(node: Any) -> bool:
-    """A docstring, any other bare string, or `pass`."""
+    """Return whether `node` is a docstring, any other bare string, or `pass`."""
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and _is_text(node.value))
 
 
 def _messages(node: ast.AST) -> list[ast.expr]:
-    """The arguments in `node` that only a person will read."""
+    """Return the arguments in `node` that only a person will read."""
     match node:
         case ast.Raise(exc=ast.Call(args=arguments)):
             return arguments
         case ast.Assert(msg=ast.expr() as message):
             return [message]
         case ast.Expr(value=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments)):
-            return arguments if name in SPEAKERS else []
+            return arguments if name in MESSAGE_FUNCTIONS else []
     return []
 
 
@@ -47,5 +47,5 @@ def _outline(node: Any, messages: set[ast.expr]) -> Any:
 
 
 def normalised_ast(tree: ast.AST) -> Any:
-    """The syntax tree as JSON, without docstrings or the text of what is raised, asserted, printed or logged."""
+    """Return the syntax tree as JSON, without docstrings or the text that is raised, asserted, printed or logged."""
     return _outline(tree, {message for node in ast.walk(tree) for message in _messages(node)})

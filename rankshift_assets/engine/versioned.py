@@ -32,7 +32,7 @@ class Versioned:
         return self._fields()
 
     def settings(self) -> Json:
-        """A field that is itself versioned adds its own settings."""
+        """Return the fields by name. One that is itself versioned adds its own settings."""
         found: Json = {}
         for name, value in self._own_fields().items():
             added = value.settings() if isinstance(value, Versioned) else {name: value}

@@ -13,6 +13,7 @@ import pandas as pd
 Json = dict[str, Any]
 
 ERAS = ("train", "validation", "test")
+NEW_LISTS = ("alerts", "alerts_by_period", "alerts_by_subgroup", "chosen_alerts", "curves", "subgroup_faults")
 NOT_MADE = {
     "the test era has under": "small_test_era",
     "the training era has too few": "small_training_era",
@@ -81,14 +82,21 @@ def _one_verdict(stored: Json) -> None:
     verdict["test_era"] |= {key: verdict.pop(key) for key in ("cost", "within_margin")}
     sizes = {(row["design"], row["split"]): row for row in stored.get("held_out", [])}
     tested = {key: sizes.get(("temporal", "test"), {}).get(key) for key in ("cases", "positives")}
-    verdict |= pooled or {"periods": 1, **tested, "by_period": []}
+    period = {"design": "temporal", **tested, "first": verdict["test_winners"]["temporal"]}
+    period |= {key: verdict[key] for key in ("result", "regret")}
+    verdict |= pooled or {"periods": 1, **tested, "by_period": [period]}
     verdict |= {"random_splits": 1, "temporal_regret": None, "excess_regret": None}
     for each in (verdict, *stored["secondary_verdicts"]):
         each |= {"method": "single_pick", "pick_probability": None}
 
 
 def results(stored: Json) -> Json:
-    new = {"answer": None} | copy.deepcopy(stored) | {"format": 2, "has_returning_patients": False}
+    new: Json = {"answer": None, **copy.deepcopy(stored), "format": 2, "has_returning_patients": False}
+    new |= {key: [] for key in NEW_LISTS}
+    for row in new["tuning"]:
+        row.setdefault("members", [])
+    for row in new["clinical"]:
+        row.update(auroc=None, auprc=None, net_benefit={})
     designs = map(_design, {row["design"] for row in new["scores"]})
     new["designs"] = sorted(designs, key=lambda design: (design["fold"], design["repeat"], design["name"]))
     _study(new["study"])
@@ -99,6 +107,8 @@ def results(stored: Json) -> Json:
             row["censored"] = 0
     if answer := new["answer"]:
         answer["has_returning_patients"] = False
+        for row in answer["algorithms"]:
+            row.update(latest_score=None, latest_regret=None)
     if cohort := new.get("cohort"):
         _cohort(cohort)
     if shift := new.get("shift"):
@@ -111,7 +121,7 @@ def results(stored: Json) -> Json:
 
 def record(stored: Json) -> Json:
     """Migrate a lineage or a manifest. Neither has checksums, and the first release's lineage has no sizes."""
-    new = stored | {"format": 2, "sha256": None}
+    new: Json = stored | {"format": 2, "sha256": None}
     if "steps" in stored:
         return {"sizes": None} | new | {"steps": [record(step) for step in stored["steps"]]}
     new["inputs"] = {re.sub("^last_trial$", "last_round", name): made for name, made in stored["inputs"].items()}
@@ -122,7 +132,7 @@ def record(stored: Json) -> Json:
 
 
 def recipe(stored: Json) -> Json:
-    new = copy.deepcopy(stored) | {"format": 2}
+    new: Json = copy.deepcopy(stored) | {"format": 2}
     new["profiles"] = [profile | {"outside": 0.02} for profile in new.pop("familiar")]
     for model in (new, *new["members"]):
         if model["own_class"]:

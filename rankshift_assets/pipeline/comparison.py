@@ -28,7 +28,7 @@ DESCRIPTION = "The predictions were made elsewhere, under a random and a tempora
 
 
 def _is_synthetic(source: Path | pd.DataFrame) -> bool:
-    """A study's own predictions lie beside its results, and the frames of `load_results` carry a mark."""
+    """Return whether the frame's mark, or the results beside the file, say that the predictions are synthetic."""
     if isinstance(source, pd.DataFrame):
         return bool(source.attrs.get("synthetic"))
     try:
@@ -38,7 +38,7 @@ def _is_synthetic(source: Path | pd.DataFrame) -> bool:
 
 
 def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: Any) -> Path:
-    """Returns the folder of the published results."""
+    """Analyse the predictions, publish the results, and return their folder."""
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError("--name: use up to 64 letters, digits, '-' and '_'.")
     try:

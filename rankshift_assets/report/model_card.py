@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.shift.updating import Updating
+from rankshift_assets.report.cautions import Caution
+from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
 from rankshift_assets.schemas import TEMPORAL
@@ -30,11 +33,13 @@ class ExportSummary:
     recalibrated_on: int
     inputs: list[str]
     signals: list[str]
-    members: tuple[str, ...] = ()
+    members: tuple[str, ...]
+    updating: Updating | None
+    """The backtest of this algorithm, if there is one."""
 
 
 def _plain(text: str) -> str:
-    """Users' names stay text."""
+    """Escape Markdown, so that users' names stay text."""
     return re.sub(r"([\\`*\[\]<>|&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
 
@@ -43,8 +48,16 @@ def _range(found: Interval) -> str:
 
 
 def leak_warnings(results: StudyResults) -> list[str]:
-    """The study's warnings that a predictor may not have been known in time. They hold for every algorithm."""
+    """Return the study's warnings that a predictor may not have been known in time. They hold for every algorithm."""
     return [each.text for each in results.answer.warnings if each.kind in LEAKS]
+
+
+def warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
+    """Return the study's warnings of one algorithm. Every algorithm's subgroups are checked."""
+    found = [each for each in results.answer.warnings if each.algorithm == algorithm and each.kind != "subgroup_fault"]
+    if text := subgroup_fault_text(results, algorithm, results.names(algorithm)):
+        found.append(Caution(kind="subgroup_fault", algorithm=algorithm, text=text))
+    return found
 
 
 def _status(model: ExportSummary) -> str:
@@ -82,19 +95,25 @@ def _validated(results: StudyResults, model: ExportSummary) -> str:
 
 
 def _advice(results: StudyResults, model: ExportSummary) -> list[str]:
-    answer, updating = results.answer, results.updating
+    answer, name = results.answer, results.names(model.algorithm)
+    checks_of_it = next((each for each in answer.fitness if each.algorithm == model.algorithm), None)
     lines = [answer.headline]
     if model.algorithm != answer.recommended:
-        name = results.names(model.algorithm)
-        lines.append(f"This is not the recommended algorithm. The study's warnings may not cover {name}.")
-    lines += [
-        each.text for each in answer.warnings if each.algorithm in (None, model.algorithm) and each.kind not in LEAKS
-    ]
+        standing = (
+            "The data could not tell the two apart"
+            if model.algorithm in answer.as_good
+            else f"It found {name} clearly behind"
+        )
+        lines = [f"The study recommends {results.names(answer.recommended)}, and not {name}. {standing}."]
+    if not checks_of_it:
+        lines.append(f"The study did not check whether {name} is fit for use. Judge that by the figures above.")
+    lines += [each.text for each in warnings_of(results, model.algorithm)]
+    lines += [each.text for each in answer.warnings if each.algorithm is None and each.kind not in LEAKS]
     if model.recalibrated_on:
         lines.append("That is of the tested models. This one has been recalibrated, but not tested since.")
-    if updating and updating.recommended:
-        replayed = updating_section(updating, answer.fitness[0])
-        lines.append(" ".join(["Would updating have helped?", replayed.answer, *replayed.sentences]))
+    if model.updating and model.updating.recommended:
+        backtest = updating_section(model.updating, checks_of_it)
+        lines.append(" ".join(["Would updating have helped?", backtest.answer, *backtest.sentences]))
     if results.cohort and (checks := [each.check.replace("_", " ") for each in results.cohort.warnings]):
         # Their findings can name a rare signal or count a few patients.
         lines.append(f"These checks of the data gave warnings, which the study's report lists: {', '.join(checks)}.")

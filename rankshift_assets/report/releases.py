@@ -21,7 +21,7 @@ Fact = str | int | float | None
 
 class VerdictOverview(Result):
     result: str
-    method: str = "single_pick"
+    method: str
     validation_picks: dict[str, str]
 
     @property
@@ -105,8 +105,6 @@ class ReleaseComparison(Result):
         ]
         return Table(f"Since release {self.compared_with}. {self.note}", rows)
 
-    score_table = table
-
 
 def _history_row(folder: str, results: ResultsOverview, *, short: bool) -> Json:
     made_at = max(made.made_at for made in results.provenance.assets.values())
@@ -137,7 +135,7 @@ def summarise_release(results: ResultsOverview) -> ReleaseSummary:
     facts |= {f"{design} pick": proper(pick) for design, pick in results.verdict.validation_picks.items()}
     facts["tau-b"] = results.agreement[results.metric].tau_b
     facts["recommended"] = proper(results.answer.recommended) if results.answer else None
-    facts[COST.lower()] = cost_in_words(results.verdict.result, getattr(results.verdict, "method", "single_pick"))
+    facts[COST.lower()] = results.verdict.cost
     return ReleaseSummary(
         facts=facts,
         settings=results.study.settings,

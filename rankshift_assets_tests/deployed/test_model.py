@@ -163,6 +163,35 @@ def test_the_card_gives_the_scores_of_all_later_patients(study, tmp_path):
     assert "| AUROC | 0.612 (0.601 to 0.623) |" in (tmp_path / "MODEL_CARD.md").read_text()
 
 
+def test_another_algorithm_follows_its_own_advice_and_gives_the_same_risks_twice(tmp_path):
+    algorithms = ["logistic_regression", {"name": "lightgbm", "space": {"rounds": 10}}]
+    keys = SMALL | {"analysis": {"resamples": 100, "shift": False}, "designs": {"forward": False}}
+    cases = made_up_cases(1500)
+    local = Local(write_study(tmp_path, cases, algorithms=algorithms, **keys))
+    results = read_results(local.make("report").path)
+    of_the_study = set(local.store.root.glob("updating/*"))
+    (other,) = set(results.algorithms) - {results.answer.recommended}
+    misleading = results.model_copy(update={"updating": results.updating.model_copy(update={"recommended": "window"})})
+    with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=misleading):
+        assert export(local.project, tmp_path / "advised").period != "2010 to 2019"
+        first = export(local.project, tmp_path / "first", other)
+        tested = export(local.project, tmp_path / "tested", other, tested=True)
+        for backtest in set(local.store.root.glob("updating/*")) - of_the_study:
+            shutil.rmtree(backtest)
+        export(local.project, tmp_path / "second", other)
+    assert (first.updating.algorithm, first.period, tested.updating) == (other, "2010 to 2019", None)
+    assert first.updating.recommended in ("never", "recalibrate", "refit")
+    assert first.updating.strategies[0].brier != results.updating.strategies[0].brier
+
+    card = (tmp_path / "first/MODEL_CARD.md").read_text().partition("Would updating have helped?")
+    assert f"and not {results.names(other)}." in card[0]
+    assert results.answer.headline not in card[0]
+    assert results.names(other) in card[2]
+    assert results.names(results.answer.recommended) not in card[2]
+    risks = [rankshift.load_model(tmp_path / name).predict(cases) for name in ("first", "second")]
+    pd.testing.assert_frame_equal(*risks, check_exact=True)
+
+
 def test_a_newer_format_is_refused(model, tmp_path):
     shutil.copytree(model, tmp_path / "m")
     (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 3}))

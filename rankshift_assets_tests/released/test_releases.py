@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import sys
 import tarfile
 from pathlib import Path
@@ -62,11 +63,11 @@ def lost(new, old, path=""):
 
 
 def leaves(value, path=""):
-    """The places that hold a number or a text."""
-    if isinstance(value, list | dict):
+    """The places that hold a value, a null, or an empty list or mapping."""
+    if value and isinstance(value, list | dict):
         items = value.items() if isinstance(value, dict) else enumerate(value)
         return {place for key, each in items for place in leaves(each, f"{path}/{key}")}
-    return set() if value is None else {path}
+    return {path}
 
 
 def as_text(cell):
@@ -99,9 +100,9 @@ def opened_whole(folder):
     assert lost(new, written) == []
     assert "pooled" not in (new["answer"] or {})
 
-    # No default of today's types adds a value that the migration did not give.
+    # No default of today's types fills a place that the migration left out.
     typed = to_json(AnyAnswer.model_validate(new))
-    assert leaves(typed) - leaves(new) == set()
+    assert {re.sub(r"/\d+", "", place) for place in leaves(typed) - leaves(new)} == set()
     assert len(results.scores) == len(written["scores"])
     assert written["source"]["release"] in repr(results)
     assert "(single pick)" in repr(results)

@@ -1,12 +1,14 @@
 """One algorithm of a finished study, written as a folder that can score new cases."""
 
+import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import joblib
 
 from rankshift_assets.analysis.shift.drift import TrainingProfile
-from rankshift_assets.analysis.shift.updating import FinalFit, final_fit
+from rankshift_assets.analysis.shift.updating import FinalFit, Updating, final_fit
 from rankshift_assets.deployed.disclosure import Aliases, bare_lineage, write_pickle
 from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS, PICKLE, RECIPE, Member, Recipe, UserClass
 from rankshift_assets.designs.sizes import period_in_words
@@ -20,11 +22,11 @@ from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.assets.ensemble import AnyFit, trained_for
 from rankshift_assets.pipeline.assets.models import FitStep
-from rankshift_assets.pipeline.assets.recommended import refitter_of
+from rankshift_assets.pipeline.assets.recommended import UpdatingStep, refitter_of
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.results import LINEAGE
-from rankshift_assets.report.model_card import ExportSummary, leak_warnings, model_card
+from rankshift_assets.report.model_card import ExportSummary, leak_warnings, model_card, warnings_of
 from rankshift_assets.report.results import StudyResults, read_results
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import FittedSchema, ReadContext, Signal
@@ -58,15 +60,27 @@ def _as_tested(store: Store, fit: AnyFit) -> FinalFit:
     return FinalFit(AveragedModel(models) if fit.algorithm.members else models[0], trained_on)
 
 
-def _refitted(store: Store, fit: AnyFit, results: StudyResults, split_seed: int) -> FinalFit:
-    advice = results.updating.recommended if results.updating else None
+def _updating(project: Project, graph: Graph, results: StudyResults, name: str, *, tested: bool) -> Updating | None:
+    """Return the algorithm's own updating advice. The study backtests one; another is backtested here, and stored."""
+    if results.updating is None or results.updating.algorithm == name:
+        return results.updating
+    if tested:
+        return None
+    step = next(step for step in graph.report.sections if isinstance(step, UpdatingStep))
+    own = replace(step, replay=replace(step.replay, algorithm=name))
+    store, run_id = project.folder.store, str(uuid.uuid4())
+    store.make(own.replay, run_id, project.connect)
+    return store.make(own, run_id, project.connect).result.updating
+
+
+def _refitted(store: Store, fit: AnyFit, advice: str | None, split_seed: int) -> FinalFit:
     try:
         return final_fit(refitter_of(fit, store.get), store.get(fit.splits.cohort).frame("cohort"), advice, split_seed)
     except FitFailed as error:
         raise RunFailed(f"{error}. --tested exports the model that was tested.") from None
 
 
-def _learnt(project: Project, graph: Graph) -> FittedSchema:
+def _fitted_schema(project: Project, graph: Graph) -> FittedSchema:
     data, store = graph.data, project.folder.store
     static = predictors_of(store.get(data.static).frame("static_predictors"))
     given = ReadContext(graph.release, project.connect, store.get(data.cohort).frame("cohort"))
@@ -78,7 +92,7 @@ def _learnt(project: Project, graph: Graph) -> FittedSchema:
 
 
 def _copy_code(own: UserCode, target: Path) -> UserClass:
-    """The modules as the study's fits used them."""
+    """Copy a user's modules as the study's fits used them."""
     for name, root in own.roots.items():
         for path, text in own.files.items():
             if Path(path) == Path(root, f"{name}.py") or Path(path).is_relative_to(Path(root, name)):
@@ -99,9 +113,9 @@ def _save(model: FittedModel, aliases: Aliases, folder: Path) -> Member:
 
 
 def _cautions(results: StudyResults, name: str, final: FinalFit) -> list[str]:
-    """A model that has since been recalibrated does not inherit the tested one's miscalibration."""
-    mended = ["miscalibrated"] if final.recalibration else []
-    own = (each for each in results.answer.warnings if each.algorithm == name and each.kind not in mended)
+    """Return the warnings that go with every risk. A recalibrated model is rid of that on its calibration."""
+    repaired = ["miscalibrated"] if final.recalibration else []
+    own = (each for each in warnings_of(results, name) if each.kind not in repaired)
     return [*leak_warnings(results), *(f"The study warned of this algorithm. {each.text}" for each in own)]
 
 
@@ -109,8 +123,10 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
     store, study, data = project.folder.store, graph.study, graph.data
     results = read_results(store.get(graph.report).path)
     fit = _tested_fit(graph, name or results.answer.recommended)
-    final = _as_tested(store, fit) if tested else _refitted(store, fit, results, study.designs.split_seed)
-    algorithm, learnt, trained = fit.algorithm, _learnt(project, graph), trained_for(fit)
+    updating = _updating(project, graph, results, fit.algorithm.name, tested=tested)
+    advice = updating.recommended if updating else None
+    final = _as_tested(store, fit) if tested else _refitted(store, fit, advice, study.designs.split_seed)
+    algorithm, learnt, trained = fit.algorithm, _fitted_schema(project, graph), trained_for(fit)
     hourly = data.hourly if any(each.algorithm.learner.hourly for each in trained) else None
     channels = [each.signal for each in store.get(hourly).result.channels] if hourly else []
     models = final.model.members if isinstance(final.model, AveragedModel) else (final.model,)
@@ -129,7 +145,8 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         study=study.name,
         algorithm=algorithm.name,
         synthetic=results.source.synthetic,
-        source=_without_folders(study.source.model_dump()),
+        # These two lists may name a signal that few patients have, and scoring reads neither.
+        source=_without_folders(study.source.model_dump(exclude={"codes": True, "measurements": {"signals"}})),
         eras=study.eras,
         learnt=learnt.model_copy(update={"signals": [aliases.signal(each) for each in learnt.signals]}),
         window_hours=data.measurements.window if data.measurements else 0,
@@ -156,13 +173,14 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         inputs=[name for name in learnt.static if name in recipe.columns],
         signals=[signal.name for signal in learnt.signals if signal.name not in aliases.signals],
         members=algorithm.members,
+        updating=updating,
     )
     (folder / CARD).write_text(model_card(results, exported), encoding="utf-8")
     return exported
 
 
 def export(project: Project, to: Path, algorithm: str | None = None, *, tested: bool = False) -> ExportSummary:
-    """The folder appears whole or not at all, and only its owner can read it."""
+    """Write the model's folder. It appears whole or not at all, and only its owner can read it."""
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise InputError(f"{to} is not an empty folder. Choose another --to, as a model in use may lie there.")
     graph = Graph(project.snapshot())

@@ -44,7 +44,7 @@ def _stored_steps(root: Path) -> set[Path]:
 
 
 def usage(folder: StudyFolder, graph: Graph, keep_results: int = 0) -> Usage:
-    """In use is all that `current` and `preview` were made from, and all that the study as it stands would reuse."""
+    """Sort a study's files by use. In use is what `current` and `preview` came from, or the study would reuse."""
     linked = [results for link in LINKS if (results := folder.linked(link))]
     kept = {*linked, *(results.resolve() for results in list(folder.history())[: 1 + keep_results])}
     root = folder.store.root

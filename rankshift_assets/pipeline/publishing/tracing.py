@@ -24,7 +24,7 @@ class Trace:
 
 
 def _asked_for(manifests: list[Json], asset: str) -> list[Json]:
-    """`fit/xgboost` stands for all that lie under it, and `fit/xgboost/random/0` for one seed."""
+    """Return an asset's manifests: all under `fit/xgboost`, say, or one seed's for `fit/xgboost/random/0`."""
     named = [made for made in manifests if f"{made['asset']}/{made['part']}/".startswith(f"{asset}/")]
     return [made for made in named if not made["part"].startswith("trial")]
 
