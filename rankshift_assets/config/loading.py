@@ -1,4 +1,4 @@
-"""From a YAML file to a study, or to a message that names each fault."""
+"""Loads a study from a YAML file, with an error that names each invalid key."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ MAX_NESTING = 12
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML as people mean it: 1e-3 is a number, and a key written twice is a mistake."""
+    """A safe loader that reads 1e-3 as a number, and refuses a duplicate key."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -42,12 +42,12 @@ def _parse(path: Path) -> Any:
 
 
 def _is_tag(part: str | int) -> bool:
-    """The name that pydantic gives one of the forms that a key may take."""
+    """Return whether a part of an error's location is pydantic's tag for a member of a union."""
     return bool(re.fullmatch("<.*>", str(part)))
 
 
 def explain(error: ValidationError) -> str:
-    """Every fault, each on a line that starts with its key."""
+    """Format every validation error, each on a line that starts with its key."""
     lines = []
     for fault in error.errors():
         if fault["type"] == "default_factory_not_called":
@@ -82,7 +82,7 @@ def read_keys(path: Path) -> dict[str, Any]:
 
 
 def validated(keys: dict[str, Any], folder: Path, place: object = "The study") -> Study:
-    """Its paths are taken from `folder`."""
+    """Return the study that `keys` describe, with its paths relative to `folder`."""
     try:
         return Study.model_validate(keys, context={"folder": folder})
     except ValidationError as error:

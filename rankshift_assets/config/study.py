@@ -79,7 +79,7 @@ class AlgorithmConfig(ConfigModel):
     space: dict[str, Annotated[Range | list[Any], BeforeValidator(_dimension)]] = {}
     # Left out of a dump where it is not given, so that a study without it keeps the digest of its settings.
     members: Annotated[list[AlgorithmName] | None, Field(exclude_if=lambda names: names is None)] = None
-    """Of the ensemble. By default, all the other algorithms."""
+    """The algorithms that the ensemble averages. By default, all the other algorithms."""
 
 
 class Budget(ConfigModel):
@@ -127,7 +127,8 @@ class AnalysisConfig(ConfigModel):
     metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
-    thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] = [0.05, 0.1, 0.2, 0.3]
+    thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] | None = None
+    """By default they follow the prevalence of the latest patients."""
     alert: AlertConfig | None = None
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
     shift: bool = True

@@ -1,109 +1,148 @@
-"""The section on whether acting on the risks would do more good than harm."""
+"""The section on whether acting on the risks would do more good than harm, and what workload it brings."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rankshift_assets.analysis.clinical.alerts import AlertRates
 from rankshift_assets.analysis.clinical.performance_checks import LEAST_BENEFIT, PerformanceChecks
+from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import SPLITS, design_cell
+from rankshift_assets.report.clinical_sentences import alert_sentences, named_alert, percent, share_in_words
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
-from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL
+from rankshift_assets.report.small_groups import alert_cells, joined, masking_note
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "Would acting on the risks help?"
+TITLE = "Would acting on the risks help, and at what workload?"
+FEWEST_CURVE_POINTS = 3
+PREDICTIVE_VALUES = "PPV is the share of alerts that are true. NPV is the share of other cases without the outcome."
 
 
-def net_benefit(results: StudyResults) -> Table:
-    rows = [
-        {"Design": design_cell(row.design), "Algorithm": results.names.cell(row.algorithm)}
-        | {f"At {threshold}": Number.of(benefit) for threshold, benefit in row.net_benefit.items()}
-        for row in results.clinical
-    ]
-    return Table("Net benefit at the preset thresholds", rows)
+def _row(results: StudyResults, rates: AlertRates) -> Json:
+    """Return a threshold's cells on the latest patients. Net benefit is known at the study's own thresholds."""
+    benefit = results.measured(TEMPORAL)[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
+    cells = alert_cells(rates)
+    if benefit and math.isfinite(rates.alerts_per_1000.estimate):
+        cells["Net benefit per 1,000"] = Number(1000 * benefit.estimate, ".1f", 1000 * benefit.low, 1000 * benefit.high)
+    return cells
 
 
-def decision_curves(results: StudyResults) -> "Figure":
+def _table(title: str, rows: list[Json]) -> Table:
+    return Table(title, rows, joined(PREDICTIVE_VALUES, masking_note(rows)))
+
+
+def decision_curves(results: StudyResults, prevalence: float) -> "Figure":
     from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
+    from matplotlib.ticker import MaxNLocator
 
     from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
-    look, figure = looks(results.names), Figure((WIDTH, 3.9))
-    highest = max(row.prevalence for row in results.clinical)
+    look, figure = looks(results.names), Figure((WIDTH, 2.4))
+    axes, right = figure.subplots(), min(1.5 * max(results.thresholds), 0.999)
+    for at, (name, row) in enumerate(results.measured(TEMPORAL).items()):
+        curve = row.decision_curve
+        axes.plot(curve.threshold, 1000 * np.array(curve.net_benefit), **look[name], markevery=(0.03 * (at % 8), 0.25))
     treat_all, treat_none = ({"color": GREY, "linestyle": dashes} for dashes in ("--", ":"))
-    for axes, design in zip(figure.subplots(2), MAIN_DESIGNS, strict=True):
-        for at, (name, row) in enumerate(results.measured(design).items()):
-            threshold = np.array(row.decision_curve.threshold)
-            axes.plot(threshold, row.decision_curve.net_benefit, **look[name], markevery=(at % 10, 10))
-        axes.plot(threshold, row.prevalence - (1 - row.prevalence) * threshold / (1 - threshold), **treat_all)
-        axes.axhline(0, **treat_none)
-        axes.set(title=SPLITS[design], ylabel="Net benefit", ylim=(-0.15 * highest, 1.05 * highest))
-        axes.set_xlim(0, min(1, max(0.5, 2 * highest, *results.thresholds)))
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.set_xlabel("Risk above which one acts")
+    threshold = np.linspace(0, right, 200)
+    axes.plot(threshold, 1000 * (prevalence - (1 - prevalence) * threshold / (1 - threshold)), **treat_all)
+    axes.axhline(0, **treat_none)
+    axes.set(xlim=(0, right), ylim=(-150 * prevalence, 1050 * prevalence))
+    axes.set(xlabel="Risk at which one acts", ylabel="Net benefit per 1,000")
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(lambda share, _: percent(share))
     legend_of_algorithms(figure, results.names, {"Treat all": key_to(treat_all), "Treat none": key_to(treat_none)})
     return figure
 
 
-def risk_by_outcome(results: StudyResults) -> "Figure":
-    from matplotlib.ticker import PercentFormatter
+def operating_curves(results: StudyResults, named: AlertRates, prevalence: float) -> "Figure":
+    """Draw the ROC and precision-recall curves, with a ring at the threshold that the text names."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import GREY, key_to, legend, marks
+    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
-    order = results.algorithms
-    rows = Rows.of_algorithms(results.names, order, [f"Risk,\n{SPLITS[each].lower()}" for each in MAIN_DESIGNS], 0.24)
-    kinds = {"negatives": (GREY, -0.045), "positives": ("#009E73", 0.045)}
-    top = 1.05 * max(row.risk_quantiles[kind][-1] for row in results.clinical for kind in kinds)
-    for axes, design in zip(rows.panels, MAIN_DESIGNS, strict=True):
-        measured = results.measured(design)
-        for kind, (colour, shift) in kinds.items():
-            lowest, low, middle, high, highest = np.array([measured[name].risk_quantiles[kind] for name in order]).T
-            axes.hlines(rows.at + shift, lowest, highest, colour, linewidth=0.7)
-            axes.hlines(rows.at + shift, low, high, colour, linewidth=4)
-            axes.plot(middle, rows.at + shift, "|", color="black", markersize=5)
-        axes.set_xlim(0, top or 1)
-        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.05 else 1))
-    without, having = (key_to({"color": colour, "linewidth": 4}) for colour, _ in kinds.values())
-    legend(rows.figure, {"Without the outcome": without, "With it": having}, marks(results.names))
-    return rows.figure
+    look, figure = looks(results.names), Figure((WIDTH, 4.2))
+    roc, precision_recall = figure.subplots(2)
+    for at, curve in enumerate(results.curves):
+        style = look[curve.algorithm] | {"markevery": (0.03 * (at % 8), 0.25)}
+        roc.plot([0, *np.subtract(1, curve.specificity), 1], [0, *curve.sensitivity, 1], **style)
+        precision_recall.plot([*curve.sensitivity, 1], [*curve.ppv, prevalence], **style)
+    chance = {"color": GREY, "linestyle": "--", "linewidth": 0.7}
+    roc.plot([0, 1], [0, 1], **chance)
+    precision_recall.axhline(prevalence, **chance)
+    entries = {"Chance": key_to(chance)}
+    if math.isfinite(named.ppv.estimate):
+        ring = {"color": "#D55E00", "marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "", "zorder": 4}
+        roc.plot(1 - named.specificity.estimate, named.sensitivity.estimate, **ring)
+        precision_recall.plot(named.sensitivity.estimate, named.ppv.estimate, **ring)
+        entries[f"Risk of {percent(named.threshold)}"] = key_to(ring)
+    roc.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="1 - specificity", ylabel="Sensitivity")
+    top = min(precision_recall.get_ylim()[1], 1.02)
+    precision_recall.set(xlim=(0, 1), ylim=(0, top), xlabel="Sensitivity", ylabel="PPV")
+    for axis in (*(axes.xaxis for axes in figure.axes), *(axes.yaxis for axes in figure.axes)):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda share, _: percent(share))
+    legend_of_algorithms(figure, results.names, {**entries})
+    return figure
 
 
-def _risks(cuts: list[str], last: str) -> str:
-    return listed([f"{100 * float(cut):g}%" for cut in cuts], last)
+def _risks(thresholds: list[str], last: str) -> str:
+    return listed([percent(threshold) for threshold in thresholds], last)
 
 
-def _finding(results: StudyResults, fitness: PerformanceChecks) -> list[str]:
-    gains, who = fitness.added_benefit, f"acting where {results.names(fitness.algorithm)} gives a risk above"
-    if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * fitness.prevalence]):
+def _benefit(results: StudyResults, checks: PerformanceChecks) -> list[str]:
+    gains, who = checks.added_benefit, f"acting where {results.names(checks.algorithm)} gives a risk of at least"
+    if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * checks.prevalence]):
         return [f"No: on the latest patients, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
-    own = results.measured(TEMPORAL)[fitness.algorithm].net_benefit
-    unsure = [cut for cut in good if gains[cut] <= own[cut].estimate - own[cut].low]
-    answer = f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."
-    if unsure:
-        answer += f" At {_risks(unsure, 'and')} the gain is small, and may be chance."
-    poor, best = [cut for cut in gains if cut not in good], max(good, key=gains.__getitem__)
+    text = [f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."]
+    own = results.measured(TEMPORAL)[checks.algorithm].net_benefit
+    if unsure := [cut for cut in good if gains[cut] <= own[cut].estimate - own[cut].low]:
+        text[0] += f" At {_risks(unsure, 'and')} the gain may be chance."
+    if poor := [cut for cut in gains if cut not in good]:
+        text.append(f"At {_risks(poor, 'and')} it gained little, or did harm.")
+    return text
+
+
+def _over_periods(results: StudyResults, named: AlertRates) -> list[str]:
+    rows = [
+        row for row in results.alerts_by_period if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
+    ]
+    if not rows or any(math.isnan(row.ppv.estimate) for row in rows):
+        return []
+    workload, false = [row.alerts_per_1000.estimate for row in rows], [1 - row.ppv.estimate for row in rows]
     return [
-        answer,
-        *([f"At {_risks(poor, 'and')} it gained little, or did harm."] if poor else []),
-        f"The gain was largest at {_risks([best], 'and')}: as if {Number(1000 * gains[best], '.1f')} more outcomes were"
-        " caught in 1,000 cases with no more false alarms.",
-        "Which threshold is right is a clinical judgement.",
+        f"From period to period the alerts ran from {min(workload):.3g} to {max(workload):.3g} in 1,000 cases, and the"
+        f" false ones from {share_in_words(min(false))} to {share_in_words(max(false))}."
     ]
 
 
 def section(results: StudyResults) -> Section:
-    answer, *text = _finding(results, results.answer.fitness[0])
-    curves = "Net benefit of acting on a risk above the threshold, at each test set's own prevalence. Higher is better."
-    risks = "Predicted risks by outcome: median, quartiles, and the 10th and 90th percentiles."
-    figures = {
-        "decision_curves": Drawing(curves, lambda: decision_curves(results)),
-        "risk_by_outcome": Drawing(risks, lambda: risk_by_outcome(results)),
-    }
-    return Section(TITLE, answer, text, figures, {"net_benefit": net_benefit(results)})
+    checks, names = results.answer.fitness[0], results.names
+    named, (answer, *text) = named_alert(results, checks), _benefit(results, checks)
+    text += [*alert_sentences(results, checks), *_over_periods(results, named)]
+    if not results.chosen_alerts:
+        text.append("Which threshold is right is a clinical judgement: set yours with analysis.alert.")
+    caption = "Net benefit on the latest patients: outcomes caught, less the weighted false alerts. Higher is better."
+    figures = {"decision_curves": Drawing(caption, lambda: decision_curves(results, checks.prevalence))}
+    if any(len(curve.ppv) >= FEWEST_CURVE_POINTS for curve in results.curves):
+        caption = "ROC and precision-recall curves on the latest patients, in steps of ten outcomes or more."
+        figures["curves"] = Drawing(caption, lambda: operating_curves(results, named, checks.prevalence))
+    else:
+        text.append("The outcomes or the distinct risks are too few for ROC and precision-recall curves.")
+    own = [_row(results, row) for row in results.alerts if row.algorithm == checks.algorithm]
+    of_all = [{"Algorithm": names.cell(row.algorithm)} | _row(results, row) for row in results.alerts]
+    by_period = [
+        {"Period": results.tested_on(row.design), "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
+        for row in results.alerts_by_period
+    ]
+    files = {"alerts": _table("Alerts of every algorithm on the latest patients", of_all)}
+    if by_period:
+        files["alerts_by_period"] = _table("Alerts by period, each with a model fitted before it", by_period)
+    shown = _table(f"{names.heading(checks.algorithm)} on the latest patients, by threshold", own)
+    return Section(TITLE, answer, text, figures, {"alerts_recommended": shown}, files=files)

@@ -3,13 +3,14 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical.measures import CalibrationCurve, Clinical, ClinicalMeasures
+from rankshift_assets.analysis.clinical.measures import Clinical, ClinicalMeasures
 from rankshift_assets.report.cautions import miscalibration, outcomes_per_hundred
-from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import SPLITS, DisplayNames, design_cell, proper
+from rankshift_assets.report.cells import UNDEFINED, Number, Table
+from rankshift_assets.report.names import DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL
+from rankshift_assets.report.sections import subgroups
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TITLE = "Do the predicted risks come true?"
+NO_SLOPE = "the risks are constant, part the outcomes fully, or are too far off for a fit"
 
 
 def calibration(results: Clinical, names: DisplayNames = proper) -> Table:
@@ -32,84 +34,71 @@ def calibration(results: Clinical, names: DisplayNames = proper) -> Table:
         }
         for row in results.clinical
     ]
-    return Table("Calibration", rows, "Ideal: slope 1, intercept 0, observed over expected (O/E) 1. No recalibration.")
+    note = "Ideal: slope 1, intercept 0, observed over expected (O/E) 1. No recalibration."
+    if any(math.isnan(row.slope.estimate + row.intercept.estimate) for row in results.clinical):
+        note += f" {UNDEFINED}: {NO_SLOPE}."
+    return Table("Calibration of every algorithm", rows, note)
 
 
-def _is_drawn(curve: CalibrationCurve) -> bool:
-    return sum(map(math.isfinite, curve.observed)) > 1
+def _risk_by_outcome(axes: "Axes", own: ClinicalMeasures) -> None:
+    for row, quantiles in enumerate((own.risk_quantiles["negatives"], own.risk_quantiles["positives"])):
+        lowest, low, median, high, highest = quantiles
+        axes.hlines([row, row], [lowest, low], [highest, high], "black", linewidth=[0.7, 5])
+        axes.plot(median, row, "|", color="white", markersize=4)
+    axes.set(ylim=(-0.6, 1.6), xlabel="Predicted risk")
+    axes.set_yticks([0, 1], ["Without", "With"])
 
 
-def _frame(axes: "Axes", curves: list[CalibrationCurve], *, with_band: bool) -> None:
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
-
-    from rankshift_assets.report.style import GREY
-
-    values = [value for curve in curves for value in (*curve.risk, *curve.observed)]
-    if with_band:
-        values += [value for curve in curves for value in curve.high or []]
-    top = min(1, 1.05 * max(filter(math.isfinite, values), default=1))
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle="--")
-    axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted risk", ylabel="Share with the outcome")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.05 else 1))
-
-
-def of_the_recommended(own: ClinicalMeasures, names: DisplayNames) -> "Figure":
+def calibration_plot(results: StudyResults, own: ClinicalMeasures) -> "Figure":
+    """Draw every algorithm's curve on the latest patients, with the band and the spread of risks of `own`."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, key_to, legend, title_of
+    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
-    figure, curve, colour = Figure((WIDTH, 2.9)), own.calibration_curve, DESIGNS[TEMPORAL]["color"]
-    axes = figure.subplots()
-    _frame(axes, [curve], with_band=True)
-    (line,) = axes.plot(curve.risk, curve.observed, color=colour, linewidth=1.5)
-    entries: dict[str, Artist] = {"Observed": line, "Ideal": key_to({"color": GREY, "linestyle": "--"})}
+    figure, look, curve = Figure((WIDTH, 3.2)), looks(results.names), own.calibration_curve
+    axes, strip = figure.subplots(2, sharex=True, height_ratios=[6, 1])
+    for at, (name, row) in enumerate(results.measured(TEMPORAL).items()):
+        line, alpha = row.calibration_curve, 1 if row is own else 0.6
+        axes.plot(line.risk, line.observed, **look[name], alpha=alpha, markevery=(0.03 * (at % 8), 0.25))
+    ideal = {"color": GREY, "linewidth": 0.7, "linestyle": "--"}
+    axes.plot([0, 1], [0, 1], **ideal)
+    entries: dict[str, Artist] = {"Ideal": key_to(ideal)}
     if curve.low and curve.high:
-        entries["95% band"] = axes.fill_between(curve.risk, curve.low, curve.high, color=colour, alpha=0.2, linewidth=0)
-    axes.set_title(title_of(names.heading(own.algorithm), 2.8))
-    legend(figure, entries)
-    return figure
-
-
-def of_all(results: StudyResults) -> "Figure":
-    from matplotlib.figure import Figure
-
-    from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
-
-    figure, look = Figure((WIDTH, 4.8)), looks(results.names)
-    for axes, design in zip(figure.subplots(2), MAIN_DESIGNS, strict=True):
-        _frame(axes, [row.calibration_curve for row in results.clinical], with_band=False)
-        axes.set_title(SPLITS[design])
-        for at, (name, row) in enumerate(results.measured(design).items()):
-            curve = row.calibration_curve
-            axes.plot(curve.risk, curve.observed, **look[name], markevery=slice(at % 10, None, 10))
-    legend_of_algorithms(figure, results.names)
+        entries["95% band"] = axes.fill_between(curve.risk, curve.low, curve.high, color=GREY, alpha=0.2, linewidth=0)
+    right = max(*curve.risk, own.risk_quantiles["positives"][-1])
+    top = max(filter(math.isfinite, [right, *(curve.high or [])]))
+    axes.set(xlim=(0, min(1.05 * right, 1)), ylim=(0, min(1.05 * top, 1)), ylabel="Share with the outcome")
+    _risk_by_outcome(strip, own)
+    for axis in (strip.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    legend_of_algorithms(figure, results.names, entries)
     return figure
 
 
 def section(results: StudyResults) -> Section:
-    fitness, names = results.answer.fitness[0], results.names
-    name, own = names(fitness.algorithm), results.measured(TEMPORAL)[fitness.algorithm]
-    if "miscalibrated" in fitness.faults:
-        answer, text = f"No: on the latest patients {name} {miscalibration(fitness)}", []
+    checks, names = results.answer.fitness[0], results.names
+    name, own = names(checks.algorithm), results.measured(TEMPORAL)[checks.algorithm]
+    if "miscalibrated" in checks.faults:
+        answer, text = f"No: on the latest patients {name} {miscalibration(checks)}", []
     else:
-        answer = f"On the latest patients the risks of {name} show no error that is both large and clear."
-        text = [outcomes_per_hundred(fitness)]
-    if math.isfinite(fitness.slope.estimate):
-        slope = Number.of(fitness.slope, ".2f")
+        answer = f"Over all the latest patients, the risks of {name} show no error that is both large and clear."
+        text = [outcomes_per_hundred(checks)]
+        if any(fault.algorithm == checks.algorithm and fault.metric != "auroc" for fault in results.subgroup_faults):
+            answer += f" In part of them they do: see '{subgroups.TITLE}'"
+    if not math.isfinite(checks.slope.estimate):
+        text.append(f"It has no calibration slope: {NO_SLOPE}.")
+    elif not checks.slope_is_off:
+        slope = Number.of(checks.slope, ".2f")
         text.append(f"The calibration slope is {slope}: under 1 risks are too extreme, and over 1 too close together.")
     figures = {}
-    if _is_drawn(own.calibration_curve):
+    if sum(map(math.isfinite, own.calibration_curve.observed)) > 1:
         caption = (
-            f"Calibration of {name} on the latest patients (LOWESS, mean over seeds). Under the dashed line its risks"
-            " are too high, and above it too low. The band holds for each risk by itself."
+            "Calibration on the latest patients (LOWESS). Under the dashed line risks are too high. The band is that of"
+            f" {name}, as are the risks of cases with and without the outcome (10th to 90th percentile, quartiles)."
         )
-        figures["calibration_recommended"] = Drawing(caption, lambda: of_the_recommended(own, names))
+        figures["calibration"] = Drawing(caption, lambda: calibration_plot(results, own))
     else:
         text.append("Its risks lie too close together for a curve to be drawn.")
-    caption = "Calibration of every algorithm (LOWESS, mean over seeds). On the dashed line, predicted risks come true."
-    if not all(_is_drawn(row.calibration_curve) for row in results.clinical):
-        caption += " A model whose risks lie too close together has no curve."
-    figures["calibration"] = Drawing(caption, lambda: of_all(results))
-    return Section(TITLE, answer, text, figures, {"calibration": calibration(results, names)})
+    return Section(TITLE, answer, text, figures, files={"calibration": calibration(results, names)})

@@ -1,19 +1,20 @@
-"""The section on whether the recommended algorithm works for every group of later patients."""
+"""The section on whether the recommended algorithm works for every group of the latest patients."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, deviates_from_one
-from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupScores
+from rankshift_assets.analysis.clinical.alerts import AlertRates
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupAlertRates, SubgroupFault, SubgroupScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.names import DisplayNames, design_cell
+from rankshift_assets.report.clinical_sentences import named_alert, percent, subgroup_fault_text
+from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, unscored_note
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ RATIO = "observed_over_expected"
 LABELS = {"auroc": "AUROC", "auprc": "AUPRC", "brier": "Brier score", RATIO: "O/E", "slope": "Slope"}
 
 
-def _name(group: SubgroupScores) -> str:
+def _name(group: SubgroupScores | SubgroupFault | SubgroupAlertRates) -> str:
     return f"{group.subgroup}: {group.level}"
 
 
@@ -35,85 +36,99 @@ def _scores(group: SubgroupScores, algorithm: str, metrics: Sequence[str]) -> Js
     return {LABELS[metric]: Number.of(own[metric], ".2f") for metric in metrics if metric in own}
 
 
-def _table(title: str, rows: list[Json], groups: list[SubgroupScores], note: str = "") -> Table:
-    if any("Slope" in row for row in rows) and not all("Slope" in row for row in rows):
-        note += f" A calibration slope needs {FEW_EVENTS} later cases with the outcome and {FEW_EVENTS} without."
-    return Table(title, rows, joined(note.strip(), unscored_note(groups), masking_note(rows)))
-
-
-def _under_both_designs(results: StudyResults, title: str, algorithms: Callable[[str], list[str]]) -> Table:
+def _of_all(results: StudyResults) -> Table:
     rows = [
         {"Subgroup": _name(group), "Design": design_cell(group.design), "Algorithm": results.names.cell(algorithm)}
         | counts(group)
         | {"Few events": "yes" if group.few_events else "no"}
         | _scores(group, algorithm, list(LABELS))
         for group in results.subgroups
-        for algorithm in algorithms(group.design)
+        for algorithm in results.algorithms
     ]
-    return _table(title, rows, results.subgroups, f"Few events means under {FEW_EVENTS}.")
+    note = f"Few events means under {FEW_EVENTS}. A slope needs {FEW_EVENTS} of the latest cases in each class."
+    note = joined(note, unscored_note(results.subgroups), masking_note(rows))
+    return Table("Scores of every algorithm, by subgroup", rows, note)
 
 
-def _on_later_patients(later: list[SubgroupScores], algorithm: str, who: str) -> Table:
-    metrics = ("auroc", "auprc", RATIO, "slope")
-    rows = [{"Subgroup": _name(group)} | counts(group) | _scores(group, algorithm, metrics) for group in later]
-    return _table(f"{who}, by subgroup of the latest patients", rows, later)
+def _alerts_of_all(results: StudyResults) -> Table:
+    rows = [
+        {"Subgroup": _name(row), "Algorithm": results.names.cell(row.algorithm)} | alert_cells(row)
+        for row in results.alerts_by_subgroup
+    ]
+    return Table("Alerts of every algorithm, by subgroup of the latest patients", rows, masking_note(rows))
 
 
-def forest(groups: list[SubgroupScores], names: DisplayNames) -> "Figure":
+def _of_the_recommended(results: StudyResults, latest: list[SubgroupScores], named: AlertRates) -> Table:
+    alerts = {
+        _name(row): {key: alert_cells(row)[key] for key in ("Alerts per 1,000", "Sensitivity", "PPV")}
+        for row in results.alerts_by_subgroup
+        if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
+    }
+    rows = [
+        {"Subgroup": _name(group)}
+        | counts(group)
+        | _scores(group, named.algorithm, ("auroc", RATIO))
+        | alerts.get(_name(group), {})
+        for group in latest
+    ]
+    title = f"{results.names.heading(named.algorithm)}, by subgroup of the latest patients"
+    note = f"Alerts are at a risk of {percent(named.threshold)} or more." if alerts else ""
+    return Table(title, rows, joined(note, unscored_note(latest), masking_note(rows)))
+
+
+def forest(results: StudyResults, groups: list[SubgroupScores], faulty: set[str]) -> "Figure":
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
+    from rankshift_assets.report.style import HIGHLIGHT
 
-    rows = Rows.of(distinct([_name(group) for group in groups], 1.4, lines=3), ["AUROC", "O/E"], 0.23)
+    rows = Rows.of(distinct([_name(group) for group in groups], 1.4, lines=3), ["AUROC", "O/E"])
     kinds = list(dict.fromkeys(group.subgroup for group in groups))
     for at, group in enumerate(groups):
-        if kinds.index(group.subgroup) % 2:
+        if _name(group) in faulty:
+            rows.shade(at, HIGHLIGHT)
+        elif kinds.index(group.subgroup) % 2:
             rows.shade(at)
         if not group.scores:
             rows.remark(at, "too few")
-    compared_in_groups(rows, groups, names)
+    compared_in_groups(rows, groups, replace(results.names, pick=None))
     return rows.figure
 
 
-def _finding(later: list[SubgroupScores], algorithm: str, name: str) -> list[str]:
-    scored = {_name(group): group.scores[algorithm] for group in later if group.scores}
-    if not scored:
+def _finding(results: StudyResults, latest: list[SubgroupScores]) -> list[str]:
+    checks = results.answer.fitness[0]
+    name = results.names(checks.algorithm)
+    if not any(group.scores for group in latest):
         return ["These data cannot say: every group of the latest patients is too small to score."]
-    low, high = (extreme(scored, key=lambda group: scored[group]["auroc"].estimate) for extreme in (min, max))
-    lowest, highest = (f"{scored[group]['auroc'].estimate:.2f} ({group})" for group in (low, high))
-    span = f"ran from {lowest} to {highest}" if low != high else f"was {lowest}"
-    text = [f"Among the latest patients, the AUROC of {name} {span}."]
-    off = {group: own[RATIO].estimate for group, own in scored.items() if deviates_from_one(own[RATIO], *RISKS_OFF)}
-    for way, low_end, high_end in (("high", 0, 1), ("low", 1, math.inf)):
-        if groups := [f"'{group}'" for group, ratio in off.items() if low_end <= ratio < high_end]:
-            text.append(f"Its risks were clearly too {way} for {first_named(groups)}.")
-    if not off:
-        text.append("No group shows an error in the level of its risks that is both large and clear.")
-    if unscored := [f"'{_name(group)}'" for group in later if not group.scores]:
+    if faults := subgroup_fault_text(results, checks.algorithm, name):
+        text = [f"No. {faults}"]
+    else:
+        text = [f"In no one group of the latest patients does {name} show a fault that is both large and clear."]
+        if checks.present_faults:
+            text[0] += " The warnings about the whole model still hold."
+    text.append(
+        "That allows for the number of groups, and for AUROC being lower where patients are alike in a strong"
+        " predictor. A small group can hide a real fault."
+    )
+    if unscored := [f"'{_name(group)}'" for group in latest if not group.scores]:
         text.append(f"Nothing is known of its worth for {first_named(unscored)}, where the patients are {TOO_FEW}.")
-    return [
-        *text,
-        "AUROC is lower in a group whose patients are alike in a strong predictor, such as age.",
-        "Groups also differ by chance, and a small one can hide a real fault: read the intervals.",
-    ]
+    return text
 
 
 def section(results: StudyResults) -> Section | None:
-    if not (later := [group for group in results.subgroups if group.design == TEMPORAL]):
+    if not (latest := [group for group in results.subgroups if group.design == TEMPORAL]):
         return None
-    names, best, picks = results.names, results.answer.recommended, results.verdict.validation_picks
-    answer, *text = _finding(later, best, names(best))
-    who = f"{names.heading(best)}, the recommended algorithm"
-    tables = {"subgroups_recommended": _on_later_patients(later, best, who)}
-    if (pick := picks[RANDOM]) != best:
-        who = f"{names.heading(pick)}, the random split's pick"
-        tables["subgroups_random_pick"] = _on_later_patients(later, pick, who)
+    named, (answer, *text) = named_alert(results, results.answer.fitness[0]), _finding(results, latest)
+    faulty = {_name(fault) for fault in results.subgroup_faults if fault.algorithm == named.algorithm}
+    kept = sorted(latest, key=lambda group: _name(group) not in faulty)[:MOST_DRAWN]
+    drawn = [group for group in latest if group in kept]
     caption = "AUROC, and observed over expected outcomes (O/E), in groups of the latest patients, with 95% intervals."
-    if len(later) > MOST_DRAWN:
-        caption += f" These are the first {MOST_DRAWN} of {len(later)} groups; the table has all."
-    drawing = Drawing(caption, lambda: forest(later[:MOST_DRAWN], names))
-    files = {
-        "subgroups": _under_both_designs(results, "Each design's pick, by subgroup", lambda design: [picks[design]]),
-        "subgroups_of_all": _under_both_designs(results, "Every algorithm, by subgroup", lambda _: results.algorithms),
-    }
-    figures = {"subgroups": drawing} if any(group.scores for group in results.subgroups) else {}
-    return Section(TITLE, answer, text, figures, tables, files=files)
+    if faulty:
+        caption += " Groups with a fault are yellow."
+    if len(latest) > MOST_DRAWN:
+        caption += f" These are {MOST_DRAWN} of {len(latest)} groups; the table has all."
+    figures = {"subgroups": Drawing(caption, lambda: forest(results, drawn, faulty))}
+    tables = {"subgroups_recommended": _of_the_recommended(results, latest, named)}
+    files = {"subgroups": _of_all(results)}
+    if not any(group.scores for group in latest):
+        return Section(TITLE, answer, files=files | tables)
+    return Section(TITLE, answer, text, figures, tables, files=files | {"alerts_by_subgroup": _alerts_of_all(results)})
