@@ -121,6 +121,5 @@ def test_no_difference_in_the_flow_chart_is_a_small_count():
 def test_drift_finds_the_planted_predictor():
     era, rng = pd.Series(np.repeat(["train", "validation", "test"], 2000)), np.random.default_rng(0)
     features = pd.DataFrame({"steady": rng.normal(size=6000), "moved": rng.normal(size=6000) + 0.5 * (era == "test")})
-    first, second = description.most_drifted(features, era)
+    (first,) = description.most_drifted(features, era)
     assert (first.predictor, first.standardised_difference) == ("moved", pytest.approx(0.5, abs=0.08))
-    assert abs(second.standardised_difference) < 0.1

@@ -52,10 +52,12 @@ def test_the_cohorts_tables_are_the_same_whether_few_or_fewer_values_are_missing
 
 def test_a_standardised_difference_is_masked_with_its_count_and_a_complete_change_is_named():
     late = ERA == "test"
-    features = pd.DataFrame({"few": pd.Series(1.0, ERA.index).mask(ERA.index > 295), "gone": np.where(late, np.nan, 1)})
+    features = pd.DataFrame(
+        {"few": pd.Series(1.0, ERA.index).mask((ERA.index < 4) | (ERA.index > 250)), "gone": np.where(late, np.nan, 1)}
+    )
     gone, few = description.most_drifted(features, ERA)
     assert (gone.no_difference, in_a_cell(gone.train), in_a_cell(gone.test)) == ("complete", "0 (0.0%)", "100 (100.0%)")
-    assert (few.no_difference, few.test.kind, np.isnan(few.standardised_difference)) == ("masked", "masked", True)
+    assert (few.no_difference, few.train.kind, np.isnan(few.standardised_difference)) == ("masked", "masked", True)
 
 
 def test_drift_and_missingness_withhold_the_count_that_shields_a_small_one():

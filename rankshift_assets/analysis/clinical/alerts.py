@@ -34,6 +34,9 @@ Thresholds = Mapping[str, Sequence[float]]
 """By algorithm."""
 
 
+AimResult = Literal["met", "missed", "clearly_missed"]
+
+
 class AlertRates(Result):
     """A figure is undefined where it is masked, and so is a predictive value that has no cases."""
 
@@ -57,7 +60,7 @@ class ChosenAlert(Result):
     aim: Literal["threshold", "sensitivity", "alerts_per_1000"]
     target: float
     threshold: float
-    result: Literal["met", "missed", "clearly_missed"] | None = None
+    result: AimResult | None = None
     """`clearly_missed` if the whole interval misses. None for a fixed threshold, and where the figure is masked."""
 
 
@@ -189,7 +192,9 @@ def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.Data
             shortfall, least_shortfall = found.estimate - target, found.low - target
         else:
             threshold, shortfall, least_shortfall = target, np.nan, np.nan
-        result = "clearly_missed" if least_shortfall > 0 else "missed" if round(shortfall, 9) > 0 else "met"
+        result: AimResult = "met"
+        if round(shortfall, 9) > 0:
+            result = "clearly_missed" if least_shortfall > 0 else "missed"
         chosen.append(
             ChosenAlert(
                 algorithm=algorithm,

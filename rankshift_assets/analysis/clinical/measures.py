@@ -11,13 +11,7 @@ from rankshift_assets.analysis.clinical.calibration import (
     calibration_coefficient,
     calibration_curve,
 )
-from rankshift_assets.analysis.clinical.subgroups import (  # noqa: F401
-    FEW_EVENTS,
-    MOST_SUBGROUP_RESAMPLES,
-    SUBGROUP_METRICS,
-    Subgroups,
-    SubgroupScores,
-)
+from rankshift_assets.analysis.clinical.subgroups import Subgroups
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval
 from rankshift_assets.analysis.metrics.scores import counted_as, net_benefit_by_case
 from rankshift_assets.engine.results import Result

@@ -18,7 +18,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     Estimates,
     seed_scores,
 )
-from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score_range
 from rankshift_assets.analysis.selection import ranking
 from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.analysis.selection.ranking import of_new_patients
@@ -129,7 +129,7 @@ class ResamplesStep(Statistics[BootstrapSummary]):
             for key, array in arrays.items():
                 (design, metric), (draws, seed_error) = key.rsplit(":", 1), np.split(array[1:], 2)
                 resampled.setdefault(design, {})[metric] = Estimates(
-                    work[self].result.algorithms, array[0], draws, seed_error
+                    work[self].result.algorithms, array[0], draws, seed_error, limits=score_range(metric)
                 )
         return resampled
 
@@ -141,7 +141,7 @@ class ResamplesStep(Statistics[BootstrapSummary]):
 
 
 class RankingStep(Statistics[ranking.Ranking]):
-    version = 3
+    version = 4
     key = "ranking"
     about = "The algorithms' scores and ranks under each design, and how far they agree."
     result_type = ranking.Ranking
@@ -204,7 +204,7 @@ class AdjustmentStep(Statistics[relative_change.PrevalenceAdjustment]):
 
 
 class ClinicalStep(Statistics[Clinical]):
-    version = 4
+    version = 5
     libraries = (*Statistics.libraries, "statsmodels")
     key = "clinical_measures"
     about = "Calibration, net benefit, alerts by threshold, and subgroups."
@@ -246,7 +246,7 @@ class ClinicalStep(Statistics[Clinical]):
 
 
 class DescriptionStep(Asset[description.CohortDescription]):
-    version = 3
+    version = 4
     key, kind = "cohort_description", "pandas"
     about = "Flow, Table 1, drift and missingness by era, with small counts masked."
     result_type = description.CohortDescription
