@@ -5,7 +5,7 @@ for censoring wherever an outcome is counted.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ WITHHELD = Interval(estimate=np.nan, low=np.nan, high=np.nan)
 Thresholds = Mapping[str, Sequence[float]]
 """By algorithm."""
 
-
+Aim = Literal["threshold", "sensitivity", "alerts_per_1000"]
 AimResult = Literal["met", "missed", "clearly_missed"]
 
 
@@ -57,7 +57,7 @@ class ChosenAlert(Result):
     """The threshold that meets the study's aim on the validation data, and whether it does on the latest patients."""
 
     algorithm: str
-    aim: Literal["threshold", "sensitivity", "alerts_per_1000"]
+    aim: Aim
     target: float
     threshold: float
     result: AimResult | None = None
@@ -96,7 +96,7 @@ def _proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
         widening = special.stdtrit(max(seeds - 1, FEWEST_DEGREES), 0.975) / Z
         variance += widening**2 * error.sum(0).var(ddof=1) / seeds
     low, high = wilson_bounds(share, variance, (whole**2).sum() / seeds / total**2)
-    return Interval(estimate=share, low=low, high=high)
+    return Interval(estimate=share, low=float(low), high=float(high))
 
 
 class ConfusionTable:
@@ -174,7 +174,8 @@ def alert_rates(rows: pd.DataFrame, thresholds: Thresholds) -> list[AlertRates]:
 
 def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.DataFrame) -> list[ChosenAlert]:
     """Choose each algorithm's threshold on the `validation` rows, and judge it on the `latest` ones."""
-    ((aim, target),) = config.model_dump(exclude_none=True).items()
+    aim: Aim = next(name for name in get_args(Aim) if getattr(config, name))
+    target: float = getattr(config, aim)
     if aim != "threshold" and validation.empty:
         raise InputError(
             f"alert.{aim}: the threshold is chosen on the temporal design's validation rows, and there are none."

@@ -32,6 +32,7 @@ FAMILY_WISE_RATE = 0.025
 LEAST_AUROC, FAIR_AUROC = 0.6, 0.7
 AUROC_SHORTFALL = 0.05
 """How far a group's AUROC may lie under the one that its risks imply."""
+FaultMetric = Literal["observed_over_expected", "auroc"]
 
 
 class SubgroupScores(Result):
@@ -55,7 +56,7 @@ class SubgroupFault(Result):
     algorithm: str
     subgroup: str
     level: str
-    metric: Literal["observed_over_expected", "auroc"]
+    metric: FaultMetric
     score: Interval
 
 
@@ -142,7 +143,8 @@ def _faults(groups: list[_Group]) -> Iterator[SubgroupFault]:
         degrees = censoring.rarer_class(group.rows.drop_duplicates("case_id")) - 1
         widening = special.stdtrit(degrees, 1 - FAMILY_WISE_RATE / (3 * len(groups))) / Z
         for algorithm, scores in group.scores.items():
-            ratio, auroc, failed = scores["observed_over_expected"], scores["auroc"], []
+            ratio, auroc = scores["observed_over_expected"], scores["auroc"]
+            failed: list[FaultMetric] = []
             root, low, high = np.sqrt(np.maximum([ratio.estimate, ratio.low, ratio.high], 0))
             reach = widening * (high - low) / 2
             widened = Interval(estimate=ratio.estimate, low=max(root - reach, 0) ** 2, high=(root + reach) ** 2)

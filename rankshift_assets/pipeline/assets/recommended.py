@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import ClassVar, Self
 
 from rankshift_assets.analysis.shift.backtest import Backtest, run_backtest
@@ -57,7 +57,7 @@ class RefittingStep(Statistics[R]):
     summary: SummaryStep
     hourly: HourlyStep | None
     split_seed: int
-    algorithm: str | None = None
+    algorithm: str | None = field(default=None, kw_only=True)
     """The one to refit, in place of the recommended one."""
 
     def fit(self, work: Workspace) -> AnyFit:

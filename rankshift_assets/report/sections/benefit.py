@@ -48,7 +48,8 @@ def decision_curves(results: StudyResults, prevalence: float) -> "Figure":
     for at, (name, row) in enumerate(results.measured(TEMPORAL).items()):
         curve = row.decision_curve
         axes.plot(curve.threshold, 1000 * np.array(curve.net_benefit), **look[name], markevery=(0.03 * (at % 8), 0.25))
-    treat_all, treat_none = ({"color": GREY, "linestyle": dashes} for dashes in ("--", ":"))
+    treat_all: Json = {"color": GREY, "linestyle": "--"}
+    treat_none: Json = {"color": GREY, "linestyle": ":"}
     threshold = np.linspace(0, right, 200)
     axes.plot(threshold, 1000 * (prevalence - (1 - prevalence) * threshold / (1 - threshold)), **treat_all)
     axes.axhline(0, **treat_none)

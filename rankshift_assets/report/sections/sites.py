@@ -8,6 +8,7 @@ from rankshift_assets.analysis.masking import OTHER, SMALLEST_COUNT
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
+from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
@@ -150,12 +151,13 @@ def by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
 
 
 def by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
+    too_few: Json = {"AUROC": Named("", TOO_FEW)}
     rows = []
     for row in sites.by_site:
         # Each fold can have a row of small sites, so those say which fold they are of.
         site = f"{OTHER}, in the fold of {fold_cell(sites, row.design)}" if row.site == OTHER else row.site
         scores = {name: Number.of(row.scores[algorithm][m], ".2f") for name, m in SHOWN.items() if row.scores}
-        rows.append({"Site": site} | counts(row) | (scores or {"AUROC": Named("", TOO_FEW)}))
+        rows.append({"Site": site} | counts(row) | (scores or too_few))
     pooled = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
     is_pooled = any(row.site == OTHER for row in sites.by_site)
     note = joined(pooled if is_pooled else "", unscored_note(sites.by_site), masking_note(rows))

@@ -5,7 +5,7 @@ import pytest
 from rankshift_assets.config.study import PRESETS, Budget
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
-from rankshift_assets.report.sections import latest_period
+from rankshift_assets.report.sections import rankings
 from rankshift_assets.sources.mimic.published import LEAKING_KEYS
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
@@ -14,7 +14,7 @@ from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 def table(results, **keys):
     beside = MimicSource(kind="mimic-iv", path=".", **keys).account(Release(label="3.1")).published
-    return latest_period.findings(results.model_copy(update={"findings": findings(results, beside)})).rows
+    return rankings.findings_table(results.model_copy(update={"findings": findings(results, beside)})).rows
 
 
 @pytest.mark.slow
