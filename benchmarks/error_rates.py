@@ -1,4 +1,4 @@
-"""How often the verdict and the placebo test are wrong, on simulated data with a known truth."""
+"""How often an algorithm is wrongly called behind, and the placebo test is wrong, on simulated data with a known truth."""
 
 import argparse
 import functools
@@ -15,19 +15,19 @@ from threadpoolctl import threadpool_limits
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, seed_noise
 from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.analysis.selection.permutation_test import LEVEL, placebo_p
-from rankshift_assets.analysis.selection.regret import PairwiseGaps, decide, rank_intervals
+from rankshift_assets.analysis.selection.regret import PairwiseGaps
 from rankshift_assets.config.study import Study
 from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.learners.algorithms import algorithms, user_code
 from rankshift_assets.training import fitting, tuning
 
-CASES, PREVALENCE, REFERENCE, CORRELATION, RESAMPLES, MARGIN = 5934, 0.136, 0.112, 0.9, 500, 0.02
+CASES, PREVALENCE, REFERENCE, CORRELATION, RESAMPLES = 5934, 0.136, 0.112, 0.9, 500
 RIVALS = [0.5502, 0.546, 0.535, 0.525, 0.518, 0.510, 0.500, 0.490, 0.475]
-# True AUPRC at the reference prevalence. The first algorithm is the pick.
+# True AUPRC at the reference prevalence. The first algorithm is the one that is judged.
 REGRETS = {
     "regret 0.03, rivals spread from 0.475 to 0.550": [0.5202, *RIVALS],
-    "regret 0.03, one rival ahead and eight tied with the pick": [0.5202, 0.5502, *[0.5202] * 8],
+    "regret 0.03, one rival ahead and eight tied with it": [0.5202, 0.5502, *[0.5202] * 8],
 }
 SEED_SDS = {
     "all 0.01": np.full(10, 0.01),
@@ -65,8 +65,12 @@ def pooled_alone(by_seed, rng):
     return spread * rng.standard_t(by_seed.size - len(by_seed), (RESAMPLES, len(by_seed)))
 
 
+def is_behind(estimates, at):
+    return PairwiseGaps.of(str(at), estimates).regret().lower > 0
+
+
 def tied_run(run, distance):
-    """All ten are equal, so each is a true best. They take turns as the pick."""
+    """All ten are equal, so each is a true best. They take turns to be judged."""
     rng, found = np.random.default_rng([3, run]), {}
     tied, pick = one_test_set([distance] * 10, rng), run % 10
     for name, sds in SEED_SDS.items():
@@ -76,21 +80,16 @@ def tied_run(run, distance):
                 Estimates(tied.algorithms, tied.value + by_seed.mean(1), tied.draws + by_seed.mean(1) + noise)
                 for noise in (seed_noise(by_seed, RESAMPLES, rng), pooled_alone(by_seed, rng))
             )
-
-            def worse(estimates, at):
-                return decide(PairwiseGaps.of(str(at), estimates).regret(), MARGIN) == "worse"
-
             found[name, seeds] = {
-                "worse": worse(ours, pick),
-                "best set holds it": rank_intervals(ours, "temporal")[pick].in_best_set,
-                "worse, noisiest picked": worse(ours, sds.argmax()),
-                "worse, pooled SD alone": worse(plain, pick),
+                "behind": is_behind(ours, pick),
+                "behind, if the noisiest": is_behind(ours, sds.argmax()),
+                "behind, pooled SD alone": is_behind(plain, pick),
             }
     return found
 
 
 def regret_run(run, distances):
-    return decide(PairwiseGaps.of("0", one_test_set(distances, np.random.default_rng([1, run]))).regret(), MARGIN)
+    return is_behind(one_test_set(distances, np.random.default_rng([1, run])), 0)
 
 
 def small_cohort(shift, rng):
@@ -157,11 +156,8 @@ def main():
     rates = pd.DataFrame({setting: pd.DataFrame(found).mean() * 100 for setting, found in rows.items()})
     print(rates.T.rename_axis(["seed SDs", "seeds"]).round(1).to_string(), flush=True)
     for name, truth in REGRETS.items():
-        results = pd.Series(repeat(regret_run, asked.runs, [distance_for(auprc) for auprc in truth]))
-        print(
-            f"{name}: worse {(results == 'worse').mean():.1%}, good enough {(results == 'good_enough').mean():.1%}",
-            flush=True,
-        )
+        found = np.mean(repeat(regret_run, asked.runs, [distance_for(auprc) for auprc in truth]))
+        print(f"{name}: called behind in {found:.1%}", flush=True)
     for shift in SHIFTS:
         rejected = np.mean(repeat(placebo_run, asked.cohorts, shift))
         print(f"Placebo test, shift '{shift}', {asked.cohorts} cohorts: rejects {rejected:.1%}", flush=True)

@@ -5,9 +5,13 @@ import pandas as pd
 from scipy.special import expit
 
 from benchmarks.shifts import PREDICTORS, planted
+from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, seed_scores
+from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence
+from rankshift_assets.analysis.selection.ranking import rank
+from rankshift_assets.analysis.selection.verdict import all_verdicts
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.schemas import with_design_columns
+from rankshift_assets.schemas import MAIN_DESIGNS, with_design_columns
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
 
 
@@ -32,6 +36,15 @@ def binormal_predictions(strengths, *, cases=1500, seeds=2, noise=0.0, seed=0, s
                     pd.DataFrame({"case_id": case_id, "patient_id": case_id, **names, "outcome": outcome, "risk": risk})
                 )
     return complete(pd.concat(parts, ignore_index=True))
+
+
+def judge(rows, settings, metric="auprc", margin=None, resamples=200):
+    """The verdict on these predictions, the evidence behind it, and the bootstrap of the protocol's test splits."""
+    test = rows[(rows["split"] == "test") & rows["design"].isin(MAIN_DESIGNS)]
+    resampled, evidence = Bootstrap(test, settings).run(resamples), SelectionEvidence(rows, settings, resamples)
+    ranking = rank(seed_scores(rows, settings), resampled, metric, [], [])
+    found = all_verdicts(rows, ranking, evidence, new_patients=resampled, margin=margin, placebo=None)
+    return found.verdict, evidence, resampled
 
 
 def cohort_and_features(kind, cases=10_000, **how):

@@ -9,21 +9,18 @@ from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 
 from rankshift_assets.analysis.clinical import measures
-from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, seed_scores
+from rankshift_assets.analysis.clinical.alerts import alert_rates
+from rankshift_assets.analysis.metrics.bootstrap import Estimates
 from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, score
-from rankshift_assets.analysis.selection import ranking
-from rankshift_assets.analysis.selection.forward_periods import forward_test_rows, pool_periods
+from rankshift_assets.analysis.selection.forward_periods import pool_periods
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps, power_analysis
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
-from rankshift_assets.analysis.selection.verdict import all_verdicts
-from rankshift_assets.analysis.shift import relative_change
 from rankshift_assets.analysis.shift.drift import drift_between_eras
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import in_words
-from rankshift_assets.schemas import MAIN_DESIGNS
-from rankshift_assets_tests.analysis.planted import complete
+from rankshift_assets_tests.analysis.planted import complete, judge
 
-MEASURES = MetricSettings(0.2, [0.1, 0.2, 0.3])
+MEASURES = MetricSettings(0.2, [0.1, 0.2, 0.3], alert_rate=0.2)
 SOUND = {"a": 1.5, "b": 1.0}
 
 
@@ -51,15 +48,15 @@ def both(distances):
 
 
 def answer(rows, metric="auprc", **more):
-    test = rows[(rows["split"] == "test") & rows["design"].isin(MAIN_DESIGNS)]
-    resampled = Bootstrap(test, MEASURES).run(200)
-    ranked = ranking.rank(seed_scores(rows, MEASURES), resampled, metric, [], [])
-    verdict = all_verdicts(
-        ranked, relative_change.relative_changes(resampled, {}), resampled, resampled, None, None
-    ).verdict
-    measured = measures.clinical_measures(test[test["design"] == "temporal"], resampled)
-    found = recommend(AnalysisInputs(rows, resampled, verdict, measured, MEASURES, 200, [], **more))
-    return in_words(found, verdict, rows["seed"].nunique())
+    verdict, evidence, resampled = judge(rows, MEASURES, metric)
+    latest = rows.query("design == 'temporal' and split == 'test'")
+    clinical = measures.Clinical(
+        clinical=measures.clinical_measures(latest, resampled),
+        alerts=alert_rates(latest, dict.fromkeys(latest["algorithm"], MEASURES.thresholds)),
+        subgroups=[],
+    )
+    found = recommend(AnalysisInputs(rows, resampled, evidence, verdict, clinical.clinical, MEASURES, 200, **more))
+    return in_words(found, verdict, clinical, rows["seed"].nunique())
 
 
 def kinds(found):
@@ -85,43 +82,42 @@ def sound():
 def test_a_sound_clear_winner_is_recommended_without_a_warning(sound, metric, margin):
     found = answer(sound, metric)
     assert (found.headline, found.as_good, found.warnings) == ("Take a forward.", [], [])
-    assert (found.pooled, found.limited_by, found.missed.at_most) == (None, None, 0)
+    assert (found.limited_by, found.missed.at_most) == (None, 0)
     assert "optimistic" in text(found)
     close = answer(scorers(both({"a": 1.5, "b": 1.5}), cases=300), metric)
-    assert f"margin is {margin}." in text(close) or f"margin of {margin}." in text(close)
+    assert f"margin of {margin}" in text(close)
 
 
-def test_the_pooled_regret_is_the_mean_of_the_periods_gaps_by_their_positives():
-    designs = {"random": SOUND, "temporal": SOUND} | {f"rolling_{n}": {"a": 1.0, "b": 1 + n / 5} for n in (1, 2, 10)}
+def test_the_regret_is_the_mean_of_all_periods_gaps_by_their_positives_the_test_era_too():
+    designs = both(SOUND) | {f"rolling_{n}": {"a": 1.0, "b": 1.5 + n / 10} for n in (1, 2, 10)}
     rows = scorers(designs, share={"rolling_1": 0.05, "rolling_2": 0.4})
-    periods = rows[rows["design"].str.startswith("rolling") & (rows["split"] == "test")].groupby(
-        ["design", "algorithm"]
-    )
+    periods = rows.query("design != 'random' and split == 'test'").groupby(["design", "algorithm"])
     scores = periods.apply(lambda fit: average_precision_score(fit["outcome"], fit["risk"])).unstack()
     positives = periods["outcome"].sum().unstack()["a"]
-    found = answer(rows)
-    assert found.pooled.regret.estimate == pytest.approx(np.average(scores["b"] - scores["a"], weights=positives))
-    assert (found.pooled.result, found.pooled.periods, found.pooled.cases) == ("worse", 3, 4500)
-    assert [period.design for period in found.pooled.by_period] == ["rolling_1", "rolling_2", "rolling_10"]
-    # b led on average, but is clearly behind on the latest patients.
+    verdict, found = judge(rows, MEASURES)[0], answer(rows)
+    assert verdict.regret.estimate == pytest.approx(np.average(scores["b"] - scores["a"], weights=positives))
+    assert (verdict.result, verdict.periods, verdict.cases) == ("worse", 4, 6000)
+    assert [period.design for period in verdict.by_period] == ["rolling_1", "rolling_2", "rolling_10", "temporal"]
     assert (found.algorithms[0].algorithm, found.recommended) == ("b", "a")
-    assert "The latest period alone gives another result: it shows the pick within the margin." in text(found)
+    assert "b had the best AUPRC, but it was clearly behind on the latest patients" in text(found)
 
 
 def test_a_pick_that_fails_only_in_the_latest_period_draws_a_warning():
     ahead = {"a": 2.0, "b": 1.0}
-    found = answer(scorers({"random": ahead, "forward_1": ahead, "forward_2": ahead, "temporal": {"a": 1.3, "b": 1.8}}))
-    assert (found.pooled.result, found.recommended) == ("good_enough", "b")
+    rows = scorers({"random": ahead, "forward_1": ahead, "forward_2": ahead, "temporal": {"a": 1.3, "b": 1.8}})
+    found = answer(rows)
+    assert (judge(rows, MEASURES)[0].result, found.recommended) == ("good_enough", "b")
     assert "periods_disagree" in kinds(found)
 
 
-def test_the_patients_who_made_the_pick_are_not_judged():
-    rows = scorers({"random": SOUND, "forward_1": SOUND, "temporal": SOUND}, cases=400)
-    picking = (rows["design"] == "random") & (rows["split"] == "validation")
-    in_a_period = rows.query("design == 'forward_1' and split == 'test'")["patient_id"].min()
-    rows.loc[picking & (rows["case_id"] < 100), "patient_id"] += in_a_period
-    judged = forward_test_rows(rows, "validation").drop_duplicates("case_id")
-    assert judged["design"].value_counts().to_dict() == {"forward_1": 300, "temporal": 400}
+def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
+    turned = {"a": 1.0, "b": 1.8}
+    rows = scorers({"random": SOUND, "temporal": turned})
+    assert "owed to splitting at random" in text(answer(rows))
+    # The validation era now favours a, as the random split does.
+    picking = (rows["design"] == "temporal") & (rows["split"] == "validation")
+    rows.loc[picking, "algorithm"] = rows["algorithm"].map({"a": "b", "b": "a"})
+    assert "random splitting is not shown to be to blame" in text(answer(rows))
 
 
 def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():
@@ -225,7 +221,7 @@ def test_what_limits_and_what_would_settle(cases, seeds, cause, needs):
     """With no gap, 1.645 SEs must fall below the margin of 0.02, so the SE below 0.01216."""
     from_cases, from_seeds = np.random.default_rng(0).normal(size=(2, 100_000, 1)) * [0, 1]
     errors = cases * from_cases + seeds * from_seeds
-    found = power_analysis("a", Estimates(["a", "b"], np.zeros(2), errors, seeds * from_seeds), 0.02, 2, 300)
+    found = power_analysis(Estimates(["a", "b"], np.zeros(2), errors, seeds * from_seeds), 0.02, 2, 300)
     assert (found.limited_by, found.se_from_cases, found.se_from_seeds) == (
         cause,
         *(pytest.approx(se, rel=0.02) for se in (cases, seeds)),

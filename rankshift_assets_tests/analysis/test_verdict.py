@@ -6,21 +6,20 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import average_precision_score
 
-from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, seed_scores
+from rankshift_assets.analysis.metrics.bootstrap import Estimates, seed_scores
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.analysis.selection import permutation_test, ranking, verdict
+from rankshift_assets.analysis.selection import permutation_test, ranking
 from rankshift_assets.analysis.selection.regret import PairwiseGaps, rank_intervals
 from rankshift_assets.analysis.shift import relative_change
 from rankshift_assets.schemas import MAIN_DESIGNS
-from rankshift_assets_tests.analysis.planted import binormal_predictions, complete
+from rankshift_assets_tests.analysis.planted import binormal_predictions, complete, judge
 
 MEASURES = MetricSettings(0.2)
 
 
 def analyse(rows, metric="auprc", margin=0.02):
-    by_seed, resampled = seed_scores(rows, MEASURES), Bootstrap(rows[rows["split"] == "test"], MEASURES).run(300)
-    picking, test = (ranking.score_table(by_seed, split) for split in ("validation", "test"))
-    return verdict.metric_verdict(picking, test, resampled, metric, margin), test, resampled
+    verdict, _, resampled = judge(rows, MEASURES, metric, margin, 300)
+    return verdict, ranking.score_table(seed_scores(rows, MEASURES), "test"), resampled
 
 
 def normal(values, se=0.01):
@@ -34,8 +33,9 @@ def test_a_pick_that_fails_later_is_worse(metric):
     found, test, resampled = analyse(rows, metric)
     assert (found.result, found.validation_picks) == ("worse", {"random": "a", "temporal": "b"})
     means = test[(test["design"] == "temporal") & (test["metric"] == metric)]["mean"]
-    assert [found.cost.estimate, found.regret.estimate] == pytest.approx([np.ptp(means)] * 2)
-    assert 0 < found.cost.low < found.cost.estimate < found.cost.high
+    assert [found.excess_regret.estimate, found.regret.estimate] == pytest.approx([np.ptp(means)] * 2)
+    assert found.margin < found.regret.lower < found.regret.estimate < found.regret.upper
+    assert found.pick_probability == {"random": {"a": 1, "b": 0}, "temporal": {"a": 0, "b": 1}}
     assert permutation_test.bootstrap_screen(*(resampled[design]["auroc"] for design in MAIN_DESIGNS)) == 1 / 301
 
 
