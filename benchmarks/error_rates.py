@@ -1,4 +1,4 @@
-"""How often an algorithm is wrongly called behind, and the placebo test is wrong, on simulated data with a known truth."""
+"""How often an algorithm is wrongly called behind, and the placebo test is wrong, on simulated data."""
 
 import argparse
 import functools

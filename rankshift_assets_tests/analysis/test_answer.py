@@ -121,11 +121,18 @@ def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
 
 
 def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():
-    designs = {f"rolling_{number}": {"a": 1.5, "b": 1.5} for number in range(1, 5)}
+    designs = {name: {"a": 1.5, "b": 1.5} for name in ("rolling_1", "rolling_2", "rolling_3", "temporal")}
     evidence = pool_periods(scorers(designs, seeds=5, luck=0.1).query("split == 'test'"), MEASURES, 400)
     pooled, one = evidence.pooled["auroc"], evidence.periods["rolling_1"]["auroc"]
     assert pooled.case_error.std() / one.case_error.std() == pytest.approx(0.5, abs=0.08)
     assert pooled.seed_error.std() / one.seed_error.std() == pytest.approx(1, abs=0.2)
+
+
+def test_a_pooled_interval_stays_within_the_range_of_its_score():
+    designs = {name: {"a": 4.5, "b": 4.5} for name in ("rolling_1", "temporal")}
+    pooled = pool_periods(scorers(designs, seeds=2, luck=1).query("split == 'test'"), MEASURES, 400).pooled["auprc"]
+    assert pooled.draws.max() > 1
+    assert max(pooled.interval(name).high for name in "ab") == 1
 
 
 def test_a_useless_model_is_never_called_good():

@@ -78,7 +78,7 @@ def weighted_mean(parts: list[Estimates], weights: list[int]) -> Estimates:
         by_seed = mean([part.by_seed for part in parts])
         noise = seed_noise(by_seed, len(noise), np.random.default_rng(0))
     value = mean([part.value for part in parts]).round(DIGITS)
-    return Estimates(parts[0].algorithms, value, without_noise + noise, noise, by_seed)
+    return Estimates(parts[0].algorithms, value, without_noise + noise, noise, by_seed, parts[0].limits)
 
 
 def pool_periods(predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> PooledScores:
