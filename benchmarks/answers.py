@@ -5,14 +5,15 @@ Each cohort is studied under two split seeds. Rows are added to a file as cohort
 
 import argparse
 import json
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from benchmarks.simulated_study import INTERACTION, STUDY, YEARS, Population, SimulatedStudy, Truth, auprc
 from rankshift_assets.analysis.clinical.alerts import default_thresholds
@@ -119,7 +120,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="where the rows are kept, as JSON lines")
     parser.add_argument("--share", type=float, default=1, help="of the cohorts to run; 0 only prints")
-    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
+    parser.add_argument("--jobs", type=int, help="processes; by default one a core")
     asked = parser.parse_args()
     asked.file.touch()
     done = {(row["scenario"], row["cases"], row["cohort"]) for row in map(json.loads, asked.file.open())}
@@ -131,9 +132,10 @@ def main():
     ]
     # All scenarios advance together, so a run that is stopped early is balanced.
     waiting = sorted((each for each in wanted if each not in done), key=lambda each: each[2] / COHORTS[each[1]])
-    for rows in Parallel(asked.jobs, return_as="generator")(delayed(one_cohort)(*each) for each in waiting):
-        with asked.file.open("a") as file:
-            file.writelines(json.dumps(row) + "\n" for row in rows)
+    with ProcessPoolExecutor(asked.jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
+        for rows in pool.map(one_cohort, *zip(*waiting, strict=True)):
+            with asked.file.open("a") as file:
+                file.writelines(json.dumps(row) + "\n" for row in rows)
     runs = pd.read_json(asked.file, lines=True)
     print("Simulated data:")
     print(runs.groupby(["cases", "scenario"]).apply(rates).T.round(4).to_string(float_format="{:g}".format))

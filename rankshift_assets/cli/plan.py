@@ -52,7 +52,7 @@ def _show_evidence(found: Plan) -> None:
     expected, (low, high) = found.evidence, found.evidence.smallest_gaps
     periods = "one period" if expected.periods == 1 else f"{expected.periods} periods"
     print(
-        f"\nThe answer will rest on {periods} with about {expected.positives:,} positives. The smallest gap in"
+        f"\nThe answer will rest on {periods} with {expected.positives:,} positives. The smallest gap in"
         f" {label(expected.metric)} that could be shown is roughly {low:.2g} to {high:.2g}; the margin is"
         f" {expected.margin:g}. This is rough: it supposes models with an AUROC of 0.8 whose scores are much alike, or"
         " less so, and leaves out the noise between seeds."

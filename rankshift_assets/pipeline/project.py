@@ -86,10 +86,15 @@ class Project:
         release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
         cases = self._cases(release)
         self.study.source.check_cohort(cases, release, self.study.eras)
-        designs = [*designs_of(self.study), *forward_designs_of(self.study, self._forward_periods(release))]
-        sizes = [size for design in designs for size in split_sizes(design.split(cases), cases, design.name)]
+        sizes = [size for name, splits in self.splits().items() for size in split_sizes(splits, cases, name)]
         require_both_classes(sizes)
         return sizes
+
+    def splits(self) -> dict[str, pd.DataFrame]:
+        """Return each design's splits by its name, from the small files alone."""
+        release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
+        designs = [*designs_of(self.study), *forward_designs_of(self.study, self._forward_periods(release))]
+        return {design.name: design.split(self._cases(release)) for design in designs}
 
     def _forward_periods(self, release: Release) -> int:
         keys = self.study.designs

@@ -102,6 +102,14 @@ def test_the_regret_is_the_mean_of_all_periods_gaps_by_their_positives_the_test_
     assert "b had the best AUPRC, but it was clearly behind on the latest patients" in text(found)
 
 
+def test_a_rolling_split_on_the_test_eras_cases_does_not_count_them_twice():
+    rows = scorers(both(SOUND) | {"rolling_1": SOUND})
+    again = rows[rows["design"] == "temporal"].assign(design="rolling_2", design_kind="rolling", fold=2)
+    verdict = judge(pd.concat([rows, again], ignore_index=True), MEASURES)[0]
+    assert [period.design for period in verdict.by_period] == ["rolling_1", "temporal"]
+    assert verdict.regret == judge(rows, MEASURES)[0].regret
+
+
 def test_a_pick_that_fails_only_in_the_latest_period_draws_a_warning():
     ahead = {"a": 2.0, "b": 1.0}
     rows = scorers({"random": ahead, "forward_1": ahead, "forward_2": ahead, "temporal": {"a": 1.3, "b": 1.8}})
@@ -132,7 +140,7 @@ def test_a_pooled_interval_stays_within_the_range_of_its_score():
     designs = {name: {"a": 4.5, "b": 4.5} for name in ("rolling_1", "temporal")}
     pooled = pool_periods(scorers(designs, seeds=2, luck=1).query("split == 'test'"), MEASURES, 400).pooled["auprc"]
     assert pooled.draws.max() > 1
-    assert max(pooled.interval(name).high for name in "ab") == 1
+    assert max(pooled.interval_of(name).high for name in "ab") == 1
 
 
 def test_a_useless_model_is_never_called_good():

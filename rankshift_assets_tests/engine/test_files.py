@@ -34,9 +34,12 @@ def change_a_digit(path):
 
 
 def without_checksums(study):
-    """Leave the records as the earlier releases wrote them."""
+    """Leave the records as the earlier releases wrote them. Their verdicts had other keys, so today's is left out."""
     for path in [*study.glob("store/**/manifest.json"), *study.glob("results/*/lineage.json")]:
         record = json.loads(path.read_text())
+        for step in record.get("steps", [record]):
+            if step["asset"] == "verdict":
+                step["summary"] = {}
         path.write_text(
             json.dumps({key: record[key] for key in record.keys() - {"sha256", "checksum"}} | {"format": 1})
         )

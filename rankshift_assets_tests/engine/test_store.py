@@ -66,17 +66,17 @@ def test_a_step_is_done_once_and_again_if_its_file_is_cut(store):
     [
         ("file", "1", "2"),
         ("manifest.json", '"content": "a1"', '"content": "a2"'),
-        ("manifest.json", '"format": 1', '"format": 7'),
+        ("manifest.json", '"format": 2', '"format": 7'),
         ("manifest.json", '"sha256"', '"sha257"'),
         ("manifest.json", '"checksum"', '"checksun"'),
     ],
 )
 def test_a_change_that_keeps_the_size_redoes_the_step_and_loses_nothing(store, tmp_path, name, old, new):
-    folder = make(store, Written("a1"), "first").path
+    folder = make(store, Written(text="a1"), "first").path
     changed = (folder / name).read_text().replace(old, new)
     (folder / name).write_text(changed)
     (folder / "notes").write_text("mine")
-    assert make(store, Written("a1"), "second").run_id == "second"
+    assert make(store, Written(text="a1"), "second").run_id == "second"
     assert (folder / "file").read_text() == "a1"
     assert {changed, "mine"} <= {path.read_text() for path in tmp_path.glob("set-aside/**/*") if path.is_file()}
 
@@ -89,24 +89,24 @@ def test_a_full_disk_leaves_nothing_behind(store):
 
 def test_a_step_needs_its_inputs(store):
     with pytest.raises(MissingInputs, match="thing is missing"):
-        store.make(Next(Written()), "run", duckdb.connect)
+        store.make(Next(before=Written()), "run", duckdb.connect)
 
 
 def test_a_newer_format_is_refused(store):
     entry = make(store, Written(), "run")
-    write_record(entry.path / "manifest.json", entry.manifest | {"format": 2})
+    write_record(entry.path / "manifest.json", entry.manifest | {"format": 3})
     with pytest.raises(InputError, match="newer rankshift"):
         store.find(Written())
 
 
 def test_work_that_is_redone_to_the_same_output_stops_there_and_lineage_names_it(store):
-    make(store, Next(Written("a")), "first")
-    again = Next(Written("A"))
+    make(store, Next(before=Written(text="a")), "first")
+    again = Next(before=Written(text="A"))
     assert store.fingerprint(again) is None
     assert make(store, again, "second").run_id == "first"
     written, following = store.lineage([again])
     assert (written["settings"]["text"], following["inputs"]) == ("A", {"before": ["thing", written["fingerprint"]]})
-    assert make(store, Next(Written("b")), "third").run_id == "third"
+    assert make(store, Next(before=Written(text="b")), "third").run_id == "third"
 
 
 def test_a_raised_version_redoes_the_step(store, monkeypatch):
@@ -118,7 +118,7 @@ def test_a_raised_version_redoes_the_step(store, monkeypatch):
 def test_a_chain_of_any_length_has_a_fingerprint(store):
     make(store, step := Written(), "run")
     for _ in range(3000):
-        step = Next(step)
+        step = Next(before=step)
     assert len(store.fingerprint(step)) == 24
 
 

@@ -76,7 +76,7 @@ def test_nothing_outside_the_window_matters(tmp_path_factory, inside, after, bef
 @settings(max_examples=10)
 def test_a_file_read_a_few_cases_at_a_time_gives_the_same(tmp_path_factory, rows):
     frame(rows).to_parquet(file := tmp_path_factory.mktemp("parts") / "rows.parquet")
-    with mock.patch.object(grid, "CASES_AT_ONCE", 2):
+    with mock.patch.object(grid, "CASES_PER_BATCH", 2):
         (summary, hourly), (summary_again, hourly_again) = both(frame(rows)), both(file)
     pd.testing.assert_frame_equal(summary, summary_again, check_exact=True)
     np.testing.assert_array_equal(hourly, hourly_again)

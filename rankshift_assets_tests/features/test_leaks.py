@@ -78,7 +78,7 @@ def test_noise_and_strong_honest_predictors_pass(size, prevalence):
             "blank": np.nan,
         }
         cohort = pd.DataFrame({"outcome": outcome, "era": rng.choice(["train", "validation", "test"], size)})
-        assert suspected_leaks(pd.DataFrame(columns).items(), cohort) == {}
+        assert suspected_leaks(pd.DataFrame(columns).items(), cohort.assign(weight=1.0)) == {}
 
 
 @given(st.lists(st.integers(0, 6), min_size=24, max_size=24))
@@ -109,7 +109,7 @@ def test_an_absence_that_nearly_decides_a_rare_outcome_for_few_cases_is_a_leak()
     score = pd.Series(np.arange(3022.0) % 97).mask(lambda column: column.index < 22)
     for died, expected in ((19, "where it is missing, 86% have the outcome, and 6% elsewhere"), (6, None)):
         outcome = [*[1] * died, *[0] * (22 - died), *[1] * 180, *[0] * 2820]
-        assert evidence(score, pd.DataFrame({"outcome": outcome, "era": "train"})) == expected
+        assert evidence(score, pd.DataFrame({"outcome": outcome, "era": "train", "weight": 1.0})) == expected
 
 
 def study_with_a_leak(folder, **source):

@@ -12,7 +12,7 @@ from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, Boots
 from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
 from rankshift_assets.analysis.selection.ranking import held_out_sizes
 from rankshift_assets.designs.sizes import SplitSize
-from rankshift_assets.schemas import TEMPORAL, DesignId, DesignKind, designs_in, names_of_kind
+from rankshift_assets.schemas import TEMPORAL, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import rarer_class
 
 FEWEST_LEFT = 5
@@ -37,13 +37,20 @@ class ScoresWithout:
     left_out: float
 
 
-def forward_designs(designs: list[DesignId]) -> list[str]:
-    """The designs that test on a later period, the test era last."""
-    return [*names_of_kind(designs, DesignKind.FORWARD), *names_of_kind(designs, DesignKind.ROLLING), TEMPORAL]
+def forward_designs(table: pd.DataFrame) -> list[str]:
+    """The designs of a table of splits or predictions that test on a later period, the test era last.
+
+    A rolling split that mostly tests on the test era's cases is left out, as they would count twice.
+    """
+    designs, tested = designs_in(table), table[table["split"] == "test"]
+    in_test_era = tested["case_id"].isin(tested["case_id"][tested["design"] == TEMPORAL])
+    overlap = in_test_era.groupby(tested["design"]).mean()
+    rolling = [name for name in names_of_kind(designs, DesignKind.ROLLING) if overlap[name] <= 0.5]
+    return [*names_of_kind(designs, DesignKind.FORWARD), *rolling, TEMPORAL]
 
 
 def forward_test_rows(predictions: pd.DataFrame) -> pd.DataFrame:
-    is_forward = predictions["design"].isin(forward_designs(designs_in(predictions)))
+    is_forward = predictions["design"].isin(forward_designs(predictions))
     return predictions[is_forward & (predictions["split"] == "test")]
 
 
@@ -85,7 +92,7 @@ def pool_periods(predictions: pd.DataFrame, measures: MetricSettings, resamples:
     """The bootstrap of each forward period, and their mean weighted by positives, on which precision rests."""
     rows = forward_test_rows(predictions)
     periods, size_of = Bootstrap(rows, measures).run(resamples), {size.design: size for size in held_out_sizes(rows)}
-    sizes = [size_of[design] for design in forward_designs(designs_in(rows))]
+    sizes = [size_of[design] for design in forward_designs(rows)]
     weights = [size.positives for size in sizes]
     pooled = {
         metric: weighted_mean([periods[size.design][metric] for size in sizes], weights)

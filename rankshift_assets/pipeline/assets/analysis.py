@@ -222,7 +222,7 @@ class ClinicalStep(Statistics[Clinical]):
         chosen = alerts.choose_alerts(resamples.alert, validation, latest) if resamples.alert else []
         preset = dict.fromkeys(work[resamples].result.algorithms, work[resamples].result.thresholds)
         thresholds = preset | {row.algorithm: sorted({*preset[row.algorithm], row.threshold}) for row in chosen}
-        periods = forward_designs(designs_in(predictions))
+        periods = forward_designs(predictions)
         # A chosen threshold belongs to the temporal design's fit, and each period has a fit of its own.
         by_period = [
             alerts.PeriodAlertRates(**dict(row), design=design)

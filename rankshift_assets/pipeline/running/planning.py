@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.dataset
 
 from rankshift_assets.analysis.metrics.scores import default_margin
 from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
-from rankshift_assets.designs.shuffled import RANDOM_SHARES
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
@@ -172,14 +172,10 @@ def _outdated(missing: list[TrainingStep], store: Store) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _expected(graph: Graph, sizes: list[SplitSize]) -> ExpectedEvidence:
-    judged, keys = forward_designs([step.design.id for step in graph.predictions.splits]), graph.study.analysis
+def _expected(graph: Graph, splits: pd.DataFrame, sizes: list[SplitSize]) -> ExpectedEvidence:
+    judged, keys = forward_designs(splits), graph.study.analysis
     tests = [size for size in sizes if size.design in judged and size.split == "test"]
-    kept = 1 - RANDOM_SHARES[1] if len(tests) > 1 else 1
-    cases, positives = (
-        round(kept * sum(size.cases for size in tests)),
-        round(kept * sum(size.positives for size in tests)),
-    )
+    cases, positives = sum(size.cases for size in tests), sum(size.positives for size in tests)
     return ExpectedEvidence(
         periods=len(tests),
         positives=positives,
@@ -226,6 +222,5 @@ def make_plan(project: Project) -> Plan:
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
     ]
     at_once = ResourceLimits.of(project.study).steps_at_once
-    return Plan(
-        graph.release, sizes, steps, summary, training, _outdated(missing, stored), at_once, _expected(graph, sizes)
-    )
+    expected = _expected(graph, pd.concat(project.splits().values(), ignore_index=True), sizes)
+    return Plan(graph.release, sizes, steps, summary, training, _outdated(missing, stored), at_once, expected)
