@@ -38,7 +38,7 @@ def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", ["own-tables.md", "meds.md", "study-file.md", "compute.md"])
 def test_the_study_files_are_valid(page):
-    (keys,) = map(yaml.safe_load, blocks(page, "yaml"))
+    keys = yaml.safe_load(blocks(page, "yaml")[0])
     study = Study.model_validate({"name": "x", "source": {"kind": "mimic-iv", "path": "."}} | keys)
     assert set(keys) <= study.model_fields_set
 

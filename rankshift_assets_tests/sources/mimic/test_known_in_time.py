@@ -32,6 +32,7 @@ def add_what_came_later(mimic):
 
 def test_what_was_recorded_after_the_window_changes_nothing(mimic):
     mimic.patient(1).chart(1, "heart_rate", 2, 80).lab(1, "platelets", 2, 200)
+    mimic.event("icu/inputevents", 1, SALINE, 0, starttime=mimic.at(1, 0))
     before = everything(mimic.run())
     add_what_came_later(mimic)
     pd.testing.assert_series_equal(everything(mimic.run()), before)
