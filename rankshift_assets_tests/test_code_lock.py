@@ -66,12 +66,17 @@ def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
         ("designs/shuffled.py", "dealt by patient", "drawn by patient"),
         ("designs/sizes.py", "Every split needs", "A split must have"),
         ("sources/mimic/sql/rejected.sql", "-- Rows inside", "-- Lines within"),
-        ("learners/catalogue.py", '"mlp": neural.MLP,', '"mlp": neural.MLP, "again": neural.MLP,'),
         ("pipeline/assets/models.py", "with its risks", "with risks"),
     ],
 )
-def test_wording_and_a_new_algorithm_move_nothing(path, old, new):
+def test_wording_moves_nothing(path, old, new):
     assert moved(path, old, new) == set()
+
+
+@pytest.mark.slow
+def test_a_new_algorithm_moves_only_what_names_the_simplest():
+    added = '"mlp": neural.MLP,', '"mlp": neural.MLP, "again": neural.MLP,'
+    assert moved("learners/catalogue.py", *added) == {"assets.VerdictStep", "assets.ReportStep"}
 
 
 @pytest.mark.slow

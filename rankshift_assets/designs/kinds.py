@@ -1,6 +1,6 @@
 """From a study's `designs` to the designs that are tuned, fitted and ranked."""
 
-from rankshift_assets.config.study import DesignsConfig, Study
+from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import Forward
 from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.interface import Design
@@ -8,14 +8,9 @@ from rankshift_assets.designs.shuffled import PastRandom, Random
 from rankshift_assets.designs.sites import Site
 
 
-def wants_forward(keys: DesignsConfig) -> bool:
-    """Several rolling splits are pooled in their place."""
-    return keys.forward and keys.rolling < 2
-
-
 def forward_designs_of(study: Study, periods: int) -> list[Design]:
     """The designs of the forward periods. They share one tuning, that of the first."""
-    numbers = range(1, periods + 1) if wants_forward(study.designs) else ()
+    numbers = range(1, periods + 1) if study.designs.forward else ()
     return [Forward(study.designs.split_seed, number, returning=study.returning) for number in numbers]
 
 

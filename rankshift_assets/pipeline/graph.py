@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from pydantic import BaseModel
 
 from rankshift_assets.config.study import AnalysisConfig, Study
-from rankshift_assets.designs.kinds import designs_of, forward_designs_of, further_random_splits, wants_forward
+from rankshift_assets.designs.kinds import designs_of, forward_designs_of, further_random_splits
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
@@ -337,7 +337,7 @@ class Graph:
     def is_idle(self, asset: str) -> bool:
         """Whether the study has this asset, but its cohort gives it nothing to do."""
         of_periods = {f"{stage}/{each.name}/forward" for each in self.algorithms for stage in ("tuning", "fit")}
-        return asset in of_periods and wants_forward(self.study.designs) and not self.forward_splits
+        return asset in of_periods and self.study.designs.forward and not self.forward_splits
 
     def until(self, goal: str | None) -> dict[str, list[Asset]]:
         """The assets that `--until goal` asks for."""

@@ -13,7 +13,7 @@ from filelock import FileLock
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import period_starts
-from rankshift_assets.designs.kinds import designs_of, forward_designs_of, wants_forward
+from rankshift_assets.designs.kinds import designs_of, forward_designs_of
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.results import Json, digest
@@ -99,11 +99,7 @@ class Project:
     def _forward_periods(self, release: Release) -> int:
         keys = self.study.designs
         try:
-            starts = (
-                period_starts(self._cases(release), keys.split_seed, self.study.returning)
-                if wants_forward(keys)
-                else []
-            )
+            starts = period_starts(self._cases(release), keys.split_seed, self.study.returning) if keys.forward else []
             return len(starts)
         except InputError:
             return 0  # The cohort's own step will say what is wrong, and the run ends there.

@@ -133,6 +133,8 @@ def cost_sentences(verdict: Verdict, names: DisplayNames) -> list[str]:
         ]
     else:
         text = [f"{cost}, so these data cannot say whether it is within the margin of {margin}."]
+    if verdict.picked_on == "test":
+        text.append("There are no validation rows, so the picks were made on test data.")
     return [_chances(verdict, names), *text, *_blame(verdict)]
 
 

@@ -54,7 +54,7 @@ def test_a_run_shows_progress_and_prints_the_result(first):
     _, done = first
     assert "fit/watched/temporal" in done.stderr
     assert "DEBUG" not in done.stderr
-    assert "Kendall's tau-b by AUPRC" in done.stdout
+    assert "That judges the split, and not the model." in done.stdout
     assert done.stdout.endswith("further random splits: 4 trained, 0 reused\nfits: 8 trained, 0 reused\n")
 
 
@@ -171,6 +171,7 @@ def test_compare_says_when_the_picks_were_made_on_test_data(first, tmp_path):
     predictions(first[0] / "out").query("split == 'test' and seed == 0").drop(columns="patient_id").to_csv(
         tmp_path / "p.csv"
     )
-    assert "picks were made on test data" in rankshift("compare", tmp_path / "p.csv", "--out", tmp_path).stdout
+    printed = rankshift("compare", tmp_path / "p.csv", "--out", tmp_path).stdout
+    assert "picks were made on test data" in " ".join(printed.split())
     assert "noise between seeds is unmeasured" in (tmp_path / "comparison/current/report.html").read_text()
     assert "--name" in rankshift("compare", tmp_path / "p.csv", "--name", "../x", "--out", tmp_path, expect=2).stderr

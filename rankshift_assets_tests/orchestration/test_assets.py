@@ -145,13 +145,12 @@ def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
 
 def test_predictions_for_training_cases_block(tmp_path, monkeypatch):
     prepare = fitting.prepare
-    monkeypatch.setattr(
-        fitting,
-        "prepare",
-        lambda table, hourly, splits, cohort, **options: prepare(
-            table, hourly, splits.replace({"test": "train", "train": "test"}), cohort, **options
-        ),
-    )
+
+    def with_a_training_case(table, hourly, splits, cohort, **options):
+        tested_too = splits[splits["split"] == "train"].head(1).assign(split="test")
+        return prepare(table, hourly, pd.concat([splits, tested_too]), cohort, **options)
+
+    monkeypatch.setattr(fitting, "prepare", with_a_training_case)
     assert_blocked(
         Local(write_study(tmp_path)), "predictions", "no_prediction_for_a_training_case", "training cases of"
     )

@@ -1,7 +1,5 @@
 """The ensemble, from the study file to an exported model."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,17 +149,21 @@ def test_the_report_says_that_it_was_averaged_and_not_tuned(results):
     page = " ".join((results.path / "report.html").read_text().lower().split())
     assert "for each design, age and pulse were each tuned" in page
     assert "its risk was the mean of those of age and pulse" in page
-    assert "time is the sum of its members" in page
+    assert "time is the sum of its members" in " ".join(
+        (results.path / "shareable/tables/tuning.tex").read_text().split()
+    )
 
 
 @pytest.mark.slow
-def test_an_export_gives_the_tested_risks_and_a_refit_gives_the_mean_of_its_members_refits(local, results, tmp_path):
+def test_an_export_gives_the_tested_risks_and_a_refit_gives_the_mean_of_its_members_refits(
+    local, results, tmp_path, monkeypatch
+):
     folder = local.project.study.folder
+    # Each algorithm would otherwise be refitted by its own updating advice.
+    monkeypatch.setattr("rankshift_assets.pipeline.publishing.exporting._updating", lambda *_, **__: None)
 
     def risks(name, *, tested=False):
         export(local.project, to := tmp_path / f"{name}-{tested}", name, tested=tested)
-        recipe = json.loads((to / "recipe.json").read_text())
-        (to / "recipe.json").write_text(json.dumps(recipe | {"recalibration": None}))
         return load_model(to).score(folder / "cases.csv", folder / "rows.csv").risks.set_index("case_id")["risk"]
 
     stored = results.predictions.query("algorithm == 'ensemble' and design == 'temporal' and seed == 0")

@@ -23,21 +23,17 @@ def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
     printed = rankshift("run", write_study(tmp_path, CASES, designs=None), "--out", tmp_path / "out").stdout
     results = rankshift_assets.load_results(tmp_path / "out/small")
     answer, page = results.answer, (results.path / "report.html").read_text()
-    assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Verdict")
+    assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Cost of picking")
     assert page.index(f"<h1>{answer['headline']}") < page.index("Period by period") < page.index("Test scores")
     assert printed.endswith("fits: 20 trained, 0 reused\n")
-    splits = results.splits
-    picked_on = splits.query("design == 'random' and split == 'validation'")["case_id"]
-    judged = (
-        splits[~splits["case_id"].isin(picked_on)].query("design != 'random' and split == 'test'").merge(results.cohort)
-    )
-    assert [answer["pooled"][key] for key in ("periods", "cases", "positives")] == [
+    judged = results.splits.query("design_kind != 'random' and split == 'test'").merge(results.cohort)
+    assert [results.verdict[key] for key in ("periods", "cases", "positives")] == [
         4,
         len(judged),
         judged["outcome"].sum(),
     ]
-    again = rankshift_assets.compare(results.predictions, resamples=200).answer
-    assert again["pooled"]["regret"] == pytest.approx(answer["pooled"]["regret"])
+    again = rankshift_assets.compare(results.predictions, resamples=200)
+    assert again.verdict["regret"] == pytest.approx(results.verdict["regret"])
     assert (
         "forward_2"
         in rankshift("lineage", tmp_path / "study.yaml", "fit/lightgbm/forward/1", "--out", tmp_path / "out").stdout
@@ -63,7 +59,7 @@ def test_a_cohort_with_no_earlier_period_runs_whole_in_dagster(tmp_path):
     assert local.graph.forward_splits == []
     defs = definitions([local.project])
     assert dg.materialize(defs.assets, resources=defs.resources, tags=all_seeds(local.project.study)).success
-    assert json.loads((tmp_path / "out/small/current/results.json").read_text())["answer"]["pooled"] is None
+    assert json.loads((tmp_path / "out/small/current/results.json").read_text())["verdict"]["periods"] == 1
 
 
 def test_on_mimic_the_periods_add_under_two_fifths_to_the_rows_that_the_protocol_trains_on(tmp_path):
@@ -82,14 +78,13 @@ def test_on_mimic_the_periods_add_under_two_fifths_to_the_rows_that_the_protocol
 
 def test_plan_says_what_the_answer_will_rest_on(tmp_path):
     expected = make_plan(Local(write_study(tmp_path, CASES, designs=None)).project).evidence
-    judged = 0.85 * CASES["died"][CASES["year"] >= 2012].sum()
     assert (expected.periods, expected.margin) == (4, 0.02)
-    assert 0.7 * judged < expected.positives <= judged + 1
+    assert expected.positives == CASES["died"][CASES["year"] >= 2012].sum()
 
 
 def test_the_demo_plants_a_truth_that_a_booster_falls_for(tmp_path):
     study = demo.write(tmp_path)
     study.write_text(f"{study.read_text()}algorithms: [logistic_regression, lightgbm]\n")
-    answer = Local(study, tmp_path).make("verdict").result.answer
-    assert (demo.found_the_truth(answer), answer.recommended) == (True, "logistic_regression")
-    assert not demo.found_the_truth(answer.model_copy(update={"pooled": None}))
+    found = Local(study, tmp_path).make("verdict").result
+    assert (demo.found_the_truth(found.verdict), found.findings.recommended) == (True, "logistic_regression")
+    assert not demo.found_the_truth(found.verdict.model_copy(update={"result": "inconclusive"}))

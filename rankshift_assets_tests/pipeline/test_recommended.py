@@ -56,7 +56,7 @@ def test_a_users_sequence_model_is_explained_by_signal_and_another_threshold_ref
     def study(**analysis):
         algorithms = [{"name": name.lower(), "class": f"mine.{name}"} for name in ("Pulse", "Coin")]
         keys = {"algorithms": algorithms, "budget": BUDGET, "analysis": {"resamples": 100, **analysis}}
-        return Local(write_study(tmp_path, cases, {"measurements": measurements}, **keys))
+        return Local(write_study(tmp_path, cases, {"measurements": measurements, "known_in_time": ["pulse"]}, **keys))
 
     local = study()
     shift, updating = local.make("shift").result.shift, local.make("updating").result.updating

@@ -198,7 +198,7 @@ def test_cleaning_finds_all_of_an_old_store_in_use(archive, release):
 
 @pytest.mark.slow
 @each_release
-def test_an_upgrade_keeps_the_old_results_and_gives_the_same(release, tmp_path, capsys):
+def test_an_upgrade_keeps_the_old_results_and_gives_the_same_splits(release, tmp_path, capsys):
     study, out = unpack(release, tmp_path) / "study.yaml", tmp_path / "results"
     before, fits = rankshift_assets.load_results(out / "old"), set(out.glob("old/store/fit/*/*/*/model.joblib"))
     if release == "c355455":
@@ -216,11 +216,12 @@ def test_an_upgrade_keeps_the_old_results_and_gives_the_same(release, tmp_path, 
         then = getattr(before, table)
         pd.testing.assert_frame_equal(getattr(after, table)[then.columns], then)
     assert after.attrition["cases"].iloc[-1] == before.attrition["cases"].iloc[-1]
-    # Since c355455 the forest is grown on binned values and a share of the rows, so its five trees are others.
-    same = (before.predictions["algorithm"] != "random_forest") | (release != "c355455")
-    # Another processor may round otherwise, which a network's training can widen.
-    now = after.predictions[before.predictions.columns]
-    pd.testing.assert_frame_equal(now[same], before.predictions[same], atol=2e-3)
+    # Rare values are now pooled before training, which moves a linear model's risks a little and regrows the trees.
+    keys = ["case_id", "patient_id", "algorithm", "design", "seed", "split", "outcome"]
+    paired = before.predictions.merge(after.predictions, on=keys, validate="1:1")
+    assert len(paired) == len(before.predictions)
+    linear = paired[paired["algorithm"] == "logistic_regression"]
+    assert (linear["risk_x"] - linear["risk_y"]).abs().mean() < 0.01
     assert {path.name for path in before.path.iterdir()} <= {path.name for path in after.path.iterdir()}
 
 

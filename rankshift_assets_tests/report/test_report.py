@@ -39,7 +39,7 @@ def local(tmp_path_factory):
         cases.rename(columns={"age": AGE, "ward": WARD}),
         source,
         algorithms=["logistic_regression", "lightgbm", "xgboost"],
-        designs={"random_repeats": 2, "past_random": True, "rolling": 2},
+        designs={"random_repeats": 2, "past_random": True, "rolling": 2, "forward": False},
         budget={"preset": "quick", "trials": 1, "seeds": 2, "placebos": 19},
     )
     return Local(path)
@@ -105,7 +105,7 @@ def test_the_extra_designs(results):
         "2017",
         "2018",
     ]
-    assert [row["design"] for row in results["verdict"]["by_period"]] == ["rolling_1", "temporal"]
+    assert [row["design"] for row in results["verdict"]["by_period"]] == ["temporal"]  # Both lie in the test era.
     mean = {(row["design"], row["algorithm"]): row["mean"] for row in results["scores"] if row["metric"] == "auprc"}
     lead = (
         mean["temporal", results["verdict"]["validation_picks"]["temporal"]]
@@ -133,7 +133,7 @@ def test_users_text_stays_text_and_the_page_works_offline(current):
     assert page.count("<img") == len(list((current / "shareable/figures").glob("*.svg"))) > 10
     table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
     assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
-    assert r"\$x\textasciicircum{}\$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
+    assert r"\$x{\textasciicircum}\$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")
 
 
 def test_a_study_with_every_design_is_legible_in_a_browser(current):

@@ -21,7 +21,9 @@ MONTHS = Eras(train=("2007-01", "2008-12"), validation=("2009-01", "2010-12"), t
 
 
 def column(cells, kind=None, missing=()):
-    return words.drop_missing(RawColumn.of("cases.csv", "x", pa.array(cells, kind), pd.RangeIndex(2, len(cells) + 2)), missing)
+    return words.drop_missing(
+        RawColumn.of("cases.csv", "x", pa.array(cells, kind), pd.RangeIndex(2, len(cells) + 2)), missing
+    )
 
 
 @pytest.mark.parametrize(

@@ -40,13 +40,13 @@ class ScoresWithout:
 def forward_designs(table: pd.DataFrame) -> list[str]:
     """The designs of a table of splits or predictions that test on a later period, the test era last.
 
-    A rolling split that mostly tests on the test era's cases is left out, as they would count twice.
+    So that no time counts twice, rolling splits serve only in place of forward periods, and not inside the test era.
     """
     designs, tested = designs_in(table), table[table["split"] == "test"]
     in_test_era = tested["case_id"].isin(tested["case_id"][tested["design"] == TEMPORAL])
     overlap = in_test_era.groupby(tested["design"]).mean()
     rolling = [name for name in names_of_kind(designs, DesignKind.ROLLING) if overlap[name] <= 0.5]
-    return [*names_of_kind(designs, DesignKind.FORWARD), *rolling, TEMPORAL]
+    return [*(names_of_kind(designs, DesignKind.FORWARD) or rolling), TEMPORAL]
 
 
 def forward_test_rows(predictions: pd.DataFrame) -> pd.DataFrame:

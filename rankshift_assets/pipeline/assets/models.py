@@ -222,7 +222,8 @@ class FitStep(TrainingStep[FitSummary]):
             for split, risk in risks.items()
         )
         rows = rows.merge(self.cohort.cases(work)[["case_id", "patient_id", "outcome"]])
-        rows = rows.merge(work[self.splits].frame("splits")).assign(algorithm=self.algorithm.name, seed=self.seed)
+        rows = rows.merge(work[self.splits].frame("splits").drop(columns="split"))
+        rows = rows.assign(algorithm=self.algorithm.name, seed=self.seed)
         work.save("predictions", PREDICTIONS.conform(rows))
         return summary_of_fit(rows, seconds)
 

@@ -33,10 +33,6 @@ def caveats(results: StudyResults) -> list[str]:
         (budget and budget.preset == "quick", "The 'quick' preset has small models, and is meant for a first look."),
         (results.with_one_seed, _one_seed(results)),
         (
-            verdict.picked_on == "test",
-            "There are no validation rows, so the picks were made on test data, which flatters them.",
-        ),
-        (
             not budget,
             "The predictions were made elsewhere, so nothing shows that their models never saw the test patients.",
         ),

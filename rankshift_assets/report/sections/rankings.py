@@ -186,10 +186,13 @@ def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure"
     """Draw the two rankings side by side, with a line for each algorithm."""
     from matplotlib.figure import Figure
 
+    from rankshift_assets.report.labels import width_of, wrapped
     from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
 
     names = names or _names(results)
-    orders, text = [results.ranked(design) for design in MAIN_DESIGNS], marked(names, 1.08)
+    orders = [results.ranked(design) for design in MAIN_DESIGNS]
+    # The star and the diamond can make a name too wide.
+    text = {key: wrapped(each, 1.1) if width_of(each) > 1.1 else each for key, each in marked(names, 1.08).items()}
     pitch = 0.07 + LINE * (1 + max(each.count("\n") for each in text.values()))
     figure = Figure((WIDTH, 0.1 + pitch * (len(text) + 1)))
     axes = figure.subplots()

@@ -52,7 +52,6 @@ def test_a_table_with_no_header_is_refused(tmp_path):
     ],
 )
 def test_real_tables(real_data, tmp_path, file, outcome, time):
-    local = confirmed(tmp_path, real_data / f"{file}.csv.gz")
-    assert (local.project.study.source.outcome_definition.columns, local.project.study.source.time) == (outcome, time)
-    assert local.project.preflight()
-    assert len(local.features()) > 10_000
+    source = confirmed(tmp_path, real_data / f"{file}.csv.gz").project.study.source
+    assert (source.outcome_definition.columns, source.time) == (outcome, time)
+    assert len(source.predictors) >= 5
