@@ -91,7 +91,7 @@ def show_results(published: Path) -> None:
     for section in after_the_answer(results):
         console().print(f"\n{section.title}", style="bold")
         console().print(section.answer)
-    for build in (verdict.pooled_scores, _side_by_side, rankings.reference_scores):
+    for build in (verdict.algorithms, _side_by_side, rankings.reference_scores):
         show(build(results))
     if any(row.published for row in results.findings):
         show(rankings.findings_table(results))

@@ -122,7 +122,7 @@ def _links_to_inputs(history: AssetHistory, steps: list[Asset]) -> Json:
             links[f"from {stage}"] = _link("as it was then", *addresses.values())
         else:
             listed = (f"- [`{asset}`]({address})" for asset, address in addresses.items())
-            links[f"from {stage}s"] = dg.MetadataValue.md("\n".join(listed))
+            links[f"from {stage}s"] = dg.MetadataValue.md("\n".join([*listed, ""]).ljust(DIALOG_FROM_CHARACTERS))
     return links
 
 
