@@ -33,6 +33,8 @@ INTERACTION = {
 }
 GROUPS = {"sex": 2, "ethnicity": 5, "ward": 8}
 BRIEF = {"rounds": 60, "patience": 10, "learning_rate": 0.15}
+SEEDED = ["lightgbm"]
+"""The other algorithms give the same fit under every seed."""
 STUDY = {
     "name": "simulated",
     "source": {
@@ -155,16 +157,28 @@ class Truth:
         parts = [np.split(own, np.round(np.cumsum(shares) * len(own)).astype(int)) for own in classes]
         return [np.concatenate(side) for side in zip(*parts, strict=True)][:2]
 
-    def _tuned(self, train, validation):
-        data = fitting.Prepared(
+    def _prepared(self, train, validation):
+        return fitting.Prepared(
             self.scale, *(Labelled(self.inputs[at], self.outcome[at]) for at in (train, validation))
         )
+
+    def _tuned(self, data):
         seed = int(self.rng.integers(2**20))
         return [self.study.tune(algorithm, data, seed) for algorithm in self.study.algorithms]
 
+    def _pick(self, data):
+        """As in the protocol, the pick is by the final fits' mean validation score, and not by the best trial's."""
+        scores = []
+        for algorithm, (params, score, _) in zip(self.study.algorithms, self._tuned(data), strict=True):
+            if algorithm.name in SEEDED:
+                fits = (fitting.fit(algorithm, params, seed, 1, data) for seed in range(STUDY["budget"]["seeds"]))
+                score = np.mean([auprc(data.validation.outcome, fit.risks(data.validation.inputs)) for fit in fits])
+            scores.append(score)
+        return np.argmax(scores)
+
     def pick_probability(self):
         splits = (self._dealt(np.arange(len(self.outcome)), [0.7, 0.15]) for _ in range(FRESH_SPLITS))
-        picks = [np.argmax([score for _, score, _ in self._tuned(*split)]) for split in splits]
+        picks = [self._pick(self._prepared(*split)) for split in splits]
         return np.bincount(picks, minlength=len(self.study.algorithms)) / FRESH_SPLITS
 
     def fresh_risks(self, splits):
@@ -176,4 +190,4 @@ class Truth:
             sides = (rows["train"], rows["validation"]) if by_era else self._dealt(past, np.array([0.7, 0.15]) / 0.85)
             fresh = self.population.cases(self.rng.choice(years, FRESH_CASES), self.rng, groups={})
             inputs = self.scale(fresh)
-            yield fresh["y"].to_numpy(), [model.risks(inputs) for _, _, model in self._tuned(*sides)]
+            yield fresh["y"].to_numpy(), [model.risks(inputs) for _, _, model in self._tuned(self._prepared(*sides))]
