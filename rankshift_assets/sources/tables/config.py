@@ -16,6 +16,7 @@ from rankshift_assets.sources.config import (
     column_key,
 )
 from rankshift_assets.sources.expressions import Expressions, columns_of
+from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.tables.outcomes import (
     BinaryOutcome,
     ListedOutcome,
@@ -37,22 +38,31 @@ MissingKey = Annotated[
 
 class MeasurementsConfig(ConfigModel):
     path: UserPath
-    signal: str
-    value: str
     window_hours: WindowHours
+    signal: str | None = None
+    value: str | None = None
+    columns: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
     id: str | None = None
     hour: str | None = None
+    minute: str | None = None
     timestamp: str | None = None
     start: str | None = None
     before: str | None = None
     signals: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
     limits: dict[str, tuple[float | None, float | None]] = {}
+    format: FileFormat | None = None
+    """In place of `source.format`, for a file that was saved in another way than the cases."""
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
-        given = {key for key in ("hour", "timestamp", "start", "before") if getattr(self, key) is not None}
-        if given not in ({"hour"}, {"timestamp", "start"}, {"timestamp", "before"}):
-            raise ValueError("give either 'hour', or 'timestamp' with 'start' or with 'before'")
+        given = {key for key in ("hour", "minute", "timestamp", "start", "before") if getattr(self, key) is not None}
+        if given not in ({"hour"}, {"minute"}, {"timestamp", "start"}, {"timestamp", "before"}):
+            raise ValueError("give either 'hour', 'minute', or 'timestamp' with 'start' or with 'before'")
+        given = {key for key in ("signal", "value", "signals", "columns") if getattr(self, key) is not None}
+        if given not in ({"signal", "value"}, {"signal", "value", "signals"}, {"columns"}):
+            raise ValueError("give either 'signal' and 'value' for a long table, or 'columns' alone for a wide one")
+        if self.columns and len(set(map(column_key, self.columns))) < len(self.columns):
+            raise ValueError("a name stands twice in 'columns'")
         for signal, (low, high) in self.limits.items():
             if low is not None and high is not None and low > high:
                 raise ValueError(f"the limits of '{signal}' must be [lowest, highest]")
@@ -70,6 +80,8 @@ class TablesConfig(ConfigModel):
     site: str | None = None
     positive: Word | None = None
     day_first: bool | None = None
+    format: FileFormat = FileFormat()
+    duplicates: Literal["keep", "drop"] | None = None
     missing: MissingKey = []
     derive: Expressions = {}
     include: Expressions = {}
@@ -131,7 +143,8 @@ class TablesConfig(ConfigModel):
             errors.append("'positive' stands both in 'outcome' and beside it; keep the first")
         if long and self.id is None and not self.joins_by_patient:
             errors.append("'measurements' needs 'id', the column that joins them to the cases")
-        if long and long.hour and self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or ""):
+        by_patient = self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or "")
+        if long and by_patient and not long.timestamp:
             errors.append("measurements that are joined by patient need 'timestamp', since 'hour' is of one case")
         if not self.predictors and not long:
             errors.append("'predictors' is empty; name at least one column")
