@@ -54,7 +54,7 @@ def recommendation(study, predictions):
     ranking = rank(seed_scores(predictions, settings), resampled, "auprc", [], [])
     verdict = all_verdicts(predictions, ranking, evidence, new_patients=resampled, margin=MARGIN, placebo=None).verdict
     clinical = clinical_measures(latest, resampled)
-    found = recommend(AnalysisInputs(predictions, resampled, evidence, verdict, clinical, settings, RESAMPLES))
+    found = recommend(AnalysisInputs(predictions, resampled, clinical, settings, RESAMPLES), evidence, verdict)
     faults = subgroup_measures(latest, study.subgroups, settings, RESAMPLES, {}).subgroup_faults
     in_a_group = any(fault.algorithm == found.recommended for fault in faults)
     return found.recommended, bool(found.fitness[0].faults), in_a_group

@@ -1,6 +1,7 @@
 """The columns of the cohort, the splits and the predictions, and the values that identify a design."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -11,6 +12,17 @@ from rankshift_assets.engine.results import Json, Result
 
 RANDOM, TEMPORAL = MAIN_DESIGNS = ("random", "temporal")
 """The names of the protocol's two designs."""
+HELD_OUT_SITES = "held_out_sites"
+"""The test cases of all the folds of sites together. In a study without eras they stand in for the temporal design."""
+
+
+def target_among(designs: Iterable[str]) -> str:
+    """The design that the random one is set against."""
+    return TEMPORAL if TEMPORAL in set(designs) else HELD_OUT_SITES
+
+
+def target_in(table: pd.DataFrame) -> str:
+    return target_among(table["design"].unique())
 
 
 class DesignKind(StrEnum):
@@ -20,6 +32,7 @@ class DesignKind(StrEnum):
     ROLLING = "rolling"
     FORWARD = "forward"
     SITE = "site"
+    HELD_OUT_SITES = HELD_OUT_SITES
     PLACEBO = "placebo"
     OTHER = "other"
 
@@ -68,6 +81,14 @@ def with_design_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table.merge(pd.DataFrame([DesignId.from_name(name).columns for name in table["design"].unique()]), "left")
 
 
+def with_held_out_sites(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The predictions, and where there is no temporal design the folds' test rows once more, as one design."""
+    if target_in(predictions) == TEMPORAL:
+        return predictions
+    tested = predictions[(predictions["design_kind"] == DesignKind.SITE) & (predictions["split"] == "test")]
+    return pd.concat([predictions, tested.assign(**DesignId.of(DesignKind.HELD_OUT_SITES).columns)], ignore_index=True)
+
+
 def predictors_of(table: pd.DataFrame) -> pd.DataFrame:
     """A table of one row a case, without its `case_id`."""
     return table.drop(columns="case_id")
@@ -114,8 +135,8 @@ COHORT = TableSchema(
         _CASE,
         _PATIENT,
         _OUTCOME,
-        ColumnSpec("time", "When the case began: a date or a number"),
-        ColumnSpec("era", "train, validation or test", "str"),
+        ColumnSpec("time", "When the case began: a date or a number", optional=True),
+        ColumnSpec("era", "train, validation or test. Without eras, all are train", "str"),
         _RETURNING,
         _WEIGHT,
         ColumnSpec("follow_up", "The time to the event, to censoring or to the horizon", "float64", optional=True),

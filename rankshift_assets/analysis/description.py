@@ -46,8 +46,8 @@ WITHHELD = Statistic(kind="masked")
 
 class ByEra(Result):
     train: Statistic
-    validation: Statistic
-    test: Statistic
+    validation: Statistic | None = omitted_if_none()
+    test: Statistic | None = omitted_if_none()
 
 
 class Characteristic(ByEra):
@@ -83,9 +83,43 @@ class CohortDescription(Result):
     warnings: list[DataWarning]
 
 
+class PeriodCount(Result):
+    """A count from 1 to 9 is None."""
+
+    period: str
+    cases: int | None
+    positives: int | None
+
+
+def counts_over_time(cohort: pd.DataFrame) -> list[PeriodCount]:
+    """Return the cases and outcomes of each month, or of each whole number where times are numbers."""
+    if "time" not in cohort:
+        return []
+    if pd.api.types.is_datetime64_any_dtype(time := cohort["time"]):
+        period = time.dt.to_period("M")
+        periods = pd.period_range(period.min(), period.max())
+    else:
+        period = (time // 1).astype("int64")
+        periods = pd.Index(sorted(period.unique()))
+    counts = cohort.groupby(period)["outcome"].agg(["size", "sum"]).reindex(periods, fill_value=0)
+    no_cases, no_positives = masking.withheld(counts["size"]), masking.withheld(counts["sum"])
+    return [
+        PeriodCount(
+            period=str(name),
+            cases=None if no_cases[name] else cases,
+            positives=None if no_cases[name] or no_positives[name] else positives,
+        )
+        for name, cases, positives in counts.itertuples()
+    ]
+
+
+def _present(era: pd.Series) -> list[str]:
+    return [each for each in ERAS if each in era.unique()]
+
+
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
     sizes, is_censored = [], (cohort["weight"] == 0).any()
-    for era in ERAS:
+    for era in _present(cohort["era"]):
         cases = cohort[cohort["era"] == era]
         effective = round(round(effective_size(cases["weight"])), -1) if is_censored else None
         counts = {"cases": len(cases), "positives": cases["outcome"].sum()}
@@ -135,7 +169,7 @@ def _summary(values: pd.Series) -> Statistic:
 
 
 def _summaries(column: pd.Series, era: pd.Series) -> Json:
-    return {each: _summary(column[era == each]) for each in ERAS}
+    return {each: _summary(column[era == each]) for each in _present(era)}
 
 
 def _level_counts(column: pd.Series, era: pd.Series) -> dict[str, Json]:
@@ -143,7 +177,7 @@ def _level_counts(column: pd.Series, era: pd.Series) -> dict[str, Json]:
     counts = pd.crosstab(masking.common_levels(column), era)
     withheld = counts.apply(masking.withheld)
     return {
-        level: {each: WITHHELD if withheld[each][level] else _count(row[each], counts[each].sum()) for each in ERAS}
+        level: {each: WITHHELD if withheld[each][level] else _count(row[each], counts[each].sum()) for each in counts}
         for level, row in counts.iterrows()
     }
 
@@ -157,10 +191,14 @@ def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
 
 def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[Characteristic]:
     era = cohort["era"]
-    sizes = Characteristic(characteristic="Cases", **{each: Statistic(count=(era == each).sum()) for each in ERAS})
+    sizes = Characteristic(
+        characteristic="Cases", **{each: Statistic(count=(era == each).sum()) for each in _present(era)}
+    )
     rows = [sizes, *_rows("Positives", cohort["outcome"], era)]
     if (censored := cohort["weight"] == 0).any():
-        risks = {each: Statistic(share=round(prevalence(cohort[era == each]), SHARE_DECIMALS)) for each in ERAS}
+        risks = {
+            each: Statistic(share=round(prevalence(cohort[era == each]), SHARE_DECIMALS)) for each in _present(era)
+        }
         rows = [sizes, *_rows("Positives seen", cohort["outcome"], era), *_rows("Censored", censored, era)]
         rows.append(Characteristic(characteristic="Risk by the horizon, weighted for censoring", **risks))
     if cohort["returning"].any():
@@ -183,7 +221,7 @@ def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDri
 
 def most_drifted(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
     """Return the predictors that drifted from the training era to the test era, the largest effect size first."""
-    drift = drift_between_eras(features, era)
+    drift = drift_between_eras(features, era) if "test" in _present(era) else {}
     names = sorted((name for name in drift if drift[name].drifted), key=lambda name: -drift[name].effect_size)
     return [_drift_row(name, features[name], era, drift[name]) for name in names]
 
@@ -193,7 +231,7 @@ def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
     counts, sizes = features.isna().groupby(era).sum(), era.value_counts()
     rows = []
     for name in counts.columns[counts.any()]:
-        cells = {each: _count(counts[name][each], sizes[each]) for each in ERAS}
+        cells = {each: _count(counts[name][each], sizes[each]) for each in _present(era)}
         if not pd.api.types.is_numeric_dtype(features[name]):
             cells = _level_counts(features[name], era)[masking.MISSING]
         rows.append(Missingness(predictor=name, **cells))

@@ -22,6 +22,7 @@ REQUIRED = ("case_id", "algorithm", "design", "seed", "split", "outcome", "risk"
 OPTIONAL = ("patient_id", "weight", "returning")
 USUAL_WEIGHT = (2 / 3, 1.5)
 """The range of a split's mean censoring weight, which is 1 but for chance."""
+REVERSED_AUROC, REVERSED_ERRORS = 0.4, 4
 MAX_DESIGNS, MAX_ROWS = 200, 60_000_000
 
 
@@ -119,11 +120,28 @@ def _faults(rows: pd.DataFrame) -> list[str]:
     return faults
 
 
+def _reversed(rows: pd.DataFrame) -> list[str]:
+    """Return a fault for each algorithm whose risks are clearly worse than chance in some design."""
+    known = rows[(rows["weight"] > 0) & (rows["split"] == "test")]
+    fit = ["algorithm", "design", "seed"]
+    known = known.assign(rank=known.groupby(fit)["risk"].rank(pct=True) * known["outcome"])
+    sums = known.groupby(fit).agg(cases=("outcome", "size"), positives=("outcome", "sum"), ranks=("rank", "sum"))
+    cases, positives, negatives = sums["cases"], sums["positives"], sums["cases"] - sums["positives"]
+    auroc = (cases * sums["ranks"] - positives * (positives + 1) / 2) / (positives * negatives)
+    error = np.sqrt((cases + 1) / (12 * positives * negatives))  # Mann and Whitney's, under chance.
+    below = auroc[(auroc < REVERSED_AUROC) & (0.5 - auroc > REVERSED_ERRORS * error)].groupby("algorithm").min()
+    return [
+        f"the risks of {name} are worse than chance, with an AUROC of {value:.2f}. If they are for the other class,"
+        " give 1 minus each; if not, leave it out"
+        for name, value in below.items()
+    ]
+
+
 def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
     wanted = dict.fromkeys([*REQUIRED, *OPTIONAL], ()) | {"algorithm": None}
     table = TableFile(source, wanted, MAX_ROWS).whole()
     rows = _typed(table)
-    if faults := _faults(rows):
+    if faults := _faults(rows) or _reversed(rows):
         more = f"\n  and {len(faults) - 8:,} more" if len(faults) > 8 else ""
         raise InputError(f"{table.place}: " + "\n  ".join(faults[:8]) + more)
     require_both_classes(held_out_sizes(rows), cure="Add cases.")

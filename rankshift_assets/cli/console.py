@@ -62,14 +62,15 @@ def show_heading(name: str, source: ReleaseRecord) -> None:
 
 def _side_by_side(results: StudyResults) -> Table:
     """Both rankings, narrow enough for any terminal."""
+    heading = "Temporal design" if results.target == TEMPORAL else "Held-out sites"
     rows = [
         {
             "Random design": f"{random.rank:g}. {results.names.heading(random.algorithm)}",
             "Score (SD)": f"{random.mean:.3f} ({Number(random.sd)})",
-            "Temporal design": f"{temporal.rank:g}. {results.names.heading(temporal.algorithm)}",
+            heading: f"{temporal.rank:g}. {results.names.heading(temporal.algorithm)}",
             "Score (SD) ": f"{temporal.mean:.3f} ({Number(temporal.sd)})",
         }
-        for random, temporal in zip(results.ranked(RANDOM), results.ranked(TEMPORAL), strict=True)
+        for random, temporal in zip(results.ranked(RANDOM), results.ranked(results.target), strict=True)
     ]
     return Table(f"Test {label(results.metric)}: mean and SD over seeds", rows)
 

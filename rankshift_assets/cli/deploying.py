@@ -32,7 +32,8 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
     _warn([text for folder, own in own_classes.items() if own for text in left_out(own.data, folder / CODE)])
     made = "fitted anew and recalibrated" if model.recalibrated_on else "fitted anew"
     status = "It is a model that was tested." if tested else f"It was {made}, and is itself not validated."
-    print(f"Wrote {model.algorithm}, trained on {model.cases:,} cases of {model.period}. {status} Read {to / CARD}.")
+    cases = f"{model.cases:,} cases" + (f" of {model.period}" if model.period else "")
+    print(f"Wrote {model.algorithm}, trained on {cases}. {status} Read {to / CARD}.")
 
 
 def _is_source_file(path: Path, folder: Path) -> bool:

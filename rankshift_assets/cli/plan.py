@@ -23,6 +23,7 @@ def _show_input(found: Plan) -> None:
         print("\nThe event tables are not read yet. The estimate is timed on synthetic patients, and leaves them out.")
         print("If they give the features that are stored, those fits are reused.")
         return
+    show_records("Columns, as they are read. An exported model reads new cases so too", found.input.columns)
     show_records("Measurements left out", found.input.rejected)
     show_records("Wild values. Scaling withstands them; 'limits' takes them out of the measurements", found.input.wild)
     print(f"\n{found.input.predictors:,} predictors")
@@ -49,7 +50,9 @@ def _show_training(found: Plan) -> None:
 
 
 def _show_evidence(found: Plan) -> None:
-    expected, (low, high) = found.evidence, found.evidence.smallest_gaps
+    if not (expected := found.evidence):
+        return
+    low, high = expected.smallest_gaps
     periods = "one period" if expected.periods == 1 else f"{expected.periods} periods"
     print(
         f"\nThe answer will rest on {periods} with {expected.positives:,} positives. The smallest gap in"
@@ -64,10 +67,12 @@ def _show_evidence(found: Plan) -> None:
 def plan(path: Path, out: Path) -> None:
     project = Project(load_study(path), out)
     definitions([project])
+    project = project.queried()
     with collecting_input_errors(project):
         found = make_plan(project)
     show_heading(project.study.name, found.release.record())
     show_records("Splits", found.sizes)
+    show_records("Cases and outcomes over time", found.over_time)
     show_records("Steps", found.steps)
     _show_input(found)
     _show_training(found)

@@ -21,7 +21,7 @@ def _show_preview(store: Store, finished: Finished) -> None:
     cohort = store.get(graph.data.cohort).result
     show_heading(graph.study.name, graph.release.record())
     show_records("Attrition", cohort.attrition)
-    show_records("Eras", cohort.eras)
+    show_records("Eras", cohort.eras if graph.study.has_eras else [])
     counts = f"{cohort.cases:,} cases, {cohort.positives:,} positives"
     if graph.data.summary in finished.steps:
         counts += f", {store.get(graph.data.summary).result.predictors:,} predictors"

@@ -37,9 +37,8 @@ def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
 
     project = Project(load_study(path), out)
     found = running.clean(project, keep, Terminal(), delete=delete)
-    spare = found.superseded_steps.files | found.earlier_results.files
     going = f"rankshift's files {'were' if delete else 'would be'} deleted from"
-    listed = {going: list(spare), "Kept, as it may be yours": found.left_alone}
+    listed = {going: list(found.spare.files), "Kept, as it may be yours": found.left_alone}
     for title, paths in listed.items():
         if paths:
             print(f"\n{title}:", *(f"  {path.relative_to(project.folder.path)}" for path in paths), sep="\n")
@@ -47,8 +46,8 @@ def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
         "in use": found.in_use,
         "superseded steps": found.superseded_steps,
         "earlier results": found.earlier_results,
-    }
+    } | ({"earlier snapshots": found.earlier_snapshots} if found.earlier_snapshots.files else {})
     rows = [{"what": what, "folders": len(each.files), "size": decimal(each.bytes)} for what, each in shares.items()]
     show_records(str(project.folder.path), rows)
-    freed = decimal(found.superseded_steps.bytes + found.earlier_results.bytes)
+    freed = decimal(found.spare.bytes)
     print(f"\nFreed {freed}." if delete else f"\nNothing was deleted. With --delete, {freed} would be freed.")

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_va
 
 from rankshift_assets.errors import nearest
 from rankshift_assets.sources.config import ConfigModel, Probability, UserPath, lowered
-from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.interface import Readers
 from rankshift_assets.sources.kinds import AnySource
 from rankshift_assets.sources.release import Release
@@ -164,6 +164,28 @@ class Study(ConfigModel):
     def returning(self) -> ReturningRule:
         return ReturningRule(self.designs.returning_patients == "keep", self.analysis.outcome_delay)
 
+    @property
+    def has_eras(self) -> bool:
+        return self.eras != NO_ERAS
+
+    def _check_without_eras(self) -> None:
+        """Refuse what needs time. Only tables can do without eras, and a MEDS study can still make its features."""
+        if self.source.kind != "tables":
+            return
+        if not self.designs.sites:
+            raise ValueError(
+                "'eras' is missing; give [from, to] for train, validation and test, or set 'designs.sites'"
+            )
+        alert = self.analysis.alert
+        in_time = {
+            "source.time": self.source.time,
+            "designs.past_random": self.designs.past_random,
+            "designs.rolling": self.designs.rolling,
+            "an alert that is no fixed threshold": alert and not alert.threshold,
+        }
+        if asked := [key for key, is_set in in_time.items() if is_set]:
+            raise ValueError(f"'eras' is missing, which {' and '.join(asked)} would need")
+
     def readers(self, release: Release) -> Readers:
         readers = self.source.readers(self.eras, release)
         return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
@@ -178,6 +200,8 @@ class Study(ConfigModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.source.check_eras(self.eras if "eras" in self.model_fields_set else None)
+        if not self.has_eras:
+            self._check_without_eras()
         if self.designs.sites and not self.source.has_sites:
             raise ValueError(
                 "designs.sites: the source has no sites. For tables, name their column in 'source.site'; or leave this"

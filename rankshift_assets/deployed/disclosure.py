@@ -11,7 +11,7 @@ import numpy as np
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.features.summary import predictor_names
-from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.interface import FittedSchema, Signal
 from rankshift_assets.training.preprocessing import Preprocessor
 
 TRACE = ("format", "asset", "part", "fingerprint", "code_version", "inputs", "run_id", "made_at", "versions")
@@ -66,6 +66,10 @@ class Aliases:
 
     def signal(self, signal: Signal) -> Signal:
         return signal.model_copy(update={"name": self.signals.get(signal.name, signal.name)})
+
+    def schema(self, learnt: FittedSchema) -> FittedSchema:
+        signals, others = list(map(self.signal, learnt.signals)), learnt.other_signals or bool(self.signals)
+        return learnt.model_copy(update={"signals": signals, "other_signals": others})
 
     def columns(self, names: Sequence[str]) -> list[str]:
         return [self.predictors.get(name, name) for name in names]

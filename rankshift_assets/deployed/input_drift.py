@@ -1,11 +1,13 @@
-"""Warnings where new cases are unlike those that a model was trained on."""
+"""Warnings and refusals where new cases are unlike those that a model was trained on."""
 
 import pandas as pd
 
 from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.words import folded
+from rankshift_assets.sources.interface import FittedSchema, NewCases
 
-MOST_NAMED = 10
+MOST_NAMED, FEWEST_OF_A_BATCH = 10, 20
 
 
 def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
@@ -13,6 +15,24 @@ def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
     spelling = pd.Series(categories, folded(pd.Series(categories, dtype="str")))
     alike = folded(column).map(spelling[~spelling.index.duplicated(keep=False)]).astype("str")
     return column.where(column.isin(categories) | alike.isna(), alike)
+
+
+def refuse_renamed_signals(new: NewCases, learnt: FittedSchema, usual: list[TrainingProfile]) -> None:
+    """Refuse measurements that lack a signal of the model, and have an unknown one that may be it.
+
+    Where training had other signals too, only a usual signal that a whole batch lacks tells so.
+    """
+    absent = new.absent_signals
+    if learnt.other_signals:
+        known = {each.predictor: each.known for each in usual}
+        is_batch = len(new.static) >= FEWEST_OF_A_BATCH
+        absent = [name for name in absent if is_batch and known.get(f"{name}_mean", 0) > 0.5]
+    if absent:
+        raise InputError(
+            f"measurements: there is no {' or '.join(map(repr, absent[:MOST_NAMED]))}, and there are signals that the"
+            " model does not know. If a signal has a new name, give it its old one. If not, take out the rows of the"
+            " unknown signals."
+        )
 
 
 def _listed(opening: str, found: dict[str, str]) -> list[str]:

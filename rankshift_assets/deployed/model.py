@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.deployed.input_drift import as_in_training, drift_warnings
+from rankshift_assets.deployed.input_drift import as_in_training, drift_warnings, refuse_renamed_signals
 from rankshift_assets.deployed.recipe import MEMBERS, PICKLE, RECIPE, Member, Recipe
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json
@@ -126,6 +126,7 @@ class ExportedModel:
             connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
             given = ReadContext(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
             new = recipe.source.new_cases(given, recipe.eras, recipe.learnt)
+            refuse_renamed_signals(new, recipe.learnt, recipe.profiles)
             risk, notes = self._score(new)
         risks = new.every.assign(risk=new.row_of.map(risk)).reset_index(drop=True)
         if isinstance(cases, pd.DataFrame):

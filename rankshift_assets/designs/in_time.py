@@ -1,8 +1,11 @@
 """The designs that train on the past and test on what came later."""
 
+from typing import ClassVar
+
 import pandas as pd
 
 from rankshift_assets.designs.interface import FORWARD, SPLITS, DesignInTime
+from rankshift_assets.designs.shuffled import generator, with_validation
 from rankshift_assets.errors import InputError
 from rankshift_assets.schemas import DesignId, DesignKind
 from rankshift_assets.sources.censoring import LEAST_FOLLOWED, censoring_weights, reweighted, share_followed
@@ -14,7 +17,7 @@ class Temporal(DesignInTime):
     """The study's eras."""
 
     version = 1
-    order = FORWARD
+    order: ClassVar[tuple[tuple[str, str], ...]] = FORWARD
 
     @property
     def id(self) -> DesignId:
@@ -22,6 +25,18 @@ class Temporal(DesignInTime):
 
     def sides(self, cohort: pd.DataFrame) -> pd.Series:
         return cohort["era"]
+
+
+class TwoEras(Temporal):
+    """The temporal design of a study with no validation era. Its first era is split 70 to 15 at random."""
+
+    version = 1
+    order = (("train", "test"), ("validation", "test"))
+
+    split_seed: int
+
+    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+        return with_validation(cohort, cohort["era"], generator(self.split_seed, 0, "two eras"))
 
 
 def _periods(cohort: pd.DataFrame, needed: int) -> pd.Series:

@@ -30,6 +30,13 @@ def at_random(cohort: pd.DataFrame, shares: tuple[float, ...], rng: np.random.Ge
     return cohort["patient_id"].map(pd.Series(np.take(SPLITS, side), patients.index))
 
 
+def with_validation(cohort: pd.DataFrame, sides: pd.Series, rng: np.random.Generator) -> pd.Series:
+    """The sides, with validation cases drawn from those that train if there are none."""
+    if (sides == "validation").any():
+        return sides
+    return sides.mask(sides == "train", at_random(cohort[sides == "train"], RANDOM_SHARES[:2], rng))
+
+
 class Random(Design):
     """70/15/15 of all eras. Number 0 is the study's own, and the others repeat it with other draws."""
 
@@ -84,4 +91,4 @@ class Placebo(Design):
         new = cohort[~cohort["returning"]]
         alike = _patients(new).groupby(["cases", "positives", "censored"])["era"]
         dealt = alike.transform(lambda eras: rng.permutation(eras.to_numpy()))
-        return new["patient_id"].map(dealt).reindex(cohort.index)
+        return with_validation(cohort, new["patient_id"].map(dealt).reindex(cohort.index), rng)

@@ -58,7 +58,9 @@ def split_sizes(splits: pd.DataFrame, cohort: pd.DataFrame, design: str) -> list
     rows, sizes = splits.merge(cohort.drop(columns=["weight", "returning"])), []
     for split in SPLITS:
         cases = rows[rows["split"] == split]
-        sizes.append(SplitSize.of(cases, design, split, period_in_words(cases) if len(cases) else None))
+        sizes.append(
+            SplitSize.of(cases, design, split, period_in_words(cases) if len(cases) and "time" in cases else None)
+        )
     return sizes
 
 

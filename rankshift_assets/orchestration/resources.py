@@ -7,7 +7,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dagster as dg
@@ -76,7 +76,7 @@ class StudyRuns:
         # The scan takes long, so a run that goes on to the splits first looks whether they can be made.
         will_scan = extract and extract.asset in selected and not store.find(extract)
         if will_scan and "splits" in selected and not is_from_command_line(run):
-            project.preflight()
+            replace(project, pinned=graph.release).preflight()
         history = AssetHistory(project, graph, context.instance)
         wanted = [step for steps in selected.values() for step in steps]
         unselected = history.stale_between(wanted)
@@ -124,7 +124,7 @@ def study_runs(context: dg.InitResourceContext) -> Iterator[StudyRuns]:
 def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
     """Return the graph of the run's snapshot or, outside a run, of the study as it stands."""
     if run is None:
-        return Graph(project.snapshot())
+        return Graph(project.as_last_queried().snapshot())
     return graph_of_run(project.snapshot_of_run(run.run_id))
 
 

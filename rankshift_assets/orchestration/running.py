@@ -151,6 +151,7 @@ def run_study(project: Project, until: str | None = None, observer: Observer | N
     """Make what is missing, and publish `current` or, with `until`, `preview`."""
     job.study_job(*_job_arguments(project))  # It refuses an unknown algorithm or a faulty schedule at once.
     try:
+        project = project.queried()
         with collecting_input_errors(project):
             return _run(project, until, observer or Observer())
     except Exception as error:
@@ -166,10 +167,10 @@ def clean(project: Project, keep_results: int, observer: Observer, *, delete: bo
     with _exclusive(project, observer), open_instance(project.folder.out) as instance:
         if delete and active_runs(instance, project.study):
             raise InputError("A run of this study is queued or under way. Clean when it has ended.")
-        found = usage(project.folder, Graph(project.snapshot()), keep_results)
+        found = usage(project, keep_results)
         if delete:
             project.folder.write_history()  # Edits to it can be told only while all its results are there.
-            for folder, files in (found.earlier_results.files | found.superseded_steps.files).items():
+            for folder, files in found.spare.files.items():
                 delete_files(folder, files)
             project.folder.write_history(after_cleaning=True)
     return found

@@ -22,13 +22,12 @@ BY_HAND = "run the study once by hand"
 
 def _require_whole(release: Release, published: ReleaseRecord | None) -> None:
     """Refuse a release that may still be arriving. A user who starts a run can vouch for it; a schedule cannot."""
-    youngest = max(file.stamp[2] for file in release.files.values()) / 1e9
+    copied = [file for file in [*release.files.values(), *release.queried_files.values()] if not file.query]
+    youngest = max((file.stamp[2] for file in copied), default=0) / 1e9
     time.sleep(min(max(youngest + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
-    try:
-        release.require_unchanged()
-    except InputError:
-        raise InputError("Its files are still being written.") from None
-    if cut := [file.path for file in release.files.values() if ends_in_mid_row(file.path)]:
+    if any(file.has_changed() for file in copied):
+        raise InputError("Its files are still being written.")
+    if cut := [file.path for file in copied if ends_in_mid_row(file.path)]:
         raise InputError(f"{cut[0]} ends in the middle of a row. Copy it again or, if it is whole, {BY_HAND}.")
     if release.label == UNLABELLED and not (published and published.release == UNLABELLED):
         raise InputError(
@@ -70,7 +69,7 @@ def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.S
     if active_runs(instance, project.study):
         return dg.SkipReason("A run of this study is queued or under way.")
     try:
-        return _decide(project, instance)
+        return _decide(project.queried(), instance)
     except InputError as error:
         return dg.SkipReason(f"Waiting. {error}")
 
@@ -79,7 +78,7 @@ def release_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:
     try:
         return dg.ScheduleDefinition(
             name=DagsterNames(project.study).schedule,
-            description="Looks at the source, and launches the study if its results are of other files.",
+            description="Looks at the source, and launches the study if its results are of other files or rows.",
             cron_schedule=project.study.schedule,
             job=job,
             execution_fn=lambda context: tick(project, context.instance),

@@ -12,6 +12,7 @@ from rankshift_assets.designs.kinds import designs_of, forward_designs_of, furth
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
+from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm, algorithms, user_code
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.user_code import UserCode
@@ -42,8 +43,9 @@ from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
-from rankshift_assets.schemas import RANDOM, TEMPORAL
-from rankshift_assets.sources.eras import ERAS, STUDY_ERAS
+from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignId, DesignKind
+from rankshift_assets.sources.cells.schema import SettledColumn
+from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.interface import Reader, Readers
 from rankshift_assets.sources.release import Release
 from rankshift_assets.training.tuning import rounds
@@ -112,6 +114,12 @@ class Data:
             self.extract if reader.reads_extract else None,
         )
         return {"cohort": self.cohort, "release": release, "extract": extract, "reader": reader}
+
+    def settled_columns(self, store: Store) -> list[SettledColumn]:
+        """Return the types by which the predictors' columns were read."""
+        steps: list[source.CohortColumnsStep] = [self.static, *([self.measurements] if self.measurements else [])]
+        found = (each for step in steps for each in step.settled_columns(store))
+        return list({(each.table, each.name, each.expression): each for each in found}.values())
 
     def features(self, algorithm: Algorithm) -> SummaryStep | HourlyStep:
         """The step that makes what this algorithm reads."""
@@ -191,6 +199,7 @@ class Graph:
         self._placebo_splits = [
             PlaceboSplitsStep(cohort=data.cohort, design=Placebo(study.designs.split_seed, number))
             for number in range(1, study.budget.placebos + 1)
+            if study.has_eras
         ]
         self.tunings: list[AnyTuning] = []
         self.fits: list[AnyFit] = []
@@ -267,8 +276,9 @@ class Graph:
 
     @property
     def tested_fits(self) -> tuple[AnyFit, ...]:
-        """Each algorithm's first seed under the temporal design."""
-        return tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == (TEMPORAL, 0))
+        """Each algorithm's first seed under the temporal design or, without eras, in the first fold of sites."""
+        design = TEMPORAL if self.study.has_eras else DesignId.of(DesignKind.SITE, fold=1).name
+        return tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == (design, 0))
 
     def _refitting_steps(self, verdict: VerdictStep) -> tuple[Asset, ...]:
         """The assets that fit the recommended algorithm again."""
@@ -298,7 +308,7 @@ class Graph:
             kind=study.source.kind,
             description=account.description,
             caveats=account.caveats,
-            eras={era: study.eras.label(era) for era in ERAS},
+            eras={era: study.eras.label(era) for era in study.eras.spans} if study.has_eras else None,
             budget=study.budget,
             designs=study.designs,
             preprocessing=study.preprocessing,
@@ -327,7 +337,7 @@ class Graph:
             release=data.release,
             predictions=self.predictions,
             verdict=verdict,
-            sections=(*verdict.analyses, *self._refitting_steps(verdict)),
+            sections=(*verdict.analyses, *(self._refitting_steps(verdict) if study.has_eras else ())),
             study=about,
             beside=account.published if study.eras == STUDY_ERAS else {},
             cohort=description,

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
@@ -28,8 +28,10 @@ from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_dev
 from rankshift_assets.report.releases import summarise_release
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.sql.snapshots import Snapshots
 
 PREFLIGHT_CHECKSUM_BYTES = 100_000_000
+QUERY_MEMORY = 1_500_000_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Project:
     out: Path
     file: Path | None = None
     """Where a server that outlives edits to the study has loaded it from."""
+    pinned: Release | None = None
+    """A release whose snapshots stand for the study's queries. Without one, each look at the source runs them."""
 
     @functools.cached_property
     def folder(self) -> StudyFolder:
@@ -55,11 +59,38 @@ class Project:
     def connect(self) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(config=self.engine)
 
+    @property
+    def snapshots(self) -> Snapshots:
+        return Snapshots(self.folder.path / "snapshots", Checksums(self.folder.path / "checksums"))
+
+    def queried(self) -> "Project":
+        """Run the study's queries, unless it is pinned, and return the project pinned to their results."""
+        if self.pinned or not (queries := self.study.source.queries):
+            return self
+        self.folder.create()
+        limits = ResourceLimits.of(self.study)
+        engine = replace(limits, memory=min(limits.memory, QUERY_MEMORY)).engine(self.snapshots.folder)
+        return replace(self, pinned=self.snapshots.take(queries, self.study.folder, engine))
+
+    def as_last_queried(self) -> "Project":
+        """Return the project pinned to the latest results of its queries, if it has any stored."""
+        queries = self.study.source.queries
+        return replace(self, pinned=self.snapshots.last_taken(queries)) if queries else self
+
+    def as_published(self) -> "Project":
+        """Return the project pinned to the snapshots of `current`, whatever the database has held since."""
+        if (queries := self.study.source.queries) and (current := next(self.folder.published(), None)):
+            pinned = self.snapshots.recorded_in(current[1].source, queries)
+            return replace(self, pinned=pinned) if pinned else self.as_last_queried()
+        return self.as_last_queried()
+
     def find_release(self, up_to_bytes: int | None = None) -> Release:
         self.folder.create()
         if self.study.source == demo.study(self.out).source:
             demo.write(self.out)
         release = self.study.source.find_release(Checksums(self.folder.path / "checksums", up_to_bytes))
+        if self.study.source.queries and (taken := self.queried().pinned):
+            release = release.with_snapshots(taken)
         release.require_no_step_back(results.source for _, results in self.folder.published())
         return release
 
@@ -81,6 +112,9 @@ class Project:
             self._cases_read[state] = reader.read(ReadContext(release, self.connect)).cases
         return self._cases_read[state]
 
+    def cohort(self) -> pd.DataFrame:
+        return self._cases(self.find_release(PREFLIGHT_CHECKSUM_BYTES))
+
     def preflight(self) -> list[SplitSize]:
         """Return the splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
         release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
@@ -99,7 +133,11 @@ class Project:
     def _forward_periods(self, release: Release) -> int:
         keys = self.study.designs
         try:
-            starts = period_starts(self._cases(release), keys.split_seed, self.study.returning) if keys.forward else []
+            starts = (
+                period_starts(self._cases(release), keys.split_seed, self.study.returning)
+                if keys.forward and self.study.has_eras
+                else []
+            )
             return len(starts)
         except InputError:
             return 0  # The cohort's own step will say what is wrong, and the run ends there.

@@ -60,6 +60,8 @@ def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> 
 
 
 def _later(verdict: Verdict) -> str:
+    if not verdict.periods:
+        return "On average over the unseen sites"
     return f"Over {verdict.periods} later periods" if verdict.periods > 1 else "On the later patients"
 
 
@@ -74,7 +76,7 @@ def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
             f"Of those that were not, {name} did best.",
         ]
     text.append(
-        f"On the latest patients its {metric} was {Number.of(own.latest_score)}, which is a little optimistic as they"
+        f"On {names.tested} its {metric} was {Number.of(own.latest_score)}, which is a little optimistic as they"
         " helped to choose it."
     )
     if not found.as_good:
@@ -153,7 +155,7 @@ def _missed(missed: MissedPositives) -> list[str]:
 def _fit_for_use(found: Findings, clinical: Clinical, warnings: list[Caution], names: DisplayNames) -> list[str]:
     fitness = found.fitness[0]
     text = [
-        f"On the latest patients, {names(fitness.algorithm)} had an AUROC of {Number.of(fitness.auroc)}.",
+        f"On {names.tested}, {names(fitness.algorithm)} had an AUROC of {Number.of(fitness.auroc)}.",
         outcomes_per_hundred(fitness),
     ]
     among = "Among new patients, and against" if found.has_returning_patients else "Against"
@@ -203,19 +205,19 @@ def in_words(
     )
     parts = [
         AnswerPart(title="Which algorithm?", sentences=_which(found, verdict, names)),
-        AnswerPart(
-            title="What does picking on a random split cost?",
-            sentences=[*cost_sentences(verdict, names), *_missed(found.missed)],
-        ),
         AnswerPart(title="Is it fit for use?", sentences=_fit_for_use(found, clinical, warnings, names)),
     ]
+    if found.missed:
+        sentences = [*cost_sentences(verdict, names), *_missed(found.missed)]
+        parts.insert(1, AnswerPart(title="What does picking on a random split cost?", sentences=sentences))
     if found.unsettled:
         sentences = _what_would_settle(found.unsettled, seeds)
         parts.append(AnswerPart(title="What would settle the cost?", sentences=sentences))
     if at_sites:
         warnings += sites.cautions(at_sites, found.recommended)
         sentences = [sites.answer(at_sites), *sites.sentences(at_sites, found.recommended)]
-        parts.append(AnswerPart(title=sites.TITLE, sentences=sentences))
+        # Without later periods this is the verdict.
+        parts.insert(len(parts) if verdict.periods else 1, AnswerPart(title=sites.TITLE, sentences=sentences))
     terms = [
         *dict.fromkeys([MEANINGS[verdict.metric], MEANINGS["auroc"]]),
         "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",

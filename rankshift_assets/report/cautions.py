@@ -11,7 +11,7 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import percent, subgroup_fault_text
-from rankshift_assets.report.names import names_in
+from rankshift_assets.report.names import TESTED, names_in
 from rankshift_assets.report.sentences import first_named, listed
 
 
@@ -88,7 +88,7 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
             next(each for each in found.fitness if each.algorithm == flag.algorithm),
         )
         who = name if flag.algorithm == found.recommended else f"the random split's pick, {name},"
-        return f"On the latest patients, {who} {_of_fault(cast(Fault, flag.kind), fitness)}"
+        return f"On {TESTED[verdict.target]}, {who} {_of_fault(cast(Fault, flag.kind), fitness)}"
     if flag.kind == "prevalence_moved" and (prevalence := found.prevalence):
         return (
             f"The outcome became {'more' if prevalence.after > prevalence.before else 'less'} common: from"

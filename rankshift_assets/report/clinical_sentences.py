@@ -8,6 +8,7 @@ from rankshift_assets.analysis.clinical.performance_checks import PerformanceChe
 from rankshift_assets.analysis.clinical.subgroups import SubgroupFault
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import TESTED
 
 MOST_FAULTS_NAMED = 3
 
@@ -36,15 +37,15 @@ def named_alert(clinical: Clinical, checks: PerformanceChecks) -> AlertRates:
     )
 
 
-def _aim(chosen: ChosenAlert) -> str:
+def _aim(chosen: ChosenAlert, tested: str) -> str:
     if chosen.aim == "sensitivity":
         aim = f"catch {percent(chosen.target)} of the outcomes"
     else:
         aim = f"raise at most {chosen.target:g} alerts in 1,000 cases"
     result = {
-        "met": ", and it met that aim on the latest patients",
-        "missed": ", and it missed that aim on the latest patients, by no more than chance can explain",
-        "clearly_missed": ", and it clearly missed that aim on the latest patients",
+        "met": f", and it met that aim on {tested}",
+        "missed": f", and it missed that aim on {tested}, by no more than chance can explain",
+        "clearly_missed": f", and it clearly missed that aim on {tested}",
         None: "",
     }
     return f"That threshold was chosen on the validation data to {aim}{result[chosen.result]}."
@@ -55,16 +56,16 @@ def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
     rates, chosen = named_alert(clinical, checks), chosen_alert(clinical, checks.algorithm)
     start, workload = f"At a risk of {percent(rates.threshold)} or more", rates.alerts_per_1000.estimate
     if math.isnan(workload):
-        text = f"{start}, under {SMALLEST_COUNT} of the latest cases raise an alert, or fail to: too few for figures."
+        text = f"{start}, under {SMALLEST_COUNT} of those cases raise an alert, or fail to: too few for figures."
     elif math.isnan(rates.ppv.estimate):
-        text = f"{start}, no latest case with a known outcome raises an alert, so it catches none."
+        text = f"{start}, no tested case with a known outcome raises an alert, so it catches none."
     else:
         text = (
             f"{start}, it raises {workload:,.{0 if workload >= 10 else 1}f} alerts in 1,000 cases:"
             f" {share_in_words(1 - rates.ppv.estimate)} of them are false, and they catch"
             f" {share_in_words(rates.sensitivity.estimate)} of the outcomes."
         )
-    return [text, _aim(chosen)] if chosen and chosen.aim != "threshold" else [text]
+    return [text, _aim(chosen, TESTED[clinical.target])] if chosen and chosen.aim != "threshold" else [text]
 
 
 def _fault(fault: SubgroupFault) -> str:
@@ -83,6 +84,6 @@ def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str) -> str | 
     # Poor ranking first, since recalibration cannot repair it; then the furthest O/E.
     faults.sort(key=lambda row: (row.metric != "auroc", min(row.score.estimate, 1 / max(row.score.estimate, 1))))
     named, rest = faults[:MOST_FAULTS_NAMED], faults[MOST_FAULTS_NAMED:]
-    text = f"On the latest patients, {name} {'; it '.join(map(_fault, named))}."
+    text = f"On {TESTED[clinical.target]}, {name} {'; it '.join(map(_fault, named))}."
     others = {(row.subgroup, row.level) for row in rest} - {(row.subgroup, row.level) for row in named}
     return f"{text} It also fails in {len(others)} more {'groups' if len(others) > 1 else 'group'}." if others else text

@@ -27,14 +27,18 @@ def after_the_answer(results: StudyResults) -> list[Section]:
 
 
 def at_sites(results: StudyResults) -> list[Section]:
-    return [sites.section(results.sites, results.answer.recommended)] if results.sites else []
+    return (
+        [sites.section(results.sites, results.answer.recommended, has_eras=bool(results.study.eras))]
+        if results.sites
+        else []
+    )
 
 
 def sections(results: StudyResults) -> list[Section]:
     """A section that has nothing to say of this study is None, and is left out."""
     found = [
         rankings.section(results),
-        verdict.section(results),
+        verdict.section(results) if results.verdict.periods else None,
         *at_sites(results),
         calibration.section(results),
         benefit.section(results),

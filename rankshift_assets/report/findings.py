@@ -6,7 +6,7 @@ from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM
 
 FEWEST_FOR_TAU = 3
 """Of algorithms. With two, tau and the places moved only say again who came first."""
@@ -20,10 +20,10 @@ def _families(results: StudyResults) -> str | None:
 
 
 def _sequence_models(results: StudyResults) -> str | None:
-    names = [name for name, row in results.tuned(TEMPORAL).items() if row.family == "sequence models"]
+    names = [name for name, row in results.tuned(RANDOM).items() if row.family == "sequence models"]
     places = {
         design: ", ".join(f"{row.rank:g}" for row in results.ranked(design) if row.algorithm in names)
-        for design in MAIN_DESIGNS
+        for design in results.compared
     }
     return "; ".join(f"{ranks} ({design})" for design, ranks in places.items()) if names else None
 
@@ -45,7 +45,7 @@ def _compute(results: StudyResults) -> str | None:
 
 def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
     """Name the settings that differ from the published protocol, where the study is set beside one."""
-    budget, algorithms = results.study.budget, set(results.tuned(TEMPORAL))
+    budget, algorithms = results.study.budget, set(results.tuned(RANDOM))
     if "protocol" not in published or not budget:
         return None
     without, added = (
@@ -84,11 +84,11 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         },
         **{
             f"first_{design}": (
-                f"First by {metric} on the {design} test split",
+                f"First by {metric} on the {design.replace('_', ' ')} test split",
                 f"{results.names(top[design].first)}, {'then' if top[design].margin else 'tied with'}"
                 f" {results.names(top[design].second)}",
             )
-            for design in MAIN_DESIGNS
+            for design in results.compared
         },
         "places_moved": ("Places moved", moved or "none"),
         "top_margin": (
@@ -102,10 +102,10 @@ def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
         ),
         **{
             f"test_{design}": (
-                f"The {design} test split",
+                f"The {design.replace('_', ' ')} test split",
                 f"{tests[design].positives:,} positives, {tests[design].prevalence:.1%}",
             )
-            for design in MAIN_DESIGNS
+            for design in results.compared
         },
         **{
             f"change_{name}": (f"Mean change in {label(name)}, from one random test split", Number.of(change, CHANGE))

@@ -9,7 +9,6 @@ from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
-from rankshift_assets.schemas import TEMPORAL
 
 LEAKS = ("known_leak", "vouched_predictor")
 SHARING = """\
@@ -28,7 +27,8 @@ SHARING = """\
 class ExportSummary:
     algorithm: str
     is_tested: bool
-    period: str
+    period: str | None
+    """None in a study without eras."""
     cases: int
     recalibrated_on: int
     inputs: list[str]
@@ -61,20 +61,22 @@ def warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
 
 
 def _status(model: ExportSummary) -> str:
-    fitted = f"It was trained on {model.cases:,} cases of {model.period}"
+    fitted = f"It was trained on {model.cases:,} cases" + (f" of {model.period}" if model.period else "")
     if model.is_tested:
-        return f"**This is a model that was tested:** the first seed of the split by time. {fitted}."
+        design = "split by time" if model.period else "first fold of sites"
+        return f"**This is a model that was tested:** the first seed of the {design}. {fitted}."
     recalibrated = (
         f", and recalibrated on {model.recalibrated_on:,} of the latest others" if model.recalibrated_on else ""
     )
+    left = "later patients" if model.period else "other sites"
     return (
-        f"**This model itself has not been validated.** {fitted}{recalibrated}, so no later patients are left to test"
-        " it on. It has the hyperparameters of the tested models. Check it on new patients before relying on it."
+        f"**This model itself has not been validated.** {fitted}{recalibrated}, so no {left} are left to test"
+        " it on. It has the hyperparameters of tested models. Check it on new patients before relying on it."
     )
 
 
 def _validated(results: StudyResults, model: ExportSummary) -> str:
-    clinical = next(row for row in results.clinical if (row.design, row.algorithm) == (TEMPORAL, model.algorithm))
+    clinical = next(row for row in results.clinical if (row.design, row.algorithm) == (results.target, model.algorithm))
     rows = {
         "AUROC": clinical.auroc,
         "AUPRC": clinical.auprc,
@@ -82,10 +84,13 @@ def _validated(results: StudyResults, model: ExportSummary) -> str:
         "Observed over expected outcomes": clinical.observed_over_expected,
         "Calibration slope": clinical.slope,
     }
-    tested = next(size for size in results.splits if (size.design, size.split) == (TEMPORAL, "test"))
+    tested = next(
+        size for size in [*results.splits, *results.held_out] if (size.design, size.split) == (results.target, "test")
+    )
+    eras = results.study.eras or {"train": "other sites", "test": "sites that they had never seen"}
     return (
-        f"These figures are the mean over the seeds of models trained on {results.study.era('train')}, and tested on"
-        f" {tested.cases:,} cases of {results.study.era('test')}, of which {tested.positives:,} were seen to have the"
+        f"These figures are the mean over the seeds of models trained on {eras['train']}, and tested on"
+        f" {tested.cases:,} cases of {eras['test']}, of which {tested.positives:,} were seen to have the"
         " outcome."
         f"{'' if model.is_tested else ' They are not figures of the model in this folder.'}"
         " The algorithm was chosen with these cases' help, so expect a little less.\n\n"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report.cells import Named
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
 
 ALGORITHMS = {
     "logistic_regression": "logistic regression",
@@ -22,8 +22,10 @@ ALGORITHMS = {
     "tft": "TFT",
     "ensemble": "Ensemble",
 }
-SPLITS = {RANDOM: "Random split", TEMPORAL: "Split by time"}
-DESIGNS = {RANDOM: "Random", TEMPORAL: "By time", "past_random": "Random, earlier eras"}
+SPLITS = {RANDOM: "Random split", TEMPORAL: "Split by time", HELD_OUT_SITES: "Split by site"}
+DESIGNS = {RANDOM: "Random", TEMPORAL: "By time", HELD_OUT_SITES: "By site", "past_random": "Random, earlier eras"}
+TESTED = {TEMPORAL: "the latest patients", HELD_OUT_SITES: "the patients of unseen sites"}
+"""By the design that the random one is set against: on whom it tests."""
 
 
 def capital(text: str) -> str:
@@ -37,6 +39,11 @@ class DisplayNames:
     algorithms: Sequence[str] = ()
     recommended: str | None = None
     pick: str | None = None
+    target: str = TEMPORAL
+
+    @property
+    def tested(self) -> str:
+        return TESTED[self.target]
 
     def __call__(self, key: str) -> str:
         """Return the name as inside a sentence. A key stays if another algorithm already has its proper name."""
@@ -56,7 +63,7 @@ proper = DisplayNames()
 
 def names_in(found: Findings, verdict: Verdict) -> DisplayNames:
     keys = sorted(row.algorithm for row in found.algorithms)
-    return DisplayNames(keys, found.recommended, verdict.validation_picks[RANDOM])
+    return DisplayNames(keys, found.recommended, verdict.validation_picks[RANDOM], verdict.target)
 
 
 def design_cell(key: str) -> Named:

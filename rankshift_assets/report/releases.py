@@ -12,7 +12,6 @@ from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Provenance, StudySummary
 from rankshift_assets.report.sentences import first_named, listed
-from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets.sources.release import ReleaseRecord
 
 COST = "Random split's cost"
@@ -130,7 +129,7 @@ def summarise_release(results: ResultsOverview) -> ReleaseSummary:
     facts: dict[str, Fact] = {"release": results.source.release}
     if cohort := results.cohort:
         facts |= {"cases": cohort.cases, "positives": cohort.positives, "predictors": cohort.predictors}
-        facts |= {f"{era.era} cases": era.cases for era in cohort.eras}
+        facts |= {f"{era.era} cases": era.cases for era in cohort.eras if results.study.eras}
     facts["metric"] = results.metric
     facts |= {f"{design} pick": proper(pick) for design, pick in results.verdict.validation_picks.items()}
     facts["tau-b"] = results.agreement[results.metric].tau_b
@@ -141,7 +140,7 @@ def summarise_release(results: ResultsOverview) -> ReleaseSummary:
         settings=results.study.settings,
         code=results.study.code,
         checksums={file.file: file.sha256 for file in results.source.files},
-        scores=[row for design in MAIN_DESIGNS for row in results.ranked(design)],
+        scores=[row for design in results.compared for row in results.ranked(design)],
     )
 
 

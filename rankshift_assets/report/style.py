@@ -23,7 +23,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report.font_subset import without_subset_font
 from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
 from rankshift_assets.report.names import SPLITS, DisplayNames
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
 
 # In inches.
 WIDTH, NAME_WIDTH, LINE = 3.5, 1.2, 0.135
@@ -33,6 +33,7 @@ STAR, DIAMOND = "\N{BLACK STAR}", "\N{WHITE DIAMOND}"
 DESIGNS: dict[str, Json] = {
     RANDOM: {"color": "#0072B2", "marker": "o"},
     TEMPORAL: {"color": "#D55E00", "marker": "s"},
+    HELD_OUT_SITES: {"color": "#D55E00", "marker": "s"},
 }
 COLOURS = ("#332288", "#CC6677", "#117733", "#66AACC", "#882255", "#BBAA44", "#44AA99", "#AA4499", "#999933")
 MARKERS = "os^vP<X>"
@@ -102,9 +103,9 @@ def key_to(look: Json) -> Line2D:
     return Line2D([], [], **look)
 
 
-def key_to_designs() -> dict[str, Artist]:
+def key_to_designs(designs: tuple[str, str]) -> dict[str, Artist]:
     """Return the legend handles of the two designs, by label."""
-    return {SPLITS[design]: key_to(look) for design, look in DESIGNS.items()}
+    return {SPLITS[design]: key_to(DESIGNS[design]) for design in designs}
 
 
 def _grow(figure: Figure, inches: float) -> None:

@@ -8,10 +8,11 @@ import pandas as pd
 
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.sql import file_literal
+from rankshift_assets.errors import InputError
 from rankshift_assets.sources.eras import ERAS
 
 SHARP_CHANGE = 0.25
-NINES = [10**digits - less for digits in range(2, 7) for less in (1, 2, 3)]
+NINES = [10**digits - less for digits in range(2, 11) for less in (1, 2, 3)]
 SENTINEL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777, 888, 7777, 8888]
 MIN_OTHER_VALUES, MIN_SENTINEL_COUNT = 5, 10
 
@@ -55,6 +56,16 @@ def sentinel_codes(counts: pd.Series) -> list[str]:
     lonely = [(np.abs(others - value) < abs(value) / 10).sum() < MIN_OTHER_VALUES for value in values[is_code]]
     suspect = counts[is_code][apart[is_code] & np.array(lonely, bool)]
     return [f"{value:.0f}" for value in sorted(suspect.index[suspect >= max(MIN_SENTINEL_COUNT, counts.sum() / 1000)])]
+
+
+def refuse_codes(subject: str, counts: pd.Series, vouched: list[str], cure: str) -> None:
+    """Refuse numbers with a likely code for missing, unless it is among the `vouched` ones."""
+    real = pd.to_numeric(pd.Series(vouched, dtype="str"), errors="coerce")
+    if codes := [code for code in sentinel_codes(counts) if float(code) not in real.to_list()]:
+        raise InputError(
+            f"{subject} often has {' and '.join(codes)}, far from its other values. If that means unknown, {cure}. If"
+            " it is a true value, list it under 'not_missing'."
+        )
 
 
 def coverage_by_era(present: pd.DataFrame, era: pd.Series) -> pd.DataFrame:

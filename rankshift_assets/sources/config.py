@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -56,4 +57,4 @@ class ConfigModel(BaseModel):
 
 def column_key(name: str) -> str:
     """Return a column's name without differences of letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "_", name.strip()).casefold()
+    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip()).casefold()

@@ -1,4 +1,4 @@
-"""The three eras of a study, and the era that each time lies in."""
+"""The eras of a study, and the era that each time lies in."""
 
 import datetime as dt
 import re
@@ -45,26 +45,33 @@ def date_span(bound: float | str) -> tuple[dt.datetime, dt.datetime]:
 
 class Eras(ConfigModel):
     train: tuple[Bound, Bound]
-    validation: tuple[Bound, Bound]
+    validation: tuple[Bound, Bound] | None = None
+    """Without it, validation cases are drawn from the training era."""
     test: tuple[Bound, Bound]
 
     @property
+    def spans(self) -> dict[str, tuple[Bound, Bound]]:
+        return {era: span for era, span in self if span}
+
+    @property
     def dated(self) -> bool:
-        return any(isinstance(bound, str) for _, bounds in self for bound in bounds)
+        return any(isinstance(bound, str) for bounds in self.spans.values() for bound in bounds)
 
     @property
     def years(self) -> tuple[int, int] | None:
         """Return the first and the last year, if the eras are in the calendar."""
         if self.dated:
             return date_span(self.train[0])[0].year, date_span(self.test[1])[0].year
-        bounds = [float(bound) for _, span in self for bound in span]
+        bounds = [float(bound) for span in self.spans.values() for bound in span]
         are_years = all(bound.is_integer() and 1900 <= bound <= 2300 for bound in bounds)
         return (int(bounds[0]), int(bounds[-1])) if are_years else None
 
     @model_validator(mode="after")
     def _validate_order(self) -> Self:
         previous: Any = None
-        for era, (first, last) in self:
+        first: Any
+        last: Any
+        for era, (first, last) in self.spans.items():
             if self.dated:
                 first, last = date_span(first)[0], date_span(last)[1] - dt.timedelta(microseconds=1)
             if first > last:
@@ -80,6 +87,8 @@ class Eras(ConfigModel):
 
 
 STUDY_ERAS = Eras(train=(2008, 2016), validation=(2017, 2019), test=(2020, 2022))
+NO_ERAS = Eras(train=(1000, 8997), validation=(8998, 8998), test=(8999, 8999))
+"""The eras of a study that names none. Every case is then in the training era."""
 
 
 COUNTS_OF_TIME = {
@@ -91,7 +100,7 @@ AS_DIGITS = r"(19|2[0-2])\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?"
 
 def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
     era = pd.Series(None, instants.index, dtype="str")
-    for name, (first, last) in eras:
+    for name, (first, last) in eras.spans.items():
         try:
             era[instants.between(date_span(first)[0], date_span(last)[1], inclusive="left")] = name
         except ValueError as error:
@@ -101,7 +110,7 @@ def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
 
 def _era_of_numbers(time: pd.Series, eras: Eras) -> pd.Series:
     era = pd.Series(None, time.index, dtype="str")
-    for name, bounds in eras:
+    for name, bounds in eras.spans.items():
         # A year covers all of itself, so 2016.5 lies in an era that ends with 2016.
         era[(np.floor(time) if eras.years else time).between(*bounds)] = name
     return era
@@ -130,5 +139,5 @@ def _as_numbers(column: RawColumn, eras: Eras) -> pd.Series | None:
 def times_and_eras(column: RawColumn, eras: Eras, day_first: bool | None) -> tuple[pd.Series, pd.Series]:
     if (time := _as_numbers(column, eras)) is not None:
         return time, _era_of_numbers(time, eras)
-    time = dates.dates(column, day_first, eras.years).dt.tz_localize(None)
+    time = dates.dates(column, dates.settle(column, day_first, eras.years)).dt.tz_localize(None)
     return time, era_of_dates(time, eras)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -33,6 +34,12 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
         yield from _nodes(child)
 
 
+def _words_of(definition: str) -> set[str]:
+    """Return the functions that a macro calls, and the clocks that it names."""
+    text = definition.lower().replace('"', "")
+    return {*re.findall(r"(\w+)\(", text), *(CLOCKS & set(re.findall(r"\w+", text)))}
+
+
 @functools.cache
 def _refused_functions() -> set[str]:
     """Return the SQL functions whose value depends on other cases, on chance or on the clock."""
@@ -40,8 +47,14 @@ def _refused_functions() -> set[str]:
         SELECT function_name FROM duckdb_functions() GROUP BY function_name
         HAVING bool_and(function_type = 'aggregate' OR coalesce(stability != 'CONSISTENT', false))
     """
+    macros = "SELECT function_name, macro_definition FROM duckdb_functions() WHERE function_type = 'macro'"
     with duckdb.connect(config=SANDBOX) as connection:
-        return {name for (name,) in connection.execute(query).fetchall()} | IMPURE_FUNCTIONS
+        refused = {name for (name,) in connection.execute(query).fetchall()} | IMPURE_FUNCTIONS
+        calls = [(name, _words_of(text)) for name, text in connection.execute(macros).fetchall()]
+    # A macro such as geomean is refused for what it calls, also through another macro.
+    while more := {name for name, words in calls if words & (refused | CLOCKS)} - refused:
+        refused |= more
+    return refused
 
 
 @functools.cache
@@ -68,6 +81,12 @@ def columns_of(expression: str) -> list[str]:
     """Return the names of the columns that an expression reads, as it spells them."""
     named = (node["column_names"] for node in _parsed(expression) if node.get("class") == "COLUMN_REF")
     return list({parts[0].casefold(): parts[0] for parts in named}.values())
+
+
+def texts_in(expression: str) -> list[str]:
+    """Return the constants of an expression that are text."""
+    constants = (node["value"].get("value") for node in _parsed(expression) if node.get("class") == "CONSTANT")
+    return [each for each in constants if isinstance(each, str)]
 
 
 def _require_row_wise(expression: str) -> str:

@@ -15,11 +15,13 @@ from rankshift_assets.engine.results import Json, Result, omitted_if_none
 from rankshift_assets.engine.step import Check
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.errors import ErrorCollector
+from rankshift_assets.sources.cells.schema import SettledColumn
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import ConfigModel, NameList
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.sql.queries import Queries
 
 T = TypeVar("T")
 
@@ -46,6 +48,7 @@ class MeasurementRows:
     coverage: pd.DataFrame | None = None
     """For each of the source's tables, the share of each era's cases that have a row in it."""
     warnings: list[str] = field(default_factory=list)
+    schema: list[SettledColumn] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class CaseColumns:
     """What the columns were summed from, to be stored beside them."""
     counts: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    schema: list[SettledColumn] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,9 @@ class FittedSchema(Result):
 
     static: dict[str, Literal["number", "category"]]
     signals: list[Signal]
+    columns: list[SettledColumn]
+    other_signals: bool
+    """Whether the measurements may have had signals besides those that the model names."""
     of_source: dict[str, list[str]]
 
 
@@ -93,6 +100,8 @@ class NewCases:
     static: pd.DataFrame
     rows: pd.DataFrame | Path | None = None
     """Their measurements."""
+    absent_signals: list[str] = field(default_factory=list)
+    """The model's signals that the measurements lack altogether, where they have others that it does not know."""
     warnings: list[str] = field(default_factory=list)
 
 
@@ -161,7 +170,13 @@ class Source(ConfigModel):
         """Raise a ValueError if the source cannot have these eras. None stands for a study that names none."""
 
     @abstractmethod
-    def find_release(self, checksums: Checksums) -> Release: ...
+    def find_release(self, checksums: Checksums) -> Release:
+        """Return the release of its files. The results of its `queries` are added to that."""
+
+    @property
+    def queries(self) -> Queries | None:
+        """Return the queries whose results stand in for files, if it has any."""
+        return None
 
     @abstractmethod
     def readers(self, eras: Eras, release: Release) -> Readers: ...

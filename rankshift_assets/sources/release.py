@@ -26,12 +26,18 @@ class SourceFile(BaseModel):
     path: Path
     stamp: Stamp
     sha256: str
+    query: str | None = None
+    """The SQL whose result the file is, if it is a snapshot."""
+
+    def has_changed(self) -> bool:
+        return not self.path.exists() or stamp(self.path) != self.stamp
 
 
 class FileRecord(Result):
     file: str
     bytes: int
     sha256: str
+    query: str | None = omitted_if_none()
 
 
 class ReleaseRecord(Result):
@@ -69,6 +75,17 @@ class Release(BaseModel):
     """Why each newer release beside this one cannot be used yet."""
     set_aside: list[str] = []
     """Why others beside it, which may be newer or older, were not considered."""
+    queried_files: dict[str, SourceFile] = {}
+    """The files that its queries read. They are no part of its identity: only the rows that came of them are."""
+
+    @classmethod
+    def of_queries(cls, files: dict[str, SourceFile]) -> "Release":
+        return cls(label=f"query {digest([files[name].sha256 for name in sorted(files)])[:8]}", files=files)
+
+    def with_snapshots(self, taken: "Release") -> "Release":
+        """Return a release of these files and of the snapshots in `taken`."""
+        files = self.files | {name: file for name, file in taken.files.items() if file.query}
+        return self.of_queries(files).model_copy(update={"queried_files": taken.queried_files})
 
     @property
     def notes(self) -> list[str]:
@@ -77,7 +94,9 @@ class Release(BaseModel):
     @property
     def identity(self) -> Json:
         checksums = {name: file.sha256 for name, file in self.files.items()}
-        return {"label": self.label, "synthetic": self.synthetic, "checksums": checksums}
+        identity: Json = {"label": self.label, "synthetic": self.synthetic, "checksums": checksums}
+        queries = {name: file.query for name, file in self.files.items() if file.query}
+        return identity | ({"queries": queries} if queries else {})
 
     @property
     def fingerprint(self) -> str:
@@ -90,6 +109,7 @@ class Release(BaseModel):
                 file=name if name.endswith(f"/{file.path.name}") else file.path.name,
                 bytes=file.stamp[0],
                 sha256=file.sha256,
+                query=file.query,
             )
             for name, file in self.files.items()
         ]
@@ -121,7 +141,7 @@ class Release(BaseModel):
 
     def require_unchanged(self) -> None:
         for file in self.files.values():
-            if not file.path.exists() or stamp(file.path) != file.stamp:
+            if file.has_changed():
                 raise InputError(f"{file.path} changed while the study ran. Run it again.")
 
 

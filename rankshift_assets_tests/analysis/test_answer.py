@@ -55,7 +55,7 @@ def answer(rows, metric="auprc", **more):
         alerts=alert_rates(latest, dict.fromkeys(latest["algorithm"], MEASURES.thresholds)),
         subgroups=[],
     )
-    found = recommend(AnalysisInputs(rows, resampled, evidence, verdict, clinical.clinical, MEASURES, 200, **more))
+    found = recommend(AnalysisInputs(rows, resampled, clinical.clinical, MEASURES, 200, **more), evidence, verdict)
     return in_words(found, verdict, clinical, rows["seed"].nunique())
 
 

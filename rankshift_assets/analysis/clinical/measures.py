@@ -15,7 +15,7 @@ from rankshift_assets.analysis.clinical.subgroups import Subgroups
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval
 from rankshift_assets.analysis.metrics.scores import counted_as, net_benefit_by_case
 from rankshift_assets.engine.results import Result
-from rankshift_assets.schemas import TEMPORAL
+from rankshift_assets.schemas import RANDOM, target_among
 from rankshift_assets.sources import censoring
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -52,6 +52,10 @@ class Clinical(Subgroups):
     alerts_by_period: list[PeriodAlertRates] = []
     chosen_alerts: list[ChosenAlert] = []
     curves: list[OperatingCurve] = []
+
+    @property
+    def target(self) -> str:
+        return target_among(row.design for row in self.clinical)
 
 
 def risk_grid(prevalence: float) -> np.ndarray:
@@ -108,7 +112,7 @@ def clinical_measures(test: pd.DataFrame, resampled: BootstrapDraws) -> list[Cli
                 auprc=bootstrapped["auprc"],
                 net_benefit=net_benefits(bootstrapped),
                 log_loss=-weight @ np.log(likelihood) / counted_as(weight).sum(),
-                calibration_curve=calibration_curve(rows, risk_grid(prevalence), with_band=design == TEMPORAL),
+                calibration_curve=calibration_curve(rows, risk_grid(prevalence), with_band=design != RANDOM),
                 decision_curve=_decision_curve(rows, risk_grid(prevalence)),
                 risk_quantiles={
                     name: _quantiles(rows[outcome == value]) for name, value in (("negatives", 0), ("positives", 1))

@@ -20,7 +20,7 @@ from rankshift_assets.analysis.clinical.calibration import (
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
-from rankshift_assets.schemas import TEMPORAL
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources import censoring
 
 FEW_EVENTS = 100
@@ -82,7 +82,7 @@ class _Group:
 
 def _scores(rows: pd.DataFrame, measures: MetricSettings, resamples: int) -> dict[str, dict[str, Interval]]:
     ((design, resampled),) = Bootstrap(rows, measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES)).items()
-    with_slope = design == TEMPORAL and censoring.rarer_class(rows.drop_duplicates("case_id")) >= FEW_EVENTS
+    with_slope = design != RANDOM and censoring.rarer_class(rows.drop_duplicates("case_id")) >= FEW_EVENTS
     scores = {}
     for algorithm, own in rows.groupby("algorithm"):
         scores[algorithm] = {metric: resampled[metric].interval_of(algorithm) for metric in SUBGROUP_METRICS}
@@ -201,7 +201,7 @@ def subgroup_measures(
     for rows, column in groupings:
         groups = list(_groups(rows, column, measures, resamples))
         scores += [group.published for group in groups]
-        if rows["design"].iloc[0] == TEMPORAL:
+        if rows["design"].iloc[0] != RANDOM:
             scored_latest += [group for group in groups if group.scores]
             tables = [confusion_tables(group.rows) for group in groups]
             for algorithm, own in thresholds.items():

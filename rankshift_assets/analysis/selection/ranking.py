@@ -8,7 +8,7 @@ from rankshift_assets.analysis.metrics.bootstrap import DIGITS, BootstrapDraws, 
 from rankshift_assets.analysis.metrics.scores import UNRANKED, MetricSettings, score, sign
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, target_among, target_in
 from rankshift_assets.sources.censoring import rarer_class
 
 
@@ -72,6 +72,14 @@ class Ranking(Result):
     top_margin: dict[str, TopMargin]
     held_out: list[SplitSize]
     reference_scores: list[ReferenceScore]
+
+    @property
+    def target(self) -> str:
+        return target_among(self.top_margin)
+
+    @property
+    def compared(self) -> tuple[str, str]:
+        return RANDOM, self.target
 
     def ranked(self, design: str) -> list[BoundedScore]:
         """Return a design's scores in the primary metric, best first."""
@@ -141,6 +149,7 @@ def agreement(random: Estimates, temporal: Estimates) -> Agreement:
 def places_moved(table: pd.DataFrame, metric: str) -> list[Move]:
     """Return the algorithms whose rank differs between the designs, the largest move first."""
     ranks = table[table["metric"] == metric].pivot(index="algorithm", columns="design", values="rank")
+    ranks = ranks[[RANDOM, target_in(table)]].set_axis(list(MAIN_DESIGNS), axis=1)
     move = (ranks[TEMPORAL] - ranks[RANDOM]).abs()
     order = move[move > 0].sort_values(ascending=False, kind="stable").index
     return Move.rows_of(ranks.loc[order, list(MAIN_DESIGNS)].reset_index())
@@ -169,7 +178,7 @@ def held_out_sizes(predictions: pd.DataFrame) -> list[SplitSize]:
 def score_references(scores: pd.DataFrame, test: pd.DataFrame, measures: MetricSettings) -> list[ReferenceScore]:
     """Judge each reference score on the test cases that have it. A higher score is taken to mean a higher risk."""
     rows = []
-    for design in MAIN_DESIGNS:
+    for design in (RANDOM, target_in(test)):
         tested = test[test["design"] == design].drop_duplicates("case_id")
         for name, column in scores.set_index("case_id").items():
             known = tested.assign(risk=tested["case_id"].map(column)).dropna(subset="risk")
@@ -193,12 +202,12 @@ def rank(
         scores=BoundedScore.rows_of(table),
         validation_scores=Score.rows_of(score_table(by_seed, "validation")),
         agreement={
-            name: agreement(estimates, resampled[TEMPORAL][name])
+            name: agreement(estimates, resampled[target_among(resampled)][name])
             for name, estimates in resampled[RANDOM].items()
             if name not in UNRANKED
         },
         places_moved=places_moved(table, metric),
-        top_margin={design: top_margin(table, design, metric) for design in MAIN_DESIGNS},
+        top_margin={design: top_margin(table, design, metric) for design in (RANDOM, target_in(table))},
         held_out=sizes,
         reference_scores=references,
     )

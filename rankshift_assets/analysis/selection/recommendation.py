@@ -24,7 +24,7 @@ from rankshift_assets.analysis.shift.drift import drift_between_eras
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange, PerformanceComparison
 from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM, TEMPORAL, target_among
 
 LARGE_MARGIN = 0.25
 """Of the best score's lead over chance."""
@@ -64,15 +64,15 @@ class Findings(Result):
     simplest: str | None
     algorithms: list[AlgorithmResult]
     """The best first."""
-    missed: MissedPositives
+    missed: MissedPositives | None = None
     lead_over_chance: float
     margin_is_large: bool
     fitness: list[PerformanceChecks]
     """Of the recommended algorithm, and of the random design's pick unless that is clearly behind."""
-    prevalence: PrevalenceChange | None
-    vanished: list[str]
+    prevalence: PrevalenceChange | None = None
+    vanished: list[str] = []
     average_change: dict[str, PerformanceChange]
-    unsettled: PowerAnalysis | None
+    unsettled: PowerAnalysis | None = None
     has_returning_patients: bool
 
     def flags(self, verdict: Verdict) -> list[WarningFlag]:
@@ -80,7 +80,8 @@ class Findings(Result):
         of_the_study = {
             "prevalence_moved": self.prevalence and self.prevalence.moved,
             "predictor_vanished": self.vanished,
-            "periods_disagree": verdict.result != "worse" and verdict.by_period[-1].result == "worse",
+            "periods_disagree": verdict.result != "worse"
+            and any(each.result == "worse" for each in verdict.by_period[-1:]),
             "margin_is_large": self.margin_is_large,
         }
         faults = [WarningFlag(kind=fault, algorithm=each.algorithm) for each in self.fitness for fault in each.faults]
@@ -97,14 +98,16 @@ class AnalysisInputs:
 
     predictions: pd.DataFrame
     resampled: BootstrapDraws
-    evidence: SelectionEvidence
-    verdict: Verdict
     clinical: list[ClinicalMeasures]
     measures: MetricSettings
     resamples: int
     cohort: pd.DataFrame | None = None
     features: pd.DataFrame | None = None
     reference_scores: pd.DataFrame | None = None
+
+    @property
+    def target(self) -> str:
+        return target_among(self.resampled)
 
     def test_rows(self, design: str) -> pd.DataFrame:
         return self.predictions[(self.predictions["design"] == design) & (self.predictions["split"] == "test")]
@@ -139,12 +142,12 @@ def _candidates(judged: list[AlgorithmResult]) -> list[str]:
 
 
 def _fitness(given: AnalysisInputs, changed: PerformanceComparison, algorithm: str) -> PerformanceChecks:
-    latest, scores = given.resampled[TEMPORAL], given.reference_scores
-    clinical = next(row for row in given.clinical if (row.design, row.algorithm) == (TEMPORAL, algorithm))
+    latest, scores = given.resampled[given.target], given.reference_scores
+    clinical = next(row for row in given.clinical if (row.design, row.algorithm) == (given.target, algorithm))
     benefits = {
         cut: latest[f"net_benefit_{cut:g}"].interval_of(algorithm).estimate for cut in given.measures.thresholds
     }
-    rows, plain = given.test_rows(TEMPORAL), MetricSettings(given.measures.reference_prevalence)
+    rows, plain = given.test_rows(given.target), MetricSettings(given.measures.reference_prevalence)
     return PerformanceChecks(
         algorithm=algorithm,
         prevalence=clinical.prevalence,
@@ -176,50 +179,53 @@ def _vanished(given: AnalysisInputs) -> list[str]:
     return [name for name, drift in drift_between_eras(given.features, given.cohort["era"]).items() if drift.vanished]
 
 
-def recommend(given: AnalysisInputs) -> Findings:
-    """The algorithm to take forward, the checks of its performance, and what the verdict costs and leaves open."""
-    verdict, pick, metric = given.verdict, given.verdict.validation_picks[RANDOM], given.verdict.metric
-    forward, latest = given.evidence.forward, given.resampled[TEMPORAL][metric]
-    # With one period its resamples serve twice, so that the same score has the same interval everywhere.
-    judged = _algorithm_results(forward.pooled[metric] if verdict.periods > 1 else latest, latest, metric)
-    candidates = _candidates(judged)
-
+def findings_on(given: AnalysisInputs, verdict: Verdict, judged: list[AlgorithmResult], lead: float) -> Findings:
+    """The algorithm to take among those `judged`, and the checks of its performance. `lead` is that over chance."""
+    candidates, pick = _candidates(judged), verdict.validation_picks[RANDOM]
     changed = PerformanceComparison(
         given.predictions, MetricSettings(given.measures.reference_prevalence), given.resamples
     )
-    best = _fitness(given, changed, candidates[0])
-    pick_may_be_used = pick in candidates[1:]
+    best, algorithms = _fitness(given, changed, candidates[0]), [each.algorithm for each in judged]
     no_less_fit = (
         name
         for name in _by_simplicity(candidates)
         if name == best.algorithm or _fitness(given, changed, name).present_faults <= best.present_faults
     )
-
-    prevalence = np.average(
-        [size.prevalence for size in forward.sizes], weights=[size.positives for size in forward.sizes]
-    )
-    lead = sign(metric) * (judged[0].score.estimate - chance_level(metric, prevalence))
-    missed, unsettled = regret_bounds(given.evidence.gaps(RANDOM, CAUGHT, picked_by=metric).times(1000)), None
-    if verdict.result == "inconclusive":
-        seeds = given.test_rows(TEMPORAL)["seed"].nunique()
-        unsettled = power_analysis(given.evidence.gaps(RANDOM, metric), verdict.margin, seeds, verdict.positives)
     return Findings(
         recommended=best.algorithm,
         as_good=candidates[1:],
         simplest=next(no_less_fit, None),
         algorithms=judged,
-        missed=MissedPositives(
+        lead_over_chance=lead,
+        margin_is_large=verdict.margin > LARGE_MARGIN * lead,
+        fitness=[best, _fitness(given, changed, pick)] if pick in candidates[1:] else [best],
+        average_change={name: changed.of(name, algorithms) for name in performance_change.METRICS},
+        has_returning_patients=given.test_rows(given.target)["returning"].any(),
+    )
+
+
+def recommend(given: AnalysisInputs, evidence: SelectionEvidence, verdict: Verdict) -> Findings:
+    """The findings on later patients, with what the verdict costs and leaves open."""
+    metric, forward, latest = verdict.metric, evidence.forward, given.resampled[TEMPORAL][verdict.metric]
+    # With one period its resamples serve twice, so that the same score has the same interval everywhere.
+    judged = _algorithm_results(forward.pooled[metric] if verdict.periods > 1 else latest, latest, metric)
+    prevalence = np.average(
+        [size.prevalence for size in forward.sizes], weights=[size.positives for size in forward.sizes]
+    )
+    lead = sign(metric) * (judged[0].score.estimate - chance_level(metric, prevalence))
+    missed, unsettled = regret_bounds(evidence.gaps(RANDOM, CAUGHT, picked_by=metric).times(1000)), None
+    if verdict.result == "inconclusive":
+        seeds = given.test_rows(TEMPORAL)["seed"].nunique()
+        unsettled = power_analysis(evidence.gaps(RANDOM, metric), verdict.margin, seeds, verdict.positives)
+    over_time = {
+        "missed": MissedPositives(
             alert_rate=alert_rate_at(given.measures.reference_prevalence),
             estimate=missed.estimate,
             at_most=missed.upper,
             positives=1000 * prevalence,
         ),
-        lead_over_chance=lead,
-        margin_is_large=verdict.margin > LARGE_MARGIN * lead,
-        fitness=[best, _fitness(given, changed, pick)] if pick_may_be_used else [best],
-        prevalence=_prevalence(given),
-        vanished=_vanished(given),
-        average_change={name: changed.of(name, latest.algorithms) for name in performance_change.METRICS},
-        has_returning_patients=given.test_rows(TEMPORAL)["returning"].any(),
-        unsettled=unsettled,
-    )
+        "prevalence": _prevalence(given),
+        "vanished": _vanished(given),
+        "unsettled": unsettled,
+    }
+    return findings_on(given, verdict, judged, lead).model_copy(update=over_time)

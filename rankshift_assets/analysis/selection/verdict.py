@@ -17,8 +17,8 @@ from rankshift_assets.analysis.selection.forward_periods import forward_test_row
 from rankshift_assets.analysis.selection.permutation_test import PlaceboTest, bootstrap_screen, gap_metric
 from rankshift_assets.analysis.selection.ranking import Ranking, leaders
 from rankshift_assets.analysis.selection.regret import Decision, RankInterval, Regret, decide, rank_intervals
-from rankshift_assets.engine.results import Result, frame_of
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, designs_in
+from rankshift_assets.engine.results import Json, Result, frame_of
+from rankshift_assets.schemas import RANDOM, TEMPORAL, designs_in, target_among, target_in
 
 
 class PeriodVerdict(Result):
@@ -45,7 +45,7 @@ class MetricVerdict(Result):
 
 
 class Verdict(MetricVerdict):
-    method: Literal["expected_regret", "single_pick"]
+    method: Literal["expected_regret", "held_out_sites", "single_pick"]
     random_splits: int
     periods: int
     cases: int
@@ -65,6 +65,10 @@ class Verdict(MetricVerdict):
     placebo_p: float | None
     placebo: PlaceboTest | None
 
+    @property
+    def target(self) -> str:
+        return target_among(self.test_winners)
+
 
 class Verdicts(Result):
     verdict: Verdict
@@ -74,7 +78,7 @@ class Verdicts(Result):
 
 def _leaders(scores: pd.DataFrame, metric: str) -> tuple[dict[str, str], dict[str, list[str]]]:
     """By design: the first algorithm, and all that share the first place where several do."""
-    tied = {design: leaders(scores, design, metric) for design in MAIN_DESIGNS}
+    tied = {design: names for design in (RANDOM, target_in(scores)) if (names := leaders(scores, design, metric))}
     first = {design: names[0] for design, names in tied.items()}
     return first, {design: names for design, names in tied.items() if len(names) > 1}
 
@@ -104,6 +108,25 @@ def _by_period(evidence: SelectionEvidence, metric: str, margin: float) -> list[
     return periods
 
 
+def of_the_two_splits(ranking: Ranking, resampled: BootstrapDraws) -> Json:
+    """The fields of a verdict that describe the two compared test splits."""
+    metric, on_gaps = ranking.metric, gap_metric(ranking.metric)
+    ranks = {
+        design: rank_intervals(resampled[design][metric].times(sign(metric)), design) for design in ranking.compared
+    }
+    winners, tied_winners = _leaders(frame_of(ranking.scores), metric)
+    return {
+        "picked_on": "validation" if ranking.validation_scores else "test",
+        "tied_picks": _leaders(frame_of(ranking.validation_scores or ranking.scores), metric)[1],
+        "test_winners": winners,
+        "tied_winners": tied_winners,
+        "best_set": {design: [row.algorithm for row in rows if row.in_best_set] for design, rows in ranks.items()},
+        "standings": [row for rows in ranks.values() for row in rows],
+        "gap_metric": on_gaps,
+        "bootstrap_p": bootstrap_screen(resampled[RANDOM][on_gaps], resampled[ranking.target][on_gaps]),
+    }
+
+
 def all_verdicts(
     predictions: pd.DataFrame,
     ranking: Ranking,
@@ -117,12 +140,9 @@ def all_verdicts(
 
     The algorithms are judged as fitted under the forward designs: the random design's models saw later patients.
     """
-    metric, on_gaps, margin = ranking.metric, gap_metric(ranking.metric), margin or default_margin(ranking.metric)
+    metric, margin = ranking.metric, margin or default_margin(ranking.metric)
     test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
-    ranks = {
-        design: rank_intervals(new_patients[design][metric].times(sign(metric)), design) for design in MAIN_DESIGNS
-    }
-    judged, (winners, tied_winners) = forward_test_rows(predictions).drop_duplicates("case_id"), _leaders(test, metric)
+    judged = forward_test_rows(predictions).drop_duplicates("case_id")
     latest = {design: evidence.gaps(design, metric, period=TEMPORAL) for design in evidence.splits}
     verdict = Verdict(
         **dict(_metric_verdict(evidence, picking, metric, margin)),
@@ -134,14 +154,7 @@ def all_verdicts(
         by_period=_by_period(evidence, metric, margin),
         temporal_regret=regret_bounds(latest[TEMPORAL]) if TEMPORAL in latest else None,
         excess_regret=excess_regret(latest[RANDOM], latest[TEMPORAL]) if TEMPORAL in latest else None,
-        picked_on="validation" if ranking.validation_scores else "test",
-        tied_picks=_leaders(picking, metric)[1],
-        test_winners=winners,
-        tied_winners=tied_winners,
-        best_set={design: [row.algorithm for row in rows if row.in_best_set] for design, rows in ranks.items()},
-        standings=[row for rows in ranks.values() for row in rows],
-        gap_metric=on_gaps,
-        bootstrap_p=bootstrap_screen(new_patients[RANDOM][on_gaps], new_patients[TEMPORAL][on_gaps]),
+        **of_the_two_splits(ranking, new_patients),
         placebo_p=placebo.p if placebo else None,
         placebo=placebo,
     )

@@ -125,7 +125,11 @@ def _explain(
         overlap=found.overlap,
         most_drifted=next((group.name for group in groups if np.isin(most_drifted, group.columns).any()), None),
         predictors=importance_by_era(model, refitter.predictors, compared, screened, drift, auroc.total),
-        periods=[before, *(_scored(period, measures) for period in periods_of(between)), *in_test_era],
+        periods=[
+            before,
+            *(_scored(period, measures) for period in (periods_of(between) if len(between) else ())),
+            *in_test_era,
+        ],
     )
 
 

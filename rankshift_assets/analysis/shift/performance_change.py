@@ -14,7 +14,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forward_periods import weighted_mean
 from rankshift_assets.analysis.selection.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.engine.results import Result
-from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
+from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind, target_in
 
 METRICS = ("auroc", "auprc_at_reference")
 MOST_REPEATS, MOST_RESAMPLES = 3, 1000
@@ -33,16 +33,17 @@ class PerformanceChange(Result):
 class PerformanceComparison:
     def __init__(self, predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> None:
         design, split = predictions["design"], predictions["split"]
+        self.target = target_in(predictions)
         random_splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)[: 1 + MOST_REPEATS]
-        tests = design.isin([*random_splits, TEMPORAL]) & (split == "test")
+        tests = design.isin([*random_splits, self.target]) & (split == "test")
         picking = predictions[(design == RANDOM) & (split == "validation")].assign(design="validation")
         rows = of_new_patients(pd.concat([predictions[tests], picking.assign(split="test")], ignore_index=True))
         self.resampled = Bootstrap(rows, measures).run(min(resamples, MOST_RESAMPLES))
-        self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != TEMPORAL}
+        self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != self.target}
 
     def of(self, metric: str, algorithms: list[str]) -> PerformanceChange:
         """Return the change in the mean score of `algorithms`."""
-        later, parts = self.resampled[TEMPORAL][metric], [self.resampled[name][metric] for name in self.baselines]
+        later, parts = self.resampled[self.target][metric], [self.resampled[name][metric] for name in self.baselines]
         earlier, at = weighted_mean(parts, list(self.baselines.values())), np.isin(later.algorithms, algorithms)
         before, after = earlier.value[at].mean(), later.value[at].mean()
         draws = (later.draws - earlier.draws)[:, at].mean(1)

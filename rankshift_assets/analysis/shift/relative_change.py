@@ -4,7 +4,7 @@ import numpy as np
 
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, BootstrapSummary, Interval, interval
 from rankshift_assets.engine.results import Real, Result, frame_of
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM, target_among
 
 CHANGES = ("auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc")
 
@@ -36,7 +36,7 @@ class PrevalenceAdjustment(RelativeChanges, BootstrapSummary):
 def relative_changes(resampled: BootstrapDraws, families: dict[str, str]) -> RelativeChanges:
     overall, by_algorithm = {}, []
     for metric in CHANGES:
-        random, temporal = resampled[RANDOM][metric], resampled[TEMPORAL][metric]
+        random, temporal = resampled[RANDOM][metric], resampled[target_among(resampled)][metric]
         with np.errstate(divide="ignore", invalid="ignore"):
             change, draws = temporal.value / random.value - 1, temporal.draws / random.draws - 1
             overall[metric] = interval(change.mean(), draws.mean(1))

@@ -37,21 +37,25 @@ from rankshift_assets.pipeline.assets.source import (
     StaticPredictorsStep,
     SubgroupsStep,
 )
+from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import calibration, performance, rankings
 from rankshift_assets.schemas import (
-    MAIN_DESIGNS,
     RANDOM,
     TEMPORAL,
     DesignKind,
     designs_in,
     names_of_kind,
     predictors_of,
+    target_among,
+    target_in,
 )
 from rankshift_assets.sources import censoring
 
 
-def _test_rows(predictions: pd.DataFrame, designs: tuple[str, ...] = MAIN_DESIGNS) -> pd.DataFrame:
+def _test_rows(predictions: pd.DataFrame, *designs: str) -> pd.DataFrame:
+    """Return the test rows of these designs, by default of the two that are compared."""
+    designs = designs or (RANDOM, target_in(predictions))
     return predictions[(predictions["split"] == "test") & predictions["design"].isin(designs)]
 
 
@@ -83,16 +87,16 @@ class ResamplesStep(Statistics[BootstrapSummary]):
 
     def _thresholds(self, predictions: pd.DataFrame) -> list[float]:
         """Return the study's thresholds, or those that suit the latest patients, and the alert's if it is fixed."""
-        latest = _test_rows(predictions, (TEMPORAL,))
+        latest = _test_rows(predictions, target_in(predictions))
         fixed = [self.alert.threshold] if self.alert and self.alert.threshold else []
         return sorted({*(self.thresholds or alerts.default_thresholds(censoring.prevalence(latest))), *fixed})
 
     def _draw(self, predictions: pd.DataFrame, measures: MetricSettings, file: Path) -> tuple[BootstrapDraws, int]:
         """Bootstrap the test cases and save the draws. Return them, and how many resamples were drawn again."""
-        bootstrap = Bootstrap(_test_rows(predictions, (*MAIN_DESIGNS, "past_random")), measures)
+        bootstrap = Bootstrap(_test_rows(predictions, RANDOM, target_in(predictions), "past_random"), measures)
         resampled = bootstrap.run(self.resamples)
         for design in names_of_kind(designs_in(predictions), DesignKind.OTHER):
-            resampled |= Bootstrap(_test_rows(predictions, (design,)), measures).run(self.resamples)
+            resampled |= Bootstrap(_test_rows(predictions, design), measures).run(self.resamples)
         arrays: Json = {
             f"{design}:{metric}": np.vstack([estimates.value, estimates.draws, estimates.seed_error])
             for design, metrics in resampled.items()
@@ -113,7 +117,7 @@ class ResamplesStep(Statistics[BootstrapSummary]):
             self._draw(new, measures, work.folder / "new_patients.npz")
         return BootstrapSummary(
             algorithms=resampled[RANDOM]["auprc"].algorithms,
-            seeds=predictions["seed"][predictions["design"] == TEMPORAL].nunique(),
+            seeds=predictions["seed"][predictions["design"] == target_in(predictions)].nunique(),
             reference_prevalence=measures.reference_prevalence,
             thresholds=thresholds,
             resamples=self.resamples,
@@ -173,7 +177,7 @@ class RankingStep(Statistics[ranking.Ranking]):
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result
         return {
-            "temporal_ranking": rankings.ranking_under(found, TEMPORAL),
+            f"{found.target}_ranking": rankings.ranking_under(found, found.target),
             "random_ranking": rankings.ranking_under(found, RANDOM),
             "scores": rankings.scores(found),
             "reference_scores": rankings.reference_scores(found),
@@ -199,8 +203,9 @@ class AdjustmentStep(Statistics[relative_change.PrevalenceAdjustment]):
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = store.get(self).result
+        target = target_among(design.name for design in store.get(self.predictions).result.designs)
         figures = {"reference_prevalence": found.reference_prevalence, **to_json(found.change)}
-        return figures | {"changes": performance.changes(found)}
+        return figures | {"changes": performance.changes(found, DisplayNames(target=target))}
 
 
 class ClinicalStep(Statistics[Clinical]):
@@ -217,7 +222,7 @@ class ClinicalStep(Statistics[Clinical]):
 
     def make(self, work: Workspace) -> Clinical:
         predictions, resamples = self.predictions.rows(work), self.resamples
-        test, latest = _test_rows(predictions), _test_rows(predictions, (TEMPORAL,))
+        test, latest = _test_rows(predictions), _test_rows(predictions, target_in(predictions))
         validation = predictions[(predictions["design"] == TEMPORAL) & (predictions["split"] == "validation")]
         chosen = alerts.choose_alerts(resamples.alert, validation, latest) if resamples.alert else []
         preset = dict.fromkeys(work[resamples].result.algorithms, work[resamples].result.thresholds)
@@ -227,7 +232,7 @@ class ClinicalStep(Statistics[Clinical]):
         by_period = [
             alerts.PeriodAlertRates(**dict(row), design=design)
             for design in (periods if len(periods) > 1 else ())
-            for row in alerts.alert_rates(_test_rows(predictions, (design,)), preset)
+            for row in alerts.alert_rates(_test_rows(predictions, design), preset)
         ]
         if self.cohort:
             test = censoring.with_follow_up(test, self.cohort.cases(work))

@@ -16,7 +16,7 @@ from rankshift_assets.pipeline.assets.ensemble import AnyFit, AnyTuning
 from rankshift_assets.pipeline.assets.models import FitSummary
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
-from rankshift_assets.schemas import PREDICTIONS, DesignId, designs_in
+from rankshift_assets.schemas import PREDICTIONS, DesignId, designs_in, with_held_out_sites
 from rankshift_assets.training.tuning import TuningResult
 
 
@@ -40,7 +40,7 @@ class Predictions(Asset[PredictionsSummary]):
     published = ("predictions.parquet", "splits.parquet")
 
     def rows(self, work: Workspace) -> pd.DataFrame:
-        return work[self].frame("predictions")
+        return with_held_out_sites(work[self].frame("predictions"))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         return to_json(store.get(self).result.model_dump(include={"splits", "fits"}))
@@ -62,7 +62,7 @@ class PredictionsStep(Predictions):
         work.save("splits", pd.concat([each.frame("splits") for each in splits], ignore_index=True))
         return PredictionsSummary(
             rows=len(predictions),
-            designs=designs_in(predictions),
+            designs=designs_in(with_held_out_sites(predictions)),
             splits=[size for each in splits for size in each.result.sizes],
             fits=[StoredFit(**dict(fit.result), fingerprint=fit.fingerprint, run_id=fit.run_id) for fit in fits],
             tuning=[work[tuning].result for tuning in self.tunings],

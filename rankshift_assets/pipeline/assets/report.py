@@ -76,7 +76,9 @@ class ReportStep(Asset[Headline]):
         results = self._gathered(work)
         results = results.model_copy(update={"answer": first_screen(results)})
         text = {
-            "sentences": cost_sentences(results.verdict, results.names),
+            "sentences": cost_sentences(results.verdict, results.names)
+            if results.verdict.periods
+            else results.answer.parts[1].sentences,
             "findings": findings(results, self.beside),
             "methods": methods(results, [*after_the_answer(results), *at_sites(results)]),
             "caveats": caveats(results),

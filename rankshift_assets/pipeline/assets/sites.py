@@ -13,7 +13,7 @@ from rankshift_assets.pipeline.assets.analysis import RankingStep, ResamplesStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import CohortStep
 from rankshift_assets.report.sections.sites import section
-from rankshift_assets.schemas import RANDOM
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 
 class SitesStep(Statistics[SiteResults]):
@@ -41,4 +41,4 @@ class SitesStep(Statistics[SiteResults]):
         return SiteResults(sites=sites)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return shown(section(store.get(self).result.sites))
+        return shown(section(store.get(self).result.sites, has_eras=store.get(self.ranking).result.target == TEMPORAL))

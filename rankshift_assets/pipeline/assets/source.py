@@ -15,6 +15,7 @@ from rankshift_assets.engine.step import Check, R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.schemas import COHORT, predictors_of
+from rankshift_assets.sources.cells.schema import SettledColumn
 from rankshift_assets.sources.checks import outside_the_window
 from rankshift_assets.sources.cohort import AttritionRow, Cohort
 from rankshift_assets.sources.interface import WARNINGS, CaseColumns, MeasurementRows, ReadContext, Reader, Signal
@@ -128,6 +129,9 @@ class CohortColumnsStep(Asset[R]):
         with (self.release or ReleaseStep(found=Release(label=""))).reading() as release:
             yield ReadContext(release, work.connect, cases, extract, work.folder)
 
+    def settled_columns(self, store: Store) -> list[SettledColumn]:
+        return [SettledColumn.model_validate(each) for each in store.get(self).json("schema")]
+
 
 class Rejected(Result):
     signal: str
@@ -161,6 +165,7 @@ class MeasurementsStep(CohortColumnsStep[MeasurementsSummary]):
             work.save("measurements", measured.rows)
         write_json(work.folder / WARNINGS, measured.warnings)
         write_json(work.folder / "signals.json", measured.signals)
+        write_json(work.folder / "schema.json", measured.schema)
         if measured.coverage is not None:
             work.save("coverage", measured.coverage)
         return MeasurementsSummary(
@@ -199,6 +204,7 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
             read = self.reader.read(context)
         work.save(self.key, read.table)
         write_json(work.folder / WARNINGS, read.warnings)
+        write_json(work.folder / "schema.json", read.schema)
         if read.parts is not None:
             work.save(self.parts, read.parts)
         return ColumnsSummary(cases=len(read.table), columns=list(predictors_of(read.table)), counts=read.counts)

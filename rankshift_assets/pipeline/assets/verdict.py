@@ -9,6 +9,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection import permutation_test
 from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, VerdictFindings, alert_rate_at, recommend
+from rankshift_assets.analysis.selection.site_verdict import judge_across_sites
 from rankshift_assets.analysis.selection.verdict import all_verdicts
 from rankshift_assets.engine.results import Json, digest, to_json
 from rankshift_assets.engine.step import Entry, Step, Workspace
@@ -29,7 +30,7 @@ from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresS
 from rankshift_assets.report.answer import AnswerResults, in_words
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.sections import verdict
-from rankshift_assets.schemas import predictors_of
+from rankshift_assets.schemas import TEMPORAL, predictors_of
 
 
 class VerdictStep(Statistics[VerdictFindings]):
@@ -70,20 +71,10 @@ class VerdictStep(Statistics[VerdictFindings]):
         predictions, resampling = self.predictions.rows(work), work[self.resamples].result
         prevalence = resampling.reference_prevalence
         settings = MetricSettings(prevalence, resampling.thresholds, alert_rate_at(prevalence))
-        evidence = SelectionEvidence(predictions, settings, resampling.resamples)
-        judged = all_verdicts(
-            predictions,
-            work[self.ranking].result,
-            evidence,
-            new_patients=self.resamples.resampled(work, new_patients=True),
-            margin=self.margin,
-            placebo=self._placebo_test(work),
-        )
+        ranking = work[self.ranking].result
         inputs = AnalysisInputs(
             predictions=predictions,
             resampled=self.resamples.resampled(work),
-            evidence=evidence,
-            verdict=judged.verdict,
             clinical=work[self.clinical].result.clinical,
             measures=settings,
             resamples=resampling.resamples,
@@ -91,7 +82,18 @@ class VerdictStep(Statistics[VerdictFindings]):
             features=predictors_of(work[self.features].frame("features")) if self.features else None,
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
-        return VerdictFindings(**dict(judged), findings=recommend(inputs))
+        if self.sites and ranking.target != TEMPORAL:
+            return judge_across_sites(inputs, ranking, work[self.sites].result.sites)
+        evidence = SelectionEvidence(predictions, settings, resampling.resamples)
+        judged = all_verdicts(
+            predictions,
+            ranking,
+            evidence,
+            new_patients=self.resamples.resampled(work, new_patients=True),
+            margin=self.margin,
+            placebo=self._placebo_test(work),
+        )
+        return VerdictFindings(**dict(judged), findings=recommend(inputs, evidence, judged.verdict))
 
     def content(self, work: Workspace, result: VerdictFindings) -> str:
         return digest(result.findings.recommended)

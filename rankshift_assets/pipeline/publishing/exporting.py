@@ -80,6 +80,15 @@ def _refitted(store: Store, fit: AnyFit, advice: str | None, split_seed: int) ->
         raise RunFailed(f"{error}. --tested exports the model that was tested.") from None
 
 
+def _has_other_signals(graph: Graph, store: Store) -> bool:
+    """Return whether the measurements may have had signals that gave no predictor."""
+    long, step = getattr(graph.study.source, "measurements", None), graph.data.measurements
+    if not long or not step or long.signals:
+        return True
+    kept = {each["name"] for each in store.get(step).json("signals")}
+    return any(row.signal not in kept for row in store.get(step).result.rejected)
+
+
 def _fitted_schema(project: Project, graph: Graph) -> FittedSchema:
     data, store = graph.data, project.folder.store
     static = predictors_of(store.get(data.static).frame("static_predictors"))
@@ -87,6 +96,8 @@ def _fitted_schema(project: Project, graph: Graph) -> FittedSchema:
     return FittedSchema(
         static={name: "number" if column.dtype == float else "category" for name, column in static.items()},
         signals=[Signal(**each) for each in store.get(data.measurements).json("signals")] if data.measurements else [],
+        columns=data.settled_columns(store),
+        other_signals=_has_other_signals(graph, store),
         of_source=graph.study.source.settled_by_the_data(given, graph.study.eras),
     )
 
@@ -148,7 +159,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
         # These two lists may name a signal that few patients have, and scoring reads neither.
         source=_without_folders(study.source.model_dump(exclude={"codes": True, "measurements": {"signals"}})),
         eras=study.eras,
-        learnt=learnt.model_copy(update={"signals": [aliases.signal(each) for each in learnt.signals]}),
+        learnt=aliases.schema(learnt),
         window_hours=data.measurements.window if data.measurements else 0,
         columns=aliases.columns(list(predictors_of(store.get(features).frame("features")).columns)),
         channels=[aliases.signals.get(name, name) for name in channels] or None,
@@ -167,7 +178,7 @@ def _write(folder: Path, project: Project, graph: Graph, name: str | None, *, te
     exported = ExportSummary(
         algorithm=algorithm.name,
         is_tested=tested,
-        period=period_in_words(final.trained_on),
+        period=period_in_words(final.trained_on) if study.has_eras else None,
         cases=len(final.trained_on),
         recalibrated_on=final.recalibrated_on,
         inputs=[name for name in learnt.static if name in recipe.columns],
@@ -183,7 +194,7 @@ def export(project: Project, to: Path, algorithm: str | None = None, *, tested: 
     """Write the model's folder. It appears whole or not at all, and only its owner can read it."""
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise InputError(f"{to} is not an empty folder. Choose another --to, as a model in use may lie there.")
-    graph = Graph(project.snapshot())
+    graph = Graph(project.as_published().snapshot())
     if not all(map(project.folder.store.find, ancestry([graph.report]))):
         raise InputError(
             f"{project.folder.path} has no results of the study as it is now, or they are damaged. Run it first."

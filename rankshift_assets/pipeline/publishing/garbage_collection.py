@@ -6,9 +6,12 @@ from pathlib import Path
 
 from rankshift_assets.engine.files import files_in
 from rankshift_assets.engine.store import MANIFEST, read_record, unchanged_step_files
+from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.graph import Graph
-from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
-from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing.folder import LINKS
+from rankshift_assets.pipeline.publishing.results import LINEAGE, read_lineage, unchanged_published_files
+from rankshift_assets.sources.release import ReleaseRecord
 
 RESULTS_NAME = re.compile(r"[0-9a-f]{24}|copy-of-(current|preview)-[0-9a-f]{8}")
 DRAFT_NAME = re.compile(r"[0-9a-f]{24}(\.\w{8})?\.partial")
@@ -32,9 +35,17 @@ class Usage:
     in_use: Share
     superseded_steps: Share
     earlier_results: Share
-    """This and `superseded_steps` hold only files that rankshift wrote and nobody has changed."""
+    earlier_snapshots: Share
+    """This and the two before it hold only files that rankshift wrote and nobody has changed."""
     left_alone: list[Path]
     """What else lies in those folders, or beside them under results/."""
+
+    @property
+    def spare(self) -> Share:
+        """Return all that can be deleted."""
+        shares = (self.superseded_steps, self.earlier_results, self.earlier_snapshots)
+        files = {folder: paths for share in shares for folder, paths in share.files.items()}
+        return Share(files, sum(share.bytes for share in shares))
 
 
 def _stored_steps(root: Path) -> set[Path]:
@@ -43,8 +54,17 @@ def _stored_steps(root: Path) -> set[Path]:
     return {path for path, made in manifests.items() if made and path == root / made["asset"] / made["fingerprint"]}
 
 
-def usage(folder: StudyFolder, graph: Graph, keep_results: int = 0) -> Usage:
-    """Sort a study's files by use. In use is what `current` and `preview` came from, or the study would reuse."""
+def _releases_of(results: Path) -> list[ReleaseRecord]:
+    steps = (read_record(results / LINEAGE) or {}).get("steps", [])
+    return [ReleaseRecord.model_validate(made["summary"]) for made in steps if made["asset"] == ReleaseStep.key]
+
+
+def usage(project: Project, keep_results: int = 0) -> Usage:
+    """Sort a study's files by use. In use is what `current` and `preview` came from, or the study would reuse.
+
+    Results that are kept also keep their snapshots, since a database cannot give those rows again.
+    """
+    folder, graph = project.folder, Graph(project.as_last_queried().snapshot())
     linked = [results for link in LINKS if (results := folder.linked(link))]
     kept = {*linked, *(results.resolve() for results in list(folder.history())[: 1 + keep_results])}
     root = folder.store.root
@@ -61,11 +81,16 @@ def usage(folder: StudyFolder, graph: Graph, keep_results: int = 0) -> Usage:
     earlier = {
         path: unchanged_published_files(path, folder.store) for path in folders if RESULTS_NAME.fullmatch(path.name)
     }
-    spare = steps | earlier
+    snapshots, taken = project.snapshots, project.snapshots.stored()
+    releases = [graph.release.record(), *(release for results in kept for release in _releases_of(results))]
+    read = snapshots.folders_of(file for release in releases for file in release.files)
+    unread = {path: files for path, files in taken.items() if path not in read} | snapshots.left_by_a_crash()
+    spare = steps | earlier | unread
     inside = [path for place, files in spare.items() for path in sorted(set(files_in(place)) - set(files))]
     return Usage(
-        in_use=_share({path: files_in(path) for path in (stored & needed) | kept}),
+        in_use=_share({path: files_in(path) for path in (stored & needed) | kept | read}),
         superseded_steps=_share(steps),
         earlier_results=_share(earlier),
+        earlier_snapshots=_share(unread),
         left_alone=[*(path for path in others if path not in spare), *inside],
     )

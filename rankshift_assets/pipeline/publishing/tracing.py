@@ -47,7 +47,7 @@ def trace(project: Project, asset: str, results: str | None = None) -> Trace:
     known = [made["asset"] for made in manifests] if results else list(project.blueprint.assets)
     if results or not any(f"{each}/".startswith(f"{asset}/") or asset.startswith(f"{each}/") for each in known):
         raise InputError(f"There is no asset '{asset}'. {nearest(asset, known)}")
-    manifests = folder.store.lineage(Graph(project.snapshot()).steps) if folder.path.exists() else []
+    manifests = folder.store.lineage(Graph(project.as_last_queried().snapshot()).steps) if folder.path.exists() else []
     if not (roots := _asked_for(manifests, asset)):
         raise InputError(f"'{asset}' has not been made in {folder.path}. Run the study first, or give its --out.")
     return Trace(asset, "the store, not yet published", lineage_of(roots, manifests))

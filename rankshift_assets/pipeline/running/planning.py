@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.dataset
 
+from rankshift_assets.analysis.description import PeriodCount, counts_over_time
 from rankshift_assets.analysis.metrics.scores import default_margin
 from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
@@ -59,8 +60,15 @@ class TrainingEstimate(Result):
     """The seconds that it would take with any number of workers."""
 
 
+class ColumnAsRead(Result):
+    table: str
+    column: str
+    read_as: str
+
+
 class InputSummary(Result):
     predictors: int
+    columns: list[ColumnAsRead]
     rejected: list[Rejected]
     wild: list[WildValues]
     warnings: list[list[str]]
@@ -80,6 +88,7 @@ class ExpectedEvidence(Result):
 class Plan:
     release: Release
     sizes: list[SplitSize]
+    over_time: list[PeriodCount]
     steps: list[StepCount]
     input: InputSummary | None
     """None where the files are too large to read now. A stand-in was timed, and stored fits may yet be reused."""
@@ -87,7 +96,7 @@ class Plan:
     outdated: list[str]
     """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
     at_once: int
-    evidence: ExpectedEvidence
+    evidence: ExpectedEvidence | None
 
     @property
     def seconds(self) -> float:
@@ -122,8 +131,13 @@ def _summarise_input(graph: Graph, store: Store) -> InputSummary:
         rejected = measured.result.rejected
     checked = with_ancestors([data.summary, data.reference_scores])
     warnings = [problems for step in checked for problems in store.get(step).problems.values()]
+    columns = dict.fromkeys((each.table, each.name, each.in_words) for each in data.settled_columns(store))
     return InputSummary(
-        predictors=store.get(data.summary).result.predictors, rejected=rejected, wild=wild, warnings=warnings
+        columns=[ColumnAsRead(table=table, column=name, read_as=words) for table, name, words in columns],
+        predictors=store.get(data.summary).result.predictors,
+        rejected=rejected,
+        wild=wild,
+        warnings=warnings,
     )
 
 
@@ -146,7 +160,7 @@ def _training(
 ) -> TrainingEstimate:
     trained = {size.design: size.cases for size in sizes if size.split == "train"}
     rows: dict[Step, int] = {
-        step: trained.get(step.splits.design.name, trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL])
+        step: trained.get(step.splits.design.name) or trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
         for step in steps
     }
     total = sum(rows.values())
@@ -222,5 +236,19 @@ def make_plan(project: Project) -> Plan:
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
     ]
     at_once = ResourceLimits.of(project.study).steps_at_once
-    expected = _expected(graph, pd.concat(project.splits().values(), ignore_index=True), sizes)
-    return Plan(graph.release, sizes, steps, summary, training, _outdated(missing, stored), at_once, expected)
+    expected = (
+        _expected(graph, pd.concat(project.splits().values(), ignore_index=True), sizes)
+        if project.study.has_eras
+        else None
+    )
+    return Plan(
+        graph.release,
+        sizes,
+        counts_over_time(project.cohort()),
+        steps,
+        summary,
+        training,
+        _outdated(missing, stored),
+        at_once,
+        expected,
+    )

@@ -14,7 +14,6 @@ from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.small_groups import alert_cells, joined, masking_note
-from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,7 +25,7 @@ PREDICTIVE_VALUES = "PPV is the share of alerts that are true. NPV is the share 
 
 def _row(results: StudyResults, rates: AlertRates) -> Json:
     """Return a threshold's cells on the latest patients. Net benefit is known at the study's own thresholds."""
-    benefit = results.measured(TEMPORAL)[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
+    benefit = results.measured(results.target)[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
     cells = alert_cells(rates)
     if benefit and math.isfinite(rates.alerts_per_1000.estimate):
         cells["Net benefit per 1,000"] = Number(1000 * benefit.estimate, ".1f", 1000 * benefit.low, 1000 * benefit.high)
@@ -45,7 +44,7 @@ def decision_curves(results: StudyResults, prevalence: float) -> "Figure":
 
     look, figure = looks(results.names), Figure((WIDTH, 2.4))
     axes, right = figure.subplots(), min(1.5 * max(results.thresholds), 0.999)
-    for at, (name, row) in enumerate(results.measured(TEMPORAL).items()):
+    for at, (name, row) in enumerate(results.measured(results.target).items()):
         curve = row.decision_curve
         axes.plot(curve.threshold, 1000 * np.array(curve.net_benefit), **look[name], markevery=(0.03 * (at % 8), 0.25))
     treat_all: Json = {"color": GREY, "linestyle": "--"}
@@ -100,9 +99,9 @@ def _risks(thresholds: list[str], last: str) -> str:
 def _benefit(results: StudyResults, checks: PerformanceChecks) -> list[str]:
     gains, who = checks.added_benefit, f"acting where {results.names(checks.algorithm)} gives a risk of at least"
     if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * checks.prevalence]):
-        return [f"No: on the latest patients, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
-    text = [f"On the latest patients, {who} {_risks(good, 'or')} did better than treating all, or none."]
-    own = results.measured(TEMPORAL)[checks.algorithm].net_benefit
+        return [f"No: on {results.names.tested}, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
+    text = [f"On {results.names.tested}, {who} {_risks(good, 'or')} did better than treating all, or none."]
+    own = results.measured(results.target)[checks.algorithm].net_benefit
     if unsure := [cut for cut in good if gains[cut] <= own[cut].estimate - own[cut].low]:
         text[0] += f" At {_risks(unsure, 'and')} the gain may be chance."
     if poor := [cut for cut in gains if cut not in good]:
@@ -129,10 +128,12 @@ def section(results: StudyResults) -> Section:
     text += [*alert_sentences(results, checks), *_over_periods(results, named)]
     if not results.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with analysis.alert.")
-    caption = "Net benefit on the latest patients: outcomes caught, less the weighted false alerts. Higher is better."
+    caption = (
+        f"Net benefit on {results.names.tested}: outcomes caught, less the weighted false alerts. Higher is better."
+    )
     figures = {"decision_curves": Drawing(caption, lambda: decision_curves(results, checks.prevalence))}
     if any(len(curve.ppv) >= FEWEST_CURVE_POINTS for curve in results.curves):
-        caption = "ROC and precision-recall curves on the latest patients, in steps of ten outcomes or more."
+        caption = f"ROC and precision-recall curves on {results.names.tested}, in steps of ten outcomes or more."
         figures["curves"] = Drawing(caption, lambda: operating_curves(results, named, checks.prevalence))
     else:
         text.append("The outcomes or the distinct risks are too few for ROC and precision-recall curves.")
@@ -142,8 +143,8 @@ def section(results: StudyResults) -> Section:
         {"Period": results.tested_on(row.design), "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
         for row in results.alerts_by_period
     ]
-    files = {"alerts": _table("Alerts of every algorithm on the latest patients", of_all)}
+    files = {"alerts": _table(f"Alerts of every algorithm on {results.names.tested}", of_all)}
     if by_period:
         files["alerts_by_period"] = _table("Alerts by period, each with a model fitted before it", by_period)
-    shown = _table(f"{names.heading(checks.algorithm)} on the latest patients, by threshold", own)
+    shown = _table(f"{names.heading(checks.algorithm)} on {results.names.tested}, by threshold", own)
     return Section(TITLE, answer, text, figures, {"alerts_recommended": shown}, files=files)

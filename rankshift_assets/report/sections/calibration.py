@@ -10,7 +10,6 @@ from rankshift_assets.report.names import DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import subgroups
-from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -58,7 +57,7 @@ def calibration_plot(results: StudyResults, own: ClinicalMeasures) -> "Figure":
 
     figure, look, curve = Figure((WIDTH, 3.2)), looks(results.names), own.calibration_curve
     axes, strip = figure.subplots(2, sharex=True, height_ratios=[6, 1])
-    for at, (name, row) in enumerate(results.measured(TEMPORAL).items()):
+    for at, (name, row) in enumerate(results.measured(results.target).items()):
         line, alpha = row.calibration_curve, 1 if row is own else 0.6
         axes.plot(line.risk, line.observed, **look[name], alpha=alpha, markevery=(0.03 * (at % 8), 0.25))
     ideal = {"color": GREY, "linewidth": 0.7, "linestyle": "--"}
@@ -79,11 +78,11 @@ def calibration_plot(results: StudyResults, own: ClinicalMeasures) -> "Figure":
 
 def section(results: StudyResults) -> Section:
     checks, names = results.answer.fitness[0], results.names
-    name, own = names(checks.algorithm), results.measured(TEMPORAL)[checks.algorithm]
+    name, own = names(checks.algorithm), results.measured(results.target)[checks.algorithm]
     if "miscalibrated" in checks.faults:
-        answer, text = f"No: on the latest patients {name} {miscalibration(checks)}", []
+        answer, text = f"No: on {results.names.tested} {name} {miscalibration(checks)}", []
     else:
-        answer = f"Over all the latest patients, the risks of {name} show no error that is both large and clear."
+        answer = f"Over all {results.names.tested}, the risks of {name} show no error that is both large and clear."
         text = [outcomes_per_hundred(checks)]
         if any(fault.algorithm == checks.algorithm and fault.metric != "auroc" for fault in results.subgroup_faults):
             answer += f" In part of them they do: see '{subgroups.TITLE}'"
@@ -95,8 +94,9 @@ def section(results: StudyResults) -> Section:
     figures = {}
     if sum(map(math.isfinite, own.calibration_curve.observed)) > 1:
         caption = (
-            "Calibration on the latest patients (LOWESS). Under the dashed line risks are too high. The band is that of"
-            f" {name}, as are the risks of cases with and without the outcome (10th to 90th percentile, quartiles)."
+            f"Calibration on {results.names.tested} (LOWESS). Under the dashed line risks are too high. The band is"
+            f" that of {name}, as are the risks of cases with and without the outcome (10th to 90th percentile,"
+            " quartiles)."
         )
         figures["calibration"] = Drawing(caption, lambda: calibration_plot(results, own))
     else:

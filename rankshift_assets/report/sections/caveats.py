@@ -3,7 +3,6 @@
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import SYNTHETIC, first_few, first_named, ties
-from rankshift_assets.schemas import MAIN_DESIGNS
 
 TITLE = "Caveats"
 MOST_PROBLEMS_SHOWN = 5
@@ -12,7 +11,7 @@ MOST_PROBLEMS_SHOWN = 5
 def _one_seed(results: StudyResults) -> str:
     if not (designs := results.with_one_seed):
         return ""
-    if set(MAIN_DESIGNS) <= set(designs):
+    if set(results.compared) <= set(designs):
         return "With one seed the noise between seeds is unmeasured, so the intervals are too narrow."
     named = first_named([f"'{design}'" for design in designs])
     return (
@@ -46,7 +45,12 @@ def caveats(results: StudyResults) -> list[str]:
             " favours algorithms that need few cases.",
         ),
         (
-            verdict.random_splits == 1,
+            not verdict.periods,
+            "The verdict judges the one algorithm that this random split picked. Only its bounds allow for sites"
+            " differing: the other intervals are for the patients of these sites.",
+        ),
+        (
+            verdict.periods and verdict.random_splits == 1,
             "There is one random split, so the chances of being picked leave out the luck of its training patients.",
         ),
         (budget, "The intervals do not cover the luck of tuning, which was done once for each design."),

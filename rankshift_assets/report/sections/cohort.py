@@ -9,7 +9,6 @@ from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudyResults, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.small_groups import MASKED, joined, masking_note
-from rankshift_assets.sources.eras import ERAS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,15 +30,17 @@ def in_a_cell(statistic: Statistic) -> str:
 
 
 def _by_era(study: StudySummary, row: ByEra) -> Json:
-    return {f"{era.title()} ({study.era(era)})": in_a_cell(getattr(row, era)) for era in ERAS}
+    if not study.eras:
+        return {"All cases": in_a_cell(row.train)}
+    return {f"{era.title()} ({span})": in_a_cell(getattr(row, era)) for era, span in study.eras.items()}
 
 
 def table_one(cohort: CohortDescription, study: StudySummary) -> Table:
     rows = [{"Characteristic": row.characteristic} | _by_era(study, row) for row in cohort.table_one]
     note = "Count (share), or median (quartiles)."
-    if any(getattr(row, era).share_at_most for row in cohort.table_one for era in ERAS):
+    if any(getattr(row, era).share_at_most for row in cohort.table_one for era in study.eras or ["train"]):
         note += " A share is a range where a few values are missing."
-    return Table("The cohort by era", rows, joined(note, masking_note(rows)))
+    return Table("The cohort" + " by era" * bool(study.eras), rows, joined(note, masking_note(rows)))
 
 
 def drift(cohort: CohortDescription, study: StudySummary, most: int | None = None) -> Table:
@@ -65,12 +66,14 @@ def drift(cohort: CohortDescription, study: StudySummary, most: int | None = Non
 def missingness(cohort: CohortDescription, study: StudySummary) -> Table:
     rows = [{"Predictor": row.predictor} | _by_era(study, row) for row in cohort.missingness]
     return Table(
-        "Missing values by era", rows, joined("Predictors that are never missing are not listed.", masking_note(rows))
+        "Missing values" + " by era" * bool(study.eras),
+        rows,
+        joined("Predictors that are never missing are not listed.", masking_note(rows)),
     )
 
 
 def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
-    """Draw the flow chart, from the source to the three eras."""
+    """Draw the flow chart, from the source to the eras."""
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.labels import fitted, wrapped
@@ -81,7 +84,8 @@ def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
         for box in cohort.flow
     ]
     eras = [
-        f"{era.era.title()}\n{wrapped(study.era(era.era), 0.95)}\n{era.cases:,} cases\n{era.positives:,} positive"
+        (f"{era.era.title()}\n{wrapped(study.era(era.era), 0.95)}" if study.eras else "The cohort")
+        + f"\n{era.cases:,} cases\n{era.positives:,} positive"
         for era in cohort.eras
     ]
     # The vertical unit is an inch.
@@ -106,16 +110,17 @@ def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
             axes.text(0.53, top - gap / 2, f"{step.removed:,} left out", va="center", color=GREY)
         box(0.005, 0.99, heights[at], text)
         top += heights[at] + gap
-    for left, text in zip((0.005, 0.34, 0.675), eras, strict=True):
-        arrow(left + 0.16)
-        box(left, 0.32, heights[-1], text)
+    pitch = 1.005 / len(eras)
+    for at, text in enumerate(eras):
+        arrow(0.005 + at * pitch + (pitch - 0.015) / 2)
+        box(0.005 + at * pitch, pitch - 0.015, heights[-1], text)
     return figure
 
 
 def section(results: StudyResults) -> Section | None:
     if not (cohort := results.cohort):
         return None
-    study, (first, _, last) = results.study, cohort.eras
+    study, first, last = results.study, cohort.eras[0], cohort.eras[-1]
     caption = "What each rule leaves."
     if any(len(box.rules) > 1 for box in cohort.flow):
         caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
@@ -127,12 +132,14 @@ def section(results: StudyResults) -> Section | None:
     drifted, files = f"{len(cohort.drift):,}" if cohort.drift else "none", {"missingness": missingness(cohort, study)}
     if len(cohort.drift) > MOST_DRIFTED:
         files["all_drift"] = drift(cohort, study)
+    risk, predictors = f"{first.prevalence:.1%}", f"There were {cohort.predictors:,} predictors."
+    if eras := study.eras:
+        risk += f" in the training era ({eras['train']}) and {last.prevalence:.1%} in the test era ({eras['test']})"
+        predictors = f"Of {cohort.predictors:,} predictors, {drifted} clearly drifted between those eras."
     return Section(
         TITLE,
-        f"Of {cohort.cases:,} cases, {cohort.positives:,} {had} {first.prevalence:.1%} in the"
-        f" training era ({study.era('train')}) and {last.prevalence:.1%} in the test era"
-        f" ({study.era('test')}).",
-        [f"Of {cohort.predictors:,} predictors, {drifted} clearly drifted between those eras.", study.description],
+        f"Of {cohort.cases:,} cases, {cohort.positives:,} {had} {risk}.",
+        [predictors, study.description],
         {"cohort_flow": Drawing(caption, lambda: flow(cohort, study))},
         {"table_one": table_one(cohort, study), "drift": drift(cohort, study, MOST_DRIFTED)},
         files=files,

@@ -5,11 +5,12 @@ from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics.bootstrap import POOL_BELOW_SEEDS
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.names import SPLITS
+from rankshift_assets.report.results import StudyResults, StudySummary
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import benefit, calibration, cohort, provenance, rankings, subgroups, tuning
 from rankshift_assets.report.sentences import listed
-from rankshift_assets.schemas import MAIN_DESIGNS, TEMPORAL, DesignKind
+from rankshift_assets.schemas import RANDOM, DesignKind
 
 TITLE = "Methods"
 # TRIPOD+AI (Collins et al. 2024): item, topic, the report's sections, and whether it needs the cohort.
@@ -39,12 +40,14 @@ def _exclusions(cohort: CohortDescription) -> str:
 def _censoring(cohort: CohortDescription) -> str:
     if not cohort.eras[0].effective_cases:
         return ""
-    sizes = listed([f"{era.effective_cases:,} of {era.cases:,} ({era.era})" for era in cohort.eras])
+    has_eras = len(cohort.eras) > 1
+    sizes = listed([f"{era.effective_cases:,} of {era.cases:,}{f' ({era.era})' * has_eras}" for era in cohort.eras])
     return (
         " Cases that were censored before the horizon stayed in the cohort, and the others were weighted by the inverse"
         " of the Kaplan-Meier chance of being uncensored (Vock et al. 2016) in training, tuning and every score. That"
-        " chance was estimated within each era, forward period, subgroup and site, where censoring was taken to be"
-        f" independent of risk. The effective sizes were about {sizes}. The bootstrap held the weights fixed."
+        f" chance was estimated within each {'era, forward period, ' * has_eras}subgroup and site, where censoring was"
+        f" taken to be independent of risk. The effective sizes were about {sizes}. The bootstrap held the weights"
+        " fixed."
     )
 
 
@@ -67,6 +70,16 @@ def _returning(results: StudyResults) -> str:
     )
 
 
+def _temporal(study: StudySummary) -> str:
+    if not (eras := study.eras):
+        return ""
+    if "validation" in eras:
+        learnt = f"trained on {eras['train']}, validated on {eras['validation']}"
+    else:
+        learnt = f"split the patients of {eras['train']} 70/15 at random into training and validation,"
+    return f" The temporal design {learnt} and tested on {eras['test']}."
+
+
 def _fitting(results: StudyResults) -> str:
     study, cohort = results.study, results.cohort
     budget, designs = study.budget, study.designs
@@ -80,7 +93,7 @@ def _fitting(results: StudyResults) -> str:
     indicated = study.preprocessing and study.preprocessing.missing_indicators
     indicators = " with indicators of what was missing" if indicated else ""
     also, names = "; ".join(text for used, text in extra if used), results.names
-    averages = {name: row.members for name, row in results.tuned(TEMPORAL).items() if row.members}
+    averages = {name: row.members for name, row in results.tuned(RANDOM).items() if row.members}
     tuned = listed([names(name) for name in results.algorithms if name not in averages])
     averaged = "".join(
         f" {names.heading(name)} was not tuned: its risk was the mean of those of {listed([*map(names, members)])}."
@@ -90,8 +103,7 @@ def _fitting(results: StudyResults) -> str:
         f"{study.description}{_exclusions(cohort)} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them"
         f" positive, and {cohort.predictors:,} predictors.{_censoring(cohort)}"
         f" The random design split patients 70/15/15 into training,"
-        f" validation and test, stratified by outcome (split seed {designs.split_seed}). The temporal design trained"
-        f" on {study.era('train')}, validated on {study.era('validation')} and tested on {study.era('test')}."
+        f" validation and test, stratified by outcome (split seed {designs.split_seed}).{_temporal(study)}"
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
         + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows."
         " Categories that under 10 training patients had were pooled, and the built-in trees were grown on values"
@@ -104,6 +116,12 @@ def _fitting(results: StudyResults) -> str:
 
 def _verdict(results: StudyResults) -> str:
     verdict, metric = results.verdict, label(results.metric)
+    if not verdict.periods:
+        return (
+            f" The random design picked the algorithm with the best validation {metric}. Its regret at held-out sites"
+            f" was set against a margin of {verdict.margin:g}, and the best mean score there was recommended. Other"
+            " scores at those sites are of all folds' test cases together."
+        )
     text = (
         f" A design picks the algorithm with the best {verdict.picked_on} {metric}. Each one's chance of being picked"
     )
@@ -131,7 +149,7 @@ def _verdict(results: StudyResults) -> str:
 
 
 def _seed_noise(results: StudyResults) -> str:
-    if not (measured := [design for design in MAIN_DESIGNS if design not in results.with_one_seed]):
+    if not (measured := [design for design in results.compared if design not in results.with_one_seed]):
         return ""
     text = ", with a Student's t term for the noise between seeds"
     if len(measured) == 1:
@@ -168,9 +186,10 @@ def checklist(results: StudyResults) -> Table:
 
 
 def section(results: StudyResults) -> Section:
+    judged_on = "later patients" if results.verdict.periods else results.names.tested
     answer = (
         f"The {len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a"
-        " split by time, and picking on a random split was judged on later patients."
+        f" {SPLITS[results.target].lower()}, and picking on a random split was judged on {judged_on}."
     )
     files = {"tripod": checklist(results)} | tuning.tables(results)
     return Section(TITLE, answer, paragraphs=results.methods.split("\n\n"), files=files)

@@ -7,6 +7,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import MEANINGS, Answer, AnswerPart
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import SPLITS
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.sections import rankings
@@ -17,9 +18,14 @@ if TYPE_CHECKING:
 
 
 def question(results: StudyResults) -> str:
+    other = (
+        "who came later than those the models learnt from"
+        if results.verdict.periods
+        else "of sites that the models had never seen"
+    )
     return (
         f"The {len(results.algorithms)} algorithms were tested in two ways: on patients set aside at random (the random"
-        " split), and on patients who came later than those the models learnt from (the split by time)."
+        f" split), and on patients {other} (the {SPLITS[results.target].lower()})."
     )
 
 
@@ -54,7 +60,13 @@ def behind_the_best(results: StudyResults) -> "Figure":
 
 def figures(results: StudyResults) -> dict[str, Drawing]:
     periods = results.verdict.periods
-    where = f"over {periods} later periods, and in the latest alone" if periods > 1 else "on the later patients"
+    where = (
+        f"over {periods} later periods, and in the latest alone"
+        if periods > 1
+        else "on the later patients"
+        if periods
+        else "at unseen sites"
+    )
     caption = (
         f"How far each algorithm was behind the best in {label(results.metric)}, {where}. A line spans what the data"
         f" allow, and one that is clear of 0 rules its algorithm out. {MEANINGS[results.metric]} A point is 0.01 of it,"
@@ -66,7 +78,7 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
 def terms(results: StudyResults) -> dict[str, str]:
     found = {
         "Design": "A way to divide the patients into those that a model learns from, those that it is tuned on, and"
-        " those that it is tested on. The two main ones are the random split and the split by time (temporal).",
+        f" those that it is tested on. The main ones are the random split and the {SPLITS[results.target].lower()}.",
         "Era": "The split by time learns from the training era, tunes on the validation era, and tests on the test era:"
         " the latest patients.",
         "Pick": f"The algorithm that a design chooses: the best on its {results.verdict.picked_on} cases.",
@@ -81,4 +93,6 @@ def terms(results: StudyResults) -> dict[str, str]:
         " train it again.",
         "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
     }
+    if not results.verdict.periods:
+        del found["Era"]
     return {term: meaning[0].upper() + meaning[1:] for term, meaning in found.items()}

@@ -15,11 +15,14 @@ from rankshift_assets.schemas import RANDOM, TEMPORAL
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CAPTION = (
-    "The protocol's change, from the one random test split to the latest patients, with 95% intervals. Only the third"
-    " view holds prevalence equal; dividing by it can show a loss where there is none."
-)
 METRICS = ("auprc_at_reference", "auroc")
+
+
+def caption(results: StudyResults) -> str:
+    return (
+        f"The protocol's change, from the one random test split to {results.names.tested}, with 95% intervals. Only the"
+        " third view holds prevalence equal; dividing by it can show a loss where there is none."
+    )
 
 
 def _name_of_the_mean(results: RelativeChanges) -> str:
@@ -36,7 +39,7 @@ def changes(results: RelativeChanges, names: DisplayNames = proper) -> Table:
     for found in results.change_by_algorithm:
         row = rows.setdefault(found.algorithm, {"Algorithm": names.cell(found.algorithm)})
         row[label(found.metric)] = Number.of(found, CHANGE)
-    title = "Each algorithm's relative change from the one random test split to the latest patients"
+    title = f"Each algorithm's relative change from the one random test split to {names.tested}"
     return Table(title, [{"Algorithm": _name_of_the_mean(results)} | mean, *rows.values()])
 
 
@@ -95,8 +98,8 @@ def sentences(results: StudyResults) -> list[str]:
     """Say how the algorithms' average scores changed. The first sentence is the finding."""
     average = results.answer.average_change
     return [
-        "From the patients held out at random to the latest ones, with prevalence held equal, the average AUPRC"
-        f" {change_in_words(average['auprc_at_reference'])}.",
+        f"From the patients held out at random to {results.names.tested}, with prevalence held equal, the average"
+        f" AUPRC {change_in_words(average['auprc_at_reference'])}.",
         f"The average AUROC {change_in_words(average['auroc'])}.",
         *filter(None, (_why_the_protocol_differs(results, metric) for metric in METRICS)),
     ]

@@ -12,13 +12,13 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.findings import FEWEST_FOR_TAU
-from rankshift_assets.report.names import SPLITS, DisplayNames, design_cell, proper
+from rankshift_assets.report.names import SPLITS, TESTED, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
 from rankshift_assets.report.small_groups import MASKED, TOO_FEW
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, DesignKind
+from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,13 +33,13 @@ def _names(results: Ranking) -> DisplayNames:
 def _winners(results: Ranking) -> str:
     """Say which algorithms came first on each test split."""
     names, firsts = _names(results), []
-    for design in MAIN_DESIGNS:
+    for design in results.compared:
         order = results.ranked(design)
         tied = [names(row.algorithm) for row in order if row.rank == order[0].rank]
         firsts.append(first_named(tied) + (" (tied)" if len(tied) > 1 else ""))
     (random, later), where = firsts, "on the random split's test patients"
     first = f"both {where} and" if random == later else f"{where}, and {later}"
-    return f"By {label(results.metric)}, {random} came first {first} on the latest patients."
+    return f"By {label(results.metric)}, {random} came first {first} on {TESTED[results.target]}."
 
 
 def in_brief(results: Ranking) -> list[str]:
@@ -90,15 +90,16 @@ def time_effect(results: Verdicts) -> Table:
 def side_by_side(results: Ranking, names: DisplayNames) -> Table:
     """Return each algorithm's rank and score under both designs, in the order of the split by time."""
     metric, random = label(results.metric), {row.algorithm: row for row in results.ranked(RANDOM)}
+    by = design_cell(results.target).text.lower()
     rows = [
         {
             "Algorithm": names.cell(row.algorithm),
             "Rank, random": Number(random[row.algorithm].rank, "g"),
-            "Rank, by time": Number(row.rank, "g"),
+            f"Rank, {by}": Number(row.rank, "g"),
             f"{metric}, random": Number.of(random[row.algorithm]),
-            f"{metric}, by time": Number.of(row),
+            f"{metric}, {by}": Number.of(row),
         }
-        for row in results.ranked(TEMPORAL)
+        for row in results.ranked(results.target)
     ]
     return Table(f"Both rankings, by test {metric}", rows, "Mean over seeds, with its 95% interval.")
 
@@ -120,7 +121,7 @@ def scores(results: Ranking, names: DisplayNames = proper) -> Table:
             for metric in dict.fromkeys(("auprc", "auroc", "auprc_at_reference", results.metric))
         }
         | {f"SD of {label(results.metric)} across seeds": Number(row.sd, ".4f", instead="one seed")}
-        for design in MAIN_DESIGNS
+        for design in results.compared
         for row in results.ranked(design)
     ]
     return Table("Test scores by every metric", rows)
@@ -159,7 +160,7 @@ def standings(results: Verdicts, names: DisplayNames = proper) -> Table:
 def _time(results: StudyResults, size: SplitSize) -> Json:
     """Return the cell for a split's time: the era as the study names it, or else its period in months."""
     if results.study.eras and size.design == TEMPORAL:
-        return {"Time": results.study.era(size.split)}
+        return {"Time": results.study.eras.get(size.split) or results.study.era("train")}
     if size.period and size.design == RANDOM:
         return {"Time": Named(size.period, "all eras")}
     return {"Time": size.period} if size.period else {}
@@ -190,7 +191,7 @@ def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure"
     from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
 
     names = names or _names(results)
-    orders = [results.ranked(design) for design in MAIN_DESIGNS]
+    orders = [results.ranked(design) for design in results.compared]
     # The star and the diamond can make a name too wide.
     text = {key: wrapped(each, 1.1) if width_of(each) > 1.1 else each for key, each in marked(names, 1.08).items()}
     pitch = 0.07 + LINE * (1 + max(each.count("\n") for each in text.values()))
@@ -199,7 +200,7 @@ def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure"
     axes.set(xlim=(-3.1, 4.1), ylim=(len(text) - 0.5, -1.5))
     axes.axis("off")
     sides = ((-0.6, -0.33, "right"), (1.6, 1.33, "left"))
-    for (name_at, rank_at, side), design, order in zip(sides, MAIN_DESIGNS, orders, strict=True):
+    for (name_at, rank_at, side), design, order in zip(sides, results.compared, orders, strict=True):
         place: Json = {"va": "center", "linespacing": 1.1, "in_layout": False}
         axes.text((name_at + rank_at) / 2, -1, SPLITS[design], ha=side, **place)
         for at, row in enumerate(order):
@@ -219,12 +220,12 @@ def scores_under_both(results: StudyResults) -> "Figure":
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, key_to_designs, legend, marks
 
-    order = [row.algorithm for row in results.ranked(TEMPORAL)]
+    order = [row.algorithm for row in results.ranked(results.target)]
     rows = Rows.of_algorithms(results.names, order, [f"Test {label(results.metric)}"], 0.23)
-    for shift, design in zip((-0.04, 0.04), MAIN_DESIGNS, strict=True):
+    for shift, design in zip((-0.04, 0.04), results.compared, strict=True):
         found = {row.algorithm: Number.of(row) for row in results.ranked(design)}
         rows.whiskers(0, [found[name] for name in order], DESIGNS[design], shift)
-    legend(rows.figure, key_to_designs(), marks(results.names))
+    legend(rows.figure, key_to_designs(results.compared), marks(results.names))
     return rows.figure
 
 
@@ -237,7 +238,7 @@ def _about_the_order(results: StudyResults) -> list[str]:
         text.append("Close algorithms change places by chance, so the verdict rests on the gaps and not on the order.")
     if results.has_returning_patients:
         text.append("This section keeps to new patients, so that a model's memory is not taken for time.")
-    return [*text, of_time(results.verdict)]
+    return [*text, of_time(results.verdict)] if results.verdict.periods else text
 
 
 def section(results: StudyResults) -> Section:
@@ -255,7 +256,8 @@ def section(results: StudyResults) -> Section:
         "changes": performance.changes(results, names),
         "splits": splits(results),
     }
-    (tables if results.verdict.placebo else files)["time_effect"] = time_effect(results)
+    if results.verdict.periods:
+        (tables if results.verdict.placebo else files)["time_effect"] = time_effect(results)
     return Section(
         TITLE,
         f"{_winners(results)} {change}",
@@ -263,7 +265,7 @@ def section(results: StudyResults) -> Section:
         figures={
             "slope_chart": Drawing(order, lambda: slope_chart(results, names)),
             "scores": Drawing(both, lambda: scores_under_both(results)),
-            "prevalence": Drawing(performance.CAPTION, lambda: performance.three_views(results)),
+            "prevalence": Drawing(performance.caption(results), lambda: performance.three_views(results)),
         },
         tables=tables,
         files=files,

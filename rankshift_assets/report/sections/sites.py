@@ -192,15 +192,15 @@ def forest(sites: Sites, recommended: str | None = None) -> "Figure":
 def _methods(sites: Sites) -> str:
     no_site = " Cases without a site took no part." if sites.some_cases_have_no_site else ""
     return (
-        f"The {sites.count:,} sites were dealt into {len(sites.folds)} folds of about equal size. Each fold, in all"
-        " eras, was the test split of a design that was tuned afresh on the other sites, split 70/15 at random, without"
+        f"The {sites.count:,} sites were dealt into {len(sites.folds)} folds of about equal size. Each whole fold"
+        " was the test split of a design that was tuned afresh on the other sites, split 70/15 at random, without"
         f" the tested patients.{no_site} Sites were scored apart (small ones in groups), without the patients on whom"
         " the pick was made, and averaged by their positives. The regret was bounded by Student's t on the effective"
         " number of sites, with a jackknife standard error over sites and a term for the noise between seeds."
     )
 
 
-def section(sites: Sites, recommended: str | None = None) -> Section:
+def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = True) -> Section:
     """Return the section. Its sites show the recommended algorithm, or the pick until one is recommended."""
     names, shown = _names(sites, recommended), recommended or sites.pick
     drawn, scored = len(_drawn(sites, shown)), len(_scored(sites))
@@ -209,11 +209,11 @@ def section(sites: Sites, recommended: str | None = None) -> Section:
         caption += f" Of {scored:,} sites, these {drawn} have the narrowest intervals; the table has all."
     if unscored := len(sites.by_site) - scored:
         caption += f" The table has {unscored:,} more row(s) whose patients are {TOO_FEW}."
-    scope = "All eras are mixed here, so this is about place and not time. That the pick holds does not make it good."
+    mixed = ["All eras are mixed here, so this is about place and not time."] if has_eras else []
     return Section(
         TITLE,
         answer(sites),
-        [*sentences(sites, recommended), scope],
+        [*sentences(sites, recommended), *mixed, "That the pick holds does not make it good."],
         {"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn else {},
         {"across_sites": across_sites(sites, names), "by_site": by_site(sites, names, shown)},
         _methods(sites),

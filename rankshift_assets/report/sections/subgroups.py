@@ -14,7 +14,6 @@ from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, unscored_note
-from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +44,7 @@ def _of_all(results: StudyResults) -> Table:
         for group in results.subgroups
         for algorithm in results.algorithms
     ]
-    note = f"Few events means under {FEW_EVENTS}. A slope needs {FEW_EVENTS} of the latest cases in each class."
+    note = f"Few events means under {FEW_EVENTS}. A slope needs {FEW_EVENTS} of the tested cases in each class."
     note = joined(note, unscored_note(results.subgroups), masking_note(rows))
     return Table("Scores of every algorithm, by subgroup", rows, note)
 
@@ -55,7 +54,7 @@ def _alerts_of_all(results: StudyResults) -> Table:
         {"Subgroup": _name(row), "Algorithm": results.names.cell(row.algorithm)} | alert_cells(row)
         for row in results.alerts_by_subgroup
     ]
-    return Table("Alerts of every algorithm, by subgroup of the latest patients", rows, masking_note(rows))
+    return Table(f"Alerts of every algorithm, by subgroup of {results.names.tested}", rows, masking_note(rows))
 
 
 def _of_the_recommended(results: StudyResults, latest: list[SubgroupScores], named: AlertRates) -> Table:
@@ -71,7 +70,7 @@ def _of_the_recommended(results: StudyResults, latest: list[SubgroupScores], nam
         | alerts.get(_name(group), {})
         for group in latest
     ]
-    title = f"{results.names.heading(named.algorithm)}, by subgroup of the latest patients"
+    title = f"{results.names.heading(named.algorithm)}, by subgroup of {results.names.tested}"
     note = f"Alerts are at a risk of {percent(named.threshold)} or more." if alerts else ""
     return Table(title, rows, joined(note, unscored_note(latest), masking_note(rows)))
 
@@ -98,11 +97,11 @@ def _finding(results: StudyResults, latest: list[SubgroupScores]) -> list[str]:
     checks = results.answer.fitness[0]
     name = results.names(checks.algorithm)
     if not any(group.scores for group in latest):
-        return ["These data cannot say: every group of the latest patients is too small to score."]
+        return [f"These data cannot say: every group of {results.names.tested} is too small to score."]
     if faults := subgroup_fault_text(results, checks.algorithm, name):
         text = [f"No. {faults}"]
     else:
-        text = [f"In no one group of the latest patients does {name} show a fault that is both large and clear."]
+        text = [f"In no one group of {results.names.tested} does {name} show a fault that is both large and clear."]
         if checks.present_faults:
             text[0] += " The warnings about the whole model still hold."
     text.append(
@@ -115,13 +114,15 @@ def _finding(results: StudyResults, latest: list[SubgroupScores]) -> list[str]:
 
 
 def section(results: StudyResults) -> Section | None:
-    if not (latest := [group for group in results.subgroups if group.design == TEMPORAL]):
+    if not (latest := [group for group in results.subgroups if group.design == results.target]):
         return None
     named, (answer, *text) = named_alert(results, results.answer.fitness[0]), _finding(results, latest)
     faulty = {_name(fault) for fault in results.subgroup_faults if fault.algorithm == named.algorithm}
     kept = sorted(latest, key=lambda group: _name(group) not in faulty)[:MOST_DRAWN]
     drawn = [group for group in latest if group in kept]
-    caption = "AUROC, and observed over expected outcomes (O/E), in groups of the latest patients, with 95% intervals."
+    caption = (
+        f"AUROC, and observed over expected outcomes (O/E), in groups of {results.names.tested}, with 95% intervals."
+    )
     if faulty:
         caption += " Groups with a fault are yellow."
     if len(latest) > MOST_DRAWN:

@@ -30,7 +30,7 @@ def algorithms(results: AnswerResults) -> Table:
         }
         for row in answer.algorithms
     ]
-    return Table("All later periods together", rows)
+    return Table("All later periods together" if results.verdict.periods else "All unseen sites together", rows)
 
 
 def chances(results: AnswerResults) -> Table:

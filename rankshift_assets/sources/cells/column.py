@@ -1,29 +1,37 @@
 """A dictionary-encoded column of raw cells, so that each distinct value is parsed only once."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankshift_assets.engine.results import Result
 from rankshift_assets.errors import InputError
 
 
-@dataclass(frozen=True)
-class ParseContext:
-    """The rest of a column's file, which may settle an ambiguous format, and a cache of what it showed."""
+class ColumnType(Result):
+    """How a column is read. With it, a cell's value depends on that cell alone."""
 
-    parts: Callable[[], Iterator[Mapping[str, "RawColumn"]]] = lambda: iter(())
-    cache: dict[Any, Any] = field(default_factory=dict)
-
-    def cached(self, key: Any, compute: Callable[[], Any]) -> Any:
-        if key not in self.cache:
-            self.cache[key] = compute()
-        return self.cache[key]
+    kind: Literal["number", "duration", "date", "category", "text", "identifier"]
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark: of numbers, or of categories that are all numbers."""
+    grouped: bool = False
+    """Whether the other mark groups thousands."""
+    whole: bool = False
+    order: Literal["day-month-year", "month-day-year", "year-month-day"] | None = None
+    years: tuple[int, int] | None = None
+    """The eras' first and last year, which give a year of two digits its century."""
+    has_zone: bool = False
+    dash: bool | None = False
+    """Whether a dash is a value, and not a missing one. With None, each file shows that."""
+    letter_case: Literal["upper", "lower"] | None = None
+    spellings: list[str] = []
+    """The texts in the study's expressions that the column has in this letter case only."""
 
 
 def _normalise_type(values: pa.Array) -> pa.Array:
@@ -44,7 +52,8 @@ def _normalise_type(values: pa.Array) -> pa.Array:
         return values.cast(pa.timestamp("us", kind.tz), safe=False)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
         return values
-    return pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+    text = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+    return text if pc.all(pc.string_is_ascii(text)).as_py() else pa.array(text.to_pandas().str.normalize("NFC"))
 
 
 @dataclass(frozen=True)
@@ -56,24 +65,27 @@ class RawColumn:
     values: pd.Series
     codes: pd.Series
     labels: Mapping[object, str] = field(default_factory=dict)
-    context: ParseContext = field(default_factory=ParseContext)
+    marks: str = ""
+    """The decimal marks that its file may have, if its first lines say."""
+    declared_mark: Literal[".", ","] | None = None
+    date_format: str | None = None
 
     @classmethod
     def of(cls, place: str, name: str, cells: pa.Array | pa.ChunkedArray, rows: pd.Index) -> "RawColumn":
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
-        if (
-            pa.types.is_null(cells.type)
-            or pa.types.is_string(cells.type)
-            or isinstance(cells.type, pa.BaseExtensionType)
-        ):
-            cells = (
-                cells.cast(pa.large_string()) if cells.type != pa.uuid() else pa.array(cells.to_pandas().astype("str"))
-            )
+        if cells.type == pa.uuid():
+            cells = pa.array(cells.to_pandas().astype("str"))
+        if cells.type in (pa.null(), pa.string()) or isinstance(cells.type, pa.BaseExtensionType):
+            cells = cells.cast(pa.large_string())
         encoded = pa.chunked_array(cells).dictionary_encode().combine_chunks()
         codes = pd.Series(encoded.indices.fill_null(-1).to_numpy(), rows)
         column = cls(place, name, _normalise_type(encoded.dictionary).to_pandas(), codes)
         return column.without(column.values == "" if column.is_text else column.values.isna())
+
+    @property
+    def usual_mark(self) -> Literal[".", ","]:
+        return "," if self.marks == "," else "."
 
     @property
     def is_text(self) -> bool:

@@ -1,52 +1,70 @@
 """Dates and periods, as people, spreadsheets, statistics packages and databases write them."""
 
 import contextlib
-import datetime as dt
-import itertools
 import re
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 
 Years = tuple[int, int]
 """The first and the last year of a study's eras."""
 
 MONTHS = "JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC"
-IN_FIGURES = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)($|[ T,].*$)"
-ZONE = r"\d:\d\d[\d:.]* ?(?:[AP]M)? ?(?:Z|[+-]\d)|UTC|GMT| [+-]\d\d?:\d\d$"
 RESPELLINGS = {
-    # The parser takes GMT-5 as POSIX does, for five hours east. In data it means west. JavaScript adds the zone's name.
-    r" ?\(?(?:GMT|UTC?|Z) ?([+-]) ?(\d\d?):?(\d\d)\)?(?: \(.*\))?$": r" \1\2:\3",
-    r" ?\(?(?:GMT|UTC?|Z) ?([+-]) ?(\d\d?)\)?(?: \(.*\))?$": r" \1\2:00",
-    r"[-: ](\d\d)\.(\d\d)\.(\d\d)([. ]|$)": r" \1:\2:\3\4",  # Oracle's and DB2's time of day
-    r"^(\d{4})(\d\d)(\d\d)[ T]?(\d\d)(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5:\6",
-    r"^(\d{4})(\d\d)(\d\d)[ T]?(\d\d):?(\d\d)$": r"\1-\2-\3 \4:\5",
-    r"^(\d{4})(\d\d)(\d\d)$": r"\1-\2-\3",
-    r"^(\d{4})-?M(\d\d?)$": r"\1-\2-01",
-    r"^(\d{4})(\d\d)$": r"\1-\2-01",
-    r"^(\d\d?)[-/.](\d{4})$": r"\2-\1-01",
-    r"^(Q[1-4]|H[12])[-/ ]?(\d{4})$": r"\2\1",
-    r"^([1-4]) Q (\d{4})$": r"\2Q\1",
-    **{rf"^(\d{{4}})[-/ ]?Q{at + 1}$": rf"\1-{3 * at + 1}-01" for at in range(4)},
-    **{rf"^(\d{{4}})[-/ ]?H{at + 1}$": rf"\1-{6 * at + 1}-01" for at in range(2)},
-    rf"^({MONTHS})[- ]?(\d\d|\d{{4}})$": r"01\1\2",
+    r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | \([A-Z ]{8,}\)$": "",  # JavaScript adds the weekday and the zone's name.
+    r"^(\d{8})[ T]?(\d\d):?(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^(\d{8})[ T]?(\d\d)(\d\d)($|[-+Z])": r"\1 \2:\3\4",
+    r"^([A-Z]{3} +\d\d?) (\d\d:[\d:]+( UTC)?) (\d{4})$": r"\1 \4 \2",
 }
+PARTS = (
+    r"^(?P<day>.{5,}?)(?:[-:_T, ]+(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[AP]M)? ?\(?(?P<zone>(?:GMT|UTC?|Z)? ?(?:(?P<sign>[+-]) ?(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?)\)?)?$"
+)
+DAY_RESPELLINGS = {
+    r"(\d)(ST|ND|RD|TH)": r"\1",
+    rf"({MONTHS})[A-Z]*": r"-\1-",
+    r"[-/., ]+": "-",
+    r"^-|-$": "",
+    r"^(\d{4})(\d\d)(\d\d)$": r"\1-\2-\3",
+    r"^(\d{4})(?:-?M(\d\d?)|(\d\d))$": r"\1-\2\3",
+    r"^(?:(Q[1-4]|H[12])|([1-4])-(Q))-?(\d{4})$": r"\4\1\3\2",
+    **{rf"^(\d{{4}})-?Q{at + 1}$": rf"\1-{3 * at + 1}" for at in range(4)},
+    **{rf"^(\d{{4}})-?H{at + 1}$": rf"\1-{6 * at + 1}" for at in range(2)},
+    r"^(\d{4})-W(\d\d?)$": r"\1-W\2-1",
+}
+DAYS = ["%Y-%m-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y", "%b-%d-%y"]
+PERIODS = ["%Y-%m", "%m-%Y", "%b-%Y", "%Y-%b", "%b-%y", "%G-W%V-%u", "%Y-D%j"]
+ORDERS: dict[Any, list[str]] = {
+    "day-month-year": ["%d-%m-%Y", "%d-%m-%y"],
+    "month-day-year": ["%m-%d-%Y", "%m-%d-%y"],
+    "year-month-day": ["%y-%m-%d"],
+}
+IN_FIGURES = r"\d\d?-\d\d?-\d\d(\d\d)?"
 PERIOD = rf"\d{{4}}(-\d\d|-?[MQHW]\d\d?)|\d\d?/\d{{4}}|Q[1-4] ?\d{{4}}|({MONTHS})[- ]?(\d\d|\d{{4}})"
-WITH_MONTH_NAME = rf"^(\d\d?)[-/ ]?({MONTHS})[-/ ]?(\d{{4}}|\d\d)(?:$|[: ](.*)$)"
 NOT_A_DATE = (
-    "not a date such as 2020-12-31, 31/12/2020 or 31 Dec 2020. If it means unknown, list it under 'missing'."
-    " For another spelling, use 'derive' with strptime()."
+    "not a date such as 2020-12-31, 31/12/2020 or 31 Dec 2020, with day and month in the column's order. If it means"
+    " unknown, list it under 'missing'. For another spelling, set 'format.date_format'."
+)
+UNSETTLED = "the file does not settle whether the day or the month comes first. Set 'day_first' to true or false."
+SWAPPED = (
+    "dates in two spellings, and in one no day is past 12: a spreadsheet may have swapped day and month where it"
+    " could. Export the dates again, all in one spelling."
 )
 
 
 def looks_like_dates(column: RawColumn) -> bool:
     """Return whether most of the column is dates or timestamps."""
-    if not column.is_text:
-        return pd.api.types.is_datetime64_any_dtype(column.values)
-    day = rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d\d|\d\d?[-/. ]*({MONTHS})[A-Z]*[-/ ]?\d\d"
-    return column.share(column.text.str.upper().str.match(rf"{day}|({MONTHS})[A-Z]* +\d\d?,? \d{{4}}")) > 0.5
+    if pd.api.types.is_datetime64_any_dtype(column.values) or column.share(_declared(column).notna()) > 0.5:
+        return True
+    day = rf"\d{{4}}[-/.]\d\d?[-/.]\d|\d\d?[-/.] ?\d\d?[-/.] ?\d\d(\d\d)?\b|\d\d?[-/. ]*({MONTHS})[A-Z]*[-/ ]?\d\d"
+    spelt = rf"{day}|([A-Z]+,? )?({MONTHS})[A-Z]* +\d\d?,? \d{{4}}"
+    return column.is_text and column.share(column.text.str.upper().str.match(spelt)) > 0.5
 
 
 def first_years(column: RawColumn) -> pd.Series | None:
@@ -60,101 +78,139 @@ def first_years(column: RawColumn) -> pd.Series | None:
     return column.by_row(first) if is_spans else None
 
 
-def _week(match: re.Match[str]) -> str:
-    """Return a week's first day. 2020-W05 is the ISO week, and 2020w5 is Stata's, which counts from 1 January."""
-    year, is_iso, week = int(match[1]), bool(match[2]), int(match[3])
-    with contextlib.suppress(ValueError):
-        stata = dt.date(year, 1, 1) + dt.timedelta(weeks=week - 1)
-        return str(dt.date.fromisocalendar(year, week, 1) if is_iso else stata)
-    return ""
-
-
-def _four_digit_years(year: pd.Series, years: Years) -> pd.Series:
-    """Put each two-digit year in the century that brings it nearest to the eras."""
-    earliest = sum(years) // 2 - 50
-    short = year.str.len() == 2
-    return year.mask(short, (earliest + (year[short].astype(int) - earliest) % 100).astype("str"))
-
-
-def _year_leads(parts: pd.DataFrame, years: Years) -> bool | None:
-    """Return whether 17-06-15 begins with its year. The reading that puts far more dates in the eras wins."""
-    first, month, last = (parts[at].astype(int) for at in range(3))
-    if (month > 12).any() or (last > 31).any() or (last == 0).any() or (parts[0].str.len() < 2).any():
-        return False
-    if (first > 31).any() or (first == 0).any():
-        return True
-    leading, trailing = (_four_digit_years(parts[at], years).astype(int).between(*years).mean() for at in (0, 2))
-    return None if min(leading, trailing) * 2 > max(leading, trailing) else bool(leading > trailing)
-
-
-def _infer_order(column: RawColumn, years: Years | None) -> tuple[int, int, int] | None:
-    """Return the places of the year, the month and the day, by the first part of the file that settles them."""
-    elsewhere = (part[column.name] for part in column.context.parts() if column.name in part)
-    for own in itertools.chain([column], elsewhere):
-        parts = own.text.str.upper().str.extract(IN_FIGURES).dropna(subset=0)
-        year_leads = _year_leads(parts, years) if years and len(parts) and (parts[2].str.len() == 2).all() else False
-        day_leads, month_leads = (bool((parts[at].astype(int) > 12).any()) for at in (0, 1))
-        if year_leads:
-            return 0, 1, 2
-        if year_leads is False and day_leads != month_leads:
-            return (2, 1, 0) if day_leads else (2, 0, 1)
-    return None
-
-
-def _year_first(column: RawColumn, text: pd.Series, day_first: bool | None, years: Years | None) -> pd.Series:
-    """Rewrite as year-month-day the dates that end in their year, or that give it in two digits."""
-    named = text[text.str.contains(MONTHS)].str.extract(WITH_MONTH_NAME).dropna(subset=0)
-    month = named[1].map({name: str(at) for at, name in enumerate(MONTHS.split("|"), 1)}).astype("str")
-    found = [(named[2], month, named[0], " " + named[3].fillna(""))]
-    parts = text[text.str.match(r"\d\d?[-/.]")].str.extract(IN_FIGURES).dropna(subset=0)
-    if len(parts):
-        order = {True: (2, 1, 0), False: (2, 0, 1), None: None}[day_first]
-        order = order or column.context.cached(("order", column.name), lambda: _infer_order(column, years))
-        if order is None:
-            message = (
-                "the file does not settle whether the day or the month comes first. Set 'day_first' to true or false."
-            )
-            column.refuse(pd.Series(text.index.isin(parts.index)), message)
-        found.append((*(parts[at] for at in order or ()), parts[3].str.lstrip(",")))
-    for year, month, day, rest in found:
-        if years is None:
-            message = "a year of two digits, in a century that the eras cannot settle. Save the dates with four."
-            column.refuse((year.str.len() == 2).reindex(text.index, fill_value=False), message)
-        spelt = (_four_digit_years(year, years) if years else year) + "-" + month + "-" + day + rest
-        text = spelt.str.strip().reindex(text.index).fillna(text)
+def _respelt(text: pd.Series, respellings: dict[str, str]) -> pd.Series:
+    for spelling, plainer in respellings.items():
+        text = text.str.replace(spelling, plainer, regex=True)
     return text
 
 
-def _read(column: RawColumn, day_first: bool | None, years: Years | None) -> pd.Series:
-    text = column.text.str.upper().str.replace("\N{MINUS SIGN}", "-")
-    for spelling, plainer in RESPELLINGS.items():
-        text = text.str.replace(spelling, plainer, regex=True)
-    if text.str.contains(r"^\d{4}-?W").any():
-        text = text.str.replace(r"^(\d{4})(-?)W(\d\d?)$", _week, regex=True)
-    text = _year_first(column, text, day_first, years)
-    # Left to itself the parser would read 2020-13-01 as 13 January, and give 31 Dec this year.
-    spelt = text.str.match(r"\d{4}[-/.](0?[1-9]|1[0-2])(\D|$)") | (
-        text.str.contains(MONTHS) & text.str.contains(r"\d{4}")
+def _declared(column: RawColumn) -> pd.Series:
+    """Return the distinct values that the study's `date_format` reads, in UTC."""
+    if not column.date_format:
+        return pd.Series(pd.NaT, column.values.index, "datetime64[us]")
+    return pd.to_datetime(column.text, format=column.date_format, errors="coerce", utc=True).dt.tz_localize(None)
+
+
+def _in_century(days: pd.Series, years: Years) -> pd.Series:
+    """Move dates whose year had two digits to the century that brings them nearest to the eras."""
+    centuries = -((days.dt.year - sum(years) // 2 + 50) // 100)
+    for count in set(centuries.dropna()) - {0}:
+        days = days.mask(centuries == count, days + pd.DateOffset(years=100 * int(count)))
+    return days
+
+
+def _strptime(days: pd.Series, formats: list[str], years: Years | None) -> pd.Series:
+    """Return each day by the first of the formats that reads it."""
+    codes, distinct = days.factorize(use_na_sentinel=False)
+    read = []
+    for each in formats:
+        found = pd.Series(pd.to_datetime(distinct, format=each, errors="coerce")).dt.as_unit("us")
+        read.append(_in_century(found, years) if years and "%y" in each else found)
+    return pd.concat(read, axis=1).bfill(axis=1).iloc[codes, 0].set_axis(days.index)
+
+
+def _parts(column: RawColumn) -> pd.DataFrame:
+    """Split each distinct value into its day, with dashes between the fields, its time of day and its zone."""
+    text = _respelt(column.text.str.upper().str.replace("\N{MINUS SIGN}", "-"), RESPELLINGS)
+    parts = pa.Table.from_struct_array(pc.extract_regex(pa.array(text), PARTS)).to_pandas().fillna("")
+    codes, days = parts["day"].factorize()
+    # Stata's 2020w5 counts weeks from 1 January.
+    days = _respelt(pd.Series(days), DAY_RESPELLINGS).map(
+        lambda day: re.sub(r"^(\d{4})W(\d\d?)$", lambda week: f"{week[1]}-D{7 * int(week[2]) - 6}", day)
     )
-    spelt &= ~text.str.contains(r"(?:GMT|UTC?|Z) ?[+-]")
-    instants = pd.to_datetime(text.where(spelt), format="mixed", yearfirst=True, errors="coerce", utc=True)
-    column.refuse(instants.isna(), NOT_A_DATE)
-    zoned = text.str.contains(ZONE)
+    return parts.assign(day=days.astype("str").array[codes])
+
+
+def _iso(column: RawColumn) -> pd.Series | None:
+    """Return the distinct values if they are typed, or all in ISO 8601 without a zone, which is quick to read."""
+    if pd.api.types.is_datetime64_any_dtype(column.values):
+        return column.values
+    with contextlib.suppress(pa.ArrowInvalid):
+        return None if column.date_format else pa.array(column.text).cast(pa.timestamp("us")).to_pandas()
+    return None
+
+
+def _order(days: pd.Series, years: Years | None) -> Any:
+    """Return the order of the fields that reads the most dates in figures, if one does. Eras rule out 17-06-15."""
+    if days.empty:
+        return None
+    read = {order: _strptime(days, formats, years) for order, formats in ORDERS.items()}
+    if years is None or not days.str.match(r"\d\d-").all():
+        del read["year-month-day"]
+    most = max(each.count() for each in read.values())
+    inside = {order: each.dt.year.between(*years).sum() if years else 0 for order, each in read.items()}
+    fitting = [order for order, each in read.items() if each.count() == most]
+    likely = [order for order in fitting if 2 * inside[order] >= max(map(inside.__getitem__, fitting))]
+    return likely[0] if len(likely) == 1 else None
+
+
+def needs_order(column: RawColumn) -> bool:
+    """Return whether it has dates such as 01/02/2020, in which the day or the month may come first."""
+    return _iso(column) is None and bool(_parts(column)["day"].str.fullmatch(IN_FIGURES).any())
+
+
+def settle(column: RawColumn, day_first: bool | None, years: Years | None = None) -> ColumnType:
+    """Return the format that a column of dates shows. Its `order` is None if nothing settles that."""
+    if day_first is None and (fields := re.search(r"^[^%]*%([dm]).*%[dm]", column.date_format or "")):
+        day_first = fields[1] == "d"
+    order: Any = {True: "day-month-year", False: "month-day-year", None: None}[day_first]
+    if (typed := _iso(column)) is not None:
+        return ColumnType(kind="date", order=order, years=years, has_zone=has_zone(typed))
+    parts = _parts(column)[_declared(column).isna()]
+    order = order or _order(parts["day"][parts["day"].str.fullmatch(IN_FIGURES)].drop_duplicates(), years)
+    is_zoned = (parts["zone"].str.strip() != "").any() or ("%z" in (column.date_format or "") and parts.empty)
+    return ColumnType(kind="date", order=order, years=years, has_zone=bool(is_zoned))
+
+
+def _days(column: RawColumn, day: pd.Series, kind: ColumnType) -> pd.Series:
+    in_figures, plain = day.str.fullmatch(IN_FIGURES), _strptime(day, DAYS, kind.years)
+    if kind.years is None:
+        message = "a year of two digits, in a century that the eras cannot settle. Save the dates with four."
+        column.refuse(day.str.fullmatch(r"(\d\d?-\w+|[A-Z]{3}(-\d\d?)?)-\d\d"), message)
+    if not in_figures.any():
+        return plain
+    if (typed := plain[day.str.match(r"\d{4}-\d")].dropna()).dt.day.max() <= 12:
+        column.refuse((typed.dt.day != typed.dt.month).reindex(day.index, fill_value=False), SWAPPED)
+    orders = [kind.order] if kind.order else ORDERS
+    read = pd.concat([_strptime(day, ORDERS[order], kind.years) for order in orders], axis=1)
+    column.refuse(read.min(axis=1) < read.max(axis=1), UNSETTLED)
+    return plain.fillna(read.min(axis=1))
+
+
+def parse(column: RawColumn, kind: ColumnType) -> pd.DataFrame:
+    """Return each distinct value's `instant`, in UTC if it has a zone; its `local` time; `has_clock`; `is_period`."""
+    if (typed := _iso(column)) is not None:
+        has_clock = column.values.str.len() > len("2020-12-31") if column.is_text else True
+        instant, local = typed.dt.tz_convert("UTC") if has_zone(typed) else typed, typed.dt.tz_localize(None)
+        return pd.DataFrame({"instant": instant, "local": local, "has_clock": has_clock, "is_period": False})
+    parts, declared, pattern = _parts(column), _declared(column), column.date_format or ""
+    if "%y" in pattern and kind.years is None:
+        column.refuse(declared.notna(), "a year of two digits, in a century that the eras cannot settle.")
+    parts.loc[is_declared := declared.notna()] = ""
+    day, period = _days(column, parts["day"], kind), _strptime(parts["day"], PERIODS, kind.years)
+    hour, minute, second, hours, minutes = (
+        parts[name].str.replace(",", ".").replace("", "0").astype("float64[pyarrow]").astype(float)
+        for name in ("hour", "minute", "second", "hours", "minutes")
+    )
+    hour = hour.mask((parts["half"] != "") & (hour <= 12), hour % 12 + 12 * (parts["half"] == "PM"))
+    clock = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("int64").astype("timedelta64[us]")
+    local = day.fillna(period.where(parts["hour"] == "")) + clock
+    local = local.fillna(_in_century(declared, kind.years) if kind.years and "%y" in pattern else declared)
+    column.refuse(local.isna(), NOT_A_DATE)
+    zoned = (parts["zone"].str.strip() != "") | (is_declared & ("%z" in pattern))
     if zoned.any() and not zoned.all():
         message = "times with a time zone stand beside times without one. Give all a zone, or none."
         column.refuse(min(zoned, ~zoned, key=column.share), message)
-    instants = instants.dt.as_unit("us")
-    return instants if zoned.any() else instants.dt.tz_localize(None)
+    offset = (np.where(parts["sign"] == "-", -60, 60) * (hours * 60 + minutes)).astype("int64").astype("timedelta64[s]")
+    instant = (local - offset).dt.as_unit("us").dt.tz_localize("UTC" if zoned.any() else None)
+    has_clock = (parts["hour"] != "") | (is_declared & bool(re.search("%[HI]", pattern)))
+    is_period = day.isna() & (~is_declared | (not re.search("%[dj]", pattern)))
+    return pd.DataFrame({"instant": instant, "local": local, "has_clock": has_clock, "is_period": is_period})
 
 
-def dates(column: RawColumn, day_first: bool | None, years: Years | None = None) -> pd.Series:
+def dates(column: RawColumn, kind: ColumnType | None = None) -> pd.Series:
     """Parse a column as timestamps, in UTC if it has a zone. A month, a quarter or a week stands for its first day."""
-    if pd.api.types.is_datetime64_any_dtype(column.values):
-        return column.by_row(column.values.dt.tz_convert("UTC") if has_zone(column.values) else column.values)
-    try:
-        return column.by_row(pa.array(column.text).cast(pa.timestamp("us")).to_pandas())
-    except pa.ArrowInvalid:
-        return column.by_row(_read(column, day_first, years))
+    return column.by_row(parse(column, kind or settle(column, None))["instant"])
 
 
 def has_zone(instants: pd.Series) -> bool:

@@ -32,10 +32,14 @@ def validated_id_text(column: RawColumn) -> pd.Series:
     return id_text(column)
 
 
+def are_integers(text: pd.Series) -> bool:
+    return bool(text.str.fullmatch(PLAIN).all())
+
+
 def identifiers(column: RawColumn) -> pd.Series:
     """Return each row's identifier, as integers if all are plain integers."""
     text = validated_id_text(column)
-    return column.by_row(text.astype("int64") if text.str.fullmatch(PLAIN).all() else text)
+    return column.by_row(text.astype("int64") if are_integers(text) else text)
 
 
 def normalised(ids: pd.Index) -> pd.Index:

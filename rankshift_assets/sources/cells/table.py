@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from rankshift_assets.errors import MOST_LISTED, InputError, nearest
-from rankshift_assets.sources.cells.column import ParseContext, RawColumn
+from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
+from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.opening import Origin, display_name, open_sheet, translating_read_errors
 from rankshift_assets.sources.files.sheet import Batch, Sheet
 
@@ -40,11 +41,22 @@ class RawTable:
 
 
 class TableFile:
-    def __init__(self, origin: Origin, wanted: Wanted | None, max_rows: int) -> None:
-        """Open the file and find the `wanted` columns. By default those are all that have a unique name."""
-        self.place, self.max_rows = display_name(origin), max_rows
+    def __init__(
+        self,
+        origin: Origin,
+        wanted: Wanted | None,
+        max_rows: int,
+        format: FileFormat | None = None,
+        dashes: Mapping[str, bool] | None = None,
+    ) -> None:
+        """Open the file and find the `wanted` columns. By default those are all that have a unique name.
+
+        `dashes` is that of a `Schema`.
+        """
+        self._dashes = dashes or {}
+        self.place, self.max_rows, self.format = display_name(origin), max_rows, format or FileFormat()
         with translating_read_errors(self.place):
-            self.sheet: Sheet = open_sheet(origin, list(wanted or ()))
+            self.sheet: Sheet = open_sheet(origin, list(wanted or ()), self.format)
         header = self.sheet.header
         self.wanted: Wanted = wanted or {name: () for name in header if name and header.count(name) == 1}
         self.positions: dict[str, int] = {}
@@ -78,24 +90,30 @@ class TableFile:
             count = f"{rows:,} rows" if self.sheet.rows else "too many rows"
             raise InputError(f"{self.place} has {count}, past the limit of {self.max_rows:,}. Use a part of it.")
 
-    def _table(self, batches: list[Batch], context: ParseContext) -> RawTable:
+    def _table(self, batches: list[Batch]) -> RawTable:
         rows, distinct = pd.Index(np.concatenate([numbers for numbers, _ in batches])), self._distinct()
         columns = {}
         for name, position in self.positions.items():
             cells = [pa.chunked_array(arrays[distinct[position]]) for _, arrays in batches]
             kind = next((part.type for part in cells if not pa.types.is_null(part.type)), pa.null())
             joined = pa.chunked_array([chunk.cast(kind) for part in cells for chunk in part.chunks], kind)
-            column = RawColumn.of(self.place, name, joined, rows)
-            column = replace(column, labels=self.sheet.labels.get(position, {}), context=context)
-            also_missing = self.wanted[name]
-            columns[name] = column if also_missing is None else drop_missing(column, also_missing)
+            column = replace(
+                RawColumn.of(self.place, name, joined, rows),
+                labels=self.sheet.labels.get(position, {}),
+                marks=self.format.decimal or self.sheet.marks,
+                declared_mark=self.format.decimal,
+                date_format=self.format.of_dates(name),
+            )
+            also_missing, dash = self.wanted[name], self._dashes.get(column_key(name))
+            columns[name] = column if also_missing is None else drop_missing(column, also_missing, dash)
         return RawTable(self.place, rows, columns, self.lacking)
 
     def _distinct(self) -> dict[int, int]:
         """Map each position in the file to its position among the columns that are read."""
         return {position: at for at, position in enumerate(sorted(set(self.positions.values())))}
 
-    def _parts(self, rows_each: float, context: ParseContext) -> Iterator[RawTable]:
+    def parts(self, rows_each: float | None = None) -> Iterator[RawTable]:
+        """Yield the table in parts, of `PART_ROWS` by default; or nothing, if it has no rows."""
         held: list[Batch] = []
         waiting = seen = 0
         with translating_read_errors(self.place):
@@ -105,20 +123,13 @@ class TableFile:
                 self._within_limits(seen)
                 if waiting * len(self.positions) > MAX_CELLS:
                     raise InputError(f"{self.place}: past the limit of {MAX_CELLS:,} cells. Use fewer columns.")
-                if waiting >= rows_each:
-                    yield self._table(held, context)
+                if waiting >= (rows_each or PART_ROWS):
+                    yield self._table(held)
                     held, waiting = [], 0
             if waiting:
-                yield self._table(held, context)
-        if not seen:
-            raise InputError(f"{self.place} has no rows below its header.")
-
-    def parts(self) -> Iterator[RawTable]:
-        return self._parts(
-            PART_ROWS, ParseContext(lambda: (part.columns for part in self._parts(PART_ROWS, ParseContext())))
-        )
+                yield self._table(held)
 
     def whole(self) -> RawTable:
-        context: ParseContext = ParseContext(lambda: iter([table.columns]))
-        (table,) = self._parts(math.inf, context)
-        return table
+        for table in self.parts(math.inf):
+            return table
+        raise InputError(f"{self.place} has no rows below its header.")

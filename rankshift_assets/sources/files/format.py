@@ -1,11 +1,13 @@
 """The study key `source.format`: what a file cannot settle by itself."""
 
 import codecs
+import re
 from typing import Annotated, Literal
 
+import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from rankshift_assets.sources.config import ConfigModel
+from rankshift_assets.sources.config import ConfigModel, column_key
 
 
 def _known_encoding(name: str) -> str:
@@ -20,10 +22,25 @@ def _tab(value: object) -> object:
     return "\t" if value in ("tab", "\\t") else value
 
 
+def _has_year(pattern: str) -> str:
+    if not re.search("%[YyG]", pattern):
+        raise ValueError("write it with a year, in the codes of strptime, as in %d/%m/%Y %H:%M")
+    pd.to_datetime([""], format=pattern, errors="coerce")  # It refuses an unknown code.
+    return pattern
+
+
+DateFormat = Annotated[str, AfterValidator(_has_year)]
+
+
 class FileFormat(ConfigModel):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    delimiter: Annotated[str, BeforeValidator(_tab), Field(min_length=1, max_length=1)] | None = None
+    delimiter: Annotated[str, BeforeValidator(_tab), Field(pattern=r"^[\t -!#-~]$")] | None = None
     decimal: Literal[".", ","] | None = None
-    date_format: str | dict[str, str] | None = None
+    date_format: DateFormat | dict[str, DateFormat] | None = None
     """A `strptime` format: of every column of dates that it reads, or by column."""
     sheet: str | None = None
+
+    def of_dates(self, column: str) -> str | None:
+        if not isinstance(self.date_format, dict):
+            return self.date_format
+        return next((each for name, each in self.date_format.items() if column_key(name) == column_key(column)), None)

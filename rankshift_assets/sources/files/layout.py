@@ -15,6 +15,7 @@ FOOTER = re.compile(
     r"\(\d[\d,]* rows?(\(s\))?( affected)?\)|\d[\d,]* rows? (selected|in set|returned)\b.*|completion time: .*|\x1a?",
     re.IGNORECASE,
 )
+TOTAL = r"(?i)\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average)\s*:?\s*"
 Rows = Sequence[Sequence[str]]
 
 
@@ -65,8 +66,16 @@ def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.nda
     return rows
 
 
+def _is_total(columns: Sequence[pa.Array], rows: np.ndarray) -> bool:
+    """Return whether the last of the rows is a spreadsheet's total: it opens with that word, below figures."""
+    first = next((column for column in columns if column[rows[-1]].as_py().strip()), None)
+    if first is None or not re.fullmatch(TOTAL, first[rows[-1]].as_py()):
+        return False
+    return bool(pc.all(pc.match_substring_regex(first.take(rows[:-1]), r"\d")).as_py())
+
+
 def drop_filler_rows(batch: Batch, positions: list[int], *, first: bool) -> Batch:
-    """Return the wanted columns without blank rows, a footer, and a SQL client's dashes under the header."""
+    """Return the wanted columns without blank rows, a footer, a total, and a SQL client's dashes under the header."""
     numbers, columns = batch
     bare = (
         np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(columns[-1]), "")) if columns[1:] else np.arange(len(numbers))
@@ -77,8 +86,7 @@ def drop_filler_rows(batch: Batch, positions: list[int], *, first: bool) -> Batc
     ]
     if first and len(numbers):
         filler += list(_only(r"^\s*--+\s*$", columns, np.array([0])))
-    wanted = [columns[at] for at in positions]
-    if not filler:
-        return numbers, wanted
     kept = np.delete(np.arange(len(numbers)), filler)
-    return numbers[kept], [column.take(kept) for column in wanted]
+    if len(kept) and _is_total(columns, kept):
+        kept = kept[:-1]
+    return numbers[kept], [columns[at].take(kept) if len(kept) < len(numbers) else columns[at] for at in positions]

@@ -15,6 +15,7 @@ from isal import igzip
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.files import packages
+from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.sheet import Opener, Sheet
 from rankshift_assets.sources.files.text import open_text
 from rankshift_assets.sources.files.typed import ParquetFolder, open_folder, open_frame, open_parquet
@@ -92,7 +93,7 @@ def _unpacked(path: Path) -> tuple[str, Opener]:
     return path.name, lambda: path.open("rb")
 
 
-def open_sheet(origin: Origin, wanted: Sequence[str]) -> Sheet:
+def open_sheet(origin: Origin, wanted: Sequence[str], format: FileFormat) -> Sheet:
     """Open a table of any supported format. `wanted` are the names by which its header is recognised."""
     if isinstance(origin, pd.DataFrame):
         return open_frame(origin)
@@ -106,4 +107,4 @@ def open_sheet(origin: Origin, wanted: Sequence[str]) -> Sheet:
         return packages.open_package(suffix, opener)
     if suffix == ".parquet":
         return open_parquet(opener)
-    return (open_workbook if suffix == ".xlsx" else open_text)(str(origin), opener, wanted)
+    return (open_workbook if suffix == ".xlsx" else open_text)(str(origin), opener, wanted, format)

@@ -1,6 +1,7 @@
 """The files of Stata, SPSS and SAS. What a file declares as missing is missing."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,16 +39,21 @@ def open_package(suffix: str, opener: Opener) -> Sheet:
     def read(**options: Any) -> Any:
         try:
             with opener() as file:
-                return getattr(pyreadstat, READERS[suffix])(file, extra_date_formats=AS_DATES, **options)
+                return getattr(pyreadstat, READERS[suffix])(file, **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise ValueError from error
 
     _, about = read(metadataonly=True)
     header, labels = about.column_names, about.variable_value_labels
+    shown_as = [each for each in about.original_variable_types.values() if each]
+    formats = {
+        "extra_date_formats": [*AS_DATES, *(each for each in shown_as if re.match("%-?t?d", each))],
+        "extra_datetime_formats": [each for each in shown_as if re.match("%-?t[cC]", each)],
+    }
 
     def tables(names: list[str]) -> Iterator[pa.Table]:
         for done in itertools.count(0, BATCH_ROWS):
-            frame, _ = read(usecols=names, row_offset=done, row_limit=BATCH_ROWS)
+            frame, _ = read(usecols=names, row_offset=done, row_limit=BATCH_ROWS, **formats)
             shown = [_as_shown(frame[name], about.original_variable_types.get(name)) for name in names]
             yield pa.table(list(map(as_arrow, shown)), names)
             if len(frame) < BATCH_ROWS:

@@ -23,6 +23,8 @@ class Sheet:
     """False where the supposed header may be a patient's row, and so must not be shown."""
     labels: dict[int, dict[object, str]] = field(default_factory=dict)
     """By position, the words that a statistics package shows for a column's codes."""
+    marks: str = ""
+    """The decimal marks that the file may have, if its first lines say."""
 
 
 def numbered(tables: Iterator[pa.Table | pa.RecordBatch]) -> Iterator[Batch]:

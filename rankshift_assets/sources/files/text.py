@@ -16,6 +16,7 @@ import pyarrow.csv
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.files import layout
+from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet
 
 SEPARATORS = ",;\t|"
@@ -23,15 +24,19 @@ BLOCK_BYTES, LONGEST_LINE = 8 << 20, 1 << 20
 QUOTE_HINT = "Close or remove it, or save the table again from a spreadsheet."
 
 
-def _encoding(place: str, opener: Opener) -> str:
-    """Detect the encoding from the first block that is not ASCII, cut at a line's end and padded for UTF-16."""
+def _encoding(place: str, opener: Opener, declared: str | None) -> str:
+    """Return the encoding of the first block that is not ASCII, cut at a line's end and padded for UTF-16."""
     with opener() as file:
         blocks = iter(lambda: file.read(LONGEST_LINE) + file.readline(LONGEST_LINE), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
+        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
     sample += b"\0" * (len(sample) % 2)
-    found = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if found is None:
-        raise InputError(f"{place} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    # Windows-1252 reads any bytes, so unless the study names it, the library may reject the result as garbled.
+    allowed, most_garbled = ["utf_8", "utf_16", declared or "cp1252"], 1 if declared else 0.2
+    if (found := charset_normalizer.from_bytes(sample, cp_isolation=allowed, threshold=most_garbled).best()) is None:
+        raise InputError(
+            f"{place} does not look like text in UTF-8, UTF-16 or {declared or 'Windows-1252'}. Save it as CSV UTF-8,"
+            " or name its encoding under 'format.encoding', such as cp1250, cp1251 or cp1252."
+        )
     return found.encoding
 
 
@@ -108,16 +113,24 @@ class _Body:
             yield layout.drop_filler_rows(batch, positions, first=at == 0)
 
 
-def open_text(place: str, opener: Opener, wanted: Sequence[str]) -> Sheet:
-    encoding = _encoding(place, opener)
+def _marks(rows: layout.Rows, separator: str) -> str:
+    """Return the decimal marks that the rows show. Semicolons go with either mark, and commas speak for the point."""
+    shown = {found[1] for row in rows for cell in row if (found := re.fullmatch(r"-?\d+([.,])(\d\d?|\d{4,})", cell))}
+    return "".join(sorted(shown - {separator})) or (",." if separator == ";" else "")
+
+
+def open_text(place: str, opener: Opener, wanted: Sequence[str], format: FileFormat) -> Sheet:
+    encoding, separators = _encoding(place, opener, format.encoding), (format.delimiter or "") + SEPARATORS
     with io.TextIOWrapper(opener(), encoding) as text:
         lines = itertools.islice(iter(lambda: text.readline(LONGEST_LINE), ""), layout.LINES_SEEN)
         top = [line.removeprefix("\ufeff") for line in lines]
     readings = [
-        [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in top]
-        for separator in SEPARATORS
+        [next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "), []) for line in top]
+        for separator in separators
     ]
     which, at = layout.find_header(readings, wanted)
-    header = [name.strip() for name in readings[which][at]]
-    body = _Body(place, opener, encoding, SEPARATORS[which], at + 1, len(header))
-    return Sheet(header, body.batches, has_names=layout.looks_like_header(readings[which], at))
+    rows, header = readings[which], [name.strip() for name in readings[which][at]]
+    body = _Body(place, opener, encoding, separators[which], at + 1, len(header))
+    return Sheet(
+        header, body.batches, has_names=layout.looks_like_header(rows, at), marks=_marks(rows[at:], body.separator)
+    )

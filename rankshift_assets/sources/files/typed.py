@@ -31,6 +31,17 @@ class ParquetFolder:
             raise InputError(f"{path} is a folder with no Parquet file in it. Name the table's file.")
         return cls(path, files)
 
+    def dataset(self) -> pyarrow.dataset.Dataset:
+        files = list(map(str, self.files))
+        options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(self.path)}
+        dataset = pyarrow.dataset.dataset(files, **options)
+        schemas = [part.physical_schema for part in dataset.get_fragments()]
+        try:
+            schema = pa.unify_schemas([*schemas, dataset.schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"{self.path}: its files are not of one table. {error}.") from None
+        return pyarrow.dataset.dataset(files, schema, **options)
+
 
 def _flat(schema: pa.Schema) -> list[str]:
     return [field.name for field in schema if not pa.types.is_nested(field.type)]
@@ -51,15 +62,8 @@ def open_parquet(opener: Opener) -> Sheet:
 
 
 def open_folder(folder: ParquetFolder) -> Sheet:
-    files = list(map(str, folder.files))
-    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(folder.path)}
-    dataset = pyarrow.dataset.dataset(files, **options)
-    schemas = [part.physical_schema for part in dataset.get_fragments()]
-    try:
-        schema = pa.unify_schemas([*schemas, dataset.schema], promote_options="permissive")
-    except pa.ArrowException as error:
-        raise InputError(f"{folder.path}: its files are not of one table. {error}.") from None
-    dataset, header = pyarrow.dataset.dataset(files, schema, **options), _flat(schema)
+    dataset = folder.dataset()
+    header = _flat(dataset.schema)
 
     def batches(positions: list[int]) -> Iterator[Batch]:
         names = [header[at] for at in positions]

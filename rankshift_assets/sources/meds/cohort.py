@@ -11,14 +11,12 @@ from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.cohort import Attrition, Cohort
-from rankshift_assets.sources.eras import Eras, era_of_dates, times_and_eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras, era_of_dates, times_and_eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
 
-NO_ERAS = Eras(train=(1000, 8997), validation=(8998, 8998), test=(8999, 8999))
-"""The eras of a study that names none. It can make features, with every case in the training era."""
 LAST_REAL_YEAR = 2060
 KNOWN_TO_SHIFT = "mimic|eicu|hirid|amsterdam|aumc|nwicu|sicdb"
 CALENDAR_HINT = "Name a table of each subject's real year under 'calendar'. Until then only --until features can run."
@@ -49,7 +47,7 @@ def _subjects(table: RawTable) -> tuple[RawColumn, pd.Series]:
 
 
 def _prediction_times(table: RawTable) -> pd.Series:
-    times = dates.dates(column := table["prediction_time"], None)
+    times = dates.dates(column := table["prediction_time"])
     if dates.has_zone(times):
         column.refuse_all("a time zone, which MEDS does not allow. Save the times without one.")
     column.refuse_rows(times.isna(), "the prediction time is missing.")

@@ -11,13 +11,13 @@ from pydantic import Field
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, NameList, UserPath, WindowHours
-from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.files.typed import ParquetFolder
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.meds import layout, readers
 from rankshift_assets.sources.meds.codes import MIN_SUBJECTS, SelectedCodes, open_windows
-from rankshift_assets.sources.meds.cohort import CALENDAR_HINT, NO_ERAS, CalendarColumns, date_shift_reason, read_labels
+from rankshift_assets.sources.meds.cohort import CALENDAR_HINT, CalendarColumns, date_shift_reason, read_labels
 from rankshift_assets.sources.meds.readers import static_predictors
 from rankshift_assets.sources.meds.starter import study_file
 from rankshift_assets.sources.release import Checksums, Release

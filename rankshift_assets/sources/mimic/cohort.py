@@ -80,7 +80,7 @@ def _read_stays(connection: Connection, release: Release, eras: Eras, service_by
     group = stays["anchor_year_group"].astype("str").str.extract(r"(\d{4})\D+(\d{4})").astype(float)
     first, last = (group[end] + stays["years_from_anchor"].astype(float) for end in (0, 1))
     era = pd.Series(None, stays.index, dtype="str")
-    for name, (low, high) in eras:
+    for name, (low, high) in eras.spans.items():
         era[(first >= low) & (last <= high)] = name
     period = first.where(first.isin([start for start, _ in ANCHOR_GROUPS]))
     return stays.assign(time=first.astype("Int64"), time_end=last.astype("Int64"), era=era, period=period)

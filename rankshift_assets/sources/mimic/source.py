@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.config import NameList, UserPath, WindowHours
-from rankshift_assets.sources.eras import ERAS, STUDY_ERAS, Eras
+from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.expressions import Expressions
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
@@ -185,7 +185,7 @@ class MimicSource(Source):
         return self.model_dump(exclude={"path"})
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
-        if empty := [f"{era} ({eras.label(era)})" for era in ERAS if not (cases["era"] == era).any()]:
+        if empty := [f"{era} ({eras.label(era)})" for era in eras.spans if not (cases["era"] == era).any()]:
             raise InputError(
                 f"These eras are empty in this release of MIMIC-IV ({release.label}): {', '.join(empty)}."
                 " The study's eras need release 3.1, as releases before 3.0 end in 2019."

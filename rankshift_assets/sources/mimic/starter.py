@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import zipfile
 from pathlib import Path
 
 import duckdb
@@ -32,7 +33,10 @@ budget: paper
 def may_be_a_release(path: Path) -> bool:
     """Return whether to treat a path as MIMIC-IV, and so name its errors: any folder but one of other Parquet."""
     if not path.is_dir():
-        return path.suffix == ".zip"
+        if not (path.suffix == ".zip" and zipfile.is_zipfile(path)):
+            return False
+        with zipfile.ZipFile(path) as archive:
+            return any("hosp/" in name for name in archive.namelist())
     tables = {f"{file.parent.name}/{file.name.partition('.')[0]}" for file in path.rglob("*")}
     return bool(tables & set(TABLES)) or not any(path.rglob("*.parquet"))
 

@@ -1,7 +1,10 @@
 """The cohort, from the table of cases."""
 
 import contextlib
+from dataclasses import dataclass
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import ErrorCollector, InputError
@@ -9,60 +12,85 @@ from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
 from rankshift_assets.sources.eras import Eras, times_and_eras
-from rankshift_assets.sources.files.opening import Origin
+from rankshift_assets.sources.tables import duplicates
+from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.outcomes import ListedOutcome, Outcome
-from rankshift_assets.sources.tables.rules import TableRules
 
 
 def _inclusion_attrition(
-    whole: RawTable, left: dict[str, pd.Index], rules: TableRules, outcome: Outcome
+    whole: RawTable, left: dict[str, pd.Index], source: CaseTable, outcome: Outcome
 ) -> list[AttritionRow]:
     """Return the counts of cases and positives before each inclusion rule, and after the last."""
+
+    def positives_in(table: RawTable) -> pd.Series:
+        # Rows that have left may be of other types, so each try settles its own.
+        return outcome.positives(CaseTable(source.origin, source.rules).with_derived(table, outcome.columns))
+
     positives = pd.Series(False, whole.rows)
     try:
-        positives = outcome.positives(rules.with_derived(whole, outcome.columns))
+        positives = positives_in(whole)
     except InputError:
         # A derived outcome may be undefined for rows that a rule leaves out. Those count as not positive.
         for rows in left.values():
             with contextlib.suppress(InputError):
-                part = rules.with_derived(whole.take(whole.rows.get_indexer(rows)), outcome.columns)
-                positives.loc[rows] = outcome.positives(part)
+                positives.loc[rows] = positives_in(whole.take(whole.rows.get_indexer(rows)))
     steps = [("Cases in the table", whole.rows), *left.items()]
     return [AttritionRow(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
 
 
+@dataclass(frozen=True)
+class RepeatRule:
+    """The study's answer on rows that repeat, and the further columns in which they are compared."""
+
+    duplicates: Literal["keep", "drop"] | None
+    columns: list[str]
+
+
 def build_cohort(
-    origin: Origin, rules: TableRules, outcome: Outcome, site: str | None, coded: list[str], eras: Eras
+    source: CaseTable, outcome: Outcome, *, site: str | None, coded: list[str], repeat: RepeatRule, eras: Eras | None
 ) -> Cohort:
-    names, errors = [*outcome.columns, rules.time, *filter(None, (rules.patient, site))], ErrorCollector()
-    whole = rules.read(origin, [*names, *coded])
+    rules, errors = source.rules, ErrorCollector()
+    names = [*outcome.columns, *filter(None, (rules.time, rules.patient, site))]
+    whole = source.read([*names, *coded, *repeat.columns])
     errors.each(whole.lacking, whole.__getitem__)
-    included, left = rules.included(whole, errors)
-    table, cases = rules.with_derived(included, names), pd.DataFrame(index=included.rows)
+    included, left = source.included(whole, errors)
+    if repeat.duplicates == "drop":
+        included = included.take(np.flatnonzero(~duplicates.repeats(included)))
+        left["Not a repeat of an earlier row"] = included.rows
+    elif repeat.duplicates is None and rules.id is None and not whole.lacking:
+        with errors.noted():
+            duplicates.refuse_copies(included)
+    table, cases = source.with_derived(included, names), pd.DataFrame(index=included.rows)
     with errors.noted():
-        cases["case_id"] = cases["patient_id"] = rules.case_ids(included, whole.rows)
+        cases["case_id"] = cases["patient_id"] = source.case_ids(included, whole.rows)
     if rules.patient:
         with errors.noted():
             cases["patient_id"] = identifiers.identifiers(table[rules.patient])
     with errors.noted():
         outcomes = outcome.read(table)
         cases = cases.assign(outcome=outcomes.value, **outcomes.censoring)
-    with errors.noted():
-        cases["time"], cases["era"] = times_and_eras(table[rules.time], eras, rules.day_first)
+    if eras and rules.time:
+        with errors.noted():
+            cases["time"], cases["era"] = times_and_eras(table[rules.time], eras, rules.day_first)
+    else:
+        cases["era"] = "train"
     if site:
         with errors.noted():
             cases["site"] = kinds.categories(table[site], declared=False)
     errors.refuse()
 
-    *earlier, last = _inclusion_attrition(whole, left, rules, outcome)
+    *earlier, last = _inclusion_attrition(whole, left, source, outcome)
     attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
     if outcomes.untimed is not None:
-        outcomes.untimed.require_no_difference(cases["era"].notna())
+        outcomes.untimed.require_no_difference(cases["era" if eras else "site"].notna())
     attrition.keep("Outcome recorded", outcomes.recorded)
     if isinstance(outcome, ListedOutcome):
         attrition.keep("Outcome among the listed values", cases["outcome"].notna())
-    attrition.keep("Time recorded", cases["time"].notna())
-    attrition.keep("Within an era", cases["era"].notna())
-    if dates.first_years(table[rules.time]) is not None:
-        warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
+    if eras and rules.time:
+        attrition.keep("Time recorded", cases["time"].notna())
+        attrition.keep("Within an era", cases["era"].notna())
+        if dates.first_years(table[rules.time]) is not None:
+            warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
+    else:
+        attrition.keep("Site recorded", cases["site"].notna())
     return attrition.cohort(list(cases.columns), warnings)

@@ -17,6 +17,7 @@ from rankshift_assets.sources.config import (
 )
 from rankshift_assets.sources.expressions import Expressions, columns_of
 from rankshift_assets.sources.files.format import FileFormat
+from rankshift_assets.sources.sql.queries import MAX_TABLES, Query, Sql, TableName, VariableName
 from rankshift_assets.sources.tables.outcomes import (
     BinaryOutcome,
     ListedOutcome,
@@ -34,11 +35,16 @@ def _variant(value: Any) -> str:
 MissingKey = Annotated[
     Annotated[Words, Tag("<list>")] | Annotated[dict[str, Words], Tag("<by column>")], Discriminator(_variant)
 ]
+CasesKey = Annotated[
+    Annotated[UserPath, Tag("<file>")] | Annotated[Query, Tag("<query>")],
+    Discriminator(lambda value: "<query>" if isinstance(value, dict | Query) else "<file>"),
+]
 
 
 class MeasurementsConfig(ConfigModel):
-    path: UserPath
     window_hours: WindowHours
+    path: UserPath | None = None
+    sql: Annotated[Sql | None, Field(exclude_if=lambda sql: sql is None)] = None
     signal: str | None = None
     value: str | None = None
     columns: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
@@ -49,12 +55,24 @@ class MeasurementsConfig(ConfigModel):
     start: str | None = None
     before: str | None = None
     signals: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
+    hours_confirmed: bool = False
     limits: dict[str, tuple[float | None, float | None]] = {}
     format: FileFormat | None = None
     """In place of `source.format`, for a file that was saved in another way than the cases."""
 
+    @property
+    def time(self) -> str:
+        return self.hour or self.minute or self.timestamp or ""
+
+    @property
+    def own_columns(self) -> list[str]:
+        """Return the columns of its times and values."""
+        return [self.time, *(self.columns or [self.value or ""])]
+
     @model_validator(mode="after")
     def _validate(self) -> Self:
+        if (self.path is None) == (self.sql is None):
+            raise ValueError("give either 'path' or 'sql'")
         given = {key for key in ("hour", "minute", "timestamp", "start", "before") if getattr(self, key) is not None}
         if given not in ({"hour"}, {"minute"}, {"timestamp", "start"}, {"timestamp", "before"}):
             raise ValueError("give either 'hour', 'minute', or 'timestamp' with 'start' or with 'before'")
@@ -71,10 +89,10 @@ class MeasurementsConfig(ConfigModel):
 
 class TablesConfig(ConfigModel):
     kind: Literal["tables"]
-    cases: UserPath
+    cases: CasesKey
     outcome: OutcomeKey
-    time: str
     predictors: NameList
+    time: str | None = None
     id: str | None = None
     patient: str | None = None
     site: str | None = None
@@ -83,12 +101,23 @@ class TablesConfig(ConfigModel):
     format: FileFormat = FileFormat()
     duplicates: Literal["keep", "drop"] | None = None
     missing: MissingKey = []
+    not_missing: MissingKey = []
     derive: Expressions = {}
     include: Expressions = {}
     categorical: NameList = []
     reference_scores: NameList = []
     subgroups: NameList = []
     measurements: MeasurementsConfig | None = None
+    tables: Annotated[dict[TableName, UserPath], Field(max_length=MAX_TABLES)] = {}
+    database: VariableName | None = None
+    timeout_minutes: Annotated[float, Field(gt=0, le=10_000)] = 30
+    """How long the database may send nothing."""
+
+    @property
+    def sql(self) -> dict[str, str]:
+        """Return the queries, by the name of the table that each gives."""
+        of_cases = {"cases": self.cases.sql} if isinstance(self.cases, Query) else {}
+        return of_cases | ({"measurements": long.sql} if (long := self.measurements) and long.sql else {})
 
     @property
     def outcome_definition(self) -> Outcome:
@@ -108,6 +137,16 @@ class TablesConfig(ConfigModel):
     def joins_by_patient(self) -> bool:
         name = self.measurements and self.measurements.id
         return bool(name and self.patient and column_key(name) == column_key(self.patient))
+
+    def _query_errors(self) -> list[str]:
+        if self.tables and self.database:
+            return ["give either 'tables' or 'database'"]
+        if self.sql and not (self.tables or self.database):
+            return ["a query needs 'tables', the files that it reads, or 'database'"]
+        if (self.tables or self.database) and not self.sql:
+            return [f"no query reads '{'tables' if self.tables else 'database'}'; write 'cases' as {{sql: SELECT ...}}"]
+        counts = Counter(name.casefold() for name in self.tables)
+        return [f"'{name}' stands twice in 'tables'" for name, count in counts.items() if count > 1]
 
     def _predictor_errors(self) -> list[str]:
         keys, errors = [column_key(name) for name in self.predictors], []
@@ -130,7 +169,7 @@ class TablesConfig(ConfigModel):
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
-        errors, long = self._predictor_errors(), self.measurements
+        errors, long = self._query_errors() + self._predictor_errors(), self.measurements
         usable = {
             column_key(name) for name in [*self.predictors, *self.subgroups, self.site or ""]
         } | self.in_expressions

@@ -1,11 +1,13 @@
-"""The long table of measurements, read once and a part at a time into typed Parquet."""
+"""The table of measurements, long or wide, read once and a part at a time into long, typed Parquet."""
 
 import difflib
+import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,31 +17,37 @@ import pyarrow.parquet
 from rankshift_assets.engine.results import Result, write_json
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, numbers
-from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.column import ColumnType, RawColumn
+from rankshift_assets.sources.cells.schema import Schema, SettledColumn
 from rankshift_assets.sources.cells.table import RawTable, TableFile
-from rankshift_assets.sources.config import MAX_SIGNALS
+from rankshift_assets.sources.config import MAX_SIGNALS, column_key
+from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.tables.rules import MissingCodes
 from rankshift_assets.sources.window import DAYS_END
 
 MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
 FEW_SIGNALS = 10
-TIME_OF_DAY = r"\d:\d\d|00\.00|12\.00\.|0000$"
-"""The ways to write a time of midnight, as against a bare date."""
-LOCAL_MIDNIGHT = r"(?i)[ T]0?0:00(?::00[.0]*)? ?[^:\dP]|12:00(?::00[.0]*)? ?AM"
 
 
 @dataclass(frozen=True)
 class LongTableLayout:
+    """A long table has `signal` and `value`. In a wide one, each of `signals` is a column."""
+
     id: str
-    signal: str
-    value: str
-    hour: str | None
-    timestamp: str | None
+    signal: str | None
+    value: str | None
+    time: str
+    unit: Literal["hour", "minute", "timestamp"]
     signals: list[str] | None
     missing: MissingCodes
     day_first: bool | None
     years: dates.Years | None
+    format: FileFormat
+
+    @property
+    def value_columns(self) -> list[str]:
+        return [self.value] if self.value else self.signals or []
 
 
 class ExtractSummary(Result):
@@ -47,8 +55,10 @@ class ExtractSummary(Result):
 
     rows: int
     signals: list[str]
+    has_other_signals: bool
     bounds: int
     has_zone: bool
+    columns: list[SettledColumn]
 
 
 def suggestion(name: str, signals: Iterable[str]) -> str:
@@ -68,21 +78,23 @@ def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
 @dataclass
 class _LongTableParser:
     layout: LongTableLayout
+    file: TableFile
+    schema: Schema
+    is_training: bool
     ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     signals: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     passed_over: set[str] = field(default_factory=set)
     zones: set[bool] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
 
-    def _wanted_rows(self, part: RawTable) -> RawTable:
+    def _wanted_rows(self, part: RawTable, column: RawColumn) -> RawTable:
         """Return the rows of the listed signals. 'Na' is sodium here, and not a missing value."""
-        column = part[self.layout.signal]
         column.refuse_rows(column.codes < 0, "the signal has no name.")
         if self.layout.signals is None:
             return part
         wanted = column.text.str.lower().isin([name.lower() for name in self.layout.signals])
         self.passed_over.update(column.text[~wanted][: max(20 * MAX_SIGNALS - len(self.passed_over), 0)])
-        return part.take(np.flatnonzero(column.by_row(wanted)))
+        return part if wanted.all() else part.take(np.flatnonzero(column.by_row(wanted)))
 
     def _signal(self, column: RawColumn) -> pd.Series:
         names, wanted = column.text, self.layout.signals
@@ -102,50 +114,72 @@ class _LongTableParser:
             raise InputError(f"{column.place}: over {MAX_IDS:,} different ids, the limit. Check 'id'.")
         return column.by_row(positions)
 
-    def _time(self, part: RawTable) -> tuple[pd.Series, pd.Series | bool]:
+    def _settle_dates(self, column: RawColumn) -> ColumnType:
+        """Return the format of the timestamps, by the first part of the file that tells the day from the month."""
+        settle = functools.partial(dates.settle, day_first=self.layout.day_first, years=self.layout.years)
+        kind = settle(column)
+        if kind.order or not dates.needs_order(column):
+            return kind
+        return next((found for part in self.file.parts() if (found := settle(part[column.name])).order), kind)
+
+    def _numbers(self, column: RawColumn, read: Callable[..., pd.Series]) -> pd.Series:
+        """Read a column by its type. In training, a later part may be the first to show how numbers are written."""
+        kind = self.schema.type_of(column, numbers.settle)
+        try:
+            return read(column, kind=kind)
+        except InputError:
+            if not self.is_training or (shown := numbers.settle(column)).decimal != kind.decimal:
+                raise
+        self.schema.put(column.name, shown)
+        return read(column, kind=shown)
+
+    def _time(self, column: RawColumn) -> tuple[pd.Series, pd.Series | bool]:
         """Return each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
-        if self.layout.hour:
-            return numbers.hours(part[self.layout.hour]), False
-        column = part[self.layout.timestamp or ""]
-        instants = dates.dates(column, self.layout.day_first, self.layout.years)
-        self.zones |= {dates.has_zone(instants)} if len(column.values) else set()
+        if self.layout.unit != "timestamp":
+            per_hour = 60 if self.layout.unit == "minute" else 1
+            return self._numbers(column, functools.partial(numbers.hours, per_hour=per_hour)), False
+        parsed = dates.parse(column, self.schema.type_of(column, self._settle_dates))
+        self.zones |= {dates.has_zone(parsed["instant"])} if len(parsed) else set()
         if len(self.zones) > 1:
             column.refuse_all("times with a time zone stand beside times without one. Give all a zone, or none.")
-        is_zoned, instants = dates.has_zone(instants), instants.dt.tz_localize(None)
-        midnight = instants == instants.dt.normalize()
-        if pd.api.types.is_datetime64_any_dtype(column.values):
-            local = column.values.dt.tz_localize(None)
-            return instants, column.by_row(local == local.dt.normalize(), False) | midnight
-        if is_zoned:
-            return instants, column.by_row(column.text.str.contains(LOCAL_MIDNIGHT), False) | midnight
         message = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."
-        column.refuse(column.text.str.upper().str.fullmatch(dates.PERIOD), message)
-        is_bare = midnight & ~column.by_row(column.text.str.contains(TIME_OF_DAY), False)
-        return instants.mask(is_bare, instants + DAYS_END), midnight & ~is_bare
+        column.refuse(parsed["is_period"], message)
+        instant, local = parsed["instant"].dt.tz_localize(None), parsed["local"]
+        midnight = parsed["has_clock"] & ((local == local.dt.normalize()) | (instant == instant.dt.normalize()))
+        return column.by_row(instant.where(parsed["has_clock"], instant + DAYS_END)), column.by_row(midnight, False)
 
     def _value(self, column: RawColumn) -> pd.Series:
         hint = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
-        values = numbers.numbers(column, hint, bounds=True)
+        cure = hint if self.layout.value else numbers.HINT
+        values = self._numbers(column, functools.partial(numbers.numbers, cure=cure, bounds=True))
         self.counts["bounds"] += numbers.count_bounds(column)
         return values
 
-    def typed(self, part: RawTable) -> pd.DataFrame:
-        errors, rows = ErrorCollector(), pd.DataFrame()
-        with errors.noted():
-            part = self._wanted_rows(part)
-            rows["signal"] = self._signal(part[self.layout.signal])
-        with errors.noted():
-            rows["key"] = self._key(part[self.layout.id])
-        with errors.noted():
-            rows["time"], rows["midnight"] = self._time(part)
-        with errors.noted():
-            rows["value"] = self._value(part[self.layout.value])
-        errors.refuse()
-        is_first = not self.counts["rows"]
-        if is_first and self.layout.signals is None and len(self.signals) > FEW_SIGNALS:
+    def _refuse_ids_as_signals(self, rows: pd.DataFrame, column: RawColumn) -> None:
+        if not self.counts["rows"] and self.layout.signals is None and len(self.signals) > FEW_SIGNALS:
             signals_of_each = rows.groupby("key")["signal"].agg(["min", "max"])
             if signals_of_each["min"].equals(signals_of_each["max"]) and 10 * len(self.signals) > len(self.ids):
-                part[self.layout.signal].refuse_all("each id has one signal of its own. Is this an identifier?")
+                column.refuse_all("each id has one signal of its own. Is this an identifier?")
+
+    def typed(self, part: RawTable) -> pd.DataFrame:
+        layout, errors, rows = self.layout, ErrorCollector(), pd.DataFrame()
+        if layout.signal:
+            with errors.noted():
+                part = self._wanted_rows(part, part[layout.signal])
+                rows["signal"] = self._signal(part[layout.signal])
+        with errors.noted():
+            rows["key"] = self._key(part[layout.id])
+        with errors.noted():
+            rows["time"], rows["midnight"] = self._time(part[layout.time])
+        values = errors.each(layout.value_columns, lambda name: self._value(part[name]))
+        errors.refuse()
+        if layout.signal and layout.value:
+            rows["value"] = values[layout.value]
+            self._refuse_ids_as_signals(rows, part[layout.signal])
+        else:
+            # An empty cell of a wide table is no reading.
+            self.signals = pd.Index(list(values), dtype="str")
+            rows = pd.concat(rows.assign(signal=at, value=own)[own.notna()] for at, own in enumerate(values.values()))
         self.counts["rows"] += len(rows)
         return rows
 
@@ -158,43 +192,49 @@ class _LongTableParser:
         return ExtractSummary(
             rows=self.counts["rows"],
             signals=list(self.signals),
+            has_other_signals=bool(self.passed_over),
             bounds=self.counts["bounds"],
             has_zone=True in self.zones,
+            columns=self.schema.columns,
         )
 
 
-def _opened(origin: Origin, layout: LongTableLayout) -> TableFile:
-    when, missing = layout.hour or layout.timestamp or "", layout.missing
-    wanted = {
+def _parser(origin: Origin, layout: LongTableLayout, trained: Schema | None) -> _LongTableParser:
+    missing = layout.missing
+    wanted: dict[str, list[str] | None] = {
         layout.id: missing.of(layout.id, named_only=True),
-        when: missing.of(when, named_only=bool(layout.hour)),
-        layout.value: missing.of(layout.value),
-        layout.signal: None,
+        layout.time: missing.of(layout.time, named_only=layout.unit != "timestamp"),
+        **{name: missing.of(name) for name in layout.value_columns},
+        **({layout.signal: None} if layout.signal else {}),
     }
-    return TableFile(origin, wanted, MAX_ROWS)
+    # Every column but the id is a number or a time, in which a dash is missing.
+    file = TableFile(origin, wanted, MAX_ROWS, layout.format, {column_key(name): False for name in wanted})
+    return _LongTableParser(layout, file, trained or Schema("measurements"), is_training=trained is None)
 
 
 def validate_first_batch(origin: Origin, layout: LongTableLayout) -> None:
-    for part in itertools.islice(_opened(origin, layout).parts(), 1):
-        _LongTableParser(layout).typed(part)
+    parser = _parser(origin, layout, None)
+    for part in itertools.islice(parser.file.parts(), 1):
+        parser.typed(part)
 
 
-def extract(
-    origin: Origin, layout: LongTableLayout, folder: Path, *, needs_every_signal: bool = True
-) -> ExtractSummary:
-    file, scan = _opened(origin, layout), _LongTableParser(layout)
-    time = pa.float64() if layout.hour else pa.timestamp("us")
+def extract(origin: Origin, layout: LongTableLayout, folder: Path, trained: Schema | None = None) -> ExtractSummary:
+    """Write the typed rows to `folder`. New cases are read by the `trained` schema, and may lack any signal."""
+    parser = _parser(origin, layout, trained)
+    time = pa.timestamp("us") if layout.unit == "timestamp" else pa.float64()
     schema = pa.schema(
         {"signal": pa.int32(), "key": pa.int32(), "time": time, "midnight": pa.bool_(), "value": pa.float64()}
     )
     with pyarrow.parquet.ParquetWriter(
         folder / "rows.parquet", schema, use_dictionary=False, write_statistics=False
     ) as writer:
-        for part in file.parts():
-            writer.write_table(pa.Table.from_pandas(scan.typed(part), schema, preserve_index=False), 125_000)
-    if needs_every_signal:
-        scan.require_signals(file.place)
-    found = scan.finished()
-    pd.DataFrame({"id": scan.ids}).to_parquet(folder / "ids.parquet")
+        for part in parser.file.parts():
+            writer.write_table(pa.Table.from_pandas(parser.typed(part), schema, preserve_index=False), 125_000)
+    if parser.is_training:
+        if parser.ids.empty and not parser.passed_over:
+            raise InputError(f"{parser.file.place} has no rows below its header.")
+        parser.require_signals(parser.file.place)
+    found = parser.finished()
+    pd.DataFrame({"id": parser.ids}).to_parquet(folder / "ids.parquet")
     write_json(folder / "extracted.json", found)
     return found

@@ -1,19 +1,21 @@
 """The extract of the long table, joined to the cases."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 
 from rankshift_assets.engine.sql import file_literal
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers
-from rankshift_assets.sources.checks import sentinel_codes
+from rankshift_assets.sources.checks import refuse_codes
 from rankshift_assets.sources.tables.long_table import ExtractSummary, suggestion
-from rankshift_assets.sources.window import AT_DAYS_END, MIN_MIDNIGHT_READINGS, Limits, date_only_signals
+from rankshift_assets.sources.tables.rules import MissingCodes
+from rankshift_assets.sources.window import AT_DAYS_END, MIN_MIDNIGHT_READINGS, Limits, WindowedRows, date_only_signals
 
-FEW_MEASURED = 0.5
+FEW_MEASURED, FIVE_DAYS = 0.5, 120
 # Once dates are moved to UTC, their midnight is another hour or half hour, and two of these under daylight saving.
 MAY_BE_MIDNIGHT = "epoch(time) % 1800 = 0"
 ONE_TIME_OF_DAY = f"""
@@ -33,7 +35,7 @@ def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series
             " files' ids alike, as text, or respell the cases' under 'derive'."
         )
     keys = pd.Series(measured.get_indexer(own), dtype="int32")
-    if (keys < 0).all():
+    if (keys < 0).all() and len(strangers):
         raise InputError(
             "measurements: no id is that of a case in the cohort. Check that 'id' is the same in both files."
         )
@@ -41,7 +43,7 @@ def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series
 
 
 def to_common_time_zone(anchor: pd.Series, name: str, found: ExtractSummary) -> pd.Series:
-    if anchor.notna().any() and dates.has_zone(anchor) != found.has_zone:
+    if found.rows and anchor.notna().any() and dates.has_zone(anchor) != found.has_zone:
         with_zone, without = ("the timestamps", f"'{name}'") if found.has_zone else (f"'{name}'", "the timestamps")
         raise InputError(
             f"measurements: there is a time zone in {with_zone} and none in {without}, so the hours between them are"
@@ -86,21 +88,49 @@ def open_events(
     return whole
 
 
-def _coded_signals(connection: duckdb.DuckDBPyConnection, kept: Path) -> list[str]:
-    """Return a warning for each likely code for missing in the first million rows."""
-    first = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000"
-    counts = connection.sql(f"SELECT signal, value, count(*) AS rows FROM ({first}) GROUP BY ALL").df()
-    return [
-        f"the signal '{name}' often has {code}, far from its other values; 'missing' or 'limits' would take that out"
-        for name, own in counts.groupby("signal")
-        for code in sentinel_codes(own.set_index("value")["rows"])
-    ]
+@dataclass(frozen=True)
+class Plausibility:
+    """What the training measurements are refused for, unless the study vouches for it."""
+
+    value: str | None
+    """The column of a long table's values."""
+    not_missing: MissingCodes
+    hour: str | None
+    """The column of hours, unless the study has confirmed its unit."""
+
+    def _require_hours(self, connection: duckdb.DuckDBPyConnection, hours: int) -> None:
+        query = f"""
+            SELECT avg((time >= 0 AND time < {hours})::INT), avg((time > {max(5 * hours, FIVE_DAYS)})::INT)
+            FROM events WHERE key IN (SELECT key FROM windows)
+        """
+        ((inside, far_later),) = connection.sql(query).fetchall()
+        if inside is not None and inside < 0.1 and far_later > 0.5:
+            raise InputError(
+                f"measurements: only {inside:.1%} of the rows lie in the window, and most lie days later. If"
+                f" '{self.hour}' holds minutes, name it under 'minute' in place of 'hour'. If it holds hours, set"
+                " 'hours_confirmed: true'."
+            )
+
+    def require(self, connection: duckdb.DuckDBPyConnection, kept: Path, cut: WindowedRows, hours: int) -> None:
+        """Refuse minutes given as hours, an empty window, and codes for missing in the first million rows."""
+        if self.hour:
+            self._require_hours(connection, hours)
+        if not cut.signals:
+            hint = "Check 'hour', 'start' or 'before', and 'window_hours'."
+            raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {hint}")
+        first, errors = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000", ErrorCollector()
+        counts = connection.sql(f"SELECT signal, value, count(*) AS rows FROM ({first}) GROUP BY ALL").df()
+        for name, own in counts.groupby("signal"):
+            column = self.value or name
+            cure = f"list it under 'missing' for the column '{column}', or set the signal's 'limits'"
+            with errors.noted():
+                vouched = self.not_missing.of(name) + self.not_missing.of(column)
+                refuse_codes(f"measurements: the signal '{name}'", own.set_index("value")["rows"], vouched, cure)
+        errors.refuse()
 
 
-def warnings_about(
-    connection: duckdb.DuckDBPyConnection, kept: Path, cases: pd.DataFrame, found: ExtractSummary
-) -> list[str]:
-    warnings = _coded_signals(connection, kept)
+def warnings_about(cases: pd.DataFrame, found: ExtractSummary) -> list[str]:
+    warnings = []
     if found.bounds:
         warnings.append(f"{found.bounds:,} measurements are bounds, written with < or >, and were read as their number")
     if (share := (cases["key"] >= 0).mean()) < FEW_MEASURED:

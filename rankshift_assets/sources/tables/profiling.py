@@ -2,24 +2,30 @@
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells import dates, kinds, numbers
 from rankshift_assets.sources.cells.column import RawColumn
+from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.starter import quoted
 
 Kind = Literal["yes or no", "number", "date", "category", "text", "empty", "unreadable"]
 MIN_COUNT_TO_SHOW = 10
 """A value that this many cases share is no one patient's."""
-DEATH = r"death|dead|died|mortal|expire|deceas|fatal"
+NONE = "None"
+"""Python's missing value. Beside words, as for a drug, it is a category."""
+DEATH = r"death|dead|died|mortal|expir|deceas|fatal"
+ALIVE = r"\b(no|not|non)\b|non-?fatal|alive|surviv"
+CENSORED = r"cnsr|censor"
 OUTCOME_WORDS = (
     rf"^({DEATH}|mortality|outcome|label|target|y)$",
     rf"{DEATH}|outcome|label|target",
-    r"event|status|readmi|injur|severity|disposition|discharge|class$|result",
+    r"cnsr|censor|event|status|readmi|injur|severity|disposition|discharge|class$|result",
 )
 TIME_WORDS = (r"admit|admi[s ]|adm$|index|enrol|rand|visit", r"year|date|month|period|batch|wave|cycle", "time")
 AFTERWARDS = rf"{DEATH}|disch|birth|\bdob\b|\bdod\b|\bend\b|follow|out$"
@@ -34,6 +40,8 @@ class ColumnProfile:
     kind: Kind
     values: pd.Series
     fault: str = ""
+    missing: str = ""
+    """A word that it has for missing, and that the study must list."""
 
     @property
     def name(self) -> str:
@@ -55,7 +63,7 @@ class ColumnProfile:
         return counts[counts >= MIN_COUNT_TO_SHOW]
 
 
-def _read(column: RawColumn, day_first: bool | None) -> ColumnProfile:
+def _read(column: RawColumn) -> ColumnProfile:
     if column.values.empty:
         return ColumnProfile(column, "empty", pd.Series())
     yes, no = kinds.yes_or_no(column)
@@ -66,9 +74,11 @@ def _read(column: RawColumn, day_first: bool | None) -> ColumnProfile:
     if dates.looks_like_dates(column) or (column.is_text and column.text.str.fullmatch(dates.PERIOD, case=False).all()):
         this_year = dt.date.today().year
         return ColumnProfile(
-            column, "date", dates.dates(column, day_first, (this_year - 30, this_year)).dt.tz_localize(None)
+            column,
+            "date",
+            dates.dates(column, dates.settle(column, None, (this_year - 30, this_year))).dt.tz_localize(None),
         )
-    values = kinds.predictor(column, categorical=False)
+    values = kinds.read(column, kinds.settle(column))
     if pd.api.types.is_numeric_dtype(values):
         return ColumnProfile(column, "number", values)
     is_free = len(column.values) > kinds.FEW_CATEGORIES and 2 * len(column.values) > values.count()
@@ -76,8 +86,14 @@ def _read(column: RawColumn, day_first: bool | None) -> ColumnProfile:
 
 
 def profile_column(column: RawColumn) -> ColumnProfile:
+    if (
+        column.is_text
+        and (without := drop_missing(column, [NONE])).values.size < column.values.size
+        and (numbers.looks_numeric(without) or np.logical_or(*kinds.yes_or_no(without)).all())
+    ):
+        return replace(profile_column(without), missing=NONE)
     try:
-        return _read(column, None)
+        return _read(column)
     except InputError as error:
         kind: Kind = (
             "date" if dates.looks_like_dates(column) else "unreadable" if numbers.looks_numeric(column) else "text"
@@ -95,6 +111,8 @@ class OutcomeProposal:
     positive: pd.Series
     time: pd.Series
     """The times of the cases that the eras should cover."""
+    question: str = ""
+    """What the user must fill in."""
 
 
 def _rank(profile: ColumnProfile, patterns: tuple[str, ...]) -> int:
@@ -132,19 +150,24 @@ def likely_outcomes(columns: list[ColumnProfile]) -> list[ColumnProfile]:
 
 
 def _from_levels(profile: ColumnProfile, time: pd.Series) -> OutcomeProposal:
-    """Propose an outcome from levels. Positive is a word for death, else the highest common grade, else the rarest."""
+    """Propose an outcome from levels. Positive is a word for death, or the highest common grade; or else it asks."""
     levels = profile.levels
-    if profile.kind == "number":
+    if profile.kind == "number" and not re.search(CENSORED, profile.words):
         grades = profile.values.groupby(profile.column.by_row(profile.column.text)).first()[levels.index].sort_values()
         top = grades[levels >= min(COMMON_SHARE * levels.sum(), levels.nlargest(2).min())].index[-1]
         positive, negative = [top], list(grades.index[grades < grades[top]])
     else:
-        deaths = list(levels.index[levels.index.str.contains(DEATH, case=False)])
-        positive = deaths if 0 < len(deaths) < len(levels) else [levels.idxmin()]
-        negative = list(levels.index.difference(positive))
+        names = levels.index
+        positive = [name for name in names if re.search(DEATH, name, re.I) and not re.search(ALIVE, name, re.I)]
+        negative = list(names.difference(positive))
+    question = ""
+    if not positive or not negative:
+        question = f"Which of {', '.join(map(quoted, levels.index))} are positive, and which negative?"
+        positive, negative = [], []
     sides = (f"[{', '.join(map(quoted, side))}]" for side in (positive, negative))
     key = "{{column: {}, positive: {}, negative: {}}}".format(quoted(profile.name), *sides)
-    return OutcomeProposal(key, [profile.name], profile.column.by_row(profile.column.text).isin(positive), time)
+    is_positive = profile.column.by_row(profile.column.text).isin(positive)
+    return OutcomeProposal(key, [profile.name], is_positive, time, question)
 
 
 def _with_horizon(event: ColumnProfile, follow_up: ColumnProfile, time: pd.Series) -> OutcomeProposal | None:
@@ -162,7 +185,8 @@ def _with_horizon(event: ColumnProfile, follow_up: ColumnProfile, time: pd.Serie
 
 
 def propose_outcome(profile: ColumnProfile, columns: list[ColumnProfile], time: pd.Series) -> OutcomeProposal:
-    if profile.kind != "yes or no":
+    # Where a column marks the censored, its 1 is no event.
+    if profile.kind != "yes or no" or re.search(CENSORED, profile.words):
         return _from_levels(profile, time)
     for other in columns:
         is_follow_up = other.kind == "number" and re.search(FOLLOW_UP_WORDS, other.words)

@@ -7,16 +7,29 @@ import duckdb
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.config import column_key
-from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
+from rankshift_assets.sources.tables.case_table import CaseTable
+from rankshift_assets.sources.tables.cases import RepeatRule
 from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesConfig
-from rankshift_assets.sources.tables.new_cases import read_new_cases, text_columns, without_outcome
+from rankshift_assets.sources.tables.measurements import Plausibility
+from rankshift_assets.sources.tables.new_cases import read_new_cases, without_outcome
 from rankshift_assets.sources.tables.rules import MissingCodes, TableRules
 from rankshift_assets.sources.tables.starter import study_file
+
+
+def _codes(listed: list[str] | dict[str, list[str]], columns: list[str] | None = None) -> MissingCodes:
+    """Return the codes of a key such as `missing`: of all columns, or only of `columns`."""
+    if isinstance(listed, list):
+        return MissingCodes(listed, {})
+    kept = set(map(column_key, listed if columns is None else columns))
+    return MissingCodes([], {column_key(name): words for name, words in listed.items() if column_key(name) in kept})
 
 
 class TablesSource(TablesConfig, Source):
@@ -28,65 +41,91 @@ class TablesSource(TablesConfig, Source):
     def has_sites(self) -> bool:
         return self.site is not None
 
+    @property
+    def default_eras(self) -> Eras:
+        return NO_ERAS
+
     def check_eras(self, eras: Eras | None) -> None:
-        if eras is None:
-            raise ValueError("'eras' is missing; give [from, to] for train, validation and test")
+        if eras not in (None, NO_ERAS) and self.time is None:
+            raise ValueError("'source.time' is missing; name the column that places a case in an era")
 
     def find_release(self, checksums: Checksums) -> Release:
-        paths = {"cases": self.cases} | ({"measurements": self.measurements.path} if self.measurements else {})
-        return release_of("tables", paths, checksums)
+        given = {"cases": self.cases, "measurements": self.measurements and self.measurements.path}
+        return release_of("tables", {name: path for name, path in given.items() if isinstance(path, Path)}, checksums)
+
+    @property
+    def queries(self) -> Queries | None:
+        on = Database(self.database, self.timeout_minutes) if self.database else FileTables(self.tables, self.format)
+        return Queries(self.sql, on, has_ids=self.id is not None) if self.sql else None
 
     def _categorical(self, columns: list[str]) -> list[str]:
         """Return those of `columns` that are listed as categorical, in any spelling."""
         listed = {column_key(name) for name in self.categorical}
         return sorted(name for name in columns if column_key(name) in listed)
 
-    def _missing(self, columns: list[str] | None = None) -> MissingCodes:
-        """Return the codes for missing: of all columns, or only of `columns`."""
-        if isinstance(self.missing, list):
-            return MissingCodes(self.missing, {})
-        kept = {column_key(name) for name in (self.missing if columns is None else columns)}
-        return MissingCodes(
-            [], {column_key(name): words for name, words in self.missing.items() if column_key(name) in kept}
-        )
-
     def _rules(self, eras: Eras) -> TableRules:
         return TableRules(
             id=self.id,
             patient=self.patient,
-            missing=self._missing(),
+            missing=_codes(self.missing),
             derive=list(self.derive.items()),
             include=list(self.include.items()),
             as_text=self._categorical(list(self.in_expressions)),
             day_first=self.day_first,
             years=eras.years,
             time=self.time,
+            format=self.format,
         )
 
     def _layout(self, long: MeasurementsConfig, eras: Eras) -> long_table.LongTableLayout:
         id = long.id or self.id or ""
-        missing = self._missing([id, long.value, long.hour or long.timestamp or ""])
-        day_first, years = (self.day_first, eras.years) if long.timestamp else (None, None)
-        names = id, long.signal, long.value, long.hour, long.timestamp
-        return long_table.LongTableLayout(*names, long.signals, missing, day_first, years)
+        return long_table.LongTableLayout(
+            id=id,
+            signal=long.signal,
+            value=long.value,
+            time=long.time,
+            unit="timestamp" if long.timestamp else "minute" if long.minute else "hour",
+            signals=long.columns or long.signals,
+            missing=_codes(self.missing, [id, *long.own_columns]),
+            day_first=self.day_first if long.timestamp else None,
+            years=eras.years if long.timestamp else None,
+            format=long.format or self.format,
+        )
 
     def _in_window(self, long: MeasurementsConfig, eras: Eras) -> readers.WindowReader:
-        by_patient = self.joins_by_patient
+        plausibility = Plausibility(long.value, _codes(self.not_missing), None if long.hours_confirmed else long.hour)
         return readers.WindowReader(
-            self._rules(eras), by_patient, long.start, long.before, long.window_hours, long.limits
+            self._rules(eras),
+            self.joins_by_patient,
+            long.start,
+            long.before,
+            long.window_hours,
+            long.limits,
+            plausibility,
+        )
+
+    def _cohort_reader(self, eras: Eras) -> readers.CasesReader:
+        rules, long = self._rules(eras), self.measurements
+        elsewhere = set(map(column_key, long.own_columns if long else ()))
+        coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
+        is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
+        compared = sorted({*self.predictors, *self.subgroups, *self.reference_scores}) if is_compared else []
+        repeat = RepeatRule(self.duplicates, compared)
+        return readers.CasesReader(
+            rules, self.outcome_definition, self.site, coded, repeat, None if eras == NO_ERAS else eras
         )
 
     def readers(self, eras: Eras, release: Release) -> Readers:
-        rules, long = self._rules(eras), self.measurements
-        elsewhere = {column_key(name or "") for name in ((long.value, long.hour, long.timestamp) if long else ())}
-        coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
+        def of(kind: type[readers.PredictorsReader], columns: list[str]) -> readers.PredictorsReader:
+            return kind(self._rules(eras), columns, self._categorical(columns), _codes(self.not_missing, columns))
+
         of_cases = Readers(
-            cohort=readers.CasesReader(rules, self.outcome_definition, self.site, coded, eras),
-            static_predictors=readers.PredictorsReader(rules, self.predictors, self._categorical(self.predictors)),
-            subgroups=readers.SubgroupsReader(rules, self.subgroups, self._categorical(self.subgroups)),
-            reference_scores=readers.ReferenceScoresReader(rules, self.reference_scores, []),
+            cohort=self._cohort_reader(eras),
+            static_predictors=of(readers.PredictorsReader, self.predictors),
+            subgroups=of(readers.SubgroupsReader, self.subgroups),
+            reference_scores=of(readers.ReferenceScoresReader, self.reference_scores),
         )
-        if long is None:
+        if (long := self.measurements) is None:
             return of_cases
         extract, in_window = readers.LongTableReader(self._layout(long, eras)), self._in_window(long, eras)
         return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
@@ -99,17 +138,12 @@ class TablesSource(TablesConfig, Source):
         for reader in (own.static_predictors, own.subgroups, own.reference_scores):
             with errors.noted():
                 reader.read(context)
-        if self.measurements:
+        if long := self.measurements:
             with errors.noted():
-                self._in_window(self.measurements, eras).anchors(context)
+                source = CaseTable(context.origin("cases"), self._rules(eras))
+                self._in_window(long, eras).anchors(source, context.cohort)
             with errors.noted():
-                long_table.validate_first_batch(
-                    origin_in(release, "measurements"), self._layout(self.measurements, eras)
-                )
-
-    def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
-        names = sorted(self.in_expressions)
-        return {"text": text_columns(context.origin("cases"), self._rules(eras), names) if names else []}
+                long_table.validate_first_batch(origin_in(release, "measurements"), self._layout(long, eras))
 
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
         long = self.measurements
@@ -117,18 +151,18 @@ class TablesSource(TablesConfig, Source):
             raise InputError(
                 f"This model's study has {'' if long else 'no '}measurements; give {'them too' if long else 'none'}."
             )
-        rules = without_outcome(self._rules(eras), self.outcome_definition.columns, schema.of_source["text"])
-        patient = self.patient if self.joins_by_patient else None
-        new, cohort = read_new_cases(context.origin("cases"), rules, schema, patient)
+        rules = without_outcome(self._rules(eras), self.outcome_definition.columns)
+        source = CaseTable(context.origin("cases"), rules, Schema("cases", schema.columns))
+        new, cohort = read_new_cases(source, list(schema.static), self.patient if self.joins_by_patient else None)
         if long is None:
             return new
-        layout = replace(self._layout(long, eras), signals=[signal.name for signal in schema.signals])
-        found = long_table.extract(context.origin("measurements"), layout, context.extract, needs_every_signal=False)
-        limits = {name: ends for name, ends in long.limits.items() if name in found.signals}
-        whole_days = {signal.name: signal.whole_days for signal in schema.signals}
-        in_window = replace(self._in_window(long, eras), rules=rules, limits=limits, whole_days=whole_days)
-        measured = in_window.read(replace(context, cohort=cohort))
-        return replace(new, rows=measured.rows, warnings=measured.warnings)
+        names = [signal.name for signal in schema.signals]
+        layout = replace(self._layout(long, eras), signals=long.columns or names)
+        trained = Schema("measurements", schema.columns)
+        found = long_table.extract(context.origin("measurements"), layout, context.extract, trained)
+        measured = self._in_window(long, eras).in_windows(replace(context, cohort=cohort), source, schema.signals)
+        absent = [name for name in names if name not in found.signals] if found.has_other_signals else []
+        return replace(new, rows=measured.rows, absent_signals=absent, warnings=measured.warnings)
 
     def _rules_in_words(self) -> list[str]:
         by_column = self.missing if isinstance(self.missing, dict) else {"": self.missing}
@@ -143,7 +177,10 @@ class TablesSource(TablesConfig, Source):
         return [f"{opening}: {'; '.join(items)}." for opening, items in parts.items() if items]
 
     def account(self, release: Release) -> SourceDescription:
-        sentences = [f"Cases were the rows of {self.cases.name}, placed in an era by '{self.time}'."]
+        queried = "a database" if self.database else ", ".join(path.name for path in self.tables.values())
+        table = self.cases.name if isinstance(self.cases, Path) else f"a query on {queried}"
+        placed = f", placed in an era by '{self.time}'" if self.time else ""
+        sentences = [f"Cases were the rows of {table}{placed}."]
         sentences += [*self._rules_in_words(), self.outcome_definition.description]
         if long := self.measurements:
             hours = f"{long.window_hours} hours"
@@ -152,4 +189,5 @@ class TablesSource(TablesConfig, Source):
         return SourceDescription(" ".join(sentences))
 
     def without_paths(self) -> Json:
-        return self.model_dump(exclude={"cases": True, "measurements": {"path"}})
+        places: Json = dict.fromkeys(["cases", "tables", "database", "timeout_minutes"], True)
+        return self.model_dump(exclude=places | {"measurements": {"path"}}) | ({"sql": self.sql} if self.sql else {})

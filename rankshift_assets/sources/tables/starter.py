@@ -17,10 +17,11 @@ SITE_WORDS = r"^(site|hosp|hospital|centre|center|facility|state|region)( ?(id|n
 MAX_ALTERNATIVES = 8
 
 
-def _line(key: str, value: str | None, others: list[ColumnProfile]) -> str:
+def _line(key: str, value: str | None, others: list[ColumnProfile], question: str = "") -> str:
     names = ", ".join(quoted(profile.name) for profile in others[:MAX_ALTERNATIVES])
     also = f" It could also be: {names}" if others else ""
-    return f"  {key}: {value}  # Confirm.{also}\n" if value else f"  {key}:  # Fill in.{also}\n"
+    asked = f"Fill in. {question}" if question else "Confirm."
+    return f"  {key}: {value}  # {asked}{also}\n" if value else f"  {key}:  # Fill in.{also}\n"
 
 
 def _named(columns: list[ColumnProfile], pattern: str) -> list[ColumnProfile]:
@@ -60,10 +61,12 @@ def study_file(path: Path) -> str:
     patients, sites = _named(columns, PATIENT_WORDS)[:1], _named(columns, SITE_WORDS)[:1]
 
     lines = [name_line(path), f"source:\n  kind: tables\n  cases: {quoted(path)}\n"]
-    lines.append(_line("outcome", outcome.key if outcome else None, outcomes[1:]))
+    lines.append(_line("outcome", outcome.key if outcome else None, outcomes[1:], outcome.question if outcome else ""))
     lines.append(_line("time", quoted(times[0].name) if times else None, times[1:]))
     if times and "day_first" in times[0].fault:
         lines.append("  day_first:  # Fill in: is 01/02/2020 in February?\n")
+    if coded := [f"{quoted(profile.name)}: [{profile.missing}]" for profile in columns if profile.missing]:
+        lines.append(_line("missing", f"{{{', '.join(coded)}}}", []))
     lines += [_line("id", quoted(profile.name), []) for profile in ids]
     lines += [_line("patient", quoted(profile.name), []) for profile in patients] or [
         "  # patient:  # If a patient can have several cases, name the column that says whose they are.\n"

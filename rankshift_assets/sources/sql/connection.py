@@ -1,0 +1,80 @@
+"""A read-only connection to the database whose URL is in the environment."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from rankshift_assets.errors import InputError
+
+POSTGRESQL = ("postgresql", "postgres")
+OPENING_STATEMENTS = {
+    # One transaction shows all the queries the same state. A cursor is otherwise planned for its first rows only.
+    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SET LOCAL cursor_tuple_fraction = 1"),
+    "sqlite": ("PRAGMA query_only = ON", "BEGIN"),
+    "mysql": ("START TRANSACTION READ ONLY",),
+    "mariadb": ("START TRANSACTION READ ONLY",),
+    "oracle": ("SET TRANSACTION READ ONLY",),
+}
+
+
+def _url_in(variable: str) -> sa.URL:
+    if not (text := os.environ.get(variable, "").strip()):
+        raise InputError(
+            f"source.database: the environment variable {variable} is not set. Give it the database's URL."
+        )
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    # After a bare @, the rest of a password would be looked up as a host.
+    if url is None or "@" in (url.host or ""):
+        raise InputError(
+            f"source.database: {variable} holds no URL such as postgresql://user:password@host/database. In a"
+            " password, write @ as %40 and / as %2F."
+        )
+    return url
+
+
+def _sqlite_file(url: sa.URL, variable: str, folder: Path) -> sa.URL:
+    path = folder / Path(url.database or "").expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"source.database: {variable} names no SQLite file. Write sqlite:///name for one beside the study file, or"
+            " four slashes before a full path."
+        )
+    return sa.URL.create("sqlite", database=path.absolute().as_uri(), query={"mode": "ro", "uri": "true"})
+
+
+def engine_for(variable: str, folder: Path) -> sa.Engine:
+    """Return an engine that has not connected yet. A SQLite file's path is relative to `folder`.
+
+    No error repeats any part of the URL.
+    """
+    url, options = _url_in(variable), dict[str, Any]()
+    hint = "Check how its URL begins, and install that database's driver for SQLAlchemy."
+    if url.get_backend_name() == "sqlite":
+        url = _sqlite_file(url, variable, folder)
+    elif url.get_backend_name() in POSTGRESQL:
+        # This driver sends a query as one statement, so that none can end the read-only transaction.
+        url, options = url.set(drivername="postgresql+psycopg"), {"client_encoding": "utf8"}
+        hint = "Install rankshift with its 'postgresql' extra."
+    try:
+        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
+    except (ImportError, sa.exc.NoSuchModuleError):
+        fault = f"there is no driver for the database in {variable}. {hint}"
+    except (sa.exc.ArgumentError, ValueError, TypeError):
+        fault = f"the driver does not understand the URL in {variable}. Check its port and its options."
+    raise InputError(f"source.database: {fault}")
+
+
+@contextmanager
+def read_only(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """Yield a connection that streams its results, in a transaction that is never committed."""
+    with engine.connect() as connection:
+        for statement in OPENING_STATEMENTS.get(engine.dialect.name, ()):
+            connection.exec_driver_sql(statement)
+        yield connection.execution_options(stream_results=True, no_parameters=True)

@@ -1,0 +1,133 @@
+"""Streams the results of queries from a database to Parquet files."""
+
+import contextlib
+import itertools
+import queue
+import threading
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet
+import sqlalchemy as sa
+
+from rankshift_assets.errors import InputError
+from rankshift_assets.sources.sql.connection import engine_for, read_only
+from rankshift_assets.sources.sql.faults import why_database_failed, why_no_connection
+from rankshift_assets.sources.sql.queries import Database, study_key
+from rankshift_assets.sources.sql.results import no_rows, require_distinct_names
+from rankshift_assets.sources.sql.values import as_column, common_type
+
+BATCH_CELLS = 400_000
+CONNECT_SECONDS, CANCEL_SECONDS = 30, 2
+
+
+class Batch(NamedTuple):
+    query: str
+    rows: pa.Table
+
+
+class _Fetch:
+    """Runs the queries in a thread of its own, since a driver that waits on a silent server cannot be interrupted."""
+
+    def __init__(self, engine: sa.Engine, database: Database, sql: dict[str, str]) -> None:
+        self._engine, self._database, self._sql = engine, database, sql
+        # A message of an error travels, and not the error, which Dagster would log with its causes.
+        self._arrived: queue.Queue[Batch | str | None] = queue.Queue(maxsize=2)
+        self._connected, self._abandoned = threading.Event(), threading.Event()
+        self._running: str | None = None
+        self._driver: Any = None
+
+    def _cannot_connect(self, cause: str) -> str:
+        return f"source.database: no connection to the database in {self._database.variable}: {cause}."
+
+    def _read(self, connection: sa.Connection, name: str) -> None:
+        self._running = name
+        self._connected.set()
+        with connection.exec_driver_sql(self._sql[name]) as result:
+            columns, is_empty = list(result.keys()), True
+            require_distinct_names(columns, name)
+            for rows in result.partitions(max(BATCH_CELLS // len(columns), 100)):
+                if self._abandoned.is_set():
+                    return
+                self._arrived.put(Batch(name, pa.table(list(map(as_column, zip(*rows, strict=True))), columns)))
+                is_empty = False
+        if is_empty:
+            raise no_rows(name)
+
+    def _work(self) -> None:
+        try:
+            with read_only(self._engine) as connection:
+                self._driver = connection.connection.driver_connection
+                for name in self._sql:
+                    if not self._abandoned.is_set():
+                        self._read(connection, name)
+            self._arrived.put(None)
+        except InputError as error:
+            self._arrived.put(str(error))
+        except Exception as error:
+            failed = self._running
+            self._arrived.put(
+                f"{study_key(failed)}: {why_database_failed(error)}"
+                if failed
+                else self._cannot_connect(why_no_connection(error))
+            )
+        finally:
+            self._connected.set()
+
+    def _abandon(self) -> None:
+        """Let the thread end, and ask the server to stop working on the query."""
+        self._abandoned.set()
+        while not self._arrived.empty():
+            self._arrived.get()
+        with contextlib.suppress(Exception):
+            if self._engine.dialect.name == "postgresql":
+                self._driver.cancel_safe(timeout=CANCEL_SECONDS)
+            elif self._engine.dialect.name == "sqlite":
+                self._driver.interrupt()
+
+    def _next(self) -> Batch | str | None:
+        minutes = self._database.timeout_minutes
+        try:
+            return self._arrived.get(timeout=60 * minutes)
+        except queue.Empty:
+            return (
+                f"{study_key(self._running or '')}: the database sent no rows for {minutes:g} minutes. Nothing was"
+                " kept. If the query needs longer, raise source.timeout_minutes."
+            )
+
+    def batches(self) -> Generator[Batch, None, None]:
+        """Yield every batch of every query, or raise an InputError."""
+        threading.Thread(target=self._work, name="rankshift-query", daemon=True).start()
+        try:
+            if not self._connected.wait(CONNECT_SECONDS):
+                raise InputError(self._cannot_connect(f"it did not answer in {CONNECT_SECONDS:g} seconds"))
+            while isinstance(arrived := self._next(), Batch):
+                yield arrived
+            if arrived is not None:
+                raise InputError(arrived)
+        except BaseException:
+            self._abandon()
+            raise
+
+
+def _stage(batches: Iterator[Batch], folder: Path) -> pyarrow.dataset.Dataset:
+    """Write one query's batches, to a new file wherever their types change, and open them as one table."""
+    folder.mkdir()
+    schemas: dict[str, pa.Schema] = {}
+    for schema, alike in itertools.groupby(batches, lambda batch: batch.rows.schema):
+        schemas[file := str(folder / f"{len(schemas)}.parquet")] = schema
+        with pyarrow.parquet.ParquetWriter(file, schema, write_statistics=False) as writer:
+            for batch in alike:
+                writer.write_table(batch.rows)
+    kinds = [common_type(each) for each in zip(*(schema.types for schema in schemas.values()), strict=True)]
+    return pyarrow.dataset.dataset(list(schemas), pa.schema(zip(schema.names, kinds, strict=True)))
+
+
+def fetch(database: Database, sql: dict[str, str], folder: Path, scratch: Path) -> dict[str, pyarrow.dataset.Dataset]:
+    """Return each query's whole result, in files under `scratch`. `folder` is the study file's."""
+    with contextlib.closing(_Fetch(engine_for(database.variable, folder), database, sql).batches()) as batches:
+        by_query = itertools.groupby(batches, lambda batch: batch.query)
+        return {name: _stage(own, scratch / name) for name, own in by_query}
