@@ -61,7 +61,7 @@ def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> 
 
 def _later(verdict: Verdict) -> str:
     if not verdict.periods:
-        return "On average over the unseen sites"
+        return "On average over the unseen sites, each scored apart"
     return f"Over {verdict.periods} later periods" if verdict.periods > 1 else "On the later patients"
 
 
@@ -75,10 +75,11 @@ def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
             f"{_later(verdict)}, {first} had the best {metric}, but it was clearly behind on the latest patients.",
             f"Of those that were not, {name} did best.",
         ]
-    text.append(
-        f"On {names.tested} its {metric} was {Number.of(own.latest_score)}, which is a little optimistic as they"
-        " helped to choose it."
-    )
+    if verdict.periods:
+        text.append(
+            f"On the latest patients its {metric} was {Number.of(own.latest_score)}, which is a little optimistic as"
+            " they helped to choose it."
+        )
     if not found.as_good:
         return [
             *text,

@@ -85,8 +85,7 @@ def columns_of(expression: str) -> list[str]:
 
 def texts_in(expression: str) -> list[str]:
     """Return the constants of an expression that are text."""
-    constants = (node["value"].get("value") for node in _parsed(expression) if node.get("class") == "CONSTANT")
-    return [each for each in constants if isinstance(each, str)]
+    return [text.replace("''", "'") for text in re.findall(r"'((?:[^']|'')*)'", expression)]
 
 
 def _require_row_wise(expression: str) -> str:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.cells import dates, identifiers, kinds, numbers, table, words
+from rankshift_assets.sources.cells import identifiers, kinds, numbers, words
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.checks import sentinel_codes
 from rankshift_assets.sources.eras import Eras, times_and_eras
@@ -24,6 +24,10 @@ def column(cells, kind=None, missing=()):
     return words.drop_missing(
         RawColumn.of("cases.csv", "x", pa.array(cells, kind), pd.RangeIndex(2, len(cells) + 2)), missing
     )
+
+
+def predictor(cells):
+    return kinds.read(column(cells), kinds.settle(column(cells)))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +44,7 @@ def column(cells, kind=None, missing=()):
     ],
 )
 def test_numbers(cells, expected):
-    np.testing.assert_equal(kinds.predictor(column(cells), categorical=False).to_numpy(), expected)
+    np.testing.assert_equal(predictor(cells).to_numpy(), expected)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +61,7 @@ def test_numbers(cells, expected):
     ],
 )
 def test_bands_and_grades_stay_categories(cells):
-    assert kinds.predictor(column(cells), categorical=False).to_list() == cells
+    assert predictor(cells).to_list() == cells
 
 
 def test_a_dash_is_the_negative_outcome_beside_a_plus():
@@ -78,16 +82,6 @@ def test_any_number_comes_back(values, spelling, european):
     spelt = [spelling.format(value) for value in values]
     cells = [text.translate(str.maketrans(",.", ".,")) if european else text for text in spelt]
     assert numbers.numbers(column(cells)).to_list() == [float(text.replace(",", "")) for text in spelt]
-
-
-def test_a_later_part_of_the_file_settles_an_earlier_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "PART_ROWS", 2)
-    monkeypatch.setattr("rankshift_assets.sources.files.typed.BATCH_ROWS", 2)
-    cells = {"x": ["1.250", "2.500", "3,5"], "day": ["01/02/2020", "02/02/2020", "13/02/2020"]}
-    pd.DataFrame(cells).to_parquet(tmp_path / "t.parquet")
-    parts = list(table.TableFile(tmp_path / "t.parquet", {"x": (), "day": ()}, 9).parts())
-    assert [numbers.numbers(part["x"]).to_list() for part in parts] == [[1250, 2500], [3.5]]
-    assert [dates.dates(part["day"], None).dt.month.to_list() for part in parts] == [[2, 2], [2]]
 
 
 def test_lengths_of_time_as_text():

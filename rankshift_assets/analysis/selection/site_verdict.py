@@ -1,7 +1,9 @@
 """The verdict and the recommendation of a study without eras, which rest on its held-out sites."""
 
+import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.scores import chance_level, sign
 from rankshift_assets.analysis.selection.extra_designs import extra_designs
 from rankshift_assets.analysis.selection.ranking import Ranking
@@ -25,7 +27,7 @@ def _findings(given: AnalysisInputs, across: SiteVerdict, verdict: Verdict, test
     judged = [
         AlgorithmResult(
             algorithm=row.algorithm,
-            score=scores.interval_of(row.algorithm),
+            score=Interval(estimate=row.score, low=np.nan, high=np.nan),
             regret=row.regret,
             latest_score=scores.interval_of(row.algorithm),
             latest_regret=None,

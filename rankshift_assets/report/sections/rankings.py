@@ -47,6 +47,10 @@ def in_brief(results: Ranking) -> list[str]:
     text, top, tau = [_winners(results)], results.top_margin[RANDOM], results.agreement[results.metric].tau_b
     if len(results.ranked(RANDOM)) >= FEWEST_FOR_TAU and math.isfinite(tau):
         text.append(f"Kendall's tau between the two rankings is {tau:z.3f}, where 1 is the same order.")
+    if results.target != TEMPORAL:
+        text.append(
+            "That scores all sites' patients together, so close algorithms can stand otherwise than site by site."
+        )
     margin = f"The random split's top two were {points.rounded(top.margin)} points apart"
     if math.isnan(top.largest_seed_sd):
         return [*text, f"{margin}, in one run of the training."]

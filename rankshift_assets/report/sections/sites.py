@@ -125,7 +125,7 @@ def across_sites(sites: Sites, names: DisplayNames) -> Table:
         "The mean over the sites, each weighted by its positives, without the patients on whom the pick was made. The"
         " bounds on a gap are each one-sided 95%, and allow for the differences between sites."
     )
-    return Table("All held-out sites together", rows, note)
+    return Table("The mean over the held-out sites", rows, note)
 
 
 def fold_cell(sites: Sites, design: str) -> Named:

@@ -30,7 +30,12 @@ def algorithms(results: AnswerResults) -> Table:
         }
         for row in answer.algorithms
     ]
-    return Table("All later periods together" if results.verdict.periods else "All unseen sites together", rows)
+    return Table(
+        "All later periods together"
+        if results.verdict.periods
+        else "The mean over the unseen sites, each scored apart",
+        rows,
+    )
 
 
 def chances(results: AnswerResults) -> Table:

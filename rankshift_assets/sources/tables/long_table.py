@@ -4,7 +4,7 @@ import difflib
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -84,6 +84,7 @@ class _LongTableParser:
     ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     signals: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     passed_over: set[str] = field(default_factory=set)
+    with_marks: set[str] = field(default_factory=set)
     zones: set[bool] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
 
@@ -122,22 +123,25 @@ class _LongTableParser:
             return kind
         return next((found for part in self.file.parts() if (found := settle(part[column.name])).order), kind)
 
-    def _numbers(self, column: RawColumn, read: Callable[..., pd.Series]) -> pd.Series:
-        """Read a column by its type. In training, a later part may be the first to show how numbers are written."""
+    def _number_type(self, column: RawColumn) -> ColumnType:
+        """Return a column's type. In training, a later part may be the first to show how numbers are written."""
         kind = self.schema.type_of(column, numbers.settle)
-        try:
-            return read(column, kind=kind)
-        except InputError:
-            if not self.is_training or (shown := numbers.settle(column)).decimal != kind.decimal:
-                raise
-        self.schema.put(column.name, shown)
-        return read(column, kind=shown)
+        if not (self.is_training and column.is_text):
+            return kind
+        if not kind.grouped and column.text.str.contains(numbers.OTHER[kind.decimal or "."], regex=False).any():
+            shown = numbers.settle(column)
+            if shown.decimal != kind.decimal and column.name in self.with_marks:
+                column.refuse_all("the decimal mark differs from that of earlier rows. Set 'format.decimal'.")
+            self.schema.put(column.name, kind := shown)
+        if column.name not in self.with_marks and column.text.str.contains("[.,]").any():
+            self.with_marks.add(column.name)
+        return kind
 
     def _time(self, column: RawColumn) -> tuple[pd.Series, pd.Series | bool]:
         """Return each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
         if self.layout.unit != "timestamp":
             per_hour = 60 if self.layout.unit == "minute" else 1
-            return self._numbers(column, functools.partial(numbers.hours, per_hour=per_hour)), False
+            return numbers.hours(column, self._number_type(column), per_hour), False
         parsed = dates.parse(column, self.schema.type_of(column, self._settle_dates))
         self.zones |= {dates.has_zone(parsed["instant"])} if len(parsed) else set()
         if len(self.zones) > 1:
@@ -151,7 +155,7 @@ class _LongTableParser:
     def _value(self, column: RawColumn) -> pd.Series:
         hint = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
         cure = hint if self.layout.value else numbers.HINT
-        values = self._numbers(column, functools.partial(numbers.numbers, cure=cure, bounds=True))
+        values = numbers.numbers(column, cure, bounds=True, kind=self._number_type(column))
         self.counts["bounds"] += numbers.count_bounds(column)
         return values
 
