@@ -17,7 +17,7 @@ RNG, PLAIN = np.random.default_rng(0), made_up_cases(500)
 DIED = PLAIN["died"]
 CASES = (
     PLAIN.assign(
-        urine=[f"{each:,}".replace(",", ".") for each in RNG.integers(30, 250, 500) * 10 + 900 * DIED],
+        urine=[f"{each:,}".replace(",", ".") for each in RNG.integers(30, 250, 500) * 10 + 100 * DIED],
         dip=np.where(RNG.random(500) < 0.3 + 0.3 * DIED, "+", "-"),
         seen=pd.Series(pd.Timestamp("2009-01-01") + pd.to_timedelta(RNG.integers(300, size=500), "D"))
         .dt.strftime("%d/%m/%Y")

@@ -54,7 +54,9 @@ def find_header(readings: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, i
     if scores[best][0]:
         return best
     # Data may be fuller than their header, as where R leaves the column of row names unnamed.
-    wide = (place for place in places if place[0] == best[0] and 4 * scores[place][1] >= 3 * scores[best][1])
+    # Decimal commas can also split the rows of a file as well as its own separator does.
+    wide = [place for place in places if 4 * scores[place][1] >= 3 * scores[best][1]]
+    wide.sort(key=lambda place: (place[1], place[0] != best[0]))
     return next((place for place in wide if looks_like_header(readings[place[0]], place[1])), best)
 
 

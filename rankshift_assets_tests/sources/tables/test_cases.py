@@ -10,7 +10,6 @@ import pytest
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.files import text
-from rankshift_assets.sources.tables import rules
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 
 CASES = made_up_cases(40).replace({"east": "öst"}).assign(age=lambda cases: cases["age"].mask(cases.index == 3))
@@ -124,7 +123,7 @@ def test_a_row_with_only_an_unused_value_is_counted(tmp_path):
 
 
 def test_the_limit_on_rows_is_read_from_the_metadata(tmp_path, monkeypatch):
-    monkeypatch.setattr(rules, "MAX_CASES", 39)
+    monkeypatch.setattr("rankshift_assets.sources.tables.case_table.MAX_CASES", 39)
     CASES.to_parquet(path := tmp_path / "c.parquet")
     path.write_bytes(b"PAR1" + bytes(100) + path.read_bytes()[104:])
     with pytest.raises(InputError, match="has 40 rows, past the limit of 39"):

@@ -151,7 +151,8 @@ def test_a_month_is_no_timestamp(tmp_path):
 def test_training_settles_what_midnight_means_for_new_cases(tmp_path):
     local = before_noon(tmp_path, [("lactate", "2015-06-02", 1), ("pulse", "2015-06-03 08:15", 70)])
     signals = [Signal(**each) for each in local.make("measurements").json("signals")]
-    learnt, keys = FittedSchema(static={}, signals=signals, of_source={"text": []}), local.graph.study
+    learnt = FittedSchema(static={}, signals=signals, columns=[], other_signals=False, of_source={})
+    keys = local.graph.study
 
     def kept(rows):
         before_noon(tmp_path, rows)

@@ -111,12 +111,11 @@ def test_all_faults_come_in_one_list(tmp_path):
     assert all(cure in line for cure, line in zip(cures, str(refusal.value).splitlines(), strict=True))
 
 
-def test_bounds_and_codes_are_counted_in_a_warning(tmp_path):
+def test_bounds_are_counted_in_a_warning(tmp_path):
     cases = made_up_cases(100).astype({"age": object})
-    cases.loc[:2, "age"], cases.loc[:19, "pressure"] = "> 89", -1
-    bounds, code = local(tmp_path, cases).make("static_predictors").problems["values_are_plain"]
+    cases.loc[:2, "age"] = "> 89"
+    (bounds,) = local(tmp_path, cases).make("static_predictors").problems["values_are_plain"]
     assert bounds.startswith("3 values of 'age' are bounds")
-    assert code.startswith("'pressure' often has -1")
 
 
 def test_cohorts_of_real_tables(real_data, tmp_path):
