@@ -1,5 +1,6 @@
 """From the user's own tables to both feature formats: long ones, and wide ones."""
 
+import os
 import shutil
 import time
 from pathlib import Path
@@ -63,7 +64,25 @@ def cpu_seconds_to_features(study):
     return time.process_time() - started
 
 
+def from_postgresql(folder, rows=10_000_000):
+    """Stream measurements that the server in BENCHMARK_DB makes up, through to the features."""
+    (folder := folder / "postgresql").mkdir(exist_ok=True)
+    cases = (
+        f"SELECT n AS id, 2010 + n % 10 AS year, n / 10 % 2 AS died FROM generate_series(1, {rows // ROWS_A_CASE}) n"
+    )
+    sql = f"""
+        SELECT 1 + abs(hashint4(n)) % {rows // ROWS_A_CASE} AS id, 'signal ' || n % {SIGNALS} AS what,
+            random() * {HOURS} AS hour, round(random() * 20000) / 100 AS value FROM generate_series(1, {rows}) n
+    """
+    long = {"sql": sql, "signal": "what", "value": "value", "hour": "hour", "window_hours": HOURS}
+    study = _study(folder, cases={"sql": cases}, database="BENCHMARK_DB", predictors=[], measurements=long)
+    whole = measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", folder / "out")
+    print(f"{rows:,} measurements from PostgreSQL, `run --until features`, wall time: {whole}", flush=True)
+
+
 def tables(folder):
+    if "BENCHMARK_DB" in os.environ:
+        from_postgresql(folder)
     short, long = (_long(folder / f"long-{rows}", rows) for rows in (10_000_000, 100_000_000))
     print(f"10 million measurements, CPU time: {measuring.function(cpu_seconds_to_features, short)}", flush=True)
     for millions, study in ((10, short), (100, long)):

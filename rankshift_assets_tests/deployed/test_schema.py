@@ -33,7 +33,6 @@ ROWS = pd.concat(
     for at, what in enumerate(["lactate", "pulse"])
 ).astype(str)
 SOURCE = {
-    "format": {"decimal": ","},
     "derive": {"month": "month(seen)", "pairs": "doses // 2", "is_east": "(ward = 'east')::INT"},
     "predictors": ["age", "urine", "dip", "month", "pairs", "is_east", "unit"],
     "measurements": {

@@ -23,6 +23,8 @@ class ColumnType(Result):
     grouped: bool = False
     """Whether the other mark groups thousands."""
     whole: bool = False
+    blank_is_zero: bool = False
+    """Whether it is a tick box: a 1, or nothing."""
     order: Literal["day-month-year", "month-day-year", "year-month-day"] | None = None
     years: tuple[int, int] | None = None
     """The eras' first and last year, which give a year of two digits its century."""

@@ -57,7 +57,8 @@ def settle(column: RawColumn, *, categorical: bool = False) -> ColumnType:
     if not categorical and numbers.is_duration(column):
         return ColumnType(kind="duration")
     if not categorical and numbers.looks_numeric(column):
-        return numbers.settle(column)
+        is_tick_box = len(column.values) == 1 and numbers.coerce_numbers(column)[0] == 1 and (column.codes < 0).any()
+        return numbers.settle(column).model_copy(update={"blank_is_zero": bool(is_tick_box)})
     if not categorical:
         _refuse_what_needs_deriving(column)
     return _settle_categories(column, declared=categorical)
@@ -69,7 +70,8 @@ def read(column: RawColumn, kind: ColumnType) -> pd.Series:
         return column.by_row(_levels(column, kind))
     if kind.kind == "duration" or numbers.is_duration(column):
         return numbers.hours(column)
-    return numbers.numbers(column, NUMBER_HINT, bounds=True, kind=kind)
+    values = numbers.numbers(column, NUMBER_HINT, bounds=True, kind=kind)
+    return values.fillna(0) if kind.blank_is_zero else values
 
 
 def settle_text(column: RawColumn, literals: Sequence[str] = ()) -> ColumnType:

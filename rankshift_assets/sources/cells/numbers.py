@@ -44,7 +44,7 @@ def possible_marks(text: pd.Series) -> list[Mark]:
 
 
 def settle(column: RawColumn) -> ColumnType:
-    """Return the format that a column of numbers shows. Other columns never make a mark one that groups thousands."""
+    """Return the format that a column of numbers shows. Other columns alone never make a mark group thousands."""
     if column.is_numeric:
         return ColumnType(kind="number", decimal=".")
     text = _unbounded(column)
@@ -55,6 +55,8 @@ def settle(column: RawColumn) -> ColumnType:
     mark = "," if text.str.contains(",").any() else "." if text.str.contains(r"\.").any() else column.usual_mark
     # Decimals are written all with their trailing zeros or all without, so 950 beside 1.250 may be grouped.
     may_be_grouped = text.str.fullmatch(r"[+-]?\d+").any() and text.str.contains(r"[.,]\d\d0$").any()
+    if may_be_grouped and column.marks == OTHER[mark] and not text.str.contains(OTHER[mark], regex=False).any():
+        return ColumnType(kind="number", decimal=OTHER[mark], grouped=True)
     if may_be_grouped or mark != (column.marks or ".") or text.str.contains(OTHER[mark], regex=False).any():
         column.refuse(text.str.fullmatch(AMBIGUOUS), f"{EITHER} Set 'format.decimal' to '.' or ','.")
     return ColumnType(kind="number", decimal=mark)

@@ -23,6 +23,7 @@ class SettledColumn(Result):
         details = {
             "decimal comma": kind.kind == "number" and kind.decimal == ",",
             "grouped thousands": kind.grouped,
+            "blank is 0": kind.blank_is_zero,
             kind.order: kind.order,
             "with a time zone": kind.has_zone,
             "a dash is a value": kind.dash,

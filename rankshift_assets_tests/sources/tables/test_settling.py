@@ -36,6 +36,12 @@ def test_another_columns_comma_does_not_make_a_decimal_point_group_thousands(tmp
     np.testing.assert_allclose(found["ph"], ph)
 
 
+def test_a_tick_box_that_is_1_or_blank_is_1_or_0(tmp_path):
+    ticked = CASES.index % 3 == 0
+    found = features(tmp_path, CASES.assign(ticked=np.where(ticked, "1", "")), predictors=["ticked"])
+    assert found["ticked"].to_list() == list(ticked)
+
+
 def test_a_code_for_missing(tmp_path):
     cases = CASES.assign(age=CASES["age"].mask(CASES.index % 10 == 0, 999))
     with pytest.raises(InputError, match=r"'age' often has 999.*'missing'.*'not_missing'"):
