@@ -15,7 +15,7 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal
 
 LEAK_AUROC, HONEST_AUROC, HONEST_ODDS_RATIO = 0.95, 0.85, 10
-MIN_CASES, PURITY, ALPHA = 10, 0.95, 1e-4
+MIN_CASES, PURITY, VALUE_SHARE, ALPHA = 10, 0.95, 0.05, 1e-4
 HINT = (
     "such a predictor was probably recorded after the prediction, and a model of it would fail in use. Take it out of"
     " the study; or, if it was known in time, list it under 'source.known_in_time', where a signal's name stands for"
@@ -64,35 +64,40 @@ def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, 
     """
     from scipy.special import bdtrc
 
-    size, found = groups.sum(axis=0), np.zeros(groups.shape[1], bool)
+    size, found = groups[0] + groups[1], np.zeros(groups.shape[1], bool)
+    if not (size >= MIN_CASES).any():
+        return found
     for own, other in ((0, 1), (1, 0)):
+        if not (is_large := groups[own] >= max(share * totals[own], 1)).any():
+            continue
         # Two cases are added, since few cases elsewhere leave their odds in doubt.
         odds_elsewhere = (totals[own] - groups[own] + 2) / (totals[other] - groups[other] + 0.5)
         if totals[own] <= 1.5 * totals[other]:
             is_pure = groups[own] >= purity * size
         else:
             is_pure = groups[other] <= 0.01 * size / (1 + odds_elsewhere)
-        by_chance = bdtrc(groups[own] - 1, size, 1 - 1 / (1 + HONEST_ODDS_RATIO * odds_elsewhere))
-        found |= is_pure & (groups[own] >= share * totals[own]) & (by_chance < ALPHA)
+        if len(at := np.flatnonzero(is_pure & is_large)):
+            by_chance = bdtrc(groups[own, at] - 1, size[at], 1 - 1 / (1 + HONEST_ODDS_RATIO * odds_elsewhere[at]))
+            found[at] |= by_chance < ALPHA
     return found & (np.minimum(size, totals.sum() - size) >= MIN_CASES)
 
 
 def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
     """Yield what marks each group that settles the outcome, with its counts: a value, an absence, or an extreme."""
     totals, known = counts.sum(axis=1), counts[:, 1:]
-    common = np.flatnonzero(known.sum(axis=0) >= MIN_CASES)
-    telling = common[_nearly_separates(known[:, common], totals, purity=PURITY, share=0.05)]
+    common = np.flatnonzero(known[0] + known[1] >= max(MIN_CASES, VALUE_SHARE * totals.min()))
+    telling = common[_nearly_separates(known[:, common], totals, purity=PURITY, share=VALUE_SHARE)]
     for at in sorted(telling, key=lambda at: known[0, at] / known[:, at].sum()):
         yield (f"'{values[at]}'" if isinstance(values[at], str) else f"{values[at]:g}"), known[:, at]
     # Those who die early miss a test, and so do some others. So less is asked of an absence, where events are rare.
     purity = np.clip(3 * totals.min() / max(totals.sum(), 1), 0.6, PURITY)
-    for state, group in (("missing", counts[:, 0]), ("recorded", known.sum(axis=1))):
+    for state, group in (("missing", counts[:, 0]), ("recorded", totals - counts[:, 0])):
         if _nearly_separates(group[:, None], totals, purity=purity, share=0).any():
             yield state, group
     if pd.api.types.is_numeric_dtype(values):
         for end, inwards in (("lowest", known), ("highest", known[:, ::-1])):
             # Up to the first case of the commoner class. An honest predictor's safe end often has no event at all.
-            group = inwards[:, inwards[totals.argmax()].cumsum() == 0].sum(axis=1)
+            group = inwards[:, : np.append(inwards[totals.argmax()] > 0, True).argmax()].sum(axis=1)
             if _nearly_separates(group[:, None], totals, purity=1, share=0.25).any():
                 yield f"at its {end}", group
 
@@ -120,11 +125,12 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
     samples = {"": judged}
     if cohort["era"].nunique() > 1:
         samples |= {f"in the {era} era, ": judged & (cohort["era"] == era).to_numpy() for era in cohort["era"].unique()}
-    outcome, found = cohort["outcome"].to_numpy(int), {}
+    rows = {place: np.flatnonzero(cases) for place, cases in samples.items()}
+    outcomes, found = {place: cohort["outcome"].to_numpy(int)[at] for place, at in rows.items()}, {}
     for name, column in columns:
         codes, values = pd.factorize(column, sort=True)
-        for place, cases in samples.items():
-            if evidence := _evidence(codes[cases] + 1, values, outcome[cases]):
+        for place, at in rows.items():
+            if evidence := _evidence(codes[at] + 1, values, outcomes[place]):
                 found[name] = place + evidence
                 break
     return found
@@ -132,24 +138,28 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
 
 def _signal_summaries(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
     """Yield what a sequence model can readily take from one signal's (cases, hours) values."""
-    table = pd.DataFrame(values)
-    observed = table.notna()
-    yield "first value", table.bfill(axis=1).iloc[:, 0]
-    yield "last value", table.ffill(axis=1).iloc[:, -1]
-    yield "lowest value", table.min(axis=1)
-    yield "highest value", table.max(axis=1)
-    yield "mean", table.mean(axis=1)
-    yield "number of hours with a reading", observed.sum(axis=1)
-    yield "last hour with a reading", observed.iloc[:, ::-1].idxmax(axis=1).where(observed.any(axis=1))
-    for hour, column in table.items():
-        yield f"value in hour {hour}", column
+    observed, cases = ~np.isnan(values), np.arange(len(values))
+    count, last = observed.sum(axis=1), values.shape[1] - 1 - observed[:, ::-1].argmax(axis=1)
+    summaries = {
+        "first value": values[cases, observed.argmax(axis=1)],
+        "last value": values[cases, last],
+        "lowest value": np.fmin.reduce(values, axis=1),
+        "highest value": np.fmax.reduce(values, axis=1),
+        "mean": np.nansum(values, axis=1) / np.where(count, count, np.nan),
+        "number of hours with a reading": count,
+        "last hour with a reading": np.where(count, last, np.nan),
+    }
+    for name, column in (summaries | {f"value in hour {hour}": each for hour, each in enumerate(values.T)}).items():
+        yield name, pd.Series(column)
 
 
 def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) -> dict[str, str]:
     """Return the evidence against each suspected channel of the tensor that is not vouched for."""
     found = {}
     for at, name in enumerate(hourly.channels):
-        if name not in vouched and (views := suspected_leaks(_signal_summaries(hourly.values[:, :, at]), cohort)):
+        if name not in vouched and (
+            views := suspected_leaks(_signal_summaries(hourly.values[:, :, at].copy()), cohort)
+        ):
             view, evidence = next(iter(views.items()))
             found[name] = f"by its {view}, {evidence}"
     return found
