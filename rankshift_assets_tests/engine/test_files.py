@@ -155,9 +155,8 @@ def test_damage_in_the_store_is_never_published(study, tmp_path, earlier_release
     assert (preview(tmp_path) / "attrition.csv").read_bytes() == in_store.read_bytes() == sound
 
 
-def test_a_store_without_checksums_is_still_traced(study, tmp_path, capsys):
+def test_results_without_checksums_are_still_traced(study, tmp_path, capsys):
     without_checksums(study)
-    (study / "current").unlink()
     stored.lineage(tmp_path / "study.yaml", "ranking", study.parent, short=True)
     assert "cases: 500" in capsys.readouterr().out
 

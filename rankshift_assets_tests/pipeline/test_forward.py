@@ -24,7 +24,7 @@ def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
     results = rankshift_assets.load_results(tmp_path / "out/small")
     answer, page = results.answer, (results.path / "report.html").read_text()
     assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Cost of picking")
-    assert page.index(f"<h1>{answer['headline']}") < page.index("Period by period") < page.index("Test scores")
+    assert page.index(f"<h1>{answer['headline']}") < page.index("Test scores") < page.index("Period by period")
     assert printed.endswith("fits: 20 trained, 0 reused\n")
     judged = results.splits.query("design_kind != 'random' and split == 'test'").merge(results.cohort)
     assert [results.verdict[key] for key in ("periods", "cases", "positives")] == [
