@@ -10,10 +10,14 @@ from rankshift_assets.sources.interface import FittedSchema, NewCases
 MOST_NAMED, FEWEST_OF_A_BATCH = 10, 20
 
 
+def _plain(text: pd.Series) -> pd.Series:
+    return folded(text.astype("str").str.normalize("NFKC").str.removesuffix("."))
+
+
 def as_in_training(column: pd.Series, categories: pd.Index) -> pd.Series:
-    """Respell categories as in training, where only one differs by letter case alone, or as 1 does from 1.0."""
-    spelling = pd.Series(categories, folded(pd.Series(categories, dtype="str")))
-    alike = folded(column).map(spelling[~spelling.index.duplicated(keep=False)]).astype("str")
+    """Respell categories as in training, where only one differs by letter case, a full stop, or as 1 does from 1.0."""
+    spelling = pd.Series(categories, _plain(pd.Series(categories)))
+    alike = _plain(column).map(spelling[~spelling.index.duplicated(keep=False)]).astype("str")
     return column.where(column.isin(categories) | alike.isna(), alike)
 
 

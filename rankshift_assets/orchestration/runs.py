@@ -179,7 +179,7 @@ def failures_of(instance: dg.DagsterInstance, run_id: str) -> list[FailureSummar
         event = entry.get_dagster_event()
         if event.is_step_failure:
             found.append(_step_failure(event))
-        elif (error := event.job_failure_data.error) and not event.job_failure_data.first_step_failure_event:
+        elif (data := event.job_failure_data) and (error := data.error) and not data.first_step_failure_event:
             text = f"The run failed: {(error.cause or error).message.strip()}"
             found.append(FailureSummary(text, interrupted="Interrupt" in (error.cls_name or "")))
     return list(dict.fromkeys(found))

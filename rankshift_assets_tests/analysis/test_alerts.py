@@ -130,7 +130,7 @@ def test_planted_faults_are_found_and_a_group_that_is_alike_in_its_risks_is_not_
     assert found.subgroups[0].scores["a"]["auroc"].high < 0.6
     faults = [(fault.level, fault.metric) for fault in found.subgroup_faults]
     assert faults == [("blind", "auroc"), ("under", "observed_over_expected")]
-    text = subgroup_fault_text(found, "a", "A")
+    text = subgroup_fault_text(measures.Clinical(**dict(found), clinical=[]), "a", "A")
     assert "poorly in 'ward: blind'" in text
     assert "too low in 'ward: under'" in text
 

@@ -132,7 +132,7 @@ def test_what_is_unlike_training_is_counted(model):
         ((NEW.drop(columns="bp"), ROWS), "no column 'bp'"),
         ((NEW.iloc[0], ROWS), "a frame of one row"),
         ((NEW,), "has measurements"),
-        ((NEW.assign(age="old"), ROWS), "include"),
+        ((NEW.assign(age="old"), ROWS), "column 'age', row 1 and 899 more: not a number"),
     ],
 )
 def test_refusals(model, tables, message):

@@ -85,7 +85,11 @@ def test_a_risk_is_the_same_alone_and_in_any_batch(score, stored, data):
 
 def test_letter_case_decomposed_letters_and_a_total_change_nothing(score, stored):
     cases = CASES[PLAIN["id"].isin(stored.index)]
-    respelt = cases.assign(ward=cases["ward"].str.upper(), unit=cases["unit"].str.normalize("NFD"))
+    respelt = cases.assign(
+        ward=cases["ward"].str.upper(),
+        dip=cases["dip"].replace("+", "\N{FULLWIDTH PLUS SIGN}"),
+        unit=cases["unit"].str.normalize("NFD"),
+    )
     found = score(pd.concat([respelt, pd.DataFrame({"id": ["Total"], "urine": ["123.456"]})]))
     pd.testing.assert_series_equal(found, stored.sort_index(), rtol=1e-6)
 

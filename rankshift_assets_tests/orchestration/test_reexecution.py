@@ -104,6 +104,7 @@ def test_an_older_ranking_links_to_its_own_fits(ui):
         return ui.instance.fetch_materializations(dg.AssetKey(["small", *key]), 2, ascending=True).records
 
     ui.page.goto(f"{ui.url}/assets/small/ranking?view=events&asOf={int(first_event('ranking')[0].timestamp * 1000)}")
+    ui.page.get_by_role("row", name="from fits").get_by_text("Show Markdown").click()
     ui.page.get_by_role("link", name="fit/lightgbm/temporal").click()
     made_at = int(first_event("fit", "lightgbm", "temporal")[-1].timestamp * 1000)
     ui.page.wait_for_url(re.compile(f"assets/small/fit/lightgbm/temporal.*asOf={made_at}"))

@@ -160,13 +160,6 @@ def test_a_ranking_leads_back_to_its_release(ui, page, launched):
     expect(page.get_by_role("dialog").get_by_text(results["source"]["files"][0]["sha256"])).to_be_visible()
 
 
-def test_a_ranking_event_leads_to_its_fits(page, launched):
-    page.goto("/assets/small/ranking?view=events")
-    page.get_by_role("row", name="from fits").get_by_text("Show Markdown").click()
-    page.get_by_role("dialog").get_by_role("link", name="fit/lightgbm/temporal").click()
-    page.wait_for_url(re.compile("assets/small/fit/lightgbm/temporal.*asOf"))
-
-
 @pytest.mark.parametrize("asset", ["ranking", "verdict", "report", "cohort"])
 def test_no_table_is_cut_off(page, launched, asset):
     page.goto(f"/assets/small/{asset}")

@@ -190,7 +190,7 @@ def test_cleaning_finds_all_of_an_old_store_in_use(archive, release):
     study, out = archive(release) / "study.yaml", archive(release) / "results"
     files = list(out.glob("old/store/fit/**/manifest.json"))
     local = Local(study, out)
-    found = usage(local.project.folder, local.graph)
+    found = usage(local.project)
     assert len(files) >= 24
     assert {path.parent for path in files} <= set(found.in_use.files)
     assert (found.earlier_results.files, found.left_alone) == ({}, [])

@@ -96,6 +96,7 @@ def test_a_protocols_change_that_rests_on_an_unlucky_split_says_why_it_differs()
         metrics = ("auprc_at_reference", "auroc")
         results = SimpleNamespace(
             answer=SimpleNamespace(average_change=dict.fromkeys(metrics, steady)),
+            names=DisplayNames(),
             change_intervals={"auprc_at_reference": Interval(**around(0)), "auroc": Interval(**protocol)},
             scores=[SimpleNamespace(design="random", metric="auroc", mean=mean) for mean in (0.69, 0.71)],
         )

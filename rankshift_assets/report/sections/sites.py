@@ -69,7 +69,7 @@ def _scored(sites: Sites) -> list[SiteScores]:
 
 def _range(sites: Sites, algorithm: str) -> list[str]:
     """Say how far one algorithm's AUROC and O/E varied between the sites."""
-    if len(scored := [row.scores[algorithm] for row in _scored(sites)]) < 2:
+    if len(scored := [row.scores[algorithm] for row in _scored(sites) if row.site != OTHER]) < 2:
         return []
     auroc = [own["auroc"].estimate for own in scored]
     ratio = [100 * own["observed_over_expected"].estimate for own in scored]
@@ -174,13 +174,18 @@ def _drawn(sites: Sites, algorithm: str) -> list[SiteScores]:
     return sorted(surest[:MOST_DRAWN], key=lambda row: -auroc(row).estimate)
 
 
+def _site_label(sites: Sites, row: SiteScores) -> str:
+    number = 1 + [fold.design for fold in sites.folds].index(row.design)
+    return f"Small sites of fold {number}" if row.site == OTHER else row.site
+
+
 def forest(sites: Sites, recommended: str | None = None) -> "Figure":
     """Draw the recommended algorithm's AUROC and O/E at each site; or the pick's, if none is given."""
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
 
     drawn = _drawn(sites, recommended or sites.pick)
-    labels = distinct([row.site for row in drawn], 1.0, lines=2 if len(drawn) < 25 else 1)
+    labels = distinct([_site_label(sites, row) for row in drawn], 1.0, lines=2 if len(drawn) < 25 else 1)
     rows = Rows.of(labels, ["AUROC", "O/E"], 0.16)
     for at in range(1, len(drawn), 2):
         rows.shade(at)
@@ -213,7 +218,7 @@ def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = Tr
     return Section(
         TITLE,
         answer(sites),
-        [*sentences(sites, recommended), *mixed, "That the pick holds does not make it good."],
+        [*sentences(sites, recommended), *mixed, "A pick that holds need not be a good model."],
         {"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn else {},
         {"across_sites": across_sites(sites, names), "by_site": by_site(sites, names, shown)},
         _methods(sites),

@@ -51,7 +51,10 @@ NOT_A_DATE = (
     "not a date such as 2020-12-31, 31/12/2020 or 31 Dec 2020, with day and month in the column's order. If it means"
     " unknown, list it under 'missing'. For another spelling, set 'format.date_format'."
 )
-UNSETTLED = "the file does not settle whether the day or the month comes first. Set 'day_first' to true or false."
+UNSETTLED = (
+    "it is not settled whether the day or the month comes first. Set the study's 'day_first' to true or false, or"
+    " save the dates as 2020-12-31."
+)
 SWAPPED = (
     "dates in two spellings, and in one no day is past 12: a spreadsheet may have swapped day and month where it"
     " could. Export the dates again, all in one spelling."

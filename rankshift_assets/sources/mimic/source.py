@@ -138,7 +138,9 @@ class MimicSource(Source):
             self.window_hours, self.require_stored, self.extra_signals, is_study=False
         )
         row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
-        return NewCases(every.to_frame("case_id"), row_of, static, measured.read(context).rows, self.known_leaks)
+        return NewCases(
+            every.to_frame("case_id"), row_of, static, measured.read(context).rows, warnings=self.known_leaks
+        )
 
     def _description(self, release: Release) -> str:
         rules = [
