@@ -21,6 +21,8 @@ from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES, LONGEST_LINE = 8 << 20, 1 << 20
+OTHER_ALPHABET = r"[À-ÿ]{4}"
+"""What a word of another alphabet becomes in Windows-1252."""
 QUOTE_HINT = "Close or remove it, or save the table again from a spreadsheet."
 
 
@@ -30,9 +32,11 @@ def _encoding(place: str, opener: Opener, declared: str | None) -> str:
         blocks = iter(lambda: file.read(LONGEST_LINE) + file.readline(LONGEST_LINE), b"")
         sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
     sample += b"\0" * (len(sample) % 2)
-    # Windows-1252 reads any bytes, so unless the study names it, the library may reject the result as garbled.
-    allowed, most_garbled = ["utf_8", "utf_16", declared or "cp1252"], 1 if declared else 0.2
-    if (found := charset_normalizer.from_bytes(sample, cp_isolation=allowed, threshold=most_garbled).best()) is None:
+    allowed = ["utf_8", "utf_16", declared or "cp1252"]
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=allowed, threshold=float("inf"))
+    # The library's own order can put Windows-1252 before valid UTF-8.
+    found = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if found is None or (found.encoding == "cp1252" and not declared and re.search(OTHER_ALPHABET, str(found))):
         raise InputError(
             f"{place} does not look like text in UTF-8, UTF-16 or {declared or 'Windows-1252'}. Save it as CSV UTF-8,"
             " or name its encoding under 'format.encoding', such as cp1250, cp1251 or cp1252."

@@ -81,7 +81,7 @@ def test_on_postgresql(tmp_path, postgresql, monkeypatch):
 def test_the_mimic_demo_has_the_deaths_of_its_own_admissions(real_data, tmp_path):
     paths = {path.name.partition(".")[0]: str(path) for path in real_data.glob("omop-mimic-demo/*.csv.gz")}
     rows = pd.read_parquet(over_files(tmp_path, paths, measurements=None).graph.release.files["cases"].path)
-    (file,) = real_data.glob("mimic*demo/**/admissions.csv.gz")
+    (file,) = real_data.glob("mimic-iv-clinical*/**/admissions.csv.gz")
     stays = pd.read_csv(file, parse_dates=["admittime", "dischtime"])
     stays = stays[stays["dischtime"] - stays["admittime"] > pd.Timedelta(hours=24)]
     assert rows["died"].sum() == pytest.approx(stays["hospital_expire_flag"].sum(), abs=1)

@@ -112,6 +112,15 @@ def test_another_alphabet_needs_its_encoding(tmp_path):
     assert features(tmp_path, None, format={"encoding": "cp1251"})["ward"].to_list() == wards.to_list()
 
 
+@pytest.mark.parametrize(
+    ("words", "encoding"), [(["é", "✅"], "utf-8"), (["µg", "Ü"], "cp1252"), (["Sí", "男"], "utf-16")]
+)
+def test_a_few_accents_among_many_numbers_are_read_as_written(tmp_path, words, encoding):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 40))).add_prefix("x")
+    CASES.join(noise).assign(ward=words * 200).to_csv(tmp_path / "cases.csv", index=False, encoding=encoding)
+    assert features(tmp_path, None)["ward"].to_list() == words * 200
+
+
 def test_dates_that_a_spreadsheet_swapped_where_it_could(tmp_path):
     days = pd.Series(pd.Timestamp("2012-01-01") + pd.to_timedelta(CASES.index * 7, "D"))
     cells = [day.replace(month=day.day, day=day.month) if day.day <= 12 else f"{day:%d/%m/%Y}" for day in days]
