@@ -4,7 +4,11 @@ The names in `__all__` are the public Python interface. They are imported on fir
 """
 
 import importlib
+import os
 from typing import Any
+
+# Unless this is set before it is imported, ONNX Runtime sends reports of its use to its maker.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _HOMES = {
     "load_results": "api",

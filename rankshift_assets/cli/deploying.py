@@ -6,9 +6,11 @@ from pathlib import Path
 import pyarrow.parquet
 
 from rankshift_assets.api import load_results
-from rankshift_assets.engine.files import atomic_write, sha256
+from rankshift_assets.deployed.recipe import CARD, CODE
+from rankshift_assets.engine.files import atomic_write, remove_dead_drafts, sha256
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.results import Damaged, damaged_files
+from rankshift_assets.report.card.card import status
 from rankshift_assets.sources.meds.evaluation import for_evaluation
 
 
@@ -19,21 +21,20 @@ def _warn(texts: list[str]) -> None:
 
 def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: bool) -> None:
     from rankshift_assets.config.loading import load_study
-    from rankshift_assets.deployed.model import read_recipe
-    from rankshift_assets.deployed.recipe import CARD, CODE, MEMBERS
     from rankshift_assets.learners.user_data import left_out
+    from rankshift_assets.orchestration.exports import record_export
     from rankshift_assets.pipeline.project import Project
     from rankshift_assets.pipeline.publishing import exporting
 
-    model = exporting.export(Project(load_study(study), out), to, algorithm, tested=tested)
-    recipe = read_recipe(to)
+    project = Project(load_study(study), out)
+    exporting.require_empty(to)
+    graph = exporting.published_graph(project)
+    recipe = exporting.export(project, to, algorithm, tested=tested, graph=graph)
+    record_export(project, graph, to, recipe)
     _warn(recipe.warnings)
-    own_classes = {to: recipe.own_class} | {to / MEMBERS / each.algorithm: each.own_class for each in recipe.members}
-    _warn([text for folder, own in own_classes.items() if own for text in left_out(own.data, folder / CODE)])
-    made = "fitted anew and recalibrated" if model.recalibrated_on else "fitted anew"
-    status = "It is a model that was tested." if tested else f"It was {made}, and is itself not validated."
-    cases = f"{model.cases:,} cases" + (f" of {model.period}" if model.period else "")
-    print(f"Wrote {model.algorithm}, trained on {cases}. {status} Read {to / CARD}.")
+    for file in recipe.files:
+        _warn(left_out(file.own_class.data, (to / file.path).parent / CODE) if file.own_class else [])
+    print(f"Wrote {recipe.algorithm}. {' '.join(status(recipe))} Read {to / CARD}.")
 
 
 def _is_source_file(path: Path, folder: Path) -> bool:
@@ -62,15 +63,26 @@ def _check_replaceable(to: Path, folder: Path, inputs: list[Path], *, overwrite:
         raise InputError(f"--to: {to} exists. Choose another name, or pass --overwrite to replace it.")
 
 
-def predict(folder: Path, cases: Path, measurements: Path | None, to: Path, *, overwrite: bool = False) -> None:
-    from rankshift_assets.deployed.model import load_model
+def predict(
+    folder: Path,
+    cases: Path,
+    measurements: Path | None,
+    to: Path,
+    *,
+    overwrite: bool = False,
+    explain: bool = False,
+    accept_drift: bool = False,
+) -> None:
+    from rankshift_assets.deployed.model import NO_CAUSE, load_model
 
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
         raise InputError("--to: name a .csv or a .parquet file, in a folder that exists.")
     if to.exists():
         _check_replaceable(to, folder, [path for path in (cases, measurements) if path], overwrite=overwrite)
-    scored = load_model(folder).score(cases, measurements)
+    model = load_model(folder)
+    scored = model.score(cases, measurements, explain=explain, accept_drift=accept_drift)
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
+    remove_dead_drafts(to.parent)
     with atomic_write(to) as draft:
         if to.suffix.lower() == ".parquet":
             risks.to_parquet(draft, index=False)
@@ -79,7 +91,7 @@ def predict(folder: Path, cases: Path, measurements: Path | None, to: Path, *, o
             is_formula = ids.str.match(r"[=+@-]") & ~ids.str.fullmatch(r"-\d+")
             risks.assign(case_id=ids.mask(is_formula, "'" + ids)).to_csv(draft, index=False)
     _warn(scored.warnings)
-    print(f"Wrote {risks['risk'].count():,} risks to {to}.")
+    print(f"Wrote {risks['risk'].count():,} risks to {to}.", *status(model.recipe), *([NO_CAUSE] if explain else []))
 
 
 def predictions(folder: Path, to: Path) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rankshift_assets.deployed.recipe import UNUSED
 from rankshift_assets.engine.results import Json
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.interface import FittedSchema, Signal
@@ -61,7 +62,7 @@ class Aliases:
         self.predictors: dict[str, str] = {}
         for signal in signals:
             if signal.name not in read_hourly and numbers.isdisjoint(predictor_names(signal)):
-                self.signals[signal.name] = f"(unused {len(self.signals) + 1})"
+                self.signals[signal.name] = f"{UNUSED}{len(self.signals) + 1})"
                 self.predictors.update(zip(predictor_names(signal), predictor_names(self.signal(signal)), strict=True))
 
     def signal(self, signal: Signal) -> Signal:
@@ -70,6 +71,10 @@ class Aliases:
     def schema(self, learnt: FittedSchema) -> FittedSchema:
         signals, others = list(map(self.signal, learnt.signals)), learnt.other_signals or bool(self.signals)
         return learnt.model_copy(update={"signals": signals, "other_signals": others})
+
+    @property
+    def originals(self) -> dict[str, str]:
+        return {alias: name for name, alias in self.predictors.items()}
 
     def columns(self, names: Sequence[str]) -> list[str]:
         return [self.predictors.get(name, name) for name in names]

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import os
 import tempfile
 import warnings
@@ -11,28 +10,33 @@ from pathlib import Path
 from typing import TypeAlias
 
 import duckdb
-import joblib
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.deployed.input_drift import as_in_training, drift_warnings, refuse_renamed_signals
-from rankshift_assets.deployed.recipe import MEMBERS, PICKLE, RECIPE, Member, Recipe
-from rankshift_assets.engine.libraries import recorded_versions
+from rankshift_assets.analysis.shift.drift import BatchDrift, TrainingProfile
+from rankshift_assets.deployed import input_drift
+from rankshift_assets.deployed.check_cases import TOLERANCE, read_checks
+from rankshift_assets.deployed.explanation import Explainer
+from rankshift_assets.deployed.inputs import ModelInputs
+from rankshift_assets.deployed.recipe import CHECKS, read_recipe
+from rankshift_assets.deployed.runtime import PickledModel, open_file, what_to_try
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
+from rankshift_assets.features.groups import predictor_groups
 from rankshift_assets.features.hourly import hourly_means
 from rankshift_assets.features.summary import summarise
-from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
-from rankshift_assets.migrations import upgrade
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import NewCases, ReadContext
 from rankshift_assets.sources.release import Release
-from rankshift_assets.training.fitting import Fitted
-from rankshift_assets.training.refitting import FittedModel
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+NOT_SCORED = "outside the study's rules"
+NO_CAUSE = (
+    "A contribution says how the model uses a value, against a made-up typical case. It is no cause, and does not say"
+    " what a treatment would change."
+)
 
 
 @dataclass(frozen=True)
@@ -41,47 +45,7 @@ class Scored:
     warnings: list[str]
 
 
-def read_recipe(folder: Path) -> Recipe:
-    try:
-        return Recipe.model_validate(upgrade("recipe", json.loads((folder / RECIPE).read_bytes()), folder))
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(f"{folder} holds no whole model. Give a folder that `rankshift export` wrote.") from None
-
-
-def _other_versions(recipe: Recipe) -> str:
-    """List the model's libraries of which another minor version is installed now."""
-    now = recorded_versions()
-    return ", ".join(
-        f"{name} {then}"
-        for name, then in recipe.versions.items()
-        if name in now and now[name].split(".")[:2] != then.split(".")[:2]
-    )
-
-
-def _open(folder: Path, member: Member, recipe: Recipe) -> FittedModel:
-    own = member.own_class.code(folder) if member.own_class else None
-    try:
-        with own.running() if own else contextlib.nullcontext():
-            stored = joblib.load(folder / PICKLE)
-    except InputError:
-        raise
-    except Exception as error:
-        hint = f"It was made with {other}." if (other := _other_versions(recipe)) else "Copy or export it again."
-        if isinstance(error, ModuleNotFoundError) and error.name in recipe.versions:
-            hint = f"Install the package {error.name}."
-        raise InputError(f"{folder / PICKLE} cannot be opened ({type(error).__name__}). {hint}") from error
-    algorithm = Algorithm(member.algorithm, type(stored["learner"]), {}, own=own)
-    return FittedModel(stored["preprocessor"], Fitted(algorithm, stored["learner"]))
-
-
-def _risks(model: FittedModel, features: pd.DataFrame, hourly: np.ndarray | None) -> np.ndarray:
-    with model.fitted.algorithm.running():
-        return model.fitted.risks(model.preprocessor(features, hourly))
-
-
-def _origin(name: str, table: FrameOrPath) -> Origin:
+def as_origin(name: str, table: FrameOrPath) -> Origin:
     if isinstance(table, pd.DataFrame):
         return with_named_index(table)
     if not isinstance(table, str | os.PathLike):
@@ -91,62 +55,126 @@ def _origin(name: str, table: FrameOrPath) -> Origin:
 
 class ExportedModel:
     def __init__(self, folder: Path) -> None:
-        self._recipe = recipe = read_recipe(folder)
+        self.recipe = recipe = read_recipe(folder)
         self.algorithm = recipe.algorithm
-        self._members = [_open(folder / MEMBERS / each.algorithm, each, recipe) for each in recipe.members] or [
-            _open(folder, Member(algorithm=recipe.algorithm, own_class=recipe.own_class), recipe)
-        ]
+        self._files = [open_file(folder, file, recipe) for file in recipe.files]
+        self._profiles = list(map(self._with_levels, recipe.profiles))
+        levels = {each.predictor: frozenset(each.levels) - {""} for each in self._profiles if each.levels is not None}
+        self._learnt = recipe.learnt.model_copy(update={"levels": levels})
+        self._groups = predictor_groups([each.predictor for each in recipe.profiles], recipe.learnt.signals, [])
+        if recipe.has_checks:
+            self._check(folder)
 
     def __repr__(self) -> str:
-        return f"<rankshift model: {self.algorithm}, of the study {self._recipe.study}>"
+        return f"<rankshift model: {self.algorithm}, of the study {self.recipe.study}>"
 
-    def _score(self, new: NewCases) -> tuple[pd.Series, list[str]]:
-        recipe = self._recipe
-        categories = {name: known for each in self._members for name, known in each.preprocessor.categories.items()}
-        features, hourly = new.static, None
-        if new.rows is not None:
-            features = summarise(new.static, new.rows, recipe.learnt.signals)
-            if recipe.channels:
-                hourly = hourly_means(features["case_id"], new.rows, recipe.channels, recipe.window_hours)
-        features = features.reset_index(drop=True)
-        for name, known in categories.items():
-            features[name] = as_in_training(features[name], known)
-        risks = (_risks(each, features[recipe.columns], hourly) for each in self._members)
-        risk = pd.Series(Ensemble.average(risks), features.index)
-        if recipe.recalibration:
-            risk[:] = recipe.recalibration(risk)
-        return risk, drift_warnings(features, recipe.profiles, categories)
+    def _with_levels(self, profile: TrainingProfile) -> TrainingProfile:
+        """A pickle holds its categories itself."""
+        for file in self._files:
+            if isinstance(file, PickledModel) and profile.predictor in file.preprocessor.categories:
+                return profile.model_copy(update={"levels": list(file.preprocessor.categories[profile.predictor])})
+        return profile
 
-    def score(self, cases: FrameOrPath, measurements: FrameOrPath | None = None) -> Scored:
-        tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
-        origins = {name: _origin(name, each) for name, each in tables.items()}
-        recipe = self._recipe
-        with tempfile.TemporaryDirectory() as scratch:
+    def _check(self, folder: Path) -> None:
+        try:
+            cases, expected = read_checks(folder, self.recipe)
+        except (OSError, ValueError, LookupError, TypeError):
+            raise InputError(f"{folder / CHECKS} is missing or damaged. Copy or export the model again.") from None
+        if not (error := np.abs(self.risks(cases) - expected).max()) <= TOLERANCE:
+            raise InputError(
+                f"{folder} does not give the risks that it was exported with: its check cases are off by {error:.2g}."
+                f" {what_to_try(self.recipe)}"
+            )
+
+    def risks(self, inputs: ModelInputs) -> np.ndarray:
+        risks = Ensemble.average(file.risks(inputs) for file in self._files)
+        for each in [] if self.recipe.is_portable else self.recipe.recalibrations:
+            risks = each.line(risks)
+        return risks
+
+    def read(self, origins: dict[str, Origin]) -> tuple[NewCases, ModelInputs]:
+        """Read raw tables by the study's rules. The inputs are those of the cases that meet them."""
+        recipe, hourly = self.recipe, None
+        is_one_table = recipe.source.kind == "tables" and "measurements" not in origins
+        with contextlib.nullcontext("") if is_one_table else tempfile.TemporaryDirectory() as scratch:
             engine: Json = {"temp_directory": scratch, "autoinstall_known_extensions": False}
             connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
             given = ReadContext(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
-            new = recipe.source.new_cases(given, recipe.eras, recipe.learnt)
-            refuse_renamed_signals(new, recipe.learnt, recipe.profiles)
-            risk, notes = self._score(new)
-        risks = new.every.assign(risk=new.row_of.map(risk)).reset_index(drop=True)
+            new = recipe.source.new_cases(given, recipe.eras, self._learnt)
+            features = new.static
+            if new.rows is not None:
+                features = summarise(new.static, new.rows, recipe.learnt.signals)
+                if recipe.channels:
+                    hourly = hourly_means(features["case_id"], new.rows, recipe.channels, recipe.window_hours)
+        inputs = ModelInputs.of(features, hourly)
+        del inputs.columns["case_id"]
+        for each in self._profiles:
+            if each.levels is not None:
+                inputs.columns[each.predictor] = input_drift.as_in_training(inputs.columns[each.predictor], each.levels)
+        return new, inputs
+
+    def drift(self, inputs: ModelInputs) -> list[BatchDrift]:
+        return [each.compare(inputs.columns[each.predictor]) for each in self._profiles]
+
+    def _explainer(self) -> Explainer:
+        if self.recipe.baseline is None:
+            raise InputError("This model has no baseline to explain its risks by. Export it again.")
+        return Explainer(self.risks, self.recipe.baseline, self.recipe.groups)
+
+    def _table(self, new: NewCases, inputs: ModelInputs, drifts: list[BatchDrift], *, explain: bool) -> pd.DataFrame:
+        """Return a row for every case of the input."""
+        at = new.row_of.to_numpy(int, na_value=-1)
+        risk = np.append(self.risks(inputs), np.nan)[at]
+        columns = {name: column.array for name, column in new.every.items()} | {"risk": risk}
+        if alert := self.recipe.alert:
+            columns["alert"] = pd.arrays.BooleanArray(risk >= alert.threshold, at < 0)
+        columns["flagged"] = np.append(input_drift.row_flags(drifts, self._groups, len(inputs)), NOT_SCORED)[at]
+        table = pd.DataFrame(columns)
+        return table.join(self._explainer()(inputs).reindex(at).reset_index(drop=True)) if explain else table
+
+    def score(
+        self,
+        cases: FrameOrPath,
+        measurements: FrameOrPath | None = None,
+        *,
+        explain: bool = False,
+        accept_drift: bool = False,
+    ) -> Scored:
+        tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
+        new, inputs = self.read({name: as_origin(name, each) for name, each in tables.items()})
+        drifts = self.drift(inputs)
+        renamed = input_drift.renamed_signals(new, self.recipe.learnt, self._profiles)
+        if not accept_drift and (reasons := renamed or input_drift.reasons_to_refuse(drifts)):
+            cure = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
+            raise InputError("\n".join([*reasons, cure]))
+        risks, notes = self._table(new, inputs, drifts, explain=explain), renamed + input_drift.drift_warnings(drifts)
         if isinstance(cases, pd.DataFrame):
             # pandas aligns by index, so under any other `cases["risk"] = risks["risk"]` would mix up the patients.
             risks.index = cases.index.set_names([None if name in risks else name for name in cases.index.names])
-        risks.attrs["synthetic"] = recipe.synthetic
-        if left_out := new.row_of.isna().sum():
+        risks.attrs["synthetic"] = self.recipe.synthetic
+        if left_out := len(risks) - new.row_of.count():
             notes.insert(0, f"{left_out:,} of {len(risks):,} cases do not meet the study's rules, and have no risk.")
-        if other := _other_versions(recipe):
-            notes.append(f"The model was made with {other}. Other versions are installed, and may give other risks.")
-        return Scored(risks, [*recipe.warnings, *notes, *new.warnings])
+        return Scored(risks, [*self.recipe.warnings, *notes, *new.warnings])
 
-    def predict(self, cases: FrameOrPath, measurements: FrameOrPath | None = None) -> pd.DataFrame:
-        """Return `case_id` and `risk` in the order and index of `cases`, and warn of what is unlike training."""
-        scored = self.score(cases, measurements)
+    def predict(
+        self,
+        cases: FrameOrPath,
+        measurements: FrameOrPath | None = None,
+        *,
+        explain: bool = False,
+        accept_drift: bool = False,
+    ) -> pd.DataFrame:
+        """Return `case_id`, `risk`, any `alert`, and `flagged`, in the order and index of `cases`.
+
+        `explain` adds each predictor's contribution to the log odds, which is no cause. A batch that is clearly
+        unlike training is refused, unless `accept_drift` is set.
+        """
+        scored = self.score(cases, measurements, explain=explain, accept_drift=accept_drift)
         if scored.warnings:
             warnings.warn("\n".join(scored.warnings), stacklevel=2)
         return scored.risks
 
 
 def load_model(path: str | os.PathLike[str]) -> ExportedModel:
-    """Open a folder that `rankshift export` wrote. It holds a pickle, and opening one runs code: trust its source."""
+    """Open a folder that `rankshift export` wrote, and check it. If it holds a pickle, opening it runs code."""
     return ExportedModel(Path(path).expanduser())

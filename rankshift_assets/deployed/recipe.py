@@ -1,23 +1,31 @@
-"""`recipe.json`: all that an exported model needs, besides its pickle, to get from raw files to risks."""
+"""`recipe.json`: the way from raw files to a model's inputs, and all that is known of the model."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
+from rankshift_assets.analysis.clinical.alerts import Aim
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.drift import TrainingProfile
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, digest
+from rankshift_assets.errors import InputError
+from rankshift_assets.features.groups import PredictorGroup, predictor_groups
 from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.learners.user_data import DataFile
-from rankshift_assets.migrations import FORMAT
-from rankshift_assets.sources.eras import Eras
+from rankshift_assets.migrations import FORMAT, upgrade
+from rankshift_assets.sources.eras import Bound, Eras
 from rankshift_assets.sources.interface import FittedSchema
 from rankshift_assets.sources.kinds import AnySource
 
-RECIPE, PICKLE, CARD, CODE = "recipe.json", "model.joblib", "MODEL_CARD.md", "code"
-MEMBERS = "members"
-"""An ensemble's folder has no pickle of its own. In this one, each member has a folder with its pickle and code."""
+RECIPE, CARD, CHECKS = "recipe.json", "MODEL_CARD.md", "check_cases.json"
+ONNX, PICKLE, CODE, MEMBERS = "model.onnx", "model.joblib", "code", "members"
+UNUSED = "(unused "
+"""How the names of signals begin that the export does not name."""
+
+Figure = Literal["auroc", "auprc", "brier", "observed_over_expected", "slope"]
 
 
 class UserClass(Result):
@@ -36,34 +44,167 @@ class UserClass(Result):
         )
 
 
-class Member(Result):
+class ModelFile(Result):
+    """A file that gives risks. Only an ensemble that cannot be one ONNX file has several, which are averaged."""
+
     algorithm: str
-    own_class: UserClass | None
+    path: str
+    own_class: UserClass | None = None
+
+    @property
+    def is_pickle(self) -> bool:
+        return self.path.endswith(PICKLE)
+
+
+class Training(Result):
+    """The cases that the model has learnt from."""
+
+    is_tested: bool
+    """Whether it is the very model that the study tested."""
+    cases: int | None
+    period: str | None
+    until: Bound | None
+    """No case after this year, month, day or number went into fitting, tuning or recalibrating it."""
+
+
+class RecalibrationRecord(Result):
+    line: Recalibration
+    cases: int | None
+    period: str | None
+
+
+class TestedFigures(Result):
+    """What the study's tested models scored."""
+
+    trained_on: str
+    tested_on: str
+    cases: int
+    positives: int
+    figures: dict[Figure, Interval]
+
+
+class Alert(Result):
+    threshold: float
+    aim: Aim
+    target: float
+
+
+class ModelCaution(Result):
+    kind: str
+    text: str
+
+
+class Baseline(Result):
+    """A made-up case with every predictor at its typical value. None is missing."""
+
+    table: dict[str, float | str | None]
+    hourly: list[list[float | None]] | None
+
+
+class NumberTerm(Result):
+    predictor: str
+    log_unit: float
+    centre: float
+    spread: float
+    coefficient: float
+    if_missing: float
+
+
+class CategoryTerm(Result):
+    predictor: str
+    coefficients: dict[str, float]
+    """By category. That of a missing one is under the empty text."""
+    otherwise: float
+
+
+class Equation(Result):
+    """A logistic regression in its predictors' names and units."""
+
+    intercept: float
+    numbers: list[NumberTerm]
+    categories: list[CategoryTerm]
+
+
+class Origin(Result):
+    """When the model was exported, and from which results or earlier model."""
+
+    date: str | None
+    results: str | None
+    release: str | None
+    parent: str | None = None
+    """The id of the model that this one recalibrates."""
 
 
 class Recipe(Result):
     format: int = FORMAT
     study: str
     algorithm: str
+    members: list[str]
+    """The algorithms that an ensemble averages."""
     synthetic: bool
+    origin: Origin
+    description: str
+
     source: Annotated[AnySource, Field(discriminator="kind")]
     """Its paths are bare names, and are never opened."""
     eras: Eras
+    outcome_delay: float | None
     learnt: FittedSchema
     window_hours: int
     columns: list[str]
     """The predictors that the model reads, in order."""
     channels: list[str] | None
     """Those of the hourly tensor, if the model reads it."""
-    profiles: list[TrainingProfile]
-    recalibration: Recalibration | None
-    own_class: UserClass | None
+
+    files: list[ModelFile]
     versions: dict[str, str]
-    members: list[Member]
-    cautions: list[str]
-    """What the study found wrong with the algorithm. They are repeated with every set of risks."""
+    has_checks: bool
+    recalibrations: list[RecalibrationRecord]
+    """In the order in which they apply. They are inside the file of a portable model."""
+    alert: Alert | None
+    equation: Equation | None
+    baseline: Baseline | None
+
+    training: Training
+    profiles: list[TrainingProfile]
+    tested: TestedFigures | None
+    advice: list[str]
+    cautions: list[ModelCaution]
+    """They are repeated with every set of risks."""
+
+    @property
+    def id(self) -> str:
+        return digest(self)
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether one ONNX file is the whole model."""
+        return [each.path for each in self.files] == [ONNX]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The predictors that a user gives."""
+        return [name for name in self.columns if not name.startswith(UNUSED)]
+
+    @property
+    def groups(self) -> list[PredictorGroup]:
+        found = predictor_groups(self.columns, self.learnt.signals, self.channels or [])
+        return [group for group in found if not group.name.startswith(UNUSED)]
 
     @property
     def warnings(self) -> list[str]:
-        synthetic = "The model was fitted on synthetic patients. Its risks say nothing about real ones."
-        return [synthetic, *self.cautions] if self.synthetic else self.cautions
+        texts = [each.text for each in self.cautions]
+        if self.synthetic:
+            texts.insert(0, "The model was fitted on synthetic patients. Its risks say nothing about real ones.")
+        if any(each.is_pickle for each in self.files):
+            texts.append("The model holds a pickle, and opening one runs code. Use it only if you trust its source.")
+        return texts
+
+
+def read_recipe(folder: Path) -> Recipe:
+    try:
+        return Recipe.model_validate(upgrade("recipe", json.loads((folder / RECIPE).read_bytes()), folder))
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"{folder} holds no whole model. Give a folder that `rankshift export` wrote.") from None

@@ -10,12 +10,14 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+from filelock import FileLock
 
 SET_ASIDE = "set-aside"
+DRAFT_LOCK = "rankshift-draft.lock"
 CLOCK_TICK_NS = 2_000_000_000
 """The coarsest step of a file system's timestamps."""
 
@@ -43,7 +45,10 @@ def atomic_write(target: Path) -> Iterator[Path]:
     Only its owner can read it. After an error nothing is left. A folder that holds anything is never replaced.
     """
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f"{target.name}.", suffix=".partial", dir=target.parent) as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix=f"{target.name}.", suffix=".partial", dir=target.parent) as scratch,
+        FileLock(Path(scratch, DRAFT_LOCK)),
+    ):
         yield (draft := Path(scratch, f"{target.name}.partial"))
         if not draft.is_symlink():
             for path in [*draft.rglob("*"), draft]:
@@ -51,6 +56,14 @@ def atomic_write(target: Path) -> Iterator[Path]:
                 _flush(path)
         draft.replace(target)
     _flush(target.parent)
+
+
+def remove_dead_drafts(folder: Path) -> None:
+    """Delete what `atomic_write` left in `folder` when its process was killed. A live one holds its lock."""
+    for lock in folder.glob(f"*.partial/{DRAFT_LOCK}"):
+        with suppress(OSError), FileLock(lock, timeout=0):
+            if any(lock.parent.glob("*.partial")):
+                shutil.rmtree(lock.parent)
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -7,7 +7,7 @@ from importlib import metadata
 
 RECORDED = (
     *("rankshift", "dagster", "duckdb", "numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "optuna"),
-    *("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch", "tabm"),
+    *("xgboost", "xgboost-cpu", "lightgbm", "catboost", "torch", "tabm", "onnxruntime"),
 )
 
 

@@ -22,7 +22,7 @@ from rankshift_assets.learners.user_code import UserCode, capture
 class Algorithm(Versioned):
     """An algorithm as one study runs it."""
 
-    version = 1
+    version = 2
     libraries = ("numpy", "scipy")
 
     name: str

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.migrations import format_1
+from rankshift_assets.migrations import format_1, models_1
 from rankshift_assets.migrations.pickles import preprocessor_state, scaler_state, tokeniser_state
 
 __all__ = ["FORMAT", "has_no_checksum", "preprocessor_state", "scaler_state", "table", "tokeniser_state", "upgrade"]
@@ -21,8 +21,11 @@ def upgrade(kind: Literal["results", "record", "recipe"], stored: dict[str, Any]
     """Return the content of results.json, of a manifest or lineage.json, or of recipe.json, in today's format."""
     if stored["format"] > FORMAT:
         raise InputError(f"{folder} was written by a newer rankshift. Upgrade rankshift to open it.")
-    from_format_1 = {"results": format_1.results, "record": format_1.record, "recipe": format_1.recipe}
-    return from_format_1[kind](stored) if stored["format"] == 1 else stored
+    if stored["format"] == FORMAT:
+        return stored
+    if kind == "recipe":
+        return models_1.recipe(stored, folder)
+    return format_1.results(stored) if kind == "results" else format_1.record(stored)
 
 
 def table(name: str, frame: pd.DataFrame, stored_format: int) -> pd.DataFrame:

@@ -129,32 +129,3 @@ def record(stored: Json) -> Json:
         new["summary"] = copy.deepcopy(stored["summary"])
         _one_verdict(new["summary"])
     return new
-
-
-def _settled_columns(source: Json, learnt: Json) -> list[Json]:
-    """Return the types that were stored: the predictors' kinds, and which inputs of expressions are text."""
-    if source["kind"] != "tables":
-        return []
-    expressions = [*source["derive"].values(), *source["include"].values()]
-    found = [(name, "", kind) for name, kind in learnt["static"].items()]
-    found += [(name, each, "text") for name in learnt["of_source"].pop("text") for each in expressions]
-    formats = {"category": {"decimal": "."}}
-    return [
-        {
-            "table": "cases",
-            "name": name,
-            "expression": expression,
-            "type": {"kind": kind, "dash": None} | formats.get(kind, {}),
-        }
-        for name, expression, kind in found
-    ]
-
-
-def recipe(stored: Json) -> Json:
-    new: Json = copy.deepcopy(stored) | {"format": 2}
-    new["learnt"] |= {"columns": _settled_columns(new["source"], new["learnt"]), "other_signals": True}
-    new["profiles"] = [profile | {"outside": 0.02} for profile in new.pop("familiar")]
-    for model in (new, *new["members"]):
-        if model["own_class"]:
-            model["own_class"]["data"] = []
-    return new

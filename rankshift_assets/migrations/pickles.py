@@ -16,9 +16,13 @@ def scaler_state(state: State) -> State:
 
 
 def preprocessor_state(state: State) -> State:
-    """The first release had no indicators, gave code 0 to a new category, and read every signal."""
+    """The first release had no indicators, gave code 0 to a new category, and read every signal.
+
+    Neither release rounded numbers to 32 bits.
+    """
     hourly = state["hourly_scaler"]
     return {
+        "dtype": "float64",
         "indicators": (),
         "commonest": dict.fromkeys(state["categories"], 0),
         "seen_signals": np.ones(len(hourly.centre), bool) if hourly else None,

@@ -15,6 +15,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.assets import study_assets
+from rankshift_assets.orchestration.exports import export_asset
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.resources import readers, study_runs
 from rankshift_assets.orchestration.schedule import release_schedule
@@ -41,6 +42,7 @@ def definitions(projects: list[Project]) -> dg.Definitions:
             description="The whole study. Work that is already stored is reused.",
         )
         schedules = [release_schedule(project, job)]
+        assets = [*assets, export_asset(project)]
         parts.append(dg.Definitions(assets=assets, jobs=[job], schedules=schedules, resources=readers(project)))
     return dg.Definitions.merge(*parts)
 

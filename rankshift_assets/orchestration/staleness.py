@@ -61,6 +61,14 @@ class AssetHistory:
             tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
         return tags
 
+    def made_from(self, asset: str) -> dict[str, str]:
+        """Return the tags of what was made from this graph's version of the asset, be it the latest or not."""
+        record, name = self._find_event(asset), self._key(asset).to_user_string()
+        return {
+            f"dagster/input_data_version/{name}": version(self.graph.assets[asset]),
+            f"dagster/input_event_pointer/{name}": str(record.storage_id) if record else "NULL",
+        }
+
     def is_stale(self, asset: str, steps: list[Asset] | None = None) -> bool:
         """Whether the store lacks the asset, or Dagster last saw another version. `steps` narrows it to some seeds."""
         if not all(map(self.project.folder.store.find, steps or self.graph.assets.get(asset, []))):

@@ -35,7 +35,7 @@ from rankshift_assets.pipeline.assets.models import (
     TuningStep,
 )
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
-from rankshift_assets.pipeline.assets.recommended import BacktestStep, ShiftStep, UpdatingStep
+from rankshift_assets.pipeline.assets.recommended import BacktestStep, ImportanceStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
@@ -281,7 +281,7 @@ class Graph:
         return tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == (design, 0))
 
     def _refitting_steps(self, verdict: VerdictStep) -> tuple[Asset, ...]:
-        """The assets that fit the recommended algorithm again."""
+        """The assets that run the recommended algorithm again."""
         keys, data = self.study.analysis, self.data
         shared: Json = {
             "verdict": verdict,
@@ -290,10 +290,13 @@ class Graph:
             "cohort": data.cohort,
             "summary": data.summary,
             "hourly": data.hourly if any(algorithm.learner.hourly for algorithm in self.algorithms) else None,
+            "measurements": data.measurements,
             "split_seed": self.study.designs.split_seed,
         }
-        steps: list[Asset] = [ShiftStep(**shared, measurements=data.measurements)] if keys.shift else []
-        if keys.updating:
+        steps: list[Asset] = [ImportanceStep(**shared)]
+        if keys.shift and self.study.has_eras:
+            steps.append(ShiftStep(**shared))
+        if keys.updating and self.study.has_eras:
             steps.append(
                 UpdatingStep(replay=BacktestStep(**shared, delay=keys.outcome_delay), resamples=verdict.resamples)
             )
@@ -337,7 +340,7 @@ class Graph:
             release=data.release,
             predictions=self.predictions,
             verdict=verdict,
-            sections=(*verdict.analyses, *(self._refitting_steps(verdict) if study.has_eras else ())),
+            sections=(*verdict.analyses, *self._refitting_steps(verdict)),
             study=about,
             beside=account.published if study.eras == STUDY_ERAS else {},
             cohort=description,

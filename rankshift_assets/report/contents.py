@@ -7,6 +7,7 @@ from rankshift_assets.report.sections import (
     calibration,
     caveats,
     cohort,
+    importance,
     methods,
     other_designs,
     provenance,
@@ -26,6 +27,10 @@ def after_the_answer(results: StudyResults) -> list[Section]:
     return [*found, updating.section(results.updating, tested)] if results.updating else found
 
 
+def reliance(results: StudyResults) -> list[Section]:
+    return [importance.section(results.importance)] if results.importance else []
+
+
 def at_sites(results: StudyResults) -> list[Section]:
     return (
         [sites.section(results.sites, results.answer.recommended, has_eras=bool(results.study.eras))]
@@ -43,6 +48,7 @@ def sections(results: StudyResults) -> list[Section]:
         calibration.section(results),
         benefit.section(results),
         subgroups.section(results),
+        *reliance(results),
         *after_the_answer(results),
         other_designs.section(results),
         cohort.section(results),

@@ -9,6 +9,7 @@ from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.permutation_importance import Importance
 from rankshift_assets.analysis.shift.relative_change import PrevalenceAdjustment
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.config.study import Budget, DesignsConfig, PreprocessingConfig
@@ -74,6 +75,7 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
     tuning: list[TuningResult]
     cohort: CohortDescription | None = omitted_if_none()
     sites: Sites | None = omitted_if_none()
+    importance: Importance | None = omitted_if_none()
     shift: Shift | None = omitted_if_none()
     updating: Updating | None = omitted_if_none()
     provenance: Provenance

@@ -108,6 +108,15 @@ def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
     return era
 
 
+def last_bound(cases: pd.DataFrame, eras: Eras) -> float | str:
+    """Return an end, as an era has one, that none of the cases lies after. The last time itself is a patient's."""
+    last = cases["time_end" if "time_end" in cases else "time"].max()
+    end = [span[1] for era, span in eras.spans.items() if (cases["era"] == era).any()][-1]
+    if isinstance(last, pd.Timestamp):
+        return min(end, f"{last:%Y-%m}", key=lambda bound: date_span(bound)[1])
+    return float(np.floor(last)) if eras.years else end
+
+
 def _era_of_numbers(time: pd.Series, eras: Eras) -> pd.Series:
     era = pd.Series(None, time.index, dtype="str")
     for name, bounds in eras.spans.items():

@@ -127,11 +127,18 @@ def _columns_for(cases: pd.DataFrame, expression: str, key: str) -> pd.DataFrame
     return pd.DataFrame({name: cases[found] for name, found in wanted.items()} or {"any": 0}, cases.index)
 
 
+@functools.cache
+def _sandbox() -> duckdb.DuckDBPyConnection:
+    """Return the process's empty database for expressions. Opening one takes longer than scoring a case."""
+    connection = duckdb.connect(config=SANDBOX)
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL ieee_floating_point_ops = false")
+    return connection.execute("SET lock_configuration = true")
+
+
 def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
     """Return the expression's value for each case. `key` is its place in the study file, for errors."""
-    with duckdb.connect(config=SANDBOX) as connection:
+    with _sandbox().cursor() as connection:
         connection.register("cases", _columns_for(cases, expression, key))
-        connection.execute("SET TimeZone = 'UTC'; SET ieee_floating_point_ops = false; SET lock_configuration = true")
         try:
             query = connection.table("cases").select(duckdb.SQLExpression(expression))
         except duckdb.Error as error:

@@ -10,6 +10,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar
 
 import duckdb
 import pandas as pd
+from pydantic import Field
 
 from rankshift_assets.engine.results import Json, Result, omitted_if_none
 from rankshift_assets.engine.step import Check
@@ -89,6 +90,8 @@ class FittedSchema(Result):
     other_signals: bool
     """Whether the measurements may have had signals besides those that the model names."""
     of_source: dict[str, list[str]]
+    levels: dict[str, frozenset[str]] = Field({}, exclude=True)
+    """The categories that the model knows, if the caller has them. A cell that holds one needs no parsing."""
 
 
 @dataclass(frozen=True)

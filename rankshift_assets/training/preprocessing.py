@@ -18,6 +18,12 @@ RARE = "(rare)"
 """The category that stands for all that too few patients have."""
 NEARLY_THE_SAME = 0.05
 """A flag says what an indicator would if they differ in at most this share of the indicator's rarer side."""
+LARGEST = float(np.finfo(np.float32).max)
+
+
+def rounded(values: np.ndarray, dtype: str = "float32") -> np.ndarray:
+    """Return the numbers as an exported model's inputs hold them, so that a tree takes the same branch there."""
+    return values.clip(-LARGEST, LARGEST).astype(dtype)
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Scaler:
         scaled = np.empty(values.shape, np.float32)
         for column, (centre, spread, unit) in enumerate(zip(self.centre, self.spread, self.log_units, strict=True)):
             z = np.nan_to_num((scaling.on_log_scale(values[..., column], unit) - centre) / spread)
+            z = np.where(np.abs(z) < scaling.AT_THE_CENTRE, 0, z)
             scaled[..., column] = scaling.soft_clip_with_tails(z, self.tail_from)
         return scaled
 
@@ -98,6 +105,8 @@ class Preprocessor:
     commonest: dict[str, int]
     """Each column's code for a rare or new category: that of `RARE` if it has one, or else its most common."""
     seen_signals: np.ndarray | None
+    dtype: str
+    """What the table's numbers are rounded to before they are scaled."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(migrations.preprocessor_state(state))
@@ -118,12 +127,13 @@ class Preprocessor:
         measured = () if hourly is None else ~np.isnan(hourly).all(1).T
         return cls(
             numbers,
-            Scaler.fit(table[numbers].to_numpy(float), patient),
+            Scaler.fit(rounded(table[numbers].to_numpy(float)), patient),
             {name: known for name, (known, _) in coded.items()},
             None if hourly is None else Scaler.fit(hourly, patient),
             worth_an_indicator(table, numbers, patient) if indicators else (),
             {name: stand_in for name, (_, stand_in) in coded.items()},
             None if hourly is None else np.array([is_common(cases, patient) for cases in measured], bool),
+            "float32",
         )
 
     @property
@@ -140,7 +150,7 @@ class Preprocessor:
         return codes
 
     def __call__(self, table: pd.DataFrame, hourly: np.ndarray | None = None) -> Inputs:
-        numbers, values, mask = table[self.numbers].to_numpy(float), None, None
+        numbers, values, mask = rounded(table[self.numbers].to_numpy(float), self.dtype), None, None
         if hourly is not None and self.hourly_scaler is not None:
             values, mask = self.hourly_scaler(hourly), ~np.isnan(hourly) & self.seen_signals
         levels, missing = tuple(map(len, self.categories.values())), np.isnan(numbers[:, list(self.indicators)])

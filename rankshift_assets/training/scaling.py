@@ -5,6 +5,8 @@ import numpy as np
 BOUND = 4.0
 TAIL_FROM = 50.0
 """In SDs. Beyond it the bend towards the bound is too flat for 32 bits, and the scale goes on as a logarithm."""
+AT_THE_CENTRE = 1e-12
+"""In SDs. Anything closer is 0, or the last bit of a library's logarithm would decide a tree's branch there."""
 TOLD_APART = 1e-3
 """Values that differ by this share of their size must not become one."""
 
@@ -25,11 +27,15 @@ def soft_clip(z: np.ndarray) -> np.ndarray:
     return z / np.hypot(1, z / BOUND)
 
 
+def tail_slope(tail_from: float) -> float:
+    """Return the slope of `soft_clip` at `tail_from`, against the logarithm of z."""
+    return tail_from / np.hypot(1, tail_from / BOUND) ** 3
+
+
 def soft_clip_with_tails(z: np.ndarray, tail_from: float = TAIL_FROM) -> np.ndarray:
     """Soft-clip `z`, and go on as a logarithm with the same slope beyond `tail_from`. A billion SDs become 4.4."""
-    slope = tail_from / np.hypot(1, tail_from / BOUND) ** 3
     beyond = np.log(np.maximum(np.abs(z) / tail_from, 1))
-    return soft_clip(z.clip(-tail_from, tail_from)) + np.sign(z) * slope * beyond
+    return soft_clip(z.clip(-tail_from, tail_from)) + np.sign(z) * tail_slope(tail_from) * beyond
 
 
 def log_unit(known: np.ndarray) -> float:

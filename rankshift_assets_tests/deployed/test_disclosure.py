@@ -4,7 +4,6 @@ import gzip
 import json
 import pickle
 import re
-import tempfile
 from pathlib import Path
 
 import joblib
@@ -17,6 +16,8 @@ from rankshift_assets.deployed.disclosure import write_pickle
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.pipeline.publishing.exporting import export
+from rankshift_assets.pipeline.publishing.final_model import final_model
+from rankshift_assets.report.results import read_results
 from rankshift_assets_tests.deployed.test_model import BRIEF, SMALL, assert_stored_risks
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 from rankshift_assets_tests.learners import test_contract
@@ -33,6 +34,8 @@ PLANTED = {
 }
 for column, values in (PLANTED | {"ward": [f"Zebra ward {at}" for at in range(4)], "died": [1] * 4}).items():
     CASES.loc[LONERS, column] = values
+LEARNERS = {name: each for name, each in BUILT_IN.items() if name not in ("gru_d", "tft", "ft_transformer")}
+"""The other networks are written by the same exporter."""
 LEVEL = 31.415926
 ROWS = pd.concat(
     [
@@ -56,23 +59,11 @@ def study(tmp_path_factory):
     brief = BRIEF | {"n_estimators": 20}
     algorithms = [
         {"name": name, "space": {key: value for key, value in brief.items() if key in learner.space(True)}}
-        for name, learner in BUILT_IN.items()
+        for name, learner in LEARNERS.items()
     ]
     local = Local(write_study(folder, CASES, source, algorithms=[*algorithms, "ensemble"], **SMALL))
     local.make("report")
     return local
-
-
-def packed_trees(model):
-    """As text, for the libraries whose pickles are binary."""
-    text = b""
-    if hasattr(model, "save_raw"):
-        text = bytes(model.save_raw("json"))
-    elif hasattr(model, "get_borders"):
-        with tempfile.TemporaryDirectory() as folder:
-            model.save_model(path := str(Path(folder, "model.json")), "json")
-            text = Path(path).read_bytes()
-    return text
 
 
 def found_in(content, values, *, rounded=True):
@@ -87,24 +78,26 @@ def found_in(content, values, *, rounded=True):
     ]
 
 
-@pytest.mark.parametrize("tested", [True, False])
-@pytest.mark.parametrize("name", [*BUILT_IN, "ensemble"])
+@pytest.mark.parametrize(
+    ("name", "tested"),
+    [*((name, True) for name in LEARNERS), ("ensemble", False)],
+)
 def test_no_planted_name_or_value_is_exported(study, tmp_path, name, tested):
     export(study.project, tmp_path, name, tested=tested)
-    content = b"".join(path.read_bytes() for path in tmp_path.iterdir() if path.suffix in (".json", ".md"))
+    content = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     secrets = [LEVEL, *np.concatenate(list(PLANTED.values()))]
-    for path in tmp_path.rglob("*.joblib"):
-        stored = joblib.load(path)
-        content += gzip.decompress(path.read_bytes()) + packed_trees(stored["learner"].model)
-        fitted = stored["preprocessor"]
-        scaled = fitted.scaler(CASES.loc[LONERS].reindex(columns=fitted.numbers).to_numpy(float))
+    graph = study.graph
+    results = read_results(study.store.get(graph.report).path)
+    for member in final_model(study.project, graph, results, name, tested=tested).members:
+        fitted = member.preprocessor
+        scaled = fitted(CASES.loc[LONERS].reindex(columns=[*fitted.numbers, "ward"])).numeric
         secrets += list(scaled[scaled != 0])
-        assert not found_in(pickle.dumps(fitted), CASES["score"], rounded=False)
     assert len(secrets) > 13
     assert not found_in(content, secrets)
-    assert not found_in((tmp_path / "recipe.json").read_bytes(), CASES["score"], rounded=False)
+    assert not found_in(content, [*CASES["score"], *CASES["score"].astype(np.float32).tolist()], rounded=False)
     assert b"zebra" not in content.lower()
-    assert str(study.project.study.folder).encode() not in content
+    for folder in (study.project.study.folder, Path(rankshift.__file__).parent):
+        assert str(folder).encode() not in content
     if tested:
         assert_stored_risks(study, name, rankshift.load_model(tmp_path).predict(CASES, ROWS))
 

@@ -5,11 +5,16 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.analysis.shift.drift import TrainingProfile
-from rankshift_assets.deployed.input_drift import drift_warnings
+from rankshift_assets.deployed.input_drift import drift_warnings, reasons_to_refuse
+from rankshift_assets.deployed.inputs import as_array
 
 
 def profiles(features, patient):
     return [TrainingProfile.of(column, patient) for _, column in features.items()]
+
+
+def compared(cases, usual):
+    return [each.compare(as_array(cases[each.predictor])) for each in usual]
 
 
 def patients(count, seed):
@@ -22,32 +27,52 @@ USUAL, NEW = profiles(patients(5000, 0), np.arange(5000)), patients(300, 1)
 
 
 def test_cases_like_training_bring_no_warning_together_or_alone():
-    assert drift_warnings(NEW, USUAL, {}) == []
-    assert [text for at in range(60) for text in drift_warnings(NEW[at : at + 1], USUAL, {})] == []
+    assert drift_warnings(compared(NEW, USUAL)) == []
+    assert [text for at in range(60) for text in drift_warnings(compared(NEW[at : at + 1], USUAL))] == []
 
 
 @pytest.mark.parametrize(
     ("name", "factor", "cases"), [("glucose", 1 / 18, 1), ("glucose", 18, 1), ("urea", 0.357, 300)]
 )
 def test_another_unit_is_named(name, factor, cases):
-    (warning,) = drift_warnings(NEW.assign(**{name: NEW[name] * factor})[:cases], USUAL, {})
+    (warning,) = drift_warnings(compared(NEW.assign(**{name: NEW[name] * factor})[:cases], USUAL))
     assert f"a unit may have changed: {name} (" in warning
 
 
 def test_a_rare_zero_that_training_had_is_plausible():
     incomes = pd.DataFrame({"income": np.r_[np.zeros(5), np.linspace(0.1, 5, 995)]})
-    assert drift_warnings(incomes, profiles(incomes, np.arange(1000)), {}) == []
+    assert drift_warnings(compared(incomes, profiles(incomes, np.arange(1000)))) == []
 
 
 @pytest.mark.parametrize("count", [12, 25, 60])
 def test_a_small_training_set_does_not_make_ordinary_cases_look_odd(count):
     usual = profiles(patients(count, 0), np.arange(count))
-    assert [text for size in (2, 3, 300) for text in drift_warnings(NEW[["age"]][:size], usual[2:3], {})] == []
+    assert [text for size in (2, 3, 300) for text in drift_warnings(compared(NEW[["age"]][:size], usual[2:3]))] == []
 
 
 def test_nearly_empty_cases_are_counted():
     cases = NEW.copy()
     cases.loc[:2, ["glucose", "urea", "rare"]] = np.nan
     cases.loc[10:20, "glucose"] = np.nan
-    (warning,) = drift_warnings(cases, USUAL, {})
+    (warning,) = drift_warnings(compared(cases, USUAL))
     assert warning.endswith("rest on little: 3.")
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 5, 20, 300])
+def test_no_batch_like_training_is_refused(size):
+    cases = patients(size * 300, size)
+    assert [at for at in range(300) if reasons_to_refuse(compared(cases[at::300], USUAL))] == []
+
+
+def test_a_batch_in_another_unit_is_refused_and_one_such_case_is_not():
+    converted = NEW.assign(glucose=NEW["glucose"] / 18)
+    assert "glucose (5 of 5 outside" in reasons_to_refuse(compared(converted[:5], USUAL))[0]
+    assert reasons_to_refuse(compared(converted[:1], USUAL)) == []
+    assert reasons_to_refuse(compared(pd.concat([converted[:20], NEW]), USUAL)) == []
+
+
+def test_a_renamed_category_is_refused_and_a_long_tail_of_rare_ones_is_not():
+    codes = pd.DataFrame({"code": ["a", "b", "c"] * 200 + list(map(str, range(400)))})
+    usual = [TrainingProfile.of(codes["code"], np.arange(1000), ["a", "b", "c"])]
+    assert reasons_to_refuse(compared(codes.sample(200, random_state=0), usual)) == []
+    assert "codes may have changed" in reasons_to_refuse(compared(codes.replace({"a": "x", "b": "y"}), usual))[0]

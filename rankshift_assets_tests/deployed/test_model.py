@@ -1,11 +1,13 @@
 """An exported model gives, from raw files, the risks that its study stored."""
 
+import datetime as dt
 import json
 import shutil
 import subprocess
 import sys
 from unittest import mock
 
+import dagster as dg
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,14 +16,20 @@ import rankshift_assets as rankshift
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.updating import final_fit
 from rankshift_assets.cli import deploying
+from rankshift_assets.config.loading import load_study
+from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.orchestration.exports import export_asset
+from rankshift_assets.orchestration.running import run_study
+from rankshift_assets.orchestration.runs import open_instance
+from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
-from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
+from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.sources import test_meds
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -58,6 +66,7 @@ def study(tmp_path_factory):
     algorithms = [
         {"name": name, "space": {key: value for key, value in BRIEF.items() if key in learner.space(True)}}
         for name, learner in BUILT_IN.items()
+        if name in ("logistic_regression", "lightgbm", "mlp", "lstm")
     ]
     local = Local(
         write_study(
@@ -76,17 +85,17 @@ def model(study, tmp_path_factory):
 
 def assert_stored_risks(local, name, risks):
     stored = local.make(f"fit/{name}/temporal").frame("predictions").query("split == 'test'")
-    np.testing.assert_allclose(stored["case_id"].map(risks.set_index("case_id")["risk"]), stored["risk"], 0, 1e-6)
+    np.testing.assert_allclose(stored["case_id"].map(risks.set_index("case_id")["risk"]), stored["risk"], 0, 1e-5)
 
 
-@pytest.mark.parametrize("name", [*BUILT_IN, "mine"])
-def test_the_tested_model_gives_the_stored_risks(study, tmp_path, name):
-    export(study.project, tmp_path / "first", name, tested=True)
+def test_a_users_own_class_is_a_pickle_and_says_so(study, tmp_path):
+    export(study.project, tmp_path / "first", "mine", tested=True)
     shutil.move(tmp_path / "first", tmp_path / "moved")
-    folder = study.project.study.folder
-    assert_stored_risks(
-        study, name, rankshift.load_model(tmp_path / "moved").predict(folder / "cases.csv", folder / "long.csv")
-    )
+    scored = rankshift.load_model(tmp_path / "moved").score(NEW, ROWS, explain=True)
+    assert_stored_risks(study, "mine", scored.risks)
+    assert "runs code" in " ".join(scored.warnings)
+    assert "runs code" in (tmp_path / "moved/MODEL_CARD.md").read_text()
+    assert not (tmp_path / "moved/model.onnx").exists()
 
 
 def test_frames_in_any_order_case_and_number_give_the_same_risks(model):
@@ -117,13 +126,24 @@ def test_the_studys_warnings_of_an_algorithm_go_with_its_model(study, tmp_path, 
         )
     for said in (capsys.readouterr().err, " ".join(rankshift.load_model(tmp_path).score(NEW, ROWS).warnings)):
         assert ("Too high." in said, "Of no use." in said) == (True, False)
+    with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=warned):
+        (said,) = export(study.project, tmp_path / "refitted", "lightgbm").warnings
+    assert said.startswith("Earlier fits of this algorithm, trained on 2010 to 2015, were miscalibrated when tested on")
+    assert "Too high" not in said
 
 
 def test_what_is_unlike_training_is_counted(model):
     odd = NEW[NEW["age"] >= 40][:50].assign(ward="secret", age=lambda cases: cases["age"] * 12)
+    loaded, rows = rankshift.load_model(model), ROWS[ROWS["what"] != "Na"]
+    with pytest.raises(
+        InputError, match=r"(?s)age \(50 of 50 outside.*ward \(50 of 50.*Na_first.*--accept-drift"
+    ) as no:
+        loaded.predict(odd, rows)
     with pytest.warns(UserWarning, match=r"(?s)did not see.*ward \(50\).*far outside.*age \(50\).*Na_first") as caught:
-        rankshift.load_model(model).predict(odd, ROWS[ROWS["what"] != "Na"])
-    assert "secret" not in str(caught[0].message)
+        accepted = loaded.predict(odd, rows, accept_drift=True)
+    assert "secret" not in f"{caught[0].message} {no.value}"
+    assert set(accepted["flagged"]) == {"extreme: age; missing: Na; unknown category: ward"}
+    pd.testing.assert_frame_equal(loaded.predict(odd[:1], rows), accepted[:1])
 
 
 @pytest.mark.parametrize(
@@ -143,7 +163,9 @@ def test_refusals(model, tables, message):
 def test_the_default_is_refitted_says_so_and_names_no_patient_or_folder(study, tmp_path):
     exported = export(study.project, tmp_path)
     card = (tmp_path / "MODEL_CARD.md").read_text()
-    assert (exported.period, "has not been validated" in card, "runs code" in card) == ("2010 to 2019", True, True)
+    assert (exported.training.period, exported.training.until) == ("2010 to 2019", 2019)
+    assert "has not been validated" in card
+    assert f"on {dt.date.today()} from the results `{study.publish().resolve().name}`" in card
     texts = "".join((tmp_path / name).read_text() for name in ("MODEL_CARD.md", "recipe.json", "lineage.json"))
     assert not patient_ids_in(texts)
     assert str(study.project.study.folder) not in texts
@@ -173,15 +195,14 @@ def test_another_algorithm_follows_its_own_advice_and_gives_the_same_risks_twice
     (other,) = set(results.algorithms) - {results.answer.recommended}
     misleading = results.model_copy(update={"updating": results.updating.model_copy(update={"recommended": "window"})})
     with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=misleading):
-        assert export(local.project, tmp_path / "advised").period != "2010 to 2019"
+        assert export(local.project, tmp_path / "advised").training.period != "2010 to 2019"
         first = export(local.project, tmp_path / "first", other)
         tested = export(local.project, tmp_path / "tested", other, tested=True)
         for backtest in set(local.store.root.glob("updating/*")) - of_the_study:
             shutil.rmtree(backtest)
         export(local.project, tmp_path / "second", other)
-    assert (first.updating.algorithm, first.period, tested.updating) == (other, "2010 to 2019", None)
-    assert first.updating.recommended in ("never", "recalibrate", "refit")
-    assert first.updating.strategies[0].brier != results.updating.strategies[0].brier
+    assert (first.training.period, tested.training.until) == ("2010 to 2019", 2017)
+    assert not [line for line in tested.advice if "updating" in line]
 
     card = (tmp_path / "first/MODEL_CARD.md").read_text().partition("Would updating have helped?")
     assert f"and not {results.names(other)}." in card[0]
@@ -199,12 +220,14 @@ def test_a_newer_format_is_refused(model, tmp_path):
         rankshift.load_model(tmp_path / "m")
 
 
-def test_the_command_needs_no_dagster(study, model, tmp_path):
+def test_the_command_needs_no_dagster_or_model_library_and_sets_up_no_telemetry(study, model, tmp_path):
     folder = study.project.study.folder
     script = "import sys; from rankshift_assets.cli.commands import commands; commands(standalone_mode=False)"
-    script += "; assert 'dagster' not in sys.modules"
+    script += "; assert not {'dagster', 'sklearn', 'torch', 'lightgbm', 'xgboost', 'catboost'} & set(sys.modules)"
     words = ["predict", model, folder / "cases.csv", "--measurements", folder / "long.csv", "--to", tmp_path / "r.csv"]
-    subprocess.run([sys.executable, "-c", script, *words], check=True)
+    (home := tmp_path / "home").mkdir()
+    subprocess.run([sys.executable, "-c", script, *words], check=True, env={"HOME": str(home)})
+    assert not list(home.iterdir())
     assert_stored_risks(study, "logistic_regression", pd.read_csv(tmp_path / "r.csv"))
     with pytest.raises(InputError, match="would be lost"):
         deploying.predict(model, folder / "cases.csv", folder / "long.csv", folder / "cases.csv")
@@ -286,3 +309,42 @@ def test_leaks_head_the_card_and_come_with_every_risk(study, tmp_path):
     top = (tmp_path / "MODEL_CARD.md").read_text().partition("**This is a model")[0]
     assert top.endswith("\n\n**Warning:** You vouch for it.\n\n**Warning:** Too late.\n\n")
     assert rankshift.load_model(tmp_path).score(NEW, ROWS).warnings[:2] == ["You vouch for it.", "Too late."]
+
+
+def test_an_export_is_an_asset_that_newer_results_outdate(tmp_path):
+    study = write_study(tmp_path, CASES, **CHEAPEST)
+    project = Project(load_study(study), tmp_path / "out")
+    run_study(project)
+    deploying.export(study, project.out, tmp_path / "model", None, tested=False)
+    key, report = dg.AssetKey(["small", "export"]), dg.AssetKey(["small", "report"])
+
+    def recorded(project):
+        with open_instance(project.out) as instance:
+            event, newest = (
+                instance.get_latest_materialization_event(each).asset_materialization for each in (key, report)
+            )
+        is_current = event.tags["dagster/input_data_version/small/report"] == newest.tags["dagster/data_version"]
+        return event.metadata["folder"].value, event.metadata["results"].value, is_current
+
+    first = project.folder.linked("current").name
+    assert recorded(project) == (str(tmp_path / "model"), first, True)
+    project = Project(load_study(write_study(tmp_path, CASES[1:], **CHEAPEST)), project.out)
+    run_study(project)
+    assert recorded(project) == (str(tmp_path / "model"), first, False)
+    with open_instance(project.out) as instance:
+        assert dg.materialize([export_asset(project)], instance=instance).success
+    second = project.folder.linked("current").name
+    assert recorded(project) == (str(project.folder.path / "exports" / second), second, True)
+    assert rankshift.load_model(project.folder.path / "exports" / second).recipe.origin.results == second
+
+
+def test_the_draft_of_a_killed_export_goes_with_the_next_and_a_live_one_stays(study, tmp_path):
+    script = "import os, sys, pathlib; from rankshift_assets.engine.files import atomic_write\n"
+    script += "with atomic_write(pathlib.Path(sys.argv[1])) as draft: draft.mkdir(); os.kill(os.getpid(), 9)"
+    subprocess.run([sys.executable, "-c", script, tmp_path / "killed"], check=False)
+    assert len(list(tmp_path.glob("killed.*"))) == 1
+    (tmp_path / "mine.partial").mkdir()
+    with atomic_write(tmp_path / "live") as draft:
+        draft.write_text("whole")
+        export(study.project, tmp_path / "model", "logistic_regression")
+    assert {path.name for path in tmp_path.iterdir()} == {"live", "model", "mine.partial"}

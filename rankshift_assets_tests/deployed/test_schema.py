@@ -83,6 +83,22 @@ def test_a_risk_is_the_same_alone_and_in_any_batch(score, stored, data):
     np.testing.assert_allclose(found[ids], stored[ids], rtol=1e-6)
 
 
+@given(data=st.data())
+def test_a_frame_of_typed_columns_gives_the_risks_of_its_file(local, score, data):
+    model, count = load_model(local.project.study.folder / "model"), data.draw(st.integers(1, 3))
+    cells = {
+        "age": [40, 61.5, np.nan, -1],
+        "dip": ["+", "-", " +", "NA", None, "++"],
+        "unit": ["Intensivpflege", "Säuglinge", "SÄUGLINGE", None],
+    }
+    drawn = {
+        name: data.draw(st.lists(st.sampled_from(each), min_size=count, max_size=count)) for name, each in cells.items()
+    }
+    frame = CASES[:count][::-1].assign(**drawn)
+    found = model.score(frame, ROWS[ROWS["id"].isin(frame["id"])]).risks
+    np.testing.assert_allclose(found["risk"], score(frame, sep=","))
+
+
 def test_letter_case_decomposed_letters_and_a_total_change_nothing(score, stored):
     cases = CASES[PLAIN["id"].isin(stored.index)]
     respelt = cases.assign(

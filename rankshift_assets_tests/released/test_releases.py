@@ -163,7 +163,7 @@ def test_an_exported_model_gives_the_risks_that_it_gave(archive, name):
         risks = rankshift_assets.load_model(folder / "models" / name).predict(*cases_and_measurements)
     then = pd.read_csv(folder / "risks" / f"{name}.csv")
     assert then["risk"].nunique() > 1
-    assert list(risks) == list(then)
+    assert list(risks) == [*then, "flagged"]
     assert risks.iloc[:, 0].astype(str).to_list() == then.iloc[:, 0].astype(str).to_list()
     np.testing.assert_allclose(risks["risk"], then["risk"], atol=1e-5)
 

@@ -172,6 +172,14 @@ def alert_rates(rows: pd.DataFrame, thresholds: Thresholds) -> list[AlertRates]:
     return [table.rates(cut) for algorithm, table in confusion_tables(rows).items() for cut in thresholds[algorithm]]
 
 
+def threshold_for(aim: Aim, target: float, cases: pd.DataFrame) -> float:
+    """Return the threshold at which one model's `risk` meets the aim on these cases."""
+    if aim == "threshold":
+        return target
+    table = ConfusionTable(cases.assign(algorithm="", seed=0))
+    return table.threshold_for_sensitivity(target) if aim == "sensitivity" else table.threshold_for_workload(target)
+
+
 def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.DataFrame) -> list[ChosenAlert]:
     """Choose each algorithm's threshold on the `validation` rows, and judge it on the `latest` ones."""
     aim: Aim = next(name for name in get_args(Aim) if getattr(config, name))
@@ -181,18 +189,17 @@ def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.Data
             f"alert.{aim}: the threshold is chosen on the temporal design's validation rows, and there are none."
             " Add them, or give alert.threshold."
         )
-    chosen, earlier = [], confusion_tables(validation)
+    chosen = []
     for algorithm, table in confusion_tables(latest).items():
+        threshold = threshold_for(aim, target, validation[validation["algorithm"] == algorithm])
         if aim == "sensitivity":
-            threshold = earlier[algorithm].threshold_for_sensitivity(target)
             found = table.rates(threshold).sensitivity
             shortfall, least_shortfall = target - found.estimate, target - found.high
         elif aim == "alerts_per_1000":
-            threshold = earlier[algorithm].threshold_for_workload(target)
             found = table.rates(threshold).alerts_per_1000
             shortfall, least_shortfall = found.estimate - target, found.low - target
         else:
-            threshold, shortfall, least_shortfall = target, np.nan, np.nan
+            shortfall = least_shortfall = np.nan
         result: AimResult = "met"
         if round(shortfall, 9) > 0:
             result = "clearly_missed" if least_shortfall > 0 else "missed"

@@ -23,6 +23,8 @@ STRATEGIES = ("never", "recalibrate", "refit", "window")
 WINDOW_SHARE = 1 / 3
 ENOUGH_TO_UPDATE = 100
 """Of each class. A window, and the cases that recalibrate, reach back until they hold as many."""
+LEAST_RISK = 1e-4
+"""A recalibration takes no risk as closer to 0 or 1."""
 SLOPE_DEVIANCE = 3.84
 """The slope is changed only if that lowers the deviance by this much, which is p < 0.05."""
 
@@ -67,8 +69,8 @@ def most_recent(cases: pd.DataFrame, count: float) -> pd.DataFrame:
     return reweighted(cases[cases["time"] >= enough[0]] if len(enough) else cases)
 
 
-def _log_odds(risk: pd.Series) -> np.ndarray:
-    return logit(risk.to_numpy().clip(1e-4, 1 - 1e-4))
+def _log_odds(risk: pd.Series | np.ndarray) -> np.ndarray:
+    return logit(np.asarray(risk).clip(LEAST_RISK, 1 - LEAST_RISK))
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class Recalibration:
         tilted = minimize(loss, level.x, jac=True, bounds=[(None, None), (None, None)])
         return cls(*(tilted if 2 * (level.fun - tilted.fun) > SLOPE_DEVIANCE and tilted.x[1] > 0 else level).x)
 
-    def __call__(self, risk: pd.Series) -> np.ndarray:
+    def __call__(self, risk: pd.Series | np.ndarray) -> np.ndarray:
         return expit(self.intercept + self.slope * _log_odds(risk))
 
 

@@ -1,5 +1,6 @@
 """Drift of the predictors: between a study's eras, and between a model's training cases and a batch of new ones."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ LEAST_EFFECT = 0.1
 LEAST_SHARE, LEAST_EXPECTED, MOST_LEFT = 0.05, 20, 0.2
 """A predictor has vanished if it had this share, would be expected in so many later cases, and keeps at most this."""
 NO_CHANCE, OUTSIDE, FEWEST_FOR_A_RANGE = 0.001, 0.02, 50
+FEWEST_OF_A_BATCH, NEXT_TO_NONE = 20, 0.1
 VALUE, MISSING = "value", "share missing"
 
 
@@ -127,44 +129,85 @@ def drift_between_eras(features: pd.DataFrame, era: pd.Series) -> Drifts:
     return predictor_drift(features.loc[ends.index], (ends == "test").to_numpy())
 
 
+@dataclass(frozen=True)
+class BatchDrift:
+    """One predictor in a batch of new cases, against training. Each array has a flag for each case."""
+
+    profile: "TrainingProfile"
+    missing: np.ndarray
+    unusual: np.ndarray
+    """Beyond the usual range, or of a category that training did not learn."""
+    extreme: np.ndarray
+    """Those of the unusual values that are implausible. Every unknown category is."""
+
+    @functools.cached_property
+    def known(self) -> int:
+        return len(self.missing) - int(np.count_nonzero(self.missing))
+
+    @property
+    def coverage_changed(self) -> bool:
+        """Whether the share of known values moved sharply, and by more than so few cases could by chance."""
+        cases, before = len(self.missing), self.profile.known
+        if abs(self.known / cases - before) < SHARP_CHANGE:
+            return False
+        return min(bdtr(self.known, cases, before), bdtr(cases - self.known, cases, 1 - before)) < NO_CHANCE
+
+    @property
+    def has_vanished(self) -> bool:
+        """Whether next to none of a batch have a value, where most training cases had one."""
+        cases, before = len(self.missing), self.profile.known
+        return cases >= FEWEST_OF_A_BATCH and before > 0.5 and self.known <= NEXT_TO_NONE * before * cases
+
+    def is_recoded(self, level: float) -> bool:
+        """Whether so many values are unusual that the unit or the codes seem to have changed, at this level of a test.
+
+        That takes most values of a number, and a quarter more unknown categories than training had.
+        """
+        count, expected = int(np.count_nonzero(self.unusual)), self.profile.outside
+        least = 0.5 if self.profile.levels is None else expected + SHARP_CHANGE
+        return count > least * self.known and bdtr(self.known - count, self.known, 1 - expected) < level
+
+
 class TrainingProfile(Result):
     """One predictor in training, with no small count and no single patient's value."""
 
     predictor: str
     known: float
     """The share of cases that had a value."""
+    levels: list[str] | None = None
+    """The categories that the model tells apart. A number has None."""
     usual: tuple[float, float] | None = None
     """The middle 98% of a number, once its rare values are pooled."""
     plausible: tuple[float, float] | None = None
     """The usual range, widened on each side."""
     outside: float = OUTSIDE
-    """The share of values beyond `usual`. Pooling makes it larger where there are few."""
+    """The share of values beyond `usual` or `levels`. Pooling makes it larger where there are few."""
 
     @classmethod
-    def of(cls, column: pd.Series, patient: np.ndarray) -> "TrainingProfile":
+    def of(cls, column: pd.Series, patient: np.ndarray, levels: list[str] | None = None) -> "TrainingProfile":
         is_known = column.notna().to_numpy()
         known, values = 1 if is_known.all() else masking.to_ten_cases(is_known.mean(), len(column)), column[is_known]
+
+        def share_outside(inside: pd.Series) -> float:
+            return max(OUTSIDE, masking.to_ten_cases(1 - inside.mean(), len(values))) if len(values) else OUTSIDE
+
+        if levels is not None:
+            return cls(predictor=column.name, known=known, levels=levels, outside=share_outside(values.isin(levels)))
         if not pd.api.types.is_numeric_dtype(column) or len(pd.unique(patient[is_known])) < FEWEST_FOR_A_RANGE:
             return cls(predictor=column.name, known=known)
         low, high = np.quantile(pooled(values.to_numpy(float), patient[is_known]), [OUTSIDE / 2, 1 - OUTSIDE / 2])
-        outside = max(OUTSIDE, masking.to_ten_cases(1 - values.between(low, high).mean(), len(values)))
-        plausible = _widened(values, low, high)
+        outside, plausible = share_outside(values.between(low, high)), _widened(values, low, high)
         return cls(predictor=column.name, known=known, usual=(low, high), plausible=plausible, outside=outside)
 
-    def coverage_changed(self, column: pd.Series) -> bool:
-        """Whether the share of known values moved sharply, and by more than so few cases could by chance."""
-        known, cases = column.count(), len(column)
-        tail = min(bdtr(known, cases, self.known), bdtr(cases - known, cases, 1 - self.known))
-        return abs(known / cases - self.known) >= SHARP_CHANGE and tail < NO_CHANCE
-
-    def out_of_range(self, column: pd.Series) -> int:
-        """Count the values that are implausible; or unusual, if most are and that is no chance."""
-        values = column.dropna()
-        if self.usual and (outside := (~values.between(*self.usual)).sum()) > len(values) / 2:
-            is_chance = bdtr(len(values) - outside, len(values), 1 - self.outside) >= NO_CHANCE
-            if not is_chance:
-                return outside
-        return (~values.between(*self.plausible)).sum() if self.plausible else 0
+    def compare(self, values: np.ndarray) -> BatchDrift:
+        """Compare new values with training. A missing one is NaN, or among categories the empty text."""
+        if values.dtype == object:
+            missing, known = values == "", {"", *(self.levels or ())}
+            unknown = np.array([value not in known for value in values], bool) & (self.levels is not None)
+            return BatchDrift(self, missing, unknown, unknown)
+        usual, plausible = self.usual or (-np.inf, np.inf), self.plausible or (-np.inf, np.inf)
+        unusual, extreme = ((values < low) | (values > high) for low, high in (usual, plausible))
+        return BatchDrift(self, np.isnan(values), unusual, extreme)
 
 
 def _widened(column: pd.Series, low: float, high: float) -> tuple[float, float]:

@@ -1,6 +1,5 @@
 """Permutation importance in each era, and the predictors that are responsible for a change in AUROC."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,6 +12,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
 from rankshift_assets.analysis.shift.decomposition import bayesian_bootstrap_weights
 from rankshift_assets.analysis.shift.drift import Drifts, predictor_drift
 from rankshift_assets.engine.results import Result
+from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.training.refitting import AnyModel, Predictors
 
 HARMLESS = 0.01
@@ -21,15 +21,6 @@ LEAST_SHARE_OF_A_FALL = 0.2
 MOST_GROUPS, RESAMPLES = 100, 200
 PREDICTIONS, FEWEST_CASES, MOST_CASES = 200_000, 1500, 6000
 """For an era: the risks to ask of the model in all, and the limits on the cases that they are spread over."""
-
-
-@dataclass(frozen=True)
-class PredictorGroup:
-    """A predictor, or a signal with all its statistics. `channel` is its place in the hourly tensor."""
-
-    name: str
-    columns: list[str]
-    channel: int | None = None
 
 
 class PredictorImportance(Result):
@@ -47,14 +38,18 @@ class PredictorImportance(Result):
 
 
 def screen_groups(
-    groups: list[PredictorGroup], features: pd.DataFrame, risk: np.ndarray, drift: Drifts
+    groups: list[PredictorGroup], features: pd.DataFrame, risk: np.ndarray, drift: Drifts | None = None
 ) -> list[PredictorGroup]:
     """Return at most MOST_GROUPS groups: those that drifted most, or are most associated with the model's risk."""
     if len(groups) <= MOST_GROUPS:
         return groups
-    with_risk = predictor_drift(features, risk > np.median(risk)) if np.median(risk) < risk.max() else drift
-    interest = {name: max(drift[name].effect_size, with_risk[name].effect_size) for name in drift}
-    return sorted(groups, key=lambda group: -max(interest[name] for name in group.columns))[:MOST_GROUPS]
+    with_risk = predictor_drift(features, risk > np.median(risk)) if np.median(risk) < risk.max() else {}
+
+    def interest(group: PredictorGroup) -> float:
+        sizes = (each[name].effect_size for each in (drift, with_risk) if each for name in group.columns)
+        return max(sizes, default=0)
+
+    return sorted(groups, key=interest, reverse=True)[:MOST_GROUPS]
 
 
 def _swapped(own: Predictors, others: Predictors, group: PredictorGroup) -> Predictors:
@@ -86,6 +81,37 @@ def _reliance(
 
     intact = auroc(cases["risk"].to_numpy())
     return np.array([intact - auroc(model.risks(_swapped(own, others, group))) for group in groups])
+
+
+class PredictorUse(Result):
+    name: str
+    reliance: Interval
+
+
+class Importance(Result):
+    """The AUROC that a tested model loses on its test cases when each predictor is permuted, the largest first."""
+
+    algorithm: str
+    design: str
+    predictors: list[PredictorUse]
+    not_tried: int
+    """How many further predictors were screened out."""
+
+
+class ImportanceResults(Result):
+    importance: Importance
+
+
+def most_used(
+    model: AnyModel, predictors: Predictors, cases: pd.DataFrame, groups: list[PredictorGroup]
+) -> list[PredictorUse]:
+    """Return each group's permutation importance on `cases`, which have the model's `risk`, the largest first."""
+    reliance = _reliance(model, predictors, cases, groups, 0)
+    found = [
+        PredictorUse(name=group.name, reliance=interval(row[0], row[1:]))
+        for group, row in zip(groups, reliance, strict=True)
+    ]
+    return sorted(found, key=lambda row: -row.reliance.estimate)
 
 
 def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", "no", "unclear"]:

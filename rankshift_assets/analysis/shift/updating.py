@@ -91,8 +91,9 @@ def compare_strategies(replayed: Backtest, rows: pd.DataFrame, thresholds: Seque
 class FinalFit:
     model: AnyModel
     trained_on: pd.DataFrame
+    held_out: pd.DataFrame
+    """The cases that stopped the fit or, if it is recalibrated, that recalibrated it."""
     recalibration: Recalibration | None = None
-    recalibrated_on: int = 0
 
 
 def final_fit(refitter: Refitter, cohort: pd.DataFrame, advice: str | None, split_seed: int) -> FinalFit:
@@ -101,7 +102,7 @@ def final_fit(refitter: Refitter, cohort: pd.DataFrame, advice: str | None, spli
     cases = most_recent(cohort, WINDOW_SHARE * len(cohort)) if advice == "window" else cohort
     sides = at_random(cases, RANDOM_SHARES[:2], rng)
     if advice != "recalibrate":
-        return FinalFit(refitter.fit(cases, sides), cases[sides == "train"])
+        return FinalFit(refitter.fit(cases, sides), cases[sides == "train"], cases[sides == "validation"])
     last_era = cases[cases["era"] == "test"]
     sides[last_era.index] = at_random(last_era, (1, 1), rng)
     model, recent = (
@@ -109,4 +110,4 @@ def final_fit(refitter: Refitter, cohort: pd.DataFrame, advice: str | None, spli
         most_recent(last_era[sides[last_era.index] == "validation"], len(last_era) / 4),
     )
     recent = recent.assign(risk=model.risks(refitter.predictors.at(recent.index.to_numpy())))
-    return FinalFit(model, cases[sides == "train"], Recalibration.fit(recent), len(recent))
+    return FinalFit(model, cases[sides == "train"], recent, Recalibration.fit(recent))

@@ -60,7 +60,7 @@ class CompressedAttention(Attention):
     def forward(self, tokens: Tensor) -> Tensor:
         """Attend to the compressed tokens. All four maps are applied to those few, which leaves two large products."""
         mix, heads = self.compress.weight, (self.n_heads, -1)
-        mixed = mix.expand(len(tokens), -1, -1) @ tokens
+        mixed = mix.expand(tokens.shape[0], -1, -1) @ tokens
         keys, values = (
             (mixed @ layer.weight.T + mix.sum(1, keepdim=True) * layer.bias).unflatten(2, heads)
             for layer in (self.key, self.value)
@@ -137,7 +137,7 @@ class FTTransformer(nn.Module):
         return self.tokeniser.bias.numel()
 
     def forward(self, batch: Batch) -> Tensor:
-        tokens = torch.cat([self.class_token.expand(len(batch.flat), -1, -1), self.tokeniser(batch)], 1)
+        tokens = torch.cat([self.class_token.expand(batch.flat.shape[0], -1, -1), self.tokeniser(batch)], 1)
         for block in self.blocks:
             tokens = block(tokens, last=block is self.blocks[-1])
         return self.head(tokens[:, 0]).squeeze(1)

@@ -20,4 +20,6 @@ class TabM(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """Return the log odds as (members, cases)."""
-        return self.members(batch.flat).squeeze(2).T
+        # The package's own `forward` does the same, but would fix the number of cases in an export.
+        members = self.members
+        return members.output(members.backbone(members.ensemble_view(batch.flat))).squeeze(2).T

@@ -120,6 +120,9 @@ class VariableSelection(nn.Module):
 
         `raw` is (variables, 3, rows): values, masks, and ones.
         """
+        if torch.compiler.is_exporting():
+            # An exported graph can have no size that depends on the data.
+            return self.forward(embedding @ raw, context)
         chooser = torch.einsum(
             "ovd,vdr->ovr", self.chooser_first.weight.unflatten(1, (self.n_variables, -1)), embedding
         )

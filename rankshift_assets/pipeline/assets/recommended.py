@@ -1,18 +1,25 @@
-"""The assets that fit the recommended algorithm again: why it moved, and whether updating would have helped."""
+"""The assets on the recommended algorithm: what it relies on, why it moved, and whether updating would help."""
 
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import field, replace
 from typing import ClassVar, Self
 
+import joblib
+
 from rankshift_assets.analysis.shift.backtest import Backtest, run_backtest
 from rankshift_assets.analysis.shift.frozen_model import ShiftResults, explain_shift
-from rankshift_assets.analysis.shift.permutation_importance import PredictorGroup
+from rankshift_assets.analysis.shift.permutation_importance import (
+    Importance,
+    ImportanceResults,
+    most_used,
+    screen_groups,
+)
 from rankshift_assets.analysis.shift.updating import Updating, UpdatingResults, compare_strategies
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.features.summary import predictor_names
+from rankshift_assets.features.groups import PredictorGroup, predictor_groups
 from rankshift_assets.pipeline.assets.analysis import ResamplesStep, Statistics, shown
 from rankshift_assets.pipeline.assets.ensemble import AnyFit
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
@@ -20,10 +27,19 @@ from rankshift_assets.pipeline.assets.models import FitStep, TuningStep, read_fe
 from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.pipeline.running.machine import has_cuda
-from rankshift_assets.report.sections import shift, updating
+from rankshift_assets.report.sections import importance, shift, updating
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import Signal
-from rankshift_assets.training.refitting import AverageRefitter, Predictors, Refitter, SingleRefitter
+from rankshift_assets.training.fitting import Fitted
+from rankshift_assets.training.refitting import (
+    AnyModel,
+    AveragedModel,
+    AverageRefitter,
+    FittedModel,
+    Predictors,
+    Refitter,
+    SingleRefitter,
+)
 
 
 def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
@@ -43,8 +59,19 @@ def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
     return single(fit) if isinstance(fit, FitStep) else AverageRefitter(fit.algorithm, tuple(map(single, fit.members)))
 
 
+def stored_model(fit: AnyFit, stored: Callable[[Step], Entry]) -> AnyModel:
+    """Return the very model that a fit tested."""
+
+    def single(fit: FitStep) -> FittedModel:
+        with fit.algorithm.running():
+            found = joblib.load(stored(fit).path / "model.joblib")
+        return FittedModel(found["preprocessor"], Fitted(fit.algorithm, found["learner"]))
+
+    return single(fit) if isinstance(fit, FitStep) else AveragedModel(tuple(map(single, fit.members)))
+
+
 class RefittingStep(Statistics[R]):
-    """A step that refits one algorithm. It is keyed on content, so another margin or threshold refits nothing."""
+    """A step that runs one algorithm again. It is keyed on content, so another margin or threshold refits nothing."""
 
     keyed_on_content = True
     libraries: ClassVar[tuple[str, ...]] = (*Statistics.libraries, "scikit-learn")
@@ -56,6 +83,7 @@ class RefittingStep(Statistics[R]):
     cohort: CohortStep
     summary: SummaryStep
     hourly: HourlyStep | None
+    measurements: MeasurementsStep | None
     split_seed: int
     algorithm: str | None = field(default=None, kw_only=True)
     """The one to refit, in place of the recommended one."""
@@ -67,6 +95,38 @@ class RefittingStep(Statistics[R]):
     def refitter(self, work: Workspace) -> Refitter:
         return refitter_of(self.fit(work), work.__getitem__)
 
+    def groups(self, work: Workspace, columns: list[str]) -> list[PredictorGroup]:
+        signals = [Signal(**each) for each in work[self.measurements].json("signals")] if self.measurements else []
+        channels = [each.signal for each in work[self.hourly].result.channels] if self.hourly else []
+        return predictor_groups(columns, signals, channels)
+
+
+class ImportanceStep(RefittingStep[ImportanceResults]):
+    version = 1
+    key = "importance"
+    about = "Which predictors the recommended algorithm's tested model relies on most."
+    result_type = ImportanceResults
+
+    def make(self, work: Workspace) -> ImportanceResults:
+        fit, features = self.fit(work), predictors_of(work[self.summary].frame("features"))
+        hourly = read_features(work[self.hourly].path)[1] if self.hourly else None
+        rows = work[fit].frame("predictions").query("split == 'test'").set_index("case_id")
+        cohort = self.cohort.cases(work)
+        cases = cohort.assign(**{name: cohort["case_id"].map(rows[name]) for name in ("risk", "weight")})
+        cases = cases[cases["risk"].notna()]
+        groups = self.groups(work, list(features.columns))
+        tried = screen_groups(groups, features.loc[cases.index], cases["risk"].to_numpy())
+        importance = Importance(
+            algorithm=fit.algorithm.name,
+            design=fit.splits.design.name,
+            predictors=most_used(stored_model(fit, work.__getitem__), Predictors(features, hourly), cases, tried),
+            not_tried=len(groups) - len(tried),
+        )
+        return ImportanceResults(importance=importance)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        return shown(importance.section(store.get(self).result.importance))
+
 
 class ShiftStep(RefittingStep[ShiftResults]):
     version = 4
@@ -74,23 +134,9 @@ class ShiftStep(RefittingStep[ShiftResults]):
     about = "Why the recommended algorithm's performance moved: case mix, concept, and the predictors responsible."
     result_type = ShiftResults
 
-    measurements: MeasurementsStep | None
-
-    def _groups(self, work: Workspace, columns: list[str]) -> list[PredictorGroup]:
-        signals = [Signal(**each) for each in work[self.measurements].json("signals")] if self.measurements else []
-        signal_of = {name: signal.name for signal in signals for name in predictor_names(signal)}
-        channels = [each.signal for each in work[self.hourly].result.channels] if self.hourly else []
-        members: dict[str, list[str]] = {}
-        for name in columns:
-            members.setdefault(signal_of.get(name, name), []).append(name)
-        return [
-            PredictorGroup(name, own, channels.index(name) if name in channels else None)
-            for name, own in members.items()
-        ]
-
     def make(self, work: Workspace) -> ShiftResults:
         cohort, features = self.cohort.cases(work), predictors_of(work[self.summary].frame("features"))
-        groups = self._groups(work, list(features.columns))
+        groups = self.groups(work, list(features.columns))
         return ShiftResults(shift=explain_shift(self.refitter(work), cohort, features, groups, self.split_seed))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:

@@ -14,7 +14,7 @@ from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.answer import cost_sentences
-from rankshift_assets.report.contents import after_the_answer, at_sites
+from rankshift_assets.report.contents import after_the_answer, at_sites, reliance
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.releases import (
     ReleaseComparison,
@@ -80,7 +80,7 @@ class ReportStep(Asset[Headline]):
             if results.verdict.periods
             else results.answer.parts[1].sentences,
             "findings": findings(results, self.beside),
-            "methods": methods(results, [*after_the_answer(results), *at_sites(results)]),
+            "methods": methods(results, [*reliance(results), *after_the_answer(results), *at_sites(results)]),
             "caveats": caveats(results),
         }
         results = results.model_copy(update=text)

@@ -21,7 +21,7 @@ from rankshift_assets.report.releases import ResultsOverview, history_table
 from rankshift_assets.report.sentences import first_few
 
 IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
-IN_A_STUDY = {"store", "results", "runs", "checksums", "frames", SET_ASIDE, "history.txt", "history.csv"}
+IN_A_STUDY = {"store", "results", "runs", "checksums", "frames", "exports", SET_ASIDE, "history.txt", "history.csv"}
 LINKS = ("current", "preview")
 IN_THE_DEMO = {"release", "demo.yaml", ".demo.lock"}
 MOST_NAMED = 20

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import identifiers, kinds
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.expressions import columns_of
-from rankshift_assets.sources.interface import NewCases
+from rankshift_assets.sources.interface import FittedSchema, NewCases
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
@@ -26,10 +27,37 @@ def without_outcome(rules: TableRules, outcome: list[str]) -> TableRules:
     return replace(rules, include=include)
 
 
-def read_new_cases(source: CaseTable, predictors: list[str], patient: str | None) -> tuple[NewCases, pd.DataFrame]:
+def _already_read(source: CaseTable, learnt: FittedSchema) -> dict[str, np.ndarray]:
+    """Return the predictors that a data frame holds just as reading would give them: finite numbers, or known levels.
+
+    Parsing a column takes a millisecond however short it is, which is most of the time for a single case.
+    """
+    frame, rules, found = source.origin, source.rules, dict[str, np.ndarray]()
+    if not isinstance(frame, pd.DataFrame) or not frame.columns.is_unique:
+        return found
+    derived = {column_key(name) for name, _ in rules.derive}
+    for settled in learnt.columns:
+        name, kind = settled.name, settled.type
+        is_plain = name in learnt.static and name in frame and not settled.expression and settled.table == "cases"
+        if not is_plain or column_key(name) in derived or rules.missing.of(name) or kind.blank_is_zero:
+            continue
+        column = frame[name]
+        if kind.kind == "number" and column.dtype in (np.float64, np.int64):
+            if not np.isinf(values := column.to_numpy(float)).any():
+                found[name] = values
+        elif kind.kind == "category" and column.dtype == "str" and name in learnt.levels:
+            values = np.asarray(column)
+            if all(value in learnt.levels[name] or value != value for value in set(values)):
+                found[name] = values
+    return found
+
+
+def read_new_cases(source: CaseTable, learnt: FittedSchema, patient: str | None) -> tuple[NewCases, pd.DataFrame]:
     """Return the cases without their measurements, and a cohort of them to read those for."""
-    names, errors, rules = [*predictors, *filter(None, [patient])], ErrorCollector(), source.rules
-    whole = source.read(names)
+    ready, errors, rules = _already_read(source, learnt), ErrorCollector(), source.rules
+    predictors = [name for name in learnt.static if name not in ready]
+    names = [*predictors, *filter(None, [patient])]
+    whole = source.read(names if names or rules.id else list(ready)[:1])
     errors.each(whole.lacking, whole.__getitem__)
     included, _ = source.included(whole, errors)
     table, cohort = source.with_derived(included, names), pd.DataFrame(index=included.rows)
@@ -55,6 +83,8 @@ def read_new_cases(source: CaseTable, predictors: list[str], patient: str | None
     else:
         every = pd.Series(range(1, len(whole.rows) + 1), whole.rows)
     cohort = cohort.sort_values("case_id")
-    static = pd.concat([cohort["case_id"], pd.DataFrame(columns, cohort.index)], axis=1).reset_index(drop=True)
+    at = whole.rows.get_indexer(cohort.index)
+    read = {name: ready[name][at] if name in ready else columns[name].loc[cohort.index].array for name in learnt.static}
+    static = pd.DataFrame({"case_id": cohort["case_id"].array, **read}, copy=False)
     row_of = pd.Series(range(len(cohort)), cohort.index).reindex(whole.rows)
     return NewCases(every.to_frame("case_id"), row_of, static), cohort.reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""The built-in learners as parts of an ONNX graph."""

@@ -1,0 +1,31 @@
+"""Which converter each built-in learner has."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+
+from rankshift_assets.learners import boosters, classic, neural
+from rankshift_assets.learners.conversion import trees
+from rankshift_assets.learners.conversion.graph import GraphInputs, OnnxGraph, integers
+from rankshift_assets.learners.interface import Learner
+
+TREES: dict[type[Learner], Callable[[Any, int], onnx.ModelProto]] = {
+    classic.RandomForest: trees.of_forest,
+    boosters.XGBoost: trees.of_xgboost,
+    boosters.LightGBM: trees.of_lightgbm,
+    boosters.CatBoost: trees.of_catboost,
+}
+
+
+def add_learner(graph: OnnxGraph, learner: Any, inputs: GraphInputs, width: int) -> str:
+    """Add a fitted built-in learner whose matrix has `width` columns. Return the risk, a double for each case."""
+    if isinstance(learner, neural.Network):
+        from rankshift_assets.learners.conversion.networks import add_network
+
+        return add_network(graph, learner.model, inputs)
+    if isinstance(learner, classic.LogisticRegression):
+        terms = graph.op("MatMul", graph.cast(inputs.matrix, float), np.transpose(learner.model.coef_))
+        return graph.expit(graph.op("Add", graph.op("Reshape", terms, integers(-1)), learner.model.intercept_))
+    return trees.add_tree_ensemble(graph, TREES[type(learner)](learner.model, width), inputs.matrix)

@@ -1,0 +1,95 @@
+"""The model that an export holds: a tested one, or one fitted anew as the study's updating advice says."""
+
+import uuid
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from rankshift_assets.analysis.clinical.alerts import threshold_for
+from rankshift_assets.analysis.shift.updating import FinalFit, Updating, final_fit
+from rankshift_assets.deployed.recipe import Alert, RecalibrationRecord, Training
+from rankshift_assets.designs.sizes import period_in_words
+from rankshift_assets.engine.store import Store
+from rankshift_assets.errors import InputError, nearest
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.pipeline.assets.ensemble import AnyFit
+from rankshift_assets.pipeline.assets.recommended import UpdatingStep, refitter_of, stored_model
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.sources.eras import last_bound
+from rankshift_assets.training.refitting import AveragedModel, FittedModel, Predictors
+
+
+@dataclass(frozen=True)
+class FinalModel:
+    algorithm: Algorithm
+    fit: FinalFit
+    training: Training
+    updating: Updating | None
+
+    @property
+    def members(self) -> tuple[FittedModel, ...]:
+        model = self.fit.model
+        return model.members if isinstance(model, AveragedModel) else (model,)
+
+    @property
+    def recalibrations(self) -> list[RecalibrationRecord]:
+        cases, line = self.fit.held_out, self.fit.recalibration
+        return [RecalibrationRecord(line=line, cases=len(cases), period=period_in_words(cases))] if line else []
+
+    def alert(self, results: StudyResults, predictors: Predictors) -> Alert | None:
+        """Return the study's alert. A refit has other risks, so it meets an aim on its own held-out cases."""
+        chosen = next((each for each in results.chosen_alerts if each.algorithm == self.algorithm.name), None)
+        if not chosen:
+            return None
+        threshold, cases, line = chosen.threshold, self.fit.held_out, self.fit.recalibration
+        if not self.training.is_tested:
+            risk = self.fit.model.risks(predictors.at(cases.index.to_numpy()))
+            threshold = threshold_for(chosen.aim, chosen.target, cases.assign(risk=line(risk) if line else risk))
+        return Alert(threshold=threshold, aim=chosen.aim, target=chosen.target)
+
+
+def _tested_fit(graph: Graph, name: str) -> AnyFit:
+    fits = {fit.algorithm.name: fit for fit in graph.tested_fits}
+    if name.lower() not in fits:
+        raise InputError(f"--algorithm: the study has no '{name}'. {nearest(name, fits)}")
+    return fits[name.lower()]
+
+
+def _as_tested(store: Store, fit: AnyFit, cohort: pd.DataFrame) -> FinalFit:
+    split = cohort["case_id"].map(store.get(fit.splits).frame("splits").set_index("case_id")["split"])
+    return FinalFit(stored_model(fit, store.get), cohort[split == "train"], cohort[split == "validation"])
+
+
+def _updating(project: Project, graph: Graph, results: StudyResults, name: str, *, tested: bool) -> Updating | None:
+    """Return the algorithm's own updating advice. The study backtests one; another is backtested here, and stored."""
+    if results.updating is None or results.updating.algorithm == name:
+        return results.updating
+    if tested:
+        return None
+    step = next(step for step in graph.report.sections if isinstance(step, UpdatingStep))
+    own = replace(step, replay=replace(step.replay, algorithm=name))
+    store, run_id = project.folder.store, str(uuid.uuid4())
+    store.make(own.replay, run_id, project.connect)
+    return store.make(own, run_id, project.connect).result.updating
+
+
+def final_model(project: Project, graph: Graph, results: StudyResults, name: str | None, *, tested: bool) -> FinalModel:
+    """Return the model of the algorithm `name`, by default the recommended one. It predicts on the CPU."""
+    store, study, step = project.folder.store, graph.study, _tested_fit(graph, name or results.answer.recommended)
+    updating = _updating(project, graph, results, step.algorithm.name, tested=tested)
+    cohort, advice = store.get(graph.data.cohort).frame("cohort"), updating.recommended if updating else None
+    if tested:
+        fit = _as_tested(store, step, cohort)
+    else:
+        fit = final_fit(refitter_of(step, store.get), cohort, advice, study.designs.split_seed)
+    period = until = None
+    if study.has_eras:
+        period = period_in_words(fit.trained_on)
+        until = last_bound(cohort[cohort["era"] != "test"] if tested else cohort, study.eras)
+    training = Training(is_tested=tested, cases=len(fit.trained_on), period=period, until=until)
+    final = FinalModel(step.algorithm, fit, training, updating)
+    for member in final.members:
+        member.fitted.learner.device = "cpu"
+    return final

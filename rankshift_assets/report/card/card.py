@@ -1,0 +1,162 @@
+"""The card of an exported model, from its recipe: what it is, what was validated, and how to run it."""
+
+from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.deployed.check_cases import TOLERANCE
+from rankshift_assets.deployed.inputs import input_names
+from rankshift_assets.deployed.recipe import Alert, Recipe
+from rankshift_assets.report.card.equation import equation_in_words
+from rankshift_assets.report.card.findings import FIGURES, LEAKS
+from rankshift_assets.report.card.markdown import plain, table
+from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import proper
+
+SYNTHETIC = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**"
+SCRIPT = f"""\
+With onnxruntime and NumPy alone, this script scores the made-up cases of `check_cases.json`, and fails if the \
+installation gives other risks. For a case of your own, put its values in their place, as in `{{"age": [[71]]}}`. The \
+file itself flags nothing, and applies neither the study's `include` rules nor its `derive`.
+
+```python
+import json, os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use to its maker
+import numpy as np, onnxruntime
+model = onnxruntime.InferenceSession("model.onnx")
+check = json.load(open("check_cases.json"))
+types = {{"tensor(float)": np.float32, "tensor(string)": object, "tensor(bool)": bool}}
+cases = {{each.name: np.array(check["inputs"][each.name], types[each.type]) for each in model.get_inputs()}}
+(risk,) = model.run(["risk"], cases)
+assert np.abs(risk - check["risk"]).max() <= {TOLERANCE:g}
+print(risk)
+```"""
+SHARING = """\
+- The folder holds no table of patients. Categories and signals that fewer than 10 patients had are not named, and
+  medians, ranges and the built-in trees' thresholds come from values that were pooled in groups of 10 patients or more.
+- That is not anonymity. A tree's leaf can rest on one or two patients' outcomes, and risks can hint at who was in
+  training. A class of your own may keep whole rows. The study's rules are copied as you wrote them. Treat the folder
+  as the data's agreement asks."""
+PICKLED = """
+- `model.joblib` is a pickle. Opening it runs code, and needs rankshift and the libraries that made it. Open only a
+  folder whose source you trust."""
+
+
+def _cases(count: int | None, period: str | None) -> str:
+    return " of ".join(filter(None, [f"{count:,} cases" if count else "cases", period]))
+
+
+def status(recipe: Recipe) -> tuple[str, str]:
+    """Return whether this very model was tested, and what it learnt from."""
+    training = recipe.training
+    steps = [f"trained on {_cases(training.cases, training.period)}"]
+    steps += [f"recalibrated on {_cases(each.cases, each.period)}" for each in recipe.recalibrations]
+    learnt = f"It was {', and '.join(steps)}."
+    if not training.is_tested:
+        return "This model itself has not been validated.", f"{learnt} Check it on new patients before relying on it."
+    where = f" It was tested on {recipe.tested.tested_on}, and on nothing since." if recipe.tested else ""
+    return "This is a model that was tested.", f"{learnt}{where}"
+
+
+def _input_row(profile: TrainingProfile, name: str) -> list[str]:
+    if profile.levels is not None:
+        return [name, "string", ", ".join(profile.levels) or "none is told apart", f"{profile.known:.0%}"]
+    usual = " to ".join(dict.fromkeys(f"{end:.4g}" for end in profile.usual)) if profile.usual else "too few to say"
+    return [name, "float32", usual, f"{profile.known:.0%}"]
+
+
+def _inputs(recipe: Recipe) -> list[str]:
+    names, profiles = input_names(recipe.inputs), {each.predictor: each for each in recipe.profiles}
+    rows = [_input_row(profiles[name], in_file) for name, in_file in names.items()]
+    text = (
+        'Each input has the shape (cases, 1). A missing number is NaN, and a missing category is "". Categories are'
+        " spelt exactly as here; any other counts as a rare one. The usual range holds the middle 98% of the training"
+        " cases, in the units of the study's data."
+    )
+    found = [text, table(["Input", "Type", "Usual range, or categories", "Known in training"], rows)] if rows else []
+    found += [f"The predictor {name} is the input {plain(names[name])}." for name in names if names[name] != name]
+    if recipe.learnt.signals:
+        found.append(f"Signals count within a window of {recipe.window_hours} hours.")
+    if recipe.channels:
+        ranges = [profiles.get(f"{name}_mean") for name in recipe.channels]
+        rows = [
+            [str(at), name, _input_row(profile, name)[2] if profile else ""]
+            for at, (name, profile) in enumerate(zip(recipe.channels, ranges, strict=True))
+        ]
+        found += [
+            f"`values` (float32) and `mask` (bool) have the shape (cases, {recipe.window_hours}, {len(rows)}): each"
+            " hour's mean of each signal, and whether there was a reading.",
+            table(["Position", "Signal", "Usual range of a case's mean"], rows),
+        ]
+    return found
+
+
+def _alert(alert: Alert, recipe: Recipe) -> list[str]:
+    aims = {
+        "sensitivity": f"a sensitivity of {alert.target:.0%}",
+        "alerts_per_1000": f"{alert.target:g} alerts in 1,000",
+    }
+    cases = "the cases that recalibrated it" if recipe.recalibrations else "its validation cases"
+    if recipe.training.is_tested:
+        cases = "the study's validation cases"
+    how = f"It was chosen for {aims[alert.aim]} on {cases}." if alert.aim in aims else "The study fixed it."
+    return [f"`predict` raises an alert where the risk is at least **{alert.threshold:g}**. {how}"]
+
+
+def _validated(recipe: Recipe) -> list[str]:
+    if not (tested := recipe.tested):
+        return []
+    other = "" if recipe.training.is_tested else " They are not figures of the model in this folder."
+    return [
+        f"These figures are the mean over the seeds of models trained on {tested.trained_on}, and tested on"
+        f" {tested.cases:,} cases of {tested.tested_on}, of which {tested.positives:,} were seen to have the outcome."
+        f"{other} The algorithm was chosen with these cases' help, so expect a little less.",
+        table(
+            ["Measure", "Value (95% interval)"],
+            ([FIGURES[name], str(Number.of(found))] for name, found in tested.figures.items()),
+        ),
+    ]
+
+
+def _advice(recipe: Recipe) -> list[str]:
+    if not recipe.advice:
+        return []
+    other = [] if recipe.training.is_tested else ["This is of the tested models. The one here may err in other ways."]
+    return [*other, "\n".join(f"- {plain(line)}" for line in recipe.advice)]
+
+
+def _origin(recipe: Recipe) -> str:
+    origin = recipe.origin
+    results = (
+        f"the results `{origin.results}` of release {plain(origin.release or '')}" if origin.results else "a study"
+    )
+    if origin.parent:
+        return f"Recalibrated on {origin.date} from the model `{origin.parent}`, which came from {results}."
+    return f"Exported on {origin.date} from {results}."
+
+
+def model_card(recipe: Recipe) -> str:
+    mean = f"Its risk is the mean of those of {plain(', '.join(map(proper, recipe.members)))}."
+    command = "```sh\nrankshift predict FOLDER CASES --to risks.csv\n```"
+    files = (
+        "`recipe.json` holds the rules that turn raw files into these inputs. `lineage.json` traces the model to the"
+        " checksums of its data."
+    )
+    is_pickled = any(each.is_pickle for each in recipe.files)
+    sections = {
+        "What it predicts": [plain(recipe.description), mean if recipe.members else ""],
+        "What was validated": _validated(recipe),
+        "What the study advises": _advice(recipe),
+        "Its alert": _alert(recipe.alert, recipe) if recipe.alert else [],
+        "Inputs": _inputs(recipe),
+        "The equation": equation_in_words(recipe.equation, recipe.recalibrations) if recipe.equation else [],
+        "Use": [command, files, SCRIPT if recipe.is_portable else ""],
+        "Before you share it": [SHARING + (PICKLED if is_pickled else "")],
+    }
+    verdict, detail = status(recipe)
+    paragraphs = [
+        f"# {plain(proper.heading(recipe.algorithm))}, from the study {plain(recipe.study)}",
+        SYNTHETIC if recipe.synthetic else "",
+        *(f"**Warning:** {plain(each.text)}" for each in recipe.cautions if each.kind in LEAKS),
+        f"**{verdict}** {detail}",
+        _origin(recipe),
+        *(text for title, texts in sections.items() if any(texts) for text in [f"## {title}", *texts]),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
