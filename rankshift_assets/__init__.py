@@ -15,6 +15,7 @@ _HOMES = {
     "compare": "api",
     "Results": "api",
     "run": "api",
+    "validate": "api",
     "load_model": "deployed.model",
     "InputError": "errors",
     **dict.fromkeys(("Learner", "Inputs", "Labelled", "Diverged", "between", "one_of"), "learners.interface"),

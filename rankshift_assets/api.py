@@ -1,4 +1,4 @@
-"""The Python interface: `run`, `compare`, and a study's results as data frames."""
+"""The Python interface: `run`, `compare`, `validate`, and a study's results as data frames."""
 
 import hashlib
 import html
@@ -59,17 +59,16 @@ class Results:
     def _paragraphs(self) -> list[str]:
         source = self.summary["source"]
         about = f"Results of release {source['release']}." + (" The data are synthetic." if source["synthetic"] else "")
-        if "verdict" not in self.summary:
-            return [about]
-        cost = f"Cost of the random split: {cost_in_words(self.verdict['result'], self.verdict['method'])}."
-        if not (answer := self.summary["answer"]):
-            return [cost, *self.summary["sentences"], about]
+        verdict = self.summary.get("verdict")
+        cost = [f"Cost of the random split: {cost_in_words(verdict['result'], verdict['method'])}."] if verdict else []
+        if not (answer := self.summary.get("answer")):
+            return [*cost, *self.summary.get("sentences", []), about]
         warnings = [f"Warning: {each['text']}" for each in answer["warnings"]]
         return [
             answer["headline"],
             *warnings,
             *(" ".join([part["title"], *part["sentences"]]) for part in answer["parts"]),
-            cost,
+            *cost,
             about,
         ]
 
@@ -94,6 +93,8 @@ class Results:
 
     @property
     def verdict(self) -> dict[str, Any]:
+        if "verdict" not in self.summary and "validation" in self.summary:
+            raise InputError("This study trained nothing, so it has no verdict. Read `validation`.")
         if "verdict" not in self.summary:
             raise InputError("This is a preview, which has no verdict. Run the study without --until.")
         return self.summary["verdict"]
@@ -103,6 +104,12 @@ class Results:
         if not self.summary.get("answer"):
             raise InputError("These results have no answer: they are a preview, or were stored without one.")
         return self.summary["answer"]
+
+    @property
+    def validation(self) -> dict[str, Any]:
+        if "validation" not in self.summary:
+            raise InputError("These results have no validation: their study has no 'existing_models'.")
+        return self.summary["validation"]
 
     @property
     def hourly(self) -> Hourly:
@@ -116,6 +123,7 @@ class Results:
     cohort = property(lambda self: self._table("cohort"))
     attrition = property(lambda self: self._table("attrition"))
     features = property(lambda self: self._table("features"))
+    existing_risks = property(lambda self: self._table("existing_risks"))
     splits = property(lambda self: self._table("splits"))
 
 
@@ -154,7 +162,7 @@ def compare(
     return results
 
 
-FROM_THE_COMMAND = "rankshift: "
+FROM_THE_COMMAND, ALARM = "rankshift: ", 3
 # Jupyter sets the first. The command would then draw its bar into the pipe, ten times a second.
 POSING_AS_A_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 
@@ -219,7 +227,7 @@ def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) 
                 process.send_signal(signal.SIGINT)
                 process.communicate()
                 raise
-    if process.returncode:
+    if process.returncode not in (0, ALARM):
         message = "".join(ending).removeprefix(FROM_THE_COMMAND).strip() or "The run stopped. Finished work is kept."
         for name, path in frames.items():
             message = message.replace(str(path), f"The data frame '{name}'")
@@ -251,3 +259,46 @@ def run(
     paths = {name: _saved(name, frame, folder.path / "frames") for name, frame in frames.items()}
     _run_command(validated(_with_tables(keys, paths), beside), folder, paths)
     return load_results(folder.path / "current")
+
+
+def validate(
+    cases: pd.DataFrame | str | os.PathLike[str],
+    *,
+    model: str | os.PathLike[str] | None = None,
+    risk: str | None = None,
+    outcome: str | None = None,
+    time: str | None = None,
+    id: str | None = None,
+    patient: str | None = None,
+    outcome_delay: float | None = None,
+    measurements: pd.DataFrame | str | os.PathLike[str] | None = None,
+    by: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    name: str = "validation",
+) -> Results:
+    """Do as `rankshift validate`. An alarm raises no error: it is in `validation`. Without `out`, no file is kept."""
+    from rankshift_assets.pipeline.validation_study import validation_study
+
+    given = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
+    frames = {key: table for key, table in given.items() if isinstance(table, pd.DataFrame)}
+    paths = {key: Path("frame" if key in frames else table).expanduser() for key, table in given.items()}
+    keys = validation_study(
+        paths["cases"],
+        name=name,
+        model=None if model is None else Path(model).expanduser(),
+        risk=risk,
+        measurements=paths.get("measurements"),
+        by=by,
+        outcome_delay=outcome_delay,
+        outcome=outcome,
+        time=time,
+        id=id,
+        patient=patient,
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        StudyFolder(Path(out or scratch), validated(keys, Path.cwd()).name).require_no_training()
+        results = run(keys, **frames, out=out or scratch)
+        if out is None:
+            results._held = {table: results._table(table) for table in ("existing_risks", "cohort", "attrition")}
+            results.path = None
+    return results

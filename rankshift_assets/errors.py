@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Input that rankshift refuses. The message names the cause and what to do, and holds no patient row."""
 
 
+class AlarmRaised(Exception):
+    """The results are published, and an existing model has raised the alarm."""
+
+
 class RunFailed(RuntimeError):
     """A run that stopped for a cause other than its input."""
 

@@ -14,11 +14,14 @@ RANDOM, TEMPORAL = MAIN_DESIGNS = ("random", "temporal")
 """The names of the protocol's two designs."""
 HELD_OUT_SITES = "held_out_sites"
 """The test cases of all the folds of sites together. In a study without eras they stand in for the temporal design."""
+EXTERNAL = "external"
+"""The design of an existing model's rows: all the cases that it did not learn from."""
 
 
 def target_among(designs: Iterable[str]) -> str:
-    """The design that the random one is set against."""
-    return TEMPORAL if TEMPORAL in set(designs) else HELD_OUT_SITES
+    """The design on which a model is judged, and that the random one is set against."""
+    present = set(designs)
+    return next((design for design in (TEMPORAL, EXTERNAL) if design in present), HELD_OUT_SITES)
 
 
 def target_in(table: pd.DataFrame) -> str:

@@ -1,4 +1,4 @@
-"""The tutorial's commands work on the real table, and print what it and the README quote."""
+"""The manual's worked examples run on the real tables, and print what it and the README quote."""
 
 import os
 import re
@@ -27,22 +27,39 @@ def assert_quoted(quote, printed):
         assert list(map(float, found.groups())) == pytest.approx(quoted, rel=0.015, abs=0.002), passage
 
 
+def follow(page_blocks, study):
+    """Save the study, run the commands and check the quotes. Return all that was printed."""
+    environment, printed = os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"}, ""
+    for language, text in page_blocks:
+        if language == "yaml":
+            study.write_text(text)
+        elif language == "sh":
+            done = subprocess.run(
+                ["sh", "-ec", text], cwd=study.parent, env=environment, capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stderr
+            printed += done.stdout
+        else:
+            assert_quoted(text, printed)
+    return printed
+
+
+@pytest.mark.slow
+def test_validating_and_recalibrating_on_nhanes(real_data, tmp_path):
+    (tmp_path / "nhanes.csv.gz").symlink_to(real_data / "nhanes/nhanes.csv.gz")
+    study, commands, before, after = blocks("docs/validating.md")[-4:]
+    first, _, second = follow([study, commands], tmp_path / "early.yaml").partition("The new log odds")
+    assert_quoted(before[1], first)
+    assert_quoted(after[1], second)
+
+
 @pytest.mark.slow
 def test_the_tutorial(real_data, tmp_path):
     # The public file lacks two columns of this copy, and spells October with a letter of Windows-1250.
     table = pd.read_csv(real_data / "ist/ist.csv.gz", dtype=str, keep_default_na=False)
     table = table.drop(columns=["rand_month", "rand_year"]).assign(RDATE=table["RDATE"].str.replace("pa?", "paź"))
     table.to_csv(tmp_path / "IST_corrected.csv", index=False, encoding="cp1250")
-    environment, printed = os.environ | {"PATH": f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}"}, ""
-    for language, text in blocks("docs/tutorial.md"):
-        if language == "yaml":
-            (tmp_path / "stroke.yaml").write_text(text)
-        elif language == "sh":
-            done = subprocess.run(["sh", "-ec", text], cwd=tmp_path, env=environment, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
-            printed += done.stdout
-        else:
-            assert_quoted(text, printed)
+    printed = follow(blocks("docs/tutorial.md"), tmp_path / "stroke.yaml")
     (answer,) = (text for language, text in blocks("README.md") if language == "text")
     assert_quoted(answer, printed)
     risks = pd.read_csv(tmp_path / "risks.csv")["risk"]

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.errors import AlarmRaised, InputError, RunFailed
 
 PATH = click.Path(path_type=Path)
 study_file = click.argument("study", type=PATH)
@@ -174,6 +174,39 @@ def predict(model: Path, cases: Path, to: Path, measurements: Path | None, **fla
 
 
 @commands.command()
+@click.argument("cases", type=PATH)
+@click.option("--model", metavar="DIR", type=PATH, help="An exported model. Its study says how CASES is read.")
+@click.option("--risk", metavar="COLUMN", help="In place of --model: a column of risks, from 0 to 1.")
+@click.option("--outcome", metavar="COLUMN", help="Yes or no, and blank while it is not known.")
+@click.option("--time", metavar="COLUMN", help="When each risk was given. The periods and the alarm need it.")
+@click.option("--id", metavar="COLUMN", help="The case's identifier.")
+@click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
+@click.option("--outcome-delay", type=float, help="How many days it takes until every outcome is known.")
+@click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
+@click.option("--by", type=click.Choice(["week", "month", "quarter", "year"], case_sensitive=False))
+@click.option("--name", default="validation", show_default=True, help="The folder's name within --out.")
+@out_folder
+def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
+    """Judge an existing model on cases whose outcomes have arrived. Exit with 3 if it raises the alarm."""
+    from rankshift_assets.cli.validating import validate
+
+    validate(cases, out, name, **options)
+
+
+@commands.command()
+@click.argument("model", type=PATH)
+@click.argument("cases", type=PATH)
+@click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
+@click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
+@click.option("--accept-drift", is_flag=True, help="Go on even if an input is clearly unlike training.")
+def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
+    """Write an exported model anew, with its risks fitted to later cases' outcomes."""
+    from rankshift_assets.cli.validating import recalibrate
+
+    recalibrate(model, cases, to, **options)
+
+
+@commands.command()
 @click.argument("results", type=PATH)
 @click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
 def meds_predictions(results: Path, to: Path) -> None:
@@ -202,7 +235,7 @@ def synth(folder: Path, patients: int, **options: Any) -> None:
 
 
 def main() -> None:
-    """Run the command. Exit with 0 on success, 2 for refused input and 1 otherwise."""
+    """Run the command. Exit with 0 on success, 2 for refused input, 3 for an alarm and 1 otherwise."""
     # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The imports make a million objects that last, and the collector would look at them again and again, and
@@ -213,6 +246,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands()
+    except AlarmRaised as alarm:
+        print(f"rankshift: {alarm}.", file=sys.stderr)
+        sys.exit(3)
     except (InputError, RunFailed, OSError) as error:
         print(f"rankshift: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,6 +1,7 @@
 """Results on the terminal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import rich.box
@@ -15,11 +16,13 @@ from rankshift_assets.report.contents import after_the_answer
 from rankshift_assets.report.results import StudyResults, read_results
 from rankshift_assets.report.sections import rankings, verdict
 from rankshift_assets.report.sentences import RESULTS, SYNTHETIC, first_few, ties
+from rankshift_assets.report.validation.results import ValidationAnswer, ValidationResults
+from rankshift_assets.report.validation.sections import sections_of
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.release import ReleaseRecord
 
 WIDTH_OF_A_PIPE = 120
-MOST_PROBLEMS = 3
+MOST_PROBLEMS, MOST_PERIODS = 3, 24
 
 
 def console(*, stderr: bool = False) -> rich.console.Console:
@@ -75,7 +78,7 @@ def _side_by_side(results: StudyResults) -> Table:
     return Table(f"Test {label(results.metric)}: mean and SD over seeds", rows)
 
 
-def _show_answer(answer: Answer) -> None:
+def _show_answer(answer: Answer | ValidationAnswer) -> None:
     console().print(f"\n{answer.headline}", style="bold")
     for warning in answer.warnings:
         console().print(f"Warning: {warning.text}")
@@ -83,6 +86,20 @@ def _show_answer(answer: Answer) -> None:
         console().print(f"\n{part.title}", style="bold")
         console().print(" ".join(part.sentences))
     console().print(f"\n{answer.terms}", style="dim")
+
+
+def show_validation(published: Path) -> None:
+    results = ValidationResults.model_validate_json((published / "results.json").read_bytes())
+    show_heading(results.study.name, results.source)
+    _show_answer(results.answer)
+    for name, found in results.validation.items():
+        for section in sections_of(name, found, is_alone=True)[:2]:
+            for table in section.tables.values():
+                show(replace(table, title=f"{name}: {table.title}", rows=table.rows[-MOST_PERIODS:]))
+    if results.cohort:
+        show_warnings([warning.problems for warning in results.cohort.warnings])
+    print(f"\nAnswer: {results.answer.headline}")
+    print(f"Report: {published / 'report.html'}")
 
 
 def show_results(published: Path) -> None:

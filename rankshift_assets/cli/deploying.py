@@ -14,7 +14,7 @@ from rankshift_assets.report.card.card import status
 from rankshift_assets.sources.meds.evaluation import for_evaluation
 
 
-def _warn(texts: list[str]) -> None:
+def warn(texts: list[str]) -> None:
     for text in texts:
         print(f"Warning: {text}", file=sys.stderr)
 
@@ -31,9 +31,9 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
     graph = exporting.published_graph(project)
     recipe = exporting.export(project, to, algorithm, tested=tested, graph=graph)
     record_export(project, graph, to, recipe)
-    _warn(recipe.warnings)
+    warn(recipe.warnings)
     for file in recipe.files:
-        _warn(left_out(file.own_class.data, (to / file.path).parent / CODE) if file.own_class else [])
+        warn(left_out(file.own_class.data, (to / file.path).parent / CODE) if file.own_class else [])
     print(f"Wrote {recipe.algorithm}. {' '.join(status(recipe))} Read {to / CARD}.")
 
 
@@ -90,7 +90,7 @@ def predict(
             ids = risks["case_id"].astype("str")
             is_formula = ids.str.match(r"[=+@-]") & ~ids.str.fullmatch(r"-\d+")
             risks.assign(case_id=ids.mask(is_formula, "'" + ids)).to_csv(draft, index=False)
-    _warn(scored.warnings)
+    warn(scored.warnings)
     print(f"Wrote {risks['risk'].count():,} risks to {to}.", *status(model.recipe), *([NO_CAUSE] if explain else []))
 
 

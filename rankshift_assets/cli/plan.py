@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rankshift_assets.analysis.description import counts_over_time
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.cli.console import show_heading, show_records, show_warnings
 from rankshift_assets.config.loading import load_study
@@ -68,6 +69,11 @@ def plan(path: Path, out: Path) -> None:
     project = Project(load_study(path), out)
     definitions([project])
     project = project.queried()
+    if not project.study.trains:
+        with collecting_input_errors(project):
+            show_records("Cases and outcomes over time", counts_over_time(project.cohort()))
+        print("\nNothing is trained, so a run takes seconds, or a minute for a million cases.")
+        return
     with collecting_input_errors(project):
         found = make_plan(project)
     show_heading(project.study.name, found.release.record())

@@ -4,11 +4,20 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from rankshift_assets.cli.console import console, show, show_heading, show_records, show_results, show_warnings
+from rankshift_assets.cli.console import (
+    console,
+    show,
+    show_heading,
+    show_records,
+    show_results,
+    show_validation,
+    show_warnings,
+)
 from rankshift_assets.cli.progress import Terminal
 from rankshift_assets.cli.watchdog import naming_a_crash
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.store import Store
+from rankshift_assets.errors import AlarmRaised
 from rankshift_assets.orchestration.assets import activity
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
@@ -34,9 +43,9 @@ def _show_preview(store: Store, finished: Finished) -> None:
 
 
 def _show_study(store: Store, finished: Finished) -> None:
-    show_results(finished.published)
-    moved = store.get(finished.graph.release_comparison).result
-    if moved.compared_with:
+    (show_results if finished.graph.study.trains else show_validation)(finished.published)
+    comparison = finished.graph.release_comparison
+    if comparison and (moved := store.get(comparison).result).compared_with:
         show(moved.table)
 
 
@@ -49,7 +58,11 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
     for name, tally in (("further random splits", finished.split_fits), ("placebos", finished.placebos)):
         if tally.trained or tally.reused:
             print(f"{name}: {tally.trained} trained, {tally.reused} reused")
-    print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
+    if project.study.trains:
+        print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
+    validation = None if until else finished.graph.validation
+    if validation and (alarms := project.folder.store.get(validation).problems["no_alarm"]):
+        raise AlarmRaised("; ".join(alarms))
 
 
 def _show_planted(published: Path) -> None:

@@ -11,6 +11,7 @@ from rankshift_assets.sources.config import ConfigModel, Probability, UserPath, 
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.interface import Readers
 from rankshift_assets.sources.kinds import AnySource
+from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.returning import ReturningRule, StudyCohort
 
@@ -24,6 +25,7 @@ PRESETS = {
 }
 
 Metric = Literal["auprc", "auroc", "brier"]
+PeriodLength = Literal["week", "month", "quarter", "year"]
 
 
 class DesignsConfig(ConfigModel):
@@ -123,6 +125,26 @@ class AlertConfig(ConfigModel):
         return self
 
 
+class MonitorConfig(ConfigModel):
+    """The alarm's settings. A model within `tolerance` raises it in `cases` cases with a chance of at most `level`."""
+
+    cases: Annotated[int, Field(ge=100)] = 10_000
+    level: Probability = 0.05
+    odds_ratio: Annotated[float, Field(gt=1, le=100)] = 1.5
+    tolerance: Annotated[float, Field(ge=1, le=100)] = 1.25
+
+
+class ExistingModelConfig(ConfigModel):
+    column: str | None = None
+    path: UserPath | None = None
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if (self.column is None) == (self.path is None):
+            raise ValueError("give either 'column', a column of risks, or 'path', the folder of an exported model")
+        return self
+
+
 class AnalysisConfig(ConfigModel):
     metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
     margin: Probability | None = None
@@ -135,6 +157,9 @@ class AnalysisConfig(ConfigModel):
     updating: bool = True
     outcome_delay: Annotated[float, Field(ge=0)] | None = None
     """How long after a case its outcome is known: in days where times are dates, and otherwise in their own unit."""
+    by: Annotated[PeriodLength | None, BeforeValidator(lowered)] = None
+    """The periods of a validation. By default, the shortest that have enough events."""
+    monitor: MonitorConfig = MonitorConfig()
 
 
 class ComputeConfig(ConfigModel):
@@ -151,7 +176,8 @@ class Study(ConfigModel):
     source: Annotated[AnySource, Field(discriminator="kind")]
     eras: Eras = Field(default_factory=lambda keys: keys["source"].default_eras)
     designs: DesignsConfig = DesignsConfig()
-    algorithms: Annotated[list[AlgorithmConfig], Field(min_length=2, max_length=MAX_ALGORITHMS)] | None = None
+    algorithms: Annotated[list[AlgorithmConfig], Field(max_length=MAX_ALGORITHMS)] | None = None
+    existing_models: Annotated[dict[AlgorithmName, ExistingModelConfig], Field(max_length=MAX_ALGORITHMS)] = {}
     preprocessing: PreprocessingConfig = PreprocessingConfig()
     budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
     analysis: AnalysisConfig = AnalysisConfig()
@@ -167,6 +193,25 @@ class Study(ConfigModel):
     @property
     def has_eras(self) -> bool:
         return self.eras != NO_ERAS
+
+    @property
+    def trains(self) -> bool:
+        return self.algorithms != []
+
+    def _check_models(self) -> None:
+        source, alert = self.source, self.analysis.alert
+        if self.algorithms is not None and len(self.algorithms) < 2 and (self.trains or not self.existing_models):
+            raise ValueError("'algorithms' needs at least 2 items; or none, to validate 'existing_models' alone")
+        if source.kind != "tables":
+            if self.existing_models:
+                raise ValueError("'existing_models' needs a source with 'kind: tables'")
+            return
+        if self.trains and not (source.predictors or source.measurements):
+            raise ValueError("'source.predictors' is missing or empty; name at least one column")
+        if not self.trains and alert and not alert.threshold:
+            raise ValueError("'analysis.alert' can only be a fixed threshold where nothing is trained")
+        if not self.trains and source.duplicates == "drop" and not (source.id or source.predictors):
+            raise ValueError("'source.duplicates: drop' needs 'id' or 'predictors', by which to tell a repeat")
 
     def _check_without_eras(self) -> None:
         """Refuse what needs time. Only tables can do without eras, and a MEDS study can still make its features."""
@@ -188,6 +233,10 @@ class Study(ConfigModel):
 
     def readers(self, release: Release) -> Readers:
         readers = self.source.readers(self.eras, release)
+        if not self.trains and self.source.kind == "tables":
+            risks = [each.column for each in self.existing_models.values() if each.column]
+            cohort = self.source.cohort_reader(self.eras, PendingRule(self.analysis.outcome_delay), risks)
+            readers = replace(readers, cohort=cohort)
         return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
 
     @field_validator("algorithms", mode="before")
@@ -200,7 +249,8 @@ class Study(ConfigModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.source.check_eras(self.eras if "eras" in self.model_fields_set else None)
-        if not self.has_eras:
+        self._check_models()
+        if self.trains and not self.has_eras:
             self._check_without_eras()
         if self.designs.sites and not self.source.has_sites:
             raise ValueError(

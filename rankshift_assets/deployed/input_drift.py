@@ -3,14 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.shift.drift import FEWEST_OF_A_BATCH, NO_CHANCE, BatchDrift, TrainingProfile
+from rankshift_assets.analysis.shift.drift import (
+    BEYOND_DOUBT,
+    FEWEST_OF_A_BATCH,
+    NO_CHANCE,
+    BatchDrift,
+    TrainingProfile,
+)
 from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.sources.cells.words import folded
 from rankshift_assets.sources.interface import FittedSchema, NewCases
 
 MOST_NAMED = 10
-BEYOND_DOUBT = 1e-6
-"""The level of the test by which a batch is refused. It is made for each of up to thousands of predictors."""
 
 
 def _plain(text: pd.Series) -> pd.Series:

@@ -38,7 +38,7 @@ class ModelInputs:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())) if self.hourly is None else self.hourly)
 
-    def __getitem__(self, rows: slice) -> "ModelInputs":
+    def __getitem__(self, rows: slice | np.ndarray) -> "ModelInputs":
         columns = {name: values[rows] for name, values in self.columns.items()}
         return ModelInputs(columns, None if self.hourly is None else self.hourly[rows])
 

@@ -58,8 +58,8 @@ class ExportedModel:
         self.recipe = recipe = read_recipe(folder)
         self.algorithm = recipe.algorithm
         self._files = [open_file(folder, file, recipe) for file in recipe.files]
-        self._profiles = list(map(self._with_levels, recipe.profiles))
-        levels = {each.predictor: frozenset(each.levels) - {""} for each in self._profiles if each.levels is not None}
+        self.profiles = list(map(self._with_levels, recipe.profiles))
+        levels = {each.predictor: frozenset(each.levels) - {""} for each in self.profiles if each.levels is not None}
         self._learnt = recipe.learnt.model_copy(update={"levels": levels})
         self._groups = predictor_groups([each.predictor for each in recipe.profiles], recipe.learnt.signals, [])
         if recipe.has_checks:
@@ -108,13 +108,13 @@ class ExportedModel:
                     hourly = hourly_means(features["case_id"], new.rows, recipe.channels, recipe.window_hours)
         inputs = ModelInputs.of(features, hourly)
         del inputs.columns["case_id"]
-        for each in self._profiles:
+        for each in self.profiles:
             if each.levels is not None:
                 inputs.columns[each.predictor] = input_drift.as_in_training(inputs.columns[each.predictor], each.levels)
         return new, inputs
 
     def drift(self, inputs: ModelInputs) -> list[BatchDrift]:
-        return [each.compare(inputs.columns[each.predictor]) for each in self._profiles]
+        return [each.compare(inputs.columns[each.predictor]) for each in self.profiles]
 
     def _explainer(self) -> Explainer:
         if self.recipe.baseline is None:
@@ -143,7 +143,7 @@ class ExportedModel:
         tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
         new, inputs = self.read({name: as_origin(name, each) for name, each in tables.items()})
         drifts = self.drift(inputs)
-        renamed = input_drift.renamed_signals(new, self.recipe.learnt, self._profiles)
+        renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
         if not accept_drift and (reasons := renamed or input_drift.reasons_to_refuse(drifts)):
             cure = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
             raise InputError("\n".join([*reasons, cure]))

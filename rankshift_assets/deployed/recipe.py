@@ -24,6 +24,7 @@ RECIPE, CARD, CHECKS = "recipe.json", "MODEL_CARD.md", "check_cases.json"
 ONNX, PICKLE, CODE, MEMBERS = "model.onnx", "model.joblib", "code", "members"
 UNUSED = "(unused "
 """How the names of signals begin that the export does not name."""
+LEAKS = ("known_leak", "vouched_predictor")
 
 Figure = Literal["auroc", "auprc", "brier", "observed_over_expected", "slope"]
 
@@ -192,10 +193,14 @@ class Recipe(Result):
         return [group for group in found if not group.name.startswith(UNUSED)]
 
     @property
+    def standing_warnings(self) -> list[str]:
+        """The warnings that no validation can lift."""
+        synthetic = "The model was fitted on synthetic patients. Its risks say nothing about real ones."
+        return [synthetic] * self.synthetic + [each.text for each in self.cautions if each.kind in LEAKS]
+
+    @property
     def warnings(self) -> list[str]:
-        texts = [each.text for each in self.cautions]
-        if self.synthetic:
-            texts.insert(0, "The model was fitted on synthetic patients. Its risks say nothing about real ones.")
+        texts = self.standing_warnings + [each.text for each in self.cautions if each.kind not in LEAKS]
         if any(each.is_pickle for each in self.files):
             texts.append("The model holds a pickle, and opening one runs code. Use it only if you trust its source.")
         return texts

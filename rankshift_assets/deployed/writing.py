@@ -48,7 +48,7 @@ def _risks(members: Sequence[FittedModel], line: Recalibration | None, cases: Mo
     return line(risks) if line else risks
 
 
-def _require_the_same(risks: np.ndarray, expected: np.ndarray, what: str) -> None:
+def require_the_same(risks: np.ndarray, expected: np.ndarray, what: str) -> None:
     if not (error := np.abs(risks - expected).max()) <= TOLERANCE:
         raise RunFailed(f"Nothing was exported. {what} by up to {error:.2g}, past the limit of {TOLERANCE:g}.")
 
@@ -77,9 +77,9 @@ class ConvertedModel:
             content = to_onnx(inside[0], recipe.columns, hourly_shape, inside[1], synthetic=recipe.synthetic)
             converted[file.path], runs = content, OnnxModel(content, recipe.inputs)
             for cases in (made_up, made_up[:1], real):
-                _require_the_same(runs.risks(cases), _risks(*inside, cases), f"{ONNX} differs from the fitted model")
+                require_the_same(runs.risks(cases), _risks(*inside, cases), f"{ONNX} differs from the fitted model")
         risks = _risks(members, line, made_up)
-        _require_the_same(_risks(members, line, made_up[:1]), risks[:1], "A case's risk alone and in a batch differ")
+        require_the_same(_risks(members, line, made_up[:1]), risks[:1], "A case's risk alone and in a batch differ")
         return cls(recipe, members, converted, made_up, risks)
 
     def write(self, folder: Path) -> None:

@@ -175,7 +175,7 @@ def algorithms(study: Study, own: Mapping[str, UserCode], *, hourly: bool, devic
     """Return the study's algorithms. `hourly` says whether the source has the measurements for a sequence model."""
     fed = [AlgorithmConfig(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
     quick = study.budget.preset == "quick"
-    entries = study.algorithms or fed
+    entries = fed if study.algorithms is None else study.algorithms
     # A user's class may bear the name of the ensemble, or of an optional algorithm.
     trained = [entry.name for entry in entries if entry.name != ENSEMBLE or entry.import_path]
     chosen = [

@@ -95,6 +95,8 @@ def results(stored: Json) -> Json:
     new |= {key: [] for key in NEW_LISTS}
     for row in new["tuning"]:
         row.setdefault("members", [])
+    for row in new["reference_scores"]:
+        row["intervals"] = {}
     for row in new["clinical"]:
         row.update(auroc=None, auprc=None, net_benefit={})
     designs = map(_design, {row["design"] for row in new["scores"]})

@@ -11,7 +11,7 @@ from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.runs import open_instance
-from rankshift_assets.orchestration.staleness import DATA_VERSION, AssetHistory
+from rankshift_assets.orchestration.staleness import CODE_VERSION, DATA_VERSION, AssetHistory
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.report.card.card import status
@@ -35,7 +35,9 @@ def _metadata(project: Project, graph: Graph, folder: Path, recipe: Recipe) -> J
 def record_export(project: Project, graph: Graph, folder: Path, recipe: Recipe) -> None:
     """Record an export that was made outside a run, with the version of the report that it came from."""
     with open_instance(project.folder.out) as instance:
-        tags = AssetHistory(project, graph, instance).made_from(graph.report.asset) | {DATA_VERSION: recipe.id}
+        # Without a code version Dagster would ignore the input's, and go by the time alone.
+        tags = {DATA_VERSION: recipe.id, CODE_VERSION: str(recipe.format)}
+        tags |= AssetHistory(project, graph, instance).made_from(graph.report.asset)
         key, shown = DagsterNames(project.study).asset(EXPORT), _metadata(project, graph, folder, recipe)
         instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=shown, tags=tags))
 

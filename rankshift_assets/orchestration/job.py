@@ -38,11 +38,11 @@ def definitions(projects: list[Project]) -> dg.Definitions:
         assets = study_assets(project)
         job = dg.define_asset_job(
             DagsterNames(project.study).job,
-            assets,
+            list(assets),
             description="The whole study. Work that is already stored is reused.",
         )
         schedules = [release_schedule(project, job)]
-        assets = [*assets, export_asset(project)]
+        assets += [export_asset(project)] if project.study.trains else []
         parts.append(dg.Definitions(assets=assets, jobs=[job], schedules=schedules, resources=readers(project)))
     return dg.Definitions.merge(*parts)
 

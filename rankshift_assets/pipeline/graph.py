@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel
 
+from rankshift_assets.analysis.validation.alarm import RaisedAlarm
 from rankshift_assets.config.study import AnalysisConfig, Study
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, further_random_splits
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import Store
+from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm, algorithms, user_code
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.user_code import UserCode
@@ -25,6 +27,7 @@ from rankshift_assets.pipeline.assets.ensemble import (
     EnsemblePlaceboStep,
     EnsembleTuningStep,
 )
+from rankshift_assets.pipeline.assets.existing import ExistingRisksStep, ModelFolder, ValidationStep
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import (
     FitStep,
@@ -39,6 +42,7 @@ from rankshift_assets.pipeline.assets.recommended import BacktestStep, Importanc
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
+from rankshift_assets.pipeline.assets.validation_report import ValidationReportStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
@@ -75,6 +79,8 @@ class Snapshot(BaseModel):
     forward_periods: int = 1
     """How many periods before the test era the cohort allows to be judged."""
     earlier_results: ReleaseSummary | None = None
+    models: dict[str, ModelFolder] = {}
+    alarms: dict[str, RaisedAlarm] = {}
 
 
 def with_ancestors(roots: list[Asset]) -> list[Asset]:
@@ -88,13 +94,13 @@ class Data:
         self.release = source.ReleaseStep(found=release)
         self.cohort = source.CohortStep(release=self.release, reader=readers.cohort)
         self.extract = source.ExtractStep(release=self.release, reader=readers.extract) if readers.extract else None
-        self.static = source.StaticPredictorsStep(**self._reading(readers.static_predictors))
-        self.subgroups = source.SubgroupsStep(**self._reading(readers.subgroups))
-        self.reference_scores = source.ReferenceScoresStep(**self._reading(readers.reference_scores))
+        self.static = source.StaticPredictorsStep(**self.reading(readers.static_predictors))
+        self.subgroups = source.SubgroupsStep(**self.reading(readers.subgroups))
+        self.reference_scores = source.ReferenceScoresStep(**self.reading(readers.reference_scores))
         self.measurements = self.hourly = None
         if readers.measurements:
             self.measurements = source.MeasurementsStep(
-                **self._reading(readers.measurements), window=readers.window_hours
+                **self.reading(readers.measurements), window=readers.window_hours
             )
         inputs: Json = {"static": self.static, "measurements": self.measurements, "cohort": self.cohort}
         self.summary = SummaryStep(**inputs, drop=readers.drop_predictors, known_in_time=known_in_time)
@@ -107,7 +113,7 @@ class Data:
                 required=needs_hourly,
             )
 
-    def _reading(self, reader: Reader) -> Json:
+    def reading(self, reader: Reader) -> Json:
         """The fields of a step that reads something for the cohort's cases."""
         release, extract = (
             self.release if reader.reads_release else None,
@@ -192,6 +198,27 @@ class Graph:
         self.data = data = Data(
             self.release, readers, needs_hourly=needs_hourly, known_in_time=study.source.known_in_time
         )
+        self.tunings: list[AnyTuning] = []
+        self.fits: list[AnyFit] = []
+        self.split_fits: list[AnyFit] = []
+        self.placebos: list[AnyFit] = []
+        self.validation: ValidationStep | None = None
+        self.release_comparison: ReleaseComparisonStep | None = None
+        self.report: ReportStep | ValidationReportStep
+        if study.trains:
+            self._add_training()
+            self.report = report = self._report()
+            self.release_comparison = ReleaseComparisonStep(report=report, before=snapshot.earlier_results)
+            self.steps = with_ancestors([data.summary, self.release_comparison])
+        else:
+            self.report = self._validation_report()
+            self.steps = with_ancestors([self.report])
+        self.assets: dict[str, list[Asset]] = {}
+        for step in self.steps:
+            self.assets.setdefault(step.asset, []).append(step)
+
+    def _add_training(self) -> None:
+        study, data, snapshot = self.study, self.data, self.snapshot
         self.splits = {design.name: SplitsStep(cohort=data.cohort, design=design) for design in designs_of(study)}
         forward = forward_designs_of(study, snapshot.forward_periods)
         self.forward_splits = [SplitsStep(cohort=data.cohort, design=design) for design in forward]
@@ -201,10 +228,6 @@ class Graph:
             for number in range(1, study.budget.placebos + 1)
             if study.has_eras
         ]
-        self.tunings: list[AnyTuning] = []
-        self.fits: list[AnyFit] = []
-        self.split_fits: list[AnyFit] = []
-        self.placebos: list[AnyFit] = []
         trained = {each.name: self._model_steps(each) for each in self.algorithms if not each.members}
         for algorithm in self.algorithms:
             members = [trained[name] for name in algorithm.members]
@@ -217,12 +240,47 @@ class Graph:
         self.predictions = PredictionsStep(
             fits=(*self.fits, *self.split_fits), tunings=tuple(self.tunings), splits=splits
         )
-        self.report = self._report()
-        self.release_comparison = ReleaseComparisonStep(report=self.report, before=snapshot.earlier_results)
-        self.steps = with_ancestors([data.summary, self.release_comparison])
-        self.assets: dict[str, list[Asset]] = {}
-        for step in self.steps:
-            self.assets.setdefault(step.asset, []).append(step)
+
+    def _add_validation(self, verdict: VerdictStep | None = None) -> ValidationStep:
+        study, data, keys = self.study, self.data, self.study.analysis
+        assert study.source.kind == "tables"
+        models = tuple(
+            ExistingRisksStep(
+                **data.reading(study.source.risk_reader(study.eras, each.column)),
+                name=name,
+                model=self.snapshot.models.get(name),
+                is_test_era_only=study.trains and study.has_eras,
+            )
+            for name, each in study.existing_models.items()
+        )
+        self.validation = ValidationStep(
+            cohort=data.cohort,
+            models=models,
+            subgroups=data.subgroups,
+            reference_scores=data.reference_scores,
+            predictions=verdict.predictions if verdict else None,
+            verdict=verdict,
+            by=keys.by,
+            thresholds=keys.thresholds,
+            alert_threshold=keys.alert.threshold if keys.alert else None,
+            resamples=keys.resamples,
+            monitor=keys.monitor,
+            earlier_alarms=self.snapshot.alarms,
+        )
+        return self.validation
+
+    def _validation_report(self) -> ValidationReportStep:
+        study, data = self.study, self.data
+        about = StudySummary(
+            name=study.name, kind=study.source.kind, description=study.source.account(self.release).description
+        )
+        return ValidationReportStep(
+            release=data.release,
+            cohort=data.cohort,
+            subgroups=data.subgroups,
+            validation=self._add_validation(),
+            study=about,
+        )
 
     def _model_steps(self, algorithm: Algorithm) -> ModelSteps:
         study, budget = self.study, self.study.budget
@@ -328,6 +386,7 @@ class Graph:
             with_sites=bool(study.designs.sites),
             leaks=Leaks(vouched=study.source.known_in_time, known=account.known_leaks),
         )
+        existing = [self._add_validation(verdict)] if study.existing_models else []
         description = analysis.DescriptionStep(
             cohort=data.cohort,
             static=data.static,
@@ -340,7 +399,7 @@ class Graph:
             release=data.release,
             predictions=self.predictions,
             verdict=verdict,
-            sections=(*verdict.analyses, *self._refitting_steps(verdict)),
+            sections=(*verdict.analyses, *self._refitting_steps(verdict), *existing),
             study=about,
             beside=account.published if study.eras == STUDY_ERAS else {},
             cohort=description,
@@ -356,6 +415,8 @@ class Graph:
         """The assets that `--until goal` asks for."""
         if goal is None:
             return self.assets
+        if goal == "features" and not self.study.trains:
+            raise InputError("--until features: a study with 'algorithms: []' has none.")
         wanted = with_ancestors([step for asset in UNTIL[goal] for step in self.assets.get(asset, ())])
         return {step.asset: [step] for step in wanted}
 

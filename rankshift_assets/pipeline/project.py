@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import duckdb
 import pandas as pd
 from filelock import FileLock
 
+from rankshift_assets.analysis.validation.alarm import RaisedAlarm
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import period_starts
@@ -20,12 +21,13 @@ from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
+from rankshift_assets.pipeline.assets.existing import ALARMS, Alarms, ModelFolder
 from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
-from rankshift_assets.report.releases import summarise_release
+from rankshift_assets.report.releases import ResultsOverview, summarise_release
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.sources.sql.snapshots import Snapshots
@@ -126,6 +128,8 @@ class Project:
 
     def splits(self) -> dict[str, pd.DataFrame]:
         """Return each design's splits by its name, from the small files alone."""
+        if not self.study.trains:
+            return {}
         release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
         designs = [*designs_of(self.study), *forward_designs_of(self.study, self._forward_periods(release))]
         return {design.name: design.split(self._cases(release)) for design in designs}
@@ -135,7 +139,7 @@ class Project:
         try:
             starts = (
                 period_starts(self._cases(release), keys.split_seed, self.study.returning)
-                if keys.forward and self.study.has_eras
+                if keys.forward and self.study.has_eras and self.study.trains
                 else []
             )
             return len(starts)
@@ -149,10 +153,19 @@ class Project:
         wanted = compute.device == "cuda" or any(algorithm.learner.gpu for algorithm in self.blueprint.algorithms)
         return choose_device(compute.device, available=wanted and compute.device != "cpu" and has_cuda())
 
+    def _alarms(self, release: Release) -> dict[str, RaisedAlarm]:
+        """Return the alarms that earlier data raised. A rerun on the same data gets what the first run got."""
+        for folder, results in self.folder.published() if self.study.existing_models else ():
+            with suppress(OSError, ValueError):
+                alarms = Alarms.model_validate_json((folder / ALARMS).read_bytes())
+                return alarms.given if results.source.is_of(release) else alarms.raised
+        return {}
+
     def snapshot(self, *, with_models: bool = True) -> Snapshot:
         """Return the study as it would run now. A run that stops before the models need not count the periods."""
         device, release = self.device(), self.find_release()
-        published = (results for _, results in self.folder.published())
+        published = (results for _, results in self.folder.published() if isinstance(results, ResultsOverview))
+        models = {name: each.path for name, each in self.study.existing_models.items() if each.path}
         of_others = (results for results in published if results.cohort and not results.source.is_of(release))
         earlier = next(map(summarise_release, of_others), None)
         return Snapshot(
@@ -162,6 +175,8 @@ class Project:
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
             earlier_results=earlier,
+            models={name: ModelFolder.at(path) for name, path in models.items()},
+            alarms=self._alarms(release),
         )
 
     def snapshot_of_run(self, name: str, *, with_models: bool = True) -> Path:

@@ -160,7 +160,7 @@ def _fit_for_use(found: Findings, clinical: Clinical, warnings: list[Caution], n
         outcomes_per_hundred(fitness),
     ]
     among = "Among new patients, and against" if found.has_returning_patients else "Against"
-    if "performance_fell" not in fitness.faults:
+    if fitness.own_change and "performance_fell" not in fitness.faults:
         text.append(f"{among} the random split's patients, its AUROC {points.change_in_words(fitness.own_change)}.")
     text += alert_sentences(clinical, fitness)
     if fitness.faults or any(each.kind in DOUBTS for each in warnings):

@@ -60,7 +60,7 @@ def miscalibration(fitness: PerformanceChecks) -> str:
     return " ".join([*found, "Recalibrate it before anyone acts on a risk."])
 
 
-def _of_fault(fault: Fault, fitness: PerformanceChecks) -> str:
+def fault_in_words(fault: Fault, fitness: PerformanceChecks) -> str:
     """What follows the algorithm's name."""
     match fault:
         case "no_better_than_chance":
@@ -77,6 +77,7 @@ def _of_fault(fault: Fault, fitness: PerformanceChecks) -> str:
             )
             return f"is worse than the existing score {listed(list(beaten))}, on the patients who have that score."
         case "performance_fell":
+            assert fitness.own_change is not None
             change = points.change_in_words(fitness.own_change)
             return f"does worse than the random split promised. On new patients its AUROC {change}."
 
@@ -88,7 +89,7 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
             next(each for each in found.fitness if each.algorithm == flag.algorithm),
         )
         who = name if flag.algorithm == found.recommended else f"the random split's pick, {name},"
-        return f"On {TESTED[verdict.target]}, {who} {_of_fault(cast(Fault, flag.kind), fitness)}"
+        return f"On {TESTED[verdict.target]}, {who} {fault_in_words(cast(Fault, flag.kind), fitness)}"
     if flag.kind == "prevalence_moved" and (prevalence := found.prevalence):
         return (
             f"The outcome became {'more' if prevalence.after > prevalence.before else 'less'} common: from"

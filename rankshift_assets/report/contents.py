@@ -1,7 +1,7 @@
-"""The sections of the report, in their order."""
+"""The report of a study that trains: its first screen, and its sections in their order."""
 
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.section import Section
+from rankshift_assets.report.section import Page, Section
 from rankshift_assets.report.sections import (
     benefit,
     calibration,
@@ -9,6 +9,7 @@ from rankshift_assets.report.sections import (
     cohort,
     importance,
     methods,
+    opening,
     other_designs,
     provenance,
     rankings,
@@ -18,6 +19,7 @@ from rankshift_assets.report.sections import (
     updating,
     verdict,
 )
+from rankshift_assets.report.validation.sections import sections_of
 
 
 def after_the_answer(results: StudyResults) -> list[Section]:
@@ -45,15 +47,39 @@ def sections(results: StudyResults) -> list[Section]:
         rankings.section(results),
         verdict.section(results) if results.verdict.periods else None,
         *at_sites(results),
-        calibration.section(results),
-        benefit.section(results),
-        subgroups.section(results),
+        calibration.section(results.judged),
+        benefit.section(results.judged),
+        subgroups.section(results.judged),
         *reliance(results),
         *after_the_answer(results),
+        *(
+            part
+            for name, each in (results.validation or {}).items()
+            for part in sections_of(name, each, is_alone=False)
+        ),
         other_designs.section(results),
-        cohort.section(results),
-        caveats.section(results),
+        cohort.section(results.cohort, results.study),
+        caveats.section(results.caveats),
         methods.section(results),
-        provenance.section(results),
+        provenance.section(results.source, results.provenance),
     ]
     return [section for section in found if section]
+
+
+def page(results: StudyResults) -> Page:
+    answer = results.answer
+    return Page(
+        name=results.study.name,
+        title=f"does the pick hold {'forward in time' if results.verdict.periods else 'at other sites'}?",
+        source=results.source,
+        headline=answer.headline,
+        warnings=[each.text for each in answer.warnings],
+        parts=[(part.title, part.sentences) for part in answer.parts],
+        figure=opening.figures(results)["answer"],
+        question=opening.question(results),
+        terms=opening.terms(results),
+        sections=sections(results),
+        methods=results.methods,
+        has_data_warnings=bool(results.cohort and results.cohort.warnings),
+        marks_recommended=True,
+    )

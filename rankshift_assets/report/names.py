@@ -1,12 +1,12 @@
 """What algorithms and designs are called in front of a reader. Files for programs keep their keys."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report.cells import Named
-from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
+from rankshift_assets.schemas import EXTERNAL, HELD_OUT_SITES, RANDOM, TEMPORAL
 
 ALGORITHMS = {
     "logistic_regression": "logistic regression",
@@ -23,8 +23,14 @@ ALGORITHMS = {
     "ensemble": "Ensemble",
 }
 SPLITS = {RANDOM: "Random split", TEMPORAL: "Split by time", HELD_OUT_SITES: "Split by site"}
-DESIGNS = {RANDOM: "Random", TEMPORAL: "By time", HELD_OUT_SITES: "By site", "past_random": "Random, earlier eras"}
-TESTED = {TEMPORAL: "the latest patients", HELD_OUT_SITES: "the patients of unseen sites"}
+DESIGNS = {
+    RANDOM: "Random",
+    TEMPORAL: "By time",
+    HELD_OUT_SITES: "By site",
+    "past_random": "Random, earlier eras",
+    EXTERNAL: "Validation",
+}
+TESTED = {TEMPORAL: "the latest patients", HELD_OUT_SITES: "the patients of unseen sites", EXTERNAL: "these patients"}
 """By the design that the random one is set against: on whom it tests."""
 
 
@@ -40,6 +46,8 @@ class DisplayNames:
     recommended: str | None = None
     pick: str | None = None
     target: str = TEMPORAL
+    labels: dict[str, str] = field(default_factory=dict)
+    """Names that stand in place of the usual ones."""
 
     @property
     def tested(self) -> str:
@@ -47,7 +55,7 @@ class DisplayNames:
 
     def __call__(self, key: str) -> str:
         """Return the name as inside a sentence. A key stays if another algorithm already has its proper name."""
-        name = ALGORITHMS.get(key, key)
+        name = self.labels.get(key) or ALGORITHMS.get(key, key)
         return key if name in self.algorithms or capital(name) in self.algorithms else name
 
     def heading(self, key: str) -> str:

@@ -8,13 +8,10 @@ from pathlib import Path
 
 import jinja2
 
-from rankshift_assets.report.contents import sections
 from rankshift_assets.report.font_subset import subset_font
 from rankshift_assets.report.html_table import WIDTHS, HtmlTable
 from rankshift_assets.report.paper import write_for_paper
-from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sections import opening
+from rankshift_assets.report.section import Drawing, Page
 from rankshift_assets.report.sentences import SYNTHETIC
 from rankshift_assets.report.style import render
 
@@ -58,24 +55,23 @@ def _template() -> jinja2.Template:
     return templates.get_template("report.html.jinja", globals={"widths": WIDTHS})
 
 
-def write_report(results: StudyResults, folder: Path) -> None:
+def write_report(page: Page, folder: Path) -> None:
     """Write `report.html` and `shareable/` into `folder`."""
-    shareable, synthetic, parts = folder / "shareable", results.source.synthetic, sections(results)
+    shareable, synthetic, parts = folder / "shareable", page.source.synthetic, page.sections
     for name in ("figures", "tables"):
         (shareable / name).mkdir(parents=True)
-    drawings = opening.figures(results) | {name: each for part in parts for name, each in part.figures.items()}
+    drawings = {"answer": page.figure} if page.figure else {}
+    drawings |= {name: each for part in parts for name, each in part.figures.items()}
     with subset_font():
         figures = _write_figures(drawings, shareable / "figures", synthetic=synthetic)
     shown = {name: table for part in parts for name, table in part.tables.items() if table.rows}
     tables = shown | {name: table for part in parts for name, table in part.files.items() if table.rows}
     for name, table in tables.items():
         table.write_csv(shareable / "tables" / f"{name}.csv", synthetic=synthetic)
-    write_for_paper(shareable, tables, results.methods.split("\n\n"), synthetic=synthetic)
+    write_for_paper(shareable, tables, page.methods.split("\n\n"), synthetic=synthetic)
     content = {
-        "results": results,
+        "page": page,
         "banner": SYNTHETIC if synthetic else "",
-        "question": opening.question(results),
-        "terms": opening.terms(results),
         "sections": parts,
         "figures": figures,
         "tables": {name: (number, HtmlTable.of(table)) for number, (name, table) in enumerate(shown.items(), 1)},

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import BoundedScore, Ranking
+from rankshift_assets.analysis.validation.alarm import Alarm
 from rankshift_assets.engine.lineage import cost_in_words
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.migrations import upgrade
@@ -47,10 +48,25 @@ class ResultsOverview(Ranking):
         return self.answer.recommended if self.answer else None
 
 
-def read_overview(folder: Path) -> ResultsOverview:
-    return ResultsOverview.model_validate(
-        upgrade("results", json.loads((folder / "results.json").read_bytes()), folder)
-    )
+class ModelOverview(Result):
+    result: str
+    alarm: Alarm | None
+
+
+class ValidationOverview(Result):
+    """The same, of a study that only validates."""
+
+    source: ReleaseRecord
+    provenance: Provenance
+    validation: dict[str, ModelOverview]
+
+
+Overview = ResultsOverview | ValidationOverview
+
+
+def read_overview(folder: Path) -> Overview:
+    stored = upgrade("results", json.loads((folder / "results.json").read_bytes()), folder)
+    return (ResultsOverview if "verdict" in stored else ValidationOverview).model_validate(stored)
 
 
 class ReleaseSummary(Result):
@@ -105,8 +121,15 @@ class ReleaseComparison(Result):
         return Table(f"Since release {self.compared_with}. {self.note}", rows)
 
 
-def _history_row(folder: str, results: ResultsOverview, *, short: bool) -> Json:
+def _history_row(folder: str, results: Overview, *, short: bool) -> Json:
     made_at = max(made.made_at for made in results.provenance.assets.values())
+    if isinstance(results, ValidationOverview):
+        found = "; ".join(
+            f"{name}: {each.result.replace('_', ' ')}{', alarm' if each.alarm else ''}"
+            for name, each in results.validation.items()
+        )
+        row = {"Made (UTC)": made_at[:16].replace("T", " "), "Release": results.source.release, "Validation": found}
+        return row if short else row | {"Results": folder}
     release, name, verdict = results.source.release, results.recommended, results.verdict
     if short:
         return {"Release": f"{release}, run {made_at[:10]}", "Advised": name and proper(name), COST: verdict.cost}
@@ -119,7 +142,7 @@ def _history_row(folder: str, results: ResultsOverview, *, short: bool) -> Json:
     }
 
 
-def history_table(published: dict[str, ResultsOverview], *, short: bool = False) -> Table:
+def history_table(published: dict[str, Overview], *, short: bool = False) -> Table:
     """Return a row for each set of results, given by the name of its folder. The `short` table fits a narrow panel."""
     rows = [_history_row(folder, results, short=short) for folder, results in published.items()]
     return Table("Published results, the current first", rows)

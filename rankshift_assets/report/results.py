@@ -4,7 +4,7 @@ import json
 import math
 from pathlib import Path
 
-from rankshift_assets.analysis.clinical.measures import Clinical, ClinicalMeasures
+from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.selection.sites import Sites
@@ -12,12 +12,14 @@ from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.permutation_importance import Importance
 from rankshift_assets.analysis.shift.relative_change import PrevalenceAdjustment
 from rankshift_assets.analysis.shift.updating import Updating
+from rankshift_assets.analysis.validation.existing import ModelValidation
 from rankshift_assets.config.study import Budget, DesignsConfig, PreprocessingConfig
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.migrations import FORMAT, upgrade
 from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Named
+from rankshift_assets.report.judged import JudgedModel
 from rankshift_assets.report.names import capital, design_cell
 from rankshift_assets.schemas import TEMPORAL, DesignId
 from rankshift_assets.sources.release import ReleaseRecord
@@ -78,6 +80,7 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
     importance: Importance | None = omitted_if_none()
     shift: Shift | None = omitted_if_none()
     updating: Updating | None = omitted_if_none()
+    validation: dict[str, ModelValidation] | None = omitted_if_none()
     provenance: Provenance
     sentences: list[str] = []
     findings: list[Finding] = []
@@ -102,8 +105,16 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
             else design_cell(name)
         )
 
-    def measured(self, design: str) -> dict[str, ClinicalMeasures]:
-        return {row.algorithm: row for row in self.clinical if row.design == design}
+    @property
+    def judged(self) -> JudgedModel:
+        """The recommended algorithm, among the others."""
+        return JudgedModel(
+            **{name: getattr(self, name) for name in Clinical.model_fields},
+            checks=self.answer.fitness[0],
+            names=self.names,
+            thresholds=self.thresholds,
+            periods={row.design: self.tested_on(row.design) for row in self.alerts_by_period},
+        )
 
     def tested_on(self, design: str) -> str:
         """The time of a design's test split, or the design's name where that is not known."""

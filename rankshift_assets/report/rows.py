@@ -95,7 +95,8 @@ class Rows:
 
 def compared_in_groups(rows: Rows, groups: Groups, names: DisplayNames) -> None:
     """Draw AUROC and O/E in the first two panels, for the recommended algorithm and the random split's pick."""
-    looks = {key: DESIGNS[design] for key, design in ((names.pick, RANDOM), (names.recommended, TEMPORAL)) if key}
+    judged = names.recommended or names.algorithms[0]
+    looks = {key: DESIGNS[design] for key, design in ((names.pick, RANDOM), (judged, TEMPORAL)) if key}
     for shift, (key, look) in zip((0.04, -0.04) if len(looks) > 1 else (0,), looks.items(), strict=True):
         for panel, metric in enumerate(("auroc", "observed_over_expected")):
             found = [Number.of(group.scores[key][metric] if group.scores else None) for group in groups]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rankshift_assets.report.cells import Table
+from rankshift_assets.sources.release import ReleaseRecord
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,25 @@ class Section:
     facts: list[tuple[str, str]] = field(default_factory=list)
     files: dict[str, Table] = field(default_factory=dict)
     """Tables that are exported and linked to, but not shown."""
+    is_open: bool = False
+    """Whether nothing is folded away."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """All that a report says: its first screen, and then its sections."""
+
+    name: str
+    title: str
+    source: ReleaseRecord
+    headline: str
+    warnings: list[str]
+    parts: list[tuple[str, list[str]]]
+    """Questions, each with its sentences."""
+    figure: Drawing | None
+    question: str
+    terms: dict[str, str]
+    sections: list[Section]
+    methods: str
+    has_data_warnings: bool
+    marks_recommended: bool

@@ -108,13 +108,24 @@ def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
     return era
 
 
-def last_bound(cases: pd.DataFrame, eras: Eras) -> float | str:
-    """Return an end, as an era has one, that none of the cases lies after. The last time itself is a patient's."""
+def last_bound(cases: pd.DataFrame, eras: Eras | None = None) -> float | str:
+    """Return an end, as an era has one, that none of the cases lies after: a month or a year where times allow it."""
     last = cases["time_end" if "time_end" in cases else "time"].max()
-    end = [span[1] for era, span in eras.spans.items() if (cases["era"] == era).any()][-1]
+    ends = [span[1] for era, span in eras.spans.items() if (cases["era"] == era).any()][-1:] if eras else []
     if isinstance(last, pd.Timestamp):
-        return min(end, f"{last:%Y-%m}", key=lambda bound: date_span(bound)[1])
-    return float(np.floor(last)) if eras.years else end
+        return min([*ends, f"{last:%Y-%m}"], key=lambda bound: date_span(bound)[1])
+    return float(np.floor(last)) if eras and eras.years else next(iter(ends), float(last))
+
+
+def are_later(time: pd.Series, bound: float | str, eras: Eras) -> pd.Series:
+    """Return which times lie after `bound`, which is an end as `eras` have them."""
+    if pd.api.types.is_datetime64_any_dtype(time) and eras.years:
+        return time >= date_span(bound if isinstance(bound, str) else float(np.floor(bound)))[1]
+    if pd.api.types.is_datetime64_any_dtype(time) or (eras.years and not time.between(1900, 2300).all()):
+        raise InputError("source.time: the model's study had times of another kind, so it may have learnt from these.")
+    if isinstance(bound, str):
+        return np.floor(time) > date_span(bound)[0].year
+    return (np.floor(time) if eras.years else time) > bound
 
 
 def _era_of_numbers(time: pd.Series, eras: Eras) -> pd.Series:
@@ -130,7 +141,8 @@ def _as_numbers(column: RawColumn, eras: Eras) -> pd.Series | None:
         if eras.dated:
             column.refuse_all("spans of years such as 2009-10, and not months. Write 'eras' by the spans' first years.")
         return first_years
-    in_digits = eras.years and column.text.str.fullmatch(AS_DIGITS).all()
+    may_be_dates = eras.years or (eras == NO_ERAS and (column.text.str.len() == len("20200131")).all())
+    in_digits = may_be_dates and column.text.str.fullmatch(AS_DIGITS).all()
     if in_digits or dates.looks_like_dates(column) or not numbers.looks_numeric(column):
         return None
     if column.text.str.fullmatch(r"\d\d?\.\d{4}").all() and eras.years:

@@ -90,7 +90,7 @@ class FittedSchema(Result):
     other_signals: bool
     """Whether the measurements may have had signals besides those that the model names."""
     of_source: dict[str, list[str]]
-    levels: dict[str, frozenset[str]] = Field({}, exclude=True)
+    levels: dict[str, frozenset[str]] = Field(default={}, exclude=True)
     """The categories that the model knows, if the caller has them. A cell that holds one needs no parsing."""
 
 

@@ -88,6 +88,11 @@ class Release(BaseModel):
         return self.of_queries(files).model_copy(update={"queried_files": taken.queried_files})
 
     @property
+    def tables(self) -> list[str]:
+        """The names of its tables. One that is a folder has a file for each part."""
+        return list(dict.fromkeys(name.partition("/")[0] for name in self.files))
+
+    @property
     def notes(self) -> list[str]:
         return [f"A newer release is not ready. {reason}" for reason in self.passed_over] + self.set_aside
 

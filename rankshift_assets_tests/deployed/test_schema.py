@@ -94,7 +94,7 @@ def test_a_frame_of_typed_columns_gives_the_risks_of_its_file(local, score, data
     drawn = {
         name: data.draw(st.lists(st.sampled_from(each), min_size=count, max_size=count)) for name, each in cells.items()
     }
-    frame = CASES[:count][::-1].assign(**drawn)
+    frame = CASES[:count][::-1].assign(urine="900", **drawn)
     found = model.score(frame, ROWS[ROWS["id"].isin(frame["id"])]).risks
     np.testing.assert_allclose(found["risk"], score(frame, sep=","))
 

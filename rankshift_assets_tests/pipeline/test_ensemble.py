@@ -160,7 +160,7 @@ def test_an_export_gives_the_tested_risks_and_a_refit_gives_the_mean_of_its_memb
 ):
     folder = local.project.study.folder
     # Each algorithm would otherwise be refitted by its own updating advice.
-    monkeypatch.setattr("rankshift_assets.pipeline.publishing.exporting._updating", lambda *_, **__: None)
+    monkeypatch.setattr("rankshift_assets.pipeline.publishing.final_model._updating", lambda *_, **__: None)
 
     def risks(name, *, tested=False):
         export(local.project, to := tmp_path / f"{name}-{tested}", name, tested=tested)

@@ -180,6 +180,19 @@ def threshold_for(aim: Aim, target: float, cases: pd.DataFrame) -> float:
     return table.threshold_for_sensitivity(target) if aim == "sensitivity" else table.threshold_for_workload(target)
 
 
+def judge_alert(aim: Aim, target: float, threshold: float, table: ConfusionTable) -> ChosenAlert:
+    """Return whether a threshold that was chosen on other cases meets its aim on those of `table`."""
+    rates, shortfall, least_shortfall = table.rates(threshold), np.nan, np.nan
+    if aim == "sensitivity":
+        shortfall, least_shortfall = target - rates.sensitivity.estimate, target - rates.sensitivity.high
+    elif aim == "alerts_per_1000":
+        shortfall, least_shortfall = rates.alerts_per_1000.estimate - target, rates.alerts_per_1000.low - target
+    result: AimResult | None = None if np.isnan(shortfall) else "met"
+    if round(shortfall, 9) > 0:
+        result = "clearly_missed" if least_shortfall > 0 else "missed"
+    return ChosenAlert(algorithm=table.algorithm, aim=aim, target=target, threshold=threshold, result=result)
+
+
 def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.DataFrame) -> list[ChosenAlert]:
     """Choose each algorithm's threshold on the `validation` rows, and judge it on the `latest` ones."""
     aim: Aim = next(name for name in get_args(Aim) if getattr(config, name))
@@ -189,27 +202,7 @@ def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.Data
             f"alert.{aim}: the threshold is chosen on the temporal design's validation rows, and there are none."
             " Add them, or give alert.threshold."
         )
-    chosen = []
-    for algorithm, table in confusion_tables(latest).items():
-        threshold = threshold_for(aim, target, validation[validation["algorithm"] == algorithm])
-        if aim == "sensitivity":
-            found = table.rates(threshold).sensitivity
-            shortfall, least_shortfall = target - found.estimate, target - found.high
-        elif aim == "alerts_per_1000":
-            found = table.rates(threshold).alerts_per_1000
-            shortfall, least_shortfall = found.estimate - target, found.low - target
-        else:
-            shortfall = least_shortfall = np.nan
-        result: AimResult = "met"
-        if round(shortfall, 9) > 0:
-            result = "clearly_missed" if least_shortfall > 0 else "missed"
-        chosen.append(
-            ChosenAlert(
-                algorithm=algorithm,
-                aim=aim,
-                target=target,
-                threshold=threshold,
-                result=None if np.isnan(shortfall) else result,
-            )
-        )
-    return chosen
+    return [
+        judge_alert(aim, target, threshold_for(aim, target, validation[validation["algorithm"] == algorithm]), table)
+        for algorithm, table in confusion_tables(latest).items()
+    ]

@@ -57,6 +57,9 @@ class Clinical(Subgroups):
     def target(self) -> str:
         return target_among(row.design for row in self.clinical)
 
+    def measured(self, design: str) -> dict[str, ClinicalMeasures]:
+        return {row.algorithm: row for row in self.clinical if row.design == design}
+
 
 def risk_grid(prevalence: float) -> np.ndarray:
     """Return the risks at which curves are evaluated: steps of 1%, and finer ones among the risks of a rare outcome."""

@@ -11,7 +11,7 @@ import pandas as pd
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF, deviates_from_one
 from rankshift_assets.analysis.clinical.measures import ClinicalMeasures
 from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC
-from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval, paired_difference
+from rankshift_assets.analysis.metrics.bootstrap import REFERENCE_RESAMPLES, Bootstrap, Interval, paired_difference
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
@@ -22,7 +22,6 @@ LARGE_FALL = 0.02
 LEAST_BENEFIT = 0.01
 """The least added net benefit that counts, as a share of a perfect model's net benefit."""
 PREVALENCE_RATIO, PREVALENCE_Z = 1.2, 2.58
-REFERENCE_RESAMPLES = 500
 
 Fault = Literal["no_better_than_chance", "miscalibrated", "no_net_benefit", "worse_than_reference", "performance_fell"]
 
@@ -48,7 +47,8 @@ class PerformanceChecks(Result):
     added_benefit: dict[str, float]
     """By threshold: its net benefit, less that of the better of treating all and treating none."""
     references: list[ReferenceComparison]
-    own_change: PerformanceChange
+    own_change: PerformanceChange | None
+    """None for an existing model, which no random split has tested."""
 
     @property
     def risks_are_off(self) -> bool:
@@ -69,12 +69,13 @@ class PerformanceChecks(Result):
 
     @property
     def faults(self) -> list[Fault]:
+        moved = self.own_change
         found: dict[Fault, bool] = {
             "no_better_than_chance": self.auroc.estimate < LEAST_AUROC or self.auroc.low <= 0.5,
             "miscalibrated": self.risks_are_off or self.slope_is_off,
             "no_net_benefit": max(self.added_benefit.values()) <= LEAST_BENEFIT * self.prevalence,
             "worse_than_reference": bool(self.beaten_by),
-            "performance_fell": self.own_change.direction == "fell" and self.own_change.change.estimate <= -LARGE_FALL,
+            "performance_fell": bool(moved and moved.direction == "fell" and moved.change.estimate <= -LARGE_FALL),
         }
         return [fault for fault, holds in found.items() if holds]
 

@@ -83,9 +83,9 @@ class _Group:
 def _scores(rows: pd.DataFrame, measures: MetricSettings, resamples: int) -> dict[str, dict[str, Interval]]:
     ((design, resampled),) = Bootstrap(rows, measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES)).items()
     with_slope = design != RANDOM and censoring.rarer_class(rows.drop_duplicates("case_id")) >= FEW_EVENTS
-    scores = {}
+    scores, metrics = {}, [*SUBGROUP_METRICS, *(f"net_benefit_{cut:g}" for cut in measures.thresholds)]
     for algorithm, own in rows.groupby("algorithm"):
-        scores[algorithm] = {metric: resampled[metric].interval_of(algorithm) for metric in SUBGROUP_METRICS}
+        scores[algorithm] = {metric: resampled[metric].interval_of(algorithm) for metric in metrics}
         if with_slope:
             scores[algorithm]["slope"] = calibration_coefficient(own, slope=True)
     return scores
@@ -197,6 +197,13 @@ def subgroup_measures(
     if (later := test[test["design"] == TEMPORAL])["returning"].any():
         returning = later.groupby("case_id")["returning"].first()
         groupings.append((later, returning.map({False: "new", True: "returning"}).rename(PATIENTS)))
+    return measure_groups(groupings, measures, resamples, thresholds)
+
+
+def measure_groups(
+    groupings: list[tuple[pd.DataFrame, pd.Series]], measures: MetricSettings, resamples: int, thresholds: Thresholds
+) -> Subgroups:
+    """Score the groups of each pair: one design's test rows, and each case's level by its id."""
     scores, alerts, scored_latest = [], [], []
     for rows, column in groupings:
         groups = list(_groups(rows, column, measures, resamples))

@@ -11,6 +11,10 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, sco
 from rankshift_assets.engine.results import Real, Result
 
 RESAMPLES_AT_ONCE = 50
+REFERENCE_RESAMPLES = 500
+"""For a reference score, which is not ranked."""
+PATIENTS_DRAWN, EVENTS_DRAWN = 20_000, 2_000
+"""The least that the bootstrap's sample of a large cohort holds: of patients, and of each class in each design."""
 POOL_BELOW_SEEDS = 5
 FEWEST_DEGREES = 3
 """With fewer degrees of freedom, t has no variance."""
@@ -143,12 +147,21 @@ class _TestSet:
 
 
 class Bootstrap:
-    """A paired bootstrap over patients: each resample is shared by all algorithms, seeds and designs."""
+    """A paired bootstrap over patients: each resample is shared by all algorithms, seeds and designs.
+
+    Of very many patients a random m of the n are resampled, and their errors are scaled by sqrt(m / n).
+    """
 
     def __init__(self, test: pd.DataFrame, measures: MetricSettings, seed: int = 0) -> None:
         self.patients = pd.Index(test["patient_id"].unique()).sort_values()
         self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in test.groupby("design")}
         self.rng, self.redrawn = np.random.default_rng(seed), 0
+        rarest = min(len(members) for each in self.sets.values() for members in each.classes)
+        share = max(PATIENTS_DRAWN / len(self.patients), EVENTS_DRAWN / max(rarest, 1))
+        self._sample: Bootstrap | None = None
+        if share < 0.5:
+            drawn = self.rng.choice(self.patients, round(share * len(self.patients)), replace=False)
+            self._sample = Bootstrap(test[test["patient_id"].isin(drawn)], measures, seed)
 
     def _weights(self) -> Iterator[np.ndarray]:
         count = len(self.patients)
@@ -159,14 +172,25 @@ class Bootstrap:
             else:
                 self.redrawn += 1
 
-    @threadpool_limits.wrap(1)
-    def run(self, resamples: int) -> BootstrapDraws:
-        blocks: dict[str, list[dict[str, np.ndarray]]] = {design: [] for design in self.sets}
-        weights = self._weights()
+    def _means(self, by_patient: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
+        """Return (sets, algorithms) means over the seeds, by design and metric."""
+        scored = {design: test.score(by_patient) for design, test in self.sets.items()}
+        return {(design, metric): each.mean(1).T for design in scored for metric, each in scored[design].items()}
+
+    def _draws(self, resamples: int) -> dict[tuple[str, str], np.ndarray]:
+        if sample := self._sample:
+            own, its = (each._means(np.ones((len(each.patients), 1))) for each in (self, sample))
+            scale = np.sqrt(len(sample.patients) / len(self.patients))
+            return {key: own[key] + scale * (draws - its[key]) for key, draws in sample._draws(resamples).items()}
+        blocks, weights = [], self._weights()
         for done in range(0, resamples, RESAMPLES_AT_ONCE):
             block = np.array([next(weights) for _ in range(min(RESAMPLES_AT_ONCE, resamples - done))], float).T.copy()
-            for design, test in self.sets.items():
-                blocks[design].append({metric: values.mean(1).T for metric, values in test.score(block).items()})
+            blocks.append(self._means(block))
+        return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+
+    @threadpool_limits.wrap(1)
+    def run(self, resamples: int) -> BootstrapDraws:
+        of_patients = self._draws(resamples)
         resampled: BootstrapDraws = {}
         for design, test in self.sets.items():
             resampled[design], noise_seed = {}, self.rng.integers(2**32)
@@ -174,7 +198,7 @@ class Bootstrap:
                 # One seed for all metrics, so that asking for another threshold changes no other interval.
                 by_seed = values[..., 0]
                 noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
-                draws = np.concatenate([block[metric] for block in blocks[design]]) + noise
+                draws = of_patients[design, metric] + noise
                 resampled[design][metric] = Estimates(
                     test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed, score_range(metric)
                 )

@@ -4,7 +4,14 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.masking import SMALLEST_COUNT, is_small
-from rankshift_assets.analysis.metrics.bootstrap import DIGITS, BootstrapDraws, Estimates
+from rankshift_assets.analysis.metrics.bootstrap import (
+    DIGITS,
+    REFERENCE_RESAMPLES,
+    Bootstrap,
+    BootstrapDraws,
+    Estimates,
+    Interval,
+)
 from rankshift_assets.analysis.metrics.scores import UNRANKED, MetricSettings, score, sign
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
@@ -61,6 +68,8 @@ class ReferenceScore(Result):
     auprc: Real
     auroc: Real
     auprc_at_reference: Real
+    intervals: dict[str, Interval]
+    """Of AUPRC and AUROC, where they can be scored."""
 
 
 class Ranking(Result):
@@ -181,11 +190,15 @@ def score_references(scores: pd.DataFrame, test: pd.DataFrame, measures: MetricS
     for design in (RANDOM, target_in(test)):
         tested = test[test["design"] == design].drop_duplicates("case_id")
         for name, column in scores.set_index("case_id").items():
-            known = tested.assign(risk=tested["case_id"].map(column)).dropna(subset="risk")
+            known = tested.assign(risk=tested["case_id"].map(column), algorithm=name, seed=0).dropna(subset="risk")
             found = score(known, measures) if rarer_class(known) >= SMALLEST_COUNT else {}
             judged = {metric: found.get(metric, np.nan) for metric in ("auprc", "auroc", "auprc_at_reference")}
             cases = None if is_small(len(known)) else len(known)
-            rows.append(ReferenceScore(score=name, design=design, cases=cases, of=len(tested), **judged))
+            resampled = Bootstrap(known, measures).run(REFERENCE_RESAMPLES)[design] if found else {}
+            intervals = {key: each.interval_of(name) for key, each in resampled.items() if key in ("auprc", "auroc")}
+            rows.append(
+                ReferenceScore(score=name, design=design, cases=cases, of=len(tested), **judged, intervals=intervals)
+            )
     return rows
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,8 @@ LEAST_EFFECT = 0.1
 LEAST_SHARE, LEAST_EXPECTED, MOST_LEFT = 0.05, 20, 0.2
 """A predictor has vanished if it had this share, would be expected in so many later cases, and keeps at most this."""
 NO_CHANCE, OUTSIDE, FEWEST_FOR_A_RANGE = 0.001, 0.02, 50
+BEYOND_DOUBT = 1e-6
+"""The level of the test by which a batch is refused. It is made for each of up to thousands of predictors."""
 FEWEST_OF_A_BATCH, NEXT_TO_NONE = 20, 0.1
 VALUE, MISSING = "value", "share missing"
 
@@ -129,6 +132,17 @@ def drift_between_eras(features: pd.DataFrame, era: pd.Series) -> Drifts:
     return predictor_drift(features.loc[ends.index], (ends == "test").to_numpy())
 
 
+class InputDrift(Result):
+    """One input of an exported model, in training and in new cases. The shares are rounded to ten cases."""
+
+    predictor: str
+    known_before: float
+    known: float
+    unusual_before: float
+    unusual: float
+    finding: Literal["recoded", "vanished", "coverage", "shifted"] | None
+
+
 @dataclass(frozen=True)
 class BatchDrift:
     """One predictor in a batch of new cases, against training. Each array has a flag for each case."""
@@ -158,14 +172,33 @@ class BatchDrift:
         cases, before = len(self.missing), self.profile.known
         return cases >= FEWEST_OF_A_BATCH and before > 0.5 and self.known <= NEXT_TO_NONE * before * cases
 
+    def _is_more_unusual(self, least: float, level: float) -> bool:
+        count = int(np.count_nonzero(self.unusual))
+        return count > least * self.known and bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
+
+    def summary(self) -> InputDrift:
+        cases, profile = len(self.missing), self.profile
+        findings: dict[Any, bool] = {
+            "vanished": self.has_vanished,
+            "recoded": self.is_recoded(BEYOND_DOUBT),
+            "coverage": self.coverage_changed,
+            "shifted": self._is_more_unusual(profile.outside + LEAST_SHARE, BEYOND_DOUBT),
+        }
+        return InputDrift(
+            predictor=profile.predictor,
+            known_before=profile.known,
+            known=1 if self.known == cases else masking.to_ten_cases(self.known / cases, cases),
+            unusual_before=profile.outside,
+            unusual=masking.to_ten_cases(self.unusual.sum() / self.known, self.known) if self.known else 0,
+            finding=next((name for name, holds in findings.items() if holds), None),
+        )
+
     def is_recoded(self, level: float) -> bool:
         """Whether so many values are unusual that the unit or the codes seem to have changed, at this level of a test.
 
         That takes most values of a number, and a quarter more unknown categories than training had.
         """
-        count, expected = int(np.count_nonzero(self.unusual)), self.profile.outside
-        least = 0.5 if self.profile.levels is None else expected + SHARP_CHANGE
-        return count > least * self.known and bdtr(self.known - count, self.known, 1 - expected) < level
+        return self._is_more_unusual(0.5 if self.profile.levels is None else self.profile.outside + SHARP_CHANGE, level)
 
 
 class TrainingProfile(Result):

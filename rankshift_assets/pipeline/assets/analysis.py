@@ -1,6 +1,6 @@
 """The assets that analyse the predictions and the cohort. Each one's result is its share of results.json."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -25,7 +25,7 @@ from rankshift_assets.analysis.selection.ranking import of_new_patients
 from rankshift_assets.analysis.shift import relative_change
 from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Json, frame_of, to_json
-from rankshift_assets.engine.step import R, Workspace
+from rankshift_assets.engine.step import Entry, R, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset, Plot
 from rankshift_assets.pipeline.assets.features import SummaryStep
@@ -250,6 +250,11 @@ class ClinicalStep(Statistics[Clinical]):
         return {"calibration": calibration.calibration(store.get(self).result)}
 
 
+def data_warnings(entries: Iterable[Entry]) -> list[description.DataWarning]:
+    found = (each for entry in entries for each in entry.problems.items())
+    return [description.DataWarning(check=check, problems=problems) for check, problems in found if problems]
+
+
 class DescriptionStep(Asset[description.CohortDescription]):
     version = 4
     key, kind = "cohort_description", "pandas"
@@ -267,16 +272,10 @@ class DescriptionStep(Asset[description.CohortDescription]):
 
     def make(self, work: Workspace) -> description.CohortDescription:
         static, subgroups = predictors_of(self.static.rows(work)), predictors_of(self.subgroups.rows(work))
-        warnings = [
-            description.DataWarning(check=check, problems=problems)
-            for entry in work.inputs.values()
-            for check, problems in entry.problems.items()
-            if problems
-        ]
         return description.describe(
             self.cohort.cases(work),
             frame_of(work[self.cohort].result.attrition),
             predictors_of(work[self.features].frame("features")),
             dict(subgroups.items()) | {name: static[name] for name in static if name not in subgroups},
-            warnings,
+            data_warnings(work.inputs.values()),
         )

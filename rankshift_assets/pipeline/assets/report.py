@@ -14,25 +14,31 @@ from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.answer import cost_sentences
-from rankshift_assets.report.contents import after_the_answer, at_sites, reliance
+from rankshift_assets.report.contents import after_the_answer, at_sites, page, reliance
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.releases import (
     ReleaseComparison,
     ReleaseSummary,
+    ResultsOverview,
     compare_releases,
-    read_overview,
     summarise_release,
 )
 from rankshift_assets.report.results import AssetProvenance, Provenance, StudyResults, StudySummary
 from rankshift_assets.report.sections.caveats import caveats
 from rankshift_assets.report.sections.methods import methods
 from rankshift_assets.report.sections.opening import first_screen
+from rankshift_assets.report.validation.results import caveats_of, methods_of
 
 
 class Headline(Result):
     answer: str
     verdict: str
     in_words: str
+
+
+def provenance_of(work: Workspace) -> Provenance:
+    made = {step.asset: AssetProvenance.model_validate(entry.manifest) for step, entry in work.inputs.items()}
+    return Provenance(assets=made, versions=recorded_versions())
 
 
 class ReportStep(Asset[Headline]):
@@ -57,7 +63,6 @@ class ReportStep(Asset[Headline]):
 
     def _gathered(self, work: Workspace) -> StudyResults:
         fields: Json = {name: value for step in self.sections for name, value in work[step].result}
-        made = {step.asset: AssetProvenance.model_validate(entry.manifest) for step, entry in work.inputs.items()}
         return StudyResults(
             **fields,
             **dict(self.verdict.worded(work.__getitem__)),
@@ -67,7 +72,7 @@ class ReportStep(Asset[Headline]):
             splits=work[self.predictions].result.splits,
             tuning=work[self.predictions].result.tuning,
             cohort=work[self.cohort].result if self.cohort else None,
-            provenance=Provenance(assets=made, versions=recorded_versions()),
+            provenance=provenance_of(work),
         )
 
     def make(self, work: Workspace) -> Headline:
@@ -75,7 +80,7 @@ class ReportStep(Asset[Headline]):
 
         results = self._gathered(work)
         results = results.model_copy(update={"answer": first_screen(results)})
-        text = {
+        text: Json = {
             "sentences": cost_sentences(results.verdict, results.names)
             if results.verdict.periods
             else results.answer.parts[1].sentences,
@@ -83,9 +88,12 @@ class ReportStep(Asset[Headline]):
             "methods": methods(results, [*reliance(results), *after_the_answer(results), *at_sites(results)]),
             "caveats": caveats(results),
         }
+        if existing := results.validation:
+            text["methods"] += f"\n\n{methods_of(existing, results.resamples)}"
+            text["caveats"] += caveats_of(existing)
         results = results.model_copy(update=text)
         write_json(work.folder / "results.json", results)
-        write_report(results, work.folder)
+        write_report(page(results), work.folder)
         return Headline(
             answer=results.answer.headline, verdict=results.verdict.result, in_words=" ".join(results.sentences)
         )
@@ -101,7 +109,8 @@ class ReleaseComparisonStep(Asset[ReleaseComparison]):
     before: ReleaseSummary | None
 
     def make(self, work: Workspace) -> ReleaseComparison:
-        return compare_releases(self.before, summarise_release(read_overview(work[self.report].path)))
+        overview = ResultsOverview.model_validate_json((work[self.report].path / "results.json").read_bytes())
+        return compare_releases(self.before, summarise_release(overview))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         moved = store.get(self).result

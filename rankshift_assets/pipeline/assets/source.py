@@ -19,6 +19,7 @@ from rankshift_assets.sources.cells.schema import SettledColumn
 from rankshift_assets.sources.checks import outside_the_window
 from rankshift_assets.sources.cohort import AttritionRow, Cohort
 from rankshift_assets.sources.interface import WARNINGS, CaseColumns, MeasurementRows, ReadContext, Reader, Signal
+from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT
 from rankshift_assets.sources.release import Release, ReleaseRecord
 
 
@@ -52,6 +53,16 @@ class CohortSummary(Result):
     attrition: list[AttritionRow]
     eras: list[EraSize]
     counts: dict[str, int]
+
+    @property
+    def pending(self) -> int:
+        return self.counts.get(TOO_RECENT, 0) + self.counts.get(OUTCOME_MISSING, 0)
+
+    @property
+    def share_lost(self) -> float:
+        """The share without an outcome, among the cases that are not too recent to have one."""
+        lost = self.counts.get(OUTCOME_MISSING, 0)
+        return lost / (lost + self.cases)
 
 
 class CohortStep(Asset[CohortSummary]):

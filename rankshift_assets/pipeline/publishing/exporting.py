@@ -23,6 +23,7 @@ from rankshift_assets.engine.store import Store, write_record
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.classic import LogisticRegression
 from rankshift_assets.migrations import FORMAT
+from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.models import read_features
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
@@ -146,6 +147,8 @@ def model_folder(to: Path, recipe: Recipe, steps: list[Json]) -> Iterator[Path]:
 
 
 def published_graph(project: Project) -> Graph:
+    if not project.study.trains:
+        raise InputError("This study has 'algorithms: []', so it has no model of its own to export.")
     graph = Graph(project.as_published().snapshot())
     if not all(map(project.folder.store.find, ancestry([graph.report]))):
         raise InputError(
@@ -160,7 +163,8 @@ def export(
     """Write the model's folder, which only its owner can read. Nothing is on disk until all has been checked."""
     require_empty(to)
     graph, store = graph or published_graph(project), project.folder.store
-    results = read_results(store.get(graph.report).path)
+    report: Asset = graph.report
+    results = read_results(store.get(report).path)
     try:
         final = final_model(project, graph, results, algorithm, tested=tested)
         converted = _converted(project, graph, results, final)

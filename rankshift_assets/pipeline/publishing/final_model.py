@@ -68,7 +68,7 @@ def _updating(project: Project, graph: Graph, results: StudyResults, name: str, 
         return results.updating
     if tested:
         return None
-    step = next(step for step in graph.report.sections if isinstance(step, UpdatingStep))
+    step = next(step for step in graph.steps if isinstance(step, UpdatingStep))
     own = replace(step, replay=replace(step.replay, algorithm=name))
     store, run_id = project.folder.store, str(uuid.uuid4())
     store.make(own.replay, run_id, project.connect)

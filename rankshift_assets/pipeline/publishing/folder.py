@@ -17,11 +17,22 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.publishing.results import LINEAGE, results_in, unchanged_published_files, write_published
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.releases import ResultsOverview, history_table
+from rankshift_assets.report.releases import Overview, ResultsOverview, history_table
 from rankshift_assets.report.sentences import first_few
 
 IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
-IN_A_STUDY = {"store", "results", "runs", "checksums", "frames", "exports", SET_ASIDE, "history.txt", "history.csv"}
+IN_A_STUDY = {
+    "store",
+    "results",
+    "runs",
+    "checksums",
+    "frames",
+    "exports",
+    SET_ASIDE,
+    "history.txt",
+    "history.csv",
+    "study.yaml",
+}
 LINKS = ("current", "preview")
 IN_THE_DEMO = {"release", "demo.yaml", ".demo.lock"}
 MOST_NAMED = 20
@@ -85,9 +96,13 @@ class StudyFolder:
         folders = (self.path / "results" / name for name in dict.fromkeys(names[::-1]))
         return (folder for folder in folders if (folder / LINEAGE).exists() or (folder / "results.json").exists())
 
-    def published(self) -> Iterator[tuple[Path, ResultsOverview]]:
+    def published(self) -> Iterator[tuple[Path, Overview]]:
         """Yield the folders of the history that can be read, each with its overview."""
         return ((folder, results) for folder in self.history() if (results := results_in(folder, self.store)))
+
+    def require_no_training(self) -> None:
+        if any(isinstance(results, ResultsOverview) for _, results in self.published()):
+            raise InputError(f"{self.path} holds another study's results. Choose another --name.")
 
     def history_table(self, *, short: bool = False) -> Table:
         return history_table({folder.name: results for folder, results in self.published()}, short=short)

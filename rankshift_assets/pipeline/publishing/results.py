@@ -14,7 +14,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import with_ancestors
-from rankshift_assets.report.releases import ResultsOverview, read_overview
+from rankshift_assets.report.releases import Overview, read_overview
 
 LINEAGE, VIEWS = "lineage.json", "rankshift.duckdb"
 TABLES = (".parquet", ".csv")
@@ -87,7 +87,7 @@ def unchanged_published_files(results: Path, store: Store) -> list[Path]:
     return [*(path for path in files_in(results) if not path.is_symlink() and is_unchanged(path)), results / LINEAGE]
 
 
-def results_in(results: Path, store: Store) -> ResultsOverview | None:
+def results_in(results: Path, store: Store) -> Overview | None:
     """Return the overview of its results.json or, if that is damaged, of the store's. None if both are lost."""
     name = "results.json"
     copies = [results / name]

@@ -3,9 +3,9 @@
 from rankshift_assets.analysis.shift.drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.inputs import input_names
-from rankshift_assets.deployed.recipe import Alert, Recipe
+from rankshift_assets.deployed.recipe import LEAKS, Alert, Recipe
 from rankshift_assets.report.card.equation import equation_in_words
-from rankshift_assets.report.card.findings import FIGURES, LEAKS
+from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.card.markdown import plain, table
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import proper

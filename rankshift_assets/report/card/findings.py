@@ -1,14 +1,13 @@
 """What a study found of one algorithm, as its export records it."""
 
 from rankshift_assets.analysis.shift.updating import Updating
-from rankshift_assets.deployed.recipe import Figure, ModelCaution, TestedFigures
+from rankshift_assets.deployed.recipe import LEAKS, Figure, ModelCaution, TestedFigures
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
 from rankshift_assets.report.sentences import listed
 
-LEAKS = ("known_leak", "vouched_predictor")
 FIGURES: dict[Figure, str] = {
     "auroc": "AUROC",
     "auprc": "AUPRC",
@@ -66,6 +65,18 @@ def cautions(results: StudyResults, algorithm: str, *, is_tested: bool) -> list[
         )
         found.append(ModelCaution(kind="earlier_fits", text=text))
     return found
+
+
+def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCaution]:
+    """Return a parent's warnings as they hold for its recalibrated child."""
+    text = (
+        "Its study warned of earlier fits of this algorithm, as the card says. Recalibrating repairs only the"
+        " level and the spread of the risks."
+    )
+    others = [each for each in before if each.kind not in (*LEAKS, "miscalibrated")]
+    return [each for each in before if each.kind in LEAKS] + [ModelCaution(kind="earlier_fits", text=text)] * bool(
+        others
+    )
 
 
 def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> list[str]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates
 from rankshift_assets.analysis.clinical.performance_checks import LEAST_BENEFIT, PerformanceChecks
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.clinical_sentences import alert_sentences, named_alert, percent, share_in_words
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.judged import JudgedModel
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.small_groups import alert_cells, joined, masking_note
@@ -23,12 +24,16 @@ FEWEST_CURVE_POINTS = 3
 PREDICTIVE_VALUES = "PPV is the share of alerts that are true. NPV is the share of other cases without the outcome."
 
 
-def _row(results: StudyResults, rates: AlertRates) -> Json:
+def per_thousand(benefit: Interval) -> Number:
+    return Number(1000 * benefit.estimate, ".1f", 1000 * benefit.low, 1000 * benefit.high)
+
+
+def _row(results: JudgedModel, rates: AlertRates) -> Json:
     """Return a threshold's cells on the latest patients. Net benefit is known at the study's own thresholds."""
     benefit = results.measured(results.target)[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
     cells = alert_cells(rates)
     if benefit and math.isfinite(rates.alerts_per_1000.estimate):
-        cells["Net benefit per 1,000"] = Number(1000 * benefit.estimate, ".1f", 1000 * benefit.low, 1000 * benefit.high)
+        cells["Net benefit per 1,000"] = per_thousand(benefit)
     return cells
 
 
@@ -36,7 +41,7 @@ def _table(title: str, rows: list[Json]) -> Table:
     return Table(title, rows, joined(PREDICTIVE_VALUES, masking_note(rows)))
 
 
-def decision_curves(results: StudyResults, prevalence: float) -> "Figure":
+def decision_curves(results: JudgedModel, prevalence: float) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
@@ -60,7 +65,7 @@ def decision_curves(results: StudyResults, prevalence: float) -> "Figure":
     return figure
 
 
-def operating_curves(results: StudyResults, named: AlertRates, prevalence: float) -> "Figure":
+def operating_curves(results: JudgedModel, named: AlertRates, prevalence: float) -> "Figure":
     """Draw the ROC and precision-recall curves, with a ring at the threshold that the text names."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -96,7 +101,7 @@ def _risks(thresholds: list[str], last: str) -> str:
     return listed([percent(threshold) for threshold in thresholds], last)
 
 
-def _benefit(results: StudyResults, checks: PerformanceChecks) -> list[str]:
+def _benefit(results: JudgedModel, checks: PerformanceChecks) -> list[str]:
     gains, who = checks.added_benefit, f"acting where {results.names(checks.algorithm)} gives a risk of at least"
     if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * checks.prevalence]):
         return [f"No: on {results.names.tested}, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
@@ -109,7 +114,7 @@ def _benefit(results: StudyResults, checks: PerformanceChecks) -> list[str]:
     return text
 
 
-def _over_periods(results: StudyResults, named: AlertRates) -> list[str]:
+def _over_periods(results: JudgedModel, named: AlertRates) -> list[str]:
     rows = [
         row for row in results.alerts_by_period if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
     ]
@@ -122,8 +127,8 @@ def _over_periods(results: StudyResults, named: AlertRates) -> list[str]:
     ]
 
 
-def section(results: StudyResults) -> Section:
-    checks, names = results.answer.fitness[0], results.names
+def section(results: JudgedModel) -> Section:
+    checks, names = results.checks, results.names
     named, (answer, *text) = named_alert(results, checks), _benefit(results, checks)
     text += [*alert_sentences(results, checks), *_over_periods(results, named)]
     if not results.chosen_alerts:
@@ -140,7 +145,7 @@ def section(results: StudyResults) -> Section:
     own = [_row(results, row) for row in results.alerts if row.algorithm == checks.algorithm]
     of_all = [{"Algorithm": names.cell(row.algorithm)} | _row(results, row) for row in results.alerts]
     by_period = [
-        {"Period": results.tested_on(row.design), "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
+        {"Period": results.periods[row.design], "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
         for row in results.alerts_by_period
     ]
     files = {"alerts": _table(f"Alerts of every algorithm on {results.names.tested}", of_all)}

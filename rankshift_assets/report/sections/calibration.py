@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from rankshift_assets.analysis.clinical.measures import Clinical, ClinicalMeasures
 from rankshift_assets.report.cautions import miscalibration, outcomes_per_hundred
 from rankshift_assets.report.cells import UNDEFINED, Number, Table
+from rankshift_assets.report.judged import JudgedModel
 from rankshift_assets.report.names import DisplayNames, design_cell, proper
-from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import subgroups
 
@@ -48,7 +48,7 @@ def _risk_by_outcome(axes: "Axes", own: ClinicalMeasures) -> None:
     axes.set_yticks([0, 1], ["Without", "With"])
 
 
-def calibration_plot(results: StudyResults, own: ClinicalMeasures) -> "Figure":
+def calibration_plot(results: JudgedModel, own: ClinicalMeasures) -> "Figure":
     """Draw every algorithm's curve on the latest patients, with the band and the spread of risks of `own`."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -76,8 +76,8 @@ def calibration_plot(results: StudyResults, own: ClinicalMeasures) -> "Figure":
     return figure
 
 
-def section(results: StudyResults) -> Section:
-    checks, names = results.answer.fitness[0], results.names
+def section(results: JudgedModel) -> Section:
+    checks, names = results.checks, results.names
     name, own = names(checks.algorithm), results.measured(results.target)[checks.algorithm]
     if "miscalibrated" in checks.faults:
         answer, text = f"No: on {results.names.tested} {name} {miscalibration(checks)}", []

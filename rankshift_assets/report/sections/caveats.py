@@ -1,5 +1,6 @@
 """The section on what limits these results."""
 
+from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import SYNTHETIC, first_few, first_named, ties
@@ -20,9 +21,14 @@ def _one_seed(results: StudyResults) -> str:
     )
 
 
+def data_caveats(cohort: CohortDescription | None) -> list[str]:
+    warnings = cohort.warnings if cohort else []
+    return [f"Warning: {first_few(each.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}." for each in warnings]
+
+
 def caveats(results: StudyResults) -> list[str]:
     study, verdict = results.study, results.verdict
-    budget, warnings = study.budget, results.cohort.warnings if results.cohort else []
+    budget = study.budget
     notes: list[tuple[object, str]] = [
         (results.source.synthetic, SYNTHETIC),
         (
@@ -55,10 +61,13 @@ def caveats(results: StudyResults) -> list[str]:
         ),
         (budget, "The intervals do not cover the luck of tuning, which was done once for each design."),
     ]
-    for warning in warnings:
-        notes.append((True, f"Warning: {first_few(warning.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}."))
-    return [text for applies, text in notes if applies] + ties(verdict) + (study.caveats or [])
+    return (
+        [text for applies, text in notes if applies]
+        + data_caveats(results.cohort)
+        + ties(verdict)
+        + (study.caveats or [])
+    )
 
 
-def section(results: StudyResults) -> Section:
-    return Section(TITLE, "Read these before quoting the answer.", points=results.caveats)
+def section(texts: list[str]) -> Section:
+    return Section(TITLE, "Read these before quoting the answer.", points=texts)

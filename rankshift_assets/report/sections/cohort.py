@@ -6,7 +6,7 @@ from rankshift_assets.analysis.description import ByEra, CohortDescription, Stat
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.results import StudyResults, StudySummary
+from rankshift_assets.report.results import StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.small_groups import MASKED, joined, masking_note
 
@@ -117,10 +117,10 @@ def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
     return figure
 
 
-def section(results: StudyResults) -> Section | None:
-    if not (cohort := results.cohort):
+def section(cohort: CohortDescription | None, study: StudySummary) -> Section | None:
+    if not cohort:
         return None
-    study, first, last = results.study, cohort.eras[0], cohort.eras[-1]
+    first, last = cohort.eras[0], cohort.eras[-1]
     caption = "What each rule leaves."
     if any(len(box.rules) > 1 for box in cohort.flow):
         caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
@@ -139,7 +139,7 @@ def section(results: StudyResults) -> Section | None:
     return Section(
         TITLE,
         f"Of {cohort.cases:,} cases, {cohort.positives:,} {had} {risk}.",
-        [predictors, study.description],
+        [predictors, study.description] if cohort.predictors else [study.description],
         {"cohort_flow": Drawing(caption, lambda: flow(cohort, study))},
         {"table_one": table_one(cohort, study), "drift": drift(cohort, study, MOST_DRIFTED)},
         files=files,

@@ -41,14 +41,22 @@ def _censoring(cohort: CohortDescription) -> str:
     if not cohort.eras[0].effective_cases:
         return ""
     has_eras = len(cohort.eras) > 1
+    uses = "training, tuning and every score" if cohort.predictors else "every score"
+    strata = "era, forward period, " if has_eras else "" if cohort.predictors else "period, "
     sizes = listed([f"{era.effective_cases:,} of {era.cases:,}{f' ({era.era})' * has_eras}" for era in cohort.eras])
     return (
         " Cases that were censored before the horizon stayed in the cohort, and the others were weighted by the inverse"
-        " of the Kaplan-Meier chance of being uncensored (Vock et al. 2016) in training, tuning and every score. That"
-        f" chance was estimated within each {'era, forward period, ' * has_eras}subgroup and site, where censoring was"
+        f" of the Kaplan-Meier chance of being uncensored (Vock et al. 2016) in {uses}. That"
+        f" chance was estimated within each {strata}subgroup and site, where censoring was"
         f" taken to be independent of risk. The effective sizes were about {sizes}. The bootstrap held the weights"
         " fixed."
     )
+
+
+def cohort_in_words(cohort: CohortDescription) -> str:
+    predictors = f", and {cohort.predictors:,} predictors" if cohort.predictors else ""
+    size = f"The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive{predictors}."
+    return f"{_exclusions(cohort)} {size}{_censoring(cohort)}"
 
 
 def _returning(results: StudyResults) -> str:
@@ -100,9 +108,7 @@ def _fitting(results: StudyResults) -> str:
         for name, members in averages.items()
     )
     return (
-        f"{study.description}{_exclusions(cohort)} The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them"
-        f" positive, and {cohort.predictors:,} predictors.{_censoring(cohort)}"
-        f" The random design split patients 70/15/15 into training,"
+        f"{study.description}{cohort_in_words(cohort)} The random design split patients 70/15/15 into training,"
         f" validation and test, stratified by outcome (split seed {designs.split_seed}).{_temporal(study)}"
         + (f" Further designs, each tuned afresh, were: {also}." if also else "")
         + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows."

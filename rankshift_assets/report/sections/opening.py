@@ -7,10 +7,11 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import MEANINGS, Answer, AnswerPart
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.names import SPLITS
+from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.sections import rankings
+from rankshift_assets.report.validation import sentences as validation
 from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
@@ -33,7 +34,11 @@ def first_screen(results: StudyResults) -> Answer:
     """The answer, with the study's own findings after the verdict."""
     which, cost, *others = results.answer.parts
     found = AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(results))
-    return results.answer.model_copy(update={"parts": [which, cost, found, *others]})
+    existing = [
+        AnswerPart(title=f"And {name}?", sentences=[*validation.advice(name, each), validation.headline(name, each)])
+        for name, each in (results.validation or {}).items()
+    ]
+    return results.answer.model_copy(update={"parts": [which, *existing, cost, found, *others]})
 
 
 def behind_the_best(results: StudyResults) -> "Figure":
@@ -75,6 +80,19 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
     return {"answer": Drawing(caption, lambda: behind_the_best(results))}
 
 
+COMMON_TERMS = {
+    "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
+    " prevalence is their share.",
+    **{label(metric): capital(meaning.partition(" is ")[2]) for metric, meaning in MEANINGS.items()},
+    "O/E": "Observed over expected: the outcomes that happened, over those predicted. Under 1, risks are too high.",
+    "Net benefit": "The outcomes caught, less the false alarms weighted by the risk at which one would act.",
+    "Recalibrate, refit": "To recalibrate is to keep a model and correct the level of its risks. To refit is to"
+    " train it again.",
+    "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
+}
+"""Those of any report, be it of a study that trains or of one that only validates."""
+
+
 def terms(results: StudyResults) -> dict[str, str]:
     found = {
         "Design": "A way to divide the patients into those that a model learns from, those that it is tuned on, and"
@@ -82,17 +100,9 @@ def terms(results: StudyResults) -> dict[str, str]:
         "Era": "The split by time learns from the training era, tunes on the validation era, and tests on the test era:"
         " the latest patients.",
         "Pick": f"The algorithm that a design chooses: the best on its {results.verdict.picked_on} cases.",
-        "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
-        " prevalence is their share.",
-        **{label(metric): meaning.partition(" is ")[2] for metric, meaning in MEANINGS.items()},
         "Point, margin": "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
-        "O/E": "Observed over expected: the outcomes that happened, over those predicted. Under 1, risks are too high.",
-        "Net benefit": "The outcomes caught, less the false alarms weighted by the risk at which one would act.",
         "Seed": "One run of the training. Runs differ by chance, so a score is the mean of all that were made.",
-        "Recalibrate, refit": "To recalibrate is to keep a model and correct the level of its risks. To refit is to"
-        " train it again.",
-        "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
     }
     if not results.verdict.periods:
         del found["Era"]
-    return {term: meaning[0].upper() + meaning[1:] for term, meaning in found.items()}
+    return found | COMMON_TERMS

@@ -1,13 +1,13 @@
 """The section on what the results were made from."""
 
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import Provenance
 from rankshift_assets.report.section import Section
+from rankshift_assets.sources.release import ReleaseRecord
 
 TITLE = "Provenance"
 
 
-def section(results: StudyResults) -> Section:
-    source, made = results.source, results.provenance
+def section(source: ReleaseRecord, made: Provenance) -> Section:
     last = max(step.made_at for step in made.assets.values())
     facts = [
         *((file.file, f"SHA-256 {file.sha256}") for file in source.files),

@@ -135,7 +135,10 @@ def _reference_row(row: ReferenceScore) -> Json:
     instead = "no case has it" if row.cases == 0 else TOO_FEW
     cases = MASKED if row.cases is None else row.cases
     cells = {"Score": row.score, "Design": design_cell(row.design), "Cases with the score": cases, "Of": row.of}
-    return cells | {label(metric): Number(getattr(row, metric), instead=instead) for metric in ("auprc", "auroc")}
+    for metric in ("auprc", "auroc"):
+        found = row.intervals.get(metric)
+        cells[label(metric)] = Number.of(found) if found else Number(getattr(row, metric), instead=instead)
+    return cells
 
 
 def reference_scores(results: Ranking) -> Table:

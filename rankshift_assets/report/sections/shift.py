@@ -71,7 +71,7 @@ def _discrimination(parts: ShiftComponents, name: str) -> str:
 def _against_the_answer(total: Interval, tested: PerformanceChecks) -> list[str]:
     """Explain why this comparison and the answer's point different ways, if they do."""
     here = ("fell" if total.estimate < 0 else "rose") if _is_clear(total, HARMLESS) else "unclear"
-    if here == tested.own_change.direction:
+    if not tested.own_change or here == tested.own_change.direction:
         return []
     return [
         "That sets era against era. Against what the random split promised, which is another question, the AUROC"

@@ -9,8 +9,8 @@ from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupAle
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.clinical_sentences import named_alert, percent, subgroup_fault_text
+from rankshift_assets.report.judged import JudgedModel
 from rankshift_assets.report.names import design_cell
-from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, unscored_note
@@ -35,21 +35,21 @@ def _scores(group: SubgroupScores, algorithm: str, metrics: Sequence[str]) -> Js
     return {LABELS[metric]: Number.of(own[metric], ".2f") for metric in metrics if metric in own}
 
 
-def _of_all(results: StudyResults) -> Table:
+def _of_all(results: JudgedModel) -> Table:
     rows = [
         {"Subgroup": _name(group), "Design": design_cell(group.design), "Algorithm": results.names.cell(algorithm)}
         | counts(group)
         | {"Few events": "yes" if group.few_events else "no"}
         | _scores(group, algorithm, list(LABELS))
         for group in results.subgroups
-        for algorithm in results.algorithms
+        for algorithm in results.names.algorithms
     ]
     note = f"Few events means under {FEW_EVENTS}. A slope needs {FEW_EVENTS} of the tested cases in each class."
     note = joined(note, unscored_note(results.subgroups), masking_note(rows))
     return Table("Scores of every algorithm, by subgroup", rows, note)
 
 
-def _alerts_of_all(results: StudyResults) -> Table:
+def _alerts_of_all(results: JudgedModel) -> Table:
     rows = [
         {"Subgroup": _name(row), "Algorithm": results.names.cell(row.algorithm)} | alert_cells(row)
         for row in results.alerts_by_subgroup
@@ -57,7 +57,7 @@ def _alerts_of_all(results: StudyResults) -> Table:
     return Table(f"Alerts of every algorithm, by subgroup of {results.names.tested}", rows, masking_note(rows))
 
 
-def _of_the_recommended(results: StudyResults, latest: list[SubgroupScores], named: AlertRates) -> Table:
+def _of_the_recommended(results: JudgedModel, latest: list[SubgroupScores], named: AlertRates) -> Table:
     alerts = {
         _name(row): {key: alert_cells(row)[key] for key in ("Alerts per 1,000", "Sensitivity", "PPV")}
         for row in results.alerts_by_subgroup
@@ -75,7 +75,7 @@ def _of_the_recommended(results: StudyResults, latest: list[SubgroupScores], nam
     return Table(title, rows, joined(note, unscored_note(latest), masking_note(rows)))
 
 
-def forest(results: StudyResults, groups: list[SubgroupScores], faulty: set[str]) -> "Figure":
+def forest(results: JudgedModel, groups: list[SubgroupScores], faulty: set[str]) -> "Figure":
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
     from rankshift_assets.report.style import HIGHLIGHT
@@ -93,8 +93,8 @@ def forest(results: StudyResults, groups: list[SubgroupScores], faulty: set[str]
     return rows.figure
 
 
-def _finding(results: StudyResults, latest: list[SubgroupScores]) -> list[str]:
-    checks = results.answer.fitness[0]
+def _finding(results: JudgedModel, latest: list[SubgroupScores]) -> list[str]:
+    checks = results.checks
     name = results.names(checks.algorithm)
     if not any(group.scores for group in latest):
         return [f"These data cannot say: every group of {results.names.tested} is too small to score."]
@@ -113,10 +113,10 @@ def _finding(results: StudyResults, latest: list[SubgroupScores]) -> list[str]:
     return text
 
 
-def section(results: StudyResults) -> Section | None:
+def section(results: JudgedModel) -> Section | None:
     if not (latest := [group for group in results.subgroups if group.design == results.target]):
         return None
-    named, (answer, *text) = named_alert(results, results.answer.fitness[0]), _finding(results, latest)
+    named, (answer, *text) = named_alert(results, results.checks), _finding(results, latest)
     faulty = {_name(fault) for fault in results.subgroup_faults if fault.algorithm == named.algorithm}
     kept = sorted(latest, key=lambda group: _name(group) not in faulty)[:MOST_DRAWN]
     drawn = [group for group in latest if group in kept]

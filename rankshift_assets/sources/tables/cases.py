@@ -1,7 +1,7 @@
 """The cohort, from the table of cases."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,8 @@ from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
-from rankshift_assets.sources.eras import Eras, times_and_eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras, times_and_eras
+from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT, PendingRule
 from rankshift_assets.sources.tables import duplicates
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.outcomes import ListedOutcome, Outcome
@@ -38,6 +39,13 @@ def _inclusion_attrition(
     return [AttritionRow(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
 
 
+def _keep_placed(attrition: Attrition, cases: pd.DataFrame) -> None:
+    if "time" in cases:
+        attrition.keep("Time recorded", cases["time"].notna())
+    if attrition.cases["era"].isna().any():
+        attrition.keep("Within an era", cases["era"].notna())
+
+
 @dataclass(frozen=True)
 class RepeatRule:
     """The study's answer on rows that repeat, and the further columns in which they are compared."""
@@ -47,8 +55,16 @@ class RepeatRule:
 
 
 def build_cohort(
-    source: CaseTable, outcome: Outcome, *, site: str | None, coded: list[str], repeat: RepeatRule, eras: Eras | None
+    source: CaseTable,
+    outcome: Outcome,
+    *,
+    site: str | None,
+    coded: list[str],
+    repeat: RepeatRule,
+    eras: Eras | None,
+    pending: PendingRule | None = None,
 ) -> Cohort:
+    """With a rule for `pending` cases it is a cohort to validate on, which is not divided into eras."""
     rules, errors = source.rules, ErrorCollector()
     names = [*outcome.columns, *filter(None, (rules.time, rules.patient, site))]
     whole = source.read([*names, *coded, *repeat.columns])
@@ -69,10 +85,10 @@ def build_cohort(
     with errors.noted():
         outcomes = outcome.read(table)
         cases = cases.assign(outcome=outcomes.value, **outcomes.censoring)
-    if eras and rules.time:
+    if rules.time:
         with errors.noted():
-            cases["time"], cases["era"] = times_and_eras(table[rules.time], eras, rules.day_first)
-    else:
+            cases["time"], cases["era"] = times_and_eras(table[rules.time], eras or NO_ERAS, rules.day_first)
+    if not eras:
         cases["era"] = "train"
     if site:
         with errors.noted():
@@ -81,16 +97,25 @@ def build_cohort(
 
     *earlier, last = _inclusion_attrition(whole, left, source, outcome)
     attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
+    counts, is_judged = {}, cases["era" if eras or pending else "site"].notna()
+    if pending:
+        _keep_placed(attrition, cases)
+        recent = pending.too_recent(attrition.cases, outcomes.recorded[attrition.cases.index])
+        attrition.keep("Not so recent that outcomes are still arriving", ~recent)
+        is_judged = pd.Series(cases.index.isin(attrition.cases.index), cases.index)
+        counts = {TOO_RECENT: int(recent.sum()), OUTCOME_MISSING: int((is_judged & ~outcomes.recorded).sum())}
     if outcomes.untimed is not None:
-        outcomes.untimed.require_no_difference(cases["era" if eras else "site"].notna())
+        outcomes.untimed.require_no_difference(is_judged)
     attrition.keep("Outcome recorded", outcomes.recorded)
     if isinstance(outcome, ListedOutcome):
         attrition.keep("Outcome among the listed values", cases["outcome"].notna())
-    if eras and rules.time:
+    if pending:
+        attrition.cases = attrition.cases.assign(era="train")
+    elif eras:
         attrition.keep("Time recorded", cases["time"].notna())
         attrition.keep("Within an era", cases["era"].notna())
-        if dates.first_years(table[rules.time]) is not None:
-            warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
     else:
         attrition.keep("Site recorded", cases["site"].notna())
-    return attrition.cohort(list(cases.columns), warnings)
+    if rules.time and dates.first_years(table[rules.time]) is not None:
+        warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
+    return replace(attrition.cohort(list(cases.columns), warnings), counts=counts)

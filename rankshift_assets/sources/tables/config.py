@@ -91,7 +91,7 @@ class TablesConfig(ConfigModel):
     kind: Literal["tables"]
     cases: CasesKey
     outcome: OutcomeKey
-    predictors: NameList
+    predictors: NameList = []
     time: str | None = None
     id: str | None = None
     patient: str | None = None
@@ -185,8 +185,6 @@ class TablesConfig(ConfigModel):
         by_patient = self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or "")
         if long and by_patient and not long.timestamp:
             errors.append("measurements that are joined by patient need 'timestamp', since 'hour' is of one case")
-        if not self.predictors and not long:
-            errors.append("'predictors' is empty; name at least one column")
         if errors:
             raise ValueError("\n".join(errors))
         return self

@@ -17,6 +17,7 @@ from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, Signal, warnings_check
+from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.tables import cases, long_table, measurements
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.outcomes import Outcome
@@ -65,11 +66,18 @@ class CasesReader(Reader[Cohort]):
     """The columns that 'missing' names. A misspelt one would leave its codes in the data."""
     repeat: cases.RepeatRule
     eras: Eras | None
+    pending: PendingRule | None
 
     def read(self, context: ReadContext) -> Cohort:
         source = CaseTable(context.origin("cases"), self.rules)
         return cases.build_cohort(
-            source, self.outcome, site=self.site, coded=self.coded, repeat=self.repeat, eras=self.eras
+            source,
+            self.outcome,
+            site=self.site,
+            coded=self.coded,
+            repeat=self.repeat,
+            eras=self.eras,
+            pending=self.pending,
         )
 
     def checks(self) -> tuple[Check, ...]:
@@ -129,6 +137,29 @@ class ReferenceScoresReader(PredictorsReader):
 
     def settle(self, column: RawColumn) -> ColumnType:
         return numbers.settle(column)
+
+
+class RiskReader(Reader[pd.Series]):
+    """Reads a column of risks for the cohort's cases. With no `column`, it gives their rows in the file."""
+
+    version = 1
+    reads_release = True
+
+    rules: TableRules
+    column: str | None
+
+    def read(self, context: ReadContext) -> pd.Series:
+        errors, source = ErrorCollector(), CaseTable(context.origin("cases"), self.rules)
+        table = source.of_cohort([self.column] if self.column else [], context.cohort, errors)
+        errors.refuse()
+        if self.column is None:
+            return pd.Series(table.rows)
+        risk = numbers.numbers(column := table[self.column])
+        cure = "Under 'derive', divide a percentage by 100. A code for unknown belongs under 'missing', and a score in"
+        column.refuse_rows(
+            (risk < 0) | (risk > 1), f"a risk lies between 0 and 1. {cure} points under 'reference_scores'."
+        )
+        return risk.reset_index(drop=True)
 
 
 class LongTableReader(Reader[dict[str, int]]):

@@ -1,5 +1,6 @@
 """The user's own tables as a source: the readers that its keys set up."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
+from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
@@ -104,23 +106,29 @@ class TablesSource(TablesConfig, Source):
             plausibility,
         )
 
-    def _cohort_reader(self, eras: Eras) -> readers.CasesReader:
+    def cohort_reader(
+        self, eras: Eras, pending: PendingRule | None = None, risks: Sequence[str] = ()
+    ) -> readers.CasesReader:
+        """A study that only validates has a rule for `pending` cases. `risks` are the columns of its models."""
         rules, long = self._rules(eras), self.measurements
         elsewhere = set(map(column_key, long.own_columns if long else ()))
         coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
         is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
-        compared = sorted({*self.predictors, *self.subgroups, *self.reference_scores}) if is_compared else []
+        compared = sorted({*self.predictors, *self.subgroups, *self.reference_scores, *risks}) if is_compared else []
         repeat = RepeatRule(self.duplicates, compared)
         return readers.CasesReader(
-            rules, self.outcome_definition, self.site, coded, repeat, None if eras == NO_ERAS else eras
+            rules, self.outcome_definition, self.site, coded, repeat, None if eras == NO_ERAS else eras, pending
         )
+
+    def risk_reader(self, eras: Eras, column: str | None) -> readers.RiskReader:
+        return readers.RiskReader(self._rules(eras), column)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
         def of(kind: type[readers.PredictorsReader], columns: list[str]) -> readers.PredictorsReader:
             return kind(self._rules(eras), columns, self._categorical(columns), _codes(self.not_missing, columns))
 
         of_cases = Readers(
-            cohort=self._cohort_reader(eras),
+            cohort=self.cohort_reader(eras),
             static_predictors=of(readers.PredictorsReader, self.predictors),
             subgroups=of(readers.SubgroupsReader, self.subgroups),
             reference_scores=of(readers.ReferenceScoresReader, self.reference_scores),
@@ -179,7 +187,7 @@ class TablesSource(TablesConfig, Source):
     def account(self, release: Release) -> SourceDescription:
         queried = "a database" if self.database else ", ".join(path.name for path in self.tables.values())
         table = self.cases.name if isinstance(self.cases, Path) else f"a query on {queried}"
-        placed = f", placed in an era by '{self.time}'" if self.time else ""
+        placed = f", placed in time by '{self.time}'" if self.time else ""
         sentences = [f"Cases were the rows of {table}{placed}."]
         sentences += [*self._rules_in_words(), self.outcome_definition.description]
         if long := self.measurements:

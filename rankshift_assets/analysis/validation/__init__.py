@@ -1,0 +1,1 @@
+"""Whether a model that already exists holds on the cases whose outcomes have arrived."""

@@ -1,0 +1,46 @@
+"""`validate` and `recalibrate`."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rankshift_assets.config.loading import validated
+from rankshift_assets.deployed.recipe import CARD
+from rankshift_assets.engine.files import atomic_write, set_aside
+from rankshift_assets.engine.results import digest
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.validation_study import validation_study
+from rankshift_assets.report.card.card import status
+
+
+def _signed(keys: str) -> str:
+    """Return the study file, with a first line by which an edit can be told."""
+    return f"# Written by `rankshift validate` ({digest(keys)}). To change it, work on a copy.\n{keys}"
+
+
+def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
+    from rankshift_assets.cli.run import run
+
+    keys = validation_study(cases, name=name, **options)
+    folder = StudyFolder(out, validated(keys, Path.cwd(), "validate").name)
+    folder.require_no_training()
+    folder.create()
+    file, text = folder.path / "study.yaml", _signed(yaml.safe_dump(keys, sort_keys=False, allow_unicode=True))
+    before = file.read_text(encoding="utf-8", errors="replace") if file.exists() else text
+    if before != _signed(before.partition("\n")[2]):
+        set_aside([file], folder.path)
+    with atomic_write(file) as draft:
+        draft.write_text(text, encoding="utf-8")
+    run(file, out, closing=lambda _: print(f"To watch it as the file grows: rankshift ui {file} --out {out}"))
+
+
+def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
+    from rankshift_assets.cli.deploying import warn
+    from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
+
+    recipe = recalibrate(model, cases, to, **options)
+    line = recipe.recalibrations[-1].line
+    warn(recipe.warnings)
+    print(f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones.", *status(recipe))
+    print(f"Read {to / CARD}. Validate it on cases after those that recalibrated it.")

@@ -1,0 +1,71 @@
+"""The report of a study that only validates existing models."""
+
+import pandas as pd
+
+from rankshift_assets.analysis import description, masking
+from rankshift_assets.engine.results import Result, frame_of, write_json
+from rankshift_assets.engine.step import Workspace
+from rankshift_assets.pipeline.assets.analysis import data_warnings
+from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.existing import ValidationStep
+from rankshift_assets.pipeline.assets.report import ReportStep, provenance_of
+from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep, SubgroupsStep
+from rankshift_assets.report.results import StudySummary
+from rankshift_assets.report.sections.caveats import data_caveats
+from rankshift_assets.report.sections.methods import cohort_in_words
+from rankshift_assets.report.validation import results as validation
+from rankshift_assets.schemas import predictors_of
+from rankshift_assets.sources.censoring import rarer_class, reweighted
+
+
+class ValidationHeadline(Result):
+    answer: str
+    warnings: list[str]
+
+
+class ValidationReportStep(Asset[ValidationHeadline]):
+    version = 1
+    key, kind, about, published, traced = ReportStep.key, ReportStep.kind, ReportStep.about, ReportStep.published, True
+    result_type = ValidationHeadline
+
+    release: ReleaseStep
+    cohort: CohortStep
+    subgroups: SubgroupsStep
+    validation: ValidationStep
+    study: StudySummary
+
+    def _described(self, work: Workspace) -> description.CohortDescription | None:
+        """Describe the cases that count for any of the models."""
+        cases, attrition = self.cohort.cases(work), frame_of(work[self.cohort].result.attrition)
+        counts = cases["case_id"].isin(work[self.validation].frame("existing_risks")["case_id"])
+        if not counts.any() or rarer_class(cases[counts]) < masking.SMALLEST_COUNT:
+            return None
+        if not counts.all():
+            attrition.loc[len(attrition)] = {"step": "Has a risk, and was not learnt from", "cases": counts.sum()}
+        groups, no_predictors = (
+            predictors_of(self.subgroups.rows(work))[counts],
+            pd.DataFrame(index=cases.index[counts]),
+        )
+        warnings = data_warnings(work[step] for step in (self.cohort, self.subgroups))
+        return description.describe(reweighted(cases[counts]), attrition, no_predictors, dict(groups.items()), warnings)
+
+    def make(self, work: Workspace) -> ValidationHeadline:
+        from rankshift_assets.report.page import write_report
+
+        found, cohort = work[self.validation].result.validation, self._described(work)
+        whom = self.study.description + (cohort_in_words(cohort) if cohort else "")
+        results = validation.ValidationResults(
+            validation=found,
+            study=self.study,
+            source=work[self.release].result,
+            cohort=cohort,
+            provenance=provenance_of(work),
+            answer=validation.answer_of(found),
+            methods=f"{whom}\n\n{validation.methods_of(found, self.validation.resamples)}",
+            caveats=[*validation.caveats_of(found), *data_caveats(cohort)],
+        )
+        write_json(work.folder / "results.json", results)
+        write_report(validation.page(results), work.folder)
+        return ValidationHeadline(
+            answer=results.answer.headline, warnings=[each.text for each in results.answer.warnings]
+        )

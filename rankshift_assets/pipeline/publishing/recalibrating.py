@@ -1,0 +1,116 @@
+"""A new export: an exported model with another intercept, and slope if need be, from cases with outcomes."""
+
+import datetime as dt
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pandas as pd
+
+from rankshift_assets.analysis.clinical.alerts import threshold_for
+from rankshift_assets.analysis.shift.backtest import Recalibration
+from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
+from rankshift_assets.analysis.validation.existing import MOST_LOST, ModelFacts
+from rankshift_assets.config.loading import validated
+from rankshift_assets.deployed.check_cases import made_up_cases, write_checks
+from rankshift_assets.deployed.disclosure import bare_lineage
+from rankshift_assets.deployed.model import ExportedModel
+from rankshift_assets.deployed.onnx_file import with_recalibration
+from rankshift_assets.deployed.recipe import CODE, ONNX, RecalibrationRecord, Recipe
+from rankshift_assets.deployed.runtime import OnnxModel
+from rankshift_assets.deployed.writing import require_the_same
+from rankshift_assets.designs.sizes import period_in_words
+from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.step import Workspace, ancestry
+from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing.exporting import model_folder, require_empty
+from rankshift_assets.pipeline.publishing.results import read_lineage
+from rankshift_assets.pipeline.validation_study import validation_study
+from rankshift_assets.report.card.findings import cautions_after_recalibration
+from rankshift_assets.report.sentences import first_named
+from rankshift_assets.sources.censoring import can_be_scored
+from rankshift_assets.sources.eras import last_bound
+
+
+def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
+    """Return the cases that a validation would count, what it knows of the model, and the steps that made them."""
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Project(validated(keys, Path.cwd()), Path(scratch))
+        graph, store, run_id = Graph(project.snapshot()), project.folder.store, str(uuid.uuid4())
+        assert graph.validation is not None
+        (scoring,) = graph.validation.models
+        made = {step: store.make(step, run_id, project.connect) for step in ancestry([scoring])}
+        cohort = made[scoring.cohort].result
+        if cohort.share_lost > MOST_LOST:
+            raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
+        return (
+            scoring.cases(Workspace(made, Path(scratch), project.connect)),
+            made[scoring].result,
+            store.lineage([scoring]),
+        )
+
+
+def _child(parent: Recipe, cases: pd.DataFrame) -> Recipe:
+    line, alert, has_times = Recalibration.fit(cases), parent.alert, "time" in cases
+    if alert:
+        threshold = threshold_for(alert.aim, alert.target, cases.assign(risk=line(cases["risk"])))
+        alert = alert.model_copy(update={"threshold": float(threshold)})
+    record = RecalibrationRecord(line=line, cases=len(cases), period=period_in_words(cases) if has_times else None)
+    training = {"is_tested": False, "until": last_bound(cases) if has_times else None}
+    changes = {
+        "origin": parent.origin.model_copy(update={"date": dt.date.today().isoformat(), "parent": parent.id}),
+        "recalibrations": [*parent.recalibrations, record],
+        "training": parent.training.model_copy(update=training),
+        "alert": alert,
+        "cautions": cautions_after_recalibration(parent.cautions),
+        "has_checks": True,
+    }
+    return parent.model_copy(update=changes)
+
+
+def _copy_files(recipe: Recipe, source: Path, target: Path) -> None:
+    """Copy the files that give risks. A data file that the user has put beside their code stays behind."""
+    for file in recipe.files:
+        for path in [source / file.path, *((source / file.path).parent / CODE).rglob("*.py")]:
+            (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+
+
+def recalibrate(
+    folder: Path, cases: Path, to: Path, *, measurements: Path | None = None, accept_drift: bool = False
+) -> Recipe:
+    """Write the recalibrated model to `to`. The cases that it learnt from, and pending ones, do not count."""
+    require_empty(to)
+    if to.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"--to: {to} lies in the model's folder. Choose another place.")
+    parent, earlier_steps = ExportedModel(folder), read_lineage(folder)["steps"]
+    rows, facts, steps = _scored_cases(
+        validation_study(cases, name="recalibration", model=folder, measurements=measurements)
+    )
+    if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
+        raise InputError(
+            f"Recalibrating needs {FEWEST_COMPARED} cases with the outcome and {FEWEST_COMPARED} without, and better"
+            " 100. They must be later than those that the model learnt from, and their outcomes must have arrived."
+        )
+    if not accept_drift and (odd := [row.predictor for row in facts.drift if row.finding in ("recoded", "vanished")]):
+        raise InputError(
+            f"The values of {first_named(odd)} are missing or clearly unlike training, which recalibrating would only"
+            " hide. Mend them, or pass --accept-drift."
+        )
+    recipe = _child(parent.recipe, rows).model_copy(update={"profiles": parent.profiles})
+    line, made_up = recipe.recalibrations[-1].line, made_up_cases(recipe)
+    expected, lineage = line(parent.risks(made_up)), [*earlier_steps, *bare_lineage(steps)]
+    of_parent = {"settings": {"model": steps[-1]["settings"]["model"]}, "summary": {"parent": recipe.origin.parent}}
+    lineage[-1] |= {"asset": "recalibration", **of_parent}
+    with model_folder(to, recipe, lineage) as draft:
+        _copy_files(recipe, folder, draft)
+        if recipe.is_portable:
+            (draft / ONNX).write_bytes(content := with_recalibration((folder / ONNX).read_bytes(), line))
+            require_the_same(
+                OnnxModel(content, recipe.inputs).risks(made_up), expected, f"{ONNX} differs from its parent"
+            )
+        write_checks(draft, recipe, made_up, expected)
+    return recipe

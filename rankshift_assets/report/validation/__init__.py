@@ -1,0 +1,1 @@
+"""What the report says of models that already exist."""
