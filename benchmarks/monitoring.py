@@ -16,7 +16,7 @@ from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.sources.pending import PendingRule
 
 STREAMS, CASES, CASES_A_DAY, CHANGE_AT = 500, 10_000, 20, 2000
-DAYS_BETWEEN_LOOKS, DAYS_TO_KNOW_A_SURVIVAL = 10, 30
+DAYS_BETWEEN_LOOKS, DAYS_TO_KNOW_A_SURVIVAL = 30, 30
 ODDS = {
     "right": (1, 1),
     "10% too low": (1.1, 1.1),

@@ -22,7 +22,7 @@ LEAST_SHARE, LEAST_EXPECTED, MOST_LEFT = 0.05, 20, 0.2
 NO_CHANCE, OUTSIDE, FEWEST_FOR_A_RANGE = 0.001, 0.02, 50
 BEYOND_DOUBT = 1e-6
 """The level of the test by which a batch is refused. It is made for each of up to thousands of predictors."""
-FEWEST_OF_A_BATCH, NEXT_TO_NONE = 20, 0.1
+FEWEST_OF_A_BATCH, NEXT_TO_NONE, NEXT_TO_ALL = 20, 0.1, 0.99
 VALUE, MISSING = "value", "share missing"
 
 
@@ -168,9 +168,9 @@ class BatchDrift:
 
     @property
     def has_vanished(self) -> bool:
-        """Whether next to none of a batch have a value, where most training cases had one."""
+        """Whether next to none of a batch have a value, where training had too few gaps to learn from."""
         cases, before = len(self.missing), self.profile.known
-        return cases >= FEWEST_OF_A_BATCH and before > 0.5 and self.known <= NEXT_TO_NONE * before * cases
+        return cases >= FEWEST_OF_A_BATCH and before >= NEXT_TO_ALL and self.known <= NEXT_TO_NONE * cases
 
     def _is_more_unusual(self, least: float, level: float) -> bool:
         count = int(np.count_nonzero(self.unusual))

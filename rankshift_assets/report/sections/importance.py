@@ -1,5 +1,6 @@
 """The section on which predictors the recommended algorithm uses most."""
 
+import itertools
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.shift.permutation_importance import Importance, PredictorUse
@@ -33,8 +34,8 @@ def _drawn(shown: list[PredictorUse], title: str) -> "Figure":
 
 def section(importance: Importance) -> Section:
     name, rows = proper.heading(importance.algorithm), importance.predictors
-    clear = [row.name for row in rows if row.reliance.low > 0][:MOST_NAMED]
-    answer = f"{name} relies most on {listed(clear)}." if clear else f"{name} clearly relies on no single predictor."
+    clear = [row.name for row in itertools.takewhile(lambda row: row.reliance.low > 0, rows[:MOST_NAMED])]
+    answer = f"{name} relies most on {listed(clear)}." if clear else f"No one predictor clearly stands out in {name}."
     sentences = ["Use by a model is no cause of the outcome. Predictors that say the same share their credit."]
     if importance.not_tried:
         sentences.append(f"{importance.not_tried:,} predictors that go little with its risks were not tried.")
