@@ -8,10 +8,11 @@ import pandas as pd
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.shift.drift import VALUE, PredictorDrift, drift_between_eras
 from rankshift_assets.engine.results import Json, Real, Result, omitted_if_none
-from rankshift_assets.sources.censoring import effective_size, prevalence
+from rankshift_assets.sources.censoring import effective_size, has_horizon, prevalence
 from rankshift_assets.sources.eras import ERAS
 
 SHARE_DECIMALS = 3
+OUTCOMES = ("negative", "positive", "censored")
 
 
 class EraSize(Result):
@@ -54,6 +55,13 @@ class Characteristic(ByEra):
     characteristic: str
 
 
+class ByOutcome(Result):
+    characteristic: str
+    negative: Statistic
+    positive: Statistic
+    censored: Statistic | None = omitted_if_none()
+
+
 class Drift(ByEra):
     predictor: str
     aspect: str
@@ -78,6 +86,7 @@ class CohortDescription(Result):
     eras: list[EraSize]
     flow: list[FlowBox]
     table_one: list[Characteristic]
+    table_one_by_outcome: list[ByOutcome]
     drift: list[Drift]
     missingness: list[Missingness]
     warnings: list[DataWarning]
@@ -114,7 +123,8 @@ def counts_over_time(cohort: pd.DataFrame) -> list[PeriodCount]:
 
 
 def _present(era: pd.Series) -> list[str]:
-    return [each for each in ERAS if each in era.unique()]
+    found = set(era.unique())
+    return [each for each in (*ERAS, *OUTCOMES) if each in found]
 
 
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
@@ -182,11 +192,35 @@ def _level_counts(column: pd.Series, era: pd.Series) -> dict[str, Json]:
     }
 
 
-def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
+def _cells(name: str, column: pd.Series, group: pd.Series) -> dict[str, Json]:
+    """Return a column's statistics in each group, by the title of their row."""
     if pd.api.types.is_numeric_dtype(column):
-        return [Characteristic(characteristic=name, **_summaries(column, era))]
-    levels = _level_counts(column, era)
-    return [Characteristic(characteristic=f"{name}: {level}", **cells) for level, cells in levels.items()]
+        return {name: _summaries(column, group)}
+    return {f"{name}: {level}": cells for level, cells in _level_counts(column, group).items()}
+
+
+def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
+    return [Characteristic(characteristic=title, **cells) for title, cells in _cells(name, column, era).items()]
+
+
+def table_one_by_outcome(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[ByOutcome]:
+    """Describe the cases by their outcome.
+
+    A row has the same total here as in the table by era. So it is masked whole if either table masks a part of it.
+    """
+    outcome = cohort["outcome"].map(dict(enumerate(OUTCOMES))).mask(cohort["weight"] == 0, "censored")
+    counts = outcome.value_counts()
+    if counts.min() < masking.SMALLEST_COUNT or not {"negative", "positive"} <= set(counts.index):
+        return []
+    rows = [ByOutcome(characteristic="Cases", **{name: Statistic(count=count) for name, count in counts.items()})]
+    for name, column in characteristics.items():
+        by_era = _cells(name, column, cohort["era"])
+        for title, cells in _cells(name, column, outcome).items():
+            both = [*cells.values(), *by_era[title].values()]
+            if any(cell == WITHHELD or cell.share_at_most for cell in both):
+                cells = {key: cell if cell.quartiles else WITHHELD for key, cell in cells.items()}
+            rows.append(ByOutcome(characteristic=title, **cells))
+    return rows
 
 
 def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[Characteristic]:
@@ -201,6 +235,8 @@ def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> li
         }
         rows = [sizes, *_rows("Positives seen", cohort["outcome"], era), *_rows("Censored", censored, era)]
         rows.append(Characteristic(characteristic="Risk by the horizon, weighted for censoring", **risks))
+    if has_horizon(cohort):
+        rows += _rows("Follow-up, to the horizon at most", cohort["follow_up"], era)
     if cohort["returning"].any():
         rows += _rows("Of a returning patient", cohort["returning"], era)
     return [*rows, *(row for name, column in characteristics.items() for row in _rows(name, column, era))]
@@ -253,6 +289,7 @@ def describe(
         eras=era_sizes(cohort),
         flow=flow(attrition),
         table_one=table_one(cohort, characteristics),
+        table_one_by_outcome=table_one_by_outcome(cohort, characteristics),
         drift=most_drifted(features, cohort["era"]),
         missingness=missingness(features, cohort["era"]),
         warnings=warnings,

@@ -10,6 +10,7 @@ from rankshift_assets.engine.results import to_json
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan
+from rankshift_assets.report.sample_size import sample_size_in_words, too_few_cases
 
 
 def _duration(seconds: float) -> str:
@@ -83,3 +84,5 @@ def plan(path: Path, out: Path) -> None:
     _show_input(found)
     _show_training(found)
     _show_evidence(found)
+    print(f"\n{sample_size_in_words(found.sample_size)} Those are Riley's criteria, at a supposed AUROC.")
+    show_warnings([[text] for text in [too_few_cases(found.sample_size)] if text])

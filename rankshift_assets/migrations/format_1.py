@@ -13,7 +13,15 @@ import pandas as pd
 Json = dict[str, Any]
 
 ERAS = ("train", "validation", "test")
-NEW_LISTS = ("alerts", "alerts_by_period", "alerts_by_subgroup", "chosen_alerts", "curves", "subgroup_faults")
+NEW_LISTS = (
+    "alerts",
+    "alerts_by_period",
+    "alerts_by_subgroup",
+    "chosen_alerts",
+    "curves",
+    "subgroup_faults",
+    "subgroup_differences",
+)
 NOT_MADE = {
     "the test era has under": "small_test_era",
     "the training era has too few": "small_training_era",
@@ -56,6 +64,7 @@ def _add_prevalence(rows: list[Json]) -> None:
 
 def _cohort(cohort: Json) -> None:
     _add_prevalence(cohort["eras"])
+    cohort["table_one_by_outcome"] = []
     for row in [*cohort["table_one"], *cohort["drift"], *cohort["missingness"]]:
         row.update({era: _statistic(row[era]) for era in ERAS})
 
@@ -113,6 +122,8 @@ def results(stored: Json) -> Json:
             row.update(latest_score=None, latest_regret=None)
     if cohort := new.get("cohort"):
         _cohort(cohort)
+    if sites := new.get("sites"):
+        sites["pooled"] = {}
     if shift := new.get("shift"):
         _not_made(shift)
         _add_prevalence([row for row in (shift["before"], shift["after"], *shift["periods"]) if row])

@@ -8,6 +8,7 @@ from rankshift_assets.deployed.recipe import CARD, Recipe, read_recipe
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.migrations import FORMAT
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.runs import open_instance
@@ -50,6 +51,7 @@ def export_asset(project: Project) -> dg.AssetsDefinition:
         deps=[names.asset(project.blueprint.report.asset)],
         group_name=f"{names.prefix}_deployment",
         kinds={"onnx"},
+        code_version=str(FORMAT),
         description="The latest exported model. It is unsynced once there are newer results. Materialising it exports"
         " the recommended algorithm to the study's `exports` folder, and changes no model that is in use.",
     )

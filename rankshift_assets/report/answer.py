@@ -4,16 +4,18 @@ import math
 
 from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis
 from rankshift_assets.analysis.selection.recommendation import Findings, MissedPositives
 from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.selection.verdict import Verdict, Verdicts
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, Leaks, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import alert_sentences
 from rankshift_assets.report.names import DisplayNames, names_in
+from rankshift_assets.report.sample_size import too_few_cases
 from rankshift_assets.report.sections import sites
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import RANDOM
@@ -44,6 +46,7 @@ class Answer(Findings):
 
 class AnswerResults(Verdicts):
     answer: Answer
+    sample_size: SampleSize | None = omitted_if_none()
 
     @property
     def names(self) -> DisplayNames:
@@ -199,11 +202,14 @@ def in_words(
     seeds: int,
     at_sites: Sites | None = None,
     leaks: Leaks | None = None,
+    size: SampleSize | None = None,
 ) -> Answer:
     names, warnings = (
         names_in(found, verdict),
         [*(leaks.cautions if leaks else ()), *cautions(found, verdict, clinical)],
     )
+    if size and (text := too_few_cases(size)):
+        warnings.append(Caution(kind="too_few_cases", text=text))
     parts = [
         AnswerPart(title="Which algorithm?", sentences=_which(found, verdict, names)),
         AnswerPart(title="Is it fit for use?", sentences=_fit_for_use(found, clinical, warnings, names)),

@@ -58,12 +58,11 @@ def sections(results: StudyResults) -> list[Section]:
             for part in sections_of(name, each, is_alone=False)
         ),
         other_designs.section(results),
-        cohort.section(results.cohort, results.study),
+        cohort.section(results.cohort, results.study, results.sample_size),
         caveats.section(results.caveats),
-        methods.section(results),
-        provenance.section(results.source, results.provenance),
     ]
-    return [section for section in found if section]
+    present, last = [section for section in found if section], provenance.section(results.source, results.provenance)
+    return [*present, methods.section(results, present), last]
 
 
 def page(results: StudyResults) -> Page:

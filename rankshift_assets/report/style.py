@@ -21,6 +21,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.font_subset import without_subset_font
+from rankshift_assets.report.glyphs import make_drawable
 from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
 from rankshift_assets.report.names import SPLITS, DisplayNames
 from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
@@ -148,16 +149,19 @@ def _thin_crowded_ticks(figure: Figure) -> None:
 
 def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 180) -> dict[str, bytes]:
     """Draw the figure, lay it out once, and return its bytes in each file format."""
-    files = {}
+    files: dict[str, bytes] = {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG's viewer brings the fonts of other scripts.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = draw()
         if synthetic:
             _grow(figure, 1.3 * LINE)
             figure.suptitle("Synthetic data", x=0.985, ha="right", fontsize=POINTS, color=GREY)
         ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.04).execute(figure)
         _thin_crowded_ticks(figure)
-        for form in forms:
+        # An SVG's viewer brings its own fonts, so it comes first, with the text as it is.
+        for form in sorted(forms, key=lambda form: form != "svg"):
+            if form != "svg" and files.keys() <= {"svg"} and make_drawable(figure):
+                ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.04).execute(figure)
             buffer = io.BytesIO()
             figure.savefig(buffer, format=form, dpi=dpi, **OPTIONS[form])
             files[form] = without_subset_font(buffer.getvalue()) if form == "svg" else buffer.getvalue()

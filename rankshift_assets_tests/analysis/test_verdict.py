@@ -125,5 +125,5 @@ def test_a_reference_score_is_judged_on_the_cases_that_have_it():
         pd.Series(MAIN_DESIGNS, name="design"), how="cross"
     )
     scores = pd.DataFrame({"case_id": range(40), "some": [1, 5, 9, np.nan] * 10, "none": np.nan})
-    some, none = ranking.score_references(scores, test, MEASURES)[:2]
+    some, none = ranking.score_references(scores, test.assign(patient_id=test["case_id"]), MEASURES)[:2]
     assert (some.cases, some.of, some.auroc, np.isnan(none.auroc)) == (30, 40, 0.5, True)

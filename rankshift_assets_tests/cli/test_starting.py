@@ -43,7 +43,7 @@ def test_init_on_a_table_proposes_but_chooses_no_predictor(tmp_path):
         "Our survey;;;;;\n" + cases.to_csv(index=False, sep=";").replace("\n#b", " #b")
     )
     (tmp_path / "study.yaml").write_text(text := starter(tmp_path / "my cases.csv"))
-    with pytest.raises(InputError, match="'predictors' is empty"):
+    with pytest.raises(InputError, match="predictors' is missing or empty"):
         load_study(tmp_path / "study.yaml")
     (tmp_path / "study.yaml").write_text(text.replace("# - ", "- "))
     local = Local(tmp_path / "study.yaml")

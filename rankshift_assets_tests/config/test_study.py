@@ -35,7 +35,7 @@ def test_defaults_are_the_protocol_and_paths_lie_beside_the_file(tmp_path):
         ({"source": {"predictors": ["age", "Died"]}}, "'died' is the outcome column"),
         ({"source": {"predictors": ["year"]}}, "'year' is the time column"),
         ({"source": {"predictors": ["id"]}}, "'id' is the id column"),
-        ({"source": {"predictors": None}}, "'predictors' is empty"),
+        ({"source": {"predictors": None}}, "predictors' is missing or empty"),
         ({"eras": ERAS | {"validation": [2015, 2017]}}, "'validation' overlaps"),
         ({"eras": None}, "'eras' is missing"),
         ({"budget": {"seeds": 10**9}}, "budget.seeds: .* 100"),

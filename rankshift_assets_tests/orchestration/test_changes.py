@@ -43,6 +43,7 @@ class Loaded:
         graph = self.defs.resolve_asset_graph()
         resolver = CachingStaleStatusResolver(self.instance, graph, LoadingContextForTest(self.instance))
         keys = [key for key in graph.materializable_asset_keys if seed is None or graph.get(key).is_partitioned]
+        keys = [key for key in keys if key.path[-1] != "export"]  # It is not in the job, whose button this is.
         return {"/".join(key.path[1:]) for key in keys if resolver.get_status(key, seed) != StaleStatus.FRESH}
 
     def events(self, asset):

@@ -5,11 +5,17 @@ import shutil
 import subprocess
 
 import docx
+import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.font_manager import findfont
+from PIL import ImageFont
 
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.paper import write_for_paper
-from rankshift_assets_tests.helpers import Local, write_study
+from rankshift_assets.report.rows import Rows
+from rankshift_assets.report.style import render
+from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, write_study
 
 LAYOUTS = ["onecolumn", "twocolumn", "12pt,a4paper"]
 SPECIAL = r"\input{x} 5% & $x^2$ #1 a_b ~ <b> | -- end"
@@ -137,3 +143,35 @@ def test_the_methods_in_word_say_whether_the_data_are_synthetic(exports, tmp_pat
     assert real == ["Methods", *map(plain, METHODS)]
     assert synthetic.pop(1).startswith("Synthetic data")
     assert synthetic == real
+
+
+def test_no_number_is_wider_than_its_cell_in_a_journals_column(exports):
+    times = ImageFont.truetype(findfont("STIXGeneral"), 1000)  # It has the widths of Times.
+    for table in docx.Document(exports / "tables.docx").tables:
+        shares = np.array([column.width for column in table.columns]) / sum(column.width for column in table.columns)
+        size = table.rows[0].cells[0].paragraphs[0].style.font.size.pt
+        for row in table.rows:
+            for cell, room in zip(row.cells, shares * 84 / 25.4 * 72 - 6, strict=True):
+                numbers = [word for word in cell.text.split(" ") if re.fullmatch(r"[^a-zA-Z]*\d[\d.,%)]*", word)]
+                assert [word for word in numbers if times.getlength(word) * size / 1000 > room] == []
+
+
+def test_names_in_chinese_differ_in_a_png_and_stay_in_an_svg():
+    def drawn(name):
+        return render(lambda: Rows.of([name], ["AUROC"]).figure, "png", "svg", synthetic=False)
+
+    first, second = drawn("内科"), drawn("外科")
+    assert first["png"] != second["png"]
+    assert "内科" in first["svg"].decode()
+
+
+@pytest.mark.slow
+def test_the_checklist_claims_only_what_the_report_holds(tmp_path):
+    def items(name, **source):
+        published = Local(write_study(tmp_path / name, made_up_cases(3000), source, **CHEAPEST)).publish()
+        return set(pd.read_csv(published / "shareable/tables/tripod.csv", dtype=str)["Item"])
+
+    plain, with_groups = items("plain"), items("groups", subgroups=["ward"])
+    assert with_groups - plain == {"14"}
+    assert {"10", "20a", "20b", "20c"} <= plain
+    assert "12d, 23b" not in with_groups

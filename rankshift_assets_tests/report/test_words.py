@@ -120,7 +120,7 @@ def test_no_zero_has_a_minus_sign_and_no_gap_is_rounded_to_nothing():
 
 def test_a_reference_score_that_no_later_case_has_says_so():
     scores = dict.fromkeys(("auprc", "auroc", "auprc_at_reference"), math.nan)
-    absent = ReferenceScore(score="news", design="temporal", cases=0, of=200, **scores)
+    absent = ReferenceScore(score="news", design="temporal", cases=0, of=200, intervals={}, **scores)
     (row,) = rankings.reference_scores(Ranking.model_construct(reference_scores=[absent])).text
     assert row[2:] == ["0", "200", "no case has it", "no case has it"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.alerts import AlertRates, ConfusionTable, Thresholds, confusion_tables
+from rankshift_assets.analysis.clinical.alerts import ConfusionTable, Thresholds, confusion_tables
 from rankshift_assets.analysis.clinical.calibration import (
     RISK_CLIP,
     RISKS_OFF,
@@ -17,6 +17,7 @@ from rankshift_assets.analysis.clinical.calibration import (
     calibration_coefficient,
     deviates_from_one,
 )
+from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates, SubgroupDifference, subgroup_differences
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
@@ -60,15 +61,11 @@ class SubgroupFault(Result):
     score: Interval
 
 
-class SubgroupAlertRates(AlertRates):
-    subgroup: str
-    level: str
-
-
 class Subgroups(Result):
     subgroups: list[SubgroupScores]
     subgroup_faults: list[SubgroupFault] = []
     alerts_by_subgroup: list[SubgroupAlertRates] = []
+    subgroup_differences: list[SubgroupDifference] = []
 
 
 @dataclass(frozen=True)
@@ -197,7 +194,9 @@ def subgroup_measures(
     if (later := test[test["design"] == TEMPORAL])["returning"].any():
         returning = later.groupby("case_id")["returning"].first()
         groupings.append((later, returning.map({False: "new", True: "returning"}).rename(PATIENTS)))
-    return measure_groups(groupings, measures, resamples, thresholds)
+    found = measure_groups(groupings, measures, resamples, thresholds)
+    sizes = {(group.subgroup, group.level): group.cases or 0 for group in found.subgroups if group.design != RANDOM}
+    return found.model_copy(update={"subgroup_differences": subgroup_differences(found.alerts_by_subgroup, sizes)})
 
 
 def measure_groups(

@@ -15,6 +15,7 @@ from rankshift_assets.analysis.clinical.performance_checks import (
 )
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Estimates, Interval
 from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, chance_level, sign
+from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence, regret_bounds
 from rankshift_assets.analysis.selection.power_analysis import PowerAnalysis, power_analysis
 from rankshift_assets.analysis.selection.regret import PairwiseGaps, Regret
@@ -90,6 +91,7 @@ class Findings(Result):
 
 class VerdictFindings(Verdicts):
     findings: Findings
+    sample_size: SampleSize | None = None
 
 
 @dataclass(frozen=True)

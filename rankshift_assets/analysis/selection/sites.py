@@ -4,6 +4,7 @@ Each site is scored apart. The evidence is the sites and not their patients: a m
 little about a fourth.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     seed_scores,
 )
 from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
+from rankshift_assets.analysis.selection.heterogeneity import SCALES, PooledScore, pooled_score
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
@@ -86,6 +88,8 @@ class Sites(Result):
     """None where fewer than two groups of sites can be scored."""
     folds: list[Fold]
     by_site: list[SiteScores]
+    pooled: dict[str, dict[str, PooledScore]]
+    """By algorithm and metric, where three sites or more can be scored."""
 
 
 class SiteResults(Result):
@@ -233,6 +237,15 @@ def _by_site(
     return found
 
 
+def _pooled(by_site: list[SiteScores]) -> dict[str, dict[str, PooledScore]]:
+    scored = [row.scores for row in by_site if row.scores and row.site != masking.OTHER]
+    pooled: dict[str, dict[str, PooledScore]] = {}
+    for algorithm, metric in itertools.product(scored[0] if scored else (), SCALES):
+        if found := pooled_score([own[algorithm][metric] for own in scored], metric):
+            pooled.setdefault(algorithm, {})[metric] = found
+    return pooled
+
+
 def evaluate_sites(
     predictions: pd.DataFrame,
     cohort: pd.DataFrame,
@@ -265,4 +278,5 @@ def evaluate_sites(
         verdict=verdict,
         folds=folds,
         by_site=by_site,
+        pooled=_pooled(by_site),
     )

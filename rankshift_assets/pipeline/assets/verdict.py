@@ -6,6 +6,7 @@ from typing import Self
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.sample_size import of_the_design, parameters_of
 from rankshift_assets.analysis.selection import permutation_test
 from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, VerdictFindings, alert_rate_at, recommend
@@ -34,7 +35,7 @@ from rankshift_assets.schemas import TEMPORAL, predictors_of
 
 
 class VerdictStep(Statistics[VerdictFindings]):
-    version = 7
+    version = 8
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and what picking on a random split costs."
     result_type = VerdictFindings
@@ -71,7 +72,6 @@ class VerdictStep(Statistics[VerdictFindings]):
         predictions, resampling = self.predictions.rows(work), work[self.resamples].result
         prevalence = resampling.reference_prevalence
         settings = MetricSettings(prevalence, resampling.thresholds, alert_rate_at(prevalence))
-        ranking = work[self.ranking].result
         inputs = AnalysisInputs(
             predictions=predictions,
             resampled=self.resamples.resampled(work),
@@ -82,9 +82,18 @@ class VerdictStep(Statistics[VerdictFindings]):
             features=predictors_of(work[self.features].frame("features")) if self.features else None,
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
+        found = self._judged(work, inputs)
+        if inputs.cohort is None or inputs.features is None:
+            return found
+        splits, auroc = work[self.predictions].frame("splits"), found.findings.fitness[0].auroc.estimate
+        size = of_the_design(parameters_of(inputs.features), splits, inputs.cohort, auroc)
+        return found.model_copy(update={"sample_size": size})
+
+    def _judged(self, work: Workspace, inputs: AnalysisInputs) -> VerdictFindings:
+        ranking, predictions = work[self.ranking].result, inputs.predictions
         if self.sites and ranking.target != TEMPORAL:
             return judge_across_sites(inputs, ranking, work[self.sites].result.sites)
-        evidence = SelectionEvidence(predictions, settings, resampling.resamples)
+        evidence = SelectionEvidence(predictions, inputs.measures, inputs.resamples)
         judged = all_verdicts(
             predictions,
             ranking,
@@ -102,7 +111,7 @@ class VerdictStep(Statistics[VerdictFindings]):
         """The stored result, with the findings put into the report's words."""
         found, sites = stored(self).result, stored(self.sites).result.sites if self.sites else None
         clinical, seeds = stored(self.clinical).result, stored(self.adjustment).result.seeds
-        answer = in_words(found.findings, found.verdict, clinical, seeds, sites, self.leaks)
+        answer = in_words(found.findings, found.verdict, clinical, seeds, sites, self.leaks, found.sample_size)
         return AnswerResults(**{name: value for name, value in found if name != "findings"}, answer=answer)
 
     def load(self, store: Store, steps: Sequence[Self]) -> Json:

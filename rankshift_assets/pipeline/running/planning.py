@@ -10,6 +10,7 @@ import pyarrow.dataset
 
 from rankshift_assets.analysis.description import PeriodCount, counts_over_time
 from rankshift_assets.analysis.metrics.scores import default_margin
+from rankshift_assets.analysis.sample_size import SUPPOSED_AUROC, SampleSize, of_the_design, parameters_of
 from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
 from rankshift_assets.designs.sizes import SplitSize
@@ -97,6 +98,7 @@ class Plan:
     """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
     at_once: int
     evidence: ExpectedEvidence | None
+    sample_size: SampleSize
 
     @property
     def seconds(self) -> float:
@@ -231,16 +233,14 @@ def make_plan(project: Project) -> Plan:
             own = [step for step in missing if step.algorithm.name == algorithm.name]
             training.append(_training(algorithm, own, sizes, timed, scratch_store))
         summary = None if stand_in else _summarise_input(graph, scratch_store)
+        parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
     every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))
     steps = [
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
     ]
     at_once = ResourceLimits.of(project.study).steps_at_once
-    expected = (
-        _expected(graph, pd.concat(project.splits().values(), ignore_index=True), sizes)
-        if project.study.has_eras
-        else None
-    )
+    splits = pd.concat(project.splits().values(), ignore_index=True)
+    expected = _expected(graph, splits, sizes) if project.study.has_eras else None
     return Plan(
         graph.release,
         sizes,
@@ -251,4 +251,5 @@ def make_plan(project: Project) -> Plan:
         _outdated(missing, stored),
         at_once,
         expected,
+        of_the_design(parameters, splits, project.cohort(), SUPPOSED_AUROC),
     )

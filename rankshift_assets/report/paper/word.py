@@ -10,12 +10,13 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Mm, Pt, RGBColor
 
-from rankshift_assets.report.paper.layout import EM, PADDING, Panel, breakable_if_needed, lay_out
-from rankshift_assets.report.paper.text_table import TextTable
+from rankshift_assets.report.paper.layout import EM, PADDING, Panel, lay_out
+from rankshift_assets.report.paper.text_table import FIXED_SPACE, TextTable
 
 FONT = "Times New Roman"
 A4, MARGIN = (Mm(210), Mm(297)), Mm(25)
 PAGE = (A4[0] - 2 * MARGIN) / Pt(1)
+COLUMN = Mm(84) / Pt(1)
 TWIPS = 20
 """In a point. Word measures tables in them."""
 ROWS_KEPT_TOGETHER = 25
@@ -60,8 +61,8 @@ def _paragraph(style: str, runs: str, *, keep_with_next: bool = False) -> str:
 
 
 def _twips(width: float) -> int:
-    """Return the width of a padded column whose text has this width in points."""
-    return int((width + 2 * PADDING) * TWIPS)
+    """Return the width of a padded column on the page, whose text has this width in a journal's column."""
+    return int((width + 2 * PADDING) * PAGE / COLUMN * TWIPS)
 
 
 def _row(cells: list[str], panel: Panel, *, is_header: bool, keep_with_next: bool) -> str:
@@ -92,9 +93,13 @@ def _table(table: TextTable, panel: Panel) -> str:
 
 
 def _captioned(table: TextTable, number: int) -> list[str]:
-    """Return a table's captions, panels and note. The number is a field, which Word can renumber."""
-    table, blocks = breakable_if_needed(table, PAGE), []
-    for at, panel in enumerate(lay_out(table, PAGE)):
+    """Return a table's captions, panels and note. The number is a field, which Word can renumber.
+
+    Word breaks a word that is wider than its cell at any letter. So an interval may break at its spaces, and the
+    cells' shares of the width are those that fit a journal's column, where the table may be pasted.
+    """
+    table, blocks = table.map_text(lambda text: text.replace(FIXED_SPACE, " ")), []
+    for at, panel in enumerate(lay_out(table, COLUMN)):
         # With \c a field repeats the number before it.
         field, title = (r"SEQ Table \c", f"{table.title} (continued)") if at else (r"SEQ Table \* ARABIC", table.title)
         runs = f'{_run("Table ")}<w:fldSimple w:instr="{field}">{_run(str(number))}</w:fldSimple>{_run(f". {title}")}'

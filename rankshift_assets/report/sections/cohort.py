@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.description import ByEra, CohortDescription, Statistic
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
+from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.results import StudySummary
+from rankshift_assets.report.sample_size import sample_size_in_words
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.small_groups import MASKED, joined, masking_note
 
@@ -41,6 +43,16 @@ def table_one(cohort: CohortDescription, study: StudySummary) -> Table:
     if any(getattr(row, era).share_at_most for row in cohort.table_one for era in study.eras or ["train"]):
         note += " A share is a range where a few values are missing."
     return Table("The cohort" + " by era" * bool(study.eras), rows, joined(note, masking_note(rows)))
+
+
+def table_one_by_outcome(cohort: CohortDescription) -> Table:
+    titles = {"negative": "Without the outcome", "positive": "With it", "censored": "Censored"}
+    rows = [
+        {"Characteristic": row.characteristic}
+        | {title: in_a_cell(cell) for key, title in titles.items() if (cell := getattr(row, key))}
+        for row in cohort.table_one_by_outcome
+    ]
+    return Table("The cohort by outcome", rows, joined("Count (share), or median (quartiles).", masking_note(rows)))
 
 
 def drift(cohort: CohortDescription, study: StudySummary, most: int | None = None) -> Table:
@@ -117,7 +129,7 @@ def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
     return figure
 
 
-def section(cohort: CohortDescription | None, study: StudySummary) -> Section | None:
+def section(cohort: CohortDescription | None, study: StudySummary, size: SampleSize | None = None) -> Section | None:
     if not cohort:
         return None
     first, last = cohort.eras[0], cohort.eras[-1]
@@ -129,7 +141,10 @@ def section(cohort: CohortDescription | None, study: StudySummary) -> Section | 
         if last.effective_cases
         else "had the outcome:"
     )
-    drifted, files = f"{len(cohort.drift):,}" if cohort.drift else "none", {"missingness": missingness(cohort, study)}
+    drifted, files = (
+        f"{len(cohort.drift):,}" if cohort.drift else "none",
+        {"table_one_by_outcome": table_one_by_outcome(cohort), "missingness": missingness(cohort, study)},
+    )
     if len(cohort.drift) > MOST_DRIFTED:
         files["all_drift"] = drift(cohort, study)
     risk, predictors = f"{first.prevalence:.1%}", f"There were {cohort.predictors:,} predictors."
@@ -139,7 +154,11 @@ def section(cohort: CohortDescription | None, study: StudySummary) -> Section | 
     return Section(
         TITLE,
         f"Of {cohort.cases:,} cases, {cohort.positives:,} {had} {risk}.",
-        [predictors, study.description] if cohort.predictors else [study.description],
+        [
+            *([predictors] if cohort.predictors else []),
+            *([sample_size_in_words(size)] if size else []),
+            study.description,
+        ],
         {"cohort_flow": Drawing(caption, lambda: flow(cohort, study))},
         {"table_one": table_one(cohort, study), "drift": drift(cohort, study, MOST_DRIFTED)},
         files=files,

@@ -1,32 +1,19 @@
-"""The section on methods, from the study's settings, and the reporting checklist."""
+"""The section on methods, from the study's settings, with the reporting checklist."""
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics.bootstrap import POOL_BELOW_SEEDS
 from rankshift_assets.analysis.metrics.scores import label
-from rankshift_assets.report.cells import Table
+from rankshift_assets.report import sample_size
 from rankshift_assets.report.names import SPLITS
 from rankshift_assets.report.results import StudyResults, StudySummary
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sections import benefit, calibration, cohort, provenance, rankings, subgroups, tuning
+from rankshift_assets.report.sections import tuning
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.tripod import checklist
 from rankshift_assets.schemas import RANDOM, DesignKind
 
 TITLE = "Methods"
-# TRIPOD+AI (Collins et al. 2024): item, topic, the report's sections, and whether it needs the cohort.
-TRIPOD = (
-    ("5a, 5b", "Source of the data and its dates", (TITLE, provenance.TITLE), True),
-    ("6b, 20a", "Eligibility and flow of participants", (cohort.TITLE,), True),
-    ("7, 11, 12b", "Preparation, missing data and scaling", (TITLE, cohort.TITLE), True),
-    ("8a, 9b", "Outcome and predictors (in part)", (TITLE, cohort.TITLE), True),
-    ("12a, 21", "Partition of the data; cases and events in each part", (TITLE, rankings.TITLE), False),
-    ("12c", "Types of model, tuning and internal validation", (TITLE,), True),
-    ("12e", "Measures of performance", (TITLE,), False),
-    ("13, 15", "Class imbalance; the models' output", (TITLE,), True),
-    ("16, 20b, 20c", "Participants, and how the evaluation data differ", (cohort.TITLE,), True),
-    ("23a", "Performance with confidence intervals", (rankings.TITLE, calibration.TITLE, benefit.TITLE), False),
-    ("14, 23a", "Performance in subgroups", (subgroups.TITLE,), True),
-)
 
 
 def _exclusions(cohort: CohortDescription) -> str:
@@ -173,6 +160,8 @@ def methods(results: StudyResults, further: list[Section]) -> str:
         " shared by all algorithms and designs"
     )
     text += f"{_seed_noise(results)}.{_verdict(results)}{_returning(results)}"
+    if results.sample_size:
+        text += f" {sample_size.METHODS} {sample_size.sample_size_in_words(results.sample_size)}"
     if verdict.placebo and budget:
         settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"
         text += (
@@ -182,20 +171,12 @@ def methods(results: StudyResults, further: list[Section]) -> str:
     return "\n\n".join([_fitting(results), text, *(section.methods for section in further if section.methods)])
 
 
-def checklist(results: StudyResults) -> Table:
-    rows = [
-        {"Item": item, "Topic": topic, "Where": "; ".join(where)}
-        for item, topic, where, needs_cohort in TRIPOD
-        if (results.cohort or not needs_cohort) and (subgroups.TITLE not in where or results.subgroups)
-    ]
-    return Table("TRIPOD+AI items that this report answers", rows, "The others are the authors' to answer.")
-
-
-def section(results: StudyResults) -> Section:
+def section(results: StudyResults, others: list[Section]) -> Section:
+    """`others` are the report's other sections, of which the checklist tells."""
     judged_on = "later patients" if results.verdict.periods else results.names.tested
     answer = (
         f"The {len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a"
         f" {SPLITS[results.target].lower()}, and picking on a random split was judged on {judged_on}."
     )
-    files = {"tripod": checklist(results)} | tuning.tables(results)
+    files = {"tripod": checklist(results, others, TITLE)} | tuning.tables(results)
     return Section(TITLE, answer, paragraphs=results.methods.split("\n\n"), files=files)

@@ -128,6 +128,25 @@ def across_sites(sites: Sites, names: DisplayNames) -> Table:
     return Table("The mean over the held-out sites", rows, note)
 
 
+def heterogeneity(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
+    rows = [
+        {
+            "Measure": name,
+            "Sites": found.sites,
+            "Pooled": Number.of(found.pooled, ".2f"),
+            "At a new site": "{:.2f} to {:.2f}".format(*found.at_a_new_site),
+            "I squared": Number(found.i_squared, ".0%"),
+        }
+        for name, metric in SHOWN.items()
+        if (found := sites.pooled.get(algorithm, {}).get(metric))
+    ]
+    note = (
+        "A random-effects meta-analysis of the sites that can be scored alone, so small ones do not count. 'At a new"
+        " site' is the 95% prediction interval. I squared is the share of their differences that is not chance."
+    )
+    return Table(f"{names.heading(algorithm)}, pooled over the sites", rows, note)
+
+
 def fold_cell(sites: Sites, design: str) -> Named:
     """Name a fold by its sites. Those too small to be named stand as one."""
     own = sorted((row.site for row in sites.by_site if row.design == design), key=lambda site: site == OTHER)
@@ -195,13 +214,17 @@ def forest(sites: Sites, recommended: str | None = None) -> "Figure":
 
 
 def _methods(sites: Sites) -> str:
+    pooled = (
+        " The sites' logit AUROC and log O/E were pooled with random effects, by Paule and Mandel's variance and"
+        " Hartung and Knapp's interval."
+    ) * bool(sites.pooled)
     no_site = " Cases without a site took no part." if sites.some_cases_have_no_site else ""
     return (
         f"The {sites.count:,} sites were dealt into {len(sites.folds)} folds of about equal size. Each whole fold"
         " was the test split of a design that was tuned afresh on the other sites, split 70/15 at random, without"
         f" the tested patients.{no_site} Sites were scored apart (small ones in groups), without the patients on whom"
         " the pick was made, and averaged by their positives. The regret was bounded by Student's t on the effective"
-        " number of sites, with a jackknife standard error over sites and a term for the noise between seeds."
+        " number of sites, with a jackknife standard error over sites and a term for the noise between seeds." + pooled
     )
 
 
@@ -220,7 +243,11 @@ def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = Tr
         answer(sites),
         [*sentences(sites, recommended), *mixed, "A pick that holds need not be a good model."],
         {"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn else {},
-        {"across_sites": across_sites(sites, names), "by_site": by_site(sites, names, shown)},
+        {
+            "across_sites": across_sites(sites, names),
+            "sites_pooled": heterogeneity(sites, names, shown),
+            "by_site": by_site(sites, names, shown),
+        },
         _methods(sites),
         files={"site_folds": by_fold(sites, names, shown)},
     )

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates
-from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupAlertRates, SubgroupFault, SubgroupScores
+from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupFault, SubgroupScores
 from rankshift_assets.engine.results import Json
-from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.cells import CHANGE, Named, Number, Table
 from rankshift_assets.report.clinical_sentences import named_alert, percent, subgroup_fault_text
 from rankshift_assets.report.judged import JudgedModel
 from rankshift_assets.report.names import design_cell
@@ -75,6 +76,27 @@ def _of_the_recommended(results: JudgedModel, latest: list[SubgroupScores], name
     return Table(title, rows, joined(note, unscored_note(latest), masking_note(rows)))
 
 
+def _differences(results: JudgedModel, named: AlertRates) -> Table:
+    rows = [
+        {
+            "Subgroup": _name(row),
+            "Against": row.reference,
+            "Alerts per 1,000": Number.of(row.alerts_per_1000, "+.0f"),
+            "Sensitivity": Number.of(row.sensitivity, CHANGE),
+            "Specificity": Number.of(row.specificity, CHANGE),
+            "PPV": Number.of(row.ppv, CHANGE),
+        }
+        for row in results.subgroup_differences
+        if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
+    ]
+    note = (
+        "Each group less the largest of its kind, in percentage points, with Newcombe's 95% intervals, which do not"
+        " allow for the number of comparisons. Groups whose risks differ have other rates even under a perfect model."
+    )
+    name, threshold = results.names.heading(named.algorithm), percent(named.threshold)
+    return Table(f"{name}: differences between subgroups at a risk of {threshold}", rows, note)
+
+
 def forest(results: JudgedModel, groups: list[SubgroupScores], faulty: set[str]) -> "Figure":
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
@@ -128,7 +150,10 @@ def section(results: JudgedModel) -> Section | None:
     if len(latest) > MOST_DRAWN:
         caption += f" These are {MOST_DRAWN} of {len(latest)} groups; the table has all."
     figures = {"subgroups": Drawing(caption, lambda: forest(results, drawn, faulty))}
-    tables = {"subgroups_recommended": _of_the_recommended(results, latest, named)}
+    tables = {
+        "subgroups_recommended": _of_the_recommended(results, latest, named),
+        "subgroup_differences": _differences(results, named),
+    }
     files = {"subgroups": _of_all(results)}
     if not any(group.scores for group in latest):
         return Section(TITLE, answer, files=files | tables)
