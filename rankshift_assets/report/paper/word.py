@@ -61,8 +61,8 @@ def _paragraph(style: str, runs: str, *, keep_with_next: bool = False) -> str:
 
 
 def _twips(width: float) -> int:
-    """Return the width of a padded column on the page, whose text has this width in a journal's column."""
-    return int((width + 2 * PADDING) * PAGE / COLUMN * TWIPS)
+    """Return the width of a padded column whose text has this width in points."""
+    return int((width + 2 * PADDING) * TWIPS)
 
 
 def _row(cells: list[str], panel: Panel, *, is_header: bool, keep_with_next: bool) -> str:
@@ -92,14 +92,24 @@ def _table(table: TextTable, panel: Panel) -> str:
     )
 
 
-def _captioned(table: TextTable, number: int) -> list[str]:
-    """Return a table's captions, panels and note. The number is a field, which Word can renumber.
+def _panels(table: TextTable) -> list[Panel]:
+    """Lay the table out for a journal's column, where it may be pasted, and widen that to the page.
 
-    Word breaks a word that is wider than its cell at any letter. So an interval may break at its spaces, and the
-    cells' shares of the width are those that fit a journal's column, where the table may be pasted.
+    Word breaks a number that is wider than its cell between any digits. Names too long for a column get the page.
     """
+    panels, widening = lay_out(table, COLUMN), PAGE / COLUMN
+    if not all(0 in panel.widths for panel in panels):
+        return lay_out(table, PAGE)
+    return [
+        Panel(panel.size, {at: (width + 2 * PADDING) * widening - 2 * PADDING for at, width in panel.widths.items()})
+        for panel in panels
+    ]
+
+
+def _captioned(table: TextTable, number: int) -> list[str]:
+    """Return a table's captions, panels and note. The number is a field, which Word can renumber."""
     table, blocks = table.map_text(lambda text: text.replace(FIXED_SPACE, " ")), []
-    for at, panel in enumerate(lay_out(table, COLUMN)):
+    for at, panel in enumerate(_panels(table)):
         # With \c a field repeats the number before it.
         field, title = (r"SEQ Table \c", f"{table.title} (continued)") if at else (r"SEQ Table \* ARABIC", table.title)
         runs = f'{_run("Table ")}<w:fldSimple w:instr="{field}">{_run(str(number))}</w:fldSimple>{_run(f". {title}")}'
