@@ -18,6 +18,7 @@ from rankshift_assets.cli import plan, stored
 from rankshift_assets.cli.commands import commands
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.pipeline.publishing.garbage_collection import usage
+from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS, designs_in, with_design_columns
@@ -238,3 +239,17 @@ def test_the_names_that_the_released_manuals_show_stay():
     assert [name for name in python.split() if not hasattr(rankshift_assets, name)] == []
     shown = "demo run ui init plan lineage history clean compare synth export predict meds-predictions"
     assert set(shown.split()) <= set(commands.commands)
+
+
+@pytest.mark.slow
+def test_an_old_export_is_recalibrated_on_later_cases(archive, tmp_path):
+    folder = archive("6634ac4")
+    pd.read_csv(folder / "cases.csv").assign(year=2020).to_csv(later := tmp_path / "later.csv", index=False)
+    recipe = recalibrate(folder / "models/old/ensemble", later, tmp_path / "new", measurements=folder / "long.csv")
+    before, after = (
+        rankshift_assets.load_model(model).score(later, folder / "long.csv").risks["risk"]
+        for model in (folder / "models/old/ensemble", tmp_path / "new")
+    )
+    np.testing.assert_allclose(after, recipe.recalibrations[-1].line(before))
+    assert after.mean() == pytest.approx(pd.read_csv(later)["died"].mean(), abs=0.002)
+    assert "runs code" in (tmp_path / "new/MODEL_CARD.md").read_text()
