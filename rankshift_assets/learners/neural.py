@@ -108,7 +108,7 @@ class SequenceNetwork(Network):
 
 
 class LSTM(SequenceNetwork):
-    version = 1
+    version = 2
 
     @classmethod
     def space(cls, quick: bool) -> Space:
@@ -132,7 +132,7 @@ class GRUD(SequenceNetwork):
 
 
 class TFT(SequenceNetwork):
-    version = 2
+    version = 3
     cost = 30
 
     @classmethod

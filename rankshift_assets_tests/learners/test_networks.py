@@ -21,6 +21,7 @@ def _seeded():
         yield
 
 
+@torch.no_grad()
 def randomised(module):
     for tensor in module.parameters():
         tensor.normal_(0, 0.4)
@@ -102,6 +103,7 @@ def test_gru_d():
     torch.testing.assert_close(model.last_state(batch), state)
 
 
+@torch.enable_grad()
 def test_variable_selection():
     model, context, embedding = randomised(VariableSelection(3, 4, 0)), torch.randn(150, 4), torch.randn(3, 4, 3)
     # One signal never changes, one has few values, and one never repeats.
@@ -119,7 +121,11 @@ def test_variable_selection():
             x + gated, (4,), model.norm_scale.view(3, 4)[at], model.norm_bias[at]
         )
     torch.testing.assert_close(model(embedding @ raw, context), expected)
-    torch.testing.assert_close(model.forward_unique(embedding, raw, context), expected)
+    unique = model.forward_unique(embedding, raw, context)
+    torch.testing.assert_close(unique, expected)
+    direction, parameters = torch.randn_like(expected), list(model.parameters())
+    gradients = (torch.autograd.grad(output, parameters, direction) for output in (unique, expected))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
 def test_an_indicator_changes_its_own_token_and_adds_none():

@@ -16,6 +16,7 @@ class LSTM(nn.Module):
             if name.startswith("bias_ih"):
                 nn.init.constant_(bias[d_hidden : 2 * d_hidden], 2.0)
         self.head = StateHead(shape, d_hidden=d_hidden, dropout=dropout)
+        self.activations_per_case = shape.n_hours * d_hidden
 
     def forward(self, batch: Batch) -> Tensor:
         _, (state, _) = self.lstm(torch.cat([batch.last, batch.mask], 2))

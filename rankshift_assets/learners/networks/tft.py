@@ -6,7 +6,7 @@ networks of the single variables have no dropout, whose random numbers would cos
 predictors the static context is learnt.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +52,8 @@ class Readings(NamedTuple):
     """The signal of each block."""
     position: Tensor
     """(signals, rows): where a row's reading lies, counted through all blocks."""
+    order: Tensor
+    """(signals, rows): each signal's rows, sorted by their position."""
 
 
 def unique_readings(raw: Tensor) -> Readings:
@@ -65,7 +67,27 @@ def unique_readings(raw: Tensor) -> Readings:
     readings = raw.new_zeros(3, int(n_blocks.sum()) * READINGS_PER_BLOCK)
     readings.scatter_(1, position.flatten().expand(3, -1), raw.transpose(0, 1).flatten(1))
     blocks = readings.unflatten(1, (-1, READINGS_PER_BLOCK)).transpose(0, 1)
-    return Readings(blocks, torch.repeat_interleave(n_blocks), position)
+    return Readings(blocks, torch.repeat_interleave(n_blocks), position, order)
+
+
+class TableGradient(torch.autograd.Function):
+    """Passes on the weighted sums of a detached table's rows, and gives the table its gradient.
+
+    The backward pass of `embedding_bag` would sort the positions again, which takes a fifth of the training time.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, sums: Tensor, table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
+        ctx.n_readings, ctx.weights, ctx.readings = len(table), weights.detach(), readings
+        return sums.view_as(sums)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        order = ctx.readings.order
+        counts = torch.bincount(ctx.readings.position.flatten(), minlength=ctx.n_readings)
+        starts, weights = counts.cumsum(0) - counts, ctx.weights.T.gather(1, order).flatten()
+        of_table = functional.embedding_bag(order.flatten(), gradient, starts, mode="sum", per_sample_weights=weights)
+        return gradient, of_table, None, None
 
 
 class VariableSelection(nn.Module):
@@ -131,7 +153,8 @@ class VariableSelection(nn.Module):
         )
         readings = unique_readings(raw)
         table = self._transformed(embedding[readings.signal] @ readings.blocks, readings.signal).flatten(0, 1)
-        return functional.embedding_bag(readings.position.T, table, mode="sum", per_sample_weights=weights)
+        sums = functional.embedding_bag(readings.position.T, table.detach(), mode="sum", per_sample_weights=weights)
+        return TableGradient.apply(sums, table, weights, readings)
 
 
 class InterpretableAttention(nn.Module):
