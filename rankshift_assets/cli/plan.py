@@ -10,14 +10,8 @@ from rankshift_assets.engine.results import to_json
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan
+from rankshift_assets.pipeline.running.time_left import duration
 from rankshift_assets.report.sample_size import sample_size_in_words, too_few_cases
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def _show_input(found: Plan) -> None:
@@ -35,7 +29,7 @@ def _show_input(found: Plan) -> None:
 def _show_training(found: Plan) -> None:
     counts = ("algorithm", "trials", "fits", "split_fits", "placebo_fits")
     rows = [
-        {name: to_json(row)[name] for name in counts} | {"rough_time": _duration(row.seconds)} for row in found.training
+        {name: to_json(row)[name] for name in counts} | {"rough_time": duration(row.seconds)} for row in found.training
     ]
     show_records("What would be trained", rows)
     if found.outdated:
@@ -45,9 +39,9 @@ def _show_training(found: Plan) -> None:
         )
     if found.seconds:
         print(
-            f"\nRoughly {_duration(found.seconds)} of training on this machine, {found.at_once} at a time. It is"
-            " scaled from a sample of each search space on a sample of the cases. It can be off by a factor of"
-            " two, as the search may settle on a slow or a quick setting."
+            f"\nRoughly {duration(found.seconds)} of training on this machine, {found.at_once} at a time. It is"
+            " scaled from shortened fits on a sample of the cases, and can be off by a factor of two. The run"
+            " corrects it as trials end."
         )
 
 

@@ -22,7 +22,7 @@ from rankshift_assets.orchestration.staleness import AssetHistory
 from rankshift_assets.pipeline.assets.base import Asset, table_files
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.running.pool import StepPool, workers_for
+from rankshift_assets.pipeline.running.pool import StepPool, progress_log, workers_for
 
 log = logging.getLogger("rankshift_assets")
 
@@ -98,10 +98,11 @@ class StudyRuns:
 
 
 class _RunLogHandler(logging.Handler):
-    """Passes the package's warnings and errors on to the run's log and, for a command's run, to the terminal."""
+    """Passes warnings, errors and the time left on to the run's log and, for a command's run, to the terminal."""
 
     def __init__(self, context: dg.InitResourceContext) -> None:
-        super().__init__(logging.WARNING)
+        super().__init__()
+        self.addFilter(lambda record: record.levelno >= logging.WARNING or record.name == progress_log.name)
         self._context = context
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -11,6 +11,7 @@ import pytest
 
 from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import RunFailed
+from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.running.pool import StepPool
 from rankshift_assets.pipeline.running.processes import LocalProcesses
@@ -57,11 +58,20 @@ def test_all_searches_and_the_trials_of_a_round_go_side_by_side(local):
     assert all(map(local.store.find, local.graph.fits))
 
 
-def test_the_costliest_starts_first_whatever_is_waited_for(local):
+def test_first_trials_and_then_the_costliest_start_first_whatever_is_waited_for(local):
     with pool_of(local, workers := Threads(1)) as pool:
         pool.make(local.graph.assets["fit/logistic_regression/temporal"])
     stages = list(dict.fromkeys(asset.rpartition("/")[0] for asset in workers.assets))
-    assert stages == ["tuning/lightgbm", "fit/lightgbm", "tuning/logistic_regression", "fit/logistic_regression"]
+    assert stages == ["tuning/lightgbm", "tuning/logistic_regression", "fit/lightgbm", "fit/logistic_regression"]
+
+
+def test_the_time_left_is_logged_while_steps_wait(local, monkeypatch, caplog):
+    monkeypatch.setattr("rankshift_assets.pipeline.running.pool.SECONDS_BETWEEN_ESTIMATES", 0)
+    with pool_of(local, workers := Threads(1)) as pool:
+        pool.make(local.graph.fits)
+    said = [message for message in caplog.messages if message.endswith("of training left.")]
+    trained = [step for step in with_ancestors(local.graph.fits) if isinstance(step, TrainingStep)]
+    assert len(said) == len(trained) - 1 < len(workers.assets)
 
 
 def test_a_failure_stops_its_own_asset_and_what_needs_it(local):

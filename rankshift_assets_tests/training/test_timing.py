@@ -1,42 +1,67 @@
-"""The estimate, against made-up costs."""
+"""The estimates of time, against made-up costs."""
+
+from types import SimpleNamespace
 
 import pytest
 
-from rankshift_assets.training.timing import FEW_CASES, MAX_SECONDS, Sample, seconds_a_row
+from rankshift_assets.pipeline.running.time_left import TimeLeft, duration
+from rankshift_assets.training.timing import SOME_CASES, FitTime, Sample, ShortFit, fixed_and_per_row, shortened
 
-SETTINGS = [{"cost": cost} for cost in (1, 9, 2, 4, 30, 2)]
-
-
-def estimate(law, cases, fits):
-    spent = []
-
-    def sample_of(rows):
-        return Sample(rows, lambda params: spent.append(params["cost"] * law(rows)) or spent[-1])
-
-    return seconds_a_row(sample_of, SETTINGS, cases, fits * cases) * cases, spent
+FITS = [ShortFit({"cost": cost}, repeats=10) for cost in (1, 9, 2, 4, 30, 2)]
 
 
-def test_a_fit_costs_the_mean_of_the_space_and_not_the_first_trial():
-    assert estimate(lambda rows: rows * 1e-5, 30_000, 89)[0] == pytest.approx(8 * 0.3)
-
-
-def test_a_fixed_cost_is_not_scaled_up_with_the_cases():
-    """With 200 fits to come there is time to try all the cases, so the estimate is exact. With 89 there is not."""
-    assert estimate(lambda rows: 0.01 + rows * 1e-6, 30_000, 200)[0] == pytest.approx(8 * 0.04)
-    assert estimate(lambda rows: 0.01 + rows * 1e-6, 30_000, 89)[0] == pytest.approx(8 * 0.04, rel=0.1)
-
-
-def test_a_slow_algorithm_is_tried_three_times_on_few_cases():
-    seconds, spent = estimate(lambda rows: rows / FEW_CASES * MAX_SECONDS, 10 * FEW_CASES, 89)
-    assert len(spent) == 3
-    assert seconds == pytest.approx(4 * 10 * MAX_SECONDS)
-
-
-def test_growth_with_the_cases_is_taken_from_the_costly_settings():
-    """The first three cost the same at any size, and next to nothing."""
-    settings = [{"fixed": 1e-4, "a_row": 0}] * 3 + [{"fixed": 0, "a_row": 1e-5}] * 3
+def estimate(law, seconds, cases=30_000):
+    tried = []
 
     def sample_of(rows):
-        return Sample(rows, lambda params: params["fixed"] + params["a_row"] * rows)
+        rows = min(rows, cases)
+        return Sample(rows, lambda params: tried.append((params["cost"], rows)) or params["cost"] * law(rows))
 
-    assert seconds_a_row(sample_of, settings, 30_000, 89 * 30_000) * 30_000 == pytest.approx(0.15, rel=0.01)
+    return FitTime(*fixed_and_per_row(sample_of, FITS, seconds)).seconds(cases), tried
+
+
+@pytest.mark.parametrize("cases", [200, 1000, 30_000])
+def test_a_fit_costs_the_mean_of_the_space_and_its_fixed_part_is_not_scaled(cases):
+    assert estimate(lambda rows: 0.01 + rows * 1e-6, 100, cases)[0] == pytest.approx(10 * 8 * (0.01 + cases * 1e-6))
+
+
+def test_a_slow_algorithm_is_tried_with_three_settings_on_few_cases():
+    seconds, tried = estimate(lambda rows: rows / 1000, 1)
+    assert {cost for cost, _ in tried} == {1, 9, 2}
+    assert max(rows for _, rows in tried) == SOME_CASES
+    assert seconds == pytest.approx(10 * 4 * 30)
+
+
+def test_a_network_pays_its_fixed_part_for_each_batch():
+    line = FitTime(fixed=1, per_row=0.001, rows_per_fixed=4000)
+    assert (line.seconds(1000), line.seconds(12_000)) == (2, 15)
+
+
+def test_no_fit_is_expected_to_pass_its_limit():
+    assert shortened({"epochs": 4, "patience": 5, "learning_rate": 0.01}).repeats == 4
+    assert shortened({"rounds": 40, "patience": 50, "learning_rate": 0.1}).repeats == 2
+    assert shortened({"n_estimators": 500}) == ShortFit({"n_estimators": 5}, 100)
+    assert shortened({"C": 1}) == ShortFit({"C": 1}, 1)
+
+
+def test_the_time_left_follows_the_steps_that_are_most_alike():
+    def step(asset, name, cost):
+        return SimpleNamespace(asset=asset, algorithm=SimpleNamespace(name=name, learner=SimpleNamespace(cost=cost)))
+
+    left = TimeLeft()
+    assert left.seconds([step("a/trials", "a", 2)], elapsed=5) == 0
+    for asset, seconds in (("a/trials", 10), ("a/trials", 20), ("a/fits", 60)):
+        left.record(step(asset, "a", 2), seconds)
+    # Two workers did those 90 seconds in 45.
+    waiting = [step("a/trials", "a", 2), step("a/placebos", "a", 2), step("b/trials", "b", 8)]
+    assert [left.seconds([each], elapsed=45) for each in waiting] == [7.5, 15, 60]
+
+
+def test_durations_in_words():
+    assert [duration(each) for each in (90, 200, 9000, 40_000, 200_000)] == [
+        "90 s",
+        "3 min",
+        "2.5 h",
+        "11 h",
+        "2.3 days",
+    ]

@@ -1,5 +1,6 @@
 """What a run would do, and how long it would take. Nothing is stored."""
 
+import functools
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
@@ -18,7 +19,6 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import CheckFailed, Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.models import (
     FitStep,
@@ -36,9 +36,11 @@ from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.release import Checksums, Release
-from rankshift_assets.training.timing import Timer
+from rankshift_assets.training.timing import FitTime, Timer
 
 READ_UP_TO_BYTES = 200_000_000
+TIMING_SECONDS = 15
+"""For all algorithms together. One whose three settings take longer than its share exceeds it."""
 WILD_WITHIN = 10_000_000
 """Rows of measurements."""
 
@@ -143,39 +145,49 @@ def _summarise_input(graph: Graph, store: Store) -> InputSummary:
     )
 
 
-def _timer(algorithm: Algorithm, graph: Graph, store: Store) -> Timer:
-    features: Asset = graph.data.features(algorithm)
-    cohort = store.get(graph.data.cohort).frame("cohort")
-    return Timer(algorithm, *read_features(store.get(features).path), cohort, graph.study.budget.threads)
+def _fit_times(graph: Graph, names: set[str], store: Store) -> dict[str, FitTime]:
+    """Time the named algorithms."""
+    budget, cohort = graph.study.budget, store.get(graph.data.cohort).frame("cohort")
+
+    @functools.cache
+    def timer(features: Asset) -> Timer:
+        return Timer(*read_features(store.get(features).path), cohort, budget.threads)
+
+    return {
+        each.name: timer(graph.data.features(each)).fit_time(
+            each, budget.trials, TIMING_SECONDS / len(graph.algorithms)
+        )
+        for each in graph.algorithms
+        if each.name in names
+    }
 
 
-def critical_path(costs: dict[Step, int]) -> int:
+def critical_path(costs: dict[Step, float]) -> float:
     """Return the cost of the costliest chain of steps that each need the one before. Steps not named cost nothing."""
-    reached: dict[Step, int] = {}
+    reached: dict[Step, float] = {}
     for step in ancestry(costs):
         reached[step] = costs.get(step, 0) + max((reached[each] for each in step.inputs.values()), default=0)
     return max(reached.values(), default=0)
 
 
 def _training(
-    algorithm: Algorithm, steps: list[TrainingStep], sizes: list[SplitSize], timed: Graph, store: Store
+    name: str, missing: list[TrainingStep], sizes: list[SplitSize], fit_times: dict[str, FitTime]
 ) -> TrainingEstimate:
+    steps = [step for step in missing if step.algorithm.name == name]
     trained = {size.design: size.cases for size in sizes if size.split == "train"}
-    rows: dict[Step, int] = {
-        step: trained.get(step.splits.design.name) or trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
-        for step in steps
-    }
-    total = sum(rows.values())
-    rate = _timer(algorithm, timed, store).seconds_a_row(timed.study.budget.trials, total) if steps else 0
+    seconds: dict[Step, float] = {}
+    for step in steps:
+        rows = trained.get(step.splits.design.name) or trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
+        seconds[step] = fit_times[name].seconds(rows)
     counts = Counter(map(type, steps))
     return TrainingEstimate(
-        algorithm=algorithm.name,
+        algorithm=name,
         trials=counts[TrialStep],
         fits=counts[FitStep] + counts[ForwardFitStep],
         split_fits=counts[FurtherSplitStep],
         placebo_fits=counts[PlaceboStep],
-        seconds=rate * total,
-        critical_path=rate * critical_path(rows),
+        seconds=sum(seconds.values()),
+        critical_path=critical_path(seconds),
     )
 
 
@@ -228,10 +240,8 @@ def make_plan(project: Project) -> Plan:
             if (entry := scratch_store.find(step)) and entry.path.is_relative_to(stored.root)
         }
         missing = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
-        training = []
-        for algorithm in timed.algorithms:
-            own = [step for step in missing if step.algorithm.name == algorithm.name]
-            training.append(_training(algorithm, own, sizes, timed, scratch_store))
+        fit_times = _fit_times(timed, {step.algorithm.name for step in missing}, scratch_store)
+        training = [_training(each.name, missing, sizes, fit_times) for each in timed.algorithms]
         summary = None if stand_in else _summarise_input(graph, scratch_store)
         parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
     every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))

@@ -3,7 +3,9 @@
 import functools
 import heapq
 import itertools
+import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,12 +14,18 @@ from pathlib import Path
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import Connect, Step, ancestry
 from rankshift_assets.engine.store import MissingInputs, Store
-from rankshift_assets.pipeline.assets.models import ModelStep, TrialStep, TuningStep
+from rankshift_assets.pipeline.assets.models import ModelStep, TrainingStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.assets.recommended import RefittingStep
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.pipeline.running.processes import LocalProcesses
+from rankshift_assets.pipeline.running.time_left import TimeLeft, duration
 from rankshift_assets.pipeline.running.worker import make_step, warm_up
+from rankshift_assets.training.tuning import FIRST_ROUND
+
+progress_log = logging.getLogger("rankshift_assets.progress")
+progress_log.setLevel(logging.INFO)
+SECONDS_BETWEEN_ESTIMATES = 60
 
 Workers = LocalProcesses | DaskCluster
 
@@ -63,7 +71,9 @@ class StepPool:
         # Each step that has not ended yet, with those of its inputs that have not.
         self._pending = {step: self._position.keys() & step.inputs.values() for step in self._position}
         self._dependents: dict[Step, list[Step]] = defaultdict(list)
-        self._ready: list[tuple[int, int, Step]] = []
+        self._ready: list[tuple[bool, int, int, Step]] = []
+        self._time_left = TimeLeft()
+        self._training_began = self._estimated_at = 0.0
         self._errors: dict[str, Exception] = {}
         self._closed = False
         self._changed = threading.Condition()
@@ -80,7 +90,9 @@ class StepPool:
 
     def _queue_if_ready(self, step: Step) -> None:
         if runs_in_a_worker(step) and not self._pending[step] and not self._closed:
-            heapq.heappush(self._ready, (-priority(step), self._position[step], step))
+            # Each search's first round goes ahead, so that the run soon knows what every algorithm costs.
+            first = isinstance(step, TrialStep) and step.number <= FIRST_ROUND
+            heapq.heappush(self._ready, (not first, -priority(step), self._position[step], step))
             self._threads.submit(self._run_most_urgent)
 
     def _mark_ended(self, step: Step) -> None:
@@ -101,12 +113,29 @@ class StepPool:
         call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)
         self._workers.run(call, name=name, is_user_code=is_user_code)
 
+    def _log_time_left(self, ended: TrainingStep) -> None:
+        cpu_seconds, now = self._store.get(ended).manifest["cpu_seconds"], time.monotonic()
+        with self._changed:
+            self._time_left.record(ended, cpu_seconds)
+            if now - self._estimated_at < SECONDS_BETWEEN_ESTIMATES:
+                return
+            self._estimated_at = now
+            steps = [step for step in self._pending if isinstance(step, TrainingStep)]
+            waiting = [step for step in steps if step.asset not in self._errors and not self._store.find(step)]
+            seconds = self._time_left.seconds(waiting, now - self._training_began)
+        if seconds:
+            progress_log.info("About %s of training left.", duration(seconds))
+
     def _run_most_urgent(self) -> None:
         with self._changed:
             *_, step = heapq.heappop(self._ready)
+            if not self._training_began:
+                self._training_began = self._estimated_at = time.monotonic()
         try:
             if step.asset not in self._errors and not self._store.find(step):
                 self._run_in_a_worker(step)
+                if isinstance(step, TrainingStep):
+                    self._log_time_left(step)
         except Exception as error:
             is_first = self._errors.setdefault(step.asset, error) is error
             if is_first and not self._closed and not isinstance(error, MissingInputs):
