@@ -1,10 +1,13 @@
 """Writes the pages that come from the code: `python docs/generate.py`. A test holds them up to date."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from rankshift_assets.features.summary import predictor_names
+from rankshift_assets.learners.boosters import Booster
 from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL
 from rankshift_assets.learners.classic import FOREST_BINS
+from rankshift_assets.learners.neural import Network
 from rankshift_assets.sources.mimic import codes, items
 from rankshift_assets.sources.mimic.cohort import INCLUDE_COLUMNS, RULES
 from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
@@ -26,13 +29,14 @@ def kept(item):
 
 
 def predictors():
-    signals = []
+    signals = defaultdict(list)
     for signal in items.SIGNALS:
         item, suffixes = items.BY_NAME.get(signal.name), ", ".join(filter(None, (*signal.statistics, signal.flag)))
-        origin = (
-            [", ".join(map(str, item.itemids)), item.unit, kept(item)] if item else ["the three parts", "points", ""]
-        )
-        signals.append([f"`{signal.name}`", *origin, suffixes, "yes" * signal.hourly])
+        origin = [", ".join(map(str, item.itemids)), f"{kept(item)} {item.unit}"] if item else ["the three parts", ""]
+        signals[suffixes + ("; hourly" if signal.hourly else "")].append([f"`{signal.name}`", *origin])
+    by_statistics = "\n\n".join(
+        f"### With {statistics}\n\n{table(['Signal', 'itemids', 'Kept'], rows)}" for statistics, rows in signals.items()
+    )
     count = len(STATIC_PREDICTORS) + len(codes.CHARLSON) + sum(len(predictor_names(each)) for each in items.SIGNALS)
     rules = "\n".join(f"{at}. {rule.format(hours=30)}" for at, rule in enumerate(RULES.values(), 1))
     outcomes = [
@@ -41,9 +45,6 @@ def predictors():
     ]
     return f"""{NOTE}
 # MIMIC-IV's cohort and predictors
-
-[Methods](methods.md) gives the reasons for the rules. [Other studies on MIMIC-IV](mimic-studies.md) shows how to
-change them.
 
 ## Cohort
 
@@ -75,9 +76,11 @@ A row without `valuenum` takes the number of a bound in its `value` or, for a la
 and `GREATER THAN 20 NG/ML.` is 20. The bound must be the whole first sentence. Such rows are counted, and no comment
 is stored.
 
-{table(["Signal", "itemids", "Unit", "Kept", "Statistics", "Hourly"], signals)}
+{by_statistics}
 
-The comorbidities are the Charlson conditions, by the code prefixes of Quan et al. (2005).
+## Comorbidities
+
+They are the Charlson conditions, by the code prefixes of Quan et al. (2005).
 
 {table(["Flag", "ICD-9", "ICD-10"], [(f"`{name}`", *lists) for name, lists in codes.CHARLSON.items()])}
 
@@ -95,11 +98,19 @@ or in an unknown unit, scores the drug's fewest points.
 """
 
 
+def dimensions(learner):
+    """Return each hyperparameter's range under `paper` and, where that differs, under `quick`."""
+    paper, quick = (describe(learner.space(small)) for small in (False, True))
+    return {key: (paper[key], quick[key] if quick[key] != paper[key] else "") for key in paper}
+
+
 def search_spaces():
     rows = []
-    for name, learner in (BUILT_IN | OPTIONAL).items():
-        paper, quick = (describe(learner.space(small)) for small in (False, True))
-        rows += [(f"`{name}`" * (not at), f"`{key}`", paper[key], quick[key]) for at, key in enumerate(paper)]
+    families = {"All boosters": Booster, "All networks": Network}
+    for name, learner in (families | {f"`{key}`": each for key, each in (BUILT_IN | OPTIONAL).items()}).items():
+        shared = next((dimensions(base) for base in families.values() if base in learner.__mro__[1:]), {})
+        own = {key: ranges for key, ranges in dimensions(learner).items() if ranges != shared.get(key)}
+        rows += [(name * (not at), f"`{key}`", *own[key]) for at, key in enumerate(own)]
     return f"""{NOTE}
 # Search spaces
 
@@ -112,7 +123,7 @@ For the sake of a CPU, the random forest grows on values in about {FOREST_BINS} 
 FT-Transformer mixes its keys and values into `compressed_keys` of each, as its paper does on wide data; 0 turns that
 off. Cases that pass through it together share a dropout mask.
 
-{table(["Algorithm", "Hyperparameter", "`paper`", "`quick`"], rows)}
+{table(["Algorithm", "Hyperparameter", "`paper`", "`quick`, if different"], rows)}
 """
 
 

@@ -17,6 +17,11 @@ def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text().lower())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
 def test_the_generated_pages_are_current():
     for page, write in runpy.run_path(DOCS / "generate.py")["PAGES"].items():
         assert (DOCS / page).read_text() == write(), "run docs/generate.py"
@@ -48,7 +53,8 @@ def test_every_key_and_command_is_documented_and_every_link_leads_somewhere():
     reference, manual = (DOCS / "study-file.md").read_text(), "".join(page.read_text() for page in pages)
     assert {key for key in study_keys() if not re.search(rf"\b{key}\b", reference)} == set()
     assert {name for name in commands.commands if f"rankshift {name}" not in manual} == set()
-    for page in pages:
-        assert [
-            link for link in re.findall(r"\]\((?!https)([^)#]+)", page.read_text()) if not (page.parent / link).exists()
-        ] == []
+    for page in [*pages, ROOT / "CHANGELOG.md"]:
+        for file, anchor in re.findall(r"\]\((?!https)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            assert not anchor or anchor in anchors(target), (page.name, file, anchor)
