@@ -1,6 +1,7 @@
 """What it gains, and what it costs, that a search runs in rounds. The cases and the test functions are made up.
 
 python -m benchmarks.cluster gain      # one search on a cluster, whose learner sleeps so that two cores can host it
+python -m benchmarks.cluster local     # the same in 16 local processes, their start included
 python -m benchmarks.cluster quality   # the best trial of 30: in rounds, one after another, and at random
 """
 
@@ -23,6 +24,7 @@ from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.pool import StepPool
+from rankshift_assets.pipeline.running.processes import LocalProcesses
 from rankshift_assets.training.tuning import Trial, propose, rounds
 
 TRIALS = 30
@@ -69,25 +71,43 @@ def sleepy_study(folder, seconds, trials=TRIALS, **keys):
     return folder / "study.yaml"
 
 
-def _search(folder, seconds, address=None):
+def _search(folder, seconds, workers=None):
     """Its wall time, and its trials."""
     folder.mkdir()
     project = Project(load_study(sleepy_study(folder, seconds)), folder / "out")
     snapshot, store = project.snapshot_of_run("bench"), project.folder.store
     steps = graph_of_run(snapshot).assets["tuning/sleeper/random"]
     for step in with_ancestors(steps):
-        if not address or step not in steps:
+        if not workers or step not in steps:
             store.make(step, "bench", duckdb.connect)
     started = time.perf_counter()
-    if address:
+    if workers:
         run = {"store": store, "snapshot": snapshot, "run_id": "bench", "connect": duckdb.connect}
-        with closing(StepPool(steps, workers=DaskCluster(address), on_failure=print, **run)) as pool:
+        with closing(StepPool(steps, workers=workers, on_failure=print, **run)) as pool:
             pool.make(steps)
     return time.perf_counter() - started, store.get(steps[-1]).result.trials
 
 
-def gain(workers=10, seconds=20):
+def _print_gain(workers, seconds=20):
     """Trials in turn take at least the sum of their sleeps, so the gain is at least the one that it prints."""
+    with tempfile.TemporaryDirectory() as scratch:
+        took, trials = _search(Path(scratch, "side by side"), seconds, workers)
+        _, in_turn = _search(Path(scratch, "in turn"), 0)
+    slept = [seconds * trial.params["length"] for trial in trials]
+    least = sum(max(slept[number - 1] for number in numbers) for numbers in rounds(TRIALS))
+    same = [(each.params["weight"], each.score) for each in trials] == [
+        (each.params["weight"], each.score) for each in in_turn
+    ]
+    print(f"{TRIALS} trials side by side: {took:.0f} s")
+    print(f"In turn they sleep for {sum(slept):.0f} s: {sum(slept) / took:.1f} times as long")
+    print(f"The slowest of each round sleep for {least:.0f} s in all. The trials equal those in turn: {same}")
+
+
+def local(workers=16):
+    _print_gain(LocalProcesses(workers))
+
+
+def gain(workers=10):
     from distributed import LocalCluster
 
     loopback = {
@@ -96,22 +116,10 @@ def gain(workers=10, seconds=20):
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
         "silence_logs": logging.CRITICAL,
     }
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **loopback) as dask,
-    ):
+    with LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=0, **loopback) as dask:
         with dask.get_client() as client:
             client.run(exec, "import rankshift_assets.pipeline.running.worker, sklearn.linear_model, sklearn.metrics")
-        took, trials = _search(Path(scratch, "cluster"), seconds, dask.scheduler_address)
-        _, in_turn = _search(Path(scratch, "local"), 0)
-    slept = [seconds * trial.params["length"] for trial in trials]
-    least = sum(max(slept[number - 1] for number in numbers) for numbers in rounds(TRIALS))
-    same = [(each.params["weight"], each.score) for each in trials] == [
-        (each.params["weight"], each.score) for each in in_turn
-    ]
-    print(f"{TRIALS} trials on {workers} workers that have done their imports: {took:.0f} s")
-    print(f"In turn they sleep for {sum(slept):.0f} s: {sum(slept) / took:.1f} times as long")
-    print(f"The slowest of each round sleep for {least:.0f} s in all. The trials equal those without a cluster: {same}")
+        _print_gain(DaskCluster(dask.scheduler_address))
 
 
 def _best_of_search(loss, dimensions, last_seen):
@@ -150,5 +158,5 @@ def quality(bowls=40):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["gain", "quality"])
-    {"gain": gain, "quality": quality}[parser.parse_args().what]()
+    parser.add_argument("what", choices=["gain", "local", "quality"])
+    {"gain": gain, "local": local, "quality": quality}[parser.parse_args().what]()

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from benchmarks import measuring, training
-from rankshift_assets.config.study import PRESETS
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
 from rankshift_assets.pipeline.running.planning import make_plan
+
+PUBLISHED_STAYS, PUBLISHED_HOURS = 32_000, 24
 
 
 def write_split(study, out, design, folder):
@@ -49,15 +51,6 @@ def _fits(split, *options):
         return list(pool.map(run, names))
 
 
-def paper(folder):
-    """Project the budget's cost as each algorithm's first trial times the number of its trials and fits."""
-    budget = PRESETS["paper"]
-    times = len(training.DESIGNS) * (budget["trials"] + budget["seeds"]) + budget["placebos"]
-    found = _fits(write_split(*training.fresh(folder), "random", folder / "split"))
-    hours = times * sum(fit["trial_seconds"][0] for fit in found) / 3600
-    print(f"{times} like each first trial are {hours:.1f} CPU h", flush=True)
-
-
 def _with_features(folder, study):
     """Build a study's features, and return the study with its output folder."""
     measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", folder / "own")
@@ -71,17 +64,34 @@ def scores(folder, study):
         print(f"{fit['learner']}: {statistics.mean(fit['auroc']):.4f}")
 
 
-def estimate(folder, study):
-    """Print `plan`'s estimate beside the CPU time that the trials and fits then take."""
+def costs(study, out):
+    """Return each algorithm's CPU minutes in a finished study, and their projection to 32,000 stays of 24 hours.
+
+    The projection takes time to be in proportion to the cases and, for a sequence model, to the hours.
+    """
+    project, graph = training.opened(study, out)
+    store = project.folder.store
+    cases, hours, _ = read_features(store.get(graph.data.hourly).path)[1].shape
+    rows = [
+        {
+            "algorithm": step.algorithm.name,
+            "step": type(step).__name__,
+            "minutes": store.get(step).manifest["cpu_seconds"] / 60,
+            "factor": PUBLISHED_STAYS / cases * (PUBLISHED_HOURS / hours if step.algorithm.learner.hourly else 1),
+        }
+        for step in graph.steps
+        if isinstance(step, TrainingStep)
+    ]
+    steps = pd.DataFrame(rows)
+    table = steps.pivot_table("minutes", "algorithm", "step", "sum", margins=True)
+    projected = (steps["minutes"] * steps["factor"]).groupby(steps["algorithm"]).sum()
+    return table.assign(projected=pd.concat([projected, pd.Series({"All": projected.sum()})]))
+
+
+def paper(folder, study):
+    """Run a study that has measurements, and print what it cost beside what `plan` foresaw."""
     shutil.rmtree(folder / "own", ignore_errors=True)
     project, _ = training.opened(*_with_features(folder, study))
-    planned = make_plan(project).training
-    print(", ".join(f"{row.algorithm} {row.seconds:.0f} s" for row in planned), flush=True)
-    measuring.command(measuring.RANKSHIFT, "run", study, "--out", project.out, with_memory=False)
-    project, graph = training.opened(study, project.out)
-    for row in planned:
-        steps = [
-            step for step in graph.steps if isinstance(step, TrainingStep) and step.algorithm.name == row.algorithm
-        ]
-        took = sum(project.folder.store.get(step).result.cpu_seconds for step in steps)
-        print(f"{row.algorithm}: planned {row.seconds:.0f} s, took {took:.0f} s, {row.seconds / took - 1:+.0%}")
+    planned = pd.Series({row.algorithm: row.seconds / 60 for row in make_plan(project).training})
+    print(measuring.command(measuring.RANKSHIFT, "run", study, "--out", project.out))
+    print(costs(study, project.out).assign(planned=planned).round(1).to_string())

@@ -9,10 +9,10 @@ PARTS = {
     part.__name__: part
     for part in (
         *(extraction.extraction, extraction.full_size, tables.tables, kernels.kernels),
-        *(training.boosters, training.whole_study, small.small_study, protocol.paper),
+        *(training.boosters, training.whole_study, small.small_study),
     )
 }
-OF_A_STUDY = {part.__name__: part for part in (protocol.scores, protocol.estimate)}
+OF_A_STUDY = {part.__name__: part for part in (protocol.scores, protocol.paper)}
 
 
 def main():
