@@ -114,7 +114,9 @@ def test_a_study_finds_the_true_risk_where_half_of_the_test_era_is_censored(tmp_
     ]
     assert [ratio["estimate"] for ratio in ratios] == pytest.approx([1] * len(ratios), abs=0.17)
     assert all(row["slope"]["low"] < 1.05 and row["slope"]["high"] > 0.95 for row in found["clinical"])
-    assert (found["answer"]["warnings"], found["updating"]["recommended"]) == ([], "never")
+    # Under a thousand outcomes of the test era are known.
+    assert [warning["kind"] for warning in found["answer"]["warnings"]] == ["too_few_cases"]
+    assert found["updating"]["recommended"] == "never"
     assert "inverse of the Kaplan-Meier chance" in found["methods"]
     blank = results.predictions.assign(outcome=lambda rows: rows["outcome"].mask(rows["weight"] == 0))
     again = compare(blank, resamples=100, reference_prevalence=found["reference_prevalence"])

@@ -112,7 +112,7 @@ def read_input(column: RawColumn, kind: ColumnType) -> pd.Series:
     if kind.kind == "text":
         text = getattr(column.text.str, kind.letter_case)() if kind.letter_case else column.text
         return column.by_row(
-            text.str.lower().map({each.lower(): each for each in kind.spellings}).fillna(text).astype("str")
+            text.str.lower().map({each.lower(): each for each in kind.spellings}).astype("str").fillna(text)
         )
     if kind.kind == "duration":
         return numbers.hours(column)
