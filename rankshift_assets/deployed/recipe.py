@@ -10,7 +10,7 @@ from rankshift_assets.analysis.clinical.alerts import Aim
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.drift import TrainingProfile
-from rankshift_assets.engine.results import Result, digest
+from rankshift_assets.engine.results import Result, digest, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.groups import PredictorGroup, predictor_groups
 from rankshift_assets.learners.user_code import UserCode
@@ -138,6 +138,8 @@ class Origin(Result):
 
 class Recipe(Result):
     format: int = FORMAT
+    stored_id: str | None = omitted_if_none()
+    """The id that a migrated model had. Other files name the model by it, so a migration must not change it."""
     study: str
     algorithm: str
     members: list[str]
@@ -175,7 +177,7 @@ class Recipe(Result):
 
     @property
     def id(self) -> str:
-        return digest(self)
+        return self.stored_id or digest(self)
 
     @property
     def is_portable(self) -> bool:

@@ -9,23 +9,37 @@ from typing import Any, Literal
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.migrations import format_1, models_1
+from rankshift_assets.migrations import format_1, format_2, models_1
 from rankshift_assets.migrations.pickles import preprocessor_state, scaler_state, tokeniser_state
 
 __all__ = ["FORMAT", "has_no_checksum", "preprocessor_state", "scaler_state", "table", "tokeniser_state", "upgrade"]
 
-FORMAT = 2
+FORMAT = 3
+
+Kind = Literal["results", "record", "recipe"]
 
 
-def upgrade(kind: Literal["results", "record", "recipe"], stored: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Return the content of results.json, of a manifest or lineage.json, or of recipe.json, in today's format."""
-    if stored["format"] > FORMAT:
-        raise InputError(f"{folder} was written by a newer rankshift. Upgrade rankshift to open it.")
-    if stored["format"] == FORMAT:
-        return stored
+def _from_format_1(kind: Kind, stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     if kind == "recipe":
         return models_1.recipe(stored, folder)
     return format_1.results(stored) if kind == "results" else format_1.record(stored)
+
+
+def _from_format_2(kind: Kind, stored: dict[str, Any]) -> dict[str, Any]:
+    if kind == "recipe":
+        return format_2.recipe(stored)
+    return format_2.results(stored) if kind == "results" else format_2.record(stored)
+
+
+def upgrade(kind: Kind, stored: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Return the content of results.json, of a manifest or lineage.json, or of recipe.json, in today's format."""
+    if stored["format"] > FORMAT:
+        raise InputError(f"{folder} was written by a newer rankshift. Upgrade rankshift to open it.")
+    if stored["format"] == 1:
+        stored = _from_format_1(kind, stored, folder)
+    if stored["format"] == 2:
+        stored = _from_format_2(kind, stored)
+    return stored
 
 
 def table(name: str, frame: pd.DataFrame, stored_format: int) -> pd.DataFrame:

@@ -215,7 +215,7 @@ def test_another_algorithm_follows_its_own_advice_and_gives_the_same_risks_twice
 
 def test_a_newer_format_is_refused(model, tmp_path):
     shutil.copytree(model, tmp_path / "m")
-    (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 3}))
+    (tmp_path / "m/recipe.json").write_text(json.dumps({"format": 4}))
     with pytest.raises(InputError, match="newer rankshift"):
         rankshift.load_model(tmp_path / "m")
 

@@ -66,7 +66,7 @@ def test_a_step_is_done_once_and_again_if_its_file_is_cut(store):
     [
         ("file", "1", "2"),
         ("manifest.json", '"content": "a1"', '"content": "a2"'),
-        ("manifest.json", '"format": 2', '"format": 7'),
+        ("manifest.json", '"format": 3', '"format": 7'),
         ("manifest.json", '"sha256"', '"sha257"'),
         ("manifest.json", '"checksum"', '"checksun"'),
     ],
@@ -94,7 +94,7 @@ def test_a_step_needs_its_inputs(store):
 
 def test_a_newer_format_is_refused(store):
     entry = make(store, Written(), "run")
-    write_record(entry.path / "manifest.json", entry.manifest | {"format": 3})
+    write_record(entry.path / "manifest.json", entry.manifest | {"format": 4})
     with pytest.raises(InputError, match="newer rankshift"):
         store.find(Written())
 

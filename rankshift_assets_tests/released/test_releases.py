@@ -86,11 +86,11 @@ class AnyAnswer(StudyResults):
 
 
 def opened_whole(folder):
-    """Every stored value is in its place, or in the one that format 2 gives it."""
+    """Every stored value is in its place, or in the one that today's format gives it."""
     results = rankshift_assets.load_results(folder)
     written = json.loads((results.path / "results.json").read_text())
     new, then = results.summary, written["verdict"]
-    assert (written.pop("format"), new["format"], new["verdict"]["method"]) == (1, 2, "single_pick")
+    assert (written.pop("format"), new["format"], new["verdict"]["method"]) == (1, 3, "single_pick")
     pooled = written.get("answer", {}).pop("pooled", None) or {key: then[key] for key in ("result", "regret")}
     test_era = {key: then.pop(key) for key in ("result", "regret", "cost", "within_margin")}
     then |= pooled | {"test_era": test_era}

@@ -68,7 +68,7 @@ def test_the_published_files_keep_the_contract(current, results):
     }
     assert [(name, column) for name in promised for column in promised[name] if column not in columns[name]] == []
     assert list(pd.read_csv(current / "attrition.csv")) == ["step", "cases", "positives"]
-    assert (results["format"], results["source"]["synthetic"]) == (2, False)
+    assert (results["format"], results["source"]["synthetic"]) == (3, False)
     assert set(results["change"]) == {"auprc", "auprc_over_prevalence", "auprc_at_reference", "auroc"}
     assert results["reference_prevalence"] == pd.read_parquet(current / "cohort.parquet")["outcome"].mean()
 

@@ -42,7 +42,7 @@ def provenance_of(work: Workspace) -> Provenance:
 
 
 class ReportStep(Asset[Headline]):
-    version = 5
+    version = 6
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline

@@ -61,6 +61,7 @@ def _child(parent: Recipe, cases: pd.DataFrame) -> Recipe:
     record = RecalibrationRecord(line=line, cases=len(cases), period=period_in_words(cases) if has_times else None)
     training = {"is_tested": False, "until": last_bound(cases) if has_times else None}
     changes = {
+        "stored_id": None,
         "origin": parent.origin.model_copy(update={"date": dt.date.today().isoformat(), "parent": parent.id}),
         "recalibrations": [*parent.recalibrations, record],
         "training": parent.training.model_copy(update=training),

@@ -1,0 +1,63 @@
+"""From format 2 to format 3. What was stored in format 1 has been brought to format 2 before it comes here.
+
+A change is one function that edits its argument in place, and is named in the tuple for its kind of file, at the end of
+this module. The changes of a tuple run in order. Stored numbers stay as they are, and what format 2 did not work out
+becomes null or empty.
+"""
+
+import copy
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Json = dict[str, Any]
+Change = Callable[[Json], None]
+
+
+def _changed(stored: Json, changes: Iterable[Change]) -> Json:
+    new = copy.deepcopy(stored)
+    for change in changes:
+        change(new)
+    return new
+
+
+def results(stored: Json) -> Json:
+    """Migrate results.json of a study, of a comparison or of a validation."""
+    new = _changed(stored, STUDY_CHANGES if "verdict" in stored else ())
+    if validations := new.get("validation"):
+        new["validation"] = {name: _changed(model, VALIDATION_CHANGES) for name, model in validations.items()}
+    return new | {"format": 3}
+
+
+def record(stored: Json) -> Json:
+    """Migrate a lineage or a manifest. The steps of an exported model's lineage may have no summary."""
+    new = stored | {"format": 3}
+    if "steps" in stored:
+        new["steps"] = [record(step) for step in stored["steps"]]
+    elif stored.get("summary") and stored["asset"] in SUMMARY_CHANGES:
+        new["summary"] = _changed(stored["summary"], SUMMARY_CHANGES[stored["asset"]])
+    return new
+
+
+def recipe(stored: Json) -> Json:
+    """Migrate recipe.json of an exported model."""
+    return _changed(stored, RECIPE_CHANGES) | {"format": 3}
+
+
+def _keep_model_id(recipe: Json) -> None:
+    """Keep the id by which cards, validations and recalibrated models name this model: its digest in format 2."""
+    recipe["stored_id"] = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:24]
+
+
+STUDY_CHANGES: tuple[Change, ...] = ()
+"""Each gets the whole results.json of a study or a comparison. Its `answer` is None if the first release stored it."""
+
+VALIDATION_CHANGES: tuple[Change, ...] = ()
+"""Each gets one `validation.<name>` of results.json, whether or not the study also trained."""
+
+SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {}
+"""By asset. Each gets the `summary` of that asset's manifest, in the store or in a lineage."""
+
+RECIPE_CHANGES: tuple[Change, ...] = (_keep_model_id,)
+"""Each gets the whole recipe.json. `_keep_model_id` stays first, because it needs the recipe as it was stored."""
