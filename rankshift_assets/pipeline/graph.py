@@ -38,7 +38,14 @@ from rankshift_assets.pipeline.assets.models import (
     TuningStep,
 )
 from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
-from rankshift_assets.pipeline.assets.recommended import BacktestStep, ImportanceStep, ShiftStep, UpdatingStep
+from rankshift_assets.pipeline.assets.recommended import (
+    BacktestStep,
+    ImportanceStep,
+    PickShiftStep,
+    ShiftStep,
+    TrailingPickStep,
+    UpdatingStep,
+)
 from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
@@ -339,7 +346,7 @@ class Graph:
         return tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == (design, 0))
 
     def _refitting_steps(self, verdict: VerdictStep) -> tuple[Asset, ...]:
-        """The assets that run the recommended algorithm again."""
+        """The assets that run the recommended algorithm again, and the random split's pick if it is clearly behind."""
         keys, data = self.study.analysis, self.data
         shared: Json = {
             "verdict": verdict,
@@ -354,6 +361,7 @@ class Graph:
         steps: list[Asset] = [ImportanceStep(**shared)]
         if keys.shift and self.study.has_eras:
             steps.append(ShiftStep(**shared))
+            steps.append(PickShiftStep(**shared, pick=TrailingPickStep(verdict=verdict)))
         if keys.updating and self.study.has_eras:
             steps.append(
                 UpdatingStep(replay=BacktestStep(**shared, delay=keys.outcome_delay), resamples=verdict.resamples)

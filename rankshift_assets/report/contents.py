@@ -23,9 +23,9 @@ from rankshift_assets.report.validation.sections import sections_of
 
 
 def after_the_answer(results: StudyResults) -> list[Section]:
-    """Those that fit the recommended algorithm again, which the answer itself does not sum up."""
+    """Return the sections that fit an algorithm again, whose findings the terminal prints after the answer."""
     tested = results.answer.fitness[0]
-    found = [shift.section(results.shift, tested, results.study.eras)] if results.shift else []
+    found = [shift.section(results.shift, tested, results.study.eras, results.pick_shift)] if results.shift else []
     return [*found, updating.section(results.updating, tested)] if results.updating else found
 
 

@@ -79,6 +79,7 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
     sites: Sites | None = omitted_if_none()
     importance: Importance | None = omitted_if_none()
     shift: Shift | None = omitted_if_none()
+    pick_shift: Shift | None = omitted_if_none()
     updating: Updating | None = omitted_if_none()
     validation: dict[str, ModelValidation] | None = omitted_if_none()
     provenance: Provenance

@@ -36,11 +36,13 @@ class Coin(Pulse):
 
 def test_each_can_be_switched_off(tmp_path):
     def assets(**analysis):
-        return {"shift", "updating"} & set(
+        return {"shift", "pick_shift", "updating"} & set(
             Graph(Snapshot(study=load_study(write_study(tmp_path, analysis=analysis)))).assets
         )
 
-    assert [assets(), assets(shift=False), assets(updating=False)] == [{"shift", "updating"}, {"updating"}, {"shift"}]
+    assert assets() == {"shift", "pick_shift", "updating"}
+    assert assets(shift=False) == {"updating"}
+    assert assets(updating=False) == {"shift", "pick_shift"}
 
 
 @pytest.mark.slow

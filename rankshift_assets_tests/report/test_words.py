@@ -72,9 +72,9 @@ def test_the_shift_gives_no_level_and_says_why_it_differs_from_the_answer_only_w
     assert (
         "became better at telling who will have the outcome (+8.0 points of AUROC, 95% interval +6.0 to +10.0)" in told
     )
-    assert "which is another question, the AUROC did not clearly change" in told
+    assert "as in the answer, the AUROC of GRU-D did not clearly change" in told
     assert not any(level in told for level in ("0.78", "58", "0.81", "83"))
-    assert "another question" not in said(shift.section(frozen(0.08), answered(0.83, "rose")))
+    assert "as in the answer" not in said(shift.section(frozen(0.08), answered(0.83, "rose")))
 
 
 def test_advice_against_updating_gives_no_level_and_leaves_the_warning_to_recalibrate_standing():

@@ -1,4 +1,7 @@
-"""The assets on the recommended algorithm: what it relies on, why it moved, and whether updating would help."""
+"""The assets on the recommended algorithm: what it relies on, why it moved, and whether updating would help.
+
+The random split's pick is explained in the same way, where it is clearly behind.
+"""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -8,15 +11,16 @@ from typing import ClassVar, Self
 import joblib
 
 from rankshift_assets.analysis.shift.backtest import Backtest, run_backtest
-from rankshift_assets.analysis.shift.frozen_model import ShiftResults, explain_shift
+from rankshift_assets.analysis.shift.frozen_model import Shift, ShiftResults, explain_shift
 from rankshift_assets.analysis.shift.permutation_importance import (
     Importance,
     ImportanceResults,
     most_used,
     screen_groups,
 )
+from rankshift_assets.analysis.shift.trailing_pick import PickShiftResults, TrailingPick, trailing_pick
 from rankshift_assets.analysis.shift.updating import Updating, UpdatingResults, compare_strategies
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.features.groups import PredictorGroup, predictor_groups
@@ -88,8 +92,11 @@ class RefittingStep(Statistics[R]):
     algorithm: str | None = field(default=None, kw_only=True)
     """The one to refit, in place of the recommended one."""
 
+    def algorithm_name(self, work: Workspace) -> str | None:
+        return self.algorithm or work[self.verdict].result.findings.recommended
+
     def fit(self, work: Workspace) -> AnyFit:
-        name = self.algorithm or work[self.verdict].result.findings.recommended
+        name = self.algorithm_name(work)
         return next(fit for fit in self.fits if fit.algorithm.name == name)
 
     def refitter(self, work: Workspace) -> Refitter:
@@ -128,6 +135,14 @@ class ImportanceStep(RefittingStep[ImportanceResults]):
         return shown(importance.section(store.get(self).result.importance))
 
 
+def _explained(step: RefittingStep, work: Workspace) -> Shift:
+    """Fit a frozen model of the step's algorithm, and explain the change in its scores."""
+    cohort = step.cohort.cases(work)
+    features = predictors_of(work[step.summary].frame("features"))
+    groups = step.groups(work, list(features.columns))
+    return explain_shift(step.refitter(work), cohort, features, groups, step.split_seed)
+
+
 class ShiftStep(RefittingStep[ShiftResults]):
     version = 4
     key = "shift"
@@ -135,12 +150,51 @@ class ShiftStep(RefittingStep[ShiftResults]):
     result_type = ShiftResults
 
     def make(self, work: Workspace) -> ShiftResults:
-        cohort, features = self.cohort.cases(work), predictors_of(work[self.summary].frame("features"))
-        groups = self.groups(work, list(features.columns))
-        return ShiftResults(shift=explain_shift(self.refitter(work), cohort, features, groups, self.split_seed))
+        return ShiftResults(shift=_explained(self, work))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         return shown(shift.section(store.get(self).result.shift))
+
+
+class TrailingPickStep(Statistics[TrailingPick]):
+    """Names the pick to explain. It has a content of its own, so that another pick refits no recommended algorithm."""
+
+    version = 1
+    key = "pick_shift"
+    result_type = TrailingPick
+
+    verdict: VerdictStep
+
+    @property
+    def part(self) -> str:
+        return "algorithm"
+
+    def make(self, work: Workspace) -> TrailingPick:
+        judged = work[self.verdict].result
+        return TrailingPick(algorithm=trailing_pick(judged.findings, judged.verdict))
+
+    def content(self, work: Workspace, result: TrailingPick) -> str:
+        return digest(result.algorithm)
+
+
+class PickShiftStep(RefittingStep[PickShiftResults]):
+    version = 1
+    key = "pick_shift"
+    about = "Why the performance of the random split's pick moved, where that pick is clearly behind."
+    result_type = PickShiftResults
+
+    pick: TrailingPickStep
+
+    def algorithm_name(self, work: Workspace) -> str | None:
+        return work[self.pick].result.algorithm
+
+    def make(self, work: Workspace) -> PickShiftResults:
+        return PickShiftResults(pick_shift=_explained(self, work) if self.algorithm_name(work) else None)
+
+    def show(self, store: Store, steps: Sequence[Self]) -> Json:
+        if pick := store.get(self).result.pick_shift:
+            return shown(shift.section(None, pick=pick))
+        return {"answer": "The random split's likeliest pick is not clearly behind, so it was not fitted again."}
 
 
 class BacktestStep(RefittingStep[Backtest]):

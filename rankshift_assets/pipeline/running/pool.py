@@ -15,7 +15,7 @@ from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import Connect, Step, ancestry
 from rankshift_assets.engine.store import MissingInputs, Store
 from rankshift_assets.pipeline.assets.models import ModelStep, TrainingStep, TrialStep, TuningStep
-from rankshift_assets.pipeline.assets.recommended import RefittingStep
+from rankshift_assets.pipeline.assets.recommended import PickShiftStep, RefittingStep
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.pipeline.running.processes import LocalProcesses
@@ -107,7 +107,8 @@ class StepPool:
         if missing := [each.title for each in step.inputs.values() if not self._store.find(each)]:
             raise MissingInputs(missing)
         if isinstance(step, RefittingStep):
-            name, is_user_code = "The recommended algorithm", any(fit.algorithm.own for fit in step.fits)
+            name = "The random split's pick" if isinstance(step, PickShiftStep) else "The recommended algorithm"
+            is_user_code = any(fit.algorithm.own for fit in step.fits)
         elif isinstance(step, ModelStep):
             name, is_user_code = step.algorithm.name, bool(step.algorithm.own)
         call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)

@@ -10,9 +10,9 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sections import rankings
+from rankshift_assets.report.sections import rankings, shift
 from rankshift_assets.report.validation import sentences as validation
-from rankshift_assets.schemas import TEMPORAL
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,6 +30,19 @@ def question(results: StudyResults) -> str:
     )
 
 
+def _why_behind(results: StudyResults) -> list[AnswerPart]:
+    """Return the part on the random split's likeliest pick, where that is clearly behind and was explained."""
+    pick = results.pick_shift
+    if not pick or not results.shift:
+        return []
+    name = results.names(pick.algorithm)
+    single_pick = results.verdict.validation_picks[RANDOM]
+    lead = f"The likeliest pick of a random split, {name}, is clearly behind"
+    if single_pick != pick.algorithm:
+        lead += f" (this study's own random split picked {results.names(single_pick)})"
+    return [AnswerPart(title=f"Why is {name} behind?", sentences=[f"{lead}.", *shift.why_behind(pick, results.shift)])]
+
+
 def first_screen(results: StudyResults) -> Answer:
     """The answer, with the study's own findings after the verdict."""
     which, cost, *others = results.answer.parts
@@ -38,7 +51,7 @@ def first_screen(results: StudyResults) -> Answer:
         AnswerPart(title=f"And {name}?", sentences=[*validation.advice(name, each), validation.headline(name, each)])
         for name, each in (results.validation or {}).items()
     ]
-    return results.answer.model_copy(update={"parts": [which, *existing, cost, found, *others]})
+    return results.answer.model_copy(update={"parts": [which, *existing, cost, *_why_behind(results), found, *others]})
 
 
 def behind_the_best(results: StudyResults) -> "Figure":

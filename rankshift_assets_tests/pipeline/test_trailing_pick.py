@@ -1,0 +1,150 @@
+"""Why the random split's pick is behind: which algorithm is explained, what is fitted for it, and what is said."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from rankshift_assets.analysis.shift.frozen_model import Shift
+from rankshift_assets.analysis.shift.trailing_pick import trailing_pick
+from rankshift_assets.cli.console import show_results
+from rankshift_assets.pipeline.assets import recommended
+from rankshift_assets.report.names import proper
+from rankshift_assets.report.results import read_results
+from rankshift_assets.report.sections import opening, shift
+from rankshift_assets_tests.helpers import Local, patient_ids_in, write_study
+
+
+def around(value, reach=0.02):
+    return {"estimate": value, "low": value - reach, "high": value + reach}
+
+
+def frozen(algorithm, change, lactate=(0, 0), harm="no", calibration=0):
+    """A frozen model whose AUROC moved by `change`, with its reliance on lactate before and after."""
+    scores = {"auroc": around(0.7), "auprc_at_reference": around(0.3), "observed_over_expected": around(1)}
+    periods = [
+        {"era": era, "period": era, "cases": 500, "positives": 50, "mean_risk": 0.1, **scores}
+        for era in ("train", "test")
+    ]
+    before, after = lactate
+    reliance = {"reliance_before": before, "reliance_after": after, "change": around(after - before)}
+    return Shift(
+        algorithm=algorithm,
+        total=around(change),
+        case_mix=around(0),
+        concept=around(change),
+        calibration={"total": around(calibration), "case_mix": None, "concept": None},
+        predictors=[{"name": "lactate", "drift": 0, "drifted": False, "harm": harm, **reliance}],
+        periods=periods,
+    )
+
+
+FALLEN = frozen("lightgbm", -0.2, (0.2, 0), "yes")
+STEADY = frozen("mlp", 0)
+
+
+def why(pick, best=STEADY):
+    return " ".join(shift.why_behind(pick, best))
+
+
+@pytest.mark.parametrize(
+    ("best", "as_good", "expected"), [("mlp", ["tft"], "lightgbm"), ("lightgbm", [], None), ("mlp", ["lightgbm"], None)]
+)
+def test_the_likeliest_pick_is_explained_only_if_it_is_clearly_behind(best, as_good, expected):
+    chances = {"random": {"tft": 0.3, "lightgbm": 0.6, "mlp": 0.1}, "temporal": {"tft": 1}}
+    verdict = SimpleNamespace(pick_probability=chances, validation_picks={"random": "tft"})
+    assert trailing_pick(SimpleNamespace(recommended=best, as_good=as_good), verdict) == expected
+
+
+@pytest.mark.parametrize("single_pick", ["mlp", "lightgbm"])
+def test_the_answer_says_when_the_studys_own_split_picked_another(single_pick):
+    verdict = SimpleNamespace(validation_picks={"random": single_pick})
+    (part,) = opening._why_behind(SimpleNamespace(pick_shift=FALLEN, shift=STEADY, names=proper, verdict=verdict))
+    assert part.title == "Why is LightGBM behind?"
+    assert ("own random split picked MLP" in part.sentences[0]) == (single_pick == "mlp")
+
+
+def test_a_fall_is_given_with_its_cause_and_its_predictor():
+    text = why(FALLEN)
+    assert "fell (-20.0 points, 95% interval -22.0 to -18.0), mainly because patients who look alike" in text
+    assert text.endswith("It relied on lactate, which stopped working. MLP relied less on lactate.")
+    assert "lactate, which became less useful" in why(frozen("lightgbm", -0.1, (0.2, 0.1), "yes"))
+    assert "No single predictor" in why(frozen("lightgbm", -0.1, (0.02, 0), "unclear"))
+
+
+def test_a_fall_that_both_share_is_not_given_as_the_reason():
+    text = why(FALLEN, frozen("mlp", -0.19, (0.19, 0), "yes"))
+    assert "MLP did not clearly rely less on lactate" in text
+    assert text.endswith("so the fall may not explain the gap.")
+
+
+def test_a_pick_that_did_not_fall_has_no_predictor_blamed():
+    steady = frozen("lightgbm", -0.01, (0.2, 0.15), "unclear")
+    assert why(steady).endswith("not shown to be the reason, and no predictor is blamed.")
+    assert "lactate" not in why(steady) + shift.section(STEADY, pick=steady).answer
+    assert "lost ground to MLP" in why(steady, frozen("mlp", 0.1))
+    assert "fewer outcomes for the risks" in why(frozen("lightgbm", 0, calibration=-0.4))
+
+
+def test_a_predictor_that_was_screened_out_for_the_recommended_model_is_not_compared():
+    other = STEADY.model_copy(update={"predictors": []})
+    assert "MLP" not in why(FALLEN, other)
+    assert shift.section(other, pick=FALLEN).points[0].endswith("Its worth to MLP was not measured.")
+
+
+def test_one_failed_fit_leaves_the_other_explained_and_too_few_cases_are_said_once():
+    failed = Shift(algorithm="mine", not_made="fit_failed", error="ValueError")
+    assert why(failed) == "This was not worked out: mine failed on a part of the cases, with ValueError."
+    assert why(FALLEN, failed).endswith("which stopped working.")
+    assert "copy of MLP" in shift.section(STEADY, pick=failed).answer
+    assert "mine was left out" in shift.section(failed, pick=FALLEN).answer
+    small = [Shift(algorithm=name, not_made="small_test_era") for name in ("mlp", "lightgbm")]
+    assert shift.section(small[0], pick=small[1]).answer.count("not worked out") == 1
+
+
+def reversal(count=1900):
+    """Extreme potassium, high or low, is deadly until 2015 and protective after it. Only trees can learn that."""
+    rng = np.random.default_rng(0)
+    year = rng.integers(2010, 2020, count)
+    age, potassium, noise = rng.normal(size=(3, count))
+    late = year > 2015
+    extreme = np.abs(potassium) > 1
+    died = rng.random(count) < expit(age + np.where(late, -0.5 - 2 * extreme, -2.5 + 4 * extreme))
+    columns = {"age": age, "potassium": potassium, "assay": noise + 2 * late, "year": year, "died": died.astype(int)}
+    return pd.DataFrame({"id": 770_001 + np.arange(count), **columns})
+
+
+@pytest.mark.slow
+def test_a_planted_reversal_is_named_and_another_pick_refits_nothing_else(tmp_path, capsys, monkeypatch):
+    def study(margin):
+        analysis = {"resamples": 100, "updating": False, "margin": margin}
+        budget = {"preset": "quick", "trials": 1, "seeds": 1}
+        source = {"predictors": ["age", "potassium", "assay"]}
+        return Local(write_study(tmp_path, reversal(), source, budget=budget, analysis=analysis))
+
+    first = study(0.02)
+    first.publish()
+    published = tmp_path / "out/small/current"
+    results = read_results(published)
+    assert (results.shift.algorithm, results.pick_shift.algorithm) == ("logistic_regression", "lightgbm")
+    assert [row.name for row in results.pick_shift.predictors if row.harm == "yes"] == ["potassium"]
+    assert results.pick_shift.concept.high < -0.1
+    assert patient_ids_in(results.pick_shift.model_dump_json()) == []
+    show_results(published)
+    expected = "It relied on potassium, which stopped working. Logistic regression relied less on potassium."
+    assert expected in " ".join(capsys.readouterr().out.split())
+    assert expected in (published / "report.html").read_text()
+    assert (published / "shareable/tables/pick_shift_predictors.csv").exists()
+    steps = first.graph.assets["pick_shift"]
+    assert "responsible is potassium" in steps[-1].show(first.store, steps)["answer"]
+
+    assert study(0.03).make("pick_shift", run="same pick").run_id == "test"
+
+    monkeypatch.setattr(recommended, "trailing_pick", lambda findings, verdict: None)
+    monkeypatch.setattr(recommended, "explain_shift", lambda *arguments: pytest.fail("nothing should be fitted"))
+    other = study(0.04)
+    redone = other.make("pick_shift", run="no pick")
+    assert (redone.run_id, redone.result.model_dump()) == ("no pick", {})
+    assert [other.make(asset, run="no pick").run_id for asset in ("shift", "importance")] == ["test", "test"]
