@@ -11,8 +11,15 @@ and, of a release that can export:
     models/<study>/<name>/      exported models, also of MIMIC-IV and MEDS studies whose results are not kept
     new/<study>/                new cases, with missing values and unseen categories
     risks/<study>/<name>.csv    what the release gave them
+
+and, of a release that can validate:
+
+    watch/, results/watch       two validations of a growing table, with a store; the first raised an alarm
+    models/<study>/child/       what `recalibrate` made of a portable model, and of a pickled one
+    risks/<study>/<name>.id     the id that the release gave each model
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -28,6 +35,7 @@ import yaml
 import rankshift_assets
 
 CAN_EXPORT = hasattr(rankshift_assets, "load_model")
+CAN_VALIDATE = hasattr(rankshift_assets, "validate")
 OWN_MODEL = """\
 from sklearn.naive_bayes import GaussianNB
 
@@ -73,6 +81,7 @@ algorithms:
   - {name: tree, class: sklearn.tree.DecisionTreeClassifier, space: {max_depth: 3}}
 budget: {preset: quick, trials: 1, seeds: 1}
 analysis: {resamples: 100}
+compute: {cores: 1}
 """
 LATER_ALGORITHMS = [
     {"name": "tabm", "space": {"epochs": 2, "k": 2, "d_block": 8}},
@@ -136,8 +145,9 @@ def write_meds(folder, cases, readings):
     labels.to_parquet(folder / "cases.parquet", index=False)
 
 
-def command(folder, *words):
-    subprocess.run([sys.executable, "-B", "-P", "-m", "rankshift_assets", *map(str, words)], cwd=folder, check=True)
+def command(folder, *words, exit_code=0):
+    arguments = [sys.executable, "-B", "-P", "-m", "rankshift_assets", *map(str, words)]
+    assert subprocess.run(arguments, cwd=folder, check=False).returncode == exit_code, words
 
 
 def run_study(folder, name, source, **changes):
@@ -148,16 +158,35 @@ def run_study(folder, name, source, **changes):
     return study
 
 
-def export(folder, study, algorithm, name=None, *, tested=False):
-    """Exports a model, and records the risks that it gives its study's new cases."""
-    from rankshift_assets.cli import deploying
-
-    of = yaml.safe_load(study.read_text())["name"]
-    model, risks = folder / "models" / of / (name or algorithm), folder / "risks" / of / f"{name or algorithm}.csv"
-    deploying.export(study, folder / "results", model, algorithm, tested=tested)
+def record_risks(folder, study_name, name):
+    """Records the risks that an exported model gives its study's new cases."""
+    model = rankshift_assets.load_model(folder / "models" / study_name / name)
+    risks = folder / "risks" / study_name / f"{name}.csv"
     risks.parent.mkdir(parents=True, exist_ok=True)
     # Sorted, they are the cases and then any measurements.
-    rankshift_assets.load_model(model).predict(*sorted((folder / "new" / of).iterdir())).to_csv(risks, index=False)
+    model.predict(*sorted((folder / "new" / study_name).iterdir())).to_csv(risks, index=False)
+    if CAN_VALIDATE:
+        risks.with_suffix(".id").write_text(model.recipe.id)
+
+
+def export(folder, study, algorithm, name=None, *, tested=False):
+    from rankshift_assets.cli import deploying
+
+    study_name = yaml.safe_load(study.read_text())["name"]
+    name = name or algorithm
+    deploying.export(study, folder / "results", folder / "models" / study_name / name, algorithm, tested=tested)
+    record_risks(folder, study_name, name)
+
+
+def recalibrate(folder, study_name, parent, *tables):
+    models = Path("models", study_name)
+    command(folder, "recalibrate", models / parent, *tables, "--to", models / "child")
+    record_risks(folder, study_name, "child")
+
+
+def vendor_risk(cases):
+    """Somebody else's risks, whose odds are about a third of the true ones."""
+    return (1 / (1 + np.exp(1 - (cases["age"] - 66) / 10))).round(4)
 
 
 def every_learner(folder):
@@ -178,6 +207,9 @@ def every_learner(folder):
             table.to_csv(new / name, index=False)
         for entry in keys["algorithms"]:
             export(folder, study, entry if isinstance(entry, str) else entry["name"], tested=True)
+    if CAN_VALIDATE:
+        cases.assign(year=2020, died=cases["died"] * (cases["id"] % 2)).to_csv(folder / "later.csv", index=False)
+        recalibrate(folder, "old", "bayes", "later.csv", "--measurements", "long.csv")
 
 
 def wide(folder, count=1200):
@@ -186,6 +218,7 @@ def wide(folder, count=1200):
     cases, rng = made_up_tables(count)[0], np.random.default_rng(2)
     cases["days"] = np.where(cases["died"], rng.integers(1, 36, count), rng.integers(25, 99, count))
     cases["hospital"] = rng.choice(list("ABCD"), count)
+    cases["vendor"] = vendor_risk(cases)
     for table, place in ((cases, folder / "wide"), (new_tables()[0], folder / "new/wide")):
         place.mkdir(parents=True)
         table.to_csv(place / "cases.csv", index=False)
@@ -197,8 +230,16 @@ def wide(folder, count=1200):
         "predictors": ["age", "decades", "pressure", "ward"],
         "measurements": None,
     }
-    study = run_study(folder, "wide", source, designs={"sites": 2})
+    changes = {"designs": {"sites": 2}}
+    if CAN_VALIDATE:
+        changes["analysis"] = {"resamples": 100, "outcome_delay": 0, "alert": {"sensitivity": 0.8}}
+        changes["existing_models"] = {"vendor": {"column": "vendor"}}
+    study = run_study(folder, "wide", source, **changes)
     export(folder, study, "lightgbm")
+    if CAN_VALIDATE:
+        cases.assign(year=2020, died=cases["died"] * (cases["id"] % 2)).to_csv(folder / "wide/later.csv", index=False)
+        recalibrate(folder, "wide", "lightgbm", "wide/later.csv")
+        return
 
     def recalibrating(refitter, cohort, advice, seed):
         return final_fit(refitter, cohort, "recalibrate", seed)
@@ -206,6 +247,25 @@ def wide(folder, count=1200):
     # So few cases never make the replay advise it.
     with mock.patch("rankshift_assets.pipeline.publishing.exporting.final_fit", recalibrating):
         export(folder, study, "logistic_regression", "recalibrated")
+
+
+def watch(folder, count=1200):
+    """The late rows of the second table would raise the alarm sooner, but the alarm of the first table stands."""
+    cases = made_up_tables(count, seed=3)[0]
+    cases = cases.assign(year=cases["year"] + 11, vendor=vendor_risk(cases))
+    keys = {
+        "name": "watch",
+        "source": {"kind": "tables", "cases": "cases.csv", "id": "id", "outcome": "died", "time": "year"},
+        "existing_models": {"vendor": {"column": "vendor"}, "ours": {"path": "../models/wide/child"}},
+        "algorithms": [],
+        "analysis": {"resamples": 100},
+        "compute": {"cores": 1},
+    }
+    (folder / "watch").mkdir()
+    (folder / "watch/study.yaml").write_text(yaml.safe_dump(keys))
+    for table in (cases[cases["year"] >= 2025], cases):
+        table.to_csv(folder / "watch/cases.csv", index=False)
+        command(folder, "run", "watch/study.yaml", exit_code=3)
 
 
 def mimic(folder):
@@ -229,6 +289,7 @@ def pack(folder, archive):
     # are enough.
     spare = [".dagster", "*/checksums", "comparison/store", "wide/store", "wide/runs", "mimic", "meds"]
     spare += [f"{name}/current/shareable/figures" for name in ("comparison", "wide")]
+    spare += ["watch/results/*/shareable", "watch/store/report/*/shareable"]
     for path in [folder / "mimic", folder / "meds", *(at for each in spare for at in folder.glob(f"results/{each}"))]:
         shutil.rmtree(path, ignore_errors=True)
     with tarfile.open(archive, "w:xz", preset=9) as packed:
@@ -236,8 +297,16 @@ def pack(folder, archive):
 
 
 def main(archive):
-    with tempfile.TemporaryDirectory() as scratch:
-        for make in (every_learner, wide, mimic, meds) if CAN_EXPORT else (every_learner,):
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as links:
+        # A store may record where Python lies, and the archive must not name anybody's home.
+        Path(links, "python").symlink_to(sys.base_prefix)
+        os.environ["PYTHONHOME"] = str(Path(links, "python"))
+        parts = [every_learner]
+        if CAN_EXPORT:
+            parts += [wide, mimic, meds]
+        if CAN_VALIDATE:
+            parts.append(watch)
+        for make in parts:
             make(Path(scratch))
         pack(Path(scratch), archive)
 

@@ -30,12 +30,14 @@ FITTED = [
     *("mlp", "ft_transformer", "lstm", "gru_d", "tft", "bayes", "tree"),
 ]
 ALGORITHMS = {"c355455": FITTED, "6634ac4": [*FITTED, "tabm", "ensemble"]}
+ALGORITHMS["6cdbbfc"] = ALGORITHMS["6634ac4"]
 PICKLES = [(release, name) for release, names in ALGORITHMS.items() for name in names if name != "ensemble"]
 EXPORTED = [
     *(f"old/{name}" for name in ALGORITHMS["6634ac4"]),
     *("wide/lightgbm", "wide/recalibrated", "mimic/logistic_regression", "meds/logistic_regression"),
 ]
 each_release = pytest.mark.parametrize("release", ALGORITHMS)
+each_of_format_1 = pytest.mark.parametrize("release", ["c355455", "6634ac4"])
 
 
 def unpack(release, folder):
@@ -115,7 +117,7 @@ def opened_whole(folder):
     return results
 
 
-@each_release
+@each_of_format_1
 @pytest.mark.parametrize("name", ["old", "comparison"])
 def test_results_open_whole(archive, release, name):
     results = opened_whole(archive(release) / "results" / name)
@@ -129,7 +131,7 @@ def test_results_with_forward_periods_sites_shift_and_updating_open_whole(archiv
     assert results.answer["headline"] in " ".join(repr(results).split())
 
 
-@each_release
+@each_of_format_1
 def test_the_cohort_opens_in_the_results_and_in_the_preview(archive, release):
     study = archive(release) / "results/old"
     current, preview = (rankshift_assets.load_results(study / link) for link in ("current", "preview"))
@@ -169,7 +171,7 @@ def test_an_exported_model_gives_the_risks_that_it_gave(archive, name):
     np.testing.assert_allclose(risks["risk"], then["risk"], atol=1e-5)
 
 
-@each_release
+@each_of_format_1
 def test_lineage_and_history_read_the_old_store(archive, release, capsys):
     study, out = archive(release) / "study.yaml", archive(release) / "results"
     stored.lineage(study, "ranking", out)
