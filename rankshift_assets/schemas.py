@@ -144,6 +144,7 @@ COHORT = TableSchema(
         _WEIGHT,
         ColumnSpec("follow_up", "The time to the event, to censoring or to the horizon", "float64", optional=True),
         ColumnSpec("censored", "Whether follow-up ended before the horizon", "bool", optional=True),
+        ColumnSpec("shared_risk", "The risk on which censoring is taken to depend", "float64", optional=True),
         ColumnSpec("time_end", "The latest that the case can have begun, where `time` is the earliest", optional=True),
         ColumnSpec("period", "The source's own period, which no design cuts in two", optional=True),
         ColumnSpec("site", "The hospital or region", optional=True),

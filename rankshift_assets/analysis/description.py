@@ -8,7 +8,13 @@ import pandas as pd
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.shift.drift import VALUE, PredictorDrift, drift_between_eras
 from rankshift_assets.engine.results import Json, Real, Result, omitted_if_none
-from rankshift_assets.sources.censoring import effective_size, has_horizon, prevalence
+from rankshift_assets.sources.censoring import (
+    CensoringMethod,
+    censoring_method,
+    effective_size,
+    has_horizon,
+    prevalence,
+)
 from rankshift_assets.sources.eras import ERAS
 
 SHARE_DECIMALS = 3
@@ -90,6 +96,7 @@ class CohortDescription(Result):
     drift: list[Drift]
     missingness: list[Missingness]
     warnings: list[DataWarning]
+    censoring_method: CensoringMethod | None = omitted_if_none()
 
 
 class PeriodCount(Result):
@@ -293,4 +300,5 @@ def describe(
         drift=most_drifted(features, cohort["era"]),
         missingness=missingness(features, cohort["era"]),
         warnings=warnings,
+        censoring_method=censoring_method(cohort),
     )

@@ -53,8 +53,8 @@ def show_records(title: str, rows: Sequence[Result | Json]) -> None:
 
 
 def show_warnings(findings: list[list[str]]) -> None:
-    for problems in filter(None, findings):
-        print(f"Warning: {first_few(problems, MOST_PROBLEMS)}")
+    for text in dict.fromkeys(first_few(problems, MOST_PROBLEMS) for problems in findings if problems):
+        print(f"Warning: {text}")
 
 
 def show_heading(name: str, source: ReleaseRecord) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from rankshift_assets import schemas
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.schemas import DesignId
+from rankshift_assets.sources.censoring import has_horizon, reweighted
 from rankshift_assets.sources.returning import ReturningRule
 
 SPLITS = ("train", "validation", "test")
@@ -34,8 +35,11 @@ class Design(Versioned):
         raise NotImplementedError
 
     def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
-        """Each case's censoring weight. By default it is that of the case's era, wherever the case goes."""
-        return cohort["weight"]
+        """Each case's censoring weight. By default a test case keeps that of its era, and enters no other case's."""
+        if not has_horizon(cohort):
+            return cohort["weight"]
+        seen = reweighted(cohort[sides.isin(["train", "validation"])])
+        return pd.concat([seen["weight"], cohort["weight"][sides == "test"]])
 
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
         """The table of splits, for the cases that the design uses.

@@ -40,7 +40,7 @@ def with_validation(cohort: pd.DataFrame, sides: pd.Series, rng: np.random.Gener
 class Random(Design):
     """70/15/15 of all eras. Number 0 is the study's own, and the others repeat it with other draws."""
 
-    version = 1
+    version = 2
 
     split_seed: int = 0
     number: int = 0
@@ -77,7 +77,7 @@ class Placebo(Design):
     Only the cases of a patient's first era take part.
     """
 
-    version = 1
+    version = 2
 
     split_seed: int
     number: int

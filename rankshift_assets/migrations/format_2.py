@@ -24,7 +24,7 @@ def _changed(stored: Json, changes: Iterable[Change]) -> Json:
 
 def results(stored: Json) -> Json:
     """Migrate results.json of a study, of a comparison or of a validation."""
-    new = _changed(stored, STUDY_CHANGES if "verdict" in stored else ())
+    new = _changed(stored, RESULTS_CHANGES + (STUDY_CHANGES if "verdict" in stored else ()))
     if validations := new.get("validation"):
         new["validation"] = {name: _changed(model, VALIDATION_CHANGES) for name, model in validations.items()}
     return new | {"format": 3}
@@ -50,13 +50,26 @@ def _keep_model_id(recipe: Json) -> None:
     recipe["stored_id"] = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:24]
 
 
+def _name_censoring_method(cohort: Json) -> None:
+    """Format 2 weighted by Kaplan-Meier. A description of a cohort has effective sizes only if a case was censored."""
+    if any(era.get("effective_cases") is not None for era in cohort.get("eras", ())):
+        cohort["censoring_method"] = "kaplan_meier"
+
+
+def _name_censoring_method_of_results(results: Json) -> None:
+    _name_censoring_method(results.get("cohort") or {})
+
+
+RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
+"""Each gets the whole of any results.json, before the changes below."""
+
 STUDY_CHANGES: tuple[Change, ...] = ()
 """Each gets the whole results.json of a study or a comparison. Its `answer` is None if the first release stored it."""
 
 VALIDATION_CHANGES: tuple[Change, ...] = ()
 """Each gets one `validation.<name>` of results.json, whether or not the study also trained."""
 
-SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {}
+SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {"cohort_description": (_name_censoring_method,)}
 """By asset. Each gets the `summary` of that asset's manifest, in the store or in a lineage."""
 
 RECIPE_CHANGES: tuple[Change, ...] = (_keep_model_id,)

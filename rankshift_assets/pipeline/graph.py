@@ -27,7 +27,12 @@ from rankshift_assets.pipeline.assets.ensemble import (
     EnsemblePlaceboStep,
     EnsembleTuningStep,
 )
-from rankshift_assets.pipeline.assets.existing import ExistingRisksStep, ModelFolder, ValidationStep
+from rankshift_assets.pipeline.assets.existing import (
+    ExistingRisksStep,
+    ModelFolder,
+    ValidatedCohortStep,
+    ValidationStep,
+)
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import (
     FitStep,
@@ -51,6 +56,7 @@ from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
 from rankshift_assets.pipeline.assets.validation_report import ValidationReportStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
+from rankshift_assets.pipeline.assets.weighted_cohort import TrainingCohortStep, first_cohort_step
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
@@ -97,9 +103,12 @@ def with_ancestors(roots: list[Asset]) -> list[Asset]:
 class Data:
     """The steps from the release to the features."""
 
-    def __init__(self, release: Release, readers: Readers, *, needs_hourly: bool, known_in_time: list[str]) -> None:
+    def __init__(
+        self, release: Release, readers: Readers, *, trains: bool, needs_hourly: bool, known_in_time: list[str]
+    ) -> None:
         self.release = source.ReleaseStep(found=release)
-        self.cohort = source.CohortStep(release=self.release, reader=readers.cohort)
+        self.has_horizon = readers.has_horizon
+        self.cohort = self._as_read = first_cohort_step(self.release, readers)
         self.extract = source.ExtractStep(release=self.release, reader=readers.extract) if readers.extract else None
         self.static = source.StaticPredictorsStep(**self.reading(readers.static_predictors))
         self.subgroups = source.SubgroupsStep(**self.reading(readers.subgroups))
@@ -119,6 +128,19 @@ class Data:
                 window_hours=readers.window_hours,
                 required=needs_hourly,
             )
+        if self.has_horizon and trains:
+            # The steps above read the cohort as it came. All later ones get the weights that follow from the features.
+            self.cohort = TrainingCohortStep(**self._reweighting, features=self.summary)
+
+    @property
+    def _reweighting(self) -> Json:
+        return {"release": self.release, "reader": self._as_read.reader, "as_read": self._as_read}
+
+    def validated_cohort(self, validation: ValidationStep) -> source.CohortStep:
+        """The step that publishes the cohort of a study that trains nothing."""
+        if not self.has_horizon:
+            return self.cohort
+        return ValidatedCohortStep(**self._reweighting, models=validation.models, by=validation.by)
 
     def reading(self, reader: Reader) -> Json:
         """The fields of a step that reads something for the cohort's cases."""
@@ -203,7 +225,11 @@ class Graph:
         self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
         needs_hourly = any(each.learner.hourly for each in self.algorithms)
         self.data = data = Data(
-            self.release, readers, needs_hourly=needs_hourly, known_in_time=study.source.known_in_time
+            self.release,
+            readers,
+            trains=study.trains,
+            needs_hourly=needs_hourly,
+            known_in_time=study.source.known_in_time,
         )
         self.tunings: list[AnyTuning] = []
         self.fits: list[AnyFit] = []
@@ -281,11 +307,12 @@ class Graph:
         about = StudySummary(
             name=study.name, kind=study.source.kind, description=study.source.account(self.release).description
         )
+        validation = self._add_validation()
         return ValidationReportStep(
             release=data.release,
-            cohort=data.cohort,
+            cohort=data.validated_cohort(validation),
             subgroups=data.subgroups,
-            validation=self._add_validation(),
+            validation=validation,
             study=about,
         )
 

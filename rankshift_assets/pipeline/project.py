@@ -22,7 +22,8 @@ from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.assets.existing import ALARMS, Alarms, ModelFolder
-from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep
+from rankshift_assets.pipeline.assets.source import ReleaseStep
+from rankshift_assets.pipeline.assets.weighted_cohort import first_cohort_step
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.running import cluster
@@ -106,12 +107,12 @@ class Project:
 
     def _cases(self, release: Release) -> pd.DataFrame:
         """Return the cohort: from the store, or else read from the small files once and not stored."""
-        reader = self.study.readers(release).cohort
-        if stored := self.folder.store.find(CohortStep(release=ReleaseStep(found=release), reader=reader)):
+        step = first_cohort_step(ReleaseStep(found=release), self.study.readers(release))
+        if stored := self.folder.store.find(step):
             return stored.frame("cohort")
         state = digest([[file.path, file.stamp] for file in release.files.values()])
         if state not in self._cases_read:
-            self._cases_read[state] = reader.read(ReadContext(release, self.connect)).cases
+            self._cases_read[state] = step.reader.read(ReadContext(release, self.connect)).cases
         return self._cases_read[state]
 
     def cohort(self) -> pd.DataFrame:

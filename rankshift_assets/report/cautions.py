@@ -2,6 +2,7 @@
 
 from typing import cast
 
+from rankshift_assets.analysis.clinical.leavers import SickerLeavers
 from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
 from rankshift_assets.analysis.metrics.scores import label
@@ -13,6 +14,8 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import percent, subgroup_fault_text
 from rankshift_assets.report.names import TESTED, names_in
 from rankshift_assets.report.sentences import first_named, listed
+
+ERA_NAMES = {"train": "the training era", "validation": "the validation era", "test": "the test era"}
 
 
 class Caution(WarningFlag):
@@ -38,6 +41,25 @@ class Leaks(Result):
             )
             rows.append(Caution(kind="vouched_predictor", text=text))
         return rows
+
+
+def censoring_cautions(leavers: SickerLeavers | None) -> list[Caution]:
+    """Return the warning that those who left follow-up were much sicker than those who stayed, if they were."""
+    if not leavers:
+        return []
+    opening = f"In {ERA_NAMES.get(leavers.within, leavers.within)}, those" if leavers.within else "Those"
+    text = (
+        f"{opening} who left follow-up before the horizon were much sicker than those who stayed: their mean predicted"
+        f" risk was {_risk(leavers.risk_of_leavers)}, against {_risk(leavers.risk_of_stayers)}. Is leaving a competing"
+        " event, such as death from another cause? If so, declare it under 'source.outcome.competing', because the"
+        " figures here suppose that those who left could still have the outcome. If not, the weights correct only for"
+        " what the predicted risk shows of their illness."
+    )
+    return [Caution(kind="sicker_leavers", text=text)]
+
+
+def _risk(risk: float) -> str:
+    return f"{100 * risk:.3g}%" if risk < 0.01 else f"{risk:.1%}"
 
 
 def outcomes_per_hundred(fitness: PerformanceChecks) -> str:
@@ -118,4 +140,4 @@ def cautions(found: Findings, verdict: Verdict, clinical: Clinical) -> list[Caut
     rows = [Caution(**dict(flag), text=_text(flag, found, verdict)) for flag in found.flags(verdict)]
     if text := subgroup_fault_text(clinical, found.recommended, names_in(found, verdict)(found.recommended)):
         rows.append(Caution(kind="subgroup_fault", algorithm=found.recommended, text=text))
-    return rows
+    return rows + censoring_cautions(clinical.sicker_leavers)

@@ -143,6 +143,8 @@ class Readers:
     measurements: Reader[MeasurementRows] | None = None
     window_hours: int = 0
     drop_predictors: list[str] = field(default_factory=list)
+    has_horizon: bool = False
+    """Whether the cohort has `follow_up` and `censored`."""
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,8 @@ def test_a_study_finds_the_true_risk_where_half_of_the_test_era_is_censored(tmp_
         assert own["risk"].mean() == pytest.approx(truth[own["case_id"]].mean(), abs=0.025), (design, algorithm)
     for design in ("forward_1", "temporal"):
         period = cases.set_index("id").loc[(own := rows[rows["design"] == design])["case_id"]]
-        assert prevalence(own) == pytest.approx(kaplan_meier(period["years"], period["event"], HORIZON))
+        # Censoring is independent of risk here, so allowing for the risk changes next to nothing.
+        assert prevalence(own) == pytest.approx(kaplan_meier(period["years"], period["event"], HORIZON), abs=0.01)
     ratios = [
         *(row["observed_over_expected"] for row in found["clinical"]),
         *(row["scores"]["qda"]["observed_over_expected"] for row in found["subgroups"] if row["design"] == "temporal"),
@@ -117,16 +118,16 @@ def test_a_study_finds_the_true_risk_where_half_of_the_test_era_is_censored(tmp_
     # Under a thousand outcomes of the test era are known.
     assert [warning["kind"] for warning in found["answer"]["warnings"]] == ["too_few_cases"]
     assert found["updating"]["recommended"] == "never"
-    assert "inverse of the Kaplan-Meier chance" in found["methods"]
+    assert "a Cox model of censoring" in found["methods"]
     blank = results.predictions.assign(outcome=lambda rows: rows["outcome"].mask(rows["weight"] == 0))
     again = compare(blank, resamples=100, reference_prevalence=found["reference_prevalence"])
     pd.testing.assert_series_equal(again.scores["mean"], results.scores["mean"])
 
 
-def test_rotterdams_prevalence_is_kaplan_meiers(real_data, tmp_path):
+def test_rotterdams_prevalence_without_a_shared_risk_is_kaplan_meiers(real_data, tmp_path):
     cases = pd.read_csv(path := real_data / "rotterdam/rotterdam.csv.gz")
     source = {"cases": str(path), "id": "pid", "outcome": {"event": "death", "follow_up": "dtime", "horizon": 2557}}
     eras = {"train": [1978, 1989], "validation": [1990, 1991], "test": [1992, 1993]}
-    for era in Local(write_study(tmp_path, source=source, eras=eras)).make("cohort").result.eras:
+    for era in Local(write_study(tmp_path, source=source, eras=eras)).make("cohort_as_read").result.eras:
         own = cases[cases["year"].between(*eras[era.era])]
         assert (era.cases, era.prevalence) == pytest.approx((len(own), kaplan_meier(own["dtime"], own["death"], 2557)))

@@ -11,10 +11,11 @@ from rankshift_assets.analysis.clinical.calibration import (
     calibration_coefficient,
     calibration_curve,
 )
+from rankshift_assets.analysis.clinical.leavers import SickerLeavers
 from rankshift_assets.analysis.clinical.subgroups import Subgroups
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval
 from rankshift_assets.analysis.metrics.scores import counted_as, net_benefit_by_case
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.schemas import RANDOM, target_among
 from rankshift_assets.sources import censoring
 
@@ -52,6 +53,8 @@ class Clinical(Subgroups):
     alerts_by_period: list[PeriodAlertRates] = []
     chosen_alerts: list[ChosenAlert] = []
     curves: list[OperatingCurve] = []
+    sicker_leavers: SickerLeavers | None = omitted_if_none()
+    """Of the whole cohort, if its censored cases were much sicker than the others."""
 
     @property
     def target(self) -> str:

@@ -16,6 +16,7 @@ from rankshift_assets.analysis.clinical.alerts import (
     judge_alert,
 )
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF, Z
+from rankshift_assets.analysis.clinical.leavers import sicker_leavers
 from rankshift_assets.analysis.clinical.measures import Clinical, clinical_measures
 from rankshift_assets.analysis.clinical.performance_checks import (
     LARGE_FALL,
@@ -246,6 +247,7 @@ def measure(
         alerts=[table.rates(threshold) for threshold in thresholds],
         chosen_alerts=[judge_alert(alert.aim, alert.target, alert.threshold, table)] if alert else [],
         curves=[table.curve()],
+        sicker_leavers=sicker_leavers(rows, "period" if "period" in rows else "design"),
     )
     if "period" in rows:
         period = rows.set_index("case_id")["period"].rename(PERIOD)

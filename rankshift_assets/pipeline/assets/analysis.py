@@ -9,6 +9,7 @@ import pandas as pd
 
 from rankshift_assets.analysis import description
 from rankshift_assets.analysis.clinical import alerts
+from rankshift_assets.analysis.clinical.leavers import sicker_leavers
 from rankshift_assets.analysis.clinical.measures import Clinical, clinical_measures
 from rankshift_assets.analysis.clinical.subgroups import subgroup_measures
 from rankshift_assets.analysis.metrics.bootstrap import (
@@ -209,7 +210,7 @@ class AdjustmentStep(Statistics[relative_change.PrevalenceAdjustment]):
 
 
 class ClinicalStep(Statistics[Clinical]):
-    version = 5
+    version = 6
     libraries = (*Statistics.libraries, "statsmodels")
     key = "clinical_measures"
     about = "Calibration, net benefit, alerts by threshold, and subgroups."
@@ -234,8 +235,11 @@ class ClinicalStep(Statistics[Clinical]):
             for design in (periods if len(periods) > 1 else ())
             for row in alerts.alert_rates(_test_rows(predictions, design), preset)
         ]
+        leavers = None
         if self.cohort:
-            test = censoring.with_follow_up(test, self.cohort.cases(work))
+            cases = self.cohort.cases(work)
+            test = censoring.with_follow_up(test, cases)
+            leavers = sicker_leavers(cases, "era")
         groups = self.subgroups.rows(work) if self.subgroups else None
         return Clinical(
             **dict(subgroup_measures(test, groups, resamples.measures(work), resamples.resamples, thresholds)),
@@ -244,6 +248,7 @@ class ClinicalStep(Statistics[Clinical]):
             alerts_by_period=by_period,
             chosen_alerts=chosen,
             curves=[table.curve() for table in alerts.confusion_tables(latest).values()],
+            sicker_leavers=leavers,
         )
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
@@ -256,7 +261,7 @@ def data_warnings(entries: Iterable[Entry]) -> list[description.DataWarning]:
 
 
 class DescriptionStep(Asset[description.CohortDescription]):
-    version = 4
+    version = 5
     key, kind = "cohort_description", "pandas"
     about = "Flow, Table 1, drift and missingness by era, with small counts masked."
     result_type = description.CohortDescription

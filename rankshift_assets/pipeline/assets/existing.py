@@ -33,9 +33,10 @@ from rankshift_assets.pipeline.assets.analysis import Statistics, shown
 from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import CohortColumnsStep, CohortStep, ReferenceScoresStep, SubgroupsStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
+from rankshift_assets.pipeline.assets.weighted_cohort import WeightedCohortStep
 from rankshift_assets.report.validation import sections, sentences
 from rankshift_assets.schemas import target_in
-from rankshift_assets.sources.censoring import reweighted
+from rankshift_assets.sources.censoring import SHARED_RISK, weighted_by_risk
 from rankshift_assets.sources.eras import are_later
 from rankshift_assets.sources.files.opening import origin_in
 from rankshift_assets.sources.interface import Reader
@@ -130,16 +131,36 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
         return later.assign(risk=pd.Series(model.risks(inputs) if len(at) else [], at.index, float)), facts
 
     def cases(self, work: Workspace, by: PeriodLength | None = None) -> pd.DataFrame:
-        """Return its cases as rows of predictions. Censoring is weighted within each period, where it can be."""
+        """Return its cases as rows of predictions. Censoring is weighted within each period, where it can be.
+
+        The weights go by the model's own risks or, in a study that trains, by the risk that the algorithms share.
+        """
         cases = self.cohort.cases(work).drop(columns="period", errors="ignore").merge(work[self].frame("risks"))
         if "time" in cases and len(cases):
             period = periods_by(cases["time"], by, cases["outcome"].sum())
             cases = cases.assign(period=period, era=period.cat.codes)
-        return as_predictions(reweighted(cases), self.name)
+        return as_predictions(weighted_by_risk(cases, cases.get(SHARED_RISK, cases["risk"])), self.name)
+
+
+class ValidatedCohortStep(WeightedCohortStep):
+    """Each case has the weight that the first model for which it counts has given it."""
+
+    version = 1
+    about = "The cases, with their outcomes, weighted for censoring by an existing model's risks."
+
+    models: tuple[ExistingRisksStep, ...]
+    by: PeriodLength | None
+
+    def weighted(self, work: Workspace) -> pd.DataFrame:
+        cases = self.as_read.cases(work)
+        rows = pd.concat(model.cases(work, self.by) for model in self.models)
+        used = rows.drop_duplicates("case_id").set_index("case_id")
+        weight = cases["case_id"].map(used["weight"]).fillna(cases["weight"])
+        return cases.assign(weight=weight, **{SHARED_RISK: cases["case_id"].map(used["risk"])})
 
 
 class ValidationStep(Statistics[Validations]):
-    version = 1
+    version = 2
     key, table, group = "validation", "existing_risks", "validation"
     libraries = (*Statistics.libraries, "statsmodels")
     about = "Whether each existing model holds, overall and by period, with the alarm on its calibration."

@@ -71,7 +71,7 @@ class CohortStep(Asset[CohortSummary]):
     about = "The cases, with outcome and era, and what each rule left."
     result_type = CohortSummary
     table, schema = "cohort", COHORT
-    published = ("cohort.parquet", "attrition.csv")
+    published: ClassVar[tuple[str, ...]] = ("cohort.parquet", "attrition.csv")
     facts = ("cases", "positives", "attrition")
 
     release: ReleaseStep

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
+import pandas as pd
+
 from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_of_order, tested_sites_seen
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, require_new_patients, split_sizes
@@ -12,6 +14,7 @@ from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets.pipeline.assets.weighted_cohort import TrainingCohortStep
 from rankshift_assets.schemas import SPLITS
 
 
@@ -20,7 +23,7 @@ class Sizes(Result):
 
 
 class SplitsStep(Asset[Sizes]):
-    version = 2
+    version = 3
     key, group, kind = "splits", "data", "pandas"
     about = "Each design's training, validation and test cases."
     result_type = Sizes
@@ -34,9 +37,21 @@ class SplitsStep(Asset[Sizes]):
     def part(self) -> str:
         return self.design.name
 
+    def _out_of_reach_of_tests(self, work: Workspace, splits: pd.DataFrame) -> pd.DataFrame:
+        """Weight the cases that a learner sees by a shared risk that has learnt from no test case of this design.
+
+        Test cases keep the cohort's shared risk, so that designs which test on the same cases weight them alike.
+        """
+        if not isinstance(self.cohort, TrainingCohortStep):
+            return splits
+        is_validation_later = ("train", "validation") in self.design.order
+        learns = splits["split"].isin(["train"] if is_validation_later else ["train", "validation"])
+        again = self.design.split(self.cohort.learnt_from(work, splits["case_id"][learns]))
+        return splits.assign(weight=splits["weight"].where(splits["split"] == "test", again["weight"]))
+
     def make(self, work: Workspace) -> Sizes:
         cohort = self.cohort.cases(work)
-        splits = self.design.split(cohort)
+        splits = self._out_of_reach_of_tests(work, self.design.split(cohort))
         sizes = split_sizes(splits, cohort, self.design.name)
         require_both_classes(sizes)
         require_new_patients(splits, cohort, self.design.name)
@@ -73,6 +88,6 @@ class SplitsStep(Asset[Sizes]):
 
 
 class PlaceboSplitsStep(SplitsStep):
-    version = 1
+    version = 2
     key = "placebo_splits"
     about = "The temporal design with eras shuffled among patients of equal outcome."

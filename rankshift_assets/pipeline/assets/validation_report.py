@@ -15,7 +15,7 @@ from rankshift_assets.report.sections.caveats import data_caveats
 from rankshift_assets.report.sections.methods import cohort_in_words
 from rankshift_assets.report.validation import results as validation
 from rankshift_assets.schemas import predictors_of
-from rankshift_assets.sources.censoring import rarer_class, reweighted
+from rankshift_assets.sources.censoring import rarer_class
 
 
 class ValidationHeadline(Result):
@@ -47,7 +47,7 @@ class ValidationReportStep(Asset[ValidationHeadline]):
             pd.DataFrame(index=cases.index[counts]),
         )
         warnings = data_warnings(work[step] for step in (self.cohort, self.subgroups))
-        return description.describe(reweighted(cases[counts]), attrition, no_predictors, dict(groups.items()), warnings)
+        return description.describe(cases[counts], attrition, no_predictors, dict(groups.items()), warnings)
 
     def make(self, work: Workspace) -> ValidationHeadline:
         from rankshift_assets.report.page import write_report

@@ -7,6 +7,13 @@ from rankshift_assets.report.sentences import SYNTHETIC, first_few, first_named,
 
 TITLE = "Caveats"
 MOST_PROBLEMS_SHOWN = 5
+CENSORING = {
+    "by_risk": "The weights allow for censoring that depends on the predicted risk. If patients left follow-up for"
+    " reasons that bear on the outcome and that this risk does not show, the figures are biased, and these data"
+    " cannot reveal it.",
+    "kaplan_meier": "The weights take censoring to be independent of risk. If the sick left follow-up sooner, the"
+    " outcome was more common than it seems here.",
+}
 
 
 def _one_seed(results: StudyResults) -> str:
@@ -22,8 +29,10 @@ def _one_seed(results: StudyResults) -> str:
 
 
 def data_caveats(cohort: CohortDescription | None) -> list[str]:
-    warnings = cohort.warnings if cohort else []
-    return [f"Warning: {first_few(each.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}." for each in warnings]
+    if not cohort:
+        return []
+    notes = [f"Warning: {first_few(each.problems, MOST_PROBLEMS_SHOWN).rstrip('?')}." for each in cohort.warnings]
+    return [*notes, CENSORING[cohort.censoring_method]] if cohort.censoring_method else notes
 
 
 def caveats(results: StudyResults) -> list[str]:

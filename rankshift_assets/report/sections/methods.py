@@ -12,6 +12,8 @@ from rankshift_assets.report.sections import tuning
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.tripod import checklist
 from rankshift_assets.schemas import RANDOM, DesignKind
+from rankshift_assets.sources.censoring import FEWEST_CENSORED, FEWEST_MODELLED
+from rankshift_assets.sources.censoring_model import MOST_TIMES_THE_MEAN
 
 TITLE = "Methods"
 
@@ -24,6 +26,21 @@ def _exclusions(cohort: CohortDescription) -> str:
     return f" In this order, cases had to meet these rules: {'; '.join(rules)}." if rules else ""
 
 
+def _censoring_model(*, has_predictors: bool) -> str:
+    risk = "the validated model's own."
+    if has_predictors:
+        risk = (
+            "shared by all algorithms, and came from a cross-fitted proportional hazards model of the outcome on the"
+            " predictors, with a ridge penalty. For the weights of training and validation cases, that model saw none"
+            " of the design's test cases."
+        )
+    return (
+        "by a Cox model of censoring on a linear spline of each case's risk, or by Kaplan-Meier where there were under"
+        f" {FEWEST_MODELLED} cases or under {FEWEST_CENSORED} were censored. The risk was {risk} No weight could grow"
+        f" past {MOST_TIMES_THE_MEAN:g} times the mean weight of the cases still followed."
+    )
+
+
 def _censoring(cohort: CohortDescription) -> str:
     if not cohort.eras[0].effective_cases:
         return ""
@@ -31,11 +48,15 @@ def _censoring(cohort: CohortDescription) -> str:
     uses = "training, tuning and every score" if cohort.predictors else "every score"
     strata = "era, forward period, " if has_eras else "" if cohort.predictors else "period, "
     sizes = listed([f"{era.effective_cases:,} of {era.cases:,}{f' ({era.era})' * has_eras}" for era in cohort.eras])
+    chance = "Kaplan-Meier chance"
+    model = "where censoring was taken to be independent of risk."
+    if cohort.censoring_method == "by_risk":
+        chance = "chance"
+        model = _censoring_model(has_predictors=bool(cohort.predictors))
     return (
         " Cases that were censored before the horizon stayed in the cohort, and the others were weighted by the inverse"
-        f" of the Kaplan-Meier chance of being uncensored (Vock et al. 2016) in {uses}. That"
-        f" chance was estimated within each {strata}subgroup and site, where censoring was"
-        f" taken to be independent of risk. The effective sizes were about {sizes}. The bootstrap held the weights"
+        f" of the {chance} of being uncensored (Vock et al. 2016) in {uses}. That chance was estimated within each"
+        f" {strata}subgroup and site, {model} The effective sizes were about {sizes}. The bootstrap held the weights"
         " fixed."
     )
 

@@ -6,7 +6,7 @@ from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.validation.alarm import Alarm
 from rankshift_assets.analysis.validation.existing import ModelValidation
 from rankshift_assets.report import points
-from rankshift_assets.report.cautions import Caution, fault_in_words, outcomes_per_hundred
+from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import alert_sentences, subgroup_fault_text
 from rankshift_assets.report.names import DisplayNames, proper
@@ -114,6 +114,8 @@ def cautions(name: str, found: ModelValidation) -> list[Caution]:
     if found.model.is_export and found.model.learnt_until is None:
         text = "Its study had no times, so it may have learnt from these cases. If it did, every figure is too good."
         texts.append(("may_have_learnt", text))
+    if found.details:
+        texts += [(caution.kind, caution.text) for caution in censoring_cautions(found.details.sicker_leavers)]
     texts += [("of_its_study", text) for text in found.model.cautions]
     return [Caution(kind=kind, algorithm=name, text=text) for kind, text in texts]
 

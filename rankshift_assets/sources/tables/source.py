@@ -22,6 +22,7 @@ from rankshift_assets.sources.tables.cases import RepeatRule
 from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesConfig
 from rankshift_assets.sources.tables.measurements import Plausibility
 from rankshift_assets.sources.tables.new_cases import read_new_cases, without_outcome
+from rankshift_assets.sources.tables.outcomes import TimeToEventOutcome
 from rankshift_assets.sources.tables.rules import MissingCodes, TableRules
 from rankshift_assets.sources.tables.starter import study_file
 
@@ -132,6 +133,7 @@ class TablesSource(TablesConfig, Source):
             static_predictors=of(readers.PredictorsReader, self.predictors),
             subgroups=of(readers.SubgroupsReader, self.subgroups),
             reference_scores=of(readers.ReferenceScoresReader, self.reference_scores),
+            has_horizon=isinstance(self.outcome, TimeToEventOutcome),
         )
         if (long := self.measurements) is None:
             return of_cases

@@ -1,0 +1,74 @@
+"""The cohort of a study whose outcome has a horizon.
+
+Its weights depend on the predictors or on a model's risks, which are read for the cohort's cases. So it is made in two
+steps, and the second is the asset `cohort`.
+"""
+
+import shutil
+
+import pandas as pd
+
+from rankshift_assets.analysis.description import era_sizes
+from rankshift_assets.engine.step import Workspace
+from rankshift_assets.pipeline.assets.features import SummaryStep
+from rankshift_assets.pipeline.assets.source import CohortStep, CohortSummary, ReleaseStep
+from rankshift_assets.schemas import COHORT, predictors_of
+from rankshift_assets.sources.interface import WARNINGS, Readers
+from rankshift_assets.sources.shared_risk import weighted_by_predictors
+
+
+class CohortAsReadStep(CohortStep):
+    version = 1
+    key = "cohort_as_read"
+    about = "The cases with their follow-up, before their weights allow for risk."
+    published = ()
+
+
+def first_cohort_step(release: ReleaseStep, readers: Readers) -> CohortStep:
+    """Return the step that reads the cohort from the source."""
+    kind = CohortAsReadStep if readers.has_horizon else CohortStep
+    return kind(release=release, reader=readers.cohort)
+
+
+class WeightedCohortStep(CohortStep):
+    """The cohort as it was read, with the weights that the study uses."""
+
+    libraries = ("numpy", "pandas", "scipy")
+    kind = "pandas"
+
+    as_read: CohortStep
+
+    def weighted(self, work: Workspace) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def make(self, work: Workspace) -> CohortSummary:
+        cases = self.weighted(work)
+        work.save("cohort", COHORT.conform(cases))
+        for name in ("attrition.csv", WARNINGS):
+            shutil.copyfile(work[self.as_read].path / name, work.folder / name)
+        return work[self.as_read].result.model_copy(update={"eras": era_sizes(cases)})
+
+
+class TrainingCohortStep(WeightedCohortStep):
+    """Its shared risk is learnt from the training era."""
+
+    version = 1
+    about = "The cases, with outcome and era, weighted for censoring by a risk that all algorithms share."
+
+    features: SummaryStep
+
+    def weighted(self, work: Workspace) -> pd.DataFrame:
+        cases = self.as_read.cases(work)
+        features = work[self.features].frame("features")
+        if cases["censored"].any():
+            # Each design learns the risk again from its own training cases.
+            work.save("predictors", features)
+        return weighted_by_predictors(cases, predictors_of(features), cases["era"] == "train")
+
+    def learnt_from(self, work: Workspace, case_ids: pd.Series) -> pd.DataFrame:
+        """Return the cohort with a shared risk that is learnt from these cases alone, and with its weights."""
+        cases = self.cases(work)
+        learn_from = cases["case_id"].isin(case_ids)
+        if not cases["censored"].any() or learn_from.equals(cases["era"] == "train"):
+            return cases
+        return weighted_by_predictors(cases, predictors_of(work[self].frame("predictors")), learn_from)
