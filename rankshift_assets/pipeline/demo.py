@@ -20,9 +20,9 @@ budget: {{preset: quick, trials: 2}}
 """
 PLANTED = (
     "The planted truth: until 2016, patients whose sodium is far from normal, high or low, die far more often than"
-    " others; from 2017 they die less often. A random split mixes the years, and rewards the algorithms that learn such"
-    " a rule. Trained on the past alone, those learn the wrong one. So the random split's pick should be behind the"
-    " best on later patients."
+    " others; from 2017 they die less often. A random split mixes the years, and rewards the algorithms that learn the"
+    " old rule, which most of its patients follow. That rule is wrong for later patients, so the random split's pick"
+    " should be behind the best on them."
 )
 
 
@@ -35,10 +35,11 @@ def write(out: Path, seed: int | None = None) -> Path:
 
     With a seed, a release of other patients is replaced.
     """
-    from rankshift_assets.sources.synthetic.release import SYNTHETIC_MARKER, write_release
+    from rankshift_assets.sources.synthetic.release import GENERATOR, SYNTHETIC_MARKER, write_release
 
     folder = out.expanduser().resolve() / NAME
-    marker, wanted = folder / "release" / SYNTHETIC_MARKER, {"patients": PATIENTS, "seed": seed, "shift": "reversal"}
+    marker = folder / "release" / SYNTHETIC_MARKER
+    wanted = {"patients": PATIENTS, "seed": seed, "shift": "reversal", "generator": GENERATOR}
     with FileLock(folder / ".demo.lock"):
         is_there = (folder / "demo.yaml").exists() and marker.exists() and not any(folder.glob("release/*/*.part"))
         if not is_there or (seed is not None and not wanted.items() <= json.loads(marker.read_text()).items()):

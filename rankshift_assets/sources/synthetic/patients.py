@@ -33,7 +33,10 @@ class Patients:
 
 
 def _reversal_log_odds(late: np.ndarray, organs: dict[str, np.ndarray]) -> np.ndarray:
-    """Return the log odds. Sodium that is far from normal, either way, is deadly early and a good sign late."""
+    """Return the log odds. Sodium that is far from normal, either way, is deadly early and a good sign late.
+
+    Nothing in a patient's state tells the eras apart. If it did, an exported model could learn both rules, and hold.
+    """
     far_from_normal = np.abs(organs["salt"]) > 0.9
     steady = 0.8 * organs["circulation"] + 0.6 * organs["lungs"] + 0.6 * organs["brain"]
     return steady + np.where(late, -0.3 - 4 * far_from_normal, -4 + 5.5 * far_from_normal)
@@ -65,8 +68,6 @@ def draw_patients(rng: np.random.Generator, count: int, shift: Shift) -> Patient
     )
     if shift == "reversal":
         log_odds = _reversal_log_odds(group >= FIRST_REVERSED, organs)
-        # A new analyser: it lets a model that has seen both eras tell them apart.
-        organs["blood"] = organs["blood"] + 4 * (group >= FIRST_REVERSED)
         # Sodium varies enough to stand out from the noise of its test.
         organs["salt"] = 2.5 * organs["salt"]
     died = rng.random(count) < expit(log_odds)

@@ -22,6 +22,8 @@ from rankshift_assets.sources.synthetic.events import EventGenerator
 from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
 from rankshift_assets.sources.synthetic.stays import draw_stays
 
+GENERATOR = 2
+"""Raise it when the same seed gives other patients, so that the demo replaces its release."""
 PATIENTS_PER_BATCH = 1000
 # Rows a stay that the study does not use: of unwanted items, and of wanted items after the window.
 FILLER = {"chart": (40, 0), "lab": (10, 0)}
@@ -105,9 +107,8 @@ def write_release(
         raise InputError(f"{folder} holds something other than a synthetic release. Choose a new or empty folder.")
     for module in ("hosp", "icu"):
         (folder / module).mkdir(parents=True, exist_ok=True)
-    write_json(
-        folder / SYNTHETIC_MARKER, {"format": 1, "release": label, "patients": patients, "seed": seed, "shift": shift}
-    )
+    drawn = {"patients": patients, "seed": seed, "shift": shift, "generator": GENERATOR}
+    write_json(folder / SYNTHETIC_MARKER, {"format": 1, "release": label, **drawn})
     # Until the last table has its name, readers take the release for one that is still being downloaded.
     drafts = {table: folder / f"{table}.csv.gz.part" for table in COLUMNS}
     with ExitStack() as stack:
