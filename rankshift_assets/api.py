@@ -112,6 +112,16 @@ class Results:
         return self.summary["validation"]
 
     @property
+    def learning_curve(self) -> pd.DataFrame:
+        """Each algorithm's `score` by `training_cases`, with the `low` and `high` ends of its interval."""
+        if not (points := self.summary.get("learning_curve")):
+            raise InputError("These results have no learning curves. A study that trains makes them when it is run.")
+        frame = pd.json_normalize(points)
+        frame = frame.rename(columns={"score.estimate": "score", "score.low": "low", "score.high": "high"})
+        frame.attrs["synthetic"] = self.summary["source"]["synthetic"]
+        return frame
+
+    @property
     def hourly(self) -> Hourly:
         if self.path is None or not (self.path / "hourly.npz").exists():
             raise InputError("These results have no hourly tensor.")

@@ -14,6 +14,8 @@ RANDOM, TEMPORAL = MAIN_DESIGNS = ("random", "temporal")
 """The names of the protocol's two designs."""
 HELD_OUT_SITES = "held_out_sites"
 """The test cases of all the folds of sites together. In a study without eras they stand in for the temporal design."""
+FORWARD_LATEST = "forward_latest"
+"""The forward design of the test era. Like an exported model, its models learn from all earlier cases."""
 EXTERNAL = "external"
 """The design of an existing model's rows: all the cases that it did not learn from."""
 
@@ -34,6 +36,8 @@ class DesignKind(StrEnum):
     PAST_RANDOM = "past_random"
     ROLLING = "rolling"
     FORWARD = "forward"
+    FORWARD_LATEST = FORWARD_LATEST
+    SUBSAMPLE = "subsample"
     SITE = "site"
     HELD_OUT_SITES = HELD_OUT_SITES
     PLACEBO = "placebo"
@@ -50,14 +54,19 @@ class DesignId(Result):
 
     @classmethod
     def of(cls, kind: DesignKind, *, fold: int = 0, repeat: int = 0) -> Self:
+        if kind == DesignKind.SUBSAMPLE:
+            whole = cls.of(DesignKind.RANDOM, repeat=repeat)
+            return cls(name=f"{kind}_{fold}_of_{whole.name}", kind=kind, fold=fold, repeat=repeat)
         number = fold or repeat
         return cls(name=f"{kind}_{number}" if number else str(kind), kind=kind, fold=fold, repeat=repeat)
 
     @classmethod
     def from_name(cls, name: str) -> Self:
         """The design that a file of predictions means by this name, as the manual lists them."""
-        if name in (*MAIN_DESIGNS, DesignKind.PAST_RANDOM):
+        if name in (*MAIN_DESIGNS, DesignKind.PAST_RANDOM, FORWARD_LATEST):
             return cls.of(DesignKind(name))
+        if parts := re.fullmatch(r"subsample_([1-9]\d{0,8})_of_random(?:_([1-9]\d{0,8}))?", name):
+            return cls.of(DesignKind.SUBSAMPLE, fold=int(parts[1]), repeat=int(parts[2] or 0))
         if not (found := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name)):
             return cls(name=name, kind=DesignKind.OTHER)
         kind, number = DesignKind(found[1]), int(found[2])
@@ -129,7 +138,7 @@ _DESIGN = ColumnSpec("design", "The design's name", "str")
 _SPLIT = ColumnSpec("split", "train, validation or test", "str")
 _DESIGN_VALUES = (
     ColumnSpec("design_kind", ", ".join(DesignKind), "str"),
-    ColumnSpec("fold", "The period or the fold of sites, from 1; or 0", "int64"),
+    ColumnSpec("fold", "The period, the fold of sites or the subsample, from 1; or 0", "int64"),
     ColumnSpec("repeat", "The number of a further random split or of a placebo, from 1; or 0", "int64"),
 )
 
@@ -164,5 +173,6 @@ PREDICTIONS = TableSchema(
         _WEIGHT,
         _RETURNING,
         *_DESIGN_VALUES,
+        ColumnSpec("training_cases", "The size of the design's training split", "int64", optional=True),
     )
 )

@@ -19,7 +19,7 @@ from rankshift_assets.sources.cells.numbers import numbers
 from rankshift_assets.sources.cells.table import RawTable, TableFile
 
 REQUIRED = ("case_id", "algorithm", "design", "seed", "split", "outcome", "risk")
-OPTIONAL = ("patient_id", "weight", "returning")
+OPTIONAL = ("patient_id", "weight", "returning", "training_cases")
 USUAL_WEIGHT = (2 / 3, 1.5)
 """The range of a split's mean censoring weight, which is 1 but for chance."""
 REVERSED_AUROC, REVERSED_ERRORS = 0.4, 4
@@ -39,6 +39,8 @@ def _columns(table: RawTable) -> pd.DataFrame:
         "returning": outcomes,
         "outcome": outcomes,
     }
+    if "training_cases" in table.columns:
+        readers["training_cases"] = readers["seed"]
     absent = {"weight": 1.0, "returning": 0.0}
 
     def read(name: str) -> pd.Series:
@@ -53,6 +55,15 @@ def _columns(table: RawTable) -> pd.DataFrame:
     columns = faults.each(readers, read)
     faults.refuse()
     return pd.DataFrame(columns)
+
+
+def _check_training_cases(rows: pd.DataFrame, column: RawColumn) -> None:
+    cases = rows["training_cases"]
+    column.refuse_rows((cases % 1 != 0) | (cases < 1), "give the number of cases that the design trained on.")
+    column.refuse_rows(
+        cases != cases.groupby(rows["design"]).transform("first"),
+        "differs from that of an earlier row for the same design. If the seeds differ, give their mean.",
+    )
 
 
 def _typed(table: RawTable) -> pd.DataFrame:
@@ -85,6 +96,9 @@ def _typed(table: RawTable) -> pd.DataFrame:
         with faults.noted():
             if name in table.columns:
                 table[name].refuse_rows(faulty, fault)
+    if "training_cases" in rows:
+        with faults.noted():
+            _check_training_cases(rows, table["training_cases"])
     faults.refuse()
     return rows.astype({"seed": "int64", "outcome": "int64", "returning": "bool"})
 

@@ -27,7 +27,7 @@ def _show_input(found: Plan) -> None:
 
 
 def _show_training(found: Plan) -> None:
-    counts = ("algorithm", "trials", "fits", "split_fits", "placebo_fits")
+    counts = ("algorithm", "trials", "fits", "split_fits", "subsample_fits", "placebo_fits")
     rows = [
         {name: to_json(row)[name] for name in counts} | {"rough_time": duration(row.seconds)} for row in found.training
     ]

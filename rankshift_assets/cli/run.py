@@ -55,7 +55,12 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
         finished = run_study(project, until, Terminal())
     (_show_preview if until else _show_study)(project.folder.store, finished)
     closing(finished.published)
-    for name, tally in (("further random splits", finished.split_fits), ("placebos", finished.placebos)):
+    tallies = {
+        "further random splits": finished.split_fits,
+        "learning curves": finished.subsample_fits,
+        "placebos": finished.placebos,
+    }
+    for name, tally in tallies.items():
         if tally.trained or tally.reused:
             print(f"{name}: {tally.trained} trained, {tally.reused} reused")
     if project.study.trains:

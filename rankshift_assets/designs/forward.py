@@ -1,7 +1,4 @@
-"""The periods before the test era, each judged by models that were trained on all that came before it.
-
-With the temporal design, which judges the test era, they make the evidence that the answer pools.
-"""
+"""The periods on which the answer rests, each judged by models that were trained on all that came before it."""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.designs.interface import DesignInTime
-from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
+from rankshift_assets.designs.shuffled import RANDOM_SHARES, TRAINED_SHARE, at_random, drawn_share, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.schemas import DesignId, DesignKind
 from rankshift_assets.sources.censoring import can_be_scored, censoring_weights, reweighted
@@ -102,3 +99,24 @@ class Forward(DesignInTime):
         """The period's censoring never enters the weights of its past."""
         past = cohort[sides.isin(["train", "validation"])]
         return pd.concat([reweighted(past)["weight"], censoring_weights(cohort[sides == "test"])])
+
+
+class ForwardLatest(DesignInTime):
+    """Tests on the test era, after training on both earlier eras as `export` trains on all three.
+
+    The temporal design does not learn from the validation era, so its models are smaller and older than an export.
+    """
+
+    version = 1
+    order = Forward.order
+
+    split_seed: int
+
+    @property
+    def id(self) -> DesignId:
+        return DesignId.of(DesignKind.FORWARD_LATEST)
+
+    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+        past = cohort[cohort["era"] != "test"]
+        stops = drawn_share(past, (1 - TRAINED_SHARE) * len(past), generator(self.split_seed, 0, self.name))
+        return stops.map({True: "validation", False: "train"}).reindex(cohort.index, fill_value="test")

@@ -128,6 +128,10 @@ class Step(Versioned, Generic[R]):
         """Return a digest of all that a step keyed on content may read of this one."""
         return None
 
+    def key_of(self, upstream: "Step", entry: Entry) -> str:
+        """Return a digest of all that this step reads of an input that it takes by content."""
+        return entry.manifest["content"]
+
     @property
     def title(self) -> str:
         return f"{self.asset} ({self.part})" if self.part else self.asset

@@ -93,7 +93,7 @@ class Store:
         if not step.keyed_on_content or type(upstream).content is Step.content:
             return fingerprint
         entry = self.find(upstream)
-        return entry.manifest["content"] if entry else None
+        return step.key_of(upstream, entry) if entry else None
 
     def fingerprint(self, step: Step) -> str | None:
         """Return the name of the step's folder, or None while an input that it takes by content is not yet made."""

@@ -60,10 +60,33 @@ def _name_censoring_method_of_results(results: Json) -> None:
     _name_censoring_method(results.get("cohort") or {})
 
 
+def _without_learning_curves(results: Json) -> None:
+    """Format 2 judged every model at the size at which it was trained."""
+    results["learning_curve"] = []
+    if answer := results["answer"]:
+        answer["training_size"] = None
+        answer["needs_recent_cases"] = None
+        own_changes = [checks["own_change"] for checks in answer["fitness"] if checks.get("own_change")]
+        for change in [*answer["average_change"].values(), *own_changes]:
+            change["from_size"] = None
+
+
+def _weigh_periods_by_positives(results: Json) -> None:
+    """Format 2 weighted each period by its positives alone. A lone period may not have its count."""
+    periods = results["verdict"]["by_period"]
+    for period in periods:
+        period["weight"] = period["positives"] / sum(each["positives"] for each in periods) if periods[1:] else 1.0
+
+
+def _without_chances_of_trials(results: Json) -> None:
+    for search in results["tuning"]:
+        search["chances"] = []
+
+
 RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
 """Each gets the whole of any results.json, before the changes below."""
 
-STUDY_CHANGES: tuple[Change, ...] = ()
+STUDY_CHANGES: tuple[Change, ...] = (_without_learning_curves, _weigh_periods_by_positives, _without_chances_of_trials)
 """Each gets the whole results.json of a study or a comparison. Its `answer` is None if the first release stored it."""
 
 VALIDATION_CHANGES: tuple[Change, ...] = ()

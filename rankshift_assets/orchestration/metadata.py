@@ -111,7 +111,7 @@ def _links_to_inputs(history: AssetHistory, steps: list[Asset]) -> Json:
     graph = history.graph
     inputs = [] if graph.data.release in steps else [graph.data.release.asset, *upstream(steps)]
     if steps[-1].traced:
-        inputs += [fit.asset for fit in (*graph.fits, *graph.split_fits)]
+        inputs += [fit.asset for fit in (*graph.fits, *graph.split_fits, *graph.subsample_fits)]
     stages: dict[str, dict[str, str]] = {}
     for asset in dict.fromkeys(inputs):
         if address := history.address(asset):

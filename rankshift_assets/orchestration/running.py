@@ -62,6 +62,7 @@ class Finished:
     published: Path
     fits: Tally
     split_fits: Tally
+    subsample_fits: Tally
     placebos: Tally
 
 
@@ -144,7 +145,15 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
             trained = sum(each == run_id for each in made_in)
             return Tally(trained, len(made_in) - trained)
 
-        return Finished(graph, steps, published, tally(graph.fits), tally(graph.split_fits), tally(graph.placebos))
+        return Finished(
+            graph,
+            steps,
+            published,
+            tally(graph.fits),
+            tally(graph.split_fits),
+            tally(graph.subsample_fits),
+            tally(graph.placebos),
+        )
 
 
 def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:

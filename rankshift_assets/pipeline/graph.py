@@ -9,7 +9,13 @@ from pydantic import BaseModel
 
 from rankshift_assets.analysis.validation.alarm import RaisedAlarm
 from rankshift_assets.config.study import AnalysisConfig, Study
-from rankshift_assets.designs.kinds import designs_of, forward_designs_of, further_random_splits
+from rankshift_assets.designs.kinds import (
+    designs_of,
+    forward_designs_of,
+    further_random_splits,
+    latest_design_of,
+    subsamples_of,
+)
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import ancestry
@@ -39,6 +45,7 @@ from rankshift_assets.pipeline.assets.models import (
     ForwardFitStep,
     FurtherSplitStep,
     PlaceboStep,
+    SubsampleStep,
     TrialStep,
     TuningStep,
 )
@@ -79,6 +86,7 @@ class ModelSteps(NamedTuple):
     tunings: list[Any]
     fits: list[Any]
     split_fits: list[Any]
+    subsample_fits: list[Any]
     placebos: list[Any]
 
 
@@ -213,6 +221,7 @@ def _ensemble_steps(ensemble: Algorithm, members: list[ModelSteps]) -> ModelStep
         tunings=averaged(EnsembleTuningStep, (member.tunings for member in members)),
         fits=averaged(EnsembleFitStep, (member.fits for member in members)),
         split_fits=averaged(EnsembleFitStep, (member.split_fits for member in members)),
+        subsample_fits=averaged(EnsembleFitStep, (member.subsample_fits for member in members)),
         placebos=averaged(EnsemblePlaceboStep, (member.placebos for member in members)),
     )
 
@@ -234,6 +243,7 @@ class Graph:
         self.tunings: list[AnyTuning] = []
         self.fits: list[AnyFit] = []
         self.split_fits: list[AnyFit] = []
+        self.subsample_fits: list[AnyFit] = []
         self.placebos: list[AnyFit] = []
         self.validation: ValidationStep | None = None
         self.release_comparison: ReleaseComparisonStep | None = None
@@ -256,6 +266,9 @@ class Graph:
         forward = forward_designs_of(study, snapshot.forward_periods)
         self.forward_splits = [SplitsStep(cohort=data.cohort, design=design) for design in forward]
         self._further_splits = [SplitsStep(cohort=data.cohort, design=each) for each in further_random_splits(study)]
+        latest = latest_design_of(study)
+        self._latest_splits = [SplitsStep(cohort=data.cohort, design=latest)] if latest else []
+        self._subsamples = [SplitsStep(cohort=data.cohort, design=design) for design in subsamples_of(study)]
         self._placebo_splits = [
             PlaceboSplitsStep(cohort=data.cohort, design=Placebo(study.designs.split_seed, number))
             for number in range(1, study.budget.placebos + 1)
@@ -268,10 +281,18 @@ class Graph:
             self.tunings += steps.tunings
             self.fits += steps.fits
             self.split_fits += steps.split_fits
+            self.subsample_fits += steps.subsample_fits
             self.placebos += steps.placebos
-        splits = (*self.splits.values(), *self.forward_splits, *self._further_splits)
         self.predictions = PredictionsStep(
-            fits=(*self.fits, *self.split_fits), tunings=tuple(self.tunings), splits=splits
+            fits=(*self.fits, *self.split_fits, *self.subsample_fits),
+            tunings=tuple(self.tunings),
+            splits=(
+                *self.splits.values(),
+                *self.forward_splits,
+                *self._latest_splits,
+                *self._further_splits,
+                *self._subsamples,
+            ),
         )
 
     def _add_validation(self, verdict: VerdictStep | None = None) -> ValidationStep:
@@ -336,35 +357,46 @@ class Graph:
                     "last_round": last,
                 }
                 last = tuple(TrialStep(**trial, number=number) for number in numbers)
-            return TuningStep(name=asset, algorithm=algorithm, last_round=last)
+            return TuningStep(name=asset, algorithm=algorithm, last_round=last, splits=splits, cohort=self.data.cohort)
 
-        def fit(kind: type[FitStep], design: str, splits: SplitsStep, **more: Any) -> list[FitStep]:
-            asset = f"fit/{algorithm.name}/{design}"
+        def forward_fits(splits: SplitsStep, tuning: TuningStep) -> list[FitStep]:
+            asset = f"fit/{algorithm.name}/forward"
+            split_seed = study.designs.split_seed
             return [
-                kind(**shared, name=asset, splits=splits, tuning=tuned[design], seed=seed, **more)
+                ForwardFitStep(**shared, name=asset, splits=splits, tuning=tuning, seed=seed, split_seed=split_seed)
                 for seed in range(budget.seeds)
             ]
 
         tuned = {design: tune(f"tuning/{algorithm.name}/{design}", splits) for design, splits in self.splits.items()}
-        fits = [step for design, splits in self.splits.items() for step in fit(FitStep, design, splits)]
+        fits = [
+            FitStep(**shared, name=f"fit/{algorithm.name}/{design}", splits=splits, tuning=tuned[design], seed=seed)
+            for design, splits in self.splits.items()
+            for seed in range(budget.seeds)
+        ]
         if self.forward_splits:
             # On the earliest past, which has seen none of the periods.
             tuned["forward"] = tune(f"tuning/{algorithm.name}/forward", self.forward_splits[0])
-            fits += [
-                step
-                for splits in self.forward_splits
-                for step in fit(ForwardFitStep, "forward", splits, split_seed=study.designs.split_seed)
-            ]
+        for splits in self.forward_splits:
+            fits += forward_fits(splits, tuned["forward"])
+        for splits in self._latest_splits:
+            fits += forward_fits(splits, tuned[TEMPORAL])
         asset = f"fit/{algorithm.name}/random_splits"
         split_fits = [
             FurtherSplitStep(**shared, name=asset, splits=splits, tuning=tuned[RANDOM], seed=0)
             for splits in self._further_splits
         ]
+        # With the forward periods' hyperparameters, the curve also shows what tuning on a short past costs.
+        for_few_cases = tuned.get("forward", tuned[RANDOM])
+        asset = f"fit/{algorithm.name}/subsamples"
+        subsample_fits = [
+            SubsampleStep(**shared, name=asset, splits=splits, tuning=for_few_cases, seed=0)
+            for splits in self._subsamples
+        ]
         placebos, asset = [], f"placebo/{algorithm.name}"
         for splits in self._placebo_splits:
             chosen = tune(asset, splits) if budget.tune_placebos else tuned[TEMPORAL]
             placebos.append(PlaceboStep(**shared, name=asset, splits=splits, tuning=chosen, seed=0))
-        return ModelSteps(list(tuned.values()), fits, split_fits, placebos)
+        return ModelSteps(list(tuned.values()), fits, split_fits, subsample_fits, placebos)
 
     @property
     def tested_fits(self) -> tuple[AnyFit, ...]:
@@ -443,7 +475,7 @@ class Graph:
 
     def is_idle(self, asset: str) -> bool:
         """Whether the study has this asset, but its cohort gives it nothing to do."""
-        of_periods = {f"{stage}/{each.name}/forward" for each in self.algorithms for stage in ("tuning", "fit")}
+        of_periods = {f"tuning/{algorithm.name}/forward" for algorithm in self.algorithms}
         return asset in of_periods and self.study.designs.forward and not self.forward_splits
 
     def until(self, goal: str | None) -> dict[str, list[Asset]]:

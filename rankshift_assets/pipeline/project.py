@@ -14,7 +14,7 @@ from rankshift_assets.analysis.validation.alarm import RaisedAlarm
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import period_starts
-from rankshift_assets.designs.kinds import designs_of, forward_designs_of
+from rankshift_assets.designs.kinds import designs_of, forward_designs_of, latest_design_of
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.results import Json, digest
@@ -133,6 +133,8 @@ class Project:
             return {}
         release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
         designs = [*designs_of(self.study), *forward_designs_of(self.study, self._forward_periods(release))]
+        if latest := latest_design_of(self.study):
+            designs.append(latest)
         return {design.name: design.split(self._cases(release)) for design in designs}
 
     def _forward_periods(self, release: Release) -> int:

@@ -5,6 +5,7 @@ import math
 from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.sample_size import SampleSize
+from rankshift_assets.analysis.selection.learning_curve import CurvePoint
 from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis
 from rankshift_assets.analysis.selection.recommendation import Findings, MissedPositives
 from rankshift_assets.analysis.selection.sites import Sites
@@ -18,6 +19,7 @@ from rankshift_assets.report.names import DisplayNames, names_in
 from rankshift_assets.report.sample_size import too_few_cases
 from rankshift_assets.report.sections import sites
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.size_sentences import owed_to_size, would_more_cases_help
 from rankshift_assets.schemas import RANDOM
 
 DOUBTS = ("prevalence_moved", "predictor_vanished", "known_leak", "vouched_predictor", "subgroup_fault")
@@ -46,6 +48,7 @@ class Answer(Findings):
 
 class AnswerResults(Verdicts):
     answer: Answer
+    learning_curve: list[CurvePoint]
     sample_size: SampleSize | None = omitted_if_none()
 
     @property
@@ -55,6 +58,8 @@ class AnswerResults(Verdicts):
 
 def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> str:
     name, faults = names(found.recommended), found.fitness[0].present_faults
+    if faults and found.needs_recent_cases:
+        return f"Take {name} forward only with the recent cases in its training: without them it was not fit for use."
     if "no_better_than_chance" in faults:
         return f"Do not use these models: even {name}, which comes first, is hardly better than chance."
     if faults:
@@ -68,6 +73,16 @@ def _later(verdict: Verdict) -> str:
     return f"Over {verdict.periods} later periods" if verdict.periods > 1 else "On the later patients"
 
 
+def _basis(found: Findings, verdict: Verdict) -> list[str]:
+    """Say which models the scores stand for, and how the periods count."""
+    text = []
+    if verdict.periods > 1:
+        text.append(f"The later periods count more, and the latest counts {verdict.by_period[-1].weight:.0%}.")
+    if size := found.training_size:
+        text.append(f"The scores are adjusted to the {size.export:,} cases that an exported model learns from.")
+    return text
+
+
 def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
     metric, name, first = label(verdict.metric), names(found.recommended), names(found.algorithms[0].algorithm)
     judged = {each.algorithm: each for each in found.algorithms}
@@ -78,10 +93,11 @@ def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
             f"{_later(verdict)}, {first} had the best {metric}, but it was clearly behind on the latest patients.",
             f"Of those that were not, {name} did best.",
         ]
+    text += _basis(found, verdict)
     if verdict.periods:
         text.append(
-            f"On the latest patients its {metric} was {Number.of(own.latest_score)}, which is a little optimistic as"
-            " they helped to choose it."
+            f"As the split by time trained it, {name} scored {Number.of(own.latest_score)} on the latest patients, who"
+            " also helped to choose it."
         )
     if not found.as_good:
         return [
@@ -165,6 +181,8 @@ def _fit_for_use(found: Findings, clinical: Clinical, warnings: list[Caution], n
     among = "Among new patients, and against" if found.has_returning_patients else "Against"
     if fitness.own_change and "performance_fell" not in fitness.faults:
         text.append(f"{among} the random split's patients, its AUROC {points.change_in_words(fitness.own_change)}.")
+        if fitness.own_change.direction != "unclear":
+            text += owed_to_size(fitness.own_change, found.training_size)
     text += alert_sentences(clinical, fitness)
     if fitness.faults or any(each.kind in DOUBTS for each in warnings):
         return [*text, "See the warnings above."]
@@ -178,6 +196,7 @@ def _what_would_settle(found: PowerAnalysis, seeds: int) -> list[str]:
     cause = {
         "seeds": "Most of the doubt comes from chance in splitting and training, and not from the patients.",
         "cases": "Most of the doubt comes from the small number of later patients with the outcome.",
+        "trend": "Most of the doubt comes from the gaps between the algorithms changing from period to period.",
     }
     text = [cause[found.limited_by]]
     if seeds > 1:
@@ -220,6 +239,9 @@ def in_words(
     if found.unsettled:
         sentences = _what_would_settle(found.unsettled, seeds)
         parts.append(AnswerPart(title="What would settle the cost?", sentences=sentences))
+    if found.training_size:
+        sentences = would_more_cases_help(found.training_size, found.recommended, verdict.metric, names)
+        parts.append(AnswerPart(title="Would more cases help the model?", sentences=sentences))
     if at_sites:
         warnings += sites.cautions(at_sites, found.recommended)
         sentences = [sites.answer(at_sites), *sites.sentences(at_sites, found.recommended)]

@@ -118,6 +118,13 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
             f" {prevalence.before:.1%} of the earlier cases to {prevalence.after:.1%} of the latest. Risks may be off,"
             " and may move again."
         )
+    if flag.kind == "needs_recent_cases" and (recent := found.needs_recent_cases):
+        return (
+            f"The checks of fitness are of {names_in(found, verdict)(found.recommended)} as the split by time trained"
+            f" it, with an AUROC of {found.fitness[0].auroc.estimate:.3f} on the latest patients. Trained on all"
+            f" earlier cases it reached {Number.of(recent.auroc)}, and the recommendation rests on that fit. Export it"
+            " without --tested, and validate it on new cases before anyone acts on it."
+        )
     if flag.kind == "predictor_vanished":
         return (
             f"The models learnt from {first_named(found.vanished)}, which the latest patients mostly lack:"

@@ -8,6 +8,7 @@ from rankshift_assets.report.sections import (
     caveats,
     cohort,
     importance,
+    learning_curve,
     methods,
     opening,
     other_designs,
@@ -33,6 +34,11 @@ def reliance(results: StudyResults) -> list[Section]:
     return [importance.section(results.importance)] if results.importance else []
 
 
+def by_size(results: StudyResults) -> list[Section]:
+    section = learning_curve.section(results)
+    return [section] if section else []
+
+
 def at_sites(results: StudyResults) -> list[Section]:
     return (
         [sites.section(results.sites, results.answer.recommended, has_eras=bool(results.study.eras))]
@@ -47,6 +53,7 @@ def sections(results: StudyResults) -> list[Section]:
         rankings.section(results),
         verdict.section(results) if results.verdict.periods else None,
         *at_sites(results),
+        *by_size(results),
         calibration.section(results.judged),
         benefit.section(results.judged),
         subgroups.section(results.judged),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report.cells import Named
-from rankshift_assets.schemas import EXTERNAL, HELD_OUT_SITES, RANDOM, TEMPORAL
+from rankshift_assets.schemas import EXTERNAL, FORWARD_LATEST, HELD_OUT_SITES, RANDOM, TEMPORAL
 
 ALGORITHMS = {
     "logistic_regression": "logistic regression",
@@ -28,6 +28,7 @@ DESIGNS = {
     TEMPORAL: "By time",
     HELD_OUT_SITES: "By site",
     "past_random": "Random, earlier eras",
+    FORWARD_LATEST: "Forward, latest",
     EXTERNAL: "Validation",
 }
 TESTED = {TEMPORAL: "the latest patients", HELD_OUT_SITES: "the patients of unseen sites", EXTERNAL: "these patients"}

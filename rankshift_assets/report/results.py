@@ -21,7 +21,7 @@ from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Named
 from rankshift_assets.report.judged import JudgedModel
 from rankshift_assets.report.names import capital, design_cell
-from rankshift_assets.schemas import TEMPORAL, DesignId
+from rankshift_assets.schemas import FORWARD_LATEST, TEMPORAL, DesignId
 from rankshift_assets.sources.release import ReleaseRecord
 from rankshift_assets.training.tuning import TuningResult
 
@@ -119,7 +119,7 @@ class StudyResults(Clinical, PrevalenceAdjustment, Ranking, AnswerResults):
 
     def tested_on(self, design: str) -> str:
         """The time of a design's test split, or the design's name where that is not known."""
-        if design == TEMPORAL and self.study.eras:
+        if design in (TEMPORAL, FORWARD_LATEST) and self.study.eras:
             return self.study.era("test")
         periods = (row.period for row in self.splits if (row.design, row.split) == (design, "test"))
         return next(periods, None) or design

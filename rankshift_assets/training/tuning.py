@@ -18,6 +18,11 @@ TUNING_SEED = 1000
 FIRST_ROUND = 10
 """TPE draws so many trials at random, whatever they score."""
 LATER_ROUNDS = 5
+VALIDATION_NOISE = {"auprc": 0.16, "auroc": 0.08, "brier": 0.016}
+"""By metric: roughly how far a trial's score moves against the others' on other patients, times the root of the
+number of cases in the rarer class."""
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+"""Its multiples, less their whole parts, are spread evenly between 0 and 1 however many are taken."""
 
 
 class Trial(Result):
@@ -40,6 +45,8 @@ class TuningResult(Result):
     diverged: int
     cpu_seconds: float
     trials: list[Trial]
+    chances: list[float] = []
+    """Each trial's chance of winning on other validation patients."""
     members: list[str] = []
     """An ensemble's algorithms. It has no trials and so no best score, and its time is the sum of theirs."""
 
@@ -92,6 +99,27 @@ def best(trials: list[Trial], metric: Metric) -> Trial:
         raise Diverged(f"all {len(trials)} trials diverged; narrow the search space")
     choose = min if metric == "brier" else max
     return choose(finished, key=lambda trial: trial.score or 0.0)
+
+
+def chances_of_winning(trials: list[Trial], metric: Metric, events: int) -> list[float]:
+    """Return each trial's chance of being the best on another validation sample with `events` of the rarer class.
+
+    The scores are taken to move by Gumbel noise, so the chances are their softmax. A diverged trial has none.
+    """
+    scores = np.array([trial.score for trial in trials], float)
+    behind = np.abs(scores - (best(trials, metric).score or 0.0))
+    odds = np.nan_to_num(np.exp(-behind * np.sqrt(events) / VALIDATION_NOISE[metric]))
+    return (odds / odds.sum()).tolist()
+
+
+def contender(trials: list[Trial], chances: list[float], run: int) -> Trial:
+    """Return the trial that wins the search in an imagined rerun, so that fits differ as reruns of the tuning would.
+
+    Run 0 takes the best. Over runs 0, 1, 2 and so on, each trial is taken about as often as its chance says.
+    """
+    order = np.argsort(-np.array(chances), kind="stable")
+    reached = np.cumsum(np.take(chances, order))
+    return trials[order[np.searchsorted(reached, run * GOLDEN_RATIO % 1)]]
 
 
 def space_as_json(space: Space) -> dict[str, list[Any]]:

@@ -41,7 +41,7 @@ def binormal_predictions(strengths, *, cases=1500, seeds=2, noise=0.0, seed=0, s
 def judge(rows, settings, metric="auprc", margin=None, resamples=200):
     """The verdict on these predictions, the evidence behind it, and the bootstrap of the protocol's test splits."""
     test = rows[(rows["split"] == "test") & rows["design"].isin(MAIN_DESIGNS)]
-    resampled, evidence = Bootstrap(test, settings).run(resamples), SelectionEvidence(rows, settings, resamples)
+    resampled, evidence = Bootstrap(test, settings).run(resamples), SelectionEvidence(rows, settings, resamples, metric)
     ranking = rank(seed_scores(rows, settings), resampled, metric, [], [])
     found = all_verdicts(rows, ranking, evidence, new_patients=resampled, margin=margin, placebo=None)
     return found.verdict, evidence, resampled

@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis.clinical import measures
 from rankshift_assets.analysis.clinical.alerts import alert_rates
 from rankshift_assets.analysis.metrics.bootstrap import Estimates
 from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, score
-from rankshift_assets.analysis.selection.forward_periods import pool_periods
+from rankshift_assets.analysis.selection.forecast import Forecast
+from rankshift_assets.analysis.selection.forward_periods import score_periods
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps, power_analysis
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
 from rankshift_assets.analysis.shift.drift import drift_between_eras
@@ -83,23 +84,54 @@ def test_a_sound_clear_winner_is_recommended_without_a_warning(sound, metric, ma
     found = answer(sound, metric)
     assert (found.headline, found.as_good, found.warnings) == ("Take a forward.", [], [])
     assert (found.limited_by, found.missed.at_most) == (None, 0)
-    assert "optimistic" in text(found)
+    assert "who also helped to choose it" in text(found)
     close = answer(scorers(both({"a": 1.5, "b": 1.5}), cases=300), metric)
     assert f"margin of {margin}" in text(close)
 
 
-def test_the_regret_is_the_mean_of_all_periods_gaps_by_their_positives_the_test_era_too():
-    designs = both(SOUND) | {f"rolling_{n}": {"a": 1.0, "b": 1.5 + n / 10} for n in (1, 2, 10)}
+def test_where_the_periods_agree_each_counts_by_its_positives_and_two_thirds_of_the_next():
+    behind = {"a": 1.0, "b": 1.5}
+    designs = {"random": SOUND, "temporal": behind} | {f"rolling_{n}": behind for n in (1, 2, 10)}
     rows = scorers(designs, share={"rolling_1": 0.05, "rolling_2": 0.4})
+    order = ["rolling_1", "rolling_2", "rolling_10", "temporal"]
     periods = rows.query("design != 'random' and split == 'test'").groupby(["design", "algorithm"])
-    scores = periods.apply(lambda fit: average_precision_score(fit["outcome"], fit["risk"])).unstack()
-    positives = periods["outcome"].sum().unstack()["a"]
-    verdict, found = judge(rows, MEASURES)[0], answer(rows)
-    assert verdict.regret.estimate == pytest.approx(np.average(scores["b"] - scores["a"], weights=positives))
+    scores = periods.apply(lambda fit: roc_auc_score(fit["outcome"], fit["risk"])).unstack().loc[order]
+    weights = periods["outcome"].sum().unstack()["a"][order] * [8, 12, 18, 27]
+    verdict = judge(rows, MEASURES, "auroc")[0]
+    assert [period.design for period in verdict.by_period] == order
+    assert [period.weight for period in verdict.by_period] == pytest.approx((weights / weights.sum()).to_list())
+    assert verdict.regret.estimate == pytest.approx(np.average(scores["b"] - scores["a"], weights=weights))
     assert (verdict.result, verdict.periods, verdict.cases) == ("worse", 4, 6000)
-    assert [period.design for period in verdict.by_period] == ["rolling_1", "rolling_2", "rolling_10", "temporal"]
+
+
+def test_an_algorithm_that_is_clearly_behind_on_the_latest_patients_is_not_recommended():
+    ahead = {"a": 1.0, "b": 1.2}
+    rows = scorers({"random": SOUND, "temporal": {"a": 1.3, "b": 1.1}}, cases=400)
+    # The earlier period is so much larger that it outweighs the latest, although the two disagree.
+    earlier = scorers({"forward_1": ahead}, cases=200_000).query("split == 'test'")
+    rows = pd.concat([rows, earlier], ignore_index=True)
+    found = answer(rows, "auroc")
     assert (found.algorithms[0].algorithm, found.recommended) == ("b", "a")
-    assert "b had the best AUPRC, but it was clearly behind on the latest patients" in text(found)
+    assert "b had the best AUROC, but it was clearly behind on the latest patients" in text(found)
+
+
+def test_the_forward_design_of_the_test_era_judges_in_place_of_the_temporal():
+    rows = scorers(both(SOUND) | {"forward_latest": {"a": 1.0, "b": 1.5}})
+    verdict = judge(rows, MEASURES)[0]
+    assert [period.design for period in verdict.by_period] == ["forward_latest"]
+    assert (answer(rows).recommended, verdict.test_winners["temporal"]) == ("b", "a")
+
+
+def test_a_fit_that_fails_only_for_want_of_recent_cases_does_not_condemn_its_algorithm():
+    rows = scorers({"random": SOUND, "temporal": SOUND})
+    refitted = rows.query("design == 'temporal' and split == 'test'")
+    refitted = refitted.assign(design="forward_latest", design_kind="forward_latest")
+    stale = later(rows, lambda risk: 1 - risk, ["a"])
+    found = answer(pd.concat([stale, refitted], ignore_index=True))
+    assert found.headline.startswith("Take a forward only with the recent cases")
+    assert found.needs_recent_cases.auroc.estimate == pytest.approx(1 - found.fitness[0].auroc.estimate)
+    assert {"no_better_than_chance", "needs_recent_cases"} <= kinds(found)
+    assert answer(pd.concat([rows, refitted], ignore_index=True)).warnings == []
 
 
 def test_a_rolling_split_on_the_test_eras_cases_does_not_count_them_twice():
@@ -110,12 +142,27 @@ def test_a_rolling_split_on_the_test_eras_cases_does_not_count_them_twice():
     assert verdict.regret == judge(rows, MEASURES)[0].regret
 
 
-def test_a_pick_that_fails_only_in_the_latest_period_draws_a_warning():
+def test_a_pick_that_fails_only_in_the_latest_period_is_never_called_good_enough():
     ahead = {"a": 2.0, "b": 1.0}
     rows = scorers({"random": ahead, "forward_1": ahead, "forward_2": ahead, "temporal": {"a": 1.3, "b": 1.8}})
-    found = answer(rows)
-    assert (judge(rows, MEASURES)[0].result, found.recommended) == ("good_enough", "b")
-    assert "periods_disagree" in kinds(found)
+    verdict = judge(rows, MEASURES)[0]
+    assert (verdict.result, answer(rows).recommended) == ("worse", "b")
+    assert verdict.by_period[-1].weight > 0.95
+    findings = answer(rows)
+    assert "periods_disagree" not in kinds(findings)
+    hidden = verdict.model_copy(update={"result": "inconclusive"})
+    assert "periods_disagree" in {flag.kind for flag in findings.flags(hidden)}
+
+
+def test_one_weak_algorithm_with_erratic_seeds_blurs_no_other():
+    steady = scorers(both({"a": 1.5, "b": 1.4, "c": 1.5}), cases=6000, seeds=3, luck=0.005)
+    like = steady[steady["algorithm"] == "a"]
+    noise = np.random.default_rng(1).normal(size=len(like))
+    weak = like.assign(algorithm="weak", risk=expit(noise + (0.45 + 0.25 * like["seed"]) * like["outcome"] - 2))
+    rows = pd.concat([steady, weak], ignore_index=True)
+    assert "b" not in answer(steady).as_good
+    assert answer(rows).as_good == answer(steady).as_good
+    assert judge(rows, MEASURES)[0].regret.upper == pytest.approx(judge(steady, MEASURES)[0].regret.upper, rel=0.15)
 
 
 def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
@@ -128,17 +175,22 @@ def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
     assert "random splitting is not shown to be to blame" in text(answer(rows))
 
 
+def forecast_of(rows):
+    return Forecast(score_periods(rows.query("split == 'test'"), MEASURES, 400), None, "auroc", np.ones(2))
+
+
 def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():
     designs = {name: {"a": 1.5, "b": 1.5} for name in ("rolling_1", "rolling_2", "rolling_3", "temporal")}
-    evidence = pool_periods(scorers(designs, seeds=5, luck=0.1).query("split == 'test'"), MEASURES, 400)
-    pooled, one = evidence.pooled["auroc"], evidence.periods["rolling_1"]["auroc"]
-    assert pooled.case_error.std() / one.case_error.std() == pytest.approx(0.5, abs=0.08)
+    forecast = forecast_of(scorers(designs, seeds=5, luck=0.1))
+    pooled = forecast.next_period("auroc")
+    one = forecast.in_period("rolling_1", "auroc")
+    assert pooled.case_error.std() / one.case_error.std() == pytest.approx(np.sqrt(1261) / 65, abs=0.08)
     assert pooled.seed_error.std() / one.seed_error.std() == pytest.approx(1, abs=0.2)
 
 
 def test_a_pooled_interval_stays_within_the_range_of_its_score():
     designs = {name: {"a": 4.5, "b": 4.5} for name in ("rolling_1", "temporal")}
-    pooled = pool_periods(scorers(designs, seeds=2, luck=1).query("split == 'test'"), MEASURES, 400).pooled["auprc"]
+    pooled = forecast_of(scorers(designs, seeds=2, luck=1)).next_period("auprc")
     assert pooled.draws.max() > 1
     assert max(pooled.interval_of(name).high for name in "ab") == 1
 

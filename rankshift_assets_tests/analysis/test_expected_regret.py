@@ -33,8 +33,12 @@ def test_the_regret_is_each_gap_times_its_chance_with_normal_bounds():
     regret = bounds([0.5, 0.4], 0.01, [0.7, 0.3])
     reach = 0.3 * 0.01 * np.sqrt(2)
     assert (regret.estimate, regret.upper) == pytest.approx((0.03, 0.03 + 1.645 * reach), abs=2e-4)
-    # The two gaps err in opposite directions, so the lower bound's level is shared between them.
-    assert regret.lower == pytest.approx(0.03 - 1.96 * reach, abs=2e-4)
+    assert regret.lower == pytest.approx(0.03 - 1.645 * reach, abs=2e-4)
+
+
+def test_where_either_algorithm_may_be_the_best_the_lower_bounds_level_is_shared():
+    reach = 0.5 * 0.01 * np.sqrt(2)
+    assert bounds([0.535, 0.5], 0.01, [0.5, 0.5]).lower == pytest.approx(0.0175 - 1.96 * reach, abs=4e-4)
 
 
 @given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.01, 1)), min_size=2, max_size=6))

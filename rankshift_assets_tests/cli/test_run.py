@@ -55,7 +55,9 @@ def test_a_run_shows_progress_and_prints_the_result(first):
     assert "fit/watched/temporal" in done.stderr
     assert "DEBUG" not in done.stderr
     assert "That judges the split, and not the model." in done.stdout
-    assert done.stdout.endswith("further random splits: 4 trained, 0 reused\nfits: 8 trained, 0 reused\n")
+    assert done.stdout.endswith(
+        "further random splits: 4 trained, 0 reused\nlearning curves: 6 trained, 0 reused\nfits: 8 trained, 0 reused\n"
+    )
 
 
 def test_no_patient_is_named_in_the_history_or_on_the_terminal(first):

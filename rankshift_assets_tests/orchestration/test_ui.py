@@ -246,7 +246,7 @@ def test_one_seed_and_one_algorithm(ui, page, launched):
         return {key.to_user_string() for run in runs for key in run.asset_selection}
 
     wait_for(lambda: len(made()) >= 5, 600)
-    assert made() == {"small/fit/lightgbm/random_splits"} | {
+    assert made() == {"small/fit/lightgbm/random_splits", "small/fit/lightgbm/subsamples"} | {
         f"small/{stage}/lightgbm/{design}" for stage in ("tuning", "fit") for design in ("random", "temporal")
     }
 

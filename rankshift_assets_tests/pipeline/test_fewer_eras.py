@@ -54,7 +54,7 @@ def test_a_study_across_sites_never_speaks_of_time(tmp_path):
 
     sites = results.summary["sites"]["verdict"]
     assert (results.verdict["result"], results.verdict["regret"]) == (sites["result"], sites["regret"])
-    assert set(results.predictions["design"]) == {"random", "site_1", "site_2"}
+    assert set(results.predictions["design_kind"]) == {"random", "site", "subsample"}
     unseen = results.predictions.query(
         "design != 'random' and split == 'test' and algorithm == 'logistic_regression' and seed == 0"
     )

@@ -3,17 +3,22 @@
 import json
 
 import dagster as dg
+import duckdb
+import joblib
 import pandas as pd
 import pytest
 
 import rankshift_assets
+from rankshift_assets.engine.step import ancestry
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.publishing.final_model import final_model
 from rankshift_assets.pipeline.running.planning import make_plan
-from rankshift_assets_tests.helpers import Local, made_up_cases, rankshift, write_study
+from rankshift_assets.report.results import read_results
+from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, rankshift, write_study
 
 pytestmark = pytest.mark.slow
 CASES = made_up_cases(1500)
@@ -25,8 +30,10 @@ def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
     answer, page = results.answer, (results.path / "report.html").read_text()
     assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Cost of picking")
     assert page.index(f"<h1>{answer['headline']}") < page.index("Test scores") < page.index("Period by period")
-    assert printed.endswith("fits: 20 trained, 0 reused\n")
-    judged = results.splits.query("design_kind != 'random' and split == 'test'").merge(results.cohort)
+    assert printed.endswith("learning curves: 6 trained, 0 reused\nfits: 24 trained, 0 reused\n")
+    judged = results.splits.query("design_kind in ('forward', 'forward_latest') and split == 'test'").merge(
+        results.cohort
+    )
     assert [results.verdict[key] for key in ("periods", "cases", "positives")] == [
         4,
         len(judged),
@@ -34,10 +41,39 @@ def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
     ]
     again = rankshift_assets.compare(results.predictions, resamples=200)
     assert again.verdict["regret"] == pytest.approx(results.verdict["regret"])
+    assert again.answer["training_size"] == answer["training_size"]
+    curve = results.learning_curve
+    assert list(curve) == ["algorithm", "training_cases", "score", "low", "high"]
+    assert sorted(set(curve["training_cases"])) == pytest.approx([131, 262, 525, 1050], abs=3)
+    assert (results.path / "shareable/figures/learning_curve.png").exists()
     assert (
         "forward_2"
         in rankshift("lineage", tmp_path / "study.yaml", "fit/lightgbm/forward/1", "--out", tmp_path / "out").stdout
     )
+
+
+def test_the_size_that_the_answer_names_is_the_exports(tmp_path):
+    local = Local(write_study(tmp_path, CASES, **CHEAPEST))
+    results = read_results(local.publish())
+    exported = final_model(local.project, local.graph, results, None, tested=False)
+    assert results.answer.training_size.export == pytest.approx(exported.training.cases, abs=2)
+
+
+def test_forward_seeds_take_contending_trials_and_the_protocols_seeds_the_best(tmp_path):
+    budget = {"preset": "quick", "trials": 4, "seeds": 4}
+    local = Local(write_study(tmp_path, CASES, designs=None, budget=budget))
+    tuned = local.make("tuning/logistic_regression/temporal").result
+
+    def fitted_with(asset, design):
+        fits = [fit for fit in local.graph.assets[asset] if fit.splits.design.name == design]
+        entries = [[local.store.make(step, "test", duckdb.connect) for step in ancestry([fit])][-1] for fit in fits]
+        return [joblib.load(entry.path / "model.joblib")["learner"].params for entry in entries]
+
+    assert fitted_with("fit/logistic_regression/temporal", "temporal") == [tuned.best_hyperparameters] * 4
+    first, *others = fitted_with("fit/logistic_regression/forward", "forward_latest")
+    assert first == tuned.best_hyperparameters
+    assert any(params != first for params in others)
+    assert all(params in [trial.params for trial in tuned.trials] for params in others)
 
 
 def test_flipping_a_periods_outcomes_and_all_later_ones_changes_no_risk_in_it(tmp_path):

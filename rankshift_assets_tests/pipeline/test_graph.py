@@ -35,7 +35,9 @@ def test_where_and_when_a_study_runs_changes_nothing(redone):
 
 def test_one_more_seed_adds_its_fits_and_two_random_splits(redone):
     added = [(stage(step.asset), step.part) for step in models(redone(budget=BUDGET | {"seeds": 3}))]
-    assert added == [("fit", "2")] * 4 + [("fit", "random_3"), ("fit", "random_4")] * 2
+    # The third subsample moves to a split of its own.
+    subsamples = [("fit", "subsample_3_of_random_3")] * 2
+    assert added == [("fit", "2")] * 4 + [("fit", "random_3"), ("fit", "random_4")] * 2 + subsamples
 
 
 def test_one_more_algorithm(redone):
@@ -56,8 +58,10 @@ def test_placebos_and_more_designs_leave_the_fits_alone(redone):
 def test_a_cohort_rule_redoes_all_models_but_not_the_scan(redone, rule):
     again = redone(source=SOURCE | rule)
     assert not {"release", "extract"} & {step.asset for step in again}
-    of_a_design, further_splits = 2 + 1 + 2, 2
-    assert len(models(again)) == 2 * (2 * of_a_design + further_splits)
+    of_a_design = 2 + 1 + 2
+    further_splits = 2
+    subsamples = 3
+    assert len(models(again)) == 2 * (2 * of_a_design + further_splits + subsamples)
 
 
 def test_of_the_analysis_only_the_metric_causes_refits(redone):

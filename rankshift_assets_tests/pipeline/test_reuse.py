@@ -36,7 +36,7 @@ def test_a_table_that_is_saved_anew_refits_nothing_and_lineage_names_the_new_fil
 def test_one_changed_cell_refits_all(tmp_path, column):
     Local(write_study(tmp_path, cases := made_up_cases(400))).make("predictions")
     cases.loc[0, column] = 1 - cases.loc[0, column]
-    assert len(retrained(Local(write_study(tmp_path, cases)))) == 10
+    assert len(retrained(Local(write_study(tmp_path, cases)))) == 12
 
 
 def test_another_space_that_chooses_the_same_refits_nothing(tmp_path):

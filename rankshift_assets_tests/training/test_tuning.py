@@ -1,13 +1,16 @@
 """The search in rounds."""
 
 import duckdb
+import numpy as np
 import optuna
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rankshift_assets import between, one_of
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.assets.base import lineage_of
-from rankshift_assets.training.tuning import Trial, propose, rounds
+from rankshift_assets.training.tuning import Trial, best, chances_of_winning, contender, propose, rounds
 from rankshift_assets_tests.helpers import Local, write_study
 
 SPACE = {"x": between(0.0, 1.0, 0.25), "y": between(0.0, 1.0), "z": one_of("a", "b")}
@@ -64,3 +67,30 @@ def test_a_rounds_trials_need_only_the_earlier_rounds_and_lineage_shows_one_sear
     manifests = backwards.store.lineage([search])
     shown = lineage_of(manifests[-1:], manifests)["steps"][0]
     assert (shown["trials"], shown["from"]) == (17, ["summary_features", "splits (random)", "cohort"])
+
+
+def trials_of(scores):
+    return [Trial(trial=at, score=score, cpu_seconds=0, params={}) for at, score in enumerate(scores)]
+
+
+def test_the_chances_of_winning_worked_by_hand():
+    """With 64 events the noise is 0.02, so a trial that is 0.02 * log(3) behind has a third of the odds."""
+    trials = trials_of([0.5 - 0.02 * np.log(3), None, 0.5, 0.1])
+    assert chances_of_winning(trials, "auprc", 64) == pytest.approx([0.25, 0, 0.75, 0], abs=1e-6)
+    assert chances_of_winning(trials_of([0.1, 0.3]), "brier", 64) == pytest.approx([1, 0])
+
+
+@given(
+    st.lists(st.none() | st.integers(1, 100).map(lambda score: score / 100), max_size=8).map(
+        lambda scores: [*scores, 0.5]
+    ),
+    st.sampled_from(["auprc", "auroc", "brier"]),
+    st.integers(10, 5000),
+)
+def test_the_first_rerun_takes_the_best_trial_and_all_take_each_by_its_chance(scores, metric, events):
+    trials = trials_of(scores)
+    chances = chances_of_winning(trials, metric, events)
+    taken = [contender(trials, chances, run) for run in range(100)]
+    assert taken[0] is best(trials, metric)
+    assert all(trial.score is not None for trial in taken)
+    assert [taken.count(trial) / 100 for trial in trials] == pytest.approx(chances, abs=0.03)

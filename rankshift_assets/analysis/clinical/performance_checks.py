@@ -26,6 +26,10 @@ PREVALENCE_RATIO, PREVALENCE_Z = 1.2, 2.58
 Fault = Literal["no_better_than_chance", "miscalibrated", "no_net_benefit", "worse_than_reference", "performance_fell"]
 
 
+def beats_chance(auroc: Interval) -> bool:
+    return not (auroc.estimate < LEAST_AUROC or auroc.low <= 0.5)
+
+
 class ReferenceComparison(Result):
     """The AUROCs of the model and of a reference score, on the cases that have that score."""
 
@@ -63,19 +67,27 @@ class PerformanceChecks(Result):
         return [each for each in self.references if each.lead.high < 0]
 
     @property
+    def fell(self) -> bool:
+        """Whether its AUROC fell clearly and far, beyond what a smaller training split explains."""
+        moved = self.own_change
+        if not moved or moved.direction != "fell":
+            return False
+        from_size = min(moved.from_size.estimate, 0) if moved.from_size else 0
+        return moved.change.estimate - from_size <= -LARGE_FALL and moved.change.high < from_size
+
+    @property
     def present_faults(self) -> set[Fault]:
         """Return the faults other than a fall, since a model that did better once may still be fit for use."""
         return set(self.faults) - {"performance_fell"}
 
     @property
     def faults(self) -> list[Fault]:
-        moved = self.own_change
         found: dict[Fault, bool] = {
-            "no_better_than_chance": self.auroc.estimate < LEAST_AUROC or self.auroc.low <= 0.5,
+            "no_better_than_chance": not beats_chance(self.auroc),
             "miscalibrated": self.risks_are_off or self.slope_is_off,
             "no_net_benefit": max(self.added_benefit.values()) <= LEAST_BENEFIT * self.prevalence,
             "worse_than_reference": bool(self.beaten_by),
-            "performance_fell": bool(moved and moved.direction == "fell" and moved.change.estimate <= -LARGE_FALL),
+            "performance_fell": self.fell,
         }
         return [fault for fault, holds in found.items() if holds]
 

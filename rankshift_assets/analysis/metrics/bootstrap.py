@@ -1,7 +1,7 @@
 """The bootstrap over patients, with the noise between seeds added."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ REFERENCE_RESAMPLES = 500
 PATIENTS_DRAWN, EVENTS_DRAWN = 20_000, 2_000
 """The least that the bootstrap's sample of a large cohort holds: of patients, and of each class in each design."""
 POOL_BELOW_SEEDS = 5
+ERRATIC = 8
+"""A variance between seeds that is over so many times the algorithms' median is not pooled with the others."""
 FEWEST_DEGREES = 3
 """With fewer degrees of freedom, t has no variance."""
 DIGITS = 12
@@ -41,6 +43,8 @@ class Estimates:
     """(algorithms, seeds)"""
     limits: tuple[float, float] = (-np.inf, np.inf)
     """The metric's range. Seed noise can take a draw past it; draws are not clipped, as that would bias the gaps."""
+    trend: np.ndarray = field(default_factory=lambda: np.zeros(()))
+    """How far each value may move on by the next period. It is in no draw; the bounds on a regret allow for it."""
 
     @property
     def case_error(self) -> np.ndarray:
@@ -48,11 +52,25 @@ class Estimates:
 
     def times(self, factor: int) -> "Estimates":
         """Return the estimates multiplied by `factor`."""
-        value, draws, seed_error, by_seed = (
-            factor * array for array in (self.value, self.draws, self.seed_error, self.by_seed)
+        value, draws, seed_error, by_seed, trend = (
+            factor * array for array in (self.value, self.draws, self.seed_error, self.by_seed, self.trend)
         )
         low, high = sorted(factor * limit for limit in self.limits)
-        return Estimates(self.algorithms, value, draws, seed_error, by_seed, (low, high))
+        return Estimates(self.algorithms, value, draws, seed_error, by_seed, (low, high), trend)
+
+    def plus(self, change: "Estimates") -> "Estimates":
+        """Return the estimates moved by `change`, with its errors added to their own."""
+        return replace(
+            self,
+            value=(self.value + change.value).round(DIGITS),
+            draws=self.draws + change.draws,
+            seed_error=self.seed_error + change.seed_error,
+        )
+
+    def within_limits(self) -> "Estimates":
+        """Return the estimates with any value past the metric's range moved to its edge, and its draws with it."""
+        value = self.value.clip(*self.limits)
+        return replace(self, value=value, draws=self.draws + (value - self.value))
 
     def interval_of(self, algorithm: str) -> Interval:
         """Return one algorithm's score with its 95% interval, which stays within the metric's range."""
@@ -110,18 +128,23 @@ def seed_noise(by_seed: np.ndarray, count: int, rng: np.random.Generator) -> np.
 
     With few seeds Student's t has tails too heavy to use, so the SD is pooled over the algorithms. Pooling alone would
     understate the noisiest algorithm, which then wins by luck too often; each keeps its own SD where that is larger.
-    The degrees of freedom are Satterthwaite's, which fall when a few algorithms hold most of the noise.
+    The degrees of freedom are Satterthwaite's, which fall when a few algorithms hold most of the noise. An erratic
+    algorithm stays out of the pool, and so widens no other's interval.
     """
     n_algorithms, n_seeds = by_seed.shape
     if n_seeds == 1:
         return np.zeros((count, n_algorithms))
-    spread, freedom = by_seed.std(1, ddof=1), n_seeds - 1
-    if n_seeds < POOL_BELOW_SEEDS and spread.any():
-        variance = spread**2
-        effective = freedom * variance.sum() ** 2 / (variance**2).sum()
-        spread = np.sqrt(np.maximum(variance, variance.mean()))
-        freedom = min(max(effective, FEWEST_DEGREES), n_algorithms * freedom)
-    return spread / np.sqrt(n_seeds) * rng.standard_t(freedom, (count, n_algorithms))
+    variance = by_seed.var(1, ddof=1)
+    freedom = np.full(n_algorithms, n_seeds - 1.0)
+    if n_seeds < POOL_BELOW_SEEDS and variance.any():
+        freedom[:] = min(FEWEST_DEGREES, n_algorithms * (n_seeds - 1))
+        steady = variance <= ERRATIC * np.quantile(variance, 0.5, method="lower")
+        pool = variance[steady]
+        if pool.any():
+            effective = (n_seeds - 1) * pool.sum() ** 2 / (pool**2).sum()
+            freedom[steady] = np.maximum(freedom[steady], effective)
+        variance = np.maximum(variance, pool.mean())
+    return np.sqrt(variance / n_seeds) * rng.standard_t(freedom, (count, n_algorithms))
 
 
 class _TestSet:

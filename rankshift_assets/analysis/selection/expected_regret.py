@@ -11,12 +11,16 @@ import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, Estimates
 from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
-from rankshift_assets.analysis.selection.forward_periods import pool_periods, scores_without
+from rankshift_assets.analysis.selection.forecast import Forecast
+from rankshift_assets.analysis.selection.forward_periods import score_periods, scores_without
+from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Regret, share_won, standardised
 from rankshift_assets.engine.results import Result
 from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
 
 PICK_RESAMPLES, INNER_RESAMPLES = 400, 100
+OUT_OF_THE_RUNNING = 3
+"""A gap that is so many standard errors below 0 cannot be the largest, and the lower bound is not widened for it."""
 
 
 class ExcessRegret(Result):
@@ -69,21 +73,39 @@ def expected_gaps(forward: Estimates, chances: PickChances, judged: np.ndarray, 
     errors = gaps(with_cases + forward.seed_error, chances.draws) - gaps(scores, chance)
     # More seeds bring more random splits. With one split, only more patients make its pick surer.
     from_cases = gaps(with_cases, chance if splits > 1 else chances.draws) - gaps(scores, chance)
-    return Estimates(forward.algorithms, value, (value + errors).round(DIGITS), errors - from_cases)
+    trend = gaps(np.broadcast_to(forward.trend, scores.shape), chance)
+    return Estimates(forward.algorithms, value, (value + errors).round(DIGITS), errors - from_cases, trend=trend)
 
 
 def regret_bounds(gaps: Estimates) -> Regret:
-    """The largest of the gaps, with one-sided percentile bounds. Only the lower one must hold for all gaps at once."""
-    se, upper = gaps.draws.std(0, ddof=1).round(DIGITS), np.quantile(gaps.draws, CONFIDENCE, axis=0)
-    reach = np.quantile(standardised(gaps.value - gaps.draws, se).max(1), CONFIDENCE) * se
+    """The largest of the gaps, with one-sided percentile bounds. Only the lower one must hold for all gaps at once.
+
+    Each bound holds both if the gaps stay as they are, and if they move on by their trend.
+    """
+    se = gaps.draws.std(0, ddof=1).round(DIGITS)
+    upper = np.quantile(gaps.draws, CONFIDENCE, axis=0) + gaps.trend.clip(0)
+    may_lead = gaps.value >= min(0, gaps.value.max()) - OUT_OF_THE_RUNNING * se
+    reach = np.quantile(standardised(gaps.value - gaps.draws, se)[:, may_lead].max(1), CONFIDENCE) * se
     estimate = max(0.0, gaps.value.max())
     return Regret(
         estimate=estimate,
-        lower=np.clip((gaps.value - reach).max(), 0, estimate),
+        lower=np.clip((gaps.value - reach + gaps.trend.clip(max=0)).max(), 0, estimate),
         upper=max(estimate, upper.max()),
         se_of_top_gap=se[upper.argmax()],
         smallest_detectable_gap=reach[upper.argmax()],
     )
+
+
+def regret_of(algorithm: str, merit: Estimates) -> Regret:
+    """How far one algorithm is behind the best of the others. In `merit`, more must be better."""
+    at = merit.algorithms.index(algorithm)
+
+    def gaps(scores: np.ndarray) -> np.ndarray:
+        return np.delete(scores - scores[..., [at]], at, axis=-1).round(DIGITS)
+
+    rivals = [name for name in merit.algorithms if name != algorithm]
+    trend = gaps(np.broadcast_to(merit.trend, merit.value.shape))
+    return regret_bounds(Estimates(rivals, gaps(merit.value), gaps(merit.draws), trend=trend))
 
 
 def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
@@ -111,8 +133,8 @@ def _picking_rows(predictions: pd.DataFrame) -> dict[str, list[pd.DataFrame]]:
 class SelectionEvidence:
     """How each design picks, and how every algorithm does in the forward periods. No patient both picks and judges."""
 
-    def __init__(self, predictions: pd.DataFrame, settings: MetricSettings, resamples: int) -> None:
-        self.forward, self._resamples = pool_periods(predictions, settings, resamples), resamples
+    def __init__(self, predictions: pd.DataFrame, settings: MetricSettings, resamples: int, metric: str) -> None:
+        self._resamples = resamples
         self._picking: dict[str, list[dict[str, Estimates]]] = {}
         self._judged = {}
         for design, splits in _picking_rows(predictions).items():
@@ -120,6 +142,12 @@ class SelectionEvidence:
             self._picking[design] = [scores for each in drawn for scores in each.values()]
             self._judged[design] = scores_without(predictions, [rows["patient_id"] for rows in splits], settings)
         self._chances: dict[tuple[str, str], PickChances] = {}
+        self.forecast = Forecast(
+            score_periods(predictions, settings, resamples),
+            LearningCurves.of(predictions, settings, resamples),
+            metric,
+            picked=self.chances(RANDOM, metric).by_split.mean(0),
+        )
 
     @property
     def splits(self) -> dict[str, int]:
@@ -133,12 +161,19 @@ class SelectionEvidence:
         return self._chances[design, metric]
 
     def gaps(self, design: str, metric: str, *, period: str | None = None, picked_by: str | None = None) -> Estimates:
-        """The expected gaps in `metric`, in one period or over all, of a design that picks by `picked_by` or it."""
-        sizes = [size for size in self.forward.sizes if period in (None, size.design)]
-        judged, weights = [self._judged[design][size.design] for size in sizes], [size.positives for size in sizes]
+        """The expected gaps in `metric` of a design that picks by it, or by `picked_by`.
+
+        They are those of one `period`, or else of the patients who come next.
+        """
+        weights = {period: 1.0} if period else self.forecast.weights
+        scores = self.forecast.in_period(period, metric) if period else self.forecast.next_period(metric)
+        without_pickers = self._judged[design]
+        judged = sum(weight * without_pickers[name].scores[metric] for name, weight in weights.items())
+        if gain := self.forecast.size_gain(metric, weights):
+            judged = (judged + gain.value).clip(*scores.limits)
         return expected_gaps(
-            (self.forward.periods[period] if period else self.forward.pooled)[metric].times(sign(metric)),
+            scores.times(sign(metric)),
             self.chances(design, picked_by or metric),
-            sign(metric) * np.average([each.scores[metric] for each in judged], 0, weights),
-            float(np.average([each.left_out for each in judged], weights=weights)),
+            sign(metric) * np.asarray(judged),
+            sum(weight * without_pickers[name].left_out for name, weight in weights.items()),
         )

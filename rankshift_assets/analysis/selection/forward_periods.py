@@ -1,8 +1,6 @@
-"""The evidence of all forward periods together. Each is scored apart, and the scores are averaged.
+"""The forward periods, each scored apart. Risks are never pooled, since the periods' models and prevalences differ."""
 
-Risks are never pooled, since the periods' models and prevalences differ.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +10,7 @@ from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, Boots
 from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
 from rankshift_assets.analysis.selection.ranking import held_out_sizes
 from rankshift_assets.designs.sizes import SplitSize
-from rankshift_assets.schemas import TEMPORAL, DesignKind, designs_in, names_of_kind
+from rankshift_assets.schemas import FORWARD_LATEST, TEMPORAL, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import rarer_class
 
 FEWEST_LEFT = 5
@@ -20,10 +18,9 @@ FEWEST_LEFT = 5
 
 
 @dataclass(frozen=True)
-class PooledScores:
-    """The bootstrap of all periods together, by metric, and of each. `sizes` has the periods in order."""
+class PeriodScores:
+    """The bootstrap of each period. `sizes` has the periods in order."""
 
-    pooled: dict[str, Estimates]
     periods: BootstrapDraws
     sizes: list[SplitSize]
 
@@ -49,8 +46,14 @@ def forward_designs(table: pd.DataFrame) -> list[str]:
     return [*(names_of_kind(designs, DesignKind.FORWARD) or rolling), TEMPORAL]
 
 
+def judging_designs(table: pd.DataFrame) -> list[str]:
+    """The designs on which the answer rests: the forward ones, with the test era's own in place of the temporal."""
+    *earlier, latest = forward_designs(table)
+    return [*earlier, FORWARD_LATEST if (table["design"] == FORWARD_LATEST).any() else latest]
+
+
 def forward_test_rows(predictions: pd.DataFrame) -> pd.DataFrame:
-    is_forward = predictions["design"].isin(forward_designs(predictions))
+    is_forward = predictions["design"].isin(judging_designs(predictions))
     return predictions[is_forward & (predictions["split"] == "test")]
 
 
@@ -73,7 +76,7 @@ def scores_without(
     return found
 
 
-def weighted_mean(parts: list[Estimates], weights: list[int]) -> Estimates:
+def weighted_mean(parts: list[Estimates], weights: Sequence[float]) -> Estimates:
     """The weighted mean of estimates. A seed may be lucky in every part, so its noise is that of each seed's mean."""
 
     def mean(arrays: list[np.ndarray]) -> np.ndarray:
@@ -88,14 +91,8 @@ def weighted_mean(parts: list[Estimates], weights: list[int]) -> Estimates:
     return Estimates(parts[0].algorithms, value, without_noise + noise, noise, by_seed, parts[0].limits)
 
 
-def pool_periods(predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> PooledScores:
-    """The bootstrap of each forward period, and their mean weighted by positives, on which precision rests."""
+def score_periods(predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> PeriodScores:
     rows = forward_test_rows(predictions)
-    periods, size_of = Bootstrap(rows, measures).run(resamples), {size.design: size for size in held_out_sizes(rows)}
-    sizes = [size_of[design] for design in forward_designs(rows)]
-    weights = [size.positives for size in sizes]
-    pooled = {
-        metric: weighted_mean([periods[size.design][metric] for size in sizes], weights)
-        for metric in periods[sizes[0].design]
-    }
-    return PooledScores(pooled, periods, sizes)
+    size_of = {size.design: size for size in held_out_sizes(rows)}
+    sizes = [size_of[design] for design in judging_designs(predictions)]
+    return PeriodScores(Bootstrap(rows, measures).run(resamples), sizes)

@@ -1,6 +1,7 @@
 """Why a verdict is unsettled, what would settle it, and how small a gap a study of some size could show."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ MULTIPLES = (1.5, 2, 3, 5, 10, 20, 50)
 DISTANCE, CORRELATIONS = 1.19, (0.98, 0.85)
 SUPPOSED_POSITIVES, MOST_SUPPOSED_CASES, SUPPOSED_RESAMPLES = 500, 50_000, 200
 
+Limit = Literal["seeds", "cases", "trend"]
+
 
 class PowerAnalysis(Result):
     """The SEs are those of the gap that sets the upper bound. A need that is None can stay as it is.
@@ -24,7 +27,7 @@ class PowerAnalysis(Result):
     If both are None, not even 50 times the evidence would do.
     """
 
-    limited_by: Literal["seeds", "cases"]
+    limited_by: Limit
     se_from_cases: float
     se_from_seeds: float
     positives: int
@@ -39,15 +42,19 @@ def _spread(errors: np.ndarray) -> float:
 
 def _with_more(estimates: Estimates, *, cases: float, seeds: float) -> Estimates:
     errors = estimates.case_error / math.sqrt(cases) + estimates.seed_error / math.sqrt(seeds)
-    return Estimates(estimates.algorithms, estimates.value, estimates.value + errors)
+    return replace(estimates, draws=estimates.value + errors)
 
 
 def power_analysis(gaps: Estimates, margin: float, seeds: int, positives: int) -> PowerAnalysis:
     """What would settle the verdict on a design's expected `gaps`, if they stay as they were estimated."""
-    furthest = np.quantile(gaps.draws, CONFIDENCE, axis=0).argmax()
+    furthest = (np.quantile(gaps.draws, CONFIDENCE, axis=0) + gaps.trend.clip(0)).argmax()
     from_cases, from_seeds = (_spread(errors[:, furthest]) for errors in (gaps.case_error, gaps.seed_error))
-    limited_by: Literal["seeds", "cases"] = "seeds" if from_seeds > from_cases else "cases"
+    limited_by: Limit = "seeds" if from_seeds > from_cases else "cases"
     alone = [(1, times) if limited_by == "seeds" else (times, 1) for times in MULTIPLES]
+    # The trend widens one bound, and the noise widens both.
+    trend = abs(np.broadcast_to(gaps.trend, gaps.value.shape)[furthest])
+    if trend > 2 * ndtri(CONFIDENCE) * math.hypot(from_cases, from_seeds):
+        limited_by = "trend"
     # Of the two ways, the one that asks for less in all comes first.
     ways = sorted([*alone, *((times, times) for times in MULTIPLES if from_seeds)], key=math.prod)
     settling = (

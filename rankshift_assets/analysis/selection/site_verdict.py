@@ -6,6 +6,7 @@ import pandas as pd
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.scores import chance_level, sign
 from rankshift_assets.analysis.selection.extra_designs import extra_designs
+from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.selection.recommendation import (
     AlgorithmResult,
@@ -22,7 +23,9 @@ from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, designs_in
 from rankshift_assets.sources.censoring import prevalence
 
 
-def _findings(given: AnalysisInputs, across: SiteVerdict, verdict: Verdict, tested: pd.DataFrame) -> Findings:
+def _findings(
+    given: AnalysisInputs, across: SiteVerdict, verdict: Verdict, tested: pd.DataFrame, curves: LearningCurves | None
+) -> Findings:
     scores = given.resampled[HELD_OUT_SITES][verdict.metric]
     judged = [
         AlgorithmResult(
@@ -36,7 +39,7 @@ def _findings(given: AnalysisInputs, across: SiteVerdict, verdict: Verdict, test
         for row in across.algorithms
     ]
     lead = sign(verdict.metric) * (judged[0].score.estimate - chance_level(verdict.metric, prevalence(tested)))
-    return findings_on(given, verdict, judged, lead)
+    return findings_on(given, verdict, judged, lead, curves)
 
 
 def judge_across_sites(given: AnalysisInputs, ranking: Ranking, sites: Sites) -> VerdictFindings:
@@ -63,9 +66,11 @@ def judge_across_sites(given: AnalysisInputs, ranking: Ranking, sites: Sites) ->
         placebo=None,
     )
     scores = frame_of(ranking.validation_scores), frame_of(ranking.scores)
+    curves = LearningCurves.of(given.predictions, given.measures, given.resamples)
     return VerdictFindings(
         verdict=verdict,
         secondary_verdicts=[],
         extra_designs=extra_designs(*scores, given.resampled, sites.metric, designs_in(given.predictions)),
-        findings=_findings(given, across, verdict, tested),
+        findings=_findings(given, across, verdict, tested, curves),
+        learning_curve=curves.points(sites.metric) if curves else [],
     )

@@ -24,6 +24,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
 )
 from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
 from rankshift_assets.analysis.selection.heterogeneity import SCALES, PooledScore, pooled_score
+from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
@@ -103,6 +104,8 @@ class SiteMeans:
     groups: list[Estimates]
     weights: np.ndarray
     """They sum to 1."""
+    size_gain: Estimates | None = None
+    """What an exported model's size adds to the mean, with `SEED_DRAWS` draws."""
 
     @property
     def algorithms(self) -> list[str]:
@@ -110,7 +113,10 @@ class SiteMeans:
 
     @property
     def value(self) -> np.ndarray:
-        return (self.weights @ np.array([group.value for group in self.groups])).round(DIGITS)
+        mean = self.weights @ np.array([group.value for group in self.groups])
+        if self.size_gain:
+            mean = (mean + self.size_gain.value).clip(*self.groups[0].limits)
+        return mean.round(DIGITS)
 
     @property
     def effective_groups(self) -> float:
@@ -129,6 +135,8 @@ class SiteMeans:
         at = self.algorithms.index(algorithm)
         by_seed = np.average([group.by_seed for group in self.groups], 0, self.weights)
         noise = seed_noise(by_seed, SEED_DRAWS, np.random.default_rng(0))
+        if self.size_gain:
+            noise = noise + self.size_gain.draws - self.size_gain.value
         gap, se = np.delete(self.value - self.value[at], at), np.delete(self._se_of_gaps(at), at)
         seed_error = np.delete(noise - noise[:, [at]], at, axis=1)
 
@@ -160,10 +168,16 @@ def groups_of_sites(cases: pd.DataFrame) -> dict[str, int]:
     return {site: min(group, max(full - 1, 0)) for site, group in groups.items()}
 
 
-def site_means(rows: pd.DataFrame, metric: str, measures: MetricSettings) -> SiteMeans | None:
-    """Score each group of sites, weighted by its positives. Return None if there are under two groups."""
+def site_means(
+    rows: pd.DataFrame, metric: str, measures: MetricSettings, curves: LearningCurves | None = None
+) -> SiteMeans | None:
+    """Score each group of sites, weighted by its positives. Return None if there are under two groups.
+
+    With learning curves, the mean is raised from the folds' training sizes to an exported model's.
+    """
     groups: list[Estimates] = []
     positives = []
+    steps = []
     for design, fold in rows.groupby("design"):
         for _, group in fold.groupby(fold["site"].map(groups_of_sites(fold.drop_duplicates("case_id")))):
             cases = group.drop_duplicates("case_id")
@@ -171,7 +185,11 @@ def site_means(rows: pd.DataFrame, metric: str, measures: MetricSettings) -> Sit
                 resampled = Bootstrap(reweighted(group), measures, seed=len(groups)).run(RESAMPLES_OF_A_GROUP)
                 groups.append(resampled[str(design)][metric].times(sign(metric)))
                 positives.append(cases["outcome"].sum())
-    return SiteMeans(groups, np.array(positives) / sum(positives)) if len(groups) > 1 else None
+                steps.append(curves.step_to_export(str(design)) if curves else 0)
+    if len(groups) < 2:
+        return None
+    weights = np.array(positives) / sum(positives)
+    return SiteMeans(groups, weights, curves.change(metric, weights @ steps).times(sign(metric)) if curves else None)
 
 
 def _verdict(means: SiteMeans, pick: str, metric: str, margin: float) -> SiteVerdict:
@@ -262,7 +280,8 @@ def evaluate_sites(
         cohort[["case_id", "site"]]
     )
     picked_on = predictions["patient_id"][(design == RANDOM) & (split == "validation")]
-    means = site_means(rows[~rows["patient_id"].isin(picked_on)], metric, measures)
+    curves = LearningCurves.of(predictions, measures, SEED_DRAWS)
+    means = site_means(rows[~rows["patient_id"].isin(picked_on)], metric, measures, curves)
     verdict = _verdict(means, pick, metric, margin) if means else None
     folds, by_site = [], []
     for name in designs:

@@ -25,14 +25,16 @@ class PeriodVerdict(Result):
     design: str
     cases: int
     positives: int
+    weight: float
+    """Its share in the verdict."""
     first: str
-    """The algorithm with the best score in it."""
+    """The algorithm with the best score in it, at the export's size."""
     result: Decision
     regret: Regret
 
 
 class MetricVerdict(Result):
-    """The random design's expected regret over all forward periods, against the margin."""
+    """The random design's expected regret on the patients who come next, against the margin."""
 
     result: Decision
     metric: str
@@ -45,7 +47,7 @@ class MetricVerdict(Result):
 
 
 class Verdict(MetricVerdict):
-    method: Literal["expected_regret", "held_out_sites", "single_pick"]
+    method: Literal["forecast_regret", "expected_regret", "held_out_sites", "single_pick"]
     random_splits: int
     periods: int
     cases: int
@@ -100,11 +102,15 @@ def _metric_verdict(evidence: SelectionEvidence, picking: pd.DataFrame, metric: 
 
 def _by_period(evidence: SelectionEvidence, metric: str, margin: float) -> list[PeriodVerdict]:
     periods = []
-    for size in evidence.forward.sizes:
+    forecast = evidence.forecast
+    for size in forecast.sizes:
         regret = regret_bounds(evidence.gaps(RANDOM, metric, period=size.design))
-        first = evidence.forward.periods[size.design][metric].times(sign(metric)).best_first()[0]
+        first = forecast.in_period(size.design, metric).times(sign(metric)).best_first()[0]
         counts = size.model_dump(include={"design", "cases", "positives"})
-        periods.append(PeriodVerdict(**counts, first=first, result=decide(regret, margin), regret=regret))
+        weight = forecast.weights[size.design]
+        periods.append(
+            PeriodVerdict(**counts, weight=weight, first=first, result=decide(regret, margin), regret=regret)
+        )
     return periods
 
 
@@ -143,12 +149,12 @@ def all_verdicts(
     metric, margin = ranking.metric, margin or default_margin(ranking.metric)
     test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
     judged = forward_test_rows(predictions).drop_duplicates("case_id")
-    latest = {design: evidence.gaps(design, metric, period=TEMPORAL) for design in evidence.splits}
+    latest = {design: evidence.gaps(design, metric, period=evidence.forecast.latest) for design in evidence.splits}
     verdict = Verdict(
         **dict(_metric_verdict(evidence, picking, metric, margin)),
-        method="expected_regret",
+        method="forecast_regret",
         random_splits=evidence.splits[RANDOM],
-        periods=len(evidence.forward.sizes),
+        periods=len(evidence.forecast.sizes),
         cases=len(judged),
         positives=judged["outcome"].sum(),
         by_period=_by_period(evidence, metric, margin),

@@ -12,6 +12,7 @@ import pandas as pd
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval, interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forward_periods import weighted_mean
+from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.engine.results import Result
 from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind, target_in
@@ -28,10 +29,15 @@ class PerformanceChange(Result):
     after: float
     change: Interval
     direction: Literal["fell", "rose", "unclear"]
+    from_size: Interval | None = None
+    """The part of the change that is owed to the two designs' training sizes, where there are learning curves."""
 
 
 class PerformanceComparison:
-    def __init__(self, predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> None:
+    def __init__(
+        self, predictions: pd.DataFrame, measures: MetricSettings, resamples: int, curves: LearningCurves | None
+    ) -> None:
+        self._curves = curves
         design, split = predictions["design"], predictions["split"]
         self.target = target_in(predictions)
         random_splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)[: 1 + MOST_REPEATS]
@@ -54,4 +60,5 @@ class PerformanceComparison:
                 direction = "fell"
             elif change.low > 0 and min(against_each) >= SMALLEST_CHANGE:
                 direction = "rose"
-        return PerformanceChange(before=before, after=after, change=change, direction=direction)
+        from_size = self._curves.mean_between_designs(metric, algorithms) if self._curves else None
+        return PerformanceChange(before=before, after=after, change=change, direction=direction, from_size=from_size)

@@ -14,7 +14,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.config.study import Metric
 from rankshift_assets.designs.forward import dealt_anew
 from rankshift_assets.engine.results import Json, Result, digest, omitted_if_none, to_json, write_json
-from rankshift_assets.engine.step import R, Workspace
+from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged
@@ -23,7 +23,7 @@ from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.source import CohortStep
 from rankshift_assets.pipeline.assets.splits import SplitsStep
 from rankshift_assets.schemas import PREDICTIONS
-from rankshift_assets.sources.censoring import prevalence
+from rankshift_assets.sources.censoring import prevalence, rarer_class
 from rankshift_assets.training import fitting, tuning
 from rankshift_assets.training.tuning import Trial, TuningResult
 
@@ -114,16 +114,18 @@ class TrialStep(TrainingStep[Trial]):
 
 
 class TuningStep(ModelStep[TuningResult]):
-    version = 1
+    version = 2
     key, kind = "tuning", "optuna"
     result_type = TuningResult
     facts = ("best_hyperparameters", "best_validation_score", "trials")
 
     last_round: tuple[TrialStep, ...]
+    splits: SplitsStep
+    cohort: CohortStep
 
     @property
     def design(self) -> str:
-        return self.last_round[0].splits.design.name
+        return self.splits.design.name
 
     @property
     def description(self) -> str:
@@ -134,6 +136,8 @@ class TuningStep(ModelStep[TuningResult]):
     def make(self, work: Workspace) -> TuningResult:
         trials, metric = _trials(work, self.last_round), self.last_round[0].metric
         chosen = tuning.best(trials, metric)
+        cases = work[self.splits].frame("splits").merge(self.cohort.cases(work)[["case_id", "outcome"]])
+        events = rarer_class(cases[cases["split"] == "validation"])
         return TuningResult(
             algorithm=self.algorithm.name,
             design=self.design,
@@ -146,6 +150,7 @@ class TuningStep(ModelStep[TuningResult]):
             diverged=sum(trial.score is None for trial in trials),
             cpu_seconds=sum(trial.cpu_seconds for trial in trials),
             trials=trials,
+            chances=tuning.chances_of_winning(trials, metric, events),
         )
 
     def content(self, work: Workspace, result: TuningResult) -> str:
@@ -206,8 +211,22 @@ class FitStep(TrainingStep[FitSummary]):
         design = self.splits.design.name
         return f"`{self.algorithm.name}` fitted under the {design} design, with its risks. A partition is a seed."
 
+    @property
+    def rerun(self) -> int:
+        """The imagined rerun of the search whose winner it takes. 0 is the search as it was."""
+        return 0
+
+    def hyperparameters(self, tuned: TuningResult) -> Json:
+        return tuning.contender(tuned.trials, tuned.chances, self.rerun).params
+
+    def key_of(self, upstream: Step, entry: Entry) -> str:
+        if upstream is self.tuning:
+            return digest(self.hyperparameters(entry.result))
+        return super().key_of(upstream, entry)
+
     def make(self, work: Workspace) -> FitSummary:
-        data, params = self.data(work), work[self.tuning].result.best_hyperparameters
+        data = self.data(work)
+        params = self.hyperparameters(work[self.tuning].result)
         with self.algorithm.running():
             started = time.process_time()
             fitted = fitting.fit(self.algorithm, params, self.seed, self.threads, data)
@@ -235,13 +254,21 @@ class FitStep(TrainingStep[FitSummary]):
 
 
 class ForwardFitStep(FitStep):
-    """The first seed trains on the period's stored split, and each other on its own division of the same past."""
+    """The first seed trains on the period's stored split, with the best trial's hyperparameters.
 
-    version = 3
+    Each other seed has its own division of the same past and its own rerun of the search, so that the noise between
+    seeds holds the luck of splitting, tuning and training.
+    """
+
+    version = 4
     shown_as = "periods"
     predicts = ("test",)
 
     split_seed: int
+
+    @property
+    def rerun(self) -> int:
+        return self.seed
 
     def data(self, work: Workspace) -> fitting.Prepared:
         return _prepared(
@@ -254,15 +281,19 @@ class ForwardFitStep(FitStep):
 
     @property
     def description(self) -> str:
-        return f"`{self.algorithm.name}` fitted on the past of each period before the test era. A partition is a seed."
+        return f"`{self.algorithm.name}` fitted on the past of each forward period. A partition is a seed."
 
 
 class FurtherSplitStep(FitStep):
-    """One fit on a further split, with hyperparameters that were tuned on another."""
+    """One fit on a further split, with its own rerun of a search that was made on another."""
 
-    version = 1
+    version = 2
     keeps_model = False
     shown_as = "splits"
+
+    @property
+    def rerun(self) -> int:
+        return self.splits.design.id.repeat
 
     @property
     def part(self) -> str:
@@ -277,10 +308,25 @@ class FurtherSplitStep(FitStep):
         return f"`{self.algorithm.name}` fitted on each further random split, to see how often it would be picked."
 
 
+class SubsampleStep(FurtherSplitStep):
+    version = 1
+    shown_as = "subsamples"
+    predicts = ("test",)
+
+    @property
+    def description(self) -> str:
+        return f"`{self.algorithm.name}` fitted on parts of the random splits' training patients: its learning curve."
+
+
 class PlaceboStep(FurtherSplitStep):
     version = 3
     key = "placebo"
     shown_as = "placebos"
+
+    @property
+    def rerun(self) -> int:
+        """The real run that it is set against has the best trial."""
+        return 0
 
     @property
     def description(self) -> str:

@@ -47,7 +47,7 @@ class Predictions(Asset[PredictionsSummary]):
 
 
 class PredictionsStep(Predictions):
-    version = 2
+    version = 3
     about = "Every fit's validation and test risks, all from today's fingerprints."
     inputs_check = "every_fit_is_current", "Every algorithm, design and seed has a fit with today's fingerprint."
 
@@ -58,12 +58,14 @@ class PredictionsStep(Predictions):
     def make(self, work: Workspace) -> PredictionsSummary:
         fits, splits = [work[fit] for fit in self.fits], [work[each] for each in self.splits]
         predictions = pd.concat([fit.frame("predictions") for fit in fits], ignore_index=True)
-        work.save("predictions", predictions)
+        sizes = [size for each in splits for size in each.result.sizes]
+        trained = {size.design: size.cases for size in sizes if size.split == "train"}
+        work.save("predictions", predictions.assign(training_cases=predictions["design"].map(trained)))
         work.save("splits", pd.concat([each.frame("splits") for each in splits], ignore_index=True))
         return PredictionsSummary(
             rows=len(predictions),
             designs=designs_in(with_held_out_sites(predictions)),
-            splits=[size for each in splits for size in each.result.sizes],
+            splits=sizes,
             fits=[StoredFit(**dict(fit.result), fingerprint=fit.fingerprint, run_id=fit.run_id) for fit in fits],
             tuning=[work[tuning].result for tuning in self.tunings],
         )

@@ -14,7 +14,7 @@ from rankshift_assets.pipeline.assets.predictions import Predictions
 from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.report.answer import cost_sentences
-from rankshift_assets.report.contents import after_the_answer, at_sites, page, reliance
+from rankshift_assets.report.contents import after_the_answer, at_sites, by_size, page, reliance
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.releases import (
     ReleaseComparison,
@@ -42,7 +42,7 @@ def provenance_of(work: Workspace) -> Provenance:
 
 
 class ReportStep(Asset[Headline]):
-    version = 6
+    version = 7
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
@@ -85,7 +85,9 @@ class ReportStep(Asset[Headline]):
             if results.verdict.periods
             else results.answer.parts[1].sentences,
             "findings": findings(results, self.beside),
-            "methods": methods(results, [*reliance(results), *after_the_answer(results), *at_sites(results)]),
+            "methods": methods(
+                results, [*by_size(results), *reliance(results), *after_the_answer(results), *at_sites(results)]
+            ),
             "caveats": caveats(results),
         }
         if existing := results.validation:

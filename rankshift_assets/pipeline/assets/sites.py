@@ -17,7 +17,7 @@ from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 
 class SitesStep(Statistics[SiteResults]):
-    version = 4
+    version = 5
     key = "sites"
     about = "Whether the random design's pick holds at sites that took no part in training or tuning."
     result_type = SiteResults

@@ -22,7 +22,7 @@ from rankshift_assets.pipeline.assets.analysis import (
     ResamplesStep,
     Statistics,
 )
-from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.assets.base import Asset, Plot
 from rankshift_assets.pipeline.assets.ensemble import AnyFit
 from rankshift_assets.pipeline.assets.features import SummaryStep
 from rankshift_assets.pipeline.assets.predictions import Predictions
@@ -30,12 +30,12 @@ from rankshift_assets.pipeline.assets.sites import SitesStep
 from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
 from rankshift_assets.report.answer import AnswerResults, in_words
 from rankshift_assets.report.cautions import Leaks
-from rankshift_assets.report.sections import verdict
+from rankshift_assets.report.sections import learning_curve, verdict
 from rankshift_assets.schemas import TEMPORAL, predictors_of
 
 
 class VerdictStep(Statistics[VerdictFindings]):
-    version = 8
+    version = 9
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and what picking on a random split costs."
     result_type = VerdictFindings
@@ -93,7 +93,7 @@ class VerdictStep(Statistics[VerdictFindings]):
         ranking, predictions = work[self.ranking].result, inputs.predictions
         if self.sites and ranking.target != TEMPORAL:
             return judge_across_sites(inputs, ranking, work[self.sites].result.sites)
-        evidence = SelectionEvidence(predictions, inputs.measures, inputs.resamples)
+        evidence = SelectionEvidence(predictions, inputs.measures, inputs.resamples, ranking.metric)
         judged = all_verdicts(
             predictions,
             ranking,
@@ -102,7 +102,12 @@ class VerdictStep(Statistics[VerdictFindings]):
             margin=self.margin,
             placebo=self._placebo_test(work),
         )
-        return VerdictFindings(**dict(judged), findings=recommend(inputs, evidence, judged.verdict))
+        curves = evidence.forecast.curves
+        return VerdictFindings(
+            **dict(judged),
+            findings=recommend(inputs, evidence, judged.verdict),
+            learning_curve=curves.points(ranking.metric) if curves else [],
+        )
 
     def content(self, work: Workspace, result: VerdictFindings) -> str:
         return digest(result.findings.recommended)
@@ -120,6 +125,9 @@ class VerdictStep(Statistics[VerdictFindings]):
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         found = self.worded(store.get)
         answer = found.answer
+        plots = {}
+        if found.learning_curve:
+            plots["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(found))
         return {
             "answer": f"{answer.headline} {' '.join(text for part in answer.parts for text in part.sentences)}",
             "warnings": to_json(answer.warnings),
@@ -127,4 +135,5 @@ class VerdictStep(Statistics[VerdictFindings]):
             "result": found.verdict.result,
             "algorithms": verdict.algorithms(found),
             "chance of being picked": verdict.chances(found),
+            **plots,
         }

@@ -12,8 +12,10 @@ import pyarrow.dataset
 from rankshift_assets.analysis.description import PeriodCount, counts_over_time
 from rankshift_assets.analysis.metrics.scores import default_margin
 from rankshift_assets.analysis.sample_size import SUPPOSED_AUROC, SampleSize, of_the_design, parameters_of
-from rankshift_assets.analysis.selection.forward_periods import forward_designs
+from rankshift_assets.analysis.selection.forecast import period_weights
+from rankshift_assets.analysis.selection.forward_periods import judging_designs
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
+from rankshift_assets.designs.shuffled import Subsample
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
@@ -25,6 +27,7 @@ from rankshift_assets.pipeline.assets.models import (
     ForwardFitStep,
     FurtherSplitStep,
     PlaceboStep,
+    SubsampleStep,
     TrainingStep,
     TrialStep,
     read_features,
@@ -57,6 +60,8 @@ class TrainingEstimate(Result):
     fits: int
     split_fits: int
     """Those on the further random splits."""
+    subsample_fits: int
+    """Those for the learning curve."""
     placebo_fits: int
     seconds: float
     critical_path: float
@@ -177,7 +182,11 @@ def _training(
     trained = {size.design: size.cases for size in sizes if size.split == "train"}
     seconds: dict[Step, float] = {}
     for step in steps:
-        rows = trained.get(step.splits.design.name) or trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
+        design = step.splits.design
+        if isinstance(design, Subsample):
+            rows = round(design.share * trained[RANDOM])
+        else:
+            rows = trained.get(design.name) or trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
         seconds[step] = fit_times[name].seconds(rows)
     counts = Counter(map(type, steps))
     return TrainingEstimate(
@@ -185,6 +194,7 @@ def _training(
         trials=counts[TrialStep],
         fits=counts[FitStep] + counts[ForwardFitStep],
         split_fits=counts[FurtherSplitStep],
+        subsample_fits=counts[SubsampleStep],
         placebo_fits=counts[PlaceboStep],
         seconds=sum(seconds.values()),
         critical_path=critical_path(seconds),
@@ -201,15 +211,20 @@ def _outdated(missing: list[TrainingStep], store: Store) -> list[str]:
 
 
 def _expected(graph: Graph, splits: pd.DataFrame, sizes: list[SplitSize]) -> ExpectedEvidence:
-    judged, keys = forward_designs(splits), graph.study.analysis
-    tests = [size for size in sizes if size.design in judged and size.split == "test"]
+    keys = graph.study.analysis
+    tested = {size.design: size for size in sizes if size.split == "test"}
+    tests = [tested[design] for design in judging_designs(splits)]
     cases, positives = sum(size.cases for size in tests), sum(size.positives for size in tests)
+    # The later periods count more, so the positives say as much as this share of them would if all counted alike.
+    efficiency = 1 / (positives * sum(period_weights(tests) ** 2 / [size.positives for size in tests]))
     return ExpectedEvidence(
         periods=len(tests),
         positives=positives,
         metric=keys.metric,
         margin=keys.margin or default_margin(keys.metric),
-        smallest_gaps=detectable_gaps(keys.metric, cases, positives, len(graph.algorithms)),
+        smallest_gaps=detectable_gaps(
+            keys.metric, round(efficiency * cases), round(efficiency * positives), len(graph.algorithms)
+        ),
     )
 
 

@@ -4,6 +4,7 @@ from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import SYNTHETIC, first_few, first_named, ties
+from rankshift_assets.schemas import FORWARD_LATEST
 
 TITLE = "Caveats"
 MOST_PROBLEMS_SHOWN = 5
@@ -26,6 +27,11 @@ def _one_seed(results: StudyResults) -> str:
         f"With one seed in the design{'s' if len(designs) > 1 else ''} {named} the noise between seeds is unmeasured"
         " there, so the intervals that rest on it are too narrow."
     )
+
+
+def _covers_tuning(results: StudyResults) -> bool:
+    """Whether the answer rests on several seeds of the forward designs, which take different trials."""
+    return results.seeds > 1 and any(period.design == FORWARD_LATEST for period in results.verdict.by_period)
 
 
 def data_caveats(cohort: CohortDescription | None) -> list[str]:
@@ -55,9 +61,13 @@ def caveats(results: StudyResults) -> list[str]:
             "The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.",
         ),
         (
-            verdict.periods > 1,
-            "The verdict is an average over periods. The earlier ones were judged by models with a shorter past, which"
-            " favours algorithms that need few cases.",
+            not results.answer.training_size,
+            "There are no learning curves, so each algorithm is judged at the size at which it was trained. Where that"
+            " is well short of all the cases, it favours algorithms that need few.",
+        ),
+        (
+            verdict.periods,
+            "The answer is for patients like the latest ones. No study can foresee a change that has not yet begun.",
         ),
         (
             not verdict.periods,
@@ -68,7 +78,15 @@ def caveats(results: StudyResults) -> list[str]:
             verdict.periods and verdict.random_splits == 1,
             "There is one random split, so the chances of being picked leave out the luck of its training patients.",
         ),
-        (budget, "The intervals do not cover the luck of tuning, which was done once for each design."),
+        (
+            budget and _covers_tuning(results),
+            "The intervals of the two rankings leave out the luck of tuning. Those of the verdict and of the"
+            " recommendation cover it.",
+        ),
+        (
+            budget and not _covers_tuning(results),
+            "The intervals do not cover the luck of tuning, which was done once for each design.",
+        ),
     ]
     return (
         [text for applies, text in notes if applies]

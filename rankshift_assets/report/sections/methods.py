@@ -11,7 +11,7 @@ from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import tuning
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.tripod import checklist
-from rankshift_assets.schemas import RANDOM, DesignKind
+from rankshift_assets.schemas import FORWARD_LATEST, RANDOM
 from rankshift_assets.sources.censoring import FEWEST_CENSORED, FEWEST_MODELLED
 from rankshift_assets.sources.censoring_model import MOST_TIMES_THE_MEAN
 
@@ -142,24 +142,28 @@ def _verdict(results: StudyResults) -> str:
     if verdict.random_splits > 1:
         text += f" was the share of resamples of held-out patients that it won, over {verdict.random_splits} splits."
         if results.study.budget:
-            text += " Splits without a tuning of their own were fitted once, with the first split's hyperparameters."
+            text += " Splits without a tuning of their own were fitted once, with a trial of the first split's search."
     else:
         text += " was the share of resamples of those patients that it won."
     text += (
         f" The algorithms were scored on {verdict.periods} forward period(s) ({verdict.cases:,} cases,"
-        f" {verdict.positives:,} positive), each apart and weighted by its positives, and for each split without the"
-        " patients on whom it picked. The random design's expected regret, the best score less that expected of its"
-        " pick, had one-sided 95% bounds that allow for patients, seeds and the error in those chances, and was set"
+        f" {verdict.positives:,} positive), each apart, and for each split without the patients on whom it picked. A"
+        " period's weight was its positives, times two thirds for each period after it; where the gaps between"
+        " algorithms differed between periods beyond chance, that factor was divided by Higgins and Thompson's H"
+        " squared. The random design's expected regret, the best score less that expected of its pick, had one-sided"
+        " 95% bounds that allow for patients, seeds, the error in those chances and any trend in the gaps, and was set"
         f" against a margin of {verdict.margin:g}. The temporal design's was compared with it on the test era."
     )
-    if results.study.budget and results.design(verdict.by_period[0].design).kind == DesignKind.FORWARD:
+    if results.study.budget and verdict.by_period[-1].design == FORWARD_LATEST:
         text += (
-            " For each period before the test era, all that came before it was split 70/15 at random into training and"
-            " validation, anew for each seed, with hyperparameters tuned once, on the earliest past. A case was left"
-            " out of a period if its time could lie outside it, or if it could share an outcome event with the same"
-            " patient's case in the past."
+            " For each period, all that came before it was split 70/15 at random into training and validation, anew for"
+            " each seed. Hyperparameters came from the temporal design's search for the test era, and from one search"
+            " on the earliest past for any earlier period. The first seed took the best trial, and the others took"
+            " trials in proportion to their chances of winning on other validation patients. A case was left out of a"
+            " period if its time could lie outside it, or if it could share an outcome event with the same patient's"
+            " case in the past."
         )
-    return text + " The best mean score among those not clearly behind on the temporal test split was recommended."
+    return text + " The best weighted score among those not clearly behind in the test era was recommended."
 
 
 def _seed_noise(results: StudyResults) -> str:

@@ -10,6 +10,7 @@ from rankshift_assets.report.cells import CHANGE, Number, Table
 from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.size_sentences import owed_to_size
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
@@ -97,9 +98,12 @@ def _why_the_protocol_differs(results: StudyResults, metric: str) -> str | None:
 def sentences(results: StudyResults) -> list[str]:
     """Say how the algorithms' average scores changed. The first sentence is the finding."""
     average = results.answer.average_change
+    size = results.answer.training_size
     return [
         f"From the patients held out at random to {results.names.tested}, with prevalence held equal, the average"
         f" AUPRC {change_in_words(average['auprc_at_reference'])}.",
+        *owed_to_size(average["auprc_at_reference"], size),
         f"The average AUROC {change_in_words(average['auroc'])}.",
+        *owed_to_size(average["auroc"], size),
         *filter(None, (_why_the_protocol_differs(results, metric) for metric in METRICS)),
     ]

@@ -185,7 +185,7 @@ def splits(results: StudyResults) -> Table:
         | _time(results, row)
         | {"Cases": row.cases, "Positives": row.positives, "Prevalence": Number(row.prevalence, PERCENT)}
         for row in results.splits or results.held_out
-        if not results.design(row.design).repeat
+        if not results.design(row.design).repeat and results.design(row.design).kind != DesignKind.SUBSAMPLE
     ]
     return Table("Sizes of the splits", rows)
 

@@ -30,12 +30,12 @@ def algorithms(results: AnswerResults) -> Table:
         }
         for row in answer.algorithms
     ]
-    return Table(
-        "All later periods together"
-        if results.verdict.periods
-        else "The mean over the unseen sites, each scored apart",
-        rows,
-    )
+    title = "The mean over the unseen sites, each scored apart"
+    if results.verdict.periods:
+        title = "All later periods together"
+    if answer.training_size:
+        title += ", at the export's size"
+    return Table(title, rows)
 
 
 def chances(results: AnswerResults) -> Table:
@@ -58,7 +58,8 @@ def pooled_scores(results: AnswerResults) -> Table:
             algorithms(results).rows, chances(results).rows, results.answer.algorithms, strict=True
         )
     ]
-    note = "The mean over the periods, each weighted by its positives. The bounds on a gap are each one-sided 95%."
+    at_size = " at the export's size" if results.answer.training_size else ""
+    note = f"The weighted mean of the periods' scores{at_size}. The bounds on a gap are each one-sided 95%."
     return Table("All later periods together", rows, note)
 
 
@@ -70,6 +71,7 @@ def by_period(results: StudyResults) -> Table:
             "Design": results.design_cell(row.design),
             "Cases": row.cases,
             "Positives": row.positives,
+            "Weight": Number(row.weight, ".0%"),
             "First": results.names.cell(row.first),
             "Cost of a random split": Number.of(row.regret),
             "Result": RESULTS[row.result],
