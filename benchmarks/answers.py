@@ -1,6 +1,7 @@
-"""How often the verdict is wrong, unsettled, or changed by the split seed, on simulated cohorts with real refits.
+"""How often the recommendation and the verdict are wrong or unsettled, on simulated cohorts with real tuning and fits.
 
-Each cohort is studied under two split seeds. Rows are added to a file as cohorts finish, so a run can be resumed.
+Each cohort is studied under two split seeds. Its predictions and its truth are kept in the folder, so a run can be
+resumed, and a change to the statistics can be judged without fitting again.
 """
 
 import argparse
@@ -10,92 +11,96 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.simulated_study import INTERACTION, STUDY, YEARS, Population, SimulatedStudy, Truth, auprc
-from rankshift_assets.analysis.clinical.alerts import default_thresholds
-from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
-from rankshift_assets.analysis.clinical.measures import clinical_measures
-from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC, subgroup_measures
-from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, seed_scores
+from benchmarks.populations import SCENARIOS, YEARS, Population
+from benchmarks.simulated_study import STUDY, SimulatedStudy
+from benchmarks.truth import Truth
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence, excess_regret, regret_bounds
-from rankshift_assets.analysis.selection.ranking import rank
-from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
+from rankshift_assets.analysis.selection.recommendation import algorithm_results, contenders_for_best
 from rankshift_assets.analysis.selection.regret import decide
-from rankshift_assets.analysis.selection.verdict import all_verdicts
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM
 
-MARGIN, RESAMPLES = STUDY["analysis"]["margin"], STUDY["analysis"]["resamples"]
-COHORTS = {4000: 200, 20_000: 50}
+MARGIN = STUDY["analysis"]["margin"]
+RESAMPLES = STUDY["analysis"]["resamples"]
+COHORTS = {6000: 100, 20_000: 30}
 """By their number of cases, how many each scenario has."""
+SPLIT_SEEDS = (0, 1)
+SMALL_REGRET = 0.01
 LARGE_REGRET = 0.04
+LEAD = ("lightgbm", "logistic_regression")
+"""The lead that is measured is that of the first over the second."""
 
 
-def is_sound(outcome, risk):
-    """Whether a model is within the product's own limits, on cases too many to have much sampling error."""
-    slope = LogisticRegression(C=1e6).fit(logit(risk.clip(1e-6, 1 - 1e-6))[:, None], outcome).coef_[0, 0]
-    return bool(
-        roc_auc_score(outcome, risk) >= LEAST_AUROC
-        and abs(np.log(outcome.mean() / risk.mean())) < np.log(RISKS_OFF[0])
-        and abs(np.log(max(slope, 1e-9))) < np.log(SLOPE_OFF[0])
-    )
-
-
-def recommendation(study, predictions):
-    """The recommended algorithm, whether it is called unfit, and whether it is faulted in a subgroup."""
-    test = predictions[(predictions["split"] == "test") & predictions["design"].isin(MAIN_DESIGNS)]
-    latest = test[test["design"] == TEMPORAL]
-    settings = MetricSettings(study.cohort["outcome"].mean(), default_thresholds(latest["outcome"].mean()), 0.1)
-    resampled, evidence = Bootstrap(test, settings).run(RESAMPLES), SelectionEvidence(predictions, settings, RESAMPLES)
-    ranking = rank(seed_scores(predictions, settings), resampled, "auprc", [], [])
-    verdict = all_verdicts(predictions, ranking, evidence, new_patients=resampled, margin=MARGIN, placebo=None).verdict
-    clinical = clinical_measures(latest, resampled)
-    found = recommend(AnalysisInputs(predictions, resampled, clinical, settings, RESAMPLES), evidence, verdict)
-    faults = subgroup_measures(latest, study.subgroups, settings, RESAMPLES, {}).subgroup_faults
-    in_a_group = any(fault.algorithm == found.recommended for fault in faults)
-    return found.recommended, bool(found.fitness[0].faults), in_a_group
-
-
-def one_cohort(scenario, cases, number):
-    """A row for each of two split seeds."""
-    rng = np.random.default_rng([list(INTERACTION).index(scenario), cases, number])
+def simulate(folder, scenario, cases, number):
+    """Study one cohort and work out its truth. The truth is written last, and marks the folder as complete."""
+    rng = np.random.default_rng([SCENARIOS.index(scenario), cases, number])
     population = Population.draw(scenario, rng)
     study = SimulatedStudy(population.cases(rng.choice(YEARS, cases), rng))
-    truth, names = Truth(study, population, rng), [algorithm.name for algorithm in study.algorithms]
-    chance, scores, rows = truth.pick_probability(), {}, []
-    for split_seed in (0, 1):
-        predictions, periods = study.predictions(split_seed)
-        evidence = SelectionEvidence(predictions, MetricSettings(0.1), RESAMPLES)
-        true_scores = []
-        for splits in periods.values():
-            tested = tuple(splits["case_id"][splits["split"] == "test"])
-            if tested not in scores:
-                fresh = list(truth.fresh_risks(splits))
-                scores[tested] = np.mean([[auprc(outcome, risk) for risk in risks] for outcome, risks in fresh], 0)
-                if splits is periods[TEMPORAL]:
-                    latest_outcome, latest_risks = fresh[0]
-            true_scores.append(scores[tested])
-        pooled = np.average(true_scores, 0, [size.positives for size in evidence.forward.sizes])
-        regret = regret_bounds(evidence.gaps(RANDOM, "auprc"))
-        excess = excess_regret(*(evidence.gaps(design, "auprc", period=TEMPORAL) for design in MAIN_DESIGNS))
-        row = {"scenario": scenario, "cases": cases, "cohort": number, "truth": pooled.max() - chance @ pooled}
-        row |= dict(regret) | {"result": decide(regret, MARGIN), "blamed": excess.lower > 0}
-        if (scenario, split_seed) == ("none", 0):
-            name, row["unfit"], row["subgroup_fault"] = recommendation(study, predictions)
-            row["sound"] = is_sound(latest_outcome, latest_risks[names.index(name)])
-        rows.append(row)
-    return rows
+    truth = Truth(study, population, rng)
+    known = {"scores": truth.scores(SPLIT_SEEDS), "chances": truth.pick_probability()}
+    best = max(known["scores"], key=known["scores"].get)
+    known["from_doubling"] = truth.score_with_twice_the_cases(best) - known["scores"][best]
+    folder.mkdir(parents=True, exist_ok=True)
+    for split_seed in SPLIT_SEEDS:
+        study.predictions(split_seed).to_parquet(folder / f"{split_seed}.parquet")
+    (folder / "truth.json").write_text(json.dumps(known))
+
+
+def judged(predictions, truth):
+    """One run's answer, beside the truth."""
+    scores = pd.Series(truth["scores"])
+    best = scores.idxmax()
+    evidence = SelectionEvidence(predictions, MetricSettings(0.1), RESAMPLES, "auprc")
+    forecast = evidence.forecast
+    results = algorithm_results(forecast, forecast.in_period(forecast.latest, "auprc"), "auprc")
+    contenders = contenders_for_best(results)
+    claimed = {row.algorithm: row.score.estimate for row in results}
+    regret = regret_bounds(evidence.gaps(RANDOM, "auprc"))
+    excess = excess_regret(*(evidence.gaps(design, "auprc", period=forecast.latest) for design in MAIN_DESIGNS))
+    size = next(row for row in forecast.curves.training_size("auprc", MARGIN).algorithms if row.algorithm == best)
+    return dict(regret) | {
+        "truth": scores.max() - scores @ pd.Series(truth["chances"]),
+        "result": decide(regret, MARGIN),
+        "blamed": excess.lower > 0,
+        "lead": claimed[LEAD[0]] - claimed[LEAD[1]],
+        "true lead": scores[LEAD[0]] - scores[LEAD[1]],
+        "loss": scores.max() - scores[contenders[0]],
+        "best is called behind": best not in contenders,
+        "from doubling": size.from_doubling.estimate,
+        "true from doubling": truth["from_doubling"],
+        "more cases": size.more_cases,
+    }
+
+
+def one_cohort(root, scenario, cases, number):
+    """A row for each split seed."""
+    folder = root / f"{scenario}-{cases}-{number}"
+    if not (folder / "truth.json").exists():
+        simulate(folder, scenario, cases, number)
+    truth = json.loads((folder / "truth.json").read_text())
+    names = {"scenario": scenario, "cases": cases, "cohort": number}
+    return [names | judged(pd.read_parquet(folder / f"{seed}.parquet"), truth) for seed in SPLIT_SEEDS]
 
 
 def rates(runs):
     """The figures of one scenario and size. Shares are in percent."""
-    result, truth, pairs = runs["result"], runs["truth"], runs.groupby("cohort")["result"].agg(set)
-    sound = runs[runs["sound"].eq(True)]
+    result = runs["result"]
+    truth = runs["truth"]
+    pairs = runs.groupby("cohort")["result"].agg(set)
+    means = {
+        "cohorts": len(pairs),
+        "true lead": runs["true lead"].mean(),
+        "bias of the lead": (runs["lead"] - runs["true lead"]).mean(),
+        "the recommendation's loss": runs["loss"].mean(),
+        "true regret": truth.mean(),
+        "estimated regret": runs["estimate"].mean(),
+        "true gain from twice the cases": runs["true from doubling"].mean(),
+        "estimated gain": runs["from doubling"].mean(),
+    }
     shares = {
+        "the best is called behind": runs["best is called behind"],
         "lower bound covers": runs["lower"] <= truth + 1e-12,
         "upper bound covers": runs["upper"] >= truth - 1e-12,
         "false worse": (result == "worse") & (truth <= MARGIN),
@@ -103,40 +108,31 @@ def rates(runs):
         "two seeds are opposite": pairs == {"worse", "good_enough"},
         "two seeds agree": pairs.map(len) == 1,
         "inconclusive": result == "inconclusive",
+        f"inconclusive, where the true regret is under {SMALL_REGRET}": result[truth < SMALL_REGRET] == "inconclusive",
         f"true regret is {LARGE_REGRET} or more": truth >= LARGE_REGRET,
         "worse, of those": result[truth >= LARGE_REGRET] == "worse",
         "random splitting is blamed": runs["blamed"],
-        "a sound model is called unfit": sound["unfit"],
-        "or faulted in a subgroup": sound[["unfit", "subgroup_fault"]].any(axis=1),
+        "more cases are said to help": runs["more cases"] == "help",
+        "or to add little": runs["more cases"] == "add_little",
     }
-    counts = {"cohorts": len(pairs), "with a sound model": len(sound)}
-    means = {"mean true regret": truth.mean(), "mean estimate": runs["estimate"].mean()}
-    return pd.Series(
-        counts | {name: round(100 * each.astype(float).mean(), 1) for name, each in shares.items()} | means
-    )
+    return pd.Series(means | {name: round(100 * share.astype(float).mean(), 1) for name, share in shares.items()})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="where the rows are kept, as JSON lines")
-    parser.add_argument("--share", type=float, default=1, help="of the cohorts to run; 0 only prints")
+    parser.add_argument("folder", type=Path, help="where the predictions are kept; they take 3 GB")
+    parser.add_argument("--share", type=float, default=1, help="of the cohorts to run")
     parser.add_argument("--jobs", type=int, help="processes; by default one a core")
     asked = parser.parse_args()
-    asked.file.touch()
-    done = {(row["scenario"], row["cases"], row["cohort"]) for row in map(json.loads, asked.file.open())}
     wanted = [
-        (scenario, cases, number)
-        for scenario in INTERACTION
+        (asked.folder, scenario, cases, number)
+        for scenario in SCENARIOS
         for cases, count in COHORTS.items()
         for number in range(round(asked.share * count))
     ]
-    # All scenarios advance together, so a run that is stopped early is balanced.
-    waiting = sorted((each for each in wanted if each not in done), key=lambda each: each[2] / COHORTS[each[1]])
     with ProcessPoolExecutor(asked.jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
-        for rows in pool.map(one_cohort, *zip(*waiting, strict=True)):
-            with asked.file.open("a") as file:
-                file.writelines(json.dumps(row) + "\n" for row in rows)
-    runs = pd.read_json(asked.file, lines=True)
+        runs = pd.DataFrame([row for rows in pool.map(one_cohort, *zip(*wanted, strict=True)) for row in rows])
+    runs.to_csv(asked.folder / "runs.csv", index=False)
     print("Simulated data:")
     print(runs.groupby(["cases", "scenario"]).apply(rates).T.round(4).to_string(float_format="{:g}".format))
 
