@@ -42,6 +42,10 @@ def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
     for title, paths in listed.items():
         if paths:
             print(f"\n{title}:", *(f"  {path.relative_to(project.folder.path)}" for path in paths), sep="\n")
+    if found.exported:
+        print("\nKept, as a model was exported from them:")
+        for results, model in found.exported.items():
+            print(f"  {results.relative_to(project.folder.path)}, to {model}")
     shares = {
         "in use": found.in_use,
         "superseded steps": found.superseded_steps,

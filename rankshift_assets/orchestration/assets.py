@@ -8,13 +8,13 @@ import dagster as dg
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.store import CheckFailed, MissingInputs
-from rankshift_assets.errors import InputError, RunFailed
-from rankshift_assets.learners.interface import Diverged
+from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration.failures import as_dagster_failures
 from rankshift_assets.orchestration.metadata import in_a_line, metadata
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.resources import StudyRun, StudyRuns
-from rankshift_assets.orchestration.runs import DISK_FULL, REFUSED, is_disk_full
-from rankshift_assets.orchestration.staleness import upstream, version
+from rankshift_assets.orchestration.runs import REFUSED, seed_partitions
+from rankshift_assets.orchestration.staleness import is_data, upstream, version
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.assets.models import ModelStep
@@ -22,9 +22,12 @@ from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.machine import limit_to_one_thread
 from rankshift_assets.pipeline.running.pool import priority, runs_in_a_worker
+from rankshift_assets.report.sentences import first_few
 
 FIRST_PRIORITY = 1000
 LONGEST_KIND = 50
+MOST_NAMED = 5
+IDLE = {"note": "The cohort has no earlier period with enough cases to judge."}
 
 activity = logging.getLogger("rankshift_assets.activity")
 """Says what the run's own process is working on."""
@@ -74,31 +77,61 @@ def _make(run: StudyRun, steps: list[Asset]) -> dict[str | None, Json]:
     return {seed: metadata(run.history, [step for step in steps if step.partition == seed]) for seed in seeds}
 
 
-def _materialize_unselected(context: dg.AssetExecutionContext, run: StudyRun, asset: str) -> Iterator[Any]:
-    steps, key = run.unselected.pop(asset), DagsterNames(run.history.project.study).asset(asset)
-    context.log.warning(f"Also making {asset}, which is outdated but was not selected.")
+def _failed_check(error: CheckFailed, step: Asset) -> dg.Failure:
+    # A suspected leak is a fault of the input.
+    return dg.Failure(f"A check failed: {error}", {REFUSED: isinstance(step, SummaryStep | HourlyStep)})
+
+
+def _record_unselected(run: StudyRun, asset: str, steps: list[Asset]) -> Iterator[Any]:
+    """Make an asset that has no op in this run, and yield the events that its op would."""
+    key = DagsterNames(run.history.project.study).asset(asset)
     try:
-        by_seed = _make(run, steps)
+        by_seed: dict[str | None, Json] = _make(run, steps) if steps else {}
     except MissingInputs:
         return  # The asset that needs it will name it.
+    except CheckFailed as error:
+        for name, problems in error.findings.items():
+            yield dg.AssetCheckEvaluation(asset_key=key, **_check_result(name, problems, blocking=True))
+        raise _failed_check(error, steps[-1]) from None
     tags = run.history.versions(asset) | run.history.input_tags(asset)
-    for seed, shown in by_seed.items():
+    idle = {step.partition: IDLE for step in run.history.project.blueprint.assets[asset]}
+    for seed, shown in (by_seed or idle).items():
         yield dg.AssetMaterialization(key, metadata=shown, partition=seed, tags=tags)
-    yield from (dg.AssetCheckEvaluation(asset_key=key, **result) for result in _check_results(run, steps))
+    if steps:
+        yield from (dg.AssetCheckEvaluation(asset_key=key, **result) for result in _check_results(run, steps))
+
+
+def _clear_failures(run: StudyRun) -> Iterator[Any]:
+    """Record again the sound assets that an earlier run left red, since "Materialize unsynced" passes them over."""
+    for asset in run.history.project.blueprint.assets:
+        if run.history.is_sound_but_red(asset):
+            yield from _record_unselected(run, asset, run.history.graph.assets.get(asset, []))
+
+
+def _what_to_make_first(run: StudyRun, asset: str, error: MissingInputs) -> str:
+    """Name the unselected assets that keep `asset` from being made. A run makes the data by itself."""
+    missing = run.history.missing_for(run.selected[asset])
+    assets = dict.fromkeys(step.asset for step in missing if step.asset not in run.selected and not is_data(step))
+    if not assets:
+        return str(error)
+    graph, advice = run.history.graph, f"Materialise {first_few(list(assets), MOST_NAMED)} first."
+    if not run.history.project.folder.store.find(graph.data.release):
+        return f"Release {graph.release.label} has not been read yet. {advice}"
+    return f"What it rests on is missing or outdated. {advice}"
 
 
 def _materialize(context: dg.AssetExecutionContext, run: StudyRun, asset: str) -> Iterator[Any]:
     graph = run.history.graph
     if graph.is_idle(asset):
-        note = "The cohort has no earlier period with enough cases to judge."
-        yield dg.MaterializeResult(metadata={"note": note}, data_version=dg.DataVersion(version([])))
+        yield dg.MaterializeResult(metadata=IDLE, data_version=dg.DataVersion(version([])))
         return
     if not (steps := run.selected[asset]):
         raise InputError("The study no longer has this run's seed. Open its job, and choose Materialize all.")
     needed = set(with_ancestors(steps)).difference(steps)
     unselected = [each for each, its_steps in run.unselected.items() if not needed.isdisjoint(its_steps)]
     for each in unselected:
-        yield from _materialize_unselected(context, run, each)
+        context.log.warning(f"Also making {each}, which is missing or outdated but was not selected.")
+        yield from _record_unselected(run, each, run.unselected.pop(each))
     by_seed = _make(run, steps)
     if context.selected_asset_keys:
         for seed in by_seed.keys() - {None}:
@@ -117,7 +150,7 @@ def _priority(declared: Asset) -> int:
     """Return an asset's place in Dagster's order: first those that feed the pool, then the pool's own in its order."""
     if runs_in_a_worker(declared):
         return priority(declared)
-    return 1 if any(map(runs_in_a_worker, with_ancestors([declared]))) else FIRST_PRIORITY
+    return FIRST_PRIORITY if is_data(declared) else 1
 
 
 def _asset(project: Project, steps: list[Asset], seeds: dg.PartitionsDefinition) -> dg.AssetsDefinition:
@@ -146,36 +179,25 @@ def _asset(project: Project, steps: list[Asset], seeds: dg.PartitionsDefinition)
     )
     def study_asset(context: dg.AssetExecutionContext, study_runs: dg.ResourceParam[StudyRuns]) -> Iterator[Any]:
         limit_to_one_thread()
-        try:
+        with as_dagster_failures():
             run = study_runs.of(project, context)
-            yield from _materialize(context, run, declared.asset)
-        except CheckFailed as error:
-            for name in {key.name for key in context.selected_asset_check_keys} & error.findings.keys():
-                yield dg.AssetCheckResult(**_check_result(name, error.findings[name], blocking=True))
-            # A suspected leak is a fault of the input.
-            refused = isinstance(declared, SummaryStep | HourlyStep)
-            raise dg.Failure(f"A check failed: {error}", {REFUSED: refused}) from None
-        except MissingInputs as error:
-            if on_inputs := declared.inputs_check:
-                yield dg.AssetCheckResult(**_check_result(on_inputs[0], error.problems, blocking=True))
-            graph = run.history.graph
-            if not project.folder.store.find(graph.data.release):
-                label = graph.release.label
-                raise dg.Failure(f"Release {label} has not been read yet. Materialise the whole study.") from None
-            raise dg.Failure(str(error)) from None
-        except Exception as error:
-            if is_disk_full(error):
-                raise dg.Failure(DISK_FULL) from None
-            if isinstance(error, InputError | Diverged):
-                raise dg.Failure(str(error), {REFUSED: isinstance(error, InputError)}) from None
-            if isinstance(error, RunFailed):
-                # Its cause is the traceback of a worker, if it has one.
-                raise dg.Failure(str(error)) from error.__cause__
-            raise
+            try:
+                yield from _materialize(context, run, declared.asset)
+            except CheckFailed as error:
+                for name in {key.name for key in context.selected_asset_check_keys} & error.findings.keys():
+                    yield dg.AssetCheckResult(**_check_result(name, error.findings[name], blocking=True))
+                raise _failed_check(error, declared) from None
+            except MissingInputs as error:
+                if on_inputs := declared.inputs_check:
+                    yield dg.AssetCheckResult(**_check_result(on_inputs[0], error.problems, blocking=True))
+                raise dg.Failure(_what_to_make_first(run, declared.asset, error)) from None
+            run.unfinished.discard(declared.asset)
+            if not run.unfinished:
+                yield from _clear_failures(run)
 
     return study_asset
 
 
 def study_assets(project: Project) -> list[dg.AssetsDefinition]:
-    seeds = dg.StaticPartitionsDefinition([str(seed) for seed in range(project.study.budget.seeds)])
+    seeds = seed_partitions(project.study)
     return [_asset(project, steps, seeds) for steps in project.blueprint.assets.values()]

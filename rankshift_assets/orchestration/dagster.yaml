@@ -9,6 +9,11 @@ concurrency:
   runs:
     max_concurrent_runs: 1
 
+# One study's slow query holds up no other study's schedule.
+schedules:
+  use_threads: true
+  num_workers: 4
+
 # What a library prints is not kept, since it could quote patient rows.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager

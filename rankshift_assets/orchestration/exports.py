@@ -4,20 +4,24 @@ from pathlib import Path
 
 import dagster as dg
 
-from rankshift_assets.deployed.recipe import CARD, Recipe, read_recipe
+from rankshift_assets.deployed.recipe import CARD, Recipe
+from rankshift_assets.engine.files import SET_ASIDE, atomic_write, remove_dead_drafts, set_aside
 from rankshift_assets.engine.results import Json
-from rankshift_assets.engine.store import MissingInputs
-from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.engine.store import read_record
+from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import FORMAT
+from rankshift_assets.orchestration.failures import as_dagster_failures
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets.orchestration.staleness import CODE_VERSION, DATA_VERSION, AssetHistory
-from rankshift_assets.pipeline.graph import Graph, graph_of_run
+from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing.results import LINEAGE
 from rankshift_assets.report.card.card import status
 
 EXPORT = "export"
+EVENTS_AT_ONCE = 100
 
 
 def _metadata(project: Project, graph: Graph, folder: Path, recipe: Recipe) -> Json:
@@ -43,6 +47,48 @@ def record_export(project: Project, graph: Graph, folder: Path, recipe: Recipe) 
         instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=shown, tags=tags))
 
 
+def recorded_exports(project: Project, instance: dg.DagsterInstance) -> dict[str, Path]:
+    """Return the folder of the latest export from each of the study's results, by the name of those results."""
+    key = DagsterNames(project.study).asset(EXPORT)
+    exports: dict[str, Path] = {}
+    cursor = None
+    while True:
+        page = instance.fetch_materializations(key, limit=EVENTS_AT_ONCE, cursor=cursor)
+        for record in page.records:
+            shown = record.asset_materialization.metadata if record.asset_materialization else {}
+            # An event that a user reported in the UI has no metadata.
+            if {"results", "folder"} <= shown.keys():
+                exports.setdefault(str(shown["results"].value), Path(str(shown["folder"].value)))
+        if not page.has_more:
+            return exports
+        cursor = page.cursor
+
+
+def _recipe_if_whole(folder: Path) -> Recipe | None:
+    """Return the recipe of the model in `folder`, unless a file is missing or the model fails its own checks."""
+    from rankshift_assets.deployed.model import load_model
+
+    if not ((folder / CARD).is_file() and read_record(folder / LINEAGE)):
+        return None
+    try:
+        return load_model(folder).recipe
+    except InputError:
+        return None
+
+
+def _export_anew(project: Project, graph: Graph, folder: Path, context: dg.AssetExecutionContext) -> Recipe:
+    """Write the model. What lies in its place may hold the user's files, and is set aside once the new one is whole."""
+    from rankshift_assets.pipeline.publishing.exporting import export
+
+    remove_dead_drafts(folder.parent)
+    with atomic_write(folder) as draft:
+        recipe = export(project, draft, graph=graph)
+        if folder.exists():
+            set_aside([folder], project.folder.path)
+            context.log.warning(f"{folder} was not whole, and is written again. The old one is under {SET_ASIDE}/.")
+    return recipe
+
+
 def export_asset(project: Project) -> dg.AssetsDefinition:
     names = DagsterNames(project.study)
 
@@ -56,16 +102,13 @@ def export_asset(project: Project) -> dg.AssetsDefinition:
         " the recommended algorithm to the study's `exports` folder, and changes no model that is in use.",
     )
     def exported_model(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        from rankshift_assets.pipeline.publishing.exporting import export
+        from rankshift_assets.pipeline.publishing.exporting import published_graph
 
-        graph = graph_of_run(project.snapshot_of_run(context.run.run_id))
-        folder = project.folder.path / "exports" / project.folder.results_of([graph.report]).name
-        try:
-            recipe = read_recipe(folder) if (folder / CARD).exists() else export(project, folder, graph=graph)
-        except MissingInputs:
-            raise dg.Failure("The study as it is now has no results. Materialise its job first.") from None
-        except (InputError, RunFailed) as error:
-            raise dg.Failure(str(error)) from None
+        with as_dagster_failures():
+            project.require_as_loaded()
+            graph = published_graph(project)
+            folder = project.folder.path / "exports" / project.folder.results_of([graph.report]).name
+            recipe = _recipe_if_whole(folder) or _export_anew(project, graph, folder, context)
         tags = AssetHistory(project, graph, context.instance).made_from(graph.report.asset)
         shown = _metadata(project, graph, folder, recipe)
         return dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(recipe.id), tags=tags)

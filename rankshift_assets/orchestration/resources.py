@@ -14,8 +14,9 @@ import dagster as dg
 import duckdb
 
 from rankshift_assets.engine.sql import file_literal
-from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration.failures import as_dagster_failures
+from rankshift_assets.orchestration.liveness import claiming
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line, keeping_databases_open
 from rankshift_assets.orchestration.staleness import AssetHistory
@@ -35,7 +36,9 @@ class StudyRun:
     selected: dict[str, list[Asset]]
     """The steps of each selected asset, for the run's seeds."""
     unselected: dict[str, list[Asset]]
-    """The stale steps between them, which are made too. An asset leaves once it is recorded."""
+    """The stale steps between them and the data that they lack, which are made too. An asset leaves once it begins."""
+    unfinished: set[str]
+    """The selected assets that the run has not recorded yet."""
     pool: StepPool
 
 
@@ -47,8 +50,8 @@ def _selected_steps(project: Project, graph: Graph, context: dg.AssetExecutionCo
     # A run that is re-executed from a failure has all of its job's ops, and executes some.
     ops = context.run.step_keys_to_execute or [node.name for node in context.job_def.nodes]
     return {
-        asset: [step for step in steps if step.partition in partitions]
-        for asset, steps in graph.assets.items()
+        asset: [step for step in graph.assets.get(asset, []) if step.partition in partitions]
+        for asset in project.blueprint.assets | graph.assets
         if DagsterNames(project.study).op(asset) in ops
     }
 
@@ -72,14 +75,15 @@ class StudyRuns:
         graph = graph_of_run(snapshot)
         if run.tags.get(RELEASE_TAG, graph.release.label) != graph.release.label:
             context.instance.add_run_tags(run.run_id, {RELEASE_TAG: graph.release.label})
-        selected, extract = _selected_steps(project, graph, context), graph.data.extract
-        # The scan takes long, so a run that goes on to the splits first looks whether they can be made.
-        will_scan = extract and extract.asset in selected and not store.find(extract)
-        if will_scan and "splits" in selected and not is_from_command_line(run):
-            replace(project, pinned=graph.release).preflight()
         history = AssetHistory(project, graph, context.instance)
+        selected = _selected_steps(project, graph, context)
         wanted = [step for steps in selected.values() for step in steps]
-        unselected = history.stale_between(wanted)
+        unselected = history.to_make_beside(wanted)
+        # The scan takes long, so a run that goes on to the splits first looks whether they can be made.
+        assets, extract = selected | unselected, graph.data.extract
+        will_scan = extract and extract.asset in assets and not store.find(extract)
+        if will_scan and "splits" in assets and not is_from_command_line(run):
+            replace(project, pinned=graph.release).preflight()
         pool = StepPool(
             dict.fromkeys([*wanted, *(step for steps in unselected.values() for step in steps)]),
             workers=workers_for(project.study),
@@ -89,7 +93,7 @@ class StudyRuns:
             connect=project.connect,
             on_failure=_log_failure,
         )
-        return StudyRun(history, selected, unselected, self._pools.enter_context(closing(pool)))
+        return StudyRun(history, selected, unselected, set(selected), self._pools.enter_context(closing(pool)))
 
     def of(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
         if project.study.name not in self._open:
@@ -118,15 +122,18 @@ def study_runs(context: dg.InitResourceContext) -> Iterator[StudyRuns]:
         log.addHandler(handler := _RunLogHandler(context))
         stack.callback(log.removeHandler, handler)
         if context.instance and context.run:
+            if not is_from_command_line(context.run):
+                stack.enter_context(claiming(context.instance, context.run.run_id))
             stack.enter_context(keeping_databases_open(context.instance, context.run.run_id))
         yield StudyRuns(stack)
 
 
 def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
     """Return the graph of the run's snapshot or, outside a run, of the study as it stands."""
-    if run is None:
-        return Graph(project.as_last_queried().snapshot())
-    return graph_of_run(project.snapshot_of_run(run.run_id))
+    with as_dagster_failures():
+        if run is None:
+            return Graph(project.as_last_queried().snapshot())
+        return graph_of_run(project.snapshot_of_run(run.run_id))
 
 
 class StoreIOManager(dg.IOManager):
@@ -142,10 +149,8 @@ class StoreIOManager(dg.IOManager):
             raise dg.Failure(f"The study as it stands makes no '{asset}'.")
         if context.has_asset_partitions:
             steps = [step for step in steps if step.partition in context.asset_partition_keys]
-        try:
+        with as_dagster_failures():
             return steps[-1].load(self.project.folder.store, steps)
-        except MissingInputs as error:
-            raise dg.Failure(str(error)) from None
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,14 @@ from rankshift_assets.engine.files import delete_files
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration import job
+from rankshift_assets.orchestration.exports import recorded_exports
+from rankshift_assets.orchestration.liveness import claiming, close_dead_runs, is_served
 from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import (
     DISK_FULL,
     PROCESS_TAG,
     active_runs,
     all_seeds,
-    close_dead_runs,
     failures_of,
     is_disk_full,
     open_instance,
@@ -122,7 +123,7 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     if until is None:
         project.preflight()
     with _exclusive(project, observer), open_instance(project.folder.out) as instance:
-        close_dead_runs(instance)
+        close_dead_runs(instance, served=is_served(project.folder.out))
         observer.say("Checking the source's files.")
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
         if graph.release.notes:
@@ -130,8 +131,9 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         assets, history = graph.until(until), AssetHistory(project, graph, instance)
         steps = [step for each in assets.values() for step in each]
         # The blueprint also has the assets that this cohort gives nothing to do, which would show as never made.
-        if stale := list(filter(history.is_stale, assets if until else project.blueprint.assets)):
-            with observer.progress(store, [step for step in steps if not store.find(step)]):
+        names = assets if until else project.blueprint.assets
+        if stale := [asset for asset in names if history.is_stale(asset) or history.shows_a_failure(asset)]:
+            with claiming(instance, run_id), observer.progress(store, [step for step in steps if not store.find(step)]):
                 _execute(history, stale, run_id)
         if until:
             published = project.folder.publish("preview", steps)
@@ -174,9 +176,12 @@ def clean(project: Project, keep_results: int, observer: Observer, *, delete: bo
     if not project.folder.store.root.exists():
         raise InputError(f"Nothing is stored in {project.folder.path}.")
     with _exclusive(project, observer), open_instance(project.folder.out) as instance:
-        if delete and active_runs(instance, project.study):
+        served = is_served(project.folder.out)
+        close_dead_runs(instance, served=served)
+        # Without a UI, a queued run cannot begin.
+        if delete and active_runs(instance, project.study, with_queued=served):
             raise InputError("A run of this study is queued or under way. Clean when it has ended.")
-        found = usage(project, keep_results)
+        found = usage(project, keep_results, recorded_exports(project, instance))
         if delete:
             project.folder.write_history()  # Edits to it can be told only while all its results are there.
             for folder, files in found.spare.files.items():

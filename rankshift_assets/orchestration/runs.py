@@ -3,14 +3,12 @@
 import errno
 import shutil
 import sqlite3
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import dagster as dg
-import psutil
 from filelock import FileLock
 
 from rankshift_assets.config.study import Study
@@ -19,13 +17,12 @@ from rankshift_assets.orchestration.names import DagsterNames
 
 PROCESS_TAG = "rankshift/process"
 FIRST_SEED_TAG, LAST_SEED_TAG = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
-LAUNCH_SECONDS = 120
-PROCESS_GONE = (
-    "Its process is gone: it crashed, ran out of memory or was stopped, during the last step that began."
-    " Finished work is kept, and the next run goes on."
-)
 _STATUS = dg.DagsterRunStatus
 UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
+
+
+def seed_partitions(study: Study) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition([str(seed) for seed in range(study.budget.seeds)])
 
 
 def all_seeds(study: Study) -> dict[str, str]:
@@ -67,44 +64,12 @@ def keeping_databases_open(instance: dg.DagsterInstance, run_id: str) -> Iterato
         yield
 
 
-def _process_is_gone(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
-    run = record.dagster_run
-    if is_from_command_line(run):
-        pid, known_at = int(run.tags[PROCESS_TAG]), record.create_timestamp.timestamp()
-    else:
-        # The first engine event with a process id is that of the run's own process.
-        events = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.ENGINE_EVENT, limit=20).records
-        logged = [
-            (each.event_log_entry.get_dagster_event().engine_event_data.metadata, each.timestamp) for each in events
-        ]
-        if not (ids := [(int(str(found["pid"].value)), at) for found, at in logged if "pid" in found]):
-            # A launch that fails half-way leaves a run that was never queued.
-            age = time.time() - record.create_timestamp.timestamp()
-            return run.status == _STATUS.NOT_STARTED and age > LAUNCH_SECONDS
-        pid, known_at = ids[0]
-    try:
-        process = psutil.Process(pid)
-        # A process that began later has only inherited the number.
-        return process.status() == psutil.STATUS_ZOMBIE or process.create_time() > known_at + 2
-    except psutil.NoSuchProcess:
-        return True
-
-
-def close_dead_runs(instance: dg.DagsterInstance) -> None:
-    """Mark as failed the runs whose process is gone, which would hold up the queue and the schedule for ever."""
-    for record in instance.get_run_records(dg.RunsFilter(statuses=UNDER_WAY)):
-        if _process_is_gone(instance, record):
-            run = instance.get_run_by_id(record.dagster_run.run_id)
-            if run and not run.is_finished:
-                instance.report_run_failed(run, PROCESS_GONE)
-
-
-def active_runs(instance: dg.DagsterInstance, study: Study) -> list[dg.DagsterRun]:
-    close_dead_runs(instance)
+def active_runs(instance: dg.DagsterInstance, study: Study, *, with_queued: bool = True) -> list[dg.DagsterRun]:
+    statuses = [*UNDER_WAY, _STATUS.QUEUED] if with_queued else UNDER_WAY
     names = DagsterNames(study)
     return [
         run
-        for run in instance.get_runs(dg.RunsFilter(statuses=[*UNDER_WAY, _STATUS.QUEUED]))
+        for run in instance.get_runs(dg.RunsFilter(statuses=statuses))
         if run.job_name == names.job or any(key.path[0] == names.prefix for key in run.asset_selection or ())
     ]
 

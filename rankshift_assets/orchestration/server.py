@@ -12,15 +12,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import psutil
 import yaml
 from filelock import FileLock, Timeout
 
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.orchestration import keeper
 from rankshift_assets.orchestration.job import LOADED_VARIABLE, definitions
+from rankshift_assets.orchestration.liveness import UI_LOCK, StalledRuns, close_dead_runs
 from rankshift_assets.orchestration.names import LOCATION
-from rankshift_assets.orchestration.runs import close_dead_runs, home, open_instance
+from rankshift_assets.orchestration.runs import home, open_instance
 from rankshift_assets.pipeline.project import Project
 
 HOST = "127.0.0.1"
@@ -28,8 +29,11 @@ STUDY_VARIABLE, OUT_VARIABLE, TOKEN_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT
 MIN_TOKEN_LENGTH = 16
 # A Unix socket's path holds 103 bytes on macOS, and Dagster's names for its own take 12.
 MAX_SOCKET_FOLDER_BYTES = 91
-# A tick that meets a new release reads it once, for its checksums.
-TICK_SECONDS = 1800
+# Dagster does not stop a tick that has timed out, and repeats it for ever, each time with its query. So no tick may
+# time out: the query has its own limit, source.timeout_minutes.
+A_YEAR_IN_SECONDS = str(365 * 24 * 3600)
+# Another command holds the UI's lock for a moment when it looks whether a UI is running.
+LOCK_SECONDS = 2
 STOPPED = "Dagster stopped by itself; its messages are above."
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -55,38 +59,35 @@ def _listen(port: int) -> socket.socket:
 
 
 class _Children:
-    """The processes that were started here, and all that they start."""
+    """The processes that were started here, and all that they start: one process group, which its keeper leads."""
 
-    def __init__(self, environment: dict[str, str], cwd: Path) -> None:
-        self._environment, self._cwd = environment, cwd
-        self._started: list[psutil.Popen] = []
-        self._family: set[psutil.Process] = set()
+    def __init__(self, environment: dict[str, str], cwd: Path, private: Path) -> None:
+        self._environment = environment
+        self._cwd = cwd
+        command: list[str | Path] = [sys.executable, "-P", keeper.__file__, private]
+        self._keeper = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
+        self._started = [self._keeper]
 
-    def start(self, module: str, *arguments: str | Path) -> None:
-        command = [sys.executable, "-m", module, *arguments, "--log-level", "warning"]
-        self._started.append(psutil.Popen(command, env=self._environment, cwd=self._cwd, stdin=subprocess.DEVNULL))
-
-    def _note_descendants(self) -> None:
-        """Dagster's processes can outlive their parents, so they are noted while they can still be found."""
-        self._family = {process for process in [*self._family, *self._started] if process.is_running()}
-        for process in list(self._family):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                self._family.update(process.children(recursive=True))
+    def start(self, module: str, *arguments: str | Path, **variables: str) -> None:
+        process = subprocess.Popen(
+            [sys.executable, "-m", module, *arguments, "--log-level", "warning"],
+            env=self._environment | variables,
+            cwd=self._cwd,
+            stdin=subprocess.DEVNULL,
+            process_group=self._keeper.pid,
+        )
+        self._started.append(process)
 
     def watch(self, seconds: float) -> None:
         """Wait, and raise RunFailed if a process that was started here has ended."""
         time.sleep(seconds)
-        self._note_descendants()
         if any(process.poll() is not None for process in self._started):
             raise RunFailed(STOPPED)
 
     def stop(self) -> None:
-        for ending in (signal.SIGTERM, signal.SIGKILL):
-            self._note_descendants()
-            for process in self._family:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process.send_signal(ending)
-            psutil.wait_procs(self._family, timeout=3)
+        keeper.end_group(self._keeper.pid)
+        for process in self._started:
+            process.communicate()
 
 
 def _start_code_server(children: _Children, private: Path, definitions_file: Path | None) -> Path:
@@ -95,7 +96,14 @@ def _start_code_server(children: _Children, private: Path, definitions_file: Pat
         raise InputError(f"{private.parent} is too long a path for Dagster's sockets. Set TMPDIR to a shorter one.")
     address, workspace = private / "code", private / "workspace.yaml"
     target = ["--python-file", str(definitions_file.absolute())] if definitions_file else ["--module-name", LOCATION]
-    children.start("dagster", "code-server", "start", "--socket", address, "--location-name", LOCATION, *target)
+    children.start(
+        "dagster",
+        *["code-server", "start", "--socket", str(address), "--location-name", LOCATION, *target],
+        # The code server passes a schedule's call on with this limit, and not with the schedules' own.
+        DAGSTER_GRPC_TIMEOUT_SECONDS=A_YEAR_IN_SECONDS,
+        # A step of the clock would look like missed heartbeats, and end the server. The keeper does their job.
+        DAGSTER_GRPC_PROXY_HEARTBEAT_TTL_SECONDS=A_YEAR_IN_SECONDS,
+    )
     location = {"grpc_server": {"socket": str(address), "location_name": LOCATION}}
     workspace.write_text(yaml.safe_dump({"load_from": [location]}))
     while not address.exists():
@@ -112,17 +120,19 @@ def _run_dagster(
     with open_instance(out) as instance, tempfile.TemporaryDirectory(prefix="ui-") as private:
         environment = os.environ | {
             "DAGSTER_HOME": str(home(out)),
-            "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": str(TICK_SECONDS),
+            "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS": A_YEAR_IN_SECONDS,
             # Code servers ask for no token. Their sockets go here, where only this user can enter.
             "TMPDIR": private,
             STUDY_VARIABLE: os.pathsep.join(str(path.absolute()) for path in studies),
             OUT_VARIABLE: str(out),
             LOADED_VARIABLE: "",
         }
+        close_dead_runs(instance, served=False)
+        stalled_runs = StalledRuns(instance)
         # A user's own assets may import from the current folder, and name files in it.
-        children = _Children(environment, cwd=Path.cwd() if definitions_file else home(out))
+        children = _Children(environment, cwd=Path.cwd() if definitions_file else home(out), private=Path(private))
         with contextlib.ExitStack() as stack:
-            stack.callback(close_dead_runs, instance)
+            stack.callback(close_dead_runs, instance, served=False)
             stack.callback(children.stop)
             try:
                 workspace = _start_code_server(children, Path(private), definitions_file)
@@ -132,7 +142,8 @@ def _run_dagster(
                 )
                 while webserver.is_alive():
                     children.watch(2)
-                    close_dead_runs(instance)
+                    close_dead_runs(instance, served=True)
+                    stalled_runs.close()
                 raise RunFailed(STOPPED)
             finally:
                 for ending in ENDINGS:
@@ -154,7 +165,7 @@ def serve(
     with _listen(port) as listener:
         folder.create()
         try:
-            lock = FileLock(folder.out / ".ui.lock", timeout=0).acquire()
+            lock = FileLock(folder.out / UI_LOCK, timeout=LOCK_SECONDS).acquire()
         except Timeout:
             raise InputError(
                 f"A UI already serves {folder.out}. Stop it, and name all the studies in one command."

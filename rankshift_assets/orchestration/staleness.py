@@ -7,9 +7,11 @@ import dagster as dg
 
 from rankshift_assets.engine.results import digest
 from rankshift_assets.orchestration.names import DagsterNames
+from rankshift_assets.orchestration.runs import seed_partitions
 from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.pool import runs_in_a_worker
 
 DATA_VERSION, CODE_VERSION = "dagster/data_version", "dagster/code_version"
 EVENTS_AT_ONCE = 3
@@ -27,6 +29,11 @@ def version(steps: list[Asset]) -> str:
 
 def upstream(steps: list[Asset]) -> list[str]:
     return sorted({each.asset for step in steps for each in step.inputs.values()} - {steps[0].asset})
+
+
+def is_data(step: Asset) -> bool:
+    """Whether the step can be made without training anything."""
+    return not any(map(runs_in_a_worker, with_ancestors([step])))
 
 
 def _tags(record: dg.EventLogRecord) -> dict[str, str]:
@@ -78,7 +85,43 @@ class AssetHistory:
         records = (self._latest(asset, seed) for seed in seeds)
         return not all(record and versions.items() <= _tags(record).items() for record in records)
 
-    def stale_between(self, selected: list[Asset]) -> dict[str, list[Asset]]:
+    def shows_a_failure(self, asset: str) -> bool:
+        """Whether Dagster shows the asset or one of its seeds in red, as the last run that was to make it failed."""
+        key = self._key(asset)
+        if self.project.blueprint.assets[asset][-1].partition is not None:
+            seeds = seed_partitions(self.project.study)
+            statuses = self.instance.get_status_by_partition(key, seeds.get_partition_keys(), seeds) or {}
+            return dg.AssetPartitionStatus.FAILED in statuses.values()
+        for record in self.instance.get_asset_records([key]):
+            last_run_id, made = record.asset_entry.last_run_id, record.asset_entry.last_materialization
+            if last_run_id and not (made and made.run_id == last_run_id):
+                run = self.instance.get_run_by_id(last_run_id)
+                return bool(run and run.is_failure)
+        return False
+
+    def is_sound_but_red(self, asset: str) -> bool:
+        """Whether the asset shows a failure, although it and its inputs are up to date."""
+        inputs = upstream(self.project.blueprint.assets[asset])
+        return self.shows_a_failure(asset) and not any(map(self.is_stale, [asset, *inputs]))
+
+    def missing_for(self, steps: list[Asset]) -> list[Asset]:
+        """Return the other steps that `steps` rest on and that are not stored, inputs first."""
+        own_steps, store = set(steps), self.project.folder.store
+        return [step for step in with_ancestors(steps) if step not in own_steps and not store.find(step)]
+
+    def to_make_beside(self, selected: list[Asset]) -> dict[str, list[Asset]]:
+        """Return the unselected steps that a run makes too, by asset and inputs first.
+
+        They are the stale steps between the selected ones, and the data that these lack. Data can take long to read,
+        so they are left out if the run will fail anyway, for lack of a tuning or an analysis.
+        """
+        beside = self._stale_between(selected)
+        missing = self.missing_for([*selected, *(step for steps in beside.values() for step in steps)])
+        if all(map(is_data, missing)):
+            beside |= {step.asset: self.graph.assets[step.asset] for step in missing}
+        return {asset: beside[asset] for asset in self.graph.assets if asset in beside}
+
+    def _stale_between(self, selected: list[Asset]) -> dict[str, list[Asset]]:
         """Return the stale steps that `selected` needs and that are partitioned, or follow those or a selected one.
 
         Dagster never takes a partitioned asset for stale, and after new files it marks only the next asset in line. So

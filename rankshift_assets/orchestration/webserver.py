@@ -42,9 +42,19 @@ def _refuse_outdated_runs(resolve: Callable[..., Any], root: Any, info: Any, **a
     return resolve(root, info, **arguments)
 
 
+def _answer_from_reloaded_code(resolve: Callable[..., Any], root: Any, info: Any, **arguments: Any) -> Any:
+    """List the jobs in a reload's answer from the new definitions.
+
+    Dagster looks them up in those that the request began with, and raises their error if they had failed to load.
+    """
+    if info.operation.operation.value == "mutation" and info.parent_type.name in ("Repository", "RepositoryLocation"):
+        info = info._replace(context=info.context.process_context.create_request_context())
+    return resolve(root, info, **arguments)
+
+
 class _Webserver(DagsterWebserver):
     def build_graphql_middleware(self) -> list[Any]:
-        return [_refuse_outdated_runs]
+        return [_refuse_outdated_runs, _answer_from_reloaded_code]
 
 
 @contextmanager

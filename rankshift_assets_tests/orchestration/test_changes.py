@@ -12,8 +12,8 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
 from dagster._core.loader import LoadingContextForTest
 
-from rankshift_assets import load_results
-from rankshift_assets.cli import stored
+from rankshift_assets import load_model, load_results
+from rankshift_assets.cli import deploying, stored
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration import schedule
@@ -30,12 +30,16 @@ class Loaded:
     """A study as the UI has it after a reload, with its runs in this process."""
 
     def __init__(self, folder, instance):
-        self.project, self.instance = Project(load_study(folder / "study.yaml"), folder / "out"), instance
+        study = folder / "study.yaml"
+        self.project, self.instance = Project(load_study(study), folder / "out", study), instance
         self.defs = definitions([self.project])
 
     def materialise(self, assets=None):
         selection = assets and [f"small/{asset}" for asset in assets]
-        how = {"tags": all_seeds(self.project.study)} if assets is None else {"selection": selection}
+        is_by_seed = assets is None or any(asset.startswith("fit/") for asset in assets)
+        how = {"selection": selection, "tags": all_seeds(self.project.study) if is_by_seed else None}
+        if assets is None:
+            how["selection"] = [f"small/{asset}" for asset in self.project.blueprint.assets]
         return dg.materialize(self.defs.assets, resources=self.defs.resources, instance=self.instance, **how)
 
     def unsynced(self, seed=None):
@@ -45,6 +49,20 @@ class Loaded:
         keys = [key for key in graph.materializable_asset_keys if seed is None or graph.get(key).is_partitioned]
         keys = [key for key in keys if key.path[-1] != "export"]  # It is not in the job, whose button this is.
         return {"/".join(key.path[1:]) for key in keys if resolver.get_status(key, seed) != StaleStatus.FRESH}
+
+    def red(self):
+        """The assets whose latest run, or that of a seed, failed before it made them, and the checks that failed."""
+        red = set()
+        for run in self.instance.get_runs(ascending=True):
+            for event in (entry.dagster_event for entry in self.instance.all_logs(run.run_id) if entry.dagster_event):
+                if event.event_type == dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED and run.is_failure:
+                    red.add((event.asset_key.to_user_string(), event.event_specific_data.partition))
+                elif event.event_type == dg.DagsterEventType.ASSET_MATERIALIZATION:
+                    red -= {(event.asset_key.to_user_string(), seed) for seed in (None, event.partition)}
+                elif event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION:
+                    check = event.event_specific_data
+                    (red.discard if check.passed else red.add)((check.check_name, None))
+        return {name for name, _ in red}
 
     def events(self, asset):
         """The metadata of each, the oldest first."""
@@ -88,6 +106,105 @@ def test_an_edit_marks_all_that_follows_from_it_and_the_button_brings_that_up_to
     ui.materialise(marked)
     assert ui.unsynced() == ui.unsynced(seed="0") == set()
     assert list(load_results(ui.project.folder.path).features) == ["case_id", "age", "ward"]
+
+
+def test_mending_a_leak_and_pressing_the_button_leaves_nothing_red(reload, tmp_path):
+    cases = made_up_cases(500)
+    predictors = {"predictors": ["age", "pressure", "ward", "leak"]}
+    write_study(tmp_path, cases.assign(leak=cases["died"]), **CHEAPEST)
+    reload().materialise()
+    write_study(tmp_path, source=predictors, **CHEAPEST)
+    with pytest.raises(dg.Failure, match="A check failed"):
+        reload().materialise()
+    write_study(tmp_path, **CHEAPEST)
+    ui = reload()
+    assert "no_predictor_gives_the_outcome" in ui.red()
+    assert {"small/report", "small/fit/lightgbm/temporal"} <= ui.red() - {f"small/{name}" for name in ui.unsynced()}
+    ui.materialise(ui.unsynced())
+    assert ui.red() == ui.unsynced() == ui.unsynced(seed="0") == set()
+
+
+def test_the_command_line_clears_what_a_launch_without_a_reload_left_red(reload, tmp_path):
+    ui = reload()
+    write_study(tmp_path, source={"predictors": ["age"]}, **CHEAPEST)
+    with pytest.raises(dg.Failure, match="Reload the definitions"):
+        ui.materialise()
+    write_study(tmp_path, **CHEAPEST)
+    assert {"small/release", "small/fit/lightgbm/temporal", "small/report"} <= ui.red()
+    assert run_study(ui.project).fits.trained == 0
+    assert ui.red() == ui.unsynced() == set()
+    run_study(ui.project)
+    assert len(ui.instance.get_runs()) == 3
+
+
+def test_one_algorithm_in_a_new_folder_makes_the_data_that_it_needs(tmp_path):
+    write_study(tmp_path, made_up_cases(500), **CHEAPEST)
+    with dg.DagsterInstance.ephemeral() as instance:
+        ui = Loaded(tmp_path, instance)
+        with pytest.raises(dg.Failure, match=r"Materialise tuning/logistic_regression/random first\.$"):
+            ui.materialise(["fit/logistic_regression/random"])
+        assert not list(tmp_path.glob("out/small/store/cohort/*"))
+        ui.materialise(["tuning/logistic_regression/random", "fit/logistic_regression/random"])
+        assert not {"release", "cohort", "splits", "summary_features"} & ui.unsynced()
+        assert "fit/logistic_regression/random" not in ui.unsynced(seed="0")
+    assert not list(tmp_path.glob("out/small/store/*/lightgbm"))
+
+
+def test_a_leak_in_data_that_were_not_selected_fails_their_check(tmp_path):
+    cases = made_up_cases(500)
+    write_study(tmp_path, cases.assign(age=cases["died"]), **CHEAPEST)
+    with dg.DagsterInstance.ephemeral() as instance:
+        ui = Loaded(tmp_path, instance)
+        with pytest.raises(dg.Failure, match=r"A check failed.*'age'"):
+            ui.materialise(["tuning/logistic_regression/random"])
+        assert "no_predictor_gives_the_outcome" in ui.red()
+
+
+def test_an_export_that_is_not_whole_is_written_again(reload):
+    ui = reload()
+    ui.materialise(["export"])
+    (folder,) = ui.project.folder.path.glob("exports/*")
+    written = (folder / "model.onnx").stat().st_ino
+    ui.materialise(["export"])
+    assert (folder / "model.onnx").stat().st_ino == written
+    (folder / "notes.txt").write_text("mine")
+    for name in ("model.onnx", "MODEL_CARD.md"):
+        (folder / name).unlink()
+        ui.materialise(["export"])
+        assert (folder / name).is_file()
+        assert load_model(folder).recipe.origin.results == folder.name
+    assert [path.read_text() for path in ui.project.folder.path.glob("set-aside/**/notes.txt")] == ["mine"]
+
+
+def test_a_damaged_release_is_a_sentence_for_the_export_and_for_a_users_asset(reload, tmp_path):
+    @dg.asset(ins={"cohort": dg.AssetIn(["small", "cohort"])})
+    def mine(cohort):
+        pytest.fail("there is no cohort to read")
+
+    ui = reload()
+    (tmp_path / "cases.csv").unlink()
+    with pytest.raises(dg.Failure, match=r"cases\.csv"):
+        ui.materialise(["export"])
+    with pytest.raises(dg.Failure, match=r"cases\.csv"):
+        dg.materialize([*ui.defs.assets, mine], selection=[mine], resources=ui.defs.resources)
+
+
+@pytest.mark.parametrize("by_the_asset", [False, True])
+def test_clean_keeps_and_names_the_results_that_a_model_came_from(reload, tmp_path, capsys, by_the_asset):
+    ui, study = reload(), tmp_path / "study.yaml"
+    old = ui.project.folder.linked("current")
+    if by_the_asset:
+        ui.materialise(["export"])
+        ui.instance.wipe_assets([dg.AssetKey(["small", "export"])])
+    else:
+        deploying.export(study, ui.project.out, tmp_path / "model", None, tested=True)
+    before = contents(old)
+    Local(write_study(tmp_path, **CHEAPEST | {"analysis": CHEAPEST["analysis"] | {"resamples": 101}})).publish()
+    assert ui.project.folder.linked("current") != old
+    stored.clean(study, ui.project.out, 0, delete=True)
+    assert contents(old) == before
+    model = old.parents[1] / "exports" / old.name if by_the_asset else tmp_path / "model"
+    assert f"results/{old.name}, to {model}" in capsys.readouterr().out
 
 
 @pytest.fixture(scope="module")

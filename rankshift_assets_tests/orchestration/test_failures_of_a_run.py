@@ -3,13 +3,11 @@
 import shutil
 import sqlite3
 import subprocess
-import time
 
-import dagster as dg
 import pytest
 
 from rankshift_assets.errors import RunFailed
-from rankshift_assets.orchestration import resources, runs
+from rankshift_assets.orchestration import resources
 from rankshift_assets.orchestration.running import run_study
 from rankshift_assets.orchestration.runs import DISK_FULL, is_disk_full
 from rankshift_assets_tests.helpers import COMMAND, ROOT, Local, write_study
@@ -44,17 +42,6 @@ def test_a_full_disk_gets_a_sentence(tmp_path, size):
     done = subprocess.run([*mounted, *command], capture_output=True, text=True)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (1, f"rankshift: {DISK_FULL}"), done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_a_run_that_was_never_queued_is_closed(monkeypatch):
-    with dg.DagsterInstance.ephemeral() as instance:
-        run = instance.add_run(dg.DagsterRun("small_study", tags={runs.PROCESS_TAG: "no number"}))
-        runs.close_dead_runs(instance)
-        assert not instance.get_run_by_id(run.run_id).is_finished
-        later = time.time() + runs.LAUNCH_SECONDS + 5
-        monkeypatch.setattr(runs.time, "time", lambda: later)
-        runs.close_dead_runs(instance)
-        assert instance.get_run_by_id(run.run_id).is_failure
 
 
 def test_only_two_modules_import_dagsters_private_parts():

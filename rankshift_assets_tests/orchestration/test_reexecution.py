@@ -2,16 +2,19 @@
 
 import re
 import shutil
-import subprocess
+from pathlib import Path
 
 import dagster as dg
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rankshift_assets import load_results
+from rankshift_assets.cli import stored
 from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets_tests.helpers import (
     COMMAND,
+    alive,
     asset_keys,
     free_port,
     graphql,
@@ -37,7 +40,8 @@ def study(folder, *, seeds, algorithms=ALGORITHMS):
 
 
 class Session:
-    def __init__(self, folder, url, instance, page):
+    def __init__(self, folder, url, instance, page, server):
+        self.server = server
         self.folder, self.url, self.instance, self.page = folder, url, instance, page
         # `--until cohort` came first, so this run is of some assets, and names them.
         self.run = instance.get_runs(limit=1)[0]
@@ -61,16 +65,17 @@ def ui(tmp_path_factory):
     rankshift("run", *arguments, "--until", "cohort")
     rankshift("run", *arguments)
     command = ["env", f"RANKSHIFT_TOKEN={TOKEN}", COMMAND, "ui", *arguments, "--port", str(port)]
-    with subprocess.Popen(command) as server:
+    with psutil.Popen(command) as server:
         try:
             wait_for(lambda: asset_keys(url, TOKEN))
             with open_instance(folder / "out") as instance, sync_playwright() as playwright:
                 page = playwright.chromium.launch(executable_path=chromium, args=[LOOPBACK_ONLY]).new_page()
                 page.set_default_timeout(PATIENCE)
                 page.goto(f"{url}/?token={TOKEN}")
-                yield Session(folder, url, instance, page)
+                yield Session(folder, url, instance, page, server)
         finally:
-            server.terminate()
+            if server.poll() is None:
+                server.terminate()
 
 
 @pytest.mark.parametrize(
@@ -109,3 +114,19 @@ def test_an_older_ranking_links_to_its_own_fits(ui):
     made_at = int(first_event("fit", "lightgbm", "temporal")[-1].timestamp * 1000)
     ui.page.wait_for_url(re.compile(f"assets/small/fit/lightgbm/temporal.*asOf={made_at}"))
     expect(ui.page.get_by_text(ui.run.run_id[:8]).first).to_be_visible(timeout=PATIENCE)
+
+
+def test_a_kill_of_the_ui_ends_all_its_processes_and_blocks_nothing(ui):
+    earlier = {run.run_id for run in ui.instance.get_runs()}
+    waiting = (dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.QUEUED)
+    ui.reexecute()
+    (run,) = wait_for(
+        lambda: [run for run in ui.instance.get_runs() if run.run_id not in earlier and run.status not in waiting]
+    )
+    (daemon,) = (child for child in ui.server.children() if "dagster._daemon" in child.cmdline())
+    family, temporary = ui.server.children(recursive=True), Path(daemon.environ()["TMPDIR"])
+    ui.server.kill()
+    wait_for(lambda: not alive(family))
+    assert not temporary.exists()
+    stored.clean(ui.folder / "study.yaml", ui.folder / "out", 0, delete=True)
+    assert ui.instance.get_run_by_id(run.run_id).is_finished

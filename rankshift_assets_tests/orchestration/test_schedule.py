@@ -1,6 +1,5 @@
 import os
 import shutil
-import subprocess
 from dataclasses import replace
 
 import dagster as dg
@@ -93,16 +92,6 @@ def test_an_edited_study_is_not_run_until_it_is_reloaded(project, instance):
     assert isinstance(schedule.tick(loaded, instance), dg.RunRequest)
     write_study(project.out.parent, algorithms=["logistic_regression", "xgboost"])
     assert "Reload the definitions" in schedule.tick(loaded, instance).skip_message
-
-
-def test_a_run_whose_process_is_gone_is_closed(instance):
-    with subprocess.Popen(["sleep", "60"]) as process:
-        run = record(instance, {runs.PROCESS_TAG: str(process.pid)}, STATUS.STARTED)
-        runs.close_dead_runs(instance)
-        assert instance.get_run_by_id(run.run_id).status == STATUS.STARTED
-        process.kill()
-    runs.close_dead_runs(instance)
-    assert instance.get_run_by_id(run.run_id).status == STATUS.FAILURE
 
 
 def test_the_earlier_release_stays_whole_and_is_compared(project):

@@ -268,11 +268,26 @@ def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui):
     assert compared.asset_materialization.metadata["compared_with"].value == "3.1 (synthetic)"
 
 
-def test_a_reload_shows_an_edited_study(ui):
+def test_a_reload_shows_an_edited_study_also_after_a_typing_error(ui):
+    def reload(old, new):
+        """Ask for what the button does."""
+        study.write_text(study.read_text().replace(old, new))
+        jobs = "... on RepositoryLocation { repositories { pipelines { name } } }"
+        entries = f"locationEntries {{ locationOrLoadError {{ {jobs} ... on PythonError {{ cause {{ message }} }} }} }}"
+        return str(graphql(ui.url, f"mutation {{ reloadWorkspace {{ ... on Workspace {{ {entries} }} }} }}", ui.token))
+
     study = ui.folder / "small/study.yaml"
-    study.write_text(study.read_text().replace("lightgbm", "xgboost"))
-    graphql(ui.url, "mutation { reloadWorkspace { __typename } }", ui.token)
+    assert "Did you mean 'xgboost'?" in reload("lightgbm", "xgbost")
+    assert "small_study" in reload("xgbost", "xgboost")
     assert "small/fit/xgboost/temporal" in asset_keys(ui.url, ui.token)
+
+
+def test_dagster_gives_up_on_a_tick_no_sooner_than_the_longest_query_may(ui):
+    """Dagster reads these variables when it is imported, and would repeat a tick that has timed out."""
+    limits = {"code-server": "DAGSTER_GRPC_TIMEOUT_SECONDS", "dagster._daemon": "DAGSTER_SCHEDULE_GRPC_TIMEOUT_SECONDS"}
+    for program, variable in limits.items():
+        (process,) = (child for child in ui.process.children() if program in child.cmdline())
+        assert int(process.environ()[variable]) > 10_000 * 60
 
 
 def test_no_other_user_can_reach_a_socket_or_read_the_token(ui):

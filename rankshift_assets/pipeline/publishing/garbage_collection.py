@@ -1,6 +1,7 @@
 """The disk space of a study, and which of it is superseded."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,8 @@ class Usage:
     """This and the two before it hold only files that rankshift wrote and nobody has changed."""
     left_alone: list[Path]
     """What else lies in those folders, or beside them under results/."""
+    exported: dict[Path, Path]
+    """The results that stay only because a model came from them, each with the folder that the model was written to."""
 
     @property
     def spare(self) -> Share:
@@ -59,14 +62,20 @@ def _releases_of(results: Path) -> list[ReleaseRecord]:
     return [ReleaseRecord.model_validate(made["summary"]) for made in steps if made["asset"] == ReleaseStep.key]
 
 
-def usage(project: Project, keep_results: int = 0) -> Usage:
+def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] | None = None) -> Usage:
     """Sort a study's files by use. In use is what `current` and `preview` came from, or the study would reuse.
 
-    Results that are kept also keep their snapshots, since a database cannot give those rows again.
+    `exports` has the folders of exported models, by the name of the results that they came from. Those results stay,
+    as do those of the models under `exports/`. Results that are kept also keep their snapshots, since a database
+    cannot give those rows again.
     """
     folder, graph = project.folder, Graph(project.as_last_queried().snapshot())
     linked = [results for link in LINKS if (results := folder.linked(link))]
     kept = {*linked, *(results.resolve() for results in list(folder.history())[: 1 + keep_results])}
+    models = {path.name: path for path in folder.path.glob("exports/*")} | dict(exports or {})
+    origins = {path: models[path.name] for path in sorted(folder.path.glob("results/*")) if path.name in models}
+    exported = {path: model for path, model in origins.items() if path.resolve() not in kept}
+    kept |= {path.resolve() for path in exported}
     root = folder.store.root
     needed = {path for step in graph.steps if (path := folder.store.folder(step))}
     needed |= {
@@ -93,4 +102,5 @@ def usage(project: Project, keep_results: int = 0) -> Usage:
         earlier_results=_share(earlier),
         earlier_snapshots=_share(unread),
         left_alone=[*(path for path in others if path not in spare), *inside],
+        exported=exported,
     )
