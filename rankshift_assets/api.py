@@ -278,6 +278,7 @@ def validate(
     risk: str | None = None,
     outcome: str | None = None,
     time: str | None = None,
+    time_zone: str | None = None,
     id: str | None = None,
     patient: str | None = None,
     outcome_delay: float | None = None,
@@ -302,6 +303,7 @@ def validate(
         outcome_delay=outcome_delay,
         outcome=outcome,
         time=time,
+        time_zone=time_zone,
         id=id,
         patient=patient,
     )

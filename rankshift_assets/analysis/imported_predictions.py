@@ -134,6 +134,17 @@ def _faults(rows: pd.DataFrame) -> list[str]:
     return faults
 
 
+def _labels_as_risks(rows: pd.DataFrame) -> list[str]:
+    """Return a fault for each algorithm that has, in some fit and split, no risk but 0 and 1."""
+    only_labels = (
+        rows["risk"].isin([0, 1]).groupby([rows[key] for key in ("algorithm", "design", "seed", "split")]).all()
+    )
+    return [
+        f"the risks of {name} are only 0 and 1, as predicted classes are. Give its probabilities, or leave it out"
+        for name in only_labels[only_labels].index.unique("algorithm")
+    ]
+
+
 def _reversed(rows: pd.DataFrame) -> list[str]:
     """Return a fault for each algorithm whose risks are clearly worse than chance in some design."""
     known = rows[(rows["weight"] > 0) & (rows["split"] == "test")]
@@ -155,7 +166,7 @@ def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
     wanted = dict.fromkeys([*REQUIRED, *OPTIONAL], ()) | {"algorithm": None}
     table = TableFile(source, wanted, MAX_ROWS).whole()
     rows = _typed(table)
-    if faults := _faults(rows) or _reversed(rows):
+    if faults := _faults(rows) or _labels_as_risks(rows) or _reversed(rows):
         more = f"\n  and {len(faults) - 8:,} more" if len(faults) > 8 else ""
         raise InputError(f"{table.place}: " + "\n  ".join(faults[:8]) + more)
     require_both_classes(held_out_sizes(rows), cure="Add cases.")

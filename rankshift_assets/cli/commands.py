@@ -179,6 +179,7 @@ def predict(model: Path, cases: Path, to: Path, measurements: Path | None, **fla
 @click.option("--risk", metavar="COLUMN", help="In place of --model: a column of risks, from 0 to 1.")
 @click.option("--outcome", metavar="COLUMN", help="Yes or no, and blank while it is not known.")
 @click.option("--time", metavar="COLUMN", help="When each risk was given. The periods and the alarm need it.")
+@click.option("--time-zone", metavar="ZONE", help="The hospital's, such as America/New_York. It says what EST means.")
 @click.option("--id", metavar="COLUMN", help="The case's identifier.")
 @click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
 @click.option("--outcome-delay", type=float, help="How many days it takes until every outcome is known.")

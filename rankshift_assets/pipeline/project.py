@@ -204,5 +204,6 @@ def collecting_input_errors(project: Project) -> Iterator[None]:
         with faults.noted():
             raise
         with faults.noted():
-            project.study.source.find_faults(project.find_release(up_to_bytes=0), project.study.eras, faults)
+            release = project.find_release(up_to_bytes=0)
+            project.study.source.find_faults(release, project.study.eras, project.study.readers(release), faults)
         faults.refuse()

@@ -136,12 +136,12 @@ def _era_of_numbers(time: pd.Series, eras: Eras) -> pd.Series:
     return era
 
 
-def _as_numbers(column: RawColumn, eras: Eras) -> pd.Series | None:
+def _as_numbers(column: RawColumn, eras: Eras, *, needs_calendar: bool) -> pd.Series | None:
     if (first_years := dates.first_years(column)) is not None:
         if eras.dated:
             column.refuse_all("spans of years such as 2009-10, and not months. Write 'eras' by the spans' first years.")
         return first_years
-    may_be_dates = eras.years or (eras == NO_ERAS and (column.text.str.len() == len("20200131")).all())
+    may_be_dates = eras.years or (eras == NO_ERAS and (column.text.str.len() >= len("20200131")).all())
     in_digits = may_be_dates and column.text.str.fullmatch(AS_DIGITS).all()
     if in_digits or dates.looks_like_dates(column) or not numbers.looks_numeric(column):
         return None
@@ -149,16 +149,21 @@ def _as_numbers(column: RawColumn, eras: Eras) -> pd.Series | None:
         return None
     time = numbers.numbers(column)
     for span, kind in COUNTS_OF_TIME.items():
-        if eras.years and time.dropna().between(*span).all():
-            hint = f"Save it as dates, or say under 'derive' where it starts: DATE '1960-01-01' + {column.name}::INT"
-            column.refuse_all(f"{kind}, where 'eras' are in the calendar. {hint}")
+        if (eras.years or needs_calendar) and time.dropna().between(*span).all():
+            column.refuse_all(
+                f"{kind}, where dates are needed. Save it as dates, or say under 'derive' where it starts, as in"
+                f" DATE '1899-12-30' + {column.name}::INT for a spreadsheet. SAS and Stata start on 1960-01-01."
+            )
     if eras.dated:
         column.refuse_all("numbers, where 'eras' are months or days. Write 'eras' as numbers.")
     return time
 
 
-def times_and_eras(column: RawColumn, eras: Eras, day_first: bool | None) -> tuple[pd.Series, pd.Series]:
-    if (time := _as_numbers(column, eras)) is not None:
+def times_and_eras(
+    column: RawColumn, eras: Eras, day_first: bool | None, *, needs_calendar: bool = False
+) -> tuple[pd.Series, pd.Series]:
+    """Return each row's time and era. A count of days is refused with eras in the calendar, or `needs_calendar`."""
+    if (time := _as_numbers(column, eras, needs_calendar=needs_calendar)) is not None:
         return time, _era_of_numbers(time, eras)
     time = dates.dates(column, dates.settle(column, day_first, eras.years)).dt.tz_localize(None)
     return time, era_of_dates(time, eras)

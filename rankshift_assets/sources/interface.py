@@ -209,8 +209,8 @@ class Source(ConfigModel):
         """Return the eras of a study that names none, where `check_eras` allows that."""
         return STUDY_ERAS
 
-    def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
-        """Add to `errors` whatever its readers would refuse, as far as it can tell quickly."""
+    def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
+        """Add to `errors` whatever the study's readers would refuse, as far as it can tell quickly."""
 
     @property
     def has_sites(self) -> bool:

@@ -212,3 +212,14 @@ def test_a_code_that_one_subject_has_in_many_cases_is_not_chosen(tmp_path, keys)
     again = labels.iloc[[0] * 12].assign(prediction_time=[NOON + (1 + at) * HOUR for at in range(12)])
     write_meds(tmp_path, events, pd.concat([labels, again], ignore_index=True))
     assert "a rare disease" not in study(tmp_path, **keys).features()
+
+
+def test_a_code_in_two_units_is_refused_until_it_is_vouched_for(tmp_path):
+    times = pd.Series(pd.date_range(NOON, periods=200))
+    values = np.random.default_rng(0).normal(13, 1.5, 200) * np.repeat([1, 10], 100)
+    labels = pd.DataFrame({"subject_id": range(200), "prediction_time": times, "boolean_value": [True, False] * 100})
+    events = pd.DataFrame({"subject_id": range(200), "time": times, "code": "hb", "numeric_value": values})
+    write_meds(tmp_path, events, labels)
+    with pytest.raises(InputError, match=rf"'hb' becomes about \S+ times larger on {times[100]:%Y-%m-%d}"):
+        study(tmp_path).features()
+    np.testing.assert_allclose(study(tmp_path, same_unit=["hb"]).features()["hb_last"], values, rtol=1e-6)

@@ -93,4 +93,6 @@ def test_memory_counts_in_the_verdict_and_not_in_the_rankings(tmp_path):
     assert groups == {"new": (first["year"] > 2017).sum(), "returning": len(again) - 100}
     assert "kept to the cases of a patient's first era" in keep.summary["methods"]
     assert f"In the patient's earliest era ({len(again)} left out)" in drop.summary["methods"]
-    assert compare(keep.predictions, resamples=200).answer["recommended"] == "memory"
+    # The tree gives only 0 and 1, which `compare` would take for predicted classes.
+    risks = keep.predictions.assign(risk=lambda rows: rows["risk"].clip(1e-6, 1 - 1e-6))
+    assert compare(risks, resamples=200).answer["recommended"] == "memory"

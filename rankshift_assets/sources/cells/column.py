@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.errors import InputError
 
 
@@ -29,6 +29,8 @@ class ColumnType(Result):
     years: tuple[int, int] | None = None
     """The eras' first and last year, which give a year of two digits its century."""
     has_zone: bool = False
+    dash_before_clock: bool | None = omitted_if_none()
+    """Whether 2020-01-05-05:00 is five o'clock, as other values showed, and not a date with a zone."""
     dash: bool | None = False
     """Whether a dash is a value, and not a missing one. With None, each file shows that."""
     letter_case: Literal["upper", "lower"] | None = None
@@ -71,6 +73,8 @@ class RawColumn:
     """The decimal marks that its file may have, if its first lines say."""
     declared_mark: Literal[".", ","] | None = None
     date_format: str | None = None
+    time_zone: str | None = None
+    """The hospital's zone, if the study names it."""
 
     @classmethod
     def of(cls, place: str, name: str, cells: pa.Array | pa.ChunkedArray, rows: pd.Index) -> "RawColumn":

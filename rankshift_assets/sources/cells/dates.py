@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rankshift_assets.sources.cells import zones
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 
 Years = tuple[int, int]
@@ -19,13 +20,16 @@ RESPELLINGS = {
     r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*,? | \([A-Z ]{8,}\)$": "",  # JavaScript adds the weekday and the zone's name.
     r"^(\d{8})[ T]?(\d\d):?(\d\d)(\d\d)": r"\1 \2:\3:\4",
     r"^(\d{8})[ T]?(\d\d)(\d\d)($|[-+Z])": r"\1 \2:\3\4",
-    r"^([A-Z]{3} +\d\d?) (\d\d:[\d:]+( UTC)?) (\d{4})$": r"\1 \4 \2",
+    r"^([A-Z]{3} +\d\d?) (\d\d:[\d:]+( UTC| [+-]\d{4})?) (\d{4})$": r"\1 \4 \2",
 }
 PARTS = (
     r"^(?P<day>.{5,}?)(?:[-:_T, ]+(?P<hour>[01]?\d|2[0-3])[:.](?P<minute>[0-5]\d)"
     r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[AP]M)? ?\(?(?P<zone>(?:GMT|UTC?|Z)? ?(?:(?P<sign>[+-]) ?(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?)\)?)?$"
 )
+ZONED_DAY = r"^(\d{4}-\d\d-\d\d)( ?Z| ?\+\d\d:?\d\d| -\d{4}|-(?:0\d|1[0-2]):[03]0)$"
+"""A date with a zone and no time of day, as XML has it."""
+DASH_AND_CLOCK = r"\d{4}-\d\d-\d\d-\d\d:\d\d"
 DAY_RESPELLINGS = {
     r"(\d)(ST|ND|RD|TH)": r"\1",
     rf"({MONTHS})[A-Z]*": r"-\1-",
@@ -91,7 +95,25 @@ def _declared(column: RawColumn) -> pd.Series:
     """Return the distinct values that the study's `date_format` reads, in UTC."""
     if not column.date_format:
         return pd.Series(pd.NaT, column.values.index, "datetime64[us]")
-    return pd.to_datetime(column.text, format=column.date_format, errors="coerce", utc=True).dt.tz_localize(None)
+
+    def read(text: pd.Series, pattern: str) -> pd.Series:
+        return pd.to_datetime(text, format=pattern, errors="coerce", utc=True).dt.tz_localize(None).dt.as_unit("us")
+
+    if "%Z" not in column.date_format:
+        return read(column.text, column.date_format)
+    # pandas would take some abbreviations, such as EST and CET, for the names of zones.
+    named = read(column.text.where(column.text.str.contains("UTC|GMT|[a-z]/[A-Z]|US/")), column.date_format)
+    return named.fillna(read(zones.with_offsets(column.text, column.time_zone), column.date_format.replace("%Z", "%z")))
+
+
+def _declares_zone(column: RawColumn) -> bool:
+    return bool(re.search("%[zZ]", column.date_format or ""))
+
+
+def _has_dash_before_clock(column: RawColumn) -> bool:
+    """Return whether it has values such as 2020-01-05-14:25, whose ending can be no offset from UTC."""
+    dashed = column.text[column.text.str.fullmatch(DASH_AND_CLOCK)]
+    return not dashed.str.match(ZONED_DAY).all()
 
 
 def _in_century(days: pd.Series, years: Years) -> pd.Series:
@@ -112,10 +134,16 @@ def _strptime(days: pd.Series, formats: list[str], years: Years | None) -> pd.Se
     return pd.concat(read, axis=1).bfill(axis=1).iloc[codes, 0].set_axis(days.index)
 
 
-def _parts(column: RawColumn) -> pd.DataFrame:
+def _parts(column: RawColumn, *, dash_before_clock: bool = False) -> pd.DataFrame:
     """Split each distinct value into its day, with dashes between the fields, its time of day and its zone."""
-    text = _respelt(column.text.str.upper().str.replace("\N{MINUS SIGN}", "-"), RESPELLINGS)
+    text = column.text.str.upper().str.replace("\N{MINUS SIGN}", "-")
+    text = _respelt(zones.with_offsets(text, column.time_zone), RESPELLINGS)
+    is_zoned_day = text.str.match(ZONED_DAY)
+    if dash_before_clock or _has_dash_before_clock(column):
+        is_zoned_day &= ~text.str.fullmatch(DASH_AND_CLOCK)
+    text = text.mask(is_zoned_day, text[is_zoned_day].str.replace(ZONED_DAY, r"\1 00:00\2", regex=True))
     parts = pa.Table.from_struct_array(pc.extract_regex(pa.array(text), PARTS)).to_pandas().fillna("")
+    parts.loc[is_zoned_day.to_numpy(), "hour"] = ""
     codes, days = parts["day"].factorize()
     # Stata's 2020w5 counts weeks from 1 January.
     days = _respelt(pd.Series(days), DAY_RESPELLINGS).map(
@@ -161,8 +189,14 @@ def settle(column: RawColumn, day_first: bool | None, years: Years | None = None
         return ColumnType(kind="date", order=order, years=years, has_zone=has_zone(typed))
     parts = _parts(column)[_declared(column).isna()]
     order = order or _order(parts["day"][parts["day"].str.fullmatch(IN_FIGURES)].drop_duplicates(), years)
-    is_zoned = (parts["zone"].str.strip() != "").any() or ("%z" in (column.date_format or "") and parts.empty)
-    return ColumnType(kind="date", order=order, years=years, has_zone=bool(is_zoned))
+    zoned_times = (parts["zone"].str.strip() != "") & (parts["hour"] != "")
+    return ColumnType(
+        kind="date",
+        order=order,
+        years=years,
+        has_zone=bool(zoned_times.any() or (_declares_zone(column) and parts.empty)),
+        dash_before_clock=_has_dash_before_clock(column) or None,
+    )
 
 
 def _days(column: RawColumn, day: pd.Series, kind: ColumnType) -> pd.Series:
@@ -186,7 +220,9 @@ def parse(column: RawColumn, kind: ColumnType) -> pd.DataFrame:
         has_clock = column.values.str.len() > len("2020-12-31") if column.is_text else True
         instant, local = typed.dt.tz_convert("UTC") if has_zone(typed) else typed, typed.dt.tz_localize(None)
         return pd.DataFrame({"instant": instant, "local": local, "has_clock": has_clock, "is_period": False})
-    parts, declared, pattern = _parts(column), _declared(column), column.date_format or ""
+    parts = _parts(column, dash_before_clock=bool(kind.dash_before_clock))
+    declared = _declared(column)
+    pattern = column.date_format or ""
     if "%y" in pattern and kind.years is None:
         column.refuse(declared.notna(), "a year of two digits, in a century that the eras cannot settle.")
     parts.loc[is_declared := declared.notna()] = ""
@@ -199,21 +235,34 @@ def parse(column: RawColumn, kind: ColumnType) -> pd.DataFrame:
     clock = ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("int64").astype("timedelta64[us]")
     local = day.fillna(period.where(parts["hour"] == "")) + clock
     local = local.fillna(_in_century(declared, kind.years) if kind.years and "%y" in pattern else declared)
-    column.refuse(local.isna(), NOT_A_DATE)
-    zoned = (parts["zone"].str.strip() != "") | (is_declared & ("%z" in pattern))
+    if (unread := local.isna()).any():
+        is_abbreviated = column.text.str.upper().str.contains(zones.ABBREVIATED)
+        is_known = zones.with_offsets(column.text, column.time_zone) != column.text
+        is_known |= column.text.str.contains("UTC|GMT", case=False)
+        column.refuse(unread & is_abbreviated & ~is_known, zones.unknown_abbreviation(column.time_zone))
+        column.refuse(unread, NOT_A_DATE)
+    has_clock = (parts["hour"] != "") | (is_declared & bool(re.search("%[HI]", pattern)))
+    zoned = (parts["zone"].str.strip() != "") | (is_declared & _declares_zone(column))
+    if not zoned.all() and not (zoned & has_clock).any():
+        # Beside local times, a date's zone says nothing more.
+        zoned[:] = False
     if zoned.any() and not zoned.all():
         message = "times with a time zone stand beside times without one. Give all a zone, or none."
         column.refuse(min(zoned, ~zoned, key=column.share), message)
     offset = (np.where(parts["sign"] == "-", -60, 60) * (hours * 60 + minutes)).astype("int64").astype("timedelta64[s]")
-    instant = (local - offset).dt.as_unit("us").dt.tz_localize("UTC" if zoned.any() else None)
-    has_clock = (parts["hour"] != "") | (is_declared & bool(re.search("%[HI]", pattern)))
+    instant = (local - offset).dt.as_unit("us").dt.tz_localize("UTC") if zoned.any() else local.dt.as_unit("us")
     is_period = day.isna() & (~is_declared | (not re.search("%[dj]", pattern)))
     return pd.DataFrame({"instant": instant, "local": local, "has_clock": has_clock, "is_period": is_period})
 
 
 def dates(column: RawColumn, kind: ColumnType | None = None) -> pd.Series:
-    """Parse a column as timestamps, in UTC if it has a zone. A month, a quarter or a week stands for its first day."""
-    return column.by_row(parse(column, kind or settle(column, None))["instant"])
+    """Parse a column as timestamps, in UTC if it has a zone. A month, a quarter or a week stands for its first day.
+
+    A column of dates with no time of day keeps its days, whatever their zone.
+    """
+    kind = kind or settle(column, None)
+    parsed = parse(column, kind)
+    return column.by_row(parsed["instant" if kind.has_zone or parsed["has_clock"].any() else "local"])
 
 
 def has_zone(instants: pd.Series) -> bool:

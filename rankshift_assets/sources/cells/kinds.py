@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from rankshift_assets.sources.cells import dates, identifiers, numbers
+from rankshift_assets.sources.cells import codes, dates, identifiers, numbers
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.words import NO, YES, folded, has_grades, is_listed
 
@@ -23,7 +23,7 @@ def _keeps_dash(column: RawColumn) -> bool:
 
 
 def _settle_categories(column: RawColumn, *, declared: bool) -> ColumnType:
-    marks = numbers.possible_marks(column.text)
+    marks = [] if codes.why_dotted_codes(column) else numbers.possible_marks(column.text)
     kind = ColumnType(kind="category", decimal=marks[0] if marks else None, dash=_keeps_dash(column))
     if (count := (text := _levels(column, kind)).nunique()) > MAX_CATEGORIES:
         column.refuse_all(f"{count:,} categories, past the limit of {MAX_CATEGORIES:,}. Is it an identifier?")
@@ -38,11 +38,23 @@ def categories(column: RawColumn, *, declared: bool) -> pd.Series:
     return read(column, _settle_categories(column, declared=declared))
 
 
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _refuse_dotted_codes(column: RawColumn) -> None:
+    if sign := codes.why_dotted_codes(column):
+        column.refuse_all(
+            f"decimals with {sign}, as codes have. If they are codes, list the column under 'categorical'. If they are"
+            f" numbers, say so under 'derive': {column.name}: CAST({_quoted(column.name)} AS DOUBLE)"
+        )
+
+
 def _refuse_what_needs_deriving(column: RawColumn) -> None:
     """Refuse dates and compound numbers such as 120/80, which as categories would tell a model nothing."""
     if len(column.values) <= FEW_CATEGORIES:
         return
-    name = '"' + column.name.replace('"', '""') + '"'
+    name = _quoted(column.name)
     if dates.looks_like_dates(column):
         column.refuse_all(f"dates. Make a number of them under 'derive', such as month({name}) or date_diff(...).")
     for mark in "/:x'":
@@ -57,6 +69,7 @@ def settle(column: RawColumn, *, categorical: bool = False) -> ColumnType:
     if not categorical and numbers.is_duration(column):
         return ColumnType(kind="duration")
     if not categorical and numbers.looks_numeric(column):
+        _refuse_dotted_codes(column)
         is_tick_box = len(column.values) == 1 and numbers.coerce_numbers(column)[0] == 1 and (column.codes < 0).any()
         return numbers.settle(column).model_copy(update={"blank_is_zero": bool(is_tick_box)})
     if not categorical:

@@ -48,12 +48,14 @@ class TableFile:
         max_rows: int,
         format: FileFormat | None = None,
         dashes: Mapping[str, bool] | None = None,
+        time_zone: str | None = None,
     ) -> None:
         """Open the file and find the `wanted` columns. By default those are all that have a unique name.
 
         `dashes` is that of a `Schema`.
         """
         self._dashes = dashes or {}
+        self._time_zone = time_zone
         self.place, self.max_rows, self.format = display_name(origin), max_rows, format or FileFormat()
         with translating_read_errors(self.place):
             self.sheet: Sheet = open_sheet(origin, list(wanted or ()), self.format)
@@ -103,6 +105,7 @@ class TableFile:
                 marks=self.format.decimal or self.sheet.marks,
                 declared_mark=self.format.decimal,
                 date_format=self.format.of_dates(name),
+                time_zone=self._time_zone,
             )
             also_missing, dash = self.wanted[name], self._dashes.get(column_key(name))
             columns[name] = column if also_missing is None else drop_missing(column, also_missing, dash)

@@ -2,11 +2,10 @@
 
 import csv
 import io
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import charset_normalizer
 import numpy as np
@@ -21,6 +20,7 @@ from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES, LONGEST_LINE = 8 << 20, 1 << 20
+MOST_LINES_SEEN = 1000
 OTHER_ALPHABET = r"[À-ÿ]{4}"
 """What a word of another alphabet becomes in Windows-1252."""
 QUOTE_HINT = "Close or remove it, or save the table again from a spreadsheet."
@@ -50,7 +50,9 @@ class _Body:
     opener: Opener
     encoding: str
     separator: str
-    header_line: int
+    header_row: int
+    header_end: int
+    """The line on which the header ends. It is later than the header's row where a cell holds a line break."""
     width: int
 
     def _holds_rows(self, cell: str, position: int, first_cell: str) -> bool:
@@ -78,21 +80,22 @@ class _Body:
         names, skipped, ragged = [str(position) for position in range(self.width)], [], []
 
         def judge(row: Any) -> str:
+            number = row.number - (self.header_end - self.header_row)
             if layout.FOOTER.fullmatch(row.text.strip(f'{self.separator} \t"')):
-                skipped.append(row.number)
+                skipped.append(number)
                 return "skip"
-            ragged.append(f"row {row.number} has {row.actual_columns} fields, the header {self.width}")
+            ragged.append(f"row {number} has {row.actual_columns} fields, the header {self.width}")
             return "error"
 
         reading = pyarrow.csv.ReadOptions(
-            column_names=names, skip_rows=self.header_line, encoding=self.encoding, block_size=BLOCK_BYTES
+            column_names=names, skip_rows=self.header_end, encoding=self.encoding, block_size=BLOCK_BYTES
         )
         reading.use_threads = False  # Rows have numbers only so.
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=judge
         )
         as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        last = self.header_line
+        last = self.header_row
         try:
             with self.opener() as file, pyarrow.csv.open_csv(file, reading, parsing, as_text) as batches:
                 for batch in filter(len, batches):
@@ -123,18 +126,44 @@ def _marks(rows: layout.Rows, separator: str) -> str:
     return "".join(sorted(shown - {separator})) or (",." if separator == ";" else "")
 
 
+def _first_lines(text: IO[str]) -> list[str]:
+    """Return the lines among which the header is sought. Those that end inside quotes do not count to the limit."""
+    lines: list[str] = []
+    quotes = whole_rows = 0
+    while whole_rows < layout.LINES_SEEN and len(lines) < MOST_LINES_SEEN and (line := text.readline(LONGEST_LINE)):
+        lines.append(line.removeprefix("\ufeff"))
+        quotes += line.count('"')
+        whole_rows += quotes % 2 == 0
+    return lines
+
+
+def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
+    """Return the lines' rows, by the line on which each ends. A quoted cell may span lines, if it is duly closed."""
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": separator != " "}
+    records = {}
+    end = 0
+    while end < len(lines):
+        reader = csv.reader(lines[end:], strict=True, **dialect)
+        try:
+            row = next(reader)
+            end += reader.line_num
+        except csv.Error:
+            row = next(csv.reader([lines[end]], **dialect))
+            end += 1
+        records[end] = row
+    return records
+
+
 def open_text(place: str, opener: Opener, wanted: Sequence[str], format: FileFormat) -> Sheet:
     encoding, separators = _encoding(place, opener, format.encoding), (format.delimiter or "") + SEPARATORS
     with io.TextIOWrapper(opener(), encoding) as text:
-        lines = itertools.islice(iter(lambda: text.readline(LONGEST_LINE), ""), layout.LINES_SEEN)
-        top = [line.removeprefix("\ufeff") for line in lines]
-    readings = [
-        [next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "), []) for line in top]
-        for separator in separators
-    ]
+        top = _first_lines(text)
+    records = [_records(top, separator) for separator in separators]
+    readings = [list(by_line.values()) for by_line in records]
     which, at = layout.find_header(readings, wanted)
-    rows, header = readings[which], [name.strip() for name in readings[which][at]]
-    body = _Body(place, opener, encoding, separators[which], at + 1, len(header))
+    rows = readings[which]
+    header = [re.sub(r"\s*\n\s*", " ", name.strip()) for name in rows[at]]
+    body = _Body(place, opener, encoding, separators[which], at + 1, list(records[which])[at], len(header))
     return Sheet(
         header, body.batches, has_names=layout.looks_like_header(rows, at), marks=_marks(rows[at:], body.separator)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -15,6 +16,7 @@ from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, Rea
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.meds.codes import BIRTH, SelectedCodes, select_codes, untimed_event_counts
 from rankshift_assets.sources.meds.cohort import CalendarColumns, build_cohort
+from rankshift_assets.sources.units import refuse_signals_that_change_unit
 from rankshift_assets.sources.window import Windows, cut_to_windows
 
 AGE = "age_at_prediction"
@@ -94,7 +96,7 @@ def events_in_window(
 
 
 class MedsLabelsReader(Reader[Cohort]):
-    version = 1
+    version = 2
     reads_release = True
 
     calendar: CalendarColumns | None
@@ -143,11 +145,16 @@ class MedsStaticReader(ShardReader[CaseColumns]):
 
 
 class MedsEventsReader(ShardReader[MeasurementRows]):
-    version = 3
+    version = 4
+
+    same_unit: list[str]
 
     def read(self, context: ReadContext) -> MeasurementRows:
         with self.opened(context) as (connection, selected):
-            return events_in_window(connection, context, selected, self.window_hours)
+            measured = events_in_window(connection, context, selected, self.window_hours)
+            assert isinstance(measured.rows, Path)
+            refuse_signals_that_change_unit(connection, measured.rows, context.cohort, self.same_unit)
+            return measured
 
 
 class EmptyColumnsReader(Reader[CaseColumns]):

@@ -38,6 +38,8 @@ class MedsSource(Source):
     codes: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
     max_codes: Annotated[int, Field(ge=1, le=MAX_SIGNALS)] = 100
     calendar: Calendar | None = None
+    same_unit: NameList = []
+    """Codes whose numbers step abruptly at some time, though their unit stays."""
 
     @classmethod
     def starter(cls, path: Path) -> str | None:
@@ -71,13 +73,13 @@ class MedsSource(Source):
             static_predictors=readers.MedsStaticReader(*choice),
             subgroups=readers.EmptyColumnsReader(),
             reference_scores=readers.EmptyColumnsReader(),
-            measurements=readers.MedsEventsReader(*choice),
+            measurements=readers.MedsEventsReader(*choice, self.same_unit),
             window_hours=self.window_hours,
         )
 
-    def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
+    def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
         with errors.noted():
-            self.readers(eras, release).cohort.read(ReadContext(release, duckdb.connect))
+            of_study.cohort.read(ReadContext(release, duckdb.connect))
         with errors.noted(), duckdb.connect() as connection:
             layout.open_shards(connection, origin_in(release, "data"), layout.modifier_columns(release))
 

@@ -23,6 +23,8 @@ class ExtraSignal(ConfigModel):
     table: Annotated[EventTable, BeforeValidator(_without_module)]
     itemids: Annotated[list[int], BeforeValidator(as_list), Field(min_length=1, max_length=MAX_ITEMIDS)]
     limits: tuple[float | None, float | None] = (None, None)
+    ordered: bool = False
+    """Whether the numbers of an item that is charted in words are the points of a scale."""
 
     @model_validator(mode="after")
     def _validate(self) -> Self:

@@ -69,7 +69,7 @@ def extract(
     itemids = {
         "chart": scanned["icu/chartevents"],
         "lab": scanned["hosp/labevents"],
-        "worded": items.itemids_of(items.BY_NAME[name] for name in items.TEXT_ITEMS),
+        "worded": items.itemids_of(items.BY_NAME[name] for name in items.TEXT_ITEMS) + further_chart,
         "urine": [*items.URINE, items.IRRIGANT_IN],
         "drugs": list(items.DRUGS),
     }

@@ -119,6 +119,13 @@ LAB_ITEMS = (
     Item("fio2_lab", (50816,), "%", _FIO2, "Oxygen"),
     Item("specimen", (52033,), "text", (), "Specimen Type"),
 )
+WORDED_SCALES = (
+    *(220739, 223900, 223901),  # The Glasgow Coma Scale.
+    *range(224054, 224060),  # The Braden scale.
+    *(223791, 224409, 225813),  # Pain.
+    *range(228409, 228413),  # The strength of each limb.
+)
+"""Items that are charted in words, and whose numbers are the points of a scale and no codes."""
 TEXT_ITEMS = ("gcs_verbal", "oxygen_device", "ventilator_mode", "specimen")
 
 INTUBATED_VERBAL = "No Response-ETT"

@@ -95,7 +95,7 @@ class MimicCohortReader(Reader[Cohort]):
 
 
 class MimicExtractReader(Reader[dict[str, int]]):
-    version = 4
+    version = 5
     reads_release = True
 
     further_chart_items: list[int]
@@ -128,7 +128,7 @@ class MimicWindowReader(Reader[T]):
 
 
 class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
-    version = 4
+    version = 5
 
     extra_signals: dict[str, ExtraSignal]
     is_study: bool
@@ -141,6 +141,8 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
             present = window.tables_present()
             self._require_rows(present, context.cohort["era"], has_diagnoses=window.has_diagnoses())
             self._require_numbers(window)
+            if self.is_study:
+                self._refuse_codes(window)
             rows = window.measurements([signal.name for signal in signals])
             coverage = coverage_by_era(present, context.cohort["era"]).rename_axis("table")
             return MeasurementRows(
@@ -177,6 +179,17 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
         if errors:
             hint = "Look the itemids up in d_items or d_labitems. An item that holds only words cannot be a signal."
             raise InputError("\n".join([*errors, hint]))
+
+    def _refuse_codes(self, window: PredictionWindow) -> None:
+        errors = [
+            f"source.extra_signals.{name}: item {itemid} is charted in words, and its numbers may be codes for"
+            " categories, whose mean says nothing. Take it out. If they are the points of a scale, set 'ordered: true'."
+            for name, extra in self.extra_signals.items()
+            if extra.table == "chartevents" and not extra.ordered
+            for itemid in window.coded_items(extra.itemids)
+        ]
+        if errors:
+            raise InputError("\n".join(errors))
 
     def _without_values(self, rows: pd.DataFrame) -> list[str]:
         found = set(rows["signal"][rows["value"].notna()].unique())

@@ -61,6 +61,11 @@ class PredictionWindow:
         wanted = f"itemid IN ({', '.join(map(str, itemids))}) AND coalesce(valuenum, bound) IS NOT NULL"
         return bool(self.connection.sql(f"SELECT 1 FROM {table} WHERE {wanted} LIMIT 1").fetchall())
 
+    def coded_items(self, itemids: list[int]) -> list[int]:
+        """Return those of the chart items whose numbers stand for words, and are not known to be in order."""
+        unknown = [itemid for itemid in itemids if itemid not in items.WORDED_SCALES]
+        return self.run_query("coded_items", itemids=unknown)["itemid"].to_list() if unknown else []
+
     def measurements(self, names: list[str]) -> pd.DataFrame:
         self.connection.register("gcs", self.run_query("gcs", since=0))
         self.connection.execute(f"CREATE TYPE signal_name AS ENUM ({', '.join(map(literal, names))})")

@@ -12,8 +12,8 @@ from rankshift_assets.errors import InputError
 
 POSTGRESQL = ("postgresql", "postgres")
 OPENING_STATEMENTS = {
-    # One transaction shows all the queries the same state. A cursor is otherwise planned for its first rows only.
-    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", "SET LOCAL cursor_tuple_fraction = 1"),
+    # One transaction shows all the queries the same state.
+    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",),
     "sqlite": ("PRAGMA query_only = ON", "BEGIN"),
     "mysql": ("START TRANSACTION READ ONLY",),
     "mariadb": ("START TRANSACTION READ ONLY",),
@@ -72,9 +72,14 @@ def engine_for(variable: str, folder: Path) -> sa.Engine:
 
 
 @contextmanager
-def read_only(engine: sa.Engine) -> Iterator[sa.Connection]:
+def read_only(engine: sa.Engine, time_zone: str | None = None) -> Iterator[sa.Connection]:
     """Yield a connection that streams its results, in a transaction that is never committed."""
     with engine.connect() as connection:
         for statement in OPENING_STATEMENTS.get(engine.dialect.name, ()):
             connection.exec_driver_sql(statement)
+        if engine.dialect.name == "postgresql":
+            from rankshift_assets.sources.sql.postgresql import set_up_session  # Its driver is optional.
+
+            driver: Any = connection.connection.driver_connection
+            set_up_session(driver, time_zone)
         yield connection.execution_options(stream_results=True, no_parameters=True)

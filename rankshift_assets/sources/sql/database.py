@@ -15,9 +15,10 @@ import sqlalchemy as sa
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.sql.connection import engine_for, read_only
-from rankshift_assets.sources.sql.faults import why_database_failed, why_no_connection
+from rankshift_assets.sources.sql.faults import NOT_ONE_QUERY, NOT_READ_ONLY, why_database_failed, why_no_connection
 from rankshift_assets.sources.sql.queries import Database, study_key
 from rankshift_assets.sources.sql.results import no_rows, require_distinct_names
+from rankshift_assets.sources.sql.statements import has_second_statement, with_strict_names, would_write
 from rankshift_assets.sources.sql.values import as_column, common_type
 
 BATCH_CELLS = 400_000
@@ -46,6 +47,8 @@ class _Fetch:
     def _read(self, connection: sa.Connection, name: str) -> None:
         self._running = name
         self._connected.set()
+        if self._engine.dialect.name == "sqlite":
+            connection.exec_driver_sql(f"EXPLAIN {with_strict_names(self._sql[name])}").close()
         with connection.exec_driver_sql(self._sql[name]) as result:
             columns, is_empty = list(result.keys()), True
             require_distinct_names(columns, name)
@@ -59,7 +62,7 @@ class _Fetch:
 
     def _work(self) -> None:
         try:
-            with read_only(self._engine) as connection:
+            with read_only(self._engine, self._database.time_zone) as connection:
                 self._driver = connection.connection.driver_connection
                 for name in self._sql:
                     if not self._abandoned.is_set():
@@ -126,8 +129,18 @@ def _stage(batches: Iterator[Batch], folder: Path) -> pyarrow.dataset.Dataset:
     return pyarrow.dataset.dataset(list(schemas), pa.schema(zip(schema.names, kinds, strict=True)))
 
 
+def _require_reading_only(name: str, sql: str) -> None:
+    """Refuse a query that would write, before it is sent: some databases commit each statement by themselves."""
+    if has_second_statement(sql):
+        raise InputError(f"{study_key(name)}: {NOT_ONE_QUERY}")
+    if would_write(sql):
+        raise InputError(f"{study_key(name)}: {NOT_READ_ONLY}")
+
+
 def fetch(database: Database, sql: dict[str, str], folder: Path, scratch: Path) -> dict[str, pyarrow.dataset.Dataset]:
     """Return each query's whole result, in files under `scratch`. `folder` is the study file's."""
+    for name, query in sql.items():
+        _require_reading_only(name, query)
     with contextlib.closing(_Fetch(engine_for(database.variable, folder), database, sql).batches()) as batches:
         by_query = itertools.groupby(batches, lambda batch: batch.query)
         return {name: _stage(own, scratch / name) for name, own in by_query}

@@ -4,6 +4,7 @@ A driver's own message may hold either. It is repeated only where it is about th
 """
 
 import re
+from typing import NamedTuple
 
 import duckdb
 
@@ -30,13 +31,19 @@ WHILE_CONNECTING = {
 BY_SQLSTATE = {
     "25006": NOT_READ_ONLY,
     "57014": "the server cancelled it, probably at its statement_timeout.",
+    "HYT00": "the driver's time limit for a query ran out.",
     "57P": DROPPED,
     "08": DROPPED,
     "22": f"{ON_SOME_ROWS} {WITHHELD}",
+    "42": f"the database does not accept its text, or this user may not read its tables. {WITHHELD}",
     "53": "the server ran out of memory or disk space.",
     "40": "the server gave it up for a conflict with other work. Run again.",
 }
 SQLSTATES_ABOUT_THE_TEXT = ("42", "0A")
+ODBC_ABOUT_THE_TEXT = (
+    r"\[42S\d\d\]|Incorrect syntax|Ambiguous column|could not be bound|not a recognized|permission was denied"
+)
+"""SQL Server gives 42000 to errors of all kinds, and some of those quote a value."""
 BY_SQLITE_ERROR = {
     "SQLITE_READONLY": NOT_READ_ONLY,
     "SQLITE_BUSY": "another program has locked the file. Run again when it is done.",
@@ -52,20 +59,44 @@ def why_no_connection(error: Exception) -> str:
     return next(causes, "try its URL in a client of your own, since the driver's message may hold the password")
 
 
+class _DriverError(NamedTuple):
+    code: str
+    """The SQLSTATE, or SQLite's name for the error. Empty if the driver gives neither."""
+    message: str
+    is_about_the_text: bool
+
+
+def _read_error(cause: BaseException) -> _DriverError:
+    message = str(cause).partition("\n")[0]
+    if state := getattr(cause, "sqlstate", None):
+        return _DriverError(state, message, state.startswith(SQLSTATES_ABOUT_THE_TEXT))
+    if name := getattr(cause, "sqlite_errorname", None):
+        is_about_the_text = bool(re.match(SQLITE_ABOUT_THE_TEXT, message))
+        if message.startswith("no such column"):
+            message += ". Text goes in single quotes."
+        return _DriverError(name, message, is_about_the_text)
+    match cause.args:
+        case (str(state), str(text)) if re.fullmatch("[0-9A-Z]{5}", state):  # As pyodbc raises it.
+            # Further messages follow the first, and may be about anything.
+            message = re.split(r"\n|; \[", text)[0]
+            is_about_the_text = state.startswith("42") and bool(re.search(ODBC_ABOUT_THE_TEXT, message))
+            return _DriverError(state, message, is_about_the_text)
+    return _DriverError("", message, is_about_the_text=False)
+
+
 def why_database_failed(error: Exception) -> str:
     cause = getattr(error, "orig", error)
-    said = str(cause).partition("\n")[0]
-    state, sqlite_error = getattr(cause, "sqlstate", None) or "", getattr(cause, "sqlite_errorname", "")
+    reported = _read_error(cause)
     if getattr(error, "connection_invalidated", False):
         return DROPPED
-    if re.search("one statement at a time|cannot insert multiple commands", said):
+    if re.search("one statement at a time|cannot insert multiple commands", reported.message):
         return NOT_ONE_QUERY
-    if state.startswith(SQLSTATES_ABOUT_THE_TEXT) or (sqlite_error and re.match(SQLITE_ABOUT_THE_TEXT, said)):
-        return said
+    if reported.is_about_the_text:
+        return reported.message
     for code, words in (BY_SQLSTATE | BY_SQLITE_ERROR).items():
-        if (state or sqlite_error).startswith(code):
+        if reported.code.startswith(code):
             return words
-    return f"it failed with {state or type(cause).__name__}. {WITHHELD}"
+    return f"it failed with {reported.code or type(cause).__name__}. {WITHHELD}"
 
 
 def why_duckdb_refused(error: duckdb.Error) -> str:

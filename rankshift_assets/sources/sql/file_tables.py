@@ -11,7 +11,7 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.cells import kinds, numbers
+from rankshift_assets.sources.cells import codes, kinds, numbers
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.table import TableFile
 from rankshift_assets.sources.cells.words import drop_missing
@@ -47,7 +47,7 @@ def _type_in(column: RawColumn) -> ColumnType | None:
     known = drop_missing(column)
     if known.values.empty:
         return None
-    if known.text.str.match(r"0\d+$").any() or numbers.count_bounds(known):
+    if known.text.str.match(r"0\d+$").any() or numbers.count_bounds(known) or codes.why_dotted_codes(known):
         return TEXT
     try:
         kind = kinds.settle_input(known)

@@ -12,9 +12,12 @@ from rankshift_assets.sources.files.format import FileFormat
 
 MAX_LENGTH, MAX_TABLES = 100_000, 100
 OPENING = re.compile(r"(?:\s|\(|--[^\n]*|/\*.*?\*/)*+(?:SELECT|WITH|FROM|TABLE|VALUES|UNPIVOT|PIVOT)\b", re.I | re.S)
+LEADING_SEMICOLON = re.compile(r"\A((?:\s|--[^\n]*|/\*.*?\*/)*+);", re.S)
+"""Users of SQL Server write one before WITH."""
 
 
 def _require_query(sql: str) -> str:
+    sql = LEADING_SEMICOLON.sub(r"\1", sql)
     if not OPENING.match(sql):
         raise ValueError("give one query, which begins with SELECT or WITH")
     return sql.strip()
@@ -43,12 +46,14 @@ class Database:
     variable: str
     """The environment variable that holds its URL."""
     timeout_minutes: float
+    time_zone: str | None = None
 
 
 @dataclass(frozen=True)
 class FileTables:
     paths: dict[str, Path]
     format: FileFormat
+    time_zone: str | None = None
 
 
 @dataclass(frozen=True)

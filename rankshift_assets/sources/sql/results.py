@@ -91,16 +91,18 @@ def _run(
     return None
 
 
-def write_result(name: str, sql: str, tables: Tables, target: Path, engine: Json, *, sort: bool) -> None:
+def write_result(
+    name: str, sql: str, tables: Tables, target: Path, engine: Json, *, sort: bool, time_zone: str | None = None
+) -> None:
     """Write a query's rows. With `sort` they are sorted by all columns, so that the same rows make the same file.
 
-    `engine` holds DuckDB's memory limit and the folder that it spills to.
+    `engine` holds DuckDB's memory limit and the folder that it spills to. `time_zone` says where midnight is.
     """
     with duckdb.connect(config=engine | SANDBOX) as connection:
         for table, rows in tables.items():
             connection.register(table, rows)
         connection.execute(
-            f"SET TimeZone = {literal(_time_zone(tables))}; SET python_enable_replacements = false;"
+            f"SET TimeZone = {literal(time_zone or _time_zone(tables))}; SET python_enable_replacements = false;"
             " SET enable_external_access = false; SET lock_configuration = true"
         )
         if fault := _run(connection, name, sql, tables, target, sort=sort):

@@ -20,7 +20,7 @@ from rankshift_assets.sources.sql.file_tables import is_repeatable, mentions, op
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.sql.results import write_result
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same query over the same files can give another snapshot."""
 NAME_LENGTH = 24
 RESULTS = ("cases", "measurements")
@@ -105,7 +105,15 @@ class Snapshots:
                     if mentions(text, name)
                 }
                 for name, sql in queries.sql.items():
-                    write_result(name, sql, tables, targets[name], engine, sort=queries.sorts(name))
+                    write_result(
+                        name,
+                        sql,
+                        tables,
+                        targets[name],
+                        engine,
+                        sort=queries.sorts(name),
+                        time_zone=queries.on.time_zone,
+                    )
                 files.require_unchanged()
             return self._release(queries, {name: self._keep(draft) for name, draft in targets.items()})
 
@@ -115,7 +123,8 @@ class Snapshots:
         if isinstance(queries.on, FileTables):
             files = release_of("tables", queries.on.paths, self.checksums)
             if all(map(is_repeatable, queries.sql.values())):
-                inputs = digest([VERSION, recorded_versions(), files.identity, queries.on.format, queries.has_ids])
+                settings = [queries.on.format, queries.on.time_zone, queries.has_ids]
+                inputs = digest([VERSION, recorded_versions(), files.identity, *settings])
         self.folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(self.folder / LOCK):
             latest = self._latest()

@@ -16,6 +16,7 @@ import pyarrow.compute
 
 NUMBERS = (pa.int64(), pa.decimal128(38, 0), pa.float64())
 """Each holds all that the one before it does. Whole numbers stay exact, as identifiers may need every digit."""
+BINARY = (bytes, bytearray, memoryview)
 PLAIN = {str: pa.string(), bool: pa.bool_(), float: pa.float64(), dt.date: pa.date32(), dt.timedelta: pa.duration("us")}
 
 
@@ -33,9 +34,14 @@ def _numbers(values: Sequence[Any], types: set[type]) -> pa.Array:
 
 
 def _timestamps(values: Sequence[dt.datetime | None]) -> pa.Array:
-    """Keep a named time zone, in which a midnight may stand for a date. Bare offsets become UTC."""
-    zone = next(filter(None, values)).tzinfo
-    return pa.array(values, pa.timestamp("us", getattr(zone, "key", "UTC") if zone else None))
+    """Move times with a zone to UTC: the zone that a driver gives is the connection's, and no part of the data."""
+    has_zone = next(filter(None, values)).tzinfo is not None
+    return pa.array(values, pa.timestamp("us", "UTC" if has_zone else None))
+
+
+def _bits_as_number(value: Any) -> Any:
+    """Return a single byte as its number, since MySQL's BIT(1) arrives so."""
+    return value[0] if isinstance(value, BINARY) and len(value) == 1 else value
 
 
 def _mixed_as_text(values: Sequence[Any], types: set[type]) -> pa.Array:
@@ -47,6 +53,9 @@ def _mixed_as_text(values: Sequence[Any], types: set[type]) -> pa.Array:
 def as_column(values: Sequence[Any]) -> pa.Array:
     """Return numbers, truth values, dates, times and durations as such, and all else as text."""
     types = set(map(type, values)) - {NoneType}
+    if not types.isdisjoint(BINARY):
+        values = list(map(_bits_as_number, values))
+        types = set(map(type, values)) - {NoneType}
     if not types:
         return pa.nulls(len(values))
     if types <= {int, float, Decimal} and types != {float}:
@@ -58,7 +67,7 @@ def as_column(values: Sequence[Any]) -> pa.Array:
         return pa.array(values, PLAIN[kind])
     if issubclass(kind, dt.datetime):
         return _timestamps(values)
-    spell = kind.hex if kind in (bytes, bytearray, memoryview) else str
+    spell = kind.hex if kind in BINARY else str
     return pa.array([None if each is None else spell(each) for each in values], pa.string())
 
 

@@ -81,7 +81,7 @@ class CaseTable:
         tested = [name for _, condition in rules.include for name in expressions.columns_of(condition)]
         needed, _ = dependencies([*names, *tested, *filter(None, [rules.id])], rules.derive)
         wanted = {name: rules.missing.of(name, named_only=rules.is_identifier(name)) for name in needed}
-        return TableFile(self.origin, wanted, MAX_CASES, rules.format, self._dashes).whole()
+        return TableFile(self.origin, wanted, MAX_CASES, rules.format, self._dashes, rules.time_zone).whole()
 
     def included(self, table: RawTable, errors: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
         """Return the rows that pass, and those left after each rule. A rule sees only what those before it left."""

@@ -1,6 +1,7 @@
 """The cohort, from the table of cases."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,9 +14,10 @@ from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
 from rankshift_assets.sources.eras import NO_ERAS, Eras, times_and_eras
 from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT, PendingRule
-from rankshift_assets.sources.tables import duplicates
+from rankshift_assets.sources.tables import duplicates, months
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.outcomes import ListedOutcome, Outcome
+from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
 
 def _inclusion_attrition(
@@ -54,6 +56,15 @@ class RepeatRule:
     columns: list[str]
 
 
+def _copies_under_new_ids(table: RawTable, rules: TableRules, columns: list[str]) -> pd.Index:
+    """Return the rows that were loaded twice. `columns` are all of the study's but the case's id."""
+    compared, _ = dependencies([name for name in columns if not rules.is_identifier(name)], rules.derive)
+    times, _ = dependencies(filter(None, [rules.time]), rules.derive)
+    is_dated = any(dates.looks_like_dates(table[name]) for name in times)
+    patient, _ = dependencies([rules.patient] if rules.patient and not is_dated else [], rules.derive)
+    return duplicates.copies(table, compared, patient)
+
+
 def build_cohort(
     source: CaseTable,
     outcome: Outcome,
@@ -63,8 +74,13 @@ def build_cohort(
     repeat: RepeatRule,
     eras: Eras | None,
     pending: PendingRule | None = None,
+    months_confirmed: Sequence[str] = (),
+    needs_calendar: bool = False,
 ) -> Cohort:
-    """With a rule for `pending` cases it is a cohort to validate on, which is not divided into eras."""
+    """With a rule for `pending` cases it is a cohort to validate on, which is not divided into eras.
+
+    With `needs_calendar`, a count of days or seconds is refused as the time even where there are no eras.
+    """
     rules, errors = source.rules, ErrorCollector()
     names = [*outcome.columns, *filter(None, (rules.time, rules.patient, site))]
     whole = source.read([*names, *coded, *repeat.columns])
@@ -72,6 +88,9 @@ def build_cohort(
     included, left = source.included(whole, errors)
     if repeat.duplicates == "drop":
         included = included.take(np.flatnonzero(~duplicates.repeats(included)))
+        if rules.id and not whole.lacking:
+            copied = _copies_under_new_ids(included, rules, [*names, *repeat.columns])
+            included = included.take(np.flatnonzero(~included.rows.isin(copied)))
         left["Not a repeat of an earlier row"] = included.rows
     elif repeat.duplicates is None and rules.id is None and not whole.lacking:
         with errors.noted():
@@ -87,7 +106,9 @@ def build_cohort(
         cases = cases.assign(outcome=outcomes.value, **outcomes.censoring)
     if rules.time:
         with errors.noted():
-            cases["time"], cases["era"] = times_and_eras(table[rules.time], eras or NO_ERAS, rules.day_first)
+            cases["time"], cases["era"] = times_and_eras(
+                table[rules.time], eras or NO_ERAS, rules.day_first, needs_calendar=needs_calendar
+            )
     if not eras:
         cases["era"] = "train"
     if site:
@@ -97,7 +118,8 @@ def build_cohort(
 
     *earlier, last = _inclusion_attrition(whole, left, source, outcome)
     attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
-    counts, is_judged = {}, cases["era" if eras or pending else "site"].notna()
+    counts = {}
+    is_judged = cases["site" if site and not (eras or pending) else "era"].notna()
     if pending:
         _keep_placed(attrition, cases)
         recent = pending.too_recent(attrition.cases, outcomes.recorded[attrition.cases.index])
@@ -114,8 +136,12 @@ def build_cohort(
     elif eras:
         attrition.keep("Time recorded", cases["time"].notna())
         attrition.keep("Within an era", cases["era"].notna())
-    else:
+    elif site:
         attrition.keep("Site recorded", cases["site"].notna())
+    if rules.time and (eras or pending):
+        months.refuse_months_without_outcomes(
+            table[rules.time], attrition.cases, months_confirmed, may_be_pending=pending is not None
+        )
     if rules.time and dates.first_years(table[rules.time]) is not None:
         warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
     return replace(attrition.cohort(list(cases.columns), warnings), counts=counts)

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
+from rankshift_assets.sources.cells.zones import TimeZone
 from rankshift_assets.sources.config import (
     MAX_SIGNALS,
     ConfigModel,
@@ -13,11 +14,13 @@ from rankshift_assets.sources.config import (
     WindowHours,
     Word,
     Words,
+    as_list,
     column_key,
 )
 from rankshift_assets.sources.expressions import Expressions, columns_of
 from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.sql.queries import MAX_TABLES, Query, Sql, TableName, VariableName
+from rankshift_assets.sources.tables.months import Month
 from rankshift_assets.sources.tables.outcomes import (
     BinaryOutcome,
     ListedOutcome,
@@ -98,10 +101,16 @@ class TablesConfig(ConfigModel):
     site: str | None = None
     positive: Word | None = None
     day_first: bool | None = None
+    time_zone: TimeZone | None = None
+    """The hospital's zone: where midnight is, and what an abbreviation such as EST means."""
     format: FileFormat = FileFormat()
     duplicates: Literal["keep", "drop"] | None = None
     missing: MissingKey = []
     not_missing: MissingKey = []
+    same_unit: NameList = []
+    """Predictors, scores or signals whose values step abruptly at some time, though their unit stays."""
+    months_confirmed: Annotated[list[Month], BeforeValidator(as_list), Field(max_length=1000)] = []
+    """Months that truly have no case of the rarer outcome."""
     derive: Expressions = {}
     include: Expressions = {}
     categorical: NameList = []

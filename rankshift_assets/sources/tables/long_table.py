@@ -16,7 +16,7 @@ import pyarrow.parquet
 
 from rankshift_assets.engine.results import Result, write_json
 from rankshift_assets.errors import ErrorCollector, InputError
-from rankshift_assets.sources.cells import dates, identifiers, numbers
+from rankshift_assets.sources.cells import codes, dates, identifiers, numbers, zones
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.schema import Schema, SettledColumn
 from rankshift_assets.sources.cells.table import RawTable, TableFile
@@ -28,6 +28,14 @@ from rankshift_assets.sources.window import DAYS_END
 
 MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
 FEW_SIGNALS = 10
+HOURS = {"time": pa.float64()}
+TIMESTAMPS = {
+    "time": pa.timestamp("us"),
+    "midnight": pa.bool_(),
+    "day": pa.timestamp("us"),
+    "day_end": pa.timestamp("us"),
+}
+"""A bare date, or a time at `midnight`, has its calendar `day` and that day's end. A bare date's `time` is that end."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class LongTableLayout:
     day_first: bool | None
     years: dates.Years | None
     format: FileFormat
+    time_zone: str | None = None
+    not_missing: MissingCodes = field(default_factory=lambda: MissingCodes([], {}))
 
     @property
     def value_columns(self) -> list[str]:
@@ -58,6 +68,10 @@ class ExtractSummary(Result):
     has_other_signals: bool
     bounds: int
     has_zone: bool
+    has_clock: bool
+    """Whether any reading has a time of day."""
+    has_local_times: bool
+    """Whether any time is written in another zone than UTC, and so shows where the local midnight is."""
     columns: list[SettledColumn]
 
 
@@ -75,6 +89,29 @@ def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
     return pd.Index(encoded.dictionary.to_pandas()), encoded.indices[len(seen) :].to_pandas()
 
 
+def _is_midnight(times: pd.Series) -> pd.Series:
+    return times == times.dt.normalize()
+
+
+def _timestamps(parsed: pd.DataFrame, time_zone: str | None) -> pd.DataFrame:
+    """Return the columns of `TIMESTAMPS` for times as `dates.parse` gives them.
+
+    A midnight is one in the hospital's zone, as the time is written, or in UTC.
+    """
+    instant = parsed["instant"].dt.tz_localize(None)
+    has_clock = parsed["has_clock"]
+    clocks = [parsed["local"], instant]
+    time_zone = time_zone if dates.has_zone(parsed["instant"]) else None
+    if time_zone:
+        clocks.insert(0, parsed["instant"].dt.tz_convert(time_zone).dt.tz_localize(None))
+    day = parsed["local"].where(~has_clock)
+    for clock in clocks:
+        day = day.fillna(clock.where(_is_midnight(clock)))
+    day_end = zones.end_of_day(day, time_zone) if time_zone else instant.where(day.notna()) + DAYS_END
+    time = instant.where(has_clock, day_end)
+    return pd.DataFrame({"time": time, "midnight": has_clock & day.notna(), "day": day, "day_end": day_end})
+
+
 @dataclass
 class _LongTableParser:
     layout: LongTableLayout
@@ -86,6 +123,8 @@ class _LongTableParser:
     passed_over: set[str] = field(default_factory=set)
     with_marks: set[str] = field(default_factory=set)
     zones: set[bool] = field(default_factory=set)
+    has_clock: bool = False
+    has_local_times: bool = False
     counts: Counter[str] = field(default_factory=Counter)
 
     def _wanted_rows(self, part: RawTable, column: RawColumn) -> RawTable:
@@ -137,25 +176,28 @@ class _LongTableParser:
             self.with_marks.add(column.name)
         return kind
 
-    def _time(self, column: RawColumn) -> tuple[pd.Series, pd.Series | bool]:
-        """Return each row's time, and whether that is given as midnight. A bare date is put at the day's end."""
+    def _time(self, column: RawColumn) -> dict[str, pd.Series]:
+        """Return each row's time, as the columns of `HOURS` or of `TIMESTAMPS`."""
         if self.layout.unit != "timestamp":
             per_hour = 60 if self.layout.unit == "minute" else 1
-            return numbers.hours(column, self._number_type(column), per_hour), False
+            return {"time": numbers.hours(column, self._number_type(column), per_hour)}
         parsed = dates.parse(column, self.schema.type_of(column, self._settle_dates))
         self.zones |= {dates.has_zone(parsed["instant"])} if len(parsed) else set()
         if len(self.zones) > 1:
             column.refuse_all("times with a time zone stand beside times without one. Give all a zone, or none.")
         message = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."
         column.refuse(parsed["is_period"], message)
-        instant, local = parsed["instant"].dt.tz_localize(None), parsed["local"]
-        midnight = parsed["has_clock"] & ((local == local.dt.normalize()) | (instant == instant.dt.normalize()))
-        return column.by_row(instant.where(parsed["has_clock"], instant + DAYS_END)), column.by_row(midnight, False)
+        self.has_clock |= bool(parsed["has_clock"].any())
+        self.has_local_times |= bool((parsed["local"] != parsed["instant"].dt.tz_localize(None)).any())
+        times = _timestamps(parsed, self.layout.time_zone)
+        return {name: column.by_row(times[name], False if name == "midnight" else None) for name in TIMESTAMPS}
 
     def _value(self, column: RawColumn) -> pd.Series:
         hint = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
         cure = hint if self.layout.value else numbers.HINT
         values = numbers.numbers(column, cure, bounds=True, kind=self._number_type(column))
+        if self.is_training:
+            codes.refuse_labelled_codes(column, self.layout.not_missing.of(column.name))
         self.counts["bounds"] += numbers.count_bounds(column)
         return values
 
@@ -174,7 +216,7 @@ class _LongTableParser:
         with errors.noted():
             rows["key"] = self._key(part[layout.id])
         with errors.noted():
-            rows["time"], rows["midnight"] = self._time(part[layout.time])
+            rows = rows.assign(**self._time(part[layout.time]))
         values = errors.each(layout.value_columns, lambda name: self._value(part[name]))
         errors.refuse()
         if layout.signal and layout.value:
@@ -199,6 +241,8 @@ class _LongTableParser:
             has_other_signals=bool(self.passed_over),
             bounds=self.counts["bounds"],
             has_zone=True in self.zones,
+            has_clock=self.has_clock,
+            has_local_times=self.has_local_times,
             columns=self.schema.columns,
         )
 
@@ -212,7 +256,8 @@ def _parser(origin: Origin, layout: LongTableLayout, trained: Schema | None) -> 
         **({layout.signal: None} if layout.signal else {}),
     }
     # Every column but the id is a number or a time, in which a dash is missing.
-    file = TableFile(origin, wanted, MAX_ROWS, layout.format, {column_key(name): False for name in wanted})
+    dashes = {column_key(name): False for name in wanted}
+    file = TableFile(origin, wanted, MAX_ROWS, layout.format, dashes, layout.time_zone)
     return _LongTableParser(layout, file, trained or Schema("measurements"), is_training=trained is None)
 
 
@@ -225,10 +270,8 @@ def validate_first_batch(origin: Origin, layout: LongTableLayout) -> None:
 def extract(origin: Origin, layout: LongTableLayout, folder: Path, trained: Schema | None = None) -> ExtractSummary:
     """Write the typed rows to `folder`. New cases are read by the `trained` schema, and may lack any signal."""
     parser = _parser(origin, layout, trained)
-    time = pa.timestamp("us") if layout.unit == "timestamp" else pa.float64()
-    schema = pa.schema(
-        {"signal": pa.int32(), "key": pa.int32(), "time": time, "midnight": pa.bool_(), "value": pa.float64()}
-    )
+    times = TIMESTAMPS if layout.unit == "timestamp" else HOURS
+    schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), **times, "value": pa.float64()})
     with pyarrow.parquet.ParquetWriter(
         folder / "rows.parquet", schema, use_dictionary=False, write_statistics=False
     ) as writer:

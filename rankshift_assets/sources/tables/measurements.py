@@ -1,6 +1,5 @@
 """The extract of the long table, joined to the cases."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,19 +12,15 @@ from rankshift_assets.sources.cells import dates, identifiers
 from rankshift_assets.sources.checks import refuse_codes
 from rankshift_assets.sources.tables.long_table import ExtractSummary, suggestion
 from rankshift_assets.sources.tables.rules import MissingCodes
-from rankshift_assets.sources.window import AT_DAYS_END, MIN_MIDNIGHT_READINGS, Limits, WindowedRows, date_only_signals
+from rankshift_assets.sources.units import refuse_signals_that_change_unit
+from rankshift_assets.sources.window import Limits, WindowedRows
 
 FEW_MEASURED, FIVE_DAYS = 0.5, 120
-# Once dates are moved to UTC, their midnight is another hour or half hour, and two of these under daylight saving.
-MAY_BE_MIDNIGHT = "epoch(time) % 1800 = 0"
-ONE_TIME_OF_DAY = f"""
-SELECT signal {{source}} GROUP BY signal
-HAVING count(time) >= {MIN_MIDNIGHT_READINGS} AND bool_and({MAY_BE_MIDNIGHT}) AND count(DISTINCT time::TIME) <= 2
-    AND epoch(max(time::TIME)) - epoch(min(time::TIME)) IN (0, 3600, 23 * 3600)
-"""
+FEWEST_OF_A_BATCH = 20
+"""Fewer new cases than this may all lack measurements by chance."""
 
 
-def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series) -> pd.Series:
+def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series, *, are_new: bool) -> pd.Series:
     """Return each case's key among the measurements, or -1. `all_ids` also has those that are not in the cohort."""
     own, measured = pd.Index(cohort_ids.astype("str")), pd.Index(measured_ids)
     strangers = measured.difference(all_ids)
@@ -35,7 +30,8 @@ def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series
             " files' ids alike, as text, or respell the cases' under 'derive'."
         )
     keys = pd.Series(measured.get_indexer(own), dtype="int32")
-    if (keys < 0).all() and len(strangers):
+    may_all_lack = are_new and len(own) < FEWEST_OF_A_BATCH
+    if (keys < 0).all() and len(strangers) and not may_all_lack:
         raise InputError(
             "measurements: no id is that of a case in the cohort. Check that 'id' is the same in both files."
         )
@@ -43,7 +39,9 @@ def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series
 
 
 def to_common_time_zone(anchor: pd.Series, name: str, found: ExtractSummary) -> pd.Series:
-    if found.rows and anchor.notna().any() and dates.has_zone(anchor) != found.has_zone:
+    """Return the cases' times on the measurements' clock. Dates with a zone fit times with one, and without."""
+    fits_both = found.has_zone and not found.has_clock
+    if found.rows and anchor.notna().any() and dates.has_zone(anchor) != found.has_zone and not fits_both:
         with_zone, without = ("the timestamps", f"'{name}'") if found.has_zone else (f"'{name}'", "the timestamps")
         raise InputError(
             f"measurements: there is a time zone in {with_zone} and none in {without}, so the hours between them are"
@@ -58,36 +56,6 @@ def require_signals(limits: Limits, found: ExtractSummary) -> None:
         raise InputError("\n".join(lines))
 
 
-def open_events(
-    connection: duckdb.DuckDBPyConnection, rows: Path, found: ExtractSummary, in_training: Mapping[str, bool | None]
-) -> list[str]:
-    """Make the view `events` of timestamped rows, and return the signals whose midnight stands for a whole day.
-
-    For new cases, `in_training` settles which those are, so that no case's risk depends on the others.
-    """
-    source = f"FROM {file_literal(rows)}"
-    if in_training and None not in in_training.values():
-        whole = [name for name in found.signals if in_training[name]]
-        for at, count in sorted(date_only_signals(connection, source).items()):
-            if count >= MIN_MIDNIGHT_READINGS and (name := found.signals[at]) not in whole:
-                raise InputError(
-                    f"measurements: '{name}' had times of day in training, and now lies at midnight, so its readings"
-                    " may be from after the prediction. Give their times, or bare dates, which count at the day's end."
-                )
-    else:
-        with_bare_dates = f"SELECT signal, time, midnight OR time::TIME = '23:59:59.999999' AS midnight {source}"
-        positions = set(date_only_signals(connection, with_bare_dates).index)
-        if found.has_zone:
-            positions.update(connection.sql(ONE_TIME_OF_DAY.format(source=source)).df()["signal"])
-        whole = [found.signals[at] for at in sorted(positions)]
-    midnight = f"(midnight OR {MAY_BE_MIDNIGHT})" if found.has_zone else "midnight"
-    moves = f"{midnight} AND list_contains({[found.signals.index(name) for name in whole]}::INTEGER[], signal)"
-    connection.execute(
-        f"CREATE TEMP VIEW events AS SELECT * REPLACE (if({moves}, {AT_DAYS_END}, time) AS time) {source}"
-    )
-    return whole
-
-
 @dataclass(frozen=True)
 class Plausibility:
     """What the training measurements are refused for, unless the study vouches for it."""
@@ -97,6 +65,7 @@ class Plausibility:
     not_missing: MissingCodes
     hour: str | None
     """The column of hours, unless the study has confirmed its unit."""
+    same_unit: list[str]
 
     def _require_hours(self, connection: duckdb.DuckDBPyConnection, hours: int) -> None:
         query = f"""
@@ -111,8 +80,10 @@ class Plausibility:
                 " 'hours_confirmed: true'."
             )
 
-    def require(self, connection: duckdb.DuckDBPyConnection, kept: Path, cut: WindowedRows, hours: int) -> None:
-        """Refuse minutes given as hours, an empty window, and codes for missing in the first million rows."""
+    def require(
+        self, connection: duckdb.DuckDBPyConnection, kept: Path, cut: WindowedRows, hours: int, cohort: pd.DataFrame
+    ) -> None:
+        """Refuse minutes as hours, an empty window, codes for missing in the first million rows, and two units."""
         if self.hour:
             self._require_hours(connection, hours)
         if not cut.signals:
@@ -127,6 +98,7 @@ class Plausibility:
                 vouched = self.not_missing.of(name) + self.not_missing.of(column)
                 refuse_codes(f"measurements: the signal '{name}'", own.set_index("value")["rows"], vouched, cure)
         errors.refuse()
+        refuse_signals_that_change_unit(connection, kept, cohort, self.same_unit)
 
 
 def warnings_about(cases: pd.DataFrame, found: ExtractSummary) -> list[str]:

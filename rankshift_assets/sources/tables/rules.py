@@ -46,6 +46,7 @@ class TableRules:
     time: str | None
     """The column whose two-digit years the eras settle. A date of birth could lie in either century."""
     format: FileFormat
+    time_zone: str | None = None
 
     def is_identifier(self, name: str) -> bool:
         return column_key(name) in map(column_key, filter(None, (self.id, self.patient)))

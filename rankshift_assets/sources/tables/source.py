@@ -23,8 +23,9 @@ from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesCon
 from rankshift_assets.sources.tables.measurements import Plausibility
 from rankshift_assets.sources.tables.new_cases import read_new_cases, without_outcome
 from rankshift_assets.sources.tables.outcomes import TimeToEventOutcome
-from rankshift_assets.sources.tables.rules import MissingCodes, TableRules
+from rankshift_assets.sources.tables.rules import MissingCodes, TableRules, dependencies
 from rankshift_assets.sources.tables.starter import study_file
+from rankshift_assets.sources.units import is_vouched
 
 
 def _codes(listed: list[str] | dict[str, list[str]], columns: list[str] | None = None) -> MissingCodes:
@@ -58,7 +59,9 @@ class TablesSource(TablesConfig, Source):
 
     @property
     def queries(self) -> Queries | None:
-        on = Database(self.database, self.timeout_minutes) if self.database else FileTables(self.tables, self.format)
+        on: Database | FileTables = FileTables(self.tables, self.format, self.time_zone)
+        if self.database:
+            on = Database(self.database, self.timeout_minutes, self.time_zone)
         return Queries(self.sql, on, has_ids=self.id is not None) if self.sql else None
 
     def _categorical(self, columns: list[str]) -> list[str]:
@@ -78,6 +81,7 @@ class TablesSource(TablesConfig, Source):
             years=eras.years,
             time=self.time,
             format=self.format,
+            time_zone=self.time_zone,
         )
 
     def _layout(self, long: MeasurementsConfig, eras: Eras) -> long_table.LongTableLayout:
@@ -93,10 +97,13 @@ class TablesSource(TablesConfig, Source):
             day_first=self.day_first if long.timestamp else None,
             years=eras.years if long.timestamp else None,
             format=long.format or self.format,
+            time_zone=self.time_zone if long.timestamp else None,
+            not_missing=_codes(self.not_missing, long.own_columns),
         )
 
     def _in_window(self, long: MeasurementsConfig, eras: Eras) -> readers.WindowReader:
-        plausibility = Plausibility(long.value, _codes(self.not_missing), None if long.hours_confirmed else long.hour)
+        hour = None if long.hours_confirmed else long.hour
+        plausibility = Plausibility(long.value, _codes(self.not_missing), hour, self.same_unit)
         return readers.WindowReader(
             self._rules(eras),
             self.joins_by_patient,
@@ -107,6 +114,16 @@ class TablesSource(TablesConfig, Source):
             plausibility,
         )
 
+    @property
+    def _anchor(self) -> list[str]:
+        """Return the column by which a case's window is placed, if there is one."""
+        long = self.measurements
+        return [name for name in (long.start, long.before) if name] if long else []
+
+    def _compared_under_new_ids(self, columns: list[str]) -> list[str]:
+        """Return the columns in which the reader of `columns` seeks copies, where the cohort's reader does not."""
+        return [*columns, *self._anchor] if columns and self.id and self.duplicates is None else []
+
     def cohort_reader(
         self, eras: Eras, pending: PendingRule | None = None, risks: Sequence[str] = ()
     ) -> readers.CasesReader:
@@ -115,18 +132,31 @@ class TablesSource(TablesConfig, Source):
         elsewhere = set(map(column_key, long.own_columns if long else ()))
         coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
         is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
-        compared = sorted({*self.predictors, *self.subgroups, *self.reference_scores, *risks}) if is_compared else []
-        repeat = RepeatRule(self.duplicates, compared)
+        compared = {*self.predictors, *self.subgroups, *self.reference_scores, *risks, *self._anchor}
         return readers.CasesReader(
-            rules, self.outcome_definition, self.site, coded, repeat, None if eras == NO_ERAS else eras, pending
+            rules,
+            self.outcome_definition,
+            self.site,
+            coded,
+            RepeatRule(self.duplicates, sorted(compared) if is_compared else []),
+            None if eras == NO_ERAS else eras,
+            pending,
+            self.months_confirmed,
+            # An exported model's own eras say what kind of time it needs.
+            needs_calendar=bool(risks) and eras == NO_ERAS,
         )
 
     def risk_reader(self, eras: Eras, column: str | None) -> readers.RiskReader:
-        return readers.RiskReader(self._rules(eras), column)
+        compared = self._compared_under_new_ids([*self.predictors, *filter(None, [column])])
+        return readers.RiskReader(self._rules(eras), column, compared)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
         def of(kind: type[readers.PredictorsReader], columns: list[str]) -> readers.PredictorsReader:
-            return kind(self._rules(eras), columns, self._categorical(columns), _codes(self.not_missing, columns))
+            origins, _ = dependencies(columns, list(self.derive.items()))
+            not_missing = _codes(self.not_missing, [*columns, *origins])
+            same_unit = [name for name in columns if is_vouched(name, self.same_unit)]
+            compared = self._compared_under_new_ids(columns) if kind is readers.PredictorsReader else []
+            return kind(self._rules(eras), columns, self._categorical(columns), not_missing, same_unit, compared)
 
         of_cases = Readers(
             cohort=self.cohort_reader(eras),
@@ -140,12 +170,12 @@ class TablesSource(TablesConfig, Source):
         extract, in_window = readers.LongTableReader(self._layout(long, eras)), self._in_window(long, eras)
         return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
 
-    def find_faults(self, release: Release, eras: Eras, errors: ErrorCollector) -> None:
+    def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
         """Add the tables' errors to `errors`. Of the measurements only the first batch is read."""
-        own, context = self.readers(eras, release), ReadContext(release, duckdb.connect)
+        context = ReadContext(release, duckdb.connect)
         with errors.noted():
-            context = replace(context, cohort=own.cohort.read(context).cases)
-        for reader in (own.static_predictors, own.subgroups, own.reference_scores):
+            context = replace(context, cohort=of_study.cohort.read(context).cases)
+        for reader in (of_study.static_predictors, of_study.subgroups, of_study.reference_scores):
             with errors.noted():
                 reader.read(context)
         if long := self.measurements:

@@ -176,3 +176,26 @@ def test_the_stand_in_has_the_shape_of_a_study_whose_items_and_units_it_lacks(tm
     real = source(extra_signals={"peep": PEEP, "crp": CRP}, include={"Neuro": "care_unit LIKE 'Neuro%'"})
     stand_in, _ = real.stand_in(tmp_path / "release")
     assert Local(write_study(tmp_path, source=stand_in.model_dump(mode="json"))).features().shape[1] == 270
+
+
+@pytest.mark.slow
+def test_a_signal_of_category_codes_is_refused_and_a_scale_in_words_is_not(mimic):
+    charted = {
+        223849: {49: "CMV/ASSIST", 11: "CPAP/PSV"},
+        223848: {1: "Drager", 2: "Avea"},
+        228096: {-2: "-2 Light sedation", 1: "+1 Anxious"},
+        224054: {1: "Completely Limited", 4: "No Impairment"},
+        227341: {0: "No", 1: "Yes"},
+    }
+    mimic.patient(1)
+    for itemid, words in charted.items():
+        for hour, (number, word) in enumerate(words.items()):
+            mimic.chart(1, itemid, hour, number, value=word)
+    signals = {f"item_{itemid}": {"table": "chartevents", "itemids": itemid} for itemid in charted}
+    with pytest.raises(InputError, match="ordered: true") as refusal:
+        mimic.run(extra_signals=signals).features()
+    assert re.findall(r"item (\d+) is charted", str(refusal.value)) == ["223848", "223849"]
+    del signals["item_223849"]
+    signals["item_223848"]["ordered"] = True
+    features = mimic.open(extra_signals=signals).features()
+    assert [features[f"{name}_mean"].item() for name in signals] == [1.5, -0.5, 2.5, 0.5]

@@ -27,6 +27,10 @@ SAVED = {
     "a note of two lines": CASES.assign(note="tired\nsat up, ate, drank, walked, washed, read, slept")
     .to_csv()
     .encode(),
+    "a header with a line break": CASES.assign(**{"weight,\n(kg)": 70}).iloc[:, ::-1].to_csv(index=False).encode(),
+    "a title and a header of several lines": b'"Ward\r\nsurvey"\r\n'
+    + CASES.assign(**{"a\n" * 70: 1}).to_csv(index=False, sep=";", lineterminator="\r\n").encode(),
+    "a title with a stray quote": b'"Ward survey\n' + TEXT.encode(),
     "NA": CASES.to_csv(index=False, na_rep="NA").encode(),
     "row names": CASES.to_csv().encode(),
     "yes and no": CASES.replace({"died": {0: "No", 1: "YES"}}).to_csv(index=False).encode(),
@@ -212,3 +216,12 @@ def test_a_numeric_subgroup_gets_bands(tmp_path):
 def test_too_many_categories(tmp_path):
     with pytest.raises(InputError, match="past the limit of 1,000"):
         read(tmp_path, made_up_cases(1200).assign(ward=[f"w{at}" for at in range(1200)]))
+
+
+def test_a_column_whose_name_holds_a_line_break_is_found_and_its_rows_keep_their_numbers(tmp_path):
+    cases = CASES.rename(columns={"pressure": "pressure\n(mmHg)"})
+    read_back = read(tmp_path, cases, predictors=["pressure (mmHg)"])
+    assert read_back["pressure (mmHg)"].to_list() == CASES["pressure"].to_list()
+    (tmp_path / "cases.csv").write_text(cases[:3].to_csv(index=False) + "1,2\n")
+    with pytest.raises(InputError, match="row 5 has 2 fields"):
+        read(tmp_path, predictors=["age"])
