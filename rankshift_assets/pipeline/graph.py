@@ -76,7 +76,7 @@ from rankshift_assets.training.tuning import rounds
 
 UNTIL = {
     "cohort": ("cohort",),
-    "features": ("summary_features", "hourly_features", "reference_scores"),
+    "features": ("cohort", "summary_features", "hourly_features", "reference_scores"),
 }
 
 
