@@ -9,9 +9,18 @@ import pandas as pd
 
 from rankshift_assets.analysis.selection.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.config.study import MAX_ALGORITHMS, MAX_SEEDS
-from rankshift_assets.designs.sizes import require_both_classes
+from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, require_both_classes
 from rankshift_assets.errors import ErrorCollector, InputError
-from rankshift_assets.schemas import MAIN_DESIGNS, PREDICTIONS, RANDOM, with_design_columns
+from rankshift_assets.schemas import (
+    FORWARD_LATEST,
+    MAIN_DESIGNS,
+    PREDICTIONS,
+    RANDOM,
+    TEMPORAL,
+    DesignId,
+    DesignKind,
+    with_design_columns,
+)
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.identifiers import identifiers
 from rankshift_assets.sources.cells.kinds import outcomes
@@ -24,6 +33,10 @@ USUAL_WEIGHT = (2 / 3, 1.5)
 """The range of a split's mean censoring weight, which is 1 but for chance."""
 REVERSED_AUROC, REVERSED_ERRORS = 0.4, 4
 MAX_DESIGNS, MAX_ROWS = 200, 60_000_000
+LARGEST_WHOLE_NUMBER = 2**53
+"""Beyond it, two whole numbers can be read as the same float."""
+PICKING_DESIGNS = (*MAIN_DESIGNS, DesignKind.PAST_RANDOM)
+"""Their picks are set against each other, so if any design has validation rows, these need them."""
 
 
 def _text(column: RawColumn) -> pd.Series:
@@ -59,7 +72,8 @@ def _columns(table: RawTable) -> pd.DataFrame:
 
 def _check_training_cases(rows: pd.DataFrame, column: RawColumn) -> None:
     cases = rows["training_cases"]
-    column.refuse_rows((cases % 1 != 0) | (cases < 1), "give the number of cases that the design trained on.")
+    is_count = (cases % 1 == 0) & cases.between(1, LARGEST_WHOLE_NUMBER)
+    column.refuse_rows(~is_count, "give the number of cases that the design trained on.")
     column.refuse_rows(
         cases != cases.groupby(rows["design"]).transform("first"),
         "differs from that of an earlier row for the same design. If the seeds differ, give their mean.",
@@ -78,6 +92,7 @@ def _typed(table: RawTable) -> pd.DataFrame:
         ("risk", ~rows["risk"].between(0, 1), "a risk lies outside 0 to 1. Give probabilities."),
         ("weight", ~rows["weight"].between(0, np.inf, "left"), "a weight is 0 for a censored case, and else above 0."),
         ("seed", rows["seed"] % 1 != 0, "a seed is a whole number."),
+        ("seed", rows["seed"].abs() > LARGEST_WHOLE_NUMBER, "a seed is too large. Number the seeds from 0."),
         ("split", ~rows["split"].isin(["validation", "test"]), "a split is 'validation' or 'test'."),
         (
             "case_id",
@@ -120,7 +135,7 @@ def _faults(rows: pd.DataFrame) -> list[str]:
             )
     for design, part in rows.groupby("design"):
         held, cases = part.groupby(["algorithm", "seed", "split"]).size(), part.groupby("split")["case_id"].nunique()
-        picks = "validation" in cases or (has_validation and design in MAIN_DESIGNS)
+        picks = "validation" in cases or (has_validation and design in PICKING_DESIGNS)
         splits = ["test", "validation"] if picks else ["test"]
         for algorithm, seed, split in itertools.product(algorithms, sorted(part["seed"].unique()), splits):
             cell = f"algorithm {algorithm}, design {design}, seed {seed}"
@@ -145,6 +160,55 @@ def _labels_as_risks(rows: pd.DataFrame) -> list[str]:
     ]
 
 
+def _subsamples(rows: pd.DataFrame) -> dict[str, str]:
+    """Return the subsamples that give learning curves, each with the random split that it was drawn from."""
+    designs = list(rows["design"].unique()) if "training_cases" in rows else []
+    whole_of = {
+        design.name: DesignId.of(DesignKind.RANDOM, repeat=design.repeat).name
+        for design in map(DesignId.from_name, designs)
+        if design.kind == DesignKind.SUBSAMPLE
+    }
+    return {part: whole for part, whole in whole_of.items() if whole in designs}
+
+
+def _unpaired(rows: pd.DataFrame) -> list[str]:
+    """Return a fault for each design that cannot be set against the one whose cases it is to share."""
+    designs = dict(list(rows.drop_duplicates(["design", "case_id"]).groupby("design")))
+    faults = []
+    for part, whole in _subsamples(rows).items():
+        if designs[part]["training_cases"].iloc[0] >= designs[whole]["training_cases"].iloc[0]:
+            faults.append(f"the design {part} must have fewer 'training_cases' than {whole}, which it was drawn from")
+        if not designs[whole]["case_id"].isin(designs[part].query("split == 'test'")["case_id"]).all():
+            faults.append(f"the design {part} needs test rows for all validation and test cases of {whole}")
+    if FORWARD_LATEST in designs:
+        latest, temporal = (designs[name].query("split == 'test'")["case_id"] for name in (FORWARD_LATEST, TEMPORAL))
+        if not temporal.isin(latest).any():
+            faults.append(
+                f"the design {FORWARD_LATEST} has none of the test cases of {TEMPORAL}, whose place it takes in the"
+                " answer. Name an earlier period forward_1"
+            )
+    return faults
+
+
+def _without_surplus(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep each subsample to the cases of its random split, so that the two differ in their training size alone."""
+    is_surplus = pd.Series(False, rows.index)
+    for part, whole in _subsamples(rows).items():
+        is_surplus |= (rows["design"] == part) & ~rows["case_id"].isin(rows["case_id"][rows["design"] == whole])
+    return rows[~is_surplus]
+
+
+def _few_patients(rows: pd.DataFrame) -> list[str]:
+    """Return a fault for each split that has enough cases, but too few patients to resample."""
+    counts = rows.groupby(["design", "split"])[["case_id", "patient_id"]].nunique()
+    is_faulty = (counts["patient_id"] < FEWEST_OF_A_CLASS) & (counts["case_id"] >= 2 * FEWEST_OF_A_CLASS)
+    return [
+        f"the {split} cases of the design {design} are of fewer than {FEWEST_OF_A_CLASS} patients, and intervals come"
+        " from resampling patients. Check the column 'patient_id'"
+        for design, split in counts.index[is_faulty]
+    ]
+
+
 def _reversed(rows: pd.DataFrame) -> list[str]:
     """Return a fault for each algorithm whose risks are clearly worse than chance in some design."""
     known = rows[(rows["weight"] > 0) & (rows["split"] == "test")]
@@ -166,9 +230,10 @@ def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
     wanted = dict.fromkeys([*REQUIRED, *OPTIONAL], ()) | {"algorithm": None}
     table = TableFile(source, wanted, MAX_ROWS).whole()
     rows = _typed(table)
-    if faults := _faults(rows) or _labels_as_risks(rows) or _reversed(rows):
+    if faults := _faults(rows) or _unpaired(rows) or _few_patients(rows) or _labels_as_risks(rows) or _reversed(rows):
         more = f"\n  and {len(faults) - 8:,} more" if len(faults) > 8 else ""
         raise InputError(f"{table.place}: " + "\n  ".join(faults[:8]) + more)
+    rows = _without_surplus(rows)
     require_both_classes(held_out_sizes(rows), cure="Add cases.")
     require_both_classes(held_out_sizes(of_new_patients(rows)), cure="That is among new patients. Add cases.")
     columns = ["algorithm", "design", "seed", "split", "case_id"]

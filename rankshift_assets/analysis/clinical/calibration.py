@@ -49,6 +49,8 @@ def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
     from statsmodels.genmod.generalized_linear_model import GLM
 
     fit = fit[fit["weight"] > 0]
+    if fit["patient_id"].nunique() < 2:
+        return np.nan, np.nan  # One cluster gives no standard error.
     weight = (fit["weight"] / fit["weight"].mean()).to_numpy()
     outcome, log_odds = fit["outcome"].to_numpy(), logit(fit["risk"].clip(RISK_CLIP, 1 - RISK_CLIP))
     one, other = (log_odds[outcome == value] for value in (0, 1))

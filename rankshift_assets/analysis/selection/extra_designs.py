@@ -27,7 +27,8 @@ class PastRandomPick(Result):
 
 class RollingPick(Result):
     design: str
-    pick: str
+    pick: str | None
+    """None for predictions made elsewhere in which this split, unlike the others, has no validation rows."""
     test_winner: str
 
 
@@ -45,8 +46,10 @@ def extra_designs(
     def pick(table: pd.DataFrame, design: str) -> str:
         return leaders(table, design, metric)[0]
 
+    can_pick = set(picking["design"])
+    repeats = [design for design in names_of_kind(designs, DesignKind.RANDOM) if design in can_pick]
     times_picked = past_pick = None
-    if len(repeats := names_of_kind(designs, DesignKind.RANDOM)) > 1:
+    if len(repeats) > 1:
         picked, won = (Counter(pick(table, design) for design in repeats) for table in (picking, test))
         times_picked = [
             TimesPicked(algorithm=name, picked=picked[name], won_on_test=won[name], splits=len(repeats))
@@ -58,7 +61,9 @@ def extra_designs(
         cost = paired_difference(future, pick(picking, TEMPORAL), past, chosen)
         past_pick = PastRandomPick(pick=chosen, cost=cost, regret=PairwiseGaps.of(chosen, past).regret())
     rolling = [
-        RollingPick(design=design, pick=pick(picking, design), test_winner=pick(test, design))
+        RollingPick(
+            design=design, pick=pick(picking, design) if design in can_pick else None, test_winner=pick(test, design)
+        )
         for design in names_of_kind(designs, DesignKind.ROLLING)
     ]
     return ExtraDesigns(random_repeats=times_picked, past_random=past_pick, rolling=rolling or None)

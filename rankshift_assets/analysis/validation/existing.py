@@ -38,6 +38,7 @@ from rankshift_assets.analysis.validation.alarm import Alarm, NotMonitored
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.errors import InputError
 from rankshift_assets.schemas import EXTERNAL
 from rankshift_assets.sources import censoring
 
@@ -234,6 +235,11 @@ def measure(
     if rows.empty or not censoring.can_be_scored(rows, masking.SMALLEST_COUNT):
         cases = None if masking.is_small(len(rows)) else len(rows)
         return Figures(cases=cases, positives=None, cases_needed=_cases_needed(rows) or None)
+    if rows["patient_id"].nunique() < masking.SMALLEST_COUNT:
+        raise InputError(
+            f"The cases are of fewer than {masking.SMALLEST_COUNT} patients, and intervals come from resampling"
+            " patients. Check that --patient, or 'source.patient', is the column of the patient's identifier."
+        )
     name, prevalence, alert = rows["algorithm"].iloc[0], censoring.prevalence(rows), settings.alert
     thresholds = sorted(
         {*(settings.thresholds or default_thresholds(prevalence)), *([alert.threshold] if alert else [])}

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.metrics.scores import label
-from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.cells import UNDEFINED, Number, Table
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named, told_apart
@@ -23,7 +23,8 @@ def _rolling_periods(results: StudyResults) -> list[str]:
 def rolling(results: StudyResults) -> Table:
     rows = [
         {"Design": results.design_cell(row.design), "Tested on": period}
-        | {"Pick": results.names.cell(row.pick), "First on test": results.names.cell(row.test_winner)}
+        | {"Pick": results.names.cell(row.pick) if row.pick else UNDEFINED}
+        | {"First on test": results.names.cell(row.test_winner)}
         for period, row in zip(_rolling_periods(results), results.extra_designs.rolling or [], strict=True)
     ]
     return Table("Rolling forward splits", rows)

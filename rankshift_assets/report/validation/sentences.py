@@ -140,11 +140,10 @@ def on_whom(found: ModelValidation) -> list[str]:
     if found.result == "incomplete":
         text.append("The known outcomes may not be typical, so do not rely on the figures. Fill in the others.")
     if found.result == "too_few" or found.cases_needed:
-        about = f", which takes {'about' if found.checks else 'at least'} {found.cases_needed:,} cases"
-        text.append(
-            f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
-            f"{about if found.cases_needed else ''}."
-        )
+        needed = f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
+        if found.cases_needed:
+            needed += f", which takes {'about' if found.checks else 'at least'} {found.cases_needed:,} cases"
+        text.append(f"{needed}.")
     return text
 
 
