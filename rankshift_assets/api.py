@@ -25,6 +25,7 @@ from rankshift_assets.config.study import Study
 from rankshift_assets.engine.files import atomic_write, set_aside, sha256
 from rankshift_assets.engine.lineage import cost_in_words
 from rankshift_assets.engine.results import to_json
+from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
@@ -161,7 +162,7 @@ def compare(
     from rankshift_assets.pipeline.comparison import compare_into
 
     analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence, "alert": alert}
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         published = compare_into(
             predictions, Path(out or scratch), name, thresholds=thresholds, resamples=resamples, **analysis
         )
@@ -307,7 +308,7 @@ def validate(
         id=id,
         patient=patient,
     )
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         StudyFolder(Path(out or scratch), validated(keys, Path.cwd()).name).require_no_training()
         results = run(keys, **frames, out=out or scratch)
         if out is None:

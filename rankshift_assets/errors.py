@@ -18,6 +18,13 @@ class RunFailed(RuntimeError):
     """A run that stopped for a cause other than its input."""
 
 
+class DiskFull(OSError):
+    """A lack of space. Its `strerror` is the whole message, with the path that could not be written."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """Return a sentence that suggests the closest known word, or lists them where none is close."""
     spellings = {name.casefold(): name for name in known}

@@ -8,6 +8,7 @@ import pyarrow.parquet
 from rankshift_assets.api import load_results
 from rankshift_assets.deployed.recipe import CARD, CODE
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts, sha256
+from rankshift_assets.engine.scratch import removed_on_termination
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.results import Damaged, damaged_files
 from rankshift_assets.report.card.card import status
@@ -83,7 +84,7 @@ def predict(
     scored = model.score(cases, measurements, explain=explain, accept_drift=accept_drift)
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
     remove_dead_drafts(to.parent)
-    with atomic_write(to) as draft:
+    with atomic_write(to) as draft, removed_on_termination(draft.parent):
         if to.suffix.lower() == ".parquet":
             risks.to_parquet(draft, index=False)
         else:
@@ -103,7 +104,7 @@ def predictions(folder: Path, to: Path) -> None:
         raise InputError(f"{to} is not an empty folder. Choose another --to, so that no older file mixes with these.")
     to.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name, table in models.items():
-        with atomic_write(to / f"{name}.parquet") as draft:
+        with atomic_write(to / f"{name}.parquet") as draft, removed_on_termination(draft.parent):
             pyarrow.parquet.write_table(table, draft)
     synthetic = " They are synthetic." if results.summary["source"]["synthetic"] else ""
     print(f"Wrote {len(models):,} files to {to}. They hold patient rows.{synthetic}")

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import tempfile
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +15,14 @@ import pandas as pd
 from rankshift_assets.analysis.shift.drift import BatchDrift, TrainingProfile
 from rankshift_assets.deployed import input_drift
 from rankshift_assets.deployed.check_cases import TOLERANCE, read_checks
+from rankshift_assets.deployed.checksums import require_intact
 from rankshift_assets.deployed.explanation import Explainer
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import CHECKS, read_recipe
 from rankshift_assets.deployed.runtime import PickledModel, open_file, what_to_try
+from rankshift_assets.deployed.steady_inputs import requiring_unchanged
 from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.groups import predictor_groups
 from rankshift_assets.features.hourly import hourly_means
@@ -33,6 +35,7 @@ from rankshift_assets.sources.release import Release
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 NOT_SCORED = "outside the study's rules"
+OPEN_WINDOW = "window not over"
 NO_CAUSE = (
     "A contribution says how the model uses a value, against a made-up typical case. It is no cause, and does not say"
     " what a treatment would change."
@@ -56,6 +59,7 @@ def as_origin(name: str, table: FrameOrPath) -> Origin:
 class ExportedModel:
     def __init__(self, folder: Path) -> None:
         self.recipe = recipe = read_recipe(folder)
+        require_intact(folder, recipe)
         self.algorithm = recipe.algorithm
         self._files = [open_file(folder, file, recipe) for file in recipe.files]
         self.profiles = list(map(self._with_levels, recipe.profiles))
@@ -96,8 +100,11 @@ class ExportedModel:
         """Read raw tables by the study's rules. The inputs are those of the cases that meet them."""
         recipe, hourly = self.recipe, None
         is_one_table = recipe.source.kind == "tables" and "measurements" not in origins
-        with contextlib.nullcontext("") if is_one_table else tempfile.TemporaryDirectory() as scratch:
-            engine: Json = {"temp_directory": scratch, "autoinstall_known_extensions": False}
+        with (
+            requiring_unchanged([origin for origin in origins.values() if isinstance(origin, Path)]),
+            contextlib.nullcontext("") if is_one_table else scratch_folder() as scratch,
+        ):
+            engine: Json = {"temp_directory": str(scratch), "autoinstall_known_extensions": False}
             connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
             given = ReadContext(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
             new = recipe.source.new_cases(given, recipe.eras, self._learnt)
@@ -128,7 +135,10 @@ class ExportedModel:
         columns = {name: column.array for name, column in new.every.items()} | {"risk": risk}
         if alert := self.recipe.alert:
             columns["alert"] = pd.arrays.BooleanArray(risk >= alert.threshold, at < 0)
-        columns["flagged"] = np.append(input_drift.row_flags(drifts, self._groups, len(inputs)), NOT_SCORED)[at]
+        flags = input_drift.row_flags(drifts, self._groups, len(inputs))
+        for row in new.open_windows:
+            flags[row] = f"{OPEN_WINDOW}; {flags[row]}" if flags[row] else OPEN_WINDOW
+        columns["flagged"] = np.append(flags, NOT_SCORED)[at]
         table = pd.DataFrame(columns)
         return table.join(self._explainer()(inputs).reindex(at).reset_index(drop=True)) if explain else table
 
@@ -152,6 +162,13 @@ class ExportedModel:
             # pandas aligns by index, so under any other `cases["risk"] = risks["risk"]` would mix up the patients.
             risks.index = cases.index.set_names([None if name in risks else name for name in cases.index.names])
         risks.attrs["synthetic"] = self.recipe.synthetic
+        if new.open_windows:
+            notes.insert(
+                0,
+                f"Cases whose window of {self.recipe.window_hours} hours is not over: {len(new.open_windows):,}. The"
+                f" model learnt from whole windows, so do not rely on the risks that are flagged '{OPEN_WINDOW}'."
+                " Score them again later.",
+            )
         if left_out := len(risks) - new.row_of.count():
             notes.insert(0, f"{left_out:,} of {len(risks):,} cases do not meet the study's rules, and have no risk.")
         return Scored(risks, [*self.recipe.warnings, *notes, *new.warnings])

@@ -160,6 +160,8 @@ class Recipe(Result):
     """Those of the hourly tensor, if the model reads it."""
 
     files: list[ModelFile]
+    sha256: dict[str, str] | None
+    """By path, of the files, their code and the check cases. None for a model that was exported without checksums."""
     versions: dict[str, str]
     has_checks: bool
     recalibrations: list[RecalibrationRecord]
@@ -208,10 +210,27 @@ class Recipe(Result):
         return texts
 
 
+def changed_since_export(path: Path) -> InputError:
+    return InputError(
+        f"{path} has changed since it was exported: it does not match its checksum. Copy the model again. To alter a"
+        " model or its threshold, change the study and export it again."
+    )
+
+
 def read_recipe(folder: Path) -> Recipe:
+    """Return a model's recipe, once it has been held to its checksum of itself."""
     try:
-        return Recipe.model_validate(upgrade("recipe", json.loads((folder / RECIPE).read_bytes()), folder))
+        stored = json.loads((folder / RECIPE).read_bytes())
+        checksum = stored.pop("checksum", None)
+        is_intact = checksum == digest(stored)
+        # A damaged `format` must not pass for an older or a newer one, so this comes before the migration.
+        if checksum is not None and not is_intact:
+            raise changed_since_export(folder / RECIPE)
+        recipe = Recipe.model_validate(upgrade("recipe", stored, folder))
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{folder} holds no whole model. Give a folder that `rankshift export` wrote.") from None
+    if recipe.sha256 is not None and not is_intact:
+        raise changed_since_export(folder / RECIPE)
+    return recipe

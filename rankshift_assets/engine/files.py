@@ -1,6 +1,7 @@
 """Files: their checksums, private and atomic writing, and deleting."""
 
 import datetime as dt
+import errno
 import functools
 import hashlib
 import json
@@ -15,6 +16,8 @@ from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock
+
+from rankshift_assets.errors import DiskFull, InputError
 
 SET_ASIDE = "set-aside"
 DRAFT_LOCK = "rankshift-draft.lock"
@@ -38,6 +41,31 @@ def _flush(path: Path) -> None:
         os.close(handle)
 
 
+def _lack_of_space(error: BaseException | None) -> int | None:
+    """Return ENOSPC or EDQUOT if this error, or one that led to it, is for lack of space. DuckDB says so in words."""
+    # Behind a refusal, those words may be a database server's, of its own disk.
+    trusts_words = not isinstance(error, InputError)
+    while error:
+        for number in (errno.ENOSPC, errno.EDQUOT):
+            if getattr(error, "errno", None) == number or (trusts_words and os.strerror(number) in str(error)):
+                return number
+        error = error.__cause__ or error.__context__
+    return None
+
+
+@contextmanager
+def naming_a_full_disk(target: Path, advice: str = "Free some space, and try again.") -> Iterator[None]:
+    """Turn any library's error for lack of space into one that names `target`."""
+    try:
+        yield
+    except Exception as error:
+        is_named = isinstance(error, DiskFull) and not Path(error.filename).is_relative_to(target)
+        number = _lack_of_space(error)
+        if is_named or number is None:
+            raise
+        raise DiskFull(number, f"{target} could not be written. {os.strerror(number)}. {advice}", target) from error
+
+
 @contextmanager
 def atomic_write(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file, a folder or a link, which then replaces `target` in one step.
@@ -46,6 +74,7 @@ def atomic_write(target: Path) -> Iterator[Path]:
     """
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (
+        naming_a_full_disk(target),
         tempfile.TemporaryDirectory(prefix=f"{target.name}.", suffix=".partial", dir=target.parent) as scratch,
         FileLock(Path(scratch, DRAFT_LOCK)),
     ):
@@ -58,9 +87,9 @@ def atomic_write(target: Path) -> Iterator[Path]:
     _flush(target.parent)
 
 
-def remove_dead_drafts(folder: Path) -> None:
+def remove_dead_drafts(folder: Path, prefix: str = "") -> None:
     """Delete what `atomic_write` left in `folder` when its process was killed. A live one holds its lock."""
-    for lock in folder.glob(f"*.partial/{DRAFT_LOCK}"):
+    for lock in folder.glob(f"{prefix}*.partial/{DRAFT_LOCK}"):
         with suppress(OSError), FileLock(lock, timeout=0):
             if any(lock.parent.glob("*.partial")):
                 shutil.rmtree(lock.parent)

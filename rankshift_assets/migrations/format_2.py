@@ -50,6 +50,11 @@ def _keep_model_id(recipe: Json) -> None:
     recipe["stored_id"] = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:24]
 
 
+def _add_no_checksums(recipe: Json) -> None:
+    """An export of format 2 holds no checksums of its own files."""
+    recipe["sha256"] = None
+
+
 def _name_censoring_method(cohort: Json) -> None:
     """Format 2 weighted by Kaplan-Meier. A description of a cohort has effective sizes only if a case was censored."""
     if any(era.get("effective_cases") is not None for era in cohort.get("eras", ())):
@@ -95,5 +100,5 @@ VALIDATION_CHANGES: tuple[Change, ...] = ()
 SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {"cohort_description": (_name_censoring_method,)}
 """By asset. Each gets the `summary` of that asset's manifest, in the store or in a lineage."""
 
-RECIPE_CHANGES: tuple[Change, ...] = (_keep_model_id,)
+RECIPE_CHANGES: tuple[Change, ...] = (_keep_model_id, _add_no_checksums)
 """Each gets the whole recipe.json. `_keep_model_id` stays first, because it needs the recipe as it was stored."""

@@ -109,12 +109,15 @@ def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
 
 
 def last_bound(cases: pd.DataFrame, eras: Eras | None = None) -> float | str:
-    """Return an end, as an era has one, that none of the cases lies after: a month or a year where times allow it."""
-    last = cases["time_end" if "time_end" in cases else "time"].max()
+    """Return an end, as an era has one, that none of the cases lies after: the last case's day, or its number."""
+    times = cases["time_end" if "time_end" in cases else "time"]
+    last = times.max()
+    if not isinstance(last, pd.Timestamp):
+        return float(last)
     ends = [span[1] for era, span in eras.spans.items() if (cases["era"] == era).any()][-1:] if eras else []
-    if isinstance(last, pd.Timestamp):
-        return min([*ends, f"{last:%Y-%m}"], key=lambda bound: date_span(bound)[1])
-    return float(np.floor(last)) if eras and eras.years else next(iter(ends), float(last))
+    # Times that give only a month are read as its first day, and may stand for any day of it.
+    are_months = times.dt.is_month_start.all()
+    return min([*ends, f"{last:%Y-%m}" if are_months else f"{last:%Y-%m-%d}"], key=lambda bound: date_span(bound)[1])
 
 
 def are_later(time: pd.Series, bound: float | str, eras: Eras) -> pd.Series:
@@ -125,7 +128,8 @@ def are_later(time: pd.Series, bound: float | str, eras: Eras) -> pd.Series:
         raise InputError("source.time: the model's study had times of another kind, so it may have learnt from these.")
     if isinstance(bound, str):
         return np.floor(time) > date_span(bound)[0].year
-    return (np.floor(time) if eras.years else time) > bound
+    is_whole_year = eras.years and bound == np.floor(bound)
+    return (np.floor(time) if is_whole_year else time) > bound
 
 
 def _era_of_numbers(time: pd.Series, eras: Eras) -> pd.Series:

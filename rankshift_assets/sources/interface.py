@@ -106,6 +106,8 @@ class NewCases:
     absent_signals: list[str] = field(default_factory=list)
     """The model's signals that the measurements lack altogether, where they have others that it does not know."""
     warnings: list[str] = field(default_factory=list)
+    open_windows: list[int] = field(default_factory=list)
+    """The rows of `static` whose window is not over yet, where the source can tell."""
 
 
 WARNINGS = "warnings.json"

@@ -246,6 +246,20 @@ def test_a_mimic_model_reads_a_release_without_outcomes(synthetic_release, tmp_p
     deploying.predict(tmp_path / "model", tmp_path / "new", None, tmp_path / "risks.csv")
     assert set(pd.read_csv(tmp_path / "risks.csv")["data"]) == {"synthetic"}
 
+    assert not risks["flagged"].str.contains("window").any()
+    stays = pd.read_csv(tmp_path / "new/icu/icustays.csv.gz", parse_dates=["intime"]).set_index("stay_id")
+    at_hour_8, past_its_window = risks.dropna()["case_id"][:2]
+    stays.loc[[at_hour_8, past_its_window], "outtime"] = None
+    stays.to_csv(tmp_path / "new/icu/icustays.csv.gz")
+    chart = pd.read_csv(path := tmp_path / "new/icu/chartevents.csv.gz", dtype=str)
+    now = stays["intime"][at_hour_8] + pd.Timedelta(hours=8)
+    is_to_come = (chart["stay_id"] == str(at_hour_8)) & (pd.to_datetime(chart["charttime"]) > now)
+    chart[~is_to_come].to_csv(path, index=False, compression={"method": "gzip", "compresslevel": 1})
+    scored = rankshift.load_model(tmp_path / "model").score(tmp_path / "new")
+    is_flagged = scored.risks["flagged"].str.startswith("window not over")
+    assert scored.risks["case_id"][is_flagged].to_list() == [at_hour_8]
+    assert any("24 hours" in text and "not over" in text for text in scored.warnings)
+
 
 def test_a_meds_model_keeps_the_codes_of_its_training(tmp_path):
     time = pd.to_datetime(CASES["year"].astype(str))

@@ -66,7 +66,7 @@ class Alarms(BaseModel):
 class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
     """Its table has the cohort's cases that count for the model, with their risks."""
 
-    version = 1
+    version = 2
     key, table, group, kind = "existing", "risks", "validation", "pandas"
     about = "An existing model's risks, for the cases that it did not learn from."
     result_type = ModelFacts

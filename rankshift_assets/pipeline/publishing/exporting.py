@@ -1,14 +1,17 @@
 """One algorithm of a finished study, written as a folder that can score new cases."""
 
 import datetime as dt
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.deployed.checksums import with_checksums
 from rankshift_assets.deployed.disclosure import Aliases, bare_lineage
 from rankshift_assets.deployed.equation import equation_of
 from rankshift_assets.deployed.explanation import typical_case
@@ -17,7 +20,8 @@ from rankshift_assets.deployed.recipe import CARD, RECIPE, Origin, Recipe
 from rankshift_assets.deployed.writing import ConvertedModel, files_of
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts
 from rankshift_assets.engine.libraries import recorded_versions
-from rankshift_assets.engine.results import Json, write_json
+from rankshift_assets.engine.results import Json, to_json
+from rankshift_assets.engine.scratch import removed_on_termination
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import Store, write_record
 from rankshift_assets.errors import InputError, RunFailed
@@ -39,6 +43,7 @@ from rankshift_assets.training.preprocessing import RARE
 from rankshift_assets.training.refitting import FitFailed, FittedModel
 
 CASES_CHECKED = 2000
+OPENMP_THREADS = "OMP_NUM_THREADS"
 
 
 def _without_folders(keys: Any) -> Any:
@@ -113,6 +118,7 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
         columns=columns,
         channels=[aliases.signals.get(each, each) for each in channels] or None,
         files=files_of(name, members),
+        sha256=None,
         versions=recorded_versions() | {package: version for each in packages for package, version in each.items()},
         has_checks=True,
         recalibrations=final.recalibrations,
@@ -134,16 +140,36 @@ def require_empty(to: Path) -> None:
         raise InputError(f"{to} is not an empty folder. Choose another --to, as a model in use may lie there.")
 
 
-@contextmanager
-def model_folder(to: Path, recipe: Recipe, steps: list[Json]) -> Iterator[Path]:
-    """Yield a draft for the model's files. With its recipe, lineage and card it then appears, whole or not at all."""
+def write_model(to: Path, recipe: Recipe, steps: list[Json], write_files: Callable[[Path], None]) -> Recipe:
+    """Write a model's folder, whole or not at all, and return its recipe with the checksums of its files."""
     remove_dead_drafts(to.resolve().parent)
-    with atomic_write(to.resolve()) as draft:
+    with atomic_write(to.resolve()) as draft, removed_on_termination(draft.parent):
         draft.mkdir()
-        yield draft
-        write_json(draft / RECIPE, recipe)
+        write_files(draft)
+        recipe = with_checksums(recipe, draft)
+        write_record(draft / RECIPE, to_json(recipe))
         write_record(draft / LINEAGE, {"format": FORMAT, "files": [], "sizes": {}, "sha256": {}, "steps": steps})
         (draft / CARD).write_text(model_card(recipe), encoding="utf-8")
+    return recipe
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Keep the libraries to one thread, as a run's workers do, unless a fit asks for more.
+
+    On macOS, PyTorch and the boosters each bring a copy of OpenMP, and threads of two copies can crash a process.
+    """
+    before = os.environ.get(OPENMP_THREADS)
+    # The variable reaches the libraries that are loaded from now on, and the limit those that already are.
+    os.environ[OPENMP_THREADS] = "1"
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        if before is None:
+            del os.environ[OPENMP_THREADS]
+        else:
+            os.environ[OPENMP_THREADS] = before
 
 
 def published_graph(project: Project) -> Graph:
@@ -157,6 +183,7 @@ def published_graph(project: Project) -> Graph:
     return graph
 
 
+@_one_thread()
 def export(
     project: Project, to: Path, algorithm: str | None = None, *, tested: bool = False, graph: Graph | None = None
 ) -> Recipe:
@@ -170,6 +197,4 @@ def export(
         converted = _converted(project, graph, results, final)
     except FitFailed as error:
         raise RunFailed(f"{error}." + ("" if tested else " --tested exports the model that was tested.")) from None
-    with model_folder(to, converted.recipe, bare_lineage(store.lineage([graph.report]))) as draft:
-        converted.write(draft)
-    return converted.recipe
+    return write_model(to, converted.recipe, bare_lineage(store.lineage([graph.report])), converted.write)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import shutil
-import tempfile
 import uuid
 from pathlib import Path
 
@@ -22,11 +21,12 @@ from rankshift_assets.deployed.runtime import OnnxModel
 from rankshift_assets.deployed.writing import require_the_same
 from rankshift_assets.designs.sizes import period_in_words
 from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.engine.step import Workspace, ancestry
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.exporting import model_folder, require_empty
+from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
 from rankshift_assets.pipeline.publishing.results import read_lineage
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
@@ -37,8 +37,8 @@ from rankshift_assets.sources.eras import last_bound
 
 def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
     """Return the cases that a validation would count, what it knows of the model, and the steps that made them."""
-    with tempfile.TemporaryDirectory() as scratch:
-        project = Project(validated(keys, Path.cwd()), Path(scratch))
+    with scratch_folder() as scratch:
+        project = Project(validated(keys, Path.cwd()), scratch)
         graph, store, run_id = Graph(project.snapshot()), project.folder.store, str(uuid.uuid4())
         assert graph.validation is not None
         (scoring,) = graph.validation.models
@@ -47,7 +47,7 @@ def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
         if cohort.share_lost > MOST_LOST:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
         return (
-            scoring.cases(Workspace(made, Path(scratch), project.connect)),
+            scoring.cases(Workspace(made, scratch, project.connect)),
             made[scoring].result,
             store.lineage([scoring]),
         )
@@ -106,7 +106,8 @@ def recalibrate(
     expected, lineage = line(parent.risks(made_up)), [*earlier_steps, *bare_lineage(steps)]
     of_parent = {"settings": {"model": steps[-1]["settings"]["model"]}, "summary": {"parent": recipe.origin.parent}}
     lineage[-1] |= {"asset": "recalibration", **of_parent}
-    with model_folder(to, recipe, lineage) as draft:
+
+    def write_files(draft: Path) -> None:
         _copy_files(recipe, folder, draft)
         if recipe.is_portable:
             (draft / ONNX).write_bytes(content := with_recalibration((folder / ONNX).read_bytes(), line))
@@ -114,4 +115,5 @@ def recalibrate(
                 OnnxModel(content, recipe.inputs).risks(made_up), expected, f"{ONNX} differs from its parent"
             )
         write_checks(draft, recipe, made_up, expected)
-    return recipe
+
+    return write_model(to, recipe, lineage, write_files)

@@ -3,7 +3,7 @@
 from rankshift_assets.analysis.shift.drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.inputs import input_names
-from rankshift_assets.deployed.recipe import LEAKS, Alert, Recipe
+from rankshift_assets.deployed.recipe import LEAKS, ONNX, Alert, Recipe
 from rankshift_assets.report.card.equation import equation_in_words
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.card.markdown import plain, table
@@ -11,6 +11,8 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import proper
 
 SYNTHETIC = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**"
+LEAST_RUNTIME = "1.17"
+"""The first ONNX Runtime that has the file's operators."""
 SCRIPT = f"""\
 With onnxruntime and NumPy alone, this script scores the made-up cases of `check_cases.json`, and fails if the \
 installation gives other risks. For a case of your own, put its values in their place, as in `{{"age": [[71]]}}`. The \
@@ -122,6 +124,13 @@ def _advice(recipe: Recipe) -> list[str]:
     return [*other, "\n".join(f"- {plain(line)}" for line in recipe.advice)]
 
 
+def _without_rankshift(recipe: Recipe) -> list[str]:
+    needs = f"`{ONNX}` alone needs ONNX Runtime {LEAST_RUNTIME} or later, on any system."
+    if recipe.sha256:
+        needs += f" Check each copy by its SHA-256, as check cases can miss a damaged file: `{recipe.sha256[ONNX]}`."
+    return [needs, SCRIPT]
+
+
 def _origin(recipe: Recipe) -> str:
     origin = recipe.origin
     results = (
@@ -137,7 +146,7 @@ def model_card(recipe: Recipe) -> str:
     command = "```sh\nrankshift predict FOLDER CASES --to risks.csv\n```"
     files = (
         "`recipe.json` holds the rules that turn raw files into these inputs. `lineage.json` traces the model to the"
-        " checksums of its data."
+        " checksums of its data. rankshift runs on Linux and macOS, and on Windows it needs WSL."
     )
     is_pickled = any(each.is_pickle for each in recipe.files)
     sections = {
@@ -147,7 +156,7 @@ def model_card(recipe: Recipe) -> str:
         "Its alert": _alert(recipe.alert, recipe) if recipe.alert else [],
         "Inputs": _inputs(recipe),
         "The equation": equation_in_words(recipe.equation, recipe.recalibrations) if recipe.equation else [],
-        "Use": [command, files, SCRIPT if recipe.is_portable else ""],
+        "Use": [command, files, *(_without_rankshift(recipe) if recipe.is_portable else [])],
         "Before you share it": [SHARING + (PICKLED if is_pickled else "")],
     }
     verdict, detail = status(recipe)

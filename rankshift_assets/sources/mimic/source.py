@@ -17,6 +17,7 @@ from rankshift_assets.sources.mimic import items, locate, outcomes, published, r
 from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outcome_rules
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, extra_itemids
 from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
+from rankshift_assets.sources.mimic.under_way import has_open_window
 from rankshift_assets.sources.release import Checksums, Release
 
 STAND_IN_PATIENTS = 4000
@@ -139,7 +140,12 @@ class MimicSource(Source):
         )
         row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
         return NewCases(
-            every.to_frame("case_id"), row_of, static, measured.read(context).rows, warnings=self.known_leaks
+            every.to_frame("case_id"),
+            row_of,
+            static,
+            measured.read(context).rows,
+            warnings=self.known_leaks,
+            open_windows=cohort.index[has_open_window(context, self.window_hours)].to_list(),
         )
 
     def _description(self, release: Release) -> str:
