@@ -17,11 +17,16 @@ from scipy.special import logit
 
 import rankshift_assets as rankshift
 from rankshift_assets.analysis.shift.backtest import Recalibration
+from rankshift_assets.deployed.checksums import with_checksums
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.onnx_file import to_onnx, with_recalibration
+from rankshift_assets.deployed.recipe import read_recipe
 from rankshift_assets.deployed.runtime import OnnxModel
+from rankshift_assets.engine.results import to_json
+from rankshift_assets.engine.store import write_record
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.learners.conversion import graph, nodes
 from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.training.fitting import Fitted, Predictors
@@ -189,6 +194,8 @@ def test_a_model_that_does_not_pass_its_check_cases_is_refused(exported, tmp_pat
     else:
         other = (exported("xgboost") / "model.onnx").read_bytes()
         (folder / "model.onnx").write_bytes(other if damage == "other" else other[:500])
+        # With matching checksums it stands for a whole file that a runtime gets wrong.
+        write_record(folder / "recipe.json", to_json(with_checksums(read_recipe(folder), folder)))
     with pytest.raises(InputError, match=message):
         rankshift.load_model(folder)
 
@@ -233,6 +240,31 @@ def test_a_tree_takes_the_same_branch_at_every_value_around_a_threshold(name):
     found = OnnxModel(to_onnx([model], ["x"]), ["x"]).risks(ModelInputs.of(tried))
     assert np.ptp(found) > 0.3
     np.testing.assert_allclose(found, model.risks(Predictors(tried)), 0, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["random_forest", "xgboost", "lightgbm"])
+def test_trees_with_no_split_give_the_prevalence(name):
+    table, outcome = pd.DataFrame({"x": np.arange(400.0)}), np.tile([0, 0, 0, 1], 100)
+    never = {"min_samples_leaf": 1000, "min_child_weight": 1e6, "min_data_in_leaf": 1000, "n_estimators": 20}
+    model = fitted_on(name, table, outcome, **never)
+    risks = OnnxModel(to_onnx([model], ["x"]), ["x"]).risks(ModelInputs.of(table))
+    np.testing.assert_allclose(risks, model.risks(Predictors(table)), 0, 1e-6)
+    np.testing.assert_allclose(risks, 0.25, 0, 0.03)
+
+
+@pytest.mark.parametrize("name", ["random_forest", "lightgbm"])
+def test_a_file_that_would_be_too_large_to_open_is_refused(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(2000, 3))).add_prefix("x")
+    model = fitted_on(name, table, (rng.normal(size=2000) < table["x0"]).to_numpy(int), n_estimators=20, rounds=40)
+    size = len(to_onnx([model], list(table)))
+    if name == "random_forest":
+        estimate = nodes.BYTES_OF_A_NODE * sum(tree.tree_.node_count for tree in model.fitted.learner.model)
+        assert size < estimate < 1.5 * size
+    monkeypatch.setattr(graph, "MOST_BYTES", 1.6 * size)
+    to_onnx([model], list(table))
+    with pytest.raises(RunFailed, match=r"ends at 2 GB.*min_samples_leaf"):
+        to_onnx([model, model], list(table))
 
 
 @pytest.mark.parametrize(

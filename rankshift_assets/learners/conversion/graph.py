@@ -1,6 +1,6 @@
 """An ONNX graph under construction. Its values are known by their names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,13 @@ import numpy as np
 import onnx
 from onnx import compose, helper, numpy_helper
 
+from rankshift_assets.errors import RunFailed
+
 OPSET, ML_OPSET, ML = 20, 3, "ai.onnx.ml"
 IR_VERSION = 9
 PREFIX = "rankshift/"
+MOST_BYTES = 2_000_000_000
+"""Protocol Buffers, in which an ONNX file is written, end at 2 GiB."""
 
 Operand = str | float | np.ndarray
 """A value's name, or a constant. A plain number is a double."""
@@ -39,6 +43,21 @@ class OnnxGraph:
     def __init__(self) -> None:
         self._graph = onnx.GraphProto(name="rankshift")
         self._count = 0
+        self._bytes = 0
+
+    def require_room(self, size: int) -> None:
+        """Refuse to add a part of `size` bytes if the file would then be too large to be opened."""
+        if (total := self._bytes + size) > MOST_BYTES:
+            raise RunFailed(
+                f"Nothing was exported. The model's file would take {total / 1e9:.1f} GB or more, and an ONNX file ends"
+                " at 2 GB. Choose another --algorithm, or make the model smaller under 'space': for a forest, with a"
+                " larger min_samples_leaf or a smaller n_estimators."
+            )
+
+    def _grow(self, parts: Iterable[onnx.NodeProto | onnx.TensorProto]) -> None:
+        size = sum(part.ByteSize() for part in parts)
+        self.require_room(size)
+        self._bytes += size
 
     def _new_name(self) -> str:
         self._count += 1
@@ -63,7 +82,9 @@ class OnnxGraph:
     def op(self, kind: str, *operands: Operand, **attributes: Any) -> str:
         """Add a node, and return the name of its output."""
         inputs, output = list(map(self._name_of, operands)), self._new_name()
-        self._graph.node.append(helper.make_node(kind, inputs, [output], **attributes))
+        node = helper.make_node(kind, inputs, [output], **attributes)
+        self._grow([node])
+        self._graph.node.append(node)
         return output
 
     def cast(self, value: Operand, dtype: Any) -> str:
@@ -84,6 +105,7 @@ class OnnxGraph:
         for each in (*own.node, *own.initializer):
             each.ClearField("doc_string")
             each.ClearField("metadata_props")
+        self._grow([*own.node, *own.initializer])
         self._graph.node.extend(own.node)
         self._graph.initializer.extend(own.initializer)
         return [output.name for output in own.output]

@@ -7,13 +7,11 @@ import numpy as np
 import onnx
 
 from rankshift_assets.learners import boosters, classic, neural
-from rankshift_assets.learners.conversion import trees
+from rankshift_assets.learners.conversion import nodes, trees
 from rankshift_assets.learners.conversion.graph import GraphInputs, OnnxGraph, integers
 from rankshift_assets.learners.interface import Learner
 
 TREES: dict[type[Learner], Callable[[Any, int], onnx.ModelProto]] = {
-    classic.RandomForest: trees.of_forest,
-    boosters.XGBoost: trees.of_xgboost,
     boosters.LightGBM: trees.of_lightgbm,
     boosters.CatBoost: trees.of_catboost,
 }
@@ -28,4 +26,8 @@ def add_learner(graph: OnnxGraph, learner: Any, inputs: GraphInputs, width: int)
     if isinstance(learner, classic.LogisticRegression):
         terms = graph.op("MatMul", graph.cast(inputs.matrix, float), np.transpose(learner.model.coef_))
         return graph.expit(graph.op("Add", graph.op("Reshape", terms, integers(-1)), learner.model.intercept_))
+    if isinstance(learner, classic.RandomForest):
+        return nodes.add_forest(graph, learner.model, inputs.matrix)
+    if isinstance(learner, boosters.XGBoost):
+        return nodes.add_xgboost(graph, learner.model, inputs.matrix)
     return trees.add_tree_ensemble(graph, TREES[type(learner)](learner.model, width), inputs.matrix)

@@ -1,15 +1,15 @@
-"""The forest and the boosted trees as ONNX's tree ensembles, by their libraries' converters."""
+"""LightGBM's and CatBoost's trees as ONNX's tree ensembles, by their libraries' converters."""
 
 import re
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper
 
+from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.learners.conversion.graph import OnnxGraph
+from rankshift_assets.learners.conversion.nodes import rounded_down
 
 
 def add_tree_ensemble(graph: OnnxGraph, converted: onnx.ModelProto, matrix: str) -> str:
@@ -18,16 +18,7 @@ def add_tree_ensemble(graph: OnnxGraph, converted: onnx.ModelProto, matrix: str)
     inputs, outputs = (list(map(helper.make_empty_tensor_value_info, names)) for names in (trees.input, trees.output))
     *_, scores = graph.include(helper.make_graph([trees], "trees", inputs, outputs), {trees.input[0]: matrix})
     last = graph.cast(graph.op("Gather", scores, np.array(-1), axis=1), float)
-    if trees.op_type == "TreeEnsembleRegressor":
-        return graph.expit(last)
-    # The sum of a forest's votes can pass 1 by a rounding error.
-    return graph.op("Clip", last, 0, 1)
-
-
-def of_forest(forest: Any, width: int) -> onnx.ModelProto:
-    import skl2onnx
-
-    return skl2onnx.to_onnx(forest, np.zeros((1, width), np.float32), options={"zipmap": False})
+    return graph.expit(last) if trees.op_type == "TreeEnsembleRegressor" else last
 
 
 def _matrix_type(width: int) -> list[Any]:
@@ -36,16 +27,8 @@ def _matrix_type(width: int) -> list[Any]:
     return [("matrix", FloatTensorType([None, width]))]
 
 
-def of_xgboost(booster: Any, width: int) -> onnx.ModelProto:
-    import onnxmltools
-
-    return onnxmltools.convert_xgboost(booster, initial_types=_matrix_type(width))
-
-
 def _rounded_down(thresholds: re.Match[str]) -> str:
-    exact = np.array(thresholds[0].split(), float)
-    nearest = exact.astype(np.float32)
-    return " ".join(map(repr, np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest).tolist()))
+    return " ".join(map(repr, rounded_down(np.array(thresholds[0].split(), float)).tolist()))
 
 
 def of_lightgbm(booster: Any, width: int) -> onnx.ModelProto:
@@ -59,6 +42,6 @@ def of_lightgbm(booster: Any, width: int) -> onnx.ModelProto:
 
 
 def of_catboost(model: Any, width: int) -> onnx.ModelProto:
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_model(path := str(Path(folder, "trees.onnx")), format="onnx")
+    with scratch_folder() as folder:
+        model.save_model(path := str(folder / "trees.onnx"), format="onnx")
         return onnx.load(path)

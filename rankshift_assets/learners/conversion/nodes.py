@@ -1,0 +1,97 @@
+"""The forest and XGBoost as ONNX's tree ensembles, written from their trees' nodes.
+
+The usual converters are not used. skl2onnx cannot be imported beside scikit-learn 1.10, and onnxmltools gives wrong
+risks for an XGBoost model that has no split.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from rankshift_assets.learners.conversion.graph import ML, OnnxGraph, integers
+
+NO_CHILD = -1
+BYTES_OF_A_NODE = 40
+"""A little more than a node takes in the file, with its share of the leaves' values."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Arrays by node, the root first. A case goes left if its float32 value of `column` is at most `threshold`."""
+
+    left: np.ndarray
+    right: np.ndarray
+    column: np.ndarray
+    threshold: np.ndarray
+    value: np.ndarray
+    """It counts only at a leaf."""
+
+
+def rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """Return float32 thresholds for which x <= threshold holds for the same float32 x as before."""
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
+
+
+def _add_sum(graph: OnnxGraph, trees: Sequence[Tree], matrix: str) -> str:
+    """Add the trees, and return the sum of their leaves' values, a double for each case."""
+    sizes = [len(tree.left) for tree in trees]
+    graph.require_room(BYTES_OF_A_NODE * sum(sizes))
+    tree_ids = np.repeat(np.arange(len(trees)), sizes)
+    node_ids = np.concatenate([np.arange(size) for size in sizes])
+    is_leaf = np.concatenate([tree.left == NO_CHILD for tree in trees])
+
+    def of_branches(arrays: Iterable[np.ndarray]) -> list[Any]:
+        return np.where(is_leaf, 0, np.concatenate(list(arrays))).tolist()
+
+    sums = graph.op(
+        "TreeEnsembleRegressor",
+        matrix,
+        domain=ML,
+        n_targets=1,
+        nodes_treeids=tree_ids.tolist(),
+        nodes_nodeids=node_ids.tolist(),
+        nodes_modes=[b"LEAF" if leaf else b"BRANCH_LEQ" for leaf in is_leaf],
+        nodes_featureids=of_branches(tree.column for tree in trees),
+        nodes_values=of_branches(tree.threshold for tree in trees),
+        nodes_truenodeids=of_branches(tree.left for tree in trees),
+        nodes_falsenodeids=of_branches(tree.right for tree in trees),
+        target_treeids=tree_ids[is_leaf].tolist(),
+        target_nodeids=node_ids[is_leaf].tolist(),
+        target_ids=[0] * np.count_nonzero(is_leaf),
+        target_weights=np.concatenate([tree.value for tree in trees])[is_leaf].tolist(),
+    )
+    return graph.cast(graph.op("Reshape", sums, integers(-1)), float)
+
+
+def add_forest(graph: OnnxGraph, forest: Any, matrix: str) -> str:
+    """Add scikit-learn's random forest, and return the risk."""
+    trees = [
+        Tree(tree.children_left, tree.children_right, tree.feature, rounded_down(tree.threshold), tree.value[:, 0, 1])
+        for tree in (estimator.tree_ for estimator in forest.estimators_)
+    ]
+    return graph.op("Div", _add_sum(graph, trees, matrix), len(trees))
+
+
+def _xgboost_tree(stored: dict[str, Any]) -> Tree:
+    """XGBoost goes left below a node's condition, and keeps a leaf's value in the condition's place."""
+    conditions = np.array(stored["split_conditions"], np.float32)
+    return Tree(
+        left=np.array(stored["left_children"]),
+        right=np.array(stored["right_children"]),
+        column=np.array(stored["split_indices"]),
+        threshold=np.nextafter(conditions, -np.inf),
+        value=conditions,
+    )
+
+
+def add_xgboost(graph: OnnxGraph, booster: Any, matrix: str) -> str:
+    """Add XGBoost's trees, from its documented JSON format, and return the risk."""
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    (base_risk,) = json.loads(learner["learner_model_param"]["base_score"])
+    trees = [_xgboost_tree(stored) for stored in learner["gradient_booster"]["model"]["trees"]]
+    return graph.expit(graph.op("Add", _add_sum(graph, trees, matrix), logit(base_risk)))
