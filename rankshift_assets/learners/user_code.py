@@ -31,6 +31,8 @@ from rankshift_assets.sources.release import stamp
 DYNAMIC_IMPORTS = {"import_module", "__import__", "resolve_name", "spec_from_file_location"}
 # A patch release of these changes no number. Any other package counts by its exact version.
 COUNTED_BY_MINOR_VERSION = {"numpy", "pandas", "scipy"}
+# These open files through Python, where each read is seen, unless the format is one of `NATIVE_SUFFIXES`.
+READING_THROUGH_PYTHON = {"joblib", "matplotlib", "numpy", "pandas", "scikit-learn", "scipy", "torch"}
 
 
 class UserCode(BaseModel):
@@ -100,7 +102,20 @@ class UserCode(BaseModel):
 
     def _texts(self) -> set[str]:
         in_modules = (user_data.string_constants(tree) - user_data.written_file_names(tree) for tree in self._parsed())
-        return set(self.space_texts).union(*in_modules)
+        texts = set(self.space_texts).union(*in_modules)
+        return texts | user_data.paths_inside(texts, user_data.QUOTED)
+
+    def _may_read_unseen(self, texts: set[str], bases: list[Path], results: Path) -> set[Path]:
+        """Return the files that a library may read for the class, under a computed name, without Python seeing it."""
+        variables = [value for name, value in os.environ.items() if name in texts and value]
+        words = texts | user_data.paths_inside(texts, user_data.WORD) | set(filter(os.path.isfile, variables))
+        endings = user_data.name_endings(words)
+        if self.packages.keys() <= READING_THROUGH_PYTHON:
+            endings = {ending for ending in endings if ending.endswith(user_data.NATIVE_SUFFIXES)}
+        if not endings:
+            return set()
+        folders = [Path(os.path.abspath(value)) for value in variables if os.path.isdir(value)]
+        return user_data.named_files(words, [*bases, *folders], results, tuple(endings))
 
     def with_data(self, store: Path, results: Path) -> Self:
         """Return a copy that also holds the checksums of its data files as they are now."""
@@ -116,7 +131,11 @@ class UserCode(BaseModel):
             bases += [folder for module in modules for folder in module.parents[1:3]]
         logged = log.load()
         written = logged.written_at(self.folder)
-        counted = user_data.named_files(texts, bases, results) - written
+        named = user_data.named_files(texts, bases, results)
+        if queries := {path.read_text(errors="replace") for path in named if path.suffix == ".sql"}:
+            texts |= user_data.paths_inside(queries, user_data.QUOTED)
+            named = user_data.named_files(texts, bases, results)
+        counted = (named | self._may_read_unseen(texts, bases, results)) - written
         for first in logged.read.values():
             place = first.at(self.folder)
             # From another working directory, the file beside the study stands for it.
@@ -124,24 +143,36 @@ class UserCode(BaseModel):
             if place not in written and not first.matches(place):
                 counted.add(place)
         data = [
-            DataFile(path=str(path), stamp=stamp(path) if path.exists() else None, sha256=user_data.checksum(path))
+            DataFile(
+                path=str(path),
+                stamp=stamp(path) if path.exists() else None,
+                sha256=user_data.checksum(path),
+                needed_to_predict=path in named,
+            )
             for path in sorted(counted)
         ]
         contents = [[Path(file.path).name, file.sha256] for file in data]
         return self.model_copy(update={"data": data, "log": log, "digest": digest([self.digest, contents])})
 
     def data_of_export(self) -> list[DataFile]:
-        """Return the data files, each under the path at which the exported copy of the code will look for it."""
+        """Return the data files, each under the path at which the exported copy of the code will look for it.
+
+        A path on this machine can name a person, so it is given in full only where the code or predicting needs it.
+        """
         logged = self.log.load().read.values() if self.log else []
         now = {file.at(self.folder): file for file in self.data}
         seen = {file.at(self.folder): file for file in logged}
         for place, file in list(seen.items()):
             if not place.exists() and (beside := Path(os.path.abspath(self.folder / file.path))) in now:
                 seen[beside] = seen.pop(place)
-        absolute = [os.path.expanduser(text) for text in self._texts() if re.match("~?/.", text)]
+        texts = self._texts()
+        absolute = [os.path.expanduser(text) for text in texts if re.match("~?/.", text)]
+        in_full = [text for text in texts if re.match("/.", text)]
         finds_itself = any("__file__" in text for text in self.files.values())
         files = []
         for place, file in (seen | now).items():
+            # Nobody knows when a file is read that Python never saw opened, so it is needed if the code names it.
+            needed = (seen.get(place) or file).needed_to_predict
             path = str(place)
             if place in seen and seen[place].path.startswith("./"):
                 path = seen[place].path
@@ -150,8 +181,15 @@ class UserCode(BaseModel):
                 roots = [Path(root) for root in self.roots.values()] if finds_itself else unseen_from
                 if root := next(filter(place.is_relative_to, roots), None):
                     path = f"{'' if finds_itself else './'}{place.relative_to(root)}"
-            # Of a file that Python never saw opened, nobody knows when it is read.
-            needed = seen[place].needed_to_predict if place in seen else True
+            is_private_path = os.path.isabs(path) and not user_data.is_within(place, in_full)
+            if file.sha256 == user_data.ABSENT and (is_private_path or not needed):
+                continue
+            if not needed and place not in seen:
+                continue
+            if is_private_path and not needed:
+                path = place.name
+            elif is_private_path and place.is_relative_to(Path.home()):
+                path = f"~/{place.relative_to(Path.home())}"
             files.append(DataFile(path=path, sha256=file.sha256, needed_to_predict=needed))
         return files
 

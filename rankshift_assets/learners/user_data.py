@@ -1,7 +1,8 @@
 """The data files of a user's class: those that its code names, and those that it is seen to read.
 
-A file that the code or the search space names is known before any fit, whichever library reads it, and counts by its
-checksum. A file with a computed name is seen only when Python opens it, after the fit has its fingerprint. The read log
+A file that the code or the search space names, even inside SQL, is known before any fit, whichever library reads it,
+and counts by its checksum. Where a library may read unseen, so does every file whose name ends as a name there does, if
+only in its suffix. Any other file is seen only when Python opens it, after the fit has its fingerprint. The read log
 keeps the checksum that it had then, and it counts from the moment that it differs.
 """
 
@@ -36,6 +37,11 @@ INSTALLED = {"site-packages", "dist-packages"}
 WRITERS = re.compile(r"(torch\.save|save_model|save_file|write_table|write_feather|to_parquet|to_feather)$")
 # What parts a text into pieces of names: a slash, or a place that `format` or `%` fills in.
 BETWEEN_PIECES = re.compile(r"/|\{[^{}]*\}|%[\d.]*[sdf]")
+WORD = re.compile(r"""[^\s'"`(),;=\[\]]+""")
+QUOTED = re.compile(r"""(?<=')[^'\n]+(?=')|(?<=")[^"\n]+(?=")""")
+SQL_OUTPUT = re.compile(r"(?is)(\bCOPY\b[^;]*?)\bTO\s+'[^']*'")
+# The end of a file's name, after any part that is filled in as the code runs.
+ENDING = re.compile(r"[^/*?{}%]*\.[A-Za-z]\w*$")
 
 
 class DataChanged(InputError, OSError):
@@ -43,12 +49,12 @@ class DataChanged(InputError, OSError):
 
 
 def _located(path: str, folder: Path) -> Path:
-    return Path(os.path.abspath(path if path.startswith("./") else folder / path))
+    return Path(os.path.abspath(os.path.expanduser(path) if path.startswith(("./", "~/")) else folder / path))
 
 
 class DataFile(BaseModel):
     path: str
-    """Absolute; or from the working directory, after `./`; or else from the folder of the code."""
+    """Absolute; or from the working directory after `./`, from home after `~/`, and else from the code's folder."""
     sha256: str
     stamp: Stamp | None = None
     needed_to_predict: bool = True
@@ -72,8 +78,22 @@ def is_within(path: Path, folders: Iterable[Path | str]) -> bool:
 
 
 def string_constants(tree: ast.AST) -> set[str]:
-    """Return the string constants in a piece of code."""
-    return {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    """Return the string constants in a piece of code, without its docstrings."""
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    constants = (node for node in ast.walk(tree) if isinstance(node, ast.Constant) and node not in docstrings)
+    return {node.value for node in constants if isinstance(node.value, str)}
+
+
+def paths_inside(texts: Iterable[str], part: re.Pattern[str]) -> set[str]:
+    """Return the parts of the texts that look like paths, but for those to which SQL writes."""
+    parts = (inner for text in texts for inner in part.findall(SQL_OUTPUT.sub(r"\1", text)))
+    return {inner for inner in parts if "/" in inner or ENDING.search(inner)}
+
+
+def name_endings(texts: Iterable[str]) -> set[str]:
+    """Return how the names of files in the texts end: `prior.csv` for `data/prior.csv`, and `.csv` for `{name}.csv`."""
+    words = (BETWEEN_PIECES.sub("/", text) for text in texts if WORD.fullmatch(text))
+    return {ending[0] for word in words if (ending := ENDING.search(word))}
 
 
 def written_file_names(tree: ast.Module) -> set[str]:
@@ -84,8 +104,11 @@ def written_file_names(tree: ast.Module) -> set[str]:
     return {text for path in paths for text in string_constants(path) if re.search(r"\.\w+$", text)}
 
 
-def named_files(texts: Iterable[str], bases: list[Path], results: Path) -> set[Path]:
-    """Return the files in and below `bases`, or at an absolute path, whose names the texts and digits spell."""
+def named_files(texts: Iterable[str], bases: list[Path], results: Path, endings: tuple[str, ...] = ()) -> set[Path]:
+    """Return the files in and below `bases`, or at an absolute path, whose names the texts and digits spell.
+
+    In the folders that this searches, a file whose name has one of the `endings` counts too.
+    """
     texts = {os.path.expanduser(text) for text in texts if text.isprintable() and 0 < len(text) < 1000}
     pieces = {piece for text in texts for piece in BETWEEN_PIECES.split(text) if piece and not piece.isdigit()}
     spelled = re.compile(rf"(?:{'|'.join(map(re.escape, pieces))}|\d)+")
@@ -106,13 +129,20 @@ def named_files(texts: Iterable[str], bases: list[Path], results: Path) -> set[P
         if not files and folder in outright and folder not in bases and folder.name in pieces:
             # It is named as a whole: a partitioned table, or a pretrained model.
             files = {path for path in (*entries, *folder.glob("*=*/**/*")) if path.suffix in NATIVE_SUFFIXES}
-        found |= files
+        found |= files | {path for path in entries if path.name.endswith(endings) and os.path.isfile(path)}
     return {path for path in found if _may_be_data(path, results) and os.access(path, os.R_OK)}
 
 
 def _may_be_data(path: Path, results: Path) -> bool:
     is_code = path.suffix in CODE_SUFFIXES or {"__pycache__", *INSTALLED} & set(path.parts)
     return not is_code and not is_within(path.resolve(), [results, *SYSTEM_FOLDERS])
+
+
+def _is_import_machinery(frame: FrameType) -> bool:
+    """Return whether the frame imports a library, which reads its own settings, or searches `sys.path` for packages."""
+    module = str(frame.f_globals.get("__name__"))
+    is_search = module.startswith(("importlib.metadata", "importlib_metadata"))
+    return is_search or frame.f_code.co_filename.startswith("<frozen importlib")
 
 
 @dataclass
@@ -132,8 +162,8 @@ class FileAccesses:
         while frame:
             if self.is_own(frame):
                 functions.append(frame.f_code.co_name)
-            elif not functions and frame.f_code.co_filename.startswith("<frozen importlib"):
-                return  # A library is being imported, and reads its own settings.
+            elif not functions and _is_import_machinery(frame):
+                return
             frame = frame.f_back
         if not functions:
             return

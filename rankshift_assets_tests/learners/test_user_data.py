@@ -9,6 +9,7 @@ import pytest
 
 import rankshift_assets as rankshift
 from rankshift_assets.errors import InputError
+from rankshift_assets.learners.user_data import require_exported_data
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
@@ -45,6 +46,7 @@ class Mine(Learner):
 FIT = "fit/mine/temporal"
 CSV, PARQUET = "float((HERE / 'data' / 'sign.txt').read_text())", "pq.read_table({})[0][0].as_py()"
 COMPUTED = "float(open(os.path.join(HERE, 'data', 'txt.ngis'[::-1])).read())"
+SQL = "duckdb.sql({}).fetchall()[0][0]"
 
 
 def write_sign(path, sign):
@@ -79,6 +81,8 @@ def study(tmp_path, monkeypatch):
             analysis={"resamples": 100, "shift": False, "updating": False},
         )
         text = MODEL.format(**{"at_import": 1, "fit": 1, "predict": 1} | reads)
+        if "duckdb" in text:
+            text = f"import duckdb\n{text}"
         path.with_name("my_models.py").write_text(text.replace("TMP", str(tmp_path)))
         return path
 
@@ -107,6 +111,12 @@ def fitted(path, run):
         ("study/parts/any.parquet", {"predict": PARQUET.format("HERE / 'parts'")}),
         ("elsewhere/sign.parquet", {"fit": PARQUET.format("HERE.parent / 'elsewhere' / 'sign.parquet'")}),
         ("cwd/sign.parquet", {"fit": PARQUET.format("self.params['file']"), "space": {"file": "sign.parquet"}}),
+        ("cwd/prior.csv", {"fit": SQL.format("\"SELECT * FROM 'prior.csv'\"")}),
+        ("elsewhere/my prior.csv", {"fit": SQL.format("\"SELECT *\\nFROM read_csv('TMP/elsewhere/my prior.csv')\"")}),
+        ("cwd/prior.csv", {"fit": SQL.format("f\"FROM '{'PRIOR'.lower()}.csv'\"")}),
+        ("study/data/any.csv", {"predict": SQL.format("f\"FROM '{HERE}/data/*.csv'\"")}),
+        ("elsewhere/sign.txt", {"fit": SQL.format("f\"FROM read_csv('{os.environ['SIGN_FILE']}')\"")}),
+        ("study/sign.parquet", {"fit": PARQUET.format("HERE / ('SIGN'.lower() + '.parquet')")}),
     ],
 )
 def test_a_changed_file_gives_a_refit_and_no_other_file_does(study, tmp_path, file, reads):
@@ -124,6 +134,46 @@ def test_a_changed_file_gives_a_refit_and_no_other_file_does(study, tmp_path, fi
     assert fitted(path, "fourth") == ("first", True)
 
 
+def test_a_file_that_a_stored_query_names_gives_a_refit(study, tmp_path):
+    path = study(fit=SQL.format("(HERE / 'query.sql').read_text()"))
+    path.with_name("query.sql").write_text("SELECT *\nFROM 'prior.csv';")
+    write_sign(tmp_path / "cwd/prior.csv", 1)
+    assert fitted(path, "first") == ("first", True)
+    write_sign(tmp_path / "cwd/prior.csv", -1)
+    assert fitted(path, "second") == ("second", False)
+
+
+def test_a_file_that_only_a_docstring_names_gives_no_refit(study):
+    path = study(fit="1\n        'It comes from notes.txt, or another .txt file.'")
+    write_sign(path.with_name("notes.txt"), 1)
+    assert fitted(path, "first") == ("first", True)
+    write_sign(path.with_name("notes.txt"), -1)
+    assert fitted(path, "second") == ("first", True)
+
+
+def test_an_export_names_no_home_folder_and_no_file_that_is_only_watched(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    query = SQL.format("f\"FROM '{'PRIOR'.lower()}.csv'\"")
+    path = study(fit=f"{query} * np.loadtxt(os.environ['SIGN_FILE'])", predict="np.loadtxt(Path.home() / 'own.txt')")
+    for name in ("home/own.txt", "elsewhere/sign.txt", "cwd/prior.csv", "cwd/unrelated.csv"):
+        write_sign(tmp_path / name, 1)
+    local = Local(path)
+    local.make(FIT)
+    files = local.graph.algorithms[1].own.data_of_export()
+    assert {file.path: file.needed_to_predict for file in files} == {"~/own.txt": True, "sign.txt": False}
+    require_exported_data(files, tmp_path / "code")
+    write_sign(tmp_path / "home/own.txt", -1)
+    with pytest.raises(InputError, match=r"home/own.txt, which is missing or is not as"):
+        require_exported_data(files, tmp_path / "code")
+
+
+def test_a_librarys_search_for_plugins_reads_no_data(study):
+    local = Local(study(fit="len(__import__('importlib.metadata').metadata.entry_points(group='none')) + 1"))
+    local.make(FIT)
+    own = local.graph.algorithms[1].own
+    assert (own.log.load().read, own.data_of_export()) == ({}, [])
+
+
 def test_a_file_that_joins_a_listed_folder_gives_a_refit(study, tmp_path):
     path = study(fit="np.prod([float(each.read_text()) for each in (HERE / 'data').iterdir()])")
     write_sign(tmp_path / "study/data/one.txt", 1)
@@ -137,6 +187,7 @@ def test_a_file_that_joins_a_listed_folder_gives_a_refit(study, tmp_path):
     [
         "(HERE / 'log.txt').write_text(str(os.times())) and len((HERE / 'log.txt').read_text()) > 0",
         "pq.write_table(pa.table({'a': [os.urandom(9)]}), HERE / 'log.parquet') or 1",
+        "duckdb.execute(\"COPY (SELECT random()) TO 'log.csv'\") and 1",
     ],
 )
 def test_a_file_that_the_class_writes_gives_no_refit(study, writes):
