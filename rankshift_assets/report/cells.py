@@ -15,6 +15,9 @@ from rankshift_assets.engine.results import Json
 
 PERCENT, CHANGE = ".1%", "+z.1%"
 UNDEFINED = "n/a"
+NUMBER = r"[-+]?[0-9][0-9,]*(\.[0-9]+)?([eE][-+]?[0-9]+)?%?"
+ESTIMATE = re.compile(rf"{NUMBER}( \({NUMBER} to {NUMBER}\))?")
+"""A `Number` as text."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,9 @@ def _shown(cell: Any) -> str:
 
 
 def _no_formula(cell: Any) -> Any:
-    """Escape text that a spreadsheet would run as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) else cell
+    """Escape text that a spreadsheet would run as a formula. A number with its sign is none."""
+    is_formula = isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) and not ESTIMATE.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
 
 
 @dataclass(frozen=True)

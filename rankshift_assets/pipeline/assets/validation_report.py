@@ -24,7 +24,7 @@ class ValidationHeadline(Result):
 
 
 class ValidationReportStep(Asset[ValidationHeadline]):
-    version = 2
+    version = 3
     key, kind, about, published, traced = ReportStep.key, ReportStep.kind, ReportStep.about, ReportStep.published, True
     result_type = ValidationHeadline
 

@@ -1,0 +1,19 @@
+import pandas as pd
+import pytest
+
+from rankshift_assets.report.cells import CHANGE, Number, Table
+
+
+def as_read(cell, folder):
+    Table("Findings", [{"Ours": cell}]).write_csv(folder / "findings.csv", synthetic=False)
+    return pd.read_csv(folder / "findings.csv")["Ours"].item()
+
+
+def test_a_negative_number_that_is_already_text_is_read_as_a_number(tmp_path):
+    assert as_read(str(Number(-1 / 3)), tmp_path) == -0.333
+    assert as_read(str(Number(0.02, CHANGE, -0.01, 0.05)), tmp_path) == "+2.0% (-1.0% to +5.0%)"
+
+
+@pytest.mark.parametrize("text", ["=1", "-1+1", "+A1", "@SUM(1)", "-2 (A1 to 3)", "-1\n+A1", "\t-1"])
+def test_a_formula_is_still_escaped(tmp_path, text):
+    assert as_read(text, tmp_path) == f"'{text}"
