@@ -18,6 +18,7 @@ from rankshift_assets.designs.kinds import designs_of, forward_designs_of, lates
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.engine.store import read_record
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
@@ -26,9 +27,10 @@ from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.assets.weighted_cohort import first_cohort_step
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.results import LINEAGE
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
-from rankshift_assets.report.releases import ResultsOverview, summarise_release
+from rankshift_assets.report.releases import ReleaseSummary, ResultsOverview, summarise_release
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Checksums, Release
 from rankshift_assets.sources.sql.snapshots import Snapshots
@@ -164,20 +166,26 @@ class Project:
                 return alarms.given if results.source.is_of(release) else alarms.raised
         return {}
 
+    def _earlier_results(self, release: Release) -> ReleaseSummary | None:
+        """Return the summary of the latest results of another release."""
+        for folder, results in self.folder.published():
+            if isinstance(results, ResultsOverview) and results.cohort and not results.source.is_of(release):
+                lineage = read_record(folder / LINEAGE)
+                steps = [(step["asset"], step["code_version"]) for step in lineage["steps"]] if lineage else None
+                return summarise_release(results, steps)
+        return None
+
     def snapshot(self, *, with_models: bool = True) -> Snapshot:
         """Return the study as it would run now. A run that stops before the models need not count the periods."""
         device, release = self.device(), self.find_release()
-        published = (results for _, results in self.folder.published() if isinstance(results, ResultsOverview))
         models = {name: each.path for name, each in self.study.existing_models.items() if each.path}
-        of_others = (results for results in published if results.cohort and not results.source.is_of(release))
-        earlier = next(map(summarise_release, of_others), None)
         return Snapshot(
             study=self.study,
             release=release,
             own_code=user_code_and_data(self.study, store=self.folder.store.root, results=self.folder.path),
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
-            earlier_results=earlier,
+            earlier_results=self._earlier_results(release),
             models={name: ModelFolder.at(path) for name, path in models.items()},
             alarms=self._alarms(release),
         )

@@ -1,6 +1,7 @@
 """The results of a study over time, and what moved between those of two releases."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from rankshift_assets.analysis.description import CohortDescription
@@ -75,6 +76,9 @@ class ReleaseSummary(Result):
     facts: dict[str, Fact]
     settings: str | None
     code: dict[str, str] | None
+    rankshift: str | None = None
+    step_versions: dict[str, list[str]] | None = None
+    """By asset, the digests of its steps' versions and of their libraries'. None if the lineage is lost."""
     checksums: dict[str, str]
     scores: list[BoundedScore]
 
@@ -148,7 +152,15 @@ def history_table(published: dict[str, Overview], *, short: bool = False) -> Tab
     return Table("Published results, the current first", rows)
 
 
-def summarise_release(results: ResultsOverview) -> ReleaseSummary:
+def _by_asset(steps: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    versions: dict[str, list[str]] = {}
+    for asset, version in sorted(set(steps)):
+        versions.setdefault(asset, []).append(version)
+    return versions
+
+
+def summarise_release(results: ResultsOverview, steps: Iterable[tuple[str, str]] | None = ()) -> ReleaseSummary:
+    """Return what is compared. `steps` has the asset and the code version of each step behind the results."""
     facts: dict[str, Fact] = {"release": results.source.release}
     if cohort := results.cohort:
         facts |= {"cases": cohort.cases, "positives": cohort.positives, "predictors": cohort.predictors}
@@ -162,18 +174,43 @@ def summarise_release(results: ResultsOverview) -> ReleaseSummary:
         facts=facts,
         settings=results.study.settings,
         code=results.study.code,
+        rankshift=results.provenance.versions.get("rankshift"),
+        step_versions=None if steps is None else _by_asset(steps),
         checksums={file.file: file.sha256 for file in results.source.files},
         scores=[row for design in results.compared for row in results.ranked(design)],
     )
+
+
+def _upgraded_stages(before: dict[str, list[str]], after: dict[str, list[str]], edited: list[str]) -> list[str]:
+    """Return the stages, such as `cohort` or `fit`, whose code or libraries differ, but for the `edited` algorithms'.
+
+    A larger release may add a step to an asset, as for a further period, and that is no change of code.
+    """
+    stages = []
+    for asset in sorted(before.keys() & after.keys() - {"report"}):
+        stage, *rest = asset.split("/")
+        then = set(before[asset])
+        now = set(after[asset])
+        is_of_edited = bool(rest) and rest[0] in edited
+        if then - now and now - then and not is_of_edited:
+            stages.append(stage)
+    return list(dict.fromkeys(stages))
 
 
 def _what_else_changed(before: ReleaseSummary, after: ReleaseSummary, changed_files: list[str]) -> str:
     """Return a sentence on all that could have moved the results, besides the release's files."""
     if before.code is None or after.code is None:
         return "The earlier results are from another version of rankshift, whose settings and code cannot be compared."
-    causes = [] if before.settings == after.settings else ["the study's settings"]
+    if before.step_versions is None or after.step_versions is None:
+        return "The lineage of the earlier results is damaged, so their code cannot be compared."
+    is_upgraded = before.rankshift != after.rankshift
+    causes = [f"rankshift's version (from {before.rankshift} to {after.rankshift})"] if is_upgraded else []
+    if before.settings != after.settings:
+        causes.append("the study's settings or their defaults" if is_upgraded else "the study's settings")
     if edited := [name for name, code in after.code.items() if before.code.get(name, code) != code]:
         causes.append(f"the code, libraries or data files of {first_named(edited)}")
+    if stages := _upgraded_stages(before.step_versions, after.step_versions, edited):
+        causes.append(f"the code or libraries behind {first_named(stages)}")
     if not causes:
         return "Only the files differ." if changed_files else "The files, the settings and the code are the same."
     files = "Besides the files," if changed_files else "The files are the same, but"

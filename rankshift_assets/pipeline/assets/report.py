@@ -5,7 +5,7 @@ from typing import Self
 
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, Result, write_json
-from rankshift_assets.engine.step import Workspace
+from rankshift_assets.engine.step import Workspace, ancestry
 from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.assets.analysis import DescriptionStep
 from rankshift_assets.pipeline.assets.base import Asset
@@ -42,7 +42,7 @@ def provenance_of(work: Workspace) -> Provenance:
 
 
 class ReportStep(Asset[Headline]):
-    version = 7
+    version = 8
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
@@ -102,7 +102,7 @@ class ReportStep(Asset[Headline]):
 
 
 class ReleaseComparisonStep(Asset[ReleaseComparison]):
-    version = 3
+    version = 4
     key, kind = "release_comparison", "python"
     about = "What moved since the last results of another release."
     result_type = ReleaseComparison
@@ -112,7 +112,8 @@ class ReleaseComparisonStep(Asset[ReleaseComparison]):
 
     def make(self, work: Workspace) -> ReleaseComparison:
         overview = ResultsOverview.model_validate_json((work[self.report].path / "results.json").read_bytes())
-        return compare_releases(self.before, summarise_release(overview))
+        steps = [(step.asset, step.code_version) for step in ancestry([self.report])]
+        return compare_releases(self.before, summarise_release(overview, steps))
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
         moved = store.get(self).result
