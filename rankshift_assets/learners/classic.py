@@ -52,7 +52,11 @@ class LogisticRegression(ScikitLearner):
         from sklearn import linear_model
 
         solver = {"solver": "saga", "tol": 1e-3} if self.params["l1_ratio"] else {"solver": "lbfgs"}
-        return linear_model.LogisticRegression(**self.params, **solver, max_iter=2000, random_state=self.seed)
+        params = dict(self.params)
+        # From version 1.10 on, scikit-learn takes the penalty as alpha, and warns of C.
+        if "C" in params and "alpha" in linear_model.LogisticRegression().get_params():
+            params["alpha"] = 1 / params.pop("C")
+        return linear_model.LogisticRegression(**params, **solver, max_iter=2000, random_state=self.seed)
 
 
 def binned(column: np.ndarray) -> np.ndarray:
