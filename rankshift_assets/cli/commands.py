@@ -235,6 +235,12 @@ def synth(folder: Path, patients: int, **options: Any) -> None:
     print(f"Wrote {patients:,} synthetic patients to {folder}.")
 
 
+def _skip_last_collection() -> None:
+    # Triton, which PyTorch's build for CUDA loads, would report all its objects as leaked.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     """Run the command. Exit with 0 on success, 2 for refused input, 3 for an alarm and 1 otherwise."""
     # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
@@ -242,7 +248,7 @@ def main() -> None:
     # The imports make a million objects that last, and the collector would look at them again and again, and
     # for a second more at exit.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
