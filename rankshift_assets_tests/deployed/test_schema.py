@@ -130,3 +130,11 @@ def test_the_plan_shows_the_schema_and_the_outcomes_over_time(local):
     assert read_as["urine"] == "number, decimal comma, grouped thousands"
     assert (read_as["seen"], read_as["dip"]) == ("date, day-month-year", "category, a dash is a value")
     assert [row.cases for row in plan.over_time] == PLAIN.groupby("year").size().to_list()
+
+
+def test_a_case_without_measurements_beside_those_of_others_has_its_risk_in_a_batch(local, score):
+    model = load_model(local.project.study.folder / "model")
+    of_others = ROWS[ROWS["id"] != CASES["id"][0]]
+    alone = model.score(CASES[:1].assign(urine="900"), of_others).risks
+    in_batch = model.score(CASES[:3].assign(urine="900"), of_others).risks
+    pd.testing.assert_frame_equal(alone, in_batch[:1], rtol=1e-6)
