@@ -77,7 +77,8 @@ def _basis(found: Findings, verdict: Verdict) -> list[str]:
     """Say which models the scores stand for, and how the periods count."""
     text = []
     if verdict.periods > 1:
-        text.append(f"The later periods count more, and the latest counts {verdict.by_period[-1].weight:.0%}.")
+        weight = verdict.by_period[-1].weight
+        text.append(f"A recent case counts more than an old one, and the latest period has {weight:.0%} of the weight.")
     if size := found.training_size:
         text.append(f"The scores are adjusted to the {size.export:,} cases that an exported model learns from.")
     return text

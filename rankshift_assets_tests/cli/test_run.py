@@ -124,8 +124,8 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(first, tmp_path):
     rankshift("run", *arguments, FIT_LOG=str(log))
     pd.testing.assert_frame_equal(predictions(tmp_path / "out"), predictions(first[0] / "out"), check_exact=True)
     assert all(path.read_text() == text for path, text in finished.items())
-    # Four trials and six fits. Each kill can cut short those that were under way.
-    assert len(log.read_text().split()) <= 10 + 3 * 2
+    # Four trials and nine fits. Each kill can cut short those that were under way.
+    assert len(log.read_text().split()) <= 13 + 3 * 2
     with open_instance(tmp_path / "out") as instance:
         assert all(run.is_finished for run in instance.get_runs())
 

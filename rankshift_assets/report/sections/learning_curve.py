@@ -88,7 +88,8 @@ def section(results: AnswerResults) -> Section | None:
     caption = (
         f"Each algorithm's {label(metric)} against the number of cases that it learnt from. The patients were held out"
         " at random, so this shows the effect of size alone, and not which algorithm holds on other patients. The band"
-        " is the recommended algorithm's 95% interval."
+        " is the recommended algorithm's 95% interval. All algorithms learnt from the same subsamples, so they share"
+        " the luck of each."
     )
     return Section(
         TITLE,
