@@ -176,7 +176,7 @@ def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
 
 
 def forecast_of(rows):
-    return Forecast(score_periods(rows.query("split == 'test'"), MEASURES, 400), None, "auroc", np.ones(2))
+    return Forecast(score_periods(rows.query("split == 'test'"), MEASURES, 400), None, None, "auroc", np.ones(2))
 
 
 def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():

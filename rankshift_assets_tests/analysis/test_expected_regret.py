@@ -55,6 +55,15 @@ def test_the_chance_of_a_pick_is_that_of_leading_on_another_sample():
     assert chances.draws.mean(0) == pytest.approx(chances.by_split.mean(0))
 
 
+def test_the_luck_of_a_shared_search_does_not_average_out_over_the_splits():
+    splits = [normal([0.5, 0.5], 0.001, 2000)] * 9
+    luck = np.random.default_rng(1).normal(size=(2000, 2))
+    chances = PickChances.of(splits, 2000, luck)
+    assert chances.by_split == pytest.approx(PickChances.of(splits, 2000).by_split)
+    # Luck so large decides every split alike, so each draw is all or nothing.
+    assert chances.draws[:, 0].std() == pytest.approx(0.5, abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("lower", "upper", "result"),
     [(0.005, 0.015, "good_enough"), (0.021, 0.05, "worse"), (0.019, 0.05, "inconclusive"), (0, 0.021, "inconclusive")],

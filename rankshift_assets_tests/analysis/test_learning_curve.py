@@ -11,9 +11,10 @@ from sklearn.metrics import roc_auc_score
 from rankshift_assets.analysis.metrics.bootstrap import Estimates, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.expected_regret import regret_bounds, regret_of
-from rankshift_assets.analysis.selection.forecast import disagreement, period_weights
+from rankshift_assets.analysis.selection.forecast import heterogeneity, period_weights, strength_of_trend
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves, worth_of
 from rankshift_assets.analysis.selection.power_analysis import power_analysis
+from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets_tests.analysis.planted import complete, judge
 from rankshift_assets_tests.analysis.test_answer import answer, kinds, text
@@ -120,13 +121,54 @@ def normal(values, se, seed=0, **more):
     return Estimates(list("abc"[: len(values)]), np.array(values), values + errors, np.zeros_like(errors), **more)
 
 
-def test_disagreement_is_cochrans_q_over_its_freedom_among_those_in_the_running():
+def test_heterogeneity_is_cochrans_q_over_its_freedom_among_those_in_the_running():
     periods = [
         normal([0.5, 0.5 + gap, wild], 0.01, at) for at, (gap, wild) in enumerate([(0, 0), (0.04, 0.4), (0.08, 0)])
     ]
-    assert disagreement(periods, np.array([1, 1, 0])) == pytest.approx(2 * 0.04**2 / (2 * 0.01**2) / 2, rel=0.03)
-    assert disagreement(periods, np.array([1, 1, 1])) > 100
-    assert disagreement([periods[0], periods[0]], np.ones(3)) == disagreement(periods[:1], np.ones(3)) == 1
+    assert heterogeneity(periods, np.array([1, 1, 0])) == pytest.approx(2 * 0.04**2 / (2 * 0.01**2) / 2, rel=0.03)
+    assert heterogeneity(periods, np.array([1, 1, 1])) > 100
+    assert heterogeneity([periods[0], periods[0]], np.ones(3)) == heterogeneity(periods[:1], np.ones(3)) == 1
+
+
+@pytest.fixture(scope="module")
+def fading():
+    """Four equal stretches of time. In each, every model of `fading` has an AUROC that is 0.03 lower than before."""
+    rng = np.random.default_rng(0)
+    ids = np.arange(12_000)
+    outcome = (rng.random(len(ids)) < 0.3).astype(int)
+    noise = rng.normal(size=len(ids))
+    stretch = ids // 3000
+    parts = {
+        ("random", "validation"): ids % 6 == 0,
+        ("random", "test"): ids % 6 == 1,
+        ("forward_1", "test"): stretch == 1,
+        ("forward_2", "test"): stretch == 2,
+        ("temporal", "validation"): stretch == 2,
+        ("temporal", "test"): stretch == 3,
+    }
+    fits = []
+    for algorithm, auroc in {"fading": 0.9 - 0.03 * stretch, "steady": 0.805}.items():
+        distance = np.sqrt(2) * ndtri(auroc)
+        cases = pd.DataFrame({"case_id": ids, "patient_id": ids, "outcome": outcome, "algorithm": algorithm, "seed": 0})
+        cases["risk"] = expit(-0.85 + distance * (noise + distance * outcome) - distance**2 / 2)
+        fits += [cases[chosen].assign(design=design, split=split) for (design, split), chosen in parts.items()]
+    return complete(pd.concat(fits, ignore_index=True))
+
+
+def test_the_trend_is_the_planted_slope(fading):
+    trend = Trend.of(fading, SETTINGS)
+    slopes = trend.slopes["auroc"]
+    assert trend.ages == {"forward_1": 3, "forward_2": 2, "temporal": 1}
+    assert slopes.value[0] - slopes.value[1] == pytest.approx(-0.03, abs=0.003)
+    assert strength_of_trend(slopes, np.ones(2)) > 25
+    assert Trend.of(fading[(fading["design"] != "random") | (fading["case_id"] < 9000)], SETTINGS) is None
+
+
+def test_a_pick_that_still_leads_but_is_fading_is_not_called_good_enough(fading):
+    verdict = judge(fading, SETTINGS, "auroc")[0]
+    assert (verdict.regret.estimate, verdict.by_period[-1].result, verdict.result) == (0, "good_enough", "inconclusive")
+    assert verdict.regret.upper == pytest.approx(0.805 - (0.81 - 2 * 0.03), abs=0.006)
+    assert answer(fading, "auroc").limited_by == "trend"
 
 
 def sizes_of(positives):

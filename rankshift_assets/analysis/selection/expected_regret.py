@@ -15,6 +15,7 @@ from rankshift_assets.analysis.selection.forecast import Forecast
 from rankshift_assets.analysis.selection.forward_periods import score_periods, scores_without
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Regret, share_won, standardised
+from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.engine.results import Result
 from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
 
@@ -39,19 +40,23 @@ class PickChances:
     draws: np.ndarray
 
     @classmethod
-    def of(cls, splits: list[Estimates], resamples: int) -> "PickChances":
+    def of(cls, splits: list[Estimates], resamples: int, luck: np.ndarray | None = None) -> "PickChances":
         """From each split's bootstrap of the scores that it picks by, in which more must be better.
 
         A split's chance is the share of resamples that an algorithm wins. A draw resamples the splits, and within
-        each takes a resample of its patients for the observed scores (a double bootstrap).
+        each takes a resample of its patients for the observed scores (a double bootstrap). Splits that share one
+        search also share its luck: `luck` holds draws of it, as (draws, algorithms), and moves all of them alike.
         """
-        by_split, redone = [], []
+        by_split = []
+        redone = []
         for scores in splits:
             errors = scores.draws - scores.draws.mean(0)
+            observed = scores.value + errors + (0 if luck is None else np.resize(luck, errors.shape))
             by_split.append(share_won(scores.value + errors))
-            redone.append(share_won(scores.value + errors[:, None] + errors[:INNER_RESAMPLES]))
-        rng, shape = np.random.default_rng(0), (resamples, len(splits))
-        draws = np.array(redone)[rng.integers(len(splits), size=shape), rng.integers(len(errors), size=shape)].mean(1)
+            redone.append(share_won(observed[:, None] + errors[:INNER_RESAMPLES]))
+        rng = np.random.default_rng(0)
+        drawn_splits = rng.integers(len(splits), size=(resamples, len(splits)))
+        draws = np.array(redone)[drawn_splits, rng.integers(len(errors), size=(resamples, 1))].mean(1)
         # Resampling twice evens the chances out, so the draws are moved back to the estimate.
         return cls(np.array(by_split), draws - draws.mean(0) + np.mean(by_split, 0))
 
@@ -142,9 +147,11 @@ class SelectionEvidence:
             self._picking[design] = [scores for each in drawn for scores in each.values()]
             self._judged[design] = scores_without(predictions, [rows["patient_id"] for rows in splits], settings)
         self._chances: dict[tuple[str, str], PickChances] = {}
+        self._periods = score_periods(predictions, settings, resamples)
         self.forecast = Forecast(
-            score_periods(predictions, settings, resamples),
+            self._periods,
             LearningCurves.of(predictions, settings, resamples),
+            Trend.of(predictions, settings),
             metric,
             picked=self.chances(RANDOM, metric).by_split.mean(0),
         )
@@ -157,7 +164,9 @@ class SelectionEvidence:
     def chances(self, design: str, metric: str) -> PickChances:
         if (design, metric) not in self._chances:
             splits = [scores[metric].times(sign(metric)) for scores in self._picking[design]]
-            self._chances[design, metric] = PickChances.of(splits, self._resamples)
+            # The seeds of the latest period differ as reruns of the search and the training do.
+            luck = self._periods.periods[self._periods.sizes[-1].design][metric].seed_error
+            self._chances[design, metric] = PickChances.of(splits, self._resamples, luck if splits[1:] else None)
         return self._chances[design, metric]
 
     def gaps(self, design: str, metric: str, *, period: str | None = None, picked_by: str | None = None) -> Estimates:

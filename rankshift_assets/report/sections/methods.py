@@ -149,9 +149,10 @@ def _verdict(results: StudyResults) -> str:
         f" The algorithms were scored on {verdict.periods} forward period(s) ({verdict.cases:,} cases,"
         f" {verdict.positives:,} positive), each apart, and for each split without the patients on whom it picked. A"
         " period's weight was its positives, times two thirds for each period after it; where the gaps between"
-        " algorithms differed between periods beyond chance, that factor was divided by Higgins and Thompson's H"
-        " squared. The random design's expected regret, the best score less that expected of its pick, had one-sided"
-        " 95% bounds that allow for patients, seeds, the error in those chances and any trend in the gaps, and was set"
+        " algorithms changed over time beyond chance, that factor was divided by the larger of Higgins and"
+        " Thompson's H squared and the squared z of their trend. The random design's expected regret, the best score"
+        " less that expected of its pick, had one-sided 95% bounds that allow for patients, seeds, the error in those"
+        " chances and any trend in the gaps, and was set"
         f" against a margin of {verdict.margin:g}. The temporal design's was compared with it on the test era."
     )
     if results.study.budget and verdict.by_period[-1].design == FORWARD_LATEST:
