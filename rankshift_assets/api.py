@@ -17,10 +17,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
-import yaml
 
 from rankshift_assets import migrations
-from rankshift_assets.config.loading import read_keys, validated
+from rankshift_assets.config.loading import as_yaml, read_keys, validated
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.files import atomic_write, set_aside, sha256
 from rankshift_assets.engine.lineage import cost_in_words
@@ -222,7 +221,7 @@ def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
 def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) -> None:
     """Run the study in a process of its own, and relay its progress, which a notebook would not show."""
     with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
-        (file := Path(scratch, "study.yaml")).write_text(yaml.safe_dump(to_json(study), sort_keys=False))
+        (file := Path(scratch, "study.yaml")).write_text(as_yaml(to_json(study)), encoding="utf-8")
         command = [sys.executable, "-P", "-m", "rankshift_assets", "run", str(file), "--out", str(folder.out)]
         streams: Any = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         ending: list[str] = []

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from rankshift_assets.config.loading import validated
+from rankshift_assets.config.loading import as_yaml, validated
 from rankshift_assets.deployed.recipe import CARD
 from rankshift_assets.engine.files import atomic_write, set_aside
 from rankshift_assets.engine.results import digest
@@ -26,7 +24,7 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
     folder = StudyFolder(out, validated(keys, Path.cwd(), "validate").name)
     folder.require_no_training()
     folder.create()
-    file, text = folder.path / "study.yaml", _signed(yaml.safe_dump(keys, sort_keys=False, allow_unicode=True))
+    file, text = folder.path / "study.yaml", _signed(as_yaml(keys))
     before = file.read_text(encoding="utf-8", errors="replace") if file.exists() else text
     if before != _signed(before.partition("\n")[2]):
         set_aside([file], folder.path)

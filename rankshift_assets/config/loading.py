@@ -27,7 +27,18 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), "-+0123456789.")
+class _Dumper(yaml.SafeDumper):
+    """A safe dumper that quotes a name such as 1e3, which `_Loader` would read as a number."""
+
+
+_EXPONENT_FORM = ("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), "-+0123456789.")
+_Loader.add_implicit_resolver(*_EXPONENT_FORM)
+_Dumper.add_implicit_resolver(*_EXPONENT_FORM)
+
+
+def as_yaml(keys: dict[str, Any]) -> str:
+    """Return the text of a study file that `read_keys` reads as `keys`."""
+    return yaml.dump(keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def _parse(path: Path) -> Any:

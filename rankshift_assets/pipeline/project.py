@@ -37,6 +37,9 @@ from rankshift_assets.sources.sql.snapshots import Snapshots
 
 PREFLIGHT_CHECKSUM_BYTES = 100_000_000
 QUERY_MEMORY = 1_500_000_000
+ONE_OUTCOME = (
+    "All cases have the same outcome. Check 'source.outcome', and that no 'missing' code is one of its values."
+)
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,8 @@ class Project:
         cases = self._cases(release)
         self.study.source.check_cohort(cases, release, self.study.eras)
         sizes = [size for name, splits in self.splits().items() for size in split_sizes(splits, cases, name)]
+        if cases["outcome"].nunique() == 1:
+            require_both_classes(sizes, cure=ONE_OUTCOME)
         require_both_classes(sizes)
         return sizes
 

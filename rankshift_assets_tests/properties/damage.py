@@ -19,6 +19,7 @@ ROLES = {
     "died": ("outcome", "positives"),
     "outcome": ("positives",),
     "admitted": ("time", "era"),
+    "stay": (" ids ",),
     "person": ("patient",),
     "weight": ("positives",),
     "returning": ("new patients",),
@@ -84,7 +85,8 @@ def a_column(rng, path):
 
 def the_rows(rng, path):
     table = _read(path)
-    columns = rng.sample([column for column in table if 1 < table[column].nunique() < 10], rng.choice([1, 2]))
+    categories = [column for column in table if 1 < table[column].nunique() < 10]
+    columns = rng.sample(categories, min(rng.choice([1, 2]), len(categories)))
     example = table[columns].iloc[rng.randrange(len(table))]
     alike = (table[columns] == example).all(axis=1)
     count = rng.choice([0, 1, 2, 9, 25, 60, len(table) // 2])
@@ -127,7 +129,7 @@ def a_key(rng, path, optional):
     path.write_text(yaml.safe_dump(keys))
     names = [path.name, key, *parents[-1:]]
     # Where it is taken for the name of a column or a file, the value itself is the cause.
-    values = section[key] if isinstance(section.get(key), list) else [section.get(key)]
+    values = section[key] if isinstance(section.get(key), list | dict) else [section.get(key)]
     names += [form.format(value) for value in values for form in ("'{}'", "/{}:")]
     return Damage(f"{'.'.join([*parents, key])} is {how}", tuple(names))
 

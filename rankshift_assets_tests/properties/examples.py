@@ -60,6 +60,20 @@ def cases_between(first_year, last_year, count, *, seed=0, strength=1.0, log_odd
     )
 
 
+def measurements_of(cases):
+    """A long table with a pulse and a lactate for each case, in its first day."""
+    rng = np.random.default_rng(0)
+    parts = [
+        cases[["stay"]].assign(
+            signal=signal,
+            hour=rng.uniform(0, 24, len(cases)).round(2),
+            value=rng.normal(usual, usual / 5, len(cases)).round(1),
+        )
+        for signal, usual in {"pulse": 80, "lactate": 2}.items()
+    ]
+    return pd.concat(parts).sort_values(["stay", "hour"])
+
+
 def study_keys():
     """The quickest study of `cases.csv`, which `cases_between(2010, 2019, ...)` has written."""
     return {

@@ -9,6 +9,8 @@ import pytest
 import yaml
 from scipy.special import expit, logit
 
+from rankshift_assets.report import page
+from rankshift_assets.report.style import render
 from rankshift_assets_tests.properties.examples import cases_between, predictions_of, study_keys, try_examples
 from rankshift_assets_tests.properties.in_process import reply_to
 
@@ -187,19 +189,35 @@ def a_comparison(rng, notes, _exported):
 def texts_of_the_report():
     """The page as it is read, and the tables and methods for a paper."""
     (folder,) = Path("results").glob("*/current")
-    page = re.sub(r"<(style|script)\b.*?</\1>|<[^>]*>", " ", (folder / "report.html").read_text(), flags=re.DOTALL)
-    return [html.unescape(page), *(path.read_text() for path in (folder / "shareable").rglob("*.tex"))]
+    shown = re.sub(r"<(style|script)\b.*?</\1>|<[^>]*>", " ", (folder / "report.html").read_text(), flags=re.DOTALL)
+    return [html.unescape(shown), *(path.read_text() for path in (folder / "shareable").rglob("*.tex"))]
+
+
+def text_of_a_figure(draw):
+    drawing = render(draw, "svg", synthetic=False)["svg"].decode()
+    return " ".join(re.findall(r"<text[^>]*>(.*?)</text>", drawing, flags=re.DOTALL))
 
 
 @pytest.mark.parametrize(("draw", "count"), [(a_study, 1), (a_comparison, 1), (a_validation, 3)])
-def test_any_result_is_put_into_words(draw, count, sound, tmp_path):
+def test_any_result_is_put_into_words(draw, count, sound, tmp_path, monkeypatch):
+    """Of each report's figures one is drawn, since all would take longer than the analyses."""
+    figures = []
+
+    def note_figure(figure, *forms, **_):
+        figures.append(figure)
+        return dict.fromkeys(forms, b"")
+
+    monkeypatch.setattr(page, "render", note_figure)
+
     def example(rng, notes):
+        figures.clear()
         for _ in range(MOST_DRAWS):
             notes.clear()
             if not (reply := draw(rng, notes, sound / "model")).is_refusal:
                 break
         assert not reply.is_refusal, reply.text
-        for text in [reply.text, *texts_of_the_report()]:
+        drawn = rng.sample(figures, min(1, len(figures)))
+        for text in [reply.text, *texts_of_the_report(), *map(text_of_a_figure, drawn)]:
             text = " ".join(text.split())
             missing = MISSING_NUMBER.search(text)
             assert not missing, text[max(missing.start() - 150, 0) : missing.end() + 60]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rankshift_assets_tests.properties import damage
-from rankshift_assets_tests.properties.examples import try_examples
+from rankshift_assets_tests.properties.examples import MULTIPLE, try_examples
 from rankshift_assets_tests.properties.in_process import reply_to
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -42,21 +42,25 @@ class Use:
 
 
 STUDY = {"STUDY": "study.yaml", "--out": "results"}
+PREVIEW = STUDY | {"--until": "features"}
 COLUMNS = {"--risk": "risk", "--outcome": "died", "--time": "admitted", "--id": "stay", "--patient": "person"}
 SETTINGS = ("--outcome-delay", "--by", "--name", "--measurements")
 ANALYSIS = ("--metric", "--margin", "--reference-prevalence", "--name", "--out")
 ALERTS = ("--alert threshold", "--alert sensitivity", "--alert alerts_per_1000")
 MODEL = {"MODEL": "model", "CASES": "new.csv"}
+EXPLAIN = ("--explain",) if MULTIPLE > 1 else ()
+"""Its library takes as long to start as all the usual examples take to run."""
 USES = {
     "run": Use("run", 1, STUDY, ("--until",), "cases.csv"),
-    "run until features": Use("run", 3, STUDY | {"--until": "features"}, (), "cases.csv"),
+    "run until features": Use("run", 3, PREVIEW, (), "cases.csv"),
+    "run with measurements": Use("run", 2, PREVIEW | {"STUDY": "measured.yaml"}, (), "measurements.csv"),
     "plan": Use("plan", 1, STUDY, (), "cases.csv"),
     "init": Use("init", 3, {"PATH": "cases.csv"}, (), "cases.csv"),
     "compare": Use("compare", 5, {"PREDICTIONS": "predictions.csv"}, (*ANALYSIS, *ALERTS), "predictions.csv"),
     "validate risks": Use("validate", 3, {"CASES": "new.csv"} | COLUMNS, (*SETTINGS, "--model"), "new.csv"),
     "validate a model": Use("validate", 2, {"CASES": "new.csv", "--model": "model"}, (*SETTINGS, *COLUMNS), "new.csv"),
     "export": Use("export", 2, STUDY | {"--to": "copy"}, ("--algorithm",), "cases.csv", ("--tested",), True),
-    "predict": Use("predict", 5, MODEL | {"--to": "risks.csv"}, ("--measurements",), "new.csv", ("--explain",)),
+    "predict": Use("predict", 5, MODEL | {"--to": "risks.csv"}, ("--measurements",), "new.csv", EXPLAIN),
     "recalibrate": Use("recalibrate", 3, MODEL | {"--to": "copy"}, ("--measurements",), "new.csv", ("--accept-drift",)),
     "lineage": Use("lineage", 2, STUDY | {"ASSET": "ranking"}, ("--results",), "cases.csv", ("--short",), True),
     "history": Use("history", 1, STUDY, (), "cases.csv", (), True),
@@ -75,7 +79,7 @@ def copy_input(use, sound):
 def damage_input(rng, use, options):
     ways = [lambda: damage.an_option(rng, options, use.optional)]
     if "STUDY" in options:
-        ways += [lambda: damage.a_key(rng, Path("study.yaml"), OPTIONAL_KEYS)] * 2
+        ways += [lambda: damage.a_key(rng, Path(options["STUDY"]), OPTIONAL_KEYS)] * 2
     if use.table:
         of_the_table = [damage.a_cell, damage.a_column, damage.a_column, damage.the_rows]
         ways += [lambda: rng.choice(of_the_table)(rng, Path(use.table))] * (1 if use.needs_results else 3)

@@ -1,15 +1,18 @@
 """The right outcome of inputs that once gave a traceback, or a refusal that did not name its cause."""
 
+import math
 import shutil
 
 import pandas as pd
 import pytest
+import yaml
 
 from rankshift_assets import load_results
+from rankshift_assets.analysis.clinical.calibration import calibration_coefficient
 from rankshift_assets.analysis.imported_predictions import read_predictions
 from rankshift_assets.errors import InputError
 from rankshift_assets_tests.properties.conftest import BOTH, DESIGNS
-from rankshift_assets_tests.properties.examples import predictions_of
+from rankshift_assets_tests.properties.examples import predictions_of, study_keys
 from rankshift_assets_tests.properties.in_process import reply_to
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -34,6 +37,7 @@ def without(design, split):
         ({}, ["--risk", "rsk"], "no column 'rsk'"),
         ({"risk": lambda cases: 100 * cases["risk"]}, ["--risk", "risk"], "column 'risk'"),
         ({"risk": lambda cases: ["ask", *cases["risk"][1:]]}, ["--risk", "risk"], "column 'risk', row 2: not a number"),
+        ({}, ["--risk", "1e3"], "no column '1e3'"),
         ({}, ["--risk", "risk", "--patient", "ward"], "fewer than 10 patients"),
     ],
 )
@@ -52,6 +56,23 @@ def test_no_case_counts_just_after_recalibrating(sound):
     assert answer["headline"] == "These data cannot say whether the model holds: no case is left to judge it on."
     needed = answer["parts"][0]["sentences"][-1]
     assert needed == "To pass a model, 100 cases with the outcome and 100 without are needed."
+
+
+def test_a_missing_code_that_takes_away_one_outcome_is_named(sound, tmp_path):
+    keys = study_keys()
+    keys["source"] |= {"cases": str(sound / "cases.csv"), "missing": [0]}
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(keys))
+    reply = reply_to("run", tmp_path / "study.yaml", "--out", tmp_path)
+    assert reply.is_refusal
+    assert "no 'missing' code is one of its values" in reply.text
+
+
+def test_a_slope_is_undefined_for_one_patient_and_never_fails_on_risks_that_barely_differ():
+    rows = ROWS.query("algorithm == 'b' and design == 'temporal'")
+    assert math.isnan(calibration_coefficient(rows.assign(patient_id=1), slope=True).estimate)
+    spreads = [10.0**-power for power in range(7, 16)]
+    slopes = [calibration_coefficient(rows.assign(risk=0.3 + tiny * rows["risk"]), slope=True) for tiny in spreads]
+    assert any(math.isnan(slope.estimate) for slope in slopes)
 
 
 def test_further_splits_with_test_rows_alone_count_but_make_no_pick(tmp_path):

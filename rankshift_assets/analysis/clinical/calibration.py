@@ -63,7 +63,10 @@ def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
         model = GLM(outcome, constant, families.Binomial(), offset=log_odds.to_numpy(), var_weights=weight)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They concern convergence, which is looked at below.
-        found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
+        try:
+            found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
+        except np.linalg.LinAlgError:
+            return np.nan, np.nan  # The risks differ by next to nothing.
         # Far from calibration the iteration can run off and still report success, but the score is then not zero.
         converged = np.abs(model.score(found.params)).max() < 1e-4 * len(fit)
     return (found.params[-1], found.bse[-1]) if converged else (np.nan, np.nan)
