@@ -19,7 +19,7 @@ ROLES = {
     "died": ("outcome", "positives"),
     "outcome": ("positives",),
     "admitted": ("time", "era"),
-    "stay": (" ids ",),
+    "stay": (" ids ", "'id'"),
     "person": ("patient",),
     "weight": ("positives",),
     "returning": ("new patients",),
