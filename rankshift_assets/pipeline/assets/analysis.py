@@ -72,7 +72,7 @@ class Statistics(Asset[R]):
 
 
 class ResamplesStep(Statistics[BootstrapSummary]):
-    version = 5
+    version = 6
     key = "resamples"
     about = "Each seed's metrics, and their bootstrap over patients."
     result_type = BootstrapSummary
