@@ -33,7 +33,7 @@ def _mean_over_pairs(relevance: np.ndarray, statistic: Callable[[int, int], floa
     """
     values = []
     weights = []
-    for one, other in itertools.combinations(np.flatnonzero(relevance), 2):
+    for one, other in itertools.combinations(np.flatnonzero(relevance).tolist(), 2):
         if (value := statistic(one, other)) is not None:
             values.append(value)
             weights.append(relevance[one] * relevance[other])
