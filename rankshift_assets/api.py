@@ -115,7 +115,10 @@ class Results:
     def learning_curve(self) -> pd.DataFrame:
         """Each algorithm's `score` by `training_cases`, with the `low` and `high` ends of its interval."""
         if not (points := self.summary.get("learning_curve")):
-            raise InputError("These results have no learning curves. A study that trains makes them when it is run.")
+            raise InputError(
+                "These results have no learning curves. A study that trains makes them when it is run, and `compare`"
+                " needs the designs of subsamples and the column 'training_cases'."
+            )
         frame = pd.json_normalize(points)
         frame = frame.rename(columns={"score.estimate": "score", "score.low": "low", "score.high": "high"})
         frame.attrs["synthetic"] = self.summary["source"]["synthetic"]

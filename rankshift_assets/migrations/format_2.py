@@ -77,7 +77,8 @@ def _without_learning_curves(results: Json) -> None:
 
 
 def _weigh_periods_by_positives(results: Json) -> None:
-    """Format 2 weighted each period by its positives alone. A lone period may not have its count."""
+    """Format 2 weighted each period by its positives alone, and knew no trend. A lone period may not have its count."""
+    results["verdict"]["trend_allowance"] = None
     periods = results["verdict"]["by_period"]
     for period in periods:
         period["weight"] = period["positives"] / sum(each["positives"] for each in periods) if periods[1:] else 1.0

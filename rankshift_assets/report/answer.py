@@ -26,6 +26,8 @@ DOUBTS = ("prevalence_moved", "predictor_vanished", "known_leak", "vouched_predi
 """The warnings beside which no model is said to have passed."""
 LEAST_CHANCE = 0.1
 """The least chance of being picked that the answer names."""
+NOTABLE_ALLOWANCE = 0.2
+"""The least share of an upper bound that the answer puts down to a trend."""
 MEANINGS = {
     "auprc": "AUPRC is how many of the patients flagged have the outcome, averaged over cut-offs.",
     "auroc": "AUROC is how often a patient with the outcome gets a higher risk than one without.",
@@ -80,7 +82,10 @@ def _basis(found: Findings, verdict: Verdict) -> list[str]:
         weight = verdict.by_period[-1].weight
         text.append(f"A recent case counts more than an old one, and the latest period has {weight:.0%} of the weight.")
     if size := found.training_size:
-        text.append(f"The scores are adjusted to the {size.export:,} cases that an exported model learns from.")
+        text.append(
+            f"The scores are estimates for an exported model, which learns from {size.export:,} cases: they are"
+            f" adjusted from models that learnt from {size.tested:,}{' or fewer' if verdict.periods > 1 else ''}."
+        )
     return text
 
 
@@ -101,10 +106,9 @@ def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
             " also helped to choose it."
         )
     if not found.as_good:
-        return [
-            *text,
-            f"Each of the others was clearly behind{', over all periods or in the latest' * (verdict.periods > 1)}.",
-        ]
+        at_size = "At the export's size, each" if found.training_size else "Each"
+        where = ", over all periods or in the latest" if verdict.periods > 1 else ""
+        return [*text, f"{at_size} of the others was clearly behind{where}."]
     furthest = max(judged[each].regret.upper for each in found.as_good)
     text.append(f"These data cannot tell {listed([names(each) for each in found.as_good])} from it.")
     if furthest > 0:
@@ -156,6 +160,12 @@ def cost_sentences(verdict: Verdict, names: DisplayNames) -> list[str]:
         ]
     else:
         text = [f"{cost}, so these data cannot say whether it is within the margin of {margin}."]
+    if verdict.trend_allowance and verdict.trend_allowance >= NOTABLE_ALLOWANCE * regret.upper:
+        if_steady = points.at_most(max(regret.upper - verdict.trend_allowance, 0))
+        text.append(
+            "The gaps between the algorithms seem to be moving, and the upper end allows for that going on. If they"
+            f" stay as they are, it is {if_steady}."
+        )
     if verdict.picked_on == "test":
         text.append("There are no validation rows, so the picks were made on test data.")
     return [_chances(verdict, names), *text, *_blame(verdict)]

@@ -132,8 +132,9 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
         )
     if flag.kind == "periods_disagree":
         return (
-            "The periods disagree. On the latest patients alone, picking on a random split costs at least"
-            f" {points.at_least(verdict.by_period[-1].regret.lower)} points, which the average of all periods hides."
+            "On the latest patients alone, picking on a random split surely costs more than the margin: at least"
+            f" {points.at_least(verdict.by_period[-1].regret.lower)} points. The verdict does not show this, as it"
+            " also allows for the earlier periods and their trend."
         )
     return (
         f"The margin of {points.exactly(verdict.margin)} is large here: the best {label(verdict.metric)} is only"

@@ -55,6 +55,19 @@ def test_the_chance_of_a_pick_is_that_of_leading_on_another_sample():
     assert chances.draws.mean(0) == pytest.approx(chances.by_split.mean(0))
 
 
+def test_a_sure_pick_costs_its_whole_gap_and_a_flattered_one_more():
+    forward = normal([0.5, 0.4], 0.01, 100)
+    without_pickers = np.array([[0.52, 0.39], [0.5, 0.41]])
+
+    def regret(by_split):
+        chances = PickChances(np.array(by_split), np.tile(np.mean(by_split, 0), (100, 1)))
+        return regret_bounds(expected_gaps(forward, chances, without_pickers, 0.3)).estimate
+
+    assert regret([[0, 1], [0, 1]]) == pytest.approx(0.1)
+    # Each split picks the algorithm that does 0.01 worse than its mean once that split's patients are left out.
+    assert regret([[0, 1], [1, 0]]) == pytest.approx(0.05 + 0.02)
+
+
 def test_the_luck_of_a_shared_search_does_not_average_out_over_the_splits():
     splits = [normal([0.5, 0.5], 0.001, 2000)] * 9
     luck = np.random.default_rng(1).normal(size=(2000, 2))

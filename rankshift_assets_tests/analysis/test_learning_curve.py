@@ -168,7 +168,9 @@ def test_a_pick_that_still_leads_but_is_fading_is_not_called_good_enough(fading)
     verdict = judge(fading, SETTINGS, "auroc")[0]
     assert (verdict.regret.estimate, verdict.by_period[-1].result, verdict.result) == (0, "good_enough", "inconclusive")
     assert verdict.regret.upper == pytest.approx(0.805 - (0.81 - 2 * 0.03), abs=0.006)
-    assert answer(fading, "auroc").limited_by == "trend"
+    advice = answer(fading, "auroc")
+    assert advice.limited_by == "trend"
+    assert "If they stay as they are, it is 0.0." in text(advice)
 
 
 def sizes_of(positives):

@@ -71,9 +71,17 @@ def expected_gaps(forward: Estimates, chances: PickChances, judged: np.ndarray, 
     def gaps(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
         return scores - (chance * scores).sum(-1, keepdims=True)
 
-    value = gaps(judged, chances.by_split).mean(0).round(DIGITS)
-    scores, chance, splits = judged.mean(0), chances.by_split.mean(0), len(judged)
-    # A mean over so many subsets of the patients varies this much more than a score on all of them.
+    chance = chances.by_split.mean(0)
+    splits = len(judged)
+    scores = judged[0]
+    flattery = 0.0
+    if splits > 1:
+        # The scores on all patients serve, so that the regret agrees with the algorithms' own gaps. How much the
+        # picking patients flatter a pick is the covariance, over the splits, of its chance and its score without them.
+        scores = forward.value
+        flattery = -((chances.by_split - chance) * (judged - judged.mean(0))).sum() / (splits - 1)
+    value = (gaps(scores, chance) + flattery).round(DIGITS)
+    # Leaving patients out adds at most this much to the noise of a score on all of them.
     with_cases = scores + forward.case_error * np.sqrt(1 + left_out / (1 - left_out) / splits)
     errors = gaps(with_cases + forward.seed_error, chances.draws) - gaps(scores, chance)
     # More seeds bring more random splits. With one split, only more patients make its pick surer.

@@ -15,7 +15,7 @@ from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, In
 from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
 from rankshift_assets.designs.shuffled import TRAINED_SHARE
 from rankshift_assets.engine.results import Result
-from rankshift_assets.schemas import RANDOM, DesignId, DesignKind, designs_in, target_in
+from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, DesignId, DesignKind, designs_in, target_in
 
 PATIENT_RESAMPLES = 400
 ALIKE_IN_SIZE = 1.3
@@ -48,6 +48,8 @@ class TrainingSize(Result):
     random: int
     compared: int
     """Of the temporal design or, without eras, the mean over the folds of sites."""
+    tested: int
+    """Of the largest models whose scores were adjusted."""
     algorithms: list[SizeEffects]
 
 
@@ -172,7 +174,11 @@ class LearningCurves:
             for name in doubling.algorithms
         ]
         return TrainingSize(
-            export=self.export_cases, random=self.random_cases, compared=self.compared_cases, algorithms=effects
+            export=self.export_cases,
+            random=self.random_cases,
+            compared=self.compared_cases,
+            tested=self._sizes.get(FORWARD_LATEST, self.compared_cases),
+            algorithms=effects,
         )
 
 

@@ -60,6 +60,7 @@ def judge_across_sites(given: AnalysisInputs, ranking: Ranking, sites: Sites) ->
         cases=len(tested),
         positives=tested["outcome"].sum(),
         by_period=[],
+        trend_allowance=None,
         temporal_regret=None,
         excess_regret=None,
         placebo_p=None,

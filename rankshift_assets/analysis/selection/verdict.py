@@ -1,7 +1,9 @@
 """The verdict: does picking an algorithm on a random split cost more than the margin on later patients?"""
 
+from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
@@ -53,6 +55,8 @@ class Verdict(MetricVerdict):
     cases: int
     positives: int
     by_period: list[PeriodVerdict]
+    trend_allowance: float | None
+    """How much of the regret's upper bound allows for the gaps' trend going on."""
     temporal_regret: Regret | None
     excess_regret: ExcessRegret | None
     """Both are on the test era, and None where the temporal design has no validation rows."""
@@ -150,8 +154,11 @@ def all_verdicts(
     test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
     judged = forward_test_rows(predictions).drop_duplicates("case_id")
     latest = {design: evidence.gaps(design, metric, period=evidence.forecast.latest) for design in evidence.splits}
+    primary = _metric_verdict(evidence, picking, metric, margin)
+    if_steady = regret_bounds(replace(evidence.gaps(RANDOM, metric), trend=np.zeros(())))
     verdict = Verdict(
-        **dict(_metric_verdict(evidence, picking, metric, margin)),
+        **dict(primary),
+        trend_allowance=primary.regret.upper - if_steady.upper,
         method="forecast_regret",
         random_splits=evidence.splits[RANDOM],
         periods=len(evidence.forecast.sizes),

@@ -81,7 +81,7 @@ def caveats(results: StudyResults) -> list[str]:
         (
             budget and _covers_tuning(results),
             "The intervals of the two rankings leave out the luck of tuning. Those of the verdict and of the"
-            " recommendation cover it.",
+            " recommendation allow for it.",
         ),
         (
             budget and not _covers_tuning(results),

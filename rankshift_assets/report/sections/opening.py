@@ -85,6 +85,8 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
         if periods
         else "at unseen sites"
     )
+    if results.answer.training_size:
+        where += ", at the export's size"
     caption = (
         f"How far each algorithm was behind the best in {label(results.metric)}, {where}. A line spans what the data"
         f" allow, and one that is clear of 0 rules its algorithm out. {MEANINGS[results.metric]} A point is 0.01 of it,"
