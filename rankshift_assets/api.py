@@ -286,6 +286,7 @@ def validate(
     patient: str | None = None,
     outcome_delay: float | None = None,
     measurements: pd.DataFrame | str | os.PathLike[str] | None = None,
+    duplicates: str | None = None,
     by: str | None = None,
     out: str | os.PathLike[str] | None = None,
     name: str = "validation",
@@ -309,6 +310,7 @@ def validate(
         time_zone=time_zone,
         id=id,
         patient=patient,
+        duplicates=duplicates,
     )
     with scratch_folder() as scratch:
         StudyFolder(Path(out or scratch), validated(keys, Path.cwd()).name).require_no_training()

@@ -15,6 +15,11 @@ from rankshift_assets.errors import AlarmRaised, InputError, RunFailed
 PATH = click.Path(path_type=Path)
 study_file = click.argument("study", type=PATH)
 out_folder = click.option("--out", type=PATH, default="results", show_default=True, help="The folder for all results.")
+repeated_rows = click.option(
+    "--duplicates",
+    type=click.Choice(["keep", "drop"]),
+    help="For rows that repeat far beyond chance: keep them as different cases, or drop the copies.",
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -184,6 +189,7 @@ def predict(model: Path, cases: Path, to: Path, measurements: Path | None, **fla
 @click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
 @click.option("--outcome-delay", type=float, help="How many days it takes until every outcome is known.")
 @click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
+@repeated_rows
 @click.option("--by", type=click.Choice(["week", "month", "quarter", "year"], case_sensitive=False))
 @click.option("--name", default="validation", show_default=True, help="The folder's name within --out.")
 @out_folder
@@ -199,7 +205,10 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 @click.argument("cases", type=PATH)
 @click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
 @click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
-@click.option("--accept-drift", is_flag=True, help="Go on even if an input is clearly unlike training.")
+@repeated_rows
+@click.option(
+    "--accept-drift", is_flag=True, help="Go on even if an input seems to have another unit, or is unlike training."
+)
 def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
     """Write an exported model anew, with its risks fitted to later cases' outcomes."""
     from rankshift_assets.cli.validating import recalibrate

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rankshift_assets.cli.study_keys import saying_where_keys_go
 from rankshift_assets.config.loading import as_yaml, validated
 from rankshift_assets.deployed.recipe import CARD
 from rankshift_assets.engine.files import atomic_write, set_aside
@@ -10,6 +11,9 @@ from rankshift_assets.engine.results import digest
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.card import status
+
+KEYS_WITH_OPTIONS = ("outcome", "time", "time_zone", "id", "patient", "duplicates", "measurements")
+IN_THE_MODELS_STUDY = "Correct the data, or set the key in the study that made the model, and export it again."
 
 
 def _signed(keys: str) -> str:
@@ -21,7 +25,8 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
     from rankshift_assets.cli.run import run
 
     keys = validation_study(cases, name=name, **options)
-    folder = StudyFolder(out, validated(keys, Path.cwd(), "validate").name)
+    with saying_where_keys_go(KEYS_WITH_OPTIONS, "It belongs in a study file, for `rankshift run`."):
+        folder = StudyFolder(out, validated(keys, Path.cwd(), "validate").name)
     folder.require_no_training()
     folder.create()
     file, text = folder.path / "study.yaml", _signed(as_yaml(keys))
@@ -30,14 +35,21 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
         set_aside([file], folder.path)
     with atomic_write(file) as draft:
         draft.write_text(text, encoding="utf-8")
-    run(file, out, closing=lambda _: print(f"To watch it as the file grows: rankshift ui {file} --out {out}"))
+    advice = (
+        f"Correct the data, or copy {file}, set the key under 'source' there, and give the copy to `rankshift run`."
+    )
+    if options.get("model"):
+        advice += " A key for the model's inputs counts only in the study that made the model."
+    with saying_where_keys_go(KEYS_WITH_OPTIONS, advice):
+        run(file, out, closing=lambda _: print(f"To watch it as the file grows: rankshift ui {file} --out {out}"))
 
 
 def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
     from rankshift_assets.cli.deploying import warn
     from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 
-    recipe = recalibrate(model, cases, to, **options)
+    with saying_where_keys_go(["duplicates", "measurements"], IN_THE_MODELS_STUDY):
+        recipe = recalibrate(model, cases, to, **options)
     line = recipe.recalibrations[-1].line
     warn(recipe.warnings)
     print(f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones.", *status(recipe))

@@ -1,20 +1,28 @@
 """Refusals, warnings and each row's flags, where new cases are unlike those that a model was trained on."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.shift.drift import (
     BEYOND_DOUBT,
     FEWEST_OF_A_BATCH,
     NO_CHANCE,
     BatchDrift,
+    InputDrift,
     TrainingProfile,
 )
+from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.sources.cells.words import folded
 from rankshift_assets.sources.interface import FittedSchema, NewCases
+from rankshift_assets.sources.units import find_unit_change, is_vouched
 
 MOST_NAMED = 10
+MOST_EXTREME = 0.1
+"""With a larger share of a number's values far outside training, some of them seem to be in another unit."""
 
 
 def _plain(text: pd.Series) -> pd.Series:
@@ -71,6 +79,29 @@ def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
         *_listed("Many cases have a category that training did not see, so the codes may have changed", codes),
         *_listed("Next to no case has a value", gone),
     ]
+
+
+def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_unit: Sequence[str]) -> dict[str, str]:
+    """Describe, by input, each step in time for which a study would be refused. A signal is judged by its mean."""
+    columns = {name: name for name in learnt.static} | {signal.name: f"{signal.name}_mean" for signal in learnt.signals}
+    steps = {}
+    for name, column in columns.items():
+        values = inputs.columns.get(column)
+        if values is None or values.dtype == object or is_vouched(name, same_unit):
+            continue
+        if change := find_unit_change(pd.Series(values), time.reset_index(drop=True)):
+            steps[column] = change.in_words
+    return steps
+
+
+def summary_over_time(drift: BatchDrift, *, has_step: bool) -> InputDrift:
+    """Summarise an input of cases that span some time, and so may be in another unit only in part."""
+    summary = drift.summary()
+    extreme = np.count_nonzero(drift.extreme)
+    is_mixed = drift.profile.levels is None and extreme >= max(masking.SMALLEST_COUNT, MOST_EXTREME * drift.known)
+    if summary.finding != "vanished" and (has_step or is_mixed):
+        return summary.model_copy(update={"finding": "recoded"})
+    return summary
 
 
 def _nearly_empty(drifts: list[BatchDrift]) -> list[str]:

@@ -96,7 +96,7 @@ class ExportedModel:
             risks = each.line(risks)
         return risks
 
-    def read(self, origins: dict[str, Origin]) -> tuple[NewCases, ModelInputs]:
+    def read(self, origins: dict[str, Origin], *, skips_repeated_ids: bool = False) -> tuple[NewCases, ModelInputs]:
         """Read raw tables by the study's rules. The inputs are those of the cases that meet them."""
         recipe, hourly = self.recipe, None
         is_one_table = recipe.source.kind == "tables" and "measurements" not in origins
@@ -106,7 +106,14 @@ class ExportedModel:
         ):
             engine: Json = {"temp_directory": str(scratch), "autoinstall_known_extensions": False}
             connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
-            given = ReadContext(Release(label=""), connect, extract=folder, scratch=folder, origins=origins)
+            given = ReadContext(
+                Release(label=""),
+                connect,
+                extract=folder,
+                scratch=folder,
+                origins=origins,
+                skips_repeated_ids=skips_repeated_ids,
+            )
             new = recipe.source.new_cases(given, recipe.eras, self._learnt)
             features = new.static
             if new.rows is not None:

@@ -76,6 +76,8 @@ class ReadContext:
     scratch: Path = Path()
     origins: Mapping[str, Origin] = field(default_factory=dict)
     """Tables that stand in for the release's, by name."""
+    skips_repeated_ids: bool = False
+    """Whether new cases are read only from the first row of each id, as where a cohort has dropped the copies."""
 
     def origin(self, name: str) -> Origin:
         return self.origins[name] if name in self.origins else origin_in(self.release, name)

@@ -28,7 +28,14 @@ MOST_SAMPLED_CASES = 20_000
 class UnitChange:
     time: pd.Timestamp | float
     """The first time with the new unit."""
-    factor: float
+    before: float
+    after: float
+    """The medians on either side, to two digits. Their ratio is no conversion where a unit has another zero."""
+
+    @property
+    def in_words(self) -> str:
+        when = f"on {self.time:%Y-%m-%d}" if isinstance(self.time, pd.Timestamp) else f"at {self.time:.12g}"
+        return f"steps from a median of about {self.before:.12g} to about {self.after:.12g} {when}"
 
 
 def _spread(logs: np.ndarray) -> float:
@@ -91,16 +98,15 @@ def find_unit_change(values: pd.Series, time: pd.Series) -> UnitChange | None:
     levels = np.array([np.median(before), np.median(after)])
     if not (_is_rescaling(before, after) and _is_otherwise_steady(logs, levels, stretch)):
         return None
-    return UnitChange(known["time"].iloc[middle], float(np.exp(levels[1] - levels[0])))
+    medians = (known["value"].iloc[side].median() for side in (slice(start, middle), slice(middle, end)))
+    return UnitChange(known["time"].iloc[middle], *(float(f"{median:.2g}") for median in medians))
 
 
 def refuse_unit_change(subject: str, values: pd.Series, time: pd.Series, cure: str) -> None:
     if change := find_unit_change(values, time):
-        when = f"on {change.time:%Y-%m-%d}" if isinstance(change.time, pd.Timestamp) else f"at {change.time:.12g}"
-        times = float(f"{max(change.factor, 1 / change.factor):.2g}")
         raise InputError(
-            f"{subject} becomes about {times:g} times {'larger' if change.factor > 1 else 'smaller'} {when}, as if its"
-            f" unit had changed. If it did, {cure}. If the step is real, list it under 'same_unit'."
+            f"{subject} {change.in_words}, as if its unit had changed. If it did, {cure}. If the step is real, list it"
+            " under 'same_unit'."
         )
 
 

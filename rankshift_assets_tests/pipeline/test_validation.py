@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 import rankshift_assets as rankshift
+from rankshift_assets.cli import validating
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.runs import open_instance
@@ -20,6 +21,7 @@ from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 from rankshift_assets.pipeline.validation_study import validation_study
+from rankshift_assets.report.validation.sentences import cautions
 from rankshift_assets_tests import helpers
 from rankshift_assets_tests.analysis.test_alarm import stream
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, patient_ids_in, write_study
@@ -187,6 +189,32 @@ def test_drift_is_reported_and_never_refused(model, tmp_path):
     assert "input_drift" in [each["kind"] for each in results.answer["warnings"]]
     with pytest.raises(InputError, match=r"pressure.*--accept-drift"):
         recalibrate(model, tmp_path / "new.csv", tmp_path / "child")
+
+
+@pytest.mark.parametrize("is_on_one_date", [True, False])
+def test_a_change_of_unit_in_some_of_the_cases(model, tmp_path, is_on_one_date):
+    cases = later_cases(1200)
+    is_changed = cases.index % 3 == 0
+    cases["age"] = cases["age"].mask(is_changed, 12 * cases["age"])
+    cases["year"] += is_changed & is_on_one_date
+    warnings = [caution.text for caution in cautions("model", validated(tmp_path, cases, model=model))]
+    assert warnings[0].startswith("The values of age look as if their unit")
+    assert bool(re.search("'age' steps from .* at 2021", warnings[0])) == is_on_one_date
+    assert "narrower mix" not in " ".join(warnings)
+    with pytest.raises(InputError, match=r"age look as if their unit.*--accept-drift"):
+        recalibrate(model, tmp_path / "new.csv", tmp_path / "child")
+    assert recalibrate(model, tmp_path / "new.csv", tmp_path / "child", accept_drift=True).recalibrations
+
+
+def test_the_commands_say_where_a_key_is_set(model, tmp_path):
+    stream(500).assign(risk=lambda cases: 100 * cases["risk"]).to_csv(tmp_path / "percent.csv", index=False)
+    with pytest.raises(InputError, match=r"no option for 'derive'.*copy \S+study\.yaml.*`rankshift run`"):
+        validating.validate(tmp_path / "percent.csv", tmp_path / "out", "percent", **COLUMNS)
+    pd.concat([later_cases(600)] * 2).to_csv(tmp_path / "twice.csv", index=False)
+    with pytest.raises(InputError, match=r"'duplicates' is --duplicates.*'patient'.*the study that made the model"):
+        validating.recalibrate(model, tmp_path / "twice.csv", tmp_path / "child")
+    child = recalibrate(model, tmp_path / "twice.csv", tmp_path / "child", duplicates="drop")
+    assert child.recalibrations[-1].cases == len(later_cases(600).query("age >= 30"))
 
 
 def test_recalibrating_repairs_the_level_and_names_the_parent(model, tmp_path):

@@ -37,7 +37,7 @@ from rankshift_assets.analysis.shift.drift import InputDrift
 from rankshift_assets.analysis.validation.alarm import Alarm, NotMonitored
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining
 from rankshift_assets.config.study import MonitorConfig
-from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.schemas import EXTERNAL
 from rankshift_assets.sources import censoring
@@ -63,6 +63,8 @@ class ModelFacts(Result):
     is_promise_its_own: bool = False
     alert: ChosenAlert | None = None
     drift: list[InputDrift] = []
+    unit_steps: dict[str, str] | None = omitted_if_none()
+    """By input, in words: an abrupt step of its values, as where its unit changes."""
     cautions: list[str] = []
 
 

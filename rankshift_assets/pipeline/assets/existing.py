@@ -40,6 +40,7 @@ from rankshift_assets.sources.censoring import SHARED_RISK, weighted_by_risk
 from rankshift_assets.sources.eras import are_later
 from rankshift_assets.sources.files.opening import origin_in
 from rankshift_assets.sources.interface import Reader
+from rankshift_assets.sources.tables.readers import RiskReader
 
 ALARMS = "alarms.json"
 
@@ -66,7 +67,7 @@ class Alarms(BaseModel):
 class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
     """Its table has the cohort's cases that count for the model, with their risks."""
 
-    version = 2
+    version = 3
     key, table, group, kind = "existing", "risks", "validation", "pandas"
     about = "An existing model's risks, for the cases that it did not learn from."
     result_type = ModelFacts
@@ -101,6 +102,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
     def _scored(
         self, folder: ModelFolder, cases: pd.DataFrame, row: pd.Series, origins: Json
     ) -> tuple[pd.DataFrame, ModelFacts]:
+        from rankshift_assets.deployed.input_drift import summary_over_time, unit_steps
         from rankshift_assets.deployed.model import ExportedModel
 
         if ModelFolder.at(folder.path) != folder:
@@ -114,9 +116,16 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
         if until is not None and "time" not in cases:
             raise InputError(f"existing_models.{self.name} needs 'source.time', to tell which cases it learnt from.")
         later = cases if until is None else cases[are_later(cases["time"], until, recipe.eras)]
-        new, inputs = model.read({name: origins[name] for name in origins if name == "cases" or recipe.learnt.signals})
+        tables = {name: origins[name] for name in origins if name == "cases" or recipe.learnt.signals}
+        # Under the model's own ids, the cohort has already refused or dropped those that repeat.
+        has_same_ids = isinstance(self.reader, RiskReader) and self.reader.rules.id == recipe.source.id
+        new, inputs = model.read(tables, skips_repeated_ids=has_same_ids)
         at = row[later.index].map(new.row_of).dropna().astype(int)
         inputs, alert = inputs[at.to_numpy()], recipe.alert
+        steps = {}
+        if "time" in later and len(at):
+            steps = unit_steps(inputs, later["time"][at.index], recipe.learnt, recipe.source.same_unit)
+        drifts = model.drift(inputs) if len(at) else []
         facts = ModelFacts(
             learnt_from=len(cases) - len(later),
             is_export=True,
@@ -125,7 +134,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
             promised=dict(recipe.tested.figures.items()) if recipe.tested else {},
             is_promise_its_own=recipe.training.is_tested,
             alert=ChosenAlert(algorithm=self.name, **dict(alert)) if alert else None,
-            drift=[each.summary() for each in model.drift(inputs)] if len(at) else [],
+            drift=[summary_over_time(drift, has_step=drift.profile.predictor in steps) for drift in drifts],
+            unit_steps=steps or None,
             cautions=recipe.standing_warnings,
         )
         return later.assign(risk=pd.Series(model.risks(inputs) if len(at) else [], at.index, float)), facts

@@ -30,7 +30,7 @@ from rankshift_assets.pipeline.publishing.exporting import require_empty, write_
 from rankshift_assets.pipeline.publishing.results import read_lineage
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
-from rankshift_assets.report.sentences import first_named
+from rankshift_assets.report.validation.sentences import damaged_inputs
 from rankshift_assets.sources.censoring import can_be_scored
 from rankshift_assets.sources.eras import last_bound
 
@@ -81,7 +81,13 @@ def _copy_files(recipe: Recipe, source: Path, target: Path) -> None:
 
 
 def recalibrate(
-    folder: Path, cases: Path, to: Path, *, measurements: Path | None = None, accept_drift: bool = False
+    folder: Path,
+    cases: Path,
+    to: Path,
+    *,
+    measurements: Path | None = None,
+    duplicates: str | None = None,
+    accept_drift: bool = False,
 ) -> Recipe:
     """Write the recalibrated model to `to`. The cases that it learnt from, and pending ones, do not count."""
     require_empty(to)
@@ -89,17 +95,17 @@ def recalibrate(
         raise InputError(f"--to: {to} lies in the model's folder. Choose another place.")
     parent, earlier_steps = ExportedModel(folder), read_lineage(folder)["steps"]
     rows, facts, steps = _scored_cases(
-        validation_study(cases, name="recalibration", model=folder, measurements=measurements)
+        validation_study(cases, name="recalibration", model=folder, measurements=measurements, duplicates=duplicates)
     )
     if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
         raise InputError(
             f"Recalibrating needs {FEWEST_COMPARED} cases with the outcome and {FEWEST_COMPARED} without, and better"
             " 100. They must be later than those that the model learnt from, and their outcomes must have arrived."
         )
-    if not accept_drift and (odd := [row.predictor for row in facts.drift if row.finding in ("recoded", "vanished")]):
+    if not accept_drift and (damaged := damaged_inputs(facts)):
         raise InputError(
-            f"The values of {first_named(odd)} are missing or clearly unlike training, which recalibrating would only"
-            " hide. Mend them, or pass --accept-drift."
+            f"{' '.join(damaged)} Recalibrating would only hide that. Give them as in training, in the same units and"
+            " codes. If they are right as they are, pass --accept-drift."
         )
     recipe = _child(parent.recipe, rows).model_copy(update={"profiles": parent.profiles})
     line, made_up = recipe.recalibrations[-1].line, made_up_cases(recipe)

@@ -4,7 +4,7 @@ from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.validation.alarm import Alarm
-from rankshift_assets.analysis.validation.existing import ModelValidation
+from rankshift_assets.analysis.validation.existing import ModelFacts, ModelValidation
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
@@ -19,6 +19,7 @@ NOT_MONITORED = {
     " every outcome is known.",
     "incomplete": "There is no alarm, since too many outcomes are missing.",
 }
+MOST_STEPS = 3
 DRIFTS = {
     "recoded": "look as if their unit or their codes had changed",
     "vanished": "are now missing for next to all cases",
@@ -41,6 +42,23 @@ def _time(time: float | str) -> str:
 def alarm_in_words(alarm: Alarm) -> str:
     word = "on" if isinstance(alarm.time, str) else "in" if alarm.time in range(1900, 2300) else "at the time"
     return f"the alarm was raised {word} {_time(alarm.time)}, for risks that are {alarm.direction.replace('_', ' ')}"
+
+
+def _inputs_with(model: ModelFacts, *findings: str) -> list[str]:
+    return [row.predictor for row in model.drift if row.finding in findings]
+
+
+def damaged_inputs(model: ModelFacts) -> list[str]:
+    """Return a text for each way in which inputs are clearly unlike training, such as a change of unit."""
+    texts = []
+    for finding, words in DRIFTS.items():
+        if names := _inputs_with(model, finding):
+            text = f"The values of {first_named(names)} {words}."
+            for name, step in list((model.unit_steps or {}).items())[:MOST_STEPS]:
+                if name in names:
+                    text += f" '{name}' {step}."
+            texts.append(text)
+    return texts
 
 
 def _why_not(found: ModelValidation) -> str:
@@ -82,9 +100,10 @@ def _faults(name: str, found: ModelValidation) -> list[tuple[str, str]]:
     if found.broke_its_promise:
         promised = Number.of(found.model.promised["auroc"])
         text = f"Its AUROC is {Number.of(found.auroc)}, where its card gives {promised}."
-        texts.append(
-            ("performance_fell", f"{text} A narrower mix of patients can do that too. Recalibrating cannot repair it.")
-        )
+        cause = "A narrower mix of patients can do that too."
+        if damaged := _inputs_with(found.model, *DRIFTS):
+            cause = f"The change in {first_named(damaged)} may be the cause."
+        texts.append(("performance_fell", f"{text} {cause} Recalibrating cannot repair it."))
     if found.decay and found.has_decayed:
         before, after = Number.of(found.decay.before), Number.of(found.decay.after)
         texts.append(("performance_fell", f"Its AUROC fell from {before} to {after} in the latest cases."))
@@ -108,9 +127,8 @@ def cautions(name: str, found: ModelValidation) -> list[Caution]:
         if found.alarm.direction == "too_high":
             text += " A model that prompts a useful treatment seems to predict too much, so ask that first."
         texts.insert(0, ("alarm", text))
-    for finding, words in DRIFTS.items():
-        if drifted := [row.predictor for row in found.model.drift if row.finding == finding]:
-            texts.append(("input_drift", f"The values of {first_named(drifted)} {words}. Mend the data first."))
+    advice = "Mend the data first, since every figure rests on them."
+    texts = [("input_drift", f"{text} {advice}") for text in damaged_inputs(found.model)] + texts
     if found.model.is_export and found.model.learnt_until is None:
         text = "Its study had no times, so it may have learnt from these cases. If it did, every figure is too good."
         texts.append(("may_have_learnt", text))

@@ -107,6 +107,9 @@ class CaseTable:
             column.refuse_rows(case_id.duplicated(), f"repeats an earlier id. Each case needs its own. {cure}")
         return case_id
 
+    def first_of_each_id(self, included: RawTable, all_rows: pd.Index) -> RawTable:
+        return included.take(np.flatnonzero(~self._ids(included, all_rows)[1].duplicated()))
+
     def of_cohort(self, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
         """Return the cohort's rows, in its order. Where there is no cohort yet, all that the rules include."""
         whole = self.read(names)

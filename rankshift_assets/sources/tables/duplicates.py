@@ -36,7 +36,8 @@ def _are_beyond_chance(table: RawTable) -> bool:
     """Return whether rows repeat far more often than chance allows.
 
     Columns that go together make rows equal by chance too. But then many more rows differ in just one column.
-    Rows that differ just in a date, which few rows share, explain only as many as would share it by chance.
+    In a table with dates, rows that differ just in a value that few rows share, such as the date or an exact risk,
+    explain only as many as would share it by chance.
     """
     rows = len(table.rows)
     if repeats(table).sum() < max(FEWEST_REPEATS, LEAST_SHARE * rows):
@@ -48,10 +49,11 @@ def _are_beyond_chance(table: RawTable) -> bool:
     chances = [_equal_pairs(column) / all_pairs for column in columns]
     if equal <= TIMES_CHANCE * all_pairs * np.prod(chances):
         return False
-    for column, hashes, chance in zip(table.columns.values(), columns, chances, strict=True):
+    is_dated = any(dates.looks_like_dates(column) for column in table.columns.values())
+    for hashes, chance in zip(columns, chances, strict=True):
         but_for_this = _equal_pairs(whole - hashes)
         is_explained = but_for_this >= 1.5 * equal
-        if chance < RARELY_SHARED and dates.looks_like_dates(column):
+        if chance < RARELY_SHARED and is_dated:
             is_explained &= TIMES_CHANCE * chance * but_for_this >= equal
         if is_explained:
             return False
@@ -78,8 +80,8 @@ def _refuse(table: RawTable, copied: pd.Index, compared: str) -> None:
     if len(copied):
         raise InputError(
             f"{table.place}: {len(copied):,} of {len(table.rows):,} rows repeat another in {compared}, far more than"
-            " by chance. Copies of one case would be trained and tested on. Set 'source.duplicates' to drop if they"
-            " are copies, or to keep if they are different cases."
+            " by chance. Each copy would count as a case. If they are copies, take them out of the table, or set"
+            " 'source.duplicates' to drop, which needs an id or predictors. If they are not, set it to keep."
         )
 
 

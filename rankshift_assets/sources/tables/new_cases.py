@@ -52,7 +52,9 @@ def _already_read(source: CaseTable, learnt: FittedSchema) -> dict[str, np.ndarr
     return found
 
 
-def read_new_cases(source: CaseTable, learnt: FittedSchema, patient: str | None) -> tuple[NewCases, pd.DataFrame]:
+def read_new_cases(
+    source: CaseTable, learnt: FittedSchema, patient: str | None, *, skips_repeated_ids: bool = False
+) -> tuple[NewCases, pd.DataFrame]:
     """Return the cases without their measurements, and a cohort of them to read those for."""
     ready, errors, rules = _already_read(source, learnt), ErrorCollector(), source.rules
     predictors = [name for name in learnt.static if name not in ready]
@@ -60,6 +62,9 @@ def read_new_cases(source: CaseTable, learnt: FittedSchema, patient: str | None)
     whole = source.read(names if names or rules.id else list(ready)[:1])
     errors.each(whole.lacking, whole.__getitem__)
     included, _ = source.included(whole, errors)
+    if skips_repeated_ids:
+        with errors.noted():
+            included = source.first_of_each_id(included, whole.rows)
     table, cohort = source.with_derived(included, names), pd.DataFrame(index=included.rows)
     with errors.noted():
         cohort["case_id"] = source.case_ids(included, whole.rows)

@@ -68,7 +68,7 @@ def _as_subgroup(column: pd.Series) -> pd.Series:
 
 
 class CasesReader(Reader[Cohort]):
-    version = 4
+    version = 5
     reads_release = True
 
     rules: TableRules
@@ -102,7 +102,7 @@ class CasesReader(Reader[Cohort]):
 
 
 class PredictorsReader(Reader[CaseColumns]):
-    version = 4
+    version = 5
     reads_release = True
     is_checked: ClassVar[bool] = True
 
@@ -181,7 +181,7 @@ class ReferenceScoresReader(PredictorsReader):
 class RiskReader(Reader[pd.Series]):
     """Reads a column of risks for the cohort's cases. With no `column`, it gives their rows in the file."""
 
-    version = 2
+    version = 3
     reads_release = True
 
     rules: TableRules

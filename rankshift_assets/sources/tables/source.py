@@ -193,7 +193,8 @@ class TablesSource(TablesConfig, Source):
             )
         rules = without_outcome(self._rules(eras), self.outcome_definition.columns)
         source = CaseTable(context.origin("cases"), rules, Schema("cases", schema.columns))
-        new, cohort = read_new_cases(source, schema, self.patient if self.joins_by_patient else None)
+        patient = self.patient if self.joins_by_patient else None
+        new, cohort = read_new_cases(source, schema, patient, skips_repeated_ids=context.skips_repeated_ids)
         if long is None:
             return new
         names = [signal.name for signal in schema.signals]

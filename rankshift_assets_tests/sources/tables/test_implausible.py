@@ -50,7 +50,7 @@ def test_a_change_of_unit_is_found_with_its_date_and_factor(values, convert, fac
     edges = {DAYS[changed].min(): factor, DAYS[changed].max(): 1 / factor}
     edge = min(edges, key=lambda day: abs(day - change.time))
     assert abs(change.time - edge).days <= 15
-    assert change.factor == pytest.approx(edges[edge], rel=0.5)
+    assert change.after / change.before == pytest.approx(edges[edge], rel=0.5)
 
 
 def test_chance_a_trend_and_an_interest_rate_are_no_change_of_unit():
@@ -66,17 +66,25 @@ def test_chance_a_trend_and_an_interest_rate_are_no_change_of_unit():
 def test_a_predictor_in_two_units_is_refused_until_it_is_converted_or_vouched_for(tmp_path):
     grams = drawn(13, 0.13)
     cases = CASES.assign(hb=grams.mask(IS_LATER, 10 * grams))
-    with pytest.raises(InputError, match=r"'hb' becomes about \S+ times larger on 2017-06-01.*'same_unit'"):
+    with pytest.raises(
+        InputError, match=r"'hb' steps from a median of about 13 to about 130 on 2017-06-01.*'same_unit'"
+    ):
         features(tmp_path, cases, predictors=["hb"])
     converted = features(tmp_path, cases, predictors=["hb"], derive={"hb": "if(year >= '2017-06-01', hb / 10, hb)"})
     np.testing.assert_allclose(converted["hb"], grams)
     np.testing.assert_allclose(features(tmp_path, cases, predictors=["hb"], same_unit=["hb"])["hb"], cases["hb"])
 
 
+def test_a_change_to_fahrenheit_is_not_given_as_a_factor():
+    celsius = drawn(36.9, 0.003)
+    change = find_unit_change(celsius.mask(IS_LATER, 1.8 * celsius + 32), DAYS)
+    assert change.in_words == "steps from a median of about 37 to about 98 on 2017-06-01"
+
+
 def test_a_signal_in_two_units(tmp_path):
     value = drawn(1, 0.3) * np.where(IS_LATER, 88.4, 1)
     pd.DataFrame({"id": CASES["id"], "what": "creatinine", "hour": 1, "value": value}).to_csv(tmp_path / "long.csv")
-    with pytest.raises(InputError, match=r"'creatinine' becomes about \d+ times larger on 2017-06-01"):
+    with pytest.raises(InputError, match=r"'creatinine' steps from a median of about \S+ to about \d+ on 2017-06-01"):
         features(tmp_path, CASES, measurements=LONG)
     vouched = features(tmp_path, CASES, measurements=LONG, same_unit=["creatinine"])
     np.testing.assert_allclose(vouched["creatinine_max"], value)
@@ -179,6 +187,36 @@ def test_a_log_of_risks_that_was_loaded_twice(tmp_path):
     (tmp_path / "study.yaml").write_text(yaml.safe_dump(keys))
     with pytest.raises(InputError, match="300 of 1,200 rows repeat"):
         Local(tmp_path / "study.yaml").make("existing/risk")
+
+
+def busy_log(digits, days, seed=0):
+    """Return 1,500 risks, with several on each day."""
+    rng = np.random.default_rng(seed)
+    risk = rng.beta(2, 6, 1500).round(digits)
+    day = DAYS[rng.choice(np.arange(0, 360, days), 1500)].to_numpy()
+    return pd.DataFrame({"risk": risk, "died": rng.binomial(1, risk), "day": day})
+
+
+def scored_log(folder, log, **options):
+    log.assign(id=range(len(log))).to_csv(folder / "log.csv", index=False)
+    keys = validation_study(folder / "log.csv", name="check", risk="risk", outcome="died", time="day", **options)
+    (folder / "study.yaml").write_text(yaml.safe_dump(keys))
+    return Local(folder / "study.yaml").make("existing/risk").frame("risks")
+
+
+@pytest.mark.parametrize(("digits", "copied", "id"), [(4, 1500, None), (4, 1500, "id"), (12, 360, None)])
+def test_copies_in_a_log_with_several_risks_a_day(tmp_path, digits, copied, id):
+    log = busy_log(digits, 1).drop_duplicates()
+    twice = pd.concat([log, log[:copied]])
+    with pytest.raises(InputError, match=f"{len(twice) - len(log):,} of {len(twice):,} rows repeat"):
+        scored_log(tmp_path, twice, id=id)
+    kept = scored_log(tmp_path, twice, id=id, duplicates="drop" if id else "keep")
+    assert len(kept) == len(log if id else twice)
+
+
+@pytest.mark.parametrize(("digits", "days"), [(1, 1), (2, 1), (3, 7), (3, 30), (4, 180)])
+def test_rounded_risks_and_coarse_times_repeat_by_chance(tmp_path, digits, days):
+    assert len(scored_log(tmp_path, busy_log(digits, days))) == 1500
 
 
 def test_one_patients_like_cases_in_a_year_and_chance_repeats_stay(tmp_path):
