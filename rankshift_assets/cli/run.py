@@ -71,7 +71,8 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
 
 
 def _show_planted(published: Path) -> None:
-    found = demo.found_the_truth(read_results(published).verdict)
+    results = read_results(published)
+    found = demo.found_the_truth(results.answer, results.verdict)
     console().print(f"\n{demo.PLANTED} {'The study found this.' if found else 'The study did not find this.'}\n")
 
 

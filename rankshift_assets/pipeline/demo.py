@@ -6,8 +6,10 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
+from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.config.study import Study
+from rankshift_assets.schemas import RANDOM
 
 NAME, PATIENTS = "demo", 4000
 STUDY_FILE = f"""\
@@ -21,8 +23,8 @@ budget: {{preset: quick, trials: 2}}
 PLANTED = (
     "The planted truth: until 2016, patients whose sodium is far from normal, high or low, die far more often than"
     " others; from 2017 they die less often. A random split mixes the years, and rewards the algorithms that learn the"
-    " old rule, which most of its patients follow. That rule is wrong for later patients, so the random split's pick"
-    " should be behind the best on them."
+    " old rule, which most of its patients follow. That rule is wrong for later patients, so a random split should"
+    " mostly pick an algorithm that is clearly behind on them."
 )
 
 
@@ -49,5 +51,7 @@ def write(out: Path, seed: int | None = None) -> Path:
     return folder / "demo.yaml"
 
 
-def found_the_truth(verdict: Verdict) -> bool:
-    return verdict.result == "worse"
+def found_the_truth(findings: Findings, verdict: Verdict) -> bool:
+    """Return whether a random split, more often than not, picks an algorithm that is clearly behind."""
+    chances = (verdict.pick_probability or {})[RANDOM]
+    return sum(chances[name] for name in (findings.recommended, *findings.as_good)) < 0.5

@@ -122,5 +122,6 @@ def test_the_demo_plants_a_truth_that_a_booster_falls_for(tmp_path):
     study = demo.write(tmp_path)
     study.write_text(f"{study.read_text()}algorithms: [logistic_regression, lightgbm]\n")
     found = Local(study, tmp_path).make("verdict").result
-    assert (demo.found_the_truth(found.verdict), found.findings.recommended) == (True, "logistic_regression")
-    assert not demo.found_the_truth(found.verdict.model_copy(update={"result": "inconclusive"}))
+    assert (found.verdict.result, found.findings.recommended) == ("worse", "logistic_regression")
+    assert demo.found_the_truth(found.findings, found.verdict)
+    assert not demo.found_the_truth(found.findings.model_copy(update={"as_good": ["lightgbm"]}), found.verdict)
