@@ -24,7 +24,7 @@ def test_init_on_a_release_gives_a_study_that_runs_as_it_is(synthetic_release, t
     (tmp_path / "study.yaml").write_text(starter(synthetic_release.parent))
     local = Local(tmp_path / "study.yaml")
     assert local.project.study.eras == STUDY_ERAS
-    assert {size.design for size in local.project.preflight()} == {"random", "temporal", "forward_1"}
+    assert {size.design for size in local.project.preflight()} == {"random", "temporal", "forward_1", "forward_latest"}
 
 
 def test_init_fits_the_eras_to_a_release_that_ends_in_2019(synthetic_release, tmp_path):
@@ -34,7 +34,7 @@ def test_init_fits_the_eras_to_a_release_that_ends_in_2019(synthetic_release, tm
     (tmp_path / "study.yaml").write_text(starter(tmp_path / "old"))
     local = Local(tmp_path / "study.yaml")
     assert (local.project.study.eras.train, local.project.study.eras.test) == ((2008, 2013), (2017, 2019))
-    assert {size.design for size in local.project.preflight()} == {"random", "temporal"}
+    assert {size.design for size in local.project.preflight()} == {"random", "temporal", "forward_latest"}
 
 
 def test_init_on_a_table_proposes_but_chooses_no_predictor(tmp_path):
@@ -65,8 +65,8 @@ def test_plan_counts_the_work_lists_wild_values_and_stores_nothing(tmp_path, cap
     stored = set(local.store.root.rglob("*"))
     plan.plan(tmp_path / "study.yaml", tmp_path / "out")
     printed = capsys.readouterr().out
-    assert re.search(r"fit +2 +10", printed)
-    assert re.search(r"lightgbm +2 +2 +2 +0 +\d+ s", printed)
+    assert re.search(r"fit +2 +16", printed)
+    assert re.search(r"lightgbm +2 +2 +2 +3 +0 +\d+ s", printed)
     assert re.search(r"age +\d+ to \d+ +0 +1", printed)
     assert "735" not in printed
     assert set(local.store.root.rglob("*")) == stored

@@ -145,7 +145,7 @@ def test_the_card_gives_the_files_checksum_and_the_least_runtime(model):
     # ONNX Runtime 1.17 is the first with opset 20. Other operator sets need another version on the card.
     opsets = {opset.domain: opset.version for opset in onnx.load(model / "model.onnx").opset_import}
     assert opsets == {"": 20, "ai.onnx.ml": 3}
-    assert "ONNX Runtime 1.17 or later" in card
+    assert "ONNX Runtime 1.17 or newer" in card
 
 
 def test_a_recipes_layout_and_notes_on_the_card_are_no_damage(model):

@@ -52,7 +52,7 @@ def test_the_graph_of_the_demo():
 
     dg.Definitions.validate_loadable(defs)
     specs = {"/".join(spec.key.path[1:]): spec for spec in defs.resolve_all_asset_specs()}
-    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 70
+    assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 80
     assert len({spec.group_name for spec in specs.values()}) == 13
     assert all(spec.description and spec.kinds and spec.code_version for spec in specs.values())
     assert specs["fit/tft/temporal"].partitions_def.get_partition_keys() == ["0", "1", "2"]

@@ -261,7 +261,7 @@ def test_the_lineage_of_the_ranking_is_a_short_chain(second):
     assert len(chain) < 15
     main = ["ranking", "predictions", "fit", "tuning", "splits", "cohort", "release"]
     assert [step for step in chain if step in main] == main
-    assert chain["fit"] == "4 of them: logistic_regression, lightgbm by random, temporal"
+    assert chain["fit"] == "10 of them: logistic_regression, lightgbm by random, temporal, subsamples"
     assert "cases: 600" in chain["cohort"]
 
 

@@ -93,7 +93,8 @@ def test_a_whole_study_from_init_to_meds_evaluation(tmp_path):
     proposed = yaml.safe_load(starter(tmp_path / "meds"))
     published = study(tmp_path, proposed["eras"], **proposed["source"]).publish()
     deploying.predictions(published, tmp_path / "scored")
-    assert len(list((tmp_path / "scored").iterdir())) == 2 * (2 * 2 + 2)  # Each also has two further random splits.
+    # Each algorithm also has two further random splits and three subsamples.
+    assert len(list((tmp_path / "scored").iterdir())) == 2 * (2 * 2 + 2 + 3)
     scored = pyarrow.parquet.read_table(tmp_path / "scored/lightgbm-temporal-seed0.parquet").to_pandas()
     assert len(scored.merge(labels)) == len(scored) == (time >= proposed["eras"]["test"][0]).sum()
     assert scored["predicted_boolean_probability"].corr(scored["boolean_value"]) > 0.2

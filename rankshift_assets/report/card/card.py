@@ -125,7 +125,7 @@ def _advice(recipe: Recipe) -> list[str]:
 
 
 def _without_rankshift(recipe: Recipe) -> list[str]:
-    needs = f"`{ONNX}` alone needs ONNX Runtime {LEAST_RUNTIME} or later, on any system."
+    needs = f"`{ONNX}` alone needs ONNX Runtime {LEAST_RUNTIME} or newer, on any system."
     if recipe.sha256:
         needs += f" Check each copy by its SHA-256, as check cases can miss a damaged file: `{recipe.sha256[ONNX]}`."
     return [needs, SCRIPT]
