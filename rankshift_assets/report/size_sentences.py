@@ -33,6 +33,6 @@ def owed_to_size(change: PerformanceChange, size: TrainingSize | None) -> list[s
     if not size or not change.from_size:
         return []
     return [
-        f"Training on {size.compared:,} cases in place of the random split's {size.random:,} would by itself change it"
-        f" by {signed_points(change.from_size)}."
+        f"Training on {size.compared:,} cases in place of the random split's {size.random:,} would by itself change"
+        f" that score by {signed_points(change.from_size)}."
     ]

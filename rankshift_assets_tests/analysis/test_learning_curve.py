@@ -95,8 +95,9 @@ def test_a_short_past_rules_out_no_algorithm_and_blames_no_design(crossing):
     # Its AUROC does fall from one design to the other, and size explains all of that.
     assert advice.fitness[0].own_change.direction == "fell"
     assert "performance_fell" not in kinds(advice)
-    assert "Training on 2,000 cases in place of the random split's 7,000 would by itself change it by -6" in text(
-        advice
+    assert (
+        "Training on 2,000 cases in place of the random split's 7,000 would by itself change that score by -6"
+        in text(advice)
     )
     assert "More cases would still help hungry." in text(advice)
 

@@ -56,7 +56,7 @@ def test_a_study_across_sites_never_speaks_of_time(tmp_path):
     assert (results.verdict["result"], results.verdict["regret"]) == (sites["result"], sites["regret"])
     assert set(results.predictions["design_kind"]) == {"random", "site", "subsample"}
     unseen = results.predictions.query(
-        "design != 'random' and split == 'test' and algorithm == 'logistic_regression' and seed == 0"
+        "design_kind == 'site' and split == 'test' and algorithm == 'logistic_regression' and seed == 0"
     )
     score = results.scores.query(
         "design == 'held_out_sites' and metric == 'auroc' and algorithm == 'logistic_regression'"
