@@ -29,7 +29,8 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
         folder = StudyFolder(out, validated(keys, Path.cwd(), "validate").name)
     folder.require_no_training()
     folder.create()
-    file, text = folder.path / "study.yaml", _signed(as_yaml(keys))
+    file = folder.path / "study.yaml"
+    text = _signed(as_yaml(keys))
     before = file.read_text(encoding="utf-8", errors="replace") if file.exists() else text
     if before != _signed(before.partition("\n")[2]):
         set_aside([file], folder.path)

@@ -114,7 +114,8 @@ def _what_to_make_first(run: StudyRun, asset: str, error: MissingInputs) -> str:
     assets = dict.fromkeys(step.asset for step in missing if step.asset not in run.selected and not is_data(step))
     if not assets:
         return str(error)
-    graph, advice = run.history.graph, f"Materialise {first_few(list(assets), MOST_NAMED)} first."
+    graph = run.history.graph
+    advice = f"Materialise {first_few(list(assets), MOST_NAMED)} first."
     if not run.history.project.folder.store.find(graph.data.release):
         return f"Release {graph.release.label} has not been read yet. {advice}"
     return f"What it rests on is missing or outdated. {advice}"

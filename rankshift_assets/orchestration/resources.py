@@ -80,7 +80,8 @@ class StudyRuns:
         wanted = [step for steps in selected.values() for step in steps]
         unselected = history.to_make_beside(wanted)
         # The scan takes long, so a run that goes on to the splits first looks whether they can be made.
-        assets, extract = selected | unselected, graph.data.extract
+        assets = selected | unselected
+        extract = graph.data.extract
         will_scan = extract and extract.asset in assets and not store.find(extract)
         if will_scan and "splits" in assets and not is_from_command_line(run):
             replace(project, pinned=graph.release).preflight()

@@ -93,7 +93,8 @@ class AssetHistory:
             statuses = self.instance.get_status_by_partition(key, seeds.get_partition_keys(), seeds) or {}
             return dg.AssetPartitionStatus.FAILED in statuses.values()
         for record in self.instance.get_asset_records([key]):
-            last_run_id, made = record.asset_entry.last_run_id, record.asset_entry.last_materialization
+            last_run_id = record.asset_entry.last_run_id
+            made = record.asset_entry.last_materialization
             if last_run_id and not (made and made.run_id == last_run_id):
                 run = self.instance.get_run_by_id(last_run_id)
                 return bool(run and run.is_failure)
@@ -106,7 +107,8 @@ class AssetHistory:
 
     def missing_for(self, steps: list[Asset]) -> list[Asset]:
         """Return the other steps that `steps` rest on and that are not stored, inputs first."""
-        own_steps, store = set(steps), self.project.folder.store
+        own_steps = set(steps)
+        store = self.project.folder.store
         return [step for step in with_ancestors(steps) if step not in own_steps and not store.find(step)]
 
     def to_make_beside(self, selected: list[Asset]) -> dict[str, list[Asset]]:

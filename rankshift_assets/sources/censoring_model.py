@@ -102,7 +102,9 @@ def _after_receiving(weight: np.ndarray, odds: np.ndarray, amount: float) -> np.
 def redistributed(sets: RiskSets, odds: np.ndarray) -> np.ndarray:
     """Return the weights after each censored case has handed its own to the cases that were still followed."""
     order = np.argsort(sets.survived, kind="stable")
-    censored, odds, weight = sets.censored[order], odds[order], np.ones(len(order))
+    censored = sets.censored[order]
+    odds = odds[order]
+    weight = np.ones(len(order))
     starts = np.searchsorted(sets.survived[order], np.arange(sets.count + 1))
     for first, end in pairwise(starts):
         handed_on = weight[first:end] @ censored[first:end]

@@ -228,7 +228,8 @@ def findings_on(
     given: AnalysisInputs, verdict: Verdict, judged: list[AlgorithmResult], lead: float, curves: LearningCurves | None
 ) -> Findings:
     """The algorithm to take among those `judged`, and the checks of its performance. `lead` is that over chance."""
-    candidates, pick = contenders_for_best(judged), verdict.validation_picks[RANDOM]
+    candidates = contenders_for_best(judged)
+    pick = verdict.validation_picks[RANDOM]
     changed = PerformanceComparison(
         given.predictions, MetricSettings(given.measures.reference_prevalence), given.resamples, curves
     )
