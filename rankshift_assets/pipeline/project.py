@@ -15,7 +15,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import period_starts
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, latest_design_of
-from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
+from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.store import read_record
@@ -37,6 +37,10 @@ from rankshift_assets.sources.sql.snapshots import Snapshots
 
 PREFLIGHT_CHECKSUM_BYTES = 100_000_000
 QUERY_MEMORY = 1_500_000_000
+FEW_PATIENTS = (
+    f"The cases are of fewer than {FEWEST_OF_A_CLASS} patients, and a random split keeps each patient whole. Check"
+    " 'source.patient'."
+)
 ONE_OUTCOME = (
     "All cases have the same outcome. Check 'source.outcome', and that no 'missing' code is one of its values."
 )
@@ -131,6 +135,8 @@ class Project:
         sizes = [size for name, splits in self.splits().items() for size in split_sizes(splits, cases, name)]
         if cases["outcome"].nunique() == 1:
             require_both_classes(sizes, cure=ONE_OUTCOME)
+        if cases["patient_id"].nunique() < min(FEWEST_OF_A_CLASS, len(cases)):
+            require_both_classes(sizes, cure=FEW_PATIENTS)
         require_both_classes(sizes)
         return sizes
 

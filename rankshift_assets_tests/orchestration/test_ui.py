@@ -303,7 +303,11 @@ def test_no_other_user_can_reach_a_socket_or_read_the_token(ui):
     assert ui.token not in " ".join(command_lines)
     assert (ui.folder / "printed").read_text().count(ui.token) == 1
     stored = [file for file in (ui.folder / "out").rglob("*") if file.is_file()]
-    assert [file for file in stored if ui.token.encode() in file.read_bytes()] == []
+    assert stored
+    for file in stored:
+        # SQLite's log files come and go while the daemon runs.
+        with contextlib.suppress(FileNotFoundError):
+            assert ui.token.encode() not in file.read_bytes(), file
 
 
 def test_a_second_ui_is_refused_and_ctrl_c_leaves_no_process(ui):

@@ -109,3 +109,18 @@ def test_compare_names_the_cause(rows, said):
 def test_a_subsample_keeps_to_the_cases_of_its_random_split():
     cases = read_predictions(ROWS[ROWS["split"] == "test"]).groupby("design")["case_id"].agg(set)
     assert cases["subsample_1_of_random"] == cases["random"] == set(range(40, 80))
+
+
+def test_a_study_of_one_patient_names_the_key(sound, tmp_path):
+    pd.read_csv(sound / "cases.csv").assign(person=1).to_csv(tmp_path / "cases.csv", index=False)
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(study_keys()))
+    reply = reply_to("run", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out"))
+    assert reply.is_refusal
+    assert "'source.patient'" in reply.text
+
+
+def test_recalibrate_names_the_rule_that_took_most_cases(sound, new_cases):
+    new_cases.assign(admitted=new_cases["admitted"][:3]).to_csv("new.csv", index=False)
+    reply = reply_to("recalibrate", str(sound / "model"), "new.csv", "--to", "copy")
+    assert reply.is_refusal
+    assert "admitted" in reply.text.partition("Most cases failed this rule")[2]

@@ -1,6 +1,7 @@
 """A new export: an exported model with another intercept, and slope if need be, from cases with outcomes."""
 
 import datetime as dt
+import itertools
 import shutil
 import uuid
 from pathlib import Path
@@ -32,7 +33,20 @@ from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
 from rankshift_assets.report.validation.sentences import damaged_inputs
 from rankshift_assets.sources.censoring import can_be_scored
+from rankshift_assets.sources.cohort import AttritionRow
 from rankshift_assets.sources.eras import last_bound
+
+
+def _too_few(attrition: list[AttritionRow]) -> str:
+    """Say what recalibrating needs, and name the first rule that left out over half of the cases."""
+    text = (
+        f"Recalibrating needs {FEWEST_COMPARED} cases with the outcome and {FEWEST_COMPARED} without, and better"
+        " 100. They must be later than those that the model learnt from, and their outcomes must have arrived."
+    )
+    for before, after in itertools.pairwise(attrition):
+        if after.cases < before.cases / 2:
+            return f"{text} Most cases failed this rule: {after.step}."
+    return text
 
 
 def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
@@ -46,11 +60,10 @@ def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
         cohort = made[scoring.cohort].result
         if cohort.share_lost > MOST_LOST:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
-        return (
-            scoring.cases(Workspace(made, scratch, project.connect)),
-            made[scoring].result,
-            store.lineage([scoring]),
-        )
+        rows = scoring.cases(Workspace(made, scratch, project.connect))
+        if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
+            raise InputError(_too_few(cohort.attrition))
+        return rows, made[scoring].result, store.lineage([scoring])
 
 
 def _child(parent: Recipe, cases: pd.DataFrame) -> Recipe:
@@ -97,11 +110,6 @@ def recalibrate(
     rows, facts, steps = _scored_cases(
         validation_study(cases, name="recalibration", model=folder, measurements=measurements, duplicates=duplicates)
     )
-    if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
-        raise InputError(
-            f"Recalibrating needs {FEWEST_COMPARED} cases with the outcome and {FEWEST_COMPARED} without, and better"
-            " 100. They must be later than those that the model learnt from, and their outcomes must have arrived."
-        )
     if not accept_drift and (damaged := damaged_inputs(facts)):
         raise InputError(
             f"{' '.join(damaged)} Recalibrating would only hide that. Give them as in training, in the same units and"
