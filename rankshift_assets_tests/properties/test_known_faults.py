@@ -123,4 +123,4 @@ def test_recalibrate_names_the_rule_that_took_most_cases(sound, new_cases):
     new_cases.assign(admitted=new_cases["admitted"][:3]).to_csv("new.csv", index=False)
     reply = reply_to("recalibrate", str(sound / "model"), "new.csv", "--to", "copy")
     assert reply.is_refusal
-    assert "admitted" in reply.text.partition("Most cases failed this rule")[2]
+    assert "Most cases failed this rule: Time recorded." in reply.text
