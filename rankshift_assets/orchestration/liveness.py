@@ -16,7 +16,8 @@ from filelock import FileLock, Timeout
 from rankshift_assets.orchestration.runs import UNDER_WAY, is_from_command_line
 
 UI_LOCK = ".ui.lock"
-RUN_LOCK, CLAIMED = "lock", "claimed"
+RUN_LOCK = "lock"
+CLAIMED = "claimed"
 LAUNCH_SECONDS = 600
 PROCESS_GONE = (
     "Its process is gone: it crashed, ran out of memory or was stopped, during the last step that began."

@@ -16,7 +16,9 @@ NINES = [10**digits - less for digits in range(2, 11) for less in (1, 2, 3)]
 SENTINEL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777, 888, 7777, 8888]
 CODE_RANGES = [(90, 100), (880, 890), *((10**digits - 20, 10**digits) for digits in range(3, 11))]
 """Where registries put several adjacent codes, such as 990 to 999, or 99.7 to 99.9."""
-MIN_OTHER_VALUES, MIN_SENTINEL_COUNT, MAX_CODES_IN_A_RUN = 5, 10, 20
+MIN_OTHER_VALUES = 5
+MIN_SENTINEL_COUNT = 10
+MAX_CODES_IN_A_RUN = 20
 
 
 def outside_the_window(connection: duckdb.DuckDBPyConnection, measurements: Path, window_hours: int) -> list[str]:

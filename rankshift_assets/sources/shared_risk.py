@@ -15,7 +15,8 @@ from rankshift_assets.sources.censoring import weighted_by_risk
 FOLDS = 5
 FEWEST_EVENTS = 20
 """With fewer to learn from, every case gets the same risk, and the weights are Kaplan-Meier's."""
-FEWEST_OF_A_LEVEL, MOST_LEVELS = 10, 20
+FEWEST_OF_A_LEVEL = 10
+MOST_LEVELS = 20
 MOST_LOG_RATIO = 30
 TAIL = 0.005
 """The share of a number's values that is clipped at either end."""

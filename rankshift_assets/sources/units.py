@@ -14,7 +14,8 @@ from rankshift_assets.sources.config import column_key
 
 STRETCH_CASES, STRETCHES = 50, 100
 """The values on either side of a time are compared in stretches of 50 cases, or of a hundredth of all if more."""
-FEWEST_CASES, FEWEST_VALUES = 20, 5
+FEWEST_CASES = 20
+FEWEST_VALUES = 5
 LEAST_FACTOR = 1.5
 """Haemoglobin in g/dL is 1.6 times that in mmol/L."""
 SPREADS_APART, PLAIN_FACTOR = 3, 5
