@@ -13,8 +13,8 @@ import pandas as pd
 
 from benchmarks import measuring, training
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.pipeline.assets.models import TrainingStep, read_features
 from rankshift_assets.pipeline.running.planning import make_plan
+from rankshift_assets.pipeline.steps.models import TrainingStep, read_features
 
 PUBLISHED_STAYS, PUBLISHED_HOURS = 32_000, 24
 

@@ -10,7 +10,7 @@ from rankshift_assets_tests.code_lock import LOCK, Package, forgotten, package_f
 FILES = package_files()
 TODAY = Package(FILES).entries()
 LEARNERS = {name for name in TODAY if name.startswith("learners.")}
-TRAINING = {"assets.TrialStep", "assets.FitStep", "assets.PlaceboStep"}
+TRAINING = {"steps.TrialStep", "steps.FitStep", "steps.PlaceboStep"}
 
 
 def moved(path, old, new):
@@ -43,14 +43,14 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
             "features/leaks.py",
             "= 0.95, 0.85",
             "= 0.9, 0.85",
-            {"assets.SummaryStep", "assets.HourlyStep"},
+            {"steps.SummaryStep", "steps.HourlyStep"},
             TRAINING | LEARNERS,
         ),
-        ("designs/checks.py", "keep=False", "keep=True", {"assets.SplitsStep"}, TRAINING | LEARNERS),
-        ("training/scaling.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"assets.SummaryStep"}),
+        ("designs/checks.py", "keep=False", "keep=True", {"steps.SplitsStep"}, TRAINING | LEARNERS),
+        ("training/scaling.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"steps.SummaryStep"}),
         ("learners/networks/lstm.py", "batch_first=True", "batch_first=False", {"learners.LSTM"}, {"learners.TFT"}),
         ("sources/mimic/sql/weight.sql", "SELECT", "SELECT DISTINCT", {"mimic.MimicStaticReader"}, TRAINING),
-        ("report/report.css", "{", "{ color: red;", {"assets.ReportStep"}, TRAINING),
+        ("report/report.css", "{", "{ color: red;", {"steps.ReportStep"}, TRAINING),
     ],
 )
 def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
@@ -66,7 +66,7 @@ def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
         ("designs/shuffled.py", "dealt by patient", "drawn by patient"),
         ("designs/sizes.py", "Every split needs", "A split must have"),
         ("sources/mimic/sql/rejected.sql", "-- Rows inside", "-- Lines within"),
-        ("pipeline/assets/models.py", "with its risks", "with risks"),
+        ("pipeline/steps/models.py", "with its risks", "with risks"),
     ],
 )
 def test_wording_moves_nothing(path, old, new):
@@ -76,7 +76,7 @@ def test_wording_moves_nothing(path, old, new):
 @pytest.mark.slow
 def test_a_new_algorithm_moves_only_what_names_the_simplest():
     added = '"mlp": neural.MLP,', '"mlp": neural.MLP, "again": neural.MLP,'
-    assert moved("learners/catalogue.py", *added) == {"assets.VerdictStep", "assets.ReportStep"}
+    assert moved("learners/catalogue.py", *added) == {"steps.VerdictStep", "steps.ReportStep"}
 
 
 @pytest.mark.slow

@@ -11,8 +11,8 @@ from rich import progress
 from rankshift_assets.cli.console import console
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.running import Observer
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.models import ModelStep
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.models import ModelStep
 
 POLL_SECONDS = 0.5
 
@@ -22,13 +22,13 @@ class Terminal(Observer):
         # While the bar is drawn, this stream writes above it.
         print(text, file=sys.stderr, flush=True)
 
-    def progress(self, store: Store, steps: list[Asset]) -> AbstractContextManager[None]:
+    def progress(self, store: Store, steps: list[StudyStep]) -> AbstractContextManager[None]:
         return _showing_progress(store, steps)
 
 
 @contextmanager
-def _showing_progress(store: Store, steps: list[Asset]) -> Iterator[None]:
-    waiting: dict[str, list[Asset]] = {}
+def _showing_progress(store: Store, steps: list[StudyStep]) -> Iterator[None]:
+    waiting: dict[str, list[StudyStep]] = {}
     for step in steps:
         waiting.setdefault(step.asset, []).append(step)
     cost = {step.asset: step.algorithm.learner.cost if isinstance(step, ModelStep) else 1 for step in steps}
@@ -45,7 +45,7 @@ def _showing_progress(store: Store, steps: list[Asset]) -> Iterator[None]:
 
     unmade = set(steps)
 
-    def can_begin(step: Asset) -> bool:
+    def can_begin(step: StudyStep) -> bool:
         """Whether its inputs are made. Asking the store about any other step would read all that is upstream."""
         return unmade.isdisjoint(step.inputs.values())
 

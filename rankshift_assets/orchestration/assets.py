@@ -15,13 +15,13 @@ from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.resources import StudyRun, StudyRuns
 from rankshift_assets.orchestration.runs import REFUSED, seed_partitions
 from rankshift_assets.orchestration.staleness import is_data, upstream, version
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.assets.models import ModelStep
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.machine import limit_to_one_thread
 from rankshift_assets.pipeline.running.pool import priority, runs_in_a_worker
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.steps.models import ModelStep
 from rankshift_assets.report.sentences import first_few
 
 FIRST_PRIORITY = 1000
@@ -34,7 +34,7 @@ activity = logging.getLogger("rankshift_assets.activity")
 activity.propagate = False
 
 
-def _check_specs(key: dg.AssetKey, steps: list[Asset]) -> list[dg.AssetCheckSpec]:
+def _check_specs(key: dg.AssetKey, steps: list[StudyStep]) -> list[dg.AssetCheckSpec]:
     # Dagster warns of a blocking check that has no result, so one that does not apply is declared as not blocking.
     checks = [check for step in steps for check in step.checks()]
     found = {check.name: (check.description, check.blocking and check.applies) for check in checks}
@@ -55,7 +55,7 @@ def _check_result(name: str, problems: list[str], *, blocking: bool) -> Json:
     }
 
 
-def _check_results(run: StudyRun, steps: list[Asset]) -> list[Json]:
+def _check_results(run: StudyRun, steps: list[StudyStep]) -> list[Json]:
     """Return what the checks found when the steps were stored, as arguments of a Dagster check result."""
     blocking = {check.name: check.blocking for step in steps for check in step.checks() if check.applies}
     if on_inputs := steps[-1].inputs_check:
@@ -67,7 +67,7 @@ def _check_results(run: StudyRun, steps: list[Asset]) -> list[Json]:
     ]
 
 
-def _make(run: StudyRun, steps: list[Asset]) -> dict[str | None, Json]:
+def _make(run: StudyRun, steps: list[StudyStep]) -> dict[str | None, Json]:
     """Have the steps stored, and return the metadata of each partition. The report is also published."""
     activity.info("making %s", steps[-1].asset)
     run.pool.make(steps)
@@ -77,12 +77,12 @@ def _make(run: StudyRun, steps: list[Asset]) -> dict[str | None, Json]:
     return {seed: metadata(run.history, [step for step in steps if step.partition == seed]) for seed in seeds}
 
 
-def _failed_check(error: CheckFailed, step: Asset) -> dg.Failure:
+def _failed_check(error: CheckFailed, step: StudyStep) -> dg.Failure:
     # A suspected leak is a fault of the input.
     return dg.Failure(f"A check failed: {error}", {REFUSED: isinstance(step, SummaryStep | HourlyStep)})
 
 
-def _record_unselected(run: StudyRun, asset: str, steps: list[Asset]) -> Iterator[Any]:
+def _record_unselected(run: StudyRun, asset: str, steps: list[StudyStep]) -> Iterator[Any]:
     """Make an asset that has no op in this run, and yield the events that its op would."""
     key = DagsterNames(run.history.project.study).asset(asset)
     try:
@@ -147,14 +147,14 @@ def _materialize(context: dg.AssetExecutionContext, run: StudyRun, asset: str) -
     yield from (dg.AssetCheckResult(**each) for each in _check_results(run, steps) if each["check_name"] in wanted)
 
 
-def _priority(declared: Asset) -> int:
+def _priority(declared: StudyStep) -> int:
     """Return an asset's place in Dagster's order: first those that feed the pool, then the pool's own in its order."""
     if runs_in_a_worker(declared):
         return priority(declared)
     return FIRST_PRIORITY if is_data(declared) else 1
 
 
-def _asset(project: Project, steps: list[Asset], seeds: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+def _asset(project: Project, steps: list[StudyStep], seeds: dg.PartitionsDefinition) -> dg.AssetsDefinition:
     declared, names = steps[-1], DagsterNames(project.study)
     key = names.asset(declared.asset)
     algorithm = declared.algorithm.name if isinstance(declared, ModelStep) else None

@@ -20,7 +20,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Entry
 from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.staleness import AssetHistory, upstream
-from rankshift_assets.pipeline.assets.base import Asset, Plot, lineage_of, short_lineage, table_files
+from rankshift_assets.pipeline.steps.base import Plot, StudyStep, lineage_of, short_lineage, table_files
 from rankshift_assets.report.cells import Table
 from rankshift_assets.schemas import TableSchema
 
@@ -106,7 +106,7 @@ def _link(text: str, address: str) -> dg.MetadataValue:
     return dg.MetadataValue.md(f"[{text}]({address})")
 
 
-def _links_to_inputs(history: AssetHistory, steps: list[Asset]) -> Json:
+def _links_to_inputs(history: AssetHistory, steps: list[StudyStep]) -> Json:
     """Return links to the events that this one was made from, whatever has been made since. The fits share one list."""
     graph = history.graph
     inputs = [] if graph.data.release in steps else [graph.data.release.asset, *upstream(steps)]
@@ -126,7 +126,7 @@ def _links_to_inputs(history: AssetHistory, steps: list[Asset]) -> Json:
     return links
 
 
-def _origin(history: AssetHistory, steps: list[Asset], entry: Entry) -> Json:
+def _origin(history: AssetHistory, steps: list[StudyStep], entry: Entry) -> Json:
     release = history.graph.data.release
     return {
         "release": release.found.label,
@@ -143,7 +143,7 @@ def _is_long_table(value: Any) -> bool:
     return isinstance(value, dg.TableMetadataValue) and len(value.records) > LONG_TABLE
 
 
-def metadata(history: AssetHistory, steps: list[Asset]) -> Json:
+def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
     """Return the metadata of a materialisation. `steps` are those of one asset, or of one of its partitions."""
     folder, graph, step = history.project.folder, history.graph, steps[-1]
     store, entry = folder.store, folder.store.get(step)

@@ -20,10 +20,10 @@ from rankshift_assets.orchestration.liveness import claiming
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line, keeping_databases_open
 from rankshift_assets.orchestration.staleness import AssetHistory
-from rankshift_assets.pipeline.assets.base import Asset, table_files
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.pool import StepPool, progress_log, workers_for
+from rankshift_assets.pipeline.steps.base import StudyStep, table_files
 
 log = logging.getLogger("rankshift_assets")
 
@@ -33,16 +33,16 @@ class StudyRun:
     """One study's part in a Dagster run."""
 
     history: AssetHistory
-    selected: dict[str, list[Asset]]
+    selected: dict[str, list[StudyStep]]
     """The steps of each selected asset, for the run's seeds."""
-    unselected: dict[str, list[Asset]]
+    unselected: dict[str, list[StudyStep]]
     """The stale steps between them and the data that they lack, which are made too. An asset leaves once it begins."""
     unfinished: set[str]
     """The selected assets that the run has not recorded yet."""
     pool: StepPool
 
 
-def _selected_steps(project: Project, graph: Graph, context: dg.AssetExecutionContext) -> dict[str, list[Asset]]:
+def _selected_steps(project: Project, graph: Graph, context: dg.AssetExecutionContext) -> dict[str, list[StudyStep]]:
     seeds = range(project.study.budget.seeds)
     if context.has_partition_key or context.has_partition_key_range:
         seeds = range(int(context.partition_key_range.start), int(context.partition_key_range.end) + 1)

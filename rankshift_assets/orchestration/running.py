@@ -33,10 +33,10 @@ from rankshift_assets.orchestration.runs import (
     open_instance,
 )
 from rankshift_assets.orchestration.staleness import AssetHistory
-from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.publishing.garbage_collection import Usage, usage
+from rankshift_assets.pipeline.steps.base import StudyStep
 
 
 class Observer:
@@ -45,7 +45,7 @@ class Observer:
     def say(self, text: str) -> None:
         pass
 
-    def progress(self, store: Store, steps: list[Asset]) -> AbstractContextManager[None]:
+    def progress(self, store: Store, steps: list[StudyStep]) -> AbstractContextManager[None]:
         """Return a context manager that is entered while `steps` are being made."""
         return contextlib.nullcontext()
 
@@ -59,7 +59,7 @@ class Tally:
 @dataclass(frozen=True)
 class Finished:
     graph: Graph
-    steps: list[Asset]
+    steps: list[StudyStep]
     published: Path
     fits: Tally
     split_fits: Tally
@@ -142,7 +142,7 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         else:
             published = project.folder.publish("current", [graph.report])
 
-        def tally(fits: Sequence[Asset]) -> Tally:
+        def tally(fits: Sequence[StudyStep]) -> Tally:
             made_in = [store.get(step).run_id for step in fits if step.asset in assets]
             trained = sum(each == run_id for each in made_in)
             return Tally(trained, len(made_in) - trained)

@@ -8,16 +8,16 @@ import dagster as dg
 from rankshift_assets.engine.results import digest
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.runs import seed_partitions
-from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.pool import runs_in_a_worker
+from rankshift_assets.pipeline.steps.base import StudyStep
 
 DATA_VERSION, CODE_VERSION = "dagster/data_version", "dagster/code_version"
 EVENTS_AT_ONCE = 3
 
 
-def version(steps: list[Asset]) -> str:
+def version(steps: list[StudyStep]) -> str:
     """Return a digest of the steps and all that is upstream.
 
     Of a run's steps it is the asset's data version. Of the steps with no release read it is its code version, so that
@@ -27,11 +27,11 @@ def version(steps: list[Asset]) -> str:
     return digest([step.identity for step in steps if step.partition == steps[0].partition])
 
 
-def upstream(steps: list[Asset]) -> list[str]:
+def upstream(steps: list[StudyStep]) -> list[str]:
     return sorted({each.asset for step in steps for each in step.inputs.values()} - {steps[0].asset})
 
 
-def is_data(step: Asset) -> bool:
+def is_data(step: StudyStep) -> bool:
     """Whether the step can be made without training anything."""
     return not any(map(runs_in_a_worker, with_ancestors([step])))
 
@@ -76,7 +76,7 @@ class AssetHistory:
             f"dagster/input_event_pointer/{name}": str(record.storage_id) if record else "NULL",
         }
 
-    def is_stale(self, asset: str, steps: list[Asset] | None = None) -> bool:
+    def is_stale(self, asset: str, steps: list[StudyStep] | None = None) -> bool:
         """Whether the store lacks the asset, or Dagster last saw another version. `steps` narrows it to some seeds."""
         if not all(map(self.project.folder.store.find, steps or self.graph.assets.get(asset, []))):
             return True
@@ -105,13 +105,13 @@ class AssetHistory:
         inputs = upstream(self.project.blueprint.assets[asset])
         return self.shows_a_failure(asset) and not any(map(self.is_stale, [asset, *inputs]))
 
-    def missing_for(self, steps: list[Asset]) -> list[Asset]:
+    def missing_for(self, steps: list[StudyStep]) -> list[StudyStep]:
         """Return the other steps that `steps` rest on and that are not stored, inputs first."""
         own_steps = set(steps)
         store = self.project.folder.store
         return [step for step in with_ancestors(steps) if step not in own_steps and not store.find(step)]
 
-    def to_make_beside(self, selected: list[Asset]) -> dict[str, list[Asset]]:
+    def to_make_beside(self, selected: list[StudyStep]) -> dict[str, list[StudyStep]]:
         """Return the unselected steps that a run makes too, by asset and inputs first.
 
         They are the stale steps between the selected ones, and the data that these lack. Data can take long to read,
@@ -123,7 +123,7 @@ class AssetHistory:
             beside |= {step.asset: self.graph.assets[step.asset] for step in missing}
         return {asset: beside[asset] for asset in self.graph.assets if asset in beside}
 
-    def _stale_between(self, selected: list[Asset]) -> dict[str, list[Asset]]:
+    def _stale_between(self, selected: list[StudyStep]) -> dict[str, list[StudyStep]]:
         """Return the stale steps that `selected` needs and that are partitioned, or follow those or a selected one.
 
         Dagster never takes a partitioned asset for stale, and after new files it marks only the next asset in line. So

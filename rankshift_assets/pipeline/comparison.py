@@ -16,11 +16,11 @@ from rankshift_assets.config.study import NAME_PATTERN, AnalysisConfig
 from rankshift_assets.engine.files import frame_digest
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.assets.predictions import GivenPredictionsStep
-from rankshift_assets.pipeline.assets.report import ReportStep
-from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.graph import verdict_step
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.steps.predictions import GivenPredictionsStep
+from rankshift_assets.pipeline.steps.report import ReportStep
+from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.report.results import StudySummary
 from rankshift_assets.sources.release import Checksums, Release
 

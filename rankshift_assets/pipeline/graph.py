@@ -24,23 +24,23 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm, algorithms, user_code
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.user_code import UserCode
-from rankshift_assets.pipeline.assets import analysis, source
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.ensemble import (
+from rankshift_assets.pipeline.steps import analysis, source
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.ensemble import (
     AnyFit,
     AnyTuning,
     EnsembleFitStep,
     EnsemblePlaceboStep,
     EnsembleTuningStep,
 )
-from rankshift_assets.pipeline.assets.existing import (
+from rankshift_assets.pipeline.steps.existing import (
     ExistingRisksStep,
     ModelFolder,
     ValidatedCohortStep,
     ValidationStep,
 )
-from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.assets.models import (
+from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.steps.models import (
     FitStep,
     ForwardFitStep,
     FurtherSplitStep,
@@ -49,8 +49,8 @@ from rankshift_assets.pipeline.assets.models import (
     TrialStep,
     TuningStep,
 )
-from rankshift_assets.pipeline.assets.predictions import Predictions, PredictionsStep
-from rankshift_assets.pipeline.assets.recommended import (
+from rankshift_assets.pipeline.steps.predictions import Predictions, PredictionsStep
+from rankshift_assets.pipeline.steps.recommended import (
     BacktestStep,
     ImportanceStep,
     PickShiftStep,
@@ -58,12 +58,12 @@ from rankshift_assets.pipeline.assets.recommended import (
     TrailingPickStep,
     UpdatingStep,
 )
-from rankshift_assets.pipeline.assets.report import ReleaseComparisonStep, ReportStep
-from rankshift_assets.pipeline.assets.sites import SitesStep
-from rankshift_assets.pipeline.assets.splits import PlaceboSplitsStep, SplitsStep
-from rankshift_assets.pipeline.assets.validation_report import ValidationReportStep
-from rankshift_assets.pipeline.assets.verdict import VerdictStep
-from rankshift_assets.pipeline.assets.weighted_cohort import TrainingCohortStep, first_cohort_step
+from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.steps.sites import SitesStep
+from rankshift_assets.pipeline.steps.splits import PlaceboSplitsStep, SplitsStep
+from rankshift_assets.pipeline.steps.validation_report import ValidationReportStep
+from rankshift_assets.pipeline.steps.verdict import VerdictStep
+from rankshift_assets.pipeline.steps.weighted_cohort import TrainingCohortStep, first_cohort_step
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
@@ -104,8 +104,8 @@ class Snapshot(BaseModel):
     alarms: dict[str, RaisedAlarm] = {}
 
 
-def with_ancestors(roots: list[Asset]) -> list[Asset]:
-    return cast(list[Asset], ancestry(roots))
+def with_ancestors(roots: list[StudyStep]) -> list[StudyStep]:
+    return cast(list[StudyStep], ancestry(roots))
 
 
 class Data:
@@ -256,7 +256,7 @@ class Graph:
         else:
             self.report = self._validation_report()
             self.steps = with_ancestors([self.report])
-        self.assets: dict[str, list[Asset]] = {}
+        self.assets: dict[str, list[StudyStep]] = {}
         for step in self.steps:
             self.assets.setdefault(step.asset, []).append(step)
 
@@ -404,7 +404,7 @@ class Graph:
         design = TEMPORAL if self.study.has_eras else DesignId.of(DesignKind.SITE, fold=1).name
         return tuple(fit for fit in self.fits if (fit.splits.design.name, fit.seed) == (design, 0))
 
-    def _refitting_steps(self, verdict: VerdictStep) -> tuple[Asset, ...]:
+    def _refitting_steps(self, verdict: VerdictStep) -> tuple[StudyStep, ...]:
         """The assets that run the recommended algorithm again, and the random split's pick if it is clearly behind."""
         keys, data = self.study.analysis, self.data
         shared: Json = {
@@ -417,7 +417,7 @@ class Graph:
             "measurements": data.measurements,
             "split_seed": self.study.designs.split_seed,
         }
-        steps: list[Asset] = [ImportanceStep(**shared)]
+        steps: list[StudyStep] = [ImportanceStep(**shared)]
         if keys.shift and self.study.has_eras:
             steps.append(ShiftStep(**shared))
             steps.append(PickShiftStep(**shared, pick=TrailingPickStep(verdict=verdict)))
@@ -478,7 +478,7 @@ class Graph:
         of_periods = {f"tuning/{algorithm.name}/forward" for algorithm in self.algorithms}
         return asset in of_periods and self.study.designs.forward and not self.forward_splits
 
-    def until(self, goal: str | None) -> dict[str, list[Asset]]:
+    def until(self, goal: str | None) -> dict[str, list[StudyStep]]:
         """The assets that `--until goal` asks for."""
         if goal is None:
             return self.assets

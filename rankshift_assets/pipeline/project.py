@@ -22,14 +22,14 @@ from rankshift_assets.engine.store import read_record
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
-from rankshift_assets.pipeline.assets.existing import ALARMS, Alarms, ModelFolder
-from rankshift_assets.pipeline.assets.source import ReleaseStep
-from rankshift_assets.pipeline.assets.weighted_cohort import first_cohort_step
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.publishing.results import LINEAGE
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
+from rankshift_assets.pipeline.steps.existing import ALARMS, Alarms, ModelFolder
+from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.steps.weighted_cohort import first_cohort_step
 from rankshift_assets.report.releases import ReleaseSummary, ResultsOverview, summarise_release
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Checksums, Release

@@ -44,7 +44,7 @@ def test_each_failure_is_named_when_it_happens_and_the_others_finish(tmp_path):
 def test_the_death_of_the_runs_own_process_is_named(tmp_path, mishap, said):
     script = f"""
 from rankshift_assets.cli import main
-from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets_tests.cli.failing_models import {mishap}
 CohortStep.make = lambda *_: {mishap}.fit(None, None, None)
 main()

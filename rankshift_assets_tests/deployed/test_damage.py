@@ -208,7 +208,7 @@ setattr(owner, name, ending)
 del sys.argv[1:4]
 main()
 """
-SCORING = ("rankshift_assets.pipeline.assets.existing:ExistingRisksStep", "make")
+SCORING = ("rankshift_assets.pipeline.steps.existing:ExistingRisksStep", "make")
 
 
 def ended(after, number, temporary, *words):

@@ -8,10 +8,10 @@ from sklearn.metrics import average_precision_score
 from rankshift_assets import load_model, load_results
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.running.planning import make_plan
+from rankshift_assets.pipeline.steps.models import TrainingStep
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 HALVES = """

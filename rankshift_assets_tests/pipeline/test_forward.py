@@ -13,10 +13,10 @@ from rankshift_assets.engine.step import ancestry
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline import demo
-from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.publishing.final_model import final_model
 from rankshift_assets.pipeline.running.planning import make_plan
+from rankshift_assets.pipeline.steps.models import TrainingStep
 from rankshift_assets.report.results import read_results
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, rankshift, write_study
 

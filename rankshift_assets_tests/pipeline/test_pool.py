@@ -11,10 +11,10 @@ import pytest
 
 from rankshift_assets.engine.store import MissingInputs
 from rankshift_assets.errors import RunFailed
-from rankshift_assets.pipeline.assets.models import TrainingStep
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.running.pool import StepPool
 from rankshift_assets.pipeline.running.processes import LocalProcesses
+from rankshift_assets.pipeline.steps.models import TrainingStep
 from rankshift_assets_tests.helpers import Local, alive, made_up_cases, write_study
 
 

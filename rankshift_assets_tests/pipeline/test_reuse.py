@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.engine import libraries
-from rankshift_assets.pipeline.assets.models import ModelStep
 from rankshift_assets.pipeline.publishing.tracing import trace
 from rankshift_assets.pipeline.running.planning import make_plan
+from rankshift_assets.pipeline.steps.models import ModelStep
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 

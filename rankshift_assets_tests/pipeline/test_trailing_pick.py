@@ -10,7 +10,7 @@ from scipy.special import expit
 from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.trailing_pick import trailing_pick
 from rankshift_assets.cli.console import show_results
-from rankshift_assets.pipeline.assets import recommended
+from rankshift_assets.pipeline.steps import recommended
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import read_results
 from rankshift_assets.report.sections import opening, shift

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rankshift_assets import between, one_of
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.pipeline.assets.base import lineage_of
+from rankshift_assets.pipeline.steps.base import lineage_of
 from rankshift_assets.training.tuning import Trial, best, chances_of_winning, contender, propose, rounds
 from rankshift_assets_tests.helpers import Local, write_study
 

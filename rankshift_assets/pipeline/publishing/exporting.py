@@ -27,12 +27,12 @@ from rankshift_assets.engine.store import Store, write_record
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.classic import LogisticRegression
 from rankshift_assets.migrations import FORMAT
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.models import read_features
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.final_model import FinalModel, final_model
 from rankshift_assets.pipeline.publishing.results import LINEAGE
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.models import read_features
 from rankshift_assets.report.card import findings
 from rankshift_assets.report.card.card import model_card
 from rankshift_assets.report.results import StudyResults, read_results
@@ -190,7 +190,7 @@ def export(
     """Write the model's folder, which only its owner can read. Nothing is on disk until all has been checked."""
     require_empty(to)
     graph, store = graph or published_graph(project), project.folder.store
-    report: Asset = graph.report
+    report: StudyStep = graph.report
     results = read_results(store.get(report).path)
     try:
         final = final_model(project, graph, results, algorithm, tested=tested)

@@ -12,10 +12,10 @@ from rankshift_assets.designs.sizes import period_in_words
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.learners.algorithms import Algorithm
-from rankshift_assets.pipeline.assets.ensemble import AnyFit
-from rankshift_assets.pipeline.assets.recommended import UpdatingStep, refitter_of, stored_model
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.steps.ensemble import AnyFit
+from rankshift_assets.pipeline.steps.recommended import UpdatingStep, refitter_of, stored_model
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.sources.eras import last_bound
 from rankshift_assets.training.refitting import AveragedModel, FittedModel, Predictors

@@ -14,8 +14,8 @@ from rankshift_assets.engine.files import SET_ASIDE, atomic_write, files_in, mak
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.publishing.results import LINEAGE, results_in, unchanged_published_files, write_published
+from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.releases import Overview, ResultsOverview, history_table
 from rankshift_assets.report.sentences import first_few
@@ -116,7 +116,7 @@ class StudyFolder:
             if not after_cleaning and not lines <= set(draft.read_bytes().splitlines()):
                 set_aside([path], self.path)
 
-    def results_of(self, roots: list[Asset]) -> Path:
+    def results_of(self, roots: list[StudyStep]) -> Path:
         """Return the folder that `roots` are published in. It stays when `current` moves on."""
         return self.path / "results" / digest([step.identity for step in roots])
 
@@ -139,7 +139,7 @@ class StudyFolder:
         if before:
             self._name_users_files(before)
 
-    def publish(self, link: str, roots: list[Asset]) -> Path:
+    def publish(self, link: str, roots: list[StudyStep]) -> Path:
         """Copy what users read out of the store, then point `link` at it in one step.
 
         Files that the user added or edited are kept, and named in a warning of the `logging` module.

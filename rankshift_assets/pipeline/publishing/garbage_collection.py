@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rankshift_assets.engine.files import files_in
 from rankshift_assets.engine.store import MANIFEST, read_record, unchanged_step_files
-from rankshift_assets.pipeline.assets.source import ReleaseStep
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.folder import LINKS
 from rankshift_assets.pipeline.publishing.results import LINEAGE, read_lineage, unchanged_published_files
+from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.sources.release import ReleaseRecord
 
 RESULTS_NAME = re.compile(r"[0-9a-f]{24}|copy-of-(current|preview)-[0-9a-f]{8}")

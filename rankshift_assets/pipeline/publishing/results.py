@@ -12,8 +12,8 @@ from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.engine.store import Store, read_record, write_record
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import FORMAT
-from rankshift_assets.pipeline.assets.base import Asset
 from rankshift_assets.pipeline.graph import with_ancestors
+from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.releases import Overview, read_overview
 
 LINEAGE, VIEWS = "lineage.json", "rankshift.duckdb"
@@ -104,7 +104,7 @@ def results_in(results: Path, store: Store) -> Overview | None:
     return None
 
 
-def _originals(store: Store, roots: list[Asset]) -> dict[str, Path]:
+def _originals(store: Store, roots: list[StudyStep]) -> dict[str, Path]:
     """Return the store's files, by the names that they are published under."""
     found: dict[str, Path] = {}
     for step in with_ancestors(roots):
@@ -149,7 +149,7 @@ def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Js
             make_private(results / part)
 
 
-def write_published(results: Path, store: Store, roots: list[Asset]) -> None:
+def write_published(results: Path, store: Store, roots: list[StudyStep]) -> None:
     """Copy the store's files to `results`, which appears whole or, if it is there already, is repaired."""
     originals = _originals(store, roots)
     lineage = {

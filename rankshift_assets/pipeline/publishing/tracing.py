@@ -5,11 +5,11 @@ from pathlib import Path
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.pipeline.assets.base import lineage_of, short_lineage
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.publishing.results import read_lineage
+from rankshift_assets.pipeline.steps.base import lineage_of, short_lineage
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,11 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import CheckFailed, Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.models import (
+from rankshift_assets.pipeline.graph import Graph, with_ancestors
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.machine import ResourceLimits
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.models import (
     FitStep,
     ForwardFitStep,
     FurtherSplitStep,
@@ -32,10 +35,7 @@ from rankshift_assets.pipeline.assets.models import (
     TrialStep,
     read_features,
 )
-from rankshift_assets.pipeline.assets.source import Rejected
-from rankshift_assets.pipeline.graph import Graph, with_ancestors
-from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.running.machine import ResourceLimits
+from rankshift_assets.pipeline.steps.source import Rejected
 from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.release import Checksums, Release
@@ -113,14 +113,16 @@ class Plan:
         return max(spread, *(each.critical_path for each in self.training))
 
 
-def _stage(step: Asset) -> str:
+def _stage(step: StudyStep) -> str:
     return step.asset.partition("/")[0]
 
 
 def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: bool) -> None:
     """Make the features and, if asked, the splits. With both, the store can tell which trials and fits it has."""
     data = graph.data
-    wanted: list[Asset] = [step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step]
+    wanted: list[StudyStep] = [
+        step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step
+    ]
     if with_splits:
         wanted += [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
     for step in with_ancestors(wanted):
@@ -155,7 +157,7 @@ def _fit_times(graph: Graph, names: set[str], store: Store) -> dict[str, FitTime
     budget, cohort = graph.study.budget, store.get(graph.data.cohort).frame("cohort")
 
     @functools.cache
-    def timer(features: Asset) -> Timer:
+    def timer(features: StudyStep) -> Timer:
         return Timer(*read_features(store.get(features).path), cohort, budget.threads)
 
     return {

@@ -14,13 +14,13 @@ from pathlib import Path
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import Connect, Step, ancestry
 from rankshift_assets.engine.store import MissingInputs, Store
-from rankshift_assets.pipeline.assets.models import ModelStep, TrainingStep, TrialStep, TuningStep
-from rankshift_assets.pipeline.assets.recommended import PickShiftStep, RefittingStep
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.pipeline.running.processes import LocalProcesses
 from rankshift_assets.pipeline.running.time_left import TimeLeft, duration
 from rankshift_assets.pipeline.running.worker import make_step, warm_up
+from rankshift_assets.pipeline.steps.models import ModelStep, TrainingStep, TrialStep, TuningStep
+from rankshift_assets.pipeline.steps.recommended import PickShiftStep, RefittingStep
 from rankshift_assets.training.tuning import FIRST_ROUND
 
 progress_log = logging.getLogger("rankshift_assets.progress")

@@ -4,7 +4,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable
 
-from rankshift_assets.pipeline.assets.models import TrainingStep
+from rankshift_assets.pipeline.steps.models import TrainingStep
 
 
 def duration(seconds: float) -> str:

@@ -15,9 +15,9 @@ import duckdb
 from rankshift_assets.engine.store import MissingInputs, Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.interface import Diverged
-from rankshift_assets.pipeline.assets.recommended import RefittingStep
 from rankshift_assets.pipeline.graph import graph_of_run
 from rankshift_assets.pipeline.running.machine import limit_to_one_thread
+from rankshift_assets.pipeline.steps.recommended import RefittingStep
 
 REFITS_ALLOWED = 20
 """A step that fits the recommended algorithm again and again has the time of so many fits."""

@@ -29,11 +29,11 @@ from rankshift_assets.engine.results import Json, write_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.assets.analysis import Statistics, shown
-from rankshift_assets.pipeline.assets.predictions import Predictions
-from rankshift_assets.pipeline.assets.source import CohortColumnsStep, CohortStep, ReferenceScoresStep, SubgroupsStep
-from rankshift_assets.pipeline.assets.verdict import VerdictStep
-from rankshift_assets.pipeline.assets.weighted_cohort import WeightedCohortStep
+from rankshift_assets.pipeline.steps.analysis import Statistics, shown
+from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.source import CohortColumnsStep, CohortStep, ReferenceScoresStep, SubgroupsStep
+from rankshift_assets.pipeline.steps.verdict import VerdictStep
+from rankshift_assets.pipeline.steps.weighted_cohort import WeightedCohortStep
 from rankshift_assets.report.validation import sections, sentences
 from rankshift_assets.schemas import target_in
 from rankshift_assets.sources.censoring import SHARED_RISK, weighted_by_risk

@@ -18,10 +18,10 @@ from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged
-from rankshift_assets.pipeline.assets.base import Asset, Plot
-from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.assets.source import CohortStep
-from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.pipeline.steps.base import Plot, StudyStep
+from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.steps.source import CohortStep
+from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.schemas import PREDICTIONS
 from rankshift_assets.sources.censoring import prevalence, rarer_class
 from rankshift_assets.training import fitting, tuning
@@ -43,7 +43,7 @@ def _prepared(
     return fitting.prepare(*read_features(features), sides, cases, indicators=indicators)
 
 
-class ModelStep(Asset[R]):
+class ModelStep(StudyStep[R]):
     """An algorithm's steps share a group in the UI, and may run on a cluster."""
 
     keyed_on_content = True

@@ -11,11 +11,11 @@ from rankshift_assets.engine.files import frame_digest
 from rankshift_assets.engine.results import Json, Result, to_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.ensemble import AnyFit, AnyTuning
-from rankshift_assets.pipeline.assets.models import FitSummary
-from rankshift_assets.pipeline.assets.source import ReleaseStep
-from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.ensemble import AnyFit, AnyTuning
+from rankshift_assets.pipeline.steps.models import FitSummary
+from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.schemas import PREDICTIONS, DesignId, designs_in, with_held_out_sites
 from rankshift_assets.training.tuning import TuningResult
 
@@ -33,7 +33,7 @@ class PredictionsSummary(Result):
     tuning: list[TuningResult] = []
 
 
-class Predictions(Asset[PredictionsSummary]):
+class Predictions(StudyStep[PredictionsSummary]):
     key = table = "predictions"
     kind, schema = "parquet", PREDICTIONS
     result_type = PredictionsSummary

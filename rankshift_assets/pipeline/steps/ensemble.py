@@ -8,8 +8,8 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.ensemble import Ensemble
-from rankshift_assets.pipeline.assets.models import FitStep, FitSummary, ModelStep, TuningStep, summary_of_fit
-from rankshift_assets.pipeline.assets.splits import SplitsStep
+from rankshift_assets.pipeline.steps.models import FitStep, FitSummary, ModelStep, TuningStep, summary_of_fit
+from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.training.tuning import TuningResult
 
 

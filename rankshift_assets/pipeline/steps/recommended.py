@@ -24,13 +24,13 @@ from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.features.groups import PredictorGroup, predictor_groups
-from rankshift_assets.pipeline.assets.analysis import ResamplesStep, Statistics, shown
-from rankshift_assets.pipeline.assets.ensemble import AnyFit
-from rankshift_assets.pipeline.assets.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.assets.models import FitStep, TuningStep, read_features
-from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep
-from rankshift_assets.pipeline.assets.verdict import VerdictStep
 from rankshift_assets.pipeline.running.machine import has_cuda
+from rankshift_assets.pipeline.steps.analysis import ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.steps.ensemble import AnyFit
+from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
+from rankshift_assets.pipeline.steps.models import FitStep, TuningStep, read_features
+from rankshift_assets.pipeline.steps.source import CohortStep, MeasurementsStep
+from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.report.sections import importance, shift, updating
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import Signal

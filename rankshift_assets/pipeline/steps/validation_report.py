@@ -5,11 +5,11 @@ import pandas as pd
 from rankshift_assets.analysis import description, masking
 from rankshift_assets.engine.results import Result, frame_of, write_json
 from rankshift_assets.engine.step import Workspace
-from rankshift_assets.pipeline.assets.analysis import data_warnings
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.existing import ValidationStep
-from rankshift_assets.pipeline.assets.report import ReportStep, provenance_of
-from rankshift_assets.pipeline.assets.source import CohortStep, ReleaseStep, SubgroupsStep
+from rankshift_assets.pipeline.steps.analysis import data_warnings
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.existing import ValidationStep
+from rankshift_assets.pipeline.steps.report import ReportStep, provenance_of
+from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, SubgroupsStep
 from rankshift_assets.report.results import StudySummary
 from rankshift_assets.report.sections.caveats import data_caveats
 from rankshift_assets.report.sections.methods import cohort_in_words
@@ -23,7 +23,7 @@ class ValidationHeadline(Result):
     warnings: list[str]
 
 
-class ValidationReportStep(Asset[ValidationHeadline]):
+class ValidationReportStep(StudyStep[ValidationHeadline]):
     version = 3
     key, kind, about, published, traced = ReportStep.key, ReportStep.kind, ReportStep.about, ReportStep.published, True
     result_type = ValidationHeadline

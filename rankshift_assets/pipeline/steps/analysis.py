@@ -28,10 +28,10 @@ from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Json, frame_of, to_json
 from rankshift_assets.engine.step import Entry, R, Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.base import Asset, Plot
-from rankshift_assets.pipeline.assets.features import SummaryStep
-from rankshift_assets.pipeline.assets.predictions import Predictions
-from rankshift_assets.pipeline.assets.source import (
+from rankshift_assets.pipeline.steps.base import Plot, StudyStep
+from rankshift_assets.pipeline.steps.features import SummaryStep
+from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.source import (
     CohortStep,
     MeasurementsStep,
     ReferenceScoresStep,
@@ -66,7 +66,7 @@ def shown(section: Section) -> Json:
     return {"answer": " ".join([section.answer, *section.sentences]), **plots, **section.tables}
 
 
-class Statistics(Asset[R]):
+class Statistics(StudyStep[R]):
     kind = "scipy"
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas", "scipy")
 
@@ -260,7 +260,7 @@ def data_warnings(entries: Iterable[Entry]) -> list[description.DataWarning]:
     return [description.DataWarning(check=check, problems=problems) for check, problems in found if problems]
 
 
-class DescriptionStep(Asset[description.CohortDescription]):
+class DescriptionStep(StudyStep[description.CohortDescription]):
     version = 5
     key, kind = "cohort_description", "pandas"
     about = "Flow, Table 1, drift and missingness by era, with small counts masked."

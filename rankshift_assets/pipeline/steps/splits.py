@@ -12,9 +12,9 @@ from rankshift_assets.engine.files import file_digest
 from rankshift_assets.engine.results import Json, Result, to_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.source import CohortStep
-from rankshift_assets.pipeline.assets.weighted_cohort import TrainingCohortStep
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.source import CohortStep
+from rankshift_assets.pipeline.steps.weighted_cohort import TrainingCohortStep
 from rankshift_assets.schemas import SPLITS
 
 
@@ -22,7 +22,7 @@ class Sizes(Result):
     sizes: list[SplitSize]
 
 
-class SplitsStep(Asset[Sizes]):
+class SplitsStep(StudyStep[Sizes]):
     version = 3
     key, group, kind = "splits", "data", "pandas"
     about = "Each design's training, validation and test cases."

@@ -10,8 +10,8 @@ import pandas as pd
 
 from rankshift_assets.analysis.description import era_sizes
 from rankshift_assets.engine.step import Workspace
-from rankshift_assets.pipeline.assets.features import SummaryStep
-from rankshift_assets.pipeline.assets.source import CohortStep, CohortSummary, ReleaseStep
+from rankshift_assets.pipeline.steps.features import SummaryStep
+from rankshift_assets.pipeline.steps.source import CohortStep, CohortSummary, ReleaseStep
 from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.interface import WARNINGS, Readers
 from rankshift_assets.sources.shared_risk import weighted_by_predictors

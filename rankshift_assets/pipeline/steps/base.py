@@ -22,7 +22,7 @@ class Plot:
     draw: Callable[[], Any]
 
 
-class Asset(Step[R]):
+class StudyStep(Step[R]):
     """A step of an asset. Where an asset has several, the last one gives its description and metadata."""
 
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas")
@@ -71,13 +71,13 @@ class Asset(Step[R]):
         return to_json(store.get(self).result)
 
 
-def table_files(store: Store, steps: Sequence[Asset]) -> list[Path]:
+def table_files(store: Store, steps: Sequence[StudyStep]) -> list[Path]:
     return [store.get(step).path / f"{step.table}.parquet" for step in steps if step.table]
 
 
 def _asset_classes() -> list[Any]:
-    """Return all subclasses of Asset, since results may hold assets that today's study does not have."""
-    kinds: list[Any] = [Asset]
+    """Return all subclasses of StudyStep, since results may hold assets that today's study does not have."""
+    kinds: list[Any] = [StudyStep]
     for kind in kinds:
         kinds += kind.__subclasses__()
     return kinds

@@ -9,9 +9,9 @@ from rankshift_assets.analysis.selection.sites import SiteResults, evaluate_site
 from rankshift_assets.engine.results import Json, frame_of
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.analysis import RankingStep, ResamplesStep, Statistics, shown
-from rankshift_assets.pipeline.assets.predictions import Predictions
-from rankshift_assets.pipeline.assets.source import CohortStep
+from rankshift_assets.pipeline.steps.analysis import RankingStep, ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.report.sections.sites import section
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 

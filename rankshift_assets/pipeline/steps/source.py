@@ -13,7 +13,7 @@ from rankshift_assets.engine.files import file_digest
 from rankshift_assets.engine.results import Json, Real, Result, to_json, write_json
 from rankshift_assets.engine.step import Check, R, Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.base import Asset
+from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.cells.schema import SettledColumn
 from rankshift_assets.sources.checks import outside_the_window
@@ -23,7 +23,7 @@ from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT
 from rankshift_assets.sources.release import Release, ReleaseRecord
 
 
-class ReleaseStep(Asset[ReleaseRecord]):
+class ReleaseStep(StudyStep[ReleaseRecord]):
     version = 1
     key, group, kind = "release", "data", "file"
     about = "The source's files, known by their checksums."
@@ -65,7 +65,7 @@ class CohortSummary(Result):
         return lost / (lost + self.cases)
 
 
-class CohortStep(Asset[CohortSummary]):
+class CohortStep(StudyStep[CohortSummary]):
     version = 2
     key, group, kind = "cohort", "data", "duckdb"
     about = "The cases, with outcome and era, and what each rule left."
@@ -110,7 +110,7 @@ class ExtractSummary(Result):
     tables: list[RowsKept]
 
 
-class ExtractStep(Asset[ExtractSummary]):
+class ExtractStep(StudyStep[ExtractSummary]):
     version = 1
     key, group, kind = "extract", "data", "duckdb"
     about = "The wanted rows of the big files, with no window. They are read once a release."
@@ -125,7 +125,7 @@ class ExtractStep(Asset[ExtractSummary]):
         return ExtractSummary(tables=[RowsKept(table=table, rows_kept=count) for table, count in rows.items()])
 
 
-class CohortColumnsStep(Asset[R]):
+class CohortColumnsStep(StudyStep[R]):
     """A step that reads data for the cohort's cases. It has the release and the extract only if its reader asks."""
 
     group, kind = "data", "duckdb"

@@ -7,12 +7,12 @@ from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, Result, write_json
 from rankshift_assets.engine.step import Workspace, ancestry
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.analysis import DescriptionStep
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.features import HourlyStep
-from rankshift_assets.pipeline.assets.predictions import Predictions
-from rankshift_assets.pipeline.assets.source import ReleaseStep
-from rankshift_assets.pipeline.assets.verdict import VerdictStep
+from rankshift_assets.pipeline.steps.analysis import DescriptionStep
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.features import HourlyStep
+from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.report.answer import cost_sentences
 from rankshift_assets.report.contents import after_the_answer, at_sites, by_size, page, reliance
 from rankshift_assets.report.findings import findings
@@ -41,7 +41,7 @@ def provenance_of(work: Workspace) -> Provenance:
     return Provenance(assets=made, versions=recorded_versions())
 
 
-class ReportStep(Asset[Headline]):
+class ReportStep(StudyStep[Headline]):
     version = 8
     key, kind = "report", "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
@@ -52,7 +52,7 @@ class ReportStep(Asset[Headline]):
     release: ReleaseStep
     predictions: Predictions
     verdict: VerdictStep
-    sections: tuple[Asset, ...]
+    sections: tuple[StudyStep, ...]
     """The assets whose results' fields stand at the top level of results.json."""
     study: StudySummary
     beside: dict[str, str]
@@ -101,7 +101,7 @@ class ReportStep(Asset[Headline]):
         )
 
 
-class ReleaseComparisonStep(Asset[ReleaseComparison]):
+class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
     version = 4
     key, kind = "release_comparison", "python"
     about = "What moved since the last results of another release."

@@ -14,8 +14,8 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly, hourly_features
 from rankshift_assets.features.leaks import refusal, suspected_leaks, suspected_signals, vouched_for
 from rankshift_assets.features.summary import summarise, with_some_left
-from rankshift_assets.pipeline.assets.base import Asset
-from rankshift_assets.pipeline.assets.source import CohortStep, MeasurementsStep, StaticPredictorsStep
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.source import CohortStep, MeasurementsStep, StaticPredictorsStep
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.checks import SHARP_CHANGE, coverage_by_era, coverage_changes
 
@@ -36,7 +36,7 @@ class TableSummary(Result):
     """The predictors and signals that the study vouches for."""
 
 
-class SummaryStep(Asset[TableSummary]):
+class SummaryStep(StudyStep[TableSummary]):
     version = 3
     key, group, kind = "summary_features", "data", "pandas"
     about = "One row of predictors a case, before imputation and scaling."
@@ -109,7 +109,7 @@ class TensorSummary(Result):
     """Why there is no tensor."""
 
 
-class HourlyStep(Asset[TensorSummary]):
+class HourlyStep(StudyStep[TensorSummary]):
     version = 2
     key, group, kind = "hourly_features", "data", "numpy"
     about = "Cases by hours by signals. An hour without a reading is masked."

@@ -15,19 +15,19 @@ from rankshift_assets.analysis.selection.verdict import all_verdicts
 from rankshift_assets.engine.results import Json, digest, to_json
 from rankshift_assets.engine.step import Entry, Step, Workspace
 from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.assets.analysis import (
+from rankshift_assets.pipeline.steps.analysis import (
     AdjustmentStep,
     ClinicalStep,
     RankingStep,
     ResamplesStep,
     Statistics,
 )
-from rankshift_assets.pipeline.assets.base import Asset, Plot
-from rankshift_assets.pipeline.assets.ensemble import AnyFit
-from rankshift_assets.pipeline.assets.features import SummaryStep
-from rankshift_assets.pipeline.assets.predictions import Predictions
-from rankshift_assets.pipeline.assets.sites import SitesStep
-from rankshift_assets.pipeline.assets.source import CohortStep, ReferenceScoresStep
+from rankshift_assets.pipeline.steps.base import Plot, StudyStep
+from rankshift_assets.pipeline.steps.ensemble import AnyFit
+from rankshift_assets.pipeline.steps.features import SummaryStep
+from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.sites import SitesStep
+from rankshift_assets.pipeline.steps.source import CohortStep, ReferenceScoresStep
 from rankshift_assets.report.answer import AnswerResults, in_words
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.sections import learning_curve, verdict
@@ -55,7 +55,7 @@ class VerdictStep(Statistics[VerdictFindings]):
     leaks: Leaks | None = None
 
     @property
-    def analyses(self) -> tuple[Asset, ...]:
+    def analyses(self) -> tuple[StudyStep, ...]:
         """The inputs whose results stand in results.json."""
         return self.ranking, self.adjustment, self.clinical, *filter(None, [self.sites])
 
