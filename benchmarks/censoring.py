@@ -35,7 +35,10 @@ from rankshift_assets.schemas import EXTERNAL
 from rankshift_assets.sources.censoring import effective_size, reweighted, weighted_by_risk
 from rankshift_assets.sources.shared_risk import weighted_by_predictors
 
-CASES, FRESH, HORIZON, PREDICTORS = 4000, 100_000, 5, list("abc")
+CASES = 4000
+FRESH = 100_000
+HORIZON = 5
+PREDICTORS = list("abc")
 MODEL = "logistic_regression"
 STUDY = {
     "name": "censored",
@@ -56,7 +59,8 @@ STUDY = {
 
 def draw(rng, count):
     """Follow-up ends at random, the sooner the later a case began. `risk` is the true risk by the horizon."""
-    x, year = rng.normal(size=(count, len(PREDICTORS))), rng.integers(1, 11, count)
+    x = rng.normal(size=(count, len(PREDICTORS)))
+    year = rng.integers(1, 11, count)
     risk = expit(-1.3 + x @ [1, 0.6, 0])
     event_time = rng.exponential(HORIZON / -np.log1p(-risk))
     end = rng.uniform(1, 1 + 1.5 * (14 - year))
@@ -66,17 +70,21 @@ def draw(rng, count):
 
 def one_run(run):
     rng = np.random.default_rng([5, run])
-    cases, fresh = draw(rng, CASES), draw(rng, FRESH)
+    cases = draw(rng, CASES)
+    fresh = draw(rng, FRESH)
     with tempfile.TemporaryDirectory() as scratch:
         cases.to_parquet(Path(scratch, "cases.parquet"))
         project = Project(Study.model_validate(STUDY, context={"folder": Path(scratch)}), Path(scratch))
-        graph, store = Graph(project.snapshot()), project.folder.store
+        graph = Graph(project.snapshot())
+        store = project.folder.store
         made = [store.make(step, "benchmark", duckdb.connect) for step in ancestry(graph.assets["clinical_measures"])]
         fit = store.get(graph.assets[f"fit/{MODEL}/temporal"][0])
-        model, tested = joblib.load(fit.path / "model.joblib"), fit.frame("predictions").query("split == 'test'")
+        model = joblib.load(fit.path / "model.joblib")
+        tested = fit.frame("predictions").query("split == 'test'")
     (found,) = (row for row in made[-1].result.clinical if (row.design, row.algorithm) == ("temporal", MODEL))
     truth = fresh["risk"].mean() / model["learner"].predict(model["preprocessor"](fresh)).mean()
-    ratio, complete = found.observed_over_expected, tested[tested["weight"] > 0]
+    ratio = found.observed_over_expected
+    complete = tested[tested["weight"] > 0]
     return {
         "censored in the test era": (tested["weight"] == 0).mean(),
         "the interval of O/E covers the truth": ratio.low <= truth <= ratio.high,
@@ -120,7 +128,8 @@ SCENARIOS = {
     "the sick and the well": Scenario(rate=0.06, hazard_ratio=1.5, power=2),
     "the latest; the date is a predictor": Scenario(years_of_entry=9.86, has_date_as_predictor=True),
 }
-CASES_OF_AN_ERA, RESAMPLES = 5000, 400
+CASES_OF_AN_ERA = 5000
+RESAMPLES = 400
 
 
 def draw_era(rng, scenario, count=CASES_OF_AN_ERA):

@@ -54,7 +54,8 @@ class Sleeper(Learner):
 
 def sleepy_study(folder, seconds, trials=TRIALS, **keys):
     """Made-up cases, logistic regression, and a learner whose fits sleep for 0.5 to 1.5 times `seconds`."""
-    rng, count = np.random.default_rng(0), 1500
+    rng = np.random.default_rng(0)
+    count = 1500
     cases = pd.DataFrame({"a": rng.normal(size=count), "b": rng.normal(size=count), "year": rng.integers(1, 11, count)})
     cases["died"] = (rng.random(count) < expit(cases["a"] + 0.5 * cases["b"] - 1)).astype(int)
     cases.to_csv(folder / "cases.csv", index=False)
@@ -75,7 +76,8 @@ def _search(folder, seconds, workers=None):
     """Its wall time, and its trials."""
     folder.mkdir()
     project = Project(load_study(sleepy_study(folder, seconds)), folder / "out")
-    snapshot, store = project.snapshot_of_run("bench"), project.folder.store
+    snapshot = project.snapshot_of_run("bench")
+    store = project.folder.store
     steps = graph_of_run(snapshot).assets["tuning/sleeper/random"]
     for step in with_ancestors(steps):
         if not workers or step not in steps:
@@ -123,7 +125,8 @@ def gain(workers=10):
 
 
 def _best_of_search(loss, dimensions, last_seen):
-    space, trials = {f"x{at}": between(0.0, 1.0) for at in range(dimensions)}, []
+    space = {f"x{at}": between(0.0, 1.0) for at in range(dimensions)}
+    trials = []
     for number in range(1, TRIALS + 1):
         params = propose(space, trials[: last_seen(number)], "brier", number)
         trials.append(Trial(trial=number, score=loss(np.array([*params.values()])), cpu_seconds=0, params=params))
@@ -133,7 +136,8 @@ def _best_of_search(loss, dimensions, last_seen):
 def _bowl(dimensions, seed, noise):
     """Its lowest point and its steepness along each axis are drawn at random."""
     rng = np.random.default_rng(seed)
-    centre, steepness = rng.uniform(0.1, 0.9, dimensions), rng.lognormal(0, 1, dimensions)
+    centre = rng.uniform(0.1, 0.9, dimensions)
+    steepness = rng.lognormal(0, 1, dimensions)
     return lambda x: float(steepness @ (x - centre) ** 2 / steepness.sum() + noise * np.sin(40 * x.sum()) ** 2)
 
 

@@ -18,7 +18,8 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.deployed.inputs import input_names
 from rankshift_assets.deployed.runtime import as_feeds, onnxruntime
 
-SINGLE_CASES, EXPLAINED = 300, 1000
+SINGLE_CASES = 300
+EXPLAINED = 1000
 
 
 def median_milliseconds(call, arguments):
@@ -31,7 +32,8 @@ def median_milliseconds(call, arguments):
 
 
 def measure(folder, cases):
-    model, session = rankshift.load_model(folder), onnxruntime.InferenceSession(folder / "model.onnx")
+    model = rankshift.load_model(folder)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
     _, inputs = model.read({"cases": cases})
     feeds = [as_feeds(inputs[at : at + 1], input_names(model.recipe.inputs)) for at in range(SINGLE_CASES)]
     alone = median_milliseconds(lambda feed: session.run(["risk"], feed), feeds)
@@ -46,7 +48,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", type=Path)
     parser.add_argument("--out", default="results")
-    study, out = parser.parse_args().study, parser.parse_args().out
+    study = parser.parse_args().study
+    out = parser.parse_args().out
     warnings.simplefilter("ignore")
     command(RANKSHIFT, "run", study, "--out", out)
     cases = pd.read_csv(load_study(study).source.cases, low_memory=False).sample(EXPLAINED, random_state=0)

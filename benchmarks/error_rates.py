@@ -22,7 +22,11 @@ from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.learners.algorithms import algorithms, user_code
 from rankshift_assets.training import fitting, tuning
 
-CASES, PREVALENCE, REFERENCE, CORRELATION, RESAMPLES = 5934, 0.136, 0.112, 0.9, 500
+CASES = 5934
+PREVALENCE = 0.136
+REFERENCE = 0.112
+CORRELATION = 0.9
+RESAMPLES = 500
 RIVALS = [0.5502, 0.546, 0.535, 0.525, 0.518, 0.510, 0.500, 0.490, 0.475]
 # True AUPRC at the reference prevalence. The first algorithm is the one that is judged.
 REGRETS = {
@@ -35,7 +39,8 @@ SEED_SDS = {
     "one 0.039, nine 0.002": np.array([0.0393, *[0.002] * 9]),
 }
 SHIFTS = ("none", "prevalence", "concept")
-COHORT, PLACEBOS = 2000, 19
+COHORT = 2000
+PLACEBOS = 19
 
 
 def distance_for(auprc):
@@ -49,7 +54,8 @@ def distance_for(auprc):
 
 
 def one_test_set(distances, rng):
-    outcome, shared = (rng.random(CASES) < PREVALENCE).astype(int), rng.normal(size=CASES)
+    outcome = (rng.random(CASES) < PREVALENCE).astype(int)
+    shared = rng.normal(size=CASES)
     cases = {"case_id": range(CASES), "patient_id": range(CASES), "outcome": outcome, "design": "temporal", "seed": 0}
     scores = np.sqrt(CORRELATION) * shared + np.sqrt(1 - CORRELATION) * rng.normal(size=(len(distances), CASES))
     rows = pd.concat(
@@ -71,8 +77,10 @@ def is_behind(estimates, at):
 
 def tied_run(run, distance):
     """All ten are equal, so each is a true best. They take turns to be judged."""
-    rng, found = np.random.default_rng([3, run]), {}
-    tied, pick = one_test_set([distance] * 10, rng), run % 10
+    rng = np.random.default_rng([3, run])
+    found = {}
+    tied = one_test_set([distance] * 10, rng)
+    pick = run % 10
     for name, sds in SEED_SDS.items():
         for seeds in (2, 3, 5):
             by_seed = rng.normal(0, sds[:, None], (10, seeds))
@@ -123,10 +131,12 @@ def fast_algorithms():
 
 def placebo_run(run, shift):
     cohort, features = small_cohort(shift, np.random.default_rng([2, SHIFTS.index(shift), run]))
-    measures, scores = MetricSettings(cohort["outcome"].mean()), []
+    measures = MetricSettings(cohort["outcome"].mean())
+    scores = []
     for design in [Temporal(), *(Placebo(run, number) for number in range(1, PLACEBOS + 1))]:
         data = fitting.prepare(features, None, design.split(cohort), cohort)
-        tested, row = cohort.iloc[data.case_id["test"]], []
+        tested = cohort.iloc[data.case_id["test"]]
+        row = []
         for algorithm, params in fast_algorithms():
             learner = algorithm.build(params, 0, 1)
             learner.fit(data.train, data.validation)

@@ -11,7 +11,9 @@ from benchmarks import measuring
 from rankshift_assets.sources.mimic.schema import TABLES
 
 # Patients, at MIMIC-IV's rows for each. The last is the size of release 3.1.
-SMALL, MIDDLE, FULL = 670, 6700, 67_000
+SMALL = 670
+MIDDLE = 6700
+FULL = 67_000
 BIG_FILES = ("icu/chartevents", "hosp/labevents")
 
 

@@ -32,7 +32,8 @@ def read_split(folder, *, hourly):
 def measure(name, folder, trials, seeds, device):
     """Tune one learner, and return each trial's seconds and each seed's test AUROC."""
     kind = BUILT_IN[name]
-    (train, validation, test), space = read_split(folder, hourly=kind.hourly), kind.space(False)
+    (train, validation, test) = read_split(folder, hourly=kind.hourly)
+    space = kind.space(False)
 
     def risks(params, seed, part):
         learner = kind(params, seed)
@@ -44,9 +45,11 @@ def measure(name, folder, trials, seeds, device):
     search = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
     best = {key: dimension.first for key, dimension in space.items()}
     search.enqueue_trial(best)
-    clock, seconds = time.process_time if device == "cpu" else time.perf_counter, []
+    clock = time.process_time if device == "cpu" else time.perf_counter
+    seconds = []
     for _ in range(trials):
-        trial, started = search.ask({key: dimension.distribution for key, dimension in space.items()}), clock()
+        trial = search.ask({key: dimension.distribution for key, dimension in space.items()})
+        started = clock()
         search.tell(trial, average_precision_score(validation.outcome, risks(trial.params, TUNING_SEED, validation)))
         seconds.append(round(clock() - started, 1))
         best = search.best_params

@@ -119,7 +119,8 @@ def run_on_hosts(folder):
     certificate, scheduler, worker = recipe()
     subprocess.run(["sh", "-ec", certificate], cwd=folder, check=True, capture_output=True)
     study = sleepy_study(folder, 2, trials=12, **STUDY, compute={"cluster": f"tls://{HOSTS[HEAD]}:8786"})
-    tls, command = {"DASK_CONFIG": str(folder / "dask.yaml")}, f"{RANKSHIFT} run {study} --out {folder / 'hosts'}"
+    tls = {"DASK_CONFIG": str(folder / "dask.yaml")}
+    command = f"{RANKSHIFT} run {study} --out {folder / 'hosts'}"
     (fits := folder / "fits").mkdir()
 
     def begun():

@@ -17,8 +17,13 @@ from rankshift_assets.learners.networks.batch import StateHead, shape_of, to_bat
 from rankshift_assets.learners.networks.ft_transformer import FTTransformer
 from rankshift_assets.learners.networks.gru_d import GRUD
 
-TRAINING_ROWS, TRANSFORMER_ROWS, BATCH = 22_620, 4096, 256
-CASES, VECTORS, RESAMPLES, LOOPED = 6000, 100, 2000, 500
+TRAINING_ROWS = 22_620
+TRANSFORMER_ROWS = 4096
+BATCH = 256
+CASES = 6000
+VECTORS = 100
+RESAMPLES = 2000
+LOOPED = 500
 
 
 def _inputs(rows, numbers, hourly=False):
@@ -29,8 +34,10 @@ def _inputs(rows, numbers, hourly=False):
 
 
 def _epoch(model, batch, epochs=1):
-    model, outcome = loop.Model(model, None, 1 / 9), (torch.arange(len(batch.flat)) % 9 == 0).float()
-    optimiser, times = loop.make_optimiser(model, loop.Schedule(1e-3, 0.01, BATCH, 1, 1)), []
+    model = loop.Model(model, None, 1 / 9)
+    outcome = (torch.arange(len(batch.flat)) % 9 == 0).float()
+    optimiser = loop.make_optimiser(model, loop.Schedule(1e-3, 0.01, BATCH, 1, 1))
+    times = []
     with loop.seeded(0, 1):
         loop.run_epoch(model, optimiser, batch.take(slice(64)), outcome[:64], BATCH)
         for _ in range(epochs):
@@ -84,7 +91,9 @@ def transformer_epoch(reference):
     shape, batch = _inputs(TRANSFORMER_ROWS, 260)
     model = FTTransformer(shape, n_blocks=2, d_token=32, n_heads=4, dropout=0, attention_dropout=0)
     if reference:
-        ours, model, some = model, Reference(model), batch.take(slice(64))
+        ours = model
+        model = Reference(model)
+        some = batch.take(slice(64))
         torch.testing.assert_close(model(some), ours(some), atol=1e-5, rtol=0)
     return _epoch(model, batch)
 
@@ -92,7 +101,8 @@ def transformer_epoch(reference):
 class PlainGRU(nn.Module):
     def __init__(self, shape):
         super().__init__()
-        self.gru, self.head = nn.GRU(44, 64, batch_first=True), StateHead(shape, d_hidden=64, dropout=0)
+        self.gru = nn.GRU(44, 64, batch_first=True)
+        self.head = StateHead(shape, d_hidden=64, dropout=0)
 
     def forward(self, batch):
         return self.head(self.gru(torch.cat([batch.last, batch.mask], 2))[1][0], batch)

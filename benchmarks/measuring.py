@@ -43,7 +43,8 @@ def _memory(process):
 def command(*words, with_memory=True):
     """Run a command and measure it."""
     with tempfile.TemporaryFile("w+") as output:
-        started, peak = time.perf_counter(), 0
+        started = time.perf_counter()
+        peak = 0
         process = psutil.Popen([*map(str, words)], stdout=output, stderr=subprocess.STDOUT)
         while not psutil.wait_procs([process], SECONDS_BETWEEN_LOOKS)[0]:
             peak = max(peak, _memory(process) if with_memory else 0)

@@ -15,8 +15,12 @@ from rankshift_assets.analysis.validation.alarm import stream_of, watch
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.sources.pending import PendingRule
 
-STREAMS, CASES, CASES_A_DAY, CHANGE_AT = 500, 10_000, 20, 2000
-DAYS_BETWEEN_LOOKS, DAYS_TO_KNOW_A_SURVIVAL = 30, 30
+STREAMS = 500
+CASES = 10_000
+CASES_A_DAY = 20
+CHANGE_AT = 2000
+DAYS_BETWEEN_LOOKS = 30
+DAYS_TO_KNOW_A_SURVIVAL = 30
 ODDS = {
     "right": (1, 1),
     "10% too low": (1.1, 1.1),
@@ -28,7 +32,8 @@ ARRIVALS = ("at once", "deaths sooner, with outcome_delay", "deaths sooner, with
 
 def simulated(count, odds, rng):
     """Return cases at a prevalence near 10%. `odds` are the true ones over the model's, before and after a change."""
-    log_odds, at = rng.normal(-2.55, 1, count), np.arange(count)
+    log_odds = rng.normal(-2.55, 1, count)
+    at = np.arange(count)
     outcome = (rng.random(count) < expit(log_odds + np.log(np.where(at < CHANGE_AT, *odds)))).astype(int)
     return pd.DataFrame({"case_id": at, "time": at // CASES_A_DAY, "risk": expit(log_odds), "outcome": outcome})
 
@@ -36,7 +41,8 @@ def simulated(count, odds, rng):
 def first_alarm(cases, arrival, rng):
     """Look at the growing table again and again. Return the alarm's day, and the day on which it was seen."""
     days = np.where(cases["outcome"], rng.integers(0, 8, len(cases)), rng.integers(10, 31, len(cases)))
-    known_on, last = cases["time"] + days * (arrival != "at once"), cases["time"].max()
+    known_on = cases["time"] + days * (arrival != "at once")
+    last = cases["time"].max()
     rule = PendingRule(DAYS_TO_KNOW_A_SURVIVAL if arrival == ARRIVALS[1] else None)
     for today in [last] if arrival == "at once" else range(last % DAYS_BETWEEN_LOOKS, last + 1, DAYS_BETWEEN_LOOKS):
         table = cases[cases["time"] <= today]

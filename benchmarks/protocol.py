@@ -16,7 +16,8 @@ from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.pipeline.running.planning import make_plan
 from rankshift_assets.pipeline.steps.models import TrainingStep, read_features
 
-PUBLISHED_STAYS, PUBLISHED_HOURS = 32_000, 24
+PUBLISHED_STAYS = 32_000
+PUBLISHED_HOURS = 24
 
 
 def write_split(study, out, design, folder):

@@ -35,8 +35,10 @@ def planted(rng, kind, cases=10_000, culprit=0, interaction=0.0, since=7):
 
     In the last two kinds `f`, which bears on nothing, drifts too.
     """
-    year, x = rng.integers(1, 11, cases), rng.normal(size=(cases, len(PREDICTORS)))
-    late, effects = year >= since, np.tile(EFFECTS, (cases, 1))
+    year = rng.integers(1, 11, cases)
+    x = rng.normal(size=(cases, len(PREDICTORS)))
+    late = year >= since
+    effects = np.tile(EFFECTS, (cases, 1))
     if kind == "case_mix":
         x[late, culprit] *= 0.4
     if kind == "concept":
@@ -52,14 +54,17 @@ def excludes_zero(part):
 
 
 def one_run(run, kind, cases):
-    rng, culprit = np.random.default_rng([13, KINDS.index(kind), run]), run % 2
+    rng = np.random.default_rng([13, KINDS.index(kind), run])
+    culprit = run % 2
     with tempfile.TemporaryDirectory() as scratch:
         planted(rng, kind, cases, culprit, rng.uniform(0, 0.8)).to_parquet(Path(scratch, "cases.parquet"))
         project = Project(Study.model_validate(STUDY, context={"folder": Path(scratch)}), Path(scratch))
-        graph, store = Graph(project.snapshot()), project.folder.store
+        graph = Graph(project.snapshot())
+        store = project.folder.store
         wanted = [graph.assets[asset][-1] for asset in ("shift", "updating")]
         made = {step.asset: store.make(step, "benchmark", duckdb.connect).result for step in ancestry(wanted)}
-    shift, advice = made["shift"].shift, made["updating"].updating.recommended
+    shift = made["shift"].shift
+    advice = made["updating"].updating.recommended
     harm = {row.name: row.harm for row in shift.predictors}
     found = {
         "lightgbm was recommended": shift.algorithm == "lightgbm",
@@ -87,7 +92,8 @@ def main():
     parser.add_argument("--cohorts", type=int, default=100, help="for each kind of shift")
     parser.add_argument("--cases", type=int, default=10_000)
     parser.add_argument("--jobs", type=int, help="processes; by default one a core")
-    asked, rates = parser.parse_args(), {}
+    asked = parser.parse_args()
+    rates = {}
     with ProcessPoolExecutor(asked.jobs, initializer=threadpool_limits, initargs=(1,)) as pool:
         for kind in KINDS:
             runs = pool.map(one_run, range(asked.cohorts), [kind] * asked.cohorts, [asked.cases] * asked.cohorts)

@@ -16,7 +16,8 @@ from rankshift_assets.schemas import with_design_columns
 def held_out_rows(rng, sites, spread, lead=0.0, cases=1000):
     """Binormal scorers. At each site the rival's distance between the classes is the pick's, `lead`, and some noise."""
     site = np.repeat(np.arange(sites), (cases * rng.lognormal(0, 0.6, sites)).astype(int))
-    outcome, shared = (rng.random(len(site)) < 0.2).astype(int), rng.normal(size=len(site))
+    outcome = (rng.random(len(site)) < 0.2).astype(int)
+    shared = rng.normal(size=len(site))
     half_gap = (lead + spread * rng.normal(size=sites))[site] / 2
     rows = pd.DataFrame({"case_id": range(len(site)), "patient_id": range(len(site)), "outcome": outcome})
     rows = rows.assign(site=[f"h{each}" for each in site], design=[f"site_{1 + each % 3}" for each in site])
@@ -28,7 +29,8 @@ def held_out_rows(rng, sites, spread, lead=0.0, cases=1000):
 
 
 def one_run(rng, sites, spread):
-    rows, measures = held_out_rows(rng, sites, spread), MetricSettings(0.2)
+    rows = held_out_rows(rng, sites, spread)
+    measures = MetricSettings(0.2)
     regret = site_means(rows, "auroc", measures).regret("pick")
     of_patients = Bootstrap(rows.assign(design="all"), measures).run(200)["all"]["auroc"]
     return {
@@ -40,7 +42,8 @@ def one_run(rng, sites, spread):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=200, help="for each row")
-    cohorts, rng = parser.parse_args().cohorts, np.random.default_rng(0)
+    cohorts = parser.parse_args().cohorts
+    rng = np.random.default_rng(0)
     rates = {
         (sites, spread): 100 * pd.DataFrame([one_run(rng, sites, spread) for _ in range(cohorts)]).mean()
         for sites in (3, 6, 20)

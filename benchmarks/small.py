@@ -12,7 +12,9 @@ from scipy.special import expit
 
 from benchmarks import measuring
 
-CASES, PREDICTORS, REPEATS = 3200, 30, 3
+CASES = 3200
+PREDICTORS = 30
+REPEATS = 3
 
 
 def write_study(folder):
@@ -37,7 +39,8 @@ def write_study(folder):
 
 
 def small_study(folder):
-    study, out = write_study(folder), folder / "small"
+    study = write_study(folder)
+    out = folder / "small"
     commands = {
         "a plain Optuna script": [sys.executable, Path(__file__).with_name("plain_script.py"), folder / "small.csv"],
         "rankshift run": [measuring.RANKSHIFT, "run", study, "--out", out],

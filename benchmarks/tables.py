@@ -16,7 +16,9 @@ from rankshift_assets.engine.sql import literal
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 
-ROWS_A_CASE, SIGNALS, HOURS = 500, 30, 24
+ROWS_A_CASE = 500
+SIGNALS = 30
+HOURS = 24
 CASES = "SELECT range AS id, 2010 + hash(range) % 10 AS year, hash(range, 1) % 2 AS died FROM range({cases})"
 # In no order at all, which is the hardest.
 MEASUREMENTS = f"""

@@ -19,7 +19,8 @@ from rankshift_assets.training import fitting
 from rankshift_assets.training.tuning import TUNING_SEED
 
 PATIENTS = 41_000  # They leave a cohort of about 32,300 stays.
-BOOSTERS, DESIGNS = ("catboost", "xgboost", "lightgbm"), ("random", "temporal")
+BOOSTERS = ("catboost", "xgboost", "lightgbm")
+DESIGNS = ("random", "temporal")
 
 
 def opened(study, out):
@@ -39,7 +40,8 @@ def _make_all(study, out, assets):
 
 def fresh(folder, **keys):
     """The study, with no trial or fit stored."""
-    study, out = measuring.study(folder, measuring.release(folder, PATIENTS), **keys), folder / "training"
+    study = measuring.study(folder, measuring.release(folder, PATIENTS), **keys)
+    out = folder / "training"
     for stage in ("tuning", "fit"):
         shutil.rmtree(out / "bench/store" / stage, ignore_errors=True)
     measuring.command(measuring.RANKSHIFT, "run", study, "--until", "features", "--out", out)
@@ -57,7 +59,8 @@ def our_boosters(study, out, *names):
 def _wrapper(name, params, seed, train, validation):
     """The library's scikit-learn wrapper with its default of all cores."""
     params = dict(params)
-    rounds, patience = params.pop("rounds"), params.pop("patience")
+    rounds = params.pop("rounds")
+    patience = params.pop("patience")
     if name == "xgboost":
         from xgboost import XGBClassifier
 
@@ -79,7 +82,8 @@ def _wrapper(name, params, seed, train, validation):
 
 def plain_booster(study, out, name):
     """An Optuna loop that is handed the hyperparameters of our trials."""
-    (project, graph), started = opened(study, out), time.perf_counter()
+    (project, graph) = opened(study, out)
+    started = time.perf_counter()
     store = project.folder.store
     for design in DESIGNS:
         tuned = store.get(graph.assets[f"tuning/{name}/{design}"][-1]).result
@@ -98,7 +102,8 @@ def plain_booster(study, out, name):
 
 
 def boosters(folder):
-    budget, in_turn = {"preset": "quick", "seeds": 5}, 0.0
+    budget = {"preset": "quick", "seeds": 5}
+    in_turn = 0.0
     study, out = fresh(folder, budget=budget)
     for name in BOOSTERS:
         ours, plain = (measuring.function(timed, study, out, name) for timed in (our_boosters, plain_booster))
@@ -109,17 +114,16 @@ def boosters(folder):
 
 
 def whole_study(folder):
-    study, out = measuring.study(folder, measuring.release(folder, PATIENTS)), folder / "whole"
+    study = measuring.study(folder, measuring.release(folder, PATIENTS))
+    out = folder / "whole"
     shutil.rmtree(out, ignore_errors=True)
     run = measuring.command(measuring.RANKSHIFT, "run", study, "--out", out)
     steps = json.loads((out / "bench/current/lineage.json").read_text())["steps"]
     own = sum(
         step["summary"]["cpu_seconds"] for step in steps if step["asset"].startswith(("tuning", "fit")) and step["part"]
     )
-    cases, ideal = (
-        next(step["summary"]["cases"] for step in steps if step["asset"] == "cohort"),
-        own / joblib.cpu_count(),
-    )
+    cases = next(step["summary"]["cases"] for step in steps if step["asset"] == "cohort")
+    ideal = own / joblib.cpu_count()
     print(
         f"A quick study of {cases:,} stays: {run} | its trials and fits over the cores: {ideal:,.0f} s"
         f" | {run.seconds / ideal:.2f} times that"

@@ -31,7 +31,8 @@ def kept(item):
 def predictors():
     signals = defaultdict(list)
     for signal in items.SIGNALS:
-        item, suffixes = items.BY_NAME.get(signal.name), ", ".join(filter(None, (*signal.statistics, signal.flag)))
+        item = items.BY_NAME.get(signal.name)
+        suffixes = ", ".join(filter(None, (*signal.statistics, signal.flag)))
         origin = [", ".join(map(str, item.itemids)), f"{kept(item)} {item.unit}"] if item else ["the three parts", ""]
         signals[suffixes + ("; hourly" if signal.hourly else "")].append([f"`{signal.name}`", *origin])
     by_statistics = "\n\n".join(

@@ -175,7 +175,8 @@ def compare(
     return results
 
 
-FROM_THE_COMMAND, ALARM = "rankshift: ", 3
+FROM_THE_COMMAND = "rankshift: "
+ALARM = 3
 # Jupyter sets the first. The command would then draw its bar into the pipe, ten times a second.
 POSING_AS_A_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 

@@ -69,7 +69,8 @@ class DesignId(Result):
             return cls.of(DesignKind.SUBSAMPLE, fold=int(parts[1]), repeat=int(parts[2] or 0))
         if not (found := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name)):
             return cls(name=name, kind=DesignKind.OTHER)
-        kind, number = DesignKind(found[1]), int(found[2])
+        kind = DesignKind(found[1])
+        number = int(found[2])
         return cls(name=name, kind=kind, **{"repeat" if kind == DesignKind.RANDOM else "fold": number})
 
     @property

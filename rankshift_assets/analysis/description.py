@@ -118,7 +118,8 @@ def counts_over_time(cohort: pd.DataFrame) -> list[PeriodCount]:
         period = (time // 1).astype("int64")
         periods = pd.Index(sorted(period.unique()))
     counts = cohort.groupby(period)["outcome"].agg(["size", "sum"]).reindex(periods, fill_value=0)
-    no_cases, no_positives = masking.withheld(counts["size"]), masking.withheld(counts["sum"])
+    no_cases = masking.withheld(counts["size"])
+    no_positives = masking.withheld(counts["sum"])
     return [
         PeriodCount(
             period=str(name),
@@ -135,7 +136,8 @@ def _present(era: pd.Series) -> list[str]:
 
 
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
-    sizes, is_censored = [], (cohort["weight"] == 0).any()
+    sizes = []
+    is_censored = (cohort["weight"] == 0).any()
     for era in _present(cohort["era"]):
         cases = cohort[cohort["era"] == era]
         effective = round(round(effective_size(cases["weight"])), -1) if is_censored else None
@@ -155,7 +157,8 @@ def flow(attrition: pd.DataFrame) -> list[FlowBox]:
     for step, cases in attrition[["step", "cases"]].itertuples(index=False):
         boxes.append(FlowBox(rules=[step], cases=cases, removed=boxes[-1].cases - cases if boxes else 0))
         while _must_join(boxes):
-            last, before = boxes.pop(), boxes.pop()
+            last = boxes.pop()
+            before = boxes.pop()
             removed = before.removed + last.removed if boxes else 0
             boxes.append(FlowBox(rules=before.rules + last.rules, cases=last.cases, removed=removed))
     return boxes
@@ -254,7 +257,8 @@ def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDri
     levels = {} if pd.api.types.is_numeric_dtype(column) else _level_counts(column, era)
     cells = levels[drift.level] if drift.level in levels else _summaries(shown, era)
     # A difference of two shares and one of them give the other.
-    is_masked, difference = WITHHELD in (cells["train"], cells["test"]), drift.standardised_difference
+    is_masked = WITHHELD in (cells["train"], cells["test"])
+    difference = drift.standardised_difference
     why_none: Literal["masked", "complete"] | None = (
         "masked" if is_masked else "complete" if np.isinf(difference) else None
     )
@@ -271,7 +275,8 @@ def most_drifted(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
 
 def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
     """Return the missing values by era, for each predictor that has any."""
-    counts, sizes = features.isna().groupby(era).sum(), era.value_counts()
+    counts = features.isna().groupby(era).sum()
+    sizes = era.value_counts()
     rows = []
     for name in counts.columns[counts.any()]:
         cells = {each: _count(counts[name][each], sizes[each]) for each in _present(era)}

@@ -31,8 +31,10 @@ REQUIRED = ("case_id", "algorithm", "design", "seed", "split", "outcome", "risk"
 OPTIONAL = ("patient_id", "weight", "returning", "training_cases")
 USUAL_WEIGHT = (2 / 3, 1.5)
 """The range of a split's mean censoring weight, which is 1 but for chance."""
-REVERSED_AUROC, REVERSED_ERRORS = 0.4, 4
-MAX_DESIGNS, MAX_ROWS = 200, 60_000_000
+REVERSED_AUROC = 0.4
+REVERSED_ERRORS = 4
+MAX_DESIGNS = 200
+MAX_ROWS = 60_000_000
 LARGEST_WHOLE_NUMBER = 2**53
 """Beyond it, two whole numbers can be read as the same float."""
 PICKING_DESIGNS = (*MAIN_DESIGNS, DesignKind.PAST_RANDOM)
@@ -81,7 +83,8 @@ def _check_training_cases(rows: pd.DataFrame, column: RawColumn) -> None:
 
 
 def _typed(table: RawTable) -> pd.DataFrame:
-    rows, faults = _columns(table), ErrorCollector()
+    rows = _columns(table)
+    faults = ErrorCollector()
     as_before = rows.groupby("case_id")[["outcome", "patient_id"]].transform("first")
     in_design = rows.groupby(["design", "case_id"])[["weight", "returning"]].transform("first")
     # The random design never puts a patient on two sides, so there the mark excuses nothing.
@@ -119,14 +122,16 @@ def _typed(table: RawTable) -> pd.DataFrame:
 
 
 def _faults(rows: pd.DataFrame) -> list[str]:
-    algorithms, designs = sorted(rows["algorithm"].unique()), sorted(rows["design"].unique())
+    algorithms = sorted(rows["algorithm"].unique())
+    designs = sorted(rows["design"].unique())
     if not 2 <= len(algorithms) <= MAX_ALGORITHMS:
         return [f"a ranking takes 2 to {MAX_ALGORITHMS} algorithms, and there are {len(algorithms):,}"]
     if rows["seed"].nunique() > MAX_SEEDS or len(designs) > MAX_DESIGNS:
         return [f"the limits are {MAX_SEEDS} seeds and {MAX_DESIGNS} designs"]
     if absent := [design for design in MAIN_DESIGNS if design not in designs]:
         return [f"there are no rows of the design '{design}'" for design in absent]
-    faults, has_validation = [], (rows["split"] == "validation").any()
+    faults = []
+    has_validation = (rows["split"] == "validation").any()
     for (design, split), weight in rows.groupby(["design", "split"])["weight"]:
         if not weight.all() and not USUAL_WEIGHT[0] <= weight.mean() <= USUAL_WEIGHT[1]:
             faults.append(
@@ -134,7 +139,8 @@ def _faults(rows: pd.DataFrame) -> list[str]:
                 " with the censored cases' zeros"
             )
     for design, part in rows.groupby("design"):
-        held, cases = part.groupby(["algorithm", "seed", "split"]).size(), part.groupby("split")["case_id"].nunique()
+        held = part.groupby(["algorithm", "seed", "split"]).size()
+        cases = part.groupby("split")["case_id"].nunique()
         picks = "validation" in cases or (has_validation and design in PICKING_DESIGNS)
         splits = ["test", "validation"] if picks else ["test"]
         for algorithm, seed, split in itertools.product(algorithms, sorted(part["seed"].unique()), splits):
@@ -215,7 +221,9 @@ def _reversed(rows: pd.DataFrame) -> list[str]:
     fit = ["algorithm", "design", "seed"]
     known = known.assign(rank=known.groupby(fit)["risk"].rank(pct=True) * known["outcome"])
     sums = known.groupby(fit).agg(cases=("outcome", "size"), positives=("outcome", "sum"), ranks=("rank", "sum"))
-    cases, positives, negatives = sums["cases"], sums["positives"], sums["cases"] - sums["positives"]
+    cases = sums["cases"]
+    positives = sums["positives"]
+    negatives = sums["cases"] - sums["positives"]
     auroc = (cases * sums["ranks"] - positives * (positives + 1) / 2) / (positives * negatives)
     error = np.sqrt((cases + 1) / (12 * positives * negatives))  # Mann and Whitney's, under chance.
     below = auroc[(auroc < REVERSED_AUROC) & (0.5 - auroc > REVERSED_ERRORS * error)].groupby("algorithm").min()

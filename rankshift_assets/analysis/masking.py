@@ -8,7 +8,8 @@ from rankshift_assets.analysis.metrics.bootstrap import Interval
 
 SMALLEST_COUNT = 10
 MOST_LEVELS = 20
-OTHER, MISSING = "(other)", "(missing)"
+OTHER = "(other)"
+MISSING = "(missing)"
 ROUGH_DECIMALS = 2
 BAND = re.compile(
     r"(?P<name>.*?)(?:(?P<below>under|below|less than|up to|<=?|≤)|(?P<above>over|above|more than|>=?|≥))?"

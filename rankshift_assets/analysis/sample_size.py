@@ -16,9 +16,14 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.microaggregation import FEWEST_PATIENTS
 from rankshift_assets.schemas import TEMPORAL, DesignKind
 
-SUPPOSED_AUROC, AUROC_RANGE = 0.8, (0.55, 0.99)
-SHRINKAGE, OPTIMISM, PREVALENCE_ERROR = 0.9, 0.05, 0.05
-RATIO_WIDTH, SLOPE_WIDTH, AUROC_WIDTH = 0.2, 0.2, 0.1
+SUPPOSED_AUROC = 0.8
+AUROC_RANGE = (0.55, 0.99)
+SHRINKAGE = 0.9
+OPTIMISM = 0.05
+PREVALENCE_ERROR = 0.05
+RATIO_WIDTH = 0.2
+SLOPE_WIDTH = 0.2
+AUROC_WIDTH = 0.1
 """Of the 95% intervals that a validation aims at."""
 POINTS = 80
 

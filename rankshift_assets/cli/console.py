@@ -22,7 +22,8 @@ from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.release import ReleaseRecord
 
 WIDTH_OF_A_PIPE = 120
-MOST_PROBLEMS, MOST_PERIODS = 3, 24
+MOST_PROBLEMS = 3
+MOST_PERIODS = 24
 
 
 def console(*, stderr: bool = False) -> rich.console.Console:

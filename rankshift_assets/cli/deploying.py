@@ -44,7 +44,8 @@ def _is_source_file(path: Path, folder: Path) -> bool:
 
     steps = read_lineage(folder)["steps"]
     files = [file for step in steps if step["asset"] == "release" for file in step["summary"]["files"]]
-    names, checksums = {Path(file["file"]).name for file in files}, {file["sha256"] for file in files}
+    names = {Path(file["file"]).name for file in files}
+    checksums = {file["sha256"] for file in files}
     return path.name in names or sha256(path) in checksums
 
 

@@ -32,7 +32,10 @@ def _showing_progress(store: Store, steps: list[StudyStep]) -> Iterator[None]:
     for step in steps:
         waiting.setdefault(step.asset, []).append(step)
     cost = {step.asset: step.algorithm.learner.cost if isinstance(step, ModelStep) else 1 for step in steps}
-    terminal, started, total, finished = console(stderr=True), time.monotonic(), len(waiting), threading.Event()
+    terminal = console(stderr=True)
+    started = time.monotonic()
+    total = len(waiting)
+    finished = threading.Event()
     columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
     bar = progress.Progress(
         *columns,

@@ -44,7 +44,8 @@ def as_yaml(keys: dict[str, Any]) -> str:
 def _parse(path: Path) -> Any:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"a study file may hold at most {MAX_FILE_BYTES:,} bytes")
-    content, depth = path.read_bytes(), 0
+    content = path.read_bytes()
+    depth = 0
     for event in yaml.parse(content):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:

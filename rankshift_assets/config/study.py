@@ -199,7 +199,8 @@ class Study(ConfigModel):
         return self.algorithms != []
 
     def _check_models(self) -> None:
-        source, alert = self.source, self.analysis.alert
+        source = self.source
+        alert = self.analysis.alert
         if self.algorithms is not None and len(self.algorithms) < 2 and (self.trains or not self.existing_models):
             raise ValueError("'algorithms' needs at least 2 items; or none, to validate 'existing_models' alone")
         if source.kind != "tables":

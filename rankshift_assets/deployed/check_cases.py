@@ -12,14 +12,16 @@ from rankshift_assets.deployed.runtime import as_feeds
 from rankshift_assets.engine.results import to_json
 
 TOLERANCE = 1e-5
-CASES, SHARE_MISSING = 16, 0.15
+CASES = 16
+SHARE_MISSING = 0.15
 ABOUT = "Made-up cases, drawn from each predictor's usual range. None is a patient. null is a missing number."
 
 
 def _drawn(profile: TrainingProfile | None, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     """Draw values of one predictor. The last case has none, and the one before it has an odd one."""
     missing = rng.random(shape) < SHARE_MISSING
-    missing[0], missing[-1] = False, True
+    missing[0] = False
+    missing[-1] = True
     if profile and profile.levels is not None:
         texts = rng.choice(np.array(profile.levels or [""], object), shape)
         texts[-2] = "(never seen)"
@@ -32,7 +34,8 @@ def _drawn(profile: TrainingProfile | None, shape: tuple[int, ...], rng: np.rand
 
 def made_up_cases(recipe: Recipe) -> ModelInputs:
     """Return cases that are drawn from the recipe alone, so that they tell nothing more of the patients."""
-    rng, profiles = np.random.default_rng(0), {each.predictor: each for each in recipe.profiles}
+    rng = np.random.default_rng(0)
+    profiles = {each.predictor: each for each in recipe.profiles}
     columns = {name: _drawn(profiles.get(name), (CASES,), rng) for name in recipe.columns}
     if not recipe.channels:
         return ModelInputs(columns)
@@ -47,7 +50,8 @@ def write_checks(folder: Path, recipe: Recipe, cases: ModelInputs, risks: np.nda
 
 def read_checks(folder: Path, recipe: Recipe) -> tuple[ModelInputs, np.ndarray]:
     stored = json.loads((folder / CHECKS).read_bytes())
-    feeds, risks = stored["inputs"], np.array(stored[RISK], float)
+    feeds = stored["inputs"]
+    risks = np.array(stored[RISK], float)
     columns = {name: np.full(len(risks), np.nan) for name in recipe.columns}
     for name, in_file in input_names(recipe.inputs).items():
         columns[name] = np.array(feeds[in_file], object if isinstance(feeds[in_file][0][0], str) else float).ravel()

@@ -69,7 +69,8 @@ class Aliases:
         return signal.model_copy(update={"name": self.signals.get(signal.name, signal.name)})
 
     def schema(self, learnt: FittedSchema) -> FittedSchema:
-        signals, others = list(map(self.signal, learnt.signals)), learnt.other_signals or bool(self.signals)
+        signals = list(map(self.signal, learnt.signals))
+        others = learnt.other_signals or bool(self.signals)
         return learnt.model_copy(update={"signals": signals, "other_signals": others})
 
     @property

@@ -13,7 +13,9 @@ def equation_of(fitted: Preprocessor, learner: Any) -> Equation:
     widths = [len(fitted.numbers), *map(len, fitted.categories.values())]
     of_numbers, *of_categories, of_indicators = np.split(learner.model.coef_[0], np.cumsum(widths))
     if_missing = dict(zip(fitted.indicators, of_indicators, strict=True))
-    scaler, in_use, varies = fitted.scaler, fitted.numbers_in_use, np.isfinite(fitted.scaler.spread)
+    scaler = fitted.scaler
+    in_use = fitted.numbers_in_use
+    varies = np.isfinite(fitted.scaler.spread)
     numbers = [
         NumberTerm(
             predictor=name,

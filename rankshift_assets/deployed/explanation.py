@@ -18,7 +18,8 @@ MOST_EXACT = 9
 """With more predictors than this, orders are sampled."""
 ORDERS = 10
 """Each is walked forwards and backwards."""
-CASES_AT_ONCE, ROWS_AT_ONCE = 512, 4096
+CASES_AT_ONCE = 512
+ROWS_AT_ONCE = 4096
 
 
 def _median(values: np.ndarray, patient: np.ndarray) -> float | None:
@@ -78,8 +79,10 @@ class Explainer:
         def game(own: np.ndarray) -> np.ndarray:
             return self._log_odds(cases, own)
 
-        count, state = len(self.groups), np.random.get_state()
-        nobody, everybody = np.zeros((1, count)), np.ones((1, count))
+        count = len(self.groups)
+        state = np.random.get_state()
+        nobody = np.zeros((1, count))
+        everybody = np.ones((1, count))
         try:
             if count <= MOST_EXACT:
                 found = shap.ExactExplainer(game, nobody)(everybody, silent=True)

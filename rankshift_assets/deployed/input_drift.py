@@ -33,7 +33,8 @@ def as_in_training(texts: np.ndarray, levels: list[str]) -> np.ndarray:
     """Respell categories as in training, where only one differs by letter case, a full stop, or as 1 does from 1.0."""
     if not (unknown := set(texts) - {"", *levels}):
         return texts
-    spelling, others = pd.Series(levels, _plain(pd.Series(levels, dtype="str"))), pd.Series(list(unknown))
+    spelling = pd.Series(levels, _plain(pd.Series(levels, dtype="str")))
+    others = pd.Series(list(unknown))
     alike = _plain(others).map(spelling[~spelling.index.duplicated(keep=False)]).set_axis(others).dropna().to_dict()
     return np.array([alike.get(text, text) for text in texts], object)
 
@@ -65,9 +66,12 @@ def renamed_signals(new: NewCases, learnt: FittedSchema, usual: list[TrainingPro
 
 def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
     """Return what makes a batch clearly unlike training. One case never is."""
-    units, codes, gone = {}, {}, {}
+    units = {}
+    codes = {}
+    gone = {}
     for each in drifts:
-        profile, count = each.profile, f"{np.count_nonzero(each.unusual):,} of {each.known:,}"
+        profile = each.profile
+        count = f"{np.count_nonzero(each.unusual):,} of {each.known:,}"
         if each.has_vanished:
             gone[profile.predictor] = f"{profile.known:.0%} in training"
         elif each.is_recoded(BEYOND_DOUBT) and profile.usual:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-RISK, VALUES, MASK = "risk", "values", "mask"
+RISK = "risk"
+VALUES = "values"
+MASK = "mask"
 
 
 def input_names(predictors: Iterable[str]) -> dict[str, str]:

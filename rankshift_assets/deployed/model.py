@@ -98,14 +98,16 @@ class ExportedModel:
 
     def read(self, origins: dict[str, Origin], *, skips_repeated_ids: bool = False) -> tuple[NewCases, ModelInputs]:
         """Read raw tables by the study's rules. The inputs are those of the cases that meet them."""
-        recipe, hourly = self.recipe, None
+        recipe = self.recipe
+        hourly = None
         is_one_table = recipe.source.kind == "tables" and "measurements" not in origins
         with (
             requiring_unchanged([origin for origin in origins.values() if isinstance(origin, Path)]),
             contextlib.nullcontext("") if is_one_table else scratch_folder() as scratch,
         ):
             engine: Json = {"temp_directory": str(scratch), "autoinstall_known_extensions": False}
-            connect, folder = functools.partial(duckdb.connect, config=engine), Path(scratch)
+            connect = functools.partial(duckdb.connect, config=engine)
+            folder = Path(scratch)
             given = ReadContext(
                 Release(label=""),
                 connect,
@@ -164,7 +166,8 @@ class ExportedModel:
         if not accept_drift and (reasons := renamed or input_drift.reasons_to_refuse(drifts)):
             cure = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
             raise InputError("\n".join([*reasons, cure]))
-        risks, notes = self._table(new, inputs, drifts, explain=explain), renamed + input_drift.drift_warnings(drifts)
+        risks = self._table(new, inputs, drifts, explain=explain)
+        notes = renamed + input_drift.drift_warnings(drifts)
         if isinstance(cases, pd.DataFrame):
             # pandas aligns by index, so under any other `cases["risk"] = risks["risk"]` would mix up the patients.
             risks.index = cases.index.set_names([None if name in risks else name for name in cases.index.names])

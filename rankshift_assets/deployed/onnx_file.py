@@ -70,7 +70,8 @@ def _preprocessed(graph: OnnxGraph, fitted: Preprocessor, raw: _RawInputs, *, ho
     numbers = raw.side_by_side([raw[name] for name in fitted.numbers], np.float32)
     missing = op("IsNaN", numbers)
     numeric = _scaled(graph, fitted.scaler, numbers, missing) if fitted.numbers else numbers
-    codes, flags = [], []
+    codes = []
+    flags = []
     for name, known in fitted.categories.items():
         each = np.arange(1, len(known) + 1)
         table = {"keys_strings": list(known), "values_int64s": each.tolist(), "default_int64": fitted.commonest[name]}
@@ -104,9 +105,11 @@ def to_onnx(
     """Return the file of the mean of `members`, recalibrated. `hourly_shape` is (hours, signals), if any reads them."""
     graph = OnnxGraph()
     categories = {name for member in members for name in member.preprocessor.categories}
-    raw, risks = _RawInputs(graph, columns, categories, hourly_shape), []
+    raw = _RawInputs(graph, columns, categories, hourly_shape)
+    risks = []
     for member in members:
-        fitted, learner = member.preprocessor, member.fitted.learner
+        fitted = member.preprocessor
+        learner = member.fitted.learner
         width = len(fitted.numbers) + sum(map(len, fitted.categories.values())) + len(fitted.indicators)
         risks.append(add_learner(graph, learner, _preprocessed(graph, fitted, raw, hourly=learner.hourly), width))
     risk = graph.op("Div", graph.op("Sum", *risks), len(risks))
@@ -117,6 +120,7 @@ def to_onnx(
 
 def with_recalibration(file: bytes, line: Recalibration) -> bytes:
     """Return the file of a model whose risks are those of `file`, recalibrated."""
-    graph, parent = OnnxGraph(), onnx.load_from_string(file)
+    graph = OnnxGraph()
+    parent = onnx.load_from_string(file)
     (risk,) = graph.include(parent.graph, {each.name: graph.input_like(each) for each in parent.graph.input})
     return graph.model(RISK, _recalibrated(graph, risk, line), parent.doc_string).SerializeToString()

@@ -20,8 +20,13 @@ from rankshift_assets.sources.eras import Bound, Eras
 from rankshift_assets.sources.interface import FittedSchema
 from rankshift_assets.sources.kinds import AnySource
 
-RECIPE, CARD, CHECKS = "recipe.json", "MODEL_CARD.md", "check_cases.json"
-ONNX, PICKLE, CODE, MEMBERS = "model.onnx", "model.joblib", "code", "members"
+RECIPE = "recipe.json"
+CARD = "MODEL_CARD.md"
+CHECKS = "check_cases.json"
+ONNX = "model.onnx"
+PICKLE = "model.joblib"
+CODE = "code"
+MEMBERS = "members"
 UNUSED = "(unused "
 """How the names of signals begin that the export does not name."""
 LEAKS = ("known_leak", "vouched_predictor")

@@ -32,12 +32,14 @@ class OnnxModel:
     def __init__(self, file: bytes, predictors: Sequence[str]) -> None:
         options = onnxruntime.SessionOptions()
         # Threads would add up the trees in an order that depends on the size of the batch.
-        options.intra_op_num_threads, options.log_severity_level = 1, ERRORS_ONLY
+        options.intra_op_num_threads = 1
+        options.log_severity_level = ERRORS_ONLY
         self._session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
         self._names = input_names(predictors)
 
     def risks(self, inputs: ModelInputs) -> np.ndarray:
-        feeds, starts = as_feeds(inputs, self._names), range(0, len(inputs), CASES_AT_ONCE)
+        feeds = as_feeds(inputs, self._names)
+        starts = range(0, len(inputs), CASES_AT_ONCE)
         pieces = ({name: values[at : at + CASES_AT_ONCE] for name, values in feeds.items()} for at in starts)
         return np.concatenate([self._session.run([RISK], piece)[0] for piece in pieces])
 

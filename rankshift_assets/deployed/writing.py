@@ -69,13 +69,15 @@ class ConvertedModel:
         """Convert the members, and check each file on made-up cases and on `real` ones, which are not kept."""
         line = recipe.recalibrations[0].line if recipe.recalibrations else None
         hourly_shape = (recipe.window_hours, len(recipe.channels)) if recipe.channels else ()
-        made_up, converted = made_up_cases(recipe), {}
+        made_up = made_up_cases(recipe)
+        converted = {}
         for at, file in enumerate(recipe.files):
             if file.is_pickle:
                 continue
             inside = (members, line) if recipe.is_portable else ([members[at]], None)
             content = to_onnx(inside[0], recipe.columns, hourly_shape, inside[1], synthetic=recipe.synthetic)
-            converted[file.path], runs = content, OnnxModel(content, recipe.inputs)
+            converted[file.path] = content
+            runs = OnnxModel(content, recipe.inputs)
             for cases in (made_up, made_up[:1], real):
                 require_the_same(runs.risks(cases), _risks(*inside, cases), f"{ONNX} differs from the fitted model")
         risks = _risks(members, line, made_up)

@@ -11,7 +11,8 @@ from rankshift_assets.sources.returning import ReturningRule
 
 def patients_in_two_splits(splits: pd.DataFrame, cohort: pd.DataFrame, design: Design) -> list[str]:
     """A patient may be in two splits only if one follows the other in time, and the rule for returning allows it."""
-    cases, problems = splits[["case_id", "split"]].merge(cohort, on="case_id"), []
+    cases = splits[["case_id", "split"]].merge(cohort, on="case_id")
+    problems = []
     for first, second in itertools.combinations(SPLITS, 2):
         rule = ReturningRule(keep=False)
         if isinstance(design, DesignInTime) and (first, second) in design.order:

@@ -37,7 +37,8 @@ def dealt_anew(splits: pd.DataFrame, cohort: pd.DataFrame, split_seed: int, seed
 
 def _sides(cohort: pd.DataFrame, starts: list[Any], number: int, seed: int, returning: ReturningRule) -> pd.Series:
     """A case whose time is known only roughly must lie wholly on one side."""
-    last, early = cohort["time_end" if "time_end" in cohort else "time"], cohort["era"] != "test"
+    last = cohort["time_end" if "time_end" in cohort else "time"]
+    early = cohort["era"] != "test"
     past = early & (last < starts[number - 1])
     period = early & (cohort["time"] >= starts[number - 1]) & ~returning.excluded(cohort, cohort[past])
     if number < len(starts):
@@ -56,7 +57,8 @@ def _ways_to_cut(cohort: pd.DataFrame) -> Iterator[list[Any]]:
     early = cohort[cohort["era"] != "test"]
     by_time = early.assign(known=early["weight"] > 0).groupby("period" if "period" in early else "time")
     counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))
-    before, total = counts.cumsum() - counts, counts["size"].sum()
+    before = counts.cumsum() - counts
+    total = counts["size"].sum()
     long_enough = before["size"] >= LEAST_PAST * total * (early["era"] == "train").mean()
     rarer_class = np.minimum(before["positives"], before["known"] - before["positives"])
     cases_before = before["size"][long_enough & (rarer_class >= FEWEST_IN_THE_PAST)]

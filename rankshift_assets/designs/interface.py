@@ -46,7 +46,9 @@ class Design(Versioned):
 
         A case is returning if its patient has a case in an earlier era, or in an earlier split of this design.
         """
-        sides, patient, returning = self.sides(cohort), cohort["patient_id"], cohort["returning"]
+        sides = self.sides(cohort)
+        patient = cohort["patient_id"]
+        returning = cohort["returning"]
         for early, late in self.order:
             returning = returning | ((sides == late) & patient.isin(patient[sides == early]))
         weight = self.weights(cohort, sides)

@@ -54,7 +54,8 @@ def subsamples_of(study: Study) -> list[Design]:
 
 def designs_of(study: Study) -> list[Design]:
     """The designs that are each tuned afresh."""
-    keys, returning = study.designs, study.returning
+    keys = study.designs
+    returning = study.returning
     designs: list[Design] = [Random(keys.split_seed)]
     if study.has_eras:
         designs.append(

@@ -21,7 +21,8 @@ def folds_of_sites(cohort: pd.DataFrame, count: int, seed: int) -> pd.Series:
         cure = f"Ask for at most {len(classes)}." if len(classes) > 1 else "Check 'source.site', or leave this key out."
         raise InputError(f"designs.sites: {count} folds need {count} sites, and the cohort has {len(classes)}. {cure}")
     sizes = (classes / classes.sum()).sum(axis=1).iloc[generator(seed, 0, "sites").permutation(len(classes))]
-    filled, folds = np.zeros(count), {}
+    filled = np.zeros(count)
+    folds = {}
     for site, size in sizes.sort_values(ascending=False, kind="stable").items():
         smallest = int(filled.argmin())
         filled[smallest] += size

@@ -55,7 +55,8 @@ def period_in_words(cases: pd.DataFrame) -> str:
 
 
 def split_sizes(splits: pd.DataFrame, cohort: pd.DataFrame, design: str) -> list[SplitSize]:
-    rows, sizes = splits.merge(cohort.drop(columns=["weight", "returning"])), []
+    rows = splits.merge(cohort.drop(columns=["weight", "returning"]))
+    sizes = []
     for split in SPLITS:
         cases = rows[rows["split"] == split]
         sizes.append(

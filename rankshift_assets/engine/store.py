@@ -153,7 +153,8 @@ class Store:
         if entry := self.find(step):
             return entry
         inputs = {upstream: found for upstream in step.inputs.values() if (found := self.find(upstream))}
-        missing, folder = [each.title for each in step.inputs.values() if each not in inputs], self.folder(step)
+        missing = [each.title for each in step.inputs.values() if each not in inputs]
+        folder = self.folder(step)
         if missing or folder is None:
             raise MissingInputs(missing)
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.parquet
 
-ROWS_PER_BATCH, CASES_PER_BATCH = 2_000_000, 20_000
+ROWS_PER_BATCH = 2_000_000
+CASES_PER_BATCH = 20_000
 Rows: TypeAlias = pd.DataFrame | Path
 """Measurements, or their Parquet file."""
 
@@ -36,7 +37,8 @@ def _to_grid(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str])
     case = pd.Index(case_id).get_indexer(measurements["case_id"])
     names = measurements["signal"].astype("category").cat
     signal = pd.Index(signals).get_indexer(names.categories)[names.codes]
-    wanted, cell = (case >= 0) & (signal >= 0), case * len(signals) + signal
+    wanted = (case >= 0) & (signal >= 0)
+    cell = case * len(signals) + signal
     any_row = np.bincount(cell[wanted], minlength=len(case_id) * len(signals)) > 0
     hour, value = (measurements[name].to_numpy(float) for name in ("hour", "value"))
     usable = wanted & ~np.isnan(value)

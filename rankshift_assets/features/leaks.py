@@ -14,8 +14,13 @@ from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal
 
-LEAK_AUROC, HONEST_AUROC, HONEST_ODDS_RATIO = 0.95, 0.85, 10
-MIN_CASES, PURITY, VALUE_SHARE, ALPHA = 10, 0.95, 0.05, 1e-4
+LEAK_AUROC = 0.95
+HONEST_AUROC = 0.85
+HONEST_ODDS_RATIO = 10
+MIN_CASES = 10
+PURITY = 0.95
+VALUE_SHARE = 0.05
+ALPHA = 1e-4
 HINT = (
     "such a predictor was probably recorded after the prediction, and a model of it would fail in use. Take it out of"
     " the study; or, if it was known in time, list it under 'source.known_in_time', where a signal's name stands for"
@@ -32,7 +37,8 @@ def best_auroc(counts: np.ndarray) -> float:
     negatives, positives = counts / counts.sum(axis=1, keepdims=True)
     below = np.cumsum(negatives[1:]) - negatives[1:]
     above = negatives[1:].sum() - np.cumsum(negatives[1:])
-    by_value, by_being_known = positives[1:] @ (below - above), negatives[0] - positives[0]
+    by_value = positives[1:] @ (below - above)
+    by_being_known = negatives[0] - positives[0]
     return 0.5 + (abs(by_value) + abs(by_being_known)) / 2
 
 
@@ -48,7 +54,8 @@ def _contingency_table(codes: np.ndarray, outcome: np.ndarray, size: int) -> np.
 
 def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> float:
     """Return the AUROC of each category's risk, taken from the other half of the cases lest it predict its own."""
-    order, risk = np.argsort(outcome, kind="stable"), np.empty(len(codes))
+    order = np.argsort(outcome, kind="stable")
+    risk = np.empty(len(codes))
     for own, other in ((order[::2], order[1::2]), (order[1::2], order[::2])):
         counts = _contingency_table(codes[other], outcome[other], size)
         risk[own] = ((counts[1] + outcome.mean()) / (counts.sum(axis=0) + 1))[codes[own]]
@@ -64,7 +71,8 @@ def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, 
     """
     from scipy.special import bdtrc
 
-    size, found = groups[0] + groups[1], np.zeros(groups.shape[1], bool)
+    size = groups[0] + groups[1]
+    found = np.zeros(groups.shape[1], bool)
     if not (size >= MIN_CASES).any():
         return found
     for own, other in ((0, 1), (1, 0)):
@@ -84,7 +92,8 @@ def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, 
 
 def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
     """Yield what marks each group that settles the outcome, with its counts: a value, an absence, or an extreme."""
-    totals, known = counts.sum(axis=1), counts[:, 1:]
+    totals = counts.sum(axis=1)
+    known = counts[:, 1:]
     common = np.flatnonzero(known[0] + known[1] >= max(MIN_CASES, VALUE_SHARE * totals.min()))
     telling = common[_nearly_separates(known[:, common], totals, purity=PURITY, share=VALUE_SHARE)]
     for at in sorted(telling, key=lambda at: known[0, at] / known[:, at].sum()):
@@ -107,7 +116,8 @@ def _evidence(codes: np.ndarray, values: pd.Index, outcome: np.ndarray) -> str |
     counts = _contingency_table(codes, outcome, len(values) + 1)
     totals = counts.sum(axis=1)
     for state, group in _separating_groups(counts, values):
-        inside, outside = group[1] / group.sum(), (totals - group)[1] / (totals - group).sum()
+        inside = group[1] / group.sum()
+        outside = (totals - group)[1] / (totals - group).sum()
         return f"where it is {state}, {inside:.0%} have the outcome, and {outside:.0%} elsewhere"
     if totals.min() < MIN_CASES:
         return None
@@ -126,7 +136,8 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
     if cohort["era"].nunique() > 1:
         samples |= {f"in the {era} era, ": judged & (cohort["era"] == era).to_numpy() for era in cohort["era"].unique()}
     rows = {place: np.flatnonzero(cases) for place, cases in samples.items()}
-    outcomes, found = {place: cohort["outcome"].to_numpy(int)[at] for place, at in rows.items()}, {}
+    outcomes = {place: cohort["outcome"].to_numpy(int)[at] for place, at in rows.items()}
+    found = {}
     for name, column in columns:
         codes, values = pd.factorize(column, sort=True)
         for place, at in rows.items():
@@ -138,8 +149,10 @@ def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFra
 
 def _signal_summaries(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
     """Yield what a sequence model can readily take from one signal's (cases, hours) values."""
-    observed, cases = ~np.isnan(values), np.arange(len(values))
-    count, last = observed.sum(axis=1), values.shape[1] - 1 - observed[:, ::-1].argmax(axis=1)
+    observed = ~np.isnan(values)
+    cases = np.arange(len(values))
+    count = observed.sum(axis=1)
+    last = values.shape[1] - 1 - observed[:, ::-1].argmax(axis=1)
     summaries = {
         "first value": values[cases, observed.argmax(axis=1)],
         "last value": values[cases, last],

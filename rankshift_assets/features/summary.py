@@ -54,7 +54,8 @@ def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -
         )
     table = np.empty((len(static), len(names) - len(static.columns)), order="F")
     for cases, grid in iter_grids(measurements, static["case_id"], [signal.name for signal in signals]):
-        statistics, columns = _statistics(grid), []
+        statistics = _statistics(grid)
+        columns = []
         for at, signal in enumerate(signals):
             columns += [statistics[name][:, at] for name in signal.statistics]
             columns += [grid.any_row[:, at]] if signal.flag else []

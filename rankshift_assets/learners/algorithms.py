@@ -81,9 +81,11 @@ def _dimension(given: Range | list[Any], standing: Dimension | None) -> Dimensio
     if not isinstance(given, Range):
         return one_of(*given)
     first = standing.first if standing else None
-    low, high = given.low, given.high
+    low = given.low
+    high = given.high
     if isinstance(first, float):
-        low, high = float(low), float(high)
+        low = float(low)
+        high = float(high)
     return between(low, high, first if isinstance(first, int | float) and low <= first <= high else None, log=given.log)
 
 
@@ -93,7 +95,8 @@ def _space(entry: AlgorithmConfig, kind: type, quick: bool) -> Space:
         space = dict(kind.space(quick))
         known = {*space, *entry.space} if entry.import_path else set(space)
     else:
-        space, arguments = {}, inspect.signature(kind).parameters
+        space = {}
+        arguments = inspect.signature(kind).parameters
         open_ended = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
         known = set(entry.space if open_ended else arguments)
     for name, given in entry.space.items():

@@ -121,7 +121,9 @@ class Learner(ABC):
     """Whether the `fit` of this very class uses `weight`. A subclass with a `fit` of its own does not inherit it."""
 
     def __init__(self, params: dict[str, Any], seed: int, threads: int = 1) -> None:
-        self.params, self.seed, self.threads = params, seed, threads
+        self.params = params
+        self.seed = seed
+        self.threads = threads
 
     @classmethod
     def space(cls, quick: bool) -> Space:

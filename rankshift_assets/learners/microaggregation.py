@@ -17,7 +17,8 @@ def _groups(weight: np.ndarray) -> np.ndarray:
     """Return each value's group: a run of neighbours that weighs `FEWEST_PATIENTS` or more. The rest join the last."""
     total = weight.cumsum()
     next_start = (np.searchsorted(total, total - weight + FEWEST_PATIENTS - 1e-6) + 1).tolist()
-    starts, at = [0], next_start[0]
+    starts = [0]
+    at = next_start[0]
     while at < len(weight) and next_start[at] <= len(weight):
         starts.append(at)
         at = next_start[at]
@@ -30,7 +31,8 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
     A value that so many have stays as it is. Any other group takes the mean of its middle half, which no outlier
     moves. A column that too few patients have is missing throughout. `patient` names each row's patient.
     """
-    known, result = ~np.isnan(column), np.full(len(column), np.nan)
+    known = ~np.isnan(column)
+    result = np.full(len(column), np.nan)
     if not is_common(known, patient):
         return result
     value_of_row, values = pd.factorize(column[known], sort=True)
@@ -41,7 +43,8 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
     # A patient with several values counts for a share of each, and so at most once in any group.
     weight = np.where(common, patients, np.bincount(value, 1 / np.bincount(who)[who]))
     group = _groups(weight)
-    size, total = np.bincount(group, weight), weight.cumsum()
+    size = np.bincount(group, weight)
+    total = weight.cumsum()
     low, high = ((size.cumsum() - share * size)[group] for share in (0.75, 0.25))
     in_middle = total.clip(low, high) - (total - weight).clip(low, high)
     level = np.bincount(group, in_middle * values) / np.bincount(group, in_middle)

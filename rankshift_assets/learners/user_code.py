@@ -122,7 +122,8 @@ class UserCode(BaseModel):
         if self.folder.is_relative_to(results):
             results = store  # As for the demo, the study itself lies among its results.
         log = ReadLog(file=store / "read_logs" / f"{digest([self.import_path, self.digest])}.json", results=results)
-        texts, modules = self._texts(), [Path(path) for path in self.files]
+        texts = self._texts()
+        modules = [Path(path) for path in self.files]
         at_import = self.model_copy(update={"log": log})._paths_at_import()
         saved = tuple(name for tree in self._parsed() for name in user_data.written_file_names(tree))
         texts |= {path for path in at_import if not path.endswith(saved)}
@@ -252,15 +253,18 @@ class _ImportScanner:
 
     def follow(self, name: str) -> None:
         first, *rest = name.split(".")
-        spec, so_far = self._top_level(first), first
+        spec = self._top_level(first)
+        so_far = first
         while spec:
             self._read(so_far, spec)
             if not rest or spec.submodule_search_locations is None:
                 break
-            inside, word = list(spec.submodule_search_locations), rest.pop(0)
+            inside = list(spec.submodule_search_locations)
+            word = rest.pop(0)
             if word == "*":
                 self._follow_all(inside, f"{so_far}.")
-            spec, so_far = PathFinder.find_spec(word, inside), f"{so_far}.{word}"
+            spec = PathFinder.find_spec(word, inside)
+            so_far = f"{so_far}.{word}"
 
     def _follow_all(self, folders: list[str], prefix: str = "") -> None:
         for module in pkgutil.iter_modules(folders, prefix):
@@ -293,7 +297,8 @@ def _installed_digest(name: str) -> str:
 
 def capture(import_path: str, folder: Path, space_texts: Iterable[str] = ()) -> UserCode:
     importlib.invalidate_caches()
-    module, search = import_path.partition(":")[0], _ImportScanner(folder)
+    module = import_path.partition(":")[0]
+    search = _ImportScanner(folder)
     search.follow(module)
     if search.files:
         # A module may add to sys.path as it is imported, so the search is made again with that path.

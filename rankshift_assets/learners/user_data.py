@@ -116,7 +116,8 @@ def named_files(texts: Iterable[str], bases: list[Path], results: Path, endings:
     outright = {Path(os.path.abspath(base / text)) for base in bases for text in texts if text.strip("/")}
     outright |= {path.parent for path in outright if os.path.isdir(path.parent) and len(path.parts) > 2}
     found = {path for path in outright if os.path.isfile(path)}
-    waiting, listed = [*bases, *filter(os.path.isdir, outright)], set()
+    waiting = [*bases, *filter(os.path.isdir, outright)]
+    listed = set()
     while waiting:
         folder = waiting.pop()
         if (real := (folder.resolve(), folder.name)) in listed or is_within(real[0], [results, *SYSTEM_FOLDERS]):

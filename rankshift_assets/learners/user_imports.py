@@ -32,7 +32,8 @@ class _Modules(importlib.abc.MetaPathFinder):
     """The modules of one state of the user's files."""
 
     def __init__(self, files: Mapping[str, str], roots: Mapping[str, str], folder: Path) -> None:
-        self.files, self.roots = files, roots
+        self.files = files
+        self.roots = roots
         self.names = set(roots)
         self.imported: dict[str, ModuleType] = {}
         self.before: list[str] = []
@@ -70,7 +71,8 @@ def imported_from(
         modules = _Modules(files, roots, folder)
         if state is not None:
             modules = _KNOWN.setdefault(digest([files, roots, folder, state]), modules)
-        others, path = modules.unload(), list(sys.path)
+        others = modules.unload()
+        path = list(sys.path)
         sys.modules.update(modules.imported)
         sys.path[:] = [*modules.before, *path, *modules.after]
         sys.meta_path.insert(0, modules)

@@ -33,7 +33,8 @@ NOT_MADE = {
 def _design(name: str) -> Json:
     kind, number = (name, 0) if name in ("random", "temporal", "past_random") else ("other", 0)
     if found := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name):
-        kind, number = found[1], int(found[2])
+        kind = found[1]
+        number = int(found[2])
     return {"name": name, "kind": kind, "fold": 0, "repeat": 0} | {"repeat" if kind == "random" else "fold": number}
 
 
@@ -86,7 +87,8 @@ def _study(study: Json) -> None:
 
 def _one_verdict(stored: Json) -> None:
     """Make the verdict over all periods the only one, and keep the test era's as its detail."""
-    verdict, pooled = stored["verdict"], (stored.get("answer") or {}).pop("pooled", None)
+    verdict = stored["verdict"]
+    pooled = (stored.get("answer") or {}).pop("pooled", None)
     verdict["test_era"] = {key: verdict[key] for key in ("result", "regret")}
     verdict["test_era"] |= {key: verdict.pop(key) for key in ("cost", "within_margin")}
     sizes = {(row["design"], row["split"]): row for row in stored.get("held_out", [])}

@@ -70,7 +70,9 @@ def recipe(stored: Json, folder: Path) -> Json:
     card = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
     new["learnt"] |= {"columns": _settled_columns(new["source"], new["learnt"]), "other_signals": True}
     new["profiles"] = [profile | {"outside": 0.02} for profile in new.pop("familiar")]
-    members, line, training = new["members"], new.pop("recalibration"), _training(card, new["eras"])
+    members = new["members"]
+    line = new.pop("recalibration")
+    training = _training(card, new["eras"])
     files = [each | {"path": f"members/{each['algorithm']}/model.joblib"} for each in members]
     files = files or [{"algorithm": new["algorithm"], "own_class": new["own_class"], "path": "model.joblib"}]
     for file in files:

@@ -155,7 +155,8 @@ def _priority(declared: StudyStep) -> int:
 
 
 def _asset(project: Project, steps: list[StudyStep], seeds: dg.PartitionsDefinition) -> dg.AssetsDefinition:
-    declared, names = steps[-1], DagsterNames(project.study)
+    declared = steps[-1]
+    names = DagsterNames(project.study)
     key = names.asset(declared.asset)
     algorithm = declared.algorithm.name if isinstance(declared, ModelStep) else None
     spec = dg.AssetSpec(

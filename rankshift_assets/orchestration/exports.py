@@ -43,7 +43,8 @@ def record_export(project: Project, graph: Graph, folder: Path, recipe: Recipe) 
         # Without a code version Dagster would ignore the input's, and go by the time alone.
         tags = {DATA_VERSION: recipe.id, CODE_VERSION: str(recipe.format)}
         tags |= AssetHistory(project, graph, instance).made_from(graph.report.asset)
-        key, shown = DagsterNames(project.study).asset(EXPORT), _metadata(project, graph, folder, recipe)
+        key = DagsterNames(project.study).asset(EXPORT)
+        shown = _metadata(project, graph, folder, recipe)
         instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=shown, tags=tags))
 
 

@@ -28,7 +28,10 @@ MOST_ROWS = 500
 MOST_PROBLEMS = 50
 LONG_TABLE = 25
 # In pixels, as Dagster draws a table in a window that is 1,280 wide.
-PANEL_PIXELS, COLUMN_PADDING, HEADER_CHARACTER, CELL_CHARACTER = 280, 17, 7.2, 8.4
+PANEL_PIXELS = 280
+COLUMN_PADDING = 17
+HEADER_CHARACTER = 7.2
+CELL_CHARACTER = 8.4
 DIALOG_FROM_CHARACTERS = 1000
 """Dagster shows shorter Markdown in the panel itself."""
 
@@ -145,8 +148,11 @@ def _is_long_table(value: Any) -> bool:
 
 def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
     """Return the metadata of a materialisation. `steps` are those of one asset, or of one of its partitions."""
-    folder, graph, step = history.project.folder, history.graph, steps[-1]
-    store, entry = folder.store, folder.store.get(step)
+    folder = history.project.folder
+    graph = history.graph
+    step = steps[-1]
+    store = folder.store
+    entry = folder.store.get(step)
     shown: Json = {}
     path = entry.path
     if step is graph.report:

@@ -70,7 +70,8 @@ class StudyRuns:
         self._open: dict[str, StudyRun] = {}
 
     def _start(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
-        run, store = context.run, project.folder.store
+        run = context.run
+        store = project.folder.store
         snapshot = project.snapshot_of_run(run.run_id)
         graph = graph_of_run(snapshot)
         if run.tags.get(RELEASE_TAG, graph.release.label) != graph.release.label:
@@ -139,7 +140,8 @@ def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
 
 class StoreIOManager(dg.IOManager):
     def __init__(self, project: Project, run: dg.DagsterRun | None) -> None:
-        self.project, self.run = project, run
+        self.project = project
+        self.run = run
 
     def handle_output(self, context: dg.OutputContext, obj: None) -> None:
         """Do nothing, since the store has written the asset by now."""

@@ -89,7 +89,9 @@ def _job_arguments(project: Project) -> tuple[str, str]:
 
 def _execute(history: AssetHistory, assets: list[str], run_id: str) -> None:
     """Materialise the assets in a run whose snapshot has been taken. Raise its failures, if it has any."""
-    project, instance, names = history.project, history.instance, DagsterNames(history.project.study)
+    project = history.project
+    instance = history.instance
+    names = DagsterNames(history.project.study)
     arguments: Any = _job_arguments(project)
     pointer = dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments)
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
@@ -119,7 +121,8 @@ def _execute(history: AssetHistory, assets: list[str], run_id: str) -> None:
 
 
 def _run(project: Project, until: str | None, observer: Observer) -> Finished:
-    store, run_id = project.folder.store, str(uuid.uuid4())
+    store = project.folder.store
+    run_id = str(uuid.uuid4())
     if until is None:
         project.preflight()
     with _exclusive(project, observer), open_instance(project.folder.out) as instance:
@@ -128,7 +131,8 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
         if graph.release.notes:
             observer.say("\n".join([f"Using release {graph.release.label}.", *graph.release.notes]))
-        assets, history = graph.until(until), AssetHistory(project, graph, instance)
+        assets = graph.until(until)
+        history = AssetHistory(project, graph, instance)
         steps = [step for each in assets.values() for step in each]
         # The blueprint also has the assets that this cohort gives nothing to do, which would show as never made.
         names = assets if until else project.blueprint.assets

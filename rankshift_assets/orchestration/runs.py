@@ -16,7 +16,8 @@ from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.orchestration.names import DagsterNames
 
 PROCESS_TAG = "rankshift/process"
-FIRST_SEED_TAG, LAST_SEED_TAG = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+FIRST_SEED_TAG = "dagster/asset_partition_range_start"
+LAST_SEED_TAG = "dagster/asset_partition_range_end"
 _STATUS = dg.DagsterRunStatus
 UNDER_WAY = [_STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
 
@@ -128,7 +129,8 @@ class FailureSummary:
 
 
 def _step_failure(event: dg.DagsterEvent) -> FailureSummary:
-    stated, error = event.step_failure_data.user_failure_data, event.step_failure_data.error
+    stated = event.step_failure_data.user_failure_data
+    error = event.step_failure_data.error
     refused = bool(stated and REFUSED in stated.metadata and stated.metadata[REFUSED].value)
     cause = stated.description if stated else (error.cause or error).message.strip() if error else ""
     asset = "/".join((event.step_key or "").split("__")[1:])

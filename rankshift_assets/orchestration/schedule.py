@@ -15,7 +15,8 @@ from rankshift_assets.pipeline.publishing.results import damaged_files, results_
 from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord, ends_in_mid_row
 
 ATTEMPT_TAG = "rankshift/rebuild"
-MOST_ATTEMPTS, MOST_CAUSES = 3, 3
+MOST_ATTEMPTS = 3
+MOST_CAUSES = 3
 QUIET_SECONDS = 5
 BY_HAND = "run the study once by hand"
 
@@ -46,7 +47,8 @@ def _failed_too_often(project: Project, instance: dg.DagsterInstance, attempt: d
 
 
 def _decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
-    release, current = project.find_release(), project.folder.linked("current")
+    release = project.find_release()
+    current = project.folder.linked("current")
     results = results_in(current, project.folder.store) if current else None
     if current and results and results.source.is_of(release) and not damaged_files(current):
         state = f"of release {release.label}" if release.notes else f"up to date with release {release.label}"

@@ -25,7 +25,9 @@ from rankshift_assets.orchestration.runs import home, open_instance
 from rankshift_assets.pipeline.project import Project
 
 HOST = "127.0.0.1"
-STUDY_VARIABLE, OUT_VARIABLE, TOKEN_VARIABLE = "RANKSHIFT_STUDY", "RANKSHIFT_OUT", "RANKSHIFT_TOKEN"
+STUDY_VARIABLE = "RANKSHIFT_STUDY"
+OUT_VARIABLE = "RANKSHIFT_OUT"
+TOKEN_VARIABLE = "RANKSHIFT_TOKEN"
 MIN_TOKEN_LENGTH = 16
 # A Unix socket's path holds 103 bytes on macOS, and Dagster's names for its own take 12.
 MAX_SOCKET_FOLDER_BYTES = 91
@@ -94,7 +96,8 @@ def _start_code_server(children: _Children, private: Path, definitions_file: Pat
     """Return a workspace file that points to the code server, once that has loaded the definitions."""
     if len(bytes(private)) > MAX_SOCKET_FOLDER_BYTES:
         raise InputError(f"{private.parent} is too long a path for Dagster's sockets. Set TMPDIR to a shorter one.")
-    address, workspace = private / "code", private / "workspace.yaml"
+    address = private / "code"
+    workspace = private / "workspace.yaml"
     target = ["--python-file", str(definitions_file.absolute())] if definitions_file else ["--module-name", LOCATION]
     children.start(
         "dagster",

@@ -13,7 +13,8 @@ from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.pool import runs_in_a_worker
 from rankshift_assets.pipeline.steps.base import StudyStep
 
-DATA_VERSION, CODE_VERSION = "dagster/data_version", "dagster/code_version"
+DATA_VERSION = "dagster/data_version"
+CODE_VERSION = "dagster/code_version"
 EVENTS_AT_ONCE = 3
 
 
@@ -63,14 +64,16 @@ class AssetHistory:
         """Return the tags that record each input's current version, by which Dagster later tells that it changed."""
         tags = {}
         for each in upstream(self.project.blueprint.assets[asset]):
-            record, name = self._latest(each), self._key(each).to_user_string()
+            record = self._latest(each)
+            name = self._key(each).to_user_string()
             tags[f"dagster/input_data_version/{name}"] = (_tags(record) if record else {}).get(DATA_VERSION, "INITIAL")
             tags[f"dagster/input_event_pointer/{name}"] = str(record.storage_id) if record else "NULL"
         return tags
 
     def made_from(self, asset: str) -> dict[str, str]:
         """Return the tags of what was made from this graph's version of the asset, be it the latest or not."""
-        record, name = self._find_event(asset), self._key(asset).to_user_string()
+        record = self._find_event(asset)
+        name = self._key(asset).to_user_string()
         return {
             f"dagster/input_data_version/{name}": version(self.graph.assets[asset]),
             f"dagster/input_event_pointer/{name}": str(record.storage_id) if record else "NULL",
@@ -130,7 +133,8 @@ class AssetHistory:
         "Materialize unsynced" selects a tuning and the predictions, and leaves out the fits between them. A run that is
         re-executed also lacks the seeds that the study has gained since.
         """
-        reached, seeds = set(selected), defaultdict(set)
+        reached = set(selected)
+        seeds = defaultdict(set)
         for step in with_ancestors(selected):
             if step not in reached and (step.partition is not None or not reached.isdisjoint(step.inputs.values())):
                 reached.add(step)
@@ -150,7 +154,9 @@ class AssetHistory:
         return self._addresses.get(asset)
 
     def _find_event(self, asset: str) -> dg.EventLogRecord | None:
-        key, wanted, cursor = self._key(asset), version(self.graph.assets[asset]), None
+        key = self._key(asset)
+        wanted = version(self.graph.assets[asset])
+        cursor = None
         while True:
             page = self.instance.fetch_materializations(key, limit=EVENTS_AT_ONCE, cursor=cursor)
             for record in page.records:

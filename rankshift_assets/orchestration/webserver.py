@@ -31,7 +31,8 @@ REEXECUTIONS = ("launchRunReexecution", "launchPipelineReexecution", "reexecuteP
 def _refuse_outdated_runs(resolve: Callable[..., Any], root: Any, info: Any, **arguments: Any) -> Any:
     """Answer a re-execution that names what is gone with a sentence. Dagster would fail in mid-launch."""
     if root is None and info.field_name in REEXECUTIONS:
-        instance, asked = info.context.instance, arguments.get("reexecutionParams") or {}
+        instance = info.context.instance
+        asked = arguments.get("reexecutionParams") or {}
         asked = asked or arguments.get("executionParams", {}).get("executionMetadata") or {}
         parent = asked.get("parentRunId") or ""
         runs = [instance.get_run_by_id(parent), *instance.get_runs(dg.RunsFilter(tags={"dagster/backfill": parent}))]

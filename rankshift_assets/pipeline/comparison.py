@@ -45,7 +45,9 @@ def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: 
         settings = AnalysisConfig.model_validate({key: value for key, value in analysis.items() if value is not None})
     except ValidationError as error:
         raise InputError(explain(error)) from None
-    rows, folder, synthetic = read_predictions(source), StudyFolder(out, name), _is_synthetic(source)
+    rows = read_predictions(source)
+    folder = StudyFolder(out, name)
+    synthetic = _is_synthetic(source)
     if (folder.path / "runs").exists():
         raise InputError(f"{folder.path} holds a study's results. Choose another --name.")
     folder.create()

@@ -11,7 +11,8 @@ from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.config.study import Study
 from rankshift_assets.schemas import RANDOM
 
-NAME, PATIENTS = "demo", 4000
+NAME = "demo"
+PATIENTS = 4000
 STUDY_FILE = f"""\
 # The demo's patients are synthetic.
 name: {NAME}

@@ -152,10 +152,8 @@ class Data:
 
     def reading(self, reader: Reader) -> Json:
         """The fields of a step that reads something for the cohort's cases."""
-        release, extract = (
-            self.release if reader.reads_release else None,
-            self.extract if reader.reads_extract else None,
-        )
+        release = self.release if reader.reads_release else None
+        extract = self.extract if reader.reads_extract else None
         return {"cohort": self.cohort, "release": release, "extract": extract, "reader": reader}
 
     def settled_columns(self, store: Store) -> list[SettledColumn]:
@@ -228,8 +226,11 @@ def _ensemble_steps(ensemble: Algorithm, members: list[ModelSteps]) -> ModelStep
 
 class Graph:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.study, self.release = snapshot, snapshot.study, snapshot.release
-        study, own = self.study, snapshot.own_code or user_code(self.study)
+        self.snapshot = snapshot
+        self.study = snapshot.study
+        self.release = snapshot.release
+        study = self.study
+        own = snapshot.own_code or user_code(self.study)
         readers = study.readers(self.release)
         self.algorithms = algorithms(study, own, hourly=bool(readers.measurements), device=snapshot.device)
         needs_hourly = any(each.learner.hourly for each in self.algorithms)
@@ -261,7 +262,9 @@ class Graph:
             self.assets.setdefault(step.asset, []).append(step)
 
     def _add_training(self) -> None:
-        study, data, snapshot = self.study, self.data, self.snapshot
+        study = self.study
+        data = self.data
+        snapshot = self.snapshot
         self.splits = {design.name: SplitsStep(cohort=data.cohort, design=design) for design in designs_of(study)}
         forward = forward_designs_of(study, snapshot.forward_periods)
         self.forward_splits = [SplitsStep(cohort=data.cohort, design=design) for design in forward]
@@ -296,7 +299,9 @@ class Graph:
         )
 
     def _add_validation(self, verdict: VerdictStep | None = None) -> ValidationStep:
-        study, data, keys = self.study, self.data, self.study.analysis
+        study = self.study
+        data = self.data
+        keys = self.study.analysis
         assert study.source.kind == "tables"
         models = tuple(
             ExistingRisksStep(
@@ -324,7 +329,8 @@ class Graph:
         return self.validation
 
     def _validation_report(self) -> ValidationReportStep:
-        study, data = self.study, self.data
+        study = self.study
+        data = self.data
         about = StudySummary(
             name=study.name, kind=study.source.kind, description=study.source.account(self.release).description
         )
@@ -338,7 +344,8 @@ class Graph:
         )
 
     def _model_steps(self, algorithm: Algorithm) -> ModelSteps:
-        study, budget = self.study, self.study.budget
+        study = self.study
+        budget = self.study.budget
         shared: Json = {
             "algorithm": algorithm,
             "features": self.data.features(algorithm),
@@ -392,7 +399,8 @@ class Graph:
             SubsampleStep(**shared, name=asset, splits=splits, tuning=for_few_cases, seed=0)
             for splits in self._subsamples
         ]
-        placebos, asset = [], f"placebo/{algorithm.name}"
+        placebos = []
+        asset = f"placebo/{algorithm.name}"
         for splits in self._placebo_splits:
             chosen = tune(asset, splits) if budget.tune_placebos else tuned[TEMPORAL]
             placebos.append(PlaceboStep(**shared, name=asset, splits=splits, tuning=chosen, seed=0))
@@ -406,7 +414,8 @@ class Graph:
 
     def _refitting_steps(self, verdict: VerdictStep) -> tuple[StudyStep, ...]:
         """The assets that run the recommended algorithm again, and the random split's pick if it is clearly behind."""
-        keys, data = self.study.analysis, self.data
+        keys = self.study.analysis
+        data = self.data
         shared: Json = {
             "verdict": verdict,
             "fits": self.tested_fits,
@@ -428,7 +437,9 @@ class Graph:
         return tuple(steps)
 
     def _report(self) -> ReportStep:
-        study, data, account = self.study, self.data, self.study.source.account(self.release)
+        study = self.study
+        data = self.data
+        account = self.study.source.account(self.release)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
         settings = study.model_dump(exclude={"name", "schedule", "compute", "folder"})
         about = StudySummary(

@@ -188,7 +188,8 @@ class Project:
 
     def snapshot(self, *, with_models: bool = True) -> Snapshot:
         """Return the study as it would run now. A run that stops before the models need not count the periods."""
-        device, release = self.device(), self.find_release()
+        device = self.device()
+        release = self.find_release()
         models = {name: each.path for name, each in self.study.existing_models.items() if each.path}
         return Snapshot(
             study=self.study,

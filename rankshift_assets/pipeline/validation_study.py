@@ -42,11 +42,14 @@ def validation_study(
     if (model is None) == (risk is None):
         raise InputError("Give either --model, an exported model, or --risk, a column of risks.")
     if model:
-        (source, delay), existing = _source_of(model, measurements), {"model": {"path": str(model.absolute())}}
+        (source, delay) = _source_of(model, measurements)
+        existing = {"model": {"path": str(model.absolute())}}
     elif measurements or not columns.get("outcome"):
         raise InputError("--risk needs --outcome, the column of the outcomes, and takes no --measurements.")
     else:
-        source, delay, existing = {}, None, {"risk": {"column": str(risk)}}
+        source = {}
+        delay = None
+        existing = {"risk": {"column": str(risk)}}
     source |= {"kind": "tables", "cases": str(cases.absolute())} | {key: each for key, each in columns.items() if each}
     analysis = {"by": by, "outcome_delay": delay if outcome_delay is None else outcome_delay}
     return {

@@ -59,7 +59,8 @@ class AnswerResults(Verdicts):
 
 
 def _headline(found: Findings, warnings: list[Caution], names: DisplayNames) -> str:
-    name, faults = names(found.recommended), found.fitness[0].present_faults
+    name = names(found.recommended)
+    faults = found.fitness[0].present_faults
     if faults and found.needs_recent_cases:
         return f"Take {name} forward only with the recent cases in its training: without them it was not fit for use."
     if "no_better_than_chance" in faults:
@@ -90,7 +91,9 @@ def _basis(found: Findings, verdict: Verdict) -> list[str]:
 
 
 def _which(found: Findings, verdict: Verdict, names: DisplayNames) -> list[str]:
-    metric, name, first = label(verdict.metric), names(found.recommended), names(found.algorithms[0].algorithm)
+    metric = label(verdict.metric)
+    name = names(found.recommended)
+    first = names(found.algorithms[0].algorithm)
     judged = {each.algorithm: each for each in found.algorithms}
     own = judged[found.recommended]
     text = [f"{_later(verdict)}, {name} had the best {metric}."]
@@ -146,8 +149,11 @@ def _blame(verdict: Verdict) -> list[str]:
 
 def cost_sentences(verdict: Verdict, names: DisplayNames) -> list[str]:
     """The verdict in words. It is about the way of picking, and never about the model."""
-    regret, metric, margin = verdict.regret, label(verdict.metric), points.exactly(verdict.margin)
-    lower, upper = points.at_least(regret.lower), points.at_most(regret.upper)
+    regret = verdict.regret
+    metric = label(verdict.metric)
+    margin = points.exactly(verdict.margin)
+    lower = points.at_least(regret.lower)
+    upper = points.at_most(regret.upper)
     span = f"{lower} to {upper}" if regret.lower else f"at most {upper}"
     cost = f"{_later(verdict)}, picking that way costs on average {span} points of {metric} against the best algorithm"
     if regret.upper == 0:
@@ -234,10 +240,8 @@ def in_words(
     leaks: Leaks | None = None,
     size: SampleSize | None = None,
 ) -> Answer:
-    names, warnings = (
-        names_in(found, verdict),
-        [*(leaks.cautions if leaks else ()), *cautions(found, verdict, clinical)],
-    )
+    names = names_in(found, verdict)
+    warnings = [*(leaks.cautions if leaks else ()), *cautions(found, verdict, clinical)]
     if size and (text := too_few_cases(size)):
         warnings.append(Caution(kind="too_few_cases", text=text))
     parts = [

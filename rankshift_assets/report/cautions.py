@@ -106,10 +106,8 @@ def fault_in_words(fault: Fault, fitness: PerformanceChecks) -> str:
 
 def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
     if flag.algorithm:
-        name, fitness = (
-            names_in(found, verdict)(flag.algorithm),
-            next(each for each in found.fitness if each.algorithm == flag.algorithm),
-        )
+        name = names_in(found, verdict)(flag.algorithm)
+        fitness = next(each for each in found.fitness if each.algorithm == flag.algorithm)
         who = name if flag.algorithm == found.recommended else f"the random split's pick, {name},"
         return f"On {TESTED[verdict.target]}, {who} {fault_in_words(cast(Fault, flag.kind), fitness)}"
     if flag.kind == "prevalence_moved" and (prevalence := found.prevalence):

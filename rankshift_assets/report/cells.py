@@ -13,7 +13,8 @@ from rankshift_assets.analysis.selection.ranking import BoundedScore, Spread
 from rankshift_assets.analysis.selection.regret import Regret
 from rankshift_assets.engine.results import Json
 
-PERCENT, CHANGE = ".1%", "+z.1%"
+PERCENT = ".1%"
+CHANGE = "+z.1%"
 UNDEFINED = "n/a"
 NUMBER = r"[-+]?[0-9][0-9,]*(\.[0-9]+)?([eE][-+]?[0-9]+)?%?"
 ESTIMATE = re.compile(rf"{NUMBER}( \({NUMBER} to {NUMBER}\))?")

@@ -53,8 +53,10 @@ def _aim(chosen: ChosenAlert, tested: str) -> str:
 
 def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
     """Say what one threshold brings on the latest patients, and whether it met the study's aim if there is one."""
-    rates, chosen = named_alert(clinical, checks), chosen_alert(clinical, checks.algorithm)
-    start, workload = f"At a risk of {percent(rates.threshold)} or more", rates.alerts_per_1000.estimate
+    rates = named_alert(clinical, checks)
+    chosen = chosen_alert(clinical, checks.algorithm)
+    start = f"At a risk of {percent(rates.threshold)} or more"
+    workload = rates.alerts_per_1000.estimate
     if math.isnan(workload):
         text = f"{start}, under {SMALLEST_COUNT} of those cases raise an alert, or fail to: too few for figures."
     elif math.isnan(rates.ppv.estimate):
@@ -69,7 +71,8 @@ def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
 
 
 def _fault(fault: SubgroupFault) -> str:
-    group, score = f"'{fault.subgroup}: {fault.level}'", Number.of(fault.score, ".2f")
+    group = f"'{fault.subgroup}: {fault.level}'"
+    score = Number.of(fault.score, ".2f")
     if fault.metric == "auroc":
         return f"ranks patients poorly in {group}, with an AUROC of {score}"
     way = "low" if fault.score.estimate > 1 else "high"
@@ -83,7 +86,8 @@ def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str) -> str | 
         return None
     # Poor ranking first, since recalibration cannot repair it; then the furthest O/E.
     faults.sort(key=lambda row: (row.metric != "auroc", min(row.score.estimate, 1 / max(row.score.estimate, 1))))
-    named, rest = faults[:MOST_FAULTS_NAMED], faults[MOST_FAULTS_NAMED:]
+    named = faults[:MOST_FAULTS_NAMED]
+    rest = faults[MOST_FAULTS_NAMED:]
     text = f"On {TESTED[clinical.target]}, {name} {'; it '.join(map(_fault, named))}."
     others = {(row.subgroup, row.level) for row in rest} - {(row.subgroup, row.level) for row in named}
     return f"{text} It also fails in {len(others)} more {'groups' if len(others) > 1 else 'group'}." if others else text

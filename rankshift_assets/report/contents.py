@@ -68,7 +68,8 @@ def sections(results: StudyResults) -> list[Section]:
         cohort.section(results.cohort, results.study, results.sample_size),
         caveats.section(results.caveats),
     ]
-    present, last = [section for section in found if section], provenance.section(results.source, results.provenance)
+    present = [section for section in found if section]
+    last = provenance.section(results.source, results.provenance)
     return [*present, methods.section(results, present), last]
 
 

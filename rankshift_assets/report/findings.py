@@ -39,13 +39,15 @@ def _compute(results: StudyResults) -> str | None:
     rank = {row.algorithm: row.rank for row in results.ranked(RANDOM)}
     if not seconds[base]:
         return None
-    names, ratio = results.names, f"{seconds[most] / seconds[base]:,.1f}"
+    names = results.names
+    ratio = f"{seconds[most] / seconds[base]:,.1f}"
     return f"{names(most)} took {ratio} times {names(base)}'s; they ranked {rank[most]:g} and {rank[base]:g}"
 
 
 def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
     """Name the settings that differ from the published protocol, where the study is set beside one."""
-    budget, algorithms = results.study.budget, set(results.tuned(RANDOM))
+    budget = results.study.budget
+    algorithms = set(results.tuned(RANDOM))
     if "protocol" not in published or not budget:
         return None
     without, added = (
@@ -66,9 +68,12 @@ def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
 
 def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
     """Return each finding that the results allow, with the published value where there is one."""
-    metric, top, cohort = label(results.metric), results.top_margin, results.cohort
+    metric = label(results.metric)
+    top = results.top_margin
+    cohort = results.cohort
     tests = {row.design: row for row in results.held_out if row.split == "test"}
-    spread, seed_sd = results.agreement[results.metric].under_resampling, top[RANDOM].largest_seed_sd
+    spread = results.agreement[results.metric].under_resampling
+    seed_sd = top[RANDOM].largest_seed_sd
     moved = ", ".join(
         f"{results.names(row.algorithm)} {row.random:g} to {row.temporal:g}" for row in results.places_moved
     )

@@ -14,7 +14,10 @@ from matplotlib.font_manager import findfont, fontManager
 
 FAMILY = "Figure Sans"
 USUAL = "".join(map(chr, range(32, 127))) + "★◇…\N{MINUS SIGN}"
-FAMILY_NAME, FULL_NAME, POSTSCRIPT_NAME, TYPOGRAPHIC_FAMILY = 1, 4, 6, 16
+FAMILY_NAME = 1
+FULL_NAME = 4
+POSTSCRIPT_NAME = 6
+TYPOGRAPHIC_FAMILY = 16
 
 
 def _write_subset(path: Path) -> None:

@@ -31,7 +31,8 @@ def make_drawable(figure: Figure) -> bool:
 
     Return whether any text has changed.
     """
-    usual, changed = _characters_of(str(findfont("DejaVu Sans"))) | {"\n"}, False
+    usual = _characters_of(str(findfont("DejaVu Sans"))) | {"\n"}
+    changed = False
     for text in figure.findobj(Text):
         if lacking := set(text.get_text()) - usual:
             changed = True

@@ -7,7 +7,9 @@ from rankshift_assets.report.cells import Named, Table
 
 # In characters.
 WIDTHS = (32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 1000)
-LONGEST_WORD, PROSE, GAP = 18, 14, 1.2
+LONGEST_WORD = 18
+PROSE = 14
+GAP = 1.2
 INTERVAL = re.compile(r"(\S+) (\([-+.,%\de]+(?: to [-+.,%\de]+)?\))")
 
 

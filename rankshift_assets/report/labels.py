@@ -43,7 +43,8 @@ def wrapped(text: str, width: float) -> str:
 @functools.lru_cache(1024)
 def fitted(text: str, width: float, lines: int = 2) -> str:
     """Wrap text, and cut out its middle if it needs more than `lines`."""
-    shown, keep = text, min(len(text), LONGEST)
+    shown = text
+    keep = min(len(text), LONGEST)
     while keep > 2 and (len(shown) > LONGEST or wrapped(shown, width).count("\n") >= lines):
         keep -= 1
         shown = f"{text[: keep - keep // 3]}{ELLIPSIS}{text[len(text) - keep // 3 :]}"

@@ -57,7 +57,9 @@ def _template() -> jinja2.Template:
 
 def write_report(page: Page, folder: Path) -> None:
     """Write `report.html` and `shareable/` into `folder`."""
-    shareable, synthetic, parts = folder / "shareable", page.source.synthetic, page.sections
+    shareable = folder / "shareable"
+    synthetic = page.source.synthetic
+    parts = page.sections
     for name in ("figures", "tables"):
         (shareable / name).mkdir(parents=True)
     drawings = {"answer": page.figure} if page.figure else {}

@@ -134,7 +134,9 @@ def _history_row(folder: str, results: Overview, *, short: bool) -> Json:
         )
         row = {"Made (UTC)": made_at[:16].replace("T", " "), "Release": results.source.release, "Validation": found}
         return row if short else row | {"Results": folder}
-    release, name, verdict = results.source.release, results.recommended, results.verdict
+    release = results.source.release
+    name = results.recommended
+    verdict = results.verdict
     if short:
         return {"Release": f"{release}, run {made_at[:10]}", "Advised": name and proper(name), COST: verdict.cost}
     return {

@@ -34,7 +34,8 @@ class Rows:
     def of(cls, labels: Sequence[str], titles: Sequence[str], least_height: float = 0.19) -> "Rows":
         """Create the empty panels, with `labels` to their left and `titles` under them."""
         heights = np.array([max(least_height, LINE * (label.count("\n") + 1) + 0.025) for label in labels])
-        at, below = heights.cumsum() - heights / 2, LINE * max(title.count("\n") for title in titles)
+        at = heights.cumsum() - heights / 2
+        below = LINE * max(title.count("\n") for title in titles)
         figure = Figure((WIDTH, heights.sum() + below + 0.5))
         panels = list(figure.subplots(1, len(titles), squeeze=False)[0])
         for axes, title in zip(panels, titles, strict=True):
@@ -63,14 +64,16 @@ class Rows:
 
     def shade(self, row: int, colour: str = STRIPE) -> None:
         """Colour a row's background in all panels."""
-        middle, half = self.at[row], self.heights[row] / 2
+        middle = self.at[row]
+        half = self.heights[row] / 2
         for axes in self.panels:
             axes.axhspan(middle - half, middle + half, color=colour, linewidth=0, zorder=0)
 
     def whiskers(self, panel: int, numbers: Sequence[Number | None], look: Json, shift: float = 0) -> None:
         """Draw an estimate and its interval in each row. None leaves the row empty."""
         known = [number or Number(math.nan) for number in numbers]
-        at, axes = self.at + shift, self.panels[panel]
+        at = self.at + shift
+        axes = self.panels[panel]
         ends = np.ravel([(number.low, number.high, math.nan) for number in known])
         axes.plot(ends, at.repeat(3), color=look["color"], linewidth=1.1)
         axes.plot([number.estimate for number in known], at, **look, linestyle="")

@@ -11,7 +11,8 @@ METHODS = (
 
 
 def sample_size_in_words(size: SampleSize) -> str:
-    learning, judging = size.development, size.validation
+    learning = size.development
+    judging = size.validation
     return (
         f"With {size.parameters:,} parameters and an AUROC of {size.auroc:g}, developing a model takes"
         f" {learning.needed:,} cases, and there are {learning.available:,} to train on. Validating it precisely takes"

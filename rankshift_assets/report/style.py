@@ -27,9 +27,14 @@ from rankshift_assets.report.names import SPLITS, DisplayNames
 from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
 
 # In inches.
-WIDTH, NAME_WIDTH, LINE = 3.5, 1.2, 0.135
-GREY, STRIPE, HIGHLIGHT = "#6B6B6B", "#F1F1F1", "#FCF0C8"
-STAR, DIAMOND = "\N{BLACK STAR}", "\N{WHITE DIAMOND}"
+WIDTH = 3.5
+NAME_WIDTH = 1.2
+LINE = 0.135
+GREY = "#6B6B6B"
+STRIPE = "#F1F1F1"
+HIGHLIGHT = "#FCF0C8"
+STAR = "\N{BLACK STAR}"
+DIAMOND = "\N{WHITE DIAMOND}"
 # Okabe and Ito's blue and vermilion for the designs; Paul Tol's muted scheme for the algorithms.
 DESIGNS: dict[str, Json] = {
     RANDOM: {"color": "#0072B2", "marker": "o"},
@@ -129,7 +134,8 @@ def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None
 
 def legend_of_algorithms(figure: Figure, names: DisplayNames, others: dict[str, Artist] | None = None) -> None:
     """Add a legend of all algorithms, followed by `others`."""
-    label, look = marked(names), looks(names)
+    label = marked(names)
+    look = looks(names)
     entries: dict[str, Artist] = {label[key]: key_to(look[key]) for key in names.algorithms}
     # The space keeps an entry apart from an algorithm of the same name.
     legend(figure, entries | {f"{text} ": key for text, key in (others or {}).items()}, marks(names))
@@ -139,7 +145,8 @@ def _thin_crowded_ticks(figure: Figure) -> None:
     """Drop x ticks until their labels no longer overlap."""
     for axes in figure.axes:
         if axes.axison and isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
-            (low, high), ticks = axes.get_xlim(), axes.get_xticks()
+            (low, high) = axes.get_xlim()
+            ticks = axes.get_xticks()
             inside = (low <= ticks) & (ticks <= high)
             texts = np.array(axes.xaxis.get_major_formatter().format_ticks(list(ticks)))[inside]
             room = (ticks[1] - ticks[0]) / (high - low) * axes.get_position().width * figure.get_figwidth()

@@ -15,7 +15,8 @@ def checklist(results: StudyResults, sections: list[Section], methods: str) -> T
         for name, exhibit in (section.figures | section.tables | section.files).items()
         if getattr(exhibit, "rows", True)
     }
-    study, cohort = results.study, results.cohort
+    study = results.study
+    cohort = results.cohort
     texts = {"methods": True, "own methods": cohort, "dates": study.eras, "sample size": results.sample_size}
     where |= {name: methods for name, is_there in texts.items() if is_there}
     items = (

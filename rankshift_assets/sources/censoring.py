@@ -15,7 +15,8 @@ from rankshift_assets.sources.censoring_model import weights_by_risk
 
 SHARED_RISK = "shared_risk"
 """The column with each case's risk of the outcome, on which its chance of being censored may depend."""
-FEWEST_MODELLED, FEWEST_CENSORED = 30, 5
+FEWEST_MODELLED = 30
+FEWEST_CENSORED = 5
 """With fewer cases, or fewer censored ones, censoring is taken to be independent of risk."""
 LEAST_FOLLOWED = 0.05
 """The least chance of being followed to the horizon. Below it a few cases would stand for nearly all."""

@@ -17,7 +17,8 @@ from scipy.stats import rankdata
 MOST_TIMES = 100
 """More times of censoring than this are rounded to as many quantiles."""
 KNOTS = (-1.0, 0.0, 1.0)
-PRIOR_SD_OF_SLOPE, PRIOR_SD_OF_BEND = 1.0, 0.3
+PRIOR_SD_OF_SLOPE = 1.0
+PRIOR_SD_OF_BEND = 0.3
 """In log odds for each unit of z. They keep f straight and nearly flat where few cases are censored."""
 MOST_TIMES_THE_MEAN = 10.0
 """No weight grows past this multiple of the mean weight of the cases that are still followed."""

@@ -40,7 +40,8 @@ def wild_values(columns: dict[str, pd.Series]) -> list[WildValues]:
     for name, column in columns.items():
         if pd.api.types.is_numeric_dtype(column):
             low, high = column.quantile([0.01, 0.99])
-            below, above = (column < low - 3 * (high - low)).sum(), (column > high + 3 * (high - low)).sum()
+            below = (column < low - 3 * (high - low)).sum()
+            above = (column > high + 3 * (high - low)).sum()
             if high > low and below + above:
                 usual = " to ".join(f"{float(f'{end:.2g}'):,g}" for end in (low, high))
                 found.append(WildValues(name=name, usual=usual, far_below=below, far_above=above))

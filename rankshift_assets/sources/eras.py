@@ -73,7 +73,8 @@ class Eras(ConfigModel):
         last: Any
         for era, (first, last) in self.spans.items():
             if self.dated:
-                first, last = date_span(first)[0], date_span(last)[1] - dt.timedelta(microseconds=1)
+                first = date_span(first)[0]
+                last = date_span(last)[1] - dt.timedelta(microseconds=1)
             if first > last:
                 raise ValueError(f"'{era}' ends before it begins; write [from, to]")
             if previous is not None and first <= previous:

@@ -13,7 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.sources.config import column_key
 
-MAX_LENGTH, MAX_RULES = 2000, 200
+MAX_LENGTH = 2000
+MAX_RULES = 200
 SANDBOX: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -65,7 +66,8 @@ def _parsed(expression: str) -> list[dict[str, Any]]:
         def tree_of(text: str) -> Any:
             return json.loads(connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {text}"]).fetchall()[0][0])
 
-        tree, plain = tree_of(expression), tree_of("1")["statements"][0]["node"]
+        tree = tree_of(expression)
+        plain = tree_of("1")["statements"][0]["node"]
     if tree["error"]:
         raise ValueError(f"not one expression: {tree['error_message']}")
     query = tree["statements"][0]["node"]

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-TOO_RECENT, OUTCOME_MISSING = "too_recent", "outcome_missing"
+TOO_RECENT = "too_recent"
+OUTCOME_MISSING = "outcome_missing"
 """The keys of a cohort's counts of pending cases."""
 LEAST_DEVIANCE = 10.0
 """How much better a higher share of unknown outcomes from some time on must fit than a steady share."""
@@ -27,13 +28,12 @@ def still_arriving(time: pd.Series, unknown: pd.Series) -> pd.Series:
     can rise gradually. Outcomes that are lost at a steady rate start no such stretch.
     """
     by_time = unknown.groupby(time).agg(["sum", "size"]).cumsum()
-    lost, cases = by_time["sum"].to_numpy(float), by_time["size"].to_numpy(float)
+    lost = by_time["sum"].to_numpy(float)
+    cases = by_time["size"].to_numpy(float)
     end = len(by_time)
     while end > 1:
-        early, late = (
-            (lost[: end - 1], cases[: end - 1]),
-            (lost[end - 1] - lost[: end - 1], cases[end - 1] - cases[: end - 1]),
-        )
+        early = (lost[: end - 1], cases[: end - 1])
+        late = (lost[end - 1] - lost[: end - 1], cases[end - 1] - cases[: end - 1])
         gain = _log_likelihood(*early) + _log_likelihood(*late) - _log_likelihood(lost[end - 1], cases[end - 1])
         gain[late[0] / late[1] <= early[0] / early[1]] = 0
         if 2 * gain.max() < LEAST_DEVIANCE:
@@ -56,7 +56,8 @@ class PendingRule:
         """Return which cases are too recent to judge. The table is taken as made at its latest case's time."""
         if "time" not in cases or cases.empty:
             return pd.Series(False, cases.index)
-        time, recent = cases["time"], pd.Series(False, cases.index)
+        time = cases["time"]
+        recent = pd.Series(False, cases.index)
         if "follow_up" in cases:
             followed = recorded & ~cases["censored"] & (cases["follow_up"] == cases["follow_up"].max())
             recent = time > time[followed & (cases["outcome"] == 0)].max()

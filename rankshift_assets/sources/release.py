@@ -198,7 +198,9 @@ class Checksums:
     """Reads each state of a file once, and remembers what it found. A file larger than `up_to_bytes` is not read."""
 
     def __init__(self, folder: Path, up_to_bytes: int | None = None) -> None:
-        memory, self.folder, self.up_to_bytes = Memory(folder, verbose=0), folder, up_to_bytes
+        memory = Memory(folder, verbose=0)
+        self.folder = folder
+        self.up_to_bytes = up_to_bytes
         self._sha256: Any = memory.cache(_sha256)
         self._gzip_error: Any = memory.cache(_gzip_error, ignore=["path"])
 

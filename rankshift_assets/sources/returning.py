@@ -57,7 +57,8 @@ def _require_follow_up(cases: pd.DataFrame) -> None:
 
 def study_cohort(cohort: Cohort, rule: ReturningRule) -> Cohort:
     """Return the cohort without the cases that `rule` excludes, and with the columns `returning` and `weight`."""
-    cases, order = cohort.cases, cohort.cases["era"].map(ERAS.index)
+    cases = cohort.cases
+    order = cohort.cases["era"].map(ERAS.index)
     returning = order > order.groupby(cases["patient_id"]).transform("min")
     if returning.any():
         if rule.needs_delay(cases):

@@ -40,7 +40,8 @@ def proposed_spans(times: pd.Series) -> list[tuple[object, object]]:
     if len(share) < 3:
         return []
     second = min(max(int((share - 0.8).abs().argmin()), 1), len(share) - 2)
-    first, at = min(int((share - 0.6).abs().argmin()), second - 1), share.index
+    first = min(int((share - 0.6).abs().argmin()), second - 1)
+    at = share.index
     # The very first and last day would be two patients'.
     start, end = (each[:7] if isinstance(each, str) else each for each in (at[0], at[-1]))
     return [(start, at[first]), (at[first + 1], at[second]), (at[second + 1], end)]

@@ -12,13 +12,15 @@ from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.config import column_key
 
-STRETCH_CASES, STRETCHES = 50, 100
+STRETCH_CASES = 50
+STRETCHES = 100
 """The values on either side of a time are compared in stretches of 50 cases, or of a hundredth of all if more."""
 FEWEST_CASES = 20
 FEWEST_VALUES = 5
 LEAST_FACTOR = 1.5
 """Haemoglobin in g/dL is 1.6 times that in mmol/L."""
-SPREADS_APART, PLAIN_FACTOR = 3, 5
+SPREADS_APART = 3
+PLAIN_FACTOR = 5
 """A step must be three standard deviations, or else a factor of 5, as where a widely spread test changes by 10."""
 STANDARD_ERRORS = 6
 SPREAD_RATIO = 2.5

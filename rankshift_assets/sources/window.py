@@ -71,7 +71,8 @@ def date_only_signals(connection: duckdb.DuckDBPyConnection, rows: str) -> pd.Se
 
 
 def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], target: Path) -> None:
-    ids, names = pa.array(case_id.to_list()), pa.array(signals, pa.string())
+    ids = pa.array(case_id.to_list())
+    names = pa.array(signals, pa.string())
     kinds = {"case_id": ids.type, "hour": pa.float64(), "signal": pa.dictionary(pa.int16(), pa.string())}
     schema = pa.schema(kinds | {"value": pa.float64()})
     with pyarrow.parquet.ParquetWriter(target, schema, use_dictionary=["signal"], write_statistics=["case_id"]) as file:
@@ -89,7 +90,8 @@ def cut_to_windows(
 
     It has `key`, `time`, `value`, and `signal` as a position in `names`. A row counts in every window that holds it.
     """
-    in_order, ends = sorted(names), [limits.get(name, (None, None)) for name in names]
+    in_order = sorted(names)
+    ends = [limits.get(name, (None, None)) for name in names]
     signals = pd.DataFrame(ends, columns=["low", "high"], dtype=float).fillna({"low": -np.inf, "high": np.inf})
     tables = {
         "signals": signals.assign(signal=range(len(names)), rank=pd.Index(in_order).get_indexer(names).astype("int16")),

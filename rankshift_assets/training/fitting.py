@@ -52,7 +52,8 @@ def prepare_training(
     )
 
     def labelled(cases: pd.DataFrame) -> Labelled:
-        raw, weight = predictors.at(cases.index.to_numpy()), cases["weight"].to_numpy()
+        raw = predictors.at(cases.index.to_numpy())
+        weight = cases["weight"].to_numpy()
         inputs = preprocessor(raw.table, raw.hourly)
         return Labelled(
             inputs,
@@ -107,14 +108,17 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
     The fits of one process share `data`. A test holds the built-in learners to leaving it alone; a user's class gets
     a copy, and global random generators that no earlier fit has drawn from.
     """
-    train, validation = data.train, data.validation
+    train = data.train
+    validation = data.validation
     if algorithm.own:
-        train, validation = train.copy(), validation.copy()
+        train = train.copy()
+        validation = validation.copy()
         random.seed(seed)
         np.random.seed(seed)
     learner = algorithm.build(params, seed, threads)
     if (train.weight is not None or validation.weight is not None) and not learner.takes_weights():
-        train, validation = train.resampled(seed), validation.resampled(seed)
+        train = train.resampled(seed)
+        validation = validation.resampled(seed)
     # The limit reaches only libraries that are loaded, and scikit-learn brings its own.
     import sklearn.linear_model  # noqa: F401
 

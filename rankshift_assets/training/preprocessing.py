@@ -40,7 +40,8 @@ class Scaler:
 
     @classmethod
     def fit(cls, values: np.ndarray, patient: np.ndarray) -> "Scaler":
-        fitted, of_row = [], patient.repeat(np.prod(values.shape[1:-1], dtype=int))
+        fitted = []
+        of_row = patient.repeat(np.prod(values.shape[1:-1], dtype=int))
         for column in range(values.shape[-1]):
             known = pooled(values[..., column].astype(float).ravel(), of_row)
             known = known[~np.isnan(known)]
@@ -67,10 +68,13 @@ def _flags(table: pd.DataFrame) -> np.ndarray:
 
 def worth_an_indicator(table: pd.DataFrame, numbers: list[str], patient: np.ndarray) -> tuple[int, ...]:
     """Return the positions in `numbers` of those whose being missing says something that no other column says."""
-    flags, patterns, chosen = _flags(table), set(), []
+    flags = _flags(table)
+    patterns = set()
+    chosen = []
     for at, name in enumerate(numbers):
         missing = table[name].isna().to_numpy()
-        rarer_side, pattern = min(missing.sum(), (~missing).sum()), np.packbits(missing).tobytes()
+        rarer_side = min(missing.sum(), (~missing).sum())
+        pattern = np.packbits(missing).tobytes()
         if pattern not in patterns and is_common(missing, patient) and is_common(~missing, patient):
             patterns.add(pattern)
             differences = (flags != missing).sum(1)
@@ -85,7 +89,8 @@ def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
     patients = pd.Series(patient).groupby(column.to_numpy()).nunique()
     is_rare = column.map(patients) < FEWEST_PATIENTS
     if is_rare.all() or is_common(is_rare.to_numpy(), patient):
-        column, stand_in = column.mask(is_rare, RARE), RARE
+        column = column.mask(is_rare, RARE)
+        stand_in = RARE
     else:
         column = column[~is_rare]
         stand_in = column.mode()[0]
@@ -150,8 +155,12 @@ class Preprocessor:
         return codes
 
     def __call__(self, table: pd.DataFrame, hourly: np.ndarray | None = None) -> Inputs:
-        numbers, values, mask = rounded(table[self.numbers].to_numpy(float), self.dtype), None, None
+        numbers = rounded(table[self.numbers].to_numpy(float), self.dtype)
+        values = None
+        mask = None
         if hourly is not None and self.hourly_scaler is not None:
-            values, mask = self.hourly_scaler(hourly), ~np.isnan(hourly) & self.seen_signals
-        levels, missing = tuple(map(len, self.categories.values())), np.isnan(numbers[:, list(self.indicators)])
+            values = self.hourly_scaler(hourly)
+            mask = ~np.isnan(hourly) & self.seen_signals
+        levels = tuple(map(len, self.categories.values()))
+        missing = np.isnan(numbers[:, list(self.indicators)])
         return Inputs(self.scaler(numbers), self._codes(table), levels, values, mask, missing, self.indicators)

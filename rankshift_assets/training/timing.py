@@ -16,9 +16,12 @@ from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged
 from rankshift_assets.training import fitting, tuning
 
-FEW_CASES, SOME_CASES, MANY_CASES = 300, 1200, 6000
+FEW_CASES = 300
+SOME_CASES = 1200
+MANY_CASES = 6000
 MIN_SETTINGS = 3
-SHORT_ROUNDS, SHORT_TREES = 20, 5
+SHORT_ROUNDS = 20
+SHORT_TREES = 5
 TYPICAL_BEST_EPOCH = 0.25
 """Divided by the root of the learning rate."""
 TYPICAL_BEST_ROUND = 7.0
@@ -69,11 +72,14 @@ class FitTime:
 
 def fixed_and_per_row(sample_of: Callable[[int], Sample], fits: list[ShortFit], seconds: float) -> tuple[float, float]:
     """Time as many of `fits` as `seconds` allow, and at least three. Return the line of a whole fit's mean time."""
-    small, large = sample_of(FEW_CASES), sample_of(SOME_CASES)
+    small = sample_of(FEW_CASES)
+    large = sample_of(SOME_CASES)
     small.seconds_of(fits[0].params)  # The first fit loads the libraries.
     times = [(small.seconds_of(fits[0].params), large.seconds_of(fits[0].params))]
     if sum(times[0]) * MANY_CASES / SOME_CASES * MIN_SETTINGS < seconds and large.rows < sample_of(MANY_CASES).rows:
-        small, large, times = large, sample_of(MANY_CASES), []
+        small = large
+        large = sample_of(MANY_CASES)
+        times = []
         large.seconds_of(fits[0].params)  # Trees bin a sample once, for all its fits.
     for fit in fits[len(times) :]:
         if len(times) >= MIN_SETTINGS and np.sum(times) > seconds:
@@ -89,7 +95,10 @@ class Timer:
     """Times algorithms on one format of features. They share its samples."""
 
     def __init__(self, features: pd.DataFrame, hourly: np.ndarray | None, cohort: pd.DataFrame, threads: int) -> None:
-        self._features, self._hourly, self._cohort, self._threads = features, hourly, cohort, threads
+        self._features = features
+        self._hourly = hourly
+        self._cohort = cohort
+        self._threads = threads
         self._samples: dict[int, fitting.Prepared] = {}
 
     def _data(self, cases: int) -> fitting.Prepared:

@@ -86,10 +86,12 @@ def _proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
     (the linearised variance of a ratio, with patients as clusters). That of the mean over seeds is added, widened
     from the normal to Student's t.
     """
-    whole, seeds = part + rest, part.shape[1]
+    whole = part + rest
+    seeds = part.shape[1]
     if not whole.any():
         return WITHHELD
-    total, share = whole.sum() / seeds, part.sum() / (part.sum() + rest.sum())
+    total = whole.sum() / seeds
+    share = part.sum() / (part.sum() + rest.sum())
     error = (part - share * whole) / total
     variance = (error.mean(1) ** 2).sum()
     if seeds > 1:
@@ -104,10 +106,14 @@ class ConfusionTable:
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self.algorithm = rows["algorithm"].iloc[0]
-        self.risk, self.weight = rows["risk"].to_numpy(), rows["weight"].to_numpy()
+        self.risk = rows["risk"].to_numpy()
+        self.weight = rows["weight"].to_numpy()
         self.positive = rows["outcome"].to_numpy() == 1
-        (patient, patients), (seed, seeds) = pd.factorize(rows["patient_id"]), pd.factorize(rows["seed"])
-        self.cell, self.seeds, self.size = patient * len(seeds) + seed, len(seeds), len(patients) * len(seeds)
+        (patient, patients) = pd.factorize(rows["patient_id"])
+        (seed, seeds) = pd.factorize(rows["seed"])
+        self.cell = patient * len(seeds) + seed
+        self.seeds = len(seeds)
+        self.size = len(patients) * len(seeds)
 
     def _by_patient(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.cell, values, self.size).reshape(-1, self.seeds)
@@ -125,7 +131,8 @@ class ConfusionTable:
         if any(map(masking.is_small, self.counts(threshold).reshape(2, 2).sum(1))):
             return AlertRates(algorithm=self.algorithm, threshold=threshold)
         tp, fp, fn, tn = (self._by_patient(cell * self.weight) for cell in self._cells(threshold))
-        alert, counted = self.risk >= threshold, counted_as(self.weight)
+        alert = self.risk >= threshold
+        counted = counted_as(self.weight)
         workload = _proportion(self._by_patient(counted * alert), self._by_patient(counted * ~alert))
         return AlertRates(
             algorithm=self.algorithm,
@@ -182,11 +189,15 @@ def threshold_for(aim: Aim, target: float, cases: pd.DataFrame) -> float:
 
 def judge_alert(aim: Aim, target: float, threshold: float, table: ConfusionTable) -> ChosenAlert:
     """Return whether a threshold that was chosen on other cases meets its aim on those of `table`."""
-    rates, shortfall, least_shortfall = table.rates(threshold), np.nan, np.nan
+    rates = table.rates(threshold)
+    shortfall = np.nan
+    least_shortfall = np.nan
     if aim == "sensitivity":
-        shortfall, least_shortfall = target - rates.sensitivity.estimate, target - rates.sensitivity.high
+        shortfall = target - rates.sensitivity.estimate
+        least_shortfall = target - rates.sensitivity.high
     elif aim == "alerts_per_1000":
-        shortfall, least_shortfall = rates.alerts_per_1000.estimate - target, rates.alerts_per_1000.low - target
+        shortfall = rates.alerts_per_1000.estimate - target
+        least_shortfall = rates.alerts_per_1000.low - target
     result: AimResult | None = None if np.isnan(shortfall) else "met"
     if round(shortfall, 9) > 0:
         result = "clearly_missed" if least_shortfall > 0 else "missed"

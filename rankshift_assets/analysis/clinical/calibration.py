@@ -14,7 +14,8 @@ RISK_CLIP = 1e-6
 SPAN = 0.5
 """The share of the cases that each point of the curve is fitted to."""
 # For a ratio that should be 1: how far off its estimate must be, and how far the nearer end of its interval.
-RISKS_OFF, SLOPE_OFF = (1.25, 1.1), (1.43, 1.18)
+RISKS_OFF = (1.25, 1.1)
+SLOPE_OFF = (1.43, 1.18)
 
 
 class CalibrationCurve(Result):
@@ -38,7 +39,8 @@ def wilson_bounds(share: np.ndarray, variance: np.ndarray, unit_variance: np.nda
     spread = share * (1 - share)
     with np.errstate(invalid="ignore", divide="ignore"):
         pull = Z**2 * np.where(spread > 0, variance / spread, unit_variance)
-    middle, reach = share + pull / 2, np.sqrt(pull * spread + pull**2 / 4)
+    middle = share + pull / 2
+    reach = np.sqrt(pull * spread + pull**2 / 4)
     return ((middle - reach) / (1 + pull)).clip(0, share), ((middle + reach) / (1 + pull)).clip(share, 1)
 
 
@@ -52,7 +54,8 @@ def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
     if fit["patient_id"].nunique() < 2:
         return np.nan, np.nan  # One cluster gives no standard error.
     weight = (fit["weight"] / fit["weight"].mean()).to_numpy()
-    outcome, log_odds = fit["outcome"].to_numpy(), logit(fit["risk"].clip(RISK_CLIP, 1 - RISK_CLIP))
+    outcome = fit["outcome"].to_numpy()
+    log_odds = logit(fit["risk"].clip(RISK_CLIP, 1 - RISK_CLIP))
     one, other = (log_odds[outcome == value] for value in (0, 1))
     if slope and (one.max() <= other.min() or other.max() <= one.min()):
         return np.nan, np.nan  # The risks are constant or part the classes, and no slope is best.
@@ -87,9 +90,12 @@ def _local_lines(fit: pd.DataFrame, grid: np.ndarray) -> np.ndarray:
     patients of sum(l * residual) squared, and the second is sum(l squared).
     """
     fit = fit.sort_values("risk")
-    risk, outcome, patient = fit["risk"].to_numpy(), fit["outcome"].to_numpy(), pd.factorize(fit["patient_id"])[0]
+    risk = fit["risk"].to_numpy()
+    outcome = fit["outcome"].to_numpy()
+    patient = pd.factorize(fit["patient_id"])[0]
     case_weight = fit["weight"].to_numpy()
-    count, found = int(SPAN * len(risk)), np.full((3, len(grid)), np.nan)
+    count = int(SPAN * len(risk))
+    found = np.full((3, len(grid)), np.nan)
     starts = np.searchsorted((risk[:-count] + risk[count:]) / 2, grid)
     for at, (point, start) in enumerate(zip(grid, starts, strict=True)):
         near = slice(start, start + count)
@@ -117,7 +123,8 @@ def calibration_curve(rows: pd.DataFrame, grid: np.ndarray, *, with_band: bool) 
         return CalibrationCurve()
     with np.errstate(invalid="ignore", divide="ignore"):
         lines = np.array([_local_lines(fit, grid) for fit in fits])
-    curves, (variance, unit_variance) = lines[:, 0], lines[:, 1:].mean(0)
+    curves = lines[:, 0]
+    (variance, unit_variance) = lines[:, 1:].mean(0)
     if len(fits) > 1:
         variance += curves.var(0, ddof=1) / len(fits)
     observed = curves.mean(0).clip(0, 1)

@@ -76,7 +76,8 @@ def _decision_curve(rows: pd.DataFrame, grid: np.ndarray) -> DecisionCurve:
     The step from one point to the next would otherwise give the risk and the outcome of a single patient.
     """
     outcome, risk, weight = (rows[name].to_numpy() for name in ("outcome", "risk", "weight"))
-    known, seeds = risk[weight > 0], rows["seed"].nunique()
+    known = risk[weight > 0]
+    seeds = rows["seed"].nunique()
     thresholds: list[float] = []
     above_last = 0
     for threshold in grid[::-1]:

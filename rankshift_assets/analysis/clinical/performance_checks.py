@@ -21,7 +21,8 @@ from rankshift_assets.sources.censoring import effective_size, prevalence, rarer
 LARGE_FALL = 0.02
 LEAST_BENEFIT = 0.01
 """The least added net benefit that counts, as a share of a perfect model's net benefit."""
-PREVALENCE_RATIO, PREVALENCE_Z = 1.2, 2.58
+PREVALENCE_RATIO = 1.2
+PREVALENCE_Z = 2.58
 
 Fault = Literal["no_better_than_chance", "miscalibrated", "no_net_benefit", "worse_than_reference", "performance_fell"]
 
@@ -111,7 +112,8 @@ def against_references(rows: pd.DataFrame, scores: pd.DataFrame, measures: Metri
             both = pd.concat([known, known.assign(algorithm="reference", risk=known["score"])])
             (metrics,) = Bootstrap(both, measures).run(REFERENCE_RESAMPLES).values()
             auroc = metrics["auroc"]
-            ahead, (model, reference) = paired_difference(auroc, "model", auroc, "reference"), auroc.value
+            ahead = paired_difference(auroc, "model", auroc, "reference")
+            (model, reference) = auroc.value
             found.append(
                 ReferenceComparison(score=name, cases=len(cases), model=model, reference=reference, lead=ahead)
             )

@@ -30,7 +30,8 @@ PATIENTS = "Patients"
 MOST_SUBGROUP_RESAMPLES = 500
 SUBGROUP_METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
 FAMILY_WISE_RATE = 0.025
-LEAST_AUROC, FAIR_AUROC = 0.6, 0.7
+LEAST_AUROC = 0.6
+FAIR_AUROC = 0.7
 AUROC_SHORTFALL = 0.05
 """How far a group's AUROC may lie under the one that its risks imply."""
 FaultMetric = Literal["observed_over_expected", "auroc"]
@@ -80,7 +81,8 @@ class _Group:
 def _scores(rows: pd.DataFrame, measures: MetricSettings, resamples: int) -> dict[str, dict[str, Interval]]:
     ((design, resampled),) = Bootstrap(rows, measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES)).items()
     with_slope = design != RANDOM and censoring.rarer_class(rows.drop_duplicates("case_id")) >= FEW_EVENTS
-    scores, metrics = {}, [*SUBGROUP_METRICS, *(f"net_benefit_{cut:g}" for cut in measures.thresholds)]
+    scores = {}
+    metrics = [*SUBGROUP_METRICS, *(f"net_benefit_{cut:g}" for cut in measures.thresholds)]
     for algorithm, own in rows.groupby("algorithm"):
         scores[algorithm] = {metric: resampled[metric].interval_of(algorithm) for metric in metrics}
         if with_slope:
@@ -97,7 +99,8 @@ def _groups(rows: pd.DataFrame, level_of_case: pd.Series, measures: MetricSettin
     no_cases = masking.withheld(counts["cases"])
     no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
     for name in counts.index:
-        own, scores = rows[level == name], {}
+        own = rows[level == name]
+        scores = {}
         if censoring.can_be_scored(own.drop_duplicates("case_id"), masking.SMALLEST_COUNT):
             own = censoring.reweighted(own)  # A group may be censored more than its era is.
             scores = _scores(own, measures, resamples)
@@ -140,7 +143,8 @@ def _faults(groups: list[_Group]) -> Iterator[SubgroupFault]:
         degrees = censoring.rarer_class(group.rows.drop_duplicates("case_id")) - 1
         widening = special.stdtrit(degrees, 1 - FAMILY_WISE_RATE / (3 * len(groups))) / Z
         for algorithm, scores in group.scores.items():
-            ratio, auroc = scores["observed_over_expected"], scores["auroc"]
+            ratio = scores["observed_over_expected"]
+            auroc = scores["auroc"]
             failed: list[FaultMetric] = []
             root, low, high = np.sqrt(np.maximum([ratio.estimate, ratio.low, ratio.high], 0))
             reach = widening * (high - low) / 2
@@ -203,7 +207,9 @@ def measure_groups(
     groupings: list[tuple[pd.DataFrame, pd.Series]], measures: MetricSettings, resamples: int, thresholds: Thresholds
 ) -> Subgroups:
     """Score the groups of each pair: one design's test rows, and each case's level by its id."""
-    scores, alerts, scored_latest = [], [], []
+    scores = []
+    alerts = []
+    scored_latest = []
     for rows, column in groupings:
         groups = list(_groups(rows, column, measures, resamples))
         scores += [group.published for group in groups]

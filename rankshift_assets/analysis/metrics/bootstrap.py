@@ -13,7 +13,8 @@ from rankshift_assets.engine.results import Real, Result
 RESAMPLES_AT_ONCE = 50
 REFERENCE_RESAMPLES = 500
 """For a reference score, which is not ranked."""
-PATIENTS_DRAWN, EVENTS_DRAWN = 20_000, 2_000
+PATIENTS_DRAWN = 20_000
+EVENTS_DRAWN = 2_000
 """The least that the bootstrap's sample of a large cohort holds: of patients, and of each class in each design."""
 POOL_BELOW_SEEDS = 5
 ERRATIC = 8
@@ -106,7 +107,8 @@ def interval(value: float, draws: np.ndarray) -> Interval:
 
 def paired_difference(ahead: Estimates, one: str, behind: Estimates, other: str) -> Interval:
     """Return how far `one`, as scored in `ahead`, leads `other` as scored in `behind`."""
-    first, second = ahead.algorithms.index(one), behind.algorithms.index(other)
+    first = ahead.algorithms.index(one)
+    second = behind.algorithms.index(other)
     return interval(ahead.value[first] - behind.value[second], ahead.draws[:, first] - behind.draws[:, second])
 
 
@@ -154,7 +156,8 @@ class _TestSet:
         risks = rows.pivot(index="case_id", columns=["algorithm", "seed"], values="risk").sort_index(axis=1)
         cases = rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index]
         self.algorithms = list(risks.columns.unique("algorithm"))
-        self.patient, self.outcome = patients.get_indexer(cases["patient_id"]), cases["outcome"].to_numpy()
+        self.patient = patients.get_indexer(cases["patient_id"])
+        self.outcome = cases["outcome"].to_numpy()
         weight = cases["weight"].to_numpy()
         self.classes = [self.patient[(self.outcome == value) & (weight > 0)] for value in (0, 1)]
         self.scorers = [
@@ -178,7 +181,8 @@ class Bootstrap:
     def __init__(self, test: pd.DataFrame, measures: MetricSettings, seed: int = 0) -> None:
         self.patients = pd.Index(test["patient_id"].unique()).sort_values()
         self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in test.groupby("design")}
-        self.rng, self.redrawn = np.random.default_rng(seed), 0
+        self.rng = np.random.default_rng(seed)
+        self.redrawn = 0
         rarest = min(len(members) for each in self.sets.values() for members in each.classes)
         share = max(PATIENTS_DRAWN / len(self.patients), EVENTS_DRAWN / max(rarest, 1))
         self._sample: Bootstrap | None = None
@@ -205,7 +209,8 @@ class Bootstrap:
             own, its = (each._means(np.ones((len(each.patients), 1))) for each in (self, sample))
             scale = np.sqrt(len(sample.patients) / len(self.patients))
             return {key: own[key] + scale * (draws - its[key]) for key, draws in sample._draws(resamples).items()}
-        blocks, weights = [], self._weights()
+        blocks = []
+        weights = self._weights()
         for done in range(0, resamples, RESAMPLES_AT_ONCE):
             block = np.array([next(weights) for _ in range(min(RESAMPLES_AT_ONCE, resamples - done))], float).T.copy()
             blocks.append(self._means(block))
@@ -216,7 +221,8 @@ class Bootstrap:
         of_patients = self._draws(resamples)
         resampled: BootstrapDraws = {}
         for design, test in self.sets.items():
-            resampled[design], noise_seed = {}, self.rng.integers(2**32)
+            resampled[design] = {}
+            noise_seed = self.rng.integers(2**32)
             for metric, values in test.score(np.ones((len(self.patients), 1))).items():
                 # One seed for all metrics, so that asking for another threshold changes no other interval.
                 by_seed = values[..., 0]

@@ -82,7 +82,8 @@ class Scorer:
     def __init__(
         self, outcome: np.ndarray, risk: np.ndarray, measures: MetricSettings, weight: np.ndarray | None = None
     ) -> None:
-        self.measures, positive = measures, outcome == 1
+        self.measures = measures
+        positive = outcome == 1
         weight = np.ones(len(risk)) if weight is None else weight
         levels = np.unique(-risk[positive])
         self.n_levels = len(levels)
@@ -102,9 +103,14 @@ class Scorer:
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Return each metric as (sets,), from (cases, sets) weights. Every set must weight both classes."""
         hits, misses, tied = np.split(self.tally @ weights, [self.n_levels, 2 * self.n_levels + 1])
-        true, false = hits.cumsum(0), misses.cumsum(0)
-        positives, negatives, false = true[-1], false[-1], false[:-1]
-        gained, cases, reference = hits * true, positives + negatives, self.measures.reference_prevalence
+        true = hits.cumsum(0)
+        false = misses.cumsum(0)
+        positives = true[-1]
+        negatives = false[-1]
+        false = false[:-1]
+        gained = hits * true
+        cases = positives + negatives
+        reference = self.measures.reference_prevalence
 
         def average_precision(weighted_false: np.ndarray) -> np.ndarray:
             return (gained / np.maximum(true + weighted_false, 1e-300)).sum(0) / positives

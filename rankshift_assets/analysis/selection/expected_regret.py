@@ -19,7 +19,8 @@ from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.engine.results import Result
 from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
 
-PICK_RESAMPLES, INNER_RESAMPLES = 400, 100
+PICK_RESAMPLES = 400
+INNER_RESAMPLES = 100
 OUT_OF_THE_RUNNING = 3
 """A gap that is so many standard errors below 0 cannot be the largest, and the lower bound is not widened for it."""
 
@@ -123,7 +124,8 @@ def regret_of(algorithm: str, merit: Estimates) -> Regret:
 
 def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
     """The difference of two designs' regrets, from their gaps on the same resamples of the same patients."""
-    estimate, best = regret_bounds(random).estimate - regret_bounds(temporal).estimate, random.value.argmax()
+    estimate = regret_bounds(random).estimate - regret_bounds(temporal).estimate
+    best = random.value.argmax()
     errors = (random.draws - random.value - temporal.draws + temporal.value)[:, best]
     lower, upper = (estimate + np.quantile(errors, [1 - CONFIDENCE, CONFIDENCE])).round(DIGITS)
     return ExcessRegret(estimate=estimate, lower=min(lower, estimate), upper=max(upper, estimate))

@@ -39,7 +39,8 @@ def forward_designs(table: pd.DataFrame) -> list[str]:
 
     So that no time counts twice, rolling splits serve only in place of forward periods, and not inside the test era.
     """
-    designs, tested = designs_in(table), table[table["split"] == "test"]
+    designs = designs_in(table)
+    tested = table[table["split"] == "test"]
     in_test_era = tested["case_id"].isin(tested["case_id"][tested["design"] == TEMPORAL])
     overlap = in_test_era.groupby(tested["design"]).mean()
     rolling = [name for name in names_of_kind(designs, DesignKind.ROLLING) if overlap[name] <= 0.5]
@@ -82,7 +83,8 @@ def weighted_mean(parts: list[Estimates], weights: Sequence[float]) -> Estimates
     def mean(arrays: list[np.ndarray]) -> np.ndarray:
         return np.average(arrays, 0, weights)
 
-    noise, by_seed = mean([part.seed_error for part in parts]), np.empty((0, 0))
+    noise = mean([part.seed_error for part in parts])
+    by_seed = np.empty((0, 0))
     without_noise = mean([part.draws for part in parts]) - noise
     if len(parts) > 1 and len({part.by_seed.shape for part in parts}) == 1:
         by_seed = mean([part.by_seed for part in parts])

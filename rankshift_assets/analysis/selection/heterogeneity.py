@@ -38,7 +38,8 @@ def pooled_score(scores: Sequence[Interval], metric: str) -> PooledScore | None:
         return None
     with np.errstate(divide="ignore", invalid="ignore"):
         found = combine_effects(effect, ((high - low) / (2 * Z)) ** 2, method_re="pm", use_t=True)
-    mean, error = found.mean_effect_re, max(found.sd_eff_w_re, found.sd_eff_w_re_hksj)
+    mean = found.mean_effect_re
+    error = max(found.sd_eff_w_re, found.sd_eff_w_re_hksj)
     reach = stdtrit(count - 1, 0.975) * error
     spread = stdtrit(count - 2, 0.975) * np.sqrt(error**2 + max(found.tau2, 0))
     return PooledScore(

@@ -33,7 +33,8 @@ def _p_value(observed: float, under_null: np.ndarray) -> float:
 
 def bootstrap_screen(random: Estimates, temporal: Estimates) -> float:
     """Return the p-value of the largest standardised change in a gap. It also reacts to unequal training sizes."""
-    moved, draws = gaps(temporal.value) - gaps(random.value), gaps(temporal.draws) - gaps(random.draws)
+    moved = gaps(temporal.value) - gaps(random.value)
+    draws = gaps(temporal.draws) - gaps(random.draws)
     se = draws.std(0, ddof=1).round(DIGITS)
     return _p_value(standardised(np.abs(moved), se).max(), standardised(np.abs(draws - moved), se).max(1))
 

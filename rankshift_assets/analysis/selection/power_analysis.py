@@ -15,8 +15,11 @@ from rankshift_assets.engine.results import Result
 
 MULTIPLES = (1.5, 2, 3, 5, 10, 20, 50)
 # The supposed models behind the estimate before a run: an AUROC of 0.8, and scores that are alike or less so.
-DISTANCE, CORRELATIONS = 1.19, (0.98, 0.85)
-SUPPOSED_POSITIVES, MOST_SUPPOSED_CASES, SUPPOSED_RESAMPLES = 500, 50_000, 200
+DISTANCE = 1.19
+CORRELATIONS = (0.98, 0.85)
+SUPPOSED_POSITIVES = 500
+MOST_SUPPOSED_CASES = 50_000
+SUPPOSED_RESAMPLES = 200
 
 Limit = Literal["seeds", "cases", "trend"]
 
@@ -75,10 +78,12 @@ def power_analysis(gaps: Estimates, margin: float, seeds: int, positives: int) -
 
 def detectable_gaps(metric: str, cases: int, positives: int, algorithms: int) -> tuple[float, float]:
     """The smallest gap that could be shown, between supposed models that are much alike and between less alike ones."""
-    prevalence, rng = positives / cases, np.random.default_rng(0)
+    prevalence = positives / cases
+    rng = np.random.default_rng(0)
     count = min(round(SUPPOSED_POSITIVES / min(prevalence, 1 - prevalence)), MOST_SUPPOSED_CASES)
     outcome = (np.arange(count) < min(max(prevalence * count, 10), count - 10)).astype(int)
-    weights, shared = rng.exponential(size=(count, SUPPOSED_RESAMPLES)), rng.normal(size=count)
+    weights = rng.exponential(size=(count, SUPPOSED_RESAMPLES))
+    shared = rng.normal(size=count)
 
     def scores(correlation: float) -> np.ndarray:
         noise = math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * rng.normal(size=count)

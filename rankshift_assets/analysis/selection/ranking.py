@@ -133,7 +133,8 @@ def tau_b(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
     With a and b the signs of each pair's gap on the two sides, it is sum(a * b) / sqrt(sum(a^2) * sum(b^2)).
     """
-    a, b = np.sign(gaps(one)), np.sign(gaps(other))
+    a = np.sign(gaps(one))
+    b = np.sign(gaps(other))
     with np.errstate(invalid="ignore"):
         return (a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
 

@@ -172,12 +172,14 @@ def contenders_for_best(judged: list[AlgorithmResult]) -> list[str]:
 
 
 def _fitness(given: AnalysisInputs, changed: PerformanceComparison, algorithm: str) -> PerformanceChecks:
-    latest, scores = given.resampled[given.target], given.reference_scores
+    latest = given.resampled[given.target]
+    scores = given.reference_scores
     clinical = next(row for row in given.clinical if (row.design, row.algorithm) == (given.target, algorithm))
     benefits = {
         cut: latest[f"net_benefit_{cut:g}"].interval_of(algorithm).estimate for cut in given.measures.thresholds
     }
-    rows, plain = given.test_rows(given.target), MetricSettings(given.measures.reference_prevalence)
+    rows = given.test_rows(given.target)
+    plain = MetricSettings(given.measures.reference_prevalence)
     return PerformanceChecks(
         algorithm=algorithm,
         prevalence=clinical.prevalence,
@@ -233,7 +235,8 @@ def findings_on(
     changed = PerformanceComparison(
         given.predictions, MetricSettings(given.measures.reference_prevalence), given.resamples, curves
     )
-    best, algorithms = _fitness(given, changed, candidates[0]), [each.algorithm for each in judged]
+    best = _fitness(given, changed, candidates[0])
+    algorithms = [each.algorithm for each in judged]
     no_less_fit = (
         name
         for name in _by_simplicity(candidates)
@@ -260,7 +263,8 @@ def recommend(given: AnalysisInputs, evidence: SelectionEvidence, verdict: Verdi
     judged = algorithm_results(forecast, given.resampled[TEMPORAL][metric], metric)
     prevalence = sum(forecast.weights[size.design] * size.prevalence for size in forecast.sizes)
     lead = sign(metric) * (judged[0].score.estimate - chance_level(metric, prevalence))
-    missed, unsettled = regret_bounds(evidence.gaps(RANDOM, CAUGHT, picked_by=metric).times(1000)), None
+    missed = regret_bounds(evidence.gaps(RANDOM, CAUGHT, picked_by=metric).times(1000))
+    unsettled = None
     if verdict.result == "inconclusive":
         seeds = given.test_rows(TEMPORAL)["seed"].nunique()
         unsettled = power_analysis(evidence.gaps(RANDOM, metric), verdict.margin, seeds, verdict.positives)

@@ -99,7 +99,8 @@ def share_won(draws: np.ndarray) -> np.ndarray:
 
 def rank_intervals(estimates: Estimates, design: str) -> list[RankInterval]:
     """Each algorithm's rank with its interval, and whether it is in the best set (Hsu's comparisons with the best)."""
-    share, rank = share_won(estimates.draws), pd.Series(-estimates.value).rank()
+    share = share_won(estimates.draws)
+    rank = pd.Series(-estimates.value).rank()
     rows = []
     for at, algorithm in enumerate(estimates.algorithms):
         standing = PairwiseGaps.of(algorithm, estimates)

@@ -31,7 +31,8 @@ from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 
-RESAMPLES_OF_A_GROUP, SEED_DRAWS = 200, 20_000
+RESAMPLES_OF_A_GROUP = 200
+SEED_DRAWS = 20_000
 
 
 class Fold(Result):
@@ -124,7 +125,8 @@ class SiteMeans:
 
     def _se_of_gaps(self, at: int) -> np.ndarray:
         """Return the gaps' jackknife SE over groups, or the patients' own if larger: groups can agree by luck."""
-        gaps, count = np.array([group.value - group.value[at] for group in self.groups]), len(self.groups)
+        gaps = np.array([group.value - group.value[at] for group in self.groups])
+        count = len(self.groups)
         moves = (self.weights / (1 - self.weights))[:, None] * (gaps - self.weights @ gaps)
         between = (moves**2).sum(0) * (count - 1) / count
         of_patients = [(group.case_error - group.case_error[:, [at]]).var(0, ddof=1) for group in self.groups]
@@ -137,14 +139,16 @@ class SiteMeans:
         noise = seed_noise(by_seed, SEED_DRAWS, np.random.default_rng(0))
         if self.size_gain:
             noise = noise + self.size_gain.draws - self.size_gain.value
-        gap, se = np.delete(self.value - self.value[at], at), np.delete(self._se_of_gaps(at), at)
+        gap = np.delete(self.value - self.value[at], at)
+        se = np.delete(self._se_of_gaps(at), at)
         seed_error = np.delete(noise - noise[:, [at]], at, axis=1)
 
         def reach(level: float) -> np.ndarray:
             of_sites = stdtrit(max(self.effective_groups - 1, 1), level) * se
             return np.hypot(of_sites, np.quantile(seed_error, level, axis=0)).round(DIGITS)
 
-        for_all, nearest = reach(1 - (1 - CONFIDENCE) / len(gap)), gap.argmax()
+        for_all = reach(1 - (1 - CONFIDENCE) / len(gap))
+        nearest = gap.argmax()
         return Regret(
             estimate=max(0.0, gap.max()),
             lower=max(0.0, (gap - for_all).max()),
@@ -159,11 +163,15 @@ def groups_of_sites(cases: pd.DataFrame) -> dict[str, int]:
     known = pd.DataFrame({value: (cases["outcome"] == value) & (cases["weight"] > 0) for value in (0, 1)})
     counts = known.groupby(cases["site"]).sum()
     largest_first = counts.min(axis=1).sort_values(ascending=False, kind="stable").index
-    groups, full, held = {}, 0, np.zeros(2)
+    groups = {}
+    full = 0
+    held = np.zeros(2)
     for site in largest_first:
-        groups[site], held = full, held + counts.loc[site].to_numpy()
+        groups[site] = full
+        held = held + counts.loc[site].to_numpy()
         if held.min() >= FEWEST_OF_A_CLASS:
-            full, held = full + 1, np.zeros(2)
+            full = full + 1
+            held = np.zeros(2)
     # What is left over joins the last full group.
     return {site: min(group, max(full - 1, 0)) for site, group in groups.items()}
 
@@ -209,7 +217,8 @@ def _verdict(means: SiteMeans, pick: str, metric: str, margin: float) -> SiteVer
 
 
 def _fold(design: str, rows: pd.DataFrame, measures: MetricSettings, metric: str) -> Fold:
-    own, cases = seed_scores(reweighted(rows), measures), rows.drop_duplicates("case_id")
+    own = seed_scores(reweighted(rows), measures)
+    cases = rows.drop_duplicates("case_id")
     scores = own.pivot_table(index="algorithm", columns="metric", values="value", dropna=False)[list(SUBGROUP_METRICS)]
     return Fold(
         design=design,
@@ -225,14 +234,17 @@ def _by_site(
     fold: pd.DataFrame, measures: MetricSettings, resamples: int, metric: str, pick: str, rival: str | None
 ) -> list[SiteScores]:
     """Score each site of a fold. Sites with only a few cases share a row, as their names could identify patients."""
-    design, cases = fold["design"].iloc[0], fold.drop_duplicates("case_id")
+    design = fold["design"].iloc[0]
+    cases = fold.drop_duplicates("case_id")
     name = fold["site"].mask(fold["site"].map(cases["site"].value_counts()) < masking.SMALLEST_COUNT, masking.OTHER)
     counts = cases["outcome"].groupby(name[cases.index]).agg(cases="size", positives="sum")
-    negatives, no_cases = counts["cases"] - counts["positives"], masking.withheld(counts["cases"])
+    negatives = counts["cases"] - counts["positives"]
+    no_cases = masking.withheld(counts["cases"])
     no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
     found = []
     for site, rows in fold.groupby(name):
-        scores, ahead = {}, None
+        scores = {}
+        ahead = None
         if can_be_scored(rows.drop_duplicates("case_id"), masking.SMALLEST_COUNT):
             resampled = Bootstrap(reweighted(rows), measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES))[design]
             merit = resampled[metric].times(sign(metric))
@@ -274,7 +286,9 @@ def evaluate_sites(
     resamples: int,
 ) -> Sites:
     """Judge the pick across sites, without the patients on whom it was made, and describe all folds and sites."""
-    design, split, measures = predictions["design"], predictions["split"], MetricSettings(prevalence(cohort))
+    design = predictions["design"]
+    split = predictions["split"]
+    measures = MetricSettings(prevalence(cohort))
     designs = names_of_kind(designs_in(predictions), DesignKind.SITE)
     rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort).merge(
         cohort[["case_id", "site"]]
@@ -283,7 +297,8 @@ def evaluate_sites(
     curves = LearningCurves.of(predictions, measures, SEED_DRAWS)
     means = site_means(rows[~rows["patient_id"].isin(picked_on)], metric, measures, curves)
     verdict = _verdict(means, pick, metric, margin) if means else None
-    folds, by_site = [], []
+    folds = []
+    by_site = []
     for name in designs:
         fold = rows[rows["design"] == name]
         folds.append(_fold(name, fold, measures, metric))

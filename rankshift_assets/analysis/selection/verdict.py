@@ -120,7 +120,8 @@ def _by_period(evidence: SelectionEvidence, metric: str, margin: float) -> list[
 
 def of_the_two_splits(ranking: Ranking, resampled: BootstrapDraws) -> Json:
     """The fields of a verdict that describe the two compared test splits."""
-    metric, on_gaps = ranking.metric, gap_metric(ranking.metric)
+    metric = ranking.metric
+    on_gaps = gap_metric(ranking.metric)
     ranks = {
         design: rank_intervals(resampled[design][metric].times(sign(metric)), design) for design in ranking.compared
     }
@@ -150,8 +151,10 @@ def all_verdicts(
 
     The algorithms are judged as fitted under the forward designs: the random design's models saw later patients.
     """
-    metric, margin = ranking.metric, margin or default_margin(ranking.metric)
-    test, picking = frame_of(ranking.scores), frame_of(ranking.validation_scores or ranking.scores)
+    metric = ranking.metric
+    margin = margin or default_margin(ranking.metric)
+    test = frame_of(ranking.scores)
+    picking = frame_of(ranking.validation_scores or ranking.scores)
     judged = forward_test_rows(predictions).drop_duplicates("case_id")
     latest = {design: evidence.gaps(design, metric, period=evidence.forecast.latest) for design in evidence.splits}
     primary = _metric_verdict(evidence, picking, metric, margin)

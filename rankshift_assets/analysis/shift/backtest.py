@@ -81,7 +81,8 @@ class Recalibration:
     @classmethod
     def fit(cls, cases: pd.DataFrame) -> "Recalibration":
         """Fit a weighted logistic regression of `outcome` on the log odds of `risk`. The slope stays positive."""
-        terms, happened = np.column_stack([np.ones(len(cases)), _log_odds(cases["risk"])]), cases["outcome"].to_numpy()
+        terms = np.column_stack([np.ones(len(cases)), _log_odds(cases["risk"])])
+        happened = cases["outcome"].to_numpy()
         # The weights sum to the effective size, so that the test of the slope does not count cases that are not there.
         weight = cases["weight"].to_numpy() * cases["weight"].sum() / (cases["weight"] ** 2).sum()
 
@@ -109,12 +110,15 @@ def _one_period(
 ) -> tuple[BacktestPeriod, pd.DataFrame]:
     risks: dict[str, np.ndarray | None] = dict.fromkeys(STRATEGIES, period["risk"].to_numpy())
     learnt_from: dict[str, int | None] = dict.fromkeys(STRATEGIES[1:], 0)
-    fresh, line = past[past["era"] != "train"], None
+    fresh = past[past["era"] != "train"]
+    line = None
     # Until enough new outcomes are known, every strategy keeps the model that it has.
     if rarer_class(fresh) >= FEWEST_OF_A_CLASS:
-        recent, window = most_recent(fresh, len(period) / 2), most_recent(past, WINDOW_SHARE * len(past))
+        recent = most_recent(fresh, len(period) / 2)
+        window = most_recent(past, WINDOW_SHARE * len(past))
         line = Recalibration.fit(recent)
-        risks["recalibrate"], risks["refit"] = line(period["risk"]), _refitted(refitter, past, period, seed)
+        risks["recalibrate"] = line(period["risk"])
+        risks["refit"] = _refitted(refitter, past, period, seed)
         risks["window"] = _refitted(refitter, window, period, seed) if len(window) < len(past) else None
         sizes = {"recalibrate": len(recent), "refit": len(past), "window": len(window)}
         learnt_from = {name: None if risks[name] is None else size for name, size in sizes.items()}
@@ -149,7 +153,8 @@ def run_backtest(
     `cohort` also holds the temporal model's `risk`, past the training era. The rows are case_id, patient_id, outcome,
     weight, design, strategy and risk. A strategy must have every period.
     """
-    periods, dated = periods_of(cohort[cohort["era"] == "test"]), pd.api.types.is_datetime64_any_dtype(cohort["time"])
+    periods = periods_of(cohort[cohort["era"] == "test"])
+    dated = pd.api.types.is_datetime64_any_dtype(cohort["time"])
     reason = "no_delay" if delay is None and has_horizon(cohort) else _why_not(cohort, periods, delay or 0)
     delay = delay or 0
     about = Backtest(algorithm=refitter.algorithm.name, delay=delay, delay_in_days=dated)

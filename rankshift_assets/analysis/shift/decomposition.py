@@ -18,7 +18,9 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
 from rankshift_assets.engine.results import Result
 from rankshift_assets.sources.censoring import effective_size, prevalence
 
-RESAMPLES, FOLDS, MOST_TO_LEARN_FROM = 400, 3, 30_000
+RESAMPLES = 400
+FOLDS = 3
+MOST_TO_LEARN_FROM = 30_000
 LEAST_SHARED = 1 / 3
 """With less, those who are shared are often just those who lack the telling test, and stand for neither era."""
 FEWEST_EFFECTIVE = 15
@@ -54,7 +56,8 @@ class ShiftDecomposition:
 
 def bayesian_bootstrap_weights(patient_id: pd.Series, resamples: int, seed: int = 0) -> Iterator[np.ndarray]:
     """Yield (cases, resamples) weights from the Bayesian bootstrap of patients, in which no class can go missing."""
-    patient, rng = pd.factorize(patient_id)[0], np.random.default_rng(seed)
+    patient = pd.factorize(patient_id)[0]
+    rng = np.random.default_rng(seed)
     for _ in range(resamples // RESAMPLES_AT_ONCE):
         yield rng.exponential(size=(patient.max() + 1, RESAMPLES_AT_ONCE))[patient]
 
@@ -71,8 +74,10 @@ def _odds_of_being_later(table: pd.DataFrame, later: np.ndarray, patient_id: pd.
 
     matrix = np.column_stack([_as_numbers(column) for _, column in table.items()])
     is_code = [not pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
-    patient, rng = pd.factorize(patient_id)[0], np.random.default_rng(0)
-    fold, odds = rng.permutation(patient.max() + 1)[patient] % FOLDS, np.zeros(len(later))
+    patient = pd.factorize(patient_id)[0]
+    rng = np.random.default_rng(0)
+    fold = rng.permutation(patient.max() + 1)[patient] % FOLDS
+    odds = np.zeros(len(later))
     for number in range(FOLDS):
         learnt = rng.permutation(np.flatnonzero(fold != number))[:MOST_TO_LEARN_FROM]
         if 0 < later[learnt].mean() < 1:
@@ -98,7 +103,8 @@ class _EraModel:
 
         balance = np.where(later, 0.5 / later.mean(), 0.5 / (1 - later.mean()))
         model = LogisticRegression(max_iter=1000).fit(terms, later, sample_weight=balance)
-        self.terms, self.odds = np.column_stack([np.ones(len(terms)), terms]), model.decision_function(terms)
+        self.terms = np.column_stack([np.ones(len(terms)), terms])
+        self.odds = model.decision_function(terms)
         chance = expit(self.odds)
         curvature = (self.terms.T * balance * chance * (1 - chance)) @ self.terms + np.eye(self.terms.shape[1])
         self.influence = np.linalg.solve(curvature, self.terms.T * balance * (later - chance))
@@ -132,7 +138,8 @@ def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> ShiftDecomposition:
     before, after = (scorer_of(cases[side], MetricSettings(prevalence(cases))) for side in (~later, later))
 
     def change(weights: np.ndarray) -> np.ndarray:
-        early, late = before(weights[~later]), after(weights[later])
+        early = before(weights[~later])
+        late = after(weights[later])
         return np.array([late[metric] - early[metric] for metric in METRICS])
 
     def to_shared(weights: np.ndarray) -> np.ndarray:
@@ -141,7 +148,8 @@ def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> ShiftDecomposition:
 
     def parts(weights: np.ndarray) -> np.ndarray:
         """Return the total, case mix and concept as (metrics, parts, sets)."""
-        total, concept = change(weights), change(to_shared(weights))
+        total = change(weights)
+        concept = change(to_shared(weights))
         return np.stack([total, total - concept, concept], axis=1)
 
     ones = np.ones((len(cases), 1))

@@ -17,13 +17,20 @@ LEVEL = 0.01
 """Of the chi-squared test, over all predictors together."""
 LEAST_EFFECT = 0.1
 """The effect size from which a drift counts, as is usual for a standardised difference."""
-LEAST_SHARE, LEAST_EXPECTED, MOST_LEFT = 0.05, 20, 0.2
+LEAST_SHARE = 0.05
+LEAST_EXPECTED = 20
+MOST_LEFT = 0.2
 """A predictor has vanished if it had this share, would be expected in so many later cases, and keeps at most this."""
-NO_CHANCE, OUTSIDE, FEWEST_FOR_A_RANGE = 0.001, 0.02, 50
+NO_CHANCE = 0.001
+OUTSIDE = 0.02
+FEWEST_FOR_A_RANGE = 50
 BEYOND_DOUBT = 1e-6
 """The level of the test by which a batch is refused. It is made for each of up to thousands of predictors."""
-FEWEST_OF_A_BATCH, NEXT_TO_NONE, NEXT_TO_ALL = 20, 0.1, 0.99
-VALUE, MISSING = "value", "share missing"
+FEWEST_OF_A_BATCH = 20
+NEXT_TO_NONE = 0.1
+NEXT_TO_ALL = 0.99
+VALUE = "value"
+MISSING = "share missing"
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,8 @@ def _binned_change(column: pd.Series, later: np.ndarray) -> tuple[float, float, 
         bins = masking.common_levels(column).cat.codes.to_numpy()
     counts = np.array([np.bincount(bins[side], minlength=bins.max() + 1) for side in (~later, later)])
     counts = counts[:, counts.any(0)]
-    shares, expected = counts / counts.sum(1, keepdims=True), np.outer(counts.sum(1), counts.sum(0)) / len(bins)
+    shares = counts / counts.sum(1, keepdims=True)
+    expected = np.outer(counts.sum(1), counts.sum(0)) / len(bins)
     p_value = chdtrc(max(counts.shape[1] - 1, 1), ((counts - expected) ** 2 / expected).sum())
     effect_size = 2 * np.arccos(min(np.sqrt(shares[0] * shares[1]).sum(), 1))
     return np.abs(shares[1] - shares[0]).sum() / 2, effect_size, p_value
@@ -76,7 +84,8 @@ def _standardised_difference(column: pd.Series, later: np.ndarray) -> float:
     early, late = (column[side].dropna().astype(float) for side in (~later, later))
     if min(len(early), len(late)) < masking.SMALLEST_COUNT:
         return 0.0
-    difference, spread = late.mean() - early.mean(), np.sqrt((early.var() + late.var()) / 2)
+    difference = late.mean() - early.mean()
+    spread = np.sqrt((early.var() + late.var()) / 2)
     if not spread:
         return float(np.sign(difference) * np.inf) if difference else 0.0
     return difference / spread
@@ -161,7 +170,8 @@ class BatchDrift:
     @property
     def coverage_changed(self) -> bool:
         """Whether the share of known values moved sharply, and by more than so few cases could by chance."""
-        cases, before = len(self.missing), self.profile.known
+        cases = len(self.missing)
+        before = self.profile.known
         if abs(self.known / cases - before) < SHARP_CHANGE:
             return False
         return min(bdtr(self.known, cases, before), bdtr(cases - self.known, cases, 1 - before)) < NO_CHANCE
@@ -169,7 +179,8 @@ class BatchDrift:
     @property
     def has_vanished(self) -> bool:
         """Whether next to none of a batch have a value, where training had too few gaps to learn from."""
-        cases, before = len(self.missing), self.profile.known
+        cases = len(self.missing)
+        before = self.profile.known
         return cases >= FEWEST_OF_A_BATCH and before >= NEXT_TO_ALL and self.known <= NEXT_TO_NONE * cases
 
     def _is_more_unusual(self, least: float, level: float) -> bool:
@@ -177,7 +188,8 @@ class BatchDrift:
         return count > least * self.known and bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
 
     def summary(self) -> InputDrift:
-        cases, profile = len(self.missing), self.profile
+        cases = len(self.missing)
+        profile = self.profile
         findings: dict[Any, bool] = {
             "vanished": self.has_vanished,
             "recoded": self.is_recoded(BEYOND_DOUBT),
@@ -219,7 +231,8 @@ class TrainingProfile(Result):
     @classmethod
     def of(cls, column: pd.Series, patient: np.ndarray, levels: list[str] | None = None) -> "TrainingProfile":
         is_known = column.notna().to_numpy()
-        known, values = 1 if is_known.all() else masking.to_ten_cases(is_known.mean(), len(column)), column[is_known]
+        known = 1 if is_known.all() else masking.to_ten_cases(is_known.mean(), len(column))
+        values = column[is_known]
 
         def share_outside(inside: pd.Series) -> float:
             return max(OUTSIDE, masking.to_ten_cases(1 - inside.mean(), len(values))) if len(values) else OUTSIDE
@@ -229,16 +242,19 @@ class TrainingProfile(Result):
         if not pd.api.types.is_numeric_dtype(column) or len(pd.unique(patient[is_known])) < FEWEST_FOR_A_RANGE:
             return cls(predictor=column.name, known=known)
         low, high = np.quantile(pooled(values.to_numpy(float), patient[is_known]), [OUTSIDE / 2, 1 - OUTSIDE / 2])
-        outside, plausible = share_outside(values.between(low, high)), _widened(values, low, high)
+        outside = share_outside(values.between(low, high))
+        plausible = _widened(values, low, high)
         return cls(predictor=column.name, known=known, usual=(low, high), plausible=plausible, outside=outside)
 
     def compare(self, values: np.ndarray) -> BatchDrift:
         """Compare new values with training. A missing one is NaN, or among categories the empty text."""
         if values.dtype == object:
-            missing, known = values == "", {"", *(self.levels or ())}
+            missing = values == ""
+            known = {"", *(self.levels or ())}
             unknown = np.array([value not in known for value in values], bool) & (self.levels is not None)
             return BatchDrift(self, missing, unknown, unknown)
-        usual, plausible = self.usual or (-np.inf, np.inf), self.plausible or (-np.inf, np.inf)
+        usual = self.usual or (-np.inf, np.inf)
+        plausible = self.plausible or (-np.inf, np.inf)
         unusual, extreme = ((values < low) | (values > high) for low, high in (usual, plausible))
         return BatchDrift(self, np.isnan(values), unusual, extreme)
 

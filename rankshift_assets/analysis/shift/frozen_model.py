@@ -114,7 +114,8 @@ def _explain(
     most_drifted = [name for name in telling if drift[name].drifted][:1]
 
     measures = MetricSettings(prevalence(cohort))
-    before, periods = _scored(earlier, measures), periods_of(later)
+    before = _scored(earlier, measures)
+    periods = periods_of(later)
     in_test_era = [_scored(period, measures) for period in periods]
     return Shift(
         algorithm=refitter.algorithm.name,
@@ -141,7 +142,8 @@ def explain_shift(
     `features` is the summary table in the cohort's order, whatever the algorithm reads. Drift is measured on all its
     rows, as in the cohort's description, so that the two agree.
     """
-    drift, cohort = drift_between_eras(features, cohort["era"]), cohort[~cohort["returning"]]
+    drift = drift_between_eras(features, cohort["era"])
+    cohort = cohort[~cohort["returning"]]
     training = cohort[cohort["era"] == "train"]
     sides = at_random(training, SHARES, generator(split_seed, 0, "shift"))
     if reason := _why_too_few(training, sides, cohort[cohort["era"] == "test"]):

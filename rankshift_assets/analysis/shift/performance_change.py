@@ -18,9 +18,11 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind, target_in
 
 METRICS = ("auroc", "auprc_at_reference")
-MOST_REPEATS, MOST_RESAMPLES = 3, 1000
+MOST_REPEATS = 3
+MOST_RESAMPLES = 1000
 SMALLEST_CHANGE = 0.01
-SES, SES_IF_ALONE = 2.5, 3
+SES = 2.5
+SES_IF_ALONE = 3
 """How clear a change must be; and how clear where there is nothing but one test split to set it against."""
 
 
@@ -38,7 +40,8 @@ class PerformanceComparison:
         self, predictions: pd.DataFrame, measures: MetricSettings, resamples: int, curves: LearningCurves | None
     ) -> None:
         self._curves = curves
-        design, split = predictions["design"], predictions["split"]
+        design = predictions["design"]
+        split = predictions["split"]
         self.target = target_in(predictions)
         random_splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)[: 1 + MOST_REPEATS]
         tests = design.isin([*random_splits, self.target]) & (split == "test")
@@ -49,11 +52,15 @@ class PerformanceComparison:
 
     def of(self, metric: str, algorithms: list[str]) -> PerformanceChange:
         """Return the change in the mean score of `algorithms`."""
-        later, parts = self.resampled[self.target][metric], [self.resampled[name][metric] for name in self.baselines]
-        earlier, at = weighted_mean(parts, list(self.baselines.values())), np.isin(later.algorithms, algorithms)
-        before, after = earlier.value[at].mean(), later.value[at].mean()
+        later = self.resampled[self.target][metric]
+        parts = [self.resampled[name][metric] for name in self.baselines]
+        earlier = weighted_mean(parts, list(self.baselines.values()))
+        at = np.isin(later.algorithms, algorithms)
+        before = earlier.value[at].mean()
+        after = later.value[at].mean()
         draws = (later.draws - earlier.draws)[:, at].mean(1)
-        change, against_each = interval(after - before, draws), [after - part.value[at].mean() for part in parts]
+        change = interval(after - before, draws)
+        against_each = [after - part.value[at].mean() for part in parts]
         direction: Literal["fell", "rose", "unclear"] = "unclear"
         if abs(change.estimate) > (SES if len(parts) > 1 else SES_IF_ALONE) * draws.std():
             if change.high < 0 and max(against_each) <= -SMALLEST_CHANGE:

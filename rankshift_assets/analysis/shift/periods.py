@@ -9,7 +9,8 @@ from rankshift_assets.sources.censoring import can_be_scored, reweighted
 MOST_PERIODS = 3
 FEWEST_IN_A_PERIOD = 50
 """Of each class, where an era is cut at all."""
-FEWEST_COMPARED, FEWEST_TO_STOP_ON = 20, 5
+FEWEST_COMPARED = 20
+FEWEST_TO_STOP_ON = 5
 NotMade = Literal[
     "small_test_era", "small_training_era", "no_delay", "training_outcomes_unknown", "few_new_outcomes", "fit_failed"
 ]

@@ -18,8 +18,11 @@ from rankshift_assets.training.refitting import AnyModel, Predictors
 HARMLESS = 0.01
 """In AUROC."""
 LEAST_SHARE_OF_A_FALL = 0.2
-MOST_GROUPS, RESAMPLES = 100, 200
-PREDICTIONS, FEWEST_CASES, MOST_CASES = 200_000, 1500, 6000
+MOST_GROUPS = 100
+RESAMPLES = 200
+PREDICTIONS = 200_000
+FEWEST_CASES = 1500
+MOST_CASES = 6000
 """For an era: the risks to ask of the model in all, and the limits on the cases that they are spread over."""
 
 
@@ -53,7 +56,8 @@ def screen_groups(
 
 
 def _swapped(own: Predictors, others: Predictors, group: PredictorGroup) -> Predictors:
-    table, hourly = own.table.copy(deep=False), own.hourly
+    table = own.table.copy(deep=False)
+    hourly = own.hourly
     for name in table.columns.intersection(group.columns):
         table[name] = others.table[name].set_axis(table.index)
     if hourly is not None and others.hourly is not None and group.channel is not None:
@@ -69,11 +73,13 @@ def _reliance(
 
     A large era is sampled by class, which does not bias AUROC.
     """
-    rng, count = np.random.default_rng(seed), np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
+    rng = np.random.default_rng(seed)
+    count = np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
     cases = era[era["weight"] > 0]
     if len(cases) > count:
         cases = cases.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)
-    own, others = predictors.at(cases.index.to_numpy()), predictors.at(rng.permutation(era.index)[: len(cases)])
+    own = predictors.at(cases.index.to_numpy())
+    others = predictors.at(rng.permutation(era.index)[: len(cases)])
     weights = np.hstack([np.ones((len(cases), 1)), *bayesian_bootstrap_weights(cases["patient_id"], RESAMPLES, seed)])
 
     def auroc(risk: np.ndarray) -> np.ndarray:
@@ -132,9 +138,11 @@ def importance_by_era(
 ) -> list[PredictorImportance]:
     """Return each group's importance in both eras, the largest fall first; or rise, if the AUROC clearly rose."""
     before, after = (_reliance(model, predictors, cases[cases["later"] == side], groups, side) for side in (0, 1))
-    reach, found = ndtri(1 - 0.05 / len(groups)), []
+    reach = ndtri(1 - 0.05 / len(groups))
+    found = []
     for group, early, late in zip(groups, before, after, strict=True):
-        change, moved = interval(late[0] - early[0], (late - early)[1:]), [drift[name] for name in group.columns]
+        change = interval(late[0] - early[0], (late - early)[1:])
+        moved = [drift[name] for name in group.columns]
         found.append(
             PredictorImportance(
                 name=group.name,

@@ -34,11 +34,14 @@ class PrevalenceAdjustment(RelativeChanges, BootstrapSummary):
 
 
 def relative_changes(resampled: BootstrapDraws, families: dict[str, str]) -> RelativeChanges:
-    overall, by_algorithm = {}, []
+    overall = {}
+    by_algorithm = []
     for metric in CHANGES:
-        random, temporal = resampled[RANDOM][metric], resampled[target_among(resampled)][metric]
+        random = resampled[RANDOM][metric]
+        temporal = resampled[target_among(resampled)][metric]
         with np.errstate(divide="ignore", invalid="ignore"):
-            change, draws = temporal.value / random.value - 1, temporal.draws / random.draws - 1
+            change = temporal.value / random.value - 1
+            draws = temporal.draws / random.draws - 1
             overall[metric] = interval(change.mean(), draws.mean(1))
             by_algorithm += [
                 AlgorithmChange(algorithm=algorithm, metric=metric, **dict(interval(change[at], draws[:, at])))

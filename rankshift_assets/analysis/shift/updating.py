@@ -67,11 +67,14 @@ def compare_strategies(replayed: Backtest, rows: pd.DataFrame, thresholds: Seque
     """Score the strategies and advise the simplest unbeaten one. `seed_sd` is the Brier score's SD between seeds."""
     measures = MetricSettings(prevalence(rows), thresholds)
     resampled = Bootstrap(rows.assign(algorithm=rows["strategy"], seed=0), measures).run(RESAMPLES)
-    periods, weights = [resampled[each.design] for each in replayed.periods], [each.cases for each in replayed.periods]
+    periods = [resampled[each.design] for each in replayed.periods]
+    weights = [each.cases for each in replayed.periods]
     pooled = {metric: weighted_mean([period[metric] for period in periods], weights) for metric in periods[0]}
-    merit, strategies = _with_seed_noise(pooled["brier"], seed_sd).times(-1), []
+    merit = _with_seed_noise(pooled["brier"], seed_sd).times(-1)
+    strategies = []
     for name in sorted(merit.algorithms, key=STRATEGIES.index):
-        scores, gaps = _scores(pooled, name), PairwiseGaps.of(name, merit)
+        scores = _scores(pooled, name)
+        gaps = PairwiseGaps.of(name, merit)
         beaten = gaps.surely_ahead() & (gaps.gap >= LEAST_GAIN * scores.brier.estimate)
         strategies.append(
             Strategy(
@@ -105,9 +108,7 @@ def final_fit(refitter: Refitter, cohort: pd.DataFrame, advice: str | None, spli
         return FinalFit(refitter.fit(cases, sides), cases[sides == "train"], cases[sides == "validation"])
     last_era = cases[cases["era"] == "test"]
     sides[last_era.index] = at_random(last_era, (1, 1), rng)
-    model, recent = (
-        refitter.fit(cases, sides),
-        most_recent(last_era[sides[last_era.index] == "validation"], len(last_era) / 4),
-    )
+    model = refitter.fit(cases, sides)
+    recent = most_recent(last_era[sides[last_era.index] == "validation"], len(last_era) / 4)
     recent = recent.assign(risk=model.risks(refitter.predictors.at(recent.index.to_numpy())))
     return FinalFit(model, cases[sides == "train"], recent, Recalibration.fit(recent))

@@ -22,7 +22,8 @@ from rankshift_assets.sources.pending import still_arriving
 
 MOST_CENSORED = 0.01
 """The share of censored cases that may be passed over. It moves the odds far less than the tolerance does."""
-WITNESSES, LEAST_STILL_THERE = 200, 0.8
+WITNESSES = 200
+LEAST_STILL_THERE = 0.8
 
 NotMonitored = Literal["no_time", "censored", "incomplete"]
 

@@ -8,7 +8,8 @@ from rankshift_assets.config.study import PeriodLength
 from rankshift_assets.errors import InputError
 
 FREQUENCIES: dict[PeriodLength, str] = {"week": "W", "month": "M", "quarter": "Q", "year": "Y"}
-MOST_BY_DEFAULT, MOST_PERIODS = 24, 600
+MOST_BY_DEFAULT = 24
+MOST_PERIODS = 600
 
 
 def _most(events: int) -> int:

@@ -45,7 +45,9 @@ from rankshift_assets.sources import censoring
 PERIOD = "Period"
 MOST_LOST = 0.1
 """With a larger share of outcomes missing, the known ones cannot speak for all."""
-LATEST_SHARE, LARGE_DECAY, DECAY_Z = 0.25, 0.05, 2.58
+LATEST_SHARE = 0.25
+LARGE_DECAY = 0.05
+DECAY_Z = 2.58
 
 Outcome = Literal["holds", "does_not_hold", "unclear", "too_few", "incomplete"]
 
@@ -151,7 +153,8 @@ class ModelValidation(Figures):
 
     def judged(self) -> "ModelValidation":
         """Return it with its `result`. A fault must be large and clear, and a pass needs enough events."""
-        checks, result = self.checks, "holds"
+        checks = self.checks
+        result = "holds"
         faults = set(checks.faults) - {"worse_than_reference"} if checks else set()
         if checks and self.cases_needed and checks.auroc.high > 0.7:
             faults -= {"no_better_than_chance", "no_net_benefit"}
@@ -188,7 +191,8 @@ def as_predictions(cases: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _by_period(found: Subgroups, name: str) -> list[PeriodFigures]:
-    periods, faulty = [], {fault.level for fault in found.subgroup_faults}
+    periods = []
+    faulty = {fault.level for fault in found.subgroup_faults}
     for group in found.subgroups:
         scores = group.scores.get(name, {})
         rates = [AlertRates(**dict(row)) for row in found.alerts_by_subgroup if row.level == group.level]
@@ -242,13 +246,18 @@ def measure(
             f"The cases are of fewer than {masking.SMALLEST_COUNT} patients, and intervals come from resampling"
             " patients. Check that --patient, or 'source.patient', is the column of the patient's identifier."
         )
-    name, prevalence, alert = rows["algorithm"].iloc[0], censoring.prevalence(rows), settings.alert
+    name = rows["algorithm"].iloc[0]
+    prevalence = censoring.prevalence(rows)
+    alert = settings.alert
     thresholds = sorted(
         {*(settings.thresholds or default_thresholds(prevalence)), *([alert.threshold] if alert else [])}
     )
-    plain, measures, cuts = MetricSettings(prevalence), MetricSettings(prevalence, thresholds), {name: thresholds}
+    plain = MetricSettings(prevalence)
+    measures = MetricSettings(prevalence, thresholds)
+    cuts = {name: thresholds}
     (own,) = clinical_measures(rows, Bootstrap(rows, measures).run(settings.resamples))
-    table, periods = ConfusionTable(rows), []
+    table = ConfusionTable(rows)
+    periods = []
     details = Clinical(
         **dict(subgroup_measures(rows, subgroups, plain, settings.resamples, cuts)),
         clinical=[own],

@@ -38,7 +38,8 @@ def against_retraining(
     Replacing is advised for a lead that is clear of chance and reaches the margin.
     """
     if metric == "brier":
-        metric, margin = "auroc", default_margin("auroc")
+        metric = "auroc"
+        margin = default_margin("auroc")
     kept = retrained[["case_id", "seed", "risk"]].rename(columns={"risk": "retrained"})
     both = existing.drop(columns="seed").merge(kept)
     rows = pd.concat([both.assign(algorithm="existing"), both.assign(algorithm="retrained", risk=both["retrained"])])

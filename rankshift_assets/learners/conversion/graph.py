@@ -10,7 +10,9 @@ from onnx import compose, helper, numpy_helper
 
 from rankshift_assets.errors import RunFailed
 
-OPSET, ML_OPSET, ML = 20, 3, "ai.onnx.ml"
+OPSET = 20
+ML_OPSET = 3
+ML = "ai.onnx.ml"
 IR_VERSION = 9
 PREFIX = "rankshift/"
 MOST_BYTES = 2_000_000_000
@@ -81,7 +83,8 @@ class OnnxGraph:
 
     def op(self, kind: str, *operands: Operand, **attributes: Any) -> str:
         """Add a node, and return the name of its output."""
-        inputs, output = list(map(self._name_of, operands)), self._new_name()
+        inputs = list(map(self._name_of, operands))
+        output = self._new_name()
         node = helper.make_node(kind, inputs, [output], **attributes)
         self._grow([node])
         self._graph.node.append(node)

@@ -57,7 +57,8 @@ def shape_of(inputs: Inputs) -> Shape:
 
 def to_batch(inputs: Inputs, shape: Shape, device: str = "cpu") -> Batch:
     values, mask = _hourly(inputs)
-    last, gap = np.empty_like(values), np.zeros_like(values)
+    last = np.empty_like(values)
+    gap = np.zeros_like(values)
     for hour in range(shape.n_hours):
         last[:, hour] = np.where(mask[:, hour], values[:, hour], last[:, hour - 1] if hour else shape.signal_means)
         if hour:

@@ -20,7 +20,8 @@ COMPRESSED_FROM = 4
 class Attention(nn.Module):
     def __init__(self, *, d_token: int, n_heads: int, dropout: float) -> None:
         super().__init__()
-        self.n_heads, self.dropout = n_heads, dropout
+        self.n_heads = n_heads
+        self.dropout = dropout
         self.query, self.key, self.value = (nn.Linear(d_token, d_token) for _ in range(3))
         self.out = nn.Linear(d_token, d_token) if n_heads > 1 else nn.Identity()
         for layer in self.children():
@@ -59,7 +60,8 @@ class CompressedAttention(Attention):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """Attend to the compressed tokens. All four maps are applied to those few, which leaves two large products."""
-        mix, heads = self.compress.weight, (self.n_heads, -1)
+        mix = self.compress.weight
+        heads = (self.n_heads, -1)
         mixed = mix.expand(tokens.shape[0], -1, -1) @ tokens
         keys, values = (
             (mixed @ layer.weight.T + mix.sum(1, keepdim=True) * layer.bias).unflatten(2, heads)
@@ -84,7 +86,8 @@ class Block(nn.Module):
         self.attention_norm = nn.Identity() if first else nn.LayerNorm(d_token)
         self.attention = attention
         self.feed_norm = nn.LayerNorm(d_token)
-        self.widen, self.narrow = nn.Linear(d_token, 2 * d_inner), nn.Linear(d_inner, d_token)
+        self.widen = nn.Linear(d_token, 2 * d_inner)
+        self.narrow = nn.Linear(d_inner, d_token)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, last: bool) -> Tensor:

@@ -41,7 +41,8 @@ class GRUD(nn.Module):
         gate_inputs, candidate_inputs = self.from_input(torch.cat([imputed, mask], 2)).split(
             [2 * d_hidden, d_hidden], 2
         )
-        to_gates, to_candidate = self.state_to_gates.weight.T, self.state_to_candidate.weight.T
+        to_gates = self.state_to_gates.weight.T
+        to_candidate = self.state_to_candidate.weight.T
         state = torch.zeros_like(kept[0])
         for keep, gate_input, candidate_input in zip(kept, gate_inputs, candidate_inputs, strict=True):
             state = keep * state

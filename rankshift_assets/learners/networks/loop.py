@@ -36,7 +36,9 @@ class Model(nn.Module):
 
     def __init__(self, network: nn.Module, shape: Shape, prevalence: float) -> None:
         super().__init__()
-        self.network, self.shape, self.prior = network, shape, math.log(prevalence / (1 - prevalence))
+        self.network = network
+        self.shape = shape
+        self.prior = math.log(prevalence / (1 - prevalence))
 
     def forward(self, batch: Batch) -> Tensor:
         """Return the log odds. An ensemble trains on (members, cases), and predicts the mean of its members' risks."""
@@ -136,16 +138,21 @@ def train(
     model = Model(architecture(shape, **sizes), shape, prevalence).to(device)
     batch = training.cached(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
     validation_batch = to_batch(validation.inputs, shape, device)
-    (outcome, weight), validation_targets = _targets(training, device), _targets(validation, device)
+    (outcome, weight) = _targets(training, device)
+    validation_targets = _targets(validation, device)
     optimiser = make_optimiser(model, schedule)
-    best_loss, best_epoch, best_state = math.inf, 0, {}
+    best_loss = math.inf
+    best_epoch = 0
+    best_state = {}
     for epoch in range(schedule.epochs):
         run_epoch(model, optimiser, batch, outcome, schedule.batch_size, weight)
         loss = float(log_loss(_log_odds(model, validation_batch), *validation_targets))
         if not math.isfinite(loss):
             raise Diverged(f"the loss is not finite after epoch {epoch + 1}")
         if loss < best_loss:
-            best_loss, best_epoch, best_state = loss, epoch, copy.deepcopy(model.state_dict())
+            best_loss = loss
+            best_epoch = epoch
+            best_state = copy.deepcopy(model.state_dict())
         elif epoch - best_epoch >= schedule.patience:
             break
     model.load_state_dict(best_state)

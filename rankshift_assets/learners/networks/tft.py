@@ -34,7 +34,8 @@ class GatedResidual(nn.Module):
 
     def __init__(self, d_hidden: int, dropout: float, *, context: bool = False) -> None:
         super().__init__()
-        self.first, self.second = nn.Linear(d_hidden, d_hidden), nn.Linear(d_hidden, d_hidden)
+        self.first = nn.Linear(d_hidden, d_hidden)
+        self.second = nn.Linear(d_hidden, d_hidden)
         self.context = nn.Linear(d_hidden, d_hidden, bias=False) if context else None
         self.out = GateAddNorm(d_hidden, d_hidden, dropout)
 
@@ -78,14 +79,17 @@ class TableGradient(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, sums: Tensor, table: Tensor, weights: Tensor, readings: Readings) -> Tensor:
-        ctx.n_readings, ctx.weights, ctx.readings = len(table), weights.detach(), readings
+        ctx.n_readings = len(table)
+        ctx.weights = weights.detach()
+        ctx.readings = readings
         return sums.view_as(sums)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         order = ctx.readings.order
         counts = torch.bincount(ctx.readings.position.flatten(), minlength=ctx.n_readings)
-        starts, weights = counts.cumsum(0) - counts, ctx.weights.T.gather(1, order).flatten()
+        starts = counts.cumsum(0) - counts
+        weights = ctx.weights.T.gather(1, order).flatten()
         of_table = functional.embedding_bag(order.flatten(), gradient, starts, mode="sum", per_sample_weights=weights)
         return gradient, of_table, None, None
 
@@ -98,19 +102,15 @@ class VariableSelection(nn.Module):
 
     def __init__(self, n_variables: int, d_hidden: int, dropout: float) -> None:
         super().__init__()
-        bound, self.n_variables, self.d_hidden = d_hidden**-0.5, n_variables, d_hidden
-        self.first, self.first_bias = (
-            uniform(bound, n_variables, d_hidden, d_hidden),
-            uniform(bound, n_variables, d_hidden, 1),
-        )
-        self.second, self.second_bias = (
-            uniform(bound, n_variables, d_hidden, d_hidden),
-            uniform(bound, n_variables, d_hidden, 1),
-        )
-        self.gate, self.gate_bias = (
-            uniform(bound, n_variables, 2 * d_hidden, d_hidden),
-            uniform(bound, n_variables, 2 * d_hidden, 1),
-        )
+        bound = d_hidden**-0.5
+        self.n_variables = n_variables
+        self.d_hidden = d_hidden
+        self.first = uniform(bound, n_variables, d_hidden, d_hidden)
+        self.first_bias = uniform(bound, n_variables, d_hidden, 1)
+        self.second = uniform(bound, n_variables, d_hidden, d_hidden)
+        self.second_bias = uniform(bound, n_variables, d_hidden, 1)
+        self.gate = uniform(bound, n_variables, 2 * d_hidden, d_hidden)
+        self.gate_bias = uniform(bound, n_variables, 2 * d_hidden, 1)
         self.norm_scale = nn.Parameter(torch.ones(n_variables * d_hidden))
         self.norm_bias = nn.Parameter(torch.zeros(n_variables, d_hidden))
         self.chooser_first = nn.Linear(n_variables * d_hidden, d_hidden + n_variables)
@@ -126,7 +126,8 @@ class VariableSelection(nn.Module):
         """Pass each plane of `embedded` through the network of its `variable`, and return (planes, rows, width)."""
         hidden = functional.elu(torch.baddbmm(self.first_bias[variable], self.first[variable], embedded))
         # Nothing lies between the second layer and the gate, so they are applied as one matrix.
-        bias, matrix = self.gate @ self.second_bias + self.gate_bias, self.gate @ self.second
+        bias = self.gate @ self.second_bias + self.gate_bias
+        matrix = self.gate @ self.second
         summed = embedded + functional.glu(torch.baddbmm(bias[variable], matrix[variable], hidden), 1)
         centred = summed - summed.mean(1, keepdim=True)
         normed = centred * ((centred * centred).mean(1, keepdim=True) + 1e-5).rsqrt()
@@ -162,15 +163,15 @@ class InterpretableAttention(nn.Module):
 
     def __init__(self, d_hidden: int, n_heads: int) -> None:
         super().__init__()
-        self.n_heads, d_head = n_heads, max(d_hidden // n_heads, 1)
+        self.n_heads = n_heads
+        d_head = max(d_hidden // n_heads, 1)
         self.query, self.key = (nn.Linear(d_hidden, n_heads * d_head, bias=False) for _ in range(2))
-        self.value, self.out = nn.Linear(d_hidden, d_head, bias=False), nn.Linear(d_head, d_hidden, bias=False)
+        self.value = nn.Linear(d_hidden, d_head, bias=False)
+        self.out = nn.Linear(d_head, d_hidden, bias=False)
 
     def forward(self, hours: Tensor) -> Tensor:
-        query, keys = (
-            self.query(hours[:, -1:]).unflatten(2, (self.n_heads, -1)),
-            self.key(hours).unflatten(2, (self.n_heads, -1)),
-        )
+        query = self.query(hours[:, -1:]).unflatten(2, (self.n_heads, -1))
+        keys = self.key(hours).unflatten(2, (self.n_heads, -1))
         weights = ((query * keys).sum(3) * query.shape[3] ** -0.5).softmax(1).mean(2, keepdim=True)
         return self.out((weights * self.value(hours)).sum(1))
 

@@ -54,7 +54,8 @@ def _without_folders(keys: Any) -> Any:
 
 def _has_other_signals(graph: Graph, store: Store) -> bool:
     """Return whether the measurements may have had signals that gave no predictor."""
-    long, step = getattr(graph.study.source, "measurements", None), graph.data.measurements
+    long = getattr(graph.study.source, "measurements", None)
+    step = graph.data.measurements
     if not long or not step or long.signals:
         return True
     kept = {each["name"] for each in store.get(step).json("signals")}
@@ -62,7 +63,8 @@ def _has_other_signals(graph: Graph, store: Store) -> bool:
 
 
 def _fitted_schema(project: Project, graph: Graph) -> FittedSchema:
-    data, store = graph.data, project.folder.store
+    data = graph.data
+    store = project.folder.store
     static = predictors_of(store.get(data.static).frame("static_predictors"))
     given = ReadContext(graph.release, project.connect, store.get(data.cohort).frame("cohort"))
     return FittedSchema(
@@ -81,12 +83,13 @@ def _profiles(training: pd.DataFrame, members: list[FittedModel], patients: pd.S
 
 
 def _converted(project: Project, graph: Graph, results: StudyResults, final: FinalModel) -> ConvertedModel:
-    store, study, data, name = project.folder.store, graph.study, graph.data, final.algorithm.name
+    store = project.folder.store
+    study = graph.study
+    data = graph.data
+    name = final.algorithm.name
     reads_hours = [each.fitted.learner.hourly for each in final.members]
-    learnt, hourly = (
-        _fitted_schema(project, graph),
-        store.get(data.hourly) if data.hourly and any(reads_hours) else None,
-    )
+    learnt = _fitted_schema(project, graph)
+    hourly = store.get(data.hourly) if data.hourly and any(reads_hours) else None
     channels = [each.signal for each in hourly.result.channels] if hourly else []
     aliases = Aliases(learnt.signals, channels, [each.preprocessor for each in final.members])
     members = [FittedModel(aliases.preprocessor(each.preprocessor), each.fitted) for each in final.members]
@@ -94,8 +97,10 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
     # What a sequence model reads beside the tensor is a part of the summary table.
     static, tensor = read_features(hourly.path) if hourly else (summary, None)
     columns = list(predictors_of(static) if all(reads_hours) else summary)
-    everyone, patients = Predictors(summary, tensor), final.fit.trained_on["patient_id"]
-    training, first = everyone.at(patients.index.to_numpy()), members[0]
+    everyone = Predictors(summary, tensor)
+    patients = final.fit.trained_on["patient_id"]
+    training = everyone.at(patients.index.to_numpy())
+    first = members[0]
     packages = [own.packages for each in members if (own := each.fitted.algorithm.own)]
     is_regression = type(first.fitted.learner) is LogisticRegression and len(members) == 1
     recipe = Recipe(
@@ -189,7 +194,8 @@ def export(
 ) -> Recipe:
     """Write the model's folder, which only its owner can read. Nothing is on disk until all has been checked."""
     require_empty(to)
-    graph, store = graph or published_graph(project), project.folder.store
+    graph = graph or published_graph(project)
+    store = project.folder.store
     report: StudyStep = graph.report
     results = read_results(store.get(report).path)
     try:

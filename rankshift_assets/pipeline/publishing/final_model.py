@@ -35,7 +35,8 @@ class FinalModel:
 
     @property
     def recalibrations(self) -> list[RecalibrationRecord]:
-        cases, line = self.fit.held_out, self.fit.recalibration
+        cases = self.fit.held_out
+        line = self.fit.recalibration
         return [RecalibrationRecord(line=line, cases=len(cases), period=period_in_words(cases))] if line else []
 
     def alert(self, results: StudyResults, predictors: Predictors) -> Alert | None:
@@ -43,7 +44,9 @@ class FinalModel:
         chosen = next((each for each in results.chosen_alerts if each.algorithm == self.algorithm.name), None)
         if not chosen:
             return None
-        threshold, cases, line = chosen.threshold, self.fit.held_out, self.fit.recalibration
+        threshold = chosen.threshold
+        cases = self.fit.held_out
+        line = self.fit.recalibration
         if not self.training.is_tested:
             risk = self.fit.model.risks(predictors.at(cases.index.to_numpy()))
             threshold = threshold_for(chosen.aim, chosen.target, cases.assign(risk=line(risk) if line else risk))
@@ -70,16 +73,20 @@ def _updating(project: Project, graph: Graph, results: StudyResults, name: str, 
         return None
     step = next(step for step in graph.steps if isinstance(step, UpdatingStep))
     own = replace(step, replay=replace(step.replay, algorithm=name))
-    store, run_id = project.folder.store, str(uuid.uuid4())
+    store = project.folder.store
+    run_id = str(uuid.uuid4())
     store.make(own.replay, run_id, project.connect)
     return store.make(own, run_id, project.connect).result.updating
 
 
 def final_model(project: Project, graph: Graph, results: StudyResults, name: str | None, *, tested: bool) -> FinalModel:
     """Return the model of the algorithm `name`, by default the recommended one. It predicts on the CPU."""
-    store, study, step = project.folder.store, graph.study, _tested_fit(graph, name or results.answer.recommended)
+    store = project.folder.store
+    study = graph.study
+    step = _tested_fit(graph, name or results.answer.recommended)
     updating = _updating(project, graph, results, step.algorithm.name, tested=tested)
-    cohort, advice = store.get(graph.data.cohort).frame("cohort"), updating.recommended if updating else None
+    cohort = store.get(graph.data.cohort).frame("cohort")
+    advice = updating.recommended if updating else None
     if tested:
         fit = _as_tested(store, step, cohort)
     else:

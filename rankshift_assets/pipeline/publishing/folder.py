@@ -128,7 +128,8 @@ class StudyFolder:
             )
 
     def _point(self, link: str, results: Path) -> None:
-        standing, before = self.path / link, self.linked(link)
+        standing = self.path / link
+        before = self.linked(link)
         if before == standing:
             # A copy that followed the link left a folder.
             before = standing.rename(results.with_name(f"copy-of-{link}-{uuid.uuid4().hex[:8]}"))

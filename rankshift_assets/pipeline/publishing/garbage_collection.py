@@ -69,7 +69,8 @@ def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] |
     as do those of the models under `exports/`. Results that are kept also keep their snapshots, since a database
     cannot give those rows again.
     """
-    folder, graph = project.folder, Graph(project.as_last_queried().snapshot())
+    folder = project.folder
+    graph = Graph(project.as_last_queried().snapshot())
     linked = [results for link in LINKS if (results := folder.linked(link))]
     kept = {*linked, *(results.resolve() for results in list(folder.history())[: 1 + keep_results])}
     models = {path.name: path for path in folder.path.glob("exports/*")} | dict(exports or {})
@@ -90,7 +91,8 @@ def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] |
     earlier = {
         path: unchanged_published_files(path, folder.store) for path in folders if RESULTS_NAME.fullmatch(path.name)
     }
-    snapshots, taken = project.snapshots, project.snapshots.stored()
+    snapshots = project.snapshots
+    taken = project.snapshots.stored()
     releases = [graph.release.record(), *(release for results in kept for release in _releases_of(results))]
     read = snapshots.folders_of(file for release in releases for file in release.files)
     unread = {path: files for path, files in taken.items() if path not in read} | snapshots.left_by_a_crash()

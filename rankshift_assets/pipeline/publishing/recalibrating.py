@@ -53,7 +53,9 @@ def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
     """Return the cases that a validation would count, what it knows of the model, and the steps that made them."""
     with scratch_folder() as scratch:
         project = Project(validated(keys, Path.cwd()), scratch)
-        graph, store, run_id = Graph(project.snapshot()), project.folder.store, str(uuid.uuid4())
+        graph = Graph(project.snapshot())
+        store = project.folder.store
+        run_id = str(uuid.uuid4())
         assert graph.validation is not None
         (scoring,) = graph.validation.models
         made = {step: store.make(step, run_id, project.connect) for step in ancestry([scoring])}
@@ -67,7 +69,9 @@ def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
 
 
 def _child(parent: Recipe, cases: pd.DataFrame) -> Recipe:
-    line, alert, has_times = Recalibration.fit(cases), parent.alert, "time" in cases
+    line = Recalibration.fit(cases)
+    alert = parent.alert
+    has_times = "time" in cases
     if alert:
         threshold = threshold_for(alert.aim, alert.target, cases.assign(risk=line(cases["risk"])))
         alert = alert.model_copy(update={"threshold": float(threshold)})
@@ -106,7 +110,8 @@ def recalibrate(
     require_empty(to)
     if to.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"--to: {to} lies in the model's folder. Choose another place.")
-    parent, earlier_steps = ExportedModel(folder), read_lineage(folder)["steps"]
+    parent = ExportedModel(folder)
+    earlier_steps = read_lineage(folder)["steps"]
     rows, facts, steps = _scored_cases(
         validation_study(cases, name="recalibration", model=folder, measurements=measurements, duplicates=duplicates)
     )
@@ -116,8 +121,10 @@ def recalibrate(
             " codes. If they are right as they are, pass --accept-drift."
         )
     recipe = _child(parent.recipe, rows).model_copy(update={"profiles": parent.profiles})
-    line, made_up = recipe.recalibrations[-1].line, made_up_cases(recipe)
-    expected, lineage = line(parent.risks(made_up)), [*earlier_steps, *bare_lineage(steps)]
+    line = recipe.recalibrations[-1].line
+    made_up = made_up_cases(recipe)
+    expected = line(parent.risks(made_up))
+    lineage = [*earlier_steps, *bare_lineage(steps)]
     of_parent = {"settings": {"model": steps[-1]["settings"]["model"]}, "summary": {"parent": recipe.origin.parent}}
     lineage[-1] |= {"asset": "recalibration", **of_parent}
 

@@ -16,7 +16,8 @@ from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.releases import Overview, read_overview
 
-LINEAGE, VIEWS = "lineage.json", "rankshift.duckdb"
+LINEAGE = "lineage.json"
+VIEWS = "rankshift.duckdb"
 TABLES = (".parquet", ".csv")
 OFFLINE: Json = {"autoinstall_known_extensions": False}
 DEFINED_IN_A_DATABASE = """
@@ -126,7 +127,8 @@ def _write_views(results: Path, names: list[str]) -> None:
 
 def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Json) -> None:
     """Bring a published folder up to date. The user's files stay, or are set aside where ours must go."""
-    present, unchanged = set(files_in(results)), set(unchanged_published_files(results, store))
+    present = set(files_in(results))
+    unchanged = set(unchanged_published_files(results, store))
     intact = {results / name for name in originals if _may_be_intact(results / name, lineage, name)}
     right = {path for path in intact & present if not path.is_symlink()}
     ours = {results / name for name in [*originals, LINEAGE, VIEWS, f"{VIEWS}.wal"]}

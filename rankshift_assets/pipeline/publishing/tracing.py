@@ -38,7 +38,8 @@ def _earlier(folder: StudyFolder, start: str) -> Path:
 
 def trace(project: Project, asset: str, results: str | None = None) -> Trace:
     """Return an asset's lineage: from the named `results`, or else from `current`, `preview` or the store."""
-    folder, name = project.folder, project.study.name
+    folder = project.folder
+    name = project.study.name
     asset = asset.strip("/").removeprefix(f"{name}/").removeprefix(f"{name.replace('-', '_')}/")
     for place in [_earlier(folder, results)] if results else [folder.path / "current", folder.path / "preview"]:
         manifests = read_lineage(place)["steps"] if place.is_dir() else []

@@ -10,7 +10,8 @@ from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline.running.machine import has_cuda
 
 CONNECT_SECONDS = 15
-POLL_SECONDS, STALLED_SECONDS = 60, 600
+POLL_SECONDS = 60
+STALLED_SECONDS = 600
 
 
 def _connect(address: str) -> Any:

@@ -17,7 +17,8 @@ from rankshift_assets.errors import InputError
 
 MEMORY_OF_A_STEP = 1_500_000_000
 MOST_ENGINE_MEMORY = 2_000_000_000
-CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def _text(path: Path) -> str:

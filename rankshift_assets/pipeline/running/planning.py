@@ -133,7 +133,8 @@ def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: boo
 
 
 def _summarise_input(graph: Graph, store: Store) -> InputSummary:
-    data, rejected = graph.data, []
+    data = graph.data
+    rejected = []
     wild = wild_values(dict(predictors_of(store.get(data.static).frame("static_predictors")).items()))
     if data.measurements:
         measured = store.get(data.measurements)
@@ -154,7 +155,8 @@ def _summarise_input(graph: Graph, store: Store) -> InputSummary:
 
 def _fit_times(graph: Graph, names: set[str], store: Store) -> dict[str, FitTime]:
     """Time the named algorithms."""
-    budget, cohort = graph.study.budget, store.get(graph.data.cohort).frame("cohort")
+    budget = graph.study.budget
+    cohort = store.get(graph.data.cohort).frame("cohort")
 
     @functools.cache
     def timer(features: StudyStep) -> Timer:
@@ -216,7 +218,8 @@ def _expected(graph: Graph, splits: pd.DataFrame, sizes: list[SplitSize]) -> Exp
     keys = graph.study.analysis
     tested = {size.design: size for size in sizes if size.split == "test"}
     tests = [tested[design] for design in judging_designs(splits)]
-    cases, positives = sum(size.cases for size in tests), sum(size.positives for size in tests)
+    cases = sum(size.cases for size in tests)
+    positives = sum(size.positives for size in tests)
     # The later periods count more, so the positives say as much as this share of them would if all counted alike.
     efficiency = 1 / (positives * sum(period_weights(tests) ** 2 / [size.positives for size in tests]))
     return ExpectedEvidence(
@@ -242,7 +245,9 @@ def _stand_in(graph: Graph, folder: Path) -> Graph | None:
 
 
 def make_plan(project: Project) -> Plan:
-    sizes, graph, stored = project.preflight(), Graph(project.snapshot()), project.folder.store
+    sizes = project.preflight()
+    graph = Graph(project.snapshot())
+    stored = project.folder.store
     with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
         scratch_store = Store(Path(scratch), beneath=stored.root)
         stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, Path(scratch, "stand-in"))
@@ -261,7 +266,8 @@ def make_plan(project: Project) -> Plan:
         training = [_training(each.name, missing, sizes, fit_times) for each in timed.algorithms]
         summary = None if stand_in else _summarise_input(graph, scratch_store)
         parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
-    every, kept = Counter(map(_stage, graph.steps)), Counter(map(_stage, cached))
+    every = Counter(map(_stage, graph.steps))
+    kept = Counter(map(_stage, cached))
     steps = [
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
     ]

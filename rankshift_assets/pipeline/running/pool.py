@@ -65,8 +65,12 @@ class StepPool:
         connect: Connect,
         on_failure: Callable[[str, Exception], None],
     ) -> None:
-        self._workers, self._store, self._snapshot, self._run_id = workers, store, snapshot, run_id
-        self._connect, self._on_failure = connect, on_failure
+        self._workers = workers
+        self._store = store
+        self._snapshot = snapshot
+        self._run_id = run_id
+        self._connect = connect
+        self._on_failure = on_failure
         self._position = {step: position for position, step in enumerate(steps)}
         # Each step that has not ended yet, with those of its inputs that have not.
         self._pending = {step: self._position.keys() & step.inputs.values() for step in self._position}
@@ -110,12 +114,14 @@ class StepPool:
             name = "The random split's pick" if isinstance(step, PickShiftStep) else "The recommended algorithm"
             is_user_code = any(fit.algorithm.own for fit in step.fits)
         elif isinstance(step, ModelStep):
-            name, is_user_code = step.algorithm.name, bool(step.algorithm.own)
+            name = step.algorithm.name
+            is_user_code = bool(step.algorithm.own)
         call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)
         self._workers.run(call, name=name, is_user_code=is_user_code)
 
     def _log_time_left(self, ended: TrainingStep) -> None:
-        cpu_seconds, now = self._store.get(ended).manifest["cpu_seconds"], time.monotonic()
+        cpu_seconds = self._store.get(ended).manifest["cpu_seconds"]
+        now = time.monotonic()
         with self._changed:
             self._time_left.record(ended, cpu_seconds)
             if now - self._estimated_at < SECONDS_BETWEEN_ESTIMATES:

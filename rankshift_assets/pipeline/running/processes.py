@@ -104,7 +104,8 @@ class LocalProcesses:
             if len(self._processes) == self.capacity:
                 self._discard(idle[0])
             process = self._spawn()
-        process.busy, process.user_code = True, user_code
+        process.busy = True
+        process.user_code = user_code
         return process
 
     def run(self, call: Callable[[], None], *, name: str, is_user_code: bool) -> None:

@@ -20,7 +20,8 @@ class TimeLeft:
     def __init__(self) -> None:
         self._of_asset: dict[str, list[float]] = defaultdict(list)
         self._of_algorithm: dict[str, list[float]] = defaultdict(list)
-        self._spent, self._relative_cost = 0.0, 0
+        self._spent = 0.0
+        self._relative_cost = 0
 
     def record(self, step: TrainingStep, cpu_seconds: float) -> None:
         self._of_asset[step.asset].append(cpu_seconds)

@@ -132,7 +132,8 @@ class ResamplesStep(Statistics[BootstrapSummary]):
         apart = new_patients and work[self].result.has_returning_patients
         with np.load(work[self].path / ("new_patients.npz" if apart else "draws.npz")) as arrays:
             for key, array in arrays.items():
-                (design, metric), (draws, seed_error) = key.rsplit(":", 1), np.split(array[1:], 2)
+                (design, metric) = key.rsplit(":", 1)
+                (draws, seed_error) = np.split(array[1:], 2)
                 resampled.setdefault(design, {})[metric] = Estimates(
                     work[self].result.algorithms, array[0], draws, seed_error, limits=score_range(metric)
                 )
@@ -160,9 +161,11 @@ class RankingStep(Statistics[ranking.Ranking]):
     metric: str
 
     def make(self, work: Workspace) -> ranking.Ranking:
-        predictions, references = of_new_patients(self.predictions.rows(work)), []
+        predictions = of_new_patients(self.predictions.rows(work))
+        references = []
         if self.reference_scores:
-            scores, measures = self.reference_scores.rows(work), self.resamples.measures(work)
+            scores = self.reference_scores.rows(work)
+            measures = self.resamples.measures(work)
             references = ranking.score_references(scores, _test_rows(predictions), measures)
         sizes = ranking.held_out_sizes(predictions)
         found = ranking.rank(
@@ -222,8 +225,10 @@ class ClinicalStep(Statistics[Clinical]):
     cohort: CohortStep | None
 
     def make(self, work: Workspace) -> Clinical:
-        predictions, resamples = self.predictions.rows(work), self.resamples
-        test, latest = _test_rows(predictions), _test_rows(predictions, target_in(predictions))
+        predictions = self.predictions.rows(work)
+        resamples = self.resamples
+        test = _test_rows(predictions)
+        latest = _test_rows(predictions, target_in(predictions))
         validation = predictions[(predictions["design"] == TEMPORAL) & (predictions["split"] == "validation")]
         chosen = alerts.choose_alerts(resamples.alert, validation, latest) if resamples.alert else []
         preset = dict.fromkeys(work[resamples].result.algorithms, work[resamples].result.thresholds)
@@ -262,7 +267,8 @@ def data_warnings(entries: Iterable[Entry]) -> list[description.DataWarning]:
 
 class DescriptionStep(StudyStep[description.CohortDescription]):
     version = 5
-    key, kind = "cohort_description", "pandas"
+    key = "cohort_description"
+    kind = "pandas"
     about = "Flow, Table 1, drift and missingness by era, with small counts masked."
     result_type = description.CohortDescription
     facts = ("cases", "positives", "predictors")
@@ -276,7 +282,8 @@ class DescriptionStep(StudyStep[description.CohortDescription]):
     """It is an input for the sake of its checks' warnings."""
 
     def make(self, work: Workspace) -> description.CohortDescription:
-        static, subgroups = predictors_of(self.static.rows(work)), predictors_of(self.subgroups.rows(work))
+        static = predictors_of(self.static.rows(work))
+        subgroups = predictors_of(self.subgroups.rows(work))
         return description.describe(
             self.cohort.cases(work),
             frame_of(work[self.cohort].result.attrition),

@@ -15,7 +15,9 @@ from rankshift_assets.training.tuning import TuningResult
 
 class EnsembleTuningStep(ModelStep[TuningResult]):
     version = 1
-    key, kind, facts = TuningStep.key, "python", TuningStep.facts
+    key = TuningStep.key
+    kind = "python"
+    facts = TuningStep.facts
     result_type = TuningResult
     keyed_on_content = False  # A longer search that chooses the same has still cost more.
 
@@ -46,8 +48,12 @@ class EnsembleTuningStep(ModelStep[TuningResult]):
 
 class EnsembleFitStep(ModelStep[FitSummary]):
     version = 1
-    key, kind, table, facts = FitStep.key, FitStep.kind, FitStep.table, FitStep.facts
-    result_type, schema = FitSummary, FitStep.schema
+    key = FitStep.key
+    kind = FitStep.kind
+    table = FitStep.table
+    facts = FitStep.facts
+    result_type = FitSummary
+    schema = FitStep.schema
 
     members: tuple[FitStep, ...]
     """Of one split and one seed."""

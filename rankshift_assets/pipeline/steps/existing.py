@@ -68,7 +68,10 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
     """Its table has the cohort's cases that count for the model, with their risks."""
 
     version = 3
-    key, table, group, kind = "existing", "risks", "validation", "pandas"
+    key = "existing"
+    table = "risks"
+    group = "validation"
+    kind = "pandas"
     about = "An existing model's risks, for the cases that it did not learn from."
     result_type = ModelFacts
     facts = ("id", "learnt_until")
@@ -88,14 +91,16 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
 
     def make(self, work: Workspace) -> ModelFacts:
         with self.read_context(work) as context:
-            cases, read = context.cohort, self.reader.read(context)
+            cases = context.cohort
+            read = self.reader.read(context)
             if self.is_test_era_only:
                 cases = cases[cases["era"] == "test"]
             if self.model:
                 origins = {name: origin_in(context.release, name) for name in context.release.tables}
                 cases, facts = self._scored(self.model, cases, read, origins)
             else:
-                cases, facts = cases.assign(risk=read), ModelFacts()
+                cases = cases.assign(risk=read)
+                facts = ModelFacts()
         work.save("risks", cases[["case_id", "risk"]].dropna())
         return facts.model_copy(update={"without_risk": int(cases["risk"].isna().sum())})
 
@@ -108,7 +113,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
         if ModelFolder.at(folder.path) != folder:
             raise InputError(f"existing_models.{self.name}: {folder.path} changed during the run. Run it again.")
         model = ExportedModel(folder.path)
-        recipe, until = model.recipe, model.recipe.training.until
+        recipe = model.recipe
+        until = model.recipe.training.until
         if recipe.source.kind != "tables":
             raise InputError(
                 f"existing_models.{self.name}: only a model of a study with 'kind: tables' can be validated."
@@ -121,7 +127,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
         has_same_ids = isinstance(self.reader, RiskReader) and self.reader.rules.id == recipe.source.id
         new, inputs = model.read(tables, skips_repeated_ids=has_same_ids)
         at = row[later.index].map(new.row_of).dropna().astype(int)
-        inputs, alert = inputs[at.to_numpy()], recipe.alert
+        inputs = inputs[at.to_numpy()]
+        alert = recipe.alert
         steps = {}
         if "time" in later and len(at):
             steps = unit_steps(inputs, later["time"][at.index], recipe.learnt, recipe.source.same_unit)
@@ -171,7 +178,9 @@ class ValidatedCohortStep(WeightedCohortStep):
 
 class ValidationStep(Statistics[Validations]):
     version = 2
-    key, table, group = "validation", "existing_risks", "validation"
+    key = "validation"
+    table = "existing_risks"
+    group = "validation"
     libraries = (*Statistics.libraries, "statsmodels")
     about = "Whether each existing model holds, overall and by period, with the alarm on its calibration."
     result_type = Validations
@@ -194,21 +203,21 @@ class ValidationStep(Statistics[Validations]):
         return super().settings() | {"earlier_alarms": {name: each.alarm for name, each in self.earlier_alarms.items()}}
 
     def _figures(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> Figures:
-        alert, groups = work[model].result.alert, self.subgroups.rows(work)
+        alert = work[model].result.alert
+        groups = self.subgroups.rows(work)
         if fixed := self.alert_threshold:
             alert = ChosenAlert(algorithm=model.name, aim="threshold", target=fixed, threshold=fixed)
         if "site" in rows:
             groups = groups.assign(Site=self.cohort.cases(work)["site"])
-        groups, settings = (
-            groups[groups["case_id"].isin(rows["case_id"])],
-            ValidationSettings(self.thresholds, alert, self.resamples),
-        )
+        groups = groups[groups["case_id"].isin(rows["case_id"])]
+        settings = ValidationSettings(self.thresholds, alert, self.resamples)
         return measure(rows, groups, self.reference_scores.rows(work), settings)
 
     def _retraining(self, work: Workspace, rows: pd.DataFrame, figures: Figures) -> AgainstRetraining | None:
         if not (self.predictions and self.verdict and figures.checks):
             return None
-        every, found = self.predictions.rows(work), work[self.verdict].result
+        every = self.predictions.rows(work)
+        found = work[self.verdict].result
         is_tested = (every["design"] == target_in(every)) & (every["split"] == "test")
         retrained = every[is_tested & (every["algorithm"] == found.findings.recommended)]
         verdict = found.verdict
@@ -227,13 +236,15 @@ class ValidationStep(Statistics[Validations]):
         return standing or monitoring.watch(stream, self.monitor), None
 
     def make(self, work: Workspace) -> Validations:
-        cohort, found, raised, tables = work[self.cohort].result, {}, {}, []
+        cohort = work[self.cohort].result
+        found = {}
+        raised = {}
+        tables = []
         for model in self.models:
-            name, rows = model.name, model.cases(work, self.by)
-            (alarm, not_monitored), figures = (
-                self._alarm(name, rows, cohort.share_lost),
-                self._figures(work, model, rows),
-            )
+            name = model.name
+            rows = model.cases(work, self.by)
+            (alarm, not_monitored) = self._alarm(name, rows, cohort.share_lost)
+            figures = self._figures(work, model, rows)
             if alarm:
                 raised[name] = alarm
                 figures = figures.model_copy(update={"periods": with_alarm(figures.periods, rows, alarm.alarm)})
@@ -262,7 +273,8 @@ class ValidationStep(Statistics[Validations]):
         return (Check("no_alarm", "No existing model has raised the alarm on its calibration.", alarms),)
 
     def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        found, metadata = store.get(self).result.validation, dict[str, object]()
+        found = store.get(self).result.validation
+        metadata = dict[str, object]()
         for name, each in found.items():
             for part in filter(None, [sections.overall(name, each), sections.over_time(name, each)]):
                 own = shown(part)

@@ -38,7 +38,9 @@ class TableSummary(Result):
 
 class SummaryStep(StudyStep[TableSummary]):
     version = 3
-    key, group, kind = "summary_features", "data", "pandas"
+    key = "summary_features"
+    group = "data"
+    kind = "pandas"
     about = "One row of predictors a case, before imputation and scaling."
     result_type = TableSummary
     table = "features"
@@ -111,7 +113,9 @@ class TensorSummary(Result):
 
 class HourlyStep(StudyStep[TensorSummary]):
     version = 2
-    key, group, kind = "hourly_features", "data", "numpy"
+    key = "hourly_features"
+    group = "data"
+    kind = "numpy"
     about = "Cases by hours by signals. An hour without a reading is masked."
     result_type = TensorSummary
     published = ("hourly.npz",)
@@ -148,7 +152,8 @@ class HourlyStep(StudyStep[TensorSummary]):
 
     def checks(self) -> tuple[Check, ...]:
         def leaks(work: Workspace) -> list[str]:
-            hourly, vouched = Hourly.read(work.folder / "hourly.npz"), work[self.summary].result.known_in_time
+            hourly = Hourly.read(work.folder / "hourly.npz")
+            vouched = work[self.summary].result.known_in_time
             return refusal(suspected_signals(hourly, self.cohort.cases(work), vouched))
 
         about = f"No signal that a sequence model reads {GIVES_THE_OUTCOME}"

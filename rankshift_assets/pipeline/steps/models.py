@@ -38,7 +38,8 @@ def _prepared(
     features: Path, splits: Path, cohort: Path, indicators: bool, seeds: tuple[int, int] | None = None
 ) -> fitting.Prepared:
     """A design's data, which the trials and fits of one process share. With `seeds`, its past is divided anew."""
-    sides, cases = pd.read_parquet(splits / "splits.parquet"), pd.read_parquet(cohort / "cohort.parquet")
+    sides = pd.read_parquet(splits / "splits.parquet")
+    cases = pd.read_parquet(cohort / "cohort.parquet")
     sides = dealt_anew(sides, cases, *seeds) if seeds else sides
     return fitting.prepare(*read_features(features), sides, cases, indicators=indicators)
 
@@ -100,8 +101,10 @@ class TrialStep(TrainingStep[Trial]):
         return super().settings() | {"space": tuning.space_as_json(self.algorithm.space)}
 
     def make(self, work: Workspace) -> Trial:
-        data, earlier = self.data(work), _trials(work, self.last_round)
-        params, started = tuning.propose(self.algorithm.space, earlier, self.metric, self.number), time.process_time()
+        data = self.data(work)
+        earlier = _trials(work, self.last_round)
+        params = tuning.propose(self.algorithm.space, earlier, self.metric, self.number)
+        started = time.process_time()
         try:
             with self.algorithm.running():
                 fitted = fitting.fit(self.algorithm, params, tuning.TUNING_SEED, self.threads, data)
@@ -115,7 +118,8 @@ class TrialStep(TrainingStep[Trial]):
 
 class TuningStep(ModelStep[TuningResult]):
     version = 2
-    key, kind = "tuning", "optuna"
+    key = "tuning"
+    kind = "optuna"
     result_type = TuningResult
     facts = ("best_hyperparameters", "best_validation_score", "trials")
 
@@ -134,7 +138,8 @@ class TuningStep(ModelStep[TuningResult]):
         )
 
     def make(self, work: Workspace) -> TuningResult:
-        trials, metric = _trials(work, self.last_round), self.last_round[0].metric
+        trials = _trials(work, self.last_round)
+        metric = self.last_round[0].metric
         chosen = tuning.best(trials, metric)
         cases = work[self.splits].frame("splits").merge(self.cohort.cases(work)[["case_id", "outcome"]])
         events = rarer_class(cases[cases["split"] == "validation"])
@@ -186,9 +191,11 @@ def summary_of_fit(rows: pd.DataFrame, cpu_seconds: float) -> FitSummary:
 
 class FitStep(TrainingStep[FitSummary]):
     version = 3
-    key, kind = "fit", "python"
+    key = "fit"
+    kind = "python"
     result_type = FitSummary
-    table, schema = "predictions", PREDICTIONS
+    table = "predictions"
+    schema = PREDICTIONS
     facts = ("test_auprc", "test_auroc")
     keeps_model: ClassVar[bool] = True
     predicts: ClassVar[tuple[str, ...]] = ("validation", "test")

@@ -35,7 +35,8 @@ class PredictionsSummary(Result):
 
 class Predictions(StudyStep[PredictionsSummary]):
     key = table = "predictions"
-    kind, schema = "parquet", PREDICTIONS
+    kind = "parquet"
+    schema = PREDICTIONS
     result_type = PredictionsSummary
     published = ("predictions.parquet", "splits.parquet")
 
@@ -56,7 +57,8 @@ class PredictionsStep(Predictions):
     splits: tuple[SplitsStep, ...]
 
     def make(self, work: Workspace) -> PredictionsSummary:
-        fits, splits = [work[fit] for fit in self.fits], [work[each] for each in self.splits]
+        fits = [work[fit] for fit in self.fits]
+        splits = [work[each] for each in self.splits]
         predictions = pd.concat([fit.frame("predictions") for fit in fits], ignore_index=True)
         sizes = [size for each in splits for size in each.result.sizes]
         trained = {size.design: size.cases for size in sizes if size.split == "train"}

@@ -55,7 +55,8 @@ def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
         return Predictors(predictors_of(table), hourly)
 
     def single(fit: FitStep) -> SingleRefitter:
-        algorithm, params = fit.algorithm, stored(fit.tuning).result.best_hyperparameters
+        algorithm = fit.algorithm
+        params = stored(fit.tuning).result.best_hyperparameters
         if algorithm.device == "cuda" and not has_cuda():
             algorithm = replace(algorithm, device="cpu")  # The GPUs are a cluster's, and this runs here.
         return SingleRefitter(algorithm, params, predictors(fit.features), fit.threads, fit.missing_indicators)
@@ -115,7 +116,8 @@ class ImportanceStep(RefittingStep[ImportanceResults]):
     result_type = ImportanceResults
 
     def make(self, work: Workspace) -> ImportanceResults:
-        fit, features = self.fit(work), predictors_of(work[self.summary].frame("features"))
+        fit = self.fit(work)
+        features = predictors_of(work[self.summary].frame("features"))
         hourly = read_features(work[self.hourly].path)[1] if self.hourly else None
         rows = work[fit].frame("predictions").query("split == 'test'").set_index("case_id")
         cohort = self.cohort.cases(work)
@@ -209,7 +211,8 @@ class BacktestStep(RefittingStep[Backtest]):
         return "replay"
 
     def make(self, work: Workspace) -> Backtest:
-        cohort, frozen = self.cohort.cases(work), work[self.fit(work)].frame("predictions")
+        cohort = self.cohort.cases(work)
+        frozen = work[self.fit(work)].frame("predictions")
         cohort["risk"] = cohort["case_id"].map(frozen.set_index("case_id")["risk"])
         replayed, rows = run_backtest(self.refitter(work), cohort, self.delay, self.split_seed)
         work.save("risks", rows)
@@ -226,13 +229,15 @@ class UpdatingStep(Statistics[UpdatingResults]):
     resamples: ResamplesStep
 
     def make(self, work: Workspace) -> UpdatingResults:
-        replayed, scores = work[self.replay].result, self.resamples.by_seed(work)
+        replayed = work[self.replay].result
+        scores = self.resamples.by_seed(work)
         if replayed.not_made:
             return UpdatingResults(updating=Updating(**dict(replayed)))
         own = scores[scores["algorithm"] == replayed.algorithm]
         # A refit stops early on cases like those that it learns from, as the random design's fits do.
         brier = own.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
-        rows, seed_sd = work[self.replay].frame("risks"), brier.std() if len(brier) > 1 else 0
+        rows = work[self.replay].frame("risks")
+        seed_sd = brier.std() if len(brier) > 1 else 0
         thresholds = work[self.resamples].result.thresholds
         return UpdatingResults(updating=compare_strategies(replayed, rows, thresholds, seed_sd))
 

@@ -43,7 +43,8 @@ def provenance_of(work: Workspace) -> Provenance:
 
 class ReportStep(StudyStep[Headline]):
     version = 8
-    key, kind = "report", "html"
+    key = "report"
+    kind = "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
     published = ("results.json", "report.html", "shareable")
@@ -103,7 +104,8 @@ class ReportStep(StudyStep[Headline]):
 
 class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
     version = 4
-    key, kind = "release_comparison", "python"
+    key = "release_comparison"
+    kind = "python"
     about = "What moved since the last results of another release."
     result_type = ReleaseComparison
 

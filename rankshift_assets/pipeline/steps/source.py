@@ -25,7 +25,9 @@ from rankshift_assets.sources.release import Release, ReleaseRecord
 
 class ReleaseStep(StudyStep[ReleaseRecord]):
     version = 1
-    key, group, kind = "release", "data", "file"
+    key = "release"
+    group = "data"
+    kind = "file"
     about = "The source's files, known by their checksums."
     result_type = ReleaseRecord
     facts = ("release", "files")
@@ -67,10 +69,13 @@ class CohortSummary(Result):
 
 class CohortStep(StudyStep[CohortSummary]):
     version = 2
-    key, group, kind = "cohort", "data", "duckdb"
+    key = "cohort"
+    group = "data"
+    kind = "duckdb"
     about = "The cases, with outcome and era, and what each rule left."
     result_type = CohortSummary
-    table, schema = "cohort", COHORT
+    table = "cohort"
+    schema = COHORT
     published: ClassVar[tuple[str, ...]] = ("cohort.parquet", "attrition.csv")
     facts = ("cases", "positives", "attrition")
 
@@ -112,7 +117,9 @@ class ExtractSummary(Result):
 
 class ExtractStep(StudyStep[ExtractSummary]):
     version = 1
-    key, group, kind = "extract", "data", "duckdb"
+    key = "extract"
+    group = "data"
+    kind = "duckdb"
     about = "The wanted rows of the big files, with no window. They are read once a release."
     result_type = ExtractSummary
 
@@ -128,7 +135,8 @@ class ExtractStep(StudyStep[ExtractSummary]):
 class CohortColumnsStep(StudyStep[R]):
     """A step that reads data for the cohort's cases. It has the release and the extract only if its reader asks."""
 
-    group, kind = "data", "duckdb"
+    group = "data"
+    kind = "duckdb"
 
     cohort: CohortStep
     release: ReleaseStep | None
@@ -136,7 +144,8 @@ class CohortColumnsStep(StudyStep[R]):
 
     @contextmanager
     def read_context(self, work: Workspace) -> Iterator[ReadContext]:
-        cases, extract = self.cohort.cases(work), work[self.extract].path if self.extract else work.folder
+        cases = self.cohort.cases(work)
+        extract = work[self.extract].path if self.extract else work.folder
         with (self.release or ReleaseStep(found=Release(label=""))).reading() as release:
             yield ReadContext(release, work.connect, cases, extract, work.folder)
 

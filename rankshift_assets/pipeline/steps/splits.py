@@ -24,10 +24,13 @@ class Sizes(Result):
 
 class SplitsStep(StudyStep[Sizes]):
     version = 3
-    key, group, kind = "splits", "data", "pandas"
+    key = "splits"
+    group = "data"
+    kind = "pandas"
     about = "Each design's training, validation and test cases."
     result_type = Sizes
-    table, schema = "splits", SPLITS
+    table = "splits"
+    schema = SPLITS
     facts: ClassVar[tuple[str, ...]] = ("sizes",)
 
     cohort: CohortStep

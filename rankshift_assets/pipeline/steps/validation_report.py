@@ -25,7 +25,11 @@ class ValidationHeadline(Result):
 
 class ValidationReportStep(StudyStep[ValidationHeadline]):
     version = 3
-    key, kind, about, published, traced = ReportStep.key, ReportStep.kind, ReportStep.about, ReportStep.published, True
+    key = ReportStep.key
+    kind = ReportStep.kind
+    about = ReportStep.about
+    published = ReportStep.published
+    traced = True
     result_type = ValidationHeadline
 
     release: ReleaseStep
@@ -36,23 +40,23 @@ class ValidationReportStep(StudyStep[ValidationHeadline]):
 
     def _described(self, work: Workspace) -> description.CohortDescription | None:
         """Describe the cases that count for any of the models."""
-        cases, attrition = self.cohort.cases(work), frame_of(work[self.cohort].result.attrition)
+        cases = self.cohort.cases(work)
+        attrition = frame_of(work[self.cohort].result.attrition)
         counts = cases["case_id"].isin(work[self.validation].frame("existing_risks")["case_id"])
         if not counts.any() or rarer_class(cases[counts]) < masking.SMALLEST_COUNT:
             return None
         if not counts.all():
             attrition.loc[len(attrition)] = {"step": "Has a risk, and was not learnt from", "cases": counts.sum()}
-        groups, no_predictors = (
-            predictors_of(self.subgroups.rows(work))[counts],
-            pd.DataFrame(index=cases.index[counts]),
-        )
+        groups = predictors_of(self.subgroups.rows(work))[counts]
+        no_predictors = pd.DataFrame(index=cases.index[counts])
         warnings = data_warnings(work[step] for step in (self.cohort, self.subgroups))
         return description.describe(cases[counts], attrition, no_predictors, dict(groups.items()), warnings)
 
     def make(self, work: Workspace) -> ValidationHeadline:
         from rankshift_assets.report.page import write_report
 
-        found, cohort = work[self.validation].result.validation, self._described(work)
+        found = work[self.validation].result.validation
+        cohort = self._described(work)
         whom = self.study.description + (cohort_in_words(cohort) if cohort else "")
         results = validation.ValidationResults(
             validation=found,

@@ -69,7 +69,8 @@ class VerdictStep(Statistics[VerdictFindings]):
         )
 
     def make(self, work: Workspace) -> VerdictFindings:
-        predictions, resampling = self.predictions.rows(work), work[self.resamples].result
+        predictions = self.predictions.rows(work)
+        resampling = work[self.resamples].result
         prevalence = resampling.reference_prevalence
         settings = MetricSettings(prevalence, resampling.thresholds, alert_rate_at(prevalence))
         inputs = AnalysisInputs(
@@ -85,12 +86,14 @@ class VerdictStep(Statistics[VerdictFindings]):
         found = self._judged(work, inputs)
         if inputs.cohort is None or inputs.features is None:
             return found
-        splits, auroc = work[self.predictions].frame("splits"), found.findings.fitness[0].auroc.estimate
+        splits = work[self.predictions].frame("splits")
+        auroc = found.findings.fitness[0].auroc.estimate
         size = of_the_design(parameters_of(inputs.features), splits, inputs.cohort, auroc)
         return found.model_copy(update={"sample_size": size})
 
     def _judged(self, work: Workspace, inputs: AnalysisInputs) -> VerdictFindings:
-        ranking, predictions = work[self.ranking].result, inputs.predictions
+        ranking = work[self.ranking].result
+        predictions = inputs.predictions
         if self.sites and ranking.target != TEMPORAL:
             return judge_across_sites(inputs, ranking, work[self.sites].result.sites)
         evidence = SelectionEvidence(predictions, inputs.measures, inputs.resamples, ranking.metric)
@@ -114,8 +117,10 @@ class VerdictStep(Statistics[VerdictFindings]):
 
     def worded(self, stored: Callable[[Step], Entry]) -> AnswerResults:
         """The stored result, with the findings put into the report's words."""
-        found, sites = stored(self).result, stored(self.sites).result.sites if self.sites else None
-        clinical, seeds = stored(self.clinical).result, stored(self.adjustment).result.seeds
+        found = stored(self).result
+        sites = stored(self.sites).result.sites if self.sites else None
+        clinical = stored(self.clinical).result
+        seeds = stored(self.adjustment).result.seeds
         answer = in_words(found.findings, found.verdict, clinical, seeds, sites, self.leaks, found.sample_size)
         return AnswerResults(**{name: value for name, value in found if name != "findings"}, answer=answer)
 

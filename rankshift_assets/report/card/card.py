@@ -65,7 +65,8 @@ def _input_row(profile: TrainingProfile, name: str) -> list[str]:
 
 
 def _inputs(recipe: Recipe) -> list[str]:
-    names, profiles = input_names(recipe.inputs), {each.predictor: each for each in recipe.profiles}
+    names = input_names(recipe.inputs)
+    profiles = {each.predictor: each for each in recipe.profiles}
     rows = [_input_row(profiles[name], in_file) for name, in_file in names.items()]
     text = (
         'Each input has the shape (cases, 1). A missing number is NaN, and a missing category is "". Categories are'

@@ -34,7 +34,8 @@ def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
 
 
 def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
-    clinical, sizes = results.measured(results.target)[algorithm], [*results.splits, *results.held_out]
+    clinical = results.measured(results.target)[algorithm]
+    sizes = [*results.splits, *results.held_out]
     tested = next(size for size in sizes if (size.design, size.split) == (results.target, "test"))
     eras = results.study.eras or {"train": "other sites", "test": "sites that they had never seen"}
     return TestedFigures(
@@ -52,7 +53,8 @@ def cautions(results: StudyResults, algorithm: str, *, is_tested: bool) -> list[
     A leak holds for any fit. A fault's size and direction hold only for the tested fits, so a refit is told of neither.
     """
     found = [ModelCaution(kind=each.kind, text=each.text) for each in results.answer.warnings if each.kind in LEAKS]
-    own, tested = _warnings_of(results, algorithm), tested_figures(results, algorithm)
+    own = _warnings_of(results, algorithm)
+    tested = tested_figures(results, algorithm)
     if is_tested:
         opening = f"Its study tested it on {tested.tested_on}, and warned:"
         return found + [ModelCaution(kind=each.kind, text=f"{opening} {each.text}") for each in own]
@@ -81,7 +83,8 @@ def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCautio
 
 def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> list[str]:
     """Return what the study says of the algorithm's tested fits. `updating` is that algorithm's backtest."""
-    answer, name = results.answer, results.names(algorithm)
+    answer = results.answer
+    name = results.names(algorithm)
     checks_of_it = next((each for each in answer.fitness if each.algorithm == algorithm), None)
     lines = [answer.headline]
     if algorithm != answer.recommended:

@@ -14,8 +14,11 @@ from rankshift_assets.report.paper.layout import LEADING, PADDING, Panel
 from rankshift_assets.report.paper.text_table import FIXED_SPACE, MINUS, TextTable
 
 # In points, of the class `article` at 10 pt, whose text block is among the smallest. Its height is 550.
-PAGE, ONE_OF_TWO_COLUMNS, TALLEST_FLOAT = 345, 229, 500
-RULES, CAPTION_SIZE = 25, 9
+PAGE = 345
+ONE_OF_TWO_COLUMNS = 229
+TALLEST_FLOAT = 500
+RULES = 25
+CAPTION_SIZE = 9
 RESPELT = "Words in other scripts are spelt in Latin letters."
 # What pdflatex sets with its default fonts. pylatexenc's commands for most other characters need a package.
 SETTABLE = re.compile(
@@ -31,13 +34,15 @@ ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)
 )
 # Two hyphens or apostrophes would become one sign, and an opening quote would be set as a closing one.
-LIGATURE, OPENING_QUOTE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')"), re.compile(r"(?<![^\s(])'(?=\w)")
+LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')")
+OPENING_QUOTE = re.compile(r"(?<![^\s(])'(?=\w)")
 
 
 def _transliterations(texts: Iterable[str]) -> dict[str, str]:
     """Return a Latin spelling of each word that pdflatex cannot set. Words that differ keep different spellings."""
     words = dict.fromkeys(word for text in texts for word in text.split(" "))
-    taken, spellings = set(words), {}
+    taken = set(words)
+    spellings = {}
     for word in words:
         if None in map(_character, word):
             spelling = plain = "".join(anyascii(word).split()) or "?"

@@ -11,7 +11,9 @@ from rankshift_assets.report.paper.text_table import FIXED_SPACE, MINUS, TextTab
 PADDING = 3
 """On each side of a column."""
 LEADING = 1.25
-LONGEST_WORD, LONGEST_PIECE, MOST_KEY_COLUMNS = 20, 15, 3
+LONGEST_WORD = 20
+LONGEST_PIECE = 15
+MOST_KEY_COLUMNS = 3
 # An em by size of type. Computer Modern, which is wider than most faces, gets wider as it gets smaller.
 EM = {9: 9.5, 8: 8.7, 7: 8.1}
 # In ems, no less than in Computer Modern or Times.
@@ -55,7 +57,8 @@ def lines(text: str, width: float, size: int) -> int:
     room = width / EM[size] + 1e-6
     if ems(text) <= room:
         return 1
-    count, used = 1, 0.0
+    count = 1
+    used = 0.0
     for word in text.split(" "):
         for piece in map(ems, pieces(word)):
             count, used = (count + 1, piece) if used + piece > room else (count, used + piece)
@@ -116,7 +119,8 @@ def _panel(columns: list[ColumnWidths], page: float, size: int) -> Panel:
     for goals in ({each.index: each.body for each in columns}, {each.index: each.whole for each in columns}):
         for served, (lack, index) in enumerate(sorted((goals[at] - width, at) for at, width in widths.items())):
             given = min(lack, max(spare, 0) / (len(columns) - served))
-            widths[index], spare = widths[index] + given, spare - given
+            widths[index] = widths[index] + given
+            spare = spare - given
     return Panel(size, {index: (width + spare / len(columns)) * EM[size] for index, width in widths.items()})
 
 
@@ -143,7 +147,8 @@ def breakable_if_needed(table: TextTable, page: float) -> TextTable:
 
 def lay_out(table: TextTable, page: float) -> list[Panel]:
     """Return one panel if the columns fit, or else several that each repeat the columns that name a row."""
-    columns, (large, usual, small) = _columns(table), EM
+    columns = _columns(table)
+    (large, usual, small) = EM
     if fits_unbroken(table, page):
         return [_panel(columns, page, large)]
     for size in (usual, small):
@@ -152,7 +157,8 @@ def lay_out(table: TextTable, page: float) -> list[Panel]:
     count = min(_key_columns(table), len(columns) - 1)
     while count and not all(_fit([*columns[:count], other], page, usual) for other in columns[count:]):
         count -= 1
-    keys, others = columns[:count], columns[count:]
+    keys = columns[:count]
+    others = columns[count:]
     for parts in range(2, len(others) + 1):
         ends = [round(part * len(others) / parts) for part in range(parts + 1)]
         groups = [keys + others[start:end] for start, end in itertools.pairwise(ends)]

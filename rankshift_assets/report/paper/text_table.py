@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from rankshift_assets.report.cells import Table
 
-MINUS, FIXED_SPACE = "\N{MINUS SIGN}", "\N{NO-BREAK SPACE}"
+MINUS = "\N{MINUS SIGN}"
+FIXED_SPACE = "\N{NO-BREAK SPACE}"
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 SIGN = re.compile(r"(?<![^\s(])-(?=\d)")
 BRACKETED_RANGE = re.compile(rf"\([+{MINUS}]?[\d.,]+%? to [+{MINUS}]?[\d.,]+%?\)")

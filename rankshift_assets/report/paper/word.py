@@ -14,7 +14,8 @@ from rankshift_assets.report.paper.layout import EM, PADDING, Panel, lay_out
 from rankshift_assets.report.paper.text_table import FIXED_SPACE, TextTable
 
 FONT = "Times New Roman"
-A4, MARGIN = (Mm(210), Mm(297)), Mm(25)
+A4 = (Mm(210), Mm(297))
+MARGIN = Mm(25)
 PAGE = (A4[0] - 2 * MARGIN) / Pt(1)
 COLUMN = Mm(84) / Pt(1)
 TWIPS = 20
@@ -25,8 +26,11 @@ ROWS_KEPT_TOGETHER = 25
 def _document(title: str) -> Document:
     """Create an empty A4 document."""
     document = docx.Document()
-    about, page = document.core_properties, document.sections[0]
-    about.title, about.author, about.comments = title, "rankshift", ""
+    about = document.core_properties
+    page = document.sections[0]
+    about.title = title
+    about.author = "rankshift"
+    about.comments = ""
     page.page_width, page.page_height = A4
     page.left_margin = page.right_margin = MARGIN
     document.styles["Normal"].font.name = FONT
@@ -36,12 +40,16 @@ def _document(title: str) -> Document:
 def _add_styles(document: Document) -> None:
     """Add the styles of captions, cells and notes."""
     caption = document.styles["Caption"]
-    caption.font.size, caption.font.color.rgb = Pt(10), RGBColor(0, 0, 0)
+    caption.font.size = Pt(10)
+    caption.font.color.rgb = RGBColor(0, 0, 0)
     caption.paragraph_format.keep_with_next = True
-    caption.paragraph_format.space_before, caption.paragraph_format.space_after = Pt(18), Pt(4)
+    caption.paragraph_format.space_before = Pt(18)
+    caption.paragraph_format.space_after = Pt(4)
     for name, size, space in [("Table Note", 8, 4), *((f"Table Text {size}", size, 1) for size in EM)]:
         style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
-        style.font.name, style.font.size, style.paragraph_format.line_spacing = FONT, Pt(size), 1
+        style.font.name = FONT
+        style.font.size = Pt(size)
+        style.paragraph_format.line_spacing = 1
         style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(space)
 
 
@@ -97,7 +105,8 @@ def _panels(table: TextTable) -> list[Panel]:
 
     Word breaks a number that is wider than its cell between any digits. Names too long for a column get the page.
     """
-    panels, widening = lay_out(table, COLUMN), PAGE / COLUMN
+    panels = lay_out(table, COLUMN)
+    widening = PAGE / COLUMN
     if not all(0 in panel.widths for panel in panels):
         return lay_out(table, PAGE)
     return [
@@ -108,7 +117,8 @@ def _panels(table: TextTable) -> list[Panel]:
 
 def _captioned(table: TextTable, number: int) -> list[str]:
     """Return a table's captions, panels and note. The number is a field, which Word can renumber."""
-    table, blocks = table.map_text(lambda text: text.replace(FIXED_SPACE, " ")), []
+    table = table.map_text(lambda text: text.replace(FIXED_SPACE, " "))
+    blocks = []
     for at, panel in enumerate(_panels(table)):
         # With \c a field repeats the number before it.
         field, title = (r"SEQ Table \c", f"{table.title} (continued)") if at else (r"SEQ Table \* ARABIC", table.title)

@@ -47,8 +47,10 @@ def decision_curves(results: JudgedModel, prevalence: float) -> "Figure":
 
     from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
-    look, figure = looks(results.names), Figure((WIDTH, 2.4))
-    axes, right = figure.subplots(), min(1.5 * max(results.thresholds), 0.999)
+    look = looks(results.names)
+    figure = Figure((WIDTH, 2.4))
+    axes = figure.subplots()
+    right = min(1.5 * max(results.thresholds), 0.999)
     for at, (name, row) in enumerate(results.measured(results.target).items()):
         curve = row.decision_curve
         axes.plot(curve.threshold, 1000 * np.array(curve.net_benefit), **look[name], markevery=(0.03 * (at % 8), 0.25))
@@ -72,7 +74,8 @@ def operating_curves(results: JudgedModel, named: AlertRates, prevalence: float)
 
     from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
-    look, figure = looks(results.names), Figure((WIDTH, 4.2))
+    look = looks(results.names)
+    figure = Figure((WIDTH, 4.2))
     roc, precision_recall = figure.subplots(2)
     for at, curve in enumerate(results.curves):
         style = look[curve.algorithm] | {"markevery": (0.03 * (at % 8), 0.25)}
@@ -102,7 +105,8 @@ def _risks(thresholds: list[str], last: str) -> str:
 
 
 def _benefit(results: JudgedModel, checks: PerformanceChecks) -> list[str]:
-    gains, who = checks.added_benefit, f"acting where {results.names(checks.algorithm)} gives a risk of at least"
+    gains = checks.added_benefit
+    who = f"acting where {results.names(checks.algorithm)} gives a risk of at least"
     if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * checks.prevalence]):
         return [f"No: on {results.names.tested}, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
     text = [f"On {results.names.tested}, {who} {_risks(good, 'or')} did better than treating all, or none."]
@@ -120,7 +124,8 @@ def _over_periods(results: JudgedModel, named: AlertRates) -> list[str]:
     ]
     if not rows or any(math.isnan(row.ppv.estimate) for row in rows):
         return []
-    workload, false = [row.alerts_per_1000.estimate for row in rows], [1 - row.ppv.estimate for row in rows]
+    workload = [row.alerts_per_1000.estimate for row in rows]
+    false = [1 - row.ppv.estimate for row in rows]
     return [
         f"From period to period the alerts ran from {min(workload):.3g} to {max(workload):.3g} in 1,000 cases, and the"
         f" false ones from {share_in_words(min(false))} to {share_in_words(max(false))}."
@@ -128,8 +133,10 @@ def _over_periods(results: JudgedModel, named: AlertRates) -> list[str]:
 
 
 def section(results: JudgedModel) -> Section:
-    checks, names = results.checks, results.names
-    named, (answer, *text) = named_alert(results, checks), _benefit(results, checks)
+    checks = results.checks
+    names = results.names
+    named = named_alert(results, checks)
+    (answer, *text) = _benefit(results, checks)
     text += [*alert_sentences(results, checks), *_over_periods(results, named)]
     if not results.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with analysis.alert.")

@@ -55,10 +55,13 @@ def calibration_plot(results: JudgedModel, own: ClinicalMeasures) -> "Figure":
 
     from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
-    figure, look, curve = Figure((WIDTH, 3.2)), looks(results.names), own.calibration_curve
+    figure = Figure((WIDTH, 3.2))
+    look = looks(results.names)
+    curve = own.calibration_curve
     axes, strip = figure.subplots(2, sharex=True, height_ratios=[6, 1])
     for at, (name, row) in enumerate(results.measured(results.target).items()):
-        line, alpha = row.calibration_curve, 1 if row is own else 0.6
+        line = row.calibration_curve
+        alpha = 1 if row is own else 0.6
         axes.plot(line.risk, line.observed, **look[name], alpha=alpha, markevery=(0.03 * (at % 8), 0.25))
     ideal = {"color": GREY, "linewidth": 0.7, "linestyle": "--"}
     axes.plot([0, 1], [0, 1], **ideal)
@@ -77,10 +80,13 @@ def calibration_plot(results: JudgedModel, own: ClinicalMeasures) -> "Figure":
 
 
 def section(results: JudgedModel) -> Section:
-    checks, names = results.checks, results.names
-    name, own = names(checks.algorithm), results.measured(results.target)[checks.algorithm]
+    checks = results.checks
+    names = results.names
+    name = names(checks.algorithm)
+    own = results.measured(results.target)[checks.algorithm]
     if "miscalibrated" in checks.faults:
-        answer, text = f"No: on {results.names.tested} {name} {miscalibration(checks)}", []
+        answer = f"No: on {results.names.tested} {name} {miscalibration(checks)}"
+        text = []
     else:
         answer = f"Over all {results.names.tested}, the risks of {name} show no error that is both large and clear."
         text = [outcomes_per_hundred(checks)]

@@ -42,7 +42,8 @@ def data_caveats(cohort: CohortDescription | None) -> list[str]:
 
 
 def caveats(results: StudyResults) -> list[str]:
-    study, verdict = results.study, results.verdict
+    study = results.study
+    verdict = results.verdict
     budget = study.budget
     notes: list[tuple[object, str]] = [
         (results.source.synthetic, SYNTHETIC),

@@ -102,7 +102,8 @@ def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
     ]
     # The vertical unit is an inch.
     heights = [LINE * (text.count("\n") + 1) + 0.1 for text in (*texts, max(eras, key=lambda era: era.count("\n")))]
-    gap, top = 0.28, 0.02
+    gap = 0.28
+    top = 0.02
     total = sum(heights) + gap * len(texts) + 2 * top
     figure = Figure((WIDTH, total + 0.1))
     axes = figure.subplots()
@@ -132,7 +133,8 @@ def flow(cohort: CohortDescription, study: StudySummary) -> "Figure":
 def section(cohort: CohortDescription | None, study: StudySummary, size: SampleSize | None = None) -> Section | None:
     if not cohort:
         return None
-    first, last = cohort.eras[0], cohort.eras[-1]
+    first = cohort.eras[0]
+    last = cohort.eras[-1]
     caption = "What each rule leaves."
     if any(len(box.rules) > 1 for box in cohort.flow):
         caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
@@ -141,13 +143,12 @@ def section(cohort: CohortDescription | None, study: StudySummary, size: SampleS
         if last.effective_cases
         else "had the outcome:"
     )
-    drifted, files = (
-        f"{len(cohort.drift):,}" if cohort.drift else "none",
-        {"table_one_by_outcome": table_one_by_outcome(cohort), "missingness": missingness(cohort, study)},
-    )
+    drifted = f"{len(cohort.drift):,}" if cohort.drift else "none"
+    files = {"table_one_by_outcome": table_one_by_outcome(cohort), "missingness": missingness(cohort, study)}
     if len(cohort.drift) > MOST_DRIFTED:
         files["all_drift"] = drift(cohort, study)
-    risk, predictors = f"{first.prevalence:.1%}", f"There were {cohort.predictors:,} predictors."
+    risk = f"{first.prevalence:.1%}"
+    predictors = f"There were {cohort.predictors:,} predictors."
     if eras := study.eras:
         risk += f" in the training era ({eras['train']}) and {last.prevalence:.1%} in the test era ({eras['test']})"
         predictors = f"Of {cohort.predictors:,} predictors, {drifted} clearly drifted between those eras."

@@ -13,7 +13,8 @@ from rankshift_assets.schemas import TEMPORAL
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_NAMED, MOST_DRAWN = 3, 12
+MOST_NAMED = 3
+MOST_DRAWN = 12
 METHODS = (
     "The recommended model's use of each predictor was the AUROC that its first seed lost on its test cases when that"
     " predictor was permuted, with a signal's statistics taken together."
@@ -33,7 +34,8 @@ def _drawn(shown: list[PredictorUse], title: str) -> "Figure":
 
 
 def section(importance: Importance) -> Section:
-    name, rows = proper.heading(importance.algorithm), importance.predictors
+    name = proper.heading(importance.algorithm)
+    rows = importance.predictors
     clear = [row.name for row in itertools.takewhile(lambda row: row.reliance.low > 0, rows[:MOST_NAMED])]
     answer = f"{name} relies most on {listed(clear)}." if clear else f"No one predictor clearly stands out in {name}."
     sentences = ["Use by a model is no cause of the outcome. Predictors that say the same share their credit."]

@@ -97,8 +97,10 @@ def _temporal(study: StudySummary) -> str:
 
 
 def _fitting(results: StudyResults) -> str:
-    study, cohort = results.study, results.cohort
-    budget, designs = study.budget, study.designs
+    study = results.study
+    cohort = results.cohort
+    budget = study.budget
+    designs = study.designs
     if not (budget and designs and cohort):
         return study.description
     extra = [
@@ -108,7 +110,8 @@ def _fitting(results: StudyResults) -> str:
     ]
     indicated = study.preprocessing and study.preprocessing.missing_indicators
     indicators = " with indicators of what was missing" if indicated else ""
-    also, names = "; ".join(text for used, text in extra if used), results.names
+    also = "; ".join(text for used, text in extra if used)
+    names = results.names
     averages = {name: row.members for name, row in results.tuned(RANDOM).items() if row.members}
     tuned = listed([names(name) for name in results.algorithms if name not in averages])
     averaged = "".join(
@@ -129,7 +132,8 @@ def _fitting(results: StudyResults) -> str:
 
 
 def _verdict(results: StudyResults) -> str:
-    verdict, metric = results.verdict, label(results.metric)
+    verdict = results.verdict
+    metric = label(results.metric)
     if not verdict.periods:
         return (
             f" The random design picked the algorithm with the best validation {metric}. Its regret at held-out sites"
@@ -178,7 +182,8 @@ def _seed_noise(results: StudyResults) -> str:
 
 def methods(results: StudyResults, further: list[Section]) -> str:
     """A blank line parts the paragraphs. `further` are the sections that bring methods of their own."""
-    verdict, budget = results.verdict, results.study.budget
+    verdict = results.verdict
+    budget = results.study.budget
     text = (
         "An algorithm's score is the mean of its seeds' test scores. AUPRC is step-wise average precision; across"
         f" test sets it was compared at a reference prevalence of {results.reference_prevalence:.1%} (Siblini et al."

@@ -60,7 +60,9 @@ def behind_the_best(results: StudyResults) -> "Figure":
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, legend, marks
 
-    judged, names, margin = results.answer.algorithms, results.names, 100 * results.verdict.margin
+    judged = results.answer.algorithms
+    names = results.names
+    margin = 100 * results.verdict.margin
     panels = {f"Points of {label(results.metric)}\nbehind the best": [row.regret for row in judged]}
     if results.verdict.periods > 1:
         latest = [row.latest_regret for row in judged if row.latest_regret]

@@ -62,13 +62,16 @@ def rank_over_time(results: StudyResults) -> "Figure":
     from rankshift_assets.report.labels import width_of
     from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
 
-    designs, periods = [row.design for row in results.extra_designs.rolling or []], _rolling_periods(results)
-    ranks, count = [{row.algorithm: row.rank for row in results.ranked(each)} for each in designs], len(periods)
+    designs = [row.design for row in results.extra_designs.rolling or []]
+    periods = _rolling_periods(results)
+    ranks = [{row.algorithm: row.rank for row in results.ranked(each)} for each in designs]
+    count = len(periods)
     texts = [period.replace(" to ", " to\n").replace(", ", ",\n") for period in periods]
     upright = count * (max(map(width_of, texts)) + 0.1) > WIDTH - 0.7
     below = max(map(width_of, periods)) if upright else 0.3
     figure = Figure((WIDTH, 0.8 + below + 0.12 * len(ranks[0])))
-    axes, step = figure.subplots(), 1 + (count - 1) // MOST_TICKS
+    axes = figure.subplots()
+    step = 1 + (count - 1) // MOST_TICKS
     for name, look in looks(results.names).items():
         axes.plot([rank[name] for rank in ranks], **look)
     axes.set_xticks(range(0, count, step), (periods if upright else texts)[::step], rotation=90 if upright else 0)
@@ -79,7 +82,9 @@ def rank_over_time(results: StudyResults) -> "Figure":
 
 
 def _findings(results: StudyResults) -> list[str]:
-    extra, names, text = results.extra_designs, results.names, []
+    extra = results.extra_designs
+    names = results.names
+    text = []
     if own := _given(results):
         firsts = [f"{names(results.ranked(design)[0].algorithm)} under '{design}'" for design in own]
         text.append(f"First by {label(results.metric)} came {first_named(firsts)}. That takes no part in the answer.")

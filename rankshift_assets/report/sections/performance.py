@@ -28,7 +28,8 @@ def caption(results: StudyResults) -> str:
 
 def _name_of_the_mean(results: RelativeChanges) -> str:
     """Return a label for the row of the mean that is no algorithm's name."""
-    taken, name = {row.algorithm for row in results.change_by_algorithm}, "Mean of all"
+    taken = {row.algorithm for row in results.change_by_algorithm}
+    name = "Mean of all"
     while name in taken:
         name = f"{name} {len(taken)}"
     return name
@@ -59,7 +60,8 @@ def three_views(results: StudyResults) -> "Figure":
             DESIGNS[TEMPORAL],
         ),
     }
-    order, names = results.algorithms, results.names
+    order = results.algorithms
+    names = results.names
     rows = Rows.of([_name_of_the_mean(results), *marked(names).values()], ["Relative change"], 0.27)
     rows.shade(0)
     rows.shade(1 + order.index(results.answer.recommended), HIGHLIGHT)
@@ -84,7 +86,8 @@ def basis_of_the_protocol(results: StudyResults) -> str:
 
 def _why_the_protocol_differs(results: StudyResults, metric: str) -> str | None:
     """Explain a protocol's change whose interval points another way than the change from all held-out patients."""
-    protocol, overall = results.change_intervals[metric], results.answer.average_change[metric]
+    protocol = results.change_intervals[metric]
+    overall = results.answer.average_change[metric]
     if overall.direction == ("fell" if protocol.high < 0 else "rose" if protocol.low > 0 else "unclear"):
         return None
     start = fmean(row.mean for row in results.scores if (row.design, row.metric) == (RANDOM, metric))

@@ -32,19 +32,23 @@ def _names(results: Ranking) -> DisplayNames:
 
 def _winners(results: Ranking) -> str:
     """Say which algorithms came first on each test split."""
-    names, firsts = _names(results), []
+    names = _names(results)
+    firsts = []
     for design in results.compared:
         order = results.ranked(design)
         tied = [names(row.algorithm) for row in order if row.rank == order[0].rank]
         firsts.append(first_named(tied) + (" (tied)" if len(tied) > 1 else ""))
-    (random, later), where = firsts, "on the random split's test patients"
+    (random, later) = firsts
+    where = "on the random split's test patients"
     first = f"both {where} and" if random == later else f"{where}, and {later}"
     return f"By {label(results.metric)}, {random} came first {first} on {TESTED[results.target]}."
 
 
 def in_brief(results: Ranking) -> list[str]:
     """Return the sentences that give each split's winner, Kendall's tau, and the top margin beside the seeds' SD."""
-    text, top, tau = [_winners(results)], results.top_margin[RANDOM], results.agreement[results.metric].tau_b
+    text = [_winners(results)]
+    top = results.top_margin[RANDOM]
+    tau = results.agreement[results.metric].tau_b
     if len(results.ranked(RANDOM)) >= FEWEST_FOR_TAU and math.isfinite(tau):
         text.append(f"Kendall's tau between the two rankings is {tau:z.3f}, where 1 is the same order.")
     if results.target != TEMPORAL:
@@ -93,7 +97,8 @@ def time_effect(results: Verdicts) -> Table:
 
 def side_by_side(results: Ranking, names: DisplayNames) -> Table:
     """Return each algorithm's rank and score under both designs, in the order of the split by time."""
-    metric, random = label(results.metric), {row.algorithm: row for row in results.ranked(RANDOM)}
+    metric = label(results.metric)
+    random = {row.algorithm: row for row in results.ranked(RANDOM)}
     by = design_cell(results.target).text.lower()
     rows = [
         {
@@ -238,7 +243,8 @@ def scores_under_both(results: StudyResults) -> "Figure":
 
 def _about_the_order(results: StudyResults) -> list[str]:
     """Say how far the order changed, and what that does not show."""
-    agreement, text = results.agreement[results.metric], []
+    agreement = results.agreement[results.metric]
+    text = []
     if agreement.pairs > 1:
         text.append(f"Of {agreement.pairs} pairs of algorithms, {agreement.discordant_pairs} changed places.")
     if agreement.discordant_pairs:
@@ -249,7 +255,8 @@ def _about_the_order(results: StudyResults) -> list[str]:
 
 
 def section(results: StudyResults) -> Section:
-    names, (change, *about_the_change) = results.names, performance.sentences(results)
+    names = results.names
+    (change, *about_the_change) = performance.sentences(results)
     order = "The order of the algorithms on the two test splits, best at the top."
     both = "Test scores with 95% intervals. The algorithms share their patients, so an overlap does not show a tie."
     tables = {

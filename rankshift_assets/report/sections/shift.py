@@ -24,7 +24,8 @@ TITLE = "Why did performance move?"
 NOT_SPLIT = Number(math.nan, instead="not split")
 LEAST_CALIBRATION_CHANGE = 0.1
 """In observed over expected outcomes."""
-CASE_MIX, CONCEPT = "the mix of patients changed", "patients who look alike now have other outcomes"
+CASE_MIX = "the mix of patients changed"
+CONCEPT = "patients who look alike now have other outcomes"
 METHODS = (
     "To explain the change, the recommended algorithm was refitted once, with the temporal design's hyperparameters, on"
     " 60% of the training era (stopping early on 10%). Its scores on the other 30% and on the test era's new"
@@ -105,7 +106,8 @@ def _cause(parts: ShiftComponents) -> str:
 
 def _discrimination(parts: ShiftComponents, copy: str) -> str:
     """Say how the AUROC moved. `copy` opens the sentence, and names the model."""
-    change, skill = _in_brackets(parts.total, "points of AUROC", "+z.1f"), "at telling who will have the outcome"
+    change = _in_brackets(parts.total, "points of AUROC", "+z.1f")
+    skill = "at telling who will have the outcome"
     if _is_clear(parts.total, HARMLESS):
         return f"{copy} became {'worse' if parts.total.estimate < 0 else 'better'} {skill} {change}{_cause(parts)}."
     did = "changed by under a point" if _is_clear(parts.total) else "did not clearly change"

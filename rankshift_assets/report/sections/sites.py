@@ -34,9 +34,12 @@ def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
 def answer(sites: Sites) -> str:
     if not (verdict := sites.verdict):
         return "These data cannot say: too few sites have enough patients with and without the outcome."
-    regret, metric, margin = verdict.regret, label(sites.metric), points.exactly(sites.margin)
+    regret = verdict.regret
+    metric = label(sites.metric)
+    margin = points.exactly(sites.margin)
     who = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
-    lower, upper = points.at_least(regret.lower), points.at_most(regret.upper)
+    lower = points.at_least(regret.lower)
+    upper = points.at_most(regret.upper)
     if regret.upper == 0:
         return f"Yes: {who} had on average the best {metric}."
     gap = f"{lower} to {upper}" if regret.lower else f"at most {upper}"
@@ -86,7 +89,8 @@ def sentences(sites: Sites, recommended: str | None) -> list[str]:
     text = [_evidence(sites, verdict)]
     for row in verdict.algorithms:
         if row.algorithm == recommended != sites.pick:
-            lower, upper = points.at_least(row.regret.lower), points.at_most(row.regret.upper)
+            lower = points.at_least(row.regret.lower)
+            upper = points.at_most(row.regret.upper)
             gap = f"{lower} to {upper}" if row.regret.lower else f"at most {upper}"
             standing = f"{gap} points behind the best" if row.regret.upper else "the best"
             text.append(f"The recommended algorithm, {_names(sites)(row.algorithm)}, was {standing} there.")
@@ -230,8 +234,10 @@ def _methods(sites: Sites) -> str:
 
 def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = True) -> Section:
     """Return the section. Its sites show the recommended algorithm, or the pick until one is recommended."""
-    names, shown = _names(sites, recommended), recommended or sites.pick
-    drawn, scored = len(_drawn(sites, shown)), len(_scored(sites))
+    names = _names(sites, recommended)
+    shown = recommended or sites.pick
+    drawn = len(_drawn(sites, shown))
+    scored = len(_scored(sites))
     caption = f"{names.heading(shown)} at each site, as fitted without that site, with 95% intervals."
     if drawn < scored:
         caption += f" Of {scored:,} sites, these {drawn} have the narrowest intervals; the table has all."

@@ -93,7 +93,8 @@ def _differences(results: JudgedModel, named: AlertRates) -> Table:
         "Each group less the largest of its kind, in percentage points, with Newcombe's 95% intervals, which do not"
         " allow for the number of comparisons. Groups whose risks differ have other rates even under a perfect model."
     )
-    name, threshold = results.names.heading(named.algorithm), percent(named.threshold)
+    name = results.names.heading(named.algorithm)
+    threshold = percent(named.threshold)
     return Table(f"{name}: differences between subgroups at a risk of {threshold}", rows, note)
 
 
@@ -138,7 +139,8 @@ def _finding(results: JudgedModel, latest: list[SubgroupScores]) -> list[str]:
 def section(results: JudgedModel) -> Section | None:
     if not (latest := [group for group in results.subgroups if group.design == results.target]):
         return None
-    named, (answer, *text) = named_alert(results, results.checks), _finding(results, latest)
+    named = named_alert(results, results.checks)
+    (answer, *text) = _finding(results, latest)
     faulty = {_name(fault) for fault in results.subgroup_faults if fault.algorithm == named.algorithm}
     kept = sorted(latest, key=lambda group: _name(group) not in faulty)[:MOST_DRAWN]
     drawn = [group for group in latest if group in kept]

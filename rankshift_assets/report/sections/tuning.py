@@ -54,8 +54,10 @@ def tuning_curve(tuned: TuningResult) -> "Figure":
     from rankshift_assets.report.style import DESIGNS, WIDTH
 
     figure = Figure((WIDTH, 2))
-    axes, scores = figure.subplots(), np.array([trial.score for trial in tuned.trials], float)
-    number, best = np.arange(1, len(scores) + 1), np.fmin if tuned.metric == "brier" else np.fmax
+    axes = figure.subplots()
+    scores = np.array([trial.score for trial in tuned.trials], float)
+    number = np.arange(1, len(scores) + 1)
+    best = np.fmin if tuned.metric == "brier" else np.fmax
     axes.plot(number, scores, "o", color=DESIGNS[RANDOM]["color"], label="Trial")
     axes.step(number, best.accumulate(scores), where="post", color=DESIGNS[TEMPORAL]["color"], label="Best so far")
     axes.set(xlabel="Trial", ylabel=f"Validation {label(tuned.metric)}")

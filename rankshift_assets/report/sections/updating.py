@@ -63,7 +63,9 @@ def _delay(updating: Updating) -> str:
 
 def _gain(never: Strategy, advised: Strategy) -> str:
     """Say what updating gained, as a share of the Brier score unless that score is too near 0 to divide by."""
-    error, gain, what = never.brier.estimate, advised.gain, "the error of its risks (the Brier score)"
+    error = never.brier.estimate
+    gain = advised.gain
+    what = "the error of its risks (the Brier score)"
     if advised is not never:
         if max(-gain.low, gain.high) >= error:
             return f"That lowers {what} by {Number.of(gain, '.2g')}."
@@ -149,7 +151,8 @@ def strategies(updating: Updating) -> "Figure":
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, HIGHLIGHT, legend, title_of
 
-    found, keys = updating.strategies, [row.strategy for row in updating.strategies]
+    found = updating.strategies
+    keys = [row.strategy for row in updating.strategies]
     labels = [f"{WAYS[key]}\n(advised)" if key == updating.recommended else WAYS[key] for key in keys]
     rows = Rows.of(labels, ["Gain in Brier score, points"], 0.25)
     rows.shade(keys.index(str(updating.recommended)), HIGHLIGHT)
@@ -174,9 +177,12 @@ def section(updating: Updating, tested: PerformanceChecks | None = None) -> Sect
     """Return the section. `tested` is what the answer says of the same algorithm."""
     if not updating.recommended:
         return Section(TITLE, not_worked_out(updating))
-    named, name = {row.strategy: row for row in updating.strategies}, proper(updating.algorithm)
-    never, advised = named["never"], named[updating.recommended]
-    answer, sentences = [_answer(name, never, advised)], _sentences(updating, never, advised)
+    named = {row.strategy: row for row in updating.strategies}
+    name = proper(updating.algorithm)
+    never = named["never"]
+    advised = named[updating.recommended]
+    answer = [_answer(name, never, advised)]
+    sentences = _sentences(updating, never, advised)
     if tested:
         answer += _against_the_answer(advised, tested)
     caption = "The gain over never updating in the test era, with 95% intervals. Further right is better."

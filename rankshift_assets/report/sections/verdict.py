@@ -20,7 +20,8 @@ TITLE = "What does each way of picking cost?"
 
 def algorithms(results: AnswerResults) -> Table:
     """Each algorithm's score over all later periods, and the advice on it."""
-    answer, metric = results.answer, label(results.verdict.metric)
+    answer = results.answer
+    metric = label(results.verdict.metric)
     advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
     rows = [
         {
@@ -102,12 +103,14 @@ def chance_against_score(results: StudyResults) -> "Figure":
 
     from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
 
-    by_design, look = results.verdict.pick_probability or {}, looks(results.names)
+    by_design = results.verdict.pick_probability or {}
+    look = looks(results.names)
     figure = Figure((WIDTH, 0.6 + 1.3 * len(by_design)))
     panels = figure.subplots(len(by_design), sharex=True, squeeze=False)[:, 0]
     for axes, (design, chance) in zip(panels, by_design.items(), strict=True):
         for row in results.answer.algorithms:
-            own, height = look[row.algorithm], chance[row.algorithm]
+            own = look[row.algorithm]
+            height = chance[row.algorithm]
             axes.vlines(row.score.estimate, 0, height, own["color"], linewidth=0.8)
             axes.plot(row.score.estimate, height, **own, clip_on=False)
         axes.set(title=SPLITS[design], ylabel="Chance of\nbeing picked", ylim=(0, 1))
@@ -118,7 +121,8 @@ def chance_against_score(results: StudyResults) -> "Figure":
 
 
 def _both_designs(results: StudyResults) -> str:
-    verdict, metric = results.verdict, label(results.metric)
+    verdict = results.verdict
+    metric = label(results.metric)
     if not (verdict.temporal_regret and (excess := verdict.excess_regret)):
         return "Without validation rows, only the random split's way of picking can be judged."
     random, temporal = (
@@ -132,7 +136,8 @@ def _both_designs(results: StudyResults) -> str:
 
 
 def section(results: StudyResults) -> Section:
-    verdict, names = results.verdict, results.names
+    verdict = results.verdict
+    names = results.names
     random, temporal = (names(verdict.validation_picks[design]) for design in (RANDOM, TEMPORAL))
     text = [f"This study's own random split picked {random}, and its split by time {temporal}."]
     if verdict.random_splits > 1:

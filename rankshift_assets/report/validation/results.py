@@ -40,9 +40,11 @@ def _in_order(found: dict[str, ModelValidation]) -> list[tuple[str, ModelValidat
 
 
 def answer_of(found: dict[str, ModelValidation]) -> ValidationAnswer:
-    parts, warnings = [], []
+    parts = []
+    warnings = []
     for name, own in _in_order(found):
-        who, prefix = sentences.names_of(name)(name), f"{name}: " if len(found) > 1 else ""
+        who = sentences.names_of(name)(name)
+        prefix = f"{name}: " if len(found) > 1 else ""
         warnings += [each.model_copy(update={"text": prefix + each.text}) for each in sentences.cautions(name, own)]
         said = {f"How well does {who} do?": sentences.how_well(own), "On whom?": sentences.on_whom(own)}
         said["Is there an alarm?"] = sentences.monitoring(own)[:1]
@@ -93,14 +95,13 @@ def caveats_of(found: dict[str, ModelValidation]) -> list[str]:
 
 
 def page(results: ValidationResults) -> Page:
-    found, first = results.validation, _in_order(results.validation)[0]
+    found = results.validation
+    first = _in_order(results.validation)[0]
     parts = [
         part for name, own in _in_order(found) for part in sections.sections_of(name, own, is_alone=len(found) == 1)
     ]
-    drawing, summary = (
-        sections.period_drawing(first[1]),
-        "The risks were set against the outcomes. Nothing was trained.",
-    )
+    drawing = sections.period_drawing(first[1])
+    summary = "The risks were set against the outcomes. Nothing was trained."
     rest = [
         cohort.section(results.cohort, results.study),
         caveats.section(results.caveats),

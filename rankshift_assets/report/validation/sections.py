@@ -28,7 +28,9 @@ FINDINGS = {
 
 
 def _figures(found: ModelValidation) -> Table:
-    rows, promised, compared = [], found.model.promised, found.retraining
+    rows = []
+    promised = found.model.promised
+    compared = found.retraining
     for key, title in FIGURES.items():
         row: Json = {"Measure": title, "On these patients": Number.of(getattr(found, key))}
         if promised:
@@ -58,12 +60,11 @@ def by_period(periods: list[PeriodFigures]) -> "Figure":
     from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, legend
     from rankshift_assets.schemas import TEMPORAL
 
-    figure, look = (
-        Figure((WIDTH, 3.0)),
-        DESIGNS[TEMPORAL] | {"linestyle": "", "markersize": 4 if len(periods) < 30 else 2},
-    )
+    figure = Figure((WIDTH, 3.0))
+    look = DESIGNS[TEMPORAL] | {"linestyle": "", "markersize": 4 if len(periods) < 30 else 2}
     marked: Json = {"color": "#D55E00", "alpha": 0.25, "linewidth": 0}
-    panels, alarms = figure.subplots(2, sharex=True), [at for at, period in enumerate(periods) if period.has_alarm]
+    panels = figure.subplots(2, sharex=True)
+    alarms = [at for at, period in enumerate(periods) if period.has_alarm]
     for axes, (metric, title) in zip(panels, {"observed_over_expected": "O/E", "auroc": "AUROC"}.items(), strict=True):
         scores = [Number.of(getattr(period, metric)) for period in periods]
         axes.vlines(
@@ -109,7 +110,8 @@ def over_time(name: str, found: ModelValidation) -> Section | None:
     answer, *text = sentences.monitoring(found)
     if not found.periods:
         return Section("Has it changed over time?", answer, text)
-    rows, alerts = list(map(_period_row, found.periods)), []
+    rows = list(map(_period_row, found.periods))
+    alerts = []
     for period in found.periods:
         for rates in period.alerts:
             alerts.append({"Period": period.period} | alert_cells(rates))

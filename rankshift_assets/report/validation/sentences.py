@@ -92,7 +92,9 @@ def headline(name: str, found: ModelValidation) -> str:
 
 
 def _faults(name: str, found: ModelValidation) -> list[tuple[str, str]]:
-    checks, who, texts = found.checks, names_of(name).heading(name), []
+    checks = found.checks
+    who = names_of(name).heading(name)
+    texts = []
     if checks is None or found.result == "incomplete":
         return []
     if found.result != "too_few":
@@ -105,7 +107,8 @@ def _faults(name: str, found: ModelValidation) -> list[tuple[str, str]]:
             cause = f"The change in {first_named(damaged)} may be the cause."
         texts.append(("performance_fell", f"{text} {cause} Recalibrating cannot repair it."))
     if found.decay and found.has_decayed:
-        before, after = Number.of(found.decay.before), Number.of(found.decay.after)
+        before = Number.of(found.decay.before)
+        after = Number.of(found.decay.after)
         texts.append(("performance_fell", f"Its AUROC fell from {before} to {after} in the latest cases."))
     # A fault of the whole shows in its parts too, and is said once.
     faulty = [period.period for period in found.periods if period.has_fault]
@@ -176,7 +179,8 @@ def how_well(found: ModelValidation) -> list[str]:
 def monitoring(found: ModelValidation) -> list[str]:
     if found.not_monitored and not found.alarm:
         return [NOT_MONITORED[found.not_monitored]]
-    monitor, alarm = found.monitor, found.alarm
+    monitor = found.monitor
+    alarm = found.alarm
     return [
         f"{alarm_in_words(alarm).capitalize()}." if alarm else "No alarm has been raised.",
         f"A model whose odds are right to within a factor of {monitor.tolerance:g} raises it in at most"
@@ -189,7 +193,9 @@ def advice(name: str, found: ModelValidation) -> list[str]:
     """Say whether to keep, recalibrate or replace a model, in a study that also trains."""
     if not (compared := found.retraining):
         return []
-    who, rival, lead = names_of(name)(name), proper(compared.algorithm), compared.lead[compared.metric]
+    who = names_of(name)(name)
+    rival = proper(compared.algorithm)
+    lead = compared.lead[compared.metric]
     gap = Number(100 * lead.estimate, "+.1f", 100 * lead.low, 100 * lead.high)
     opening = {"keep": f"Keep {who}.", "recalibrate": f"Recalibrate {who}.", "replace": f"Replace {who} by {rival}."}
     text = [

@@ -10,7 +10,8 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.words import is_listed
 
-FEW_VALUES, MANY_VALUES = 10, 100
+FEW_VALUES = 10
+MANY_VALUES = 100
 WIDEST_GAP = 10
 """Measurements lie closer together than codes do: on average no more than this many of their last digit apart."""
 NO_ANSWER = re.compile(

@@ -200,7 +200,8 @@ def settle(column: RawColumn, day_first: bool | None, years: Years | None = None
 
 
 def _days(column: RawColumn, day: pd.Series, kind: ColumnType) -> pd.Series:
-    in_figures, plain = day.str.fullmatch(IN_FIGURES), _strptime(day, DAYS, kind.years)
+    in_figures = day.str.fullmatch(IN_FIGURES)
+    plain = _strptime(day, DAYS, kind.years)
     if kind.years is None:
         message = "a year of two digits, in a century that the eras cannot settle. Save the dates with four."
         column.refuse(day.str.fullmatch(r"(\d\d?-\w+|[A-Z]{3}(-\d\d?)?)-\d\d"), message)
@@ -218,7 +219,8 @@ def parse(column: RawColumn, kind: ColumnType) -> pd.DataFrame:
     """Return each distinct value's `instant`, in UTC if it has a zone; its `local` time; `has_clock`; `is_period`."""
     if (typed := _iso(column)) is not None:
         has_clock = column.values.str.len() > len("2020-12-31") if column.is_text else True
-        instant, local = typed.dt.tz_convert("UTC") if has_zone(typed) else typed, typed.dt.tz_localize(None)
+        instant = typed.dt.tz_convert("UTC") if has_zone(typed) else typed
+        local = typed.dt.tz_localize(None)
         return pd.DataFrame({"instant": instant, "local": local, "has_clock": has_clock, "is_period": False})
     parts = _parts(column, dash_before_clock=bool(kind.dash_before_clock))
     declared = _declared(column)
@@ -226,7 +228,8 @@ def parse(column: RawColumn, kind: ColumnType) -> pd.DataFrame:
     if "%y" in pattern and kind.years is None:
         column.refuse(declared.notna(), "a year of two digits, in a century that the eras cannot settle.")
     parts.loc[is_declared := declared.notna()] = ""
-    day, period = _days(column, parts["day"], kind), _strptime(parts["day"], PERIODS, kind.years)
+    day = _days(column, parts["day"], kind)
+    period = _strptime(parts["day"], PERIODS, kind.years)
     hour, minute, second, hours, minutes = (
         parts[name].str.replace(",", ".").replace("", "0").astype("float64[pyarrow]").astype(float)
         for name in ("hour", "minute", "second", "hours", "minutes")

@@ -9,7 +9,8 @@ from rankshift_assets.sources.cells import codes, dates, identifiers, numbers
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.words import NO, YES, folded, has_grades, is_listed
 
-MAX_CATEGORIES, FEW_CATEGORIES = 1000, 20
+MAX_CATEGORIES = 1000
+FEW_CATEGORIES = 20
 NUMBER_HINT = "If it means unknown, list it under 'missing'; a column of codes belongs under 'categorical'."
 
 
@@ -89,9 +90,11 @@ def read(column: RawColumn, kind: ColumnType) -> pd.Series:
 
 def settle_text(column: RawColumn, literals: Sequence[str] = ()) -> ColumnType:
     """Return the type of text that expressions compare with `literals`, in which letter case counts."""
-    text, lower = column.text, column.text.str.lower()
+    text = column.text
+    lower = column.text.str.lower()
     spellings = [each for each in literals if set(text[lower == each.lower()]) == {each}]
-    is_lower, is_upper = text.equals(lower), text.equals(text.str.upper())
+    is_lower = text.equals(lower)
+    is_upper = text.equals(text.str.upper())
     case: Any = None if is_lower == is_upper else "lower" if is_lower else "upper"
     return ColumnType(kind="text", dash=_keeps_dash(column), letter_case=case, spellings=spellings)
 
@@ -140,7 +143,8 @@ def read_input(column: RawColumn, kind: ColumnType) -> pd.Series:
 def yes_or_no(column: RawColumn, positive: str | None = None) -> tuple[pd.Series, pd.Series]:
     """Return, for each distinct value, whether it is positive and whether it is negative. It may be neither."""
     words = folded(column.text)
-    yes, no = words.isin(YES), words.isin(NO)
+    yes = words.isin(YES)
+    no = words.isin(NO)
     word = folded(pd.Series([positive or "yes"], dtype="str"))[0]
     if positive is None or (word in (*YES, *NO) and (yes | no).all()):
         return (no, yes) if word in NO else (yes, no)

@@ -26,7 +26,8 @@ def _parse_with(text: pd.Series, decimal: Mark) -> pd.Series:
         parsed = pa.array(text if decimal == "." else text.str.replace(".", "?")).cast(pa.float64())
     except pa.ArrowInvalid:
         spelt = pc.replace_substring(pa.array(text), "\N{MINUS SIGN}", "-")
-        group, mark = f"[{OTHER[decimal]}{GAPS}]", re.escape(decimal)
+        group = f"[{OTHER[decimal]}{GAPS}]"
+        mark = re.escape(decimal)
         number = rf"^[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
         valid = pc.if_else(pc.match_substring_regex(spelt, number), spelt, None)
         parsed = pc.replace_substring(pc.replace_substring_regex(valid, group, ""), decimal, ".").cast(pa.float64())
@@ -70,8 +71,10 @@ def numbers(column: RawColumn, cure: str = HINT, *, bounds: bool = False, kind: 
     if column.is_numeric:
         column.refuse(np.isinf(column.values), f"not a finite number. {cure}")
         return column.by_row(column.values.astype(float))
-    kind, text = kind if kind and kind.decimal else settle(column), _unbounded(column) if bounds else column.text
-    settled, marks = kind.decimal or ".", possible_marks(text)
+    kind = kind if kind and kind.decimal else settle(column)
+    text = _unbounded(column) if bounds else column.text
+    settled = kind.decimal or "."
+    marks = possible_marks(text)
     mark = marks[0] if len(marks) == 1 else OTHER[settled] if column.marks == OTHER[settled] else settled
     if (read := _parse_with(text, mark)).isna().any():
         column.refuse(read.isna(), f"not a number. {cure}")
@@ -113,8 +116,10 @@ def looks_numeric(column: RawColumn) -> bool:
         return column.is_numeric and not all_labelled
     if column.values.empty:
         return True
-    text, number = column.text, f"[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?"
-    plain, like_numbers = text.str.fullmatch(number), _unbounded(column).str.fullmatch(number)
+    text = column.text
+    number = f"[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?"
+    plain = text.str.fullmatch(number)
+    like_numbers = _unbounded(column).str.fullmatch(number)
     if plain.all():
         return not _are_padded_codes(text)
     # Among grades and small counts, 1+ and >2 say more than their number.

@@ -16,7 +16,8 @@ from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.opening import Origin, display_name, open_sheet, translating_read_errors
 from rankshift_assets.sources.files.sheet import Batch, Sheet
 
-PART_ROWS, MAX_CELLS = 1_000_000, 500_000_000
+PART_ROWS = 1_000_000
+MAX_CELLS = 500_000_000
 Wanted = Mapping[str, Sequence[str] | None]
 """Each column's further spellings of missing. With None, no word is taken for missing."""
 
@@ -56,7 +57,9 @@ class TableFile:
         """
         self._dashes = dashes or {}
         self._time_zone = time_zone
-        self.place, self.max_rows, self.format = display_name(origin), max_rows, format or FileFormat()
+        self.place = display_name(origin)
+        self.max_rows = max_rows
+        self.format = format or FileFormat()
         with translating_read_errors(self.place):
             self.sheet: Sheet = open_sheet(origin, list(wanted or ()), self.format)
         header = self.sheet.header
@@ -71,7 +74,8 @@ class TableFile:
         self._within_limits(self.sheet.rows or 0)
 
     def _find_columns(self) -> None:
-        header, by_key = self.sheet.header, dict[str, list[int]]()
+        header = self.sheet.header
+        by_key = dict[str, list[int]]()
         for at, cell in enumerate(header):
             by_key.setdefault(column_key(cell), []).append(at)
         for name in self.wanted:
@@ -93,7 +97,8 @@ class TableFile:
             raise InputError(f"{self.place} has {count}, past the limit of {self.max_rows:,}. Use a part of it.")
 
     def _table(self, batches: list[Batch]) -> RawTable:
-        rows, distinct = pd.Index(np.concatenate([numbers for numbers, _ in batches])), self._distinct()
+        rows = pd.Index(np.concatenate([numbers for numbers, _ in batches]))
+        distinct = self._distinct()
         columns = {}
         for name, position in self.positions.items():
             cells = [pa.chunked_array(arrays[distinct[position]]) for _, arrays in batches]
@@ -107,7 +112,8 @@ class TableFile:
                 date_format=self.format.of_dates(name),
                 time_zone=self._time_zone,
             )
-            also_missing, dash = self.wanted[name], self._dashes.get(column_key(name))
+            also_missing = self.wanted[name]
+            dash = self._dashes.get(column_key(name))
             columns[name] = column if also_missing is None else drop_missing(column, also_missing, dash)
         return RawTable(self.place, rows, columns, self.lacking)
 
@@ -122,13 +128,15 @@ class TableFile:
         with translating_read_errors(self.place):
             for batch in self.sheet.batches(list(self._distinct())):
                 held.append(batch)
-                waiting, seen = waiting + len(batch[0]), seen + len(batch[0])
+                waiting = waiting + len(batch[0])
+                seen = seen + len(batch[0])
                 self._within_limits(seen)
                 if waiting * len(self.positions) > MAX_CELLS:
                     raise InputError(f"{self.place}: past the limit of {MAX_CELLS:,} cells. Use fewer columns.")
                 if waiting >= (rows_each or PART_ROWS):
                     yield self._table(held)
-                    held, waiting = [], 0
+                    held = []
+                    waiting = 0
             if waiting:
                 yield self._table(held)
 

@@ -7,7 +7,8 @@ import pandas as pd
 from rankshift_assets.sources.cells.column import RawColumn
 
 MISSING = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "#null!", ".", "?", "\\n", "0000-00-00")
-YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+YES = ("1", "true", "t", "yes", "y")
+NO = ("0", "false", "f", "no", "n")
 GRADE = r"\(?\++\)?|[1-4]\+|\+/?-|±"
 """Beside one of these, a dash is a negative test and not a missing value."""
 

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.sheet import Batch
 
-HEADER_WITHIN, LINES_SEEN = 30, 60
+HEADER_WITHIN = 30
+LINES_SEEN = 60
 FOOTER = re.compile(
     r"\(\d[\d,]* rows?(\(s\))?( affected)?\)|\d[\d,]* rows? (selected|in set|returned)\b.*|completion time: .*|\x1a?",
     re.IGNORECASE,
@@ -41,7 +42,8 @@ def looks_like_header(rows: Rows, at: int) -> bool:
 
 def header_score(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
     """Score a row as the header: by the wanted names in it, then by its filled cells if it is as wide as most below."""
-    row, below = rows[at], [other for other in rows[at + 1 :] if any(other)]
+    row = rows[at]
+    below = [other for other in rows[at + 1 :] if any(other)]
     fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
     return names_found(row, wanted), fits * sum(bool(cell.strip()) for cell in row)
 

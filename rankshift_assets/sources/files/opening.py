@@ -30,7 +30,8 @@ DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, csv.Error
 
 def release_of(kind: str, tables: dict[str, Path], checksums: Checksums) -> Release:
     """Return the release of these tables. The files of a folder are named `table/` and their path within it."""
-    files, errors = {}, ErrorCollector()
+    files = {}
+    errors = ErrorCollector()
     for name, path in tables.items():
         with errors.noted():
             if path.is_dir():

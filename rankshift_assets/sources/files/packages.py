@@ -44,7 +44,8 @@ def open_package(suffix: str, opener: Opener) -> Sheet:
             raise ValueError from error
 
     _, about = read(metadataonly=True)
-    header, labels = about.column_names, about.variable_value_labels
+    header = about.column_names
+    labels = about.variable_value_labels
     shown_as = [each for each in about.original_variable_types.values() if each]
     formats = {
         "extra_date_formats": [*AS_DATES, *(each for each in shown_as if re.match("%-?t?d", each))],

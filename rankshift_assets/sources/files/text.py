@@ -19,7 +19,8 @@ from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.sheet import Batch, Opener, Sheet
 
 SEPARATORS = ",;\t|"
-BLOCK_BYTES, LONGEST_LINE = 8 << 20, 1 << 20
+BLOCK_BYTES = 8 << 20
+LONGEST_LINE = 1 << 20
 MOST_LINES_SEEN = 1000
 OTHER_ALPHABET = r"[À-ÿ]{4}"
 """What a word of another alphabet becomes in Windows-1252."""
@@ -77,7 +78,9 @@ class _Body:
                         raise InputError(f"{self.place}, row {numbers[at]}: {message}. {QUOTE_HINT}")
 
     def _parsed(self) -> Iterator[Batch]:
-        names, skipped, ragged = [str(position) for position in range(self.width)], [], []
+        names = [str(position) for position in range(self.width)]
+        skipped = []
+        ragged = []
 
         def judge(row: Any) -> str:
             number = row.number - (self.header_end - self.header_row)
@@ -155,7 +158,8 @@ def _records(lines: list[str], separator: str) -> dict[int, list[str]]:
 
 
 def open_text(place: str, opener: Opener, wanted: Sequence[str], format: FileFormat) -> Sheet:
-    encoding, separators = _encoding(place, opener, format.encoding), (format.delimiter or "") + SEPARATORS
+    encoding = _encoding(place, opener, format.encoding)
+    separators = (format.delimiter or "") + SEPARATORS
     with io.TextIOWrapper(opener(), encoding) as text:
         top = _first_lines(text)
     records = [_records(top, separator) for separator in separators]

@@ -50,7 +50,8 @@ def _flat(schema: pa.Schema) -> list[str]:
 def open_parquet(opener: Opener) -> Sheet:
     with opener() as file:
         stored = pyarrow.parquet.ParquetFile(file)
-        header, rows = _flat(stored.schema_arrow), stored.metadata.num_rows
+        header = _flat(stored.schema_arrow)
+        rows = stored.metadata.num_rows
 
     def batches(positions: list[int]) -> Iterator[Batch]:
         names = [header[at] for at in positions]

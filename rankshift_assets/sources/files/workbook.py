@@ -40,7 +40,8 @@ def open_workbook(place: str, opener: Opener, wanted: Sequence[str], format: Fil
         sheets = named
     tops = {name: sheet.head(layout.LINES_SEEN).to_numpy().tolist() for name, sheet in sheets.items()}
     which, at = layout.find_header(list(tops.values()), wanted)
-    sheet, top = list(sheets.values())[which], list(tops.values())[which]
+    sheet = list(sheets.values())[which]
+    top = list(tops.values())[which]
     found = layout.names_found(top[at], wanted)
     alike = [name for name, rows in tops.items() if any(layout.names_found(row, wanted) == found for row in rows)]
     if found and len(alike) > 1:

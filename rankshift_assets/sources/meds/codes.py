@@ -10,9 +10,11 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
 from rankshift_assets.sources.window import AT_DAYS_END, date_only_signals
 
-BIRTH, DEATH = "MEDS_BIRTH", "MEDS_DEATH"
+BIRTH = "MEDS_BIRTH"
+DEATH = "MEDS_DEATH"
 """Each may be a whole code, or its beginning."""
-MIN_SUBJECTS, MIN_TRAINING_CASES = 10, 20
+MIN_SUBJECTS = 10
+MIN_TRAINING_CASES = 20
 """A code's name is exported, so it needs this many training subjects, unless there are too few cases for a model."""
 MAX_STATIC_SHARE = 0.2
 """The share of the places that static codes may take ahead of all others."""
@@ -119,7 +121,8 @@ def select_codes(
             f"No chosen code has a number in the windows of {MIN_SUBJECTS} subjects of the training era. Check that"
             " the labels' subjects and times are those of the data, and 'window_hours', 'codes' and 'eras'."
         )
-    numbered, static = timed["has_numbers"], counted[counted["is_static"]]
+    numbered = timed["has_numbers"]
+    static = counted[counted["is_static"]]
     worded = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)
     return SelectedCodes(
         signals=list(timed["code"][numbered]),

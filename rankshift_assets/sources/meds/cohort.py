@@ -63,7 +63,8 @@ def _outcomes(table: RawTable) -> pd.Series:
 def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
     """Read the labels, numbered in the order of subject and time. `row` is the place in the file."""
     names = (*layout.SUBJECT, "prediction_time", "boolean_value")
-    table, errors = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
+    table = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole()
+    errors = ErrorCollector()
     labels = pd.DataFrame({"row": table.rows}, table.rows)
     with errors.noted():
         column, labels["patient_id"] = _subjects(table)
@@ -82,13 +83,16 @@ def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
 def _from_calendar(labels: pd.DataFrame, origin: Origin, columns: CalendarColumns, eras: Eras) -> pd.DataFrame:
     """Join the calendar table, which has a row for each subject or, with `prediction_time`, for each label."""
     names = (*layout.SUBJECT, "prediction_time", columns.time, *filter(None, [columns.site]))
-    table, errors = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole(), ErrorCollector()
-    side, keys = pd.DataFrame(index=table.rows), ["patient_id"]
+    table = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole()
+    errors = ErrorCollector()
+    side = pd.DataFrame(index=table.rows)
+    keys = ["patient_id"]
     with errors.noted():
         column, side["patient_id"] = _subjects(table)
     if "prediction_time" in table.columns:
         with errors.noted():
-            side["prediction_time"], keys = _prediction_times(table), [*keys, "prediction_time"]
+            side["prediction_time"] = _prediction_times(table)
+            keys = [*keys, "prediction_time"]
     with errors.noted():
         side["time"], side["era"] = times_and_eras(table[columns.time], eras, columns.day_first)
     if columns.site:
@@ -100,7 +104,8 @@ def _from_calendar(labels: pd.DataFrame, origin: Origin, columns: CalendarColumn
 
 
 def build_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras) -> Cohort:
-    cases, warnings = read_labels(origin_in(release, "labels")), []
+    cases = read_labels(origin_in(release, "labels"))
+    warnings = []
     if calendar:
         cases = _from_calendar(cases, origin_in(release, "calendar"), calendar, eras)
     elif reason := date_shift_reason(cases["prediction_time"], release):

@@ -37,7 +37,8 @@ def static_predictors(
     case_id = cohort["case_id"]
     static = sorted([*selected.numbers, *selected.categories, *selected.flags])
     rows = connection.execute(FACTS, {"static": static, "events": selected.events}).df().set_index("case_id")
-    facts, columns = dict(list(rows.groupby(["code", "is_static"]))), [case_id]
+    facts = dict(list(rows.groupby(["code", "is_static"])))
+    columns = [case_id]
     age = case_id.map(connection.sql(AGES).df().set_index("case_id")["age"]).astype(float)
     if age[cohort["era"] == "train"].notna().any():
         columns.append(age.rename(AGE))
@@ -86,7 +87,8 @@ def with_shards(context: ReadContext, modifiers: list[str]) -> Iterator[duckdb.D
 def events_in_window(
     connection: duckdb.DuckDBPyConnection, context: ReadContext, selected: SelectedCodes, hours: int
 ) -> MeasurementRows:
-    cohort, kept = context.cohort, context.scratch / "kept.parquet"
+    cohort = context.cohort
+    kept = context.scratch / "kept.parquet"
     start = cohort["prediction_time"] - pd.Timedelta(hours=hours)
     cases = pd.DataFrame({"case_id": cohort["case_id"], "key": cohort["patient_id"], "start": start})
     connection.register("chosen", pd.DataFrame({"code": selected.signals, "signal": range(len(selected.signals))}))
@@ -129,7 +131,8 @@ class MedsStaticReader(ShardReader[CaseColumns]):
 
     def read(self, context: ReadContext) -> CaseColumns:
         with self.opened(context) as (connection, selected):
-            lost, warnings = untimed_event_counts(connection).sort_values(ascending=False, kind="stable"), []
+            lost = untimed_event_counts(connection).sort_values(ascending=False, kind="stable")
+            warnings = []
             if len(lost):
                 warnings.append(
                     f"{lost.sum():,} rows have no time and are no static facts, so they were left out; the most are of"

@@ -65,7 +65,8 @@ class MedsSource(Source):
         return release_of("MEDS", paths, checksums)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
-        side, choice = self.calendar, (self.window_hours, self.codes, self.max_codes)
+        side = self.calendar
+        choice = (self.window_hours, self.codes, self.max_codes)
         return Readers(
             cohort=readers.MedsLabelsReader(
                 CalendarColumns(side.time, side.site, side.day_first) if side else None, eras
@@ -88,7 +89,8 @@ class MedsSource(Source):
             return asdict(selected)
 
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
-        root, selected = context.origins.get("measurements"), SelectedCodes(**schema.of_source)
+        root = context.origins.get("measurements")
+        selected = SelectedCodes(**schema.of_source)
         if not isinstance(root, Path) or not (root / "data").is_dir():
             raise InputError(
                 "This model reads MEDS. Give as the cases a table of subject_id and prediction_time, and as the"

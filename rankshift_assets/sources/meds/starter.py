@@ -28,7 +28,8 @@ def _tasks(path: Path) -> list[Path]:
 
 
 def study_file(path: Path) -> str:
-    start, tasks = f"{name_line(path)}source:\n  kind: meds\n  path: {quoted(path)}\n", _tasks(path)
+    start = f"{name_line(path)}source:\n  kind: meds\n  path: {quoted(path)}\n"
+    tasks = _tasks(path)
     window = "  window_hours: 24  # How far back from each prediction time the predictors look.\n"
     if not tasks:
         labels = "  labels:  # Fill in: a file or folder with subject_id, prediction_time and boolean_value.\n"
@@ -37,7 +38,8 @@ def study_file(path: Path) -> str:
         f" It could also be: {', '.join(quoted(task.relative_to(path)) for task in tasks[1:])}" if tasks[1:] else ""
     )
     start += f"  labels: {quoted(tasks[0])}  # Confirm.{others}\n{window}"
-    about, times = path / layout.ABOUT, read_labels(tasks[0])["prediction_time"]
+    about = path / layout.ABOUT
+    times = read_labels(tasks[0])["prediction_time"]
     files = {"about": SourceFile(path=about, stamp=stamp(about), sha256="")} if about.exists() else {}
     if reason := date_shift_reason(times, Release(label="", files=files)):
         return start + SHIFTED.format(reason=reason) + BUDGET

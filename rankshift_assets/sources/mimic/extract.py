@@ -78,7 +78,8 @@ def extract(
     rows = {}
     for table in EXTRACTED:
         name = Path(table).name
-        select, rows[name] = query(f"extract_{name}").format(**wanted), 0
+        select = query(f"extract_{name}").format(**wanted)
+        rows[name] = 0
         for part, path in enumerate(_in_parts(connection, release, table, scanned.get(table))):
             target = literal(str(folder / f"{name}-{part}.parquet"))
             with translating_errors(path):

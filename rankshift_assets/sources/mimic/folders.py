@@ -11,7 +11,8 @@ from rankshift_assets.sources.release import UNLABELLED, Checksums, Version, ver
 MODULES = ("hosp", "icu", "core")
 MAX_DEPTH = 5  # a wget mirror's release lies four folders down
 DEMO = "demo"
-CHANGELOG, LISTING = "CHANGELOG.txt", "SHA256SUMS.txt"
+CHANGELOG = "CHANGELOG.txt"
+LISTING = "SHA256SUMS.txt"
 # The three files that changed between 3.0 and 3.1. The big one is read only if the others match.
 SHA256_OF_3_1 = {
     "hosp/d_labitems.csv.gz": "b7afdda77b637a7a",

@@ -102,7 +102,8 @@ HOURLY_LABS = (
 # Between 1 and 20 an FiO2 is probably a flow in litres, and is dropped.
 _FIO2 = (Scale(0.2, 1, factor=100), Scale(20, 100))
 _KG_PER_LB = 0.45359237
-LIGHTEST, HEAVIEST = 20, 400
+LIGHTEST = 20
+HEAVIEST = 400
 CHART_ITEMS = (
     *VITALS,
     _vital("fio2_chart", (223835,), "%", *_FIO2),

@@ -31,7 +31,8 @@ def _published_checksums(folder: Path) -> dict[Path, str]:
 
 def _files_like(folder: Path, table: str) -> list[Path]:
     """Return the files whose names begin with the table's, and those in a folder of its name."""
-    module, name = (folder / table).parent, Path(table).name
+    module = (folder / table).parent
+    name = Path(table).name
     found = [*module.glob(f"{name}*"), *module.glob(f"{name}/**/*"), *module.glob(f"{name}.parquet/**/*")]
     return sorted(path for path in found if path.is_file() and not path.name.startswith((".", "_")))
 
@@ -76,7 +77,8 @@ def _file_error(folder: Path, table: str, path: Path, *, is_listed: bool) -> str
 
 
 def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> dict[str, SourceFile]:
-    paths, errors = {table: _paths(folder, table) for table in TABLES}, []
+    paths = {table: _paths(folder, table) for table in TABLES}
+    errors = []
     if not any(paths.values()):
         raise InputError(f"The release in {folder} has none of its tables yet.")
     for table, named in paths.items():
@@ -86,7 +88,8 @@ def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = 
             for path in _files_like(folder, table)
             if path.suffix in UNFINISHED
         ]
-    files, published = {}, _published_checksums(folder)
+    files = {}
+    published = _published_checksums(folder)
     # Checksums take a while, so of a release that lacks tables only the headers are read.
     checksums = checksums.headers_only() if any(errors) else checksums
     for table, named in paths.items():

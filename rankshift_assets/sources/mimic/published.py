@@ -3,8 +3,11 @@
 import pandas as pd
 
 RELEASE = "3.1"
-STAYS, DEATHS = 32_315, 3_611
-TRIALS, SEEDS, METRIC = 30, 5, "auprc"
+STAYS = 32_315
+DEATHS = 3_611
+TRIALS = 30
+SEEDS = 5
+METRIC = "auprc"
 # The study does not say which diagnoses and results it read. These are the likely choices, and both leak.
 LEAKING_KEYS = {"comorbidities": "this-admission", "require_stored": False}
 PROTOCOL = (
@@ -40,7 +43,8 @@ def findings_and_protocol(comorbidities: str, require_stored: bool) -> dict[str,
 
 
 def cohort_differences(cohort: pd.DataFrame) -> list[str]:
-    stays, deaths = len(cohort), cohort["outcome"].sum()
+    stays = len(cohort)
+    deaths = cohort["outcome"].sum()
     if (stays, deaths) == (STAYS, DEATHS):
         return []
     return [f"the cohort has {stays:,} stays and {deaths:,} deaths; the study published {STAYS:,} and {DEATHS:,}"]

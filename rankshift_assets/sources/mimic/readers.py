@@ -221,7 +221,8 @@ class MimicStaticReader(MimicWindowReader[CaseColumns]):
 
     def read(self, context: ReadContext) -> CaseColumns:
         with self.window(context, [items.BY_NAME[name] for name in WEIGHTS]) as window:
-            table, seen_before = window.static_predictors(self.comorbidities), window.count_previously_admitted()
+            table = window.static_predictors(self.comorbidities)
+            seen_before = window.count_previously_admitted()
         return CaseColumns(
             table,
             counts={"stays": len(table), "stays_with_an_earlier_admission": seen_before},

@@ -38,7 +38,8 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int) -> Iterator[pa.Table]:
     """Yield the rows of these items in batches, with all but itemid as text. Other rows must be well formed too."""
-    names, wanted = header(path), pa.array(itemids, pa.int32())
+    names = header(path)
+    wanted = pa.array(itemids, pa.int32())
     types = dict.fromkeys(columns, pa.string()) | {"itemid": pa.int32()}
     conversion = pyarrow.csv.ConvertOptions(
         check_utf8=False,
@@ -66,15 +67,18 @@ def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int)
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
 
-    sound, held = 0, 0
+    sound = 0
+    held = 0
     tables: list[pa.Table] = []
     with ThreadPoolExecutor(threads) as pool:
         try:
             for count, kept in parsed(pool):
                 if held >= ROWS_PER_BATCH:
                     yield pa.concat_tables(tables)
-                    held, tables = 0, []
-                sound, held = sound + count, held + len(kept)
+                    held = 0
+                    tables = []
+                sound = sound + count
+                held = held + len(kept)
                 tables.append(kept)
         except pa.ArrowInvalid:
             # Arrow's message quotes the row, which is a patient's.

@@ -1,6 +1,10 @@
 """The tables and columns that are read, by module."""
 
-_ID, _INT, _TIME, _TEXT, _NUMBER = "BIGINT", "INTEGER", "TIMESTAMP", "VARCHAR", "DOUBLE"
+_ID = "BIGINT"
+_INT = "INTEGER"
+_TIME = "TIMESTAMP"
+_TEXT = "VARCHAR"
+_NUMBER = "DOUBLE"
 _EVENT = {"itemid": _INT, "charttime": _TIME, "storetime": _TIME}
 
 TABLES = {

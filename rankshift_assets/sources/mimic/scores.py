@@ -57,7 +57,8 @@ class _FirstDay:
     """The inputs of both scores, indexed by case. The day ends with the window, where that is shorter."""
 
     def __init__(self, window: PredictionWindow) -> None:
-        self.window, self.hours = window, min(window.hours, 24)
+        self.window = window
+        self.hours = min(window.hours, 24)
         self.cases = pd.Index(window.cohort["case_id"])
         timing = {"hours": self.hours, "window": window.hours, "require_stored": window.require_stored}
         self.urine = window.run_query("urine", irrigant=items.IRRIGANT_IN, **timing).set_index("case_id")["urine"]
@@ -97,8 +98,10 @@ class _FirstDay:
 
 def _drug_points(day: _FirstDay) -> pd.Series:
     """Return SOFA's points for vasoactive drugs. An infusion of unknown rate scores its drug's fewest."""
-    drug, rate = day.drugs["drug"], day.drugs["rate"]
-    adrenergic, dopamine = drug.isin(["epinephrine", "norepinephrine"]), drug == "dopamine"
+    drug = day.drugs["drug"]
+    rate = day.drugs["rate"]
+    adrenergic = drug.isin(["epinephrine", "norepinephrine"])
+    dopamine = drug == "dopamine"
     scored = np.select(
         [(dopamine & (rate > 15)) | (adrenergic & (rate > 0.1)), (dopamine & (rate > 5)) | adrenergic], [4, 3], 2
     )
@@ -106,7 +109,8 @@ def _drug_points(day: _FirstDay) -> pd.Series:
 
 
 def _sofa_parts(day: _FirstDay) -> pd.DataFrame:
-    gases, signals = day.since(SOFA_OPENS, day.gases), day.signal_points(SOFA_OPENS, SOFA)
+    gases = day.since(SOFA_OPENS, day.gases)
+    signals = day.signal_points(SOFA_OPENS, SOFA)
     breathing = points(gases["ratio"], SOFA_RATIO)
     return pd.DataFrame(
         {
@@ -122,7 +126,8 @@ def _sofa_parts(day: _FirstDay) -> pd.DataFrame:
 
 
 def _saps_parts(day: _FirstDay, comorbidities: str) -> pd.DataFrame:
-    cohort, gases = day.window.cohort.set_index("case_id"), day.since(0, day.gases)
+    cohort = day.window.cohort.set_index("case_id")
+    gases = day.since(0, day.gases)
     diseases = day.window.conditions(comorbidities)[list(SAPS_DISEASES)] * list(SAPS_DISEASES.values())
     return pd.DataFrame(
         {
@@ -140,7 +145,8 @@ def _saps_parts(day: _FirstDay, comorbidities: str) -> pd.DataFrame:
 def reference_scores(window: PredictionWindow, comorbidities: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the scores and their parts. Full SOFA is missing for a stay whose drugs are unknown."""
     day = _FirstDay(window)
-    sofa, saps = _sofa_parts(day), _saps_parts(day, comorbidities)
+    sofa = _sofa_parts(day)
+    saps = _saps_parts(day, comorbidities)
     without_drugs = sofa.drop(columns="drugs").sum(axis=1)
     scores = pd.DataFrame(
         {

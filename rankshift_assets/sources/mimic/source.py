@@ -131,7 +131,8 @@ class MimicSource(Source):
             every, cohort = new_stays(
                 connection, release, self.min_hours, eras, list(self.include.items()), self.service_by_hour
             )
-        own, context = self.readers(eras, release), replace(context, release=release, cohort=cohort)
+        own = self.readers(eras, release)
+        context = replace(context, release=release, cohort=cohort)
         assert own.extract
         own.extract.read(context)
         static = own.static_predictors.read(context).table

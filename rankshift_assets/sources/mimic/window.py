@@ -36,8 +36,10 @@ class PredictionWindow:
         require_stored: bool,
     ) -> None:
         """Load the cohort's readings of the `known` items."""
-        self.connection, self.cohort = connection, cohort
-        self.hours, self.require_stored = window_hours, require_stored
+        self.connection = connection
+        self.cohort = cohort
+        self.hours = window_hours
+        self.require_stored = require_stored
         open_extract(connection, extract)
         connection.register("cohort", cohort[["case_id", "patient_id", "hadm_id", "intime", "admittime"]])
         connection.register("prefixes", codes.prefix_table())
@@ -125,7 +127,8 @@ class PredictionWindow:
         )
 
     def static_predictors(self, comorbidities: str) -> pd.DataFrame:
-        cohort, weight = self.cohort, self.run_query("weight").set_index("case_id")["weight"]
+        cohort = self.cohort
+        weight = self.run_query("weight").set_index("case_id")["weight"]
         known = cohort.assign(sex=cohort["sex"].map({"F": 0, "M": 1}), weight=cohort["case_id"].map(weight))
         flags = self.conditions(comorbidities)[[] if comorbidities == "none" else list(codes.CHARLSON)]
         return pd.concat([cohort["case_id"], known[list(STATIC_PREDICTORS)].astype(float), flags.astype(float)], axis=1)

@@ -54,13 +54,15 @@ def engine_for(variable: str, folder: Path) -> sa.Engine:
 
     No error repeats any part of the URL.
     """
-    url, options = _url_in(variable), dict[str, Any]()
+    url = _url_in(variable)
+    options = dict[str, Any]()
     hint = "Check how its URL begins, and install that database's driver for SQLAlchemy."
     if url.get_backend_name() == "sqlite":
         url = _sqlite_file(url, variable, folder)
     elif url.get_backend_name() in POSTGRESQL:
         # This driver sends a query as one statement, so that none can end the read-only transaction.
-        url, options = url.set(drivername="postgresql+psycopg"), {"client_encoding": "utf8"}
+        url = url.set(drivername="postgresql+psycopg")
+        options = {"client_encoding": "utf8"}
         hint = "Install rankshift with its 'postgresql' extra."
     try:
         return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)

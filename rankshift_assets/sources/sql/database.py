@@ -22,7 +22,8 @@ from rankshift_assets.sources.sql.statements import has_second_statement, with_s
 from rankshift_assets.sources.sql.values import as_column, common_type
 
 BATCH_CELLS = 400_000
-CONNECT_SECONDS, CANCEL_SECONDS = 30, 2
+CONNECT_SECONDS = 30
+CANCEL_SECONDS = 2
 
 
 class Batch(NamedTuple):
@@ -34,10 +35,13 @@ class _Fetch:
     """Runs the queries in a thread of its own, since a driver that waits on a silent server cannot be interrupted."""
 
     def __init__(self, engine: sa.Engine, database: Database, sql: dict[str, str]) -> None:
-        self._engine, self._database, self._sql = engine, database, sql
+        self._engine = engine
+        self._database = database
+        self._sql = sql
         # A message of an error travels, and not the error, which Dagster would log with its causes.
         self._arrived: queue.Queue[Batch | str | None] = queue.Queue(maxsize=2)
-        self._connected, self._abandoned = threading.Event(), threading.Event()
+        self._connected = threading.Event()
+        self._abandoned = threading.Event()
         self._running: str | None = None
         self._driver: Any = None
 
@@ -50,7 +54,8 @@ class _Fetch:
         if self._engine.dialect.name == "sqlite":
             connection.exec_driver_sql(f"EXPLAIN {with_strict_names(self._sql[name])}").close()
         with connection.exec_driver_sql(self._sql[name]) as result:
-            columns, is_empty = list(result.keys()), True
+            columns = list(result.keys())
+            is_empty = True
             require_distinct_names(columns, name)
             for rows in result.partitions(max(BATCH_CELLS // len(columns), 100)):
                 if self._abandoned.is_set():

@@ -10,7 +10,8 @@ from pydantic import AfterValidator, Field
 from rankshift_assets.sources.config import ConfigModel
 from rankshift_assets.sources.files.format import FileFormat
 
-MAX_LENGTH, MAX_TABLES = 100_000, 100
+MAX_LENGTH = 100_000
+MAX_TABLES = 100
 OPENING = re.compile(r"(?:\s|\(|--[^\n]*|/\*.*?\*/)*+(?:SELECT|WITH|FROM|TABLE|VALUES|UNPIVOT|PIVOT)\b", re.I | re.S)
 LEADING_SEMICOLON = re.compile(r"\A((?:\s|--[^\n]*|/\*.*?\*/)*+);", re.S)
 """Users of SQL Server write one before WITH."""

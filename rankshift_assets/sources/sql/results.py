@@ -15,7 +15,8 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.sql.faults import NOT_ONE_QUERY, why_duckdb_failed, why_duckdb_refused
 from rankshift_assets.sources.sql.queries import study_key
 
-GROUP_CELLS, GROUP_ROWS = 5_000_000, 250_000
+GROUP_CELLS = 5_000_000
+GROUP_ROWS = 250_000
 # With more threads, a sum of floats would differ in its last digits from run to run.
 SANDBOX = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 KEPT_TYPES = ("boolean", "varchar", "decimal", "date", "timestamp", "null")
@@ -60,7 +61,8 @@ def _write(result: duckdb.DuckDBPyRelation, target: Path, *, sort: bool) -> int:
     types = (
         pa.duration("us") if kind == "interval" else own for kind, own in zip(kinds, rows.schema.types, strict=True)
     )
-    schema, count = pa.schema(zip(result.columns, types, strict=True)), 0
+    schema = pa.schema(zip(result.columns, types, strict=True))
+    count = 0
     with pyarrow.parquet.ParquetWriter(target, schema) as writer:
         for batch in rows:
             writer.write_batch(batch.rename_columns(schema.names).cast(schema))

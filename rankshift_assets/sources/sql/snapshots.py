@@ -24,7 +24,9 @@ VERSION = 2
 """Raise it when the same query over the same files can give another snapshot."""
 NAME_LENGTH = 24
 RESULTS = ("cases", "measurements")
-LATEST, DRAFTS, LOCK = "latest.json", "drafts.partial", ".lock"
+LATEST = "latest.json"
+DRAFTS = "drafts.partial"
+LOCK = ".lock"
 
 
 class Latest(Result):
@@ -119,7 +121,8 @@ class Snapshots:
 
     def take(self, queries: Queries, study_folder: Path, engine: Json) -> Release:
         """Return the queries' results as they are now. Queries over unchanged files are not run again."""
-        files, inputs = Release(label=""), None
+        files = Release(label="")
+        inputs = None
         if isinstance(queries.on, FileTables):
             files = release_of("tables", queries.on.paths, self.checksums)
             if all(map(is_repeatable, queries.sql.values())):

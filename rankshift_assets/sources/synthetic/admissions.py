@@ -13,11 +13,14 @@ from rankshift_assets.sources.synthetic.stays import hours
 
 SETTLED_HOURS = 30
 # An admission ends before the patient's next one, which is 60 days on.
-MAX_HOURS_IN_ICU, MAX_HOURS_ON_WARD = 24 * 35, 24 * 18
+MAX_HOURS_IN_ICU = 24 * 35
+MAX_HOURS_ON_WARD = 24 * 18
 HOME_FROM_ICU_SHARE = 0.04
 # Of deaths at home, those that are dated before the discharge. Of short stays, those that follow the patient's death.
-MISDATED_SHARE, DONOR_SHARE = 0.03, 0.05
-READMITTED_SHARE, SEEN_BEFORE_SHARE = 0.1, 0.15
+MISDATED_SHARE = 0.03
+DONOR_SHARE = 0.05
+READMITTED_SHARE = 0.1
+SEEN_BEFORE_SHARE = 0.15
 OTHER_CODES = {9: "4019", 10: "I10"}
 # Only some of the codes under these two prefixes are metastatic for SAPS-II, so one of those is written.
 IN_FULL = {"199": "1990", "C80": "C800"}
@@ -31,7 +34,10 @@ def with_courses(
     `returned_at` and `left_again_at` are the times of a second ICU stay, and `died_before` that of an organ donor's
     death. Those who are `seen_again` in a later admission do not die.
     """
-    count, organs, died, age = len(stays), patients.organs, patients.died, patients.age - 64
+    count = len(stays)
+    organs = patients.organs
+    died = patients.died
+    age = patients.age - 64
 
     def happens(log_odds: np.ndarray) -> np.ndarray:
         return rng.random(count) < expit(log_odds)
@@ -76,7 +82,8 @@ def returns_to_icu(stays: pd.DataFrame) -> pd.DataFrame:
 def fatal_admissions(stays: pd.DataFrame) -> pd.DataFrame:
     """Return the admissions in which the organ donors died, with no ICU stay."""
     donors = stays[stays["died_before"].notna()]
-    ended, began = donors["died_before"], donors["died_before"] - hours(20)
+    ended = donors["died_before"]
+    began = donors["died_before"] - hours(20)
     return donors.assign(
         hadm_id=donors["hadm_id"] + 1,
         admittime=began,

@@ -76,18 +76,18 @@ GCS_WORDS = {
     ),
 }
 # Real items that the study does not use.
-UNWANTED_CHART, UNWANTED_LAB, UNWANTED_INPUT = (
-    (220046, 220047, 223751, 223752, 224641),
-    (51279, 51248, 51249, 50947),
-    225158,
-)
+UNWANTED_CHART = (220046, 220047, 223751, 223752, 224641)
+UNWANTED_LAB = (51279, 51248, 51249, 50947)
+UNWANTED_INPUT = 225158
 
 
 class EventGenerator:
     """Draws the event tables: rows as (patient, hour) pairs, which then get their stay's identifiers and clock."""
 
     def __init__(self, rng: np.random.Generator, patients: Patients, stays: pd.DataFrame) -> None:
-        self.rng, self.patients, self.stays = rng, patients, stays
+        self.rng = rng
+        self.patients = patients
+        self.stays = stays
         self.count = len(stays)
         self.intubated = rng.random(self.count) < expit(-1 + patients.organs["lungs"] + 0.5 * patients.organs["brain"])
 
@@ -132,7 +132,8 @@ class EventGenerator:
         parts = []
         for item in (item for item in items.VITALS if item.name in PHYSIOLOGY):
             who, hour = self._rounds({"temperature": 4, "glucose_chart": 6}.get(item.name, 1))
-            value, itemid = self._values(item.name, who, hour), self.rng.choice(item.itemids, self.count)[who]
+            value = self._values(item.name, who, hour)
+            itemid = self.rng.choice(item.itemids, self.count)[who]
             if item.name == "temperature":
                 # Now and then a Fahrenheit reading lands in the Celsius item.
                 fahrenheit = (itemid == item.itemids[0]) | (self.rng.random(len(who)) < 0.02)
@@ -159,8 +160,10 @@ class EventGenerator:
         fio2 = np.clip(45 + 10 * self._state("lungs", who, hour), 21, 100).round(-1) / self.rng.choice(
             [1, 100], len(who), p=[0.9, 0.1]
         )
-        everyone, before = np.arange(self.count), np.full(self.count, -0.5)
-        kilograms, in_pounds = self.rng.lognormal(np.log(79), 0.22, self.count), self.rng.random(self.count) < 0.1
+        everyone = np.arange(self.count)
+        before = np.full(self.count, -0.5)
+        kilograms = self.rng.lognormal(np.log(79), 0.22, self.count)
+        in_pounds = self.rng.random(self.count) < 0.1
         return [
             self._rows(who, hour, itemid["oxygen_device"], value=np.where(tube, items.TUBE, "Nasal cannula")),
             self._rows(who, hour, itemid["ventilator_mode"], value="CMV/ASSIST/AutoFlow")[tube],
@@ -171,7 +174,8 @@ class EventGenerator:
 
     def _unwanted(self, itemids: tuple[int, ...], per_stay: float) -> pd.DataFrame:
         count = int(per_stay * self.count)
-        who, hour = self.rng.integers(self.count, size=count), self.rng.uniform(0, CHARTED_HOURS, count)
+        who = self.rng.integers(self.count, size=count)
+        hour = self.rng.uniform(0, CHARTED_HOURS, count)
         return self._rows(who, hour, self.rng.choice(itemids, count), self.rng.integers(1, 160, count).astype(float))
 
     def _later(self, known: tuple[items.Item, ...], per_stay: float) -> pd.DataFrame:
@@ -229,7 +233,8 @@ class EventGenerator:
         return self._table([self._rows(who, hour, itemid, volume, valueuom="ml")], 0.3)
 
     def inputevents(self) -> pd.DataFrame:
-        everyone, start = np.arange(self.count), self.rng.uniform(0, 20, self.count)
+        everyone = np.arange(self.count)
+        start = self.rng.uniform(0, 20, self.count)
         shocked = self._state("circulation", everyone, start) > 0.9
         rate = self.rng.lognormal(np.log(0.1), 0.7, self.count).round(3)
         fluids = self._rows(everyone, start, UNWANTED_INPUT, rate=100.0, rateuom="mL/hour")

@@ -15,7 +15,8 @@ GROUP_SHARES = np.array([0.22, 0.19, 0.19, 0.19, 0.21])
 # How far the shift has gone in each anchor group.
 DRIFT = np.array([0, 0, 0, 0.5, 1])
 # Under the reversal most early patients are in the first group, and the rule turns with the fourth.
-REVERSAL_SHARES, FIRST_REVERSED = np.array([0.44, 0.06, 0.06, 0.22, 0.22]), 3
+REVERSAL_SHARES = np.array([0.44, 0.06, 0.06, 0.22, 0.22])
+FIRST_REVERSED = 3
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,8 @@ def _tables(
     yield from _dictionaries().items()
     lab_rows = 0
     for first in range(0, count, PATIENTS_PER_BATCH):
-        rng, course_rng = np.random.default_rng([seed, first]), np.random.default_rng([seed, first, 1])
+        rng = np.random.default_rng([seed, first])
+        course_rng = np.random.default_rng([seed, first, 1])
         patients = draw_patients(rng, min(PATIENTS_PER_BATCH, count - first), shift)
         stays = draw_stays(rng, patients, first)
         yield from small_tables(rng, course_rng, patients, stays).items()

@@ -24,11 +24,15 @@ class CaseTable:
     """Reads `origin` by `schema`, and settles there each column that it lacks."""
 
     def __init__(self, origin: Origin, rules: TableRules, schema: Schema | None = None) -> None:
-        self.origin, self.rules, self.schema = origin, rules, schema or Schema("cases")
+        self.origin = origin
+        self.rules = rules
+        self.schema = schema or Schema("cases")
         self._dashes = self.schema.dashes()
 
     def _settle_input(self, column: RawColumn, expression: str) -> ColumnType:
-        rules, key, literals = self.rules, column_key(column.name), expressions.texts_in(expression)
+        rules = self.rules
+        key = column_key(column.name)
+        literals = expressions.texts_in(expression)
         if key in rules.as_text:
             return kinds.settle_text(column, literals)
         if rules.is_identifier(column.name):
@@ -38,7 +42,8 @@ class CaseTable:
 
     def _evaluate(self, table: RawTable, expression: str, evaluate: Callable[[pd.DataFrame], pd.Series]) -> pd.Series:
         """Apply `evaluate` to the columns that an expression reads, in the types that SQL is to see."""
-        errors, whole = ErrorCollector(), []
+        errors = ErrorCollector()
+        whole = []
 
         def typed(name: str) -> pd.Series:
             settle = functools.partial(self._settle_input, expression=expression)
@@ -63,7 +68,8 @@ class CaseTable:
         derivations = dependencies(names, self.rules.derive)[1]
         spellings = [*names, *(name for _, each in derivations for name in expressions.columns_of(each))]
         for name, expression in derivations:
-            errors, own = ErrorCollector(), [each for each in spellings if column_key(each) == column_key(name)]
+            errors = ErrorCollector()
+            own = [each for each in spellings if column_key(each) == column_key(name)]
             columns = {each: column for each, column in table.columns.items() if each not in own}
             with errors.noted():
                 derive = functools.partial(expressions.evaluate, expression=expression, key=f"source.derive.{name}")

@@ -81,7 +81,8 @@ def build_cohort(
 
     With `needs_calendar`, a count of days or seconds is refused as the time even where there are no eras.
     """
-    rules, errors = source.rules, ErrorCollector()
+    rules = source.rules
+    errors = ErrorCollector()
     names = [*outcome.columns, *filter(None, (rules.time, rules.patient, site))]
     whole = source.read([*names, *coded, *repeat.columns])
     errors.each(whole.lacking, whole.__getitem__)
@@ -95,7 +96,8 @@ def build_cohort(
     elif repeat.duplicates is None and rules.id is None and not whole.lacking:
         with errors.noted():
             duplicates.refuse_copies(included)
-    table, cases = source.with_derived(included, names), pd.DataFrame(index=included.rows)
+    table = source.with_derived(included, names)
+    cases = pd.DataFrame(index=included.rows)
     with errors.noted():
         cases["case_id"] = cases["patient_id"] = source.case_ids(included, whole.rows)
     if rules.patient:
@@ -117,7 +119,8 @@ def build_cohort(
     errors.refuse()
 
     *earlier, last = _inclusion_attrition(whole, left, source, outcome)
-    attrition, warnings = Attrition(last.step, cases, earlier), list(outcomes.warnings)
+    attrition = Attrition(last.step, cases, earlier)
+    warnings = list(outcomes.warnings)
     counts = {}
     is_judged = cases["site" if site and not (eras or pending) else "era"].notna()
     if pending:

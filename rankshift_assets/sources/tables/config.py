@@ -158,14 +158,16 @@ class TablesConfig(ConfigModel):
         return [f"'{name}' stands twice in 'tables'" for name, count in counts.items() if count > 1]
 
     def _predictor_errors(self) -> list[str]:
-        keys, errors = [column_key(name) for name in self.predictors], []
+        keys = [column_key(name) for name in self.predictors]
+        errors = []
         roles = [("outcome", name) for name in self.outcome_definition.columns]
         for role, name in [*roles, ("time", self.time), ("id", self.id), ("patient", self.patient)]:
             if name is not None and column_key(name) in keys:
                 errors.append(f"'{name}' is the {role} column; take it out of 'predictors'")
         twice = {key for key, count in Counter(keys).items() if count > 1}
         errors += [f"'{self.predictors[keys.index(key)]}' stands twice in 'predictors'" for key in sorted(twice)]
-        of_outcome, derive = {column_key(name) for _, name in roles}, list(self.derive.items())
+        of_outcome = {column_key(name) for _, name in roles}
+        derive = list(self.derive.items())
         for name in self.predictors if derive else ():
             read = (each for _, expression in dependencies([name], derive)[1] for each in columns_of(expression))
             if column_key(name) not in of_outcome and (
@@ -178,7 +180,8 @@ class TablesConfig(ConfigModel):
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
-        errors, long = self._query_errors() + self._predictor_errors(), self.measurements
+        errors = self._query_errors() + self._predictor_errors()
+        long = self.measurements
         usable = {
             column_key(name) for name in [*self.predictors, *self.subgroups, self.site or ""]
         } | self.in_expressions

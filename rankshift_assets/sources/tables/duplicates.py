@@ -11,7 +11,9 @@ from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.files.typed import as_arrow
 
-FEWEST_REPEATS, LEAST_SHARE, TIMES_CHANCE = 10, 0.01, 10
+FEWEST_REPEATS = 10
+LEAST_SHARE = 0.01
+TIMES_CHANCE = 10
 RARELY_SHARED = 0.01
 
 

@@ -26,7 +26,8 @@ from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.tables.rules import MissingCodes
 from rankshift_assets.sources.window import DAYS_END
 
-MAX_ROWS, MAX_IDS = 2_000_000_000, 20_000_000
+MAX_ROWS = 2_000_000_000
+MAX_IDS = 20_000_000
 FEW_SIGNALS = 10
 HOURS = {"time": pa.float64()}
 TIMESTAMPS = {
@@ -84,7 +85,8 @@ def suggestion(name: str, signals: Iterable[str]) -> str:
 
 def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
     """Return `seen` with the new names appended, and each name's position there."""
-    given, before = pa.chunked_array(pa.array(names, pa.large_string())), pa.chunked_array(pa.array(seen))
+    given = pa.chunked_array(pa.array(names, pa.large_string()))
+    before = pa.chunked_array(pa.array(seen))
     encoded = pa.chunked_array([*before.chunks, *given.chunks], pa.large_string()).dictionary_encode().combine_chunks()
     return pd.Index(encoded.dictionary.to_pandas()), encoded.indices[len(seen) :].to_pandas()
 
@@ -137,7 +139,8 @@ class _LongTableParser:
         return part if wanted.all() else part.take(np.flatnonzero(column.by_row(wanted)))
 
     def _signal(self, column: RawColumn) -> pd.Series:
-        names, wanted = column.text, self.layout.signals
+        names = column.text
+        wanted = self.layout.signals
         if wanted is not None:
             names = names.where(names.isin(wanted), names.str.lower().map({name.lower(): name for name in wanted}))
         self.signals, positions = _numbered(names, self.signals)
@@ -208,7 +211,9 @@ class _LongTableParser:
                 column.refuse_all("each id has one signal of its own. Is this an identifier?")
 
     def typed(self, part: RawTable) -> pd.DataFrame:
-        layout, errors, rows = self.layout, ErrorCollector(), pd.DataFrame()
+        layout = self.layout
+        errors = ErrorCollector()
+        rows = pd.DataFrame()
         if layout.signal:
             with errors.noted():
                 part = self._wanted_rows(part, part[layout.signal])

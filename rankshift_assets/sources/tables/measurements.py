@@ -15,14 +15,16 @@ from rankshift_assets.sources.tables.rules import MissingCodes
 from rankshift_assets.sources.units import refuse_signals_that_change_unit
 from rankshift_assets.sources.window import Limits, WindowedRows
 
-FEW_MEASURED, FIVE_DAYS = 0.5, 120
+FEW_MEASURED = 0.5
+FIVE_DAYS = 120
 FEWEST_OF_A_BATCH = 20
 """Fewer new cases than this may all lack measurements by chance."""
 
 
 def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series, *, are_new: bool) -> pd.Series:
     """Return each case's key among the measurements, or -1. `all_ids` also has those that are not in the cohort."""
-    own, measured = pd.Index(cohort_ids.astype("str")), pd.Index(measured_ids)
+    own = pd.Index(cohort_ids.astype("str"))
+    measured = pd.Index(measured_ids)
     strangers = measured.difference(all_ids)
     if identifiers.normalised(strangers).isin(identifiers.normalised(own)).any():
         raise InputError(
@@ -89,7 +91,8 @@ class Plausibility:
         if not cut.signals:
             hint = "Check 'hour', 'start' or 'before', and 'window_hours'."
             raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {hint}")
-        first, errors = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000", ErrorCollector()
+        first = f"SELECT signal, value FROM {file_literal(kept)} LIMIT 1000000"
+        errors = ErrorCollector()
         counts = connection.sql(f"SELECT signal, value, count(*) AS rows FROM ({first}) GROUP BY ALL").df()
         for name, own in counts.groupby("signal"):
             column = self.value or name

@@ -32,12 +32,15 @@ def _already_read(source: CaseTable, learnt: FittedSchema) -> dict[str, np.ndarr
 
     Parsing a column takes a millisecond however short it is, which is most of the time for a single case.
     """
-    frame, rules, found = source.origin, source.rules, dict[str, np.ndarray]()
+    frame = source.origin
+    rules = source.rules
+    found = dict[str, np.ndarray]()
     if not isinstance(frame, pd.DataFrame) or not frame.columns.is_unique:
         return found
     derived = {column_key(name) for name, _ in rules.derive}
     for settled in learnt.columns:
-        name, kind = settled.name, settled.type
+        name = settled.name
+        kind = settled.type
         is_plain = name in learnt.static and name in frame and not settled.expression and settled.table == "cases"
         if not is_plain or column_key(name) in derived or rules.missing.of(name) or kind.blank_is_zero:
             continue
@@ -56,7 +59,9 @@ def read_new_cases(
     source: CaseTable, learnt: FittedSchema, patient: str | None, *, skips_repeated_ids: bool = False
 ) -> tuple[NewCases, pd.DataFrame]:
     """Return the cases without their measurements, and a cohort of them to read those for."""
-    ready, errors, rules = _already_read(source, learnt), ErrorCollector(), source.rules
+    ready = _already_read(source, learnt)
+    errors = ErrorCollector()
+    rules = source.rules
     predictors = [name for name in learnt.static if name not in ready]
     names = [*predictors, *filter(None, [patient])]
     whole = source.read(names if names or rules.id else list(ready)[:1])
@@ -65,7 +70,8 @@ def read_new_cases(
     if skips_repeated_ids:
         with errors.noted():
             included = source.first_of_each_id(included, whole.rows)
-    table, cohort = source.with_derived(included, names), pd.DataFrame(index=included.rows)
+    table = source.with_derived(included, names)
+    cohort = pd.DataFrame(index=included.rows)
     with errors.noted():
         cohort["case_id"] = source.case_ids(included, whole.rows)
     if patient:

@@ -127,7 +127,8 @@ class ListedOutcome(ConfigModel):
         for word in unseen:
             message = f"nearly '{word}', which 'outcome' lists and no case has. Correct it there, or take it out."
             column.refuse(unlisted & column.words.map(functools.partial(_is_misspelling, word)).astype(bool), message)
-        positive, negative = self.positives(table), column.by_row(words.is_listed(column, self.negative), False)
+        positive = self.positives(table)
+        negative = column.by_row(words.is_listed(column, self.negative), False)
         warnings = [f"no case has '{word}', which 'outcome' lists; is it spelt so in the file?" for word in unseen]
         return Outcomes(positive.astype(float).where(positive | negative), column.codes >= 0, warnings)
 
@@ -171,7 +172,8 @@ class TimeToEventOutcome(ConfigModel):
             with errors.noted():
                 ruled_out = kinds.outcomes(table[self.competing], None, "Recode it as yes or no under 'derive'.") == 1
         errors.refuse()
-        happened, recorded = (event == 1) & (time <= self.horizon), event.notna() & time.notna()
+        happened = (event == 1) & (time <= self.horizon)
+        recorded = event.notna() & time.notna()
         censored = ~happened & ~ruled_out & (time < self.horizon)
         return Outcomes(
             happened.astype(float).where(recorded),

@@ -31,7 +31,8 @@ TIME_WORDS = (r"admit|admi[s ]|adm$|index|enrol|rand|visit", r"year|date|month|p
 AFTERWARDS = rf"{DEATH}|disch|birth|\bdob\b|\bdod\b|\bend\b|follow|out$"
 FOLLOW_UP_WORDS = r"^(time|futime|days|months|years|t)$|follow|surv|time to|days to|permth"
 HORIZONS = (1, 2, 3, 5, 7, 10, 12, 14, 24, 28, 30, 36, 48, 60, 90, 120, 180, 365, 730, 1095, 1825, 3650)
-MAX_LEVELS, COMMON_SHARE = 12, 0.05
+MAX_LEVELS = 12
+COMMON_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,8 @@ def _from_levels(profile: ColumnProfile, time: pd.Series) -> OutcomeProposal:
     if profile.kind == "number" and not re.search(CENSORED, profile.words):
         grades = profile.values.groupby(profile.column.by_row(profile.column.text)).first()[levels.index].sort_values()
         top = grades[levels >= min(COMMON_SHARE * levels.sum(), levels.nlargest(2).min())].index[-1]
-        positive, negative = [top], list(grades.index[grades < grades[top]])
+        positive = [top]
+        negative = list(grades.index[grades < grades[top]])
     else:
         names = levels.index
         positive = [name for name in names if re.search(DEATH, name, re.I) and not re.search(ALIVE, name, re.I)]
@@ -163,7 +165,8 @@ def _from_levels(profile: ColumnProfile, time: pd.Series) -> OutcomeProposal:
     question = ""
     if not positive or not negative:
         question = f"Which of {', '.join(map(quoted, levels.index))} are positive, and which negative?"
-        positive, negative = [], []
+        positive = []
+        negative = []
     sides = (f"[{', '.join(map(quoted, side))}]" for side in (positive, negative))
     key = "{{column: {}, positive: {}, negative: {}}}".format(quoted(profile.name), *sides)
     is_positive = profile.column.by_row(profile.column.text).isin(positive)

@@ -120,7 +120,8 @@ class PredictorsReader(Reader[CaseColumns]):
     def typed(self, column: RawColumn, schema: Schema) -> pd.Series:
         read = kinds.read(column, schema.type_of(column, self.settle))
         if self.is_checked and pd.api.types.is_numeric_dtype(read):
-            subject, vouched = f"{column.place}, column '{column.name}'", self.not_missing.of(column.name)
+            subject = f"{column.place}, column '{column.name}'"
+            vouched = self.not_missing.of(column.name)
             refuse_codes(subject, read.value_counts(), vouched, "list it under 'missing'")
         return read
 
@@ -148,7 +149,8 @@ class PredictorsReader(Reader[CaseColumns]):
             raise InputError(f"The name '{reserved[0]}' is kept for the identifier. Give it another under 'derive'.")
         if not self.columns:
             return CaseColumns(context.cohort.filter(["case_id"]))
-        errors, source = ErrorCollector(), CaseTable(context.origin("cases"), self.rules)
+        errors = ErrorCollector()
+        source = CaseTable(context.origin("cases"), self.rules)
         table = source.of_cohort(list(dict.fromkeys(self.columns + self.compared)), context.cohort, errors)
         read = errors.each(self.columns, lambda name: self._checked(table, name, source.schema, context.cohort))
         errors.refuse()
@@ -190,7 +192,8 @@ class RiskReader(Reader[pd.Series]):
     """The columns in which copies under new ids are sought."""
 
     def read(self, context: ReadContext) -> pd.Series:
-        errors, source = ErrorCollector(), CaseTable(context.origin("cases"), self.rules)
+        errors = ErrorCollector()
+        source = CaseTable(context.origin("cases"), self.rules)
         names = list(dict.fromkeys(filter(None, [self.column, *self.compared])))
         table = source.of_cohort(names, context.cohort, errors)
         errors.refuse()
@@ -249,7 +252,8 @@ class WindowReader(Reader[MeasurementRows]):
     ) -> MeasurementRows:
         """Cut the extract to the cohort's windows. New cases come with the signals as they were `trained` on."""
         found = long_table.ExtractSummary.model_validate_json((context.extract / "extracted.json").read_bytes())
-        errors, windows = ErrorCollector(), context.cohort[["case_id"]].copy()
+        errors = ErrorCollector()
+        windows = context.cohort[["case_id"]].copy()
         with errors.noted():
             if (anchors := self.anchors(source, context.cohort)) is not None:
                 on_one_clock = measurements.to_common_time_zone(anchors, self.start or self.before or "", found)
@@ -260,7 +264,9 @@ class WindowReader(Reader[MeasurementRows]):
             with errors.noted():
                 measurements.require_signals(self.limits, found)
         errors.refuse()
-        rows, kept, hours = context.extract / "rows.parquet", context.scratch / "kept.parquet", self.window_hours
+        rows = context.extract / "rows.parquet"
+        kept = context.scratch / "kept.parquet"
+        hours = self.window_hours
         with context.connect() as connection:
             if anchors is None:
                 whole_days = []

@@ -24,7 +24,8 @@ class MissingCodes:
 
 def dependencies(names: Iterable[str], derive: Pairs) -> tuple[list[str], Pairs]:
     """Return the file's columns that `names` come from, and the derivations on the way. Each sees those before it."""
-    needed, used = dict.fromkeys(names), Pairs()
+    needed = dict.fromkeys(names)
+    used = Pairs()
     for name, expression in reversed(derive):
         if met := [each for each in needed if column_key(each) == column_key(name)]:
             needed = dict.fromkeys([*(each for each in needed if each not in met), *expressions.columns_of(expression)])

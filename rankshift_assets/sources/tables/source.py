@@ -128,7 +128,8 @@ class TablesSource(TablesConfig, Source):
         self, eras: Eras, pending: PendingRule | None = None, risks: Sequence[str] = ()
     ) -> readers.CasesReader:
         """A study that only validates has a rule for `pending` cases. `risks` are the columns of its models."""
-        rules, long = self._rules(eras), self.measurements
+        rules = self._rules(eras)
+        long = self.measurements
         elsewhere = set(map(column_key, long.own_columns if long else ()))
         coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
         is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
@@ -167,7 +168,8 @@ class TablesSource(TablesConfig, Source):
         )
         if (long := self.measurements) is None:
             return of_cases
-        extract, in_window = readers.LongTableReader(self._layout(long, eras)), self._in_window(long, eras)
+        extract = readers.LongTableReader(self._layout(long, eras))
+        in_window = self._in_window(long, eras)
         return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
 
     def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:

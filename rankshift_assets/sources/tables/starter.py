@@ -54,11 +54,13 @@ def _predictors(columns: list[ColumnProfile], positive: pd.Series | None) -> str
 
 def study_file(path: Path) -> str:
     columns = [profiling.profile_column(column) for column in TableFile(path, None, MAX_CASES).whole().columns.values()]
-    times, outcomes = profiling.likely_times(columns), profiling.likely_outcomes(columns)
+    times = profiling.likely_times(columns)
+    outcomes = profiling.likely_outcomes(columns)
     time = times[0].values if times else pd.Series()
     outcome = profiling.propose_outcome(outcomes[0], columns, time) if outcomes else None
     ids = [profile for profile in _named(columns, ID_WORDS) if profile.is_unique][:1]
-    patients, sites = _named(columns, PATIENT_WORDS)[:1], _named(columns, SITE_WORDS)[:1]
+    patients = _named(columns, PATIENT_WORDS)[:1]
+    sites = _named(columns, SITE_WORDS)[:1]
 
     lines = [name_line(path), f"source:\n  kind: tables\n  cases: {quoted(path)}\n"]
     lines.append(_line("outcome", outcome.key if outcome else None, outcomes[1:], outcome.question if outcome else ""))
