@@ -10,6 +10,12 @@ import pandas as pd
 
 from rankshift_assets.engine.results import Json, Result
 
+SMALLEST_COUNT = 10
+"""The fewest patients or cases that a shown count, or a value stored in a model, may describe.
+
+A smaller count, other than zero, is masked, because it could identify a patient.
+"""
+
 RANDOM, TEMPORAL = MAIN_DESIGNS = ("random", "temporal")
 """The names of the protocol's two designs."""
 HELD_OUT_SITES = "held_out_sites"

@@ -8,6 +8,7 @@ import pandas as pd
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.shift.drift import VALUE, PredictorDrift, drift_between_eras
 from rankshift_assets.engine.results import Json, Real, Result, omitted_if_none
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.censoring import (
     CensoringMethod,
     censoring_method,
@@ -172,7 +173,7 @@ def _count(count: int, total: int) -> Statistic:
 def _count_of_the_known(count: int, known: int, total: int) -> Statistic:
     if not masking.is_small(total - known) or masking.share(count, known) is None:
         return _count(count, known)
-    fewest = max(total - masking.SMALLEST_COUNT + 1, count)
+    fewest = max(total - SMALLEST_COUNT + 1, count)
     least, most = (round(count / possible, SHARE_DECIMALS) for possible in (total - 1, fewest))
     return Statistic(count=count, share=least, share_at_most=most if most > least else None)
 
@@ -180,7 +181,7 @@ def _count_of_the_known(count: int, known: int, total: int) -> Statistic:
 def _summary(values: pd.Series) -> Statistic:
     """Return the count of a flag, or the quartiles of a number to three digits."""
     known = values.dropna()
-    if len(known) < masking.SMALLEST_COUNT:
+    if len(known) < SMALLEST_COUNT:
         return WITHHELD if len(known) else Statistic(kind="none_known")
     if known.isin([0, 1]).all():
         return _count_of_the_known(int(known.sum()), len(known), len(values))
@@ -220,7 +221,7 @@ def table_one_by_outcome(cohort: pd.DataFrame, characteristics: dict[str, pd.Ser
     """
     outcome = cohort["outcome"].map(dict(enumerate(OUTCOMES))).mask(cohort["weight"] == 0, "censored")
     counts = outcome.value_counts()
-    if counts.min() < masking.SMALLEST_COUNT or not {"negative", "positive"} <= set(counts.index):
+    if counts.min() < SMALLEST_COUNT or not {"negative", "positive"} <= set(counts.index):
         return []
     rows = [ByOutcome(characteristic="Cases", **{name: Statistic(count=count) for name, count in counts.items()})]
     for name, column in characteristics.items():

@@ -5,8 +5,8 @@ import re
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.schemas import SMALLEST_COUNT
 
-SMALLEST_COUNT = 10
 MOST_LEVELS = 20
 OTHER = "(other)"
 MISSING = "(missing)"

@@ -13,8 +13,7 @@ from scipy.special import expit, log_expit, logit, ndtri
 
 from rankshift_assets.analysis.clinical.calibration import Z
 from rankshift_assets.engine.results import Result
-from rankshift_assets.learners.microaggregation import FEWEST_PATIENTS
-from rankshift_assets.schemas import TEMPORAL, DesignKind
+from rankshift_assets.schemas import SMALLEST_COUNT, TEMPORAL, DesignKind
 
 SUPPOSED_AUROC = 0.8
 AUROC_RANGE = (0.55, 0.99)
@@ -112,7 +111,7 @@ def parameters_of(features: pd.DataFrame) -> int:
     def count(column: pd.Series) -> int:
         if pd.api.types.is_numeric_dtype(column):
             return int(column.min() < column.max())
-        return max(int((column.value_counts(dropna=False) >= FEWEST_PATIENTS).sum()) - 1, 0)
+        return max(int((column.value_counts(dropna=False) >= SMALLEST_COUNT).sum()) - 1, 0)
 
     return max(sum(count(column) for _, column in features.items()), 1)
 

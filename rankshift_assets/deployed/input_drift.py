@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.shift.drift import (
     BEYOND_DOUBT,
     FEWEST_OF_A_BATCH,
@@ -16,6 +15,7 @@ from rankshift_assets.analysis.shift.drift import (
 )
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.features.groups import PredictorGroup
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.cells.words import folded
 from rankshift_assets.sources.interface import FittedSchema, NewCases
 from rankshift_assets.sources.units import find_unit_change, is_vouched
@@ -102,7 +102,7 @@ def summary_over_time(drift: BatchDrift, *, has_step: bool) -> InputDrift:
     """Summarise an input of cases that span some time, and so may be in another unit only in part."""
     summary = drift.summary()
     extreme = np.count_nonzero(drift.extreme)
-    is_mixed = drift.profile.levels is None and extreme >= max(masking.SMALLEST_COUNT, MOST_EXTREME * drift.known)
+    is_mixed = drift.profile.levels is None and extreme >= max(SMALLEST_COUNT, MOST_EXTREME * drift.known)
     if summary.finding != "vanished" and (has_step or is_mixed):
         return summary.model_copy(update={"finding": "recoded"})
     return summary

@@ -8,9 +8,11 @@ from pydantic import Field
 from rankshift_assets.designs.interface import SPLITS
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.censoring import prevalence
 
-FEWEST_OF_A_CLASS = 10
+FEWEST_OF_A_CLASS = SMALLEST_COUNT
+"""The fewest positives, and the fewest negatives, that a split may have. Split sizes are published unmasked."""
 
 
 class SplitSize(Result):

@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.learners.interface import Labelled
-
-FEWEST_PATIENTS = 10
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 
 def is_common(rows: np.ndarray, patient: np.ndarray) -> bool:
     """Return whether the rows that are true belong to enough patients."""
-    return len(pd.unique(patient[rows])) >= FEWEST_PATIENTS
+    return len(pd.unique(patient[rows])) >= SMALLEST_COUNT
 
 
 def _groups(weight: np.ndarray) -> np.ndarray:
-    """Return each value's group: a run of neighbours that weighs `FEWEST_PATIENTS` or more. The rest join the last."""
+    """Return each value's group: a run of neighbours that weighs `SMALLEST_COUNT` or more. The rest join the last."""
     total = weight.cumsum()
-    next_start = (np.searchsorted(total, total - weight + FEWEST_PATIENTS - 1e-6) + 1).tolist()
+    next_start = (np.searchsorted(total, total - weight + SMALLEST_COUNT - 1e-6) + 1).tolist()
     starts = [0]
     at = next_start[0]
     while at < len(weight) and next_start[at] <= len(weight):
@@ -26,7 +25,7 @@ def _groups(weight: np.ndarray) -> np.ndarray:
 
 
 def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
-    """Replace each value by that of its group of neighbours, which holds at least `FEWEST_PATIENTS` patients.
+    """Replace each value by that of its group of neighbours, which holds at least `SMALLEST_COUNT` patients.
 
     A value that so many have stays as it is. Any other group takes the mean of its middle half, which no outlier
     moves. A column that too few patients have is missing throughout. `patient` names each row's patient.
@@ -39,7 +38,7 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
     pairs = pd.unique(pd.factorize(patient[known])[0] * len(values) + value_of_row)
     who, value = np.divmod(pairs, len(values))
     patients = np.bincount(value)
-    common = patients >= FEWEST_PATIENTS
+    common = patients >= SMALLEST_COUNT
     # A patient with several values counts for a share of each, and so at most once in any group.
     weight = np.where(common, patients, np.bincount(value, 1 / np.bincount(who)[who]))
     group = _groups(weight)

@@ -6,9 +6,9 @@ from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
 from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.clinical.subgroups import SubgroupFault
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_FAULTS_NAMED = 3
 

@@ -4,11 +4,11 @@ import math
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates
 from rankshift_assets.analysis.clinical.subgroups import SubgroupScores
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number
 from rankshift_assets.report.clinical_sentences import percent
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 MASKED = "masked"
 MASKING = f"Counts under {SMALLEST_COUNT}, and those that would give one away, are masked."

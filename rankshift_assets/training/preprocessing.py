@@ -11,7 +11,8 @@ import pandas as pd
 
 from rankshift_assets import migrations
 from rankshift_assets.learners.interface import Inputs
-from rankshift_assets.learners.microaggregation import FEWEST_PATIENTS, is_common, pooled
+from rankshift_assets.learners.microaggregation import is_common, pooled
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.training import scaling
 
 RARE = "(rare)"
@@ -87,7 +88,7 @@ def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
     """Return the categories that enough patients have, and the code of any other. Missing is a category too."""
     column = column.fillna("")
     patients = pd.Series(patient).groupby(column.to_numpy()).nunique()
-    is_rare = column.map(patients) < FEWEST_PATIENTS
+    is_rare = column.map(patients) < SMALLEST_COUNT
     if is_rare.all() or is_common(is_rare.to_numpy(), patient):
         column = column.mask(is_rare, RARE)
         stand_in = RARE

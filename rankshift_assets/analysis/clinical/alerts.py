@@ -18,6 +18,7 @@ from rankshift_assets.analysis.metrics.scores import counted_as
 from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Result
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 ROUND_THRESHOLDS = np.array(
     [
@@ -159,7 +160,7 @@ class ConfusionTable:
 
     def curve(self) -> OperatingCurve:
         """Return points at equal steps of sensitivity. A step spans ten positives or more, so it shows no patient."""
-        steps = min(int(self.counts(0)[0]) // masking.SMALLEST_COUNT, MOST_CURVE_STEPS)
+        steps = min(int(self.counts(0)[0]) // SMALLEST_COUNT, MOST_CURVE_STEPS)
         thresholds = dict.fromkeys(self.threshold_for_sensitivity(step / steps) for step in range(1, steps))
         points = [point for point in map(self.rates, thresholds) if np.isfinite(point.ppv.estimate)]
         return OperatingCurve(

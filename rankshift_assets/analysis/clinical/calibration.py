@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 Z = 1.96
 RISK_CLIP = 1e-6

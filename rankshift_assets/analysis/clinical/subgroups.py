@@ -21,7 +21,7 @@ from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates, S
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL
 from rankshift_assets.sources import censoring
 
 FEW_EVENTS = 100
@@ -101,7 +101,7 @@ def _groups(rows: pd.DataFrame, level_of_case: pd.Series, measures: MetricSettin
     for name in counts.index:
         own = rows[level == name]
         scores = {}
-        if censoring.can_be_scored(own.drop_duplicates("case_id"), masking.SMALLEST_COUNT):
+        if censoring.can_be_scored(own.drop_duplicates("case_id"), SMALLEST_COUNT):
             own = censoring.reweighted(own)  # A group may be censored more than its era is.
             scores = _scores(own, measures, resamples)
         rough = {key: {metric: masking.rough(each) for metric, each in row.items()} for key, row in scores.items()}

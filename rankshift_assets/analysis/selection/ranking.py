@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.masking import SMALLEST_COUNT, is_small
+from rankshift_assets.analysis.masking import is_small
 from rankshift_assets.analysis.metrics.bootstrap import (
     DIGITS,
     REFERENCE_RESAMPLES,
@@ -15,7 +15,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
 from rankshift_assets.analysis.metrics.scores import UNRANKED, MetricSettings, score, sign
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL, target_among, target_in
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, SMALLEST_COUNT, TEMPORAL, target_among, target_in
 from rankshift_assets.sources.censoring import rarer_class
 
 

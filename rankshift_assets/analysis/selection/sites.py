@@ -28,7 +28,7 @@ from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
-from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind
+from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 
 RESAMPLES_OF_A_GROUP = 200
@@ -236,7 +236,7 @@ def _by_site(
     """Score each site of a fold. Sites with only a few cases share a row, as their names could identify patients."""
     design = fold["design"].iloc[0]
     cases = fold.drop_duplicates("case_id")
-    name = fold["site"].mask(fold["site"].map(cases["site"].value_counts()) < masking.SMALLEST_COUNT, masking.OTHER)
+    name = fold["site"].mask(fold["site"].map(cases["site"].value_counts()) < SMALLEST_COUNT, masking.OTHER)
     counts = cases["outcome"].groupby(name[cases.index]).agg(cases="size", positives="sum")
     negatives = counts["cases"] - counts["positives"]
     no_cases = masking.withheld(counts["cases"])
@@ -245,7 +245,7 @@ def _by_site(
     for site, rows in fold.groupby(name):
         scores = {}
         ahead = None
-        if can_be_scored(rows.drop_duplicates("case_id"), masking.SMALLEST_COUNT):
+        if can_be_scored(rows.drop_duplicates("case_id"), SMALLEST_COUNT):
             resampled = Bootstrap(reweighted(rows), measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES))[design]
             merit = resampled[metric].times(sign(metric))
             scores = {each: {m: resampled[m].interval_of(each) for m in SUBGROUP_METRICS} for each in merit.algorithms}

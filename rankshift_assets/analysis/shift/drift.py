@@ -11,6 +11,7 @@ from scipy.special import bdtr, chdtrc
 from rankshift_assets.analysis import masking
 from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.microaggregation import pooled
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.checks import SHARP_CHANGE
 
 LEVEL = 0.01
@@ -82,7 +83,7 @@ def _binned_change(column: pd.Series, later: np.ndarray) -> tuple[float, float, 
 def _standardised_difference(column: pd.Series, later: np.ndarray) -> float:
     """Return the later mean less the earlier, over their pooled SD; or 0 where either side has too few values."""
     early, late = (column[side].dropna().astype(float) for side in (~later, later))
-    if min(len(early), len(late)) < masking.SMALLEST_COUNT:
+    if min(len(early), len(late)) < SMALLEST_COUNT:
         return 0.0
     difference = late.mean() - early.mean()
     spread = np.sqrt((early.var() + late.var()) / 2)

@@ -39,7 +39,7 @@ from rankshift_assets.analysis.validation.retraining import AgainstRetraining
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.errors import InputError
-from rankshift_assets.schemas import EXTERNAL
+from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
 from rankshift_assets.sources import censoring
 
 PERIOD = "Period"
@@ -231,19 +231,19 @@ def _cases_needed(rows: pd.DataFrame) -> int | None:
     if rarer >= FEW_EVENTS:
         return None
     # Rounded, or it would give a masked count away.
-    return int(np.ceil(float(f"{len(rows) * FEW_EVENTS / max(rarer, masking.SMALLEST_COUNT):.2g}")))
+    return int(np.ceil(float(f"{len(rows) * FEW_EVENTS / max(rarer, SMALLEST_COUNT):.2g}")))
 
 
 def measure(
     rows: pd.DataFrame, subgroups: pd.DataFrame, references: pd.DataFrame, settings: ValidationSettings
 ) -> Figures:
     """Measure the `rows` of `as_predictions`. They have `period` where they have times."""
-    if rows.empty or not censoring.can_be_scored(rows, masking.SMALLEST_COUNT):
+    if rows.empty or not censoring.can_be_scored(rows, SMALLEST_COUNT):
         cases = None if masking.is_small(len(rows)) else len(rows)
         return Figures(cases=cases, positives=None, cases_needed=_cases_needed(rows) or None)
-    if rows["patient_id"].nunique() < masking.SMALLEST_COUNT:
+    if rows["patient_id"].nunique() < SMALLEST_COUNT:
         raise InputError(
-            f"The cases are of fewer than {masking.SMALLEST_COUNT} patients, and intervals come from resampling"
+            f"The cases are of fewer than {SMALLEST_COUNT} patients, and intervals come from resampling"
             " patients. Check that --patient, or 'source.patient', is the column of the patient's identifier."
         )
     name = rows["algorithm"].iloc[0]

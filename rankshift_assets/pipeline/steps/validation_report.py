@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rankshift_assets.analysis import description, masking
+from rankshift_assets.analysis import description
 from rankshift_assets.engine.results import Result, frame_of, write_json
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.pipeline.steps.analysis import data_warnings
@@ -14,7 +14,7 @@ from rankshift_assets.report.results import StudySummary
 from rankshift_assets.report.sections.caveats import data_caveats
 from rankshift_assets.report.sections.methods import cohort_in_words
 from rankshift_assets.report.validation import results as validation
-from rankshift_assets.schemas import predictors_of
+from rankshift_assets.schemas import SMALLEST_COUNT, predictors_of
 from rankshift_assets.sources.censoring import rarer_class
 
 
@@ -43,7 +43,7 @@ class ValidationReportStep(StudyStep[ValidationHeadline]):
         cases = self.cohort.cases(work)
         attrition = frame_of(work[self.cohort].result.attrition)
         counts = cases["case_id"].isin(work[self.validation].frame("existing_risks")["case_id"])
-        if not counts.any() or rarer_class(cases[counts]) < masking.SMALLEST_COUNT:
+        if not counts.any() or rarer_class(cases[counts]) < SMALLEST_COUNT:
             return None
         if not counts.all():
             attrition.loc[len(attrition)] = {"step": "Has a risk, and was not learnt from", "cases": counts.sum()}

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.description import ByEra, CohortDescription, Statistic
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
@@ -11,6 +10,7 @@ from rankshift_assets.report.results import StudySummary
 from rankshift_assets.report.sample_size import sample_size_in_words
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.small_groups import MASKED, joined, masking_note
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,6 @@
 """The section on methods, from the study's settings, with the reporting checklist."""
 
 from rankshift_assets.analysis.description import CohortDescription
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics.bootstrap import POOL_BELOW_SEEDS
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.report import sample_size
@@ -11,7 +10,7 @@ from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import tuning
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.tripod import checklist
-from rankshift_assets.schemas import FORWARD_LATEST, RANDOM
+from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, SMALLEST_COUNT
 from rankshift_assets.sources.censoring import FEWEST_CENSORED, FEWEST_MODELLED
 from rankshift_assets.sources.censoring_model import MOST_TIMES_THE_MEAN
 

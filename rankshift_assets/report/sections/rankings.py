@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
 from rankshift_assets.analysis.selection.verdict import Verdicts
@@ -18,7 +17,7 @@ from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
 from rankshift_assets.report.small_groups import MASKED, TOO_FEW
-from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind
+from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, DesignKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.masking import OTHER, SMALLEST_COUNT
+from rankshift_assets.analysis.masking import OTHER
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
@@ -16,6 +16,7 @@ from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import RESULTS, first_named
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

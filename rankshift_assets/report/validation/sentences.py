@@ -11,7 +11,7 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import alert_sentences, subgroup_fault_text
 from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.schemas import EXTERNAL
+from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
 
 NOT_MONITORED = {
     "no_time": "There is no alarm, since the cases have no times.",
@@ -143,7 +143,7 @@ def cautions(name: str, found: ModelValidation) -> list[Caution]:
 
 def on_whom(found: ModelValidation) -> list[str]:
     model = found.model
-    cases = f"Under {masking.SMALLEST_COUNT}" if found.cases is None else f"{found.cases:,}"
+    cases = f"Under {SMALLEST_COUNT}" if found.cases is None else f"{found.cases:,}"
     seen = "" if found.positives is None else f", of which {found.positives:,} were seen to have the outcome"
     text = [f"{cases} cases count{seen}."]
     if found.pending:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
 from rankshift_assets.sources.window import AT_DAYS_END, date_only_signals
 
 BIRTH = "MEDS_BIRTH"
 DEATH = "MEDS_DEATH"
 """Each may be a whole code, or its beginning."""
-MIN_SUBJECTS = 10
 MIN_TRAINING_CASES = 20
 """A code's name is exported, so it needs this many training subjects, unless there are too few cases for a model."""
 MAX_STATIC_SHARE = 0.2
@@ -109,7 +109,7 @@ def select_codes(
         lines = (f"codes: no case of the training era has '{code}' in its window." for code in unseen)
         raise InputError("\n".join(lines))
     if (training_cases := (cohort["era"] == "train").sum()) >= MIN_TRAINING_CASES:
-        counted = counted[counted["subjects"] >= MIN_SUBJECTS]
+        counted = counted[counted["subjects"] >= SMALLEST_COUNT]
     if listed is not None:
         counted = counted[counted["code"].isin(listed) | counted["stem"].isin(listed)]
     else:
@@ -118,7 +118,7 @@ def select_codes(
     timed = counted[~counted["is_static"]]
     if not timed["has_numbers"].any():
         raise InputError(
-            f"No chosen code has a number in the windows of {MIN_SUBJECTS} subjects of the training era. Check that"
+            f"No chosen code has a number in the windows of {SMALLEST_COUNT} subjects of the training era. Check that"
             " the labels' subjects and times are those of the data, and 'window_hours', 'codes' and 'eras'."
         )
     numbered = timed["has_numbers"]

@@ -10,13 +10,14 @@ from pydantic import Field
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, NameList, UserPath, WindowHours
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.files.typed import ParquetFolder
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.meds import layout, readers
-from rankshift_assets.sources.meds.codes import MIN_SUBJECTS, SelectedCodes, open_windows
+from rankshift_assets.sources.meds.codes import SelectedCodes, open_windows
 from rankshift_assets.sources.meds.cohort import CALENDAR_HINT, CalendarColumns, date_shift_reason, read_labels
 from rankshift_assets.sources.meds.readers import static_predictors
 from rankshift_assets.sources.meds.starter import study_file
@@ -114,7 +115,7 @@ class MedsSource(Source):
     def account(self, release: Release) -> SourceDescription:
         clock = f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
         selected = (
-            f"those of the study's {len(self.codes)} codes that {MIN_SUBJECTS} training subjects or more had"
+            f"those of the study's {len(self.codes)} codes that {SMALLEST_COUNT} training subjects or more had"
             if self.codes
             else f"up to {self.max_codes} codes, chosen by how many cases of the training era had them"
         )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rankshift_assets.engine.step import Check
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.checks import coverage_by_era, coverage_changes
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.eras import Eras
@@ -19,8 +20,6 @@ from rankshift_assets.sources.mimic.extract import extract
 from rankshift_assets.sources.mimic.outcomes import OutcomeName
 from rankshift_assets.sources.mimic.scores import reference_scores
 from rankshift_assets.sources.mimic.window import WEIGHTS, PredictionWindow
-
-MIN_COUNT_TO_SHOW = 10  # As in the report's tables.
 
 
 def diagnosis_leak(comorbidities: str) -> list[str]:
@@ -46,10 +45,10 @@ def missing_history_warning(seen_before: int, stays: int) -> list[str]:
     """
     if seen_before == stays:
         return []
-    if 0 < seen_before < MIN_COUNT_TO_SHOW:
-        some = f"fewer than {MIN_COUNT_TO_SHOW} of the {stays:,} stays"
-    elif stays - seen_before < MIN_COUNT_TO_SHOW:
-        some = f"all but fewer than {MIN_COUNT_TO_SHOW} of the {stays:,} stays"
+    if 0 < seen_before < SMALLEST_COUNT:
+        some = f"fewer than {SMALLEST_COUNT} of the {stays:,} stays"
+    elif stays - seen_before < SMALLEST_COUNT:
+        some = f"all but fewer than {SMALLEST_COUNT} of the {stays:,} stays"
     else:
         some = f"{seen_before:,} of the {stays:,} stays ({seen_before / stays:.1%})"
     return [f"{some} have an earlier admission with diagnoses, and the others count as having no comorbidity"]

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.cells import dates, kinds, numbers
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.starter import quoted
 
 Kind = Literal["yes or no", "number", "date", "category", "text", "empty", "unreadable"]
-MIN_COUNT_TO_SHOW = 10
-"""A value that this many cases share is no one patient's."""
 NONE = "None"
 """Python's missing value. Beside words, as for a drug, it is a category."""
 DEATH = r"death|dead|died|mortal|expir|deceas|fatal"
@@ -61,7 +60,7 @@ class ColumnProfile:
     def levels(self) -> pd.Series:
         """Return the count of each value that may be named."""
         counts = self.column.counts.groupby(self.column.text).sum()
-        return counts[counts >= MIN_COUNT_TO_SHOW]
+        return counts[counts >= SMALLEST_COUNT]
 
 
 def _read(column: RawColumn) -> ColumnProfile:

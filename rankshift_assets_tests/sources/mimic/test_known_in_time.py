@@ -6,7 +6,6 @@ import duckdb
 import pandas as pd
 import pytest
 
-from rankshift_assets.analysis.masking import SMALLEST_COUNT
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.interface import ReadContext
@@ -66,7 +65,6 @@ def test_each_leaking_choice_has_its_sentence(keys, named):
     ],
 )
 def test_the_share_with_an_earlier_admission_is_masked_as_the_report_masks(seen_before, said):
-    assert readers.MIN_COUNT_TO_SHOW == SMALLEST_COUNT
     assert readers.missing_history_warning(seen_before, 56)[0].startswith(f"{said} have an earlier admission")
 
 
