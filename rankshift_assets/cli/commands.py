@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from rankshift_assets.errors import AlarmRaised, InputError, RunFailed
+from rankshift_assets.metrics import DEFAULT_METRIC, STUDY_METRICS
 
 PATH = click.Path(path_type=Path)
 study_file = click.argument("study", type=PATH)
@@ -129,11 +130,13 @@ def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
 @click.argument("predictions", type=PATH)
 @click.option("--name", default="comparison", show_default=True, help="The folder's name within --out.")
 @out_folder
-@click.option("--metric", help="auprc (the default), auroc or brier.")
+@click.option("--metric", help=f"One of {', '.join(sorted(STUDY_METRICS))}. By default {DEFAULT_METRIC}.")
 @click.option(
     "--margin",
     type=float,
-    help="The largest regret that is good enough. By default 0.02, 0.01 for auroc, 0.002 for brier.",
+    help="The largest regret that is good enough. By default "
+    + ", ".join(f"{metric.margin:g} for {name}" for name, metric in sorted(STUDY_METRICS.items()))
+    + ".",
 )
 @click.option("--reference-prevalence", type=float, help="By default, that of the cases in the file.")
 @click.option(

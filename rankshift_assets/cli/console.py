@@ -8,8 +8,8 @@ import rich.box
 import rich.console
 import rich.table
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.engine.results import Json, Result, to_json
+from rankshift_assets.metrics import label
 from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.contents import after_the_answer

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from rankshift_assets.analysis.description import counts_over_time
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.cli.console import show_heading, show_records, show_warnings
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.results import to_json
+from rankshift_assets.metrics import label
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_validator
 
 from rankshift_assets.errors import nearest
+from rankshift_assets.metrics import DEFAULT_METRIC, StudyMetricName
 from rankshift_assets.sources.config import ConfigModel, Probability, UserPath, lowered
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.interface import Readers
@@ -24,7 +25,6 @@ PRESETS = {
     "quick": {"trials": 3, "seeds": 3, "placebos": 0},
 }
 
-Metric = Literal["auprc", "auroc", "brier"]
 PeriodLength = Literal["week", "month", "quarter", "year"]
 
 
@@ -146,7 +146,7 @@ class ExistingModelConfig(ConfigModel):
 
 
 class AnalysisConfig(ConfigModel):
-    metric: Annotated[Metric, BeforeValidator(lowered)] = "auprc"
+    metric: Annotated[StudyMetricName, BeforeValidator(lowered)] = DEFAULT_METRIC
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] | None = None

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -30,8 +30,6 @@ MEMBERS = "members"
 UNUSED = "(unused "
 """How the names of signals begin that the export does not name."""
 LEAKS = ("known_leak", "vouched_predictor")
-
-Figure = Literal["auroc", "auprc", "brier", "observed_over_expected", "slope"]
 
 
 class UserClass(Result):
@@ -86,7 +84,7 @@ class TestedFigures(Result):
     tested_on: str
     cases: int
     positives: int
-    figures: dict[Figure, Interval]
+    figures: dict[str, Interval]
 
 
 class Alert(Result):

@@ -3,7 +3,6 @@
 import math
 
 from rankshift_assets.analysis.clinical.measures import Clinical
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.learning_curve import CurvePoint
 from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis
@@ -11,6 +10,7 @@ from rankshift_assets.analysis.selection.recommendation import Findings, MissedP
 from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.selection.verdict import Verdict, Verdicts
 from rankshift_assets.engine.results import Result, omitted_if_none
+from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, Leaks, cautions, outcomes_per_hundred
 from rankshift_assets.report.cells import Number
@@ -28,11 +28,6 @@ LEAST_CHANCE = 0.1
 """The least chance of being picked that the answer names."""
 NOTABLE_ALLOWANCE = 0.2
 """The least share of an upper bound that the answer puts down to a trend."""
-MEANINGS = {
-    "auprc": "AUPRC is how many of the patients flagged have the outcome, averaged over cut-offs.",
-    "auroc": "AUROC is how often a patient with the outcome gets a higher risk than one without.",
-    "brier": "The Brier score is the mean squared error of the risks, so lower is better.",
-}
 
 
 class AnswerPart(Result):
@@ -263,7 +258,7 @@ def in_words(
         # Without later periods this is the verdict.
         parts.insert(len(parts) if verdict.periods else 1, AnswerPart(title=sites.TITLE, sentences=sentences))
     terms = [
-        *dict.fromkeys([MEANINGS[verdict.metric], MEANINGS["auroc"]]),
+        *dict.fromkeys([STUDY_METRICS[verdict.metric].meaning, STUDY_METRICS["auroc"].meaning]),
         "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
         "Net benefit weighs the outcomes caught against the false alarms.",
         "Ranges in brackets are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",

@@ -5,10 +5,10 @@ from typing import cast
 from rankshift_assets.analysis.clinical.leavers import SickerLeavers
 from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.recommendation import Findings, WarningFlag
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import percent, subgroup_fault_text

@@ -2,8 +2,8 @@
 
 import math
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number
 from rankshift_assets.report.results import Finding, StudyResults
 from rankshift_assets.schemas import RANDOM

@@ -1,9 +1,9 @@
 """What the number of training cases does, in words."""
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.learning_curve import TrainingSize
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange
+from rankshift_assets.metrics import label
 from rankshift_assets.report.names import DisplayNames
 
 WOULD_MORE_HELP = {

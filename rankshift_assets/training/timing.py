@@ -14,6 +14,7 @@ import pandas as pd
 from rankshift_assets.designs.shuffled import Random
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged
+from rankshift_assets.metrics import DEFAULT_METRIC
 from rankshift_assets.training import fitting, tuning
 
 FEW_CASES = 300
@@ -123,7 +124,7 @@ class Timer:
 
     def fit_time(self, algorithm: Algorithm, trials: int, seconds: float) -> FitTime:
         """Spend about `seconds` on the settings of the search's first round, which are drawn at random."""
-        settings = [tuning.propose(algorithm.space, [], "auprc", number) for number in tuning.rounds(trials)[0]]
+        settings = [tuning.propose(algorithm.space, [], DEFAULT_METRIC, number) for number in tuning.rounds(trials)[0]]
         fits = [ShortFit(params) if algorithm.own else shortened(params) for params in settings]
         line = fixed_and_per_row(lambda cases: self._sample(algorithm, cases), fits, seconds)
         if algorithm.own or "epochs" not in settings[0]:

@@ -9,18 +9,15 @@ from typing import Any
 import numpy as np
 import optuna
 
-from rankshift_assets.config.study import Metric
 from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.learners.interface import Diverged, Labelled, Space
+from rankshift_assets.metrics import STUDY_METRICS, StudyMetricName
 
 # No final fit has this seed: its validation score would carry the luck that won the tuning.
 TUNING_SEED = 1000
 FIRST_ROUND = 10
 """TPE draws so many trials at random, whatever they score."""
 LATER_ROUNDS = 5
-VALIDATION_NOISE = {"auprc": 0.16, "auroc": 0.08, "brier": 0.016}
-"""By metric: roughly how far a trial's score moves against the others' on other patients, times the root of the
-number of cases in the rarer class."""
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 """Its multiples, less their whole parts, are spread evenly between 0 and 1 however many are taken."""
 
@@ -36,7 +33,7 @@ class Trial(Result):
 class TuningResult(Result):
     algorithm: str
     design: str
-    metric: Metric
+    metric: StudyMetricName
     best_validation_score: Real
     best_hyperparameters: dict[str, Any]
     family: str
@@ -51,15 +48,9 @@ class TuningResult(Result):
     """An ensemble's algorithms. It has no trials and so no best score, and its time is the sum of theirs."""
 
 
-def objective(metric: Metric, cases: Labelled, risk: np.ndarray) -> float:
-    from sklearn import metrics
-
-    score = {
-        "auprc": metrics.average_precision_score,
-        "auroc": metrics.roc_auc_score,
-        "brier": metrics.brier_score_loss,
-    }
-    return float(score[metric](cases.outcome, risk, sample_weight=cases.weight))
+def objective(metric: StudyMetricName, cases: Labelled, risk: np.ndarray) -> float:
+    """Return the score in `metric` of a trial that gives the validation `cases` these risks."""
+    return float(STUDY_METRICS[metric].objective(cases.outcome, risk, cases.weight))
 
 
 def rounds(trials: int) -> list[range]:
@@ -71,13 +62,13 @@ def rounds(trials: int) -> list[range]:
     return [range(start, stop) for start, stop in itertools.pairwise([*starts, trials + 1])]
 
 
-def propose(space: Space, earlier: list[Trial], metric: Metric, number: int | None = None) -> dict[str, Any]:
+def propose(space: Space, earlier: list[Trial], metric: StudyMetricName, number: int | None = None) -> dict[str, Any]:
     """Return the hyperparameters of trial `number`, by default the one that follows `earlier`.
 
     The trials between them are proposed too, and stand as running, which steers TPE away from repeating them.
     """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(direction="minimize" if metric == "brier" else "maximize")
+    study = optuna.create_study(direction="minimize" if STUDY_METRICS[metric].better == "lower" else "maximize")
     distributions = {name: dimension.distribution for name, dimension in sorted(space.items())}
     for trial in earlier:
         state = optuna.trial.TrialState.FAIL if trial.score is None else optuna.trial.TrialState.COMPLETE
@@ -93,22 +84,22 @@ def propose(space: Space, earlier: list[Trial], metric: Metric, number: int | No
     return params
 
 
-def best(trials: list[Trial], metric: Metric) -> Trial:
+def best(trials: list[Trial], metric: StudyMetricName) -> Trial:
     finished = [trial for trial in trials if trial.score is not None]
     if not finished:
         raise Diverged(f"all {len(trials)} trials diverged; narrow the search space")
-    choose = min if metric == "brier" else max
+    choose = min if STUDY_METRICS[metric].better == "lower" else max
     return choose(finished, key=lambda trial: trial.score or 0.0)
 
 
-def chances_of_winning(trials: list[Trial], metric: Metric, events: int) -> list[float]:
+def chances_of_winning(trials: list[Trial], metric: StudyMetricName, events: int) -> list[float]:
     """Return each trial's chance of being the best on another validation sample with `events` of the rarer class.
 
     The scores are taken to move by Gumbel noise, so the chances are their softmax. A diverged trial has none.
     """
     scores = np.array([trial.score for trial in trials], float)
     behind = np.abs(scores - (best(trials, metric).score or 0.0))
-    odds = np.nan_to_num(np.exp(-behind * np.sqrt(events) / VALIDATION_NOISE[metric]))
+    odds = np.nan_to_num(np.exp(-behind * np.sqrt(events) / STUDY_METRICS[metric].validation_noise))
     return (odds / odds.sum()).tolist()
 
 

@@ -14,6 +14,7 @@ from rankshift_assets.analysis.clinical.calibration import (
 from rankshift_assets.analysis.clinical.leavers import SickerLeavers
 from rankshift_assets.analysis.clinical.subgroups import Subgroups
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval
+from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import counted_as, net_benefit_by_case
 from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.schemas import RANDOM, target_among
@@ -27,7 +28,7 @@ class DecisionCurve(Result):
     net_benefit: list[float]
 
 
-class ClinicalMeasures(Result):
+class ClinicalMeasures(MetricIntervals):
     algorithm: str
     design: str
     prevalence: float
@@ -35,8 +36,6 @@ class ClinicalMeasures(Result):
     intercept: Interval
     observed_over_expected: Interval
     brier: Interval
-    auroc: Interval | None = None
-    auprc: Interval | None = None
     net_benefit: dict[str, Interval] = {}
     """By threshold."""
     log_loss: float
@@ -114,9 +113,7 @@ def clinical_measures(test: pd.DataFrame, resampled: BootstrapDraws) -> list[Cli
                 slope=calibration_coefficient(rows, slope=True),
                 intercept=calibration_coefficient(rows, slope=False),
                 observed_over_expected=bootstrapped["observed_over_expected"],
-                brier=bootstrapped["brier"],
-                auroc=bootstrapped["auroc"],
-                auprc=bootstrapped["auprc"],
+                **dict(MetricIntervals.of(bootstrapped)),
                 net_benefit=net_benefits(bootstrapped),
                 log_loss=-weight @ np.log(likelihood) / counted_as(weight).sum(),
                 calibration_curve=calibration_curve(rows, risk_grid(prevalence), with_band=design != RANDOM),

@@ -21,6 +21,7 @@ from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates, S
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL
 from rankshift_assets.sources import censoring
 
@@ -28,7 +29,7 @@ FEW_EVENTS = 100
 PATIENTS = "Patients"
 """The name of the subgroup of new and returning patients."""
 MOST_SUBGROUP_RESAMPLES = 500
-SUBGROUP_METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
+SUBGROUP_METRICS = (*STUDY_METRICS, "observed_over_expected")
 FAMILY_WISE_RATE = 0.025
 LEAST_AUROC = 0.6
 FAIR_AUROC = 0.7

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score, score_range
+from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.metrics import metric_named
 
 RESAMPLES_AT_ONCE = 50
 REFERENCE_RESAMPLES = 500
@@ -229,6 +230,6 @@ class Bootstrap:
                 noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
                 draws = of_patients[design, metric] + noise
                 resampled[design][metric] = Estimates(
-                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed, score_range(metric)
+                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed, metric_named(metric).limits
                 )
         return resampled

@@ -7,43 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-LABELS = {
-    "auprc": "AUPRC",
-    "auroc": "AUROC",
-    "brier": "Brier score",
-    "auprc_at_reference": "AUPRC at reference prevalence",
-    "auprc_over_prevalence": "AUPRC over prevalence",
-}
-UNRANKED = ("observed_over_expected",)
+from rankshift_assets.metrics import net_benefit_name
+
 CAUGHT = "positives_caught"
-# For a good model of an outcome that one case in ten has, these are about the same loss.
-MARGINS = {"auprc": 0.02, "auroc": 0.01, "brier": 0.002}
-NET_BENEFIT_MARGIN = 0.002
-
-
-def label(metric: str) -> str:
-    return LABELS.get(metric, metric.replace("net_benefit_", "net benefit at "))
-
-
-def sign(metric: str) -> int:
-    """Return the factor, 1 or -1, that makes higher values of a metric better."""
-    return -1 if metric == "brier" else 1
-
-
-def score_range(metric: str) -> tuple[float, float]:
-    """Return the least and the greatest value that a metric can have."""
-    if metric.startswith("net_benefit"):
-        return -np.inf, 1
-    return (0, np.inf) if metric in ("observed_over_expected", "auprc_over_prevalence") else (0, 1)
-
-
-def default_margin(metric: str) -> float:
-    return NET_BENEFIT_MARGIN if metric.startswith("net_benefit") else MARGINS[metric]
-
-
-def chance_level(metric: str, prevalence: float) -> float:
-    """Return the score of giving every case the prevalence as its risk."""
-    return {"auprc": prevalence, "auroc": 0.5, "brier": prevalence * (1 - prevalence)}[metric]
 
 
 def net_benefit_by_case(outcome: np.ndarray, risk: np.ndarray, threshold: float) -> np.ndarray:
@@ -131,7 +97,7 @@ class Scorer:
             "auprc_over_prevalence": auprc * cases / positives,
             "observed_over_expected": positives / np.where(expected > 0, expected, np.nan),
             **{
-                f"net_benefit_{threshold:g}": benefit / count
+                net_benefit_name(threshold): benefit / count
                 for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True)
             },
         }

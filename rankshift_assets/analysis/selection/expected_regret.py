@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, Estimates
-from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forecast import Forecast
 from rankshift_assets.analysis.selection.forward_periods import score_periods, scores_without
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Regret, share_won, standardised
 from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import sign
 from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
 
 PICK_RESAMPLES = 400

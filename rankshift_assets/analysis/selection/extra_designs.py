@@ -5,10 +5,10 @@ from collections import Counter
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval, paired_difference
-from rankshift_assets.analysis.metrics.scores import sign
 from rankshift_assets.analysis.selection.ranking import leaders
 from rankshift_assets.analysis.selection.regret import PairwiseGaps, Regret
 from rankshift_assets.engine.results import Result, omitted_if_none
+from rankshift_assets.metrics import sign
 from rankshift_assets.schemas import TEMPORAL, DesignId, DesignKind, names_of_kind
 
 

@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from rankshift_assets.analysis.metrics.bootstrap import Estimates
-from rankshift_assets.analysis.metrics.scores import sign
 from rankshift_assets.analysis.selection.forward_periods import PeriodScores, weighted_mean
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import share_won
 from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.designs.sizes import SplitSize
+from rankshift_assets.metrics import sign
 
 DISCOUNT = 2 / 3
 """What a positive counts against one of the next period, where the periods agree."""

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, Interval, interval, seed_noise
-from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.designs.shuffled import TRAINED_SHARE
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import sign
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, DesignId, DesignKind, designs_in, target_in
 
 PATIENT_RESAMPLES = 400

@@ -8,6 +8,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.analysis.selection.ranking import Spread, gaps, spread_of_tau, tau_b
 from rankshift_assets.analysis.selection.regret import standardised
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 LEVEL = 0.05
@@ -24,7 +25,7 @@ class PlaceboTest(Result):
 
 def gap_metric(metric: str) -> str:
     """Return the metric in which gaps are compared across test sets: one that prevalence does not move."""
-    return "auroc" if metric == "auroc" else "auprc_at_reference"
+    return STUDY_METRICS[metric].gap_metric
 
 
 def _p_value(observed: float, under_null: np.ndarray) -> float:

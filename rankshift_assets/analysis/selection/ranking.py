@@ -12,9 +12,10 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     Estimates,
     Interval,
 )
-from rankshift_assets.analysis.metrics.scores import UNRANKED, MetricSettings, score, sign
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.metrics import STUDY_METRICS, metric_named, sign
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, SMALLEST_COUNT, TEMPORAL, target_among, target_in
 from rankshift_assets.sources.censoring import rarer_class
 
@@ -90,15 +91,25 @@ class Ranking(Result):
     def compared(self) -> tuple[str, str]:
         return RANDOM, self.target
 
+    @property
+    def study_metrics(self) -> list[str]:
+        """The names of the study metrics that were scored, with the study's primary metric first."""
+        scored = {row.metric for row in self.scores}
+        return [self.metric, *(name for name in STUDY_METRICS if name in scored and name != self.metric)]
+
     def ranked(self, design: str) -> list[BoundedScore]:
         """Return a design's scores in the primary metric, best first."""
         rows = [row for row in self.scores if (row.design, row.metric) == (design, self.metric)]
         return sorted(rows, key=lambda row: (row.rank, row.algorithm.casefold()))
 
 
+def _can_rank(metric: str) -> bool:
+    return metric_named(metric).better is not None
+
+
 def score_table(by_seed: pd.DataFrame, split: str) -> pd.DataFrame:
     """Return each algorithm's mean and SD over seeds, and its rank. Tied scores share their mean rank."""
-    rows = by_seed[(by_seed["split"] == split) & ~by_seed["metric"].isin(UNRANKED)]
+    rows = by_seed[(by_seed["split"] == split) & by_seed["metric"].map(_can_rank).astype(bool)]
     table = rows.groupby(["algorithm", "design", "metric"])["value"].agg(mean="mean", sd="std").round(DIGITS)
     table = table.reset_index()
     merit = table["mean"] * table["metric"].map(sign).astype(float)
@@ -218,7 +229,7 @@ def rank(
         agreement={
             name: agreement(estimates, resampled[target_among(resampled)][name])
             for name, estimates in resampled[RANDOM].items()
-            if name not in UNRANKED
+            if _can_rank(name)
         },
         places_moved=places_moved(table, metric),
         top_margin={design: top_margin(table, design, metric) for design in (RANDOM, target_in(table))},

@@ -22,7 +22,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     Interval,
     paired_difference,
 )
-from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, chance_level, sign
+from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings
 from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence, regret_bounds, regret_of
 from rankshift_assets.analysis.selection.forecast import Forecast
@@ -35,6 +35,7 @@ from rankshift_assets.analysis.shift.drift import drift_between_eras
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange, PerformanceComparison
 from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.metrics import STUDY_METRICS, sign
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, TEMPORAL, target_among
 
 LARGE_MARGIN = 0.25
@@ -262,7 +263,7 @@ def recommend(given: AnalysisInputs, evidence: SelectionEvidence, verdict: Verdi
     forecast = evidence.forecast
     judged = algorithm_results(forecast, given.resampled[TEMPORAL][metric], metric)
     prevalence = sum(forecast.weights[size.design] * size.prevalence for size in forecast.sizes)
-    lead = sign(metric) * (judged[0].score.estimate - chance_level(metric, prevalence))
+    lead = sign(metric) * (judged[0].score.estimate - STUDY_METRICS[metric].chance_level(prevalence))
     missed = regret_bounds(evidence.gaps(RANDOM, CAUGHT, picked_by=metric).times(1000))
     unsettled = None
     if verdict.result == "inconclusive":

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
-from rankshift_assets.analysis.metrics.scores import chance_level, sign
 from rankshift_assets.analysis.selection.extra_designs import extra_designs
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.ranking import Ranking
@@ -19,6 +18,7 @@ from rankshift_assets.analysis.selection.sites import Sites, SiteVerdict
 from rankshift_assets.analysis.selection.verdict import Verdict, of_the_two_splits
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.errors import InputError
+from rankshift_assets.metrics import STUDY_METRICS, sign
 from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, designs_in
 from rankshift_assets.sources.censoring import prevalence
 
@@ -38,7 +38,9 @@ def _findings(
         )
         for row in across.algorithms
     ]
-    lead = sign(verdict.metric) * (judged[0].score.estimate - chance_level(verdict.metric, prevalence(tested)))
+    lead = sign(verdict.metric) * (
+        judged[0].score.estimate - STUDY_METRICS[verdict.metric].chance_level(prevalence(tested))
+    )
     return findings_on(given, verdict, judged, lead, curves)
 
 

@@ -22,12 +22,13 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     seed_noise,
     seed_scores,
 )
-from rankshift_assets.analysis.metrics.scores import MetricSettings, sign
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.heterogeneity import SCALES, PooledScore, pooled_score
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.metrics import sign
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
-from rankshift_assets.analysis.metrics.scores import default_margin, sign
 from rankshift_assets.analysis.selection.expected_regret import (
     ExcessRegret,
     SelectionEvidence,
@@ -20,6 +19,7 @@ from rankshift_assets.analysis.selection.permutation_test import PlaceboTest, bo
 from rankshift_assets.analysis.selection.ranking import Ranking, leaders
 from rankshift_assets.analysis.selection.regret import Decision, RankInterval, Regret, decide, rank_intervals
 from rankshift_assets.engine.results import Json, Result, frame_of
+from rankshift_assets.metrics import default_margin, metric_named, sign
 from rankshift_assets.schemas import RANDOM, TEMPORAL, designs_in, target_among, target_in
 
 
@@ -174,11 +174,11 @@ def all_verdicts(
         placebo_p=placebo.p if placebo else None,
         placebo=placebo,
     )
-    others = [name for name in new_patients[RANDOM] if name in ("auprc", "auroc", "brier") or "net_benefit" in name]
+    others = {name: metric_named(name).margin for name in new_patients[RANDOM] if name != metric}
     return Verdicts(
         verdict=verdict,
         secondary_verdicts=[
-            _metric_verdict(evidence, picking, name, default_margin(name)) for name in others if name != metric
+            _metric_verdict(evidence, picking, name, default) for name, default in others.items() if default
         ],
         extra_designs=extra_designs(picking, test, new_patients, metric, designs_in(predictions)),
     )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rankshift_assets.analysis.clinical.measures import net_benefits
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Estimates, Interval, paired_difference
+from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forward_periods import weighted_mean
 from rankshift_assets.analysis.selection.regret import PairwiseGaps, Regret
@@ -22,7 +23,7 @@ LEAST_GAIN = 0.005
 """Of a strategy's own Brier score. On many cases, a gain can be sure and still not worth an update."""
 
 
-class StrategyScores(Result):
+class StrategyScores(MetricIntervals):
     brier: Interval
     auroc: Interval
     auprc: Interval
@@ -53,7 +54,11 @@ class UpdatingResults(Result):
 
 def _scores(estimates: dict[str, Estimates], strategy: str) -> StrategyScores:
     found = {metric: each.interval_of(strategy) for metric, each in estimates.items()}
-    return StrategyScores.model_validate(found | {"net_benefit": net_benefits(found)})
+    return StrategyScores(
+        **dict(MetricIntervals.of(found)),
+        observed_over_expected=found["observed_over_expected"],
+        net_benefit=net_benefits(found),
+    )
 
 
 def _with_seed_noise(brier: Estimates, seed_sd: float) -> Estimates:

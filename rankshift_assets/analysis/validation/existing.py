@@ -32,6 +32,7 @@ from rankshift_assets.analysis.clinical.subgroups import (
     subgroup_measures,
 )
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
+from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.shift.drift import InputDrift
 from rankshift_assets.analysis.validation.alarm import Alarm, NotMonitored
@@ -77,16 +78,13 @@ class Decay(Result):
     after: Interval
 
 
-class PeriodFigures(Result):
+class PeriodFigures(MetricIntervals):
     """A withheld count is None, and so is a figure of a period that is too small to score."""
 
     period: str
     cases: int | None
     positives: int | None
     few_events: bool
-    auroc: Interval | None = None
-    auprc: Interval | None = None
-    brier: Interval | None = None
     observed_over_expected: Interval | None = None
     slope: Interval | None = None
     net_benefit: dict[str, Interval] = {}
@@ -95,15 +93,12 @@ class PeriodFigures(Result):
     has_alarm: bool = False
 
 
-class Figures(Result):
+class Figures(MetricIntervals):
     """All that is measured of one model. With under ten cases of either class there is nothing but the counts."""
 
     cases: int | None
     positives: int | None
     prevalence: Real = math.nan
-    auroc: Interval | None = None
-    auprc: Interval | None = None
-    brier: Interval | None = None
     observed_over_expected: Interval | None = None
     slope: Interval | None = None
     thresholds: list[float] = []
@@ -200,7 +195,9 @@ def _by_period(found: Subgroups, name: str) -> list[PeriodFigures]:
         unmasked = [f"{row.threshold:g}" for row in rates if math.isfinite(row.sensitivity.estimate)]
         figures = {
             **group.model_dump(include={"cases", "positives", "few_events"}),
-            **scores,
+            **dict(MetricIntervals.of(scores)),
+            "observed_over_expected": scores.get("observed_over_expected"),
+            "slope": scores.get("slope"),
             "net_benefit": {cut: scores[f"net_benefit_{cut}"] for cut in unmasked},
         }
         periods.append(PeriodFigures(period=group.level, **figures, alerts=rates, has_fault=group.level in faulty))
@@ -269,16 +266,18 @@ def measure(
     if "period" in rows:
         period = rows.set_index("case_id")["period"].rename(PERIOD)
         periods = _by_period(measure_groups([(rows, period)], measures, settings.resamples, cuts), name)
-    figures = own.model_dump(include={"auroc", "auprc", "brier", "observed_over_expected", "slope", "prevalence"})
+    figures = own.model_dump(include={"observed_over_expected", "slope", "prevalence"})
     checks = PerformanceChecks(
         **figures,
         algorithm=name,
+        auroc=own.by_metric["auroc"],
         added_benefit=added_benefit(own, {cut: own.net_benefit[f"{cut:g}"].estimate for cut in thresholds}),
         references=against_references(rows, references, plain),
         own_change=None,
     )
     return Figures(
         **figures,
+        **dict(MetricIntervals.of(own.by_metric)),
         cases=len(rows),
         positives=rows["outcome"].sum(),
         thresholds=thresholds,

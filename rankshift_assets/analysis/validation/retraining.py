@@ -6,11 +6,12 @@ import pandas as pd
 
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval, paired_difference
-from rankshift_assets.analysis.metrics.scores import MetricSettings, default_margin
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import STUDY_METRICS, default_margin
 from rankshift_assets.sources.censoring import prevalence
 
-METRICS = ("auroc", "auprc", "brier", "observed_over_expected")
+METRICS = (*STUDY_METRICS, "observed_over_expected")
 
 
 class AgainstRetraining(Result):
@@ -37,14 +38,14 @@ def against_retraining(
 
     Replacing is advised for a lead that is clear of chance and reaches the margin.
     """
-    if metric == "brier":
+    if not STUDY_METRICS[metric].measures_ranking:
         metric = "auroc"
         margin = default_margin("auroc")
     kept = retrained[["case_id", "seed", "risk"]].rename(columns={"risk": "retrained"})
     both = existing.drop(columns="seed").merge(kept)
     rows = pd.concat([both.assign(algorithm="existing"), both.assign(algorithm="retrained", risk=both["retrained"])])
     (found,) = Bootstrap(rows, MetricSettings(prevalence(existing))).run(resamples).values()
-    lead = {name: paired_difference(found[name], "retrained", found[name], "existing") for name in METRICS[:3]}
+    lead = {name: paired_difference(found[name], "retrained", found[name], "existing") for name in STUDY_METRICS}
     is_behind = lead[metric].low > 0 and (lead[metric].estimate >= margin or "no_better_than_chance" in checks.faults)
     return AgainstRetraining(
         algorithm=retrained["algorithm"].iloc[0],

@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow.dataset
 
 from rankshift_assets.analysis.description import PeriodCount, counts_over_time
-from rankshift_assets.analysis.metrics.scores import default_margin
 from rankshift_assets.analysis.sample_size import SUPPOSED_AUROC, SampleSize, of_the_design, parameters_of
 from rankshift_assets.analysis.selection.forecast import period_weights
 from rankshift_assets.analysis.selection.forward_periods import judging_designs
@@ -21,6 +20,7 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import CheckFailed, Store
 from rankshift_assets.errors import InputError
+from rankshift_assets.metrics import default_margin
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.machine import ResourceLimits

@@ -19,7 +19,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     Estimates,
     seed_scores,
 )
-from rankshift_assets.analysis.metrics.scores import MetricSettings, score_range
+from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection import ranking
 from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.analysis.selection.ranking import of_new_patients
@@ -28,6 +28,7 @@ from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Json, frame_of, to_json
 from rankshift_assets.engine.step import Entry, R, Workspace
 from rankshift_assets.engine.store import Store
+from rankshift_assets.metrics import DEFAULT_METRIC, metric_named
 from rankshift_assets.pipeline.steps.base import Plot, StudyStep
 from rankshift_assets.pipeline.steps.features import SummaryStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
@@ -117,7 +118,7 @@ class ResamplesStep(Statistics[BootstrapSummary]):
         if len(new) < len(predictions):
             self._draw(new, measures, work.folder / "new_patients.npz")
         return BootstrapSummary(
-            algorithms=resampled[RANDOM]["auprc"].algorithms,
+            algorithms=resampled[RANDOM][DEFAULT_METRIC].algorithms,
             seeds=predictions["seed"][predictions["design"] == target_in(predictions)].nunique(),
             reference_prevalence=measures.reference_prevalence,
             thresholds=thresholds,
@@ -135,7 +136,7 @@ class ResamplesStep(Statistics[BootstrapSummary]):
                 (design, metric) = key.rsplit(":", 1)
                 (draws, seed_error) = np.split(array[1:], 2)
                 resampled.setdefault(design, {})[metric] = Estimates(
-                    work[self].result.algorithms, array[0], draws, seed_error, limits=score_range(metric)
+                    work[self].result.algorithms, array[0], draws, seed_error, limits=metric_named(metric).limits
                 )
         return resampled
 

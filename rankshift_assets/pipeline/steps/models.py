@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.scores import MetricSettings, score
-from rankshift_assets.config.study import Metric
 from rankshift_assets.designs.forward import dealt_anew
 from rankshift_assets.engine.results import Json, Result, digest, omitted_if_none, to_json, write_json
 from rankshift_assets.engine.step import Entry, R, Step, Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged
+from rankshift_assets.metrics import StudyMetricName
 from rankshift_assets.pipeline.steps.base import Plot, StudyStep
 from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.steps.source import CohortStep
@@ -88,7 +88,7 @@ class TrialStep(TrainingStep[Trial]):
     libraries = ("optuna", "scikit-learn")
     result_type = Trial
 
-    metric: Metric
+    metric: StudyMetricName
     number: int
     last_round: "tuple[TrialStep, ...]"
     """The round before its own."""

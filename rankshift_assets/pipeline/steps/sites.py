@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Self
 
-from rankshift_assets.analysis.metrics.scores import default_margin
 from rankshift_assets.analysis.selection.ranking import leaders
 from rankshift_assets.analysis.selection.sites import SiteResults, evaluate_sites
 from rankshift_assets.engine.results import Json, frame_of
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
+from rankshift_assets.metrics import default_margin
 from rankshift_assets.pipeline.steps.analysis import RankingStep, ResamplesStep, Statistics, shown
 from rankshift_assets.pipeline.steps.predictions import Predictions
 from rankshift_assets.pipeline.steps.source import CohortStep

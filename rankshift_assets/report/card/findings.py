@@ -1,17 +1,16 @@
 """What a study found of one algorithm, as its export records it."""
 
 from rankshift_assets.analysis.shift.updating import Updating
-from rankshift_assets.deployed.recipe import LEAKS, Figure, ModelCaution, TestedFigures
+from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
+from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
 from rankshift_assets.report.sentences import listed
 
-FIGURES: dict[Figure, str] = {
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "brier": "Brier score",
+FIGURES = {
+    **{name: metric.label for name, metric in STUDY_METRICS.items()},
     "observed_over_expected": "Observed over expected outcomes",
     "slope": "Calibration slope",
 }
@@ -43,7 +42,8 @@ def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
         tested_on=eras["test"],
         cases=tested.cases,
         positives=tested.positives,
-        figures={name: found for name in FIGURES if (found := getattr(clinical, name))},
+        figures=clinical.by_metric
+        | {"observed_over_expected": clinical.observed_over_expected, "slope": clinical.slope},
     )
 
 

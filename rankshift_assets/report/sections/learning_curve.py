@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.learning_curve import TrainingSize
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import label
 from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, capital

@@ -2,7 +2,7 @@
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.metrics.bootstrap import POOL_BELOW_SEEDS
-from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.metrics import label
 from rankshift_assets.report import sample_size
 from rankshift_assets.report.names import SPLITS
 from rankshift_assets.report.results import StudyResults, StudySummary

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report import points
-from rankshift_assets.report.answer import MEANINGS, Answer, AnswerPart
+from rankshift_assets.report.answer import Answer, AnswerPart
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import StudyResults
@@ -91,7 +91,8 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
         where += ", at the export's size"
     caption = (
         f"How far each algorithm was behind the best in {label(results.metric)}, {where}. A line spans what the data"
-        f" allow, and one that is clear of 0 rules its algorithm out. {MEANINGS[results.metric]} A point is 0.01 of it,"
+        f" allow, and one that is clear of 0 rules its algorithm out. {STUDY_METRICS[results.metric].meaning}"
+        " A point is 0.01 of it,"
         f" and a loss within the margin of {points.exactly(results.verdict.margin)} is taken not to matter."
     )
     return {"answer": Drawing(caption, lambda: behind_the_best(results))}
@@ -100,7 +101,7 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
 COMMON_TERMS = {
     "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
     " prevalence is their share.",
-    **{label(metric): capital(meaning.partition(" is ")[2]) for metric, meaning in MEANINGS.items()},
+    **{metric.label: capital(f"{metric.definition}.") for metric in STUDY_METRICS.values()},
     "O/E": "Observed over expected: the outcomes that happened, over those predicted. Under 1, risks are too high.",
     "Net benefit": "The outcomes caught, less the false alarms weighted by the risk at which one would act.",
     "Recalibrate, refit": "To recalibrate is to keep a model and correct the level of its risks. To refit is to"

@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report.cells import UNDEFINED, Number, Table
+from rankshift_assets.report.names import capital
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sentences import first_named, told_apart
+from rankshift_assets.report.sentences import first_named, listed, told_apart
 from rankshift_assets.schemas import DesignKind
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def _given(results: StudyResults) -> list[str]:
 
 def given_scores(results: StudyResults) -> Table:
     found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
-    metrics = dict.fromkeys((results.metric, "auprc", "auroc", "brier"))
+    metrics = results.study_metrics
     rows = [
         {
             "Design": results.design_cell(design),
@@ -50,7 +51,8 @@ def given_scores(results: StudyResults) -> Table:
         for design in _given(results)
         for row in results.ranked(design)
     ]
-    note = "AUPRC and the Brier score move with prevalence, so compare them within a design."
+    moving = [STUDY_METRICS[metric].noun for metric in metrics if STUDY_METRICS[metric].moves_with_prevalence]
+    note = f"{capital(listed(moving))} move with prevalence, so compare them within a design."
     return Table("Test scores under the other designs", rows, note)
 
 

@@ -3,9 +3,9 @@
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.shift.relative_change import RelativeChanges
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number, Table
 from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.points import change_in_words

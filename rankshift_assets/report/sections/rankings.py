@@ -3,11 +3,11 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
 from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.findings import FEWEST_FOR_TAU
@@ -126,7 +126,7 @@ def scores(results: Ranking, names: DisplayNames = proper) -> Table:
         {"Design": design_cell(design), "Algorithm": names.cell(row.algorithm)}
         | {
             label(metric): Number.of(found[design, row.algorithm, metric])
-            for metric in dict.fromkeys(("auprc", "auroc", "auprc_at_reference", results.metric))
+            for metric in (*results.study_metrics, "auprc_at_reference")
         }
         | {f"SD of {label(results.metric)} across seeds": Number(row.sd, ".4f", instead="one seed")}
         for design in results.compared

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.masking import OTHER
 from rankshift_assets.analysis.metrics.bootstrap import Interval
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
@@ -25,7 +25,7 @@ TITLE = "Does the pick hold at other sites?"
 FEW_SITES = 10
 MOST_DRAWN = 55
 """The sites that fit on a page."""
-SHOWN = {"AUROC": "auroc", "AUPRC": "auprc", "O/E": "observed_over_expected"}
+SHOWN = {label(metric): metric for metric in (*STUDY_METRICS, "observed_over_expected")}
 
 
 def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
@@ -168,7 +168,11 @@ def by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
             "Positives": fold.positives,
             "First": names.cell(fold.first),
         }
-        | {name: Number(fold.scores[algorithm][metric]) for name, metric in SHOWN.items()}
+        | {
+            name: Number(fold.scores[algorithm][metric])
+            for name, metric in SHOWN.items()
+            if metric in fold.scores[algorithm]
+        }
         for number, fold in enumerate(sites.folds, 1)
     ]
     return Table(f"{names.heading(algorithm)}, fold by fold", rows, "Each fold's cases are scored together.")
@@ -180,7 +184,8 @@ def by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
     for row in sites.by_site:
         # Each fold can have a row of small sites, so those say which fold they are of.
         site = f"{OTHER}, in the fold of {fold_cell(sites, row.design)}" if row.site == OTHER else row.site
-        scores = {name: Number.of(row.scores[algorithm][m], ".2f") for name, m in SHOWN.items() if row.scores}
+        intervals = row.scores.get(algorithm, {})
+        scores = {name: Number.of(intervals[metric], ".2f") for name, metric in SHOWN.items() if metric in intervals}
         rows.append({"Site": site} | counts(row) | (scores or too_few))
     pooled = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
     is_pooled = any(row.site == OTHER for row in sites.by_site)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import StudyResults
@@ -57,7 +57,7 @@ def tuning_curve(tuned: TuningResult) -> "Figure":
     axes = figure.subplots()
     scores = np.array([trial.score for trial in tuned.trials], float)
     number = np.arange(1, len(scores) + 1)
-    best = np.fmin if tuned.metric == "brier" else np.fmax
+    best = np.fmin if STUDY_METRICS[tuned.metric].better == "lower" else np.fmax
     axes.plot(number, scores, "o", color=DESIGNS[RANDOM]["color"], label="Trial")
     axes.step(number, best.accumulate(scores), where="post", color=DESIGNS[TEMPORAL]["color"], label="Best so far")
     axes.set(xlabel="Trial", ylabel=f"Validation {label(tuned.metric)}")

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.metrics.scores import label
+from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Number, Table

@@ -3,8 +3,9 @@
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.validation.existing import ModelValidation, Validations
 from rankshift_assets.engine.results import Result
+from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.migrations import FORMAT
-from rankshift_assets.report.answer import MEANINGS, AnswerPart
+from rankshift_assets.report.answer import AnswerPart
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import Provenance, StudySummary
 from rankshift_assets.report.section import Page, Section
@@ -53,16 +54,18 @@ def answer_of(found: dict[str, ModelValidation]) -> ValidationAnswer:
         headline=" ".join(sentences.headline(name, own) for name, own in _in_order(found)),
         warnings=warnings,
         parts=parts,
-        terms=f"{MEANINGS['auroc']} O/E is observed over expected outcomes. Ranges in brackets are 95% intervals.",
+        terms=f"{STUDY_METRICS['auroc'].meaning} O/E is observed over expected outcomes."
+        " Ranges in brackets are 95% intervals.",
     )
 
 
 def methods_of(found: dict[str, ModelValidation], resamples: int) -> str:
     """Return the paragraph on how the existing models were judged."""
     first = next(iter(found.values()))
+    metrics = ", ".join(metric.noun for metric in STUDY_METRICS.values())
     text = (
         f"The existing {'models' if len(found) > 1 else 'model'} ({listed(list(found))}) gave risks without being"
-        " refitted or recalibrated. Intervals of AUROC, AUPRC, the Brier score, O/E and net benefit are 95% percentile"
+        f" refitted or recalibrated. Intervals of {metrics}, O/E and net benefit are 95% percentile"
         f" intervals from {resamples:,} bootstrap resamples of patients, and at most 500 in a group or a period. That"
         " of the calibration slope is Wald's, with patients as clusters."
     )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.validation.existing import ModelValidation, PeriodFigures
 from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.judged import JudgedModel
@@ -31,8 +32,9 @@ def _figures(found: ModelValidation) -> Table:
     rows = []
     promised = found.model.promised
     compared = found.retraining
-    for key, title in FIGURES.items():
-        row: Json = {"Measure": title, "On these patients": Number.of(getattr(found, key))}
+    figures = {**found.by_metric, "observed_over_expected": found.observed_over_expected, "slope": found.slope}
+    for key, figure in figures.items():
+        row: Json = {"Measure": FIGURES[key], "On these patients": Number.of(figure)}
         if promised:
             row["On its card"] = Number.of(promised.get(key))
         if compared and key in compared.scores:
@@ -101,9 +103,9 @@ def _period_row(period: PeriodFigures) -> Json:
     row: Json = {"Period": period.period} | {key: MASKED if count is None else count for key, count in counts.items()}
     if not period.auroc:
         return row | {"AUROC": Named("", TOO_FEW)}
-    return row | {
-        title: Number.of(getattr(period, key), ".2f") for key, title in subgroups.LABELS.items() if key != "brier"
-    }
+    of_ranking = {name: score for name, score in period.by_metric.items() if STUDY_METRICS[name].measures_ranking}
+    figures = {**of_ranking, "observed_over_expected": period.observed_over_expected, "slope": period.slope}
+    return row | {subgroups.LABELS[name]: Number.of(figure, ".2f") for name, figure in figures.items()}
 
 
 def over_time(name: str, found: ModelValidation) -> Section | None:

@@ -2,9 +2,9 @@
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
-from rankshift_assets.analysis.metrics.scores import label
 from rankshift_assets.analysis.validation.alarm import Alarm
 from rankshift_assets.analysis.validation.existing import ModelFacts, ModelValidation
+from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words, outcomes_per_hundred
 from rankshift_assets.report.cells import Number

@@ -1,0 +1,169 @@
+"""The table of metrics: how each metric is named and explained, which direction is better, and its range.
+
+A metric that a study can tune and rank by is a row of `STUDY_METRICS`, and a formula in `analysis.metrics.scores`. All
+other code reads the table.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+NET_BENEFIT_PREFIX = "net_benefit_"
+NET_BENEFIT_MARGIN = 0.002
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    """A measure of how well a model's predicted risks fit the outcomes."""
+
+    name: str
+    """The metric's key in study files and in stored results."""
+    label: str
+    """The metric's heading in tables and figures."""
+    better: Literal["higher", "lower"] | None = "higher"
+    """Which values are better. None marks a metric whose ideal lies inside its range, so that it ranks nothing."""
+    limits: tuple[float, float] = (0, 1)
+    """The least and the greatest value that the metric can have."""
+    margin: float | None = None
+    """The largest loss in the metric that counts as good enough by default. A metric without one gets no verdict."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyMetric(Metric):
+    """A metric that a study can choose for tuning, for ranking the algorithms and for its verdict."""
+
+    margin: float
+    noun: str
+    """The metric's name inside a sentence, with its article if it takes one."""
+    definition: str
+    """What the metric measures, as the words that follow "<noun> is"."""
+    chance_level: Callable[[float], float]
+    """A function from the prevalence to the score of a model that gives every case the prevalence as its risk."""
+    measures_ranking: bool
+    """Whether the metric depends only on the order of the risks, so that recalibrating a model cannot change it."""
+    moves_with_prevalence: bool
+    """Whether the same model scores differently on patients among whom the outcome is more common."""
+    gap_metric: str
+    """The metric in which gaps between algorithms are compared across test sets. Prevalence must not move it."""
+    objective: Callable[[np.ndarray, np.ndarray, np.ndarray | None], float]
+    """A function that scores a tuning trial from the validation cases' outcomes, risks and weights."""
+    validation_noise: float
+    """Roughly how far one tuning trial's score moves against another's on a new validation sample, multiplied by the
+    square root of the number of cases in the rarer class."""
+
+    @property
+    def meaning(self) -> str:
+        """The sentence that explains the metric to a reader of the report."""
+        return f"{self.noun[0].upper()}{self.noun[1:]} is {self.definition}."
+
+
+def _auroc(outcome: np.ndarray, risk: np.ndarray, weight: np.ndarray | None) -> float:
+    from sklearn.metrics import roc_auc_score
+
+    return roc_auc_score(outcome, risk, sample_weight=weight)
+
+
+def _auprc(outcome: np.ndarray, risk: np.ndarray, weight: np.ndarray | None) -> float:
+    from sklearn.metrics import average_precision_score
+
+    return average_precision_score(outcome, risk, sample_weight=weight)
+
+
+def _brier(outcome: np.ndarray, risk: np.ndarray, weight: np.ndarray | None) -> float:
+    from sklearn.metrics import brier_score_loss
+
+    return brier_score_loss(outcome, risk, sample_weight=weight)
+
+
+# The margins stand for about the same loss, in a good model of an outcome that one case in ten has.
+_STUDY_METRICS = (
+    StudyMetric(
+        name="auroc",
+        label="AUROC",
+        noun="AUROC",
+        definition="how often a patient with the outcome gets a higher risk than one without",
+        margin=0.01,
+        chance_level=lambda prevalence: 0.5,
+        measures_ranking=True,
+        moves_with_prevalence=False,
+        gap_metric="auroc",
+        objective=_auroc,
+        validation_noise=0.08,
+    ),
+    StudyMetric(
+        name="auprc",
+        label="AUPRC",
+        noun="AUPRC",
+        definition="how many of the patients flagged have the outcome, averaged over cut-offs",
+        margin=0.02,
+        chance_level=lambda prevalence: prevalence,
+        measures_ranking=True,
+        moves_with_prevalence=True,
+        gap_metric="auprc_at_reference",
+        objective=_auprc,
+        validation_noise=0.16,
+    ),
+    StudyMetric(
+        name="brier",
+        label="Brier score",
+        noun="the Brier score",
+        definition="the mean squared error of the risks, so lower is better",
+        better="lower",
+        margin=0.002,
+        chance_level=lambda prevalence: prevalence * (1 - prevalence),
+        measures_ranking=False,
+        moves_with_prevalence=True,
+        gap_metric="auprc_at_reference",
+        objective=_brier,
+        validation_noise=0.016,
+    ),
+)
+_SUPPORTING_METRICS = (
+    Metric(name="auprc_at_reference", label="AUPRC at reference prevalence"),
+    Metric(name="auprc_over_prevalence", label="AUPRC over prevalence", limits=(0, math.inf)),
+    Metric(name="observed_over_expected", label="O/E", better=None, limits=(0, math.inf)),
+    Metric(name="positives_caught", label="positives caught"),
+)
+_METRICS = {metric.name: metric for metric in (*_STUDY_METRICS, *_SUPPORTING_METRICS)}
+
+STUDY_METRICS = {metric.name: metric for metric in _STUDY_METRICS}
+"""The choices of `analysis.metric` by name, in the order in which tables show them. Results that an earlier rankshift
+stored may lack some of these metrics."""
+DEFAULT_METRIC = "auprc"
+
+# Pydantic checks a name against the table. A type checker cannot read a `Literal` that is built at run time.
+if TYPE_CHECKING:
+    StudyMetricName = str
+else:
+    StudyMetricName = Literal[*sorted(STUDY_METRICS)]
+
+
+def net_benefit_name(threshold: float) -> str:
+    """Return the name of the metric that is the net benefit of acting on risks of `threshold` or more."""
+    return f"{NET_BENEFIT_PREFIX}{threshold:g}"
+
+
+def metric_named(name: str) -> Metric:
+    """Return a metric's row of the table. The net benefit has a row for any threshold, such as `net_benefit_0.1`."""
+    if name.startswith(NET_BENEFIT_PREFIX):
+        threshold = name.removeprefix(NET_BENEFIT_PREFIX)
+        return Metric(name=name, label=f"net benefit at {threshold}", limits=(-math.inf, 1), margin=NET_BENEFIT_MARGIN)
+    return _METRICS[name]
+
+
+def label(metric: str) -> str:
+    """Return the heading of the named metric in tables and figures."""
+    return metric_named(metric).label
+
+
+def sign(metric: str) -> int:
+    """Return the factor, 1 or -1, that makes higher values of the named metric better."""
+    return -1 if metric_named(metric).better == "lower" else 1
+
+
+def default_margin(metric: str) -> float:
+    """Return the largest loss in the named study metric that counts as good enough, unless a study sets its own."""
+    return STUDY_METRICS[metric].margin
