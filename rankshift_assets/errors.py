@@ -11,7 +11,7 @@ class InputError(ValueError):
 
 
 class AlarmRaised(Exception):
-    """The results are published, and an existing model has raised the alarm."""
+    """Raised after the results are published, if an existing model's performance has set off the monitoring alarm."""
 
 
 class RunFailed(RuntimeError):
@@ -19,47 +19,61 @@ class RunFailed(RuntimeError):
 
 
 class DiskFull(OSError):
-    """A lack of space. Its `strerror` is the whole message, with the path that could not be written."""
+    """The disk has no space left. `strerror` is the whole message, with the path that could not be written."""
 
     def __str__(self) -> str:
         return str(self.strerror)
 
 
+MOST_KNOWN_LISTED = 20
+"""The most names that `nearest` lists."""
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
-    """Return a sentence that suggests the closest known word, or lists them where none is close."""
+    """Return a sentence that suggests the known name closest to `word`, or lists the known names if none is close."""
     spellings = {name.casefold(): name for name in known}
     if close := difflib.get_close_matches(word.casefold(), spellings, n=1):
         return f"Did you mean '{spellings[close[0]]}'?"
     names = list(spellings.values())
-    return f"Known: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+    if len(names) > MOST_KNOWN_LISTED:
+        names = [*names[:MOST_KNOWN_LISTED], "..."]
+    return f"Known: {', '.join(names)}."
 
 
 MOST_LISTED = 60
+"""The most lines of errors that one message shows."""
 T = TypeVar("T")
 
 
 class ErrorCollector:
-    """Gathers the lines of several input errors, each once, to raise them together."""
+    """Collects the messages of several input errors, so that the user sees them all at once.
+
+    A line that repeats is kept once.
+    """
 
     def __init__(self) -> None:
         self.found: dict[str, None] = {}
 
     @contextmanager
     def noted(self) -> Iterator[None]:
+        """Catch an `InputError` that the block raises, and keep the error's message for `refuse`."""
         try:
             yield
         except InputError as error:
             self.found |= dict.fromkeys(str(error).splitlines())
 
     def each(self, names: Iterable[str], read: Callable[[str], T]) -> dict[str, T]:
-        """Return what `read` gives for each name, and note the errors of those that it refuses."""
-        found = {}
+        """Return `read(name)` by name. A name that raises an `InputError` is left out, and the message is kept."""
+        values = {}
         for name in names:
             with self.noted():
-                found[name] = read(name)
-        return found
+                values[name] = read(name)
+        return values
 
     def refuse(self) -> None:
-        if lines := list(self.found):
-            more = ["More faults follow these."] if len(lines) > MOST_LISTED else []
-            raise InputError("\n".join(lines[:MOST_LISTED] + more))
+        """Raise one `InputError` with all the collected messages, if there are any."""
+        lines = list(self.found)
+        if len(lines) > MOST_LISTED:
+            lines = [*lines[:MOST_LISTED], "More faults follow these."]
+        if lines:
+            raise InputError("\n".join(lines))

@@ -1,4 +1,7 @@
-"""The columns of the cohort, the splits and the predictions, and the values that identify a design."""
+"""The columns of the tables of cases, splits and predictions, and the names and kinds of the designs.
+
+A design is one way of splitting the cases into training, validation and test sets.
+"""
 
 import re
 from collections.abc import Iterable
@@ -16,27 +19,39 @@ SMALLEST_COUNT = 10
 A smaller count, other than zero, is masked, because it could identify a patient.
 """
 
-RANDOM, TEMPORAL = MAIN_DESIGNS = ("random", "temporal")
-"""The names of the protocol's two designs."""
+RANDOM = "random"
+"""The name of the design that splits the patients at random, whatever the time of their cases."""
+TEMPORAL = "temporal"
+"""The name of the design that trains on the earliest cases and tests on the latest."""
+MAIN_DESIGNS = (RANDOM, TEMPORAL)
 HELD_OUT_SITES = "held_out_sites"
-"""The test cases of all the folds of sites together. In a study without eras they stand in for the temporal design."""
+"""The name under which the test cases of all folds of held-out sites are pooled as one design.
+
+In a study that is not split by time, this design takes the place of the temporal design.
+"""
 FORWARD_LATEST = "forward_latest"
-"""The forward design of the test era. Like an exported model, its models learn from all earlier cases."""
+"""The name of the design that tests on the latest era, after learning from both the training and validation eras."""
 EXTERNAL = "external"
-"""The design of an existing model's rows: all the cases that it did not learn from."""
+"""The design name given to an existing model's predictions for the cases that the model was not trained on."""
 
 
 def target_among(designs: Iterable[str]) -> str:
-    """The design on which a model is judged, and that the random one is set against."""
+    """Return the name of the design on which models are finally judged, and with which the random split is compared.
+
+    The temporal design is preferred, then external validation, and then the held-out sites.
+    """
     present = set(designs)
     return next((design for design in (TEMPORAL, EXTERNAL) if design in present), HELD_OUT_SITES)
 
 
 def target_in(table: pd.DataFrame) -> str:
+    """Return the name of the design on which models are finally judged, from a table with a `design` column."""
     return target_among(table["design"].unique())
 
 
 class DesignKind(StrEnum):
+    """The families of designs. A family can have several numbered members, such as the folds of held-out sites."""
+
     RANDOM = RANDOM
     TEMPORAL = TEMPORAL
     PAST_RANDOM = "past_random"
@@ -51,7 +66,10 @@ class DesignKind(StrEnum):
 
 
 class DesignId(Result):
-    """A design's name, with what the name stands for. `fold` and `repeat` count from 1, and are 0 where it has none."""
+    """The name and kind of a design (a way of splitting the cases), with its fold number and repeat number.
+
+    `fold` and `repeat` count from 1, and are 0 for a design that has no such number.
+    """
 
     name: str
     kind: DesignKind
@@ -60,6 +78,7 @@ class DesignId(Result):
 
     @classmethod
     def of(cls, kind: DesignKind, *, fold: int = 0, repeat: int = 0) -> Self:
+        """Return the id for a kind of design and its numbers, with the standard name, such as `rolling_2`."""
         if kind == DesignKind.SUBSAMPLE:
             whole = cls.of(DesignKind.RANDOM, repeat=repeat)
             return cls(name=f"{kind}_{fold}_of_{whole.name}", kind=kind, fold=fold, repeat=repeat)
@@ -68,27 +87,31 @@ class DesignId(Result):
 
     @classmethod
     def from_name(cls, name: str) -> Self:
-        """The design that a file of predictions means by this name, as the manual lists them."""
+        """Parse a design's name, such as `rolling_2`, into its kind and numbers. An unknown name has the kind OTHER."""
         if name in (*MAIN_DESIGNS, DesignKind.PAST_RANDOM, FORWARD_LATEST):
             return cls.of(DesignKind(name))
-        if parts := re.fullmatch(r"subsample_([1-9]\d{0,8})_of_random(?:_([1-9]\d{0,8}))?", name):
-            return cls.of(DesignKind.SUBSAMPLE, fold=int(parts[1]), repeat=int(parts[2] or 0))
-        if not (found := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name)):
+        if subsample := re.fullmatch(r"subsample_([1-9]\d{0,8})_of_random(?:_([1-9]\d{0,8}))?", name):
+            return cls.of(DesignKind.SUBSAMPLE, fold=int(subsample[1]), repeat=int(subsample[2] or 0))
+        numbered = re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name)
+        if not numbered:
             return cls(name=name, kind=DesignKind.OTHER)
-        kind = DesignKind(found[1])
-        number = int(found[2])
-        return cls(name=name, kind=kind, **{"repeat" if kind == DesignKind.RANDOM else "fold": number})
+        kind = DesignKind(numbered[1])
+        number = int(numbered[2])
+        if kind == DesignKind.RANDOM:
+            return cls(name=name, kind=kind, repeat=number)
+        return cls(name=name, kind=kind, fold=number)
 
     @property
     def columns(self) -> Json:
-        """Its values in a table of splits or predictions."""
+        """The values that identify this design in a table of splits or predictions, by column name."""
         return {"design": self.name, "design_kind": str(self.kind), "fold": self.fold, "repeat": self.repeat}
 
 
 def designs_in(table: pd.DataFrame) -> list[DesignId]:
-    """The designs of a table of splits or predictions, in the order of their folds and repeats."""
+    """Return the distinct designs in a table of splits or predictions, sorted by fold, repeat and name."""
     rows = table.drop_duplicates("design").sort_values(["fold", "repeat", "design"])
-    return DesignId.rows_of(rows.rename(columns={"design": "name", "design_kind": "kind"})[list(DesignId.model_fields)])
+    rows = rows.rename(columns={"design": "name", "design_kind": "kind"})
+    return DesignId.rows_of(rows[list(DesignId.model_fields)])
 
 
 def names_of_kind(designs: list[DesignId], kind: DesignKind) -> list[str]:
@@ -96,12 +119,16 @@ def names_of_kind(designs: list[DesignId], kind: DesignKind) -> list[str]:
 
 
 def with_design_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """A table that has only the designs' names, with their kinds, folds and repeats added."""
-    return table.merge(pd.DataFrame([DesignId.from_name(name).columns for name in table["design"].unique()]), "left")
+    """Return the table with the columns `design_kind`, `fold` and `repeat`, parsed from the names in `design`."""
+    designs = pd.DataFrame([DesignId.from_name(name).columns for name in table["design"].unique()])
+    return table.merge(designs, "left")
 
 
 def with_held_out_sites(predictions: pd.DataFrame) -> pd.DataFrame:
-    """The predictions, and where there is no temporal design the folds' test rows once more, as one design."""
+    """Return the predictions, with the test rows of all site folds repeated as the design `held_out_sites`.
+
+    Predictions that include the temporal design are returned unchanged.
+    """
     if target_in(predictions) == TEMPORAL:
         return predictions
     tested = predictions[(predictions["design_kind"] == DesignKind.SITE) & (predictions["split"] == "test")]
@@ -109,44 +136,63 @@ def with_held_out_sites(predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def predictors_of(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of one row a case, without its `case_id`."""
+    """Return the predictor columns of a table of features: every column except `case_id`."""
     return table.drop(columns="case_id")
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
+    """The declaration of one column of a table. Dagster's UI shows the description."""
+
     name: str
     description: str
     dtype: str | None = None
-    """None where the source decides, as for an id."""
+    """The pandas type. It is None where the type depends on the data source, as for an id."""
     optional: bool = False
 
 
 @dataclass(frozen=True)
 class TableSchema:
+    """The declared columns of a table, in order."""
+
     columns: tuple[ColumnSpec, ...]
 
     def conform(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The table with the declared columns first and in their types. A required column must have every value."""
+        """Return the table with the declared columns first, cast to their declared types.
+
+        Raise a ValueError if a required column has a missing value.
+        """
         declared = [column for column in self.columns if not column.optional or column.name in table]
-        if gaps := [column.name for column in declared if not column.optional and table[column.name].isna().any()]:
-            raise ValueError(f"values are missing in {', '.join(gaps)}")
+        incomplete = [column.name for column in declared if not column.optional and table[column.name].isna().any()]
+        if incomplete:
+            raise ValueError(f"values are missing in {', '.join(incomplete)}")
         names = [column.name for column in declared]
         ordered = table[[*names, *table.columns.drop(names)]]
         return ordered.astype({column.name: column.dtype for column in declared if column.dtype})
 
 
-_CASE = ColumnSpec("case_id", "The case: one prediction to be made")
-_PATIENT = ColumnSpec("patient_id", "The patient, who may have several cases")
-_OUTCOME = ColumnSpec("outcome", "1 for a positive; 0 for a negative or a censored case", "int64")
-_WEIGHT = ColumnSpec("weight", "The inverse probability of censoring: 0 if censored, and 1 if no case is", "float64")
-_RETURNING = ColumnSpec("returning", "Whether the patient has a case in an earlier era or split", "bool")
-_DESIGN = ColumnSpec("design", "The design's name", "str")
-_SPLIT = ColumnSpec("split", "train, validation or test", "str")
+_CASE = ColumnSpec("case_id", "The id of the case. A case is one prediction to be made, such as for one ICU stay.")
+_PATIENT = ColumnSpec("patient_id", "The id of the patient, who may have several cases.")
+_OUTCOME = ColumnSpec("outcome", "1 if the outcome occurred. 0 if it did not, or if the case was censored.", "int64")
+_WEIGHT = ColumnSpec(
+    "weight",
+    "The weight that corrects for censoring: 1 over the chance of being followed for long enough. It is 0 for a"
+    " censored case, and 1 for every case if none is censored.",
+    "float64",
+)
+_RETURNING = ColumnSpec("returning", "Whether the patient also has a case in an earlier era or split.", "bool")
+_DESIGN = ColumnSpec("design", "The name of the way the cases were split, such as random or temporal.", "str")
+_SPLIT = ColumnSpec("split", "The set that the design puts the case in: train, validation or test.", "str")
 _DESIGN_VALUES = (
-    ColumnSpec("design_kind", ", ".join(DesignKind), "str"),
-    ColumnSpec("fold", "The period, the fold of sites or the subsample, from 1; or 0", "int64"),
-    ColumnSpec("repeat", "The number of a further random split or of a placebo, from 1; or 0", "int64"),
+    ColumnSpec("design_kind", f"The family of the design, which is one of: {', '.join(DesignKind)}.", "str"),
+    ColumnSpec(
+        "fold",
+        "The number of the design's test period, fold of sites or subsample, counted from 1. Otherwise 0.",
+        "int64",
+    ),
+    ColumnSpec(
+        "repeat", "The number of a repeated random split or of a placebo, counted from 1. Otherwise 0.", "int64"
+    ),
 )
 
 COHORT = TableSchema(
@@ -154,32 +200,58 @@ COHORT = TableSchema(
         _CASE,
         _PATIENT,
         _OUTCOME,
-        ColumnSpec("time", "When the case began: a date or a number", optional=True),
-        ColumnSpec("era", "train, validation or test. Without eras, all are train", "str"),
+        ColumnSpec("time", "When the case began, as a date or as a number such as a year.", optional=True),
+        ColumnSpec(
+            "era",
+            "The span of time that the case lies in: train, validation or test. In a study without eras, always train.",
+            "str",
+        ),
         _RETURNING,
         _WEIGHT,
-        ColumnSpec("follow_up", "The time to the event, to censoring or to the horizon", "float64", optional=True),
-        ColumnSpec("censored", "Whether follow-up ended before the horizon", "bool", optional=True),
-        ColumnSpec("shared_risk", "The risk on which censoring is taken to depend", "float64", optional=True),
-        ColumnSpec("time_end", "The latest that the case can have begun, where `time` is the earliest", optional=True),
-        ColumnSpec("period", "The source's own period, which no design cuts in two", optional=True),
-        ColumnSpec("site", "The hospital or region", optional=True),
+        ColumnSpec(
+            "follow_up",
+            "How long the case was followed: until the event, censoring or the horizon, whichever came first.",
+            "float64",
+            optional=True,
+        ),
+        ColumnSpec("censored", "Whether follow-up ended before the horizon, with no event.", "bool", optional=True),
+        ColumnSpec(
+            "shared_risk",
+            "The estimated risk of the outcome that is used to model censoring. It is the same for every algorithm.",
+            "float64",
+            optional=True,
+        ),
+        ColumnSpec(
+            "time_end",
+            "The latest time at which the case may have begun, if that is known only roughly. `time` is the earliest.",
+            optional=True,
+        ),
+        ColumnSpec(
+            "period",
+            "The data source's own unit of time, such as MIMIC-IV's groups of three years. No design divides one.",
+            optional=True,
+        ),
+        ColumnSpec("site", "The hospital or region that the case comes from.", optional=True),
     )
 )
+"""The table of a study's cases, with one row for each case."""
+
 SPLITS = TableSchema((_CASE, _DESIGN, _SPLIT, _WEIGHT, _RETURNING, *_DESIGN_VALUES))
+"""The table that assigns cases to training, validation and test, with one row for each case and design."""
 PREDICTIONS = TableSchema(
     (
         _CASE,
         _PATIENT,
-        ColumnSpec("algorithm", "The algorithm's name", "str"),
+        ColumnSpec("algorithm", "The name of the algorithm or existing model that gave the risk.", "str"),
         _DESIGN,
-        ColumnSpec("seed", "The seed of the fit", "int64"),
+        ColumnSpec("seed", "The random seed with which the model was fitted.", "int64"),
         _SPLIT,
         _OUTCOME,
-        ColumnSpec("risk", "The predicted probability of the outcome", "float64"),
+        ColumnSpec("risk", "The predicted probability of the outcome.", "float64"),
         _WEIGHT,
         _RETURNING,
         *_DESIGN_VALUES,
-        ColumnSpec("training_cases", "The size of the design's training split", "int64", optional=True),
+        ColumnSpec("training_cases", "The number of cases that the model was trained on.", "int64", optional=True),
     )
 )
+"""The table of predicted risks, with one row for each case, algorithm, design and seed."""

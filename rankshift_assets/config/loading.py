@@ -13,9 +13,10 @@ from rankshift_assets.sources.kinds import KINDS
 
 MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 12
+"""The deepest that lists and mappings may be nested in a study file."""
 
 
-class _Loader(yaml.SafeLoader):
+class _StudyLoader(yaml.SafeLoader):
     """A safe loader that reads 1e-3 as a number, and refuses a duplicate key."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -27,30 +28,34 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-class _Dumper(yaml.SafeDumper):
-    """A safe dumper that quotes a name such as 1e3, which `_Loader` would read as a number."""
+class _StudyDumper(yaml.SafeDumper):
+    """A safe dumper that quotes a name such as 1e3, which `_StudyLoader` would read as a number."""
 
 
 _EXPONENT_FORM = ("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), "-+0123456789.")
-_Loader.add_implicit_resolver(*_EXPONENT_FORM)
-_Dumper.add_implicit_resolver(*_EXPONENT_FORM)
+_StudyLoader.add_implicit_resolver(*_EXPONENT_FORM)
+_StudyDumper.add_implicit_resolver(*_EXPONENT_FORM)
 
 
 def as_yaml(keys: dict[str, Any]) -> str:
-    """Return the text of a study file that `read_keys` reads as `keys`."""
-    return yaml.dump(keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    """Return a study's settings as YAML, written so that `read_keys` reads the same settings back."""
+    return yaml.dump(keys, Dumper=_StudyDumper, sort_keys=False, allow_unicode=True)
 
 
 def _parse(path: Path) -> Any:
+    """Return the content of a YAML file. Raise a ValueError if the file is too large or too deeply nested."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"a study file may hold at most {MAX_FILE_BYTES:,} bytes")
     content = path.read_bytes()
     depth = 0
     for event in yaml.parse(content):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_NESTING:
             raise ValueError(f"a study file may be nested at most {MAX_NESTING} deep")
-    return yaml.load(content, _Loader)
+    return yaml.load(content, _StudyLoader)
 
 
 def _is_tag(part: str | int) -> bool:
@@ -59,7 +64,7 @@ def _is_tag(part: str | int) -> bool:
 
 
 def explain(error: ValidationError) -> str:
-    """Format every validation error, each on a line that starts with its key."""
+    """Return pydantic's errors in plain words, one to a line. Each line starts with the key that is wrong."""
     lines = []
     for fault in error.errors():
         if fault["type"] == "default_factory_not_called":
@@ -79,6 +84,7 @@ def explain(error: ValidationError) -> str:
 
 
 def read_keys(path: Path) -> dict[str, Any]:
+    """Return the settings in a study file as a dictionary, not yet validated. Raise an `InputError` for bad YAML."""
     try:
         content = _parse(path)
     except OSError as error:
@@ -94,7 +100,10 @@ def read_keys(path: Path) -> dict[str, Any]:
 
 
 def validated(keys: dict[str, Any], folder: Path, place: object = "The study") -> Study:
-    """Return the study that `keys` describe, with its paths relative to `folder`."""
+    """Return the study that the settings in `keys` describe. Relative paths are taken to start from `folder`.
+
+    Invalid settings raise an `InputError` whose message begins with `place`, such as the name of the study file.
+    """
     try:
         return Study.model_validate(keys, context={"folder": folder})
     except ValidationError as error:
@@ -102,4 +111,5 @@ def validated(keys: dict[str, Any], folder: Path, place: object = "The study") -
 
 
 def load_study(path: Path) -> Study:
+    """Read and validate a study file. Relative paths in the file start from the file's folder."""
     return validated(read_keys(path), path.absolute().parent, path)

@@ -1,4 +1,4 @@
-"""The keys of a study. Those of its source stand with that source."""
+"""The settings of a study, as the sections of the study file. Each data source defines its own `source` section."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -24,18 +24,27 @@ PRESETS = {
     "paper": {"trials": 30, "seeds": 5, "placebos": 19},
     "quick": {"trials": 3, "seeds": 3, "placebos": 0},
 }
+"""The named budgets, with their numbers of tuning trials, training seeds and placebo splits."""
 
 PeriodLength = Literal["week", "month", "quarter", "year"]
 
 
 class DesignsConfig(ConfigModel):
+    """The `designs` section: which ways of splitting the cohort are run, besides the random and temporal splits."""
+
     split_seed: Annotated[int, Field(ge=0)] = 0
     random_repeats: Annotated[int, Field(ge=0, le=100)] = 0
+    """The number of further random splits that are each tuned and ranked."""
     past_random: bool = False
+    """Whether to add a design that splits the earlier eras at random and tests on the test era."""
     forward: bool = True
+    """Whether to test on several successive periods, each with models trained on all earlier cases."""
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
+    """The number of rolling-origin splits. `true` in the study file means 3."""
     sites: Annotated[int, Field(ge=0, le=20)] = 0
+    """The number of folds of sites that are held out in turn, or 0 for none."""
     returning_patients: Annotated[Literal["keep", "drop"], BeforeValidator(lowered)] = "keep"
+    """Whether to keep the later cases of a patient who also has a case in an earlier era."""
 
     @field_validator("sites")
     @classmethod
@@ -47,9 +56,12 @@ class DesignsConfig(ConfigModel):
 
 class PreprocessingConfig(ConfigModel):
     missing_indicators: bool = True
+    """Whether models that need missing values filled in also get a column that says which values were missing."""
 
 
 class Range(ConfigModel):
+    """A range of values that tuning searches for one hyperparameter, on a linear or a log scale."""
+
     low: int | float
     high: int | float
     log: bool = False
@@ -61,7 +73,8 @@ class Range(ConfigModel):
         return self
 
 
-def _dimension(value: Any) -> Any:
+def _as_range_or_choices(value: Any) -> Any:
+    """Return one hyperparameter's search space as a `Range` or a list of choices. A single value is a list of one."""
     if isinstance(value, dict):
         return Range.model_validate(value)
     if isinstance(value, Range):
@@ -76,19 +89,26 @@ AlgorithmName = Annotated[str, BeforeValidator(lowered), Field(pattern=r"^[a-z][
 
 
 class AlgorithmConfig(ConfigModel):
+    """One entry of `algorithms`: a built-in algorithm or a user's class, with any changes to its search space."""
+
     name: AlgorithmName
     import_path: Annotated[str | None, Field(alias="class")] = None
-    space: dict[str, Annotated[Range | list[Any], BeforeValidator(_dimension)]] = {}
-    # Left out of a dump where it is not given, so that a study without it keeps the digest of its settings.
+    space: dict[str, Annotated[Range | list[Any], BeforeValidator(_as_range_or_choices)]] = {}
+    # An unset `members` is left out of dumps, so that the field does not change the hash of other studies' settings.
     members: Annotated[list[AlgorithmName] | None, Field(exclude_if=lambda names: names is None)] = None
     """The algorithms that the ensemble averages. By default, all the other algorithms."""
 
 
 class Budget(ConfigModel):
+    """The `budget` section: how much tuning and fitting a study does. Numbers that are given override the preset."""
+
     preset: Literal["paper", "quick"]
     trials: Annotated[int, Field(ge=1, le=1000)]
+    """The number of hyperparameter settings that are tried for each algorithm and design."""
     seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)]
+    """The number of times that each tuned model is fitted, each time with another random seed."""
     placebos: Annotated[int, Field(ge=0, le=999)]
+    """The number of splits with shuffled eras, which show how far the ranking moves by chance alone."""
     tune_placebos: bool = False
     threads: Annotated[int, Field(ge=1, le=256)] = 1
 
@@ -101,6 +121,7 @@ class Budget(ConfigModel):
 
 
 def _with_preset(value: Any) -> Any:
+    """Return the budget's settings with the preset's numbers filled in. A bare string is the name of a preset."""
     if isinstance(value, str):
         value = {"preset": value}
     if not isinstance(value, dict):
@@ -112,7 +133,10 @@ def _with_preset(value: Any) -> Any:
 
 
 class AlertConfig(ConfigModel):
-    """A fixed threshold, or the aim for which one is chosen on the validation data."""
+    """The risk threshold for alerts: a fixed value, or a target sensitivity or alert rate. Exactly one is given.
+
+    For a target, the threshold is chosen on the validation data.
+    """
 
     threshold: Probability | None = None
     sensitivity: Probability | None = None
@@ -126,15 +150,21 @@ class AlertConfig(ConfigModel):
 
 
 class MonitorConfig(ConfigModel):
-    """The alarm's settings. A model within `tolerance` raises it in `cases` cases with a chance of at most `level`."""
+    """The settings of the alarm that warns when a model's risks have become too high or too low."""
 
     cases: Annotated[int, Field(ge=100)] = 10_000
+    """The number of monitored cases to which the false-alarm rate `level` refers."""
     level: Probability = 0.05
+    """The highest chance of a false alarm within `cases` cases, for a model that is within `tolerance`."""
     odds_ratio: Annotated[float, Field(gt=1, le=100)] = 1.5
+    """The miscalibration beyond `tolerance` that the alarm detects soonest, as a ratio of odds."""
     tolerance: Annotated[float, Field(ge=1, le=100)] = 1.25
+    """The largest miscalibration that is still acceptable, as a ratio of true to predicted odds or its inverse."""
 
 
 class ExistingModelConfig(ConfigModel):
+    """An already trained model to validate: either a column of its risks, or the folder of an exported model."""
+
     column: str | None = None
     path: UserPath | None = None
 
@@ -146,32 +176,39 @@ class ExistingModelConfig(ConfigModel):
 
 
 class AnalysisConfig(ConfigModel):
+    """The `analysis` section: how the models' predictions are scored and compared."""
+
     metric: Annotated[StudyMetricName, BeforeValidator(lowered)] = DEFAULT_METRIC
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] | None = None
-    """By default they follow the prevalence of the latest patients."""
+    """The risk thresholds at which clinical measures are reported. By default they follow the latest prevalence."""
     alert: AlertConfig | None = None
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
+    """The number of bootstrap resamples behind each confidence interval."""
     shift: bool = True
     updating: bool = True
     outcome_delay: Annotated[float, Field(ge=0)] | None = None
-    """How long after a case its outcome is known: in days where times are dates, and otherwise in their own unit."""
+    """How long after a case begins its outcome is known: in days if times are dates, otherwise in the times' unit."""
     by: Annotated[PeriodLength | None, BeforeValidator(lowered)] = None
-    """The periods of a validation. By default, the shortest that have enough events."""
+    """The length of the periods by which a validation is reported. By default, the shortest with enough events."""
     monitor: MonitorConfig = MonitorConfig()
 
 
 class ComputeConfig(ConfigModel):
+    """The `compute` section: the processors, memory and time that a run may use."""
+
     cores: Annotated[int, Field(ge=1)] | None = None
     memory: Annotated[ByteSize, Field(ge=500_000_000)] | None = None
     device: Annotated[Literal["auto", "cpu", "cuda"], BeforeValidator(lowered)] = "auto"
     cluster: str | None = None
     time_limit_minutes: Annotated[float, Field(gt=0, le=1_000_000)] = 360
-    """The longest that one trial or fit may take."""
+    """The longest time that one tuning trial or one fit may take."""
 
 
 class Study(ConfigModel):
+    """All the validated settings of one study file."""
+
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     source: Annotated[AnySource, Field(discriminator="kind")]
     eras: Eras = Field(default_factory=lambda keys: keys["source"].default_eras)
@@ -182,26 +219,33 @@ class Study(ConfigModel):
     budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
     analysis: AnalysisConfig = AnalysisConfig()
     schedule: str = "0 3 * * *"
+    """When Dagster's schedule looks for a new release of the data, as a cron expression."""
     compute: ComputeConfig = ComputeConfig()
     folder: Annotated[UserPath, Field(validate_default=True)] = Path()
-    """Where the modules of the user's own classes are looked for. By default, beside the study file."""
+    """The folder that is searched for the modules of the user's own classes. By default, the study file's folder."""
 
     @property
     def returning(self) -> ReturningRule:
-        return ReturningRule(self.designs.returning_patients == "keep", self.analysis.outcome_delay)
+        """The rule for later cases of patients who also have a case in an earlier era or split."""
+        keep = self.designs.returning_patients == "keep"
+        return ReturningRule(keep, self.analysis.outcome_delay)
 
     @property
     def has_eras(self) -> bool:
+        """Whether the study divides its cases into training, validation and test eras by time."""
         return self.eras != NO_ERAS
 
     @property
     def trains(self) -> bool:
+        """Whether the study trains models. A study with `algorithms: []` only validates existing models."""
         return self.algorithms != []
 
     def _check_models(self) -> None:
+        """Raise a ValueError if the algorithms and existing models do not fit each other or the data source."""
         source = self.source
         alert = self.analysis.alert
-        if self.algorithms is not None and len(self.algorithms) < 2 and (self.trains or not self.existing_models):
+        only_validates = not self.trains and bool(self.existing_models)
+        if self.algorithms is not None and len(self.algorithms) < 2 and not only_validates:
             raise ValueError("'algorithms' needs at least 2 items; or none, to validate 'existing_models' alone")
         if source.kind != "tables":
             if self.existing_models:
@@ -215,7 +259,11 @@ class Study(ConfigModel):
             raise ValueError("'source.duplicates: drop' needs 'id' or 'predictors', by which to tell a repeat")
 
     def _check_without_eras(self) -> None:
-        """Refuse what needs time. Only tables can do without eras, and a MEDS study can still make its features."""
+        """Raise a ValueError if a study of tables has no eras, but has settings that need a split by time.
+
+        Other sources are not checked here: MIMIC-IV has default eras, and a MEDS study can make its features without
+        any.
+        """
         if self.source.kind != "tables":
             return
         if not self.designs.sites:
@@ -223,19 +271,24 @@ class Study(ConfigModel):
                 "'eras' is missing; give [from, to] for train, validation and test, or set 'designs.sites'"
             )
         alert = self.analysis.alert
-        in_time = {
+        needing_eras = {
             "source.time": self.source.time,
             "designs.past_random": self.designs.past_random,
             "designs.rolling": self.designs.rolling,
             "an alert that is no fixed threshold": alert and not alert.threshold,
         }
-        if asked := [key for key, is_set in in_time.items() if is_set]:
+        asked = [key for key, is_set in needing_eras.items() if is_set]
+        if asked:
             raise ValueError(f"'eras' is missing, which {' and '.join(asked)} would need")
 
     def readers(self, release: Release) -> Readers:
+        """Return the data source's readers for a release, with the study's rules applied to the cohort's reader.
+
+        Those rules cover returning patients, censoring weights and, in a validation, outcomes that are not yet known.
+        """
         readers = self.source.readers(self.eras, release)
         if not self.trains and self.source.kind == "tables":
-            risks = [each.column for each in self.existing_models.values() if each.column]
+            risks = [model.column for model in self.existing_models.values() if model.column]
             cohort = self.source.cohort_reader(self.eras, PendingRule(self.analysis.outcome_delay), risks)
             readers = replace(readers, cohort=cohort)
         return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
@@ -243,6 +296,7 @@ class Study(ConfigModel):
     @field_validator("algorithms", mode="before")
     @classmethod
     def _names_are_entries(cls, entries: Any) -> Any:
+        """Let an algorithm be given by its name alone, in place of a mapping with the key `name`."""
         if not isinstance(entries, list):
             return entries
         return [{"name": entry} if isinstance(entry, str) else entry for entry in entries]
@@ -259,6 +313,7 @@ class Study(ConfigModel):
                 " key out"
             )
         names = [algorithm.name for algorithm in self.algorithms or ()]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"'{twice[0]}' stands twice in 'algorithms'")
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"'{name}' stands twice in 'algorithms'")
         return self

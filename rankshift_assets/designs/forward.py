@@ -1,4 +1,4 @@
-"""The periods on which the answer rests, each judged by models that were trained on all that came before it."""
+"""Forward validation: several periods of time, each of which tests models that were trained on all earlier cases."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.designs.interface import DesignInTime
+from rankshift_assets.designs.interface import TEST_LAST, DesignInTime
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, TRAINED_SHARE, at_random, drawn_share, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.schemas import DesignId, DesignKind
@@ -15,45 +15,66 @@ from rankshift_assets.sources.censoring import can_be_scored, censoring_weights,
 from rankshift_assets.sources.returning import ReturningRule
 
 MOST_PERIODS = 4
+"""The most test periods that are placed before the test era."""
 LEAST_PAST = 1 / 3
-"""Of the training era's cases. Models with a shorter past would show who needs few cases, and not who holds."""
-# Some of a period's patients helped to pick, and will be left out.
+"""The least training data that the first test period must have before it, as a share of the training era's size.
+
+With less, the period would show which algorithm copes with few cases, and not which one holds up over time.
+"""
 FEWEST_IN_A_PERIOD = 2 * FEWEST_OF_A_CLASS
-# The validation split, which is the smaller part of the past, then usually has enough.
+"""The fewest positives, and the fewest negatives, in a test period.
+
+The limit is twice that of other splits, because patients who helped to choose the algorithm are left out later.
+"""
 FEWEST_IN_THE_PAST = math.ceil((FEWEST_OF_A_CLASS + 1) * sum(RANDOM_SHARES[:2]) / RANDOM_SHARES[1])
+"""The fewest positives, and the fewest negatives, before the first test period.
+
+With this many, the validation split that is drawn from those cases usually has enough of both classes.
+"""
 
 
 def dealt_anew(splits: pd.DataFrame, cohort: pd.DataFrame, split_seed: int, seed: int) -> pd.DataFrame:
-    """A forward period's splits, with its past divided anew into training and validation for this seed.
+    """Return a forward design's table of splits, with training and validation drawn afresh for one training seed.
 
-    The noise between seeds then holds the luck of that division too (Bouthillier et al. 2021).
+    The test cases stay the same. The variation between seeds then includes the luck of the division into training and
+    validation (Bouthillier et al. 2021).
     """
-    past = splits[splits["split"] != "test"].join(
-        cohort.set_index("case_id")[["patient_id", "outcome", "era"]], "case_id"
-    )
-    sides = at_random(past, RANDOM_SHARES[:2], generator(split_seed, seed, f"past of {splits['design'].iloc[0]}"))
-    return splits.assign(split=sides.reindex(splits.index, fill_value="test"))
+    details = cohort.set_index("case_id")[["patient_id", "outcome", "era"]]
+    past = splits[splits["split"] != "test"].join(details, "case_id")
+    rng = generator(split_seed, seed, f"past of {splits['design'].iloc[0]}")
+    redrawn = at_random(past, RANDOM_SHARES[:2], rng)
+    return splits.assign(split=redrawn.reindex(splits.index, fill_value="test"))
 
 
-def _sides(cohort: pd.DataFrame, starts: list[Any], number: int, seed: int, returning: ReturningRule) -> pd.Series:
-    """A case whose time is known only roughly must lie wholly on one side."""
-    last = cohort["time_end" if "time_end" in cohort else "time"]
-    early = cohort["era"] != "test"
-    past = early & (last < starts[number - 1])
-    period = early & (cohort["time"] >= starts[number - 1]) & ~returning.excluded(cohort, cohort[past])
+def _splits_of_period(
+    cohort: pd.DataFrame, starts: list[Any], number: int, seed: int, returning: ReturningRule
+) -> pd.Series:
+    """Return each case's split when period `number`, counted from 1, is tested. `starts` has each period's start.
+
+    A case whose time is known only roughly is used only if it lies wholly before the period or wholly inside it.
+    """
+    start = starts[number - 1]
+    latest_time = cohort["time_end" if "time_end" in cohort else "time"]
+    before_test_era = cohort["era"] != "test"
+    in_past = before_test_era & (latest_time < start)
+    in_period = before_test_era & (cohort["time"] >= start) & ~returning.excluded(cohort, cohort[in_past])
     if number < len(starts):
-        period &= last < starts[number]
-    sides = at_random(cohort[past], RANDOM_SHARES[:2], generator(seed, number, "forward"))
-    return sides.astype("str").reindex(cohort.index).mask(period, "test")
+        in_period &= latest_time < starts[number]
+    splits = at_random(cohort[in_past], RANDOM_SHARES[:2], generator(seed, number, "forward"))
+    return splits.astype("str").reindex(cohort.index).mask(in_period, "test")
 
 
-def _is_enough(sides: pd.Series, cohort: pd.DataFrame) -> bool:
+def _is_enough(splits: pd.Series, cohort: pd.DataFrame) -> bool:
+    """Return whether each of the three splits has enough positives, negatives and follow-up."""
     fewest = {"train": FEWEST_OF_A_CLASS, "validation": FEWEST_OF_A_CLASS, "test": FEWEST_IN_A_PERIOD}
-    return all(can_be_scored(cohort[sides == split], count) for split, count in fewest.items())
+    return all(can_be_scored(cohort[splits == split], count) for split, count in fewest.items())
 
 
-def _ways_to_cut(cohort: pd.DataFrame) -> Iterator[list[Any]]:
-    """The starts of the periods: those that judge most cases first, and of those the finest."""
+def _candidate_starts(cohort: pd.DataFrame) -> Iterator[list[Any]]:
+    """Yield ways to cut the time before the test era into test periods, each as a list of the periods' start times.
+
+    The ways that test the most cases come first. Among those, the way with the most periods comes first.
+    """
     early = cohort[cohort["era"] != "test"]
     by_time = early.assign(known=early["weight"] > 0).groupby("period" if "period" in early else "time")
     counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))
@@ -62,29 +83,38 @@ def _ways_to_cut(cohort: pd.DataFrame) -> Iterator[list[Any]]:
     long_enough = before["size"] >= LEAST_PAST * total * (early["era"] == "train").mean()
     rarer_class = np.minimum(before["positives"], before["known"] - before["positives"])
     cases_before = before["size"][long_enough & (rarer_class >= FEWEST_IN_THE_PAST)]
-    if cases_before.empty or len(early) == len(cohort):
+    test_era_size = len(cohort) - len(early)
+    if cases_before.empty or not test_era_size:
         return
-    for first in np.linspace(cases_before.iloc[0], total, MOST_PERIODS, endpoint=False):
-        like_the_test_era = round((total - first) / (len(cohort) - len(early)))
-        for count in range(min(max(like_the_test_era, 1), MOST_PERIODS), 0, -1):
-            wanted = np.linspace(first, total, count, endpoint=False)
-            yield list(dict.fromkeys((cases_before - cases).abs().idxmin() for cases in wanted))
+    for first_past_size in np.linspace(cases_before.iloc[0], total, MOST_PERIODS, endpoint=False):
+        periods_of_test_era_size = round((total - first_past_size) / test_era_size)
+        most_periods = min(max(periods_of_test_era_size, 1), MOST_PERIODS)
+        for periods in range(most_periods, 0, -1):
+            past_sizes = np.linspace(first_past_size, total, periods, endpoint=False)
+            nearest_times = [(cases_before - size).abs().idxmin() for size in past_sizes]
+            yield list(dict.fromkeys(nearest_times))
 
 
 def period_starts(cohort: pd.DataFrame, seed: int, returning: ReturningRule) -> list[Any]:
-    """When each period begins. They are about as large as the test era, and a time is never cut in two."""
-    for starts in _ways_to_cut(cohort):
+    """Return the start time of each test period before the test era, or an empty list if there are too few cases.
+
+    Each period has about as many cases as the test era. Cases with the same time stay in the same period.
+    """
+    for starts in _candidate_starts(cohort):
         numbers = range(1, len(starts) + 1)
-        if all(_is_enough(_sides(cohort, starts, number, seed, returning), cohort) for number in numbers):
+        if all(_is_enough(_splits_of_period(cohort, starts, number, seed, returning), cohort) for number in numbers):
             return starts
     return []
 
 
 class Forward(DesignInTime):
-    """Tests on one period. Its past is split at random into training and validation, so that no period is used up."""
+    """The design that tests on period `number` before the test era, and learns from all cases before that period.
+
+    The earlier cases are split at random into training and validation, so that no period is spent on validation alone.
+    """
 
     version = 1
-    order = (("train", "test"), ("validation", "test"))
+    order = TEST_LAST
 
     split_seed: int
     number: int
@@ -93,24 +123,25 @@ class Forward(DesignInTime):
     def id(self) -> DesignId:
         return DesignId.of(DesignKind.FORWARD, fold=self.number)
 
-    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+    def assign_splits(self, cohort: pd.DataFrame) -> pd.Series:
         starts = period_starts(cohort, self.split_seed, self.returning)
-        return _sides(cohort, starts, self.number, self.split_seed, self.returning)
+        return _splits_of_period(cohort, starts, self.number, self.split_seed, self.returning)
 
-    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
-        """The period's censoring never enters the weights of its past."""
-        past = cohort[sides.isin(["train", "validation"])]
-        return pd.concat([reweighted(past)["weight"], censoring_weights(cohort[sides == "test"])])
+    def weights(self, cohort: pd.DataFrame, splits: pd.Series) -> pd.Series:
+        """Return censoring weights, estimated separately for the test period and for the cases before it."""
+        past = cohort[splits.isin(["train", "validation"])]
+        return pd.concat([reweighted(past)["weight"], censoring_weights(cohort[splits == "test"])])
 
 
 class ForwardLatest(DesignInTime):
-    """Tests on the test era, after training on both earlier eras as `export` trains on all three.
+    """The design that tests on the test era, and learns from both the training era and the validation era.
 
-    The temporal design does not learn from the validation era, so its models are smaller and older than an export.
+    Its models are trained as an exported model is, on all the cases that are available. The temporal design's models do
+    not learn from the validation era, so their training data are fewer and older.
     """
 
     version = 1
-    order = Forward.order
+    order = TEST_LAST
 
     split_seed: int
 
@@ -118,7 +149,7 @@ class ForwardLatest(DesignInTime):
     def id(self) -> DesignId:
         return DesignId.of(DesignKind.FORWARD_LATEST)
 
-    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+    def assign_splits(self, cohort: pd.DataFrame) -> pd.Series:
         past = cohort[cohort["era"] != "test"]
-        stops = drawn_share(past, (1 - TRAINED_SHARE) * len(past), generator(self.split_seed, 0, self.name))
-        return stops.map({True: "validation", False: "train"}).reindex(cohort.index, fill_value="test")
+        validates = drawn_share(past, (1 - TRAINED_SHARE) * len(past), generator(self.split_seed, 0, self.name))
+        return validates.map({True: "validation", False: "train"}).reindex(cohort.index, fill_value="test")

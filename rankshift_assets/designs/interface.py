@@ -1,4 +1,4 @@
-"""What a design is."""
+"""The base classes of the designs. A design is one way of splitting the cohort into training, validation and test."""
 
 from dataclasses import field
 from typing import ClassVar
@@ -12,15 +12,26 @@ from rankshift_assets.sources.censoring import has_horizon, reweighted
 from rankshift_assets.sources.returning import ReturningRule
 
 SPLITS = ("train", "validation", "test")
-FORWARD = (("train", "validation"), ("validation", "test"), ("train", "test"))
+ALL_IN_ORDER = (("train", "validation"), ("validation", "test"), ("train", "test"))
+"""The `Design.order` of a design that trains, validates and tests on three successive spans of time."""
+TEST_LAST = (("train", "test"), ("validation", "test"))
+"""The `Design.order` of a design that tests on the latest cases, and mixes training and validation cases in time."""
 
 
 class Design(Versioned):
+    """One way of splitting the cohort into training, validation and test cases.
+
+    A subclass defines `id` and `assign_splits`.
+    """
+
     libraries = ("numpy", "pandas")
     order: ClassVar[tuple[tuple[str, str], ...]] = ()
-    """Pairs of splits, of which the first must end before the second begins. A blocking check holds them to it."""
+    """Pairs of splits (earlier, later), where the earlier split must end before the later one begins.
+
+    A run stops if the design's splits break this order.
+    """
     holds_out_sites: ClassVar[bool] = False
-    """Whether no site of its test split may be in another. A blocking check holds it to that."""
+    """Whether the test split's sites must be absent from the other splits. A run stops if they are not."""
 
     @property
     def id(self) -> DesignId:
@@ -30,33 +41,41 @@ class Design(Versioned):
     def name(self) -> str:
         return self.id.name
 
-    def sides(self, cohort: pd.DataFrame) -> pd.Series:
-        """Each case's split, or nothing for a case that the design does not use. Row order must not matter."""
+    def assign_splits(self, cohort: pd.DataFrame) -> pd.Series:
+        """Return "train", "validation" or "test" for each case, or a missing value for a case that is not used.
+
+        The result must not depend on the order of the cohort's rows.
+        """
         raise NotImplementedError
 
-    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
-        """Each case's censoring weight. By default a test case keeps that of its era, and enters no other case's."""
+    def weights(self, cohort: pd.DataFrame, splits: pd.Series) -> pd.Series:
+        """Return the censoring weight of each case, given each case's split.
+
+        By default a test case keeps its weight from the cohort. The training and validation cases get weights that
+        are estimated without the test cases, so that no test outcome reaches the training.
+        """
         if not has_horizon(cohort):
             return cohort["weight"]
-        seen = reweighted(cohort[sides.isin(["train", "validation"])])
-        return pd.concat([seen["weight"], cohort["weight"][sides == "test"]])
+        development = reweighted(cohort[splits.isin(["train", "validation"])])
+        return pd.concat([development["weight"], cohort["weight"][splits == "test"]])
 
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
-        """The table of splits, for the cases that the design uses.
+        """Return the table of splits, with a row for each case that the design uses.
 
-        A case is returning if its patient has a case in an earlier era, or in an earlier split of this design.
+        A case is marked as returning if its patient has a case in an earlier era, or in an earlier split.
         """
-        sides = self.sides(cohort)
+        splits = self.assign_splits(cohort)
         patient = cohort["patient_id"]
         returning = cohort["returning"]
-        for early, late in self.order:
-            returning = returning | ((sides == late) & patient.isin(patient[sides == early]))
-        weight = self.weights(cohort, sides)
-        rows = cohort[["case_id"]].assign(**self.id.columns, split=sides, weight=weight, returning=returning)
-        return schemas.SPLITS.conform(rows[sides.notna()].reset_index(drop=True))
+        for earlier, later in self.order:
+            returning = returning | ((splits == later) & patient.isin(patient[splits == earlier]))
+        weight = self.weights(cohort, splits)
+        rows = cohort[["case_id"]].assign(**self.id.columns, split=splits, weight=weight, returning=returning)
+        return schemas.SPLITS.conform(rows[splits.notna()].reset_index(drop=True))
 
 
 class DesignInTime(Design):
-    """It tests on later cases, which may be of patients that it has learnt from."""
+    """A design whose test cases are later than its training cases, so that one patient may have cases in both."""
 
     returning: ReturningRule = field(default=ReturningRule(), kw_only=True)
+    """The rule that decides which later cases of such patients are left out."""

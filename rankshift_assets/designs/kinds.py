@@ -1,4 +1,4 @@
-"""From a study's `designs` to the designs that are tuned, fitted and ranked."""
+"""Builds the designs (the ways of splitting the cohort) that a study's settings ask for."""
 
 import itertools
 import math
@@ -11,59 +11,69 @@ from rankshift_assets.designs.shuffled import PastRandom, Random, Subsample
 from rankshift_assets.designs.sites import Site
 
 SUBSAMPLE_SHARES = (1 / 8, 1 / 4, 1 / 2)
-"""Of a random split's training patients."""
+"""The shares of a random split's training patients on which the learning curve's models are trained."""
 SEEDS_PER_SUBSAMPLE = 3
-"""A study has one subsample of each share for every so many seeds, or part of them."""
+"""A study draws one subsample of each size for every this many seeds in its budget, rounded up."""
 
 
 def forward_designs_of(study: Study, periods: int) -> list[Design]:
-    """The designs of the periods before the test era. They share one tuning, that of the first."""
-    numbers = range(1, periods + 1) if study.designs.forward and study.has_eras else ()
-    return [Forward(study.designs.split_seed, number, returning=study.returning) for number in numbers]
+    """Return a forward-validation design for each of the `periods` test periods that lie before the test era.
+
+    All of these designs use the hyperparameters that were tuned on the first.
+    """
+    if not (study.designs.forward and study.has_eras):
+        return []
+    return [Forward(study.designs.split_seed, number, returning=study.returning) for number in range(1, periods + 1)]
 
 
 def latest_design_of(study: Study) -> Design | None:
-    """The forward design of the test era, if the study has forward designs."""
+    """Return the forward-validation design that tests on the test era, or None if the study has no such designs."""
     if not (study.designs.forward and study.has_eras):
         return None
     return ForwardLatest(study.designs.split_seed, returning=study.returning)
 
 
 def further_random_splits(study: Study) -> list[Design]:
-    """The random splits that only show how the pick varies. Each is fitted once, with a trial of the first's search.
+    """Return extra random splits, which show how much the choice of the best algorithm varies from split to split.
 
-    With the study's own and its `random_repeats`, they are one less than twice the seeds.
+    These splits are not tuned: each is fitted once, with hyperparameters from the main random split's search. Together
+    with the main split and `designs.random_repeats`, they number twice the study's seeds, less one.
     """
-    numbers = range(study.designs.random_repeats + 1, 2 * study.budget.seeds - 1) if study.has_eras else ()
+    if not study.has_eras:
+        return []
+    numbers = range(study.designs.random_repeats + 1, 2 * study.budget.seeds - 1)
     return [Random(study.designs.split_seed, number) for number in numbers]
 
 
 def subsamples_of(study: Study) -> list[Design]:
-    """The designs of the learning curve. Each is fitted once.
+    """Return the designs of the learning curve, each of which trains on a share of one random split's patients.
 
-    They take turns among the further random splits. A split that was tuned serves only if there is no other, because
-    its validation patients chose its hyperparameters and so flatter its full-size models.
+    The subsamples are drawn from the untuned random splits in turn. A tuned split is used only if there is no other,
+    because its validation patients chose its hyperparameters, which flatters its full-size models.
     """
-    splits = [design.id.repeat for design in further_random_splits(study)] or range(study.designs.random_repeats + 1)
+    untuned = [design.id.repeat for design in further_random_splits(study)]
+    split_numbers = itertools.cycle(untuned or range(study.designs.random_repeats + 1))
     shares = SUBSAMPLE_SHARES * math.ceil(study.budget.seeds / SEEDS_PER_SUBSAMPLE)
     return [
-        Subsample(study.designs.split_seed, number, split, share)
-        for number, share, split in zip(itertools.count(1), shares, itertools.cycle(splits), strict=False)
+        Subsample(study.designs.split_seed, number, next(split_numbers), share)
+        for number, share in enumerate(shares, start=1)
     ]
 
 
 def designs_of(study: Study) -> list[Design]:
-    """The designs that are each tuned afresh."""
-    keys = study.designs
+    """Return the study's designs that each get a hyperparameter search of their own."""
+    config = study.designs
+    seed = config.split_seed
     returning = study.returning
-    designs: list[Design] = [Random(keys.split_seed)]
+    designs: list[Design] = [Random(seed)]
     if study.has_eras:
-        designs.append(
-            Temporal(returning=returning) if study.eras.validation else TwoEras(keys.split_seed, returning=returning)
-        )
-    designs += [Random(keys.split_seed, number) for number in range(1, keys.random_repeats + 1)]
-    if keys.past_random:
-        designs.append(PastRandom(keys.split_seed, returning=returning))
-    designs += [Rolling(number, keys.rolling, returning=returning) for number in range(1, keys.rolling + 1)]
-    designs += [Site(keys.split_seed, number, keys.sites) for number in range(1, keys.sites + 1)]
+        if study.eras.validation:
+            designs.append(Temporal(returning=returning))
+        else:
+            designs.append(TwoEras(seed, returning=returning))
+    designs += [Random(seed, number) for number in range(1, config.random_repeats + 1)]
+    if config.past_random:
+        designs.append(PastRandom(seed, returning=returning))
+    designs += [Rolling(number, config.rolling, returning=returning) for number in range(1, config.rolling + 1)]
+    designs += [Site(seed, number, config.sites) for number in range(1, config.sites + 1)]
     return designs

@@ -12,28 +12,37 @@ from rankshift_assets.sources.censoring import reweighted
 
 
 def folds_of_sites(cohort: pd.DataFrame, count: int, seed: int) -> pd.Series:
-    """Each site's fold, from 1. The largest site goes first, each to the fold that is then the smallest.
+    """Assign each site to one of `count` folds of similar size, and return the fold numbers, from 1, by site.
 
-    A site's size is its share of the positives plus its share of the negatives. The seed orders those of equal size.
+    The sites are taken from the largest down, and each joins the fold that is smallest so far. A site's size is its
+    share of the positives plus its share of the negatives. The seed breaks ties.
     """
-    classes = pd.crosstab(cohort["site"], cohort["outcome"])
-    if len(classes) < count:
-        cure = f"Ask for at most {len(classes)}." if len(classes) > 1 else "Check 'source.site', or leave this key out."
-        raise InputError(f"designs.sites: {count} folds need {count} sites, and the cohort has {len(classes)}. {cure}")
-    sizes = (classes / classes.sum()).sum(axis=1).iloc[generator(seed, 0, "sites").permutation(len(classes))]
-    filled = np.zeros(count)
+    class_counts = pd.crosstab(cohort["site"], cohort["outcome"])
+    if len(class_counts) < count:
+        hint = (
+            f"Ask for at most {len(class_counts)}."
+            if len(class_counts) > 1
+            else "Check 'source.site', or leave this key out."
+        )
+        raise InputError(
+            f"designs.sites: {count} folds need {count} sites, and the cohort has {len(class_counts)}. {hint}"
+        )
+    sizes = (class_counts / class_counts.sum()).sum(axis=1)
+    sizes = sizes.iloc[generator(seed, 0, "sites").permutation(len(class_counts))]
+    fold_sizes = np.zeros(count)
     folds = {}
     for site, size in sizes.sort_values(ascending=False, kind="stable").items():
-        smallest = int(filled.argmin())
-        filled[smallest] += size
+        smallest = int(fold_sizes.argmin())
+        fold_sizes[smallest] += size
         folds[site] = smallest + 1
     return pd.Series(folds)
 
 
 class Site(Design):
-    """Tests on one of `count` folds of sites, in all eras. The other sites' patients are dealt at random.
+    """The design that tests on fold `number` of `count` folds of sites, with the cases of all eras.
 
-    A tested patient's cases at other sites are not used. Nor is a case without a site, which may be a tested site's.
+    The other sites' patients are split at random into training and validation. A test patient's cases at other sites
+    are left out. So is a case with no site, because it may come from a test site.
     """
 
     version = 1
@@ -47,20 +56,21 @@ class Site(Design):
     def id(self) -> DesignId:
         return DesignId.of(DesignKind.SITE, fold=self.number)
 
-    def sides(self, cohort: pd.DataFrame) -> pd.Series:
+    def assign_splits(self, cohort: pd.DataFrame) -> pd.Series:
         fold = cohort["site"].map(folds_of_sites(cohort, self.count, self.split_seed))
         tested = fold == self.number
         others = cohort[fold.notna() & ~cohort["patient_id"].isin(cohort["patient_id"][tested])]
-        sides = at_random(others, RANDOM_SHARES[:2], generator(self.split_seed, self.number, "site"))
-        return sides.astype("str").reindex(cohort.index).mask(tested, "test")
+        splits = at_random(others, RANDOM_SHARES[:2], generator(self.split_seed, self.number, "site"))
+        return splits.astype("str").reindex(cohort.index).mask(tested, "test")
 
-    def weights(self, cohort: pd.DataFrame, sides: pd.Series) -> pd.Series:
-        """Sites differ in their follow-up, so the tested ones and the others each have their own weights."""
-        parts = (cohort[sides == "test"], cohort[sides.isin(["train", "validation"])])
-        return pd.concat(reweighted(part)["weight"] for part in parts)
+    def weights(self, cohort: pd.DataFrame, splits: pd.Series) -> pd.Series:
+        """Return censoring weights, estimated separately for the test sites and the others, as follow-up differs."""
+        test = reweighted(cohort[splits == "test"])
+        development = reweighted(cohort[splits.isin(["train", "validation"])])
+        return pd.concat([test["weight"], development["weight"]])
 
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
         splits = super().split(cohort)
-        cure = "Ask for another number of folds in 'designs.sites', or leave that key out."
-        require_both_classes(split_sizes(splits, cohort, self.name), cure)
+        hint = "Ask for another number of folds in 'designs.sites', or leave that key out."
+        require_both_classes(split_sizes(splits, cohort, self.name), hint)
         return splits

@@ -1,1 +1,1 @@
-"""Cases and measurements as a summary table and as an hourly tensor."""
+"""Turns cases and their measurements into model inputs: a table of summary statistics, and an hourly tensor."""

@@ -12,11 +12,16 @@ from rankshift_assets.features.summary import drop_predictors, matching_predicto
 from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 250_000_000
+"""The largest hourly tensor that is built, as cases times hours times signals."""
 
 
 @dataclass(frozen=True)
 class Hourly:
-    """The hourly tensor. `values` is (cases, hours, channels), and NaN where there was no reading."""
+    """The hourly means of each case's signals. `values` has the shape (cases, hours, channels), and a channel is a
+    signal.
+
+    An hour without a reading is NaN.
+    """
 
     case_id: np.ndarray
     channels: list[str]
@@ -24,7 +29,7 @@ class Hourly:
 
     @property
     def mask(self) -> np.ndarray:
-        """Return where there was a reading."""
+        """A boolean array of the same shape as `values`, which is true where there was a reading."""
         return ~np.isnan(self.values)
 
     def save(self, path: Path) -> None:
@@ -46,27 +51,29 @@ def hourly_means(case_id: pd.Series, measurements: Rows, signals: list[str], win
         )
     values = np.empty((len(case_id), window_hours, len(signals)), np.float32)
     for cases, grid in iter_grids(measurements, case_id, signals):
-        means = group_mean(
-            grid.cell * window_hours + grid.hour.astype(int), grid.value, grid.any_row.size * window_hours
-        )
+        cell_and_hour = grid.cell * window_hours + grid.hour.astype(int)
+        means = group_mean(cell_and_hour, grid.value, grid.any_row.size * window_hours)
         values[cases] = means.reshape(*grid.any_row.shape, window_hours).transpose(0, 2, 1)
     return values
+
+
+def _is_dropped(signal: Signal, patterns: list[str]) -> bool:
+    """Return whether the patterns of `drop_predictors` match every statistic of the signal."""
+    dropped = {name for pattern in patterns for name in matching_predictors(predictor_names(signal), pattern)}
+    return all(f"{signal.name}_{statistic}" in dropped for statistic in signal.statistics)
 
 
 def hourly_features(
     static: pd.DataFrame, measurements: Rows, signals: list[Signal], drop: list[str], window_hours: int
 ) -> tuple[pd.DataFrame, Hourly]:
-    """Return the static predictors and the tensor. A signal is left out when all its statistics are dropped."""
-    gone = {
-        name for signal in signals for pattern in drop for name in matching_predictors(predictor_names(signal), pattern)
-    }
-    channels = [
-        signal.name
-        for signal in signals
-        if signal.hourly and any(f"{signal.name}_{name}" not in gone for name in signal.statistics)
-    ]
+    """Return the inputs of the sequence models: the static predictors and the hourly tensor.
+
+    `drop` holds patterns of predictors to leave out. A signal is left out if the patterns match all its statistics.
+    """
+    channels = [signal.name for signal in signals if signal.hourly and not _is_dropped(signal, drop)]
     if not channels:
         raise InputError("drop_predictors: no hourly signal is left. Leave the sequence models out of 'algorithms'.")
     values = hourly_means(static["case_id"], measurements, channels, window_hours)
-    # By way of a list, text becomes NumPy's own strings, which load without a pickle.
-    return drop_predictors(static, drop), Hourly(np.array(static["case_id"].to_list()), channels, values)
+    # Going through a list turns text ids into NumPy strings, which can be loaded without unpickling.
+    case_id = np.array(static["case_id"].to_list())
+    return drop_predictors(static, drop), Hourly(case_id, channels, values)

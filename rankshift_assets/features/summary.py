@@ -12,9 +12,11 @@ from rankshift_assets.sources.config import MAX_PREDICTORS
 from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 500_000_000
+"""The largest summary table that is built, as cases times columns."""
 
 
 def _statistics(grid: Grid) -> dict[str, np.ndarray]:
+    """Return the first, last, lowest, highest and mean values, each as an array of shape (cases, signals)."""
     size = grid.any_row.size
 
     def extreme(choose: np.ufunc, values: np.ndarray) -> np.ndarray:
@@ -23,8 +25,8 @@ def _statistics(grid: Grid) -> dict[str, np.ndarray]:
         return chosen
 
     def mean_at(hour: np.ndarray) -> np.ndarray:
-        then = grid.hour == hour[grid.cell]
-        return group_mean(grid.cell[then], grid.value[then], size)
+        at_that_hour = grid.hour == hour[grid.cell]
+        return group_mean(grid.cell[at_that_hour], grid.value[at_that_hour], size)
 
     statistics = {
         "first": mean_at(extreme(np.fmin, grid.hour)),
@@ -37,11 +39,15 @@ def _statistics(grid: Grid) -> dict[str, np.ndarray]:
 
 
 def predictor_names(signal: Signal) -> list[str]:
+    """Return the names of the summary columns that are made from a signal, such as `sodium_min`."""
     return [f"{signal.name}_{suffix}" for suffix in (*signal.statistics, signal.flag) if suffix]
 
 
 def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -> pd.DataFrame:
-    """Return the static predictors and each signal's statistics. First and last average readings that share a time."""
+    """Return the table of static predictors, with a further column for each statistic of each signal.
+
+    If several readings share the first or the last time, their mean is taken as the first or last value.
+    """
     names = pd.Index([*static.columns, *(name for signal in signals for name in predictor_names(signal))])
     if names.has_duplicates:
         raise InputError(
@@ -56,25 +62,31 @@ def summarise(static: pd.DataFrame, measurements: Rows, signals: list[Signal]) -
     for cases, grid in iter_grids(measurements, static["case_id"], [signal.name for signal in signals]):
         statistics = _statistics(grid)
         columns = []
-        for at, signal in enumerate(signals):
-            columns += [statistics[name][:, at] for name in signal.statistics]
-            columns += [grid.any_row[:, at]] if signal.flag else []
+        for index, signal in enumerate(signals):
+            columns += [statistics[name][:, index] for name in signal.statistics]
+            if signal.flag:
+                columns.append(grid.any_row[:, index])
         table[cases] = np.transpose(columns)
-    return pd.concat([static, pd.DataFrame(table, static.index, names[len(static.columns) :], copy=False)], axis=1)
+    summaries = pd.DataFrame(table, static.index, names[len(static.columns) :], copy=False)
+    return pd.concat([static, summaries], axis=1)
 
 
 def matching_predictors(names: list[str], pattern: str) -> list[str]:
+    """Return the names that match a shell-style pattern, such as `sodium_*`. `case_id` never matches."""
     return [name for name in names if name != "case_id" and fnmatch.fnmatchcase(name, pattern.lower())]
 
 
 def drop_predictors(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
-    return table.drop(
-        columns=[name for pattern in patterns for name in matching_predictors(list(table.columns), pattern)]
-    )
+    """Return the table without the predictors that match any of the shell-style patterns."""
+    dropped = [name for pattern in patterns for name in matching_predictors(list(table.columns), pattern)]
+    return table.drop(columns=dropped)
 
 
 def with_some_left(table: pd.DataFrame, patterns: list[str]) -> pd.DataFrame:
-    """Return the table without the dropped predictors. Each pattern must match one, and one must be left."""
+    """Return the table without the predictors that match the patterns.
+
+    Raise an `InputError` if a pattern matches no predictor, or if no predictor is left.
+    """
     for pattern in patterns:
         if not matching_predictors(list(table.columns), pattern):
             hint = nearest(pattern, predictors_of(table).columns)

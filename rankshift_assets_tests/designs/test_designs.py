@@ -11,6 +11,7 @@ from rankshift_assets.designs.shuffled import PastRandom, Placebo, Random
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.errors import InputError
+from rankshift_assets_tests.designs.cohorts import cohort
 
 
 def designs(**keys):
@@ -19,16 +20,6 @@ def designs(**keys):
 
 def sizes_of(design, cases):
     return frame_of(split_sizes(design.split(cases), cases, ""))[["cases", "positives"]]
-
-
-def cohort(seed=0, cases=2000, patients=1200):
-    rng = np.random.default_rng(seed)
-    patient = rng.integers(patients, size=cases)
-    time = 2010 + patient % 10
-    era = np.select([time < 2016, time < 2018], ["train", "validation"], "test")
-    outcome = (rng.random(cases) < 0.1 + 0.01 * (time - 2010)).astype(int)
-    columns = {"patient_id": patient, "outcome": outcome, "time": time, "era": era}
-    return pd.DataFrame({"case_id": range(cases), **columns, "weight": 1.0, "returning": False})
 
 
 @given(st.integers(0, 1000), st.sampled_from([*designs(random_repeats=1, past_random=True, rolling=3), Placebo(0, 1)]))
@@ -45,7 +36,7 @@ def test_the_random_design_is_stratified_70_15_15_and_follows_its_seed():
     sizes = sizes_of(Random(), cases)
     np.testing.assert_allclose(sizes["cases"], [1400, 300, 300], atol=2)
     np.testing.assert_allclose(sizes["positives"], np.array([0.7, 0.15, 0.15]) * cases["outcome"].sum(), atol=1)
-    splits = [design.sides(cases) for design in (Random(), Random(split_seed=1), Random(number=1))]
+    splits = [design.assign_splits(cases) for design in (Random(), Random(split_seed=1), Random(number=1))]
     assert len({tuple(split) for split in splits}) == 3
 
 
@@ -58,7 +49,7 @@ def test_a_placebo_keeps_each_eras_size_and_prevalence_but_not_its_time():
 
 def test_past_random_tests_on_the_future_and_rolling_splits_move_forward():
     cases = cohort()
-    assert ((PastRandom().sides(cases) == "test") == (cases["era"] == "test")).all()
+    assert ((PastRandom().assign_splits(cases) == "test") == (cases["era"] == "test")).all()
     spans = Rolling(1, 3).split(cases).merge(cases).groupby("split")["time"].agg(["min", "max"])
     assert spans.loc[["train", "validation", "test"]].to_numpy().tolist() == [[2010, 2015], [2016, 2016], [2017, 2017]]
     with pytest.raises(InputError, match="need 11 periods"):

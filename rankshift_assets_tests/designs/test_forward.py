@@ -8,7 +8,7 @@ from rankshift_assets.designs.forward import Forward, ForwardLatest, period_star
 from rankshift_assets.designs.shuffled import Random, Subsample
 from rankshift_assets.designs.sizes import split_sizes, too_thin
 from rankshift_assets.sources.returning import ReturningRule
-from rankshift_assets_tests.designs.test_designs import cohort
+from rankshift_assets_tests.designs.cohorts import cohort
 
 DROP = ReturningRule(keep=False)
 
@@ -60,7 +60,7 @@ def test_no_period_is_seen_before_it_is_judged(seed, count, roughly_timed):
     assert judged or count < 3000
 
 
-def sides_of(design, cases):
+def cases_by_split(design, cases):
     splits = design.split(cases)
     assert too_thin(split_sizes(splits, cases, "")) == []
     rows = splits.merge(cases[["case_id", "patient_id", "era"]])
@@ -71,8 +71,8 @@ def sides_of(design, cases):
 @given(st.integers(0, 1000), st.integers(900, 3000), st.sampled_from([1 / 8, 1 / 2]))
 def test_a_subsample_learns_from_its_splits_training_patients_and_is_tested_on_all_the_others(seed, count, share):
     cases = cohort(seed, count, count // 2)
-    whole = sides_of(Random(seed, 2), cases)
-    part = sides_of(Subsample(seed, 1, 2, share), cases)
+    whole = cases_by_split(Random(seed, 2), cases)
+    part = cases_by_split(Subsample(seed, 1, 2, share), cases)
     assert part["train"] | part["validation"] <= whole["train"]
     assert part["test"] == whole["validation"] | whole["test"]
     if count > 1500:
@@ -82,7 +82,7 @@ def test_a_subsample_learns_from_its_splits_training_patients_and_is_tested_on_a
 @pytest.mark.parametrize(("size", "trained"), [(1700, 2800), (100, 145)])
 def test_the_latest_forward_design_learns_from_both_earlier_eras_and_always_has_enough_to_stop_on(size, trained):
     cases = by_year([size] * 3, "tvx").assign(returning=False)
-    sides = sides_of(ForwardLatest(0), cases)
-    assert sides["test"] == set(cases["case_id"][cases["era"] == "test"])
-    assert len(sides["train"] | sides["validation"]) == 2 * size
-    assert len(sides["train"]) == pytest.approx(trained, abs=10)
+    splits = cases_by_split(ForwardLatest(0), cases)
+    assert splits["test"] == set(cases["case_id"][cases["era"] == "test"])
+    assert len(splits["train"] | splits["validation"]) == 2 * size
+    assert len(splits["train"]) == pytest.approx(trained, abs=10)

@@ -8,7 +8,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.designs.checks import tested_sites_seen as sites_seen
 from rankshift_assets.designs.sites import Site, folds_of_sites
 from rankshift_assets.errors import InputError
-from rankshift_assets_tests.designs.test_designs import cohort
+from rankshift_assets_tests.designs.cohorts import cohort
 from rankshift_assets_tests.helpers import write_study
 
 
@@ -25,14 +25,16 @@ def with_sites(seed=0, sites=9):
 def test_each_site_is_tested_once_and_whole_and_no_patient_is_on_two_sides(seed, count):
     cases, tested = with_sites(seed), []
     for design in (Site(seed, number, count) for number in range(1, count + 1)):
-        sides = design.sides(cases)
-        test, learnt = cases[sides == "test"], cases[sides.isin(["train", "validation"])]
-        assert sides.groupby(cases["patient_id"]).nunique().max() == 1
+        splits = design.assign_splits(cases)
+        test, learnt = cases[splits == "test"], cases[splits.isin(["train", "validation"])]
+        assert splits.groupby(cases["patient_id"]).nunique().max() == 1
         assert not set(test["site"]) & set(learnt["site"])
-        unused = cases[sides.isna()]
+        unused = cases[splits.isna()]
         assert (unused["site"].isna() | unused["patient_id"].isin(test["patient_id"])).all()
         assert learnt["site"].notna().all()
-        pd.testing.assert_series_equal(design.sides(cases.sample(frac=1, random_state=seed)).sort_index(), sides)
+        pd.testing.assert_series_equal(
+            design.assign_splits(cases.sample(frac=1, random_state=seed)).sort_index(), splits
+        )
         tested += test["case_id"].to_list()
     assert sorted(tested) == cases["case_id"][cases["site"].notna()].to_list()
 

@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 from rankshift_assets.engine.store import CheckFailed
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
-from rankshift_assets.features.leaks import best_auroc, suspected_leaks, suspected_signals, vouched_for
+from rankshift_assets.features.leak_evidence import best_auroc
+from rankshift_assets.features.leaks import suspected_leaks, suspected_signals, vouched_for
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 

@@ -10,7 +10,7 @@ from rankshift_assets.designs.in_time import Rolling, Temporal
 from rankshift_assets.designs.shuffled import Placebo
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.returning import ReturningRule
-from rankshift_assets_tests.designs.test_designs import cohort
+from rankshift_assets_tests.designs.cohorts import cohort
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 DAYS = ["2015-12-20", "2016-01-19", "2015-12-20", "2016-01-20", "2018-03-02", "2018-03-03"]
