@@ -60,7 +60,7 @@ def sleepy_study(folder, seconds, trials=TRIALS, **keys):
     cases["died"] = (rng.random(count) < expit(cases["a"] + 0.5 * cases["b"] - 1)).astype(int)
     cases.to_csv(folder / "cases.csv", index=False)
     (folder / "sleeper.py").write_text(SLEEPER)
-    sleeper = {"name": "sleeper", "class": "sleeper.Sleeper", "space": {"seconds": seconds}}
+    sleeper = {"name": "sleeper", "class": "sleeper.Sleeper", "reads": [], "space": {"seconds": seconds}}
     study = {
         "name": "made-up",
         "source": {"kind": "tables", "cases": "cases.csv", "outcome": "died", "time": "year", "predictors": ["a", "b"]},

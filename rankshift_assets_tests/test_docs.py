@@ -29,7 +29,7 @@ def test_the_generated_pages_are_current():
 
 @pytest.mark.slow
 def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
-    (model, script), (entries, _) = blocks("own-models.md", "python"), blocks("own-models.md", "yaml")
+    (model, script), (entries, *_) = blocks("own-models.md", "python"), blocks("own-models.md", "yaml")
     (tmp_path / "my_models.py").write_text(model)
     Local(write_study(tmp_path, name="demo", **yaml.safe_load(entries)), tmp_path / "results").publish()
     monkeypatch.chdir(tmp_path)

@@ -22,7 +22,7 @@ def warn(texts: list[str]) -> None:
 
 def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: bool) -> None:
     from rankshift_assets.config.loading import load_study
-    from rankshift_assets.learners.user_data import left_out
+    from rankshift_assets.learners.user_data import missing_from_export
     from rankshift_assets.orchestration.exports import record_export
     from rankshift_assets.pipeline.project import Project
     from rankshift_assets.pipeline.publishing import exporting
@@ -34,7 +34,8 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
     record_export(project, graph, to, recipe)
     warn(recipe.warnings)
     for file in recipe.files:
-        warn(left_out(file.own_class.data, (to / file.path).parent / CODE) if file.own_class else [])
+        if file.own_class:
+            warn(missing_from_export(file.own_class.data, (to / file.path).parent / CODE))
     print(f"Wrote {recipe.algorithm}. {' '.join(status(recipe))} Read {to / CARD}.")
 
 

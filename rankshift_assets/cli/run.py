@@ -65,6 +65,13 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
             print(f"{name}: {tally.trained} trained, {tally.reused} reused")
     if project.study.trains:
         print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
+    for algorithm in project.study.algorithms or ():
+        if algorithm.may_read_unlisted_files:
+            print(
+                f"{algorithm.name} is trained again in every run. To have its fits reused, list the data files that it"
+                " reads under 'reads', or write 'reads: []' if there are none.",
+                file=sys.stderr,
+            )
     validation = None if until else finished.graph.validation
     if validation and (alarms := project.folder.store.get(validation).problems["no_alarm"]):
         raise AlarmRaised("; ".join(alarms))

@@ -97,6 +97,23 @@ class AlgorithmConfig(ConfigModel):
     # An unset `members` is left out of dumps, so that the field does not change the hash of other studies' settings.
     members: Annotated[list[AlgorithmName] | None, Field(exclude_if=lambda names: names is None)] = None
     """The algorithms that the ensemble averages. By default, all the other algorithms."""
+    reads: Annotated[list[str] | None, Field(exclude_if=lambda paths: paths is None)] = None
+    """The data files and folders that a user's class reads. An empty list says that the class reads none."""
+    reads_in_fit: Annotated[list[str] | None, Field(exclude_if=lambda paths: paths is None)] = None
+    """Further files and folders that the class reads only while it is fitted, so that an export does not need them."""
+
+    @model_validator(mode="after")
+    def _only_a_class_reads_files(self) -> Self:
+        if not self.import_path and (self.reads or self.reads_in_fit):
+            raise ValueError("only an algorithm with a 'class' reads files")
+        return self
+
+    @property
+    def may_read_unlisted_files(self) -> bool:
+        """Whether this is a user's class whose data files the study does not list. scikit-learn's classes read none."""
+        if not self.import_path or self.import_path.startswith("sklearn."):
+            return False
+        return self.reads is None and self.reads_in_fit is None
 
 
 class Budget(ConfigModel):

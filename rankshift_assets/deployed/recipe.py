@@ -44,7 +44,14 @@ class UserClass(Result):
         files = {str(path): path.read_text(encoding="utf-8") for path in root.rglob("*.py")}
         roots = dict.fromkeys(self.modules, str(root))
         return UserCode(
-            import_path=self.import_path, folder=root, files=files, roots=roots, packages={}, digest="", data=self.data
+            import_path=self.import_path,
+            folder=root,
+            files=files,
+            roots=roots,
+            packages={},
+            digest="",
+            data=[file for file in self.data if file.needed_to_predict],
+            is_exported=True,
         )
 
 

@@ -52,7 +52,7 @@ class PickledModel:
         with own.running() if own else contextlib.nullcontext():
             stored = joblib.load(path)
         self.preprocessor: Preprocessor = stored["preprocessor"]
-        self._fitted = Fitted(Algorithm(file.algorithm, type(stored["learner"]), {}, own=own), stored["learner"])
+        self._fitted = Fitted(Algorithm(file.algorithm, type(stored["learner"]), {}, user_code=own), stored["learner"])
 
     def risks(self, inputs: ModelInputs) -> np.ndarray:
         with self._fitted.algorithm.running():

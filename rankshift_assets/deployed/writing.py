@@ -21,13 +21,14 @@ from rankshift_assets.training.refitting import AveragedModel, FittedModel
 
 def files_of(algorithm: str, members: Sequence[FittedModel]) -> list[ModelFile]:
     """Return one ONNX file for all or, if any member is a user's own class, a file for each."""
-    if not any(each.fitted.algorithm.own for each in members):
+    if not any(each.fitted.algorithm.user_code for each in members):
         return [ModelFile(algorithm=algorithm, path=ONNX)]
     files = []
     for each in (member.fitted.algorithm for member in members):
         folder = f"{MEMBERS}/{each.name}/" if len(members) > 1 else ""
-        if own := each.own:
-            record = UserClass(import_path=own.import_path, modules=list(own.roots), data=own.data_of_export())
+        if own := each.user_code:
+            data = [file.model_copy(update={"stamp": None}) for file in own.data if file.needed_to_predict]
+            record = UserClass(import_path=own.import_path, modules=list(own.roots), data=data)
             files.append(ModelFile(algorithm=each.name, path=folder + PICKLE, own_class=record))
         else:
             files.append(ModelFile(algorithm=each.name, path=folder + ONNX))
@@ -88,10 +89,10 @@ class ConvertedModel:
         for at, file in enumerate(self.recipe.files):
             (path := folder / file.path).parent.mkdir(parents=True, exist_ok=True)
             fitted = self.members[at].fitted
-            if file.is_pickle and fitted.algorithm.own:
+            if file.is_pickle and fitted.algorithm.user_code:
                 with fitted.algorithm.running():
                     write_pickle({"preprocessor": self.members[at].preprocessor, "learner": fitted.learner}, path)
-                _copy_code(fitted.algorithm.own, path.parent / CODE)
+                _copy_code(fitted.algorithm.user_code, path.parent / CODE)
             else:
                 path.write_bytes(self.onnx[file.path])
         write_checks(folder, self.recipe, self.check_cases, self.check_risks)

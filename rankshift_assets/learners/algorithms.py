@@ -1,4 +1,4 @@
-"""From a study's `algorithms` to learners with their search spaces."""
+"""Turns the `algorithms` of a study into learners with their search spaces."""
 
 import contextlib
 import inspect
@@ -10,17 +10,19 @@ from typing import Any
 
 from rankshift_assets.config.study import AlgorithmConfig, Range, Study
 from rankshift_assets.engine.libraries import versions
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.learners.catalogue import BUILT_IN, ENSEMBLE, OPTIONAL, OwnClassifier
 from rankshift_assets.learners.ensemble import Ensemble
+from rankshift_assets.learners.import_scan import capture
 from rankshift_assets.learners.interface import Dimension, Learner, Space, between, one_of
-from rankshift_assets.learners.user_code import UserCode, capture
+from rankshift_assets.learners.user_code import UserCode
+from rankshift_assets.learners.user_data import DataFile, record_files
 
 
 class Algorithm(Versioned):
-    """An algorithm as one study runs it."""
+    """A learner class with the name, search space and device that a study gives it."""
 
     version = 2
     libraries = ("numpy", "scipy")
@@ -29,32 +31,49 @@ class Algorithm(Versioned):
     learner: type[Learner]
     space: Space
     device: str = "cpu"
-    own: UserCode | None = None
+    user_code: UserCode | None = None
+    """The code of the class that the study names with `class`. A built-in algorithm has None."""
     classifier: type | None = None
-    """The user's class, where it is a scikit-learn classifier and not a learner."""
+    """The user's class, if that is a scikit-learn classifier and not a `Learner`."""
     members: tuple[str, ...] = ()
-    """The algorithms that it averages, if it is the ensemble."""
+    """The names of the algorithms whose risks are averaged, if this algorithm is the ensemble."""
+
+    def _lasting_settings(self) -> Json:
+        settings: Json = {}
+        if self.learner.gpu:
+            settings["device"] = self.device
+        if self.user_code:
+            settings["class"] = self.user_code.import_path
+            settings["source"] = self.user_code.digest
+            settings["packages"] = self.user_code.packages
+        return settings
 
     def settings(self) -> Json:
-        """Return the settings that change a fit, besides the hyperparameters."""
-        settings: Json = {"device": self.device} if self.learner.gpu else {}
-        if self.own:
-            settings |= {"class": self.own.import_path, "source": self.own.digest, "packages": self.own.packages}
+        """Return the settings, other than the hyperparameters, that are part of a fit's fingerprint."""
+        settings = self._lasting_settings()
+        if self.user_code and self.user_code.only_for_run:
+            settings["only_for_run"] = self.user_code.only_for_run
         return settings
 
     def code(self) -> list[Any]:
-        """Return the versions that decide reuse, with those of any built-in learner that a user's class extends."""
-        lineage = [vars(base)["version"] for base in self.learner.__mro__ if "version" in vars(base)]
-        return [*super().code(), [each for each in lineage if isinstance(each, int)], versions(self.learner.libraries)]
+        """Return the versions of the learner, of each of its base classes, and of the libraries that it uses."""
+        declared = [vars(base).get("version") for base in self.learner.__mro__]
+        learner_versions = [version for version in declared if isinstance(version, int)]
+        return [*super().code(), learner_versions, versions(self.learner.libraries)]
+
+    def code_digest(self) -> str:
+        """Return a digest of the algorithm's code, libraries and listed data files, for comparing two runs."""
+        return digest([self.code(), self._lasting_settings()])
 
     def running(self) -> AbstractContextManager[None]:
-        """Return the context in which to build, fit and pickle a learner.
+        """Return the context manager inside which a learner must be built, fitted, pickled and used.
 
-        It pins a user's modules to the run's start.
+        Inside it, a user's modules are imported as they were when the run started.
         """
-        return self.own.running() if self.own else contextlib.nullcontext()
+        return self.user_code.running() if self.user_code else contextlib.nullcontext()
 
     def build(self, params: dict[str, Any], seed: int, threads: int) -> Learner:
+        """Return an unfitted learner with the hyperparameters `params`."""
         if self.classifier:
             return OwnClassifier(dict(params), seed, threads, self.classifier)
         learner = self.learner(dict(params), seed, threads)
@@ -62,129 +81,165 @@ class Algorithm(Versioned):
         return learner
 
 
-def _import(entry: AlgorithmConfig, own: UserCode) -> type:
+def _import_class(entry: AlgorithmConfig, code: UserCode) -> type:
     try:
-        found = pkgutil.resolve_name(own.import_path)
+        imported = pkgutil.resolve_name(code.import_path)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise InputError(f"algorithms.{entry.name}.class: cannot import '{entry.import_path}': {error}") from None
-    if not inspect.isclass(found) or not (
-        issubclass(found, Learner) or {"predict_proba", "get_params"} <= set(dir(found))
-    ):
-        raise InputError(
-            f"algorithms.{entry.name}.class: '{entry.import_path}' is neither a scikit-learn classifier with"
-            " predict_proba nor a subclass of rankshift_assets.Learner."
-        )
-    return found
+    is_classifier = {"predict_proba", "get_params"} <= set(dir(imported))
+    if inspect.isclass(imported) and (issubclass(imported, Learner) or is_classifier):
+        return imported
+    raise InputError(
+        f"algorithms.{entry.name}.class: '{entry.import_path}' is neither a scikit-learn classifier with"
+        " predict_proba nor a subclass of rankshift_assets.Learner."
+    )
 
 
-def _dimension(given: Range | list[Any], standing: Dimension | None) -> Dimension:
-    if not isinstance(given, Range):
-        return one_of(*given)
-    first = standing.first if standing else None
-    low = given.low
-    high = given.high
+def _dimension(configured: Range | list[Any], default: Dimension | None) -> Dimension:
+    """Return the range or choices that the study sets for a hyperparameter.
+
+    A range keeps the first trial's value of the `default` dimension, if that value lies inside the range.
+    """
+    if not isinstance(configured, Range):
+        return one_of(*configured)
+    first = default.first if default else None
+    low = configured.low
+    high = configured.high
     if isinstance(first, float):
         low = float(low)
         high = float(high)
-    return between(low, high, first if isinstance(first, int | float) and low <= first <= high else None, log=given.log)
+    if not isinstance(first, int | float) or not low <= first <= high:
+        first = None
+    return between(low, high, first, log=configured.log)
 
 
-def _space(entry: AlgorithmConfig, kind: type, quick: bool) -> Space:
-    """Return the class's own space, with the study's changes."""
-    if issubclass(kind, Learner):
-        space = dict(kind.space(quick))
-        known = {*space, *entry.space} if entry.import_path else set(space)
+def _space(entry: AlgorithmConfig, model_class: type, quick: bool) -> Space:
+    """Return the class's default search space, with the dimensions that the study sets in place of the defaults."""
+    if issubclass(model_class, Learner):
+        space = dict(model_class.space(quick))
+        allowed = {*space, *entry.space} if entry.import_path else set(space)
     else:
         space = {}
-        arguments = inspect.signature(kind).parameters
-        open_ended = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
-        known = set(entry.space if open_ended else arguments)
-    for name, given in entry.space.items():
-        if name not in known:
+        arguments = inspect.signature(model_class).parameters
+        takes_any_keyword = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
+        allowed = set(entry.space if takes_any_keyword else arguments)
+    for name, configured in entry.space.items():
+        if name not in allowed:
             raise InputError(
-                f"algorithms.{entry.name}.space: no hyperparameter '{name}'. {nearest(name, sorted(known))}"
+                f"algorithms.{entry.name}.space: no hyperparameter '{name}'. {nearest(name, sorted(allowed))}"
             )
-        space[name] = _dimension(given, space.get(name))
+        space[name] = _dimension(configured, space.get(name))
     return space
 
 
-def _built_in(name: str) -> type[Learner]:
+def _built_in_learner(name: str) -> type[Learner]:
     if name in BUILT_IN:
         return BUILT_IN[name]
     if name not in OPTIONAL:
         hint = nearest(name, [*BUILT_IN, *OPTIONAL, ENSEMBLE])
         raise InputError(f"algorithms: '{name}' is not built in, and has no 'class'. {hint}")
-    needed = OPTIONAL[name].libraries
-    if lacking := [library for library in needed if library not in versions(needed)]:
-        raise InputError(
-            f"algorithms: '{name}' needs the package {lacking[0]}. Install it with `pip install {lacking[0]}`, or"
-            f" install rankshift with its '{name}' extra."
-        )
-    return OPTIONAL[name]
+    learner = OPTIONAL[name]
+    installed = versions(learner.libraries)
+    for library in learner.libraries:
+        if library not in installed:
+            raise InputError(
+                f"algorithms: '{name}' needs the package {library}. Install it with `pip install {library}`, or"
+                f" install rankshift with its '{name}' extra."
+            )
+    return learner
 
 
 def _ensemble(entry: AlgorithmConfig, others: list[str]) -> Algorithm:
     if entry.space:
         raise InputError("algorithms.ensemble.space: it has no hyperparameters. 'members' says what it averages.")
-    # In the order of the alphabet, so that the order of the study's list moves no digit.
+    # The members are sorted, because the order of a sum changes its last digits.
     members = sorted(set(others if entry.members is None else entry.members))
-    if unknown := [name for name in members if name not in others]:
-        raise InputError(
-            f"algorithms.ensemble.members: '{unknown[0]}' is not another of the study's algorithms."
-            f" {nearest(unknown[0], others)}"
-        )
+    for member in members:
+        if member not in others:
+            raise InputError(
+                f"algorithms.ensemble.members: '{member}' is not another of the study's algorithms."
+                f" {nearest(member, others)}"
+            )
     if len(members) < 2:
+        too_few = f"{members[0]} alone" if members else "none"
         raise InputError(
-            f"algorithms: 'ensemble' averages two or more other algorithms, and has {''.join(members) or 'none'}"
-            f"{' alone' if members else ''}. Name more, or leave it out."
+            f"algorithms: 'ensemble' averages two or more other algorithms, and has {too_few}. Name more, or leave it"
+            " out."
         )
     return Algorithm(entry.name, Ensemble, {}, members=tuple(members))  # type: ignore[type-abstract]
 
 
-def _algorithm(entry: AlgorithmConfig, own: UserCode | None, quick: bool, device: str) -> Algorithm:
+def _trained_algorithm(entry: AlgorithmConfig, code: UserCode | None, quick: bool, device: str) -> Algorithm:
     if entry.members is not None:
         raise InputError(f"algorithms.{entry.name}.members: only the built-in 'ensemble' has members.")
-    if own is None:
-        kind: type = _built_in(entry.name)
-        space = _space(entry, kind, quick)
+    if code is None:
+        model_class: type = _built_in_learner(entry.name)
+        space = _space(entry, model_class, quick)
     else:
         if entry.name in BUILT_IN:
             raise InputError(f"algorithms: '{entry.name}' is a built-in name. Give your own class another.")
-        with own.running():
-            kind = _import(entry, own)
-            space = _space(entry, kind, quick)
-    if not issubclass(kind, Learner):
-        return Algorithm(entry.name, OwnClassifier, space, own=own, classifier=kind)
-    return Algorithm(entry.name, kind, space, device if kind.gpu else "cpu", own)
+        with code.running():
+            model_class = _import_class(entry, code)
+            space = _space(entry, model_class, quick)
+    if not issubclass(model_class, Learner):
+        return Algorithm(entry.name, OwnClassifier, space, user_code=code, classifier=model_class)
+    return Algorithm(entry.name, model_class, space, device if model_class.gpu else "cpu", code)
 
 
 def user_code(study: Study) -> dict[str, UserCode]:
-    """Return the code of the user's classes as it is now, by algorithm."""
-    found = {}
+    """Return the current code of each class that the study names, by algorithm, without the class's data files."""
+    entries = study.algorithms or ()
+    return {entry.name: capture(entry.import_path, study.folder) for entry in entries if entry.import_path}
+
+
+def _data_files(entry: AlgorithmConfig, folder: Path, results: Path) -> list[DataFile]:
+    files = []
+    for key, paths in (("reads", entry.reads), ("reads_in_fit", entry.reads_in_fit)):
+        for path in paths or ():
+            try:
+                files += record_files(path, folder, results, needed_to_predict=key == "reads")
+            except (InputError, OSError) as error:
+                raise InputError(f"algorithms.{entry.name}.{key}: {error}") from None
+    return files
+
+
+def user_code_and_data(study: Study, *, results: Path, run_id: str) -> dict[str, UserCode]:
+    """Return the current code of each class that the study names, by algorithm, with its data files' checksums.
+
+    A class whose data files the study does not list is tied to `run_id`, so no other run reuses its fits. `results` is
+    the folder to which the study writes.
+    """
+    classes = {}
     for entry in study.algorithms or ():
-        if entry.import_path:
-            values = [value for choices in entry.space.values() if isinstance(choices, list) for value in choices]
-            texts = [value for value in values if isinstance(value, str)]
-            found[entry.name] = capture(entry.import_path, study.folder, texts)
-    return found
+        if not entry.import_path:
+            continue
+        code = capture(entry.import_path, study.folder)
+        if entry.may_read_unlisted_files:
+            classes[entry.name] = code.model_copy(update={"only_for_run": run_id})
+        else:
+            files = _data_files(entry, study.folder, results)
+            checksums = sorted([file.path, file.sha256] for file in files)
+            classes[entry.name] = code.model_copy(update={"data": files, "digest": digest([code.digest, checksums])})
+    return classes
 
 
-def user_code_and_data(study: Study, *, store: Path, results: Path) -> dict[str, UserCode]:
-    """Return `user_code` with the data files that each class reads. Nothing in the folder `results` counts as one."""
-    return {name: code.with_data(store, results) for name, code in user_code(study).items()}
-
-
-def algorithms(study: Study, own: Mapping[str, UserCode], *, hourly: bool, device: str = "cpu") -> list[Algorithm]:
+def algorithms(
+    study: Study, user_classes: Mapping[str, UserCode], *, hourly: bool, device: str = "cpu"
+) -> list[Algorithm]:
     """Return the study's algorithms. `hourly` says whether the source has the measurements for a sequence model."""
-    fed = [AlgorithmConfig(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
+    entries = study.algorithms
+    if entries is None:
+        entries = [AlgorithmConfig(name=name) for name, learner in BUILT_IN.items() if hourly or not learner.hourly]
     quick = study.budget.preset == "quick"
-    entries = fed if study.algorithms is None else study.algorithms
-    # A user's class may bear the name of the ensemble, or of an optional algorithm.
-    trained = [entry.name for entry in entries if entry.name != ENSEMBLE or entry.import_path]
-    chosen = [
-        _algorithm(entry, own.get(entry.name), quick, device) if entry.name in trained else _ensemble(entry, trained)
-        for entry in entries
-    ]
-    if starved := [algorithm.name for algorithm in chosen if algorithm.learner.hourly and not hourly]:
-        raise InputError(f"algorithms: {', '.join(starved)} cannot run without 'source.measurements'.")
+    # A user's class may be named "ensemble", and is then trained like any other class.
+    trained_names = [entry.name for entry in entries if entry.name != ENSEMBLE or entry.import_path]
+    chosen = []
+    for entry in entries:
+        if entry.name in trained_names:
+            chosen.append(_trained_algorithm(entry, user_classes.get(entry.name), quick, device))
+        else:
+            chosen.append(_ensemble(entry, trained_names))
+    sequence_models = [algorithm.name for algorithm in chosen if algorithm.learner.hourly]
+    if sequence_models and not hourly:
+        raise InputError(f"algorithms: {', '.join(sequence_models)} cannot run without 'source.measurements'.")
     return chosen

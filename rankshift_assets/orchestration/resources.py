@@ -135,7 +135,7 @@ def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
     with as_dagster_failures():
         if run is None:
             return Graph(project.as_last_queried().snapshot())
-        return graph_of_run(project.snapshot_of_run(run.run_id))
+        return graph_of_run(project.snapshot_to_read(run.run_id))
 
 
 class StoreIOManager(dg.IOManager):

@@ -454,7 +454,7 @@ class Graph:
             outcome_delay=study.analysis.outcome_delay,
             left_out=[] if data.hourly or study.algorithms else sequence_models,
             settings=digest(settings | {"source": study.source.without_paths()}),
-            code={each.name: digest([each.code(), each.settings()]) for each in self.algorithms},
+            code={each.name: each.code_digest() for each in self.algorithms},
         )
         verdict = verdict_step(
             self.predictions,

@@ -186,15 +186,26 @@ class Project:
                 return summarise_release(results, steps)
         return None
 
-    def snapshot(self, *, with_models: bool = True) -> Snapshot:
-        """Return the study as it would run now. A run that stops before the models need not count the periods."""
+    @property
+    def _latest_run_file(self) -> Path:
+        """The file that holds the id of the latest run that could train models."""
+        return self.folder.path / "runs" / "latest"
+
+    def snapshot(self, *, with_models: bool = True, run_id: str | None = None) -> Snapshot:
+        """Return the study as it would run now. A run that stops before the models need not count the periods.
+
+        A user's class whose data files are not listed is trained again in each run. `run_id` names the run whose fits
+        of such a class are meant, and is by default the latest.
+        """
+        if run_id is None:
+            run_id = self._latest_run_file.read_text() if self._latest_run_file.exists() else "none"
         device = self.device()
         release = self.find_release()
         models = {name: each.path for name, each in self.study.existing_models.items() if each.path}
         return Snapshot(
             study=self.study,
             release=release,
-            own_code=user_code_and_data(self.study, store=self.folder.store.root, results=self.folder.path),
+            own_code=user_code_and_data(self.study, results=self.folder.path, run_id=run_id),
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
             earlier_results=self._earlier_results(release),
@@ -202,16 +213,33 @@ class Project:
             alarms=self._alarms(release),
         )
 
-    def snapshot_of_run(self, name: str, *, with_models: bool = True) -> Path:
-        """Return the file of a run's snapshot. The first call writes it, and so fixes it for the whole run."""
+    def _snapshot_file(self, name: str, *, with_models: bool, trains: bool) -> Path:
         path = self.folder.path / "runs" / f"{name}.json"
         self.folder.create()
         with FileLock(path.parent / ".lock"):
             if not path.exists():
                 self.require_as_loaded()
+                snapshot = self.snapshot(with_models=with_models, run_id=name if trains else None)
                 with atomic_write(path) as draft:
-                    draft.write_text(self.snapshot(with_models=with_models).model_dump_json(), encoding="utf-8")
+                    draft.write_text(snapshot.model_dump_json(), encoding="utf-8")
+                if trains:
+                    with atomic_write(self._latest_run_file) as draft:
+                        draft.write_text(name)
         return path
+
+    def snapshot_of_run(self, name: str, *, with_models: bool = True) -> Path:
+        """Return the file of a run's snapshot. The first call writes it, and so fixes it for the whole run."""
+        return self._snapshot_file(name, with_models=with_models, trains=with_models)
+
+    def snapshot_to_read(self, name: str) -> Path:
+        """Return the snapshot file through which a user's assets read the study's results in the run `name`.
+
+        Until the run has made an asset of the study, this snapshot points to the fits of the latest run that did.
+        """
+        of_run = self.folder.path / "runs" / f"{name}.json"
+        if of_run.exists():
+            return of_run
+        return self._snapshot_file(f"{name}-reading", with_models=True, trains=False)
 
 
 @contextmanager

@@ -94,7 +94,7 @@ class Fitted:
 
     def risks(self, inputs: Inputs) -> np.ndarray:
         with get_cached_controller().limit(limits=self.learner.threads):
-            risks = np.array(self.learner.predict(inputs.copy() if self.algorithm.own else inputs), float)
+            risks = np.array(self.learner.predict(inputs.copy() if self.algorithm.user_code else inputs), float)
         if not np.isfinite(risks).all():
             raise Diverged("some risks are not finite")
         if risks.shape != (len(inputs),) or risks.min() < 0 or risks.max() > 1:
@@ -110,7 +110,7 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
     """
     train = data.train
     validation = data.validation
-    if algorithm.own:
+    if algorithm.user_code:
         train = train.copy()
         validation = validation.copy()
         random.seed(seed)

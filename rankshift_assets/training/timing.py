@@ -125,9 +125,9 @@ class Timer:
     def fit_time(self, algorithm: Algorithm, trials: int, seconds: float) -> FitTime:
         """Spend about `seconds` on the settings of the search's first round, which are drawn at random."""
         settings = [tuning.propose(algorithm.space, [], DEFAULT_METRIC, number) for number in tuning.rounds(trials)[0]]
-        fits = [ShortFit(params) if algorithm.own else shortened(params) for params in settings]
+        fits = [ShortFit(params) if algorithm.user_code else shortened(params) for params in settings]
         line = fixed_and_per_row(lambda cases: self._sample(algorithm, cases), fits, seconds)
-        if algorithm.own or "epochs" not in settings[0]:
+        if algorithm.user_code or "epochs" not in settings[0]:
             return FitTime(*line)
         from rankshift_assets.learners.networks.loop import MIN_STEPS_PER_EPOCH
 

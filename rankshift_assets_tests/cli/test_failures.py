@@ -12,7 +12,9 @@ pytestmark = pytest.mark.slow
 
 def test_each_failure_is_named_when_it_happens_and_the_others_finish(tmp_path):
     module = "rankshift_assets_tests.cli.failing_models"
-    own = [{"name": name.lower(), "class": f"{module}.{name}"} for name in ("Hangs", "Crashes", "IsKilled")]
+    own = [
+        {"name": name.lower(), "class": f"{module}.{name}", "reads": []} for name in ("Hangs", "Crashes", "IsKilled")
+    ]
     study = write_study(
         tmp_path,
         algorithms=[*own, "logistic_regression"],

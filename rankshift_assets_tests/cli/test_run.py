@@ -30,7 +30,7 @@ from rankshift_assets_tests.helpers import (
 
 pytestmark = pytest.mark.slow
 
-WATCHED = {"name": "watched", "class": "rankshift_assets_tests.training.own_models.Watched"}
+WATCHED = {"name": "watched", "class": "rankshift_assets_tests.training.own_models.Watched", "reads": []}
 KEYS = {"algorithms": ["lightgbm", WATCHED], "folder": str(ROOT)}
 
 

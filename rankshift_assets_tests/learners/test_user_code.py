@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.learners.user_code import capture
+from rankshift_assets.learners.import_scan import capture
 from rankshift_assets.pipeline.graph import graph_of_run
 from rankshift_assets.pipeline.running import worker
 from rankshift_assets_tests.helpers import Local, write_study
@@ -34,7 +34,8 @@ FIT = "fit/mine/temporal"
 
 
 def study(folder, model=MODEL, helpers="SIGN = 1"):
-    path = write_study(folder, algorithms=["logistic_regression", {"name": "mine", "class": "my_models.Mine"}])
+    mine = {"name": "mine", "class": "my_models.Mine", "reads": []}
+    path = write_study(folder, algorithms=["logistic_regression", mine])
     (folder / "my_models.py").write_text(model)
     (folder / "my_helpers.py").write_text(helpers)
     return path

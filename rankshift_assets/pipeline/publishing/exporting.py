@@ -101,7 +101,7 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
     patients = final.fit.trained_on["patient_id"]
     training = everyone.at(patients.index.to_numpy())
     first = members[0]
-    packages = [own.packages for each in members if (own := each.fitted.algorithm.own)]
+    packages = [own.packages for each in members if (own := each.fitted.algorithm.user_code)]
     is_regression = type(first.fitted.learner) is LogisticRegression and len(members) == 1
     recipe = Recipe(
         study=study.name,

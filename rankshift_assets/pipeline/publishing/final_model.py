@@ -3,10 +3,12 @@
 import uuid
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.clinical.alerts import threshold_for
 from rankshift_assets.analysis.shift.updating import FinalFit, Updating, final_fit
+from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.recipe import Alert, RecalibrationRecord, Training
 from rankshift_assets.designs.sizes import period_in_words
 from rankshift_assets.engine.store import Store
@@ -65,6 +67,21 @@ def _as_tested(store: Store, fit: AnyFit, cohort: pd.DataFrame) -> FinalFit:
     return FinalFit(stored_model(fit, store.get), cohort[split == "train"], cohort[split == "validation"])
 
 
+def _require_same_risks(store: Store, fit: AnyFit, cohort: pd.DataFrame) -> None:
+    """Refuse to export if a stored model no longer gives the risks that the study stored for it.
+
+    This catches a change to a data file that a user's class reads to predict, and that the study does not list.
+    """
+    stored = store.get(fit).frame("predictions")
+    positions = pd.Index(cohort["case_id"]).get_indexer(stored["case_id"])
+    risks = stored_model(fit, store.get).risks(refitter_of(fit, store.get).predictors.at(positions))
+    if not np.allclose(risks, stored["risk"], rtol=0, atol=TOLERANCE):
+        raise InputError(
+            f"{fit.algorithm.name} no longer gives the risks that the study tested. If a file that it reads has"
+            " changed, run the study again."
+        )
+
+
 def _updating(project: Project, graph: Graph, results: StudyResults, name: str, *, tested: bool) -> Updating | None:
     """Return the algorithm's own updating advice. The study backtests one; another is backtested here, and stored."""
     if results.updating is None or results.updating.algorithm == name:
@@ -86,6 +103,9 @@ def final_model(project: Project, graph: Graph, results: StudyResults, name: str
     step = _tested_fit(graph, name or results.answer.recommended)
     updating = _updating(project, graph, results, step.algorithm.name, tested=tested)
     cohort = store.get(graph.data.cohort).frame("cohort")
+    exported_names = step.algorithm.members or (step.algorithm.name,)
+    if any(entry.may_read_unlisted_files and entry.name in exported_names for entry in study.algorithms or ()):
+        _require_same_risks(store, step, cohort)
     advice = updating.recommended if updating else None
     if tested:
         fit = _as_tested(store, step, cohort)

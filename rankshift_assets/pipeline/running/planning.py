@@ -246,7 +246,7 @@ def _stand_in(graph: Graph, folder: Path) -> Graph | None:
 
 def make_plan(project: Project) -> Plan:
     sizes = project.preflight()
-    graph = Graph(project.snapshot())
+    graph = Graph(project.snapshot(run_id="planned"))
     stored = project.folder.store
     with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
         scratch_store = Store(Path(scratch), beneath=stored.root)

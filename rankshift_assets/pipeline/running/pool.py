@@ -112,10 +112,10 @@ class StepPool:
             raise MissingInputs(missing)
         if isinstance(step, RefittingStep):
             name = "The random split's pick" if isinstance(step, PickShiftStep) else "The recommended algorithm"
-            is_user_code = any(fit.algorithm.own for fit in step.fits)
+            is_user_code = any(fit.algorithm.user_code for fit in step.fits)
         elif isinstance(step, ModelStep):
             name = step.algorithm.name
-            is_user_code = bool(step.algorithm.own)
+            is_user_code = bool(step.algorithm.user_code)
         call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)
         self._workers.run(call, name=name, is_user_code=is_user_code)
 
