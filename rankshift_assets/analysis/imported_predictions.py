@@ -50,7 +50,7 @@ def _columns(table: RawTable) -> pd.DataFrame:
         **dict.fromkeys(("case_id", "patient_id"), identifiers),
         "algorithm": _text,
         **dict.fromkeys(("design", "split"), lambda column: _text(column).str.lower()),
-        **dict.fromkeys(("seed", "risk", "weight"), lambda column: numbers(column, cure="Correct it.")),
+        **dict.fromkeys(("seed", "risk", "weight"), lambda column: numbers(column, hint="Correct it.")),
         "returning": outcomes,
         "outcome": outcomes,
     }

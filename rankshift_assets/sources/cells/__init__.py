@@ -1,1 +1,1 @@
-"""What a table's cells mean: numbers, dates, categories, identifiers, nothing. What is ambiguous is refused."""
+"""Parses a table's cells as numbers, dates, categories or identifiers. An ambiguous cell is refused."""

@@ -15,69 +15,82 @@ from rankshift_assets.errors import InputError
 
 
 class ColumnType(Result):
-    """How a column is read. With it, a cell's value depends on that cell alone."""
+    """The type and format in which a column is parsed. Once it is fixed, no cell's value depends on other cells."""
 
     kind: Literal["number", "duration", "date", "category", "text", "identifier"]
     decimal: Literal[".", ","] | None = None
-    """The decimal mark: of numbers, or of categories that are all numbers."""
+    """The decimal mark of a column of numbers, or of a column of categories that are all numbers."""
     grouped: bool = False
-    """Whether the other mark groups thousands."""
+    """Whether the numbers have thousands separators: commas beside a decimal point, or points beside a decimal comma.
+    """
     whole: bool = False
+    """Whether SQL expressions see the numbers or identifiers as integers."""
     blank_is_zero: bool = False
-    """Whether it is a tick box: a 1, or nothing."""
+    """Whether the column is a tick box, whose cells are 1 or blank, so that a blank is read as 0."""
     order: Literal["day-month-year", "month-day-year", "year-month-day"] | None = None
+    """The order of the fields in dates such as 01/02/2020, or None if the order is unknown."""
     years: tuple[int, int] | None = None
-    """The eras' first and last year, which give a year of two digits its century."""
+    """The first and last year of the study's eras. A two-digit year is put in the century nearest to them."""
     has_zone: bool = False
     dash_before_clock: bool | None = omitted_if_none()
-    """Whether 2020-01-05-05:00 is five o'clock, as other values showed, and not a date with a zone."""
+    """True if a value such as 2020-01-05-05:00 means five o'clock, and not a date with a UTC offset."""
     dash: bool | None = False
-    """Whether a dash is a value, and not a missing one. With None, each file shows that."""
+    """Whether a cell that holds only "-" is a value, and not missing. None leaves that to each file's contents."""
     letter_case: Literal["upper", "lower"] | None = None
+    """The letter case that all the text had in training. The text of new cases is converted to that case."""
     spellings: list[str] = []
-    """The texts in the study's expressions that the column has in this letter case only."""
+    """String literals of the study's expressions. A cell that differs from one only in letter case is respelt as it."""
 
 
 def _normalise_type(values: pa.Array) -> pa.Array:
     """Cast an array to integers, floats, timestamps, durations or text."""
-    kind = values.type
-    if pa.types.is_decimal(kind):
+    arrow_type = values.type
+    if pa.types.is_decimal(arrow_type):
         text = pc.replace_substring_regex(values.cast(pa.string()), r"^0E-\d+$|(\d)\.0*$", r"\1")
         text = pc.if_else(pc.equal(text, ""), "0", text)
         if not pc.all(pc.match_substring_regex(text, r"^-?\d+$"), min_count=0).as_py():
             return text.cast(pa.float64())
-        return text if pc.any(pc.greater(pc.utf8_length(text), 18)).as_py() else text.cast(pa.int64())
-    if pa.types.is_float32(kind):
-        # By way of its shortest spelling, 7.4 stays 7.4.
+        may_overflow = pc.any(pc.greater(pc.utf8_length(text), 18)).as_py()
+        return text if may_overflow else text.cast(pa.int64())
+    if pa.types.is_float32(arrow_type):
+        # Casting through text keeps 7.4 as 7.4, where a direct cast would give 7.400000095.
         return values.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_date(kind):
+    if pa.types.is_date(arrow_type):
         return values.cast(pa.timestamp("us"))
-    if pa.types.is_timestamp(kind):
-        return values.cast(pa.timestamp("us", kind.tz), safe=False)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
+    if pa.types.is_timestamp(arrow_type):
+        return values.cast(pa.timestamp("us", arrow_type.tz), safe=False)
+    if pa.types.is_integer(arrow_type) or pa.types.is_floating(arrow_type) or pa.types.is_duration(arrow_type):
         return values
     text = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
-    return text if pc.all(pc.string_is_ascii(text)).as_py() else pa.array(text.to_pandas().str.normalize("NFC"))
+    if pc.all(pc.string_is_ascii(text)).as_py():
+        return text
+    return pa.array(text.to_pandas().str.normalize("NFC"))
 
 
 @dataclass(frozen=True)
 class RawColumn:
-    """A dictionary-encoded column. `codes` has each row's position in `values` or -1, by the file's row numbers."""
+    """One column of a file before parsing, held as its distinct values and each row's position among them."""
 
     place: str
+    """The name of the column's file, as error messages give it."""
     name: str
     values: pd.Series
+    """The column's distinct values, without the missing ones."""
     codes: pd.Series
+    """Each row's position in `values`, or -1 for a missing cell. The index is the row's number in the file."""
     labels: Mapping[object, str] = field(default_factory=dict)
+    """The value labels of a Stata, SPSS or SAS file, such as "female" for 2."""
     marks: str = ""
-    """The decimal marks that its file may have, if its first lines say."""
+    """The decimal marks that the file may use: ".", "," or both. Empty if its first lines give no evidence."""
     declared_mark: Literal[".", ","] | None = None
+    """The decimal mark that the study names under `format.decimal`, if any."""
     date_format: str | None = None
     time_zone: str | None = None
-    """The hospital's zone, if the study names it."""
+    """The hospital's time zone, if the study names one."""
 
     @classmethod
     def of(cls, place: str, name: str, cells: pa.Array | pa.ChunkedArray, rows: pd.Index) -> "RawColumn":
+        """Dictionary-encode Arrow `cells`, whose row numbers are `rows`. Empty text and NaN count as missing."""
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
         if cells.type == pa.uuid():
@@ -91,6 +104,7 @@ class RawColumn:
 
     @property
     def usual_mark(self) -> Literal[".", ","]:
+        """Return the decimal mark to assume when the column shows none: a comma only if the file uses commas alone."""
         return "," if self.marks == "," else "."
 
     @property
@@ -103,49 +117,53 @@ class RawColumn:
 
     @functools.cached_property
     def text(self) -> pd.Series:
-        """Return the values as text. A whole number has no decimals, whatever its type."""
+        """Return the distinct values as text. A whole number is written without decimals, even if it is a float."""
         text = self.values.astype("str")
         return text.str.removesuffix(".0") if self.is_numeric else text
 
     @functools.cached_property
     def words(self) -> pd.Series:
-        """Return the file's own labels where it has them, and else the text."""
+        """Return each distinct value's label, as a Stata or SPSS file gives it, or its text if it has no label."""
         return self.values.map(self.labels).astype("str").fillna(self.text) if self.labels else self.text
 
     @functools.cached_property
     def counts(self) -> pd.Series:
-        """Return the number of rows that have each value."""
+        """Return the number of rows that have each distinct value."""
         return pd.Series(np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:])
 
-    def share(self, which: pd.Series) -> float:
-        """Return the share of the non-missing rows whose value is among `which`."""
-        return self.counts[which].sum() / max(self.counts.sum(), 1)
+    def share(self, is_selected: pd.Series) -> float:
+        """Return the share of non-missing rows whose value is selected by a mask over the distinct values."""
+        return self.counts[is_selected].sum() / max(self.counts.sum(), 1)
 
     def by_row(self, by_value: pd.Series, fill: Any = None) -> pd.Series:
+        """Expand a series with one entry per distinct value to one entry per row. Missing cells get `fill`."""
         taken = by_value.array.take(self.codes.to_numpy(), allow_fill=True, fill_value=fill)
         return pd.Series(taken, self.codes.index)
 
-    def without(self, gone: pd.Series) -> "RawColumn":
-        """Return the column with these values set to missing."""
-        if not gone.any():
+    def without(self, is_dropped: pd.Series) -> "RawColumn":
+        """Return a copy in which the distinct values that the mask `is_dropped` selects are missing."""
+        if not is_dropped.any():
             return self
-        moved = np.append(np.where(gone, -1, np.cumsum(~gone) - 1), -1).astype(np.int32)
-        codes = pd.Series(moved[self.codes], self.codes.index)
-        return replace(self, values=self.values[~gone].reset_index(drop=True), codes=codes)
+        new_positions = np.append(np.where(is_dropped, -1, np.cumsum(~is_dropped) - 1), -1).astype(np.int32)
+        codes = pd.Series(new_positions[self.codes], self.codes.index)
+        return replace(self, values=self.values[~is_dropped].reset_index(drop=True), codes=codes)
 
     def take(self, positions: np.ndarray) -> "RawColumn":
+        """Return the rows at `positions`, keeping only the distinct values that occur in those rows."""
         taken = replace(self, codes=self.codes.iloc[positions])
         return taken.without(taken.counts == 0)
 
     def refuse_rows(self, invalid: pd.Series, message: str) -> None:
-        """Raise an InputError if any row is invalid. It names the row and never the value, which is a patient's."""
+        """Raise an InputError if any row is invalid. The error names the first such row and never a patient's value."""
         if count := int(invalid.sum()):
             others = f" and {count - 1:,} more" if count > 1 else ""
             raise InputError(f"{self.place}, column '{self.name}', row {invalid.idxmax()}{others}: {message}")
 
     def refuse(self, invalid_values: pd.Series, message: str) -> None:
+        """Raise an InputError, naming a row, if the mask `invalid_values` selects any of the distinct values."""
         if invalid_values.any():
             self.refuse_rows(self.by_row(invalid_values.astype(bool), False), message)
 
     def refuse_all(self, message: str) -> None:
+        """Raise an InputError about the whole column, unless all its cells are missing."""
         self.refuse_rows(self.codes >= 0, message)

@@ -1,4 +1,4 @@
-"""Numbers with either decimal mark, bounds such as <0.01, and lengths of time."""
+"""Parses numbers with a decimal point or comma, bounds such as <0.01, and lengths of time."""
 
 import re
 from typing import Literal
@@ -10,23 +10,28 @@ import pyarrow.compute as pc
 
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 
-GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+GROUP_SEPARATORS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+"""The spaces and the apostrophe that may separate thousands, as in 1 000 or 1'000."""
 BOUND = r"^(?:[<>]=?|[≤≥]) ?|\+$"
+"""Matches the sign that makes a number a bound, as in <0.01 or 90+."""
 BAND = r"^(\d+(?:\.\d+)?) ?(?:-|\u2013|to) ?<? ?(\d+(?:\.\d+)?)$"
+"""Matches a range of numbers such as 18-64, and captures its two ends."""
 HINT = "If it means unknown, list it under 'missing'; or else correct it."
 Mark = Literal[".", ","]
-OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+OTHER_MARK: dict[Mark, Mark] = {".": ",", ",": "."}
+"""The thousands separator that goes with each decimal mark."""
 AMBIGUOUS = "[-+\N{MINUS SIGN}]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+"""Matches a number such as 1.234, whose mark may be a decimal mark or a thousands separator."""
 EITHER = "the mark may be a decimal point or group thousands."
 
 
 def _parse_with(text: pd.Series, decimal: Mark) -> pd.Series:
-    """Return the numbers that `text` spells with this decimal mark. The other mark, or a space, may group thousands."""
+    """Parse `text` as numbers with the given decimal mark, allowing thousands separators. Other text gives NaN."""
     try:
         parsed = pa.array(text if decimal == "." else text.str.replace(".", "?")).cast(pa.float64())
     except pa.ArrowInvalid:
         spelt = pc.replace_substring(pa.array(text), "\N{MINUS SIGN}", "-")
-        group = f"[{OTHER[decimal]}{GAPS}]"
+        group = f"[{OTHER_MARK[decimal]}{GROUP_SEPARATORS}]"
         mark = re.escape(decimal)
         number = rf"^[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?$"
         valid = pc.if_else(pc.match_substring_regex(spelt, number), spelt, None)
@@ -34,119 +39,159 @@ def _parse_with(text: pd.Series, decimal: Mark) -> pd.Series:
     return pc.if_else(pc.is_finite(parsed), parsed, None).to_pandas()
 
 
-def _unbounded(column: RawColumn) -> pd.Series:
+def _without_bound_signs(column: RawColumn) -> pd.Series:
     has_bounds = column.text.str.contains(BOUND).any()
     return column.text.str.replace(BOUND, "", regex=True) if has_bounds else column.text
 
 
 def possible_marks(text: pd.Series) -> list[Mark]:
-    """Return the decimal marks under which all of `text` is numbers."""
-    return [mark for mark in OTHER if all(_parse_with(part, mark).notna().all() for part in (text[:100], text))]
+    """Return the decimal marks with which every value of `text` parses as a number."""
+
+    def parses(values: pd.Series, mark: Mark) -> bool:
+        return bool(_parse_with(values, mark).notna().all())
+
+    # Trying the first values alone rules out the wrong mark cheaply.
+    return [mark for mark in OTHER_MARK if parses(text[:100], mark) and parses(text, mark)]
+
+
+def _mark_in(text: pd.Series, default: Mark) -> Mark:
+    """Return a comma if any value has one, or else a point if any value has one, or else `default`."""
+    if text.str.contains(",").any():
+        return ","
+    if text.str.contains(r"\.").any():
+        return "."
+    return default
 
 
 def settle(column: RawColumn) -> ColumnType:
-    """Return the format that a column of numbers shows. Other columns alone never make a mark group thousands."""
+    """Infer a numeric column's decimal mark, and whether its thousands are grouped.
+
+    If 1.234 could be read either way, an InputError is raised. The file's other columns are never enough evidence that
+    a mark groups thousands.
+    """
     if column.is_numeric:
         return ColumnType(kind="number", decimal=".")
-    text = _unbounded(column)
-    marks = possible_marks(text) or [max(OTHER, key=lambda mark: column.share(_parse_with(text, mark).notna()))]
+    text = _without_bound_signs(column)
+    marks = possible_marks(text)
+    if not marks:
+        marks = [max(OTHER_MARK, key=lambda mark: column.share(_parse_with(text, mark).notna()))]
     if column.declared_mark or len(marks) == 1:
         mark = column.declared_mark or marks[0]
-        return ColumnType(kind="number", decimal=mark, grouped=text.str.contains(OTHER[mark], regex=False).any())
-    mark = "," if text.str.contains(",").any() else "." if text.str.contains(r"\.").any() else column.usual_mark
+        return ColumnType(kind="number", decimal=mark, grouped=text.str.contains(OTHER_MARK[mark], regex=False).any())
+    mark = _mark_in(text, column.usual_mark)
+    has_other_mark = text.str.contains(OTHER_MARK[mark], regex=False).any()
     # Decimals are written all with their trailing zeros or all without, so 950 beside 1.250 may be grouped.
     may_be_grouped = text.str.fullmatch(r"[+-]?\d+").any() and text.str.contains(r"[.,]\d\d0$").any()
-    if may_be_grouped and column.marks == OTHER[mark] and not text.str.contains(OTHER[mark], regex=False).any():
-        return ColumnType(kind="number", decimal=OTHER[mark], grouped=True)
-    if may_be_grouped or mark != (column.marks or ".") or text.str.contains(OTHER[mark], regex=False).any():
+    if may_be_grouped and column.marks == OTHER_MARK[mark] and not has_other_mark:
+        return ColumnType(kind="number", decimal=OTHER_MARK[mark], grouped=True)
+    if may_be_grouped or mark != (column.marks or ".") or has_other_mark:
         column.refuse(text.str.fullmatch(AMBIGUOUS), f"{EITHER} Set 'format.decimal' to '.' or ','.")
     return ColumnType(kind="number", decimal=mark)
 
 
-def numbers(column: RawColumn, cure: str = HINT, *, bounds: bool = False, kind: ColumnType | None = None) -> pd.Series:
-    """Parse a column as numbers of this `kind`, by default its own. With `bounds`, <0.01 is 0.01 and 90+ is 90.
+def numbers(
+    column: RawColumn, hint: str = HINT, *, bounds: bool = False, column_type: ColumnType | None = None
+) -> pd.Series:
+    """Return each row's number. A cell that is not a number raises an InputError, which ends with `hint`.
 
-    A file with the other decimal mark is read too, but 1.234 only ever has the value that `kind` gives it.
+    The format is `column_type`, or is inferred if that is None. A file with the other decimal mark is read too, but an
+    ambiguous value such as 1.234 is refused if it would change meaning. With `bounds`, <0.01 is read as 0.01 and 90+ as
+    90.
     """
     if column.is_numeric:
-        column.refuse(np.isinf(column.values), f"not a finite number. {cure}")
+        column.refuse(np.isinf(column.values), f"not a finite number. {hint}")
         return column.by_row(column.values.astype(float))
-    kind = kind if kind and kind.decimal else settle(column)
-    text = _unbounded(column) if bounds else column.text
-    settled = kind.decimal or "."
+    column_type = column_type if column_type and column_type.decimal else settle(column)
+    text = _without_bound_signs(column) if bounds else column.text
+    settled_mark = column_type.decimal or "."
     marks = possible_marks(text)
-    mark = marks[0] if len(marks) == 1 else OTHER[settled] if column.marks == OTHER[settled] else settled
-    if (read := _parse_with(text, mark)).isna().any():
-        column.refuse(read.isna(), f"not a number. {cure}")
-    is_grouped = text.str.contains(OTHER[mark], regex=False)
-    was_grouped = text.str.contains(OTHER[settled], regex=False) & kind.grouped
+    if len(marks) == 1:
+        mark = marks[0]
+    elif column.marks == OTHER_MARK[settled_mark]:
+        mark = OTHER_MARK[settled_mark]
+    else:
+        mark = settled_mark
+    parsed = _parse_with(text, mark)
+    column.refuse(parsed.isna(), f"not a number. {hint}")
+    is_grouped = text.str.contains(OTHER_MARK[mark], regex=False)
+    was_grouped = text.str.contains(OTHER_MARK[settled_mark], regex=False) & column_type.grouped
     if (differs := is_grouped != was_grouped).any():
-        style = f"1{OTHER[settled] if kind.grouped else ''}234{settled}5"
-        message = f"{EITHER} Write the file's numbers as {style}, for which this column was settled."
+        example = f"1{OTHER_MARK[settled_mark] if column_type.grouped else ''}234{settled_mark}5"
+        message = f"{EITHER} Write the file's numbers as {example}, for which this column was settled."
         column.refuse(differs & text.str.fullmatch(AMBIGUOUS), message)
-    return column.by_row(read)
+    return column.by_row(parsed)
 
 
 def coerce_numbers(column: RawColumn) -> pd.Series:
-    """Return each distinct value as a number, or NaN."""
-    return max((_parse_with(column.text, decimal) for decimal in OTHER), key=pd.Series.count)
+    """Return each distinct value as a number, or NaN, using the decimal mark that parses the most values."""
+    return max((_parse_with(column.text, decimal) for decimal in OTHER_MARK), key=pd.Series.count)
 
 
 def count_bounds(column: RawColumn) -> int:
+    """Return the number of rows whose value is a bound, such as <0.01 or 90+."""
     return int(column.counts[column.values.str.contains(BOUND)].sum()) if column.is_text else 0
 
 
 def _are_padded_codes(text: pd.Series) -> bool:
-    """Return whether it has leading zeros, as 0389 has, that do not just bring all values to one width."""
+    """Return whether the values have leading zeros, as 0389 has, that do not just pad all values to one width."""
     digits = text[text.str.fullmatch(r"\d+")]
     return bool(digits.str.fullmatch(r"0\d\d+").any()) and digits.str.len().nunique() > 1
 
 
-def _is_banded(text: pd.Series, plain: pd.Series) -> bool:
-    """Return whether it has ranges such as 18-64, and no number of its own inside one."""
-    bands = text[text.str.contains(r"\d ?(?:-|to|[^\x00-\x7f])")].str.replace(",", ".").str.extract(BAND).dropna()
-    own = _parse_with(text[plain].str.replace(",", ".").reset_index(drop=True), ".")
-    return 0 < len(bands) <= 100 and not any(own.between(*ends).any() for ends in bands.astype(float).to_numpy())
+def _is_banded(text: pd.Series, is_plain_number: pd.Series) -> bool:
+    """Return whether the values include ranges such as 18-64, and no plain number that lies inside a range."""
+    may_be_band = text.str.contains(r"\d ?(?:-|to|[^\x00-\x7f])")
+    bands = text[may_be_band].str.replace(",", ".").str.extract(BAND).dropna()
+    if not 0 < len(bands) <= 100:
+        return False
+    plain_numbers = _parse_with(text[is_plain_number].str.replace(",", ".").reset_index(drop=True), ".")
+    return not any(plain_numbers.between(low, high).any() for low, high in bands.astype(float).to_numpy())
 
 
 def looks_numeric(column: RawColumn) -> bool:
-    """Return whether the column is meant as numbers, despite stray words. Bands, grades and bounds alone are not."""
+    """Return whether a column is meant as numbers, despite stray words. Ranges (18-64) and grades (2+) are not."""
     if not column.is_text:
         all_labelled = len(column.values) and column.values.isin(list(column.labels)).all()
         return column.is_numeric and not all_labelled
     if column.values.empty:
         return True
     text = column.text
-    number = f"[-+\N{MINUS SIGN}]?[0-9.,{GAPS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?"
-    plain = text.str.fullmatch(number)
-    like_numbers = _unbounded(column).str.fullmatch(number)
-    if plain.all():
+    number = f"[-+\N{MINUS SIGN}]?[0-9.,{GROUP_SEPARATORS}]*[0-9][.,]?([eE][+-]?[0-9]+)? ?%?"
+    is_plain_number = text.str.fullmatch(number)
+    like_numbers = _without_bound_signs(column).str.fullmatch(number)
+    if is_plain_number.all():
         return not _are_padded_codes(text)
-    # Among grades and small counts, 1+ and >2 say more than their number.
-    if _is_banded(text, plain) or _unbounded(column).str.fullmatch("[0-9]").all():
+    # Among single digits, 1+ and >2 are categories of their own, and reading them as 1 and 2 would merge them.
+    if _is_banded(text, is_plain_number) or _without_bound_signs(column).str.fullmatch("[0-9]").all():
         return False
     # A few values such as 2a and 2b are categories. Many, such as 61.3 kg or $40, are numbers with a unit.
     with_unit = like_numbers | text.str.fullmatch("[$£€¥]? ?-?[0-9][0-9.,]* ?[^0-9]{0,12}[23]?")
-    mostly = plain.any() and column.share(like_numbers) >= 0.5
-    return bool(mostly or with_unit.sum() >= max(10, len(text) / 2))
+    is_mostly_numbers = is_plain_number.any() and column.share(like_numbers) >= 0.5
+    return bool(is_mostly_numbers or with_unit.sum() >= max(10, len(text) / 2))
 
 
 def is_duration(column: RawColumn) -> bool:
     return pd.api.types.is_timedelta64_dtype(column.values)
 
 
-def hours(column: RawColumn, kind: ColumnType | None = None, per_hour: int = 1) -> pd.Series:
-    """Parse a column as hours: from numbers, of which `per_hour` make an hour, durations, or text such as 26:30."""
+def hours(column: RawColumn, column_type: ColumnType | None = None, per_hour: int = 1) -> pd.Series:
+    """Return each row's length of time in hours, from durations, from text such as 26:30, or from numbers.
+
+    Numbers are divided by `per_hour`, which is 60 for a column of minutes.
+    """
     if is_duration(column):
         return column.by_row(column.values.dt.total_seconds() / 3600)
     if not column.is_text or not column.values.str.contains(":|day").any():
-        return numbers(column, kind=kind) / per_hour
+        return numbers(column, column_type=column_type) / per_hour
     if per_hour != 1:
         column.refuse(
             column.values.str.fullmatch(r"-?\d+:\d\d"), "it may be minutes and seconds. Write minutes as a number."
         )
     pattern = r"^(?:(-?\d+) days?,? ?)?(?:([-+]?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$"
-    days, sign, *clock = (part for _, part in column.values.str.extract(pattern).items())
-    column.refuse(days.isna() & clock[0].isna(), f"not a number of hours, or a length of time such as 26:30. {HINT}")
-    seconds = sum(part.astype(float).fillna(0) * length for part, length in zip(clock, (3600, 60, 1), strict=True))
-    return column.by_row((days.astype(float).fillna(0) * 86_400 + np.where(sign == "-", -1, 1) * seconds) / 3600)
+    fields = column.values.str.extract(pattern).set_axis(["days", "sign", "hours", "minutes", "seconds"], axis=1)
+    is_unparsed = fields["days"].isna() & fields["hours"].isna()
+    column.refuse(is_unparsed, f"not a number of hours, or a length of time such as 26:30. {HINT}")
+    amounts = fields.drop(columns="sign").astype(float).fillna(0)
+    seconds = amounts["hours"] * 3600 + amounts["minutes"] * 60 + amounts["seconds"]
+    sign = np.where(fields["sign"] == "-", -1, 1)
+    return column.by_row((amounts["days"] * 86_400 + sign * seconds) / 3600)

@@ -1,4 +1,4 @@
-"""The types that training settles for a table's columns, by which new cases are then read."""
+"""The column types that were inferred from a table in training, which are reused to parse new cases."""
 
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -11,50 +11,61 @@ TableName = Literal["cases", "measurements"]
 
 
 class SettledColumn(Result):
+    """The type that was inferred for one column of a table, and with which new cases are parsed."""
+
     table: TableName
     name: str
     expression: str
-    """The expression that reads it so. Empty where the column serves as it is."""
+    """The SQL expression that reads the column in this type. Empty if the column is used directly."""
     type: ColumnType
 
     @property
     def in_words(self) -> str:
-        kind = self.type
-        details = {
-            "decimal comma": kind.kind == "number" and kind.decimal == ",",
-            "grouped thousands": kind.grouped,
-            "blank is 0": kind.blank_is_zero,
-            kind.order: kind.order,
-            "with a time zone": kind.has_zone,
-            "a dash is a value": kind.dash,
-        }
-        return ", ".join([kind.kind, *(str(words) for words, holds in details.items() if holds)])
+        """Return the column's type for a reader, such as "number, decimal comma"."""
+        details: list[str] = [self.type.kind]
+        if self.type.kind == "number" and self.type.decimal == ",":
+            details.append("decimal comma")
+        if self.type.grouped:
+            details.append("grouped thousands")
+        if self.type.blank_is_zero:
+            details.append("blank is 0")
+        if self.type.order:
+            details.append(self.type.order)
+        if self.type.has_zone:
+            details.append("with a time zone")
+        if self.type.dash:
+            details.append("a dash is a value")
+        return ", ".join(details)
 
 
 class Schema:
-    """One table's settled columns. A column is settled when it is first read, and keeps that type."""
+    """The types of one table's columns. A column's type is inferred when it is first read, and then kept."""
 
     def __init__(self, table: TableName, settled: Iterable[SettledColumn] = ()) -> None:
         self._table = table
-        self._columns = {(column_key(each.name), each.expression): each for each in settled if each.table == table}
+        self._columns = {
+            (column_key(column.name), column.expression): column for column in settled if column.table == table
+        }
 
     @property
     def columns(self) -> list[SettledColumn]:
         return list(self._columns.values())
 
-    def put(self, name: str, kind: ColumnType, expression: str = "") -> None:
-        column = SettledColumn(table=self._table, name=name, expression=expression, type=kind)
+    def put(self, name: str, column_type: ColumnType, expression: str = "") -> None:
+        """Record a column's type, replacing any that was recorded for the same column and expression."""
+        column = SettledColumn(table=self._table, name=name, expression=expression, type=column_type)
         self._columns[column_key(name), expression] = column
 
     def type_of(self, column: RawColumn, settle: Callable[[RawColumn], ColumnType], expression: str = "") -> ColumnType:
+        """Return the column's recorded type. If there is none, infer it with `settle` and record it."""
         if (key := (column_key(column.name), expression)) not in self._columns:
             self.put(column.name, settle(column), expression)
         return self._columns[key].type
 
     def dashes(self) -> dict[str, bool]:
-        """Return, by `column_key`, whether a dash is a value, for the columns in which that is settled."""
-        found: dict[str, bool] = {}
+        """Return whether a cell of "-" is a value, and not missing, for each `column_key` for which that is known."""
+        is_value: dict[str, bool] = {}
         for (key, _), column in self._columns.items():
             if column.type.dash is not None:
-                found[key] = found.get(key, False) or column.type.dash
-        return found
+                is_value[key] = is_value.get(key, False) or column.type.dash
+        return is_value

@@ -1,4 +1,4 @@
-"""The wanted columns of a file: whole, or a million rows at a time."""
+"""Reads chosen columns of a table's file, either whole or a million rows at a time."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,17 +19,18 @@ from rankshift_assets.sources.files.sheet import Batch, Sheet
 PART_ROWS = 1_000_000
 MAX_CELLS = 500_000_000
 Wanted = Mapping[str, Sequence[str] | None]
-"""Each column's further spellings of missing. With None, no word is taken for missing."""
+"""The columns to read, each with the study's extra codes for missing. None means that even NA is a value."""
 
 
 @dataclass(frozen=True)
 class RawTable:
-    """A table's raw columns, by their requested names. `lacking` holds the error for each one that the file lacks."""
+    """The unparsed columns of a table, by the names under which they were requested."""
 
     place: str
     rows: pd.Index
     columns: dict[str, RawColumn]
     lacking: dict[str, str]
+    """The error message for each requested column that is unavailable. Looking such a column up raises it."""
 
     def __getitem__(self, name: str) -> RawColumn:
         if name not in self.columns:
@@ -42,6 +43,8 @@ class RawTable:
 
 
 class TableFile:
+    """An open table of any supported file format, from which the wanted columns are read as `RawTable`s."""
+
     def __init__(
         self,
         origin: Origin,
@@ -51,9 +54,10 @@ class TableFile:
         dashes: Mapping[str, bool] | None = None,
         time_zone: str | None = None,
     ) -> None:
-        """Open the file and find the `wanted` columns. By default those are all that have a unique name.
+        """Open the file and find the `wanted` columns, which by default are all that have a unique name.
 
-        `dashes` is that of a `Schema`.
+        `dashes` says, by `column_key`, whether a cell of "-" is a value, for the columns in which training settled
+        that.
         """
         self._dashes = dashes or {}
         self._time_zone = time_zone
@@ -71,39 +75,39 @@ class TableFile:
             errors = list(self.lacking.values()) if self.sheet.has_names else []
             no_header = f"{self.place} has no row of column names near its top. Add one above the data."
             raise InputError("\n".join(errors or [no_header]))
-        self._within_limits(self.sheet.rows or 0)
+        self._require_row_limit(self.sheet.rows or 0)
 
     def _find_columns(self) -> None:
         header = self.sheet.header
         by_key = dict[str, list[int]]()
-        for at, cell in enumerate(header):
-            by_key.setdefault(column_key(cell), []).append(at)
+        for position, cell in enumerate(header):
+            by_key.setdefault(column_key(cell), []).append(position)
         for name in self.wanted:
-            alike = by_key.get(column_key(name), [])
-            places = [at for at in alike if header[at] == name] or alike
-            if len(places) == 1:
-                self.positions[name] = places[0]
-            elif places:
-                self.lacking[name] = f"{self.place}: {len(places)} columns are called '{name}'; rename all but one."
+            same_key = by_key.get(column_key(name), [])
+            positions = [position for position in same_key if header[position] == name] or same_key
+            if len(positions) == 1:
+                self.positions[name] = positions[0]
+            elif positions:
+                self.lacking[name] = f"{self.place}: {len(positions)} columns are called '{name}'; rename all but one."
             else:
                 # A suggestion is slow to find, and a list of faults shows only its first few.
-                is_named = self.sheet.has_names and len(self.lacking) < MOST_LISTED
-                hint = nearest(name, filter(None, header)) if is_named else ""
+                wants_suggestion = self.sheet.has_names and len(self.lacking) < MOST_LISTED
+                hint = nearest(name, filter(None, header)) if wants_suggestion else ""
                 self.lacking[name] = f"{self.place}: no column '{name}' in the header. {hint}".strip()
 
-    def _within_limits(self, rows: int) -> None:
+    def _require_row_limit(self, rows: int) -> None:
         if rows > self.max_rows:
             count = f"{rows:,} rows" if self.sheet.rows else "too many rows"
             raise InputError(f"{self.place} has {count}, past the limit of {self.max_rows:,}. Use a part of it.")
 
-    def _table(self, batches: list[Batch]) -> RawTable:
-        rows = pd.Index(np.concatenate([numbers for numbers, _ in batches]))
-        distinct = self._distinct()
+    def _join_batches(self, batches: list[Batch]) -> RawTable:
+        rows = pd.Index(np.concatenate([row_numbers for row_numbers, _ in batches]))
+        batch_positions = self._batch_positions()
         columns = {}
         for name, position in self.positions.items():
-            cells = [pa.chunked_array(arrays[distinct[position]]) for _, arrays in batches]
-            kind = next((part.type for part in cells if not pa.types.is_null(part.type)), pa.null())
-            joined = pa.chunked_array([chunk.cast(kind) for part in cells for chunk in part.chunks], kind)
+            cells = [pa.chunked_array(arrays[batch_positions[position]]) for _, arrays in batches]
+            arrow_type = next((part.type for part in cells if not pa.types.is_null(part.type)), pa.null())
+            joined = pa.chunked_array([chunk.cast(arrow_type) for part in cells for chunk in part.chunks], arrow_type)
             column = replace(
                 RawColumn.of(self.place, name, joined, rows),
                 labels=self.sheet.labels.get(position, {}),
@@ -117,30 +121,35 @@ class TableFile:
             columns[name] = column if also_missing is None else drop_missing(column, also_missing, dash)
         return RawTable(self.place, rows, columns, self.lacking)
 
-    def _distinct(self) -> dict[int, int]:
-        """Map each position in the file to its position among the columns that are read."""
-        return {position: at for at, position in enumerate(sorted(set(self.positions.values())))}
+    def _batch_positions(self) -> dict[int, int]:
+        """Map each wanted column's position in the file to its position in a batch, which holds only wanted columns."""
+        return {position: in_batch for in_batch, position in enumerate(sorted(set(self.positions.values())))}
 
-    def parts(self, rows_each: float | None = None) -> Iterator[RawTable]:
-        """Yield the table in parts, of `PART_ROWS` by default; or nothing, if it has no rows."""
-        held: list[Batch] = []
-        waiting = seen = 0
+    def parts(self, rows_per_part: float | None = None) -> Iterator[RawTable]:
+        """Yield the table in parts of about `rows_per_part` rows, by default `PART_ROWS`.
+
+        An empty table yields none.
+        """
+        batches: list[Batch] = []
+        rows_in_part = rows_read = 0
         with translating_read_errors(self.place):
-            for batch in self.sheet.batches(list(self._distinct())):
-                held.append(batch)
-                waiting = waiting + len(batch[0])
-                seen = seen + len(batch[0])
-                self._within_limits(seen)
-                if waiting * len(self.positions) > MAX_CELLS:
+            for batch in self.sheet.batches(list(self._batch_positions())):
+                batches.append(batch)
+                row_numbers, _ = batch
+                rows_in_part += len(row_numbers)
+                rows_read += len(row_numbers)
+                self._require_row_limit(rows_read)
+                if rows_in_part * len(self.positions) > MAX_CELLS:
                     raise InputError(f"{self.place}: past the limit of {MAX_CELLS:,} cells. Use fewer columns.")
-                if waiting >= (rows_each or PART_ROWS):
-                    yield self._table(held)
-                    held = []
-                    waiting = 0
-            if waiting:
-                yield self._table(held)
+                if rows_in_part >= (rows_per_part or PART_ROWS):
+                    yield self._join_batches(batches)
+                    batches = []
+                    rows_in_part = 0
+            if rows_in_part:
+                yield self._join_batches(batches)
 
     def whole(self) -> RawTable:
+        """Return all the rows as one table. Raise an InputError if there are none."""
         for table in self.parts(math.inf):
             return table
         raise InputError(f"{self.place} has no rows below its header.")

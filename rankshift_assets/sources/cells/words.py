@@ -10,41 +10,51 @@ MISSING = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "#n
 YES = ("1", "true", "t", "yes", "y")
 NO = ("0", "false", "f", "no", "n")
 GRADE = r"\(?\++\)?|[1-4]\+|\+/?-|±"
-"""Beside one of these, a dash is a negative test and not a missing value."""
+"""Matches a test's grade, such as ++ or 2+. In a column of grades, a dash is a negative test and is not missing."""
 
 
 def folded(text: pd.Series) -> pd.Series:
-    """Return the text in lower case, with -1, -1.0 and -1,00 spelt alike."""
-    lower = (
-        (text if text.str.isascii().all() else text.str.normalize("NFC"))
-        .str.strip()
-        .str.lower()
-        .str.replace("\N{MINUS SIGN}", "-")
-    )
+    """Return text in a form for comparing: trimmed, in lower case, and with -1, -1.0 and -1,00 spelt alike."""
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFC")
+    lower = text.str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
     return lower.str.replace(r"^(-?\d+)(?:\.0*|,00?)$|^(-?\d+\.\d*[1-9])0+$", r"\1\2", regex=True)
 
 
 def is_listed(column: RawColumn, listed: Sequence[str]) -> pd.Series:
-    """Return which distinct values are listed, by code or by label. YAML turns yes and no into True and False."""
+    """Return which of the column's distinct values are in `listed`, matching either the value or its label."""
     words = set(folded(pd.Series(listed, dtype="str")))
-    words |= {*(YES[1:] if "true" in words else ()), *(NO[1:] if "false" in words else ())}
+    # YAML turns yes and no into true and false, so a listed truth value matches all its spellings in letters.
+    if "true" in words:
+        words |= set(YES) - {"1"}
+    if "false" in words:
+        words |= set(NO) - {"0"}
     if column.is_numeric and not column.labels:
         return column.values.isin(pd.to_numeric(pd.Series(list(words), dtype="str"), errors="coerce"))
-    found = folded(column.text).isin(words)
-    return found | folded(column.words).isin(words) if column.labels else found
+    matches = folded(column.text).isin(words)
+    if column.labels:
+        matches |= folded(column.words).isin(words)
+    return matches
 
 
 def has_grades(column: RawColumn) -> bool:
+    """Return whether the column has any grade of a test, such as ++ or 2+."""
     return column.is_text and bool(column.values.str.fullmatch(GRADE).any())
 
 
 def drop_missing(column: RawColumn, also_missing: Sequence[str] = (), dash: bool | None = None) -> RawColumn:
-    """Return the column without its words for missing. `dash` says whether a dash is a value, if that is settled."""
+    """Return the column with words such as NA and null, and the codes in `also_missing`, set to missing.
+
+    `dash` says whether a cell of "-" is a value. If it is None, a dash is a value only beside grades such as ++.
+    """
     if also_missing:
         column = column.without(is_listed(column, also_missing))
     if not column.is_text:
         return column
     missing = column.values.str.lower().isin([*MISSING, "0000-00-00 00:00:00"])
-    if (dashes := column.values == "-").any() and not (has_grades(column) if dash is None else dash):
-        missing |= dashes
+    is_dash = column.values == "-"
+    if is_dash.any():
+        dash_is_value = has_grades(column) if dash is None else dash
+        if not dash_is_value:
+            missing |= is_dash
     return column.without(missing)

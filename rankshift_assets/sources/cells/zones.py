@@ -1,4 +1,4 @@
-"""The hospital's time zone: the study key, and the abbreviations that the zone gives a meaning."""
+"""Validates the study's `time_zone`, and uses that zone to interpret abbreviations such as EST and to find midnight."""
 
 import datetime as dt
 import functools
@@ -11,13 +11,14 @@ from pydantic import AfterValidator
 from rankshift_assets.errors import nearest
 
 YEARS = range(1990, 2038)
+"""The years in which a time zone's abbreviations and offsets are looked up."""
 ABBREVIATED = r"\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)? ?\(?(?:[A-Z]{3,5}|[ECMP]T)\)?(?: \d{4})?$"
-"""A time of day with letters after it, as in 07:39 EST."""
+"""Matches a time of day that is followed by a time zone's abbreviation, as in 07:39 EST."""
 
 
 @functools.cache
 def _known_zones() -> frozenset[str]:
-    # The machine's own zone would make a result depend on the machine.
+    # "localtime" is left out, because it would make a result depend on the machine's settings.
     return frozenset(zoneinfo.available_timezones() - {"localtime", "Factory"})
 
 
@@ -35,7 +36,7 @@ TimeZone = Annotated[str, AfterValidator(_require_known)]
 
 @functools.cache
 def _offsets(time_zone: str) -> dict[str, str]:
-    """Return the offset from UTC, such as -0500, of each of the zone's abbreviations that has only ever had one."""
+    """Return the UTC offset of each of the zone's abbreviations, such as -0500 for EST, if it never changed."""
     zone = zoneinfo.ZoneInfo(time_zone)
     offsets: dict[str, set[str]] = {}
     for year in YEARS:
@@ -47,13 +48,15 @@ def _offsets(time_zone: str) -> dict[str, str]:
 
 def with_offsets(text: pd.Series, time_zone: str | None) -> pd.Series:
     """Return times with the zone's abbreviations written as offsets: in New York, 07:39 EST becomes 07:39 -0500."""
-    for name, offset in _offsets(time_zone).items() if time_zone else ():
+    if not time_zone:
+        return text
+    for name, offset in _offsets(time_zone).items():
         text = text.str.replace(rf"(?i)(\d|[AP]M) ?\(?{name}\)?( |$)", rf"\1 {offset}\2", regex=True)
     return text
 
 
 def unknown_abbreviation(time_zone: str | None) -> str:
-    """Return why a time with an abbreviation of a zone is refused."""
+    """Return the error message for a time whose zone is abbreviated in a way that cannot be interpreted."""
     if time_zone:
         return (
             f"the time zone is abbreviated in a way that has no single meaning in {time_zone}. Check 'time_zone', or"
@@ -66,7 +69,7 @@ def unknown_abbreviation(time_zone: str | None) -> str:
 
 
 def end_of_day(days: pd.Series, time_zone: str) -> pd.Series:
-    """Return each day's last instant in the zone, in UTC and without a zone. A day may have 23 or 25 hours."""
+    """Return each day's last microsecond in `time_zone`, as a naive UTC time. A day may have 23 or 25 hours."""
     next_midnight = days + pd.Timedelta(days=1)
     zoned = next_midnight.dt.tz_localize(time_zone, ambiguous=False, nonexistent="shift_forward")
     return zoned.dt.tz_convert(None) - pd.Timedelta(microseconds=1)

@@ -1,1 +1,1 @@
-"""A table in any of the files that users have, as batches of Arrow columns. Typed columns keep their types."""
+"""Opens a table in any supported file format as batches of Arrow columns. Typed columns keep their types."""

@@ -1,7 +1,8 @@
-"""Which lines of a text file or a worksheet are the table: not the title, the blank rows or a client's row count."""
+"""Finds the table in a text file or a worksheet: its header, and its rows without titles, blanks or footers."""
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,59 +12,100 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.sheet import Batch
 
 HEADER_WITHIN = 30
+"""The header must be among this many rows at the top of a file."""
 LINES_SEEN = 60
+"""The number of rows at the top of a file that are examined to find the header."""
 FOOTER = re.compile(
     r"\(\d[\d,]* rows?(\(s\))?( affected)?\)|\d[\d,]* rows? (selected|in set|returned)\b.*|completion time: .*|\x1a?",
     re.IGNORECASE,
 )
+"""Matches a blank line, or a line that a SQL client prints below its results, such as "(25 rows)"."""
 TOTAL = r"(?i)\s*((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average)\s*:?\s*"
+"""Matches the word that begins a spreadsheet's summary row, such as "Total" or "Average"."""
 Rows = Sequence[Sequence[str]]
 
 
 def names_found(row: Iterable[str], wanted: Sequence[str]) -> int:
+    """Return how many of the `wanted` column names occur among the row's cells."""
     return len({column_key(cell) for cell in row} & {column_key(name) for name in wanted})
 
 
 def _shape(cell: str) -> str:
+    """Return a cell with each number replaced by 9, so that 2020-01-05 and 2021-12-31 compare equal."""
     return re.sub(r"[\d.,]*\d", "9", cell.strip())
 
 
-def looks_like_header(rows: Rows, at: int) -> bool:
-    """Return whether a row may be the header. A data row shares a value with its column, or has numbers as it does."""
-    row = rows[at]
+def looks_like_header(rows: Rows, position: int) -> bool:
+    """Return whether the row at `position` looks like column names, and not like a patient's data.
+
+    A row looks like data if a cell recurs in its column, if a third of its cells have numbers in the same pattern
+    as their column, or if most of its cells have no letter.
+    """
+    row = rows[position]
     others = [other for other in rows if len(other) == len(row) and other != row]
-    filled = [(cell, [other[place] for other in others]) for place, cell in enumerate(row) if cell.strip()]
-    if not others or any(cell in column for cell, column in filled):
+    if not others:
         return False
-    like_data = sum(_shape(cell) != cell.strip() and _shape(cell) in map(_shape, column) for cell, column in filled)
-    wordless = sum(not any(map(str.isalpha, cell)) for cell, _ in filled)
-    return 3 * like_data < len(filled) and 2 * wordless <= len(filled)
+    filled = 0
+    like_data = 0
+    without_letters = 0
+    for cell, *column in zip(row, *others, strict=True):
+        if not cell.strip():
+            continue
+        if cell in column:
+            return False
+        filled += 1
+        has_number = _shape(cell) != cell.strip()
+        if has_number and _shape(cell) in map(_shape, column):
+            like_data += 1
+        if not any(map(str.isalpha, cell)):
+            without_letters += 1
+    return 3 * like_data < filled and 2 * without_letters <= filled
 
 
-def header_score(rows: Rows, at: int, wanted: Sequence[str]) -> tuple[int, int]:
-    """Score a row as the header: by the wanted names in it, then by its filled cells if it is as wide as most below."""
-    row = rows[at]
-    below = [other for other in rows[at + 1 :] if any(other)]
-    fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
-    return names_found(row, wanted), fits * sum(bool(cell.strip()) for cell in row)
+class HeaderScore(NamedTuple):
+    """The evidence that a row is a table's header. Scores compare field by field, and the higher one is better."""
+
+    wanted_names: int
+    filled_cells: int
+    """The number of the row's cells that are not blank, or 0 if most rows below it have another width."""
 
 
-def find_header(readings: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, int]:
-    """Return which of several parses of a file's first lines has the header, and the header's line in it."""
-    places = [(which, at) for which, rows in enumerate(readings) for at in range(min(len(rows), HEADER_WITHIN))]
-    scores = {(which, at): header_score(readings[which], at, wanted) for which, at in places}
-    best = max(places, key=scores.__getitem__)
-    if scores[best][0]:
-        return best
-    # Data may be fuller than their header, as where R leaves the column of row names unnamed.
-    # Decimal commas can also split the rows of a file as well as its own separator does.
-    wide = [place for place in places if 4 * scores[place][1] >= 3 * scores[best][1]]
-    wide.sort(key=lambda place: (place[1], place[0] != best[0]))
-    return next((place for place in wide if looks_like_header(readings[place[0]], place[1])), best)
+def header_score(rows: Rows, position: int, wanted: Sequence[str]) -> HeaderScore:
+    row = rows[position]
+    below = [other for other in rows[position + 1 :] if any(other)]
+    same_width = [other for other in below if len(other) == len(row)]
+    filled = [cell for cell in row if cell.strip()]
+    fits_rows_below = 2 * len(same_width) >= len(below)
+    return HeaderScore(names_found(row, wanted), len(filled) if fits_rows_below else 0)
 
 
-def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.ndarray:
-    """Return those of `rows` whose every cell matches the pattern."""
+def find_header(parses: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, int]:
+    """Return the position in `parses` of the one that has the table's header, and the header's row in that parse.
+
+    Each parse is the top of a file as split by one separator, or the top of one worksheet.
+    """
+    scores = {}
+    for parse, rows in enumerate(parses):
+        for row in range(min(len(rows), HEADER_WITHIN)):
+            scores[parse, row] = header_score(rows, row, wanted)
+    best_parse, best_row = max(scores, key=scores.__getitem__)
+    best = scores[best_parse, best_row]
+    if best.wanted_names:
+        return best_parse, best_row
+    # The fullest row need not be the header: R leaves the column of row names unnamed, and decimal commas can split
+    # a row as well as the true separator does. So take the first nearly full row that looks like a header.
+    nearly_full = [
+        (parse, row) for (parse, row), score in scores.items() if 4 * score.filled_cells >= 3 * best.filled_cells
+    ]
+    nearly_full.sort(key=lambda candidate: (candidate[1], candidate[0] != best_parse))
+    for parse, row in nearly_full:
+        if looks_like_header(parses[parse], row):
+            return parse, row
+    return best_parse, best_row
+
+
+def _rows_matching(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.ndarray:
+    """Return the positions in `rows` at which every one of the columns matches the pattern."""
     for column in columns:
         if len(rows):
             rows = rows[pc.match_substring_regex(column.take(rows), pattern).to_numpy(zero_copy_only=False)]
@@ -71,7 +113,7 @@ def _only(pattern: str, columns: Sequence[pa.Array], rows: np.ndarray) -> np.nda
 
 
 def _is_total(columns: Sequence[pa.Array], rows: np.ndarray) -> bool:
-    """Return whether the last of the rows is a spreadsheet's total: it opens with that word, below figures."""
+    """Return whether the last of `rows` is a spreadsheet's total: its first filled cell says so, below numbers."""
     first = next((column for column in columns if column[rows[-1]].as_py().strip()), None)
     if first is None or not re.fullmatch(TOTAL, first[rows[-1]].as_py()):
         return False
@@ -79,18 +121,25 @@ def _is_total(columns: Sequence[pa.Array], rows: np.ndarray) -> bool:
 
 
 def drop_filler_rows(batch: Batch, positions: list[int], *, first: bool) -> Batch:
-    """Return the wanted columns without blank rows, a footer, a total, and a SQL client's dashes under the header."""
-    numbers, columns = batch
-    bare = (
-        np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(columns[-1]), "")) if columns[1:] else np.arange(len(numbers))
-    )
-    bare = _only(r"^\s*$", columns[1:], bare)
-    filler = [
-        at for at, cell in zip(bare, columns[0].take(bare).to_pylist(), strict=True) if FOOTER.fullmatch(cell.strip())
-    ]
-    if first and len(numbers):
-        filler += list(_only(r"^\s*--+\s*$", columns, np.array([0])))
-    kept = np.delete(np.arange(len(numbers)), filler)
+    """Return the batch's columns at `positions`, without blank rows, footers and a closing total.
+
+    The file's `first` batch also loses the row of dashes that a SQL client prints under the header.
+    """
+    row_numbers, columns = batch
+    all_rows = np.arange(len(row_numbers))
+    # A blank row or a footer has text in its first cell at most. Testing the last cell first rules out most rows.
+    candidates = all_rows
+    if len(columns) > 1:
+        candidates = np.flatnonzero(pc.equal(pc.utf8_trim_whitespace(columns[-1]), ""))
+    candidates = _rows_matching(r"^\s*$", columns[1:], candidates)
+    first_cells = columns[0].take(candidates).to_pylist()
+    filler = [row for row, cell in zip(candidates, first_cells, strict=True) if FOOTER.fullmatch(cell.strip())]
+    if first and len(all_rows):
+        filler += list(_rows_matching(r"^\s*--+\s*$", columns, np.array([0])))
+    kept = np.delete(all_rows, filler)
     if len(kept) and _is_total(columns, kept):
         kept = kept[:-1]
-    return numbers[kept], [columns[at].take(kept) if len(kept) < len(numbers) else columns[at] for at in positions]
+    wanted = [columns[position] for position in positions]
+    if len(kept) < len(all_rows):
+        wanted = [column.take(kept) for column in wanted]
+    return row_numbers[kept], wanted

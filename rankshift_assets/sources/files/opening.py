@@ -1,4 +1,4 @@
-"""Opening a path or a data frame as a sheet, and recording tables as a release."""
+"""Opens a file, a folder or a data frame as a `Sheet`, and records a study's table files as a `Release`."""
 
 import csv
 import zipfile
@@ -23,13 +23,26 @@ from rankshift_assets.sources.files.workbook import open_workbook
 from rankshift_assets.sources.release import CORRUPT, Checksums, Release
 
 Origin: TypeAlias = Path | ParquetFolder | pd.DataFrame
-TABLES = (".csv", ".tsv", ".parquet", ".xlsx", *packages.READERS)
-UNREAD = (".xls", ".ods", ".rds", ".rda", ".rdata")
-DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, csv.Error, ValueError, KeyError, *CORRUPT)
+"""Where a table is read from: a file, a folder of Parquet files, or a data frame."""
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", *packages.READERS)
+UNSUPPORTED_SUFFIXES = (".xls", ".ods", ".rds", ".rda", ".rdata")
+DAMAGED_FILE_ERRORS = (
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    csv.Error,
+    ValueError,
+    KeyError,
+    *CORRUPT,
+)
 
 
 def release_of(kind: str, tables: dict[str, Path], checksums: Checksums) -> Release:
-    """Return the release of these tables. The files of a folder are named `table/` and their path within it."""
+    """Return a release with the checksum of each table's file.
+
+    A folder's files are named `<table>/<path in folder>`.
+    """
     files = {}
     errors = ErrorCollector()
     for name, path in tables.items():
@@ -44,6 +57,7 @@ def release_of(kind: str, tables: dict[str, Path], checksums: Checksums) -> Rele
 
 
 def origin_in(release: Release, name: str) -> Path | ParquetFolder:
+    """Return the file, or the folder of Parquet files, that holds the release's table of the given name."""
     if name in release.files:
         return release.files[name].path
     members = {key: file.path for key, file in release.files.items() if key.startswith(f"{name}/")}
@@ -52,30 +66,37 @@ def origin_in(release: Release, name: str) -> Path | ParquetFolder:
 
 
 def display_name(origin: Origin) -> str:
-    return "The data frame" if isinstance(origin, pd.DataFrame) else str(getattr(origin, "path", origin))
+    """Return the name by which error messages refer to a table's file, folder or data frame."""
+    if isinstance(origin, pd.DataFrame):
+        return "The data frame"
+    if isinstance(origin, ParquetFolder):
+        return str(origin.path)
+    return str(origin)
 
 
 @contextmanager
 def translating_read_errors(place: str) -> Iterator[None]:
-    """Turn the libraries' errors into an InputError without their messages, which may quote a row."""
+    """Turn errors in reading the file `place` into an InputError, without their text, which may quote a row."""
     try:
         yield
     except InputError:
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"{place}: {error.strerror}.") from None
-    except (*DAMAGE, OSError):
+    except (*DAMAGED_FILE_ERRORS, OSError):
         raise InputError(f"{place} is empty, damaged or not the kind of file that its name says.") from None
 
 
 def _in_zip(path: Path) -> tuple[str, Opener]:
+    """Return the name of the one table in a zip file, and a function that opens that table."""
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if not PurePath(member.filename).name.startswith(".")]
     files = [member for member in members if not member.is_dir()]
-    tables = [member for member in files if member.filename.lower().endswith(TABLES)] or files
+    tables = [member for member in files if member.filename.lower().endswith(TABLE_SUFFIXES)] or files
     if len(tables) != 1:
         raise InputError(f"{path} holds {len(tables)} tables. Unpack it, and name the one to read.")
-    if tables[0].flag_bits & 1:
+    is_encrypted = tables[0].flag_bits & 1
+    if is_encrypted:
         raise InputError(f"{path} needs a password. Unpack it, and name the table.")
 
     def opener() -> IO[bytes]:
@@ -86,7 +107,7 @@ def _in_zip(path: Path) -> tuple[str, Opener]:
 
 
 def _unpacked(path: Path) -> tuple[str, Opener]:
-    """Return the name of the table inside a zip or gzip file, and a function that opens it."""
+    """Return a table's file name and a function that opens it. A zip or gzip file gives the table inside it."""
     if path.suffix.lower() == ".zip":
         return _in_zip(path)
     if path.suffix.lower() == ".gz":
@@ -95,17 +116,21 @@ def _unpacked(path: Path) -> tuple[str, Opener]:
 
 
 def open_sheet(origin: Origin, wanted: Sequence[str], format: FileFormat) -> Sheet:
-    """Open a table of any supported format. `wanted` are the names by which its header is recognised."""
+    """Open a table of any supported format. `wanted` are column names, which help to recognise the header row."""
     if isinstance(origin, pd.DataFrame):
         return open_frame(origin)
-    if isinstance(origin, ParquetFolder) or origin.is_dir():
-        return open_folder(origin if isinstance(origin, ParquetFolder) else ParquetFolder.at(origin))
+    if isinstance(origin, ParquetFolder):
+        return open_folder(origin)
+    if origin.is_dir():
+        return open_folder(ParquetFolder.at(origin))
     name, opener = _unpacked(origin)
     suffix = PurePath(name).suffix.lower()
-    if suffix in UNREAD:
+    if suffix in UNSUPPORTED_SUFFIXES:
         raise InputError(f"{origin}: a {suffix} file cannot be read. Save the table as CSV, Parquet or xlsx.")
     if suffix in packages.READERS:
         return packages.open_package(suffix, opener)
     if suffix == ".parquet":
         return open_parquet(opener)
-    return (open_workbook if suffix == ".xlsx" else open_text)(str(origin), opener, wanted, format)
+    if suffix == ".xlsx":
+        return open_workbook(str(origin), opener, wanted, format)
+    return open_text(str(origin), opener, wanted, format)

@@ -1,4 +1,4 @@
-"""The files of Stata, SPSS and SAS. What a file declares as missing is missing."""
+"""Opens the data files of Stata, SPSS and SAS. Values that a file declares as missing are read as missing."""
 
 import itertools
 import re
@@ -18,22 +18,39 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+"""The name of the pyreadstat function that reads each file suffix."""
 BATCH_ROWS = 2_000_000
 STATA_PERIODS = {"%tw": ("w", 52), "%tm": ("m", 12), "%tq": ("q", 4), "%th": ("h", 2)}
-# SAS and SPSS show these counts of days or seconds as periods, and ReadStat would leave them as numbers.
-AS_DATES = ["MONYY", "MONYY5", "MONYY7", "YYQ", "YYQ6", "YYMON", "YYMON7", "MOYR6", "MOYR8", "QYR6", "QYR8", "WKYR10"]
+"""For each of Stata's formats of periods, the letter that stands after the year and the number of periods a year."""
+PERIOD_FORMATS = [
+    "MONYY",
+    "MONYY5",
+    "MONYY7",
+    "YYQ",
+    "YYQ6",
+    "YYMON",
+    "YYMON7",
+    "MOYR6",
+    "MOYR8",
+    "QYR6",
+    "QYR8",
+    "WKYR10",
+]
+"""The SAS and SPSS formats that display a date as a month, quarter or week. pyreadstat would leave them as numbers."""
 
 
-def _as_shown(column: pd.Series, shown_as: str | None) -> pd.Series:
+def _stata_period_as_text(column: pd.Series, display_format: str | None) -> pd.Series:
     """Return a Stata period, which is a count from 1960, as text such as 2019q3. Any other column is unchanged."""
-    if not (period := STATA_PERIODS.get((shown_as or "").replace("-", "")[:3])):
+    period = STATA_PERIODS.get((display_format or "").replace("-", "")[:3])
+    if period is None:
         return column
-    letter, in_a_year = period
+    letter, periods_per_year = period
     count = column.astype("Int64")
-    return (1960 + count // in_a_year).astype("str") + letter + (count % in_a_year + 1).astype("str")
+    return (1960 + count // periods_per_year).astype("str") + letter + (count % periods_per_year + 1).astype("str")
 
 
 def open_package(suffix: str, opener: Opener) -> Sheet:
+    """Open a Stata, SPSS or SAS file, whose kind `suffix` gives, together with its value labels."""
     import pyreadstat
 
     def read(**options: Any) -> Any:
@@ -43,25 +60,25 @@ def open_package(suffix: str, opener: Opener) -> Sheet:
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise ValueError from error
 
-    _, about = read(metadataonly=True)
-    header = about.column_names
-    labels = about.variable_value_labels
-    shown_as = [each for each in about.original_variable_types.values() if each]
-    formats = {
-        "extra_date_formats": [*AS_DATES, *(each for each in shown_as if re.match("%-?t?d", each))],
-        "extra_datetime_formats": [each for each in shown_as if re.match("%-?t[cC]", each)],
+    _, metadata = read(metadataonly=True)
+    header = metadata.column_names
+    labels = metadata.variable_value_labels
+    display_formats = [code for code in metadata.original_variable_types.values() if code]
+    date_options = {
+        "extra_date_formats": [*PERIOD_FORMATS, *(code for code in display_formats if re.match("%-?t?d", code))],
+        "extra_datetime_formats": [code for code in display_formats if re.match("%-?t[cC]", code)],
     }
 
     def tables(names: list[str]) -> Iterator[pa.Table]:
-        for done in itertools.count(0, BATCH_ROWS):
-            frame, _ = read(usecols=names, row_offset=done, row_limit=BATCH_ROWS, **formats)
-            shown = [_as_shown(frame[name], about.original_variable_types.get(name)) for name in names]
-            yield pa.table(list(map(as_arrow, shown)), names)
+        for offset in itertools.count(0, BATCH_ROWS):
+            frame, _ = read(usecols=names, row_offset=offset, row_limit=BATCH_ROWS, **date_options)
+            columns = [_stata_period_as_text(frame[name], metadata.original_variable_types.get(name)) for name in names]
+            yield pa.table(list(map(as_arrow, columns)), names)
             if len(frame) < BATCH_ROWS:
                 return
 
     def batches(positions: list[int]) -> Iterator[Batch]:
-        return numbered(tables([header[at] for at in positions]))
+        return numbered(tables([header[position] for position in positions]))
 
-    by_position = {at: labels[name] for at, name in enumerate(header) if name in labels}
-    return Sheet(header, batches, about.number_rows, labels=by_position)
+    labels_by_position = {position: labels[name] for position, name in enumerate(header) if name in labels}
+    return Sheet(header, batches, metadata.number_rows, labels=labels_by_position)

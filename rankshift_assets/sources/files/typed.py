@@ -1,4 +1,4 @@
-"""Parquet files, folders of them, and data frames."""
+"""Opens the tables whose columns already have types: Parquet files, folders of Parquet files, and data frames."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,14 +24,18 @@ class ParquetFolder:
 
     @classmethod
     def at(cls, path: Path) -> "ParquetFolder":
+        """Find the Parquet files under `path`, except those with a file or folder name that begins with "." or "_"."""
+
         def is_data(file: Path) -> bool:
             return file.is_file() and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
 
-        if not (files := tuple(filter(is_data, sorted(path.rglob("*.parquet"))))):
+        files = tuple(filter(is_data, sorted(path.rglob("*.parquet"))))
+        if not files:
             raise InputError(f"{path} is a folder with no Parquet file in it. Name the table's file.")
         return cls(path, files)
 
     def dataset(self) -> pyarrow.dataset.Dataset:
+        """Open the files as one dataset with all their columns. Raise an InputError if their types conflict."""
         files = list(map(str, self.files))
         options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(self.path)}
         dataset = pyarrow.dataset.dataset(files, **options)
@@ -43,31 +47,31 @@ class ParquetFolder:
         return pyarrow.dataset.dataset(files, schema, **options)
 
 
-def _flat(schema: pa.Schema) -> list[str]:
+def _unnested_names(schema: pa.Schema) -> list[str]:
     return [field.name for field in schema if not pa.types.is_nested(field.type)]
 
 
 def open_parquet(opener: Opener) -> Sheet:
     with opener() as file:
-        stored = pyarrow.parquet.ParquetFile(file)
-        header = _flat(stored.schema_arrow)
-        rows = stored.metadata.num_rows
+        parquet_file = pyarrow.parquet.ParquetFile(file)
+        header = _unnested_names(parquet_file.schema_arrow)
+        rows = parquet_file.metadata.num_rows
 
     def batches(positions: list[int]) -> Iterator[Batch]:
-        names = [header[at] for at in positions]
+        names = [header[position] for position in positions]
         with opener() as file:
-            read = pyarrow.parquet.ParquetFile(file, pre_buffer=False).iter_batches(BATCH_ROWS, columns=names)
-            yield from numbered(batch.select(names) for batch in read)
+            record_batches = pyarrow.parquet.ParquetFile(file, pre_buffer=False).iter_batches(BATCH_ROWS, columns=names)
+            yield from numbered(batch.select(names) for batch in record_batches)
 
     return Sheet(header, batches, rows)
 
 
 def open_folder(folder: ParquetFolder) -> Sheet:
     dataset = folder.dataset()
-    header = _flat(dataset.schema)
+    header = _unnested_names(dataset.schema)
 
     def batches(positions: list[int]) -> Iterator[Batch]:
-        names = [header[at] for at in positions]
+        names = [header[position] for position in positions]
         return numbered(dataset.to_batches(names, batch_size=BATCH_ROWS, batch_readahead=1, fragment_readahead=1))
 
     return Sheet(header, batches, dataset.count_rows())
@@ -79,17 +83,17 @@ def as_arrow(column: pd.Series) -> pa.Array:
         array = pa.array(column)
     except (pa.ArrowException, OverflowError):
         return pa.array(column.astype("str"))
-    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-    return pa.array(column.astype("str")) if isinstance(kind, pa.BaseExtensionType) else array
+    arrow_type = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return pa.array(column.astype("str")) if isinstance(arrow_type, pa.BaseExtensionType) else array
 
 
 def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """Turn each named level of the index into a column, unless there is one of that name."""
+    """Turn each named level of the frame's index into a column, unless a column already has that name."""
     return frame.reset_index([level for level in frame.index.names if level and level not in frame.columns])
 
 
 def open_frame(frame: pd.DataFrame) -> Sheet:
     def batches(positions: list[int]) -> Iterator[Batch]:
-        yield pd.RangeIndex(1, len(frame) + 1).to_numpy(), [as_arrow(frame.iloc[:, at]) for at in positions]
+        yield pd.RangeIndex(1, len(frame) + 1).to_numpy(), [as_arrow(frame.iloc[:, position]) for position in positions]
 
     return Sheet(list(map(str, frame.columns)), batches, len(frame))

@@ -170,7 +170,7 @@ class _LongTableParser:
         kind = self.schema.type_of(column, numbers.settle)
         if not (self.is_training and column.is_text):
             return kind
-        if not kind.grouped and column.text.str.contains(numbers.OTHER[kind.decimal or "."], regex=False).any():
+        if not kind.grouped and column.text.str.contains(numbers.OTHER_MARK[kind.decimal or "."], regex=False).any():
             shown = numbers.settle(column)
             if shown.decimal != kind.decimal and column.name in self.with_marks:
                 column.refuse_all("the decimal mark differs from that of earlier rows. Set 'format.decimal'.")
@@ -198,7 +198,7 @@ class _LongTableParser:
     def _value(self, column: RawColumn) -> pd.Series:
         hint = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
         cure = hint if self.layout.value else numbers.HINT
-        values = numbers.numbers(column, cure, bounds=True, kind=self._number_type(column))
+        values = numbers.numbers(column, cure, bounds=True, column_type=self._number_type(column))
         if self.is_training:
             codes.refuse_labelled_codes(column, self.layout.not_missing.of(column.name))
         self.counts["bounds"] += numbers.count_bounds(column)
