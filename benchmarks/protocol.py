@@ -14,7 +14,8 @@ import pandas as pd
 from benchmarks import measuring, training
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.pipeline.running.planning import make_plan
-from rankshift_assets.pipeline.steps.models import TrainingStep, read_features
+from rankshift_assets.pipeline.steps.features import read_features
+from rankshift_assets.pipeline.steps.training import TrainingStep
 
 PUBLISHED_STAYS = 32_000
 PUBLISHED_HOURS = 24
@@ -30,7 +31,7 @@ def write_split(study, out, design, folder):
         read_features(store.get(step).path) for step in (graph.data.summary, graph.data.hourly)
     )
     cases = summary[["case_id"]].merge(store.get(graph.data.cohort).frame("cohort"))
-    cases = cases.merge(store.get(graph.splits[design]).frame("splits")[["case_id", "split"]], how="left")
+    cases = cases.merge(store.get(graph.splits.main[design]).frame("splits")[["case_id", "split"]], how="left")
     cases[["split", "outcome"]].to_parquet(folder / "cases.parquet")
     summary.drop(columns="case_id").to_parquet(folder / "summary.parquet")
     static.drop(columns="case_id").to_parquet(folder / "static.parquet")
@@ -77,7 +78,7 @@ def costs(study, out):
         {
             "algorithm": step.algorithm.name,
             "step": type(step).__name__,
-            "minutes": store.get(step).manifest["cpu_seconds"] / 60,
+            "minutes": store.get(step).manifest.cpu_seconds / 60,
             "factor": PUBLISHED_STAYS / cases * (PUBLISHED_HOURS / hours if step.algorithm.learner.hourly else 1),
         }
         for step in graph.steps

@@ -87,7 +87,11 @@ def plain_booster(study, out, name):
     store = project.folder.store
     for design in DESIGNS:
         tuned = store.get(graph.assets[f"tuning/{name}/{design}"][-1]).result
-        tables = store.get(graph.data.summary).frame("features"), None, store.get(graph.splits[design]).frame("splits")
+        tables = (
+            store.get(graph.data.summary).frame("features"),
+            None,
+            store.get(graph.splits.main[design]).frame("splits"),
+        )
         data = fitting.prepare(*tables, store.get(graph.data.cohort).frame("cohort"))
         train, validation = ((part.inputs.matrix(), part.outcome) for part in (data.train, data.validation))
         search = optuna.create_study(direction="maximize")

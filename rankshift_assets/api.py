@@ -22,12 +22,12 @@ from rankshift_assets import migrations
 from rankshift_assets.config.loading import as_yaml, read_keys, validated
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.files import atomic_write, set_aside, sha256
-from rankshift_assets.engine.lineage import cost_in_words
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.report.cost import cost_in_words
 from rankshift_assets.sources.files.typed import as_arrow, with_named_index
 
 

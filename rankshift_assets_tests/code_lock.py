@@ -1,4 +1,4 @@
-"""Keeps versions.lock: for each versioned class, its version and a hash of the code that it can reach.
+"""Keeps versions.lock: for each class with a version by hand, that version and a hash of the code that it can reach.
 
 `make lock` records new classes and raised versions. `make lock SAME="FitStep ..."` (or SAME=all) declares that a
 change leaves those classes' results as they were.
@@ -17,10 +17,7 @@ ROOT = Path(__file__).parent.parent
 LOCK = ROOT / "versions.lock"
 BASES = {"Versioned", "Learner"}
 # Members that cannot change what is stored. A search space is a setting of each trial.
-UNSTORED = {
-    *("version", "about", "description", "group", "kind", "published", "facts", "traced", "table", "inputs_check"),
-    *("show", "load", "space", "cost", "schema"),
-}
+UNSTORED = {"version", "about", "published", "facts", "table", "space", "cost", "schema"}
 # What one versioned class calls on another, whose own version covers it.
 OWN_WORK = {"make", "read", "checks", "content", "sides", "fit", "predict", "settings", "code"}
 
@@ -120,7 +117,7 @@ class Package:
         for key, node in self.definitions.items():
             if isinstance(node, ast.ClassDef) and self.is_versioned(key):
                 for member in node.body:
-                    if _defined_by(member) == ["version"] and member.value:
+                    if _defined_by(member) == ["version"] and isinstance(member.value, ast.Constant):
                         code = {
                             self.hash(*each) for each in self.reach(key).items() if not isinstance(each[0], ast.Expr)
                         }

@@ -19,9 +19,9 @@ from scipy.special import expit
 
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
-from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.steps.predictions import score_fit
 
 ROOT = Path(__file__).parent.parent
 COMMAND = str(Path(sys.executable).with_name("rankshift"))
@@ -72,7 +72,15 @@ class Local:
         self.graph, self.store = graph or Graph(self.project.snapshot()), self.project.folder.store
 
     def make(self, asset, run="test"):
-        return [self.store.make(step, run, duckdb.connect) for step in ancestry(self.graph.assets[asset])][-1]
+        steps = self.graph.assets[asset]
+        return self.store.make_with_inputs(steps, run, duckdb.connect)[steps[-1]]
+
+    def view(self, asset):
+        """What the UI shows of a stored asset."""
+        from rankshift_assets.orchestration.views import StoredAsset, view
+
+        steps = self.graph.assets[asset]
+        return view(steps[-1], StoredAsset(steps, self.store, self.graph))
 
     def publish(self):
         self.make("release_comparison")
@@ -80,6 +88,11 @@ class Local:
 
     def features(self):
         return self.make("summary_features").frame("features").set_index("case_id")
+
+
+def auroc_of(fit):
+    """The AUROC of a stored fit on its test cases."""
+    return score_fit(fit.frame("predictions")).test_auroc
 
 
 def study_keys():

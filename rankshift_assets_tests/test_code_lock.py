@@ -1,10 +1,12 @@
 """Whatever can change a step's output moves its hash in versions.lock, and wording or layout moves none."""
 
 import json
+import re
 
 import pytest
 
 from rankshift_assets.engine.versioned import Versioned
+from rankshift_assets.pipeline.steps.base import ANALYSIS_CODE, REPORT_CODE
 from rankshift_assets_tests.code_lock import LOCK, Package, forgotten, package_files
 
 FILES = package_files()
@@ -31,7 +33,8 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
         kinds += kind.__subclasses__()
     leaves = [kind for kind in kinds if not kind.__subclasses__() and kind.__module__.startswith("rankshift_assets.")]
     assert len(leaves) > 30
-    assert {f"{kind.__module__.split('.')[-2]}.{kind.__name__}" for kind in leaves} <= set(TODAY)
+    by_hand = [kind for kind in leaves if kind.version not in (ANALYSIS_CODE, REPORT_CODE)]
+    assert {f"{kind.__module__.split('.')[-2]}.{kind.__name__}" for kind in by_hand} <= set(TODAY)
 
 
 @pytest.mark.slow
@@ -41,8 +44,8 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
         ("sources/eras.py", "days=31", "days=32", {"tables.CasesReader"}, TRAINING | LEARNERS),
         (
             "features/leaks.py",
-            "= 0.95, 0.85",
-            "= 0.9, 0.85",
+            "= 0.95",
+            "= 0.9",
             {"steps.SummaryStep", "steps.HourlyStep"},
             TRAINING | LEARNERS,
         ),
@@ -50,7 +53,6 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
         ("training/scaling.py", "BOUND = 4.0", "BOUND = 5.0", TRAINING, {"steps.SummaryStep"}),
         ("learners/networks/lstm.py", "batch_first=True", "batch_first=False", {"learners.LSTM"}, {"learners.TFT"}),
         ("sources/mimic/sql/weight.sql", "SELECT", "SELECT DISTINCT", {"mimic.MimicStaticReader"}, TRAINING),
-        ("report/report.css", "{", "{ color: red;", {"steps.ReportStep"}, TRAINING),
     ],
 )
 def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
@@ -66,7 +68,7 @@ def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
         ("designs/shuffled.py", "dealt by patient", "drawn by patient"),
         ("designs/sizes.py", "Every split needs", "A split must have"),
         ("sources/mimic/sql/rejected.sql", "-- Rows inside", "-- Lines within"),
-        ("pipeline/steps/models.py", "with its risks", "with risks"),
+        ("pipeline/steps/fits.py", "with its risks", "with risks"),
     ],
 )
 def test_wording_moves_nothing(path, old, new):
@@ -74,9 +76,24 @@ def test_wording_moves_nothing(path, old, new):
 
 
 @pytest.mark.slow
-def test_a_new_algorithm_moves_only_what_names_the_simplest():
+def test_a_new_algorithm_moves_nothing():
     added = '"mlp": neural.MLP,', '"mlp": neural.MLP, "again": neural.MLP,'
-    assert moved("learners/catalogue.py", *added) == {"steps.VerdictStep", "steps.ReportStep"}
+    assert moved("learners/catalogue.py", *added) == set()
+
+
+@pytest.mark.slow
+def test_no_score_and_no_sentence_moves_a_fit():
+    def with_another_statement(text):
+        return re.sub(r"^( +)return ", r"\1changed = True\n\1return ", text, flags=re.MULTILINE)
+
+    folders = ("rankshift_assets/analysis/metrics/", "rankshift_assets/metrics.py", "rankshift_assets/report/")
+    edited = {
+        path: with_another_statement(text)
+        for path, text in FILES.items()
+        if path.startswith(folders) and path.endswith(".py")
+    }
+    # A trial is scored by the study's metric, and the search compares those scores.
+    assert set(forgotten(TODAY, Package(FILES | edited).entries())) == {"steps.TrialStep", "steps.TuningStep"}
 
 
 @pytest.mark.slow

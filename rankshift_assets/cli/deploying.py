@@ -41,10 +41,10 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
 
 def _is_source_file(path: Path, folder: Path) -> bool:
     """Return whether the model's study read this file, by its checksum, or by its name if it has changed since."""
-    from rankshift_assets.pipeline.publishing.results import read_lineage
+    from rankshift_assets.pipeline.publishing.results import read_model_lineage
 
-    steps = read_lineage(folder)["steps"]
-    files = [file for step in steps if step["asset"] == "release" for file in step["summary"]["files"]]
+    steps = read_model_lineage(folder).steps
+    files = [file for step in steps if step.asset == "release" for file in step.summary["files"]]
     names = {Path(file["file"]).name for file in files}
     checksums = {file["sha256"] for file in files}
     return path.name in names or sha256(path) in checksums

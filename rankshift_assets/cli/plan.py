@@ -10,7 +10,7 @@ from rankshift_assets.metrics import label
 from rankshift_assets.orchestration.job import definitions
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan
-from rankshift_assets.pipeline.running.time_left import duration
+from rankshift_assets.pipeline.running.training_time import duration
 from rankshift_assets.report.sample_size import sample_size_in_words, too_few_cases
 
 

@@ -12,7 +12,7 @@ from rankshift_assets.cli.console import console
 from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.running import Observer
 from rankshift_assets.pipeline.steps.base import StudyStep
-from rankshift_assets.pipeline.steps.models import ModelStep
+from rankshift_assets.pipeline.steps.training import ModelStep
 
 POLL_SECONDS = 0.5
 

@@ -17,10 +17,15 @@ def lineage(path: Path, asset: str, out: Path, results: str | None = None, *, sh
     found = trace(project, asset, results)
     title = f"{found.asset} of {project.study.name}, in {found.where}"
     if short:
-        show_records(title, found.chain)
+        show_records(title, found.ancestry.by_stage())
         return
     print(f"# {title}")
-    print(yaml.safe_dump(found.steps, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True), end="")
+    print(
+        yaml.safe_dump(
+            found.ancestry.as_json(), sort_keys=False, default_flow_style=None, width=120, allow_unicode=True
+        ),
+        end="",
+    )
 
 
 def history(path: Path, out: Path) -> None:

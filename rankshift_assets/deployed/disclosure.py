@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.deployed.recipe import UNUSED
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.records import Manifest, StepRecord
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.interface import FittedSchema, Signal
 from rankshift_assets.training.preprocessing import Preprocessor
 
-TRACE = ("format", "asset", "part", "fingerprint", "code_version", "inputs", "run_id", "made_at", "versions")
 SUMMARISED = ("release", "tuning")
 
 
@@ -38,17 +37,14 @@ def write_pickle(stored: object, path: Path) -> None:
         _PaddingZeroed(file).dump(stored)
 
 
-def bare_lineage(manifests: list[Json]) -> list[Json]:
-    """Return the steps without settings, checks and summaries, but for the release's checksums and the searches."""
-    return [
-        {name: step[name] for name in TRACE}
-        | {"settings": {}, "summary": step["summary"] if _keeps_summary(step) else {}}
-        for step in manifests
-    ]
-
-
-def _keeps_summary(step: Json) -> bool:
-    return step["asset"].partition("/")[0] in SUMMARISED
+def bare_lineage(manifests: list[Manifest]) -> list[StepRecord]:
+    """Return the steps without their settings, checks and results. The release's and the searches' results stay."""
+    records = []
+    for manifest in manifests:
+        fields = manifest.model_dump(include=set(StepRecord.model_fields))
+        summary = manifest.summary if manifest.stage in SUMMARISED else {}
+        records.append(StepRecord.model_validate(fields | {"settings": {}, "summary": summary}))
+    return records
 
 
 class Aliases:

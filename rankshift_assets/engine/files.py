@@ -42,8 +42,9 @@ def _flush(path: Path) -> None:
 
 
 def _lack_of_space(error: BaseException | None) -> int | None:
-    """Return ENOSPC or EDQUOT if this error, or one that led to it, is for lack of space. DuckDB says so in words."""
-    # Behind a refusal, those words may be a database server's, of its own disk.
+    """Return ENOSPC or EDQUOT if this error, or one of its causes, reports a full disk. Otherwise return None."""
+    # DuckDB gives no error number, so the message is searched too. Behind an InputError, though, such a message may
+    # come from a database server, and be about that server's disk.
     trusts_words = not isinstance(error, InputError)
     while error:
         for number in (errno.ENOSPC, errno.EDQUOT):
@@ -78,7 +79,8 @@ def atomic_write(target: Path) -> Iterator[Path]:
         tempfile.TemporaryDirectory(prefix=f"{target.name}.", suffix=".partial", dir=target.parent) as scratch,
         FileLock(Path(scratch, DRAFT_LOCK)),
     ):
-        yield (draft := Path(scratch, f"{target.name}.partial"))
+        draft = Path(scratch, f"{target.name}.partial")
+        yield draft
         if not draft.is_symlink():
             for path in [*draft.rglob("*"), draft]:
                 make_private(path)
@@ -88,7 +90,7 @@ def atomic_write(target: Path) -> Iterator[Path]:
 
 
 def remove_dead_drafts(folder: Path, prefix: str = "") -> None:
-    """Delete what `atomic_write` left in `folder` when its process was killed. A live one holds its lock."""
+    """Delete the temporary folders of `atomic_write` calls whose process was killed. Running calls hold a lock."""
     for lock in folder.glob(f"{prefix}*.partial/{DRAFT_LOCK}"):
         with suppress(OSError), FileLock(lock, timeout=0):
             if any(lock.parent.glob("*.partial")):
@@ -105,7 +107,7 @@ def sha256(path: Path) -> str:
     """Return a file's checksum. A process reads the file again only if it may have changed."""
     stat = path.stat()
     stamp = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    # A second change within one tick of the clock would leave the stamp as it is.
+    # A file that has just changed could change again without getting a new timestamp, so its checksum is not cached.
     is_recent = abs(time.time_ns() - stat.st_ctime_ns) < CLOCK_TICK_NS
     return _sha256.__wrapped__(path, stamp) if is_recent else _sha256(path, stamp)
 

@@ -13,7 +13,7 @@ RECORDED = (
 
 @functools.cache
 def _installed(name: str) -> str | None:
-    return next((found.version for found in metadata.distributions(name=name)), None)
+    return next((distribution.version for distribution in metadata.distributions(name=name)), None)
 
 
 def versions(names: Iterable[str]) -> dict[str, str]:
@@ -22,7 +22,7 @@ def versions(names: Iterable[str]) -> dict[str, str]:
 
 
 def minor_versions(names: Iterable[str]) -> dict[str, str]:
-    """Return 2.4 for 2.4.6: a patch release is taken to give the same numbers."""
+    """Return the installed packages' versions without the patch number, such as 2.4 for 2.4.6."""
     return {name: ".".join(version.split(".")[:2]) for name, version in versions(names).items()}
 
 

@@ -22,7 +22,7 @@ _to_remove: list[Path] = []
 def _remove_and_end(number: int, _: FrameType | None) -> None:
     for folder in _to_remove:
         with suppress(OSError):
-            # Under another name, a library's threads can add no further file to it.
+            # The folder is renamed first, so that threads which are still running cannot write new files into it.
             shutil.rmtree(folder.rename(folder.with_name(f"ended-{folder.name}")), ignore_errors=True)
     signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)

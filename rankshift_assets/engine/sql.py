@@ -1,4 +1,4 @@
-"""Text that stays text inside SQL."""
+"""Quoting of text and file paths as SQL string literals."""
 
 import glob
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A step: one piece of work, known by its inputs, its settings and its version."""
+"""A step is one piece of work whose result is stored. It is identified by its inputs, settings and version."""
 
 import functools
 import json
@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import duckdb
 import pandas as pd
 
-from rankshift_assets.engine.results import Json, Result, digest
+from rankshift_assets.engine.records import Manifest
+from rankshift_assets.engine.results import Result, digest
 from rankshift_assets.engine.versioned import Versioned
 
 R = TypeVar("R", bound=Result)
@@ -20,39 +21,41 @@ Connect = Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
 
 @dataclass(frozen=True)
 class Entry(Generic[R]):
-    """The stored result of a step: a folder of files that never change, and the record of how they were made."""
+    """The stored output of a step: a folder of files that never change, and the manifest of how they were made."""
 
     path: Path
-    manifest: Json
+    manifest: Manifest
     result_type: type[R]
 
     @functools.cached_property
     def result(self) -> R:
-        return self.result_type.model_validate(self.manifest["summary"])
+        return self.result_type.model_validate(self.manifest.summary)
 
     @property
     def fingerprint(self) -> str:
-        return self.manifest["fingerprint"]
+        return self.manifest.fingerprint
 
     @property
     def run_id(self) -> str:
-        return self.manifest["run_id"]
+        return self.manifest.run_id
 
     @property
     def problems(self) -> dict[str, list[str]]:
-        """What each check found."""
-        return self.manifest["checks"]
+        """The problems that each of the step's checks found, by the check's name."""
+        return self.manifest.checks
 
     def frame(self, name: str) -> pd.DataFrame:
+        """Read the step's file `<name>.parquet`."""
         return pd.read_parquet(self.path / f"{name}.parquet")
 
     def json(self, name: str) -> Any:
+        """Read the step's file `<name>.json`."""
         return json.loads((self.path / f"{name}.json").read_text())
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """What a step may touch: its inputs, as `work[step]`, the folder that it writes to, and a DuckDB engine."""
+    """All that a step may use while it runs: its stored inputs, as `work[step]`, an output folder, and DuckDB."""
 
     inputs: Mapping["Step", Entry]
     folder: Path
@@ -64,90 +67,101 @@ class Workspace:
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with self.engine() as connection:
-            # It would be drawn over the run's own.
+            # DuckDB would draw its progress bar over that of the run.
             connection.execute("SET enable_progress_bar = false")
             yield connection
 
     def save(self, name: str, frame: pd.DataFrame) -> None:
+        """Write `<name>.parquet` to the step's output folder."""
         frame.to_parquet(self.folder / f"{name}.parquet", index=False)
 
     def saved(self, name: str) -> pd.DataFrame:
+        """Read back a table that this step has just written with `save`."""
         return pd.read_parquet(self.folder / f"{name}.parquet")
 
 
 @dataclass(frozen=True)
 class Check:
-    """`find` lists the problems in a step's output. With any, a blocking check keeps it out of the store."""
+    """A test of a step's output. `find` returns a sentence for each problem, and an empty list if all is well."""
 
     name: str
     description: str
     find: Callable[[Workspace], list[str]]
     blocking: bool = False
+    """Whether a problem stops the run and keeps the output out of the store. Otherwise it is a warning."""
     applies: bool = True
-    """A check that does not apply is neither run nor shown as passed."""
+    """Whether the check makes sense for this study. If not, it is neither run nor shown as passed."""
 
 
 def _is_input(value: Any) -> bool:
-    return isinstance(value, Step) or (isinstance(value, tuple) and all(isinstance(each, Step) for each in value))
+    if isinstance(value, tuple):
+        return all(isinstance(member, Step) for member in value)
+    return isinstance(value, Step)
 
 
 class Step(Versioned, Generic[R]):
-    """Fields that hold a step, or a tuple of steps, are its inputs. The others are its settings.
+    """One piece of work. Fields that hold a step, or a tuple of steps, are its inputs. The others are its settings.
 
-    A step has two names. Its `identity` covers all that lies upstream, and is known before anything runs. Its
-    fingerprint, which the store works out, is the same but for this: a step that is `keyed_on_content` takes an input
-    by what that input holds. So work upstream that is redone to the same output stops there.
+    A step has two digests. Its `identity` covers its own settings and version and those of every step upstream, and
+    is known before anything runs. Its fingerprint, which the store computes, names its folder. The two differ for a
+    step that is `keyed_on_content`, and for the steps after it.
     """
 
     keywords_only = True
     result_type: ClassVar[type[Result]]
     keyed_on_content: ClassVar[bool] = False
+    """Whether the fingerprint covers what the inputs contain, rather than how they were made.
+
+    Such a step is reused when an input is made again, in another way, with the same output.
+    """
 
     def __post_init__(self) -> None:
-        # Inputs are built first, so asking now keeps a chain of a thousand trials from recursing.
+        # The inputs already have their identities cached. Asking later would recurse through a thousand trials.
         _ = self.identity
 
     @property
     def asset(self) -> str:
-        """The key of the step's asset, which may have several steps: a split for each design, a fit for each seed."""
+        """The key of the asset that the step belongs to. An asset may have several steps, such as a fit per seed."""
         raise NotImplementedError
 
     @property
     def part(self) -> str:
-        """What tells this step from the others of its asset."""
+        """The label that distinguishes this step from the other steps of its asset, such as its seed."""
         return ""
 
     def make(self, work: Workspace) -> R:
-        """Write the step's files, and return its result, which is shown and shared, and so holds aggregates only."""
+        """Write the step's files, and return its result. Results are shown and shared, so they hold no patient row."""
         raise NotImplementedError
 
     def checks(self) -> tuple[Check, ...]:
+        """Return the checks that are run on the step's output before it is stored."""
         return ()
 
     def content(self, work: Workspace, result: R) -> str | None:
-        """Return a digest of all that a step keyed on content may read of this one."""
+        """Return a digest of this step's output, for the fingerprints of later steps that are `keyed_on_content`."""
         return None
 
-    def key_of(self, upstream: "Step", entry: Entry) -> str:
-        """Return a digest of all that this step reads of an input that it takes by content."""
-        return entry.manifest["content"]
+    def key_of(self, upstream: "Step", entry: Entry) -> str | None:
+        """Return a digest of what this step reads from the input `upstream`, whose stored output is `entry`."""
+        return entry.manifest.content
 
     @property
     def title(self) -> str:
         return f"{self.asset} ({self.part})" if self.part else self.asset
 
-    def _own_fields(self) -> dict[str, Any]:
+    def _setting_fields(self) -> dict[str, Any]:
         return {name: value for name, value in self._fields().items() if value is not None and not _is_input(value)}
 
     @functools.cached_property
     def inputs(self) -> dict[str, "Step"]:
-        found = {}
+        """The steps that this one reads, by the name of the field that holds them."""
+        inputs = {}
         for name, value in self._fields().items():
             if isinstance(value, Step):
-                found[name] = value
+                inputs[name] = value
             elif _is_input(value):
-                found |= {f"{name}: {step.title}": step for step in value}
-        return found
+                inputs |= {f"{name}: {step.title}": step for step in value}
+        return inputs
 
     @functools.cached_property
     def code_version(self) -> str:
@@ -155,7 +169,7 @@ class Step(Versioned, Generic[R]):
 
     @functools.cached_property
     def recipe(self) -> str:
-        """A digest of all but the inputs."""
+        """A digest of the step's name, versions and settings, without its inputs."""
         return digest([self.asset, self.part, self.code_version, self.settings()])
 
     @functools.cached_property
@@ -164,12 +178,13 @@ class Step(Versioned, Generic[R]):
 
 
 def ancestry(roots: Iterable[Step]) -> list[Step]:
-    """Return `roots` and all that they are made from, each once, inputs first."""
+    """Return `roots` and every step upstream of them, each once, ordered so that a step follows its inputs."""
     ordered: dict[Step, None] = {}
-    waiting = list(roots)[::-1]
-    while waiting:
-        if unseen := [step for step in waiting[-1].inputs.values() if step not in ordered]:
-            waiting += unseen[::-1]
+    stack = list(roots)[::-1]
+    while stack:
+        unseen = [step for step in stack[-1].inputs.values() if step not in ordered]
+        if unseen:
+            stack += unseen[::-1]
         else:
-            ordered[waiting.pop()] = None
+            ordered[stack.pop()] = None
     return list(ordered)

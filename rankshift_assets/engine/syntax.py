@@ -1,4 +1,7 @@
-"""What Python source does, apart from how it is worded and laid out. It is the same under every version of Python."""
+"""Python source as a syntax tree without comments, layout or messages, so that rewording code leaves its hash alone.
+
+The tree is the same under every version of Python.
+"""
 
 import ast
 from typing import Any

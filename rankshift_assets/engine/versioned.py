@@ -1,23 +1,41 @@
-"""Code whose results are stored: it says by its version, and not by its text, when they go out of date."""
+"""The base class of code whose results are stored, and which therefore has to say when they go out of date."""
 
+import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, ClassVar, dataclass_transform
 
 from rankshift_assets.engine.libraries import minor_versions
 from rankshift_assets.engine.results import Json
 
+PACKAGE = Path(__file__).parent.parent
+SOURCE_SUFFIXES = (".py", ".sql", ".jinja", ".css")
+
+
+def source_digest(*, without: Collection[str], package: Path = PACKAGE) -> str:
+    """Return a checksum of the package's source files, leaving out the top-level folders named in `without`."""
+    checksum = hashlib.sha256()
+    for path in sorted(package.rglob("*")):
+        relative = path.relative_to(package)
+        if path.suffix in SOURCE_SUFFIXES and relative.parts[0] not in without and not path.name.startswith("."):
+            checksum.update(relative.as_posix().encode())
+            checksum.update(path.read_bytes())
+    return checksum.hexdigest()[:24]
+
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Versioned:
-    """Every subclass is a frozen dataclass, and its fields are its settings.
+    """Code with a version. Every subclass becomes a frozen dataclass, whose fields are its settings."""
 
-    Raise `version` when the same settings and inputs could give another result. A test fails when the code that a
-    class can reach has changed, until its version is raised or the change is declared harmless with `make lock`.
+    version: ClassVar[int | str]
+    """It must change whenever the same settings and inputs could give another result.
+
+    Costly work has a number that is raised by hand, and a test fails until a change to its code has been judged with
+    `make lock`. Cheap work has a `source_digest`, which changes by itself.
     """
-
-    version: ClassVar[int]
     libraries: ClassVar[tuple[str, ...]] = ()
-    """Packages whose minor version counts as this class's own does."""
+    """The packages for which a new minor version, such as 2.4 after 2.3, also outdates the stored results."""
     keywords_only: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -25,20 +43,22 @@ class Versioned:
         dataclass(frozen=True, eq=False, repr=False, kw_only=cls.keywords_only)(cls)
 
     def _fields(self) -> dict[str, Any]:
-        this: Any = self
-        return {each.name: getattr(self, each.name) for each in fields(this)}
+        instance: Any = self
+        return {declared.name: getattr(self, declared.name) for declared in fields(instance)}
 
-    def _own_fields(self) -> dict[str, Any]:
+    def _setting_fields(self) -> dict[str, Any]:
         return self._fields()
 
     def settings(self) -> Json:
-        """Return the fields by name. One that is itself versioned adds its own settings."""
-        found: Json = {}
-        for name, value in self._own_fields().items():
+        """Return the settings by name. A field that holds another versioned object contributes that object's."""
+        settings: Json = {}
+        for name, value in self._setting_fields().items():
             added = value.settings() if isinstance(value, Versioned) else {name: value}
-            found = dict(**found, **added)  # It refuses a name that stands twice.
-        return found
+            # Unlike `update`, this raises an error if two settings have the same name.
+            settings = dict(**settings, **added)
+        return settings
 
     def code(self) -> list[Any]:
-        parts = [value.code() for value in self._own_fields().values() if isinstance(value, Versioned)]
-        return [self.version, minor_versions(self.libraries), *parts]
+        """Return the versions that the results depend on: the class's, its libraries', and its versioned fields'."""
+        of_fields = [value.code() for value in self._setting_fields().values() if isinstance(value, Versioned)]
+        return [self.version, minor_versions(self.libraries), *of_fields]

@@ -12,7 +12,16 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import format_1, format_2, models_1
 from rankshift_assets.migrations.pickles import preprocessor_state, scaler_state, tokeniser_state
 
-__all__ = ["FORMAT", "has_no_checksum", "preprocessor_state", "scaler_state", "table", "tokeniser_state", "upgrade"]
+__all__ = [
+    "FORMAT",
+    "cost_under_an_earlier_method",
+    "has_no_checksum",
+    "preprocessor_state",
+    "scaler_state",
+    "table",
+    "tokeniser_state",
+    "upgrade",
+]
 
 FORMAT = 3
 
@@ -45,6 +54,14 @@ def upgrade(kind: Kind, stored: dict[str, Any], folder: Path) -> dict[str, Any]:
 def table(name: str, frame: pd.DataFrame, stored_format: int) -> pd.DataFrame:
     """Return a published table with today's columns."""
     return format_1.table(name, frame) if stored_format == 1 else frame
+
+
+def cost_under_an_earlier_method(result: str, method: str) -> str | None:
+    """Word a verdict of format 1, which judged a single pick and called any regret above zero worse."""
+    if method != "single_pick":
+        return None
+    costs = {"worse": "above zero", "good_enough": "within the margin", "inconclusive": "unsettled"}
+    return f"{costs[result]} (single pick)"
 
 
 def has_no_checksum(record: dict[str, Any]) -> bool:

@@ -139,6 +139,7 @@ def record(stored: Json) -> Json:
     new: Json = stored | {"format": 2, "sha256": None}
     if "steps" in stored:
         return {"sizes": None} | new | {"steps": [record(step) for step in stored["steps"]]}
+    new.setdefault("content", None)
     new["inputs"] = {re.sub("^last_trial$", "last_round", name): made for name, made in stored["inputs"].items()}
     if stored["asset"] == "verdict" and stored["summary"]:
         new["summary"] = copy.deepcopy(stored["summary"])

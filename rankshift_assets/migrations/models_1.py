@@ -71,10 +71,11 @@ def recipe(stored: Json, folder: Path) -> Json:
     new["learnt"] |= {"columns": _settled_columns(new["source"], new["learnt"]), "other_signals": True}
     new["profiles"] = [profile | {"outside": 0.02} for profile in new.pop("familiar")]
     members = new["members"]
+    own_class = new.pop("own_class")
     line = new.pop("recalibration")
     training = _training(card, new["eras"])
     files = [each | {"path": f"members/{each['algorithm']}/model.joblib"} for each in members]
-    files = files or [{"algorithm": new["algorithm"], "own_class": new["own_class"], "path": "model.joblib"}]
+    files = files or [{"algorithm": new["algorithm"], "own_class": own_class, "path": "model.joblib"}]
     for file in files:
         if file["own_class"]:
             file["own_class"]["data"] = []

@@ -15,13 +15,14 @@ from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.resources import StudyRun, StudyRuns
 from rankshift_assets.orchestration.runs import REFUSED, seed_partitions
 from rankshift_assets.orchestration.staleness import is_data, upstream, version
+from rankshift_assets.orchestration.views import group_of, inputs_check, kind_of
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.machine import limit_to_one_thread
 from rankshift_assets.pipeline.running.pool import priority, runs_in_a_worker
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.steps.models import ModelStep
+from rankshift_assets.pipeline.steps.training import ModelStep
 from rankshift_assets.report.sentences import first_few
 
 FIRST_PRIORITY = 1000
@@ -38,7 +39,7 @@ def _check_specs(key: dg.AssetKey, steps: list[StudyStep]) -> list[dg.AssetCheck
     # Dagster warns of a blocking check that has no result, so one that does not apply is declared as not blocking.
     checks = [check for step in steps for check in step.checks()]
     found = {check.name: (check.description, check.blocking and check.applies) for check in checks}
-    if on_inputs := steps[-1].inputs_check:
+    if on_inputs := inputs_check(steps[-1]):
         found[on_inputs[0]] = on_inputs[1], True
     return [
         dg.AssetCheckSpec(name, asset=key, description=description, blocking=blocking)
@@ -58,7 +59,7 @@ def _check_result(name: str, problems: list[str], *, blocking: bool) -> Json:
 def _check_results(run: StudyRun, steps: list[StudyStep]) -> list[Json]:
     """Return what the checks found when the steps were stored, as arguments of a Dagster check result."""
     blocking = {check.name: check.blocking for step in steps for check in step.checks() if check.applies}
-    if on_inputs := steps[-1].inputs_check:
+    if on_inputs := inputs_check(steps[-1]):
         blocking[on_inputs[0]] = True
     found = [run.history.project.folder.store.get(step).problems for step in steps]
     return [
@@ -162,10 +163,10 @@ def _asset(project: Project, steps: list[StudyStep], seeds: dg.PartitionsDefinit
     spec = dg.AssetSpec(
         key,
         deps=[names.asset(each) for each in upstream(steps)],
-        description=declared.description,
-        group_name=f"{names.prefix}_{algorithm or declared.group}",
+        description=declared.about,
+        group_name=f"{names.prefix}_{algorithm or group_of(declared)}",
         # A node's title is the last word of its key, which for a model is the design.
-        kinds={declared.key, algorithm[:LONGEST_KIND]} if algorithm else {declared.kind},
+        kinds={declared.key, algorithm[:LONGEST_KIND]} if algorithm else {kind_of(declared)},
         code_version=version(steps),
         partitions_def=None if declared.partition is None else seeds,
     )
@@ -190,7 +191,7 @@ def _asset(project: Project, steps: list[StudyStep], seeds: dg.PartitionsDefinit
                     yield dg.AssetCheckResult(**_check_result(name, error.findings[name], blocking=True))
                 raise _failed_check(error, declared) from None
             except MissingInputs as error:
-                if on_inputs := declared.inputs_check:
+                if on_inputs := inputs_check(declared):
                     yield dg.AssetCheckResult(**_check_result(on_inputs[0], error.problems, blocking=True))
                 raise dg.Failure(_what_to_make_first(run, declared.asset, error)) from None
             run.unfinished.discard(declared.asset)

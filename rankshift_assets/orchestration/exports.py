@@ -6,8 +6,8 @@ import dagster as dg
 
 from rankshift_assets.deployed.recipe import CARD, Recipe
 from rankshift_assets.engine.files import SET_ASIDE, atomic_write, remove_dead_drafts, set_aside
+from rankshift_assets.engine.records import LINEAGE, ModelLineage, read_record
 from rankshift_assets.engine.results import Json
-from rankshift_assets.engine.store import read_record
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import FORMAT
 from rankshift_assets.orchestration.failures import as_dagster_failures
@@ -17,7 +17,6 @@ from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets.orchestration.staleness import CODE_VERSION, DATA_VERSION, AssetHistory
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.results import LINEAGE
 from rankshift_assets.report.card.card import status
 
 EXPORT = "export"
@@ -69,7 +68,7 @@ def _recipe_if_whole(folder: Path) -> Recipe | None:
     """Return the recipe of the model in `folder`, unless a file is missing or the model fails its own checks."""
     from rankshift_assets.deployed.model import load_model
 
-    if not ((folder / CARD).is_file() and read_record(folder / LINEAGE)):
+    if not ((folder / CARD).is_file() and read_record(folder / LINEAGE, ModelLineage)):
         return None
     try:
         return load_model(folder).recipe

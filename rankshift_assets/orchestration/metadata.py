@@ -15,12 +15,13 @@ from typing import Any
 import dagster as dg
 import pyarrow.parquet
 
-from rankshift_assets.engine.lineage import SAID_ELSEWHERE
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.results import Json, to_json
 from rankshift_assets.engine.step import Entry
 from rankshift_assets.orchestration.reports import report_address
 from rankshift_assets.orchestration.staleness import AssetHistory, upstream
-from rankshift_assets.pipeline.steps.base import Plot, StudyStep, lineage_of, short_lineage, table_files
+from rankshift_assets.orchestration.views import TRACED, Plot, StoredAsset, view
+from rankshift_assets.pipeline.lineage import Ancestry, shown_settings
+from rankshift_assets.pipeline.steps.base import StudyStep, table_files
 from rankshift_assets.report.cells import Table
 from rankshift_assets.schemas import TableSchema
 
@@ -113,8 +114,8 @@ def _links_to_inputs(history: AssetHistory, steps: list[StudyStep]) -> Json:
     """Return links to the events that this one was made from, whatever has been made since. The fits share one list."""
     graph = history.graph
     inputs = [] if graph.data.release in steps else [graph.data.release.asset, *upstream(steps)]
-    if steps[-1].traced:
-        inputs += [fit.asset for fit in (*graph.fits, *graph.split_fits, *graph.subsample_fits)]
+    if steps[-1].asset in TRACED:
+        inputs += [fit.asset for fit in graph.models.scored_fits]
     stages: dict[str, dict[str, str]] = {}
     for asset in dict.fromkeys(inputs):
         if address := history.address(asset):
@@ -132,13 +133,13 @@ def _links_to_inputs(history: AssetHistory, steps: list[StudyStep]) -> Json:
 def _origin(history: AssetHistory, steps: list[StudyStep], entry: Entry) -> Json:
     release = history.graph.data.release
     return {
-        "release": release.found.label,
-        "synthetic": release.found.synthetic,
-        "passed_over": " ".join(release.found.notes) or None if release in steps else None,
+        "release": release.release.label,
+        "synthetic": release.release.synthetic,
+        "passed_over": " ".join(release.release.notes) or None if release in steps else None,
         **_links_to_inputs(history, steps),
         "fingerprint": entry.fingerprint,
         "made_in_run": dg.MetadataValue.dagster_run(entry.run_id),
-        "versions": ", ".join(f"{name} {version}" for name, version in entry.manifest["versions"].items()),
+        "versions": ", ".join(f"{name} {version}" for name, version in entry.manifest.versions.items()),
     }
 
 
@@ -160,15 +161,13 @@ def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
         shown["report"] = _link("Open the report", report_address(path.parent))
     if problems := [problem for each in steps for found in store.get(each).problems.values() for problem in found]:
         shown["warning"] = in_a_line(problems)
-    shown |= step.show(store, steps)
+    shown |= view(step, StoredAsset(steps, store, graph))
     if step is graph.report:
         shown["history"] = folder.history_table()
-    if step.traced:
+    if step.asset in TRACED:
         manifests = store.lineage([step])
-        shown["lineage"] = short_lineage(lineage_of(manifests[-1:], manifests))
-    shown["settings"] = {
-        name: value for name, value in entry.manifest["settings"].items() if name not in SAID_ELSEWHERE
-    }
+        shown["lineage"] = to_json(Ancestry.of(manifests[-1:], manifests).by_stage())
+    shown["settings"] = shown_settings(entry.manifest)
     if files := table_files(store, steps):
         shown |= _schema(files, step.schema)
     found: Json = {}

@@ -20,6 +20,7 @@ from rankshift_assets.orchestration.liveness import claiming
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line, keeping_databases_open
 from rankshift_assets.orchestration.staleness import AssetHistory
+from rankshift_assets.orchestration.views import StoredAsset, value_of
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.pool import StepPool, progress_log, workers_for
@@ -148,12 +149,13 @@ class StoreIOManager(dg.IOManager):
 
     def load_input(self, context: dg.InputContext) -> Any:
         asset = "/".join(context.asset_key.path[1:])
-        if not (steps := _graph(self.project, self.run).assets.get(asset)):
+        graph = _graph(self.project, self.run)
+        if not (steps := graph.assets.get(asset)):
             raise dg.Failure(f"The study as it stands makes no '{asset}'.")
         if context.has_asset_partitions:
             steps = [step for step in steps if step.partition in context.asset_partition_keys]
         with as_dagster_failures():
-            return steps[-1].load(self.project.folder.store, steps)
+            return value_of(StoredAsset(steps, self.project.folder.store, graph))
 
 
 @dataclass(frozen=True)

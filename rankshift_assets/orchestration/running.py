@@ -155,10 +155,10 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
             graph,
             steps,
             published,
-            tally(graph.fits),
-            tally(graph.split_fits),
-            tally(graph.subsample_fits),
-            tally(graph.placebos),
+            tally(graph.models.fits),
+            tally(graph.models.split_fits),
+            tally(graph.models.subsample_fits),
+            tally(graph.models.placebos),
         )
 
 

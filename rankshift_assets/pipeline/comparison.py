@@ -14,13 +14,12 @@ from rankshift_assets.analysis.imported_predictions import read_predictions
 from rankshift_assets.config.loading import explain
 from rankshift_assets.config.study import NAME_PATTERN, AnalysisConfig
 from rankshift_assets.engine.files import frame_digest
-from rankshift_assets.engine.step import ancestry
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.graph import verdict_step
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.steps.predictions import GivenPredictionsStep
 from rankshift_assets.pipeline.steps.report import ReportStep
 from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.wiring.analyses import verdict_step
 from rankshift_assets.report.results import StudySummary
 from rankshift_assets.sources.release import Checksums, Release
 
@@ -52,15 +51,22 @@ def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: 
         raise InputError(f"{folder.path} holds a study's results. Choose another --name.")
     folder.create()
     files = {"predictions": Checksums(folder.path / "checksums").examine(source)} if isinstance(source, Path) else {}
-    label = f"predictions {frame_digest(rows)[:8]}{' (synthetic)' if synthetic else ''}"
-    release = ReleaseStep(found=Release(label=label, synthetic=synthetic, files=files))
+    label = f"predictions {frame_digest(rows)[:8]}"
+    if synthetic:
+        label += " (synthetic)"
+    release = ReleaseStep(release=Release(label=label, synthetic=synthetic, files=files))
     predictions = GivenPredictionsStep(release=release, given=rows)
     about = StudySummary(name=name, kind="predictions", description=DESCRIPTION)
     verdict = verdict_step(predictions, settings)
     report = ReportStep(
-        release=release, predictions=predictions, verdict=verdict, sections=verdict.analyses, study=about, beside={}
+        release=release,
+        predictions=predictions,
+        ranking=verdict.ranking,
+        adjustment=verdict.adjustment,
+        clinical=verdict.clinical,
+        verdict=verdict,
+        study=about,
+        beside={},
     )
-    run_id = str(uuid.uuid4())
-    for step in ancestry([report]):
-        folder.store.make(step, run_id, duckdb.connect)
+    folder.store.make_with_inputs([report], str(uuid.uuid4()), duckdb.connect)
     return folder.publish("current", [report])

@@ -34,9 +34,9 @@ def study(out: Path) -> Study:
 
 
 def write(out: Path, seed: int | None = None) -> Path:
-    """Write the release and the study file unless they are there, and return the study file.
+    """Write the demo's synthetic release and study file unless they exist, and return the study file's path.
 
-    With a seed, a release of other patients is replaced.
+    If `seed` is given, an existing release is replaced when it was drawn with another seed.
     """
     from rankshift_assets.sources.synthetic.release import GENERATOR, SYNTHETIC_MARKER, write_release
 

@@ -17,14 +17,13 @@ from rankshift_assets.designs.forward import period_starts
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, latest_design_of
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
+from rankshift_assets.engine.records import LINEAGE, Lineage, read_record
 from rankshift_assets.engine.results import Json, digest
-from rankshift_assets.engine.store import read_record
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
-from rankshift_assets.pipeline.publishing.results import LINEAGE
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
 from rankshift_assets.pipeline.steps.existing import ALARMS, Alarms, ModelFolder
@@ -51,9 +50,9 @@ class Project:
     study: Study
     out: Path
     file: Path | None = None
-    """Where a server that outlives edits to the study has loaded it from."""
+    """The study file, if a server loaded it. A run is refused once that file has been edited and not reloaded."""
     pinned: Release | None = None
-    """A release whose snapshots stand for the study's queries. Without one, each look at the source runs them."""
+    """Stored results of the study's SQL queries. If there are none, the queries run each time the source is read."""
 
     @functools.cached_property
     def folder(self) -> StudyFolder:
@@ -61,11 +60,12 @@ class Project:
 
     @functools.cached_property
     def blueprint(self) -> Graph:
-        """The graph with no release read: its assets are right, its fingerprints are not."""
+        """The study's graph, built without reading the source. Its assets are right, its fingerprints are not."""
         return Graph(Snapshot(study=self.study))
 
     @property
     def engine(self) -> Json:
+        """DuckDB's settings for this study."""
         return ResourceLimits.of(self.study).engine(self.folder.store.root / "spill")
 
     def connect(self) -> duckdb.DuckDBPyConnection:
@@ -77,7 +77,8 @@ class Project:
 
     def queried(self) -> "Project":
         """Run the study's queries, unless it is pinned, and return the project pinned to their results."""
-        if self.pinned or not (queries := self.study.source.queries):
+        queries = self.study.source.queries
+        if self.pinned or not queries:
             return self
         self.folder.create()
         limits = ResourceLimits.of(self.study)
@@ -91,12 +92,16 @@ class Project:
 
     def as_published(self) -> "Project":
         """Return the project pinned to the snapshots of `current`, whatever the database has held since."""
-        if (queries := self.study.source.queries) and (current := next(self.folder.published(), None)):
-            pinned = self.snapshots.recorded_in(current[1].source, queries)
-            return replace(self, pinned=pinned) if pinned else self.as_last_queried()
+        queries = self.study.source.queries
+        latest = next(self.folder.published(), None) if queries else None
+        if queries and latest:
+            _, results = latest
+            if pinned := self.snapshots.recorded_in(results.source, queries):
+                return replace(self, pinned=pinned)
         return self.as_last_queried()
 
     def find_release(self, up_to_bytes: int | None = None) -> Release:
+        """Return the source's files as they are now. Files larger than `up_to_bytes` are not checksummed."""
         self.folder.create()
         if self.study.source == demo.study(self.out).source:
             demo.write(self.out)
@@ -116,7 +121,7 @@ class Project:
 
     def _cases(self, release: Release) -> pd.DataFrame:
         """Return the cohort: from the store, or else read from the small files once and not stored."""
-        step = first_cohort_step(ReleaseStep(found=release), self.study.readers(release))
+        step = first_cohort_step(ReleaseStep(release=release), self.study.readers(release))
         if stored := self.folder.store.find(step):
             return stored.frame("cohort")
         state = digest([[file.path, file.stamp] for file in release.files.values()])
@@ -151,18 +156,18 @@ class Project:
         return {design.name: design.split(self._cases(release)) for design in designs}
 
     def _forward_periods(self, release: Release) -> int:
-        keys = self.study.designs
+        """Return the number of periods before the test era that have enough cases to test on."""
+        study = self.study
+        if not (study.designs.forward and study.has_eras and study.trains):
+            return 0
         try:
-            starts = (
-                period_starts(self._cases(release), keys.split_seed, self.study.returning)
-                if keys.forward and self.study.has_eras and self.study.trains
-                else []
-            )
-            return len(starts)
+            return len(period_starts(self._cases(release), study.designs.split_seed, study.returning))
         except InputError:
-            return 0  # The cohort's own step will say what is wrong, and the run ends there.
+            # The step that makes the cohort will meet the same error, and report it.
+            return 0
 
     def device(self) -> str:
+        """Return where the networks will train: `cuda` or `cpu`."""
         compute = self.study.compute
         if compute.cluster:
             return choose_device(compute.device, available=cluster.all_have_cuda(compute.cluster))
@@ -170,7 +175,7 @@ class Project:
         return choose_device(compute.device, available=wanted and compute.device != "cpu" and has_cuda())
 
     def _alarms(self, release: Release) -> dict[str, RaisedAlarm]:
-        """Return the alarms that earlier data raised. A rerun on the same data gets what the first run got."""
+        """Return the alarms from before `release`. They are the same for each run on it, so its results are reused."""
         for folder, results in self.folder.published() if self.study.existing_models else ():
             with suppress(OSError, ValueError):
                 alarms = Alarms.model_validate_json((folder / ALARMS).read_bytes())
@@ -181,8 +186,8 @@ class Project:
         """Return the summary of the latest results of another release."""
         for folder, results in self.folder.published():
             if isinstance(results, ResultsOverview) and results.cohort and not results.source.is_of(release):
-                lineage = read_record(folder / LINEAGE)
-                steps = [(step["asset"], step["code_version"]) for step in lineage["steps"]] if lineage else None
+                lineage = read_record(folder / LINEAGE, Lineage)
+                steps = [(step.asset, step.code_version) for step in lineage.steps] if lineage else None
                 return summarise_release(results, steps)
         return None
 
@@ -192,7 +197,7 @@ class Project:
         return self.folder.path / "runs" / "latest"
 
     def snapshot(self, *, with_models: bool = True, run_id: str | None = None) -> Snapshot:
-        """Return the study as it would run now. A run that stops before the models need not count the periods.
+        """Return all that a run would depend on now. Without `with_models`, the forward periods are not counted.
 
         A user's class whose data files are not listed is trained again in each run. `run_id` names the run whose fits
         of such a class are meant, and is by default the latest.
@@ -201,7 +206,7 @@ class Project:
             run_id = self._latest_run_file.read_text() if self._latest_run_file.exists() else "none"
         device = self.device()
         release = self.find_release()
-        models = {name: each.path for name, each in self.study.existing_models.items() if each.path}
+        models = {name: model.path for name, model in self.study.existing_models.items() if model.path}
         return Snapshot(
             study=self.study,
             release=release,

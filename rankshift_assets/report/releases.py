@@ -7,10 +7,10 @@ from pathlib import Path
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import BoundedScore, Ranking
 from rankshift_assets.analysis.validation.alarm import Alarm
-from rankshift_assets.engine.lineage import cost_in_words
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.migrations import upgrade
 from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.cost import cost_in_words
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Provenance, StudySummary
 from rankshift_assets.report.sentences import first_named, listed
@@ -67,7 +67,7 @@ Overview = ResultsOverview | ValidationOverview
 
 def read_overview(folder: Path) -> Overview:
     stored = upgrade("results", json.loads((folder / "results.json").read_bytes()), folder)
-    return (ResultsOverview if "verdict" in stored else ValidationOverview).model_validate(stored)
+    return (ResultsOverview if "verdict" in stored else ValidationOverview).model_validate(stored, extra="ignore")
 
 
 class ReleaseSummary(Result):

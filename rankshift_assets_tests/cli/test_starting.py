@@ -12,7 +12,7 @@ from rankshift_assets.cli.commands import commands
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.running import machine, planning
-from rankshift_assets.pipeline.steps.models import TrainingStep
+from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.kinds import replication, starter
 from rankshift_assets.sources.mimic import source as mimic

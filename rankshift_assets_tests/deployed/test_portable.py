@@ -22,8 +22,8 @@ from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.onnx_file import to_onnx, with_recalibration
 from rankshift_assets.deployed.recipe import read_recipe
 from rankshift_assets.deployed.runtime import OnnxModel
+from rankshift_assets.engine.records import write_record
 from rankshift_assets.engine.results import to_json
-from rankshift_assets.engine.store import write_record
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.conversion import graph, nodes

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.engine.files import frame_digest
+from rankshift_assets.engine.records import write_record
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
-from rankshift_assets.engine.store import MissingInputs, Store, write_record
+from rankshift_assets.engine.store import MissingInputs, Store
 from rankshift_assets.errors import InputError
 
 
@@ -94,7 +95,7 @@ def test_a_step_needs_its_inputs(store):
 
 def test_a_newer_format_is_refused(store):
     entry = make(store, Written(), "run")
-    write_record(entry.path / "manifest.json", entry.manifest | {"format": 4})
+    write_record(entry.path / "manifest.json", entry.manifest.model_copy(update={"format": 4}))
     with pytest.raises(InputError, match="newer rankshift"):
         store.find(Written())
 
@@ -105,7 +106,7 @@ def test_work_that_is_redone_to_the_same_output_stops_there_and_lineage_names_it
     assert store.fingerprint(again) is None
     assert make(store, again, "second").run_id == "first"
     written, following = store.lineage([again])
-    assert (written["settings"]["text"], following["inputs"]) == ("A", {"before": ["thing", written["fingerprint"]]})
+    assert (written.settings["text"], following.inputs) == ("A", {"before": ("thing", written.fingerprint)})
     assert make(store, Next(before=Written(text="b")), "third").run_id == "third"
 
 

@@ -10,7 +10,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.learners.import_scan import capture
 from rankshift_assets.pipeline.graph import graph_of_run
 from rankshift_assets.pipeline.running import worker
-from rankshift_assets_tests.helpers import Local, write_study
+from rankshift_assets_tests.helpers import Local, auroc_of, write_study
 
 MODEL = '''
 """By age alone."""
@@ -42,8 +42,8 @@ def study(folder, model=MODEL, helpers="SIGN = 1"):
 
 
 def knows_that_age_is_a_risk(entry):
-    assert abs(entry.result.test_auroc - 0.5) > 0.15
-    return entry.result.test_auroc > 0.5
+    assert abs(auroc_of(entry) - 0.5) > 0.15
+    return auroc_of(entry) > 0.5
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ import rankshift_assets as rankshift
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.publishing.exporting import export
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets_tests.helpers import Local, auroc_of, made_up_cases, write_study
 
 MODEL = """
 from pathlib import Path
@@ -70,8 +70,8 @@ def start_run(path, run_id):
 def fitted(path, run_id):
     """Return the id of the run that made the fit, and whether the fit takes age for a risk."""
     entry = start_run(path, run_id).make(FIT, run_id)
-    assert abs(entry.result.test_auroc - 0.5) > 0.15
-    return entry.run_id, entry.result.test_auroc > 0.5
+    assert abs(auroc_of(entry) - 0.5) > 0.15
+    return entry.run_id, auroc_of(entry) > 0.5
 
 
 def fit_identity(graph):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from rankshift_assets.learners.classic import LogisticRegression
-from rankshift_assets.pipeline.steps.models import FitStep
+from rankshift_assets.pipeline.steps.fits import FitStep
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow

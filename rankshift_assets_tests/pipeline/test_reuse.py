@@ -9,7 +9,7 @@ import pytest
 from rankshift_assets.engine import libraries
 from rankshift_assets.pipeline.publishing.tracing import trace
 from rankshift_assets.pipeline.running.planning import make_plan
-from rankshift_assets.pipeline.steps.models import ModelStep
+from rankshift_assets.pipeline.steps.training import ModelStep
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 
@@ -17,7 +17,7 @@ def retrained(local, asset="predictions"):
     local.make(asset, "again")
     models = [entry for step in local.graph.steps if isinstance(step, ModelStep) and (entry := local.store.find(step))]
     assert models
-    return {entry.manifest["asset"] for entry in models if entry.run_id == "again"}
+    return {entry.manifest.asset for entry in models if entry.run_id == "again"}
 
 
 @pytest.mark.slow

@@ -13,11 +13,12 @@ from scipy.special import logit
 
 import rankshift_assets
 from rankshift_assets.cli import stored
+from rankshift_assets.engine.records import Lineage, Manifest, ModelLineage, read_record
 from rankshift_assets.engine.results import to_json
-from rankshift_assets.engine.store import read_record, unchanged_step_files
+from rankshift_assets.engine.store import unchanged_step_files
 from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
-from rankshift_assets.pipeline.publishing.results import damaged_files, read_lineage
+from rankshift_assets.pipeline.publishing.results import damaged_files, read_model_lineage
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.validation.results import ValidationResults
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS
@@ -100,11 +101,15 @@ def test_the_wide_study_has_censoring_and_every_section(folder):
 
 
 def test_every_manifest_and_lineage_opens_whole(folder):
-    paths = [*folder.glob("results/*/store/**/manifest.json"), *folder.glob("results/*/results/*/lineage.json")]
-    paths += folder.glob("models/*/*/lineage.json")
+    patterns = {
+        "results/*/store/**/manifest.json": Manifest,
+        "results/*/results/*/lineage.json": Lineage,
+        "models/*/*/lineage.json": ModelLineage,
+    }
+    paths = {path: record_type for pattern, record_type in patterns.items() for path in folder.glob(pattern)}
     assert len(paths) > 100
-    for path in paths:
-        record = read_record(path)
+    for path, record_type in paths.items():
+        record = to_json(read_record(path, record_type))
         assert {step["format"] for step in (record, *record.get("steps", []))} == {FORMAT}
         assert lost(record, as_written(path)) == []
 
@@ -112,7 +117,7 @@ def test_every_manifest_and_lineage_opens_whole(folder):
 def test_the_checksums_still_vouch_for_the_files(folder):
     assert damaged_files(folder / "results/old/current") == []
     for manifest in folder.glob("results/old/store/**/manifest.json"):
-        assert len(unchanged_step_files(manifest.parent)) == len(read_record(manifest)["files"]) + 1
+        assert len(unchanged_step_files(manifest.parent)) == len(read_record(manifest, Manifest).files) + 1
 
 
 def test_lineage_and_history_read_the_store(folder, capsys):
@@ -145,7 +150,7 @@ def test_a_recalibrated_model_still_names_its_parent_and_its_line(folder, study,
     models = folder / "models" / study
     child = rankshift_assets.load_model(models / "child").recipe
     assert child.origin.parent == rankshift_assets.load_model(models / parent).recipe.id
-    assert read_lineage(models / "child")["steps"][-1]["summary"] == {"parent": child.origin.parent}
+    assert read_model_lineage(models / "child").steps[-1].summary == {"parent": child.origin.parent}
     before, after = (pd.read_csv(folder / "risks" / study / f"{name}.csv")["risk"] for name in (parent, "child"))
     np.testing.assert_allclose(child.recalibrations[-1].line(before.dropna()), after.dropna(), atol=1e-5)
 

@@ -104,7 +104,7 @@ def opened_whole(folder):
     assert "pooled" not in (new["answer"] or {})
 
     # No default of today's types fills a place that the migration left out.
-    typed = to_json(AnyAnswer.model_validate(new))
+    typed = to_json(AnyAnswer.model_validate(new, extra="ignore"))
     assert {re.sub(r"/\d+", "", place) for place in leaves(typed) - leaves(new)} == set()
     assert len(results.scores) == len(written["scores"])
     assert written["source"]["release"] in repr(results)

@@ -87,7 +87,7 @@ def test_the_placebo_p_can_be_recomputed_from_the_stored_risks(local, current, r
         return average_precision_score(fit["outcome"], fit["risk"], sample_weight=weight)
 
     real = pd.read_parquet(current / "predictions.parquet").query("design == 'temporal' and seed == 0")
-    rows = pd.concat([real, *(local.store.get(step).frame("predictions") for step in local.graph.placebos)])
+    rows = pd.concat([real, *(local.store.get(step).frame("predictions") for step in local.graph.models.placebos)])
     scores = rows.query("split == 'test'").groupby(["design", "algorithm"]).apply(at_reference).unstack()
     gaps = [scores[one] - scores[other] for one, other in itertools.combinations(scores, 2)]
     distance = sum(((gap - gap.mean()) / gap.std()) ** 2 for gap in gaps)

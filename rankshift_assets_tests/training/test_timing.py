@@ -1,10 +1,7 @@
 """The estimates of time, against made-up costs."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from rankshift_assets.pipeline.running.time_left import TimeLeft, duration
 from rankshift_assets.training.timing import SOME_CASES, FitTime, Sample, ShortFit, fixed_and_per_row, shortened
 
 FITS = [ShortFit({"cost": cost}, repeats=10) for cost in (1, 9, 2, 4, 30, 2)]
@@ -42,26 +39,3 @@ def test_no_fit_is_expected_to_pass_its_limit():
     assert shortened({"rounds": 40, "patience": 50, "learning_rate": 0.1}).repeats == 2
     assert shortened({"n_estimators": 500}) == ShortFit({"n_estimators": 5}, 100)
     assert shortened({"C": 1}) == ShortFit({"C": 1}, 1)
-
-
-def test_the_time_left_follows_the_steps_that_are_most_alike():
-    def step(asset, name, cost):
-        return SimpleNamespace(asset=asset, algorithm=SimpleNamespace(name=name, learner=SimpleNamespace(cost=cost)))
-
-    left = TimeLeft()
-    assert left.seconds([step("a/trials", "a", 2)], elapsed=5) == 0
-    for asset, seconds in (("a/trials", 10), ("a/trials", 20), ("a/fits", 60)):
-        left.record(step(asset, "a", 2), seconds)
-    # Two workers did those 90 seconds in 45.
-    waiting = [step("a/trials", "a", 2), step("a/placebos", "a", 2), step("b/trials", "b", 8)]
-    assert [left.seconds([each], elapsed=45) for each in waiting] == [7.5, 15, 60]
-
-
-def test_durations_in_words():
-    assert [duration(each) for each in (90, 200, 9000, 40_000, 200_000)] == [
-        "90 s",
-        "3 min",
-        "2.5 h",
-        "11 h",
-        "2.3 days",
-    ]

@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss
 
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.interface import Diverged
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets_tests.helpers import Local, auroc_of, made_up_cases, write_study
 
 UNSTABLE = {"name": "unstable", "class": "rankshift_assets_tests.training.own_models.Unstable"}
 
@@ -84,4 +84,4 @@ def test_a_booster_on_real_data(real_data, tmp_path, study, name, least):
     path = real_data.parent / "studies" / f"{study}.yaml"
     if not path.exists():
         pytest.skip("the studies of the open data are absent")
-    assert Local(path, tmp_path).make(f"fit/{name}/temporal").result.test_auroc >= least
+    assert auroc_of(Local(path, tmp_path).make(f"fit/{name}/temporal")) >= least

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rankshift_assets import between, one_of
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.pipeline.steps.base import lineage_of
+from rankshift_assets.pipeline.lineage import Ancestry
 from rankshift_assets.training.tuning import Trial, best, chances_of_winning, contender, propose, rounds
 from rankshift_assets_tests.helpers import Local, write_study
 
@@ -65,7 +65,7 @@ def test_a_rounds_trials_need_only_the_earlier_rounds_and_lineage_shows_one_sear
     assert one == other
     assert [number for number, *_ in one] == list(range(1, 18))
     manifests = backwards.store.lineage([search])
-    shown = lineage_of(manifests[-1:], manifests)["steps"][0]
+    shown = Ancestry.of(manifests[-1:], manifests).as_json()["steps"][0]
     assert (shown["trials"], shown["from"]) == (17, ["summary_features", "splits (random)", "cohort"])
 
 

@@ -34,6 +34,14 @@ class Alarm(Result):
     direction: Literal["too_low", "too_high"]
     """Of the risks."""
 
+    @property
+    def in_words(self) -> str:
+        if isinstance(self.time, str):
+            when = f"on {self.time}"
+        else:
+            when = f"{'in' if self.time in range(1900, 2300) else 'at the time'} {self.time:.12g}"
+        return f"the alarm was raised {when}, for risks that are {self.direction.replace('_', ' ')}"
+
 
 class RaisedAlarm(Result):
     """An alarm as it is kept from run to run. It is private, since `witnesses` are hashes of cases that led to it."""

@@ -190,7 +190,11 @@ def _by_period(found: Subgroups, name: str) -> list[PeriodFigures]:
     faulty = {fault.level for fault in found.subgroup_faults}
     for group in found.subgroups:
         scores = group.scores.get(name, {})
-        rates = [AlertRates(**dict(row)) for row in found.alerts_by_subgroup if row.level == group.level]
+        rates = [
+            AlertRates(**row.model_dump(exclude={"subgroup", "level"}))
+            for row in found.alerts_by_subgroup
+            if row.level == group.level
+        ]
         # A net benefit would give away a masked table of alerts.
         unmasked = [f"{row.threshold:g}" for row in rates if math.isfinite(row.sensitivity.estimate)]
         figures = {

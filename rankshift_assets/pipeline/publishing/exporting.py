@@ -20,19 +20,17 @@ from rankshift_assets.deployed.recipe import CARD, RECIPE, Origin, Recipe
 from rankshift_assets.deployed.writing import ConvertedModel, files_of
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts
 from rankshift_assets.engine.libraries import recorded_versions
-from rankshift_assets.engine.results import Json, to_json
+from rankshift_assets.engine.records import LINEAGE, ModelLineage, StepRecord, write_record
 from rankshift_assets.engine.scratch import removed_on_termination
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.engine.store import Store, write_record
+from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.learners.classic import LogisticRegression
-from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.final_model import FinalModel, final_model
-from rankshift_assets.pipeline.publishing.results import LINEAGE
 from rankshift_assets.pipeline.steps.base import StudyStep
-from rankshift_assets.pipeline.steps.models import read_features
+from rankshift_assets.pipeline.steps.features import read_features
 from rankshift_assets.report.card import findings
 from rankshift_assets.report.card.card import model_card
 from rankshift_assets.report.results import StudyResults, read_results
@@ -145,15 +143,15 @@ def require_empty(to: Path) -> None:
         raise InputError(f"{to} is not an empty folder. Choose another --to, as a model in use may lie there.")
 
 
-def write_model(to: Path, recipe: Recipe, steps: list[Json], write_files: Callable[[Path], None]) -> Recipe:
+def write_model(to: Path, recipe: Recipe, steps: list[StepRecord], write_files: Callable[[Path], None]) -> Recipe:
     """Write a model's folder, whole or not at all, and return its recipe with the checksums of its files."""
     remove_dead_drafts(to.resolve().parent)
     with atomic_write(to.resolve()) as draft, removed_on_termination(draft.parent):
         draft.mkdir()
         write_files(draft)
         recipe = with_checksums(recipe, draft)
-        write_record(draft / RECIPE, to_json(recipe))
-        write_record(draft / LINEAGE, {"format": FORMAT, "files": [], "sizes": {}, "sha256": {}, "steps": steps})
+        write_record(draft / RECIPE, recipe)
+        write_record(draft / LINEAGE, ModelLineage(steps=list(steps)))
         (draft / CARD).write_text(model_card(recipe), encoding="utf-8")
     return recipe
 

@@ -89,11 +89,9 @@ def _updating(project: Project, graph: Graph, results: StudyResults, name: str, 
     if tested:
         return None
     step = next(step for step in graph.steps if isinstance(step, UpdatingStep))
-    own = replace(step, replay=replace(step.replay, algorithm=name))
-    store = project.folder.store
-    run_id = str(uuid.uuid4())
-    store.make(own.replay, run_id, project.connect)
-    return store.make(own, run_id, project.connect).result.updating
+    of_algorithm = replace(step, backtest=replace(step.backtest, algorithm=name))
+    entries = project.folder.store.make_with_inputs([of_algorithm], str(uuid.uuid4()), project.connect)
+    return entries[of_algorithm].result.updating
 
 
 def final_model(project: Project, graph: Graph, results: StudyResults, name: str | None, *, tested: bool) -> FinalModel:

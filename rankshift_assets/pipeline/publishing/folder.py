@@ -11,10 +11,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from rankshift_assets.engine.files import SET_ASIDE, atomic_write, files_in, make_private, set_aside
+from rankshift_assets.engine.records import LINEAGE
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.publishing.results import LINEAGE, results_in, unchanged_published_files, write_published
+from rankshift_assets.pipeline.publishing.results import results_in, unchanged_published_files, write_published
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.releases import Overview, ResultsOverview, history_table
@@ -47,7 +48,7 @@ def _protect(folder: Path, names: set[str]) -> None:
 
 
 def _holds_only(folder: Path, names: set[str]) -> bool:
-    """Return False too for somebody else's folder, or one that is for everybody, as /tmp is."""
+    """Return whether a folder is this user's own, is not a shared one like /tmp, and has no entry besides `names`."""
     status = folder.stat()
     if status.st_uid != os.getuid() or status.st_mode & stat.S_ISVTX:
         return False
@@ -61,7 +62,7 @@ class StudyFolder:
         self.store = Store(self.path / "store")
 
     def create(self) -> None:
-        """Make the folder, and close all that is ours in `out` to others. A folder of the user's keeps its mode."""
+        """Create the study's folder, and make rankshift's files in `out` private. Other files keep their modes."""
         try:
             self._close_open_studies()
             for folder in (self.out, self.path, self.out / ".dagster", self.path / "checksums"):
@@ -80,7 +81,7 @@ class StudyFolder:
             _protect(study, IN_A_STUDY)
             if _holds_only(study, {*IN_A_STUDY, *LINKS, *IN_THE_DEMO}):
                 make_private(study)
-                if _holds_only(self.out, IN_OUT | {each.name for each in studies}) and self.out != Path.cwd():
+                if _holds_only(self.out, IN_OUT | {study.name for study in studies}) and self.out != Path.cwd():
                     make_private(self.out)
 
     def linked(self, link: str) -> Path | None:
@@ -101,6 +102,7 @@ class StudyFolder:
         return ((folder, results) for folder in self.history() if (results := results_in(folder, self.store)))
 
     def require_no_training(self) -> None:
+        """Refuse to write a validation into the folder of a study that has trained models."""
         if any(isinstance(results, ResultsOverview) for _, results in self.published()):
             raise InputError(f"{self.path} holds another study's results. Choose another --name.")
 
@@ -108,7 +110,7 @@ class StudyFolder:
         return history_table({folder.name: results for folder, results in self.published()}, short=short)
 
     def write_history(self, *, after_cleaning: bool = False) -> None:
-        """Write history.csv. One with a line that would be lost is set aside, as the user may have edited it."""
+        """Write history.csv. If the old file has a line that the new one lacks, it may be edited, and is set aside."""
         path = self.path / "history.csv"
         with atomic_write(path) as draft:
             self.history_table().write_csv(draft, synthetic=False)  # The name of a synthetic release says so.
@@ -117,10 +119,11 @@ class StudyFolder:
                 set_aside([path], self.path)
 
     def results_of(self, roots: list[StudyStep]) -> Path:
-        """Return the folder that `roots` are published in. It stays when `current` moves on."""
+        """Return the folder in which the results of `roots` are published. It is kept when newer ones replace them."""
         return self.path / "results" / digest([step.identity for step in roots])
 
     def _name_users_files(self, results: Path) -> None:
+        """Log a warning that names the files which were added to a folder of results, or edited there."""
         changed = set(files_in(results)) - set(unchanged_published_files(results, self.store))
         if names := sorted(str(path.relative_to(results)) for path in changed):
             log.warning(
@@ -128,14 +131,15 @@ class StudyFolder:
             )
 
     def _point(self, link: str, results: Path) -> None:
-        standing = self.path / link
+        """Point the link `current` or `preview` at a folder of results."""
+        link_path = self.path / link
         before = self.linked(link)
-        if before == standing:
-            # A copy that followed the link left a folder.
-            before = standing.rename(results.with_name(f"copy-of-{link}-{uuid.uuid4().hex[:8]}"))
-        elif standing.exists() and not standing.is_symlink():
-            set_aside([standing], self.path)
-        with atomic_write(standing) as draft:
+        if before == link_path:
+            # The study was copied by a tool that follows links, so a real folder stands in place of the link.
+            before = link_path.rename(results.with_name(f"copy-of-{link}-{uuid.uuid4().hex[:8]}"))
+        elif link_path.exists() and not link_path.is_symlink():
+            set_aside([link_path], self.path)
+        with atomic_write(link_path) as draft:
             draft.symlink_to(results.relative_to(self.path))
         if before:
             self._name_users_files(before)

@@ -1,4 +1,4 @@
-"""The disk space of a study, and which of it is superseded."""
+"""Which of a study's files are still in use, and which `rankshift clean` can delete."""
 
 import re
 from collections.abc import Mapping
@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankshift_assets.engine.files import files_in
-from rankshift_assets.engine.store import MANIFEST, read_record, unchanged_step_files
+from rankshift_assets.engine.records import LINEAGE, MANIFEST, Lineage, Manifest, read_record
+from rankshift_assets.engine.store import unchanged_step_files
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.folder import LINKS
-from rankshift_assets.pipeline.publishing.results import LINEAGE, read_lineage, unchanged_published_files
+from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
+from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.sources.release import ReleaseRecord
 
@@ -22,6 +23,8 @@ FilesByFolder = dict[Path, list[Path]]
 
 @dataclass(frozen=True)
 class Share:
+    """Some of a study's files, by folder, and their total size."""
+
     files: FilesByFolder
     bytes: int
 
@@ -33,13 +36,14 @@ def _share(folders: FilesByFolder) -> Share:
 
 @dataclass(frozen=True)
 class Usage:
+    """A study's files by use. The deletable shares hold only files that rankshift wrote and nobody has changed."""
+
     in_use: Share
     superseded_steps: Share
     earlier_results: Share
     earlier_snapshots: Share
-    """This and the two before it hold only files that rankshift wrote and nobody has changed."""
     left_alone: list[Path]
-    """What else lies in those folders, or beside them under results/."""
+    """The files and folders among the deletable ones that may be the user's, and so are not deleted."""
     exported: dict[Path, Path]
     """The results that stay only because a model came from them, each with the folder that the model was written to."""
 
@@ -52,57 +56,81 @@ class Usage:
 
 
 def _stored_steps(root: Path) -> set[Path]:
-    """Return the steps' folders. A copy under another name is the user's."""
-    manifests = {path.parent: read_record(path) for path in root.rglob(MANIFEST)}
-    return {path for path, made in manifests.items() if made and path == root / made["asset"] / made["fingerprint"]}
+    """Return the folders of all steps in the store. A copy of one under another name is the user's, and is left out."""
+    folders = set()
+    for path in root.rglob(MANIFEST):
+        manifest = read_record(path, Manifest)
+        if manifest and path.parent == root / manifest.asset / manifest.fingerprint:
+            folders.add(path.parent)
+    return folders
 
 
 def _releases_of(results: Path) -> list[ReleaseRecord]:
-    steps = (read_record(results / LINEAGE) or {}).get("steps", [])
-    return [ReleaseRecord.model_validate(made["summary"]) for made in steps if made["asset"] == ReleaseStep.key]
+    lineage = read_record(results / LINEAGE, Lineage)
+    steps = lineage.steps if lineage else []
+    return [ReleaseRecord.model_validate(step.summary) for step in steps if step.asset == ReleaseStep.key]
+
+
+def _needed_steps(folder: StudyFolder, graph: Graph, linked: list[Path]) -> set[Path]:
+    """Return the folders of the steps that the study would reuse, or that the `linked` results were made from."""
+    needed = {path for step in graph.steps if (path := folder.store.folder(step))}
+    for results in linked:
+        needed |= {folder.store.root / step.asset / step.fingerprint for step in read_lineage(results).steps}
+    return needed
+
+
+def _exported_results(folder: StudyFolder, exports: Mapping[str, Path]) -> dict[Path, Path]:
+    """Return each folder of results that a model was exported from, with the folder of that model."""
+    models = {path.name: path for path in folder.path.glob("exports/*")} | dict(exports)
+    return {path: models[path.name] for path in sorted(folder.path.glob("results/*")) if path.name in models}
 
 
 def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] | None = None) -> Usage:
-    """Sort a study's files by use. In use is what `current` and `preview` came from, or the study would reuse.
+    """Sort a study's files into those that are in use and those that can be deleted.
 
-    `exports` has the folders of exported models, by the name of the results that they came from. Those results stay,
-    as do those of the models under `exports/`. Results that are kept also keep their snapshots, since a database
-    cannot give those rows again.
+    In use is what `current` and `preview` were made from, and what the study would reuse. Kept too are the
+    `keep_results` results before `current`, and all results that a model was exported from. `exports` gives the folders
+    of such models, by the name of their results. Kept results keep the snapshots of their queries, because a database
+    cannot return those rows again.
     """
     folder = project.folder
     graph = Graph(project.as_last_queried().snapshot())
     linked = [results for link in LINKS if (results := folder.linked(link))]
-    kept = {*linked, *(results.resolve() for results in list(folder.history())[: 1 + keep_results])}
-    models = {path.name: path for path in folder.path.glob("exports/*")} | dict(exports or {})
-    origins = {path: models[path.name] for path in sorted(folder.path.glob("results/*")) if path.name in models}
-    exported = {path: model for path, model in origins.items() if path.resolve() not in kept}
-    kept |= {path.resolve() for path in exported}
-    root = folder.store.root
-    needed = {path for step in graph.steps if (path := folder.store.folder(step))}
-    needed |= {
-        root / made["asset"] / made["fingerprint"] for results in linked for made in read_lineage(results)["steps"]
+    recent = list(folder.history())[: 1 + keep_results]
+    kept = {*linked, *(results.resolve() for results in recent)}
+    exported = {
+        results: model
+        for results, model in _exported_results(folder, exports or {}).items()
+        if results.resolve() not in kept
     }
-    stored = _stored_steps(root)
-    others = [path for path in sorted(folder.path.glob("results/*")) if path.resolve() not in kept]
-    folders = [path for path in [*others, *root.rglob("*.partial")] if path.is_dir() and not path.is_symlink()]
-    drafts = [path for path in folders if DRAFT_NAME.fullmatch(path.name) and path.parent.suffix != ".partial"]
-    steps = {path: unchanged_step_files(path) for path in sorted(stored - needed)}
-    steps |= {path: files_in(path) for path in drafts}
-    earlier = {
-        path: unchanged_published_files(path, folder.store) for path in folders if RESULTS_NAME.fullmatch(path.name)
-    }
+    kept |= {results.resolve() for results in exported}
+
+    needed = _needed_steps(folder, graph, linked)
+    stored = _stored_steps(folder.store.root)
+    not_kept = [path for path in sorted(folder.path.glob("results/*")) if path.resolve() not in kept]
+    candidates = [*not_kept, *folder.store.root.rglob("*.partial")]
+    candidates = [path for path in candidates if path.is_dir() and not path.is_symlink()]
+    superseded = {path: unchanged_step_files(path) for path in sorted(stored - needed)}
+    earlier_results = {}
+    for path in candidates:
+        if DRAFT_NAME.fullmatch(path.name) and path.parent.suffix != ".partial":
+            superseded[path] = files_in(path)
+        elif RESULTS_NAME.fullmatch(path.name):
+            earlier_results[path] = unchanged_published_files(path, folder.store)
+
     snapshots = project.snapshots
-    taken = project.snapshots.stored()
     releases = [graph.release.record(), *(release for results in kept for release in _releases_of(results))]
-    read = snapshots.folders_of(file for release in releases for file in release.files)
-    unread = {path: files for path, files in taken.items() if path not in read} | snapshots.left_by_a_crash()
-    spare = steps | earlier | unread
-    inside = [path for place, files in spare.items() for path in sorted(set(files_in(place)) - set(files))]
+    used_snapshots = snapshots.folders_of(file for release in releases for file in release.files)
+    earlier_snapshots = {path: files for path, files in snapshots.stored().items() if path not in used_snapshots}
+    earlier_snapshots |= snapshots.left_by_a_crash()
+
+    deletable = superseded | earlier_results | earlier_snapshots
+    users_files = [path for place, files in deletable.items() for path in sorted(set(files_in(place)) - set(files))]
     return Usage(
-        in_use=_share({path: files_in(path) for path in (stored & needed) | kept | read}),
-        superseded_steps=_share(steps),
-        earlier_results=_share(earlier),
-        earlier_snapshots=_share(unread),
-        left_alone=[*(path for path in others if path not in spare), *inside],
+        in_use=_share({path: files_in(path) for path in (stored & needed) | kept | used_snapshots}),
+        superseded_steps=_share(superseded),
+        earlier_results=_share(earlier_results),
+        earlier_snapshots=_share(earlier_snapshots),
+        left_alone=[*(path for path in not_kept if path not in deletable), *users_files],
         exported=exported,
     )

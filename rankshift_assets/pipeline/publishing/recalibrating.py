@@ -21,14 +21,15 @@ from rankshift_assets.deployed.recipe import CODE, ONNX, RecalibrationRecord, Re
 from rankshift_assets.deployed.runtime import OnnxModel
 from rankshift_assets.deployed.writing import require_the_same
 from rankshift_assets.designs.sizes import period_in_words
+from rankshift_assets.engine.records import Manifest
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.scratch import scratch_folder
-from rankshift_assets.engine.step import Workspace, ancestry
+from rankshift_assets.engine.step import Workspace
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
-from rankshift_assets.pipeline.publishing.results import read_lineage
+from rankshift_assets.pipeline.publishing.results import read_model_lineage
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
 from rankshift_assets.report.validation.sentences import damaged_inputs
@@ -49,7 +50,7 @@ def _too_few(attrition: list[AttritionRow]) -> str:
     return text
 
 
-def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
+def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Manifest]]:
     """Return the cases that a validation would count, what it knows of the model, and the steps that made them."""
     with scratch_folder() as scratch:
         project = Project(validated(keys, Path.cwd()), scratch)
@@ -58,7 +59,7 @@ def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Json]]:
         run_id = str(uuid.uuid4())
         assert graph.validation is not None
         (scoring,) = graph.validation.models
-        made = {step: store.make(step, run_id, project.connect) for step in ancestry([scoring])}
+        made = store.make_with_inputs([scoring], run_id, project.connect)
         cohort = made[scoring.cohort].result
         if cohort.share_lost > MOST_LOST:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
@@ -111,7 +112,7 @@ def recalibrate(
     if to.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"--to: {to} lies in the model's folder. Choose another place.")
     parent = ExportedModel(folder)
-    earlier_steps = read_lineage(folder)["steps"]
+    earlier_steps = read_model_lineage(folder).steps
     rows, facts, steps = _scored_cases(
         validation_study(cases, name="recalibration", model=folder, measurements=measurements, duplicates=duplicates)
     )
@@ -125,8 +126,8 @@ def recalibrate(
     made_up = made_up_cases(recipe)
     expected = line(parent.risks(made_up))
     lineage = [*earlier_steps, *bare_lineage(steps)]
-    of_parent = {"settings": {"model": steps[-1]["settings"]["model"]}, "summary": {"parent": recipe.origin.parent}}
-    lineage[-1] |= {"asset": "recalibration", **of_parent}
+    of_parent = {"settings": {"model": steps[-1].settings["model"]}, "summary": {"parent": recipe.origin.parent}}
+    lineage[-1] = lineage[-1].model_copy(update={"asset": "recalibration", **of_parent})
 
     def write_files(draft: Path) -> None:
         _copy_files(recipe, folder, draft)

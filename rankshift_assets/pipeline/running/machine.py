@@ -1,4 +1,4 @@
-"""What a study may use of this machine."""
+"""The cores, memory and GPU that a study may use on this machine."""
 
 import importlib.metadata
 import os
@@ -32,8 +32,9 @@ def _cgroup_memory() -> Iterator[int]:
     """Yield the memory limits of this process's group and of all above it, under cgroups 1 or 2."""
     groups = dict(line.split(":", 2)[1:] for line in _text(OWN_CGROUPS).splitlines())
     for controller, file in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
-        own = Path(next((group for names, group in groups.items() if controller in names.split(",")), "").lstrip("/"))
-        limits = (_text(CGROUPS / controller / group / file) for group in (own, *own.parents))
+        paths = [path for names, path in groups.items() if controller in names.split(",")]
+        innermost = Path(paths[0].lstrip("/") if paths else "")
+        limits = (_text(CGROUPS / controller / group / file) for group in (innermost, *innermost.parents))
         yield from (int(limit) for limit in limits if limit.isdigit())
 
 

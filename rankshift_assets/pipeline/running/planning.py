@@ -24,18 +24,13 @@ from rankshift_assets.metrics import default_margin
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.machine import ResourceLimits
+from rankshift_assets.pipeline.running.training_time import TrainingTime
 from rankshift_assets.pipeline.steps.base import StudyStep
-from rankshift_assets.pipeline.steps.models import (
-    FitStep,
-    ForwardFitStep,
-    FurtherSplitStep,
-    PlaceboStep,
-    SubsampleStep,
-    TrainingStep,
-    TrialStep,
-    read_features,
-)
+from rankshift_assets.pipeline.steps.features import read_features
+from rankshift_assets.pipeline.steps.fits import FitStep, ForwardFitStep, FurtherSplitStep, PlaceboStep, SubsampleStep
 from rankshift_assets.pipeline.steps.source import Rejected
+from rankshift_assets.pipeline.steps.training import TrainingStep
+from rankshift_assets.pipeline.steps.tuning import TrialStep
 from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.release import Checksums, Release
@@ -43,9 +38,9 @@ from rankshift_assets.training.timing import FitTime, Timer
 
 READ_UP_TO_BYTES = 200_000_000
 TIMING_SECONDS = 15
-"""For all algorithms together. One whose three settings take longer than its share exceeds it."""
+"""The seconds spent on timing sample fits, for all algorithms together. Three very slow fits can exceed it."""
 WILD_WITHIN = 10_000_000
-"""Rows of measurements."""
+"""Implausible values are looked for only in this many first rows of the measurements."""
 
 
 class StepCount(Result):
@@ -59,13 +54,13 @@ class TrainingEstimate(Result):
     trials: int
     fits: int
     split_fits: int
-    """Those on the further random splits."""
+    """The number of fits on the further random splits."""
     subsample_fits: int
-    """Those for the learning curve."""
+    """The number of fits for the learning curve."""
     placebo_fits: int
     seconds: float
     critical_path: float
-    """The seconds that it would take with any number of workers."""
+    """The seconds of the longest chain of dependent steps, which no number of workers can shorten."""
 
 
 class ColumnAsRead(Result):
@@ -99,7 +94,7 @@ class Plan:
     over_time: list[PeriodCount]
     steps: list[StepCount]
     input: InputSummary | None
-    """None where the files are too large to read now. A stand-in was timed, and stored fits may yet be reused."""
+    """What the input holds. None if its files are too large to read for a plan, so that synthetic data were timed."""
     training: list[TrainingEstimate]
     outdated: list[str]
     """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
@@ -109,27 +104,22 @@ class Plan:
 
     @property
     def seconds(self) -> float:
-        spread = sum(each.seconds for each in self.training) / self.at_once
-        return max(spread, *(each.critical_path for each in self.training))
-
-
-def _stage(step: StudyStep) -> str:
-    return step.asset.partition("/")[0]
+        spread = sum(estimate.seconds for estimate in self.training) / self.at_once
+        return max(spread, *(estimate.critical_path for estimate in self.training))
 
 
 def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: bool) -> None:
-    """Make the features and, if asked, the splits. With both, the store can tell which trials and fits it has."""
+    """Make the features and, if asked, the splits. The fingerprints of trials and fits are known only after both."""
     data = graph.data
     wanted: list[StudyStep] = [
         step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step
     ]
     if with_splits:
         wanted += [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
-    for step in with_ancestors(wanted):
-        try:
-            store.make(step, "plan", project.connect)
-        except CheckFailed as error:
-            raise InputError(str(error)) from None
+    try:
+        store.make_with_inputs(wanted, "plan", project.connect)
+    except CheckFailed as error:
+        raise InputError(str(error)) from None
 
 
 def _summarise_input(graph: Graph, store: Store) -> InputSummary:
@@ -143,7 +133,7 @@ def _summarise_input(graph: Graph, store: Store) -> InputSummary:
         rejected = measured.result.rejected
     checked = with_ancestors([data.summary, data.reference_scores])
     warnings = [problems for step in checked for problems in store.get(step).problems.values()]
-    columns = dict.fromkeys((each.table, each.name, each.in_words) for each in data.settled_columns(store))
+    columns = dict.fromkeys((column.table, column.name, column.in_words) for column in data.settled_columns(store))
     return InputSummary(
         columns=[ColumnAsRead(table=table, column=name, read_as=words) for table, name, words in columns],
         predictors=store.get(data.summary).result.predictors,
@@ -154,7 +144,7 @@ def _summarise_input(graph: Graph, store: Store) -> InputSummary:
 
 
 def _fit_times(graph: Graph, names: set[str], store: Store) -> dict[str, FitTime]:
-    """Time the named algorithms."""
+    """Time shortened fits of the named algorithms on samples of the cases, and return each one's time by size."""
     budget = graph.study.budget
     cohort = store.get(graph.data.cohort).frame("cohort")
 
@@ -163,11 +153,11 @@ def _fit_times(graph: Graph, names: set[str], store: Store) -> dict[str, FitTime
         return Timer(*read_features(store.get(features).path), cohort, budget.threads)
 
     return {
-        each.name: timer(graph.data.features(each)).fit_time(
-            each, budget.trials, TIMING_SECONDS / len(graph.algorithms)
+        algorithm.name: timer(graph.data.features(algorithm)).fit_time(
+            algorithm, budget.trials, TIMING_SECONDS / len(graph.algorithms)
         )
-        for each in graph.algorithms
-        if each.name in names
+        for algorithm in graph.algorithms
+        if algorithm.name in names
     }
 
 
@@ -175,23 +165,22 @@ def critical_path(costs: dict[Step, float]) -> float:
     """Return the cost of the costliest chain of steps that each need the one before. Steps not named cost nothing."""
     reached: dict[Step, float] = {}
     for step in ancestry(costs):
-        reached[step] = costs.get(step, 0) + max((reached[each] for each in step.inputs.values()), default=0)
+        reached[step] = costs.get(step, 0) + max((reached[upstream] for upstream in step.inputs.values()), default=0)
     return max(reached.values(), default=0)
 
 
-def _training(
-    name: str, missing: list[TrainingStep], sizes: list[SplitSize], fit_times: dict[str, FitTime]
-) -> TrainingEstimate:
+def _training_rows(step: TrainingStep, sizes: list[SplitSize]) -> int:
+    """Return about how many cases a step trains on. A design whose sizes are not listed is like a listed one."""
+    by_design = {size.design: size.cases for size in sizes if size.split == "train"}
+    design = step.splits.design
+    if isinstance(design, Subsample):
+        return round(design.share * by_design[RANDOM])
+    return by_design.get(design.name) or by_design[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
+
+
+def _training(name: str, missing: list[TrainingStep], training_time: TrainingTime) -> TrainingEstimate:
     steps = [step for step in missing if step.algorithm.name == name]
-    trained = {size.design: size.cases for size in sizes if size.split == "train"}
-    seconds: dict[Step, float] = {}
-    for step in steps:
-        design = step.splits.design
-        if isinstance(design, Subsample):
-            rows = round(design.share * trained[RANDOM])
-        else:
-            rows = trained.get(design.name) or trained[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
-        seconds[step] = fit_times[name].seconds(rows)
+    seconds: dict[Step, float] = {step: training_time.seconds(step) for step in steps}
     counts = Counter(map(type, steps))
     return TrainingEstimate(
         algorithm=name,
@@ -206,29 +195,30 @@ def _training(
 
 
 def _outdated(missing: list[TrainingStep], store: Store) -> list[str]:
-    found = []
-    for step in {step.asset: step for step in missing if _stage(step) == "fit"}.values():
-        stored = {manifest["code_version"] for manifest in store.manifests(step.asset)}
+    """Return the algorithms that have stored fits, all of which were made by other versions of the code."""
+    names = []
+    for step in {step.asset: step for step in missing if step.stage == "fit"}.values():
+        stored = {manifest.code_version for manifest in store.manifests(step.asset)}
         if stored and step.code_version not in stored:
-            found.append(step.algorithm.name)
-    return list(dict.fromkeys(found))
+            names.append(step.algorithm.name)
+    return list(dict.fromkeys(names))
 
 
 def _expected(graph: Graph, splits: pd.DataFrame, sizes: list[SplitSize]) -> ExpectedEvidence:
-    keys = graph.study.analysis
+    config = graph.study.analysis
     tested = {size.design: size for size in sizes if size.split == "test"}
     tests = [tested[design] for design in judging_designs(splits)]
     cases = sum(size.cases for size in tests)
     positives = sum(size.positives for size in tests)
-    # The later periods count more, so the positives say as much as this share of them would if all counted alike.
+    # Unequal weights of the periods lose information. This is the effective number of positives, as a share of all.
     efficiency = 1 / (positives * sum(period_weights(tests) ** 2 / [size.positives for size in tests]))
     return ExpectedEvidence(
         periods=len(tests),
         positives=positives,
-        metric=keys.metric,
-        margin=keys.margin or default_margin(keys.metric),
+        metric=config.metric,
+        margin=config.margin or default_margin(config.metric),
         smallest_gaps=detectable_gaps(
-            keys.metric, round(efficiency * cases), round(efficiency * positives), len(graph.algorithms)
+            config.metric, round(efficiency * cases), round(efficiency * positives), len(graph.algorithms)
         ),
     )
 
@@ -236,9 +226,10 @@ def _expected(graph: Graph, splits: pd.DataFrame, sizes: list[SplitSize]) -> Exp
 def _stand_in(graph: Graph, folder: Path) -> Graph | None:
     """Return the same study of a small synthetic release, if the real one is large and its source can make one."""
     large = sum(file.stamp[0] for file in graph.release.files.values()) > READ_UP_TO_BYTES
-    if not large or not (made := graph.study.source.stand_in(folder)):
+    stand_in = graph.study.source.stand_in(folder) if large else None
+    if stand_in is None:
         return None
-    source, eras = made
+    source, eras = stand_in
     study = graph.study.model_copy(update={"source": source, "eras": eras})
     release = source.find_release(Checksums(folder / "checksums"))
     return Graph(graph.snapshot.model_copy(update={"study": study, "release": release}))
@@ -262,14 +253,19 @@ def make_plan(project: Project) -> Plan:
             if (entry := scratch_store.find(step)) and entry.path.is_relative_to(stored.root)
         }
         missing = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
-        fit_times = _fit_times(timed, {step.algorithm.name for step in missing}, scratch_store)
-        training = [_training(each.name, missing, sizes, fit_times) for each in timed.algorithms]
+        finished = [step for step in graph.steps if isinstance(step, TrainingStep) and step in cached]
+        never_trained = {step.algorithm.name for step in missing} - {step.algorithm.name for step in finished}
+        fit_times = _fit_times(timed, never_trained, scratch_store)
+        training_time = TrainingTime(lambda step: fit_times[step.algorithm.name].seconds(_training_rows(step, sizes)))
+        for step in finished:
+            training_time.record(step, stored.get(step).manifest.cpu_seconds / step.threads)
+        training = [_training(algorithm.name, missing, training_time) for algorithm in timed.algorithms]
         summary = None if stand_in else _summarise_input(graph, scratch_store)
         parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
-    every = Counter(map(_stage, graph.steps))
-    kept = Counter(map(_stage, cached))
+    total = Counter(step.stage for step in graph.steps)
+    kept = Counter(step.stage for step in cached)
     steps = [
-        StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in every.items()
+        StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in total.items()
     ]
     at_once = ResourceLimits.of(project.study).steps_at_once
     splits = pd.concat(project.splits().values(), ignore_index=True)

@@ -17,10 +17,11 @@ from rankshift_assets.engine.store import MissingInputs, Store
 from rankshift_assets.pipeline.running.cluster import DaskCluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits
 from rankshift_assets.pipeline.running.processes import LocalProcesses
-from rankshift_assets.pipeline.running.time_left import TimeLeft, duration
+from rankshift_assets.pipeline.running.training_time import TrainingTime, duration
 from rankshift_assets.pipeline.running.worker import make_step, warm_up
-from rankshift_assets.pipeline.steps.models import ModelStep, TrainingStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.steps.recommended import PickShiftStep, RefittingStep
+from rankshift_assets.pipeline.steps.training import ModelStep, TrainingStep
+from rankshift_assets.pipeline.steps.tuning import TrialStep, TuningStep
 from rankshift_assets.training.tuning import FIRST_ROUND
 
 progress_log = logging.getLogger("rankshift_assets.progress")
@@ -72,16 +73,18 @@ class StepPool:
         self._connect = connect
         self._on_failure = on_failure
         self._position = {step: position for position, step in enumerate(steps)}
-        # Each step that has not ended yet, with those of its inputs that have not.
+        # For each unfinished step, its unfinished inputs.
         self._pending = {step: self._position.keys() & step.inputs.values() for step in self._position}
         self._dependents: dict[Step, list[Step]] = defaultdict(list)
         self._ready: list[tuple[bool, int, int, Step]] = []
-        self._time_left = TimeLeft()
-        self._training_began = self._estimated_at = 0.0
+        self._training_time = TrainingTime()
+        self._cpu_seconds_trained = 0.0
+        self._training_began = 0.0
+        self._estimated_at = 0.0
         self._errors: dict[str, Exception] = {}
         self._closed = False
         self._changed = threading.Condition()
-        # Each thread waits for one worker.
+        # A thread hands one step to a worker process, and waits until it is done.
         self._threads = ThreadPoolExecutor(workers.capacity)
         if isinstance(workers, LocalProcesses):
             unmade = (step for step in self._position if runs_in_a_worker(step) and not store.find(step))
@@ -95,8 +98,8 @@ class StepPool:
     def _queue_if_ready(self, step: Step) -> None:
         if runs_in_a_worker(step) and not self._pending[step] and not self._closed:
             # Each search's first round goes ahead, so that the run soon knows what every algorithm costs.
-            first = isinstance(step, TrialStep) and step.number <= FIRST_ROUND
-            heapq.heappush(self._ready, (not first, -priority(step), self._position[step], step))
+            can_wait = not (isinstance(step, TrialStep) and step.number <= FIRST_ROUND)
+            heapq.heappush(self._ready, (can_wait, -priority(step), self._position[step], step))
             self._threads.submit(self._run_most_urgent)
 
     def _mark_ended(self, step: Step) -> None:
@@ -108,7 +111,8 @@ class StepPool:
             self._changed.notify_all()
 
     def _run_in_a_worker(self, step: Step) -> None:
-        if missing := [each.title for each in step.inputs.values() if not self._store.find(each)]:
+        missing = [upstream.title for upstream in step.inputs.values() if not self._store.find(upstream)]
+        if missing:
             raise MissingInputs(missing)
         if isinstance(step, RefittingStep):
             name = "The random split's pick" if isinstance(step, PickShiftStep) else "The recommended algorithm"
@@ -119,17 +123,22 @@ class StepPool:
         call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)
         self._workers.run(call, name=name, is_user_code=is_user_code)
 
-    def _log_time_left(self, ended: TrainingStep) -> None:
-        cpu_seconds = self._store.get(ended).manifest["cpu_seconds"]
+    def _log_time_left(self, ended: TrainingStep, *, was_reused: bool) -> None:
+        """Note what a trial or fit took. Once a minute, log how long the others will take at this run's pace."""
+        cpu_seconds = self._store.get(ended).manifest.cpu_seconds
         now = time.monotonic()
         with self._changed:
-            self._time_left.record(ended, cpu_seconds)
+            self._training_time.record(ended, cpu_seconds)
+            if was_reused:
+                return
+            self._cpu_seconds_trained += cpu_seconds
             if now - self._estimated_at < SECONDS_BETWEEN_ESTIMATES:
                 return
             self._estimated_at = now
             steps = [step for step in self._pending if isinstance(step, TrainingStep)]
             waiting = [step for step in steps if step.asset not in self._errors and not self._store.find(step)]
-            seconds = self._time_left.seconds(waiting, now - self._training_began)
+            wall_per_cpu_second = (now - self._training_began) / self._cpu_seconds_trained
+            seconds = wall_per_cpu_second * sum(map(self._training_time.seconds, waiting))
         if seconds:
             progress_log.info("About %s of training left.", duration(seconds))
 
@@ -137,12 +146,15 @@ class StepPool:
         with self._changed:
             *_, step = heapq.heappop(self._ready)
             if not self._training_began:
-                self._training_began = self._estimated_at = time.monotonic()
+                self._training_began = time.monotonic()
+                self._estimated_at = self._training_began
         try:
-            if step.asset not in self._errors and not self._store.find(step):
-                self._run_in_a_worker(step)
+            if step.asset not in self._errors:
+                is_stored = self._store.find(step) is not None
+                if not is_stored:
+                    self._run_in_a_worker(step)
                 if isinstance(step, TrainingStep):
-                    self._log_time_left(step)
+                    self._log_time_left(step, was_reused=is_stored)
         except Exception as error:
             is_first = self._errors.setdefault(step.asset, error) is error
             if is_first and not self._closed and not isinstance(error, MissingInputs):

@@ -29,7 +29,7 @@ warnings.filterwarnings("ignore", "A worker stopped while some jobs were given t
 
 
 def _start_worker(run_pid: int) -> None:
-    """Leave Ctrl-C to the run, and end when it is gone. This module imports little, so that this comes at once."""
+    """Set up a new worker process: it ignores Ctrl-C, which the run's process handles, and exits when that one dies."""
 
     def end_with_the_run() -> None:
         while os.getppid() == run_pid:
@@ -44,9 +44,9 @@ def _start_worker(run_pid: int) -> None:
 
 def _cause_of_death(error: BrokenProcessPool, name: str) -> str:
     """Say why the process that trained `name` ended. loky gives its exit code only in words, as {SIGSEGV(-11)}."""
-    found = re.search(r"\{(\w+)\((-?\d+)\)\}", str(error))
-    code = int(found[2]) if found else 0
-    ending = found[1] if found and code < 0 else f"exit code {code}"
+    match = re.search(r"\{(\w+)\((-?\d+)\)\}", str(error))
+    code = int(match[2]) if match else 0
+    ending = match[1] if match and code < 0 else f"exit code {code}"
     if code == -signal.SIGALRM:
         return (
             f"{name} was stopped (SIGALRM), as one trial or fit took longer than"
@@ -66,7 +66,7 @@ def _cause_of_death(error: BrokenProcessPool, name: str) -> str:
 class _Process:
     executor: ProcessPoolExecutor
     user_code: str | None = None
-    """The algorithm whose class, a user's, has run here and may have changed anything."""
+    """The name of the user's algorithm that has run in this process, if any. Its code may have changed global state."""
     busy: bool = False
 
 
@@ -99,8 +99,11 @@ class LocalProcesses:
     def _take(self, user_code: str | None) -> _Process:
         """Return an idle process in which no other algorithm's class has run, starting one if need be."""
         idle = [process for process in self._processes if not process.busy]
-        process = next((each for wanted in (user_code, None) for each in idle if each.user_code == wanted), None)
-        if process is None:
+        with_same_code = [process for process in idle if process.user_code == user_code]
+        untouched = [process for process in idle if process.user_code is None]
+        if with_same_code or untouched:
+            process = (with_same_code or untouched)[0]
+        else:
             if len(self._processes) == self.capacity:
                 self._discard(idle[0])
             process = self._spawn()

@@ -1,6 +1,6 @@
 """What runs in a worker process, on this machine or on a cluster.
 
-Only names travel. A worker rebuilds the step from the run's snapshot, and writes it to the store itself.
+A worker is sent only paths and names. It rebuilds the step from the run's snapshot, and writes it to the store itself.
 """
 
 import multiprocessing
@@ -20,16 +20,17 @@ from rankshift_assets.pipeline.running.machine import limit_to_one_thread
 from rankshift_assets.pipeline.steps.recommended import RefittingStep
 
 REFITS_ALLOWED = 20
-"""A step that fits the recommended algorithm again and again has the time of so many fits."""
+"""A step that refits the recommended algorithm several times gets this multiple of one fit's time limit."""
 # Seeds and thread limits belong to the process, so two fits in one Dask worker would disturb each other.
 _ONE_AT_A_TIME = threading.Lock()
 
 
 @contextmanager
 def _time_limit(minutes: float) -> Iterator[None]:
-    """Have the system end this process past the limit, since nothing in Python can stop a library's own loop.
+    """Have the operating system kill this process if the block takes longer than `minutes`.
 
-    It holds only in a process that was started for the work: one of the pool's, or a Dask worker under its nanny.
+    Python cannot interrupt a loop inside a compiled library. The limit applies only in a child process, such as a
+    worker of the pool or of Dask, so that the user's own process is never killed.
     """
     if multiprocessing.parent_process() is None:
         yield

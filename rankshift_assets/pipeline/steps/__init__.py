@@ -1,1 +1,1 @@
-"""The assets. Each is a class that says what it needs, makes, shows and publishes."""
+"""The steps of a study. Each computes one stored result from the results of earlier steps."""

@@ -1,91 +1,71 @@
-"""What an asset declares. The graph, the store, the UI, lineage and publishing all read it from here."""
+"""The base classes of a study's steps."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
-import pandas as pd
-
-from rankshift_assets.engine.lineage import chain, describe
-from rankshift_assets.engine.results import Json, to_json
 from rankshift_assets.engine.step import R, Step
 from rankshift_assets.engine.store import Store
+from rankshift_assets.engine.versioned import source_digest
 from rankshift_assets.schemas import TableSchema
 
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure for the UI. `draw` returns a Matplotlib figure."""
-
-    name: str
-    draw: Callable[[], Any]
+# Both digests are taken on import, so that they describe the code that this process has loaded.
+ANALYSIS_CODE = source_digest(without=("report", "orchestration", "cli"))
+"""A checksum of all the code that an analysis can reach. The import linter keeps analyses away from the rest."""
+REPORT_CODE = source_digest(without=("orchestration", "cli"))
+"""A checksum of all the code that the report can reach."""
 
 
 class StudyStep(Step[R]):
-    """A step of an asset. Where an asset has several, the last one gives its description and metadata."""
+    """A step of a study. Its class attributes tell the graph, lineage and publishing what it makes."""
 
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas")
 
     key: ClassVar[str]
-    """The asset's key, or its first word."""
-    about: ClassVar[str]
-    """Its description in the UI."""
-    group: ClassVar[str] = "results"
-    kind: ClassVar[str]
-    """The icon in the UI."""
+    """The key of its asset. Where the key also names an algorithm or a model, this is the key's first word."""
+    about: ClassVar[str] = ""
+    """One sentence on what the step makes."""
     table: ClassVar[str | None] = None
-    """The Parquet file that holds its rows. The UI shows its schema, and a user's asset gets it as a data frame."""
+    """The name, without `.parquet`, of the file that holds the step's main table."""
     schema: ClassVar[TableSchema] = TableSchema(())
-    """The columns of that file that do not depend on the study."""
+    """The columns that this table has in every study."""
     published: ClassVar[tuple[str, ...]] = ()
-    """The files that are copied to the study's results."""
+    """The files and folders that are copied from the store to the study's published results."""
     facts: ClassVar[tuple[str, ...]] = ()
-    """The fields of its result that lineage shows."""
-    traced: ClassVar[bool] = False
-    """Whether the UI shows its whole lineage."""
-    inputs_check: ClassVar[tuple[str, str] | None] = None
-    """The name and description of a check that fails where an input is missing or outdated."""
+    """The fields of the step's result that its lineage shows."""
 
     @property
     def asset(self) -> str:
         return self.key
 
     @property
-    def description(self) -> str:
-        return self.about
+    def stage(self) -> str:
+        """The first word of the asset's key, such as `fit` for `fit/lightgbm/temporal`."""
+        return self.asset.partition("/")[0]
 
     @property
     def partition(self) -> str | None:
-        """The seed that it belongs to, if its asset is partitioned."""
+        """The step's seed as text, if its asset is partitioned by seed."""
         return None
 
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        """Return its metadata in the UI: numbers, text, lists of rows, the report's tables, and plots."""
-        return to_json(store.get(self).result)
 
-    def load(self, store: Store, steps: Sequence[Self]) -> Any:
-        """Return what a user's asset gets: the table, or else the result as JSON."""
-        if files := table_files(store, steps):
-            return pd.concat(map(pd.read_parquet, files), ignore_index=True)
-        return to_json(store.get(self).result)
+class AnalysisStep(StudyStep[R]):
+    """A step cheap enough to be made again after any change to rankshift's code. It has no version by hand."""
+
+    version: ClassVar[int | str] = ANALYSIS_CODE
+    libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas", "scipy")
 
 
 def table_files(store: Store, steps: Sequence[StudyStep]) -> list[Path]:
+    """Return the stored Parquet file of each of the steps that has a main table."""
     return [store.get(step).path / f"{step.table}.parquet" for step in steps if step.table]
 
 
-def _asset_classes() -> list[Any]:
-    """Return all subclasses of StudyStep, since results may hold assets that today's study does not have."""
-    kinds: list[Any] = [StudyStep]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    return kinds
-
-
-def lineage_of(roots: list[Json], manifests: list[Json]) -> Json:
-    return describe(roots, manifests, {kind.key: kind.facts for kind in _asset_classes() if kind.facts})
-
-
-def short_lineage(described: Json) -> list[Json]:
-    return chain(described, {kind.key: kind.about for kind in _asset_classes()[::-1] if "about" in vars(kind)})
+def declaration_of(stage: str) -> type[StudyStep] | None:
+    """Return the class that describes the steps of a stage, such as `cohort`, whether or not a study has it."""
+    classes: list[type[StudyStep]] = [StudyStep]
+    for step_class in classes:
+        if getattr(step_class, "key", None) == stage and step_class.about:
+            return step_class
+        classes += step_class.__subclasses__()
+    return None

@@ -1,31 +1,26 @@
-"""The ensemble's assets. They train nothing: each is made from its members' assets of the same kind."""
+"""The ensemble's steps. They train nothing: each combines the matching steps of the member algorithms."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
 
-from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Workspace
-from rankshift_assets.engine.store import Store
 from rankshift_assets.learners.ensemble import Ensemble
-from rankshift_assets.pipeline.steps.models import FitStep, FitSummary, ModelStep, TuningStep, summary_of_fit
+from rankshift_assets.pipeline.steps.fits import FitStep, FitSummary
 from rankshift_assets.pipeline.steps.splits import SplitsStep
+from rankshift_assets.pipeline.steps.training import ModelStep
+from rankshift_assets.pipeline.steps.tuning import TuningStep
 from rankshift_assets.training.tuning import TuningResult
 
 
 class EnsembleTuningStep(ModelStep[TuningResult]):
     version = 1
     key = TuningStep.key
-    kind = "python"
+    about = "The ensemble has no search of its own. Its cost is that of its members' searches."
     facts = TuningStep.facts
     result_type = TuningResult
-    keyed_on_content = False  # A longer search that chooses the same has still cost more.
+    # A longer search has cost more even if it chooses the same hyperparameters, so any change redoes this step.
+    keyed_on_content = False
 
     members: tuple[TuningStep, ...]
-
-    @property
-    def description(self) -> str:
-        return f"The ensemble has no search of its own. It costs its members' on the {self.members[0].design} design."
 
     def make(self, work: Workspace) -> TuningResult:
         members = [work[member].result for member in self.members]
@@ -47,16 +42,15 @@ class EnsembleTuningStep(ModelStep[TuningResult]):
 
 
 class EnsembleFitStep(ModelStep[FitSummary]):
-    version = 1
+    version = 2
     key = FitStep.key
-    kind = FitStep.kind
+    about = "The mean of the members' risks."
     table = FitStep.table
-    facts = FitStep.facts
     result_type = FitSummary
     schema = FitStep.schema
 
     members: tuple[FitStep, ...]
-    """Of one split and one seed."""
+    """The fit of each member algorithm, all with the same splits and the same seed."""
 
     @property
     def splits(self) -> SplitsStep:
@@ -74,10 +68,6 @@ class EnsembleFitStep(ModelStep[FitSummary]):
     def partition(self) -> str | None:
         return self.members[0].partition
 
-    @property
-    def description(self) -> str:
-        return f"The mean of the risks of {', '.join(self.algorithm.members)}, for each split and seed."
-
     def make(self, work: Workspace) -> FitSummary:
         fits = [work[member] for member in self.members]
         frames = [fit.frame("predictions") for fit in fits]
@@ -86,14 +76,14 @@ class EnsembleFitStep(ModelStep[FitSummary]):
             frame.set_index("case_id")["risk"].loc[rows["case_id"]].to_numpy() for frame in frames
         )
         work.save("predictions", rows)
-        return summary_of_fit(rows, sum(fit.result.cpu_seconds for fit in fits))
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return self.members[0].shown([store.get(step).result for step in steps])
+        cpu_seconds = sum(fit.result.cpu_seconds for fit in fits)
+        return FitSummary(
+            algorithm=self.algorithm.name, design=self.splits.design.name, seed=self.seed, cpu_seconds=cpu_seconds
+        )
 
 
 class EnsemblePlaceboStep(EnsembleFitStep):
-    version = 1
+    version = 2
     key = "placebo"
 
 
@@ -102,5 +92,5 @@ AnyFit = FitStep | EnsembleFitStep
 
 
 def trained_for(fit: AnyFit) -> tuple[FitStep, ...]:
-    """The fits that hold its models."""
+    """Return the fits that hold the trained models: those of an ensemble's members, or else the fit itself."""
     return fit.members if isinstance(fit, EnsembleFitStep) else (fit,)

@@ -1,8 +1,6 @@
 """The assets that score the cohort with models that already exist, and judge them."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import pandas as pd
 from pydantic import BaseModel
@@ -27,14 +25,12 @@ from rankshift_assets.deployed.recipe import RECIPE, read_recipe
 from rankshift_assets.engine.files import sha256
 from rankshift_assets.engine.results import Json, write_json
 from rankshift_assets.engine.step import Check, Workspace
-from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.steps.analysis import Statistics, shown
+from rankshift_assets.pipeline.steps.base import ANALYSIS_CODE, AnalysisStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
 from rankshift_assets.pipeline.steps.source import CohortColumnsStep, CohortStep, ReferenceScoresStep, SubgroupsStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.pipeline.steps.weighted_cohort import WeightedCohortStep
-from rankshift_assets.report.validation import sections, sentences
 from rankshift_assets.schemas import target_in
 from rankshift_assets.sources.censoring import SHARED_RISK, weighted_by_risk
 from rankshift_assets.sources.eras import are_later
@@ -64,14 +60,11 @@ class Alarms(BaseModel):
     raised: dict[str, monitoring.RaisedAlarm] = {}
 
 
-class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
+class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts]):
     """Its table has the cohort's cases that count for the model, with their risks."""
 
-    version = 3
     key = "existing"
     table = "risks"
-    group = "validation"
-    kind = "pandas"
     about = "An existing model's risks, for the cases that it did not learn from."
     result_type = ModelFacts
     facts = ("id", "learnt_until")
@@ -162,7 +155,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts]):
 class ValidatedCohortStep(WeightedCohortStep):
     """Each case has the weight that the first model for which it counts has given it."""
 
-    version = 1
+    version = ANALYSIS_CODE
     about = "The cases, with their outcomes, weighted for censoring by an existing model's risks."
 
     models: tuple[ExistingRisksStep, ...]
@@ -176,12 +169,10 @@ class ValidatedCohortStep(WeightedCohortStep):
         return cases.assign(weight=weight, **{SHARED_RISK: cases["case_id"].map(used["risk"])})
 
 
-class ValidationStep(Statistics[Validations]):
-    version = 2
+class ValidationStep(AnalysisStep[Validations]):
     key = "validation"
     table = "existing_risks"
-    group = "validation"
-    libraries = (*Statistics.libraries, "statsmodels")
+    libraries = (*AnalysisStep.libraries, "statsmodels")
     about = "Whether each existing model holds, overall and by period, with the alarm on its calibration."
     result_type = Validations
     published = ("existing_risks.parquet", ALARMS)
@@ -268,15 +259,6 @@ class ValidationStep(Statistics[Validations]):
     def checks(self) -> tuple[Check, ...]:
         def alarms(work: Workspace) -> list[str]:
             raised = Alarms.model_validate_json((work.folder / ALARMS).read_bytes()).raised
-            return [f"{name}: {sentences.alarm_in_words(each.alarm)}" for name, each in raised.items()]
+            return [f"{name}: {each.alarm.in_words}" for name, each in raised.items()]
 
         return (Check("no_alarm", "No existing model has raised the alarm on its calibration.", alarms),)
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        found = store.get(self).result.validation
-        metadata = dict[str, object]()
-        for name, each in found.items():
-            for part in filter(None, [sections.overall(name, each), sections.over_time(name, each)]):
-                own = shown(part)
-                metadata |= {f"{name}: {part.title}": own.pop("answer")} | {f"{name}: {key}": own[key] for key in own}
-        return metadata

@@ -1,7 +1,6 @@
-"""The two feature formats."""
+"""The steps that make the two feature formats: a summary table, and an hourly tensor."""
 
-from collections.abc import Sequence
-from typing import Self
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pandas as pd
 from rankshift_assets.engine.files import file_digest
 from rankshift_assets.engine.results import Result, digest
 from rankshift_assets.engine.step import Check, Workspace
-from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly, hourly_features
 from rankshift_assets.features.leaks import refusal, suspected_leaks, suspected_signals, vouched_for
@@ -33,14 +31,12 @@ class TableSummary(Result):
     predictors: int
     columns: list[Predictor]
     known_in_time: list[str] = []
-    """The predictors and signals that the study vouches for."""
+    """The predictors and signals that the study declares to be known at the time of prediction."""
 
 
 class SummaryStep(StudyStep[TableSummary]):
     version = 3
     key = "summary_features"
-    group = "data"
-    kind = "pandas"
     about = "One row of predictors a case, before imputation and scaling."
     result_type = TableSummary
     table = "features"
@@ -56,18 +52,19 @@ class SummaryStep(StudyStep[TableSummary]):
     def make(self, work: Workspace) -> TableSummary:
         table = self.static.rows(work)
         if self.measurements:
-            table = summarise(table, *self.measurements.rows_and_signals(work))
+            table = summarise(table, self.measurements.file(work), self.measurements.signals(work))
         table = with_some_left(table, self.drop)
         work.save("features", table)
-        columns = [
-            Predictor(predictor=name, type="number" if each.dtype == float else "category", missing=each.isna().mean())
-            for name, each in predictors_of(table).items()
-        ]
+        columns = []
+        for name, column in predictors_of(table).items():
+            column_type = "number" if column.dtype == float else "category"
+            columns.append(Predictor(predictor=name, type=column_type, missing=column.isna().mean()))
         vouched = list(self._vouched(work, table))
         return TableSummary(cases=len(table), predictors=len(columns), columns=columns, known_in_time=vouched)
 
     def _vouched(self, work: Workspace, table: pd.DataFrame) -> dict[str, list[str]]:
-        signals = self.measurements.rows_and_signals(work)[1] if self.measurements else []
+        """Return the columns that each name under `known_in_time` exempts from the test for leaks."""
+        signals = self.measurements.signals(work) if self.measurements else []
         return vouched_for(self.known_in_time, list(table.columns.drop("case_id")), signals)
 
     def checks(self) -> tuple[Check, ...]:
@@ -108,14 +105,12 @@ class TensorSummary(Result):
     static_predictors: int = 0
     channels: list[Channel] = []
     not_made: str | None = None
-    """Why there is no tensor."""
+    """The reason why no tensor could be made, if none was."""
 
 
 class HourlyStep(StudyStep[TensorSummary]):
     version = 2
     key = "hourly_features"
-    group = "data"
-    kind = "numpy"
     about = "Cases by hours by signals. An hour without a reading is masked."
     result_type = TensorSummary
     published = ("hourly.npz",)
@@ -126,13 +121,14 @@ class HourlyStep(StudyStep[TensorSummary]):
     drop: list[str]
     window_hours: int
     required: bool
-    """Whether an algorithm reads it. If none does, a tensor that cannot be made does not stop the study."""
+    """Whether any algorithm reads the tensor. If none does, a failure to make it does not stop the study."""
     cohort: CohortStep
     summary: SummaryStep
-    """An input, so that a leak found there also stops the sequence models."""
+    """The summary table is an input so that a leak that is found in it also stops the sequence models."""
 
     def make(self, work: Workspace) -> TensorSummary:
-        rows, signals = self.measurements.rows_and_signals(work)
+        rows = self.measurements.file(work)
+        signals = self.measurements.signals(work)
         try:
             static, hourly = hourly_features(self.static.rows(work), rows, signals, self.drop, self.window_hours)
         except InputError as error:
@@ -140,7 +136,7 @@ class HourlyStep(StudyStep[TensorSummary]):
                 raise
             return TensorSummary(not_made=str(error))
         work.save("features", static)
-        # Fits map the plain array, and so share one copy in memory. The other file is the one that is published.
+        # Fits memory-map the .npy file, and so share one copy. The .npz file is the one that users get.
         np.save(work.folder / "hourly.npy", hourly.values)
         hourly.save(work.folder / "hourly.npz")
         observed = zip(hourly.channels, hourly.mask.mean(axis=(0, 1)), strict=True)
@@ -163,8 +159,9 @@ class HourlyStep(StudyStep[TensorSummary]):
         read_by_fits = () if result.not_made else ("features.parquet", "hourly.npy")
         return digest([file_digest(work.folder / name) for name in read_by_fits])
 
-    def load(self, store: Store, steps: Sequence[Self]) -> Hourly:
-        entry = store.get(self)
-        if entry.result.not_made:
-            raise InputError(entry.result.not_made)
-        return Hourly.read(entry.path / "hourly.npz")
+
+def read_features(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """Read the table of a stored feature step, and memory-map its hourly tensor if it has one."""
+    table = pd.read_parquet(folder / "features.parquet")
+    tensor_file = folder / "hourly.npy"
+    return table, np.load(tensor_file, mmap_mode="r") if tensor_file.exists() else None

@@ -1,12 +1,13 @@
-"""The assets on the recommended algorithm: what it relies on, why it moved, and whether updating would help.
+"""The steps that examine the recommended algorithm further, by running or fitting it again.
 
-The random split's pick is explained in the same way, where it is clearly behind.
+They find which predictors it relies on, why its performance changed over time, and whether updating it would help. The
+change is also explained for the algorithm that random splits pick, if that one is clearly worse on later patients.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import field, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import joblib
 
@@ -20,20 +21,19 @@ from rankshift_assets.analysis.shift.permutation_importance import (
 )
 from rankshift_assets.analysis.shift.trailing_pick import PickShiftResults, TrailingPick, trailing_pick
 from rankshift_assets.analysis.shift.updating import Updating, UpdatingResults, compare_strategies
-from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.step import Entry, R, Step, Workspace
-from rankshift_assets.engine.store import Store
 from rankshift_assets.features.groups import PredictorGroup, predictor_groups
 from rankshift_assets.pipeline.running.machine import has_cuda
-from rankshift_assets.pipeline.steps.analysis import ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.steps.base import AnalysisStep
 from rankshift_assets.pipeline.steps.ensemble import AnyFit
-from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
-from rankshift_assets.pipeline.steps.models import FitStep, TuningStep, read_features
-from rankshift_assets.pipeline.steps.source import CohortStep, MeasurementsStep
+from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep, read_features
+from rankshift_assets.pipeline.steps.fits import MODEL_FILE, FitStep
+from rankshift_assets.pipeline.steps.resamples import ResamplesStep
+from rankshift_assets.pipeline.steps.source import CohortStep, MeasurementsStep, signals_in
+from rankshift_assets.pipeline.steps.tuning import TuningStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
-from rankshift_assets.report.sections import importance, shift, updating
 from rankshift_assets.schemas import predictors_of
-from rankshift_assets.sources.interface import Signal
 from rankshift_assets.training.fitting import Fitted
 from rankshift_assets.training.refitting import (
     AnyModel,
@@ -58,32 +58,40 @@ def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
         algorithm = fit.algorithm
         params = stored(fit.tuning).result.best_hyperparameters
         if algorithm.device == "cuda" and not has_cuda():
-            algorithm = replace(algorithm, device="cpu")  # The GPUs are a cluster's, and this runs here.
+            # The study was trained on a cluster's GPUs, and this machine has none.
+            algorithm = replace(algorithm, device="cpu")
         return SingleRefitter(algorithm, params, predictors(fit.features), fit.threads, fit.missing_indicators)
 
-    return single(fit) if isinstance(fit, FitStep) else AverageRefitter(fit.algorithm, tuple(map(single, fit.members)))
+    if isinstance(fit, FitStep):
+        return single(fit)
+    return AverageRefitter(fit.algorithm, tuple(map(single, fit.members)))
 
 
 def stored_model(fit: AnyFit, stored: Callable[[Step], Entry]) -> AnyModel:
-    """Return the very model that a fit tested."""
+    """Load the model that `fit` trained and tested, with its preprocessing."""
 
     def single(fit: FitStep) -> FittedModel:
         with fit.algorithm.running():
-            found = joblib.load(stored(fit).path / "model.joblib")
-        return FittedModel(found["preprocessor"], Fitted(fit.algorithm, found["learner"]))
+            model = joblib.load(stored(fit).path / MODEL_FILE)
+        return FittedModel(model["preprocessor"], Fitted(fit.algorithm, model["learner"]))
 
-    return single(fit) if isinstance(fit, FitStep) else AveragedModel(tuple(map(single, fit.members)))
+    if isinstance(fit, FitStep):
+        return single(fit)
+    return AveragedModel(tuple(map(single, fit.members)))
 
 
-class RefittingStep(Statistics[R]):
-    """A step that runs one algorithm again. It is keyed on content, so another margin or threshold refits nothing."""
+class RefittingStep(AnalysisStep[R]):
+    """A step that runs or fits one algorithm again, by default the recommended one.
+
+    It depends on the verdict only through that algorithm's name, so another margin or threshold does not redo it.
+    """
 
     keyed_on_content = True
-    libraries: ClassVar[tuple[str, ...]] = (*Statistics.libraries, "scikit-learn")
+    libraries: ClassVar[tuple[str, ...]] = (*AnalysisStep.libraries, "scikit-learn")
 
     verdict: VerdictStep
     fits: tuple[AnyFit, ...]
-    """Each algorithm's first seed under the temporal design. Which is wanted is known only once the verdict is."""
+    """Every algorithm's temporal fit with seed 0. All are inputs, since the recommendation is not known in advance."""
     tunings: tuple[TuningStep, ...]
     cohort: CohortStep
     summary: SummaryStep
@@ -91,7 +99,7 @@ class RefittingStep(Statistics[R]):
     measurements: MeasurementsStep | None
     split_seed: int
     algorithm: str | None = field(default=None, kw_only=True)
-    """The one to refit, in place of the recommended one."""
+    """The name of an algorithm to use in place of the recommended one."""
 
     def algorithm_name(self, work: Workspace) -> str | None:
         return self.algorithm or work[self.verdict].result.findings.recommended
@@ -104,13 +112,13 @@ class RefittingStep(Statistics[R]):
         return refitter_of(self.fit(work), work.__getitem__)
 
     def groups(self, work: Workspace, columns: list[str]) -> list[PredictorGroup]:
-        signals = [Signal(**each) for each in work[self.measurements].json("signals")] if self.measurements else []
-        channels = [each.signal for each in work[self.hourly].result.channels] if self.hourly else []
+        """Return the predictors in groups that are shuffled together, such as all the summaries of one signal."""
+        signals = signals_in(work[self.measurements]) if self.measurements else []
+        channels = [channel.signal for channel in work[self.hourly].result.channels] if self.hourly else []
         return predictor_groups(columns, signals, channels)
 
 
 class ImportanceStep(RefittingStep[ImportanceResults]):
-    version = 1
     key = "importance"
     about = "Which predictors the recommended algorithm's tested model relies on most."
     result_type = ImportanceResults
@@ -124,21 +132,18 @@ class ImportanceStep(RefittingStep[ImportanceResults]):
         cases = cohort.assign(**{name: cohort["case_id"].map(rows[name]) for name in ("risk", "weight")})
         cases = cases[cases["risk"].notna()]
         groups = self.groups(work, list(features.columns))
-        tried = screen_groups(groups, features.loc[cases.index], cases["risk"].to_numpy())
+        screened = screen_groups(groups, features.loc[cases.index], cases["risk"].to_numpy())
         importance = Importance(
             algorithm=fit.algorithm.name,
             design=fit.splits.design.name,
-            predictors=most_used(stored_model(fit, work.__getitem__), Predictors(features, hourly), cases, tried),
-            not_tried=len(groups) - len(tried),
+            predictors=most_used(stored_model(fit, work.__getitem__), Predictors(features, hourly), cases, screened),
+            not_tried=len(groups) - len(screened),
         )
         return ImportanceResults(importance=importance)
 
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return shown(importance.section(store.get(self).result.importance))
 
-
-def _explained(step: RefittingStep, work: Workspace) -> Shift:
-    """Fit a frozen model of the step's algorithm, and explain the change in its scores."""
+def _explain_shift(step: RefittingStep, work: Workspace) -> Shift:
+    """Fit the step's algorithm once on early cases, and explain how its scores change on later ones."""
     cohort = step.cohort.cases(work)
     features = predictors_of(work[step.summary].frame("features"))
     groups = step.groups(work, list(features.columns))
@@ -146,22 +151,20 @@ def _explained(step: RefittingStep, work: Workspace) -> Shift:
 
 
 class ShiftStep(RefittingStep[ShiftResults]):
-    version = 4
     key = "shift"
     about = "Why the recommended algorithm's performance moved: case mix, concept, and the predictors responsible."
     result_type = ShiftResults
 
     def make(self, work: Workspace) -> ShiftResults:
-        return ShiftResults(shift=_explained(self, work))
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return shown(shift.section(store.get(self).result.shift))
+        return ShiftResults(shift=_explain_shift(self, work))
 
 
-class TrailingPickStep(Statistics[TrailingPick]):
-    """Names the pick to explain. It has a content of its own, so that another pick refits no recommended algorithm."""
+class TrailingPickStep(AnalysisStep[TrailingPick]):
+    """Names the algorithm that random splits pick most often, if it is clearly worse on later patients.
 
-    version = 1
+    It is a separate step so that a change of that name redoes only the explanation of that algorithm's change.
+    """
+
     key = "pick_shift"
     result_type = TrailingPick
 
@@ -172,15 +175,14 @@ class TrailingPickStep(Statistics[TrailingPick]):
         return "algorithm"
 
     def make(self, work: Workspace) -> TrailingPick:
-        judged = work[self.verdict].result
-        return TrailingPick(algorithm=trailing_pick(judged.findings, judged.verdict))
+        result = work[self.verdict].result
+        return TrailingPick(algorithm=trailing_pick(result.findings, result.verdict))
 
     def content(self, work: Workspace, result: TrailingPick) -> str:
         return digest(result.algorithm)
 
 
 class PickShiftStep(RefittingStep[PickShiftResults]):
-    version = 1
     key = "pick_shift"
     about = "Why the performance of the random split's pick moved, where that pick is clearly behind."
     result_type = PickShiftResults
@@ -191,55 +193,48 @@ class PickShiftStep(RefittingStep[PickShiftResults]):
         return work[self.pick].result.algorithm
 
     def make(self, work: Workspace) -> PickShiftResults:
-        return PickShiftResults(pick_shift=_explained(self, work) if self.algorithm_name(work) else None)
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        if pick := store.get(self).result.pick_shift:
-            return shown(shift.section(None, pick=pick))
-        return {"answer": "The random split's likeliest pick is not clearly behind, so it was not fitted again."}
+        return PickShiftResults(pick_shift=_explain_shift(self, work) if self.algorithm_name(work) else None)
 
 
 class BacktestStep(RefittingStep[Backtest]):
-    version = 2
+    """Replays the test era period by period under each strategy of updating, and stores the risks of each."""
+
     key = "updating"
     result_type = Backtest
 
     delay: float | None
+    """The time from a prediction until its outcome is known."""
 
     @property
     def part(self) -> str:
-        return "replay"
+        return "backtest"
 
     def make(self, work: Workspace) -> Backtest:
         cohort = self.cohort.cases(work)
-        frozen = work[self.fit(work)].frame("predictions")
-        cohort["risk"] = cohort["case_id"].map(frozen.set_index("case_id")["risk"])
-        replayed, rows = run_backtest(self.refitter(work), cohort, self.delay, self.split_seed)
+        tested = work[self.fit(work)].frame("predictions")
+        cohort["risk"] = cohort["case_id"].map(tested.set_index("case_id")["risk"])
+        backtest, rows = run_backtest(self.refitter(work), cohort, self.delay, self.split_seed)
         work.save("risks", rows)
-        return replayed
+        return backtest
 
 
-class UpdatingStep(Statistics[UpdatingResults]):
-    version = 2
+class UpdatingStep(AnalysisStep[UpdatingResults]):
     key = "updating"
     about = "Whether recalibrating or refitting the recommended algorithm would have helped in the test era."
     result_type = UpdatingResults
 
-    replay: BacktestStep
+    backtest: BacktestStep
     resamples: ResamplesStep
 
     def make(self, work: Workspace) -> UpdatingResults:
-        replayed = work[self.replay].result
-        scores = self.resamples.by_seed(work)
-        if replayed.not_made:
-            return UpdatingResults(updating=Updating(**dict(replayed)))
-        own = scores[scores["algorithm"] == replayed.algorithm]
-        # A refit stops early on cases like those that it learns from, as the random design's fits do.
-        brier = own.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
-        rows = work[self.replay].frame("risks")
+        backtest = work[self.backtest].result
+        scores = self.resamples.seed_scores(work)
+        if backtest.not_made:
+            return UpdatingResults(updating=Updating(**dict(backtest)))
+        scores = scores[scores["algorithm"] == backtest.algorithm]
+        # The random design shows how much refits vary by seed: like them, it stops early on cases of the same years.
+        brier = scores.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
+        rows = work[self.backtest].frame("risks")
         seed_sd = brier.std() if len(brier) > 1 else 0
         thresholds = work[self.resamples].result.thresholds
-        return UpdatingResults(updating=compare_strategies(replayed, rows, thresholds, seed_sd))
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return shown(updating.section(store.get(self).result.updating))
+        return UpdatingResults(updating=compare_strategies(backtest, rows, thresholds, seed_sd))

@@ -1,19 +1,23 @@
 """The report, and its comparison with that of an earlier release."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable
 
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, Result, write_json
-from rankshift_assets.engine.step import Workspace, ancestry
-from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.steps.analysis import DescriptionStep
-from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.engine.step import Entry, Step, Workspace, ancestry
+from rankshift_assets.pipeline.steps.base import REPORT_CODE, StudyStep
+from rankshift_assets.pipeline.steps.clinical import ClinicalStep
+from rankshift_assets.pipeline.steps.description import DescriptionStep
+from rankshift_assets.pipeline.steps.existing import ValidationStep
 from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
+from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
+from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
-from rankshift_assets.report.answer import cost_sentences
+from rankshift_assets.report.answer import AnswerResults, cost_sentences, in_words
+from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.contents import after_the_answer, at_sites, by_size, page, reliance
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.releases import (
@@ -37,36 +41,61 @@ class Headline(Result):
 
 
 def provenance_of(work: Workspace) -> Provenance:
-    made = {step.asset: AssetProvenance.model_validate(entry.manifest) for step, entry in work.inputs.items()}
-    return Provenance(assets=made, versions=recorded_versions())
+    assets = {
+        step.asset: AssetProvenance(fingerprint=entry.fingerprint, run_id=entry.run_id, made_at=entry.manifest.made_at)
+        for step, entry in work.inputs.items()
+    }
+    return Provenance(assets=assets, versions=recorded_versions())
 
 
 class ReportStep(StudyStep[Headline]):
-    version = 8
+    version = REPORT_CODE
     key = "report"
-    kind = "html"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
     result_type = Headline
     published = ("results.json", "report.html", "shareable")
-    traced = True
 
     release: ReleaseStep
     predictions: Predictions
+    ranking: RankingStep
+    adjustment: AdjustmentStep
+    clinical: ClinicalStep
     verdict: VerdictStep
-    sections: tuple[StudyStep, ...]
-    """The assets whose results' fields stand at the top level of results.json."""
     study: StudySummary
     beside: dict[str, str]
     """Published findings, by their keys."""
+    leaks: Leaks | None = None
     cohort: DescriptionStep | None = None
+    sites: SitesStep | None = None
+    importance: ImportanceStep | None = None
+    shift: ShiftStep | None = None
+    pick_shift: PickShiftStep | None = None
+    updating: UpdatingStep | None = None
+    validation: ValidationStep | None = None
     hourly: HourlyStep | None = None
     """It is published with the report, even if no algorithm read it."""
 
+    def answer(self, stored: Callable[[Step], Entry]) -> AnswerResults:
+        """Return the stored verdict, with its findings put into words. It needs no step after the verdict."""
+        result = stored(self.verdict).result
+        sites = stored(self.sites).result.sites if self.sites else None
+        clinical = stored(self.clinical).result
+        seeds = stored(self.adjustment).result.seeds
+        answer = in_words(result.findings, result.verdict, clinical, seeds, sites, self.leaks, result.sample_size)
+        return AnswerResults(**{name: value for name, value in result if name != "findings"}, answer=answer)
+
     def _gathered(self, work: Workspace) -> StudyResults:
-        fields: Json = {name: value for step in self.sections for name, value in work[step].result}
         return StudyResults(
-            **fields,
-            **dict(self.verdict.worded(work.__getitem__)),
+            **dict(work[self.ranking].result),
+            **dict(work[self.adjustment].result),
+            **dict(work[self.clinical].result),
+            **dict(self.answer(work.__getitem__)),
+            sites=work[self.sites].result.sites if self.sites else None,
+            importance=work[self.importance].result.importance if self.importance else None,
+            shift=work[self.shift].result.shift if self.shift else None,
+            pick_shift=work[self.pick_shift].result.pick_shift if self.pick_shift else None,
+            updating=work[self.updating].result.updating if self.updating else None,
+            validation=work[self.validation].result.validation if self.validation else None,
             study=self.study,
             source=work[self.release].result,
             designs=work[self.predictions].result.designs,
@@ -103,9 +132,8 @@ class ReportStep(StudyStep[Headline]):
 
 
 class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
-    version = 4
+    version = REPORT_CODE
     key = "release_comparison"
-    kind = "python"
     about = "What moved since the last results of another release."
     result_type = ReleaseComparison
 
@@ -116,12 +144,3 @@ class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
         overview = ResultsOverview.model_validate_json((work[self.report].path / "results.json").read_bytes())
         steps = [(step.asset, step.code_version) for step in ancestry([self.report])]
         return compare_releases(self.before, summarise_release(overview, steps))
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        moved = store.get(self).result
-        return {
-            "compared_with": moved.compared_with,
-            "note": moved.note,
-            "before and after": moved.table,
-            "changed_files": moved.changed_files,
-        }

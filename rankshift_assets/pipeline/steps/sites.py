@@ -1,23 +1,19 @@
-"""The verdict at sites that the models had never seen."""
-
-from collections.abc import Sequence
-from typing import Self
+"""The step that judges the algorithms at sites, such as hospitals, that they were not trained on."""
 
 from rankshift_assets.analysis.selection.ranking import leaders
 from rankshift_assets.analysis.selection.sites import SiteResults, evaluate_sites
-from rankshift_assets.engine.results import Json, frame_of
+from rankshift_assets.engine.results import frame_of
 from rankshift_assets.engine.step import Workspace
-from rankshift_assets.engine.store import Store
 from rankshift_assets.metrics import default_margin
-from rankshift_assets.pipeline.steps.analysis import RankingStep, ResamplesStep, Statistics, shown
+from rankshift_assets.pipeline.steps.base import AnalysisStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.ranking import RankingStep
+from rankshift_assets.pipeline.steps.resamples import ResamplesStep
 from rankshift_assets.pipeline.steps.source import CohortStep
-from rankshift_assets.report.sections.sites import section
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM
 
 
-class SitesStep(Statistics[SiteResults]):
-    version = 5
+class SitesStep(AnalysisStep[SiteResults]):
     key = "sites"
     about = "Whether the random design's pick holds at sites that took no part in training or tuning."
     result_type = SiteResults
@@ -39,6 +35,3 @@ class SitesStep(Statistics[SiteResults]):
             resamples=self.resamples.resamples,
         )
         return SiteResults(sites=sites)
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return shown(section(store.get(self).result.sites, has_eras=store.get(self.ranking).result.target == TEMPORAL))

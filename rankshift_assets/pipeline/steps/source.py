@@ -1,18 +1,17 @@
-"""The assets that a source's readers make."""
+"""The steps that read the source: its files, the cohort, and the cohort's measurements and columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import pandas as pd
 import pyarrow.parquet
 
 from rankshift_assets.analysis.description import EraSize, era_sizes
 from rankshift_assets.engine.files import file_digest
-from rankshift_assets.engine.results import Json, Real, Result, to_json, write_json
-from rankshift_assets.engine.step import Check, R, Workspace
-from rankshift_assets.engine.store import Store
+from rankshift_assets.engine.results import Json, Real, Result, write_json
+from rankshift_assets.engine.step import Check, Entry, R, Workspace
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.cells.schema import SettledColumn
@@ -26,27 +25,25 @@ from rankshift_assets.sources.release import Release, ReleaseRecord
 class ReleaseStep(StudyStep[ReleaseRecord]):
     version = 1
     key = "release"
-    group = "data"
-    kind = "file"
     about = "The source's files, known by their checksums."
     result_type = ReleaseRecord
     facts = ("release", "files")
 
-    found: Release
+    release: Release
 
     def settings(self) -> Json:
-        return self.found.identity
+        return self.release.identity
 
     def make(self, work: Workspace) -> ReleaseRecord:
-        return self.found.record()
+        return self.release.record()
 
     @contextmanager
     def reading(self) -> Iterator[Release]:
-        """Yield the release, and raise afterwards if its files changed while they were read."""
+        """Yield the release, and raise an error afterwards if its files changed while they were being read."""
         try:
-            yield self.found
+            yield self.release
         finally:
-            self.found.require_unchanged()
+            self.release.require_unchanged()
 
 
 class CohortSummary(Result):
@@ -55,23 +52,23 @@ class CohortSummary(Result):
     attrition: list[AttritionRow]
     eras: list[EraSize]
     counts: dict[str, int]
+    """Counts that the source's reader reports, such as of the rows that it left out, by their description."""
 
     @property
     def pending(self) -> int:
+        """The number of cases that were left out because their outcome is not known yet."""
         return self.counts.get(TOO_RECENT, 0) + self.counts.get(OUTCOME_MISSING, 0)
 
     @property
     def share_lost(self) -> float:
-        """The share without an outcome, among the cases that are not too recent to have one."""
+        """The share of cases whose outcome is missing, among those that are old enough to have one."""
         lost = self.counts.get(OUTCOME_MISSING, 0)
         return lost / (lost + self.cases)
 
 
 class CohortStep(StudyStep[CohortSummary]):
-    version = 2
+    version: ClassVar[int | str] = 2
     key = "cohort"
-    group = "data"
-    kind = "duckdb"
     about = "The cases, with outcome and era, and what each rule left."
     result_type = CohortSummary
     table = "cohort"
@@ -118,8 +115,6 @@ class ExtractSummary(Result):
 class ExtractStep(StudyStep[ExtractSummary]):
     version = 1
     key = "extract"
-    group = "data"
-    kind = "duckdb"
     about = "The wanted rows of the big files, with no window. They are read once a release."
     result_type = ExtractSummary
 
@@ -128,15 +123,16 @@ class ExtractStep(StudyStep[ExtractSummary]):
 
     def make(self, work: Workspace) -> ExtractSummary:
         with self.release.reading() as release:
-            rows = self.reader.read(ReadContext(release, work.connect, extract=work.folder))
-        return ExtractSummary(tables=[RowsKept(table=table, rows_kept=count) for table, count in rows.items()])
+            row_counts = self.reader.read(ReadContext(release, work.connect, extract=work.folder))
+        return ExtractSummary(tables=[RowsKept(table=table, rows_kept=count) for table, count in row_counts.items()])
 
 
 class CohortColumnsStep(StudyStep[R]):
-    """A step that reads data for the cohort's cases. It has the release and the extract only if its reader asks."""
+    """A step that reads more data for the cases of the cohort.
 
-    group = "data"
-    kind = "duckdb"
+    The release and the extract are inputs only if the step's reader uses them, so that a change to either redoes no
+    step that never read it.
+    """
 
     cohort: CohortStep
     release: ReleaseStep | None
@@ -144,16 +140,25 @@ class CohortColumnsStep(StudyStep[R]):
 
     @contextmanager
     def read_context(self, work: Workspace) -> Iterator[ReadContext]:
-        cases = self.cohort.cases(work)
         extract = work[self.extract].path if self.extract else work.folder
-        with (self.release or ReleaseStep(found=Release(label=""))).reading() as release:
-            yield ReadContext(release, work.connect, cases, extract, work.folder)
+        release_step = self.release or ReleaseStep(release=Release(label=""))
+        with release_step.reading() as release:
+            yield ReadContext(release, work.connect, self.cohort.cases(work), extract, work.folder)
 
-    def settled_columns(self, store: Store) -> list[SettledColumn]:
-        return [SettledColumn.model_validate(each) for each in store.get(self).json("schema")]
+
+def settled_columns_in(entry: Entry) -> list[SettledColumn]:
+    """Return the type by which each column was read, from the stored measurements or static predictors."""
+    return [SettledColumn.model_validate(column) for column in entry.json("schema")]
+
+
+def signals_in(measurements: Entry) -> list[Signal]:
+    """Return the signals of the stored measurements."""
+    return [Signal(**signal) for signal in measurements.json("signals")]
 
 
 class Rejected(Result):
+    """The number of a signal's measurements that were left out for one reason."""
+
     signal: str
     reason: str
     rows: int
@@ -168,31 +173,35 @@ class MeasurementsSummary(Result):
 
 class MeasurementsStep(CohortColumnsStep[MeasurementsSummary]):
     version = 1
-    key = table = "measurements"
+    key = "measurements"
     about = "The cohort's measurements inside the window, and a count of those rejected."
     result_type = MeasurementsSummary
+    table = "measurements"
 
     reader: Reader[MeasurementRows]
     window: int
+    """The length of the prediction window, in hours."""
 
     def make(self, work: Workspace) -> MeasurementsSummary:
         with self.read_context(work) as context:
-            measured = self.reader.read(context)
+            measurements = self.reader.read(context)
         file = work.folder / "measurements.parquet"
-        if isinstance(measured.rows, Path):
-            measured.rows.rename(file)
+        if isinstance(measurements.rows, Path):
+            measurements.rows.rename(file)
         else:
-            work.save("measurements", measured.rows)
-        write_json(work.folder / WARNINGS, measured.warnings)
-        write_json(work.folder / "signals.json", measured.signals)
-        write_json(work.folder / "schema.json", measured.schema)
-        if measured.coverage is not None:
-            work.save("coverage", measured.coverage)
+            work.save("measurements", measurements.rows)
+        write_json(work.folder / WARNINGS, measurements.warnings)
+        write_json(work.folder / "signals.json", measurements.signals)
+        write_json(work.folder / "schema.json", measurements.schema)
+        coverage = []
+        if measurements.coverage is not None:
+            work.save("coverage", measurements.coverage)
+            coverage = measurements.coverage.to_dict("records")
         return MeasurementsSummary(
             measurements=pyarrow.parquet.read_metadata(file).num_rows,
-            signals=len(measured.signals),
-            rejected=Rejected.rows_of(measured.rejected),
-            coverage=[] if measured.coverage is None else measured.coverage.to_dict("records"),
+            signals=len(measurements.signals),
+            rejected=Rejected.rows_of(measurements.rejected),
+            coverage=coverage,
         )
 
     def checks(self) -> tuple[Check, ...]:
@@ -203,8 +212,11 @@ class MeasurementsStep(CohortColumnsStep[MeasurementsSummary]):
         inside = Check("inside_window", "Every measurement lies inside the prediction window.", outside, blocking=True)
         return (inside, *self.reader.checks())
 
-    def rows_and_signals(self, work: Workspace) -> tuple[Path, list[Signal]]:
-        return work[self].path / "measurements.parquet", [Signal(**signal) for signal in work[self].json("signals")]
+    def file(self, work: Workspace) -> Path:
+        return work[self].path / "measurements.parquet"
+
+    def signals(self, work: Workspace) -> list[Signal]:
+        return signals_in(work[self])
 
 
 class ColumnsSummary(Result):
@@ -214,26 +226,27 @@ class ColumnsSummary(Result):
 
 
 class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
+    """A step that reads a table with one row for each case of the cohort."""
+
     result_type = ColumnsSummary
-    parts: ClassVar[str] = "parts"
+    parts_table: ClassVar[str] = "parts"
+    """The name of a second table, if the reader returns one, with the components of which the columns are sums."""
 
     reader: Reader[CaseColumns]
 
     def make(self, work: Workspace) -> ColumnsSummary:
         with self.read_context(work) as context:
-            read = self.reader.read(context)
-        work.save(self.key, read.table)
-        write_json(work.folder / WARNINGS, read.warnings)
-        write_json(work.folder / "schema.json", read.schema)
-        if read.parts is not None:
-            work.save(self.parts, read.parts)
-        return ColumnsSummary(cases=len(read.table), columns=list(predictors_of(read.table)), counts=read.counts)
+            columns = self.reader.read(context)
+        work.save(self.key, columns.table)
+        write_json(work.folder / WARNINGS, columns.warnings)
+        write_json(work.folder / "schema.json", columns.schema)
+        if columns.parts is not None:
+            work.save(self.parts_table, columns.parts)
+        names = list(predictors_of(columns.table))
+        return ColumnsSummary(cases=len(columns.table), columns=names, counts=columns.counts)
 
     def checks(self) -> tuple[Check, ...]:
         return self.reader.checks()
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return to_json(store.get(self).result.counts)
 
     def rows(self, work: Workspace) -> pd.DataFrame:
         return work[self].frame(self.key)
@@ -241,20 +254,22 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
 
 class StaticPredictorsStep(ColumnsStep):
     version = 1
-    key = table = "static_predictors"
+    key = "static_predictors"
     about = "The predictors that do not change with the hour."
+    table = key
 
 
 class ReferenceScoresStep(ColumnsStep):
     version = 1
-    key = table = "reference_scores"
+    key = "reference_scores"
     about = "Existing risk scores. Nothing is learnt, and they are not ranked."
-    parts = "reference_score_parts"
+    table = key
+    parts_table = "reference_score_parts"
     published = ("reference_scores.parquet", "reference_score_parts.parquet")
 
 
 class SubgroupsStep(ColumnsStep):
     version = 1
-    key = table = "subgroups"
-    kind = "pandas"
+    key = "subgroups"
     about = "The groups of cases that performance is reported for."
+    table = key

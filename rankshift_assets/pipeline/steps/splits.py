@@ -1,7 +1,6 @@
-"""Each design's splits."""
+"""The step that divides the cohort into training, validation and test cases under one design."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import pandas as pd
 
@@ -9,9 +8,8 @@ from rankshift_assets.designs.checks import patients_in_two_splits, splits_out_o
 from rankshift_assets.designs.interface import Design
 from rankshift_assets.designs.sizes import SplitSize, require_both_classes, require_new_patients, split_sizes
 from rankshift_assets.engine.files import file_digest
-from rankshift_assets.engine.results import Json, Result, to_json
+from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Check, Workspace
-from rankshift_assets.engine.store import Store
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.pipeline.steps.weighted_cohort import TrainingCohortStep
@@ -25,8 +23,6 @@ class Sizes(Result):
 class SplitsStep(StudyStep[Sizes]):
     version = 3
     key = "splits"
-    group = "data"
-    kind = "pandas"
     about = "Each design's training, validation and test cases."
     result_type = Sizes
     table = "splits"
@@ -40,21 +36,22 @@ class SplitsStep(StudyStep[Sizes]):
     def part(self) -> str:
         return self.design.name
 
-    def _out_of_reach_of_tests(self, work: Workspace, splits: pd.DataFrame) -> pd.DataFrame:
-        """Weight the cases that a learner sees by a shared risk that has learnt from no test case of this design.
+    def _with_training_weights(self, work: Workspace, splits: pd.DataFrame) -> pd.DataFrame:
+        """Return the splits with censoring weights for training and validation that use no test case's outcome.
 
-        Test cases keep the cohort's shared risk, so that designs which test on the same cases weight them alike.
+        Censoring weights rest on a model of risk, which is fitted again here without this design's test cases. The
+        test cases keep the cohort's weights, so that designs which test on the same cases weight them alike.
         """
         if not isinstance(self.cohort, TrainingCohortStep):
             return splits
         is_validation_later = ("train", "validation") in self.design.order
-        learns = splits["split"].isin(["train"] if is_validation_later else ["train", "validation"])
-        again = self.design.split(self.cohort.learnt_from(work, splits["case_id"][learns]))
-        return splits.assign(weight=splits["weight"].where(splits["split"] == "test", again["weight"]))
+        may_be_learnt_from = splits["split"].isin(["train"] if is_validation_later else ["train", "validation"])
+        reweighted = self.design.split(self.cohort.reweighted(work, splits["case_id"][may_be_learnt_from]))
+        return splits.assign(weight=splits["weight"].where(splits["split"] == "test", reweighted["weight"]))
 
     def make(self, work: Workspace) -> Sizes:
         cohort = self.cohort.cases(work)
-        splits = self._out_of_reach_of_tests(work, self.design.split(cohort))
+        splits = self._with_training_weights(work, self.design.split(cohort))
         sizes = split_sizes(splits, cohort, self.design.name)
         require_both_classes(sizes)
         require_new_patients(splits, cohort, self.design.name)
@@ -80,14 +77,15 @@ class SplitsStep(StudyStep[Sizes]):
             lambda work: tested_sites_seen(work.saved("splits"), self.cohort.cases(work)),
             blocking=True,
         )
-        applies = {apart: True, in_order: bool(self.design.order), unseen: self.design.holds_out_sites}
-        return tuple(check for check in applies if applies[check])
+        checks = [apart]
+        if self.design.order:
+            checks.append(in_order)
+        if self.design.holds_out_sites:
+            checks.append(unseen)
+        return tuple(checks)
 
     def content(self, work: Workspace, result: Sizes) -> str:
         return file_digest(work.folder / "splits.parquet")
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        return {"sizes": to_json([size for step in steps for size in store.get(step).result.sizes])}
 
 
 class PlaceboSplitsStep(SplitsStep):

@@ -5,8 +5,8 @@ import pandas as pd
 from rankshift_assets.analysis import description
 from rankshift_assets.engine.results import Result, frame_of, write_json
 from rankshift_assets.engine.step import Workspace
-from rankshift_assets.pipeline.steps.analysis import data_warnings
-from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.base import REPORT_CODE, StudyStep
+from rankshift_assets.pipeline.steps.description import data_warnings
 from rankshift_assets.pipeline.steps.existing import ValidationStep
 from rankshift_assets.pipeline.steps.report import ReportStep, provenance_of
 from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, SubgroupsStep
@@ -24,12 +24,10 @@ class ValidationHeadline(Result):
 
 
 class ValidationReportStep(StudyStep[ValidationHeadline]):
-    version = 3
+    version = REPORT_CODE
     key = ReportStep.key
-    kind = ReportStep.kind
     about = ReportStep.about
     published = ReportStep.published
-    traced = True
     result_type = ValidationHeadline
 
     release: ReleaseStep

@@ -1,8 +1,5 @@
 """The verdict on the random design, and the algorithm to take forward."""
 
-from collections.abc import Callable, Sequence
-from typing import Self
-
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.scores import MetricSettings
@@ -12,30 +9,21 @@ from rankshift_assets.analysis.selection.expected_regret import SelectionEvidenc
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, VerdictFindings, alert_rate_at, recommend
 from rankshift_assets.analysis.selection.site_verdict import judge_across_sites
 from rankshift_assets.analysis.selection.verdict import all_verdicts
-from rankshift_assets.engine.results import Json, digest, to_json
-from rankshift_assets.engine.step import Entry, Step, Workspace
-from rankshift_assets.engine.store import Store
-from rankshift_assets.pipeline.steps.analysis import (
-    AdjustmentStep,
-    ClinicalStep,
-    RankingStep,
-    ResamplesStep,
-    Statistics,
-)
-from rankshift_assets.pipeline.steps.base import Plot, StudyStep
+from rankshift_assets.engine.results import digest
+from rankshift_assets.engine.step import Workspace
+from rankshift_assets.pipeline.steps.base import AnalysisStep
+from rankshift_assets.pipeline.steps.clinical import ClinicalStep
 from rankshift_assets.pipeline.steps.ensemble import AnyFit
 from rankshift_assets.pipeline.steps.features import SummaryStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
+from rankshift_assets.pipeline.steps.resamples import ResamplesStep
 from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import CohortStep, ReferenceScoresStep
-from rankshift_assets.report.answer import AnswerResults, in_words
-from rankshift_assets.report.cautions import Leaks
-from rankshift_assets.report.sections import learning_curve, verdict
 from rankshift_assets.schemas import TEMPORAL, predictors_of
 
 
-class VerdictStep(Statistics[VerdictFindings]):
-    version = 9
+class VerdictStep(AnalysisStep[VerdictFindings]):
     key = "verdict"
     about = "Which algorithm to take, whether it is fit for use, and what picking on a random split costs."
     result_type = VerdictFindings
@@ -52,12 +40,6 @@ class VerdictStep(Statistics[VerdictFindings]):
     reference_scores: ReferenceScoresStep | None
     margin: float | None
     sites: SitesStep | None = None
-    leaks: Leaks | None = None
-
-    @property
-    def analyses(self) -> tuple[StudyStep, ...]:
-        """The inputs whose results stand in results.json."""
-        return self.ranking, self.adjustment, self.clinical, *filter(None, [self.sites])
 
     def _placebo_test(self, work: Workspace) -> permutation_test.PlaceboTest | None:
         if not self.placebos:
@@ -65,7 +47,7 @@ class VerdictStep(Statistics[VerdictFindings]):
         rows = pd.concat([work[fit].frame("predictions") for fit in self.placebos], ignore_index=True)
         metric = permutation_test.gap_metric(work[self.ranking].result.metric)
         return permutation_test.score_placebos(
-            rows, self.resamples.by_seed(work), metric, self.resamples.measures(work)
+            rows, self.resamples.seed_scores(work), metric, self.resamples.metric_settings(work)
         )
 
     def make(self, work: Workspace) -> VerdictFindings:
@@ -75,7 +57,7 @@ class VerdictStep(Statistics[VerdictFindings]):
         settings = MetricSettings(prevalence, resampling.thresholds, alert_rate_at(prevalence))
         inputs = AnalysisInputs(
             predictions=predictions,
-            resampled=self.resamples.resampled(work),
+            resampled=self.resamples.draws(work),
             clinical=work[self.clinical].result.clinical,
             measures=settings,
             resamples=resampling.resamples,
@@ -83,62 +65,35 @@ class VerdictStep(Statistics[VerdictFindings]):
             features=predictors_of(work[self.features].frame("features")) if self.features else None,
             reference_scores=self.reference_scores.rows(work) if self.reference_scores else None,
         )
-        found = self._judged(work, inputs)
+        verdict = self._verdict(work, inputs)
         if inputs.cohort is None or inputs.features is None:
-            return found
+            return verdict
         splits = work[self.predictions].frame("splits")
-        auroc = found.findings.fitness[0].auroc.estimate
+        auroc = verdict.findings.fitness[0].auroc.estimate
         size = of_the_design(parameters_of(inputs.features), splits, inputs.cohort, auroc)
-        return found.model_copy(update={"sample_size": size})
+        return verdict.model_copy(update={"sample_size": size})
 
-    def _judged(self, work: Workspace, inputs: AnalysisInputs) -> VerdictFindings:
+    def _verdict(self, work: Workspace, inputs: AnalysisInputs) -> VerdictFindings:
         ranking = work[self.ranking].result
         predictions = inputs.predictions
         if self.sites and ranking.target != TEMPORAL:
             return judge_across_sites(inputs, ranking, work[self.sites].result.sites)
         evidence = SelectionEvidence(predictions, inputs.measures, inputs.resamples, ranking.metric)
-        judged = all_verdicts(
+        verdicts = all_verdicts(
             predictions,
             ranking,
             evidence,
-            new_patients=self.resamples.resampled(work, new_patients=True),
+            new_patients=self.resamples.draws(work, new_patients=True),
             margin=self.margin,
             placebo=self._placebo_test(work),
         )
         curves = evidence.forecast.curves
         return VerdictFindings(
-            **dict(judged),
-            findings=recommend(inputs, evidence, judged.verdict),
+            **dict(verdicts),
+            findings=recommend(inputs, evidence, verdicts.verdict),
             learning_curve=curves.points(ranking.metric) if curves else [],
         )
 
     def content(self, work: Workspace, result: VerdictFindings) -> str:
+        """Return a digest of the recommended algorithm's name, which is all that the steps that refit it read."""
         return digest(result.findings.recommended)
-
-    def worded(self, stored: Callable[[Step], Entry]) -> AnswerResults:
-        """The stored result, with the findings put into the report's words."""
-        found = stored(self).result
-        sites = stored(self.sites).result.sites if self.sites else None
-        clinical = stored(self.clinical).result
-        seeds = stored(self.adjustment).result.seeds
-        answer = in_words(found.findings, found.verdict, clinical, seeds, sites, self.leaks, found.sample_size)
-        return AnswerResults(**{name: value for name, value in found if name != "findings"}, answer=answer)
-
-    def load(self, store: Store, steps: Sequence[Self]) -> Json:
-        return to_json(self.worded(store.get))
-
-    def show(self, store: Store, steps: Sequence[Self]) -> Json:
-        found = self.worded(store.get)
-        answer = found.answer
-        plots = {}
-        if found.learning_curve:
-            plots["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(found))
-        return {
-            "answer": f"{answer.headline} {' '.join(text for part in answer.parts for text in part.sentences)}",
-            "warnings": to_json(answer.warnings),
-            "recommended": answer.recommended,
-            "result": found.verdict.result,
-            "algorithms": verdict.algorithms(found),
-            "chance of being picked": verdict.chances(found),
-            **plots,
-        }

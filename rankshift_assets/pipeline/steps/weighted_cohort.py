@@ -1,7 +1,7 @@
-"""The cohort of a study whose outcome has a horizon.
+"""The cohort of a study whose outcome has a time horizon, so that some cases may be censored.
 
-Its weights depend on the predictors or on a model's risks, which are read for the cohort's cases. So it is made in two
-steps, and the second is the asset `cohort`.
+The censoring weights depend on the predictors or on a model's risks, which can only be read once the cases are known.
+So one step reads the cases, and a later step adds the weights and is the asset `cohort`.
 """
 
 import shutil
@@ -34,11 +34,11 @@ class WeightedCohortStep(CohortStep):
     """The cohort as it was read, with the weights that the study uses."""
 
     libraries = ("numpy", "pandas", "scipy")
-    kind = "pandas"
 
     as_read: CohortStep
 
     def weighted(self, work: Workspace) -> pd.DataFrame:
+        """Return the cases with their censoring weights."""
         raise NotImplementedError
 
     def make(self, work: Workspace) -> CohortSummary:
@@ -50,7 +50,7 @@ class WeightedCohortStep(CohortStep):
 
 
 class TrainingCohortStep(WeightedCohortStep):
-    """Its shared risk is learnt from the training era."""
+    """Weights the cases for censoring by a simple model of risk, which is fitted on the training era."""
 
     version = 1
     about = "The cases, with outcome and era, weighted for censoring by a risk that all algorithms share."
@@ -61,12 +61,12 @@ class TrainingCohortStep(WeightedCohortStep):
         cases = self.as_read.cases(work)
         features = work[self.features].frame("features")
         if cases["censored"].any():
-            # Each design learns the risk again from its own training cases.
+            # Each design fits the model of risk again on its own training cases, and needs the predictors for that.
             work.save("predictors", features)
         return weighted_by_predictors(cases, predictors_of(features), cases["era"] == "train")
 
-    def learnt_from(self, work: Workspace, case_ids: pd.Series) -> pd.DataFrame:
-        """Return the cohort with a shared risk that is learnt from these cases alone, and with its weights."""
+    def reweighted(self, work: Workspace, case_ids: pd.Series) -> pd.DataFrame:
+        """Return the whole cohort, with censoring weights from a model of risk that is fitted on `case_ids` alone."""
         cases = self.cases(work)
         learn_from = cases["case_id"].isin(case_ids)
         if not cases["censored"].any() or learn_from.equals(cases["era"] == "train"):

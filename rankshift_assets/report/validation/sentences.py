@@ -2,7 +2,6 @@
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
-from rankshift_assets.analysis.validation.alarm import Alarm
 from rankshift_assets.analysis.validation.existing import ModelFacts, ModelValidation
 from rankshift_assets.metrics import label
 from rankshift_assets.report import points
@@ -39,11 +38,6 @@ def _time(time: float | str) -> str:
     return time if isinstance(time, str) else f"{time:.12g}"
 
 
-def alarm_in_words(alarm: Alarm) -> str:
-    word = "on" if isinstance(alarm.time, str) else "in" if alarm.time in range(1900, 2300) else "at the time"
-    return f"the alarm was raised {word} {_time(alarm.time)}, for risks that are {alarm.direction.replace('_', ' ')}"
-
-
 def _inputs_with(model: ModelFacts, *findings: str) -> list[str]:
     return [row.predictor for row in model.drift if row.finding in findings]
 
@@ -64,7 +58,7 @@ def damaged_inputs(model: ModelFacts) -> list[str]:
 def _why_not(found: ModelValidation) -> str:
     checks = found.checks
     if found.alarm:
-        return alarm_in_words(found.alarm)
+        return found.alarm.in_words
     if checks and "no_better_than_chance" in checks.faults:
         return "it does not clearly rank them better than chance"
     if checks and checks.risks_are_off:
@@ -123,7 +117,7 @@ def _faults(name: str, found: ModelValidation) -> list[tuple[str, str]]:
 def cautions(name: str, found: ModelValidation) -> list[Caution]:
     texts = _faults(name, found)
     if found.alarm:
-        text = f"For {names_of(name)(name)}, {alarm_in_words(found.alarm)}."
+        text = f"For {names_of(name)(name)}, {found.alarm.in_words}."
         if len(scored := [period for period in found.periods if period.auroc]) > 1:
             latest = Number.of(scored[-1].observed_over_expected, ".2f")
             text += f" The latest O/E, of {scored[-1].period}, is {latest}; the overall figures include earlier cases."
@@ -182,7 +176,7 @@ def monitoring(found: ModelValidation) -> list[str]:
     monitor = found.monitor
     alarm = found.alarm
     return [
-        f"{alarm_in_words(alarm).capitalize()}." if alarm else "No alarm has been raised.",
+        f"{alarm.in_words.capitalize()}." if alarm else "No alarm has been raised.",
         f"A model whose odds are right to within a factor of {monitor.tolerance:g} raises it in at most"
         f" {monitor.level:.0%} of runs of {monitor.cases:,} cases, and more often over more. It does not see a model"
         " that ranks worse at a steady O/E, so read the AUROC too.",

@@ -137,8 +137,7 @@ def test_a_planted_reversal_is_named_and_another_pick_refits_nothing_else(tmp_pa
     assert expected in " ".join(capsys.readouterr().out.split())
     assert expected in (published / "report.html").read_text()
     assert (published / "shareable/tables/pick_shift_predictors.csv").exists()
-    steps = first.graph.assets["pick_shift"]
-    assert "responsible is potassium" in steps[-1].show(first.store, steps)["answer"]
+    assert "responsible is potassium" in first.view("pick_shift")["answer"]
 
     assert study(0.03).make("pick_shift", run="same pick").run_id == "test"
 

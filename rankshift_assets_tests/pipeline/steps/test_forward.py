@@ -16,7 +16,7 @@ from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.publishing.final_model import final_model
 from rankshift_assets.pipeline.running.planning import make_plan
-from rankshift_assets.pipeline.steps.models import TrainingStep
+from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets.report.results import read_results
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, rankshift, write_study
 
@@ -92,7 +92,7 @@ def test_flipping_a_periods_outcomes_and_all_later_ones_changes_no_risk_in_it(tm
 
 def test_a_cohort_with_no_earlier_period_runs_whole_in_dagster(tmp_path):
     local = Local(write_study(tmp_path, made_up_cases(260), designs=None))
-    assert local.graph.forward_splits == []
+    assert local.graph.splits.forward == []
     defs = definitions([local.project])
     assert dg.materialize(defs.assets, resources=defs.resources, tags=all_seeds(local.project.study)).success
     assert json.loads((tmp_path / "out/small/current/results.json").read_text())["verdict"]["periods"] == 1

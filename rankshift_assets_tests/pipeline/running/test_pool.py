@@ -14,7 +14,7 @@ from rankshift_assets.errors import RunFailed
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.running.pool import StepPool
 from rankshift_assets.pipeline.running.processes import LocalProcesses
-from rankshift_assets.pipeline.steps.models import TrainingStep
+from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets_tests.helpers import Local, alive, made_up_cases, write_study
 
 
@@ -43,7 +43,7 @@ def local(tmp_path, monkeypatch):
 
 
 def pool_of(local, workers, on_failure=print):
-    steps = [step for step in with_ancestors(local.graph.fits) if not local.store.find(step)]
+    steps = [step for step in with_ancestors(local.graph.models.fits) if not local.store.find(step)]
     run = {"store": local.store, "snapshot": local.project.snapshot_of_run("run"), "run_id": "run"}
     return closing(StepPool(steps, workers=workers, **run, connect=duckdb.connect, on_failure=on_failure))
 
@@ -53,9 +53,9 @@ def test_all_searches_and_the_trials_of_a_round_go_side_by_side(local):
     workers = Threads(8, lambda _: len(workers.assets) > 8 or all_eight_trials.wait())
     with pool_of(local, workers) as pool:
         pool.make(local.graph.assets["fit/lightgbm/random"])
-        pool.make(local.graph.fits)
+        pool.make(local.graph.models.fits)
     assert len(set(workers.assets[:8])) == 4
-    assert all(map(local.store.find, local.graph.fits))
+    assert all(map(local.store.find, local.graph.models.fits))
 
 
 def test_first_trials_and_then_the_costliest_start_first_whatever_is_waited_for(local):
@@ -68,9 +68,9 @@ def test_first_trials_and_then_the_costliest_start_first_whatever_is_waited_for(
 def test_the_time_left_is_logged_while_steps_wait(local, monkeypatch, caplog):
     monkeypatch.setattr("rankshift_assets.pipeline.running.pool.SECONDS_BETWEEN_ESTIMATES", 0)
     with pool_of(local, workers := Threads(1)) as pool:
-        pool.make(local.graph.fits)
+        pool.make(local.graph.models.fits)
     said = [message for message in caplog.messages if message.endswith("of training left.")]
-    trained = [step for step in with_ancestors(local.graph.fits) if isinstance(step, TrainingStep)]
+    trained = [step for step in with_ancestors(local.graph.models.fits) if isinstance(step, TrainingStep)]
     assert len(said) == len(trained) - 1 < len(workers.assets)
 
 

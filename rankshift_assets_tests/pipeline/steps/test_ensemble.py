@@ -11,7 +11,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.running.planning import make_plan
-from rankshift_assets.pipeline.steps.models import TrainingStep
+from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 HALVES = """
@@ -95,7 +95,11 @@ def test_it_has_every_asset_of_a_member_and_trains_nothing_more(tmp_path):
         return {step.identity for step in graph.steps if isinstance(step, TrainingStep)}
 
     def places(name):
-        steps = [step for step in graph.fits + graph.placebos + graph.tunings if step.algorithm.name == name]
+        steps = [
+            step
+            for step in graph.models.fits + graph.models.placebos + graph.models.tunings
+            if step.algorithm.name == name
+        ]
         return [(step.asset.replace(name, ""), step.part, step.partition) for step in steps]
 
     assert trained(graph) == trained(without)

@@ -1,0 +1,270 @@
+"""What the UI shows of each kind of step, and what a user's own asset gets from it.
+
+A step that has no view here shows its result as it is.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from rankshift_assets.engine.results import Json, to_json
+from rankshift_assets.engine.store import Store
+from rankshift_assets.errors import InputError
+from rankshift_assets.features.hourly import Hourly
+from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.steps.base import StudyStep, table_files
+from rankshift_assets.pipeline.steps.clinical import ClinicalStep
+from rankshift_assets.pipeline.steps.ensemble import EnsembleFitStep
+from rankshift_assets.pipeline.steps.existing import ValidationStep
+from rankshift_assets.pipeline.steps.features import HourlyStep
+from rankshift_assets.pipeline.steps.fits import FitStep
+from rankshift_assets.pipeline.steps.predictions import Predictions, score_fit
+from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
+from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
+from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.steps.sites import SitesStep
+from rankshift_assets.pipeline.steps.source import ColumnsStep
+from rankshift_assets.pipeline.steps.splits import SplitsStep
+from rankshift_assets.pipeline.steps.tuning import TuningStep
+from rankshift_assets.pipeline.steps.verdict import VerdictStep
+from rankshift_assets.report.answer import AnswerResults
+from rankshift_assets.report.names import DisplayNames
+from rankshift_assets.report.section import Section
+from rankshift_assets.report.sections import (
+    calibration,
+    importance,
+    learning_curve,
+    performance,
+    rankings,
+    shift,
+    sites,
+    tuning,
+    updating,
+    verdict,
+)
+from rankshift_assets.report.validation import sections as validation_sections
+from rankshift_assets.schemas import RANDOM, TEMPORAL, target_among
+
+GROUPS = {
+    "data": [
+        "release",
+        "cohort",
+        "cohort_as_read",
+        "extract",
+        "measurements",
+        "static_predictors",
+        "reference_scores",
+        "subgroups",
+        "summary_features",
+        "hourly_features",
+        "splits",
+        "placebo_splits",
+    ],
+    "validation": ["existing", "validation"],
+}
+"""The stages in each group of the asset graph. An algorithm has a group of its own, and the rest are `results`."""
+KINDS = {
+    "file": ["release"],
+    "duckdb": ["cohort", "cohort_as_read", "extract", "measurements", "static_predictors", "reference_scores"],
+    "pandas": ["subgroups", "summary_features", "splits", "placebo_splits", "existing", "cohort_description"],
+    "numpy": ["hourly_features"],
+    "parquet": ["predictions"],
+    "html": ["report"],
+    "python": ["release_comparison"],
+}
+"""The stages that have each icon. The rest have SciPy's."""
+TRACED = ("ranking", "report")
+"""The assets whose pages show their whole lineage."""
+
+
+def group_of(step: StudyStep) -> str:
+    return next((group for group, stages in GROUPS.items() if step.stage in stages), "results")
+
+
+def kind_of(step: StudyStep) -> str:
+    return next((kind for kind, stages in KINDS.items() if step.stage in stages), "scipy")
+
+
+def inputs_check(step: StudyStep) -> tuple[str, str] | None:
+    """Return the name and description of the step's check that fails where an input is missing or outdated."""
+    if not isinstance(step, Predictions):
+        return None
+    return "every_fit_is_current", "Every algorithm, design and seed has a fit with today's fingerprint."
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure for the UI. `draw` returns a Matplotlib figure."""
+
+    name: str
+    draw: Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class StoredAsset:
+    """The stored steps of one asset, or of one of its partitions."""
+
+    steps: Sequence[StudyStep]
+    store: Store
+    graph: Graph
+
+
+def _section(section: Section) -> Json:
+    plots = {name: Plot(name, drawing.draw) for name, drawing in section.figures.items()}
+    return {"answer": " ".join([section.answer, *section.sentences]), **plots, **section.tables}
+
+
+def _answer(asset: StoredAsset) -> AnswerResults:
+    assert isinstance(asset.graph.report, ReportStep)
+    return asset.graph.report.answer(asset.store.get)
+
+
+@functools.singledispatch
+def view(step: StudyStep, asset: StoredAsset) -> Json:
+    """Return an asset's metadata by label: numbers, text, lists of rows, tables and plots. `step` is its last step."""
+    return to_json(asset.store.get(step).result)
+
+
+@view.register
+def _columns(step: ColumnsStep, asset: StoredAsset) -> Json:
+    return to_json(asset.store.get(step).result.counts)
+
+
+@view.register
+def _splits(step: SplitsStep, asset: StoredAsset) -> Json:
+    return {"sizes": to_json([size for splits in asset.steps for size in asset.store.get(splits).result.sizes])}
+
+
+@view.register
+def _tuning(step: TuningStep, asset: StoredAsset) -> Json:
+    search = asset.store.get(step).result
+    return {"tuning_curve": Plot("tuning_curve", lambda: tuning.tuning_curve(search)), **to_json(search)}
+
+
+@view.register
+def _fits(step: FitStep | EnsembleFitStep, asset: StoredAsset) -> Json:
+    entries = [asset.store.get(fit) for fit in asset.steps if isinstance(fit, FitStep | EnsembleFitStep)]
+    rows = [to_json(entry.result) | to_json(score_fit(entry.frame("predictions"))) for entry in entries]
+    return rows[0] if len(rows) == 1 else {"fits": rows}
+
+
+@view.register
+def _predictions(step: Predictions, asset: StoredAsset) -> Json:
+    return to_json(asset.store.get(step).result.model_dump(include={"splits", "fits"}))
+
+
+@view.register
+def _ranking(step: RankingStep, asset: StoredAsset) -> Json:
+    ranking = asset.store.get(step).result
+    return {
+        f"{ranking.target}_ranking": rankings.ranking_under(ranking, ranking.target),
+        "random_ranking": rankings.ranking_under(ranking, RANDOM),
+        "scores": rankings.scores(ranking),
+        "reference_scores": rankings.reference_scores(ranking),
+        "plot": Plot("slope_chart", lambda: rankings.slope_chart(ranking)),
+        "tau_b": to_json(ranking.agreement[ranking.metric].tau_b),
+        "fits": to_json(asset.store.get(step.predictions).result.fits),
+    }
+
+
+@view.register
+def _adjustment(step: AdjustmentStep, asset: StoredAsset) -> Json:
+    adjustment = asset.store.get(step).result
+    target = target_among(design.name for design in asset.store.get(step.predictions).result.designs)
+    return {
+        "reference_prevalence": adjustment.reference_prevalence,
+        **to_json(adjustment.change),
+        "changes": performance.changes(adjustment, DisplayNames(target=target)),
+    }
+
+
+@view.register
+def _clinical(step: ClinicalStep, asset: StoredAsset) -> Json:
+    return {"calibration": calibration.calibration(asset.store.get(step).result)}
+
+
+@view.register
+def _sites(step: SitesStep, asset: StoredAsset) -> Json:
+    has_eras = asset.store.get(step.ranking).result.target == TEMPORAL
+    return _section(sites.section(asset.store.get(step).result.sites, has_eras=has_eras))
+
+
+@view.register
+def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
+    results = _answer(asset)
+    answer = results.answer
+    sentences = [sentence for part in answer.parts for sentence in part.sentences]
+    shown: Json = {
+        "answer": " ".join([answer.headline, *sentences]),
+        "warnings": to_json(answer.warnings),
+        "recommended": answer.recommended,
+        "result": results.verdict.result,
+        "algorithms": verdict.algorithms(results),
+        "chance of being picked": verdict.chances(results),
+    }
+    if results.learning_curve:
+        shown["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(results))
+    return shown
+
+
+@view.register
+def _importance(step: ImportanceStep, asset: StoredAsset) -> Json:
+    return _section(importance.section(asset.store.get(step).result.importance))
+
+
+@view.register
+def _shift(step: ShiftStep, asset: StoredAsset) -> Json:
+    return _section(shift.section(asset.store.get(step).result.shift))
+
+
+@view.register
+def _pick_shift(step: PickShiftStep, asset: StoredAsset) -> Json:
+    if pick := asset.store.get(step).result.pick_shift:
+        return _section(shift.section(None, pick=pick))
+    return {"answer": "The random split's likeliest pick is not clearly behind, so it was not fitted again."}
+
+
+@view.register
+def _updating(step: UpdatingStep, asset: StoredAsset) -> Json:
+    return _section(updating.section(asset.store.get(step).result.updating))
+
+
+@view.register
+def _validation(step: ValidationStep, asset: StoredAsset) -> Json:
+    shown: Json = {}
+    for name, model in asset.store.get(step).result.validation.items():
+        for section in (validation_sections.overall(name, model), validation_sections.over_time(name, model)):
+            if section:
+                entries = _section(section)
+                shown[f"{name}: {section.title}"] = entries.pop("answer")
+                shown |= {f"{name}: {label}": entry for label, entry in entries.items()}
+    return shown
+
+
+@view.register
+def _release_comparison(step: ReleaseComparisonStep, asset: StoredAsset) -> Json:
+    comparison = asset.store.get(step).result
+    return {
+        "compared_with": comparison.compared_with,
+        "note": comparison.note,
+        "before and after": comparison.table,
+        "changed_files": comparison.changed_files,
+    }
+
+
+def value_of(asset: StoredAsset) -> Any:
+    """Return what a user's own asset gets as its input: the main table as a data frame, or else the result as JSON."""
+    step = asset.steps[-1]
+    entry = asset.store.get(step)
+    if isinstance(step, HourlyStep):
+        if entry.result.not_made:
+            raise InputError(entry.result.not_made)
+        return Hourly.read(entry.path / "hourly.npz")
+    if isinstance(step, VerdictStep):
+        return to_json(_answer(asset))
+    if files := table_files(asset.store, asset.steps):
+        return pd.concat(map(pd.read_parquet, files), ignore_index=True)
+    return to_json(entry.result)

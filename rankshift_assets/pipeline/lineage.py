@@ -1,0 +1,170 @@
+"""What a result was made from, down to the checksums of the source's files."""
+
+import graphlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rankshift_assets.engine.records import StepKey, StepRecord
+from rankshift_assets.engine.results import Json, Result
+from rankshift_assets.pipeline.steps.base import declaration_of
+from rankshift_assets.report.cost import cost_in_words
+
+HIDDEN_SETTINGS = ("study", "published", "beside", "before", "checksums", "label", "keep_model", "name")
+"""Settings that are long, and that the step's title, its result or the report already shows."""
+MOST_NAMED = 12
+TRIAL_INPUT = "last_round"
+"""The start of the name of every input that is a tuning trial."""
+
+
+@dataclass(frozen=True)
+class TracedStep:
+    """One step in a lineage."""
+
+    record: StepRecord
+    facts: Json
+    """The main figures of the step's result."""
+    inputs: list[StepRecord]
+    deleted_inputs: list[str]
+    """The assets of the inputs whose manifests are no longer there."""
+
+    def as_json(self) -> Json:
+        record = self.record
+        shown: Json = {
+            "title": title_of(record),
+            "fingerprint": record.fingerprint,
+            "code_version": record.code_version,
+            "run_id": record.run_id,
+            "made_at": record.made_at,
+        }
+        if settings := shown_settings(record):
+            shown["settings"] = settings
+        shown |= self.facts
+        inputs = [title_of(upstream) for upstream in self.inputs]
+        inputs += [f"{asset} (deleted)" for asset in self.deleted_inputs]
+        if inputs:
+            shown["from"] = inputs
+        return shown
+
+
+class StageSummary(Result):
+    """One line on a stage of the pipeline, such as the cohort or all the fits."""
+
+    step: str
+    what: str
+
+
+def shown_settings(record: StepRecord) -> Json:
+    return {name: value for name, value in record.settings.items() if name not in HIDDEN_SETTINGS}
+
+
+def title_of(record: StepRecord) -> str:
+    """Return a step's asset and part, such as "fit/lightgbm/temporal (seed 0)"."""
+    if not record.part:
+        return record.asset
+    part = f"seed {record.part}" if record.part[0].isdigit() else record.part
+    return f"{record.asset} ({part})"
+
+
+def _facts(record: StepRecord) -> Json:
+    """Return the fields of a step's result that its class names in `facts`, with the long ones shortened."""
+    declaration = declaration_of(record.stage)
+    wanted = declaration.facts if declaration else ()
+    facts = {name: record.summary[name] for name in wanted if record.summary.get(name) is not None}
+    if verdict := facts.get("verdict"):
+        facts["verdict"] = {"result": verdict["result"], "method": verdict["method"]}
+        facts["cost_of_the_random_split"] = cost_in_words(verdict["result"], verdict["method"])
+    if "trials" in facts:
+        facts["trials"] = len(facts["trials"])
+    return facts
+
+
+def _inputs_without_trials(record: StepRecord, known: dict[StepKey, StepRecord]) -> list[StepKey]:
+    """Return a step's inputs. For a search, whose inputs are trials, return the data that those trials read."""
+    trials = [key for name, key in record.inputs.items() if name.startswith(TRIAL_INPUT)]
+    reader = known.get(trials[0], record) if trials else record
+    return [key for name, key in reader.inputs.items() if not name.startswith(TRIAL_INPUT)]
+
+
+def _figures_in_words(facts: Json) -> str:
+    """Return the facts that are single values as one line, such as "cases: 1,200; positives: 130"."""
+    phrases = []
+    for name, value in facts.items():
+        if name == "files":
+            value = len(value)
+        if isinstance(value, dict | list):
+            continue
+        if isinstance(value, int):
+            value = f"{value:,}"
+        elif isinstance(value, float):
+            value = f"{value:.3f}"
+        phrases.append(f"{name.replace('_', ' ')}: {value}")
+    return "; ".join(phrases)
+
+
+def _count_in_words(steps: list[TracedStep]) -> str:
+    """Describe several steps of one stage, as in "4 of them: lightgbm, mlp by random, temporal"."""
+    labels = []
+    for step in steps:
+        asset, _, part = title_of(step.record).removesuffix(")").partition(" (")
+        labels.append(asset.split("/")[1:] or [part])
+    lists = []
+    for words in zip(*labels, strict=False):
+        distinct = list(dict.fromkeys(words))
+        if len(distinct) > MOST_NAMED:
+            distinct = [*distinct[:MOST_NAMED], "..."]
+        lists.append(", ".join(distinct))
+    return f"{len(steps)} of them: {' by '.join(lists)}"
+
+
+def _summarise_stage(stage: str, steps: list[TracedStep]) -> StageSummary:
+    if len(steps) > 1:
+        return StageSummary(step=stage, what=_count_in_words(steps))
+    declaration = declaration_of(stage)
+    about = declaration.about if declaration else ""
+    return StageSummary(step=title_of(steps[0].record), what=_figures_in_words(steps[0].facts) or about)
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    """Every step behind a result, the nearest first. A search counts as one step, without its single trials."""
+
+    steps: list[TracedStep]
+
+    @classmethod
+    def of(cls, roots: Sequence[StepRecord], records: Sequence[StepRecord]) -> "Ancestry":
+        """Follow the inputs of `roots` through `records`, which are the manifests of a lineage or of a store."""
+        known = {record.key: record for record in records}
+        traced: dict[StepKey, TracedStep] = {}
+        queue = list(roots)
+        for record in queue:
+            if record.key in traced:
+                continue
+            keys = _inputs_without_trials(record, known)
+            inputs = [known[key] for key in keys if key in known]
+            deleted = [key[0] for key in keys if key not in known]
+            traced[record.key] = TracedStep(record, _facts(record), inputs, deleted)
+            queue += inputs
+        return cls(list(traced.values()))
+
+    def as_json(self) -> Json:
+        """Return every step in full, and the versions of the libraries that any of them was made with."""
+        versions: dict[str, set[str]] = {}
+        for step in self.steps:
+            for name, version in step.record.versions.items():
+                versions.setdefault(name, set()).add(version)
+        return {
+            "steps": [step.as_json() for step in self.steps],
+            "versions": {name: " and ".join(sorted(used)) for name, used in versions.items()},
+        }
+
+    def by_stage(self) -> list[StageSummary]:
+        """Return one line for each stage, from the result back to the source."""
+        stages: dict[str, list[TracedStep]] = {}
+        for step in self.steps:
+            stages.setdefault(step.record.stage, []).append(step)
+        upstream = {
+            stage: sorted({record.stage for step in steps for record in step.inputs} - {stage})
+            for stage, steps in stages.items()
+        }
+        in_order = list(graphlib.TopologicalSorter(upstream).static_order())
+        return [_summarise_stage(stage, stages[stage]) for stage in reversed(in_order)]

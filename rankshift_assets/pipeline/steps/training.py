@@ -1,0 +1,72 @@
+"""What the steps that tune and fit an algorithm have in common."""
+
+import functools
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+
+from rankshift_assets.designs.forward import dealt_anew
+from rankshift_assets.engine.step import R, Workspace
+from rankshift_assets.learners.algorithms import Algorithm
+from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep, read_features
+from rankshift_assets.pipeline.steps.source import CohortStep
+from rankshift_assets.pipeline.steps.splits import SplitsStep
+from rankshift_assets.training import fitting
+
+
+@functools.lru_cache(maxsize=4)
+def _prepared(
+    features: Path, splits: Path, cohort: Path, missing_indicators: bool, redivision: tuple[int, int] | None
+) -> fitting.Prepared:
+    """Read and preprocess one design's data. It is cached, so that the trials and fits of a process share it."""
+    assignments = pd.read_parquet(splits / "splits.parquet")
+    cases = pd.read_parquet(cohort / "cohort.parquet")
+    if redivision:
+        assignments = dealt_anew(assignments, cases, *redivision)
+    table, tensor = read_features(features)
+    return fitting.prepare(table, tensor, assignments, cases, indicators=missing_indicators)
+
+
+class ModelStep(StudyStep[R]):
+    """A step that belongs to one algorithm. It runs in a worker process, on this machine or on a cluster."""
+
+    keyed_on_content = True
+    libraries: ClassVar[tuple[str, ...]] = ()
+
+    name: str
+    """The key of the step's asset, such as `fit/lightgbm/temporal`."""
+    algorithm: Algorithm
+
+    @property
+    def asset(self) -> str:
+        return self.name
+
+
+class TrainingStep(ModelStep[R]):
+    """A step that trains a model.
+
+    It is reused whenever its inputs have the same `content`, so it must read no file that those digests leave out.
+    """
+
+    features: SummaryStep | HourlyStep
+    splits: SplitsStep
+    cohort: CohortStep
+    threads: int
+    missing_indicators: bool
+
+    @property
+    def redivision(self) -> tuple[int, int] | None:
+        """The two seeds with which the step divides its training and validation cases anew, if it does."""
+        return None
+
+    def data(self, work: Workspace) -> fitting.Prepared:
+        """Return the preprocessed training, validation and test inputs."""
+        return _prepared(
+            work.inputs[self.features].path,
+            work[self.splits].path,
+            work[self.cohort].path,
+            self.missing_indicators,
+            self.redivision,
+        )

@@ -1,0 +1,1 @@
+"""Functions that build a study's steps and connect each to its inputs. They read no data."""
