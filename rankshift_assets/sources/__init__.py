@@ -1,1 +1,1 @@
-"""Where cases and measurements come from. Past this package nothing knows which source it was."""
+"""Reads cases and measurements from MIMIC-IV, MEDS or plain tables, and gives them all to later steps in one form."""

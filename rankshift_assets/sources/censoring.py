@@ -1,9 +1,14 @@
 """Inverse probability of censoring weights (Vock et al. 2016).
 
-A case that is censored before the horizon stays in the cohort with a weight of 0 and an outcome of 0. The others stand
-in for it. If the frame has a `shared_risk`, those of a like risk do so most. Otherwise all do alike, and the weighted
-share of positives is the Kaplan-Meier estimate, or Aalen-Johansen's where events compete. The frames here hold
-`censored` and `follow_up`, which ends at the horizon, if the outcome has one.
+A case is censored if its follow-up ends before the outcome's time horizon, with no event. A censored case stays in the
+cohort with a weight of 0 and an outcome of 0, and the other cases are weighted up to stand in for it.
+
+If the table has the column `shared_risk`, cases with a similar risk take most of that weight. Otherwise the weight is
+shared equally, and the weighted share of positives is the Kaplan-Meier estimate, or the Aalen-Johansen estimate where
+events compete.
+
+The tables here have the columns `censored` and `follow_up` only if the outcome has a horizon. `follow_up` ends at the
+horizon at the latest.
 """
 
 from typing import Literal
@@ -14,61 +19,79 @@ import pandas as pd
 from rankshift_assets.sources.censoring_model import weights_by_risk
 
 SHARED_RISK = "shared_risk"
-"""The column with each case's risk of the outcome, on which its chance of being censored may depend."""
+"""The name of the column with each case's risk of the outcome, on which the chance of censoring may depend."""
 FEWEST_MODELLED = 30
+"""The fewest cases on which censoring is modelled by risk. With fewer, Kaplan-Meier weights are used."""
 FEWEST_CENSORED = 5
-"""With fewer cases, or fewer censored ones, censoring is taken to be independent of risk."""
+"""The fewest censored cases on which censoring is modelled by risk. With fewer, Kaplan-Meier weights are used."""
 LEAST_FOLLOWED = 0.05
-"""The least chance of being followed to the horizon. Below it a few cases would stand for nearly all."""
+"""The lowest acceptable chance of being followed to the horizon. Below it, a few cases would carry all the weight."""
 
 CensoringMethod = Literal["by_risk", "kaplan_meier"]
 
 
 def has_horizon(cases: pd.DataFrame) -> bool:
+    """Return whether the cases' outcome is an event within a time horizon, so that cases can be censored."""
     return "follow_up" in cases
 
 
 def _uncensored_curve(cases: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return the censoring times, and the Kaplan-Meier chance G of being uncensored before the first and after each.
+    """Return the distinct times of censoring, and the Kaplan-Meier chance G of not having been censored yet.
 
-    At a tied time the events come first: G(t) is the product over u <= t of 1 - censored / (at risk - events).
+    G has one more entry than the times: 1 before the first time, and then the value after each time. At a tied time the
+    events come first, so G(t) is the product over u <= t of 1 - censored / (at risk - events).
     """
     follow_up = np.sort(cases["follow_up"])
     times, censored = np.unique(cases["follow_up"][cases["censored"]], return_counts=True)
-    later = len(follow_up) - np.searchsorted(follow_up, times, side="right")
-    return times, np.append(1.0, np.cumprod(later / (later + censored)))
+    still_followed = len(follow_up) - np.searchsorted(follow_up, times, side="right")
+    return times, np.append(1.0, np.cumprod(still_followed / (still_followed + censored)))
 
 
 def share_followed(cases: pd.DataFrame) -> float:
-    """Return the estimated chance that follow-up does not end before the horizon."""
-    return float(_uncensored_curve(cases)[1][-1]) if has_horizon(cases) else 1.0
+    """Return the Kaplan-Meier chance that a case is not censored before the horizon, or 1 if there is no horizon."""
+    if not has_horizon(cases):
+        return 1.0
+    _, uncensored = _uncensored_curve(cases)
+    return float(uncensored[-1])
 
 
 def _kaplan_meier_weights(cases: pd.DataFrame) -> pd.Series:
     times, uncensored = _uncensored_curve(cases)
-    return ~cases["censored"] / uncensored[np.searchsorted(times, cases["follow_up"], side="left")]
+    is_observed = (~cases["censored"]).astype(float)
+    return is_observed / uncensored[np.searchsorted(times, cases["follow_up"], side="left")]
 
 
 def _can_be_modelled(cases: pd.DataFrame) -> bool:
+    """Return whether there are enough cases, with differing risks, to model how censoring depends on the risk."""
     is_enough = len(cases) >= FEWEST_MODELLED and cases["censored"].sum() >= FEWEST_CENSORED
     return is_enough and cases[SHARED_RISK].nunique() > 1
 
 
 def censoring_weights(cases: pd.DataFrame) -> pd.Series:
-    """Return each case's weight: 1 / G(t-) at the end t of its follow-up, or 0 if censored.
+    """Return each row's weight: 0 if censored, otherwise 1 over the chance of staying uncensored for its follow-up.
 
-    G is estimated on these cases alone, given their `shared_risk` if they have one. A case may have several rows.
+    The chance is estimated on these cases alone, given their `shared_risk` if the table has that column. A case may
+    have several rows.
     """
     if not has_horizon(cases):
         return pd.Series(1.0, cases.index)
-    if SHARED_RISK not in cases or not _can_be_modelled(distinct := cases.drop_duplicates("case_id")):
+    if SHARED_RISK not in cases:
         return _kaplan_meier_weights(cases)
-    weights = weights_by_risk(*(distinct[name].to_numpy() for name in ("follow_up", "censored", SHARED_RISK)))
-    return pd.Series(weights[pd.Index(distinct["case_id"]).get_indexer(cases["case_id"])], cases.index)
+    distinct = cases.drop_duplicates("case_id")
+    if not _can_be_modelled(distinct):
+        return _kaplan_meier_weights(cases)
+    weights = weights_by_risk(
+        distinct["follow_up"].to_numpy(), distinct["censored"].to_numpy(), distinct[SHARED_RISK].to_numpy()
+    )
+    position = pd.Index(distinct["case_id"]).get_indexer(cases["case_id"])
+    return pd.Series(weights[position], cases.index)
 
 
 def reweighted(cases: pd.DataFrame) -> pd.DataFrame:
-    """Return `cases` with weights estimated on them alone: era by era, unless an era is followed too briefly."""
+    """Return `cases` with the column `weight` set to censoring weights that are estimated on these cases alone.
+
+    Each era is weighted separately. If too few cases of some era reach the horizon, all eras are weighted together.
+    """
     if not has_horizon(cases) or cases.empty:
         return cases
     eras = [era for _, era in cases.groupby("era")]
@@ -77,19 +100,25 @@ def reweighted(cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def weighted_by_risk(cases: pd.DataFrame, risk: pd.Series) -> pd.DataFrame:
-    """Return `cases` with `risk` as their `shared_risk`, and with the weights that follow from it."""
+    """Return `cases` with censoring weights that depend on `risk`, which is stored in the column `shared_risk`.
+
+    Cases whose outcome has no horizon are returned unchanged.
+    """
     return reweighted(cases.assign(**{SHARED_RISK: risk})) if has_horizon(cases) else cases
 
 
 def censoring_method(cases: pd.DataFrame) -> CensoringMethod | None:
-    """Return how these cases are weighted, or None if none is censored."""
+    """Return the name of the method by which these cases are weighted for censoring, or None if none is censored."""
     if not has_horizon(cases) or not cases["censored"].any():
         return None
     return "by_risk" if SHARED_RISK in cases and _can_be_modelled(cases) else "kaplan_meier"
 
 
 def with_follow_up(predictions: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
-    """Join to the predictions the columns that `reweighted` needs. Repeating all cases alike changes no weight."""
+    """Return the predictions with the cohort's columns that are needed to estimate censoring weights afresh.
+
+    The weights come out the same as for the cohort if every case has the same number of rows.
+    """
     if not has_horizon(cohort):
         return predictions
     return predictions.merge(cohort.filter(["case_id", "era", "follow_up", "censored", SHARED_RISK]))
@@ -107,11 +136,14 @@ def effective_size(weight: pd.Series | np.ndarray) -> float:
 
 
 def rarer_class(cases: pd.DataFrame) -> int:
-    """Return the unweighted count of the positives, or of the known negatives if they are fewer."""
+    """Return the number of positive cases or of uncensored negative cases, whichever is smaller.
+
+    No weights are used.
+    """
     known = cases["outcome"][cases["weight"] > 0]
     return int(min(known.sum(), len(known) - known.sum()))
 
 
 def can_be_scored(cases: pd.DataFrame, fewest: int) -> bool:
-    """Return whether each class has `fewest` known cases, and enough cases are followed to the horizon."""
+    """Return whether each class has at least `fewest` uncensored cases, and enough cases reach the horizon."""
     return rarer_class(cases) >= fewest and share_followed(cases) >= LEAST_FOLLOWED

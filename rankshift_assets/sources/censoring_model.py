@@ -1,9 +1,11 @@
-"""A model of how the chance of being censored depends on one risk, and the weights that it gives.
+"""Censoring weights from a model in which the chance of being censored depends on a case's risk of the outcome.
 
-At each time of censoring, a case's odds of leaving are proportional to r = exp(f(z)), where z is the normal score of
-its risk's rank and f is a broken line. The weight of those who leave is handed to those who stay, in proportion to
-weight times r. That multiplies each weight by the inverse of the chance of staying, and keeps the sum of the weights
-at the number of cases. With a flat f it is Efron's redistribution to the right, which gives Kaplan-Meier's weights.
+At each time of censoring, a case's odds of being censored are proportional to r = exp(f(z)). Here z is the normal score
+of the rank of the case's risk, and f is piecewise linear.
+
+The weight of the censored cases is handed to the cases that are still followed, in proportion to weight times r. This
+multiplies each weight by the inverse of the chance of staying, and keeps the sum of the weights equal to the number of
+cases. With a constant f, the method is Efron's redistribution to the right, which gives Kaplan-Meier weights.
 """
 
 from dataclasses import dataclass
@@ -15,24 +17,29 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 MOST_TIMES = 100
-"""More times of censoring than this are rounded to as many quantiles."""
+"""The most distinct times of censoring that are modelled. More times are rounded to this many quantiles."""
 KNOTS = (-1.0, 0.0, 1.0)
+"""The normal scores of risk at which the piecewise linear log odds of censoring may bend."""
 PRIOR_SD_OF_SLOPE = 1.0
+"""The prior standard deviation of the slope of the log odds of censoring on the normal score of risk."""
 PRIOR_SD_OF_BEND = 0.3
-"""In log odds for each unit of z. They keep f straight and nearly flat where few cases are censored."""
+"""The prior standard deviation of the change in slope at each knot. It keeps the log odds straight in small samples."""
 MOST_TIMES_THE_MEAN = 10.0
-"""No weight grows past this multiple of the mean weight of the cases that are still followed."""
+"""The cap on a censoring weight, as a multiple of the mean weight of the cases that are still followed."""
 
 
 @dataclass(frozen=True)
 class RiskSets:
-    """Who is still followed after each time of censoring. At a tied time the events come first."""
+    """Records which cases are still followed after each time of censoring. At a tied time, events precede censoring."""
 
     censored: np.ndarray
     survived: np.ndarray
-    """For each case, the number of times after which it is still followed. A censored case leaves at the next."""
+    """For each case, the number of censoring times that the case is followed beyond.
+
+    A censored case leaves at the next of those times.
+    """
     count: int
-    """The number of times after which any case is still followed."""
+    """The number of censoring times after which at least one case is still followed."""
 
     @classmethod
     def of(cls, follow_up: np.ndarray, censored: np.ndarray) -> "RiskSets":
@@ -46,7 +53,7 @@ class RiskSets:
 
     @property
     def leaves(self) -> np.ndarray:
-        """Whether a case is censored while others are still followed."""
+        """For each case, whether the case is censored while other cases are still followed."""
         return self.censored & (self.survived < self.count)
 
     @property
@@ -55,25 +62,30 @@ class RiskSets:
         return np.bincount(self.survived[self.leaves], minlength=self.count)
 
     def sum_over_stayers(self, values: np.ndarray) -> np.ndarray:
-        """Return, for each time, the sum of `values` over the cases that are still followed after it."""
-        return np.bincount(self.survived, values, self.count + 1)[::-1].cumsum()[::-1][1:]
+        """Return, for each censoring time, the sum of `values` over the cases that are followed beyond that time."""
+        by_times_survived = np.bincount(self.survived, values, self.count + 1)
+        from_the_end = by_times_survived[::-1].cumsum()[::-1]
+        return from_the_end[1:]
 
 
 def _broken_line_terms(risk: np.ndarray) -> np.ndarray:
-    """Return (cases, terms), scaled so that each coefficient has a standard normal prior."""
+    """Return the design matrix (cases, terms) of a piecewise linear function of the risks' normal scores.
+
+    The columns are scaled so that each coefficient has a standard normal prior.
+    """
     z = ndtri((rankdata(risk) - 0.5) / len(risk))
     bends = [PRIOR_SD_OF_BEND * np.abs(z - knot) / 2 for knot in KNOTS]
     return np.column_stack([PRIOR_SD_OF_SLOPE * z, *bends])
 
 
 def relative_odds(sets: RiskSets, risk: np.ndarray) -> np.ndarray:
-    """Return each case's r, by penalised partial likelihood (Cox 1972).
+    """Return each case's relative odds of being censored, given its risk, by penalised partial likelihood (Cox 1972).
 
-    Those who leave are set against those who stay alone, so that many ties do not flatten the fit.
+    The cases censored at a time are compared only with the cases that stay, so that many ties do not flatten the fit.
     """
     terms = _broken_line_terms(risk)
     leavers = sets.leavers
-    of_leavers = terms[sets.leaves].sum(axis=0)
+    terms_of_leavers = terms[sets.leaves].sum(axis=0)
 
     def odds_and_scale(coefficients: np.ndarray) -> tuple[np.ndarray, float]:
         log_odds = terms @ coefficients
@@ -83,14 +95,21 @@ def relative_odds(sets: RiskSets, risk: np.ndarray) -> np.ndarray:
         odds, log_scale = odds_and_scale(coefficients)
         totals = sets.sum_over_stayers(odds)
         expected = odds * np.append(0, np.cumsum(leavers / totals))[sets.survived]
-        value = leavers @ (np.log(totals) + log_scale) - of_leavers @ coefficients + coefficients @ coefficients / 2
-        return value, terms.T @ expected - of_leavers + coefficients
+        value = (
+            leavers @ (np.log(totals) + log_scale) - terms_of_leavers @ coefficients + coefficients @ coefficients / 2
+        )
+        return value, terms.T @ expected - terms_of_leavers + coefficients
 
-    return odds_and_scale(minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B").x)[0]
+    optimum = minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B")
+    odds, _ = odds_and_scale(optimum.x)
+    return odds
 
 
 def _after_receiving(weight: np.ndarray, odds: np.ndarray, amount: float) -> np.ndarray:
-    """Share out `amount` in proportion to weight times odds. What would pass the limit goes to the other cases."""
+    """Return the weights after `amount` has been shared among them, in proportion to weight times odds.
+
+    No weight is raised past `MOST_TIMES_THE_MEAN` times the mean. The excess goes to the other cases.
+    """
     limit = MOST_TIMES_THE_MEAN * (weight.sum() + amount) / len(weight)
     while amount > 0:
         claim = np.where(weight < limit, weight * odds, 0)
@@ -101,14 +120,17 @@ def _after_receiving(weight: np.ndarray, odds: np.ndarray, amount: float) -> np.
 
 
 def redistributed(sets: RiskSets, odds: np.ndarray) -> np.ndarray:
-    """Return the weights after each censored case has handed its own to the cases that were still followed."""
+    """Return the censoring weights: each case starts with 1, and a censored case hands its weight to those who stay.
+
+    `odds` holds each case's relative odds of being censored. Cases with higher odds receive more.
+    """
     order = np.argsort(sets.survived, kind="stable")
     censored = sets.censored[order]
     odds = odds[order]
     weight = np.ones(len(order))
     starts = np.searchsorted(sets.survived[order], np.arange(sets.count + 1))
     for first, end in pairwise(starts):
-        handed_on = weight[first:end] @ censored[first:end]
+        handed_on = weight[first:end] @ censored[first:end].astype(float)
         weight[end:] = _after_receiving(weight[end:], odds[end:], handed_on)
     return np.where(censored, 0, weight)[np.argsort(order)]
 

@@ -1,4 +1,4 @@
-"""Data quality checks: rows outside the window, outliers, codes for missing, and coverage by era."""
+"""Checks of data quality: measurements outside the prediction window, outliers, and coverage that changes by era."""
 
 from pathlib import Path
 
@@ -12,22 +12,34 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.eras import ERAS
 
 SHARP_CHANGE = 0.25
+"""A warning is given if the share of cases that have a value differs between eras by this much or more."""
 NINES = [10**digits - less for digits in range(2, 11) for less in (1, 2, 3)]
+"""Numbers such as 97, 98, 99 and 997, 998, 999, which registries use as codes for an unknown value."""
 SENTINEL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777, 888, 7777, 8888]
+"""The single numbers that are commonly used to stand for a missing value."""
 CODE_RANGES = [(90, 100), (880, 890), *((10**digits - 20, 10**digits) for digits in range(3, 11))]
-"""Where registries put several adjacent codes, such as 990 to 999, or 99.7 to 99.9."""
+"""The ranges in which registries put several adjacent codes for missing, such as 990 to 999, or 99.7 to 99.9."""
 MIN_OTHER_VALUES = 5
+"""The fewest distinct ordinary values against which a number can be judged to lie apart.
+
+A number with this many distinct values near it does not lie apart.
+"""
 MIN_SENTINEL_COUNT = 10
+"""The fewest rows that must hold a number before the number is suspected of being a code for missing."""
 MAX_CODES_IN_A_RUN = 20
+"""The most distinct values that a range of codes for missing may hold. More values suggest real measurements."""
 
 
 def outside_the_window(connection: duckdb.DuckDBPyConnection, measurements: Path, window_hours: int) -> list[str]:
+    """Return a message if any measurement in the Parquet file lies outside the prediction window."""
     query = f"SELECT count(*) - count_if(hour >= 0 AND hour < ?) FROM {file_literal(measurements)}"
     ((outside,),) = connection.execute(query, [window_hours]).fetchall()
     return [f"{outside} measurements lie outside hours 0 to {window_hours}"] if outside else []
 
 
 class WildValues(Result):
+    """The numbers of extreme outliers in one column. `usual` is the range of the middle 98% of its values, as text."""
+
     name: str
     usual: str
     far_below: int
@@ -35,37 +47,48 @@ class WildValues(Result):
 
 
 def wild_values(columns: dict[str, pd.Series]) -> list[WildValues]:
-    """Count each column's outliers: values beyond the middle 98% by more than three times its width."""
-    found = []
+    """Count the extreme outliers of each numeric column that has any.
+
+    An outlier lies outside the range of the middle 98% of the values, by more than three times that range's width.
+    """
+    outliers = []
     for name, column in columns.items():
-        if pd.api.types.is_numeric_dtype(column):
-            low, high = column.quantile([0.01, 0.99])
-            below = (column < low - 3 * (high - low)).sum()
-            above = (column > high + 3 * (high - low)).sum()
-            if high > low and below + above:
-                usual = " to ".join(f"{float(f'{end:.2g}'):,g}" for end in (low, high))
-                found.append(WildValues(name=name, usual=usual, far_below=below, far_above=above))
-    return found
+        if not pd.api.types.is_numeric_dtype(column):
+            continue
+        low, high = column.quantile([0.01, 0.99])
+        below = (column < low - 3 * (high - low)).sum()
+        above = (column > high + 3 * (high - low)).sum()
+        if high > low and (below or above):
+            rounded_ends = [float(f"{end:.2g}") for end in (low, high)]
+            usual = " to ".join(f"{end:,g}" for end in rounded_ends)
+            outliers.append(WildValues(name=name, usual=usual, far_below=below, far_above=above))
+    return outliers
 
 
 def _lie_apart(candidates: np.ndarray, others: pd.Series) -> np.ndarray:
-    """Return which of the candidates lie far from the other values, given the count of each of those."""
+    """Return whether each candidate number lies far from the column's ordinary values.
+
+    `others` holds the number of rows of each ordinary value, indexed by the value.
+    """
     values = others.index.to_numpy(float)
     if len(values) < MIN_OTHER_VALUES:
         return np.zeros(len(candidates), bool)
     low, high = np.quantile(values, [0.01, 0.99], weights=others, method="inverted_cdf")
-    # Among values that reach 0, -1 is near and still impossible.
+    # If no ordinary value is negative, any negative number counts as far, even -1 beside values that start at 0.
     is_far = np.where(candidates < 0, (values >= 0).all(), candidates > high + (high - low) / 2)
     is_lonely = [(np.abs(values - value) < abs(value) / 10).sum() < MIN_OTHER_VALUES for value in candidates]
     return (is_far | (candidates < 2 * low - high)) & np.array(is_lonely, bool)
 
 
 def _runs_of_codes(counts: pd.Series, fewest: float) -> list[float]:
-    """Return the values of each run such as 990 to 999 that lies apart as a whole, with `fewest` rows or more."""
+    """Return the values in each range of codes, such as 990 to 999, that lies far from the column's other values.
+
+    `counts` holds the number of rows of each value. A range must have at least `fewest` rows in all.
+    """
     values = counts.index.to_numpy(float)
     is_code = np.isin(values, SENTINEL_CODES)
     codes: list[float] = []
-    # The longest codes go first, so that they are not among the other values of the shorter ones.
+    # Take the longest codes first, so that 9990 is not counted as an ordinary value when 990 is judged.
     for low, high in reversed(CODE_RANGES):
         for signed in (values, -values):
             in_run = (signed >= low) & (signed < high)
@@ -77,35 +100,50 @@ def _runs_of_codes(counts: pd.Series, fewest: float) -> list[float]:
 
 
 def sentinel_codes(counts: pd.Series) -> list[str]:
-    """Return the likely codes for missing, such as -1 and 999, given the count of each number: common and isolated."""
+    """Return the numbers in a column that are probably codes for missing, such as -1 and 999, as text.
+
+    `counts` holds the number of rows of each value. A code must be common, and lie far from the other values.
+    """
     fewest = max(MIN_SENTINEL_COUNT, counts.sum() / 1000)
     in_runs = _runs_of_codes(counts, fewest)
     counts = counts.drop(in_runs)
     is_code = counts.index.isin(SENTINEL_CODES)
-    single = counts[is_code & (counts >= fewest)].index.to_numpy(float)
-    return [f"{value:.15g}" for value in sorted([*in_runs, *single[_lie_apart(single, counts[~is_code])]])]
+    candidates = counts[is_code & (counts >= fewest)].index.to_numpy(float)
+    single_codes = candidates[_lie_apart(candidates, counts[~is_code])]
+    return [f"{value:.15g}" for value in sorted([*in_runs, *single_codes])]
 
 
-def refuse_codes(subject: str, counts: pd.Series, vouched: list[str], cure: str) -> None:
-    """Refuse numbers with a likely code for missing, unless it is among the `vouched` ones."""
-    real = pd.to_numeric(pd.Series(vouched, dtype="str"), errors="coerce")
-    if codes := [code for code in sentinel_codes(counts) if float(code) not in real.to_list()]:
-        listed = " and ".join(filter(None, [", ".join(codes[:-1]), codes[-1]]))
-        raise InputError(
-            f"{subject} often has {listed}, far from its other values. If that means unknown, {cure}. If"
-            " it is a true value, list it under 'not_missing'."
-        )
+def refuse_codes(subject: str, counts: pd.Series, vouched: list[str], hint: str) -> None:
+    """Raise an `InputError` if a column has a likely code for missing that is not among the `vouched` true values.
+
+    `counts` holds the number of rows of each value. In the message, `subject` names the column and `hint` says how to
+    declare the code as missing.
+    """
+    true_values = pd.to_numeric(pd.Series(vouched, dtype="str"), errors="coerce").to_list()
+    codes = [code for code in sentinel_codes(counts) if float(code) not in true_values]
+    if not codes:
+        return
+    listed = codes[0] if len(codes) == 1 else f"{', '.join(codes[:-1])} and {codes[-1]}"
+    raise InputError(
+        f"{subject} often has {listed}, far from its other values. If that means unknown, {hint}. If"
+        " it is a true value, list it under 'not_missing'."
+    )
 
 
 def coverage_by_era(present: pd.DataFrame, era: pd.Series) -> pd.DataFrame:
-    """Return, for each boolean column, the share of each era's cases for which it is true."""
+    """Return the share of each era's cases for which each boolean column of `present` is true.
+
+    The result has a row for each column of `present`, and a column for each era.
+    """
     shares = present.groupby(era.to_numpy()).mean()
     return shares.loc[[name for name in ERAS if name in shares.index]].T
 
 
 def coverage_changes(coverage: pd.DataFrame) -> list[str]:
-    sharp = coverage[coverage.max(axis=1) - coverage.min(axis=1) >= SHARP_CHANGE]
-    return [
-        f"coverage of '{name}' changes between eras: " + ", ".join(f"{era} {share:.0%}" for era, share in row.items())
-        for name, row in sharp.iterrows()
-    ]
+    """Return a warning for each row of `coverage` whose shares, one for each era, differ by `SHARP_CHANGE` or more."""
+    changed = coverage[coverage.max(axis=1) - coverage.min(axis=1) >= SHARP_CHANGE]
+    warnings = []
+    for name, row in changed.iterrows():
+        shares = ", ".join(f"{era} {share:.0%}" for era, share in row.items())
+        warnings.append(f"coverage of '{name}' changes between eras: {shares}")
+    return warnings

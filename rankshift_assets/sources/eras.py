@@ -1,4 +1,4 @@
-"""The eras of a study, and the era that each time lies in."""
+"""A study's eras: the successive spans of time whose cases are used for training, validation and test."""
 
 import datetime as dt
 import re
@@ -17,6 +17,7 @@ ERAS = ("train", "validation", "test")
 
 
 def _bound(value: Any) -> Any:
+    """Normalise one end of an era from YAML: a date becomes ISO text, and a number in quotes becomes a number."""
     if isinstance(value, dt.date):
         return value.isoformat()
     if isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+)?", value):
@@ -25,6 +26,7 @@ def _bound(value: Any) -> Any:
 
 
 Bound = Annotated[float | str, BeforeValidator(_bound)]
+"""One end of an era: a number such as a year, or a month ("2020-12") or a day ("2020-12-31") as text."""
 
 
 def date_span(bound: float | str) -> tuple[dt.datetime, dt.datetime]:
@@ -44,22 +46,26 @@ def date_span(bound: float | str) -> tuple[dt.datetime, dt.datetime]:
 
 
 class Eras(ConfigModel):
+    """The `eras` section of a study file: the first and last time of each era. Both ends belong to the era."""
+
     train: tuple[Bound, Bound]
     validation: tuple[Bound, Bound] | None = None
-    """Without it, validation cases are drawn from the training era."""
+    """The validation era. If it is not given, validation cases are drawn at random from the training era."""
     test: tuple[Bound, Bound]
 
     @property
     def spans(self) -> dict[str, tuple[Bound, Bound]]:
+        """The first and last time of each era that is given, by the era's name."""
         return {era: span for era, span in self if span}
 
     @property
     def dated(self) -> bool:
+        """Whether any era's end is written as a month or a day, rather than as a number."""
         return any(isinstance(bound, str) for bounds in self.spans.values() for bound in bounds)
 
     @property
     def years(self) -> tuple[int, int] | None:
-        """Return the first and the last year, if the eras are in the calendar."""
+        """The first and last calendar year of the eras, or None if the eras' numbers do not look like years."""
         if self.dated:
             return date_span(self.train[0])[0].year, date_span(self.test[1])[0].year
         bounds = [float(bound) for span in self.spans.values() for bound in span]
@@ -68,7 +74,7 @@ class Eras(ConfigModel):
 
     @model_validator(mode="after")
     def _validate_order(self) -> Self:
-        previous: Any = None
+        previous_end: Any = None
         first: Any
         last: Any
         for era, (first, last) in self.spans.items():
@@ -77,29 +83,34 @@ class Eras(ConfigModel):
                 last = date_span(last)[1] - dt.timedelta(microseconds=1)
             if first > last:
                 raise ValueError(f"'{era}' ends before it begins; write [from, to]")
-            if previous is not None and first <= previous:
+            if previous_end is not None and first <= previous_end:
                 raise ValueError(f"'{era}' overlaps or precedes the era before it; both ends of an era count")
-            previous = last
+            previous_end = last
         return self
 
     def label(self, era: str) -> str:
+        """Return the named era's span as text, such as "2008 to 2016"."""
         first, last = (bound if isinstance(bound, str) else f"{bound:.12g}" for bound in getattr(self, era))
         return first if first == last else f"{first} to {last}"
 
 
 STUDY_ERAS = Eras(train=(2008, 2016), validation=(2017, 2019), test=(2020, 2022))
+"""The eras of the published study of MIMIC-IV, which are the default for that source."""
 NO_ERAS = Eras(train=(1000, 8997), validation=(8998, 8998), test=(8999, 8999))
-"""The eras of a study that names none. Every case is then in the training era."""
+"""A placeholder for a study that gives no eras. Every case then lies in the training era."""
 
 
 COUNTS_OF_TIME = {
     (10_000, 80_000): "a spreadsheet's count of days, or SAS's or Stata's",
     (10**8, 10**19): "a count of seconds or less",
 }
+"""Ranges of numbers that are probably dates stored as counts, with the words by which an error describes them."""
 AS_DIGITS = r"(19|2[0-2])\d\d(0[1-9]|1[0-2])([0-3]\d(\d{4}|\d{6})?)?"
+"""A pattern for a date that is written as digits alone, such as 202001, 20200131 or 202001311230."""
 
 
 def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
+    """Return the name of the era that each timestamp lies in, or a missing value for one outside all eras."""
     era = pd.Series(None, instants.index, dtype="str")
     for name, (first, last) in eras.spans.items():
         try:
@@ -110,47 +121,66 @@ def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
 
 
 def last_bound(cases: pd.DataFrame, eras: Eras | None = None) -> float | str:
-    """Return an end, as an era has one, that none of the cases lies after: the last case's day, or its number."""
+    """Return the end of the time that the cases cover, written like the end of an era: a number, a month or a day.
+
+    For dates, the end of the last era that has cases is returned if that comes sooner.
+    """
     times = cases["time_end" if "time_end" in cases else "time"]
     last = times.max()
     if not isinstance(last, pd.Timestamp):
         return float(last)
-    ends = [span[1] for era, span in eras.spans.items() if (cases["era"] == era).any()][-1:] if eras else []
-    # Times that give only a month are read as its first day, and may stand for any day of it.
+    era_ends = []
+    if eras:
+        era_ends = [end for era, (_, end) in eras.spans.items() if (cases["era"] == era).any()]
+    # A time that gives only a month is read as the month's first day, but may stand for any day of that month.
     are_months = times.dt.is_month_start.all()
-    return min([*ends, f"{last:%Y-%m}" if are_months else f"{last:%Y-%m-%d}"], key=lambda bound: date_span(bound)[1])
+    last_case = f"{last:%Y-%m}" if are_months else f"{last:%Y-%m-%d}"
+    return min([*era_ends[-1:], last_case], key=lambda bound: date_span(bound)[1])
 
 
 def are_later(time: pd.Series, bound: float | str, eras: Eras) -> pd.Series:
-    """Return which times lie after `bound`, which is an end as `eras` have them."""
-    if pd.api.types.is_datetime64_any_dtype(time) and eras.years:
-        return time >= date_span(bound if isinstance(bound, str) else float(np.floor(bound)))[1]
-    if pd.api.types.is_datetime64_any_dtype(time) or (eras.years and not time.between(1900, 2300).all()):
+    """Return whether each time lies after `bound`, the last time that a model learnt from in a study with `eras`.
+
+    A bound that is a year, a month or a day includes the whole of it. Raise an `InputError` if the times are of a kind
+    that cannot be compared with the eras.
+    """
+    are_dates = pd.api.types.is_datetime64_any_dtype(time)
+    if are_dates and eras.years:
+        _, first_later_instant = date_span(bound if isinstance(bound, str) else float(np.floor(bound)))
+        return time >= first_later_instant
+    if are_dates or (eras.years and not time.between(1900, 2300).all()):
         raise InputError("source.time: the model's study had times of another kind, so it may have learnt from these.")
     if isinstance(bound, str):
         return np.floor(time) > date_span(bound)[0].year
-    is_whole_year = eras.years and bound == np.floor(bound)
-    return (np.floor(time) if is_whole_year else time) > bound
+    if eras.years and bound == np.floor(bound):
+        return np.floor(time) > bound
+    return time > bound
 
 
 def _era_of_numbers(time: pd.Series, eras: Eras) -> pd.Series:
+    """Return the name of the era that each numeric time lies in, or a missing value for one outside all eras."""
+    if eras.years:
+        # An era includes the whole of its last year, so 2016.5 lies in an era that ends with 2016.
+        time = np.floor(time)
     era = pd.Series(None, time.index, dtype="str")
-    for name, bounds in eras.spans.items():
-        # A year covers all of itself, so 2016.5 lies in an era that ends with 2016.
-        era[(np.floor(time) if eras.years else time).between(*bounds)] = name
+    for name, (first, last) in eras.spans.items():
+        era[time.between(first, last)] = name
     return era
 
 
 def _as_numbers(column: RawColumn, eras: Eras, *, needs_calendar: bool) -> pd.Series | None:
-    if (first_years := dates.first_years(column)) is not None:
+    """Return a column of times as numbers, or None if the column should be read as dates."""
+    first_years = dates.first_years(column)
+    if first_years is not None:
         if eras.dated:
             column.refuse_all("spans of years such as 2009-10, and not months. Write 'eras' by the spans' first years.")
         return first_years
     may_be_dates = eras.years or (eras == NO_ERAS and (column.text.str.len() >= len("20200131")).all())
-    in_digits = may_be_dates and column.text.str.fullmatch(AS_DIGITS).all()
-    if in_digits or dates.looks_like_dates(column) or not numbers.looks_numeric(column):
+    are_dates_in_digits = may_be_dates and column.text.str.fullmatch(AS_DIGITS).all()
+    if are_dates_in_digits or dates.looks_like_dates(column) or not numbers.looks_numeric(column):
         return None
-    if column.text.str.fullmatch(r"\d\d?\.\d{4}").all() and eras.years:
+    are_month_dot_year = column.text.str.fullmatch(r"\d\d?\.\d{4}").all()
+    if are_month_dot_year and eras.years:
         return None
     time = numbers.numbers(column)
     for span, kind in COUNTS_OF_TIME.items():
@@ -167,8 +197,13 @@ def _as_numbers(column: RawColumn, eras: Eras, *, needs_calendar: bool) -> pd.Se
 def times_and_eras(
     column: RawColumn, eras: Eras, day_first: bool | None, *, needs_calendar: bool = False
 ) -> tuple[pd.Series, pd.Series]:
-    """Return each row's time and era. A count of days is refused with eras in the calendar, or `needs_calendar`."""
-    if (time := _as_numbers(column, eras, needs_calendar=needs_calendar)) is not None:
+    """Parse a table's column of times, and return each row's time (a number or a timestamp) and the name of its era.
+
+    Dates that are stored as counts of days or seconds are refused if the eras are calendar time, or if
+    `needs_calendar` is set.
+    """
+    time = _as_numbers(column, eras, needs_calendar=needs_calendar)
+    if time is not None:
         return time, _era_of_numbers(time, eras)
     time = dates.dates(column, dates.settle(column, day_first, eras.years)).dt.tz_localize(None)
     return time, era_of_dates(time, eras)

@@ -1,4 +1,7 @@
-"""A user's expression over one case's columns, in DuckDB's SQL. It reaches no file, no network and no other case."""
+"""Validates and evaluates the SQL expressions in a study file, such as `age >= 18`, with DuckDB.
+
+An expression sees the columns of one case. It cannot reach files, the network or other cases.
+"""
 
 import functools
 import json
@@ -23,22 +26,30 @@ SANDBOX: dict[str, Any] = {
     "temp_directory": "",
     "threads": 1,
 }
+"""The settings of the DuckDB connections that run users' expressions, with no access to files or the network."""
 FORBIDDEN_NODES = {"SUBQUERY": "a query", "WINDOW": "a window", "STAR": "*", "PARAMETER": "a parameter"}
+"""The classes of syntax node that an expression may not contain, with the words by which an error names them."""
 IMPURE_FUNCTIONS = {"ago", "getenv", "pg_sleep", "unlist", "unnest", "version"}
+"""SQL functions that DuckDB does not mark as volatile, but that do more than compute one value from their arguments."""
 CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 
 
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    """Yield every dictionary in a syntax tree of nested dictionaries and lists, parents first."""
     if isinstance(tree, dict):
         yield tree
-    for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _nodes(child)
+        yield from _nodes(list(tree.values()))
+    elif isinstance(tree, list):
+        for child in tree:
+            yield from _nodes(child)
 
 
-def _words_of(definition: str) -> set[str]:
-    """Return the functions that a macro calls, and the clocks that it names."""
+def _names_used_by(definition: str) -> set[str]:
+    """Return the functions that a DuckDB macro's definition calls, and any keywords such as `current_date` in it."""
     text = definition.lower().replace('"', "")
-    return {*re.findall(r"(\w+)\(", text), *(CLOCKS & set(re.findall(r"\w+", text)))}
+    functions = set(re.findall(r"(\w+)\(", text))
+    clocks = CLOCKS & set(re.findall(r"\w+", text))
+    return functions | clocks
 
 
 @functools.cache
@@ -51,28 +62,34 @@ def _refused_functions() -> set[str]:
     macros = "SELECT function_name, macro_definition FROM duckdb_functions() WHERE function_type = 'macro'"
     with duckdb.connect(config=SANDBOX) as connection:
         refused = {name for (name,) in connection.execute(query).fetchall()} | IMPURE_FUNCTIONS
-        calls = [(name, _words_of(text)) for name, text in connection.execute(macros).fetchall()]
-    # A macro such as geomean is refused for what it calls, also through another macro.
-    while more := {name for name, words in calls if words & (refused | CLOCKS)} - refused:
-        refused |= more
-    return refused
+        calls = [(name, _names_used_by(text)) for name, text in connection.execute(macros).fetchall()]
+    # A macro such as geomean is refused if it calls a refused function, whether directly or through other macros.
+    while True:
+        callers = {name for name, used in calls if used & (refused | CLOCKS)}
+        if callers <= refused:
+            return refused
+        refused |= callers
 
 
 @functools.cache
 def _parsed(expression: str) -> list[dict[str, Any]]:
-    """Return every node of the expression's syntax tree."""
+    """Return every node of the expression's syntax tree.
+
+    Raise a ValueError unless the text is exactly one expression.
+    """
     with duckdb.connect(config=SANDBOX) as connection:
 
         def tree_of(text: str) -> Any:
-            return json.loads(connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {text}"]).fetchall()[0][0])
+            ((serialised,),) = connection.execute("SELECT json_serialize_sql(?)", [f"SELECT {text}"]).fetchall()
+            return json.loads(serialised)
 
         tree = tree_of(expression)
-        plain = tree_of("1")["statements"][0]["node"]
+        bare_select = tree_of("1")["statements"][0]["node"]
     if tree["error"]:
         raise ValueError(f"not one expression: {tree['error_message']}")
     query = tree["statements"][0]["node"]
     selected = query.get("select_list", [])
-    if len(tree["statements"]) > 1 or len(selected) != 1 or query != plain | {"select_list": selected}:
+    if len(tree["statements"]) > 1 or len(selected) != 1 or query != bare_select | {"select_list": selected}:
         raise ValueError("not one expression; write a formula or a condition, with no FROM, comma or second statement")
     if selected[0]["alias"]:
         raise ValueError("two names stand side by side; put a column's name in double quotes if it holds a space")
@@ -80,30 +97,34 @@ def _parsed(expression: str) -> list[dict[str, Any]]:
 
 
 def columns_of(expression: str) -> list[str]:
-    """Return the names of the columns that an expression reads, as it spells them."""
+    """Return the names of the columns that an expression reads, each once, spelt as in the expression."""
     named = (node["column_names"] for node in _parsed(expression) if node.get("class") == "COLUMN_REF")
     return list({parts[0].casefold(): parts[0] for parts in named}.values())
 
 
 def texts_in(expression: str) -> list[str]:
-    """Return the constants of an expression that are text."""
+    """Return the string literals in an SQL expression, without their quotes."""
     return [text.replace("''", "'") for text in re.findall(r"'((?:[^']|'')*)'", expression)]
 
 
 def _require_row_wise(expression: str) -> str:
+    """Return the expression, or raise a ValueError if its value could depend on more than one case's own columns."""
     for node in _parsed(expression):
         if node.get("class") in FORBIDDEN_NODES:
             raise ValueError(f"an expression sees one case at a time, and cannot hold {FORBIDDEN_NODES[node['class']]}")
-        name = node.get("function_name") or ".".join(node.get("column_names", [])).lower()
+        name_parts = node.get("column_names", [])
+        name = node.get("function_name") or ".".join(name_parts).lower()
+        refused_names = _refused_functions() if "function_name" in node else CLOCKS
         is_age_today = name == "age" and len(node.get("arguments", ())) == 1
-        if is_age_today or name in (_refused_functions() if "function_name" in node else CLOCKS):
+        if is_age_today or name in refused_names:
             raise ValueError(f"'{name}' depends on more than the case's own columns")
-        if len(node.get("column_names", [])) > 1:
-            raise ValueError(f'put "{".".join(node["column_names"])}" in double quotes, since it holds a dot')
+        if len(name_parts) > 1:
+            raise ValueError(f'put "{".".join(name_parts)}" in double quotes, since it holds a dot')
     return expression
 
 
 def _reject_formula(label: str) -> str:
+    """Return a rule's label, or raise a ValueError if it is blank or a spreadsheet would run it as a formula."""
     if not label.strip() or label.strip()[0] in "=+-@":
         raise ValueError("begin a label with a word; a spreadsheet would take this one for a formula")
     return label
@@ -115,30 +136,43 @@ Expression = Annotated[
     Field(max_length=MAX_LENGTH),
     AfterValidator(_require_row_wise),
 ]
+"""An SQL expression from a study file, checked to depend only on the columns of one case."""
 Expressions = Annotated[dict[Annotated[str, AfterValidator(_reject_formula)], Expression], Field(max_length=MAX_RULES)]
-"""By label or name, in the order written. A reader takes them as a list of pairs, since a digest sorts a mapping."""
+"""SQL expressions by their label or name, in the order of the study file.
+
+Readers hold them as a list of pairs, because hashing the settings sorts a dictionary and would lose the order.
+"""
 
 
 def _columns_for(cases: pd.DataFrame, expression: str, key: str) -> pd.DataFrame:
+    """Return the columns of `cases` that the expression reads, renamed as the expression spells them."""
     by_key = {column_key(name): name for name in cases}
-    wanted = {name: name if name in cases else by_key.get(column_key(name)) for name in columns_of(expression)}
-    for name, found in wanted.items():
-        if found is None:
+    columns = {}
+    for name in columns_of(expression):
+        actual_name = name if name in cases else by_key.get(column_key(name))
+        if actual_name is None:
             raise InputError(f"{key}: there is no column '{name}'. Text goes in single quotes. {nearest(name, cases)}")
-    # A frame with no column would have no rows.
-    return pd.DataFrame({name: cases[found] for name, found in wanted.items()} or {"any": 0}, cases.index)
+        columns[name] = cases[actual_name]
+    # A constant expression gets a dummy column, because DuckDB would see no rows in a table without columns.
+    return pd.DataFrame(columns or {"any": 0}, cases.index)
 
 
 @functools.cache
 def _sandbox() -> duckdb.DuckDBPyConnection:
-    """Return the process's empty database for expressions. Opening one takes longer than scoring a case."""
+    """Return the empty database in which this process evaluates expressions.
+
+    The connection is kept, because opening one takes longer than scoring a case.
+    """
     connection = duckdb.connect(config=SANDBOX)
     connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL ieee_floating_point_ops = false")
     return connection.execute("SET lock_configuration = true")
 
 
 def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
-    """Return the expression's value for each case. `key` is its place in the study file, for errors."""
+    """Return the expression's value for each case.
+
+    `key` is the expression's key in the study file, which errors name.
+    """
     with _sandbox().cursor() as connection:
         connection.register("cases", _columns_for(cases, expression, key))
         try:
@@ -154,7 +188,7 @@ def evaluate(cases: pd.DataFrame, expression: str, key: str) -> pd.Series:
 
 
 def evaluate_condition(cases: pd.DataFrame, label: str, condition: str) -> pd.Series:
-    """Return which cases meet the condition. One for which it is unknown, as a value is missing, does not."""
+    """Return whether each case meets an SQL condition. A case fails if a missing value leaves the condition unknown."""
     met = evaluate(cases, condition, f"source.include.{label}")
     if not pd.api.types.is_bool_dtype(met):
         raise InputError(f"source.include.{label}: not a condition. Compare it with something, as in age >= 18.")

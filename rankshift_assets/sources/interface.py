@@ -1,4 +1,4 @@
-"""The interface of a source and its readers, and the types that they return."""
+"""The interface that every data source implements, and the types that a source's readers return."""
 
 import json
 from abc import abstractmethod
@@ -28,37 +28,42 @@ T = TypeVar("T")
 
 
 class Signal(Result):
-    """A signal and the predictors made from it. `flag` names the one that says whether it has any row."""
+    """A quantity that is measured repeatedly, such as heart rate, and the predictors that are made from it."""
 
     name: str
     statistics: tuple[str, ...]
+    """The statistics of the readings that become predictors, out of first, last, min, max and mean."""
     flag: str | None = None
+    """The suffix of a further predictor that says whether the case has any row of the signal, such as "measured"."""
     hourly: bool = True
+    """Whether the signal is also given to the sequence models, as hourly means."""
     whole_days: bool | None = omitted_if_none()
-    """Whether its readings at midnight have no time of day. None where that was not asked."""
+    """Whether the signal's readings at midnight are really dates with no time of day. None if this was not examined."""
 
 
 @dataclass(frozen=True)
 class MeasurementRows:
-    """The measurements in the windows: case_id, hour, signal and value. `rejected` counts the others by reason."""
+    """The measurements that lie inside the cases' prediction windows, with counts of the rows that were left out."""
 
     rows: pd.DataFrame | Path
-    """A frame or, where the rows may be too many for memory, a Parquet file in `ReadContext.scratch`."""
+    """The columns case_id, hour, signal and value: in memory, or as a Parquet file if they may be too large."""
     signals: list[Signal]
     rejected: pd.DataFrame
+    """The number of rows that were left out, by signal and reason."""
     coverage: pd.DataFrame | None = None
-    """For each of the source's tables, the share of each era's cases that have a row in it."""
+    """For each of the source's tables, the share of each era's cases that have a row in that table."""
     warnings: list[str] = field(default_factory=list)
     schema: list[SettledColumn] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class CaseColumns:
-    """A table of case_id and further columns, with a row for each case of the cohort, in the cohort's order."""
+    """Columns with one value for each case, such as static predictors, subgroups or reference scores."""
 
     table: pd.DataFrame
+    """The column case_id and the further columns, with a row for each case of the cohort, in the cohort's order."""
     parts: pd.DataFrame | None = None
-    """What the columns were summed from, to be stored beside them."""
+    """The components that the columns were summed from, such as SOFA's points for each organ. They are stored too."""
     counts: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     schema: list[SettledColumn] = field(default_factory=list)
@@ -66,164 +71,200 @@ class CaseColumns:
 
 @dataclass(frozen=True)
 class ReadContext:
-    """The inputs of a reader. The readers of the cohort and of the extract get an empty `cohort`."""
+    """What a reader is given: the data release, a way to open DuckDB, and the results of earlier readers."""
 
     release: Release
     connect: Callable[[], AbstractContextManager[duckdb.DuckDBPyConnection]]
     cohort: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The study's cases. The table is empty for the readers of the cohort and of the extract, which run first."""
     extract: Path = Path()
-    """The folder that the extract's reader writes to, and that later readers find its files in."""
+    """The folder of filtered copies of the source's large files. One reader writes it, and later readers read it."""
     scratch: Path = Path()
+    """A folder for the reader's temporary files."""
     origins: Mapping[str, Origin] = field(default_factory=dict)
-    """Tables that stand in for the release's, by name."""
+    """Tables to read in place of the release's own, by name, such as new cases that are to be scored."""
     skips_repeated_ids: bool = False
-    """Whether new cases are read only from the first row of each id, as where a cohort has dropped the copies."""
+    """Whether to read only the first row of each case id, as is needed if the cohort dropped duplicate rows."""
 
     def origin(self, name: str) -> Origin:
+        """Return where the named table is read from: its replacement in `origins`, or else the release's file."""
         return self.origins[name] if name in self.origins else origin_in(self.release, name)
 
 
 class FittedSchema(Result):
-    """The predictors' names and types as training found them, so that new cases get the same ones."""
+    """The predictors' names and types as they were in training, so that new cases are read in the same way."""
 
     static: dict[str, Literal["number", "category"]]
     signals: list[Signal]
     columns: list[SettledColumn]
     other_signals: bool
-    """Whether the measurements may have had signals besides those that the model names."""
+    """Whether the training data may have had further signals, which the model does not use."""
     of_source: dict[str, list[str]]
+    """The choices that the source made from the training data, such as which MEDS codes became predictors."""
     levels: dict[str, frozenset[str]] = Field(default={}, exclude=True)
-    """The categories that the model knows, if the caller has them. A cell that holds one needs no parsing."""
+    """The categories that the model knows, by column, if available. A cell that holds one is taken without parsing."""
 
 
 @dataclass(frozen=True)
 class NewCases:
-    """Cases to be scored. `every` names all in the input's order; `row_of` is each one's row in `static`, if any."""
+    """Cases that a trained model is to score, with their predictors and measurements."""
 
     every: pd.DataFrame
+    """The identifying columns of every case in the input, in the input's order, including cases that are not scored."""
     row_of: pd.Series
+    """For each case in the input, its row number in `static`, or a missing value if the study's rules exclude it."""
     static: pd.DataFrame
+    """The static predictors of the cases that are scored."""
     rows: pd.DataFrame | Path | None = None
-    """Their measurements."""
+    """The measurements of the cases that are scored, in memory or as a Parquet file. None if the model uses none."""
     absent_signals: list[str] = field(default_factory=list)
-    """The model's signals that the measurements lack altogether, where they have others that it does not know."""
+    """The model's signals that never occur in the measurements, if those have unknown signals and so may be renamed."""
     warnings: list[str] = field(default_factory=list)
     open_windows: list[int] = field(default_factory=list)
-    """The rows of `static` whose window is not over yet, where the source can tell."""
+    """The row numbers in `static` of the cases whose prediction window has not ended yet, if the source can tell."""
 
 
 WARNINGS = "warnings.json"
+"""The name of the file in which a reader's warnings are stored."""
 
 
 def warnings_check(name: str, description: str) -> Check:
-    """Return a check that shows the `warnings` of a reader's result."""
+    """Return a check that reports the warnings which a reader stored with its result."""
     return Check(name, description, lambda work: json.loads((work.folder / WARNINGS).read_text()))
 
 
 class Reader(Versioned, Generic[T]):
-    """Reads one thing from a source. Its fields are the keys that this thing depends on, and no others."""
+    """Reads one part of a study from a data source, such as the cohort or the measurements.
+
+    A reader's fields must be exactly the settings that its result depends on, since they decide when a stored result is
+    reused.
+    """
 
     libraries = ("pandas", "pyarrow", "duckdb")
     reads_release: ClassVar[bool] = False
+    """Whether the reader opens the release's files, so that its result depends on the release."""
     reads_extract: ClassVar[bool] = False
+    """Whether the reader opens the filtered copies of the source's large files, in `ReadContext.extract`."""
 
     def read(self, context: ReadContext) -> T:
         raise NotImplementedError
 
     def checks(self) -> tuple[Check, ...]:
+        """Return the data checks to run on this reader's stored result."""
         return ()
 
 
 @dataclass(frozen=True)
 class Readers:
-    """A source's readers. One without measurements has no `extract`, `measurements` or `window_hours`."""
+    """All the readers of one data source.
+
+    A source without repeated measurements leaves `extract`, `measurements` and `window_hours` unset.
+    """
 
     cohort: Reader[Cohort]
     static_predictors: Reader[CaseColumns]
     subgroups: Reader[CaseColumns]
     reference_scores: Reader[CaseColumns]
     extract: Reader[dict[str, int]] | None = None
-    """The one pass over the big files. It returns the rows kept of each."""
+    """The reader that filters the source's large files in one pass.
+
+    It returns the number of rows kept of each table.
+    """
     measurements: Reader[MeasurementRows] | None = None
     window_hours: int = 0
     drop_predictors: list[str] = field(default_factory=list)
     has_horizon: bool = False
-    """Whether the cohort has `follow_up` and `censored`."""
+    """Whether the outcome is an event within a time horizon, so that the cohort has `follow_up` and `censored`."""
 
 
 @dataclass(frozen=True)
 class SourceDescription:
-    """What the report says of a source."""
+    """The text that the report gives about a data source: a paragraph for the methods, and caveats."""
 
     description: str
     caveats: list[str] = field(default_factory=list)
     published: dict[str, str] = field(default_factory=dict)
-    """Published findings to print beside ours, by the finding's key."""
+    """The findings of a published study of the same data, by key, for the report to show beside this study's."""
     known_leaks: list[str] = field(default_factory=list)
-    """A sentence for each setting that lets in what was not known at the prediction. They stand beside the headline."""
+    """A sentence for each setting that lets in data from after the prediction. The report shows these prominently."""
 
 
 class Source(ConfigModel):
-    """A kind of data source. Its fields are the keys of `source` in a study file, with a literal `kind`."""
+    """The base class of the data sources. A subclass's fields are the keys of a study file's `source` section.
+
+    Each subclass has a field `kind` with one literal value, by which the study file selects it.
+    """
 
     known_in_time: NameList = []
-    """Predictors or signals that look like leaks, and that the user vouches were known at the prediction."""
+    """The predictors or signals that look like leaks, but that the user declares were known at the prediction."""
 
     @classmethod
     @abstractmethod
     def starter(cls, path: Path) -> str | None:
-        """Return a commented study file for `rankshift init`, if `path` is of this kind."""
+        """Return the text of a study file for `rankshift init`, or None if `path` does not hold this kind of data."""
 
     @abstractmethod
     def check_eras(self, eras: Eras | None) -> None:
-        """Raise a ValueError if the source cannot have these eras. None stands for a study that names none."""
+        """Raise a ValueError if the source cannot be split into these eras. `eras` is None if the study gives none."""
 
     @abstractmethod
     def find_release(self, checksums: Checksums) -> Release:
-        """Return the release of its files. The results of its `queries` are added to that."""
+        """Find the source's files, and return them with their checksums.
+
+        The caller adds the results of any `queries`.
+        """
 
     @property
     def queries(self) -> Queries | None:
-        """Return the queries whose results stand in for files, if it has any."""
+        """The SQL queries whose results the source reads in place of files, or None if it has no queries."""
         return None
 
     @abstractmethod
-    def readers(self, eras: Eras, release: Release) -> Readers: ...
+    def readers(self, eras: Eras, release: Release) -> Readers:
+        """Return the readers of the cohort, the predictors and the other parts, set up with this source's settings."""
 
     @abstractmethod
-    def account(self, release: Release) -> SourceDescription: ...
+    def account(self, release: Release) -> SourceDescription:
+        """Return the text that describes this source and release in the report."""
 
     @abstractmethod
     def without_paths(self) -> Json:
-        """Return the keys, less those that say where files lie: a new release often comes in a new folder."""
+        """Return the source's settings without its file paths, so that they compare as equal after the data move."""
 
     @abstractmethod
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
-        """Read the cases to be scored from `context.origins`: `cases`, and perhaps `measurements`.
+        """Read the cases that a trained model is to score, without reading any outcome.
 
-        No outcome is read.
+        The input is in `context.origins`, under the names `cases` and, if the model needs them, `measurements`.
         """
 
     def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
-        """Return the choices that the source made from the training data, for `FittedSchema.of_source`."""
+        """Return the choices that the source made from the training data, such as which codes became predictors.
+
+        An exported model stores them, so that new cases are read in the same way.
+        """
         return {}
 
     @property
     def default_eras(self) -> Eras:
-        """Return the eras of a study that names none, where `check_eras` allows that."""
+        """The eras to use if the study file gives none."""
         return STUDY_ERAS
 
-    def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
-        """Add to `errors` whatever the study's readers would refuse, as far as it can tell quickly."""
+    def find_faults(self, release: Release, eras: Eras, study_readers: Readers, errors: ErrorCollector) -> None:
+        """Add to `errors` the faults in the data that the study's readers would refuse, if they are quick to find."""
 
     @property
     def has_sites(self) -> bool:
-        """Return whether its cohort has the column `site`."""
+        """Whether the source's cohort has the column `site`."""
         return False
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
-        """Refuse a cohort that a whole study cannot run on, with a hint that only this source can give."""
+        """Raise an `InputError`, with advice specific to this source, if a full study cannot run on these cases."""
 
     def stand_in(self, folder: Path) -> tuple[Self, Eras] | None:
-        """Write a small synthetic source whose features have this one's shape, and return it with its eras."""
+        """Write a small synthetic data set into `folder`, and return a source that reads it, with eras to match.
+
+        The synthetic features have the same shape as this source's, so they can be used to estimate a run's time.
+        Return None if the source has no such data set.
+        """
         return None

@@ -15,19 +15,20 @@ AnySource = MedsSource | MimicSource | TablesSource
 KINDS: dict[str, type[Source]] = {
     get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnySource)
 }
+"""Each source's class, by the value of `source.kind` that selects it in a study file."""
 
 
 def starter(path: Path) -> str:
-    """Return a commented study file, from the first kind of source that takes the path.
+    """Return the text of a study file for the data at `path`, from the first kind of source that recognises the data.
 
-    Tables take any, and come last.
+    The source for plain tables accepts any path, and is tried last.
     """
-    offered = (kind.starter(path.expanduser().absolute()) for kind in KINDS.values())
-    return next(text for text in offered if text)
+    study_files = (kind.starter(path.expanduser().absolute()) for kind in KINDS.values())
+    return next(text for text in study_files if text)
 
 
 def replication(path: Path) -> str:
-    """Return a study file for MIMIC-IV as the published study probably ran."""
+    """Return the text of a study file that repeats the published study of MIMIC-IV, with its likely settings."""
     try:
         return study_file(path.expanduser().absolute(), replicate=True)
     except InputError as error:

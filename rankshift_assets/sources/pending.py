@@ -1,7 +1,7 @@
-"""Cases whose outcomes are still arriving.
+"""Finds the cases that are too recent to evaluate, because their outcomes are still being recorded.
 
-Deaths are often recorded sooner than survivals. So a recent case is pending even if its own outcome is known: to
-count it would make the outcome look more common than it is.
+Deaths are often recorded sooner than survivals. So a recent case is left out even if its own outcome is known, since
+counting it would make the outcome look more common than it is.
 """
 
 from dataclasses import dataclass
@@ -11,56 +11,73 @@ import pandas as pd
 from scipy.special import xlogy
 
 TOO_RECENT = "too_recent"
+"""The key in `Cohort.counts` for the number of cases that are too recent to evaluate."""
 OUTCOME_MISSING = "outcome_missing"
-"""The keys of a cohort's counts of pending cases."""
+"""The key in `Cohort.counts` for the number of older cases that have no recorded outcome."""
 LEAST_DEVIANCE = 10.0
-"""How much better a higher share of unknown outcomes from some time on must fit than a steady share."""
+"""The drop in deviance that is needed to conclude that the share of unknown outcomes rises at some time."""
 
 
 def _log_likelihood(unknown: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """Return the highest binomial log likelihood of `unknown` outcomes among `cases`, without its constant term."""
     return xlogy(unknown, unknown / cases) + xlogy(cases - unknown, 1 - unknown / cases)
 
 
 def still_arriving(time: pd.Series, unknown: pd.Series) -> pd.Series:
-    """Return which cases lie in the last stretch of time, in which unknown outcomes are clearly more common.
+    """Return whether each case lies in a final stretch of time in which unknown outcomes are clearly more common.
 
-    Its start is the change point of a binomial share. The search is repeated on what lies before, since the share
-    can rise gradually. Outcomes that are lost at a steady rate start no such stretch.
+    The stretch starts at the most likely change point in the share of unknown outcomes. The search is then repeated on
+    the earlier cases, because the share can rise gradually. A steady rate of missing outcomes marks no case.
     """
     by_time = unknown.groupby(time).agg(["sum", "size"]).cumsum()
-    lost = by_time["sum"].to_numpy(float)
-    cases = by_time["size"].to_numpy(float)
-    end = len(by_time)
-    while end > 1:
-        early = (lost[: end - 1], cases[: end - 1])
-        late = (lost[end - 1] - lost[: end - 1], cases[end - 1] - cases[: end - 1])
-        gain = _log_likelihood(*early) + _log_likelihood(*late) - _log_likelihood(lost[end - 1], cases[end - 1])
-        gain[late[0] / late[1] <= early[0] / early[1]] = 0
+    if by_time.empty:
+        return pd.Series(False, time.index)
+    unknown_so_far = by_time["sum"].to_numpy(float)
+    cases_so_far = by_time["size"].to_numpy(float)
+    last = len(by_time) - 1
+    while last > 0:
+        unknown_before = unknown_so_far[:last]
+        cases_before = cases_so_far[:last]
+        unknown_after = unknown_so_far[last] - unknown_before
+        cases_after = cases_so_far[last] - cases_before
+        with_change = _log_likelihood(unknown_before, cases_before) + _log_likelihood(unknown_after, cases_after)
+        gain = with_change - _log_likelihood(unknown_so_far[last], cases_so_far[last])
+        gain[unknown_after / cases_after <= unknown_before / cases_before] = 0
         if 2 * gain.max() < LEAST_DEVIANCE:
             break
-        end = int(gain.argmax()) + 1
-    return time > by_time.index[end - 1] if end else pd.Series(False, time.index)
+        last = int(gain.argmax())
+    return time > by_time.index[last]
 
 
 def within_delay(time: pd.Series, delay: float, latest: pd.Timestamp | float) -> pd.Series:
-    """Return which cases began less than `delay` before `latest`: in days, or in the times' own unit."""
+    """Return whether each time is less than `delay` before `latest`. For dates, `delay` is in days."""
     waited = latest - time
-    return (waited / pd.Timedelta(days=1) if pd.api.types.is_timedelta64_dtype(waited) else waited) < delay
+    if pd.api.types.is_timedelta64_dtype(waited):
+        waited = waited / pd.Timedelta(days=1)
+    return waited < delay
 
 
 @dataclass(frozen=True)
 class PendingRule:
+    """The rule that decides which cases are too recent to evaluate, because their outcomes may still be arriving."""
+
     outcome_delay: float | None
+    """How long after a case its outcome is known, if the study says: in days for dates, otherwise in the times' unit.
+    """
 
     def too_recent(self, cases: pd.DataFrame, recorded: pd.Series) -> pd.Series:
-        """Return which cases are too recent to judge. The table is taken as made at its latest case's time."""
+        """Return whether each case is too recent to evaluate. `recorded` says whether the case has an outcome.
+
+        The data are taken to have been extracted at the time of the latest case.
+        """
         if "time" not in cases or cases.empty:
             return pd.Series(False, cases.index)
         time = cases["time"]
         recent = pd.Series(False, cases.index)
         if "follow_up" in cases:
             followed = recorded & ~cases["censored"] & (cases["follow_up"] == cases["follow_up"].max())
-            recent = time > time[followed & (cases["outcome"] == 0)].max()
+            latest_complete_negative = time[followed & (cases["outcome"] == 0)].max()
+            recent = time > latest_complete_negative
         elif self.outcome_delay:
             recent = within_delay(time, self.outcome_delay, time.max())
         return recent | still_arriving(time[~recent], ~recorded[~recent]).reindex(cases.index, fill_value=False)

@@ -1,4 +1,4 @@
-"""A release: the source's files as they were at one moment, known by their checksums."""
+"""A release of the data: a source's files as they were at one moment, identified by their checksums."""
 
 import csv
 import os
@@ -16,24 +16,33 @@ from rankshift_assets.engine.results import Json, Result, digest, omitted_if_non
 from rankshift_assets.errors import InputError
 
 Stamp = tuple[int, int, int]
+"""A file's size in bytes, and its modification time and change time in nanoseconds."""
 Version = tuple[int, ...]
 CORRUPT: Any = (igzip.BadGzipFile, isal_zlib.error)
+"""The exceptions that reading a corrupt gzip file raises."""
 UNLABELLED = "unknown"
+"""The label of a release whose files do not say which version they are."""
 TAIL_BYTES = 1_000_000
+"""How many bytes at the end of a text file are read to see whether the file is cut short."""
 
 
 class SourceFile(BaseModel):
+    """One file of a data release, with its checksum. `sha256` is empty if the file was too large to be read."""
+
     path: Path
     stamp: Stamp
     sha256: str
     query: str | None = None
-    """The SQL whose result the file is, if it is a snapshot."""
+    """The SQL that produced the file, if the file is a saved query result."""
 
     def has_changed(self) -> bool:
+        """Return whether the file has been removed or touched since its checksum was taken."""
         return not self.path.exists() or stamp(self.path) != self.stamp
 
 
 class FileRecord(Result):
+    """A data file as the published results record it: its name, size and checksum, without its path."""
+
     file: str
     bytes: int
     sha256: str
@@ -41,74 +50,88 @@ class FileRecord(Result):
 
 
 class ReleaseRecord(Result):
-    """A release as results name it, with no path."""
+    """A data release as the published results record it: its label and its files, without any path."""
 
     release: str
     synthetic: bool
     files: list[FileRecord]
     version: Version | None = omitted_if_none()
-    """The version in its folder's name, where the label has none."""
+    """The version from the name of the release's folder. It is recorded only if the label holds no version."""
 
     def is_of(self, release: "Release") -> bool:
-        """Return whether this records `release`. Files that were too large to be read are compared by their sizes."""
-        theirs = release.record().files
-        fact = "sha256" if all(file.sha256 for file in theirs) else "bytes"
-        same_files = sorted(getattr(file, fact) for file in self.files) == sorted(
-            getattr(file, fact) for file in theirs
-        )
-        return self.release == release.label and same_files
+        """Return whether this record has the same label and the same files as `release`.
+
+        Files are compared by checksum, or by size if a file of `release` was too large to be read.
+        """
+        if self.release != release.label:
+            return False
+        others = release.record().files
+        if all(file.sha256 for file in others):
+            return sorted(file.sha256 for file in self.files) == sorted(file.sha256 for file in others)
+        return sorted(file.bytes for file in self.files) == sorted(file.bytes for file in others)
 
 
 def version_in_label(label: str) -> Version | None:
-    found = re.search(r"\bv?(\d{1,4}(\.\d+)*)\b", label, re.I)
-    return tuple(map(int, found[1].split("."))) if found else None
+    """Return the first version number in a label, such as (3, 1) for "MIMIC-IV v3.1", or None if it has none."""
+    match = re.search(r"\bv?(\d{1,4}(\.\d+)*)\b", label, re.I)
+    return tuple(map(int, match[1].split("."))) if match else None
 
 
 class Release(BaseModel):
+    """One version of a study's data: a label, and the source's files with their checksums, by table name."""
+
     label: str
     synthetic: bool = False
     files: dict[str, SourceFile] = {}
     version: Version | None = None
     picked_in: Path | None = None
-    """Its folder, if it was picked from a folder of releases and not named by the study."""
+    """The release's folder, if it was picked as the newest among several. None if the study names the folder itself."""
     passed_over: list[str] = []
-    """Why each newer release beside this one cannot be used yet."""
+    """For each newer release in the same folder, the reason why that release cannot be used yet."""
     set_aside: list[str] = []
-    """Why others beside it, which may be newer or older, were not considered."""
+    """For each other release in the same folder that is not plainly older, the reason why it was not considered."""
     queried_files: dict[str, SourceFile] = {}
-    """The files that its queries read. They are no part of its identity: only the rows that came of them are."""
+    """The files that the source's SQL queries read.
+
+    They do not affect the fingerprint; only the queries' results do.
+    """
 
     @classmethod
     def of_queries(cls, files: dict[str, SourceFile]) -> "Release":
-        return cls(label=f"query {digest([files[name].sha256 for name in sorted(files)])[:8]}", files=files)
+        """Return a release of saved query results, labelled with a short hash of their checksums."""
+        checksums = [files[name].sha256 for name in sorted(files)]
+        return cls(label=f"query {digest(checksums)[:8]}", files=files)
 
     def with_snapshots(self, taken: "Release") -> "Release":
-        """Return a release of these files and of the snapshots in `taken`."""
+        """Return a release that has this release's files, and also the saved query results of the release `taken`."""
         files = self.files | {name: file for name, file in taken.files.items() if file.query}
         return self.of_queries(files).model_copy(update={"queried_files": taken.queried_files})
 
     @property
     def tables(self) -> list[str]:
-        """The names of its tables. One that is a folder has a file for each part."""
+        """The names of the release's tables. A table that is a folder of several files is named once."""
         return list(dict.fromkeys(name.partition("/")[0] for name in self.files))
 
     @property
     def notes(self) -> list[str]:
+        """Sentences that tell the user why other releases in the same folder were not used."""
         return [f"A newer release is not ready. {reason}" for reason in self.passed_over] + self.set_aside
 
     @property
     def identity(self) -> Json:
+        """What makes two releases the same: the label, the checksums and any queries, but no path."""
         checksums = {name: file.sha256 for name, file in self.files.items()}
         identity: Json = {"label": self.label, "synthetic": self.synthetic, "checksums": checksums}
         queries = {name: file.query for name, file in self.files.items() if file.query}
-        return identity | ({"queries": queries} if queries else {})
-
-    @property
-    def fingerprint(self) -> str:
-        return digest(self.identity)
+        if queries:
+            identity["queries"] = queries
+        return identity
 
     def record(self) -> ReleaseRecord:
-        """Return the release without its paths. A table's parts keep their folders, since their names may repeat."""
+        """Return the release as the published results record it, without paths.
+
+        The files of a table that is a folder keep their relative paths, because their bare names may repeat.
+        """
         files = [
             FileRecord(
                 file=name if name.endswith(f"/{file.path.name}") else file.path.name,
@@ -122,20 +145,26 @@ class Release(BaseModel):
         return ReleaseRecord(release=self.label, synthetic=self.synthetic, files=files, version=version)
 
     def _is_older(self, current: ReleaseRecord, earlier: Iterator[ReleaseRecord]) -> bool:
-        """Return whether this release is older than `current`, or may be for all that can be told."""
+        """Return whether this release is, or may be, older than the release `current` of the published results.
+
+        `earlier` holds the releases of earlier results. A synthetic release counts as older than any real one.
+        """
         if self.synthetic != current.synthetic:
             return self.synthetic
-        standing = version_in_label(current.release) or current.version
-        if self.version and standing and self.version != standing:
-            return self.version < standing
+        current_version = version_in_label(current.release) or current.version
+        if self.version and current_version and self.version != current_version:
+            return self.version < current_version
         if any(record.is_of(self) for record in earlier):
             return True
-        if self.version and standing:
+        if self.version and current_version:
             return False
-        return bool(standing or self.passed_over)
+        return bool(current_version or self.passed_over)
 
     def require_no_step_back(self, published: Iterator[ReleaseRecord]) -> None:
-        """Refuse to go back to an older release, unless the study names it. `published` starts with the current one."""
+        """Raise an `InputError` if this release was picked automatically, and is older than the published results'.
+
+        `published` yields the releases of the study's published results, the latest first.
+        """
         current = next(published, None) if self.picked_in else None
         if current and not current.is_of(self) and self._is_older(current, published):
             reason = " ".join(self.notes) or "Its files are no longer there."
@@ -144,45 +173,64 @@ class Release(BaseModel):
                 f" {reason}\nTo go back all the same, set source.path to {self.picked_in}."
             )
 
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.identity)
+
     def require_unchanged(self) -> None:
+        """Raise an `InputError` if any of the release's files has changed since its checksum was taken."""
         for file in self.files.values():
             if file.has_changed():
                 raise InputError(f"{file.path} changed while the study ran. Run it again.")
 
 
 def stamp(path: Path) -> Stamp:
-    """Return a file's size, modification time and change time. The last moves even where a copy keeps the second."""
+    """Return a file's size, modification time and change time, which together show whether the file has changed.
+
+    The change time moves even if a file is replaced by a copy that preserves the modification time.
+    """
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _last_lines(path: Path) -> list[str]:
+    """Return the lines at the end of a text file. The last one is empty if the file ends with a line break."""
     with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
-        return re.split(r"\r\n?|\n", file.read().replace(b"\0", b"").decode("latin-1"))
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - TAIL_BYTES))
+        # Dropping the zero bytes lets the line breaks of a UTF-16 file be found too.
+        text = file.read().replace(b"\0", b"").decode("latin-1")
+    return re.split(r"\r\n?|\n", text)
 
 
 def lacks_last_line_break(path: Path) -> bool:
+    """Return whether the file is an uncompressed text table that does not end with a line break."""
     return path.suffix.lower() in (".csv", ".tsv", ".txt") and _last_lines(path)[-1] != ""
 
 
 def ends_in_mid_row(path: Path) -> bool:
     """Return whether a text file is cut short: it has no final line break, and its last row has too few fields."""
-    if not lacks_last_line_break(path) or len(lines := _last_lines(path)) < 2:
+    if not lacks_last_line_break(path):
+        return False
+    lines = _last_lines(path)
+    if len(lines) < 2:
         return False
     separator = max(",;\t|", key=lines[-2].count)
     try:
-        before, last = (len(next(csv.reader([line], delimiter=separator), [])) for line in lines[-2:])
+        previous_row = next(csv.reader([lines[-2]], delimiter=separator), [])
+        last_row = next(csv.reader([lines[-1]], delimiter=separator), [])
     except csv.Error:
         return False
-    return last < before
+    return len(last_row) < len(previous_row)
 
 
 def _sha256(path: str, _: Stamp) -> str:
+    """Return a file's SHA-256. The stamp is an argument only so that the cache misses when the file changes."""
     return sha256_of(Path(path))
 
 
 def _gzip_error(path: str, sha256: str) -> str | None:
+    """Decompress a gzip file, and return what is wrong with it, or None. `sha256` serves only as the cache's key."""
     try:
         with igzip.open(path) as file:
             while file.read(1 << 20):
@@ -195,7 +243,10 @@ def _gzip_error(path: str, sha256: str) -> str | None:
 
 
 class Checksums:
-    """Reads each state of a file once, and remembers what it found. A file larger than `up_to_bytes` is not read."""
+    """Computes files' checksums, and caches them in `folder`, so that a file is read again only after it changes.
+
+    `examine` does not read a file that is larger than `up_to_bytes`, and gives that file an empty checksum.
+    """
 
     def __init__(self, folder: Path, up_to_bytes: int | None = None) -> None:
         memory = Memory(folder, verbose=0)
@@ -205,6 +256,7 @@ class Checksums:
         self._gzip_error: Any = memory.cache(_gzip_error, ignore=["path"])
 
     def headers_only(self) -> "Checksums":
+        """Return a copy whose `examine` looks only at the first bytes of each file, and computes no checksum."""
         return Checksums(self.folder, up_to_bytes=0)
 
     def sha256(self, path: Path) -> str:
@@ -212,6 +264,11 @@ class Checksums:
         return self._sha256(str(path), stamp(path))
 
     def examine(self, path: Path, published_sha256: str | None = None) -> SourceFile:
+        """Return a data file with its checksum.
+
+        Raise an `InputError` if the file is unreadable, empty, a web page or a damaged gzip file, or if its checksum is
+        not `published_sha256`.
+        """
         try:
             state = stamp(path)
             with path.open("rb") as file:
@@ -225,13 +282,12 @@ class Checksums:
         if self.up_to_bytes is not None and state[0] > self.up_to_bytes:
             return SourceFile(path=path, stamp=state, sha256="")
         sha256 = self._sha256(str(path), state)
-        # DuckDB does not check a gzip file's own checksum, so a file that no list vouches for is inflated here.
-        if (
-            sha256 != published_sha256
-            and path.suffix.lower() == ".gz"
-            and (fault := self._gzip_error(str(path), sha256))
-        ):
-            raise InputError(f"{path} {fault}. Finish the download, or download it again.")
+        # DuckDB does not verify a gzip file's own checksum. So decompress the file here, unless it matches a
+        # published checksum.
+        if sha256 != published_sha256 and path.suffix.lower() == ".gz":
+            fault = self._gzip_error(str(path), sha256)
+            if fault:
+                raise InputError(f"{path} {fault}. Finish the download, or download it again.")
         if published_sha256 not in (None, sha256):
             raise InputError(f"{path} does not match SHA256SUMS.txt. Download it again.")
         return SourceFile(path=path, stamp=state, sha256=sha256)

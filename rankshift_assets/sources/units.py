@@ -1,4 +1,4 @@
-"""A change of unit in mid-study: at one time, all the values of a predictor or a signal step to a multiple."""
+"""Detects a change of unit during a study: a time at which all values of a predictor or signal jump by one factor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,27 +13,40 @@ from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.config import column_key
 
 STRETCH_CASES = 50
+"""The fewest successive cases in each of the two stretches that are compared on either side of a time."""
 STRETCHES = 100
-"""The values on either side of a time are compared in stretches of 50 cases, or of a hundredth of all if more."""
+"""In a large cohort, each compared stretch holds the number of cases divided by this number."""
 FEWEST_CASES = 20
+"""The fewest cases that must lie on each side of a time for a change of unit to be looked for there."""
 FEWEST_VALUES = 5
+"""The fewest distinct values on each side of a change of unit. Fewer values suggest codes or scores."""
 LEAST_FACTOR = 1.5
-"""Haemoglobin in g/dL is 1.6 times that in mmol/L."""
+"""The smallest factor that counts as a change of unit. Haemoglobin in g/dL is 1.6 times its value in mmol/L."""
 SPREADS_APART = 3
+"""The size of a jump, in standard deviations of the log values, that suggests a change of unit."""
 PLAIN_FACTOR = 5
-"""A step must be three standard deviations, or else a factor of 5, as where a widely spread test changes by 10."""
+"""A jump by this factor suggests a change of unit even in a test whose values are very widely spread."""
 STANDARD_ERRORS = 6
+"""The least size of a jump, in standard errors of the difference, that is not put down to chance."""
 SPREAD_RATIO = 2.5
+"""A jump is no change of unit if the spread of the log values also changes by this factor or more."""
 MOST_SAMPLED_CASES = 20_000
+"""The most cases whose measurements are searched for a change of unit."""
 
 
 @dataclass(frozen=True)
 class UnitChange:
+    """A sudden jump in a variable's values that looks like a change of unit."""
+
     time: pd.Timestamp | float
     """The first time with the new unit."""
     before: float
+    """The median shortly before the jump, to two significant digits."""
     after: float
-    """The medians on either side, to two digits. Their ratio is no conversion where a unit has another zero."""
+    """The median shortly after the jump, to two significant digits.
+
+    The ratio of the two medians is not always the conversion factor, as Celsius and Fahrenheit show.
+    """
 
     @property
     def in_words(self) -> str:
@@ -42,15 +55,16 @@ class UnitChange:
 
 
 def _spread(logs: np.ndarray) -> float:
-    """Return the standard deviation that the quartiles imply, which outliers do not move."""
+    """Return a standard deviation estimated from the interquartile range, so that outliers do not affect it."""
     low, high = np.quantile(logs, [0.25, 0.75])
     return float(high - low) / 1.349
 
 
 def _largest_step(logs: np.ndarray, bounds: np.ndarray, stretch: int) -> tuple[int, int, int] | None:
-    """Return the start, middle and end of the two adjacent stretches whose means differ most.
+    """Return the start, middle and end positions of the two adjacent stretches of `logs` whose means differ most.
 
-    `bounds` are the positions at which the time changes, with both ends. No stretch parts the cases of one time.
+    Each stretch has at least about `stretch` values. `bounds` holds the positions at which the time changes, with 0 and
+    the length; stretches begin and end only there. Return None if there are too few values.
     """
     middles = bounds[(bounds >= FEWEST_CASES) & (bounds <= len(logs) - FEWEST_CASES)]
     if not len(middles):
@@ -65,7 +79,7 @@ def _largest_step(logs: np.ndarray, bounds: np.ndarray, stretch: int) -> tuple[i
 
 
 def _is_rescaling(before: np.ndarray, after: np.ndarray) -> bool:
-    """Return whether two samples of logarithms have one shape, and clearly lie far apart."""
+    """Return whether two samples of log values look like one distribution in two units: equally wide, but far apart."""
     if min(len(np.unique(before)), len(np.unique(after))) < FEWEST_VALUES:
         return False
     narrow, wide = sorted([_spread(before), _spread(after)])
@@ -78,9 +92,10 @@ def _is_rescaling(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def _is_otherwise_steady(logs: np.ndarray, levels: np.ndarray, stretch: int) -> bool:
-    """Return whether the usual stretch lies at one of the two `levels`, to within its own spread.
+    """Return whether the log values keep to the two `levels`, before and after a jump, over most of the time.
 
-    That fails for a number that belongs to the date and not to the case, such as an interest rate.
+    A typical run of `stretch` values must have its median within one standard deviation of either level. A number that
+    belongs to the date rather than to the case, such as an interest rate, fails this test.
     """
     stretches = np.array_split(logs, max(len(logs) // stretch, 1))
     distances = [np.abs(np.median(part) - levels).min() for part in stretches]
@@ -88,12 +103,17 @@ def _is_otherwise_steady(logs: np.ndarray, levels: np.ndarray, stretch: int) -> 
 
 
 def find_unit_change(values: pd.Series, time: pd.Series) -> UnitChange | None:
-    """Return the largest abrupt step of the values by a common factor, if they have one. Gradual change is none."""
-    known = pd.DataFrame({"value": values, "time": time})[values != 0].dropna().sort_values("time", kind="stable")
+    """Return the largest sudden jump of the values over time, if it looks like a change of unit, or else None.
+
+    Gradual drift does not count.
+    """
+    nonzero = pd.DataFrame({"value": values, "time": time})[values != 0]
+    known = nonzero.dropna().sort_values("time", kind="stable")
     logs = np.log(known["value"].abs().to_numpy(float))
     bounds = np.append(np.flatnonzero(~known["time"].duplicated()), len(known))
     stretch = max(STRETCH_CASES, len(logs) // STRETCHES)
-    if (step := _largest_step(logs, bounds, stretch)) is None:
+    step = _largest_step(logs, bounds, stretch)
+    if step is None:
         return None
     start, middle, end = step
     before = logs[start:middle]
@@ -101,38 +121,47 @@ def find_unit_change(values: pd.Series, time: pd.Series) -> UnitChange | None:
     levels = np.array([np.median(before), np.median(after)])
     if not (_is_rescaling(before, after) and _is_otherwise_steady(logs, levels, stretch)):
         return None
-    medians = (known["value"].iloc[side].median() for side in (slice(start, middle), slice(middle, end)))
-    return UnitChange(known["time"].iloc[middle], *(float(f"{median:.2g}") for median in medians))
+    median_before = known["value"].iloc[start:middle].median()
+    median_after = known["value"].iloc[middle:end].median()
+    return UnitChange(known["time"].iloc[middle], float(f"{median_before:.2g}"), float(f"{median_after:.2g}"))
 
 
-def refuse_unit_change(subject: str, values: pd.Series, time: pd.Series, cure: str) -> None:
+def refuse_unit_change(subject: str, values: pd.Series, time: pd.Series, hint: str) -> None:
+    """Raise an `InputError` if the values seem to change their unit at some time.
+
+    In the message, `subject` names the variable and `hint` says how to convert it.
+    """
     if change := find_unit_change(values, time):
         raise InputError(
-            f"{subject} {change.in_words}, as if its unit had changed. If it did, {cure}. If the step is real, list it"
+            f"{subject} {change.in_words}, as if its unit had changed. If it did, {hint}. If the step is real, list it"
             " under 'same_unit'."
         )
 
 
 def is_vouched(name: str, same_unit: Sequence[str]) -> bool:
+    """Return whether the study lists this column or signal under `same_unit`, ignoring letter case and spaces."""
     return column_key(name) in map(column_key, same_unit)
 
 
 def refuse_signals_that_change_unit(
     connection: duckdb.DuckDBPyConnection, measurements: Path, cohort: pd.DataFrame, same_unit: Sequence[str]
 ) -> None:
-    """Refuse each signal whose cases' medians change their unit. A large cohort is sampled evenly in time."""
+    """Raise an `InputError` that names each signal whose unit seems to change, except those listed in `same_unit`.
+
+    Each case counts by its median reading. A large cohort is sampled evenly over time.
+    """
     if "time" not in cohort:
         return
-    every = len(cohort) // MOST_SAMPLED_CASES + 1
-    connection.register("sampled", cohort[["case_id", "time"]].sort_values("time", kind="stable")[::every])
+    stride = len(cohort) // MOST_SAMPLED_CASES + 1
+    connection.register("sampled", cohort[["case_id", "time"]].sort_values("time", kind="stable")[::stride])
     medians = connection.sql(
         f"SELECT signal, case_id, time, median(value) AS value FROM {file_literal(measurements)}"
         " JOIN sampled USING (case_id) GROUP BY ALL ORDER BY signal, case_id"
     ).df()
     errors = ErrorCollector()
-    cure = "convert the readings to one unit, or make each unit a signal of its own"
+    hint = "convert the readings to one unit, or make each unit a signal of its own"
     for name, rows in medians.groupby("signal"):
         if not is_vouched(name, same_unit):
             with errors.noted():
-                refuse_unit_change(f"measurements: the signal '{name}'", rows["value"], rows["time"], cure)
+                refuse_unit_change(f"measurements: the signal '{name}'", rows["value"], rows["time"], hint)
     errors.refuse()

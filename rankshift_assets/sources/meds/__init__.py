@@ -1,1 +1,1 @@
-"""Data in the Medical Event Data Standard, with a file of labels."""
+"""Reads a data set in the Medical Event Data Standard (MEDS), together with a file of labels."""

@@ -1,4 +1,4 @@
-"""Selecting the codes that become predictors, from the training era alone and without the outcome."""
+"""Selects the MEDS codes that become predictors. Only the training era is looked at, and never the outcome."""
 
 from dataclasses import dataclass, field
 
@@ -12,12 +12,17 @@ from rankshift_assets.sources.cells.kinds import MAX_CATEGORIES
 from rankshift_assets.sources.window import AT_DAYS_END, date_only_signals
 
 BIRTH = "MEDS_BIRTH"
+"""The start of the code of a subject's birth event, which gives the age and is no predictor itself."""
 DEATH = "MEDS_DEATH"
-"""Each may be a whole code, or its beginning."""
+"""The start of the code of a subject's death event, which is never a predictor."""
 MIN_TRAINING_CASES = 20
-"""A code's name is exported, so it needs this many training subjects, unless there are too few cases for a model."""
+"""The number of training cases from which a code is used only if `SMALLEST_COUNT` training subjects have it.
+
+Codes' names are exported with a model, so a rare code could identify a patient. With fewer training cases than this, no
+model can be trained.
+"""
 MAX_STATIC_SHARE = 0.2
-"""The share of the places that static codes may take ahead of all others."""
+"""The share of `max_codes` that is offered first to static codes, so that timed codes do not crowd them out."""
 
 IS_PREDICTOR = f"NOT starts_with(code, '{BIRTH}') AND NOT starts_with(code, '{DEATH}')"
 OF_COHORT = f"FROM shards WHERE key IN (SELECT key FROM cases) AND {IS_PREDICTOR}"
@@ -50,24 +55,32 @@ FROM known WHERE era = 'train' GROUP BY code, is_static ORDER BY cases DESC, cod
 
 @dataclass(frozen=True)
 class SelectedCodes:
+    """The MEDS codes that become predictors, by kind.
+
+    A timed code's rows have a time, and a static code's have none.
+    """
+
     signals: list[str]
-    """The timed codes that have numbers."""
+    """The timed codes that have numeric values."""
     events: list[str]
-    """The timed codes without numbers. Each is in the window or not."""
+    """The timed codes without numeric values. Each gives a predictor that says whether it occurs in the window."""
     numbers: list[str]
-    """The static codes that have numbers. `categories` and `flags` are static too."""
+    """The static codes that have numeric values."""
     categories: list[str]
+    """The static codes that have text values, which are taken as categories."""
     flags: list[str]
+    """The other static codes. Each gives a predictor that says whether the subject has the code."""
     whole_days: list[str] = field(default_factory=list)
-    """The timed codes whose rows at midnight have no time of day."""
+    """The timed codes whose rows at midnight are dates with no time of day."""
     modifiers: list[str] = field(default_factory=list)
-    """The columns that are a part of the code."""
+    """The columns, such as a unit, whose values are appended to the code."""
 
 
 def open_windows(connection: duckdb.DuckDBPyConnection, window_hours: int, whole_days: list[str]) -> None:
-    """Make the view `known`: each case's static facts, and its events up to and including its prediction time.
+    """Create the view `known`, with each case's static facts and its events in the hours up to its prediction time.
 
-    It is cut from the view `dated`, in which a row with no time of day lies at its day's end.
+    Also create the view `dated` of all rows, in which a midnight row of the `whole_days` codes is moved to the end of
+    its day.
     """
     connection.execute("CREATE OR REPLACE TEMP TABLE whole_days AS SELECT unnest(?::VARCHAR[]) AS code", [whole_days])
     connection.execute(DATED)
@@ -75,12 +88,18 @@ def open_windows(connection: duckdb.DuckDBPyConnection, window_hours: int, whole
 
 
 def untimed_event_counts(connection: duckdb.DuckDBPyConnection) -> pd.Series:
-    """Count the untimed rows of each code that is no static fact: it is timed elsewhere, or its number varies."""
+    """Return, by code, the number of rows that lack a time although the code is not a static fact.
+
+    A code is not static if it has a time in other rows, or if its value varies within more than 5% of its subjects.
+    """
     return connection.sql(UNTIMED_EVENTS).df().set_index("code")["rows"]
 
 
 def _date_only_codes(connection: duckdb.DuckDBPyConnection) -> list[str]:
-    """Return the codes without a time of day; or none if nothing has one, since MEDS then allows the label's day."""
+    """Return the codes whose times are bare dates, with no time of day.
+
+    If no event and no label has a time of day, return none, because MEDS then allows the events of the label's own day.
+    """
     clocks = f"SELECT time FROM ({OF_COHORT}) UNION ALL SELECT prediction_time FROM cases"
     if not connection.sql(f"FROM ({clocks}) WHERE time::TIME <> '00:00' LIMIT 1").fetchall():
         return []
@@ -88,47 +107,64 @@ def _date_only_codes(connection: duckdb.DuckDBPyConnection) -> list[str]:
     return sorted(date_only_signals(connection, rows).index)
 
 
-def _most_frequent(counted: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
-    """Return the commonest codes, static ones first. One that is only there or not counts by the rarer of the two."""
-    cases = counted["cases"]
-    reach = cases.where(counted["varies"] | (counted["words"] > 1), np.minimum(cases, training_cases - cases))
-    counted = counted.assign(reach=reach).sort_values("reach", ascending=False, kind="stable")
-    ahead = counted["is_static"] & (counted["is_static"].cumsum() <= MAX_STATIC_SHARE * most)
-    return pd.concat([counted[ahead], counted[~ahead]]).head(most)
+def _most_frequent(counts: pd.DataFrame, training_cases: int, most: int) -> pd.DataFrame:
+    """Return the rows of `counts` for the `most` commonest codes, with a share of the places kept for static codes.
+
+    A code whose value never varies tells only whether it is present. Such a code counts by the cases that have it or
+    the cases that lack it, whichever are fewer.
+    """
+    cases = counts["cases"]
+    has_several_values = counts["varies"] | (counts["words"] > 1)
+    informative_cases = cases.where(has_several_values, np.minimum(cases, training_cases - cases))
+    counts = counts.assign(informative_cases=informative_cases)
+    counts = counts.sort_values("informative_cases", ascending=False, kind="stable")
+    has_priority = counts["is_static"] & (counts["is_static"].cumsum() <= MAX_STATIC_SHARE * most)
+    return pd.concat([counts[has_priority], counts[~has_priority]]).head(most)
+
+
+def _require_listed_codes(listed: list[str], counts: pd.DataFrame) -> None:
+    """Raise an `InputError` if a code that the study lists does not occur in the training cases' windows."""
+    occurring = {*counts["code"], *counts["stem"]}
+    absent = [code for code in listed if code not in occurring]
+    if absent:
+        lines = [f"codes: no case of the training era has '{code}' in its window." for code in absent]
+        raise InputError("\n".join(lines))
 
 
 def select_codes(
     connection: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, window_hours: int, listed: list[str] | None, most: int
 ) -> SelectedCodes:
-    """Open the windows, and return the codes to use. A listed code stands for itself with any modifiers."""
+    """Return the codes to use as predictors: the `listed` ones, or else the `most` commonest in the training era.
+
+    A listed code also selects its variants with modifiers. The views of `open_windows` are created on the way.
+    """
     whole_days = _date_only_codes(connection)
     open_windows(connection, window_hours, whole_days)
-    counted = connection.sql(COUNTED).df()
-    counted = counted[~(counted["is_static"] & counted["code"].isin(untimed_event_counts(connection).index))]
-    if unseen := [code for code in listed or () if code not in {*counted["code"], *counted["stem"]}]:
-        lines = (f"codes: no case of the training era has '{code}' in its window." for code in unseen)
-        raise InputError("\n".join(lines))
-    if (training_cases := (cohort["era"] == "train").sum()) >= MIN_TRAINING_CASES:
-        counted = counted[counted["subjects"] >= SMALLEST_COUNT]
+    counts = connection.sql(COUNTED).df()
+    lacks_its_time = counts["is_static"] & counts["code"].isin(untimed_event_counts(connection).index)
+    counts = counts[~lacks_its_time]
+    _require_listed_codes(listed or [], counts)
+    training_cases = (cohort["era"] == "train").sum()
+    if training_cases >= MIN_TRAINING_CASES:
+        counts = counts[counts["subjects"] >= SMALLEST_COUNT]
     if listed is not None:
-        counted = counted[counted["code"].isin(listed) | counted["stem"].isin(listed)]
+        counts = counts[counts["code"].isin(listed) | counts["stem"].isin(listed)]
     else:
-        counted = _most_frequent(counted, training_cases, most)
-    counted = counted.sort_values("code")
-    timed = counted[~counted["is_static"]]
+        counts = _most_frequent(counts, training_cases, most)
+    counts = counts.sort_values("code")
+    timed = counts[~counts["is_static"]]
     if not timed["has_numbers"].any():
         raise InputError(
             f"No chosen code has a number in the windows of {SMALLEST_COUNT} subjects of the training era. Check that"
             " the labels' subjects and times are those of the data, and 'window_hours', 'codes' and 'eras'."
         )
-    numbered = timed["has_numbers"]
-    static = counted[counted["is_static"]]
-    worded = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)
+    static = counts[counts["is_static"]]
+    is_category = ~static["has_numbers"] & static["words"].between(1, MAX_CATEGORIES)
     return SelectedCodes(
-        signals=list(timed["code"][numbered]),
-        events=list(timed["code"][~numbered]),
+        signals=list(timed["code"][timed["has_numbers"]]),
+        events=list(timed["code"][~timed["has_numbers"]]),
         numbers=list(static["code"][static["has_numbers"]]),
-        categories=list(static["code"][worded]),
-        flags=list(static["code"][~static["has_numbers"] & ~worded]),
+        categories=list(static["code"][is_category]),
+        flags=list(static["code"][~static["has_numbers"] & ~is_category]),
         whole_days=list(timed["code"][timed["code"].isin(whole_days)]),
     )

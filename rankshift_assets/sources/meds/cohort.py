@@ -1,4 +1,7 @@
-"""The cases: one for each label, placed in the calendar by its own time or by a side table."""
+"""Builds a MEDS study's cohort, with one case for each label.
+
+A case's calendar time is its prediction time or, where the data's dates are shifted, a time from a separate table.
+"""
 
 import re
 from dataclasses import dataclass
@@ -18,19 +21,26 @@ from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
 
 LAST_REAL_YEAR = 2060
+"""A prediction time after this year shows that the data set's dates were shifted to hide identities."""
 KNOWN_TO_SHIFT = "mimic|eicu|hirid|amsterdam|aumc|nwicu|sicdb"
+"""A pattern for the names of the public data sets that shift or invent each patient's dates."""
 CALENDAR_HINT = "Name a table of each subject's real year under 'calendar'. Until then only --until features can run."
 
 
 @dataclass(frozen=True)
 class CalendarColumns:
+    """How to read the table of real calendar times: its time and site columns, and its order of day and month."""
+
     time: str
     site: str | None
     day_first: bool | None
 
 
 def date_shift_reason(prediction_time: pd.Series, release: Release) -> str | None:
-    """Return why the times seem to be shifted, if they do. A split by them would be a random one."""
+    """Return why the prediction times seem not to be real calendar times, or None if they seem real.
+
+    Splitting by times that are shifted for each patient would in effect be a random split.
+    """
     if not prediction_time.dt.year.between(1900, LAST_REAL_YEAR).all():
         return f"the prediction times are not calendar time: some lie before 1900 or after {LAST_REAL_YEAR}"
     if re.search(KNOWN_TO_SHIFT, layout.name_of(release), re.IGNORECASE):
@@ -39,15 +49,18 @@ def date_shift_reason(prediction_time: pd.Series, release: Release) -> str | Non
 
 
 def _subjects(table: RawTable) -> tuple[RawColumn, pd.Series]:
-    column = table[next((name for name in layout.SUBJECT if name in table.columns), layout.SUBJECT[0])]
+    """Return the table's column of subject ids, both as it was read and as 64-bit integers."""
+    column = table[layout.subject_column(table.columns)]
     text = identifiers.validated_id_text(column)
-    fits = text.str.fullmatch(r"-?\d{1,19}") & ((text.str.lstrip("-").str.zfill(19)) <= str(np.iinfo(np.int64).max))
+    padded_digits = text.str.lstrip("-").str.zfill(19)
+    fits = text.str.fullmatch(r"-?\d{1,19}") & (padded_digits <= str(np.iinfo(np.int64).max))
     column.refuse(~fits, "a subject's id is a whole number of at most 64 bits.")
     return column, column.by_row(text.astype("int64"))
 
 
 def _prediction_times(table: RawTable) -> pd.Series:
-    times = dates.dates(column := table["prediction_time"])
+    column = table["prediction_time"]
+    times = dates.dates(column)
     if dates.has_zone(times):
         column.refuse_all("a time zone, which MEDS does not allow. Save the times without one.")
     column.refuse_rows(times.isna(), "the prediction time is missing.")
@@ -61,7 +74,10 @@ def _outcomes(table: RawTable) -> pd.Series:
 
 
 def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
-    """Read the labels, numbered in the order of subject and time. `row` is the place in the file."""
+    """Read a MEDS label file as cases, sorted by subject and prediction time and given a `case_id` in that order.
+
+    The column `row` keeps each label's position in the file.
+    """
     names = (*layout.SUBJECT, "prediction_time", "boolean_value")
     table = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole()
     errors = ErrorCollector()
@@ -74,36 +90,48 @@ def read_labels(origin: Origin, *, with_outcome: bool = True) -> pd.DataFrame:
         with errors.noted():
             labels["outcome"] = _outcomes(table)
     errors.refuse()
-    twice = labels.duplicated(["patient_id", "prediction_time"])
-    column.refuse_rows(twice, "repeats a subject and a prediction time. Give the labels of one task.")
+    is_repeated = labels.duplicated(["patient_id", "prediction_time"])
+    column.refuse_rows(is_repeated, "repeats a subject and a prediction time. Give the labels of one task.")
     labels = labels.sort_values(["patient_id", "prediction_time"], ignore_index=True)
     return labels.assign(case_id=labels.index + 1)
 
 
 def _from_calendar(labels: pd.DataFrame, origin: Origin, columns: CalendarColumns, eras: Eras) -> pd.DataFrame:
-    """Join the calendar table, which has a row for each subject or, with `prediction_time`, for each label."""
-    names = (*layout.SUBJECT, "prediction_time", columns.time, *filter(None, [columns.site]))
+    """Return the labels with `time`, `era` and perhaps `site` from the study's table of real calendar times.
+
+    That table has a row for each subject or, if it has the column `prediction_time`, for each label.
+    """
+    names = [*layout.SUBJECT, "prediction_time", columns.time]
+    if columns.site:
+        names.append(columns.site)
     table = TableFile(origin, dict.fromkeys(names, ()), MAX_CASES).whole()
     errors = ErrorCollector()
-    side = pd.DataFrame(index=table.rows)
-    keys = ["patient_id"]
+    calendar = pd.DataFrame(index=table.rows)
+    join_columns = ["patient_id"]
     with errors.noted():
-        column, side["patient_id"] = _subjects(table)
+        column, calendar["patient_id"] = _subjects(table)
     if "prediction_time" in table.columns:
         with errors.noted():
-            side["prediction_time"] = _prediction_times(table)
-            keys = [*keys, "prediction_time"]
+            calendar["prediction_time"] = _prediction_times(table)
+            join_columns = [*join_columns, "prediction_time"]
     with errors.noted():
-        side["time"], side["era"] = times_and_eras(table[columns.time], eras, columns.day_first)
+        calendar["time"], calendar["era"] = times_and_eras(table[columns.time], eras, columns.day_first)
     if columns.site:
         with errors.noted():
-            side["site"] = kinds.categories(table[columns.site], declared=False)
+            calendar["site"] = kinds.categories(table[columns.site], declared=False)
     errors.refuse()
-    column.refuse_rows(side.duplicated(keys), "repeats a subject. Give one row each, or add 'prediction_time'.")
-    return labels.merge(side, "left", keys)
+    column.refuse_rows(
+        calendar.duplicated(join_columns), "repeats a subject. Give one row each, or add 'prediction_time'."
+    )
+    return labels.merge(calendar, "left", join_columns)
 
 
 def build_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras) -> Cohort:
+    """Return the labels that have an outcome and lie within an era, as a cohort.
+
+    If the dates seem to be shifted and there is no calendar table, all cases are put in the training era, with a
+    warning.
+    """
     cases = read_labels(origin_in(release, "labels"))
     warnings = []
     if calendar:
@@ -115,9 +143,9 @@ def build_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras)
         cases = cases.assign(time=cases["prediction_time"], era=era_of_dates(cases["prediction_time"], eras))
     if eras == NO_ERAS:
         cases["era"] = "train"
-    rules = Attrition("Labels", cases)
-    rules.keep("Outcome recorded", cases["outcome"].notna())
-    rules.keep("Time recorded", cases["time"].notna())
-    rules.keep("Within an era", cases["era"].notna())
+    attrition = Attrition("Labels", cases)
+    attrition.keep("Outcome recorded", cases["outcome"].notna())
+    attrition.keep("Time recorded", cases["time"].notna())
+    attrition.keep("Within an era", cases["era"].notna())
     sites = ["site"] if "site" in cases else []
-    return rules.cohort(["case_id", "patient_id", "outcome", "time", "era", "prediction_time", *sites], warnings)
+    return attrition.cohort(["case_id", "patient_id", "outcome", "time", "era", "prediction_time", *sites], warnings)

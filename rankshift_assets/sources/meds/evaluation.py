@@ -1,4 +1,4 @@
-"""Predictions in the layout that meds-evaluation reads: a file for each model."""
+"""Converts predictions to the layout that the meds-evaluation package reads, with one table for each model."""
 
 from collections.abc import Iterator
 
@@ -19,10 +19,14 @@ SCHEMA = pa.schema(
 
 
 def for_evaluation(predictions: pd.DataFrame, cohort: pd.DataFrame) -> Iterator[tuple[str, pa.Table]]:
-    """Yield each model's file name and test cases. The predicted label is that of a risk over one half."""
+    """Yield a file name and a table of test predictions for each algorithm, design and seed, for meds-evaluation.
+
+    The predicted label is true where the risk is above 0.5.
+    """
     if "prediction_time" not in cohort:
         raise InputError("These results are not of a MEDS study, so their cases have no prediction time.")
     tested = predictions[predictions["split"] == "test"].merge(cohort[["case_id", "prediction_time"]], on="case_id")
     for (algorithm, design, seed), rows in tested.groupby(["algorithm", "design", "seed"], observed=True):
         columns = [rows["patient_id"], rows["prediction_time"], rows["outcome"] == 1, rows["risk"] > 0.5, rows["risk"]]
-        yield f"{algorithm}-{design}-seed{seed}", pa.table(list(map(pa.array, columns)), SCHEMA.names).cast(SCHEMA)
+        table = pa.table([pa.array(column) for column in columns], SCHEMA.names)
+        yield f"{algorithm}-{design}-seed{seed}", table.cast(SCHEMA)

@@ -1,4 +1,4 @@
-"""How each part of a study is read from a MEDS data set. The shards are streamed, and never copied."""
+"""The readers of a MEDS data set's cohort, static predictors and measurements. Shards are streamed, never copied."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +34,7 @@ WHERE list_contains(if(is_static, $static::VARCHAR[], $events::VARCHAR[]), code)
 def static_predictors(
     connection: duckdb.DuckDBPyConnection, cohort: pd.DataFrame, selected: SelectedCodes
 ) -> pd.DataFrame:
+    """Return a table of each case's age, static facts, and flags for the events without numbers in its window."""
     case_id = cohort["case_id"]
     static = sorted([*selected.numbers, *selected.categories, *selected.flags])
     rows = connection.execute(FACTS, {"static": static, "events": selected.events}).df().set_index("case_id")
@@ -43,23 +44,25 @@ def static_predictors(
     if age[cohort["era"] == "train"].notna().any():
         columns.append(age.rename(AGE))
     for code in static:
-        own = facts.get((code, True), rows[:0])
+        code_rows = facts.get((code, True), rows[:0])
         if code in selected.numbers:
-            columns.append(case_id.map(own["value"]).astype(float).rename(code))
+            columns.append(case_id.map(code_rows["value"]).astype(float).rename(code))
         elif code in selected.categories:
-            columns.append(case_id.map(own["word"]).astype("str").rename(code))
+            columns.append(case_id.map(code_rows["word"]).astype("str").rename(code))
         else:
-            columns.append(case_id.isin(own.index).astype(float).rename(code))
+            columns.append(case_id.isin(code_rows.index).astype(float).rename(code))
     for code in selected.events:
-        columns.append(case_id.isin(facts.get((code, False), rows[:0]).index).astype(float).rename(f"{code}_seen"))
+        code_rows = facts.get((code, False), rows[:0])
+        columns.append(case_id.isin(code_rows.index).astype(float).rename(f"{code}_seen"))
     table = pd.concat(columns, axis=1)
     if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"Two predictors would be called '{twice}'. List the codes to use under 'codes'.")
+        repeated_name = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"Two predictors would be called '{repeated_name}'. List the codes to use under 'codes'.")
     return table
 
 
 def _require_subjects(connection: duckdb.DuckDBPyConnection) -> None:
+    """Raise an `InputError` if any label belongs to a subject who has no row in the shards."""
     query = "SELECT count(*), (SELECT count(*) FROM cases) FROM cases ANTI JOIN shards USING (key)"
     ((absent, labels),) = connection.sql(query).fetchall()
     if absent:
@@ -71,7 +74,7 @@ def _require_subjects(connection: duckdb.DuckDBPyConnection) -> None:
 
 @contextmanager
 def with_shards(context: ReadContext, modifiers: list[str]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Yield a connection that has the views `shards` and `cases`."""
+    """Yield a DuckDB connection with the views `shards`, of the data set's events, and `cases`, of the cohort."""
     cases = context.cohort[["case_id", "era", "prediction_time"]].assign(key=context.cohort["patient_id"])
     with context.connect() as connection:
         try:
@@ -87,17 +90,20 @@ def with_shards(context: ReadContext, modifiers: list[str]) -> Iterator[duckdb.D
 def events_in_window(
     connection: duckdb.DuckDBPyConnection, context: ReadContext, selected: SelectedCodes, hours: int
 ) -> MeasurementRows:
+    """Return the numeric measurements of the selected codes in the `hours` up to and including each prediction time."""
     cohort = context.cohort
-    kept = context.scratch / "kept.parquet"
+    target = context.scratch / "kept.parquet"
     start = cohort["prediction_time"] - pd.Timedelta(hours=hours)
     cases = pd.DataFrame({"case_id": cohort["case_id"], "key": cohort["patient_id"], "start": start})
     connection.register("chosen", pd.DataFrame({"code": selected.signals, "signal": range(len(selected.signals))}))
     connection.execute("CREATE OR REPLACE TEMP VIEW events AS FROM dated JOIN chosen USING (code)")
-    cut = cut_to_windows(connection, Windows(cases, hours, includes_end=True), selected.signals, {}, kept)
-    return MeasurementRows(kept, cut.signals, cut.rejected)
+    windowed = cut_to_windows(connection, Windows(cases, hours, includes_end=True), selected.signals, {}, target)
+    return MeasurementRows(target, windowed.signals, windowed.rejected)
 
 
 class MedsLabelsReader(Reader[Cohort]):
+    """Reads the cohort from a MEDS label file, with one case for each label."""
+
     version = 2
     reads_release = True
 
@@ -112,6 +118,8 @@ class MedsLabelsReader(Reader[Cohort]):
 
 
 class ShardReader(Reader[T]):
+    """The base class of the readers that select codes from a MEDS data set's events."""
+
     reads_release = True
 
     window_hours: int
@@ -120,6 +128,7 @@ class ShardReader(Reader[T]):
 
     @contextmanager
     def opened(self, context: ReadContext) -> Iterator[tuple[duckdb.DuckDBPyConnection, SelectedCodes]]:
+        """Yield a connection with views of the events in the windows, and the codes selected as predictors."""
         modifiers = layout.modifier_columns(context.release)
         with with_shards(context, modifiers) as connection:
             selected = select_codes(connection, context.cohort, self.window_hours, self.codes, self.max_codes)
@@ -127,16 +136,18 @@ class ShardReader(Reader[T]):
 
 
 class MedsStaticReader(ShardReader[CaseColumns]):
+    """Reads the predictors that have one value for each case, and warns of events that lack a time or a time of day."""
+
     version = 3
 
     def read(self, context: ReadContext) -> CaseColumns:
         with self.opened(context) as (connection, selected):
-            lost = untimed_event_counts(connection).sort_values(ascending=False, kind="stable")
+            untimed = untimed_event_counts(connection).sort_values(ascending=False, kind="stable")
             warnings = []
-            if len(lost):
+            if len(untimed):
                 warnings.append(
-                    f"{lost.sum():,} rows have no time and are no static facts, so they were left out; the most are of"
-                    f" '{lost.index[0]}'"
+                    f"{untimed.sum():,} rows have no time and are no static facts, so they were left out; the most"
+                    f" are of '{untimed.index[0]}'"
                 )
             if selected.whole_days:
                 names = ", ".join(f"'{code}'" for code in selected.whole_days)
@@ -148,6 +159,8 @@ class MedsStaticReader(ShardReader[CaseColumns]):
 
 
 class MedsEventsReader(ShardReader[MeasurementRows]):
+    """Reads the numeric measurements in each case's window, and refuses a code whose unit changes during the study."""
+
     version = 4
 
     same_unit: list[str]
@@ -161,6 +174,8 @@ class MedsEventsReader(ShardReader[MeasurementRows]):
 
 
 class EmptyColumnsReader(Reader[CaseColumns]):
+    """Returns only the case ids. It stands in for the subgroups and reference scores, which MEDS does not provide."""
+
     version = 1
 
     def read(self, context: ReadContext) -> CaseColumns:

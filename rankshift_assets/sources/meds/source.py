@@ -1,4 +1,4 @@
-"""A MEDS data set as a source: its keys, and the readers that they set up."""
+"""A MEDS data set as a data source: its settings in the study file, and the readers that those settings configure."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -25,6 +25,8 @@ from rankshift_assets.sources.release import Checksums, Release
 
 
 class Calendar(ConfigModel):
+    """A table that gives each subject's real calendar time, for a MEDS data set whose own dates are shifted."""
+
     path: UserPath
     time: str
     site: str | None = None
@@ -32,15 +34,18 @@ class Calendar(ConfigModel):
 
 
 class MedsSource(Source):
+    """The `source` section of a study of a data set in the Medical Event Data Standard."""
+
     kind: Literal["meds"]
     path: UserPath
     labels: UserPath
     window_hours: WindowHours = 24
     codes: Annotated[NameList, Field(min_length=1, max_length=MAX_SIGNALS)] | None = None
+    """The codes to use as predictors. By default, the `max_codes` commonest codes of the training era."""
     max_codes: Annotated[int, Field(ge=1, le=MAX_SIGNALS)] = 100
     calendar: Calendar | None = None
     same_unit: NameList = []
-    """Codes whose numbers step abruptly at some time, though their unit stays."""
+    """The codes whose values jump suddenly at some time, but that the user declares to keep their unit."""
 
     @classmethod
     def starter(cls, path: Path) -> str | None:
@@ -55,38 +60,40 @@ class MedsSource(Source):
         return bool(self.calendar and self.calendar.site)
 
     def check_eras(self, eras: Eras | None) -> None:
-        """Accept any eras, or none: features need none."""
+        """Accept any eras, or none, because the features can be built without eras."""
 
     def find_release(self, checksums: Checksums) -> Release:
         if not (self.path / "data").is_dir():
             raise InputError(f"{self.path} has no folder 'data'. 'path' is the root of a MEDS data set.")
         paths = {"data": self.path / "data", "labels": self.labels}
-        paths |= {"calendar": self.calendar.path} if self.calendar else {}
-        paths |= {"about": about} if (about := self.path / layout.ABOUT).exists() else {}
+        if self.calendar:
+            paths["calendar"] = self.calendar.path
+        if (self.path / layout.ABOUT).exists():
+            paths["about"] = self.path / layout.ABOUT
         return release_of("MEDS", paths, checksums)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
-        side = self.calendar
-        choice = (self.window_hours, self.codes, self.max_codes)
+        calendar = None
+        if self.calendar:
+            calendar = CalendarColumns(self.calendar.time, self.calendar.site, self.calendar.day_first)
         return Readers(
-            cohort=readers.MedsLabelsReader(
-                CalendarColumns(side.time, side.site, side.day_first) if side else None, eras
-            ),
-            static_predictors=readers.MedsStaticReader(*choice),
+            cohort=readers.MedsLabelsReader(calendar, eras),
+            static_predictors=readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes),
             subgroups=readers.EmptyColumnsReader(),
             reference_scores=readers.EmptyColumnsReader(),
-            measurements=readers.MedsEventsReader(*choice, self.same_unit),
+            measurements=readers.MedsEventsReader(self.window_hours, self.codes, self.max_codes, self.same_unit),
             window_hours=self.window_hours,
         )
 
-    def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
+    def find_faults(self, release: Release, eras: Eras, study_readers: Readers, errors: ErrorCollector) -> None:
         with errors.noted():
-            of_study.cohort.read(ReadContext(release, duckdb.connect))
+            study_readers.cohort.read(ReadContext(release, duckdb.connect))
         with errors.noted(), duckdb.connect() as connection:
             layout.open_shards(connection, origin_in(release, "data"), layout.modifier_columns(release))
 
     def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
-        with readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes).opened(context) as (_, selected):
+        reader = readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes)
+        with reader.opened(context) as (_, selected):
             return asdict(selected)
 
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
@@ -103,8 +110,9 @@ class MedsSource(Source):
             open_windows(connection, self.window_hours, selected.whole_days)
             static = static_predictors(connection, cohort, selected).reindex(columns=["case_id", *schema.static])
             rows = readers.events_in_window(connection, context, selected, self.window_hours).rows
-        every = cohort.sort_values("row").rename(columns={"patient_id": "subject_id"})
-        return NewCases(every[["case_id", "subject_id", "prediction_time"]], every.index.to_series(), static, rows)
+        in_file_order = cohort.sort_values("row").rename(columns={"patient_id": "subject_id"})
+        ids = in_file_order[["case_id", "subject_id", "prediction_time"]]
+        return NewCases(ids, ids.index.to_series(), static, rows)
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
         if not self.calendar and (reason := date_shift_reason(cases["prediction_time"], release)):
@@ -113,7 +121,9 @@ class MedsSource(Source):
             raise InputError("'eras' is missing; give [from, to] for train, validation and test.")
 
     def account(self, release: Release) -> SourceDescription:
-        clock = f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
+        time_source = (
+            f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
+        )
         selected = (
             f"those of the study's {len(self.codes)} codes that {SMALLEST_COUNT} training subjects or more had"
             if self.codes
@@ -121,14 +131,14 @@ class MedsSource(Source):
         )
         name = layout.name_of(release) or self.path.name
         description = (
-            f"Cases were the labels in {self.labels.name}, of the MEDS data set {name}, placed in an era by {clock}."
-            f" Predictors came from static facts and from the {self.window_hours} hours up to and including the"
-            f" prediction time, for {selected}."
+            f"Cases were the labels in {self.labels.name}, of the MEDS data set {name}, placed in an era by"
+            f" {time_source}. Predictors came from static facts and from the {self.window_hours} hours up to and"
+            f" including the prediction time, for {selected}."
         )
-        taken = (
+        caveat = (
             "The prediction times were taken as calendar time. If they were shifted, the split by time is a random one."
         )
-        return SourceDescription(description, [] if self.calendar else [taken])
+        return SourceDescription(description, [] if self.calendar else [caveat])
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path": True, "labels": True, "calendar": {"path"}})

@@ -1,4 +1,4 @@
-"""A commented study file for a MEDS data set."""
+"""Writes the first study file for a MEDS data set, for `rankshift init`."""
 
 import re
 from pathlib import Path
@@ -14,29 +14,34 @@ SHIFTED = """\
   # calendar: {{path: years.csv, time: year}}
 """
 SHARD = r"train|tuning|held_out|val|valid|validation|test|(data|shard|chunk)?[-_]?\d+|\[\d+-\d+\)|part[-_.]?\d.*|\w+=.*"
+"""A pattern for the names of files and folders that hold only a part of a task's labels, such as `train` or `0`."""
 
 
 def _tasks(path: Path) -> list[Path]:
-    """Return the tasks, at any depth. One is a Parquet file, or a folder of files that are named as shards are."""
-    found = []
+    """Return the prediction tasks in a MEDS data set.
+
+    A task is a Parquet file of labels, or a folder of such shards.
+    """
+    tasks = []
     for name in ("tasks", "labels", "task_labels"):
         for task in sorted(path.glob(f"{name}/**/*.parquet")):
             while re.fullmatch(SHARD, task.name.removesuffix(".parquet")):
                 task = task.parent
-            found.append(task)
-    return list(dict.fromkeys(found))
+            tasks.append(task)
+    return list(dict.fromkeys(tasks))
 
 
 def study_file(path: Path) -> str:
+    """Return the text of a study file for the MEDS data set at `path`, with comments on what the user must confirm."""
     start = f"{name_line(path)}source:\n  kind: meds\n  path: {quoted(path)}\n"
     tasks = _tasks(path)
     window = "  window_hours: 24  # How far back from each prediction time the predictors look.\n"
     if not tasks:
         labels = "  labels:  # Fill in: a file or folder with subject_id, prediction_time and boolean_value.\n"
         return start + labels + window + proposed_eras([]) + BUDGET
-    others = (
-        f" It could also be: {', '.join(quoted(task.relative_to(path)) for task in tasks[1:])}" if tasks[1:] else ""
-    )
+    others = ""
+    if len(tasks) > 1:
+        others = " It could also be: " + ", ".join(quoted(task.relative_to(path)) for task in tasks[1:])
     start += f"  labels: {quoted(tasks[0])}  # Confirm.{others}\n{window}"
     about = path / layout.ABOUT
     times = read_labels(tasks[0])["prediction_time"]

@@ -1,1 +1,1 @@
-"""MIMIC-IV as PhysioNet ships it."""
+"""Reads the MIMIC-IV intensive care database from its files, as they are downloaded from PhysioNet."""

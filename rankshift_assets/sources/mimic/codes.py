@@ -6,10 +6,10 @@ import pandas as pd
 
 
 def _diabetes(digits: str) -> str:
+    """Return the ICD-10 codes of diabetes (E10 to E14) that end in one of the `digits`, separated by spaces."""
     return " ".join(f"E{block}{digit}" for block in range(10, 15) for digit in digits)
 
 
-# Prefixes without dots: (ICD-9, ICD-10).
 CHARLSON = {
     "myocardial_infarction": ("410 412", "I21 I22 I252"),
     "heart_failure": (
@@ -44,17 +44,24 @@ CHARLSON = {
     "metastatic": ("196-199", "C77-C80"),
     "hiv_aids": ("042-044", "B20-B22 B24"),
 }
-# Proven spread, as mimic-code lists it. Charlson's flag also takes C80.1, C80.2 and 199.2, which show none.
+"""The ICD-9 and the ICD-10 code prefixes of each Charlson comorbidity, without dots. A dash marks a range."""
 SAPS_DISEASES = {
     "proven_metastasis": ("196-198 1990 1991 20970-20975 20979 78951", "C77-C79 C800"),
     "blood_cancer": ("200-208 2386 2733", "C81-C96"),
     "hiv_aids": CHARLSON["hiv_aids"],
 }
+"""The ICD-9 and the ICD-10 code prefixes of each chronic disease that SAPS-II scores.
+
+Metastasis follows the mimic-code repository. Charlson's list also has C80.1, C80.2 and 199.2, which show no spread.
+"""
 CONDITIONS = CHARLSON | SAPS_DISEASES
 
 
 def expand(entries: str) -> list[str]:
-    """Return every prefix of a list. Ranges are counted out, because C4A lies between C45 and C58 as a string."""
+    """Return every code prefix in a space-separated list, with a range such as I60-I69 written out.
+
+    Ranges cannot be matched by comparing strings, because the unrelated code C4A sorts between C45 and C58.
+    """
     prefixes = []
     for entry in entries.split():
         if span := re.fullmatch(r"([A-Z]?)(\d+)-\1(\d+)", entry):
@@ -66,6 +73,7 @@ def expand(entries: str) -> list[str]:
 
 
 def prefix_table() -> pd.DataFrame:
+    """Return a table with a row for each condition, ICD version and code prefix."""
     rows = [
         (condition, version, prefix)
         for condition, lists in CONDITIONS.items()

@@ -1,4 +1,7 @@
-"""The cohort and its subgroups: each adult's first ICU stay, long enough, in one era, and at risk of the outcome."""
+"""Builds MIMIC-IV's cohort and its subgroups.
+
+A case is an adult's first ICU stay, if the stay is long enough, lies within one era, and can have the outcome.
+"""
 
 import numpy as np
 import pandas as pd
@@ -29,7 +32,7 @@ RULES = {
     "in_anchor_year": "Stay in the anchor year",
     "in_one_era": "Within one era",
 }
-# Nothing here tells how the stay went on, so that no condition can pick cases by their outcome.
+"""The label of each inclusion rule, by the column that says whether a stay meets it, in the order of application."""
 INCLUDE_COLUMNS = {
     "age": "Years, at the stay. MIMIC-IV gives 91 for all over 89",
     "sex": "'F' or 'M'",
@@ -46,39 +49,54 @@ INCLUDE_COLUMNS = {
     "hadm_id": "As in `admissions`",
     "case_id": "`stay_id`",
 }
+"""The columns that a study's `include` conditions may use, with their descriptions for the manual.
+
+None of these columns tells how the stay went on, so no condition can select cases by their outcome.
+"""
 KEYS = {"hosp/patients": "subject_id", "hosp/admissions": "hadm_id", "icu/icustays": "stay_id"}
-# MIMIC-IV refines these after a dash or a slash, as in "WHITE - BRAZILIAN".
+"""The column that identifies a row, for each table in which that column must be unique."""
 RACES = {"WHITE": "White", "PORTUGUESE": "White", "BLACK": "Black", "ASIAN": "Asian", "HISPANIC": "Hispanic or Latino"}
+"""The subgroup for the first word of a recorded race. MIMIC-IV adds detail after it, as in "WHITE - BRAZILIAN"."""
 NOT_STATED = ("UNKNOWN", "UNABLE", "PATIENT")
+"""The first words of the values that record no race, such as "PATIENT DECLINED TO ANSWER"."""
 
 
 def common_rules(era_rule: str, min_hours: float) -> dict[str, str]:
-    """Return the label of each rule that holds for every outcome, by its column."""
+    """Return the label of each inclusion rule that applies whatever the outcome, by the rule's column."""
     skipped = () if era_rule == "anchor-year" else ("in_anchor_year",)
     return {column: label.format(hours=min_hours) for column, label in RULES.items() if column not in skipped}
 
 
 def outcome_rules(outcome: OutcomeName, long_stay_days: float) -> dict[str, str]:
+    """Return the label of each inclusion rule that the outcome adds, by the rule's column."""
     return {column: label.format(days=long_stay_days) for column, label in OUTCOMES[outcome].rules.items()}
 
 
 def _load_small_tables(connection: Connection, release: Release) -> None:
+    """Load the patients, admissions, ICU stays and services into DuckDB, and derive the table `deaths`."""
     load_table(connection, release, "hosp/services")
     for table, key in KEYS.items():
         load_table(connection, release, table)
-        surplus = connection.sql(f"SELECT count(*) - count(DISTINCT {key}) FROM {table.split('/')[1]}").fetchall()[0][0]
+        name = table.split("/")[1]
+        ((surplus,),) = connection.sql(f"SELECT count(*) - count(DISTINCT {key}) FROM {name}").fetchall()
         if surplus:
             raise InputError(f"{paths_of(release, table)[0]}: {surplus} rows repeat a {key} or have none.")
     connection.execute(query("deaths"))
 
 
 def _read_stays(connection: Connection, release: Release, eras: Eras, service_by_hour: int | None) -> pd.DataFrame:
-    """Return every ICU stay. It lies between `time` and `time_end`: its anchor group, moved to the stay's year."""
+    """Return every ICU stay, with its era and with the earliest and latest year that it may lie in.
+
+    MIMIC-IV hides the true year, and gives a range of three years for each patient's anchor year. The columns `time`
+    and `time_end` are that range, moved by the years from the anchor year to the stay.
+    """
     _load_small_tables(connection, release)
     parameters = {"planned": list(PLANNED_ADMISSIONS), "service_by_hour": service_by_hour}
     stays = connection.execute(query("stays"), parameters).df()
-    group = stays["anchor_year_group"].astype("str").str.extract(r"(\d{4})\D+(\d{4})").astype(float)
-    first, last = (group[end] + stays["years_from_anchor"].astype(float) for end in (0, 1))
+    anchor_range = stays["anchor_year_group"].astype("str").str.extract(r"(\d{4})\D+(\d{4})").astype(float)
+    years_from_anchor = stays["years_from_anchor"].astype(float)
+    first = anchor_range[0] + years_from_anchor
+    last = anchor_range[1] + years_from_anchor
     era = pd.Series(None, stays.index, dtype="str")
     for name, (low, high) in eras.spans.items():
         era[(first >= low) & (last <= high)] = name
@@ -98,14 +116,20 @@ def build_cohort(
     include: list[tuple[str, str]],
     service_by_hour: int | None,
 ) -> Cohort:
-    """Apply the cohort's rules. A first service that began at or after `service_by_hour` counts as unknown."""
-    undated = [path for path in paths_of(release, "hosp/patients") if "dod" not in header(path)]
-    if outcome == "death_30d" and undated:
-        raise InputError(f"{undated[0]} lacks the column dod, which death_30d needs. Use the file as downloaded.")
+    """Return the ICU stays that meet the built-in rules, the study's `include` conditions and the outcome's rules.
+
+    An admission's first hospital service counts as unknown if it began `service_by_hour` hours or more into the stay.
+    """
+    without_death_date = [path for path in paths_of(release, "hosp/patients") if "dod" not in header(path)]
+    if outcome == "death_30d" and without_death_date:
+        raise InputError(
+            f"{without_death_date[0]} lacks the column dod, which death_30d needs. Use the file as downloaded."
+        )
     stays = _read_stays(connection, release, eras, service_by_hour)
-    course = connection.execute(query("outcomes"), {"long_stay_hours": 24 * long_stay_days}).df()
-    stays = stays.merge(course, on="case_id").assign(outcome=lambda rows: rows[outcome].astype("Int64"))
+    outcomes = connection.execute(query("outcomes"), {"long_stay_hours": 24 * long_stay_days}).df()
+    stays = stays.merge(outcomes, on="case_id")
     stays = stays.assign(
+        outcome=stays[outcome].astype("Int64"),
         is_adult=stays["age"] >= 18,
         long_enough=stays["hours_in_icu"] >= min_hours,
         still_there=stays["hours_in_hospital"] >= min_hours,
@@ -121,10 +145,11 @@ def build_cohort(
     for column, label in outcome_rules(outcome, long_stay_days).items():
         rules.keep(label, stays[column])
     cohort = rules.cohort(COLUMNS)
-    if not cohort.cases["hadm_id"].isin(connection.sql("SELECT hadm_id FROM services").df()["hadm_id"]).any():
+    admissions_with_service = connection.sql("SELECT hadm_id FROM services").df()["hadm_id"]
+    if not cohort.cases["hadm_id"].isin(admissions_with_service).any():
         raise InputError(f"{paths_of(release, 'hosp/services')[0]} has no row for any stay of the cohort.")
-    whole = dict.fromkeys(("patient_id", "hadm_id", "time", "time_end", "age"), "int64")
-    return Cohort(cohort.cases.astype(whole), cohort.attrition)
+    integer_types = dict.fromkeys(("patient_id", "hadm_id", "time", "time_end", "age"), "int64")
+    return Cohort(cohort.cases.astype(integer_types), cohort.attrition)
 
 
 def new_stays(
@@ -135,33 +160,36 @@ def new_stays(
     include: list[tuple[str, str]],
     service_by_hour: int | None,
 ) -> tuple[pd.Series, pd.DataFrame]:
-    """Return every stay's id, and the stays that meet the rules which need no outcome and no era.
+    """Return the ids of all ICU stays in the file's order, and a table of the stays that a model can score.
 
-    A stay may be under way.
+    Only the inclusion rules that need neither an outcome nor an era are applied, because a stay may still be going on.
     """
     stays = _read_stays(connection, release, eras, service_by_hour)
     too_short = (stays[["hours_in_icu", "hours_in_hospital"]] < min_hours).any(axis=1)
-    is_placed = stays[["intime", "admittime"]].notna().all(axis=1) & stays["times_in_order"].fillna(True)
-    stays = stays[
-        stays["is_first"] & is_placed & stays["alive_on_arrival"] & (stays["age"].fillna(0) >= 18) & ~too_short
-    ]
+    has_valid_times = stays[["intime", "admittime"]].notna().all(axis=1) & stays["times_in_order"].fillna(True)
+    is_adult = stays["age"].fillna(0) >= 18
+    stays = stays[stays["is_first"] & has_valid_times & stays["alive_on_arrival"] & is_adult & ~too_short]
     for label, condition in include:
-        stays = stays[evaluate_condition(stays[list(INCLUDE_COLUMNS)], label, condition)] if len(stays) else stays
+        if not stays.empty:
+            stays = stays[evaluate_condition(stays[list(INCLUDE_COLUMNS)], label, condition)]
     if stays.empty:
         raise InputError("No stay of this release meets the study's rules.")
-    every = connection.sql("SELECT stay_id FROM icustays ORDER BY rowid").df()["stay_id"]
-    return every, stays.sort_values("case_id", ignore_index=True)
+    all_ids = connection.sql("SELECT stay_id FROM icustays ORDER BY rowid").df()["stay_id"]
+    return all_ids, stays.sort_values("case_id", ignore_index=True)
 
 
 def subgroups(cohort: pd.DataFrame) -> pd.DataFrame:
-    word = cohort["race"].astype("str").str.upper().str.extract(r"([A-Z]+)")[0]
+    """Return each case's sex, age band, race and care unit, by which the report breaks down performance."""
+    first_word = cohort["race"].astype("str").str.upper().str.extract(r"([A-Z]+)")[0]
     bands = pd.cut(cohort["age"], [18, 45, 65, 80, np.inf], right=False, labels=["18-44", "45-64", "65-79", "80+"])
     return pd.DataFrame(
         {
             "case_id": cohort["case_id"],
             "sex": cohort["sex"],
             "age band": bands.astype("str"),
-            "race": word.map(RACES).fillna("Other").mask(word.isna() | word.isin(NOT_STATED), "Not stated"),
+            "race": first_word.map(RACES)
+            .fillna("Other")
+            .mask(first_word.isna() | first_word.isin(NOT_STATED), "Not stated"),
             "care unit": cohort["care_unit"],
         }
     )

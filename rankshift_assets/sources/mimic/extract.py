@@ -1,4 +1,7 @@
-"""One filtered pass over each big file: the wanted items of all ICU patients, with no window."""
+"""Filters each of MIMIC-IV's large files once, and saves the rows of the wanted items as Parquet.
+
+The extract covers all ICU patients at all times, so that it can be reused for any cohort and prediction window.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,12 +23,19 @@ from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.release import Release
 
 EXTRACTED = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents", "hosp/labevents", "icu/chartevents")
-# Dictionaries of times and Bloom filters take a third of the writing, and nothing here uses them.
 PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 500, WRITE_BLOOM_FILTER false"
+"""DuckDB's options for writing the extract.
+
+Bloom filters and large dictionaries are switched off, because they take a third of the writing time and are not used.
+"""
 
 
 def _in_parts(connection: Connection, release: Release, table: str, itemids: list[int] | None) -> Iterator[Path]:
-    """Point the table's view at one part after another, and yield its file. Without `itemids` a file is one part."""
+    """Make the table's DuckDB view show each part of the table in turn, and yield the path of that part's file.
+
+    With `itemids`, a CSV file is scanned for those items, and each batch of rows is a part. Otherwise each file is a
+    part.
+    """
     threads = connection.sql("SELECT current_setting('threads')").fetchall()[0][0]
     for path in paths_of(release, table):
         if itemids is None or path.suffix == ".parquet":
@@ -39,14 +49,15 @@ def _in_parts(connection: Connection, release: Release, table: str, itemids: lis
 
 
 def _require_known_labs(connection: Connection, release: Release) -> None:
-    """Refuse a release whose lab itemids are renumbered, since the wrong test would be read without any sign."""
+    """Raise an `InputError` if the release numbers its laboratory tests differently from release 3.1."""
     load_table(connection, release, "hosp/d_labitems")
     labels = dict(connection.sql("SELECT itemid, trim(label) FROM d_labitems").fetchall())
     errors = []
     for lab in items.LAB_ITEMS:
-        found = labels.get(lab.itemids[0])
-        if (found or "").casefold() != lab.label.casefold():
-            errors.append(f"item {lab.itemids[0]} should be '{lab.label}' but is {repr(found) if found else 'absent'}")
+        label = labels.get(lab.itemids[0]) or ""
+        if label.casefold() != lab.label.casefold():
+            actual = repr(label) if label else "absent"
+            errors.append(f"item {lab.itemids[0]} should be '{lab.label}' but is {actual}")
     if errors:
         raise InputError(
             f"{paths_of(release, 'hosp/d_labitems')[0]}: {'; '.join(errors)}."
@@ -57,7 +68,10 @@ def _require_known_labs(connection: Connection, release: Release) -> None:
 def extract(
     connection: Connection, release: Release, folder: Path, further_chart: list[int], further_labs: list[int]
 ) -> dict[str, int]:
-    """Write Parquet files for each table, and return their row counts."""
+    """Write the wanted rows of each large table as Parquet files in `folder`, and return the row counts by table.
+
+    `further_chart` and `further_labs` are item ids to keep besides the built-in ones.
+    """
     _require_known_labs(connection, release)
     load_table(connection, release, "icu/icustays")
     load_table(connection, release, "hosp/admissions")
@@ -88,6 +102,7 @@ def extract(
 
 
 def open_extract(connection: Connection, folder: Path) -> None:
+    """Create a DuckDB view of each extracted table in `folder`, under the table's name, such as `chartevents`."""
     for table in EXTRACTED:
         name = Path(table).name
         parts = ", ".join(map(file_literal, sorted(folder.glob(f"{name}-*.parquet"))))

@@ -1,4 +1,7 @@
-"""MIMIC-IV's items, units and limits. The SQL, the synthetic release and the docs all come from here."""
+"""The MIMIC-IV items that a study reads, with their units and plausible limits.
+
+The SQL, the synthetic release and the manual's tables are all built from these lists.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,12 +9,16 @@ from dataclasses import dataclass
 from rankshift_assets.sources.interface import Signal
 
 ANCHOR_GROUPS = ((2008, 2010), (2011, 2013), (2014, 2016), (2017, 2019), (2020, 2022))
+"""The ranges of three years within which MIMIC-IV places each patient's anchor year."""
 PLANNED_ADMISSIONS = ("ELECTIVE", "SURGICAL SAME DAY ADMISSION")
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A valid range and its unit conversion: (value - offset) * factor. `ends` is interval notation."""
+    """A range of plausible recorded values, and their conversion to the item's unit: (value - offset) * factor.
+
+    `ends` says whether the limits are included, in interval notation such as "[]" or "(]".
+    """
 
     low: float
     high: float
@@ -22,13 +29,17 @@ class Scale:
 
 @dataclass(frozen=True)
 class Item:
-    """One quantity. With several scales, the value decides the unit."""
+    """One measured quantity, with the MIMIC-IV item ids that record it.
+
+    If it has several scales, such as Celsius and Fahrenheit, a value is converted by the scale whose range holds it.
+    """
 
     name: str
     itemids: tuple[int, ...]
     unit: str
     scales: tuple[Scale, ...]
     label: str = ""
+    """A laboratory test's name in `d_labitems`, by which the release's item ids are verified."""
 
 
 def itemids_of(wanted: Iterable[Item]) -> list[int]:
@@ -98,12 +109,18 @@ HOURLY_LABS = (
     *("sodium", "potassium", "bicarbonate", "urea_nitrogen", "creatinine"),
     *("white_cells", "haemoglobin", "platelets", "lactate", "ph"),
 )
+"""The laboratory tests that are also given to the sequence models, as hourly means."""
 
-# Between 1 and 20 an FiO2 is probably a flow in litres, and is dropped.
 _FIO2 = (Scale(0.2, 1, factor=100), Scale(20, 100))
+"""The scales of inspired oxygen: a fraction or a percentage.
+
+A value between 1 and 20 is probably a flow, and is dropped.
+"""
 _KG_PER_LB = 0.45359237
 LIGHTEST = 20
+"""The lowest plausible weight of a patient, in kilograms."""
 HEAVIEST = 400
+"""The highest plausible weight of a patient, in kilograms."""
 CHART_ITEMS = (
     *VITALS,
     _vital("fio2_chart", (223835,), "%", *_FIO2),
@@ -126,17 +143,21 @@ WORDED_SCALES = (
     *(223791, 224409, 225813),  # Pain.
     *range(228409, 228413),  # The strength of each limb.
 )
-"""Items that are charted in words, and whose numbers are the points of a scale and no codes."""
+"""The ids of the items that are charted in words, and whose numbers are points on a scale rather than mere codes."""
 TEXT_ITEMS = ("gcs_verbal", "oxygen_device", "ventilator_mode", "specimen")
+"""The items whose text is kept in the extract, because the severity scores need it."""
 
 INTUBATED_VERBAL = "No Response-ETT"
 TUBE = "Endotracheal tube"
 MASKS = ("Bipap mask", "CPAP mask")
 NON_INVASIVE_MODES = ("NIV", "NIV-ST", "DuoPaP")
-SILENT_MODES = ("Standby", "CPAP", "SPONT")  # used with a tube and with a mask, so they tell nothing
+SILENT_MODES = ("Standby", "CPAP", "SPONT")
+"""The ventilator modes that are used both with a tube and with a mask, and so do not tell which a patient has."""
 
 URINE = (226557, 226558, 226559, 226560, 226561, 226563, 226564, 226565, 226567, 226584, 227489)
+"""The item ids of urine output, including the outflow of bladder irrigation."""
 IRRIGANT_IN = 227488
+"""The item id of fluid put into the bladder, which is subtracted from the urine output."""
 DRUGS = {
     221906: "norepinephrine",
     221289: "epinephrine",
@@ -144,8 +165,9 @@ DRUGS = {
     221662: "dopamine",
     221653: "dobutamine",
 }
-# In mcg/kg/min, and well above the doses that are given. A higher rate has a wrong unit or weight.
+"""The vasoactive drugs that SOFA scores, by item id."""
 HIGHEST_RATES = {"norepinephrine": 5, "epinephrine": 5, "dopamine": 100, "dobutamine": 100}
+"""The highest plausible rate of each drug in mcg/kg/min. A higher rate comes from a wrong unit or weight."""
 
 BY_NAME = {item.name: item for item in (*CHART_ITEMS, *LAB_ITEMS)}
 
@@ -153,10 +175,14 @@ _EXTREMES = ("first", "last", "min", "max")
 
 
 def chart_signal(name: str) -> Signal:
+    """Return a charted signal, whose predictors are its first, last, lowest, highest and mean values."""
     return Signal(name=name, statistics=(*_EXTREMES, "mean"))
 
 
 def lab_signal(name: str, *, hourly: bool) -> Signal:
+    """Return a laboratory signal. Its predictors are its first, last, lowest and highest values, and whether it was
+    ordered.
+    """
     return Signal(name=name, statistics=_EXTREMES, flag="ordered", hourly=hourly)
 
 

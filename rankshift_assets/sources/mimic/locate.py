@@ -1,4 +1,4 @@
-"""Finds the newest complete release under a path, and says what it passed over."""
+"""Finds the newest complete release of MIMIC-IV under a path, and records why other releases were not used."""
 
 import re
 from collections.abc import Collection
@@ -20,53 +20,66 @@ from rankshift_assets.sources.release import UNLABELLED, Checksums, Release, Sou
 
 SUFFIXES = (".csv.gz", ".csv", ".parquet")
 UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".aria2", ".tmp")
-# A shard's number, and perhaps the number of shards: chartevents_007.csv.gz, part-0-of-4.parquet.
+"""The suffixes that download tools give to a file that is not yet complete."""
 NUMBERED = re.compile(r"[a-z_.-]*(\d+)(?:-of-(\d+))?(?:\.csv\.gz|\.csv|\.parquet)")
+"""A pattern for a shard's file name, such as chartevents_007.csv.gz or part-0-of-4.parquet.
+
+The groups are the shard's number and, if given, the number of shards.
+"""
 
 
 def _published_checksums(folder: Path) -> dict[Path, str]:
+    """Return the SHA-256 of each file that the release's SHA256SUMS.txt lists, by path."""
     lines = re.findall(r"^([0-9a-f]{64})\s+\*?(.+?)\s*$", text_of(folder / LISTING), re.M)
     return {folder / name: sha256 for sha256, name in lines}
 
 
 def _files_like(folder: Path, table: str) -> list[Path]:
-    """Return the files whose names begin with the table's, and those in a folder of its name."""
+    """Return the release's files whose names begin with the table's name, or that lie in a folder of that name."""
     module = (folder / table).parent
     name = Path(table).name
-    found = [*module.glob(f"{name}*"), *module.glob(f"{name}/**/*"), *module.glob(f"{name}.parquet/**/*")]
-    return sorted(path for path in found if path.is_file() and not path.name.startswith((".", "_")))
+    paths = [*module.glob(f"{name}*"), *module.glob(f"{name}/**/*"), *module.glob(f"{name}.parquet/**/*")]
+    return sorted(path for path in paths if path.is_file() and not path.name.startswith((".", "_")))
 
 
 def _paths(folder: Path, table: str) -> dict[str, Path]:
-    """Return the table's one file, or else its shards, by their names in the release."""
-    if whole := [path for suffix in SUFFIXES if (path := folder / f"{table}{suffix}").is_file()]:
-        return {table: whole[0]}
+    """Return the table's single file or else its shards, each by the name under which `Release.files` holds it."""
+    for suffix in SUFFIXES:
+        path = folder / f"{table}{suffix}"
+        if path.is_file():
+            return {table: path}
     module = (folder / table).parent
-    return {
-        f"{table}/{path.relative_to(module).as_posix()}": path
-        for path in _files_like(folder, table)
-        if (NUMBERED.fullmatch(path.name) if path.parent == module else path.name.endswith(SUFFIXES))
-    }
+    shards = {}
+    for path in _files_like(folder, table):
+        is_shard = NUMBERED.fullmatch(path.name) if path.parent == module else path.name.endswith(SUFFIXES)
+        if is_shard:
+            shards[f"{table}/{path.relative_to(module).as_posix()}"] = path
+    return shards
 
 
 def _shard_error(table: str, shards: list[Path]) -> str | None:
-    """Return why the shards may not hold each of the table's rows exactly once."""
+    """Return a message if a table's shards may miss or repeat some of its rows, or None if they look complete."""
     if len({path.suffix for path in shards}) > 1:
         return f"{table} has shards of several formats, which may repeat each other. Keep those of one."
     if any("_temporary" in path.parts for path in shards):
         return f"{table} is still being written."
-    numbered = [found for path in shards if (found := NUMBERED.fullmatch(path.name))]
-    numbers = {int(found[1]) for found in numbered}
-    # Numbers that start higher may be years or ids, which have gaps.
-    if numbers and (min(numbers) <= 1 or numbered[0][2]):
-        expected = int(numbered[0][2] or max(numbers) - min(numbers) + 1)
+    matches = [match for path in shards if (match := NUMBERED.fullmatch(path.name))]
+    if not matches:
+        return None
+    numbers = {int(match[1]) for match in matches}
+    stated_count = matches[0][2]
+    # Shard numbers that start above 1 may be years or ids, in which gaps are normal.
+    if min(numbers) <= 1 or stated_count:
+        expected = int(stated_count or max(numbers) - min(numbers) + 1)
         if len(numbers) < expected:
             return f"{table} has only {len(numbers)} of its {expected} numbered shards."
     return None
 
 
 def _file_error(folder: Path, table: str, path: Path, *, is_listed: bool) -> str | None:
-    if absent := set(TABLES[table]) - OPTIONAL - set(header(path)):
+    """Return a message if a file lacks a column or is cut short. `is_listed` means that its checksum was verified."""
+    absent = set(TABLES[table]) - OPTIONAL - set(header(path))
+    if absent:
         return f"{path.relative_to(folder)} lacks the columns {', '.join(sorted(absent))}."
     if not is_listed and lacks_last_line_break(path):
         return (
@@ -76,40 +89,56 @@ def _file_error(folder: Path, table: str, path: Path, *, is_listed: bool) -> str
     return None
 
 
-def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> dict[str, SourceFile]:
-    paths = {table: _paths(folder, table) for table in TABLES}
+def _listing_errors(folder: Path, table: str, paths: list[Path]) -> list[str]:
+    """Return the faults of a table that show in its file names: a missing file or shard, or an unfinished download."""
     errors = []
-    if not any(paths.values()):
+    if not paths:
+        errors.append(f"{table}.csv.gz is missing.")
+    elif shard_error := _shard_error(table, paths):
+        errors.append(shard_error)
+    for path in _files_like(folder, table):
+        if path.suffix in UNFINISHED:
+            errors.append(f"{path.relative_to(folder)} is still being downloaded. If it is left over, delete it.")
+    return errors
+
+
+def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> dict[str, SourceFile]:
+    """Return the files of all the release's tables with their checksums, or raise an `InputError` with every fault."""
+    paths_by_table = {table: _paths(folder, table) for table in TABLES}
+    if not any(paths_by_table.values()):
         raise InputError(f"The release in {folder} has none of its tables yet.")
-    for table, named in paths.items():
-        errors.append(_shard_error(table, list(named.values())) if named else f"{table}.csv.gz is missing.")
-        errors += [
-            f"{path.relative_to(folder)} is still being downloaded. If it is left over, delete it."
-            for path in _files_like(folder, table)
-            if path.suffix in UNFINISHED
-        ]
+    errors = []
+    for table, paths in paths_by_table.items():
+        errors += _listing_errors(folder, table, list(paths.values()))
+    if errors:
+        # Checksums are slow, and the release will be refused anyway. Read only the headers, to list any other faults.
+        checksums = checksums.headers_only()
     files = {}
     published = _published_checksums(folder)
-    # Checksums take a while, so of a release that lacks tables only the headers are read.
-    checksums = checksums.headers_only() if any(errors) else checksums
-    for table, named in paths.items():
+    for table, paths in paths_by_table.items():
         try:
-            for name, path in named.items():
+            for name, path in paths.items():
                 files[name] = checksums.examine(path, published.get(path))
-                errors.append(_file_error(folder, table, path, is_listed=path in published))
-            if named and table not in may_be_empty and not any(map(has_rows, named.values())):
+                if file_error := _file_error(folder, table, path, is_listed=path in published):
+                    errors.append(file_error)
+            if paths and table not in may_be_empty and not any(map(has_rows, paths.values())):
                 errors.append(f"{table} has a header and no rows. Copy it again.")
         except InputError as error:
             errors.append(str(error))
-    if any(errors):
-        raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(filter(None, errors)))
+    if errors:
+        raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(errors))
     return files
 
 
 def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
-    """Return whether a release is labelled as real, or is whole. A partial, unlabelled copy may be synthetic."""
-    if folder.label != UNLABELLED or folder.synthetic:
-        return not folder.synthetic
+    """Return whether a folder counts as holding real patients: it is not marked synthetic, and is labelled or complete.
+
+    An incomplete folder without a label may be a synthetic release whose marker file has not been copied yet.
+    """
+    if folder.synthetic:
+        return False
+    if folder.label != UNLABELLED:
+        return True
     try:
         return bool(_tables(folder.path, checksums))
     except InputError:
@@ -117,7 +146,11 @@ def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
 
 
 def _label_error(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
-    """Return an error for a release without a label among labelled ones: it may be unfinished, and synthetic."""
+    """Return a message if a release lacks the label that it should have, or else None.
+
+    A synthetic release must have a label, and so must a release among labelled `others`. Without one, it may be an
+    unfinished copy of synthetic data.
+    """
     if folder.label != UNLABELLED:
         return None
     if folder.synthetic:
@@ -133,6 +166,7 @@ def _label_error(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | No
 def _examine(
     folder: ReleaseFolder, others: list[ReleaseFolder], checksums: Checksums, may_be_empty: Collection[str]
 ) -> Release:
+    """Return the release in a folder, or raise an `InputError` if it is too old, incomplete or wrongly unlabelled."""
     if (folder.path / "core").is_dir():
         raise InputError(
             f"{folder.path} holds MIMIC-IV {folder.label}, with its patients in core/. The study needs release 3.1,"
@@ -145,7 +179,7 @@ def _examine(
 
 
 def _skip_reason(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
-    """Return why a release was passed over, or None if it is plainly older."""
+    """Return why the release in `folder` was not used in place of `chosen`, or None if it is plainly older."""
     if folder.synthetic and not chosen.synthetic:
         return f"{folder.path} is synthetic, and never takes the place of real patients."
     if chosen.synthetic and not folder.synthetic:
@@ -161,30 +195,35 @@ def _skip_reason(folder: ReleaseFolder, chosen: ReleaseFolder, others: list[Rele
 
 
 def find_release(path: Path, checksums: Checksums, may_be_empty: Collection[str] = ()) -> Release:
+    """Return the newest complete release of MIMIC-IV at or under `path`, with notes on the releases not used.
+
+    A synthetic release is used only if there is no real one. `may_be_empty` names the tables that need no rows.
+    """
     if not path.is_dir():
         hint = "Unpack it first." if path.suffix == ".zip" else "Give the folder that holds hosp/ and icu/."
         raise InputError(f"source.path: {path} is not a folder. {hint}")
     top = path.parent if path.name in MODULES else path
-    if not (folders := folders_under(top, checksums)):
+    folders = folders_under(top, checksums)
+    if not folders:
         raise InputError(f"source.path: no MIMIC-IV release (a folder with hosp/ and icu/) lies under {path}.")
+    synthetic = [folder for folder in folders if folder.synthetic]
+    use_synthetic = bool(synthetic) and not any(_may_be_real(folder, checksums) for folder in folders)
+    candidates = [folder for folder in folders if folder.synthetic == use_synthetic]
     refused: dict[ReleaseFolder, str] = {}
-    # Synthetic patients must never take the place of real ones.
-    use_synthetic = any(each.synthetic for each in folders) and not any(
-        _may_be_real(each, checksums) for each in folders
-    )
-    for folder in (each for each in folders if each.synthetic == use_synthetic):
+    for folder in candidates:
         try:
             release = _examine(folder, folders, checksums, may_be_empty)
         except InputError as error:
             refused[folder] = str(error)
             continue
-        others = (_skip_reason(each, folder, folders) for each in folders if each not in (folder, *refused))
-        beside = {
+        reasons = [_skip_reason(other, folder, folders) for other in folders if other not in (folder, *refused)]
+        choice = {
             "picked_in": None if folder.path == top else folder.path,
             "passed_over": list(refused.values()),
-            "set_aside": [f"Passed over: {reason}" for reason in others if reason],
+            "set_aside": [f"Passed over: {reason}" for reason in reasons if reason],
         }
-        return release.model_copy(update=beside)
-    unused = [] if use_synthetic else [each.path for each in folders if each.synthetic]
-    hints = [f"{each} is synthetic, and is used only if source.path names it." for each in unused]
-    raise InputError("\n".join([*refused.values(), *hints]))
+        return release.model_copy(update=choice)
+    lines = list(refused.values())
+    if not use_synthetic:
+        lines += [f"{folder.path} is synthetic, and is used only if source.path names it." for folder in synthetic]
+    raise InputError("\n".join(lines))

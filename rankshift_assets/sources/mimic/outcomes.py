@@ -1,6 +1,7 @@
-"""The outcomes that a study can choose from. Their columns, and those of their rules, are in sql/outcomes.sql.
+"""The outcomes that a study of MIMIC-IV can predict. sql/outcomes.sql computes them and their inclusion rules.
 
-A patient who died before the outcome could happen is no negative, and leaves the cohort under a rule of the outcome.
+A patient who died before the outcome could happen does not count as a negative, but is excluded by one of the outcome's
+rules.
 """
 
 from dataclasses import dataclass, field
@@ -13,11 +14,14 @@ LONG_STAY_DAYS = 7.0
 
 @dataclass(frozen=True)
 class Outcome:
-    """An outcome's meaning, exclusion rules and caveats. `{days}` stands for the length of a long stay."""
+    """An outcome's definition in words, its inclusion rules, and its caveats for the report.
+
+    In these texts, `{days}` stands for the number of days that makes a stay long.
+    """
 
     meaning: str
     rules: dict[str, str] = field(default_factory=dict)
-    """The label of each rule, by its column."""
+    """The label of each inclusion rule, by the column that says whether a stay meets the rule."""
     caveats: tuple[str, ...] = ()
 
 

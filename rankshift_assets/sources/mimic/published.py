@@ -1,4 +1,7 @@
-"""The published study's protocol and figures on MIMIC-IV 3.1. They are shown beside ours, and enter no computation."""
+"""The protocol and results of the published study of MIMIC-IV 3.1 that this project repeats.
+
+The report shows these results beside the user's own. They enter no computation.
+"""
 
 import pandas as pd
 
@@ -8,8 +11,11 @@ DEATHS = 3_611
 TRIALS = 30
 SEEDS = 5
 METRIC = "auprc"
-# The study does not say which diagnoses and results it read. These are the likely choices, and both leak.
 LEAKING_KEYS = {"comorbidities": "this-admission", "require_stored": False}
+"""The source settings that the published study probably used. Both let in data from after the prediction.
+
+The study does not say which diagnoses and laboratory results it read.
+"""
 PROTOCOL = (
     f"{TRIALS} trials, {SEEDS} seeds, ten algorithms, by AUPRC; probably comorbidities: this-admission and"
     " require_stored: false"
@@ -35,14 +41,18 @@ FINDINGS = {
 
 
 def findings_and_protocol(comorbidities: str, require_stored: bool) -> dict[str, str]:
-    """Return the findings and the protocol, and under `departures` the source's settings that differ from it."""
-    ours = {"comorbidities": comorbidities, "require_stored": require_stored}
-    departures = [f"{key}: {value}".lower() for key, value in ours.items() if value != LEAKING_KEYS[key]]
+    """Return the published findings and protocol as texts by key.
+
+    The key `departures` lists which of the two given settings differ from the published study's.
+    """
+    settings = {"comorbidities": comorbidities, "require_stored": require_stored}
+    departures = [f"{key}: {value}".lower() for key, value in settings.items() if value != LEAKING_KEYS[key]]
     protocol = {"protocol": PROTOCOL, "trials": str(TRIALS), "seeds": str(SEEDS), "metric": METRIC}
     return FINDINGS | protocol | {"departures": "; ".join(departures)}
 
 
 def cohort_differences(cohort: pd.DataFrame) -> list[str]:
+    """Return a message if the cohort's numbers of stays and deaths differ from the published ones."""
     stays = len(cohort)
     deaths = cohort["outcome"].sum()
     if (stays, deaths) == (STAYS, DEATHS):

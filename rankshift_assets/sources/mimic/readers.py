@@ -1,4 +1,4 @@
-"""How each part of a study is read from MIMIC-IV."""
+"""The readers of MIMIC-IV's cohort, extract, measurements, static predictors, severity scores and subgroups."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -23,6 +23,7 @@ from rankshift_assets.sources.mimic.window import WEIGHTS, PredictionWindow
 
 
 def diagnosis_leak(comorbidities: str) -> list[str]:
+    """Return a warning if comorbidities come from the same admission's discharge codes, and otherwise none."""
     leak = (
         "comorbidities come from diagnoses that were coded at discharge, after the prediction, so the scores may be"
         " too high (comorbidities: this-admission)"
@@ -31,6 +32,7 @@ def diagnosis_leak(comorbidities: str) -> list[str]:
 
 
 def result_leak(require_stored: bool) -> list[str]:
+    """Return a warning if results that were entered after the prediction are used, and otherwise none."""
     leak = (
         "results are used even if they were stored after the prediction, so the scores may be too high"
         " (require_stored: false)"
@@ -39,22 +41,24 @@ def result_leak(require_stored: bool) -> list[str]:
 
 
 def missing_history_warning(seen_before: int, stays: int) -> list[str]:
-    """Return a warning of what share of the stays has an earlier admission.
+    """Return a warning that only `seen_before` of the `stays` have an earlier admission to give their comorbidities.
 
-    The report repeats this, so small counts are masked.
+    The list is empty if all stays have one. Small counts are masked, because the report repeats the warning.
     """
     if seen_before == stays:
         return []
     if 0 < seen_before < SMALLEST_COUNT:
-        some = f"fewer than {SMALLEST_COUNT} of the {stays:,} stays"
+        how_many = f"fewer than {SMALLEST_COUNT} of the {stays:,} stays"
     elif stays - seen_before < SMALLEST_COUNT:
-        some = f"all but fewer than {SMALLEST_COUNT} of the {stays:,} stays"
+        how_many = f"all but fewer than {SMALLEST_COUNT} of the {stays:,} stays"
     else:
-        some = f"{seen_before:,} of the {stays:,} stays ({seen_before / stays:.1%})"
-    return [f"{some} have an earlier admission with diagnoses, and the others count as having no comorbidity"]
+        how_many = f"{seen_before:,} of the {stays:,} stays ({seen_before / stays:.1%})"
+    return [f"{how_many} have an earlier admission with diagnoses, and the others count as having no comorbidity"]
 
 
 class MimicCohortReader(Reader[Cohort]):
+    """Reads the cohort of ICU stays, with their outcomes and eras."""
+
     version = 3
     reads_release = True
 
@@ -66,6 +70,7 @@ class MimicCohortReader(Reader[Cohort]):
     include: list[tuple[str, str]]
     service_by_hour: int | None
     is_default_study: bool
+    """Whether the cohort's settings are those of the published study, so that the counts can be compared."""
     is_published_release: bool
 
     def read(self, context: ReadContext) -> Cohort:
@@ -94,6 +99,8 @@ class MimicCohortReader(Reader[Cohort]):
 
 
 class MimicExtractReader(Reader[dict[str, int]]):
+    """Filters the large files into Parquet, keeping the built-in items and the study's further item ids."""
+
     version = 5
     reads_release = True
 
@@ -108,13 +115,17 @@ class MimicExtractReader(Reader[dict[str, int]]):
 
 
 class MimicWindowReader(Reader[T]):
+    """The base class of the readers that use what was known of each stay by the end of its prediction window."""
+
     reads_extract = True
 
     window_hours: int
     require_stored: bool
+    """Whether a result counts only if it was also entered into the record (its storetime) inside the window."""
 
     @contextmanager
     def window(self, context: ReadContext, known: Collection[items.Item]) -> Iterator[PredictionWindow]:
+        """Yield the cohort's prediction window, loaded with the readings of the `known` items."""
         with context.connect() as connection:
             yield PredictionWindow(
                 connection,
@@ -127,49 +138,55 @@ class MimicWindowReader(Reader[T]):
 
 
 class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
+    """Reads the vital signs, laboratory results and extra signals in each stay's prediction window."""
+
     version = 5
 
     extra_signals: dict[str, ExtraSignal]
     is_study: bool
-    """False for cases that are only scored. They may be few, and so may all lack a test or a drug."""
+    """False when new cases are read for scoring. Such cases may be few, so whole tables may have no row for them."""
 
     def read(self, context: ReadContext) -> MeasurementRows:
         extras = self.extra_signals.items()
         signals = [*items.SIGNALS, *(extra.signal(name) for name, extra in extras)]
-        with self.window(context, [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]) as window:
+        all_items = [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]
+        with self.window(context, all_items) as window:
             present = window.tables_present()
             self._require_rows(present, context.cohort["era"], has_diagnoses=window.has_diagnoses())
             self._require_numbers(window)
             if self.is_study:
                 self._refuse_codes(window)
             rows = window.measurements([signal.name for signal in signals])
-            coverage = coverage_by_era(present, context.cohort["era"]).rename_axis("table")
-            return MeasurementRows(
-                rows, signals, window.rejected(), coverage.reset_index(), self._leak_warnings(window)
-            )
+            coverage = coverage_by_era(present, context.cohort["era"]).rename_axis("table").reset_index()
+            return MeasurementRows(rows, signals, window.rejected(), coverage, self._leak_warnings(window))
 
     def _leak_warnings(self, window: PredictionWindow) -> list[str]:
-        return result_leak(self.require_stored) or [
+        """Return warnings of results that may have been entered only after the prediction."""
+        if not self.require_stored:
+            return result_leak(self.require_stored)
+        return [
             f"{table} has no storetime, so its rows count as known when they were charted"
             for table in window.tables_without_storetime()
         ]
 
     def _require_rows(self, present: pd.DataFrame, era: pd.Series, *, has_diagnoses: bool) -> None:
-        """Refuse a table with no row for the cohort, and a table of predictors with none for a whole era."""
-        found = present.any().to_dict() | {"diagnoses_icd": has_diagnoses}
-        needed = list(found) if self.is_study else ["chartevents"]
-        errors = [f"{table} has no usable row for any stay of the cohort." for table in needed if not found[table]]
+        """Raise an `InputError` if a table has no row for the whole cohort, or charts or labs have none for an era.
+
+        `present` says for each case whether each table has a row for it. Cases that are only scored need only charts.
+        """
+        has_rows = present.any().to_dict() | {"diagnoses_icd": has_diagnoses}
+        needed = list(has_rows) if self.is_study else ["chartevents"]
+        errors = [f"{table} has no usable row for any stay of the cohort." for table in needed if not has_rows[table]]
         if self.is_study and not errors:
             by_era = present[["chartevents", "labevents"]].groupby(era).any()
-            errors = [
-                f"{table} has no usable row for any stay of the {name} era."
-                for table in by_era
-                for name in by_era.index[~by_era[table]]
-            ]
+            for table in by_era:
+                empty_eras = by_era.index[~by_era[table]]
+                errors += [f"{table} has no usable row for any stay of the {name} era." for name in empty_eras]
         if errors:
             raise InputError("\n".join([*errors, "Copy the whole table again, from the same release as the others."]))
 
     def _require_numbers(self, window: PredictionWindow) -> None:
+        """Raise an `InputError` if an extra signal's items have no numeric value for any ICU patient."""
         errors = [
             f"source.extra_signals.{name}: in this release no ICU patient has a number for these itemids."
             for name, extra in self.extra_signals.items()
@@ -180,6 +197,7 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
             raise InputError("\n".join([*errors, hint]))
 
     def _refuse_codes(self, window: PredictionWindow) -> None:
+        """Raise an `InputError` if an extra signal that is not declared `ordered` seems to hold category codes."""
         errors = [
             f"source.extra_signals.{name}: item {itemid} is charted in words, and its numbers may be codes for"
             " categories, whose mean says nothing. Take it out. If they are the points of a scale, set 'ordered: true'."
@@ -191,11 +209,12 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
             raise InputError("\n".join(errors))
 
     def _without_values(self, rows: pd.DataFrame) -> list[str]:
-        found = set(rows["signal"][rows["value"].notna()].unique())
+        """Return a message for each extra signal that has no value among the measurements `rows`."""
+        with_values = set(rows["signal"][rows["value"].notna()].unique())
         return [
             f"no case has a value of '{name}' inside the window and the limits"
             for name in self.extra_signals
-            if name not in found
+            if name not in with_values
         ]
 
     def checks(self) -> tuple[Check, ...]:
@@ -214,6 +233,8 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
 
 
 class MimicStaticReader(MimicWindowReader[CaseColumns]):
+    """Reads the predictors that have one value for each stay, such as age, weight and comorbidities."""
+
     version = 2
 
     comorbidities: str
@@ -222,13 +243,11 @@ class MimicStaticReader(MimicWindowReader[CaseColumns]):
         with self.window(context, [items.BY_NAME[name] for name in WEIGHTS]) as window:
             table = window.static_predictors(self.comorbidities)
             seen_before = window.count_previously_admitted()
-        return CaseColumns(
-            table,
-            counts={"stays": len(table), "stays_with_an_earlier_admission": seen_before},
-            warnings=missing_history_warning(seen_before, len(table))
-            if self.comorbidities == "earlier-admissions"
-            else [],
-        )
+        warnings = []
+        if self.comorbidities == "earlier-admissions":
+            warnings = missing_history_warning(seen_before, len(table))
+        counts = {"stays": len(table), "stays_with_an_earlier_admission": seen_before}
+        return CaseColumns(table, counts=counts, warnings=warnings)
 
     def checks(self) -> tuple[Check, ...]:
         in_time = Check(
@@ -241,6 +260,8 @@ class MimicStaticReader(MimicWindowReader[CaseColumns]):
 
 
 class SeverityScoresReader(MimicWindowReader[CaseColumns]):
+    """Computes each stay's SOFA and SAPS-II scores, with which the trained models are compared."""
+
     version = 3
 
     comorbidities: str
@@ -252,6 +273,8 @@ class SeverityScoresReader(MimicWindowReader[CaseColumns]):
 
 
 class MimicSubgroupsReader(Reader[CaseColumns]):
+    """Gives each stay's sex, age band, race and care unit, by which the report breaks down performance."""
+
     version = 1
 
     def read(self, context: ReadContext) -> CaseColumns:

@@ -1,6 +1,7 @@
-"""A parallel scan of a big CSV file for the wanted items.
+"""Scans a large CSV file of MIMIC-IV for the rows of the wanted items, on several threads.
 
-DuckDB inflates gzip slowly and on one thread. Here ISA-L inflates, and Arrow parses and filters blocks on all threads.
+DuckDB decompresses gzip slowly and on one thread. Here the ISA-L library decompresses, and Arrow parses and filters
+blocks of rows in parallel.
 """
 
 from collections import deque
@@ -21,10 +22,14 @@ from rankshift_assets.sources.mimic.files import header
 BLOCK_BYTES = 4_000_000
 ROWS_PER_BATCH = 1_000_000
 MAX_LINES_PER_FIELD = 10_000
+"""The most lines that are read in search of a closing quote, so that a stray quote cannot swallow the whole file."""
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    """Yield blocks of whole rows. A line break ends a row only after an even number of quotes."""
+    """Yield a CSV file's decompressed bytes in blocks of whole rows.
+
+    A line break inside quotes does not end a block.
+    """
     opener: Any = igzip.open if path.suffix == ".gz" else open
     with opener(path, "rb") as file:
         while start := file.read(BLOCK_BYTES):
@@ -37,7 +42,10 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int) -> Iterator[pa.Table]:
-    """Yield the rows of these items in batches, with all but itemid as text. Other rows must be well formed too."""
+    """Yield, in batches, the rows of a CSV file whose `itemid` is among `itemids`. Other columns are read as text.
+
+    Raise an `InputError` if any row is malformed, even a row of another item.
+    """
     names = header(path)
     wanted = pa.array(itemids, pa.int32())
     types = dict.fromkeys(columns, pa.string()) | {"itemid": pa.int32()}
@@ -51,8 +59,9 @@ def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int)
     )
 
     def parse(block: bytes, is_first: bool) -> tuple[int, pa.Table]:
+        """Return the number of rows in a block, and the block's rows of the wanted items."""
         reading = pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(block) + 1, skip_rows=is_first, column_names=names
+            use_threads=False, block_size=len(block) + 1, skip_rows=1 if is_first else 0, column_names=names
         )
         rows = pyarrow.csv.read_csv(pa.py_buffer(block), reading, convert_options=conversion)
         kept = rows.filter(pa.compute.is_in(rows["itemid"], wanted))
@@ -60,28 +69,29 @@ def scan_items(path: Path, columns: list[str], itemids: list[int], threads: int)
         return len(rows), kept
 
     def parsed(pool: ThreadPoolExecutor) -> Iterator[tuple[int, pa.Table]]:
+        """Yield each block's result in the file's order, with only a few blocks in memory at a time."""
         waiting: deque[Future[tuple[int, pa.Table]]] = deque()
-        for at, block in enumerate(_blocks(path)):
-            waiting.append(pool.submit(parse, block, at == 0))
+        for index, block in enumerate(_blocks(path)):
+            waiting.append(pool.submit(parse, block, is_first=index == 0))
             if len(waiting) > 2 * threads:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
 
-    sound = 0
-    held = 0
+    rows_read = 0
+    rows_in_batch = 0
     tables: list[pa.Table] = []
     with ThreadPoolExecutor(threads) as pool:
         try:
             for count, kept in parsed(pool):
-                if held >= ROWS_PER_BATCH:
+                if rows_in_batch >= ROWS_PER_BATCH:
                     yield pa.concat_tables(tables)
-                    held = 0
+                    rows_in_batch = 0
                     tables = []
-                sound = sound + count
-                held = held + len(kept)
+                rows_read += count
+                rows_in_batch += len(kept)
                 tables.append(kept)
         except pa.ArrowInvalid:
-            # Arrow's message quotes the row, which is a patient's.
-            fault = f"a row after the first {sound:,} is not well formed"
+            # Arrow's own message would quote a patient's row.
+            fault = f"a row after the first {rows_read:,} is not well formed"
             raise InputError(f"{path}: {fault}. Use the file as downloaded.") from None
     yield pa.concat_tables(tables)

@@ -1,4 +1,4 @@
-"""The tables and columns that are read, by module."""
+"""The tables of MIMIC-IV that are read, with the columns that are used and their DuckDB types."""
 
 _ID = "BIGINT"
 _INT = "INTEGER"
@@ -60,7 +60,8 @@ TABLES = {
         "patientweight": _NUMBER,
     },
 }
-# Columns that a copy of the files may lack. They are then read as empty.
 OPTIONAL = {"dod", "comments"}
+"""The columns that a copy of MIMIC-IV may lack. An absent one is read as all null."""
 
 SYNTHETIC_MARKER = "SYNTHETIC.json"
+"""The name of the file that marks a release as synthetic, and says how it was generated."""

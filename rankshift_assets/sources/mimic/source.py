@@ -1,4 +1,4 @@
-"""MIMIC-IV as a source: its keys, and the readers that they set up."""
+"""MIMIC-IV as a data source: its settings in the study file, and the readers that those settings configure."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,8 +21,12 @@ from rankshift_assets.sources.mimic.under_way import has_open_window
 from rankshift_assets.sources.release import Checksums, Release
 
 STAND_IN_PATIENTS = 4000
-# A scored stay needs no row of these: it may be under way, and no predictor comes from the last two.
+"""The size of the synthetic release that is used to estimate how long a run will take."""
 OPTIONAL_FOR_PREDICTION = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inputevents")
+"""The tables that may be empty when new stays are scored.
+
+A stay that is still going on has no diagnoses yet, and no predictor comes from the tables of outputs and inputs.
+"""
 COMORBIDITIES = {
     "earlier-admissions": "Comorbidities came from the diagnoses of earlier admissions.",
     "this-admission": "Comorbidities came from the same admission's diagnoses, which were coded at discharge.",
@@ -31,13 +35,20 @@ COMORBIDITIES = {
 
 
 class MimicSource(Source):
+    """The `source` section of a study of MIMIC-IV."""
+
     kind: Literal["mimic-iv"]
     path: UserPath
     era_rule: Literal["anchor-year", "interval"] = "anchor-year"
+    """How stays are placed in eras. `anchor-year` keeps only the stays of a patient's anchor year.
+
+    `interval` keeps every stay whose possible years all lie in one era.
+    """
     comorbidities: Literal["this-admission", "earlier-admissions", "none"] = "earlier-admissions"
     window_hours: WindowHours = 24
     min_stay_hours: Annotated[float, Field(ge=0)] = 30.0
     require_stored: bool = True
+    """Whether a result counts only if it was also entered into the record (its storetime) inside the window."""
     drop_predictors: NameList = []
     outcome: outcomes.OutcomeName = outcomes.DEFAULT
     long_stay_days: Annotated[float, Field(gt=0, le=365)] = outcomes.LONG_STAY_DAYS
@@ -64,23 +75,25 @@ class MimicSource(Source):
 
     @property
     def asks_the_published_question(self) -> bool:
-        """Return whether its cohort, outcome, window and signals are the published study's."""
+        """Whether these settings give the same cohort, outcome, window and signals as the published study."""
         ignored = {"path", "known_in_time", *published.LEAKING_KEYS}
         default = MimicSource(kind=self.kind, path=self.path)
         return self.model_dump(exclude=ignored) == default.model_dump(exclude=ignored)
 
     @property
     def known_leaks(self) -> list[str]:
+        """A sentence for each setting that lets the predictors use data from after the prediction."""
         leaks = [*readers.diagnosis_leak(self.comorbidities), *readers.result_leak(self.require_stored)]
         return [f"{leak[0].upper()}{leak[1:]}." for leak in leaks]
 
     @property
     def min_hours(self) -> float:
-        """Return the shortest stay in the cohort: no stay may end inside the window, whatever `min_stay_hours` is."""
+        """The shortest stay that the cohort includes: `min_stay_hours`, or the prediction window if that is longer."""
         return float(max(self.min_stay_hours, self.window_hours))
 
     @property
     def service_by_hour(self) -> int | None:
+        """The hour of the stay before which a hospital service must begin to count as known. None means no limit."""
         return self.window_hours if self.require_stored else None
 
     @classmethod
@@ -95,7 +108,6 @@ class MimicSource(Source):
         return locate.find_release(self.path, checksums)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
-        window = self.window_hours, self.require_stored
         return Readers(
             cohort=readers.MimicCohortReader(
                 era_rule=self.era_rule,
@@ -112,9 +124,11 @@ class MimicSource(Source):
                 further_chart_items=extra_itemids(self.extra_signals, "chartevents"),
                 further_lab_items=extra_itemids(self.extra_signals, "labevents"),
             ),
-            measurements=readers.MimicMeasurementsReader(*window, self.extra_signals, is_study=True),
-            static_predictors=readers.MimicStaticReader(*window, self.comorbidities),
-            reference_scores=readers.SeverityScoresReader(*window, self.comorbidities),
+            measurements=readers.MimicMeasurementsReader(
+                self.window_hours, self.require_stored, self.extra_signals, is_study=True
+            ),
+            static_predictors=readers.MimicStaticReader(self.window_hours, self.require_stored, self.comorbidities),
+            reference_scores=readers.SeverityScoresReader(self.window_hours, self.require_stored, self.comorbidities),
             subgroups=readers.MimicSubgroupsReader(),
             window_hours=self.window_hours,
             drop_predictors=self.drop_predictors,
@@ -128,28 +142,29 @@ class MimicSource(Source):
             path, Checksums(context.scratch / "checksums"), may_be_empty=OPTIONAL_FOR_PREDICTION
         )
         with context.connect() as connection:
-            every, cohort = new_stays(
+            all_ids, cohort = new_stays(
                 connection, release, self.min_hours, eras, list(self.include.items()), self.service_by_hour
             )
-        own = self.readers(eras, release)
+        study_readers = self.readers(eras, release)
         context = replace(context, release=release, cohort=cohort)
-        assert own.extract
-        own.extract.read(context)
-        static = own.static_predictors.read(context).table
-        measured = readers.MimicMeasurementsReader(
+        assert study_readers.extract
+        study_readers.extract.read(context)
+        static = study_readers.static_predictors.read(context).table
+        measurements_reader = readers.MimicMeasurementsReader(
             self.window_hours, self.require_stored, self.extra_signals, is_study=False
         )
-        row_of = every.map(pd.Series(cohort.index, cohort["case_id"]))
+        row_of = all_ids.map(pd.Series(cohort.index, cohort["case_id"]))
         return NewCases(
-            every.to_frame("case_id"),
+            all_ids.to_frame("case_id"),
             row_of,
             static,
-            measured.read(context).rows,
+            measurements_reader.read(context).rows,
             warnings=self.known_leaks,
             open_windows=cohort.index[has_open_window(context, self.window_hours)].to_list(),
         )
 
     def _description(self, release: Release) -> str:
+        """Return the paragraph of the report's methods that describes the cohort, the outcome and the predictors."""
         rules = [
             *common_rules(self.era_rule, self.min_hours).values(),
             *(f"{label} ({' '.join(condition.split())})" for label, condition in self.include.items()),
@@ -167,10 +182,10 @@ class MimicSource(Source):
         return text
 
     def _caveats(self) -> list[str]:
-        own_labs = sum(extra.table == "labevents" for extra in self.extra_signals.values())
+        extra_labs = sum(extra.table == "labevents" for extra in self.extra_signals.values())
         caveats = [
             *(caveat.format(days=self.long_stay_days) for caveat in outcomes.OUTCOMES[self.outcome].caveats),
-            f"The sequence models see {len(items.HOURLY_LABS) + own_labs} of the {len(items.LABS) + own_labs}"
+            f"The sequence models see {len(items.HOURLY_LABS) + extra_labs} of the {len(items.LABS) + extra_labs}"
             " laboratory tests that the other algorithms see.",
         ]
         if self.min_hours > self.window_hours:
@@ -187,29 +202,34 @@ class MimicSource(Source):
 
     def account(self, release: Release) -> SourceDescription:
         is_comparable = release.label == published.RELEASE and self.asks_the_published_question
-        beside = published.findings_and_protocol(self.comorbidities, self.require_stored) if is_comparable else {}
-        return SourceDescription(self._description(release), self._caveats(), beside, self.known_leaks)
+        findings = published.findings_and_protocol(self.comorbidities, self.require_stored) if is_comparable else {}
+        return SourceDescription(self._description(release), self._caveats(), findings, self.known_leaks)
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path"})
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
-        if empty := [f"{era} ({eras.label(era)})" for era in eras.spans if not (cases["era"] == era).any()]:
-            raise InputError(
-                f"These eras are empty in this release of MIMIC-IV ({release.label}): {', '.join(empty)}."
-                " The study's eras need release 3.1, as releases before 3.0 end in 2019."
-                " Set 'eras' to anchor groups that this release has, or stop early with --until features."
-                + (" A rule under 'include' may also have emptied them." if self.include else "")
-            )
+        empty = [f"{era} ({eras.label(era)})" for era in eras.spans if not (cases["era"] == era).any()]
+        if not empty:
+            return
+        message = (
+            f"These eras are empty in this release of MIMIC-IV ({release.label}): {', '.join(empty)}."
+            " The study's eras need release 3.1, as releases before 3.0 end in 2019."
+            " Set 'eras' to anchor groups that this release has, or stop early with --until features."
+        )
+        if self.include:
+            message += " A rule under 'include' may also have emptied them."
+        raise InputError(message)
 
     def stand_in(self, folder: Path) -> tuple[Self, Eras]:
         from rankshift_assets.sources.synthetic.release import write_release
 
         write_release(folder, STAND_IN_PATIENTS)
-        # The synthetic patients have neither the items nor the units that a study may ask for.
-        like = {"chartevents": items.BY_NAME["heart_rate"], "labevents": items.BY_NAME["sodium"]}
+        # The synthetic release lacks the items and care units that a study may name. So read a built-in item for each
+        # extra signal, and drop the `include` conditions.
+        substitutes = {"chartevents": items.BY_NAME["heart_rate"], "labevents": items.BY_NAME["sodium"]}
         extras = {
-            name: ExtraSignal(table=extra.table, itemids=list(like[extra.table].itemids))
+            name: ExtraSignal(table=extra.table, itemids=list(substitutes[extra.table].itemids))
             for name, extra in self.extra_signals.items()
         }
         return self.model_copy(update={"path": folder, "include": {}, "extra_signals": extras}), STUDY_ERAS

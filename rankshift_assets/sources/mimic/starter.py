@@ -1,4 +1,4 @@
-"""A commented study file for a folder of MIMIC-IV."""
+"""Writes the first study file for a folder of MIMIC-IV, for `rankshift init`."""
 
 import re
 import tempfile
@@ -31,7 +31,11 @@ budget: paper
 
 
 def may_be_a_release(path: Path) -> bool:
-    """Return whether to treat a path as MIMIC-IV, and so name its errors: any folder but one of other Parquet."""
+    """Return whether `rankshift init` should treat a path as MIMIC-IV, and report what the release lacks.
+
+    That is so for a zip file with a `hosp` folder, and for any folder except one that holds Parquet files of other
+    tables.
+    """
     if not path.is_dir():
         if not (path.suffix == ".zip" and zipfile.is_zipfile(path)):
             return False
@@ -42,16 +46,18 @@ def may_be_a_release(path: Path) -> bool:
 
 
 def study_file(path: Path, *, replicate: bool = False) -> str:
-    """Return the default study of the release, or with `replicate` the study as it was probably run."""
+    """Return the text of the default study file for a release. With `replicate`, use the published study's settings."""
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect() as connection:
         release = locate.find_release(path, Checksums(Path(scratch), up_to_bytes=0))
         load_table(connection, release, "hosp/patients")
-        found = connection.sql("SELECT DISTINCT anchor_year_group FROM patients ORDER BY ALL").fetchall()
-    groups = [years for (group,) in found if len(years := re.findall(r"\d{4}", group or "")) == 2]
+        rows = connection.sql("SELECT DISTINCT anchor_year_group FROM patients ORDER BY ALL").fetchall()
+    years_by_group = [re.findall(r"\d{4}", group or "") for (group,) in rows]
+    groups = [years for years in years_by_group if len(years) == 2]
     eras = "# This release has fewer than three anchor groups, so it can only be run with --until features.\n"
     if len(groups) >= 3:
         eras = "# The last two anchor groups validate and test.\n"
-        eras += era_lines([(groups[0][0], groups[-3][1]), *groups[-2:]])
+        *training, validation, test = groups
+        eras += era_lines([(training[0][0], training[-1][1]), validation, test])
     return f"""\
 # Found release {quoted(release.label)}.
 name: {"mimic-replication" if replicate else "mimic"}

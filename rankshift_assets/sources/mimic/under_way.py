@@ -1,4 +1,4 @@
-"""Stays that are scored before their window is over."""
+"""Detects the ICU stays that are being scored before their prediction window has ended."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,10 @@ from rankshift_assets.sources.mimic.extract import open_extract
 
 
 def has_open_window(context: ReadContext, window_hours: int) -> np.ndarray:
-    """Return which of the cohort's stays have not ended, and have nothing charted from the window's last hour on.
+    """Return whether each stay's prediction window seems not to have ended yet.
 
-    Each patient's dates are shifted, so only a stay's own chart tells how far it has come.
+    That is so if the patient is still in the ICU, and nothing is charted in or after the window's last hour. MIMIC-IV
+    shifts each patient's dates, so the clock cannot tell how far a stay has come.
     """
     with context.connect() as connection:
         open_extract(connection, context.extract)

@@ -1,1 +1,4 @@
-"""Synthetic patients in MIMIC-IV's layout, with a planted truth. No number here is fitted to a published figure."""
+"""Generates synthetic patients in MIMIC-IV's file layout, from a known model of their risk of death.
+
+No number in this package is fitted to a published result.
+"""

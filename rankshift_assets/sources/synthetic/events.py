@@ -1,4 +1,4 @@
-"""What is charted, drawn and infused for the synthetic patients, dirty values included."""
+"""Draws the synthetic patients' chart rows, laboratory results, urine output and infusions, with realistic faults."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from rankshift_assets.sources.synthetic.stays import hours
 
 CHARTED_HOURS = 30
 DIRTY_SHARE = 0.002
-# signal: (typical value, organ, change in the log of the value for one standard deviation of the organ)
+"""The share of the values that are replaced by an impossible number, as happens in real records."""
 PHYSIOLOGY = {
     "heart_rate": (85, "circulation", 0.13),
     "systolic_pressure": (118, "circulation", -0.1),
@@ -56,13 +56,17 @@ PHYSIOLOGY = {
     "lactate": (1.8, "circulation", 0.42),
     "calcium_ionised": (1.13, "inflammation", -0.04),
 }
-# Tests that are drawn together: (names, draws in a stay of average severity)
+"""For each signal: its typical value, the organ system that drives it, and the size of that effect.
+
+The size is the change in the log of the value for one standard deviation of the system's dysfunction.
+"""
 _GASES = ("ph", "po2", "pco2", "base_excess", "lactate", "calcium_ionised")
 _LIVER = ("albumin", "alt", "ast", "alkaline_phosphatase", "bilirubin", "ldh")
 _CLOTTING = ("inr", "pt", "ptt", "fibrinogen")
 _HEART = ("creatine_kinase", "troponin_t")
 _ROUTINE = tuple(lab.name for lab in items.LABS if lab.name not in (*_GASES, *_LIVER, *_CLOTTING, *_HEART))
 PANELS = ((_ROUTINE, 2.8), (_GASES, 1.6), (_LIVER, 0.9), (_CLOTTING, 1.2), (_HEART, 0.5))
+"""The laboratory tests that are ordered together, with the mean number of orders in a stay of average severity."""
 GCS_WORDS = {
     "gcs_eye": ("None", "To Pain", "To Speech", "Spontaneously"),
     "gcs_verbal": ("No Response", "Incomprehensible sounds", "Inappropriate Words", "Confused", "Oriented"),
@@ -75,14 +79,25 @@ GCS_WORDS = {
         "Obeys Commands",
     ),
 }
-# Real items that the study does not use.
+"""The words in which each part of the Glasgow Coma Scale is charted, from the lowest score to the highest."""
 UNWANTED_CHART = (220046, 220047, 223751, 223752, 224641)
+"""The ids of real chart items that no study reads by default. Their rows give the scan something to filter out."""
 UNWANTED_LAB = (51279, 51248, 51249, 50947)
 UNWANTED_INPUT = 225158
 
 
+def _decimals(typical: float) -> int:
+    """Return the number of decimals to which a signal with this typical value is recorded."""
+    if typical >= 50:
+        return 0
+    return 1 if typical >= 10 else 2
+
+
 class EventGenerator:
-    """Draws the event tables: rows as (patient, hour) pairs, which then get their stay's identifiers and clock."""
+    """Draws MIMIC-IV's event tables for a batch of patients.
+
+    Rows are first drawn with a patient's index and an hour of the stay, and then given the stay's ids and clock times.
+    """
 
     def __init__(self, rng: np.random.Generator, patients: Patients, stays: pd.DataFrame) -> None:
         self.rng = rng
@@ -92,99 +107,122 @@ class EventGenerator:
         self.intubated = rng.random(self.count) < expit(-1 + patients.organs["lungs"] + 0.5 * patients.organs["brain"])
 
     def _rounds(self, every: float) -> tuple[np.ndarray, np.ndarray]:
-        who, hour = (
-            grid.ravel()
-            for grid in np.meshgrid(np.arange(self.count), np.arange(0, CHARTED_HOURS, every), indexing="ij")
-        )
-        made = self.rng.random(len(who)) < 0.92
-        return who[made], hour[made] + self.rng.random(made.sum())
+        """Return the patient and the hour of observations made about `every` so many hours, with 8% skipped."""
+        scheduled_hours = np.arange(0, CHARTED_HOURS, every)
+        patient = np.repeat(np.arange(self.count), len(scheduled_hours))
+        hour = np.tile(scheduled_hours, self.count)
+        is_charted = self.rng.random(len(patient)) < 0.92
+        return patient[is_charted], hour[is_charted] + self.rng.random(is_charted.sum())
 
-    def _state(self, organ: str, who: np.ndarray, hour: np.ndarray) -> np.ndarray:
-        # The trend is centred on hour 12, so a day's mean does not show it.
-        moving = self.patients.trend[who] * (hour - 12) / 14 * (organ in ("circulation", "lungs"))
-        return self.patients.organs[organ][who] + moving + self.rng.normal(0, 0.6, len(who))
+    def _state(self, organ: str, patient: np.ndarray, hour: np.ndarray) -> np.ndarray:
+        """Return an organ system's dysfunction, with noise, for each pair of a patient's index and an hour."""
+        state = self.patients.organs[organ][patient]
+        if organ in ("circulation", "lungs"):
+            # The trend is centred on hour 12, so that the mean of the first day does not reveal it.
+            state = state + self.patients.trend[patient] * (hour - 12) / 14
+        return state + self.rng.normal(0, 0.6, len(patient))
 
-    def _values(self, name: str, who: np.ndarray, hour: np.ndarray) -> np.ndarray:
+    def _values(self, name: str, patient: np.ndarray, hour: np.ndarray) -> np.ndarray:
+        """Return a signal's recorded value for each pair of a patient's index and an hour. A few are impossible."""
         typical, organ, slope = PHYSIOLOGY[name]
-        own = self.rng.normal(0, 0.6, self.count)[who]
-        value = typical * np.exp(slope * (self._state(organ, who, hour) + own))
-        value = {"spo2": np.minimum(value, 100), "base_excess": value - typical}.get(name, value)
-        value = value.round(0 if typical >= 50 else 1 if typical >= 10 else 2)
-        return np.where(self.rng.random(len(who)) < DIRTY_SHARE, self.rng.choice([-999, 999_999], len(who)), value)
+        personal_offset = self.rng.normal(0, 0.6, self.count)[patient]
+        value = typical * np.exp(slope * (self._state(organ, patient, hour) + personal_offset))
+        if name == "spo2":
+            value = np.minimum(value, 100)
+        elif name == "base_excess":
+            value = value - typical
+        value = value.round(_decimals(typical))
+        is_dirty = self.rng.random(len(patient)) < DIRTY_SHARE
+        return np.where(is_dirty, self.rng.choice([-999, 999_999], len(patient)), value)
 
     def _rows(
-        self, who: np.ndarray, hour: np.ndarray, itemid: object, number: object = np.nan, **others: object
+        self, patient: np.ndarray, hour: np.ndarray, itemid: object, number: object = np.nan, **others: object
     ) -> pd.DataFrame:
-        return pd.DataFrame({"who": who, "hour": hour, "itemid": itemid, "valuenum": number, **others})
+        return pd.DataFrame({"patient": patient, "hour": hour, "itemid": itemid, "valuenum": number, **others})
 
     def _table(self, parts: list[pd.DataFrame], delay_hours: float, early_hours: float = 0.05) -> pd.DataFrame:
-        """Join rows into a table. Each is stored after a random delay or, as in the real files, a little early."""
+        """Combine drawn rows into an event table, sorted by patient and time, with the stays' ids and clock times.
+
+        Each row's storetime follows its charttime by a random delay with the mean `delay_hours`, less `early_hours`. So
+        some rows are stored a little early, as in the real files.
+        """
         rows = pd.concat(parts)
-        rows = rows.iloc[np.argsort((1000 * rows["who"] + rows["hour"]).to_numpy(), kind="stable")].reset_index(
-            drop=True
-        )
-        stay = self.stays[["subject_id", "hadm_id", "stay_id", "intime"]].iloc[rows["who"]].reset_index(drop=True)
+        by_patient_and_hour = np.argsort((1000 * rows["patient"] + rows["hour"]).to_numpy(), kind="stable")
+        rows = rows.iloc[by_patient_and_hour].reset_index(drop=True)
+        stay = self.stays[["subject_id", "hadm_id", "stay_id", "intime"]].iloc[rows["patient"]].reset_index(drop=True)
         charttime = stay["intime"] + hours(rows["hour"].to_numpy())
         storetime = charttime + hours(self.rng.exponential(delay_hours, len(rows)) - early_hours)
         return pd.concat([stay, rows], axis=1).assign(charttime=charttime, storetime=storetime)
 
     def _vitals(self) -> list[pd.DataFrame]:
         parts = []
-        for item in (item for item in items.VITALS if item.name in PHYSIOLOGY):
-            who, hour = self._rounds({"temperature": 4, "glucose_chart": 6}.get(item.name, 1))
-            value = self._values(item.name, who, hour)
-            itemid = self.rng.choice(item.itemids, self.count)[who]
+        for item in items.VITALS:
+            if item.name not in PHYSIOLOGY:
+                continue
+            patient, hour = self._rounds({"temperature": 4, "glucose_chart": 6}.get(item.name, 1))
+            value = self._values(item.name, patient, hour)
+            itemid = self.rng.choice(item.itemids, self.count)[patient]
             if item.name == "temperature":
                 # Now and then a Fahrenheit reading lands in the Celsius item.
-                fahrenheit = (itemid == item.itemids[0]) | (self.rng.random(len(who)) < 0.02)
+                fahrenheit = (itemid == item.itemids[0]) | (self.rng.random(len(patient)) < 0.02)
                 value = np.where(fahrenheit, (value * 1.8 + 32).round(1), value)
-            parts.append(self._rows(who, hour, itemid, value, valueuom=item.unit))
+            parts.append(self._rows(patient, hour, itemid, value, valueuom=item.unit))
         return parts
 
     def _coma_scale(self) -> list[pd.DataFrame]:
-        who, hour = self._rounds(4)
+        patient, hour = self._rounds(4)
         parts = []
         for name, words in GCS_WORDS.items():
-            loss = np.clip(self._state("brain", who, hour) * len(words) / 3.5, 0, len(words) - 1).astype(int)
-            tube = self.intubated[who] & (name == "gcs_verbal")
+            loss = np.clip(self._state("brain", patient, hour) * len(words) / 3.5, 0, len(words) - 1).astype(int)
+            tube = self.intubated[patient] & (name == "gcs_verbal")
             word = np.where(tube, items.INTUBATED_VERBAL, np.array(words)[-1 - loss])
-            parts.append(
-                self._rows(who, hour, items.BY_NAME[name].itemids[0], np.where(tube, 1, len(words) - loss), value=word)
-            )
+            score = np.where(tube, 1, len(words) - loss)
+            parts.append(self._rows(patient, hour, items.BY_NAME[name].itemids[0], score, value=word))
         return parts
 
     def _breathing_and_weight(self) -> list[pd.DataFrame]:
         itemid = {name: item.itemids[0] for name, item in items.BY_NAME.items()}
-        who, hour = self._rounds(3)
-        tube = self.intubated[who]
-        fio2 = np.clip(45 + 10 * self._state("lungs", who, hour), 21, 100).round(-1) / self.rng.choice(
-            [1, 100], len(who), p=[0.9, 0.1]
-        )
+        patient, hour = self._rounds(3)
+        tube = self.intubated[patient]
+        fio2_percent = np.clip(45 + 10 * self._state("lungs", patient, hour), 21, 100).round(-1)
+        # A tenth of the FiO2 readings are charted as a fraction, not as a percentage.
+        fio2 = fio2_percent / self.rng.choice([1, 100], len(patient), p=[0.9, 0.1])
         everyone = np.arange(self.count)
         before = np.full(self.count, -0.5)
         kilograms = self.rng.lognormal(np.log(79), 0.22, self.count)
         in_pounds = self.rng.random(self.count) < 0.1
         return [
-            self._rows(who, hour, itemid["oxygen_device"], value=np.where(tube, items.TUBE, "Nasal cannula")),
-            self._rows(who, hour, itemid["ventilator_mode"], value="CMV/ASSIST/AutoFlow")[tube],
-            self._rows(who, hour, itemid["fio2_chart"], fio2)[tube],
+            self._rows(patient, hour, itemid["oxygen_device"], value=np.where(tube, items.TUBE, "Nasal cannula")),
+            self._rows(patient, hour, itemid["ventilator_mode"], value="CMV/ASSIST/AutoFlow")[tube],
+            self._rows(patient, hour, itemid["fio2_chart"], fio2)[tube],
             self._rows(everyone, before, itemid["admission_weight"], kilograms.round(1), valueuom="kg")[~in_pounds],
             self._rows(everyone, before, itemid["admission_weight_lb"], (kilograms * 2.2046).round(1)),
         ]
 
     def _unwanted(self, itemids: tuple[int, ...], per_stay: float) -> pd.DataFrame:
+        """Return about `per_stay` rows for each stay, with random values of the given items.
+
+        The rows are only filler.
+        """
         count = int(per_stay * self.count)
-        who = self.rng.integers(self.count, size=count)
+        patient = self.rng.integers(self.count, size=count)
         hour = self.rng.uniform(0, CHARTED_HOURS, count)
-        return self._rows(who, hour, self.rng.choice(itemids, count), self.rng.integers(1, 160, count).astype(float))
+        return self._rows(
+            patient, hour, self.rng.choice(itemids, count), self.rng.integers(1, 160, count).astype(float)
+        )
 
     def _later(self, known: tuple[items.Item, ...], per_stay: float) -> pd.DataFrame:
-        """Return rows of wanted items after the charted hours. They say nothing about the patient."""
+        """Return filler rows of the `known` items that lie after the charted hours and have typical values."""
         usual = {item.itemids[0]: PHYSIOLOGY[item.name][0] for item in known if item.name in PHYSIOLOGY}
         rows = self._unwanted(tuple(usual), per_stay)
         return rows.assign(hour=CHARTED_HOURS + 3 * rows["hour"], valuenum=rows["itemid"].map(usual).astype(float))
 
     def chartevents(self, unwanted: float, later: float) -> pd.DataFrame:
+        """Return the table `chartevents`.
+
+        As filler, each stay gets about `unwanted` rows of unused items, and about `later` rows after the prediction
+        window.
+        """
         parts = [
             *self._vitals(),
             *self._coma_scale(),
@@ -195,26 +233,29 @@ class EventGenerator:
         return self._table(parts, 0.3).assign(warning=0)
 
     def labevents(self, unwanted: float, later: float) -> pd.DataFrame:
+        """Return the table `labevents`.
+
+        As filler, each stay gets about `unwanted` rows of unused items, and about `later` rows after the prediction
+        window.
+        """
         parts = [self._unwanted(UNWANTED_LAB, unwanted).assign(draw=0), self._later(items.LABS, later).assign(draw=0)]
         for panel, (names, draws) in enumerate(PANELS, 1):
-            # The sick are tested more often, so the mere order of a test says something.
-            who = np.repeat(np.arange(self.count), self.rng.poisson(draws * np.exp(0.45 * self.patients.severity)))
-            hour = self.rng.uniform(-3, CHARTED_HOURS, len(who))
-            draw = 100 * panel + pd.Series(who).groupby(who).cumcount().to_numpy()
-            for lab in (items.BY_NAME[name] for name in names):
-                parts.append(
-                    self._rows(
-                        who, hour, lab.itemids[0], self._values(lab.name, who, hour), valueuom=lab.unit, draw=draw
-                    )
-                )
+            # Sicker patients are tested more often, so the fact that a test was ordered predicts the outcome.
+            patient = np.repeat(np.arange(self.count), self.rng.poisson(draws * np.exp(0.45 * self.patients.severity)))
+            hour = self.rng.uniform(-3, CHARTED_HOURS, len(patient))
+            draw = 100 * panel + pd.Series(patient).groupby(patient).cumcount().to_numpy()
+            for name in names:
+                lab = items.BY_NAME[name]
+                values = self._values(name, patient, hour)
+                parts.append(self._rows(patient, hour, lab.itemids[0], values, valueuom=lab.unit, draw=draw))
             if names is _GASES:
-                kind = self.rng.choice(["ART.", "VEN."], len(who), p=[0.75, 0.25])
-                parts.append(self._rows(who, hour, items.BY_NAME["specimen"].itemids[0], value=kind, draw=draw))
+                kind = self.rng.choice(["ART.", "VEN."], len(patient), p=[0.75, 0.25])
+                parts.append(self._rows(patient, hour, items.BY_NAME["specimen"].itemids[0], value=kind, draw=draw))
         rows = self._table(parts, 1.0, early_hours=0)
         chance = self.rng.random(len(rows))
         is_troponin = rows["itemid"] == items.BY_NAME["troponin_t"].itemids[0]
         failed = is_troponin & (chance < 0.1)
-        # As in the real files, a result at the limit of detection stands in the comment alone.
+        # As in the real files, a result at the limit of detection has no number, and is given only in the comment.
         below = is_troponin & ~failed & (rows["valuenum"] == 0.01)
         comments = pd.Series('Checked twice, "as requested".\nSee ___.', rows.index).where(chance > 0.999)
         return rows.assign(
@@ -227,10 +268,10 @@ class EventGenerator:
         )
 
     def outputevents(self) -> pd.DataFrame:
-        who, hour = self._rounds(3)
-        volume = (190 * np.exp(-0.6 * self._state("kidneys", who, hour))).round()
-        itemid = np.where(self.rng.random(len(who)) < 0.005, items.IRRIGANT_IN, items.URINE[2])
-        return self._table([self._rows(who, hour, itemid, volume, valueuom="ml")], 0.3)
+        patient, hour = self._rounds(3)
+        volume = (190 * np.exp(-0.6 * self._state("kidneys", patient, hour))).round()
+        itemid = np.where(self.rng.random(len(patient)) < 0.005, items.IRRIGANT_IN, items.URINE[2])
+        return self._table([self._rows(patient, hour, itemid, volume, valueuom="ml")], 0.3)
 
     def inputevents(self) -> pd.DataFrame:
         everyone = np.arange(self.count)
@@ -239,9 +280,8 @@ class EventGenerator:
         rate = self.rng.lognormal(np.log(0.1), 0.7, self.count).round(3)
         fluids = self._rows(everyone, start, UNWANTED_INPUT, rate=100.0, rateuom="mL/hour")
         drugs = self._rows(everyone, start, next(iter(items.DRUGS)), rate=rate, rateuom="mcg/kg/min")[shocked]
-        # As in the real files, many stays of the last group have no row at all.
+        # As in the real files, many stays of the latest three years have no inputs on record.
         recorded = (self.patients.group < len(items.ANCHOR_GROUPS) - 1) | (self.rng.random(self.count) < 0.5)
         rows = self._table([fluids, drugs], 0.3)
-        return rows.assign(starttime=rows["charttime"], endtime=rows["charttime"] + hours(5), patientweight=80)[
-            recorded[rows["who"]]
-        ]
+        rows = rows.assign(starttime=rows["charttime"], endtime=rows["charttime"] + hours(5), patientweight=80)
+        return rows[recorded[rows["patient"]]]

@@ -23,13 +23,19 @@ from rankshift_assets.sources.synthetic.patients import Shift, draw_patients
 from rankshift_assets.sources.synthetic.stays import draw_stays
 
 GENERATOR = 2
-"""Raise it when the same seed gives other patients, so that the demo replaces its release."""
+"""The version of the generator. Raise it when a seed gives other patients than before, so that the demo redraws."""
 PATIENTS_PER_BATCH = 1000
-# Rows a stay that the study does not use: of unwanted items, and of wanted items after the window.
 FILLER = {"chart": (40, 0), "lab": (10, 0)}
-# With these, 65,366 patients give about the 433 million chart and 158 million lab rows of MIMIC-IV 3.1, and the wanted
-# items have their share in the open demo: 16% and 60%.
+"""The numbers of chart and laboratory rows for each stay that a study ignores.
+
+Each pair counts the rows of unused items, and the rows of used items after the prediction window.
+"""
 FULL_FILLER = {"chart": (5520, 860), "lab": (970, 1375)}
+"""The numbers of ignored rows for each stay that make a release as dense as the real MIMIC-IV, for benchmarks.
+
+With these, 65,366 patients give about the 433 million chart rows and 158 million laboratory rows of release 3.1. The
+used items then have the same shares as in the open demo: 16% of chart rows and 60% of laboratory rows.
+"""
 _ICU_EVENT = "subject_id hadm_id stay_id caregiver_id"
 COLUMNS = {
     "hosp/patients": "subject_id gender anchor_age anchor_year anchor_year_group dod",
@@ -50,9 +56,11 @@ COLUMNS = {
     " originalrate",
     "icu/d_items": "itemid label abbreviation linksto category unitname param_type lownormalvalue highnormalvalue",
 }
+"""The columns of each MIMIC-IV table that is written, in the real files' order, separated by spaces."""
 
 
 def _dictionaries() -> dict[str, pd.DataFrame]:
+    """Return the rows of `d_labitems` and `d_items`, the tables that name the item ids."""
     labs = [{"itemid": lab.itemids[0], "label": lab.label, "fluid": "Blood"} for lab in items.LAB_ITEMS]
     charted = [
         {"itemid": itemid, "label": item.name, "linksto": "chartevents", "unitname": item.unit}
@@ -65,6 +73,7 @@ def _dictionaries() -> dict[str, pd.DataFrame]:
 def _tables(
     count: int, seed: int, shift: Shift, filler: dict[str, tuple[int, int]], progress: Callable[[int], None]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield a table's name and some of its rows, for all tables, one batch of patients after another."""
     yield from _dictionaries().items()
     lab_rows = 0
     for first in range(0, count, PATIENTS_PER_BATCH):
@@ -84,6 +93,10 @@ def _tables(
 
 
 def _in_file_order(table: str, rows: pd.DataFrame) -> pa.Table:
+    """Return the rows with exactly the columns of the real table, in its order.
+
+    Columns that were not drawn are empty.
+    """
     columns = {name: pa.array(rows[name]) for name in rows if name in COLUMNS[table].split()}
     if "valuenum" in rows:
         number = pa.array(rows["valuenum"]).cast(pa.large_string())
@@ -104,13 +117,19 @@ def write_release(
     full_density: bool = False,
     progress: Callable[[int], None] = lambda done: None,
 ) -> None:
-    if folder.exists() and not (folder / SYNTHETIC_MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
+    """Write a synthetic release of MIMIC-IV with this many patients into `folder`, replacing any earlier synthetic one.
+
+    `shift` says how later patients differ from earlier ones. `full_density` adds unused rows until the files are as
+    dense as the real ones. `progress` is called with the number of patients in each finished batch.
+    """
+    is_occupied = folder.exists() and (folder.is_file() or any(folder.iterdir()))
+    if is_occupied and not (folder / SYNTHETIC_MARKER).exists():
         raise InputError(f"{folder} holds something other than a synthetic release. Choose a new or empty folder.")
     for module in ("hosp", "icu"):
         (folder / module).mkdir(parents=True, exist_ok=True)
-    drawn = {"patients": patients, "seed": seed, "shift": shift, "generator": GENERATOR}
-    write_json(folder / SYNTHETIC_MARKER, {"format": 1, "release": label, **drawn})
-    # Until the last table has its name, readers take the release for one that is still being downloaded.
+    settings = {"patients": patients, "seed": seed, "shift": shift, "generator": GENERATOR}
+    write_json(folder / SYNTHETIC_MARKER, {"format": 1, "release": label, **settings})
+    # Write to .part files and rename them last, so that a study sees a half-written release as still downloading.
     drafts = {table: folder / f"{table}.csv.gz.part" for table in COLUMNS}
     with ExitStack() as stack:
         raw = {table: stack.enter_context(path.open("wb")) for table, path in drafts.items()}

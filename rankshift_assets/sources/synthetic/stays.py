@@ -1,4 +1,4 @@
-"""The synthetic patients' first ICU stays, among them some that fail each cohort rule."""
+"""Draws the synthetic patients' first ICU stays, including some that fail each of the cohort's inclusion rules."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,9 @@ EXCLUSION_SHARES = {
     "short": 0.1,
     "left early": 0.006,
 }
+"""The share of the stays that get each fault for which the cohort's inclusion rules exclude a stay."""
 LATER_YEAR_SHARE = 0.12
+"""The share of the stays that are drawn to lie some years after the patient's anchor year."""
 RACES = {
     "WHITE": 0.6,
     "BLACK/AFRICAN AMERICAN": 0.12,
@@ -32,26 +34,28 @@ UNITS = (
 
 
 def hours(amount: np.ndarray | float) -> np.ndarray:
-    """Return hours as a duration of whole minutes."""
+    """Convert a number of hours to a NumPy duration, rounded down to whole minutes."""
     return np.floor(np.asarray(amount) * 60).astype("timedelta64[m]").astype("timedelta64[s]")
 
 
 def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) -> pd.DataFrame:
-    """Return each patient's first ICU stay, with the columns of patients, admissions, services and icustays.
+    """Return each patient's first ICU stay, with the columns of the tables patients, admissions, services and icustays.
 
-    `with_courses` then adds the deaths, and lets the length of a stay that has no fault depend on the patient.
+    Ids are numbered from `first_number`. The column `fault` names the inclusion rule that a stay is made to fail, if
+    any. The end times of the other stays are provisional, and `with_courses` replaces them.
     """
     count = len(patients.age)
     number = first_number + np.arange(count)
-    fault = rng.choice(
-        [*EXCLUSION_SHARES, ""], count, p=[*EXCLUSION_SHARES.values(), 1 - sum(EXCLUSION_SHARES.values())]
-    )
-    years_on = np.where(rng.random(count) < LATER_YEAR_SHARE, rng.integers(1, 5, count), 0)
-    years_on = np.minimum(years_on, 3 * (len(items.ANCHOR_GROUPS) - 1 - patients.group))
+    fault_shares = EXCLUSION_SHARES | {"": 1 - sum(EXCLUSION_SHARES.values())}
+    fault = rng.choice(list(fault_shares), count, p=list(fault_shares.values()))
+    years_from_anchor = np.where(rng.random(count) < LATER_YEAR_SHARE, rng.integers(1, 5, count), 0)
+    years_from_anchor = np.minimum(years_from_anchor, 3 * (len(items.ANCHOR_GROUPS) - 1 - patients.group))
     anchor_year = rng.integers(2110, 2190, count)
-    intime = (anchor_year + years_on - 1970).astype("datetime64[Y]") + hours(rng.uniform(24 * 100, 24 * 300, count))
-    in_icu = np.where(fault == "short", rng.uniform(3, 29.9, count), 30 + rng.gamma(1.5, 35, count))
-    outtime = intime + hours(in_icu)
+    intime = (anchor_year + years_from_anchor - 1970).astype("datetime64[Y]") + hours(
+        rng.uniform(24 * 100, 24 * 300, count)
+    )
+    hours_in_icu = np.where(fault == "short", rng.uniform(3, 29.9, count), 30 + rng.gamma(1.5, 35, count))
+    outtime = intime + hours(hours_in_icu)
     admittime = intime - hours(rng.exponential(10, count) - 0.5)
     dischtime = np.select(
         [fault == "disorder", fault == "left early"],
@@ -61,7 +65,7 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
     emergency = ~patients.planned & (rng.random(count) < 0.7)
     surgical = patients.planned | (rng.random(count) < 0.2)
     starts, ends = np.array(items.ANCHOR_GROUPS)[patients.group].T
-    anchor_age = np.where(fault == "child", 16, patients.age) - years_on
+    anchor_age = np.where(fault == "child", 16, patients.age) - years_from_anchor
     unit = rng.choice(UNITS, count)
     return pd.DataFrame(
         {
@@ -73,7 +77,7 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
             "anchor_age": np.where(anchor_age > 89, 91, anchor_age),
             "anchor_year": anchor_year,
             "anchor_year_group": [f"{start} - {end}" for start, end in zip(starts, ends, strict=True)],
-            "true_year": rng.integers(starts, ends + 1) + years_on,
+            "true_year": rng.integers(starts, ends + 1) + years_from_anchor,
             "admittime": admittime,
             "dischtime": dischtime,
             "admission_type": np.where(patients.planned, rng.choice(items.PLANNED_ADMISSIONS, count), "EW EMER."),
@@ -91,6 +95,6 @@ def draw_stays(rng: np.random.Generator, patients: Patients, first_number: int) 
             "last_careunit": unit,
             "intime": intime,
             "outtime": pd.Series(outtime).mask(fault == "no outtime"),
-            "los": pd.Series(in_icu / 24).mask(fault == "no outtime"),
+            "los": pd.Series(hours_in_icu / 24).mask(fault == "no outtime"),
         }
     )

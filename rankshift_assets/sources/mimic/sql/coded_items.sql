@@ -1,5 +1,5 @@
--- The chart items that are words with a number each, where that number may be a mere code.
--- It is none where it is 0 or 1 for no and yes, or where the words hold it, as in "-2 Light sedation".
+-- The chart items among $itemids that are mostly charted in words, so that their numbers may be mere codes.
+-- A number is not a code if the item has only 0 and 1, or if the words contain the number, as in "-2 Light sedation".
 SELECT itemid
 FROM chartevents
 WHERE list_contains($itemids, itemid) AND valuenum IS NOT NULL

@@ -1,3 +1,4 @@
+-- One row for each case and comorbidity, from the diagnoses of the admissions that $comorbidities selects.
 SELECT DISTINCT case_id, condition
 FROM cohort
 JOIN diagnoses_icd AS diagnoses ON subject_id = patient_id

@@ -1,4 +1,5 @@
--- Each patient's first death in any admission, since an organ donor can have two, and the registry's date.
+-- For each patient: the registry's date of death, the earliest death in hospital, and the last discharge.
+-- The earliest death is taken because an organ donor can be recorded as dying in two admissions.
 CREATE TABLE deaths AS
 SELECT
     subject_id, dod,

@@ -1,5 +1,5 @@
--- Rates in mcg/kg/min of the infusions that ran between hour -6 and hour $hours.
--- A rate is null where its unit is not known, or where it is more than anyone is given.
+-- The rate in mcg/kg/min of each vasoactive infusion that ran between hour -6 and hour $hours of a stay.
+-- The rate is null if its unit is unknown, or if it is implausibly high.
 WITH infusions AS (
     SELECT
         case_id, drug, highest_rate, rate AS written, lower(trim(rateuom)) AS unit,
@@ -21,7 +21,7 @@ SELECT
     case_id, drug,
     CASE
         WHEN converted <= highest_rate THEN converted
-        -- Micrograms that were labelled as milligrams.
+        -- A rate that is implausible in milligrams but plausible in micrograms is taken to be mislabelled.
         WHEN unit = 'mg/kg/min' AND written <= highest_rate THEN round(written, 4)
     END AS rate
 FROM infusions

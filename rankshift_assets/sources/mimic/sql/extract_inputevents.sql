@@ -1,4 +1,5 @@
--- The vasoactive drugs, and when each stay's first row of any kind began and was known. Before it, its drugs are unknown.
+-- The infusions of vasoactive drugs, and one row with no itemid for each stay that has any other input.
+-- That row says when the stay's first other input began and was entered. A stay with no row has unknown drugs.
 SELECT
     stay_id, drug.itemid, coalesce(drug.starttime, first_start) AS starttime, drug.endtime,
     if(drug IS NULL, first_known, drug.storetime) AS storetime, drug.rate, drug.rateuom, drug.patientweight

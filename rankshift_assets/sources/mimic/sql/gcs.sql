@@ -1,5 +1,6 @@
--- One row for each charting of the Glasgow Coma Scale from hour $since on.
--- A missing part is the last one charted within 6 hours, or else the normal value. Verbal is 0 when intubated.
+-- The total of the Glasgow Coma Scale at each time that it was charted, from hour $since of the stay on.
+-- A missing part takes its last value from the 6 hours before, or else the normal value.
+-- An intubated patient's verbal part arrives as 0. It counts as 1 in the predictor, and the severity scores take 15.
 WITH charted AS (
     SELECT
         case_id, hour,

@@ -1,4 +1,5 @@
--- For every ICU stay, each outcome and the rules that belong to it. All of it happens after the window.
+-- For every ICU stay: each outcome that a study can choose, and whether the stay meets each outcome's inclusion rules.
+-- These columns tell what happened after the prediction window, so none of them may become a predictor.
 WITH next_stays AS (
     SELECT stay_id, lead(intime) OVER (PARTITION BY hadm_id ORDER BY intime, stay_id) AS next_intime FROM icustays
 ),
@@ -19,7 +20,7 @@ SELECT
     stay_id AS case_id,
     died AS hospital_death,
     died_in_icu AS icu_death,
-    -- The hospital's own record comes before the registry's date.
+    -- The hospital's own time of death is preferred to the state registry's date.
     coalesce(coalesce(died_at::DATE, dod) - intime::DATE <= 30, false) AS death_30d,
     hours_in_icu > $long_stay_hours AS long_stay,
     returned AS icu_readmission,
@@ -27,7 +28,7 @@ SELECT
     died_at IS NOT NULL OR dod IS NULL OR dod >= last_discharge::DATE AS death_date_fits,
     NOT (died_in_icu AND hours_in_hospital <= $long_stay_hours) AS not_cut_short,
     NOT died_in_icu AS left_icu_alive,
-    -- A stay that begins as this one ends is a move between units.
+    -- If the next ICU stay begins as this one ends, the patient moved between units and did not go to a ward.
     dischtime > outtime AND (next_intime IS NULL OR returned) AS went_to_a_ward,
     returned OR NOT died AS not_lost_on_the_ward
 FROM courses

@@ -1,5 +1,6 @@
--- The cohort's chart and lab rows up to the end of the window, on the stay's own clock, in one unit, within limits.
--- A row with no usable number stays, with a null value: the test was still ordered.
+-- The cohort's chart and laboratory rows up to the end of the prediction window, timed in hours since ICU admission.
+-- Values are converted to each signal's unit. A row with no number, or with an implausible one, is kept with a null
+-- value, because it still shows that the test was ordered.
 CREATE TABLE readings AS
 WITH events AS (
     SELECT
@@ -30,5 +31,5 @@ LEFT JOIN scales
     ON scales.name = signal
     AND (valuenum > low OR (valuenum = low AND ends LIKE '[_'))
     AND (valuenum < high OR (valuenum = high AND ends LIKE '_]'))
--- The scores look back: 6 hours for a blood gas, and 14 more for the ventilator's last charting before it.
+-- Rows from hour -20 on are kept: SOFA uses blood gases from hour -6, and ventilator settings up to 14 hours older.
 WHERE hour < $window AND (hour >= -20 OR signal LIKE 'admission_weight%')

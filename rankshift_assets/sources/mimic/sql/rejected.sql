@@ -1,4 +1,5 @@
--- Rows inside the window that give no value or only a bound, or that the strict mode could not judge.
+-- Counts, by signal and reason, the rows inside the prediction window that were dropped or were kept with a doubt.
+-- A row is doubtful if its value is only a bound, or if it has no storetime to show that it was known in time.
 SELECT signal, reason, count(*) AS rows
 FROM (
     SELECT

@@ -1,5 +1,5 @@
--- Every ICU stay, with what the cohort rules and the static predictors ask of it.
--- Hours come from seconds: DuckDB's difference in hours counts boundaries, and would read 29 h 1 min as 30.
+-- Every ICU stay, with the columns that the cohort's inclusion rules and the static predictors need.
+-- Hours are computed from seconds, because DuckDB's date_diff counts boundaries, and can give 30 for 29 h 1 min.
 WITH first_services AS (
     SELECT hadm_id, first(curr_service ORDER BY transfertime, curr_service) AS first_service, min(transfertime) AS since
     FROM services

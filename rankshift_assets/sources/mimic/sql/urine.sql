@@ -1,4 +1,5 @@
--- Millilitres a day. Irrigant that went in is taken off what came out. Decimals add up the same in any order.
+-- Each stay's urine output in its first $hours hours, scaled to millilitres a day. Bladder irrigant is subtracted.
+-- The sum uses DECIMAL, so that the result does not depend on the order of the rows.
 SELECT
     case_id,
     sum(CASE WHEN itemid = $irrigant THEN -greatest(value, 0) ELSE value END::DECIMAL(28, 3))::DOUBLE * 24 / $hours AS urine

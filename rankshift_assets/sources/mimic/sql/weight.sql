@@ -1,4 +1,5 @@
--- The admission weight in kilograms, else in pounds, else the first daily weight in the window.
+-- Each stay's weight in kilograms: the admission weight that was charted in kilograms, or else the one charted in
+-- pounds, or else the first daily weight in the prediction window.
 SELECT case_id, first(value ORDER BY preference, hour) AS weight
 FROM (
     SELECT
