@@ -17,9 +17,9 @@ from benchmarks.populations import SCENARIOS, YEARS, Population
 from benchmarks.simulated_study import STUDY, SimulatedStudy
 from benchmarks.truth import Truth
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence, excess_regret, regret_bounds
+from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence, excess_regret
 from rankshift_assets.analysis.selection.recommendation import algorithm_results, contenders_for_best
-from rankshift_assets.analysis.selection.regret import decide
+from rankshift_assets.analysis.selection.regret import decide, regret_bounds
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM
 
 MARGIN = STUDY["analysis"]["margin"]

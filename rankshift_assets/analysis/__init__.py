@@ -1,1 +1,1 @@
-"""From predictions to metrics, rankings and the verdict."""
+"""The statistics of a study, computed from its predictions and its cohort."""

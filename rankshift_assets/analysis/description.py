@@ -1,13 +1,13 @@
-"""The cohort by era, in aggregates with small counts withheld: flow, Table 1, drift and missingness."""
+"""Describes a cohort by era in a flow chart, Table 1, and tables of drift and missing values, masking small counts."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.shift.drift import VALUE, PredictorDrift, drift_between_eras
-from rankshift_assets.engine.results import Json, Real, Result, omitted_if_none
+from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.censoring import (
     CensoringMethod,
@@ -27,42 +27,53 @@ class EraSize(Result):
     cases: int
     positives: int
     prevalence: Real = np.nan
-    """Weighted for censoring."""
+    """The share of the era's cases that have the outcome, weighted for censoring."""
     effective_cases: int | None = omitted_if_none()
-    """Kish's effective size to the nearest ten, where the cohort has censored cases."""
+    """Kish's effective number of cases under the censoring weights, to the nearest ten, if any case is censored."""
 
 
 class FlowBox(Result):
+    """One box of the cohort's flow chart: the inclusion rules applied, the cases that remain, and the cases removed."""
+
     rules: list[str]
     cases: int
     removed: int
 
 
 class Statistic(Result):
-    """One cell of a table by era, rounded so that it gives no withheld count away."""
+    """One cell of a table that describes the cohort, rounded so that it reveals no withheld count."""
 
     kind: Literal["count", "quartiles", "masked", "none_known"] = "count"
     count: int | None = omitted_if_none()
     share: float | None = omitted_if_none()
     share_at_most: float | None = omitted_if_none()
-    """Where only a few values are missing, the exact share would tell how many, so `share` is its least."""
+    """The upper end of a range that starts at `share`. A range is given where the exact share would reveal a small
+    number of missing values."""
     quartiles: tuple[float, float, float] | None = omitted_if_none()
 
 
 WITHHELD = Statistic(kind="masked")
+Cells = dict[str, Any]
+"""The statistics of one row of a table, by the era or the kind of outcome that heads each column."""
 
 
 class ByEra(Result):
+    """A table's row with one statistic for each era that the cohort has."""
+
     train: Statistic
     validation: Statistic | None = omitted_if_none()
     test: Statistic | None = omitted_if_none()
 
 
 class Characteristic(ByEra):
+    """One row of Table 1: a characteristic of the cases in each era."""
+
     characteristic: str
 
 
 class ByOutcome(Result):
+    """One characteristic among the cases without the outcome, those with it, and any that are censored."""
+
     characteristic: str
     negative: Statistic
     positive: Statistic
@@ -70,18 +81,25 @@ class ByOutcome(Result):
 
 
 class Drift(ByEra):
+    """A predictor that drifted from the training era to the test era, with its most changed aspect in each era."""
+
     predictor: str
     aspect: str
     standardised_difference: Real
     no_difference: Literal["masked", "complete"] | None = omitted_if_none()
-    """Why there is none: it would give a masked count away, or all cases went from one value to another."""
+    """Why the standardised difference is not given: `masked` if it would reveal a masked count, or `complete` if all
+    cases went from one value to another, which makes the difference infinite."""
 
 
 class Missingness(ByEra):
+    """The number and the share of cases that lack one predictor, in each era."""
+
     predictor: str
 
 
 class DataWarning(Result):
+    """The problems that one check of the data found, none of which stopped the study."""
+
     check: str
     problems: list[str]
 
@@ -101,7 +119,7 @@ class CohortDescription(Result):
 
 
 class PeriodCount(Result):
-    """A count from 1 to 9 is None."""
+    """The numbers of cases and of positives in one period. A count that is withheld for privacy is None."""
 
     period: str
     cases: int | None
@@ -109,54 +127,74 @@ class PeriodCount(Result):
 
 
 def counts_over_time(cohort: pd.DataFrame) -> list[PeriodCount]:
-    """Return the cases and outcomes of each month, or of each whole number where times are numbers."""
+    """Return the cases and positives of each month or, where times are numbers, of each whole unit of time."""
     if "time" not in cohort:
         return []
-    if pd.api.types.is_datetime64_any_dtype(time := cohort["time"]):
+    time = cohort["time"]
+    if pd.api.types.is_datetime64_any_dtype(time):
         period = time.dt.to_period("M")
         periods = pd.period_range(period.min(), period.max())
     else:
         period = (time // 1).astype("int64")
         periods = pd.Index(sorted(period.unique()))
     counts = cohort.groupby(period)["outcome"].agg(["size", "sum"]).reindex(periods, fill_value=0)
-    no_cases = masking.withheld(counts["size"])
-    no_positives = masking.withheld(counts["sum"])
+    hides_cases = masking.withheld(counts["size"])
+    hides_positives = masking.withheld(counts["sum"])
     return [
         PeriodCount(
             period=str(name),
-            cases=None if no_cases[name] else cases,
-            positives=None if no_cases[name] or no_positives[name] else positives,
+            cases=None if hides_cases[name] else cases,
+            positives=None if hides_cases[name] or hides_positives[name] else positives,
         )
         for name, cases, positives in counts.itertuples()
     ]
 
 
-def _present(era: pd.Series) -> list[str]:
-    found = set(era.unique())
-    return [each for each in (*ERAS, *OUTCOMES) if each in found]
+def _groups_in(group: pd.Series) -> list[str]:
+    """Return the eras or the kinds of outcome that occur in `group`, in the order in which tables show them."""
+    present = set(group.unique())
+    return [name for name in (*ERAS, *OUTCOMES) if name in present]
 
 
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
     sizes = []
     is_censored = (cohort["weight"] == 0).any()
-    for era in _present(cohort["era"]):
+    for era in _groups_in(cohort["era"]):
         cases = cohort[cohort["era"] == era]
         effective = round(round(effective_size(cases["weight"])), -1) if is_censored else None
-        counts = {"cases": len(cases), "positives": cases["outcome"].sum()}
-        sizes.append(EraSize(era=era, **counts, prevalence=prevalence(cases), effective_cases=effective))
+        sizes.append(
+            EraSize(
+                era=era,
+                cases=len(cases),
+                positives=cases["outcome"].sum(),
+                prevalence=prevalence(cases),
+                effective_cases=effective,
+            )
+        )
     return sizes
 
 
 def _must_join(boxes: list[FlowBox]) -> bool:
-    """Whether the last box shows a small count, or follows one that removed nothing."""
-    return len(boxes) > 1 and (masking.is_small(boxes[-1].removed) or (len(boxes) > 2 and not boxes[-2].removed))
+    """Return whether the last box of the flow chart must be merged with the box before it.
+
+    The boxes are merged if the last one removed too few cases to publish, or if the one before it removed none.
+    """
+    if len(boxes) < 2:
+        return False
+    if masking.is_small(boxes[-1].removed):
+        return True
+    return len(boxes) > 2 and boxes[-2].removed == 0
 
 
 def flow(attrition: pd.DataFrame) -> list[FlowBox]:
-    """Return the boxes of the flow chart. A rule that removes only a few cases shares a box, to hide that count."""
+    """Return the boxes of the cohort's flow chart, from the cases that remain after each inclusion rule.
+
+    A rule that removes only a few cases shares a box with another rule, so that the small count is not published.
+    """
     boxes: list[FlowBox] = []
     for step, cases in attrition[["step", "cases"]].itertuples(index=False):
-        boxes.append(FlowBox(rules=[step], cases=cases, removed=boxes[-1].cases - cases if boxes else 0))
+        removed = boxes[-1].cases - cases if boxes else 0
+        boxes.append(FlowBox(rules=[step], cases=cases, removed=removed))
         while _must_join(boxes):
             last = boxes.pop()
             before = boxes.pop()
@@ -171,15 +209,18 @@ def _count(count: int, total: int) -> Statistic:
 
 
 def _count_of_the_known(count: int, known: int, total: int) -> Statistic:
+    """Return a count with its share of the `known` values, as a range if only a few of the `total` are missing."""
     if not masking.is_small(total - known) or masking.share(count, known) is None:
         return _count(count, known)
-    fewest = max(total - SMALLEST_COUNT + 1, count)
-    least, most = (round(count / possible, SHARE_DECIMALS) for possible in (total - 1, fewest))
+    most_known = total - 1
+    fewest_known = max(total - SMALLEST_COUNT + 1, count)
+    least = round(count / most_known, SHARE_DECIMALS)
+    most = round(count / fewest_known, SHARE_DECIMALS)
     return Statistic(count=count, share=least, share_at_most=most if most > least else None)
 
 
 def _summary(values: pd.Series) -> Statistic:
-    """Return the count of a flag, or the quartiles of a number to three digits."""
+    """Return the count of a 0/1 flag, or the quartiles of a number to three significant digits."""
     known = values.dropna()
     if len(known) < SMALLEST_COUNT:
         return WITHHELD if len(known) else Statistic(kind="none_known")
@@ -189,35 +230,37 @@ def _summary(values: pd.Series) -> Statistic:
     return Statistic(kind="quartiles", quartiles=(low, middle, high))
 
 
-def _summaries(column: pd.Series, era: pd.Series) -> Json:
-    return {each: _summary(column[era == each]) for each in _present(era)}
+def _summaries(column: pd.Series, group: pd.Series) -> Cells:
+    return {name: _summary(column[group == name]) for name in _groups_in(group)}
 
 
-def _level_counts(column: pd.Series, era: pd.Series) -> dict[str, Json]:
-    """Count the cases by level and era. A count that would give a smaller one away is withheld too."""
-    counts = pd.crosstab(masking.common_levels(column), era)
-    withheld = counts.apply(masking.withheld)
-    return {
-        level: {each: WITHHELD if withheld[each][level] else _count(row[each], counts[each].sum()) for each in counts}
-        for level, row in counts.iterrows()
-    }
+def _level_counts(column: pd.Series, group: pd.Series) -> dict[str, Cells]:
+    """Return the cases of each category in each group. A count that would reveal a small one is withheld too."""
+    counts = pd.crosstab(masking.common_levels(column), group)
+    is_withheld = counts.apply(masking.withheld)
+    by_level: dict[str, Cells] = {level: {} for level in counts.index}
+    for name, in_group in counts.items():
+        for level, count in in_group.items():
+            by_level[level][name] = WITHHELD if is_withheld[name][level] else _count(count, in_group.sum())
+    return by_level
 
 
-def _cells(name: str, column: pd.Series, group: pd.Series) -> dict[str, Json]:
-    """Return a column's statistics in each group, by the title of their row."""
+def _cells(name: str, column: pd.Series, group: pd.Series) -> dict[str, Cells]:
+    """Return a column's statistics in each group, keyed by the title of their row. Each category gets a row."""
     if pd.api.types.is_numeric_dtype(column):
         return {name: _summaries(column, group)}
     return {f"{name}: {level}": cells for level, cells in _level_counts(column, group).items()}
 
 
-def _rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
+def _table_one_rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
     return [Characteristic(characteristic=title, **cells) for title, cells in _cells(name, column, era).items()]
 
 
 def table_one_by_outcome(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[ByOutcome]:
-    """Describe the cases by their outcome.
+    """Return the rows of a table that describes the cases with and without the outcome.
 
-    A row has the same total here as in the table by era. So it is masked whole if either table masks a part of it.
+    A row has the same total here as in Table 1 by era. So if either table masks a count of a row, all that row's counts
+    are masked here. The table is empty if any kind of outcome has too few cases.
     """
     outcome = cohort["outcome"].map(dict(enumerate(OUTCOMES))).mask(cohort["weight"] == 0, "censored")
     counts = outcome.value_counts()
@@ -227,49 +270,56 @@ def table_one_by_outcome(cohort: pd.DataFrame, characteristics: dict[str, pd.Ser
     for name, column in characteristics.items():
         by_era = _cells(name, column, cohort["era"])
         for title, cells in _cells(name, column, outcome).items():
-            both = [*cells.values(), *by_era[title].values()]
-            if any(cell == WITHHELD or cell.share_at_most for cell in both):
+            cells_of_both_tables = [*cells.values(), *by_era[title].values()]
+            if any(cell == WITHHELD or cell.share_at_most for cell in cells_of_both_tables):
                 cells = {key: cell if cell.quartiles else WITHHELD for key, cell in cells.items()}
             rows.append(ByOutcome(characteristic=title, **cells))
     return rows
 
 
 def table_one(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[Characteristic]:
+    """Return the rows of Table 1: the cases, their outcomes and their `characteristics` in each era."""
     era = cohort["era"]
-    sizes = Characteristic(
-        characteristic="Cases", **{each: Statistic(count=(era == each).sum()) for each in _present(era)}
-    )
-    rows = [sizes, *_rows("Positives", cohort["outcome"], era)]
-    if (censored := cohort["weight"] == 0).any():
-        risks = {
-            each: Statistic(share=round(prevalence(cohort[era == each]), SHARE_DECIMALS)) for each in _present(era)
-        }
-        rows = [sizes, *_rows("Positives seen", cohort["outcome"], era), *_rows("Censored", censored, era)]
+    sizes = {name: Statistic(count=(era == name).sum()) for name in _groups_in(era)}
+    rows = [Characteristic(characteristic="Cases", **sizes)]
+    is_censored = cohort["weight"] == 0
+    if is_censored.any():
+        risks = {}
+        for name in _groups_in(era):
+            risks[name] = Statistic(share=round(prevalence(cohort[era == name]), SHARE_DECIMALS))
+        rows += _table_one_rows("Positives seen", cohort["outcome"], era)
+        rows += _table_one_rows("Censored", is_censored, era)
         rows.append(Characteristic(characteristic="Risk by the horizon, weighted for censoring", **risks))
+    else:
+        rows += _table_one_rows("Positives", cohort["outcome"], era)
     if has_horizon(cohort):
-        rows += _rows("Follow-up, to the horizon at most", cohort["follow_up"], era)
+        rows += _table_one_rows("Follow-up, to the horizon at most", cohort["follow_up"], era)
     if cohort["returning"].any():
-        rows += _rows("Of a returning patient", cohort["returning"], era)
-    return [*rows, *(row for name, column in characteristics.items() for row in _rows(name, column, era))]
+        rows += _table_one_rows("Of a returning patient", cohort["returning"], era)
+    for name, column in characteristics.items():
+        rows += _table_one_rows(name, column, era)
+    return rows
 
 
 def _drift_row(name: str, column: pd.Series, era: pd.Series, drift: PredictorDrift) -> Drift:
-    shown = column if drift.aspect == VALUE else column.isna().astype(float)
+    values = column if drift.aspect == VALUE else column.isna().astype(float)
     levels = {} if pd.api.types.is_numeric_dtype(column) else _level_counts(column, era)
-    cells = levels[drift.level] if drift.level in levels else _summaries(shown, era)
-    # A difference of two shares and one of them give the other.
+    cells = levels[drift.level] if drift.level in levels else _summaries(values, era)
+    # The difference between two eras' shares, together with one era's share, would reveal the other's masked share.
     is_masked = WITHHELD in (cells["train"], cells["test"])
     difference = drift.standardised_difference
-    why_none: Literal["masked", "complete"] | None = (
-        "masked" if is_masked else "complete" if np.isinf(difference) else None
-    )
+    why_none: Literal["masked", "complete"] | None = None
+    if is_masked:
+        why_none = "masked"
+    elif np.isinf(difference):
+        why_none = "complete"
     rounded = np.nan if why_none else round(difference, 2)
     return Drift(predictor=name, aspect=drift.aspect, standardised_difference=rounded, no_difference=why_none, **cells)
 
 
 def most_drifted(features: pd.DataFrame, era: pd.Series) -> list[Drift]:
     """Return the predictors that drifted from the training era to the test era, the largest effect size first."""
-    drift = drift_between_eras(features, era) if "test" in _present(era) else {}
+    drift = drift_between_eras(features, era) if "test" in _groups_in(era) else {}
     names = sorted((name for name in drift if drift[name].drifted), key=lambda name: -drift[name].effect_size)
     return [_drift_row(name, features[name], era, drift[name]) for name in names]
 
@@ -280,7 +330,7 @@ def missingness(features: pd.DataFrame, era: pd.Series) -> list[Missingness]:
     sizes = era.value_counts()
     rows = []
     for name in counts.columns[counts.any()]:
-        cells = {each: _count(counts[name][each], sizes[each]) for each in _present(era)}
+        cells = {group: _count(counts[name][group], sizes[group]) for group in _groups_in(era)}
         if not pd.api.types.is_numeric_dtype(features[name]):
             cells = _level_counts(features[name], era)[masking.MISSING]
         rows.append(Missingness(predictor=name, **cells))
@@ -294,7 +344,7 @@ def describe(
     characteristics: dict[str, pd.Series],
     warnings: list[DataWarning],
 ) -> CohortDescription:
-    """Describe the cohort by era. `features` holds the predictors alone, in the cohort's order."""
+    """Return the description of a cohort by era. `features` holds the predictors alone, in the cohort's order."""
     return CohortDescription(
         cases=len(cohort),
         positives=cohort["outcome"].sum(),

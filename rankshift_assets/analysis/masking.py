@@ -1,4 +1,4 @@
-"""Small counts are withheld, so that no table points at a few patients."""
+"""Withholds small counts from published results, so that no table points at a few patients."""
 
 import re
 
@@ -8,6 +8,7 @@ from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_LEVELS = 20
+"""The most categories of one column that a table shows by name. The less common ones are pooled."""
 OTHER = "(other)"
 MISSING = "(missing)"
 ROUGH_DECIMALS = 2
@@ -16,54 +17,78 @@ BAND = re.compile(
     r"\s*(?P<number>(?:(?<!\w)-)?\d+(?:\.\d+)?(?:e[-+]\d+)?)",
     re.IGNORECASE,
 )
+"""The pattern of a category that is named for a range of numbers, such as "age under 55" or "55 to 64"."""
 
 
 def is_small(count: float) -> bool:
+    """Return whether a count is too small to publish. A count of 0 may be published."""
     return 0 < count < SMALLEST_COUNT
 
 
 def withheld(counts: pd.Series) -> pd.Series:
-    """Return which of the counts to withhold: the small ones, and a second where the total would give one away."""
-    hidden = counts.map(is_small).astype(bool)
-    others = counts[~hidden & (counts > 0)]
-    if hidden.sum() == 1 and len(others):
-        hidden[others.idxmin()] = True
-    return hidden
+    """Return which counts of a breakdown to withhold from publication.
+
+    Every small count is withheld. If there is only one, the next smallest is withheld too, since the total would
+    otherwise reveal the small one.
+    """
+    is_withheld = counts.map(is_small).astype(bool)
+    others = counts[~is_withheld & (counts > 0)]
+    if is_withheld.sum() == 1 and len(others):
+        is_withheld[others.idxmin()] = True
+    return is_withheld
 
 
 def share(count: int, total: int) -> float | None:
-    return None if not total or is_small(count) or is_small(total - count) else count / total
+    """Return `count` over `total`, or None if the total is 0 or the share would reveal a small count."""
+    if not total or is_small(count) or is_small(total - count):
+        return None
+    return count / total
 
 
 def rough(score: Interval) -> Interval:
-    """Round the score of a group whose count is withheld.
+    """Return a score rounded to two decimals, for a group whose number of positives is withheld.
 
-    An AUROC is a whole number over positives times negatives, so its digits would give both. With ten or more of each,
-    any two decimals could come from any counts.
+    An AUROC is a ratio whose denominator is the positives times the negatives, so its full digits would reveal both
+    counts. With ten or more of each, any two decimals could come from any counts.
     """
-    return Interval(**{name: round(value, ROUGH_DECIMALS) for name, value in score})
+    return Interval(
+        estimate=round(score.estimate, ROUGH_DECIMALS),
+        low=round(score.low, ROUGH_DECIMALS),
+        high=round(score.high, ROUGH_DECIMALS),
+    )
 
 
 def to_ten_cases(part: float, total: int) -> float:
-    """Round a share of `total` to ten cases, so that it gives no withheld count away."""
+    """Return the share `part` of `total` cases, rounded to a multiple of ten cases so as to reveal no small count."""
     return min(round(part * total / SMALLEST_COUNT) * SMALLEST_COUNT / total, 1)
 
 
 def _natural(level: object) -> tuple[str, float, int, str]:
     """Return a sort key that orders numbers in a name by size: "under 55" before "55 to 64", and "9" before "10"."""
     text = str(level)
-    if not (found := BAND.match(text[:200])):
+    band = BAND.match(text[:200])
+    if not band:
         return text, 0, 0, text
-    side = -1 if found["below"] else 1 if found["above"] else 0
-    return found["name"].strip(" [("), float(found["number"]), side, text
+    if band["below"]:
+        side = -1
+    elif band["above"]:
+        side = 1
+    else:
+        side = 0
+    return band["name"].strip(" [("), float(band["number"]), side, text
 
 
 def common_levels(column: pd.Series) -> pd.Series:
-    """Return the column as categories in their natural order. Rare levels could identify, so they are pooled."""
+    """Return a column as categories in their natural order, with missing values as a category of their own.
+
+    Rare categories are pooled into one, since they could identify patients.
+    """
     counts = column.value_counts()
     common = set(counts[counts >= SMALLEST_COUNT].index[:MOST_LEVELS])
     is_ordered = isinstance(column.dtype, pd.CategoricalDtype)
     natural = column.cat.categories if is_ordered else sorted(common, key=_natural)
-    text = column.astype("str").where(column.isin(common), OTHER).where(column.notna(), MISSING)
-    order = dict.fromkeys([*(str(level) for level in natural if level in common), OTHER, MISSING])
+    text = column.astype("str").where(column.isin(common), OTHER)
+    text = text.where(column.notna(), MISSING)
+    common_in_order = [str(level) for level in natural if level in common]
+    order = dict.fromkeys([*common_in_order, OTHER, MISSING])
     return text.astype(pd.CategoricalDtype(list(order))).cat.remove_unused_categories()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.inputs import RISK, VALUES, ModelInputs, input_names
 from rankshift_assets.deployed.recipe import CHECKS, Recipe
 from rankshift_assets.deployed.runtime import as_feeds

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.shift.drift import (
+from rankshift_assets.analysis.shift.batch_drift import (
     BEYOND_DOUBT,
     FEWEST_OF_A_BATCH,
     NO_CHANCE,

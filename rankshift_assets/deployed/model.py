@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.shift.drift import BatchDrift, TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import BatchDrift, TrainingProfile
 from rankshift_assets.deployed import input_drift
 from rankshift_assets.deployed.check_cases import TOLERANCE, read_checks
 from rankshift_assets.deployed.checksums import require_intact

@@ -9,7 +9,7 @@ from pydantic import Field
 from rankshift_assets.analysis.clinical.alerts import Aim
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.backtest import Recalibration
-from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.engine.results import Result, digest, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.groups import PredictorGroup, predictor_groups

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.input_drift import drift_warnings, reasons_to_refuse
 from rankshift_assets.deployed.inputs import as_array
 

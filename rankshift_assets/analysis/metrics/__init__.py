@@ -1,1 +1,1 @@
-"""The metrics, and their uncertainty."""
+"""The formulas of the metrics, and the bootstrap that gives their confidence intervals."""

@@ -1,4 +1,4 @@
-"""The bootstrap over patients, with the noise between seeds added."""
+"""Confidence intervals from a bootstrap over patients, to which the noise between training seeds is added."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -12,21 +12,26 @@ from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.metrics import metric_named
 
 RESAMPLES_AT_ONCE = 50
+"""The number of resamples that are scored in one matrix product, which bounds the memory used."""
 REFERENCE_RESAMPLES = 500
-"""For a reference score, which is not ranked."""
+"""The number of resamples for an interval that ranks no algorithm, such as the interval of a clinical score."""
 PATIENTS_DRAWN = 20_000
+"""The fewest patients in the random sample that is bootstrapped in place of a very large cohort."""
 EVENTS_DRAWN = 2_000
-"""The least that the bootstrap's sample of a large cohort holds: of patients, and of each class in each design."""
+"""The fewest cases of each class, in each design, in the sample that is bootstrapped in place of a large cohort."""
 POOL_BELOW_SEEDS = 5
+"""With fewer seeds than this, the variance between seeds is pooled over the algorithms."""
 ERRATIC = 8
-"""A variance between seeds that is over so many times the algorithms' median is not pooled with the others."""
+"""An algorithm whose variance between seeds is over this many times the median is left out of the pooled variance."""
 FEWEST_DEGREES = 3
-"""With fewer degrees of freedom, t has no variance."""
+"""The fewest degrees of freedom with which Student's t distribution has a finite variance."""
 DIGITS = 12
-"""Scores that agree to this many decimals are tied: the rest is the order of a sum."""
+"""Scores that agree to this many decimals count as tied, since smaller differences are floating-point error."""
 
 
 class Interval(Result):
+    """An estimate with the ends of its 95% confidence interval."""
+
     estimate: Real
     low: Real
     high: Real
@@ -34,34 +39,44 @@ class Interval(Result):
 
 @dataclass(frozen=True)
 class Estimates:
-    """One metric under one design: each algorithm's mean over seeds, and (resamples, algorithms) draws of it."""
+    """Every algorithm's score in one metric on one test set, with bootstrap draws of the scores."""
 
     algorithms: list[str]
     value: np.ndarray
+    """Each algorithm's score, as the mean over its seeds."""
     draws: np.ndarray
+    """The scores on resampled patients with the noise between seeds added, as (resamples, algorithms)."""
     seed_error: np.ndarray = field(default_factory=lambda: np.zeros(()))
-    """The part of each draw that stands for the noise between seeds."""
+    """The part of each bootstrap draw that stands for the noise between training seeds."""
     by_seed: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
-    """(algorithms, seeds)"""
+    """The score of each fitted model, as (algorithms, seeds). The array is empty where those scores are unknown."""
     limits: tuple[float, float] = (-np.inf, np.inf)
-    """The metric's range. Seed noise can take a draw past it; draws are not clipped, as that would bias the gaps."""
+    """The metric's range. Seed noise can take a draw out of the range, but clipping the draws would bias the
+    differences between algorithms."""
     trend: np.ndarray = field(default_factory=lambda: np.zeros(()))
-    """How far each value may move on by the next period. It is in no draw; the bounds on a regret allow for it."""
+    """How far each score may move by the next period if its trend over time goes on. The bootstrap draws do not
+    include this movement, and the bounds on a regret add it."""
 
     @property
     def case_error(self) -> np.ndarray:
+        """The part of each bootstrap draw's error that comes from resampling the patients."""
         return self.draws - self.seed_error - self.value
 
     def times(self, factor: int) -> "Estimates":
-        """Return the estimates multiplied by `factor`."""
-        value, draws, seed_error, by_seed, trend = (
-            factor * array for array in (self.value, self.draws, self.seed_error, self.by_seed, self.trend)
-        )
+        """Return the estimates multiplied by `factor`. A factor of -1 turns a loss into a score that is better high."""
         low, high = sorted(factor * limit for limit in self.limits)
-        return Estimates(self.algorithms, value, draws, seed_error, by_seed, (low, high), trend)
+        return Estimates(
+            algorithms=self.algorithms,
+            value=factor * self.value,
+            draws=factor * self.draws,
+            seed_error=factor * self.seed_error,
+            by_seed=factor * self.by_seed,
+            limits=(low, high),
+            trend=factor * self.trend,
+        )
 
     def plus(self, change: "Estimates") -> "Estimates":
-        """Return the estimates moved by `change`, with its errors added to their own."""
+        """Return the sum of these estimates and `change`, whose draws carry the errors of both."""
         return replace(
             self,
             value=(self.value + change.value).round(DIGITS),
@@ -70,34 +85,38 @@ class Estimates:
         )
 
     def within_limits(self) -> "Estimates":
-        """Return the estimates with any value past the metric's range moved to its edge, and its draws with it."""
+        """Return the estimates with each score clipped to the metric's range, and its draws shifted by as much."""
         value = self.value.clip(*self.limits)
         return replace(self, value=value, draws=self.draws + (value - self.value))
 
     def interval_of(self, algorithm: str) -> Interval:
         """Return one algorithm's score with its 95% interval, which stays within the metric's range."""
-        at = self.algorithms.index(algorithm)
-        return interval(self.value[at], self.draws[:, at].clip(*self.limits))
+        column = self.algorithms.index(algorithm)
+        return interval(self.value[column], self.draws[:, column].clip(*self.limits))
 
     def best_first(self) -> list[str]:
-        """Return the algorithms by descending value, with ties in alphabetical order."""
-        value = dict(zip(self.algorithms, self.value, strict=True))
-        return sorted(self.algorithms, key=lambda name: (-value[name], name.casefold()))
+        """Return the algorithms from the highest score to the lowest, with ties in alphabetical order."""
+        score_of = dict(zip(self.algorithms, self.value, strict=True))
+        return sorted(self.algorithms, key=lambda name: (-score_of[name], name.casefold()))
 
 
 BootstrapDraws = dict[str, dict[str, Estimates]]
-"""By design, then by metric."""
+"""The bootstrapped scores, keyed first by the design's name and then by the metric's name."""
 
 
 class BootstrapSummary(Result):
+    """The settings and the counts of a study's bootstrap."""
+
     algorithms: list[str]
     seeds: int
     reference_prevalence: float
     thresholds: list[float]
     resamples: int
     redrawn: int
+    """The number of resamples that were drawn again because a test set lacked positives or negatives in them."""
     has_returning_patients: bool = False
-    """Whether some test cases count in the verdict and not in the rankings."""
+    """Whether some test cases are of patients seen in an earlier era. Such cases count in the verdict, and are left
+    out of the rankings."""
 
 
 def interval(value: float, draws: np.ndarray) -> Interval:
@@ -107,47 +126,47 @@ def interval(value: float, draws: np.ndarray) -> Interval:
 
 
 def paired_difference(ahead: Estimates, one: str, behind: Estimates, other: str) -> Interval:
-    """Return how far `one`, as scored in `ahead`, leads `other` as scored in `behind`."""
+    """Return the score of the algorithm `one` in `ahead` less the score of the algorithm `other` in `behind`.
+
+    Both sets of estimates must come from the same bootstrap resamples, since the interval pairs their draws.
+    """
     first = ahead.algorithms.index(one)
     second = behind.algorithms.index(other)
     return interval(ahead.value[first] - behind.value[second], ahead.draws[:, first] - behind.draws[:, second])
 
 
 def seed_scores(predictions: pd.DataFrame, measures: MetricSettings) -> pd.DataFrame:
-    """Return each fit's metrics, as rows of algorithm, design, split, seed, metric and value."""
-    keys = ["algorithm", "design", "split", "seed"]
-    return pd.DataFrame(
-        [
-            (*fit, metric, value)
-            for fit, rows in predictions.groupby(keys)
-            for metric, value in score(rows, measures).items()
-        ],
-        columns=[*keys, "metric", "value"],
-    )
+    """Return each fitted model's metrics, as rows of algorithm, design, split, seed, metric and value."""
+    fit_columns = ["algorithm", "design", "split", "seed"]
+    rows = []
+    for fit, cases in predictions.groupby(fit_columns):
+        for metric, value in score(cases, measures).items():
+            rows.append((*fit, metric, value))
+    return pd.DataFrame(rows, columns=[*fit_columns, "metric", "value"])
 
 
 def seed_noise(by_seed: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return (count, algorithms) draws of the error in a mean over seeds. `by_seed` is (algorithms, seeds).
+    """Return (count, algorithms) draws of the error in a mean over seeds, from (algorithms, seeds) scores.
 
-    With few seeds Student's t has tails too heavy to use, so the SD is pooled over the algorithms. Pooling alone would
-    understate the noisiest algorithm, which then wins by luck too often; each keeps its own SD where that is larger.
-    The degrees of freedom are Satterthwaite's, which fall when a few algorithms hold most of the noise. An erratic
-    algorithm stays out of the pool, and so widens no other's interval.
+    With few seeds Student's t has tails too heavy to use, so the variance is pooled over the algorithms. Pooling alone
+    would understate the noisiest algorithm, which would then win by luck too often, so an algorithm keeps its own
+    variance if that is the larger. The degrees of freedom are Satterthwaite's, which fall when a few algorithms hold
+    most of the noise. An erratic algorithm stays out of the pool, and so widens no other algorithm's interval.
     """
     n_algorithms, n_seeds = by_seed.shape
     if n_seeds == 1:
         return np.zeros((count, n_algorithms))
     variance = by_seed.var(1, ddof=1)
-    freedom = np.full(n_algorithms, n_seeds - 1.0)
+    degrees = np.full(n_algorithms, n_seeds - 1.0)
     if n_seeds < POOL_BELOW_SEEDS and variance.any():
-        freedom[:] = min(FEWEST_DEGREES, n_algorithms * (n_seeds - 1))
-        steady = variance <= ERRATIC * np.quantile(variance, 0.5, method="lower")
-        pool = variance[steady]
+        degrees[:] = min(FEWEST_DEGREES, n_algorithms * (n_seeds - 1))
+        is_pooled = variance <= ERRATIC * np.quantile(variance, 0.5, method="lower")
+        pool = variance[is_pooled]
         if pool.any():
-            effective = (n_seeds - 1) * pool.sum() ** 2 / (pool**2).sum()
-            freedom[steady] = np.maximum(freedom[steady], effective)
+            pooled_degrees = (n_seeds - 1) * pool.sum() ** 2 / (pool**2).sum()
+            degrees[is_pooled] = np.maximum(degrees[is_pooled], pooled_degrees)
         variance = np.maximum(variance, pool.mean())
-    return np.sqrt(variance / n_seeds) * rng.standard_t(freedom, (count, n_algorithms))
+    return np.sqrt(variance / n_seeds) * rng.standard_t(degrees, (count, n_algorithms))
 
 
 class _TestSet:
@@ -156,27 +175,26 @@ class _TestSet:
     def __init__(self, rows: pd.DataFrame, patients: pd.Index, measures: MetricSettings) -> None:
         risks = rows.pivot(index="case_id", columns=["algorithm", "seed"], values="risk").sort_index(axis=1)
         cases = rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index]
-        self.algorithms = list(risks.columns.unique("algorithm"))
-        self.patient = patients.get_indexer(cases["patient_id"])
-        self.outcome = cases["outcome"].to_numpy()
+        outcome = cases["outcome"].to_numpy()
         weight = cases["weight"].to_numpy()
-        self.classes = [self.patient[(self.outcome == value) & (weight > 0)] for value in (0, 1)]
-        self.scorers = [
-            Scorer(self.outcome, risk, measures, weight) for risk in np.ascontiguousarray(risks.to_numpy().T)
-        ]
+        self.algorithms = list(risks.columns.unique("algorithm"))
+        self.patient_of_case = patients.get_indexer(cases["patient_id"])
+        self.patients_by_class = [self.patient_of_case[(outcome == value) & (weight > 0)] for value in (0, 1)]
+        risks_by_fit = np.ascontiguousarray(risks.to_numpy().T)
+        self.scorers = [Scorer(outcome, risk, measures, weight) for risk in risks_by_fit]
 
-    def score(self, by_patient: np.ndarray) -> dict[str, np.ndarray]:
+    def score(self, patient_weights: np.ndarray) -> dict[str, np.ndarray]:
         """Return each metric as (algorithms, seeds, sets), from (patients, sets) weights."""
-        weights = by_patient[self.patient]
-        scored = [scorer(weights) for scorer in self.scorers]
-        shape = (len(self.algorithms), -1, weights.shape[1])
-        return {metric: np.reshape([values[metric] for values in scored], shape) for metric in scored[0]}
+        case_weights = patient_weights[self.patient_of_case]
+        by_fit = [scorer(case_weights) for scorer in self.scorers]
+        shape = (len(self.algorithms), -1, case_weights.shape[1])
+        return {metric: np.reshape([scores[metric] for scores in by_fit], shape) for metric in by_fit[0]}
 
 
 class Bootstrap:
     """A paired bootstrap over patients: each resample is shared by all algorithms, seeds and designs.
 
-    Of very many patients a random m of the n are resampled, and their errors are scaled by sqrt(m / n).
+    In a very large cohort only a random m of the n patients are resampled, and the errors are scaled by sqrt(m / n).
     """
 
     def __init__(self, test: pd.DataFrame, measures: MetricSettings, seed: int = 0) -> None:
@@ -184,52 +202,72 @@ class Bootstrap:
         self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in test.groupby("design")}
         self.rng = np.random.default_rng(seed)
         self.redrawn = 0
-        rarest = min(len(members) for each in self.sets.values() for members in each.classes)
-        share = max(PATIENTS_DRAWN / len(self.patients), EVENTS_DRAWN / max(rarest, 1))
+        self._classes = [patients for test_set in self.sets.values() for patients in test_set.patients_by_class]
+        smallest_class = min(len(patients) for patients in self._classes)
+        share = max(PATIENTS_DRAWN / len(self.patients), EVENTS_DRAWN / max(smallest_class, 1))
         self._sample: Bootstrap | None = None
         if share < 0.5:
-            drawn = self.rng.choice(self.patients, round(share * len(self.patients)), replace=False)
-            self._sample = Bootstrap(test[test["patient_id"].isin(drawn)], measures, seed)
+            sampled = self.rng.choice(self.patients, round(share * len(self.patients)), replace=False)
+            self._sample = Bootstrap(test[test["patient_id"].isin(sampled)], measures, seed)
 
-    def _weights(self) -> Iterator[np.ndarray]:
+    def _resamples(self) -> Iterator[np.ndarray]:
+        """Yield how often each patient is drawn, skipping any resample in which a test set lacks a class."""
         count = len(self.patients)
         while True:
-            weight = np.bincount(self.rng.integers(count, size=count), minlength=count)
-            if all(weight[members].any() for test in self.sets.values() for members in test.classes):
-                yield weight
+            times_drawn = np.bincount(self.rng.integers(count, size=count), minlength=count)
+            if all(times_drawn[patients].any() for patients in self._classes):
+                yield times_drawn
             else:
                 self.redrawn += 1
 
-    def _means(self, by_patient: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
-        """Return (sets, algorithms) means over the seeds, by design and metric."""
-        scored = {design: test.score(by_patient) for design, test in self.sets.items()}
-        return {(design, metric): each.mean(1).T for design in scored for metric, each in scored[design].items()}
+    def _each_patient_once(self) -> np.ndarray:
+        return np.ones((len(self.patients), 1))
+
+    def _means(self, patient_weights: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
+        """Return the scores' means over the seeds as (sets of weights, algorithms), by design and metric."""
+        means = {}
+        for design, test_set in self.sets.items():
+            for metric, scores in test_set.score(patient_weights).items():
+                means[design, metric] = scores.mean(1).T
+        return means
 
     def _draws(self, resamples: int) -> dict[tuple[str, str], np.ndarray]:
-        if sample := self._sample:
-            own, its = (each._means(np.ones((len(each.patients), 1))) for each in (self, sample))
-            scale = np.sqrt(len(sample.patients) / len(self.patients))
-            return {key: own[key] + scale * (draws - its[key]) for key, draws in sample._draws(resamples).items()}
+        """Return the scores on resampled patients as (resamples, algorithms), by design and metric."""
+        if self._sample:
+            return self._draws_from_sample(self._sample, resamples)
         blocks = []
-        weights = self._weights()
+        times_drawn = self._resamples()
         for done in range(0, resamples, RESAMPLES_AT_ONCE):
-            block = np.array([next(weights) for _ in range(min(RESAMPLES_AT_ONCE, resamples - done))], float).T.copy()
-            blocks.append(self._means(block))
-        return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+            block_size = min(RESAMPLES_AT_ONCE, resamples - done)
+            block = np.array([next(times_drawn) for _ in range(block_size)], float)
+            blocks.append(self._means(block.T.copy()))
+        return {key: np.concatenate([means[key] for means in blocks]) for key in blocks[0]}
+
+    def _draws_from_sample(self, sample: "Bootstrap", resamples: int) -> dict[tuple[str, str], np.ndarray]:
+        """Return the scores on all patients plus the bootstrap errors of a `sample`, scaled to the cohort's size."""
+        on_all = self._means(self._each_patient_once())
+        on_sample = sample._means(sample._each_patient_once())
+        scale = np.sqrt(len(sample.patients) / len(self.patients))
+        return {key: on_all[key] + scale * (draws - on_sample[key]) for key, draws in sample._draws(resamples).items()}
 
     @threadpool_limits.wrap(1)
     def run(self, resamples: int) -> BootstrapDraws:
-        of_patients = self._draws(resamples)
+        """Return every algorithm's scores with `resamples` bootstrap draws of each, by design and metric."""
+        on_resampled_patients = self._draws(resamples)
         resampled: BootstrapDraws = {}
-        for design, test in self.sets.items():
+        for design, test_set in self.sets.items():
             resampled[design] = {}
+            # All metrics share one random seed, so that adding a metric changes no other metric's interval.
             noise_seed = self.rng.integers(2**32)
-            for metric, values in test.score(np.ones((len(self.patients), 1))).items():
-                # One seed for all metrics, so that asking for another threshold changes no other interval.
-                by_seed = values[..., 0]
+            for metric, scores in test_set.score(self._each_patient_once()).items():
+                by_seed = scores[..., 0]
                 noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
-                draws = of_patients[design, metric] + noise
                 resampled[design][metric] = Estimates(
-                    test.algorithms, by_seed.mean(1).round(DIGITS), draws, noise, by_seed, metric_named(metric).limits
+                    algorithms=test_set.algorithms,
+                    value=by_seed.mean(1).round(DIGITS),
+                    draws=on_resampled_patients[design, metric] + noise,
+                    seed_error=noise,
+                    by_seed=by_seed,
+                    limits=metric_named(metric).limits,
                 )
         return resampled

@@ -1,4 +1,4 @@
-"""The metrics of one vector of risks, under many sets of case weights at once."""
+"""The formulas of the metrics, computed for one model's risks under many sets of case weights at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,104 +10,126 @@ from scipy import sparse
 from rankshift_assets.metrics import net_benefit_name
 
 CAUGHT = "positives_caught"
+"""The name of the metric that counts the flagged positives, as a share of all cases, at a fixed rate of alerts."""
+TINY = 1e-300
+"""The floor of a denominator that is 0 only where its numerator is 0 too."""
 
 
 def net_benefit_by_case(outcome: np.ndarray, risk: np.ndarray, threshold: float) -> np.ndarray:
     """Return each case's term of the net benefit, whose mean is TP/n - FP/n * t/(1 - t) (Vickers and Elkin 2006)."""
-    return (risk >= threshold) * (outcome - (1 - outcome) * threshold / (1 - threshold))
+    benefit_if_flagged = outcome - (1 - outcome) * threshold / (1 - threshold)
+    return np.where(risk >= threshold, benefit_if_flagged, 0.0)
 
 
 def counted_as(weight: np.ndarray) -> np.ndarray:
-    """Return how many cases each row stands for: one, or its weight if the censored cases are not among the rows."""
+    """Return how many cases each row stands for, given the rows' censoring weights.
+
+    Where censored cases are among the rows, with a weight of 0, each row is one case. Where no row has a weight of 0,
+    each row also stands for the censored cases that were left out, and so counts as its weight.
+    """
     return weight if weight.all() else np.ones(len(weight))
 
 
 @dataclass(frozen=True)
 class MetricSettings:
+    """The values that some metrics need besides the outcomes and the risks."""
+
     reference_prevalence: float
+    """The prevalence to which AUPRC is adjusted, so that test sets with different prevalences can be compared."""
     thresholds: Sequence[float] = ()
+    """The risk thresholds at which the net benefit is computed."""
     alert_rate: float | None = None
-    """If given, also the positives that are caught by flagging this share of the cases, as a share of all cases."""
+    """The share of cases, riskiest first, that are flagged to count the positives caught. None skips that count."""
 
 
 class Scorer:
-    """Computes all metrics of one vector of risks. It sorts once, so each set of weights costs one sparse product.
+    """Computes all metrics of one vector of risks. The risks are sorted once, so each set of weights is cheap to score.
 
-    The thresholds are the distinct risks of the positives, descending. With c the weight of positives at a threshold,
-    e that of negatives tied with it, and TP and FP the weights at or above it:
+    The levels are the distinct risks of the positives, descending. With c the weight of the positives at a level, e
+    the weight of the negatives tied with that level, and TP and FP the weights at or above the level:
 
         AUPRC = sum(c * TP / (TP + r * FP)) / P        AUROC = 1 - sum(c * (FP - e / 2)) / (P * N)
 
-    r is 1 for step-wise average precision. At a reference prevalence q it is (P / N) * (1 - q) / q (Siblini et al.
+    r is 1 for step-wise average precision. At a reference prevalence q, r is (P / N) * (1 - q) / q (Siblini et al.
     2020), which weights the classes as if the prevalence were q.
 
-    `weight` holds censoring weights. They multiply the weights of each set wherever an outcome is counted. The sum of
-    the risks in O/E, and the number of cases in the Brier score and the net benefit, are over all cases.
+    `weight` holds censoring weights, which multiply each set's weights wherever an outcome is counted. The sum of the
+    risks in observed over expected, and the number of cases that divides a mean over cases, include censored cases.
     """
 
     def __init__(
         self, outcome: np.ndarray, risk: np.ndarray, measures: MetricSettings, weight: np.ndarray | None = None
     ) -> None:
         self.measures = measures
-        positive = outcome == 1
-        weight = np.ones(len(risk)) if weight is None else weight
-        levels = np.unique(-risk[positive])
+        if weight is None:
+            weight = np.ones(len(risk))
+        is_positive = outcome == 1
+        levels = np.unique(-risk[is_positive])
         self.n_levels = len(levels)
         level = np.searchsorted(levels, -risk)
-        tied = np.flatnonzero(~positive & (np.append(levels, np.nan)[level] == -risk))
-        # Rows: positives by level, negatives by level and one for those below all, tied negatives by level.
-        rows = np.concatenate([level + self.n_levels * ~positive, level[tied] + 2 * self.n_levels + 1])
-        columns = np.concatenate([np.arange(len(risk)), tied])
+        is_on_a_level = np.append(levels, np.nan)[level] == -risk
+        tied_negatives = np.flatnonzero(~is_positive & is_on_a_level)
+        self.any_tied = len(tied_negatives) > 0
+
+        # The tally has three blocks of rows: the positives by level; the negatives by level, with one more row for
+        # the negatives below every level; and the tied negatives by level.
+        row_of_case = np.where(is_positive, level, level + self.n_levels)
+        row_of_tie = level[tied_negatives] + 2 * self.n_levels + 1
+        rows = np.concatenate([row_of_case, row_of_tie])
+        columns = np.concatenate([np.arange(len(risk)), tied_negatives])
         self.tally = sparse.csc_array((weight[columns], (rows, columns)), (3 * self.n_levels + 1, len(risk)))
-        self.any_tied = bool(len(tied))
-        benefits = [net_benefit_by_case(outcome, risk, threshold) for threshold in measures.thresholds]
+
         counted = counted_as(weight)
-        self.by_case = np.array(
-            [counted, counted * risk, *(weight * each for each in ((risk - outcome) ** 2, *benefits))]
-        )
+        squared_error = weight * (risk - outcome) ** 2
+        benefits = [weight * net_benefit_by_case(outcome, risk, threshold) for threshold in measures.thresholds]
+        self.by_case = np.array([counted, counted * risk, squared_error, *benefits])
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Return each metric as (sets,), from (cases, sets) weights. Every set must weight both classes."""
-        hits, misses, tied = np.split(self.tally @ weights, [self.n_levels, 2 * self.n_levels + 1])
-        true = hits.cumsum(0)
-        false = misses.cumsum(0)
-        positives = true[-1]
-        negatives = false[-1]
-        false = false[:-1]
-        gained = hits * true
+        blocks = np.split(self.tally @ weights, [self.n_levels, 2 * self.n_levels + 1])
+        positives_at_level, negatives_at_level, tied_at_level = blocks
+        true_positives = positives_at_level.cumsum(0)
+        cumulative_negatives = negatives_at_level.cumsum(0)
+        false_positives = cumulative_negatives[:-1]
+        positives = true_positives[-1]
+        negatives = cumulative_negatives[-1]
         cases = positives + negatives
-        reference = self.measures.reference_prevalence
+        numerators = positives_at_level * true_positives
 
-        def average_precision(weighted_false: np.ndarray) -> np.ndarray:
-            return (gained / np.maximum(true + weighted_false, 1e-300)).sum(0) / positives
+        def average_precision(weighted_false_positives: np.ndarray) -> np.ndarray:
+            return (numerators / np.maximum(true_positives + weighted_false_positives, TINY)).sum(0) / positives
 
-        auprc = average_precision(false)
-        outranked = np.einsum("gs,gs->s", hits, false - tied / 2 if self.any_tied else false)
-        count, expected, squared_error, *benefits = self.by_case @ weights
-        caught = {}
+        scores = {}
         if self.measures.alert_rate:
-            # Where the alerts run out among tied risks, each of those cases has the same chance of one.
-            left = self.measures.alert_rate * cases - (true - hits) - (false - tied)
-            caught[CAUGHT] = (hits * (left / np.maximum(hits + tied, 1e-300)).clip(0, 1)).sum(0) / cases
-        return caught | {
-            "auprc": auprc,
-            "auroc": 1 - outranked / (positives * negatives),
-            "brier": squared_error / count,
-            "auprc_at_reference": average_precision(false * (positives / negatives * (1 - reference) / reference)),
-            "auprc_over_prevalence": auprc * cases / positives,
-            "observed_over_expected": positives / np.where(expected > 0, expected, np.nan),
-            **{
-                net_benefit_name(threshold): benefit / count
-                for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True)
-            },
-        }
+            # Where the alerts run out among tied risks, each of the tied cases has the same chance of an alert.
+            positives_above = true_positives - positives_at_level
+            negatives_above = false_positives - tied_at_level
+            alerts_left = self.measures.alert_rate * cases - positives_above - negatives_above
+            share_flagged = (alerts_left / np.maximum(positives_at_level + tied_at_level, TINY)).clip(0, 1)
+            scores[CAUGHT] = (positives_at_level * share_flagged).sum(0) / cases
+
+        outranking = false_positives - tied_at_level / 2 if self.any_tied else false_positives
+        misordered_pairs = np.einsum("gs,gs->s", positives_at_level, outranking)
+        reference = self.measures.reference_prevalence
+        weight_of_negatives = positives / negatives * (1 - reference) / reference
+        count, expected, squared_error, *benefits = self.by_case @ weights
+        scores["auprc"] = average_precision(false_positives)
+        scores["auroc"] = 1 - misordered_pairs / (positives * negatives)
+        scores["brier"] = squared_error / count
+        scores["auprc_at_reference"] = average_precision(false_positives * weight_of_negatives)
+        scores["auprc_over_prevalence"] = scores["auprc"] * cases / positives
+        scores["observed_over_expected"] = positives / np.where(expected > 0, expected, np.nan)
+        for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True):
+            scores[net_benefit_name(threshold)] = benefit / count
+        return scores
 
 
 def scorer_of(cases: pd.DataFrame, measures: MetricSettings) -> Scorer:
-    """Return the scorer of a frame with `outcome`, `risk` and `weight`."""
+    """Return the scorer of a frame with the columns `outcome`, `risk` and `weight`."""
     return Scorer(cases["outcome"].to_numpy(), cases["risk"].to_numpy(float), measures, cases["weight"].to_numpy())
 
 
 def score(cases: pd.DataFrame, measures: MetricSettings) -> dict[str, float]:
-    """Return every metric of a frame with `outcome`, `risk` and `weight`."""
-    return {metric: float(value[0]) for metric, value in scorer_of(cases, measures)(np.ones((len(cases), 1))).items()}
+    """Return every metric, by name, of a frame with the columns `outcome`, `risk` and `weight`."""
+    scores = scorer_of(cases, measures)(np.ones((len(cases), 1)))
+    return {metric: float(values[0]) for metric, values in scores.items()}

@@ -1,1 +1,1 @@
-"""Which algorithm to take, and whether the random design's pick holds."""
+"""Which algorithm to recommend, and whether the one that a random split picks also does well on other patients."""

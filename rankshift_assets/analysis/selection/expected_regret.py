@@ -1,7 +1,8 @@
-"""A design's expected regret: how far its pick is behind the best algorithm, on average over the design's draws.
+"""A design's expected regret: how far the algorithm that it picks is behind the best, on average over its splits.
 
-With P(k) the chance that the design picks algorithm k, and s(k) its forward score, the regret is the largest of the
-gaps s(j) - sum(P(k) * s(k)). Each gap is estimated without bias, and the bounds allow for taking their maximum.
+With P(k) the chance that the design picks algorithm k, and s(k) that algorithm's score on later patients, the regret is
+the largest of the gaps s(j) - sum(P(k) * s(k)). Each gap is estimated without bias, and the bounds allow for taking
+the maximum of the gaps.
 """
 
 from dataclasses import dataclass
@@ -14,20 +15,20 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forecast import Forecast
 from rankshift_assets.analysis.selection.forward_periods import score_periods, scores_without
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
-from rankshift_assets.analysis.selection.regret import CONFIDENCE, Regret, share_won, standardised
+from rankshift_assets.analysis.selection.regret import CONFIDENCE, regret_bounds, share_won
 from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import sign
 from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
 
 PICK_RESAMPLES = 400
+"""The number of resamples of a split's patients from which each algorithm's chance of being picked is estimated."""
 INNER_RESAMPLES = 100
-OUT_OF_THE_RUNNING = 3
-"""A gap that is so many standard errors below 0 cannot be the largest, and the lower bound is not widened for it."""
+"""The number of inner resamples in the double bootstrap that gives the uncertainty of the chances of being picked."""
 
 
 class ExcessRegret(Result):
-    """The random design's expected regret less the temporal design's. Each bound is one-sided 95%."""
+    """The random design's expected regret less the temporal design's, with one-sided 95% bounds."""
 
     estimate: float
     lower: float
@@ -36,95 +37,84 @@ class ExcessRegret(Result):
 
 @dataclass(frozen=True)
 class PickChances:
-    """Each algorithm's chance of being picked, as (splits, algorithms), and draws of its mean over the splits."""
+    """Each algorithm's chance of scoring best on a design's validation patients, and so of being picked."""
 
     by_split: np.ndarray
+    """The chances of being picked, as (splits, algorithms)."""
     draws: np.ndarray
+    """Bootstrap draws of the chances' mean over the splits, as (resamples, algorithms)."""
 
     @classmethod
     def of(cls, splits: list[Estimates], resamples: int, luck: np.ndarray | None = None) -> "PickChances":
-        """From each split's bootstrap of the scores that it picks by, in which more must be better.
+        """Return the chances from each split's bootstrapped scores, in which higher must be better.
 
-        A split's chance is the share of resamples that an algorithm wins. A draw resamples the splits, and within
-        each takes a resample of its patients for the observed scores (a double bootstrap). Splits that share one
-        search also share its luck: `luck` holds draws of it, as (draws, algorithms), and moves all of them alike.
+        An algorithm's chance in a split is the share of resamples that it wins. Each draw resamples the splits, and
+        within a split treats one resample of the patients as the observed sample (a double bootstrap). Splits that
+        share one hyperparameter search also share that search's luck: `luck` holds (draws, algorithms) errors, which
+        move the scores of all splits alike.
         """
         by_split = []
-        redone = []
+        resampled_chances = []
         for scores in splits:
             errors = scores.draws - scores.draws.mean(0)
-            observed = scores.value + errors + (0 if luck is None else np.resize(luck, errors.shape))
-            by_split.append(share_won(scores.value + errors))
-            redone.append(share_won(observed[:, None] + errors[:INNER_RESAMPLES]))
+            resampled_scores = scores.value + errors
+            by_split.append(share_won(resampled_scores))
+            if luck is not None:
+                resampled_scores = resampled_scores + np.resize(luck, errors.shape)
+            resampled_chances.append(share_won(resampled_scores[:, None] + errors[:INNER_RESAMPLES]))
         rng = np.random.default_rng(0)
         drawn_splits = rng.integers(len(splits), size=(resamples, len(splits)))
-        draws = np.array(redone)[drawn_splits, rng.integers(len(errors), size=(resamples, 1))].mean(1)
-        # Resampling twice evens the chances out, so the draws are moved back to the estimate.
+        drawn_resamples = rng.integers(len(splits[-1].draws), size=(resamples, 1))
+        draws = np.array(resampled_chances)[drawn_splits, drawn_resamples].mean(1)
+        # Resampling twice makes the algorithms' chances more equal, so the draws are centred on the estimate again.
         return cls(np.array(by_split), draws - draws.mean(0) + np.mean(by_split, 0))
 
 
-def expected_gaps(forward: Estimates, chances: PickChances, judged: np.ndarray, left_out: float) -> Estimates:
-    """Each algorithm's lead over the design's expected pick, with draws of it.
+def _leads_over_expected_pick(scores: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    return scores - (chances * scores).sum(-1, keepdims=True)
 
-    `forward` is the bootstrap on all forward patients. `judged` is (splits, algorithms): the forward scores without
-    each split's picking patients, who are the share `left_out` of all. More must be better in both.
+
+def expected_gaps(forward: Estimates, chances: PickChances, without_pickers: np.ndarray, left_out: float) -> Estimates:
+    """Return each algorithm's lead over the expected score of a design's pick, with bootstrap draws of the leads.
+
+    `forward` holds the scores on all later patients. `without_pickers` holds the same scores as (splits, algorithms),
+    each without the patients on whom that split picked, who are the share `left_out` of the later cases. Higher scores
+    must be better in both.
     """
-
-    def gaps(scores: np.ndarray, chance: np.ndarray) -> np.ndarray:
-        return scores - (chance * scores).sum(-1, keepdims=True)
-
-    chance = chances.by_split.mean(0)
-    splits = len(judged)
-    scores = judged[0]
-    flattery = 0.0
-    if splits > 1:
-        # The scores on all patients serve, so that the regret agrees with the algorithms' own gaps. How much the
-        # picking patients flatter a pick is the covariance, over the splits, of its chance and its score without them.
+    mean_chances = chances.by_split.mean(0)
+    n_splits = len(without_pickers)
+    if n_splits > 1:
+        # The scores on all patients are used, so that the regret agrees with the algorithms' own gaps. Patients who
+        # helped to pick an algorithm flatter its score. That optimism is estimated from the covariance, over the
+        # splits, between an algorithm's chance of being picked and its score without those patients.
         scores = forward.value
-        flattery = -((chances.by_split - chance) * (judged - judged.mean(0))).sum() / (splits - 1)
-    value = (gaps(scores, chance) + flattery).round(DIGITS)
-    # Leaving patients out adds at most this much to the noise of a score on all of them.
-    with_cases = scores + forward.case_error * np.sqrt(1 + left_out / (1 - left_out) / splits)
-    errors = gaps(with_cases + forward.seed_error, chances.draws) - gaps(scores, chance)
-    # More seeds bring more random splits. With one split, only more patients make its pick surer.
-    from_cases = gaps(with_cases, chance if splits > 1 else chances.draws) - gaps(scores, chance)
-    trend = gaps(np.broadcast_to(forward.trend, scores.shape), chance)
-    return Estimates(forward.algorithms, value, (value + errors).round(DIGITS), errors - from_cases, trend=trend)
-
-
-def regret_bounds(gaps: Estimates) -> Regret:
-    """The largest of the gaps, with one-sided percentile bounds. Only the lower one must hold for all gaps at once.
-
-    Each bound holds both if the gaps stay as they are, and if they move on by their trend.
-    """
-    se = gaps.draws.std(0, ddof=1).round(DIGITS)
-    upper = np.quantile(gaps.draws, CONFIDENCE, axis=0) + gaps.trend.clip(0)
-    may_lead = gaps.value >= min(0, gaps.value.max()) - OUT_OF_THE_RUNNING * se
-    reach = np.quantile(standardised(gaps.value - gaps.draws, se)[:, may_lead].max(1), CONFIDENCE) * se
-    estimate = max(0.0, gaps.value.max())
-    return Regret(
-        estimate=estimate,
-        lower=np.clip((gaps.value - reach + gaps.trend.clip(max=0)).max(), 0, estimate),
-        upper=max(estimate, upper.max()),
-        se_of_top_gap=se[upper.argmax()],
-        smallest_detectable_gap=reach[upper.argmax()],
+        products = (chances.by_split - mean_chances) * (without_pickers - without_pickers.mean(0))
+        optimism = -products.sum() / (n_splits - 1)
+        # More seeds bring more random splits, so the uncertainty of the chances counts as noise between seeds.
+        chances_with_case_error = mean_chances
+    else:
+        scores = without_pickers[0]
+        optimism = 0.0
+        # Only more patients make a lone split's pick surer, so the uncertainty of the chances is owed to the cases.
+        chances_with_case_error = chances.draws
+    leads = _leads_over_expected_pick(scores, mean_chances)
+    value = (leads + optimism).round(DIGITS)
+    # Leaving some patients out multiplies the sampling error of a score by this factor at most.
+    widening = np.sqrt(1 + left_out / (1 - left_out) / n_splits)
+    with_case_error = scores + forward.case_error * widening
+    errors = _leads_over_expected_pick(with_case_error + forward.seed_error, chances.draws) - leads
+    case_errors = _leads_over_expected_pick(with_case_error, chances_with_case_error) - leads
+    return Estimates(
+        algorithms=forward.algorithms,
+        value=value,
+        draws=(value + errors).round(DIGITS),
+        seed_error=errors - case_errors,
+        trend=_leads_over_expected_pick(np.broadcast_to(forward.trend, scores.shape), mean_chances),
     )
 
 
-def regret_of(algorithm: str, merit: Estimates) -> Regret:
-    """How far one algorithm is behind the best of the others. In `merit`, more must be better."""
-    at = merit.algorithms.index(algorithm)
-
-    def gaps(scores: np.ndarray) -> np.ndarray:
-        return np.delete(scores - scores[..., [at]], at, axis=-1).round(DIGITS)
-
-    rivals = [name for name in merit.algorithms if name != algorithm]
-    trend = gaps(np.broadcast_to(merit.trend, merit.value.shape))
-    return regret_bounds(Estimates(rivals, gaps(merit.value), gaps(merit.draws), trend=trend))
-
-
 def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
-    """The difference of two designs' regrets, from their gaps on the same resamples of the same patients."""
+    """Return the random design's regret less the temporal design's, from their gaps on the same resamples."""
     estimate = regret_bounds(random).estimate - regret_bounds(temporal).estimate
     best = random.value.argmax()
     errors = (random.draws - random.value - temporal.draws + temporal.value)[:, best]
@@ -133,30 +123,41 @@ def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
 
 
 def _picking_rows(predictions: pd.DataFrame) -> dict[str, list[pd.DataFrame]]:
-    """By design, the rows on which each of its splits picks.
+    """Return, by design, the predictions on which each of the design's splits picks an algorithm.
 
-    Several random splits each pick on all their held-out patients. These are twice a validation split, so a resample
-    of them varies as another validation split would. A lone split would leave too few patients to judge it.
+    Where there are several random splits, each picks on all its held-out patients. They are twice as many as a
+    validation split, so a resample of them varies as a new validation split would. A lone random split picks on its
+    validation patients, since leaving out all its held-out patients would leave too few to judge the pick.
     """
-    designs = dict(list(predictions.groupby("design")))
-    random = [designs[name] for name in names_of_kind(designs_in(predictions), DesignKind.RANDOM)]
+    by_design = dict(list(predictions.groupby("design")))
+    random_splits = [by_design[name] for name in names_of_kind(designs_in(predictions), DesignKind.RANDOM)]
     if not (predictions["split"] == "validation").any():
-        return {RANDOM: random}
-    validation = {name: [designs[name][designs[name]["split"] == "validation"]] for name in (RANDOM, TEMPORAL)}
-    return validation | ({RANDOM: random} if len(random) > 1 else {})
+        return {RANDOM: random_splits}
+    picking = {}
+    for design in (RANDOM, TEMPORAL):
+        rows = by_design[design]
+        picking[design] = [rows[rows["split"] == "validation"]]
+    if len(random_splits) > 1:
+        picking[RANDOM] = random_splits
+    return picking
 
 
 class SelectionEvidence:
-    """How each design picks, and how every algorithm does in the forward periods. No patient both picks and judges."""
+    """How likely each design is to pick each algorithm, and how every algorithm scores on later patients.
+
+    The estimates allow for patients who both helped to pick an algorithm and are among the later patients.
+    """
 
     def __init__(self, predictions: pd.DataFrame, settings: MetricSettings, resamples: int, metric: str) -> None:
         self._resamples = resamples
-        self._picking: dict[str, list[dict[str, Estimates]]] = {}
-        self._judged = {}
+        self._picking_scores: dict[str, list[dict[str, Estimates]]] = {}
+        self._without_pickers = {}
         for design, splits in _picking_rows(predictions).items():
-            drawn = (Bootstrap(rows, settings, seed).run(PICK_RESAMPLES) for seed, rows in enumerate(splits, 1))
-            self._picking[design] = [scores for each in drawn for scores in each.values()]
-            self._judged[design] = scores_without(predictions, [rows["patient_id"] for rows in splits], settings)
+            self._picking_scores[design] = []
+            for seed, rows in enumerate(splits, 1):
+                self._picking_scores[design].extend(Bootstrap(rows, settings, seed).run(PICK_RESAMPLES).values())
+            pickers = [rows["patient_id"] for rows in splits]
+            self._without_pickers[design] = scores_without(predictions, pickers, settings)
         self._chances: dict[tuple[str, str], PickChances] = {}
         self._periods = score_periods(predictions, settings, resamples)
         self.forecast = Forecast(
@@ -169,31 +170,40 @@ class SelectionEvidence:
 
     @property
     def splits(self) -> dict[str, int]:
-        """By design, how many splits its chances rest on. A design without validation rows is absent."""
-        return {design: len(splits) for design, splits in self._picking.items()}
+        """The number of splits behind each design's chances. A design that cannot pick an algorithm is absent."""
+        return {design: len(splits) for design, splits in self._picking_scores.items()}
 
     def chances(self, design: str, metric: str) -> PickChances:
+        """Return each algorithm's chance of being picked by a design that picks the best score in `metric`."""
         if (design, metric) not in self._chances:
-            splits = [scores[metric].times(sign(metric)) for scores in self._picking[design]]
-            # The seeds of the latest period differ as reruns of the search and the training do.
-            luck = self._periods.periods[self._periods.sizes[-1].design][metric].seed_error
-            self._chances[design, metric] = PickChances.of(splits, self._resamples, luck if splits[1:] else None)
+            splits = [scores[metric].times(sign(metric)) for scores in self._picking_scores[design]]
+            luck = None
+            if len(splits) > 1:
+                # The latest period's seeds differ as much as reruns of the search and the training would.
+                luck = self._periods.periods[self._periods.sizes[-1].design][metric].seed_error
+            self._chances[design, metric] = PickChances.of(splits, self._resamples, luck)
         return self._chances[design, metric]
 
     def gaps(self, design: str, metric: str, *, period: str | None = None, picked_by: str | None = None) -> Estimates:
-        """The expected gaps in `metric` of a design that picks by it, or by `picked_by`.
+        """Return each algorithm's lead in `metric` over the expected score of the design's pick.
 
-        They are those of one `period`, or else of the patients who come next.
+        The design picks by the metric `picked_by`, which by default is `metric`. The leads are those in one forward
+        `period` or, by default, those forecast for the patients who come next.
         """
-        weights = {period: 1.0} if period else self.forecast.weights
-        scores = self.forecast.in_period(period, metric) if period else self.forecast.next_period(metric)
-        without_pickers = self._judged[design]
-        judged = sum(weight * without_pickers[name].scores[metric] for name, weight in weights.items())
+        if period:
+            weights = {period: 1.0}
+            scores = self.forecast.in_period(period, metric)
+        else:
+            weights = self.forecast.weights
+            scores = self.forecast.next_period(metric)
+        by_period = self._without_pickers[design]
+        without_pickers = sum(weight * by_period[name].scores[metric] for name, weight in weights.items())
+        left_out = sum(weight * by_period[name].left_out for name, weight in weights.items())
         if gain := self.forecast.size_gain(metric, weights):
-            judged = (judged + gain.value).clip(*scores.limits)
+            without_pickers = (without_pickers + gain.value).clip(*scores.limits)
         return expected_gaps(
             scores.times(sign(metric)),
             self.chances(design, picked_by or metric),
-            sign(metric) * np.asarray(judged),
-            sum(weight * without_pickers[name].left_out for name, weight in weights.items()),
+            sign(metric) * np.asarray(without_pickers),
+            left_out,
         )

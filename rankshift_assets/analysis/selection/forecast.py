@@ -1,8 +1,8 @@
-"""From the forward periods' scores to that of an exported model on the patients who come next.
+"""A forecast of each algorithm's score on the patients who come next, from its scores in the forward periods.
 
-Each period's score is raised to the export's training size. The periods are then averaged, and the later count more.
-Where the gaps between the algorithms change over time by more than chance explains, the earlier periods count less
-still, and the bounds allow for the gaps' trend going on.
+Each period's score is adjusted to the training size of an exported model. The periods are then averaged, and later
+periods count more. Where the gaps between the algorithms change over time by more than chance explains, the earlier
+periods count less still, and the bounds allow for the trend going on.
 """
 
 import itertools
@@ -20,30 +20,36 @@ from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.metrics import sign
 
 DISCOUNT = 2 / 3
-"""What a positive counts against one of the next period, where the periods agree."""
+"""The weight of a positive case against one in the following period, where the periods agree with each other."""
 QUICKENING = 2
-"""The bounds allow for so many times the past slope, since a change need not keep its pace."""
+"""The forecast's bounds allow for this many times the past trend, since a change over time can speed up."""
 NO_VARIANCE = 1e-20
+"""A gap between two algorithms whose variance is below this value counts as constant."""
 
 
-def _mean_over_pairs(relevance: np.ndarray, statistic: Callable[[int, int], float | None]) -> float:
-    """Return the mean of a statistic of two algorithms, and at least 1. A pair whose gap cannot vary gives None.
+def _weighted_mean_over_pairs(relevance: np.ndarray, statistic: Callable[[int, int], float | None]) -> float:
+    """Return the weighted mean of a statistic over all pairs of algorithms, or 1 if that mean is lower.
 
-    Each pair is weighted by the product of its `relevance`, so an algorithm that is out of the running has no say.
+    `statistic` takes two algorithms' positions, and returns None to skip the pair. Each pair is weighted by the product
+    of the two algorithms' `relevance`, so an algorithm that is neither picked nor ever the best does not count.
     """
     values = []
     weights = []
     for one, other in itertools.combinations(np.flatnonzero(relevance).tolist(), 2):
-        if (value := statistic(one, other)) is not None:
+        value = statistic(one, other)
+        if value is not None:
             values.append(value)
             weights.append(relevance[one] * relevance[other])
-    return max(float(np.average(values, weights=weights)), 1.0) if values else 1.0
+    if not values:
+        return 1.0
+    return max(float(np.average(values, weights=weights)), 1.0)
 
 
 def heterogeneity(periods: list[Estimates], relevance: np.ndarray) -> float:
-    """Return how many times more the gaps vary between periods than chance explains, and at least 1.
+    """Return how many times more the gaps between algorithms vary over the periods than chance explains.
 
-    It is Cochran's Q over its degrees of freedom (Higgins and Thompson's H squared).
+    The statistic is Cochran's Q over its degrees of freedom (Higgins and Thompson's H squared), and is at least 1.
+    `relevance` weights the algorithms.
     """
     values = np.array([period.value for period in periods])
     draws = np.array([period.draws for period in periods])
@@ -56,30 +62,40 @@ def heterogeneity(periods: list[Estimates], relevance: np.ndarray) -> float:
         deviations = gaps - np.average(gaps, weights=1 / variance)
         return (deviations**2 / variance).sum() / (len(periods) - 1)
 
-    return _mean_over_pairs(relevance, of_pair)
+    return _weighted_mean_over_pairs(relevance, of_pair)
 
 
 def strength_of_trend(slopes: Estimates, relevance: np.ndarray) -> float:
-    """Return the square of the gaps' slope over its standard error, and at least 1. Chance alone averages 1."""
+    """Return how clearly the gaps between algorithms change over time, as a squared z score of at least 1.
+
+    The z score is a gap's slope over the slope's standard error, so chance alone gives 1 on average. `relevance`
+    weights the algorithms.
+    """
 
     def of_pair(one: int, other: int) -> float | None:
         variance = (slopes.draws[:, one] - slopes.draws[:, other]).var()
-        return None if variance < NO_VARIANCE else (slopes.value[one] - slopes.value[other]) ** 2 / variance
+        if variance < NO_VARIANCE:
+            return None
+        return (slopes.value[one] - slopes.value[other]) ** 2 / variance
 
-    return _mean_over_pairs(relevance, of_pair)
+    return _weighted_mean_over_pairs(relevance, of_pair)
 
 
 def period_weights(sizes: list[SplitSize], disagreement: float = 1) -> np.ndarray:
-    """Return the weights of periods that are in the order of time. They sum to 1."""
+    """Return the weights, which sum to 1, of forward periods that are given in the order of time.
+
+    A period counts by its positives, and is discounted by its age. The discount is steeper the more the periods
+    disagree.
+    """
     ages = np.arange(len(sizes))[::-1]
     weights = np.array([size.positives for size in sizes]) * (DISCOUNT / disagreement) ** ages
     return weights / weights.sum()
 
 
 class Forecast:
-    """Every algorithm's score at the export's size, in each forward period and on the patients who come next.
+    """Every algorithm's score at an exported model's training size, in each forward period and in the next one.
 
-    Without learning curves the scores stay those of the models as they were trained. The study's `metric` sets the
+    Without learning curves, the scores stay those of the models as they were trained. The study's `metric` sets the
     periods' weights for all metrics. `picked` is each algorithm's chance of being picked by a random split.
     """
 
@@ -92,41 +108,48 @@ class Forecast:
         self._as_trained = scores.periods
         merits = [self.in_period(size.design, metric).times(sign(metric)) for size in self.sizes]
         slopes = trend.slopes[metric].times(sign(metric)) if trend else None
-        outlooks = [merit.draws for merit in merits]
+        possible_scores = [merit.draws for merit in merits]
         if slopes:
-            # An algorithm that has never led is in the running if the trend would put it first.
-            outlooks.append(merits[-1].draws + slopes.value)
-        relevance = picked + np.mean([share_won(draws) for draws in outlooks], 0)
-        self.disagreement = max(heterogeneity(merits, relevance), strength_of_trend(slopes, relevance) if slopes else 1)
+            # An algorithm that has never led is still relevant if the trend would put it first in the next period.
+            possible_scores.append(merits[-1].draws + slopes.value)
+        relevance = picked + np.mean([share_won(draws) for draws in possible_scores], 0)
+        self.disagreement = heterogeneity(merits, relevance)
+        if slopes:
+            self.disagreement = max(self.disagreement, strength_of_trend(slopes, relevance))
         weights = period_weights(self.sizes, self.disagreement)
         self.weights = {size.design: float(weight) for size, weight in zip(self.sizes, weights, strict=True)}
-        """By design, in the order of time. They sum to 1."""
+        """Each forward period's weight, by the name of its design, in the order of time. The weights sum to 1."""
 
     @property
     def latest(self) -> str:
-        """The design that tests on the test era."""
+        """The name of the forward design that tests on the test era, which is the latest period."""
         return self.sizes[-1].design
 
     def size_gain(self, metric: str, weights: dict[str, float]) -> Estimates | None:
-        """Return what the export's size adds to a mean of periods with these weights, or None if that is unknown."""
+        """Return how much training at an exported model's size changes the weighted mean of the periods' scores.
+
+        `weights` gives each period's weight by the name of its design. The result is None without learning curves.
+        """
         if not self.curves:
             return None
         step = sum(weight * self.curves.step_to_export(design) for design, weight in weights.items())
         return self.curves.change(metric, step)
 
     def _mean(self, metric: str, weights: dict[str, float]) -> Estimates:
+        """Return the weighted mean of the periods' scores, adjusted to an exported model's training size."""
         scores = weighted_mean([self._as_trained[design][metric] for design in weights], list(weights.values()))
         gain = self.size_gain(metric, weights)
         return scores.plus(gain).within_limits() if gain else scores
 
     def in_period(self, design: str, metric: str) -> Estimates:
+        """Return the scores in the forward period of `design`, adjusted to an exported model's training size."""
         return self._mean(metric, {design: 1})
 
     def next_period(self, metric: str) -> Estimates:
-        """Return the weighted mean of the periods.
+        """Return the scores that are forecast for the next period: the weighted mean of the forward periods' scores.
 
-        Its `trend` carries each score on from the middle of that mean to the next period. It is shrunk to
-        the share of the change over time that chance does not explain.
+        The result's `trend` is how far each score would move between the mean time of those periods and the next
+        period. That movement is shrunk to the share of the change over time that chance does not explain.
         """
         scores = self._mean(metric, self.weights)
         if not self._trend:

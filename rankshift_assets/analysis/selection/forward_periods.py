@@ -1,4 +1,7 @@
-"""The forward periods, each scored apart. Risks are never pooled, since the periods' models and prevalences differ."""
+"""The scores in the forward periods, in each of which models are tested on cases later than their training cases.
+
+Each period is scored apart. Risks are never pooled, since the periods' models and prevalences differ.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +17,13 @@ from rankshift_assets.schemas import FORWARD_LATEST, TEMPORAL, DesignKind, desig
 from rankshift_assets.sources.censoring import rarer_class
 
 FEWEST_LEFT = 5
-"""Of each class. A period that would keep fewer without the patients who helped to pick is judged whole."""
+"""The fewest cases of each class that a period must keep when the patients who helped to pick an algorithm are left
+out. A period that would keep fewer is scored on all its patients."""
 
 
 @dataclass(frozen=True)
 class PeriodScores:
-    """The bootstrap of each period. `sizes` has the periods in order."""
+    """The bootstrapped scores of each forward period, and the periods' sizes in the order of time."""
 
     periods: BootstrapDraws
     sizes: list[SplitSize]
@@ -27,33 +31,43 @@ class PeriodScores:
 
 @dataclass(frozen=True)
 class ScoresWithout:
-    """One period's scores without each of several sets of patients, and the mean share of cases left out."""
+    """One forward period's scores when each of several sets of patients is left out in turn."""
 
     scores: dict[str, np.ndarray]
-    """By metric, as (sets, algorithms): the mean over the seeds."""
+    """The scores by metric, as (sets of patients left out, algorithms). Each score is a mean over the seeds."""
     left_out: float
+    """The share of the period's cases that a set of patients takes away, on average over the sets."""
 
 
 def forward_designs(table: pd.DataFrame) -> list[str]:
-    """The designs of a table of splits or predictions that test on a later period, the test era last.
+    """Return the designs that test on a later period, in the order of time, from a table of splits or predictions.
 
-    So that no time counts twice, rolling splits serve only in place of forward periods, and not inside the test era.
+    The temporal design is the last. So that no period counts twice, rolling splits serve only where there are no
+    forward designs, and only if most of their test cases lie outside the test era.
     """
     designs = designs_in(table)
     tested = table[table["split"] == "test"]
     in_test_era = tested["case_id"].isin(tested["case_id"][tested["design"] == TEMPORAL])
-    overlap = in_test_era.groupby(tested["design"]).mean()
-    rolling = [name for name in names_of_kind(designs, DesignKind.ROLLING) if overlap[name] <= 0.5]
-    return [*(names_of_kind(designs, DesignKind.FORWARD) or rolling), TEMPORAL]
+    share_in_test_era = in_test_era.groupby(tested["design"]).mean()
+    rolling = [name for name in names_of_kind(designs, DesignKind.ROLLING) if share_in_test_era[name] <= 0.5]
+    earlier = names_of_kind(designs, DesignKind.FORWARD) or rolling
+    return [*earlier, TEMPORAL]
 
 
 def judging_designs(table: pd.DataFrame) -> list[str]:
-    """The designs on which the answer rests: the forward ones, with the test era's own in place of the temporal."""
+    """Return the designs on whose test periods the verdict rests, in the order of time.
+
+    The last one tests on the test era. It is the forward design that trained on all earlier cases if the table has that
+    design, and otherwise the temporal design.
+    """
     *earlier, latest = forward_designs(table)
-    return [*earlier, FORWARD_LATEST if (table["design"] == FORWARD_LATEST).any() else latest]
+    if (table["design"] == FORWARD_LATEST).any():
+        latest = FORWARD_LATEST
+    return [*earlier, latest]
 
 
 def forward_test_rows(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Return the test predictions of the forward periods on which the verdict rests."""
     is_forward = predictions["design"].isin(judging_designs(predictions))
     return predictions[is_forward & (predictions["split"] == "test")]
 
@@ -61,24 +75,34 @@ def forward_test_rows(predictions: pd.DataFrame) -> pd.DataFrame:
 def scores_without(
     predictions: pd.DataFrame, patients: list[pd.Series], settings: MetricSettings
 ) -> dict[str, ScoresWithout]:
-    """Each forward period's scores without each set of `patients`.
+    """Return each forward period's scores without each set of `patients`, by the name of the period's design.
 
-    An algorithm that suited the picking patients by luck is picked for it, and they would flatter it again.
+    An algorithm may be picked because it suited some patients by luck, and the same patients would flatter it again.
     """
-    found = {}
+    by_period = {}
     for design, rows in forward_test_rows(predictions).groupby("design"):
         fits = [fit for _, fit in rows.sort_values("case_id").groupby(["algorithm", "seed"])]
-        kept = np.column_stack([~fits[0]["patient_id"].isin(each) for each in patients])
-        kept |= [rarer_class(fits[0][column]) < FEWEST_LEFT for column in kept.T]
-        scored = [scorer_of(fit, settings)(kept.astype(float)) for fit in fits]
-        shape = rows["algorithm"].nunique(), -1, len(patients)
-        scores = {metric: np.reshape([each[metric] for each in scored], shape).mean(1).T for metric in scored[0]}
-        found[design] = ScoresWithout(scores, left_out=1 - kept.mean())
-    return found
+        cases = fits[0]
+        is_kept = np.column_stack([~cases["patient_id"].isin(left_out) for left_out in patients])
+        leaves_too_few = [rarer_class(cases[kept]) < FEWEST_LEFT for kept in is_kept.T]
+        is_kept[:, leaves_too_few] = True
+        weights = is_kept.astype(float)
+        by_fit = [scorer_of(fit, settings)(weights) for fit in fits]
+        shape = (rows["algorithm"].nunique(), -1, len(patients))
+        scores = {}
+        for metric in by_fit[0]:
+            by_seed = np.reshape([fit_scores[metric] for fit_scores in by_fit], shape)
+            scores[metric] = by_seed.mean(1).T
+        by_period[design] = ScoresWithout(scores, left_out=1 - is_kept.mean())
+    return by_period
 
 
 def weighted_mean(parts: list[Estimates], weights: Sequence[float]) -> Estimates:
-    """The weighted mean of estimates. A seed may be lucky in every part, so its noise is that of each seed's mean."""
+    """Return the weighted mean of the same algorithms' scores on several test sets.
+
+    One seed may be lucky on every test set. So the noise between seeds is estimated again from each seed's own weighted
+    mean, where the test sets have the same seeds.
+    """
 
     def mean(arrays: list[np.ndarray]) -> np.ndarray:
         return np.average(arrays, 0, weights)
@@ -94,6 +118,7 @@ def weighted_mean(parts: list[Estimates], weights: Sequence[float]) -> Estimates
 
 
 def score_periods(predictions: pd.DataFrame, measures: MetricSettings, resamples: int) -> PeriodScores:
+    """Return the bootstrapped scores and the sizes of the forward periods on which the verdict rests."""
     rows = forward_test_rows(predictions)
     size_of = {size.design: size for size in held_out_sizes(rows)}
     sizes = [size_of[design] for design in judging_designs(predictions)]

@@ -1,4 +1,4 @@
-"""A random-effects meta-analysis of one model's scores at the sites (Snell et al. 2018)."""
+"""A random-effects meta-analysis of one model's scores at several sites (Snell et al. 2018)."""
 
 from collections.abc import Sequence
 
@@ -11,40 +11,51 @@ from rankshift_assets.engine.results import Result
 
 FEWEST_SITES = 3
 SCALES = {"auroc": (logit, expit), "observed_over_expected": (np.log, np.exp)}
-"""By metric: to the scale on which sites are taken to be normal, and back."""
+"""For each metric that is pooled over sites: the transformation under which the sites' scores are taken to be normally
+distributed, and its inverse."""
 
 
 class PooledScore(Result):
+    """One model's score in one metric, pooled over the sites."""
+
     sites: int
     pooled: Interval
     at_a_new_site: tuple[float, float]
-    """The 95% prediction interval."""
+    """The 95% prediction interval of the model's score at a site that was not in the study."""
     i_squared: float
-    """The share of the sites' variance that is not chance."""
+    """The share of the variance between the sites' scores that chance does not explain."""
 
 
 def pooled_score(scores: Sequence[Interval], metric: str) -> PooledScore | None:
-    """Pool by Paule and Mandel's variance, with Hartung and Knapp's interval where that is the wider one.
+    """Return the random-effects mean of one model's scores at several sites, or None if too few sites are usable.
 
-    A site's standard error is read from its interval. One whose interval reaches the end of the scale is left out.
+    The variance between sites is Paule and Mandel's, and the interval is Hartung and Knapp's if that is the wider one.
+    A site's standard error is read from its interval. A site whose interval reaches the end of the metric's range, or
+    has no width, is left out.
     """
     from statsmodels.stats.meta_analysis import combine_effects
 
-    there, back = SCALES[metric]
+    to_normal_scale, to_metric = SCALES[metric]
+    sites = np.array([[score.estimate, score.low, score.high] for score in scores]).reshape(-1, 3)
     with np.errstate(divide="ignore", invalid="ignore"):
-        rows = there(np.array([[each.estimate, each.low, each.high] for each in scores]).reshape(-1, 3))
-    effect, low, high = rows[np.isfinite(rows).all(1) & (rows[:, 2] > rows[:, 1])].T
-    if (count := len(effect)) < FEWEST_SITES:
+        sites = to_normal_scale(sites)
+    is_usable = np.isfinite(sites).all(1) & (sites[:, 2] > sites[:, 1])
+    effect, low, high = sites[is_usable].T
+    count = len(effect)
+    if count < FEWEST_SITES:
         return None
     with np.errstate(divide="ignore", invalid="ignore"):
-        found = combine_effects(effect, ((high - low) / (2 * Z)) ** 2, method_re="pm", use_t=True)
-    mean = found.mean_effect_re
-    error = max(found.sd_eff_w_re, found.sd_eff_w_re_hksj)
-    reach = stdtrit(count - 1, 0.975) * error
-    spread = stdtrit(count - 2, 0.975) * np.sqrt(error**2 + max(found.tau2, 0))
+        variance = ((high - low) / (2 * Z)) ** 2
+        combined = combine_effects(effect, variance, method_re="pm", use_t=True)
+    mean = combined.mean_effect_re
+    se = max(combined.sd_eff_w_re, combined.sd_eff_w_re_hksj)
+    error_of_mean = stdtrit(count - 1, 0.975) * se
+    error_at_new_site = stdtrit(count - 2, 0.975) * np.sqrt(se**2 + max(combined.tau2, 0))
     return PooledScore(
         sites=count,
-        pooled=Interval(estimate=back(mean), low=back(mean - reach), high=back(mean + reach)),
-        at_a_new_site=(back(mean - spread), back(mean + spread)),
-        i_squared=max(found.i2, 0),
+        pooled=Interval(
+            estimate=to_metric(mean), low=to_metric(mean - error_of_mean), high=to_metric(mean + error_of_mean)
+        ),
+        at_a_new_site=(to_metric(mean - error_at_new_site), to_metric(mean + error_at_new_site)),
+        i_squared=max(combined.i2, 0),
     )

@@ -1,8 +1,8 @@
-"""How each algorithm's score grows with its training cases, and so what it would be at another size.
+"""Learning curves: how each algorithm's score changes with the number of its training cases.
 
-A subsample's models are set against the full-size models of the same random split, on the same held-out patients, so
-time plays no part. The loss of a model with n training cases is taken to be `slope / sqrt(n)`, a power law (Viering
-and Loog 2023) whose slope is estimated for each algorithm and metric.
+Models that were trained on a subsample are compared with the full-size models of the same random split, on the same
+held-out patients, so time plays no part. The loss of a model with n training cases is taken to be `slope / sqrt(n)`, a
+power law (Viering and Loog 2023) whose slope is estimated for each algorithm and metric.
 """
 
 from dataclasses import replace
@@ -19,53 +19,61 @@ from rankshift_assets.metrics import sign
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, DesignId, DesignKind, designs_in, target_in
 
 PATIENT_RESAMPLES = 400
+"""The number of bootstrap resamples of the held-out patients. They are reused in turn where more draws are needed."""
 ALIKE_IN_SIZE = 1.3
-"""Subsamples whose sizes are within this factor of the last smaller one share a point of the curve."""
+"""A subsample shares a point of the learning curve with the next smaller one if it is at most this many times as
+large."""
 WORTHWHILE_SHARE = 0.5
-"""Of the margin. A gain that is surely less than this is little."""
+"""More training cases are said to add little if their gain is surely under this share of the study's margin."""
 
 
 class CurvePoint(Result):
+    """One algorithm's measured score at one number of training cases."""
+
     algorithm: str
     training_cases: int
     score: Interval
 
 
 class SizeEffects(Result):
-    """What one algorithm's training size does to the study's metric."""
+    """How the number of training cases changes one algorithm's score in the study's metric."""
 
     algorithm: str
     from_doubling: Interval
-    """The change in an exported model's score if it had twice the cases."""
+    """The change in an exported model's score if the model had twice as many training cases."""
     more_cases: Literal["help", "add_little", "unclear"]
     between_designs: Interval
-    """The change from the random design to the one that it is compared with, owed to their training sizes alone."""
+    """The change in score from the random design to the design that tests on later patients or other sites, as far as
+    the two designs' training sizes explain it."""
 
 
 class TrainingSize(Result):
-    """The numbers of training cases, and their effects."""
+    """The numbers of training cases of a study's models, and the effects of those numbers on each algorithm's score."""
 
     export: int
+    """The number of cases that an exported model trains on."""
     random: int
+    """The number of cases that the random design trains on."""
     compared: int
-    """Of the temporal design or, without eras, the mean over the folds of sites."""
+    """The number of cases that the temporal design trains on or, without eras, the mean over the folds of sites."""
     tested: int
-    """Of the largest models whose scores were adjusted."""
+    """The number of training cases of the largest models whose scores were adjusted to an exported model's size."""
     algorithms: list[SizeEffects]
 
 
-def _shortfall(cases: float) -> float:
+def _relative_loss(cases: float) -> float:
+    """Return the loss of a model with this many training cases, on a learning curve whose slope is 1."""
     return cases**-0.5
 
 
 class LearningCurves:
-    """The learning curves of all algorithms, in all metrics. Their estimates have `resamples` draws."""
+    """The learning curves of all algorithms in all metrics. Every estimate has `resamples` bootstrap draws."""
 
     def __init__(
-        self, predictions: pd.DataFrame, whole_of: dict[str, str], settings: MetricSettings, resamples: int
+        self, predictions: pd.DataFrame, random_split_of: dict[str, str], settings: MetricSettings, resamples: int
     ) -> None:
-        """`whole_of` names the random split that each subsample was drawn from."""
-        self._whole_of = whole_of
+        """`random_split_of` maps the design of each subsample to the random split that it was drawn from."""
+        self._random_split_of = random_split_of
         self._resamples = resamples
         self._sizes = predictions.drop_duplicates("design").set_index("design")["training_cases"].to_dict()
         target_rows = predictions[predictions["design"] == target_in(predictions)]
@@ -73,96 +81,118 @@ class LearningCurves:
         self.random_cases = self._sizes[RANDOM]
         held_out = predictions["case_id"][predictions["design"] == RANDOM].nunique()
         self.export_cases = round(TRAINED_SHARE * (self.random_cases + held_out))
-        rows = predictions[predictions["design"].isin([*whole_of, *whole_of.values()])]
+        rows = predictions[predictions["design"].isin([*random_split_of, *random_split_of.values()])]
         self._scores = Bootstrap(rows, settings).run(PATIENT_RESAMPLES)
-        self._steps = np.array([self._step(self._sizes[part], self._sizes[whole]) for part, whole in whole_of.items()])
+        pairs = random_split_of.items()
+        self._steps = np.array([self._step(self._sizes[subsample], self._sizes[full]) for subsample, full in pairs])
+        self._mean_losses: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     @classmethod
     def of(cls, predictions: pd.DataFrame, settings: MetricSettings, resamples: int) -> Self | None:
-        """Return None for predictions that were made elsewhere and lack subsamples or their `training_cases`."""
+        """Return the learning curves, or None if the predictions lack subsamples or the column `training_cases`."""
         if "training_cases" not in predictions:
             return None
         sizes = predictions.drop_duplicates("design").set_index("design")["training_cases"]
-        whole_of = {}
+        random_split_of = {}
         for design in designs_in(predictions):
-            whole = DesignId.of(DesignKind.RANDOM, repeat=design.repeat).name
-            if design.kind == DesignKind.SUBSAMPLE and sizes[design.name] < sizes.get(whole, 0):
-                whole_of[design.name] = whole
-        return cls(predictions, whole_of, settings, resamples) if whole_of else None
+            random_split = DesignId.of(DesignKind.RANDOM, repeat=design.repeat).name
+            if design.kind == DesignKind.SUBSAMPLE and sizes[design.name] < sizes.get(random_split, 0):
+                random_split_of[design.name] = random_split
+        return cls(predictions, random_split_of, settings, resamples) if random_split_of else None
 
     @staticmethod
     def _step(cases: float, to_cases: float) -> float:
-        return _shortfall(cases) - _shortfall(to_cases)
+        """Return the gain from training on `to_cases` in place of `cases`, on a learning curve whose slope is 1."""
+        return _relative_loss(cases) - _relative_loss(to_cases)
 
     def _on_patients(self, design: str, metric: str) -> np.ndarray:
-        """Return a design's scores as (1 + resamples, algorithms): as observed, and then on resampled patients."""
+        """Return a design's scores as (1 + resamples, algorithms): first as observed, then on resampled patients."""
         scores = self._scores[design][metric]
-        again = np.arange(self._resamples) % PATIENT_RESAMPLES
-        return scores.value + np.vstack([np.zeros_like(scores.value), scores.case_error[again]])
+        reused_draws = np.arange(self._resamples) % PATIENT_RESAMPLES
+        return scores.value + np.vstack([np.zeros_like(scores.value), scores.case_error[reused_draws]])
 
     def _losses(self, metric: str) -> np.ndarray:
-        """Return each full-size score less its subsample's, as (subsamples, 1 + resamples, algorithms)."""
-        pairs = self._whole_of.items()
-        return np.array([self._on_patients(whole, metric) - self._on_patients(part, metric) for part, whole in pairs])
+        """Return the full-size scores less the subsamples' scores, as (subsamples, 1 + resamples, algorithms)."""
+        losses = []
+        for subsample, random_split in self._random_split_of.items():
+            losses.append(self._on_patients(random_split, metric) - self._on_patients(subsample, metric))
+        return np.array(losses)
 
     def _training_noise(self, losses: np.ndarray) -> np.ndarray:
-        """Return draws of the error in the mean of the losses, from their scatter about the power law.
+        """Return draws of the error in the subsamples' mean loss, from the losses' scatter about the power law.
 
-        That scatter holds the luck of training on one subsample, and any departure of the curve from the law.
+        The scatter holds both the luck of training on one subsample and any departure of the curve from the power law.
         """
         observed = losses[:, 0]
         residuals = observed - np.outer(self._steps, observed.sum(0) / self._steps.sum())
         return seed_noise(residuals.T, self._resamples, np.random.default_rng(1))
 
+    def _mean_loss(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return the subsamples' mean loss as (1 + resamples, algorithms), and draws of its error from training."""
+        if metric not in self._mean_losses:
+            losses = self._losses(metric)
+            self._mean_losses[metric] = (losses.mean(0), self._training_noise(losses))
+        return self._mean_losses[metric]
+
     def _estimates(self, metric: str, on_patients: np.ndarray, noise: np.ndarray) -> Estimates:
-        like = next(iter(self._scores.values()))[metric]
-        return Estimates(like.algorithms, on_patients[0], on_patients[1:] + noise, noise, limits=like.limits)
+        """Return estimates from (1 + resamples, algorithms) scores whose first row is observed, with `noise` added."""
+        template = next(iter(self._scores.values()))[metric]
+        return Estimates(template.algorithms, on_patients[0], on_patients[1:] + noise, noise, limits=template.limits)
 
     def change(self, metric: str, step: float) -> Estimates:
-        """Return the change in each algorithm's score over a `step` along the curve."""
-        losses = self._losses(metric)
+        """Return the change in each algorithm's score when the training size changes by a `step`.
+
+        The step from n to m training cases is 1 / sqrt(n) - 1 / sqrt(m).
+        """
+        mean_loss, noise = self._mean_loss(metric)
         factor = step / self._steps.mean()
-        change = self._estimates(metric, factor * losses.mean(0), factor * self._training_noise(losses))
+        change = self._estimates(metric, factor * mean_loss, factor * noise)
         return replace(change, limits=(-np.inf, np.inf))
 
     def step_to_export(self, design: str) -> float:
-        """Return the step from a design's training size to an exported model's. Steps can be averaged."""
+        """Return 1 / sqrt(n) - 1 / sqrt(m), for a design's n training cases and an exported model's m.
+
+        A score changes in proportion to this step, so the steps of several designs can be averaged.
+        """
         return self._step(self._sizes[design], self.export_cases)
 
     def between_designs(self, metric: str) -> Estimates:
-        """Return the change in each score from the random design's training size to the compared design's."""
+        """Return the change in each score from the random design's training size to the temporal or site design's."""
         return self.change(metric, self._step(self.random_cases, self.compared_cases))
 
     def mean_between_designs(self, metric: str, algorithms: list[str]) -> Interval:
+        """Return the mean over `algorithms` of the change in score that the two compared training sizes explain."""
         change = self.between_designs(metric)
-        chosen = np.isin(change.algorithms, algorithms)
-        return interval(change.value[chosen].mean(), change.draws[:, chosen].mean(1))
+        is_chosen = np.isin(change.algorithms, algorithms)
+        return interval(change.value[is_chosen].mean(), change.draws[:, is_chosen].mean(1))
 
     def points(self, metric: str) -> list[CurvePoint]:
-        """Return the measured curve, on held-out patients of all eras.
+        """Return the measured points of each algorithm's learning curve, on held-out patients of all eras.
 
-        The last point is the mean of the full-size fits. Each other is that mean less its subsamples' losses, so the
-        luck of which patients a split held out does not bend the curve.
+        The last point is the mean score of the full-size models. Each other point is that mean less its subsamples'
+        losses, so the luck of which patients a split held out does not bend the curve.
         """
         losses = self._losses(metric)
         noise_of_one = self._training_noise(losses) * np.sqrt(len(losses))
-        wholes = list(dict.fromkeys(self._whole_of.values()))
-        full = np.mean([self._on_patients(whole, metric) for whole in wholes], 0)
-        sizes = pd.Series([self._sizes[part] for part in self._whole_of]).sort_values()
+        random_splits = list(dict.fromkeys(self._random_split_of.values()))
+        full = np.mean([self._on_patients(random_split, metric) for random_split in random_splits], 0)
+        sizes = pd.Series([self._sizes[subsample] for subsample in self._random_split_of]).sort_values()
         curve = {}
-        for _, alike in sizes.groupby((sizes > ALIKE_IN_SIZE * sizes.shift()).cumsum()):
+        starts_a_point = sizes > ALIKE_IN_SIZE * sizes.shift()
+        for _, alike in sizes.groupby(starts_a_point.cumsum()):
             scores = full - losses[alike.index].mean(0)
             curve[round(alike.mean())] = self._estimates(metric, scores, noise_of_one / np.sqrt(len(alike)))
-        full_size = round(np.mean([self._sizes[whole] for whole in wholes]))
-        curve[full_size] = self._estimates(metric, full, noise_of_one / np.sqrt(len(wholes)))
-        return [
-            CurvePoint(algorithm=name, training_cases=cases, score=scores.within_limits().interval_of(name))
-            for name in curve[full_size].algorithms
-            for cases, scores in curve.items()
-        ]
+        full_size = round(np.mean([self._sizes[random_split] for random_split in random_splits]))
+        curve[full_size] = self._estimates(metric, full, noise_of_one / np.sqrt(len(random_splits)))
+        points = []
+        for name in curve[full_size].algorithms:
+            for cases, estimates in curve.items():
+                score = estimates.within_limits().interval_of(name)
+                points.append(CurvePoint(algorithm=name, training_cases=cases, score=score))
+        return points
 
     def training_size(self, metric: str, margin: float) -> TrainingSize:
-        """Return what size does to `metric`: between the two designs, and if an export had twice the cases."""
+        """Return the training sizes, with the effects on `metric` of the designs' unequal sizes and of doubling."""
         doubling = self.change(metric, self._step(self.export_cases, 2 * self.export_cases))
         between_designs = self.between_designs(metric)
         effects = [
@@ -184,7 +214,7 @@ class LearningCurves:
 
 
 def worth_of(gain: Interval, margin: float) -> Literal["help", "add_little", "unclear"]:
-    """Judge a gain from more cases, in which more must be better."""
+    """Return whether more training cases help, add little or have an unclear effect. A positive `gain` is better."""
     if gain.high < WORTHWHILE_SHARE * margin:
         return "add_little"
     return "help" if gain.low > 0 else "unclear"

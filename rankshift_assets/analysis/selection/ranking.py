@@ -1,4 +1,4 @@
-"""Scores and ranks, and how far two rankings agree."""
+"""The algorithms' scores and ranks under each design, and how far two designs' rankings agree."""
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ from rankshift_assets.sources.censoring import rarer_class
 
 
 class Score(Result):
+    """One algorithm's score in one metric under one design: the mean and SD over its seeds, and its rank."""
+
     algorithm: str
     design: str
     metric: str
@@ -30,17 +32,23 @@ class Score(Result):
 
 
 class BoundedScore(Score):
+    """An algorithm's score with the ends of its 95% interval, which are NaN if the design was not bootstrapped."""
+
     low: Real
     high: Real
 
 
 class Spread(Result):
+    """The 2.5th percentile, the median and the 97.5th percentile of a statistic."""
+
     low: float
     median: float
     high: float
 
 
 class Agreement(Result):
+    """How far two designs agree on the order of the algorithms, by Kendall's tau-b and by pairs of algorithms."""
+
     tau_b: Real
     discordant_pairs: int
     pairs: int
@@ -48,12 +56,16 @@ class Agreement(Result):
 
 
 class Move(Result):
+    """An algorithm's rank under the random design, and under the design that tests on later patients or other sites."""
+
     algorithm: str
     random: float
     temporal: float
 
 
 class TopMargin(Result):
+    """The lead of the best algorithm over the second, beside the largest SD between any algorithm's seeds."""
+
     first: str
     second: str
     margin: float
@@ -61,19 +73,24 @@ class TopMargin(Result):
 
 
 class ReferenceScore(Result):
+    """How well an existing clinical score ranks one design's test cases."""
+
     score: str
     design: str
     cases: int | None
-    """None is a withheld count."""
+    """The number of test cases that have the clinical score, or None if the count is too small to publish."""
     of: int
+    """The number of the design's test cases, with or without the clinical score."""
     auprc: Real
     auroc: Real
     auprc_at_reference: Real
     intervals: dict[str, Interval]
-    """Of AUPRC and AUROC, where they can be scored."""
+    """The 95% interval of each metric of ranking, by name. There are none if too few cases have the clinical score."""
 
 
 class Ranking(Result):
+    """The algorithms' scores and ranks under every design, with the agreement between the two compared designs."""
+
     metric: str
     scores: list[BoundedScore]
     validation_scores: list[Score]
@@ -85,10 +102,12 @@ class Ranking(Result):
 
     @property
     def target(self) -> str:
+        """The design that the random design is compared with: the temporal design, or else the held-out sites."""
         return target_among(self.top_margin)
 
     @property
     def compared(self) -> tuple[str, str]:
+        """The names of the two designs whose rankings are compared, the random design first."""
         return RANDOM, self.target
 
     @property
@@ -98,7 +117,7 @@ class Ranking(Result):
         return [self.metric, *(name for name in STUDY_METRICS if name in scored and name != self.metric)]
 
     def ranked(self, design: str) -> list[BoundedScore]:
-        """Return a design's scores in the primary metric, best first."""
+        """Return a design's test scores in the study's primary metric, the best first."""
         rows = [row for row in self.scores if (row.design, row.metric) == (design, self.metric)]
         return sorted(rows, key=lambda row: (row.rank, row.algorithm.casefold()))
 
@@ -108,7 +127,10 @@ def _can_rank(metric: str) -> bool:
 
 
 def score_table(by_seed: pd.DataFrame, split: str) -> pd.DataFrame:
-    """Return each algorithm's mean and SD over seeds, and its rank. Tied scores share their mean rank."""
+    """Return each algorithm's mean and SD over seeds, and its rank, in every design and metric of one split.
+
+    Tied scores share their mean rank.
+    """
     rows = by_seed[(by_seed["split"] == split) & by_seed["metric"].map(_can_rank).astype(bool)]
     table = rows.groupby(["algorithm", "design", "metric"])["value"].agg(mean="mean", sd="std").round(DIGITS)
     table = table.reset_index()
@@ -118,31 +140,35 @@ def score_table(by_seed: pd.DataFrame, split: str) -> pd.DataFrame:
 
 
 def with_intervals(table: pd.DataFrame, resampled: BootstrapDraws) -> pd.DataFrame:
-    bounds = [
-        {"algorithm": algorithm, "design": design, "metric": metric} | dict(estimates.interval_of(algorithm))
-        for design, metrics in resampled.items()
-        for metric, estimates in metrics.items()
-        for algorithm in estimates.algorithms
-    ]
-    return table.merge(pd.DataFrame(bounds).drop(columns="estimate"), how="left")
+    """Return a table of scores with the columns `low` and `high`, which are NaN for a design not in `resampled`."""
+    rows = []
+    for design, by_metric in resampled.items():
+        for metric, estimates in by_metric.items():
+            for algorithm in estimates.algorithms:
+                bounds = estimates.interval_of(algorithm)
+                rows.append((algorithm, design, metric, bounds.low, bounds.high))
+    return table.merge(pd.DataFrame(rows, columns=["algorithm", "design", "metric", "low", "high"]), how="left")
 
 
 def leaders(table: pd.DataFrame, design: str, metric: str) -> list[str]:
-    """Return the algorithms that share first place, in alphabetical order. The pick is the first of them."""
+    """Return the algorithms that share first place in a table of scores, in alphabetical order.
+
+    A design picks the first algorithm of this list.
+    """
     rows = table[(table["design"] == design) & (table["metric"] == metric)]
     return sorted(rows["algorithm"][rows["rank"] == rows["rank"].min()], key=str.casefold)
 
 
 def gaps(values: np.ndarray) -> np.ndarray:
-    """Return the difference of every pair of algorithms, which lie along the last axis."""
+    """Return the difference in score of every pair of algorithms. The algorithms lie along the last axis."""
     first, second = np.triu_indices(values.shape[-1], 1)
     return (values[..., first] - values[..., second]).round(DIGITS)
 
 
 def tau_b(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Return Kendall's tau-b along the last axis, or NaN where one side is all ties.
+    """Return Kendall's tau-b between two sets of scores along the last axis, or NaN where one set is all ties.
 
-    With a and b the signs of each pair's gap on the two sides, it is sum(a * b) / sqrt(sum(a^2) * sum(b^2)).
+    With a and b the signs of each pair's difference in the two sets, tau-b is sum(a * b) / sqrt(sum(a^2) * sum(b^2)).
     """
     a = np.sign(gaps(one))
     b = np.sign(gaps(other))
@@ -151,6 +177,7 @@ def tau_b(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def spread_of_tau(taus: np.ndarray) -> Spread | None:
+    """Return the median and the middle 95% of many values of Kendall's tau, or None if all are undefined."""
     if np.isnan(taus).all():
         return None
     low, median, high = np.nanpercentile(taus, [2.5, 50, 97.5])
@@ -158,25 +185,29 @@ def spread_of_tau(taus: np.ndarray) -> Spread | None:
 
 
 def agreement(random: Estimates, temporal: Estimates) -> Agreement:
-    """Return tau-b and its spread under resampling, which is no confidence interval: resampling breaks near-ties."""
+    """Return the agreement between two designs' rankings, with the spread of tau-b over the bootstrap resamples.
+
+    The spread is no confidence interval, because resampling reorders algorithms that are nearly tied.
+    """
     return Agreement(
         tau_b=float(tau_b(random.value, temporal.value)),
-        discordant_pairs=(gaps(random.value) * gaps(temporal.value) < 0).sum(),
+        discordant_pairs=int(np.count_nonzero(gaps(random.value) * gaps(temporal.value) < 0)),
         pairs=len(gaps(random.value)),
         under_resampling=spread_of_tau(tau_b(random.draws, temporal.draws)),
     )
 
 
 def places_moved(table: pd.DataFrame, metric: str) -> list[Move]:
-    """Return the algorithms whose rank differs between the designs, the largest move first."""
+    """Return the algorithms whose rank differs between the two compared designs, the largest move first."""
     ranks = table[table["metric"] == metric].pivot(index="algorithm", columns="design", values="rank")
     ranks = ranks[[RANDOM, target_in(table)]].set_axis(list(MAIN_DESIGNS), axis=1)
-    move = (ranks[TEMPORAL] - ranks[RANDOM]).abs()
-    order = move[move > 0].sort_values(ascending=False, kind="stable").index
+    places = (ranks[TEMPORAL] - ranks[RANDOM]).abs()
+    order = places[places > 0].sort_values(ascending=False, kind="stable").index
     return Move.rows_of(ranks.loc[order, list(MAIN_DESIGNS)].reset_index())
 
 
 def top_margin(table: pd.DataFrame, design: str, metric: str) -> TopMargin:
+    """Return the lead of a design's best algorithm over its second best, from a table of scores."""
     rows = table[(table["design"] == design) & (table["metric"] == metric)].sort_values(["rank", "algorithm"])
     return TopMargin(
         first=rows["algorithm"].iloc[0],
@@ -187,30 +218,50 @@ def top_margin(table: pd.DataFrame, design: str, metric: str) -> TopMargin:
 
 
 def of_new_patients(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Return the predictions without the returning test cases, so that a model's memory is not taken for time."""
+    """Return the predictions without the test cases of patients who were already seen in an earlier era.
+
+    A model may remember such patients, and that advantage must not be mistaken for an effect of time.
+    """
     return predictions[~(predictions["returning"] & (predictions["split"] == "test"))]
 
 
 def held_out_sizes(predictions: pd.DataFrame) -> list[SplitSize]:
+    """Return the numbers of cases and positives in each validation and test split of the predictions."""
     splits = predictions.drop_duplicates(["design", "case_id"]).groupby(["design", "split"])
     return [SplitSize.of(cases, design, split) for (design, split), cases in splits]
 
 
+def _reference_score(name: str, design: str, risks: pd.DataFrame, measures: MetricSettings) -> ReferenceScore:
+    """Score one clinical score, which is the column `risk` of a design's test cases and may have missing values."""
+    known = risks.assign(algorithm=name, seed=0).dropna(subset="risk")
+    scores = {}
+    intervals = {}
+    if rarer_class(known) >= SMALLEST_COUNT:
+        scores = score(known, measures)
+        resampled = Bootstrap(known, measures).run(REFERENCE_RESAMPLES)[design]
+        # A clinical score need not be a probability, so only the metrics of ranking apply to it.
+        for metric in STUDY_METRICS.values():
+            if metric.measures_ranking:
+                intervals[metric.name] = resampled[metric.name].interval_of(name)
+    return ReferenceScore(
+        score=name,
+        design=design,
+        cases=None if is_small(len(known)) else len(known),
+        of=len(risks),
+        auprc=scores.get("auprc", np.nan),
+        auroc=scores.get("auroc", np.nan),
+        auprc_at_reference=scores.get("auprc_at_reference", np.nan),
+        intervals=intervals,
+    )
+
+
 def score_references(scores: pd.DataFrame, test: pd.DataFrame, measures: MetricSettings) -> list[ReferenceScore]:
-    """Judge each reference score on the test cases that have it. A higher score is taken to mean a higher risk."""
+    """Return how well each existing clinical score ranks the test cases that have it. Higher is taken as riskier."""
     rows = []
     for design in (RANDOM, target_in(test)):
-        tested = test[test["design"] == design].drop_duplicates("case_id")
+        cases = test[test["design"] == design].drop_duplicates("case_id")
         for name, column in scores.set_index("case_id").items():
-            known = tested.assign(risk=tested["case_id"].map(column), algorithm=name, seed=0).dropna(subset="risk")
-            found = score(known, measures) if rarer_class(known) >= SMALLEST_COUNT else {}
-            judged = {metric: found.get(metric, np.nan) for metric in ("auprc", "auroc", "auprc_at_reference")}
-            cases = None if is_small(len(known)) else len(known)
-            resampled = Bootstrap(known, measures).run(REFERENCE_RESAMPLES)[design] if found else {}
-            intervals = {key: each.interval_of(name) for key, each in resampled.items() if key in ("auprc", "auroc")}
-            rows.append(
-                ReferenceScore(score=name, design=design, cases=cases, of=len(tested), **judged, intervals=intervals)
-            )
+            rows.append(_reference_score(name, design, cases.assign(risk=cases["case_id"].map(column)), measures))
     return rows
 
 
@@ -221,16 +272,14 @@ def rank(
     sizes: list[SplitSize],
     references: list[ReferenceScore],
 ) -> Ranking:
+    """Return the ranking of the algorithms, from each seed's scores and the bootstrap of the test splits."""
     table = with_intervals(score_table(by_seed, "test"), resampled)
+    target = resampled[target_among(resampled)]
     return Ranking(
         metric=metric,
         scores=BoundedScore.rows_of(table),
         validation_scores=Score.rows_of(score_table(by_seed, "validation")),
-        agreement={
-            name: agreement(estimates, resampled[target_among(resampled)][name])
-            for name, estimates in resampled[RANDOM].items()
-            if _can_rank(name)
-        },
+        agreement={name: agreement(resampled[RANDOM][name], target[name]) for name in target if _can_rank(name)},
         places_moved=places_moved(table, metric),
         top_margin={design: top_margin(table, design, metric) for design in (RANDOM, target_in(table))},
         held_out=sizes,

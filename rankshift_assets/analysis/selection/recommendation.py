@@ -1,4 +1,4 @@
-"""The answer: which algorithm to take, what the random split cost, whether the model is fit, and what is unsettled."""
+"""The findings of a study: which algorithm to take, whether its model is fit for use, and what remains unsettled."""
 
 from dataclasses import dataclass
 
@@ -24,97 +24,119 @@ from rankshift_assets.analysis.metrics.bootstrap import (
 )
 from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings
 from rankshift_assets.analysis.sample_size import SampleSize
-from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence, regret_bounds, regret_of
+from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence
 from rankshift_assets.analysis.selection.forecast import Forecast
 from rankshift_assets.analysis.selection.learning_curve import CurvePoint, LearningCurves, TrainingSize
 from rankshift_assets.analysis.selection.power_analysis import PowerAnalysis, power_analysis
-from rankshift_assets.analysis.selection.regret import Regret
+from rankshift_assets.analysis.selection.regret import Regret, regret_bounds, regret_of
 from rankshift_assets.analysis.selection.verdict import Verdict, Verdicts
 from rankshift_assets.analysis.shift import performance_change
 from rankshift_assets.analysis.shift.drift import drift_between_eras
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange, PerformanceComparison
 from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.metrics import STUDY_METRICS, sign
+from rankshift_assets.metrics import STUDY_METRICS, net_benefit_name, sign
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, TEMPORAL, target_among
 
 LARGE_MARGIN = 0.25
-"""Of the best score's lead over chance."""
+"""A study's margin is flagged as large if it exceeds this share of the best score's lead over chance."""
 
 
 class AlgorithmResult(Result):
-    """One algorithm's score and its gap to the best, at the export's size: on the next patients, and on the latest."""
+    """One algorithm's score and its gap to the best algorithm, on the patients who come next and on the latest ones.
+
+    `score` and both regrets are adjusted to an exported model's training size.
+    """
 
     algorithm: str
     score: Interval
     regret: Regret
     latest_score: Interval | None
-    """The temporal design's, as it was measured."""
+    """The algorithm's test score as measured, under the temporal design or at the held-out sites."""
     latest_regret: Regret | None
     behind_in_test_era: bool
+    """Whether another algorithm is clearly better than this one on the latest patients."""
 
 
 class MissedPositives(Result):
-    """The positives in 1,000 cases that a random split's pick misses and the best catches, at one rate of alerts."""
+    """How many more positives per 1,000 cases the best algorithm flags than a random split's pick does.
+
+    Both algorithms flag the same share of the cases, which is `alert_rate`.
+    """
 
     alert_rate: float
     estimate: float
     at_most: float
     positives: float
-    """In 1,000 cases."""
+    """The number of all positives per 1,000 cases, flagged or not."""
 
 
 class RecentCases(Result):
-    """The recommended algorithm's AUROC in the test era once it has learnt from the validation era too."""
+    """The recommended algorithm's AUROC in the test era once the algorithm has also learnt from the validation era."""
 
     auroc: Interval
     gain: Interval
-    """Over the temporal design's fit, on which its fitness is checked."""
+    """The gain in AUROC over the temporal design's model, which learnt from the training era alone."""
 
 
 class WarningFlag(Result):
-    """A warning without its words. `algorithm` is None where it concerns the study as a whole."""
+    """The kind of a warning, which the report puts in words. `algorithm` is None for a warning on the whole study."""
 
     kind: str
     algorithm: str | None = None
 
 
 class Findings(Result):
+    """The recommended algorithm, the evidence for it, and the checks of its performance."""
+
     recommended: str
     as_good: list[str]
+    """The other algorithms that the data cannot tell from the best one."""
     simplest: str | None
+    """The cheapest built-in algorithm that may be the best and has no fault that the recommended one lacks."""
     algorithms: list[AlgorithmResult]
-    """The best first."""
+    """Every algorithm's score and regret, the best algorithm first."""
     missed: MissedPositives | None = None
     lead_over_chance: float
     margin_is_large: bool
     fitness: list[PerformanceChecks]
-    """Of the recommended algorithm, and of the random design's pick unless that is clearly behind."""
+    """The performance checks of the recommended algorithm and then, if the random design picked another algorithm that
+    is as good, of that pick."""
     needs_recent_cases: RecentCases | None = None
-    """Set where the recommended algorithm's checked fit has a fault, and a fit on all earlier cases does far better."""
+    """Set only if the recommended algorithm's tested model has a fault, and a model that learnt from all cases before
+    the test era does far better."""
     prevalence: PrevalenceChange | None = None
     vanished: list[str] = []
+    """The predictors that are missing, recoded or constant in the test era, though they were usable in training."""
     average_change: dict[str, PerformanceChange]
+    """The change in the algorithms' mean score from the random design to later or other patients, by metric."""
     unsettled: PowerAnalysis | None = None
+    """What would settle the verdict, if the verdict is inconclusive."""
     has_returning_patients: bool
     training_size: TrainingSize | None
-    """None where there are no learning curves, so that the scores are those of the models as they were trained."""
+    """The effects of the training size. Without learning curves this is None, and no score is adjusted for size."""
 
     def flags(self, verdict: Verdict) -> list[WarningFlag]:
-        """The warnings that these findings earn."""
-        of_the_study = {
-            "needs_recent_cases": self.needs_recent_cases,
-            "prevalence_moved": self.prevalence and self.prevalence.moved,
-            "predictor_vanished": self.vanished,
-            "periods_disagree": verdict.result != "worse"
-            and any(each.result == "worse" for each in verdict.by_period[-1:]),
-            "margin_is_large": self.margin_is_large,
-        }
-        faults = [WarningFlag(kind=fault, algorithm=each.algorithm) for each in self.fitness for fault in each.faults]
-        return [*faults, *(WarningFlag(kind=kind) for kind, holds in of_the_study.items() if holds)]
+        """Return the warnings that these findings call for: first each model's faults, then those of the study."""
+        flags = []
+        for checks in self.fitness:
+            flags += [WarningFlag(kind=fault, algorithm=checks.algorithm) for fault in checks.faults]
+        if self.needs_recent_cases:
+            flags.append(WarningFlag(kind="needs_recent_cases"))
+        if self.prevalence and self.prevalence.moved:
+            flags.append(WarningFlag(kind="prevalence_moved"))
+        if self.vanished:
+            flags.append(WarningFlag(kind="predictor_vanished"))
+        if verdict.by_period and verdict.by_period[-1].result == "worse" and verdict.result != "worse":
+            flags.append(WarningFlag(kind="periods_disagree"))
+        if self.margin_is_large:
+            flags.append(WarningFlag(kind="margin_is_large"))
+        return flags
 
 
 class VerdictFindings(Verdicts):
+    """A study's verdicts, with the recommendation, the learning curves and the sample size that it would need."""
+
     findings: Findings
     learning_curve: list[CurvePoint]
     sample_size: SampleSize | None = None
@@ -122,7 +144,10 @@ class VerdictFindings(Verdicts):
 
 @dataclass(frozen=True)
 class AnalysisInputs:
-    """What the answer is made from. Predictions that were made elsewhere have no `cohort`, nor what follows it."""
+    """The predictions and scores from which a study's findings are worked out.
+
+    `cohort`, `features` and `reference_scores` are None for predictions that were made outside rankshift.
+    """
 
     predictions: pd.DataFrame
     resampled: BootstrapDraws
@@ -135,6 +160,7 @@ class AnalysisInputs:
 
     @property
     def target(self) -> str:
+        """The design that the random design is compared with: the temporal design, or else the held-out sites."""
         return target_among(self.resampled)
 
     def test_rows(self, design: str) -> pd.DataFrame:
@@ -142,11 +168,12 @@ class AnalysisInputs:
 
 
 def alert_rate_at(prevalence: float) -> float:
-    """The share of cases that each model flags where missed positives are counted."""
+    """Return the share of cases that each model flags when missed positives are counted: the rounded prevalence."""
     return min(float(f"{prevalence:.2g}"), 0.99)
 
 
-def algorithm_results(forecast: Forecast, tested: Estimates, metric: str) -> list[AlgorithmResult]:
+def algorithm_results(forecast: Forecast, temporal_scores: Estimates, metric: str) -> list[AlgorithmResult]:
+    """Return every algorithm's forecast score and regret, the best algorithm first."""
     scores = forecast.next_period(metric)
     merit = scores.times(sign(metric))
     latest_merit = forecast.in_period(forecast.latest, metric).times(sign(metric))
@@ -158,7 +185,7 @@ def algorithm_results(forecast: Forecast, tested: Estimates, metric: str) -> lis
                 algorithm=name,
                 score=scores.interval_of(name),
                 regret=regret_of(name, merit),
-                latest_score=tested.interval_of(name),
+                latest_score=temporal_scores.interval_of(name),
                 latest_regret=latest_regret,
                 behind_in_test_era=latest_regret.lower > 0,
             )
@@ -166,54 +193,70 @@ def algorithm_results(forecast: Forecast, tested: Estimates, metric: str) -> lis
     return results
 
 
-def contenders_for_best(judged: list[AlgorithmResult]) -> list[str]:
-    """Those that may be the best, the best first. One that is clearly behind on the latest patients is not."""
-    holding = [each for each in judged if not each.behind_in_test_era]
-    return [each.algorithm for each in [each for each in holding if each.regret.lower == 0] or holding]
+def contenders_for_best(ranked: list[AlgorithmResult]) -> list[str]:
+    """Return the algorithms that may be the best, in the order of `ranked`.
+
+    An algorithm that is clearly behind on the latest patients is ruled out. An algorithm that is clearly behind in the
+    forecast for the next patients is ruled out too, unless that would leave no algorithm.
+    """
+    not_behind_lately = [result for result in ranked if not result.behind_in_test_era]
+    never_behind = [result for result in not_behind_lately if result.regret.lower == 0]
+    return [result.algorithm for result in never_behind or not_behind_lately]
 
 
-def _fitness(given: AnalysisInputs, changed: PerformanceComparison, algorithm: str) -> PerformanceChecks:
-    latest = given.resampled[given.target]
-    scores = given.reference_scores
-    clinical = next(row for row in given.clinical if (row.design, row.algorithm) == (given.target, algorithm))
-    benefits = {
-        cut: latest[f"net_benefit_{cut:g}"].interval_of(algorithm).estimate for cut in given.measures.thresholds
-    }
-    rows = given.test_rows(given.target)
-    plain = MetricSettings(given.measures.reference_prevalence)
+def _performance_checks(inputs: AnalysisInputs, comparison: PerformanceComparison, algorithm: str) -> PerformanceChecks:
+    """Return the checks of one algorithm's discrimination, calibration and net benefit on later or other patients."""
+    scores = inputs.resampled[inputs.target]
+    clinical = next(row for row in inputs.clinical if row.design == inputs.target and row.algorithm == algorithm)
+    benefits = {}
+    for threshold in inputs.measures.thresholds:
+        benefits[threshold] = scores[net_benefit_name(threshold)].interval_of(algorithm).estimate
+    references = []
+    if inputs.reference_scores is not None:
+        rows = inputs.test_rows(inputs.target)
+        settings = MetricSettings(inputs.measures.reference_prevalence)
+        references = against_references(rows[rows["algorithm"] == algorithm], inputs.reference_scores, settings)
     return PerformanceChecks(
         algorithm=algorithm,
         prevalence=clinical.prevalence,
-        auroc=latest["auroc"].interval_of(algorithm),
+        auroc=scores["auroc"].interval_of(algorithm),
         observed_over_expected=clinical.observed_over_expected,
         slope=clinical.slope,
         added_benefit=added_benefit(clinical, benefits),
-        references=[] if scores is None else against_references(rows[rows["algorithm"] == algorithm], scores, plain),
-        own_change=changed.of("auroc", [algorithm]),
+        references=references,
+        own_change=comparison.of("auroc", [algorithm]),
     )
 
 
 def _by_simplicity(candidates: list[str]) -> list[str]:
-    """The built-in algorithms among the candidates, by their nominal cost. Logistic regression is the first."""
+    """Return the built-in algorithms among the candidates, from the cheapest to train to the costliest."""
     return sorted((name for name in BUILT_IN if name in candidates), key=lambda name: BUILT_IN[name].cost)
 
 
-def _prevalence(given: AnalysisInputs) -> PrevalenceChange | None:
-    later = given.test_rows(TEMPORAL).drop_duplicates("case_id")
-    if given.cohort is not None:
-        return prevalence_change(given.cohort[given.cohort["era"] == "train"], later)
-    held_out = given.predictions[given.predictions["design"] == RANDOM].drop_duplicates("case_id")
+def _prevalence(inputs: AnalysisInputs) -> PrevalenceChange | None:
+    """Return the change in prevalence from the training era to the test era.
+
+    Imported predictions have no cohort, so the random design's held-out cases outside the test era stand in for the
+    training era.
+    """
+    later = inputs.test_rows(TEMPORAL).drop_duplicates("case_id")
+    if inputs.cohort is not None:
+        return prevalence_change(inputs.cohort[inputs.cohort["era"] == "train"], later)
+    held_out = inputs.predictions[inputs.predictions["design"] == RANDOM].drop_duplicates("case_id")
     return prevalence_change(held_out[~held_out["case_id"].isin(later["case_id"])], later)
 
 
-def _needs_recent_cases(given: AnalysisInputs, checked: PerformanceChecks) -> RecentCases | None:
-    """After a change in the validation era, the temporal design's fit can fail where an exported model would not."""
-    refitted = given.test_rows(FORWARD_LATEST)
-    if refitted.empty or not checked.faults:
+def _needs_recent_cases(inputs: AnalysisInputs, checks: PerformanceChecks) -> RecentCases | None:
+    """Return the AUROC after learning from recent cases, if the checked model has a fault and that AUROC is far better.
+
+    After a change during the validation era, the temporal design's model can fail where an exported model would not.
+    """
+    refitted = inputs.test_rows(FORWARD_LATEST)
+    if refitted.empty or not checks.faults:
         return None
-    name = checked.algorithm
-    rows = pd.concat([given.test_rows(TEMPORAL), refitted])
-    scores = Bootstrap(rows[rows["algorithm"] == name], given.measures).run(REFERENCE_RESAMPLES)
+    name = checks.algorithm
+    rows = pd.concat([inputs.test_rows(TEMPORAL), refitted])
+    scores = Bootstrap(rows[rows["algorithm"] == name], inputs.measures).run(REFERENCE_RESAMPLES)
     auroc = scores[FORWARD_LATEST]["auroc"].interval_of(name)
     gain = paired_difference(scores[FORWARD_LATEST]["auroc"], name, scores[TEMPORAL]["auroc"], name)
     if gain.low > 0 and gain.estimate >= LARGE_FALL and beats_chance(auroc):
@@ -221,65 +264,74 @@ def _needs_recent_cases(given: AnalysisInputs, checked: PerformanceChecks) -> Re
     return None
 
 
-def _vanished(given: AnalysisInputs) -> list[str]:
-    if given.features is None or given.cohort is None:
+def _vanished(inputs: AnalysisInputs) -> list[str]:
+    """Return the predictors that were usable in the training era and are no longer so in the test era."""
+    if inputs.features is None or inputs.cohort is None:
         return []
-    return [name for name, drift in drift_between_eras(given.features, given.cohort["era"]).items() if drift.vanished]
+    drifts = drift_between_eras(inputs.features, inputs.cohort["era"])
+    return [name for name, drift in drifts.items() if drift.vanished]
 
 
 def findings_on(
-    given: AnalysisInputs, verdict: Verdict, judged: list[AlgorithmResult], lead: float, curves: LearningCurves | None
+    inputs: AnalysisInputs, verdict: Verdict, ranked: list[AlgorithmResult], lead: float, curves: LearningCurves | None
 ) -> Findings:
-    """The algorithm to take among those `judged`, and the checks of its performance. `lead` is that over chance."""
-    candidates = contenders_for_best(judged)
+    """Return the algorithm to recommend, with the checks of its performance.
+
+    `ranked` has the best algorithm first, and `lead` is how far that algorithm's score is better than chance.
+    """
+    candidates = contenders_for_best(ranked)
     pick = verdict.validation_picks[RANDOM]
-    changed = PerformanceComparison(
-        given.predictions, MetricSettings(given.measures.reference_prevalence), given.resamples, curves
+    comparison = PerformanceComparison(
+        inputs.predictions, MetricSettings(inputs.measures.reference_prevalence), inputs.resamples, curves
     )
-    best = _fitness(given, changed, candidates[0])
-    algorithms = [each.algorithm for each in judged]
-    no_less_fit = (
-        name
-        for name in _by_simplicity(candidates)
-        if name == best.algorithm or _fitness(given, changed, name).present_faults <= best.present_faults
-    )
+    best = _performance_checks(inputs, comparison, candidates[0])
+    algorithms = [result.algorithm for result in ranked]
+    simplest = None
+    for name in _by_simplicity(candidates):
+        checks = best if name == best.algorithm else _performance_checks(inputs, comparison, name)
+        if checks.present_faults <= best.present_faults:
+            simplest = name
+            break
+    checked = [best]
+    if pick in candidates[1:]:
+        checked.append(_performance_checks(inputs, comparison, pick))
     return Findings(
         recommended=best.algorithm,
         as_good=candidates[1:],
-        simplest=next(no_less_fit, None),
-        algorithms=judged,
+        simplest=simplest,
+        algorithms=ranked,
         lead_over_chance=lead,
         margin_is_large=verdict.margin > LARGE_MARGIN * lead,
-        fitness=[best, _fitness(given, changed, pick)] if pick in candidates[1:] else [best],
-        average_change={name: changed.of(name, algorithms) for name in performance_change.METRICS},
-        has_returning_patients=given.test_rows(given.target)["returning"].any(),
+        fitness=checked,
+        average_change={name: comparison.of(name, algorithms) for name in performance_change.METRICS},
+        has_returning_patients=inputs.test_rows(inputs.target)["returning"].any(),
         training_size=curves.training_size(verdict.metric, verdict.margin) if curves else None,
     )
 
 
-def recommend(given: AnalysisInputs, evidence: SelectionEvidence, verdict: Verdict) -> Findings:
-    """The findings on later patients, with what the verdict costs and leaves open."""
+def recommend(inputs: AnalysisInputs, evidence: SelectionEvidence, verdict: Verdict) -> Findings:
+    """Return the findings of a study with eras, including the positives that a random split's pick would miss."""
     metric = verdict.metric
     forecast = evidence.forecast
-    judged = algorithm_results(forecast, given.resampled[TEMPORAL][metric], metric)
+    ranked = algorithm_results(forecast, inputs.resampled[TEMPORAL][metric], metric)
     prevalence = sum(forecast.weights[size.design] * size.prevalence for size in forecast.sizes)
-    lead = sign(metric) * (judged[0].score.estimate - STUDY_METRICS[metric].chance_level(prevalence))
+    lead = sign(metric) * (ranked[0].score.estimate - STUDY_METRICS[metric].chance_level(prevalence))
     missed = regret_bounds(evidence.gaps(RANDOM, CAUGHT, picked_by=metric).times(1000))
     unsettled = None
     if verdict.result == "inconclusive":
-        seeds = given.test_rows(TEMPORAL)["seed"].nunique()
+        seeds = inputs.test_rows(TEMPORAL)["seed"].nunique()
         unsettled = power_analysis(evidence.gaps(RANDOM, metric), verdict.margin, seeds, verdict.positives)
-    findings = findings_on(given, verdict, judged, lead, forecast.curves)
+    findings = findings_on(inputs, verdict, ranked, lead, forecast.curves)
     over_time = {
-        "needs_recent_cases": _needs_recent_cases(given, findings.fitness[0]),
+        "needs_recent_cases": _needs_recent_cases(inputs, findings.fitness[0]),
         "missed": MissedPositives(
-            alert_rate=alert_rate_at(given.measures.reference_prevalence),
+            alert_rate=alert_rate_at(inputs.measures.reference_prevalence),
             estimate=missed.estimate,
             at_most=missed.upper,
             positives=1000 * prevalence,
         ),
-        "prevalence": _prevalence(given),
-        "vanished": _vanished(given),
+        "prevalence": _prevalence(inputs),
+        "vanished": _vanished(inputs),
         "unsettled": unsettled,
     }
     return findings.model_copy(update=over_time)

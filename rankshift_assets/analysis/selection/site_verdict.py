@@ -15,7 +15,7 @@ from rankshift_assets.analysis.selection.recommendation import (
     findings_on,
 )
 from rankshift_assets.analysis.selection.sites import Sites, SiteVerdict
-from rankshift_assets.analysis.selection.verdict import Verdict, of_the_two_splits
+from rankshift_assets.analysis.selection.verdict import Verdict, compare_test_splits
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.errors import InputError
 from rankshift_assets.metrics import STUDY_METRICS, sign
@@ -24,10 +24,14 @@ from rankshift_assets.sources.censoring import prevalence
 
 
 def _findings(
-    given: AnalysisInputs, across: SiteVerdict, verdict: Verdict, tested: pd.DataFrame, curves: LearningCurves | None
+    inputs: AnalysisInputs,
+    site_verdict: SiteVerdict,
+    verdict: Verdict,
+    cases: pd.DataFrame,
+    curves: LearningCurves | None,
 ) -> Findings:
-    scores = given.resampled[HELD_OUT_SITES][verdict.metric]
-    judged = [
+    scores = inputs.resampled[HELD_OUT_SITES][verdict.metric]
+    algorithms = [
         AlgorithmResult(
             algorithm=row.algorithm,
             score=Interval(estimate=row.score, low=np.nan, high=np.nan),
@@ -36,31 +40,32 @@ def _findings(
             latest_regret=None,
             behind_in_test_era=False,
         )
-        for row in across.algorithms
+        for row in site_verdict.algorithms
     ]
-    lead = sign(verdict.metric) * (
-        judged[0].score.estimate - STUDY_METRICS[verdict.metric].chance_level(prevalence(tested))
-    )
-    return findings_on(given, verdict, judged, lead, curves)
+    chance = STUDY_METRICS[verdict.metric].chance_level(prevalence(cases))
+    lead = sign(verdict.metric) * (algorithms[0].score.estimate - chance)
+    return findings_on(inputs, verdict, algorithms, lead, curves)
 
 
-def judge_across_sites(given: AnalysisInputs, ranking: Ranking, sites: Sites) -> VerdictFindings:
-    if (across := sites.verdict) is None:
+def judge_across_sites(inputs: AnalysisInputs, ranking: Ranking, sites: Sites) -> VerdictFindings:
+    """Return the verdict and the recommendation of a study without eras, from its scores at the held-out sites."""
+    site_verdict = sites.verdict
+    if site_verdict is None:
         raise InputError("designs.sites: too few sites have patients with and without the outcome to be compared.")
-    tested = given.test_rows(HELD_OUT_SITES).drop_duplicates("case_id")
+    cases = inputs.test_rows(HELD_OUT_SITES).drop_duplicates("case_id")
     verdict = Verdict(
-        **of_the_two_splits(ranking, given.resampled),
+        **dict(compare_test_splits(ranking, inputs.resampled)),
         method="held_out_sites",
-        result=across.result,
+        result=site_verdict.result,
         metric=sites.metric,
         margin=sites.margin,
-        regret=across.regret,
+        regret=site_verdict.regret,
         validation_picks={RANDOM: sites.pick},
         pick_probability=None,
         random_splits=1,
         periods=0,
-        cases=len(tested),
-        positives=tested["outcome"].sum(),
+        cases=len(cases),
+        positives=cases["outcome"].sum(),
         by_period=[],
         trend_allowance=None,
         temporal_regret=None,
@@ -68,12 +73,13 @@ def judge_across_sites(given: AnalysisInputs, ranking: Ranking, sites: Sites) ->
         placebo_p=None,
         placebo=None,
     )
-    scores = frame_of(ranking.validation_scores), frame_of(ranking.scores)
-    curves = LearningCurves.of(given.predictions, given.measures, given.resamples)
+    picking = frame_of(ranking.validation_scores)
+    test = frame_of(ranking.scores)
+    curves = LearningCurves.of(inputs.predictions, inputs.measures, inputs.resamples)
     return VerdictFindings(
         verdict=verdict,
         secondary_verdicts=[],
-        extra_designs=extra_designs(*scores, given.resampled, sites.metric, designs_in(given.predictions)),
-        findings=_findings(given, across, verdict, tested, curves),
+        extra_designs=extra_designs(picking, test, inputs.resampled, sites.metric, designs_in(inputs.predictions)),
+        findings=_findings(inputs, site_verdict, verdict, cases, curves),
         learning_curve=curves.points(sites.metric) if curves else [],
     )

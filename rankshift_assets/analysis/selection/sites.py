@@ -1,7 +1,7 @@
-"""Does the random design's pick hold at sites that took no part in training or tuning?
+"""Whether the random design's pick also does well at sites that took no part in training or tuning.
 
-Each site is scored apart. The evidence is the sites and not their patients: a million cases at three hospitals say
-little about a fourth.
+Each site is scored apart. The bounds rest on the number of sites and not of patients, since a million cases at three
+hospitals say little about a fourth.
 """
 
 import itertools
@@ -25,7 +25,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.heterogeneity import SCALES, PooledScore, pooled_score
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
-from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide
+from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide, leads_of_rivals
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.metrics import sign
@@ -33,11 +33,13 @@ from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, DesignKind, designs
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 
 RESAMPLES_OF_A_GROUP = 200
+"""The number of bootstrap resamples that estimate the sampling error within one group of sites."""
 SEED_DRAWS = 20_000
+"""The number of random draws that stand for the noise between training seeds in the bounds across sites."""
 
 
 class Fold(Result):
-    """`scores` is by algorithm and metric, on all the fold's cases together."""
+    """One fold of held-out sites. `scores` is keyed by algorithm and metric, and pools all the fold's cases."""
 
     design: str
     sites: int
@@ -48,7 +50,7 @@ class Fold(Result):
 
 
 class SiteScores(Result):
-    """A withheld count is None. `scores` is by algorithm and metric, and is empty where a class is too small."""
+    """Every algorithm's scores at one held-out site. A count that is too small to publish is None."""
 
     site: str
     design: str
@@ -56,11 +58,14 @@ class SiteScores(Result):
     positives: int | None
     few_events: bool
     scores: dict[str, dict[str, Interval]]
+    """The scores by algorithm and metric. There are none if the site has too few positives or negatives."""
     lead_of_pick: Interval | None
-    """Over the verdict's `rival`, in the study's metric. More is better for the pick."""
+    """How much better the random design's pick scores at this site than its strongest rival, in the study's metric."""
 
 
 class AcrossSites(Result):
+    """One algorithm's mean score over the held-out sites, with its regret compared with the margin."""
+
     algorithm: str
     score: float
     result: Decision
@@ -68,31 +73,35 @@ class AcrossSites(Result):
 
 
 class SiteVerdict(Result):
+    """The regret of the random design's pick on average over the held-out sites, compared with the margin."""
+
     result: Decision
     regret: Regret
     rival: str
-    """The best of the algorithms other than the pick."""
+    """The algorithm with the best mean score over the sites, among those that the random design did not pick."""
     groups: int
-    """What the bounds rest on: the sites, with those too small to score joined to others."""
+    """The number of groups of sites behind the bounds. A site is its own group unless it is too small to be scored."""
     effective_groups: float
-    """As many groups of equal size would say as much."""
+    """The number of equally large groups of sites that would give as much evidence as the actual, unequal groups."""
     algorithms: list[AcrossSites]
-    """The best first."""
+    """Every algorithm's mean score and regret over the sites, the best algorithm first."""
 
 
 class Sites(Result):
+    """All results at the held-out sites. `pick` is the algorithm that the random design picked."""
+
     pick: str
     metric: str
     margin: float
     count: int
-    """Of the sites."""
+    """The number of sites in the cohort."""
     some_cases_have_no_site: bool
     verdict: SiteVerdict | None
-    """None where fewer than two groups of sites can be scored."""
+    """The verdict across the sites, or None if fewer than two groups of sites can be scored."""
     folds: list[Fold]
     by_site: list[SiteScores]
     pooled: dict[str, dict[str, PooledScore]]
-    """By algorithm and metric, where three sites or more can be scored."""
+    """The meta-analysis of the sites' scores by algorithm and metric, if three sites or more can be scored."""
 
 
 class SiteResults(Result):
@@ -101,13 +110,13 @@ class SiteResults(Result):
 
 @dataclass(frozen=True)
 class SiteMeans:
-    """The weighted mean over groups of sites of one metric, in which more must be better."""
+    """Each algorithm's weighted mean score over groups of sites, in a metric in which higher must be better."""
 
     groups: list[Estimates]
     weights: np.ndarray
-    """They sum to 1."""
+    """The weight of each group of sites. The weights sum to 1."""
     size_gain: Estimates | None = None
-    """What an exported model's size adds to the mean, with `SEED_DRAWS` draws."""
+    """The change in each mean score from training at an exported model's size, with `SEED_DRAWS` draws."""
 
     @property
     def algorithms(self) -> list[str]:
@@ -115,6 +124,7 @@ class SiteMeans:
 
     @property
     def value(self) -> np.ndarray:
+        """Each algorithm's weighted mean score over the groups of sites, with any gain from training size added."""
         mean = self.weights @ np.array([group.value for group in self.groups])
         if self.size_gain:
             mean = (mean + self.size_gain.value).clip(*self.groups[0].limits)
@@ -122,73 +132,82 @@ class SiteMeans:
 
     @property
     def effective_groups(self) -> float:
+        """Kish's effective number of groups of sites, which is lower the more unequal their weights are."""
         return float(1 / (self.weights**2).sum())
 
-    def _se_of_gaps(self, at: int) -> np.ndarray:
-        """Return the gaps' jackknife SE over groups, or the patients' own if larger: groups can agree by luck."""
-        gaps = np.array([group.value - group.value[at] for group in self.groups])
+    def _se_of_gaps(self, column: int) -> np.ndarray:
+        """Return the standard error of each algorithm's lead over the algorithm in `column`.
+
+        The standard error is the jackknife's over the groups of sites. Groups can agree by luck, so the sampling error
+        of their patients is taken if that is the larger.
+        """
+        gaps = np.array([group.value - group.value[column] for group in self.groups])
         count = len(self.groups)
-        moves = (self.weights / (1 - self.weights))[:, None] * (gaps - self.weights @ gaps)
-        between = (moves**2).sum(0) * (count - 1) / count
-        of_patients = [(group.case_error - group.case_error[:, [at]]).var(0, ddof=1) for group in self.groups]
-        return np.sqrt(np.maximum(between, self.weights**2 @ np.array(of_patients))).round(DIGITS)
+        jackknife_errors = (self.weights / (1 - self.weights))[:, None] * (gaps - self.weights @ gaps)
+        between_groups = (jackknife_errors**2).sum(0) * (count - 1) / count
+        within_groups = [(group.case_error - group.case_error[:, [column]]).var(0, ddof=1) for group in self.groups]
+        return np.sqrt(np.maximum(between_groups, self.weights**2 @ np.array(within_groups))).round(DIGITS)
 
     def regret(self, algorithm: str) -> Regret:
-        """Return the regret with one-sided Student's t bounds. The lower is Bonferroni-corrected over the rivals."""
-        at = self.algorithms.index(algorithm)
+        """Return how far an algorithm's mean score is behind the best, with one-sided bounds from Student's t.
+
+        The lower bound is Bonferroni-corrected for the number of rivals.
+        """
+        column = self.algorithms.index(algorithm)
         by_seed = np.average([group.by_seed for group in self.groups], 0, self.weights)
         noise = seed_noise(by_seed, SEED_DRAWS, np.random.default_rng(0))
         if self.size_gain:
             noise = noise + self.size_gain.draws - self.size_gain.value
-        gap = np.delete(self.value - self.value[at], at)
-        se = np.delete(self._se_of_gaps(at), at)
-        seed_error = np.delete(noise - noise[:, [at]], at, axis=1)
+        gap = leads_of_rivals(self.value, column)
+        se = np.delete(self._se_of_gaps(column), column)
+        seed_error = leads_of_rivals(noise, column)
 
-        def reach(level: float) -> np.ndarray:
-            of_sites = stdtrit(max(self.effective_groups - 1, 1), level) * se
-            return np.hypot(of_sites, np.quantile(seed_error, level, axis=0)).round(DIGITS)
+        def margin_of_error(level: float) -> np.ndarray:
+            from_sites = stdtrit(max(self.effective_groups - 1, 1), level) * se
+            return np.hypot(from_sites, np.quantile(seed_error, level, axis=0)).round(DIGITS)
 
-        for_all = reach(1 - (1 - CONFIDENCE) / len(gap))
-        nearest = gap.argmax()
+        simultaneous_margin = margin_of_error(1 - (1 - CONFIDENCE) / len(gap))
+        strongest = gap.argmax()
         return Regret(
             estimate=max(0.0, gap.max()),
-            lower=max(0.0, (gap - for_all).max()),
-            upper=max(0.0, (gap + reach(CONFIDENCE)).max()),
-            se_of_top_gap=np.hypot(se[nearest], seed_error[:, nearest].std()),
-            smallest_detectable_gap=for_all[nearest],
+            lower=max(0.0, (gap - simultaneous_margin).max()),
+            upper=max(0.0, (gap + margin_of_error(CONFIDENCE)).max()),
+            se_of_top_gap=np.hypot(se[strongest], seed_error[:, strongest].std()),
+            smallest_detectable_gap=simultaneous_margin[strongest],
         )
 
 
 def groups_of_sites(cases: pd.DataFrame) -> dict[str, int]:
-    """Return the group of each of a fold's sites. Sites too small to score are joined until they can be."""
-    known = pd.DataFrame({value: (cases["outcome"] == value) & (cases["weight"] > 0) for value in (0, 1)})
-    counts = known.groupby(cases["site"]).sum()
+    """Return a group number for each site among `cases`. Small sites are joined until their group can be scored."""
+    is_of_class = pd.DataFrame({value: (cases["outcome"] == value) & (cases["weight"] > 0) for value in (0, 1)})
+    counts = is_of_class.groupby(cases["site"]).sum()
     largest_first = counts.min(axis=1).sort_values(ascending=False, kind="stable").index
     groups = {}
-    full = 0
-    held = np.zeros(2)
+    complete_groups = 0
+    class_counts = np.zeros(2)
     for site in largest_first:
-        groups[site] = full
-        held = held + counts.loc[site].to_numpy()
-        if held.min() >= FEWEST_OF_A_CLASS:
-            full = full + 1
-            held = np.zeros(2)
-    # What is left over joins the last full group.
-    return {site: min(group, max(full - 1, 0)) for site, group in groups.items()}
+        groups[site] = complete_groups
+        class_counts = class_counts + counts.loc[site].to_numpy()
+        if class_counts.min() >= FEWEST_OF_A_CLASS:
+            complete_groups += 1
+            class_counts = np.zeros(2)
+    # The sites that are left over, and too small to be scored together, join the last complete group.
+    return {site: min(group, max(complete_groups - 1, 0)) for site, group in groups.items()}
 
 
 def site_means(
     rows: pd.DataFrame, metric: str, measures: MetricSettings, curves: LearningCurves | None = None
 ) -> SiteMeans | None:
-    """Score each group of sites, weighted by its positives. Return None if there are under two groups.
+    """Return the mean scores over groups of sites, weighted by their positives, or None with under two groups.
 
-    With learning curves, the mean is raised from the folds' training sizes to an exported model's.
+    With learning curves, the means are adjusted from the folds' training sizes to an exported model's.
     """
     groups: list[Estimates] = []
     positives = []
     steps = []
     for design, fold in rows.groupby("design"):
-        for _, group in fold.groupby(fold["site"].map(groups_of_sites(fold.drop_duplicates("case_id")))):
+        group_of_site = groups_of_sites(fold.drop_duplicates("case_id"))
+        for _, group in fold.groupby(fold["site"].map(group_of_site)):
             cases = group.drop_duplicates("case_id")
             if can_be_scored(cases, 1):
                 resampled = Bootstrap(reweighted(group), measures, seed=len(groups)).run(RESAMPLES_OF_A_GROUP)
@@ -198,12 +217,14 @@ def site_means(
     if len(groups) < 2:
         return None
     weights = np.array(positives) / sum(positives)
-    return SiteMeans(groups, weights, curves.change(metric, weights @ steps).times(sign(metric)) if curves else None)
+    size_gain = curves.change(metric, weights @ steps).times(sign(metric)) if curves else None
+    return SiteMeans(groups, weights, size_gain)
 
 
 def _verdict(means: SiteMeans, pick: str, metric: str, margin: float) -> SiteVerdict:
     value = dict(zip(means.algorithms, means.value, strict=True))
-    regrets = {name: means.regret(name) for name in sorted(value, key=lambda name: (-value[name], name.casefold()))}
+    best_first = sorted(value, key=lambda name: (-value[name], name.casefold()))
+    regrets = {name: means.regret(name) for name in best_first}
     return SiteVerdict(
         result=decide(regrets[pick], margin),
         regret=regrets[pick],
@@ -218,9 +239,10 @@ def _verdict(means: SiteMeans, pick: str, metric: str, margin: float) -> SiteVer
 
 
 def _fold(design: str, rows: pd.DataFrame, measures: MetricSettings, metric: str) -> Fold:
-    own = seed_scores(reweighted(rows), measures)
+    by_seed = seed_scores(reweighted(rows), measures)
     cases = rows.drop_duplicates("case_id")
-    scores = own.pivot_table(index="algorithm", columns="metric", values="value", dropna=False)[list(SUBGROUP_METRICS)]
+    means = by_seed.pivot_table(index="algorithm", columns="metric", values="value", dropna=False)
+    scores = means[list(SUBGROUP_METRICS)]
     return Fold(
         design=design,
         sites=cases["site"].nunique(),
@@ -231,49 +253,62 @@ def _fold(design: str, rows: pd.DataFrame, measures: MetricSettings, metric: str
     )
 
 
+def _site_intervals(resampled: dict[str, Estimates], algorithm: str, *, is_rounded: bool) -> dict[str, Interval]:
+    intervals = {metric: resampled[metric].interval_of(algorithm) for metric in SUBGROUP_METRICS}
+    if is_rounded:
+        return {metric: masking.rough(score) for metric, score in intervals.items()}
+    return intervals
+
+
 def _by_site(
     fold: pd.DataFrame, measures: MetricSettings, resamples: int, metric: str, pick: str, rival: str | None
 ) -> list[SiteScores]:
     """Score each site of a fold. Sites with only a few cases share a row, as their names could identify patients."""
     design = fold["design"].iloc[0]
     cases = fold.drop_duplicates("case_id")
-    name = fold["site"].mask(fold["site"].map(cases["site"].value_counts()) < SMALLEST_COUNT, masking.OTHER)
-    counts = cases["outcome"].groupby(name[cases.index]).agg(cases="size", positives="sum")
+    size_of_site = fold["site"].map(cases["site"].value_counts())
+    site_name = fold["site"].mask(size_of_site < SMALLEST_COUNT, masking.OTHER)
+    counts = cases["outcome"].groupby(site_name[cases.index]).agg(cases="size", positives="sum")
     negatives = counts["cases"] - counts["positives"]
-    no_cases = masking.withheld(counts["cases"])
-    no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
-    found = []
-    for site, rows in fold.groupby(name):
+    hides_cases = masking.withheld(counts["cases"])
+    hides_positives = hides_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
+    by_site = []
+    for site, rows in fold.groupby(site_name):
         scores = {}
-        ahead = None
+        lead_of_pick = None
         if can_be_scored(rows.drop_duplicates("case_id"), SMALLEST_COUNT):
             resampled = Bootstrap(reweighted(rows), measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES))[design]
             merit = resampled[metric].times(sign(metric))
-            scores = {each: {m: resampled[m].interval_of(each) for m in SUBGROUP_METRICS} for each in merit.algorithms}
-            ahead = paired_difference(merit, pick, merit, rival) if rival else None
-            if no_positives[site]:
-                scores = {each: {m: masking.rough(own[m]) for m in own} for each, own in scores.items()}
-                ahead = masking.rough(ahead) if ahead else None
-        found.append(
+            for algorithm in merit.algorithms:
+                scores[algorithm] = _site_intervals(resampled, algorithm, is_rounded=hides_positives[site])
+            if rival:
+                lead_of_pick = paired_difference(merit, pick, merit, rival)
+                if hides_positives[site]:
+                    lead_of_pick = masking.rough(lead_of_pick)
+        by_site.append(
             SiteScores(
                 site=site,
                 design=design,
-                cases=None if no_cases[site] else counts["cases"][site],
-                positives=None if no_positives[site] else counts["positives"][site],
+                cases=None if hides_cases[site] else counts["cases"][site],
+                positives=None if hides_positives[site] else counts["positives"][site],
                 few_events=counts["positives"][site] < FEW_EVENTS,
                 scores=scores,
-                lead_of_pick=ahead,
+                lead_of_pick=lead_of_pick,
             )
         )
-    return found
+    return by_site
 
 
 def _pooled(by_site: list[SiteScores]) -> dict[str, dict[str, PooledScore]]:
-    scored = [row.scores for row in by_site if row.scores and row.site != masking.OTHER]
+    """Return the meta-analysis of the sites that could be scored alone, by algorithm and metric."""
+    scored_sites = [row.scores for row in by_site if row.scores and row.site != masking.OTHER]
+    if not scored_sites:
+        return {}
     pooled: dict[str, dict[str, PooledScore]] = {}
-    for algorithm, metric in itertools.product(scored[0] if scored else (), SCALES):
-        if found := pooled_score([own[algorithm][metric] for own in scored], metric):
-            pooled.setdefault(algorithm, {})[metric] = found
+    for algorithm, metric in itertools.product(scored_sites[0], SCALES):
+        score = pooled_score([scores[algorithm][metric] for scores in scored_sites], metric)
+        if score:
+            pooled.setdefault(algorithm, {})[metric] = score
     return pooled
 
 
@@ -286,17 +321,19 @@ def evaluate_sites(
     margin: float,
     resamples: int,
 ) -> Sites:
-    """Judge the pick across sites, without the patients on whom it was made, and describe all folds and sites."""
+    """Return the verdict on the random design's pick across the held-out sites, with each fold's and site's scores.
+
+    The verdict leaves out the patients on whom the algorithm was picked.
+    """
     design = predictions["design"]
     split = predictions["split"]
     measures = MetricSettings(prevalence(cohort))
     designs = names_of_kind(designs_in(predictions), DesignKind.SITE)
-    rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort).merge(
-        cohort[["case_id", "site"]]
-    )
-    picked_on = predictions["patient_id"][(design == RANDOM) & (split == "validation")]
+    rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort)
+    rows = rows.merge(cohort[["case_id", "site"]])
+    pickers = predictions["patient_id"][(design == RANDOM) & (split == "validation")]
     curves = LearningCurves.of(predictions, measures, SEED_DRAWS)
-    means = site_means(rows[~rows["patient_id"].isin(picked_on)], metric, measures, curves)
+    means = site_means(rows[~rows["patient_id"].isin(pickers)], metric, measures, curves)
     verdict = _verdict(means, pick, metric, margin) if means else None
     folds = []
     by_site = []

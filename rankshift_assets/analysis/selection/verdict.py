@@ -1,7 +1,6 @@
 """The verdict: does picking an algorithm on a random split cost more than the margin on later patients?"""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -11,96 +10,134 @@ from rankshift_assets.analysis.selection.expected_regret import (
     ExcessRegret,
     SelectionEvidence,
     excess_regret,
-    regret_bounds,
 )
 from rankshift_assets.analysis.selection.extra_designs import ExtraDesigns, extra_designs
 from rankshift_assets.analysis.selection.forward_periods import forward_test_rows
 from rankshift_assets.analysis.selection.permutation_test import PlaceboTest, bootstrap_screen, gap_metric
 from rankshift_assets.analysis.selection.ranking import Ranking, leaders
-from rankshift_assets.analysis.selection.regret import Decision, RankInterval, Regret, decide, rank_intervals
-from rankshift_assets.engine.results import Json, Result, frame_of
+from rankshift_assets.analysis.selection.regret import (
+    Decision,
+    RankInterval,
+    Regret,
+    decide,
+    rank_intervals,
+    regret_bounds,
+)
+from rankshift_assets.engine.results import Result, frame_of
 from rankshift_assets.metrics import default_margin, metric_named, sign
 from rankshift_assets.schemas import RANDOM, TEMPORAL, designs_in, target_among, target_in
 
 
 class PeriodVerdict(Result):
+    """The cost of picking an algorithm on a random split, in one forward period, compared with the margin."""
+
     design: str
     cases: int
     positives: int
     weight: float
-    """Its share in the verdict."""
+    """The period's weight in the verdict over all periods. The periods' weights sum to 1."""
     first: str
-    """The algorithm with the best score in it, at the export's size."""
+    """The algorithm with the best score in the period, once scores are adjusted to an exported model's training
+    size."""
     result: Decision
     regret: Regret
 
 
 class MetricVerdict(Result):
-    """The random design's expected regret on the patients who come next, against the margin."""
+    """The expected regret of picking an algorithm on a random split, in one metric, compared with the margin."""
 
     result: Decision
     metric: str
     margin: float
     regret: Regret
     validation_picks: dict[str, str]
-    """By design, the pick of the protocol's own split."""
+    """The algorithm that each design picked on its own validation split, by the design's name."""
     pick_probability: dict[str, dict[str, float]] | None
-    """By design and algorithm."""
+    """The chance that each design picks each algorithm, keyed by design and then by algorithm, if it was estimated."""
 
 
-class Verdict(MetricVerdict):
-    method: Literal["forecast_regret", "expected_regret", "held_out_sites", "single_pick"]
+class SplitComparison(Result):
+    """What the test splits of the two compared designs show of the algorithms. Each dictionary is keyed by design."""
+
+    picked_on: str
+    """The split on which the designs pick an algorithm: `validation`, or `test` if there are no validation cases."""
+    tied_picks: dict[str, list[str]]
+    """The algorithms that tie for first place on the split that picks, for each design that has such a tie."""
+    test_winners: dict[str, str]
+    tied_winners: dict[str, list[str]]
+    """The algorithms that tie for first place on the test split, for each design that has such a tie."""
+    best_set: dict[str, list[str]]
+    """The algorithms that no other algorithm clearly beats on each design's test split."""
+    standings: list[RankInterval]
+    gap_metric: str
+    """The metric in which the gaps between algorithms are compared across the two test splits."""
+    bootstrap_p: float
+    """The p-value of the bootstrap test of whether any gap between two algorithms differs between the test splits."""
+
+
+class Verdict(SplitComparison, MetricVerdict):
+    """The verdict in the study's primary metric, with the evidence behind it."""
+
+    method: str
+    """The method by which the verdict was reached: `forecast_regret`, or `held_out_sites` in a study without eras. A
+    verdict that an earlier rankshift stored keeps the name of the method that made it."""
     random_splits: int
     periods: int
     cases: int
     positives: int
     by_period: list[PeriodVerdict]
     trend_allowance: float | None
-    """How much of the regret's upper bound allows for the gaps' trend going on."""
+    """The part of the regret's upper bound that allows for the gaps between algorithms following their trend over
+    time."""
     temporal_regret: Regret | None
+    """The temporal design's own expected regret in the test era, or None if that design has no validation cases."""
     excess_regret: ExcessRegret | None
-    """Both are on the test era, and None where the temporal design has no validation rows."""
-    picked_on: str
-    tied_picks: dict[str, list[str]]
-    test_winners: dict[str, str]
-    tied_winners: dict[str, list[str]]
-    best_set: dict[str, list[str]]
-    standings: list[RankInterval]
-    gap_metric: str
-    bootstrap_p: float
+    """The random design's regret in the test era less the temporal design's, or None if the latter is unknown."""
     placebo_p: float | None
     placebo: PlaceboTest | None
 
     @property
     def target(self) -> str:
+        """The design that the random design is compared with: the temporal design, or else the held-out sites."""
         return target_among(self.test_winners)
 
 
 class Verdicts(Result):
+    """The verdict in the study's primary metric, the verdicts in the other metrics, and the optional designs' picks."""
+
     verdict: Verdict
     secondary_verdicts: list[MetricVerdict]
     extra_designs: ExtraDesigns
 
 
-def _leaders(scores: pd.DataFrame, metric: str) -> tuple[dict[str, str], dict[str, list[str]]]:
-    """By design: the first algorithm, and all that share the first place where several do."""
-    tied = {design: names for design in (RANDOM, target_in(scores)) if (names := leaders(scores, design, metric))}
-    first = {design: names[0] for design, names in tied.items()}
-    return first, {design: names for design, names in tied.items() if len(names) > 1}
+def _firsts(scores: pd.DataFrame, metric: str) -> dict[str, str]:
+    """Return the algorithm in first place under each of the two compared designs that the table of scores has."""
+    return {design: names[0] for design, names in _leaders(scores, metric).items() if names}
+
+
+def _ties(scores: pd.DataFrame, metric: str) -> dict[str, list[str]]:
+    """Return the algorithms that tie for first place, under each of the two compared designs that has such a tie."""
+    return {design: names for design, names in _leaders(scores, metric).items() if len(names) > 1}
+
+
+def _leaders(scores: pd.DataFrame, metric: str) -> dict[str, list[str]]:
+    return {design: leaders(scores, design, metric) for design in (RANDOM, target_in(scores))}
 
 
 def _metric_verdict(evidence: SelectionEvidence, picking: pd.DataFrame, metric: str, margin: float) -> MetricVerdict:
     gaps = evidence.gaps(RANDOM, metric)
+    regret = regret_bounds(gaps)
+    pick_probability = {}
+    for design in evidence.splits:
+        chances = evidence.chances(design, metric).by_split.mean(0)
+        pick_probability[design] = dict(zip(gaps.algorithms, chances, strict=True))
     return MetricVerdict(
-        result=decide(regret := regret_bounds(gaps), margin),
+        result=decide(regret, margin),
         metric=metric,
         margin=margin,
         regret=regret,
-        validation_picks=_leaders(picking, metric)[0],
-        pick_probability={
-            design: dict(zip(gaps.algorithms, evidence.chances(design, metric).by_split.mean(0), strict=True))
-            for design in evidence.splits
-        },
+        validation_picks=_firsts(picking, metric),
+        pick_probability=pick_probability,
     )
 
 
@@ -109,33 +146,43 @@ def _by_period(evidence: SelectionEvidence, metric: str, margin: float) -> list[
     forecast = evidence.forecast
     for size in forecast.sizes:
         regret = regret_bounds(evidence.gaps(RANDOM, metric, period=size.design))
-        first = forecast.in_period(size.design, metric).times(sign(metric)).best_first()[0]
-        counts = size.model_dump(include={"design", "cases", "positives"})
-        weight = forecast.weights[size.design]
+        merit = forecast.in_period(size.design, metric).times(sign(metric))
         periods.append(
-            PeriodVerdict(**counts, weight=weight, first=first, result=decide(regret, margin), regret=regret)
+            PeriodVerdict(
+                design=size.design,
+                cases=size.cases,
+                positives=size.positives,
+                weight=forecast.weights[size.design],
+                first=merit.best_first()[0],
+                result=decide(regret, margin),
+                regret=regret,
+            )
         )
     return periods
 
 
-def of_the_two_splits(ranking: Ranking, resampled: BootstrapDraws) -> Json:
-    """The fields of a verdict that describe the two compared test splits."""
+def compare_test_splits(ranking: Ranking, resampled: BootstrapDraws) -> SplitComparison:
+    """Return the winners and the rank intervals on the two compared test splits, and whether their gaps differ."""
     metric = ranking.metric
-    on_gaps = gap_metric(ranking.metric)
-    ranks = {
-        design: rank_intervals(resampled[design][metric].times(sign(metric)), design) for design in ranking.compared
-    }
-    winners, tied_winners = _leaders(frame_of(ranking.scores), metric)
-    return {
-        "picked_on": "validation" if ranking.validation_scores else "test",
-        "tied_picks": _leaders(frame_of(ranking.validation_scores or ranking.scores), metric)[1],
-        "test_winners": winners,
-        "tied_winners": tied_winners,
-        "best_set": {design: [row.algorithm for row in rows if row.in_best_set] for design, rows in ranks.items()},
-        "standings": [row for rows in ranks.values() for row in rows],
-        "gap_metric": on_gaps,
-        "bootstrap_p": bootstrap_screen(resampled[RANDOM][on_gaps], resampled[ranking.target][on_gaps]),
-    }
+    test = frame_of(ranking.scores)
+    picking = frame_of(ranking.validation_scores or ranking.scores)
+    standings = []
+    best_set = {}
+    for design in ranking.compared:
+        ranks = rank_intervals(resampled[design][metric].times(sign(metric)), design)
+        standings += ranks
+        best_set[design] = [row.algorithm for row in ranks if row.in_best_set]
+    metric_of_gaps = gap_metric(metric)
+    return SplitComparison(
+        picked_on="validation" if ranking.validation_scores else "test",
+        tied_picks=_ties(picking, metric),
+        test_winners=_firsts(test, metric),
+        tied_winners=_ties(test, metric),
+        best_set=best_set,
+        standings=standings,
+        gap_metric=metric_of_gaps,
+        bootstrap_p=bootstrap_screen(resampled[RANDOM][metric_of_gaps], resampled[ranking.target][metric_of_gaps]),
+    )
 
 
 def all_verdicts(
@@ -147,38 +194,48 @@ def all_verdicts(
     margin: float | None,
     placebo: PlaceboTest | None,
 ) -> Verdicts:
-    """The verdict by the study's metric, and by the others. The ranks and the effect of time keep to `new_patients`.
+    """Return the verdict in the study's primary metric and in every other metric that has a default margin.
 
-    The algorithms are judged as fitted under the forward designs: the random design's models saw later patients.
+    The algorithms are judged as they were fitted under the forward designs, because the random design's models saw
+    later patients. The ranks and the tests of an effect of time use `new_patients`, the bootstrap that leaves out
+    patients who were seen in an earlier era.
     """
     metric = ranking.metric
     margin = margin or default_margin(ranking.metric)
     test = frame_of(ranking.scores)
     picking = frame_of(ranking.validation_scores or ranking.scores)
-    judged = forward_test_rows(predictions).drop_duplicates("case_id")
-    latest = {design: evidence.gaps(design, metric, period=evidence.forecast.latest) for design in evidence.splits}
+    later_cases = forward_test_rows(predictions).drop_duplicates("case_id")
+    temporal_regret = None
+    excess = None
+    if TEMPORAL in evidence.splits:
+        random_gaps = evidence.gaps(RANDOM, metric, period=evidence.forecast.latest)
+        temporal_gaps = evidence.gaps(TEMPORAL, metric, period=evidence.forecast.latest)
+        temporal_regret = regret_bounds(temporal_gaps)
+        excess = excess_regret(random_gaps, temporal_gaps)
     primary = _metric_verdict(evidence, picking, metric, margin)
-    if_steady = regret_bounds(replace(evidence.gaps(RANDOM, metric), trend=np.zeros(())))
+    regret_without_trend = regret_bounds(replace(evidence.gaps(RANDOM, metric), trend=np.zeros(())))
     verdict = Verdict(
         **dict(primary),
-        trend_allowance=primary.regret.upper - if_steady.upper,
+        trend_allowance=primary.regret.upper - regret_without_trend.upper,
         method="forecast_regret",
         random_splits=evidence.splits[RANDOM],
         periods=len(evidence.forecast.sizes),
-        cases=len(judged),
-        positives=judged["outcome"].sum(),
+        cases=len(later_cases),
+        positives=later_cases["outcome"].sum(),
         by_period=_by_period(evidence, metric, margin),
-        temporal_regret=regret_bounds(latest[TEMPORAL]) if TEMPORAL in latest else None,
-        excess_regret=excess_regret(latest[RANDOM], latest[TEMPORAL]) if TEMPORAL in latest else None,
-        **of_the_two_splits(ranking, new_patients),
+        temporal_regret=temporal_regret,
+        excess_regret=excess,
+        **dict(compare_test_splits(ranking, new_patients)),
         placebo_p=placebo.p if placebo else None,
         placebo=placebo,
     )
-    others = {name: metric_named(name).margin for name in new_patients[RANDOM] if name != metric}
+    secondary = []
+    for name in new_patients[RANDOM]:
+        usual_margin = metric_named(name).margin
+        if name != metric and usual_margin is not None:
+            secondary.append(_metric_verdict(evidence, picking, name, usual_margin))
     return Verdicts(
         verdict=verdict,
-        secondary_verdicts=[
-            _metric_verdict(evidence, picking, name, default) for name, default in others.items() if default
-        ],
+        secondary_verdicts=secondary,
         extra_designs=extra_designs(picking, test, new_patients, metric, designs_in(predictions)),
     )

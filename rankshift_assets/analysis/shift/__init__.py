@@ -1,1 +1,1 @@
-"""What changed over time, why, and whether updating the model helps."""
+"""How and why a model's performance changed over time, and whether updating the model would have helped."""

@@ -1,7 +1,7 @@
-"""The test era replayed period by period, with the risks that each way of updating would have given.
+"""A backtest of model updating: the risks that each strategy would have given in each period of the test era.
 
-The model that is never updated is the temporal design's. Before each period a strategy may use the outcomes that were
-known when the period began, less those that the period's own patients had in the test era.
+The model that is never updated is the temporal design's. Before each period, a strategy may learn from the outcomes
+that were known when the period began, except those that the period's own patients had in the test era.
 """
 
 from dataclasses import dataclass
@@ -19,41 +19,50 @@ from rankshift_assets.sources.censoring import has_horizon, rarer_class, reweigh
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
 STRATEGIES = ("never", "recalibrate", "refit", "window")
-"""The simplest first."""
+"""The strategies for updating a model, from the simplest to the most involved."""
 WINDOW_SHARE = 1 / 3
+"""The share of the known cases, latest first, on which the `window` strategy refits a model."""
 ENOUGH_TO_UPDATE = 100
-"""Of each class. A window, and the cases that recalibrate, reach back until they hold as many."""
+"""The number of positives, and of negatives, that the recent cases for a refit or a recalibration should hold."""
 LEAST_RISK = 1e-4
-"""A recalibration takes no risk as closer to 0 or 1."""
+"""A recalibration clips risks to this distance from 0 and from 1, so that their log odds stay finite."""
 SLOPE_DEVIANCE = 3.84
-"""The slope is changed only if that lowers the deviance by this much, which is p < 0.05."""
+"""A recalibration changes the slope only if doing so lowers the deviance by more than this value, which is p < 0.05."""
 
 
 class BacktestPeriod(Result):
-    """One period, and how many cases each strategy learnt from before it. None is a strategy that had too few."""
+    """One period of the backtest of updating strategies."""
 
     design: str
     period: str
     cases: int
     positives: int
     learnt_from: dict[str, int | None]
+    """The number of cases that each strategy learnt from before the period, or None if it had too few for a fit."""
     slope_changed: bool
 
 
 class Backtest(Result):
+    """The periods in which one algorithm's updating strategies were tested, and the assumed delay of outcomes."""
+
     algorithm: str
     delay: float
     delay_in_days: bool
     not_made: NotMade | None = None
-    """Why there is nothing else."""
+    """The reason why the backtest could not be run, or None if it was run."""
     error: str | None = omitted_if_none()
-    """The type of the error, where a fit failed."""
+    """The name of the exception, if the backtest stopped because a model could not be fitted."""
     periods: list[BacktestPeriod] = []
 
 
 def known_before(period: pd.DataFrame, cohort: pd.DataFrame, delay: float) -> pd.DataFrame:
-    """Return the cases whose outcomes were known when `period` began. `delay` is in days, or in the times' own unit."""
-    waited = period["time"].min() - cohort["time_end" if "time_end" in cohort else "time"]
+    """Return the cohort's cases whose outcomes were known when `period` began.
+
+    The test-era cases of the period's own patients are left out. `delay` is how long an outcome takes to be known: in
+    days if times are dates, and otherwise in the times' own unit.
+    """
+    case_time = cohort["time_end"] if "time_end" in cohort else cohort["time"]
+    waited = period["time"].min() - case_time
     if pd.api.types.is_timedelta64_dtype(waited):
         waited = waited / pd.Timedelta(days=1)
     same_patient = cohort["patient_id"].isin(period["patient_id"]) & (cohort["era"] == "test")
@@ -61,9 +70,13 @@ def known_before(period: pd.DataFrame, cohort: pd.DataFrame, delay: float) -> pd
 
 
 def most_recent(cases: pd.DataFrame, count: float) -> pd.DataFrame:
-    """Return the latest cases: at least `count`, with enough of each class if possible. No time is cut in two."""
+    """Return the latest `count` cases, or more if that is needed to have enough positives and negatives.
+
+    Cases of the same time are taken or left together. If no stretch of recent cases is enough, all cases are returned.
+    """
     by_time = cases.assign(known=cases["weight"] > 0).groupby("time")
-    counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))[::-1].cumsum()
+    counts = by_time.agg(size=("outcome", "size"), positives=("outcome", "sum"), known=("known", "sum"))
+    counts = counts[::-1].cumsum()
     rarer = np.minimum(counts["positives"], counts["known"] - counts["positives"])
     enough = counts.index[(counts["size"] >= count) & (rarer >= ENOUGH_TO_UPDATE)]
     return reweighted(cases[cases["time"] >= enough[0]] if len(enough) else cases)
@@ -75,72 +88,86 @@ def _log_odds(risk: pd.Series | np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Recalibration:
+    """A correction of a model's risks by a straight line in their log odds. Call it on risks to correct them."""
+
     intercept: float
     slope: float
 
     @classmethod
     def fit(cls, cases: pd.DataFrame) -> "Recalibration":
-        """Fit a weighted logistic regression of `outcome` on the log odds of `risk`. The slope stays positive."""
+        """Fit a weighted logistic regression of `outcome` on the log odds of `risk`.
+
+        The slope stays 1 unless a different, positive slope fits significantly better.
+        """
         terms = np.column_stack([np.ones(len(cases)), _log_odds(cases["risk"])])
-        happened = cases["outcome"].to_numpy()
-        # The weights sum to the effective size, so that the test of the slope does not count cases that are not there.
+        outcome = cases["outcome"].to_numpy()
+        # Scaling the censoring weights to sum to the effective sample size keeps the test of the slope at its level.
         weight = cases["weight"].to_numpy() * cases["weight"].sum() / (cases["weight"] ** 2).sum()
 
-        def loss(line: np.ndarray) -> tuple[float, np.ndarray]:
-            odds = terms @ line
-            return weight @ (np.logaddexp(0, odds) - happened * odds), terms.T @ (weight * (expit(odds) - happened))
+        def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+            log_odds = terms @ coefficients
+            gradient = terms.T @ (weight * (expit(log_odds) - outcome))
+            return weight @ (np.logaddexp(0, log_odds) - outcome * log_odds), gradient
 
-        level = minimize(loss, [0, 1], jac=True, bounds=[(None, None), (1, 1)])
-        tilted = minimize(loss, level.x, jac=True, bounds=[(None, None), (None, None)])
-        return cls(*(tilted if 2 * (level.fun - tilted.fun) > SLOPE_DEVIANCE and tilted.x[1] > 0 else level).x)
+        intercept_only = minimize(loss, [0, 1], jac=True, bounds=[(None, None), (1, 1)])
+        with_slope = minimize(loss, intercept_only.x, jac=True, bounds=[(None, None), (None, None)])
+        deviance_saved = 2 * (intercept_only.fun - with_slope.fun)
+        if deviance_saved > SLOPE_DEVIANCE and with_slope.x[1] > 0:
+            return cls(*with_slope.x)
+        return cls(*intercept_only.x)
 
     def __call__(self, risk: pd.Series | np.ndarray) -> np.ndarray:
         return expit(self.intercept + self.slope * _log_odds(risk))
 
 
 def _refitted(refitter: Refitter, past: pd.DataFrame, period: pd.DataFrame, seed: int) -> np.ndarray | None:
-    sides = at_random(past, RANDOM_SHARES[:2], generator(seed, 0, "updating"))
-    if min(rarer_class(past[sides == split]) for split in ("train", "validation")) < FEWEST_TO_STOP_ON:
+    """Return the risks for `period` from a model refitted on `past`, or None if `past` has too few cases."""
+    splits = at_random(past, RANDOM_SHARES[:2], generator(seed, 0, "updating"))
+    if min(rarer_class(past[splits == split]) for split in ("train", "validation")) < FEWEST_TO_STOP_ON:
         return None
-    return refitter.fit(past, sides).risks(refitter.predictors.at(period.index.to_numpy()))
+    return refitter.fit(past, splits).risks(refitter.predictors.at(period.index.to_numpy()))
 
 
 def _one_period(
     refitter: Refitter, period: pd.DataFrame, past: pd.DataFrame, design: str, seed: int
 ) -> tuple[BacktestPeriod, pd.DataFrame]:
+    """Return a period's summary, and the risks that each strategy gives its cases after learning from `past`."""
     risks: dict[str, np.ndarray | None] = dict.fromkeys(STRATEGIES, period["risk"].to_numpy())
     learnt_from: dict[str, int | None] = dict.fromkeys(STRATEGIES[1:], 0)
-    fresh = past[past["era"] != "train"]
-    line = None
-    # Until enough new outcomes are known, every strategy keeps the model that it has.
-    if rarer_class(fresh) >= FEWEST_OF_A_CLASS:
-        recent = most_recent(fresh, len(period) / 2)
+    since_training = past[past["era"] != "train"]
+    recalibration = None
+    # Until enough outcomes from after the training era are known, every strategy keeps the original model.
+    if rarer_class(since_training) >= FEWEST_OF_A_CLASS:
+        recent = most_recent(since_training, len(period) / 2)
         window = most_recent(past, WINDOW_SHARE * len(past))
-        line = Recalibration.fit(recent)
-        risks["recalibrate"] = line(period["risk"])
+        recalibration = Recalibration.fit(recent)
+        risks["recalibrate"] = recalibration(period["risk"])
         risks["refit"] = _refitted(refitter, past, period, seed)
         risks["window"] = _refitted(refitter, window, period, seed) if len(window) < len(past) else None
         sizes = {"recalibrate": len(recent), "refit": len(past), "window": len(window)}
         learnt_from = {name: None if risks[name] is None else size for name, size in sizes.items()}
-    update = BacktestPeriod(
+    summary = BacktestPeriod(
         design=design,
         period=period_in_words(period),
         cases=len(period),
         positives=period["outcome"].sum(),
         learnt_from=learnt_from,
-        slope_changed=line is not None and line.slope != 1,
+        slope_changed=recalibration is not None and recalibration.slope != 1,
     )
     cases = period[["case_id", "patient_id", "outcome", "weight"]].assign(design=design)
-    return update, pd.concat(cases.assign(strategy=name, risk=risk) for name, risk in risks.items() if risk is not None)
+    by_strategy = [cases.assign(strategy=name, risk=risk) for name, risk in risks.items() if risk is not None]
+    return summary, pd.concat(by_strategy)
 
 
 def _why_not(cohort: pd.DataFrame, periods: list[pd.DataFrame], delay: float) -> NotMade | None:
+    """Return the reason why the cohort allows no backtest, or None if it allows one."""
     if rarer_class(cohort[cohort["era"] == "test"]) < FEWEST_COMPARED:
         return "small_test_era"
-    first, last = (known_before(period, cohort, delay) for period in (periods[0], periods[-1]))
-    if (first["era"] == "train").sum() < (cohort["era"] == "train").sum():
+    known_at_start = known_before(periods[0], cohort, delay)
+    known_at_end = known_before(periods[-1], cohort, delay)
+    if (known_at_start["era"] == "train").sum() < (cohort["era"] == "train").sum():
         return "training_outcomes_unknown"
-    if rarer_class(last[last["era"] != "train"]) < FEWEST_OF_A_CLASS:
+    if rarer_class(known_at_end[known_at_end["era"] != "train"]) < FEWEST_OF_A_CLASS:
         return "few_new_outcomes"
     return None
 
@@ -148,25 +175,30 @@ def _why_not(cohort: pd.DataFrame, periods: list[pd.DataFrame], delay: float) ->
 def run_backtest(
     refitter: Refitter, cohort: pd.DataFrame, delay: float | None, split_seed: int
 ) -> tuple[Backtest, pd.DataFrame]:
-    """Replay the test era under each strategy, and return its periods and the risks.
+    """Return the periods of the test era, and the risks that each updating strategy would have given in them.
 
-    `cohort` also holds the temporal model's `risk`, past the training era. The rows are case_id, patient_id, outcome,
-    weight, design, strategy and risk. A strategy must have every period.
+    For the cases after the training era, `cohort` holds the `risk` from the temporal design's model. The returned rows
+    have case_id, patient_id, outcome, weight, design, strategy and risk. A strategy that could not be followed in every
+    period is left out.
     """
     periods = periods_of(cohort[cohort["era"] == "test"])
-    dated = pd.api.types.is_datetime64_any_dtype(cohort["time"])
-    reason = "no_delay" if delay is None and has_horizon(cohort) else _why_not(cohort, periods, delay or 0)
-    delay = delay or 0
-    about = Backtest(algorithm=refitter.algorithm.name, delay=delay, delay_in_days=dated)
+    has_dates = pd.api.types.is_datetime64_any_dtype(cohort["time"])
+    backtest = Backtest(algorithm=refitter.algorithm.name, delay=delay or 0, delay_in_days=has_dates)
+    if delay is None and has_horizon(cohort):
+        return backtest.model_copy(update={"not_made": "no_delay"}), pd.DataFrame()
+    reason = _why_not(cohort, periods, backtest.delay)
     if reason:
-        return about.model_copy(update={"not_made": reason}), pd.DataFrame()
-    try:
-        made = [
-            _one_period(refitter, period, known_before(period, cohort, delay), f"period_{number}", split_seed)
-            for number, period in enumerate(periods, 1)
-        ]
-    except FitFailed as error:
-        return about.model_copy(update={"not_made": "fit_failed", "error": error.kind}), pd.DataFrame()
-    rows = pd.concat([rows for _, rows in made], ignore_index=True)
-    throughout = rows.groupby("strategy")["design"].transform("nunique") == len(periods)
-    return about.model_copy(update={"periods": [update for update, _ in made]}), rows[throughout]
+        return backtest.model_copy(update={"not_made": reason}), pd.DataFrame()
+    summaries = []
+    risks_by_period = []
+    for number, period in enumerate(periods, 1):
+        past = known_before(period, cohort, backtest.delay)
+        try:
+            summary, risks = _one_period(refitter, period, past, f"period_{number}", split_seed)
+        except FitFailed as error:
+            return backtest.model_copy(update={"not_made": "fit_failed", "error": error.kind}), pd.DataFrame()
+        summaries.append(summary)
+        risks_by_period.append(risks)
+    rows = pd.concat(risks_by_period, ignore_index=True)
+    has_every_period = rows.groupby("strategy")["design"].transform("nunique") == len(periods)
+    return backtest.model_copy(update={"periods": summaries}), rows[has_every_period]

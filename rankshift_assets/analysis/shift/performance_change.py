@@ -1,7 +1,8 @@
-"""Did performance change from the random design's held-out patients to the latest ones?
+"""Whether performance changed from the random design's held-out patients to later patients or other sites.
 
-A random test split is 15% of the cohort, and can be lucky. So the baseline also has the validation split and further
-random splits, and a change is called a fall or a rise only if it shows against each. All keep to new patients.
+A random test split is 15% of the cohort, and can be lucky. So the random validation split and further random test
+splits serve as baselines too, and a change is called a fall or a rise only if it shows against every baseline. Patients
+who were seen in an earlier era are left out.
 """
 
 from typing import Literal
@@ -18,24 +19,32 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind, target_in
 
 METRICS = ("auroc", "auprc_at_reference")
+"""The metrics whose change over time is reported. A change in prevalence moves neither of them."""
 MOST_REPEATS = 3
+"""The most repeated random splits that serve as baselines for a change in performance."""
 MOST_RESAMPLES = 1000
 SMALLEST_CHANGE = 0.01
-SES = 2.5
-SES_IF_ALONE = 3
-"""How clear a change must be; and how clear where there is nothing but one test split to set it against."""
+"""A score must differ by this much from every baseline for the change to be called a fall or a rise."""
+LEAST_ERRORS = 2.5
+"""A change in a score must exceed this many standard errors to be called a fall or a rise."""
+LEAST_ERRORS_WITH_ONE_BASELINE = 3
+"""The standard errors that a change in a score must exceed where a single random test split is the only baseline."""
 
 
 class PerformanceChange(Result):
+    """A score on the random design's held-out patients, the score on later or other patients, and the change."""
+
     before: float
     after: float
     change: Interval
     direction: Literal["fell", "rose", "unclear"]
     from_size: Interval | None = None
-    """The part of the change that is owed to the two designs' training sizes, where there are learning curves."""
+    """The part of the change that the two designs' training sizes explain, or None without learning curves."""
 
 
 class PerformanceComparison:
+    """Compares the scores on the random design's held-out patients with those on later patients or at other sites."""
+
     def __init__(
         self, predictions: pd.DataFrame, measures: MetricSettings, resamples: int, curves: LearningCurves | None
     ) -> None:
@@ -44,28 +53,31 @@ class PerformanceComparison:
         split = predictions["split"]
         self.target = target_in(predictions)
         random_splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)[: 1 + MOST_REPEATS]
-        tests = design.isin([*random_splits, self.target]) & (split == "test")
+        is_compared_test = design.isin([*random_splits, self.target]) & (split == "test")
         picking = predictions[(design == RANDOM) & (split == "validation")].assign(design="validation")
-        rows = of_new_patients(pd.concat([predictions[tests], picking.assign(split="test")], ignore_index=True))
+        rows = of_new_patients(
+            pd.concat([predictions[is_compared_test], picking.assign(split="test")], ignore_index=True)
+        )
         self.resampled = Bootstrap(rows, measures).run(min(resamples, MOST_RESAMPLES))
         self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != self.target}
 
     def of(self, metric: str, algorithms: list[str]) -> PerformanceChange:
         """Return the change in the mean score of `algorithms`."""
         later = self.resampled[self.target][metric]
-        parts = [self.resampled[name][metric] for name in self.baselines]
-        earlier = weighted_mean(parts, list(self.baselines.values()))
-        at = np.isin(later.algorithms, algorithms)
-        before = earlier.value[at].mean()
-        after = later.value[at].mean()
-        draws = (later.draws - earlier.draws)[:, at].mean(1)
+        baselines = [self.resampled[name][metric] for name in self.baselines]
+        earlier = weighted_mean(baselines, list(self.baselines.values()))
+        is_chosen = np.isin(later.algorithms, algorithms)
+        before = earlier.value[is_chosen].mean()
+        after = later.value[is_chosen].mean()
+        draws = (later.draws - earlier.draws)[:, is_chosen].mean(1)
         change = interval(after - before, draws)
-        against_each = [after - part.value[at].mean() for part in parts]
+        changes_from_baselines = [after - baseline.value[is_chosen].mean() for baseline in baselines]
         direction: Literal["fell", "rose", "unclear"] = "unclear"
-        if abs(change.estimate) > (SES if len(parts) > 1 else SES_IF_ALONE) * draws.std():
-            if change.high < 0 and max(against_each) <= -SMALLEST_CHANGE:
+        least_errors = LEAST_ERRORS if len(baselines) > 1 else LEAST_ERRORS_WITH_ONE_BASELINE
+        if abs(change.estimate) > least_errors * draws.std():
+            if change.high < 0 and max(changes_from_baselines) <= -SMALLEST_CHANGE:
                 direction = "fell"
-            elif change.low > 0 and min(against_each) >= SMALLEST_CHANGE:
+            elif change.low > 0 and min(changes_from_baselines) >= SMALLEST_CHANGE:
                 direction = "rose"
         from_size = self._curves.mean_between_designs(metric, algorithms) if self._curves else None
         return PerformanceChange(before=before, after=after, change=change, direction=direction, from_size=from_size)

@@ -1,4 +1,4 @@
-"""Permutation importance in each era, and the predictors that are responsible for a change in AUROC."""
+"""The permutation importance of each predictor in each era, and which predictors are to blame for a fall in AUROC."""
 
 from typing import Literal
 
@@ -16,80 +16,97 @@ from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.training.refitting import AnyModel, Predictors
 
 HARMLESS = 0.01
-"""In AUROC."""
+"""A predictor whose permutation importance falls by less than this much AUROC has done no harm."""
 LEAST_SHARE_OF_A_FALL = 0.2
+"""A predictor is blamed for a fall in AUROC only if its importance fell by at least this share of that fall."""
 MOST_GROUPS = 100
 RESAMPLES = 200
 PREDICTIONS = 200_000
+"""The number of risks that a model is asked for, over all permuted predictors, to measure importance in one era."""
 FEWEST_CASES = 1500
+"""The smallest limit on the cases of an era that are sampled to measure permutation importance."""
 MOST_CASES = 6000
-"""For an era: the risks to ask of the model in all, and the limits on the cases that they are spread over."""
+"""The most cases of an era that are sampled to measure permutation importance."""
 
 
 class PredictorImportance(Result):
-    """One predictor's drift, and its reliance: the AUROC that is lost when its values are permuted."""
+    """One predictor's drift, and a model's reliance on the predictor in the training era and in the test era.
+
+    The reliance is the AUROC that the model loses when the predictor's values are permuted among the cases.
+    """
 
     name: str
     drift: float
-    """The share of the later cases that would need another value to match the training era, to ten cases."""
+    """The share of the later cases that would need another value of the predictor for its distribution to match the
+    training era's. The share is rounded to ten cases."""
     drifted: bool
     reliance_before: float
     reliance_after: float
     change: Interval
     harm: Literal["yes", "no", "unclear"]
-    """To the AUROC."""
+    """Whether the change in this predictor lowered the model's AUROC."""
 
 
 def screen_groups(
     groups: list[PredictorGroup], features: pd.DataFrame, risk: np.ndarray, drift: Drifts | None = None
 ) -> list[PredictorGroup]:
-    """Return at most MOST_GROUPS groups: those that drifted most, or are most associated with the model's risk."""
+    """Return the groups of predictors whose permutation importance is worth computing.
+
+    Of more than `MOST_GROUPS` groups, those are kept that drifted most or are most associated with the model's `risk`.
+    """
     if len(groups) <= MOST_GROUPS:
         return groups
-    with_risk = predictor_drift(features, risk > np.median(risk)) if np.median(risk) < risk.max() else {}
+    comparisons = []
+    if drift:
+        comparisons.append(drift)
+    if np.median(risk) < risk.max():
+        comparisons.append(predictor_drift(features, risk > np.median(risk)))
 
-    def interest(group: PredictorGroup) -> float:
-        sizes = (each[name].effect_size for each in (drift, with_risk) if each for name in group.columns)
-        return max(sizes, default=0)
+    def largest_effect(group: PredictorGroup) -> float:
+        effects = [comparison[name].effect_size for comparison in comparisons for name in group.columns]
+        return max(effects, default=0)
 
-    return sorted(groups, key=interest, reverse=True)[:MOST_GROUPS]
+    return sorted(groups, key=largest_effect, reverse=True)[:MOST_GROUPS]
 
 
-def _swapped(own: Predictors, others: Predictors, group: PredictorGroup) -> Predictors:
-    table = own.table.copy(deep=False)
-    hourly = own.hourly
+def _swapped(original: Predictors, donors: Predictors, group: PredictorGroup) -> Predictors:
+    """Return the `original` predictors with the values of one group of predictors taken from the `donors`."""
+    table = original.table.copy(deep=False)
+    hourly = original.hourly
     for name in table.columns.intersection(group.columns):
-        table[name] = others.table[name].set_axis(table.index)
-    if hourly is not None and others.hourly is not None and group.channel is not None:
+        table[name] = donors.table[name].set_axis(table.index)
+    if hourly is not None and donors.hourly is not None and group.channel is not None:
         hourly = hourly.copy()
-        hourly[..., group.channel] = others.hourly[..., group.channel]
+        hourly[..., group.channel] = donors.hourly[..., group.channel]
     return Predictors(table, hourly)
 
 
 def _reliance(
     model: AnyModel, predictors: Predictors, era: pd.DataFrame, groups: list[PredictorGroup], seed: int
 ) -> np.ndarray:
-    """Return each group's permutation importance as (groups, 1 + resamples), the estimate first.
+    """Return the AUROC lost by permuting each group of predictors, as (groups, 1 + resamples), the estimate first.
 
-    A large era is sampled by class, which does not bias AUROC.
+    From a large era, positives and negatives are sampled separately, which does not bias AUROC.
     """
     rng = np.random.default_rng(seed)
     count = np.clip(PREDICTIONS // len(groups), FEWEST_CASES, MOST_CASES)
     cases = era[era["weight"] > 0]
     if len(cases) > count:
         cases = cases.sample(frac=1, random_state=rng).groupby("outcome").head(count // 2)
-    own = predictors.at(cases.index.to_numpy())
-    others = predictors.at(rng.permutation(era.index)[: len(cases)])
+    original = predictors.at(cases.index.to_numpy())
+    donors = predictors.at(rng.permutation(era.index)[: len(cases)])
     weights = np.hstack([np.ones((len(cases), 1)), *bayesian_bootstrap_weights(cases["patient_id"], RESAMPLES, seed)])
 
     def auroc(risk: np.ndarray) -> np.ndarray:
         return scorer_of(cases.assign(risk=risk), MetricSettings(0.5))(weights)["auroc"]
 
     intact = auroc(cases["risk"].to_numpy())
-    return np.array([intact - auroc(model.risks(_swapped(own, others, group))) for group in groups])
+    return np.array([intact - auroc(model.risks(_swapped(original, donors, group))) for group in groups])
 
 
 class PredictorUse(Result):
+    """The AUROC that a model loses when one predictor's values are permuted among the cases."""
+
     name: str
     reliance: Interval
 
@@ -101,7 +118,7 @@ class Importance(Result):
     design: str
     predictors: list[PredictorUse]
     not_tried: int
-    """How many further predictors were screened out."""
+    """The number of further predictors that were screened out, and whose importance was not computed."""
 
 
 class ImportanceResults(Result):
@@ -111,21 +128,32 @@ class ImportanceResults(Result):
 def most_used(
     model: AnyModel, predictors: Predictors, cases: pd.DataFrame, groups: list[PredictorGroup]
 ) -> list[PredictorUse]:
-    """Return each group's permutation importance on `cases`, which have the model's `risk`, the largest first."""
+    """Return the permutation importance of each group of predictors, the largest first.
+
+    `cases` must hold the `risk` that the model gives each case with no predictor permuted.
+    """
     reliance = _reliance(model, predictors, cases, groups, 0)
-    found = [
+    rows = [
         PredictorUse(name=group.name, reliance=interval(row[0], row[1:]))
         for group, row in zip(groups, reliance, strict=True)
     ]
-    return sorted(found, key=lambda row: -row.reliance.estimate)
+    return sorted(rows, key=lambda row: -row.reliance.estimate)
 
 
-def _harm(change: Interval, sure_fall: bool, total: Interval) -> Literal["yes", "no", "unclear"]:
-    """Decide whether a predictor harmed the AUROC. A small share is not blamed, as one failure moves all the others."""
-    if total.high < 0 and sure_fall and change.estimate <= min(-HARMLESS, LEAST_SHARE_OF_A_FALL * total.estimate):
+def _harm(change: Interval, surely_fell: bool, total: Interval) -> Literal["yes", "no", "unclear"]:
+    """Return whether a predictor lowered the AUROC, from the `change` in its importance and the `total` change.
+
+    A predictor with a small share of the fall is not blamed, since one failing predictor changes the importance of all
+    the others.
+    """
+    if total.high < 0 and surely_fell and change.estimate <= min(-HARMLESS, LEAST_SHARE_OF_A_FALL * total.estimate):
         return "yes"
-    # A sure fall is not excused by a steady total, since a gain elsewhere may hide it.
-    return "no" if change.low > -HARMLESS or (total.low > -HARMLESS and not sure_fall) else "unclear"
+    if change.low > -HARMLESS:
+        return "no"
+    # A steady AUROC does not clear a predictor whose importance surely fell, since a gain elsewhere may hide the harm.
+    if total.low > -HARMLESS and not surely_fell:
+        return "no"
+    return "unclear"
 
 
 def importance_by_era(
@@ -136,23 +164,30 @@ def importance_by_era(
     drift: Drifts,
     total: Interval,
 ) -> list[PredictorImportance]:
-    """Return each group's importance in both eras, the largest fall first; or rise, if the AUROC clearly rose."""
-    before, after = (_reliance(model, predictors, cases[cases["later"] == side], groups, side) for side in (0, 1))
-    reach = ndtri(1 - 0.05 / len(groups))
-    found = []
+    """Return the permutation importance of each group of predictors in the training era and in the test era.
+
+    `total` is the change in the model's AUROC. The harmful predictors come first, and then those whose importance fell
+    most or, if the AUROC clearly rose, rose most.
+    """
+    before = _reliance(model, predictors, cases[~cases["later"]], groups, seed=0)
+    after = _reliance(model, predictors, cases[cases["later"]], groups, seed=1)
+    critical_z = ndtri(1 - 0.05 / len(groups))
+    rows = []
     for group, early, late in zip(groups, before, after, strict=True):
-        change = interval(late[0] - early[0], (late - early)[1:])
-        moved = [drift[name] for name in group.columns]
-        found.append(
+        draws = (late - early)[1:]
+        change = interval(late[0] - early[0], draws)
+        surely_fell = change.estimate + critical_z * draws.std() < 0
+        drifts = [drift[name] for name in group.columns]
+        rows.append(
             PredictorImportance(
                 name=group.name,
-                drift=masking.to_ten_cases(max(each.distance for each in moved), cases["later"].sum()),
-                drifted=any(each.drifted for each in moved),
+                drift=masking.to_ten_cases(max(column_drift.distance for column_drift in drifts), cases["later"].sum()),
+                drifted=any(column_drift.drifted for column_drift in drifts),
                 reliance_before=early[0],
                 reliance_after=late[0],
                 change=change,
-                harm=_harm(change, change.estimate + reach * (late - early)[1:].std() < 0, total),
+                harm=_harm(change, surely_fell, total),
             )
         )
     direction = -1 if total.low > 0 else 1
-    return sorted(found, key=lambda row: (row.harm != "yes", direction * row.change.estimate))
+    return sorted(rows, key=lambda row: (row.harm != "yes", direction * row.change.estimate))

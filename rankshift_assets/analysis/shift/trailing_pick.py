@@ -1,4 +1,4 @@
-"""The random split's pick, where it is clearly behind, and how its frozen model differs from the recommended one's."""
+"""Finds whether random splits pick a clearly worse algorithm, and compares its decay with the recommended one's."""
 
 import math
 
@@ -12,8 +12,10 @@ from rankshift_assets.schemas import RANDOM
 
 
 class TrailingPick(Result):
+    """The algorithm that random splits pick most often, if that algorithm is clearly behind on later patients."""
+
     algorithm: str | None
-    """None where the pick is the recommended algorithm, or as good."""
+    """The algorithm's name, or None if random splits pick the recommended algorithm or one that is as good."""
 
 
 class PickShiftResults(Result):
@@ -21,7 +23,7 @@ class PickShiftResults(Result):
 
 
 def trailing_pick(findings: Findings, verdict: Verdict) -> str | None:
-    """Return the algorithm that random splits pick most often, unless it is the recommended one or as good."""
+    """Return the algorithm that random splits pick most often, or None if it is the recommended one or as good."""
     chances = (verdict.pick_probability or {})[RANDOM]
     pick = max(chances, key=chances.__getitem__)
     return None if pick in (findings.recommended, *findings.as_good) else pick
@@ -36,14 +38,14 @@ def _margin_of_error(first: Interval, second: Interval) -> float:
 
 
 def is_clearly_lower(change: Interval, other: Interval) -> bool:
-    """Whether one frozen model's change in a score is below another's by more than chance."""
+    """Return whether one model's change in a score is below another model's by more than chance explains."""
     return other.estimate - change.estimate > _margin_of_error(change, other)
 
 
 def relied_clearly_less(predictor: PredictorImportance, other: PredictorImportance) -> bool:
-    """Whether one frozen model relied on a predictor clearly less than another did, in the training era.
+    """Return whether one model relied on a predictor clearly less than another model did, in the training era.
 
-    The interval of the change in reliance stands in for that of the earlier reliance. The eras share no patients, so
-    it is the wider of the two.
+    The reliance in the training era is stored without an interval, so the interval of the change in reliance is used.
+    That interval is the wider one, since the eras share no patients.
     """
     return other.reliance_before - predictor.reliance_before > _margin_of_error(predictor.change, other.change)

@@ -34,7 +34,7 @@ from rankshift_assets.analysis.clinical.subgroups import (
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.analysis.shift.drift import InputDrift
+from rankshift_assets.analysis.shift.batch_drift import InputDrift
 from rankshift_assets.analysis.validation.alarm import Alarm, NotMonitored
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining
 from rankshift_assets.config.study import MonitorConfig

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.checksums import with_checksums
 from rankshift_assets.deployed.disclosure import Aliases, bare_lineage
 from rankshift_assets.deployed.equation import equation_of

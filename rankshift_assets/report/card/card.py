@@ -1,6 +1,6 @@
 """The card of an exported model, from its recipe: what it is, what was validated, and how to run it."""
 
-from rankshift_assets.analysis.shift.drift import TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.inputs import input_names
 from rankshift_assets.deployed.recipe import LEAKS, ONNX, Alert, Recipe

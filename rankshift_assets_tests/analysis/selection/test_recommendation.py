@@ -1,71 +1,19 @@
-"""The answer, on scorers whose truth is planted."""
+"""The recommendation and its warnings, on scorers whose truth is planted."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from rankshift_assets.analysis.clinical import measures
-from rankshift_assets.analysis.clinical.alerts import alert_rates
-from rankshift_assets.analysis.metrics.bootstrap import Estimates
-from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, score
-from rankshift_assets.analysis.selection.forecast import Forecast
-from rankshift_assets.analysis.selection.forward_periods import score_periods
-from rankshift_assets.analysis.selection.power_analysis import detectable_gaps, power_analysis
-from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
-from rankshift_assets.analysis.shift.drift import drift_between_eras
-from rankshift_assets.report import points
-from rankshift_assets.report.answer import in_words
-from rankshift_assets_tests.analysis.planted import complete, judge
+from rankshift_assets_tests.analysis.planted import judge
+from rankshift_assets_tests.analysis.planted_answers import MEASURES, answer, kinds, scorers, text
 
-MEASURES = MetricSettings(0.2, [0.1, 0.2, 0.3], alert_rate=0.2)
 SOUND = {"a": 1.5, "b": 1.0}
-
-
-def scorers(designs, *, cases=1500, share=None, seeds=1, luck=0.0):
-    """Calibrated risks. `designs` gives each algorithm's distance between the classes, and `share` the prevalence."""
-    rng, parts = np.random.default_rng(0), []
-    for at, (design, split) in enumerate((design, split) for design in designs for split in ("validation", "test")):
-        rate = (share or {}).get(design, 0.2)
-        ids, outcome = at * cases + np.arange(cases), (rng.random(cases) < rate).astype(int)
-        shared = rng.normal(size=cases)
-        for algorithm, distance in designs[design].items():
-            noise = np.sqrt(0.95) * shared + np.sqrt(0.05) * rng.normal(size=cases)
-            for seed in range(seeds):
-                own = distance + luck * (seed - (seeds - 1) / 2)
-                risk = expit(logit(rate) + own * (noise + own * outcome) - own**2 / 2)
-                names = {"algorithm": algorithm, "design": design, "seed": seed, "split": split}
-                parts.append(
-                    pd.DataFrame({"case_id": ids, "patient_id": ids, **names, "outcome": outcome, "risk": risk})
-                )
-    return complete(pd.concat(parts, ignore_index=True))
 
 
 def both(distances):
     return {"random": distances, "temporal": distances}
-
-
-def answer(rows, metric="auprc", **more):
-    verdict, evidence, resampled = judge(rows, MEASURES, metric)
-    latest = rows.query("design == 'temporal' and split == 'test'")
-    clinical = measures.Clinical(
-        clinical=measures.clinical_measures(latest, resampled),
-        alerts=alert_rates(latest, dict.fromkeys(latest["algorithm"], MEASURES.thresholds)),
-        subgroups=[],
-    )
-    found = recommend(AnalysisInputs(rows, resampled, clinical.clinical, MEASURES, 200, **more), evidence, verdict)
-    return in_words(found, verdict, clinical, rows["seed"].nunique())
-
-
-def kinds(found):
-    return {warning.kind for warning in found.warnings}
-
-
-def text(found):
-    return " ".join([found.headline, *(sentence for part in found.parts for sentence in part.sentences)])
 
 
 def later(rows, change, algorithms=("a", "b")):
@@ -175,26 +123,6 @@ def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
     assert "random splitting is not shown to be to blame" in text(answer(rows))
 
 
-def forecast_of(rows):
-    return Forecast(score_periods(rows.query("split == 'test'"), MEASURES, 400), None, None, "auroc", np.ones(2))
-
-
-def test_pooling_narrows_the_patients_noise_but_not_that_of_a_seed_that_is_always_lucky():
-    designs = {name: {"a": 1.5, "b": 1.5} for name in ("rolling_1", "rolling_2", "rolling_3", "temporal")}
-    forecast = forecast_of(scorers(designs, seeds=5, luck=0.1))
-    pooled = forecast.next_period("auroc")
-    one = forecast.in_period("rolling_1", "auroc")
-    assert pooled.case_error.std() / one.case_error.std() == pytest.approx(np.sqrt(1261) / 65, abs=0.08)
-    assert pooled.seed_error.std() / one.seed_error.std() == pytest.approx(1, abs=0.2)
-
-
-def test_a_pooled_interval_stays_within_the_range_of_its_score():
-    designs = {name: {"a": 4.5, "b": 4.5} for name in ("rolling_1", "temporal")}
-    pooled = forecast_of(scorers(designs, seeds=2, luck=1)).next_period("auprc")
-    assert pooled.draws.max() > 1
-    assert max(pooled.interval_of(name).high for name in "ab") == 1
-
-
 def test_a_useless_model_is_never_called_good():
     found = answer(scorers(both({"a": 0.07, "b": 0.07}), cases=6000))
     assert found.headline.startswith("Do not use these models")
@@ -265,61 +193,7 @@ def test_one_lucky_or_unlucky_random_test_split_is_no_fall_and_no_rise(sound, lu
     assert not change.change.low < 0 < change.change.high
 
 
-def test_predictors_that_vanish():
-    era, rng = pd.Series(np.repeat(["train", "validation", "test"], 300)), np.random.default_rng(0)
-    number, code, late = pd.Series(rng.normal(size=900)), pd.Series(rng.choice(["x", "y"], 900)), era == "test"
-    flag = (number > 0.8) * 1.0
-    gone = {"blank": number.mask(late), "recoded": code.mask(late, code + "2"), "stuck": flag.mask(late, 0)}
-    kept = {"steady": number, "thinner": number.mask(late & (code == "x")), "code": code, "flag": flag, "one": 1.0}
-    drift = drift_between_eras(pd.DataFrame(gone | kept | {"new": number.where(late)}), era)
-    assert [name for name in drift if drift[name].vanished] == list(gone)
-
-
-@pytest.mark.parametrize(
-    ("cases", "seeds", "cause", "needs"),
-    [
-        (0.003, 0.02, "seeds", (6, None)),
-        (0.02, 0.003, "cases", (None, 900)),
-        (0.011, 0.0225, "seeds", (40, None)),
-        (0.02, 0.021, "seeds", (20, 3000)),
-    ],
-)
-def test_what_limits_and_what_would_settle(cases, seeds, cause, needs):
-    """With no gap, 1.645 SEs must fall below the margin of 0.02, so the SE below 0.01216."""
-    from_cases, from_seeds = np.random.default_rng(0).normal(size=(2, 100_000, 1)) * [0, 1]
-    errors = cases * from_cases + seeds * from_seeds
-    found = power_analysis(Estimates(["a", "b"], np.zeros(2), errors, seeds * from_seeds), 0.02, 2, 300)
-    assert (found.limited_by, found.se_from_cases, found.se_from_seeds) == (
-        cause,
-        *(pytest.approx(se, rel=0.02) for se in (cases, seeds)),
-    )
-    assert (found.seeds_needed, found.positives_needed) == needs
-
-
 def test_two_noisy_seeds_are_blamed_and_not_the_patients():
     found = answer(scorers(both({"a": 1.5, "b": 1.5}), cases=4000, seeds=2, luck=0.2))
     assert found.limited_by == "seeds"
     assert "seeds in place of 2" in text(found)
-
-
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), min_size=4, max_size=30), st.floats(0.05, 0.95))
-def test_the_positives_caught_are_those_among_the_riskiest(cases, rate):
-    outcome, risk = np.array([*cases, (0, 1), (1, 1)], int).T
-    left, caught = rate * len(risk), 0
-    for level in sorted(set(risk), reverse=True):
-        flagged = min(left, (risk == level).sum())
-        left, caught = left - flagged, caught + flagged * outcome[risk == level].mean()
-    assert score(complete(pd.DataFrame({"outcome": outcome, "risk": risk / 5})), MetricSettings(0.2, alert_rate=rate))[
-        CAUGHT
-    ] == pytest.approx(caught / len(risk))
-
-
-def test_the_gap_that_a_study_could_show_halves_with_four_times_the_cases():
-    small, large = (np.array(detectable_gaps("auprc", 10 * positives, positives, 10)) for positives in (200, 800))
-    np.testing.assert_allclose(small, 2 * large)
-    assert 0 < large[0] < large[1]
-
-
-@given(st.floats(0, 1))
-def test_a_bound_is_never_rounded_to_a_stronger_claim(difference):
-    assert float(points.at_least(difference)) - 1e-6 <= 100 * difference <= float(points.at_most(difference)) + 1e-6

@@ -7,7 +7,8 @@ from scipy import integrate
 from scipy.stats import norm
 from sklearn import metrics
 
-from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
+from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, Scorer, score
+from rankshift_assets_tests.analysis.planted import complete
 
 OUTCOME = np.array([1, 0, 1, 1, 0, 0, 1, 0, 0, 0])
 RISK = np.array([0.9, 0.8, 0.8, 0.6, 0.6, 0.6, 0.4, 0.3, 0.3, 0.1])
@@ -71,3 +72,15 @@ def test_only_auprc_at_the_reference_ignores_a_change_of_prevalence(auroc, befor
     assert found[1]["auprc_over_prevalence"] / found[0]["auprc_over_prevalence"] - 1 == pytest.approx(
         apparent_loss, abs=1e-4
     )
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), min_size=4, max_size=30), st.floats(0.05, 0.95))
+def test_the_positives_caught_are_those_among_the_riskiest(cases, rate):
+    outcome, risk = np.array([*cases, (0, 1), (1, 1)], int).T
+    left, caught = rate * len(risk), 0
+    for level in sorted(set(risk), reverse=True):
+        flagged = min(left, (risk == level).sum())
+        left, caught = left - flagged, caught + flagged * outcome[risk == level].mean()
+    assert score(complete(pd.DataFrame({"outcome": outcome, "risk": risk / 5})), MetricSettings(0.2, alert_rate=rate))[
+        CAUGHT
+    ] == pytest.approx(caught / len(risk))

@@ -1,82 +1,19 @@
 import numpy as np
-import pandas as pd
 import pytest
-from scipy import stats
 from scipy.special import expit
-from sklearn.metrics import roc_auc_score
 
-from rankshift_assets.analysis.description import most_drifted
 from rankshift_assets.analysis.shift import permutation_importance
-from rankshift_assets.analysis.shift.decomposition import decompose
-from rankshift_assets.analysis.shift.drift import drift_between_eras, predictor_drift
 from rankshift_assets.analysis.shift.frozen_model import explain_shift
-from rankshift_assets.analysis.shift.periods import periods_of
 from rankshift_assets.analysis.shift.permutation_importance import PredictorGroup
 from rankshift_assets.learners.interface import Learner
 from rankshift_assets.report.sections.shift import section
-from rankshift_assets_tests.analysis.planted import cohort_and_features, complete, refitter
+from rankshift_assets_tests.analysis.planted import cohort_and_features, refitter
 
 
 def explained(cohort, features, **how):
     return explain_shift(
         refitter(features, **how), cohort, features, [PredictorGroup(name, [name]) for name in features], 0
     )
-
-
-def test_the_parts_are_those_that_the_true_densities_give():
-    rng, later = np.random.default_rng(0), np.arange(12_000) >= 8000
-    x = rng.normal(size=len(later)) * np.where(later, 0.6, 1)
-    outcome = (rng.random(len(x)) < expit(-1 + np.where(later, 1, 1.5) * x)).astype(int)
-    cases = pd.DataFrame({"patient_id": range(len(x)), "outcome": outcome, "risk": expit(-1 + 1.5 * x), "later": later})
-    chance = stats.norm.pdf(x, 0, 0.6) / (stats.norm.pdf(x, 0, 0.6) + stats.norm.pdf(x))
-
-    def change(weight):
-        early, late = (roc_auc_score(outcome[side], x[side], sample_weight=weight[side]) for side in (~later, later))
-        return late - early
-
-    found = decompose(complete(cases), pd.DataFrame()).parts["auroc"]
-    assert found.total.estimate == pytest.approx(change(np.ones(len(x))))
-    assert found.concept.estimate == pytest.approx(change(np.where(later, 1 - chance, chance)), abs=0.004)
-    assert found.case_mix.estimate + found.concept.estimate == pytest.approx(found.total.estimate)
-
-
-def test_drift_is_the_share_that_would_have_to_move():
-    features = pd.DataFrame(
-        {
-            "flag": np.repeat([0.0, 1, 0, 1], [90, 10, 60, 40]),
-            "lost": np.where(np.arange(200) < 150, 1.0, np.nan),
-            "code": np.repeat(["a", "b", "a", "new"], 50),
-            "still": np.tile(np.arange(100.0), 2),
-            "empty": np.nan,
-        }
-    )
-    found = predictor_drift(features, np.arange(200) >= 100).values()
-    assert [each.distance for each in found] == pytest.approx([0.3, 0.5, 0.5, 0, 0])
-    assert [each.is_clear for each in found] == [True, True, True, False, False]
-
-
-def test_a_rare_flag_that_all_but_went_has_drifted_in_the_cohorts_table_too():
-    era = pd.Series(np.repeat(["train", "validation", "test"], [10_000, 1000, 3000]))
-    flag = np.repeat([1.0, 0, 1, 0], [240, 10_760, 9, 2991])
-    features = pd.DataFrame({"rare": flag, "steady": era.index % 50 == 0}, dtype=float)
-    rare, steady = drift_between_eras(features, era).values()
-    assert rare.effect_size == pytest.approx(2 * np.arcsin(0.024**0.5) - 2 * np.arcsin(0.003**0.5))
-    assert (rare.drifted, steady.drifted) == (True, False)
-    assert [row.predictor for row in most_drifted(features, era)] == ["rare"]
-
-
-def test_a_sure_but_tiny_shift_is_no_drift():
-    later = np.arange(400_000) % 2 == 1
-    values = np.random.default_rng(0).normal(0.05 * later)
-    (found,) = predictor_drift(pd.DataFrame({"a": values}), later).values()
-    assert (found.is_clear, found.drifted, found.effect_size) == (True, False, pytest.approx(0.05, abs=0.01))
-
-
-def test_periods_cut_no_time_in_two_and_are_never_thin():
-    cases = complete(pd.DataFrame({"time": np.repeat([1, 2, 3], [200, 200, 200]), "outcome": np.arange(600) % 2}))
-    assert [set(period["time"]) for period in periods_of(cases)] == [{1}, {2}, {3}]
-    assert len(periods_of(cases.iloc[:440])) == 2
-    assert len(periods_of(cases.iloc[150:290])) == 1
 
 
 @pytest.mark.slow

@@ -10,9 +10,9 @@ from sklearn.metrics import average_precision_score
 
 from rankshift_assets.analysis.metrics.bootstrap import Estimates
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.analysis.selection.expected_regret import PickChances, expected_gaps, regret_bounds
+from rankshift_assets.analysis.selection.expected_regret import PickChances, expected_gaps
 from rankshift_assets.analysis.selection.forward_periods import scores_without
-from rankshift_assets.analysis.selection.regret import Regret, decide
+from rankshift_assets.analysis.selection.regret import Regret, decide, regret_bounds
 from rankshift_assets_tests.analysis.planted import binormal_predictions, judge
 
 SETTINGS = MetricSettings(0.2)

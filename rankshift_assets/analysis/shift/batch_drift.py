@@ -1,0 +1,186 @@
+"""Compares the predictors in a batch of new cases with those on which an exported model was trained."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.engine.results import Result
+from rankshift_assets.learners.microaggregation import pooled
+from rankshift_assets.sources.checks import SHARP_CHANGE
+
+NO_CHANCE = 0.001
+"""A probability or a share below this value is taken to be negligible."""
+OUTSIDE = 0.02
+"""The share of a numeric predictor's training values that lie outside its usual range, half at each end."""
+FEWEST_FOR_A_RANGE = 50
+"""The fewest patients with a value from whom a numeric predictor's usual range is worked out."""
+BEYOND_DOUBT = 1e-6
+"""The significance level at which a batch of new cases is said to differ from training. The level is very small because
+the test is made for each of up to thousands of predictors."""
+FEWEST_OF_A_BATCH = 20
+"""The fewest new cases from which a predictor can be judged to have vanished."""
+NEXT_TO_NONE = 0.1
+"""A predictor counts as absent from a batch of new cases if at most this share of the cases have a value."""
+NEXT_TO_ALL = 0.99
+"""A predictor counts as always known in training if at least this share of the training cases had a value."""
+LEAST_EXCESS = 0.05
+"""A predictor has shifted if its share of unusual values exceeds the share in training by more than this much."""
+
+
+Finding = Literal["recoded", "vanished", "coverage", "shifted"]
+
+
+class InputDrift(Result):
+    """One predictor's shares of known and of unusual values, in a model's training cases and in new cases.
+
+    The shares are rounded to ten cases, so that they reveal no small count.
+    """
+
+    predictor: str
+    known_before: float
+    known: float
+    unusual_before: float
+    unusual: float
+    finding: Finding | None
+
+
+@dataclass(frozen=True)
+class BatchDrift:
+    """One predictor in a batch of new cases, compared with the model's training. Each array holds a flag per case."""
+
+    profile: "TrainingProfile"
+    missing: np.ndarray
+    unusual: np.ndarray
+    """Whether each value is outside the usual range of training, or is a category that the model did not learn."""
+    extreme: np.ndarray
+    """Whether each value is outside the wider, plausible range, or is a category that the model did not learn."""
+
+    @functools.cached_property
+    def known(self) -> int:
+        """The number of cases in the batch that have a value of the predictor."""
+        return len(self.missing) - int(np.count_nonzero(self.missing))
+
+    @property
+    def coverage_changed(self) -> bool:
+        """Whether the share of cases with a value differs sharply from training, and by more than chance explains."""
+        cases = len(self.missing)
+        before = self.profile.known
+        if abs(self.known / cases - before) < SHARP_CHANGE:
+            return False
+        chance_of_so_few = bdtr(self.known, cases, before)
+        chance_of_so_many = bdtr(cases - self.known, cases, 1 - before)
+        return min(chance_of_so_few, chance_of_so_many) < NO_CHANCE
+
+    @property
+    def has_vanished(self) -> bool:
+        """Whether hardly any case in the batch has a value of a predictor that nearly every training case had."""
+        cases = len(self.missing)
+        before = self.profile.known
+        return cases >= FEWEST_OF_A_BATCH and before >= NEXT_TO_ALL and self.known <= NEXT_TO_NONE * cases
+
+    def _is_more_unusual(self, least: float, level: float) -> bool:
+        """Return whether the share of unusual values exceeds `least`, and the share in training at this `level`."""
+        count = int(np.count_nonzero(self.unusual))
+        return count > least * self.known and bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
+
+    def _finding(self) -> Finding | None:
+        """Return the gravest way in which the batch differs from training, or None if there is none."""
+        if self.has_vanished:
+            return "vanished"
+        if self.is_recoded(BEYOND_DOUBT):
+            return "recoded"
+        if self.coverage_changed:
+            return "coverage"
+        if self._is_more_unusual(self.profile.outside + LEAST_EXCESS, BEYOND_DOUBT):
+            return "shifted"
+        return None
+
+    def summary(self) -> InputDrift:
+        """Return the comparison in a form that can be published, with shares rounded to ten cases."""
+        cases = len(self.missing)
+        return InputDrift(
+            predictor=self.profile.predictor,
+            known_before=self.profile.known,
+            known=1 if self.known == cases else masking.to_ten_cases(self.known / cases, cases),
+            unusual_before=self.profile.outside,
+            unusual=masking.to_ten_cases(self.unusual.sum() / self.known, self.known) if self.known else 0,
+            finding=self._finding(),
+        )
+
+    def is_recoded(self, level: float) -> bool:
+        """Return whether so many values are unusual that the predictor's unit or codes seem to have changed.
+
+        For a number, most values must be unusual. For categories, the share of unknown ones must be sharply higher than
+        in training. In both cases the excess must be significant at `level`.
+        """
+        is_number = self.profile.levels is None
+        least_share = 0.5 if is_number else self.profile.outside + SHARP_CHANGE
+        return self._is_more_unusual(least_share, level)
+
+
+class TrainingProfile(Result):
+    """A summary of one predictor in a model's training cases, which reveals no small count and no patient's value."""
+
+    predictor: str
+    known: float
+    """The share of the training cases that had a value of the predictor."""
+    levels: list[str] | None = None
+    """The categories that the model tells apart, or None for a numeric predictor."""
+    usual: tuple[float, float] | None = None
+    """The range of the middle 98% of a numeric predictor's training values, after rare values were pooled for
+    privacy."""
+    plausible: tuple[float, float] | None = None
+    """The usual range of a numeric predictor, widened on each side. A value outside it is probably an error."""
+    outside: float = OUTSIDE
+    """The share of training values outside the usual range or the learnt categories, and at least 2%."""
+
+    @classmethod
+    def of(cls, column: pd.Series, patient: np.ndarray, levels: list[str] | None = None) -> "TrainingProfile":
+        """Return the profile of a predictor's training values. `patient` identifies the patient of each value."""
+        is_known = column.notna().to_numpy()
+        known = 1 if is_known.all() else masking.to_ten_cases(is_known.mean(), len(column))
+        values = column[is_known]
+
+        def share_outside(inside: pd.Series) -> float:
+            return max(OUTSIDE, masking.to_ten_cases(1 - inside.mean(), len(values))) if len(values) else OUTSIDE
+
+        if levels is not None:
+            return cls(predictor=column.name, known=known, levels=levels, outside=share_outside(values.isin(levels)))
+        if not pd.api.types.is_numeric_dtype(column) or len(pd.unique(patient[is_known])) < FEWEST_FOR_A_RANGE:
+            return cls(predictor=column.name, known=known)
+        low, high = np.quantile(pooled(values.to_numpy(float), patient[is_known]), [OUTSIDE / 2, 1 - OUTSIDE / 2])
+        outside = share_outside(values.between(low, high))
+        plausible = _widened(values, low, high)
+        return cls(predictor=column.name, known=known, usual=(low, high), plausible=plausible, outside=outside)
+
+    def compare(self, values: np.ndarray) -> BatchDrift:
+        """Compare new values of the predictor with training. A missing number is NaN, and a missing category is ''."""
+        if values.dtype == object:
+            missing = values == ""
+            known = {"", *(self.levels or ())}
+            unknown = np.array([value not in known for value in values], bool) & (self.levels is not None)
+            return BatchDrift(self, missing, unknown, unknown)
+        return BatchDrift(self, np.isnan(values), _is_outside(values, self.usual), _is_outside(values, self.plausible))
+
+
+def _is_outside(values: np.ndarray, limits: tuple[float, float] | None) -> np.ndarray:
+    low, high = limits or (-np.inf, np.inf)
+    return (values < low) | (values > high)
+
+
+def _widened(column: pd.Series, low: float, high: float) -> tuple[float, float]:
+    """Return the plausible range of a predictor: its usual range, `low` to `high`, widened by its width on each side.
+
+    For a positive predictor that had almost no very low values, the lower limit is at least `low` times `low / high`.
+    """
+    # Where nearly all cases have one value, as with a rare flag, the usual range has no width, so at least 1 is used.
+    width = (high - low) or max(abs(high), 1)
+    if 0 < low < high and (column < low * low / high).mean() < NO_CHANCE:
+        # Subtracting the width often gives a negative limit, which would let a glucose of 5.5 mmol/L pass for mg/dL.
+        return max(low - width, low * low / high), high + width
+    return low - width, high + width
