@@ -30,7 +30,7 @@ from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, patient_ids_in, write_study
-from rankshift_assets_tests.sources import test_meds
+from rankshift_assets_tests.sources.meds import builder as meds
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -266,8 +266,8 @@ def test_a_meds_model_keeps_the_codes_of_its_training(tmp_path):
     timed = pd.DataFrame({"subject_id": CASES["id"], "time": time, "code": "age", "numeric_value": CASES["age"]})
     events = pd.concat([timed, pd.DataFrame({"subject_id": CASES["id"], "code": "WARD//" + CASES["ward"]})])
     labels = pd.DataFrame({"subject_id": CASES["id"], "prediction_time": time})
-    test_meds.write_meds(tmp_path, events, labels.assign(boolean_value=CASES["died"] == 1))
-    local = test_meds.study(tmp_path, **SMALL)
+    meds.write_meds(tmp_path, events, labels.assign(boolean_value=CASES["died"] == 1))
+    local = meds.study(tmp_path, **SMALL)
     local.make("report")
     export(local.project, tmp_path / "model", "lightgbm", tested=True)
     loaded = rankshift.load_model(tmp_path / "model")

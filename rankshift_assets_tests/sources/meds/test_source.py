@@ -9,34 +9,12 @@ import yaml
 from rankshift_assets.cli import deploying
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.kinds import starter
-from rankshift_assets_tests.helpers import ERAS, Local, made_up_cases, write_study
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+from rankshift_assets_tests.sources.meds.builder import study, write_meds
 
 BIG = 2**62 + 1
 NOON = pd.Timestamp("2012-06-01 12:00")
 HOUR = pd.Timedelta(hours=1)
-
-
-def write_meds(folder, events, labels, subject="subject_id"):
-    events = events.astype({"numeric_value": "float32", "time": "datetime64[us]"})
-    shards = {
-        "a/0": events[events["subject_id"] % 2 == 0],
-        "b/0": events[events["subject_id"] % 2 == 1],
-        "1": events[:0],
-    }
-    for name, rows in shards.items():
-        (file := folder / f"meds/data/{name}.parquet").parent.mkdir(parents=True, exist_ok=True)
-        rows.rename(columns={"subject_id": subject}).to_parquet(file, index=False)
-    for name in ("metadata", "tasks"):
-        (folder / "meds" / name).mkdir(exist_ok=True)
-    labels.rename(columns={"subject_id": subject}).to_parquet(folder / "meds/tasks/death.parquet")
-
-
-def study(folder, eras=ERAS, budget=None, analysis=None, **source):
-    keys = yaml.safe_load(write_study(folder, eras=eras).read_text())
-    keys |= {"budget": budget, "analysis": analysis} if budget else {}
-    keys["source"] = {"kind": "meds", "path": "meds", "labels": "meds/tasks/death.parquet", "window_hours": 4} | source
-    (folder / "study.yaml").write_text(yaml.safe_dump(keys))
-    return Local(folder / "study.yaml")
 
 
 def two_subjects(folder, subject="subject_id", shift=0):
