@@ -141,6 +141,7 @@ class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
     before: ReleaseSummary | None
 
     def make(self, work: Workspace) -> ReleaseComparison:
-        overview = ResultsOverview.model_validate_json((work[self.report].path / "results.json").read_bytes())
+        stored = (work[self.report].path / "results.json").read_bytes()
+        overview = ResultsOverview.model_validate_json(stored, extra="ignore")
         steps = [(step.asset, step.code_version) for step in ancestry([self.report])]
         return compare_releases(self.before, summarise_release(overview, steps))
