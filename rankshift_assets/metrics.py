@@ -22,7 +22,7 @@ class Metric:
     name: str
     """The metric's key in study files and in stored results."""
     label: str
-    """The metric's heading in tables and figures."""
+    """The metric's name as it is written inside a sentence, without an article."""
     better: Literal["higher", "lower"] | None = "higher"
     """Which values are better. None marks a metric whose ideal lies inside its range, so that it ranks nothing."""
     limits: tuple[float, float] = (0, 1)
@@ -155,8 +155,14 @@ def metric_named(name: str) -> Metric:
 
 
 def label(metric: str) -> str:
-    """Return the heading of the named metric in tables and figures."""
+    """Return the named metric as it is written inside a sentence, without an article."""
     return metric_named(metric).label
+
+
+def heading(metric: str) -> str:
+    """Return the named metric as it is written at the head of a table's column or row, with a capital letter."""
+    text = label(metric)
+    return text[0].upper() + text[1:]
 
 
 def sign(metric: str) -> int:

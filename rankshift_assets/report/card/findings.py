@@ -2,7 +2,7 @@
 
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
-from rankshift_assets.metrics import STUDY_METRICS
+from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.results import StudyResults
@@ -10,7 +10,7 @@ from rankshift_assets.report.sections.updating import section as updating_sectio
 from rankshift_assets.report.sentences import listed
 
 FIGURES = {
-    **{name: metric.label for name, metric in STUDY_METRICS.items()},
+    **{name: heading(name) for name in STUDY_METRICS},
     "observed_over_expected": "Observed over expected outcomes",
     "slope": "Calibration slope",
 }

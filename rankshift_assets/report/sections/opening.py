@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rankshift_assets.engine.results import Json
-from rankshift_assets.metrics import STUDY_METRICS, label
+from rankshift_assets.metrics import STUDY_METRICS, heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import Answer, AnswerPart
 from rankshift_assets.report.cells import Number
@@ -101,7 +101,7 @@ def figures(results: StudyResults) -> dict[str, Drawing]:
 COMMON_TERMS = {
     "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
     " prevalence is their share.",
-    **{metric.label: capital(f"{metric.definition}.") for metric in STUDY_METRICS.values()},
+    **{heading(metric.name): capital(f"{metric.definition}.") for metric in STUDY_METRICS.values()},
     "O/E": "Observed over expected: the outcomes that happened, over those predicted. Under 1, risks are too high.",
     "Net benefit": "The outcomes caught, less the false alarms weighted by the risk at which one would act.",
     "Recalibrate, refit": "To recalibrate is to keep a model and correct the level of its risks. To refit is to"

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.metrics import STUDY_METRICS, label
+from rankshift_assets.metrics import STUDY_METRICS, heading, label
 from rankshift_assets.report.cells import UNDEFINED, Number, Table
 from rankshift_assets.report.names import capital
 from rankshift_assets.report.results import StudyResults
@@ -47,7 +47,7 @@ def given_scores(results: StudyResults) -> Table:
             "Rank": Number(row.rank, "g"),
             "Algorithm": results.names.cell(row.algorithm),
         }
-        | {label(metric): Number.of(found[design, row.algorithm, metric]) for metric in metrics}
+        | {heading(metric): Number.of(found[design, row.algorithm, metric]) for metric in metrics}
         for design in _given(results)
         for row in results.ranked(design)
     ]

@@ -7,7 +7,7 @@ from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
 from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
-from rankshift_assets.metrics import label
+from rankshift_assets.metrics import heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.findings import FEWEST_FOR_TAU
@@ -104,8 +104,8 @@ def side_by_side(results: Ranking, names: DisplayNames) -> Table:
             "Algorithm": names.cell(row.algorithm),
             "Rank, random": Number(random[row.algorithm].rank, "g"),
             f"Rank, {by}": Number(row.rank, "g"),
-            f"{metric}, random": Number.of(random[row.algorithm]),
-            f"{metric}, {by}": Number.of(row),
+            f"{heading(results.metric)}, random": Number.of(random[row.algorithm]),
+            f"{heading(results.metric)}, {by}": Number.of(row),
         }
         for row in results.ranked(results.target)
     ]
@@ -114,7 +114,11 @@ def side_by_side(results: Ranking, names: DisplayNames) -> Table:
 
 def ranking_under(results: Ranking, design: str) -> Table:
     rows = [
-        {"Rank": Number(row.rank, "g"), "Algorithm": proper.cell(row.algorithm), label(results.metric): Number.of(row)}
+        {
+            "Rank": Number(row.rank, "g"),
+            "Algorithm": proper.cell(row.algorithm),
+            heading(results.metric): Number.of(row),
+        }
         for row in results.ranked(design)
     ]
     return Table(f"The {design} design's ranking", rows)
@@ -125,7 +129,7 @@ def scores(results: Ranking, names: DisplayNames = proper) -> Table:
     rows = [
         {"Design": design_cell(design), "Algorithm": names.cell(row.algorithm)}
         | {
-            label(metric): Number.of(found[design, row.algorithm, metric])
+            heading(metric): Number.of(found[design, row.algorithm, metric])
             for metric in (*results.study_metrics, "auprc_at_reference")
         }
         | {f"SD of {label(results.metric)} across seeds": Number(row.sd, ".4f", instead="one seed")}

@@ -8,7 +8,7 @@ from rankshift_assets.analysis.masking import OTHER
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.engine.results import Json
-from rankshift_assets.metrics import STUDY_METRICS, label
+from rankshift_assets.metrics import STUDY_METRICS, heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
@@ -25,7 +25,7 @@ TITLE = "Does the pick hold at other sites?"
 FEW_SITES = 10
 MOST_DRAWN = 55
 """The sites that fit on a page."""
-SHOWN = {label(metric): metric for metric in (*STUDY_METRICS, "observed_over_expected")}
+SHOWN = {heading(metric): metric for metric in (*STUDY_METRICS, "observed_over_expected")}
 
 
 def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
@@ -120,7 +120,7 @@ def across_sites(sites: Sites, names: DisplayNames) -> Table:
     rows = [
         {
             "Algorithm": cell(row.algorithm),
-            label(sites.metric): Number(row.score),
+            heading(sites.metric): Number(row.score),
             "Behind the best by": Number.of(row.regret),
             "Result": RESULTS[row.result],
         }

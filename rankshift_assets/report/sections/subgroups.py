@@ -8,7 +8,7 @@ from rankshift_assets.analysis.clinical.alerts import AlertRates
 from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupFault, SubgroupScores
 from rankshift_assets.engine.results import Json
-from rankshift_assets.metrics import STUDY_METRICS, label
+from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.cells import CHANGE, Named, Number, Table
 from rankshift_assets.report.clinical_sentences import named_alert, percent, subgroup_fault_text
 from rankshift_assets.report.judged import JudgedModel
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 TITLE = "Does it work for every group of patients?"
 MOST_DRAWN = 26
 RATIO = "observed_over_expected"
-LABELS = {metric: label(metric) for metric in (*STUDY_METRICS, RATIO)} | {"slope": "Slope"}
+LABELS = {metric: heading(metric) for metric in (*STUDY_METRICS, RATIO)} | {"slope": "Slope"}
 
 
 def _name(group: SubgroupScores | SubgroupFault | SubgroupAlertRates) -> str:

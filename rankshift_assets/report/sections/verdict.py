@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.metrics import label
+from rankshift_assets.metrics import heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Number, Table
@@ -21,7 +21,7 @@ TITLE = "What does each way of picking cost?"
 def algorithms(results: AnswerResults) -> Table:
     """Each algorithm's score over all later periods, and the advice on it."""
     answer = results.answer
-    metric = label(results.verdict.metric)
+    metric = heading(results.verdict.metric)
     advice = dict.fromkeys(answer.as_good, "cannot be told from it") | {answer.recommended: "recommended"}
     rows = [
         {
