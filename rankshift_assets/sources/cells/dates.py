@@ -66,6 +66,7 @@ UNSETTLED = (
     "it is not settled whether the day or the month comes first. Set the study's 'day_first' to true or false, or"
     " save the dates as 2020-12-31."
 )
+MIXED_ZONES = "times with a time zone stand beside times without one. Give all a zone, or none."
 SWAPPED = (
     "dates in two spellings, and in one no day is past 12: a spreadsheet may have swapped day and month where it"
     " could. Export the dates again, all in one spelling."
@@ -310,9 +311,8 @@ def parse(column: RawColumn, column_type: ColumnType) -> pd.DataFrame:
         # Only dates without a time of day have a zone here, so the zone is ignored and all values are local.
         zoned[:] = False
     if zoned.any() and not zoned.all():
-        message = "times with a time zone stand beside times without one. Give all a zone, or none."
         minority = min(zoned, ~zoned, key=column.share)
-        column.refuse(minority, message)
+        column.refuse(minority, MIXED_ZONES)
     if zoned.any():
         instant = (local - _utc_offset(parts)).dt.as_unit("us").dt.tz_localize("UTC")
     else:

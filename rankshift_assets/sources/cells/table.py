@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rankshift_assets.errors import MOST_LISTED, InputError, nearest
+from rankshift_assets.errors import MOST_LISTED, ErrorCollector, InputError, nearest
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
@@ -36,6 +36,10 @@ class RawTable:
         if name not in self.columns:
             raise InputError(self.lacking[name])
         return self.columns[name]
+
+    def note_lacking(self, errors: ErrorCollector) -> None:
+        """Add the error of each unavailable column to `errors`."""
+        errors.each(self.lacking, self.__getitem__)
 
     def take(self, positions: np.ndarray) -> "RawTable":
         taken = {name: column.take(positions) for name, column in self.columns.items()}

@@ -1,4 +1,4 @@
-"""A read-only connection to the database whose URL is in the environment."""
+"""Opens a read-only connection to a database whose URL is in an environment variable."""
 
 import os
 from collections.abc import Iterator
@@ -12,17 +12,19 @@ from rankshift_assets.errors import InputError
 
 POSTGRESQL = ("postgresql", "postgres")
 OPENING_STATEMENTS = {
-    # One transaction shows all the queries the same state.
+    # REPEATABLE READ lets all of a study's queries see the database in the same state.
     "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",),
     "sqlite": ("PRAGMA query_only = ON", "BEGIN"),
     "mysql": ("START TRANSACTION READ ONLY",),
     "mariadb": ("START TRANSACTION READ ONLY",),
     "oracle": ("SET TRANSACTION READ ONLY",),
 }
+"""The statements that make a new connection read-only, by SQLAlchemy's name of the database."""
 
 
 def _url_in(variable: str) -> sa.URL:
-    if not (text := os.environ.get(variable, "").strip()):
+    text = os.environ.get(variable, "").strip()
+    if not text:
         raise InputError(
             f"source.database: the environment variable {variable} is not set. Give it the database's URL."
         )
@@ -30,7 +32,7 @@ def _url_in(variable: str) -> sa.URL:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    # After a bare @, the rest of a password would be looked up as a host.
+    # If a password has an unescaped @, the rest of the password would be sent to DNS as part of the host's name.
     if url is None or "@" in (url.host or ""):
         raise InputError(
             f"source.database: {variable} holds no URL such as postgresql://user:password@host/database. In a"
@@ -40,6 +42,7 @@ def _url_in(variable: str) -> sa.URL:
 
 
 def _sqlite_file(url: sa.URL, variable: str, folder: Path) -> sa.URL:
+    """Return a URL that opens the same SQLite file read-only, with a relative path resolved against `folder`."""
     path = folder / Path(url.database or "").expanduser()
     if not path.is_file():
         raise InputError(
@@ -50,9 +53,9 @@ def _sqlite_file(url: sa.URL, variable: str, folder: Path) -> sa.URL:
 
 
 def engine_for(variable: str, folder: Path) -> sa.Engine:
-    """Return an engine that has not connected yet. A SQLite file's path is relative to `folder`.
+    """Return an unconnected SQLAlchemy engine for the URL in the environment variable named `variable`.
 
-    No error repeats any part of the URL.
+    A SQLite file's path is relative to `folder`. No error repeats any part of the URL, which may hold a password.
     """
     url = _url_in(variable)
     options = dict[str, Any]()
@@ -60,7 +63,7 @@ def engine_for(variable: str, folder: Path) -> sa.Engine:
     if url.get_backend_name() == "sqlite":
         url = _sqlite_file(url, variable, folder)
     elif url.get_backend_name() in POSTGRESQL:
-        # This driver sends a query as one statement, so that none can end the read-only transaction.
+        # psycopg sends a query as one statement, so a second statement cannot end the read-only transaction.
         url = url.set(drivername="postgresql+psycopg")
         options = {"client_encoding": "utf8"}
         hint = "Install rankshift with its 'postgresql' extra."
@@ -80,7 +83,8 @@ def read_only(engine: sa.Engine, time_zone: str | None = None) -> Iterator[sa.Co
         for statement in OPENING_STATEMENTS.get(engine.dialect.name, ()):
             connection.exec_driver_sql(statement)
         if engine.dialect.name == "postgresql":
-            from rankshift_assets.sources.sql.postgresql import set_up_session  # Its driver is optional.
+            # The module is imported here because it needs psycopg, which is an optional dependency.
+            from rankshift_assets.sources.sql.postgresql import set_up_session
 
             driver: Any = connection.connection.driver_connection
             set_up_session(driver, time_zone)

@@ -1,6 +1,6 @@
-"""Why a query failed, in words that hold no password and no patient's value.
+"""Explains why a query failed, in words that hold no password and no patient's value.
 
-A driver's own message may hold either. It is repeated only where it is about the query's text.
+A driver's own message may hold either, so it is repeated only if it is about the query's text.
 """
 
 import re
@@ -28,6 +28,7 @@ WHILE_CONNECTING = {
     r"\bssl|certificate": "the two sides do not agree on TLS",
     r"unable to open": "the file cannot be opened",
 }
+"""Our explanation of a failure to connect, for each pattern that a driver's message may match."""
 BY_SQLSTATE = {
     "25006": NOT_READ_ONLY,
     "57014": "the server cancelled it, probably at its statement_timeout.",
@@ -39,11 +40,16 @@ BY_SQLSTATE = {
     "53": "the server ran out of memory or disk space.",
     "40": "the server gave it up for a conflict with other work. Run again.",
 }
+"""Our explanation of a failed query, for each SQLSTATE error code or the beginning of one."""
 SQLSTATES_ABOUT_THE_TEXT = ("42", "0A")
+"""The SQLSTATE classes of errors in a query's text. Their messages quote no data, and so may be shown."""
 ODBC_ABOUT_THE_TEXT = (
     r"\[42S\d\d\]|Incorrect syntax|Ambiguous column|could not be bound|not a recognized|permission was denied"
 )
-"""SQL Server gives 42000 to errors of all kinds, and some of those quote a value."""
+"""Matches the ODBC messages that are only about a query's text, and so may be shown.
+
+The error code is not enough: SQL Server gives 42000 to errors of all kinds, some of which quote a patient's value.
+"""
 BY_SQLITE_ERROR = {
     "SQLITE_READONLY": NOT_READ_ONLY,
     "SQLITE_BUSY": "another program has locked the file. Run again when it is done.",
@@ -54,19 +60,24 @@ SQLITE_ABOUT_THE_TEXT = r"no such |near |ambiguous column|incomplete input|unrec
 
 
 def why_no_connection(error: Exception) -> str:
-    said = str(getattr(error, "orig", error))
-    causes = (cause for pattern, cause in WHILE_CONNECTING.items() if re.search(pattern, said, re.I))
-    return next(causes, "try its URL in a client of your own, since the driver's message may hold the password")
+    """Explain a failure to connect, without repeating the driver's message, which may hold the password."""
+    message = str(getattr(error, "orig", error))
+    for pattern, cause in WHILE_CONNECTING.items():
+        if re.search(pattern, message, re.I):
+            return cause
+    return "try its URL in a client of your own, since the driver's message may hold the password"
 
 
 class _DriverError(NamedTuple):
     code: str
-    """The SQLSTATE, or SQLite's name for the error. Empty if the driver gives neither."""
+    """The error's SQLSTATE code, or SQLite's name for it. Empty if the driver gives neither."""
     message: str
     is_about_the_text: bool
+    """Whether the error is in the query's text, so that the message quotes no data and may be shown."""
 
 
 def _read_error(cause: BaseException) -> _DriverError:
+    """Return the code and the first line of an exception from psycopg, sqlite3, pyodbc or another driver."""
     message = str(cause).partition("\n")[0]
     if state := getattr(cause, "sqlstate", None):
         return _DriverError(state, message, state.startswith(SQLSTATES_ABOUT_THE_TEXT))
@@ -76,8 +87,8 @@ def _read_error(cause: BaseException) -> _DriverError:
             message += ". Text goes in single quotes."
         return _DriverError(name, message, is_about_the_text)
     match cause.args:
-        case (str(state), str(text)) if re.fullmatch("[0-9A-Z]{5}", state):  # As pyodbc raises it.
-            # Further messages follow the first, and may be about anything.
+        case (str(state), str(text)) if re.fullmatch("[0-9A-Z]{5}", state):
+            # pyodbc joins several messages into one text. Only the first is kept, as the others may quote data.
             message = re.split(r"\n|; \[", text)[0]
             is_about_the_text = state.startswith("42") and bool(re.search(ODBC_ABOUT_THE_TEXT, message))
             return _DriverError(state, message, is_about_the_text)
@@ -85,6 +96,7 @@ def _read_error(cause: BaseException) -> _DriverError:
 
 
 def why_database_failed(error: Exception) -> str:
+    """Explain a query's failure in a database. The driver's message is repeated only if it quotes no data."""
     cause = getattr(error, "orig", error)
     reported = _read_error(cause)
     if getattr(error, "connection_invalidated", False):
@@ -93,22 +105,22 @@ def why_database_failed(error: Exception) -> str:
         return NOT_ONE_QUERY
     if reported.is_about_the_text:
         return reported.message
-    for code, words in (BY_SQLSTATE | BY_SQLITE_ERROR).items():
+    for code, explanation in (BY_SQLSTATE | BY_SQLITE_ERROR).items():
         if reported.code.startswith(code):
-            return words
+            return explanation
     return f"it failed with {reported.code or type(cause).__name__}. {WITHHELD}"
 
 
 def why_duckdb_refused(error: duckdb.Error) -> str:
-    """Explain an error from before any row was read."""
-    said = str(error).partition("\n\n")[0].replace("\n", " ")
-    if isinstance(error, duckdb.PermissionException) or "Table with name" in said:
-        return f"{said.partition('!')[0]}. A query sees only the files that 'tables' names."
-    return said
+    """Explain an error that DuckDB raised before it read any row, so that its message cannot quote data."""
+    message = str(error).partition("\n\n")[0].replace("\n", " ")
+    if isinstance(error, duckdb.PermissionException) or "Table with name" in message:
+        return f"{message.partition('!')[0]}. A query sees only the files that 'tables' names."
+    return message
 
 
 def why_duckdb_failed(error: Exception) -> str:
-    """Explain an error from while the rows were read."""
+    """Explain an error that DuckDB raised while reading rows, without its message, which may quote a row."""
     if re.search("out of memory", str(error), re.I):
         return "it ran out of memory. Select fewer columns, or check its joins."
     return f"{ON_SOME_ROWS} Put try(...) around such a part to leave those rows without a value."

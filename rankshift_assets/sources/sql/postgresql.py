@@ -1,4 +1,4 @@
-"""A PostgreSQL session whose results do not depend on the settings of the server, the role or the client."""
+"""Sets up a PostgreSQL session so that results do not depend on the settings of the server, role or client."""
 
 from typing import Any
 
@@ -11,20 +11,23 @@ SETTINGS = {
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
     "extra_float_digits": "3",
-    # A cursor is otherwise planned for its first rows only.
+    # Plan for fetching all of a cursor's rows. By default PostgreSQL optimises for the first tenth.
     "cursor_tuple_fraction": "1",
 }
 TIME_TYPES = ("date", "timestamp", "timestamptz", "time", "timetz")
 
 
 class _TimeOrText(Loader):
-    """Loads as text a time that Python cannot hold, such as infinity. Only a study that reads its column is refused."""
+    """Loads a date or time as usual, but as text if Python cannot hold it, as with `infinity`.
+
+    The query then succeeds, and the value is refused only if the study reads that column as dates.
+    """
 
     def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
         super().__init__(oid, context)
-        usual = psycopg.adapters.get_loader(oid, Format.TEXT)
-        assert usual is not None
-        self._load_time = usual(oid, context).load
+        default_loader = psycopg.adapters.get_loader(oid, Format.TEXT)
+        assert default_loader is not None
+        self._load_time = default_loader(oid, context).load
 
     def load(self, data: Buffer) -> Any:
         try:
@@ -34,7 +37,7 @@ class _TimeOrText(Loader):
 
 
 def set_up_session(connection: psycopg.Connection, time_zone: str | None) -> None:
-    """Fix the open transaction's settings. Its time zone, by which a query finds midnight, is UTC by default."""
+    """Fix the settings of the open transaction, including its time zone, which is UTC unless one is given."""
     for name, value in (SETTINGS | {"TimeZone": time_zone or "UTC"}).items():
         connection.execute("SELECT set_config(%s, %s, true)", [name, value])
     for name in TIME_TYPES:

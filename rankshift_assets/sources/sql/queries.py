@@ -1,4 +1,4 @@
-"""The study keys that hold queries, and what a source asks to have run."""
+"""The study keys that hold SQL queries, and a description of the queries that a source needs to have run."""
 
 import re
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ from rankshift_assets.sources.files.format import FileFormat
 MAX_LENGTH = 100_000
 MAX_TABLES = 100
 OPENING = re.compile(r"(?:\s|\(|--[^\n]*|/\*.*?\*/)*+(?:SELECT|WITH|FROM|TABLE|VALUES|UNPIVOT|PIVOT)\b", re.I | re.S)
+"""Matches the beginning of a query, such as SELECT or WITH, after any comments and parentheses."""
 LEADING_SEMICOLON = re.compile(r"\A((?:\s|--[^\n]*|/\*.*?\*/)*+);", re.S)
-"""Users of SQL Server write one before WITH."""
+"""Matches a semicolon before a query, which users of SQL Server write before WITH."""
 
 
 def _require_query(sql: str) -> str:
@@ -45,13 +46,15 @@ class Query(ConfigModel):
 @dataclass(frozen=True)
 class Database:
     variable: str
-    """The environment variable that holds its URL."""
+    """The name of the environment variable that holds the database's URL."""
     timeout_minutes: float
     time_zone: str | None = None
 
 
 @dataclass(frozen=True)
 class FileTables:
+    """The files that a query reads as its tables, by table name, and how they are parsed."""
+
     paths: dict[str, Path]
     format: FileFormat
     time_zone: str | None = None
@@ -59,16 +62,21 @@ class FileTables:
 
 @dataclass(frozen=True)
 class Queries:
+    """A source's queries, with the database or the files that they run on."""
+
     sql: dict[str, str]
-    """By the name that the result has in the release: `cases` or `measurements`."""
+    """The text of each query, keyed by the table that it gives: `cases` or `measurements`."""
     on: Database | FileTables
     has_ids: bool
 
     def sorts(self, name: str) -> bool:
-        """Return whether a result's order means nothing. Cases without an id are known by their row."""
+        """Return whether the named result may be sorted.
+
+        Cases without ids may not, as their row numbers identify them.
+        """
         return self.has_ids or name != "cases"
 
 
 def study_key(name: str) -> str:
-    """Return where the query of this name stands in a study file."""
+    """Return the study file's key for the named query, such as `source.cases.sql`, for use in error messages."""
     return f"source.{name}.sql"

@@ -1,4 +1,4 @@
-"""Runs a query in DuckDB, on given tables and nothing else, and writes its result as Parquet."""
+"""Runs a query in DuckDB, with access to the given tables only, and writes its result as Parquet."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,9 +17,10 @@ from rankshift_assets.sources.sql.queries import study_key
 
 GROUP_CELLS = 5_000_000
 GROUP_ROWS = 250_000
-# With more threads, a sum of floats would differ in its last digits from run to run.
 SANDBOX = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+"""DuckDB's settings for a user's query. With more than one thread, sums of floats would vary from run to run."""
 KEPT_TYPES = ("boolean", "varchar", "decimal", "date", "timestamp", "null")
+"""The beginnings of the names of the DuckDB types that are written to Parquet unchanged."""
 Tables = Mapping[str, pyarrow.dataset.Dataset]
 
 
@@ -29,39 +30,50 @@ def no_rows(name: str) -> InputError:
 
 def require_distinct_names(columns: Sequence[str], name: str) -> None:
     counts = Counter(column.casefold() for column in columns)
-    if twice := [f"'{column}'" for column, count in counts.items() if count > 1]:
+    repeated = [f"'{column}'" for column, count in counts.items() if count > 1]
+    if repeated:
         raise InputError(
-            f"{study_key(name)}: several columns are called {', '.join(twice[:10])}. Select one of each, rename the"
-            " others with AS, or join with USING."
+            f"{study_key(name)}: several columns are called {', '.join(repeated[:10])}. Select one of each, rename"
+            " the others with AS, or join with USING."
         )
 
 
 def _time_zone(tables: Tables) -> str:
-    """Return the zone that the tables' times share, or else UTC. The machine's own plays no part."""
-    zones = {kind.tz for table in tables.values() for kind in table.schema.types if pa.types.is_timestamp(kind)}
+    """Return the one named time zone that the tables' timestamps have, or UTC if they have none or several."""
+    zones: set[str | None] = set()
+    for table in tables.values():
+        zones.update(arrow_type.tz for arrow_type in table.schema.types if pa.types.is_timestamp(arrow_type))
     named = [zone for zone in zones if zone and zone[0].isalpha()]
     return named[0] if len(named) == 1 else "UTC"
 
 
-def _as_stored(position: int, kind: str) -> str:
-    """Return an expression that gives a column a type that Parquet has, in which equal values have equal bytes."""
+def _as_stored(position: int, sql_type: str) -> str:
+    """Return SQL that converts the column at `position`, from 1, for Parquet, so that equal values get equal bytes.
+
+    Negative zero becomes 0, NaN becomes NULL, an interval becomes microseconds, and an unusual type becomes text.
+    """
     column = f"#{position}"
-    if kind in ("float", "double"):
+    if sql_type in ("float", "double"):
         return f"CASE WHEN {column} = 0 THEN 0 WHEN NOT isnan({column}) THEN {column} END"
-    if kind == "interval":
+    if sql_type == "interval":
         return f"(epoch({column}) * 1e6)::BIGINT"
-    return column if kind.startswith(KEPT_TYPES) or kind.endswith(("int", "integer")) else f"{column}::VARCHAR"
+    if sql_type.startswith(KEPT_TYPES) or sql_type.endswith(("int", "integer")):
+        return column
+    return f"{column}::VARCHAR"
 
 
 def _write(result: duckdb.DuckDBPyRelation, target: Path, *, sort: bool) -> int:
-    kinds = [kind.id for kind in result.types]
-    stored = ", ".join(f"{_as_stored(at, kind)} AS c{at}" for at, kind in enumerate(kinds, 1))
-    projected = result.project(stored)
-    rows = (projected.order("ALL") if sort else projected).to_arrow_reader(min(GROUP_CELLS // len(kinds), GROUP_ROWS))
-    types = (
-        pa.duration("us") if kind == "interval" else own for kind, own in zip(kinds, rows.schema.types, strict=True)
-    )
-    schema = pa.schema(zip(result.columns, types, strict=True))
+    """Write a query's result to the Parquet file `target`, and return the number of rows."""
+    sql_types = [sql_type.id for sql_type in result.types]
+    columns = [f"{_as_stored(position, sql_type)} AS c{position}" for position, sql_type in enumerate(sql_types, 1)]
+    stored = result.project(", ".join(columns))
+    if sort:
+        stored = stored.order("ALL")
+    rows = stored.to_arrow_reader(min(GROUP_CELLS // len(columns), GROUP_ROWS))
+    fields = []
+    for name, sql_type, arrow_type in zip(result.columns, sql_types, rows.schema.types, strict=True):
+        fields.append((name, pa.duration("us") if sql_type == "interval" else arrow_type))
+    schema = pa.schema(fields)
     count = 0
     with pyarrow.parquet.ParquetWriter(target, schema) as writer:
         for batch in rows:
@@ -73,7 +85,10 @@ def _write(result: duckdb.DuckDBPyRelation, target: Path, *, sort: bool) -> int:
 def _run(
     connection: duckdb.DuckDBPyConnection, name: str, sql: str, tables: Tables, target: Path, *, sort: bool
 ) -> str | None:
-    """Write the result, or return why that failed. An error raised here would carry DuckDB's, which quotes values."""
+    """Run a query and write its result to `target`. Return None on success, or else the reason for the failure.
+
+    The reason is returned and not raised, because an exception would chain DuckDB's, which may quote a patient's value.
+    """
     try:
         if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
             return f"{NOT_ONE_QUERY} A PIVOT must list its values with IN."
@@ -96,9 +111,10 @@ def _run(
 def write_result(
     name: str, sql: str, tables: Tables, target: Path, engine: Json, *, sort: bool, time_zone: str | None = None
 ) -> None:
-    """Write a query's rows. With `sort` they are sorted by all columns, so that the same rows make the same file.
+    """Run the query `sql` on `tables`, and write its rows to the Parquet file `target`.
 
-    `engine` holds DuckDB's memory limit and the folder that it spills to. `time_zone` says where midnight is.
+    With `sort`, the rows are sorted by all columns, so that the same rows always make the same file. `name` is the
+    query's name in errors, `engine` holds DuckDB's memory limit and spill folder, and `time_zone` is the session's.
     """
     with duckdb.connect(config=engine | SANDBOX) as connection:
         for table, rows in tables.items():

@@ -1,4 +1,4 @@
-"""A study's snapshots: the results of its queries, each in a folder that is named after its checksum."""
+"""Keeps the results of a study's queries as snapshots: Parquet files, each in a folder named after its checksum."""
 
 import contextlib
 import re
@@ -21,7 +21,7 @@ from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.sql.results import write_result
 
 VERSION = 2
-"""Raise it when the same query over the same files can give another snapshot."""
+"""The version of the code that runs queries on files. Raise it when the same files can give a different snapshot."""
 NAME_LENGTH = 24
 RESULTS = ("cases", "measurements")
 LATEST = "latest.json"
@@ -30,15 +30,17 @@ LOCK = ".lock"
 
 
 class Latest(Result):
-    """The snapshots that were taken last."""
+    """The record, kept in `latest.json`, of the snapshots that were taken most recently."""
 
     release: ReleaseRecord
     inputs: str | None
-    """A digest of all that they were made from, if that is known: of files, and not of a database."""
+    """A digest of the files and settings that were queried. None for a database, or a query that is not repeatable."""
 
 
 @dataclass(frozen=True)
 class Snapshots:
+    """The folder of a study's query results, which can take new snapshots and find earlier ones."""
+
     folder: Path
     checksums: Checksums
 
@@ -52,6 +54,7 @@ class Snapshots:
             return None
 
     def _is_intact(self, path: Path) -> bool:
+        """Return whether a snapshot's file exists and still has the checksum that its folder is named after."""
         return path.is_file() and self.checksums.sha256(path)[:NAME_LENGTH] == path.parent.name
 
     def _release(self, queries: Queries, paths: dict[str, Path]) -> Release:
@@ -61,19 +64,26 @@ class Snapshots:
         )
 
     def recorded_in(self, record: ReleaseRecord, queries: Queries) -> Release | None:
-        """Return the snapshots that `record` names, if they are of these queries, and still whole."""
+        """Return the snapshots that `record` names, or None if they are of other queries, missing or damaged."""
         known = {(file.file, file.query): self._path(file.file, file.sha256) for file in record.files}
-        paths = {name: known.get((f"{name}.parquet", sql)) for name, sql in queries.sql.items()}
-        intact = {name: path for name, path in paths.items() if path and self._is_intact(path)}
-        return self._release(queries, intact) if len(intact) == len(paths) else None
+        paths = {}
+        for name, sql in queries.sql.items():
+            path = known.get((f"{name}.parquet", sql))
+            if path is None or not self._is_intact(path):
+                return None
+            paths[name] = path
+        return self._release(queries, paths)
 
     def last_taken(self, queries: Queries) -> Release | None:
-        return self.recorded_in(latest.release, queries) if (latest := self._latest()) else None
+        """Return the most recent snapshots without running anything, or None if they are not of these queries."""
+        latest = self._latest()
+        return self.recorded_in(latest.release, queries) if latest else None
 
     @contextlib.contextmanager
     def _drafts(self) -> Iterator[Path]:
-        """Yield an empty, private folder. What a killed process left there goes first."""
-        shutil.rmtree(drafts := self.folder / DRAFTS, ignore_errors=True)
+        """Yield an empty, private folder for unfinished results, after deleting what a killed process left there."""
+        drafts = self.folder / DRAFTS
+        shutil.rmtree(drafts, ignore_errors=True)
         drafts.mkdir(mode=0o700)
         try:
             yield drafts
@@ -81,7 +91,7 @@ class Snapshots:
             shutil.rmtree(drafts)
 
     def _keep(self, draft: Path) -> Path:
-        """Move a result to its place. An equal one stays untouched, since a run may be reading it."""
+        """Move a finished result to its checksum's folder. An intact file there is left, as a run may be reading it."""
         path = self._path(draft.name, sha256(draft))
         if not self._is_intact(path):
             set_aside([path] if path.exists() else [], self.folder.parent)
@@ -90,7 +100,7 @@ class Snapshots:
         return path
 
     def _run(self, queries: Queries, files: Release, study_folder: Path, engine: Json) -> Release:
-        """Run all the queries, and keep their results only if each is whole."""
+        """Run all the queries, and keep their results as snapshots only if every query succeeds."""
         with self._drafts() as drafts:
             engine = engine | {"temp_directory": str(drafts / "spill")}
             targets = {name: drafts / f"{name}.parquet" for name in queries.sql}
@@ -100,11 +110,11 @@ class Snapshots:
                         name, "FROM fetched", {"fetched": rows}, targets[name], engine, sort=queries.sorts(name)
                     )
             else:
-                text = "\n".join(queries.sql.values())
+                all_sql = "\n".join(queries.sql.values())
                 tables = {
                     name: open_table(files, name, queries.on.format, drafts)
                     for name in queries.on.paths
-                    if mentions(text, name)
+                    if mentions(all_sql, name)
                 }
                 for name, sql in queries.sql.items():
                     write_result(
@@ -120,7 +130,10 @@ class Snapshots:
             return self._release(queries, {name: self._keep(draft) for name, draft in targets.items()})
 
     def take(self, queries: Queries, study_folder: Path, engine: Json) -> Release:
-        """Return the queries' results as they are now. Queries over unchanged files are not run again."""
+        """Run the queries, and return their results as a release.
+
+        Repeatable queries on unchanged files are not rerun.
+        """
         files = Release(label="")
         inputs = None
         if isinstance(queries.on, FileTables):
@@ -131,7 +144,8 @@ class Snapshots:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(self.folder / LOCK):
             latest = self._latest()
-            release = self.last_taken(queries) if latest and inputs and latest.inputs == inputs else None
+            is_unchanged = latest and inputs and latest.inputs == inputs
+            release = self.last_taken(queries) if is_unchanged else None
             if release is None:
                 release = self._run(queries, files, study_folder, engine)
                 with atomic_write(self.folder / LATEST) as draft:
@@ -139,20 +153,26 @@ class Snapshots:
         return release.model_copy(update={"queried_files": files.files})
 
     def stored(self) -> dict[Path, list[Path]]:
-        """Return each snapshot's folder, with those of its files that are as they were written."""
-        folders = (path for path in self.folder.glob("*") if re.fullmatch(f"[0-9a-f]{{{NAME_LENGTH}}}", path.name))
-        return {
-            folder: [path for path in folder.glob("*.parquet") if path.stem in RESULTS and self._is_intact(path)]
-            for folder in sorted(folders)
-            if folder.is_dir() and not folder.is_symlink()
-        }
+        """Return each snapshot's folder, with the result files in it that still match their checksum."""
+        snapshots = {}
+        for folder in sorted(self.folder.glob("*")):
+            is_checksum = re.fullmatch(f"[0-9a-f]{{{NAME_LENGTH}}}", folder.name)
+            if is_checksum and folder.is_dir() and not folder.is_symlink():
+                results = [path for path in folder.glob("*.parquet") if path.stem in RESULTS]
+                snapshots[folder] = [path for path in results if self._is_intact(path)]
+        return snapshots
 
     def folders_of(self, files: Iterable[FileRecord]) -> set[Path]:
+        """Return the snapshot folders of those of a release's `files` that are the results of queries."""
         return {self._path(file.file, file.sha256).parent for file in files if file.query}
 
     def left_by_a_crash(self) -> dict[Path, list[Path]]:
-        """Return the drafts of a query that was killed, by their folder."""
-        if not (drafts := self.folder / DRAFTS).exists():
+        """Return the unfinished files of a killed query, keyed by their folder.
+
+        It is empty while a query is running.
+        """
+        drafts = self.folder / DRAFTS
+        if not drafts.exists():
             return {}
         try:
             with FileLock(self.folder / LOCK, timeout=0):

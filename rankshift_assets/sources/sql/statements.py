@@ -1,4 +1,4 @@
-"""What a query's text shows before a database runs it."""
+"""Inspects and adjusts a query's text before it is sent to a database."""
 
 import re
 
@@ -34,12 +34,15 @@ def has_second_statement(sql: str) -> bool:
 
 
 def with_strict_names(sql: str) -> str:
-    """Return a SQLite query with its names in backticks. SQLite takes an unknown name in double quotes for text."""
+    """Return a SQLite query with its double-quoted names in backticks, so that an unknown name is an error.
 
-    def respelt(part: re.Match[str]) -> str:
+    SQLite would read an unknown name in double quotes as a string.
+    """
+
+    def in_backticks(part: re.Match[str]) -> str:
         if not part[0].startswith('"'):
             return part[0]
         name = part[0][1:-1].replace('""', '"').replace("`", "``")
         return f"`{name}`"
 
-    return QUOTED_OR_COMMENT.sub(respelt, sql)
+    return QUOTED_OR_COMMENT.sub(in_backticks, sql)

@@ -1,7 +1,7 @@
-"""A driver's rows as Arrow columns.
+"""Converts the values that a database driver returns into Arrow columns.
 
-A column's type follows from all its values, since SQLite declares none. Neither their order nor their division into
-batches changes it.
+A column's type is inferred from all its values, because SQLite declares none. Neither the order of the values nor their
+division into batches changes the type.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute
 
 NUMBERS = (pa.int64(), pa.decimal128(38, 0), pa.float64())
-"""Each holds all that the one before it does. Whole numbers stay exact, as identifiers may need every digit."""
+"""The Arrow types for numbers, from narrowest to widest. The first two keep every digit of an identifier."""
 BINARY = (bytes, bytearray, memoryview)
 PLAIN = {str: pa.string(), bool: pa.bool_(), float: pa.float64(), dt.date: pa.date32(), dt.timedelta: pa.duration("us")}
 
@@ -25,33 +25,39 @@ def _is_whole(number: int | Decimal) -> bool:
 
 
 def _numbers(values: Sequence[Any], types: set[type]) -> pa.Array:
-    if types == {int} or (float not in types and all(_is_whole(each) for each in values if each is not None)):
-        whole = values if types == {int} else [None if each is None else int(each) for each in values]
-        for kind in NUMBERS[:-1]:
+    """Return ints, decimals and floats as an array of exact integers if possible, and otherwise of floats."""
+    are_ints = types == {int}
+    are_whole = are_ints or (float not in types and all(_is_whole(value) for value in values if value is not None))
+    if are_whole:
+        integers = values if are_ints else [None if value is None else int(value) for value in values]
+        for arrow_type in NUMBERS[:-1]:
             with contextlib.suppress(OverflowError, pa.ArrowInvalid):
-                return pa.array(whole, kind)
-    return pa.array([None if each is None else float(each) for each in values], pa.float64())
+                return pa.array(integers, arrow_type)
+    return pa.array([None if value is None else float(value) for value in values], pa.float64())
 
 
 def _timestamps(values: Sequence[dt.datetime | None]) -> pa.Array:
-    """Move times with a zone to UTC: the zone that a driver gives is the connection's, and no part of the data."""
+    """Return datetimes as an array, in UTC if they have a zone, since a driver's zone only reflects the connection."""
     has_zone = next(filter(None, values)).tzinfo is not None
     return pa.array(values, pa.timestamp("us", "UTC" if has_zone else None))
 
 
 def _bits_as_number(value: Any) -> Any:
-    """Return a single byte as its number, since MySQL's BIT(1) arrives so."""
+    """Return a value of one byte as its number, because MySQL returns BIT(1) as a byte. Other values are unchanged."""
     return value[0] if isinstance(value, BINARY) and len(value) == 1 else value
 
 
 def _mixed_as_text(values: Sequence[Any], types: set[type]) -> pa.Array:
-    """Spell each value as it is spelt where a batch of its type alone joins a column of text."""
-    parts = [as_column([each if type(each) is kind else None for each in values]).cast(pa.string()) for kind in types]
+    """Return values of mixed types as text, spelt as Arrow's cast spells them, so that batching changes nothing."""
+    parts = []
+    for python_type in types:
+        of_type = [value if type(value) is python_type else None for value in values]
+        parts.append(as_column(of_type).cast(pa.string()))
     return pa.compute.coalesce(*parts)
 
 
 def as_column(values: Sequence[Any]) -> pa.Array:
-    """Return numbers, truth values, dates, times and durations as such, and all else as text."""
+    """Return a driver's values as Arrow numbers, booleans, dates, timestamps or durations, or else as text."""
     types = set(map(type, values)) - {NoneType}
     if not types.isdisjoint(BINARY):
         values = list(map(_bits_as_number, values))
@@ -62,18 +68,18 @@ def as_column(values: Sequence[Any]) -> pa.Array:
         return _numbers(values, types)
     if len(types) > 1:
         return _mixed_as_text(values, types)
-    (kind,) = types
-    if kind in PLAIN:
-        return pa.array(values, PLAIN[kind])
-    if issubclass(kind, dt.datetime):
+    (python_type,) = types
+    if python_type in PLAIN:
+        return pa.array(values, PLAIN[python_type])
+    if issubclass(python_type, dt.datetime):
         return _timestamps(values)
-    spell = kind.hex if kind in BINARY else str
-    return pa.array([None if each is None else spell(each) for each in values], pa.string())
+    to_text = python_type.hex if python_type in BINARY else str
+    return pa.array([None if value is None else to_text(value) for value in values], pa.string())
 
 
-def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
-    """Return the type of a column whose batches have these."""
-    found = set(kinds) - {pa.null()}
-    if len(found) <= 1:
-        return found.pop() if found else pa.null()
-    return max(found, key=NUMBERS.index) if found <= set(NUMBERS) else pa.string()
+def common_type(batch_types: Iterable[pa.DataType]) -> pa.DataType:
+    """Return the Arrow type that can hold all of a column's batches: their shared type, the widest number, or text."""
+    distinct = set(batch_types) - {pa.null()}
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else pa.null()
+    return max(distinct, key=NUMBERS.index) if distinct <= set(NUMBERS) else pa.string()

@@ -1,1 +1,1 @@
-"""The user's own tables: one of cases, and perhaps a long one of measurements."""
+"""The source for a user's own tables: a table of cases, and optionally a table of timed measurements."""

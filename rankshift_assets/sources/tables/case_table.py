@@ -1,4 +1,4 @@
-"""The table of cases, read by a study's rules."""
+"""Reads the table of cases, computes its derived columns and applies the study's inclusion rules."""
 
 import functools
 from collections.abc import Callable
@@ -21,7 +21,10 @@ from rankshift_assets.sources.tables.rules import MAX_CASES, TableRules, depende
 
 
 class CaseTable:
-    """Reads `origin` by `schema`, and settles there each column that it lacks."""
+    """A table of cases that is read by a study's rules.
+
+    Columns are parsed with the types in `schema`. The type of any other column is inferred and added to the schema.
+    """
 
     def __init__(self, origin: Origin, rules: TableRules, schema: Schema | None = None) -> None:
         self.origin = origin
@@ -30,6 +33,7 @@ class CaseTable:
         self._dashes = self.schema.dashes()
 
     def _settle_input(self, column: RawColumn, expression: str) -> ColumnType:
+        """Infer the type in which the SQL `expression` sees a column."""
         rules = self.rules
         key = column_key(column.name)
         literals = expressions.texts_in(expression)
@@ -41,90 +45,119 @@ class CaseTable:
         return kinds.settle_input(column, rules.day_first, years, literals)
 
     def _evaluate(self, table: RawTable, expression: str, evaluate: Callable[[pd.DataFrame], pd.Series]) -> pd.Series:
-        """Apply `evaluate` to the columns that an expression reads, in the types that SQL is to see."""
+        """Parse the columns that a SQL expression reads, and return the result of calling `evaluate` on them."""
         errors = ErrorCollector()
-        whole = []
+        settle = functools.partial(self._settle_input, expression=expression)
+        integer_columns = []
 
-        def typed(name: str) -> pd.Series:
-            settle = functools.partial(self._settle_input, expression=expression)
-            kind = self.schema.type_of(table[name], settle, expression)
-            whole.extend([name] if kind.kind == "number" and kind.whole else [])
-            return kinds.read_input(table[name], kind)
+        def parse(name: str) -> pd.Series:
+            column_type = self.schema.type_of(table[name], settle, expression)
+            if column_type.kind == "number" and column_type.whole:
+                integer_columns.append(name)
+            return kinds.read_input(table[name], column_type)
 
-        columns = errors.each(expressions.columns_of(expression), typed)
+        columns = errors.each(expressions.columns_of(expression), parse)
         errors.refuse()
         inputs = pd.DataFrame(columns, table.rows)
-        if not (has_fraction := (inputs[whole] % 1 > 0).any(axis=1)).any():
+        has_fraction = (inputs[integer_columns] % 1 > 0).any(axis=1)
+        if not has_fraction.any():
             return evaluate(inputs)
-        # SQL divides integers in another way, so a new case with a fraction must not turn the others into floats.
-        parts = [
-            inputs[rows].astype(dict.fromkeys(whole, kind))
-            for rows, kind in ((~has_fraction, "Int64"), (has_fraction, float))
-        ]
-        return pd.concat(evaluate(part) for part in parts if len(part)).reindex(table.rows)
+        # SQL divides integers and floats differently. A new case with a fraction in a column that held integers in
+        # training is evaluated apart, so that it does not change the results of the other cases.
+        with_integers = inputs[~has_fraction].astype(dict.fromkeys(integer_columns, "Int64"))
+        with_fractions = inputs[has_fraction].astype(dict.fromkeys(integer_columns, float))
+        results = [evaluate(part) for part in (with_integers, with_fractions) if len(part)]
+        return pd.concat(results).reindex(table.rows)
+
+    def _derive(self, table: RawTable, name: str, expression: str) -> RawColumn:
+        evaluate = functools.partial(expressions.evaluate, expression=expression, key=f"source.derive.{name}")
+        values = self._evaluate(table, expression, evaluate)
+        column = RawColumn.of(table.place, name, as_arrow(values), table.rows)
+        return drop_missing(column, self.rules.missing.of(name), self._dashes.get(column_key(name)))
 
     def with_derived(self, table: RawTable, names: list[str]) -> RawTable:
-        """Add the derived columns that `names` need. The error of one that cannot be made goes into `lacking`."""
-        derivations = dependencies(names, self.rules.derive)[1]
-        spellings = [*names, *(name for _, each in derivations for name in expressions.columns_of(each))]
+        """Return the table with the derived columns that are needed for the columns `names`.
+
+        If a derivation fails, its error is kept in the table's `lacking`, and is raised when the column is looked up.
+        """
+        derivations = dependencies(names, self.rules.derive).derivations
+        requested = list(names)
+        for _, expression in derivations:
+            requested += expressions.columns_of(expression)
         for name, expression in derivations:
             errors = ErrorCollector()
-            own = [each for each in spellings if column_key(each) == column_key(name)]
-            columns = {each: column for each, column in table.columns.items() if each not in own}
+            spellings = [spelling for spelling in requested if column_key(spelling) == column_key(name)]
+            columns = {other: column for other, column in table.columns.items() if other not in spellings}
             with errors.noted():
-                derive = functools.partial(expressions.evaluate, expression=expression, key=f"source.derive.{name}")
-                column = RawColumn.of(
-                    table.place, name, as_arrow(self._evaluate(table, expression, derive)), table.rows
-                )
-                column = drop_missing(column, self.rules.missing.of(name), self._dashes.get(column_key(name)))
-                columns |= dict.fromkeys(own, column)
-            table = replace(table, columns=columns, lacking=table.lacking | dict.fromkeys(own, "\n".join(errors.found)))
+                columns |= dict.fromkeys(spellings, self._derive(table, name, expression))
+            lacking = table.lacking | dict.fromkeys(spellings, "\n".join(errors.found))
+            table = replace(table, columns=columns, lacking=lacking)
         return table
 
     def read(self, names: list[str]) -> RawTable:
-        """Return every row, with the file's columns that `names` and the rules need."""
+        """Return all rows of the file, with the columns that are needed for `names`, the inclusion rules and the id."""
         rules = self.rules
-        tested = [name for _, condition in rules.include for name in expressions.columns_of(condition)]
-        needed, _ = dependencies([*names, *tested, *filter(None, [rules.id])], rules.derive)
+        requested = list(names)
+        for _, condition in rules.include:
+            requested += expressions.columns_of(condition)
+        if rules.id:
+            requested.append(rules.id)
+        needed = dependencies(requested, rules.derive).file_columns
         wanted = {name: rules.missing.of(name, named_only=rules.is_identifier(name)) for name in needed}
         return TableFile(self.origin, wanted, MAX_CASES, rules.format, self._dashes, rules.time_zone).whole()
 
     def included(self, table: RawTable, errors: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
-        """Return the rows that pass, and those left after each rule. A rule sees only what those before it left."""
-        left = {}
+        """Apply the inclusion rules in order, each to the rows that the earlier rules left.
+
+        Return the table of the included rows, and the row numbers that remained after each rule, by the rule's label.
+        """
+        remaining = {}
         for label, condition in self.rules.include:
             with errors.noted():
-                holds = functools.partial(expressions.evaluate_condition, label=label, condition=condition)
-                met = self._evaluate(self.with_derived(table, expressions.columns_of(condition)), condition, holds)
-                table = table.take(np.flatnonzero(met))
-                left[label] = table.rows
-        return table, left
+                evaluate = functools.partial(expressions.evaluate_condition, label=label, condition=condition)
+                is_met = self._evaluate(
+                    self.with_derived(table, expressions.columns_of(condition)), condition, evaluate
+                )
+                table = table.take(np.flatnonzero(is_met))
+                remaining[label] = table.rows
+        return table, remaining
 
-    def _ids(self, included: RawTable, all_rows: pd.Index) -> tuple[RawColumn | None, pd.Series]:
-        if (name := self.rules.id) is None:
-            return None, pd.Series(all_rows.get_indexer(included.rows) + 1, included.rows)
-        column = self.with_derived(included, [name])[name]
-        return column, identifiers.identifiers(column)
+    def _ids(self, included: RawTable, all_rows: pd.Index) -> pd.Series:
+        """Return each included row's id. Without a column of ids, that is its position in `all_rows`, from 1."""
+        name = self.rules.id
+        if name is None:
+            return pd.Series(all_rows.get_indexer(included.rows) + 1, included.rows)
+        return identifiers.identifiers(self.with_derived(included, [name])[name])
 
     def case_ids(self, included: RawTable, all_rows: pd.Index) -> pd.Series:
-        column, case_id = self._ids(included, all_rows)
-        if column:
-            cure = "A patient's id goes under 'patient'; 'duplicates: drop' keeps one of rows that are the same."
-            column.refuse_rows(case_id.duplicated(), f"repeats an earlier id. Each case needs its own. {cure}")
+        """Return each included row's case id. Raise an InputError if an id repeats."""
+        case_id = self._ids(included, all_rows)
+        is_repeat = case_id.duplicated()
+        name = self.rules.id
+        if name is not None and is_repeat.any():
+            hint = "A patient's id goes under 'patient'; 'duplicates: drop' keeps one of rows that are the same."
+            column = self.with_derived(included, [name])[name]
+            column.refuse_rows(is_repeat, f"repeats an earlier id. Each case needs its own. {hint}")
         return case_id
 
     def first_of_each_id(self, included: RawTable, all_rows: pd.Index) -> RawTable:
-        return included.take(np.flatnonzero(~self._ids(included, all_rows)[1].duplicated()))
+        """Return the table without the rows whose case id has occurred in an earlier row."""
+        return included.take(np.flatnonzero(~self._ids(included, all_rows).duplicated()))
 
     def of_cohort(self, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
-        """Return the cohort's rows, in its order. Where there is no cohort yet, all that the rules include."""
+        """Return the columns `names` for the cohort's cases, in the cohort's order.
+
+        If `cohort` is empty, as when it could not be built, all the rows that pass the inclusion rules are returned.
+        """
         whole = self.read(names)
         table, _ = self.included(whole, errors)
         if not cohort.empty:
-            first = self._ids(table, whole.rows)[1].reset_index(drop=True).drop_duplicates()
-            table = table.take(first.index[pd.Index(first).get_indexer(cohort["case_id"])].to_numpy())
+            first_ids = self._ids(table, whole.rows).reset_index(drop=True).drop_duplicates()
+            positions = first_ids.index[pd.Index(first_ids).get_indexer(cohort["case_id"])]
+            table = table.take(positions.to_numpy())
         return self.with_derived(table, names)
 
     def dates(self, column: RawColumn) -> pd.Series:
+        """Parse a column as timestamps, in the format that the schema has for it or else infers."""
         settle = functools.partial(dates.settle, day_first=self.rules.day_first, years=self.rules.years)
         return dates.dates(column, self.schema.type_of(column, settle))

@@ -1,4 +1,4 @@
-"""The cohort, from the table of cases."""
+"""Builds the cohort from the table of cases, and counts the cases that each rule leaves out."""
 
 import contextlib
 from collections.abc import Sequence
@@ -21,27 +21,27 @@ from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
 
 def _inclusion_attrition(
-    whole: RawTable, left: dict[str, pd.Index], source: CaseTable, outcome: Outcome
+    whole: RawTable, remaining: dict[str, pd.Index], source: CaseTable, outcome: Outcome
 ) -> list[AttritionRow]:
     """Return the counts of cases and positives before each inclusion rule, and after the last."""
 
     def positives_in(table: RawTable) -> pd.Series:
-        # Rows that have left may be of other types, so each try settles its own.
+        # Each attempt infers its own column types, because excluded rows may hold values of other types.
         return outcome.positives(CaseTable(source.origin, source.rules).with_derived(table, outcome.columns))
 
     positives = pd.Series(False, whole.rows)
     try:
         positives = positives_in(whole)
     except InputError:
-        # A derived outcome may be undefined for rows that a rule leaves out. Those count as not positive.
-        for rows in left.values():
+        # A derived outcome may be undefined for rows that a rule leaves out. Such rows count as not positive.
+        for rows in remaining.values():
             with contextlib.suppress(InputError):
                 positives.loc[rows] = positives_in(whole.take(whole.rows.get_indexer(rows)))
-    steps = [("Cases in the table", whole.rows), *left.items()]
+    steps = [("Cases in the table", whole.rows), *remaining.items()]
     return [AttritionRow(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
 
 
-def _keep_placed(attrition: Attrition, cases: pd.DataFrame) -> None:
+def _keep_cases_in_eras(attrition: Attrition, cases: pd.DataFrame) -> None:
     if "time" in cases:
         attrition.keep("Time recorded", cases["time"].notna())
     if attrition.cases["era"].isna().any():
@@ -50,19 +50,22 @@ def _keep_placed(attrition: Attrition, cases: pd.DataFrame) -> None:
 
 @dataclass(frozen=True)
 class RepeatRule:
-    """The study's answer on rows that repeat, and the further columns in which they are compared."""
+    """The study's `duplicates` setting, and the columns besides outcome and time in which rows are compared."""
 
     duplicates: Literal["keep", "drop"] | None
     columns: list[str]
 
 
 def _copies_under_new_ids(table: RawTable, rules: TableRules, columns: list[str]) -> pd.Index:
-    """Return the rows that were loaded twice. `columns` are all of the study's but the case's id."""
-    compared, _ = dependencies([name for name in columns if not rules.is_identifier(name)], rules.derive)
-    times, _ = dependencies(filter(None, [rules.time]), rules.derive)
-    is_dated = any(dates.looks_like_dates(table[name]) for name in times)
-    patient, _ = dependencies([rules.patient] if rules.patient and not is_dated else [], rules.derive)
-    return duplicates.copies(table, compared, patient)
+    """Return the numbers of the rows that repeat an earlier row in the study's `columns`, under another case id."""
+    without_ids = [name for name in columns if not rules.is_identifier(name)]
+    compared = dependencies(without_ids, rules.derive).file_columns
+    time_columns = dependencies([rules.time], rules.derive).file_columns if rules.time else []
+    is_dated = any(dates.looks_like_dates(table[name]) for name in time_columns)
+    patient_columns = []
+    if rules.patient and not is_dated:
+        patient_columns = dependencies([rules.patient], rules.derive).file_columns
+    return duplicates.copies(table, compared, patient_columns)
 
 
 def build_cohort(
@@ -77,29 +80,32 @@ def build_cohort(
     months_confirmed: Sequence[str] = (),
     needs_calendar: bool = False,
 ) -> Cohort:
-    """With a rule for `pending` cases it is a cohort to validate on, which is not divided into eras.
+    """Return the cohort: each included case's id, patient, outcome, time, era and site, with the attrition.
 
-    With `needs_calendar`, a count of days or seconds is refused as the time even where there are no eras.
+    A cohort with a `pending` rule is for validating an existing model, and is not divided into eras. `coded` are
+    columns that must exist because `missing` names them. With `needs_calendar`, a count of days or seconds is refused
+    as the time even if there are no eras.
     """
     rules = source.rules
     errors = ErrorCollector()
-    names = [*outcome.columns, *filter(None, (rules.time, rules.patient, site))]
+    names = outcome.columns + [name for name in (rules.time, rules.patient, site) if name]
     whole = source.read([*names, *coded, *repeat.columns])
-    errors.each(whole.lacking, whole.__getitem__)
-    included, left = source.included(whole, errors)
+    whole.note_lacking(errors)
+    included, remaining = source.included(whole, errors)
     if repeat.duplicates == "drop":
         included = included.take(np.flatnonzero(~duplicates.repeats(included)))
         if rules.id and not whole.lacking:
             copied = _copies_under_new_ids(included, rules, [*names, *repeat.columns])
             included = included.take(np.flatnonzero(~included.rows.isin(copied)))
-        left["Not a repeat of an earlier row"] = included.rows
+        remaining["Not a repeat of an earlier row"] = included.rows
     elif repeat.duplicates is None and rules.id is None and not whole.lacking:
         with errors.noted():
             duplicates.refuse_copies(included)
     table = source.with_derived(included, names)
     cases = pd.DataFrame(index=included.rows)
     with errors.noted():
-        cases["case_id"] = cases["patient_id"] = source.case_ids(included, whole.rows)
+        cases["case_id"] = source.case_ids(included, whole.rows)
+        cases["patient_id"] = cases["case_id"]
     if rules.patient:
         with errors.noted():
             cases["patient_id"] = identifiers.identifiers(table[rules.patient])
@@ -118,19 +124,20 @@ def build_cohort(
             cases["site"] = kinds.categories(table[site], declared=False)
     errors.refuse()
 
-    *earlier, last = _inclusion_attrition(whole, left, source, outcome)
+    *earlier, last = _inclusion_attrition(whole, remaining, source, outcome)
     attrition = Attrition(last.step, cases, earlier)
     warnings = list(outcomes.warnings)
     counts = {}
-    is_judged = cases["site" if site and not (eras or pending) else "era"].notna()
+    is_divided_by_site = site and not eras and not pending
+    is_analysed = cases["site" if is_divided_by_site else "era"].notna()
     if pending:
-        _keep_placed(attrition, cases)
+        _keep_cases_in_eras(attrition, cases)
         recent = pending.too_recent(attrition.cases, outcomes.recorded[attrition.cases.index])
         attrition.keep("Not so recent that outcomes are still arriving", ~recent)
-        is_judged = pd.Series(cases.index.isin(attrition.cases.index), cases.index)
-        counts = {TOO_RECENT: int(recent.sum()), OUTCOME_MISSING: int((is_judged & ~outcomes.recorded).sum())}
-    if outcomes.untimed is not None:
-        outcomes.untimed.require_no_difference(is_judged)
+        is_analysed = pd.Series(cases.index.isin(attrition.cases.index), cases.index)
+        counts = {TOO_RECENT: int(recent.sum()), OUTCOME_MISSING: int((is_analysed & ~outcomes.recorded).sum())}
+    if outcomes.blank_follow_up is not None:
+        outcomes.blank_follow_up.require_no_difference(is_analysed)
     attrition.keep("Outcome recorded", outcomes.recorded)
     if isinstance(outcome, ListedOutcome):
         attrition.keep("Outcome among the listed values", cases["outcome"].notna())

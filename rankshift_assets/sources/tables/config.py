@@ -1,4 +1,4 @@
-"""The study keys of a source of tables, and their validation."""
+"""The keys of a study file's `source` when its kind is `tables`, and their validation."""
 
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -31,12 +31,12 @@ from rankshift_assets.sources.tables.outcomes import (
 from rankshift_assets.sources.tables.rules import dependencies
 
 
-def _variant(value: Any) -> str:
+def _missing_key_tag(value: Any) -> str:
     return "<by column>" if isinstance(value, dict) else "<list>"
 
 
 MissingKey = Annotated[
-    Annotated[Words, Tag("<list>")] | Annotated[dict[str, Words], Tag("<by column>")], Discriminator(_variant)
+    Annotated[Words, Tag("<list>")] | Annotated[dict[str, Words], Tag("<by column>")], Discriminator(_missing_key_tag)
 ]
 CasesKey = Annotated[
     Annotated[UserPath, Tag("<file>")] | Annotated[Query, Tag("<query>")],
@@ -61,16 +61,23 @@ class MeasurementsConfig(ConfigModel):
     hours_confirmed: bool = False
     limits: dict[str, tuple[float | None, float | None]] = {}
     format: FileFormat | None = None
-    """In place of `source.format`, for a file that was saved in another way than the cases."""
+    """The format of the measurements' file, if it differs from `source.format`."""
 
     @property
     def time(self) -> str:
+        """Return the name of the column that says when each measurement was taken."""
         return self.hour or self.minute or self.timestamp or ""
 
     @property
-    def own_columns(self) -> list[str]:
-        """Return the columns of its times and values."""
-        return [self.time, *(self.columns or [self.value or ""])]
+    def time_and_value_columns(self) -> list[str]:
+        value_columns = self.columns or [self.value or ""]
+        return [self.time, *value_columns]
+
+    @property
+    def time_unit(self) -> Literal["hour", "minute", "timestamp"]:
+        if self.timestamp:
+            return "timestamp"
+        return "minute" if self.minute else "hour"
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
@@ -102,15 +109,16 @@ class TablesConfig(ConfigModel):
     positive: Word | None = None
     day_first: bool | None = None
     time_zone: TimeZone | None = None
-    """The hospital's zone: where midnight is, and what an abbreviation such as EST means."""
+    """The hospital's time zone, which says when midnight is and what an abbreviation such as EST means."""
     format: FileFormat = FileFormat()
     duplicates: Literal["keep", "drop"] | None = None
     missing: MissingKey = []
     not_missing: MissingKey = []
     same_unit: NameList = []
-    """Predictors, scores or signals whose values step abruptly at some time, though their unit stays."""
+    """The predictors, scores or signals whose values jump at some date, but whose unit the user confirms is constant.
+    """
     months_confirmed: Annotated[list[Month], BeforeValidator(as_list), Field(max_length=1000)] = []
-    """Months that truly have no case of the rarer outcome."""
+    """The months in which the user confirms that no case had the rarer outcome, so that they are not refused."""
     derive: Expressions = {}
     include: Expressions = {}
     categorical: NameList = []
@@ -120,16 +128,21 @@ class TablesConfig(ConfigModel):
     tables: Annotated[dict[TableName, UserPath], Field(max_length=MAX_TABLES)] = {}
     database: VariableName | None = None
     timeout_minutes: Annotated[float, Field(gt=0, le=10_000)] = 30
-    """How long the database may send nothing."""
+    """How many minutes a query may go without sending rows before it is cancelled."""
 
     @property
     def sql(self) -> dict[str, str]:
-        """Return the queries, by the name of the table that each gives."""
-        of_cases = {"cases": self.cases.sql} if isinstance(self.cases, Query) else {}
-        return of_cases | ({"measurements": long.sql} if (long := self.measurements) and long.sql else {})
+        """Return the study's queries, keyed by the table that each gives: `cases` or `measurements`."""
+        queries = {}
+        if isinstance(self.cases, Query):
+            queries["cases"] = self.cases.sql
+        if self.measurements and self.measurements.sql:
+            queries["measurements"] = self.measurements.sql
+        return queries
 
     @property
     def outcome_definition(self) -> Outcome:
+        """Return the study's `outcome` and `positive` keys combined into one object, which can read the outcome."""
         if isinstance(self.outcome, str):
             return BinaryOutcome(column=self.outcome, positive=self.positive)
         if isinstance(self.outcome, TimeToEventOutcome) and self.positive is not None:
@@ -138,12 +151,13 @@ class TablesConfig(ConfigModel):
 
     @property
     def in_expressions(self) -> set[str]:
-        """Return the keys of the columns that an expression reads."""
-        written = [*self.derive.values(), *self.include.values()]
-        return {column_key(name) for expression in written for name in columns_of(expression)}
+        """Return the `column_key` of every column that an expression under `derive` or `include` reads."""
+        expressions = [*self.derive.values(), *self.include.values()]
+        return {column_key(name) for expression in expressions for name in columns_of(expression)}
 
     @property
     def joins_by_patient(self) -> bool:
+        """Return whether measurements are joined to the cases by the patient's id, and not by the case's."""
         name = self.measurements and self.measurements.id
         return bool(name and self.patient and column_key(name) == column_key(self.patient))
 
@@ -158,44 +172,50 @@ class TablesConfig(ConfigModel):
         return [f"'{name}' stands twice in 'tables'" for name, count in counts.items() if count > 1]
 
     def _predictor_errors(self) -> list[str]:
-        keys = [column_key(name) for name in self.predictors]
+        predictor_keys = [column_key(name) for name in self.predictors]
         errors = []
         roles = [("outcome", name) for name in self.outcome_definition.columns]
         for role, name in [*roles, ("time", self.time), ("id", self.id), ("patient", self.patient)]:
-            if name is not None and column_key(name) in keys:
+            if name is not None and column_key(name) in predictor_keys:
                 errors.append(f"'{name}' is the {role} column; take it out of 'predictors'")
-        twice = {key for key, count in Counter(keys).items() if count > 1}
-        errors += [f"'{self.predictors[keys.index(key)]}' stands twice in 'predictors'" for key in sorted(twice)]
-        of_outcome = {column_key(name) for _, name in roles}
+        repeated = {key for key, count in Counter(predictor_keys).items() if count > 1}
+        for key in sorted(repeated):
+            errors.append(f"'{self.predictors[predictor_keys.index(key)]}' stands twice in 'predictors'")
+        return errors + self._outcome_leak_errors()
+
+    def _outcome_leak_errors(self) -> list[str]:
+        """Return an error for each predictor that is derived, in any number of steps, from the outcome's columns."""
+        outcome_keys = {column_key(name) for name in self.outcome_definition.columns}
         derive = list(self.derive.items())
-        for name in self.predictors if derive else ():
-            read = (each for _, expression in dependencies([name], derive)[1] for each in columns_of(expression))
-            if column_key(name) not in of_outcome and (
-                leak := [each for each in read if column_key(each) in of_outcome]
-            ):
+        errors = []
+        for name in self.predictors:
+            if column_key(name) in outcome_keys:
+                continue
+            inputs: list[str] = []
+            for _, expression in dependencies([name], derive).derivations:
+                inputs += columns_of(expression)
+            leaked = [column for column in inputs if column_key(column) in outcome_keys]
+            if leaked:
                 errors.append(
-                    f"'{name}' is derived from '{leak[0]}', the outcome's column; take it out of 'predictors'"
+                    f"'{name}' is derived from '{leaked[0]}', the outcome's column; take it out of 'predictors'"
                 )
         return errors
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
         errors = self._query_errors() + self._predictor_errors()
-        long = self.measurements
-        usable = {
-            column_key(name) for name in [*self.predictors, *self.subgroups, self.site or ""]
-        } | self.in_expressions
-        errors += [
-            f"'{name}' is in 'categorical' but in neither 'predictors' nor 'subgroups'"
-            for name in self.categorical
-            if column_key(name) not in usable
-        ]
+        measurements = self.measurements
+        used_keys = {column_key(name) for name in [*self.predictors, *self.subgroups, self.site or ""]}
+        used_keys |= self.in_expressions
+        for name in self.categorical:
+            if column_key(name) not in used_keys:
+                errors.append(f"'{name}' is in 'categorical' but in neither 'predictors' nor 'subgroups'")
         if isinstance(self.outcome, ListedOutcome) and self.positive is not None:
             errors.append("'positive' stands both in 'outcome' and beside it; keep the first")
-        if long and self.id is None and not self.joins_by_patient:
+        if measurements and self.id is None and not self.joins_by_patient:
             errors.append("'measurements' needs 'id', the column that joins them to the cases")
         by_patient = self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or "")
-        if long and by_patient and not long.timestamp:
+        if measurements and by_patient and not measurements.timestamp:
             errors.append("measurements that are joined by patient need 'timestamp', since 'hour' is of one case")
         if errors:
             raise ValueError("\n".join(errors))

@@ -1,4 +1,4 @@
-"""Rows that repeat, as after a join or a second load, and would put one case on both sides of a split."""
+"""Finds duplicate rows, as left by a faulty join or a second load, which would put one case in both train and test."""
 
 from dataclasses import replace
 
@@ -12,19 +12,28 @@ from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.files.typed import as_arrow
 
 FEWEST_REPEATS = 10
+"""A table with fewer duplicate rows than this is never refused."""
 LEAST_SHARE = 0.01
+"""A table in which a smaller share of the rows are duplicates is never refused."""
 TIMES_CHANCE = 10
+"""Equal pairs of rows are suspect when they are this many times as frequent as chance would make them."""
 RARELY_SHARED = 0.01
+"""A column counts as nearly unique if two random rows agree in it with a lower probability than this."""
 
 
 def _column_hashes(table: RawTable) -> list[np.ndarray]:
-    """Return a random number for each cell, which equal cells of a column share. Their sum stands for the row."""
+    """Return, for each column, a random 64-bit hash of each row's cell. The sum over the columns hashes a row."""
     rng = np.random.default_rng(0)
-    columns = table.columns.values()
-    return [rng.integers(2**64, size=len(each.values) + 1, dtype=np.uint64)[each.codes] for each in columns]
+    hashes = []
+    for column in table.columns.values():
+        # The extra last number is the hash of a missing cell, whose code is -1.
+        by_value = rng.integers(2**64, size=len(column.values) + 1, dtype=np.uint64)
+        hashes.append(by_value[column.codes])
+    return hashes
 
 
 def _equal_pairs(hashes: np.ndarray) -> float:
+    """Return the number of pairs of rows that have the same hash."""
     counts = pd.Series(hashes).value_counts(sort=False).to_numpy(float)
     return (counts * (counts - 1)).sum() / 2
 
@@ -35,47 +44,50 @@ def repeats(table: RawTable) -> np.ndarray:
 
 
 def _are_beyond_chance(table: RawTable) -> bool:
-    """Return whether rows repeat far more often than chance allows.
+    """Return whether the table has far more duplicate rows than chance would give.
 
-    Columns that go together make rows equal by chance too. But then many more rows differ in just one column.
-    In a table with dates, rows that differ just in a value that few rows share, such as the date or an exact risk,
-    explain only as many as would share it by chance.
+    Correlated columns also make rows equal, but then many more rows are equal in all columns but one, which true copies
+    do not cause. In a table with dates, rows that differ only in a nearly unique column, such as the date, explain only
+    as many duplicates as would agree in that column by chance.
     """
     rows = len(table.rows)
     if repeats(table).sum() < max(FEWEST_REPEATS, LEAST_SHARE * rows):
         return False
-    columns = _column_hashes(table)
-    whole = np.sum(columns, axis=0)
+    column_hashes = _column_hashes(table)
+    row_hashes = np.sum(column_hashes, axis=0)
     all_pairs = rows * (rows - 1) / 2
-    equal = _equal_pairs(whole)
-    chances = [_equal_pairs(column) / all_pairs for column in columns]
-    if equal <= TIMES_CHANCE * all_pairs * np.prod(chances):
+    equal_pairs = _equal_pairs(row_hashes)
+    chances = [_equal_pairs(column) / all_pairs for column in column_hashes]
+    if equal_pairs <= TIMES_CHANCE * all_pairs * np.prod(chances):
         return False
     is_dated = any(dates.looks_like_dates(column) for column in table.columns.values())
-    for hashes, chance in zip(columns, chances, strict=True):
-        but_for_this = _equal_pairs(whole - hashes)
-        is_explained = but_for_this >= 1.5 * equal
+    for hashes, chance in zip(column_hashes, chances, strict=True):
+        pairs_ignoring_column = _equal_pairs(row_hashes - hashes)
+        is_explained = pairs_ignoring_column >= 1.5 * equal_pairs
         if chance < RARELY_SHARED and is_dated:
-            is_explained &= TIMES_CHANCE * chance * but_for_this >= equal
+            is_explained &= TIMES_CHANCE * chance * pairs_ignoring_column >= equal_pairs
         if is_explained:
             return False
     return True
 
 
-def _only(table: RawTable, names: list[str]) -> RawTable:
+def _select_columns(table: RawTable, names: list[str]) -> RawTable:
     return replace(table, columns={name: column for name, column in table.columns.items() if name in names})
 
 
-def copies(table: RawTable, compared: list[str], patient: list[str]) -> pd.Index:
-    """Return the rows that equal an earlier one in the `compared` columns, if those are far more than by chance.
+def copies(table: RawTable, compared: list[str], patient_columns: list[str]) -> pd.Index:
+    """Return the numbers of the rows that repeat an earlier row in the `compared` columns, if chance cannot explain
+    them.
 
-    Rows that are also equal in the columns `patient` are no copies. That serves where times are no dates: one
-    patient may have several like cases in a year, but hardly on one date.
+    Rows that are also equal in `patient_columns` do not count as copies. Callers pass those columns when times are
+    coarser than dates, because one patient may well have several similar cases in a year.
     """
-    if patient:
-        table = table.take(np.flatnonzero(~repeats(_only(table, [*compared, *patient]))))
-    table = _only(table, compared)
-    return table.rows[repeats(table)] if table.columns and _are_beyond_chance(table) else table.rows[:0]
+    if patient_columns:
+        table = table.take(np.flatnonzero(~repeats(_select_columns(table, [*compared, *patient_columns]))))
+    table = _select_columns(table, compared)
+    if table.columns and _are_beyond_chance(table):
+        return table.rows[repeats(table)]
+    return table.rows[:0]
 
 
 def _refuse(table: RawTable, copied: pd.Index, compared: str) -> None:
@@ -89,13 +101,14 @@ def _refuse(table: RawTable, copied: pd.Index, compared: str) -> None:
 
 def refuse_copies(table: RawTable) -> None:
     """Refuse a table without ids whose rows repeat far more often than chance allows."""
-    _refuse(table, copies(table, list(table.columns), patient=[]), "every column of the study")
+    _refuse(table, copies(table, list(table.columns), patient_columns=[]), "every column of the study")
 
 
 def refuse_copies_under_new_ids(table: RawTable, names: list[str], cohort: pd.DataFrame) -> None:
-    """Refuse a cohort whose cases repeat in their outcome, time and site, and in the columns `names` of its `table`.
+    """Raise an InputError if far more of the cohort's cases than chance allows are copies with different ids.
 
-    The readers of those columns ask this, so that a cohort with ids does not depend on the choice of predictors.
+    Cases are compared in outcome, time, site and the columns `names` of `table`. The readers of predictors and risks
+    call this, and not the cohort's reader, so that changing the predictors does not rebuild the cohort.
     """
     if cohort.empty or not names:
         return

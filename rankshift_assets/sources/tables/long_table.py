@@ -1,9 +1,8 @@
-"""The table of measurements, long or wide, read once and a part at a time into long, typed Parquet."""
+"""Parses the table of measurements, long or wide, a part at a time, into a Parquet file with one row per reading."""
 
 import difflib
 import functools
 import itertools
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,19 +28,30 @@ from rankshift_assets.sources.window import DAYS_END
 MAX_ROWS = 2_000_000_000
 MAX_IDS = 20_000_000
 FEW_SIGNALS = 10
-HOURS = {"time": pa.float64()}
-TIMESTAMPS = {
+"""A column with more signal names than this is checked for holding identifiers by mistake."""
+LONG_VALUE_HINT = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
+HOUR_COLUMNS = {"time": pa.float64()}
+"""The extract's time column when the table gives each reading's time in hours or minutes."""
+TIMESTAMP_COLUMNS = {
     "time": pa.timestamp("us"),
     "midnight": pa.bool_(),
     "day": pa.timestamp("us"),
     "day_end": pa.timestamp("us"),
 }
-"""A bare date, or a time at `midnight`, has its calendar `day` and that day's end. A bare date's `time` is that end."""
+"""The extract's time columns when the table gives timestamps.
+
+`midnight` is true for a time of exactly midnight. Such a time, and a date without a time of day, also have their
+calendar `day` and its last instant, `day_end`. The `time` of a date without a time of day is `day_end`.
+"""
 
 
 @dataclass(frozen=True)
 class LongTableLayout:
-    """A long table has `signal` and `value`. In a wide one, each of `signals` is a column."""
+    """The columns and the format of a table of measurements.
+
+    A long table names its `signal` and `value` columns. In a wide table those are None, and each of `signals` is a
+    column.
+    """
 
     id: str
     signal: str | None
@@ -62,29 +72,37 @@ class LongTableLayout:
 
 
 class ExtractSummary(Result):
-    """What the extract holds. A row's `signal` is a position in `signals`, and its `key` one in `ids.parquet`."""
+    """A description of the extract, which is the table of measurements parsed into `rows.parquet`.
+
+    In that file, a row's `signal` is a position in `signals`, and its `key` is a row of `ids.parquet`.
+    """
 
     rows: int
     signals: list[str]
     has_other_signals: bool
+    """Whether the table also has signals that the study does not list, which were skipped."""
     bounds: int
+    """The number of readings that were written as a bound, such as <0.01."""
     has_zone: bool
     has_clock: bool
     """Whether any reading has a time of day."""
     has_local_times: bool
-    """Whether any time is written in another zone than UTC, and so shows where the local midnight is."""
+    """Whether any timestamp is written with an offset from UTC, and so shows when the local midnight is."""
     columns: list[SettledColumn]
 
 
 def suggestion(name: str, signals: Iterable[str]) -> str:
-    """Suggest the closest signal. Never a list or a number: if 'signal' names the wrong column, those are patients'."""
+    """Return a sentence for an error message that suggests the one of `signals` that is closest to `name`.
+
+    It never lists the signals or suggests a number: if the study names the wrong column, they are patients' data.
+    """
     spellings = {signal.casefold(): signal for signal in signals if not signal.isdigit()}
     close = difflib.get_close_matches(name.casefold(), spellings, n=1)
     return f"Did you mean '{spellings[close[0]]}'?" if close else "Check its spelling, and the column under 'signal'."
 
 
-def _numbered(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
-    """Return `seen` with the new names appended, and each name's position there."""
+def _extend_numbering(names: pd.Series, seen: pd.Index) -> tuple[pd.Index, pd.Series]:
+    """Append the names that are new to the index `seen`. Return that index, and the position of each name in it."""
     given = pa.chunked_array(pa.array(names, pa.large_string()))
     before = pa.chunked_array(pa.array(seen))
     encoded = pa.chunked_array([*before.chunks, *given.chunks], pa.large_string()).dictionary_encode().combine_chunks()
@@ -96,9 +114,9 @@ def _is_midnight(times: pd.Series) -> pd.Series:
 
 
 def _timestamps(parsed: pd.DataFrame, time_zone: str | None) -> pd.DataFrame:
-    """Return the columns of `TIMESTAMPS` for times as `dates.parse` gives them.
+    """Convert the result of `dates.parse` to the columns of `TIMESTAMP_COLUMNS`.
 
-    A midnight is one in the hospital's zone, as the time is written, or in UTC.
+    A time counts as midnight if it is midnight in the hospital's `time_zone`, as it is written, or in UTC.
     """
     instant = parsed["instant"].dt.tz_localize(None)
     has_clock = parsed["has_clock"]
@@ -116,34 +134,41 @@ def _timestamps(parsed: pd.DataFrame, time_zone: str | None) -> pd.DataFrame:
 
 @dataclass
 class _LongTableParser:
+    """Parses the parts of a table of measurements in turn, numbering its ids and signals as they appear."""
+
     layout: LongTableLayout
     file: TableFile
     schema: Schema
     is_training: bool
     ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     signals: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
-    passed_over: set[str] = field(default_factory=set)
-    with_marks: set[str] = field(default_factory=set)
-    zones: set[bool] = field(default_factory=set)
+    skipped_signals: set[str] = field(default_factory=set)
+    columns_with_marks: set[str] = field(default_factory=set)
+    """The numeric columns in which a point or a comma has appeared so far."""
+    has_zone: bool | None = None
+    """Whether the timestamps have a time zone, or None until a timestamp has been read."""
     has_clock: bool = False
     has_local_times: bool = False
-    counts: Counter[str] = field(default_factory=Counter)
+    row_count: int = 0
+    bound_count: int = 0
 
     def _wanted_rows(self, part: RawTable, column: RawColumn) -> RawTable:
-        """Return the rows of the listed signals. 'Na' is sodium here, and not a missing value."""
+        """Return the rows of `part` whose signal, given in `column`, is among those that the study lists."""
         column.refuse_rows(column.codes < 0, "the signal has no name.")
         if self.layout.signals is None:
             return part
         wanted = column.text.str.lower().isin([name.lower() for name in self.layout.signals])
-        self.passed_over.update(column.text[~wanted][: max(20 * MAX_SIGNALS - len(self.passed_over), 0)])
+        room = max(20 * MAX_SIGNALS - len(self.skipped_signals), 0)
+        self.skipped_signals.update(column.text[~wanted][:room])
         return part if wanted.all() else part.take(np.flatnonzero(column.by_row(wanted)))
 
-    def _signal(self, column: RawColumn) -> pd.Series:
+    def _signal_positions(self, column: RawColumn) -> pd.Series:
         names = column.text
         wanted = self.layout.signals
         if wanted is not None:
-            names = names.where(names.isin(wanted), names.str.lower().map({name.lower(): name for name in wanted}))
-        self.signals, positions = _numbered(names, self.signals)
+            listed_spelling = {name.lower(): name for name in wanted}
+            names = names.where(names.isin(wanted), names.str.lower().map(listed_spelling))
+        self.signals, positions = _extend_numbering(names, self.signals)
         if len(self.signals) > MAX_SIGNALS:
             raise InputError(f"{column.place}: over {MAX_SIGNALS} signals, the limit. Choose some under 'signals'.")
         if wanted is None:
@@ -151,75 +176,91 @@ class _LongTableParser:
             column.refuse(names.isin(self.signals[self.signals.str.casefold().duplicated()]), message)
         return column.by_row(positions)
 
-    def _key(self, column: RawColumn) -> pd.Series:
-        self.ids, positions = _numbered(identifiers.validated_id_text(column), self.ids)
+    def _id_positions(self, column: RawColumn) -> pd.Series:
+        self.ids, positions = _extend_numbering(identifiers.validated_id_text(column), self.ids)
         if len(self.ids) > MAX_IDS:
             raise InputError(f"{column.place}: over {MAX_IDS:,} different ids, the limit. Check 'id'.")
         return column.by_row(positions)
 
     def _settle_dates(self, column: RawColumn) -> ColumnType:
-        """Return the format of the timestamps, by the first part of the file that tells the day from the month."""
+        """Infer the timestamps' format, reading on in the file until it shows whether the day comes first."""
         settle = functools.partial(dates.settle, day_first=self.layout.day_first, years=self.layout.years)
-        kind = settle(column)
-        if kind.order or not dates.needs_order(column):
-            return kind
-        return next((found for part in self.file.parts() if (found := settle(part[column.name])).order), kind)
+        column_type = settle(column)
+        if column_type.order or not dates.needs_order(column):
+            return column_type
+        for part in self.file.parts():
+            type_of_part = settle(part[column.name])
+            if type_of_part.order:
+                return type_of_part
+        return column_type
 
     def _number_type(self, column: RawColumn) -> ColumnType:
-        """Return a column's type. In training, a later part may be the first to show how numbers are written."""
-        kind = self.schema.type_of(column, numbers.settle)
+        """Return a numeric column's format. In training, it is revised if this part is the first to show a mark."""
+        column_type = self.schema.type_of(column, numbers.settle)
         if not (self.is_training and column.is_text):
-            return kind
-        if not kind.grouped and column.text.str.contains(numbers.OTHER_MARK[kind.decimal or "."], regex=False).any():
-            shown = numbers.settle(column)
-            if shown.decimal != kind.decimal and column.name in self.with_marks:
+            return column_type
+        other_mark = numbers.OTHER_MARK[column_type.decimal or "."]
+        if not column_type.grouped and column.text.str.contains(other_mark, regex=False).any():
+            revised = numbers.settle(column)
+            if revised.decimal != column_type.decimal and column.name in self.columns_with_marks:
                 column.refuse_all("the decimal mark differs from that of earlier rows. Set 'format.decimal'.")
-            self.schema.put(column.name, kind := shown)
-        if column.name not in self.with_marks and column.text.str.contains("[.,]").any():
-            self.with_marks.add(column.name)
-        return kind
+            self.schema.put(column.name, revised)
+            column_type = revised
+        if column.name not in self.columns_with_marks and column.text.str.contains("[.,]").any():
+            self.columns_with_marks.add(column.name)
+        return column_type
 
     def _time(self, column: RawColumn) -> dict[str, pd.Series]:
-        """Return each row's time, as the columns of `HOURS` or of `TIMESTAMPS`."""
+        """Return each row's time, as the columns of `HOUR_COLUMNS` or of `TIMESTAMP_COLUMNS`."""
         if self.layout.unit != "timestamp":
             per_hour = 60 if self.layout.unit == "minute" else 1
             return {"time": numbers.hours(column, self._number_type(column), per_hour)}
         parsed = dates.parse(column, self.schema.type_of(column, self._settle_dates))
-        self.zones |= {dates.has_zone(parsed["instant"])} if len(parsed) else set()
-        if len(self.zones) > 1:
-            column.refuse_all("times with a time zone stand beside times without one. Give all a zone, or none.")
+        if len(parsed):
+            has_zone = dates.has_zone(parsed["instant"])
+            if self.has_zone is not None and has_zone != self.has_zone:
+                column.refuse_all(dates.MIXED_ZONES)
+            self.has_zone = has_zone
         message = "a month, a quarter or a week, so the reading may be from after the prediction. Give its day."
         column.refuse(parsed["is_period"], message)
         self.has_clock |= bool(parsed["has_clock"].any())
         self.has_local_times |= bool((parsed["local"] != parsed["instant"].dt.tz_localize(None)).any())
         times = _timestamps(parsed, self.layout.time_zone)
-        return {name: column.by_row(times[name], False if name == "midnight" else None) for name in TIMESTAMPS}
+        by_row = {}
+        for name in TIMESTAMP_COLUMNS:
+            by_row[name] = column.by_row(times[name], fill=False if name == "midnight" else None)
+        return by_row
 
     def _value(self, column: RawColumn) -> pd.Series:
-        hint = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
-        cure = hint if self.layout.value else numbers.HINT
-        values = numbers.numbers(column, cure, bounds=True, column_type=self._number_type(column))
+        hint = numbers.HINT
+        if self.layout.value:
+            hint = LONG_VALUE_HINT
+        values = numbers.numbers(column, hint, bounds=True, column_type=self._number_type(column))
         if self.is_training:
             codes.refuse_labelled_codes(column, self.layout.not_missing.of(column.name))
-        self.counts["bounds"] += numbers.count_bounds(column)
+        self.bound_count += numbers.count_bounds(column)
         return values
 
     def _refuse_ids_as_signals(self, rows: pd.DataFrame, column: RawColumn) -> None:
-        if not self.counts["rows"] and self.layout.signals is None and len(self.signals) > FEW_SIGNALS:
-            signals_of_each = rows.groupby("key")["signal"].agg(["min", "max"])
-            if signals_of_each["min"].equals(signals_of_each["max"]) and 10 * len(self.signals) > len(self.ids):
-                column.refuse_all("each id has one signal of its own. Is this an identifier?")
+        """Raise an InputError if the first rows read suggest that the column of signals holds identifiers."""
+        if self.row_count or self.layout.signals is not None or len(self.signals) <= FEW_SIGNALS:
+            return
+        signal_by_id = rows.groupby("key")["signal"].agg(["min", "max"])
+        has_one_signal_per_id = signal_by_id["min"].equals(signal_by_id["max"])
+        if has_one_signal_per_id and 10 * len(self.signals) > len(self.ids):
+            column.refuse_all("each id has one signal of its own. Is this an identifier?")
 
-    def typed(self, part: RawTable) -> pd.DataFrame:
+    def parse(self, part: RawTable) -> pd.DataFrame:
+        """Return one part of the table as the extract's rows: `signal`, `key`, the time columns and `value`."""
         layout = self.layout
         errors = ErrorCollector()
         rows = pd.DataFrame()
         if layout.signal:
             with errors.noted():
                 part = self._wanted_rows(part, part[layout.signal])
-                rows["signal"] = self._signal(part[layout.signal])
+                rows["signal"] = self._signal_positions(part[layout.signal])
         with errors.noted():
-            rows["key"] = self._key(part[layout.id])
+            rows["key"] = self._id_positions(part[layout.id])
         with errors.noted():
             rows = rows.assign(**self._time(part[layout.time]))
         values = errors.each(layout.value_columns, lambda name: self._value(part[name]))
@@ -228,24 +269,28 @@ class _LongTableParser:
             rows["value"] = values[layout.value]
             self._refuse_ids_as_signals(rows, part[layout.signal])
         else:
-            # An empty cell of a wide table is no reading.
             self.signals = pd.Index(list(values), dtype="str")
-            rows = pd.concat(rows.assign(signal=at, value=own)[own.notna()] for at, own in enumerate(values.values()))
-        self.counts["rows"] += len(rows)
+            # An empty cell of a wide table is not a reading, so it gets no row.
+            readings = []
+            for position, signal_values in enumerate(values.values()):
+                readings.append(rows.assign(signal=position, value=signal_values)[signal_values.notna()])
+            rows = pd.concat(readings)
+        self.row_count += len(rows)
         return rows
 
     def require_signals(self, place: str) -> None:
+        """Raise an InputError if a signal that the study lists has not appeared in the file named `place`."""
         if absent := [name for name in self.layout.signals or () if name not in self.signals]:
-            lines = (f"signals: {place} has no '{name}'. {suggestion(name, self.passed_over)}" for name in absent)
+            lines = (f"signals: {place} has no '{name}'. {suggestion(name, self.skipped_signals)}" for name in absent)
             raise InputError("\n".join(lines))
 
-    def finished(self) -> ExtractSummary:
+    def summary(self) -> ExtractSummary:
         return ExtractSummary(
-            rows=self.counts["rows"],
+            rows=self.row_count,
             signals=list(self.signals),
-            has_other_signals=bool(self.passed_over),
-            bounds=self.counts["bounds"],
-            has_zone=True in self.zones,
+            has_other_signals=bool(self.skipped_signals),
+            bounds=self.bound_count,
+            has_zone=bool(self.has_zone),
             has_clock=self.has_clock,
             has_local_times=self.has_local_times,
             columns=self.schema.columns,
@@ -257,9 +302,12 @@ def _parser(origin: Origin, layout: LongTableLayout, trained: Schema | None) -> 
     wanted: dict[str, list[str] | None] = {
         layout.id: missing.of(layout.id, named_only=True),
         layout.time: missing.of(layout.time, named_only=layout.unit != "timestamp"),
-        **{name: missing.of(name) for name in layout.value_columns},
-        **({layout.signal: None} if layout.signal else {}),
     }
+    for name in layout.value_columns:
+        wanted[name] = missing.of(name)
+    if layout.signal:
+        # No signal's name is taken for missing, because 'Na' is sodium.
+        wanted[layout.signal] = None
     # Every column but the id is a number or a time, in which a dash is missing.
     dashes = {column_key(name): False for name in wanted}
     file = TableFile(origin, wanted, MAX_ROWS, layout.format, dashes, layout.time_zone)
@@ -267,26 +315,31 @@ def _parser(origin: Origin, layout: LongTableLayout, trained: Schema | None) -> 
 
 
 def validate_first_batch(origin: Origin, layout: LongTableLayout) -> None:
+    """Parse only the first part of the table of measurements, to raise an InputError early if it has a fault."""
     parser = _parser(origin, layout, None)
     for part in itertools.islice(parser.file.parts(), 1):
-        parser.typed(part)
+        parser.parse(part)
 
 
 def extract(origin: Origin, layout: LongTableLayout, folder: Path, trained: Schema | None = None) -> ExtractSummary:
-    """Write the typed rows to `folder`. New cases are read by the `trained` schema, and may lack any signal."""
+    """Parse the table of measurements, and write `rows.parquet`, `ids.parquet` and `extracted.json` to `folder`.
+
+    For new cases, `trained` holds the column types from training, and the table may lack any signal.
+    """
     parser = _parser(origin, layout, trained)
-    times = TIMESTAMPS if layout.unit == "timestamp" else HOURS
+    times = TIMESTAMP_COLUMNS if layout.unit == "timestamp" else HOUR_COLUMNS
     schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), **times, "value": pa.float64()})
     with pyarrow.parquet.ParquetWriter(
         folder / "rows.parquet", schema, use_dictionary=False, write_statistics=False
     ) as writer:
         for part in parser.file.parts():
-            writer.write_table(pa.Table.from_pandas(parser.typed(part), schema, preserve_index=False), 125_000)
+            rows = pa.Table.from_pandas(parser.parse(part), schema, preserve_index=False)
+            writer.write_table(rows, row_group_size=125_000)
     if parser.is_training:
-        if parser.ids.empty and not parser.passed_over:
+        if parser.ids.empty and not parser.skipped_signals:
             raise InputError(f"{parser.file.place} has no rows below its header.")
         parser.require_signals(parser.file.place)
-    found = parser.finished()
+    summary = parser.summary()
     pd.DataFrame({"id": parser.ids}).to_parquet(folder / "ids.parquet")
-    write_json(folder / "extracted.json", found)
-    return found
+    write_json(folder / "extracted.json", summary)
+    return summary

@@ -1,4 +1,7 @@
-"""Readings whose timestamp is only a date. They count at the day's end, so that none from after the window gets in."""
+"""Finds readings whose timestamp is really only a date, and moves them to the end of that day.
+
+Left at midnight, such a reading could enter a window although it was taken after the time of prediction.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,16 +15,16 @@ from rankshift_assets.sources.tables.long_table import ExtractSummary
 from rankshift_assets.sources.window import AT_DAYS_END, MIN_MIDNIGHT_READINGS, date_only_signals
 
 IS_BARE_DATE = "(day IS NOT NULL AND NOT midnight OR time::TIME = '23:59:59.999999')"
+"""A SQL condition that a reading has a date but no time of day, or already lies at a day's last microsecond."""
 AT_UTC_MIDNIGHT = "time::TIME = '00:00'"
-# Once dates are moved to UTC, their midnight is another hour or half hour, and two of these under daylight saving.
 MAY_BE_MIDNIGHT = "epoch(time) % 1800 = 0"
+"""A SQL condition that a UTC time is on the hour or the half hour, as a local midnight converted to UTC is."""
 ONE_TIME_OF_DAY = f"""
 SELECT signal {{source}} GROUP BY signal
 HAVING count(time) >= {MIN_MIDNIGHT_READINGS} AND bool_and({MAY_BE_MIDNIGHT}) AND count(DISTINCT time::TIME) <= 2
     AND epoch(max(time::TIME)) - epoch(min(time::TIME)) IN (0, 3600, 23 * 3600)
 """
-# A signal's commonest minute of the day, where that could be midnight in some zone and has over twice the readings of
-# any other. The minutes an hour away are no rivals, since daylight saving moves midnight to one of them.
+"""A query for the signals whose readings all lie at one UTC time of day, or at two that daylight saving explains."""
 SPIKES = f"""
 WITH minutes AS (
     SELECT signal, 60 * hour(time) + minute(time) AS minute, count(*) AS rows,
@@ -38,11 +41,16 @@ HAVING sum(on_quarter_hour) FILTER (is_spike) >= {MIN_MIDNIGHT_READINGS}
     AND height > 2 * coalesce(max(rows) FILTER (NOT is_spike), 0)
 ORDER BY signal
 """
+"""A query for the signals whose readings pile up at a minute of the day that could be midnight in some time zone.
+
+That minute must have over twice the readings of any other, except the minutes an hour away, to which daylight saving
+moves midnight.
+"""
 
 
 @dataclass(frozen=True)
 class TimedRows:
-    """The extract of a table with timestamps. `time_zone` is the hospital's, if the study names it."""
+    """The parsed measurements of a table with timestamps, in the Parquet `file`. `time_zone` is the hospital's."""
 
     connection: duckdb.DuckDBPyConnection
     file: Path
@@ -50,7 +58,7 @@ class TimedRows:
     time_zone: str | None
 
     @property
-    def _source(self) -> str:
+    def _from_clause(self) -> str:
         return f"FROM {file_literal(self.file)}"
 
     @property
@@ -58,13 +66,17 @@ class TimedRows:
         return self.summary.has_zone and self.time_zone is None
 
     def _at_midnight(self, is_date: str) -> dict[str, int]:
-        """Return the signals with a spike of rows that meet the SQL condition `is_date`, and the count of those rows.
+        """Return the signals that have unusually many rows meeting the SQL condition `is_date`, with the count of such
+        rows.
 
-        The local midnight and that of UTC are counted apart, or else readings on every hour would look like a spike.
+        Local midnight and UTC midnight are counted separately, or else hourly readings would seem to pile up at
+        midnight.
         """
         counts: dict[str, int] = {}
-        for left_out in (AT_UTC_MIDNIGHT, f"NOT {AT_UTC_MIDNIGHT}") if self.summary.has_zone else ("false",):
-            rows = f"SELECT signal, time, {is_date} AS midnight {self._source} WHERE NOT (midnight AND {left_out})"
+        exclusions = [AT_UTC_MIDNIGHT, f"NOT {AT_UTC_MIDNIGHT}"] if self.summary.has_zone else ["false"]
+        for left_out in exclusions:
+            columns = f"signal, time, {is_date} AS midnight"
+            rows = f"SELECT {columns} {self._from_clause} WHERE NOT (midnight AND {left_out})"
             spikes = date_only_signals(self.connection, rows)
             for position, count in spikes.items():
                 name = self.summary.signals[position]
@@ -72,29 +84,39 @@ class TimedRows:
         return counts
 
     def _refuse_other_spikes(self, whole_days: set[str]) -> None:
-        spikes = self.connection.sql(SPIKES.format(source=self._source)).fetchall()
-        lines = [
-            f"measurements: many readings of '{name}' lie at {minute // 60:02}:{minute % 60:02} UTC. If that is the"
-            " hospital's midnight, they are dates, and may be from after the prediction. Set 'source.time_zone' to the"
-            " hospital's zone, such as America/New_York."
-            for position, minute in spikes
-            if (name := self.summary.signals[position]) not in whole_days
-        ]
+        spikes = self.connection.sql(SPIKES.format(source=self._from_clause)).fetchall()
+        lines = []
+        for position, minute in spikes:
+            name = self.summary.signals[position]
+            if name not in whole_days:
+                lines.append(
+                    f"measurements: many readings of '{name}' lie at {minute // 60:02}:{minute % 60:02} UTC. If that is"
+                    " the hospital's midnight, they are dates, and may be from after the prediction. Set"
+                    " 'source.time_zone' to the hospital's zone, such as America/New_York."
+                )
         if lines:
             raise InputError("\n".join(lines))
 
     def find_whole_days(self) -> list[str]:
-        """Return the signals whose midnight stands for a whole day. Refuse a spike that may be an unknown midnight."""
+        """Return the signals for which a timestamp at midnight means only a date.
+
+        If the hospital's time zone is unknown, an InputError is raised for readings that pile up at a possible
+        midnight.
+        """
         names = set(self._at_midnight(f"midnight OR {IS_BARE_DATE}"))
         if self._midnight_is_unknown:
-            positions = self.connection.sql(ONE_TIME_OF_DAY.format(source=self._source)).df()["signal"]
+            positions = self.connection.sql(ONE_TIME_OF_DAY.format(source=self._from_clause)).df()["signal"]
             names.update(self.summary.signals[position] for position in positions)
             if not self.summary.has_local_times:
                 self._refuse_other_spikes(names)
         return [name for name in self.summary.signals if name in names]
 
     def whole_days_as_trained(self, in_training: Mapping[str, bool | None]) -> list[str]:
-        """Return the signals whose midnight stood for a whole day in training, so that no risk depends on a batch."""
+        """Return the signals for which midnight meant only a date in training, given that flag for each signal.
+
+        Reusing the flags keeps a new case's risk independent of the other cases in its batch. If a flag is None, the
+        signals are detected afresh. An InputError is raised if a signal that had times of day now lies at midnight.
+        """
         if None in in_training.values():
             return self.find_whole_days()
         for name, count in sorted(self._at_midnight("midnight").items()):
@@ -106,13 +128,14 @@ class TimedRows:
         return [name for name in self.summary.signals if in_training[name]]
 
     def open_events(self, whole_days: list[str], *, windows_have_zone: bool) -> None:
-        """Make the view `events`, in which the midnights of the signals in `whole_days` lie at the day's end."""
+        """Create the view `events`, with midnight readings of the signals `whole_days` moved to the day's end."""
         if self.summary.has_zone and not windows_have_zone:
-            # The rows are dates with a zone, and the windows are in local time.
+            # The readings are dates with a zone and the windows are in local time, so the day is taken as written.
             time = "day + INTERVAL 1 DAY - INTERVAL 1 MICROSECOND"
         else:
             positions = [self.summary.signals.index(name) for name in whole_days]
             midnight = f"(midnight OR {MAY_BE_MIDNIGHT})" if self._midnight_is_unknown else "midnight"
-            moves = f"{midnight} AND list_contains({positions}::INTEGER[], signal)"
-            time = f"if({moves}, coalesce(day_end, {AT_DAYS_END}), time)"
-        self.connection.execute(f"CREATE TEMP VIEW events AS SELECT signal, key, {time} AS time, value {self._source}")
+            is_moved = f"{midnight} AND list_contains({positions}::INTEGER[], signal)"
+            time = f"if({is_moved}, coalesce(day_end, {AT_DAYS_END}), time)"
+        query = f"SELECT signal, key, {time} AS time, value {self._from_clause}"
+        self.connection.execute(f"CREATE TEMP VIEW events AS {query}")

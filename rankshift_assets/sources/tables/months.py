@@ -1,4 +1,4 @@
-"""Months whose many cases all have the same outcome, as where day and month were swapped in some of the dates."""
+"""Detects months whose many cases all have the same outcome, as happens when some dates swap day and month."""
 
 import re
 from collections.abc import Sequence
@@ -14,8 +14,9 @@ from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.config import Word
 
 CHANCE = 1e-5
-"""The most that a study with a steady rate of outcomes is refused, by each of the two searches."""
+"""The highest probability with which each of the two tests wrongly flags months when the outcome rate is steady."""
 LAST_SWAPPABLE_DAY = 12
+"""The last day of a month that could be mistaken for the number of a month."""
 
 
 def _require_month(month: str) -> str:
@@ -32,10 +33,12 @@ def _log_choose(total: np.ndarray | int, chosen: np.ndarray | int) -> np.ndarray
 
 
 def improbable_months(months: pd.DataFrame) -> list[str]:
-    """Return the months without an event that chance does not explain, given each month's `cases` and `events`.
+    """Return the months that have no event although chance would give them some, from each month's `cases` and
+    `events`.
 
-    The chance that all events miss a set of months is hypergeometric. It is multiplied by the number of sets that
-    could have been picked: of runs of months, and of any months as many as the largest few.
+    Two tests are made: on runs of consecutive months without events, and on the largest such months wherever they lie.
+    The probability that all events miss a set of months is hypergeometric, with a Bonferroni correction for the number
+    of sets that could have been picked.
     """
     total = months["cases"].sum()
     events = months["events"].sum()
@@ -45,27 +48,33 @@ def improbable_months(months: pd.DataFrame) -> list[str]:
 
     empty = months["cases"][months["events"] == 0]
     run_sizes = empty.groupby((months["events"] > 0).cumsum()).transform("sum")
-    in_run = log_chance(run_sizes.to_numpy()) + _log_choose(len(months) + 1, 2) < np.log(CHANCE)
+    is_in_improbable_run = log_chance(run_sizes.to_numpy()) + _log_choose(len(months) + 1, 2) < np.log(CHANCE)
     largest = empty.sort_values(ascending=False, kind="stable")
     counts = np.arange(1, len(largest) + 1)
-    scattered = log_chance(largest.cumsum().to_numpy()) + _log_choose(len(months), counts) + np.log(len(months))
-    is_improbable = len(largest) and scattered.min() < np.log(CHANCE)
-    return sorted({*empty.index[in_run], *(largest.index[: scattered.argmin() + 1] if is_improbable else ())})
+    log_chance_of_largest = (
+        log_chance(largest.cumsum().to_numpy()) + _log_choose(len(months), counts) + np.log(len(months))
+    )
+    improbable = set(empty.index[is_in_improbable_run])
+    if len(largest) and log_chance_of_largest.min() < np.log(CHANCE):
+        improbable.update(largest.index[: log_chance_of_largest.argmin() + 1])
+    return sorted(improbable)
 
 
 def refuse_months_without_outcomes(
     column: RawColumn, cases: pd.DataFrame, confirmed: Sequence[str], *, may_be_pending: bool
 ) -> None:
-    """Refuse a cohort in which some months lack the rarer outcome altogether, but for the `confirmed` months.
+    """Raise an InputError if months that are not `confirmed` improbably have no case of the rarer outcome.
 
-    With `may_be_pending`, the last months' outcomes may be yet to come, so they count only if their days look swapped.
+    With `may_be_pending`, the last months' outcomes may not be recorded yet, so those months count only if their dates
+    look as if day and month were swapped.
     """
     if cases.empty or not pd.api.types.is_datetime64_any_dtype(cases["time"]):
         return
     is_positive_rarer = cases["outcome"].mean() <= 0.5
     if is_positive_rarer and "censored" in cases:
         cases = cases[~cases["censored"].astype(bool)]
-    events = pd.DataFrame({"event": cases["outcome"] == int(is_positive_rarer), "day": cases["time"].dt.day})
+    rarer_outcome = 1 if is_positive_rarer else 0
+    events = pd.DataFrame({"event": cases["outcome"] == rarer_outcome, "day": cases["time"].dt.day})
     months = events.groupby(cases["time"].dt.to_period("M")).agg(
         cases=("event", "size"), events=("event", "sum"), last_day=("day", "max")
     )

@@ -1,4 +1,4 @@
-"""New cases, with no outcome, read by a study's own rules and by the schema that its training settled."""
+"""Reads new cases for scoring, with the study's rules and the column types from training. They have no outcome."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import identifiers, kinds
+from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.expressions import columns_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases
@@ -15,57 +16,78 @@ from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
 
 def without_outcome(rules: TableRules, outcome: list[str]) -> TableRules:
-    """Return the rules without those that read the outcome's columns, which new cases lack."""
-    unknown = set(map(column_key, [*outcome, *dependencies(outcome, rules.derive)[0]])) - {column_key(rules.time or "")}
+    """Return `rules` without the inclusion rules that depend on the columns `outcome`, which new cases lack."""
 
-    def can_apply(condition: str) -> bool:
-        return not unknown & set(
-            map(column_key, [*columns_of(condition), *dependencies(columns_of(condition), rules.derive)[0]])
-        )
+    def keys_with_sources(names: list[str]) -> set[str]:
+        sources = dependencies(names, rules.derive).file_columns
+        return {column_key(name) for name in [*names, *sources]}
 
-    include = [(label, condition) for label, condition in rules.include if can_apply(condition)]
+    unavailable = keys_with_sources(outcome) - {column_key(rules.time or "")}
+    include = []
+    for label, condition in rules.include:
+        if unavailable.isdisjoint(keys_with_sources(columns_of(condition))):
+            include.append((label, condition))
     return replace(rules, include=include)
 
 
-def _already_read(source: CaseTable, learnt: FittedSchema) -> dict[str, np.ndarray]:
-    """Return the predictors that a data frame holds just as reading would give them: finite numbers, or known levels.
+def _predictors_needing_no_parsing(source: CaseTable, fitted: FittedSchema) -> dict[str, np.ndarray]:
+    """Return the predictors that a data frame of new cases already holds as finite numbers or known categories.
 
-    Parsing a column takes a millisecond however short it is, which is most of the time for a single case.
+    This is a shortcut for speed: parsing a column takes a millisecond, which is most of the time to score one case.
     """
     frame = source.origin
     rules = source.rules
-    found = dict[str, np.ndarray]()
+    ready = dict[str, np.ndarray]()
     if not isinstance(frame, pd.DataFrame) or not frame.columns.is_unique:
-        return found
+        return ready
     derived = {column_key(name) for name, _ in rules.derive}
-    for settled in learnt.columns:
+    for settled in fitted.columns:
         name = settled.name
-        kind = settled.type
-        is_plain = name in learnt.static and name in frame and not settled.expression and settled.table == "cases"
-        if not is_plain or column_key(name) in derived or rules.missing.of(name) or kind.blank_is_zero:
+        column_type = settled.type
+        is_plain = name in fitted.static and name in frame and not settled.expression and settled.table == "cases"
+        if not is_plain or column_key(name) in derived or rules.missing.of(name) or column_type.blank_is_zero:
             continue
         column = frame[name]
-        if kind.kind == "number" and column.dtype in (np.float64, np.int64):
-            if not np.isinf(values := column.to_numpy(float)).any():
-                found[name] = values
-        elif kind.kind == "category" and column.dtype == "str" and name in learnt.levels:
+        if column_type.kind == "number" and column.dtype in (np.float64, np.int64):
+            values = column.to_numpy(float)
+            if not np.isinf(values).any():
+                ready[name] = values
+        elif column_type.kind == "category" and column.dtype == "str" and name in fitted.levels:
             values = np.asarray(column)
-            if all(value in learnt.levels[name] or value != value for value in set(values)):
-                found[name] = values
-    return found
+            if all(value in fitted.levels[name] or pd.isna(value) for value in set(values)):
+                ready[name] = values
+    return ready
+
+
+def _ids_of_all_rows(source: CaseTable, whole: RawTable, included_ids: pd.Series) -> pd.Series:
+    """Return an id for every row of the file, including the rows that an inclusion rule left out."""
+    name = source.rules.id
+    if len(included_ids) == len(whole.rows):
+        return included_ids
+    if not name:
+        return pd.Series(range(1, len(whole.rows) + 1), whole.rows)
+    column = source.with_derived(whole, [name])[name]
+    ids = column.by_row(identifiers.id_text(column)).astype(object)
+    ids[included_ids.index] = included_ids
+    are_integers = pd.api.types.is_integer_dtype(included_ids) and identifiers.are_integers(ids.astype("str"))
+    return ids.astype("int64" if are_integers else "str")
 
 
 def read_new_cases(
-    source: CaseTable, learnt: FittedSchema, patient: str | None, *, skips_repeated_ids: bool = False
+    source: CaseTable, fitted: FittedSchema, patient: str | None, *, skips_repeated_ids: bool = False
 ) -> tuple[NewCases, pd.DataFrame]:
-    """Return the cases without their measurements, and a cohort of them to read those for."""
-    ready = _already_read(source, learnt)
+    """Return the new cases with their static predictors, and a frame of their ids for joining their measurements.
+
+    `patient` names the column of patients' ids, if measurements are joined by it.
+    """
+    ready = _predictors_needing_no_parsing(source, fitted)
     errors = ErrorCollector()
     rules = source.rules
-    predictors = [name for name in learnt.static if name not in ready]
-    names = [*predictors, *filter(None, [patient])]
+    predictors = [name for name in fitted.static if name not in ready]
+    names = [*predictors, patient] if patient else predictors
+    # At least one column must be read, to learn the file's rows.
     whole = source.read(names if names or rules.id else list(ready)[:1])
-    errors.each(whole.lacking, whole.__getitem__)
+    whole.note_lacking(errors)
     included, _ = source.included(whole, errors)
     if skips_repeated_ids:
         with errors.noted():
@@ -77,25 +99,20 @@ def read_new_cases(
     if patient:
         with errors.noted():
             cohort["patient_id"] = identifiers.identifiers(table[patient])
-    columns = errors.each(
-        predictors, lambda name: kinds.read(table[name], source.schema.type_of(table[name], kinds.settle))
-    )
+
+    def parse(name: str) -> pd.Series:
+        return kinds.read(table[name], source.schema.type_of(table[name], kinds.settle))
+
+    parsed = errors.each(predictors, parse)
     errors.refuse()
     if cohort.empty:
         raise InputError(f"{whole.place}: no case meets the study's rules under 'include'.")
-    if len(cohort) == len(whole.rows):
-        every = cohort["case_id"]
-    elif rules.id:
-        column = source.with_derived(whole, [rules.id])[rules.id]
-        every = column.by_row(identifiers.id_text(column)).astype(object)
-        every[cohort.index] = cohort["case_id"]
-        plain = pd.api.types.is_integer_dtype(cohort["case_id"]) and identifiers.are_integers(every.astype("str"))
-        every = every.astype("int64" if plain else "str")
-    else:
-        every = pd.Series(range(1, len(whole.rows) + 1), whole.rows)
+    all_ids = _ids_of_all_rows(source, whole, cohort["case_id"])
     cohort = cohort.sort_values("case_id")
-    at = whole.rows.get_indexer(cohort.index)
-    read = {name: ready[name][at] if name in ready else columns[name].loc[cohort.index].array for name in learnt.static}
-    static = pd.DataFrame({"case_id": cohort["case_id"].array, **read}, copy=False)
+    positions = whole.rows.get_indexer(cohort.index)
+    columns = {"case_id": cohort["case_id"].array}
+    for name in fitted.static:
+        columns[name] = ready[name][positions] if name in ready else parsed[name].loc[cohort.index].array
+    static = pd.DataFrame(columns, copy=False)
     row_of = pd.Series(range(len(cohort)), cohort.index).reindex(whole.rows)
-    return NewCases(every.to_frame("case_id"), row_of, static), cohort.reset_index(drop=True)
+    return NewCases(all_ids.to_frame("case_id"), row_of, static), cohort.reset_index(drop=True)

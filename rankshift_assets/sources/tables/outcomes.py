@@ -17,30 +17,34 @@ from rankshift_assets.sources.config import ConfigModel, Word, Words
 
 HINT = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
 SIGNIFICANCE_LEVEL = 0.001
-"""The p-value of Fisher's exact test."""
+"""The p-value below which cases with a blank follow-up are taken to differ from the others in their event rate."""
 
 
 @dataclass(frozen=True)
 class BlankFollowUp:
-    """Which cases have no follow-up, and so would leave; and each case's event, at any time."""
+    """Which cases have a blank follow-up time and would be left out, and whether each case ever had the event."""
 
     column: str
     blank: pd.Series
     event: pd.Series
 
-    def require_no_difference(self, cases: pd.Series) -> None:
-        """Refuse a cohort whose cases without a follow-up clearly differ from the others in having the event."""
-        counts = pd.crosstab(self.blank[cases], self.event[cases]).reindex(columns=[0, 1], fill_value=0)
+    def require_no_difference(self, is_analysed: pd.Series) -> None:
+        """Raise an InputError if, by Fisher's exact test, the event rate differs with and without a follow-up time.
+
+        Only the cases that the mask `is_analysed` selects are compared.
+        """
+        counts = pd.crosstab(self.blank[is_analysed], self.event[is_analysed]).reindex(columns=[0, 1], fill_value=0)
         if len(counts) < 2:
             return
         from scipy.stats import fisher_exact
 
-        staying, leaving = counts[1] / counts.sum(axis=1)
+        rate_with_follow_up, rate_without = counts[1] / counts.sum(axis=1)
+        is_more_frequent = rate_without > rate_with_follow_up
         if fisher_exact(counts).pvalue < SIGNIFICANCE_LEVEL:
             raise InputError(
                 f"source.outcome.follow_up: '{self.column}' is blank for cases that had the event"
-                f" {'more' if leaving > staying else 'less'} often than the others, so leaving them out would make the"
-                f" outcome look {'rarer' if leaving > staying else 'more common'} than it is. Fill it in, as under"
+                f" {'more' if is_more_frequent else 'less'} often than the others, so leaving them out would make the"
+                f" outcome look {'rarer' if is_more_frequent else 'more common'} than it is. Fill it in, as under"
                 " 'derive'. If they do not belong in the study, an 'include' rule settles it:"
                 f" has a follow-up time: {self.column} IS NOT NULL"
             )
@@ -48,27 +52,33 @@ class BlankFollowUp:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each case's outcome: 1, 0 or missing. A case may be `recorded` and still have none."""
+    """The outcomes that were read from a table of cases."""
 
     value: pd.Series
+    """Each case's outcome: 1, 0 or NaN."""
     recorded: pd.Series
+    """Whether each case's outcome is filled in. `value` is still NaN if the study lists the cell on neither side."""
     warnings: list[str]
     censoring: dict[str, pd.Series] = field(default_factory=dict)
-    """`follow_up` and `censored`, for an outcome with a horizon."""
-    untimed: BlankFollowUp | None = None
+    """The cohort's columns `follow_up` and `censored` if the outcome has a time horizon, and otherwise empty."""
+    blank_follow_up: BlankFollowUp | None = None
 
 
 def _lenient_positives(column: RawColumn, positive: str | None) -> pd.Series:
-    return column.by_row(kinds.yes_or_no(column, positive)[0], False)
+    """Return which rows have a positive outcome. A missing or unrecognised value counts as not positive."""
+    is_positive, _ = kinds.yes_or_no(column, positive)
+    return column.by_row(is_positive, False)
 
 
 def _is_misspelling(word: str, value: str) -> bool:
-    """Return whether two values differ in a few letters. Grades that differ in a number are not misspelt."""
+    """Return whether two texts differ in only a few letters. Texts with different numbers, such as grades, do not."""
     is_close = difflib.SequenceMatcher(None, word.casefold(), value.casefold()).ratio() >= 0.8
     return is_close and re.findall(r"\d+|\b[IV]+\b", word) == re.findall(r"\d+|\b[IV]+\b", value)
 
 
 class BinaryOutcome(ConfigModel):
+    """An outcome in one column of two values. `positive` names the positive value, unless that is 1, yes or true."""
+
     column: str
     positive: str | None
 
@@ -81,7 +91,7 @@ class BinaryOutcome(ConfigModel):
         return f"The outcome was '{self.column}'."
 
     def positives(self, table: RawTable) -> pd.Series:
-        """Return which rows are positive. It refuses no value, so that excluded rows can be counted too."""
+        """Return which rows are positive, without refusing any value, so that excluded rows can be counted too."""
         return _lenient_positives(table[self.column], self.positive)
 
     def read(self, table: RawTable) -> Outcomes:
@@ -90,15 +100,16 @@ class BinaryOutcome(ConfigModel):
 
 
 class ListedOutcome(ConfigModel):
+    """An outcome given by lists of a column's positive and negative values. Cases with another value are left out."""
+
     column: str
     positive: Annotated[Words, Field(min_length=1)]
     negative: Annotated[Words, Field(min_length=1)]
 
     @model_validator(mode="after")
     def _validate_disjoint(self) -> Self:
-        positive, negative = (
-            set(words.folded(pd.Series(each, dtype="str"))) for each in (self.positive, self.negative)
-        )
+        positive = set(words.folded(pd.Series(self.positive, dtype="str")))
+        negative = set(words.folded(pd.Series(self.negative, dtype="str")))
         if both := positive & negative:
             raise ValueError(f"'{min(both)}' is both positive and negative")
         return self
@@ -126,7 +137,8 @@ class ListedOutcome(ConfigModel):
         unlisted = ~words.is_listed(column, [*self.positive, *self.negative])
         for word in unseen:
             message = f"nearly '{word}', which 'outcome' lists and no case has. Correct it there, or take it out."
-            column.refuse(unlisted & column.words.map(functools.partial(_is_misspelling, word)).astype(bool), message)
+            is_misspelt = column.words.map(functools.partial(_is_misspelling, word)).astype(bool)
+            column.refuse(unlisted & is_misspelt, message)
         positive = self.positives(table)
         negative = column.by_row(words.is_listed(column, self.negative), False)
         warnings = [f"no case has '{word}', which 'outcome' lists; is it spelt so in the file?" for word in unseen]
@@ -134,6 +146,11 @@ class ListedOutcome(ConfigModel):
 
 
 class TimeToEventOutcome(ConfigModel):
+    """An outcome that is positive if the event happened at a follow-up time of at most `horizon`.
+
+    A case with a shorter follow-up and no event is censored, unless it had the `competing` event.
+    """
+
     event: str
     follow_up: str
     horizon: Annotated[float, Field(gt=0)]
@@ -142,7 +159,10 @@ class TimeToEventOutcome(ConfigModel):
 
     @property
     def columns(self) -> list[str]:
-        return [self.event, self.follow_up, *filter(None, [self.competing])]
+        columns = [self.event, self.follow_up]
+        if self.competing:
+            columns.append(self.competing)
+        return columns
 
     @property
     def description(self) -> str:
@@ -167,39 +187,37 @@ class TimeToEventOutcome(ConfigModel):
         with errors.noted():
             time = self._follow_up(table)
             table[self.follow_up].refuse_rows(time < 0, f"a negative follow-up. {numbers.HINT}")
-        ruled_out = pd.Series(False, table.rows)
+        competed = pd.Series(False, table.rows)
         if self.competing:
             with errors.noted():
-                ruled_out = kinds.outcomes(table[self.competing], None, "Recode it as yes or no under 'derive'.") == 1
+                competed = kinds.outcomes(table[self.competing], None, "Recode it as yes or no under 'derive'.") == 1
         errors.refuse()
         happened = (event == 1) & (time <= self.horizon)
         recorded = event.notna() & time.notna()
-        censored = ~happened & ~ruled_out & (time < self.horizon)
+        censored = ~happened & ~competed & (time < self.horizon)
         return Outcomes(
             happened.astype(float).where(recorded),
             recorded,
             warnings=[],
             censoring={"follow_up": time.clip(upper=self.horizon), "censored": censored},
-            untimed=BlankFollowUp(self.follow_up, time.isna(), event),
+            blank_follow_up=BlankFollowUp(self.follow_up, time.isna(), event),
         )
 
 
-def _variant(value: Any) -> str:
+def _outcome_key_tag(value: Any) -> str:
     if isinstance(value, dict):
         return "<horizon>" if value.keys() & {"event", "follow_up", "horizon"} else "<listed>"
-    return (
-        "<horizon>"
-        if isinstance(value, TimeToEventOutcome)
-        else "<listed>"
-        if isinstance(value, ListedOutcome)
-        else "<column>"
-    )
+    if isinstance(value, TimeToEventOutcome):
+        return "<horizon>"
+    if isinstance(value, ListedOutcome):
+        return "<listed>"
+    return "<column>"
 
 
 OutcomeKey = Annotated[
     Annotated[str, Tag("<column>")]
     | Annotated[ListedOutcome, Tag("<listed>")]
     | Annotated[TimeToEventOutcome, Tag("<horizon>")],
-    Discriminator(_variant),
+    Discriminator(_outcome_key_tag),
 ]
 Outcome = BinaryOutcome | ListedOutcome | TimeToEventOutcome

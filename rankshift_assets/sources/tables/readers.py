@@ -1,4 +1,4 @@
-"""How each part of a study is read from the user's tables."""
+"""The readers that take a study's cohort, predictors, subgroups, risks and measurements from the user's tables."""
 
 import itertools
 from typing import ClassVar
@@ -29,28 +29,31 @@ from rankshift_assets.sources.window import Limits, Windows, cut_to_windows
 
 PLAIN_VALUES = warnings_check("values_are_plain", "No value looks like a bound or free text.")
 MAX_UNBANDED = 10
+"""A numeric subgroup column with more distinct values than this is cut into bands at its quartiles."""
 
 
-def _column_warnings(column: RawColumn, read: pd.Series) -> list[str]:
+def _column_warnings(column: RawColumn, values: pd.Series) -> list[str]:
+    """Return a warning if a predictor looks like free text, or if some of its numbers were bounds such as <0.01."""
     name = column.name
-    if not pd.api.types.is_numeric_dtype(read):
-        count = read.nunique()
-        too_many = count > kinds.FEW_CATEGORIES and 2 * count > read.count()
-        return [f"'{name}' has {count:,} categories among {read.count():,} cases; is it free text?"] if too_many else []
-    count = numbers.count_bounds(column)
-    return [f"{count:,} values of '{name}' are bounds, written with < or >, and were read as their number"] * bool(
-        count
-    )
+    if pd.api.types.is_numeric_dtype(values):
+        bounds = numbers.count_bounds(column)
+        if bounds:
+            return [f"{bounds:,} values of '{name}' are bounds, written with < or >, and were read as their number"]
+        return []
+    categories = values.nunique()
+    if categories > kinds.FEW_CATEGORIES and 2 * categories > values.count():
+        return [f"'{name}' has {categories:,} categories among {values.count():,} cases; is it free text?"]
+    return []
 
 
 def _round_cut(cut: float, tolerance: float) -> float:
-    """Return the number with four significant digits, or with as many more as bring it within the tolerance."""
+    """Round `cut` to four significant digits, or to as many more as are needed to move it by at most `tolerance`."""
     rounded = (float(f"{cut:.{digits}g}") for digits in range(4, 18))
     return next(number for number in rounded if abs(number - cut) <= tolerance)
 
 
 def _as_subgroup(column: pd.Series) -> pd.Series:
-    """Return a column as subgroup labels. A number with many values is cut at its quartiles."""
+    """Return a column as subgroup labels. A numeric column with many values is cut into bands at its quartiles."""
     if not pd.api.types.is_numeric_dtype(column):
         return column
     if column.nunique() <= MAX_UNBANDED:
@@ -68,6 +71,8 @@ def _as_subgroup(column: pd.Series) -> pd.Series:
 
 
 class CasesReader(Reader[Cohort]):
+    """Reads the cohort from the table of cases."""
+
     version = 5
     reads_release = True
 
@@ -75,7 +80,7 @@ class CasesReader(Reader[Cohort]):
     outcome: Outcome
     site: str | None
     coded: list[str]
-    """The columns that 'missing' names. A misspelt one would leave its codes in the data."""
+    """The columns that the study's `missing` names. Each must exist, or a misspelt name would leave its codes in."""
     repeat: cases.RepeatRule
     eras: Eras | None
     pending: PendingRule | None
@@ -102,9 +107,12 @@ class CasesReader(Reader[Cohort]):
 
 
 class PredictorsReader(Reader[CaseColumns]):
+    """Reads the static predictors of the cohort's cases from the table of cases."""
+
     version = 5
     reads_release = True
     is_checked: ClassVar[bool] = True
+    """Whether the columns are checked for codes such as 999, changes of unit, bounds and free text."""
 
     rules: TableRules
     columns: list[str]
@@ -112,37 +120,38 @@ class PredictorsReader(Reader[CaseColumns]):
     not_missing: MissingCodes
     same_unit: list[str]
     compared: list[str]
-    """The columns in which copies under new ids are sought."""
+    """The columns in which cases are compared, to find rows that were loaded twice under different ids."""
 
     def settle(self, column: RawColumn) -> ColumnType:
+        """Infer a column's type from its cells, unless the study lists the column as categorical."""
         return kinds.settle(column, categorical=column_key(column.name) in map(column_key, self.categorical))
 
-    def typed(self, column: RawColumn, schema: Schema) -> pd.Series:
-        read = kinds.read(column, schema.type_of(column, self.settle))
-        if self.is_checked and pd.api.types.is_numeric_dtype(read):
+    def parse(self, column: RawColumn, schema: Schema) -> pd.Series:
+        values = kinds.read(column, schema.type_of(column, self.settle))
+        if self.is_checked and pd.api.types.is_numeric_dtype(values):
             subject = f"{column.place}, column '{column.name}'"
-            vouched = self.not_missing.of(column.name)
-            refuse_codes(subject, read.value_counts(), vouched, "list it under 'missing'")
-        return read
+            true_values = self.not_missing.of(column.name)
+            refuse_codes(subject, values.value_counts(), true_values, "list it under 'missing'")
+        return values
 
-    def _refuse_labelled_codes(self, table: RawTable, name: str, read: pd.Series) -> None:
-        """Refuse labelled codes for unknown that became numbers: in the column, or in those that it is derived from."""
-        with_number = np.flatnonzero(read.notna())
-        for origin in dependencies([name], self.rules.derive)[0]:
-            if table[origin].labels and column_key(origin) not in self.rules.as_text:
-                vouched = self.not_missing.of(name) + self.not_missing.of(origin)
-                codes.refuse_labelled_codes(table[origin].take(with_number), vouched)
+    def _refuse_labelled_codes(self, table: RawTable, name: str, values: pd.Series) -> None:
+        """Raise an InputError if a predictor, or a column that it is derived from, has a code labelled unknown."""
+        with_number = np.flatnonzero(values.notna())
+        for source_column in dependencies([name], self.rules.derive).file_columns:
+            if table[source_column].labels and column_key(source_column) not in self.rules.as_text:
+                true_values = self.not_missing.of(name) + self.not_missing.of(source_column)
+                codes.refuse_labelled_codes(table[source_column].take(with_number), true_values)
 
-    def _checked(self, table: RawTable, name: str, schema: Schema, cohort: pd.DataFrame) -> pd.Series:
-        read = self.typed(table[name], schema).reset_index(drop=True)
+    def _parse_and_check(self, table: RawTable, name: str, schema: Schema, cohort: pd.DataFrame) -> pd.Series:
+        values = self.parse(table[name], schema).reset_index(drop=True)
         if schema.type_of(table[name], self.settle).kind != "number":
-            return read
-        self._refuse_labelled_codes(table, name, read)
+            return values
+        self._refuse_labelled_codes(table, name, values)
         if self.is_checked and "time" in cohort and not units.is_vouched(name, self.same_unit):
             time = cohort["time"].reset_index(drop=True)
-            cure = "convert the values to one unit under 'derive'"
-            units.refuse_unit_change(f"{table.place}, column '{name}'", read, time, cure)
-        return read
+            hint = "convert the values to one unit under 'derive'"
+            units.refuse_unit_change(f"{table.place}, column '{name}'", values, time, hint)
+        return values
 
     def read(self, context: ReadContext) -> CaseColumns:
         if reserved := [name for name in self.columns if column_key(name) == "case_id"]:
@@ -152,28 +161,35 @@ class PredictorsReader(Reader[CaseColumns]):
         errors = ErrorCollector()
         source = CaseTable(context.origin("cases"), self.rules)
         table = source.of_cohort(list(dict.fromkeys(self.columns + self.compared)), context.cohort, errors)
-        read = errors.each(self.columns, lambda name: self._checked(table, name, source.schema, context.cohort))
+        values = errors.each(
+            self.columns, lambda name: self._parse_and_check(table, name, source.schema, context.cohort)
+        )
         errors.refuse()
         duplicates.refuse_copies_under_new_ids(table, self.compared, context.cohort)
-        return CaseColumns(
-            pd.concat([context.cohort.filter(["case_id"]), pd.DataFrame(read)], axis=1),
-            warnings=[text for name in read if self.is_checked for text in _column_warnings(table[name], read[name])],
-            schema=source.schema.columns,
-        )
+        warnings = []
+        if self.is_checked:
+            for name in values:
+                warnings += _column_warnings(table[name], values[name])
+        frame = pd.concat([context.cohort.filter(["case_id"]), pd.DataFrame(values)], axis=1)
+        return CaseColumns(frame, warnings=warnings, schema=source.schema.columns)
 
     def checks(self) -> tuple[Check, ...]:
         return (PLAIN_VALUES,) if self.is_checked else ()
 
 
 class SubgroupsReader(PredictorsReader):
+    """Reads the columns that define subgroups, as labels. Numbers with many values are cut into bands."""
+
     version = 4
     is_checked = False
 
-    def typed(self, column: RawColumn, schema: Schema) -> pd.Series:
-        return _as_subgroup(super().typed(column, schema))
+    def parse(self, column: RawColumn, schema: Schema) -> pd.Series:
+        return _as_subgroup(super().parse(column, schema))
 
 
 class ReferenceScoresReader(PredictorsReader):
+    """Reads existing clinical scores, with which the models are compared, as numbers."""
+
     version = 4
 
     def settle(self, column: RawColumn) -> ColumnType:
@@ -181,7 +197,7 @@ class ReferenceScoresReader(PredictorsReader):
 
 
 class RiskReader(Reader[pd.Series]):
-    """Reads a column of risks for the cohort's cases. With no `column`, it gives their rows in the file."""
+    """Reads a model's risks for the cohort's cases from `column`. If that is None, it gives the cases' row numbers."""
 
     version = 3
     reads_release = True
@@ -189,38 +205,44 @@ class RiskReader(Reader[pd.Series]):
     rules: TableRules
     column: str | None
     compared: list[str]
-    """The columns in which copies under new ids are sought."""
+    """The columns in which cases are compared, to find rows that were loaded twice under different ids."""
 
     def read(self, context: ReadContext) -> pd.Series:
         errors = ErrorCollector()
         source = CaseTable(context.origin("cases"), self.rules)
-        names = list(dict.fromkeys(filter(None, [self.column, *self.compared])))
+        names = list(dict.fromkeys(name for name in [self.column, *self.compared] if name))
         table = source.of_cohort(names, context.cohort, errors)
         errors.refuse()
         if all(name in table.columns for name in names):
             duplicates.refuse_copies_under_new_ids(table, self.compared, context.cohort)
         if self.column is None:
             return pd.Series(table.rows)
-        risk = numbers.numbers(column := table[self.column])
-        cure = "Under 'derive', divide a percentage by 100. A code for unknown belongs under 'missing', and a score in"
+        column = table[self.column]
+        risk = numbers.numbers(column)
         column.refuse_rows(
-            (risk < 0) | (risk > 1), f"a risk lies between 0 and 1. {cure} points under 'reference_scores'."
+            (risk < 0) | (risk > 1),
+            "a risk lies between 0 and 1. Under 'derive', divide a percentage by 100. A code for unknown belongs under"
+            " 'missing', and a score in points under 'reference_scores'.",
         )
         return risk.reset_index(drop=True)
 
 
 class LongTableReader(Reader[dict[str, int]]):
+    """Parses the whole table of measurements into the extract's folder, and returns the number of readings."""
+
     version = 6
     reads_release = True
 
     layout: long_table.LongTableLayout
 
     def read(self, context: ReadContext) -> dict[str, int]:
-        found = long_table.extract(context.origin("measurements"), self.layout, context.extract)
-        return {"measurements": found.rows}
+        summary = long_table.extract(context.origin("measurements"), self.layout, context.extract)
+        return {"measurements": summary.rows}
 
 
 class WindowReader(Reader[MeasurementRows]):
+    """Reads, from the parsed measurements, the readings that lie in each case's observation window."""
+
     version = 6
     reads_release = True
     reads_extract = True
@@ -234,35 +256,40 @@ class WindowReader(Reader[MeasurementRows]):
     plausibility: measurements.Plausibility
 
     def anchors(self, source: CaseTable, cohort: pd.DataFrame) -> pd.Series | None:
-        """Return when each case's window starts, or ends."""
-        if not (name := self.start or self.before):
+        """Return each case's time from the column `start` or `before`, or None if the study names neither."""
+        name = self.start or self.before
+        if not name:
             return None
-        return source.dates(source.of_cohort([name], cohort, ErrorCollector())[name]).reset_index(drop=True)
+        table = source.of_cohort([name], cohort, ErrorCollector())
+        return source.dates(table[name]).reset_index(drop=True)
 
     def _keys(self, source: CaseTable, context: ReadContext, *, are_new: bool) -> pd.Series:
+        """Return the extract's `key` for each of the cohort's cases, or -1 for a case without measurements."""
         name = (self.rules.patient if self.by_patient else self.rules.id) or ""
-        own = context.cohort["patient_id" if self.by_patient else "case_id"]
+        cohort_ids = context.cohort["patient_id" if self.by_patient else "case_id"]
         whole = source.with_derived(source.read([name]), [name])
-        every = identifiers.id_text(whole[name]) if name in whole.columns else pd.Series(dtype="str")
-        measured = pd.read_parquet(context.extract / "ids.parquet")["id"]
-        return measurements.join_keys(own, pd.concat([every, own.astype("str")]), measured, are_new=are_new)
+        file_ids = identifiers.id_text(whole[name]) if name in whole.columns else pd.Series(dtype="str")
+        measured_ids = pd.read_parquet(context.extract / "ids.parquet")["id"]
+        all_ids = pd.concat([file_ids, cohort_ids.astype("str")])
+        return measurements.join_keys(cohort_ids, all_ids, measured_ids, are_new=are_new)
 
     def in_windows(
         self, context: ReadContext, source: CaseTable, trained: list[Signal] | None = None
     ) -> MeasurementRows:
-        """Cut the extract to the cohort's windows. New cases come with the signals as they were `trained` on."""
-        found = long_table.ExtractSummary.model_validate_json((context.extract / "extracted.json").read_bytes())
+        """Return the readings in the cohort's windows. For new cases, `trained` gives the signals as in training."""
+        summary = long_table.ExtractSummary.model_validate_json((context.extract / "extracted.json").read_bytes())
         errors = ErrorCollector()
         windows = context.cohort[["case_id"]].copy()
         with errors.noted():
-            if (anchors := self.anchors(source, context.cohort)) is not None:
-                on_one_clock = measurements.to_common_time_zone(anchors, self.start or self.before or "", found)
-                windows["start"] = on_one_clock - pd.Timedelta(hours=self.window_hours if self.before else 0)
+            anchors = self.anchors(source, context.cohort)
+            if anchors is not None:
+                naive_anchors = measurements.to_common_time_zone(anchors, self.start or self.before or "", summary)
+                windows["start"] = naive_anchors - pd.Timedelta(hours=self.window_hours if self.before else 0)
         with errors.noted():
             windows["key"] = self._keys(source, context, are_new=trained is not None)
         if trained is None:
             with errors.noted():
-                measurements.require_signals(self.limits, found)
+                measurements.require_signals(self.limits, summary)
         errors.refuse()
         rows = context.extract / "rows.parquet"
         kept = context.scratch / "kept.parquet"
@@ -272,24 +299,23 @@ class WindowReader(Reader[MeasurementRows]):
                 whole_days = []
                 connection.execute(f"CREATE TEMP VIEW events AS FROM {file_literal(rows)}")
             else:
-                timed = TimedRows(connection, rows, found, self.rules.time_zone)
+                timed = TimedRows(connection, rows, summary, self.rules.time_zone)
                 if trained:
                     whole_days = timed.whole_days_as_trained({signal.name: signal.whole_days for signal in trained})
                 else:
                     whole_days = timed.find_whole_days()
                 timed.open_events(whole_days, windows_have_zone=dates.has_zone(anchors))
             cut = cut_to_windows(
-                connection, Windows(windows, hours, bool(self.before)), found.signals, self.limits, kept
+                connection, Windows(windows, hours, bool(self.before)), summary.signals, self.limits, kept
             )
             if trained is None:
                 self.plausibility.require(connection, kept, cut, hours, context.cohort)
-        signals = [each.model_copy(update={"whole_days": each.name in whole_days}) for each in cut.signals]
-        warnings = measurements.warnings_about(windows, found) + [
-            f"the readings of '{name}' at midnight were taken as dates, and count at the day's end"
-            for name in whole_days
-        ]
+        signals = [signal.model_copy(update={"whole_days": signal.name in whole_days}) for signal in cut.signals]
+        warnings = measurements.warnings_about(windows, summary)
+        for name in whole_days:
+            warnings.append(f"the readings of '{name}' at midnight were taken as dates, and count at the day's end")
         return MeasurementRows(
-            kept, signals, cut.rejected, warnings=warnings, schema=source.schema.columns + found.columns
+            kept, signals, cut.rejected, warnings=warnings, schema=source.schema.columns + summary.columns
         )
 
     def read(self, context: ReadContext) -> MeasurementRows:

@@ -1,7 +1,8 @@
-"""What a study says of its table of cases: its codes for missing, its derived columns and its inclusion rules."""
+"""A study's rules for reading its table of cases: codes for missing values, derived columns and inclusion rules."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rankshift_assets.sources import expressions
 from rankshift_assets.sources.cells import dates
@@ -10,44 +11,65 @@ from rankshift_assets.sources.files.format import FileFormat
 
 MAX_CASES = 2_000_000
 Pairs = list[tuple[str, str]]
+"""Named SQL expressions as (name, expression), in the order of the study file."""
 
 
 @dataclass(frozen=True)
 class MissingCodes:
+    """The values that a study lists under `missing` or `not_missing`, for all columns and for single ones."""
+
     everywhere: list[str]
     by_column: dict[str, list[str]]
-    """The further codes of single columns, by `column_key`."""
+    """The codes that apply to one column only, keyed by the column's `column_key`."""
 
     def of(self, name: str, *, named_only: bool = False) -> list[str]:
-        return [*([] if named_only else self.everywhere), *self.by_column.get(column_key(name), [])]
+        """Return the codes that apply to a column. With `named_only`, those listed for all columns are left out."""
+        for_column = self.by_column.get(column_key(name), [])
+        if named_only:
+            return list(for_column)
+        return self.everywhere + for_column
 
 
-def dependencies(names: Iterable[str], derive: Pairs) -> tuple[list[str], Pairs]:
-    """Return the file's columns that `names` come from, and the derivations on the way. Each sees those before it."""
+class Dependencies(NamedTuple):
+    """What must be read and computed to obtain some columns of a study."""
+
+    file_columns: list[str]
+    derivations: Pairs
+
+
+def dependencies(names: Iterable[str], derive: Pairs) -> Dependencies:
+    """Return the columns of the file, and the entries of `derive`, that are needed to obtain the columns `names`.
+
+    A derived column may use those that are listed before it.
+    """
     needed = dict.fromkeys(names)
-    used = Pairs()
+    derivations = Pairs()
     for name, expression in reversed(derive):
-        if met := [each for each in needed if column_key(each) == column_key(name)]:
-            needed = dict.fromkeys([*(each for each in needed if each not in met), *expressions.columns_of(expression)])
-            used.insert(0, (name, expression))
-    return list(needed), used
+        others = [column for column in needed if column_key(column) != column_key(name)]
+        if len(others) < len(needed):
+            needed = dict.fromkeys([*others, *expressions.columns_of(expression)])
+            derivations.insert(0, (name, expression))
+    return Dependencies(list(needed), derivations)
 
 
 @dataclass(frozen=True)
 class TableRules:
+    """The settings of a study that decide how its table of cases is parsed, and which rows are included."""
+
     id: str | None
     patient: str | None
     missing: MissingCodes
     derive: Pairs
     include: Pairs
     as_text: list[str]
-    """The keys of the columns that expressions see as text, whatever they hold."""
+    """The `column_key` of each column that SQL expressions see as text, because it is listed as categorical."""
     day_first: bool | None
     years: dates.Years | None
     time: str | None
-    """The column whose two-digit years the eras settle. A date of birth could lie in either century."""
+    """The column that places a case in an era. Only in this column do the eras give a two-digit year its century."""
     format: FileFormat
     time_zone: str | None = None
 
     def is_identifier(self, name: str) -> bool:
-        return column_key(name) in map(column_key, filter(None, (self.id, self.patient)))
+        """Return whether the named column holds the id of the case or of the patient."""
+        return any(column_key(name) == column_key(column) for column in (self.id, self.patient) if column)

@@ -1,4 +1,4 @@
-"""The user's own tables as a source: the readers that its keys set up."""
+"""The source for a user's own tables, which turns the study's keys into readers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ from rankshift_assets.sources.units import is_vouched
 
 
 def _codes(listed: list[str] | dict[str, list[str]], columns: list[str] | None = None) -> MissingCodes:
-    """Return the codes of a key such as `missing`: of all columns, or only of `columns`."""
+    """Convert the value of `missing` or `not_missing`. Codes listed by column are kept only for `columns`, if given."""
     if isinstance(listed, list):
         return MissingCodes(listed, {})
     kept = set(map(column_key, listed if columns is None else columns))
@@ -59,13 +59,17 @@ class TablesSource(TablesConfig, Source):
 
     @property
     def queries(self) -> Queries | None:
-        on: Database | FileTables = FileTables(self.tables, self.format, self.time_zone)
+        if not self.sql:
+            return None
+        on: Database | FileTables
         if self.database:
             on = Database(self.database, self.timeout_minutes, self.time_zone)
-        return Queries(self.sql, on, has_ids=self.id is not None) if self.sql else None
+        else:
+            on = FileTables(self.tables, self.format, self.time_zone)
+        return Queries(self.sql, on, has_ids=self.id is not None)
 
     def _categorical(self, columns: list[str]) -> list[str]:
-        """Return those of `columns` that are listed as categorical, in any spelling."""
+        """Return the `columns` that the study lists as categorical, however their names are spelt there."""
         listed = {column_key(name) for name in self.categorical}
         return sorted(name for name in columns if column_key(name) in listed)
 
@@ -84,56 +88,69 @@ class TablesSource(TablesConfig, Source):
             time_zone=self.time_zone,
         )
 
-    def _layout(self, long: MeasurementsConfig, eras: Eras) -> long_table.LongTableLayout:
-        id = long.id or self.id or ""
+    def _layout(self, measurements: MeasurementsConfig, eras: Eras) -> long_table.LongTableLayout:
+        id_column = measurements.id or self.id or ""
         return long_table.LongTableLayout(
-            id=id,
-            signal=long.signal,
-            value=long.value,
-            time=long.time,
-            unit="timestamp" if long.timestamp else "minute" if long.minute else "hour",
-            signals=long.columns or long.signals,
-            missing=_codes(self.missing, [id, *long.own_columns]),
-            day_first=self.day_first if long.timestamp else None,
-            years=eras.years if long.timestamp else None,
-            format=long.format or self.format,
-            time_zone=self.time_zone if long.timestamp else None,
-            not_missing=_codes(self.not_missing, long.own_columns),
+            id=id_column,
+            signal=measurements.signal,
+            value=measurements.value,
+            time=measurements.time,
+            unit=measurements.time_unit,
+            signals=measurements.columns or measurements.signals,
+            missing=_codes(self.missing, [id_column, *measurements.time_and_value_columns]),
+            day_first=self.day_first if measurements.timestamp else None,
+            years=eras.years if measurements.timestamp else None,
+            format=measurements.format or self.format,
+            time_zone=self.time_zone if measurements.timestamp else None,
+            not_missing=_codes(self.not_missing, measurements.time_and_value_columns),
         )
 
-    def _in_window(self, long: MeasurementsConfig, eras: Eras) -> readers.WindowReader:
-        hour = None if long.hours_confirmed else long.hour
-        plausibility = Plausibility(long.value, _codes(self.not_missing), hour, self.same_unit)
+    def _window_reader(self, measurements: MeasurementsConfig, eras: Eras) -> readers.WindowReader:
+        hour = None if measurements.hours_confirmed else measurements.hour
+        plausibility = Plausibility(measurements.value, _codes(self.not_missing), hour, self.same_unit)
         return readers.WindowReader(
             self._rules(eras),
             self.joins_by_patient,
-            long.start,
-            long.before,
-            long.window_hours,
-            long.limits,
+            measurements.start,
+            measurements.before,
+            measurements.window_hours,
+            measurements.limits,
             plausibility,
         )
 
     @property
-    def _anchor(self) -> list[str]:
-        """Return the column by which a case's window is placed, if there is one."""
-        long = self.measurements
-        return [name for name in (long.start, long.before) if name] if long else []
+    def _anchor_columns(self) -> list[str]:
+        """Return the name of the column at which a case's window starts or ends, as a list that is empty if there is
+        none.
+        """
+        measurements = self.measurements
+        return [name for name in (measurements.start, measurements.before) if name] if measurements else []
 
     def _compared_under_new_ids(self, columns: list[str]) -> list[str]:
-        """Return the columns in which the reader of `columns` seeks copies, where the cohort's reader does not."""
-        return [*columns, *self._anchor] if columns and self.id and self.duplicates is None else []
+        """Return the columns in which the reader of `columns` must look for rows that were loaded twice under new ids.
+
+        The list is empty if the study has no ids or sets `duplicates`, because the cohort's reader then deals with
+        copies.
+        """
+        return [*columns, *self._anchor_columns] if columns and self.id and self.duplicates is None else []
 
     def cohort_reader(
         self, eras: Eras, pending: PendingRule | None = None, risks: Sequence[str] = ()
     ) -> readers.CasesReader:
-        """A study that only validates has a rule for `pending` cases. `risks` are the columns of its models."""
+        """Return the reader of the cohort.
+
+        A study that validates existing models passes its rule for `pending` outcomes, and the columns of those models'
+        `risks`.
+        """
         rules = self._rules(eras)
-        long = self.measurements
-        elsewhere = set(map(column_key, long.own_columns if long else ()))
-        coded = [name for name in self.missing if column_key(name) not in elsewhere] if rules.missing.by_column else []
+        measurements = self.measurements
+        coded = []
+        if isinstance(self.missing, dict):
+            measurement_columns = measurements.time_and_value_columns if measurements else []
+            measurement_keys = {column_key(name) for name in measurement_columns}
+            coded = [name for name in self.missing if column_key(name) not in measurement_keys]
         is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
-        compared = {*self.predictors, *self.subgroups, *self.reference_scores, *risks, *self._anchor}
+        compared = {*self.predictors, *self.subgroups, *self.reference_scores, *risks, *self._anchor_columns}
         return readers.CasesReader(
             rules,
             self.outcome_definition,
@@ -143,77 +160,86 @@ class TablesSource(TablesConfig, Source):
             None if eras == NO_ERAS else eras,
             pending,
             self.months_confirmed,
-            # An exported model's own eras say what kind of time it needs.
+            # A column of risks needs calendar times. An exported model brings its eras, which say what time it needs.
             needs_calendar=bool(risks) and eras == NO_ERAS,
         )
 
     def risk_reader(self, eras: Eras, column: str | None) -> readers.RiskReader:
-        compared = self._compared_under_new_ids([*self.predictors, *filter(None, [column])])
+        """Return the reader of an existing model's risks in `column`, or of the cases' row numbers if that is None."""
+        columns = [*self.predictors, column] if column else self.predictors
+        compared = self._compared_under_new_ids(columns)
         return readers.RiskReader(self._rules(eras), column, compared)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
-        def of(kind: type[readers.PredictorsReader], columns: list[str]) -> readers.PredictorsReader:
-            origins, _ = dependencies(columns, list(self.derive.items()))
-            not_missing = _codes(self.not_missing, [*columns, *origins])
+        def column_reader(reader_class: type[readers.PredictorsReader], columns: list[str]) -> readers.PredictorsReader:
+            file_columns = dependencies(columns, list(self.derive.items())).file_columns
+            not_missing = _codes(self.not_missing, [*columns, *file_columns])
             same_unit = [name for name in columns if is_vouched(name, self.same_unit)]
-            compared = self._compared_under_new_ids(columns) if kind is readers.PredictorsReader else []
-            return kind(self._rules(eras), columns, self._categorical(columns), not_missing, same_unit, compared)
+            compared = self._compared_under_new_ids(columns) if reader_class is readers.PredictorsReader else []
+            categorical = self._categorical(columns)
+            return reader_class(self._rules(eras), columns, categorical, not_missing, same_unit, compared)
 
-        of_cases = Readers(
+        case_readers = Readers(
             cohort=self.cohort_reader(eras),
-            static_predictors=of(readers.PredictorsReader, self.predictors),
-            subgroups=of(readers.SubgroupsReader, self.subgroups),
-            reference_scores=of(readers.ReferenceScoresReader, self.reference_scores),
+            static_predictors=column_reader(readers.PredictorsReader, self.predictors),
+            subgroups=column_reader(readers.SubgroupsReader, self.subgroups),
+            reference_scores=column_reader(readers.ReferenceScoresReader, self.reference_scores),
             has_horizon=isinstance(self.outcome, TimeToEventOutcome),
         )
-        if (long := self.measurements) is None:
-            return of_cases
-        extract = readers.LongTableReader(self._layout(long, eras))
-        in_window = self._in_window(long, eras)
-        return replace(of_cases, extract=extract, measurements=in_window, window_hours=long.window_hours)
+        measurements = self.measurements
+        if measurements is None:
+            return case_readers
+        extract = readers.LongTableReader(self._layout(measurements, eras))
+        window_reader = self._window_reader(measurements, eras)
+        return replace(
+            case_readers, extract=extract, measurements=window_reader, window_hours=measurements.window_hours
+        )
 
     def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
-        """Add the tables' errors to `errors`. Of the measurements only the first batch is read."""
+        """Try reading the tables, and add each error to `errors`. Only the first part of the measurements is read."""
         context = ReadContext(release, duckdb.connect)
         with errors.noted():
             context = replace(context, cohort=of_study.cohort.read(context).cases)
         for reader in (of_study.static_predictors, of_study.subgroups, of_study.reference_scores):
             with errors.noted():
                 reader.read(context)
-        if long := self.measurements:
+        if measurements := self.measurements:
             with errors.noted():
                 source = CaseTable(context.origin("cases"), self._rules(eras))
-                self._in_window(long, eras).anchors(source, context.cohort)
+                self._window_reader(measurements, eras).anchors(source, context.cohort)
             with errors.noted():
-                long_table.validate_first_batch(origin_in(release, "measurements"), self._layout(long, eras))
+                long_table.validate_first_batch(origin_in(release, "measurements"), self._layout(measurements, eras))
 
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
-        long = self.measurements
-        if bool(long) != ("measurements" in context.origins):
-            raise InputError(
-                f"This model's study has {'' if long else 'no '}measurements; give {'them too' if long else 'none'}."
-            )
+        measurements = self.measurements
+        are_given = "measurements" in context.origins
+        if measurements and not are_given:
+            raise InputError("This model's study has measurements; give them too.")
+        if are_given and not measurements:
+            raise InputError("This model's study has no measurements; give none.")
         rules = without_outcome(self._rules(eras), self.outcome_definition.columns)
         source = CaseTable(context.origin("cases"), rules, Schema("cases", schema.columns))
         patient = self.patient if self.joins_by_patient else None
         new, cohort = read_new_cases(source, schema, patient, skips_repeated_ids=context.skips_repeated_ids)
-        if long is None:
+        if measurements is None:
             return new
         names = [signal.name for signal in schema.signals]
-        layout = replace(self._layout(long, eras), signals=long.columns or names)
+        layout = replace(self._layout(measurements, eras), signals=measurements.columns or names)
         trained = Schema("measurements", schema.columns)
-        found = long_table.extract(context.origin("measurements"), layout, context.extract, trained)
-        measured = self._in_window(long, eras).in_windows(replace(context, cohort=cohort), source, schema.signals)
-        absent = [name for name in names if name not in found.signals] if found.has_other_signals else []
+        summary = long_table.extract(context.origin("measurements"), layout, context.extract, trained)
+        window_reader = self._window_reader(measurements, eras)
+        measured = window_reader.in_windows(replace(context, cohort=cohort), source, schema.signals)
+        absent = [name for name in names if name not in summary.signals] if summary.has_other_signals else []
         return replace(new, rows=measured.rows, absent_signals=absent, warnings=measured.warnings)
 
     def _rules_in_words(self) -> list[str]:
+        """Return sentences for the report's methods on the missing codes, derived columns and inclusion rules."""
         by_column = self.missing if isinstance(self.missing, dict) else {"": self.missing}
-        missing = [
-            f"{' and '.join(words)} {f'in {name!r}' if name else 'in any column'}"
-            for name, words in by_column.items()
-            if words
-        ]
+        missing = []
+        for name, words in by_column.items():
+            where = f"in {name!r}" if name else "in any column"
+            if words:
+                missing.append(f"{' and '.join(words)} {where}")
         derived = [f"'{name}' as {expression}" for name, expression in self.derive.items()]
         included = [f"{label} ({condition})" for label, condition in self.include.items()]
         parts = {"Taken as missing were": missing, "Derived were": derived, "Cases were included if": included}
@@ -225,12 +251,17 @@ class TablesSource(TablesConfig, Source):
         placed = f", placed in time by '{self.time}'" if self.time else ""
         sentences = [f"Cases were the rows of {table}{placed}."]
         sentences += [*self._rules_in_words(), self.outcome_definition.description]
-        if long := self.measurements:
-            hours = f"{long.window_hours} hours"
-            window = f"the {hours} up to and including '{long.before}'" if long.before else f"the first {hours}"
+        if measurements := self.measurements:
+            hours = f"{measurements.window_hours} hours"
+            window = f"the first {hours}"
+            if measurements.before:
+                window = f"the {hours} up to and including '{measurements.before}'"
             sentences.append(f"Measurements came from {window}.")
         return SourceDescription(" ".join(sentences))
 
     def without_paths(self) -> Json:
-        places: Json = dict.fromkeys(["cases", "tables", "database", "timeout_minutes"], True)
-        return self.model_dump(exclude=places | {"measurements": {"path"}}) | ({"sql": self.sql} if self.sql else {})
+        locations: Json = dict.fromkeys(["cases", "tables", "database", "timeout_minutes"], True)
+        settings = self.model_dump(exclude=locations | {"measurements": {"path"}})
+        if self.sql:
+            settings["sql"] = self.sql
+        return settings

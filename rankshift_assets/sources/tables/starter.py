@@ -1,6 +1,7 @@
-"""A commented study file for a table. It proposes the outcome, the time and the eras, and chooses no predictor."""
+"""Drafts a commented study file for a table. It proposes the outcome, time and eras; the user chooses predictors."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -17,43 +18,60 @@ SITE_WORDS = r"^(site|hosp|hospital|centre|center|facility|state|region)( ?(id|n
 MAX_ALTERNATIVES = 8
 
 
-def _line(key: str, value: str | None, others: list[ColumnProfile], question: str = "") -> str:
-    names = ", ".join(quoted(profile.name) for profile in others[:MAX_ALTERNATIVES])
-    also = f" It could also be: {names}" if others else ""
-    asked = f"Fill in. {question}" if question else "Confirm."
-    return f"  {key}: {value}  # {asked}{also}\n" if value else f"  {key}:  # Fill in.{also}\n"
+def _line(key: str, value: str | None, alternatives: Sequence[ColumnProfile] = (), question: str = "") -> str:
+    """Return a YAML line for a key of `source`, with a comment that asks the user to confirm it or fill it in."""
+    also = ""
+    if alternatives:
+        names = ", ".join(quoted(profile.name) for profile in alternatives[:MAX_ALTERNATIVES])
+        also = f" It could also be: {names}"
+    if not value:
+        return f"  {key}:  # Fill in.{also}\n"
+    request = f"Fill in. {question}" if question else "Confirm."
+    return f"  {key}: {value}  # {request}{also}\n"
 
 
 def _named(columns: list[ColumnProfile], pattern: str) -> list[ColumnProfile]:
-    whole = (profile for profile in columns if (profile.column.codes >= 0).all() and profile.kind != "date")
-    return [profile for profile in whole if re.search(pattern, profile.words)]
+    """Return the columns whose name matches the pattern, leaving out dates and columns with a missing cell."""
+    complete = (profile for profile in columns if (profile.column.codes >= 0).all() and profile.kind != "date")
+    return [profile for profile in complete if re.search(pattern, profile.words)]
 
 
 def _exclusion_reason(profile: ColumnProfile, positive: pd.Series | None) -> str:
-    """Return why a column would not do as a predictor just as it is."""
+    """Return why a column is unfit as a predictor, or "" if it is fit. `positive` is each case's proposed outcome."""
     if profile.fault or profile.kind in ("date", "text", "empty"):
         return profile.fault or profile.kind
     if re.search(r"(^| )id$", profile.words):
         return "an identifier"
     if positive is not None and len(profile.column.values) <= profiling.MAX_LEVELS:
         shares = positive.groupby(profile.column.codes).transform("mean")
-        if ((positive - shares) ** 2).mean() < positive.var() / 4:
+        unexplained_variance = ((positive - shares) ** 2).mean()
+        if unexplained_variance < positive.var() / 4:
             return "nearly the outcome itself"
     return ""
 
 
 def _predictors(columns: list[ColumnProfile], positive: pd.Series | None) -> str:
-    reasons = {profile.name: _exclusion_reason(profile, positive) for profile in columns}
-    usable = [f"    # - {quoted(profile.name)}  # {profile.kind}\n" for profile in columns if not reasons[profile.name]]
-    others = [f"  #   {quoted(name)}: {' '.join(reason.split())}\n" for name, reason in reasons.items() if reason]
-    return (
-        "  # Take the # off each column that is known at the time of prediction. Follow-up would leak the outcome.\n"
-        f"  predictors:\n{''.join(usable)}" + ("  # Of no use as they are:\n" if others else "") + "".join(others)
-    )
+    """Return the YAML of `predictors`, with every usable column commented out and the reason for each unusable one."""
+    lines = [
+        "  # Take the # off each column that is known at the time of prediction. Follow-up would leak the outcome.\n",
+        "  predictors:\n",
+    ]
+    unusable = []
+    for profile in columns:
+        reason = _exclusion_reason(profile, positive)
+        if reason:
+            unusable.append(f"  #   {quoted(profile.name)}: {' '.join(reason.split())}\n")
+        else:
+            lines.append(f"    # - {quoted(profile.name)}  # {profile.kind}\n")
+    if unusable:
+        lines += ["  # Of no use as they are:\n", *unusable]
+    return "".join(lines)
 
 
 def study_file(path: Path) -> str:
-    columns = [profiling.profile_column(column) for column in TableFile(path, None, MAX_CASES).whole().columns.values()]
+    """Return the text of a study file for the table at `path`, with comments on what the user must confirm."""
+    table = TableFile(path, None, MAX_CASES).whole()
+    columns = [profiling.profile_column(column) for column in table.columns.values()]
     times = profiling.likely_times(columns)
     outcomes = profiling.likely_outcomes(columns)
     time = times[0].values if times else pd.Series()
@@ -63,24 +81,31 @@ def study_file(path: Path) -> str:
     sites = _named(columns, SITE_WORDS)[:1]
 
     lines = [name_line(path), f"source:\n  kind: tables\n  cases: {quoted(path)}\n"]
-    lines.append(_line("outcome", outcome.key if outcome else None, outcomes[1:], outcome.question if outcome else ""))
+    if outcome:
+        lines.append(_line("outcome", outcome.key, outcomes[1:], outcome.question))
+    else:
+        lines.append(_line("outcome", None))
     lines.append(_line("time", quoted(times[0].name) if times else None, times[1:]))
     if times and "day_first" in times[0].fault:
         lines.append("  day_first:  # Fill in: is 01/02/2020 in February?\n")
-    if coded := [f"{quoted(profile.name)}: [{profile.missing}]" for profile in columns if profile.missing]:
-        lines.append(_line("missing", f"{{{', '.join(coded)}}}", []))
-    lines += [_line("id", quoted(profile.name), []) for profile in ids]
-    lines += [_line("patient", quoted(profile.name), []) for profile in patients] or [
-        "  # patient:  # If a patient can have several cases, name the column that says whose they are.\n"
-    ]
-    lines += [
-        f"  # site: {quoted(profile.name)}  # With designs: {{sites: 3}}, it also tests on unseen sites.\n"
-        for profile in sites
-    ]
-    taken = {*(outcome.columns if outcome else ()), *(profile.name for profile in times[:1] + ids + patients)}
-    lines.append(
-        _predictors(
-            [profile for profile in columns if profile.name not in taken], outcome.positive if outcome else None
-        )
-    )
-    return "".join(lines) + proposed_eras(proposed_spans(outcome.time if outcome else time)) + BUDGET
+    missing_codes = [f"{quoted(profile.name)}: [{profile.missing}]" for profile in columns if profile.missing]
+    if missing_codes:
+        lines.append(_line("missing", f"{{{', '.join(missing_codes)}}}"))
+    if ids:
+        lines.append(_line("id", quoted(ids[0].name)))
+    if patients:
+        lines.append(_line("patient", quoted(patients[0].name)))
+    else:
+        lines.append("  # patient:  # If a patient can have several cases, name the column that says whose they are.\n")
+    if sites:
+        site = quoted(sites[0].name)
+        lines.append(f"  # site: {site}  # With designs: {{sites: 3}}, it also tests on unseen sites.\n")
+
+    taken = {profile.name for profile in times[:1] + ids + patients}
+    positive = None
+    if outcome:
+        taken.update(outcome.columns)
+        positive = outcome.positive
+        time = outcome.time
+    lines.append(_predictors([profile for profile in columns if profile.name not in taken], positive))
+    return "".join(lines) + proposed_eras(proposed_spans(time)) + BUDGET
