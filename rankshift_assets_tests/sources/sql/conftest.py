@@ -19,9 +19,11 @@ PASSWORD = "pa55-of-the-reader"
 def postgresql():
     if not (initdb := shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)):
         pytest.skip("PostgreSQL is not installed")
-    user, port = "postgres" if os.geteuid() == 0 else None, free_port()  # It does not run as root.
+    user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL does not run as root.
+    port = free_port()
     with tempfile.TemporaryDirectory() as folder:
-        (password := Path(folder, "password")).write_text(PASSWORD)
+        password = Path(folder, "password")
+        password.write_text(PASSWORD)
         for path in (folder, password) if user else ():
             shutil.chown(path, user)
 

@@ -83,35 +83,35 @@ def test_a_function_cannot_write_either(tmp_path, database):
 
 
 @pytest.mark.parametrize(
-    ("sql", "said"),
+    ("sql", "message"),
     [
         ("SELECT agee FROM stays", "agee"),
         ("SELECT * FROM stays WHERE 1 = 0", "no rows"),
         ("SELECT id, id FROM stays", "several columns are called 'id'"),
     ],
 )
-def test_a_faulty_query_is_named(tmp_path, sql, said):
-    assert said in refusal(study(tmp_path, sql))
+def test_a_faulty_query_is_named(tmp_path, sql, message):
+    assert message in refusal(study(tmp_path, sql))
 
 
 @only_postgresql
 def test_a_value_that_fails_is_not_quoted(tmp_path):
-    said = refusal(study(tmp_path, "SELECT ward::INT FROM stays"))
-    assert ("fails on some rows" in said, any(ward in said for ward in CASES["ward"])) == (True, False)
+    message = refusal(study(tmp_path, "SELECT ward::INT FROM stays"))
+    assert ("fails on some rows" in message, any(ward in message for ward in CASES["ward"])) == (True, False)
 
 
 @only_postgresql
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         ({"password": f"{PASSWORD}!"}, "user or the password"),
         ({"database": "none"}, "no database of that name"),
         ({"port": free_port()}, "nothing listens"),
     ],
 )
-def test_a_server_that_refuses(tmp_path, database, monkeypatch, change, said):
+def test_a_server_that_refuses(tmp_path, database, monkeypatch, change, message):
     monkeypatch.setenv("HOSPITAL_DB", database.url.set(**change).render_as_string(hide_password=False))
-    assert said in refusal(study(tmp_path))
+    assert message in refusal(study(tmp_path))
 
 
 @only_postgresql

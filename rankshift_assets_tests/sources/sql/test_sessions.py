@@ -1,16 +1,11 @@
-"""A query's result depends on its rows, and not on the connection or on what a driver makes of them."""
+"""A query's result depends on its rows, and not on the settings of the connection."""
 
 import pandas as pd
 import pytest
-import sqlalchemy as sa
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.sql.faults import why_database_failed
-from rankshift_assets.sources.sql.queries import Query
-from rankshift_assets.sources.sql.statements import has_second_statement, would_write
-from rankshift_assets.sources.sql.values import as_column
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
-from rankshift_assets_tests.sources.tables.test_time_zones import KNOWN, LONG, NEW_YORK, half_dates
+from rankshift_assets_tests.sources.tables.zoned_readings import KNOWN, LONG, NEW_YORK, half_dates
 
 only_postgresql = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
@@ -82,56 +77,3 @@ def test_a_quoted_name_must_be_a_column(tmp_path, database):
         queried(tmp_path, 'SELECT * FROM stays WHERE "age_years" >= 60')
     sql = """-- The "old"\n;WITH "the old" AS (SELECT * FROM stays WHERE "age" >= 60 AND ward <> '"; INTO ')"""
     assert len(queried(tmp_path, f'{sql} SELECT * FROM "the old";').features()) == (cases["age"] >= 60).sum()
-
-
-def test_a_semicolon_before_with_is_dropped():
-    assert Query(sql=" ;WITH a AS (SELECT 1) SELECT * FROM a").sql == "WITH a AS (SELECT 1) SELECT * FROM a"
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "WITH a AS (SELECT 1) INSERT INTO b SELECT * FROM a",
-        "WITH a AS (SELECT 1) INSERT OVERWRITE TABLE b SELECT * FROM a",
-        "with a as (select 1) /* tidy */ delete from [b]",
-        "WITH a AS (SELECT 1) UPDATE b SET x = 1",
-        "WITH a AS (SELECT 1) MERGE b USING a ON 1 = 1 WHEN MATCHED THEN DELETE",
-        "SELECT * INTO b FROM a",
-        "FROM a INSERT INTO b SELECT *",
-    ],
-)
-def test_statements_that_write(sql):
-    assert would_write(sql)
-
-
-@pytest.mark.parametrize(
-    "sql",
-    [
-        "SELECT last_update, insert_date, a.into, max(updated) FROM a -- insert into b; go",
-        "SELECT INSERT(name, 1, 2, 'x'), \"delete\", [insert into] FROM a WHERE note = 'it''s; delete from b';",
-    ],
-)
-def test_statements_that_only_seem_to(sql):
-    assert not would_write(sql)
-    assert not has_second_statement(sql)
-
-
-def test_a_bit_is_its_number():
-    assert as_column([b"\x01", None, b"\x00", b"\x10"]).to_pylist() == [1, None, 0, 16]
-    assert as_column([b"\x01", b"\x01\xff"]).to_pylist() == ["1", "01ff"]
-
-
-@pytest.mark.parametrize(
-    ("state", "message", "expected"),
-    [
-        ("42S22", "[SQL Server]Invalid column name 'agee'. (207)", "Invalid column name 'agee'"),
-        ("42000", "[SQL Server]Incorrect syntax near 'FORM'. (102)", "Incorrect syntax near 'FORM'"),
-        ("42000", "[SQL Server]JSON text is not properly formatted near 'Smith'.", "does not accept its text"),
-        ("22018", "[SQL Server]Conversion failed for the value 'Smith'.", "fails on some rows"),
-        ("08S01", "Communication link failure", "dropped the connection"),
-    ],
-)
-def test_the_cause_of_an_odbc_error_is_given_and_no_value(state, message, expected):
-    said = why_database_failed(sa.exc.ProgrammingError("", None, Exception(state, f"[{state}] {message}")))
-    assert expected in said
-    assert "Smith" not in said

@@ -105,8 +105,8 @@ def test_a_derived_start_has_its_time_zone(tmp_path, admitted, start):
         "window_hours": 4,
     }
     cases = made_up_cases(3).assign(id=[1, 2, 3], admitted=admitted)
-    found = Local(write_study(tmp_path, cases, {"measurements": long, "derive": {"t0": start}})).features()
-    pd.testing.assert_frame_equal(found, expected)
+    result = Local(write_study(tmp_path, cases, {"measurements": long, "derive": {"t0": start}})).features()
+    pd.testing.assert_frame_equal(result, expected)
 
 
 def before_noon(folder, rows, zone=""):
@@ -151,14 +151,14 @@ def test_a_month_is_no_timestamp(tmp_path):
 def test_training_settles_what_midnight_means_for_new_cases(tmp_path):
     local = before_noon(tmp_path, [("lactate", "2015-06-02", 1), ("pulse", "2015-06-03 08:15", 70)])
     signals = [Signal(**each) for each in local.make("measurements").json("signals")]
-    learnt = FittedSchema(static={}, signals=signals, columns=[], other_signals=False, of_source={})
+    fitted = FittedSchema(static={}, signals=signals, columns=[], other_signals=False, of_source={})
     keys = local.graph.study
 
     def kept(rows):
         before_noon(tmp_path, rows)
         origins = {"cases": tmp_path / "cases.csv", "measurements": tmp_path / "long.csv"}
         given = ReadContext(local.graph.release, duckdb.connect, extract=tmp_path, scratch=tmp_path, origins=origins)
-        return pd.read_parquet(keys.source.new_cases(given, keys.eras, learnt).rows)["value"].to_list()
+        return pd.read_parquet(keys.source.new_cases(given, keys.eras, fitted).rows)["value"].to_list()
 
     today = "2015-06-03 00:00"
     assert kept([("lactate", today, 9), ("lactate", "2015-06-03 08:00", 2), ("pulse", today, 60)]) == [2, 60]

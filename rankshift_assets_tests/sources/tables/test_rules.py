@@ -125,5 +125,5 @@ def test_cohorts_of_real_tables(real_data, tmp_path):
         "include": {"40": "age >= 40 AND time IS NOT NULL"},
     }
     eras = {"train": [1999, 2005], "validation": [2007, 2007], "test": [2009, 2009]}
-    found = Local(write_study(tmp_path, source=nhanes, eras=eras)).make("cohort")
-    assert (found.frame("cohort")["weight"].gt(0).sum(), found.result.positives) == (19_269, 994)
+    result = Local(write_study(tmp_path, source=nhanes, eras=eras)).make("cohort")
+    assert (result.frame("cohort")["weight"].gt(0).sum(), result.result.positives) == (19_269, 994)
