@@ -42,22 +42,24 @@ def test_no_period_is_seen_before_it_is_judged(seed, count, roughly_timed):
     cases = cohort(seed, count, count // 2)
     if roughly_timed:
         # Patients come back in later years, and a case's year is known only to within two.
-        later = np.random.default_rng(seed).integers(3, size=count) * (cases["time"] < 2013)
+        later = np.where(cases["time"] < 2013, np.random.default_rng(seed).integers(3, size=count), 0)
         cases = cases.assign(time=cases["time"] + later, time_end=cases["time"] + later + cases["case_id"] % 2)
-    judged, tuned_on = [], None
+    tested = []
+    tuned_on = None
     for number in range(1, len(period_starts(cases, seed, DROP)) + 1):
         splits = Forward(seed, number, returning=DROP).split(cases)
         assert too_thin(split_sizes(splits, cases, "")) == []
         rows = splits.merge(cases, on="case_id")
-        past, period = rows[rows["split"] != "test"], rows[rows["split"] == "test"]
+        past = rows[rows["split"] != "test"]
+        period = rows[rows["split"] == "test"]
         tuned_on = past if tuned_on is None else tuned_on
         for seen in (past, tuned_on):
             assert seen.get("time_end", seen["time"]).max() < period["time"].min()
             assert not set(seen["patient_id"]) & set(period["patient_id"])
         assert "test" not in set(rows["era"])
-        judged += list(period["case_id"])
-    assert len(judged) == len(set(judged))
-    assert judged or count < 3000
+        tested += list(period["case_id"])
+    assert len(tested) == len(set(tested))
+    assert tested or count < 3000
 
 
 def cases_by_split(design, cases):

@@ -14,7 +14,8 @@ from rankshift_assets_tests.helpers import write_study
 
 def with_sites(seed=0, sites=9):
     """A tenth of the cases are away from their patient's usual site, and a twentieth have none."""
-    cases, rng = cohort(seed, 2000, 1500), np.random.default_rng(seed)
+    cases = cohort(seed, 2000, 1500)
+    rng = np.random.default_rng(seed)
     site = (cases["patient_id"] // 10 % sites).where(rng.random(len(cases)) > 0.1, rng.integers(sites, size=len(cases)))
     return cases.assign(site=("h" + site.astype("str")).where(rng.random(len(cases)) > 0.05))
 
@@ -23,10 +24,12 @@ def with_sites(seed=0, sites=9):
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.integers(2, 3))
 def test_each_site_is_tested_once_and_whole_and_no_patient_is_on_two_sides(seed, count):
-    cases, tested = with_sites(seed), []
+    cases = with_sites(seed)
+    tested = []
     for design in (Site(seed, number, count) for number in range(1, count + 1)):
         splits = design.assign_splits(cases)
-        test, learnt = cases[splits == "test"], cases[splits.isin(["train", "validation"])]
+        test = cases[splits == "test"]
+        learnt = cases[splits.isin(["train", "validation"])]
         assert splits.groupby(cases["patient_id"]).nunique().max() == 1
         assert not set(test["site"]) & set(learnt["site"])
         unused = cases[splits.isna()]

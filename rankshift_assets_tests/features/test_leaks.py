@@ -24,7 +24,9 @@ COHORT = pd.DataFrame(
         "weight": 1.0,
     }
 )
-DIED, NOISE, CHANCE = COHORT["outcome"] == 1, pd.Series(RNG.normal(size=SIZE)), RNG.random(SIZE)
+DIED = COHORT["outcome"] == 1
+NOISE = pd.Series(RNG.normal(size=SIZE))
+CHANCE = RNG.random(SIZE)
 WARD = pd.Series(RNG.choice(["north", "south", "east"], SIZE))
 
 
@@ -84,9 +86,10 @@ def test_noise_and_strong_honest_predictors_pass(size, prevalence):
 
 @given(st.lists(st.integers(0, 6), min_size=24, max_size=24))
 def test_the_auroc_is_scikit_learns(codes):
-    codes, outcome = np.array(codes), np.arange(24) % 2
+    codes = np.array(codes)
+    outcome = np.arange(24) % 2
     areas = [roc_auc_score(outcome, np.where(codes == 0, end, codes)) for end in (-1, 9)]
-    counts = np.array([np.bincount(codes[outcome == each], minlength=7) for each in (0, 1)])
+    counts = np.array([np.bincount(codes[outcome == label], minlength=7) for label in (0, 1)])
     assert best_auroc(counts) == pytest.approx(max(*areas, *(1 - area for area in areas)))
 
 
@@ -99,7 +102,8 @@ def test_a_leak_that_only_the_tensor_shows_is_found_unless_vouched_for():
 
 
 def test_names_match_in_any_case_and_a_signal_stands_for_its_statistics():
-    predictors, signals = ["Ward type", "pH_min", "pH_seen"], [Signal(name="pH", statistics=("min",), flag="seen")]
+    predictors = ["Ward type", "pH_min", "pH_seen"]
+    signals = [Signal(name="pH", statistics=("min",), flag="seen")]
     expected = {"Ward type": ["Ward type"], "pH": ["pH_min", "pH_seen"]}
     assert vouched_for(["ward_TYPE", "PH"], predictors, signals) == expected
     with pytest.raises(InputError, match=r"no predictor or signal 'ward typo'. Did you mean 'Ward type'"):

@@ -14,7 +14,8 @@ from rankshift_assets.features.summary import summarise
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.window import STATISTICS, Windows, cut_to_windows
 
-WINDOW, NAMES = 4, ["a", "b"]
+WINDOW = 4
+NAMES = ["a", "b"]
 CASES = pd.DataFrame({"case_id": [1, 2, 3]})
 SIGNALS = [Signal(name=name, statistics=STATISTICS, flag="measured") for name in NAMES]
 
@@ -42,7 +43,8 @@ def test_readings_at_one_time_are_averaged_for_first_and_last_only():
 
 @given(readings(), st.randoms())
 def test_row_order_never_matters(rows, random):
-    (summary, hourly), (summary_again, hourly_again) = both(frame(rows)), both(frame(random.sample(rows, len(rows))))
+    (summary, hourly) = both(frame(rows))
+    (summary_again, hourly_again) = both(frame(random.sample(rows, len(rows))))
     pd.testing.assert_frame_equal(summary, summary_again, check_exact=True)
     np.testing.assert_array_equal(hourly, hourly_again)
 
@@ -50,11 +52,11 @@ def test_row_order_never_matters(rows, random):
 @given(readings())
 def test_both_formats_agree_with_pandas_and_each_other(rows):
     (summary, hourly), rows = both(frame(rows)), frame(rows)
-    for (case, name), own in rows.groupby(["case_id", "signal"]):
-        at_times = own.groupby("hour")["value"].mean()
-        expected = [at_times.iloc[0], at_times.iloc[-1], *own["value"].agg(["min", "max", "mean"])]
+    for (case, name), signal_rows in rows.groupby(["case_id", "signal"]):
+        at_times = signal_rows.groupby("hour")["value"].mean()
+        expected = [at_times.iloc[0], at_times.iloc[-1], *signal_rows["value"].agg(["min", "max", "mean"])]
         assert summary.loc[case - 1, f"{name}_first" : f"{name}_mean"].to_list() == pytest.approx(expected, abs=1e-6)
-        by_hour = own.groupby(own["hour"].astype(int))["value"].mean().reindex(range(WINDOW))
+        by_hour = signal_rows.groupby(signal_rows["hour"].astype(int))["value"].mean().reindex(range(WINDOW))
         np.testing.assert_allclose(hourly[case - 1, :, NAMES.index(name)], by_hour, rtol=1e-6, atol=1e-6)
     np.testing.assert_array_equal(summary[["a_measured", "b_measured"]], (~np.isnan(hourly)).any(1))
 
@@ -63,25 +65,29 @@ def test_both_formats_agree_with_pandas_and_each_other(rows):
 @settings(max_examples=10)
 def test_nothing_outside_the_window_matters(tmp_path_factory, inside, after, before):
     def features(rows):
-        events, kept = frame(rows).rename(columns={"case_id": "key", "hour": "time"}), folder / "kept.parquet"
+        events = frame(rows).rename(columns={"case_id": "key", "hour": "time"})
+        kept = folder / "kept.parquet"
         engine.register("events", events.assign(signal=events["signal"].map("abc".index)))
         cut = cut_to_windows(engine, Windows(CASES.assign(key=[1, 2, 3]), WINDOW, False), list("abc"), {}, kept)
         return summarise(CASES, kept, cut.signals)
 
-    folder, engine = tmp_path_factory.mktemp("window"), duckdb.connect()
+    folder = tmp_path_factory.mktemp("window")
+    engine = duckdb.connect()
     pd.testing.assert_frame_equal(features(inside), features(before + inside + after), check_exact=True)
 
 
 @given(readings())
 @settings(max_examples=10)
 def test_a_file_read_a_few_cases_at_a_time_gives_the_same(tmp_path_factory, rows):
-    frame(rows).to_parquet(file := tmp_path_factory.mktemp("parts") / "rows.parquet")
+    file = tmp_path_factory.mktemp("parts") / "rows.parquet"
+    frame(rows).to_parquet(file)
     with mock.patch.object(grid, "CASES_PER_BATCH", 2):
-        (summary, hourly), (summary_again, hourly_again) = both(frame(rows)), both(file)
+        (summary, hourly) = both(frame(rows))
+        (summary_again, hourly_again) = both(file)
     pd.testing.assert_frame_equal(summary, summary_again, check_exact=True)
     np.testing.assert_array_equal(hourly, hourly_again)
 
 
 def test_a_tensor_past_the_limit_is_refused_before_it_is_allocated():
     with pytest.raises(InputError, match="past the limit"):
-        hourly_means(pd.Series(range(1_000_000)), frame([]), [str(at) for at in range(500)], 720)
+        hourly_means(pd.Series(range(1_000_000)), frame([]), [str(number) for number in range(500)], 720)

@@ -94,7 +94,8 @@ def test_independent_censoring_costs_nothing_with_hundreds_of_untidy_predictors(
     ways = weighted_three_ways(
         table.assign(x_blank=np.nan, x_constant=1.0, x_wild=table["x0"].mask(table["id"] == 3, 1e12))
     )
-    plain, ours = ways["Kaplan-Meier"], ways["study"]
+    plain = ways["Kaplan-Meier"]
+    ours = ways["study"]
     assert effective_size(ours["weight"]) > 0.98 * effective_size(plain["weight"])
     assert observed_over_expected(ours) == pytest.approx(observed_over_expected(plain), abs=0.03)
 
@@ -134,7 +135,8 @@ def test_neither_the_order_of_the_rows_nor_their_repetition_changes_a_weight():
 
 def test_the_shared_risks_model_agrees_with_statsmodels_where_its_penalty_hardly_matters():
     table = drawn(SICK, 1000)
-    cases, terms = cohort_of(table), table.filter(regex="^x").to_numpy()
+    cases = cohort_of(table)
+    terms = table.filter(regex="^x").to_numpy()
     coefficients, _ = fit_hazards(terms, cases["follow_up"].to_numpy(), cases["outcome"].to_numpy())
     assert coefficients == pytest.approx(PHReg(cases["follow_up"], terms, cases["outcome"]).fit().params, abs=0.02)
 

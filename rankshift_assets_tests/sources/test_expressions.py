@@ -45,7 +45,8 @@ def test_what_reaches_beyond_one_case_is_refused(expression):
 
 
 def test_the_engine_itself_reads_no_file(tmp_path):
-    (file := tmp_path / "other.csv").write_text("a\n1\n")
+    file = tmp_path / "other.csv"
+    file.write_text("a\n1\n")
     with pytest.raises(InputError, match="disabled"):
         evaluate(CASES, f"(SELECT count(*) FROM read_csv('{file}'))", "key")
 

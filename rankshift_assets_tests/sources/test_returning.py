@@ -62,7 +62,9 @@ def test_a_design_in_time_keeps_those_who_return_after_the_delay(kind):
 
 def test_placebos_keep_to_new_patients():
     cases = cohort().assign(returning=lambda cases: (cases["era"] == "test") & (cases["case_id"] % 3 == 0))
-    sizes = [each.split(cases).query("not returning")["split"].value_counts() for each in (Placebo(0, 1), Temporal())]
+    sizes = [
+        design.split(cases).query("not returning")["split"].value_counts() for design in (Placebo(0, 1), Temporal())
+    ]
     pd.testing.assert_series_equal(*sizes)
     assert not Placebo(0, 1).split(cases)["returning"].any()
 
@@ -82,7 +84,8 @@ def test_memory_counts_in_the_verdict_and_not_in_the_rankings(tmp_path):
         }
         return load_results(Local(write_study(tmp_path, cases, {"patient": "person"}, **keys)).publish())
 
-    keep, drop = run("keep"), run("drop")
+    keep = run("keep")
+    drop = run("drop")
     ranked = [results.scores.query("design == 'temporal' and metric == 'auprc'")["mean"] for results in (keep, drop)]
     pd.testing.assert_series_equal(*ranked)
     assert (keep.answer["recommended"], drop.answer["recommended"]) == ("memory", "logistic_regression")

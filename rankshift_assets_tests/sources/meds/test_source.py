@@ -18,7 +18,8 @@ HOUR = pd.Timedelta(hours=1)
 
 
 def two_subjects(folder, subject="subject_id", shift=0):
-    noon, later = NOON + pd.DateOffset(years=shift), NOON + pd.DateOffset(years=shift + 6)
+    noon = NOON + pd.DateOffset(years=shift)
+    later = NOON + pd.DateOffset(years=shift + 6)
     rows = [
         (BIG, None, "GENDER//F", None, None),
         (BIG, None, "blood", None, "AB"),
@@ -88,7 +89,8 @@ def test_the_2012_challenge_gives_the_features_of_its_tables(real_data, tmp_path
     tables = Local(
         write_study(tmp_path, cases, {"id": "record_id", "predictors": ["age", "sex"], "measurements": long})
     )
-    expected, hourly = tables.features(), np.load(tables.make("hourly_features").path / "hourly.npy")
+    expected = tables.features()
+    hourly = np.load(tables.make("hourly_features").path / "hourly.npy")
 
     time = NOON + pd.to_timedelta((rows["hour"] * 60).round(), "min")
     timed = pd.DataFrame(
@@ -118,7 +120,7 @@ def test_the_open_demo_gives_features_for_its_labels(real_data, tmp_path):
 
 def of_subjects(folder, rows, subjects=12, noon=NOON):
     """Every subject has a pulse in the window. `rows` holds subject, time, code and number."""
-    rows = [*((each, noon - HOUR, "pulse", 70) for each in range(subjects)), *rows]
+    rows = [*((subject, noon - HOUR, "pulse", 70) for subject in range(subjects)), *rows]
     events = pd.DataFrame(rows, columns=["subject_id", "time", "code", "numeric_value"])
     labels = pd.DataFrame({"subject_id": range(subjects), "prediction_time": noon, "boolean_value": False})
     write_meds(folder, events, labels.assign(boolean_value=labels.index == 0))
@@ -167,8 +169,8 @@ def test_labels_of_subjects_in_no_shard_are_refused(tmp_path):
 
 
 def test_a_code_that_every_case_has_alike_gives_way(tmp_path):
-    rows = [(each, NOON, f"rail {number}", None) for each in range(12) for number in range(5)]
-    rows += [(each, NOON, f"lab {number}", each) for each in range(8) for number in range(4)]
+    rows = [(subject, NOON, f"rail {number}", None) for subject in range(12) for number in range(5)]
+    rows += [(subject, NOON, f"lab {number}", subject) for subject in range(8) for number in range(4)]
     of_subjects(tmp_path, [*rows, (0, None, "GENDER//F", None)])
     chosen = {name.split("_")[0] for name in study(tmp_path, max_codes=5).features()}
     assert chosen == {"GENDER//F", "lab 0", "lab 1", "lab 2", "lab 3"}
@@ -177,7 +179,8 @@ def test_a_code_that_every_case_has_alike_gives_way(tmp_path):
 def test_init_keeps_tasks_apart_whose_names_have_slashes(tmp_path):
     _, labels = of_subjects(tmp_path, [])
     for shard in ("mortality/icu/24h/train/0", "mortality/icu/24h/held_out/0", "mortality/icu/48h/0"):
-        (file := tmp_path / f"meds/labels/{shard}.parquet").parent.mkdir(parents=True)
+        file = tmp_path / f"meds/labels/{shard}.parquet"
+        file.parent.mkdir(parents=True)
         labels.assign(subject_id=labels["subject_id"] + 50 * ("train" in shard)).to_parquet(file)
     (tmp_path / "meds/tasks/death.parquet").unlink()
     proposed = starter(tmp_path / "meds")
@@ -188,7 +191,7 @@ def test_init_keeps_tasks_apart_whose_names_have_slashes(tmp_path):
 @pytest.mark.parametrize("keys", [{}, {"codes": ["pulse", "a rare disease"]}])
 def test_a_code_that_one_subject_has_in_many_cases_is_not_chosen(tmp_path, keys):
     events, labels = of_subjects(tmp_path, [(0, None, "a rare disease", None)])
-    again = labels.iloc[[0] * 12].assign(prediction_time=[NOON + (1 + at) * HOUR for at in range(12)])
+    again = labels.iloc[[0] * 12].assign(prediction_time=[NOON + (1 + hour) * HOUR for hour in range(12)])
     write_meds(tmp_path, events, pd.concat([labels, again], ignore_index=True))
     assert "a rare disease" not in study(tmp_path, **keys).features()
 

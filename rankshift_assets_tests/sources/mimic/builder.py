@@ -13,7 +13,8 @@ class Builder:
     """Patient n has admission 100 + n and stay 200 + n. Times are hours from the stay's `intime`."""
 
     def __init__(self, folder):
-        self.folder, self.intime = folder, {}
+        self.folder = folder
+        self.intime = {}
         self.rows = {table: [] for table in COLUMNS}
         self.rows["hosp/d_labitems"] = [{"itemid": lab.itemids[0], "label": lab.label} for lab in items.LAB_ITEMS]
 
@@ -61,13 +62,15 @@ class Builder:
 
     def _padded(self):
         """The rows, and others that give no predictor and no points: a release with an empty table is refused."""
-        own, self.rows = self.rows, {table: list(rows) for table, rows in self.rows.items()}
+        own = self.rows
+        self.rows = {table: list(rows) for table, rows in self.rows.items()}
         for n in self.intime:
             self.chart(n, "oxygen_device", 0, value="Standby").lab(n, "specimen", 0, value="VEN.", specimen_id=0)
             self.event("icu/outputevents", n, items.URINE[0], 0).code(n, 10, "I10")
             if not own["icu/inputevents"]:
                 self.event("icu/inputevents", n, SALINE, 0, starttime=self.at(n, 0))
-        padded, self.rows = self.rows, own
+        padded = self.rows
+        self.rows = own
         return padded
 
     def write(self, change=lambda table, frame: frame, **options):

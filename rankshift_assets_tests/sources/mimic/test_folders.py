@@ -35,17 +35,17 @@ def test_an_unlabelled_3_1_is_known_by_its_checksums_beside_a_labelled_2_2(add, 
     assert "a has no label" in find(tmp_path).notes[0]
     known = {name: hashlib.sha256((newer / name).read_bytes()).hexdigest()[:16] for name in folders.SHA256_OF_3_1}
     monkeypatch.setattr(folders, "SHA256_OF_3_1", known)
-    found = find(tmp_path, up_to_bytes)
-    assert (found.label, found.picked_in, found.notes) == ("3.1", newer, [])
+    release = find(tmp_path, up_to_bytes)
+    assert (release.label, release.picked_in, release.notes) == ("3.1", newer, [])
 
 
 @pytest.mark.parametrize("newest", ["3.1", "mimic-iv-3.1/files", "v3"])
 def test_without_labels_a_version_in_the_name_outranks_a_year(add, tmp_path, newest):
     for name in ("2.2", "backup-2023", newest):
         add(name)
-    found = find(tmp_path)
-    assert found.picked_in == tmp_path / "all" / newest
-    assert ["backup-2023 has no version" in note for note in found.notes] == [True]
+    release = find(tmp_path)
+    assert release.picked_in == tmp_path / "all" / newest
+    assert ["backup-2023 has no version" in note for note in release.notes] == [True]
 
 
 @pytest.mark.parametrize(("older", "newer"), [("3.0", "3.1"), ("2023-01", "2024-01")])
@@ -96,9 +96,9 @@ def test_a_partial_copy_blocks_synthetic_releases_only_if_it_says_that_it_is_rea
     with pytest.raises(InputError, match="abandoned has no label"):
         find(tmp_path)
     (partial / "icu/chartevents.csv.gz").unlink()
-    found = find(tmp_path)
-    assert found.label == "3.2 (synthetic)"
-    assert found.notes == [f"Passed over: {partial} is not complete, and has no label."]
+    release = find(tmp_path)
+    assert release.label == "3.2 (synthetic)"
+    assert release.notes == [f"Passed over: {partial} is not complete, and has no label."]
     (partial / "CHANGELOG.txt").write_text("Changes in MIMIC-IV v3.1.\n")
     with pytest.raises(InputError, match=r"is missing\.\n.*whole is synthetic"):
         find(tmp_path)
@@ -108,6 +108,6 @@ def test_a_newer_release_with_an_empty_chart_is_passed_over_by_name(add, tmp_pat
     add("old", "3.1")
     chart = add("new", "3.2") / "icu/chartevents.csv.gz"
     pd.read_csv(chart, nrows=0).to_csv(chart, index=False)
-    found = find(tmp_path)
-    assert found.label == "3.1"
-    assert "icu/chartevents has a header and no rows" in found.notes[0]
+    release = find(tmp_path)
+    assert release.label == "3.1"
+    assert "icu/chartevents has a header and no rows" in release.notes[0]

@@ -63,7 +63,8 @@ def test_chartevents_several_times_the_memory_limit(mimic):
     with gzip.open(mimic.folder / "release/icu/chartevents.csv.gz", "ab", compresslevel=1) as file:
         for _ in range(198):
             file.write(unwanted * 1000)
-    local, limit = mimic.open(), {"memory_limit": "120MB", "threads": 1, "temp_directory": ""}
+    local = mimic.open()
+    limit = {"memory_limit": "120MB", "threads": 1, "temp_directory": ""}
     for step in ancestry([local.graph.data.extract]):
         local.store.make(step, "test", lambda: duckdb.connect(config=limit))
     pd.testing.assert_frame_equal(local.features(), expected)
@@ -180,7 +181,8 @@ def test_a_stay_after_any_record_of_death_leaves_under_its_own_rule(mimic):
 
 @pytest.mark.slow
 def test_a_drug_rate_counts_only_if_it_is_plausible(mimic):
-    norepinephrine, dopamine = 221906, 221662
+    norepinephrine = 221906
+    dopamine = 221662
     points = {
         (norepinephrine, 0.05, "mg/kg/min", 1): 3,  # Micrograms, mislabelled.
         (norepinephrine, 0.3, "mg/kg/min", 80): 4,
@@ -201,7 +203,8 @@ def test_a_drug_rate_counts_only_if_it_is_plausible(mimic):
 @pytest.mark.slow
 def test_metastatic_cancer_for_saps_ii_and_as_a_predictor(mimic):
     in_both = [(9, "1970"), (9, "1991"), (10, "C7951"), (10, "C800")]
-    in_charlson, in_saps = [(9, "1992"), (10, "C801"), (10, "C802")], [(9, "20971"), (9, "20979"), (9, "78951")]
+    in_charlson = [(9, "1992"), (10, "C801"), (10, "C802")]
+    in_saps = [(9, "20971"), (9, "20979"), (9, "78951")]
     for n, code in enumerate([*in_both, *in_charlson, *in_saps, (9, "78959")], 1):
         mimic.patient(n).code(n, *code)
     local = mimic.run(comorbidities="this-admission")

@@ -71,9 +71,9 @@ def test_the_share_with_an_earlier_admission_is_masked_as_the_report_masks(seen_
 def test_only_an_admission_that_ended_before_counts_as_earlier(mimic):
     for n, (begins, ends) in enumerate([(-900, -800), (800, 900), (-900, 10)], 1):
         mimic.patient(n).code(n, 10, "I509", extra=50).admit(n, 50, begins=begins, ends=ends, in_icu=None)
-    made = mimic.run().make("static_predictors")
-    assert made.result.counts == {"stays": 3, "stays_with_an_earlier_admission": 1}
-    assert "fewer than 10 of the 3 stays" in made.problems["earlier_admissions"][0]
+    stored = mimic.run().make("static_predictors")
+    assert stored.result.counts == {"stays": 3, "stays_with_an_earlier_admission": 1}
+    assert "fewer than 10 of the 3 stays" in stored.problems["earlier_admissions"][0]
 
 
 def scored(mimic, **keys):
@@ -85,7 +85,8 @@ def scored(mimic, **keys):
 
 def test_a_model_reads_a_release_as_its_recipe_says(mimic):
     add_what_came_later(mimic.patient(1))
-    old, new = scored(mimic.write(), **AS_PUBLISHED), scored(mimic)
+    old = scored(mimic.write(), **AS_PUBLISHED)
+    new = scored(mimic)
     assert (old.static["metastatic"][0], sorted(old.rows["value"]), len(old.warnings)) == (1, [10, 170], 2)
     assert (new.static["metastatic"][0], len(new.rows), new.warnings) == (0, 0, [])
 

@@ -108,9 +108,9 @@ def test_the_newest_complete_release_is_used(release, tmp_path):
         shutil.copytree(release, tmp_path / "all" / label)
         (tmp_path / "all" / label / "CHANGELOG.txt").write_text(f"Changes in MIMIC-IV v{label}.\n")
     (tmp_path / "all/4.0/icu/chartevents.csv.gz").rename(tmp_path / "all/4.0/icu/chartevents.csv.gz.part")
-    found = find(tmp_path / "all")
-    assert found.label == "3.10"
-    assert "still being downloaded" in found.passed_over[0]
+    release = find(tmp_path / "all")
+    assert release.label == "3.10"
+    assert "still being downloaded" in release.passed_over[0]
 
 
 def test_a_file_that_changes_during_the_run_is_not_used(mimic, release):
@@ -125,11 +125,13 @@ def test_blocks_may_end_anywhere(mimic, monkeypatch, block_bytes):
     monkeypatch.setattr(scan, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(scan, "ROWS_PER_BATCH", 7)
     mimic.patient(1)
-    for at in range(30):
-        mimic.lab(1, "sodium" if at % 3 else 51279, at / 2, 120 + at, comments='"a",\n1,1,1\n\n' * (at % 4))
+    for number in range(30):
+        mimic.lab(
+            1, "sodium" if number % 3 else 51279, number / 2, 120 + number, comments='"a",\n1,1,1\n\n' * (number % 4)
+        )
     extract = mimic.run().make("extract").path
-    found = pd.concat(map(pd.read_parquet, extract.glob("labevents-*")))
-    assert sorted(found["valuenum"].dropna()) == [120 + at for at in range(30) if at % 3]
+    extracted = pd.concat(map(pd.read_parquet, extract.glob("labevents-*")))
+    assert sorted(extracted["valuenum"].dropna()) == [120 + number for number in range(30) if number % 3]
 
 
 @pytest.mark.parametrize("table", TABLES)

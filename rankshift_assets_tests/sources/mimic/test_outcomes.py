@@ -143,16 +143,18 @@ ON_THE_DEMO = {
 @pytest.mark.parametrize("outcome", OUTCOMES)
 @pytest.mark.parametrize("widest", [False, True])
 def test_the_open_demo_against_a_query_written_apart(real_data, tmp_path, outcome, widest):
-    demo, database = real_data / "mimic-iv-clinical-database-demo-2.2", sqlite3.connect(":memory:")
+    demo = real_data / "mimic-iv-clinical-database-demo-2.2"
+    database = sqlite3.connect(":memory:")
     for table in ("hosp/patients", "hosp/admissions", "hosp/transfers", "icu/icustays"):
         pd.read_csv(demo / f"{table}.csv.gz").to_sql(table.split("/")[1], database)
     database.execute(FIRST_STAYS.format(hours=1 if widest else 30, any_year=widest))
     expected = dict(database.execute(ON_THE_DEMO[outcome]))
     database.close()
-    source, eras = {"kind": "mimic-iv", "path": str(demo), "outcome": outcome}, None
+    source = {"kind": "mimic-iv", "path": str(demo), "outcome": outcome}
+    eras = None
     if widest:
         source |= {"era_rule": "interval", "min_stay_hours": 0, "window_hours": 1}
         eras = {"train": [2000, 2040], "validation": [2041, 2042], "test": [2043, 2044]}
-    found = cohort(Local(write_study(tmp_path, source=source, eras=eras, algorithms=None)))
-    assert found.set_index("case_id")["outcome"].to_dict() == expected
+    cases = cohort(Local(write_study(tmp_path, source=source, eras=eras, algorithms=None)))
+    assert cases.set_index("case_id")["outcome"].to_dict() == expected
     assert set(expected.values()) == {0, 1}

@@ -29,7 +29,8 @@ def source(**keys):
 def test_conditions_apply_in_the_order_written_and_an_unknown_value_fails(mimic):
     mimic.patient(1, age=70).patient(2, age=50, service="CSURG").patient(3, age=80, service="CSURG")
     mimic.patient(4, age=70, race=None).patient(5, age=16).write()
-    (study := mimic.folder / "study.yaml").write_text("""
+    study = mimic.folder / "study.yaml"
+    study.write_text("""
         name: x
         source:
           kind: mimic-iv
@@ -139,7 +140,8 @@ def test_only_a_new_itemid_scans_the_files_again():
         )
         return Graph(Snapshot.model_validate_json(snapshot.model_dump_json())).data.extract.identity
 
-    first, peep = scan(), {"peep": PEEP}
+    first = scan()
+    peep = {"peep": PEEP}
     assert scan(outcome="long_stay", include={"Older": "age > 64"}) == first
     assert scan(extra_signals={"arterial": {"table": "chartevents", "itemids": [220050]}}) == first
     assert scan(extra_signals=peep) != first
@@ -161,7 +163,8 @@ def test_only_a_new_itemid_scans_the_files_again():
     ],
 )
 def test_only_a_study_of_the_published_question_is_set_beside_the_published_one(keys, is_default):
-    study, release = source(**keys), Release(label="3.1")
+    study = source(**keys)
+    release = Release(label="3.1")
     assert bool(study.account(release).published) == is_default
     assert [check.name for check in study.readers(STUDY_ERAS, release).cohort.checks()] == (
         ["published_counts"] if is_default else []

@@ -39,7 +39,8 @@ def test_the_three_sources_of_comorbidities(mimic):
     mimic.patient(1).code(1, 10, "I509").code(1, 10, "C780", extra=50).code(1, 10, "B20", extra=60)
     mimic.admit(1, 50, begins=-900, ends=-800, in_icu=None)
     mimic.admit(1, 60, begins=800, ends=900, in_icu=None)
-    flags, now = ["heart_failure", "metastatic", "hiv_aids"], mimic.run(comorbidities="this-admission")
+    flags = ["heart_failure", "metastatic", "hiv_aids"]
+    now = mimic.run(comorbidities="this-admission")
     earlier = mimic.open()
     assert now.features().loc[201, flags].to_list() == [1, 0, 0]
     assert earlier.features().loc[201, flags].to_list() == [0, 1, 0]
@@ -81,7 +82,7 @@ def test_a_cohort_unlike_the_published_one_is_flagged_on_that_release_alone():
     assert "32,314 stays" in published.cohort_differences(alike[1:])[0]
     source = MimicSource(kind="mimic-iv", path=".")
     readers = [source.readers(STUDY_ERAS, Release(label=label)) for label in ("3.1", "3.1 (synthetic)")]
-    assert [each.cohort.checks()[0].applies for each in readers] == [True, False]
+    assert [of_release.cohort.checks()[0].applies for of_release in readers] == [True, False]
 
 
 @pytest.mark.slow

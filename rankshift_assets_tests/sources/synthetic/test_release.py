@@ -29,7 +29,8 @@ def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp
         "no number",
         "outside the limits",
     }
-    features, cohort = local.features(), local.make("cohort").frame("cohort").set_index("case_id")
+    features = local.features()
+    cohort = local.make("cohort").frame("cohort").set_index("case_id")
     assert features.shape[1] == 260
     assert features.notna().any().all()
     assert cohort["time"].nunique() == 5
@@ -39,13 +40,14 @@ def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp
 
 @pytest.mark.slow
 def test_features_and_scores_do_not_depend_on_the_number_of_cores(synthetic_release, tmp_path):
-    study, found = write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}), []
+    study = write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)})
+    tables = []
     for threads in (1, 4):
         local = Local(study, tmp_path / str(threads))
         for step in ancestry([local.graph.data.summary, local.graph.data.reference_scores]):
             local.store.make(step, "test", functools.partial(duckdb.connect, config={"threads": threads}))
-        found.append(local.features().reset_index().merge(local.make("reference_scores").frame("reference_scores")))
-    pd.testing.assert_frame_equal(*found, check_exact=True)
+        tables.append(local.features().reset_index().merge(local.make("reference_scores").frame("reference_scores")))
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
 def test_its_columns_are_those_of_the_real_files(real_data):
@@ -57,7 +59,8 @@ def test_its_columns_are_those_of_the_real_files(real_data):
 @pytest.mark.parametrize(("shift", "rises", "changes"), [("none", 0, 0), ("prevalence", 1, 0), ("concept", 1, 1)])
 def test_the_planted_shift(shift, rises, changes):
     patients = draw_patients(np.random.default_rng(0), 200_000, shift)
-    organs, eras = np.column_stack(list(patients.organs.values())), [patients.group == 0, patients.group == 4]
+    organs = np.column_stack(list(patients.organs.values()))
+    eras = [patients.group == 0, patients.group == 4]
     early, late = (LogisticRegression().fit(organs[era], patients.died[era]).coef_ for era in eras)
     assert (patients.died[eras[1]].mean() - patients.died[eras[0]].mean() > 0.015) == rises
     assert (np.abs(late - early).max() > 0.2) == changes
@@ -105,7 +108,8 @@ def test_results_are_stored_after_their_draw_and_some_after_the_window(tmp_path)
     labs = pd.read_csv(tmp_path / "release/hosp/labevents.csv.gz")
     assert (labs["storetime"] >= labs["charttime"]).all()
     local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": "release"}))
-    measured, counts = local.make("measurements").result, local.make("static_predictors").result.counts
+    measured = local.make("measurements").result
+    counts = local.make("static_predictors").result.counts
     late = sum(row.rows for row in measured.rejected if row.reason == "stored after the window")
     assert 0 < late < measured.measurements / 10
     assert 0 < counts["stays_with_an_earlier_admission"] < counts["stays"] / 2
