@@ -52,7 +52,7 @@ class ErrorCollector:
     """
 
     def __init__(self) -> None:
-        self.found: dict[str, None] = {}
+        self.lines: dict[str, None] = {}
 
     @contextmanager
     def noted(self) -> Iterator[None]:
@@ -60,9 +60,9 @@ class ErrorCollector:
         try:
             yield
         except InputError as error:
-            self.found |= dict.fromkeys(str(error).splitlines())
+            self.lines |= dict.fromkeys(str(error).splitlines())
 
-    def each(self, names: Iterable[str], read: Callable[[str], T]) -> dict[str, T]:
+    def read_all(self, names: Iterable[str], read: Callable[[str], T]) -> dict[str, T]:
         """Return `read(name)` by name. A name that raises an `InputError` is left out, and the message is kept."""
         values = {}
         for name in names:
@@ -72,7 +72,7 @@ class ErrorCollector:
 
     def refuse(self) -> None:
         """Raise one `InputError` with all the collected messages, if there are any."""
-        lines = list(self.found)
+        lines = list(self.lines)
         if len(lines) > MOST_LISTED:
             lines = [*lines[:MOST_LISTED], "More faults follow these."]
         if lines:

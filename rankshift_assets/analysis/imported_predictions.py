@@ -10,11 +10,7 @@ from rankshift_assets.analysis.imported_designs import faults_of_designs, subsam
 from rankshift_assets.analysis.selection.ranking import held_out_sizes, of_new_patients
 from rankshift_assets.designs.sizes import require_both_classes
 from rankshift_assets.errors import ErrorCollector, InputError
-from rankshift_assets.schemas import (
-    PREDICTIONS,
-    RANDOM,
-    with_design_columns,
-)
+from rankshift_assets.schemas import PREDICTIONS, RANDOM, with_design_columns
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.identifiers import identifiers
 from rankshift_assets.sources.cells.kinds import outcomes
@@ -77,7 +73,7 @@ def _column(table: RawTable, name: str) -> pd.Series:
 def _columns(table: RawTable) -> pd.DataFrame:
     names = [name for name in READERS if name != "training_cases" or name in table.columns]
     faults = ErrorCollector()
-    columns = faults.each(names, lambda name: _column(table, name))
+    columns = faults.read_all(names, lambda name: _column(table, name))
     faults.refuse()
     return pd.DataFrame(columns)
 
@@ -157,7 +153,7 @@ def read_predictions(source: Path | pd.DataFrame) -> pd.DataFrame:
             lines.append(f"and {len(faults) - MOST_FAULTS_LISTED:,} more")
         raise InputError(f"{table.place}: " + "\n  ".join(lines))
     rows = _without_surplus(rows)
-    require_both_classes(held_out_sizes(rows), cure="Add cases.")
-    require_both_classes(held_out_sizes(of_new_patients(rows)), cure="That is among new patients. Add cases.")
+    require_both_classes(held_out_sizes(rows), hint="Add cases.")
+    require_both_classes(held_out_sizes(of_new_patients(rows)), hint="That is among new patients. Add cases.")
     columns = ["algorithm", "design", "seed", "split", "case_id"]
     return PREDICTIONS.conform(with_design_columns(rows.sort_values(columns, ignore_index=True)))

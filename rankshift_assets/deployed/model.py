@@ -141,7 +141,7 @@ class ExportedModel:
         """Return a row for every case of the input."""
         at = new.row_of.to_numpy(int, na_value=-1)
         risk = np.append(self.risks(inputs), np.nan)[at]
-        columns = {name: column.array for name, column in new.every.items()} | {"risk": risk}
+        columns = {name: column.array for name, column in new.ids.items()} | {"risk": risk}
         if alert := self.recipe.alert:
             columns["alert"] = pd.arrays.BooleanArray(risk >= alert.threshold, at < 0)
         flags = input_drift.row_flags(drifts, self._groups, len(inputs))

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.release import Stamp, stamp
+from rankshift_assets.sources.checksums import Stamp, stamp
 
 SUFFIXES_IN_A_FOLDER = (".csv", ".gz", ".parquet")
 """Of the files that a release or a folder of parts is read from. A log beside them may change."""

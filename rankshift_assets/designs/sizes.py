@@ -96,10 +96,10 @@ def too_thin(sizes: list[SplitSize]) -> list[str]:
     return problems
 
 
-def require_both_classes(sizes: list[SplitSize], cure: str = "Widen 'eras' or add cases.") -> None:
-    """Raise an `InputError` that ends with `cure` if any split has too few positives or too few negatives."""
+def require_both_classes(sizes: list[SplitSize], hint: str = "Widen 'eras' or add cases.") -> None:
+    """Raise an `InputError` that ends with `hint` if any split has too few positives or too few negatives."""
     if problems := too_thin(sizes):
         raise InputError(
             f"Every split needs at least {FEWEST_OF_A_CLASS} positives and {FEWEST_OF_A_CLASS} negatives, but"
-            f" {'; '.join(problems)}. {cure}"
+            f" {'; '.join(problems)}. {hint}"
         )

@@ -7,9 +7,7 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.hourly import Hourly
-from rankshift_assets.features.leak_evidence import (
-    leak_evidence,
-)
+from rankshift_assets.features.leak_evidence import leak_evidence
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from rankshift_assets.engine.files import sha256
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.release import Stamp, stamp
+from rankshift_assets.sources.checksums import Stamp, stamp
 
 ABSENT = "absent"
 """The checksum of a path at which there is no file and no folder."""

@@ -12,7 +12,8 @@ from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import active_runs, all_seeds, failures_of
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
-from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord, ends_in_mid_row
+from rankshift_assets.sources.checksums import ends_in_mid_row
+from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord
 
 ATTEMPT_TAG = "rankshift/rebuild"
 MOST_ATTEMPTS = 3

@@ -21,7 +21,8 @@ from rankshift_assets.pipeline.steps.report import ReportStep
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.pipeline.wiring.analyses import verdict_step
 from rankshift_assets.report.results import StudySummary
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.checksums import Checksums
+from rankshift_assets.sources.release import Release
 
 DESCRIPTION = "The predictions were made elsewhere, under a random and a temporal design."
 

@@ -18,12 +18,7 @@ from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.description import DescriptionStep
 from rankshift_assets.pipeline.steps.ensemble import AnyFit
-from rankshift_assets.pipeline.steps.existing import (
-    ExistingRisksStep,
-    ModelFolder,
-    ValidatedCohortStep,
-    ValidationStep,
-)
+from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ModelFolder, ValidatedCohortStep, ValidationStep
 from rankshift_assets.pipeline.steps.predictions import PredictionsStep
 from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.steps.validation_report import ValidationReportStep
@@ -165,7 +160,7 @@ class Graph:
                 models=self.validation.models,
                 by=self.validation.by,
             )
-        description = study.source.account(self.release).description
+        description = study.source.describe(self.release).description
         return ValidationReportStep(
             release=data.release,
             cohort=cohort,
@@ -176,7 +171,7 @@ class Graph:
 
     def _study_summary(self) -> StudySummary:
         study = self.study
-        account = study.source.account(self.release)
+        account = study.source.describe(self.release)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
         settings = study.model_dump(exclude={"name", "schedule", "compute", "folder"})
         return StudySummary(
@@ -197,7 +192,7 @@ class Graph:
     def _report(self, verdict: VerdictStep) -> ReportStep:
         study = self.study
         data = self.data
-        account = study.source.account(self.release)
+        account = study.source.describe(self.release)
         refitting = refitting_steps(study, data, verdict, self.tested_fits)
         description = DescriptionStep(
             cohort=data.cohort,

@@ -30,8 +30,9 @@ from rankshift_assets.pipeline.steps.existing import ALARMS, Alarms, ModelFolder
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.pipeline.steps.weighted_cohort import first_cohort_step
 from rankshift_assets.report.releases import ReleaseSummary, ResultsOverview, summarise_release
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.interface import ReadContext
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.sql.snapshots import Snapshots
 
 PREFLIGHT_CHECKSUM_BYTES = 100_000_000
@@ -139,9 +140,9 @@ class Project:
         self.study.source.check_cohort(cases, release, self.study.eras)
         sizes = [size for name, splits in self.splits().items() for size in split_sizes(splits, cases, name)]
         if cases["outcome"].nunique() == 1:
-            require_both_classes(sizes, cure=ONE_OUTCOME)
+            require_both_classes(sizes, hint=ONE_OUTCOME)
         if cases["patient_id"].nunique() < min(FEWEST_OF_A_CLASS, len(cases)):
-            require_both_classes(sizes, cure=FEW_PATIENTS)
+            require_both_classes(sizes, hint=FEW_PATIENTS)
         require_both_classes(sizes)
         return sizes
 

@@ -17,11 +17,12 @@ from rankshift_assets.engine.step import Check
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.errors import ErrorCollector
 from rankshift_assets.sources.cells.schema import SettledColumn
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import ConfigModel, NameList
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.sql.queries import Queries
 
 T = TypeVar("T")
@@ -109,7 +110,7 @@ class FittedSchema(Result):
 class NewCases:
     """Cases that a trained model is to score, with their predictors and measurements."""
 
-    every: pd.DataFrame
+    ids: pd.DataFrame
     """The identifying columns of every case in the input, in the input's order, including cases that are not scored."""
     row_of: pd.Series
     """For each case in the input, its row number in `static`, or a missing value if the study's rules exclude it."""
@@ -224,7 +225,7 @@ class Source(ConfigModel):
         """Return the readers of the cohort, the predictors and the other parts, set up with this source's settings."""
 
     @abstractmethod
-    def account(self, release: Release) -> SourceDescription:
+    def describe(self, release: Release) -> SourceDescription:
         """Return the text that describes this source and release in the report."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ import pytest
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.orchestration import runs, schedule
 from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.sources import release
+from rankshift_assets.sources import checksums
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow
@@ -42,7 +42,7 @@ def record(instance, tags, status):
 def test_an_unchanged_or_touched_source_launches_nothing_and_is_not_read_again(project, instance, monkeypatch):
     os.utime(project.study.source.cases)
     assert "up to date" in schedule.tick(project, instance).skip_message
-    monkeypatch.setattr(release, "sha256_of", lambda *_: pytest.fail("the file was read again"))
+    monkeypatch.setattr(checksums, "sha256_of", lambda *_: pytest.fail("the file was read again"))
     assert "up to date" in schedule.tick(project, instance).skip_message
 
 

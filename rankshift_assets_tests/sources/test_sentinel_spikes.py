@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rankshift_assets.sources.checks import sentinel_codes
+from rankshift_assets.sources.missing_codes import sentinel_codes
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets.pipeline.steps.tuning import TrialStep
 from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.checksums import Checksums
+from rankshift_assets.sources.release import Release
 from rankshift_assets.training.timing import FitTime, Timer
 
 READ_UP_TO_BYTES = 200_000_000

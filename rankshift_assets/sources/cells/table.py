@@ -39,7 +39,7 @@ class RawTable:
 
     def note_lacking(self, errors: ErrorCollector) -> None:
         """Add the error of each unavailable column to `errors`."""
-        errors.each(self.lacking, self.__getitem__)
+        errors.read_all(self.lacking, self.__getitem__)
 
     def take(self, positions: np.ndarray) -> "RawTable":
         taken = {name: column.take(positions) for name, column in self.columns.items()}

@@ -14,13 +14,14 @@ from isal import igzip
 
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.sources.checksums import CORRUPT, Checksums
 from rankshift_assets.sources.files import packages
 from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.files.sheet import Opener, Sheet
 from rankshift_assets.sources.files.text import open_text
 from rankshift_assets.sources.files.typed import ParquetFolder, open_folder, open_frame, open_parquet
 from rankshift_assets.sources.files.workbook import open_workbook
-from rankshift_assets.sources.release import CORRUPT, Checksums, Release
+from rankshift_assets.sources.release import Release
 
 Origin: TypeAlias = Path | ParquetFolder | pd.DataFrame
 """Where a table is read from: a file, a folder of Parquet files, or a data frame."""

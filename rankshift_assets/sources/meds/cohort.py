@@ -14,11 +14,12 @@ from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.cohort import Attrition, Cohort
-from rankshift_assets.sources.eras import NO_ERAS, Eras, era_of_dates, times_and_eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras, era_of_dates
 from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
+from rankshift_assets.sources.times import times_and_eras
 
 LAST_REAL_YEAR = 2060
 """A prediction time after this year shows that the data set's dates were shifted to hide identities."""

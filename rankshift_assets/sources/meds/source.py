@@ -11,6 +11,7 @@ from pydantic import Field
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.schemas import SMALLEST_COUNT
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, NameList, UserPath, WindowHours
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.files.opening import origin_in, release_of
@@ -21,7 +22,7 @@ from rankshift_assets.sources.meds.codes import SelectedCodes, open_windows
 from rankshift_assets.sources.meds.cohort import CALENDAR_HINT, CalendarColumns, date_shift_reason, read_labels
 from rankshift_assets.sources.meds.readers import static_predictors
 from rankshift_assets.sources.meds.starter import study_file
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.release import Release
 
 
 class Calendar(ConfigModel):
@@ -120,7 +121,7 @@ class MedsSource(Source):
         if eras == NO_ERAS:
             raise InputError("'eras' is missing; give [from, to] for train, validation and test.")
 
-    def account(self, release: Release) -> SourceDescription:
+    def describe(self, release: Release) -> SourceDescription:
         time_source = (
             f"'{self.calendar.time}' of {self.calendar.path.name}" if self.calendar else "their prediction time"
         )

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
+from rankshift_assets.sources.checksums import SourceFile, stamp
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.meds.cohort import date_shift_reason, read_labels
-from rankshift_assets.sources.release import Release, SourceFile, stamp
+from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.starter import BUDGET, name_line, proposed_eras, proposed_spans, quoted
 
 SHIFTED = """\

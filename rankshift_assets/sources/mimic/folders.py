@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.mimic.schema import SYNTHETIC_MARKER
-from rankshift_assets.sources.release import UNLABELLED, Checksums, Version, version_in_label
+from rankshift_assets.sources.release import UNLABELLED, Version, version_in_label
 
 MODULES = ("hosp", "icu", "core")
 """The subfolders that mark a release of MIMIC-IV. Only releases up to 1.0 have `core`."""

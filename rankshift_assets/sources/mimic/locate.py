@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.checksums import Checksums, SourceFile, lacks_last_line_break
 from rankshift_assets.sources.mimic.files import has_rows, header
 from rankshift_assets.sources.mimic.folders import (
     CHANGELOG,
@@ -16,7 +17,7 @@ from rankshift_assets.sources.mimic.folders import (
     text_of,
 )
 from rankshift_assets.sources.mimic.schema import OPTIONAL, SYNTHETIC_MARKER, TABLES
-from rankshift_assets.sources.release import UNLABELLED, Checksums, Release, SourceFile, lacks_last_line_break
+from rankshift_assets.sources.release import UNLABELLED, Release
 
 SUFFIXES = (".csv.gz", ".csv", ".parquet")
 UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".aria2", ".tmp")

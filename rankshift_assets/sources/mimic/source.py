@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import NameList, UserPath, WindowHours
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.expressions import Expressions
@@ -18,7 +19,7 @@ from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outco
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, extra_itemids
 from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.mimic.under_way import has_open_window
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.release import Release
 
 STAND_IN_PATIENTS = 4000
 """The size of the synthetic release that is used to estimate how long a run will take."""
@@ -200,7 +201,7 @@ class MimicSource(Source):
             )
         return caveats
 
-    def account(self, release: Release) -> SourceDescription:
+    def describe(self, release: Release) -> SourceDescription:
         is_comparable = release.label == published.RELEASE and self.asks_the_published_question
         findings = published.findings_and_protocol(self.comorbidities, self.require_stored) if is_comparable else {}
         return SourceDescription(self._description(release), self._caveats(), findings, self.known_leaks)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import duckdb
 
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.mimic import locate
 from rankshift_assets.sources.mimic.files import load_table
 from rankshift_assets.sources.mimic.schema import TABLES
-from rankshift_assets.sources.release import Checksums
 from rankshift_assets.sources.starter import BUDGET, era_lines, quoted
 
 IN_TIME = """\

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 from rankshift_assets.engine.files import atomic_write, files_in, set_aside, sha256
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, Result, digest, write_json
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.files.opening import release_of
-from rankshift_assets.sources.release import Checksums, FileRecord, Release, ReleaseRecord
+from rankshift_assets.sources.release import FileRecord, Release, ReleaseRecord
 from rankshift_assets.sources.sql.database import fetch
 from rankshift_assets.sources.sql.file_tables import is_repeatable, mentions, open_table
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries

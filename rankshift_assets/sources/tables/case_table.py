@@ -56,7 +56,7 @@ class CaseTable:
                 integer_columns.append(name)
             return kinds.read_input(table[name], column_type)
 
-        columns = errors.each(expressions.columns_of(expression), parse)
+        columns = errors.read_all(expressions.columns_of(expression), parse)
         errors.refuse()
         inputs = pd.DataFrame(columns, table.rows)
         has_fraction = (inputs[integer_columns] % 1 > 0).any(axis=1)
@@ -90,7 +90,7 @@ class CaseTable:
             columns = {other: column for other, column in table.columns.items() if other not in spellings}
             with errors.noted():
                 columns |= dict.fromkeys(spellings, self._derive(table, name, expression))
-            lacking = table.lacking | dict.fromkeys(spellings, "\n".join(errors.found))
+            lacking = table.lacking | dict.fromkeys(spellings, "\n".join(errors.lines))
             table = replace(table, columns=columns, lacking=lacking)
         return table
 

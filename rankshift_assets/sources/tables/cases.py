@@ -12,12 +12,13 @@ from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
-from rankshift_assets.sources.eras import NO_ERAS, Eras, times_and_eras
+from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT, PendingRule
 from rankshift_assets.sources.tables import duplicates, months
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.outcomes import ListedOutcome, Outcome
 from rankshift_assets.sources.tables.rules import TableRules, dependencies
+from rankshift_assets.sources.times import times_and_eras
 
 
 def _inclusion_attrition(

@@ -263,7 +263,7 @@ class _LongTableParser:
             rows["key"] = self._id_positions(part[layout.id])
         with errors.noted():
             rows = rows.assign(**self._time(part[layout.time]))
-        values = errors.each(layout.value_columns, lambda name: self._value(part[name]))
+        values = errors.read_all(layout.value_columns, lambda name: self._value(part[name]))
         errors.refuse()
         if layout.signal and layout.value:
             rows["value"] = values[layout.value]

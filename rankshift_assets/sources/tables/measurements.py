@@ -9,7 +9,7 @@ import pandas as pd
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import dates, identifiers
-from rankshift_assets.sources.checks import refuse_codes
+from rankshift_assets.sources.missing_codes import refuse_codes
 from rankshift_assets.sources.tables.long_table import ExtractSummary, suggestion
 from rankshift_assets.sources.tables.rules import MissingCodes
 from rankshift_assets.sources.units import refuse_signals_that_change_unit

@@ -103,7 +103,7 @@ def read_new_cases(
     def parse(name: str) -> pd.Series:
         return kinds.read(table[name], source.schema.type_of(table[name], kinds.settle))
 
-    parsed = errors.each(predictors, parse)
+    parsed = errors.read_all(predictors, parse)
     errors.refuse()
     if cohort.empty:
         raise InputError(f"{whole.place}: no case meets the study's rules under 'include'.")

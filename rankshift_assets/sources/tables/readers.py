@@ -14,11 +14,11 @@ from rankshift_assets.sources.cells import codes, dates, identifiers, kinds, num
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.cells.table import RawTable
-from rankshift_assets.sources.checks import refuse_codes
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, Signal, warnings_check
+from rankshift_assets.sources.missing_codes import refuse_codes
 from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.tables import cases, duplicates, long_table, measurements
 from rankshift_assets.sources.tables.case_table import CaseTable
@@ -161,7 +161,7 @@ class PredictorsReader(Reader[CaseColumns]):
         errors = ErrorCollector()
         source = CaseTable(context.origin("cases"), self.rules)
         table = source.of_cohort(list(dict.fromkeys(self.columns + self.compared)), context.cohort, errors)
-        values = errors.each(
+        values = errors.read_all(
             self.columns, lambda name: self._parse_and_check(table, name, source.schema, context.cohort)
         )
         errors.refuse()

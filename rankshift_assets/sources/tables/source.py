@@ -9,12 +9,13 @@ import duckdb
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells.schema import Schema
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.pending import PendingRule
-from rankshift_assets.sources.release import Checksums, Release
+from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.case_table import CaseTable
@@ -195,12 +196,12 @@ class TablesSource(TablesConfig, Source):
             case_readers, extract=extract, measurements=window_reader, window_hours=measurements.window_hours
         )
 
-    def find_faults(self, release: Release, eras: Eras, of_study: Readers, errors: ErrorCollector) -> None:
+    def find_faults(self, release: Release, eras: Eras, study_readers: Readers, errors: ErrorCollector) -> None:
         """Try reading the tables, and add each error to `errors`. Only the first part of the measurements is read."""
         context = ReadContext(release, duckdb.connect)
         with errors.noted():
-            context = replace(context, cohort=of_study.cohort.read(context).cases)
-        for reader in (of_study.static_predictors, of_study.subgroups, of_study.reference_scores):
+            context = replace(context, cohort=study_readers.cohort.read(context).cases)
+        for reader in (study_readers.static_predictors, study_readers.subgroups, study_readers.reference_scores):
             with errors.noted():
                 reader.read(context)
         if measurements := self.measurements:
@@ -245,7 +246,7 @@ class TablesSource(TablesConfig, Source):
         parts = {"Taken as missing were": missing, "Derived were": derived, "Cases were included if": included}
         return [f"{opening}: {'; '.join(items)}." for opening, items in parts.items() if items]
 
-    def account(self, release: Release) -> SourceDescription:
+    def describe(self, release: Release) -> SourceDescription:
         queried = "a database" if self.database else ", ".join(path.name for path in self.tables.values())
         table = self.cases.name if isinstance(self.cases, Path) else f"a query on {queried}"
         placed = f", placed in time by '{self.time}'" if self.time else ""

@@ -6,7 +6,7 @@ import pyreadstat
 import pytest
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.checks import sentinel_codes
+from rankshift_assets.sources.missing_codes import sentinel_codes
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 from rankshift_assets_tests.sources.tables.daily_cases import CASES, COUNT, IS_LATER, drawn, features
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.eras import Eras, times_and_eras
+from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.times import times_and_eras
 from rankshift_assets_tests.sources.cells.columns import column
 
 YEARS = Eras(train=(2007, 2008), validation=(2009, 2010), test=(2011, 2020))

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.checksums import Checksums, ends_in_mid_row
 from rankshift_assets.sources.mimic import folders
 from rankshift_assets.sources.mimic.locate import find_release
-from rankshift_assets.sources.release import Checksums, ends_in_mid_row
 
 
 @pytest.fixture

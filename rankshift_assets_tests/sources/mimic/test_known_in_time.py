@@ -51,7 +51,7 @@ def test_what_was_recorded_after_the_window_changes_nothing(mimic):
     ],
 )
 def test_each_leaking_choice_has_its_sentence(keys, named):
-    leaks = MimicSource(kind="mimic-iv", path=".", **keys).account(Release(label="2.2")).known_leaks
+    leaks = MimicSource(kind="mimic-iv", path=".", **keys).describe(Release(label="2.2")).known_leaks
     assert [leak.rpartition("(")[2].removesuffix(").") for leak in leaks] == named
 
 

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from rankshift_assets.errors import InputError
+from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.kinds import starter
 from rankshift_assets.sources.mimic import scan
 from rankshift_assets.sources.mimic.files import open_file
 from rankshift_assets.sources.mimic.locate import find_release
 from rankshift_assets.sources.mimic.schema import TABLES
-from rankshift_assets.sources.release import Checksums
 
 
 @pytest.fixture

@@ -107,7 +107,7 @@ def test_keys_that_do_not_fit_the_outcome(mimic, keys, message):
 @pytest.mark.parametrize("outcome", ["long_stay", "icu_readmission"])
 def test_every_rule_is_in_the_methods_text(mimic, outcome):
     local = mimic.patient(1).run(outcome=outcome, include={"Older": "age >= 60"})
-    account = local.project.study.source.account(local.graph.release)
+    account = local.project.study.source.describe(local.graph.release)
     steps = [row.step for row in local.make("cohort").result.attrition]
     assert "; ".join(steps[1:]) in account.description.replace(" (age >= 60)", "")
     assert "Older (age >= 60)" in account.description

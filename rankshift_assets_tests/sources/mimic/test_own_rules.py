@@ -86,7 +86,7 @@ def test_extra_signals_reach_both_formats(mimic):
     assert hourly.channels[22:] == ["arterial", "crp", "gcs_like_peep"]
     np.testing.assert_equal(hourly.values[0, :4, -1], [np.nan, 5, 12, np.nan])
     assert local.make("measurements").problems["extra_signals_measured"] == []
-    text = local.project.study.source.account(local.graph.release).description
+    text = local.project.study.source.describe(local.graph.release).description
     assert "crp (labevents 50889), gcs_like_peep (chartevents 220339, 224700; at least 0; at most 40)" in text
 
 
@@ -165,7 +165,7 @@ def test_only_a_new_itemid_scans_the_files_again():
 def test_only_a_study_of_the_published_question_is_set_beside_the_published_one(keys, is_default):
     study = source(**keys)
     release = Release(label="3.1")
-    assert bool(study.account(release).published) == is_default
+    assert bool(study.describe(release).published) == is_default
     assert [check.name for check in study.readers(STUDY_ERAS, release).cohort.checks()] == (
         ["published_counts"] if is_default else []
     )

@@ -13,7 +13,7 @@ from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 
 def table(results, **keys):
-    beside = MimicSource(kind="mimic-iv", path=".", **keys).account(Release(label="3.1")).published
+    beside = MimicSource(kind="mimic-iv", path=".", **keys).describe(Release(label="3.1")).published
     return rankings.findings_table(results.model_copy(update={"findings": findings(results, beside)})).rows
 
 
