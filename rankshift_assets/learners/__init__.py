@@ -1,1 +1,1 @@
-"""The algorithms. Each imports its model library only when it is fitted, which keeps start-up short."""
+"""The algorithms. Each one imports its model library only when it is fitted, so that commands start quickly."""

@@ -1,4 +1,7 @@
-"""The three boosted-tree libraries. Each stops when the validation log loss has not fallen for `patience` rounds."""
+"""Gradient-boosted trees from XGBoost, LightGBM and CatBoost.
+
+Each fit stops when the log loss on the validation cases has not fallen for `patience` rounds.
+"""
 
 from typing import Any
 
@@ -9,6 +12,8 @@ from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
 
 class Booster(Learner):
+    """The search space that the three libraries of gradient-boosted trees have in common."""
+
     family = "boosted trees"
     cost = 3
 
@@ -22,6 +27,7 @@ class Booster(Learner):
 
     @property
     def library_params(self) -> dict[str, Any]:
+        """The hyperparameters that are passed to the model library under their own names."""
         return {name: value for name, value in self.params.items() if name not in ("rounds", "patience")}
 
 
@@ -43,17 +49,24 @@ class XGBoost(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import xgboost
 
-        def quantised(matrix: np.ndarray, part: Labelled, like: Any = None) -> Any:
-            return xgboost.QuantileDMatrix(matrix, part.outcome, weight=part.weight, ref=like, nthread=self.threads)
+        def quantised(matrix: np.ndarray, cases: Labelled, bins_of: Any = None) -> Any:
+            return xgboost.QuantileDMatrix(
+                matrix, cases.outcome, weight=cases.weight, ref=bins_of, nthread=self.threads
+            )
 
-        binned = train.cached("xgboost", lambda: quantised(microaggregated_matrix(train), train))
-        held_out = quantised(validation.inputs.matrix(), validation, like=binned)
-        fixed = {"objective": "binary:logistic", "eval_metric": "logloss", "seed": self.seed, "nthread": self.threads}
+        training_set = train.cached("xgboost", lambda: quantised(microaggregated_matrix(train), train))
+        validation_set = quantised(validation.inputs.matrix(), validation, bins_of=training_set)
+        fixed_params = {
+            "objective": "binary:logistic",
+            "eval_metric": "logloss",
+            "seed": self.seed,
+            "nthread": self.threads,
+        }
         model = xgboost.train(
-            self.library_params | fixed,
-            binned,
+            self.library_params | fixed_params,
+            training_set,
             self.params["rounds"],
-            evals=[(held_out, "validation")],
+            evals=[(validation_set, "validation")],
             early_stopping_rounds=self.params["patience"],
             verbose_eval=False,
         )
@@ -81,19 +94,19 @@ class LightGBM(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import lightgbm
 
-        common = {"num_threads": self.threads, "verbosity": -1}
-        binning = common | {"feature_pre_filter": False, "data_random_seed": 0}
-        binned = train.cached(
+        binning = {"num_threads": self.threads, "verbosity": -1, "feature_pre_filter": False, "data_random_seed": 0}
+        training_set = train.cached(
             "lightgbm",
             lambda: lightgbm.Dataset(
                 microaggregated_matrix(train), train.outcome, weight=train.weight, params=binning
             ).construct(),
         )
-        held_out = binned.create_valid(
+        validation_set = training_set.create_valid(
             validation.inputs.matrix(), validation.outcome, weight=validation.weight, params=binning
         ).construct()
-        # Left to choose its layout, LightGBM times both, and a busy machine would change the last digits.
-        fixed = {
+        # Without force_col_wise, LightGBM times two memory layouts and takes the faster. The load on the machine would
+        # then change the last digits of the risks.
+        fixed_params = {
             "objective": "binary",
             "bagging_freq": 1,
             "seed": self.seed,
@@ -101,10 +114,10 @@ class LightGBM(Booster):
             "force_col_wise": True,
         }
         self.model = lightgbm.train(
-            self.library_params | fixed | binning,
-            binned,
+            self.library_params | fixed_params | binning,
+            training_set,
             self.params["rounds"],
-            valid_sets=[held_out],
+            valid_sets=[validation_set],
             callbacks=[lightgbm.early_stopping(self.params["patience"], verbose=False)],
         )
 
@@ -140,16 +153,18 @@ class CatBoost(Booster):
             verbose=False,
         )
 
-        def pool(matrix: np.ndarray, part: Labelled) -> Any:
-            return catboost.Pool(matrix, part.outcome, weight=part.weight, thread_count=self.threads)
+        def pool(matrix: np.ndarray, cases: Labelled) -> Any:
+            return catboost.Pool(matrix, cases.outcome, weight=cases.weight, thread_count=self.threads)
 
-        def binned() -> Any:
-            rows = pool(microaggregated_matrix(train), train)
-            rows.quantize(random_seed=0)
-            return rows
+        def quantised_training_pool() -> Any:
+            training_pool = pool(microaggregated_matrix(train), train)
+            training_pool.quantize(random_seed=0)
+            return training_pool
 
-        model.fit(train.cached("catboost", binned), eval_set=pool(validation.inputs.matrix(), validation))
-        # The fitted object keeps every validation case's log odds. A sum of one model is its trees alone.
+        training_set = train.cached("catboost", quantised_training_pool)
+        model.fit(training_set, eval_set=pool(validation.inputs.matrix(), validation))
+        # A fitted CatBoostClassifier keeps every validation case's log odds, which must not reach an export.
+        # `sum_models` returns a model that holds only the trees.
         self.model = catboost.sum_models([model])
 
     def predict(self, inputs: Inputs) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The built-in algorithms, and the learner that stands in for a scikit-learn classifier."""
+"""The built-in algorithms by name, and the adapter for a scikit-learn classifier that a study names."""
 
 from typing import Any
 
@@ -18,12 +18,12 @@ BUILT_IN: dict[str, type[Learner]] = {
     "tft": neural.TFT,
 }
 OPTIONAL: dict[str, type[Learner]] = {"tabm": tabm.TabM}
-"""They run only where a study names them. Each needs the extra of its own name."""
+"""Algorithms that run only if a study names them. Each needs the pip extra of the same name."""
 ENSEMBLE = "ensemble"
 
 
 class OwnClassifier(classic.ScikitLearner):
-    """Any scikit-learn classifier, with the hyperparameters as its arguments."""
+    """Adapts the scikit-learn classifier `kind` to the `Learner` interface. The hyperparameters are its arguments."""
 
     version = 1
 
@@ -33,5 +33,5 @@ class OwnClassifier(classic.ScikitLearner):
 
     def classifier(self) -> Any:
         model = self.kind(**self.params)
-        seeds = [name for name in model.get_params() if name.endswith("random_state") and name not in self.params]
-        return model.set_params(**dict.fromkeys(seeds, self.seed))
+        seed_arguments = [name for name in model.get_params() if name.endswith("random_state")]
+        return model.set_params(**{name: self.seed for name in seed_arguments if name not in self.params})

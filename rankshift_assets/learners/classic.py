@@ -9,9 +9,12 @@ from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
 FOREST_BINS = 32
+"""The number of quantile bins into which each predictor is cut before a random forest is grown."""
 
 
 class ScikitLearner(Learner):
+    """A learner that fits a scikit-learn classifier to the matrix of predictors."""
+
     libraries = ("scikit-learn",)
     weighted = True
 
@@ -31,7 +34,7 @@ class ScikitLearner(Learner):
         weights = {} if train.weight is None else {"sample_weight": train.weight}
         self.model = self.classifier().fit(self.training_matrix(train), train.outcome, **weights)
         if "n_jobs" in self.model.get_params(deep=False):
-            # Threads would add up the trees' votes in any order, and change the last digits.
+            # Predict on one thread: several would add the trees' votes in varying order, and change the last digits.
             self.model.set_params(n_jobs=None)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
@@ -44,7 +47,7 @@ class LogisticRegression(ScikitLearner):
 
     @classmethod
     def space(cls, quick: bool) -> Space:
-        # Any L1 share needs the SAGA solver, which takes ten times as long.
+        # The quick search has no L1 penalty, because that needs the SAGA solver, which takes ten times as long.
         l1_ratio = one_of(0.0) if quick else one_of(0.0, 0.5, 1.0)
         return {"C": between(1e-3, 10.0, 0.03, log=True), "l1_ratio": l1_ratio}
 
@@ -53,27 +56,31 @@ class LogisticRegression(ScikitLearner):
 
         solver = {"solver": "saga", "tol": 1e-3} if self.params["l1_ratio"] else {"solver": "lbfgs"}
         params = dict(self.params)
-        # From version 1.10 on, scikit-learn takes the penalty as alpha, and warns of C.
+        # From version 1.10 on, scikit-learn takes the penalty's strength as `alpha`, and warns if it is given `C`.
         if "C" in params and "alpha" in linear_model.LogisticRegression().get_params():
             params["alpha"] = 1 / params.pop("C")
         return linear_model.LogisticRegression(**params, **solver, max_iter=2000, random_state=self.seed)
 
 
 def binned(column: np.ndarray) -> np.ndarray:
-    """Replace each value by the mean of its quantile bin. A common value has a bin to itself."""
-    values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+    """Return the column with each value replaced by the mean of its quantile bin.
+
+    A value that alone fills more than a bin gets a bin of its own. A column with few distinct values is unchanged.
+    """
+    values, value_of_row, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(values) <= FOREST_BINS:
         return column
-    common = counts > len(column) / FOREST_BINS
-    rare_so_far = np.cumsum(np.where(common, 0, counts))
-    by_share = np.ceil(FOREST_BINS * rare_so_far / rare_so_far[-1])
-    starts_a_bin = (np.diff(by_share, prepend=0) > 0) | common | np.roll(common, 1)
-    bins = np.cumsum(starts_a_bin)[which]
-    return np.bincount(bins, column)[bins] / np.bincount(bins)[bins]
+    is_common = counts > len(column) / FOREST_BINS
+    rare_rows_so_far = np.cumsum(np.where(is_common, 0, counts))
+    quantile_bin = np.ceil(FOREST_BINS * rare_rows_so_far / rare_rows_so_far[-1])
+    follows_a_common_value = np.roll(is_common, 1)
+    starts_a_bin = (np.diff(quantile_bin, prepend=0) > 0) | is_common | follows_a_common_value
+    bin_of_row = np.cumsum(starts_a_bin)[value_of_row]
+    return np.bincount(bin_of_row, column)[bin_of_row] / np.bincount(bin_of_row)[bin_of_row]
 
 
 class RandomForest(ScikitLearner):
-    """A random forest that is grown on binned values, which split faster, and predicts from the raw ones."""
+    """A random forest. It is grown on binned predictors, which is faster, and predicts from unbinned ones."""
 
     version = 3
     family = "random forest"
@@ -97,7 +104,8 @@ class RandomForest(ScikitLearner):
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         super().fit(train, validation)
-        # scikit-learn keeps every case's weight, which tells of its follow-up, and has no public way to forget them.
+        # The fitted forest keeps every training case's weight, which reveals the length of that patient's follow-up.
+        # scikit-learn has no public way to remove the weights.
         self.model._sample_weight = None
 
     def classifier(self) -> Any:

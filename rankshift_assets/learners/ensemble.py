@@ -1,4 +1,4 @@
-"""The ensemble: the plain mean of other algorithms' risks."""
+"""The ensemble, which averages the risks of other algorithms."""
 
 from collections.abc import Iterable
 
@@ -10,8 +10,8 @@ from rankshift_assets.learners.interface import Learner
 class Ensemble(Learner):
     """The unweighted mean of other algorithms' risks.
 
-    The weights are equal. Weights that were chosen on the validation split would flatter its score there, and that is
-    the score by which the pick is made.
+    Weights that were fitted on the validation cases would inflate the ensemble's validation score, and that score
+    decides which algorithm is picked.
     """
 
     version = 1

@@ -10,26 +10,30 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 
 class Diverged(ArithmeticError):
-    """The fit gave no finite risks. In tuning this is a failed trial."""
+    """Raised when a fit gives risks that are not finite. During tuning, only the one trial fails."""
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Imputed and scaled predictors.
+    """The imputed and scaled predictors of some cases.
 
-    `numeric` is (cases, numbers). `codes` is (cases, categorical columns), from 1 to `levels[column]`. `missing` is
-    (cases, indicators): whether the number at position `missing_of[indicator]` was imputed. For a sequence model
-    these hold the static predictors, `values` is (cases, hours, signals), and `mask` is true where a value was
-    observed; the other values are 0.
+    For a sequence model, `numeric`, `codes` and `missing` hold only the static predictors.
     """
 
     numeric: np.ndarray
+    """The numeric predictors, with shape (cases, predictors)."""
     codes: np.ndarray
+    """The categorical predictors, with shape (cases, predictors). Each one's codes run from 1 to its `levels`."""
     levels: tuple[int, ...]
+    """The number of categories of each categorical predictor."""
     values: np.ndarray | None = None
+    """The hourly measurements, with shape (cases, hours, signals). An hour without a measurement has 0."""
     mask: np.ndarray | None = None
+    """Booleans in the shape of `values`, which are true where a signal was measured."""
     missing: np.ndarray | None = None
+    """Missing-value indicators, with shape (cases, indicators), which are true where a number was imputed."""
     missing_of: tuple[int, ...] = ()
+    """For each missing-value indicator, the column of `numeric` that it belongs to."""
 
     def __len__(self) -> int:
         return len(self.numeric)
@@ -42,28 +46,31 @@ class Inputs:
         return self[np.arange(len(self))]
 
     def matrix(self) -> np.ndarray:
-        """Return the numbers, the one-hot categories, and the indicators of what was missing."""
-        one_hot = [self.codes[:, [at]] == np.arange(1, count + 1) for at, count in enumerate(self.levels)]
+        """Return one matrix of the numeric predictors, the one-hot categories and the missing-value indicators."""
+        one_hot = [self.codes[:, [column]] == np.arange(1, count + 1) for column, count in enumerate(self.levels)]
         indicators = [] if self.missing is None else [self.missing]
         return np.hstack([self.numeric, *one_hot, *indicators], dtype=np.float32)
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Cases whose outcome is known. `weight` is None unless some were censored, and these stand in for them."""
+    """The predictors and the outcomes of cases whose outcome is known."""
 
     inputs: Inputs
     outcome: np.ndarray
     weight: np.ndarray | None = None
+    """Each case's inverse-probability-of-censoring weight, or None if no case was censored."""
     patient: np.ndarray | None = None
-    """A number for each case's patient, which is not their id. The built-in trees pool values by it."""
+    """An anonymous number for each case's patient. Tree models use it to count the patients who share a value."""
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def copy(self) -> "Labelled":
-        return Labelled(self.inputs.copy(), self.outcome.copy(), None if self.weight is None else self.weight.copy())
+        """Return a copy for a user's class, which may write to the arrays. The copy has no patient numbers."""
+        weight = None if self.weight is None else self.weight.copy()
+        return Labelled(self.inputs.copy(), self.outcome.copy(), weight)
 
     def resampled(self, seed: int) -> "Labelled":
-        """Return unweighted cases, each repeated as often as its weight says on average (systematic resampling)."""
+        """Return an unweighted systematic resample, in which a case's expected number of copies is its weight."""
         if self.weight is None:
             return self
         rng = np.random.default_rng(seed)
@@ -73,7 +80,10 @@ class Labelled:
         return Labelled(self.inputs[rows], self.outcome[rows])
 
     def cached(self, name: str, derive: Callable[[], Any]) -> Any:
-        """Return what `derive` gives, cached for later fits on these cases. It must not depend on a fit's settings."""
+        """Return the result of `derive`, which is computed once under `name` and shared by all fits on these cases.
+
+        The result must not depend on a fit's hyperparameters or seed.
+        """
         if name not in self._derived:
             self._derived[name] = derive()
         return self._derived[name]
@@ -81,21 +91,25 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Dimension:
-    """One hyperparameter: where tuning looks, and the value that the first trial takes if it lies there."""
+    """The range or the choices that tuning searches for one hyperparameter."""
 
     distribution: BaseDistribution
     first: Any = None
+    """The value that the first trial takes. With None, the first trial draws a value at random."""
 
 
 def between(low: float, high: float, first: float | None = None, *, log: bool = False) -> Dimension:
-    """Return a range to search: of integers if both ends are. `first` is the first trial's value."""
+    """Return a range to search, which holds only integers if both ends are integers.
+
+    `first` is the value that the first trial takes.
+    """
     if isinstance(low, int) and isinstance(high, int):
         return Dimension(IntDistribution(low, high, log=log), first)
     return Dimension(FloatDistribution(low, high, log=log), first)
 
 
 def one_of(*choices: Any) -> Dimension:
-    """Return a categorical choice to search. The first trial takes the first, and a single choice fixes the value."""
+    """Return choices to search. The first trial takes the first choice, and a single choice fixes the value."""
     return Dimension(CategoricalDistribution(choices), choices[0])
 
 
@@ -103,22 +117,26 @@ Space = dict[str, Dimension]
 
 
 class Learner(ABC):
-    """One algorithm with one setting of its hyperparameters. The same seed and threads give the same risks."""
+    """One algorithm with one setting of its hyperparameters.
+
+    With the same cases, hyperparameters, seed and number of threads, a learner must give the same risks.
+    """
 
     family: ClassVar[str] = "user's own"
+    """The kind of model, such as "boosted trees", by which the report groups algorithms."""
     hourly: ClassVar[bool] = False
-    """Whether it reads the hourly tensor instead of the summary table."""
+    """Whether the learner reads hourly measurements instead of one row of summary features for each case."""
     version: ClassVar[int] = 1
-    """Stored trials and fits are reused until it is raised."""
+    """The version of the learner's code. Stored trials and fits are reused until the version is raised."""
     libraries: ClassVar[tuple[str, ...]] = ()
-    """Packages whose exact version counts in the same way."""
+    """The packages that the learner uses. Installing another version of one of them refits the learner."""
     cost: ClassVar[int] = 1
-    """Rough relative time of a fit. The costliest work starts first."""
+    """The rough time of a fit, relative to other learners. A run starts the slowest learners first."""
     gpu: ClassVar[bool] = False
-    """Whether it uses `device`, which is then "cpu" or "cuda"."""
+    """Whether the learner can train on a GPU. If so, its `device` is set to "cpu" or "cuda"."""
     device = "cpu"
     weighted: ClassVar[bool] = False
-    """Whether the `fit` of this very class uses `weight`. A subclass with a `fit` of its own does not inherit it."""
+    """Whether `fit` uses the cases' weights. A subclass that overrides `fit` must set this attribute again."""
 
     def __init__(self, params: dict[str, Any], seed: int, threads: int = 1) -> None:
         self.params = params
@@ -127,17 +145,17 @@ class Learner(ABC):
 
     @classmethod
     def space(cls, quick: bool) -> Space:
-        """Return the search space. `quick` asks for small models."""
+        """Return the hyperparameters' search space. With `quick`, the space holds only small, fast models."""
         return {}
 
     def takes_weights(self) -> bool:
-        """Return whether `fit` uses the cases' weights. If not, it is given cases that were resampled by weight."""
-        fitting = next(kind for kind in type(self).__mro__ if "fit" in vars(kind))
-        return vars(fitting).get("weighted", False)
+        """Return whether `fit` uses the cases' weights. A learner that does not is given cases resampled by weight."""
+        class_with_fit = next(base for base in type(self).__mro__ if "fit" in vars(base))
+        return vars(class_with_fit).get("weighted", False)
 
     @abstractmethod
     def fit(self, train: Labelled, validation: Labelled) -> None:
-        """Learn from `train`. `validation` may only decide when to stop."""
+        """Fit the model to `train`. The `validation` cases may be used only for early stopping."""
 
     @abstractmethod
     def predict(self, inputs: Inputs) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The five networks and their search spaces. The architectures and the one training loop are in `networks`."""
+"""The neural networks as learners, with their search spaces. Their layers and training loop are in `networks`."""
 
 from abc import abstractmethod
 from dataclasses import fields
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Network(Learner):
+    """A learner that trains a PyTorch architecture with the training loop that all networks share."""
+
     libraries = ("torch",)
     gpu = True
     weighted = True
@@ -31,15 +33,18 @@ class Network(Learner):
     @staticmethod
     @abstractmethod
     def architecture() -> type["nn.Module"]:
-        """Return a module that is built from a `Shape` and the hyperparameters, and maps a `Batch` to log odds."""
+        """Return the PyTorch module's class.
+
+        The module is built from a `Shape` and the hyperparameters, and maps a `Batch` to each case's log odds.
+        """
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
         from rankshift_assets.learners.networks import loop
 
-        optimiser = {field.name: self.params[field.name] for field in fields(loop.Schedule)}
-        sizes: dict[str, Any] = {name: value for name, value in self.params.items() if name not in optimiser}
+        schedule_params = {field.name: self.params[field.name] for field in fields(loop.Schedule)}
+        sizes: dict[str, Any] = {name: value for name, value in self.params.items() if name not in schedule_params}
         with loop.seeded(self.seed, self.threads, self.device):
-            schedule = loop.Schedule(**optimiser)
+            schedule = loop.Schedule(**schedule_params)
             self.model = loop.train(self.architecture(), sizes, schedule, train, validation, self.device)
 
     def predict(self, inputs: Inputs) -> np.ndarray:
@@ -84,9 +89,9 @@ class FTTransformer(Network):
             "n_blocks": one_of(1) if quick else one_of(2, 1),
             "d_token": one_of(32) if quick else one_of(32, 16, 48),
             "n_heads": one_of(4) if quick else one_of(2, 4),
-            # Attention dropout turns off the fused kernel, and an epoch takes several times as long.
+            # Any attention dropout disables PyTorch's fused attention, which makes an epoch several times slower.
             "attention_dropout": one_of(0.0),
-            # Used only on wide tables; 0 turns it off.
+            # With many predictors, attention is compressed to this number of keys. 0 turns the compression off.
             "compressed_keys": one_of(16),
         }
 
@@ -98,6 +103,8 @@ class FTTransformer(Network):
 
 
 class SequenceNetwork(Network):
+    """A network that reads hourly measurements, together with the static predictors."""
+
     family = "sequence models"
     hourly = True
     cost = 8

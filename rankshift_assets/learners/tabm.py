@@ -1,4 +1,4 @@
-"""TabM and its search space."""
+"""The optional TabM network as a learner, with its search space."""
 
 from typing import TYPE_CHECKING
 

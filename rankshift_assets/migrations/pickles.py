@@ -1,4 +1,7 @@
-"""The attributes of pickled objects, for their `__setstate__`. What a pickle lacks tells its age."""
+"""Brings the attributes of objects that an earlier release pickled up to date, for their `__setstate__` methods.
+
+A pickle holds no format number, so its age is inferred from the attributes that it lacks.
+"""
 
 from typing import Any
 
@@ -6,29 +9,34 @@ import numpy as np
 
 State = dict[str, Any]
 NO_TAILS = 1e30
+"""A value for `Scaler.tail_from` that is so large that no number is scaled logarithmically."""
 
 
 def scaler_state(state: State) -> State:
-    """The first release had neither a log scale nor tails. In the second, the tails began at 50 SDs."""
+    """Return a `Scaler`'s attributes, with those that an earlier release lacked set to that release's behaviour.
+
+    The first release had no logarithmic scale and no logarithmic tails. In the second, the tails began at a z of 50.
+    """
     if "log_units" not in state:
         return state | {"log_units": np.zeros(len(state["centre"])), "tail_from": NO_TAILS}
     return {"tail_from": 50.0} | state
 
 
 def preprocessor_state(state: State) -> State:
-    """The first release had no indicators, gave code 0 to a new category, and read every signal.
+    """Return a `Preprocessor`'s attributes, with those that an earlier release lacked set to that release's behaviour.
 
-    Neither release rounded numbers to 32 bits.
+    The first release had no missing-value indicators, gave the code 0 to an unknown category, and read every signal.
+    Neither of the first two releases rounded numbers to float32.
     """
-    hourly = state["hourly_scaler"]
+    hourly_scaler = state["hourly_scaler"]
     return {
         "dtype": "float64",
         "indicators": (),
         "commonest": dict.fromkeys(state["categories"], 0),
-        "seen_signals": np.ones(len(hourly.centre), bool) if hourly else None,
+        "seen_signals": np.ones(len(hourly_scaler.centre), bool) if hourly_scaler else None,
     } | state
 
 
 def tokeniser_state(state: State) -> State:
-    """The first release had no indicators."""
+    """Return a `Tokeniser`'s attributes. One from the first release gets no missing-value indicators."""
     return {"n_indicators": 0} | state

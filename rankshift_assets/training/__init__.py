@@ -1,1 +1,1 @@
-"""Preprocessing, tuning and fitting. Past this package nothing knows of a model library."""
+"""Preprocessing, tuning and fitting. The packages that build on this one never use a model library directly."""

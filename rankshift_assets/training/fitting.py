@@ -1,4 +1,4 @@
-"""Preprocessing one design's data, and fitting a learner on it."""
+"""Preprocesses the cases of one train, validation and test split, and fits a learner to them."""
 
 import random
 from dataclasses import dataclass, field
@@ -15,51 +15,58 @@ from rankshift_assets.training.preprocessing import Preprocessor
 
 @dataclass(frozen=True)
 class Predictors:
-    """An algorithm's raw predictors, before imputation and scaling. `hourly` is in the order of `table`."""
+    """The predictors of some cases, before imputation and scaling.
+
+    `hourly` has the shape (cases, hours, signals), with the cases in the order of the rows of `table`.
+    """
 
     table: pd.DataFrame
     hourly: np.ndarray | None = None
 
     def at(self, positions: np.ndarray) -> "Predictors":
+        """Return the predictors of the cases at these row positions."""
         return Predictors(self.table.iloc[positions], None if self.hourly is None else self.hourly[positions])
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """One design's preprocessed data. It holds no test outcome, so nothing that tunes or fits can see one."""
+    """The preprocessed cases of one split. The test outcomes are left out, so that no tuning or fit can see them."""
 
     preprocessor: Preprocessor
     train: Labelled
     validation: Labelled
     held_out: dict[str, Inputs] = field(default_factory=dict)
-    """By split: all the validation and test cases, the censored and the returning too."""
+    """The inputs of every "validation" and "test" case, including censored cases and those of patients in training."""
     case_id: dict[str, np.ndarray] = field(default_factory=dict)
+    """The ids of the cases in `held_out`, under the same keys and in the same order."""
 
 
 def prepare_training(
     predictors: Predictors, train: pd.DataFrame, validation: pd.DataFrame, *, indicators: bool
 ) -> Prepared:
-    """Preprocess the training and validation cases. Each frame's index holds its cases' positions in `predictors`.
+    """Fit the preprocessing to the training cases, and apply it to the training and validation cases.
 
-    Censored cases are left to their weights. Patients who were trained on do not decide when to stop, or which trial
-    wins, as that would reward memory.
+    The index of each frame holds its cases' row positions in `predictors`. Censored cases, whose weight is 0, are
+    dropped. So are the validation cases of patients who are also in training, because these would reward a model for
+    memorising patients.
     """
-    validation = validation[(validation["weight"] > 0) & ~validation["patient_id"].isin(train["patient_id"])]
+    is_new_patient = ~validation["patient_id"].isin(train["patient_id"])
+    validation = validation[(validation["weight"] > 0) & is_new_patient]
     train = train[train["weight"] > 0]
-    raw = predictors.at(train.index.to_numpy())
+    training = predictors.at(train.index.to_numpy())
     preprocessor = Preprocessor.fit(
-        raw.table, raw.hourly, indicators=indicators, patient=train["patient_id"].to_numpy()
+        training.table, training.hourly, indicators=indicators, patient=train["patient_id"].to_numpy()
     )
 
     def labelled(cases: pd.DataFrame) -> Labelled:
         raw = predictors.at(cases.index.to_numpy())
         weight = cases["weight"].to_numpy()
-        inputs = preprocessor(raw.table, raw.hourly)
+        patient_numbers, _ = pd.factorize(cases["patient_id"])
         return Labelled(
-            inputs,
-            cases["outcome"].to_numpy(),
-            None if (weight == 1).all() else weight,
-            pd.factorize(cases["patient_id"])[0],
+            inputs=preprocessor(raw.table, raw.hourly),
+            outcome=cases["outcome"].to_numpy(),
+            weight=None if (weight == 1).all() else weight,
+            patient=patient_numbers,
         )
 
     return Prepared(preprocessor, labelled(train), labelled(validation))
@@ -73,28 +80,32 @@ def prepare(
     *,
     indicators: bool = True,
 ) -> Prepared:
-    """Preprocess one design's training, validation and test cases. `hourly` is in the order of `features`."""
+    """Preprocess the training, validation and test cases of `splits`. `hourly` is in the row order of `features`."""
     predictors = Predictors(features.set_index("case_id"), hourly)
     cases = splits.merge(cohort[["case_id", "patient_id", "outcome"]])
-    parts = dict(list(cases.set_axis(predictors.table.index.get_indexer(cases["case_id"])).groupby("split")))
-    data = prepare_training(predictors, parts["train"], parts["validation"], indicators=indicators)
+    cases = cases.set_axis(predictors.table.index.get_indexer(cases["case_id"]))
+    by_split = dict(list(cases.groupby("split")))
+    data = prepare_training(predictors, by_split["train"], by_split["validation"], indicators=indicators)
     for split in ("validation", "test"):
-        raw = predictors.at(parts[split].index.to_numpy())
+        raw = predictors.at(by_split[split].index.to_numpy())
         data.held_out[split] = data.preprocessor(raw.table, raw.hourly)
-        data.case_id[split] = parts[split]["case_id"].to_numpy()
+        data.case_id[split] = by_split[split]["case_id"].to_numpy()
     return data
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A fitted learner whose risks are checked. Use it inside `algorithm.running()`."""
+    """A fitted learner with its algorithm. It must be used inside `algorithm.running()`."""
 
     algorithm: Algorithm
     learner: Learner
 
     def risks(self, inputs: Inputs) -> np.ndarray:
+        """Return each case's risk, and raise an error unless the learner gives one probability for each case."""
+        if self.algorithm.user_code:
+            inputs = inputs.copy()
         with get_cached_controller().limit(limits=self.learner.threads):
-            risks = np.array(self.learner.predict(inputs.copy() if self.algorithm.user_code else inputs), float)
+            risks = np.array(self.learner.predict(inputs), float)
         if not np.isfinite(risks).all():
             raise Diverged("some risks are not finite")
         if risks.shape != (len(inputs),) or risks.min() < 0 or risks.max() > 1:
@@ -103,10 +114,10 @@ class Fitted:
 
 
 def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, data: Prepared) -> Fitted:
-    """Fit one learner. Call it inside `algorithm.running()`.
+    """Fit one learner with the hyperparameters `params`. This must be called inside `algorithm.running()`.
 
-    The fits of one process share `data`. A test holds the built-in learners to leaving it alone; a user's class gets
-    a copy, and global random generators that no earlier fit has drawn from.
+    All fits in a process share `data`, which the built-in learners never change. A user's class might, so it gets a
+    copy. The global random generators are seeded for a user's class too, so that earlier fits cannot affect it.
     """
     train = data.train
     validation = data.validation
@@ -116,10 +127,11 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
         random.seed(seed)
         np.random.seed(seed)
     learner = algorithm.build(params, seed, threads)
-    if (train.weight is not None or validation.weight is not None) and not learner.takes_weights():
+    has_weights = train.weight is not None or validation.weight is not None
+    if has_weights and not learner.takes_weights():
         train = train.resampled(seed)
         validation = validation.resampled(seed)
-    # The limit reaches only libraries that are loaded, and scikit-learn brings its own.
+    # A thread limit applies only to libraries that are already loaded, so scikit-learn's OpenMP is loaded first.
     import sklearn.linear_model  # noqa: F401
 
     with get_cached_controller().limit(limits=threads):

@@ -1,6 +1,6 @@
-"""Imputation, scaling and category codes: learnt from the training rows, and the same for every algorithm.
+"""Imputation, scaling and category codes, which are learnt from the training cases in one way for all algorithms.
 
-It keeps no name or value that only a few patients have, since it is exported with the model.
+The fitted preprocessing is exported with a model, so it keeps no category or value that only a few patients have.
 """
 
 from dataclasses import dataclass
@@ -16,43 +16,57 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.training import scaling
 
 RARE = "(rare)"
-"""The category that stands for all that too few patients have."""
+"""The category that replaces every category that fewer than `SMALLEST_COUNT` patients have."""
 NEARLY_THE_SAME = 0.05
-"""A flag says what an indicator would if they differ in at most this share of the indicator's rarer side."""
+"""How closely a binary predictor must match a missing-value indicator to make that indicator redundant.
+
+The two may differ in at most this fraction of the number of cases that have the indicator's rarer value.
+"""
 LARGEST = float(np.finfo(np.float32).max)
 
 
 def rounded(values: np.ndarray, dtype: str = "float32") -> np.ndarray:
-    """Return the numbers as an exported model's inputs hold them, so that a tree takes the same branch there."""
+    """Return the values rounded to `dtype`, and clipped to the range of float32.
+
+    An exported model takes float32 inputs. Rounding in training too makes a tree take the same branch in both places.
+    """
     return values.clip(-LARGEST, LARGEST).astype(dtype)
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """Robust scaling along the last axis. A column that is constant in training, once pooled, stays 0."""
+    """Scales each column, along the last axis, by its median and interquartile range, and compresses outliers.
+
+    A column that is constant in training, after rare values are pooled, always becomes 0.
+    """
 
     centre: np.ndarray
     spread: np.ndarray
+    """Each column's robust standard deviation. A constant column has infinity."""
     log_units: np.ndarray
+    """The unit of each column's logarithmic scale, or 0 for a column that stays on its own scale."""
     tail_from: float
+    """The number of standard deviations from the centre beyond which values are compressed logarithmically."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(migrations.scaler_state(state))
 
     @classmethod
     def fit(cls, values: np.ndarray, patient: np.ndarray) -> "Scaler":
-        fitted = []
-        of_row = patient.repeat(np.prod(values.shape[1:-1], dtype=int))
+        """Learn each column's scale from its pooled values. `patient` identifies the patient of each `values[i]`."""
+        scales = []
+        patient_of_value = patient.repeat(np.prod(values.shape[1:-1], dtype=int))
         for column in range(values.shape[-1]):
-            known = pooled(values[..., column].astype(float).ravel(), of_row)
+            known = pooled(values[..., column].astype(float).ravel(), patient_of_value)
             known = known[~np.isnan(known)]
             unit = scaling.log_unit(known)
-            fitted.append((*scaling.centre_and_spread(scaling.on_log_scale(known, unit)), unit))
-        centre, spread, log_units = np.array(fitted).reshape(-1, 3).T
-        return cls(centre, spread, log_units, scaling.TAIL_FROM)
+            centre, spread = scaling.centre_and_spread(scaling.on_log_scale(known, unit))
+            scales.append((centre, spread, unit))
+        centres, spreads, log_units = np.array(scales).reshape(-1, 3).T
+        return cls(centres, spreads, log_units, scaling.TAIL_FROM)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Scale `values`. Missing ones become the median."""
+        """Return the scaled values as float32. A missing value becomes 0, which is the column's median."""
         scaled = np.empty(values.shape, np.float32)
         for column, (centre, spread, unit) in enumerate(zip(self.centre, self.spread, self.log_units, strict=True)):
             z = np.nan_to_num((scaling.on_log_scale(values[..., column], unit) - centre) / spread)
@@ -61,31 +75,41 @@ class Scaler:
         return scaled
 
 
-def _flags(table: pd.DataFrame) -> np.ndarray:
-    """Return the columns that have two values and are never missing, as booleans of shape (flags, cases)."""
+def _binary_columns(table: pd.DataFrame) -> np.ndarray:
+    """Return the columns that have exactly two values and are never missing, as booleans of shape (columns, cases)."""
     two_valued = [column for _, column in table.items() if column.notna().all() and column.nunique() == 2]
     return np.array([column == column.iloc[0] for column in two_valued], bool).reshape(-1, len(table))
 
 
 def worth_an_indicator(table: pd.DataFrame, numbers: list[str], patient: np.ndarray) -> tuple[int, ...]:
-    """Return the positions in `numbers` of those whose being missing says something that no other column says."""
-    flags = _flags(table)
-    patterns = set()
+    """Return the positions in `numbers` of the numeric predictors that get a missing-value indicator.
+
+    A predictor gets none if few patients have a value or few lack one, if an earlier predictor is missing in the same
+    cases, or if a binary predictor nearly equals the indicator or its opposite.
+    """
+    binary_columns = _binary_columns(table)
+    seen_patterns = set()
     chosen = []
-    for at, name in enumerate(numbers):
+    for position, name in enumerate(numbers):
         missing = table[name].isna().to_numpy()
-        rarer_side = min(missing.sum(), (~missing).sum())
         pattern = np.packbits(missing).tobytes()
-        if pattern not in patterns and is_common(missing, patient) and is_common(~missing, patient):
-            patterns.add(pattern)
-            differences = (flags != missing).sum(1)
-            if (np.minimum(differences, len(table) - differences) > NEARLY_THE_SAME * rarer_side).all():
-                chosen.append(at)
+        if pattern in seen_patterns or not is_common(missing, patient) or not is_common(~missing, patient):
+            continue
+        seen_patterns.add(pattern)
+        rarer_count = min(np.count_nonzero(missing), np.count_nonzero(~missing))
+        differences = np.count_nonzero(binary_columns != missing, axis=1)
+        distances = np.minimum(differences, len(table) - differences)
+        if (distances > NEARLY_THE_SAME * rarer_count).all():
+            chosen.append(position)
     return tuple(chosen)
 
 
 def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
-    """Return the categories that enough patients have, and the code of any other. Missing is a category too."""
+    """Return the sorted categories that enough patients have, and the code that any other category gets.
+
+    Codes count from 1, and a missing value is the category "". The rare categories are merged into `RARE` if they have
+    enough patients together, and otherwise get the code of the most common category.
+    """
     column = column.fillna("")
     patients = pd.Series(patient).groupby(column.to_numpy()).nunique()
     is_rare = column.map(patients) < SMALLEST_COUNT
@@ -101,18 +125,22 @@ def _categories(column: pd.Series, patient: np.ndarray) -> tuple[pd.Index, int]:
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Turns a table and a tensor into a learner's inputs. What training never saw reaches no model."""
+    """Turns raw predictors into a learner's `Inputs`, without any category or signal that training did not see."""
 
     numbers: list[str]
+    """The names of the numeric predictors."""
     scaler: Scaler
     categories: dict[str, pd.Index]
+    """The known categories of each categorical predictor, in the order of their codes."""
     hourly_scaler: Scaler | None
     indicators: tuple[int, ...]
+    """The positions in `numbers` of the predictors that have a missing-value indicator."""
     commonest: dict[str, int]
-    """Each column's code for a rare or new category: that of `RARE` if it has one, or else its most common."""
+    """By predictor, the code for a rare or new category: that of `RARE` if any, or else of the most common one."""
     seen_signals: np.ndarray | None
+    """For each hourly signal, whether enough training patients had a measurement. Other signals count as unmeasured."""
     dtype: str
-    """What the table's numbers are rounded to before they are scaled."""
+    """The floating-point type to which the numeric predictors are rounded before they are scaled."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(migrations.preprocessor_state(state))
@@ -126,33 +154,45 @@ class Preprocessor:
         indicators: bool = True,
         patient: np.ndarray | None = None,
     ) -> "Preprocessor":
-        """Learn from the training rows. `patient` names each row's patient; by default each row is another's."""
+        """Learn the preprocessing from the training cases.
+
+        `patient` identifies each case's patient. By default, every case belongs to a different patient.
+        """
         patient = np.arange(len(table)) if patient is None else pd.factorize(patient)[0]
         numbers = [name for name in table if pd.api.types.is_numeric_dtype(table[name])]
-        coded = {name: _categories(table[name], patient) for name in table if name not in numbers}
-        measured = () if hourly is None else ~np.isnan(hourly).all(1).T
+        categories = {}
+        commonest = {}
+        for name in table:
+            if name not in numbers:
+                categories[name], commonest[name] = _categories(table[name], patient)
+        hourly_scaler = None
+        seen_signals = None
+        if hourly is not None:
+            hourly_scaler = Scaler.fit(hourly, patient)
+            is_measured_by_signal = ~np.isnan(hourly).all(1).T
+            seen_signals = np.array([is_common(cases, patient) for cases in is_measured_by_signal], bool)
         return cls(
-            numbers,
-            Scaler.fit(rounded(table[numbers].to_numpy(float)), patient),
-            {name: known for name, (known, _) in coded.items()},
-            None if hourly is None else Scaler.fit(hourly, patient),
-            worth_an_indicator(table, numbers, patient) if indicators else (),
-            {name: stand_in for name, (_, stand_in) in coded.items()},
-            None if hourly is None else np.array([is_common(cases, patient) for cases in measured], bool),
-            "float32",
+            numbers=numbers,
+            scaler=Scaler.fit(rounded(table[numbers].to_numpy(float)), patient),
+            categories=categories,
+            hourly_scaler=hourly_scaler,
+            indicators=worth_an_indicator(table, numbers, patient) if indicators else (),
+            commonest=commonest,
+            seen_signals=seen_signals,
+            dtype="float32",
         )
 
     @property
     def numbers_in_use(self) -> set[str]:
-        """The names of the numbers that can change a risk."""
+        """The names of the numeric predictors that can change a risk, since they vary or have a missing indicator."""
         varies = np.isfinite(self.scaler.spread)
-        return {name for at, name in enumerate(self.numbers) if varies[at] or at in self.indicators}
+        return {name for position, name in enumerate(self.numbers) if varies[position] or position in self.indicators}
 
     def _codes(self, table: pd.DataFrame) -> np.ndarray:
         codes = np.zeros((len(table), len(self.categories)), np.int64)
-        for at, (name, known) in enumerate(self.categories.items()):
-            found = known.get_indexer(table[name].fillna("")) + 1
-            codes[:, at] = np.where(found > 0, found, self.commonest[name])
+        for column, (name, known) in enumerate(self.categories.items()):
+            positions = known.get_indexer(table[name].fillna(""))
+            codes[:, column] = np.where(positions >= 0, positions + 1, self.commonest[name])
         return codes
 
     def __call__(self, table: pd.DataFrame, hourly: np.ndarray | None = None) -> Inputs:

@@ -1,4 +1,4 @@
-"""Further fits of an algorithm that is already tuned, on cases of the caller's choosing."""
+"""Fits an already tuned algorithm again, on cases that the caller chooses."""
 
 import functools
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ SEED = 0
 
 
 class FitFailed(Exception):
-    """A refit failed. The message names only the kind of error, as a library's own may quote a patient's values."""
+    """Raised when a refit fails. The message names only the type of error, whose own text may quote patient data."""
 
     def __init__(self, algorithm: str, kind: str) -> None:
         super().__init__(f"{algorithm} failed on a part of the cases, with {kind}")
@@ -28,7 +28,10 @@ class FitFailed(Exception):
 
 @contextmanager
 def _wrapping_errors(algorithm: Algorithm) -> Iterator[None]:
-    """Raise a learner's errors as FitFailed, but not the machine's. A user's class may refuse a smaller sample."""
+    """Run the block inside `algorithm.running()`, and turn an error of the learner into `FitFailed`.
+
+    A user's class may refuse a smaller sample, for example. Errors of the disk or of memory are raised unchanged.
+    """
     try:
         with algorithm.running():
             yield
@@ -40,7 +43,7 @@ def _wrapping_errors(algorithm: Algorithm) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class FittedModel:
-    """A preprocessor and its learner. It reads only the columns, and the tensor, that it was fitted on."""
+    """A fitted preprocessor and learner, which turn raw predictors into risks. Extra predictors are ignored."""
 
     preprocessor: Preprocessor
     fitted: fitting.Fitted
@@ -53,6 +56,8 @@ class FittedModel:
 
 @dataclass(frozen=True)
 class AveragedModel:
+    """A fitted ensemble, whose risk is the mean of its members' risks."""
+
     members: tuple[FittedModel, ...]
 
     def risks(self, predictors: Predictors) -> np.ndarray:
@@ -61,7 +66,10 @@ class AveragedModel:
 
 @dataclass(frozen=True)
 class SingleRefitter:
-    """Refits one tuned algorithm. `predictors` are in the cohort's order, and the cohort's index counts from 0."""
+    """Refits one algorithm with its tuned hyperparameters.
+
+    `predictors` has a row for every case of the cohort, at the position that is the case's label in the cohort's index.
+    """
 
     algorithm: Algorithm
     params: dict[str, Any]
@@ -70,8 +78,9 @@ class SingleRefitter:
     indicators: bool = True
 
     def fit(self, cases: pd.DataFrame, splits: pd.Series) -> FittedModel:
-        """Fit on those of `cases`, rows of the cohort, whose split is train or validation."""
-        train, validation = (cases[splits == split] for split in ("train", "validation"))
+        """Fit on `cases`, which are rows of the cohort. `splits` marks the cases for "train" and for "validation"."""
+        train = cases[splits == "train"]
+        validation = cases[splits == "validation"]
         data = fitting.prepare_training(self.predictors, train, validation, indicators=self.indicators)
         with _wrapping_errors(self.algorithm):
             return FittedModel(data.preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
@@ -79,15 +88,20 @@ class SingleRefitter:
 
 @dataclass(frozen=True)
 class AverageRefitter:
+    """Refits an ensemble by refitting each of its members."""
+
     algorithm: Algorithm
     members: tuple[SingleRefitter, ...]
 
     @functools.cached_property
     def predictors(self) -> Predictors:
-        """Return all that any member reads. A sequence model's table is a part of the summary table."""
-        each = [member.predictors for member in self.members]
-        hourly = next((own.hourly for own in each if own.hourly is not None), None)
-        return Predictors(max((own.table for own in each), key=lambda table: table.shape[1]), hourly)
+        """The predictors that serve every member: the widest table, and the hourly tensor if any member reads it.
+
+        The widest table suffices because a sequence model's static predictors are columns of the summary table too.
+        """
+        tables = [member.predictors.table for member in self.members]
+        tensors = [member.predictors.hourly for member in self.members if member.predictors.hourly is not None]
+        return Predictors(max(tables, key=lambda table: table.shape[1]), tensors[0] if tensors else None)
 
     def fit(self, cases: pd.DataFrame, splits: pd.Series) -> AveragedModel:
         return AveragedModel(tuple(member.fit(cases, splits) for member in self.members))

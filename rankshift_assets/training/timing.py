@@ -1,4 +1,4 @@
-"""How long an algorithm's fits will take, from shortened fits of its first settings on two samples of the cases."""
+"""Estimates how long an algorithm's fits will take, by timing shortened fits on two samples of different sizes."""
 
 import contextlib
 import math
@@ -24,18 +24,20 @@ MIN_SETTINGS = 3
 SHORT_ROUNDS = 20
 SHORT_TREES = 5
 TYPICAL_BEST_EPOCH = 0.25
-"""Divided by the root of the learning rate."""
+"""A network's best epoch is typically this number divided by the square root of the learning rate."""
 TYPICAL_BEST_ROUND = 7.0
-"""Divided by the learning rate."""
+"""The best round of boosted trees is typically this number divided by the learning rate."""
 
 Params = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class ShortFit:
+    """The hyperparameters of a fit that has been shortened in order to be timed."""
+
     params: Params
     repeats: float = 1
-    """How many times as long the whole fit typically takes."""
+    """The typical time of the whole fit, as a multiple of the shortened fit's time."""
 
 
 def shortened(params: Params) -> ShortFit:
@@ -53,35 +55,43 @@ def shortened(params: Params) -> ShortFit:
 
 @dataclass(frozen=True)
 class Sample:
+    """A sample of the cohort on which fits are timed."""
+
     rows: int
-    """The number of training rows."""
+    """The number of training cases in the sample."""
     seconds_of: Callable[[Params], float]
+    """Fits the algorithm to the sample with the given hyperparameters, and returns the seconds that this took."""
 
 
 @dataclass(frozen=True)
 class FitTime:
-    """The mean seconds of a fit, as a line in its training rows."""
+    """The mean time of one fit, in seconds, as a fixed part plus a part for each training row."""
 
     fixed: float
     per_row: float
     rows_per_fixed: float = math.inf
-    """The fixed part is paid again for each so many rows, as a network pays it for each batch."""
+    """Beyond this number of rows, the fixed part grows in proportion to the rows, like a network's cost per batch."""
 
     def seconds(self, rows: int) -> float:
         return self.fixed * max(1, rows / self.rows_per_fixed) + self.per_row * rows
 
 
 def fixed_and_per_row(sample_of: Callable[[int], Sample], fits: list[ShortFit], seconds: float) -> tuple[float, float]:
-    """Time as many of `fits` as `seconds` allow, and at least three. Return the line of a whole fit's mean time."""
+    """Return the fixed seconds and the seconds per training row of an average whole fit.
+
+    Each of `fits` is timed on a small and a large sample, until `seconds` are spent and at least three are timed.
+    `sample_of` returns a sample with about the given number of cases.
+    """
     small = sample_of(FEW_CASES)
     large = sample_of(SOME_CASES)
-    small.seconds_of(fits[0].params)  # The first fit loads the libraries.
+    small.seconds_of(fits[0].params)  # This fit is not counted, because it also loads the libraries.
     times = [(small.seconds_of(fits[0].params), large.seconds_of(fits[0].params))]
-    if sum(times[0]) * MANY_CASES / SOME_CASES * MIN_SETTINGS < seconds and large.rows < sample_of(MANY_CASES).rows:
+    seconds_on_larger_samples = sum(times[0]) * MANY_CASES / SOME_CASES * MIN_SETTINGS
+    if seconds_on_larger_samples < seconds and large.rows < sample_of(MANY_CASES).rows:
         small = large
         large = sample_of(MANY_CASES)
         times = []
-        large.seconds_of(fits[0].params)  # Trees bin a sample once, for all its fits.
+        large.seconds_of(fits[0].params)  # This fit is not counted, because tree models also bin the sample.
     for fit in fits[len(times) :]:
         if len(times) >= MIN_SETTINGS and np.sum(times) > seconds:
             break
@@ -93,7 +103,7 @@ def fixed_and_per_row(sample_of: Callable[[int], Sample], fits: list[ShortFit], 
 
 
 class Timer:
-    """Times algorithms on one format of features. They share its samples."""
+    """Times the algorithms that read one set of features. Each sample is preprocessed once, for all algorithms."""
 
     def __init__(self, features: pd.DataFrame, hourly: np.ndarray | None, cohort: pd.DataFrame, threads: int) -> None:
         self._features = features
@@ -105,13 +115,14 @@ class Timer:
     def _data(self, cases: int) -> fitting.Prepared:
         if cases not in self._samples:
             shuffled = self._cohort.sample(frac=1, random_state=0)
-            chosen = self._cohort.loc[shuffled.index[:cases].union(shuffled.groupby("outcome").head(20).index)]
+            some_of_each_outcome = shuffled.groupby("outcome").head(20)
+            chosen = self._cohort.loc[shuffled.index[:cases].union(some_of_each_outcome.index)]
             self._samples[cases] = fitting.prepare(self._features, self._hourly, Random().split(chosen), self._cohort)
         return self._samples[cases]
 
     def _sample(self, algorithm: Algorithm, cases: int) -> Sample:
         data = self._data(cases)
-        # On one core of a CPU, what else the machine is doing need not count.
+        # A fit on one CPU thread is timed in CPU seconds, which other work on the machine does not inflate.
         clock = time.process_time if self._threads == 1 and algorithm.device == "cpu" else time.perf_counter
 
         def seconds_of(params: Params) -> float:
@@ -123,12 +134,12 @@ class Timer:
         return Sample(len(data.train.outcome), seconds_of)
 
     def fit_time(self, algorithm: Algorithm, trials: int, seconds: float) -> FitTime:
-        """Spend about `seconds` on the settings of the search's first round, which are drawn at random."""
+        """Estimate the time of one fit, by timing the first round of a search of `trials` for about `seconds`."""
         settings = [tuning.propose(algorithm.space, [], DEFAULT_METRIC, number) for number in tuning.rounds(trials)[0]]
         fits = [ShortFit(params) if algorithm.user_code else shortened(params) for params in settings]
-        line = fixed_and_per_row(lambda cases: self._sample(algorithm, cases), fits, seconds)
+        fixed, per_row = fixed_and_per_row(lambda cases: self._sample(algorithm, cases), fits, seconds)
         if algorithm.user_code or "epochs" not in settings[0]:
-            return FitTime(*line)
+            return FitTime(fixed, per_row)
         from rankshift_assets.learners.networks.loop import MIN_STEPS_PER_EPOCH
 
-        return FitTime(*line, rows_per_fixed=MIN_STEPS_PER_EPOCH * settings[0]["batch_size"])
+        return FitTime(fixed, per_row, rows_per_fixed=MIN_STEPS_PER_EPOCH * settings[0]["batch_size"])

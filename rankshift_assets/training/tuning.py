@@ -1,6 +1,7 @@
-"""Optuna's search, in fixed rounds. A trial depends only on the rounds before its own.
+"""The hyperparameter search, by Optuna's TPE sampler, in rounds of a fixed number of trials.
 
-So a round's trials can run side by side or in turn to the same result, and tuning can stop and go on.
+A trial depends only on the trials of earlier rounds. The result is therefore the same whether a round's trials run in
+parallel or one by one, and whether or not the search is stopped and resumed.
 """
 
 import itertools
@@ -13,24 +14,29 @@ from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.learners.interface import Diverged, Labelled, Space
 from rankshift_assets.metrics import STUDY_METRICS, StudyMetricName
 
-# No final fit has this seed: its validation score would carry the luck that won the tuning.
 TUNING_SEED = 1000
+"""The seed of every trial. No final fit uses it, or its validation score would include the winning trial's luck."""
 FIRST_ROUND = 10
-"""TPE draws so many trials at random, whatever they score."""
+"""The number of trials in the first round, whose hyperparameters do not depend on any score."""
 LATER_ROUNDS = 5
+"""The number of trials in each round after the first."""
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-"""Its multiples, less their whole parts, are spread evenly between 0 and 1 however many are taken."""
+"""The fractional parts of this number's first n multiples are spread evenly between 0 and 1, for any n."""
 
 
 class Trial(Result):
+    """One setting of the hyperparameters that the search tried, with its score."""
+
     trial: int
     score: float | None
-    """The validation score, or None if it diverged."""
+    """The score on the validation cases, or None if the fit diverged."""
     cpu_seconds: float
     params: dict[str, Any]
 
 
 class TuningResult(Result):
+    """The outcome of one algorithm's hyperparameter search in one design."""
+
     algorithm: str
     design: str
     metric: StudyMetricName
@@ -43,9 +49,9 @@ class TuningResult(Result):
     cpu_seconds: float
     trials: list[Trial]
     chances: list[float] = []
-    """Each trial's chance of winning on other validation patients."""
+    """Each trial's probability of having the best score if the validation patients were sampled again."""
     members: list[str] = []
-    """An ensemble's algorithms. It has no trials and so no best score, and its time is the sum of theirs."""
+    """The algorithms that an ensemble averages. An ensemble has no trials, and `cpu_seconds` is its members' total."""
 
 
 def objective(metric: StudyMetricName, cases: Labelled, risk: np.ndarray) -> float:
@@ -54,18 +60,18 @@ def objective(metric: StudyMetricName, cases: Labelled, risk: np.ndarray) -> flo
 
 
 def rounds(trials: int) -> list[range]:
-    """Return the trials' numbers, from 1, by round.
+    """Return the numbers of the trials in each round, counted from 1.
 
-    A trial waits on all of the earlier rounds, and on none of its own.
+    A trial must wait for all trials of earlier rounds, and for none of its own round.
     """
     starts = [1, *range(FIRST_ROUND + 1, trials + 1, LATER_ROUNDS)]
     return [range(start, stop) for start, stop in itertools.pairwise([*starts, trials + 1])]
 
 
 def propose(space: Space, earlier: list[Trial], metric: StudyMetricName, number: int | None = None) -> dict[str, Any]:
-    """Return the hyperparameters of trial `number`, by default the one that follows `earlier`.
+    """Return the hyperparameters of trial `number`, which is by default the first trial after the finished `earlier`.
 
-    The trials between them are proposed too, and stand as running, which steers TPE away from repeating them.
+    Any trials between `earlier` and `number` are proposed too and marked as running, so that TPE does not repeat them.
     """
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="minimize" if STUDY_METRICS[metric].better == "lower" else "maximize")
@@ -77,14 +83,15 @@ def propose(space: Space, earlier: list[Trial], metric: StudyMetricName, number:
         )
     if not earlier:
         study.enqueue_trial({name: dimension.first for name, dimension in space.items() if dimension.first is not None})
-    for before in range(len(earlier), number or len(earlier) + 1):
-        # A sampler that was seeded once would repeat its first draws after a restart.
-        study.sampler = optuna.samplers.TPESampler(seed=before, n_startup_trials=FIRST_ROUND, constant_liar=True)
+    for index in range(len(earlier), number or len(earlier) + 1):
+        # Each trial gets a sampler with its own seed. One shared sampler would repeat its draws in a resumed search.
+        study.sampler = optuna.samplers.TPESampler(seed=index, n_startup_trials=FIRST_ROUND, constant_liar=True)
         params = study.ask(distributions).params
     return params
 
 
 def best(trials: list[Trial], metric: StudyMetricName) -> Trial:
+    """Return the trial with the best score, or raise `Diverged` if no trial has a score."""
     finished = [trial for trial in trials if trial.score is not None]
     if not finished:
         raise Diverged(f"all {len(trials)} trials diverged; narrow the search space")
@@ -93,38 +100,42 @@ def best(trials: list[Trial], metric: StudyMetricName) -> Trial:
 
 
 def chances_of_winning(trials: list[Trial], metric: StudyMetricName, events: int) -> list[float]:
-    """Return each trial's chance of being the best on another validation sample with `events` of the rarer class.
+    """Return each trial's probability of scoring best on another sample of validation cases.
 
-    The scores are taken to move by Gumbel noise, so the chances are their softmax. A diverged trial has none.
+    `events` is the number of validation cases in the rarer class. The scores are assumed to vary by Gumbel noise, so
+    the probabilities are a softmax of the scores. A trial that diverged has probability 0.
     """
     scores = np.array([trial.score for trial in trials], float)
-    behind = np.abs(scores - (best(trials, metric).score or 0.0))
-    odds = np.nan_to_num(np.exp(-behind * np.sqrt(events) / STUDY_METRICS[metric].validation_noise))
+    gap_to_best = np.abs(scores - (best(trials, metric).score or 0.0))
+    odds = np.nan_to_num(np.exp(-gap_to_best * np.sqrt(events) / STUDY_METRICS[metric].validation_noise))
     return (odds / odds.sum()).tolist()
 
 
 def contender(trials: list[Trial], chances: list[float], run: int) -> Trial:
-    """Return the trial that wins the search in an imagined rerun, so that fits differ as reruns of the tuning would.
+    """Return the trial that wins the imagined repetition number `run` of the search, given each trial's `chances`.
 
-    Run 0 takes the best. Over runs 0, 1, 2 and so on, each trial is taken about as often as its chance says.
+    Run 0 takes the best trial. Over many runs, each trial is taken about as often as its chance of winning says, so
+    that the final fits vary as much as they would if the tuning were repeated.
     """
     order = np.argsort(-np.array(chances), kind="stable")
-    reached = np.cumsum(np.take(chances, order))
-    return trials[order[np.searchsorted(reached, run * GOLDEN_RATIO % 1)]]
+    cumulative_chances = np.cumsum(np.take(chances, order))
+    return trials[order[np.searchsorted(cumulative_chances, run * GOLDEN_RATIO % 1)]]
 
 
 def space_as_json(space: Space) -> dict[str, list[Any]]:
-    """Return the space as JSON."""
+    """Return each hyperparameter's distribution and first value as JSON types, for a step's fingerprint."""
     as_json = optuna.distributions.distribution_to_json
     return {name: [as_json(dimension.distribution), dimension.first] for name, dimension in space.items()}
 
 
 def describe(space: Space) -> dict[str, str]:
-    described = {}
+    """Return each hyperparameter's choices or range in words, such as "0.01 to 0.2 (log)"."""
+    descriptions = {}
     for name, dimension in space.items():
-        searched: Any = dimension.distribution
-        if isinstance(searched, optuna.distributions.CategoricalDistribution):
-            described[name] = ", ".join(map(str, searched.choices))
+        distribution: Any = dimension.distribution
+        if isinstance(distribution, optuna.distributions.CategoricalDistribution):
+            descriptions[name] = ", ".join(map(str, distribution.choices))
         else:
-            described[name] = f"{searched.low:g} to {searched.high:g}{' (log)' if searched.log else ''}"
-    return described
+            scale = " (log)" if distribution.log else ""
+            descriptions[name] = f"{distribution.low:g} to {distribution.high:g}{scale}"
+    return descriptions

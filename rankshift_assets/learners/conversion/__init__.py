@@ -1,1 +1,1 @@
-"""The built-in learners as parts of an ONNX graph."""
+"""Converts fitted built-in learners to ONNX, the format of an exported model."""

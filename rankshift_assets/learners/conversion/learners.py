@@ -1,4 +1,4 @@
-"""Which converter each built-in learner has."""
+"""Chooses the ONNX converter for each built-in learner."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,14 +11,17 @@ from rankshift_assets.learners.conversion import nodes, trees
 from rankshift_assets.learners.conversion.graph import GraphInputs, OnnxGraph, integers
 from rankshift_assets.learners.interface import Learner
 
-TREES: dict[type[Learner], Callable[[Any, int], onnx.ModelProto]] = {
+LIBRARY_CONVERTERS: dict[type[Learner], Callable[[Any, int], onnx.ModelProto]] = {
     boosters.LightGBM: trees.of_lightgbm,
     boosters.CatBoost: trees.of_catboost,
 }
 
 
 def add_learner(graph: OnnxGraph, learner: Any, inputs: GraphInputs, width: int) -> str:
-    """Add a fitted built-in learner whose matrix has `width` columns. Return the risk, a double for each case."""
+    """Add a fitted built-in learner to the graph, and return the name of its risks, a float64 for each case.
+
+    `width` is the number of columns in the learner's input matrix.
+    """
     if isinstance(learner, neural.Network):
         from rankshift_assets.learners.conversion.networks import add_network
 
@@ -30,4 +33,5 @@ def add_learner(graph: OnnxGraph, learner: Any, inputs: GraphInputs, width: int)
         return nodes.add_forest(graph, learner.model, inputs.matrix)
     if isinstance(learner, boosters.XGBoost):
         return nodes.add_xgboost(graph, learner.model, inputs.matrix)
-    return trees.add_tree_ensemble(graph, TREES[type(learner)](learner.model, width), inputs.matrix)
+    convert = LIBRARY_CONVERTERS[type(learner)]
+    return trees.add_tree_ensemble(graph, convert(learner.model, width), inputs.matrix)

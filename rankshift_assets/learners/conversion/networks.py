@@ -1,4 +1,4 @@
-"""A trained network as an ONNX graph, by PyTorch's exporter."""
+"""Converts a trained neural network to ONNX with PyTorch's exporter."""
 
 import contextlib
 import logging
@@ -17,17 +17,24 @@ EXAMPLE_CASES = 7
 
 
 def _carried_forward(values: Tensor, mask: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:
-    """Return `last` and `gap` as `to_batch` does, with no loop over the hours."""
+    """Return each signal's last observed value at every hour, and the hours since its previous observation.
+
+    The results equal `Batch.last` and `Batch.gap`, but are computed without a loop, which ONNX would unroll.
+    """
     hour = torch.arange(shape.n_hours, dtype=torch.float32)[:, None]
     observed_at = functional.pad((mask * (hour + 1)).transpose(1, 2), (shape.n_hours - 1, 0))
-    # Counted from 1, so that 0 is before the first reading.
+    # The hour of the latest observation is counted from 1, so that 0 means that the signal was not yet observed.
     latest = functional.max_pool1d(observed_at, shape.n_hours, stride=1).transpose(1, 2)
     means = torch.zeros_like(values[:, :1]) + torch.tensor(shape.signal_means)
-    before = functional.pad(latest[:, :-1], (0, 0, 1, 0))
-    return torch.cat([means, values], 1).gather(1, latest.long()), hour - (before - 1).relu()
+    previous = functional.pad(latest[:, :-1], (0, 0, 1, 0))
+    last = torch.cat([means, values], 1).gather(1, latest.long())
+    gap = hour - (previous - 1).relu()
+    return last, gap
 
 
 class _FromInputs(nn.Module):
+    """Wraps a trained network so that it takes the arrays of `Inputs` as separate tensors, as ONNX needs."""
+
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
@@ -35,9 +42,10 @@ class _FromInputs(nn.Module):
     def forward(
         self, matrix: Tensor, numeric: Tensor, codes: Tensor, values: Tensor | None = None, mask: Tensor | None = None
     ) -> Tensor:
-        """Return the log odds as (members, cases). Most networks have one member."""
-        last = observed = gap = torch.empty(0)
-        if values is not None and mask is not None:
+        """Return the log odds with shape (members, cases). Only an ensemble network has more than one member."""
+        if values is None or mask is None:
+            last = observed = gap = torch.empty(0)
+        else:
             observed = mask.float()
             last, gap = _carried_forward(values, observed, self.model.shape)
         log_odds = self.model.network(Batch(matrix, numeric, codes, last, observed, gap)) + self.model.prior
@@ -46,18 +54,18 @@ class _FromInputs(nn.Module):
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """Silence the exporter's remarks. What it makes is checked against the network."""
-    before = logging.root.manager.disable
+    """Silence the warnings of PyTorch's exporter. Every exported file is checked against the network instead."""
+    disabled_level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logging.disable(before)
+        logging.disable(disabled_level)
 
 
 def add_network(graph: OnnxGraph, model: Model, inputs: GraphInputs) -> str:
-    """Add the network, and return the risk."""
+    """Add a trained network to the graph, and return the name of its risks."""
     shape = model.shape
     example = {
         "matrix": torch.zeros(EXAMPLE_CASES, shape.n_flat),

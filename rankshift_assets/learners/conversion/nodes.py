@@ -1,7 +1,7 @@
-"""The forest and XGBoost as ONNX's tree ensembles, written from their trees' nodes.
+"""Converts the random forest and XGBoost to ONNX by writing out their trees node by node.
 
-The usual converters are not used. skl2onnx cannot be imported beside scikit-learn 1.10, and onnxmltools gives wrong
-risks for an XGBoost model that has no split.
+The usual converters are not used: skl2onnx cannot be imported with scikit-learn 1.10, and onnxmltools gives wrong risks
+for an XGBoost model that has no split.
 """
 
 import json
@@ -16,29 +16,32 @@ from rankshift_assets.learners.conversion.graph import ML, OnnxGraph, integers
 
 NO_CHILD = -1
 BYTES_OF_A_NODE = 40
-"""A little more than a node takes in the file, with its share of the leaves' values."""
+"""A slight overestimate of the bytes that one node of a tree takes in an ONNX file."""
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Arrays by node, the root first. A case goes left if its float32 value of `column` is at most `threshold`."""
+    """A decision tree as arrays with one element for each node, beginning with the root.
+
+    A case goes to the `left` child if its float32 value in `column` is at most `threshold`.
+    """
 
     left: np.ndarray
     right: np.ndarray
     column: np.ndarray
     threshold: np.ndarray
     value: np.ndarray
-    """It counts only at a leaf."""
+    """The prediction of each leaf. The elements for other nodes are ignored."""
 
 
 def rounded_down(thresholds: np.ndarray) -> np.ndarray:
-    """Return float32 thresholds for which x <= threshold holds for the same float32 x as before."""
+    """Return the thresholds rounded down to float32, so that `x <= threshold` is unchanged for every float32 x."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
 
 
 def _add_sum(graph: OnnxGraph, trees: Sequence[Tree], matrix: str) -> str:
-    """Add the trees, and return the sum of their leaves' values, a double for each case."""
+    """Add the trees to the graph, and return the name of the sum of their predictions, a float64 for each case."""
     sizes = [len(tree.left) for tree in trees]
     graph.require_room(BYTES_OF_A_NODE * sum(sizes))
     tree_ids = np.repeat(np.arange(len(trees)), sizes)
@@ -46,6 +49,7 @@ def _add_sum(graph: OnnxGraph, trees: Sequence[Tree], matrix: str) -> str:
     is_leaf = np.concatenate([tree.left == NO_CHILD for tree in trees])
 
     def of_branches(arrays: Iterable[np.ndarray]) -> list[Any]:
+        """Join the trees' arrays into one list, with 0 at the leaves."""
         return np.where(is_leaf, 0, np.concatenate(list(arrays))).tolist()
 
     sums = graph.op(
@@ -69,16 +73,21 @@ def _add_sum(graph: OnnxGraph, trees: Sequence[Tree], matrix: str) -> str:
 
 
 def add_forest(graph: OnnxGraph, forest: Any, matrix: str) -> str:
-    """Add scikit-learn's random forest, and return the risk."""
-    trees = [
-        Tree(tree.children_left, tree.children_right, tree.feature, rounded_down(tree.threshold), tree.value[:, 0, 1])
-        for tree in (estimator.tree_ for estimator in forest.estimators_)
-    ]
+    """Add a fitted scikit-learn random forest to the graph, and return the name of its risks."""
+    trees = []
+    for estimator in forest.estimators_:
+        tree = estimator.tree_
+        risks = tree.value[:, 0, 1]
+        trees.append(Tree(tree.children_left, tree.children_right, tree.feature, rounded_down(tree.threshold), risks))
     return graph.op("Div", _add_sum(graph, trees, matrix), len(trees))
 
 
 def _xgboost_tree(stored: dict[str, Any]) -> Tree:
-    """XGBoost goes left below a node's condition, and keeps a leaf's value in the condition's place."""
+    """Return one tree of XGBoost's JSON format as a `Tree`.
+
+    XGBoost sends a case left if its value is strictly below the node's split condition, and stores a leaf's prediction
+    in place of that condition.
+    """
     conditions = np.array(stored["split_conditions"], np.float32)
     return Tree(
         left=np.array(stored["left_children"]),
@@ -90,7 +99,7 @@ def _xgboost_tree(stored: dict[str, Any]) -> Tree:
 
 
 def add_xgboost(graph: OnnxGraph, booster: Any, matrix: str) -> str:
-    """Add XGBoost's trees, from its documented JSON format, and return the risk."""
+    """Add a fitted XGBoost model to the graph, from its documented JSON format, and return the name of its risks."""
     learner = json.loads(booster.save_raw("json"))["learner"]
     (base_risk,) = json.loads(learner["learner_model_param"]["base_score"])
     trees = [_xgboost_tree(stored) for stored in learner["gradient_booster"]["model"]["trees"]]

@@ -1,4 +1,4 @@
-"""LightGBM's and CatBoost's trees as ONNX's tree ensembles, by their libraries' converters."""
+"""Converts LightGBM and CatBoost models to ONNX with the libraries' own converters."""
 
 import re
 from typing import Any
@@ -13,12 +13,14 @@ from rankshift_assets.learners.conversion.nodes import rounded_down
 
 
 def add_tree_ensemble(graph: OnnxGraph, converted: onnx.ModelProto, matrix: str) -> str:
-    """Add the trees of a converted model, which give probabilities or log odds, and return the risk."""
+    """Add the trees of the ONNX model `converted` to the graph, and return the name of their risks."""
     (trees,) = (node for node in converted.graph.node if node.op_type.startswith("TreeEnsemble"))
-    inputs, outputs = (list(map(helper.make_empty_tensor_value_info, names)) for names in (trees.input, trees.output))
-    *_, scores = graph.include(helper.make_graph([trees], "trees", inputs, outputs), {trees.input[0]: matrix})
-    last = graph.cast(graph.op("Gather", scores, np.array(-1), axis=1), float)
-    return graph.expit(last) if trees.op_type == "TreeEnsembleRegressor" else last
+    inputs = [helper.make_empty_tensor_value_info(name) for name in trees.input]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in trees.output]
+    scores = graph.include(helper.make_graph([trees], "trees", inputs, outputs), {trees.input[0]: matrix})[-1]
+    positive_score = graph.cast(graph.op("Gather", scores, np.array(-1), axis=1), float)
+    gives_log_odds = trees.op_type == "TreeEnsembleRegressor"
+    return graph.expit(positive_score) if gives_log_odds else positive_score
 
 
 def _matrix_type(width: int) -> list[Any]:
@@ -28,11 +30,16 @@ def _matrix_type(width: int) -> list[Any]:
 
 
 def _rounded_down(thresholds: re.Match[str]) -> str:
-    return " ".join(map(repr, rounded_down(np.array(thresholds[0].split(), float)).tolist()))
+    """Return a line of thresholds from LightGBM's text format, each rounded down to float32."""
+    numbers = rounded_down(np.array(thresholds[0].split(), float))
+    return " ".join(map(repr, numbers.tolist()))
 
 
 def of_lightgbm(booster: Any, width: int) -> onnx.ModelProto:
-    """Convert the trees with their thresholds rounded down, so that x <= threshold holds for the same float32 x."""
+    """Return a LightGBM model with `width` input columns as an ONNX model.
+
+    ONNX stores thresholds as float32. They are rounded down first, so that every float32 value takes the same branch.
+    """
     import lightgbm
     import onnxmltools
 
@@ -42,6 +49,8 @@ def of_lightgbm(booster: Any, width: int) -> onnx.ModelProto:
 
 
 def of_catboost(model: Any, width: int) -> onnx.ModelProto:
+    """Return a CatBoost model as an ONNX model."""
     with scratch_folder() as folder:
-        model.save_model(path := str(folder / "trees.onnx"), format="onnx")
+        path = str(folder / "trees.onnx")
+        model.save_model(path, format="onnx")
         return onnx.load(path)

@@ -1,1 +1,1 @@
-"""Architectures, with no training code in them, and the loop that trains them all."""
+"""The neural networks' architectures, and the one training loop that they share."""

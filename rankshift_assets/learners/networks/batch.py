@@ -1,24 +1,29 @@
-"""Inputs as tensors, and the layers that read them for more than one architecture."""
+"""A network's inputs as tensors, and the input and output layers that several architectures share."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rankshift_assets import migrations
 from rankshift_assets.learners.interface import Inputs
 
 
 class Batch(NamedTuple):
-    """A batch of inputs. `last` is the latest observed value or the training mean; `gap` is the hours since then."""
+    """The predictors of some cases as tensors. The hourly tensors have the shape (cases, hours, signals)."""
 
     flat: Tensor
+    """The numeric predictors, one-hot categories and missing-value indicators in one matrix."""
     numeric: Tensor
     codes: Tensor
     last: Tensor
+    """Each signal's last observed value at each hour or, before the first observation, the signal's training mean."""
     mask: Tensor
+    """1 where a signal was observed in an hour, and 0 elsewhere."""
     gap: Tensor
+    """The hours since each signal's previous observation or, if there was none, since the first hour."""
 
     def take(self, rows: Tensor | slice) -> "Batch":
         return Batch(*(tensor[rows] for tensor in self))
@@ -34,7 +39,7 @@ class Shape:
     n_hours: int
     signal_means: np.ndarray
     missing_of: tuple[int, ...] = ()
-    """Which numbers have an indicator of being missing. Those indicators are the last columns of `Batch.flat`."""
+    """The numeric predictors that have a missing-value indicator. The indicators end the columns of `Batch.flat`."""
 
     @property
     def n_signals(self) -> int:
@@ -42,6 +47,7 @@ class Shape:
 
 
 def _hourly(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hourly values and their mask. Inputs without measurements give arrays with no hours or signals."""
     if inputs.values is None or inputs.mask is None:
         return np.zeros((len(inputs), 0, 0), np.float32), np.zeros((len(inputs), 0, 0), bool)
     return inputs.values, inputs.mask
@@ -56,30 +62,37 @@ def shape_of(inputs: Inputs) -> Shape:
 
 
 def to_batch(inputs: Inputs, shape: Shape, device: str = "cpu") -> Batch:
+    """Return the inputs as tensors on `device`, with each signal's last value carried forward through the hours."""
     values, mask = _hourly(inputs)
     last = np.empty_like(values)
     gap = np.zeros_like(values)
+    previous = shape.signal_means
     for hour in range(shape.n_hours):
-        last[:, hour] = np.where(mask[:, hour], values[:, hour], last[:, hour - 1] if hour else shape.signal_means)
-        if hour:
+        last[:, hour] = np.where(mask[:, hour], values[:, hour], previous)
+        previous = last[:, hour]
+        if hour > 0:
             gap[:, hour] = 1 + np.where(mask[:, hour - 1], 0, gap[:, hour - 1])
     arrays = (inputs.matrix(), inputs.numeric, inputs.codes, last, mask.astype(np.float32), gap)
     return Batch(*(torch.from_numpy(np.ascontiguousarray(array)).to(device) for array in arrays))
 
 
 def uniform(bound: float, *size: int) -> nn.Parameter:
+    """Return a parameter of the given size, drawn uniformly between `-bound` and `bound`."""
     return nn.Parameter(torch.empty(size).uniform_(-bound, bound))
 
 
 class Tokeniser(nn.Module):
-    """One token for each predictor: a number times a vector, or a category's embedding, plus the predictor's bias.
+    """Turns each predictor into a token, as in the FT-Transformer (Gorishniy et al. 2021).
 
-    Departure: a number that was missing adds a vector of its own to its token, so indicators cost no tokens.
+    A number's token is the number times a learnt vector, and a category's token is its embedding. Each predictor then
+    adds its own bias.
+
+    Departure from the paper: a missing number adds a further learnt vector to its token, so that missing-value
+    indicators need no tokens of their own.
     """
 
     offsets: Tensor
     missing_of: Tensor
-    n_indicators = 0  # The pickles of format 1 have none.
 
     def __init__(self, shape: Shape, *, d_token: int) -> None:
         super().__init__()
@@ -93,12 +106,18 @@ class Tokeniser(nn.Module):
             self.if_missing = uniform(bound, self.n_indicators, d_token)
             self.register_buffer("missing_of", torch.tensor(shape.missing_of))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrations.tokeniser_state(state))
+
     def forward(self, batch: Batch) -> Tensor:
         numbers = batch.numeric[..., None] * self.weight
         if self.n_indicators:
-            numbers = numbers.index_add(1, self.missing_of, batch.flat[:, -self.n_indicators :, None] * self.if_missing)
-        # The preprocessors of format 1 give code 0 to a category that training did not see.
-        categories = nn.functional.embedding(batch.codes + self.offsets, self.embedding) * (batch.codes > 0)[..., None]
+            indicators = batch.flat[:, -self.n_indicators :, None]
+            numbers = numbers.index_add(1, self.missing_of, indicators * self.if_missing)
+        embeddings = nn.functional.embedding(batch.codes + self.offsets, self.embedding)
+        # Categories are coded from 1. A code of 0 stands for no category, and its token is the bias alone.
+        has_category = (batch.codes > 0).float()
+        categories = embeddings * has_category[..., None]
         return torch.cat([numbers, categories], 1) + self.bias
 
 

@@ -1,11 +1,10 @@
 """FT-Transformer (Gorishniy et al. 2021): a token for each predictor, a class token, and pre-norm blocks.
 
-Departures: the search space is far smaller than the paper's default (192 wide, 3 blocks, 8 heads), and attention
-dropout is off unless asked for. On wide tables keys and values are compressed, as the paper does for its widest
-data sets. The cases that pass together share the dropout mask of the predictors' tokens. All are for the sake of a CPU.
+It departs from the paper in four ways, all to make training on a CPU faster. The models are far smaller than the
+paper's default of 3 blocks, 8 heads and a width of 192. Attention dropout is off by default. With many predictors, keys
+and values are compressed, as the paper does only for its widest data sets. Cases in one forward pass share the dropout
+mask of the predictors' tokens.
 """
-
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,36 +13,45 @@ from torch.nn import functional
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 
 COMPRESSED_FROM = 4
-"""Keys and values are compressed if that makes them at least so many times fewer."""
+"""Attention is compressed only if there are at least this many times as many tokens as compressed keys."""
 
 
 class Attention(nn.Module):
+    """Multi-head self-attention between a case's tokens."""
+
     def __init__(self, *, d_token: int, n_heads: int, dropout: float) -> None:
         super().__init__()
         self.n_heads = n_heads
         self.dropout = dropout
-        self.query, self.key, self.value = (nn.Linear(d_token, d_token) for _ in range(3))
+        self.query = nn.Linear(d_token, d_token)
+        self.key = nn.Linear(d_token, d_token)
+        self.value = nn.Linear(d_token, d_token)
         self.out = nn.Linear(d_token, d_token) if n_heads > 1 else nn.Identity()
         for layer in self.children():
             if isinstance(layer, nn.Linear):
                 nn.init.zeros_(layer.bias)
 
+    def _by_head(self, tokens: Tensor) -> Tensor:
+        """Reshape (cases, tokens, width) to (cases, heads, tokens, width of a head)."""
+        return tokens.unflatten(2, (self.n_heads, -1)).transpose(1, 2)
+
     def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = (
-            layer(tokens).unflatten(2, (self.n_heads, -1)).transpose(1, 2)
-            for layer in (self.query, self.key, self.value)
-        )
+        query = self._by_head(self.query(tokens))
+        key = self._by_head(self.key(tokens))
+        value = self._by_head(self.value(tokens))
         dropout = self.dropout if self.training else 0.0
         mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
     def for_class_token(self, class_token: Tensor, tokens: Tensor) -> Tensor:
-        """Return `forward(tokens)[:, :1]`, applying the key and value maps to the one query and not to every token.
+        """Return the attention's output for the class token alone, which equals `forward(tokens)[:, :1]`.
 
-        The key's bias adds the same to every score, so the softmax drops it.
+        This is faster than `forward`, because the key and value projections are applied to one vector and not to every
+        token. The key's bias is left out: it adds the same to every score, which does not change the softmax.
         """
         query = self.query(class_token[:, 0]).unflatten(1, (self.n_heads, -1))
-        key_map, value_map = (layer.weight.unflatten(0, (self.n_heads, -1)) for layer in (self.key, self.value))
+        key_map = self.key.weight.unflatten(0, (self.n_heads, -1))
+        value_map = self.value.weight.unflatten(0, (self.n_heads, -1))
         probe = torch.einsum("bhe,hed->bhd", query * query.shape[2] ** -0.5, key_map)
         weights = functional.dropout((probe @ tokens.transpose(1, 2)).softmax(2), self.dropout, self.training)
         mixed = torch.einsum("bhd,hed->bhe", weights @ tokens, value_map)
@@ -52,21 +60,23 @@ class Attention(nn.Module):
 
 
 class CompressedAttention(Attention):
-    """Linformer (Wang et al. 2020): one learnt map mixes the tokens' keys, and their values, into a few."""
+    """Linformer attention (Wang et al. 2020), in which a learnt linear map reduces the keys and values to `n_keys`."""
 
     def __init__(self, *, n_tokens: int, n_keys: int, d_token: int, n_heads: int, dropout: float) -> None:
         super().__init__(d_token=d_token, n_heads=n_heads, dropout=dropout)
         self.compress = nn.Linear(n_tokens, n_keys, bias=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """Attend to the compressed tokens. All four maps are applied to those few, which leaves two large products."""
+        """Return each token's attention to the compressed keys and values.
+
+        The query, key, value and output projections are all applied on the side of the few compressed tokens, so that
+        only two matrix products involve every token.
+        """
         mix = self.compress.weight
         heads = (self.n_heads, -1)
         mixed = mix.expand(tokens.shape[0], -1, -1) @ tokens
-        keys, values = (
-            (mixed @ layer.weight.T + mix.sum(1, keepdim=True) * layer.bias).unflatten(2, heads)
-            for layer in (self.key, self.value)
-        )
+        keys = (mixed @ self.key.weight.T + mix.sum(1, keepdim=True) * self.key.bias).unflatten(2, heads)
+        values = (mixed @ self.value.weight.T + mix.sum(1, keepdim=True) * self.value.bias).unflatten(2, heads)
         keys = keys * keys.shape[3] ** -0.5
         probes = torch.einsum("bkhe,hed->bdhk", keys, self.query.weight.unflatten(0, heads)).flatten(2)
         offsets = torch.einsum("bkhe,he->bhk", keys, self.query.bias.unflatten(0, heads)).flatten(1)
@@ -79,10 +89,12 @@ class CompressedAttention(Attention):
 
 
 class Block(nn.Module):
+    """A transformer block: attention and then a ReGLU feed-forward network, each with a residual connection."""
+
     def __init__(self, attention: Attention, *, first: bool, d_token: int, dropout: float) -> None:
         super().__init__()
         d_inner = d_token * 4 // 3
-        # As in the paper, the first block's attention sees the tokens without a norm.
+        # As in the paper, the first block has no layer norm before its attention.
         self.attention_norm = nn.Identity() if first else nn.LayerNorm(d_token)
         self.attention = attention
         self.feed_norm = nn.LayerNorm(d_token)
@@ -91,6 +103,7 @@ class Block(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, last: bool) -> Tensor:
+        """Return the transformed tokens. The `last` block returns only the class token."""
         normed = self.attention_norm(tokens)
         if last:
             tokens = tokens[:, :1]
@@ -98,8 +111,10 @@ class Block(nn.Module):
         else:
             tokens = tokens + self.attention(normed)
         normed = self.feed_norm(tokens)
-        halves = zip(self.widen.weight.chunk(2), self.widen.bias.chunk(2), strict=True)
-        signal, gate = (functional.linear(normed, weight, bias) for weight, bias in halves)
+        signal_weight, gate_weight = self.widen.weight.chunk(2)
+        signal_bias, gate_bias = self.widen.bias.chunk(2)
+        signal = functional.linear(normed, signal_weight, signal_bias)
+        gate = functional.linear(normed, gate_weight, gate_bias)
         hidden = signal * gate.relu()
         if last:
             hidden = self.dropout(hidden)
@@ -125,18 +140,26 @@ class FTTransformer(nn.Module):
         self.tokeniser = Tokeniser(shape, d_token=d_token)
         self.class_token = uniform(d_token**-0.5, 1, 1, d_token)
         self.blocks = nn.ModuleList()
-        for at in range(n_blocks):
-            sizes: dict[str, Any] = {"d_token": d_token, "n_heads": n_heads, "dropout": attention_dropout}
-            # In the last block only the class token asks, which is cheap as it is.
-            if at < n_blocks - 1 and 0 < COMPRESSED_FROM * compressed_keys <= n_tokens:
-                attention: Attention = CompressedAttention(n_tokens=n_tokens, n_keys=compressed_keys, **sizes)
+        compresses = 0 < COMPRESSED_FROM * compressed_keys <= n_tokens
+        for index in range(n_blocks):
+            attention: Attention
+            # The last block is never compressed: it computes attention for the class token alone, which is cheap.
+            if compresses and index < n_blocks - 1:
+                attention = CompressedAttention(
+                    n_tokens=n_tokens,
+                    n_keys=compressed_keys,
+                    d_token=d_token,
+                    n_heads=n_heads,
+                    dropout=attention_dropout,
+                )
             else:
-                attention = Attention(**sizes)
-            self.blocks.append(Block(attention, first=at == 0, d_token=d_token, dropout=dropout))
+                attention = Attention(d_token=d_token, n_heads=n_heads, dropout=attention_dropout)
+            self.blocks.append(Block(attention, first=index == 0, d_token=d_token, dropout=dropout))
         self.head = nn.Sequential(nn.LayerNorm(d_token), nn.ReLU(), nn.Linear(d_token, 1))
 
     @property
     def activations_per_case(self) -> int:
+        """The number of values in one case's tokens. The training loop uses it to fit a batch into the CPU's cache."""
         return self.tokeniser.bias.numel()
 
     def forward(self, batch: Batch) -> Tensor:

@@ -1,7 +1,8 @@
 """GRU-D (Che et al. 2018): a GRU whose inputs and state decay with the time since the last observation.
 
-Departures: static predictors join the last state in a head with one hidden layer; that head has no batch norm, and
-there is no recurrent dropout; time since an observation is in units of the window.
+It departs from the paper in these ways. The static predictors join the last state in an output network with one hidden
+layer. There is no batch norm and no recurrent dropout. The time since an observation is measured as a fraction of the
+observation window.
 """
 
 import torch
@@ -17,7 +18,8 @@ class GRUD(nn.Module):
         super().__init__()
         n_signals = shape.n_signals
         self.register_buffer("means", torch.tensor(shape.signal_means))
-        # Each input decays by its own gap alone. Rates start above zero, where the rectifier passes a gradient.
+        # Each signal decays with the time since its own last observation. The decay rates start above zero, because the
+        # ReLU that is applied to them has no gradient below zero.
         self.input_rate = nn.Parameter(torch.rand(n_signals))
         self.input_bias = nn.Parameter(torch.zeros(n_signals))
         self.state_decay = nn.Linear(n_signals, d_hidden)
@@ -31,23 +33,26 @@ class GRUD(nn.Module):
         self.head = StateHead(shape, d_hidden=d_hidden, dropout=dropout)
 
     def last_state(self, batch: Batch) -> Tensor:
-        last, mask, gap = (tensor.transpose(0, 1).contiguous() for tensor in (batch.last, batch.mask, batch.gap))
+        """Return each case's hidden state after the last hour."""
+        last = batch.last.transpose(0, 1).contiguous()
+        mask = batch.mask.transpose(0, 1).contiguous()
+        gap = batch.gap.transpose(0, 1).contiguous()
         gap = gap / len(gap)
-        trust = torch.exp(-(gap * self.input_rate + self.input_bias).relu() * (1 - mask))
-        imputed = self.means + trust * (last - self.means)
-        kept = torch.exp(-self.state_decay(gap).relu())
-        # All that does not depend on the state is computed for every hour at once.
-        d_hidden = kept.shape[2]
-        gate_inputs, candidate_inputs = self.from_input(torch.cat([imputed, mask], 2)).split(
-            [2 * d_hidden, d_hidden], 2
-        )
+        input_decay = torch.exp(-(gap * self.input_rate + self.input_bias).relu() * (1 - mask))
+        imputed = self.means + input_decay * (last - self.means)
+        state_decays = torch.exp(-self.state_decay(gap).relu())
+        # The inputs' part of the gates does not depend on the state, so it is computed for all hours before the loop.
+        d_hidden = state_decays.shape[2]
+        projected = self.from_input(torch.cat([imputed, mask], 2))
+        gate_inputs, candidate_inputs = projected.split([2 * d_hidden, d_hidden], 2)
         to_gates = self.state_to_gates.weight.T
         to_candidate = self.state_to_candidate.weight.T
-        state = torch.zeros_like(kept[0])
-        for keep, gate_input, candidate_input in zip(kept, gate_inputs, candidate_inputs, strict=True):
-            state = keep * state
+        state = torch.zeros_like(state_decays[0])
+        for decay, gate_input, candidate_input in zip(state_decays, gate_inputs, candidate_inputs, strict=True):
+            state = decay * state
             reset, update = torch.addmm(gate_input, state, to_gates).sigmoid().chunk(2, 1)
-            state = torch.lerp(state, torch.addmm(candidate_input, reset * state, to_candidate).tanh(), update)
+            candidate = torch.addmm(candidate_input, reset * state, to_candidate).tanh()
+            state = torch.lerp(state, candidate, update)
         return state
 
     def forward(self, batch: Batch) -> Tensor:

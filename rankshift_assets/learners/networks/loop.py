@@ -1,4 +1,4 @@
-"""The training loop of every network: AdamW on the log loss, stopped early by the validation log loss."""
+"""The training loop of every network: AdamW on the log loss, with early stopping on the validation log loss."""
 
 import copy
 import math
@@ -18,12 +18,18 @@ from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_
 
 PREDICTION_BATCH_SIZE = 256
 MAX_ACTIVATIONS = 400_000
-# With few cases a pass is a handful of steps, and patience would run out before anything is learnt.
+"""Roughly how many of a layer's activations fit in a CPU's cache. A larger batch passes the network in pieces."""
 MIN_STEPS_PER_EPOCH = 16
+"""The fewest optimiser steps in an epoch.
+
+A small training set gets smaller batches, or early stopping would end the training before anything is learnt.
+"""
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The hyperparameters of the optimiser and of early stopping."""
+
     learning_rate: float
     weight_decay: float
     batch_size: int
@@ -32,7 +38,10 @@ class Schedule:
 
 
 class Model(nn.Module):
-    """An architecture whose output starts at the training prevalence, so no epoch is spent on finding it."""
+    """A network with the log odds of the training prevalence added to its output.
+
+    An untrained network thus predicts about the prevalence, and spends no epochs on learning the intercept.
+    """
 
     def __init__(self, network: nn.Module, shape: Shape, prevalence: float) -> None:
         super().__init__()
@@ -41,7 +50,11 @@ class Model(nn.Module):
         self.prior = math.log(prevalence / (1 - prevalence))
 
     def forward(self, batch: Batch) -> Tensor:
-        """Return the log odds. An ensemble trains on (members, cases), and predicts the mean of its members' risks."""
+        """Return each case's log odds.
+
+        An ensemble network returns the shape (members, cases) in training, and otherwise the log odds of its members'
+        mean risk.
+        """
         log_odds = self.network(batch) + self.prior
         if self.training or log_odds.ndim == 1:
             return log_odds
@@ -50,10 +63,11 @@ class Model(nn.Module):
 
 @contextmanager
 def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
+    """Seed PyTorch's random generators within the block, and set its number of threads."""
     torch.set_num_threads(threads)
-    # Decayed states reach denormal numbers, on which a CPU is many times slower.
+    # Recurrent states decay to denormal numbers, on which a CPU is many times slower, so these are flushed to zero.
     torch.set_flush_denormal(True)
-    # Once glibc has freed a block this large, it keeps smaller ones instead of asking the system anew at each step.
+    # Allocating and freeing one large block makes glibc keep smaller blocks for reuse, which speeds up every step.
     torch.empty(30_000_000, dtype=torch.uint8)
     try:
         with torch.random.fork_rng(devices=[torch.cuda.current_device()] if device == "cuda" else []):
@@ -63,38 +77,41 @@ def seeded(seed: int, threads: int, device: str = "cpu") -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def _micro_batch_size(model: Model, batch: Batch, most: int) -> int:
-    """Return the cases per forward pass that keep a network's activations in the CPU's cache, if it says their size."""
-    numbers = getattr(model.network, "activations_per_case", 0) if batch.flat.is_cpu else 0
-    return math.ceil(most / max(1, round(most * numbers / MAX_ACTIVATIONS)))
+def _micro_batch_size(model: Model, batch: Batch, batch_size: int) -> int:
+    """Return how many cases to pass through the network at once, so that the activations stay in the CPU's cache.
+
+    The answer is `batch_size` on a GPU, and for a network that does not declare its `activations_per_case`.
+    """
+    activations_per_case = getattr(model.network, "activations_per_case", 0) if batch.flat.is_cpu else 0
+    pieces = max(1, round(batch_size * activations_per_case / MAX_ACTIVATIONS))
+    return math.ceil(batch_size / pieces)
 
 
 @torch.no_grad()
 def _log_odds(model: Model, batch: Batch) -> Tensor:
     model.eval()
     size = _micro_batch_size(model, batch, PREDICTION_BATCH_SIZE)
-    return torch.cat([model(batch.take(slice(start, start + size))) for start in range(0, len(batch.flat), size)])
+    starts = range(0, len(batch.flat), size)
+    return torch.cat([model(batch.take(slice(start, start + size))) for start in starts])
 
 
 def risks(model: Model, inputs: Inputs, device: str) -> np.ndarray:
+    """Return each case's risk, computed on `device`. The model is left on the CPU."""
     log_odds = _log_odds(model.to(device), to_batch(inputs, model.shape, device))
     model.cpu()
     return log_odds.cpu().double().sigmoid().numpy()
 
 
 def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    # Only the layers' weight matrices decay: not biases, norms or tokens.
-    decays = {
-        name: tensor.ndim > 1 and "bias" not in name and "token" not in name
-        for name, tensor in model.named_parameters()
-    }
-    groups = [
-        {
-            "params": [tensor for name, tensor in model.named_parameters() if decays[name] == decay],
-            "weight_decay": schedule.weight_decay if decay else 0.0,
-        }
-        for decay in (True, False)
-    ]
+    """Return AdamW with weight decay on the layers' weight matrices, and not on biases, norms or token embeddings."""
+    decayed = []
+    not_decayed = []
+    for name, parameter in model.named_parameters():
+        if parameter.ndim > 1 and "bias" not in name and "token" not in name:
+            decayed.append(parameter)
+        else:
+            not_decayed.append(parameter)
+    groups = [{"params": decayed, "weight_decay": schedule.weight_decay}, {"params": not_decayed, "weight_decay": 0.0}]
     return torch.optim.AdamW(groups, schedule.learning_rate, fused=True)
 
 
@@ -106,22 +123,26 @@ def run_epoch(
     batch_size: int,
     weight: Tensor | None = None,
 ) -> None:
+    """Train the model for one pass over the cases of `batch`, in shuffled mini-batches of at most `batch_size`."""
     model.train()
     steps = max(math.ceil(len(outcome) / batch_size), min(MIN_STEPS_PER_EPOCH, len(outcome)))
     for rows in torch.randperm(len(outcome)).to(outcome.device).tensor_split(steps):
         optimiser.zero_grad()
         for piece in rows.split(_micro_batch_size(model, batch, len(rows))):
             log_odds = model(batch.take(piece))
-            loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), None if weight is None else weight[piece])
+            piece_weight = None if weight is None else weight[piece]
+            loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), piece_weight)
             (loss * (len(piece) / len(rows))).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimiser.step()
 
 
 def _targets(cases: Labelled, device: str) -> tuple[Tensor, Tensor | None]:
-    """Return the outcomes, and any weights scaled to a mean of 1."""
+    """Return the cases' outcomes, and their weights scaled to a mean of 1, or None if the cases have no weights."""
     outcome = torch.tensor(cases.outcome, dtype=torch.float32, device=device)
-    return outcome, None if cases.weight is None else outcome.new_tensor(cases.weight / cases.weight.mean())
+    if cases.weight is None:
+        return outcome, None
+    return outcome, outcome.new_tensor(cases.weight / cases.weight.mean())
 
 
 def train(
@@ -132,13 +153,13 @@ def train(
     validation: Labelled,
     device: str,
 ) -> Model:
-    """Train a network on `device`, and return it as it was after its best epoch, on the CPU."""
+    """Train a network on `device`, and return it on the CPU with the weights of its best epoch on `validation`."""
     shape = shape_of(training.inputs)
     prevalence = float(np.average(training.outcome, weights=training.weight))
     model = Model(architecture(shape, **sizes), shape, prevalence).to(device)
     batch = training.cached(f"tensors on {device}", lambda: to_batch(training.inputs, shape, device))
     validation_batch = to_batch(validation.inputs, shape, device)
-    (outcome, weight) = _targets(training, device)
+    outcome, weight = _targets(training, device)
     validation_targets = _targets(validation, device)
     optimiser = make_optimiser(model, schedule)
     best_loss = math.inf

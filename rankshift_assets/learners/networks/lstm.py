@@ -1,4 +1,4 @@
-"""An LSTM (Hochreiter and Schmidhuber 1997, with a forget gate) on the last observed values and the mask."""
+"""An LSTM (Hochreiter and Schmidhuber 1997) that reads each signal's last value and whether it was just measured."""
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +9,9 @@ from rankshift_assets.learners.networks.batch import Batch, Shape, StateHead
 class LSTM(nn.Module):
     def __init__(self, shape: Shape, *, d_hidden: int, n_layers: int, dropout: float) -> None:
         super().__init__()
-        between_layers = dropout if n_layers > 1 else 0.0
-        self.lstm = nn.LSTM(2 * shape.n_signals, d_hidden, n_layers, batch_first=True, dropout=between_layers)
-        # The forget gates start open, so that the first hours reach the last state.
+        dropout_between_layers = dropout if n_layers > 1 else 0.0
+        self.lstm = nn.LSTM(2 * shape.n_signals, d_hidden, n_layers, batch_first=True, dropout=dropout_between_layers)
+        # The forget gates start with a positive bias, so that an untrained network remembers the first hours.
         for name, bias in self.lstm.named_parameters():
             if name.startswith("bias_ih"):
                 nn.init.constant_(bias[d_hidden : 2 * d_hidden], 2.0)

@@ -8,7 +8,7 @@ from rankshift_assets.learners.networks.batch import Batch, Shape
 class MLP(nn.Module):
     def __init__(self, shape: Shape, *, n_layers: int, d_hidden: int, dropout: float) -> None:
         super().__init__()
-        # Departure: categories are one-hot, not embedded.
+        # Departure from the paper: categories are one-hot encoded, and have no embeddings.
         widths = [shape.n_flat] + [d_hidden] * (n_layers - 1)
         blocks = [nn.Sequential(nn.Linear(width, d_hidden), nn.ReLU(), nn.Dropout(dropout)) for width in widths]
         self.layers = nn.Sequential(*blocks, nn.Linear(d_hidden, 1))

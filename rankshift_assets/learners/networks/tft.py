@@ -1,9 +1,10 @@
-"""The Temporal Fusion Transformer (Lim et al. 2021), as a classifier of the observed window.
+"""The Temporal Fusion Transformer (Lim et al. 2021), adapted to classify a window of hourly measurements.
 
-Departures: there is no horizon, so no decoder, no known future inputs and no quantiles; the last hour's output goes to
-a linear head, and only that hour asks in the attention. A signal is embedded from its last value and its mask. The
-networks of the single variables have no dropout, whose random numbers would cost more than they do. Without static
-predictors the static context is learnt.
+It departs from the paper in these ways. Nothing is forecast, so there is no decoder, no known future input and no
+quantile output. Attention is computed for the last hour alone, and its output goes to a linear layer. A signal is
+embedded from its last value and from whether it was measured. The networks of the single variables have no dropout,
+because drawing its masks would take longer than the networks themselves. If there are no static predictors, the static
+context is a learnt vector.
 """
 
 from typing import Any, NamedTuple
@@ -15,10 +16,11 @@ from torch.nn import functional
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 
 READINGS_PER_BLOCK = 64
+"""A signal's distinct readings are padded to blocks of this size, so that one batched product serves all signals."""
 
 
 class GateAddNorm(nn.Module):
-    """LayerNorm(skip + GLU(x))"""
+    """A gated skip connection, which computes LayerNorm(skip + GLU(x))."""
 
     def __init__(self, d_in: int, d_out: int, dropout: float) -> None:
         super().__init__()
@@ -30,7 +32,7 @@ class GateAddNorm(nn.Module):
 
 
 class GatedResidual(nn.Module):
-    """LayerNorm(x + GLU(W1 ELU(W2 x + W3 context)))"""
+    """The gated residual network, which computes LayerNorm(x + GLU(W1 ELU(W2 x + W3 context)))."""
 
     def __init__(self, d_hidden: int, dropout: float, *, context: bool = False) -> None:
         super().__init__()
@@ -40,31 +42,37 @@ class GatedResidual(nn.Module):
         self.out = GateAddNorm(d_hidden, d_hidden, dropout)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
-        hidden = self.first(x) + (self.context(context) if self.context else 0)
+        hidden = self.first(x)
+        if self.context:
+            hidden = hidden + self.context(context)
         return self.out(self.second(functional.elu(hidden)), x)
 
 
 class Readings(NamedTuple):
-    """Each signal's unique readings. Most hours repeat one, as values are rounded and carried forward."""
+    """The distinct readings of each signal in a batch. A reading is a value together with whether it was measured.
+
+    Most hours repeat a reading, because values are rounded and carried forward. A row is one hour of one case.
+    """
 
     blocks: Tensor
-    """(blocks, 3, readings): the value, the mask, and ones. A signal's last block is padded."""
+    """The readings, with shape (blocks, 3, readings): values, masks and ones. Each signal's last block is padded."""
     signal: Tensor
-    """The signal of each block."""
+    """The index of the signal whose readings each block holds."""
     position: Tensor
-    """(signals, rows): where a row's reading lies, counted through all blocks."""
+    """The index of each row's reading among the readings of all blocks, with shape (signals, rows)."""
     order: Tensor
-    """(signals, rows): each signal's rows, sorted by their position."""
+    """The indices that sort each signal's rows by their reading, with shape (signals, rows)."""
 
 
 def unique_readings(raw: Tensor) -> Readings:
-    """Return each signal's unique readings, from `raw` of shape (signals, 3, rows)."""
-    # One whole number for each reading: the value's bits, then the mask.
-    keys, order = (2 * raw[:, 0].view(torch.int32).long() + raw[:, 1].long()).sort(1)
-    rank = (keys.diff(dim=1, prepend=keys[:, :1]) != 0).cumsum(1)
+    """Return each signal's distinct readings. `raw` has the shape (signals, 3, rows): values, masks and ones."""
+    # A reading is encoded as one integer, the bits of its value followed by its mask, so that readings can be sorted.
+    encoded = 2 * raw[:, 0].view(torch.int32).long() + raw[:, 1].long()
+    in_order, order = encoded.sort(1)
+    rank = (in_order.diff(dim=1, prepend=in_order[:, :1]) != 0).cumsum(1)
     n_blocks = rank[:, -1] // READINGS_PER_BLOCK + 1
-    first = (n_blocks.cumsum(0) - n_blocks) * READINGS_PER_BLOCK
-    position = torch.empty_like(order).scatter_(1, order, rank + first[:, None])
+    first_position = (n_blocks.cumsum(0) - n_blocks) * READINGS_PER_BLOCK
+    position = torch.empty_like(order).scatter_(1, order, rank + first_position[:, None])
     readings = raw.new_zeros(3, int(n_blocks.sum()) * READINGS_PER_BLOCK)
     readings.scatter_(1, position.flatten().expand(3, -1), raw.transpose(0, 1).flatten(1))
     blocks = readings.unflatten(1, (-1, READINGS_PER_BLOCK)).transpose(0, 1)
@@ -72,9 +80,11 @@ def unique_readings(raw: Tensor) -> Readings:
 
 
 class TableGradient(torch.autograd.Function):
-    """Passes on the weighted sums of a detached table's rows, and gives the table its gradient.
+    """A faster backward pass for the table of an `embedding_bag`.
 
-    The backward pass of `embedding_bag` would sort the positions again, which takes a fifth of the training time.
+    The forward pass returns `sums`, the weighted sums of the detached table's rows, unchanged. The backward pass gives
+    the table its gradient from indices that are already sorted. PyTorch's own backward pass would sort the indices
+    again, which takes a fifth of the training time.
     """
 
     @staticmethod
@@ -90,14 +100,17 @@ class TableGradient(torch.autograd.Function):
         counts = torch.bincount(ctx.readings.position.flatten(), minlength=ctx.n_readings)
         starts = counts.cumsum(0) - counts
         weights = ctx.weights.T.gather(1, order).flatten()
-        of_table = functional.embedding_bag(order.flatten(), gradient, starts, mode="sum", per_sample_weights=weights)
-        return gradient, of_table, None, None
+        table_gradient = functional.embedding_bag(
+            order.flatten(), gradient, starts, mode="sum", per_sample_weights=weights
+        )
+        return gradient, table_gradient, None, None
 
 
 class VariableSelection(nn.Module):
-    """The variable selection network: a gated residual network for each variable, and another for their weights.
+    """The variable selection network, which transforms each variable and sums the results with learnt weights.
 
-    Tensors are (variables, width, rows): one batched product serves all variables, and the long axis is the fast one.
+    Each variable has its own gated residual network, and a further one computes the weights. Tensors have the shape
+    (variables, width, rows), so that one batched matrix product serves all variables.
     """
 
     def __init__(self, n_variables: int, d_hidden: int, dropout: float) -> None:
@@ -118,14 +131,17 @@ class VariableSelection(nn.Module):
         self.chooser_out = GateAddNorm(d_hidden, n_variables, dropout)
 
     def _weights(self, mapped: Tensor, context: Tensor | float) -> Tensor:
-        """Return the variables' softmax weights as (rows, variables)."""
+        """Return each variable's softmax weight, with shape (rows, variables)."""
         hidden, skip = mapped.split([self.d_hidden, self.n_variables], 1)
         return self.chooser_out(self.chooser_second(functional.elu(hidden + context)), skip).softmax(1)
 
     def _transformed(self, embedded: Tensor, variable: Tensor | slice) -> Tensor:
-        """Pass each plane of `embedded` through the network of its `variable`, and return (planes, rows, width)."""
+        """Pass each `embedded[i]` through the gated residual network of variable `variable[i]`.
+
+        `embedded` has the shape (n, width, rows), and the result has the shape (n, rows, width).
+        """
         hidden = functional.elu(torch.baddbmm(self.first_bias[variable], self.first[variable], embedded))
-        # Nothing lies between the second layer and the gate, so they are applied as one matrix.
+        # The second layer and the gate are both linear, with no activation between, so they are merged into one matrix.
         bias = self.gate @ self.second_bias + self.gate_bias
         matrix = self.gate @ self.second
         summed = embedded + functional.glu(torch.baddbmm(bias[variable], matrix[variable], hidden), 1)
@@ -139,19 +155,17 @@ class VariableSelection(nn.Module):
         return (self._transformed(embedded, slice(None)) * weights.T[..., None]).sum(0)
 
     def forward_unique(self, embedding: Tensor, raw: Tensor, context: Tensor) -> Tensor:
-        """Return `forward(embedding @ raw, context)`, transforming each unique reading of a signal once.
+        """Return `forward(embedding @ raw, context)` faster, by transforming each distinct reading of a signal once.
 
-        `raw` is (variables, 3, rows): values, masks, and ones.
+        `raw` has the shape (variables, 3, rows), and holds values, masks and ones.
         """
         if torch.compiler.is_exporting():
-            # An exported graph can have no size that depends on the data.
+            # The number of distinct readings depends on the data, and an exported graph cannot have such a size.
             return self.forward(embedding @ raw, context)
-        chooser = torch.einsum(
-            "ovd,vdr->ovr", self.chooser_first.weight.unflatten(1, (self.n_variables, -1)), embedding
-        )
-        weights = self._weights(
-            functional.linear(raw.flatten(0, 1).T, chooser.flatten(1), self.chooser_first.bias), context
-        )
+        chooser_weight = self.chooser_first.weight.unflatten(1, (self.n_variables, -1))
+        chooser_of_raw = torch.einsum("ovd,vdr->ovr", chooser_weight, embedding)
+        mapped = functional.linear(raw.flatten(0, 1).T, chooser_of_raw.flatten(1), self.chooser_first.bias)
+        weights = self._weights(mapped, context)
         readings = unique_readings(raw)
         table = self._transformed(embedding[readings.signal] @ readings.blocks, readings.signal).flatten(0, 1)
         sums = functional.embedding_bag(readings.position.T, table.detach(), mode="sum", per_sample_weights=weights)
@@ -159,20 +173,22 @@ class VariableSelection(nn.Module):
 
 
 class InterpretableAttention(nn.Module):
-    """Multi-head attention whose heads share one value map, and whose weights are averaged."""
+    """The last hour's attention to all hours. The heads share one value projection, and their weights are averaged."""
 
     def __init__(self, d_hidden: int, n_heads: int) -> None:
         super().__init__()
         self.n_heads = n_heads
         d_head = max(d_hidden // n_heads, 1)
-        self.query, self.key = (nn.Linear(d_hidden, n_heads * d_head, bias=False) for _ in range(2))
+        self.query = nn.Linear(d_hidden, n_heads * d_head, bias=False)
+        self.key = nn.Linear(d_hidden, n_heads * d_head, bias=False)
         self.value = nn.Linear(d_hidden, d_head, bias=False)
         self.out = nn.Linear(d_head, d_hidden, bias=False)
 
     def forward(self, hours: Tensor) -> Tensor:
         query = self.query(hours[:, -1:]).unflatten(2, (self.n_heads, -1))
         keys = self.key(hours).unflatten(2, (self.n_heads, -1))
-        weights = ((query * keys).sum(3) * query.shape[3] ** -0.5).softmax(1).mean(2, keepdim=True)
+        scores = (query * keys).sum(3) * query.shape[3] ** -0.5
+        weights = scores.softmax(1).mean(2, keepdim=True)
         return self.out((weights * self.value(hours)).sum(1))
 
 
@@ -188,9 +204,9 @@ class TemporalFusionTransformer(nn.Module):
         self.signal_tokens = uniform(1.0, shape.n_signals, d_hidden, 3)
         self.selection = VariableSelection(shape.n_signals, d_hidden, dropout)
         self.lstm = nn.LSTM(d_hidden, d_hidden, batch_first=True)
-        self.after_lstm, self.after_attention, self.after_all = (
-            GateAddNorm(d_hidden, d_hidden, dropout) for _ in range(3)
-        )
+        self.after_lstm = GateAddNorm(d_hidden, d_hidden, dropout)
+        self.after_attention = GateAddNorm(d_hidden, d_hidden, dropout)
+        self.after_all = GateAddNorm(d_hidden, d_hidden, dropout)
         self.enrichment = GatedResidual(d_hidden, dropout, context=True)
         self.attention = InterpretableAttention(d_hidden, n_heads)
         self.feed_forward = GatedResidual(d_hidden, dropout)
@@ -203,10 +219,12 @@ class TemporalFusionTransformer(nn.Module):
         else:
             static = self.no_static_token.expand(n_cases, -1)
         for_selection, for_enrichment, hidden, cell = (network(static) for network in self.contexts)
-        raw = torch.stack([plane.flatten(0, 1).T for plane in (batch.last, batch.mask, torch.ones_like(batch.mask))], 1)
+        planes = (batch.last, batch.mask, torch.ones_like(batch.mask))
+        raw = torch.stack([plane.flatten(0, 1).T for plane in planes], 1)
         context = self.selection_context(for_selection).repeat_interleave(n_hours, 0)
         selected = self.selection.forward_unique(self.signal_tokens, raw, context).unflatten(0, (n_cases, n_hours))
-        encoded = self.after_lstm(self.lstm(selected, (hidden[None], cell[None]))[0], selected)
+        states, _ = self.lstm(selected, (hidden[None], cell[None]))
+        encoded = self.after_lstm(states, selected)
         enriched = self.enrichment(encoded, for_enrichment[:, None])
         attended = self.after_attention(self.attention(enriched), enriched[:, -1])
         return self.head(self.after_all(self.feed_forward(attended), encoded[:, -1])).squeeze(1)
