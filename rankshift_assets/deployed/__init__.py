@@ -1,1 +1,1 @@
-"""A model that has left its study: its folder, and its risks for new cases."""
+"""Exported models: writing a model's folder, opening it, and scoring new cases with it."""

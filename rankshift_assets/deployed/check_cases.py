@@ -1,4 +1,4 @@
-"""`check_cases.json`: made-up cases with their risks, by which anyone can check an installation."""
+"""`check_cases.json`: made-up cases and their expected risks, with which anyone can check a model's installation."""
 
 import json
 from pathlib import Path
@@ -12,13 +12,17 @@ from rankshift_assets.deployed.runtime import as_feeds
 from rankshift_assets.engine.results import to_json
 
 TOLERANCE = 1e-5
+"""The largest difference between two risks that still counts as the same risk."""
 CASES = 16
 SHARE_MISSING = 0.15
 ABOUT = "Made-up cases, drawn from each predictor's usual range. None is a patient. null is a missing number."
 
 
-def _drawn(profile: TrainingProfile | None, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Draw values of one predictor. The last case has none, and the one before it has an odd one."""
+def _draw_values(profile: TrainingProfile | None, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Draw one predictor's values from its usual range or its categories.
+
+    The last case has a missing value, and the case before it has an extreme value or an unknown category.
+    """
     missing = rng.random(shape) < SHARE_MISSING
     missing[0] = False
     missing[-1] = True
@@ -26,20 +30,20 @@ def _drawn(profile: TrainingProfile | None, shape: tuple[int, ...], rng: np.rand
         texts = rng.choice(np.array(profile.levels or [""], object), shape)
         texts[-2] = "(never seen)"
         return np.where(missing, "", texts)
-    low, high = (profile and profile.usual) or (0, 1)
+    low, high = profile.usual if profile and profile.usual else (0, 1)
     numbers = low + (high - low) * rng.integers(0, 21, shape) / 20
     numbers[-2] = high + 2 * (high - low)
     return np.where(missing, np.nan, numbers).astype(np.float32).astype(float)
 
 
 def made_up_cases(recipe: Recipe) -> ModelInputs:
-    """Return cases that are drawn from the recipe alone, so that they tell nothing more of the patients."""
+    """Return random cases for checking a model. They are drawn from the recipe alone, and so reveal no patient."""
     rng = np.random.default_rng(0)
-    profiles = {each.predictor: each for each in recipe.profiles}
-    columns = {name: _drawn(profiles.get(name), (CASES,), rng) for name in recipe.columns}
+    profiles = {profile.predictor: profile for profile in recipe.profiles}
+    columns = {name: _draw_values(profiles.get(name), (CASES,), rng) for name in recipe.columns}
     if not recipe.channels:
         return ModelInputs(columns)
-    planes = [_drawn(profiles.get(f"{name}_mean"), (CASES, recipe.window_hours), rng) for name in recipe.channels]
+    planes = [_draw_values(profiles.get(f"{name}_mean"), (CASES, recipe.window_hours), rng) for name in recipe.channels]
     return ModelInputs(columns, np.stack(planes, 2).astype(np.float32))
 
 
@@ -49,10 +53,13 @@ def write_checks(folder: Path, recipe: Recipe, cases: ModelInputs, risks: np.nda
 
 
 def read_checks(folder: Path, recipe: Recipe) -> tuple[ModelInputs, np.ndarray]:
+    """Return the made-up cases in an export's `check_cases.json`, and the risks that the model must give them."""
     stored = json.loads((folder / CHECKS).read_bytes())
     feeds = stored["inputs"]
     risks = np.array(stored[RISK], float)
     columns = {name: np.full(len(risks), np.nan) for name in recipe.columns}
-    for name, in_file in input_names(recipe.inputs).items():
-        columns[name] = np.array(feeds[in_file], object if isinstance(feeds[in_file][0][0], str) else float).ravel()
-    return ModelInputs(columns, np.array(feeds[VALUES], np.float32) if recipe.channels else None), risks
+    for name, input_name in input_names(recipe.inputs).items():
+        is_text = isinstance(feeds[input_name][0][0], str)
+        columns[name] = np.array(feeds[input_name], object if is_text else float).ravel()
+    hourly = np.array(feeds[VALUES], np.float32) if recipe.channels else None
+    return ModelInputs(columns, hourly), risks

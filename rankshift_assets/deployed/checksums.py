@@ -1,4 +1,4 @@
-"""The checksums by which an export knows its own files."""
+"""The checksums of an exported model's files, which reveal a file that was damaged or edited."""
 
 from pathlib import Path
 
@@ -16,6 +16,7 @@ def with_checksums(recipe: Recipe, folder: Path) -> Recipe:
 
 
 def require_intact(folder: Path, recipe: Recipe) -> None:
+    """Raise an InputError if a file of the model in `folder` is missing or differs from the recipe's checksum."""
     for name, checksum in (recipe.sha256 or {}).items():
         path = folder / name
         if not path.is_file():

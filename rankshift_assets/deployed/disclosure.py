@@ -1,4 +1,4 @@
-"""What an export leaves out, because it could point at a few patients."""
+"""Removes from an export whatever could identify a few patients."""
 
 import gzip
 import pickle
@@ -15,10 +15,10 @@ from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.interface import FittedSchema, Signal
 from rankshift_assets.training.preprocessing import Preprocessor
 
-SUMMARISED = ("release", "tuning")
+ASSETS_WITH_SUMMARY = ("release", "tuning")
 
 
-class _PaddingZeroed(pickle.Pickler):
+class _ZeroPaddingPickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) is not np.ndarray or not obj.dtype.names:
             return NotImplemented
@@ -29,33 +29,44 @@ class _PaddingZeroed(pickle.Pickler):
 
 
 def write_pickle(stored: object, path: Path) -> None:
-    """Write a file for `joblib.load`, with zeros between the fields of record arrays.
+    """Write a pickle that `joblib.load` can open, with the padding bytes of NumPy record arrays set to zero.
 
-    In scikit-learn's trees those bytes are whatever the memory held before, which can be patients' data.
+    In scikit-learn's trees, the padding holds whatever was in memory before, which can be patient data.
     """
     with gzip.open(path, "wb", compresslevel=1) as file:
-        _PaddingZeroed(file).dump(stored)
+        _ZeroPaddingPickler(file).dump(stored)
 
 
 def bare_lineage(manifests: list[Manifest]) -> list[StepRecord]:
-    """Return the steps without their settings, checks and results. The release's and the searches' results stay."""
+    """Return the steps' manifests without their settings, checks and summaries, which could describe few patients.
+
+    Only two summaries are kept: the checksums of the data release, and the results of the hyperparameter searches.
+    """
     records = []
     for manifest in manifests:
         fields = manifest.model_dump(include=set(StepRecord.model_fields))
-        summary = manifest.summary if manifest.stage in SUMMARISED else {}
+        summary = manifest.summary if manifest.stage in ASSETS_WITH_SUMMARY else {}
         records.append(StepRecord.model_validate(fields | {"settings": {}, "summary": summary}))
     return records
 
 
 class Aliases:
-    """Blank names for the signals that cannot change a risk, as none can that only a few patients have."""
+    """Neutral names, such as "(unused 1)", for the signals that cannot change a model's risks.
+
+    A signal that only a few patients have is always among these, so an export never names one.
+    """
 
     def __init__(self, signals: list[Signal], channels: list[str], preprocessors: Sequence[Preprocessor]) -> None:
-        numbers = {name for each in preprocessors for name in each.numbers_in_use}
-        seen = [each.seen_signals for each in preprocessors if each.seen_signals is not None]
-        read_hourly = {name for each in seen for name, is_seen in zip(channels, each, strict=True) if is_seen}
+        numbers: set[str] = set()
+        read_hourly: set[str] = set()
+        for preprocessor in preprocessors:
+            numbers |= preprocessor.numbers_in_use
+            if preprocessor.seen_signals is not None:
+                read_hourly |= {name for name, seen in zip(channels, preprocessor.seen_signals, strict=True) if seen}
         self.signals: dict[str, str] = {}
+        """The alias of each unused signal, by the signal's real name."""
         self.predictors: dict[str, str] = {}
+        """The alias of each summary feature of an unused signal, by the feature's real name."""
         for signal in signals:
             if signal.name not in read_hourly and numbers.isdisjoint(predictor_names(signal)):
                 self.signals[signal.name] = f"{UNUSED}{len(self.signals) + 1})"
@@ -66,15 +77,16 @@ class Aliases:
 
     def schema(self, learnt: FittedSchema) -> FittedSchema:
         signals = list(map(self.signal, learnt.signals))
-        others = learnt.other_signals or bool(self.signals)
-        return learnt.model_copy(update={"signals": signals, "other_signals": others})
+        has_other_signals = learnt.other_signals or bool(self.signals)
+        return learnt.model_copy(update={"signals": signals, "other_signals": has_other_signals})
 
     @property
     def originals(self) -> dict[str, str]:
+        """The real name of each renamed predictor, by its alias."""
         return {alias: name for name, alias in self.predictors.items()}
 
     def columns(self, names: Sequence[str]) -> list[str]:
         return [self.predictors.get(name, name) for name in names]
 
-    def preprocessor(self, fitted: Preprocessor) -> Preprocessor:
-        return replace(fitted, numbers=self.columns(fitted.numbers))
+    def preprocessor(self, preprocessor: Preprocessor) -> Preprocessor:
+        return replace(preprocessor, numbers=self.columns(preprocessor.numbers))

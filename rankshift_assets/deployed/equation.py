@@ -1,4 +1,4 @@
-"""A fitted logistic regression, taken apart into a term for each predictor."""
+"""Splits a fitted logistic regression into a term for each predictor, for the equation on the model's card."""
 
 from typing import Any
 
@@ -8,32 +8,33 @@ from rankshift_assets.deployed.recipe import CategoryTerm, Equation, NumberTerm
 from rankshift_assets.training.preprocessing import RARE, Preprocessor
 
 
-def equation_of(fitted: Preprocessor, learner: Any) -> Equation:
-    """Return the terms of a fitted `LogisticRegression`, without the numbers that cannot change a risk."""
-    widths = [len(fitted.numbers), *map(len, fitted.categories.values())]
-    of_numbers, *of_categories, of_indicators = np.split(learner.model.coef_[0], np.cumsum(widths))
-    if_missing = dict(zip(fitted.indicators, of_indicators, strict=True))
-    scaler = fitted.scaler
-    in_use = fitted.numbers_in_use
-    varies = np.isfinite(fitted.scaler.spread)
+def equation_of(preprocessor: Preprocessor, learner: Any) -> Equation:
+    """Return the equation of a fitted logistic regression, without numeric predictors that cannot change a risk."""
+    widths = [len(preprocessor.numbers), *map(len, preprocessor.categories.values())]
+    pieces = np.split(learner.model.coef_[0], np.cumsum(widths))
+    number_coefficients, *category_coefficients, indicator_coefficients = pieces
+    if_missing = dict(zip(preprocessor.indicators, indicator_coefficients, strict=True))
+    scaler = preprocessor.scaler
+    in_use = preprocessor.numbers_in_use
+    varies = np.isfinite(preprocessor.scaler.spread)
     numbers = [
         NumberTerm(
             predictor=name,
-            log_unit=scaler.log_units[at],
-            centre=scaler.centre[at],
-            spread=scaler.spread[at] if varies[at] else 1,
-            coefficient=of_numbers[at] if varies[at] else 0,
-            if_missing=if_missing.get(at, 0),
+            log_unit=scaler.log_units[position],
+            centre=scaler.centre[position],
+            spread=scaler.spread[position] if varies[position] else 1,
+            coefficient=number_coefficients[position] if varies[position] else 0,
+            if_missing=if_missing.get(position, 0),
         )
-        for at, name in enumerate(fitted.numbers)
+        for position, name in enumerate(preprocessor.numbers)
         if name in in_use
     ]
     categories = [
         CategoryTerm(
             predictor=name,
-            coefficients={level: value for level, value in zip(known, own, strict=True) if level != RARE},
-            otherwise=own[fitted.commonest[name] - 1],
+            coefficients={level: value for level, value in zip(known, coefficients, strict=True) if level != RARE},
+            otherwise=coefficients[preprocessor.commonest[name] - 1],
         )
-        for (name, known), own in zip(fitted.categories.items(), of_categories, strict=True)
+        for (name, known), coefficients in zip(preprocessor.categories.items(), category_coefficients, strict=True)
     ]
     return Equation(intercept=learner.model.intercept_[0], numbers=numbers, categories=categories)

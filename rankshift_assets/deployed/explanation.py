@@ -1,4 +1,4 @@
-"""Each predictor's contribution to a case's log odds: Shapley values against one made-up baseline case."""
+"""Each predictor's contribution to a case's log odds, as Shapley values against one made-up typical case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,25 +15,30 @@ from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.learners.microaggregation import is_common, pooled
 
 MOST_EXACT = 9
-"""With more predictors than this, orders are sampled."""
+"""The most predictors for which Shapley values are exact. With more, they are estimated from random permutations."""
 ORDERS = 10
-"""Each is walked forwards and backwards."""
+"""The number of random permutations of the predictors. Each permutation is used forwards and backwards."""
 CASES_AT_ONCE = 512
 ROWS_AT_ONCE = 4096
 
 
 def _median(values: np.ndarray, patient: np.ndarray) -> float | None:
+    """Return the median after rare values are pooled, or None if too few patients have a value."""
     known = pooled(values.astype(float), patient)
     return None if np.isnan(known).all() else float(np.nanquantile(known, 0.5, method="lower"))
 
 
 def _commonest(column: pd.Series, patient: np.ndarray) -> str | None:
+    """Return the most common category, or None if too few patients have it."""
     level = column.mode()[0]
     return level if is_common((column == level).to_numpy(), patient) else None
 
 
 def typical_case(table: pd.DataFrame, hourly: np.ndarray | None, patient: np.ndarray) -> Baseline:
-    """Return each predictor's pooled median or commonest category. What most cases lack is missing."""
+    """Return a made-up case with each predictor's median or most common category.
+
+    A predictor, or an hour of a signal, that most cases lack is missing in the made-up case too.
+    """
     typical: dict[str, float | str | None] = dict.fromkeys(table.columns)
     for name in table.columns[table.notna().mean() > 0.5]:
         is_number = pd.api.types.is_numeric_dtype(table[name])
@@ -45,12 +50,15 @@ def typical_case(table: pd.DataFrame, hourly: np.ndarray | None, patient: np.nda
     return Baseline(table=typical, hourly=to_json(hours))
 
 
-def _mixed(cases: ModelInputs, baseline: Baseline, groups: list[PredictorGroup], own: np.ndarray) -> ModelInputs:
-    """Return all cases once for each row of `own`, which says of each group whether a case keeps its own values."""
-    columns = {name: np.tile(values, len(own)) for name, values in cases.columns.items()}
-    hourly = None if cases.hourly is None else np.tile(cases.hourly, (len(own), 1, 1))
+def _mixed(cases: ModelInputs, baseline: Baseline, groups: list[PredictorGroup], coalitions: np.ndarray) -> ModelInputs:
+    """Return a copy of all the cases for each row of `coalitions`, with some predictors set to the baseline's values.
+
+    `coalitions` has the shape (copies, groups), and is true where a group of predictors keeps the case's values.
+    """
+    columns = {name: np.tile(values, len(coalitions)) for name, values in cases.columns.items()}
+    hourly = None if cases.hourly is None else np.tile(cases.hourly, (len(coalitions), 1, 1))
     typical_hours = np.array(baseline.hourly or [], np.float32)
-    for group, replaced in zip(groups, ~own.T.repeat(len(cases), 1), strict=True):
+    for group, replaced in zip(groups, ~coalitions.T.repeat(len(cases), 1), strict=True):
         for name in group.columns:
             missing = "" if columns[name].dtype == object else np.nan
             columns[name][replaced] = missing if baseline.table[name] is None else baseline.table[name]
@@ -61,41 +69,50 @@ def _mixed(cases: ModelInputs, baseline: Baseline, groups: list[PredictorGroup],
 
 @dataclass(frozen=True)
 class Explainer:
+    """Explains the function `risks` by the Shapley value of each group of predictors, relative to `baseline`."""
+
     risks: Callable[[ModelInputs], np.ndarray]
     baseline: Baseline
     groups: list[PredictorGroup]
 
-    def _log_odds(self, cases: ModelInputs, own: np.ndarray) -> np.ndarray:
-        """Return (rows of `own`, cases)."""
-        step = max(1, ROWS_AT_ONCE // len(cases))
-        pieces = (_mixed(cases, self.baseline, self.groups, own[at : at + step] > 0) for at in range(0, len(own), step))
+    def _log_odds(self, cases: ModelInputs, coalitions: np.ndarray) -> np.ndarray:
+        """Return the log odds with shape (coalitions, cases), with predictors outside a coalition at the baseline."""
+        size = max(1, ROWS_AT_ONCE // len(cases))
+        chunks = (coalitions[start : start + size] > 0 for start in range(0, len(coalitions), size))
+        pieces = (_mixed(cases, self.baseline, self.groups, chunk) for chunk in chunks)
         risks = np.concatenate([self.risks(piece) for piece in pieces])
-        return logit(risks.clip(RISK_CLIP, 1 - RISK_CLIP)).reshape(len(own), len(cases))
+        return logit(risks.clip(RISK_CLIP, 1 - RISK_CLIP)).reshape(len(coalitions), len(cases))
 
     def _shapley_values(self, cases: ModelInputs) -> np.ndarray:
-        """Return (cases, groups). The cases are the outputs of one game, so all get the same orders in any batch."""
+        """Return the Shapley values with shape (cases, groups).
+
+        All cases share the same permutations, so a case's values do not depend on the other cases in its batch.
+        """
         import shap
 
-        def game(own: np.ndarray) -> np.ndarray:
-            return self._log_odds(cases, own)
+        def game(coalitions: np.ndarray) -> np.ndarray:
+            return self._log_odds(cases, coalitions)
 
-        count = len(self.groups)
-        state = np.random.get_state()
-        nobody = np.zeros((1, count))
-        everybody = np.ones((1, count))
+        n_groups = len(self.groups)
+        random_state = np.random.get_state()
+        no_groups = np.zeros((1, n_groups))
+        all_groups = np.ones((1, n_groups))
         try:
-            if count <= MOST_EXACT:
-                found = shap.ExactExplainer(game, nobody)(everybody, silent=True)
+            if n_groups <= MOST_EXACT:
+                explanation = shap.ExactExplainer(game, no_groups)(all_groups, silent=True)
             else:
-                sampling = shap.PermutationExplainer(game, nobody, seed=0)
-                found = sampling(everybody, max_evals=ORDERS * (2 * count + 1), batch_size=2 * count + 1, silent=True)
+                per_order = 2 * n_groups + 1
+                sampler = shap.PermutationExplainer(game, no_groups, seed=0)
+                explanation = sampler(all_groups, max_evals=ORDERS * per_order, batch_size=per_order, silent=True)
         finally:
-            np.random.set_state(state)  # The library seeds NumPy's global generator.
-        return found.values.reshape(count, len(cases)).T
+            # shap seeds NumPy's global generator, which belongs to the caller.
+            np.random.set_state(random_state)
+        return explanation.values.reshape(n_groups, len(cases)).T
 
     def __call__(self, cases: ModelInputs) -> pd.DataFrame:
-        """Return `baseline` and each `contribution_<predictor>`, which sum to a case's log odds."""
-        parts = [self._shapley_values(cases[at : at + CASES_AT_ONCE]) for at in range(0, len(cases), CASES_AT_ONCE)]
-        found = pd.DataFrame(np.vstack(parts), columns=[f"contribution_{group.name}" for group in self.groups])
-        found.insert(0, "baseline", self._log_odds(cases[:1], np.zeros((1, len(self.groups)))).item())
-        return found
+        """Return the columns `baseline` and `contribution_<predictor>`, which sum to each case's log odds."""
+        starts = range(0, len(cases), CASES_AT_ONCE)
+        values = np.vstack([self._shapley_values(cases[start : start + CASES_AT_ONCE]) for start in starts])
+        contributions = pd.DataFrame(values, columns=[f"contribution_{group.name}" for group in self.groups])
+        contributions.insert(0, "baseline", self._log_odds(cases[:1], np.zeros((1, len(self.groups)))).item())
+        return contributions

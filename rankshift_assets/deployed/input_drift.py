@@ -1,4 +1,4 @@
-"""Refusals, warnings and each row's flags, where new cases are unlike those that a model was trained on."""
+"""Refusals, warnings and per-case flags for new cases that differ from a model's training cases."""
 
 from collections.abc import Sequence
 
@@ -22,37 +22,46 @@ from rankshift_assets.sources.units import find_unit_change, is_vouched
 
 MOST_NAMED = 10
 MOST_EXTREME = 0.1
-"""With a larger share of a number's values far outside training, some of them seem to be in another unit."""
+"""If this share of a predictor's values lies far outside the training range, some are taken to be in another unit."""
 
 
-def _plain(text: pd.Series) -> pd.Series:
+def _normalised(text: pd.Series) -> pd.Series:
     return folded(text.astype("str").str.normalize("NFKC").str.removesuffix("."))
 
 
 def as_in_training(texts: np.ndarray, levels: list[str]) -> np.ndarray:
-    """Respell categories as in training, where only one differs by letter case, a full stop, or as 1 does from 1.0."""
-    if not (unknown := set(texts) - {"", *levels}):
+    """Return the categories `texts`, respelt as the training categories `levels` where the match is unambiguous.
+
+    Spellings match if they differ only in letter case, in a final full stop, or as 1 differs from 1.0.
+    """
+    unknown = pd.Series(list(set(texts) - {"", *levels}))
+    if unknown.empty:
         return texts
-    spelling = pd.Series(levels, _plain(pd.Series(levels, dtype="str")))
-    others = pd.Series(list(unknown))
-    alike = _plain(others).map(spelling[~spelling.index.duplicated(keep=False)]).set_axis(others).dropna().to_dict()
-    return np.array([alike.get(text, text) for text in texts], object)
+    training_spelling = pd.Series(levels, _normalised(pd.Series(levels, dtype="str")))
+    unambiguous = training_spelling[~training_spelling.index.duplicated(keep=False)]
+    respelt = _normalised(unknown).map(unambiguous).set_axis(unknown).dropna().to_dict()
+    return np.array([respelt.get(text, text) for text in texts], object)
 
 
-def _listed(opening: str, found: dict[str, str]) -> list[str]:
-    named = ", ".join(f"{name} ({text})" for name, text in list(found.items())[:MOST_NAMED])
-    more = f", and {len(found) - MOST_NAMED:,} more" if len(found) > MOST_NAMED else ""
-    return [f"{opening}: {named}{more}."] if found else []
+def _listed(opening: str, details: dict[str, str]) -> list[str]:
+    """Return a list of one sentence that names each predictor with its detail, or an empty list if there is none."""
+    if not details:
+        return []
+    named = ", ".join(f"{name} ({detail})" for name, detail in list(details.items())[:MOST_NAMED])
+    if len(details) > MOST_NAMED:
+        named += f", and {len(details) - MOST_NAMED:,} more"
+    return [f"{opening}: {named}."]
 
 
-def renamed_signals(new: NewCases, learnt: FittedSchema, usual: list[TrainingProfile]) -> list[str]:
-    """Return a reason to refuse measurements that lack a signal of the model, and have an unknown one that may be it.
+def renamed_signals(new: NewCases, learnt: FittedSchema, profiles: list[TrainingProfile]) -> list[str]:
+    """Return a reason to refuse new measurements in which one of the model's signals seems to have been renamed.
 
-    Where training had other signals too, only a usual signal that a whole batch lacks tells so.
+    The sign is that a signal is absent while an unknown one is present. If the training data had unused signals too,
+    unknown ones are normal, so only a usually measured signal that a whole batch lacks counts.
     """
     absent = new.absent_signals
     if absent and learnt.other_signals:
-        known = {each.predictor: each.known for each in usual}
+        known = {profile.predictor: profile.known for profile in profiles}
         is_batch = len(new.static) >= FEWEST_OF_A_BATCH
         absent = [name for name in absent if is_batch and known.get(f"{name}_mean", 0) > 0.5]
     if not absent:
@@ -65,28 +74,31 @@ def renamed_signals(new: NewCases, learnt: FittedSchema, usual: list[TrainingPro
 
 
 def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
-    """Return what makes a batch clearly unlike training. One case never is."""
-    units = {}
-    codes = {}
-    gone = {}
-    for each in drifts:
-        profile = each.profile
-        count = f"{np.count_nonzero(each.unusual):,} of {each.known:,}"
-        if each.has_vanished:
-            gone[profile.predictor] = f"{profile.known:.0%} in training"
-        elif each.is_recoded(BEYOND_DOUBT) and profile.usual:
-            units[profile.predictor] = f"{count} outside {profile.usual[0]:.4g} to {profile.usual[1]:.4g}"
-        elif each.is_recoded(BEYOND_DOUBT):
-            codes[profile.predictor] = count
+    """Return a sentence for each way in which a batch clearly differs from training. A single case gives none."""
+    changed_units = {}
+    changed_codes = {}
+    vanished = {}
+    for drift in drifts:
+        profile = drift.profile
+        count = f"{np.count_nonzero(drift.unusual):,} of {drift.known:,}"
+        if drift.has_vanished:
+            vanished[profile.predictor] = f"{profile.known:.0%} in training"
+        elif drift.is_recoded(BEYOND_DOUBT) and profile.usual:
+            changed_units[profile.predictor] = f"{count} outside {profile.usual[0]:.4g} to {profile.usual[1]:.4g}"
+        elif drift.is_recoded(BEYOND_DOUBT):
+            changed_codes[profile.predictor] = count
     return [
-        *_listed("Most values are outside those of training, so a unit may have changed", units),
-        *_listed("Many cases have a category that training did not see, so the codes may have changed", codes),
-        *_listed("Next to no case has a value", gone),
+        *_listed("Most values are outside those of training, so a unit may have changed", changed_units),
+        *_listed("Many cases have a category that training did not see, so the codes may have changed", changed_codes),
+        *_listed("Next to no case has a value", vanished),
     ]
 
 
 def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_unit: Sequence[str]) -> dict[str, str]:
-    """Describe, by input, each step in time for which a study would be refused. A signal is judged by its mean."""
+    """Return, by input column, a description of any jump over time that suggests a change of unit.
+
+    A signal is judged by its mean. `same_unit` names the inputs whose unit the user has confirmed to be constant.
+    """
     columns = {name: name for name in learnt.static} | {signal.name: f"{signal.name}_mean" for signal in learnt.signals}
     steps = {}
     for name, column in columns.items():
@@ -99,7 +111,10 @@ def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_
 
 
 def summary_over_time(drift: BatchDrift, *, has_step: bool) -> InputDrift:
-    """Summarise an input of cases that span some time, and so may be in another unit only in part."""
+    """Summarise one input's drift in cases that span a period, during which its unit may have changed.
+
+    The input counts as recoded if its values jump at some time (`has_step`), or if many of them are extreme.
+    """
     summary = drift.summary()
     extreme = np.count_nonzero(drift.extreme)
     is_mixed = drift.profile.levels is None and extreme >= max(SMALLEST_COUNT, MOST_EXTREME * drift.known)
@@ -109,43 +124,55 @@ def summary_over_time(drift: BatchDrift, *, has_step: bool) -> InputDrift:
 
 
 def _nearly_empty(drifts: list[BatchDrift]) -> list[str]:
-    missing = [each.missing for each in drifts if each.profile.known > 0.5]
-    if count := np.count_nonzero(np.sum(missing, axis=0) > len(missing) / 2):
-        return [f"Cases that lack most of the usual predictors, so that their risks rest on little: {count:,}."]
-    return []
+    """Return a warning that counts the cases which lack most of the predictors that training cases usually had."""
+    missing = [drift.missing for drift in drifts if drift.profile.known > 0.5]
+    count = np.count_nonzero(np.count_nonzero(missing, axis=0) > len(missing) / 2)
+    if not count:
+        return []
+    return [f"Cases that lack most of the usual predictors, so that their risks rest on little: {count:,}."]
 
 
 def drift_warnings(drifts: list[BatchDrift]) -> list[str]:
-    """Return warnings on the predictors that are unlike training. They give counts, and never a value."""
-    unseen, far, coverage = (dict[str, str]() for _ in range(3))
-    for each in drifts:
-        profile = each.profile
-        if count := np.count_nonzero(each.unusual if each.is_recoded(NO_CHANCE) else each.extreme):
-            (far if profile.levels is None else unseen)[profile.predictor] = f"{count:,}"
-        if each.coverage_changed:
-            coverage[profile.predictor] = f"{profile.known:.0%} in training, {each.known / len(each.missing):.0%} now"
+    """Return warnings about the predictors that differ from training. The warnings give counts, and never a value."""
+    unknown_categories = {}
+    extreme_values = {}
+    changed_coverage = {}
+    for drift in drifts:
+        profile = drift.profile
+        count = np.count_nonzero(drift.unusual if drift.is_recoded(NO_CHANCE) else drift.extreme)
+        if count and profile.levels is None:
+            extreme_values[profile.predictor] = f"{count:,}"
+        elif count:
+            unknown_categories[profile.predictor] = f"{count:,}"
+        if drift.coverage_changed:
+            share_now = drift.known / len(drift.missing)
+            changed_coverage[profile.predictor] = f"{profile.known:.0%} in training, {share_now:.0%} now"
     return [
-        *_listed("Cases with a category that training did not see, or saw too rarely to learn", unseen),
-        *_listed("Cases with a value far outside training, where a unit may have changed", far),
-        *_listed("The share of cases that have a value has changed", coverage),
+        *_listed("Cases with a category that training did not see, or saw too rarely to learn", unknown_categories),
+        *_listed("Cases with a value far outside training, where a unit may have changed", extreme_values),
+        *_listed("The share of cases that have a value has changed", changed_coverage),
         *_nearly_empty(drifts),
     ]
 
 
 def row_flags(drifts: list[BatchDrift], groups: list[PredictorGroup], cases: int) -> np.ndarray:
-    """Return a text for each case, such as "extreme: glucose; missing: age". It depends on that case alone.
+    """Return a text of flags for each case, such as "extreme: glucose; missing: age".
 
-    A value is flagged as missing only where most training cases had one.
+    A case's flags do not depend on the other cases. A value is flagged as missing only if most training cases had one.
     """
     group_of = {name: group.name for group in groups for name in group.columns}
-    found: dict[str, np.ndarray] = {}
-    for each in drifts:
-        name = group_of.get(each.profile.predictor, each.profile.predictor)
-        kinds = {"extreme" if each.profile.levels is None else "unknown category": each.extreme}
-        for kind, rows in (kinds | ({"missing": each.missing} if each.profile.known > 0.5 else {})).items():
+    rows_by_flag: dict[str, np.ndarray] = {}
+    for drift in drifts:
+        profile = drift.profile
+        name = group_of.get(profile.predictor, profile.predictor)
+        kind = "extreme" if profile.levels is None else "unknown category"
+        flagged = {f"{kind}: {name}": drift.extreme}
+        if profile.known > 0.5:
+            flagged[f"missing: {name}"] = drift.missing
+        for flag, rows in flagged.items():
             if rows.any():
-                found[f"{kind}: {name}"] = rows | found.get(f"{kind}: {name}", False)
+                rows_by_flag[flag] = rows | rows_by_flag.get(flag, False)
     flags = np.full(cases, "", object)
-    for text in sorted(found):
-        flags[found[text]] += f"; {text}"
+    for flag in sorted(rows_by_flag):
+        flags[rows_by_flag[flag]] += f"; {flag}"
     return np.array([text.removeprefix("; ") for text in flags], object)

@@ -1,4 +1,4 @@
-"""Cases as an exported model takes them, and the names of its file's inputs."""
+"""The form in which an exported model takes cases, and the names of the inputs of its ONNX file."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,10 @@ MASK = "mask"
 
 
 def input_names(predictors: Iterable[str]) -> dict[str, str]:
-    """Return each predictor's name in the ONNX file: its own, with underscores added where the file needs that name."""
+    """Return each predictor's input name in the ONNX file.
+
+    This is the predictor's own name, except that the reserved names risk, values and mask get underscores added.
+    """
     names = {name: name for name in predictors}
     for name in names.keys() & {RISK, VALUES, MASK}:
         names[name] += "_"
@@ -22,13 +25,17 @@ def input_names(predictors: Iterable[str]) -> dict[str, str]:
 
 
 def as_array(column: pd.Series) -> np.ndarray:
-    """Return numbers with NaN for missing, or texts with "" for missing."""
+    """Return a column as floats with NaN for a missing value, or as strings with "" for a missing value."""
     return column.to_numpy(float) if column.dtype.kind in "biuf" else column.to_numpy(object, na_value="")
 
 
 @dataclass(frozen=True)
 class ModelInputs:
-    """Each column is as `as_array` gives it. `hourly` is (cases, hours, signals), with NaN for no reading."""
+    """The predictors of some cases, before imputation and scaling.
+
+    Each of `columns` holds floats, with NaN for a missing value, or strings, with "" for a missing value. `hourly` has
+    the shape (cases, hours, signals), with NaN where nothing was measured.
+    """
 
     columns: dict[str, np.ndarray]
     hourly: np.ndarray | None = None
@@ -38,7 +45,9 @@ class ModelInputs:
         return cls({str(name): as_array(column) for name, column in table.items()}, hourly)
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())) if self.hourly is None else self.hourly)
+        if self.hourly is not None:
+            return len(self.hourly)
+        return len(next(iter(self.columns.values())))
 
     def __getitem__(self, rows: slice | np.ndarray) -> "ModelInputs":
         columns = {name: values[rows] for name, values in self.columns.items()}

@@ -1,4 +1,4 @@
-"""An exported model. It needs its own folder, and neither Dagster nor the study's results."""
+"""Opens an exported model and scores new cases. This needs only the model's folder, and not Dagster or the study."""
 
 import contextlib
 import functools
@@ -12,14 +12,14 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.shift.batch_drift import BatchDrift, TrainingProfile
+from rankshift_assets.analysis.shift.batch_drift import BatchDrift
 from rankshift_assets.deployed import input_drift
 from rankshift_assets.deployed.check_cases import TOLERANCE, read_checks
 from rankshift_assets.deployed.checksums import require_intact
 from rankshift_assets.deployed.explanation import Explainer
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import CHECKS, read_recipe
-from rankshift_assets.deployed.runtime import PickledModel, open_file, what_to_try
+from rankshift_assets.deployed.runtime import complete_profiles, open_file, what_to_try
 from rankshift_assets.deployed.steady_inputs import requiring_unchanged
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.scratch import scratch_folder
@@ -44,11 +44,14 @@ NO_CAUSE = (
 
 @dataclass(frozen=True)
 class Scored:
+    """The table of risks for a batch of cases, and the warnings that must be shown with it."""
+
     risks: pd.DataFrame
     warnings: list[str]
 
 
 def as_origin(name: str, table: FrameOrPath) -> Origin:
+    """Return a user's data frame or path in the form that the table readers take. `name` is for the error message."""
     if isinstance(table, pd.DataFrame):
         return with_named_index(table)
     if not isinstance(table, str | os.PathLike):
@@ -57,34 +60,35 @@ def as_origin(name: str, table: FrameOrPath) -> Origin:
 
 
 class ExportedModel:
+    """A model that `rankshift export` wrote. Opening it verifies its checksums and the risks of its check cases."""
+
     def __init__(self, folder: Path) -> None:
-        self.recipe = recipe = read_recipe(folder)
+        recipe = read_recipe(folder)
         require_intact(folder, recipe)
+        self.recipe = recipe
         self.algorithm = recipe.algorithm
         self._files = [open_file(folder, file, recipe) for file in recipe.files]
-        self.profiles = list(map(self._with_levels, recipe.profiles))
-        levels = {each.predictor: frozenset(each.levels) - {""} for each in self.profiles if each.levels is not None}
+        self.profiles = complete_profiles(recipe, self._files)
+        levels = {
+            profile.predictor: frozenset(profile.levels) - {""}
+            for profile in self.profiles
+            if profile.levels is not None
+        }
         self._learnt = recipe.learnt.model_copy(update={"levels": levels})
-        self._groups = predictor_groups([each.predictor for each in recipe.profiles], recipe.learnt.signals, [])
+        self._groups = predictor_groups([profile.predictor for profile in self.profiles], recipe.learnt.signals, [])
         if recipe.has_checks:
-            self._check(folder)
+            self._require_same_risks(folder)
 
     def __repr__(self) -> str:
         return f"<rankshift model: {self.algorithm}, of the study {self.recipe.study}>"
 
-    def _with_levels(self, profile: TrainingProfile) -> TrainingProfile:
-        """A pickle holds its categories itself."""
-        for file in self._files:
-            if isinstance(file, PickledModel) and profile.predictor in file.preprocessor.categories:
-                return profile.model_copy(update={"levels": list(file.preprocessor.categories[profile.predictor])})
-        return profile
-
-    def _check(self, folder: Path) -> None:
+    def _require_same_risks(self, folder: Path) -> None:
         try:
             cases, expected = read_checks(folder, self.recipe)
         except (OSError, ValueError, LookupError, TypeError):
             raise InputError(f"{folder / CHECKS} is missing or damaged. Copy or export the model again.") from None
-        if not (error := np.abs(self.risks(cases) - expected).max()) <= TOLERANCE:
+        error = np.abs(self.risks(cases) - expected).max()
+        if np.isnan(error) or error > TOLERANCE:
             raise InputError(
                 f"{folder} does not give the risks that it was exported with: its check cases are off by {error:.2g}."
                 f" {what_to_try(self.recipe)}"
@@ -92,12 +96,14 @@ class ExportedModel:
 
     def risks(self, inputs: ModelInputs) -> np.ndarray:
         risks = Ensemble.average(file.risks(inputs) for file in self._files)
-        for each in [] if self.recipe.is_portable else self.recipe.recalibrations:
-            risks = each.line(risks)
+        # A model that is a single ONNX file has its recalibrations inside that file.
+        if not self.recipe.is_portable:
+            for recalibration in self.recipe.recalibrations:
+                risks = recalibration.line(risks)
         return risks
 
     def read(self, origins: dict[str, Origin], *, skips_repeated_ids: bool = False) -> tuple[NewCases, ModelInputs]:
-        """Read raw tables by the study's rules. The inputs are those of the cases that meet them."""
+        """Read raw tables as the study read its own. Return what was read, and the inputs of the eligible cases."""
         recipe = self.recipe
         hourly = None
         is_one_table = recipe.source.kind == "tables" and "measurements" not in origins
@@ -108,7 +114,7 @@ class ExportedModel:
             engine: Json = {"temp_directory": str(scratch), "autoinstall_known_extensions": False}
             connect = functools.partial(duckdb.connect, config=engine)
             folder = Path(scratch)
-            given = ReadContext(
+            context = ReadContext(
                 Release(label=""),
                 connect,
                 extract=folder,
@@ -116,7 +122,7 @@ class ExportedModel:
                 origins=origins,
                 skips_repeated_ids=skips_repeated_ids,
             )
-            new = recipe.source.new_cases(given, recipe.eras, self._learnt)
+            new = recipe.source.new_cases(context, recipe.eras, self._learnt)
             features = new.static
             if new.rows is not None:
                 features = summarise(new.static, new.rows, recipe.learnt.signals)
@@ -124,13 +130,15 @@ class ExportedModel:
                     hourly = hourly_means(features["case_id"], new.rows, recipe.channels, recipe.window_hours)
         inputs = ModelInputs.of(features, hourly)
         del inputs.columns["case_id"]
-        for each in self.profiles:
-            if each.levels is not None:
-                inputs.columns[each.predictor] = input_drift.as_in_training(inputs.columns[each.predictor], each.levels)
+        for profile in self.profiles:
+            if profile.levels is not None:
+                name = profile.predictor
+                inputs.columns[name] = input_drift.as_in_training(inputs.columns[name], profile.levels)
         return new, inputs
 
     def drift(self, inputs: ModelInputs) -> list[BatchDrift]:
-        return [each.compare(inputs.columns[each.predictor]) for each in self.profiles]
+        """Compare each predictor's values in `inputs` with its values in training."""
+        return [profile.compare(inputs.columns[profile.predictor]) for profile in self.profiles]
 
     def _explainer(self) -> Explainer:
         if self.recipe.baseline is None:
@@ -138,18 +146,22 @@ class ExportedModel:
         return Explainer(self.risks, self.recipe.baseline, self.recipe.groups)
 
     def _table(self, new: NewCases, inputs: ModelInputs, drifts: list[BatchDrift], *, explain: bool) -> pd.DataFrame:
-        """Return a row for every case of the input."""
-        at = new.row_of.to_numpy(int, na_value=-1)
-        risk = np.append(self.risks(inputs), np.nan)[at]
+        """Return the risk, alert and flags of every case that was read. An ineligible case has no risk."""
+        # An ineligible case has the position -1, which selects the placeholder that is appended to each array.
+        positions = new.row_of.to_numpy(int, na_value=-1)
+        risk = np.append(self.risks(inputs), np.nan)[positions]
         columns = {name: column.array for name, column in new.ids.items()} | {"risk": risk}
         if alert := self.recipe.alert:
-            columns["alert"] = pd.arrays.BooleanArray(risk >= alert.threshold, at < 0)
+            columns["alert"] = pd.arrays.BooleanArray(risk >= alert.threshold, positions < 0)
         flags = input_drift.row_flags(drifts, self._groups, len(inputs))
         for row in new.open_windows:
             flags[row] = f"{OPEN_WINDOW}; {flags[row]}" if flags[row] else OPEN_WINDOW
-        columns["flagged"] = np.append(flags, NOT_SCORED)[at]
+        columns["flagged"] = np.append(flags, NOT_SCORED)[positions]
         table = pd.DataFrame(columns)
-        return table.join(self._explainer()(inputs).reindex(at).reset_index(drop=True)) if explain else table
+        if not explain:
+            return table
+        contributions = self._explainer()(inputs)
+        return table.join(contributions.reindex(positions).reset_index(drop=True))
 
     def score(
         self,
@@ -159,17 +171,21 @@ class ExportedModel:
         explain: bool = False,
         accept_drift: bool = False,
     ) -> Scored:
-        tables = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
-        new, inputs = self.read({name: as_origin(name, each) for name, each in tables.items()})
+        """Return the same table as `predict`, together with the warnings, which this method does not raise."""
+        origins = {"cases": as_origin("cases", cases)}
+        if measurements is not None:
+            origins["measurements"] = as_origin("measurements", measurements)
+        new, inputs = self.read(origins)
         drifts = self.drift(inputs)
         renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
-        if not accept_drift and (reasons := renamed or input_drift.reasons_to_refuse(drifts)):
-            cure = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
-            raise InputError("\n".join([*reasons, cure]))
+        reasons = renamed or input_drift.reasons_to_refuse(drifts)
+        if reasons and not accept_drift:
+            hint = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
+            raise InputError("\n".join([*reasons, hint]))
         risks = self._table(new, inputs, drifts, explain=explain)
         notes = renamed + input_drift.drift_warnings(drifts)
         if isinstance(cases, pd.DataFrame):
-            # pandas aligns by index, so under any other `cases["risk"] = risks["risk"]` would mix up the patients.
+            # Without the index of `cases`, `cases["risk"] = risks["risk"]` would give patients the wrong risks.
             risks.index = cases.index.set_names([None if name in risks else name for name in cases.index.names])
         risks.attrs["synthetic"] = self.recipe.synthetic
         if new.open_windows:
@@ -179,7 +195,8 @@ class ExportedModel:
                 f" model learnt from whole windows, so do not rely on the risks that are flagged '{OPEN_WINDOW}'."
                 " Score them again later.",
             )
-        if left_out := len(risks) - new.row_of.count():
+        left_out = len(risks) - new.row_of.count()
+        if left_out:
             notes.insert(0, f"{left_out:,} of {len(risks):,} cases do not meet the study's rules, and have no risk.")
         return Scored(risks, [*self.recipe.warnings, *notes, *new.warnings])
 
@@ -191,10 +208,10 @@ class ExportedModel:
         explain: bool = False,
         accept_drift: bool = False,
     ) -> pd.DataFrame:
-        """Return `case_id`, `risk`, any `alert`, and `flagged`, in the order and index of `cases`.
+        """Return the columns `case_id`, `risk`, `flagged` and any `alert`, in the order and with the index of `cases`.
 
-        `explain` adds each predictor's contribution to the log odds, which is no cause. A batch that is clearly
-        unlike training is refused, unless `accept_drift` is set.
+        `explain` adds each predictor's contribution to the log odds, which is not a causal effect. A batch that clearly
+        differs from the training cases is refused, unless `accept_drift` is set.
         """
         scored = self.score(cases, measurements, explain=explain, accept_drift=accept_drift)
         if scored.warnings:
@@ -203,5 +220,5 @@ class ExportedModel:
 
 
 def load_model(path: str | os.PathLike[str]) -> ExportedModel:
-    """Open a folder that `rankshift export` wrote, and check it. If it holds a pickle, opening it runs code."""
+    """Open and verify a model that `rankshift export` wrote. If the folder holds a pickle, opening it runs code."""
     return ExportedModel(Path(path).expanduser())

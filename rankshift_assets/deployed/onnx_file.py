@@ -1,4 +1,4 @@
-"""`model.onnx`: one graph from the predictors, as a user has them, to the risk."""
+"""Builds `model.onnx`: one graph that takes raw predictors, preprocesses them, and gives each case's risk."""
 
 from collections.abc import Sequence
 
@@ -18,36 +18,41 @@ SYNTHETIC = "Synthetic data: it learnt from made-up patients, and says nothing a
 
 
 def _arcsinh(graph: OnnxGraph, x: str) -> str:
-    """ONNX Runtime has its own for float32 only."""
+    """Add nodes for arcsinh(x) in float64. ONNX Runtime's own Asinh operator takes only float32."""
     size = graph.op("Abs", x)
     root = graph.op("Sqrt", graph.op("Add", graph.op("Mul", size, size), 1))
     return graph.op("Mul", graph.op("Sign", x), graph.op("Log", graph.op("Add", size, root)))
 
 
 def _scaled(graph: OnnxGraph, scaler: Scaler, values: str, missing: str) -> str:
-    """Add what `Scaler.__call__` does. As there, it is worked out in 64 bits and rounded to 32 at the end."""
+    """Add nodes that scale `values` as `Scaler.__call__` does: in float64, with the result rounded to float32."""
     op = graph.op
     x = op("Clip", op("Where", missing, 0, graph.cast(values, float)), -LARGEST, LARGEST)
-    if (is_logarithmic := scaler.log_units > 0).any():
-        x = op("Where", is_logarithmic, _arcsinh(graph, op("Div", x, np.where(is_logarithmic, scaler.log_units, 1))), x)
+    is_logarithmic = scaler.log_units > 0
+    if is_logarithmic.any():
+        in_units = op("Div", x, np.where(is_logarithmic, scaler.log_units, 1))
+        x = op("Where", is_logarithmic, _arcsinh(graph, in_units), x)
     z = op("Div", op("Sub", x, scaler.centre), scaler.spread)
     z = op("Where", op("Or", missing, op("Less", op("Abs", z), scaling.AT_THE_CENTRE)), 0, z)
     inner = op("Clip", z, -scaler.tail_from, scaler.tail_from)
     share = op("Div", inner, scaling.BOUND)
-    bent = op("Div", inner, op("Sqrt", op("Add", 1, op("Mul", share, share))))
+    soft_clipped = op("Div", inner, op("Sqrt", op("Add", 1, op("Mul", share, share))))
     beyond = op("Log", op("Max", op("Div", op("Abs", z), scaler.tail_from), 1))
     tail = op("Mul", op("Mul", op("Sign", z), scaling.tail_slope(scaler.tail_from)), beyond)
-    return graph.cast(op("Add", bent, tail), np.float32)
+    return graph.cast(op("Add", soft_clipped, tail), np.float32)
 
 
 class _RawInputs:
-    """The graph's inputs. A predictor that the export does not name cannot change a risk, and is always missing."""
+    """Declares the graph's inputs, and gives each predictor's value in the graph by the predictor's name.
+
+    A predictor that cannot change a risk and whose name the export hides has no input, and is always missing.
+    """
 
     def __init__(self, graph: OnnxGraph, columns: list[str], categories: set[str], hourly: Sequence[int]) -> None:
         self._graph = graph
         self._given = {
-            name: graph.input(in_file, object if name in categories else np.float32, [1])
-            for name, in_file in input_names(name for name in columns if not name.startswith(UNUSED)).items()
+            name: graph.input(input_name, object if name in categories else np.float32, [1])
+            for name, input_name in input_names(name for name in columns if not name.startswith(UNUSED)).items()
         }
         if hourly:
             graph.input(VALUES, np.float32, hourly)
@@ -55,36 +60,47 @@ class _RawInputs:
         self._cases = graph.op("Shape", next(iter(self._given.values()), VALUES), end=1)
 
     def _filled(self, width: int, value: np.ndarray) -> str:
+        """Add a constant of shape (cases, width), and return its name."""
         return self._graph.op("Expand", value, self._graph.op("Concat", self._cases, integers(width), axis=0))
 
     def __getitem__(self, name: str) -> str:
         return self._given.get(name) or self._filled(1, np.full((1, 1), np.nan, np.float32))
 
     def side_by_side(self, columns: list[str], dtype: type) -> str:
+        """Concatenate the columns into a matrix, which has no columns if the list is empty, and return its name."""
         return self._graph.op("Concat", *columns, axis=1) if columns else self._filled(0, np.zeros((1, 1), dtype))
 
 
-def _preprocessed(graph: OnnxGraph, fitted: Preprocessor, raw: _RawInputs, *, hourly: bool) -> GraphInputs:
-    """Add what `Preprocessor.__call__` and `Inputs.matrix` do."""
+def _preprocessed(graph: OnnxGraph, preprocessor: Preprocessor, raw: _RawInputs, *, hourly: bool) -> GraphInputs:
+    """Add nodes that do the work of `Preprocessor.__call__` and `Inputs.matrix`, and return their outputs' names."""
     op = graph.op
-    numbers = raw.side_by_side([raw[name] for name in fitted.numbers], np.float32)
+    numbers = raw.side_by_side([raw[name] for name in preprocessor.numbers], np.float32)
     missing = op("IsNaN", numbers)
-    numeric = _scaled(graph, fitted.scaler, numbers, missing) if fitted.numbers else numbers
+    numeric = _scaled(graph, preprocessor.scaler, numbers, missing) if preprocessor.numbers else numbers
     codes = []
     flags = []
-    for name, known in fitted.categories.items():
-        each = np.arange(1, len(known) + 1)
-        table = {"keys_strings": list(known), "values_int64s": each.tolist(), "default_int64": fitted.commonest[name]}
-        codes.append(op("LabelEncoder", raw[name], domain=ML, **table))
-        flags.append(op("Equal", codes[-1], each))
-    if fitted.indicators:
-        flags.append(op("Gather", missing, integers(*fitted.indicators), axis=1))
+    for name, known in preprocessor.categories.items():
+        all_codes = np.arange(1, len(known) + 1)
+        codes.append(
+            op(
+                "LabelEncoder",
+                raw[name],
+                domain=ML,
+                keys_strings=list(known),
+                values_int64s=all_codes.tolist(),
+                default_int64=preprocessor.commonest[name],
+            )
+        )
+        flags.append(op("Equal", codes[-1], all_codes))
+    if preprocessor.indicators:
+        flags.append(op("Gather", missing, integers(*preprocessor.indicators), axis=1))
     matrix = op("Concat", numeric, graph.cast(raw.side_by_side(flags, bool), np.float32), axis=1)
-    values = mask = None
-    if hourly and fitted.hourly_scaler and fitted.seen_signals is not None:
+    values = None
+    mask = None
+    if hourly and preprocessor.hourly_scaler and preprocessor.seen_signals is not None:
         observed = op("And", MASK, op("Not", op("IsNaN", VALUES)))
-        values = _scaled(graph, fitted.hourly_scaler, VALUES, op("Not", observed))
-        mask = op("And", observed, fitted.seen_signals)
+        values = _scaled(graph, preprocessor.hourly_scaler, VALUES, op("Not", observed))
+        mask = op("And", observed, preprocessor.seen_signals)
     return GraphInputs(matrix, numeric, raw.side_by_side(codes, np.int64), values, mask)
 
 
@@ -102,16 +118,21 @@ def to_onnx(
     *,
     synthetic: bool = False,
 ) -> bytes:
-    """Return the file of the mean of `members`, recalibrated. `hourly_shape` is (hours, signals), if any reads them."""
+    """Return the bytes of an ONNX file whose risk is the mean of the members' risks, after any recalibration.
+
+    `hourly_shape` is (hours, signals) if a member reads hourly measurements, and is otherwise empty.
+    """
     graph = OnnxGraph()
     categories = {name for member in members for name in member.preprocessor.categories}
     raw = _RawInputs(graph, columns, categories, hourly_shape)
     risks = []
     for member in members:
-        fitted = member.preprocessor
+        preprocessor = member.preprocessor
         learner = member.fitted.learner
-        width = len(fitted.numbers) + sum(map(len, fitted.categories.values())) + len(fitted.indicators)
-        risks.append(add_learner(graph, learner, _preprocessed(graph, fitted, raw, hourly=learner.hourly), width))
+        width = (
+            len(preprocessor.numbers) + sum(map(len, preprocessor.categories.values())) + len(preprocessor.indicators)
+        )
+        risks.append(add_learner(graph, learner, _preprocessed(graph, preprocessor, raw, hourly=learner.hourly), width))
     risk = graph.op("Div", graph.op("Sum", *risks), len(risks))
     if recalibration:
         risk = _recalibrated(graph, risk, recalibration)
@@ -119,8 +140,9 @@ def to_onnx(
 
 
 def with_recalibration(file: bytes, line: Recalibration) -> bytes:
-    """Return the file of a model whose risks are those of `file`, recalibrated."""
+    """Return the bytes of an ONNX file that gives the risks of the ONNX file `file`, recalibrated by `line`."""
     graph = OnnxGraph()
     parent = onnx.load_from_string(file)
-    (risk,) = graph.include(parent.graph, {each.name: graph.input_like(each) for each in parent.graph.input})
+    feeds = {declared.name: graph.input_like(declared) for declared in parent.graph.input}
+    (risk,) = graph.include(parent.graph, feeds)
     return graph.model(RISK, _recalibrated(graph, risk, line), parent.doc_string).SerializeToString()

@@ -1,4 +1,4 @@
-"""`recipe.json`: the way from raw files to a model's inputs, and all that is known of the model."""
+"""`recipe.json`: the rules that turn raw files into an exported model's inputs, and all facts about that model."""
 
 import json
 from pathlib import Path
@@ -28,18 +28,22 @@ PICKLE = "model.joblib"
 CODE = "code"
 MEMBERS = "members"
 UNUSED = "(unused "
-"""How the names of signals begin that the export does not name."""
+"""The prefix of the aliases that replace, in an export, the names of signals that the model does not use."""
 LEAKS = ("known_leak", "vouched_predictor")
+"""The kinds of warning that say that a predictor may reveal the outcome. They apply to every fit of a study."""
 
 
 class UserClass(Result):
+    """The record of a user's own class in an export."""
+
     import_path: str
     modules: list[str]
-    """The top-level ones in `code/`."""
+    """The names of the user's top-level modules, which are copied into the export's `code/` folder."""
     data: list[DataFile]
-    """The names and checksums of the files that it reads. None is copied."""
+    """The paths and checksums of the data files that the class reads. The files themselves are not exported."""
 
     def code(self, folder: Path) -> UserCode:
+        """Return the class's code, read from the export. `folder` is the folder that holds the class's pickle."""
         root = folder.absolute() / CODE
         files = {str(path): path.read_text(encoding="utf-8") for path in root.rglob("*.py")}
         roots = dict.fromkeys(self.modules, str(root))
@@ -56,7 +60,7 @@ class UserClass(Result):
 
 
 class ModelFile(Result):
-    """A file that gives risks. Only an ensemble that cannot be one ONNX file has several, which are averaged."""
+    """An ONNX file or a pickle in an export. An ensemble with a user's class has one file for each member."""
 
     algorithm: str
     path: str
@@ -68,14 +72,14 @@ class ModelFile(Result):
 
 
 class Training(Result):
-    """The cases that the model has learnt from."""
+    """A description of the cases that an exported model was trained on."""
 
     is_tested: bool
-    """Whether it is the very model that the study tested."""
+    """True if the exported model is one that the study tested, and False if it was refitted or recalibrated."""
     cases: int | None
     period: str | None
     until: Bound | None
-    """No case after this year, month, day or number went into fitting, tuning or recalibrating it."""
+    """The latest year, month, day or number of any case that was used to fit, tune or recalibrate the model."""
 
 
 class RecalibrationRecord(Result):
@@ -85,7 +89,7 @@ class RecalibrationRecord(Result):
 
 
 class TestedFigures(Result):
-    """What the study's tested models scored."""
+    """The test scores of the study's fits of the exported algorithm, and the cases that these rest on."""
 
     trained_on: str
     tested_on: str
@@ -95,6 +99,8 @@ class TestedFigures(Result):
 
 
 class Alert(Result):
+    """The risk at which the model raises an alert, and the aim, such as a sensitivity, for which that was chosen."""
+
     threshold: float
     aim: Aim
     target: float
@@ -106,13 +112,15 @@ class ModelCaution(Result):
 
 
 class Baseline(Result):
-    """A made-up case with every predictor at its typical value. None is missing."""
+    """A made-up case with every predictor at its typical value, for explaining risks. None means a missing value."""
 
     table: dict[str, float | str | None]
     hourly: list[list[float | None]] | None
 
 
 class NumberTerm(Result):
+    """A numeric predictor's scaling and coefficients in a logistic regression."""
+
     predictor: str
     log_unit: float
     centre: float
@@ -124,12 +132,13 @@ class NumberTerm(Result):
 class CategoryTerm(Result):
     predictor: str
     coefficients: dict[str, float]
-    """By category. That of a missing one is under the empty text."""
+    """Each category's coefficient. The coefficient for a missing value is under the empty string."""
     otherwise: float
+    """The coefficient for any category that `coefficients` does not name."""
 
 
 class Equation(Result):
-    """A logistic regression in its predictors' names and units."""
+    """The intercept and the terms of a logistic regression, from which a risk can be worked out by hand."""
 
     intercept: float
     numbers: list[NumberTerm]
@@ -143,13 +152,13 @@ class Origin(Result):
     results: str | None
     release: str | None
     parent: str | None = None
-    """The id of the model that this one recalibrates."""
+    """The id of the earlier model, if this model was made by recalibrating one."""
 
 
 class Recipe(Result):
     format: int = FORMAT
     stored_id: str | None = omitted_if_none()
-    """The id that a migrated model had. Other files name the model by it, so a migration must not change it."""
+    """The id that the model had before its recipe was migrated. It is kept because other files refer to that id."""
     study: str
     algorithm: str
     members: list[str]
@@ -159,7 +168,7 @@ class Recipe(Result):
     description: str
 
     source: Annotated[AnySource, Field(discriminator="kind")]
-    """Its paths are bare names, and are never opened."""
+    """The study's `source`, which says how to read new cases. Its paths hold only file names, and are never opened."""
     eras: Eras
     outcome_delay: float | None
     learnt: FittedSchema
@@ -167,15 +176,15 @@ class Recipe(Result):
     columns: list[str]
     """The predictors that the model reads, in order."""
     channels: list[str] | None
-    """Those of the hourly tensor, if the model reads it."""
+    """The signals of the hourly tensor, in order, or None if the model reads no hourly measurements."""
 
     files: list[ModelFile]
     sha256: dict[str, str] | None
-    """By path, of the files, their code and the check cases. None for a model that was exported without checksums."""
+    """The checksums of the model's files, code and check cases, by path, or None if the export has no checksums."""
     versions: dict[str, str]
     has_checks: bool
     recalibrations: list[RecalibrationRecord]
-    """In the order in which they apply. They are inside the file of a portable model."""
+    """The recalibrations, in the order in which they apply. A model that is one ONNX file already contains them."""
     alert: Alert | None
     equation: Equation | None
     baseline: Baseline | None
@@ -185,7 +194,7 @@ class Recipe(Result):
     tested: TestedFigures | None
     advice: list[str]
     cautions: list[ModelCaution]
-    """They are repeated with every set of risks."""
+    """The study's warnings about the model, which are shown whenever the model scores cases."""
 
     @property
     def id(self) -> str:
@@ -193,29 +202,31 @@ class Recipe(Result):
 
     @property
     def is_portable(self) -> bool:
-        """Whether one ONNX file is the whole model."""
-        return [each.path for each in self.files] == [ONNX]
+        """Whether the whole model is one ONNX file, which runs without rankshift."""
+        return [file.path for file in self.files] == [ONNX]
 
     @property
     def inputs(self) -> list[str]:
-        """The predictors that a user gives."""
+        """The predictors that a user must supply, which leaves out those of signals that the model does not use."""
         return [name for name in self.columns if not name.startswith(UNUSED)]
 
     @property
     def groups(self) -> list[PredictorGroup]:
-        found = predictor_groups(self.columns, self.learnt.signals, self.channels or [])
-        return [group for group in found if not group.name.startswith(UNUSED)]
+        groups = predictor_groups(self.columns, self.learnt.signals, self.channels or [])
+        return [group for group in groups if not group.name.startswith(UNUSED)]
 
     @property
     def standing_warnings(self) -> list[str]:
-        """The warnings that no validation can lift."""
-        synthetic = "The model was fitted on synthetic patients. Its risks say nothing about real ones."
-        return [synthetic] * self.synthetic + [each.text for each in self.cautions if each.kind in LEAKS]
+        """The warnings that hold however well the model validates: synthetic training data, and leaked predictors."""
+        texts = []
+        if self.synthetic:
+            texts.append("The model was fitted on synthetic patients. Its risks say nothing about real ones.")
+        return texts + [caution.text for caution in self.cautions if caution.kind in LEAKS]
 
     @property
     def warnings(self) -> list[str]:
-        texts = self.standing_warnings + [each.text for each in self.cautions if each.kind not in LEAKS]
-        if any(each.is_pickle for each in self.files):
+        texts = self.standing_warnings + [caution.text for caution in self.cautions if caution.kind not in LEAKS]
+        if any(file.is_pickle for file in self.files):
             texts.append("The model holds a pickle, and opening one runs code. Use it only if you trust its source.")
         return texts
 
@@ -228,12 +239,12 @@ def changed_since_export(path: Path) -> InputError:
 
 
 def read_recipe(folder: Path) -> Recipe:
-    """Return a model's recipe, once it has been held to its checksum of itself."""
+    """Return the recipe of the model in `folder`, in today's format. A damaged or edited recipe is refused."""
     try:
         stored = json.loads((folder / RECIPE).read_bytes())
         checksum = stored.pop("checksum", None)
         is_intact = checksum == digest(stored)
-        # A damaged `format` must not pass for an older or a newer one, so this comes before the migration.
+        # The checksum is verified before the migration, so that a damaged format number is reported as damage.
         if checksum is not None and not is_intact:
             raise changed_since_export(folder / RECIPE)
         recipe = Recipe.model_validate(upgrade("recipe", stored, folder))

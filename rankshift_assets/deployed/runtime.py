@@ -1,4 +1,4 @@
-"""Running an exported model's files: ONNX by ONNX Runtime, and a pickle by its own libraries."""
+"""Runs the files of an exported model: an ONNX file with ONNX Runtime, and a pickle with the libraries that made it."""
 
 import contextlib
 from collections.abc import Sequence
@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from rankshift_assets import migrations
+from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.inputs import MASK, RISK, VALUES, ModelInputs, input_names
 from rankshift_assets.deployed.recipe import ModelFile, Recipe
 from rankshift_assets.engine.libraries import recorded_versions
@@ -17,11 +19,12 @@ from rankshift_assets.training.preprocessing import Preprocessor, rounded
 
 CASES_AT_ONCE = 512
 ERRORS_ONLY = 3
+"""The log level at which ONNX Runtime reports errors and no warnings."""
 
 
 def as_feeds(inputs: ModelInputs, names: dict[str, str]) -> dict[str, np.ndarray]:
-    """Return the inputs as the ONNX file takes them. `names` is from `input_names`."""
-    columns = {in_file: inputs.columns[name][:, None] for name, in_file in names.items()}
+    """Return the arrays to feed to an ONNX file, by input name. `names` holds each predictor's input name."""
+    columns = {input_name: inputs.columns[name][:, None] for name, input_name in names.items()}
     feeds = {name: values if values.dtype == object else rounded(values) for name, values in columns.items()}
     if inputs.hourly is not None:
         feeds |= {VALUES: inputs.hourly, MASK: ~np.isnan(inputs.hourly)}
@@ -31,7 +34,7 @@ def as_feeds(inputs: ModelInputs, names: dict[str, str]) -> dict[str, np.ndarray
 class OnnxModel:
     def __init__(self, file: bytes, predictors: Sequence[str]) -> None:
         options = onnxruntime.SessionOptions()
-        # Threads would add up the trees in an order that depends on the size of the batch.
+        # With several threads, the order in which trees are summed, and so a risk, would depend on the batch's size.
         options.intra_op_num_threads = 1
         options.log_severity_level = ERRORS_ONLY
         self._session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
@@ -40,7 +43,7 @@ class OnnxModel:
     def risks(self, inputs: ModelInputs) -> np.ndarray:
         feeds = as_feeds(inputs, self._names)
         starts = range(0, len(inputs), CASES_AT_ONCE)
-        pieces = ({name: values[at : at + CASES_AT_ONCE] for name, values in feeds.items()} for at in starts)
+        pieces = ({name: values[start : start + CASES_AT_ONCE] for name, values in feeds.items()} for start in starts)
         return np.concatenate([self._session.run([RISK], piece)[0] for piece in pieces])
 
 
@@ -48,11 +51,11 @@ class PickledModel:
     def __init__(self, path: Path, file: ModelFile) -> None:
         import joblib
 
-        own = file.own_class.code(path.parent) if file.own_class else None
-        with own.running() if own else contextlib.nullcontext():
+        code = file.own_class.code(path.parent) if file.own_class else None
+        with code.running() if code else contextlib.nullcontext():
             stored = joblib.load(path)
         self.preprocessor: Preprocessor = stored["preprocessor"]
-        self._fitted = Fitted(Algorithm(file.algorithm, type(stored["learner"]), {}, user_code=own), stored["learner"])
+        self._fitted = Fitted(Algorithm(file.algorithm, type(stored["learner"]), {}, user_code=code), stored["learner"])
 
     def risks(self, inputs: ModelInputs) -> np.ndarray:
         with self._fitted.algorithm.running():
@@ -60,23 +63,36 @@ class PickledModel:
 
 
 def what_to_try(recipe: Recipe) -> str:
-    """Return advice for a model that does not run as it did: the libraries that have another minor version now."""
-    now = recorded_versions()
-    other = [
-        f"{name} {then}"
-        for name, then in recipe.versions.items()
-        if name in now and now[name].split(".")[:2] != then.split(".")[:2]
-    ]
-    return "Copy or export it again." + (f" It was made with {', '.join(other)}." if other else "")
+    """Return advice for a model that no longer runs as it did, naming any library whose minor version has changed."""
+    installed = recorded_versions()
+    changed = []
+    for name, version in recipe.versions.items():
+        if name in installed and installed[name].split(".")[:2] != version.split(".")[:2]:
+            changed.append(f"{name} {version}")
+    if not changed:
+        return "Copy or export it again."
+    return f"Copy or export it again. It was made with {', '.join(changed)}."
+
+
+def complete_profiles(recipe: Recipe, files: Sequence[OnnxModel | PickledModel]) -> list[TrainingProfile]:
+    """Return the recipe's profiles of the predictors, after the migration that needs the model's files to be open."""
+    categories: dict[str, list[str]] = {}
+    for file in files:
+        if isinstance(file, PickledModel):
+            for name, levels in file.preprocessor.categories.items():
+                categories.setdefault(name, list(levels))
+    migrated = (migrations.training_profile(profile.model_dump(), categories) for profile in recipe.profiles)
+    return [TrainingProfile.model_validate(profile) for profile in migrated]
 
 
 def open_file(folder: Path, file: ModelFile, recipe: Recipe) -> OnnxModel | PickledModel:
+    """Open one file of the model in `folder`, or raise an InputError that says what to try."""
     path = folder / file.path
     try:
         return PickledModel(path, file) if file.is_pickle else OnnxModel(path.read_bytes(), recipe.inputs)
     except InputError:
         raise
     except Exception as error:
-        is_lacking = isinstance(error, ModuleNotFoundError) and error.name in recipe.versions
-        hint = f"Install the package {getattr(error, 'name', '')}." if is_lacking else what_to_try(recipe)
+        is_package_missing = isinstance(error, ModuleNotFoundError) and error.name in recipe.versions
+        hint = f"Install the package {getattr(error, 'name', '')}." if is_package_missing else what_to_try(recipe)
         raise InputError(f"{path} cannot be opened ({type(error).__name__}). {hint}") from error

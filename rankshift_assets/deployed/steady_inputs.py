@@ -1,4 +1,4 @@
-"""A guard against input files that change while they are read. A table is read in several passes."""
+"""Detects input files that change while they are read. Tables are read in several passes, which must agree."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.checksums import Stamp, stamp
 
 SUFFIXES_IN_A_FOLDER = (".csv", ".gz", ".parquet")
-"""Of the files that a release or a folder of parts is read from. A log beside them may change."""
+"""The suffixes of the files that are watched in an input folder. Other files there, such as logs, may change."""
 
 
 def _tables_in(folder: Path) -> Iterator[Path]:
@@ -21,11 +21,11 @@ def _tables_in(folder: Path) -> Iterator[Path]:
 
 
 def _states(paths: Iterable[Path]) -> dict[Path, tuple[int, Stamp]]:
-    """Return each file's inode and stamp."""
+    """Return the inode, size and times of each file in `paths`, and of each table in the folders among them."""
     states = {}
     for path in paths:
         for file in _tables_in(path) if path.is_dir() else [path]:
-            # The reader names a file that is missing or unreadable.
+            # A missing or unreadable file is skipped here, because the table reader reports it with a better message.
             with suppress(OSError):
                 states[file] = (file.stat().st_ino, stamp(file))
     return states
@@ -33,11 +33,15 @@ def _states(paths: Iterable[Path]) -> dict[Path, tuple[int, Stamp]]:
 
 @contextmanager
 def requiring_unchanged(paths: list[Path]) -> Iterator[None]:
-    """Refuse afterwards if a file changed, or a folder's tables did. That also explains any error of the reader."""
+    """Raise an InputError at the end of the block if one of the files, or a table in one of the folders, changed.
+
+    This error replaces any error from the block, since the change is its likely cause.
+    """
     before = _states(paths)
     try:
         yield
     finally:
         after = _states(paths)
-        if changed := [file for file in before | after if before.get(file) != after.get(file)]:
+        changed = [file for file in before | after if before.get(file) != after.get(file)]
+        if changed:
             raise InputError(f"{changed[0]} changed while it was read. Wait until it is whole, and try again.")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import format_1, format_2, models_1
+from rankshift_assets.migrations.models_1 import training_profile
 from rankshift_assets.migrations.pickles import preprocessor_state, scaler_state, tokeniser_state
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "scaler_state",
     "table",
     "tokeniser_state",
+    "training_profile",
     "upgrade",
 ]
 

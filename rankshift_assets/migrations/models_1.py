@@ -1,6 +1,7 @@
-"""An exported model's recipe, from format 1 to format 2.
+"""Migrates an exported model's `recipe.json` from format 1 to format 2.
 
-Its model was a pickle, and stays one. Only its card said what it was trained on, and whether it was tested.
+The model itself is a pickle, and stays one. Format 1 recorded a model's training cases and test results only in the
+text of its card, so these are parsed from the card.
 """
 
 import copy
@@ -24,47 +25,63 @@ FIGURES = {
 
 
 def _settled_columns(source: Json, learnt: Json) -> list[Json]:
-    """Return the types that were stored: the predictors' kinds, and which inputs of expressions are text."""
+    """Return the column types that format 1 stored: each predictor's kind, and the text inputs of SQL expressions."""
     if source["kind"] != "tables":
         return []
     expressions = [*source["derive"].values(), *source["include"].values()]
-    found = [(name, "", kind) for name, kind in learnt["static"].items()]
-    found += [(name, each, "text") for name in learnt["of_source"].pop("text") for each in expressions]
-    formats = {"category": {"decimal": "."}}
-    return [
-        {
-            "table": "cases",
-            "name": name,
-            "expression": expression,
-            "type": {"kind": kind, "dash": None} | formats.get(kind, {}),
-        }
-        for name, expression, kind in found
-    ]
+    columns = [_column(name, "", kind) for name, kind in learnt["static"].items()]
+    for name in learnt["of_source"].pop("text"):
+        columns += [_column(name, expression, "text") for expression in expressions]
+    return columns
 
 
-def _count(found: re.Match[str] | None, group: int = 1) -> int | None:
-    return int(found[group].replace(",", "")) if found else None
+def _column(name: str, expression: str, kind: str) -> Json:
+    column_type = {"kind": kind, "dash": None}
+    if kind == "category":
+        column_type["decimal"] = "."
+    return {"table": "cases", "name": name, "expression": expression, "type": column_type}
+
+
+def _count(match: re.Match[str] | None, group: int = 1) -> int | None:
+    return int(match[group].replace(",", "")) if match else None
 
 
 def _training(card: str, eras: Json) -> Json:
     is_tested = "**This is a model that was tested:**" in card
-    found = re.search(r"It was trained on ([\d,]+) cases of (.+?)(?:,|\.$)", card, re.MULTILINE)
+    match = re.search(r"It was trained on ([\d,]+) cases of (.+?)(?:,|\.$)", card, re.MULTILINE)
     until = eras["validation" if is_tested else "test"][1]
-    return {"is_tested": is_tested, "cases": _count(found), "period": found[2] if found else None, "until": until}
+    return {"is_tested": is_tested, "cases": _count(match), "period": match[2] if match else None, "until": until}
 
 
 def _tested(card: str) -> Json | None:
-    if not (found := re.search(r"trained on (.+?), and tested on ([\d,]+) cases of (.+?), of which ([\d,]+)", card)):
+    """Return the test results that the card's text gives, or None if it gives none."""
+    match = re.search(r"trained on (.+?), and tested on ([\d,]+) cases of (.+?), of which ([\d,]+)", card)
+    if not match:
         return None
-    rows = re.findall(r"^\| (.+?) \| (\S+) \((\S+) to (\S+)\) \|$", card, re.MULTILINE)
-    figures = {
-        FIGURES[name]: dict(zip(("estimate", "low", "high"), map(float, ends), strict=True)) for name, *ends in rows
+    figures = {}
+    for label, estimate, low, high in re.findall(r"^\| (.+?) \| (\S+) \((\S+) to (\S+)\) \|$", card, re.MULTILINE):
+        figures[FIGURES[label]] = {"estimate": float(estimate), "low": float(low), "high": float(high)}
+    return {
+        "trained_on": match[1],
+        "tested_on": match[3],
+        "cases": _count(match, 2),
+        "positives": _count(match, 4),
+        "figures": figures,
     }
-    sizes = {"cases": _count(found, 2), "positives": _count(found, 4)}
-    return {"trained_on": found[1], "tested_on": found[3], **sizes, "figures": figures}
+
+
+def training_profile(profile: Json, pickled_categories: dict[str, list[str]]) -> Json:
+    """Return a predictor's profile with its categories, which format 1 stored in the model's pickle alone.
+
+    This step is separate from `recipe`, because opening a pickle runs code and reading a recipe must not.
+    """
+    if profile["levels"] is None and profile["predictor"] in pickled_categories:
+        return profile | {"levels": pickled_categories[profile["predictor"]]}
+    return profile
 
 
 def recipe(stored: Json, folder: Path) -> Json:
+    """Return a recipe of format 1 in format 2. `folder` is the model's folder, which holds its card."""
     new: Json = copy.deepcopy(stored) | {"format": 2}
     path = folder / "MODEL_CARD.md"
     card = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
@@ -74,7 +91,7 @@ def recipe(stored: Json, folder: Path) -> Json:
     own_class = new.pop("own_class")
     line = new.pop("recalibration")
     training = _training(card, new["eras"])
-    files = [each | {"path": f"members/{each['algorithm']}/model.joblib"} for each in members]
+    files = [member | {"path": f"members/{member['algorithm']}/model.joblib"} for member in members]
     files = files or [{"algorithm": new["algorithm"], "own_class": own_class, "path": "model.joblib"}]
     for file in files:
         if file["own_class"]:
@@ -84,7 +101,7 @@ def recipe(stored: Json, folder: Path) -> Json:
         cautions = [{"kind": "earlier_fits", "text": EARLIER_FITS}]
     recalibrated = {"line": line, "cases": _count(re.search(r"recalibrated on ([\d,]+)", card)), "period": None}
     return new | {
-        "members": [each["algorithm"] for each in members],
+        "members": [member["algorithm"] for member in members],
         "files": files,
         "recalibrations": [recalibrated] if line else [],
         "training": training,
@@ -94,5 +111,8 @@ def recipe(stored: Json, folder: Path) -> Json:
         "description": "",
         "advice": [],
         "has_checks": False,
-        **dict.fromkeys(("outcome_delay", "alert", "equation", "baseline")),
+        "outcome_delay": None,
+        "alert": None,
+        "equation": None,
+        "baseline": None,
     }

@@ -18,9 +18,9 @@ from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.publishing.final_model import final_model
 from rankshift_assets.report.results import read_results
-from rankshift_assets_tests.deployed.test_model import BRIEF, SMALL, assert_stored_risks
+from rankshift_assets_tests.deployed.small_study import BRIEF, SMALL, assert_stored_risks
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
-from rankshift_assets_tests.learners import test_contract
+from rankshift_assets_tests.learners import planted_cases
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -120,17 +120,17 @@ def test_no_small_count_is_exported(study, tmp_path):
     assert {step["asset"].split("/")[0] for step in steps if step["summary"]} == {"release", "tuning"}
 
 
-@test_contract.every_algorithm
+@planted_cases.every_algorithm
 def test_a_learner_keeps_no_cases_weight_or_log_odds(name):
     rng = np.random.default_rng(0)
     cases = [
         Labelled(part.inputs, part.outcome, rng.uniform(1, 2, len(part.outcome)))
-        for part in test_contract.planted("static")[:2]
+        for part in planted_cases.planted("static")[:2]
     ]
-    learner = test_contract.fit(name, cases=cases, epochs=1, n_estimators=20)
+    learner = planted_cases.fit(name, cases=cases, epochs=1, n_estimators=20)
     content, risks = pickle.dumps(learner), learner.predict(cases[1].inputs).astype(float)
     if name == "catboost":
         assert not found_in(content, learner.model.predict(cases[1].inputs.matrix(), "RawFormulaVal"), rounded=False)
-    assert not found_in(content, [*risks, *np.log(risks / (1 - risks))], rounded=False) or name == "random_forest"
+    assert not found_in(content, [*risks, *np.log(risks / (1 - risks))], rounded=False)
     # A leaf of one case holds its weight as its own, with nothing to say whose it is.
     assert len(found_in(content, cases[0].weight, rounded=False)) < len(cases[0].weight) / 10

@@ -29,22 +29,12 @@ from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
+from rankshift_assets_tests.deployed.small_study import BRIEF, CASES, NEW, ROWS, SMALL, assert_stored_risks
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.sources.meds import builder as meds
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
-CASES = made_up_cases().assign(bp=lambda cases: cases["pressure"].astype(int).astype(str) + "/80")
-NEW = CASES.drop(columns=["died", "year"])
-ROWS = pd.concat(
-    pd.DataFrame({"id": CASES["id"], "what": what, "hour": hour, "value": CASES["age"] * hour + CASES["died"]})[at:]
-    for at, (what, hour) in enumerate([("pulse", 0.5), ("pulse", 2), ("Na", 3), ("Na", 9)])
-)
-SMALL = {
-    "budget": {"preset": "quick", "trials": 1, "seeds": 1},
-    "analysis": {"resamples": 100, "shift": False, "updating": False},
-}
-BRIEF = {"epochs": 1, "rounds": 10}
 OWN = """
 from sklearn.naive_bayes import GaussianNB
 class Mine(GaussianNB):
@@ -81,11 +71,6 @@ def study(tmp_path_factory):
 def model(study, tmp_path_factory):
     export(study.project, folder := tmp_path_factory.mktemp("model"), "logistic_regression", tested=True)
     return folder
-
-
-def assert_stored_risks(local, name, risks):
-    stored = local.make(f"fit/{name}/temporal").frame("predictions").query("split == 'test'")
-    np.testing.assert_allclose(stored["case_id"].map(risks.set_index("case_id")["risk"]), stored["risk"], 0, 1e-5)
 
 
 def test_a_users_own_class_is_a_pickle_and_says_so(study, tmp_path):

@@ -32,10 +32,10 @@ from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.training.fitting import Fitted, Predictors
 from rankshift_assets.training.preprocessing import Preprocessor
 from rankshift_assets.training.refitting import FittedModel
-from rankshift_assets_tests.deployed.test_model import BRIEF, NEW, ROWS, SMALL
+from rankshift_assets_tests.deployed.small_study import BRIEF, NEW, ROWS, SMALL
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
-from rankshift_assets_tests.learners import test_contract
-from rankshift_assets_tests.learners.test_contract import LEARNERS
+from rankshift_assets_tests.learners import planted_cases
+from rankshift_assets_tests.learners.planted_cases import LEARNERS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -219,7 +219,7 @@ def test_the_check_cases_are_no_patients(exported):
 def fitted_on(name, table, outcome, hourly=None, **changes):
     preprocessor = Preprocessor.fit(table, hourly)
     cases = Labelled(preprocessor(table, hourly), outcome)
-    learner = test_contract.fit(name, cases=(cases, cases), **changes)
+    learner = planted_cases.fit(name, cases=(cases, cases), **changes)
     return FittedModel(preprocessor, Fitted(Algorithm(name, type(learner), {}), learner))
 
 

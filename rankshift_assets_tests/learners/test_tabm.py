@@ -10,7 +10,7 @@ from rankshift_assets.learners import algorithms
 from rankshift_assets.learners.networks import loop
 from rankshift_assets.learners.networks.batch import to_batch
 from rankshift_assets_tests.helpers import write_study
-from rankshift_assets_tests.learners.test_contract import fit, planted
+from rankshift_assets_tests.learners.planted_cases import fit, planted
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
-"""One algorithm of a finished study, written as a folder that can score new cases."""
+"""Exports one algorithm of a finished study as a folder that can score new cases."""
 
 import datetime as dt
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,62 +45,73 @@ CASES_CHECKED = 2000
 OPENMP_THREADS = "OMP_NUM_THREADS"
 
 
-def _without_folders(keys: Any) -> Any:
-    if isinstance(keys, dict):
-        return {name: _without_folders(value) for name, value in keys.items()}
-    return Path("/", keys.name) if isinstance(keys, Path) else keys
+def _without_folders(settings: Any) -> Any:
+    """Return nested settings with each path cut down to its file name, since a folder's name can identify a person."""
+    if isinstance(settings, dict):
+        return {name: _without_folders(value) for name, value in settings.items()}
+    return Path("/", settings.name) if isinstance(settings, Path) else settings
 
 
 def _has_other_signals(graph: Graph, store: Store) -> bool:
-    """Return whether the measurements may have had signals that gave no predictor."""
-    long = getattr(graph.study.source, "measurements", None)
+    """Return whether the study's measurements may have held signals that did not become predictors."""
+    measurements = getattr(graph.study.source, "measurements", None)
     step = graph.data.measurements
-    if not long or not step or long.signals:
+    if not measurements or not step or measurements.signals:
         return True
-    kept = {each["name"] for each in store.get(step).json("signals")}
+    kept = {signal["name"] for signal in store.get(step).json("signals")}
     return any(row.signal not in kept for row in store.get(step).result.rejected)
 
 
 def _fitted_schema(project: Project, graph: Graph) -> FittedSchema:
+    """Return the column types and signals that the study settled on, by which the export will read new cases."""
     data = graph.data
     store = project.folder.store
     static = predictors_of(store.get(data.static).frame("static_predictors"))
-    given = ReadContext(graph.release, project.connect, store.get(data.cohort).frame("cohort"))
+    context = ReadContext(graph.release, project.connect, store.get(data.cohort).frame("cohort"))
     return FittedSchema(
         static={name: "number" if column.dtype == float else "category" for name, column in static.items()},
-        signals=[Signal(**each) for each in store.get(data.measurements).json("signals")] if data.measurements else [],
+        signals=[Signal(**signal) for signal in store.get(data.measurements).json("signals")]
+        if data.measurements
+        else [],
         columns=data.settled_columns(store),
         other_signals=_has_other_signals(graph, store),
-        of_source=graph.study.source.settled_by_the_data(given, graph.study.eras),
+        of_source=graph.study.source.settled_by_the_data(context, graph.study.eras),
     )
 
 
 def _profiles(training: pd.DataFrame, members: list[FittedModel], patients: pd.Series) -> list[TrainingProfile]:
-    known = {name: levels for each in members for name, levels in each.preprocessor.categories.items()}
-    levels = {name: [level for level in each if level not in ("", RARE)] for name, each in known.items()}
+    """Return a summary of each predictor's values in training, with which the export will compare new cases."""
+    levels = {}
+    for member in members:
+        for name, categories in member.preprocessor.categories.items():
+            levels[name] = [level for level in categories if level not in ("", RARE)]
     return [TrainingProfile.of(training[name], patients.to_numpy(), levels.get(name)) for name in training]
 
 
 def _converted(project: Project, graph: Graph, results: StudyResults, final: FinalModel) -> ConvertedModel:
+    """Build the export's recipe, and convert the final model to files in memory."""
     store = project.folder.store
     study = graph.study
     data = graph.data
     name = final.algorithm.name
-    reads_hours = [each.fitted.learner.hourly for each in final.members]
+    reads_hours = [member.fitted.learner.hourly for member in final.members]
     learnt = _fitted_schema(project, graph)
     hourly = store.get(data.hourly) if data.hourly and any(reads_hours) else None
-    channels = [each.signal for each in hourly.result.channels] if hourly else []
-    aliases = Aliases(learnt.signals, channels, [each.preprocessor for each in final.members])
-    members = [FittedModel(aliases.preprocessor(each.preprocessor), each.fitted) for each in final.members]
+    channels = [channel.signal for channel in hourly.result.channels] if hourly else []
+    aliases = Aliases(learnt.signals, channels, [member.preprocessor for member in final.members])
+    members = [FittedModel(aliases.preprocessor(member.preprocessor), member.fitted) for member in final.members]
     summary = predictors_of(store.get(data.summary).frame("features")).rename(columns=aliases.predictors)
-    # What a sequence model reads beside the tensor is a part of the summary table.
+    # A sequence model's static predictors are also columns of the summary table, so that table serves every member.
     static, tensor = read_features(hourly.path) if hourly else (summary, None)
     columns = list(predictors_of(static) if all(reads_hours) else summary)
-    everyone = Predictors(summary, tensor)
+    predictors = Predictors(summary, tensor)
     patients = final.fit.trained_on["patient_id"]
-    training = everyone.at(patients.index.to_numpy())
+    training = predictors.at(patients.index.to_numpy())
     first = members[0]
-    packages = [own.packages for each in members if (own := each.fitted.algorithm.user_code)]
+    versions = dict(recorded_versions())
+    for member in members:
+        if member.fitted.algorithm.user_code:
+            versions |= member.fitted.algorithm.user_code.packages
     is_regression = type(first.fitted.learner) is LogisticRegression and len(members) == 1
     recipe = Recipe(
         study=study.name,
@@ -112,17 +124,17 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
             release=results.source.release,
         ),
         description=results.study.description,
-        # These two lists may name a signal that few patients have, and scoring reads neither.
+        # The lists of codes and signals are left out: they may name a rare signal, and scoring does not need them.
         source=_without_folders(study.source.model_dump(exclude={"codes": True, "measurements": {"signals"}})),
         eras=study.eras,
         outcome_delay=study.analysis.outcome_delay,
         learnt=aliases.schema(learnt),
         window_hours=data.measurements.window if data.measurements else 0,
         columns=columns,
-        channels=[aliases.signals.get(each, each) for each in channels] or None,
+        channels=[aliases.signals.get(signal, signal) for signal in channels] or None,
         files=files_of(name, members),
         sha256=None,
-        versions=recorded_versions() | {package: version for each in packages for package, version in each.items()},
+        versions=versions,
         has_checks=True,
         recalibrations=final.recalibrations,
         alert=final.alert(results, Predictors(summary.rename(columns=aliases.originals), tensor)),
@@ -134,7 +146,8 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
         advice=findings.advice(results, name, final.updating),
         cautions=findings.cautions(results, name, is_tested=final.training.is_tested),
     )
-    real = everyone.at(summary.index.to_numpy()[:: -(-len(summary) // CASES_CHECKED)])
+    stride = math.ceil(len(summary) / CASES_CHECKED)
+    real = predictors.at(summary.index.to_numpy()[::stride])
     return ConvertedModel.of(recipe, members, ModelInputs.of(real.table[columns], real.hourly))
 
 
@@ -158,12 +171,13 @@ def write_model(to: Path, recipe: Recipe, steps: list[StepRecord], write_files: 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Keep the libraries to one thread, as a run's workers do, unless a fit asks for more.
+    """Limit the numerical libraries to one thread, as in a run's workers, unless a fit asks for more.
 
-    On macOS, PyTorch and the boosters each bring a copy of OpenMP, and threads of two copies can crash a process.
+    On macOS, PyTorch and the boosting libraries each bring a copy of OpenMP, and threads from two copies can crash the
+    process.
     """
     before = os.environ.get(OPENMP_THREADS)
-    # The variable reaches the libraries that are loaded from now on, and the limit those that already are.
+    # The environment variable limits libraries that are loaded later, and threadpoolctl those that are already loaded.
     os.environ[OPENMP_THREADS] = "1"
     try:
         with threadpool_limits(1):
@@ -176,6 +190,7 @@ def _one_thread() -> Iterator[None]:
 
 
 def published_graph(project: Project) -> Graph:
+    """Return the study's graph of steps, or raise an InputError unless the results of every step are stored."""
     if not project.study.trains:
         raise InputError("This study has 'algorithms: []', so it has no model of its own to export.")
     graph = Graph(project.as_published().snapshot())
@@ -190,7 +205,11 @@ def published_graph(project: Project) -> Graph:
 def export(
     project: Project, to: Path, algorithm: str | None = None, *, tested: bool = False, graph: Graph | None = None
 ) -> Recipe:
-    """Write the model's folder, which only its owner can read. Nothing is on disk until all has been checked."""
+    """Write a model to the folder `to`, which only its owner can read, and return the model's recipe.
+
+    `algorithm` is by default the recommended one. With `tested`, the fit that the study tested is exported instead of a
+    refit. Nothing is written until the model has passed all its checks.
+    """
     require_empty(to)
     graph = graph or published_graph(project)
     store = project.folder.store
@@ -200,5 +219,6 @@ def export(
         final = final_model(project, graph, results, algorithm, tested=tested)
         converted = _converted(project, graph, results, final)
     except FitFailed as error:
-        raise RunFailed(f"{error}." + ("" if tested else " --tested exports the model that was tested.")) from None
+        hint = "" if tested else " --tested exports the model that was tested."
+        raise RunFailed(f"{error}.{hint}") from None
     return write_model(to, converted.recipe, bare_lineage(store.lineage([graph.report])), converted.write)

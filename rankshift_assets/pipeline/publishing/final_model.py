@@ -1,4 +1,4 @@
-"""The model that an export holds: a tested one, or one fitted anew as the study's updating advice says."""
+"""Chooses the model to export: a fit that the study tested, or a refit that follows the study's updating advice."""
 
 import uuid
 from dataclasses import dataclass, replace
@@ -25,6 +25,8 @@ from rankshift_assets.training.refitting import AveragedModel, FittedModel, Pred
 
 @dataclass(frozen=True)
 class FinalModel:
+    """The fitted model that an export will hold, with a description of its training and its updating backtest."""
+
     algorithm: Algorithm
     fit: FinalFit
     training: Training
@@ -42,8 +44,11 @@ class FinalModel:
         return [RecalibrationRecord(line=line, cases=len(cases), period=period_in_words(cases))] if line else []
 
     def alert(self, results: StudyResults, predictors: Predictors) -> Alert | None:
-        """Return the study's alert. A refit has other risks, so it meets an aim on its own held-out cases."""
-        chosen = next((each for each in results.chosen_alerts if each.algorithm == self.algorithm.name), None)
+        """Return the model's alert threshold, or None if the study has no alert.
+
+        A refitted model gives other risks than the tested one, so its threshold is chosen again on its held-out cases.
+        """
+        chosen = next((alert for alert in results.chosen_alerts if alert.algorithm == self.algorithm.name), None)
         if not chosen:
             return None
         threshold = chosen.threshold
@@ -83,7 +88,10 @@ def _require_same_risks(store: Store, fit: AnyFit, cohort: pd.DataFrame) -> None
 
 
 def _updating(project: Project, graph: Graph, results: StudyResults, name: str, *, tested: bool) -> Updating | None:
-    """Return the algorithm's own updating advice. The study backtests one; another is backtested here, and stored."""
+    """Return the backtest of updating strategies for the algorithm `name`, or None if none is needed.
+
+    A study backtests only one algorithm. The backtest of any other algorithm is run here, and stored.
+    """
     if results.updating is None or results.updating.algorithm == name:
         return results.updating
     if tested:
@@ -95,7 +103,7 @@ def _updating(project: Project, graph: Graph, results: StudyResults, name: str, 
 
 
 def final_model(project: Project, graph: Graph, results: StudyResults, name: str | None, *, tested: bool) -> FinalModel:
-    """Return the model of the algorithm `name`, by default the recommended one. It predicts on the CPU."""
+    """Return the model to export for the algorithm `name`, by default the recommended one, set to run on the CPU."""
     store = project.folder.store
     study = graph.study
     step = _tested_fit(graph, name or results.answer.recommended)
@@ -109,7 +117,8 @@ def final_model(project: Project, graph: Graph, results: StudyResults, name: str
         fit = _as_tested(store, step, cohort)
     else:
         fit = final_fit(refitter_of(step, store.get), cohort, advice, study.designs.split_seed)
-    period = until = None
+    period = None
+    until = None
     if study.has_eras:
         period = period_in_words(fit.trained_on)
         until = last_bound(cohort[cohort["era"] != "test"] if tested else cohort, study.eras)

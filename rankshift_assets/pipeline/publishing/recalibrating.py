@@ -1,4 +1,4 @@
-"""A new export: an exported model with another intercept, and slope if need be, from cases with outcomes."""
+"""Recalibrates an exported model on new cases with outcomes, and writes the result as a new export."""
 
 import datetime as dt
 import itertools
@@ -39,7 +39,7 @@ from rankshift_assets.sources.eras import last_bound
 
 
 def _too_few(attrition: list[AttritionRow]) -> str:
-    """Say what recalibrating needs, and name the first rule that left out over half of the cases."""
+    """Return the message for too few cases. It names the first rule, if any, that excluded over half of the cases."""
     text = (
         f"Recalibrating needs {FEWEST_COMPARED} cases with the outcome and {FEWEST_COMPARED} without, and better"
         " 100. They must be later than those that the model learnt from, and their outcomes must have arrived."
@@ -50,26 +50,27 @@ def _too_few(attrition: list[AttritionRow]) -> str:
     return text
 
 
-def _scored_cases(keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Manifest]]:
-    """Return the cases that a validation would count, what it knows of the model, and the steps that made them."""
+def _scored_cases(study_keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Manifest]]:
+    """Score new cases as a validation would. Return the eligible cases, facts about the model, and the lineage."""
     with scratch_folder() as scratch:
-        project = Project(validated(keys, Path.cwd()), scratch)
+        project = Project(validated(study_keys, Path.cwd()), scratch)
         graph = Graph(project.snapshot())
         store = project.folder.store
         run_id = str(uuid.uuid4())
         assert graph.validation is not None
         (scoring,) = graph.validation.models
-        made = store.make_with_inputs([scoring], run_id, project.connect)
-        cohort = made[scoring.cohort].result
+        entries = store.make_with_inputs([scoring], run_id, project.connect)
+        cohort = entries[scoring.cohort].result
         if cohort.share_lost > MOST_LOST:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
-        rows = scoring.cases(Workspace(made, scratch, project.connect))
+        rows = scoring.cases(Workspace(entries, scratch, project.connect))
         if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
             raise InputError(_too_few(cohort.attrition))
-        return rows, made[scoring].result, store.lineage([scoring])
+        return rows, entries[scoring].result, store.lineage([scoring])
 
 
-def _child(parent: Recipe, cases: pd.DataFrame) -> Recipe:
+def _recalibrated_recipe(parent: Recipe, cases: pd.DataFrame) -> Recipe:
+    """Return the parent's recipe with a recalibration fitted to `cases`, and its alert threshold chosen again."""
     line = Recalibration.fit(cases)
     alert = parent.alert
     has_times = "time" in cases
@@ -91,10 +92,11 @@ def _child(parent: Recipe, cases: pd.DataFrame) -> Recipe:
 
 
 def _copy_files(recipe: Recipe, source: Path, target: Path) -> None:
-    """Copy the files that give risks. A data file that the user has put beside their code stays behind."""
+    """Copy a model's files and its user's modules. Data files beside the modules may hold patients, and stay behind."""
     for file in recipe.files:
         for path in [source / file.path, *((source / file.path).parent / CODE).rglob("*.py")]:
-            (copy := target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            copy = target / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
 
 
@@ -107,7 +109,10 @@ def recalibrate(
     duplicates: str | None = None,
     accept_drift: bool = False,
 ) -> Recipe:
-    """Write the recalibrated model to `to`. The cases that it learnt from, and pending ones, do not count."""
+    """Recalibrate the model in `folder` on `cases`, write the new model to `to`, and return its recipe.
+
+    Cases that the model was trained on, and cases whose outcome is not yet known, are left out.
+    """
     require_empty(to)
     if to.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"--to: {to} lies in the model's folder. Choose another place.")
@@ -116,23 +121,25 @@ def recalibrate(
     rows, facts, steps = _scored_cases(
         validation_study(cases, name="recalibration", model=folder, measurements=measurements, duplicates=duplicates)
     )
-    if not accept_drift and (damaged := damaged_inputs(facts)):
+    damaged = damaged_inputs(facts)
+    if damaged and not accept_drift:
         raise InputError(
             f"{' '.join(damaged)} Recalibrating would only hide that. Give them as in training, in the same units and"
             " codes. If they are right as they are, pass --accept-drift."
         )
-    recipe = _child(parent.recipe, rows).model_copy(update={"profiles": parent.profiles})
+    recipe = _recalibrated_recipe(parent.recipe, rows).model_copy(update={"profiles": parent.profiles})
     line = recipe.recalibrations[-1].line
     made_up = made_up_cases(recipe)
     expected = line(parent.risks(made_up))
     lineage = [*earlier_steps, *bare_lineage(steps)]
-    of_parent = {"settings": {"model": steps[-1].settings["model"]}, "summary": {"parent": recipe.origin.parent}}
-    lineage[-1] = lineage[-1].model_copy(update={"asset": "recalibration", **of_parent})
+    parent_fields = {"settings": {"model": steps[-1].settings["model"]}, "summary": {"parent": recipe.origin.parent}}
+    lineage[-1] = lineage[-1].model_copy(update={"asset": "recalibration", **parent_fields})
 
     def write_files(draft: Path) -> None:
         _copy_files(recipe, folder, draft)
         if recipe.is_portable:
-            (draft / ONNX).write_bytes(content := with_recalibration((folder / ONNX).read_bytes(), line))
+            content = with_recalibration((folder / ONNX).read_bytes(), line)
+            (draft / ONNX).write_bytes(content)
             require_the_same(
                 OnnxModel(content, recipe.inputs).risks(made_up), expected, f"{ONNX} differs from its parent"
             )

@@ -1,1 +1,1 @@
-"""What is said of an exported model: its card, and the warnings that go with its risks."""
+"""The text about an exported model: its model card, and the warnings that are shown with its risks."""

@@ -1,4 +1,4 @@
-"""The card of an exported model, from its recipe: what it is, what was validated, and how to run it."""
+"""Writes an exported model's card from its recipe: what the model is, what was validated, and reason to run it."""
 
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
@@ -12,7 +12,7 @@ from rankshift_assets.report.names import proper
 
 SYNTHETIC = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**"
 LEAST_RUNTIME = "1.17"
-"""The first ONNX Runtime that has the file's operators."""
+"""The oldest version of ONNX Runtime that has all the operators in an exported file."""
 SCRIPT = f"""\
 With onnxruntime and NumPy alone, this script scores the made-up cases of `check_cases.json`, and fails if the \
 installation gives other risks. For a case of your own, put its values in their place, as in `{{"age": [[71]]}}`. The \
@@ -42,14 +42,15 @@ PICKLED = """
 
 
 def _cases(count: int | None, period: str | None) -> str:
-    return " of ".join(filter(None, [f"{count:,} cases" if count else "cases", period]))
+    cases = f"{count:,} cases" if count else "cases"
+    return f"{cases} of {period}" if period else cases
 
 
 def status(recipe: Recipe) -> tuple[str, str]:
-    """Return whether this very model was tested, and what it learnt from."""
+    """Return a sentence on whether this very model was tested, and the details of what it was trained on."""
     training = recipe.training
     steps = [f"trained on {_cases(training.cases, training.period)}"]
-    steps += [f"recalibrated on {_cases(each.cases, each.period)}" for each in recipe.recalibrations]
+    steps += [f"recalibrated on {_cases(record.cases, record.period)}" for record in recipe.recalibrations]
     learnt = f"It was {', and '.join(steps)}."
     if not training.is_tested:
         return "This model itself has not been validated.", f"{learnt} Check it on new patients before relying on it."
@@ -57,38 +58,47 @@ def status(recipe: Recipe) -> tuple[str, str]:
     return "This is a model that was tested.", f"{learnt}{where}"
 
 
-def _input_row(profile: TrainingProfile, name: str) -> list[str]:
+def _usual_values(profile: TrainingProfile) -> str:
     if profile.levels is not None:
-        return [name, "string", ", ".join(profile.levels) or "none is told apart", f"{profile.known:.0%}"]
-    usual = " to ".join(dict.fromkeys(f"{end:.4g}" for end in profile.usual)) if profile.usual else "too few to say"
-    return [name, "float32", usual, f"{profile.known:.0%}"]
+        return ", ".join(profile.levels) or "none is told apart"
+    if not profile.usual:
+        return "too few to say"
+    low, high = (f"{end:.4g}" for end in profile.usual)
+    return low if low == high else f"{low} to {high}"
+
+
+def _input_row(profile: TrainingProfile, name: str) -> list[str]:
+    input_type = "float32" if profile.levels is None else "string"
+    return [name, input_type, _usual_values(profile), f"{profile.known:.0%}"]
 
 
 def _inputs(recipe: Recipe) -> list[str]:
     names = input_names(recipe.inputs)
-    profiles = {each.predictor: each for each in recipe.profiles}
-    rows = [_input_row(profiles[name], in_file) for name, in_file in names.items()]
+    profiles = {profile.predictor: profile for profile in recipe.profiles}
+    rows = [_input_row(profiles[name], input_name) for name, input_name in names.items()]
     text = (
         'Each input has the shape (cases, 1). A missing number is NaN, and a missing category is "". Categories are'
         " spelt exactly as here; any other counts as a rare one. The usual range holds the middle 98% of the training"
         " cases, in the units of the study's data."
     )
-    found = [text, table(["Input", "Type", "Usual range, or categories", "Known in training"], rows)] if rows else []
-    found += [f"The predictor {name} is the input {plain(names[name])}." for name in names if names[name] != name]
+    paragraphs = (
+        [text, table(["Input", "Type", "Usual range, or categories", "Known in training"], rows)] if rows else []
+    )
+    paragraphs += [f"The predictor {name} is the input {plain(names[name])}." for name in names if names[name] != name]
     if recipe.learnt.signals:
-        found.append(f"Signals count within a window of {recipe.window_hours} hours.")
+        paragraphs.append(f"Signals count within a window of {recipe.window_hours} hours.")
     if recipe.channels:
-        ranges = [profiles.get(f"{name}_mean") for name in recipe.channels]
+        signal_profiles = [profiles.get(f"{name}_mean") for name in recipe.channels]
         rows = [
-            [str(at), name, _input_row(profile, name)[2] if profile else ""]
-            for at, (name, profile) in enumerate(zip(recipe.channels, ranges, strict=True))
+            [str(position), name, _usual_values(profile) if profile else ""]
+            for position, (name, profile) in enumerate(zip(recipe.channels, signal_profiles, strict=True))
         ]
-        found += [
+        paragraphs += [
             f"`values` (float32) and `mask` (bool) have the shape (cases, {recipe.window_hours}, {len(rows)}): each"
             " hour's mean of each signal, and whether there was a reading.",
             table(["Position", "Signal", "Usual range of a case's mean"], rows),
         ]
-    return found
+    return paragraphs
 
 
 def _alert(alert: Alert, recipe: Recipe) -> list[str]:
@@ -99,21 +109,22 @@ def _alert(alert: Alert, recipe: Recipe) -> list[str]:
     cases = "the cases that recalibrated it" if recipe.recalibrations else "its validation cases"
     if recipe.training.is_tested:
         cases = "the study's validation cases"
-    how = f"It was chosen for {aims[alert.aim]} on {cases}." if alert.aim in aims else "The study fixed it."
-    return [f"`predict` raises an alert where the risk is at least **{alert.threshold:g}**. {how}"]
+    reason = f"It was chosen for {aims[alert.aim]} on {cases}." if alert.aim in aims else "The study fixed it."
+    return [f"`predict` raises an alert where the risk is at least **{alert.threshold:g}**. {reason}"]
 
 
 def _validated(recipe: Recipe) -> list[str]:
-    if not (tested := recipe.tested):
+    tested = recipe.tested
+    if not tested:
         return []
-    other = "" if recipe.training.is_tested else " They are not figures of the model in this folder."
+    caveat = "" if recipe.training.is_tested else " They are not figures of the model in this folder."
     return [
         f"These figures are the mean over the seeds of models trained on {tested.trained_on}, and tested on"
         f" {tested.cases:,} cases of {tested.tested_on}, of which {tested.positives:,} were seen to have the outcome."
-        f"{other} The algorithm was chosen with these cases' help, so expect a little less.",
+        f"{caveat} The algorithm was chosen with these cases' help, so expect a little less.",
         table(
             ["Measure", "Value (95% interval)"],
-            ([FIGURES[name], str(Number.of(found))] for name, found in tested.figures.items()),
+            ([FIGURES[name], str(Number.of(interval))] for name, interval in tested.figures.items()),
         ),
     ]
 
@@ -121,8 +132,8 @@ def _validated(recipe: Recipe) -> list[str]:
 def _advice(recipe: Recipe) -> list[str]:
     if not recipe.advice:
         return []
-    other = [] if recipe.training.is_tested else ["This is of the tested models. The one here may err in other ways."]
-    return [*other, "\n".join(f"- {plain(line)}" for line in recipe.advice)]
+    caveat = [] if recipe.training.is_tested else ["This is of the tested models. The one here may err in other ways."]
+    return [*caveat, "\n".join(f"- {plain(line)}" for line in recipe.advice)]
 
 
 def _without_rankshift(recipe: Recipe) -> list[str]:
@@ -134,22 +145,23 @@ def _without_rankshift(recipe: Recipe) -> list[str]:
 
 def _origin(recipe: Recipe) -> str:
     origin = recipe.origin
-    results = (
-        f"the results `{origin.results}` of release {plain(origin.release or '')}" if origin.results else "a study"
-    )
+    results = "a study"
+    if origin.results:
+        results = f"the results `{origin.results}` of release {plain(origin.release or '')}"
     if origin.parent:
         return f"Recalibrated on {origin.date} from the model `{origin.parent}`, which came from {results}."
     return f"Exported on {origin.date} from {results}."
 
 
 def model_card(recipe: Recipe) -> str:
+    """Return the text of `MODEL_CARD.md`."""
     mean = f"Its risk is the mean of those of {plain(', '.join(map(proper, recipe.members)))}."
     command = "```sh\nrankshift predict FOLDER CASES --to risks.csv\n```"
     files = (
         "`recipe.json` holds the rules that turn raw files into these inputs. `lineage.json` traces the model to the"
         " checksums of its data. rankshift runs on Linux and macOS, and on Windows it needs WSL."
     )
-    is_pickled = any(each.is_pickle for each in recipe.files)
+    is_pickled = any(file.is_pickle for file in recipe.files)
     sections = {
         "What it predicts": [plain(recipe.description), mean if recipe.members else ""],
         "What was validated": _validated(recipe),
@@ -161,12 +173,13 @@ def model_card(recipe: Recipe) -> str:
         "Before you share it": [SHARING + (PICKLED if is_pickled else "")],
     }
     verdict, detail = status(recipe)
-    paragraphs = [
-        f"# {plain(proper.heading(recipe.algorithm))}, from the study {plain(recipe.study)}",
-        SYNTHETIC if recipe.synthetic else "",
-        *(f"**Warning:** {plain(each.text)}" for each in recipe.cautions if each.kind in LEAKS),
-        f"**{verdict}** {detail}",
-        _origin(recipe),
-        *(text for title, texts in sections.items() if any(texts) for text in [f"## {title}", *texts]),
-    ]
-    return "\n\n".join(filter(None, paragraphs)) + "\n"
+    paragraphs = [f"# {plain(proper.heading(recipe.algorithm))}, from the study {plain(recipe.study)}"]
+    if recipe.synthetic:
+        paragraphs.append(SYNTHETIC)
+    paragraphs += [f"**Warning:** {plain(caution.text)}" for caution in recipe.cautions if caution.kind in LEAKS]
+    paragraphs += [f"**{verdict}** {detail}", _origin(recipe)]
+    for title, texts in sections.items():
+        body = [text for text in texts if text]
+        if body:
+            paragraphs += [f"## {title}", *body]
+    return "\n\n".join(paragraphs) + "\n"

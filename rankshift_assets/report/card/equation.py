@@ -1,4 +1,4 @@
-"""A logistic regression's whole equation, for working out a risk by hand."""
+"""Writes out a logistic regression's whole equation, so that a reader can work out a risk by hand."""
 
 from rankshift_assets.analysis.shift.backtest import LEAST_RISK
 from rankshift_assets.deployed.recipe import Equation, RecalibrationRecord
@@ -17,7 +17,7 @@ def _numbers(equation: Equation) -> list[str]:
     rows = [
         [
             term.predictor,
-            *(f"{each:{DIGITS}}" for each in (term.centre, term.spread, term.coefficient, term.if_missing)),
+            *(f"{number:{DIGITS}}" for number in (term.centre, term.spread, term.coefficient, term.if_missing)),
         ]
         for term in equation.numbers
     ]
@@ -39,12 +39,12 @@ def _categories(equation: Equation) -> list[str]:
 
 
 def equation_in_words(equation: Equation, recalibrations: list[RecalibrationRecord]) -> list[str]:
-    """Return the paragraphs and tables."""
+    """Return the Markdown paragraphs and tables that take a reader from a case's predictors to its risk."""
     steps = [
         f"Then recalibrate: keep the risk between {LEAST_RISK:g} and {1 - LEAST_RISK:g}, take"
-        f" L = {each.line.intercept:{DIGITS}} + {each.line.slope:{DIGITS}} * ln(risk / (1 - risk)),"
+        f" L = {record.line.intercept:{DIGITS}} + {record.line.slope:{DIGITS}} * ln(risk / (1 - risk)),"
         " and work out the risk from that L."
-        for each in recalibrations
+        for record in recalibrations
     ]
     return [
         f"Start the log odds L at the intercept, {equation.intercept:{DIGITS}}.",

@@ -1,4 +1,4 @@
-"""What a study found of one algorithm, as its export records it."""
+"""Collects a study's test scores, warnings and advice for one algorithm, to be recorded in its export."""
 
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
@@ -25,14 +25,23 @@ FAULTS = {
 
 
 def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
-    """Return the study's warnings of one algorithm. Every algorithm's subgroups are checked."""
-    found = [each for each in results.answer.warnings if each.algorithm == algorithm and each.kind != "subgroup_fault"]
-    if text := subgroup_fault_text(results, algorithm, results.names(algorithm)):
-        found.append(Caution(kind="subgroup_fault", algorithm=algorithm, text=text))
-    return found
+    """Return the study's warnings about one algorithm.
+
+    The subgroup warning is worked out here, so that it covers an algorithm for which the study's answer has none.
+    """
+    warnings = [
+        warning
+        for warning in results.answer.warnings
+        if warning.algorithm == algorithm and warning.kind != "subgroup_fault"
+    ]
+    text = subgroup_fault_text(results, algorithm, results.names(algorithm))
+    if text:
+        warnings.append(Caution(kind="subgroup_fault", algorithm=algorithm, text=text))
+    return warnings
 
 
 def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
+    """Return the algorithm's scores on the test cases of the design on which the study's answer rests."""
     clinical = results.measured(results.target)[algorithm]
     sizes = [*results.splits, *results.held_out]
     tested = next(size for size in sizes if (size.design, size.split) == (results.target, "test"))
@@ -48,57 +57,63 @@ def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
 
 
 def cautions(results: StudyResults, algorithm: str, *, is_tested: bool) -> list[ModelCaution]:
-    """Return the warnings that go with every risk.
+    """Return the warnings that an exported model shows whenever it scores cases.
 
-    A leak holds for any fit. A fault's size and direction hold only for the tested fits, so a refit is told of neither.
+    A warning about leakage applies to any fit. The size and direction of a fault, such as miscalibration, apply only to
+    the fits that were tested, so a refitted model's warning names the fault without them.
     """
-    found = [ModelCaution(kind=each.kind, text=each.text) for each in results.answer.warnings if each.kind in LEAKS]
-    own = _warnings_of(results, algorithm)
+    leaks = [
+        ModelCaution(kind=warning.kind, text=warning.text)
+        for warning in results.answer.warnings
+        if warning.kind in LEAKS
+    ]
+    warnings = _warnings_of(results, algorithm)
     tested = tested_figures(results, algorithm)
     if is_tested:
         opening = f"Its study tested it on {tested.tested_on}, and warned:"
-        return found + [ModelCaution(kind=each.kind, text=f"{opening} {each.text}") for each in own]
-    if own:
-        faults = listed([FAULTS[each.kind] for each in own])
-        text = (
-            f"Earlier fits of this algorithm, trained on {tested.trained_on}, {faults} when tested on"
-            f" {tested.tested_on}. This model was fitted anew and has not been tested, so it may err in the same way"
-            " or in another."
-        )
-        found.append(ModelCaution(kind="earlier_fits", text=text))
-    return found
+        return leaks + [ModelCaution(kind=warning.kind, text=f"{opening} {warning.text}") for warning in warnings]
+    if not warnings:
+        return leaks
+    faults = listed([FAULTS[warning.kind] for warning in warnings])
+    text = (
+        f"Earlier fits of this algorithm, trained on {tested.trained_on}, {faults} when tested on"
+        f" {tested.tested_on}. This model was fitted anew and has not been tested, so it may err in the same way"
+        " or in another."
+    )
+    return [*leaks, ModelCaution(kind="earlier_fits", text=text)]
 
 
 def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCaution]:
-    """Return a parent's warnings as they hold for its recalibrated child."""
+    """Return the warnings for a recalibrated model, given the warnings of the model that it was made from."""
     text = (
         "Its study warned of earlier fits of this algorithm, as the card says. Recalibrating repairs only the"
         " level and the spread of the risks."
     )
-    others = [each for each in before if each.kind not in (*LEAKS, "miscalibrated")]
-    return [each for each in before if each.kind in LEAKS] + [ModelCaution(kind="earlier_fits", text=text)] * bool(
-        others
-    )
+    leaks = [caution for caution in before if caution.kind in LEAKS]
+    if any(caution.kind not in (*LEAKS, "miscalibrated") for caution in before):
+        return [*leaks, ModelCaution(kind="earlier_fits", text=text)]
+    return leaks
 
 
 def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> list[str]:
-    """Return what the study says of the algorithm's tested fits. `updating` is that algorithm's backtest."""
+    """Return the study's sentences about the algorithm's tested fits. `updating` is that algorithm's backtest."""
     answer = results.answer
     name = results.names(algorithm)
-    checks_of_it = next((each for each in answer.fitness if each.algorithm == algorithm), None)
+    performance_checks = next((checks for checks in answer.fitness if checks.algorithm == algorithm), None)
     lines = [answer.headline]
     if algorithm != answer.recommended:
         as_good = algorithm in answer.as_good
         standing = "The data could not tell the two apart" if as_good else f"It found {name} clearly behind"
         lines = [f"The study recommends {results.names(answer.recommended)}, and not {name}. {standing}."]
-    if not checks_of_it:
+    if not performance_checks:
         lines.append(f"The study did not check whether {name} is fit for use. Judge that by the figures above.")
-    lines += [each.text for each in _warnings_of(results, algorithm)]
-    lines += [each.text for each in answer.warnings if each.algorithm is None and each.kind not in LEAKS]
+    lines += [warning.text for warning in _warnings_of(results, algorithm)]
+    lines += [warning.text for warning in answer.warnings if warning.algorithm is None and warning.kind not in LEAKS]
     if updating and updating.recommended:
-        backtest = updating_section(updating, checks_of_it)
+        backtest = updating_section(updating, performance_checks)
         lines.append(" ".join(["Would updating have helped?", backtest.answer, *backtest.sentences]))
-    if results.cohort and (checks := [each.check.replace("_", " ") for each in results.cohort.warnings]):
-        # Their findings can name a rare signal or count a few patients.
+    if results.cohort and results.cohort.warnings:
+        # Only the checks' names are given, because their findings can name a rare signal or count a few patients.
+        checks = [warning.check.replace("_", " ") for warning in results.cohort.warnings]
         lines.append(f"These checks of the data gave warnings, which the study's report lists: {', '.join(checks)}.")
     return lines

@@ -1,10 +1,11 @@
-"""Markdown in which users' names stay text."""
+"""Writes Markdown in which a user's names, such as those of columns, are never read as markup."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 
 def plain(text: str) -> str:
+    """Return the text on one line, with Markdown's special characters escaped."""
     return re.sub(r"([\\`*\[\]<>|&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
 
