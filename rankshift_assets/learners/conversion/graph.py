@@ -110,7 +110,7 @@ class OnnxGraph:
     def include(self, part: onnx.GraphProto, feeds: Mapping[str, str]) -> list[str]:
         """Copy the graph `part` into this graph, and return the names of the copy's outputs.
 
-        `feeds` maps element input of `part` to a value of this graph. Doc strings and metadata are not copied, because
+        `feeds` maps each input of `part` to a value of this graph. Doc strings and metadata are not copied, because
         converters write the paths of source files into them.
         """
         copy = compose.add_prefix_graph(part, f"{self._new_name()}/")

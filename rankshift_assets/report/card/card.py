@@ -1,4 +1,4 @@
-"""Writes an exported model's card from its recipe: what the model is, what was validated, and reason to run it."""
+"""Writes an exported model's card from its recipe: what the model is, what was validated, and how to run it."""
 
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
