@@ -32,9 +32,9 @@ NOT_MADE = {
 
 def _design(name: str) -> Json:
     kind, number = (name, 0) if name in ("random", "temporal", "past_random") else ("other", 0)
-    if found := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name):
-        kind = found[1]
-        number = int(found[2])
+    if numbered := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name):
+        kind = numbered[1]
+        number = int(numbered[2])
     return {"name": name, "kind": kind, "fold": 0, "repeat": 0} | {"repeat" if kind == "random" else "fold": number}
 
 
@@ -97,8 +97,8 @@ def _one_verdict(stored: Json) -> None:
     period |= {key: verdict[key] for key in ("result", "regret")}
     verdict |= pooled or {"periods": 1, **tested, "by_period": [period]}
     verdict |= {"random_splits": 1, "temporal_regret": None, "excess_regret": None}
-    for each in (verdict, *stored["secondary_verdicts"]):
-        each |= {"method": "single_pick", "pick_probability": None}
+    for any_verdict in (verdict, *stored["secondary_verdicts"]):
+        any_verdict |= {"method": "single_pick", "pick_probability": None}
 
 
 def results(stored: Json) -> Json:
