@@ -26,7 +26,7 @@ from rankshift_assets.analysis.clinical.leavers import sicker_leavers
 from rankshift_assets.analysis.clinical.performance_checks import RISKS_OFF, SLOPE_OFF, deviates_from_one
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.analysis.validation.existing import as_predictions
+from rankshift_assets.analysis.validation.figures import as_predictions
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph

@@ -18,7 +18,6 @@ from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.steps.base import StudyStep, table_files
 from rankshift_assets.pipeline.steps.clinical import ClinicalStep
 from rankshift_assets.pipeline.steps.ensemble import EnsembleFitStep
-from rankshift_assets.pipeline.steps.existing import ValidationStep
 from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.fits import FitStep
 from rankshift_assets.pipeline.steps.predictions import Predictions, score_fit
@@ -29,6 +28,7 @@ from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import ColumnsStep
 from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.pipeline.steps.tuning import TuningStep
+from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.names import DisplayNames

@@ -18,9 +18,10 @@ from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.description import DescriptionStep
 from rankshift_assets.pipeline.steps.ensemble import AnyFit
-from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ModelFolder, ValidatedCohortStep, ValidationStep
+from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ModelFolder, ValidatedCohortStep
 from rankshift_assets.pipeline.steps.predictions import PredictionsStep
 from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.validation_report import ValidationReportStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.pipeline.wiring.analyses import refitting_steps, verdict_step

@@ -26,8 +26,9 @@ from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
-from rankshift_assets.pipeline.steps.existing import ALARMS, Alarms, ModelFolder
+from rankshift_assets.pipeline.steps.existing import ModelFolder
 from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.steps.validation import ALARMS, Alarms
 from rankshift_assets.pipeline.steps.weighted_cohort import first_cohort_step
 from rankshift_assets.report.releases import ReleaseSummary, ResultsOverview, summarise_release
 from rankshift_assets.sources.checksums import Checksums

@@ -2,7 +2,7 @@
 
 import math
 
-from rankshift_assets.analysis.clinical.measures import Clinical
+from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.learning_curve import CurvePoint
 from rankshift_assets.analysis.selection.power_analysis import MULTIPLES, PowerAnalysis

@@ -2,8 +2,8 @@
 
 from typing import cast
 
+from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.leavers import SickerLeavers
-from rankshift_assets.analysis.clinical.measures import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
 from rankshift_assets.analysis.selection.recommendation import Findings, WarningFlag
 from rankshift_assets.analysis.selection.verdict import Verdict

@@ -3,7 +3,7 @@
 import math
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
-from rankshift_assets.analysis.clinical.measures import Clinical
+from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.analysis.clinical.subgroups import SubgroupFault
 from rankshift_assets.report.cells import Number

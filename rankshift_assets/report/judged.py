@@ -1,6 +1,6 @@
 """One model as the sections on calibration, alerts and subgroups see it."""
 
-from rankshift_assets.analysis.clinical.measures import Clinical
+from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
 from rankshift_assets.report.names import DisplayNames
 

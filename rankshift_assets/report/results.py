@@ -4,7 +4,7 @@ import json
 import math
 from pathlib import Path
 
-from rankshift_assets.analysis.clinical.measures import Clinical
+from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.selection.sites import Sites
@@ -12,7 +12,7 @@ from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.permutation_importance import Importance
 from rankshift_assets.analysis.shift.relative_change import PrevalenceAdjustment
 from rankshift_assets.analysis.shift.updating import Updating
-from rankshift_assets.analysis.validation.existing import ModelValidation
+from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.config.study import Budget, DesignsConfig, PreprocessingConfig
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Result, omitted_if_none

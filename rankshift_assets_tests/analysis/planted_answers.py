@@ -5,7 +5,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from rankshift_assets.analysis.clinical import measures
-from rankshift_assets.analysis.clinical.alerts import alert_rates
+from rankshift_assets.analysis.clinical.alerts import alert_rates, confusion_tables
+from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
 from rankshift_assets.report.answer import in_words
@@ -36,9 +37,9 @@ def scorers(designs, *, cases=1500, share=None, seeds=1, luck=0.0):
 def answer(rows, metric="auprc", **more):
     verdict, evidence, resampled = judge(rows, MEASURES, metric)
     latest = rows.query("design == 'temporal' and split == 'test'")
-    clinical = measures.Clinical(
+    clinical = Clinical(
         clinical=measures.clinical_measures(latest, resampled),
-        alerts=alert_rates(latest, dict.fromkeys(latest["algorithm"], MEASURES.thresholds)),
+        alerts=alert_rates(confusion_tables(latest), dict.fromkeys(latest["algorithm"], MEASURES.thresholds)),
         subgroups=[],
     )
     found = recommend(AnalysisInputs(rows, resampled, clinical.clinical, MEASURES, 200, **more), evidence, verdict)

@@ -4,9 +4,10 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from rankshift_assets.config.loading import load_study
-from rankshift_assets.config.study import Study
+from rankshift_assets.config.study import AlertConfig, Study
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets_tests.helpers import ERAS, write_study
@@ -88,3 +89,9 @@ def test_a_pinned_study_has_the_fingerprints_of_the_file(tmp_path):
     path = write_study(tmp_path, algorithms=["mlp", {"name": "lightgbm", "space": space}], compute={"memory": "2GB"})
     pin = Snapshot(study=load_study(path))
     assert Graph(Snapshot.model_validate_json(pin.model_dump_json())).report.identity == Graph(pin).report.identity
+
+
+@pytest.mark.parametrize("keys", [{}, {"threshold": 0.1, "sensitivity": 0.8}])
+def test_an_alert_has_one_aim(keys):
+    with pytest.raises(ValidationError, match="exactly one"):
+        AlertConfig(**keys)

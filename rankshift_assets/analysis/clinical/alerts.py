@@ -1,7 +1,7 @@
-"""What an alert at a threshold brings: workload, sensitivity, specificity and predictive values.
+"""The consequences of alerting at a risk threshold: workload, sensitivity, specificity and predictive values.
 
-A case raises an alert where its risk is at or above the threshold. Counts are means over the seeds, and are weighted
-for censoring wherever an outcome is counted.
+A case raises an alert if its risk is at or above the threshold. Counts are means over the training seeds. A count that
+depends on the outcome is weighted for censoring.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,20 +26,24 @@ ROUND_THRESHOLDS = np.array(
         *(0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998),
     ]
 )
+"""The round risks from which the thresholds to report are taken, where a study names none."""
 CANDIDATES = np.array([0, *(digits / 10**power for power in range(8, 2, -1) for digits in range(100, 1000)), 1])
-"""The thresholds that can be chosen. They have three digits, so none is a patient's own risk."""
+"""The risks from which an alert threshold is chosen. Each has three significant digits, so that a published threshold
+is never one patient's own risk."""
 MOST_CURVE_STEPS = 20
 WITHHELD = Interval(estimate=np.nan, low=np.nan, high=np.nan)
+"""The undefined interval that stands in for a rate that is masked or has no cases."""
 
 Thresholds = Mapping[str, Sequence[float]]
-"""By algorithm."""
+"""The risk thresholds at which to count alerts, by the algorithm's name."""
 
 Aim = Literal["threshold", "sensitivity", "alerts_per_1000"]
+"""How an alert threshold is set: as a fixed risk, to reach a sensitivity, or to stay within a number of alerts."""
 AimResult = Literal["met", "missed", "clearly_missed"]
 
 
 class AlertRates(Result):
-    """A figure is undefined where it is masked, and so is a predictive value that has no cases."""
+    """One model's alert rates at one threshold. A rate is NaN if it is masked, or if no case is in its denominator."""
 
     algorithm: str
     threshold: float
@@ -51,22 +55,26 @@ class AlertRates(Result):
 
 
 class PeriodAlertRates(AlertRates):
+    """One model's alert rates in the test period of one forward design."""
+
     design: str
 
 
 class ChosenAlert(Result):
-    """The threshold that meets the study's aim on the validation data, and whether it does on the latest patients."""
+    """A model's alert threshold, with the aim that it was chosen for and whether it met that aim on the test cases."""
 
     algorithm: str
     aim: Aim
     target: float
+    """The value aimed at: a risk, a sensitivity or a number of alerts per 1,000 cases, according to `aim`."""
     threshold: float
     result: AimResult | None = None
-    """`clearly_missed` if the whole interval misses. None for a fixed threshold, and where the figure is masked."""
+    """Whether the aim was met. `clearly_missed` means that the whole 95% interval misses the target. The result is None
+    for a fixed threshold, for a masked rate, and until the threshold has been judged."""
 
 
 class OperatingCurve(Result):
-    """Points of the ROC and precision-recall curves, by rising sensitivity."""
+    """Points of one model's ROC and precision-recall curves, in the order of rising sensitivity."""
 
     algorithm: str
     sensitivity: list[float]
@@ -76,91 +84,106 @@ class OperatingCurve(Result):
 
 def default_thresholds(prevalence: float) -> list[float]:
     """Return four round thresholds: the nearest to the prevalence in log odds, the one below and the two above."""
-    nearest = np.abs(special.logit(ROUND_THRESHOLDS[1:-2]) - special.logit(prevalence)).argmin()
-    return ROUND_THRESHOLDS[nearest : nearest + 4].tolist()
+    below_nearest = np.abs(special.logit(ROUND_THRESHOLDS[1:-2]) - special.logit(prevalence)).argmin()
+    return ROUND_THRESHOLDS[below_nearest : below_nearest + 4].tolist()
 
 
-def _proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
-    """Return R = part / (part + rest) with Wilson's interval, from (patients, seeds) weighted counts.
+def proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
+    """Return the share part / (part + rest) with Wilson's interval, from weighted counts shaped (patients, seeds).
 
-    With e = (part - R * (part + rest)) / mean total, the variance over patients is the sum of their mean e squared
-    (the linearised variance of a ratio, with patients as clusters). That of the mean over seeds is added, widened
-    from the normal to Student's t.
+    The variance is the linearised variance of a ratio, with patients as clusters. The variance of the mean over the
+    seeds is added, widened from the normal distribution to Student's t.
     """
     whole = part + rest
-    seeds = part.shape[1]
+    n_seeds = part.shape[1]
     if not whole.any():
         return WITHHELD
-    total = whole.sum() / seeds
+    total = whole.sum() / n_seeds
     share = part.sum() / (part.sum() + rest.sum())
     error = (part - share * whole) / total
     variance = (error.mean(1) ** 2).sum()
-    if seeds > 1:
-        widening = special.stdtrit(max(seeds - 1, FEWEST_DEGREES), 0.975) / Z
-        variance += widening**2 * error.sum(0).var(ddof=1) / seeds
-    low, high = wilson_bounds(share, variance, (whole**2).sum() / seeds / total**2)
+    if n_seeds > 1:
+        widening = special.stdtrit(max(n_seeds - 1, FEWEST_DEGREES), 0.975) / Z
+        variance += widening**2 * error.sum(0).var(ddof=1) / n_seeds
+    low, high = wilson_bounds(share, variance, (whole**2).sum() / n_seeds / total**2)
     return Interval(estimate=share, low=float(low), high=float(high))
 
 
+def on_each_side(counts: np.ndarray) -> np.ndarray:
+    """Return the numbers of cases with and without an alert, from the four counts TP, FP, FN and TN."""
+    return counts.reshape(2, 2).sum(1)
+
+
 class ConfusionTable:
-    """One algorithm's alerts on one set of cases, at any threshold."""
+    """Counts one model's true and false alerts on one set of cases, at any threshold."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self.algorithm = rows["algorithm"].iloc[0]
         self.risk = rows["risk"].to_numpy()
         self.weight = rows["weight"].to_numpy()
-        self.positive = rows["outcome"].to_numpy() == 1
-        (patient, patients) = pd.factorize(rows["patient_id"])
-        (seed, seeds) = pd.factorize(rows["seed"])
-        self.cell = patient * len(seeds) + seed
-        self.seeds = len(seeds)
-        self.size = len(patients) * len(seeds)
+        self.is_positive = rows["outcome"].to_numpy() == 1
+        patient, patients = pd.factorize(rows["patient_id"])
+        seed, seeds = pd.factorize(rows["seed"])
+        self.n_patients = len(patients)
+        self.n_seeds = len(seeds)
+        self.patient_and_seed = patient * self.n_seeds + seed
 
     def _by_patient(self, values: np.ndarray) -> np.ndarray:
-        return np.bincount(self.cell, values, self.size).reshape(-1, self.seeds)
+        """Return the sums of one value for each row, shaped (patients, seeds)."""
+        return np.bincount(self.patient_and_seed, values, self.n_patients * self.n_seeds).reshape(-1, self.n_seeds)
 
     def _cells(self, threshold: float) -> list[np.ndarray]:
-        alert = self.risk >= threshold
-        return [alert & self.positive, alert & ~self.positive, ~alert & self.positive, ~alert & ~self.positive]
+        """Return which rows are true positives, false positives, false negatives and true negatives."""
+        alerts = self.risk >= threshold
+        is_positive = self.is_positive
+        return [alerts & is_positive, alerts & ~is_positive, ~alerts & is_positive, ~alerts & ~is_positive]
 
     def counts(self, threshold: float) -> np.ndarray:
         """Return the unweighted TP, FP, FN and TN among the cases whose outcome is known."""
-        return np.array([(cell & (self.weight > 0)).sum() for cell in self._cells(threshold)]) / self.seeds
+        is_known = self.weight > 0
+        return np.array([np.count_nonzero(cell & is_known) for cell in self._cells(threshold)]) / self.n_seeds
 
     def rates(self, threshold: float) -> AlertRates:
-        """Return the rates, all masked where one to nine cases lie on either side of the threshold."""
-        if any(map(masking.is_small, self.counts(threshold).reshape(2, 2).sum(1))):
+        """Return the alert rates. All are masked if one to nine cases lie on either side of the threshold."""
+        if any(masking.is_small(count) for count in on_each_side(self.counts(threshold))):
             return AlertRates(algorithm=self.algorithm, threshold=threshold)
-        tp, fp, fn, tn = (self._by_patient(cell * self.weight) for cell in self._cells(threshold))
-        alert = self.risk >= threshold
-        counted = counted_as(self.weight)
-        workload = _proportion(self._by_patient(counted * alert), self._by_patient(counted * ~alert))
+        tp, fp, fn, tn = (self._by_patient(np.where(cell, self.weight, 0)) for cell in self._cells(threshold))
+        alerts = self.risk >= threshold
+        cases = counted_as(self.weight)
+        alerted = proportion(self._by_patient(np.where(alerts, cases, 0)), self._by_patient(np.where(alerts, 0, cases)))
         return AlertRates(
             algorithm=self.algorithm,
             threshold=threshold,
-            alerts_per_1000=Interval(**{name: 1000 * value for name, value in workload}),
-            sensitivity=_proportion(tp, fn),
-            specificity=_proportion(tn, fp),
-            ppv=_proportion(tp, fp),
-            npv=_proportion(tn, fn),
+            alerts_per_1000=Interval(
+                estimate=1000 * alerted.estimate, low=1000 * alerted.low, high=1000 * alerted.high
+            ),
+            sensitivity=proportion(tp, fn),
+            specificity=proportion(tn, fp),
+            ppv=proportion(tp, fp),
+            npv=proportion(tn, fn),
         )
 
     def _share_alerted(self, weight: np.ndarray) -> np.ndarray:
-        """Return the weighted share of the cases at or above each of CANDIDATES."""
+        """Return the weighted share of the cases whose risk is at or above each of the thresholds in CANDIDATES."""
         by_candidate = np.bincount(np.searchsorted(CANDIDATES, self.risk, "right") - 1, weight, len(CANDIDATES))
         return (by_candidate[::-1].cumsum()[::-1] / weight.sum()).round(12)
 
     def threshold_for_sensitivity(self, target: float) -> float:
         """Return the highest threshold whose sensitivity is at least `target`."""
-        return CANDIDATES[self._share_alerted(self.weight * self.positive) >= target][-1]
+        sensitivity = self._share_alerted(np.where(self.is_positive, self.weight, 0))
+        return CANDIDATES[sensitivity >= target][-1]
 
     def threshold_for_workload(self, per_1000: float) -> float:
-        """Return the lowest threshold that raises at most this many alerts in 1,000 cases, or else 1."""
+        """Return the lowest threshold that raises at most `per_1000` alerts in 1,000 cases, or 1 if none does."""
         return CANDIDATES[self._share_alerted(counted_as(self.weight)) <= per_1000 / 1000].min(initial=1)
 
     def curve(self) -> OperatingCurve:
-        """Return points at equal steps of sensitivity. A step spans ten positives or more, so it shows no patient."""
-        steps = min(int(self.counts(0)[0]) // SMALLEST_COUNT, MOST_CURVE_STEPS)
+        """Return the ROC and precision-recall curves at equal steps of sensitivity.
+
+        Each step spans ten positives or more, so that no point reveals a single patient.
+        """
+        n_positives = int(self.counts(0)[0])
+        steps = min(n_positives // SMALLEST_COUNT, MOST_CURVE_STEPS)
         thresholds = dict.fromkeys(self.threshold_for_sensitivity(step / steps) for step in range(1, steps))
         points = [point for point in map(self.rates, thresholds) if np.isfinite(point.ppv.estimate)]
         return OperatingCurve(
@@ -172,49 +195,78 @@ class ConfusionTable:
 
 
 def confusion_tables(rows: pd.DataFrame) -> dict[str, ConfusionTable]:
-    """Return a table for each algorithm of one design's split."""
-    return {algorithm: ConfusionTable(own) for algorithm, own in rows.groupby("algorithm")}
+    """Return a confusion table for each algorithm, by name, from the predictions on one split of one design."""
+    return {algorithm: ConfusionTable(predictions) for algorithm, predictions in rows.groupby("algorithm")}
 
 
-def alert_rates(rows: pd.DataFrame, thresholds: Thresholds) -> list[AlertRates]:
-    return [table.rates(cut) for algorithm, table in confusion_tables(rows).items() for cut in thresholds[algorithm]]
+def alert_rates(tables: Mapping[str, ConfusionTable], thresholds: Thresholds) -> list[AlertRates]:
+    """Return each algorithm's alert rates at each of its thresholds."""
+    rates = []
+    for algorithm, table in tables.items():
+        rates += [table.rates(threshold) for threshold in thresholds[algorithm]]
+    return rates
+
+
+def rates_by_period(periods: Mapping[str, pd.DataFrame], thresholds: Thresholds) -> list[PeriodAlertRates]:
+    """Return the alert rates in each forward period, from its test predictions. A single period gives no rates."""
+    if len(periods) < 2:
+        return []
+    by_period = []
+    for design, rows in periods.items():
+        for rates in alert_rates(confusion_tables(rows), thresholds):
+            by_period.append(PeriodAlertRates(**dict(rates), design=design))
+    return by_period
 
 
 def threshold_for(aim: Aim, target: float, cases: pd.DataFrame) -> float:
-    """Return the threshold at which one model's `risk` meets the aim on these cases."""
+    """Return the threshold at which one model's column `risk` meets the aim on `cases`."""
     if aim == "threshold":
         return target
     table = ConfusionTable(cases.assign(algorithm="", seed=0))
-    return table.threshold_for_sensitivity(target) if aim == "sensitivity" else table.threshold_for_workload(target)
+    if aim == "sensitivity":
+        return table.threshold_for_sensitivity(target)
+    return table.threshold_for_workload(target)
 
 
-def judge_alert(aim: Aim, target: float, threshold: float, table: ConfusionTable) -> ChosenAlert:
-    """Return whether a threshold that was chosen on other cases meets its aim on those of `table`."""
-    rates = table.rates(threshold)
+def judge_alert(alert: ChosenAlert, table: ConfusionTable) -> ChosenAlert:
+    """Return `alert` with its `result`: whether a threshold chosen on other cases meets its aim on those of `table`."""
+    rates = table.rates(alert.threshold)
     shortfall = np.nan
     least_shortfall = np.nan
-    if aim == "sensitivity":
-        shortfall = target - rates.sensitivity.estimate
-        least_shortfall = target - rates.sensitivity.high
-    elif aim == "alerts_per_1000":
-        shortfall = rates.alerts_per_1000.estimate - target
-        least_shortfall = rates.alerts_per_1000.low - target
-    result: AimResult | None = None if np.isnan(shortfall) else "met"
-    if round(shortfall, 9) > 0:
-        result = "clearly_missed" if least_shortfall > 0 else "missed"
-    return ChosenAlert(algorithm=table.algorithm, aim=aim, target=target, threshold=threshold, result=result)
+    if alert.aim == "sensitivity":
+        shortfall = alert.target - rates.sensitivity.estimate
+        least_shortfall = alert.target - rates.sensitivity.high
+    elif alert.aim == "alerts_per_1000":
+        shortfall = rates.alerts_per_1000.estimate - alert.target
+        least_shortfall = rates.alerts_per_1000.low - alert.target
+    result: AimResult | None
+    if np.isnan(shortfall):
+        result = None
+    elif round(shortfall, 9) <= 0:
+        result = "met"
+    elif least_shortfall > 0:
+        result = "clearly_missed"
+    else:
+        result = "missed"
+    return alert.model_copy(update={"result": result})
 
 
-def choose_alerts(config: AlertConfig, validation: pd.DataFrame, latest: pd.DataFrame) -> list[ChosenAlert]:
-    """Choose each algorithm's threshold on the `validation` rows, and judge it on the `latest` ones."""
+def aim_of(config: AlertConfig) -> tuple[Aim, float]:
+    """Return the one aim that a study's key `alert` sets, and the value that it aims at."""
     aim: Aim = next(name for name in get_args(Aim) if getattr(config, name))
-    target: float = getattr(config, aim)
+    return aim, getattr(config, aim)
+
+
+def choose_alerts(config: AlertConfig, validation: pd.DataFrame, algorithms: Sequence[str]) -> list[ChosenAlert]:
+    """Return for each algorithm the threshold that meets the study's aim on the `validation` predictions."""
+    aim, target = aim_of(config)
     if aim != "threshold" and validation.empty:
         raise InputError(
             f"alert.{aim}: the threshold is chosen on the temporal design's validation rows, and there are none."
             " Add them, or give alert.threshold."
         )
-    return [
-        judge_alert(aim, target, threshold_for(aim, target, validation[validation["algorithm"] == algorithm]), table)
-        for algorithm, table in confusion_tables(latest).items()
-    ]
+    alerts = []
+    for algorithm in algorithms:
+        threshold = threshold_for(aim, target, validation[validation["algorithm"] == algorithm])
+        alerts.append(ChosenAlert(algorithm=algorithm, aim=aim, target=target, threshold=threshold))
+    return alerts

@@ -1,104 +1,126 @@
-"""Calibration: the slope, the intercept and a LOWESS curve, and how far off a ratio must be to count as a fault."""
+"""Calibration: the slope, the intercept and a LOWESS curve, and how far from 1 a ratio must be to count as a fault."""
 
 import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 Z = 1.96
+"""The number of standard errors on each side of a 95% confidence interval."""
 RISK_CLIP = 1e-6
+"""Risks are kept this far from 0 and from 1 before their logarithm or their log odds are taken."""
 SPAN = 0.5
-"""The share of the cases that each point of the curve is fitted to."""
-# For a ratio that should be 1: how far off its estimate must be, and how far the nearer end of its interval.
+"""The share of the cases that each point of the calibration curve is fitted to."""
 RISKS_OFF = (1.25, 1.1)
+"""Observed over expected events is a fault if its estimate is off from 1 by the first factor, and its whole confidence
+interval by the second factor."""
 SLOPE_OFF = (1.43, 1.18)
+"""A calibration slope is a fault if its estimate is off from 1 by the first factor, and its whole confidence interval
+by the second factor."""
 
 
 class CalibrationCurve(Result):
+    """The smoothed share of cases with the outcome, at each of a range of predicted risks."""
+
     risk: list[float] = []
     observed: list[Real] = []
     low: list[Real] | None = omitted_if_none()
     high: list[Real] | None = omitted_if_none()
-    """The 95% band, under the temporal design."""
+    """`low` and `high` are the curve's 95% confidence band. The random design's curve has no band."""
 
 
 def deviates_from_one(ratio: Interval, far: float, near: float) -> bool:
-    """Return whether the estimate is off by a factor of `far`, and the whole interval by a factor of `near`."""
-    return (ratio.estimate >= far and ratio.low > near) or (ratio.estimate <= 1 / far and ratio.high < 1 / near)
+    """Return whether a ratio's estimate is off from 1 by the factor `far`, and its whole interval by `near`."""
+    is_above = ratio.estimate >= far and ratio.low > near
+    is_below = ratio.estimate <= 1 / far and ratio.high < 1 / near
+    return is_above or is_below
 
 
 def wilson_bounds(share: np.ndarray, variance: np.ndarray, unit_variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return Wilson's 95% bounds at the effective size n = share * (1 - share) / variance.
+    """Return Wilson's 95% bounds of a share, at the effective sample size n = share * (1 - share) / variance.
 
-    A share of 0 or 1 has no variance. There n is 1 / `unit_variance`, so that the interval still has a width.
+    A share of 0 or 1 has no variance. For such a share n is 1 / `unit_variance`, so that the interval has a width.
     """
     spread = share * (1 - share)
     with np.errstate(invalid="ignore", divide="ignore"):
-        pull = Z**2 * np.where(spread > 0, variance / spread, unit_variance)
-    middle = share + pull / 2
-    reach = np.sqrt(pull * spread + pull**2 / 4)
-    return ((middle - reach) / (1 + pull)).clip(0, share), ((middle + reach) / (1 + pull)).clip(share, 1)
+        z_squared_over_n = Z**2 * np.where(spread > 0, variance / spread, unit_variance)
+    middle = share + z_squared_over_n / 2
+    half_width = np.sqrt(z_squared_over_n * spread + z_squared_over_n**2 / 4)
+    low = (middle - half_width) / (1 + z_squared_over_n)
+    high = (middle + half_width) / (1 + z_squared_over_n)
+    return low.clip(0, share), high.clip(share, 1)
 
 
-def _coefficient(fit: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
-    """Fit logit P(y) = a + b * logit(risk). Return b, or a with b held at 1, and its SE with patients as clusters."""
-    from scipy.special import logit
+def _coefficient(rows: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
+    """Return one fitted model's calibration slope or intercept, and its standard error with patients as clusters.
+
+    The regression is logit P(outcome) = a + b * logit(risk). The slope is b, and the intercept is a with b held at 1.
+    Both numbers are NaN if the coefficient cannot be estimated.
+    """
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    fit = fit[fit["weight"] > 0]
-    if fit["patient_id"].nunique() < 2:
-        return np.nan, np.nan  # One cluster gives no standard error.
-    weight = (fit["weight"] / fit["weight"].mean()).to_numpy()
-    outcome = fit["outcome"].to_numpy()
-    log_odds = logit(fit["risk"].clip(RISK_CLIP, 1 - RISK_CLIP))
-    one, other = (log_odds[outcome == value] for value in (0, 1))
-    if slope and (one.max() <= other.min() or other.max() <= one.min()):
-        return np.nan, np.nan  # The risks are constant or part the classes, and no slope is best.
-    constant = np.ones((len(fit), 1))
+    rows = rows[rows["weight"] > 0]
+    if rows["patient_id"].nunique() < 2:
+        return np.nan, np.nan  # A single patient is one cluster, which gives no standard error.
+    weight = (rows["weight"] / rows["weight"].mean()).to_numpy()
+    outcome = rows["outcome"].to_numpy()
+    log_odds = logit(rows["risk"].clip(RISK_CLIP, 1 - RISK_CLIP).to_numpy())
+    of_negatives = log_odds[outcome == 0]
+    of_positives = log_odds[outcome == 1]
+    if slope and (of_negatives.max() <= of_positives.min() or of_positives.max() <= of_negatives.min()):
+        return np.nan, np.nan  # Risks that are constant, or that separate the classes, have no best slope.
+    constant = np.ones((len(rows), 1))
     if slope:
         model = GLM(outcome, np.column_stack([constant, log_odds]), families.Binomial(), var_weights=weight)
     else:
-        model = GLM(outcome, constant, families.Binomial(), offset=log_odds.to_numpy(), var_weights=weight)
+        model = GLM(outcome, constant, families.Binomial(), offset=log_odds, var_weights=weight)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They concern convergence, which is looked at below.
+        warnings.simplefilter("ignore")  # statsmodels warns of convergence, which this function checks itself.
         try:
-            found = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(fit["patient_id"])[0]})
+            regression = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(rows["patient_id"])[0]})
         except np.linalg.LinAlgError:
-            return np.nan, np.nan  # The risks differ by next to nothing.
-        # Far from calibration the iteration can run off and still report success, but the score is then not zero.
-        converged = np.abs(model.score(found.params)).max() < 1e-4 * len(fit)
-    return (found.params[-1], found.bse[-1]) if converged else (np.nan, np.nan)
+            return np.nan, np.nan  # Risks that are nearly all equal make the regression singular.
+        # For very miscalibrated risks the fit can diverge and still report success. Its gradient is then not zero.
+        has_converged = np.abs(model.score(regression.params)).max() < 1e-4 * len(rows)
+    if not has_converged:
+        return np.nan, np.nan
+    return regression.params[-1], regression.bse[-1]
 
 
 def calibration_coefficient(rows: pd.DataFrame, *, slope: bool) -> Interval:
-    """Return the mean slope or intercept over the seeds, with a Wald interval that adds the variance between them."""
-    values, errors = np.array([_coefficient(fit, slope=slope) for _, fit in rows.groupby("seed")]).T
-    between = values.var(ddof=1) / len(values) if len(values) > 1 else 0
-    reach = Z * np.sqrt(np.mean(errors**2) + between)
-    return Interval(estimate=values.mean(), low=values.mean() - reach, high=values.mean() + reach)
+    """Return the calibration slope or intercept as a mean over the training seeds.
 
-
-def _local_lines(fit: pd.DataFrame, grid: np.ndarray) -> np.ndarray:
-    """Return (3, points): LOWESS at `grid`, its variance, and that variance if every outcome had a variance of 1.
-
-    A local line's value is sum(l * outcome) with weights l that the risks alone fix. So its variance is the sum over
-    patients of sum(l * residual) squared, and the second is sum(l squared).
+    The Wald interval covers both the sampling of patients and the variance between the seeds.
     """
-    fit = fit.sort_values("risk")
-    risk = fit["risk"].to_numpy()
-    outcome = fit["outcome"].to_numpy()
-    patient = pd.factorize(fit["patient_id"])[0]
-    case_weight = fit["weight"].to_numpy()
-    count = int(SPAN * len(risk))
-    found = np.full((3, len(grid)), np.nan)
-    starts = np.searchsorted((risk[:-count] + risk[count:]) / 2, grid)
-    for at, (point, start) in enumerate(zip(grid, starts, strict=True)):
-        near = slice(start, start + count)
+    values, errors = np.array([_coefficient(fit, slope=slope) for _, fit in rows.groupby("seed")]).T
+    between_seeds = values.var(ddof=1) / len(values) if len(values) > 1 else 0
+    half_width = Z * np.sqrt(np.mean(errors**2) + between_seeds)
+    return Interval(estimate=values.mean(), low=values.mean() - half_width, high=values.mean() + half_width)
+
+
+def _local_lines(rows: pd.DataFrame, grid: np.ndarray) -> np.ndarray:
+    """Return three rows over the risks in `grid`: the LOWESS of the outcome, its variance, and its unit variance.
+
+    The unit variance is the variance that the curve would have if every outcome had a variance of 1. Each point of the
+    curve is sum(l * outcome), with coefficients l that depend on the risks alone. So the point's variance is the sum
+    over patients of sum(l * residual) squared, and its unit variance is the sum of l squared.
+    """
+    rows = rows.sort_values("risk")
+    risk = rows["risk"].to_numpy()
+    outcome = rows["outcome"].to_numpy()
+    patient = pd.factorize(rows["patient_id"])[0]
+    case_weight = rows["weight"].to_numpy()
+    n_near = int(SPAN * len(risk))
+    lines = np.full((3, len(grid)), np.nan)
+    starts = np.searchsorted((risk[:-n_near] + risk[n_near:]) / 2, grid)
+    for column, (point, start) in enumerate(zip(grid, starts, strict=True)):
+        near = slice(start, start + n_near)
         offset = risk[near] - point
         distance = np.abs(offset) / np.abs(offset).max()
         weight = 1 - distance * distance * distance
@@ -106,27 +128,37 @@ def _local_lines(fit: pd.DataFrame, grid: np.ndarray) -> np.ndarray:
         weight /= weight.sum()
         centre = (weight * offset).sum()
         offset -= centre
-        tilt = weight * offset / max((weight * offset * offset).sum(), 1e-12)
-        residual = outcome[near] - (weight * outcome[near]).sum() - (tilt * outcome[near]).sum() * offset
-        share = weight - centre * tilt
-        variance = (np.bincount(patient[near], share * residual) ** 2).sum()
-        found[:, at] = share @ outcome[near], variance, (share * share).sum()
-    return found
+        slope_coefficients = weight * offset / max((weight * offset * offset).sum(), 1e-12)
+        local_mean = (weight * outcome[near]).sum()
+        local_slope = (slope_coefficients * outcome[near]).sum()
+        residual = outcome[near] - local_mean - local_slope * offset
+        coefficients = weight - centre * slope_coefficients
+        lines[0, column] = coefficients @ outcome[near]
+        lines[1, column] = (np.bincount(patient[near], coefficients * residual) ** 2).sum()
+        lines[2, column] = (coefficients * coefficients).sum()
+    return lines
 
 
 def calibration_curve(rows: pd.DataFrame, grid: np.ndarray, *, with_band: bool) -> CalibrationCurve:
-    """Return the seeds' mean LOWESS of the outcome on the risk, short of the ten lowest and the ten highest risks."""
+    """Return the LOWESS of the outcome on the risk at the risks in `grid`, as a mean over the training seeds.
+
+    The curve stops short of the ten lowest and the ten highest risks, so that its ends reveal no patient.
+    """
     fits = [fit for _, fit in rows[rows["weight"] > 0].groupby("seed")]
     risks = np.sort([fit["risk"] for fit in fits])
-    grid = grid[(risks[:, SMALLEST_COUNT - 1].max() <= grid) & (grid <= risks[:, -SMALLEST_COUNT].min())]
+    lowest = risks[:, SMALLEST_COUNT - 1].max()
+    highest = risks[:, -SMALLEST_COUNT].min()
+    grid = grid[(lowest <= grid) & (grid <= highest)]
     if len(grid) < 2:
         return CalibrationCurve()
     with np.errstate(invalid="ignore", divide="ignore"):
         lines = np.array([_local_lines(fit, grid) for fit in fits])
     curves = lines[:, 0]
-    (variance, unit_variance) = lines[:, 1:].mean(0)
+    variance, unit_variance = lines[:, 1:].mean(0)
     if len(fits) > 1:
         variance += curves.var(0, ddof=1) / len(fits)
     observed = curves.mean(0).clip(0, 1)
-    low, high = (bound.tolist() if with_band else None for bound in wilson_bounds(observed, variance, unit_variance))
-    return CalibrationCurve(risk=grid.tolist(), observed=observed.tolist(), low=low, high=high)
+    if not with_band:
+        return CalibrationCurve(risk=grid.tolist(), observed=observed.tolist())
+    low, high = wilson_bounds(observed, variance, unit_variance)
+    return CalibrationCurve(risk=grid.tolist(), observed=observed.tolist(), low=low.tolist(), high=high.tolist())

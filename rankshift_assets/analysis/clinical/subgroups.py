@@ -1,4 +1,4 @@
-"""Scores and alerts in groups of patients, and the groups in which a model clearly fails."""
+"""Scores and alert rates in subgroups of patients, and the subgroups in which a model clearly fails."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,13 @@ import pandas as pd
 from scipy import special
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.alerts import ConfusionTable, Thresholds, confusion_tables
+from rankshift_assets.analysis.clinical.alerts import (
+    AlertRates,
+    ConfusionTable,
+    Thresholds,
+    confusion_tables,
+    on_each_side,
+)
 from rankshift_assets.analysis.clinical.calibration import (
     RISK_CLIP,
     RISKS_OFF,
@@ -21,27 +27,34 @@ from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates, S
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
-from rankshift_assets.metrics import STUDY_METRICS
+from rankshift_assets.metrics import STUDY_METRICS, net_benefit_name
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL
 from rankshift_assets.sources import censoring
 
 FEW_EVENTS = 100
+"""With fewer cases than this in either class, calibration cannot be estimated with useful precision."""
 PATIENTS = "Patients"
-"""The name of the subgroup of new and returning patients."""
+"""The name under which the division into new and returning patients is listed among the subgroups."""
 MOST_SUBGROUP_RESAMPLES = 500
 SUBGROUP_METRICS = (*STUDY_METRICS, "observed_over_expected")
 FAMILY_WISE_RATE = 0.025
+"""The highest chance that a model with true risks is said to fail in any of a study's subgroups."""
 LEAST_AUROC = 0.6
+"""An AUROC below this value counts as poor."""
 FAIR_AUROC = 0.7
+"""A subgroup's AUROC is a fault only if it is clearly below this value."""
 AUROC_SHORTFALL = 0.05
-"""How far a group's AUROC may lie under the one that its risks imply."""
+"""A subgroup's AUROC is a fault only if it is this far below the AUROC that its risks would have if they were true."""
+
 FaultMetric = Literal["observed_over_expected", "auroc"]
+Scores = dict[str, dict[str, Interval]]
+"""Scores with their intervals, keyed first by the algorithm's name and then by the metric's name."""
 
 
 class SubgroupScores(Result):
-    """A withheld count is None. `scores` is by algorithm and metric, and is empty where a class is too small.
+    """The size of one subgroup of one design's test cases, and each model's scores in that subgroup.
 
-    Where a count is withheld the scores have two decimals. Later patients with enough events also have a `slope`.
+    A count that is withheld to protect patients is None, and the scores are then rounded to two decimals.
     """
 
     subgroup: str
@@ -50,11 +63,13 @@ class SubgroupScores(Result):
     cases: int | None
     positives: int | None
     few_events: bool
-    scores: dict[str, dict[str, Interval]]
+    scores: Scores
+    """The scores by algorithm and metric, or nothing if either class is too small. The calibration slope is included
+    if the subgroup has enough events and the design is not the random one."""
 
 
 class SubgroupFault(Result):
-    """A group of the latest patients in which a model clearly fails. `score` is as in the group's scores."""
+    """A subgroup of the test cases in which a model clearly fails, with the metric and the score that show it."""
 
     algorithm: str
     subgroup: str
@@ -64,6 +79,8 @@ class SubgroupFault(Result):
 
 
 class Subgroups(Result):
+    """The scores, faults and alert rates of every model in every subgroup."""
+
     subgroups: list[SubgroupScores]
     subgroup_faults: list[SubgroupFault] = []
     alerts_by_subgroup: list[SubgroupAlertRates] = []
@@ -72,56 +89,66 @@ class Subgroups(Result):
 
 @dataclass(frozen=True)
 class _Group:
-    """A group's predictions, its scores in full, and what may be published of them."""
+    """One subgroup's predictions, its unrounded scores, and the counts and scores that may be published."""
 
     rows: pd.DataFrame
-    scores: dict[str, dict[str, Interval]]
+    scores: Scores
     published: SubgroupScores
 
 
-def _scores(rows: pd.DataFrame, measures: MetricSettings, resamples: int) -> dict[str, dict[str, Interval]]:
-    ((design, resampled),) = Bootstrap(rows, measures).run(min(resamples, MOST_SUBGROUP_RESAMPLES)).items()
+def _scores(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> Scores:
+    """Return each algorithm's bootstrapped scores on the predictions of one subgroup under one design."""
+    draws = Bootstrap(rows, settings).run(min(resamples, MOST_SUBGROUP_RESAMPLES))
+    (design,) = draws
     with_slope = design != RANDOM and censoring.rarer_class(rows.drop_duplicates("case_id")) >= FEW_EVENTS
+    metrics = [*SUBGROUP_METRICS, *map(net_benefit_name, settings.thresholds)]
     scores = {}
-    metrics = [*SUBGROUP_METRICS, *(f"net_benefit_{cut:g}" for cut in measures.thresholds)]
-    for algorithm, own in rows.groupby("algorithm"):
-        scores[algorithm] = {metric: resampled[metric].interval_of(algorithm) for metric in metrics}
+    for algorithm, predictions in rows.groupby("algorithm"):
+        scores[algorithm] = {metric: draws[design][metric].interval_of(algorithm) for metric in metrics}
         if with_slope:
-            scores[algorithm]["slope"] = calibration_coefficient(own, slope=True)
+            scores[algorithm]["slope"] = calibration_coefficient(predictions, slope=True)
     return scores
 
 
-def _groups(rows: pd.DataFrame, level_of_case: pd.Series, measures: MetricSettings, resamples: int) -> Iterator[_Group]:
-    """Yield a group for each level of one column, on one design's test rows."""
-    level = level_of_case[rows["case_id"]].set_axis(rows.index)
+def _rounded(scores: Scores) -> Scores:
+    """Return the scores with so few decimals that a withheld count cannot be worked out from them."""
+    rounded = {}
+    for algorithm, by_metric in scores.items():
+        rounded[algorithm] = {metric: masking.rough(score) for metric, score in by_metric.items()}
+    return rounded
+
+
+def _groups(rows: pd.DataFrame, level_of_case: pd.Series, settings: MetricSettings, resamples: int) -> Iterator[_Group]:
+    """Yield a scored subgroup of one design's test predictions for each level of a column that is indexed by case."""
+    level_of_row = level_of_case[rows["case_id"]].set_axis(rows.index)
     cases = rows.drop_duplicates("case_id")
-    counts = cases["outcome"].groupby(level[cases.index], observed=True).agg(cases="size", positives="sum")
+    counts = cases["outcome"].groupby(level_of_row[cases.index], observed=True).agg(cases="size", positives="sum")
     negatives = counts["cases"] - counts["positives"]
-    no_cases = masking.withheld(counts["cases"])
-    no_positives = no_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
-    for name in counts.index:
-        own = rows[level == name]
+    hides_cases = masking.withheld(counts["cases"])
+    hides_positives = hides_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
+    for level in counts.index:
+        members = rows[level_of_row == level]
         scores = {}
-        if censoring.can_be_scored(own.drop_duplicates("case_id"), SMALLEST_COUNT):
-            own = censoring.reweighted(own)  # A group may be censored more than its era is.
-            scores = _scores(own, measures, resamples)
-        rough = {key: {metric: masking.rough(each) for metric, each in row.items()} for key, row in scores.items()}
+        if censoring.can_be_scored(members.drop_duplicates("case_id"), SMALLEST_COUNT):
+            # A subgroup may be censored more or less often than the whole cohort, so it gets weights of its own.
+            members = censoring.reweighted(members)
+            scores = _scores(members, settings, resamples)
         published = SubgroupScores(
             subgroup=str(level_of_case.name),
-            level=name,
+            level=level,
             design=rows["design"].iloc[0],
-            cases=None if no_cases[name] else counts["cases"][name],
-            positives=None if no_positives[name] else counts["positives"][name],
-            few_events=counts["positives"][name] < FEW_EVENTS,
-            scores=rough if no_positives[name] else scores,
+            cases=None if hides_cases[level] else counts["cases"][level],
+            positives=None if hides_positives[level] else counts["positives"][level],
+            few_events=counts["positives"][level] < FEW_EVENTS,
+            scores=_rounded(scores) if hides_positives[level] else scores,
         )
-        yield _Group(own, scores, published)
+        yield _Group(members, scores, published)
 
 
 def _implied_auroc(rows: pd.DataFrame) -> float:
-    """Return the AUROC that the risks would have if they were true: the model-based concordance.
+    """Return the AUROC that one model's risks would have if they were true: the model-based concordance.
 
-    Each case counts as a positive with the weight of its risk, and as a negative with the rest.
+    Each case counts as a positive with its risk as the weight, and as a negative with 1 less its risk as the weight.
     """
     aurocs = []
     for _, fit in rows.groupby("seed"):
@@ -131,92 +158,133 @@ def _implied_auroc(rows: pd.DataFrame) -> float:
     return float(np.mean(aurocs))
 
 
+def _is_miscalibrated(observed_over_expected: Interval, widening: float) -> bool:
+    """Return whether observed over expected events is far from 1, even with an interval `widening` times as wide.
+
+    The interval is widened on the scale of the square root, where the variance of a count is about constant.
+    """
+    ratio = observed_over_expected
+    root, low, high = np.sqrt(np.maximum([ratio.estimate, ratio.low, ratio.high], 0))
+    half_width = widening * (high - low) / 2
+    widened = Interval(estimate=ratio.estimate, low=max(root - half_width, 0) ** 2, high=(root + half_width) ** 2)
+    return deviates_from_one(widened, *RISKS_OFF)
+
+
+def _ranks_poorly(auroc: Interval, widening: float, rows: pd.DataFrame) -> bool:
+    """Return whether one model's AUROC on a subgroup's `rows` is poor, even with an interval `widening` times as wide.
+
+    True risks have a low AUROC in a subgroup whose patients are alike in a strong predictor. So a low AUROC is a fault
+    only if it is also clearly below the AUROC that the risks would have if they were true.
+    """
+    if auroc.estimate >= LEAST_AUROC:
+        return False
+    highest = auroc.estimate + widening * (auroc.high - auroc.low) / 2
+    return bool(highest < np.clip(_implied_auroc(rows) - AUROC_SHORTFALL, 0.5, FAIR_AUROC))
+
+
 def _faults(groups: list[_Group]) -> Iterator[SubgroupFault]:
-    """Yield the faults that are large, and clear of chance in all the scored `groups` at once.
+    """Yield the faults that are large, and statistically clear after allowing for the number of subgroups.
 
-    Each 95% interval is widened to Bonferroni's level for three one-sided tests a group, by Student's t on the rarer
-    class. O/E is widened on the scale of its square root, where a count's variance is steady.
-
-    True risks have a low AUROC in a group that is alike in a strong predictor. So a poor AUROC is a fault only if it
-    is also clearly short of the one that the risks imply.
+    Each 95% interval is widened to Bonferroni's level for three one-sided tests in each subgroup. The quantile is that
+    of Student's t, with the size of the subgroup's rarer class as the sample size.
     """
     for group in groups:
         degrees = censoring.rarer_class(group.rows.drop_duplicates("case_id")) - 1
         widening = special.stdtrit(degrees, 1 - FAMILY_WISE_RATE / (3 * len(groups))) / Z
+        published = group.published
         for algorithm, scores in group.scores.items():
-            ratio = scores["observed_over_expected"]
-            auroc = scores["auroc"]
             failed: list[FaultMetric] = []
-            root, low, high = np.sqrt(np.maximum([ratio.estimate, ratio.low, ratio.high], 0))
-            reach = widening * (high - low) / 2
-            widened = Interval(estimate=ratio.estimate, low=max(root - reach, 0) ** 2, high=(root + reach) ** 2)
-            if deviates_from_one(widened, *RISKS_OFF):
+            if _is_miscalibrated(scores["observed_over_expected"], widening):
                 failed.append("observed_over_expected")
-            if auroc.estimate < LEAST_AUROC:
-                implied = _implied_auroc(group.rows[group.rows["algorithm"] == algorithm])
-                highest = auroc.estimate + widening * (auroc.high - auroc.low) / 2
-                if highest < np.clip(implied - AUROC_SHORTFALL, 0.5, FAIR_AUROC):
-                    failed.append("auroc")
-            names = group.published.model_dump(include={"subgroup", "level"})
+            if _ranks_poorly(scores["auroc"], widening, group.rows[group.rows["algorithm"] == algorithm]):
+                failed.append("auroc")
             for metric in failed:
-                score = group.published.scores[algorithm][metric]
-                yield SubgroupFault(**names, algorithm=algorithm, metric=metric, score=score)
+                yield SubgroupFault(
+                    algorithm=algorithm,
+                    subgroup=published.subgroup,
+                    level=published.level,
+                    metric=metric,
+                    score=published.scores[algorithm][metric],
+                )
 
 
-def _withheld(counts: list[np.ndarray], already: list[bool]) -> list[bool]:
-    """Return which groups to mask: those masked `already` or with a small count, and one more beside a single one."""
-    smallest = [1 if masked else own[own > 0].min() for own, masked in zip(counts, already, strict=True)]
+def _withheld(counts_by_group: list[np.ndarray], is_masked: list[bool]) -> list[bool]:
+    """Return for each subgroup whether its counts must be withheld.
+
+    They are withheld if the subgroup is masked already or has a small count. If that leaves a single masked subgroup,
+    a second one is masked too, since the totals would otherwise reveal the first.
+    """
+    smallest = []
+    for counts, masked in zip(counts_by_group, is_masked, strict=True):
+        smallest.append(1 if masked else counts[counts > 0].min())
     return masking.withheld(pd.Series(smallest)).tolist()
 
 
 def _alerts(groups: list[_Group], tables: list[ConfusionTable], threshold: float) -> Iterator[SubgroupAlertRates]:
-    """Yield one algorithm's rates in the scored levels of one column.
+    """Yield one model's alert rates in each scored subgroup of one column.
 
-    The rates give a group's confusion table, and the tables add up to a known one. So they are masked as counts are.
-    The workload alone needs only the number of alerts.
+    A subgroup's rates reveal its confusion table, and the subgroups' tables add up to a published table. So rates are
+    masked by the same rule as counts. The alerts per 1,000 cases reveal only the number of alerts, so they are masked
+    less often.
     """
     counts = [table.counts(threshold) for table in tables]
-    no_rates = _withheld(counts, [not group.scores or group.published.positives is None for group in groups])
-    no_workload = _withheld(
-        [own.reshape(2, 2).sum(1) for own in counts],
+    hides_rates = _withheld(counts, [not group.scores or group.published.positives is None for group in groups])
+    hides_workload = _withheld(
+        [on_each_side(cells) for cells in counts],
         [not group.scores or group.published.cases is None for group in groups],
     )
-    for at, (group, table) in enumerate(zip(groups, tables, strict=True)):
-        if group.scores:
-            shown = {"algorithm", "threshold"} | (set() if no_workload[at] else {"alerts_per_1000"})
-            rates = table.rates(threshold).model_dump(include=shown if no_rates[at] or no_workload[at] else None)
-            yield SubgroupAlertRates(**rates, subgroup=group.published.subgroup, level=group.published.level)
-
-
-def subgroup_measures(
-    test: pd.DataFrame, subgroups: pd.DataFrame | None, measures: MetricSettings, resamples: int, thresholds: Thresholds
-) -> Subgroups:
-    """Score each column of `subgroups` under both designs, and new and returning patients among the latest."""
-    columns = (
-        [] if subgroups is None else [masking.common_levels(each) for _, each in subgroups.set_index("case_id").items()]
-    )
-    groupings = [(rows, column) for column in columns for _, rows in test.groupby("design")]
-    if (later := test[test["design"] == TEMPORAL])["returning"].any():
-        returning = later.groupby("case_id")["returning"].first()
-        groupings.append((later, returning.map({False: "new", True: "returning"}).rename(PATIENTS)))
-    found = measure_groups(groupings, measures, resamples, thresholds)
-    sizes = {(group.subgroup, group.level): group.cases or 0 for group in found.subgroups if group.design != RANDOM}
-    return found.model_copy(update={"subgroup_differences": subgroup_differences(found.alerts_by_subgroup, sizes)})
+    for position, (group, table) in enumerate(zip(groups, tables, strict=True)):
+        if not group.scores:
+            continue
+        rates = table.rates(threshold)
+        if hides_workload[position]:
+            rates = AlertRates(algorithm=rates.algorithm, threshold=threshold)
+        elif hides_rates[position]:
+            rates = AlertRates(algorithm=rates.algorithm, threshold=threshold, alerts_per_1000=rates.alerts_per_1000)
+        yield SubgroupAlertRates(**dict(rates), subgroup=group.published.subgroup, level=group.published.level)
 
 
 def measure_groups(
-    groupings: list[tuple[pd.DataFrame, pd.Series]], measures: MetricSettings, resamples: int, thresholds: Thresholds
+    groupings: list[tuple[pd.DataFrame, pd.Series]], settings: MetricSettings, resamples: int, thresholds: Thresholds
 ) -> Subgroups:
-    """Score the groups of each pair: one design's test rows, and each case's level by its id."""
-    scores = []
-    alerts = []
-    scored_latest = []
-    for rows, column in groupings:
-        groups = list(_groups(rows, column, measures, resamples))
-        scores += [group.published for group in groups]
-        if rows["design"].iloc[0] != RANDOM:
-            scored_latest += [group for group in groups if group.scores]
-            tables = [confusion_tables(group.rows) for group in groups]
-            for algorithm, own in thresholds.items():
-                alerts += [row for cut in own for row in _alerts(groups, [each[algorithm] for each in tables], cut)]
-    return Subgroups(subgroups=scores, subgroup_faults=list(_faults(scored_latest)), alerts_by_subgroup=alerts)
+    """Return the scores, faults and alert rates of subgroups. The random design's subgroups get scores only.
+
+    Each of `groupings` is one design's test predictions with a column, indexed by case, that gives each case's level.
+    """
+    published = []
+    alerts: list[SubgroupAlertRates] = []
+    checked_for_faults = []
+    for rows, level_of_case in groupings:
+        groups = list(_groups(rows, level_of_case, settings, resamples))
+        published += [group.published for group in groups]
+        if rows["design"].iloc[0] == RANDOM:
+            continue
+        checked_for_faults += [group for group in groups if group.scores]
+        tables_by_group = [confusion_tables(group.rows) for group in groups]
+        for algorithm in thresholds:
+            tables = [by_algorithm[algorithm] for by_algorithm in tables_by_group]
+            for threshold in thresholds[algorithm]:
+                alerts += _alerts(groups, tables, threshold)
+    return Subgroups(subgroups=published, subgroup_faults=list(_faults(checked_for_faults)), alerts_by_subgroup=alerts)
+
+
+def subgroup_measures(
+    test: pd.DataFrame, subgroups: pd.DataFrame | None, settings: MetricSettings, resamples: int, thresholds: Thresholds
+) -> Subgroups:
+    """Return the results in the subgroups of each column of `subgroups`, under each design of the `test` predictions.
+
+    Where some of the temporal design's test cases are of returning patients, new and returning patients are two more
+    subgroups.
+    """
+    groupings = []
+    if subgroups is not None:
+        for _, column in subgroups.set_index("case_id").items():
+            level_of_case = masking.common_levels(column)
+            groupings += [(rows, level_of_case) for _, rows in test.groupby("design")]
+    later = test[test["design"] == TEMPORAL]
+    if later["returning"].any():
+        is_returning = later.groupby("case_id")["returning"].first()
+        groupings.append((later, is_returning.map({False: "new", True: "returning"}).rename(PATIENTS)))
+    results = measure_groups(groupings, settings, resamples, thresholds)
+    sizes = {(group.subgroup, group.level): group.cases or 0 for group in results.subgroups if group.design != RANDOM}
+    return results.model_copy(update={"subgroup_differences": subgroup_differences(results.alerts_by_subgroup, sizes)})

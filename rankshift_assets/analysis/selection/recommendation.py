@@ -9,9 +9,8 @@ from rankshift_assets.analysis.clinical.performance_checks import (
     LARGE_FALL,
     PerformanceChecks,
     PrevalenceChange,
-    added_benefit,
-    against_references,
     beats_chance,
+    check_performance,
     prevalence_change,
 )
 from rankshift_assets.analysis.metrics.bootstrap import (
@@ -35,7 +34,7 @@ from rankshift_assets.analysis.shift.drift import drift_between_eras
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange, PerformanceComparison
 from rankshift_assets.engine.results import Result
 from rankshift_assets.learners.catalogue import BUILT_IN
-from rankshift_assets.metrics import STUDY_METRICS, net_benefit_name, sign
+from rankshift_assets.metrics import STUDY_METRICS, sign
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, TEMPORAL, target_among
 
 LARGE_MARGIN = 0.25
@@ -206,26 +205,10 @@ def contenders_for_best(ranked: list[AlgorithmResult]) -> list[str]:
 
 def _performance_checks(inputs: AnalysisInputs, comparison: PerformanceComparison, algorithm: str) -> PerformanceChecks:
     """Return the checks of one algorithm's discrimination, calibration and net benefit on later or other patients."""
-    scores = inputs.resampled[inputs.target]
-    clinical = next(row for row in inputs.clinical if row.design == inputs.target and row.algorithm == algorithm)
-    benefits = {}
-    for threshold in inputs.measures.thresholds:
-        benefits[threshold] = scores[net_benefit_name(threshold)].interval_of(algorithm).estimate
-    references = []
-    if inputs.reference_scores is not None:
-        rows = inputs.test_rows(inputs.target)
-        settings = MetricSettings(inputs.measures.reference_prevalence)
-        references = against_references(rows[rows["algorithm"] == algorithm], inputs.reference_scores, settings)
-    return PerformanceChecks(
-        algorithm=algorithm,
-        prevalence=clinical.prevalence,
-        auroc=scores["auroc"].interval_of(algorithm),
-        observed_over_expected=clinical.observed_over_expected,
-        slope=clinical.slope,
-        added_benefit=added_benefit(clinical, benefits),
-        references=references,
-        own_change=comparison.of("auroc", [algorithm]),
-    )
+    measures = next(row for row in inputs.clinical if row.design == inputs.target and row.algorithm == algorithm)
+    test = inputs.test_rows(inputs.target)
+    auroc_change = comparison.of("auroc", [algorithm])
+    return check_performance(measures, test[test["algorithm"] == algorithm], inputs.reference_scores, auroc_change)
 
 
 def _by_simplicity(candidates: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The periods by which a validation is reported."""
+"""Divides the cases of a validation into the weeks, months, quarters or years by which its results are reported."""
 
 import numpy as np
 import pandas as pd
@@ -8,39 +8,59 @@ from rankshift_assets.config.study import PeriodLength
 from rankshift_assets.errors import InputError
 
 FREQUENCIES: dict[PeriodLength, str] = {"week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+"""The pandas frequency of each length of period, from the shortest to the longest."""
 MOST_BY_DEFAULT = 24
+"""The most periods that are reported where a study does not choose their length."""
 MOST_PERIODS = 600
+ROUND_WIDTHS = [digit * 10**power for power in range(19) for digit in (1, 2, 5)]
+"""The lengths that a period can have where the times are plain numbers."""
 
 
-def _most(events: int) -> int:
+def _most_periods(events: int) -> int:
+    """Return the most periods into which this many events can be divided, leaving enough events in each period."""
     return int(np.clip(events // FEWEST_IN_A_PERIOD, 2, MOST_BY_DEFAULT))
 
 
-def _of_dates(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Series:
-    if by is None:
-        fitting = (each for each in FREQUENCIES if time.dt.to_period(FREQUENCIES[each]).nunique() <= _most(events))
-        by = next(fitting, "year")
-    periods = time.dt.to_period(FREQUENCIES[by]).astype("category")
-    return periods.cat.rename_categories(
-        lambda each: f"week of {each.start_time:%Y-%m-%d}" if by == "week" else str(each).replace("Q", " Q")
-    )
+def _default_length(time: pd.Series, events: int) -> PeriodLength:
+    """Return the shortest calendar period that leaves enough events in each period, or a year if none does."""
+    days = time.dt.normalize().drop_duplicates()
+    for length, frequency in FREQUENCIES.items():
+        if days.dt.to_period(frequency).nunique() <= _most_periods(events):
+            return length
+    return "year"
 
 
-def _of_numbers(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Series:
+def _periods_of_dates(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Series:
+    length = by or _default_length(time, events)
+    periods = time.dt.to_period(FREQUENCIES[length]).astype("category")
+    if length == "week":
+        return periods.cat.rename_categories(lambda week: f"week of {week.start_time:%Y-%m-%d}")
+    return periods.cat.rename_categories(lambda period: str(period).replace("Q", " Q"))
+
+
+def _periods_of_numbers(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Series:
     are_years = time.between(1900, 2300).all()
     if by and not (by == "year" and are_years):
         raise InputError(f"analysis.by: the times are numbers, and cannot be told by {by}. Leave it out.")
-    widths = (digit * 10**power for power in range(19) for digit in (1, 2, 5))
-    width = 1 if by or are_years else next(each for each in widths if (time // each).nunique() <= _most(events))
+    width = 1
+    if not are_years:
+        width = next(width for width in ROUND_WIDTHS if (time // width).nunique() <= _most_periods(events))
     starts = (time // width * width).astype("category")
-    return starts.cat.rename_categories(
-        lambda start: f"{start:.0f}" if width == 1 else f"{start:.0f} to under {start + width:.0f}"
-    )
+    if width == 1:
+        return starts.cat.rename_categories(lambda start: f"{start:.0f}")
+    return starts.cat.rename_categories(lambda start: f"{start:.0f} to under {start + width:.0f}")
 
 
 def periods_by(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Series:
-    """Return each case's period as an ordered category. By default they are the shortest that have enough events."""
-    periods = (_of_dates if pd.api.types.is_datetime64_any_dtype(time) else _of_numbers)(time, by, events)
-    if (count := len(periods.cat.categories)) > MOST_PERIODS:
+    """Return the name of each case's period, as categories in the order of time.
+
+    Without `by`, the periods are the shortest that leave enough of the `events` in each period.
+    """
+    if pd.api.types.is_datetime64_any_dtype(time):
+        periods = _periods_of_dates(time, by, events)
+    else:
+        periods = _periods_of_numbers(time, by, events)
+    count = len(periods.cat.categories)
+    if count > MOST_PERIODS:
         raise InputError(f"analysis.by: {count:,} periods are past the limit of {MOST_PERIODS}. Choose longer ones.")
     return periods

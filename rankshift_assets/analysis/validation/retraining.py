@@ -1,4 +1,4 @@
-"""An existing model against the study's recommended algorithm, on the same later patients."""
+"""Compares an existing model with the algorithm that a study recommends, on the same later patients."""
 
 from typing import Literal
 
@@ -13,17 +13,30 @@ from rankshift_assets.sources.censoring import prevalence
 
 METRICS = (*STUDY_METRICS, "observed_over_expected")
 
+Advice = Literal["keep", "recalibrate", "replace"]
+
 
 class AgainstRetraining(Result):
+    """How a newly trained algorithm compares with an existing model, and what to do with the existing model."""
+
     algorithm: str
     metric: str
-    """The one that decides. It measures ranking, which no recalibration can repair."""
+    """The metric that decides whether to replace the model. It measures ranking, which recalibration cannot repair."""
     margin: float
+    """The smallest lead in `metric` for which the existing model is worth replacing."""
     scores: dict[str, Interval]
-    """The algorithm's, as the mean over its seeds."""
+    """The newly trained algorithm's score in each metric, as the mean over its seeds."""
     lead: dict[str, Interval]
-    """Its score less the existing model's, paired by patient."""
-    advice: Literal["keep", "recalibrate", "replace"]
+    """The newly trained algorithm's score less the existing model's score in each metric, paired by patient."""
+    advice: Advice
+
+
+def _advice(lead: Interval, margin: float, checks: PerformanceChecks) -> Advice:
+    """Return what to do with an existing model, given its own `checks` and the `lead` of a newly trained one."""
+    is_worth_replacing = lead.estimate >= margin or "no_better_than_chance" in checks.faults
+    if lead.low > 0 and is_worth_replacing:
+        return "replace"
+    return "recalibrate" if "miscalibrated" in checks.faults else "keep"
 
 
 def against_retraining(
@@ -34,24 +47,23 @@ def against_retraining(
     margin: float,
     resamples: int,
 ) -> AgainstRetraining:
-    """Compare the rows of an existing model with one algorithm's test rows, on the cases that the former has.
+    """Compare an existing model's predictions with one algorithm's test predictions, on the cases that both have.
 
-    Replacing is advised for a lead that is clear of chance and reaches the margin.
+    The advice is to replace the existing model if the algorithm's lead is statistically clear and reaches `margin`.
     """
     if not STUDY_METRICS[metric].measures_ranking:
         metric = "auroc"
         margin = default_margin("auroc")
-    kept = retrained[["case_id", "seed", "risk"]].rename(columns={"risk": "retrained"})
-    both = existing.drop(columns="seed").merge(kept)
+    new_risks = retrained[["case_id", "seed", "risk"]].rename(columns={"risk": "retrained"})
+    both = existing.drop(columns="seed").merge(new_risks)
     rows = pd.concat([both.assign(algorithm="existing"), both.assign(algorithm="retrained", risk=both["retrained"])])
-    (found,) = Bootstrap(rows, MetricSettings(prevalence(existing))).run(resamples).values()
-    lead = {name: paired_difference(found[name], "retrained", found[name], "existing") for name in STUDY_METRICS}
-    is_behind = lead[metric].low > 0 and (lead[metric].estimate >= margin or "no_better_than_chance" in checks.faults)
+    (scores,) = Bootstrap(rows, MetricSettings(prevalence(existing))).run(resamples).values()
+    lead = {name: paired_difference(scores[name], "retrained", scores[name], "existing") for name in STUDY_METRICS}
     return AgainstRetraining(
         algorithm=retrained["algorithm"].iloc[0],
         metric=metric,
         margin=margin,
-        scores={name: found[name].interval_of("retrained") for name in METRICS},
+        scores={name: scores[name].interval_of("retrained") for name in METRICS},
         lead=lead,
-        advice="replace" if is_behind else "recalibrate" if "miscalibrated" in checks.faults else "keep",
+        advice=_advice(lead[metric], margin, checks),
     )

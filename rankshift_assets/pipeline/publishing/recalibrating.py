@@ -11,7 +11,8 @@ import pandas as pd
 from rankshift_assets.analysis.clinical.alerts import threshold_for
 from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
-from rankshift_assets.analysis.validation.existing import MOST_LOST, ModelFacts
+from rankshift_assets.analysis.validation.judging import MOST_LOST
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.config.loading import validated
 from rankshift_assets.deployed.check_cases import made_up_cases, write_checks
 from rankshift_assets.deployed.disclosure import bare_lineage

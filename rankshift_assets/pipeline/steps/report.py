@@ -8,13 +8,13 @@ from rankshift_assets.engine.step import Entry, Step, Workspace, ancestry
 from rankshift_assets.pipeline.steps.base import REPORT_CODE, StudyStep
 from rankshift_assets.pipeline.steps.clinical import ClinicalStep
 from rankshift_assets.pipeline.steps.description import DescriptionStep
-from rankshift_assets.pipeline.steps.existing import ValidationStep
 from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
 from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
 from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.report.answer import AnswerResults, cost_sentences, in_words
 from rankshift_assets.report.cautions import Leaks

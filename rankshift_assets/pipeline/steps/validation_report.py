@@ -7,9 +7,9 @@ from rankshift_assets.engine.results import Result, frame_of, write_json
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.pipeline.steps.base import REPORT_CODE, StudyStep
 from rankshift_assets.pipeline.steps.description import data_warnings
-from rankshift_assets.pipeline.steps.existing import ValidationStep
 from rankshift_assets.pipeline.steps.report import ReportStep, provenance_of
 from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, SubgroupsStep
+from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.report.results import StudySummary
 from rankshift_assets.report.sections.caveats import data_caveats
 from rankshift_assets.report.sections.methods import cohort_in_words

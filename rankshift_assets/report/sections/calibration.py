@@ -3,7 +3,8 @@
 import math
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.clinical.measures import Clinical, ClinicalMeasures
+from rankshift_assets.analysis.clinical.evaluation import Clinical
+from rankshift_assets.analysis.clinical.measures import ClinicalMeasures
 from rankshift_assets.report.cautions import miscalibration, outcomes_per_hundred
 from rankshift_assets.report.cells import UNDEFINED, Number, Table
 from rankshift_assets.report.judged import JudgedModel

@@ -1,7 +1,7 @@
 """results.json of a study that trains nothing, and its report."""
 
 from rankshift_assets.analysis.description import CohortDescription
-from rankshift_assets.analysis.validation.existing import ModelValidation, Validations
+from rankshift_assets.analysis.validation.judging import ModelValidation, Validations
 from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.migrations import FORMAT

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.validation.existing import ModelValidation, PeriodFigures
+from rankshift_assets.analysis.validation.figures import PeriodFigures
+from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.card.findings import FIGURES

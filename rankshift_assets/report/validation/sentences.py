@@ -2,7 +2,8 @@
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
-from rankshift_assets.analysis.validation.existing import ModelFacts, ModelValidation
+from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words, outcomes_per_hundred

@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from rankshift_assets.analysis.metrics import bootstrap
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, seed_noise
 from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.validation.figures import as_predictions
 from rankshift_assets_tests.analysis.planted import binormal_predictions
+from rankshift_assets_tests.analysis.validation.streams import stream
 
 ROWS = binormal_predictions({"temporal": {"a": 1.5, "b": 1.0}}, seeds=1, splits=["test"])
 
@@ -57,3 +60,15 @@ def test_the_seed_term_is_students_t(by_seed, sd, freedom):
     noise = seed_noise(np.array(by_seed, float), 200_000, np.random.default_rng(0))
     expected = np.array(sd) / np.sqrt(len(by_seed[0])) * stats.t.ppf(0.95, freedom)
     assert np.quantile(noise, 0.95, axis=0) == pytest.approx(expected, rel=0.03)
+
+
+def test_a_large_cohorts_sample_gives_the_whole_bootstraps_interval(monkeypatch):
+    rows = as_predictions(stream(12_000), "model")
+    whole = bootstrap.Bootstrap(rows, MetricSettings(0.1)).run(600)["external"]
+    monkeypatch.setattr(bootstrap, "PATIENTS_DRAWN", 3000)
+    monkeypatch.setattr(bootstrap, "EVENTS_DRAWN", 300)
+    sampled = bootstrap.Bootstrap(rows, MetricSettings(0.1)).run(600)["external"]
+    for metric in ("auroc", "brier", "observed_over_expected"):
+        assert sampled[metric].value == whole[metric].value
+        assert sampled[metric].draws.std() == pytest.approx(whole[metric].draws.std(), rel=0.15)
+        assert not np.allclose(sampled[metric].draws, whole[metric].draws)

@@ -1,0 +1,104 @@
+"""The one evaluation of predicted risks, for a study that trains models and for one that validates existing models.
+
+To add a measure to both kinds of study, write its module in this package. Then give `Clinical` a field for the
+measure, and fill the field in `evaluate`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from rankshift_assets.analysis.clinical.alerts import (
+    AlertRates,
+    ChosenAlert,
+    OperatingCurve,
+    PeriodAlertRates,
+    alert_rates,
+    confusion_tables,
+    judge_alert,
+    rates_by_period,
+)
+from rankshift_assets.analysis.clinical.leavers import SickerLeavers, sicker_leavers
+from rankshift_assets.analysis.clinical.measures import ClinicalMeasures, clinical_measures
+from rankshift_assets.analysis.clinical.subgroups import Subgroups, subgroup_measures
+from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
+from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.engine.results import omitted_if_none
+from rankshift_assets.schemas import target_among
+
+
+class Clinical(Subgroups):
+    """What each model's risks would mean in use: calibration, net benefit, alerts, and results in subgroups."""
+
+    clinical: list[ClinicalMeasures]
+    """The calibration and net benefit of each model under each design."""
+    alerts: list[AlertRates] = []
+    """Each model's alert rates at each risk threshold, on the target design's test cases."""
+    alerts_by_period: list[PeriodAlertRates] = []
+    """The alert rates in each forward period, where a study has tested its algorithms on several periods."""
+    chosen_alerts: list[ChosenAlert] = []
+    """Each model's own alert threshold, and whether that threshold met its aim on the test cases."""
+    curves: list[OperatingCurve] = []
+    """Each model's ROC and precision-recall curve, on the target design's test cases."""
+    sicker_leavers: SickerLeavers | None = omitted_if_none()
+    """Set only if the cohort's censored cases had a much higher risk than the cases that stayed in follow-up."""
+
+    @property
+    def target(self) -> str:
+        """The design whose test cases stand for future use: later patients, other sites or external data."""
+        return target_among(row.design for row in self.clinical)
+
+    def measured(self, design: str) -> dict[str, ClinicalMeasures]:
+        """Return the calibration and net benefit under one design, by algorithm."""
+        return {row.algorithm: row for row in self.clinical if row.design == design}
+
+
+@dataclass(frozen=True)
+class RisksToEvaluate:
+    """The predicted risks of one or more models on test cases, with all else that `evaluate` needs."""
+
+    rows: pd.DataFrame
+    """The predictions on the test cases, with a row for each design, algorithm, seed and case."""
+    draws: BootstrapDraws
+    """The bootstrapped scores of `rows`, including the net benefit at each of `thresholds`."""
+    resamples: int
+    reference_prevalence: float
+    thresholds: Sequence[float]
+    """The risk thresholds at which every model's alerts are counted."""
+    alerts: Sequence[ChosenAlert]
+    """The models' own alert thresholds, which were fixed or were chosen on other cases than the test cases."""
+    subgroups: pd.DataFrame | None
+    """A table of `case_id` and of one column for each way of dividing the cases into subgroups."""
+    cohort: pd.DataFrame | None
+    """The cases whose censoring is examined. Predictions that were made outside rankshift have no cohort."""
+    cohort_stratum: str
+    """The column of `cohort`, such as the era, within whose values censored cases are compared with the others."""
+    forward_periods: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The test predictions of the models that were refitted for each forward period, by the design's name."""
+
+
+def evaluate(risks: RisksToEvaluate) -> Clinical:
+    """Return the calibration, net benefit, alert rates and subgroup results of every model in `risks`."""
+    rows = risks.rows
+    target_rows = rows[rows["design"] == target_among(rows["design"].unique())]
+    tables = confusion_tables(target_rows)
+    shared_thresholds = dict.fromkeys(tables, risks.thresholds)
+    thresholds = dict(shared_thresholds)
+    for alert in risks.alerts:
+        thresholds[alert.algorithm] = sorted({*risks.thresholds, alert.threshold})
+    settings = MetricSettings(risks.reference_prevalence)
+    by_subgroup = subgroup_measures(rows, risks.subgroups, settings, risks.resamples, thresholds)
+    return Clinical(
+        subgroups=by_subgroup.subgroups,
+        subgroup_faults=by_subgroup.subgroup_faults,
+        alerts_by_subgroup=by_subgroup.alerts_by_subgroup,
+        subgroup_differences=by_subgroup.subgroup_differences,
+        clinical=clinical_measures(rows, risks.draws),
+        alerts=alert_rates(tables, thresholds),
+        # A model's own threshold was chosen for one fit, so it does not apply to the fits of the other periods.
+        alerts_by_period=rates_by_period(risks.forward_periods, shared_thresholds),
+        chosen_alerts=[judge_alert(alert, tables[alert.algorithm]) for alert in risks.alerts],
+        curves=[table.curve() for table in tables.values()],
+        sicker_leavers=None if risks.cohort is None else sicker_leavers(risks.cohort, risks.cohort_stratum),
+    )

@@ -1,0 +1,38 @@
+"""Recalibrating an exported model."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+
+import rankshift_assets as rankshift
+from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
+from rankshift_assets_tests.pipeline.validating import later_cases, validated
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+def test_recalibrating_repairs_the_level_and_names_the_parent(exported_model, tmp_path):
+    later_cases().to_csv(tmp_path / "2020.csv", index=False)
+    child = recalibrate(exported_model, tmp_path / "2020.csv", tmp_path / "child")
+    parent = rankshift.load_model(exported_model)
+    cases = later_cases(seed=2, year=2021)
+    before, after = (each.predict(cases).dropna() for each in (parent, rankshift.load_model(tmp_path / "child")))
+    line = child.recalibrations[-1].line
+    np.testing.assert_allclose(logit(after["risk"]), line.intercept + line.slope * logit(before["risk"]), atol=1e-9)
+    assert after["alert"][cases["died"] == 1].mean() == pytest.approx(0.8, abs=0.06)
+    found = validated(tmp_path, pd.concat([later_cases(), cases]), model=tmp_path / "child")
+    assert (found.cases, found.observed_over_expected.estimate) == (len(after), pytest.approx(1, abs=0.1))
+    card = (tmp_path / "child/MODEL_CARD.md").read_text()
+    steps = json.loads((tmp_path / "child/lineage.json").read_text())["steps"]
+    assert f"from the model `{parent.recipe.id}`" in card
+    assert "has not been validated" in card
+    assert (steps[-1]["asset"], steps[-1]["summary"]) == ("recalibration", {"parent": parent.recipe.id})
+    assert "2020.csv" in [
+        file["file"] for step in steps if step["asset"] == "release" for file in step["summary"]["files"]
+    ]
+    with pytest.raises(InputError, match="must be later"):
+        recalibrate(tmp_path / "child", tmp_path / "2020.csv", tmp_path / "grandchild")

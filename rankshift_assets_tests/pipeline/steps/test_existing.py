@@ -1,0 +1,66 @@
+"""The risks of an existing model: an exported one, or a column."""
+
+import re
+
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import rankshift_assets as rankshift
+from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
+from rankshift_assets.report.validation.sentences import cautions
+from rankshift_assets_tests.analysis.validation.streams import stream
+from rankshift_assets_tests.helpers import made_up_cases
+from rankshift_assets_tests.pipeline.validating import later_cases, local, published, validated
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+def test_a_percentage_is_no_risk(tmp_path):
+    with pytest.raises(InputError, match=r"column 'risk'.*between 0 and 1"):
+        validated(tmp_path, stream(500).assign(risk=lambda cases: 100 * cases["risk"]))
+
+
+def test_an_exported_model_is_judged_on_what_it_did_not_learn_from(exported_model, tmp_path):
+    cases = pd.concat([made_up_cases(3000), later_cases()]).sample(frac=1, random_state=0)
+    results = published(local(tmp_path, cases, model=exported_model))
+    found = results.validation["model"]
+    counted = cases.query("year > 2017 and age >= 30")
+    risk = rankshift.load_model(exported_model).predict(counted)["risk"]
+    assert (found["cases"], found["model"]["learnt_from"]) == (
+        len(counted),
+        len(cases.query("year <= 2017 and age >= 30")),
+    )
+    assert found["auroc"]["estimate"] == pytest.approx(roc_auc_score(counted["died"], risk))
+    assert (found["alarm"], results.summary["cohort"]["cases"]) == (
+        {"time": 2020, "direction": "too_high"},
+        len(counted),
+    )
+    assert "On its card" in (results.path / "report.html").read_text()
+    assert validated(tmp_path, made_up_cases(3000).query("year <= 2017"), model=exported_model).result == "too_few"
+
+
+def test_drift_is_reported_and_never_refused(exported_model, tmp_path):
+    cases = later_cases().assign(pressure=lambda cases: cases["pressure"] / 7.5)
+    results = published(local(tmp_path, cases, model=exported_model))
+    drift = {row["predictor"]: row["finding"] for row in results.validation["model"]["model"]["drift"]}
+    assert drift == {"age": None, "pressure": "recoded", "ward": None}
+    assert "input_drift" in [each["kind"] for each in results.answer["warnings"]]
+    with pytest.raises(InputError, match=r"pressure.*--accept-drift"):
+        recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child")
+
+
+@pytest.mark.parametrize("is_on_one_date", [True, False])
+def test_a_change_of_unit_in_some_of_the_cases(exported_model, tmp_path, is_on_one_date):
+    cases = later_cases(1200)
+    is_changed = cases.index % 3 == 0
+    cases["age"] = cases["age"].mask(is_changed, 12 * cases["age"])
+    cases["year"] += is_changed & is_on_one_date
+    warnings = [caution.text for caution in cautions("model", validated(tmp_path, cases, model=exported_model))]
+    assert warnings[0].startswith("The values of age look as if their unit")
+    assert bool(re.search("'age' steps from .* at 2021", warnings[0])) == is_on_one_date
+    assert "narrower mix" not in " ".join(warnings)
+    with pytest.raises(InputError, match=r"age look as if their unit.*--accept-drift"):
+        recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child")
+    assert recalibrate(exported_model, tmp_path / "new.csv", tmp_path / "child", accept_drift=True).recalibrations
