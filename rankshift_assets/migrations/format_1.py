@@ -31,6 +31,7 @@ NOT_MADE = {
 
 
 def _design(name: str) -> Json:
+    """Return the kind, fold and repeat of a design, which format 1 held only in names such as `forward_2`."""
     kind, number = (name, 0) if name in ("random", "temporal", "past_random") else ("other", 0)
     if numbered := re.fullmatch(r"(random|rolling|forward|site)_(\d{1,9})", name):
         kind = numbered[1]
@@ -39,6 +40,7 @@ def _design(name: str) -> Json:
 
 
 def table(name: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Add the columns that format 2 has to the published table `name`, such as `cohort` or `predictions`."""
     if name == "cohort":
         return frame.assign(returning=False, weight=1.0)
     if name not in ("splits", "predictions"):
@@ -71,7 +73,7 @@ def _cohort(cohort: Json) -> None:
 
 
 def _not_made(section: Json) -> None:
-    """Replace the sentence on why a section is empty by its kind."""
+    """Replace the stored sentence on why an analysis was not made by a short code, such as `small_test_era`."""
     section["error"] = None
     if sentence := section["not_made"]:
         section["not_made"] = next((kind for start, kind in NOT_MADE.items() if sentence.startswith(start)), None)
@@ -86,7 +88,7 @@ def _study(study: Json) -> None:
 
 
 def _one_verdict(stored: Json) -> None:
-    """Make the verdict over all periods the only one, and keep the test era's as its detail."""
+    """Merge format 1's two verdicts. The one over all periods becomes `verdict`, and the other `verdict.test_era`."""
     verdict = stored["verdict"]
     pooled = (stored.get("answer") or {}).pop("pooled", None)
     verdict["test_era"] = {key: verdict[key] for key in ("result", "regret")}
@@ -102,6 +104,7 @@ def _one_verdict(stored: Json) -> None:
 
 
 def results(stored: Json) -> Json:
+    """Return the content of a results.json of format 1 in format 2."""
     new: Json = {"answer": None, **copy.deepcopy(stored), "format": 2, "has_returning_patients": False}
     new |= {key: [] for key in NEW_LISTS}
     for row in new["tuning"]:
@@ -140,7 +143,7 @@ def record(stored: Json) -> Json:
     if "steps" in stored:
         return {"sizes": None} | new | {"steps": [record(step) for step in stored["steps"]]}
     new.setdefault("content", None)
-    new["inputs"] = {re.sub("^last_trial$", "last_round", name): made for name, made in stored["inputs"].items()}
+    new["inputs"] = {re.sub("^last_trial$", "last_round", name): key for name, key in stored["inputs"].items()}
     if stored["asset"] == "verdict" and stored["summary"]:
         new["summary"] = copy.deepcopy(stored["summary"])
         _one_verdict(new["summary"])

@@ -56,7 +56,7 @@ def _add_no_checksums(recipe: Json) -> None:
 
 
 def _name_censoring_method(cohort: Json) -> None:
-    """Format 2 weighted by Kaplan-Meier. A description of a cohort has effective sizes only if a case was censored."""
+    """Record that format 2 used Kaplan-Meier weights, if the cohort had censored cases, as its effective sizes show."""
     if any(era.get("effective_cases") is not None for era in cohort.get("eras", ())):
         cohort["censoring_method"] = "kaplan_meier"
 
@@ -66,7 +66,7 @@ def _name_censoring_method_of_results(results: Json) -> None:
 
 
 def _without_learning_curves(results: Json) -> None:
-    """Format 2 judged every model at the size at which it was trained."""
+    """Add empty values for the learning curves and what follows from them, which format 2 did not compute."""
     results["learning_curve"] = []
     if answer := results["answer"]:
         answer["training_size"] = None
@@ -77,11 +77,15 @@ def _without_learning_curves(results: Json) -> None:
 
 
 def _weigh_periods_by_positives(results: Json) -> None:
-    """Format 2 weighted each period by its positives alone, and knew no trend. A lone period may not have its count."""
+    """Add the weight that each period had in a verdict of format 2, which was its share of all the positives."""
     results["verdict"]["trend_allowance"] = None
     periods = results["verdict"]["by_period"]
+    if len(periods) == 1:
+        periods[0]["weight"] = 1.0
+        return
+    total = sum(period["positives"] for period in periods)
     for period in periods:
-        period["weight"] = period["positives"] / sum(each["positives"] for each in periods) if periods[1:] else 1.0
+        period["weight"] = period["positives"] / total
 
 
 def _without_chances_of_trials(results: Json) -> None:
@@ -90,16 +94,16 @@ def _without_chances_of_trials(results: Json) -> None:
 
 
 RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
-"""Each gets the whole of any results.json, before the changes below."""
+"""The changes to every results.json. They run first."""
 
 STUDY_CHANGES: tuple[Change, ...] = (_without_learning_curves, _weigh_periods_by_positives, _without_chances_of_trials)
-"""Each gets the whole results.json of a study or a comparison. Its `answer` is None if the first release stored it."""
+"""The changes to the results.json of a study that compares algorithms. Its `answer` is None in the earliest files."""
 
 VALIDATION_CHANGES: tuple[Change, ...] = ()
-"""Each gets one `validation.<name>` of results.json, whether or not the study also trained."""
+"""The changes to each existing model's entry, `validation.<name>`, in a results.json."""
 
 SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {"cohort_description": (_name_censoring_method,)}
-"""By asset. Each gets the `summary` of that asset's manifest, in the store or in a lineage."""
+"""The changes to the `summary` in a step's manifest, by the key of the step's asset."""
 
 RECIPE_CHANGES: tuple[Change, ...] = (_keep_model_id, _add_no_checksums)
-"""Each gets the whole recipe.json. `_keep_model_id` stays first, because it needs the recipe as it was stored."""
+"""The changes to an exported model's recipe.json. `_keep_model_id` is first, as it needs the unchanged recipe."""

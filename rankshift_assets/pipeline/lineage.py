@@ -29,7 +29,7 @@ class TracedStep:
 
     def as_json(self) -> Json:
         record = self.record
-        shown: Json = {
+        description: Json = {
             "title": title_of(record),
             "fingerprint": record.fingerprint,
             "code_version": record.code_version,
@@ -37,13 +37,13 @@ class TracedStep:
             "made_at": record.made_at,
         }
         if settings := shown_settings(record):
-            shown["settings"] = settings
-        shown |= self.facts
+            description["settings"] = settings
+        description |= self.facts
         inputs = [title_of(upstream) for upstream in self.inputs]
         inputs += [f"{asset} (deleted)" for asset in self.deleted_inputs]
         if inputs:
-            shown["from"] = inputs
-        return shown
+            description["from"] = inputs
+        return description
 
 
 class StageSummary(Result):
