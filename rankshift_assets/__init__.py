@@ -17,6 +17,7 @@ _HOMES = {
     "run": "api",
     "validate": "api",
     "load_model": "deployed.model",
+    "StudyComponent": "orchestration.component",
     "InputError": "errors",
     **dict.fromkeys(("Learner", "Inputs", "Labelled", "Diverged", "between", "one_of"), "learners.interface"),
 }

@@ -77,7 +77,7 @@ class Local:
 
     def view(self, asset):
         """What the UI shows of a stored asset."""
-        from rankshift_assets.orchestration.views import StoredAsset, view
+        from rankshift_assets.orchestration.views.steps import StoredAsset, view
 
         steps = self.graph.assets[asset]
         return view(steps[-1], StoredAsset(steps, self.store, self.graph))

@@ -61,7 +61,7 @@ def run(study: Path, out: Path, until: str | None) -> None:
 )
 def ui(studies: tuple[Path, ...], out: Path, port: int, definitions: Path | None) -> None:
     """Open studies in Dagster's web UI, with their schedules."""
-    from rankshift_assets.orchestration.server import serve
+    from rankshift_assets.orchestration.ui.server import serve
 
     serve(list(studies), out, port, lambda text: print(text, flush=True), definitions)
 

@@ -7,7 +7,7 @@ from rankshift_assets.cli.console import show_heading, show_records, show_warnin
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.metrics import label
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan
 from rankshift_assets.pipeline.running.training_time import duration

@@ -18,7 +18,7 @@ from rankshift_assets.cli.watchdog import naming_a_crash
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import AlarmRaised
-from rankshift_assets.orchestration.assets import activity
+from rankshift_assets.orchestration.materializing import activity
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project

@@ -38,10 +38,10 @@ def history(path: Path, out: Path) -> None:
 
 def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
     from rankshift_assets.cli.progress import Terminal
-    from rankshift_assets.orchestration import running
+    from rankshift_assets.orchestration import cleaning
 
     project = Project(load_study(path), out)
-    found = running.clean(project, keep, Terminal(), delete=delete)
+    found = cleaning.clean(project, keep, Terminal(), delete=delete)
     going = f"rankshift's files {'were' if delete else 'would be'} deleted from"
     listed = {going: list(found.spare.files), "Kept, as it may be yours": found.left_alone}
     for title, paths in listed.items():

@@ -1,7 +1,7 @@
-"""Which unfinished runs are dead. One that is left open would hold up the queue, the schedule and `clean` for ever.
+"""Finds Dagster runs whose process has died, and marks them as failed, so that they do not block other runs for ever.
 
-Only locks decide, since the operating system frees them with their process. A process id or a time of day would mean
-something else on another host, or after the clock has been set.
+A live run holds a file lock, called its claim, which the operating system frees when the process dies. Process ids and
+times of day are not used, because they mislead on another host or after the clock has been set.
 """
 
 import shutil
@@ -16,9 +16,12 @@ from filelock import FileLock, Timeout
 from rankshift_assets.orchestration.runs import UNDER_WAY, is_from_command_line
 
 UI_LOCK = ".ui.lock"
+"""The file in the folder of results that `rankshift ui` keeps locked while it runs."""
 RUN_LOCK = "lock"
 CLAIMED = "claimed"
+"""The file that exists while a process executes a run, and that stays behind if the process dies."""
 LAUNCH_SECONDS = 600
+"""How long a run may be starting or cancelling, with no process at work on it, before it is marked as failed."""
 PROCESS_GONE = (
     "Its process is gone: it crashed, ran out of memory or was stopped, during the last step that began."
     " Finished work is kept, and the next run goes on."
@@ -32,7 +35,7 @@ def _claim_folder(instance: dg.DagsterInstance, run_id: str) -> Path:
 
 @contextmanager
 def claiming(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Show other processes that this one executes the run. A claim whose lock is free was left by a dead process."""
+    """Hold the run's file lock and marker file, which show other processes that this process is executing the run."""
     folder = _claim_folder(instance, run_id)
     try:
         with FileLock(folder / RUN_LOCK):
@@ -54,7 +57,7 @@ def _is_held(lock: Path) -> bool:
 
 
 def is_served(out: Path) -> bool:
-    """Whether `rankshift ui` is running on this --out folder."""
+    """Return whether `rankshift ui` is running on this folder of results."""
     return _is_held(out / UI_LOCK)
 
 
@@ -63,17 +66,18 @@ def _is_claimed(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
 
 
 def _is_dead(instance: dg.DagsterInstance, run: dg.DagsterRun, *, served: bool) -> bool:
+    """Return whether no process is left to finish the run. `served` says whether `rankshift ui` is running."""
     if _is_claimed(instance, run):
         if _is_held(_claim_folder(instance, run.run_id) / RUN_LOCK):
             return False
-        # A run that has ended meanwhile withdrew its claim before it freed the lock.
+        # Look again, in case the run has just ended normally: it would have deleted its marker before unlocking.
         if _is_claimed(instance, run):
             return True
-    # A command claims its run from first to last. Any other run lives no longer than the UI that launched it.
+    # `rankshift run` claims its run from start to end. Any other run lives no longer than the UI that launched it.
     return is_from_command_line(run) or not served
 
 
-def _close(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:
+def _mark_failed(instance: dg.DagsterInstance, run_id: str, reason: str) -> None:
     run = instance.get_run_by_id(run_id)
     if run and not run.is_finished:
         instance.report_run_failed(run, reason)
@@ -84,23 +88,23 @@ def close_dead_runs(instance: dg.DagsterInstance, *, served: bool) -> None:
     """Mark as failed the runs whose process is gone. `served` says whether a UI's daemon may be launching runs."""
     for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
         if _is_dead(instance, run, served=served):
-            _close(instance, run.run_id, PROCESS_GONE)
+            _mark_failed(instance, run.run_id, PROCESS_GONE)
 
 
 class StalledRuns:
-    """Closes the runs that a live UI has begun to launch or cancel, and that no process has taken up."""
+    """Watches for runs that stay in a starting or cancelling state without any process working on them."""
 
     def __init__(self, instance: dg.DagsterInstance) -> None:
         self._instance = instance
         self._first_seen: dict[str, float] = {}
 
     def close(self) -> None:
+        """Mark as failed each such run that an earlier call first saw more than `LAUNCH_SECONDS` ago."""
         statuses = [status for status in UNDER_WAY if status != dg.DagsterRunStatus.STARTED]
         runs = self._instance.get_runs(dg.RunsFilter(statuses=statuses))
         now = time.monotonic()
-        self._first_seen = {
-            run.run_id: self._first_seen.get(run.run_id, now) for run in runs if not _is_claimed(self._instance, run)
-        }
+        unclaimed = [run.run_id for run in runs if not _is_claimed(self._instance, run)]
+        self._first_seen = {run_id: self._first_seen.get(run_id, now) for run_id in unclaimed}
         for run_id, first_seen in self._first_seen.items():
             if now - first_seen > LAUNCH_SECONDS:
-                _close(self._instance, run_id, STALLED)
+                _mark_failed(self._instance, run_id, STALLED)

@@ -1,111 +1,136 @@
-"""The resources: the state of a run with its pool of workers, and the ways in which a user's assets read a study's.
-
-Their config schemas are empty, so that a run's config can redirect none of them.
-"""
+"""The Dagster resource that a study's assets share within a run: the run's fixed inputs, and its worker processes."""
 
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import Any
 
 import dagster as dg
-import duckdb
 
-from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.failures import as_dagster_failures
+from rankshift_assets.orchestration.failures import is_disk_full
+from rankshift_assets.orchestration.history import AssetHistory, all_steps
+from rankshift_assets.orchestration.instance import keeping_databases_open
 from rankshift_assets.orchestration.liveness import claiming
-from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import is_disk_full, is_from_command_line, keeping_databases_open
-from rankshift_assets.orchestration.staleness import AssetHistory
-from rankshift_assets.orchestration.views import StoredAsset, value_of
-from rankshift_assets.pipeline.graph import Graph, graph_of_run
+from rankshift_assets.orchestration.names import RELEASE_TAG
+from rankshift_assets.orchestration.runs import is_from_command_line
+from rankshift_assets.orchestration.source import record_observation
+from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.running.pool import StepPool, progress_log, workers_for
-from rankshift_assets.pipeline.steps.base import StudyStep, table_files
+from rankshift_assets.pipeline.steps.base import StudyStep
+
+IN_PROCESS_EXECUTORS = ("in_process", "execute_in_process_executor")
+"""The names of the Dagster executors that run all of a run's ops in one process."""
 
 log = logging.getLogger("rankshift_assets")
 
 
 @dataclass(frozen=True)
 class StudyRun:
-    """One study's part in a Dagster run."""
+    """The work that one Dagster run has to do for one study, and the pool of workers that does it."""
 
     history: AssetHistory
     selected: dict[str, list[StudyStep]]
-    """The steps of each selected asset, for the run's seeds."""
+    """The steps of each asset that the run has selected, limited to the run's seeds."""
     unselected: dict[str, list[StudyStep]]
-    """The stale steps between them and the data that they lack, which are made too. An asset leaves once it begins."""
+    """The missing or outdated steps that the selected assets need, by asset. An asset is removed once it is begun."""
     unfinished: set[str]
     """The selected assets that the run has not recorded yet."""
     pool: StepPool
 
 
-def _selected_steps(project: Project, graph: Graph, context: dg.AssetExecutionContext) -> dict[str, list[StudyStep]]:
-    seeds = range(project.study.budget.seeds)
+def _selected_steps(history: AssetHistory, context: dg.AssetExecutionContext) -> dict[str, list[StudyStep]]:
+    """Return the steps of each of the study's assets that has an op in the run, limited to the run's seeds."""
+    seeds = range(history.project.study.budget.seeds)
     if context.has_partition_key or context.has_partition_key_range:
         seeds = range(int(context.partition_key_range.start), int(context.partition_key_range.end) + 1)
     partitions = {None, *map(str, seeds)}
-    # A run that is re-executed from a failure has all of its job's ops, and executes some.
+    # A run that is re-executed from a failure has all the ops of its job, but executes only some of them.
     ops = context.run.step_keys_to_execute or [node.name for node in context.job_def.nodes]
-    return {
-        asset: [step for step in graph.assets.get(asset, []) if step.partition in partitions]
-        for asset in project.blueprint.assets | graph.assets
-        if DagsterNames(project.study).op(asset) in ops
-    }
+    selected = {}
+    for asset in history.project.blueprint.assets | history.graph.assets:
+        if history.names.op(asset) in ops:
+            selected[asset] = [step for step in history.graph.assets.get(asset, []) if step.partition in partitions]
+    return selected
+
+
+def _check_splits_before_a_long_read(history: AssetHistory, assets_to_make: set[str]) -> None:
+    """Raise an `InputError` if the cohort cannot be split, before the run spends time on the source's large files."""
+    extract = history.graph.data.extract
+    if extract and {extract.asset, "splits"} <= assets_to_make and not history.store.find(extract):
+        replace(history.project, pinned=history.graph.release).preflight()
 
 
 def _log_failure(asset: str, error: Exception) -> None:
-    """Name a failure when it happens, since it may be hours until Dagster comes to its asset."""
+    """Log a worker's failure at once, since hours may pass before Dagster reaches the op of the failed asset."""
     if not isinstance(error, InputError) and not is_disk_full(error):
         log.error("%s failed: %s", asset, error)
 
 
 class StudyRuns:
-    """The studies that a run works on. A study's first asset takes its snapshot and starts its pool."""
+    """Holds a `StudyRun` for each study that a Dagster run works on. `cleanup` closes them when the run ends."""
 
-    def __init__(self, pools: ExitStack) -> None:
-        self._pools = pools
-        self._open: dict[str, StudyRun] = {}
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+        self._by_study: dict[str, StudyRun] = {}
+        self._has_claimed_the_run = False
 
-    def _start(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
+    def of(self, project: Project, asset: str, context: dg.AssetExecutionContext) -> StudyRun:
+        """Return the study's `StudyRun` for the op of `asset`.
+
+        The first call fixes the data release that the whole run reads, and starts the worker processes.
+        """
+        if project.study.name not in self._by_study:
+            self._by_study[project.study.name] = self._start(project, asset, context)
+        return self._by_study[project.study.name]
+
+    def _claim(self, context: dg.AssetExecutionContext) -> None:
+        """Mark the run as alive for as long as this process is. `rankshift run` has already marked its own runs."""
+        if not self._has_claimed_the_run and not is_from_command_line(context.run):
+            self._cleanup.enter_context(claiming(context.instance, context.run.run_id))
+            self._has_claimed_the_run = True
+
+    def _start(self, project: Project, asset: str, context: dg.AssetExecutionContext) -> StudyRun:
         run = context.run
-        store = project.folder.store
+        ops_share_this_process = context.job_def.executor_def.name in IN_PROCESS_EXECUTORS
+        if ops_share_this_process:
+            self._claim(context)
+
         snapshot = project.snapshot_of_run(run.run_id)
         graph = graph_of_run(snapshot)
+        record_observation(context.instance, project.study, graph.release)
         if run.tags.get(RELEASE_TAG, graph.release.label) != graph.release.label:
             context.instance.add_run_tags(run.run_id, {RELEASE_TAG: graph.release.label})
+
         history = AssetHistory(project, graph, context.instance)
-        selected = _selected_steps(project, graph, context)
-        wanted = [step for steps in selected.values() for step in steps]
-        unselected = history.to_make_beside(wanted)
-        # The scan takes long, so a run that goes on to the splits first looks whether they can be made.
-        assets = selected | unselected
-        extract = graph.data.extract
-        will_scan = extract and extract.asset in assets and not store.find(extract)
-        if will_scan and "splits" in assets and not is_from_command_line(run):
-            replace(project, pinned=graph.release).preflight()
+        selected = _selected_steps(history, context)
+        unselected = history.to_make_beside(all_steps(selected))
+        # `rankshift run` has checked the splits before it started the run.
+        if not is_from_command_line(run):
+            _check_splits_before_a_long_read(history, {*selected, *unselected})
+
+        steps = list(dict.fromkeys([*all_steps(selected), *all_steps(unselected)]))
+        if not ops_share_this_process:
+            # The workers end with this op's process, so they must not begin the work of other ops.
+            needed = set(with_ancestors(selected[asset]))
+            steps = [step for step in steps if step in needed]
         pool = StepPool(
-            dict.fromkeys([*wanted, *(step for steps in unselected.values() for step in steps)]),
+            steps,
             workers=workers_for(project.study),
-            store=store,
+            store=history.store,
             snapshot=snapshot,
             run_id=run.run_id,
             connect=project.connect,
             on_failure=_log_failure,
         )
-        return StudyRun(history, selected, unselected, set(selected), self._pools.enter_context(closing(pool)))
-
-    def of(self, project: Project, context: dg.AssetExecutionContext) -> StudyRun:
-        if project.study.name not in self._open:
-            self._open[project.study.name] = self._start(project, context)
-        return self._open[project.study.name]
+        self._cleanup.enter_context(closing(pool))
+        return StudyRun(history, selected, unselected, unfinished=set(selected), pool=pool)
 
 
 class _RunLogHandler(logging.Handler):
-    """Passes warnings, errors and the time left on to the run's log and, for a command's run, to the terminal."""
+    """Copies warnings, errors and time estimates to Dagster's log of the run, and to `rankshift run`'s terminal."""
 
     def __init__(self, context: dg.InitResourceContext) -> None:
         super().__init__()
@@ -119,76 +144,13 @@ class _RunLogHandler(logging.Handler):
             self._context.log.log(record.levelno, record.getMessage())
 
 
+# The config schema is empty, so that whoever launches a run cannot point the resource at other files or hosts.
 @dg.resource(config_schema={}, description="Each study's snapshot and pool of workers, for as long as a run lasts.")
 def study_runs(context: dg.InitResourceContext) -> Iterator[StudyRuns]:
-    with ExitStack() as stack:
-        log.addHandler(handler := _RunLogHandler(context))
-        stack.callback(log.removeHandler, handler)
+    with ExitStack() as cleanup:
+        handler = _RunLogHandler(context)
+        log.addHandler(handler)
+        cleanup.callback(log.removeHandler, handler)
         if context.instance and context.run:
-            if not is_from_command_line(context.run):
-                stack.enter_context(claiming(context.instance, context.run.run_id))
-            stack.enter_context(keeping_databases_open(context.instance, context.run.run_id))
-        yield StudyRuns(stack)
-
-
-def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
-    """Return the graph of the run's snapshot or, outside a run, of the study as it stands."""
-    with as_dagster_failures():
-        if run is None:
-            return Graph(project.as_last_queried().snapshot())
-        return graph_of_run(project.snapshot_to_read(run.run_id))
-
-
-class StoreIOManager(dg.IOManager):
-    def __init__(self, project: Project, run: dg.DagsterRun | None) -> None:
-        self.project = project
-        self.run = run
-
-    def handle_output(self, context: dg.OutputContext, obj: None) -> None:
-        """Do nothing, since the store has written the asset by now."""
-
-    def load_input(self, context: dg.InputContext) -> Any:
-        asset = "/".join(context.asset_key.path[1:])
-        graph = _graph(self.project, self.run)
-        if not (steps := graph.assets.get(asset)):
-            raise dg.Failure(f"The study as it stands makes no '{asset}'.")
-        if context.has_asset_partitions:
-            steps = [step for step in steps if step.partition in context.asset_partition_keys]
-        with as_dagster_failures():
-            return value_of(StoredAsset(steps, self.project.folder.store, graph))
-
-
-@dataclass(frozen=True)
-class StudyTables:
-    """Stands in for a `DuckDBResource`, whose database a run's config could change."""
-
-    project: Project
-    run: dg.DagsterRun | None
-
-    @contextmanager
-    def get_connection(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """Open DuckDB in memory, with a view of each table that is stored and up to date, named by its asset."""
-        store = self.project.folder.store
-        with self.project.connect() as connection:
-            for asset, steps in _graph(self.project, self.run).assets.items():
-                if "/" not in asset and steps[-1].table and all(map(store.find, steps)):
-                    files = ", ".join(map(file_literal, table_files(store, steps)))
-                    connection.execute(
-                        f"CREATE VIEW {asset} AS FROM read_parquet([{files}], hive_partitioning = false)"
-                    )
-            yield connection
-
-
-def readers(project: Project) -> dict[str, dg.ResourceDefinition]:
-    """Return the resources through which a user's assets read this study's."""
-
-    @dg.io_manager(config_schema={}, description="Reads the study's assets from its store.")
-    def store(context: dg.InitResourceContext) -> StoreIOManager:
-        return StoreIOManager(project, context.run)
-
-    @dg.resource(config_schema={}, description="The study's tables, as views in DuckDB.")
-    def tables(context: dg.InitResourceContext) -> StudyTables:
-        return StudyTables(project, context.run)
-
-    names = DagsterNames(project.study)
-    return {names.io_manager: store, names.tables: tables}
+            cleanup.enter_context(keeping_databases_open(context.instance, context.run.run_id))
+        yield StudyRuns(cleanup)

@@ -1,4 +1,4 @@
-"""Runs a study's job, or cleans its folder, from the command line and with no daemon."""
+"""Runs a study's Dagster job from the command line, in the command's own process and without a daemon."""
 
 import contextlib
 import os
@@ -7,69 +7,68 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import dagster as dg
 
-# The UI lists and re-executes a run by its origin, and no public way to start a run gives it one.
+# The UI can list and re-execute only a run that names its code location, and no public function starts such a run.
 from dagster._core.execution.api import execute_run
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from filelock import FileLock, Timeout
 
-from rankshift_assets.engine.files import delete_files
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
-from rankshift_assets.orchestration import job
-from rankshift_assets.orchestration.exports import recorded_exports
+from rankshift_assets.orchestration import definitions
+from rankshift_assets.orchestration.failures import DISK_FULL, failures_of, is_disk_full
+from rankshift_assets.orchestration.history import AssetHistory, all_steps
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.liveness import claiming, close_dead_runs, is_served
-from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import (
-    DISK_FULL,
-    PROCESS_TAG,
-    active_runs,
-    all_seeds,
-    failures_of,
-    is_disk_full,
-    open_instance,
-)
-from rankshift_assets.orchestration.staleness import AssetHistory
+from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG
+from rankshift_assets.orchestration.runs import PROCESS_TAG, all_seeds
+from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
-from rankshift_assets.pipeline.publishing.garbage_collection import Usage, usage
 from rankshift_assets.pipeline.steps.base import StudyStep
 
 
 class Observer:
-    """Receives a run's messages and progress. This base class ignores them."""
+    """Receives a run's messages and progress. This base class ignores both."""
 
     def say(self, text: str) -> None:
-        pass
+        """Receive a message for the user."""
 
     def progress(self, store: Store, steps: list[StudyStep]) -> AbstractContextManager[None]:
-        """Return a context manager that is entered while `steps` are being made."""
+        """Return a context manager that stays entered while `steps` are being made."""
         return contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
 class Tally:
+    """The numbers of models that a run trained, and that it reused from earlier runs."""
+
     trained: int
     reused: int
 
 
 @dataclass(frozen=True)
 class Finished:
+    """The outcome of a successful run: its steps, the folder that it published, and its counts of fitted models."""
+
     graph: Graph
     steps: list[StudyStep]
     published: Path
     fits: Tally
     split_fits: Tally
+    """The fits on further random splits."""
     subsample_fits: Tally
+    """The fits on parts of the training data, for the learning curves."""
     placebos: Tally
+    """The fits with the cases' eras shuffled, for the permutation test."""
 
 
 @contextmanager
-def _exclusive(project: Project, observer: Observer) -> Iterator[None]:
-    """Lock the --out folder against other commands, waiting if need be. The lock ends with its process."""
+def locking_results(project: Project, observer: Observer) -> Iterator[None]:
+    """Lock the folder of all results against other `run` and `clean` commands, waiting for any that is under way."""
     project.folder.create()
     lock = FileLock(project.folder.out / ".run.lock")
     try:
@@ -87,37 +86,43 @@ def _job_arguments(project: Project) -> tuple[str, str]:
     return project.study.model_dump_json(), str(project.folder.out)
 
 
+def _raise_failures(instance: dg.DagsterInstance, run: dg.DagsterRun) -> NoReturn:
+    """Raise the error that tells the user why a run did not succeed."""
+    failures = failures_of(instance, run.run_id)
+    messages = [failure.text for failure in failures]
+    if run.status == dg.DagsterRunStatus.CANCELED or any(failure.interrupted for failure in failures):
+        raise KeyboardInterrupt
+    if failures and all(failure.refused for failure in failures):
+        raise InputError("\n".join(messages))
+    if DISK_FULL in messages:
+        raise RunFailed(DISK_FULL)
+    messages.append(f"No new result was published. Finished work is kept. `rankshift ui` shows run {run.run_id}.")
+    raise RunFailed("\n".join(messages))
+
+
 def _execute(history: AssetHistory, assets: list[str], run_id: str) -> None:
-    """Materialise the assets in a run whose snapshot has been taken. Raise its failures, if it has any."""
+    """Materialise the assets in a new Dagster run with this id, and raise an error if the run fails."""
     project = history.project
     instance = history.instance
-    names = DagsterNames(history.project.study)
     arguments: Any = _job_arguments(project)
-    pointer = dg.build_reconstructable_job(job.__name__, job.study_job.__name__, reconstructable_args=arguments)
+    job = dg.build_reconstructable_job(
+        definitions.__name__, definitions.study_job.__name__, reconstructable_args=arguments
+    )
+    # A run of the whole job names no assets, so that re-executing it covers any assets that the study has gained.
+    is_whole_job = set(assets) == set(project.blueprint.assets)
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
     run = instance.create_run_for_job(
-        pointer.get_definition(),
+        job.get_definition(),
         run_id=run_id,
         run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
         tags={PROCESS_TAG: str(os.getpid()), RELEASE_TAG: history.graph.release.label} | all_seeds(project.study),
-        # A run of all is then re-executed on all that the study has by that time.
-        asset_selection=None if set(assets) == set(project.blueprint.assets) else set(map(names.asset, assets)),
-        remote_job_origin=RemoteJobOrigin(repository, names.job),
-        job_code_origin=pointer.get_python_origin(),
+        asset_selection=None if is_whole_job else set(map(history.names.asset, assets)),
+        remote_job_origin=RemoteJobOrigin(repository, history.names.job),
+        job_code_origin=job.get_python_origin(),
     )
-    ended = execute_run(pointer, run, instance).dagster_run
-    if ended.is_success:
-        return
-    failures = failures_of(instance, run_id)
-    texts = [failure.text for failure in failures]
-    if ended.status == dg.DagsterRunStatus.CANCELED or any(failure.interrupted for failure in failures):
-        raise KeyboardInterrupt
-    if failures and all(failure.refused for failure in failures):
-        raise InputError("\n".join(texts))
-    if DISK_FULL in texts:
-        raise RunFailed(DISK_FULL)
-    kept = f"No new result was published. Finished work is kept. `rankshift ui` shows run {run_id}."
-    raise RunFailed("\n".join([*texts, kept]))
+    ended_run = execute_run(job, run, instance).dagster_run
+    if not ended_run.is_success:
+        _raise_failures(instance, ended_run)
 
 
 def _run(project: Project, until: str | None, observer: Observer) -> Finished:
@@ -125,46 +130,56 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     run_id = str(uuid.uuid4())
     if until is None:
         project.preflight()
-    with _exclusive(project, observer), open_instance(project.folder.out) as instance:
+    with locking_results(project, observer), open_instance(project.folder.out) as instance:
         close_dead_runs(instance, served=is_served(project.folder.out))
         observer.say("Checking the source's files.")
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
+        record_observation(instance, project.study, graph.release)
         if graph.release.notes:
             observer.say("\n".join([f"Using release {graph.release.label}.", *graph.release.notes]))
-        assets = graph.until(until)
+
+        steps_by_asset = graph.until(until)
+        steps = all_steps(steps_by_asset)
         history = AssetHistory(project, graph, instance)
-        steps = [step for each in assets.values() for step in each]
-        # The blueprint also has the assets that this cohort gives nothing to do, which would show as never made.
-        names = assets if until else project.blueprint.assets
-        if stale := [asset for asset in names if history.is_stale(asset) or history.shows_a_failure(asset)]:
-            with claiming(instance, run_id), observer.progress(store, [step for step in steps if not store.find(step)]):
+        # A whole run also records the assets that have no steps for this cohort, or Dagster shows them as never made.
+        assets = steps_by_asset if until else project.blueprint.assets
+        stale = [asset for asset in assets if history.is_stale(asset) or history.shows_a_failure(asset)]
+        if stale:
+            unstored = [step for step in steps if not store.find(step)]
+            with claiming(instance, run_id), observer.progress(store, unstored):
                 _execute(history, stale, run_id)
+
         if until:
             published = project.folder.publish("preview", steps)
         elif graph.report.asset in stale:
-            published = project.folder.path / "current"  # The asset has published it.
+            # Materialising the report has published the results.
+            published = project.folder.path / "current"
         else:
             published = project.folder.publish("current", [graph.report])
 
         def tally(fits: Sequence[StudyStep]) -> Tally:
-            made_in = [store.get(step).run_id for step in fits if step.asset in assets]
-            trained = sum(each == run_id for each in made_in)
-            return Tally(trained, len(made_in) - trained)
+            run_ids = [store.get(fit).run_id for fit in fits if fit.asset in steps_by_asset]
+            trained = run_ids.count(run_id)
+            return Tally(trained=trained, reused=len(run_ids) - trained)
 
         return Finished(
-            graph,
-            steps,
-            published,
-            tally(graph.models.fits),
-            tally(graph.models.split_fits),
-            tally(graph.models.subsample_fits),
-            tally(graph.models.placebos),
+            graph=graph,
+            steps=steps,
+            published=published,
+            fits=tally(graph.models.fits),
+            split_fits=tally(graph.models.split_fits),
+            subsample_fits=tally(graph.models.subsample_fits),
+            placebos=tally(graph.models.placebos),
         )
 
 
 def run_study(project: Project, until: str | None = None, observer: Observer | None = None) -> Finished:
-    """Make what is missing, and publish `current` or, with `until`, `preview`."""
-    job.study_job(*_job_arguments(project))  # It refuses an unknown algorithm or a faulty schedule at once.
+    """Make the study's missing and outdated assets, and publish the results in the folder `current`.
+
+    With `until` ("cohort" or "features"), stop after that asset and publish in the folder `preview`.
+    """
+    # Building the job refuses an unknown algorithm or a faulty schedule before any data are read.
+    definitions.study_job(*_job_arguments(project))
     try:
         project = project.queried()
         with collecting_input_errors(project):
@@ -173,22 +188,3 @@ def run_study(project: Project, until: str | None = None, observer: Observer | N
         if is_disk_full(error):
             raise RunFailed(DISK_FULL) from None
         raise
-
-
-def clean(project: Project, keep_results: int, observer: Observer, *, delete: bool) -> Usage:
-    """Return the study's use of disk space and, with `delete`, then free what is superseded."""
-    if not project.folder.store.root.exists():
-        raise InputError(f"Nothing is stored in {project.folder.path}.")
-    with _exclusive(project, observer), open_instance(project.folder.out) as instance:
-        served = is_served(project.folder.out)
-        close_dead_runs(instance, served=served)
-        # Without a UI, a queued run cannot begin.
-        if delete and active_runs(instance, project.study, with_queued=served):
-            raise InputError("A run of this study is queued or under way. Clean when it has ended.")
-        found = usage(project, keep_results, recorded_exports(project, instance))
-        if delete:
-            project.folder.write_history()  # Edits to it can be told only while all its results are there.
-            for folder, files in found.spare.files.items():
-                delete_files(folder, files)
-            project.folder.write_history(after_cleaning=True)
-    return found

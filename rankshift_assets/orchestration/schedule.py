@@ -1,89 +1,123 @@
-"""The schedule that rebuilds a study when its source changes."""
+"""The schedule that observes a study's source, and rebuilds the study when the source has changed."""
 
 import time
 from dataclasses import replace
-from typing import Any
 
 import dagster as dg
 
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration.failures import failures_of
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import active_runs, all_seeds, failures_of
+from rankshift_assets.orchestration.runs import active_runs, all_seeds
+from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
-from rankshift_assets.sources.checksums import ends_in_mid_row
+from rankshift_assets.sources.checksums import SourceFile, ends_in_mid_row
 from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord
 
 ATTEMPT_TAG = "rankshift/rebuild"
+"""The run tag that has the same value on all attempts to rebuild the same study from the same files."""
 MOST_ATTEMPTS = 3
+"""The number of failed attempts after which the schedule stops rebuilding from the same study and files."""
 MOST_CAUSES = 3
+"""The most failures of a run that the schedule quotes when it gives up."""
 QUIET_SECONDS = 5
+"""How long the source's files must have stayed unchanged before the schedule launches a run on them."""
 BY_HAND = "run the study once by hand"
 
 
-def _require_whole(release: Release, published: ReleaseRecord | None) -> None:
-    """Refuse a release that may still be arriving. A user who starts a run can vouch for it; a schedule cannot."""
-    copied = [file for file in [*release.files.values(), *release.queried_files.values()] if not file.query]
-    youngest = max((file.stamp[2] for file in copied), default=0) / 1e9
-    time.sleep(min(max(youngest + QUIET_SECONDS - time.time(), 0), QUIET_SECONDS))
-    if any(file.has_changed() for file in copied):
+def _wait_until_quiet(files: list[SourceFile]) -> None:
+    """Sleep until `QUIET_SECONDS` have passed since the latest known change to any of the files."""
+    last_change = max((file.stamp[2] for file in files), default=0) / 1e9
+    seconds_left = last_change + QUIET_SECONDS - time.time()
+    time.sleep(min(max(seconds_left, 0), QUIET_SECONDS))
+
+
+def _require_complete(release: Release, published: ReleaseRecord | None) -> None:
+    """Raise an `InputError` if the data release may still be arriving. `published` is that of the current results.
+
+    Only the schedule makes this check, since a user who starts a run knows whether the copying has ended.
+    """
+    files = [file for file in [*release.files.values(), *release.queried_files.values()] if not file.query]
+    _wait_until_quiet(files)
+    if any(file.has_changed() for file in files):
         raise InputError("Its files are still being written.")
-    if cut := [file.path for file in copied if ends_in_mid_row(file.path)]:
-        raise InputError(f"{cut[0]} ends in the middle of a row. Copy it again or, if it is whole, {BY_HAND}.")
-    if release.label == UNLABELLED and not (published and published.release == UNLABELLED):
+    for file in files:
+        if ends_in_mid_row(file.path):
+            raise InputError(f"{file.path} ends in the middle of a row. Copy it again or, if it is whole, {BY_HAND}.")
+    was_unlabelled = published is not None and published.release == UNLABELLED
+    if release.label == UNLABELLED and not was_unlabelled:
         raise InputError(
             f"The release has no label yet, which would say if it is synthetic. If none is to come, {BY_HAND}."
         )
 
 
-def _failed_too_often(project: Project, instance: dg.DagsterInstance, attempt: dict[str, str]) -> str | None:
-    """Return the causes of the last failure, if this attempt has failed `MOST_ATTEMPTS` times."""
+def _reason_to_give_up(project: Project, instance: dg.DagsterInstance, attempt_tags: dict[str, str]) -> str | None:
+    """Return why the latest run with these tags failed, if `MOST_ATTEMPTS` such runs have failed. Else return None."""
     statuses = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-    runs = instance.get_runs(dg.RunsFilter(job_name=DagsterNames(project.study).job, tags=attempt, statuses=statuses))
+    job_name = DagsterNames(project.study).job
+    runs = instance.get_runs(dg.RunsFilter(job_name=job_name, tags=attempt_tags, statuses=statuses))
     if len(runs) < MOST_ATTEMPTS:
         return None
     causes = [failure.text for failure in failures_of(instance, runs[0].run_id)[:MOST_CAUSES]]
     return " ".join(causes) or f"Run {runs[0].run_id} was cancelled or killed."
 
 
-def _decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
+def _up_to_date(release: Release) -> dg.SkipReason:
+    if release.notes:
+        return dg.SkipReason("\n".join([f"The results are of release {release.label}.", *release.notes]))
+    return dg.SkipReason(f"The results are up to date with release {release.label}.")
+
+
+def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
     release = project.find_release()
+    record_observation(instance, project.study, release)
     current = project.folder.linked("current")
     results = results_in(current, project.folder.store) if current else None
     if current and results and results.source.is_of(release) and not damaged_files(current):
-        state = f"of release {release.label}" if release.notes else f"up to date with release {release.label}"
-        return dg.SkipReason("\n".join([f"The results are {state}.", *release.notes]))
+        return _up_to_date(release)
+
     project.require_as_loaded()
-    # Other files, another study or other results start the count anew.
-    situation = [release.fingerprint, project.study.model_dump_json(), current.name if current else None]
-    attempt = {ATTEMPT_TAG: digest([*situation, project.blueprint.report.identity])}
-    if causes := _failed_too_often(project, instance, attempt):
+    # The count of failed attempts starts anew when the files, the study, the published results or the code change.
+    attempt = [
+        release.fingerprint,
+        project.study.model_dump_json(),
+        current.name if current else None,
+        project.blueprint.report.identity,
+    ]
+    attempt_tags = {ATTEMPT_TAG: digest(attempt)}
+    if reason := _reason_to_give_up(project, instance, attempt_tags):
         return dg.SkipReason(
-            f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {causes}\nFix the cause, and {BY_HAND}."
+            f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {reason}\nFix the cause, and {BY_HAND}."
         )
-    _require_whole(release, results.source if results else None)
-    replace(project).preflight()  # The copy keeps the cohort that it reads, and the server does not.
-    return dg.RunRequest(tags=all_seeds(project.study) | attempt | {RELEASE_TAG: release.label})
+    _require_complete(release, results.source if results else None)
+    # A project caches the cohort that it reads. Checking a copy keeps the cohort out of the server's memory.
+    replace(project).preflight()
+    return dg.RunRequest(tags=all_seeds(project.study) | attempt_tags | {RELEASE_TAG: release.label})
 
 
 def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
-    """Launch a run or say why not. The history decides, since Dagster's run keys hold within one tick only."""
+    """Observe the study's source, and return a request to rebuild the study, or the reason why none is made.
+
+    Duplicate runs are avoided by looking at earlier runs, because a schedule's run keys hold within one tick only.
+    """
     if active_runs(instance, project.study):
         return dg.SkipReason("A run of this study is queued or under way.")
     try:
-        return _decide(project.queried(), instance)
+        return _observe_and_decide(project.queried(), instance)
     except InputError as error:
         return dg.SkipReason(f"Waiting. {error}")
 
 
-def release_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:
+def release_schedule(project: Project, job_name: str) -> dg.ScheduleDefinition:
+    """Return the schedule that launches the study's job on a new data release. It is on by default."""
     try:
         return dg.ScheduleDefinition(
             name=DagsterNames(project.study).schedule,
             description="Looks at the source, and launches the study if its results are of other files or rows.",
             cron_schedule=project.study.schedule,
-            job=job,
+            job_name=job_name,
             execution_fn=lambda context: tick(project, context.instance),
             default_status=dg.DefaultScheduleStatus.RUNNING,
         )

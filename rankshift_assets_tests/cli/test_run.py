@@ -15,7 +15,7 @@ import yaml
 from filelock import FileLock
 
 from rankshift_assets import load_results
-from rankshift_assets.orchestration.runs import open_instance
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets_tests.helpers import (
     COMMAND,
     ROOT,

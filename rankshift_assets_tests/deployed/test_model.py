@@ -22,8 +22,8 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.orchestration.exports import export_asset
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.running import run_study
-from rankshift_assets.orchestration.runs import open_instance
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.report.cautions import Caution

@@ -9,7 +9,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.designs import shuffled
 from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.sources import window

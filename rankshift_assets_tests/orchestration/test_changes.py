@@ -17,9 +17,10 @@ from rankshift_assets.cli import deploying, stored
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration import schedule
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.definitions import definitions
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.running import run_study
-from rankshift_assets.orchestration.runs import all_seeds, open_instance
+from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, write_study
 

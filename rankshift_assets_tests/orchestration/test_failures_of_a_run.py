@@ -8,8 +8,8 @@ import pytest
 
 from rankshift_assets.errors import RunFailed
 from rankshift_assets.orchestration import resources
+from rankshift_assets.orchestration.failures import DISK_FULL, is_disk_full
 from rankshift_assets.orchestration.running import run_study
-from rankshift_assets.orchestration.runs import DISK_FULL, is_disk_full
 from rankshift_assets_tests.helpers import COMMAND, ROOT, Local, write_study
 
 

@@ -9,8 +9,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.routing import Router
 
-from rankshift_assets.orchestration.guard import TokenGuard
-from rankshift_assets.orchestration.reports import report_address, reports_route
+from rankshift_assets.orchestration.ui.guard import TokenGuard
+from rankshift_assets.orchestration.ui.reports import report_address, reports_route
 
 TOKEN, HOST = "a-token-for-these-tests", "127.0.0.1:3000"
 

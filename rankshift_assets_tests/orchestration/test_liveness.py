@@ -13,10 +13,12 @@ from filelock import FileLock
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration import keeper, liveness
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.cleaning import clean
+from rankshift_assets.orchestration.definitions import definitions
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.liveness import UI_LOCK, StalledRuns, claiming, close_dead_runs
-from rankshift_assets.orchestration.running import Observer, clean
-from rankshift_assets.orchestration.runs import PROCESS_TAG, UNDER_WAY, open_instance
+from rankshift_assets.orchestration.running import Observer
+from rankshift_assets.orchestration.runs import PROCESS_TAG, UNDER_WAY
 from rankshift_assets_tests.helpers import Local, alive, wait_for, write_study
 
 STATUS = dg.DagsterRunStatus

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import rankshift_assets
-from rankshift_assets.orchestration.job import definitions
-from rankshift_assets.orchestration.metadata import metadata
-from rankshift_assets.orchestration.staleness import AssetHistory
+from rankshift_assets.orchestration.definitions import definitions
+from rankshift_assets.orchestration.history import AssetHistory
+from rankshift_assets.orchestration.views.metadata import metadata
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 from rankshift_assets_tests.test_docs import blocks
 

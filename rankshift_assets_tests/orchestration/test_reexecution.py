@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from rankshift_assets import load_results
 from rankshift_assets.cli import stored
-from rankshift_assets.orchestration.runs import open_instance
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets_tests.helpers import (
     COMMAND,
     alive,

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from rankshift_assets.config.loading import load_study
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets_tests.helpers import write_study
 

@@ -7,7 +7,7 @@ import pytest
 
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.orchestration import runs, schedule
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.sources import checksums
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 

@@ -18,8 +18,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rankshift_assets.orchestration.reports import report_address
-from rankshift_assets.orchestration.runs import failures_of, open_instance
+from rankshift_assets.orchestration.failures import failures_of
+from rankshift_assets.orchestration.instance import open_instance
+from rankshift_assets.orchestration.ui.reports import report_address
 from rankshift_assets.sources.synthetic.release import write_release
 from rankshift_assets_tests.helpers import (
     CHEAPEST,

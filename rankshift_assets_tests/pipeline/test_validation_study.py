@@ -7,7 +7,7 @@ import rankshift_assets as rankshift
 from rankshift_assets.cli import validating
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration.runs import open_instance
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.schedule import tick
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate

@@ -10,7 +10,7 @@ import pytest
 
 import rankshift_assets
 from rankshift_assets.engine.step import ancestry
-from rankshift_assets.orchestration.job import definitions
+from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.graph import Graph

@@ -1,24 +1,19 @@
-"""What the UI shows of each kind of step, and what a user's own asset gets from it.
+"""What the UI shows of the result of each class of step.
 
-A step that has no view here shows its result as it is.
+A step whose class has no function here shows all the fields of its result.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
 
 from rankshift_assets.engine.results import Json, to_json
 from rankshift_assets.engine.store import Store
-from rankshift_assets.errors import InputError
-from rankshift_assets.features.hourly import Hourly
+from rankshift_assets.orchestration.views.values import Plot
 from rankshift_assets.pipeline.graph import Graph
-from rankshift_assets.pipeline.steps.base import StudyStep, table_files
+from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.clinical import ClinicalStep
 from rankshift_assets.pipeline.steps.ensemble import EnsembleFitStep
-from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.fits import FitStep
 from rankshift_assets.pipeline.steps.predictions import Predictions, score_fit
 from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
@@ -45,67 +40,14 @@ from rankshift_assets.report.sections import (
     updating,
     verdict,
 )
+from rankshift_assets.report.sentences import SYNTHETIC
 from rankshift_assets.report.validation import sections as validation_sections
 from rankshift_assets.schemas import RANDOM, TEMPORAL, target_among
-
-GROUPS = {
-    "data": [
-        "release",
-        "cohort",
-        "cohort_as_read",
-        "extract",
-        "measurements",
-        "static_predictors",
-        "reference_scores",
-        "subgroups",
-        "summary_features",
-        "hourly_features",
-        "splits",
-        "placebo_splits",
-    ],
-    "validation": ["existing", "validation"],
-}
-"""The stages in each group of the asset graph. An algorithm has a group of its own, and the rest are `results`."""
-KINDS = {
-    "file": ["release"],
-    "duckdb": ["cohort", "cohort_as_read", "extract", "measurements", "static_predictors", "reference_scores"],
-    "pandas": ["subgroups", "summary_features", "splits", "placebo_splits", "existing", "cohort_description"],
-    "numpy": ["hourly_features"],
-    "parquet": ["predictions"],
-    "html": ["report"],
-    "python": ["release_comparison"],
-}
-"""The stages that have each icon. The rest have SciPy's."""
-TRACED = ("ranking", "report")
-"""The assets whose pages show their whole lineage."""
-
-
-def group_of(step: StudyStep) -> str:
-    return next((group for group, stages in GROUPS.items() if step.stage in stages), "results")
-
-
-def kind_of(step: StudyStep) -> str:
-    return next((kind for kind, stages in KINDS.items() if step.stage in stages), "scipy")
-
-
-def inputs_check(step: StudyStep) -> tuple[str, str] | None:
-    """Return the name and description of the step's check that fails where an input is missing or outdated."""
-    if not isinstance(step, Predictions):
-        return None
-    return "every_fit_is_current", "Every algorithm, design and seed has a fit with today's fingerprint."
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure for the UI. `draw` returns a Matplotlib figure."""
-
-    name: str
-    draw: Callable[[], Any]
 
 
 @dataclass(frozen=True)
 class StoredAsset:
-    """The stored steps of one asset, or of one of its partitions."""
+    """The stored steps of one asset, or of one of its seeds, with the store and the graph that they belong to."""
 
     steps: Sequence[StudyStep]
     store: Store
@@ -113,11 +55,21 @@ class StoredAsset:
 
 
 def _section(section: Section) -> Json:
-    plots = {name: Plot(name, drawing.draw) for name, drawing in section.figures.items()}
+    """Return a section of the report as metadata: its text, its plots and its tables."""
+    # A plot and a table can have the same name.
+    plots = {f"{name} plot": Plot(name, drawing.draw) for name, drawing in section.figures.items()}
     return {"answer": " ".join([section.answer, *section.sentences]), **plots, **section.tables}
 
 
-def _answer(asset: StoredAsset) -> AnswerResults:
+def _as_an_answer(asset: StoredAsset, sentences: list[str]) -> str:
+    """Join the sentences of an answer, after a notice if the data are synthetic."""
+    if asset.graph.release.synthetic:
+        sentences = [SYNTHETIC, *sentences]
+    return " ".join(sentences)
+
+
+def answer_of(asset: StoredAsset) -> AnswerResults:
+    """Return the recommendation and verdict of the study that the asset belongs to. The study must train models."""
     assert isinstance(asset.graph.report, ReportStep)
     return asset.graph.report.answer(asset.store.get)
 
@@ -147,7 +99,10 @@ def _tuning(step: TuningStep, asset: StoredAsset) -> Json:
 @view.register
 def _fits(step: FitStep | EnsembleFitStep, asset: StoredAsset) -> Json:
     entries = [asset.store.get(fit) for fit in asset.steps if isinstance(fit, FitStep | EnsembleFitStep)]
-    rows = [to_json(entry.result) | to_json(score_fit(entry.frame("predictions"))) for entry in entries]
+    rows = []
+    for entry in entries:
+        scores = score_fit(entry.frame("predictions"))
+        rows.append(to_json(entry.result) | to_json(scores))
     return rows[0] if len(rows) == 1 else {"fits": rows}
 
 
@@ -159,7 +114,10 @@ def _predictions(step: Predictions, asset: StoredAsset) -> Json:
 @view.register
 def _ranking(step: RankingStep, asset: StoredAsset) -> Json:
     ranking = asset.store.get(step).result
+    # Coming first on one test split is no recommendation, which also weighs the noise and the other periods.
+    sentences = [*rankings.in_brief(ranking), "The report says which algorithm to use."]
     return {
+        "answer": _as_an_answer(asset, sentences),
         f"{ranking.target}_ranking": rankings.ranking_under(ranking, ranking.target),
         "random_ranking": rankings.ranking_under(ranking, RANDOM),
         "scores": rankings.scores(ranking),
@@ -194,11 +152,11 @@ def _sites(step: SitesStep, asset: StoredAsset) -> Json:
 
 @view.register
 def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
-    results = _answer(asset)
+    results = answer_of(asset)
     answer = results.answer
     sentences = [sentence for part in answer.parts for sentence in part.sentences]
-    shown: Json = {
-        "answer": " ".join([answer.headline, *sentences]),
+    values: Json = {
+        "answer": _as_an_answer(asset, [answer.headline, *sentences]),
         "warnings": to_json(answer.warnings),
         "recommended": answer.recommended,
         "result": results.verdict.result,
@@ -206,8 +164,8 @@ def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
         "chance of being picked": verdict.chances(results),
     }
     if results.learning_curve:
-        shown["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(results))
-    return shown
+        values["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(results))
+    return values
 
 
 @view.register
@@ -234,14 +192,14 @@ def _updating(step: UpdatingStep, asset: StoredAsset) -> Json:
 
 @view.register
 def _validation(step: ValidationStep, asset: StoredAsset) -> Json:
-    shown: Json = {}
+    values: Json = {}
     for name, model in asset.store.get(step).result.validation.items():
         for section in (validation_sections.overall(name, model), validation_sections.over_time(name, model)):
             if section:
                 entries = _section(section)
-                shown[f"{name}: {section.title}"] = entries.pop("answer")
-                shown |= {f"{name}: {label}": entry for label, entry in entries.items()}
-    return shown
+                values[f"{name}: {section.title}"] = entries.pop("answer")
+                values |= {f"{name}: {label}": entry for label, entry in entries.items()}
+    return values
 
 
 @view.register
@@ -255,16 +213,8 @@ def _release_comparison(step: ReleaseComparisonStep, asset: StoredAsset) -> Json
     }
 
 
-def value_of(asset: StoredAsset) -> Any:
-    """Return what a user's own asset gets as its input: the main table as a data frame, or else the result as JSON."""
-    step = asset.steps[-1]
-    entry = asset.store.get(step)
-    if isinstance(step, HourlyStep):
-        if entry.result.not_made:
-            raise InputError(entry.result.not_made)
-        return Hourly.read(entry.path / "hourly.npz")
-    if isinstance(step, VerdictStep):
-        return to_json(_answer(asset))
-    if files := table_files(asset.store, asset.steps):
-        return pd.concat(map(pd.read_parquet, files), ignore_index=True)
-    return to_json(entry.result)
+def report_view(asset: StoredAsset) -> Json:
+    """Return the metadata of the report's asset: the study's answer, with the warnings that qualify the answer."""
+    answer = asset.store.get(asset.steps[-1]).json("results")["answer"]
+    warnings = [f"Warning: {warning['text']}" for warning in answer["warnings"]]
+    return {"answer": _as_an_answer(asset, [answer["headline"], *warnings])}

@@ -1,4 +1,4 @@
-"""Published reports as a route of the UI, since a browser lets no web page link to a file."""
+"""Serves published reports from the UI's web server, because a browser lets no web page link to a local file."""
 
 from http import HTTPStatus
 from pathlib import Path
@@ -24,7 +24,7 @@ def report_address(results: Path) -> str:
 
 
 def _shareable_file(out: Path, study: str, name: str, path: str) -> Path | None:
-    """Return the file if it lies in the results' `shareable` folder once links are followed."""
+    """Return a requested file of the results `name`, or None if it is absent or outside their `shareable` folder."""
     if ".." in (study, name) or "\0" in study + name + path:
         return None
     shareable = (out / study).resolve() / "results" / name / "shareable"
@@ -36,9 +36,11 @@ def reports_route(out: Path) -> Route:
     """Return the route that shows each report under `out`, and offers the files beside it for download."""
 
     def respond(request: Request) -> Response:
-        file = _shareable_file(out, **request.path_params)
+        parameters = request.path_params
+        file = _shareable_file(out, parameters["study"], parameters["name"], parameters["path"])
         if file is None:
             return PlainTextResponse("No such report. `rankshift clean` may have deleted it.", HTTPStatus.NOT_FOUND)
-        return FileResponse(file, headers=HEADERS, filename=None if file.suffix == ".html" else file.name)
+        download_name = None if file.suffix == ".html" else file.name
+        return FileResponse(file, headers=HEADERS, filename=download_name)
 
     return Route("/reports/{study}/{name}/{path:path}", respond)

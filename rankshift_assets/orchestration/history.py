@@ -1,0 +1,222 @@
+"""Compares a study's assets as they are today with what Dagster has recorded of them, to tell which are outdated."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import dagster as dg
+
+from rankshift_assets.engine.results import digest
+from rankshift_assets.engine.store import Store
+from rankshift_assets.orchestration.names import SOURCE, DagsterNames
+from rankshift_assets.orchestration.runs import seed_partitions
+from rankshift_assets.pipeline.graph import Graph, with_ancestors
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.pool import runs_in_a_worker
+from rankshift_assets.pipeline.steps.base import StudyStep
+
+DATA_VERSION = "dagster/data_version"
+CODE_VERSION = "dagster/code_version"
+INPUT_VERSION = "dagster/input_data_version"
+INPUT_EVENT = "dagster/input_event_pointer"
+FOLLOW_THE_SOURCE = ("release", "ranking", "report", "release_comparison")
+"""The assets that are declared to depend directly on the observed source asset.
+
+When the source changes, Dagster marks only its direct dependants as unsynced. So the list holds the main results as
+well as the first asset, and a run of these assets also makes everything between them.
+"""
+
+
+def version(steps: list[StudyStep]) -> str:
+    """Return a digest of an asset's steps and of everything upstream, for use as a Dagster data or code version.
+
+    Only the first seed's steps count, so that adding a seed to a study outdates no existing fit.
+    """
+    return digest([step.identity for step in steps if step.partition == steps[0].partition])
+
+
+def upstream(steps: list[StudyStep]) -> list[str]:
+    """Return the names of the other assets that an asset's steps read directly."""
+    assets = {input_step.asset for step in steps for input_step in step.inputs.values()}
+    return sorted(assets - {steps[0].asset})
+
+
+def needs_no_training(step: StudyStep) -> bool:
+    """Return whether the step and all its inputs can be made without training a model, as the cohort can."""
+    return not any(map(runs_in_a_worker, with_ancestors([step])))
+
+
+def all_steps(steps_by_asset: dict[str, list[StudyStep]]) -> list[StudyStep]:
+    """Return the steps of several assets as one list."""
+    return [step for steps in steps_by_asset.values() for step in steps]
+
+
+def tags_of(record: dg.EventLogRecord | None) -> dict[str, str]:
+    """Return the tags of a recorded materialisation or observation. Without a record there are no tags."""
+    if record is None:
+        return {}
+    event = record.asset_materialization or record.asset_observation
+    return dict(event.tags or {}) if event else {}
+
+
+def latest_observation(instance: dg.DagsterInstance, key: dg.AssetKey) -> dg.EventLogRecord | None:
+    return next(iter(instance.fetch_observations(key, limit=1).records), None)
+
+
+def materializations(instance: dg.DagsterInstance, key: dg.AssetKey, *, page_size: int) -> Iterator[dg.EventLogRecord]:
+    """Yield all recorded materialisations of an asset, the latest first."""
+    cursor = None
+    while True:
+        page = instance.fetch_materializations(key, limit=page_size, cursor=cursor)
+        yield from page.records
+        if not page.has_more:
+            return
+        cursor = page.cursor
+
+
+@dataclass(frozen=True)
+class AssetHistory:
+    """Dagster's records of one study's assets, seen against the study's steps for one data release (`graph`)."""
+
+    project: Project
+    graph: Graph
+    instance: dg.DagsterInstance
+    _event_addresses: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def store(self) -> Store:
+        return self.project.folder.store
+
+    @property
+    def names(self) -> DagsterNames:
+        return DagsterNames(self.project.study)
+
+    def _latest(self, asset: str, seed: str | None = None) -> dg.EventLogRecord | None:
+        partitions = None if seed is None else [seed]
+        records_filter = dg.AssetRecordsFilter(self.names.asset(asset), asset_partitions=partitions)
+        return next(iter(self.instance.fetch_materializations(records_filter, limit=1).records), None)
+
+    def _event_of_this_version(self, asset: str) -> dg.EventLogRecord | None:
+        """Return the latest materialisation that has the data version which the asset has in `graph`."""
+        data_version = version(self.graph.assets[asset])
+        for record in materializations(self.instance, self.names.asset(asset), page_size=3):
+            if tags_of(record).get(DATA_VERSION) == data_version:
+                return record
+        return None
+
+    def _provenance_tags(self, asset: str, data_version: str, record: dg.EventLogRecord | None) -> dict[str, str]:
+        """Return the tags which say that something was made from this version and this event of the input `asset`."""
+        key = self.names.asset(asset).to_user_string()
+        return {
+            f"{INPUT_VERSION}/{key}": data_version,
+            f"{INPUT_EVENT}/{key}": str(record.storage_id) if record else "NULL",
+        }
+
+    def version_tags(self, asset: str) -> dict[str, str]:
+        """Return the tags that an up-to-date materialisation of the asset has: its data, code and source versions."""
+        tags = {
+            DATA_VERSION: version(self.graph.assets.get(asset, [])),
+            CODE_VERSION: version(self.project.blueprint.assets[asset]),
+        }
+        if asset in FOLLOW_THE_SOURCE:
+            tags[f"{INPUT_VERSION}/{self.names.asset(SOURCE).to_user_string()}"] = self.graph.release.fingerprint
+        return tags
+
+    def source_tags(self, asset: str) -> dict[str, str]:
+        """Return the tags that name the data release which the asset is made from, if it depends on the source."""
+        if asset not in FOLLOW_THE_SOURCE:
+            return {}
+        observation = latest_observation(self.instance, self.names.asset(SOURCE))
+        return self._provenance_tags(SOURCE, self.graph.release.fingerprint, observation)
+
+    def input_tags(self, asset: str) -> dict[str, str]:
+        """Return tags with the current version of each input of the asset, by which Dagster later detects a change."""
+        tags = self.source_tags(asset)
+        for input_asset in upstream(self.project.blueprint.assets[asset]):
+            record = self._latest(input_asset)
+            tags |= self._provenance_tags(input_asset, tags_of(record).get(DATA_VERSION, "INITIAL"), record)
+        return tags
+
+    def made_from(self, asset: str) -> dict[str, str]:
+        """Return the tags for something that was made from the asset as it is in `graph`, even if a newer exists."""
+        return self._provenance_tags(asset, version(self.graph.assets[asset]), self._event_of_this_version(asset))
+
+    def is_stale(self, asset: str, steps: list[StudyStep] | None = None) -> bool:
+        """Return whether the asset is not stored, or Dagster's latest record of it is of another version.
+
+        If `steps` is given, only those steps and their seeds are examined.
+        """
+        if not all(map(self.store.find, steps or self.graph.assets.get(asset, []))):
+            return True
+        seeds = {step.partition for step in steps or self.project.blueprint.assets[asset]}
+        expected = self.version_tags(asset)
+        return not all(expected.items() <= tags_of(self._latest(asset, seed)).items() for seed in seeds)
+
+    def shows_a_failure(self, asset: str) -> bool:
+        """Return whether Dagster shows the asset, or one of its seeds, in red because its latest run failed."""
+        key = self.names.asset(asset)
+        if self.project.blueprint.assets[asset][-1].partition is not None:
+            seeds = seed_partitions(self.project.study)
+            statuses = self.instance.get_status_by_partition(key, seeds.get_partition_keys(), seeds) or {}
+            return dg.AssetPartitionStatus.FAILED in statuses.values()
+        for record in self.instance.get_asset_records([key]):
+            last_run_id = record.asset_entry.last_run_id
+            materialization = record.asset_entry.last_materialization
+            if last_run_id and not (materialization and materialization.run_id == last_run_id):
+                run = self.instance.get_run_by_id(last_run_id)
+                return bool(run and run.is_failure)
+        return False
+
+    def is_current_but_shown_as_failed(self, asset: str) -> bool:
+        """Return whether Dagster shows the asset as failed, although the asset and its inputs are up to date."""
+        inputs = upstream(self.project.blueprint.assets[asset])
+        return self.shows_a_failure(asset) and not any(map(self.is_stale, [asset, *inputs]))
+
+    def missing_for(self, steps: list[StudyStep]) -> list[StudyStep]:
+        """Return the steps upstream of `steps` that are not stored, inputs first."""
+        excluded = set(steps)
+        return [step for step in with_ancestors(steps) if step not in excluded and not self.store.find(step)]
+
+    def to_make_beside(self, selected: list[StudyStep]) -> dict[str, list[StudyStep]]:
+        """Return the steps that a run must make although they were not selected, by asset and inputs first.
+
+        These are the outdated steps between the selected ones, and missing data such as the cohort. Reading data can
+        take long, so the data are left out if the run will fail anyway for lack of a trained model.
+        """
+        unselected = self._stale_between(selected)
+        missing = self.missing_for([*selected, *all_steps(unselected)])
+        if all(map(needs_no_training, missing)):
+            unselected |= {step.asset: self.graph.assets[step.asset] for step in missing}
+        return {asset: unselected[asset] for asset in self.graph.assets if asset in unselected}
+
+    def _stale_between(self, selected: list[StudyStep]) -> dict[str, list[StudyStep]]:
+        """Return the outdated steps that the selected steps need, and that Dagster's selection tends to leave out.
+
+        These are the fits, and whatever lies downstream of a fit or of a selected step. Dagster never takes an asset
+        with partitions for stale, so "Materialize unsynced" selects a tuning and the predictions without the fits
+        between them. A re-executed run also lacks any seeds that the study has gained since.
+        """
+        reached = set(selected)
+        seeds_by_asset = defaultdict(set)
+        for step in with_ancestors(selected):
+            if step in reached:
+                continue
+            if step.partition is not None or not reached.isdisjoint(step.inputs.values()):
+                reached.add(step)
+                seeds_by_asset[step.asset].add(step.partition)
+        stale = {}
+        for asset, seeds in seeds_by_asset.items():
+            steps = [step for step in self.graph.assets[asset] if step.partition in seeds]
+            if self.is_stale(asset, steps):
+                stale[asset] = steps
+        return stale
+
+    def event_address(self, asset: str) -> str | None:
+        """Return the UI's address of the event that recorded the asset as it is in `graph`, or None if none did."""
+        if asset not in self._event_addresses:
+            record = self._event_of_this_version(asset)
+            if record is None:
+                return None
+            milliseconds = int(record.timestamp * 1000)
+            self._event_addresses[asset] = f"{self.names.page(asset)}?view=events&asOf={milliseconds}"
+        return self._event_addresses[asset]
