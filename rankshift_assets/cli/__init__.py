@@ -1,4 +1,4 @@
-"""The `rankshift` command: arguments and printing."""
+"""The `rankshift` command, which parses arguments and prints results. The work is done in other packages."""
 
 from rankshift_assets.cli.commands import main
 

@@ -1,4 +1,4 @@
-"""The `rankshift` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+"""The subcommands and options of `rankshift`. Each imports its code only when it runs, so that `--help` is quick."""
 
 import atexit
 import gc
@@ -21,6 +21,18 @@ repeated_rows = click.option(
     type=click.Choice(["keep", "drop"]),
     help="For rows that repeat far beyond chance: keep them as different cases, or drop the copies.",
 )
+
+
+def _default_margins() -> str:
+    return ", ".join(f"{metric.margin:g} for {name}" for name, metric in sorted(STUDY_METRICS.items()))
+
+
+def _alert_setting(_context: click.Context, _option: click.Parameter, alert: tuple[str, float] | None) -> Any:
+    """Convert the two words of `--alert` into the mapping that a study file has under `alert`."""
+    if alert is None:
+        return None
+    aim, target = alert
+    return {aim: target}
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -134,15 +146,13 @@ def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
 @click.option(
     "--margin",
     type=float,
-    help="The largest regret that is good enough. By default "
-    + ", ".join(f"{metric.margin:g} for {name}" for name, metric in sorted(STUDY_METRICS.items()))
-    + ".",
+    help=f"The largest regret that is good enough. By default {_default_margins()}.",
 )
 @click.option("--reference-prevalence", type=float, help="By default, that of the cases in the file.")
 @click.option(
     "--alert",
     type=(click.Choice(["threshold", "sensitivity", "alerts_per_1000"]), float),
-    callback=lambda _context, _option, aim: dict([aim]) if aim else None,
+    callback=_alert_setting,
     help="A threshold, or the aim for which to choose one on the validation rows, such as: --alert sensitivity 0.8",
 )
 def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
@@ -174,11 +184,13 @@ def export(study: Path, to: Path, algorithm: str | None, tested: bool, out: Path
 @click.option("--overwrite", is_flag=True, help="Replace --to if it exists.")
 @click.option("--explain", is_flag=True, help="Add each predictor's contribution to the log odds.")
 @click.option("--accept-drift", is_flag=True, help="Score a batch even if it is clearly unlike training.")
-def predict(model: Path, cases: Path, to: Path, measurements: Path | None, **flags: bool) -> None:
+def predict(
+    model: Path, cases: Path, to: Path, measurements: Path | None, overwrite: bool, explain: bool, accept_drift: bool
+) -> None:
     """Score cases with an exported model. For a MIMIC-IV model, CASES is a release."""
     from rankshift_assets.cli.deploying import predict
 
-    predict(model, cases, measurements, to, **flags)
+    predict(model, cases, measurements, to, overwrite=overwrite, explain=explain, accept_drift=accept_drift)
 
 
 @commands.command()
@@ -248,17 +260,17 @@ def synth(folder: Path, patients: int, **options: Any) -> None:
 
 
 def _skip_last_collection() -> None:
-    # Triton, which PyTorch's build for CUDA loads, would report all its objects as leaked.
+    """Spare Python its last garbage collection at exit, which takes about a second."""
+    # If the collection is skipped, Triton, which PyTorch's build for CUDA loads, reports all its objects as leaked.
     if "triton" not in sys.modules:
         gc.freeze()
 
 
 def main() -> None:
     """Run the command. Exit with 0 on success, 2 for refused input, 3 for an alarm and 1 otherwise."""
-    # Numerical libraries would otherwise start a thread a core in every process. A fit asks for its own threads.
+    # Numerical libraries would start one thread for each core in every process. Each fit sets its own number.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The imports make a million objects that last, and the collector would look at them again and again, and
-    # for a second more at exit.
+    # The imports create a million long-lived objects, which frequent garbage collections would scan again and again.
     gc.set_threshold(50_000)
     atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):

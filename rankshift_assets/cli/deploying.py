@@ -1,8 +1,9 @@
-"""`export`, `predict` and `meds-predictions`."""
+"""The commands that take models and predictions out of a study: `export`, `predict` and `meds-predictions`."""
 
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.parquet
 
 from rankshift_assets.api import load_results
@@ -16,11 +17,13 @@ from rankshift_assets.sources.meds.evaluation import for_evaluation
 
 
 def warn(texts: list[str]) -> None:
+    """Print each text as a warning on standard error."""
     for text in texts:
         print(f"Warning: {text}", file=sys.stderr)
 
 
 def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: bool) -> None:
+    """Export a study's model to the folder `to`, and record the export in Dagster's history."""
     from rankshift_assets.config.loading import load_study
     from rankshift_assets.learners.user_data import missing_from_export
     from rankshift_assets.orchestration.exports import record_export
@@ -40,7 +43,7 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
 
 
 def _is_source_file(path: Path, folder: Path) -> bool:
-    """Return whether the model's study read this file, by its checksum, or by its name if it has changed since."""
+    """Return whether a file has the name or the checksum of a data file that the model in `folder` was made from."""
     from rankshift_assets.pipeline.publishing.results import read_model_lineage
 
     steps = read_model_lineage(folder).steps
@@ -51,8 +54,11 @@ def _is_source_file(path: Path, folder: Path) -> bool:
 
 
 def _check_replaceable(to: Path, folder: Path, inputs: list[Path], *, overwrite: bool) -> None:
+    """Raise an `InputError` unless the existing file `to` may be replaced by the risks of the model in `folder`."""
+
     def is_within(path: Path) -> bool:
-        return path.exists() and any(path.samefile(each) for each in (to, *to.resolve().parents))
+        """Return whether `to` is this path or lies inside it."""
+        return path.exists() and any(path.samefile(candidate) for candidate in (to, *to.resolve().parents))
 
     if to.is_dir():
         raise InputError(f"--to: {to} is a folder. Choose another name.")
@@ -66,6 +72,13 @@ def _check_replaceable(to: Path, folder: Path, inputs: list[Path], *, overwrite:
         raise InputError(f"--to: {to} exists. Choose another name, or pass --overwrite to replace it.")
 
 
+def _write_csv(risks: pd.DataFrame, file: Path) -> None:
+    """Write risks as CSV. A case id that a spreadsheet would take for a formula gets an apostrophe in front."""
+    ids = risks["case_id"].astype("str")
+    is_formula = ids.str.match(r"[=+@-]") & ~ids.str.fullmatch(r"-\d+")
+    risks.assign(case_id=ids.mask(is_formula, "'" + ids)).to_csv(file, index=False)
+
+
 def predict(
     folder: Path,
     cases: Path,
@@ -76,6 +89,7 @@ def predict(
     explain: bool = False,
     accept_drift: bool = False,
 ) -> None:
+    """Score new cases with the exported model in `folder`, and write their risks to the file `to`."""
     from rankshift_assets.deployed.model import NO_CAUSE, load_model
 
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
@@ -90,17 +104,22 @@ def predict(
         if to.suffix.lower() == ".parquet":
             risks.to_parquet(draft, index=False)
         else:
-            ids = risks["case_id"].astype("str")
-            is_formula = ids.str.match(r"[=+@-]") & ~ids.str.fullmatch(r"-\d+")
-            risks.assign(case_id=ids.mask(is_formula, "'" + ids)).to_csv(draft, index=False)
+            _write_csv(risks, draft)
     warn(scored.warnings)
-    print(f"Wrote {risks['risk'].count():,} risks to {to}.", *status(model.recipe), *([NO_CAUSE] if explain else []))
+    sentences = [f"Wrote {risks['risk'].count():,} risks to {to}.", *status(model.recipe)]
+    if explain:
+        sentences.append(NO_CAUSE)
+    print(" ".join(sentences))
 
 
 def predictions(folder: Path, to: Path) -> None:
+    """Write the test predictions of a MEDS study's results to the folder `to`, as files for meds-evaluation."""
     results = load_results(folder)
-    if results.path and (damaged := {"predictions.parquet", "cohort.parquet"} & set(damaged_files(results.path))):
-        raise Damaged(results.path / min(damaged))
+    if results.path:
+        damaged = damaged_files(results.path)
+        for name in ("cohort.parquet", "predictions.parquet"):
+            if name in damaged:
+                raise Damaged(results.path / name)
     models = dict(for_evaluation(results.predictions, results.cohort))
     if to.exists() and (not to.is_dir() or any(to.iterdir())):
         raise InputError(f"{to} is not an empty folder. Choose another --to, so that no older file mixes with these.")

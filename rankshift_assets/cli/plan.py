@@ -1,4 +1,4 @@
-"""The `plan` command."""
+"""The `plan` command, which checks a study's input and estimates the work of a run without training for real."""
 
 from pathlib import Path
 
@@ -14,39 +14,44 @@ from rankshift_assets.pipeline.running.training_time import duration
 from rankshift_assets.report.sample_size import sample_size_in_words, too_few_cases
 
 
-def _show_input(found: Plan) -> None:
-    if found.input is None:
+def _show_input(study_plan: Plan) -> None:
+    if study_plan.input is None:
         print("\nThe event tables are not read yet. The estimate is timed on synthetic patients, and leaves them out.")
         print("If they give the features that are stored, those fits are reused.")
         return
-    show_records("Columns, as they are read. An exported model reads new cases so too", found.input.columns)
-    show_records("Measurements left out", found.input.rejected)
-    show_records("Wild values. Scaling withstands them; 'limits' takes them out of the measurements", found.input.wild)
-    print(f"\n{found.input.predictors:,} predictors")
-    show_warnings(found.input.warnings)
+    show_records("Columns, as they are read. An exported model reads new cases so too", study_plan.input.columns)
+    show_records("Measurements left out", study_plan.input.rejected)
+    show_records(
+        "Wild values. Scaling withstands them; 'limits' takes them out of the measurements", study_plan.input.wild
+    )
+    print(f"\n{study_plan.input.predictors:,} predictors")
+    show_warnings(study_plan.input.warnings)
 
 
-def _show_training(found: Plan) -> None:
-    counts = ("algorithm", "trials", "fits", "split_fits", "subsample_fits", "placebo_fits")
-    rows = [
-        {name: to_json(row)[name] for name in counts} | {"rough_time": duration(row.seconds)} for row in found.training
-    ]
+def _show_training(study_plan: Plan) -> None:
+    columns = ("algorithm", "trials", "fits", "split_fits", "subsample_fits", "placebo_fits")
+    rows = []
+    for training in study_plan.training:
+        values = to_json(training)
+        rows.append({name: values[name] for name in columns} | {"rough_time": duration(training.seconds)})
     show_records("What would be trained", rows)
-    if found.outdated:
+    if study_plan.outdated:
         print(
-            f"\nThe stored fits of {', '.join(found.outdated)} were made by another version of rankshift or of a"
+            f"\nThe stored fits of {', '.join(study_plan.outdated)} were made by another version of rankshift or of a"
             " library, and will be refitted once. The results that were published from them stay."
         )
-    if found.seconds:
+    if study_plan.seconds:
         print(
-            f"\nRoughly {duration(found.seconds)} of training on this machine, {found.at_once} at a time. It is"
-            " scaled from shortened fits on a sample of the cases, and can be off by a factor of two. The run"
+            f"\nRoughly {duration(study_plan.seconds)} of training on this machine, {study_plan.at_once} at a time."
+            " It is scaled from shortened fits on a sample of the cases, and can be off by a factor of two. The run"
             " corrects it as trials end."
         )
 
 
-def _show_evidence(found: Plan) -> None:
-    if not (expected := found.evidence):
+def _show_evidence(study_plan: Plan) -> None:
+    """Print how small a gap between two algorithms the study's test cases could show."""
+    expected = study_plan.evidence
+    if not expected:
         return
     low, high = expected.smallest_gaps
     periods = "one period" if expected.periods == 1 else f"{expected.periods} periods"
@@ -60,8 +65,10 @@ def _show_evidence(found: Plan) -> None:
         print("So unless one algorithm is far ahead, expect the random split's pick to be left unsettled.")
 
 
-def plan(path: Path, out: Path) -> None:
-    project = Project(load_study(path), out)
+def plan(study_file: Path, out: Path) -> None:
+    """Print the study's splits and predictors, what a run would train, and roughly how long that would take."""
+    project = Project(load_study(study_file), out)
+    # Building the definitions refuses an unknown algorithm or a faulty schedule, as a run would.
     definitions([project])
     project = project.queried()
     if not project.study.trains:
@@ -70,13 +77,14 @@ def plan(path: Path, out: Path) -> None:
         print("\nNothing is trained, so a run takes seconds, or a minute for a million cases.")
         return
     with collecting_input_errors(project):
-        found = make_plan(project)
-    show_heading(project.study.name, found.release.record())
-    show_records("Splits", found.sizes)
-    show_records("Cases and outcomes over time", found.over_time)
-    show_records("Steps", found.steps)
-    _show_input(found)
-    _show_training(found)
-    _show_evidence(found)
-    print(f"\n{sample_size_in_words(found.sample_size)} Those are Riley's criteria, at a supposed AUROC.")
-    show_warnings([[text] for text in [too_few_cases(found.sample_size)] if text])
+        study_plan = make_plan(project)
+    show_heading(project.study.name, study_plan.release.record())
+    show_records("Splits", study_plan.sizes)
+    show_records("Cases and outcomes over time", study_plan.over_time)
+    show_records("Steps", study_plan.steps)
+    _show_input(study_plan)
+    _show_training(study_plan)
+    _show_evidence(study_plan)
+    print(f"\n{sample_size_in_words(study_plan.sample_size)} Those are Riley's criteria, at a supposed AUROC.")
+    if warning := too_few_cases(study_plan.sample_size):
+        show_warnings([[warning]])

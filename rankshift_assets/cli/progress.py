@@ -1,10 +1,10 @@
-"""A run's progress, read from the store: a bar on a terminal, and a line for each finished asset elsewhere."""
+"""Shows a run's progress: a line for each finished asset and, on a terminal, a progress bar."""
 
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from rich import progress
 
@@ -15,71 +15,89 @@ from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.training import ModelStep
 
 POLL_SECONDS = 0.5
+MOST_NAMED = 2
+"""The most running steps that are named beside the progress bar."""
+
+
+def _cost(step: StudyStep) -> int:
+    """Return a step's share of the progress bar, which is larger for an algorithm that is slow to train."""
+    return step.algorithm.learner.cost if isinstance(step, ModelStep) else 1
+
+
+class _StoreWatcher:
+    """Follows a run's progress by looking which of the run's steps have appeared in the store."""
+
+    def __init__(self, store: Store, steps: list[StudyStep]) -> None:
+        self._store = store
+        self._unmade = set(steps)
+        self._unmade_by_asset: dict[str, list[StudyStep]] = {}
+        for step in steps:
+            self._unmade_by_asset.setdefault(step.asset, []).append(step)
+        self._asset_count = len(self._unmade_by_asset)
+        self._started = time.monotonic()
+        self._console = console(stderr=True)
+        self.bar = progress.Progress(
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}"),
+            console=self._console,
+            transient=True,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self.bar.add_task("starting", total=sum(map(_cost, steps)))
+
+    def _has_its_inputs(self, step: StudyStep) -> bool:
+        """Return whether all the step's inputs are made. Looking up any other step in the store would be slow."""
+        return self._unmade.isdisjoint(step.inputs.values())
+
+    def _print_finished(self, asset: str) -> None:
+        finished_count = self._asset_count - len(self._unmade_by_asset)
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        self._console.print(f"[{finished_count}/{self._asset_count}] {minutes}:{seconds:02} {asset}")
+
+    def _poll(self) -> None:
+        """Advance the bar by the steps that have been stored since the last call, and name each finished asset."""
+        running = []
+        for asset, steps in list(self._unmade_by_asset.items()):
+            while steps and self._has_its_inputs(steps[0]) and self._store.find(steps[0]):
+                stored_step = steps.pop(0)
+                self._unmade.discard(stored_step)
+                self.bar.advance(self._task, _cost(stored_step))
+            if not steps:
+                del self._unmade_by_asset[asset]
+                self._print_finished(asset)
+            elif self._has_its_inputs(steps[0]) and self._store.is_being_made(steps[0]):
+                running.append(steps[0].title)
+        self.bar.update(self._task, description=", ".join(running[:MOST_NAMED]))
+
+    def watch(self, run_ended: threading.Event) -> None:
+        """Update the display until the run has ended, and then report the assets that finished last."""
+        while not run_ended.wait(POLL_SECONDS):
+            self._poll()
+        # One poll may visit an asset before one of its inputs, so poll until no more steps turn up.
+        count_before = None
+        while count_before != len(self._unmade):
+            count_before = len(self._unmade)
+            self._poll()
 
 
 class Terminal(Observer):
+    """Shows a run's messages and progress on standard error."""
+
     def say(self, text: str) -> None:
-        # While the bar is drawn, this stream writes above it.
+        # While the progress bar is drawn, Rich redirects standard error so that the text appears above the bar.
         print(text, file=sys.stderr, flush=True)
 
-    def progress(self, store: Store, steps: list[StudyStep]) -> AbstractContextManager[None]:
-        return _showing_progress(store, steps)
-
-
-@contextmanager
-def _showing_progress(store: Store, steps: list[StudyStep]) -> Iterator[None]:
-    waiting: dict[str, list[StudyStep]] = {}
-    for step in steps:
-        waiting.setdefault(step.asset, []).append(step)
-    cost = {step.asset: step.algorithm.learner.cost if isinstance(step, ModelStep) else 1 for step in steps}
-    terminal = console(stderr=True)
-    started = time.monotonic()
-    total = len(waiting)
-    finished = threading.Event()
-    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
-    bar = progress.Progress(
-        *columns,
-        progress.TextColumn("{task.description}"),
-        console=terminal,
-        transient=True,
-        disable=not terminal.is_terminal,
-    )
-    task = bar.add_task("starting", total=sum(cost[step.asset] for step in steps))
-
-    unmade = set(steps)
-
-    def can_begin(step: StudyStep) -> bool:
-        """Whether its inputs are made. Asking the store about any other step would read all that is upstream."""
-        return unmade.isdisjoint(step.inputs.values())
-
-    def poll() -> None:
-        running = []
-        for asset, left in list(waiting.items()):
-            while left and can_begin(left[0]) and store.find(left[0]):
-                unmade.discard(left.pop(0))
-                bar.advance(task, cost[asset])
-            if not left:
-                del waiting[asset]
-                minutes, seconds = divmod(int(time.monotonic() - started), 60)
-                terminal.print(f"[{total - len(waiting)}/{total}] {minutes}:{seconds:02} {asset}")
-            elif can_begin(left[0]) and store.is_being_made(left[0]):
-                running.append(left[0].title)
-        bar.update(task, description=", ".join(running[:2]))
-
-    def watch() -> None:
-        while not finished.wait(POLL_SECONDS):
-            poll()
-        # An asset may come before one of its inputs, so poll until nothing more is found.
-        before = None
-        while before != len(unmade):
-            before = len(unmade)
-            poll()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    with bar:
-        watcher.start()
-        try:
-            yield
-        finally:
-            finished.set()
-            watcher.join()
+    @contextmanager
+    def progress(self, store: Store, steps: list[StudyStep]) -> Iterator[None]:
+        watcher = _StoreWatcher(store, steps)
+        run_ended = threading.Event()
+        thread = threading.Thread(target=watcher.watch, args=(run_ended,), daemon=True)
+        with watcher.bar:
+            thread.start()
+            try:
+                yield
+            finally:
+                run_ended.set()
+                thread.join()

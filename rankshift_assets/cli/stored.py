@@ -1,4 +1,4 @@
-"""`lineage`, `history` and `clean`: what a study has stored."""
+"""The commands that look at what a study has stored: `lineage`, `history` and `clean`."""
 
 from pathlib import Path
 
@@ -9,54 +9,73 @@ from rankshift_assets.cli.console import show, show_records
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing.garbage_collection import Usage
 from rankshift_assets.pipeline.publishing.tracing import trace
 
 
-def lineage(path: Path, asset: str, out: Path, results: str | None = None, *, short: bool = False) -> None:
-    project = Project(load_study(path), out)
-    found = trace(project, asset, results)
-    title = f"{found.asset} of {project.study.name}, in {found.where}"
+def lineage(study_file: Path, asset: str, out: Path, results: str | None = None, *, short: bool = False) -> None:
+    """Print the steps that an asset was made from, as YAML or, with `short`, as a table.
+
+    `results` is the start of the name of earlier results. By default the current results are traced.
+    """
+    project = Project(load_study(study_file), out)
+    traced = trace(project, asset, results)
+    title = f"{traced.asset} of {project.study.name}, in {traced.where}"
     if short:
-        show_records(title, found.ancestry.by_stage())
+        show_records(title, traced.ancestry.by_stage())
         return
+    steps = traced.ancestry.as_json()
     print(f"# {title}")
-    print(
-        yaml.safe_dump(
-            found.ancestry.as_json(), sort_keys=False, default_flow_style=None, width=120, allow_unicode=True
-        ),
-        end="",
-    )
+    print(yaml.safe_dump(steps, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True), end="")
 
 
-def history(path: Path, out: Path) -> None:
-    folder = Project(load_study(path), out).folder
-    if not (table := folder.history_table()).rows:
+def history(study_file: Path, out: Path) -> None:
+    """Print a table of all the results that the study has published."""
+    folder = Project(load_study(study_file), out).folder
+    table = folder.history_table()
+    if not table.rows:
         raise InputError(f"No results are published in {folder.path}. Run the study first, or give its --out.")
     show(table)
     print(f"\nEach is a folder in {folder.path / 'results'}.")
 
 
-def clean(path: Path, out: Path, keep: int, *, delete: bool) -> None:
+def _show_paths(title: str, paths: list[Path], study_folder: Path) -> None:
+    if paths:
+        print(f"\n{title}:")
+    for path in paths:
+        print(f"  {path.relative_to(study_folder)}")
+
+
+def _show_sizes(usage: Usage, study_folder: Path) -> None:
+    shares = {
+        "in use": usage.in_use,
+        "superseded steps": usage.superseded_steps,
+        "earlier results": usage.earlier_results,
+    }
+    if usage.earlier_snapshots.files:
+        shares["earlier snapshots"] = usage.earlier_snapshots
+    rows = [{"what": name, "folders": len(share.files), "size": decimal(share.bytes)} for name, share in shares.items()]
+    show_records(str(study_folder), rows)
+
+
+def clean(study_file: Path, out: Path, keep: int, *, delete: bool) -> None:
+    """Print the study's use of disk space. With `delete`, first free what is superseded, except `keep` results."""
     from rankshift_assets.cli.progress import Terminal
     from rankshift_assets.orchestration import cleaning
 
-    project = Project(load_study(path), out)
-    found = cleaning.clean(project, keep, Terminal(), delete=delete)
-    going = f"rankshift's files {'were' if delete else 'would be'} deleted from"
-    listed = {going: list(found.spare.files), "Kept, as it may be yours": found.left_alone}
-    for title, paths in listed.items():
-        if paths:
-            print(f"\n{title}:", *(f"  {path.relative_to(project.folder.path)}" for path in paths), sep="\n")
-    if found.exported:
+    project = Project(load_study(study_file), out)
+    study_folder = project.folder.path
+    usage = cleaning.clean(project, keep, Terminal(), delete=delete)
+    verb = "were" if delete else "would be"
+    _show_paths(f"rankshift's files {verb} deleted from", list(usage.spare.files), study_folder)
+    _show_paths("Kept, as it may be yours", usage.left_alone, study_folder)
+    if usage.exported:
         print("\nKept, as a model was exported from them:")
-        for results, model in found.exported.items():
-            print(f"  {results.relative_to(project.folder.path)}, to {model}")
-    shares = {
-        "in use": found.in_use,
-        "superseded steps": found.superseded_steps,
-        "earlier results": found.earlier_results,
-    } | ({"earlier snapshots": found.earlier_snapshots} if found.earlier_snapshots.files else {})
-    rows = [{"what": what, "folders": len(each.files), "size": decimal(each.bytes)} for what, each in shares.items()]
-    show_records(str(project.folder.path), rows)
-    freed = decimal(found.spare.bytes)
-    print(f"\nFreed {freed}." if delete else f"\nNothing was deleted. With --delete, {freed} would be freed.")
+        for results, model in usage.exported.items():
+            print(f"  {results.relative_to(study_folder)}, to {model}")
+    _show_sizes(usage, study_folder)
+    freed = decimal(usage.spare.bytes)
+    if delete:
+        print(f"\nFreed {freed}.")
+    else:
+        print(f"\nNothing was deleted. With --delete, {freed} would be freed.")

@@ -1,6 +1,6 @@
-"""Names a crash or a kill of the run's own process, which cannot speak for itself.
+"""Prints a message when the process of `rankshift run` crashes or is killed, which that process cannot do itself.
 
-A second process, which is this file run as a script, reads a pipe from the run. The pipe closes when the run dies.
+This file runs as a script in a second process, and reads a pipe from the run. The pipe closes when the run dies.
 """
 
 import faulthandler
@@ -11,18 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 FATAL = "Fatal Python error: "
-"""How `faulthandler` begins its report."""
+"""The words with which Python's `faulthandler` begins its report of a crash."""
 
 
 @contextmanager
 def naming_a_crash(activity: logging.Logger) -> Iterator[None]:
-    """If this process dies meanwhile, have its cause printed with the last message of `activity`."""
-    # In a session of its own, no signal that is sent to the run reaches it.
+    """If this process dies inside the block, have another print the cause and the last message of `activity`."""
     command = [sys.executable, "-I", "-S", __file__]
+    # The watchdog has a session of its own, so that a signal sent to the run's process group does not reach it.
     with subprocess.Popen(command, stdin=subprocess.PIPE, text=True, start_new_session=True) as watchdog:
         assert watchdog.stdin
         activity.setLevel(logging.INFO)
-        activity.addHandler(handler := logging.StreamHandler(watchdog.stdin))
+        handler = logging.StreamHandler(watchdog.stdin)
+        activity.addHandler(handler)
         faulthandler.enable(watchdog.stdin, all_threads=False)
         try:
             yield
@@ -32,14 +33,15 @@ def naming_a_crash(activity: logging.Logger) -> Iterator[None]:
             watchdog.kill()
 
 
-def _cause_of_death(heard: str) -> str:
-    activities, crashed, report = heard.partition(FATAL)
-    doing = activities.strip().rpartition("\n")[2] or "reading the source"
+def _cause_of_death(piped_text: str) -> str:
+    """Return a message on why the run's process died, from all that the process wrote into the watchdog's pipe."""
+    activities, crashed, report = piped_text.partition(FATAL)
+    last_activity = activities.strip().rpartition("\n")[2] or "reading the source"
     if crashed:
-        return f"The run crashed ({report.splitlines()[0]}) while {doing}. Upgrade its libraries."
+        return f"The run crashed ({report.splitlines()[0]}) while {last_activity}. Upgrade its libraries."
     return (
-        f"The run was killed while {doing}: from outside, or for lack of memory. For the second, lower compute.memory"
-        " and compute.cores, or use a larger machine."
+        f"The run was killed while {last_activity}: from outside, or for lack of memory. For the second, lower"
+        " compute.memory and compute.cores, or use a larger machine."
     )
 
 

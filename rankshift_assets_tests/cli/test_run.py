@@ -16,9 +16,9 @@ from filelock import FileLock
 
 from rankshift_assets import load_results
 from rankshift_assets.orchestration.instance import open_instance
+from rankshift_assets_tests.cli.watched_study import KEYS, predictions
 from rankshift_assets_tests.helpers import (
     COMMAND,
-    ROOT,
     Local,
     alive,
     made_up_cases,
@@ -29,13 +29,6 @@ from rankshift_assets_tests.helpers import (
 )
 
 pytestmark = pytest.mark.slow
-
-WATCHED = {"name": "watched", "class": "rankshift_assets_tests.training.own_models.Watched", "reads": []}
-KEYS = {"algorithms": ["lightgbm", WATCHED], "folder": str(ROOT)}
-
-
-def predictions(out):
-    return pd.read_parquet(out / "small/current/predictions.parquet")
 
 
 @pytest.fixture(scope="module")

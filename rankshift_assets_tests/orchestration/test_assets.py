@@ -1,5 +1,6 @@
 import re
 import shutil
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
@@ -54,10 +55,17 @@ def test_the_graph_of_the_demo():
     specs = {"/".join(spec.key.path[1:]): spec for spec in defs.resolve_all_asset_specs()}
     assert sum(name.startswith(("tuning/", "fit/")) for name in specs) == 80
     assert len({spec.group_name for spec in specs.values()}) == 13
-    assert all(spec.description and spec.kinds and spec.code_version for spec in specs.values())
+    assert all(spec.description and spec.kinds for spec in specs.values())
+    assert [name for name, spec in specs.items() if not spec.code_version] == ["source"]
+    for spec in specs.values():
+        (reference,) = spec.metadata["dagster/code_references"].code_references
+        lines = Path(reference.file_path).read_text().splitlines()
+        assert f" {reference.label}(" in lines[reference.line_number - 1]
+    assert specs["ranking"].metadata["dagster/code_references"].code_references[0].label == "RankingStep"
     assert specs["fit/tft/temporal"].partitions_def.get_partition_keys() == ["0", "1", "2"]
     assert specs["fit/tft/temporal"].kinds == {"fit", "tft"}
     needs = {name: {"/".join(dep.asset_key.path[1:]) for dep in spec.deps} for name, spec in specs.items()}
+    assert needs["release"] == {"source"}
     assert needs["extract"] == needs["cohort"] == {"release"}
     assert needs["fit/tft/temporal"] == {"tuning/tft/temporal", "hourly_features", "splits", "cohort"}
     assert needs["verdict"] == {
@@ -75,7 +83,7 @@ def test_the_manual_lists_every_check_with_its_asset_and_whether_it_blocks():
         for name in re.findall(r"`(\w+)`", names.partition(":")[0])
     }
     source = "".join(path.read_text() for path in (ROOT / "rankshift_assets").rglob("*.py"))
-    assert set(listed) == set(re.findall(r'(?:\bCheck\(\s*|warnings_check\(\s*|inputs_check = )"(\w+)"', source))
+    assert set(listed) == set(re.findall(r'(?:\bCheck\(\s*|warnings_check\(\s*)"(\w+)"', source))
     for spec in (spec for asset in defs.assets for spec in asset.check_specs):
         assert listed[spec.name] == (spec.asset_key.path[-1], spec.blocking)
 
@@ -189,3 +197,8 @@ def test_a_check_that_does_not_apply_to_the_release_has_no_result(tmp_path, synt
     (release / "SYNTHETIC.json").unlink()
     (release / "CHANGELOG.txt").write_text("Changes in MIMIC-IV v3.1.")
     assert list(materialise(Local(study), "cohort")[1]) == ["published_counts"]
+
+
+def test_only_two_modules_import_dagsters_private_parts():
+    sources = {path.name: path.read_text() for path in (ROOT / "rankshift_assets/orchestration").rglob("*.py")}
+    assert {name for name, text in sources.items() if "from dagster._" in text} == {"running.py", "webserver.py"}

@@ -109,6 +109,28 @@ def test_an_edit_marks_all_that_follows_from_it_and_the_button_brings_that_up_to
     assert list(load_results(ui.project.folder.path).features) == ["case_id", "age", "ward"]
 
 
+def test_a_new_release_is_observed_once_and_the_button_rebuilds_all(reload, tmp_path, monkeypatch):
+    def observed_versions():
+        records = ui.instance.fetch_observations(dg.AssetKey(["small", "source"]), 9).records
+        return [record.asset_observation.tags["dagster/data_version"] for record in records]
+
+    monkeypatch.setattr(schedule, "QUIET_SECONDS", 0)
+    ui = reload()
+    schedule.tick(ui.project, ui.instance)
+    assert len(observed_versions()) == 1
+    assert ui.unsynced() == set()
+
+    made_up_cases(550, seed=1).to_csv(tmp_path / "cases.csv", index=False)
+    for _ in range(2):
+        schedule.tick(ui.project, ui.instance)
+    assert ui.unsynced() == {"release", "ranking", "report", "release_comparison"}
+
+    ui.materialise(ui.unsynced())
+    assert ui.unsynced() == ui.unsynced(seed="0") == set()
+    assert len(load_results(ui.project.folder.path).cohort) == 550
+    assert len(observed_versions()) == len(set(observed_versions())) == 2
+
+
 def test_mending_a_leak_and_pressing_the_button_leaves_nothing_red(reload, tmp_path):
     cases = made_up_cases(500)
     predictors = {"predictors": ["age", "pressure", "ward", "leak"]}

@@ -12,13 +12,14 @@ from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobO
 from filelock import FileLock
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.orchestration import keeper, liveness
+from rankshift_assets.orchestration import liveness
 from rankshift_assets.orchestration.cleaning import clean
 from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.orchestration.liveness import UI_LOCK, StalledRuns, claiming, close_dead_runs
 from rankshift_assets.orchestration.running import Observer
 from rankshift_assets.orchestration.runs import PROCESS_TAG, UNDER_WAY
+from rankshift_assets.orchestration.ui import keeper
 from rankshift_assets_tests.helpers import Local, alive, wait_for, write_study
 
 STATUS = dg.DagsterRunStatus

@@ -17,7 +17,7 @@ from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.pool import StepPool
-from rankshift_assets_tests.cli.test_run import KEYS, predictions
+from rankshift_assets_tests.cli.watched_study import KEYS, predictions
 from rankshift_assets_tests.helpers import COMMAND, Local, free_port, wait_for, write_study
 
 pytestmark = pytest.mark.slow

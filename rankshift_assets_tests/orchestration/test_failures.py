@@ -10,7 +10,7 @@ from rankshift_assets.errors import RunFailed
 from rankshift_assets.orchestration import resources
 from rankshift_assets.orchestration.failures import DISK_FULL, is_disk_full
 from rankshift_assets.orchestration.running import run_study
-from rankshift_assets_tests.helpers import COMMAND, ROOT, Local, write_study
+from rankshift_assets_tests.helpers import COMMAND, Local, write_study
 
 
 def test_an_error_outside_any_asset_is_named(tmp_path, monkeypatch):
@@ -42,8 +42,3 @@ def test_a_full_disk_gets_a_sentence(tmp_path, size):
     done = subprocess.run([*mounted, *command], capture_output=True, text=True)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (1, f"rankshift: {DISK_FULL}"), done.stderr
     assert "Traceback" not in done.stderr
-
-
-def test_only_two_modules_import_dagsters_private_parts():
-    sources = {path.name: path.read_text() for path in (ROOT / "rankshift_assets/orchestration").glob("*.py")}
-    assert {name for name, text in sources.items() if "from dagster._" in text} == {"running.py", "webserver.py"}

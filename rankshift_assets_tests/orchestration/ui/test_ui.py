@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 import re
-import shutil
 import signal
 import socket
 import stat
@@ -16,7 +15,7 @@ from pathlib import Path
 import dagster as dg
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rankshift_assets.orchestration.failures import failures_of
 from rankshift_assets.orchestration.instance import open_instance
@@ -36,13 +35,15 @@ from rankshift_assets_tests.helpers import (
     wait_for,
     write_study,
 )
+from rankshift_assets_tests.orchestration.ui.browser import PATIENCE, browser_page
 
 pytestmark = pytest.mark.slow
 
 LOCATION = "/locations/rankshift_assets.definitions"
-PATIENCE = 120_000
 MARKUP = "![a_long_name](/favicon.ico) | <b>*bold*</b> `code`"
-LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+NEVER = "0 0 29 2 *"
+CLASSIC = ["logistic_regression", "random_forest", "xgboost", "lightgbm", "catboost"]
+NETWORKS = ["mlp", "ft_transformer", "lstm", "gru_d", "tft"]
 
 
 @dataclass
@@ -68,7 +69,11 @@ class Served:
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
-    """Two studies: `small` has only its cohort, and `watch` has results and a next release that is half there."""
+    """A running UI with three studies.
+
+    `ten` has ten algorithms and has never run, `small` has only its cohort, and `watch` has results and a next release
+    that is half there.
+    """
     folder, port = tmp_path_factory.mktemp("ui"), free_port()
     write_release(folder / "watch/releases/old", 1300, label="3.1")
     write_release(folder / "watch/releases/new", 1500, label="3.2", seed=1)
@@ -76,11 +81,19 @@ def ui(tmp_path_factory):
     source = {"kind": "mimic-iv", "path": "releases"}
     watch = write_study(folder / "watch", source=source, name="watch", schedule="* * * * *", **CHEAPEST)
     cases = made_up_cases().rename(columns={"pressure": MARKUP})
-    small = write_study(folder / "small", cases, {"predictors": ["age", MARKUP, "ward"]}, schedule="0 0 29 2 *")
+    small = write_study(folder / "small", cases, {"predictors": ["age", MARKUP, "ward"]}, schedule=NEVER)
+    ten = write_study(
+        folder / "ten",
+        source={"kind": "mimic-iv", "path": "../watch/releases/old"},
+        name="ten",
+        algorithms=[*CLASSIC, *({"name": name, "space": {"epochs": 1}} for name in NETWORKS)],
+        schedule=NEVER,
+        **CHEAPEST,
+    )
     Local(watch, folder / "out").publish()
     rankshift("run", small, "--until", "cohort", "--out", folder / "out")
     with (folder / "printed").open("w") as printed:
-        command = [COMMAND, "ui", small, watch, "--out", folder / "out", "--port", str(port)]
+        command = [COMMAND, "ui", ten, small, watch, "--out", folder / "out", "--port", str(port)]
         process = psutil.Popen(command, start_new_session=True, stdout=printed, stderr=printed)
     try:
         url, token = wait_for(
@@ -98,13 +111,7 @@ def ui(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(ui):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no Chromium on PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=[LOOPBACK_ONLY]).new_page(
-            base_url=ui.url, viewport={"width": 1280, "height": 950}
-        )
-        page.set_default_timeout(PATIENCE)
+    with browser_page(ui.url) as page:
         expect.set_options(timeout=PATIENCE)
         asked = []
         page.on("request", lambda request: asked.append(request.url))
@@ -118,7 +125,7 @@ def launch_all_partitions(page, address):
     page.goto(address)
     page.get_by_role("button", name="Materialize all").click()
     page.get_by_role("button", name="All", exact=True).click()
-    page.get_by_role("button", name="Launch backfill").click()
+    page.get_by_role("button", name=re.compile("^Launch")).click()
     expect(page.get_by_role("button", name=re.compile("^Launch"))).to_be_hidden()
     page.goto("about:blank")
 
@@ -136,6 +143,23 @@ def launched(ui, page):
     return wait_for(
         lambda: ui.succeeded(lambda run: run.job_name == "small_study" and "dagster/backfill" in run.tags), 600
     )
+
+
+def test_the_first_page_leads_to_ten_algorithms_and_then_to_their_answer(ui, page):
+    page.goto("/")
+    expect(page.get_by_role("button", name="Materialize all")).to_be_in_viewport()
+    launch_all_partitions(page, "/")
+    wait_for(lambda: ui.succeeded(lambda run: run.job_name == "ten_study"), 900)
+    results = json.loads((ui.folder / "out/ten/current/results.json").read_text())
+    assert len({row["algorithm"] for row in results["scores"]}) == 10
+
+    page.goto("/")
+    expect(page.get_by_role("link", name="Open the report")).to_be_in_viewport()
+    expect(page.get_by_role("row", name="answer").first).to_contain_text(results["answer"]["headline"])
+    page.goto("/assets/ten/ranking")
+    expect(page.get_by_text(re.compile("^Synthetic data: .* came first"))).to_be_in_viewport()
+    panel = page.locator("[class*=assetEventMetadataScrollContainer]").last
+    assert panel.evaluate("panel => panel.scrollWidth - panel.clientWidth") == 0
 
 
 def test_a_study_launched_in_the_browser_succeeds_beside_the_command_lines_run(ui, page, launched):
@@ -202,8 +226,9 @@ def test_the_real_server_is_behind_the_guard(ui):
 
     token = {"Authorization": f"Bearer {ui.token}"}
     report = report_address((ui.folder / "out/watch/current").resolve())
-    for path in ("/", "/server_info", "/favicon.ico", report):
+    for path in ("/runs", "/server_info", "/favicon.ico", report):
         assert [status(path), status(path, **token), status(path, **token, Host="elsewhere.invalid")] == [401, 200, 403]
+    assert [status("/"), status("/", **token)] == [401, 307]
     assert status("/graphql?query=%7Bversion%7D", **token) == 405
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
     upgrade |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Sec-WebSocket-Protocol": "graphql-ws"}
@@ -243,7 +268,7 @@ def test_one_seed_and_one_algorithm(ui, page, launched):
     launch_all_partitions(page, f"{LOCATION}/asset-groups/small_lightgbm")
 
     def made():
-        runs = ui.succeeded(lambda run: run.job_name != "small_study" and "dagster/backfill" in run.tags)
+        runs = ui.succeeded(lambda run: not run.job_name.endswith("_study") and "dagster/backfill" in run.tags)
         return {key.to_user_string() for run in runs for key in run.asset_selection}
 
     wait_for(lambda: len(made()) >= 5, 600)
@@ -252,7 +277,7 @@ def test_one_seed_and_one_algorithm(ui, page, launched):
     }
 
 
-def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui):
+def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui, page):
     def rebuilds():
         return ui.instance.get_runs(dg.RunsFilter(job_name="watch_study"))
 
@@ -263,6 +288,12 @@ def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui):
     wait_for(lambda: ui.succeeded(lambda run: run.job_name == "watch_study"), 600)
     wait_for(lambda: "up to date with release 3.2 (synthetic)" in ui.last_tick())
     assert len(rebuilds()) == 1
+    observations = ui.instance.fetch_observations(dg.AssetKey(["watch", "source"]), 9, ascending=True).records
+    labels = [record.asset_observation.metadata["release"].value for record in observations]
+    assert labels == ["3.1 (synthetic)", "3.2 (synthetic)"]
+    assert observations[-1].timestamp < ui.instance.get_run_records(dg.RunsFilter(job_name="watch_study"))[0].start_time
+    page.goto("/assets/watch/source")
+    expect(page.get_by_text("3.2 (synthetic)").first).to_be_visible()
     assert json.loads((old / "results.json").read_text())["source"]["release"] == "3.1 (synthetic)"
     assert "Synthetic data" in (ui.folder / "out/watch/current/shareable/figures/slope_chart.svg").read_text()
     compared = ui.instance.get_latest_materialization_event(dg.AssetKey(["watch", "release_comparison"]))

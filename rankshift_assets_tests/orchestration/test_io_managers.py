@@ -1,5 +1,6 @@
 """What a Dagster user's own assets get."""
 
+import re
 import sys
 
 import dagster as dg
@@ -10,9 +11,9 @@ import pytest
 import rankshift_assets
 from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.history import AssetHistory
+from rankshift_assets.orchestration.views.columns import FURTHER_COLUMN
 from rankshift_assets.orchestration.views.metadata import metadata
-from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
-from rankshift_assets_tests.test_docs import blocks
+from rankshift_assets_tests.helpers import ROOT, Local, made_up_cases, write_study
 
 pytestmark = pytest.mark.slow
 CASES = made_up_cases(500)
@@ -32,7 +33,9 @@ def test_the_manuals_example(local, monkeypatch):
     monkeypatch.setenv("RANKSHIFT_STUDY", str(local.project.out.parent / "study.yaml"))
     monkeypatch.setenv("RANKSHIFT_OUT", str(local.project.out))
     monkeypatch.delitem(sys.modules, "rankshift_assets.definitions", raising=False)
-    exec(blocks("own-assets.md", "python")[0], names := {})
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-assets.md").read_text(), re.S)[1]
+    names = {}
+    exec(example, names)
     del sys.modules["rankshift_assets.definitions"]
     defs = names["defs"]
     dg.Definitions.validate_loadable(defs)
@@ -67,10 +70,17 @@ def test_every_table_shows_its_schema_and_its_rows(local):
     tables = {asset: steps for asset, steps in local.graph.assets.items() if steps[-1].table}
     assert {"cohort", "measurements", "summary_features", "splits", "predictions", "ranking"} <= set(tables)
     history = AssetHistory(local.project, local.graph, dg.DagsterInstance.ephemeral())
-    for steps in tables.values():
-        shown, frame = metadata(history, steps), steps[-1].load(local.store, steps)
-        assert [column.name for column in shown["dagster/column_schema"].schema.columns] == list(frame)
-        assert shown["dagster/row_count"] == len(frame)
+    defs = definitions([local.project])
+    for asset, steps in tables.items():
+        key = history.names.asset(asset)
+        label = "columns" if asset == "ranking" else "dagster/column_schema"
+        stored = metadata(history, steps)
+        frame = defs.load_asset_value(key)
+        assert [column.name for column in stored[label].schema.columns] == list(frame)
+        assert stored["dagster/row_count"] == len(frame)
+        before_any_run = defs.resolve_assets_def(key).metadata_by_key[key][label].schema.columns
+        for column in [*stored[label].schema.columns, *before_any_run]:
+            assert column.description not in (None, FURTHER_COLUMN), (asset, column.name)
 
 
 def test_a_tensor_that_no_algorithm_reads_cannot_stop_the_study(local, tmp_path, monkeypatch):

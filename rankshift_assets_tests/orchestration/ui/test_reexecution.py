@@ -1,13 +1,12 @@
 """Runs that are re-executed in the browser after the study has changed."""
 
 import re
-import shutil
 from pathlib import Path
 
 import dagster as dg
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rankshift_assets import load_results
 from rankshift_assets.cli import stored
@@ -23,10 +22,9 @@ from rankshift_assets_tests.helpers import (
     wait_for,
     write_study,
 )
-from rankshift_assets_tests.orchestration.test_ui import LOOPBACK_ONLY
+from rankshift_assets_tests.orchestration.ui.browser import PATIENCE, browser_page
 
 pytestmark = pytest.mark.slow
-PATIENCE = 240_000
 TOKEN = "a-token-for-this-test"
 ALGORITHMS = ["logistic_regression", "lightgbm"]
 
@@ -58,8 +56,6 @@ class Session:
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no Chromium on PATH")
     folder, port = tmp_path_factory.mktemp("reexecution"), free_port()
     arguments, url = (study(folder, seeds=2), "--out", folder / "out"), f"http://127.0.0.1:{port}"
     rankshift("run", *arguments, "--until", "cohort")
@@ -68,9 +64,7 @@ def ui(tmp_path_factory):
     with psutil.Popen(command) as server:
         try:
             wait_for(lambda: asset_keys(url, TOKEN))
-            with open_instance(folder / "out") as instance, sync_playwright() as playwright:
-                page = playwright.chromium.launch(executable_path=chromium, args=[LOOPBACK_ONLY]).new_page()
-                page.set_default_timeout(PATIENCE)
+            with open_instance(folder / "out") as instance, browser_page(url) as page:
                 page.goto(f"{url}/?token={TOKEN}")
                 yield Session(folder, url, instance, page, server)
         finally:
