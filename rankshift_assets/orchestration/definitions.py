@@ -36,7 +36,8 @@ def study_definitions(project: Project) -> dg.Definitions:
     job = dg.define_asset_job(
         DagsterNames(project.study).job,
         selection=assets,
-        description="The whole study. Work that is already stored is reused.",
+        description="The whole study. To run it, choose **Materialize all**, and then **All** partitions (the seeds)."
+        " Work that is already stored is reused. The answer appears on the asset `report`.",
         executor_def=EXECUTOR,
     )
     assets_outside_the_job = [source_asset(project)]

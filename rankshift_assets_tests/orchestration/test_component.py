@@ -23,14 +23,15 @@ from pathlib import Path
 
 import dagster as dg
 
+own_job = dg.define_asset_job("own_job", [dg.AssetKey(["second", "cohort"]), dg.AssetKey("cohort_size")])
 defs = dg.Definitions.merge(
     dg.load_from_defs_folder(path_within_project=Path(__file__).parent),
-    dg.Definitions(executor=dg.multiprocess_executor, resources={"unit": "cases"}),
+    dg.Definitions(jobs=[own_job], executor=dg.multiprocess_executor, resources={"unit": "cases"}),
 )
 
 
-def ad_hoc_job():
-    return defs.get_implicit_global_asset_job_def()
+def resolve_own_job():
+    return defs.resolve_job_def("own_job")
 """
 OWN_ASSET = """
 import dagster as dg
@@ -43,7 +44,7 @@ def cohort_size(cohort, unit: dg.ResourceParam[str]) -> str:
 USE = """
 import dagster as dg
 
-from team.definitions import ad_hoc_job, defs
+from team.definitions import defs, resolve_own_job
 
 if __name__ == "__main__":
     dg.Definitions.validate_loadable(defs)
@@ -55,8 +56,7 @@ if __name__ == "__main__":
     print(report.asset_materialization.metadata["report"].value)
 
     # The team's executor gives each asset a process. The run also makes the release, which is not selected.
-    selection = [dg.AssetKey(["second", "cohort"]), dg.AssetKey("cohort_size")]
-    with dg.execute_job(dg.reconstructable(ad_hoc_job), instance, asset_selection=selection) as result:
+    with dg.execute_job(dg.reconstructable(resolve_own_job), instance) as result:
         assert result.success
         print(result.output_for_node("cohort_size"))
 """

@@ -1,5 +1,3 @@
-import pandas as pd
-
 from rankshift_assets.orchestration.views.columns import FURTHER_COLUMN, stored_columns
 from rankshift_assets.orchestration.views.values import Plot
 from rankshift_assets.pipeline.steps.base import table_files
@@ -9,7 +7,7 @@ from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 def test_a_validation_shows_its_plot_its_table_and_what_its_columns_hold(tmp_path):
     cases = made_up_cases()
-    cases = cases.assign(risk=cases["age"].rank(pct=True) / 2, year=pd.to_datetime(cases["year"], format="%Y"))
+    cases = cases.assign(risk=cases["age"].rank(pct=True) / 2, year=cases["year"].astype(str) + "-06-01")
     study = tmp_path / "study.yaml"
     write_study(tmp_path, cases)
     study.write_text(
