@@ -1,5 +1,6 @@
 """The `run` and `demo` commands."""
 
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -86,4 +87,7 @@ def _show_planted(published: Path) -> None:
 def run_demo(out: Path, seed: int = 0) -> None:
     Project(demo.study(out), out).folder.create()
     print(f"The demo runs on {demo.PATIENTS:,} synthetic patients, and takes a few minutes.", file=sys.stderr)
-    run(demo.write(out, seed), out, closing=_show_planted)
+    study_file = demo.write(out, seed)
+    run(study_file, out, closing=_show_planted)
+    ui_command = shlex.join(["rankshift", "ui", str(study_file), "--out", str(out)])
+    print(f"\nTo open the demo in Dagster's UI: {ui_command}")
