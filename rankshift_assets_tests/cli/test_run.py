@@ -93,11 +93,9 @@ def test_when_one_algorithm_fails_the_others_finish_and_the_old_result_stands(co
 
 
 def test_kills_at_random_moments_lose_and_repeat_nothing(first, tmp_path):
-    arguments, log, rng = (
-        (write_study(tmp_path, **KEYS, analysis={"shift": False, "updating": False}), "--out", tmp_path / "out"),
-        tmp_path / "fits",
-        random.Random(0),
-    )
+    arguments = (write_study(tmp_path, **KEYS, analysis={"shift": False, "updating": False}), "--out", tmp_path / "out")
+    log = tmp_path / "fits"
+    rng = random.Random(0)
     log.touch()
     finished = {}
     for kill in (os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT), (os.killpg, signal.SIGKILL):
@@ -125,16 +123,14 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(first, tmp_path):
 
 def test_lineage_leads_from_the_ranking_to_the_checksum(first):
     folder = first[0]
-    found = yaml.safe_load(rankshift("lineage", folder / "study.yaml", "ranking", "--out", folder / "out").stdout)
-    steps, results = (
-        {step["title"]: step for step in found["steps"]},
-        json.loads((folder / "out/small/current/results.json").read_text()),
-    )
+    lineage = yaml.safe_load(rankshift("lineage", folder / "study.yaml", "ranking", "--out", folder / "out").stdout)
+    steps = {step["title"]: step for step in lineage["steps"]}
+    results = json.loads((folder / "out/small/current/results.json").read_text())
     assert "fit/lightgbm/temporal (seed 1)" in steps["predictions"]["from"]
     assert "num_leaves" in steps["tuning/lightgbm/temporal"]["best_hyperparameters"]
     assert steps["cohort"]["settings"]["eras"]["test"] == [2018, 2019]
     assert steps["release"]["files"] == results["source"]["files"]
-    assert {"rankshift", "lightgbm"} <= set(found["versions"])
+    assert {"rankshift", "lightgbm"} <= set(lineage["versions"])
     assert (
         "Did you mean 'ranking'"
         in rankshift("lineage", folder / "study.yaml", "rankng", "--out", folder / "out", expect=2).stderr

@@ -115,8 +115,12 @@ def test_studies_load_side_by_side_unless_their_keys_clash(tmp_path):
 def test_one_seed_is_fitted_alone_with_its_own_metadata(tmp_path):
     local = Local(write_study(tmp_path))
     result, _ = materialise(local, "fit/lightgbm/random", seed="1")
-    (made,) = (event.materialization for event in result.get_asset_materialization_events())
-    assert (made.partition, made.metadata["seed"].value, made.metadata["dagster/row_count"].value) == ("1", 1, 270)
+    (materialisation,) = (event.materialization for event in result.get_asset_materialization_events())
+    assert (
+        materialisation.partition,
+        materialisation.metadata["seed"].value,
+        materialisation.metadata["dagster/row_count"].value,
+    ) == ("1", 1, 270)
     assert [bool(local.store.find(step)) for step in local.graph.assets["fit/lightgbm/random"]] == [False, True]
     result, _ = materialise(local, "fit/lightgbm/random")
     seeds = {
@@ -169,7 +173,8 @@ def test_an_outdated_fit_blocks(tmp_path):
     local = Local(
         write_study(tmp_path, algorithms=["logistic_regression", {"name": "lightgbm", "space": {"num_leaves": 5}}])
     )
-    problem, outdated = "fit/lightgbm/temporal (1) is missing or outdated", "{}/lightgbm/temporal"
+    problem = "fit/lightgbm/temporal (1) is missing or outdated"
+    outdated = "{}/lightgbm/temporal"
     without = [outdated.format(stage) for stage in ("tuning", "fit")]
     assert_blocked(local, "predictions", "every_fit_is_current", problem, without=without)
 

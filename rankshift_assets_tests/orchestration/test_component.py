@@ -58,7 +58,7 @@ if __name__ == "__main__":
     # The team's executor gives each asset a process. The run also makes the release, which is not selected.
     with dg.execute_job(dg.reconstructable(resolve_own_job), instance) as result:
         assert result.success
-        print(result.output_for_node("cohort_size"))
+    print(defs.load_asset_value("cohort_size", instance=instance))
 """
 
 

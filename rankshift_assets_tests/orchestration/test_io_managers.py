@@ -48,7 +48,8 @@ def test_the_manuals_example(local, monkeypatch):
 
 
 def test_assets_load_as_the_published_tables(local):
-    defs, published = definitions([local.project]), rankshift_assets.load_results(local.project.folder.path)
+    defs = definitions([local.project])
+    published = rankshift_assets.load_results(local.project.folder.path)
     pairs = {"predictions": "predictions", "ranking": "scores", "splits": "splits", "summary_features": "features"}
     for asset, table in pairs.items():
         pd.testing.assert_frame_equal(defs.load_asset_value(["demo", asset]), getattr(published, table))

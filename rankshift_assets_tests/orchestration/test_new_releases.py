@@ -19,7 +19,8 @@ pytestmark = pytest.mark.slow
 
 class Shelf:
     def __init__(self, folder, original):
-        self.folder, self.original = folder, original
+        self.folder = folder
+        self.original = original
 
     def add(self, name, label):
         """A copy of one synthetic release under another label, or with None under none."""
@@ -78,9 +79,9 @@ def test_a_newer_release_is_run_and_an_older_one_is_not(shelf):
 )
 def test_nothing_steps_back_unless_the_study_names_the_older_release(shelf, mishap, reason):
     mishap(shelf.folder / "releases/new")
-    said = shelf.tick()
-    assert "are not taken back to release 3.1" in said
-    assert reason in said
+    reason_given = shelf.tick()
+    assert "are not taken back to release 3.1" in reason_given
+    assert reason in reason_given
     with pytest.raises(InputError, match=r"set source\.path to .*releases/old"):
         run_study(shelf.project())
     assert shelf.project("releases/old").snapshot().release.label == "3.1 (synthetic)"
@@ -99,9 +100,9 @@ def test_a_plain_file_that_is_cut_in_mid_row_launches_nothing(shelf):
 @pytest.mark.parametrize("name", ["incoming", "backup-2023", "2024.10.01"])
 def test_a_release_with_no_version_is_passed_over_by_name(shelf, name):
     shelf.add(name, "synthetic")
-    said = shelf.tick()
-    assert f"releases/{name} has no version" in said
-    assert "up to date" not in said
+    reason_given = shelf.tick()
+    assert f"releases/{name} has no version" in reason_given
+    assert "up to date" not in reason_given
     (shelf.folder / "releases" / name).rename(shelf.folder / "releases/mimic-iv-3.3")
     assert shelf.tick() == "run synthetic"
 

@@ -28,8 +28,8 @@ def test_a_run_can_configure_only_dagsters_logger_and_default_io_manager(defs):
     jobs = defs.resolve_all_job_defs()
     assert {job.name for job in jobs} == {"small_study", "__ASSET_JOB"}
     for job in jobs:
-        found = settings(job.run_config_schema.config_type)
-        assert found == {
+        configurable = settings(job.run_config_schema.config_type)
+        assert configurable == {
             "loggers.console.config.log_level",
             "loggers.console.config.name",
             "resources.io_manager.config.base_dir",

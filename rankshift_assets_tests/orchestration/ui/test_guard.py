@@ -12,7 +12,8 @@ from starlette.routing import Router
 from rankshift_assets.orchestration.ui.guard import TokenGuard
 from rankshift_assets.orchestration.ui.reports import report_address, reports_route
 
-TOKEN, HOST = "a-token-for-these-tests", "127.0.0.1:3000"
+TOKEN = "a-token-for-these-tests"
+HOST = "127.0.0.1:3000"
 
 
 @dataclass
@@ -100,7 +101,8 @@ def test_the_cookie_works_at_either_end_of_a_tunnel(guard, host):
 
 
 def test_two_uis_keep_their_own_cookies(guard):
-    other, other_host = TokenGuard(behind, TOKEN), "127.0.0.1:3001"
+    other = TokenGuard(behind, TOKEN)
+    other_host = "127.0.0.1:3001"
     both = f"{log_in(guard)}; {log_in(other, other_host)}"
     assert ask(guard, cookie=both).text == ask(other, cookie=both, host=other_host).text == "inside"
     assert ask(other, cookie=log_in(guard)).status == 401
@@ -137,10 +139,12 @@ def test_only_what_may_be_shared_is_served_and_none_of_it_can_run_a_script(tmp_p
     for name in ("shareable/report.html", "shareable/figures/slope.svg", "cohort.parquet"):
         (results / name).write_text(name)
     (results / "shareable/link").symlink_to(results / "cohort.parquet")
-    app, address = Router([reports_route(tmp_path / "out")]), report_address(results)
+    app = Router([reports_route(tmp_path / "out")])
+    address = report_address(results)
     folder = address.removesuffix("report.html")
 
-    report, figure = ask(app, address), ask(app, f"{folder}figures/slope.svg")
+    report = ask(app, address)
+    figure = ask(app, f"{folder}figures/slope.svg")
     assert (report.text, figure.text) == ("shareable/report.html", "shareable/figures/slope.svg")
     assert "content-disposition" not in report.headers
     assert "attachment" in figure.headers["content-disposition"]

@@ -40,7 +40,10 @@ def study(folder, *, seeds, algorithms=ALGORITHMS):
 class Session:
     def __init__(self, folder, url, instance, page, server):
         self.server = server
-        self.folder, self.url, self.instance, self.page = folder, url, instance, page
+        self.folder = folder
+        self.url = url
+        self.instance = instance
+        self.page = page
         # `--until cohort` came first, so this run is of some assets, and names them.
         self.run = instance.get_runs(limit=1)[0]
 
@@ -56,8 +59,10 @@ class Session:
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("reexecution"), free_port()
-    arguments, url = (study(folder, seeds=2), "--out", folder / "out"), f"http://127.0.0.1:{port}"
+    folder = tmp_path_factory.mktemp("reexecution")
+    port = free_port()
+    arguments = (study(folder, seeds=2), "--out", folder / "out")
+    url = f"http://127.0.0.1:{port}"
     rankshift("run", *arguments, "--until", "cohort")
     rankshift("run", *arguments)
     command = ["env", f"RANKSHIFT_TOKEN={TOKEN}", COMMAND, "ui", *arguments, "--port", str(port)]
@@ -118,7 +123,8 @@ def test_a_kill_of_the_ui_ends_all_its_processes_and_blocks_nothing(ui):
         lambda: [run for run in ui.instance.get_runs() if run.run_id not in earlier and run.status not in waiting]
     )
     (daemon,) = (child for child in ui.server.children() if "dagster._daemon" in child.cmdline())
-    family, temporary = ui.server.children(recursive=True), Path(daemon.environ()["TMPDIR"])
+    family = ui.server.children(recursive=True)
+    temporary = Path(daemon.environ()["TMPDIR"])
     ui.server.kill()
     wait_for(lambda: not alive(family))
     assert not temporary.exists()

@@ -63,8 +63,8 @@ class Served:
         selector = '{repositoryName: "__repository__", repositoryLocationName: "rankshift_assets.definitions",'
         selector += ' scheduleName: "watch_on_new_release"}'
         fields = "... on Schedule { scheduleState { ticks(limit: 1) { skipReason } } }"
-        found = graphql(self.url, f"{{ scheduleOrError(scheduleSelector: {selector}) {{ {fields} }} }}", self.token)
-        return "".join(tick["skipReason"] or "" for tick in found["scheduleOrError"]["scheduleState"]["ticks"])
+        reply = graphql(self.url, f"{{ scheduleOrError(scheduleSelector: {selector}) {{ {fields} }} }}", self.token)
+        return "".join(tick["skipReason"] or "" for tick in reply["scheduleOrError"]["scheduleState"]["ticks"])
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,8 @@ def ui(tmp_path_factory):
     `ten` has ten algorithms and has never run, `small` has only its cohort, and `watch` has results and a next release
     that is half there.
     """
-    folder, port = tmp_path_factory.mktemp("ui"), free_port()
+    folder = tmp_path_factory.mktemp("ui")
+    port = free_port()
     write_release(folder / "watch/releases/old", 1300, label="3.1")
     write_release(folder / "watch/releases/new", 1500, label="3.2", seed=1)
     (folder / "watch/releases/new/icu/chartevents.csv.gz").rename(folder / "chartevents.csv.gz")
@@ -131,7 +132,7 @@ def launch_all_partitions(page, address):
 
 
 def opened(page, key):
-    """The dialog of a metadata entry."""
+    """Open the dialog of the metadata entry with this key, and return the dialog."""
     page.get_by_placeholder("Filter metadata keys").fill(key)
     page.get_by_text("Show Markdown").click()
     return page.get_by_role("dialog")
@@ -254,7 +255,9 @@ def test_a_run_of_the_command_line_is_re_executed_on_the_study_as_it_was_last_lo
     study.write_text(loaded.replace("lightgbm", "xgboost"))
     failures = failures_of(ui.instance, re_execute().run_id)
     study.write_text(loaded)
-    assert [each.text for each in failures] == [f"{study} has changed since it was loaded. Reload the definitions."]
+    assert [failure.text for failure in failures] == [
+        f"{study} has changed since it was loaded. Reload the definitions."
+    ]
 
 
 def test_one_seed_and_one_algorithm(ui, page, launched):
@@ -267,12 +270,12 @@ def test_one_seed_and_one_algorithm(ui, page, launched):
 
     launch_all_partitions(page, f"{LOCATION}/asset-groups/small_lightgbm")
 
-    def made():
+    def materialised():
         runs = ui.succeeded(lambda run: not run.job_name.endswith("_study") and "dagster/backfill" in run.tags)
         return {key.to_user_string() for run in runs for key in run.asset_selection}
 
-    wait_for(lambda: len(made()) >= 5, 600)
-    assert made() == {"small/fit/lightgbm/random_splits", "small/fit/lightgbm/subsamples"} | {
+    wait_for(lambda: len(materialised()) >= 5, 600)
+    assert materialised() == {"small/fit/lightgbm/random_splits", "small/fit/lightgbm/subsamples"} | {
         f"small/{stage}/lightgbm/{design}" for stage in ("tuning", "fit") for design in ("random", "temporal")
     }
 
@@ -302,7 +305,7 @@ def test_a_new_release_waits_until_it_is_whole_and_then_launches_one_run(ui, pag
 
 def test_a_reload_shows_an_edited_study_also_after_a_typing_error(ui):
     def reload(old, new):
-        """Ask for what the button does."""
+        """Edit the study file, reload it as the UI's button does, and return the server's reply as text."""
         study.write_text(study.read_text().replace(old, new))
         jobs = "... on RepositoryLocation { repositories { pipelines { name } } }"
         entries = f"locationEntries {{ locationOrLoadError {{ {jobs} ... on PythonError {{ cause {{ message }} }} }} }}"
@@ -323,7 +326,8 @@ def test_dagster_gives_up_on_a_tick_no_sooner_than_the_longest_query_may(ui):
 
 
 def test_no_other_user_can_reach_a_socket_or_read_the_token(ui):
-    sockets, command_lines = [], []
+    sockets = []
+    command_lines = []
     for member in [ui.process, *ui.process.children(recursive=True)]:
         with contextlib.suppress(psutil.NoSuchProcess):
             sockets += member.net_connections("all")
@@ -354,7 +358,8 @@ def test_a_second_ui_is_refused_and_ctrl_c_leaves_no_process(ui):
 
 
 def test_dagster_dev_in_the_checkout_shows_the_users_study(tmp_path):
-    port, names = free_port(), {"RANKSHIFT_STUDY": write_study(tmp_path), "RANKSHIFT_OUT": tmp_path}
+    port = free_port()
+    names = {"RANKSHIFT_STUDY": write_study(tmp_path), "RANKSHIFT_OUT": tmp_path}
     environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"} | names
     command = [Path(COMMAND).with_name("dagster"), "dev", "--port", str(port)]
     with subprocess.Popen(command, cwd=ROOT, env=environment) as server:
