@@ -6,8 +6,9 @@ import dagster as dg
 import pytest
 
 from rankshift_assets.engine.results import to_json
-from rankshift_assets.orchestration import runs, schedule
+from rankshift_assets.orchestration import schedule
 from rankshift_assets.orchestration.definitions import definitions
+from rankshift_assets.orchestration.instance import open_instance
 from rankshift_assets.sources import checksums
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
@@ -31,7 +32,7 @@ def project(published, tmp_path, monkeypatch):
 
 @pytest.fixture
 def instance(project):
-    with runs.open_instance(project.out) as opened:
+    with open_instance(project.out) as opened:
         yield opened
 
 
