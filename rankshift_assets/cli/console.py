@@ -1,4 +1,4 @@
-"""Results on the terminal."""
+"""The functions that print tables, warnings and a study's results in the terminal."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,118 +8,142 @@ import rich.box
 import rich.console
 import rich.table
 
+from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.engine.results import Json, Result, to_json
 from rankshift_assets.metrics import label
 from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.contents import after_the_answer
-from rankshift_assets.report.results import StudyResults, read_results
+from rankshift_assets.report.contents import terminal_sections
+from rankshift_assets.report.results import Comparison, StudySummary, read_results
 from rankshift_assets.report.sections import rankings, verdict
 from rankshift_assets.report.sentences import RESULTS, SYNTHETIC, first_few, ties
-from rankshift_assets.report.validation.results import ValidationAnswer, ValidationResults
-from rankshift_assets.report.validation.sections import sections_of
+from rankshift_assets.report.validation.sections import over_time, overall
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.release import ReleaseRecord
 
 WIDTH_OF_A_PIPE = 120
+"""The length of a line, in characters, when the output goes to a file or a pipe and not to a terminal."""
 MOST_PROBLEMS = 3
+"""The most problems that one warning lists. The warning only counts the rest."""
 MOST_PERIODS = 24
+"""The most rows of a table by period that are printed. The latest periods are kept."""
 
 
 def console(*, stderr: bool = False) -> rich.console.Console:
-    """Users' text is never read as markup."""
-    made = rich.console.Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    if not made.is_terminal:
-        made.width = WIDTH_OF_A_PIPE
-    return made
+    """Return a Rich console that prints text as it is, so that brackets in a user's names are not read as markup."""
+    terminal = rich.console.Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not terminal.is_terminal:
+        terminal.width = WIDTH_OF_A_PIPE
+    return terminal
 
 
 def show(table: Table) -> None:
-    if table.rows:
-        shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for column in table.header:
-            shown.add_column(column, overflow="fold")
-        for row in table.text:
-            shown.add_row(*row)
-        console().print(f"\n{table.title}", style="bold")
-        console().print(shown)
+    """Print a table under its title. A table without rows prints nothing."""
+    if not table.rows:
+        return
+    rich_table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in table.header:
+        rich_table.add_column(column, overflow="fold")
+    for row in table.text:
+        rich_table.add_row(*row)
+    console().print(f"\n{table.title}", style="bold")
+    console().print(rich_table)
 
 
-def show_records(title: str, rows: Sequence[Result | Json]) -> None:
-    def cell(value: object) -> object:
-        return Number(value, ".4g") if isinstance(value, float) else value
+def show_records(title: str, records: Sequence[Result | Json]) -> None:
+    """Print a table with a row for each record and a column for each field. Floats get four significant digits."""
+    rows = []
+    for record in records:
+        row = {}
+        for name, value in to_json(record).items():
+            row[name.replace("_", " ").capitalize()] = Number(value, ".4g") if isinstance(value, float) else value
+        rows.append(row)
+    show(Table(title, rows))
 
-    named = [{name.replace("_", " ").capitalize(): cell(value) for name, value in to_json(row).items()} for row in rows]
-    show(Table(title, named))
 
-
-def show_warnings(findings: list[list[str]]) -> None:
-    for text in dict.fromkeys(first_few(problems, MOST_PROBLEMS) for problems in findings if problems):
-        print(f"Warning: {text}")
+def show_warnings(problems_by_check: list[list[str]]) -> None:
+    """Print one warning for each check of the data that found problems. Identical warnings are printed once."""
+    warnings = [first_few(problems, MOST_PROBLEMS) for problems in problems_by_check if problems]
+    for warning in dict.fromkeys(warnings):
+        print(f"Warning: {warning}")
 
 
 def show_heading(name: str, source: ReleaseRecord) -> None:
+    """Print a study's name and the release of its data, and say so if the data are synthetic."""
     print(f"\n{name}, release {source.release}")
     if source.synthetic:
         print(SYNTHETIC)
 
 
-def _side_by_side(results: StudyResults) -> Table:
-    """Both rankings, narrow enough for any terminal."""
-    heading = "Temporal design" if results.target == TEMPORAL else "Held-out sites"
-    rows = [
-        {
-            "Random design": f"{random.rank:g}. {results.names.heading(random.algorithm)}",
-            "Score (SD)": f"{random.mean:.3f} ({Number(random.sd)})",
-            heading: f"{temporal.rank:g}. {results.names.heading(temporal.algorithm)}",
-            "Score (SD) ": f"{temporal.mean:.3f} ({Number(temporal.sd)})",
-        }
-        for random, temporal in zip(results.ranked(RANDOM), results.ranked(results.target), strict=True)
-    ]
-    return Table(f"Test {label(results.metric)}: mean and SD over seeds", rows)
+def _show_paragraph(title: str, text: str) -> None:
+    console().print(f"\n{title}", style="bold")
+    console().print(text)
 
 
-def _show_answer(answer: Answer | ValidationAnswer) -> None:
+def _show_answer(answer: Answer) -> None:
     console().print(f"\n{answer.headline}", style="bold")
     for warning in answer.warnings:
         console().print(f"Warning: {warning.text}")
     for part in answer.parts:
-        console().print(f"\n{part.title}", style="bold")
-        console().print(" ".join(part.sentences))
+        _show_paragraph(part.title, " ".join(part.sentences))
     console().print(f"\n{answer.terms}", style="dim")
 
 
-def show_validation(published: Path) -> None:
-    results = ValidationResults.model_validate_json((published / "results.json").read_bytes())
-    show_heading(results.study.name, results.source)
-    _show_answer(results.answer)
-    for name, found in results.validation.items():
-        for section in sections_of(name, found, is_alone=True)[:2]:
-            for table in section.tables.values():
-                show(replace(table, title=f"{name}: {table.title}", rows=table.rows[-MOST_PERIODS:]))
-    if results.cohort:
-        show_warnings([warning.problems for warning in results.cohort.warnings])
-    print(f"\nAnswer: {results.answer.headline}")
-    print(f"Report: {published / 'report.html'}")
+def _side_by_side(comparison: Comparison) -> Table:
+    """Return the algorithms' rankings under the two compared designs as one table, narrow enough for any terminal."""
+    ranking = comparison.ranking
+    names = comparison.names
+    heading = "Temporal design" if ranking.target == TEMPORAL else "Held-out sites"
+    rows = [
+        {
+            "Random design": f"{random.rank:g}. {names.heading(random.algorithm)}",
+            "Score (SD)": f"{random.mean:.3f} ({Number(random.sd)})",
+            heading: f"{target.rank:g}. {names.heading(target.algorithm)}",
+            "Score (SD) ": f"{target.mean:.3f} ({Number(target.sd)})",
+        }
+        for random, target in zip(ranking.ranked(RANDOM), ranking.ranked(ranking.target), strict=True)
+    ]
+    return Table(f"Test {label(ranking.metric)}: mean and SD over seeds", rows)
+
+
+def _show_comparison(comparison: Comparison, study: StudySummary) -> None:
+    for section in terminal_sections(comparison, study):
+        _show_paragraph(section.title, section.answer)
+    show(verdict.algorithms(comparison.selection))
+    show(_side_by_side(comparison))
+    show(rankings.reference_scores(comparison.ranking))
+    if any(row.published for row in comparison.findings):
+        show(rankings.findings_table(comparison))
+    for tie in ties(comparison.verdict):
+        print(tie)
+    print()
+    if study.left_out:
+        print(f"The sequence models ({', '.join(study.left_out)}) were left out, as the source has no measurements.")
+
+
+def _show_existing_models(validations: dict[str, ModelValidation]) -> None:
+    for name, validation in validations.items():
+        tables = overall(name, validation).tables | over_time(name, validation).tables
+        for table in tables.values():
+            show(replace(table, title=f"{name}: {table.title}", rows=table.rows[-MOST_PERIODS:]))
 
 
 def show_results(published: Path) -> None:
+    """Print the answer, the main tables and the warnings of the results in the folder `published`."""
     results = read_results(published)
+    comparison = results.comparison
     show_heading(results.study.name, results.source)
     _show_answer(results.answer)
-    for section in after_the_answer(results):
-        console().print(f"\n{section.title}", style="bold")
-        console().print(section.answer)
-    for build in (verdict.algorithms, _side_by_side, rankings.reference_scores):
-        show(build(results))
-    if any(row.published for row in results.findings):
-        show(rankings.findings_table(results))
-    print("\n".join([*ties(results.verdict), ""]))
-    if left_out := results.study.left_out:
-        print(f"The sequence models ({', '.join(left_out)}) were left out, as the source has no measurements.")
+    if comparison:
+        _show_comparison(comparison, results.study)
+    else:
+        _show_existing_models(results.validation or {})
+        print()
     if results.cohort:
         show_warnings([warning.problems for warning in results.cohort.warnings])
     print(f"Answer: {results.answer.headline}")
-    result = results.verdict.result
-    print(f"Cost of picking on a random split: {RESULTS[result]} ({result}). That judges the split, and not the model.")
+    if comparison:
+        result = comparison.verdict.result
+        cost = f"{RESULTS[result]} ({result})"
+        print(f"Cost of picking on a random split: {cost}. That judges the split, and not the model.")
     print(f"Report: {published / 'report.html'}")

@@ -11,7 +11,6 @@ from rankshift_assets.cli.console import (
     show_heading,
     show_records,
     show_results,
-    show_validation,
     show_warnings,
 )
 from rankshift_assets.cli.progress import Terminal
@@ -27,11 +26,13 @@ from rankshift_assets.report.results import read_results
 
 
 def _show_preview(store: Store, finished: Finished) -> None:
+    """Print the cohort's size and attrition, for a run that `--until` stopped before any training."""
     graph = finished.graph
     cohort = store.get(graph.data.cohort).result
     show_heading(graph.study.name, graph.release.record())
     show_records("Attrition", cohort.attrition)
-    show_records("Eras", cohort.eras if graph.study.has_eras else [])
+    if graph.study.has_eras:
+        show_records("Eras", cohort.eras)
     counts = f"{cohort.cases:,} cases, {cohort.positives:,} positives"
     if graph.data.summary in finished.steps:
         counts += f", {store.get(graph.data.summary).result.predictors:,} predictors"
@@ -44,18 +45,16 @@ def _show_preview(store: Store, finished: Finished) -> None:
 
 
 def _show_study(store: Store, finished: Finished) -> None:
-    (show_results if finished.graph.study.trains else show_validation)(finished.published)
-    comparison = finished.graph.release_comparison
-    if comparison and (moved := store.get(comparison).result).compared_with:
-        show(moved.table)
+    """Print a complete study's results, and then what moved since the results on another release of its data."""
+    show_results(finished.published)
+    if step := finished.graph.release_comparison:
+        comparison = store.get(step).result
+        if comparison.compared_with:
+            show(comparison.table)
 
 
-def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:
-    project = Project(load_study(path), out)
-    with naming_a_crash(activity):
-        finished = run_study(project, until, Terminal())
-    (_show_preview if until else _show_study)(project.folder.store, finished)
-    closing(finished.published)
+def _show_fit_counts(finished: Finished) -> None:
+    """Print how many models of each kind the run trained, and how many it reused from the store."""
     tallies = {
         "further random splits": finished.split_fits,
         "learning curves": finished.subsample_fits,
@@ -64,8 +63,25 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
     for name, tally in tallies.items():
         if tally.trained or tally.reused:
             print(f"{name}: {tally.trained} trained, {tally.reused} reused")
-    if project.study.trains:
+    if finished.graph.algorithms:
         print(f"fits: {finished.fits.trained} trained, {finished.fits.reused} reused")
+
+
+def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:
+    """Run the study in the file `path`, and print its results. Raise `AlarmRaised` if a validated model has an alarm.
+
+    `closing` is called with the folder of the published results, so that a command can print some words after them.
+    """
+    project = Project(load_study(path), out)
+    store = project.folder.store
+    with naming_a_crash(activity):
+        finished = run_study(project, until, Terminal())
+    if until:
+        _show_preview(store, finished)
+    else:
+        _show_study(store, finished)
+    closing(finished.published)
+    _show_fit_counts(finished)
     for algorithm in project.study.algorithms or ():
         if algorithm.may_read_unlisted_files:
             print(
@@ -73,15 +89,18 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
                 " reads under 'reads', or write 'reads: []' if there are none.",
                 file=sys.stderr,
             )
-    validation = None if until else finished.graph.validation
-    if validation and (alarms := project.folder.store.get(validation).problems["no_alarm"]):
-        raise AlarmRaised("; ".join(alarms))
+    if finished.graph.validation and not until:
+        alarms = store.get(finished.graph.validation).problems["no_alarm"]
+        if alarms:
+            raise AlarmRaised("; ".join(alarms))
 
 
 def _show_planted(published: Path) -> None:
-    results = read_results(published)
-    found = demo.found_the_truth(results.answer, results.verdict)
-    console().print(f"\n{demo.PLANTED} {'The study found this.' if found else 'The study did not find this.'}\n")
+    """Print the truth that was planted in the demo's synthetic data, and whether the study found that truth."""
+    comparison = read_results(published).require_comparison()
+    is_found = demo.found_the_truth(comparison.recommendation, comparison.verdict)
+    outcome = "The study found this." if is_found else "The study did not find this."
+    console().print(f"\n{demo.PLANTED} {outcome}\n")
 
 
 def run_demo(out: Path, seed: int = 0) -> None:

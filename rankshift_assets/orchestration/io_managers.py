@@ -15,12 +15,13 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.orchestration.failures import as_dagster_failures
 from rankshift_assets.orchestration.names import DagsterNames
-from rankshift_assets.orchestration.views.steps import StoredAsset, answer_of
+from rankshift_assets.orchestration.views.steps import StoredAsset
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.steps.base import table_files
 from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
+from rankshift_assets.report.results import selection_as_json
 
 
 def _graph(project: Project, run: dg.DagsterRun | None) -> Graph:
@@ -40,7 +41,7 @@ def _value_of(asset: StoredAsset) -> Any:
             raise InputError(entry.result.not_made)
         return Hourly.read(entry.path / "hourly.npz")
     if isinstance(step, VerdictStep):
-        return to_json(answer_of(asset))
+        return selection_as_json(entry.result, asset.graph.report.recommendation_in_words(asset.store.get))
     if files := table_files(asset.store, asset.steps):
         return pd.concat(map(pd.read_parquet, files), ignore_index=True)
     return to_json(entry.result)

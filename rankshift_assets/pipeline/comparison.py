@@ -67,7 +67,6 @@ def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: 
         clinical=verdict.clinical,
         verdict=verdict,
         study=about,
-        beside={},
     )
     folder.store.make_with_inputs([report], str(uuid.uuid4()), duckdb.connect)
     return folder.publish("current", [report])

@@ -21,8 +21,8 @@ from rankshift_assets.pipeline.steps.ensemble import AnyFit
 from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ModelFolder, ValidatedCohortStep
 from rankshift_assets.pipeline.steps.predictions import PredictionsStep
 from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
-from rankshift_assets.pipeline.steps.validation_report import ValidationReportStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.pipeline.wiring.analyses import refitting_steps, verdict_step
 from rankshift_assets.pipeline.wiring.data import DataSteps
@@ -87,14 +87,12 @@ class Graph:
             self.models = model_steps(self.algorithms, self.study, self.data, self.splits)
             self.verdict = self._verdict(self.splits)
         self.validation = self._validation() if self.study.existing_models else None
+        self.report = self._report()
         self.release_comparison: ReleaseComparisonStep | None = None
-        self.report: ReportStep | ValidationReportStep
         if self.verdict:
-            self.report = self._report(self.verdict)
             self.release_comparison = ReleaseComparisonStep(report=self.report, before=snapshot.earlier_results)
             self.steps = with_ancestors([self.data.summary, self.release_comparison])
         else:
-            self.report = self._validation_report()
             self.steps = with_ancestors([self.report])
         self.assets: dict[str, list[StudyStep]] = {}
         for step in self.steps:
@@ -148,38 +146,31 @@ class Graph:
             earlier_alarms=self.snapshot.alarms,
         )
 
-    def _validation_report(self) -> ValidationReportStep:
-        study = self.study
+    def _validated_cohort(self, validation: ValidationStep) -> CohortStep:
+        """Return the cohort that the report of a study without algorithms describes."""
         data = self.data
-        assert self.validation
-        cohort = data.cohort
-        if data.has_horizon:
-            cohort = ValidatedCohortStep(
-                release=data.release,
-                reader=data.cohort_as_read.reader,
-                as_read=data.cohort_as_read,
-                models=self.validation.models,
-                by=self.validation.by,
-            )
-        description = study.source.describe(self.release).description
-        return ValidationReportStep(
+        if not data.has_horizon:
+            return data.cohort
+        return ValidatedCohortStep(
             release=data.release,
-            cohort=cohort,
-            subgroups=data.subgroups,
-            validation=self.validation,
-            study=StudySummary(name=study.name, kind=study.source.kind, description=description),
+            reader=data.cohort_as_read.reader,
+            as_read=data.cohort_as_read,
+            models=validation.models,
+            by=validation.by,
         )
 
     def _study_summary(self) -> StudySummary:
         study = self.study
-        account = study.source.describe(self.release)
+        source = study.source.describe(self.release)
+        if not self.algorithms:
+            return StudySummary(name=study.name, kind=study.source.kind, description=source.description)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
         settings = study.model_dump(exclude={"name", "schedule", "compute", "folder"})
         return StudySummary(
             name=study.name,
             kind=study.source.kind,
-            description=account.description,
-            caveats=account.caveats,
+            description=source.description,
+            caveats=source.caveats,
             eras={era: study.eras.label(era) for era in study.eras.spans} if study.has_eras else None,
             budget=study.budget,
             designs=study.designs,
@@ -190,10 +181,21 @@ class Graph:
             code={algorithm.name: algorithm.code_digest() for algorithm in self.algorithms},
         )
 
-    def _report(self, verdict: VerdictStep) -> ReportStep:
+    def _report(self) -> ReportStep:
+        """Return the report's step, with the comparison of algorithms, the validation, or both as its inputs."""
         study = self.study
         data = self.data
-        account = study.source.describe(self.release)
+        verdict = self.verdict
+        if verdict is None:
+            assert self.validation
+            return ReportStep(
+                release=data.release,
+                study=self._study_summary(),
+                cohort=self._validated_cohort(self.validation),
+                subgroups=data.subgroups,
+                validation=self.validation,
+            )
+        source = study.source.describe(self.release)
         refitting = refitting_steps(study, data, verdict, self.tested_fits)
         description = DescriptionStep(
             cohort=data.cohort,
@@ -205,22 +207,22 @@ class Graph:
         )
         return ReportStep(
             release=data.release,
+            study=self._study_summary(),
             predictions=verdict.predictions,
             ranking=verdict.ranking,
             adjustment=verdict.adjustment,
             clinical=verdict.clinical,
-            sites=verdict.sites,
             verdict=verdict,
+            description=description,
+            sites=verdict.sites,
             importance=refitting.importance,
             shift=refitting.shift,
             pick_shift=refitting.pick_shift,
             updating=refitting.updating,
             validation=self.validation,
-            study=self._study_summary(),
-            beside=account.published if study.eras == STUDY_ERAS else {},
-            leaks=Leaks(vouched=study.source.known_in_time, known=account.known_leaks),
-            cohort=description,
             hourly=data.hourly,
+            published_findings=source.published if study.eras == STUDY_ERAS else {},
+            leaks=Leaks(vouched=study.source.known_in_time, known=source.known_leaks),
         )
 
     def is_idle(self, asset: str) -> bool:

@@ -30,7 +30,7 @@ from rankshift_assets.pipeline.steps.existing import ModelFolder
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.pipeline.steps.validation import ALARMS, Alarms
 from rankshift_assets.pipeline.steps.weighted_cohort import first_cohort_step
-from rankshift_assets.report.releases import ReleaseSummary, ResultsOverview, summarise_release
+from rankshift_assets.report.releases import ReleaseSummary, summarise_release
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.release import Release
@@ -187,7 +187,7 @@ class Project:
     def _earlier_results(self, release: Release) -> ReleaseSummary | None:
         """Return the summary of the latest results of another release."""
         for folder, results in self.folder.published():
-            if isinstance(results, ResultsOverview) and results.cohort and not results.source.is_of(release):
+            if results.comparison and results.cohort and not results.source.is_of(release):
                 lineage = read_record(folder / LINEAGE, Lineage)
                 steps = [(step.asset, step.code_version) for step in lineage.steps] if lineage else None
                 return summarise_release(results, steps)

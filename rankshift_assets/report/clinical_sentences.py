@@ -27,7 +27,7 @@ def chosen_alert(clinical: Clinical, algorithm: str) -> ChosenAlert | None:
     return next((row for row in clinical.chosen_alerts if row.algorithm == algorithm), None)
 
 
-def named_alert(clinical: Clinical, checks: PerformanceChecks) -> AlertRates:
+def main_alert(clinical: Clinical, checks: PerformanceChecks) -> AlertRates:
     """Return the rates at the study's alert, or else at the threshold that raises alerts with the most net benefit."""
     rows = {row.threshold: row for row in clinical.alerts if row.algorithm == checks.algorithm}
     if chosen := chosen_alert(clinical, checks.algorithm):
@@ -53,7 +53,7 @@ def _aim(chosen: ChosenAlert, tested: str) -> str:
 
 def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
     """Say what one threshold brings on the latest patients, and whether it met the study's aim if there is one."""
-    rates = named_alert(clinical, checks)
+    rates = main_alert(clinical, checks)
     chosen = chosen_alert(clinical, checks.algorithm)
     start = f"At a risk of {percent(rates.threshold)} or more"
     workload = rates.alerts_per_1000.estimate

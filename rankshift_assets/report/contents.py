@@ -1,18 +1,19 @@
-"""The report of a study that trains: its first screen, and its sections in their order."""
+"""The one ordered list of the sections that a report can have, and the code that builds those that apply to a study."""
 
-from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.section import Page, Section
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.report.evaluated_model import EvaluatedModel
+from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
+from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import (
     benefit,
     calibration,
-    caveats,
     cohort,
     importance,
     learning_curve,
-    methods,
-    opening,
     other_designs,
-    provenance,
     rankings,
     shift,
     sites,
@@ -20,73 +21,117 @@ from rankshift_assets.report.sections import (
     updating,
     verdict,
 )
-from rankshift_assets.report.validation.sections import sections_of
+from rankshift_assets.report.validation import sections as existing
+from rankshift_assets.report.validation.answer import worst_first
 
 
-def after_the_answer(results: StudyResults) -> list[Section]:
-    """Return the sections that fit an algorithm again, whose findings the terminal prints after the answer."""
-    tested = results.answer.fitness[0]
-    found = [shift.section(results.shift, tested, results.study.eras, results.pick_shift)] if results.shift else []
-    return [*found, updating.section(results.updating, tested)] if results.updating else found
+@dataclass(frozen=True)
+class OfComparison:
+    """A section on the comparison of algorithms. A study that only validates existing models does not have it."""
+
+    build: Callable[[Comparison, StudySummary], Section | None]
+    is_in_terminal: bool = False
+    """Whether the terminal prints the section's finding after the study's answer."""
 
 
-def reliance(results: StudyResults) -> list[Section]:
-    return [importance.section(results.importance)] if results.importance else []
+@dataclass(frozen=True)
+class OfEachModel:
+    """A section on one model's risks. It appears for the recommended algorithm, and again for each existing model."""
+
+    build: Callable[[EvaluatedModel], Section | None]
 
 
-def by_size(results: StudyResults) -> list[Section]:
-    section = learning_curve.section(results)
-    return [section] if section else []
+@dataclass(frozen=True)
+class OfExistingModel:
+    """A section that appears once for each existing model. `build` takes the model's name and its validation."""
+
+    build: Callable[[str, ModelValidation], Section | None]
 
 
-def at_sites(results: StudyResults) -> list[Section]:
-    return (
-        [sites.section(results.sites, results.answer.recommended, has_eras=bool(results.study.eras))]
-        if results.sites
-        else []
+@dataclass(frozen=True)
+class OfStudy:
+    """A section on the study as a whole, which follows the sections on its algorithms and models."""
+
+    build: Callable[[StudyResults], Section | None]
+
+
+SECTIONS: list[OfComparison | OfEachModel | OfExistingModel | OfStudy] = [
+    OfComparison(rankings.section),
+    OfComparison(verdict.section),
+    OfComparison(sites.of_comparison),
+    OfComparison(learning_curve.section),
+    OfExistingModel(existing.overall),
+    OfExistingModel(existing.over_time),
+    OfEachModel(calibration.section),
+    OfEachModel(benefit.section),
+    OfEachModel(subgroups.section),
+    OfExistingModel(existing.input_drift),
+    OfComparison(importance.of_comparison),
+    OfComparison(shift.of_comparison, is_in_terminal=True),
+    OfComparison(updating.of_comparison, is_in_terminal=True),
+    OfStudy(other_designs.section),
+    OfStudy(cohort.section),
+]
+"""The sections that a report can have, in order. A function returns None if its section has nothing to say.
+
+A report goes through this list for the comparison of algorithms, then for each existing model, and then for the study
+as a whole. Every report closes with its caveats, methods and provenance, which gather from the sections listed here.
+"""
+
+
+def _recommended_model(comparison: Comparison, study: StudySummary) -> EvaluatedModel:
+    forward_designs = dict.fromkeys(row.design for row in comparison.clinical.alerts_by_period)
+    return EvaluatedModel(
+        checks=comparison.recommendation.fitness[0],
+        clinical=comparison.clinical,
+        names=comparison.names,
+        thresholds=comparison.adjustment.thresholds,
+        periods={design: comparison.test_period(design, study) for design in forward_designs},
     )
 
 
-def sections(results: StudyResults) -> list[Section]:
-    """A section that has nothing to say of this study is None, and is left out."""
-    found = [
-        rankings.section(results),
-        verdict.section(results) if results.verdict.periods else None,
-        *at_sites(results),
-        *by_size(results),
-        calibration.section(results.judged),
-        benefit.section(results.judged),
-        subgroups.section(results.judged),
-        *reliance(results),
-        *after_the_answer(results),
-        *(
-            part
-            for name, each in (results.validation or {}).items()
-            for part in sections_of(name, each, is_alone=False)
-        ),
-        other_designs.section(results),
-        cohort.section(results.cohort, results.study, results.sample_size),
-        caveats.section(results.caveats),
-    ]
-    present = [section for section in found if section]
-    last = provenance.section(results.source, results.provenance)
-    return [*present, methods.section(results, present), last]
+def _comparison_sections(comparison: Comparison, study: StudySummary) -> list[Section]:
+    model = _recommended_model(comparison, study)
+    sections = []
+    for entry in SECTIONS:
+        if isinstance(entry, OfComparison):
+            sections.append(entry.build(comparison, study))
+        elif isinstance(entry, OfEachModel):
+            sections.append(entry.build(model))
+    return [section for section in sections if section]
 
 
-def page(results: StudyResults) -> Page:
-    answer = results.answer
-    return Page(
-        name=results.study.name,
-        title=f"does the pick hold {'forward in time' if results.verdict.periods else 'at other sites'}?",
-        source=results.source,
-        headline=answer.headline,
-        warnings=[each.text for each in answer.warnings],
-        parts=[(part.title, part.sentences) for part in answer.parts],
-        figure=opening.figures(results)["answer"],
-        question=opening.question(results),
-        terms=opening.terms(results),
-        sections=sections(results),
-        methods=results.methods,
-        has_data_warnings=bool(results.cohort and results.cohort.warnings),
-        marks_recommended=True,
-    )
+def _existing_model_sections(name: str, validation: ModelValidation, *, is_alone: bool) -> list[Section]:
+    """Build the sections on one existing model. `is_alone` says that the report is about no other model."""
+    model = existing.evaluated_model(name, validation)
+    sections = []
+    for entry in SECTIONS:
+        if isinstance(entry, OfExistingModel):
+            sections.append(entry.build(name, validation))
+        elif isinstance(entry, OfEachModel) and model:
+            sections.append(entry.build(model))
+    return [existing.placed_in_report(section, name, is_alone=is_alone) for section in sections if section]
+
+
+def sections_of(results: StudyResults) -> list[Section]:
+    """Build the sections in `SECTIONS` that apply to a study, in the order in which its report shows them."""
+    sections = []
+    validations = results.validation or {}
+    if results.comparison:
+        sections += _comparison_sections(results.comparison, results.study)
+    else:
+        validations = worst_first(validations)
+    is_alone = results.comparison is None and len(validations) == 1
+    for name, validation in validations.items():
+        sections += _existing_model_sections(name, validation, is_alone=is_alone)
+    for entry in SECTIONS:
+        if isinstance(entry, OfStudy) and (section := entry.build(results)):
+            sections.append(section)
+    return sections
+
+
+def terminal_sections(comparison: Comparison, study: StudySummary) -> list[Section]:
+    """Build the sections whose findings the terminal prints after a study's answer."""
+    entries = [entry for entry in SECTIONS if isinstance(entry, OfComparison) and entry.is_in_terminal]
+    sections = [entry.build(comparison, study) for entry in entries]
+    return [section for section in sections if section]

@@ -1,130 +1,141 @@
-"""The findings that the published study reports, computed for any study."""
+"""The findings that the published study of temporal validation reports, computed from the results of any study."""
 
 import math
 
+from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number
-from rankshift_assets.report.results import Finding, StudyResults
+from rankshift_assets.report.results import Comparison, Finding, StudySummary
 from rankshift_assets.schemas import RANDOM
 
 FEWEST_FOR_TAU = 3
-"""Of algorithms. With two, tau and the places moved only say again who came first."""
+"""The fewest algorithms for which Kendall's tau is reported. With two, tau would only repeat which one came first."""
 ALL_TIED = "none, as all were tied under one design"
 
 
-def _families(results: StudyResults) -> str | None:
-    rows = [row for row in results.change_by_family if row.metric == "auprc_over_prevalence"]
+def _change_by_family(comparison: Comparison) -> str | None:
+    """Describe each algorithm family's change in AUPRC over prevalence, or return None if there is only one family."""
+    rows = [row for row in comparison.adjustment.change_by_family if row.metric == "auprc_over_prevalence"]
+    if len(rows) < 2:
+        return None
     rows.sort(key=lambda row: row.estimate)
-    return ", ".join(f"{row.family} {Number(row.estimate, CHANGE)}" for row in rows) if len(rows) > 1 else None
+    return ", ".join(f"{row.family} {Number(row.estimate, CHANGE)}" for row in rows)
 
 
-def _sequence_models(results: StudyResults) -> str | None:
-    names = [name for name, row in results.tuned(RANDOM).items() if row.family == "sequence models"]
-    places = {
-        design: ", ".join(f"{row.rank:g}" for row in results.ranked(design) if row.algorithm in names)
-        for design in results.compared
+def _ranks_of_sequence_models(comparison: Comparison) -> str | None:
+    """List the ranks of the sequence models under both designs, or return None if the study has no such model."""
+    searches = comparison.tuning_under(RANDOM)
+    sequence_models = [name for name, search in searches.items() if search.family == "sequence models"]
+    if not sequence_models:
+        return None
+    by_design = []
+    for design in comparison.ranking.compared:
+        ranks = [f"{row.rank:g}" for row in comparison.ranking.ranked(design) if row.algorithm in sequence_models]
+        by_design.append(f"{', '.join(ranks)} ({design})")
+    return "; ".join(by_design)
+
+
+def _tuning_time(comparison: Comparison) -> str | None:
+    """Compare the tuning time of the slowest tabular model with that of LightGBM, or else of the fastest model."""
+    seconds = {
+        name: search.cpu_seconds
+        for name, search in comparison.tuning_under(RANDOM).items()
+        if search.family != "sequence models" and not search.members
     }
-    return "; ".join(f"{ranks} ({design})" for design, ranks in places.items()) if names else None
-
-
-def _compute(results: StudyResults) -> str | None:
-    tuned = results.tuned(RANDOM)
-    tabular = {name: row for name, row in tuned.items() if row.family != "sequence models" and not row.members}
-    if len(tabular) < 2:
+    if len(seconds) < 2:
         return None
-    seconds = {name: row.cpu_seconds for name, row in tabular.items()}
-    base = "lightgbm" if "lightgbm" in seconds else min(seconds, key=seconds.__getitem__)
-    most = max(seconds.keys() - {base}, key=seconds.__getitem__)
-    rank = {row.algorithm: row.rank for row in results.ranked(RANDOM)}
-    if not seconds[base]:
+    baseline = "lightgbm" if "lightgbm" in seconds else min(seconds, key=lambda name: seconds[name])
+    if not seconds[baseline]:
         return None
-    names = results.names
-    ratio = f"{seconds[most] / seconds[base]:,.1f}"
-    return f"{names(most)} took {ratio} times {names(base)}'s; they ranked {rank[most]:g} and {rank[base]:g}"
+    slowest = max(seconds.keys() - {baseline}, key=lambda name: seconds[name])
+    rank = {row.algorithm: row.rank for row in comparison.ranking.ranked(RANDOM)}
+    names = comparison.names
+    return (
+        f"{names(slowest)} took {seconds[slowest] / seconds[baseline]:,.1f} times {names(baseline)}'s; they ranked"
+        f" {rank[slowest]:g} and {rank[baseline]:g}"
+    )
 
 
-def _departures(results: StudyResults, published: dict[str, str]) -> str | None:
-    """Name the settings that differ from the published protocol, where the study is set beside one."""
-    budget = results.study.budget
-    algorithms = set(results.tuned(RANDOM))
+def _departures(comparison: Comparison, study: StudySummary, published: dict[str, str]) -> str | None:
+    """List the study's settings that differ from the published protocol, or return None if there is no protocol."""
+    budget = study.budget
     if "protocol" not in published or not budget:
         return None
-    without, added = (
-        ", ".join(map(results.names, sorted(names)))
-        for names in (BUILT_IN.keys() - algorithms, algorithms - BUILT_IN.keys())
-    )
-    settings = [
-        (published["departures"], published["departures"]),
-        (budget.preset != "paper", f"budget: {budget.preset}"),
-        (budget.trials != int(published["trials"]), f"trials: {budget.trials}"),
-        (budget.seeds != int(published["seeds"]), f"seeds: {budget.seeds}"),
-        (results.metric != published["metric"], f"metric: {results.metric}"),
-        (without, f"without {without}"),
-        (added, f"with {added}"),
-    ]
-    return "; ".join(text for differs, text in settings if differs) or "none that the study states"
+    departures = []
+    if published["departures"]:
+        departures.append(published["departures"])
+    if budget.preset != "paper":
+        departures.append(f"budget: {budget.preset}")
+    if budget.trials != int(published["trials"]):
+        departures.append(f"trials: {budget.trials}")
+    if budget.seeds != int(published["seeds"]):
+        departures.append(f"seeds: {budget.seeds}")
+    if comparison.metric != published["metric"]:
+        departures.append(f"metric: {comparison.metric}")
+    algorithms = set(comparison.tuning_under(RANDOM))
+    if absent := sorted(BUILT_IN.keys() - algorithms):
+        departures.append(f"without {', '.join(map(comparison.names, absent))}")
+    if added := sorted(algorithms - BUILT_IN.keys()):
+        departures.append(f"with {', '.join(map(comparison.names, added))}")
+    return "; ".join(departures) or "none that the study states"
 
 
-def findings(results: StudyResults, published: dict[str, str]) -> list[Finding]:
-    """Return each finding that the results allow, with the published value where there is one."""
-    metric = label(results.metric)
-    top = results.top_margin
-    cohort = results.cohort
-    tests = {row.design: row for row in results.held_out if row.split == "test"}
-    spread = results.agreement[results.metric].under_resampling
-    seed_sd = top[RANDOM].largest_seed_sd
-    moved = ", ".join(
-        f"{results.names(row.algorithm)} {row.random:g} to {row.temporal:g}" for row in results.places_moved
-    )
-    ours = {
-        "protocol": ("Settings that differ from the published protocol", _departures(results, published)),
-        "cohort": ("Cohort", cohort and f"{cohort.cases:,} cases, {cohort.positives:,} positives"),
-        **{
-            f"tau_{name}": (
-                f"Kendall's tau-b by {label(name)}",
-                Number(results.agreement[name].tau_b, instead=ALL_TIED),
-            )
-            for name in ("auprc", "auroc")
-        },
-        **{
-            f"first_{design}": (
-                f"First by {metric} on the {design.replace('_', ' ')} test split",
-                f"{results.names(top[design].first)}, {'then' if top[design].margin else 'tied with'}"
-                f" {results.names(top[design].second)}",
-            )
-            for design in results.compared
-        },
-        "places_moved": ("Places moved", moved or "none"),
-        "top_margin": (
-            "Margin of the top two (random), against the largest SD across seeds",
-            f"{top[RANDOM].margin:.4f}"
-            + (" (one seed, so no SD)" if math.isnan(seed_sd) else f" against {seed_sd:.4f}"),
-        ),
-        "bootstrap_tau": (
-            "Agreement under resampling: median tau (95% range)",
-            spread and Number.of(spread),
-        ),
-        **{
-            f"test_{design}": (
-                f"The {design.replace('_', ' ')} test split",
-                f"{tests[design].positives:,} positives, {tests[design].prevalence:.1%}",
-            )
-            for design in results.compared
-        },
-        **{
-            f"change_{name}": (f"Mean change in {label(name)}, from one random test split", Number.of(change, CHANGE))
-            for name, change in results.change_intervals.items()
-        },
-        "families": ("Change in AUPRC over prevalence, by family", _families(results)),
-        "sequence_models": ("Ranks of the sequence models", _sequence_models(results)),
-        "compute": ("Tuning CPU time among the tabular models (random)", _compute(results)),
-    }
-    if len(results.algorithms) < FEWEST_FOR_TAU:
-        for key in ("tau_auprc", "tau_auroc", "bootstrap_tau", "places_moved"):
-            del ours[key]
-    return [
-        Finding(key=key, finding=finding, ours=str(value), published=published.get(key))
-        for key, (finding, value) in ours.items()
-        if value
-    ]
+def _top_two(comparison: Comparison, design: str) -> str:
+    top = comparison.ranking.top_margin[design]
+    link = "then" if top.margin else "tied with"
+    return f"{comparison.names(top.first)}, {link} {comparison.names(top.second)}"
+
+
+def _places_moved(comparison: Comparison) -> str:
+    moves = comparison.ranking.places_moved
+    return ", ".join(f"{comparison.names(row.algorithm)} {row.random:g} to {row.temporal:g}" for row in moves) or "none"
+
+
+def _top_margin(comparison: Comparison) -> str:
+    top = comparison.ranking.top_margin[RANDOM]
+    if math.isnan(top.largest_seed_sd):
+        return f"{top.margin:.4f} (one seed, so no SD)"
+    return f"{top.margin:.4f} against {top.largest_seed_sd:.4f}"
+
+
+def findings(
+    comparison: Comparison, study: StudySummary, cohort: CohortDescription | None, published: dict[str, str]
+) -> list[Finding]:
+    """Return each finding that a study's results allow. `published` has the published study's values, by their keys."""
+    rows = []
+
+    def add(key: str, finding: str, value: str | Number | None) -> None:
+        if value:
+            rows.append(Finding(key=key, finding=finding, ours=str(value), published=published.get(key)))
+
+    ranking = comparison.ranking
+    has_tau = len(comparison.algorithms) >= FEWEST_FOR_TAU
+    add("protocol", "Settings that differ from the published protocol", _departures(comparison, study, published))
+    if cohort:
+        add("cohort", "Cohort", f"{cohort.cases:,} cases, {cohort.positives:,} positives")
+    if has_tau:
+        for metric in ("auprc", "auroc"):
+            tau = Number(ranking.agreement[metric].tau_b, instead=ALL_TIED)
+            add(f"tau_{metric}", f"Kendall's tau-b by {label(metric)}", tau)
+    for design in ranking.compared:
+        finding = f"First by {label(ranking.metric)} on the {design.replace('_', ' ')} test split"
+        add(f"first_{design}", finding, _top_two(comparison, design))
+    if has_tau:
+        add("places_moved", "Places moved", _places_moved(comparison))
+    add("top_margin", "Margin of the top two (random), against the largest SD across seeds", _top_margin(comparison))
+    resampled_tau = ranking.agreement[ranking.metric].under_resampling
+    if has_tau and resampled_tau:
+        add("bootstrap_tau", "Agreement under resampling: median tau (95% range)", Number.of(resampled_tau))
+    test_sizes = {row.design: row for row in ranking.held_out if row.split == "test"}
+    for design in ranking.compared:
+        size = test_sizes[design]
+        finding = f"The {design.replace('_', ' ')} test split"
+        add(f"test_{design}", finding, f"{size.positives:,} positives, {size.prevalence:.1%}")
+    for metric, change in comparison.adjustment.change_intervals.items():
+        finding = f"Mean change in {label(metric)}, from one random test split"
+        add(f"change_{metric}", finding, Number.of(change, CHANGE))
+    add("families", "Change in AUPRC over prevalence, by family", _change_by_family(comparison))
+    add("sequence_models", "Ranks of the sequence models", _ranks_of_sequence_models(comparison))
+    add("compute", "Tuning CPU time among the tabular models (random)", _tuning_time(comparison))
+    return rows

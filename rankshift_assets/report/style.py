@@ -83,6 +83,11 @@ def looks(names: DisplayNames) -> dict[str, Json]:
     return {name: RECOMMENDED if name == names.recommended else next(others) for name in names.algorithms}
 
 
+def staggered_markers(position: int) -> tuple[float, float]:
+    """Return Matplotlib's `markevery` for the curve at `position`, so that close curves' markers do not overlap."""
+    return 0.03 * (position % 8), 0.25
+
+
 def marked(names: DisplayNames, width: float = NAME_WIDTH) -> dict[str, str]:
     """Return each algorithm's label, with the symbols that `marks` explains."""
     labels = distinct([names.heading(key) for key in names.algorithms], width)

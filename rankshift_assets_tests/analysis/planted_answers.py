@@ -8,11 +8,18 @@ from rankshift_assets.analysis.clinical import measures
 from rankshift_assets.analysis.clinical.alerts import alert_rates, confusion_tables
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, recommend
-from rankshift_assets.report.answer import in_words
+from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, Findings, recommend
+from rankshift_assets.report.answer import Answer
+from rankshift_assets.report.comparison_answer import in_words
 from rankshift_assets_tests.analysis.planted import complete, judge
 
 MEASURES = MetricSettings(0.2, [0.1, 0.2, 0.3], alert_rate=0.2)
+
+
+class FindingsInWords(Findings, Answer):
+    """The numbers and the words of an answer together, as the key `answer` of results.json has them."""
+
+    limited_by: str | None
 
 
 def scorers(designs, *, cases=1500, share=None, seeds=1, luck=0.0):
@@ -43,7 +50,9 @@ def answer(rows, metric="auprc", **more):
         subgroups=[],
     )
     found = recommend(AnalysisInputs(rows, resampled, clinical.clinical, MEASURES, 200, **more), evidence, verdict)
-    return in_words(found, verdict, clinical, rows["seed"].nunique())
+    words = in_words(found, verdict, clinical, rows["seed"].nunique())
+    limited_by = found.unsettled.limited_by if found.unsettled else None
+    return FindingsInWords(**dict(found), **dict(words), limited_by=limited_by)
 
 
 def kinds(found):

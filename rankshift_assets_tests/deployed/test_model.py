@@ -161,10 +161,12 @@ def test_the_default_is_refitted_says_so_and_names_no_patient_or_folder(study, t
 def test_the_card_gives_the_scores_of_all_later_patients(study, tmp_path):
     results = read_results(study.make("report").path)
     found = Interval(estimate=0.612, low=0.601, high=0.623)
+    measures = results.comparison.clinical
     clinical = [
-        row.model_copy(update={"auroc": found}) if row.design == "temporal" else row for row in results.clinical
+        row.model_copy(update={"auroc": found}) if row.design == "temporal" else row for row in measures.clinical
     ]
-    changed = results.model_copy(update={"clinical": clinical})
+    comparison = results.comparison.model_copy(update={"clinical": measures.model_copy(update={"clinical": clinical})})
+    changed = results.model_copy(update={"comparison": comparison})
     with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=changed):
         export(study.project, tmp_path, "lightgbm", tested=True)
     assert "| AUROC | 0.612 (0.601 to 0.623) |" in (tmp_path / "MODEL_CARD.md").read_text()
@@ -177,8 +179,10 @@ def test_another_algorithm_follows_its_own_advice_and_gives_the_same_risks_twice
     local = Local(write_study(tmp_path, cases, algorithms=algorithms, **keys))
     results = read_results(local.make("report").path)
     of_the_study = set(local.store.root.glob("updating/*"))
-    (other,) = set(results.algorithms) - {results.answer.recommended}
-    misleading = results.model_copy(update={"updating": results.updating.model_copy(update={"recommended": "window"})})
+    comparison = results.comparison
+    (other,) = set(comparison.algorithms) - {comparison.recommendation.recommended}
+    updating = comparison.updating.model_copy(update={"recommended": "window"})
+    misleading = results.model_copy(update={"comparison": comparison.model_copy(update={"updating": updating})})
     with mock.patch("rankshift_assets.pipeline.publishing.exporting.read_results", return_value=misleading):
         assert export(local.project, tmp_path / "advised").training.period != "2010 to 2019"
         first = export(local.project, tmp_path / "first", other)
@@ -190,10 +194,10 @@ def test_another_algorithm_follows_its_own_advice_and_gives_the_same_risks_twice
     assert not [line for line in tested.advice if "updating" in line]
 
     card = (tmp_path / "first/MODEL_CARD.md").read_text().partition("Would updating have helped?")
-    assert f"and not {results.names(other)}." in card[0]
+    assert f"and not {comparison.names(other)}." in card[0]
     assert results.answer.headline not in card[0]
-    assert results.names(other) in card[2]
-    assert results.names(results.answer.recommended) not in card[2]
+    assert comparison.names(other) in card[2]
+    assert comparison.names(comparison.recommendation.recommended) not in card[2]
     risks = [rankshift.load_model(tmp_path / name).predict(cases) for name in ("first", "second")]
     pd.testing.assert_frame_equal(*risks, check_exact=True)
 

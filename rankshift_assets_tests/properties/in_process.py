@@ -16,7 +16,7 @@ from rankshift_assets.errors import AlarmRaised, InputError
 from rankshift_assets.orchestration.running import Finished, Tally
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import collecting_input_errors
-from rankshift_assets.report import page
+from rankshift_assets.report import writing
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def _run_study(project, until, _observer):
 def leave_out_the_slow_parts(patch):
     patch.setattr(run, "run_study", _run_study)
     patch.setattr(run, "naming_a_crash", contextlib.nullcontext)
-    patch.setattr(page, "subset_font", contextlib.nullcontext)
-    patch.setattr(page, "render", lambda _draw, *forms, **_: dict.fromkeys(forms, b""))
+    patch.setattr(writing, "subset_font", contextlib.nullcontext)
+    patch.setattr(writing, "render", lambda _draw, *forms, **_: dict.fromkeys(forms, b""))
     patch.setattr(os, "fsync", lambda _: None)
 
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from scipy.special import expit, logit
 
-from rankshift_assets.report import page
+from rankshift_assets.report import writing
 from rankshift_assets.report.style import render
 from rankshift_assets_tests.properties.examples import cases_between, predictions_of, study_keys, try_examples
 from rankshift_assets_tests.properties.in_process import reply_to
@@ -207,7 +207,7 @@ def test_any_result_is_put_into_words(draw, count, sound, tmp_path, monkeypatch)
         figures.append(figure)
         return dict.fromkeys(forms, b"")
 
-    monkeypatch.setattr(page, "render", note_figure)
+    monkeypatch.setattr(writing, "render", note_figure)
 
     def example(rng, notes):
         figures.clear()

@@ -7,7 +7,8 @@ import pytest
 
 from rankshift_assets import migrations
 from rankshift_assets.errors import InputError
-from rankshift_assets.report.releases import compare_releases, history_table, read_overview, summarise_release
+from rankshift_assets.report.overview import history_table, read_overview
+from rankshift_assets.report.releases import compare_releases, summarise_release
 from rankshift_assets.training.preprocessing import Scaler
 from rankshift_assets_tests.released.test_releases import unpack
 
@@ -106,7 +107,8 @@ def test_a_comparison_has_before_beside_after_in_one_table(folders):
     assert moved.table.header == ["What", "Before", "After"]
     assert rows["cases"] == ["400", "1,141"]
     assert rows["random split's cost"] == ["unsettled (single pick)", "above zero (single pick)"]
-    scores = [next(row for row in each.ranked("temporal") if row.algorithm == "lightgbm") for each in (first, second)]
+    rankings = [overview.comparison.ranking.ranked("temporal") for overview in (first, second)]
+    scores = [next(row for row in ranking if row.algorithm == "lightgbm") for ranking in rankings]
     assert rows["LightGBM, temporal"] == [f"{row.mean:.3f}, rank {row.rank:g}" for row in scores]
     assert moved.changed_files == ["cases.csv", "long.csv"]
     assert "another version of rankshift" in moved.note

@@ -20,7 +20,6 @@ from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 from rankshift_assets.pipeline.publishing.results import damaged_files, read_model_lineage
 from rankshift_assets.report.results import StudyResults
-from rankshift_assets.report.validation.results import ValidationResults
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS
 from rankshift_assets_tests.helpers import Local
 from rankshift_assets_tests.released.test_releases import ALGORITHMS, leaves, lost, unpack
@@ -53,11 +52,8 @@ def alarms_in(results):
     return {name: model["alarm"] for name, model in results.validation.items()}
 
 
-@pytest.mark.parametrize(
-    ("name", "result_type"),
-    [("old", StudyResults), ("comparison", StudyResults), ("wide", StudyResults), ("watch", ValidationResults)],
-)
-def test_results_open_whole(folder, name, result_type):
+@pytest.mark.parametrize("name", ["old", "comparison", "wide", "watch"])
+def test_results_open_whole(folder, name):
     results = rankshift_assets.load_results(folder / "results" / name)
     written = as_written(results.path / "results.json")
     assert written["provenance"]["versions"]["rankshift"] == "0.1.0"
@@ -66,7 +62,7 @@ def test_results_open_whole(folder, name, result_type):
     assert written["answer"]["headline"] in " ".join(repr(results).split())
 
     # No default of today's types fills a place that the migration left out.
-    typed = to_json(result_type.model_validate(results.summary))
+    typed = StudyResults.from_json(results.summary).as_json()
     assert {re.sub(r"/\d+", "", place) for place in leaves(typed) - leaves(results.summary)} == set()
 
 

@@ -12,15 +12,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from pydantic import TypeAdapter
 
 import rankshift_assets
+from rankshift_assets.analysis.selection.recommendation import Findings, VerdictFindings
+from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.cli import plan, stored
 from rankshift_assets.cli.commands import commands
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.pipeline.publishing.garbage_collection import usage
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 from rankshift_assets.report.answer import Answer
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import FLATTENED_PARTS, Comparison, StudyResults
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS, designs_in, with_design_columns
 from rankshift_assets.sources.eras import ERAS
 from rankshift_assets_tests.helpers import Local
@@ -83,8 +86,23 @@ def as_text(cell):
     return f"{cell['count']:,}" + (f" ({shares})" if shares else "")
 
 
-class AnyAnswer(StudyResults):
-    answer: Answer | None
+def through_todays_types(summary):
+    """Every key of a results.json, read by the type that holds it today. Format 1 may have no answer at all."""
+    typed = {}
+    for part in (*FLATTENED_PARTS.values(), Verdicts):
+        typed |= to_json(part.model_validate(summary, extra="ignore"))
+    fields = VerdictFindings.model_fields | Comparison.model_fields | StudyResults.model_fields
+    for key in summary.keys() - typed.keys() - {"answer"}:
+        typed[key] = to_json(TypeAdapter(fields[key].annotation).validate_python(summary[key], extra="ignore"))
+    if summary["answer"]:
+        return typed | StudyResults.from_json(typed | {"answer": known_keys_of(summary["answer"])}).as_json()
+    return typed
+
+
+def known_keys_of(answer):
+    numbers = to_json(Findings.model_validate(answer, extra="ignore"))
+    words = to_json(Answer.model_validate(answer, extra="ignore"))
+    return numbers | words | {"limited_by": answer["limited_by"]}
 
 
 def opened_whole(folder):
@@ -104,7 +122,7 @@ def opened_whole(folder):
     assert "pooled" not in (new["answer"] or {})
 
     # No default of today's types fills a place that the migration left out.
-    typed = to_json(AnyAnswer.model_validate(new, extra="ignore"))
+    typed = through_todays_types(new)
     assert {re.sub(r"/\d+", "", place) for place in leaves(typed) - leaves(new)} == set()
     assert len(results.scores) == len(written["scores"])
     assert written["source"]["release"] in repr(results)

@@ -164,7 +164,9 @@ def test_an_open_notebook_blocks_nothing_and_views_follow_a_moved_folder(local, 
 
 
 def test_every_published_finding_has_ours_beside_it(current):
-    shown = {row.key: row.published for row in findings(read_results(current), FINDINGS) if row.published}
+    results = read_results(current)
+    rows = findings(results.comparison, results.study, results.cohort, FINDINGS)
+    shown = {row.key: row.published for row in rows if row.published}
     assert shown == {key: value for key, value in FINDINGS.items() if key != "sequence_models"}
 
 
@@ -193,7 +195,7 @@ def test_the_first_screen_names_the_winners_tau_and_the_top_margin_and_their_sec
     by_seed = fits.groupby(["design", "algorithm", "seed"]).apply(
         lambda fit: average_precision_score(fit["outcome"], fit["risk"])
     )
-    mean, names = by_seed.groupby(["design", "algorithm"]).mean(), read_results(current).names
+    mean, names = by_seed.groupby(["design", "algorithm"]).mean(), read_results(current).comparison.names
     header, rest = html.unescape((current / "report.html").read_text(encoding="utf-8")).split("</header>")
     assert f"By AUPRC, {names(mean['random'].idxmax())} came first" in header
     assert f"rankings is {kendalltau(mean['random'], mean['temporal']).statistic:.3f}" in header

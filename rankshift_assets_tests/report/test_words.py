@@ -95,10 +95,14 @@ def test_a_protocols_change_that_rests_on_an_unlucky_split_says_why_it_differs()
         steady = PerformanceChange(before=0.74, after=0.745, change=around(0.005), direction="unclear")
         metrics = ("auprc_at_reference", "auroc")
         results = SimpleNamespace(
-            answer=SimpleNamespace(average_change=dict.fromkeys(metrics, steady), training_size=None),
+            recommendation=SimpleNamespace(average_change=dict.fromkeys(metrics, steady), training_size=None),
             names=DisplayNames(),
-            change_intervals={"auprc_at_reference": Interval(**around(0)), "auroc": Interval(**protocol)},
-            scores=[SimpleNamespace(design="random", metric="auroc", mean=mean) for mean in (0.69, 0.71)],
+            adjustment=SimpleNamespace(
+                change_intervals={"auprc_at_reference": Interval(**around(0)), "auroc": Interval(**protocol)}
+            ),
+            ranking=SimpleNamespace(
+                scores=[SimpleNamespace(design="random", metric="auroc", mean=mean) for mean in (0.69, 0.71)]
+            ),
         )
         return " ".join(performance.sentences(results))
 

@@ -18,14 +18,13 @@ from rankshift_assets.pipeline.steps.fits import FitStep
 from rankshift_assets.pipeline.steps.predictions import Predictions, score_fit
 from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
 from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
-from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep
 from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import ColumnsStep
 from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.pipeline.steps.tuning import TuningStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
-from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import (
@@ -66,12 +65,6 @@ def _as_an_answer(asset: StoredAsset, sentences: list[str]) -> str:
     if asset.graph.release.synthetic:
         sentences = [SYNTHETIC, *sentences]
     return " ".join(sentences)
-
-
-def answer_of(asset: StoredAsset) -> AnswerResults:
-    """Return the recommendation and verdict of the study that the asset belongs to. The study must train models."""
-    assert isinstance(asset.graph.report, ReportStep)
-    return asset.graph.report.answer(asset.store.get)
 
 
 @functools.singledispatch
@@ -152,19 +145,19 @@ def _sites(step: SitesStep, asset: StoredAsset) -> Json:
 
 @view.register
 def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
-    results = answer_of(asset)
-    answer = results.answer
+    selection = asset.store.get(step).result
+    answer = asset.graph.report.recommendation_in_words(asset.store.get)
     sentences = [sentence for part in answer.parts for sentence in part.sentences]
     values: Json = {
         "answer": _as_an_answer(asset, [answer.headline, *sentences]),
         "warnings": to_json(answer.warnings),
-        "recommended": answer.recommended,
-        "result": results.verdict.result,
-        "algorithms": verdict.algorithms(results),
-        "chance of being picked": verdict.chances(results),
+        "recommended": selection.findings.recommended,
+        "result": selection.verdict.result,
+        "algorithms": verdict.algorithms(selection),
+        "chance of being picked": verdict.chances(selection),
     }
-    if results.learning_curve:
-        values["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(results))
+    if selection.learning_curve:
+        values["learning_curve"] = Plot("learning_curve", lambda: learning_curve.curves(selection))
     return values
 
 
@@ -195,10 +188,9 @@ def _validation(step: ValidationStep, asset: StoredAsset) -> Json:
     values: Json = {}
     for name, model in asset.store.get(step).result.validation.items():
         for section in (validation_sections.overall(name, model), validation_sections.over_time(name, model)):
-            if section:
-                entries = _section(section)
-                values[f"{name}: {section.title}"] = entries.pop("answer")
-                values |= {f"{name}: {label}": entry for label, entry in entries.items()}
+            entries = _section(section)
+            values[f"{name}: {section.title}"] = entries.pop("answer")
+            values |= {f"{name}: {label}": entry for label, entry in entries.items()}
     return values
 
 

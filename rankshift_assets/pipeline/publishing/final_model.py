@@ -48,7 +48,8 @@ class FinalModel:
 
         A refitted model gives other risks than the tested one, so its threshold is chosen again on its held-out cases.
         """
-        chosen = next((alert for alert in results.chosen_alerts if alert.algorithm == self.algorithm.name), None)
+        alerts = results.require_comparison().clinical.chosen_alerts
+        chosen = next((alert for alert in alerts if alert.algorithm == self.algorithm.name), None)
         if not chosen:
             return None
         threshold = chosen.threshold
@@ -92,8 +93,9 @@ def _updating(project: Project, graph: Graph, results: StudyResults, name: str, 
 
     A study backtests only one algorithm. The backtest of any other algorithm is run here, and stored.
     """
-    if results.updating is None or results.updating.algorithm == name:
-        return results.updating
+    updating = results.require_comparison().updating
+    if updating is None or updating.algorithm == name:
+        return updating
     if tested:
         return None
     step = next(step for step in graph.steps if isinstance(step, UpdatingStep))
@@ -106,7 +108,7 @@ def final_model(project: Project, graph: Graph, results: StudyResults, name: str
     """Return the model to export for the algorithm `name`, by default the recommended one, set to run on the CPU."""
     store = project.folder.store
     study = graph.study
-    step = _tested_fit(graph, name or results.answer.recommended)
+    step = _tested_fit(graph, name or results.require_comparison().recommendation.recommended)
     updating = _updating(project, graph, results, step.algorithm.name, tested=tested)
     cohort = store.get(graph.data.cohort).frame("cohort")
     exported_names = step.algorithm.members or (step.algorithm.name,)

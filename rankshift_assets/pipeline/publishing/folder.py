@@ -18,7 +18,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.results import results_in, unchanged_published_files, write_published
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.releases import Overview, ResultsOverview, history_table
+from rankshift_assets.report.overview import Overview, history_table
 from rankshift_assets.report.sentences import first_few
 
 IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
@@ -103,7 +103,7 @@ class StudyFolder:
 
     def require_no_training(self) -> None:
         """Refuse to write a validation into the folder of a study that has trained models."""
-        if any(isinstance(results, ResultsOverview) for _, results in self.published()):
+        if any(results.comparison for _, results in self.published()):
             raise InputError(f"{self.path} holds another study's results. Choose another --name.")
 
     def history_table(self, *, short: bool = False) -> Table:

@@ -15,7 +15,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import unchecked
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.steps.base import StudyStep
-from rankshift_assets.report.releases import Overview, read_overview
+from rankshift_assets.report.overview import Overview, read_overview
 
 VIEWS = "rankshift.duckdb"
 TABLE_SUFFIXES = (".parquet", ".csv")

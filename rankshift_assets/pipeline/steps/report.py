@@ -1,46 +1,50 @@
-"""The report, and its comparison with that of an earlier release."""
+"""The step that writes any study's results.json and report, and the step that compares them with an earlier release."""
 
 from collections.abc import Callable
 
+import pandas as pd
+
+from rankshift_assets.analysis.description import CohortDescription, describe
 from rankshift_assets.engine.libraries import recorded_versions
-from rankshift_assets.engine.results import Json, Result, write_json
+from rankshift_assets.engine.results import Result, frame_of, omitted_if_none, write_json
 from rankshift_assets.engine.step import Entry, Step, Workspace, ancestry
 from rankshift_assets.pipeline.steps.base import REPORT_CODE, StudyStep
 from rankshift_assets.pipeline.steps.clinical import ClinicalStep
-from rankshift_assets.pipeline.steps.description import DescriptionStep
+from rankshift_assets.pipeline.steps.description import DescriptionStep, data_warnings
 from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
 from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
 from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.steps.sites import SitesStep
-from rankshift_assets.pipeline.steps.source import ReleaseStep
+from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, SubgroupsStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
-from rankshift_assets.report.answer import AnswerResults, cost_sentences, in_words
+from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cautions import Leaks
-from rankshift_assets.report.contents import after_the_answer, at_sites, by_size, page, reliance
+from rankshift_assets.report.comparison_answer import cost_sentences, in_words
 from rankshift_assets.report.findings import findings
-from rankshift_assets.report.releases import (
-    ReleaseComparison,
-    ReleaseSummary,
-    ResultsOverview,
-    compare_releases,
-    summarise_release,
-)
-from rankshift_assets.report.results import AssetProvenance, Provenance, StudyResults, StudySummary
-from rankshift_assets.report.sections.caveats import caveats
-from rankshift_assets.report.sections.methods import methods
-from rankshift_assets.report.sections.opening import first_screen
-from rankshift_assets.report.validation.results import caveats_of, methods_of
+from rankshift_assets.report.overview import read_overview
+from rankshift_assets.report.page import page_of
+from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
+from rankshift_assets.report.results import AssetProvenance, Comparison, Provenance, StudyResults, StudySummary
+from rankshift_assets.report.sections.opening import full_answer
+from rankshift_assets.report.validation.answer import answer_of
+from rankshift_assets.schemas import SMALLEST_COUNT, predictors_of
+from rankshift_assets.sources.censoring import rarer_class
+
+NO_COMPARISON = "A report on algorithms needs the verdict's step, and the steps that the verdict rests on."
 
 
 class Headline(Result):
+    """The gist of a report: its headline and warnings and, if algorithms were compared, the cost of a random split."""
+
     answer: str
-    verdict: str
-    in_words: str
+    warnings: list[str]
+    verdict: str | None = omitted_if_none()
+    in_words: str | None = omitted_if_none()
 
 
-def provenance_of(work: Workspace) -> Provenance:
+def _provenance(work: Workspace) -> Provenance:
     assets = {
         step.asset: AssetProvenance(fingerprint=entry.fingerprint, run_id=entry.run_id, made_at=entry.manifest.made_at)
         for step, entry in work.inputs.items()
@@ -48,7 +52,30 @@ def provenance_of(work: Workspace) -> Provenance:
     return Provenance(assets=assets, versions=recorded_versions())
 
 
+def _describe_validated_cases(
+    work: Workspace, cohort: CohortStep, subgroups: SubgroupsStep, validation: ValidationStep
+) -> CohortDescription | None:
+    """Describe the cases on which at least one existing model was validated. Return None if they are too few."""
+    cases = cohort.cases(work)
+    is_validated = cases["case_id"].isin(work[validation].frame("existing_risks")["case_id"])
+    if not is_validated.any() or rarer_class(cases[is_validated]) < SMALLEST_COUNT:
+        return None
+    attrition = frame_of(work[cohort].result.attrition)
+    if not is_validated.all():
+        attrition.loc[len(attrition)] = {"step": "Has a risk, and was not learnt from", "cases": is_validated.sum()}
+    groups = predictors_of(subgroups.rows(work))[is_validated]
+    no_predictors = pd.DataFrame(index=cases.index[is_validated])
+    warnings = data_warnings([work[cohort], work[subgroups]])
+    return describe(cases[is_validated], attrition, no_predictors, dict(groups.items()), warnings)
+
+
 class ReportStep(StudyStep[Headline]):
+    """The step that gathers a study's results, and writes results.json and the report.
+
+    A study that compares algorithms gives `verdict` and the four steps that the verdict rests on. A study with existing
+    models gives `validation`. A study may give both.
+    """
+
     version = REPORT_CODE
     key = "report"
     about = "results.json and report.html. Materialising it publishes the study's `current` folder."
@@ -56,16 +83,16 @@ class ReportStep(StudyStep[Headline]):
     published = ("results.json", "report.html", "shareable")
 
     release: ReleaseStep
-    predictions: Predictions
-    ranking: RankingStep
-    adjustment: AdjustmentStep
-    clinical: ClinicalStep
-    verdict: VerdictStep
     study: StudySummary
-    beside: dict[str, str]
-    """Published findings, by their keys."""
-    leaks: Leaks | None = None
-    cohort: DescriptionStep | None = None
+    predictions: Predictions | None = None
+    ranking: RankingStep | None = None
+    adjustment: AdjustmentStep | None = None
+    clinical: ClinicalStep | None = None
+    verdict: VerdictStep | None = None
+    description: DescriptionStep | None = None
+    cohort: CohortStep | None = None
+    """The cohort of a study without a `description`. The report itself describes those cases that were validated."""
+    subgroups: SubgroupsStep | None = None
     sites: SitesStep | None = None
     importance: ImportanceStep | None = None
     shift: ShiftStep | None = None
@@ -73,61 +100,99 @@ class ReportStep(StudyStep[Headline]):
     updating: UpdatingStep | None = None
     validation: ValidationStep | None = None
     hourly: HourlyStep | None = None
-    """It is published with the report, even if no algorithm read it."""
+    """The hourly features. They are an input only so that they are published, even if no algorithm read them."""
+    published_findings: dict[str, str] | None = None
+    """The findings of a published study on the same source, by their keys, to show beside this study's findings."""
+    leaks: Leaks | None = None
 
-    def answer(self, stored: Callable[[Step], Entry]) -> AnswerResults:
-        """Return the stored verdict, with its findings put into words. It needs no step after the verdict."""
-        result = stored(self.verdict).result
-        sites = stored(self.sites).result.sites if self.sites else None
-        clinical = stored(self.clinical).result
-        seeds = stored(self.adjustment).result.seeds
-        answer = in_words(result.findings, result.verdict, clinical, seeds, sites, self.leaks, result.sample_size)
-        return AnswerResults(**{name: value for name, value in result if name != "findings"}, answer=answer)
+    def recommendation_in_words(self, stored: Callable[[Step], Entry]) -> Answer:
+        """Return the answer on which algorithm to take. No step after the verdict has to be stored yet."""
+        if not (self.verdict and self.clinical and self.adjustment):
+            raise ValueError(NO_COMPARISON)
+        selection = stored(self.verdict).result
+        return in_words(
+            selection.findings,
+            selection.verdict,
+            stored(self.clinical).result,
+            stored(self.adjustment).result.seeds,
+            at_sites=stored(self.sites).result.sites if self.sites else None,
+            leaks=self.leaks,
+            sample_size=selection.sample_size,
+        )
 
-    def _gathered(self, work: Workspace) -> StudyResults:
-        return StudyResults(
-            **dict(work[self.ranking].result),
-            **dict(work[self.adjustment].result),
-            **dict(work[self.clinical].result),
-            **dict(self.answer(work.__getitem__)),
+    def _cohort(self, work: Workspace) -> CohortDescription | None:
+        if self.description:
+            return work[self.description].result
+        if self.cohort and self.subgroups and self.validation:
+            return _describe_validated_cases(work, self.cohort, self.subgroups, self.validation)
+        return None
+
+    def _comparison(self, work: Workspace, recommendation: Answer, cohort: CohortDescription | None) -> Comparison:
+        if not (self.verdict and self.predictions and self.ranking and self.adjustment and self.clinical):
+            raise ValueError(NO_COMPARISON)
+        predictions = work[self.predictions].result
+        comparison = Comparison(
+            selection=work[self.verdict].result,
+            ranking=work[self.ranking].result,
+            adjustment=work[self.adjustment].result,
+            clinical=work[self.clinical].result,
+            designs=predictions.designs,
+            splits=predictions.splits,
+            tuning=predictions.tuning,
             sites=work[self.sites].result.sites if self.sites else None,
             importance=work[self.importance].result.importance if self.importance else None,
             shift=work[self.shift].result.shift if self.shift else None,
             pick_shift=work[self.pick_shift].result.pick_shift if self.pick_shift else None,
             updating=work[self.updating].result.updating if self.updating else None,
-            validation=work[self.validation].result.validation if self.validation else None,
+        )
+        if comparison.verdict.periods:
+            sentences = cost_sentences(comparison.verdict, comparison.names)
+        else:
+            # Without later periods the verdict rests on the held-out sites, which are the answer's second part.
+            sentences = recommendation.parts[1].sentences
+        protocol_findings = findings(comparison, self.study, cohort, self.published_findings or {})
+        return comparison.model_copy(update={"sentences": sentences, "findings": protocol_findings})
+
+    def _results(self, work: Workspace) -> StudyResults:
+        cohort = self._cohort(work)
+        validation = work[self.validation].result.validation if self.validation else None
+        comparison = None
+        if self.verdict:
+            recommendation = self.recommendation_in_words(lambda step: work[step])
+            comparison = self._comparison(work, recommendation, cohort)
+            answer = full_answer(recommendation, comparison, validation or {})
+        else:
+            answer = answer_of(validation or {})
+        return StudyResults(
             study=self.study,
             source=work[self.release].result,
-            designs=work[self.predictions].result.designs,
-            splits=work[self.predictions].result.splits,
-            tuning=work[self.predictions].result.tuning,
-            cohort=work[self.cohort].result if self.cohort else None,
-            provenance=provenance_of(work),
+            answer=answer,
+            cohort=cohort,
+            comparison=comparison,
+            validation=validation,
+            provenance=_provenance(work),
         )
 
-    def make(self, work: Workspace) -> Headline:
-        from rankshift_assets.report.page import write_report
+    def _resamples(self, work: Workspace) -> int:
+        """Return the number of bootstrap resamples behind the study's confidence intervals."""
+        if self.adjustment:
+            return work[self.adjustment].result.resamples
+        assert self.validation
+        return self.validation.resamples
 
-        results = self._gathered(work)
-        results = results.model_copy(update={"answer": first_screen(results)})
-        text: Json = {
-            "sentences": cost_sentences(results.verdict, results.names)
-            if results.verdict.periods
-            else results.answer.parts[1].sentences,
-            "findings": findings(results, self.beside),
-            "methods": methods(
-                results, [*by_size(results), *reliance(results), *after_the_answer(results), *at_sites(results)]
-            ),
-            "caveats": caveats(results),
-        }
-        if existing := results.validation:
-            text["methods"] += f"\n\n{methods_of(existing, results.resamples)}"
-            text["caveats"] += caveats_of(existing)
-        results = results.model_copy(update=text)
-        write_json(work.folder / "results.json", results)
-        write_report(page(results), work.folder)
+    def make(self, work: Workspace) -> Headline:
+        from rankshift_assets.report.writing import write_report
+
+        page = page_of(self._results(work), self._resamples(work))
+        write_json(work.folder / "results.json", page.results.as_json())
+        write_report(page, work.folder)
+        answer = page.results.answer
+        comparison = page.results.comparison
         return Headline(
-            answer=results.answer.headline, verdict=results.verdict.result, in_words=" ".join(results.sentences)
+            answer=answer.headline,
+            warnings=[warning.text for warning in answer.warnings],
+            verdict=comparison.verdict.result if comparison else None,
+            in_words=" ".join(comparison.sentences) if comparison else None,
         )
 
 
@@ -139,9 +204,9 @@ class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
 
     report: ReportStep
     before: ReleaseSummary | None
+    """The study's latest results on another release of its data, if there are any."""
 
     def make(self, work: Workspace) -> ReleaseComparison:
-        stored = (work[self.report].path / "results.json").read_bytes()
-        overview = ResultsOverview.model_validate_json(stored, extra="ignore")
+        overview = read_overview(work[self.report].path)
         steps = [(step.asset, step.code_version) for step in ancestry([self.report])]
         return compare_releases(self.before, summarise_release(overview, steps))

@@ -34,7 +34,8 @@ def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
         for warning in results.answer.warnings
         if warning.algorithm == algorithm and warning.kind != "subgroup_fault"
     ]
-    text = subgroup_fault_text(results, algorithm, results.names(algorithm))
+    comparison = results.require_comparison()
+    text = subgroup_fault_text(comparison.clinical, algorithm, comparison.names(algorithm))
     if text:
         warnings.append(Caution(kind="subgroup_fault", algorithm=algorithm, text=text))
     return warnings
@@ -42,9 +43,11 @@ def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
 
 def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
     """Return the algorithm's scores on the test cases of the design on which the study's answer rests."""
-    clinical = results.measured(results.target)[algorithm]
-    sizes = [*results.splits, *results.held_out]
-    tested = next(size for size in sizes if (size.design, size.split) == (results.target, "test"))
+    comparison = results.require_comparison()
+    target = comparison.clinical.target
+    clinical = comparison.clinical.measured(target)[algorithm]
+    sizes = [*comparison.splits, *comparison.ranking.held_out]
+    tested = next(size for size in sizes if (size.design, size.split) == (target, "test"))
     eras = results.study.eras or {"train": "other sites", "test": "sites that they had never seen"}
     return TestedFigures(
         trained_on=eras["train"],
@@ -98,13 +101,15 @@ def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCautio
 def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> list[str]:
     """Return the study's sentences about the algorithm's tested fits. `updating` is that algorithm's backtest."""
     answer = results.answer
-    name = results.names(algorithm)
-    performance_checks = next((checks for checks in answer.fitness if checks.algorithm == algorithm), None)
+    comparison = results.require_comparison()
+    recommendation = comparison.recommendation
+    name = comparison.names(algorithm)
+    performance_checks = next((checks for checks in recommendation.fitness if checks.algorithm == algorithm), None)
     lines = [answer.headline]
-    if algorithm != answer.recommended:
-        as_good = algorithm in answer.as_good
+    if algorithm != recommendation.recommended:
+        as_good = algorithm in recommendation.as_good
         standing = "The data could not tell the two apart" if as_good else f"It found {name} clearly behind"
-        lines = [f"The study recommends {results.names(answer.recommended)}, and not {name}. {standing}."]
+        lines = [f"The study recommends {comparison.names(recommendation.recommended)}, and not {name}. {standing}."]
     if not performance_checks:
         lines.append(f"The study did not check whether {name} is fit for use. Judge that by the figures above.")
     lines += [warning.text for warning in _warnings_of(results, algorithm)]

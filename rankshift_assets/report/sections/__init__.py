@@ -1,1 +1,1 @@
-"""One module for each section of the report: its finding, text, figures and tables. `contents` has their order."""
+"""One module for each section of the report, with its finding, text, figures and tables. `contents.py` orders them."""

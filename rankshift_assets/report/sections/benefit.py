@@ -1,4 +1,4 @@
-"""The section on whether acting on the risks would do more good than harm, and what workload it brings."""
+"""The section on whether acting on a model's risks would do more good than harm, and how many alerts it would raise."""
 
 import math
 from typing import TYPE_CHECKING
@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates
-from rankshift_assets.analysis.clinical.performance_checks import LEAST_BENEFIT, PerformanceChecks
+from rankshift_assets.analysis.clinical.performance_checks import LEAST_BENEFIT
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.clinical_sentences import alert_sentences, named_alert, percent, share_in_words
-from rankshift_assets.report.judged import JudgedModel
+from rankshift_assets.report.clinical_sentences import alert_sentences, main_alert, percent, share_in_words
+from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.small_groups import alert_cells, joined, masking_note
@@ -21,41 +21,46 @@ if TYPE_CHECKING:
 
 TITLE = "Would acting on the risks help, and at what workload?"
 FEWEST_CURVE_POINTS = 3
+"""The ROC and precision-recall curves are drawn only if some model's curve has at least this many points."""
 PREDICTIVE_VALUES = "PPV is the share of alerts that are true. NPV is the share of other cases without the outcome."
 
 
-def per_thousand(benefit: Interval) -> Number:
-    return Number(1000 * benefit.estimate, ".1f", 1000 * benefit.low, 1000 * benefit.high)
+def per_thousand(net_benefit: Interval) -> Number:
+    """Convert a net benefit per case, with its interval, to a table cell of net benefit per 1,000 cases."""
+    return Number(1000 * net_benefit.estimate, ".1f", 1000 * net_benefit.low, 1000 * net_benefit.high)
 
 
-def _row(results: JudgedModel, rates: AlertRates) -> Json:
-    """Return a threshold's cells on the latest patients. Net benefit is known at the study's own thresholds."""
-    benefit = results.measured(results.target)[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
+def _threshold_cells(model: EvaluatedModel, rates: AlertRates) -> Json:
+    """Return the table cells for one threshold's alert rates, with the net benefit if it was measured there."""
     cells = alert_cells(rates)
-    if benefit and math.isfinite(rates.alerts_per_1000.estimate):
-        cells["Net benefit per 1,000"] = per_thousand(benefit)
+    net_benefit = model.tested_measures[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
+    if net_benefit and math.isfinite(rates.alerts_per_1000.estimate):
+        cells["Net benefit per 1,000"] = per_thousand(net_benefit)
     return cells
 
 
-def _table(title: str, rows: list[Json]) -> Table:
+def _alerts_table(title: str, rows: list[Json]) -> Table:
     return Table(title, rows, joined(PREDICTIVE_VALUES, masking_note(rows)))
 
 
-def decision_curves(results: JudgedModel, prevalence: float) -> "Figure":
+def _draw_decision_curves(model: EvaluatedModel) -> "Figure":
+    """Draw every tested model's net benefit against the risk threshold, beside treating all and treating none."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
+    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks, staggered_markers
 
-    look = looks(results.names)
+    prevalence = model.checks.prevalence
+    styles = looks(model.names)
     figure = Figure((WIDTH, 2.4))
     axes = figure.subplots()
-    right = min(1.5 * max(results.thresholds), 0.999)
-    for at, (name, row) in enumerate(results.measured(results.target).items()):
-        curve = row.decision_curve
-        axes.plot(curve.threshold, 1000 * np.array(curve.net_benefit), **look[name], markevery=(0.03 * (at % 8), 0.25))
+    for position, (algorithm, measures) in enumerate(model.tested_measures.items()):
+        curve = measures.decision_curve
+        net_benefit = 1000 * np.array(curve.net_benefit)
+        axes.plot(curve.threshold, net_benefit, **styles[algorithm], markevery=staggered_markers(position))
     treat_all: Json = {"color": GREY, "linestyle": "--"}
     treat_none: Json = {"color": GREY, "linestyle": ":"}
+    right = min(1.5 * max(model.thresholds), 0.999)
     threshold = np.linspace(0, right, 200)
     axes.plot(threshold, 1000 * (prevalence - (1 - prevalence) * threshold / (1 - threshold)), **treat_all)
     axes.axhline(0, **treat_none)
@@ -63,100 +68,123 @@ def decision_curves(results: JudgedModel, prevalence: float) -> "Figure":
     axes.set(xlabel="Risk at which one acts", ylabel="Net benefit per 1,000")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(lambda share, _: percent(share))
-    legend_of_algorithms(figure, results.names, {"Treat all": key_to(treat_all), "Treat none": key_to(treat_none)})
+    legend_of_algorithms(figure, model.names, {"Treat all": key_to(treat_all), "Treat none": key_to(treat_none)})
     return figure
 
 
-def operating_curves(results: JudgedModel, named: AlertRates, prevalence: float) -> "Figure":
-    """Draw the ROC and precision-recall curves, with a ring at the threshold that the text names."""
+def _draw_operating_curves(model: EvaluatedModel, alert: AlertRates) -> "Figure":
+    """Draw every tested model's ROC and precision-recall curves, with a ring at the threshold of `alert`."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
+    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks, staggered_markers
 
-    look = looks(results.names)
+    prevalence = model.checks.prevalence
+    styles = looks(model.names)
     figure = Figure((WIDTH, 4.2))
     roc, precision_recall = figure.subplots(2)
-    for at, curve in enumerate(results.curves):
-        style = look[curve.algorithm] | {"markevery": (0.03 * (at % 8), 0.25)}
+    for position, curve in enumerate(model.clinical.curves):
+        style = styles[curve.algorithm] | {"markevery": staggered_markers(position)}
         roc.plot([0, *np.subtract(1, curve.specificity), 1], [0, *curve.sensitivity, 1], **style)
         precision_recall.plot([*curve.sensitivity, 1], [*curve.ppv, prevalence], **style)
     chance = {"color": GREY, "linestyle": "--", "linewidth": 0.7}
     roc.plot([0, 1], [0, 1], **chance)
     precision_recall.axhline(prevalence, **chance)
     entries = {"Chance": key_to(chance)}
-    if math.isfinite(named.ppv.estimate):
+    if math.isfinite(alert.ppv.estimate):
         ring = {"color": "#D55E00", "marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "", "zorder": 4}
-        roc.plot(1 - named.specificity.estimate, named.sensitivity.estimate, **ring)
-        precision_recall.plot(named.sensitivity.estimate, named.ppv.estimate, **ring)
-        entries[f"Risk of {percent(named.threshold)}"] = key_to(ring)
+        roc.plot(1 - alert.specificity.estimate, alert.sensitivity.estimate, **ring)
+        precision_recall.plot(alert.sensitivity.estimate, alert.ppv.estimate, **ring)
+        entries[f"Risk of {percent(alert.threshold)}"] = key_to(ring)
     roc.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="1 - specificity", ylabel="Sensitivity")
     top = min(precision_recall.get_ylim()[1], 1.02)
     precision_recall.set(xlim=(0, 1), ylim=(0, top), xlabel="Sensitivity", ylabel="PPV")
-    for axis in (*(axes.xaxis for axes in figure.axes), *(axes.yaxis for axes in figure.axes)):
+    for axis in (roc.xaxis, roc.yaxis, precision_recall.xaxis, precision_recall.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: percent(share))
-    legend_of_algorithms(figure, results.names, {**entries})
+    legend_of_algorithms(figure, model.names, {**entries})
     return figure
 
 
-def _risks(thresholds: list[str], last: str) -> str:
-    return listed([percent(threshold) for threshold in thresholds], last)
+def _percentages(thresholds: list[str], conjunction: str) -> str:
+    return listed([percent(threshold) for threshold in thresholds], conjunction)
 
 
-def _benefit(results: JudgedModel, checks: PerformanceChecks) -> list[str]:
-    gains = checks.added_benefit
-    who = f"acting where {results.names(checks.algorithm)} gives a risk of at least"
-    if not (good := [cut for cut, gain in gains.items() if gain > LEAST_BENEFIT * checks.prevalence]):
-        return [f"No: on {results.names.tested}, {who} {_risks(list(gains), 'or')} hardly beats treating all, or none."]
-    text = [f"On {results.names.tested}, {who} {_risks(good, 'or')} did better than treating all, or none."]
-    own = results.measured(results.target)[checks.algorithm].net_benefit
-    if unsure := [cut for cut in good if gains[cut] <= own[cut].estimate - own[cut].low]:
-        text[0] += f" At {_risks(unsure, 'and')} the gain may be chance."
-    if poor := [cut for cut in gains if cut not in good]:
-        text.append(f"At {_risks(poor, 'and')} it gained little, or did harm.")
+def _benefit(model: EvaluatedModel) -> list[str]:
+    """Return sentences on the thresholds at which acting on the model beats both treating all and treating none."""
+    gains = model.checks.added_benefit
+    opening = f"{model.names.tested}, acting where {model.names(model.algorithm)} gives a risk of at least"
+    useful = [threshold for threshold, gain in gains.items() if gain > LEAST_BENEFIT * model.checks.prevalence]
+    if not useful:
+        return [f"No: on {opening} {_percentages(list(gains), 'or')} hardly beats treating all, or none."]
+    finding = f"On {opening} {_percentages(useful, 'or')} did better than treating all, or none."
+    uncertain = []
+    for threshold in useful:
+        net_benefit = model.tested_measures[model.algorithm].net_benefit[threshold]
+        if gains[threshold] <= net_benefit.estimate - net_benefit.low:
+            uncertain.append(threshold)
+    if uncertain:
+        finding += f" At {_percentages(uncertain, 'and')} the gain may be chance."
+    text = [finding]
+    if useless := [threshold for threshold in gains if threshold not in useful]:
+        text.append(f"At {_percentages(useless, 'and')} it gained little, or did harm.")
     return text
 
 
-def _over_periods(results: JudgedModel, named: AlertRates) -> list[str]:
-    rows = [
-        row for row in results.alerts_by_period if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
+def _range_over_periods(model: EvaluatedModel, alert: AlertRates) -> list[str]:
+    """Return a sentence on how the workload and the false alerts varied between periods, if all have figures."""
+    periods = [
+        row
+        for row in model.clinical.alerts_by_period
+        if row.algorithm == alert.algorithm and row.threshold == alert.threshold
     ]
-    if not rows or any(math.isnan(row.ppv.estimate) for row in rows):
+    if not periods or any(math.isnan(row.ppv.estimate) for row in periods):
         return []
-    workload = [row.alerts_per_1000.estimate for row in rows]
-    false = [1 - row.ppv.estimate for row in rows]
+    workload = [row.alerts_per_1000.estimate for row in periods]
+    false_shares = [1 - row.ppv.estimate for row in periods]
     return [
         f"From period to period the alerts ran from {min(workload):.3g} to {max(workload):.3g} in 1,000 cases, and the"
-        f" false ones from {share_in_words(min(false))} to {share_in_words(max(false))}."
+        f" false ones from {share_in_words(min(false_shares))} to {share_in_words(max(false_shares))}."
     ]
 
 
-def section(results: JudgedModel) -> Section:
-    checks = results.checks
-    names = results.names
-    named = named_alert(results, checks)
-    (answer, *text) = _benefit(results, checks)
-    text += [*alert_sentences(results, checks), *_over_periods(results, named)]
-    if not results.chosen_alerts:
+def _alerts_of_all_algorithms(model: EvaluatedModel) -> dict[str, Table]:
+    """Return the tables of every algorithm's alerts, on the test patients and period by period, by file name."""
+    names = model.names
+    rows = [{"Algorithm": names.cell(row.algorithm)} | _threshold_cells(model, row) for row in model.clinical.alerts]
+    files = {"alerts": _alerts_table(f"Alerts of every algorithm on {names.tested}", rows)}
+    by_period = [
+        {"Period": model.periods[row.design], "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
+        for row in model.clinical.alerts_by_period
+    ]
+    if by_period:
+        files["alerts_by_period"] = _alerts_table("Alerts by period, each with a model fitted before it", by_period)
+    return files
+
+
+def section(model: EvaluatedModel) -> Section:
+    clinical = model.clinical
+    patients = model.names.tested
+    alert = main_alert(clinical, model.checks)
+    answer, *text = _benefit(model)
+    text += alert_sentences(clinical, model.checks)
+    text += _range_over_periods(model, alert)
+    if not clinical.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with analysis.alert.")
-    caption = (
-        f"Net benefit on {results.names.tested}: outcomes caught, less the weighted false alerts. Higher is better."
-    )
-    figures = {"decision_curves": Drawing(caption, lambda: decision_curves(results, checks.prevalence))}
-    if any(len(curve.ppv) >= FEWEST_CURVE_POINTS for curve in results.curves):
-        caption = f"ROC and precision-recall curves on {results.names.tested}, in steps of ten outcomes or more."
-        figures["curves"] = Drawing(caption, lambda: operating_curves(results, named, checks.prevalence))
+    caption = f"Net benefit on {patients}: outcomes caught, less the weighted false alerts. Higher is better."
+    figures = {"decision_curves": Drawing(caption, lambda: _draw_decision_curves(model))}
+    if any(len(curve.ppv) >= FEWEST_CURVE_POINTS for curve in clinical.curves):
+        caption = f"ROC and precision-recall curves on {patients}, in steps of ten outcomes or more."
+        figures["curves"] = Drawing(caption, lambda: _draw_operating_curves(model, alert))
     else:
         text.append("The outcomes or the distinct risks are too few for ROC and precision-recall curves.")
-    own = [_row(results, row) for row in results.alerts if row.algorithm == checks.algorithm]
-    of_all = [{"Algorithm": names.cell(row.algorithm)} | _row(results, row) for row in results.alerts]
-    by_period = [
-        {"Period": results.periods[row.design], "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
-        for row in results.alerts_by_period
-    ]
-    files = {"alerts": _table(f"Alerts of every algorithm on {results.names.tested}", of_all)}
-    if by_period:
-        files["alerts_by_period"] = _table("Alerts by period, each with a model fitted before it", by_period)
-    shown = _table(f"{names.heading(checks.algorithm)} on {results.names.tested}, by threshold", own)
-    return Section(TITLE, answer, text, figures, {"alerts_recommended": shown}, files=files)
+    rows = [_threshold_cells(model, row) for row in clinical.alerts if row.algorithm == model.algorithm]
+    table = _alerts_table(f"{model.names.heading(model.algorithm)} on {patients}, by threshold", rows)
+    return Section(
+        TITLE,
+        answer,
+        text,
+        figures=figures,
+        tables={"alerts_recommended": table},
+        files=_alerts_of_all_algorithms(model),
+    )

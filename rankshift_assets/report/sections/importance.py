@@ -1,4 +1,4 @@
-"""The section on which predictors the recommended algorithm uses most."""
+"""The section on which predictors the recommended algorithm relies on most, by permutation importance."""
 
 import itertools
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from rankshift_assets.analysis.shift.permutation_importance import Importance, PredictorUse
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import proper
+from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.schemas import TEMPORAL
@@ -13,42 +14,53 @@ from rankshift_assets.schemas import TEMPORAL
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+TITLE = "Which predictors does it use?"
 MOST_NAMED = 3
+"""The most predictors that the section's finding names."""
 MOST_DRAWN = 12
+"""The most predictors that the section's figure shows."""
 METHODS = (
     "The recommended model's use of each predictor was the AUROC that its first seed lost on its test cases when that"
     " predictor was permuted, with a signal's statistics taken together."
 )
 
 
-def _drawn(shown: list[PredictorUse], title: str) -> "Figure":
+def _draw_importance(predictors: list[PredictorUse], model_name: str) -> "Figure":
     from rankshift_assets.report.labels import wrapped
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, legend, title_of
 
-    rows = Rows.of([wrapped(row.name, 1.4) for row in shown], ["AUROC lost\nwhen shuffled"])
-    rows.whiskers(0, [Number.of(row.reliance) for row in shown], DESIGNS[TEMPORAL])
+    rows = Rows.of([wrapped(predictor.name, 1.4) for predictor in predictors], ["AUROC lost\nwhen shuffled"])
+    rows.whiskers(0, [Number.of(predictor.reliance) for predictor in predictors], DESIGNS[TEMPORAL])
     rows.rule(0, 0)
-    legend(rows.figure, {}, title_of(title, 3.2))
+    legend(rows.figure, {}, title_of(model_name, 3.2))
     return rows.figure
 
 
 def section(importance: Importance) -> Section:
     name = proper.heading(importance.algorithm)
-    rows = importance.predictors
-    clear = [row.name for row in itertools.takewhile(lambda row: row.reliance.low > 0, rows[:MOST_NAMED])]
-    answer = f"{name} relies most on {listed(clear)}." if clear else f"No one predictor clearly stands out in {name}."
+    predictors = importance.predictors
+    leading = itertools.takewhile(lambda predictor: predictor.reliance.low > 0, predictors[:MOST_NAMED])
+    if leading_names := [predictor.name for predictor in leading]:
+        answer = f"{name} relies most on {listed(leading_names)}."
+    else:
+        answer = f"No one predictor clearly stands out in {name}."
     sentences = ["Use by a model is no cause of the outcome. Predictors that say the same share their credit."]
     if importance.not_tried:
         sentences.append(f"{importance.not_tried:,} predictors that go little with its risks were not tried.")
     cases = "the latest patients" if importance.design == TEMPORAL else "the first fold's unseen sites"
     caption = f"The AUROC that its first seed loses on {cases} when a predictor is shuffled, with 95% intervals."
-    table = [{"Predictor": row.name, "AUROC lost": Number.of(row.reliance, "z.3f")} for row in rows]
+    rows = [{"Predictor": row.name, "AUROC lost": Number.of(row.reliance, "z.3f")} for row in predictors]
     return Section(
-        "Which predictors does it use?",
+        TITLE,
         answer,
         sentences,
-        figures={"importance": Drawing(caption, lambda: _drawn(rows[:MOST_DRAWN], name))},
+        figures={"importance": Drawing(caption, lambda: _draw_importance(predictors[:MOST_DRAWN], name))},
+        files={"importance": Table("The recommended model's reliance on each predictor", rows, caption)},
         methods=METHODS,
-        files={"importance": Table("The recommended model's reliance on each predictor", table, caption)},
     )
+
+
+def of_comparison(comparison: Comparison, study: StudySummary) -> Section | None:
+    """Return the section on the predictors' importance, or None if the study did not measure their importance."""
+    return section(comparison.importance) if comparison.importance else None

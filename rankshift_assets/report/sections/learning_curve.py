@@ -1,13 +1,14 @@
-"""The section on the learning curves: whether more cases would help, and what the designs' training sizes explain."""
+"""The section on the learning curves: whether more training cases would help, and how much training size explains."""
 
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.selection.learning_curve import TrainingSize
+from rankshift_assets.analysis.selection.recommendation import VerdictFindings
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
-from rankshift_assets.report.answer import AnswerResults
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import SPLITS, capital
+from rankshift_assets.report.names import SPLITS, capital, names_in
+from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.size_sentences import would_more_cases_help
 
@@ -23,68 +24,71 @@ METHODS = (
 )
 
 
-def curves(results: AnswerResults) -> "Figure":
+def curves(selection: VerdictFindings) -> "Figure":
+    """Draw each algorithm's score against its number of training cases, with a band for the recommended algorithm."""
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
 
+    names = names_in(selection.findings, selection.verdict)
     figure = Figure((WIDTH, 2.3))
     axes = figure.subplots()
-    for name, look in looks(results.names).items():
-        points = [row for row in results.learning_curve if row.algorithm == name]
-        cases = [row.training_cases for row in points]
-        axes.plot(cases, [row.score.estimate for row in points], **look)
-        if name == results.answer.recommended:
-            lows = [row.score.low for row in points]
-            highs = [row.score.high for row in points]
+    for algorithm, style in looks(names).items():
+        curve = [point for point in selection.learning_curve if point.algorithm == algorithm]
+        cases = [point.training_cases for point in curve]
+        axes.plot(cases, [point.score.estimate for point in curve], **style)
+        if algorithm == names.recommended:
+            lows = [point.score.low for point in curve]
+            highs = [point.score.high for point in curve]
             axes.fill_between(cases, lows, highs, color=GREY, alpha=0.15, linewidth=0)
     export_line: Json = {"color": GREY, "linestyle": ":"}
-    if size := results.answer.training_size:
+    if size := selection.findings.training_size:
         axes.axvline(size.export, **export_line)
-    axes.set(xscale="log", xlabel="Training cases", ylabel=capital(label(results.verdict.metric)))
+    axes.set(xscale="log", xlabel="Training cases", ylabel=capital(label(selection.verdict.metric)))
     axes.set_xticks(cases, [f"{count:,}" for count in cases])
     axes.minorticks_off()
-    legend_of_algorithms(figure, results.names, {"The export's size": key_to(export_line)})
+    legend_of_algorithms(figure, names, {"The export's size": key_to(export_line)})
     return figure
 
 
-def measured(results: AnswerResults) -> Table:
-    metric = capital(label(results.verdict.metric))
+def _curve_points(comparison: Comparison) -> Table:
+    metric = capital(label(comparison.metric))
     rows = [
         {
-            "Algorithm": results.names.cell(row.algorithm),
-            "Training cases": row.training_cases,
-            metric: Number.of(row.score),
+            "Algorithm": comparison.names.cell(point.algorithm),
+            "Training cases": point.training_cases,
+            metric: Number.of(point.score),
         }
-        for row in results.learning_curve
+        for point in comparison.selection.learning_curve
     ]
     return Table("The learning curves", rows, "On patients who were held out at random, with 95% intervals.")
 
 
-def effects(results: AnswerResults, size: TrainingSize) -> Table:
-    by_algorithm = {row.algorithm: row for row in size.algorithms}
-    in_order = [by_algorithm[row.algorithm] for row in results.answer.algorithms]
+def _size_effects(comparison: Comparison, size: TrainingSize) -> Table:
+    """Return the table of how much each algorithm's score changes with the number of training cases alone."""
+    effects = {row.algorithm: row for row in size.algorithms}
     rows = [
         {
-            "Algorithm": results.names.cell(row.algorithm),
-            "With twice the cases": Number.of(row.from_doubling, "+.3f"),
-            "Between the two splits": Number.of(row.between_designs, "+.3f"),
+            "Algorithm": comparison.names.cell(row.algorithm),
+            "With twice the cases": Number.of(effects[row.algorithm].from_doubling, "+.3f"),
+            "Between the two splits": Number.of(effects[row.algorithm].between_designs, "+.3f"),
         }
-        for row in in_order
+        for row in comparison.recommendation.algorithms
     ]
     note = (
         f"The first change is from {size.export:,} training cases to {2 * size.export:,}, which is past what was"
         f" measured. The second is from the random split's {size.random:,} to the {size.compared:,} of the"
-        f" {SPLITS[results.verdict.target].lower()}. Both have 95% intervals."
+        f" {SPLITS[comparison.verdict.target].lower()}. Both have 95% intervals."
     )
-    return Table(f"The change in {label(results.verdict.metric)} that training size alone makes", rows, note)
+    return Table(f"The change in {label(comparison.metric)} that training size alone makes", rows, note)
 
 
-def section(results: AnswerResults) -> Section | None:
-    if not (size := results.answer.training_size):
+def section(comparison: Comparison, study: StudySummary) -> Section | None:
+    size = comparison.recommendation.training_size
+    if not size:
         return None
-    metric = results.verdict.metric
-    finding, *detail = would_more_cases_help(size, results.answer.recommended, metric, results.names)
+    metric = comparison.metric
+    finding, *detail = would_more_cases_help(size, comparison.recommendation.recommended, metric, comparison.names)
     caption = (
         f"Each algorithm's {label(metric)} against the number of cases that it learnt from. The patients were held out"
         " at random, so this shows the effect of size alone, and not which algorithm holds on other patients. The band"
@@ -95,8 +99,8 @@ def section(results: AnswerResults) -> Section | None:
         TITLE,
         finding,
         detail,
-        figures={"learning_curve": Drawing(caption, lambda: curves(results))},
-        tables={"size_effects": effects(results, size)},
-        files={"learning_curve": measured(results)},
+        figures={"learning_curve": Drawing(caption, lambda: curves(comparison.selection))},
+        tables={"size_effects": _size_effects(comparison, size)},
+        files={"learning_curve": _curve_points(comparison)},
         methods=METHODS,
     )

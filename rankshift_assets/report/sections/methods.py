@@ -1,15 +1,17 @@
-"""The section on methods, from the study's settings, with the reporting checklist."""
+"""A report's methods text, written from the study's settings and its sections, and the section that shows the text."""
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.metrics.bootstrap import POOL_BELOW_SEEDS
+from rankshift_assets.config.study import DesignsConfig
 from rankshift_assets.metrics import label
 from rankshift_assets.report import sample_size
 from rankshift_assets.report.names import SPLITS
-from rankshift_assets.report.results import StudyResults, StudySummary
+from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import tuning
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.tripod import checklist
+from rankshift_assets.report.validation.methods import methods_of
 from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, SMALLEST_COUNT
 from rankshift_assets.sources.censoring import FEWEST_CENSORED, FEWEST_MODELLED
 from rankshift_assets.sources.censoring_model import MOST_TIMES_THE_MEAN
@@ -18,14 +20,19 @@ TITLE = "Methods"
 
 
 def _exclusions(cohort: CohortDescription) -> str:
-    """Every rule of the cohort, with what it removed. Rules that removed only a few share a count."""
-    at_first = cohort.flow[0].rules[1:]
-    rules = [f"{'; '.join(at_first)} (under {SMALLEST_COUNT} left out)"] if at_first else []
+    """Return a sentence that lists the cohort's inclusion rules, each with the number of cases that it left out.
+
+    Rules that left out only a few cases share one count. The sentence starts with a space, or is empty.
+    """
+    rules = []
+    if first_rules := cohort.flow[0].rules[1:]:
+        rules.append(f"{'; '.join(first_rules)} (under {SMALLEST_COUNT} left out)")
     rules += [f"{'; '.join(box.rules)} ({box.removed:,} left out)" for box in cohort.flow[1:]]
     return f" In this order, cases had to meet these rules: {'; '.join(rules)}." if rules else ""
 
 
 def _censoring_model(*, has_predictors: bool) -> str:
+    """Return the end of a sentence, and further sentences, on how censoring was modelled from each case's risk."""
     risk = "the validated model's own."
     if has_predictors:
         risk = (
@@ -41,98 +48,106 @@ def _censoring_model(*, has_predictors: bool) -> str:
 
 
 def _censoring(cohort: CohortDescription) -> str:
+    """Return sentences on the weighting for censored follow-up, or an empty string if no case was censored."""
     if not cohort.eras[0].effective_cases:
         return ""
-    has_eras = len(cohort.eras) > 1
     uses = "training, tuning and every score" if cohort.predictors else "every score"
-    strata = "era, forward period, " if has_eras else "" if cohort.predictors else "period, "
-    sizes = listed([f"{era.effective_cases:,} of {era.cases:,}{f' ({era.era})' * has_eras}" for era in cohort.eras])
-    chance = "Kaplan-Meier chance"
-    model = "where censoring was taken to be independent of risk."
+    if len(cohort.eras) > 1:
+        strata = "era, forward period, subgroup and site"
+        sizes = listed([f"{era.effective_cases:,} of {era.cases:,} ({era.era})" for era in cohort.eras])
+    else:
+        strata = "subgroup and site" if cohort.predictors else "period, subgroup and site"
+        sizes = f"{cohort.eras[0].effective_cases:,} of {cohort.eras[0].cases:,}"
     if cohort.censoring_method == "by_risk":
         chance = "chance"
         model = _censoring_model(has_predictors=bool(cohort.predictors))
+    else:
+        chance = "Kaplan-Meier chance"
+        model = "where censoring was taken to be independent of risk."
     return (
         " Cases that were censored before the horizon stayed in the cohort, and the others were weighted by the inverse"
         f" of the {chance} of being uncensored (Vock et al. 2016) in {uses}. That chance was estimated within each"
-        f" {strata}subgroup and site, {model} The effective sizes were about {sizes}. The bootstrap held the weights"
-        " fixed."
+        f" {strata}, {model} The effective sizes were about {sizes}. The bootstrap held the weights fixed."
     )
 
 
-def cohort_in_words(cohort: CohortDescription) -> str:
+def _cohort(cohort: CohortDescription) -> str:
+    """Return sentences on the cohort's inclusion rules, its size and its censoring. The text starts with a space."""
     predictors = f", and {cohort.predictors:,} predictors" if cohort.predictors else ""
     size = f"The cohort had {cohort.cases:,} cases, {cohort.positives:,} of them positive{predictors}."
     return f"{_exclusions(cohort)} {size}{_censoring(cohort)}"
 
 
-def _returning(results: StudyResults) -> str:
-    if not results.has_returning_patients:
-        return ""
-    delay = results.study.outcome_delay
-    within = (
-        (
-            f" In every split by time, a case that began within {delay:g} (analysis.outcome_delay) of the same"
-            " patient's case on the earlier side was left out."
-        )
-        if delay
-        else ""
-    )
-    return (
-        " Patients who returned in a later era or period counted in the verdict, in calibration, in net benefit and in"
-        " the subgroups. The two rankings, the change between them and the placebos kept to the cases of a patient's"
-        f" first era, and tuning and early stopping to patients who were not trained on.{within}"
-    )
-
-
-def _temporal(study: StudySummary) -> str:
-    if not (eras := study.eras):
+def _temporal_design(study: StudySummary) -> str:
+    """Return a sentence on the eras that the split by time used, or an empty string if the study has no eras."""
+    eras = study.eras
+    if not eras:
         return ""
     if "validation" in eras:
-        learnt = f"trained on {eras['train']}, validated on {eras['validation']}"
+        training = f"trained on {eras['train']}, validated on {eras['validation']}"
     else:
-        learnt = f"split the patients of {eras['train']} 70/15 at random into training and validation,"
-    return f" The temporal design {learnt} and tested on {eras['test']}."
+        training = f"split the patients of {eras['train']} 70/15 at random into training and validation,"
+    return f" The temporal design {training} and tested on {eras['test']}."
 
 
-def _fitting(results: StudyResults) -> str:
-    study = results.study
-    cohort = results.cohort
+def _further_designs(designs: DesignsConfig) -> str:
+    """Return a sentence that lists the optional designs that the study used, or an empty string if it used none."""
+    used = []
+    if designs.random_repeats:
+        used.append(f"{designs.random_repeats} further random splits")
+    if designs.past_random:
+        used.append("a random split of the earlier eras alone, scored on the test era")
+    if designs.rolling:
+        used.append(f"{designs.rolling} rolling forward splits")
+    return f" Further designs, each tuned afresh, were: {'; '.join(used)}." if used else ""
+
+
+def _training(comparison: Comparison, study: StudySummary) -> str:
+    """Return sentences on splitting, preprocessing and tuning, or an empty string if the models were made elsewhere."""
     budget = study.budget
     designs = study.designs
-    if not (budget and designs and cohort):
-        return study.description
-    extra = [
-        (designs.random_repeats, f"{designs.random_repeats} further random splits"),
-        (designs.past_random, "a random split of the earlier eras alone, scored on the test era"),
-        (designs.rolling, f"{designs.rolling} rolling forward splits"),
-    ]
-    indicated = study.preprocessing and study.preprocessing.missing_indicators
-    indicators = " with indicators of what was missing" if indicated else ""
-    also = "; ".join(text for used, text in extra if used)
-    names = results.names
-    averages = {name: row.members for name, row in results.tuned(RANDOM).items() if row.members}
-    tuned = listed([names(name) for name in results.algorithms if name not in averages])
-    averaged = "".join(
-        f" {names.heading(name)} was not tuned: its risk was the mean of those of {listed([*map(names, members)])}."
-        for name, members in averages.items()
-    )
-    return (
-        f"{study.description}{cohort_in_words(cohort)} The random design split patients 70/15/15 into training,"
-        f" validation and test, stratified by outcome (split seed {designs.split_seed}).{_temporal(study)}"
-        + (f" Further designs, each tuned afresh, were: {also}." if also else "")
-        + f" Median imputation{indicators}, scaling and category codes were fitted on each design's training rows."
+    if not (budget and designs):
+        return ""
+    names = comparison.names
+    ensembles = {name: search.members for name, search in comparison.tuning_under(RANDOM).items() if search.members}
+    tuned = listed([names(name) for name in comparison.algorithms if name not in ensembles])
+    imputation = "Median imputation"
+    if study.preprocessing and study.preprocessing.missing_indicators:
+        imputation += " with indicators of what was missing"
+    text = (
+        " The random design split patients 70/15/15 into training, validation and test, stratified by outcome (split"
+        f" seed {designs.split_seed}).{_temporal_design(study)}{_further_designs(designs)}"
+        f" {imputation}, scaling and category codes were fitted on each design's training rows."
         " Categories that under 10 training patients had were pooled, and the built-in trees were grown on values"
         " pooled in groups of 10 or more patients. For"
         f" each design, {tuned} were each tuned in {budget.trials} Optuna trials on validation"
-        f" {label(results.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
-        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss." + averaged
+        f" {label(comparison.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
+        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
     )
+    for name, members in ensembles.items():
+        member_names = listed([names(member) for member in members])
+        text += f" {names.heading(name)} was not tuned: its risk was the mean of those of {member_names}."
+    return text
 
 
-def _verdict(results: StudyResults) -> str:
-    verdict = results.verdict
-    metric = label(results.metric)
+def _seed_noise(comparison: Comparison) -> str:
+    """Return a clause on how the intervals allow for variation between seeds, or an empty string if they do not."""
+    with_one_seed = comparison.designs_with_one_seed
+    with_several_seeds = [design for design in comparison.ranking.compared if design not in with_one_seed]
+    if not with_several_seeds:
+        return ""
+    text = ", with a Student's t term for the noise between seeds"
+    if len(with_several_seeds) == 1:
+        return f"{text} under the {with_several_seeds[0]} design alone, as the other had one seed"
+    if comparison.adjustment.seeds < POOL_BELOW_SEEDS:
+        return f"{text}, its SD no less than that pooled over the algorithms"
+    return text
+
+
+def _verdict(comparison: Comparison, study: StudySummary) -> str:
+    """Return sentences on how the cost of a random split was estimated, and how the recommendation was made."""
+    verdict = comparison.verdict
+    metric = label(comparison.metric)
     if not verdict.periods:
         return (
             f" The random design picked the algorithm with the best validation {metric}. Its regret at held-out sites"
@@ -144,7 +159,7 @@ def _verdict(results: StudyResults) -> str:
     )
     if verdict.random_splits > 1:
         text += f" was the share of resamples of held-out patients that it won, over {verdict.random_splits} splits."
-        if results.study.budget:
+        if study.budget:
             text += " Splits without a tuning of their own were fitted once, with a trial of the first split's search."
     else:
         text += " was the share of resamples of those patients that it won."
@@ -158,7 +173,7 @@ def _verdict(results: StudyResults) -> str:
         " chances and any trend in the gaps, and was set"
         f" against a margin of {verdict.margin:g}. The temporal design's was compared with it on the test era."
     )
-    if results.study.budget and verdict.by_period[-1].design == FORWARD_LATEST:
+    if study.budget and verdict.by_period[-1].design == FORWARD_LATEST:
         text += (
             " For each period, all that came before it was split 70/15 at random into training and validation, anew for"
             " each seed. Hyperparameters came from the temporal design's search for the test era, and from one search"
@@ -170,43 +185,78 @@ def _verdict(results: StudyResults) -> str:
     return text + " The best weighted score among those not clearly behind in the test era was recommended."
 
 
-def _seed_noise(results: StudyResults) -> str:
-    if not (measured := [design for design in results.compared if design not in results.with_one_seed]):
-        return ""
-    text = ", with a Student's t term for the noise between seeds"
-    if len(measured) == 1:
-        return f"{text} under the {measured[0]} design alone, as the other had one seed"
-    return f"{text}, its SD no less than that pooled over the algorithms" if results.seeds < POOL_BELOW_SEEDS else text
+def _returning_patients(study: StudySummary) -> str:
+    """Return sentences on which analyses count the patients who have cases in more than one era."""
+    text = (
+        " Patients who returned in a later era or period counted in the verdict, in calibration, in net benefit and in"
+        " the subgroups. The two rankings, the change between them and the placebos kept to the cases of a patient's"
+        " first era, and tuning and early stopping to patients who were not trained on."
+    )
+    if study.outcome_delay:
+        text += (
+            f" In every split by time, a case that began within {study.outcome_delay:g} (analysis.outcome_delay) of the"
+            " same patient's case on the earlier side was left out."
+        )
+    return text
 
 
-def methods(results: StudyResults, further: list[Section]) -> str:
-    """A blank line parts the paragraphs. `further` are the sections that bring methods of their own."""
-    verdict = results.verdict
-    budget = results.study.budget
+def _analysis(comparison: Comparison, study: StudySummary) -> str:
+    """Return the paragraph on how the algorithms were scored and compared."""
+    adjustment = comparison.adjustment
     text = (
         "An algorithm's score is the mean of its seeds' test scores. AUPRC is step-wise average precision; across"
-        f" test sets it was compared at a reference prevalence of {results.reference_prevalence:.1%} (Siblini et al."
-        f" 2020). Intervals are 95% percentile intervals from {results.resamples:,} bootstrap resamples of patients,"
-        " shared by all algorithms and designs"
+        f" test sets it was compared at a reference prevalence of {adjustment.reference_prevalence:.1%} (Siblini et al."
+        f" 2020). Intervals are 95% percentile intervals from {adjustment.resamples:,} bootstrap resamples of patients,"
+        f" shared by all algorithms and designs{_seed_noise(comparison)}."
     )
-    text += f"{_seed_noise(results)}.{_verdict(results)}{_returning(results)}"
-    if results.sample_size:
-        text += f" {sample_size.METHODS} {sample_size.sample_size_in_words(results.sample_size)}"
-    if verdict.placebo and budget:
-        settings = "tuning afresh" if budget.tune_placebos else "the temporal design's hyperparameters"
+    text += _verdict(comparison, study)
+    if adjustment.has_returning_patients:
+        text += _returning_patients(study)
+    if size := comparison.selection.sample_size:
+        text += f" {sample_size.METHODS} {sample_size.sample_size_in_words(size)}"
+    placebo = comparison.verdict.placebo
+    if placebo and study.budget:
+        settings = "tuning afresh" if study.budget.tune_placebos else "the temporal design's hyperparameters"
         text += (
-            f" In each of {verdict.placebo.runs} placebo runs, eras were permuted among patients with equal"
+            f" In each of {placebo.runs} placebo runs, eras were permuted among patients with equal"
             f" counts of cases and positives, and all algorithms were refitted with one seed and {settings}."
         )
-    return "\n\n".join([_fitting(results), text, *(section.methods for section in further if section.methods)])
+    return text
 
 
-def section(results: StudyResults, others: list[Section]) -> Section:
-    """`others` are the report's other sections, of which the checklist tells."""
-    judged_on = "later patients" if results.verdict.periods else results.names.tested
+def text_of(results: StudyResults, sections: list[Section], resamples: int) -> str:
+    """Return a study's methods text, with a blank line between paragraphs.
+
+    Each of `sections` adds its own paragraph, which appears once even if the section is shown for several models.
+    `resamples` is the number of bootstrap resamples behind the intervals of any existing models.
+    """
+    paragraphs = [results.study.description]
+    if results.cohort:
+        paragraphs[0] += _cohort(results.cohort)
+    if results.comparison:
+        paragraphs[0] += _training(results.comparison, results.study)
+        paragraphs.append(_analysis(results.comparison, results.study))
+    paragraphs += dict.fromkeys(section.methods for section in sections if section.methods)
+    if results.validation:
+        paragraphs.append(methods_of(results.validation, resamples))
+    return "\n\n".join(paragraphs)
+
+
+def section(results: StudyResults, other_sections: list[Section]) -> Section:
+    """Return the section with the methods text. For a comparison it links to a checklist and the tuning's tables."""
+    paragraphs = results.methods.split("\n\n")
+    comparison = results.comparison
+    if not comparison:
+        return Section(TITLE, "The risks were set against the outcomes. Nothing was trained.", paragraphs=paragraphs)
+    patients = "later patients" if comparison.verdict.periods else comparison.names.tested
+    other_split = SPLITS[comparison.ranking.target].lower()
     answer = (
-        f"The {len(results.algorithms)} algorithms were ranked by {label(results.metric)} under a random split and a"
-        f" {SPLITS[results.target].lower()}, and picking on a random split was judged on {judged_on}."
+        f"The {len(comparison.algorithms)} algorithms were ranked by {label(comparison.metric)} under a random split"
+        f" and a {other_split}, and picking on a random split was judged on {patients}."
     )
-    files = {"tripod": checklist(results, others, TITLE)} | tuning.tables(results)
-    return Section(TITLE, answer, paragraphs=results.methods.split("\n\n"), files=files)
+    files = {
+        "tripod": checklist(results, other_sections, TITLE),
+        "tuning": tuning.cost_of_tuning(comparison),
+        "hyperparameters": tuning.hyperparameters(comparison),
+    }
+    return Section(TITLE, answer, paragraphs=paragraphs, files=files)

@@ -1,102 +1,24 @@
-"""What stands beside the answer on the first screen: its figure, and the meaning of the report's words."""
+"""The first screen of a report: its title, the full answer, the figure beside the answer, and the glossary."""
 
 from typing import TYPE_CHECKING
 
+from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.answer import Answer, AnswerPart
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import SPLITS, capital
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import Comparison, StudyResults
 from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sections import rankings, shift
-from rankshift_assets.report.validation import sentences as validation
+from rankshift_assets.report.sections import rankings
+from rankshift_assets.report.shift_sentences import why_behind
+from rankshift_assets.report.validation import sentences as validation_sentences
+from rankshift_assets.report.validation.sections import period_drawing
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def question(results: StudyResults) -> str:
-    other = (
-        "who came later than those the models learnt from"
-        if results.verdict.periods
-        else "of sites that the models had never seen"
-    )
-    return (
-        f"The {len(results.algorithms)} algorithms were tested in two ways: on patients set aside at random (the random"
-        f" split), and on patients {other} (the {SPLITS[results.target].lower()})."
-    )
-
-
-def _why_behind(results: StudyResults) -> list[AnswerPart]:
-    """Return the part on the random split's likeliest pick, where that is clearly behind and was explained."""
-    pick = results.pick_shift
-    if not pick or not results.shift:
-        return []
-    name = results.names(pick.algorithm)
-    single_pick = results.verdict.validation_picks[RANDOM]
-    lead = f"The likeliest pick of a random split, {name}, is clearly behind"
-    if single_pick != pick.algorithm:
-        lead += f" (this study's own random split picked {results.names(single_pick)})"
-    return [AnswerPart(title=f"Why is {name} behind?", sentences=[f"{lead}.", *shift.why_behind(pick, results.shift)])]
-
-
-def first_screen(results: StudyResults) -> Answer:
-    """The answer, with the study's own findings after the verdict."""
-    which, cost, *others = results.answer.parts
-    found = AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(results))
-    existing = [
-        AnswerPart(title=f"And {name}?", sentences=[*validation.advice(name, each), validation.headline(name, each)])
-        for name, each in (results.validation or {}).items()
-    ]
-    return results.answer.model_copy(update={"parts": [which, *existing, cost, *_why_behind(results), found, *others]})
-
-
-def behind_the_best(results: StudyResults) -> "Figure":
-    from matplotlib.patches import Patch
-
-    from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, legend, marks
-
-    judged = results.answer.algorithms
-    names = results.names
-    margin = 100 * results.verdict.margin
-    panels = {f"Points of {label(results.metric)}\nbehind the best": [row.regret for row in judged]}
-    if results.verdict.periods > 1:
-        latest = [row.latest_regret for row in judged if row.latest_regret]
-        panels = {"Points behind,\nall periods": [row.regret for row in judged], "Points behind,\nthe latest": latest}
-    rows = Rows.of_algorithms(names, [row.algorithm for row in judged], list(panels))
-    within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
-    for at, gaps in enumerate(panels.values()):
-        rows.panels[at].axvspan(0, margin, **within)
-        numbers = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in gaps]
-        rows.whiskers(at, numbers, DESIGNS[TEMPORAL])
-        rows.panels[at].use_sticky_edges = False
-    legend(rows.figure, {"Within the margin": Patch(**within)}, marks(names))
-    return rows.figure
-
-
-def figures(results: StudyResults) -> dict[str, Drawing]:
-    periods = results.verdict.periods
-    where = (
-        f"over {periods} later periods, and in the latest alone"
-        if periods > 1
-        else "on the later patients"
-        if periods
-        else "at unseen sites"
-    )
-    if results.answer.training_size:
-        where += ", at the export's size"
-    caption = (
-        f"How far each algorithm was behind the best in {label(results.metric)}, {where}. A line spans what the data"
-        f" allow, and one that is clear of 0 rules its algorithm out. {STUDY_METRICS[results.metric].meaning}"
-        " A point is 0.01 of it,"
-        f" and a loss within the margin of {points.exactly(results.verdict.margin)} is taken not to matter."
-    )
-    return {"answer": Drawing(caption, lambda: behind_the_best(results))}
-
 
 COMMON_TERMS = {
     "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
@@ -108,19 +30,126 @@ COMMON_TERMS = {
     " train it again.",
     "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
 }
-"""Those of any report, be it of a study that trains or of one that only validates."""
+"""The glossary entries that every report has, each term with its meaning."""
+
+
+def title(results: StudyResults) -> str:
+    """Return the question that a study answers, for the title of its report."""
+    if not results.comparison:
+        return "does the model hold?"
+    if results.comparison.verdict.periods:
+        return "does the pick hold forward in time?"
+    return "does the pick hold at other sites?"
+
+
+def introduction(comparison: Comparison) -> str:
+    """Return the sentence that tells a reader in which two ways the algorithms were tested."""
+    if comparison.verdict.periods:
+        patients = "who came later than those the models learnt from"
+    else:
+        patients = "of sites that the models had never seen"
+    return (
+        f"The {len(comparison.algorithms)} algorithms were tested in two ways: on patients set aside at random (the"
+        f" random split), and on patients {patients} (the {SPLITS[comparison.ranking.target].lower()})."
+    )
+
+
+def _why_behind(comparison: Comparison) -> list[AnswerPart]:
+    """Return the part of the answer on why the algorithm that random splits favour is behind, if that was examined."""
+    if not (comparison.pick_shift and comparison.shift):
+        return []
+    likeliest_pick = comparison.pick_shift.algorithm
+    actual_pick = comparison.verdict.validation_picks[RANDOM]
+    name = comparison.names(likeliest_pick)
+    opening = f"The likeliest pick of a random split, {name}, is clearly behind"
+    if actual_pick != likeliest_pick:
+        opening += f" (this study's own random split picked {comparison.names(actual_pick)})"
+    sentences = [f"{opening}.", *why_behind(comparison.pick_shift, comparison.shift)]
+    return [AnswerPart(title=f"Why is {name} behind?", sentences=sentences)]
+
+
+def full_answer(recommendation: Answer, comparison: Comparison, validations: dict[str, ModelValidation]) -> Answer:
+    """Extend the answer on which algorithm to take with parts on the existing models and on the two rankings."""
+    which_algorithm, cost, *later_parts = recommendation.parts
+    parts = [which_algorithm]
+    for name, validation in validations.items():
+        sentences = [*validation_sentences.advice(name, validation), validation_sentences.headline(name, validation)]
+        parts.append(AnswerPart(title=f"And {name}?", sentences=sentences))
+    parts.append(cost)
+    parts += _why_behind(comparison)
+    parts.append(AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(comparison.ranking)))
+    parts += later_parts
+    return recommendation.model_copy(update={"parts": parts})
+
+
+def _draw_gaps_to_the_best(comparison: Comparison) -> "Figure":
+    """Draw how far each algorithm's score is behind the best algorithm's, against the margin that does not matter."""
+    from matplotlib.patches import Patch
+
+    from rankshift_assets.report.rows import Rows
+    from rankshift_assets.report.style import DESIGNS, legend, marks
+
+    algorithms = comparison.recommendation.algorithms
+    names = comparison.names
+    overall_gaps = [row.regret for row in algorithms]
+    if comparison.verdict.periods > 1:
+        latest_gaps = [row.latest_regret for row in algorithms if row.latest_regret]
+        panels = {"Points behind,\nall periods": overall_gaps, "Points behind,\nthe latest": latest_gaps}
+    else:
+        panels = {f"Points of {label(comparison.metric)}\nbehind the best": overall_gaps}
+    rows = Rows.of_algorithms(names, [row.algorithm for row in algorithms], list(panels))
+    shading: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
+    for panel, gaps in enumerate(panels.values()):
+        rows.panels[panel].axvspan(0, 100 * comparison.verdict.margin, **shading)
+        numbers = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in gaps]
+        rows.whiskers(panel, numbers, DESIGNS[TEMPORAL])
+        rows.panels[panel].use_sticky_edges = False
+    legend(rows.figure, {"Within the margin": Patch(**shading)}, marks(names))
+    return rows.figure
+
+
+def _gaps_to_the_best(comparison: Comparison) -> Drawing:
+    verdict = comparison.verdict
+    if verdict.periods > 1:
+        where = f"over {verdict.periods} later periods, and in the latest alone"
+    elif verdict.periods:
+        where = "on the later patients"
+    else:
+        where = "at unseen sites"
+    if comparison.recommendation.training_size:
+        where += ", at the export's size"
+    caption = (
+        f"How far each algorithm was behind the best in {label(comparison.metric)}, {where}. A line spans what the data"
+        f" allow, and one that is clear of 0 rules its algorithm out. {STUDY_METRICS[comparison.metric].meaning}"
+        f" A point is 0.01 of it, and a loss within the margin of {points.exactly(verdict.margin)} is taken not to"
+        " matter."
+    )
+    return Drawing(caption, lambda: _draw_gaps_to_the_best(comparison))
+
+
+def figure(results: StudyResults) -> Drawing | None:
+    """Return the figure beside a report's answer: the algorithms' gaps to the best, or one model's scores over time."""
+    if results.comparison:
+        return _gaps_to_the_best(results.comparison)
+    validations = list((results.validation or {}).values())
+    return period_drawing(validations[0]) if len(validations) == 1 else None
 
 
 def terms(results: StudyResults) -> dict[str, str]:
-    found = {
+    """Return the glossary of a study's report: each technical term with its meaning."""
+    comparison = results.comparison
+    if not comparison:
+        return COMMON_TERMS
+    other_split = SPLITS[comparison.ranking.target].lower()
+    glossary = {
         "Design": "A way to divide the patients into those that a model learns from, those that it is tuned on, and"
-        f" those that it is tested on. The main ones are the random split and the {SPLITS[results.target].lower()}.",
+        f" those that it is tested on. The main ones are the random split and the {other_split}.",
         "Era": "The split by time learns from the training era, tunes on the validation era, and tests on the test era:"
         " the latest patients.",
-        "Pick": f"The algorithm that a design chooses: the best on its {results.verdict.picked_on} cases.",
+        "Pick": f"The algorithm that a design chooses: the best on its {comparison.verdict.picked_on} cases.",
         "Point, margin": "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
         "Seed": "One run of the training. Runs differ by chance, so a score is the mean of all that were made.",
     }
-    if not results.verdict.periods:
-        del found["Era"]
-    return found | COMMON_TERMS
+    if not comparison.verdict.periods:
+        del glossary["Era"]
+    return glossary | COMMON_TERMS

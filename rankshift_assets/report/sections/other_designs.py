@@ -1,11 +1,13 @@
-"""The section on the optional designs, and on those that came with predictions made elsewhere."""
+"""The section on designs that take no part in the answer: a study's optional ones, and any in imported predictions."""
 
+import math
 from typing import TYPE_CHECKING
 
+from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading, label
 from rankshift_assets.report.cells import UNDEFINED, Number, Table
 from rankshift_assets.report.names import capital
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named, listed, told_apart
 from rankshift_assets.schemas import DesignKind
@@ -15,103 +17,126 @@ if TYPE_CHECKING:
 
 TITLE = "Other designs"
 MOST_TICKS = 20
+"""The most periods that are labelled on the time axis of the figure."""
 
 
-def _rolling_periods(results: StudyResults) -> list[str]:
-    return told_apart([results.tested_on(row.design) for row in results.extra_designs.rolling or []])
-
-
-def rolling(results: StudyResults) -> Table:
+def _rolling_table(comparison: Comparison, periods: list[str]) -> Table:
+    """Return the table of each rolling forward split's pick and winner. `periods` names the splits' test periods."""
+    names = comparison.names
     rows = [
-        {"Design": results.design_cell(row.design), "Tested on": period}
-        | {"Pick": results.names.cell(row.pick) if row.pick else UNDEFINED}
-        | {"First on test": results.names.cell(row.test_winner)}
-        for period, row in zip(_rolling_periods(results), results.extra_designs.rolling or [], strict=True)
+        {
+            "Design": comparison.design_cell(split.design),
+            "Tested on": period,
+            "Pick": names.cell(split.pick) if split.pick else UNDEFINED,
+            "First on test": names.cell(split.test_winner),
+        }
+        for period, split in zip(periods, comparison.selection.extra_designs.rolling or [], strict=True)
     ]
     return Table("Rolling forward splits", rows)
 
 
-def _given(results: StudyResults) -> list[str]:
-    """Return the designs of predictions made elsewhere that the verdict does not use."""
-    kinds = (DesignKind.OTHER, DesignKind.SITE)
-    scored = sorted({row.design for row in results.scores})
-    return [] if results.study.budget else [name for name in scored if results.design(name).kind in kinds]
+def _imported_designs(comparison: Comparison, study: StudySummary) -> list[str]:
+    """Return the names of the designs that came with imported predictions, and that the verdict does not use."""
+    if study.budget:
+        return []
+    scored = sorted({row.design for row in comparison.ranking.scores})
+    return [name for name in scored if comparison.design(name).kind in (DesignKind.OTHER, DesignKind.SITE)]
 
 
-def given_scores(results: StudyResults) -> Table:
-    found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
-    metrics = results.study_metrics
-    rows = [
-        {
-            "Design": results.design_cell(design),
-            "Rank": Number(row.rank, "g"),
-            "Algorithm": results.names.cell(row.algorithm),
-        }
-        | {heading(metric): Number.of(found[design, row.algorithm, metric]) for metric in metrics}
-        for design in _given(results)
-        for row in results.ranked(design)
-    ]
-    moving = [STUDY_METRICS[metric].noun for metric in metrics if STUDY_METRICS[metric].moves_with_prevalence]
-    note = f"{capital(listed(moving))} move with prevalence, so compare them within a design."
+def _scores_table(comparison: Comparison, designs: list[str]) -> Table:
+    """Return the table of each algorithm's rank and test scores under each of `designs`."""
+    ranking = comparison.ranking
+    all_scores = {(row.design, row.algorithm, row.metric): row for row in ranking.scores}
+    rows = []
+    for design in designs:
+        for score in ranking.ranked(design):
+            row: Json = {
+                "Design": comparison.design_cell(design),
+                "Rank": Number(score.rank, "g"),
+                "Algorithm": comparison.names.cell(score.algorithm),
+            }
+            for metric in ranking.study_metrics:
+                row[heading(metric)] = Number.of(all_scores[design, score.algorithm, metric])
+            rows.append(row)
+    metrics = [STUDY_METRICS[name] for name in ranking.study_metrics]
+    prevalence_dependent = [metric.noun for metric in metrics if metric.moves_with_prevalence]
+    note = f"{capital(listed(prevalence_dependent))} move with prevalence, so compare them within a design."
     return Table("Test scores under the other designs", rows, note)
 
 
-def rank_over_time(results: StudyResults) -> "Figure":
-    """Draw each algorithm's rank in the rolling test periods."""
+def _draw_rank_over_time(comparison: Comparison, periods: list[str]) -> "Figure":
+    """Draw each algorithm's rank in the test period of each rolling forward split. `periods` names those periods."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
     from rankshift_assets.report.labels import width_of
     from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
 
-    designs = [row.design for row in results.extra_designs.rolling or []]
-    periods = _rolling_periods(results)
-    ranks = [{row.algorithm: row.rank for row in results.ranked(each)} for each in designs]
-    count = len(periods)
-    texts = [period.replace(" to ", " to\n").replace(", ", ",\n") for period in periods]
-    upright = count * (max(map(width_of, texts)) + 0.1) > WIDTH - 0.7
-    below = max(map(width_of, periods)) if upright else 0.3
-    figure = Figure((WIDTH, 0.8 + below + 0.12 * len(ranks[0])))
+    ranks_by_period = []
+    for split in comparison.selection.extra_designs.rolling or []:
+        ranks_by_period.append({row.algorithm: row.rank for row in comparison.ranking.ranked(split.design)})
+    algorithm_count = len(ranks_by_period[0])
+    labels = [period.replace(" to ", " to\n").replace(", ", ",\n") for period in periods]
+    rotation = 0
+    label_height = 0.3
+    if len(periods) * (max(map(width_of, labels)) + 0.1) > WIDTH - 0.7:
+        labels = periods
+        rotation = 90
+        label_height = max(map(width_of, periods))
+    figure = Figure((WIDTH, 0.8 + label_height + 0.12 * algorithm_count))
     axes = figure.subplots()
-    step = 1 + (count - 1) // MOST_TICKS
-    for name, look in looks(results.names).items():
-        axes.plot([rank[name] for rank in ranks], **look)
-    axes.set_xticks(range(0, count, step), (periods if upright else texts)[::step], rotation=90 if upright else 0)
-    axes.set(xlabel="Test period", ylabel="Rank", xlim=(-0.5, count - 0.5), ylim=(len(ranks[0]) + 0.5, 0.5))
+    for algorithm, style in looks(comparison.names).items():
+        axes.plot([ranks[algorithm] for ranks in ranks_by_period], **style)
+    step = math.ceil(len(periods) / MOST_TICKS)
+    axes.set_xticks(range(0, len(periods), step), labels[::step], rotation=rotation)
+    axes.set(xlabel="Test period", ylabel="Rank", xlim=(-0.5, len(periods) - 0.5), ylim=(algorithm_count + 0.5, 0.5))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    legend_of_algorithms(figure, results.names)
+    legend_of_algorithms(figure, comparison.names)
     return figure
 
 
-def _findings(results: StudyResults) -> list[str]:
-    extra = results.extra_designs
-    names = results.names
+def _findings(comparison: Comparison, imported_designs: list[str]) -> list[str]:
+    """Return a text on the winners under each kind of optional or imported design that the study has."""
+    extra = comparison.selection.extra_designs
+    names = comparison.names
+    metric = label(comparison.metric)
     text = []
-    if own := _given(results):
-        firsts = [f"{names(results.ranked(design)[0].algorithm)} under '{design}'" for design in own]
-        text.append(f"First by {label(results.metric)} came {first_named(firsts)}. That takes no part in the answer.")
+    if imported_designs:
+        winners = []
+        for design in imported_designs:
+            winners.append(f"{names(comparison.ranking.ranked(design)[0].algorithm)} under '{design}'")
+        text.append(f"First by {metric} came {first_named(winners)}. That takes no part in the answer.")
     if past := extra.past_random:
         text.append(
             f"A random split of the earlier eras alone, which a researcher could have made at the time, picked"
             f" {names(past.pick)}. On the latest patients the pick by time led it by {Number.of(past.cost, '+.3f')} in"
-            f" {label(results.metric)}."
+            f" {metric}."
         )
     if extra.rolling:
-        winners = list(dict.fromkeys(names(row.test_winner) for row in extra.rolling))
+        winners = list(dict.fromkeys(names(split.test_winner) for split in extra.rolling))
         text.append(f"In {len(extra.rolling)} rolling period(s), first place went to {first_named(winners)}.")
     return text
 
 
 def section(results: StudyResults) -> Section | None:
-    if not (text := _findings(results)):
+    comparison = results.comparison
+    if not comparison:
         return None
-    caption = f"Ranks by {label(results.metric)} on successive test periods. Ranks also move by chance."
-    figures = {"rank_over_time": Drawing(caption, lambda: rank_over_time(results))}
+    imported_designs = _imported_designs(comparison, results.study)
+    text = _findings(comparison, imported_designs)
+    if not text:
+        return None
+    rolling_splits = comparison.selection.extra_designs.rolling or []
+    periods = told_apart([comparison.test_period(split.design, results.study) for split in rolling_splits])
+    figures = {}
+    if rolling_splits:
+        caption = f"Ranks by {label(comparison.metric)} on successive test periods. Ranks also move by chance."
+        figures["rank_over_time"] = Drawing(caption, lambda: _draw_rank_over_time(comparison, periods))
     return Section(
         TITLE,
         text[0],
         text[1:],
-        figures=figures if results.extra_designs.rolling else {},
-        tables={"given_scores": given_scores(results)},
-        files={"rolling": rolling(results)},
+        figures=figures,
+        tables={"given_scores": _scores_table(comparison, imported_designs)},
+        files={"rolling": _rolling_table(comparison, periods)},
     )

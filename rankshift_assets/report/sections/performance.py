@@ -1,112 +1,130 @@
-"""The change in performance from the random split to the split by time, as the section on the rankings shows it."""
+"""The sentences, table and figure on how performance changed from the random split to the split by time or by site.
+
+They are part of the section on the rankings.
+"""
 
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.shift.relative_change import RelativeChanges
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number, Table
 from rankshift_assets.report.names import DisplayNames, proper
 from rankshift_assets.report.points import change_in_words
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import Comparison
+from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.size_sentences import owed_to_size
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-METRICS = ("auprc_at_reference", "auroc")
 
-
-def caption(results: StudyResults) -> str:
-    return (
-        f"The protocol's change, from the one random test split to {results.names.tested}, with 95% intervals. Only the"
-        " third view holds prevalence equal; dividing by it can show a loss where there is none."
-    )
-
-
-def _name_of_the_mean(results: RelativeChanges) -> str:
-    """Return a label for the row of the mean that is no algorithm's name."""
-    taken = {row.algorithm for row in results.change_by_algorithm}
+def _name_of_the_mean(relative: RelativeChanges) -> str:
+    """Return the label of the row that averages all algorithms, chosen to differ from every algorithm's name."""
+    taken = {row.algorithm for row in relative.change_by_algorithm}
     name = "Mean of all"
     while name in taken:
         name = f"{name} {len(taken)}"
     return name
 
 
-def changes(results: RelativeChanges, names: DisplayNames = proper) -> Table:
+def changes(relative: RelativeChanges, names: DisplayNames = proper) -> Table:
+    """Return the table of the relative change in each metric, first on average and then for each algorithm."""
+    mean_row: Json = {"Algorithm": _name_of_the_mean(relative)}
+    for metric, mean_change in relative.change_intervals.items():
+        mean_row[label(metric)] = Number.of(mean_change, CHANGE)
     rows: dict[str, Json] = {}
-    mean = {label(metric): Number.of(found, CHANGE) for metric, found in results.change_intervals.items()}
-    for found in results.change_by_algorithm:
-        row = rows.setdefault(found.algorithm, {"Algorithm": names.cell(found.algorithm)})
-        row[label(found.metric)] = Number.of(found, CHANGE)
+    for change in relative.change_by_algorithm:
+        row = rows.setdefault(change.algorithm, {"Algorithm": names.cell(change.algorithm)})
+        row[label(change.metric)] = Number.of(change, CHANGE)
     title = f"Each algorithm's relative change from the one random test split to {names.tested}"
-    return Table(title, [{"Algorithm": _name_of_the_mean(results)} | mean, *rows.values()])
+    return Table(title, [mean_row, *rows.values()])
 
 
-def three_views(results: StudyResults) -> "Figure":
-    """Draw the relative change in AUPRC: as it is, over prevalence, and at equal prevalence."""
+def _draw_change_in_auprc(comparison: Comparison) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, key_to, legend, marked, marks
 
-    views: dict[str, tuple[str, Json]] = {
-        "auprc": ("AUPRC (rises with prevalence)", DESIGNS[RANDOM]),
-        "auprc_over_prevalence": ("AUPRC over prevalence (over-corrects)", {"color": GREY, "marker": "^"}),
-        "auprc_at_reference": (
-            f"AUPRC at an equal prevalence of {results.reference_prevalence:.1%}",
-            DESIGNS[TEMPORAL],
-        ),
-    }
-    order = results.algorithms
-    names = results.names
-    rows = Rows.of([_name_of_the_mean(results), *marked(names).values()], ["Relative change"], 0.27)
+    adjustment = comparison.adjustment
+    at_reference = f"AUPRC at an equal prevalence of {adjustment.reference_prevalence:.1%}"
+    views: list[tuple[str, str, Json, float]] = [
+        ("auprc", "AUPRC (rises with prevalence)", DESIGNS[RANDOM], -0.065),
+        ("auprc_over_prevalence", "AUPRC over prevalence (over-corrects)", {"color": GREY, "marker": "^"}, 0),
+        ("auprc_at_reference", at_reference, DESIGNS[TEMPORAL], 0.065),
+    ]
+    algorithms = comparison.algorithms
+    names = comparison.names
+    rows = Rows.of([_name_of_the_mean(adjustment), *marked(names).values()], ["Relative change"], 0.27)
     rows.shade(0)
-    rows.shade(1 + order.index(results.answer.recommended), HIGHLIGHT)
-    each = {(row.metric, row.algorithm): row for row in results.change_by_algorithm}
-    for shift, (metric, (_, look)) in zip((-0.065, 0, 0.065), views.items(), strict=True):
-        found = [results.change_intervals[metric], *(each[metric, name] for name in order)]
-        rows.whiskers(0, [Number.of(change) for change in found], look, shift)
+    rows.shade(1 + algorithms.index(comparison.recommendation.recommended), HIGHLIGHT)
+    by_algorithm = {(row.metric, row.algorithm): row for row in adjustment.change_by_algorithm}
+    for metric, _, style, offset in views:
+        intervals = [adjustment.change_intervals[metric], *(by_algorithm[metric, name] for name in algorithms)]
+        rows.whiskers(0, [Number.of(interval) for interval in intervals], style, offset)
     rows.rule(0, 0)
     rows.panels[0].xaxis.set_major_formatter(PercentFormatter(1))
-    legend(rows.figure, {text: key_to(look) for text, look in views.values()}, marks(names))
+    legend(rows.figure, {text: key_to(style) for _, text, style, _ in views}, marks(names))
     return rows.figure
 
 
-def basis_of_the_protocol(results: StudyResults) -> str:
-    """Say on which patients the protocol's mean changes rest."""
-    test = next(row for row in results.held_out if (row.design, row.split) == (RANDOM, "test"))
+def change_in_auprc(comparison: Comparison) -> Drawing:
+    """Return the figure of the relative change in AUPRC: raw, divided by prevalence, and at an equal prevalence."""
+    caption = (
+        f"The protocol's change, from the one random test split to {comparison.names.tested}, with 95% intervals. Only"
+        " the third view holds prevalence equal; dividing by it can show a loss where there is none."
+    )
+    return Drawing(caption, lambda: _draw_change_in_auprc(comparison))
+
+
+def basis_of_the_protocol(ranking: Ranking) -> str:
+    """Return the table note that says that the mean changes in score start from a single random test split."""
+    test = next(row for row in ranking.held_out if row.design == RANDOM and row.split == "test")
     return (
         f"The mean changes start from the {test.cases:,} cases of one random test split, and their intervals leave out"
         " the luck of that split. The report's sentences use all the patients that random splits held out."
     )
 
 
-def _why_the_protocol_differs(results: StudyResults, metric: str) -> str | None:
-    """Explain a protocol's change whose interval points another way than the change from all held-out patients."""
-    protocol = results.change_intervals[metric]
-    overall = results.answer.average_change[metric]
-    if overall.direction == ("fell" if protocol.high < 0 else "rose" if protocol.low > 0 else "unclear"):
-        return None
-    start = fmean(row.mean for row in results.scores if (row.design, row.metric) == (RANDOM, metric))
+def _direction(change: Interval) -> str:
+    if change.high < 0:
+        return "fell"
+    return "rose" if change.low > 0 else "unclear"
+
+
+def _why_the_protocol_differs(comparison: Comparison, metric: str) -> list[str]:
+    """Return a sentence on why two estimates of the change in `metric` point different ways, if they do.
+
+    The published protocol's estimate starts from one random test split. The other starts from all held-out patients.
+    """
+    protocol = comparison.adjustment.change_intervals[metric]
+    overall = comparison.recommendation.average_change[metric]
+    if overall.direction == _direction(protocol):
+        return []
+    start = fmean(row.mean for row in comparison.ranking.scores if row.design == RANDOM and row.metric == metric)
     if f"{start:.3f}" == f"{overall.before:.3f}":
         reason = "its interval leaves out the luck of the random split"
     else:
         reason = f"it starts from one random test split alone, which happened to score {start:.3f}"
-    return f"The protocol's figure for {label(metric)}, {protocol.estimate:{CHANGE}}, reads otherwise because {reason}."
+    estimate = f"{protocol.estimate:{CHANGE}}"
+    return [f"The protocol's figure for {label(metric)}, {estimate}, reads otherwise because {reason}."]
 
 
-def sentences(results: StudyResults) -> list[str]:
-    """Say how the algorithms' average scores changed. The first sentence is the finding."""
-    average = results.answer.average_change
-    size = results.answer.training_size
+def sentences(comparison: Comparison) -> list[str]:
+    """Return sentences on how the algorithms' average AUPRC and AUROC changed. The first is the main finding."""
+    average = comparison.recommendation.average_change
+    size = comparison.recommendation.training_size
     return [
-        f"From the patients held out at random to {results.names.tested}, with prevalence held equal, the average"
+        f"From the patients held out at random to {comparison.names.tested}, with prevalence held equal, the average"
         f" AUPRC {change_in_words(average['auprc_at_reference'])}.",
         *owed_to_size(average["auprc_at_reference"], size),
         f"The average AUROC {change_in_words(average['auroc'])}.",
         *owed_to_size(average["auroc"], size),
-        *filter(None, (_why_the_protocol_differs(results, metric) for metric in METRICS)),
+        *_why_the_protocol_differs(comparison, "auprc_at_reference"),
+        *_why_the_protocol_differs(comparison, "auroc"),
     ]

@@ -1,10 +1,10 @@
-"""The section on the protocol's findings: the two rankings, their agreement, and the change in performance."""
+"""The section on the algorithms' rankings under the two compared designs, and on the change in their performance."""
 
 import math
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.selection.ranking import Ranking, ReferenceScore
-from rankshift_assets.analysis.selection.verdict import Verdicts
+from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import heading, label
@@ -12,7 +12,7 @@ from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.findings import FEWEST_FOR_TAU
 from rankshift_assets.report.names import SPLITS, TESTED, DisplayNames, design_cell, proper
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
@@ -25,139 +25,147 @@ if TYPE_CHECKING:
 TITLE = "Did the ranking hold, and did performance fall?"
 
 
-def _names(results: Ranking) -> DisplayNames:
-    return DisplayNames(sorted({row.algorithm for row in results.scores}))
+def _names(ranking: Ranking) -> DisplayNames:
+    return DisplayNames(sorted({row.algorithm for row in ranking.scores}))
 
 
-def _winners(results: Ranking) -> str:
-    """Say which algorithms came first on each test split."""
-    names = _names(results)
-    firsts = []
-    for design in results.compared:
-        order = results.ranked(design)
-        tied = [names(row.algorithm) for row in order if row.rank == order[0].rank]
-        firsts.append(first_named(tied) + (" (tied)" if len(tied) > 1 else ""))
-    (random, later) = firsts
-    where = "on the random split's test patients"
-    first = f"both {where} and" if random == later else f"{where}, and {later}"
-    return f"By {label(results.metric)}, {random} came first {first} on {TESTED[results.target]}."
+def _first_place(ranking: Ranking, design: str) -> str:
+    """Return the name of the algorithm with the best test score under a design, or the names of all that tie."""
+    names = _names(ranking)
+    order = ranking.ranked(design)
+    winners = [names(row.algorithm) for row in order if row.rank == order[0].rank]
+    return f"{first_named(winners)} (tied)" if len(winners) > 1 else winners[0]
 
 
-def in_brief(results: Ranking) -> list[str]:
-    """Return the sentences that give each split's winner, Kendall's tau, and the top margin beside the seeds' SD."""
-    text = [_winners(results)]
-    top = results.top_margin[RANDOM]
-    tau = results.agreement[results.metric].tau_b
-    if len(results.ranked(RANDOM)) >= FEWEST_FOR_TAU and math.isfinite(tau):
+def _winners(ranking: Ranking) -> str:
+    """Return a sentence that names the algorithm in first place on each of the two compared test splits."""
+    random_winner = _first_place(ranking, RANDOM)
+    target_winner = _first_place(ranking, ranking.target)
+    opening = f"By {label(ranking.metric)}, {random_winner} came first"
+    patients = TESTED[ranking.target]
+    if random_winner == target_winner:
+        return f"{opening} both on the random split's test patients and on {patients}."
+    return f"{opening} on the random split's test patients, and {target_winner} on {patients}."
+
+
+def in_brief(ranking: Ranking) -> list[str]:
+    """Return sentences with each split's winner, the two rankings' Kendall's tau, and the gap between the top two."""
+    text = [_winners(ranking)]
+    tau = ranking.agreement[ranking.metric].tau_b
+    if len(ranking.ranked(RANDOM)) >= FEWEST_FOR_TAU and math.isfinite(tau):
         text.append(f"Kendall's tau between the two rankings is {tau:z.3f}, where 1 is the same order.")
-    if results.target != TEMPORAL:
+    if ranking.target != TEMPORAL:
         text.append(
             "That scores all sites' patients together, so close algorithms can stand otherwise than site by site."
         )
-    margin = f"The random split's top two were {points.rounded(top.margin)} points apart"
+    top = ranking.top_margin[RANDOM]
+    gap = f"The random split's top two were {points.rounded(top.margin)} points apart"
     if math.isnan(top.largest_seed_sd):
-        return [*text, f"{margin}, in one run of the training."]
-    return [*text, f"{margin}; the largest SD between seeds was {points.rounded(top.largest_seed_sd)} points."]
+        return [*text, f"{gap}, in one run of the training."]
+    return [*text, f"{gap}; the largest SD between seeds was {points.rounded(top.largest_seed_sd)} points."]
 
 
-def findings_table(results: StudyResults) -> Table:
-    """Return the protocol's findings, beside the published ones where there are any."""
-    published = any(row.published for row in results.findings)
-    rows = [
-        {"Finding": row.finding, "This study": row.ours} | ({"Published": row.published} if published else {})
-        for row in results.findings
-    ]
-    note = performance.basis_of_the_protocol(results)
-    if any(row.key == "bootstrap_tau" for row in results.findings):
+def findings_table(comparison: Comparison) -> Table:
+    """Return the table of this study's main findings, beside those of a published study where there are any."""
+    has_published = any(finding.published for finding in comparison.findings)
+    rows = []
+    for finding in comparison.findings:
+        row: Json = {"Finding": finding.finding, "This study": finding.ours}
+        if has_published:
+            row["Published"] = finding.published
+        rows.append(row)
+    note = performance.basis_of_the_protocol(comparison.ranking)
+    if any(finding.key == "bootstrap_tau" for finding in comparison.findings):
         note += " The range of tau is no confidence interval."
-    if published:
+    if has_published:
         note += " The published study lists neither its predictors nor its search spaces, so ours may differ."
     return Table("Findings by the study's protocol", rows, note)
 
 
-def time_effect(results: Verdicts) -> Table:
-    """Return the tests of whether time moved the gaps between the algorithms."""
-    verdict = results.verdict
-    found = {"Bootstrap screen: p": Number(verdict.bootstrap_p, ".2g")}
+def _time_effect(verdict: Verdict) -> Table:
+    """Return the table of the statistical tests of whether time changed the gaps between the algorithms' scores."""
+    measures = {"Bootstrap screen: p": Number(verdict.bootstrap_p, ".2g")}
     note = "The screen resamples the patients and trains nothing again, so it cannot blame time."
     if placebo := verdict.placebo:
-        found |= {
+        measures |= {
             f"Placebo test, {placebo.runs} runs: p": Number(placebo.p, ".2g"),
             "Mean fall put down to training size and split noise": Number(placebo.fall_from_size_and_split, ".4f"),
             "Mean fall put down to time": Number(placebo.fall_from_time, ".4f"),
         }
         if len({row.algorithm for row in verdict.standings}) >= FEWEST_FOR_TAU:
-            found["Tau-b of random with temporal, first seed"] = Number(placebo.tau_b)
-            found["Tau-b of random with the placebos: median (95% range)"] = Number.of(placebo.tau_b_of_placebos)
+            measures["Tau-b of random with temporal, first seed"] = Number(placebo.tau_b)
+            measures["Tau-b of random with the placebos: median (95% range)"] = Number.of(placebo.tau_b_of_placebos)
         note += " The placebo test can: it trains again with the eras shuffled. A negative fall is a rise."
-    rows = [{"Measure": name, "Value": value} for name, value in found.items()]
+    rows = [{"Measure": name, "Value": value} for name, value in measures.items()]
     return Table(f"Did time move the gaps in {label(verdict.gap_metric)}?", rows, note)
 
 
-def side_by_side(results: Ranking, names: DisplayNames) -> Table:
-    """Return each algorithm's rank and score under both designs, in the order of the split by time."""
-    metric = label(results.metric)
-    random = {row.algorithm: row for row in results.ranked(RANDOM)}
-    by = design_cell(results.target).text.lower()
+def _side_by_side(ranking: Ranking, names: DisplayNames) -> Table:
+    """Return the table of each algorithm's rank and score under both designs, in the order of the non-random design."""
+    metric = heading(ranking.metric)
+    random_scores = {row.algorithm: row for row in ranking.ranked(RANDOM)}
+    target = design_cell(ranking.target).text.lower()
     rows = [
         {
             "Algorithm": names.cell(row.algorithm),
-            "Rank, random": Number(random[row.algorithm].rank, "g"),
-            f"Rank, {by}": Number(row.rank, "g"),
-            f"{heading(results.metric)}, random": Number.of(random[row.algorithm]),
-            f"{heading(results.metric)}, {by}": Number.of(row),
+            "Rank, random": Number(random_scores[row.algorithm].rank, "g"),
+            f"Rank, {target}": Number(row.rank, "g"),
+            f"{metric}, random": Number.of(random_scores[row.algorithm]),
+            f"{metric}, {target}": Number.of(row),
         }
-        for row in results.ranked(results.target)
+        for row in ranking.ranked(ranking.target)
     ]
-    return Table(f"Both rankings, by test {metric}", rows, "Mean over seeds, with its 95% interval.")
+    return Table(f"Both rankings, by test {label(ranking.metric)}", rows, "Mean over seeds, with its 95% interval.")
 
 
-def ranking_under(results: Ranking, design: str) -> Table:
+def ranking_under(ranking: Ranking, design: str) -> Table:
+    """Return the table of the algorithms' ranks and test scores under one design, the best first."""
+    metric = heading(ranking.metric)
     rows = [
-        {
-            "Rank": Number(row.rank, "g"),
-            "Algorithm": proper.cell(row.algorithm),
-            heading(results.metric): Number.of(row),
-        }
-        for row in results.ranked(design)
+        {"Rank": Number(row.rank, "g"), "Algorithm": proper.cell(row.algorithm), metric: Number.of(row)}
+        for row in ranking.ranked(design)
     ]
     return Table(f"The {design} design's ranking", rows)
 
 
-def scores(results: Ranking, names: DisplayNames = proper) -> Table:
-    found = {(row.design, row.algorithm, row.metric): row for row in results.scores}
-    rows = [
-        {"Design": design_cell(design), "Algorithm": names.cell(row.algorithm)}
-        | {
-            heading(metric): Number.of(found[design, row.algorithm, metric])
-            for metric in (*results.study_metrics, "auprc_at_reference")
-        }
-        | {f"SD of {label(results.metric)} across seeds": Number(row.sd, ".4f", instead="one seed")}
-        for design in results.compared
-        for row in results.ranked(design)
-    ]
+def scores(ranking: Ranking, names: DisplayNames = proper) -> Table:
+    """Return the table of each algorithm's test scores in every metric, under both compared designs."""
+    all_scores = {(row.design, row.algorithm, row.metric): row for row in ranking.scores}
+    rows = []
+    for design in ranking.compared:
+        for score in ranking.ranked(design):
+            row: Json = {"Design": design_cell(design), "Algorithm": names.cell(score.algorithm)}
+            for metric in (*ranking.study_metrics, "auprc_at_reference"):
+                row[heading(metric)] = Number.of(all_scores[design, score.algorithm, metric])
+            row[f"SD of {label(ranking.metric)} across seeds"] = Number(score.sd, ".4f", instead="one seed")
+            rows.append(row)
     return Table("Test scores by every metric", rows)
 
 
-def _reference_row(row: ReferenceScore) -> Json:
-    instead = "no case has it" if row.cases == 0 else TOO_FEW
-    cases = MASKED if row.cases is None else row.cases
-    cells = {"Score": row.score, "Design": design_cell(row.design), "Cases with the score": cases, "Of": row.of}
-    for metric in ("auprc", "auroc"):
-        found = row.intervals.get(metric)
-        cells[label(metric)] = Number.of(found) if found else Number(getattr(row, metric), instead=instead)
-    return cells
+def _reference_row(reference: ReferenceScore) -> Json:
+    row: Json = {
+        "Score": reference.score,
+        "Design": design_cell(reference.design),
+        "Cases with the score": MASKED if reference.cases is None else reference.cases,
+        "Of": reference.of,
+    }
+    why_undefined = "no case has it" if reference.cases == 0 else TOO_FEW
+    for metric, estimate in (("auprc", reference.auprc), ("auroc", reference.auroc)):
+        interval = reference.intervals.get(metric)
+        row[label(metric)] = Number.of(interval) if interval else Number(estimate, instead=why_undefined)
+    return row
 
 
-def reference_scores(results: Ranking) -> Table:
+def reference_scores(ranking: Ranking) -> Table:
+    """Return the table of how well existing clinical scores, such as SOFA, predict the outcome on each test split."""
     note = "Nothing is learnt, and they are not ranked. Higher is taken as riskier."
-    if any(row.cases != 0 and math.isnan(row.auroc) for row in results.reference_scores):
+    if any(row.cases != 0 and math.isnan(row.auroc) for row in ranking.reference_scores):
         note += f" Scoring needs {SMALLEST_COUNT} cases with the outcome and {SMALLEST_COUNT} without."
-    return Table("Reference scores", [_reference_row(row) for row in results.reference_scores], note)
+    return Table("Reference scores", [_reference_row(row) for row in ranking.reference_scores], note)
 
 
-def standings(results: Verdicts, names: DisplayNames = proper) -> Table:
-    """Return each rank with its confidence interval."""
+def _rank_intervals(verdict: Verdict, names: DisplayNames) -> Table:
+    """Return the table of each algorithm's rank under each design, with the rank's confidence interval."""
     rows = [
         {
             "Design": design_cell(row.design),
@@ -166,124 +174,132 @@ def standings(results: Verdicts, names: DisplayNames = proper) -> Table:
             "In the best set": "yes" if row.in_best_set else "no",
             "Share of resamples won": Number(row.share_of_resamples_won, ".0%"),
         }
-        for row in sorted(results.verdict.standings, key=lambda row: (row.design, row.rank))
+        for row in sorted(verdict.standings, key=lambda row: (row.design, row.rank))
     ]
     note = "The best set holds all that cannot be told from the best. The share won is descriptive, not a probability."
     return Table("How sure are the ranks?", rows, note)
 
 
-def _time(results: StudyResults, size: SplitSize) -> Json:
-    """Return the cell for a split's time: the era as the study names it, or else its period in months."""
-    if results.study.eras and size.design == TEMPORAL:
-        return {"Time": results.study.eras.get(size.split) or results.study.era("train")}
+def _time_of_split(size: SplitSize, study: StudySummary) -> Named | str | None:
+    """Return the cell for the span of time that a split covers: its era as the study names it, or else its months."""
+    if study.eras and size.design == TEMPORAL:
+        return study.eras.get(size.split) or study.era("train")
     if size.period and size.design == RANDOM:
-        return {"Time": Named(size.period, "all eras")}
-    return {"Time": size.period} if size.period else {}
+        return Named(size.period, "all eras")
+    return size.period
 
 
-def _design(results: StudyResults, name: str) -> Named:
-    if results.sites and results.design(name).kind == DesignKind.SITE:
-        return Named(name, f"Tested at {sites.fold_cell(results.sites, name)}")
-    return results.design_cell(name)
-
-
-def splits(results: StudyResults) -> Table:
-    rows = [
-        {"Design": _design(results, row.design), "Split": row.split}
-        | _time(results, row)
-        | {"Cases": row.cases, "Positives": row.positives, "Prevalence": Number(row.prevalence, PERCENT)}
-        for row in results.splits or results.held_out
-        if not results.design(row.design).repeat and results.design(row.design).kind != DesignKind.SUBSAMPLE
-    ]
+def _split_sizes(comparison: Comparison, study: StudySummary) -> Table:
+    """Return the table of the cases and positives in each split, except for repeated and subsampled random splits."""
+    rows = []
+    for size in comparison.splits or comparison.ranking.held_out:
+        design = comparison.design(size.design)
+        if design.repeat or design.kind == DesignKind.SUBSAMPLE:
+            continue
+        name = comparison.design_cell(size.design)
+        if comparison.sites and design.kind == DesignKind.SITE:
+            name = Named(size.design, f"Tested at {sites.fold_cell(comparison.sites, size.design)}")
+        row: Json = {"Design": name, "Split": size.split}
+        if time := _time_of_split(size, study):
+            row["Time"] = time
+        row |= {"Cases": size.cases, "Positives": size.positives, "Prevalence": Number(size.prevalence, PERCENT)}
+        rows.append(row)
     return Table("Sizes of the splits", rows)
 
 
-def slope_chart(results: Ranking, names: DisplayNames | None = None) -> "Figure":
-    """Draw the two rankings side by side, with a line for each algorithm."""
+def slope_chart(ranking: Ranking, names: DisplayNames | None = None) -> "Figure":
+    """Draw the rankings of the two compared designs side by side, with a line joining each algorithm's two places."""
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.labels import width_of, wrapped
     from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
 
-    names = names or _names(results)
-    orders = [results.ranked(design) for design in results.compared]
-    # The star and the diamond can make a name too wide.
-    text = {key: wrapped(each, 1.1) if width_of(each) > 1.1 else each for key, each in marked(names, 1.08).items()}
-    pitch = 0.07 + LINE * (1 + max(each.count("\n") for each in text.values()))
-    figure = Figure((WIDTH, 0.1 + pitch * (len(text) + 1)))
+    names = names or _names(ranking)
+    orders = [ranking.ranked(design) for design in ranking.compared]
+    # A label may be too wide once the symbols for the recommended and the picked algorithm are put in front of it.
+    labels = {key: wrapped(text, 1.1) if width_of(text) > 1.1 else text for key, text in marked(names, 1.08).items()}
+    most_lines = 1 + max(text.count("\n") for text in labels.values())
+    row_height = 0.07 + LINE * most_lines
+    figure = Figure((WIDTH, 0.1 + row_height * (len(labels) + 1)))
     axes = figure.subplots()
-    axes.set(xlim=(-3.1, 4.1), ylim=(len(text) - 0.5, -1.5))
+    axes.set(xlim=(-3.1, 4.1), ylim=(len(labels) - 0.5, -1.5))
     axes.axis("off")
-    sides = ((-0.6, -0.33, "right"), (1.6, 1.33, "left"))
-    for (name_at, rank_at, side), design, order in zip(sides, results.compared, orders, strict=True):
-        place: Json = {"va": "center", "linespacing": 1.1, "in_layout": False}
-        axes.text((name_at + rank_at) / 2, -1, SPLITS[design], ha=side, **place)
-        for at, row in enumerate(order):
-            axes.text(name_at, at, text[row.algorithm], ha=side, **place)
-            # Tied algorithms share the best of their places.
-            rank = 1 + [each.rank for each in order].index(row.rank)
-            axes.text(rank_at, at, str(rank), ha="center", **place)
+    text_style: Json = {"va": "center", "linespacing": 1.1, "in_layout": False}
+    columns = ((-0.6, -0.33, "right"), (1.6, 1.33, "left"))
+    for (name_x, rank_x, alignment), design, order in zip(columns, ranking.compared, orders, strict=True):
+        axes.text((name_x + rank_x) / 2, -1, SPLITS[design], ha=alignment, **text_style)
+        ranks = [row.rank for row in order]
+        for position, row in enumerate(order):
+            axes.text(name_x, position, labels[row.algorithm], ha=alignment, **text_style)
+            # Algorithms that tie are all labelled with the best of the places that they share.
+            place = 1 + ranks.index(row.rank)
+            axes.text(rank_x, position, str(place), ha="center", **text_style)
     axes.axhline(-0.55, color="black", linewidth=0.6)
-    for name, look in looks(names).items():
-        axes.plot([0.05, 0.95], [[row.algorithm for row in order].index(name) for order in orders], **look)
-    legend(figure, {}, f"Rank by test {label(results.metric)}\n{marks(names)}".strip())
+    algorithms_in_order = [[row.algorithm for row in order] for order in orders]
+    for algorithm, style in looks(names).items():
+        axes.plot([0.05, 0.95], [order.index(algorithm) for order in algorithms_in_order], **style)
+    legend(figure, {}, f"Rank by test {label(ranking.metric)}\n{marks(names)}".strip())
     return figure
 
 
-def scores_under_both(results: StudyResults) -> "Figure":
-    """Draw each algorithm's test score and interval under both designs."""
+def _draw_scores(ranking: Ranking, names: DisplayNames) -> "Figure":
+    """Draw each algorithm's test score and its confidence interval under both compared designs."""
     from rankshift_assets.report.rows import Rows
     from rankshift_assets.report.style import DESIGNS, key_to_designs, legend, marks
 
-    order = [row.algorithm for row in results.ranked(results.target)]
-    rows = Rows.of_algorithms(results.names, order, [f"Test {label(results.metric)}"], 0.23)
-    for shift, design in zip((-0.04, 0.04), results.compared, strict=True):
-        found = {row.algorithm: Number.of(row) for row in results.ranked(design)}
-        rows.whiskers(0, [found[name] for name in order], DESIGNS[design], shift)
-    legend(rows.figure, key_to_designs(results.compared), marks(results.names))
+    order = [row.algorithm for row in ranking.ranked(ranking.target)]
+    rows = Rows.of_algorithms(names, order, [f"Test {label(ranking.metric)}"], 0.23)
+    for offset, design in zip((-0.04, 0.04), ranking.compared, strict=True):
+        test_scores = {row.algorithm: Number.of(row) for row in ranking.ranked(design)}
+        rows.whiskers(0, [test_scores[algorithm] for algorithm in order], DESIGNS[design], offset)
+    legend(rows.figure, key_to_designs(ranking.compared), marks(names))
     return rows.figure
 
 
-def _about_the_order(results: StudyResults) -> list[str]:
-    """Say how far the order changed, and what that does not show."""
-    agreement = results.agreement[results.metric]
+def _about_the_order(comparison: Comparison) -> list[str]:
+    """Return sentences on how many pairs of algorithms changed places, and on whether time caused the changes."""
+    agreement = comparison.ranking.agreement[comparison.metric]
     text = []
     if agreement.pairs > 1:
         text.append(f"Of {agreement.pairs} pairs of algorithms, {agreement.discordant_pairs} changed places.")
     if agreement.discordant_pairs:
         text.append("Close algorithms change places by chance, so the verdict rests on the gaps and not on the order.")
-    if results.has_returning_patients:
+    if comparison.adjustment.has_returning_patients:
         text.append("This section keeps to new patients, so that a model's memory is not taken for time.")
-    return [*text, of_time(results.verdict)] if results.verdict.periods else text
+    if comparison.verdict.periods:
+        text.append(of_time(comparison.verdict))
+    return text
 
 
-def section(results: StudyResults) -> Section:
-    names = results.names
-    (change, *about_the_change) = performance.sentences(results)
-    order = "The order of the algorithms on the two test splits, best at the top."
-    both = "Test scores with 95% intervals. The algorithms share their patients, so an overlap does not show a tie."
+def section(comparison: Comparison, study: StudySummary) -> Section:
+    ranking = comparison.ranking
+    verdict = comparison.verdict
+    names = comparison.names
+    change, *about_the_change = performance.sentences(comparison)
+    figures = {
+        "slope_chart": Drawing(
+            "The order of the algorithms on the two test splits, best at the top.", lambda: slope_chart(ranking, names)
+        ),
+        "scores": Drawing(
+            "Test scores with 95% intervals. The algorithms share their patients, so an overlap does not show a tie.",
+            lambda: _draw_scores(ranking, names),
+        ),
+        "prevalence": performance.change_in_auprc(comparison),
+    }
     tables = {
-        "findings": findings_table(results),
-        "ranking": side_by_side(results, names),
-        "reference_scores": reference_scores(results),
+        "findings": findings_table(comparison),
+        "ranking": _side_by_side(ranking, names),
+        "reference_scores": reference_scores(ranking),
     }
     files = {
-        "scores": scores(results, names),
-        "standings": standings(results, names),
-        "changes": performance.changes(results, names),
-        "splits": splits(results),
+        "scores": scores(ranking, names),
+        "standings": _rank_intervals(verdict, names),
+        "changes": performance.changes(comparison.adjustment, names),
+        "splits": _split_sizes(comparison, study),
     }
-    if results.verdict.periods:
-        (tables if results.verdict.placebo else files)["time_effect"] = time_effect(results)
-    return Section(
-        TITLE,
-        f"{_winners(results)} {change}",
-        [*about_the_change, *_about_the_order(results)],
-        figures={
-            "slope_chart": Drawing(order, lambda: slope_chart(results, names)),
-            "scores": Drawing(both, lambda: scores_under_both(results)),
-            "prevalence": Drawing(performance.caption(results), lambda: performance.three_views(results)),
-        },
-        tables=tables,
-        files=files,
-    )
+    if verdict.periods and verdict.placebo:
+        tables["time_effect"] = _time_effect(verdict)
+    elif verdict.periods:
+        files["time_effect"] = _time_effect(verdict)
+    sentences = [*about_the_change, *_about_the_order(comparison)]
+    return Section(TITLE, f"{_winners(ranking)} {change}", sentences, figures=figures, tables=tables, files=files)

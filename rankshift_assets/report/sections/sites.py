@@ -1,4 +1,4 @@
-"""The section on sites that the models had never seen."""
+"""The section on how the algorithms did at sites, such as hospitals, that were held out of their training."""
 
 import math
 from dataclasses import replace
@@ -13,6 +13,7 @@ from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import DisplayNames
+from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import RESULTS, first_named
 from rankshift_assets.report.small_groups import TOO_FEW, counts, joined, masking_note, unscored_note
@@ -23,9 +24,11 @@ if TYPE_CHECKING:
 
 TITLE = "Does the pick hold at other sites?"
 FEW_SITES = 10
+"""With fewer effective sites than this, the report warns that they say little about a new site."""
 MOST_DRAWN = 55
-"""The sites that fit on a page."""
-SHOWN = {heading(metric): metric for metric in (*STUDY_METRICS, "observed_over_expected")}
+"""The most sites that the figure shows, which is as many as fit on a printed page."""
+HEADINGS = {metric: heading(metric) for metric in (*STUDY_METRICS, "observed_over_expected")}
+"""The column heading of each measure that a site is scored on."""
 
 
 def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
@@ -33,99 +36,99 @@ def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
 
 
 def answer(sites: Sites) -> str:
-    if not (verdict := sites.verdict):
+    """Return the finding on whether the algorithm picked on a random split was still about the best at unseen sites."""
+    verdict = sites.verdict
+    if not verdict:
         return "These data cannot say: too few sites have enough patients with and without the outcome."
     regret = verdict.regret
     metric = label(sites.metric)
     margin = points.exactly(sites.margin)
-    who = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
-    lower = points.at_least(regret.lower)
-    upper = points.at_most(regret.upper)
+    subject = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
     if regret.upper == 0:
-        return f"Yes: {who} had on average the best {metric}."
-    gap = f"{lower} to {upper}" if regret.lower else f"at most {upper}"
-    behind = f"{who} was on average {gap} points of {metric} behind the best"
+        return f"Yes: {subject} had on average the best {metric}."
+    behind = f"{subject} was on average {points.span_of(regret)} points of {metric} behind the best"
     if verdict.result == "worse":
         return f"No: {behind}, which is past the margin of {margin}."
     if verdict.result == "good_enough":
-        return f"Yes: {behind}, which is {'a sure gap, but ' if regret.lower else ''}within the margin of {margin}."
+        sure_gap = "a sure gap, but " if regret.lower else ""
+        return f"Yes: {behind}, which is {sure_gap}within the margin of {margin}."
     if regret.lower:
         return f"These data cannot say: {behind}. The gap is sure, but may be within the margin of {margin}."
     return (
-        f"These data cannot say: {who} may be the best, or on average up to {upper} points of {metric} behind; the"
-        f" margin is {margin}."
+        f"These data cannot say: {subject} may be the best, or on average up to {points.at_most(regret.upper)} points"
+        f" of {metric} behind; the margin is {margin}."
     )
 
 
 def _evidence(sites: Sites, verdict: SiteVerdict) -> str:
+    """Return sentences on how many sites the verdict rests on, with a warning if they are few."""
     text = f"That rests on {sites.count:,} sites"
     if verdict.groups < sites.count:
         text += f", in {verdict.groups:,} groups as some are too small to score alone"
     if round(verdict.effective_groups) < verdict.groups:
         text += f", which say as much as {verdict.effective_groups:,.0f} of equal size"
-    few = " So few say little about the next one, however many patients they have."
-    return f"{text}.{few if verdict.effective_groups < FEW_SITES else ''}"
+    text += "."
+    if verdict.effective_groups < FEW_SITES:
+        text += " So few say little about the next one, however many patients they have."
+    return text
 
 
-def _scored(sites: Sites) -> list[SiteScores]:
+def _scored_sites(sites: Sites) -> list[SiteScores]:
     return [row for row in sites.by_site if row.scores]
 
 
-def _range(sites: Sites, algorithm: str) -> list[str]:
-    """Say how far one algorithm's AUROC and O/E varied between the sites."""
-    if len(scored := [row.scores[algorithm] for row in _scored(sites) if row.site != OTHER]) < 2:
+def _range_over_sites(sites: Sites, algorithm: str) -> list[str]:
+    """Return sentences on how far one algorithm's AUROC and calibration varied between sites, if two were scored."""
+    scores_by_site = [row.scores[algorithm] for row in _scored_sites(sites) if row.site != OTHER]
+    if len(scores_by_site) < 2:
         return []
-    auroc = [own["auroc"].estimate for own in scored]
-    ratio = [100 * own["observed_over_expected"].estimate for own in scored]
-    text = f"From site to site the AUROC of {_names(sites)(algorithm)} ran from {min(auroc):.2f} to {max(auroc):.2f}"
-    if all(map(math.isfinite, ratio)):
-        text += f", and for every 100 outcomes that it predicted, {min(ratio):,.0f} to {max(ratio):,.0f} happened"
+    aurocs = [scores["auroc"].estimate for scores in scores_by_site]
+    ratios = [100 * scores["observed_over_expected"].estimate for scores in scores_by_site]
+    text = f"From site to site the AUROC of {_names(sites)(algorithm)} ran from {min(aurocs):.2f} to {max(aurocs):.2f}"
+    if all(math.isfinite(ratio) for ratio in ratios):
+        text += f", and for every 100 outcomes that it predicted, {min(ratios):,.0f} to {max(ratios):,.0f} happened"
     return [f"{text}.", "Part of that range is chance, but an average promises nothing for any one site."]
 
 
 def sentences(sites: Sites, recommended: str | None) -> list[str]:
-    """Return the sentences that follow the answer."""
-    if not (verdict := sites.verdict):
-        return _range(sites, recommended or sites.pick)
-    text = [_evidence(sites, verdict)]
-    for row in verdict.algorithms:
-        if row.algorithm == recommended != sites.pick:
-            lower = points.at_least(row.regret.lower)
-            upper = points.at_most(row.regret.upper)
-            gap = f"{lower} to {upper}" if row.regret.lower else f"at most {upper}"
-            standing = f"{gap} points behind the best" if row.regret.upper else "the best"
-            text.append(f"The recommended algorithm, {_names(sites)(row.algorithm)}, was {standing} there.")
-    return [*text, *_range(sites, recommended or sites.pick)]
+    """Return the sentences that follow the finding on unseen sites: how many there were, and how much they varied."""
+    text = []
+    if sites.verdict:
+        text.append(_evidence(sites, sites.verdict))
+        for row in sites.verdict.algorithms:
+            if row.algorithm == recommended and recommended != sites.pick:
+                standing = f"{points.span_of(row.regret)} points behind the best" if row.regret.upper else "the best"
+                text.append(f"The recommended algorithm, {_names(sites)(row.algorithm)}, was {standing} there.")
+    return [*text, *_range_over_sites(sites, recommended or sites.pick)]
 
 
 def cautions(sites: Sites, recommended: str) -> list[Caution]:
-    """Warn if the recommended algorithm was behind the best at other sites by more than the margin."""
-    return [
-        Caution(
-            kind="behind_at_other_sites",
-            text=f"At sites that it had never seen, {_names(sites)(recommended)} was at least"
-            f" {points.at_least(row.regret.lower)} points of {label(sites.metric)} behind the best algorithm.",
-            algorithm=recommended,
+    """Return a warning if, at unseen sites, the recommended algorithm was behind the best by more than the margin."""
+    warnings = []
+    for row in sites.verdict.algorithms if sites.verdict else []:
+        if row.algorithm == recommended and row.result == "worse":
+            text = (
+                f"At sites that it had never seen, {_names(sites)(recommended)} was at least"
+                f" {points.at_least(row.regret.lower)} points of {label(sites.metric)} behind the best algorithm."
+            )
+            warnings.append(Caution(kind="behind_at_other_sites", text=text, algorithm=recommended))
+    return warnings
+
+
+def _mean_over_sites(sites: Sites, names: DisplayNames) -> Table:
+    """Return the table of each algorithm's mean score over the held-out sites, and its gap to the best algorithm."""
+    rows = []
+    for row in sites.verdict.algorithms if sites.verdict else []:
+        suffix = " (pick)" if row.algorithm == sites.pick else ""
+        cell = names.cell(row.algorithm)
+        rows.append(
+            {
+                "Algorithm": replace(cell, key=cell.key + suffix, text=cell.text + suffix),
+                heading(sites.metric): Number(row.score),
+                "Behind the best by": Number.of(row.regret),
+                "Result": RESULTS[row.result],
+            }
         )
-        for row in (sites.verdict.algorithms if sites.verdict else [])
-        if row.algorithm == recommended and row.result == "worse"
-    ]
-
-
-def across_sites(sites: Sites, names: DisplayNames) -> Table:
-    def cell(key: str) -> Named:
-        mark = " (pick)" if key == sites.pick else ""
-        return Named(key + mark, names.heading(key) + mark, marked=key == names.recommended)
-
-    rows = [
-        {
-            "Algorithm": cell(row.algorithm),
-            heading(sites.metric): Number(row.score),
-            "Behind the best by": Number.of(row.regret),
-            "Result": RESULTS[row.result],
-        }
-        for row in (sites.verdict.algorithms if sites.verdict else [])
-    ]
     note = (
         "The mean over the sites, each weighted by its positives, without the patients on whom the pick was made. The"
         " bounds on a gap are each one-sided 95%, and allow for the differences between sites."
@@ -133,18 +136,22 @@ def across_sites(sites: Sites, names: DisplayNames) -> Table:
     return Table("The mean over the held-out sites", rows, note)
 
 
-def heterogeneity(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
-    rows = [
-        {
-            "Measure": name,
-            "Sites": found.sites,
-            "Pooled": Number.of(found.pooled, ".2f"),
-            "At a new site": "{:.2f} to {:.2f}".format(*found.at_a_new_site),
-            "I squared": Number(found.i_squared, ".0%"),
-        }
-        for name, metric in SHOWN.items()
-        if (found := sites.pooled.get(algorithm, {}).get(metric))
-    ]
+def _heterogeneity(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
+    """Return the table of a random-effects meta-analysis of one algorithm's scores over the sites."""
+    pooled_by_metric = sites.pooled.get(algorithm, {})
+    rows = []
+    for metric, measure in HEADINGS.items():
+        if pooled := pooled_by_metric.get(metric):
+            low, high = pooled.at_a_new_site
+            rows.append(
+                {
+                    "Measure": measure,
+                    "Sites": pooled.sites,
+                    "Pooled": Number.of(pooled.pooled, ".2f"),
+                    "At a new site": f"{low:.2f} to {high:.2f}",
+                    "I squared": Number(pooled.i_squared, ".0%"),
+                }
+            )
     note = (
         "A random-effects meta-analysis of the sites that can be scored alone, so small ones do not count. 'At a new"
         " site' is the 95% prediction interval. I squared is the share of their differences that is not chance."
@@ -153,14 +160,18 @@ def heterogeneity(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
 
 
 def fold_cell(sites: Sites, design: str) -> Named:
-    """Name a fold by its sites. Those too small to be named stand as one."""
-    own = sorted((row.site for row in sites.by_site if row.design == design), key=lambda site: site == OTHER)
-    return Named(design, first_named(["smaller sites" if site == OTHER else site for site in own]))
+    """Return the table cell that lists the sites held out by one fold. Sites too small to name are listed as one."""
+    held_out = [row.site for row in sites.by_site if row.design == design]
+    site_names = [site for site in held_out if site != OTHER]
+    if OTHER in held_out:
+        site_names.append("smaller sites")
+    return Named(design, first_named(site_names))
 
 
-def by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
-    rows = [
-        {
+def _by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
+    rows = []
+    for number, fold in enumerate(sites.folds, 1):
+        row: Json = {
             "Design": Named(fold.design, f"Fold {number}"),
             "Tested at": fold_cell(sites, fold.design).text,
             "Sites": fold.sites,
@@ -168,98 +179,109 @@ def by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
             "Positives": fold.positives,
             "First": names.cell(fold.first),
         }
-        | {
-            name: Number(fold.scores[algorithm][metric])
-            for name, metric in SHOWN.items()
-            if metric in fold.scores[algorithm]
-        }
-        for number, fold in enumerate(sites.folds, 1)
-    ]
+        scores = fold.scores[algorithm]
+        rows.append(row | {column: Number(scores[metric]) for metric, column in HEADINGS.items() if metric in scores})
     return Table(f"{names.heading(algorithm)}, fold by fold", rows, "Each fold's cases are scored together.")
 
 
-def by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
+def _by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
     too_few: Json = {"AUROC": Named("", TOO_FEW)}
     rows = []
     for row in sites.by_site:
-        # Each fold can have a row of small sites, so those say which fold they are of.
+        # Each fold can have its own row of pooled small sites, so such a row's label names its fold.
         site = f"{OTHER}, in the fold of {fold_cell(sites, row.design)}" if row.site == OTHER else row.site
-        intervals = row.scores.get(algorithm, {})
-        scores = {name: Number.of(intervals[metric], ".2f") for name, metric in SHOWN.items() if metric in intervals}
-        rows.append({"Site": site} | counts(row) | (scores or too_few))
-    pooled = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
-    is_pooled = any(row.site == OTHER for row in sites.by_site)
-    note = joined(pooled if is_pooled else "", unscored_note(sites.by_site), masking_note(rows))
+        scores = row.scores.get(algorithm, {})
+        cells = {column: Number.of(scores[metric], ".2f") for metric, column in HEADINGS.items() if metric in scores}
+        rows.append({"Site": site} | counts(row) | (cells or too_few))
+    pooling_note = ""
+    if any(row.site == OTHER for row in sites.by_site):
+        pooling_note = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
+    note = joined(pooling_note, unscored_note(sites.by_site), masking_note(rows))
     return Table(f"{names.heading(algorithm)}, site by site", rows, note)
 
 
-def _drawn(sites: Sites, algorithm: str) -> list[SiteScores]:
-    """Return the sites to draw, the best AUROC first. Of too many, those with the narrowest intervals are taken."""
+def _sites_to_draw(sites: Sites, algorithm: str) -> list[SiteScores]:
+    """Return the sites for the figure, the best AUROC first. If there are too many, the most precise ones are kept."""
 
     def auroc(row: SiteScores) -> Interval:
         return row.scores[algorithm]["auroc"]
 
-    surest = sorted(_scored(sites), key=lambda row: auroc(row).high - auroc(row).low)
-    return sorted(surest[:MOST_DRAWN], key=lambda row: -auroc(row).estimate)
+    most_precise_first = sorted(_scored_sites(sites), key=lambda row: auroc(row).high - auroc(row).low)
+    return sorted(most_precise_first[:MOST_DRAWN], key=lambda row: -auroc(row).estimate)
 
 
 def _site_label(sites: Sites, row: SiteScores) -> str:
-    number = 1 + [fold.design for fold in sites.folds].index(row.design)
-    return f"Small sites of fold {number}" if row.site == OTHER else row.site
+    if row.site != OTHER:
+        return row.site
+    fold_number = 1 + [fold.design for fold in sites.folds].index(row.design)
+    return f"Small sites of fold {fold_number}"
 
 
 def forest(sites: Sites, recommended: str | None = None) -> "Figure":
-    """Draw the recommended algorithm's AUROC and O/E at each site; or the pick's, if none is given."""
+    """Draw the recommended algorithm's AUROC and O/E at each site, or the random split's pick's if none is given."""
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
 
-    drawn = _drawn(sites, recommended or sites.pick)
+    drawn = _sites_to_draw(sites, recommended or sites.pick)
     labels = distinct([_site_label(sites, row) for row in drawn], 1.0, lines=2 if len(drawn) < 25 else 1)
     rows = Rows.of(labels, ["AUROC", "O/E"], 0.16)
-    for at in range(1, len(drawn), 2):
-        rows.shade(at)
+    for position in range(1, len(drawn), 2):
+        rows.shade(position)
     names = _names(sites, recommended)
     compared_in_groups(rows, drawn, replace(names, pick=None) if recommended else names)
     return rows.figure
 
 
 def _methods(sites: Sites) -> str:
-    pooled = (
-        " The sites' logit AUROC and log O/E were pooled with random effects, by Paule and Mandel's variance and"
-        " Hartung and Knapp's interval."
-    ) * bool(sites.pooled)
     no_site = " Cases without a site took no part." if sites.some_cases_have_no_site else ""
-    return (
+    text = (
         f"The {sites.count:,} sites were dealt into {len(sites.folds)} folds of about equal size. Each whole fold"
         " was the test split of a design that was tuned afresh on the other sites, split 70/15 at random, without"
         f" the tested patients.{no_site} Sites were scored apart (small ones in groups), without the patients on whom"
         " the pick was made, and averaged by their positives. The regret was bounded by Student's t on the effective"
-        " number of sites, with a jackknife standard error over sites and a term for the noise between seeds." + pooled
+        " number of sites, with a jackknife standard error over sites and a term for the noise between seeds."
     )
+    if sites.pooled:
+        text += (
+            " The sites' logit AUROC and log O/E were pooled with random effects, by Paule and Mandel's variance and"
+            " Hartung and Knapp's interval."
+        )
+    return text
 
 
 def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = True) -> Section:
-    """Return the section. Its sites show the recommended algorithm, or the pick until one is recommended."""
+    """Return the section on unseen sites. It details the `recommended` algorithm, or else the random split's pick."""
     names = _names(sites, recommended)
-    shown = recommended or sites.pick
-    drawn = len(_drawn(sites, shown))
-    scored = len(_scored(sites))
-    caption = f"{names.heading(shown)} at each site, as fitted without that site, with 95% intervals."
-    if drawn < scored:
-        caption += f" Of {scored:,} sites, these {drawn} have the narrowest intervals; the table has all."
-    if unscored := len(sites.by_site) - scored:
-        caption += f" The table has {unscored:,} more row(s) whose patients are {TOO_FEW}."
-    mixed = ["All eras are mixed here, so this is about place and not time."] if has_eras else []
+    algorithm = recommended or sites.pick
+    drawn_count = len(_sites_to_draw(sites, algorithm))
+    scored_count = len(_scored_sites(sites))
+    unscored_count = len(sites.by_site) - scored_count
+    caption = f"{names.heading(algorithm)} at each site, as fitted without that site, with 95% intervals."
+    if drawn_count < scored_count:
+        caption += f" Of {scored_count:,} sites, these {drawn_count} have the narrowest intervals; the table has all."
+    if unscored_count:
+        caption += f" The table has {unscored_count:,} more row(s) whose patients are {TOO_FEW}."
+    text = sentences(sites, recommended)
+    if has_eras:
+        text.append("All eras are mixed here, so this is about place and not time.")
+    text.append("A pick that holds need not be a good model.")
     return Section(
         TITLE,
         answer(sites),
-        [*sentences(sites, recommended), *mixed, "A pick that holds need not be a good model."],
-        {"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn else {},
-        {
-            "across_sites": across_sites(sites, names),
-            "sites_pooled": heterogeneity(sites, names, shown),
-            "by_site": by_site(sites, names, shown),
+        text,
+        figures={"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn_count else {},
+        tables={
+            "across_sites": _mean_over_sites(sites, names),
+            "sites_pooled": _heterogeneity(sites, names, algorithm),
+            "by_site": _by_site(sites, names, algorithm),
         },
-        _methods(sites),
-        files={"site_folds": by_fold(sites, names, shown)},
+        files={"site_folds": _by_fold(sites, names, algorithm)},
+        methods=_methods(sites),
     )
+
+
+def of_comparison(comparison: Comparison, study: StudySummary) -> Section | None:
+    """Return the section on unseen sites, or None if the study held out no sites."""
+    if not comparison.sites:
+        return None
+    return section(comparison.sites, comparison.recommendation.recommended, has_eras=bool(study.eras))

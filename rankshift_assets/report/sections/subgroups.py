@@ -1,4 +1,4 @@
-"""The section on whether the recommended algorithm works for every group of the latest patients."""
+"""The section on whether a model works for every subgroup of the patients that it was tested on."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +10,8 @@ from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupFau
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.cells import CHANGE, Named, Number, Table
-from rankshift_assets.report.clinical_sentences import named_alert, percent, subgroup_fault_text
-from rankshift_assets.report.judged import JudgedModel
+from rankshift_assets.report.clinical_sentences import main_alert, percent, subgroup_fault_text
+from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import first_named
@@ -22,62 +22,73 @@ if TYPE_CHECKING:
 
 TITLE = "Does it work for every group of patients?"
 MOST_DRAWN = 26
-RATIO = "observed_over_expected"
-LABELS = {metric: heading(metric) for metric in (*STUDY_METRICS, RATIO)} | {"slope": "Slope"}
+"""The most subgroups that the figure shows. Subgroups in which the model has a fault are kept first."""
+LABELS = {metric: heading(metric) for metric in (*STUDY_METRICS, "observed_over_expected")} | {"slope": "Slope"}
+"""The column heading of each measure that a subgroup is scored on."""
 
 
 def _name(group: SubgroupScores | SubgroupFault | SubgroupAlertRates) -> str:
     return f"{group.subgroup}: {group.level}"
 
 
-def _scores(group: SubgroupScores, algorithm: str, metrics: Sequence[str]) -> Json:
+def _score_cells(group: SubgroupScores, algorithm: str, metrics: Sequence[str]) -> Json:
     if not group.scores:
         return {"AUROC": Named("", TOO_FEW)}
-    own = group.scores[algorithm]
-    return {LABELS[metric]: Number.of(own[metric], ".2f") for metric in metrics if metric in own}
+    scores = group.scores[algorithm]
+    return {LABELS[metric]: Number.of(scores[metric], ".2f") for metric in metrics if metric in scores}
 
 
-def _of_all(results: JudgedModel) -> Table:
+def _scores_of_all_algorithms(model: EvaluatedModel) -> Table:
+    groups = model.clinical.subgroups
     rows = [
-        {"Subgroup": _name(group), "Design": design_cell(group.design), "Algorithm": results.names.cell(algorithm)}
-        | counts(group)
-        | {"Few events": "yes" if group.few_events else "no"}
-        | _scores(group, algorithm, list(LABELS))
-        for group in results.subgroups
-        for algorithm in results.names.algorithms
+        {
+            "Subgroup": _name(group),
+            "Design": design_cell(group.design),
+            "Algorithm": model.names.cell(algorithm),
+            **counts(group),
+            "Few events": "yes" if group.few_events else "no",
+            **_score_cells(group, algorithm, list(LABELS)),
+        }
+        for group in groups
+        for algorithm in model.names.algorithms
     ]
     note = f"Few events means under {FEW_EVENTS}. A slope needs {FEW_EVENTS} of the tested cases in each class."
-    note = joined(note, unscored_note(results.subgroups), masking_note(rows))
+    note = joined(note, unscored_note(groups), masking_note(rows))
     return Table("Scores of every algorithm, by subgroup", rows, note)
 
 
-def _alerts_of_all(results: JudgedModel) -> Table:
+def _alerts_of_all_algorithms(model: EvaluatedModel) -> Table:
     rows = [
-        {"Subgroup": _name(row), "Algorithm": results.names.cell(row.algorithm)} | alert_cells(row)
-        for row in results.alerts_by_subgroup
+        {"Subgroup": _name(row), "Algorithm": model.names.cell(row.algorithm)} | alert_cells(row)
+        for row in model.clinical.alerts_by_subgroup
     ]
-    return Table(f"Alerts of every algorithm, by subgroup of {results.names.tested}", rows, masking_note(rows))
+    return Table(f"Alerts of every algorithm, by subgroup of {model.names.tested}", rows, masking_note(rows))
 
 
-def _of_the_recommended(results: JudgedModel, latest: list[SubgroupScores], named: AlertRates) -> Table:
-    alerts = {
-        _name(row): {key: alert_cells(row)[key] for key in ("Alerts per 1,000", "Sensitivity", "PPV")}
-        for row in results.alerts_by_subgroup
-        if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
-    }
+def _table_of_the_model(model: EvaluatedModel, groups: list[SubgroupScores], alert: AlertRates) -> Table:
+    """Return the table of the model's AUROC, calibration and alerts in each subgroup, at the threshold of `alert`."""
+    alerts_by_group = {}
+    for rates in model.clinical.alerts_by_subgroup:
+        if rates.algorithm == alert.algorithm and rates.threshold == alert.threshold:
+            cells = alert_cells(rates)
+            columns = ("Alerts per 1,000", "Sensitivity", "PPV")
+            alerts_by_group[_name(rates)] = {column: cells[column] for column in columns}
     rows = [
-        {"Subgroup": _name(group)}
-        | counts(group)
-        | _scores(group, named.algorithm, ("auroc", RATIO))
-        | alerts.get(_name(group), {})
-        for group in latest
+        {
+            "Subgroup": _name(group),
+            **counts(group),
+            **_score_cells(group, model.algorithm, ("auroc", "observed_over_expected")),
+            **alerts_by_group.get(_name(group), {}),
+        }
+        for group in groups
     ]
-    title = f"{results.names.heading(named.algorithm)}, by subgroup of {results.names.tested}"
-    note = f"Alerts are at a risk of {percent(named.threshold)} or more." if alerts else ""
-    return Table(title, rows, joined(note, unscored_note(latest), masking_note(rows)))
+    title = f"{model.names.heading(model.algorithm)}, by subgroup of {model.names.tested}"
+    note = f"Alerts are at a risk of {percent(alert.threshold)} or more." if alerts_by_group else ""
+    return Table(title, rows, joined(note, unscored_note(groups), masking_note(rows)))
 
 
-def _differences(results: JudgedModel, named: AlertRates) -> Table:
+def _differences(model: EvaluatedModel, alert: AlertRates) -> Table:
+    """Return the table of how each subgroup's alert rates differ from those of the largest subgroup of its kind."""
     rows = [
         {
             "Subgroup": _name(row),
@@ -87,77 +98,79 @@ def _differences(results: JudgedModel, named: AlertRates) -> Table:
             "Specificity": Number.of(row.specificity, CHANGE),
             "PPV": Number.of(row.ppv, CHANGE),
         }
-        for row in results.subgroup_differences
-        if (row.algorithm, row.threshold) == (named.algorithm, named.threshold)
+        for row in model.clinical.subgroup_differences
+        if row.algorithm == alert.algorithm and row.threshold == alert.threshold
     ]
     note = (
         "Each group less the largest of its kind, in percentage points, with Newcombe's 95% intervals, which do not"
         " allow for the number of comparisons. Groups whose risks differ have other rates even under a perfect model."
     )
-    name = results.names.heading(named.algorithm)
-    threshold = percent(named.threshold)
-    return Table(f"{name}: differences between subgroups at a risk of {threshold}", rows, note)
+    name = model.names.heading(model.algorithm)
+    return Table(f"{name}: differences between subgroups at a risk of {percent(alert.threshold)}", rows, note)
 
 
-def forest(results: JudgedModel, groups: list[SubgroupScores], faulty: set[str]) -> "Figure":
+def _draw_forest_plot(model: EvaluatedModel, groups: list[SubgroupScores], faulty: set[str]) -> "Figure":
+    """Draw the model's AUROC and O/E in each subgroup, and highlight the subgroups whose names are in `faulty`."""
     from rankshift_assets.report.labels import distinct
     from rankshift_assets.report.rows import Rows, compared_in_groups
     from rankshift_assets.report.style import HIGHLIGHT
 
     rows = Rows.of(distinct([_name(group) for group in groups], 1.4, lines=3), ["AUROC", "O/E"])
-    kinds = list(dict.fromkeys(group.subgroup for group in groups))
-    for at, group in enumerate(groups):
+    characteristics = list(dict.fromkeys(group.subgroup for group in groups))
+    striped = characteristics[1::2]
+    for position, group in enumerate(groups):
         if _name(group) in faulty:
-            rows.shade(at, HIGHLIGHT)
-        elif kinds.index(group.subgroup) % 2:
-            rows.shade(at)
+            rows.shade(position, HIGHLIGHT)
+        elif group.subgroup in striped:
+            rows.shade(position)
         if not group.scores:
-            rows.remark(at, "too few")
-    compared_in_groups(rows, groups, replace(results.names, pick=None))
+            rows.remark(position, "too few")
+    compared_in_groups(rows, groups, replace(model.names, pick=None))
     return rows.figure
 
 
-def _finding(results: JudgedModel, latest: list[SubgroupScores]) -> list[str]:
-    checks = results.checks
-    name = results.names(checks.algorithm)
-    if not any(group.scores for group in latest):
-        return [f"These data cannot say: every group of {results.names.tested} is too small to score."]
-    if faults := subgroup_fault_text(results, checks.algorithm, name):
-        text = [f"No. {faults}"]
-    else:
-        text = [f"In no one group of {results.names.tested} does {name} show a fault that is both large and clear."]
-        if checks.present_faults:
-            text[0] += " The warnings about the whole model still hold."
-    text.append(
-        "That allows for the number of groups, and for AUROC being lower where patients are alike in a strong"
-        " predictor. A small group can hide a real fault."
-    )
-    if unscored := [f"'{_name(group)}'" for group in latest if not group.scores]:
-        text.append(f"Nothing is known of its worth for {first_named(unscored)}, where the patients are {TOO_FEW}.")
-    return text
-
-
-def section(results: JudgedModel) -> Section | None:
-    if not (latest := [group for group in results.subgroups if group.design == results.target]):
-        return None
-    named = named_alert(results, results.checks)
-    (answer, *text) = _finding(results, latest)
-    faulty = {_name(fault) for fault in results.subgroup_faults if fault.algorithm == named.algorithm}
-    kept = sorted(latest, key=lambda group: _name(group) not in faulty)[:MOST_DRAWN]
-    drawn = [group for group in latest if group in kept]
-    caption = (
-        f"AUROC, and observed over expected outcomes (O/E), in groups of {results.names.tested}, with 95% intervals."
-    )
+def _forest_plot(model: EvaluatedModel, groups: list[SubgroupScores]) -> Drawing:
+    faulty = {_name(fault) for fault in model.clinical.subgroup_faults if fault.algorithm == model.algorithm}
+    faulty_first = sorted(groups, key=lambda group: _name(group) not in faulty)
+    drawn = [group for group in groups if group in faulty_first[:MOST_DRAWN]]
+    patients = model.names.tested
+    caption = f"AUROC, and observed over expected outcomes (O/E), in groups of {patients}, with 95% intervals."
     if faulty:
         caption += " Groups with a fault are yellow."
-    if len(latest) > MOST_DRAWN:
-        caption += f" These are {MOST_DRAWN} of {len(latest)} groups; the table has all."
-    figures = {"subgroups": Drawing(caption, lambda: forest(results, drawn, faulty))}
+    if len(groups) > MOST_DRAWN:
+        caption += f" These are {MOST_DRAWN} of {len(groups)} groups; the table has all."
+    return Drawing(caption, lambda: _draw_forest_plot(model, drawn, faulty))
+
+
+def _finding(model: EvaluatedModel) -> str:
+    name = model.names(model.algorithm)
+    if faults := subgroup_fault_text(model.clinical, model.algorithm, name):
+        return f"No. {faults}"
+    finding = f"In no one group of {model.names.tested} does {name} show a fault that is both large and clear."
+    if model.checks.present_faults:
+        finding += " The warnings about the whole model still hold."
+    return finding
+
+
+def section(model: EvaluatedModel) -> Section | None:
+    groups = [group for group in model.clinical.subgroups if group.design == model.clinical.target]
+    if not groups:
+        return None
+    alert = main_alert(model.clinical, model.checks)
     tables = {
-        "subgroups_recommended": _of_the_recommended(results, latest, named),
-        "subgroup_differences": _differences(results, named),
+        "subgroups_recommended": _table_of_the_model(model, groups, alert),
+        "subgroup_differences": _differences(model, alert),
     }
-    files = {"subgroups": _of_all(results)}
-    if not any(group.scores for group in latest):
+    files = {"subgroups": _scores_of_all_algorithms(model)}
+    if not any(group.scores for group in groups):
+        answer = f"These data cannot say: every group of {model.names.tested} is too small to score."
         return Section(TITLE, answer, files=files | tables)
-    return Section(TITLE, answer, text, figures, tables, files=files | {"alerts_by_subgroup": _alerts_of_all(results)})
+    files["alerts_by_subgroup"] = _alerts_of_all_algorithms(model)
+    text = [
+        "That allows for the number of groups, and for AUROC being lower where patients are alike in a strong"
+        " predictor. A small group can hide a real fault."
+    ]
+    if unscored := [f"'{_name(group)}'" for group in groups if not group.scores]:
+        text.append(f"Nothing is known of its worth for {first_named(unscored)}, where the patients are {TOO_FEW}.")
+    figures = {"subgroups": _forest_plot(model, groups)}
+    return Section(TITLE, _finding(model), text, figures=figures, tables=tables, files=files)

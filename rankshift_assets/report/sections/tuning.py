@@ -1,4 +1,4 @@
-"""What tuning tried, chose and cost: tables that the methods link to, and the curve that the UI shows."""
+"""The tables of what hyperparameter tuning tried, chose and cost, and the figure of one search's progress."""
 
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import design_cell
-from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.results import Comparison
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 from rankshift_assets.training.tuning import TuningResult
 
@@ -16,38 +16,43 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def hyperparameters(results: StudyResults) -> Table:
+def _main_searches(comparison: Comparison) -> list[TuningResult]:
+    return [search for search in comparison.tuning if search.design in MAIN_DESIGNS]
+
+
+def hyperparameters(comparison: Comparison) -> Table:
+    """Return the table of each hyperparameter's search space, and of the value chosen under each main design."""
     rows: dict[tuple[str, str], Json] = {}
-    for tuned in (row for row in results.tuning if row.design in MAIN_DESIGNS):
-        for name, space in tuned.search_space.items():
-            row: Json = {"Algorithm": results.names.cell(tuned.algorithm), "Hyperparameter": name, "Searched": space}
-            chosen = tuned.best_hyperparameters[name]
-            row = rows.setdefault((tuned.algorithm, name), row)
-            row[f"Chosen, {tuned.design}"] = Number(chosen, ".4g") if isinstance(chosen, float) else str(chosen)
+    for search in _main_searches(comparison):
+        algorithm = comparison.names.cell(search.algorithm)
+        for name, space in search.search_space.items():
+            first_cells = {"Algorithm": algorithm, "Hyperparameter": name, "Searched": space}
+            row = rows.setdefault((search.algorithm, name), first_cells)
+            chosen = search.best_hyperparameters[name]
+            row[f"Chosen, {search.design}"] = Number(chosen, ".4g") if isinstance(chosen, float) else str(chosen)
     return Table("Search spaces and chosen hyperparameters", list(rows.values()))
 
 
-def tuning(results: StudyResults) -> Table:
+def cost_of_tuning(comparison: Comparison) -> Table:
+    """Return the table of each hyperparameter search's number of trials, best validation score and CPU time."""
     rows = [
         {
-            "Algorithm": results.names.cell(row.algorithm),
-            "Design": design_cell(row.design),
-            "Trials": len(row.trials),
-            "Diverged": row.diverged,
-            "Best validation score": Number(row.best_validation_score, instead="not tuned"),
-            "CPU seconds": Number(row.cpu_seconds, ",.1f"),
-            "Device": row.device,
+            "Algorithm": comparison.names.cell(search.algorithm),
+            "Design": design_cell(search.design),
+            "Trials": len(search.trials),
+            "Diverged": search.diverged,
+            "Best validation score": Number(search.best_validation_score, instead="not tuned"),
+            "CPU seconds": Number(search.cpu_seconds, ",.1f"),
+            "Device": search.device,
         }
-        for row in results.tuning
-        if row.design in MAIN_DESIGNS
+        for search in _main_searches(comparison)
     ]
-    return Table(
-        "Tuning and its cost", rows, "An ensemble's time is the sum of its members'. Time on a GPU is not counted."
-    )
+    note = "An ensemble's time is the sum of its members'. Time on a GPU is not counted."
+    return Table("Tuning and its cost", rows, note)
 
 
-def tuning_curve(tuned: TuningResult) -> "Figure":
-    """Draw each trial's validation score, and the best so far."""
+def tuning_curve(search: TuningResult) -> "Figure":
+    """Draw the validation score of each trial of a hyperparameter search, and a line for the best score so far."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
@@ -55,17 +60,13 @@ def tuning_curve(tuned: TuningResult) -> "Figure":
 
     figure = Figure((WIDTH, 2))
     axes = figure.subplots()
-    scores = np.array([trial.score for trial in tuned.trials], float)
-    number = np.arange(1, len(scores) + 1)
-    best = np.fmin if STUDY_METRICS[tuned.metric].better == "lower" else np.fmax
-    axes.plot(number, scores, "o", color=DESIGNS[RANDOM]["color"], label="Trial")
-    axes.step(number, best.accumulate(scores), where="post", color=DESIGNS[TEMPORAL]["color"], label="Best so far")
-    axes.set(xlabel="Trial", ylabel=f"Validation {label(tuned.metric)}")
+    scores = np.array([trial.score for trial in search.trials], float)
+    trial_numbers = np.arange(1, len(scores) + 1)
+    better_of = np.fmin if STUDY_METRICS[search.metric].better == "lower" else np.fmax
+    best_so_far = better_of.accumulate(scores)
+    axes.plot(trial_numbers, scores, "o", color=DESIGNS[RANDOM]["color"], label="Trial")
+    axes.step(trial_numbers, best_so_far, where="post", color=DESIGNS[TEMPORAL]["color"], label="Best so far")
+    axes.set(xlabel="Trial", ylabel=f"Validation {label(search.metric)}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()
     return figure
-
-
-def tables(results: StudyResults) -> dict[str, Table]:
-    """Return the tables on tuning, by the name of their file."""
-    return {"tuning": tuning(results), "hyperparameters": hyperparameters(results)}

@@ -1,5 +1,6 @@
-"""The sections on one existing model. Calibration, alerts and subgroups are those of any study's report."""
+"""The report's sections that only an existing model has: whether it holds, its change over time, and input drift."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,19 +10,22 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.judged import JudgedModel
+from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.section import Drawing, Section
-from rankshift_assets.report.sections import benefit, calibration, subgroups
+from rankshift_assets.report.sections import benefit, subgroups
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.report.small_groups import MASKED, TOO_FEW, alert_cells, joined, masking_note
+from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note
 from rankshift_assets.report.validation import sentences
+from rankshift_assets.schemas import TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+OVER_TIME = "Has it changed over time?"
 MOST_LABELS = 4
-FINDINGS = {
+"""The most periods that are labelled on the time axis of a figure."""
+DRIFT_FINDINGS = {
     "recoded": "another unit or code?",
     "vanished": "missing",
     "coverage": "known more or less often",
@@ -29,111 +33,144 @@ FINDINGS = {
 }
 
 
-def _figures(found: ModelValidation) -> Table:
-    rows = []
-    promised = found.model.promised
-    compared = found.retraining
-    figures = {**found.by_metric, "observed_over_expected": found.observed_over_expected, "slope": found.slope}
-    for key, figure in figures.items():
-        row: Json = {"Measure": FIGURES[key], "On these patients": Number.of(figure)}
-        if promised:
-            row["On its card"] = Number.of(promised.get(key))
-        if compared and key in compared.scores:
-            row[f"{proper.heading(compared.algorithm)}, retrained"] = Number.of(compared.scores[key])
-        if compared and key in compared.lead:
-            row["Retrained less existing"] = Number.of(compared.lead[key], "+.3f")
-        rows.append(row)
-    other = promised and not found.model.is_promise_its_own
-    note = "The card's figures are of its study's tested models, and not of this very one." if other else ""
-    return Table("Its figures, with 95% intervals", rows if found.checks else [], note)
-
-
-def overall(name: str, found: ModelValidation) -> Section:
-    text = [*sentences.advice(name, found), *sentences.on_whom(found)]
-    return Section(
-        "Does it hold?", sentences.headline(name, found), text, tables={"validation": _figures(found)}, is_open=True
+def evaluated_model(name: str, validation: ModelValidation) -> EvaluatedModel | None:
+    """Return an existing model as the sections on any model's risks take it, or None if it had too few cases."""
+    if not (validation.details and validation.checks):
+        return None
+    return EvaluatedModel(
+        checks=validation.checks,
+        clinical=validation.details,
+        names=sentences.names_of(name),
+        thresholds=validation.thresholds,
     )
 
 
-def by_period(periods: list[PeriodFigures]) -> "Figure":
-    """Draw O/E above AUROC, with the period of the alarm marked."""
+def _scores_table(validation: ModelValidation) -> Table:
+    """Return a model's scores, beside those on its model card and those of a retrained model where there are any."""
+    promised = validation.model.promised
+    retraining = validation.retraining
+    scores = {
+        **validation.by_metric,
+        "observed_over_expected": validation.observed_over_expected,
+        "slope": validation.slope,
+    }
+    rows = []
+    for metric, score in scores.items():
+        row: Json = {"Measure": FIGURES[metric], "On these patients": Number.of(score)}
+        if promised:
+            row["On its card"] = Number.of(promised.get(metric))
+        if retraining and metric in retraining.scores:
+            row[f"{proper.heading(retraining.algorithm)}, retrained"] = Number.of(retraining.scores[metric])
+        if retraining and metric in retraining.lead:
+            row["Retrained less existing"] = Number.of(retraining.lead[metric], "+.3f")
+        rows.append(row)
+    note = ""
+    if promised and not validation.model.is_promise_its_own:
+        note = "The card's figures are of its study's tested models, and not of this very one."
+    return Table("Its figures, with 95% intervals", rows if validation.checks else [], note)
+
+
+def overall(name: str, validation: ModelValidation) -> Section:
+    """Return the section on whether the existing model `name` holds on the study's patients as a whole."""
+    caveats = [
+        "Where care was guided by an existing model, the outcomes are not those that it would have had to predict."
+    ]
+    if not validation.model.is_export:
+        caveats.append("Nothing shows that a column's risks were made before the outcomes, or without these patients.")
+    return Section(
+        "Does it hold?",
+        sentences.headline(name, validation),
+        [*sentences.advice(name, validation), *sentences.on_whom(validation)],
+        tables={"validation": _scores_table(validation)},
+        caveats=caveats,
+        is_open=True,
+    )
+
+
+def _draw_periods(periods: list[PeriodFigures]) -> "Figure":
+    """Draw a model's observed over expected outcomes and its AUROC by period, shaded from the period of any alarm."""
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
     from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, legend
-    from rankshift_assets.schemas import TEMPORAL
 
     figure = Figure((WIDTH, 3.0))
-    look = DESIGNS[TEMPORAL] | {"linestyle": "", "markersize": 4 if len(periods) < 30 else 2}
-    marked: Json = {"color": "#D55E00", "alpha": 0.25, "linewidth": 0}
-    panels = figure.subplots(2, sharex=True)
-    alarms = [at for at, period in enumerate(periods) if period.has_alarm]
-    for axes, (metric, title) in zip(panels, {"observed_over_expected": "O/E", "auroc": "AUROC"}.items(), strict=True):
-        scores = [Number.of(getattr(period, metric)) for period in periods]
-        axes.vlines(
-            range(len(scores)),
-            [each.low for each in scores],
-            [each.high for each in scores],
-            look["color"],
-            linewidth=1,
-        )
-        axes.plot([each.estimate for each in scores], **look)
+    style = DESIGNS[TEMPORAL] | {"linestyle": "", "markersize": 4 if len(periods) < 30 else 2}
+    shading: Json = {"color": "#D55E00", "alpha": 0.25, "linewidth": 0}
+    calibration_axes, auroc_axes = figure.subplots(2, sharex=True)
+    alarms = [position for position, period in enumerate(periods) if period.has_alarm]
+    panels = (
+        (calibration_axes, "O/E", [Number.of(period.observed_over_expected) for period in periods]),
+        (auroc_axes, "AUROC", [Number.of(period.auroc) for period in periods]),
+    )
+    for axes, title, scores in panels:
+        lows = [score.low for score in scores]
+        highs = [score.high for score in scores]
+        axes.vlines(range(len(scores)), lows, highs, style["color"], linewidth=1)
+        axes.plot([score.estimate for score in scores], **style)
         axes.set(ylabel=title, xlim=(-0.6, len(periods) - 0.4))
-        for at in alarms:
-            axes.axvspan(at - 0.5, len(periods) - 0.4, **marked)
-    panels[0].axhline(1, color=GREY, linewidth=0.7)
-    ticks = range(0, len(periods), -(-len(periods) // MOST_LABELS))
-    labels = [periods[at].period.removeprefix("week of ").partition(" to under")[0] for at in ticks]
-    panels[1].set_xticks(ticks, labels, rotation=30, ha="right", rotation_mode="anchor")
-    legend(figure, {"From the alarm on": Patch(**marked)} if alarms else {})
+        for position in alarms:
+            axes.axvspan(position - 0.5, len(periods) - 0.4, **shading)
+    calibration_axes.axhline(1, color=GREY, linewidth=0.7)
+    ticks = range(0, len(periods), math.ceil(len(periods) / MOST_LABELS))
+    labels = [periods[tick].period.removeprefix("week of ").partition(" to under")[0] for tick in ticks]
+    auroc_axes.set_xticks(ticks, labels, rotation=30, ha="right", rotation_mode="anchor")
+    legend(figure, {"From the alarm on": Patch(**shading)} if alarms else {})
     return figure
 
 
-def period_drawing(found: ModelValidation) -> Drawing | None:
-    if len(found.periods) < 2 or not any(period.auroc for period in found.periods):
+def period_drawing(validation: ModelValidation) -> Drawing | None:
+    """Return the figure of a model's calibration and AUROC by period, or None if there is no series to draw."""
+    if len(validation.periods) < 2 or not any(period.auroc for period in validation.periods):
         return None
     caption = (
         "Observed over expected outcomes (O/E), and AUROC, by period, with 95% intervals. Under 1, risks are too high."
         " A period with too few outcomes has no point."
     )
-    return Drawing(caption, lambda: by_period(found.periods))
+    return Drawing(caption, lambda: _draw_periods(validation.periods))
 
 
 def _period_row(period: PeriodFigures) -> Json:
-    counts = {"Cases": period.cases, "Positives": period.positives}
-    row: Json = {"Period": period.period} | {key: MASKED if count is None else count for key, count in counts.items()}
+    row = {"Period": period.period} | counts(period)
     if not period.auroc:
         return row | {"AUROC": Named("", TOO_FEW)}
-    of_ranking = {name: score for name, score in period.by_metric.items() if STUDY_METRICS[name].measures_ranking}
-    figures = {**of_ranking, "observed_over_expected": period.observed_over_expected, "slope": period.slope}
-    return row | {subgroups.LABELS[name]: Number.of(figure, ".2f") for name, figure in figures.items()}
+    discrimination = {name: score for name, score in period.by_metric.items() if STUDY_METRICS[name].measures_ranking}
+    scores = {**discrimination, "observed_over_expected": period.observed_over_expected, "slope": period.slope}
+    return row | {subgroups.LABELS[name]: Number.of(score, ".2f") for name, score in scores.items()}
 
 
-def over_time(name: str, found: ModelValidation) -> Section | None:
-    answer, *text = sentences.monitoring(found)
-    if not found.periods:
-        return Section("Has it changed over time?", answer, text)
-    rows = list(map(_period_row, found.periods))
-    alerts = []
-    for period in found.periods:
+def _alerts_by_period(periods: list[PeriodFigures]) -> Table:
+    rows = []
+    for period in periods:
         for rates in period.alerts:
-            alerts.append({"Period": period.period} | alert_cells(rates))
-            if gain := period.net_benefit.get(f"{rates.threshold:g}"):
-                alerts[-1]["Net benefit per 1,000"] = benefit.per_thousand(gain)
-    table = Table("Its figures by period", rows, joined("A slope needs 100 cases of each class.", masking_note(rows)))
-    drawing = period_drawing(found)
+            row = {"Period": period.period} | alert_cells(rates)
+            if net_benefit := period.net_benefit.get(f"{rates.threshold:g}"):
+                row["Net benefit per 1,000"] = benefit.per_thousand(net_benefit)
+            rows.append(row)
+    return Table("Its alerts and net benefit by period", rows, masking_note(rows))
+
+
+def over_time(name: str, validation: ModelValidation) -> Section:
+    """Return the section on an existing model's performance period by period, and on the alarm on its calibration."""
+    answer, *text = sentences.monitoring(validation)
+    if not validation.periods:
+        return Section(OVER_TIME, answer, text)
+    rows = [_period_row(period) for period in validation.periods]
+    note = joined("A slope needs 100 cases of each class.", masking_note(rows))
+    drawing = period_drawing(validation)
     return Section(
-        "Has it changed over time?",
+        OVER_TIME,
         answer,
         text,
         figures={"periods": drawing} if drawing else {},
-        tables={"periods": table},
-        files={"alerts_by_period": Table("Its alerts and net benefit by period", alerts, masking_note(alerts))},
+        tables={"periods": Table("Its figures by period", rows, note)},
+        files={"alerts_by_period": _alerts_by_period(validation.periods)},
     )
 
 
-def input_drift(found: ModelValidation) -> Section | None:
-    if not (found.model.drift and found.checks):
+def input_drift(name: str, validation: ModelValidation) -> Section | None:
+    """Return the section on how an exported model's inputs differ from its training data, if they were compared."""
+    if not (validation.model.drift and validation.checks):
         return None
     rows = [
         {
@@ -142,40 +179,42 @@ def input_drift(found: ModelValidation) -> Section | None:
             "Known now": Number(row.known, ".0%"),
             "Unusual in training": Number(row.unusual_before, ".0%"),
             "Unusual now": Number(row.unusual, ".0%"),
-            "Finding": FINDINGS.get(row.finding or "", ""),
+            "Finding": DRIFT_FINDINGS.get(row.finding or "", ""),
         }
-        for row in found.model.drift
+        for row in validation.model.drift
     ]
-    drifted = [row for row in rows if row["Finding"]]
+    drifted_rows = [row for row in rows if row["Finding"]]
     answer = "No input has clearly more missing or unusual values than in training."
-    if drifted:
-        answer = f"Yes: {first_named([row.predictor for row in found.model.drift if row.finding])}."
+    if drifted_rows:
+        answer = f"Yes: {first_named([row.predictor for row in validation.model.drift if row.finding])}."
     note = "Unusual is beyond the middle 98% of training, or of a category that the model did not learn."
     return Section(
         "Have its inputs drifted?",
         answer,
         ["A drift need not harm the model. One within the usual range does not show here."],
-        tables={"input_drift": Table("The inputs that drifted", drifted, note)},
+        tables={"input_drift": Table("The inputs that drifted", drifted_rows, note)},
         files={"inputs": Table("All inputs, against training", rows, note)},
     )
 
 
-def _named(section: Section, name: str | None) -> Section:
-    """Name a section and its files for an existing model. With `name`, they are told from those of other models."""
-    prefix = f"{name}-" if name else ""
-    exhibits: Json = {
-        kind: {prefix + key.replace("recommended", "in_brief"): each for key, each in getattr(section, kind).items()}
-        for kind in ("figures", "tables", "files")
-    }
-    return replace(section, title=f"{name}: {section.title}" if name else section.title, **exhibits)
+def placed_in_report(section: Section, name: str, *, is_alone: bool) -> Section:
+    """Return a section on the existing model `name`, with the title and the file names that it has in the report.
 
+    Beside other models, the title and the file names start with the model's name. A report on this model alone needs
+    no such prefix, and shows the figure by period on its first screen instead of in the section.
+    """
 
-def sections_of(name: str, found: ModelValidation, *, is_alone: bool) -> list[Section]:
-    """`is_alone` says that the report is of this model only."""
-    parts = [overall(name, found), over_time(name, found)]
-    if found.details and found.checks:
-        judged = JudgedModel(
-            **dict(found.details), checks=found.checks, names=sentences.names_of(name), thresholds=found.thresholds
-        )
-        parts += [calibration.section(judged), benefit.section(judged), subgroups.section(judged), input_drift(found)]
-    return [_named(part, None if is_alone else name) for part in parts if part]
+    def file_name(key: str) -> str:
+        stem = key.replace("recommended", "in_brief")
+        return stem if is_alone else f"{name}-{stem}"
+
+    figures = dict(section.figures)
+    if is_alone:
+        figures.pop("periods", None)
+    return replace(
+        section,
+        title=section.title if is_alone else f"{name}: {section.title}",
+        figures={file_name(key): drawing for key, drawing in figures.items()},
+        tables={file_name(key): table for key, table in section.tables.items()},
+        files={file_name(key): table for key, table in section.files.items()},
+    )

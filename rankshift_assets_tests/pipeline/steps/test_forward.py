@@ -56,7 +56,7 @@ def test_the_size_that_the_answer_names_is_the_exports(tmp_path):
     local = Local(write_study(tmp_path, CASES, **CHEAPEST))
     results = read_results(local.publish())
     exported = final_model(local.project, local.graph, results, None, tested=False)
-    assert results.answer.training_size.export == pytest.approx(exported.training.cases, abs=2)
+    assert results.comparison.recommendation.training_size.export == pytest.approx(exported.training.cases, abs=2)
 
 
 def test_forward_seeds_take_contending_trials_and_the_protocols_seeds_the_best(tmp_path):

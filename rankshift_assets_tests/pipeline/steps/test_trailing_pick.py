@@ -14,6 +14,7 @@ from rankshift_assets.pipeline.steps import recommended
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import read_results
 from rankshift_assets.report.sections import opening, shift
+from rankshift_assets.report.shift_sentences import why_behind
 from rankshift_assets_tests.helpers import Local, patient_ids_in, write_study
 
 
@@ -46,7 +47,7 @@ STEADY = frozen("mlp", 0)
 
 
 def why(pick, best=STEADY):
-    return " ".join(shift.why_behind(pick, best))
+    return " ".join(why_behind(pick, best))
 
 
 @pytest.mark.parametrize(
@@ -127,7 +128,7 @@ def test_a_planted_reversal_is_named_and_another_pick_refits_nothing_else(tmp_pa
     first = study(0.02)
     first.publish()
     published = tmp_path / "out/small/current"
-    results = read_results(published)
+    results = read_results(published).comparison
     assert (results.shift.algorithm, results.pick_shift.algorithm) == ("logistic_regression", "lightgbm")
     assert [row.name for row in results.pick_shift.predictors if row.harm == "yes"] == ["potassium"]
     assert results.pick_shift.concept.high < -0.1

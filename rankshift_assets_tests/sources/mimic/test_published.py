@@ -14,7 +14,8 @@ from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
 
 def table(results, **keys):
     beside = MimicSource(kind="mimic-iv", path=".", **keys).describe(Release(label="3.1")).published
-    return rankings.findings_table(results.model_copy(update={"findings": findings(results, beside)})).rows
+    rows = findings(results.comparison, results.study, results.cohort, beside)
+    return rankings.findings_table(results.comparison.model_copy(update={"findings": rows})).rows
 
 
 @pytest.mark.slow
@@ -22,7 +23,7 @@ def test_the_settings_that_differ_are_named_above_the_published_figures(tmp_path
     analysis = {"resamples": 100, "shift": False, "updating": False}
     keys = {"budget": {"preset": "quick", "trials": 1, "seeds": 1}, "designs": {"forward": False}, "analysis": analysis}
     results = read_results(Local(write_study(tmp_path, made_up_cases(), **keys)).make("report").path)
-    assert "protocol" not in {row.key for row in results.findings}
+    assert "protocol" not in {row.key for row in results.comparison.findings}
     settings, cohort, *_ = table(results)
     assert settings["This study"].startswith(
         "comorbidities: earlier-admissions; require_stored: true; budget: quick; trials: 1; seeds: 1; without CatBoost"
