@@ -13,6 +13,9 @@ import numpy as np
 
 NET_BENEFIT_PREFIX = "net_benefit_"
 NET_BENEFIT_MARGIN = 0.002
+LEAST_LIKELIHOOD = 1e-6
+"""The log loss counts a case's actual outcome as having had at least this probability, so that one risk of exactly 0 or
+1 cannot make the loss infinite."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +81,20 @@ def _brier(outcome: np.ndarray, risk: np.ndarray, weight: np.ndarray | None) -> 
     return brier_score_loss(outcome, risk, sample_weight=weight)
 
 
+def log_loss_by_case(outcome: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Return minus the natural logarithm of the probability that each case's risk gave to its actual outcome."""
+    likelihood = np.where(outcome == 1, risk, 1 - risk)
+    return -np.log(likelihood.clip(LEAST_LIKELIHOOD))
+
+
+def _log_loss(outcome: np.ndarray, risk: np.ndarray, weight: np.ndarray | None) -> float:
+    return np.average(log_loss_by_case(outcome, np.asarray(risk, float)), weights=weight)
+
+
+def _entropy(prevalence: float) -> float:
+    return -prevalence * math.log(prevalence) - (1 - prevalence) * math.log1p(-prevalence)
+
+
 # The margins stand for about the same loss, in a good model of an outcome that one case in ten has.
 _STUDY_METRICS = (
     StudyMetric(
@@ -119,6 +136,21 @@ _STUDY_METRICS = (
         gap_metric="auprc_at_reference",
         objective=_brier,
         validation_noise=0.016,
+    ),
+    StudyMetric(
+        name="log_loss",
+        label="log loss",
+        noun="the log loss",
+        definition="the error of the risks on a log scale, where confident mistakes cost most, so lower is better",
+        better="lower",
+        limits=(0, math.inf),
+        margin=0.006,
+        chance_level=_entropy,
+        measures_ranking=False,
+        moves_with_prevalence=True,
+        gap_metric="auprc_at_reference",
+        objective=_log_loss,
+        validation_noise=0.05,
     ),
 )
 _SUPPORTING_METRICS = (

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.metrics.intervals import MetricIntervals
-from rankshift_assets.analysis.metrics.scores import MetricSettings, score
+from rankshift_assets.analysis.metrics.scores import MetricSettings, score, scorer_of
 from rankshift_assets.metrics import STUDY_METRICS, metric_named, sign
 from rankshift_assets.training import tuning
 
@@ -69,3 +70,29 @@ def test_a_stored_result_keeps_every_study_metric():
     intervals = {name: Interval(estimate=number, low=0, high=9) for number, name in enumerate(STUDY_METRICS)}
     stored = MetricIntervals.of(intervals | {"slope": intervals["auroc"]}).model_dump()
     assert MetricIntervals.model_validate(stored).by_metric == intervals
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_log_loss_is_scikit_learns(cases, is_weighted):
+    if not is_weighted:
+        cases = cases.assign(weight=1.0)
+    expected = log_loss(cases["outcome"], cases["risk"], sample_weight=cases["weight"])
+    assert scored(cases, STUDY_METRICS["log_loss"]) == pytest.approx(expected, abs=1e-12)
+
+
+def test_the_log_loss_of_a_bootstrap_resample_is_scikit_learns(cases):
+    times_drawn = np.random.default_rng(0).poisson(1, len(cases)).astype(float)
+    resampled = scorer_of(cases, MetricSettings(0.2))(times_drawn[:, None])
+    expected = log_loss(cases["outcome"], cases["risk"], sample_weight=cases["weight"] * times_drawn)
+    assert resampled["log_loss"] == pytest.approx([expected], abs=1e-12)
+
+
+def test_a_certain_and_wrong_risk_has_a_finite_log_loss():
+    cases = pd.DataFrame({"outcome": [1, 0], "risk": [0.0, 0.0], "weight": 1.0})
+    assert scored(cases, STUDY_METRICS["log_loss"]) == pytest.approx(np.log(1e6) / 2)
+
+
+def test_tuning_takes_the_lowest_log_loss():
+    trials = [tuning.Trial(trial=1, score=loss, cpu_seconds=0, params={}) for loss in (0.4, 0.3, 0.5)]
+    assert tuning.best(trials, "log_loss").score == 0.3
+    assert np.argmax(tuning.chances_of_winning(trials, "log_loss", events=100)) == 1

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 MISSING_NUMBER = re.compile(r"\b(?:nan|NaN|NaT|inf|None(?! (?:of|is|was|has)\b))\b|<NA>")
 """A sentence may begin with "None of"."""
 MOST_DRAWS = 20
-METRICS = ("auprc", "auroc", "brier")
+METRICS = ("auprc", "auroc", "brier", "log_loss")
 ALERTS = (("threshold", 0.001), ("threshold", 0.3), ("threshold", 0.999), ("sensitivity", 0.99), ("alerts_per_1000", 1))
 
 

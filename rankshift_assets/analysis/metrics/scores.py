@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rankshift_assets.metrics import net_benefit_name
+from rankshift_assets.metrics import log_loss_by_case, net_benefit_name
 
 CAUGHT = "positives_caught"
 """The name of the metric that counts the flagged positives, as a share of all cases, at a fixed rate of alerts."""
@@ -83,6 +83,7 @@ class Scorer:
         squared_error = weight * (risk - outcome) ** 2
         benefits = [weight * net_benefit_by_case(outcome, risk, threshold) for threshold in measures.thresholds]
         self.by_case = np.array([counted, counted * risk, squared_error, *benefits])
+        self.log_loss_by_case = weight * log_loss_by_case(outcome, risk)
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """Return each metric as (sets,), from (cases, sets) weights. Every set must weight both classes."""
@@ -116,6 +117,7 @@ class Scorer:
         scores["auprc"] = average_precision(false_positives)
         scores["auroc"] = 1 - misordered_pairs / (positives * negatives)
         scores["brier"] = squared_error / count
+        scores["log_loss"] = self.log_loss_by_case @ weights / count
         scores["auprc_at_reference"] = average_precision(false_positives * weight_of_negatives)
         scores["auprc_over_prevalence"] = scores["auprc"] * cases / positives
         scores["observed_over_expected"] = positives / np.where(expected > 0, expected, np.nan)

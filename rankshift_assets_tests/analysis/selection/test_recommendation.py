@@ -27,7 +27,10 @@ def sound():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("metric", "margin"), [("auprc", "2 points"), ("auroc", "1 point"), ("brier", "0.2 points")])
+@pytest.mark.parametrize(
+    ("metric", "margin"),
+    [("auprc", "2 points"), ("auroc", "1 point"), ("brier", "0.2 points"), ("log_loss", "0.6 points")],
+)
 def test_a_sound_clear_winner_is_recommended_without_a_warning(sound, metric, margin):
     found = answer(sound, metric)
     assert (found.headline, found.as_good, found.warnings) == ("Take a forward.", [], [])

@@ -17,7 +17,7 @@ def analyse(rows, metric="auprc", margin=0.02):
     return verdict, ranking.score_table(seed_scores(rows, MEASURES), "test"), resampled
 
 
-@pytest.mark.parametrize("metric", ["auprc", "auroc", "brier"])
+@pytest.mark.parametrize("metric", ["auprc", "auroc", "brier", "log_loss"])
 def test_a_pick_that_fails_later_is_worse(metric):
     rows = binormal_predictions({"random": {"a": 2, "b": 1.2}, "temporal": {"a": 1.2, "b": 2}}, noise=0.1)
     found, test, resampled = analyse(rows, metric)
