@@ -102,7 +102,7 @@ class PlainGRU(nn.Module):
     def __init__(self, shape):
         super().__init__()
         self.gru = nn.GRU(44, 64, batch_first=True)
-        self.head = StateHead(shape, d_hidden=64, dropout=0)
+        self.head = StateHead(shape, d_hidden=64, dropout=0, head="hidden")
 
     def forward(self, batch):
         return self.head(self.gru(torch.cat([batch.last, batch.mask], 2))[1][0], batch)

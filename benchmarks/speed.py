@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import extraction, kernels, protocol, small, tables, training
+from benchmarks import extraction, kernels, protocol, replication, small, tables, training
 
 PARTS = {
     part.__name__: part
@@ -12,13 +12,15 @@ PARTS = {
         *(training.boosters, training.whole_study, small.small_study),
     )
 }
+ON_REQUEST = {"published_params": replication.published_params}
+"""The parts that run only if `--only` names them, because they take long."""
 OF_A_STUDY = {part.__name__: part for part in (protocol.scores, protocol.paper)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the synthetic releases, which are kept; about 15 GB")
-    parser.add_argument("--only", nargs="+", choices=PARTS | OF_A_STUDY, default=list(PARTS))
+    parser.add_argument("--only", nargs="+", choices=PARTS | ON_REQUEST | OF_A_STUDY, default=list(PARTS))
     parser.add_argument("--study", type=Path, help=f"for {' and '.join(OF_A_STUDY)}; all other data are synthetic")
     asked = parser.parse_args()
     if OF_A_STUDY.keys() & asked.only and not asked.study:
@@ -28,7 +30,7 @@ def main():
         if name in OF_A_STUDY:
             OF_A_STUDY[name](asked.folder.resolve(), asked.study.resolve())
         else:
-            PARTS[name](asked.folder.resolve())
+            (PARTS | ON_REQUEST)[name](asked.folder.resolve())
 
 
 if __name__ == "__main__":

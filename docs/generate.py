@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.learners.boosters import Booster
-from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL
+from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL, VARIANTS
 from rankshift_assets.learners.classic import FOREST_BINS
 from rankshift_assets.learners.neural import Network
 from rankshift_assets.sources.mimic import codes, items
@@ -99,10 +99,38 @@ or in an unknown unit, scores the drug's fewest points.
 """
 
 
+OPTIONAL_HYPERPARAMETERS = [
+    ("`random_forest`", "`max_depth`", "null", "The greatest depth of a tree. null sets no limit"),
+    ("", "`criterion`", "`log_loss`", "Or `gini`: the impurity that a split lowers"),
+    ("", "`binned`", "true", "With false, the trees grow on values that are not binned, which is slower"),
+    ("`xgboost`", "`reg_alpha`", "0", "The L1 penalty on the leaves"),
+    ("All networks", "`stop_on`", "`log_loss`", "Or `auprc`: the validation measure that chooses the best epoch"),
+    ("", "`decay_on`", "`matrices`", "With `all`, weight decay also applies to biases, norms and tokens"),
+    ("", "`clip_gradients`", "true", "Whether a gradient is scaled down to a norm of at most 1"),
+    ("`ft_transformer`", "`feed_forward_factor`", "4/3", "The feed-forward width, as a multiple of `d_token`"),
+    ("", "`one_hot_tokens`", "false", "With true, each category has a token, in place of one for its predictor"),
+    ("`lstm`, reduced `tft`", "`mask`", "true", "With false, the network is not told which values were measured"),
+    ("`lstm`, `gru_d`, reduced `tft`", "`head`", "`hidden`", "Or `linear`: whether the output has a hidden layer"),
+]
+
+
 def dimensions(learner):
     """Return each hyperparameter's range under `paper` and, where that differs, under `quick`."""
     paper, quick = (describe(learner.space(small)) for small in (False, True))
     return {key: (paper[key], quick[key] if quick[key] != paper[key] else "") for key in paper}
+
+
+def variant_rows():
+    rows = []
+    for name, variants in VARIANTS.items():
+        for variant, learner in variants.items():
+            shared = dimensions(Network) if issubclass(learner, Network) else {}
+            label = f"`{name}`, `{variant}`"
+            for key, ranges in dimensions(learner).items():
+                if ranges != shared.get(key):
+                    rows.append((label, f"`{key}`", *ranges))
+                    label = ""
+    return rows
 
 
 def search_spaces():
@@ -125,6 +153,27 @@ FT-Transformer mixes its keys and values into `compressed_keys` of each, as its 
 off. Cases that pass through it together share a dropout mask.
 
 {table(["Algorithm", "Hyperparameter", "`paper`", "`quick`, if different"], rows)}
+
+A booster with `patience: 0` does not stop early, and grows exactly `rounds` trees.
+
+## Optional hyperparameters
+
+These are in no default space. A study can fix or search them under `space`, or give them under `params`.
+
+{table(["Algorithm", "Hyperparameter", "Default", "Meaning"], OPTIONAL_HYPERPARAMETERS)}
+
+## Variants
+
+`variant` chooses another form of an algorithm, with a search space of its own.
+
+- `mlp` with `variant: scikit-learn` is that library's `MLPClassifier`. It holds out a tenth of its training cases, and
+  stops when its accuracy on them has not risen for `patience` epochs. `hidden_layers` gives the layers' widths, and
+  `alpha` is the L2 penalty.
+- `tft` with `variant: reduced` passes its inputs through a sigmoid gate, a linear map, an LSTM, and one self-attention
+  with a residual connection and a layer norm. It predicts from the last hour. It also has the hyperparameters of all
+  networks.
+
+{table(["Algorithm and variant", "Hyperparameter", "`paper`", "`quick`, if different"], variant_rows())}
 """
 
 

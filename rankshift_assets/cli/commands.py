@@ -81,13 +81,16 @@ def ui(studies: tuple[Path, ...], out: Path, port: int, definitions: Path | None
 @commands.command()
 @click.argument("path", type=PATH)
 @click.option(
-    "--replicate", is_flag=True, help="For MIMIC-IV: the published study as it was probably run, which leaks."
+    "--replicate", is_flag=True, help="For MIMIC-IV: the published study as it was run. Its predictors may leak."
 )
-def init(path: Path, replicate: bool) -> None:
+@click.option("--published-params", is_flag=True, help="With --replicate: its hyperparameters, so nothing is tuned.")
+def init(path: Path, replicate: bool, published_params: bool) -> None:
     """Print a study file for a MIMIC-IV folder, a MEDS data set or a table."""
     from rankshift_assets.sources.kinds import replication, starter
 
-    print(replication(path) if replicate else starter(path), end="")
+    if published_params and not replicate:
+        raise click.UsageError("--published-params needs --replicate.")
+    print(replication(path, published_params=published_params) if replicate else starter(path), end="")
 
 
 @commands.command()

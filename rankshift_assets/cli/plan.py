@@ -46,6 +46,12 @@ def _show_training(study_plan: Plan) -> None:
             " It is scaled from shortened fits on a sample of the cases, and can be off by a factor of two. The run"
             " corrects it as trials end."
         )
+    if study_plan.wants_a_gpu:
+        print(
+            f"The neural networks take roughly {duration(study_plan.network_seconds)} of that on the CPU, so this study"
+            " wants a GPU. Run it on a machine that has one, or shorten the search: lower 'budget.trials', or give"
+            " hyperparameters under 'params'."
+        )
 
 
 def _show_evidence(study_plan: Plan) -> None:

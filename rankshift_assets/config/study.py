@@ -39,6 +39,10 @@ class DesignsConfig(ConfigModel):
     """Whether to add a design that splits the earlier eras at random and tests on the test era."""
     forward: bool = True
     """Whether to test on several successive periods, each with models trained on all earlier cases."""
+    further_splits: Annotated[bool, Field(exclude_if=bool)] = True
+    """Whether to fit each algorithm once on further, untuned random splits, to see how much the pick varies."""
+    learning_curve: Annotated[bool, Field(exclude_if=bool)] = True
+    """Whether to fit each algorithm on subsamples, so that its score can be projected to an exported model's size."""
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
     """The number of rolling-origin splits. `true` in the study file means 3."""
     sites: Annotated[int, Field(ge=0, le=20)] = 0
@@ -57,6 +61,10 @@ class DesignsConfig(ConfigModel):
 class PreprocessingConfig(ConfigModel):
     missing_indicators: bool = True
     """Whether models that need missing values filled in also get a column that says which values were missing."""
+    scaling: Annotated[
+        Literal["robust", "standard"], BeforeValidator(lowered), Field(exclude_if=lambda name: name == "robust")
+    ] = "robust"
+    """How numbers are scaled: by median and quartiles with outliers compressed, or by mean and standard deviation."""
 
 
 class Range(ConfigModel):
@@ -88,13 +96,41 @@ def _as_range_or_choices(value: Any) -> Any:
 AlgorithmName = Annotated[str, BeforeValidator(lowered), Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
 
 
+def _single_value(value: Any) -> Any:
+    if not isinstance(value, bool | int | float | str | None):
+        raise ValueError("give one value; a list or a range to search belongs under 'space'")
+    return value
+
+
+GivenValues = dict[str, Annotated[Any, BeforeValidator(_single_value)]]
+
+
+class GivenParams(ConfigModel):
+    """The hyperparameters of an algorithm that is not tuned, by name."""
+
+    random: GivenValues
+    """The values for every design that does not split by time."""
+    temporal: GivenValues | None = None
+    """The values for the designs that split by time. Only a study without eras may leave them out."""
+
+
 class AlgorithmConfig(ConfigModel):
-    """One entry of `algorithms`: a built-in algorithm or a user's class, with any changes to its search space."""
+    """One entry of `algorithms`: a built-in algorithm or a user's class, with any changes to how it is trained."""
 
     name: AlgorithmName
     import_path: Annotated[str | None, Field(alias="class")] = None
     space: dict[str, Annotated[Range | list[Any], BeforeValidator(_as_range_or_choices)]] = {}
-    # An unset `members` is left out of dumps, so that the field does not change the hash of other studies' settings.
+    # The fields below are left out of dumps while unset, so that they do not change the hash of a study's settings.
+    params: Annotated[GivenParams | None, Field(exclude_if=lambda params: params is None)] = None
+    """The hyperparameters, if they are given. The algorithm is then not tuned."""
+    variant: Annotated[str | None, BeforeValidator(lowered), Field(exclude_if=lambda name: name is None)] = None
+    """The name of another built-in form of the algorithm, such as `reduced` for the TFT."""
+    class_weights: Annotated[
+        Literal["none", "balanced"], BeforeValidator(lowered), Field(exclude_if=lambda name: name == "none")
+    ] = "none"
+    """With `balanced`, training weights the cases so that both outcomes count alike."""
+    static_predictors: Annotated[bool, Field(exclude_if=bool)] = True
+    """Whether a sequence model reads the static predictors beside the hourly tensor."""
     members: Annotated[list[AlgorithmName] | None, Field(exclude_if=lambda names: names is None)] = None
     """The algorithms that the ensemble averages. By default, all the other algorithms."""
     reads: Annotated[list[str] | None, Field(exclude_if=lambda paths: paths is None)] = None
@@ -333,4 +369,10 @@ class Study(ConfigModel):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"'{name}' stands twice in 'algorithms'")
+        for entry in self.algorithms or ():
+            if self.has_eras and entry.params and entry.params.temporal is None:
+                raise ValueError(
+                    f"algorithms.{entry.name}.params: 'temporal' is missing; give the values for the designs by time,"
+                    " even if they are the same"
+                )
         return self

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.deployed.recipe import CategoryTerm, Equation, NumberTerm
-from rankshift_assets.training.preprocessing import RARE, Preprocessor
+from rankshift_assets.training.preprocessing import RARE, Preprocessor, StandardScaler
 
 
 def equation_of(preprocessor: Preprocessor, learner: Any) -> Equation:
@@ -17,14 +17,20 @@ def equation_of(preprocessor: Preprocessor, learner: Any) -> Equation:
     scaler = preprocessor.scaler
     in_use = preprocessor.numbers_in_use
     varies = np.isfinite(preprocessor.scaler.spread)
+    if isinstance(scaler, StandardScaler):
+        log_units = np.zeros(len(preprocessor.numbers))
+        imputed_terms = number_coefficients * (scaler.if_missing - scaler.centre) / scaler.spread
+    else:
+        log_units = scaler.log_units
+        imputed_terms = np.zeros(len(preprocessor.numbers))
     numbers = [
         NumberTerm(
             predictor=name,
-            log_unit=scaler.log_units[position],
+            log_unit=log_units[position],
             centre=scaler.centre[position],
             spread=scaler.spread[position] if varies[position] else 1,
             coefficient=number_coefficients[position] if varies[position] else 0,
-            if_missing=if_missing.get(position, 0),
+            if_missing=imputed_terms[position] + if_missing.get(position, 0),
         )
         for position, name in enumerate(preprocessor.numbers)
         if name in in_use
@@ -37,4 +43,9 @@ def equation_of(preprocessor: Preprocessor, learner: Any) -> Equation:
         )
         for (name, known), coefficients in zip(preprocessor.categories.items(), category_coefficients, strict=True)
     ]
-    return Equation(intercept=learner.model.intercept_[0], numbers=numbers, categories=categories)
+    return Equation(
+        intercept=learner.model.intercept_[0],
+        numbers=numbers,
+        categories=categories,
+        is_linear=isinstance(scaler, StandardScaler),
+    )

@@ -11,7 +11,7 @@ from rankshift_assets.deployed.recipe import UNUSED
 from rankshift_assets.learners.conversion.graph import ML, GraphInputs, OnnxGraph, integers
 from rankshift_assets.learners.conversion.learners import add_learner
 from rankshift_assets.training import scaling
-from rankshift_assets.training.preprocessing import LARGEST, Preprocessor, Scaler
+from rankshift_assets.training.preprocessing import FURTHEST, LARGEST, AnyScaler, Preprocessor, StandardScaler
 from rankshift_assets.training.refitting import FittedModel
 
 SYNTHETIC = "Synthetic data: it learnt from made-up patients, and says nothing about real ones."
@@ -24,8 +24,17 @@ def _arcsinh(graph: OnnxGraph, x: str) -> str:
     return graph.op("Mul", graph.op("Sign", x), graph.op("Log", graph.op("Add", size, root)))
 
 
-def _scaled(graph: OnnxGraph, scaler: Scaler, values: str, missing: str) -> str:
-    """Add nodes that scale `values` as `Scaler.__call__` does: in float64, with the result rounded to float32."""
+def _standardised(graph: OnnxGraph, scaler: StandardScaler, values: str, missing: str) -> str:
+    op = graph.op
+    x = op("Clip", op("Where", missing, scaler.if_missing, graph.cast(values, float)), -LARGEST, LARGEST)
+    z = op("Div", op("Sub", x, scaler.centre), scaler.spread)
+    return graph.cast(op("Clip", z, -FURTHEST, FURTHEST), np.float32)
+
+
+def _scaled(graph: OnnxGraph, scaler: AnyScaler, values: str, missing: str) -> str:
+    """Add nodes that scale `values` as calling the scaler does: in float64, with the result rounded to float32."""
+    if isinstance(scaler, StandardScaler):
+        return _standardised(graph, scaler, values, missing)
     op = graph.op
     x = op("Clip", op("Where", missing, 0, graph.cast(values, float)), -LARGEST, LARGEST)
     is_logarithmic = scaler.log_units > 0

@@ -31,6 +31,10 @@ UNUSED = "(unused "
 """The prefix of the aliases that replace, in an export, the names of signals that the model does not use."""
 LEAKS = ("known_leak", "vouched_predictor")
 """The kinds of warning that say that a predictor may reveal the outcome. They apply to every fit of a study."""
+NO_PROBABILITIES = (
+    "The model was trained with class weights and has not been recalibrated, so its risks are too high and are no"
+    " probabilities. Use them only to rank cases, or correct them with `rankshift recalibrate`."
+)
 
 
 class UserClass(Result):
@@ -80,6 +84,8 @@ class Training(Result):
     period: str | None
     until: Bound | None
     """The latest year, month, day or number of any case that was used to fit, tune or recalibrate the model."""
+    class_weights: Annotated[bool, Field(exclude_if=lambda class_weights: not class_weights)] = False
+    """Whether the model was trained with class weights, so that its risks are too high unless it is recalibrated."""
 
 
 class RecalibrationRecord(Result):
@@ -143,6 +149,8 @@ class Equation(Result):
     intercept: float
     numbers: list[NumberTerm]
     categories: list[CategoryTerm]
+    is_linear: Annotated[bool, Field(exclude_if=lambda is_linear: not is_linear)] = False
+    """Whether a scaled number enters the sum as it is. Otherwise its extreme values are compressed first."""
 
 
 class Origin(Result):
@@ -224,8 +232,16 @@ class Recipe(Result):
         return texts + [caution.text for caution in self.cautions if caution.kind in LEAKS]
 
     @property
+    def gives_probabilities(self) -> bool:
+        """False for a model that was trained with class weights and never recalibrated."""
+        return not self.training.class_weights or bool(self.recalibrations)
+
+    @property
     def warnings(self) -> list[str]:
-        texts = self.standing_warnings + [caution.text for caution in self.cautions if caution.kind not in LEAKS]
+        texts = self.standing_warnings
+        if not self.gives_probabilities:
+            texts.append(NO_PROBABILITIES)
+        texts += [caution.text for caution in self.cautions if caution.kind not in LEAKS]
         if any(file.is_pickle for file in self.files):
             texts.append("The model holds a pickle, and opening one runs code. Use it only if you trust its source.")
         return texts

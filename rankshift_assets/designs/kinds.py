@@ -39,7 +39,7 @@ def further_random_splits(study: Study) -> list[Design]:
     These splits are not tuned: each is fitted once, with hyperparameters from the main random split's search. Together
     with the main split and `designs.random_repeats`, they number twice the study's seeds, less one.
     """
-    if not study.has_eras:
+    if not (study.designs.further_splits and study.has_eras):
         return []
     numbers = range(study.designs.random_repeats + 1, 2 * study.budget.seeds - 1)
     return [Random(study.designs.split_seed, number) for number in numbers]
@@ -51,6 +51,8 @@ def subsamples_of(study: Study) -> list[Design]:
     The subsamples are drawn from the untuned random splits in turn. A tuned split is used only if there is no other,
     because its validation patients chose its hyperparameters, which flatters its full-size models.
     """
+    if not study.designs.learning_curve:
+        return []
     untuned = [design.id.repeat for design in further_random_splits(study)]
     split_numbers = itertools.cycle(untuned or range(study.designs.random_repeats + 1))
     shares = SUBSAMPLE_SHARES * math.ceil(study.budget.seeds / SEEDS_PER_SUBSAMPLE)

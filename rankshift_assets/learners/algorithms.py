@@ -8,15 +8,16 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from rankshift_assets.config.study import AlgorithmConfig, Range, Study
+from rankshift_assets.config.study import AlgorithmConfig, Study
 from rankshift_assets.engine.libraries import versions
 from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.versioned import Versioned
 from rankshift_assets.errors import InputError, nearest
-from rankshift_assets.learners.catalogue import BUILT_IN, ENSEMBLE, OPTIONAL, OwnClassifier
+from rankshift_assets.learners.catalogue import BUILT_IN, ENSEMBLE, OPTIONAL, VARIANTS, OwnClassifier
 from rankshift_assets.learners.ensemble import Ensemble
+from rankshift_assets.learners.hyperparameters import given_params, search_space
 from rankshift_assets.learners.import_scan import capture
-from rankshift_assets.learners.interface import Dimension, Learner, Space, between, one_of
+from rankshift_assets.learners.interface import Learner, Space
 from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.learners.user_data import DataFile, record_files
 
@@ -37,11 +38,25 @@ class Algorithm(Versioned):
     """The user's class, if that is a scikit-learn classifier and not a `Learner`."""
     members: tuple[str, ...] = ()
     """The names of the algorithms whose risks are averaged, if this algorithm is the ensemble."""
+    variant: str | None = None
+    """The name of the built-in learner's variant that `learner` is, or None for the usual learner."""
+    class_weights: bool = False
+    """Whether training weights the cases so that both outcomes count alike. The risks are then no probabilities."""
+    static_predictors: bool = True
+    """False for a sequence model that reads the hourly tensor alone."""
+    given_params: dict[str, Json] | None = None
+    """The hyperparameters under "random" and "temporal" if the study gives them, or None if they are tuned."""
 
     def _lasting_settings(self) -> Json:
         settings: Json = {}
         if self.learner.gpu:
             settings["device"] = self.device
+        if self.variant:
+            settings["variant"] = self.variant
+        if self.class_weights:
+            settings["class_weights"] = "balanced"
+        if not self.static_predictors:
+            settings["static_predictors"] = False
         if self.user_code:
             settings["class"] = self.user_code.import_path
             settings["source"] = self.user_code.digest
@@ -95,43 +110,6 @@ def _import_class(entry: AlgorithmConfig, code: UserCode) -> type:
     )
 
 
-def _dimension(configured: Range | list[Any], default: Dimension | None) -> Dimension:
-    """Return the range or choices that the study sets for a hyperparameter.
-
-    A range keeps the first trial's value of the `default` dimension, if that value lies inside the range.
-    """
-    if not isinstance(configured, Range):
-        return one_of(*configured)
-    first = default.first if default else None
-    low = configured.low
-    high = configured.high
-    if isinstance(first, float):
-        low = float(low)
-        high = float(high)
-    if not isinstance(first, int | float) or not low <= first <= high:
-        first = None
-    return between(low, high, first, log=configured.log)
-
-
-def _space(entry: AlgorithmConfig, model_class: type, quick: bool) -> Space:
-    """Return the class's default search space, with the dimensions that the study sets in place of the defaults."""
-    if issubclass(model_class, Learner):
-        space = dict(model_class.space(quick))
-        allowed = {*space, *entry.space} if entry.import_path else set(space)
-    else:
-        space = {}
-        arguments = inspect.signature(model_class).parameters
-        takes_any_keyword = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
-        allowed = set(entry.space if takes_any_keyword else arguments)
-    for name, configured in entry.space.items():
-        if name not in allowed:
-            raise InputError(
-                f"algorithms.{entry.name}.space: no hyperparameter '{name}'. {nearest(name, sorted(allowed))}"
-            )
-        space[name] = _dimension(configured, space.get(name))
-    return space
-
-
 def _built_in_learner(name: str) -> type[Learner]:
     if name in BUILT_IN:
         return BUILT_IN[name]
@@ -149,9 +127,25 @@ def _built_in_learner(name: str) -> type[Learner]:
     return learner
 
 
+def _variant_learner(entry: AlgorithmConfig, variant: str) -> type[Learner]:
+    place = f"algorithms.{entry.name}.variant"
+    if entry.name not in VARIANTS:
+        raise InputError(f"{place}: only {' and '.join(VARIANTS)} have variants.")
+    variants = VARIANTS[entry.name]
+    if variant not in variants:
+        raise InputError(f"{place}: there is no '{variant}'. Give {' or '.join(variants)}, or leave the key out.")
+    return variants[variant]
+
+
 def _ensemble(entry: AlgorithmConfig, others: list[str]) -> Algorithm:
-    if entry.space:
-        raise InputError("algorithms.ensemble.space: it has no hyperparameters. 'members' says what it averages.")
+    if entry.space or entry.params:
+        key = "space" if entry.space else "params"
+        raise InputError(f"algorithms.ensemble.{key}: it has no hyperparameters. 'members' says what it averages.")
+    if entry.variant or entry.class_weights != "none" or not entry.static_predictors:
+        raise InputError(
+            "algorithms.ensemble: it is not trained. Set 'variant', 'class_weights' and 'static_predictors' on its"
+            " members."
+        )
     # The members are sorted, because the order of a sum changes its last digits.
     members = sorted(set(others if entry.members is None else entry.members))
     for member in members:
@@ -172,18 +166,32 @@ def _ensemble(entry: AlgorithmConfig, others: list[str]) -> Algorithm:
 def _trained_algorithm(entry: AlgorithmConfig, code: UserCode | None, quick: bool, device: str) -> Algorithm:
     if entry.members is not None:
         raise InputError(f"algorithms.{entry.name}.members: only the built-in 'ensemble' has members.")
-    if code is None:
-        model_class: type = _built_in_learner(entry.name)
-        space = _space(entry, model_class, quick)
-    else:
-        if entry.name in BUILT_IN:
-            raise InputError(f"algorithms: '{entry.name}' is a built-in name. Give your own class another.")
-        with code.running():
-            model_class = _import_class(entry, code)
-            space = _space(entry, model_class, quick)
-    if not issubclass(model_class, Learner):
-        return Algorithm(entry.name, OwnClassifier, space, user_code=code, classifier=model_class)
-    return Algorithm(entry.name, model_class, space, device if model_class.gpu else "cpu", code)
+    if code and entry.name in BUILT_IN:
+        raise InputError(f"algorithms: '{entry.name}' is a built-in name. Give your own class another.")
+    with code.running() if code else contextlib.nullcontext():
+        model_class = _import_class(entry, code) if code else _built_in_learner(entry.name)
+        if entry.variant:
+            model_class = _variant_learner(entry, entry.variant)
+        space = search_space(entry, model_class, quick)
+        params = given_params(entry, model_class, quick)
+    learner = model_class if issubclass(model_class, Learner) else OwnClassifier
+    if not entry.static_predictors and not learner.hourly:
+        raise InputError(
+            f"algorithms.{entry.name}.static_predictors: only a sequence model can do without them. To leave predictors"
+            " out, use 'source.drop_predictors'."
+        )
+    return Algorithm(
+        entry.name,
+        learner,
+        space,
+        device=device if learner.gpu else "cpu",
+        user_code=code,
+        classifier=None if learner is model_class else model_class,
+        variant=entry.variant,
+        class_weights=entry.class_weights == "balanced",
+        static_predictors=entry.static_predictors,
+        given_params=params,
+    )
 
 
 def user_code(study: Study) -> dict[str, UserCode]:

@@ -1,12 +1,14 @@
 """Gradient-boosted trees from XGBoost, LightGBM and CatBoost.
 
-Each fit stops when the log loss on the validation cases has not fallen for `patience` rounds.
+Each fit stops when the log loss on the validation cases has not fallen for `patience` rounds. With a patience of 0
+there is no early stopping, and a fit has exactly `rounds` trees.
 """
 
 from typing import Any
 
 import numpy as np
 
+from rankshift_assets.learners.allowed_values import COUNT, NOT_NEGATIVE, POSITIVE, SHARE, Allowed, whole_from
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
@@ -24,6 +26,14 @@ class Booster(Learner):
             "rounds": one_of(600 if quick else 3000),
             "patience": one_of(30 if quick else 50),
         }
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return {"learning_rate": POSITIVE, "rounds": COUNT, "patience": whole_from(0)}
+
+    @property
+    def stops_early(self) -> bool:
+        return self.params["patience"] > 0
 
     @property
     def library_params(self) -> dict[str, Any]:
@@ -46,6 +56,17 @@ class XGBoost(Booster):
             "reg_lambda": between(0.1, 100.0, 5.0, log=True),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {
+            "max_depth": whole_from(0),
+            "min_child_weight": NOT_NEGATIVE,
+            "subsample": SHARE,
+            "colsample_bytree": SHARE,
+            "reg_lambda": NOT_NEGATIVE,
+            "reg_alpha": NOT_NEGATIVE,
+        }
+
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import xgboost
 
@@ -55,15 +76,19 @@ class XGBoost(Booster):
             )
 
         training_set = train.cached("xgboost", lambda: quantised(microaggregated_matrix(train), train))
-        validation_set = quantised(validation.inputs.matrix(), validation, bins_of=training_set)
         fixed_params = {
             "objective": "binary:logistic",
             "eval_metric": "logloss",
             "seed": self.seed,
             "nthread": self.threads,
         }
+        params = self.library_params | fixed_params
+        if not self.stops_early:
+            self.model = xgboost.train(params, training_set, self.params["rounds"])
+            return
+        validation_set = quantised(validation.inputs.matrix(), validation, bins_of=training_set)
         model = xgboost.train(
-            self.library_params | fixed_params,
+            params,
             training_set,
             self.params["rounds"],
             evals=[(validation_set, "validation")],
@@ -91,6 +116,16 @@ class LightGBM(Booster):
             "lambda_l2": between(0.1, 100.0, 5.0, log=True),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {
+            "num_leaves": whole_from(2, 131_072),
+            "min_data_in_leaf": whole_from(0),
+            "bagging_fraction": SHARE,
+            "feature_fraction": SHARE,
+            "lambda_l2": NOT_NEGATIVE,
+        }
+
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import lightgbm
 
@@ -101,9 +136,6 @@ class LightGBM(Booster):
                 microaggregated_matrix(train), train.outcome, weight=train.weight, params=binning
             ).construct(),
         )
-        validation_set = training_set.create_valid(
-            validation.inputs.matrix(), validation.outcome, weight=validation.weight, params=binning
-        ).construct()
         # Without force_col_wise, LightGBM times two memory layouts and takes the faster. The load on the machine would
         # then change the last digits of the risks.
         fixed_params = {
@@ -113,8 +145,15 @@ class LightGBM(Booster):
             "deterministic": True,
             "force_col_wise": True,
         }
+        params = self.library_params | fixed_params | binning
+        if not self.stops_early:
+            self.model = lightgbm.train(params, training_set, self.params["rounds"])
+            return
+        validation_set = training_set.create_valid(
+            validation.inputs.matrix(), validation.outcome, weight=validation.weight, params=binning
+        ).construct()
         self.model = lightgbm.train(
-            self.library_params | fixed_params | binning,
+            params,
             training_set,
             self.params["rounds"],
             valid_sets=[validation_set],
@@ -140,13 +179,23 @@ class CatBoost(Booster):
             "rsm": between(0.2, 1.0, 0.5),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {
+            "learning_rate": SHARE,
+            "depth": whole_from(1, 16),
+            "l2_leaf_reg": NOT_NEGATIVE,
+            "random_strength": NOT_NEGATIVE,
+            "rsm": SHARE,
+        }
+
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import catboost
 
         model = catboost.CatBoostClassifier(
             **self.library_params,
             iterations=self.params["rounds"],
-            early_stopping_rounds=self.params["patience"],
+            early_stopping_rounds=self.params["patience"] if self.stops_early else None,
             random_seed=self.seed,
             thread_count=self.threads,
             allow_writing_files=False,
@@ -162,7 +211,8 @@ class CatBoost(Booster):
             return training_pool
 
         training_set = train.cached("catboost", quantised_training_pool)
-        model.fit(training_set, eval_set=pool(validation.inputs.matrix(), validation))
+        validation_set = pool(validation.inputs.matrix(), validation) if self.stops_early else None
+        model.fit(training_set, eval_set=validation_set)
         # A fitted CatBoostClassifier keeps every validation case's log odds, which must not reach an export.
         # `sum_models` returns a model that holds only the trees.
         self.model = catboost.sum_models([model])

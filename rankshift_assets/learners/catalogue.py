@@ -19,6 +19,11 @@ BUILT_IN: dict[str, type[Learner]] = {
 }
 OPTIONAL: dict[str, type[Learner]] = {"tabm": tabm.TabM}
 """Algorithms that run only if a study names them. Each needs the pip extra of the same name."""
+VARIANTS: dict[str, dict[str, type[Learner]]] = {
+    "mlp": {"scikit-learn": classic.ScikitMLP},
+    "tft": {"reduced": neural.ReducedTFT},
+}
+"""The learners that a study can choose in place of an algorithm's usual one, by algorithm and by `variant`."""
 ENSEMBLE = "ensemble"
 
 

@@ -1,10 +1,23 @@
-"""Penalised logistic regression and the random forest, from scikit-learn."""
+"""Penalised logistic regression, the random forest and a variant of the MLP, all from scikit-learn."""
 
+import re
+import warnings
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
+from rankshift_assets.learners.allowed_values import (
+    COUNT,
+    NOT_NEGATIVE,
+    NULL,
+    POSITIVE,
+    SHARE,
+    TRUE_OR_FALSE,
+    ZERO_TO_ONE,
+    Allowed,
+    among,
+)
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
 
@@ -51,6 +64,10 @@ class LogisticRegression(ScikitLearner):
         l1_ratio = one_of(0.0) if quick else one_of(0.0, 0.5, 1.0)
         return {"C": between(1e-3, 10.0, 0.03, log=True), "l1_ratio": l1_ratio}
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return {"C": POSITIVE, "l1_ratio": ZERO_TO_ONE}
+
     def classifier(self) -> Any:
         from sklearn import linear_model
 
@@ -80,7 +97,7 @@ def binned(column: np.ndarray) -> np.ndarray:
 
 
 class RandomForest(ScikitLearner):
-    """A random forest. It is grown on binned predictors, which is faster, and predicts from unbinned ones."""
+    """A random forest. Unless `binned` is false, it is grown on binned predictors, which is faster."""
 
     version = 3
     family = "random forest"
@@ -96,7 +113,22 @@ class RandomForest(ScikitLearner):
             "max_samples": between(0.2, 0.8, 0.4, log=True),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return {
+            "n_estimators": COUNT,
+            "min_samples_leaf": COUNT | SHARE,
+            "max_features": SHARE | COUNT | among("sqrt", "log2") | NULL,
+            "max_samples": POSITIVE | NULL,
+            "max_depth": COUNT | NULL,
+            "criterion": among("log_loss", "entropy", "gini"),
+            "binned": TRUE_OR_FALSE,
+        }
+
     def training_matrix(self, train: Labelled) -> np.ndarray:
+        if not self.params.get("binned", True):
+            return train.cached("forest without bins", lambda: np.asfortranarray(microaggregated_matrix(train)))
+
         def matrix() -> np.ndarray:
             return np.array([binned(column) for column in microaggregated_matrix(train).T], np.float32).T
 
@@ -111,4 +143,65 @@ class RandomForest(ScikitLearner):
     def classifier(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier
 
-        return RandomForestClassifier(**self.params, criterion="log_loss", n_jobs=self.threads, random_state=self.seed)
+        params = {"criterion": "log_loss"} | self.params
+        params.pop("binned", None)
+        return RandomForestClassifier(**params, n_jobs=self.threads, random_state=self.seed)
+
+
+LAYER_WIDTHS = Allowed(
+    "the widths of the hidden layers, such as 256 or 256x128",
+    lambda value: bool(re.fullmatch(r"[1-9]\d*(x[1-9]\d*)*", str(value))),
+)
+
+
+class ScikitMLP(ScikitLearner):
+    """scikit-learn's multilayer perceptron, with that library's own early stopping.
+
+    A fit holds out a tenth of the training cases, and stops when its accuracy on them has not risen for `patience`
+    epochs. The study's validation cases are not used.
+    """
+
+    version = 1
+    family = "tabular networks"
+    weighted = True
+    cost = 2
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return {
+            "hidden_layers": one_of(128, 64) if quick else one_of(128, 256, "128x64", "256x128"),
+            "alpha": between(1e-5, 0.1, 1e-4, log=True),
+            "learning_rate": between(1e-4, 0.01, 1e-3, log=True),
+            "epochs": one_of(50 if quick else 300),
+            "patience": one_of(5 if quick else 15),
+        }
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return {
+            "hidden_layers": LAYER_WIDTHS,
+            "alpha": NOT_NEGATIVE,
+            "learning_rate": POSITIVE,
+            "epochs": COUNT,
+            "patience": COUNT,
+        }
+
+    def classifier(self) -> Any:
+        from sklearn.neural_network import MLPClassifier
+
+        return MLPClassifier(
+            hidden_layer_sizes=[int(width) for width in str(self.params["hidden_layers"]).split("x")],
+            alpha=self.params["alpha"],
+            learning_rate_init=self.params["learning_rate"],
+            max_iter=self.params["epochs"],
+            early_stopping=True,
+            n_iter_no_change=self.params["patience"],
+            random_state=self.seed,
+        )
+
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+
+        # scikit-learn warns when a fit uses all its epochs, but that limit is part of the stopping rule.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            super().fit(train, validation)

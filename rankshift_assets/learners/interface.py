@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from rankshift_assets.learners.allowed_values import Allowed
+
 
 class Diverged(ArithmeticError):
     """Raised when a fit gives risks that are not finite. During tuning, only the one trial fails."""
@@ -59,15 +61,38 @@ class Labelled:
     inputs: Inputs
     outcome: np.ndarray
     weight: np.ndarray | None = None
-    """Each case's inverse-probability-of-censoring weight, or None if no case was censored."""
+    """Each case's inverse-probability-of-censoring weight, times its class's weight if the study asks for those.
+
+    It is None if no case was censored and the classes are not weighted.
+    """
     patient: np.ndarray | None = None
     """An anonymous number for each case's patient. Tree models use it to count the patients who share a value."""
+    class_weights: np.ndarray | None = None
+    """The factors for the outcomes 0 and 1 that `weight` includes, or None if the classes are not weighted."""
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def censoring_weight(self) -> np.ndarray | None:
+        """Each case's weight without its class's weight, as a score of the cases needs it."""
+        if self.weight is None or self.class_weights is None:
+            return self.weight
+        return self.weight / self.class_weights[self.outcome.astype(int)]
+
+    def balancing_weights(self) -> np.ndarray:
+        """Return the factors for the outcomes 0 and 1 that give each class half of the cases' total weight."""
+        totals = np.bincount(self.outcome.astype(int), self.weight, minlength=2)
+        return totals.sum() / (2 * totals)
+
+    def with_class_weights(self, class_weights: np.ndarray) -> "Labelled":
+        """Return the same cases, with each one's weight multiplied by `class_weights[outcome]`."""
+        factor = class_weights[self.outcome.astype(int)]
+        weight = factor if self.weight is None else factor * self.weight
+        return Labelled(self.inputs, self.outcome, weight, self.patient, class_weights)
 
     def copy(self) -> "Labelled":
         """Return a copy for a user's class, which may write to the arrays. The copy has no patient numbers."""
         weight = None if self.weight is None else self.weight.copy()
-        return Labelled(self.inputs.copy(), self.outcome.copy(), weight)
+        return Labelled(self.inputs.copy(), self.outcome.copy(), weight, class_weights=self.class_weights)
 
     def resampled(self, seed: int) -> "Labelled":
         """Return an unweighted systematic resample, in which a case's expected number of copies is its weight."""
@@ -96,6 +121,14 @@ class Dimension:
     distribution: BaseDistribution
     first: Any = None
     """The value that the first trial takes. With None, the first trial draws a value at random."""
+
+    @property
+    def default(self) -> Any:
+        """The value to use without a search: the first trial's or, for a range of one number, that number."""
+        distribution = self.distribution
+        if isinstance(distribution, FloatDistribution | IntDistribution) and distribution.single():
+            return distribution.low
+        return self.first
 
 
 def between(low: float, high: float, first: float | None = None, *, log: bool = False) -> Dimension:
@@ -147,6 +180,19 @@ class Learner(ABC):
     def space(cls, quick: bool) -> Space:
         """Return the hyperparameters' search space. With `quick`, the space holds only small, fast models."""
         return {}
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        """Return the valid values of each hyperparameter of a built-in learner, by the hyperparameter's name.
+
+        A hyperparameter that is not in the default search space is optional, and a study may add it.
+        """
+        return {}
+
+    @classmethod
+    def conflict(cls, params: dict[str, Any]) -> str | None:
+        """Return the reason why the hyperparameters `params` cannot be used together, or None if they can."""
+        return None
 
     def takes_weights(self) -> bool:
         """Return whether `fit` uses the cases' weights. A learner that does not is given cases resampled by weight."""

@@ -6,10 +6,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rankshift_assets.learners.allowed_values import (
+    COUNT,
+    DROPOUT,
+    NOT_NEGATIVE,
+    POSITIVE,
+    TRUE_OR_FALSE,
+    Allowed,
+    among,
+    whole_from,
+)
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 
 if TYPE_CHECKING:
     from torch import nn
+
+HEADS = among("hidden", "linear")
+"""The output layers of a recurrent network: a network with one hidden layer, or a linear map."""
+
+
+def _heads_conflict(params: dict[str, Any], width: str) -> str | None:
+    """Return a message if the hyperparameter named `width` cannot be divided evenly among the attention heads."""
+    if params[width] % params["n_heads"]:
+        return f"'{width}' must be a multiple of 'n_heads'"
+    return None
 
 
 class Network(Learner):
@@ -30,6 +50,20 @@ class Network(Learner):
             "patience": one_of(3 if quick else 5),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return {
+            "learning_rate": POSITIVE,
+            "weight_decay": NOT_NEGATIVE,
+            "dropout": DROPOUT,
+            "batch_size": COUNT,
+            "epochs": COUNT,
+            "patience": whole_from(0),
+            "stop_on": among("log_loss", "auprc"),
+            "decay_on": among("matrices", "all"),
+            "clip_gradients": TRUE_OR_FALSE,
+        }
+
     @staticmethod
     @abstractmethod
     def architecture() -> type["nn.Module"]:
@@ -41,7 +75,8 @@ class Network(Learner):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         from rankshift_assets.learners.networks import loop
 
-        schedule_params = {field.name: self.params[field.name] for field in fields(loop.Schedule)}
+        schedule_names = [field.name for field in fields(loop.Schedule)]
+        schedule_params = {name: value for name, value in self.params.items() if name in schedule_names}
         sizes: dict[str, Any] = {name: value for name, value in self.params.items() if name not in schedule_params}
         with loop.seeded(self.seed, self.threads, self.device):
             schedule = loop.Schedule(**schedule_params)
@@ -71,6 +106,10 @@ class MLP(Network):
             "d_hidden": one_of(128, 64) if quick else one_of(256, 64, 128, 512),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"n_layers": COUNT, "d_hidden": COUNT}
+
     @staticmethod
     def architecture() -> type["nn.Module"]:
         from rankshift_assets.learners.networks import mlp
@@ -95,6 +134,22 @@ class FTTransformer(Network):
             "compressed_keys": one_of(16),
         }
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {
+            "n_blocks": COUNT,
+            "d_token": COUNT,
+            "n_heads": COUNT,
+            "attention_dropout": DROPOUT,
+            "compressed_keys": whole_from(0),
+            "feed_forward_factor": POSITIVE,
+            "one_hot_tokens": TRUE_OR_FALSE,
+        }
+
+    @classmethod
+    def conflict(cls, params: dict[str, Any]) -> str | None:
+        return _heads_conflict(params, "d_token")
+
     @staticmethod
     def architecture() -> type["nn.Module"]:
         from rankshift_assets.learners.networks import ft_transformer
@@ -103,7 +158,7 @@ class FTTransformer(Network):
 
 
 class SequenceNetwork(Network):
-    """A network that reads hourly measurements, together with the static predictors."""
+    """A network that reads hourly measurements, together with any static predictors."""
 
     family = "sequence models"
     hourly = True
@@ -113,6 +168,10 @@ class SequenceNetwork(Network):
     def space(cls, quick: bool) -> Space:
         return super().space(quick) | {"d_hidden": one_of(48, 32) if quick else one_of(64, 32, 128)}
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"d_hidden": COUNT}
+
 
 class LSTM(SequenceNetwork):
     version = 2
@@ -120,6 +179,10 @@ class LSTM(SequenceNetwork):
     @classmethod
     def space(cls, quick: bool) -> Space:
         return super().space(quick) | {"n_layers": one_of(1) if quick else one_of(1, 2)}
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"n_layers": COUNT, "mask": TRUE_OR_FALSE, "head": HEADS}
 
     @staticmethod
     def architecture() -> type["nn.Module"]:
@@ -130,6 +193,10 @@ class LSTM(SequenceNetwork):
 
 class GRUD(SequenceNetwork):
     version = 1
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"head": HEADS}
 
     @staticmethod
     def architecture() -> type["nn.Module"]:
@@ -146,8 +213,35 @@ class TFT(SequenceNetwork):
     def space(cls, quick: bool) -> Space:
         return super().space(quick) | {"d_hidden": one_of(16) if quick else one_of(16, 32), "n_heads": one_of(2, 1, 4)}
 
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"n_heads": COUNT}
+
     @staticmethod
     def architecture() -> type["nn.Module"]:
         from rankshift_assets.learners.networks import tft
 
         return tft.TemporalFusionTransformer
+
+
+class ReducedTFT(SequenceNetwork):
+    version = 1
+    cost = 10
+
+    @classmethod
+    def space(cls, quick: bool) -> Space:
+        return super().space(quick) | {"n_heads": one_of(2, 4)}
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"n_heads": COUNT, "mask": TRUE_OR_FALSE, "head": HEADS}
+
+    @classmethod
+    def conflict(cls, params: dict[str, Any]) -> str | None:
+        return _heads_conflict(params, "d_hidden")
+
+    @staticmethod
+    def architecture() -> type["nn.Module"]:
+        from rankshift_assets.learners.networks import reduced_tft
+
+        return reduced_tft.ReducedTFT

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from rankshift_assets.learners.allowed_values import COUNT, Allowed
 from rankshift_assets.learners.interface import Space, between, one_of
 from rankshift_assets.learners.neural import Network
 
@@ -24,6 +25,10 @@ class TabM(Network):
             "n_blocks": between(1, 2 if quick else 3, 2),
             "d_block": one_of(64) if quick else one_of(128, 64, 256),
         }
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return super().allowed() | {"k": COUNT, "n_blocks": COUNT, "d_block": COUNT}
 
     @staticmethod
     def architecture() -> type["nn.Module"]:

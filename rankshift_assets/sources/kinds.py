@@ -7,7 +7,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.interface import Source
 from rankshift_assets.sources.meds.source import MedsSource
 from rankshift_assets.sources.mimic.source import MimicSource
-from rankshift_assets.sources.mimic.starter import study_file
+from rankshift_assets.sources.mimic.starter import replication_file
 from rankshift_assets.sources.tables.source import TablesSource
 
 AnySource = MedsSource | MimicSource | TablesSource
@@ -27,9 +27,12 @@ def starter(path: Path) -> str:
     return next(text for text in study_files if text)
 
 
-def replication(path: Path) -> str:
-    """Return the text of a study file that repeats the published study of MIMIC-IV, with its likely settings."""
+def replication(path: Path, *, published_params: bool = False) -> str:
+    """Return the text of a study file that repeats the published study of MIMIC-IV.
+
+    With `published_params`, the file gives the study's chosen hyperparameters, so that nothing is tuned.
+    """
     try:
-        return study_file(path.expanduser().absolute(), replicate=True)
+        return replication_file(path.expanduser().absolute(), published_params=published_params)
     except InputError as error:
         raise InputError(f"--replicate repeats a study of MIMIC-IV, and needs a release of it.\n{error}") from None

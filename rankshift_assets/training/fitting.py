@@ -10,7 +10,7 @@ from threadpoolctl import get_cached_controller
 
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled, Learner
-from rankshift_assets.training.preprocessing import Preprocessor
+from rankshift_assets.training.preprocessing import Preprocessor, ScalingName
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,20 @@ class Predictors:
 
 
 @dataclass(frozen=True)
+class Preprocessing:
+    """A study's choices of how one algorithm's predictors are preprocessed."""
+
+    indicators: bool = True
+    """Whether columns are added that say which numbers were missing."""
+    scaling: ScalingName = "robust"
+    reads_table: bool = True
+    """False if the table of predictors is left out, so that only the hourly tensor remains."""
+
+
+DEFAULT_PREPROCESSING = Preprocessing()
+
+
+@dataclass(frozen=True)
 class Prepared:
     """The preprocessed cases of one split. The test outcomes are left out, so that no tuning or fit can see them."""
 
@@ -42,7 +56,7 @@ class Prepared:
 
 
 def prepare_training(
-    predictors: Predictors, train: pd.DataFrame, validation: pd.DataFrame, *, indicators: bool
+    predictors: Predictors, train: pd.DataFrame, validation: pd.DataFrame, preprocessing: Preprocessing
 ) -> Prepared:
     """Fit the preprocessing to the training cases, and apply it to the training and validation cases.
 
@@ -55,7 +69,11 @@ def prepare_training(
     train = train[train["weight"] > 0]
     training = predictors.at(train.index.to_numpy())
     preprocessor = Preprocessor.fit(
-        training.table, training.hourly, indicators=indicators, patient=train["patient_id"].to_numpy()
+        training.table if preprocessing.reads_table else training.table[[]],
+        training.hourly,
+        indicators=preprocessing.indicators,
+        scaling=preprocessing.scaling,
+        patient=train["patient_id"].to_numpy(),
     )
 
     def labelled(cases: pd.DataFrame) -> Labelled:
@@ -77,15 +95,14 @@ def prepare(
     hourly: np.ndarray | None,
     splits: pd.DataFrame,
     cohort: pd.DataFrame,
-    *,
-    indicators: bool = True,
+    preprocessing: Preprocessing = DEFAULT_PREPROCESSING,
 ) -> Prepared:
     """Preprocess the training, validation and test cases of `splits`. `hourly` is in the row order of `features`."""
     predictors = Predictors(features.set_index("case_id"), hourly)
     cases = splits.merge(cohort[["case_id", "patient_id", "outcome"]])
     cases = cases.set_axis(predictors.table.index.get_indexer(cases["case_id"]))
     by_split = dict(list(cases.groupby("split")))
-    data = prepare_training(predictors, by_split["train"], by_split["validation"], indicators=indicators)
+    data = prepare_training(predictors, by_split["train"], by_split["validation"], preprocessing)
     for split in ("validation", "test"):
         raw = predictors.at(by_split[split].index.to_numpy())
         data.held_out[split] = data.preprocessor(raw.table, raw.hourly)
@@ -121,6 +138,11 @@ def fit(algorithm: Algorithm, params: dict[str, Any], seed: int, threads: int, d
     """
     train = data.train
     validation = data.validation
+    if algorithm.class_weights:
+        # The validation cases get the same weights, so that early stopping watches the loss that is minimised.
+        class_weights = train.balancing_weights()
+        train = train.cached("with class weights", lambda: data.train.with_class_weights(class_weights))
+        validation = validation.with_class_weights(class_weights)
     if algorithm.user_code:
         train = train.copy()
         validation = validation.copy()

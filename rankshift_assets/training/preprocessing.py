@@ -3,8 +3,9 @@
 The fitted preprocessing is exported with a model, so it keeps no category or value that only a few patients have.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,10 @@ NEARLY_THE_SAME = 0.05
 The two may differ in at most this fraction of the number of cases that have the indicator's rarer value.
 """
 LARGEST = float(np.finfo(np.float32).max)
+FURTHEST = 10_000.0
+"""The number of standard deviations at which standard scaling cuts a value off, so that no model overflows."""
+
+ScalingName = Literal["robust", "standard"]
 
 
 def rounded(values: np.ndarray, dtype: str = "float32") -> np.ndarray:
@@ -31,6 +36,17 @@ def rounded(values: np.ndarray, dtype: str = "float32") -> np.ndarray:
     An exported model takes float32 inputs. Rounding in training too makes a tree take the same branch in both places.
     """
     return values.clip(-LARGEST, LARGEST).astype(dtype)
+
+
+def _pooled_columns(values: np.ndarray, patient: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the known values of each column along the last axis, after rare values are pooled.
+
+    `patient` identifies the patient of each `values[i]`.
+    """
+    patient_of_value = patient.repeat(np.prod(values.shape[1:-1], dtype=int))
+    for column in range(values.shape[-1]):
+        known = pooled(values[..., column].astype(float).ravel(), patient_of_value)
+        yield known[~np.isnan(known)]
 
 
 @dataclass(frozen=True)
@@ -55,10 +71,7 @@ class Scaler:
     def fit(cls, values: np.ndarray, patient: np.ndarray) -> "Scaler":
         """Learn each column's scale from its pooled values. `patient` identifies the patient of each `values[i]`."""
         scales = []
-        patient_of_value = patient.repeat(np.prod(values.shape[1:-1], dtype=int))
-        for column in range(values.shape[-1]):
-            known = pooled(values[..., column].astype(float).ravel(), patient_of_value)
-            known = known[~np.isnan(known)]
+        for known in _pooled_columns(values, patient):
             unit = scaling.log_unit(known)
             centre, spread = scaling.centre_and_spread(scaling.on_log_scale(known, unit))
             scales.append((centre, spread, unit))
@@ -73,6 +86,50 @@ class Scaler:
             z = np.where(np.abs(z) < scaling.AT_THE_CENTRE, 0, z)
             scaled[..., column] = scaling.soft_clip_with_tails(z, self.tail_from)
         return scaled
+
+
+@dataclass(frozen=True)
+class StandardScaler:
+    """Scales each column, along the last axis, by its mean and standard deviation.
+
+    A column that is constant in training, after rare values are pooled, always becomes 0.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    """Each column's standard deviation. A constant column has infinity."""
+    if_missing: np.ndarray
+    """The value that stands in for a missing one in each column, before scaling."""
+
+    @classmethod
+    def fit(cls, values: np.ndarray, patient: np.ndarray) -> "StandardScaler":
+        """Learn each column's scale from its pooled values. `patient` identifies the patient of each `values[i]`.
+
+        In a table, missing values become the median before the mean and standard deviation are taken. In an hourly
+        tensor only the measured hours count, and any other hour becomes 0 after scaling.
+        """
+        is_table = values.ndim == 2
+        scales = []
+        for known in _pooled_columns(values, patient):
+            if not len(known) or known.min() == known.max():
+                scales.append((0.0, np.inf, 0.0))
+            elif is_table:
+                median = np.median(known)
+                imputed = np.append(known, np.full(len(values) - len(known), median))
+                scales.append((imputed.mean(), imputed.std(), median))
+            else:
+                scales.append((known.mean(), known.std(), known.mean()))
+        centres, spreads, stand_ins = np.array(scales).reshape(-1, 3).T
+        return cls(centres, spreads, stand_ins)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Return the imputed and scaled values as float32."""
+        imputed = np.where(np.isnan(values), self.if_missing, values.clip(-LARGEST, LARGEST))
+        return ((imputed - self.centre) / self.spread).clip(-FURTHEST, FURTHEST).astype(np.float32)
+
+
+AnyScaler = Scaler | StandardScaler
+SCALERS: dict[ScalingName, type[AnyScaler]] = {"robust": Scaler, "standard": StandardScaler}
 
 
 def _binary_columns(table: pd.DataFrame) -> np.ndarray:
@@ -129,10 +186,10 @@ class Preprocessor:
 
     numbers: list[str]
     """The names of the numeric predictors."""
-    scaler: Scaler
+    scaler: AnyScaler
     categories: dict[str, pd.Index]
     """The known categories of each categorical predictor, in the order of their codes."""
-    hourly_scaler: Scaler | None
+    hourly_scaler: AnyScaler | None
     indicators: tuple[int, ...]
     """The positions in `numbers` of the predictors that have a missing-value indicator."""
     commonest: dict[str, int]
@@ -152,6 +209,7 @@ class Preprocessor:
         hourly: np.ndarray | None = None,
         *,
         indicators: bool = True,
+        scaling: ScalingName = "robust",
         patient: np.ndarray | None = None,
     ) -> "Preprocessor":
         """Learn the preprocessing from the training cases.
@@ -168,12 +226,12 @@ class Preprocessor:
         hourly_scaler = None
         seen_signals = None
         if hourly is not None:
-            hourly_scaler = Scaler.fit(hourly, patient)
+            hourly_scaler = SCALERS[scaling].fit(hourly, patient)
             is_measured_by_signal = ~np.isnan(hourly).all(1).T
             seen_signals = np.array([is_common(cases, patient) for cases in is_measured_by_signal], bool)
         return cls(
             numbers=numbers,
-            scaler=Scaler.fit(rounded(table[numbers].to_numpy(float)), patient),
+            scaler=SCALERS[scaling].fit(rounded(table[numbers].to_numpy(float)), patient),
             categories=categories,
             hourly_scaler=hourly_scaler,
             indicators=worth_an_indicator(table, numbers, patient) if indicators else (),

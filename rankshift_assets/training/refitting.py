@@ -12,7 +12,7 @@ import pandas as pd
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.training import fitting
-from rankshift_assets.training.fitting import Predictors
+from rankshift_assets.training.fitting import DEFAULT_PREPROCESSING, Predictors, Preprocessing
 from rankshift_assets.training.preprocessing import Preprocessor
 
 SEED = 0
@@ -75,13 +75,13 @@ class SingleRefitter:
     params: dict[str, Any]
     predictors: Predictors
     threads: int = 1
-    indicators: bool = True
+    preprocessing: Preprocessing = DEFAULT_PREPROCESSING
 
     def fit(self, cases: pd.DataFrame, splits: pd.Series) -> FittedModel:
         """Fit on `cases`, which are rows of the cohort. `splits` marks the cases for "train" and for "validation"."""
         train = cases[splits == "train"]
         validation = cases[splits == "validation"]
-        data = fitting.prepare_training(self.predictors, train, validation, indicators=self.indicators)
+        data = fitting.prepare_training(self.predictors, train, validation, self.preprocessing)
         with _wrapping_errors(self.algorithm):
             return FittedModel(data.preprocessor, fitting.fit(self.algorithm, self.params, SEED, self.threads, data))
 

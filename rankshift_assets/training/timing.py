@@ -46,8 +46,10 @@ def shortened(params: Params) -> ShortFit:
         epochs = params["patience"] + TYPICAL_BEST_EPOCH / math.sqrt(params["learning_rate"])
         return ShortFit(params | {"epochs": 1}, min(params["epochs"], epochs))
     if "rounds" in params:
-        rounds = params["patience"] + TYPICAL_BEST_ROUND / params["learning_rate"]
-        return ShortFit(params | {"rounds": SHORT_ROUNDS}, min(params["rounds"], rounds) / SHORT_ROUNDS)
+        rounds = params["rounds"]
+        if params["patience"]:
+            rounds = min(rounds, params["patience"] + TYPICAL_BEST_ROUND / params["learning_rate"])
+        return ShortFit(params | {"rounds": SHORT_ROUNDS}, rounds / SHORT_ROUNDS)
     if "n_estimators" in params:
         return ShortFit(params | {"n_estimators": SHORT_TREES}, params["n_estimators"] / SHORT_TREES)
     return ShortFit(params)
@@ -105,7 +107,15 @@ def fixed_and_per_row(sample_of: Callable[[int], Sample], fits: list[ShortFit], 
 class Timer:
     """Times the algorithms that read one set of features. Each sample is preprocessed once, for all algorithms."""
 
-    def __init__(self, features: pd.DataFrame, hourly: np.ndarray | None, cohort: pd.DataFrame, threads: int) -> None:
+    def __init__(
+        self,
+        features: pd.DataFrame,
+        hourly: np.ndarray | None,
+        cohort: pd.DataFrame,
+        threads: int,
+        preprocessing: fitting.Preprocessing = fitting.DEFAULT_PREPROCESSING,
+    ) -> None:
+        self._preprocessing = preprocessing
         self._features = features
         self._hourly = hourly
         self._cohort = cohort
@@ -117,7 +127,10 @@ class Timer:
             shuffled = self._cohort.sample(frac=1, random_state=0)
             some_of_each_outcome = shuffled.groupby("outcome").head(20)
             chosen = self._cohort.loc[shuffled.index[:cases].union(some_of_each_outcome.index)]
-            self._samples[cases] = fitting.prepare(self._features, self._hourly, Random().split(chosen), self._cohort)
+            splits = Random().split(chosen)
+            self._samples[cases] = fitting.prepare(
+                self._features, self._hourly, splits, self._cohort, self._preprocessing
+            )
         return self._samples[cases]
 
     def _sample(self, algorithm: Algorithm, cases: int) -> Sample:
@@ -134,11 +147,18 @@ class Timer:
         return Sample(len(data.train.outcome), seconds_of)
 
     def fit_time(self, algorithm: Algorithm, trials: int, seconds: float) -> FitTime:
-        """Estimate the time of one fit, by timing the first round of a search of `trials` for about `seconds`."""
-        settings = [tuning.propose(algorithm.space, [], DEFAULT_METRIC, number) for number in tuning.rounds(trials)[0]]
+        """Estimate the time of one fit, by timing shortened fits for about `seconds`.
+
+        The fits have the algorithm's given hyperparameters, or else those of the first round of a search of `trials`.
+        """
+        if algorithm.given_params:
+            settings = list(algorithm.given_params.values())
+        else:
+            first_round = tuning.rounds(trials)[0]
+            settings = [tuning.propose(algorithm.space, [], DEFAULT_METRIC, number) for number in first_round]
         fits = [ShortFit(params) if algorithm.user_code else shortened(params) for params in settings]
         fixed, per_row = fixed_and_per_row(lambda cases: self._sample(algorithm, cases), fits, seconds)
-        if algorithm.user_code or "epochs" not in settings[0]:
+        if algorithm.user_code or "batch_size" not in settings[0]:
             return FitTime(fixed, per_row)
         from rankshift_assets.learners.networks.loop import MIN_STEPS_PER_EPOCH
 

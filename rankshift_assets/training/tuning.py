@@ -52,6 +52,14 @@ class TuningResult(Result):
     """Each trial's probability of having the best score if the validation patients were sampled again."""
     members: list[str] = []
     """The algorithms that an ensemble averages. An ensemble has no trials, and `cpu_seconds` is its members' total."""
+    params_given: bool = False
+    """Whether the study gave the hyperparameters. There are then no trials, and no validation score."""
+    class_weights: bool = False
+    """Whether the algorithm, or any member of an ensemble, is trained with balanced class weights."""
+    variant: str | None = None
+    """The name of the built-in algorithm's variant, such as "reduced", or None for its usual form."""
+    static_predictors: bool = True
+    """False for a sequence model that reads the hourly tensor alone."""
 
 
 def objective(metric: StudyMetricName, cases: Labelled, risk: np.ndarray) -> float:

@@ -39,3 +39,7 @@ def test_no_fit_is_expected_to_pass_its_limit():
     assert shortened({"rounds": 40, "patience": 50, "learning_rate": 0.1}).repeats == 2
     assert shortened({"n_estimators": 500}) == ShortFit({"n_estimators": 5}, 100)
     assert shortened({"C": 1}) == ShortFit({"C": 1}, 1)
+
+
+def test_a_booster_without_early_stopping_is_expected_to_grow_all_its_trees():
+    assert shortened({"rounds": 800, "patience": 0, "learning_rate": 0.3}).repeats == 40

@@ -17,6 +17,16 @@ LIBRARY_CONVERTERS: dict[type[Learner], Callable[[Any, int], onnx.ModelProto]] =
 }
 
 
+def _add_perceptron(graph: OnnxGraph, model: Any, matrix: str) -> str:
+    """Add a fitted scikit-learn multilayer perceptron to the graph, and return the name of its risks."""
+    values = graph.cast(matrix, float)
+    for layer, (weights, bias) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
+        if layer > 0:
+            values = graph.op("Max", values, 0)
+        values = graph.op("Add", graph.op("MatMul", values, weights), bias)
+    return graph.expit(graph.op("Reshape", values, integers(-1)))
+
+
 def add_learner(graph: OnnxGraph, learner: Any, inputs: GraphInputs, width: int) -> str:
     """Add a fitted built-in learner to the graph, and return the name of its risks, a float64 for each case.
 
@@ -29,6 +39,8 @@ def add_learner(graph: OnnxGraph, learner: Any, inputs: GraphInputs, width: int)
     if isinstance(learner, classic.LogisticRegression):
         terms = graph.op("MatMul", graph.cast(inputs.matrix, float), np.transpose(learner.model.coef_))
         return graph.expit(graph.op("Add", graph.op("Reshape", terms, integers(-1)), learner.model.intercept_))
+    if isinstance(learner, classic.ScikitMLP):
+        return _add_perceptron(graph, learner.model, inputs.matrix)
     if isinstance(learner, classic.RandomForest):
         return nodes.add_forest(graph, learner.model, inputs.matrix)
     if isinstance(learner, boosters.XGBoost):

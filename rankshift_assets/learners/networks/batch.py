@@ -1,6 +1,6 @@
 """A network's inputs as tensors, and the input and output layers that several architectures share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,11 +109,15 @@ class Tokeniser(nn.Module):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrations.tokeniser_state(state))
 
+    def _with_missing(self, numbers: Tensor, batch: Batch) -> Tensor:
+        """Return the tokens of the numeric predictors, with a learnt vector added wherever a number was missing."""
+        if not self.n_indicators:
+            return numbers
+        indicators = batch.flat[:, -self.n_indicators :, None]
+        return numbers.index_add(1, self.missing_of, indicators * self.if_missing)
+
     def forward(self, batch: Batch) -> Tensor:
-        numbers = batch.numeric[..., None] * self.weight
-        if self.n_indicators:
-            indicators = batch.flat[:, -self.n_indicators :, None]
-            numbers = numbers.index_add(1, self.missing_of, indicators * self.if_missing)
+        numbers = self._with_missing(batch.numeric[..., None] * self.weight, batch)
         embeddings = nn.functional.embedding(batch.codes + self.offsets, self.embedding)
         # Categories are coded from 1. A code of 0 stands for no category, and its token is the bias alone.
         has_category = (batch.codes > 0).float()
@@ -121,13 +125,38 @@ class Tokeniser(nn.Module):
         return torch.cat([numbers, categories], 1) + self.bias
 
 
-class StateHead(nn.Module):
-    """The output layers that map a recurrent network's last state and the static predictors to log odds."""
+class OneHotTokeniser(Tokeniser):
+    """A tokeniser that treats each one-hot column as a number, so that every category has a token of its own."""
 
-    def __init__(self, shape: Shape, *, d_hidden: int, dropout: float) -> None:
+    def __init__(self, shape: Shape, *, d_token: int) -> None:
+        super().__init__(replace(shape, n_numeric=shape.n_numeric + sum(shape.levels), levels=()), d_token=d_token)
+
+    def forward(self, batch: Batch) -> Tensor:
+        tokens = torch.addcmul(self.bias, batch.flat[:, : len(self.weight), None], self.weight)
+        return self._with_missing(tokens, batch)
+
+
+def hourly_inputs(batch: Batch, n_inputs: int) -> Tensor:
+    """Return each signal's last value at every hour, followed by the mask if `n_inputs` is twice the signals."""
+    if n_inputs == batch.last.shape[2]:
+        return batch.last
+    return torch.cat([batch.last, batch.mask], 2)
+
+
+class StateHead(nn.Module):
+    """The output layers that map a recurrent network's last state and the static predictors to log odds.
+
+    `head` is "hidden" for a network with one hidden layer, or "linear" for a linear map.
+    """
+
+    def __init__(self, shape: Shape, *, d_hidden: int, dropout: float, head: str) -> None:
         super().__init__()
         self.dropout = nn.Dropout(dropout)
-        self.layers = nn.Sequential(nn.Linear(d_hidden + shape.n_flat, d_hidden), nn.ReLU(), nn.Linear(d_hidden, 1))
+        d_in = d_hidden + shape.n_flat
+        if head == "linear":
+            self.layers = nn.Sequential(nn.Linear(d_in, 1))
+        else:
+            self.layers = nn.Sequential(nn.Linear(d_in, d_hidden), nn.ReLU(), nn.Linear(d_hidden, 1))
 
     def forward(self, state: Tensor, batch: Batch) -> Tensor:
         return self.layers(torch.cat([self.dropout(state), batch.flat], 1)).squeeze(1)

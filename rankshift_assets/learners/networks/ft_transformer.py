@@ -4,13 +4,15 @@ It departs from the paper in four ways, all to make training on a CPU faster. Th
 paper's default of 3 blocks, 8 heads and a width of 192. Attention dropout is off by default. With many predictors, keys
 and values are compressed, as the paper does only for its widest data sets. Cases in one forward pass share the dropout
 mask of the predictors' tokens.
+
+With `one_hot_tokens`, each category of a categorical predictor has a token, in place of one token for the predictor.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
+from rankshift_assets.learners.networks.batch import Batch, OneHotTokeniser, Shape, Tokeniser, uniform
 
 COMPRESSED_FROM = 4
 """Attention is compressed only if there are at least this many times as many tokens as compressed keys."""
@@ -43,13 +45,13 @@ class Attention(nn.Module):
         mixed = functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
-    def for_class_token(self, class_token: Tensor, tokens: Tensor) -> Tensor:
-        """Return the attention's output for the class token alone, which equals `forward(tokens)[:, :1]`.
+    def for_one_token(self, token: Tensor, tokens: Tensor) -> Tensor:
+        """Return the attention's output for `token` alone. For `tokens[:, :1]`, that equals `forward(tokens)[:, :1]`.
 
         This is faster than `forward`, because the key and value projections are applied to one vector and not to every
         token. The key's bias is left out: it adds the same to every score, which does not change the softmax.
         """
-        query = self.query(class_token[:, 0]).unflatten(1, (self.n_heads, -1))
+        query = self.query(token[:, 0]).unflatten(1, (self.n_heads, -1))
         key_map = self.key.weight.unflatten(0, (self.n_heads, -1))
         value_map = self.value.weight.unflatten(0, (self.n_heads, -1))
         probe = torch.einsum("bhe,hed->bhd", query * query.shape[2] ** -0.5, key_map)
@@ -91,9 +93,8 @@ class CompressedAttention(Attention):
 class Block(nn.Module):
     """A transformer block: attention and then a ReGLU feed-forward network, each with a residual connection."""
 
-    def __init__(self, attention: Attention, *, first: bool, d_token: int, dropout: float) -> None:
+    def __init__(self, attention: Attention, *, first: bool, d_token: int, d_inner: int, dropout: float) -> None:
         super().__init__()
-        d_inner = d_token * 4 // 3
         # As in the paper, the first block has no layer norm before its attention.
         self.attention_norm = nn.Identity() if first else nn.LayerNorm(d_token)
         self.attention = attention
@@ -107,7 +108,7 @@ class Block(nn.Module):
         normed = self.attention_norm(tokens)
         if last:
             tokens = tokens[:, :1]
-            tokens = tokens + self.attention.for_class_token(self.attention_norm(tokens), normed)
+            tokens = tokens + self.attention.for_one_token(self.attention_norm(tokens), normed)
         else:
             tokens = tokens + self.attention(normed)
         normed = self.feed_norm(tokens)
@@ -134,10 +135,14 @@ class FTTransformer(nn.Module):
         dropout: float,
         attention_dropout: float,
         compressed_keys: int = 0,
+        feed_forward_factor: float = 4 / 3,
+        one_hot_tokens: bool = False,
     ) -> None:
         super().__init__()
-        n_tokens = 1 + shape.n_numeric + len(shape.levels)
-        self.tokeniser = Tokeniser(shape, d_token=d_token)
+        tokeniser_class = OneHotTokeniser if one_hot_tokens else Tokeniser
+        self.tokeniser = tokeniser_class(shape, d_token=d_token)
+        n_tokens = 1 + len(self.tokeniser.bias)
+        d_inner = max(1, int(d_token * feed_forward_factor))
         self.class_token = uniform(d_token**-0.5, 1, 1, d_token)
         self.blocks = nn.ModuleList()
         compresses = 0 < COMPRESSED_FROM * compressed_keys <= n_tokens
@@ -154,7 +159,7 @@ class FTTransformer(nn.Module):
                 )
             else:
                 attention = Attention(d_token=d_token, n_heads=n_heads, dropout=attention_dropout)
-            self.blocks.append(Block(attention, first=index == 0, d_token=d_token, dropout=dropout))
+            self.blocks.append(Block(attention, first=index == 0, d_token=d_token, d_inner=d_inner, dropout=dropout))
         self.head = nn.Sequential(nn.LayerNorm(d_token), nn.ReLU(), nn.Linear(d_token, 1))
 
     @property

@@ -1,8 +1,8 @@
 """GRU-D (Che et al. 2018): a GRU whose inputs and state decay with the time since the last observation.
 
-It departs from the paper in these ways. The static predictors join the last state in an output network with one hidden
-layer. There is no batch norm and no recurrent dropout. The time since an observation is measured as a fraction of the
-observation window.
+It departs from the paper in these ways. The static predictors join the last state in an output network, which by
+default has one hidden layer. There is no batch norm and no recurrent dropout. The time since an observation is measured
+as a fraction of the observation window.
 """
 
 import torch
@@ -14,7 +14,7 @@ from rankshift_assets.learners.networks.batch import Batch, Shape, StateHead
 class GRUD(nn.Module):
     means: Tensor
 
-    def __init__(self, shape: Shape, *, d_hidden: int, dropout: float) -> None:
+    def __init__(self, shape: Shape, *, d_hidden: int, dropout: float, head: str = "hidden") -> None:
         super().__init__()
         n_signals = shape.n_signals
         self.register_buffer("means", torch.tensor(shape.signal_means))
@@ -30,7 +30,7 @@ class GRUD(nn.Module):
         nn.init.constant_(self.from_input.bias[d_hidden : 2 * d_hidden], -1.0)
         self.state_to_gates = nn.Linear(d_hidden, 2 * d_hidden, bias=False)
         self.state_to_candidate = nn.Linear(d_hidden, d_hidden, bias=False)
-        self.head = StateHead(shape, d_hidden=d_hidden, dropout=dropout)
+        self.head = StateHead(shape, d_hidden=d_hidden, dropout=dropout, head=head)
 
     def last_state(self, batch: Batch) -> Tensor:
         """Return each case's hidden state after the last hour."""

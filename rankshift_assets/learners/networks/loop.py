@@ -1,4 +1,4 @@
-"""The training loop of every network: AdamW on the log loss, with early stopping on the validation log loss."""
+"""The training loop of every network: AdamW on the log loss, with early stopping on the validation cases."""
 
 import copy
 import math
@@ -15,6 +15,7 @@ from torch.nn.functional import logsigmoid
 
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
+from rankshift_assets.metrics import STUDY_METRICS
 
 PREDICTION_BATCH_SIZE = 256
 MAX_ACTIVATIONS = 400_000
@@ -35,6 +36,12 @@ class Schedule:
     batch_size: int
     epochs: int
     patience: int
+    stop_on: str = "log_loss"
+    """The measure of the validation cases that chooses the best epoch: "log_loss" or "auprc"."""
+    decay_on: str = "matrices"
+    """The parameters that weight decay applies to: the layers' weight "matrices", or "all"."""
+    clip_gradients: bool = True
+    """Whether each step's gradient is scaled down to a norm of at most 1."""
 
 
 class Model(nn.Module):
@@ -103,11 +110,12 @@ def risks(model: Model, inputs: Inputs, device: str) -> np.ndarray:
 
 
 def make_optimiser(model: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    """Return AdamW with weight decay on the layers' weight matrices, and not on biases, norms or token embeddings."""
+    """Return AdamW. By default the weight matrices decay, and biases, norms and token embeddings do not."""
     decayed = []
     not_decayed = []
     for name, parameter in model.named_parameters():
-        if parameter.ndim > 1 and "bias" not in name and "token" not in name:
+        is_matrix = parameter.ndim > 1 and "bias" not in name and "token" not in name
+        if is_matrix or schedule.decay_on == "all":
             decayed.append(parameter)
         else:
             not_decayed.append(parameter)
@@ -122,6 +130,8 @@ def run_epoch(
     outcome: Tensor,
     batch_size: int,
     weight: Tensor | None = None,
+    *,
+    clip_gradients: bool = True,
 ) -> None:
     """Train the model for one pass over the cases of `batch`, in shuffled mini-batches of at most `batch_size`."""
     model.train()
@@ -133,7 +143,8 @@ def run_epoch(
             piece_weight = None if weight is None else weight[piece]
             loss = log_loss(log_odds, outcome[piece].expand_as(log_odds), piece_weight)
             (loss * (len(piece) / len(rows))).backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        if clip_gradients:
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimiser.step()
 
 
@@ -143,6 +154,11 @@ def _targets(cases: Labelled, device: str) -> tuple[Tensor, Tensor | None]:
     if cases.weight is None:
         return outcome, None
     return outcome, outcome.new_tensor(cases.weight / cases.weight.mean())
+
+
+def _negative_auprc(log_odds: Tensor, cases: Labelled) -> float:
+    """Return minus the AUPRC of the cases' log odds, so that lower is better. Class weights do not count in it."""
+    return -float(STUDY_METRICS["auprc"].objective(cases.outcome, log_odds.cpu().numpy(), cases.censoring_weight))
 
 
 def train(
@@ -166,10 +182,13 @@ def train(
     best_epoch = 0
     best_state = {}
     for epoch in range(schedule.epochs):
-        run_epoch(model, optimiser, batch, outcome, schedule.batch_size, weight)
-        loss = float(log_loss(_log_odds(model, validation_batch), *validation_targets))
+        run_epoch(model, optimiser, batch, outcome, schedule.batch_size, weight, clip_gradients=schedule.clip_gradients)
+        log_odds = _log_odds(model, validation_batch)
+        loss = float(log_loss(log_odds, *validation_targets))
         if not math.isfinite(loss):
             raise Diverged(f"the loss is not finite after epoch {epoch + 1}")
+        if schedule.stop_on == "auprc":
+            loss = _negative_auprc(log_odds, validation)
         if loss < best_loss:
             best_loss = loss
             best_epoch = epoch

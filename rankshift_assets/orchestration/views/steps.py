@@ -86,6 +86,8 @@ def _splits(step: SplitsStep, asset: StoredAsset) -> Json:
 @view.register
 def _tuning(step: TuningStep, asset: StoredAsset) -> Json:
     search = asset.store.get(step).result
+    if search.params_given:
+        return to_json(search)
     return {"tuning_curve": Plot("tuning_curve", lambda: tuning.tuning_curve(search)), **to_json(search)}
 
 

@@ -104,6 +104,10 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
     # A sequence model's static predictors are also columns of the summary table, so that table serves every member.
     static, tensor = read_features(hourly.path) if hourly else (summary, None)
     columns = list(predictors_of(static) if all(reads_hours) else summary)
+    unread = list(aliases.originals)
+    if not any(member.fitted.algorithm.static_predictors for member in members):
+        columns = []
+        unread += learnt.static
     predictors = Predictors(summary, tensor)
     patients = final.fit.trained_on["patient_id"]
     training = predictors.at(patients.index.to_numpy())
@@ -141,10 +145,12 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
         equation=equation_of(first.preprocessor, first.fitted.learner) if is_regression else None,
         baseline=typical_case(training.table[columns], training.hourly, patients.to_numpy()),
         training=final.training,
-        profiles=_profiles(training.table.drop(columns=list(aliases.originals), errors="ignore"), members, patients),
+        profiles=_profiles(training.table.drop(columns=unread, errors="ignore"), members, patients),
         tested=findings.tested_figures(results, name),
         advice=findings.advice(results, name, final.updating),
-        cautions=findings.cautions(results, name, is_tested=final.training.is_tested),
+        cautions=findings.cautions(
+            results, name, is_tested=final.training.is_tested, class_weights=final.training.class_weights
+        ),
     )
     stride = math.ceil(len(summary) / CASES_CHECKED)
     real = predictors.at(summary.index.to_numpy()[::stride])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.clinical.alerts import threshold_for
+from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.updating import FinalFit, Updating, final_fit
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.recipe import Alert, RecalibrationRecord, Training
@@ -16,11 +17,11 @@ from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.steps.ensemble import AnyFit
+from rankshift_assets.pipeline.steps.ensemble import AnyFit, trained_for
 from rankshift_assets.pipeline.steps.recommended import UpdatingStep, refitter_of, stored_model
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.sources.eras import last_bound
-from rankshift_assets.training.refitting import AveragedModel, FittedModel, Predictors
+from rankshift_assets.training.refitting import AveragedModel, FittedModel, Predictors, Refitter
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,13 @@ def _as_tested(store: Store, fit: AnyFit, cohort: pd.DataFrame) -> FinalFit:
     return FinalFit(stored_model(fit, store.get), cohort[split == "train"], cohort[split == "validation"])
 
 
+def _recalibrated(fit: FinalFit, refitter: Refitter) -> FinalFit:
+    """Return the fit with a recalibration that is learnt from its held-out cases."""
+    cases = fit.held_out
+    risk = fit.model.risks(refitter.predictors.at(cases.index.to_numpy()))
+    return replace(fit, recalibration=Recalibration.fit(cases.assign(risk=risk)))
+
+
 def _require_same_risks(store: Store, fit: AnyFit, cohort: pd.DataFrame) -> None:
     """Refuse to export if a stored model no longer gives the risks that the study stored for it.
 
@@ -115,16 +123,22 @@ def final_model(project: Project, graph: Graph, results: StudyResults, name: str
     if any(entry.may_read_unlisted_files and entry.name in exported_names for entry in study.algorithms or ()):
         _require_same_risks(store, step, cohort)
     advice = updating.recommended if updating else None
+    class_weights = any(member.algorithm.class_weights for member in trained_for(step))
     if tested:
         fit = _as_tested(store, step, cohort)
     else:
-        fit = final_fit(refitter_of(step, store.get), cohort, advice, study.designs.split_seed)
+        refitter = refitter_of(step, store.get)
+        fit = final_fit(refitter, cohort, advice, study.designs.split_seed)
+        if class_weights and not fit.recalibration:
+            fit = _recalibrated(fit, refitter)
     period = None
     until = None
     if study.has_eras:
         period = period_in_words(fit.trained_on)
         until = last_bound(cohort[cohort["era"] != "test"] if tested else cohort, study.eras)
-    training = Training(is_tested=tested, cases=len(fit.trained_on), period=period, until=until)
+    training = Training(
+        is_tested=tested, cases=len(fit.trained_on), period=period, until=until, class_weights=class_weights
+    )
     final = FinalModel(step.algorithm, fit, training, updating)
     for member in final.members:
         member.fitted.learner.device = "cpu"

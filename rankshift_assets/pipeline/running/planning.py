@@ -20,6 +20,7 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import CheckFailed, Store
 from rankshift_assets.errors import InputError
+from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.metrics import default_margin
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
 from rankshift_assets.pipeline.project import Project
@@ -35,6 +36,7 @@ from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.release import Release
+from rankshift_assets.training.fitting import Preprocessing
 from rankshift_assets.training.timing import FitTime, Timer
 
 READ_UP_TO_BYTES = 200_000_000
@@ -42,6 +44,8 @@ TIMING_SECONDS = 15
 """The seconds spent on timing sample fits, for all algorithms together. Three very slow fits can exceed it."""
 WILD_WITHIN = 10_000_000
 """Implausible values are looked for only in this many first rows of the measurements."""
+WANTS_A_GPU_FROM = 2 * 3600
+"""The seconds of training networks on the CPU, with all workers busy, from which a plan advises a GPU."""
 
 
 class StepCount(Result):
@@ -62,6 +66,8 @@ class TrainingEstimate(Result):
     seconds: float
     critical_path: float
     """The seconds of the longest chain of dependent steps, which no number of workers can shorten."""
+    could_use_a_gpu: bool
+    """Whether the algorithm can train on a GPU, but is set to train on the CPU."""
 
 
 class ColumnAsRead(Result):
@@ -108,6 +114,15 @@ class Plan:
         spread = sum(estimate.seconds for estimate in self.training) / self.at_once
         return max(spread, *(estimate.critical_path for estimate in self.training))
 
+    @property
+    def network_seconds(self) -> float:
+        """The part of the training time that is spent on the CPU by algorithms that could use a GPU."""
+        return sum(estimate.seconds for estimate in self.training if estimate.could_use_a_gpu) / self.at_once
+
+    @property
+    def wants_a_gpu(self) -> bool:
+        return self.network_seconds >= WANTS_A_GPU_FROM
+
 
 def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: bool) -> None:
     """Make the features and, if asked, the splits. The fingerprints of trials and fits are known only after both."""
@@ -150,15 +165,14 @@ def _fit_times(graph: Graph, names: set[str], store: Store) -> dict[str, FitTime
     cohort = store.get(graph.data.cohort).frame("cohort")
 
     @functools.cache
-    def timer(features: StudyStep) -> Timer:
-        return Timer(*read_features(store.get(features).path), cohort, budget.threads)
+    def timer(features: StudyStep, preprocessing: Preprocessing) -> Timer:
+        return Timer(*read_features(store.get(features).path), cohort, budget.threads, preprocessing)
 
+    seconds = TIMING_SECONDS / len(graph.algorithms)
     return {
-        algorithm.name: timer(graph.data.features(algorithm)).fit_time(
-            algorithm, budget.trials, TIMING_SECONDS / len(graph.algorithms)
-        )
-        for algorithm in graph.algorithms
-        if algorithm.name in names
+        fit.algorithm.name: timer(fit.features, fit.preprocessing).fit_time(fit.algorithm, budget.trials, seconds)
+        for fit in graph.tested_fits
+        if isinstance(fit, FitStep) and fit.algorithm.name in names
     }
 
 
@@ -179,7 +193,8 @@ def _training_rows(step: TrainingStep, sizes: list[SplitSize]) -> int:
     return by_design.get(design.name) or by_design[RANDOM if type(step) is FurtherSplitStep else TEMPORAL]
 
 
-def _training(name: str, missing: list[TrainingStep], training_time: TrainingTime) -> TrainingEstimate:
+def _training(algorithm: Algorithm, missing: list[TrainingStep], training_time: TrainingTime) -> TrainingEstimate:
+    name = algorithm.name
     steps = [step for step in missing if step.algorithm.name == name]
     seconds: dict[Step, float] = {step: training_time.seconds(step) for step in steps}
     counts = Counter(map(type, steps))
@@ -192,6 +207,7 @@ def _training(name: str, missing: list[TrainingStep], training_time: TrainingTim
         placebo_fits=counts[PlaceboStep],
         seconds=sum(seconds.values()),
         critical_path=critical_path(seconds),
+        could_use_a_gpu=algorithm.learner.gpu and algorithm.device == "cpu",
     )
 
 
@@ -260,7 +276,7 @@ def make_plan(project: Project) -> Plan:
         training_time = TrainingTime(lambda step: fit_times[step.algorithm.name].seconds(_training_rows(step, sizes)))
         for step in finished:
             training_time.record(step, stored.get(step).manifest.cpu_seconds / step.threads)
-        training = [_training(algorithm.name, missing, training_time) for algorithm in timed.algorithms]
+        training = [_training(algorithm, missing, training_time) for algorithm in graph.algorithms]
         summary = None if stand_in else _summarise_input(graph, scratch_store)
         parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
     total = Counter(step.stage for step in graph.steps)

@@ -38,6 +38,7 @@ class EnsembleTuningStep(ModelStep[TuningResult]):
             cpu_seconds=sum(member.cpu_seconds for member in members),
             trials=[],
             members=list(self.algorithm.members),
+            class_weights=any(member.class_weights for member in members),
         )
 
 

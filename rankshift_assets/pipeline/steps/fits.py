@@ -55,6 +55,8 @@ class FitStep(TrainingStep[FitSummary]):
         return 0
 
     def hyperparameters(self, search: TuningResult) -> Json:
+        if search.params_given:
+            return search.best_hyperparameters
         return tuning.contender(search.trials, search.chances, self.rerun).params
 
     def key_of(self, upstream: Step, entry: Entry) -> str | None:

@@ -60,7 +60,7 @@ def refitter_of(fit: AnyFit, stored: Callable[[Step], Entry]) -> Refitter:
         if algorithm.device == "cuda" and not has_cuda():
             # The study was trained on a cluster's GPUs, and this machine has none.
             algorithm = replace(algorithm, device="cpu")
-        return SingleRefitter(algorithm, params, predictors(fit.features), fit.threads, fit.missing_indicators)
+        return SingleRefitter(algorithm, params, predictors(fit.features), fit.threads, fit.preprocessing)
 
     if isinstance(fit, FitStep):
         return single(fit)

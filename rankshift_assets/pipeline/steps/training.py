@@ -7,6 +7,7 @@ from typing import ClassVar
 import pandas as pd
 
 from rankshift_assets.designs.forward import dealt_anew
+from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import R, Workspace
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.pipeline.steps.base import StudyStep
@@ -14,11 +15,12 @@ from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep, re
 from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.training import fitting
+from rankshift_assets.training.preprocessing import ScalingName
 
 
 @functools.lru_cache(maxsize=4)
 def _prepared(
-    features: Path, splits: Path, cohort: Path, missing_indicators: bool, redivision: tuple[int, int] | None
+    features: Path, splits: Path, cohort: Path, preprocessing: fitting.Preprocessing, redivision: tuple[int, int] | None
 ) -> fitting.Prepared:
     """Read and preprocess one design's data. It is cached, so that the trials and fits of a process share it."""
     assignments = pd.read_parquet(splits / "splits.parquet")
@@ -26,7 +28,7 @@ def _prepared(
     if redivision:
         assignments = dealt_anew(assignments, cases, *redivision)
     table, tensor = read_features(features)
-    return fitting.prepare(table, tensor, assignments, cases, indicators=missing_indicators)
+    return fitting.prepare(table, tensor, assignments, cases, preprocessing)
 
 
 class ModelStep(StudyStep[R]):
@@ -55,6 +57,18 @@ class TrainingStep(ModelStep[R]):
     cohort: CohortStep
     threads: int
     missing_indicators: bool
+    scaling: ScalingName
+
+    def settings(self) -> Json:
+        """Return the step's settings. The default scaling is not among them, so it is no part of a fingerprint."""
+        settings = super().settings()
+        if self.scaling == "robust":
+            del settings["scaling"]
+        return settings
+
+    @property
+    def preprocessing(self) -> fitting.Preprocessing:
+        return fitting.Preprocessing(self.missing_indicators, self.scaling, self.algorithm.static_predictors)
 
     @property
     def redivision(self) -> tuple[int, int] | None:
@@ -67,6 +81,6 @@ class TrainingStep(ModelStep[R]):
             work.inputs[self.features].path,
             work[self.splits].path,
             work[self.cohort].path,
-            self.missing_indicators,
+            self.preprocessing,
             self.redivision,
         )

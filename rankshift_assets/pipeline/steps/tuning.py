@@ -1,5 +1,9 @@
-"""The search for hyperparameters: a step for each trial, and a step that chooses among the trials."""
+"""The search for hyperparameters: a step for each trial, and a step that chooses among the trials.
 
+Where a study gives the hyperparameters, one step holds them in place of the search.
+"""
+
+import math
 import time
 
 from rankshift_assets.engine.results import Json, digest, write_json
@@ -95,8 +99,40 @@ class TuningStep(ModelStep[TuningResult]):
             cpu_seconds=sum(trial.cpu_seconds for trial in trials),
             trials=trials,
             chances=tuning.chances_of_winning(trials, metric, validation_events),
+            class_weights=self.algorithm.class_weights,
+            variant=self.algorithm.variant,
+            static_predictors=self.algorithm.static_predictors,
         )
 
     def content(self, work: Workspace, result: TuningResult) -> str:
         """Return a digest of the chosen hyperparameters, so that a longer search that keeps them refits nothing."""
         return digest(result.best_hyperparameters)
+
+
+class GivenParamsStep(TuningStep):
+    """Holds the hyperparameters that the study gives for one design, in the form of a search without trials."""
+
+    version = 1
+    about = "The hyperparameters that the study gives. Nothing is searched."
+
+    metric: StudyMetricName
+    params: Json
+
+    def make(self, work: Workspace) -> TuningResult:
+        return TuningResult(
+            algorithm=self.algorithm.name,
+            design=self.design,
+            metric=self.metric,
+            best_validation_score=math.nan,
+            best_hyperparameters=self.params,
+            family=self.algorithm.learner.family,
+            device=self.algorithm.device,
+            search_space=dict.fromkeys(self.params, "given"),
+            diverged=0,
+            cpu_seconds=0,
+            trials=[],
+            params_given=True,
+            class_weights=self.algorithm.class_weights,
+            variant=self.algorithm.variant,
+            static_predictors=self.algorithm.static_predictors,
+        )

@@ -27,13 +27,16 @@ from rankshift_assets.pipeline.steps.fits import FitStep, ForwardFitStep, Furthe
 from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.pipeline.steps.splits import PlaceboSplitsStep, SplitsStep
 from rankshift_assets.pipeline.steps.training import ModelStep
-from rankshift_assets.pipeline.steps.tuning import TrialStep, TuningStep
+from rankshift_assets.pipeline.steps.tuning import GivenParamsStep, TrialStep, TuningStep
 from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignId, DesignKind
+from rankshift_assets.training.preprocessing import ScalingName
 from rankshift_assets.training.tuning import rounds
 
 FORWARD = "forward"
 """The last word of the keys of the assets that hold the forward periods' search and fits."""
+BY_TIME = (DesignKind.TEMPORAL, DesignKind.ROLLING, DesignKind.FORWARD, DesignKind.FORWARD_LATEST, DesignKind.PLACEBO)
+"""The designs that take the `temporal` values of given hyperparameters. A placebo imitates the temporal design."""
 
 
 class SplitSteps:
@@ -70,6 +73,7 @@ class TrainingInputs(TypedDict):
     cohort: CohortStep
     threads: int
     missing_indicators: bool
+    scaling: ScalingName
 
 
 class AlgorithmSteps:
@@ -83,6 +87,7 @@ class AlgorithmSteps:
             cohort=data.cohort,
             threads=study.budget.threads,
             missing_indicators=study.preprocessing.missing_indicators,
+            scaling=study.preprocessing.scaling,
         )
         name = algorithm.name
         searches = {design: self._search(f"tuning/{name}/{design}", step) for design, step in splits.main.items()}
@@ -106,7 +111,7 @@ class AlgorithmSteps:
             for step in splits.further_random
         ]
         # With the forward periods' hyperparameters, the learning curve also shows the cost of tuning on a short past.
-        for_few_cases = searches.get(FORWARD, searches[RANDOM])
+        for_few_cases = searches[RANDOM] if algorithm.given_params else searches.get(FORWARD, searches[RANDOM])
         self.subsample_fits = [
             SubsampleStep(**self._inputs, name=f"fit/{name}/subsamples", splits=step, tuning=for_few_cases, seed=0)
             for step in splits.subsamples
@@ -118,6 +123,17 @@ class AlgorithmSteps:
             self.placebos.append(PlaceboStep(**self._inputs, name=asset, splits=step, tuning=search, seed=0))
 
     def _search(self, asset: str, splits: SplitsStep) -> TuningStep:
+        algorithm = self._inputs["algorithm"]
+        if algorithm.given_params:
+            return GivenParamsStep(
+                name=asset,
+                algorithm=algorithm,
+                last_round=(),
+                splits=splits,
+                cohort=self._inputs["cohort"],
+                metric=self._study.analysis.metric,
+                params=algorithm.given_params[TEMPORAL if splits.design.id.kind in BY_TIME else RANDOM],
+            )
         last_round: tuple[TrialStep, ...] = ()
         for numbers in rounds(self._study.budget.trials):
             last_round = tuple(
@@ -132,11 +148,7 @@ class AlgorithmSteps:
                 for number in numbers
             )
         return TuningStep(
-            name=asset,
-            algorithm=self._inputs["algorithm"],
-            last_round=last_round,
-            splits=splits,
-            cohort=self._inputs["cohort"],
+            name=asset, algorithm=algorithm, last_round=last_round, splits=splits, cohort=self._inputs["cohort"]
         )
 
     def _forward_fits(self, splits: SplitsStep, search: TuningStep) -> list[FitStep]:

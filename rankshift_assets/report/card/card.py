@@ -3,7 +3,7 @@
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.inputs import input_names
-from rankshift_assets.deployed.recipe import LEAKS, ONNX, Alert, Recipe
+from rankshift_assets.deployed.recipe import LEAKS, NO_PROBABILITIES, ONNX, Alert, Recipe
 from rankshift_assets.report.card.equation import equation_in_words
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.card.markdown import plain, table
@@ -52,6 +52,8 @@ def status(recipe: Recipe) -> tuple[str, str]:
     steps = [f"trained on {_cases(training.cases, training.period)}"]
     steps += [f"recalibrated on {_cases(record.cases, record.period)}" for record in recipe.recalibrations]
     learnt = f"It was {', and '.join(steps)}."
+    if training.class_weights and recipe.recalibrations:
+        learnt += " Its training had class weights, which make risks too high; the recalibration corrects that."
     if not training.is_tested:
         return "This model itself has not been validated.", f"{learnt} Check it on new patients before relying on it."
     where = f" It was tested on {recipe.tested.tested_on}, and on nothing since." if recipe.tested else ""
@@ -118,6 +120,8 @@ def _validated(recipe: Recipe) -> list[str]:
     if not tested:
         return []
     caveat = "" if recipe.training.is_tested else " They are not figures of the model in this folder."
+    if recipe.training.class_weights:
+        caveat += " The tested models had class weights and no recalibration, which makes their risks too high."
     return [
         f"These figures are the mean over the seeds of models trained on {tested.trained_on}, and tested on"
         f" {tested.cases:,} cases of {tested.tested_on}, of which {tested.positives:,} were seen to have the outcome."
@@ -177,6 +181,8 @@ def model_card(recipe: Recipe) -> str:
     if recipe.synthetic:
         paragraphs.append(SYNTHETIC)
     paragraphs += [f"**Warning:** {plain(caution.text)}" for caution in recipe.cautions if caution.kind in LEAKS]
+    if not recipe.gives_probabilities:
+        paragraphs.append(f"**Warning:** {NO_PROBABILITIES}")
     paragraphs += [f"**{verdict}** {detail}", _origin(recipe)]
     for title, texts in sections.items():
         body = [text for text in texts if text]

@@ -3,6 +3,7 @@
 from rankshift_assets.analysis.shift.backtest import LEAST_RISK
 from rankshift_assets.deployed.recipe import Equation, RecalibrationRecord
 from rankshift_assets.report.card.markdown import plain, table
+from rankshift_assets.training.preprocessing import FURTHEST
 from rankshift_assets.training.scaling import BOUND, TAIL_FROM, tail_slope
 
 DIGITS = "z.7g"
@@ -11,6 +12,9 @@ For each number x, work out z = (x - centre) / spread, and add coefficient * z /
 root keeps an extreme value from ruling the risk. If x is missing, add "if missing" instead. Should z lie beyond \
 ±{TAIL_FROM:g}, use ±{TAIL_FROM:g} there, and add ±coefficient * {tail_slope(TAIL_FROM):{DIGITS}} * \
 ln(|z| / {TAIL_FROM:g})."""
+LINEAR_NUMBERS = f"""\
+For each number x, work out z = (x - centre) / spread, and add coefficient * z. If x is missing, add "if missing" \
+instead. Should z lie beyond ±{FURTHEST:g}, use ±{FURTHEST:g}."""
 
 
 def _numbers(equation: Equation) -> list[str]:
@@ -26,7 +30,8 @@ def _numbers(equation: Equation) -> list[str]:
         for term in equation.numbers
         if term.log_unit
     ]
-    return [NUMBERS, table(["Number", "Centre", "Spread", "Coefficient", "If missing"], rows), *logarithms]
+    rule = LINEAR_NUMBERS if equation.is_linear else NUMBERS
+    return [rule, table(["Number", "Centre", "Spread", "Coefficient", "If missing"], rows), *logarithms]
 
 
 def _categories(equation: Equation) -> list[str]:

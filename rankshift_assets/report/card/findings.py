@@ -59,7 +59,9 @@ def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
     )
 
 
-def cautions(results: StudyResults, algorithm: str, *, is_tested: bool) -> list[ModelCaution]:
+def cautions(
+    results: StudyResults, algorithm: str, *, is_tested: bool, class_weights: bool = False
+) -> list[ModelCaution]:
     """Return the warnings that an exported model shows whenever it scores cases.
 
     A warning about leakage applies to any fit. The size and direction of a fault, such as miscalibration, apply only to
@@ -83,6 +85,8 @@ def cautions(results: StudyResults, algorithm: str, *, is_tested: bool) -> list[
         f" {tested.tested_on}. This model was fitted anew and has not been tested, so it may err in the same way"
         " or in another."
     )
+    if class_weights:
+        text += " Those fits had class weights and, unlike this model, were not recalibrated."
     return [*leaks, ModelCaution(kind="earlier_fits", text=text)]
 
 

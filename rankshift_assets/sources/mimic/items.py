@@ -3,7 +3,7 @@
 The SQL, the synthetic release and the manual's tables are all built from these lists.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from rankshift_assets.sources.interface import Signal
@@ -191,3 +191,10 @@ SIGNALS = [
     chart_signal("gcs_total"),
     *(lab_signal(lab.name, hourly=lab.name in HOURLY_LABS) for lab in LABS),
 ]
+
+
+def signals(hourly: Collection[str] | None) -> list[Signal]:
+    """Return the built-in signals, of which the sequence models read those named in `hourly`, or the default ones."""
+    if hourly is None:
+        return SIGNALS
+    return [signal.model_copy(update={"hourly": signal.name in hourly}) for signal in SIGNALS]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Check
 from rankshift_assets.errors import InputError
 from rankshift_assets.schemas import SMALLEST_COUNT
@@ -18,7 +19,7 @@ from rankshift_assets.sources.mimic.cohort import build_cohort, subgroups
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal
 from rankshift_assets.sources.mimic.extract import extract
 from rankshift_assets.sources.mimic.outcomes import OutcomeName
-from rankshift_assets.sources.mimic.scores import reference_scores
+from rankshift_assets.sources.mimic.scores import modified_scores, reference_scores
 from rankshift_assets.sources.mimic.window import WEIGHTS, PredictionWindow
 
 
@@ -145,10 +146,15 @@ class MimicMeasurementsReader(MimicWindowReader[MeasurementRows]):
     extra_signals: dict[str, ExtraSignal]
     is_study: bool
     """False when new cases are read for scoring. Such cases may be few, so whole tables may have no row for them."""
+    hourly_signals: list[str] | None = None
+    """The built-in signals that the sequence models read, or None for the default ones."""
+
+    def settings(self) -> Json:
+        return {name: value for name, value in super().settings().items() if value is not None}
 
     def read(self, context: ReadContext) -> MeasurementRows:
         extras = self.extra_signals.items()
-        signals = [*items.SIGNALS, *(extra.signal(name) for name, extra in extras)]
+        signals = [*items.signals(self.hourly_signals), *(extra.signal(name) for name, extra in extras)]
         all_items = [*items.BY_NAME.values(), *(extra.item(name) for name, extra in extras)]
         with self.window(context, all_items) as window:
             present = window.tables_present()
@@ -270,6 +276,16 @@ class SeverityScoresReader(MimicWindowReader[CaseColumns]):
         with self.window(context, items.BY_NAME.values()) as window:
             scores, parts = reference_scores(window, self.comorbidities)
         return CaseColumns(scores, parts, {"drugs_unknown": parts["sofa_drugs"].isna().sum()})
+
+
+class ModifiedScoresReader(MimicWindowReader[CaseColumns]):
+    """Computes each stay's modified SOFA and SAPS-II, which sum only some of the full scores' components."""
+
+    version = 1
+
+    def read(self, context: ReadContext) -> CaseColumns:
+        with self.window(context, items.BY_NAME.values()) as window:
+            return CaseColumns(*modified_scores(window))
 
 
 class MimicSubgroupsReader(Reader[CaseColumns]):

@@ -24,6 +24,8 @@ TABLES = {
         "deathtime": _TIME,
         "admission_type": _TEXT,
         "admission_location": _TEXT,
+        "insurance": _TEXT,
+        "marital_status": _TEXT,
         "race": _TEXT,
         "edregtime": _TIME,
         "hospital_expire_flag": _INT,
@@ -60,7 +62,7 @@ TABLES = {
         "patientweight": _NUMBER,
     },
 }
-OPTIONAL = {"dod", "comments"}
+OPTIONAL = {"dod", "comments", "insurance", "marital_status"}
 """The columns that a copy of MIMIC-IV may lack. An absent one is read as all null."""
 
 SYNTHETIC_MARKER = "SYNTHETIC.json"

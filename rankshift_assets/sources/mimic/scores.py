@@ -48,6 +48,13 @@ SAPS_RATIO: Bands = ((100, 200), (11, 9, 6))
 SAPS_GCS: Bands = ((6, 9, 11, 14), (26, 13, 7, 5, 0))
 SAPS_URINE: Bands = ((500, 1000), (11, 4, 0))
 SAPS_DISEASES = {"proven_metastasis": 9, "blood_cancer": 10, "hiv_aids": 17}
+MODIFIED_SOFA = ("coagulation", "liver", "gcs", "creatinine")
+"""The components of the modified SOFA, which needs no record of ventilation, drugs or urine."""
+MODIFIED_SAPS = (
+    *("age", "heart_rate", "systolic_pressure", "urea_nitrogen", "white_cells"),
+    *("sodium", "potassium", "bicarbonate", "bilirubin", "gcs"),
+)
+"""The components of the modified SAPS-II."""
 
 
 def points(values: pd.Series, bands: Bands) -> pd.Series:
@@ -181,4 +188,15 @@ def reference_scores(window: PredictionWindow, comorbidities: str) -> tuple[pd.D
     )
     parts = pd.concat([sofa.add_prefix("sofa_"), saps.add_prefix("saps_ii_")], axis=1)
     parts["saps_ii_risk"] = saps_ii_risk(scores["saps_ii"])
+    return scores.astype(float).reset_index(), parts.astype(float).reset_index()
+
+
+def modified_scores(window: PredictionWindow) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a table of each case's modified SOFA and modified SAPS-II, and a table of the scores' components."""
+    day = _FirstDay(window)
+    creatinine = day.signal_points(SOFA_OPENS, {"creatinine": SOFA["creatinine"]})
+    sofa = _sofa_parts(day).assign(**creatinine)[list(MODIFIED_SOFA)]
+    saps = _saps_parts(day, comorbidities="none")[list(MODIFIED_SAPS)]
+    scores = pd.DataFrame({"modified_sofa": sofa.sum(axis=1), "modified_saps_ii": saps.sum(axis=1)})
+    parts = pd.concat([sofa.add_prefix("sofa_"), saps.add_prefix("saps_ii_")], axis=1)
     return scores.astype(float).reset_index(), parts.astype(float).reset_index()

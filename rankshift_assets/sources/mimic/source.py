@@ -5,16 +5,26 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rankshift_assets.engine.results import Json
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.sources.checksums import Checksums
-from rankshift_assets.sources.config import NameList, UserPath, WindowHours
+from rankshift_assets.sources.config import NameList, UserPath, WindowHours, as_list, lowered
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.expressions import Expressions
-from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
+from rankshift_assets.sources.interface import (
+    CaseColumns,
+    FittedSchema,
+    NewCases,
+    ReadContext,
+    Reader,
+    Readers,
+    Source,
+    SourceDescription,
+)
 from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
+from rankshift_assets.sources.mimic.categories import CategoryName, WithCategories
 from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outcome_rules
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, extra_itemids
 from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
@@ -28,11 +38,18 @@ OPTIONAL_FOR_PREDICTION = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inpute
 
 A stay that is still going on has no diagnoses yet, and no predictor comes from the tables of outputs and inputs.
 """
+PROTOCOL_KEYS = ("categorical_predictors", "hourly_signals", "severity_scores")
+"""The keys that choose among the built-in inputs and scores. They change neither the cohort nor the outcome."""
 COMORBIDITIES = {
     "earlier-admissions": "Comorbidities came from the diagnoses of earlier admissions.",
     "this-admission": "Comorbidities came from the same admission's diagnoses, which were coded at discharge.",
     "none": "No comorbidities were used.",
 }
+
+MODIFIED_SCORES = (
+    "The modified SOFA counted only platelets, bilirubin, the Glasgow Coma Scale and creatinine. The modified SAPS-II"
+    " left out temperature, oxygenation, urine, chronic diseases and the type of admission."
+)
 
 
 class MimicSource(Source):
@@ -55,6 +72,38 @@ class MimicSource(Source):
     long_stay_days: Annotated[float, Field(gt=0, le=365)] = outcomes.LONG_STAY_DAYS
     include: Expressions = {}
     extra_signals: ExtraSignals = {}
+    categorical_predictors: Annotated[
+        list[Annotated[CategoryName, BeforeValidator(lowered)]],
+        BeforeValidator(as_list),
+        Field(exclude_if=lambda names: not names),
+    ] = []
+    """The columns of the admission that become categorical predictors."""
+    hourly_signals: Annotated[NameList | None, Field(exclude_if=lambda names: names is None)] = None
+    """The built-in signals that the sequence models read, in place of the default ones."""
+    severity_scores: Annotated[
+        Literal["full", "modified"], BeforeValidator(lowered), Field(exclude_if=lambda name: name == "full")
+    ] = "full"
+    """Whether the models are compared with the full SOFA and SAPS-II, or with sums of only some of their components."""
+
+    @field_validator("categorical_predictors")
+    @classmethod
+    def _in_one_order(cls, names: list[CategoryName]) -> list[CategoryName]:
+        """Sort the names and drop repeats, so that the order in which a study lists them changes no result."""
+        return sorted(set(names))
+
+    @field_validator("hourly_signals")
+    @classmethod
+    def _are_built_in(cls, names: list[str] | None) -> list[str] | None:
+        if names is None:
+            return None
+        if not names:
+            raise ValueError("name at least one signal, or leave the key out")
+        built_in = [signal.name for signal in items.SIGNALS]
+        wanted = sorted({name.lower() for name in names})
+        for name in wanted:
+            if name not in built_in:
+                raise ValueError(f"'{name}' is no built-in signal. {nearest(name, built_in)}")
+        return wanted
 
     @model_validator(mode="after")
     def _validate_outcome(self) -> Self:
@@ -77,7 +126,7 @@ class MimicSource(Source):
     @property
     def asks_the_published_question(self) -> bool:
         """Whether these settings give the same cohort, outcome, window and signals as the published study."""
-        ignored = {"path", "known_in_time", *published.LEAKING_KEYS}
+        ignored = {"path", "known_in_time", *published.LEAKING_KEYS, *PROTOCOL_KEYS}
         default = MimicSource(kind=self.kind, path=self.path)
         return self.model_dump(exclude=ignored) == default.model_dump(exclude=ignored)
 
@@ -108,6 +157,15 @@ class MimicSource(Source):
     def find_release(self, checksums: Checksums) -> Release:
         return locate.find_release(self.path, checksums)
 
+    def _static_reader(self) -> Reader[CaseColumns]:
+        numbers = readers.MimicStaticReader(self.window_hours, self.require_stored, self.comorbidities)
+        return WithCategories(numbers, self.categorical_predictors) if self.categorical_predictors else numbers
+
+    def _scores_reader(self) -> Reader[CaseColumns]:
+        if self.severity_scores == "modified":
+            return readers.ModifiedScoresReader(self.window_hours, self.require_stored)
+        return readers.SeverityScoresReader(self.window_hours, self.require_stored, self.comorbidities)
+
     def readers(self, eras: Eras, release: Release) -> Readers:
         return Readers(
             cohort=readers.MimicCohortReader(
@@ -126,10 +184,14 @@ class MimicSource(Source):
                 further_lab_items=extra_itemids(self.extra_signals, "labevents"),
             ),
             measurements=readers.MimicMeasurementsReader(
-                self.window_hours, self.require_stored, self.extra_signals, is_study=True
+                self.window_hours,
+                self.require_stored,
+                self.extra_signals,
+                is_study=True,
+                hourly_signals=self.hourly_signals,
             ),
-            static_predictors=readers.MimicStaticReader(self.window_hours, self.require_stored, self.comorbidities),
-            reference_scores=readers.SeverityScoresReader(self.window_hours, self.require_stored, self.comorbidities),
+            static_predictors=self._static_reader(),
+            reference_scores=self._scores_reader(),
             subgroups=readers.MimicSubgroupsReader(),
             window_hours=self.window_hours,
             drop_predictors=self.drop_predictors,
@@ -180,13 +242,19 @@ class MimicSource(Source):
         )
         if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
             text += f" These signals were added: {', '.join(added)}."
+        if self.categorical_predictors:
+            text += f" These were categorical predictors: {', '.join(self.categorical_predictors)}."
+        if self.severity_scores == "modified":
+            text += f" {MODIFIED_SCORES}"
         return text
 
     def _caveats(self) -> list[str]:
         extra_labs = sum(extra.table == "labevents" for extra in self.extra_signals.values())
+        hourly = {signal.name for signal in items.signals(self.hourly_signals) if signal.hourly}
+        hourly_labs = [lab for lab in items.LABS if lab.name in hourly]
         caveats = [
             *(caveat.format(days=self.long_stay_days) for caveat in outcomes.OUTCOMES[self.outcome].caveats),
-            f"The sequence models see {len(items.HOURLY_LABS) + extra_labs} of the {len(items.LABS) + extra_labs}"
+            f"The sequence models see {len(hourly_labs) + extra_labs} of the {len(items.LABS) + extra_labs}"
             " laboratory tests that the other algorithms see.",
         ]
         if self.min_hours > self.window_hours:

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import duckdb
+import jinja2
 
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.mimic import locate
@@ -13,21 +14,7 @@ from rankshift_assets.sources.mimic.files import load_table
 from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.starter import BUDGET, era_lines, quoted
 
-IN_TIME = """\
-  # Predictors hold only what was known when the window ended. `rankshift init --replicate` writes the other choices.
-  comorbidities: earlier-admissions
-  require_stored: true
-"""
-AS_PUBLISHED = """\
-  # As the published study probably ran. Both choices let in what was known only after the window, and the report
-  # says so beside its headline. Delete the two lines for a model that is to be used.
-  comorbidities: this-admission
-  require_stored: false
-"""
-PAPER_BUDGET = """\
-# The published 30 trials and 5 seeds, with 19 placebos. `rankshift plan` estimates its time.
-budget: paper
-"""
+REPLICATION = Path(__file__).with_name("replication.yaml.jinja")
 
 
 def may_be_a_release(path: Path) -> bool:
@@ -45,8 +32,8 @@ def may_be_a_release(path: Path) -> bool:
     return bool(tables & set(TABLES)) or not any(path.rglob("*.parquet"))
 
 
-def study_file(path: Path, *, replicate: bool = False) -> str:
-    """Return the text of the default study file for a release. With `replicate`, use the published study's settings."""
+def _label_and_eras(path: Path) -> tuple[str, str]:
+    """Return the label of the release at `path`, and the lines of a study file that divide its years into eras."""
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect() as connection:
         release = locate.find_release(path, Checksums(Path(scratch), up_to_bytes=0))
         load_table(connection, release, "hosp/patients")
@@ -58,9 +45,15 @@ def study_file(path: Path, *, replicate: bool = False) -> str:
         eras = "# The last two anchor groups validate and test.\n"
         *training, validation, test = groups
         eras += era_lines([(training[0][0], training[-1][1]), validation, test])
+    return release.label, eras
+
+
+def study_file(path: Path) -> str:
+    """Return the text of the default study file for a release."""
+    label, eras = _label_and_eras(path)
     return f"""\
-# Found release {quoted(release.label)}.
-name: {"mimic-replication" if replicate else "mimic"}
+# Found release {quoted(label)}.
+name: mimic
 source:
   kind: mimic-iv
   # A release, or a folder of releases, of which the newest complete one is used.
@@ -69,11 +62,25 @@ source:
   era_rule: anchor-year
   # Or icu_death, death_30d, long_stay or icu_readmission.
   outcome: hospital_death
-{AS_PUBLISHED if replicate else IN_TIME}\
+  # Predictors hold only what was known when the window ended. `rankshift init --replicate` writes the other choices.
+  comorbidities: earlier-admissions
+  require_stored: true
   window_hours: 24
   min_stay_hours: 30
   # include:
   #   Aged 65 or more: age >= 65
   # extra_signals:
   #   peep: {{table: chartevents, itemids: [220339], limits: [0, 40]}}
-{eras}{PAPER_BUDGET if replicate else BUDGET}"""
+{eras}{BUDGET}"""
+
+
+def replication_file(path: Path, *, published_params: bool) -> str:
+    """Return the text of a study file with the protocol of the published study of MIMIC-IV.
+
+    With `published_params`, the file gives the hyperparameters that the study chose, so that nothing is tuned.
+    """
+    label, eras = _label_and_eras(path)
+    template = jinja2.Template(REPLICATION.read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True)
+    return template.render(
+        label=quoted(label), path=quoted(path), eras=eras.rstrip(), published_params=published_params
+    )

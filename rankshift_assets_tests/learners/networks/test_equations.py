@@ -49,7 +49,7 @@ def test_attention_is_torchs_and_the_class_token_shortcut_is_exact():
     theirs.out_proj.load_state_dict(ours.out.state_dict())
     expected = theirs(tokens, tokens, tokens)[0]
     torch.testing.assert_close(ours(tokens), expected)
-    torch.testing.assert_close(ours.for_class_token(tokens[:, :1], tokens), expected[:, :1])
+    torch.testing.assert_close(ours.for_one_token(tokens[:, :1], tokens), expected[:, :1])
 
 
 @pytest.mark.parametrize("n_heads", [1, 2])

@@ -1,0 +1,109 @@
+"""The study file of `init --replicate --published-params`, run on a small synthetic release and exported."""
+
+import numpy as np
+import pytest
+import yaml
+
+import rankshift_assets as rankshift
+from rankshift_assets.deployed.recipe import NO_PROBABILITIES
+from rankshift_assets.pipeline.publishing.exporting import export
+from rankshift_assets.pipeline.running.planning import make_plan
+from rankshift_assets.report.results import read_results
+from rankshift_assets.sources.kinds import replication
+from rankshift_assets_tests.helpers import Local
+
+pytestmark = pytest.mark.slow
+
+BRIEF = {
+    "logistic_regression": {"C": 0.01},
+    "lightgbm": {"rounds": 5},
+    "mlp": {"epochs": 2},
+    "tft": {"epochs": 1},
+}
+
+
+@pytest.fixture(scope="module")
+def study(synthetic_release, tmp_path_factory):
+    keys = yaml.safe_load(replication(synthetic_release, published_params=True))
+    keys["algorithms"] = [entry for entry in keys["algorithms"] if entry["name"] in BRIEF]
+    for entry in keys["algorithms"]:
+        for params in entry["params"].values():
+            params |= BRIEF[entry["name"]]
+    keys["algorithms"].append({"name": "ensemble", "members": ["lightgbm", "mlp"]})
+    keys["budget"]["seeds"] = 2
+    keys["analysis"]["resamples"] = 100
+    path = tmp_path_factory.mktemp("replication") / "study.yaml"
+    path.write_text(yaml.safe_dump(keys))
+    local = Local(path)
+    local.publish()
+    return local
+
+
+def scored(folder, release):
+    return rankshift.load_model(folder).score(release, accept_drift=True)
+
+
+def test_the_results_say_how_each_algorithm_was_trained(study):
+    results = read_results(study.make("report").path).comparison
+    tuned = results.tuning_under("temporal")
+    assert {name for name, row in tuned.items() if row.params_given} == set(BRIEF)
+    assert {name for name, row in tuned.items() if not row.class_weights} == {"mlp"}
+    assert not any(row.trials for row in tuned.values())
+    assert (tuned["tft"].variant, tuned["tft"].static_predictors) == ("reduced", False)
+    assert tuned["lightgbm"].best_hyperparameters["num_leaves"] == 106
+    assert results.tuning_under("random")["lightgbm"].best_hyperparameters["num_leaves"] == 104
+    assert len(study.make("predictions").result.fits) == 5 * 2 * 2
+    assert "tuning_curve" not in study.view("tuning/lightgbm/random")
+
+
+@pytest.mark.parametrize("name", ["logistic_regression", "tft", "ensemble"])
+def test_a_tested_model_keeps_its_weighted_risks_and_says_so(study, synthetic_release, tmp_path, name):
+    recipe = export(study.project, tmp_path, name, tested=True)
+    result = scored(tmp_path, synthetic_release)
+    stored = study.store.get(study.graph.assets[f"fit/{name}/temporal"][0]).frame("predictions")
+    risks = stored["case_id"].map(result.risks.set_index("case_id")["risk"])
+    np.testing.assert_allclose(risks, stored["risk"], rtol=0, atol=1e-5)
+    assert NO_PROBABILITIES in result.warnings
+    assert NO_PROBABILITIES in (tmp_path / "MODEL_CARD.md").read_text()
+    assert (recipe.inputs == []) == (name == "tft")
+    assert ("age" in {profile.predictor for profile in recipe.profiles}) == (name != "tft")
+
+
+def test_an_export_of_a_weighted_model_is_recalibrated(study, synthetic_release, tmp_path):
+    prevalence = study.make("cohort").frame("cohort")["outcome"].mean()
+    assert study.make("fit/logistic_regression/random").frame("predictions")["risk"].mean() > 2 * prevalence
+    recipe = export(study.project, tmp_path, "logistic_regression")
+    result = scored(tmp_path, synthetic_release)
+    assert len(recipe.recalibrations) == 1
+    assert result.risks["risk"].mean() == pytest.approx(prevalence, abs=0.03)
+    assert NO_PROBABILITIES not in result.warnings
+    assert NO_PROBABILITIES not in (tmp_path / "MODEL_CARD.md").read_text()
+
+
+def test_a_model_without_class_weights_is_not_recalibrated(study, tmp_path):
+    recipe = export(study.project, tmp_path, "mlp")
+    assert recipe.recalibrations == []
+    assert NO_PROBABILITIES not in recipe.warnings
+
+
+def test_the_equation_on_the_card_gives_the_risks_under_standard_scaling(study, tmp_path):
+    equation = export(study.project, tmp_path, "logistic_regression", tested=True).equation
+    stored = study.store.get(study.graph.assets["fit/logistic_regression/temporal"][0]).frame("predictions")
+    table = study.features().loc[stored["case_id"]]
+    log_odds = equation.intercept
+    for term in equation.numbers:
+        log_odds += (term.coefficient * (table[term.predictor] - term.centre) / term.spread).fillna(term.if_missing)
+    for term in equation.categories:
+        log_odds += table[term.predictor].fillna("").map(term.coefficients).fillna(term.otherwise)
+    np.testing.assert_allclose(1 / (1 + np.exp(-log_odds)), stored["risk"], rtol=0, atol=1e-5)
+    assert "sqrt" not in (tmp_path / "MODEL_CARD.md").read_text()
+
+
+def test_a_plan_times_the_given_params(study, tmp_path):
+    keys = yaml.safe_load((study.project.study.folder / "study.yaml").read_text())
+    keys["algorithms"] = [entry for entry in keys["algorithms"] if entry["name"] in ("lightgbm", "mlp")]
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(keys))
+    plan = make_plan(Local(tmp_path / "study.yaml").project)
+    assert [(row.trials, row.fits, row.split_fits, row.subsample_fits) for row in plan.training] == [(0, 4, 0, 0)] * 2
+    assert all(row.seconds > 0 for row in plan.training)
+    assert not plan.wants_a_gpu
