@@ -4,10 +4,10 @@ A design is one way of splitting the cases into training, validation and test se
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -135,6 +135,15 @@ def with_held_out_sites(predictions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([predictions, tested.assign(**DesignId.of(DesignKind.HELD_OUT_SITES).columns)], ignore_index=True)
 
 
+def split_by(table: pd.DataFrame, column: str) -> Iterator[tuple[Any, pd.DataFrame]]:
+    """Yield each value of a column with its rows, as `groupby` does. A table with a single value is not copied."""
+    values = table[column].unique()
+    if len(values) == 1:
+        yield values[0], table
+    else:
+        yield from table.groupby(column)
+
+
 def predictors_of(table: pd.DataFrame) -> pd.DataFrame:
     """Return the predictor columns of a table of features: every column except `case_id`."""
     return table.drop(columns="case_id")
@@ -229,6 +238,19 @@ COHORT = TableSchema(
         ColumnSpec(
             "period",
             "The data source's own unit of time, such as MIMIC-IV's groups of three years. No design divides one.",
+            optional=True,
+        ),
+        ColumnSpec("encounter_id", "In a log of repeated scores, the encounter that was scored.", optional=True),
+        ColumnSpec(
+            "encounter_is_open",
+            "In a log of repeated scores, whether another score of this encounter has no known outcome yet.",
+            "bool",
+            optional=True,
+        ),
+        ColumnSpec(
+            "lead_hours",
+            "The hours from the score to the event, if the table has event times. Empty where there was no event.",
+            "float64",
             optional=True,
         ),
         ColumnSpec("site", "The hospital or region that the case comes from.", optional=True),

@@ -35,6 +35,33 @@ def _alert_setting(_context: click.Context, _option: click.Parameter, alert: tup
     return {aim: target}
 
 
+outcome_delay = click.option(
+    "--outcome-delay",
+    metavar="DAYS",
+    type=float,
+    help="How many days it takes until every outcome is known. 0 says that the outcomes are complete.",
+)
+encounter_column = click.option(
+    "--encounter", metavar="COLUMN", help="The encounter's identifier, where each is scored many times."
+)
+event_time_column = click.option(
+    "--event-time", metavar="COLUMN", help="In place of the outcome: when the event happened, and blank if it did not."
+)
+horizon_hours = click.option(
+    "--horizon-hours", metavar="N", type=float, help="A score is positive if the event follows within so many hours."
+)
+
+
+def alert_option(chosen_on: str) -> Any:
+    """Return the option `--alert`. `chosen_on` tells its help on which cases a threshold is chosen to meet an aim."""
+    return click.option(
+        "--alert",
+        type=(click.Choice(["threshold", "sensitivity", "alerts_per_1000"]), float),
+        callback=lambda _context, _option, aim: dict([aim]) if aim else None,
+        help=f"A threshold, or the aim for which to choose one {chosen_on}, such as: --alert sensitivity 0.8",
+    )
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rankshift")
 def commands() -> None:
@@ -152,12 +179,7 @@ def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
     help=f"The largest regret that is good enough. By default {_default_margins()}.",
 )
 @click.option("--reference-prevalence", type=float, help="By default, that of the cases in the file.")
-@click.option(
-    "--alert",
-    type=(click.Choice(["threshold", "sensitivity", "alerts_per_1000"]), float),
-    callback=_alert_setting,
-    help="A threshold, or the aim for which to choose one on the validation rows, such as: --alert sensitivity 0.8",
-)
+@alert_option("on the validation rows")
 def compare(predictions: Path, name: str, out: Path, **analysis: Any) -> None:
     """Rank and judge predictions that were made elsewhere."""
     from rankshift_assets.cli.console import show_results
@@ -200,12 +222,20 @@ def predict(
 @click.argument("cases", type=PATH)
 @click.option("--model", metavar="DIR", type=PATH, help="An exported model. Its study says how CASES is read.")
 @click.option("--risk", metavar="COLUMN", help="In place of --model: a column of risks, from 0 to 1.")
+@click.option("--score", metavar="COLUMN", help="In place of --risk: points, or any score that is no probability.")
+@click.option("--version", metavar="COLUMN", help="The model's version. Only the live one is judged.")
 @click.option("--outcome", metavar="COLUMN", help="Yes or no, and blank while it is not known.")
-@click.option("--time", metavar="COLUMN", help="When each risk was given. The periods and the alarm need it.")
+@event_time_column
+@horizon_hours
+@click.option("--time", metavar="COLUMN", help="When each score was given. The periods and the alarm need it.")
 @click.option("--time-zone", metavar="ZONE", help="The hospital's, such as America/New_York. It says what EST means.")
 @click.option("--id", metavar="COLUMN", help="The case's identifier.")
 @click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
-@click.option("--outcome-delay", type=float, help="How many days it takes until every outcome is known.")
+@encounter_column
+@click.option("--site", metavar="COLUMN", help="The hospital or unit. Each is scored by itself too.")
+@click.option("--subgroup", metavar="COLUMN", multiple=True, help="A column to report results by. It can be repeated.")
+@alert_option("on these cases")
+@outcome_delay
 @click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
 @repeated_rows
 @click.option("--by", type=click.Choice(["week", "month", "quarter", "year"], case_sensitive=False))
@@ -223,6 +253,10 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 @click.argument("cases", type=PATH)
 @click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
 @click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
+@outcome_delay
+@encounter_column
+@event_time_column
+@horizon_hours
 @repeated_rows
 @click.option(
     "--accept-drift", is_flag=True, help="Go on even if an input seems to have another unit, or is unlike training."

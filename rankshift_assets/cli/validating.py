@@ -12,7 +12,7 @@ from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.card import status
 
-KEYS_WITH_OPTIONS = ("outcome", "time", "time_zone", "id", "patient", "duplicates", "measurements")
+KEYS_WITH_OPTIONS = ("outcome", "time", "time_zone", "id", "patient", "encounter", "site", "duplicates", "measurements")
 IN_THE_MODELS_STUDY = "Correct the data, or set the key in the study that made the model, and export it again."
 
 
@@ -49,7 +49,7 @@ def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
     from rankshift_assets.cli.deploying import warn
     from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 
-    with saying_where_keys_go(["duplicates", "measurements"], IN_THE_MODELS_STUDY):
+    with saying_where_keys_go(["encounter", "duplicates", "measurements"], IN_THE_MODELS_STUDY):
         recipe = recalibrate(model, cases, to, **options)
     line = recipe.recalibrations[-1].line
     warn(recipe.warnings)

@@ -191,7 +191,7 @@ class AlertConfig(ConfigModel):
     For a target, the threshold is chosen on the validation data.
     """
 
-    threshold: Probability | None = None
+    threshold: float | None = None
     sensitivity: Probability | None = None
     alerts_per_1000: Annotated[float, Field(gt=0, lt=1000)] | None = None
 
@@ -216,15 +216,30 @@ class MonitorConfig(ConfigModel):
 
 
 class ExistingModelConfig(ConfigModel):
-    """An already trained model to validate: either a column of its risks, or the folder of an exported model."""
+    """An already trained model to validate: a column of its risks or points, or the folder of an exported model."""
 
     column: str | None = None
+    """The column of the model's risks, which are probabilities."""
+    score: Annotated[str | None, Field(exclude_if=lambda name: name is None)] = None
+    """The column of the model's points, or of any other score that is no probability. Higher must mean likelier."""
     path: UserPath | None = None
+    version: Annotated[str | None, Field(exclude_if=lambda name: name is None)] = None
+    """The column that says which version of the model gave each score."""
+
+    @property
+    def score_column(self) -> str | None:
+        """The column of the model's risks or points, or None for an exported model."""
+        return self.column or self.score
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
-        if (self.column is None) == (self.path is None):
-            raise ValueError("give either 'column', a column of risks, or 'path', the folder of an exported model")
+        if [self.column, self.score, self.path].count(None) != 2:
+            raise ValueError(
+                "give either 'column', a column of risks, 'score', a column of points, or 'path', the folder of an"
+                " exported model"
+            )
+        if self.version and self.path:
+            raise ValueError("an exported model has one version; 'version' goes with 'column' or 'score'")
         return self
 
 
@@ -234,7 +249,7 @@ class AnalysisConfig(ConfigModel):
     metric: Annotated[StudyMetricName, BeforeValidator(lowered)] = DEFAULT_METRIC
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
-    thresholds: Annotated[list[Probability], Field(min_length=1, max_length=20)] | None = None
+    thresholds: Annotated[list[float], Field(min_length=1, max_length=20)] | None = None
     """The risk thresholds at which clinical measures are reported. By default they follow the latest prevalence."""
     alert: AlertConfig | None = None
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
@@ -246,6 +261,13 @@ class AnalysisConfig(ConfigModel):
     by: Annotated[PeriodLength | None, BeforeValidator(lowered)] = None
     """The length of the periods by which a validation is reported. By default, the shortest with enough events."""
     monitor: MonitorConfig = MonitorConfig()
+
+    def require_thresholds_of_risk(self) -> None:
+        """Raise a ValueError if a threshold is no probability, as only the thresholds of points may be."""
+        fixed = [] if self.alert is None or self.alert.threshold is None else [self.alert.threshold]
+        for key, thresholds in {"thresholds": self.thresholds or [], "alert.threshold": fixed}.items():
+            if not all(0 < threshold < 1 for threshold in thresholds):
+                raise ValueError(f"analysis.{key}: a threshold of risk must be greater than 0 and less than 1")
 
 
 class ComputeConfig(ConfigModel):
@@ -293,22 +315,35 @@ class Study(ConfigModel):
         """Whether the study trains models. A study with `algorithms: []` only validates existing models."""
         return self.algorithms != []
 
+    @property
+    def validates_only_points(self) -> bool:
+        """Whether the study judges only scores that are no probabilities, so that its thresholds are in points."""
+        return not self.trains and all(model.score for model in self.existing_models.values())
+
     def _check_models(self) -> None:
         """Raise a ValueError if the algorithms and existing models do not fit each other or the data source."""
         source = self.source
-        alert = self.analysis.alert
         only_validates = not self.trains and bool(self.existing_models)
         if self.algorithms is not None and len(self.algorithms) < 2 and not only_validates:
             raise ValueError("'algorithms' needs at least 2 items; or none, to validate 'existing_models' alone")
+        if not self.validates_only_points:
+            self.analysis.require_thresholds_of_risk()
         if source.kind != "tables":
             if self.existing_models:
                 raise ValueError("'existing_models' needs a source with 'kind: tables'")
             return
         if self.trains and not (source.predictors or source.measurements):
             raise ValueError("'source.predictors' is missing or empty; name at least one column")
-        if not self.trains and alert and not alert.threshold:
-            raise ValueError("'analysis.alert' can only be a fixed threshold where nothing is trained")
-        if not self.trains and source.duplicates == "drop" and not (source.id or source.predictors):
+        if self.trains and source.is_log:
+            raise ValueError("a log with 'encounter' or 'event_time' can only be validated; write 'algorithms: []'")
+        for name, model in self.existing_models.items():
+            if model.score and self.trains:
+                raise ValueError(
+                    f"existing_models.{name}: to compare points with trained models, list them under 'reference_scores'"
+                )
+            if model.version and not source.time:
+                raise ValueError(f"existing_models.{name}.version needs 'source.time', to tell which version is live")
+        if not self.trains and source.duplicates == "drop" and not (source.id or source.predictors or source.encounter):
             raise ValueError("'source.duplicates: drop' needs 'id' or 'predictors', by which to tell a repeat")
 
     def _check_without_eras(self) -> None:
@@ -341,8 +376,10 @@ class Study(ConfigModel):
         """
         readers = self.source.readers(self.eras, release)
         if not self.trains and self.source.kind == "tables":
-            risks = [model.column for model in self.existing_models.values() if model.column]
-            cohort = self.source.cohort_reader(self.eras, PendingRule(self.analysis.outcome_delay), risks)
+            models = self.existing_models.values()
+            risks = [model.score_column for model in models if model.score_column]
+            versions = [model.version for model in models if model.version]
+            cohort = self.source.cohort_reader(self.eras, PendingRule(self.analysis.outcome_delay), risks, versions)
             readers = replace(readers, cohort=cohort)
         return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
 

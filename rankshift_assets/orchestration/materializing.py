@@ -16,6 +16,7 @@ from rankshift_assets.orchestration.resources import StudyRun
 from rankshift_assets.orchestration.views.metadata import metadata
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.existing import refuse_late_outcomes
 from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
 from rankshift_assets.report.sentences import first_few
 
@@ -35,6 +36,9 @@ def _make(run: StudyRun, steps: list[StudyStep]) -> dict[str | None, Json]:
     Making the report also publishes the study's results.
     """
     activity.info("making %s", steps[-1].asset)
+    validation = run.history.graph.validation
+    if validation and validation in steps and not run.is_scheduled:
+        refuse_late_outcomes(validation.models, run.history.project.folder.store)
     run.pool.make(steps)
     if run.history.graph.report in steps:
         run.history.project.folder.publish("current", steps)

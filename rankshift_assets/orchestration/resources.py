@@ -14,7 +14,7 @@ from rankshift_assets.orchestration.history import AssetHistory, all_steps
 from rankshift_assets.orchestration.instance import keeping_databases_open
 from rankshift_assets.orchestration.liveness import claiming
 from rankshift_assets.orchestration.names import RELEASE_TAG
-from rankshift_assets.orchestration.runs import is_from_command_line
+from rankshift_assets.orchestration.runs import is_from_command_line, is_scheduled
 from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
 from rankshift_assets.pipeline.project import Project
@@ -39,6 +39,7 @@ class StudyRun:
     unfinished: set[str]
     """The selected assets that the run has not recorded yet."""
     pool: StepPool
+    is_scheduled: bool
 
 
 def _selected_steps(history: AssetHistory, context: dg.AssetExecutionContext) -> dict[str, list[StudyStep]]:
@@ -126,7 +127,9 @@ class StudyRuns:
             on_failure=_log_failure,
         )
         self._cleanup.enter_context(closing(pool))
-        return StudyRun(history, selected, unselected, unfinished=set(selected), pool=pool)
+        return StudyRun(
+            history, selected, unselected, unfinished=set(selected), pool=pool, is_scheduled=is_scheduled(context.run)
+        )
 
 
 class _RunLogHandler(logging.Handler):

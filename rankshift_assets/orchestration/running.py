@@ -29,6 +29,7 @@ from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.graph import Graph, graph_of_run
 from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.existing import refuse_late_outcomes
 
 
 class Observer:
@@ -138,6 +139,9 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         if graph.release.notes:
             observer.say("\n".join([f"Using release {graph.release.label}.", *graph.release.notes]))
 
+        if graph.validation and not until:
+            # A scheduled run may have published these very results, and then no asset would run and refuse them.
+            refuse_late_outcomes(graph.validation.models, store)
         steps_by_asset = graph.until(until)
         steps = all_steps(steps_by_asset)
         history = AssetHistory(project, graph, instance)

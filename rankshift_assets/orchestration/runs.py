@@ -5,6 +5,8 @@ import dagster as dg
 from rankshift_assets.config.study import Study
 from rankshift_assets.orchestration.names import DagsterNames
 
+ATTEMPT_TAG = "rankshift/rebuild"
+"""The run tag that has the same value on all of the schedule's attempts to rebuild a study from the same files."""
 PROCESS_TAG = "rankshift/process"
 """The run tag that holds the process id of the `rankshift run` command that started the run."""
 FIRST_SEED_TAG = "dagster/asset_partition_range_start"
@@ -29,6 +31,11 @@ def all_seeds(study: Study) -> dict[str, str]:
     The tags go on each run and not on the job, because on the job they would break the launch of a single seed.
     """
     return {FIRST_SEED_TAG: "0", LAST_SEED_TAG: str(study.budget.seeds - 1)}
+
+
+def is_scheduled(run: dg.DagsterRun) -> bool:
+    """Return whether a schedule launched the run, so that nobody is there to answer a refusal."""
+    return "dagster/schedule_name" in run.tags or ATTEMPT_TAG in run.tags
 
 
 def is_from_command_line(run: dg.DagsterRun) -> bool:

@@ -9,15 +9,13 @@ from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError
 from rankshift_assets.orchestration.failures import failures_of
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
-from rankshift_assets.orchestration.runs import active_runs, all_seeds
+from rankshift_assets.orchestration.runs import ATTEMPT_TAG, active_runs, all_seeds
 from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
 from rankshift_assets.sources.checksums import SourceFile, ends_in_mid_row
 from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord
 
-ATTEMPT_TAG = "rankshift/rebuild"
-"""The run tag that has the same value on all attempts to rebuild the same study from the same files."""
 MOST_ATTEMPTS = 3
 """The number of failed attempts after which the schedule stops rebuilding from the same study and files."""
 MOST_CAUSES = 3

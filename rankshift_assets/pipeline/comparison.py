@@ -45,6 +45,10 @@ def compare_into(source: Path | pd.DataFrame, out: Path, name: str, **analysis: 
         settings = AnalysisConfig.model_validate({key: value for key, value in analysis.items() if value is not None})
     except ValidationError as error:
         raise InputError(explain(error)) from None
+    try:
+        settings.require_thresholds_of_risk()
+    except ValueError as error:
+        raise InputError(f"{error}.") from None
     rows = read_predictions(source)
     folder = StudyFolder(out, name)
     synthetic = _is_synthetic(source)

@@ -121,7 +121,10 @@ class Graph:
         assert study.source.kind == "tables"
         models = []
         for name, model in study.existing_models.items():
-            reader = study.source.risk_reader(study.eras, model.column)
+            reader = study.source.risk_reader(study.eras, model.score_column, is_probability=model.score is None)
+            versions = None
+            if model.version and model.score_column:
+                versions = study.source.version_column(study.eras, model.version, model.score_column)
             models.append(
                 ExistingRisksStep(
                     **self.data.inputs_for(reader),
@@ -129,6 +132,9 @@ class Graph:
                     name=name,
                     model=self.snapshot.models.get(name),
                     is_test_era_only=self.verdict is not None and study.has_eras,
+                    versions=versions,
+                    horizon_hours=study.source.horizon_hours,
+                    looks_for_late_outcomes=not study.trains and config.outcome_delay is None,
                 )
             )
         return ValidationStep(
@@ -140,7 +146,9 @@ class Graph:
             verdict=self.verdict,
             by=config.by,
             thresholds=config.thresholds,
-            alert_threshold=config.alert.threshold if config.alert else None,
+            # In a study that trains, an aim such as a sensitivity is for the new models, on their validation cases.
+            alert=config.alert if not study.trains or (config.alert and config.alert.threshold) else None,
+            thresholds_are_points=study.validates_only_points,
             resamples=config.resamples,
             monitor=config.monitor,
             earlier_alarms=self.snapshot.alarms,

@@ -1,5 +1,6 @@
-"""The study that `rankshift validate` stands for."""
+"""Turns the options of `rankshift validate` and `rankshift recalibrate` into the keys of a study."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rankshift_assets.deployed.recipe import read_recipe
@@ -27,35 +28,78 @@ def _source_of(model: Path, measurements: Path | None) -> tuple[Json, float | No
     return keys, recipe.outcome_delay
 
 
+def _outcome(column: str | None, event_time: str | None, horizon_hours: float | None) -> str | Json | None:
+    """Return the value of the key `source.outcome` for the command's options, or None if they give no outcome."""
+    if event_time is None:
+        if horizon_hours is not None:
+            raise InputError("--horizon-hours needs --event-time, the column that says when the event happened.")
+        return column
+    if column is not None:
+        raise InputError("--event-time takes the place of --outcome. Give only one of them.")
+    if horizon_hours is None:
+        return {"event_time": event_time}
+    return {"event_time": event_time, "horizon_hours": horizon_hours}
+
+
+def _without_unset(keys: Json) -> Json:
+    return {key: value for key, value in keys.items() if value not in (None, "", [])}
+
+
 def validation_study(
     cases: Path,
     *,
     name: str,
     model: Path | None = None,
     risk: str | None = None,
+    score: str | None = None,
+    version: str | None = None,
     measurements: Path | None = None,
+    outcome: str | None = None,
+    event_time: str | None = None,
+    horizon_hours: float | None = None,
+    subgroup: Sequence[str] = (),
     by: str | None = None,
     outcome_delay: float | None = None,
+    alert: Mapping[str, float] | None = None,
     **columns: str | None,
 ) -> Json:
-    """Return the study's keys. `columns` are keys of its source, such as `outcome`, and overrule the model's own."""
-    if (model is None) == (risk is None):
-        raise InputError("Give either --model, an exported model, or --risk, a column of risks.")
+    """Return the keys of the study that validates one model on the table `cases`.
+
+    `columns` are further keys of the study's source, such as `time`. They overrule those of an exported model's study.
+    """
+    if [model, risk, score].count(None) != 2:
+        raise InputError(
+            "Give one of --model, an exported model, --risk, a column of risks, and --score, a column of points."
+        )
+    given_outcome = _outcome(outcome, event_time, horizon_hours)
     if model:
-        (source, delay) = _source_of(model, measurements)
-        existing = {"model": {"path": str(model.absolute())}}
-    elif measurements or not columns.get("outcome"):
-        raise InputError("--risk needs --outcome, the column of the outcomes, and takes no --measurements.")
+        source, delay = _source_of(model, measurements)
+        existing = {"model": _without_unset({"path": str(model.absolute()), "version": version})}
+    elif measurements or not given_outcome:
+        raise InputError(
+            f"{'--risk' if risk else '--score'} needs --outcome, the column of the outcomes, or else --event-time."
+            " It takes no --measurements."
+        )
     else:
         source = {}
         delay = None
-        existing = {"risk": {"column": str(risk)}}
-    source |= {"kind": "tables", "cases": str(cases.absolute())} | {key: each for key, each in columns.items() if each}
-    analysis = {"by": by, "outcome_delay": delay if outcome_delay is None else outcome_delay}
+        existing = {
+            "score" if risk is None else "risk": _without_unset({"column": risk, "score": score, "version": version})
+        }
+    if event_time:
+        source.pop("positive", None)
+    subgroups = list(dict.fromkeys([*source.get("subgroups", ()), *subgroup]))
+    source |= {"kind": "tables", "cases": str(cases.absolute())}
+    source |= _without_unset({**columns, "outcome": given_outcome, "subgroups": subgroups})
+    analysis = {
+        "by": by,
+        "outcome_delay": delay if outcome_delay is None else outcome_delay,
+        "alert": None if alert is None else dict(alert),
+    }
     return {
         "name": name,
         "source": source,
         "algorithms": [],
         "existing_models": existing,
-        "analysis": {key: value for key, value in analysis.items() if value is not None},
+        "analysis": _without_unset(analysis),
     }

@@ -42,6 +42,8 @@ def _aim(chosen: ChosenAlert, tested: str) -> str:
         aim = f"catch {percent(chosen.target)} of the outcomes"
     else:
         aim = f"raise at most {chosen.target:g} alerts in 1,000 cases"
+    if chosen.is_chosen_on_test_cases:
+        return f"That threshold was chosen on these same cases to {aim}, so it may miss that aim on later ones."
     result = {
         "met": f", and it met that aim on {tested}",
         "missed": f", and it missed that aim on {tested}, by no more than chance can explain",

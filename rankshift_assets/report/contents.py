@@ -21,6 +21,7 @@ from rankshift_assets.report.sections import (
     updating,
     verdict,
 )
+from rankshift_assets.report.validation import encounters, points, versions
 from rankshift_assets.report.validation import sections as existing
 from rankshift_assets.report.validation.answer import worst_first
 
@@ -61,10 +62,14 @@ SECTIONS: list[OfComparison | OfEachModel | OfExistingModel | OfStudy] = [
     OfComparison(sites.of_comparison),
     OfComparison(learning_curve.section),
     OfExistingModel(existing.overall),
+    OfExistingModel(encounters.section),
     OfExistingModel(existing.over_time),
     OfEachModel(calibration.section),
     OfEachModel(benefit.section),
     OfEachModel(subgroups.section),
+    OfExistingModel(points.alerts_section),
+    OfExistingModel(points.subgroups_section),
+    OfExistingModel(versions.section),
     OfExistingModel(existing.input_drift),
     OfComparison(importance.of_comparison),
     OfComparison(shift.of_comparison, is_in_terminal=True),

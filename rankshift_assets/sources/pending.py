@@ -14,6 +14,8 @@ TOO_RECENT = "too_recent"
 """The key in `Cohort.counts` for the number of cases that are too recent to evaluate."""
 OUTCOME_MISSING = "outcome_missing"
 """The key in `Cohort.counts` for the number of older cases that have no recorded outcome."""
+AFTER_EVENT = "scores_after_event"
+"""The key in `Cohort.counts` for the number of a log's scores that were made at or after their encounter's event."""
 LEAST_DEVIANCE = 10.0
 """The drop in deviance that is needed to conclude that the share of unknown outcomes rises at some time."""
 
@@ -29,9 +31,9 @@ def still_arriving(time: pd.Series, unknown: pd.Series) -> pd.Series:
     The stretch starts at the most likely change point in the share of unknown outcomes. The search is then repeated on
     the earlier cases, because the share can rise gradually. A steady rate of missing outcomes marks no case.
     """
-    by_time = unknown.groupby(time).agg(["sum", "size"]).cumsum()
-    if by_time.empty:
+    if not unknown.any():
         return pd.Series(False, time.index)
+    by_time = unknown.groupby(time).agg(["sum", "size"]).cumsum()
     unknown_so_far = by_time["sum"].to_numpy(float)
     cases_so_far = by_time["size"].to_numpy(float)
     last = len(by_time) - 1
@@ -65,10 +67,17 @@ class PendingRule:
     """How long after a case its outcome is known, if the study says: in days for dates, otherwise in the times' unit.
     """
 
-    def too_recent(self, cases: pd.DataFrame, recorded: pd.Series) -> pd.Series:
+    def too_recent(
+        self,
+        cases: pd.DataFrame,
+        recorded: pd.Series,
+        horizon_hours: float | None = None,
+        extracted: pd.Timestamp | float | None = None,
+    ) -> pd.Series:
         """Return whether each case is too recent to evaluate. `recorded` says whether the case has an outcome.
 
-        The data are taken to have been extracted at the time of the latest case.
+        A score is also too recent if its `horizon_hours` had not passed when the data were `extracted`. By default the
+        data are taken to have been extracted at the time of the latest case.
         """
         if "time" not in cases or cases.empty:
             return pd.Series(False, cases.index)
@@ -78,6 +87,9 @@ class PendingRule:
             followed = recorded & ~cases["censored"] & (cases["follow_up"] == cases["follow_up"].max())
             latest_complete_negative = time[followed & (cases["outcome"] == 0)].max()
             recent = time > latest_complete_negative
-        elif self.outcome_delay:
-            recent = within_delay(time, self.outcome_delay, time.max())
+        elif self.outcome_delay or horizon_hours:
+            delay = max(self.outcome_delay or 0, (horizon_hours or 0) / 24)
+            recent = within_delay(time, delay, time.max() if extracted is None else extracted)
+        if recorded.all():
+            return recent
         return recent | still_arriving(time[~recent], ~recorded[~recent]).reindex(cases.index, fill_value=False)

@@ -4,11 +4,13 @@ A case raises an alert if its risk is at or above the threshold. Counts are mean
 depends on the outcome is weighted for censoring.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy import special
 
 from rankshift_assets.analysis import masking
@@ -18,7 +20,7 @@ from rankshift_assets.analysis.metrics.scores import counted_as
 from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Result
 from rankshift_assets.errors import InputError
-from rankshift_assets.schemas import SMALLEST_COUNT
+from rankshift_assets.schemas import SMALLEST_COUNT, split_by
 
 ROUND_THRESHOLDS = np.array(
     [
@@ -30,6 +32,9 @@ ROUND_THRESHOLDS = np.array(
 CANDIDATES = np.array([0, *(digits / 10**power for power in range(8, 2, -1) for digits in range(100, 1000)), 1])
 """The risks from which an alert threshold is chosen. Each has three significant digits, so that a published threshold
 is never one patient's own risk."""
+_POSITIVE_POINTS = np.array([float(f"{digits}e{power}") for power in range(-8, 10) for digits in range(100, 1000)])
+POINT_CANDIDATES = np.concatenate([[-1e300], -_POSITIVE_POINTS[::-1], [0], _POSITIVE_POINTS])
+"""The thresholds that can be chosen for a score that is not confined to the range from 0 to 1."""
 MOST_CURVE_STEPS = 20
 WITHHELD = Interval(estimate=np.nan, low=np.nan, high=np.nan)
 """The undefined interval that stands in for a rate that is masked or has no cases."""
@@ -71,6 +76,8 @@ class ChosenAlert(Result):
     result: AimResult | None = None
     """Whether the aim was met. `clearly_missed` means that the whole 95% interval misses the target. The result is None
     for a fixed threshold, for a masked rate, and until the threshold has been judged."""
+    is_chosen_on_test_cases: bool = Field(default=False, exclude_if=lambda is_chosen: not is_chosen)
+    """Whether the threshold was chosen on the very cases that it is reported for, so that it cannot be judged."""
 
 
 class OperatingCurve(Result):
@@ -127,30 +134,41 @@ class ConfusionTable:
         self.n_patients = len(patients)
         self.n_seeds = len(seeds)
         self.patient_and_seed = patient * self.n_seeds + seed
+        self.is_log = "encounter_id" in rows
+        self._cell_if_alerted = np.where(self.is_positive, 0, 1).astype(np.int8)
 
-    def _by_patient(self, values: np.ndarray) -> np.ndarray:
-        """Return the sums of one value for each row, shaped (patients, seeds)."""
-        return np.bincount(self.patient_and_seed, values, self.n_patients * self.n_seeds).reshape(-1, self.n_seeds)
+    def _cell_of_row(self, threshold: float) -> np.ndarray:
+        """Return 0 for each true positive, 1 for a false positive, 2 for a false negative and 3 for a true negative."""
+        return np.where(self.risk >= threshold, self._cell_if_alerted, self._cell_if_alerted + 2)
 
-    def _cells(self, threshold: float) -> list[np.ndarray]:
-        """Return which rows are true positives, false positives, false negatives and true negatives."""
-        alerts = self.risk >= threshold
-        is_positive = self.is_positive
-        return [alerts & is_positive, alerts & ~is_positive, ~alerts & is_positive, ~alerts & ~is_positive]
+    def _by_patient(self, cell: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return the sums of one value for each row, shaped (cells of the confusion table, patients, seeds)."""
+        sums = np.bincount(4 * self.patient_and_seed + cell, values, 4 * self.n_patients * self.n_seeds)
+        return np.ascontiguousarray(sums.reshape(-1, 4).T).reshape(4, -1, self.n_seeds)
 
     def counts(self, threshold: float) -> np.ndarray:
-        """Return the unweighted TP, FP, FN and TN among the cases whose outcome is known."""
+        """Return the unweighted TP, FP, FN and TN among the cases whose outcome is known.
+
+        In a log of repeated scores, each count is of the patients who have such a score, so that the masking of
+        small counts protects patients and not scores.
+        """
         is_known = self.weight > 0
-        return np.array([np.count_nonzero(cell & is_known) for cell in self._cells(threshold)]) / self.n_seeds
+        cell = self._cell_of_row(threshold)[is_known]
+        if not self.is_log:
+            return np.bincount(cell, minlength=4) / self.n_seeds
+        has_cell = np.zeros((4, self.n_patients), bool)
+        has_cell[cell, self.patient_and_seed[is_known]] = True
+        return has_cell.sum(1).astype(float)
 
     def rates(self, threshold: float) -> AlertRates:
         """Return the alert rates. All are masked if one to nine cases lie on either side of the threshold."""
         if any(masking.is_small(count) for count in on_each_side(self.counts(threshold))):
             return AlertRates(algorithm=self.algorithm, threshold=threshold)
-        tp, fp, fn, tn = (self._by_patient(np.where(cell, self.weight, 0)) for cell in self._cells(threshold))
-        alerts = self.risk >= threshold
-        cases = counted_as(self.weight)
-        alerted = proportion(self._by_patient(np.where(alerts, cases, 0)), self._by_patient(np.where(alerts, 0, cases)))
+        cell = self._cell_of_row(threshold)
+        weighted = self._by_patient(cell, self.weight)
+        cases = weighted if self.weight.all() else self._by_patient(cell, counted_as(self.weight))
+        tp, fp, fn, tn = weighted
+        alerted = proportion(cases[:2].sum(0), cases[2:].sum(0))
         return AlertRates(
             algorithm=self.algorithm,
             threshold=threshold,
@@ -163,40 +181,63 @@ class ConfusionTable:
             npv=proportion(tn, fn),
         )
 
-    def _share_alerted(self, weight: np.ndarray) -> np.ndarray:
-        """Return the weighted share of the cases whose risk is at or above each of the thresholds in CANDIDATES."""
-        by_candidate = np.bincount(np.searchsorted(CANDIDATES, self.risk, "right") - 1, weight, len(CANDIDATES))
-        return (by_candidate[::-1].cumsum()[::-1] / weight.sum()).round(12)
+    @functools.cached_property
+    def _candidates(self) -> np.ndarray:
+        return CANDIDATES if self.risk.min() >= 0 and self.risk.max() <= 1 else POINT_CANDIDATES
+
+    @functools.cached_property
+    def _candidate_of_row(self) -> np.ndarray:
+        """The position of the highest candidate threshold that each row's score reaches."""
+        return np.searchsorted(self._candidates, self.risk, "right") - 1
+
+    def _alerted(self, weight: np.ndarray) -> np.ndarray:
+        """Return the total weight of the cases whose score is at or above each candidate threshold."""
+        return np.bincount(self._candidate_of_row, weight, len(self._candidates))[::-1].cumsum()[::-1]
+
+    @functools.cached_property
+    def _true_alerts(self) -> np.ndarray:
+        return self._alerted(np.where(self.is_positive, self.weight, 0))
+
+    def _candidate_for_sensitivity(self, target: float) -> int:
+        sensitivity = (self._true_alerts / self._true_alerts[0]).round(12)
+        return int(np.flatnonzero(sensitivity >= target)[-1])
 
     def threshold_for_sensitivity(self, target: float) -> float:
         """Return the highest threshold whose sensitivity is at least `target`."""
-        sensitivity = self._share_alerted(np.where(self.is_positive, self.weight, 0))
-        return CANDIDATES[sensitivity >= target][-1]
+        return self._candidates[self._candidate_for_sensitivity(target)]
 
     def threshold_for_workload(self, per_1000: float) -> float:
-        """Return the lowest threshold that raises at most `per_1000` alerts in 1,000 cases, or 1 if none does."""
-        return CANDIDATES[self._share_alerted(counted_as(self.weight)) <= per_1000 / 1000].min(initial=1)
+        """Return the lowest threshold that raises at most `per_1000` alerts in 1,000 cases, or else the highest one."""
+        alerted = self._alerted(counted_as(self.weight))
+        is_within_aim = (alerted / alerted[0]).round(12) <= per_1000 / 1000
+        threshold = self._candidates[is_within_aim].min(initial=self._candidates[-1])
+        # For whole points, the threshold 4.01 raises the same alerts as the plainer 5.
+        return float(np.ceil(threshold)) if (self.risk % 1 == 0).all() else threshold
 
     def curve(self) -> OperatingCurve:
         """Return the ROC and precision-recall curves at equal steps of sensitivity.
 
         Each step spans ten positives or more, so that no point reveals a single patient.
         """
-        n_positives = int(self.counts(0)[0])
+        n_positives = int(self.counts(-np.inf)[0])
         steps = min(n_positives // SMALLEST_COUNT, MOST_CURVE_STEPS)
-        thresholds = dict.fromkeys(self.threshold_for_sensitivity(step / steps) for step in range(1, steps))
-        points = [point for point in map(self.rates, thresholds) if np.isfinite(point.ppv.estimate)]
-        return OperatingCurve(
-            algorithm=self.algorithm,
-            sensitivity=[round(point.sensitivity.estimate, 3) for point in points],
-            specificity=[round(point.specificity.estimate, 3) for point in points],
-            ppv=[round(point.ppv.estimate, 4) for point in points],
-        )
+        candidates = dict.fromkeys(self._candidate_for_sensitivity(step / steps) for step in range(1, steps))
+        true_alerts = self._true_alerts
+        false_alerts = self._alerted(np.where(self.is_positive, 0, self.weight))
+        known_alerts = self._alerted(np.where(self.weight > 0, 1.0, 0)) / self.n_seeds
+        curve = OperatingCurve(algorithm=self.algorithm, sensitivity=[], specificity=[], ppv=[])
+        for point in candidates:
+            if masking.is_small(known_alerts[point]) or masking.is_small(known_alerts[0] - known_alerts[point]):
+                continue
+            curve.sensitivity.append(round(float(true_alerts[point] / true_alerts[0]), 3))
+            curve.specificity.append(round(float((false_alerts[0] - false_alerts[point]) / false_alerts[0]), 3))
+            curve.ppv.append(round(float(true_alerts[point] / (true_alerts[point] + false_alerts[point])), 4))
+        return curve
 
 
 def confusion_tables(rows: pd.DataFrame) -> dict[str, ConfusionTable]:
     """Return a confusion table for each algorithm, by name, from the predictions on one split of one design."""
-    return {algorithm: ConfusionTable(predictions) for algorithm, predictions in rows.groupby("algorithm")}
+    return {algorithm: ConfusionTable(predictions) for algorithm, predictions in split_by(rows, "algorithm")}
 
 
 def alert_rates(tables: Mapping[str, ConfusionTable], thresholds: Thresholds) -> list[AlertRates]:
@@ -230,6 +271,8 @@ def threshold_for(aim: Aim, target: float, cases: pd.DataFrame) -> float:
 
 def judge_alert(alert: ChosenAlert, table: ConfusionTable) -> ChosenAlert:
     """Return `alert` with its `result`: whether a threshold chosen on other cases meets its aim on those of `table`."""
+    if alert.is_chosen_on_test_cases:
+        return alert
     rates = table.rates(alert.threshold)
     shortfall = np.nan
     least_shortfall = np.nan
@@ -253,7 +296,7 @@ def judge_alert(alert: ChosenAlert, table: ConfusionTable) -> ChosenAlert:
 
 def aim_of(config: AlertConfig) -> tuple[Aim, float]:
     """Return the one aim that a study's key `alert` sets, and the value that it aims at."""
-    aim: Aim = next(name for name in get_args(Aim) if getattr(config, name))
+    aim: Aim = next(name for name in get_args(Aim) if getattr(config, name) is not None)
     return aim, getattr(config, aim)
 
 

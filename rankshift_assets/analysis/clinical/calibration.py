@@ -4,16 +4,24 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
-from rankshift_assets.schemas import SMALLEST_COUNT
+from rankshift_assets.schemas import SMALLEST_COUNT, split_by
 
 Z = 1.96
 """The number of standard errors on each side of a 95% confidence interval."""
 RISK_CLIP = 1e-6
 """Risks are kept this far from 0 and from 1 before their logarithm or their log odds are taken."""
+COARSEST_STEP = 0.1
+"""The largest step between 0 and the next risk that is put down to rounding, or to a forest's few trees."""
+MOST_ROWS_FITTED = 50_000
+"""With more cases than this, the calibration slope and intercept are fitted to pools of nearly equal risks."""
+POOL_WIDTH = 0.002
+"""The span of log odds within which cases are pooled."""
+MOST_ROWS_SMOOTHED = 400_000
+"""With more scores than this in a log, the calibration curve is fitted to those of a random sample of the patients."""
 SPAN = 0.5
 """The share of the cases that each point of the calibration curve is fitted to."""
 RISKS_OFF = (1.25, 1.1)
@@ -41,6 +49,21 @@ def deviates_from_one(ratio: Interval, far: float, near: float) -> bool:
     return is_above or is_below
 
 
+def away_from_bounds(risk: np.ndarray) -> np.ndarray:
+    """Return risks whose log odds are finite: a risk of exactly 0 becomes half of the smallest other risk.
+
+    A forest's votes and rounded risks are often exactly 0, which means only that the risk is below their resolution.
+    Taken as nearly impossible, those cases would decide the calibration slope. A risk of exactly 1 is moved likewise.
+    """
+    is_zero = risk <= 0
+    is_one = risk >= 1
+    if is_zero.any():
+        risk = np.where(is_zero, risk[~is_zero].min(initial=COARSEST_STEP) / 2, risk)
+    if is_one.any():
+        risk = np.where(is_one, 1 - (1 - risk[~is_one]).min(initial=COARSEST_STEP) / 2, risk)
+    return risk.clip(RISK_CLIP, 1 - RISK_CLIP)
+
+
 def wilson_bounds(share: np.ndarray, variance: np.ndarray, unit_variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return Wilson's 95% bounds of a share, at the effective sample size n = share * (1 - share) / variance.
 
@@ -56,26 +79,30 @@ def wilson_bounds(share: np.ndarray, variance: np.ndarray, unit_variance: np.nda
     return low.clip(0, share), high.clip(share, 1)
 
 
-def _coefficient(rows: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
-    """Return one fitted model's calibration slope or intercept, and its standard error with patients as clusters.
+def _overlap(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.max() > other.min() and other.max() > one.min()
 
-    The regression is logit P(outcome) = a + b * logit(risk). The slope is b, and the intercept is a with b held at 1.
-    Both numbers are NaN if the coefficient cannot be estimated.
+
+def _pooled(log_odds: np.ndarray, outcome: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the mean log odds, the outcome and the total weight of each pool of cases that are nearly equal in both.
+
+    A regression on the pools agrees with one on the cases to about six decimals, and takes a fraction of the time.
+    """
+    pool = 2 * ((log_odds - log_odds.min()) / POOL_WIDTH).astype(int) + outcome
+    total = np.bincount(pool, weight)
+    filled = np.flatnonzero(total)
+    return np.bincount(pool, weight * log_odds)[filled] / total[filled], filled % 2, total[filled]
+
+
+def _fit(log_odds: np.ndarray, outcome: np.ndarray, weight: np.ndarray, *, slope: bool) -> tuple[float, float] | None:
+    """Return the intercept and the slope of the outcome's regression on `log_odds`, or None if the fit fails.
+
+    Without `slope`, the slope is held at 1.
     """
     from statsmodels.genmod import families
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    rows = rows[rows["weight"] > 0]
-    if rows["patient_id"].nunique() < 2:
-        return np.nan, np.nan  # A single patient is one cluster, which gives no standard error.
-    weight = (rows["weight"] / rows["weight"].mean()).to_numpy()
-    outcome = rows["outcome"].to_numpy()
-    log_odds = logit(rows["risk"].clip(RISK_CLIP, 1 - RISK_CLIP).to_numpy())
-    of_negatives = log_odds[outcome == 0]
-    of_positives = log_odds[outcome == 1]
-    if slope and (of_negatives.max() <= of_positives.min() or of_positives.max() <= of_negatives.min()):
-        return np.nan, np.nan  # Risks that are constant, or that separate the classes, have no best slope.
-    constant = np.ones((len(rows), 1))
+    constant = np.ones((len(outcome), 1))
     if slope:
         model = GLM(outcome, np.column_stack([constant, log_odds]), families.Binomial(), var_weights=weight)
     else:
@@ -83,14 +110,46 @@ def _coefficient(rows: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # statsmodels warns of convergence, which this function checks itself.
         try:
-            regression = model.fit(cov_type="cluster", cov_kwds={"groups": pd.factorize(rows["patient_id"])[0]})
+            coefficients = model.fit().params
         except np.linalg.LinAlgError:
-            return np.nan, np.nan  # Risks that are nearly all equal make the regression singular.
+            return None  # Risks that are nearly all equal make the regression singular.
         # For very miscalibrated risks the fit can diverge and still report success. Its gradient is then not zero.
-        has_converged = np.abs(model.score(regression.params)).max() < 1e-4 * len(rows)
+        has_converged = np.abs(model.score(coefficients)).max() < 1e-4 * weight.sum()
     if not has_converged:
+        return None
+    return coefficients[0], coefficients[1] if slope else 1.0
+
+
+def _coefficient(rows: pd.DataFrame, *, slope: bool) -> tuple[float, float]:
+    """Return one fitted model's calibration slope or intercept, and its standard error with patients as clusters.
+
+    The regression is logit P(outcome) = a + b * logit(risk). The slope is b, and the intercept is a with b held at 1.
+    Both numbers are NaN if the coefficient cannot be estimated.
+    """
+    rows = rows[rows["weight"] > 0]
+    patient, patients = pd.factorize(rows["patient_id"])
+    if len(patients) < 2:
+        return np.nan, np.nan  # A single patient is one cluster, which gives no standard error.
+    weight = (rows["weight"] / rows["weight"].mean()).to_numpy()
+    outcome = rows["outcome"].to_numpy()
+    log_odds = logit(away_from_bounds(rows["risk"].to_numpy()))
+    if slope and not _overlap(log_odds[outcome == 0], log_odds[outcome == 1]):
+        return np.nan, np.nan  # Risks that are constant, or that separate the classes, have no best slope.
+    fitted_to = _pooled(log_odds, outcome, weight) if len(rows) > MOST_ROWS_FITTED else (log_odds, outcome, weight)
+    coefficients = _fit(*fitted_to, slope=slope)
+    if coefficients is None:
         return np.nan, np.nan
-    return regression.params[-1], regression.bse[-1]
+    intercept, steepness = coefficients
+    fitted = expit(intercept + steepness * log_odds)
+    information = weight * fitted * (1 - fitted)
+    # This is the sandwich estimate, with the usual correction for the numbers of patients and of rows.
+    predictor = log_odds - np.average(log_odds, weights=information) if slope else np.ones(len(rows))
+    influence = weight * (outcome - fitted) * predictor / (information @ predictor**2)
+    correction = len(patients) / (len(patients) - 1)
+    if slope:
+        correction *= (len(rows) - 1) / max(len(rows) - 2, 1)
+    standard_error = np.sqrt(correction * np.square(np.bincount(patient, influence)).sum())
+    return (steepness if slope else intercept), standard_error
 
 
 def calibration_coefficient(rows: pd.DataFrame, *, slope: bool) -> Interval:
@@ -98,7 +157,7 @@ def calibration_coefficient(rows: pd.DataFrame, *, slope: bool) -> Interval:
 
     The Wald interval covers both the sampling of patients and the variance between the seeds.
     """
-    values, errors = np.array([_coefficient(fit, slope=slope) for _, fit in rows.groupby("seed")]).T
+    values, errors = np.array([_coefficient(fit, slope=slope) for _, fit in split_by(rows, "seed")]).T
     between_seeds = values.var(ddof=1) / len(values) if len(values) > 1 else 0
     half_width = Z * np.sqrt(np.mean(errors**2) + between_seeds)
     return Interval(estimate=values.mean(), low=values.mean() - half_width, high=values.mean() + half_width)
@@ -144,7 +203,13 @@ def calibration_curve(rows: pd.DataFrame, grid: np.ndarray, *, with_band: bool) 
 
     The curve stops short of the ten lowest and the ten highest risks, so that its ends reveal no patient.
     """
-    fits = [fit for _, fit in rows[rows["weight"] > 0].groupby("seed")]
+    if "encounter_id" in rows and len(rows) > MOST_ROWS_SMOOTHED:
+        patient, patients = pd.factorize(rows["patient_id"], sort=True)
+        is_sampled = np.random.default_rng(0).permutation(len(patients)) < len(patients) * MOST_ROWS_SMOOTHED / len(
+            rows
+        )
+        rows = rows[is_sampled[patient]]
+    fits = [fit for _, fit in split_by(rows[rows["weight"] > 0], "seed")]
     risks = np.sort([fit["risk"] for fit in fits])
     lowest = risks[:, SMALLEST_COUNT - 1].max()
     highest = risks[:, -SMALLEST_COUNT].min()

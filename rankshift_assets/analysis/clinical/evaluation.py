@@ -25,14 +25,14 @@ from rankshift_assets.analysis.clinical.subgroups import Subgroups, subgroup_mea
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.engine.results import omitted_if_none
-from rankshift_assets.schemas import target_among
+from rankshift_assets.schemas import EXTERNAL, target_among
 
 
 class Clinical(Subgroups):
     """What each model's risks would mean in use: calibration, net benefit, alerts, and results in subgroups."""
 
     clinical: list[ClinicalMeasures]
-    """The calibration and net benefit of each model under each design."""
+    """The calibration and net benefit of each model under each design. Points have neither."""
     alerts: list[AlertRates] = []
     """Each model's alert rates at each risk threshold, on the target design's test cases."""
     alerts_by_period: list[PeriodAlertRates] = []
@@ -47,7 +47,7 @@ class Clinical(Subgroups):
     @property
     def target(self) -> str:
         """The design whose test cases stand for future use: later patients, other sites or external data."""
-        return target_among(row.design for row in self.clinical)
+        return target_among(row.design for row in self.clinical) if self.clinical else EXTERNAL
 
     def measured(self, design: str) -> dict[str, ClinicalMeasures]:
         """Return the calibration and net benefit under one design, by algorithm."""
@@ -76,6 +76,8 @@ class RisksToEvaluate:
     """The column of `cohort`, such as the era, within whose values censored cases are compared with the others."""
     forward_periods: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """The test predictions of the models that were refitted for each forward period, by the design's name."""
+    is_probability: bool = True
+    """Whether the scores are risks. Points and other scores get no calibration and no net benefit."""
 
 
 def evaluate(risks: RisksToEvaluate) -> Clinical:
@@ -87,14 +89,14 @@ def evaluate(risks: RisksToEvaluate) -> Clinical:
     thresholds = dict(shared_thresholds)
     for alert in risks.alerts:
         thresholds[alert.algorithm] = sorted({*risks.thresholds, alert.threshold})
-    settings = MetricSettings(risks.reference_prevalence)
+    settings = MetricSettings(risks.reference_prevalence, is_probability=risks.is_probability)
     by_subgroup = subgroup_measures(rows, risks.subgroups, settings, risks.resamples, thresholds)
     return Clinical(
         subgroups=by_subgroup.subgroups,
         subgroup_faults=by_subgroup.subgroup_faults,
         alerts_by_subgroup=by_subgroup.alerts_by_subgroup,
         subgroup_differences=by_subgroup.subgroup_differences,
-        clinical=clinical_measures(rows, risks.draws),
+        clinical=clinical_measures(rows, risks.draws) if risks.is_probability else [],
         alerts=alert_rates(tables, thresholds),
         # A model's own threshold was chosen for one fit, so it does not apply to the fits of the other periods.
         alerts_by_period=rates_by_period(risks.forward_periods, shared_thresholds),

@@ -1,5 +1,7 @@
 """Each model's calibration, decision curve and spread of risks. Every figure is a mean over the training seeds."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -12,10 +14,10 @@ from rankshift_assets.analysis.clinical.calibration import (
 )
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval
 from rankshift_assets.analysis.metrics.intervals import MetricIntervals
-from rankshift_assets.analysis.metrics.scores import counted_as, net_benefit_by_case
+from rankshift_assets.analysis.metrics.scores import counted_as
 from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import NET_BENEFIT_PREFIX
-from rankshift_assets.schemas import RANDOM
+from rankshift_assets.schemas import RANDOM, split_by
 from rankshift_assets.sources import censoring
 
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -62,24 +64,33 @@ def _decision_curve(rows: pd.DataFrame, grid: np.ndarray) -> DecisionCurve:
     outcome = rows["outcome"].to_numpy()
     risk = rows["risk"].to_numpy()
     weight = rows["weight"].to_numpy()
-    uncensored_risk = risk[weight > 0]
+    highest_reached = np.searchsorted(grid, risk, "right")
+
+    def at_or_above(values: np.ndarray) -> np.ndarray:
+        """Return the sum of one value for each row over all rows, and then over the rows that reach each threshold."""
+        return np.bincount(highest_reached, values, len(grid) + 1)[::-1].cumsum()[::-1]
+
     n_seeds = rows["seed"].nunique()
-    thresholds: list[float] = []
+    n_uncensored, *uncensored_above = at_or_above(np.where(weight > 0, 1.0, 0))
+    points: list[int] = []
     above_last_point = 0
-    for threshold in grid[::-1]:
-        above = np.count_nonzero(uncensored_risk >= threshold)
+    for point in reversed(range(len(grid))):
+        above = uncensored_above[point]
         in_band = (above - above_last_point) / n_seeds
-        below = (len(uncensored_risk) - above) / n_seeds
+        below = (n_uncensored - above) / n_seeds
         if above and not masking.is_small(in_band) and not masking.is_small(below):
-            thresholds.insert(0, threshold)
-            above_last_point = int(above)
-    n_cases = counted_as(weight).sum()
-    benefits = [weight @ net_benefit_by_case(outcome, risk, threshold) / n_cases for threshold in thresholds]
-    return DecisionCurve(threshold=thresholds, net_benefit=benefits)
+            points.insert(0, point)
+            above_last_point = above
+    true_alerts = at_or_above(weight * outcome)[1:]
+    false_alerts = at_or_above(weight * (1 - outcome))[1:]
+    benefits = (true_alerts - false_alerts * grid / (1 - grid)) / counted_as(weight).sum()
+    return DecisionCurve(threshold=grid[points].tolist(), net_benefit=benefits[points].tolist())
 
 
-def _risk_quantiles(cases: pd.DataFrame) -> list[float]:
-    return np.quantile(cases["risk"], QUANTILES, weights=cases["weight"], method="inverted_cdf").round(4).tolist()
+def _risk_quantiles(rows: pd.DataFrame, outcome: int) -> list[float]:
+    cases = rows.loc[rows["outcome"] == outcome, ["risk", "weight"]]
+    weights = None if (cases["weight"] == 1).all() else cases["weight"]
+    return np.quantile(cases["risk"], QUANTILES, weights=weights, method="inverted_cdf").round(4).tolist()
 
 
 def _log_loss(rows: pd.DataFrame) -> float:
@@ -95,14 +106,19 @@ def net_benefits(scores: dict[str, Interval]) -> dict[str, Interval]:
     return {name.removeprefix(NET_BENEFIT_PREFIX): scores[name] for name in names}
 
 
+def _by_model(test: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    for design, of_design in split_by(test, "design"):
+        for algorithm, rows in split_by(of_design, "algorithm"):
+            yield design, algorithm, rows
+
+
 def clinical_measures(test: pd.DataFrame, resampled: BootstrapDraws) -> list[ClinicalMeasures]:
     """Return the measures of each algorithm under each design, from the test predictions and their bootstrap."""
     measures = []
-    for (design, algorithm), rows in test.groupby(["design", "algorithm"]):
+    for design, algorithm, rows in _by_model(test):
         scores = {metric: estimates.interval_of(algorithm) for metric, estimates in resampled[design].items()}
         prevalence = censoring.prevalence(rows)
         grid = risk_grid(prevalence)
-        is_positive = rows["outcome"] == 1
         measures.append(
             ClinicalMeasures(
                 **dict(MetricIntervals.of(scores)),
@@ -117,8 +133,8 @@ def clinical_measures(test: pd.DataFrame, resampled: BootstrapDraws) -> list[Cli
                 calibration_curve=calibration_curve(rows, grid, with_band=design != RANDOM),
                 decision_curve=_decision_curve(rows, grid),
                 risk_quantiles={
-                    "negatives": _risk_quantiles(rows[~is_positive]),
-                    "positives": _risk_quantiles(rows[is_positive]),
+                    "negatives": _risk_quantiles(rows, 0),
+                    "positives": _risk_quantiles(rows, 1),
                 },
             )
         )

@@ -28,7 +28,7 @@ from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import STUDY_METRICS, net_benefit_name
-from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL
+from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, split_by
 from rankshift_assets.sources import censoring
 
 FEW_EVENTS = 100
@@ -45,6 +45,9 @@ FAIR_AUROC = 0.7
 """A subgroup's AUROC is a fault only if it is clearly below this value."""
 AUROC_SHORTFALL = 0.05
 """A subgroup's AUROC is a fault only if it is this far below the AUROC that its risks would have if they were true."""
+
+OBSERVED_RISK = "observed_risk"
+"""The column that holds, for a score that is no probability, the share of events among the cases with that score."""
 
 FaultMetric = Literal["observed_over_expected", "auroc"]
 Scores = dict[str, dict[str, Interval]]
@@ -94,16 +97,36 @@ class _Group:
     rows: pd.DataFrame
     scores: Scores
     published: SubgroupScores
+    rarer_class: int
+    """The number of cases, or of a log's encounters, in the subgroup's rarer class."""
 
 
-def _scores(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> Scores:
+def independent_cases(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return one row of the predictions for each case or, in a log of repeated scores, for each encounter.
+
+    An encounter's row is a positive one if the encounter has any. Rules on the least number of events, whether for
+    precision or for privacy, must count these rows, since one patient's event makes many scores positive.
+    """
+    if "encounter_id" not in rows:
+        return rows.drop_duplicates("case_id")
+    positions = rows["outcome"].reset_index(drop=True).groupby(rows["encounter_id"].array, sort=False).idxmax()
+    return rows.iloc[positions.to_numpy()]
+
+
+def has_few_encounters(rows: pd.DataFrame) -> bool:
+    """Return whether `rows` are a log in which under ten encounters have a positive score, or under ten have none."""
+    return "encounter_id" in rows and censoring.rarer_class(independent_cases(rows)) < SMALLEST_COUNT
+
+
+def _scores(rows: pd.DataFrame, settings: MetricSettings, resamples: int, rarer_class: int) -> Scores:
     """Return each algorithm's bootstrapped scores on the predictions of one subgroup under one design."""
     draws = Bootstrap(rows, settings).run(min(resamples, MOST_SUBGROUP_RESAMPLES))
     (design,) = draws
-    with_slope = design != RANDOM and censoring.rarer_class(rows.drop_duplicates("case_id")) >= FEW_EVENTS
-    metrics = [*SUBGROUP_METRICS, *map(net_benefit_name, settings.thresholds)]
+    with_slope = settings.is_probability and design != RANDOM and rarer_class >= FEW_EVENTS
+    wanted = [*SUBGROUP_METRICS, *map(net_benefit_name, settings.thresholds)]
+    metrics = [metric for metric in wanted if metric in draws[design]]
     scores = {}
-    for algorithm, predictions in rows.groupby("algorithm"):
+    for algorithm, predictions in split_by(rows, "algorithm"):
         scores[algorithm] = {metric: draws[design][metric].interval_of(algorithm) for metric in metrics}
         if with_slope:
             scores[algorithm]["slope"] = calibration_coefficient(predictions, slope=True)
@@ -120,29 +143,34 @@ def _rounded(scores: Scores) -> Scores:
 
 def _groups(rows: pd.DataFrame, level_of_case: pd.Series, settings: MetricSettings, resamples: int) -> Iterator[_Group]:
     """Yield a scored subgroup of one design's test predictions for each level of a column that is indexed by case."""
-    level_of_row = level_of_case[rows["case_id"]].set_axis(rows.index)
-    cases = rows.drop_duplicates("case_id")
-    counts = cases["outcome"].groupby(level_of_row[cases.index], observed=True).agg(cases="size", positives="sum")
-    negatives = counts["cases"] - counts["positives"]
-    hides_cases = masking.withheld(counts["cases"])
-    hides_positives = hides_cases | masking.withheld(counts["positives"]) | masking.withheld(negatives)
-    for level in counts.index:
-        members = rows[level_of_row == level]
+    if not level_of_case.index.equals(pd.Index(rows["case_id"])):
+        level_of_case = level_of_case[rows["case_id"]]
+    level_of_row = level_of_case.set_axis(rows.index)
+    rows = rows.drop(columns=["time", "lead_hours"], errors="ignore")
+    members_by_level = dict(iter(rows.groupby(level_of_row, observed=True)))
+    independent = {level: independent_cases(members) for level, members in members_by_level.items()}
+    n_cases = pd.Series({level: len(cases) for level, cases in independent.items()})
+    n_positives = pd.Series({level: cases["outcome"].sum() for level, cases in independent.items()})
+    hides_cases = masking.withheld(n_cases)
+    hides_positives = hides_cases | masking.withheld(n_positives) | masking.withheld(n_cases - n_positives)
+    for level, members in members_by_level.items():
+        counted = members if "encounter_id" in rows else independent[level]
+        rarer_class = censoring.rarer_class(independent[level])
         scores = {}
-        if censoring.can_be_scored(members.drop_duplicates("case_id"), SMALLEST_COUNT):
+        if censoring.can_be_scored(independent[level], SMALLEST_COUNT):
             # A subgroup may be censored more or less often than the whole cohort, so it gets weights of its own.
             members = censoring.reweighted(members)
-            scores = _scores(members, settings, resamples)
+            scores = _scores(members, settings, resamples, rarer_class)
         published = SubgroupScores(
             subgroup=str(level_of_case.name),
             level=level,
             design=rows["design"].iloc[0],
-            cases=None if hides_cases[level] else counts["cases"][level],
-            positives=None if hides_positives[level] else counts["positives"][level],
-            few_events=counts["positives"][level] < FEW_EVENTS,
+            cases=None if hides_cases[level] else len(counted),
+            positives=None if hides_positives[level] else counted["outcome"].sum(),
+            few_events=n_positives[level] < FEW_EVENTS,
             scores=_rounded(scores) if hides_positives[level] else scores,
         )
-        yield _Group(members, scores, published)
+        yield _Group(members, scores, published, rarer_class)
 
 
 def _implied_auroc(rows: pd.DataFrame) -> float:
@@ -152,7 +180,7 @@ def _implied_auroc(rows: pd.DataFrame) -> float:
     """
     aurocs = []
     for _, fit in rows.groupby("seed"):
-        risk = fit["risk"].clip(RISK_CLIP, 1 - RISK_CLIP).to_numpy()
+        risk = fit.get(OBSERVED_RISK, fit["risk"]).clip(RISK_CLIP, 1 - RISK_CLIP).to_numpy()
         scorer = Scorer(np.repeat([1, 0], len(risk)), np.tile(risk, 2), MetricSettings(0.5), np.append(risk, 1 - risk))
         aurocs.append(scorer(np.ones((2 * len(risk), 1)))["auroc"])
     return float(np.mean(aurocs))
@@ -170,7 +198,7 @@ def _is_miscalibrated(observed_over_expected: Interval, widening: float) -> bool
     return deviates_from_one(widened, *RISKS_OFF)
 
 
-def _ranks_poorly(auroc: Interval, widening: float, rows: pd.DataFrame) -> bool:
+def _ranks_poorly(auroc: Interval, widening: float, rows: pd.DataFrame, algorithm: str) -> bool:
     """Return whether one model's AUROC on a subgroup's `rows` is poor, even with an interval `widening` times as wide.
 
     True risks have a low AUROC in a subgroup whose patients are alike in a strong predictor. So a low AUROC is a fault
@@ -179,7 +207,8 @@ def _ranks_poorly(auroc: Interval, widening: float, rows: pd.DataFrame) -> bool:
     if auroc.estimate >= LEAST_AUROC:
         return False
     highest = auroc.estimate + widening * (auroc.high - auroc.low) / 2
-    return bool(highest < np.clip(_implied_auroc(rows) - AUROC_SHORTFALL, 0.5, FAIR_AUROC))
+    implied = _implied_auroc(rows[rows["algorithm"] == algorithm])
+    return bool(highest < np.clip(implied - AUROC_SHORTFALL, 0.5, FAIR_AUROC))
 
 
 def _faults(groups: list[_Group]) -> Iterator[SubgroupFault]:
@@ -189,14 +218,15 @@ def _faults(groups: list[_Group]) -> Iterator[SubgroupFault]:
     of Student's t, with the size of the subgroup's rarer class as the sample size.
     """
     for group in groups:
-        degrees = censoring.rarer_class(group.rows.drop_duplicates("case_id")) - 1
+        degrees = group.rarer_class - 1
         widening = special.stdtrit(degrees, 1 - FAMILY_WISE_RATE / (3 * len(groups))) / Z
         published = group.published
         for algorithm, scores in group.scores.items():
             failed: list[FaultMetric] = []
-            if _is_miscalibrated(scores["observed_over_expected"], widening):
+            ratio = scores.get("observed_over_expected")
+            if ratio and _is_miscalibrated(ratio, widening):
                 failed.append("observed_over_expected")
-            if _ranks_poorly(scores["auroc"], widening, group.rows[group.rows["algorithm"] == algorithm]):
+            if _ranks_poorly(scores["auroc"], widening, group.rows, algorithm):
                 failed.append("auroc")
             for metric in failed:
                 yield SubgroupFault(
@@ -280,7 +310,7 @@ def subgroup_measures(
     if subgroups is not None:
         for _, column in subgroups.set_index("case_id").items():
             level_of_case = masking.common_levels(column)
-            groupings += [(rows, level_of_case) for _, rows in test.groupby("design")]
+            groupings += [(rows, level_of_case) for _, rows in split_by(test, "design")]
     later = test[test["design"] == TEMPORAL]
     if later["returning"].any():
         is_returning = later.groupby("case_id")["returning"].first()

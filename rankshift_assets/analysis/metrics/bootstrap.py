@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
 from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.metrics import metric_named
+from rankshift_assets.schemas import split_by
 
 RESAMPLES_AT_ONCE = 50
 """The number of resamples that are scored in one matrix product, which bounds the memory used."""
@@ -19,6 +20,10 @@ PATIENTS_DRAWN = 20_000
 """The fewest patients in the random sample that is bootstrapped in place of a very large cohort."""
 EVENTS_DRAWN = 2_000
 """The fewest cases of each class, in each design, in the sample that is bootstrapped in place of a large cohort."""
+SCORES_DRAWN = 100_000
+"""The fewest rows in the sample that is bootstrapped in place of a large log of repeated scores."""
+ENCOUNTERS_DRAWN = 400
+"""The fewest patients with each class of outcome in the sample that is bootstrapped in place of a large log."""
 POOL_BELOW_SEEDS = 5
 """With fewer seeds than this, the variance between seeds is pooled over the algorithms."""
 ERRATIC = 8
@@ -169,12 +174,22 @@ def seed_noise(by_seed: np.ndarray, count: int, rng: np.random.Generator) -> np.
     return np.sqrt(variance / n_seeds) * rng.standard_t(degrees, (count, n_algorithms))
 
 
+def _risks_by_fit(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return one row for each case in the order of the ids, and their risks with a column for each fitted model."""
+    case_id = pd.Index(rows["case_id"])
+    if case_id.is_monotonic_increasing and case_id.is_unique:
+        # The rows are those of a single model. A pivot would give the same, and takes long on millions of rows.
+        fit = pd.MultiIndex.from_frame(rows[["algorithm", "seed"]][:1])
+        return rows, rows[["risk"]].set_axis(fit, axis=1)
+    risks = rows.pivot(index="case_id", columns=["algorithm", "seed"], values="risk").sort_index(axis=1)
+    return rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index], risks
+
+
 class _TestSet:
     """One design's test cases, with a scorer for each algorithm and seed."""
 
     def __init__(self, rows: pd.DataFrame, patients: pd.Index, measures: MetricSettings) -> None:
-        risks = rows.pivot(index="case_id", columns=["algorithm", "seed"], values="risk").sort_index(axis=1)
-        cases = rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index]
+        cases, risks = _risks_by_fit(rows)
         outcome = cases["outcome"].to_numpy()
         weight = cases["weight"].to_numpy()
         self.algorithms = list(risks.columns.unique("algorithm"))
@@ -199,12 +214,15 @@ class Bootstrap:
 
     def __init__(self, test: pd.DataFrame, measures: MetricSettings, seed: int = 0) -> None:
         self.patients = pd.Index(test["patient_id"].unique()).sort_values()
-        self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in test.groupby("design")}
+        self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in split_by(test, "design")}
         self.rng = np.random.default_rng(seed)
         self.redrawn = 0
         self._classes = [patients for test_set in self.sets.values() for patients in test_set.patients_by_class]
         smallest_class = min(len(patients) for patients in self._classes)
         share = max(PATIENTS_DRAWN / len(self.patients), EVENTS_DRAWN / max(smallest_class, 1))
+        if "encounter_id" in test:
+            fewest_patients = min(len(pd.unique(patients)) for patients in self._classes)
+            share = max(SCORES_DRAWN / len(test), ENCOUNTERS_DRAWN / max(fewest_patients, 1))
         self._sample: Bootstrap | None = None
         if share < 0.5:
             sampled = self.rng.choice(self.patients, round(share * len(self.patients)), replace=False)

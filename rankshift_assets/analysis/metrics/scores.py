@@ -40,6 +40,8 @@ class MetricSettings:
     """The risk thresholds at which the net benefit is computed."""
     alert_rate: float | None = None
     """The share of cases, riskiest first, that are flagged to count the positives caught. None skips that count."""
+    is_probability: bool = True
+    """Whether the scores are risks. Other scores, such as points, get only the metrics of ranking."""
 
 
 class Scorer:
@@ -79,6 +81,8 @@ class Scorer:
         columns = np.concatenate([np.arange(len(risk)), tied_negatives])
         self.tally = sparse.csc_array((weight[columns], (rows, columns)), (3 * self.n_levels + 1, len(risk)))
 
+        if not measures.is_probability:
+            return
         counted = counted_as(weight)
         squared_error = weight * (risk - outcome) ** 2
         benefits = [weight * net_benefit_by_case(outcome, risk, threshold) for threshold in measures.thresholds]
@@ -113,9 +117,11 @@ class Scorer:
         misordered_pairs = np.einsum("gs,gs->s", positives_at_level, outranking)
         reference = self.measures.reference_prevalence
         weight_of_negatives = positives / negatives * (1 - reference) / reference
-        count, expected, squared_error, *benefits = self.by_case @ weights
         scores["auprc"] = average_precision(false_positives)
         scores["auroc"] = 1 - misordered_pairs / (positives * negatives)
+        if not self.measures.is_probability:
+            return scores
+        count, expected, squared_error, *benefits = self.by_case @ weights
         scores["brier"] = squared_error / count
         scores["log_loss"] = self.log_loss_by_case @ weights / count
         scores["auprc_at_reference"] = average_precision(false_positives * weight_of_negatives)

@@ -7,14 +7,25 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert, default_thresholds
+from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert, aim_of, default_thresholds, threshold_for
 from rankshift_assets.analysis.clinical.evaluation import Clinical, RisksToEvaluate, evaluate
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks, check_performance
-from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, MOST_SUBGROUP_RESAMPLES, measure_groups
+from rankshift_assets.analysis.clinical.points import observed_risks, thresholds_for_points
+from rankshift_assets.analysis.clinical.subgroups import (
+    FEW_EVENTS,
+    MOST_SUBGROUP_RESAMPLES,
+    OBSERVED_RISK,
+    has_few_encounters,
+    independent_cases,
+    measure_groups,
+)
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import MetricSettings
-from rankshift_assets.engine.results import Real, Result
+from rankshift_assets.analysis.validation.encounters import Encounters, by_encounter
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.config.study import AlertConfig
+from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.metrics import net_benefit_name
 from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
@@ -65,6 +76,8 @@ class Figures(MetricIntervals):
     details: Clinical | None = None
     cases_needed: int | None = None
     """The number of cases that would hold 100 of each class at this prevalence, or None if there are that many."""
+    encounters: Encounters | None = omitted_if_none()
+    """The results by encounter, for a log of repeated scores. All other figures then count each score as a case."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +86,20 @@ class ValidationSettings:
 
     thresholds: list[float] | None
     """The risk thresholds to report. None stands for round thresholds near the prevalence."""
-    alert: ChosenAlert | None
+    alert: AlertConfig | None
+    """The study's alert, which replaces the alert of an exported model."""
     resamples: int
+    thresholds_are_points: bool = False
+    """Whether the study's thresholds are for points. Otherwise they are risks, and do not apply to points."""
 
 
 def as_predictions(cases: pd.DataFrame, name: str) -> pd.DataFrame:
     """Return cases that have a column `risk` as the test predictions of one fitted model, which the analyses take."""
-    return cases.assign(algorithm=name, design=EXTERNAL, seed=0, returning=False)
+
+    def constant(text: str) -> pd.Categorical:
+        return pd.Categorical.from_codes(np.zeros(len(cases), np.int8), [text])
+
+    return cases.assign(algorithm=constant(name), design=constant(EXTERNAL), seed=np.int8(0), returning=False)
 
 
 def _by_period(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> list[PeriodFigures]:
@@ -100,6 +120,7 @@ def _by_period(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> 
         ]
         # The net benefit at a threshold would reveal the counts of true and false alerts, so it is masked with them.
         unmasked = [rates.threshold for rates in alerts if math.isfinite(rates.sensitivity.estimate)]
+        benefits = {f"{cut:g}": scores[net_benefit_name(cut)] for cut in unmasked} if settings.is_probability else {}
         periods.append(
             PeriodFigures(
                 **dict(MetricIntervals.of(scores)),
@@ -109,7 +130,7 @@ def _by_period(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> 
                 few_events=period.few_events,
                 observed_over_expected=scores.get("observed_over_expected"),
                 slope=scores.get("slope"),
-                net_benefit={f"{threshold:g}": scores[net_benefit_name(threshold)] for threshold in unmasked},
+                net_benefit=benefits,
                 alerts=alerts,
                 has_fault=period.level in faulty_periods,
             )
@@ -137,37 +158,82 @@ def _decay(rows: pd.DataFrame, settings: MetricSettings) -> Decay | None:
 
 def _cases_needed(rows: pd.DataFrame) -> int | None:
     """Return about how many cases would hold 100 of each class, or None if `rows` already hold that many."""
-    rarer = censoring.rarer_class(rows)
+    rarer = censoring.rarer_class(independent_cases(rows))
     if rarer >= FEW_EVENTS:
         return None
     # The number is rounded to two digits, since the exact number would reveal a masked count of events.
     return int(np.ceil(float(f"{len(rows) * FEW_EVENTS / max(rarer, SMALLEST_COUNT):.2g}")))
 
 
+def _alerts(rows: pd.DataFrame, settings: ValidationSettings, facts: ModelFacts) -> list[ChosenAlert]:
+    """Return the model's alert threshold as a list of one, or an empty list if the model has no alert."""
+    if settings.alert is None:
+        return [facts.alert] if facts.alert else []
+    aim, target = aim_of(settings.alert)
+    if aim == "threshold" and settings.thresholds_are_points == facts.is_probability:
+        return []
+    alert = ChosenAlert(
+        algorithm=rows["algorithm"].iloc[0],
+        aim=aim,
+        target=target,
+        threshold=threshold_for(aim, target, rows),
+        is_chosen_on_test_cases=aim != "threshold",
+    )
+    return [alert]
+
+
+def _thresholds(rows: pd.DataFrame, settings: ValidationSettings, facts: ModelFacts) -> list[float]:
+    """Return the thresholds at which to report alerts: the study's if they suit the model, or else round ones."""
+    if facts.is_probability:
+        return settings.thresholds or default_thresholds(censoring.prevalence(rows))
+    if settings.thresholds and settings.thresholds_are_points:
+        return settings.thresholds
+    return thresholds_for_points(rows["risk"])
+
+
 def measure(
-    rows: pd.DataFrame, subgroups: pd.DataFrame, references: pd.DataFrame, settings: ValidationSettings
+    rows: pd.DataFrame,
+    subgroups: pd.DataFrame,
+    references: pd.DataFrame,
+    settings: ValidationSettings,
+    facts: ModelFacts,
 ) -> Figures:
     """Return one existing model's figures, from its predictions in the form that `as_predictions` gives.
 
     Predictions that have times must also have the column `period`. `references` holds established clinical scores.
+    A score that is no probability gets no calibration, Brier score, net benefit or `checks`.
     """
-    if rows.empty or not censoring.can_be_scored(rows, SMALLEST_COUNT):
-        cases = None if masking.is_small(len(rows)) else len(rows)
-        return Figures(cases=cases, positives=None, cases_needed=_cases_needed(rows) or None)
+    is_log = "encounter_id" in rows
+    if rows.empty or not censoring.can_be_scored(rows, SMALLEST_COUNT) or has_few_encounters(rows):
+        return Figures(
+            cases=None if masking.is_small(len(rows)) else len(rows),
+            positives=None,
+            cases_needed=_cases_needed(rows) or None,
+            encounters=by_encounter(rows, [], facts.scores_after_event) if is_log else None,
+        )
     if rows["patient_id"].nunique() < SMALLEST_COUNT:
         raise InputError(
             f"The cases are of fewer than {SMALLEST_COUNT} patients, and intervals come from resampling"
             " patients. Check that --patient, or 'source.patient', is the column of the patient's identifier."
         )
+    rows = rows.drop(columns="site", errors="ignore")
+    for column in {"patient_id", "encounter_id"}.intersection(rows):
+        if pd.api.types.is_string_dtype(rows[column]):
+            # Numbers in the same order give the same resamples, and are much quicker to group than text.
+            rows[column] = pd.factorize(rows[column], sort=True)[0]
+    if not facts.is_probability:
+        rows = rows.assign(**{OBSERVED_RISK: observed_risks(rows)})
+    name = rows["algorithm"].iloc[0]
     prevalence = censoring.prevalence(rows)
-    alerts = [settings.alert] if settings.alert else []
-    shared_thresholds = settings.thresholds or default_thresholds(prevalence)
-    thresholds = sorted({*shared_thresholds, *(alert.threshold for alert in alerts)})
-    metric_settings = MetricSettings(prevalence, thresholds)
+    alerts = _alerts(rows, settings, facts)
+    thresholds = sorted({*_thresholds(rows, settings, facts), *(alert.threshold for alert in alerts)})
+    metric_settings = MetricSettings(prevalence, thresholds, is_probability=facts.is_probability)
+    draws = Bootstrap(rows, metric_settings).run(settings.resamples)
+    scores = {metric: estimates.interval_of(name) for metric, estimates in draws[EXTERNAL].items()}
     details = evaluate(
         RisksToEvaluate(
             rows=rows,
-            draws=Bootstrap(rows, metric_settings).run(settings.resamples),
+            draws=draws,
             resamples=settings.resamples,
             reference_prevalence=prevalence,
             thresholds=thresholds,
@@ -175,20 +241,22 @@ def measure(
             subgroups=subgroups,
             cohort=rows,
             cohort_stratum="period" if "period" in rows else "design",
+            is_probability=facts.is_probability,
         )
     )
-    (overall,) = details.clinical
+    calibration = details.measured(EXTERNAL).get(name)
     return Figures(
-        **dict(MetricIntervals.of(overall.by_metric)),
+        **dict(MetricIntervals.of(scores)),
         cases=len(rows),
         positives=rows["outcome"].sum(),
-        prevalence=overall.prevalence,
-        observed_over_expected=overall.observed_over_expected,
-        slope=overall.slope,
+        prevalence=prevalence,
+        observed_over_expected=scores.get("observed_over_expected"),
+        slope=calibration.slope if calibration else None,
         thresholds=thresholds,
         periods=_by_period(rows, metric_settings, settings.resamples),
-        decay=_decay(rows, MetricSettings(prevalence)),
-        checks=check_performance(overall, rows, references),
+        decay=_decay(rows, MetricSettings(prevalence, is_probability=False)),
+        checks=check_performance(calibration, rows, references) if calibration else None,
         details=details,
         cases_needed=_cases_needed(rows),
+        encounters=by_encounter(rows, thresholds, facts.scores_after_event) if is_log else None,
     )

@@ -1,13 +1,17 @@
 """What is known of an existing model before its risks are compared with the outcomes."""
 
+from pydantic import Field
+
 from rankshift_assets.analysis.clinical.alerts import ChosenAlert
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.batch_drift import InputDrift
+from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
+from rankshift_assets.analysis.validation.versions import VersionFigures
 from rankshift_assets.engine.results import Result, omitted_if_none
 
 
 class ModelFacts(Result):
-    """The origin and the inputs of an existing model. For a plain column of risks only the two counts are set."""
+    """The origin and the inputs of an existing model. Most fields are set only for an exported model."""
 
     learnt_from: int = 0
     """The number of cases that were left out because they are no later than the model's training cases."""
@@ -29,3 +33,15 @@ class ModelFacts(Result):
     """A sentence for each input whose values jump at one time, as they do when the input's unit changes."""
     cautions: list[str] = []
     """The warnings on the model's card that apply to every use of the model."""
+    is_probability: bool = True
+    """Whether the model gives risks. Points and other scores are judged on ranking and alerts alone."""
+    horizon_hours: float | None = omitted_if_none()
+    """The hours within which an event makes a score positive, if the outcome is given by the event's time."""
+    scores_after_event: int | None = Field(default=0, exclude_if=lambda count: count == 0)
+    """The number of the table's scores that were made at or after their event, or None if that count is small."""
+    live_version: str | None = omitted_if_none()
+    """The version that is in use now, if the table has a column of versions. Only this version is judged."""
+    versions: list[VersionFigures] = Field(default=[], exclude_if=lambda versions: not versions)
+    """The figures of every version that has cases with a known outcome, in the order of time."""
+    late_outcomes: LateOutcomes | None = omitted_if_none()
+    """Set if the study states no delay for its outcomes, and the latest cases' events seem not to be recorded yet."""

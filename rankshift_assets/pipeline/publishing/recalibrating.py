@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from rankshift_assets.analysis.clinical.alerts import threshold_for
+from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
 from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
 from rankshift_assets.analysis.validation.judging import MOST_LOST
@@ -31,6 +32,7 @@ from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
 from rankshift_assets.pipeline.publishing.results import read_model_lineage
+from rankshift_assets.pipeline.steps.existing import refuse_late_outcomes
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
 from rankshift_assets.report.validation.sentences import damaged_inputs
@@ -64,7 +66,11 @@ def _scored_cases(study_keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Mani
         cohort = entries[scoring.cohort].result
         if cohort.share_lost > MOST_LOST:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
+        refuse_late_outcomes([scoring], store)
         rows = scoring.cases(Workspace(entries, scratch, project.connect))
+        if "encounter_id" in rows:
+            # Scores that share an event would count it many times, and make a chance slope look certain.
+            rows = scores_with_new_outcomes(rows, scoring.horizon_hours)
         if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
             raise InputError(_too_few(cohort.attrition))
         return rows, entries[scoring].result, store.lineage([scoring])
@@ -108,6 +114,10 @@ def recalibrate(
     *,
     measurements: Path | None = None,
     duplicates: str | None = None,
+    outcome_delay: float | None = None,
+    encounter: str | None = None,
+    event_time: str | None = None,
+    horizon_hours: float | None = None,
     accept_drift: bool = False,
 ) -> Recipe:
     """Recalibrate the model in `folder` on `cases`, write the new model to `to`, and return its recipe.
@@ -120,7 +130,17 @@ def recalibrate(
     parent = ExportedModel(folder)
     earlier_steps = read_model_lineage(folder).steps
     rows, facts, steps = _scored_cases(
-        validation_study(cases, name="recalibration", model=folder, measurements=measurements, duplicates=duplicates)
+        validation_study(
+            cases,
+            name="recalibration",
+            model=folder,
+            measurements=measurements,
+            duplicates=duplicates,
+            outcome_delay=outcome_delay,
+            encounter=encounter,
+            event_time=event_time,
+            horizon_hours=horizon_hours,
+        )
     )
     damaged = damaged_inputs(facts)
     if damaged and not accept_drift:

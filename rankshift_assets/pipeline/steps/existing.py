@@ -1,29 +1,38 @@
 """The steps that give the cohort the risks of models that already exist: exported models, or columns of risks."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 from pydantic import BaseModel
 
+from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.alerts import ChosenAlert
+from rankshift_assets.analysis.clinical.points import observed_risks
+from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
 from rankshift_assets.analysis.validation.calendar import periods_by
 from rankshift_assets.analysis.validation.figures import as_predictions
+from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes, suspect_late_outcomes
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.analysis.validation.versions import version_history
 from rankshift_assets.config.study import PeriodLength
 from rankshift_assets.deployed.recipe import RECIPE, read_recipe
 from rankshift_assets.engine.files import sha256
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Workspace
+from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.steps.base import ANALYSIS_CODE, AnalysisStep
 from rankshift_assets.pipeline.steps.source import CohortColumnsStep
 from rankshift_assets.pipeline.steps.weighted_cohort import WeightedCohortStep
-from rankshift_assets.sources.censoring import SHARED_RISK, weighted_by_risk
+from rankshift_assets.sources.censoring import SHARED_RISK, has_horizon, weighted_by_risk
 from rankshift_assets.sources.eras import are_later
 from rankshift_assets.sources.files.opening import origin_in
 from rankshift_assets.sources.interface import Reader
+from rankshift_assets.sources.pending import AFTER_EVENT
 from rankshift_assets.sources.tables.readers import RiskReader
+from rankshift_assets.sources.tables.versions import UNLABELLED, VersionColumn
 
 if TYPE_CHECKING:
     from rankshift_assets.deployed.model import ExportedModel
@@ -58,10 +67,18 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
     model: ModelFolder | None
     """The exported model, or None if the risks are a column of the table."""
     is_test_era_only: bool
+    versions: VersionColumn | None = None
+    horizon_hours: float | None = None
+    looks_for_late_outcomes: bool = False
 
     @property
     def asset(self) -> str:
         return f"{self.key}/{self.name}"
+
+    @property
+    def is_probability(self) -> bool:
+        """Whether the model gives risks, and not points or another score."""
+        return not isinstance(self.reader, RiskReader) or self.reader.is_probability
 
     def settings(self) -> Json:
         return super().settings() | {"model": self.model.checksums if self.model else None}
@@ -78,8 +95,35 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
             else:
                 cases = cases.assign(risk=column)
                 facts = ModelFacts()
+            versions = self.versions.read(context) if self.versions else None
+        has_risk = cases["risk"].notna()
+        after_event = work[self.cohort].result.counts.get(AFTER_EVENT, 0)
+        more_facts: Json = {
+            "is_probability": self.is_probability,
+            "horizon_hours": self.horizon_hours,
+            "scores_after_event": None if masking.is_small(after_event) else after_event,
+            "late_outcomes": self._late_outcomes(cases[has_risk]),
+        }
+        if versions:
+            cases = cases.assign(version=versions.of_case)
+            more_facts["live_version"] = versions.live
+            more_facts["versions"] = version_history(cases[has_risk], is_probability=self.is_probability)
+            # A case without a score may have no version either, and is the live version's failure if it is recent.
+            is_live = cases["version"] == versions.live
+            is_recent = cases["time"] >= cases["time"][is_live].min()
+            cases = cases[is_live | (is_recent & ~has_risk & (cases["version"] == UNLABELLED))]
+        more_facts["without_risk"] = int(cases["risk"].isna().sum())
         work.save("risks", cases[["case_id", "risk"]].dropna())
-        return facts.model_copy(update={"without_risk": int(cases["risk"].isna().sum())})
+        return facts.model_copy(update=more_facts)
+
+    def _late_outcomes(self, cases: pd.DataFrame) -> LateOutcomes | None:
+        """Return the shortfall of events that suggests late outcomes. Cases with a follow-up time are not examined."""
+        if not self.looks_for_late_outcomes or has_horizon(cases):
+            return None
+        cases = cases.filter(["encounter_id", "time", "risk", "outcome"])
+        if "encounter_id" in cases:
+            cases = scores_with_new_outcomes(cases, self.horizon_hours)
+        return suspect_late_outcomes(cases, is_probability=self.is_probability)
 
     def _open(self, folder: ModelFolder, cases: pd.DataFrame) -> "ExportedModel":
         """Open the exported model, and refuse it if it has changed or cannot be validated on these cases."""
@@ -139,11 +183,37 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
         Censoring is weighted within each period, where a period has enough follow-up. The weights depend on the
         model's own risks or, in a study that trains, on the risk that all the algorithms share.
         """
-        cases = self.cohort.cases(work).drop(columns="period", errors="ignore").merge(work[self].frame("risks"))
+        cases = self.cohort.cases(work).drop(columns="period", errors="ignore")
+        risks = work[self].frame("risks")
+        # Both tables are in the cohort's order, so a large log is spared the memory of a join.
+        if len(risks) < len(cases):
+            cases = cases[cases["case_id"].isin(risks["case_id"])].reset_index(drop=True)
+        cases = cases.assign(risk=risks["risk"])
         if "time" in cases and len(cases):
             period = periods_by(cases["time"], by, cases["outcome"].sum())
             cases = cases.assign(period=period, era=period.cat.codes)
-        return as_predictions(weighted_by_risk(cases, cases.get(SHARED_RISK, cases["risk"])), self.name)
+        if has_horizon(cases):
+            risk = cases["risk"] if self.is_probability or cases.empty else observed_risks(cases)
+            cases = weighted_by_risk(cases, cases.get(SHARED_RISK, risk))
+        return as_predictions(cases, self.name)
+
+
+def refuse_late_outcomes(models: Iterable[ExistingRisksStep], store: Store) -> None:
+    """Raise an InputError if the stored risks of any of the models suggest that outcomes are recorded late.
+
+    A person can state the delay and run again. A scheduled run does not call this, and publishes the suspicion instead.
+    """
+    for model in models:
+        entry = store.find(model)
+        late = entry.result.late_outcomes if entry else None
+        if late:
+            unit = " days" if isinstance(late.since, str) else ""
+            raise InputError(
+                f"{late.in_words} Counting those cases as free of the event would make a sound model look wrong. Say"
+                " how long it takes until every outcome is known with --outcome-delay (in a study file,"
+                f" analysis.outcome_delay): the shortfall spans about {late.length:,.0f}{unit}. If the outcomes are"
+                " complete, give 0."
+            )
 
 
 class ValidatedCohortStep(WeightedCohortStep):
@@ -163,4 +233,4 @@ class ValidatedCohortStep(WeightedCohortStep):
         predictions = pd.concat(model.cases(work, self.by) for model in self.models)
         first = predictions.drop_duplicates("case_id").set_index("case_id")
         weight = cases["case_id"].map(first["weight"]).fillna(cases["weight"])
-        return cases.assign(weight=weight, **{SHARED_RISK: cases["case_id"].map(first["risk"])})
+        return cases.assign(weight=weight, **{SHARED_RISK: cases["case_id"].map(first[SHARED_RISK])})

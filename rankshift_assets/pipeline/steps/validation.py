@@ -3,12 +3,11 @@
 import pandas as pd
 from pydantic import BaseModel
 
-from rankshift_assets.analysis.clinical.alerts import ChosenAlert
 from rankshift_assets.analysis.validation import alarm as monitoring
 from rankshift_assets.analysis.validation.figures import Figures, ValidationSettings, measure
 from rankshift_assets.analysis.validation.judging import MOST_LOST, ModelValidation, Validations, with_alarm
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining, against_retraining
-from rankshift_assets.config.study import MonitorConfig, PeriodLength
+from rankshift_assets.config.study import AlertConfig, MonitorConfig, PeriodLength
 from rankshift_assets.engine.results import Json, write_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.pipeline.steps.base import AnalysisStep
@@ -20,7 +19,7 @@ from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.schemas import target_in
 
 ALARMS = "alarms.json"
-PUBLISHED_COLUMNS = ["case_id", "patient_id", "time", "outcome", "weight", "risk"]
+PUBLISHED_COLUMNS = ["case_id", "patient_id", "encounter_id", "time", "outcome", "weight", "risk"]
 """The columns of each model's cases that go into `existing_risks.parquet`, where the cases have them."""
 
 
@@ -49,7 +48,9 @@ class ValidationStep(AnalysisStep[Validations]):
     verdict: VerdictStep | None
     by: PeriodLength | None
     thresholds: list[float] | None
-    alert_threshold: float | None
+    alert: AlertConfig | None
+    thresholds_are_points: bool
+    """Whether `thresholds` and a fixed threshold in `alert` are in points. Otherwise they are risks."""
     resamples: int
     monitor: MonitorConfig
     earlier_alarms: dict[str, monitoring.RaisedAlarm]
@@ -59,17 +60,13 @@ class ValidationStep(AnalysisStep[Validations]):
         return super().settings() | {"earlier_alarms": alarms}
 
     def _figures(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> Figures:
-        """Measure one model on its `rows`. A threshold that the study fixes replaces the model's own threshold."""
-        alert = work[model].result.alert
-        threshold = self.alert_threshold
-        if threshold:
-            alert = ChosenAlert(algorithm=model.name, aim="threshold", target=threshold, threshold=threshold)
+        """Measure one model on its `rows`."""
         subgroups = self.subgroups.rows(work)
         if "site" in rows:
             subgroups = subgroups.assign(Site=self.cohort.cases(work)["site"])
         subgroups = subgroups[subgroups["case_id"].isin(rows["case_id"])]
-        settings = ValidationSettings(self.thresholds, alert, self.resamples)
-        return measure(rows, subgroups, self.reference_scores.rows(work), settings)
+        settings = ValidationSettings(self.thresholds, self.alert, self.resamples, self.thresholds_are_points)
+        return measure(rows, subgroups, self.reference_scores.rows(work), settings, work[model].result)
 
     def _retraining(self, work: Workspace, rows: pd.DataFrame, figures: Figures) -> AgainstRetraining | None:
         """Compare one existing model with the recommended algorithm, if the study trains any algorithm."""

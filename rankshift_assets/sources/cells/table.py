@@ -31,6 +31,8 @@ class RawTable:
     columns: dict[str, RawColumn]
     lacking: dict[str, str]
     """The error message for each requested column that is unavailable. Looking such a column up raises it."""
+    header: Sequence[str] = ()
+    """The names of all the file's columns, requested or not."""
 
     def __getitem__(self, name: str) -> RawColumn:
         if name not in self.columns:
@@ -123,7 +125,7 @@ class TableFile:
             also_missing = self.wanted[name]
             dash = self._dashes.get(column_key(name))
             columns[name] = column if also_missing is None else drop_missing(column, also_missing, dash)
-        return RawTable(self.place, rows, columns, self.lacking)
+        return RawTable(self.place, rows, columns, self.lacking, self.sheet.header)
 
     def _batch_positions(self) -> dict[int, int]:
         """Map each wanted column's position in the file to its position in a batch, which holds only wanted columns."""

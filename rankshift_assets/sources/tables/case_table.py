@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.errors import ErrorCollector
+from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources import expressions
 from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.column import ColumnType, RawColumn
@@ -17,7 +17,7 @@ from rankshift_assets.sources.cells.words import drop_missing
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import as_arrow
-from rankshift_assets.sources.tables.rules import MAX_CASES, TableRules, dependencies
+from rankshift_assets.sources.tables.rules import MAX_CASES, MAX_SCORES, TableRules, dependencies
 
 
 class CaseTable:
@@ -104,7 +104,22 @@ class CaseTable:
             requested.append(rules.id)
         needed = dependencies(requested, rules.derive).file_columns
         wanted = {name: rules.missing.of(name, named_only=rules.is_identifier(name)) for name in needed}
-        return TableFile(self.origin, wanted, MAX_CASES, rules.format, self._dashes, rules.time_zone).whole()
+        return self._read_file(wanted)
+
+    def _read_file(self, wanted: dict[str, list[str]]) -> RawTable:
+        rules = self.rules
+        most_rows = MAX_SCORES if rules.encounter else MAX_CASES
+        return TableFile(self.origin, wanted, most_rows, rules.format, self._dashes, rules.time_zone).whole()
+
+    def unnamed_columns(self, names: list[str], rows: pd.Index) -> dict[str, RawColumn]:
+        """Return the given rows of columns that the study does not name. A column that cannot be read is left out."""
+        if not names:
+            return {}
+        try:
+            table = self._read_file({name: self.rules.missing.of(name) for name in names})
+        except InputError:
+            return {}
+        return table.take(np.flatnonzero(table.rows.isin(rows))).columns
 
     def included(self, table: RawTable, errors: ErrorCollector) -> tuple[RawTable, dict[str, pd.Index]]:
         """Apply the inclusion rules in order, each to the rows that the earlier rules left.
@@ -126,16 +141,21 @@ class CaseTable:
         """Return each included row's id. Without a column of ids, that is its position in `all_rows`, from 1."""
         name = self.rules.id
         if name is None:
-            return pd.Series(all_rows.get_indexer(included.rows) + 1, included.rows)
+            return pd.Series(all_rows.searchsorted(included.rows) + 1, included.rows)
         return identifiers.identifiers(self.with_derived(included, [name])[name])
 
     def case_ids(self, included: RawTable, all_rows: pd.Index) -> pd.Series:
         """Return each included row's case id. Raise an InputError if an id repeats."""
         case_id = self._ids(included, all_rows)
-        is_repeat = case_id.duplicated()
         name = self.rules.id
-        if name is not None and is_repeat.any():
-            hint = "A patient's id goes under 'patient'; 'duplicates: drop' keeps one of rows that are the same."
+        if name is None:
+            return case_id
+        is_repeat = case_id.duplicated()
+        if is_repeat.any():
+            hint = (
+                "A patient's id goes under 'patient'; 'duplicates: drop' keeps one of rows that are the same. To"
+                " validate repeated scores of one stay, name the stay's id as the 'encounter' instead."
+            )
             column = self.with_derived(included, [name])[name]
             column.refuse_rows(is_repeat, f"repeats an earlier id. Each case needs its own. {hint}")
         return case_id
@@ -143,6 +163,14 @@ class CaseTable:
     def first_of_each_id(self, included: RawTable, all_rows: pd.Index) -> RawTable:
         """Return the table without the rows whose case id has occurred in an earlier row."""
         return included.take(np.flatnonzero(~self._ids(included, all_rows).duplicated()))
+
+    def positions_of(self, cohort: pd.DataFrame, included: RawTable, all_rows: pd.Index) -> np.ndarray:
+        """Return the position among the `included` rows of each of the cohort's cases."""
+        ids = self._ids(included, all_rows).reset_index(drop=True)
+        if self.rules.id is None:
+            return ids.searchsorted(cohort["case_id"])
+        first_ids = ids.drop_duplicates()
+        return first_ids.index[pd.Index(first_ids).get_indexer(cohort["case_id"])].to_numpy()
 
     def of_cohort(self, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
         """Return the columns `names` for the cohort's cases, in the cohort's order.
@@ -152,9 +180,7 @@ class CaseTable:
         whole = self.read(names)
         table, _ = self.included(whole, errors)
         if not cohort.empty:
-            first_ids = self._ids(table, whole.rows).reset_index(drop=True).drop_duplicates()
-            positions = first_ids.index[pd.Index(first_ids).get_indexer(cohort["case_id"])]
-            table = table.take(positions.to_numpy())
+            table = table.take(self.positions_of(cohort, table, whole.rows))
         return self.with_derived(table, names)
 
     def dates(self, column: RawColumn) -> pd.Series:

@@ -13,18 +13,25 @@ from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
 from rankshift_assets.sources.eras import NO_ERAS, Eras
-from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT, PendingRule
+from rankshift_assets.sources.pending import AFTER_EVENT, OUTCOME_MISSING, TOO_RECENT, PendingRule
 from rankshift_assets.sources.tables import duplicates, months
 from rankshift_assets.sources.tables.case_table import CaseTable
-from rankshift_assets.sources.tables.outcomes import ListedOutcome, Outcome
+from rankshift_assets.sources.tables.event_times import encounter_ids
+from rankshift_assets.sources.tables.log_signs import refuse_signs_of_a_log
+from rankshift_assets.sources.tables.outcomes import EventTimeOutcome, ListedOutcome, Outcome
 from rankshift_assets.sources.tables.rules import TableRules, dependencies
+from rankshift_assets.sources.tables.stray_times import refuse_stray_times
 from rankshift_assets.sources.times import times_and_eras
+
+FIRST_STEP = "Cases in the table"
 
 
 def _inclusion_attrition(
     whole: RawTable, remaining: dict[str, pd.Index], source: CaseTable, outcome: Outcome
 ) -> list[AttritionRow]:
-    """Return the counts of cases and positives before each inclusion rule, and after the last."""
+    """Return the counts of cases and positives before each inclusion rule."""
+    if not remaining:
+        return []
 
     def positives_in(table: RawTable) -> pd.Series:
         # Each attempt infers its own column types, because excluded rows may hold values of other types.
@@ -38,15 +45,52 @@ def _inclusion_attrition(
         for rows in remaining.values():
             with contextlib.suppress(InputError):
                 positives.loc[rows] = positives_in(whole.take(whole.rows.get_indexer(rows)))
-    steps = [("Cases in the table", whole.rows), *remaining.items()]
+    *steps, _ = [(FIRST_STEP, whole.rows), *remaining.items()]
     return [AttritionRow(step=step, cases=len(rows), positives=positives[rows].sum()) for step, rows in steps]
 
 
-def _keep_cases_in_eras(attrition: Attrition, cases: pd.DataFrame) -> None:
+@dataclass(frozen=True)
+class ValidationRules:
+    """The rules for the cohort of a study that only validates existing models. Such a cohort has no eras."""
+
+    pending: PendingRule
+    named_columns: list[str]
+    """Every column that the study names. The table's other columns are examined for signs of a log of scores."""
+    has_score_column: bool
+    """Whether a model's scores are a column of the table, so that they may come from several versions of the model."""
+
+
+def _keep_cases_to_validate(
+    attrition: Attrition, recorded: pd.Series, pending: PendingRule, horizon_hours: float | None
+) -> dict[str, int]:
+    """Leave out the scores that follow their event, and the cases whose outcomes may still be arriving.
+
+    Return the numbers of both, and of the older cases that have no outcome. In a log, the column `encounter_is_open`
+    is added to the cases that remain.
+    """
+    cases = attrition.cases
+    counts = {}
+    extracted = None
     if "time" in cases:
         attrition.keep("Time recorded", cases["time"].notna())
+        extracted = attrition.cases["time"].max()
     if attrition.cases["era"].isna().any():
         attrition.keep("Within an era", cases["era"].notna())
+        extracted = attrition.cases["time"].max()
+    if "lead_hours" in cases:
+        is_after_event = attrition.cases["lead_hours"] <= 0
+        counts[AFTER_EVENT] = int(is_after_event.sum())
+        attrition.keep("Made before the event", ~is_after_event)
+    cases = attrition.cases
+    recorded = recorded[cases.index] if not recorded.all() else pd.Series(True, cases.index)
+    recent = pending.too_recent(cases, recorded, horizon_hours, extracted)
+    counts[TOO_RECENT] = int(recent.sum())
+    counts[OUTCOME_MISSING] = int((~recent & ~recorded).sum())
+    if "encounter_id" in cases:
+        open_encounters = cases["encounter_id"][recent | ~recorded]
+        attrition.cases = cases.assign(encounter_is_open=cases["encounter_id"].isin(open_encounters))
+    attrition.keep("Not so recent that outcomes are still arriving", ~recent)
+    return counts
 
 
 @dataclass(frozen=True)
@@ -59,7 +103,7 @@ class RepeatRule:
 
 def _copies_under_new_ids(table: RawTable, rules: TableRules, columns: list[str]) -> pd.Index:
     """Return the numbers of the rows that repeat an earlier row in the study's `columns`, under another case id."""
-    without_ids = [name for name in columns if not rules.is_identifier(name)]
+    without_ids = [name for name in columns if not rules.is_identifier(name) or name == rules.encounter]
     compared = dependencies(without_ids, rules.derive).file_columns
     time_columns = dependencies([rules.time], rules.derive).file_columns if rules.time else []
     is_dated = any(dates.looks_like_dates(table[name]) for name in time_columns)
@@ -77,19 +121,18 @@ def build_cohort(
     coded: list[str],
     repeat: RepeatRule,
     eras: Eras | None,
-    pending: PendingRule | None = None,
+    validation: ValidationRules | None = None,
     months_confirmed: Sequence[str] = (),
     needs_calendar: bool = False,
 ) -> Cohort:
     """Return the cohort: each included case's id, patient, outcome, time, era and site, with the attrition.
 
-    A cohort with a `pending` rule is for validating an existing model, and is not divided into eras. `coded` are
-    columns that must exist because `missing` names them. With `needs_calendar`, a count of days or seconds is refused
-    as the time even if there are no eras.
+    `coded` are columns that must exist because `missing` names them. With `needs_calendar`, a count of days or
+    seconds is refused as the time even if there are no eras.
     """
     rules = source.rules
     errors = ErrorCollector()
-    names = outcome.columns + [name for name in (rules.time, rules.patient, site) if name]
+    names = outcome.columns + [name for name in (rules.time, rules.patient, rules.encounter, site) if name]
     whole = source.read([*names, *coded, *repeat.columns])
     whole.note_lacking(errors)
     included, remaining = source.included(whole, errors)
@@ -107,12 +150,18 @@ def build_cohort(
     with errors.noted():
         cases["case_id"] = source.case_ids(included, whole.rows)
         cases["patient_id"] = cases["case_id"]
+    if rules.encounter:
+        with errors.noted():
+            cases["encounter_id"] = encounter_ids(table, rules.encounter, rules.patient)
+            cases["patient_id"] = cases["encounter_id"]
     if rules.patient:
         with errors.noted():
             cases["patient_id"] = identifiers.identifiers(table[rules.patient])
     with errors.noted():
         outcomes = outcome.read(table)
         cases = cases.assign(outcome=outcomes.value, **outcomes.censoring)
+        if outcomes.lead_hours is not None:
+            cases["lead_hours"] = outcomes.lead_hours
     if rules.time:
         with errors.noted():
             cases["time"], cases["era"] = times_and_eras(
@@ -124,35 +173,41 @@ def build_cohort(
         with errors.noted():
             cases["site"] = kinds.categories(table[site], declared=False)
     errors.refuse()
+    if validation:
+        if rules.time:
+            is_in_study = cases["era"].notna()
+            delay = validation.pending.outcome_delay
+            refuse_stray_times(table[rules.time], cases["time"][is_in_study], delay, months_confirmed)
+        refuse_signs_of_a_log(
+            source, table, cases, validation.named_columns, has_score_column=validation.has_score_column
+        )
 
-    *earlier, last = _inclusion_attrition(whole, remaining, source, outcome)
-    attrition = Attrition(last.step, cases, earlier)
+    last_step = [FIRST_STEP, *remaining][-1]
+    attrition = Attrition(last_step, cases, _inclusion_attrition(whole, remaining, source, outcome))
     warnings = list(outcomes.warnings)
     counts = {}
-    is_divided_by_site = site and not eras and not pending
+    is_divided_by_site = site and not eras and not validation
     is_analysed = cases["site" if is_divided_by_site else "era"].notna()
-    if pending:
-        _keep_cases_in_eras(attrition, cases)
-        recent = pending.too_recent(attrition.cases, outcomes.recorded[attrition.cases.index])
-        attrition.keep("Not so recent that outcomes are still arriving", ~recent)
+    if validation:
+        horizon_hours = outcome.horizon_hours if isinstance(outcome, EventTimeOutcome) else None
+        counts = _keep_cases_to_validate(attrition, outcomes.recorded, validation.pending, horizon_hours)
         is_analysed = pd.Series(cases.index.isin(attrition.cases.index), cases.index)
-        counts = {TOO_RECENT: int(recent.sum()), OUTCOME_MISSING: int((is_analysed & ~outcomes.recorded).sum())}
     if outcomes.blank_follow_up is not None:
         outcomes.blank_follow_up.require_no_difference(is_analysed)
     attrition.keep("Outcome recorded", outcomes.recorded)
     if isinstance(outcome, ListedOutcome):
         attrition.keep("Outcome among the listed values", cases["outcome"].notna())
-    if pending:
+    if validation:
         attrition.cases = attrition.cases.assign(era="train")
     elif eras:
         attrition.keep("Time recorded", cases["time"].notna())
         attrition.keep("Within an era", cases["era"].notna())
     elif site:
         attrition.keep("Site recorded", cases["site"].notna())
-    if rules.time and (eras or pending):
+    if rules.time and (eras or validation):
         months.refuse_months_without_outcomes(
-            table[rules.time], attrition.cases, months_confirmed, may_be_pending=pending is not None
+            table[rules.time], attrition.cases, months_confirmed, may_be_pending=validation is not None
         )
     if rules.time and dates.first_years(table[rules.time]) is not None:
         warnings.append(f"'{rules.time}' was read as spans of years such as 2009-10, each placed at its first year")
-    return replace(attrition.cohort(list(cases.columns), warnings), counts=counts)
+    return replace(attrition.cohort(list(attrition.cases.columns), warnings), counts=counts)

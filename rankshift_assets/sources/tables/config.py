@@ -20,9 +20,12 @@ from rankshift_assets.sources.config import (
 from rankshift_assets.sources.expressions import Expressions, columns_of
 from rankshift_assets.sources.files.format import FileFormat
 from rankshift_assets.sources.sql.queries import MAX_TABLES, Query, Sql, TableName, VariableName
+from rankshift_assets.sources.tables.event_times import EventClock
 from rankshift_assets.sources.tables.months import Month
 from rankshift_assets.sources.tables.outcomes import (
     BinaryOutcome,
+    EventTimeKey,
+    EventTimeOutcome,
     ListedOutcome,
     Outcome,
     OutcomeKey,
@@ -105,6 +108,8 @@ class TablesConfig(ConfigModel):
     time: str | None = None
     id: str | None = None
     patient: str | None = None
+    encounter: Annotated[str | None, Field(exclude_if=lambda name: name is None)] = None
+    """The column of the encounter's id, if the table is a log in which a model scores each encounter many times."""
     site: str | None = None
     positive: Word | None = None
     day_first: bool | None = None
@@ -145,9 +150,24 @@ class TablesConfig(ConfigModel):
         """Return the study's `outcome` and `positive` keys combined into one object, which can read the outcome."""
         if isinstance(self.outcome, str):
             return BinaryOutcome(column=self.outcome, positive=self.positive)
+        if isinstance(self.outcome, EventTimeKey):
+            clock = EventClock(
+                self.time or "", self.outcome.event_time, self.encounter, self.patient, self.day_first, self.time_zone
+            )
+            return EventTimeOutcome(clock, self.outcome.horizon_hours)
         if isinstance(self.outcome, TimeToEventOutcome) and self.positive is not None:
             return self.outcome.model_copy(update={"positive": self.positive})
         return self.outcome
+
+    @property
+    def horizon_hours(self) -> float | None:
+        """Return the hours within which an event makes a score positive, if the outcome is given in that way."""
+        return self.outcome.horizon_hours if isinstance(self.outcome, EventTimeKey) else None
+
+    @property
+    def is_log(self) -> bool:
+        """Return whether the table is a log of scores, which can be validated but cannot be trained on."""
+        return self.encounter is not None or isinstance(self.outcome, EventTimeKey)
 
     @property
     def in_expressions(self) -> set[str]:
@@ -212,6 +232,10 @@ class TablesConfig(ConfigModel):
                 errors.append(f"'{name}' is in 'categorical' but in neither 'predictors' nor 'subgroups'")
         if isinstance(self.outcome, ListedOutcome) and self.positive is not None:
             errors.append("'positive' stands both in 'outcome' and beside it; keep the first")
+        if isinstance(self.outcome, EventTimeKey) and self.time is None:
+            errors.append("an outcome with 'event_time' needs 'source.time', the column of each score's time")
+        if isinstance(self.outcome, EventTimeKey) and self.positive is not None:
+            errors.append("an outcome with 'event_time' takes no 'positive'")
         if measurements and self.id is None and not self.joins_by_patient:
             errors.append("'measurements' needs 'id', the column that joins them to the cases")
         by_patient = self.joins_by_patient and column_key(self.patient or "") != column_key(self.id or "")

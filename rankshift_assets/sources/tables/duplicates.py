@@ -113,7 +113,7 @@ def refuse_copies_under_new_ids(table: RawTable, names: list[str], cohort: pd.Da
     if cohort.empty or not names:
         return
     columns = {f"table.{name}": table[name] for name in names if name in table.columns}
-    for name, values in cohort.filter(["outcome", "follow_up", "time", "site", "patient_id"]).items():
+    for name, values in cohort.filter(["outcome", "follow_up", "time", "site", "encounter_id", "patient_id"]).items():
         columns[name] = RawColumn.of(table.place, name, as_arrow(values), table.rows)
     compared = [name for name in columns if name != "patient_id"]
     is_dated = "time" in cohort and pd.api.types.is_datetime64_any_dtype(cohort["time"])

@@ -1,7 +1,8 @@
-"""The three ways to define an outcome: a column of yes and no, lists of values, or an event within a horizon."""
+"""The ways to define an outcome: a column of yes and no, lists of values, a follow-up time, or the event's time."""
 
 import difflib
 import functools
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
@@ -14,6 +15,7 @@ from rankshift_assets.sources.cells import kinds, numbers, words
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.config import ConfigModel, Word, Words
+from rankshift_assets.sources.tables.event_times import EventClock
 
 HINT = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
 SIGNIFICANCE_LEVEL = 0.001
@@ -62,6 +64,8 @@ class Outcomes:
     censoring: dict[str, pd.Series] = field(default_factory=dict)
     """The cohort's columns `follow_up` and `censored` if the outcome has a time horizon, and otherwise empty."""
     blank_follow_up: BlankFollowUp | None = None
+    lead_hours: pd.Series | None = None
+    """The hours from each score to its event, or NaN without an event, if the outcome is given by the event's time."""
 
 
 def _lenient_positives(column: RawColumn, positive: str | None) -> pd.Series:
@@ -204,7 +208,46 @@ class TimeToEventOutcome(ConfigModel):
         )
 
 
+class EventTimeKey(ConfigModel):
+    """The study file's keys for an outcome that is given by a column with the time of the event, or blank for none."""
+
+    event_time: str
+    horizon_hours: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
+    """A score is positive if the event follows within this many hours. Without a horizon, any later event counts."""
+
+
+@dataclass(frozen=True)
+class EventTimeOutcome:
+    """An outcome that is positive if the event came after the score, and at most `horizon_hours` after it."""
+
+    clock: EventClock
+    horizon_hours: float | None
+
+    @property
+    def columns(self) -> list[str]:
+        clock = self.clock
+        return [name for name in (clock.event_time, clock.time, clock.encounter, clock.patient) if name]
+
+    @property
+    def description(self) -> str:
+        when = "after it" if self.horizon_hours is None else f"within the next {self.horizon_hours:g} hours"
+        return (
+            f"A score was positive if the event in '{self.clock.event_time}' came {when}. Scores made at or after the"
+            " event were left out."
+        )
+
+    def positives(self, table: RawTable) -> pd.Series:
+        return self.read(table).value == 1
+
+    def read(self, table: RawTable) -> Outcomes:
+        lead_hours = self.clock.lead_hours(table)
+        is_positive = lead_hours.between(0, self.horizon_hours or math.inf, inclusive="right")
+        return Outcomes(is_positive.astype(float), pd.Series(True, table.rows), [], lead_hours=lead_hours)
+
+
 def _outcome_key_tag(value: Any) -> str:
+    if isinstance(value, EventTimeKey) or (isinstance(value, dict) and value.keys() & {"event_time", "horizon_hours"}):
+        return "<event time>"
     if isinstance(value, dict):
         return "<horizon>" if value.keys() & {"event", "follow_up", "horizon"} else "<listed>"
     if isinstance(value, TimeToEventOutcome):
@@ -217,7 +260,8 @@ def _outcome_key_tag(value: Any) -> str:
 OutcomeKey = Annotated[
     Annotated[str, Tag("<column>")]
     | Annotated[ListedOutcome, Tag("<listed>")]
-    | Annotated[TimeToEventOutcome, Tag("<horizon>")],
+    | Annotated[TimeToEventOutcome, Tag("<horizon>")]
+    | Annotated[EventTimeKey, Tag("<event time>")],
     Discriminator(_outcome_key_tag),
 ]
-Outcome = BinaryOutcome | ListedOutcome | TimeToEventOutcome
+Outcome = BinaryOutcome | ListedOutcome | TimeToEventOutcome | EventTimeOutcome

@@ -19,7 +19,6 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, Signal, warnings_check
 from rankshift_assets.sources.missing_codes import refuse_codes
-from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.tables import cases, duplicates, long_table, measurements
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.midnights import TimedRows
@@ -28,6 +27,8 @@ from rankshift_assets.sources.tables.rules import MissingCodes, TableRules, depe
 from rankshift_assets.sources.window import Limits, Windows, cut_to_windows
 
 PLAIN_VALUES = warnings_check("values_are_plain", "No value looks like a bound or free text.")
+MOST_CLASS_LABELS = 3
+"""A column of risks that has 0 and 1 among so few values is taken for predicted classes."""
 MAX_UNBANDED = 10
 """A numeric subgroup column with more distinct values than this is cut into bands at its quartiles."""
 
@@ -73,7 +74,7 @@ def _as_subgroup(column: pd.Series) -> pd.Series:
 class CasesReader(Reader[Cohort]):
     """Reads the cohort from the table of cases."""
 
-    version = 5
+    version = 6
     reads_release = True
 
     rules: TableRules
@@ -83,7 +84,7 @@ class CasesReader(Reader[Cohort]):
     """The columns that the study's `missing` names. Each must exist, or a misspelt name would leave its codes in."""
     repeat: cases.RepeatRule
     eras: Eras | None
-    pending: PendingRule | None
+    validation: cases.ValidationRules | None
     months_confirmed: list[str]
     needs_calendar: bool
 
@@ -96,7 +97,7 @@ class CasesReader(Reader[Cohort]):
             coded=self.coded,
             repeat=self.repeat,
             eras=self.eras,
-            pending=self.pending,
+            validation=self.validation,
             months_confirmed=self.months_confirmed,
             needs_calendar=self.needs_calendar,
         )
@@ -196,16 +197,35 @@ class ReferenceScoresReader(PredictorsReader):
         return numbers.settle(column)
 
 
-class RiskReader(Reader[pd.Series]):
-    """Reads a model's risks for the cohort's cases from `column`. If that is None, it gives the cases' row numbers."""
+def _require_risks(column: RawColumn, risk: pd.Series) -> None:
+    """Raise an InputError if a column that should hold probabilities holds percentages, points or predicted classes."""
+    column.refuse_rows(
+        (risk < 0) | (risk > 1),
+        "a risk lies between 0 and 1. Under 'derive', divide a percentage by 100. A code for unknown belongs under"
+        " 'missing'. For points, or any score that is no probability, give --score in place of --risk (in a study"
+        " file, score in place of column).",
+    )
+    distinct = set(numbers.coerce_numbers(column)) if len(column.values) <= MOST_CLASS_LABELS else None
+    if distinct and (distinct <= {0, 1} or distinct >= {0, 1}):
+        column.refuse_all(
+            "only 0 and 1, or one value between them, which are labels and not probabilities. Give the model's risks."
+            " To judge the labels as alerts, give --score in place of --risk (in a study file, score in place of"
+            " column)."
+        )
 
-    version = 3
+
+class RiskReader(Reader[pd.Series]):
+    """Reads a model's scores for the cohort's cases from `column`. If that is None, it gives the cases' row numbers."""
+
+    version = 4
     reads_release = True
 
     rules: TableRules
     column: str | None
     compared: list[str]
     """The columns in which cases are compared, to find rows that were loaded twice under different ids."""
+    is_probability: bool = True
+    """Whether the scores are risks from 0 to 1. Any number is accepted otherwise."""
 
     def read(self, context: ReadContext) -> pd.Series:
         errors = ErrorCollector()
@@ -219,11 +239,8 @@ class RiskReader(Reader[pd.Series]):
             return pd.Series(table.rows)
         column = table[self.column]
         risk = numbers.numbers(column)
-        column.refuse_rows(
-            (risk < 0) | (risk > 1),
-            "a risk lies between 0 and 1. Under 'derive', divide a percentage by 100. A code for unknown belongs under"
-            " 'missing', and a score in points under 'reference_scores'.",
-        )
+        if self.is_probability:
+            _require_risks(column, risk)
         return risk.reset_index(drop=True)
 
 

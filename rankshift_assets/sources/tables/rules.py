@@ -10,6 +10,8 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.files.format import FileFormat
 
 MAX_CASES = 2_000_000
+MAX_SCORES = 20_000_000
+"""The most rows of a log of repeated scores. The limit is higher than for cases, since nothing is trained on a log."""
 Pairs = list[tuple[str, str]]
 """Named SQL expressions as (name, expression), in the order of the study file."""
 
@@ -69,7 +71,10 @@ class TableRules:
     """The column that places a case in an era. Only in this column do the eras give a two-digit year its century."""
     format: FileFormat
     time_zone: str | None = None
+    encounter: str | None = None
+    """The column that says which rows are scores of one encounter, if the table is a log of repeated scores."""
 
     def is_identifier(self, name: str) -> bool:
-        """Return whether the named column holds the id of the case or of the patient."""
-        return any(column_key(name) == column_key(column) for column in (self.id, self.patient) if column)
+        """Return whether the named column holds the id of the case, of the patient or of the encounter."""
+        id_columns = (self.id, self.patient, self.encounter)
+        return any(column_key(name) == column_key(column) for column in id_columns if column)

@@ -19,13 +19,14 @@ from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
 from rankshift_assets.sources.tables import long_table, readers
 from rankshift_assets.sources.tables.case_table import CaseTable
-from rankshift_assets.sources.tables.cases import RepeatRule
+from rankshift_assets.sources.tables.cases import RepeatRule, ValidationRules
 from rankshift_assets.sources.tables.config import MeasurementsConfig, TablesConfig
 from rankshift_assets.sources.tables.measurements import Plausibility
 from rankshift_assets.sources.tables.new_cases import read_new_cases, without_outcome
 from rankshift_assets.sources.tables.outcomes import TimeToEventOutcome
 from rankshift_assets.sources.tables.rules import MissingCodes, TableRules, dependencies
 from rankshift_assets.sources.tables.starter import study_file
+from rankshift_assets.sources.tables.versions import VersionColumn
 from rankshift_assets.sources.units import is_vouched
 
 
@@ -87,6 +88,7 @@ class TablesSource(TablesConfig, Source):
             time=self.time,
             format=self.format,
             time_zone=self.time_zone,
+            encounter=self.encounter,
         )
 
     def _layout(self, measurements: MeasurementsConfig, eras: Eras) -> long_table.LongTableLayout:
@@ -136,12 +138,12 @@ class TablesSource(TablesConfig, Source):
         return [*columns, *self._anchor_columns] if columns and self.id and self.duplicates is None else []
 
     def cohort_reader(
-        self, eras: Eras, pending: PendingRule | None = None, risks: Sequence[str] = ()
+        self, eras: Eras, pending: PendingRule | None = None, risks: Sequence[str] = (), versions: Sequence[str] = ()
     ) -> readers.CasesReader:
         """Return the reader of the cohort.
 
         A study that validates existing models passes its rule for `pending` outcomes, and the columns of those models'
-        `risks`.
+        `risks` and `versions`.
         """
         rules = self._rules(eras)
         measurements = self.measurements
@@ -152,6 +154,13 @@ class TablesSource(TablesConfig, Source):
             coded = [name for name in self.missing if column_key(name) not in measurement_keys]
         is_compared = self.duplicates == "drop" or (self.duplicates is None and self.id is None)
         compared = {*self.predictors, *self.subgroups, *self.reference_scores, *risks, *self._anchor_columns}
+        compared.update(versions)
+        validation = None
+        if pending:
+            roles = [self.id, self.patient, self.encounter, self.time, self.site]
+            named = {*compared, *self.outcome_definition.columns, *(name for name in roles if name)}
+            named.update(dependencies(named, rules.derive).file_columns)
+            validation = ValidationRules(pending, sorted(named), has_score_column=bool(risks))
         return readers.CasesReader(
             rules,
             self.outcome_definition,
@@ -159,17 +168,21 @@ class TablesSource(TablesConfig, Source):
             coded,
             RepeatRule(self.duplicates, sorted(compared) if is_compared else []),
             None if eras == NO_ERAS else eras,
-            pending,
+            validation,
             self.months_confirmed,
             # A column of risks needs calendar times. An exported model brings its eras, which say what time it needs.
             needs_calendar=bool(risks) and eras == NO_ERAS,
         )
 
-    def risk_reader(self, eras: Eras, column: str | None) -> readers.RiskReader:
+    def risk_reader(self, eras: Eras, column: str | None, *, is_probability: bool = True) -> readers.RiskReader:
         """Return the reader of an existing model's risks in `column`, or of the cases' row numbers if that is None."""
         columns = [*self.predictors, column] if column else self.predictors
         compared = self._compared_under_new_ids(columns)
-        return readers.RiskReader(self._rules(eras), column, compared)
+        return readers.RiskReader(self._rules(eras), column, compared, is_probability)
+
+    def version_column(self, eras: Eras, name: str, score_column: str) -> VersionColumn:
+        """Return the reader of the column `name`, which says which version of a model gave each of its scores."""
+        return VersionColumn(self._rules(eras), name, score_column)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
         def column_reader(reader_class: type[readers.PredictorsReader], columns: list[str]) -> readers.PredictorsReader:
@@ -251,6 +264,8 @@ class TablesSource(TablesConfig, Source):
         table = self.cases.name if isinstance(self.cases, Path) else f"a query on {queried}"
         placed = f", placed in time by '{self.time}'" if self.time else ""
         sentences = [f"Cases were the rows of {table}{placed}."]
+        if self.encounter:
+            sentences.append(f"Each row was one score, and '{self.encounter}' said which encounter it belonged to.")
         sentences += [*self._rules_in_words(), self.outcome_definition.description]
         if measurements := self.measurements:
             hours = f"{measurements.window_hours} hours"
