@@ -3,15 +3,16 @@
 from collections import defaultdict
 from pathlib import Path
 
-from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.learners.boosters import Booster
 from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL, VARIANTS
 from rankshift_assets.learners.classic import FOREST_BINS
 from rankshift_assets.learners.neural import Network
 from rankshift_assets.sources.mimic import codes, items
-from rankshift_assets.sources.mimic.cohort import INCLUDE_COLUMNS, RULES
+from rankshift_assets.sources.mimic.cohort import RULES
+from rankshift_assets.sources.mimic.conditions import INCLUDE_COLUMNS
 from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
 from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
+from rankshift_assets.sources.summary import predictor_names
 from rankshift_assets.training.tuning import describe
 
 NOTE = "<!-- Written by docs/generate.py. -->"
@@ -49,14 +50,16 @@ def predictors():
 
 ## Cohort
 
-The rules apply to all ICU stays in this order, and `attrition.csv` counts what each leaves. The hours are the larger of
-`min_stay_hours` and `window_hours`. `era_rule: interval` skips the rule on the anchor year.
+The rules apply to all ICU stays in this order, and `attrition.csv` counts what each leaves. `exclusions.parquet` names
+the first rule that each stay failed. The hours are the larger of `min_stay_hours` and `window_hours`.
+`era_rule: interval` skips the rule on the anchor year.
 
 {rules}
 
 A record of death is a time of death or a death flag in any of the patient's admissions, or `dod`.
 
-Then come the conditions of `include`, which see these columns:
+Then come the conditions of `include`. They see the predictors below, the scores `sofa`, `sofa_without_drugs` and
+`saps_ii`, [your own columns](mimic-columns.md), and these columns:
 
 {table(["Column", "Holds"], [(f"`{name}`", meaning) for name, meaning in INCLUDE_COLUMNS.items()])}
 

@@ -125,6 +125,16 @@ class Results:
         return frame
 
     @property
+    def exclusions(self) -> pd.DataFrame:
+        """The `case_id` of each case that the study left out, and the first `rule` that it failed: patient rows."""
+        if self.path and (self.path / "cohort.parquet").exists() and not (self.path / "exclusions.parquet").exists():
+            raise InputError(
+                "These results have no 'exclusions', which earlier versions of rankshift did not keep. Run the study"
+                " again. `attrition` has the count that each rule left."
+            )
+        return self._table("exclusions")
+
+    @property
     def hourly(self) -> Hourly:
         if self.path is None or not (self.path / "hourly.npz").exists():
             raise InputError("These results have no hourly tensor.")
@@ -333,6 +343,7 @@ def validate(
         StudyFolder(Path(out or scratch), validated(keys, Path.cwd()).name).require_no_training()
         results = run(keys, **frames, out=out or scratch)
         if out is None:
-            results._held = {table: results._table(table) for table in ("existing_risks", "cohort", "attrition")}
+            tables = ("existing_risks", "cohort", "attrition", "exclusions")
+            results._held = {table: results._table(table) for table in tables}
             results.path = None
     return results

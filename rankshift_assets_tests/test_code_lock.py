@@ -99,7 +99,7 @@ def test_no_score_and_no_sentence_moves_a_fit():
 @pytest.mark.slow
 def test_moving_a_file_moves_nothing():
     files = {
-        path.replace("features/grid", "features/cells"): text.replace("features.grid", "features.cells")
+        path.replace("sources/grid", "sources/batches"): text.replace("sources.grid", "sources.batches")
         for path, text in FILES.items()
     }
     assert Package(files).entries() == TODAY

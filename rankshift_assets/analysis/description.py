@@ -20,6 +20,7 @@ from rankshift_assets.sources.eras import ERAS
 
 SHARE_DECIMALS = 3
 OUTCOMES = ("negative", "positive", "censored")
+SIDES = ("included", "excluded")
 
 
 class EraSize(Result):
@@ -97,6 +98,20 @@ class Missingness(ByEra):
     predictor: str
 
 
+class RuleLoss(ByEra):
+    """The cases that one or more inclusion rules left out in each era, with their share of those that reached them."""
+
+    rules: list[str]
+
+
+class BySide(Result):
+    """One characteristic among the cases of the cohort, and among those that the inclusion rules left out."""
+
+    characteristic: str
+    included: Statistic
+    excluded: Statistic
+
+
 class DataWarning(Result):
     """The problems that one check of the data found, none of which stopped the study."""
 
@@ -116,6 +131,8 @@ class CohortDescription(Result):
     missingness: list[Missingness]
     warnings: list[DataWarning]
     censoring_method: CensoringMethod | None = omitted_if_none()
+    losses_by_era: list[RuleLoss] | None = omitted_if_none()
+    included_and_excluded: list[BySide] | None = omitted_if_none()
 
 
 class PeriodCount(Result):
@@ -151,9 +168,9 @@ def counts_over_time(cohort: pd.DataFrame) -> list[PeriodCount]:
 
 
 def _groups_in(group: pd.Series) -> list[str]:
-    """Return the eras or the kinds of outcome that occur in `group`, in the order in which tables show them."""
+    """Return the eras, kinds of outcome or `SIDES` that occur in `group`, in the order in which tables show them."""
     present = set(group.unique())
-    return [name for name in (*ERAS, *OUTCOMES) if name in present]
+    return [name for name in (*ERAS, *OUTCOMES, *SIDES) if name in present]
 
 
 def era_sizes(cohort: pd.DataFrame) -> list[EraSize]:
@@ -236,7 +253,12 @@ def _summaries(column: pd.Series, group: pd.Series) -> Cells:
 
 def _level_counts(column: pd.Series, group: pd.Series) -> dict[str, Cells]:
     """Return the cases of each category in each group. A count that would reveal a small one is withheld too."""
-    counts = pd.crosstab(masking.common_levels(column), group)
+    return counts_by_level(masking.common_levels(column), group)
+
+
+def counts_by_level(levels: pd.Series, group: pd.Series) -> dict[str, Cells]:
+    """Return the masked count of each category in each group, for a column whose rare categories are already pooled."""
+    counts = pd.crosstab(levels, group)
     is_withheld = counts.apply(masking.withheld)
     by_level: dict[str, Cells] = {level: {} for level in counts.index}
     for name, in_group in counts.items():
@@ -245,7 +267,7 @@ def _level_counts(column: pd.Series, group: pd.Series) -> dict[str, Cells]:
     return by_level
 
 
-def _cells(name: str, column: pd.Series, group: pd.Series) -> dict[str, Cells]:
+def statistics_by_group(name: str, column: pd.Series, group: pd.Series) -> dict[str, Cells]:
     """Return a column's statistics in each group, keyed by the title of their row. Each category gets a row."""
     if pd.api.types.is_numeric_dtype(column):
         return {name: _summaries(column, group)}
@@ -253,7 +275,9 @@ def _cells(name: str, column: pd.Series, group: pd.Series) -> dict[str, Cells]:
 
 
 def _table_one_rows(name: str, column: pd.Series, era: pd.Series) -> list[Characteristic]:
-    return [Characteristic(characteristic=title, **cells) for title, cells in _cells(name, column, era).items()]
+    return [
+        Characteristic(characteristic=title, **cells) for title, cells in statistics_by_group(name, column, era).items()
+    ]
 
 
 def table_one_by_outcome(cohort: pd.DataFrame, characteristics: dict[str, pd.Series]) -> list[ByOutcome]:
@@ -268,8 +292,8 @@ def table_one_by_outcome(cohort: pd.DataFrame, characteristics: dict[str, pd.Ser
         return []
     rows = [ByOutcome(characteristic="Cases", **{name: Statistic(count=count) for name, count in counts.items()})]
     for name, column in characteristics.items():
-        by_era = _cells(name, column, cohort["era"])
-        for title, cells in _cells(name, column, outcome).items():
+        by_era = statistics_by_group(name, column, cohort["era"])
+        for title, cells in statistics_by_group(name, column, outcome).items():
             cells_of_both_tables = [*cells.values(), *by_era[title].values()]
             if any(cell == WITHHELD or cell.share_at_most for cell in cells_of_both_tables):
                 cells = {key: cell if cell.quartiles else WITHHELD for key, cell in cells.items()}

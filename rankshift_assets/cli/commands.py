@@ -206,16 +206,33 @@ def export(study: Path, to: Path, algorithm: str | None, tested: bool, out: Path
 @click.argument("cases", type=PATH)
 @click.option("--to", metavar="FILE", type=PATH, required=True, help="A .csv or .parquet file.")
 @click.option("--measurements", metavar="FILE", type=PATH, help="If the study has them. For MEDS, the data set's root.")
+@click.option("--extra-columns", metavar="FILE", type=PATH, help="If a MIMIC-IV study joined a file of its own.")
 @click.option("--overwrite", is_flag=True, help="Replace --to if it exists.")
 @click.option("--explain", is_flag=True, help="Add each predictor's contribution to the log odds.")
 @click.option("--accept-drift", is_flag=True, help="Score a batch even if it is clearly unlike training.")
 def predict(
-    model: Path, cases: Path, to: Path, measurements: Path | None, overwrite: bool, explain: bool, accept_drift: bool
+    model: Path,
+    cases: Path,
+    to: Path,
+    measurements: Path | None,
+    extra_columns: Path | None,
+    overwrite: bool,
+    explain: bool,
+    accept_drift: bool,
 ) -> None:
     """Score cases with an exported model. For a MIMIC-IV model, CASES is a release."""
     from rankshift_assets.cli.deploying import predict
 
-    predict(model, cases, measurements, to, overwrite=overwrite, explain=explain, accept_drift=accept_drift)
+    predict(
+        model,
+        cases,
+        measurements,
+        to,
+        extra_columns=extra_columns,
+        overwrite=overwrite,
+        explain=explain,
+        accept_drift=accept_drift,
+    )
 
 
 @commands.command()

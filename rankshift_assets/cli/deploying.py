@@ -85,6 +85,7 @@ def predict(
     measurements: Path | None,
     to: Path,
     *,
+    extra_columns: Path | None = None,
     overwrite: bool = False,
     explain: bool = False,
     accept_drift: bool = False,
@@ -95,9 +96,11 @@ def predict(
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
         raise InputError("--to: name a .csv or a .parquet file, in a folder that exists.")
     if to.exists():
-        _check_replaceable(to, folder, [path for path in (cases, measurements) if path], overwrite=overwrite)
+        _check_replaceable(
+            to, folder, [path for path in (cases, measurements, extra_columns) if path], overwrite=overwrite
+        )
     model = load_model(folder)
-    scored = model.score(cases, measurements, explain=explain, accept_drift=accept_drift)
+    scored = model.score(cases, measurements, extra_columns=extra_columns, explain=explain, accept_drift=accept_drift)
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
     remove_dead_drafts(to.parent)
     with atomic_write(to) as draft, removed_on_termination(draft.parent):

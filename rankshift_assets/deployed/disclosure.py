@@ -11,8 +11,8 @@ import numpy as np
 
 from rankshift_assets.deployed.recipe import UNUSED
 from rankshift_assets.engine.records import Manifest, StepRecord
-from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.interface import FittedSchema, Signal
+from rankshift_assets.sources.summary import predictor_names
 from rankshift_assets.training.preprocessing import Preprocessor
 
 ASSETS_WITH_SUMMARY = ("release", "tuning")

@@ -26,12 +26,12 @@ from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.groups import predictor_groups
 from rankshift_assets.features.hourly import hourly_means
-from rankshift_assets.features.summary import summarise
 from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import NewCases, ReadContext
-from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.release import EXTRA_COLUMNS, Release
+from rankshift_assets.sources.summary import summarise
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 NOT_SCORED = "outside the study's rules"
@@ -157,6 +157,9 @@ class ExportedModel:
         for row in new.open_windows:
             flags[row] = f"{OPEN_WINDOW}; {flags[row]}" if flags[row] else OPEN_WINDOW
         columns["flagged"] = np.append(flags, NOT_SCORED)[positions]
+        if new.failed_rules is not None:
+            reasons = (f"{NOT_SCORED}: " + new.failed_rules).to_numpy(object, na_value=NOT_SCORED)
+            columns["flagged"] = np.where(positions < 0, reasons, columns["flagged"])
         table = pd.DataFrame(columns)
         if not explain:
             return table
@@ -168,6 +171,7 @@ class ExportedModel:
         cases: FrameOrPath,
         measurements: FrameOrPath | None = None,
         *,
+        extra_columns: FrameOrPath | None = None,
         explain: bool = False,
         accept_drift: bool = False,
     ) -> Scored:
@@ -175,6 +179,10 @@ class ExportedModel:
         origins = {"cases": as_origin("cases", cases)}
         if measurements is not None:
             origins["measurements"] = as_origin("measurements", measurements)
+        if extra_columns is not None:
+            if not getattr(self.recipe.source, EXTRA_COLUMNS, None):
+                raise InputError("This model's study has no 'extra_columns'; give none.")
+            origins[EXTRA_COLUMNS] = as_origin(EXTRA_COLUMNS, extra_columns)
         new, inputs = self.read(origins)
         drifts = self.drift(inputs)
         renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
@@ -205,15 +213,19 @@ class ExportedModel:
         cases: FrameOrPath,
         measurements: FrameOrPath | None = None,
         *,
+        extra_columns: FrameOrPath | None = None,
         explain: bool = False,
         accept_drift: bool = False,
     ) -> pd.DataFrame:
         """Return the columns `case_id`, `risk`, `flagged` and any `alert`, in the order and with the index of `cases`.
 
         `explain` adds each predictor's contribution to the log odds, which is not a causal effect. A batch that clearly
-        differs from the training cases is refused, unless `accept_drift` is set.
+        differs from the training cases is refused, unless `accept_drift` is set. `extra_columns` takes the place of
+        the file that a study of MIMIC-IV joined to its release.
         """
-        scored = self.score(cases, measurements, explain=explain, accept_drift=accept_drift)
+        scored = self.score(
+            cases, measurements, extra_columns=extra_columns, explain=explain, accept_drift=accept_drift
+        )
         if scored.warnings:
             warnings.warn("\n".join(scored.warnings), stacklevel=2)
         return scored.risks

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.summary import predictor_names
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.features.grid import Rows, group_mean, iter_grids
-from rankshift_assets.features.summary import drop_predictors, matching_predictors, predictor_names
+from rankshift_assets.features.summary import drop_predictors, matching_predictors
+from rankshift_assets.sources.grid import Rows, group_mean, iter_grids
 from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.summary import predictor_names
 
 MAX_CELLS = 250_000_000
 """The largest hourly tensor that is built, as cases times hours times signals."""

@@ -8,9 +8,9 @@ import pandas as pd
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.features.leak_evidence import leak_evidence
-from rankshift_assets.features.summary import predictor_names
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.summary import predictor_names
 
 HINT = (
     "such a predictor was probably recorded after the prediction, and a model of it would fail in use. Take it out of"

@@ -19,7 +19,7 @@ DATA_VERSION = "dagster/data_version"
 CODE_VERSION = "dagster/code_version"
 INPUT_VERSION = "dagster/input_data_version"
 INPUT_EVENT = "dagster/input_event_pointer"
-FOLLOW_THE_SOURCE = ("release", "ranking", "report", "release_comparison")
+FOLLOW_THE_SOURCE = ("release", "extra_columns", "ranking", "report", "release_comparison")
 """The assets that are declared to depend directly on the observed source asset.
 
 When the source changes, Dagster marks only its direct dependants as unsynced. So the list holds the main results as

@@ -90,8 +90,10 @@ def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> dg.Ru
             f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {reason}\nFix the cause, and {BY_HAND}."
         )
     _require_complete(release, results.source if results else None)
-    # A project caches the cohort that it reads. Checking a copy keeps the cohort out of the server's memory.
-    replace(project).preflight()
+    # A cohort whose rules need the large files takes too long for a tick. The run makes the same checks.
+    if not project.blueprint.data.cohort_as_read.extract:
+        # A project caches the cohort that it reads. Checking a copy keeps the cohort out of the server's memory.
+        replace(project).preflight()
     return dg.RunRequest(tags=all_seeds(project.study) | attempt_tags | {RELEASE_TAG: release.label})
 
 

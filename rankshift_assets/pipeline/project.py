@@ -27,9 +27,8 @@ from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
 from rankshift_assets.pipeline.steps.existing import ModelFolder
-from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.pipeline.steps.validation import ALARMS, Alarms
-from rankshift_assets.pipeline.steps.weighted_cohort import first_cohort_step
+from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.report.releases import ReleaseSummary, summarise_release
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.interface import ReadContext
@@ -122,10 +121,18 @@ class Project:
         return {}
 
     def _cases(self, release: Release) -> pd.DataFrame:
-        """Return the cohort: from the store, or else read from the small files once and not stored."""
-        step = first_cohort_step(ReleaseStep(release=release), self.study.readers(release))
+        """Return the cohort: from the store, or else read from the small files once and not stored.
+
+        If an inclusion rule uses measurements, the large files are filtered too, and both results are stored.
+        """
+        readers = self.study.readers(release)
+        if readers.cohort_reads_extract and not all(file.sha256 for file in release.files.values()):
+            release = self.find_release()
+        step = DataSteps(release, readers, algorithms=[], known_in_time=[]).cohort_as_read
         if stored := self.folder.store.find(step):
             return stored.frame("cohort")
+        if step.extract:
+            return self.folder.store.make_with_inputs([step], "preflight", self.connect)[step].frame("cohort")
         state = digest([[file.path, file.stamp] for file in release.files.values()])
         if state not in self._cases_read:
             self._cases_read[state] = step.reader.read(ReadContext(release, self.connect)).cases
@@ -187,7 +194,7 @@ class Project:
     def _earlier_results(self, release: Release) -> ReleaseSummary | None:
         """Return the summary of the latest results of another release."""
         for folder, results in self.folder.published():
-            if results.comparison and results.cohort and not results.source.is_of(release):
+            if results.comparison and results.cohort and not results.source.has_files_of(release):
                 lineage = read_record(folder / LINEAGE, Lineage)
                 steps = [(step.asset, step.code_version) for step in lineage.steps] if lineage else None
                 return summarise_release(results, steps)

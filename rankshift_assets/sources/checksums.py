@@ -11,6 +11,7 @@ from joblib import Memory
 from pydantic import BaseModel
 
 from rankshift_assets.engine.files import sha256 as sha256_of
+from rankshift_assets.engine.results import Result
 from rankshift_assets.errors import InputError
 
 Stamp = tuple[int, int, int]
@@ -21,6 +22,14 @@ TAIL_BYTES = 1_000_000
 """How many bytes at the end of a text file are read to see whether the file is cut short."""
 
 
+class QueriedFile(Result):
+    """A file that a query read: its name, size and checksum, without its path."""
+
+    file: str
+    bytes: int
+    sha256: str
+
+
 class SourceFile(BaseModel):
     """One file of a data release, with its checksum. `sha256` is empty if the file was too large to be read."""
 
@@ -29,6 +38,8 @@ class SourceFile(BaseModel):
     sha256: str
     query: str | None = None
     """The SQL that produced the file, if the file is a saved query result."""
+    queried: list[QueriedFile] | None = None
+    """The files that the query read, if it ran on the tables of a release."""
 
     def has_changed(self) -> bool:
         """Return whether the file has been removed or touched since its checksum was taken."""

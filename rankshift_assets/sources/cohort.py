@@ -1,4 +1,4 @@
-"""A study's cohort of cases, and its attrition: how many cases were left after each inclusion rule."""
+"""A study's cohort of cases, with the cases that each inclusion rule left and left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,13 @@ import pandas as pd
 
 from rankshift_assets.engine.results import Result, frame_of
 from rankshift_assets.errors import InputError
+
+EXCLUDED_COLUMNS = ["case_id", "rule", "rule_number", "era", "outcome"]
+"""The columns of a table of excluded cases.
+
+`rule` is the label of the first rule that a case failed, and `rule_number` is that rule's position in the attrition
+table. The era and the outcome are missing where they are not known.
+"""
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,8 @@ class Cohort:
     """One row for each case, sorted by case_id. The columns include patient_id, outcome, time, era and perhaps site."""
     attrition: pd.DataFrame
     """The numbers of cases and of positive cases that were left after each inclusion rule."""
+    excluded: pd.DataFrame
+    """One row for each case that a rule left out, with `EXCLUDED_COLUMNS` and any columns that describe the case."""
     counts: dict[str, int] = field(default_factory=dict)
     """Further counts that the source made, by name, such as the number of cases whose outcome is not yet known."""
     warnings: list[str] = field(default_factory=list)
@@ -31,22 +40,40 @@ class AttritionRow(Result):
 
 
 class Attrition:
-    """Applies inclusion rules to a table of cases one after another, and counts the cases left after each rule."""
+    """Applies inclusion rules to a table of cases one after another, and records the cases that each rule leaves."""
 
-    def __init__(self, step: str, cases: pd.DataFrame, earlier: Sequence[AttritionRow] = ()) -> None:
-        """Start from `cases`, counted under the label `step`. `earlier` holds the counts of rules already applied."""
+    def __init__(
+        self, step: str, cases: pd.DataFrame, earlier: Sequence[AttritionRow] = (), excluded: pd.DataFrame | None = None
+    ) -> None:
+        """Start from `cases`, counted under the label `step`.
+
+        `earlier` holds the counts of rules that were already applied, and `excluded` the cases that they left out.
+        """
         self.cases = cases
         self._rows = list(earlier)
+        self._excluded = [] if excluded is None or excluded.empty else [excluded]
         self.keep(step, pd.Series(True, cases.index))
 
     def keep(self, step: str, passes: pd.Series) -> None:
         """Keep the cases for which `passes` is true, and count them under the label `step`. A missing value fails."""
-        self.cases = self.cases[passes.loc[self.cases.index].fillna(False).astype(bool)]
+        is_kept = passes.loc[self.cases.index].fillna(False).astype(bool)
+        leaving = self.cases.filter(EXCLUDED_COLUMNS)[~is_kept].assign(rule=step, rule_number=len(self._rows))
+        self._excluded.append(leaving)
+        self.cases = self.cases[is_kept]
         self._rows.append(AttritionRow(step=step, cases=len(self.cases), positives=int(self.cases["outcome"].sum())))
 
     @property
     def table(self) -> pd.DataFrame:
         return frame_of(self._rows)
+
+    @property
+    def excluded(self) -> pd.DataFrame:
+        """The cases that the rules have left out, in the order of the rules. See `EXCLUDED_COLUMNS`."""
+        excluded = pd.concat(self._excluded, ignore_index=True)
+        if excluded["case_id"].dtype == object:
+            # The ids of the included cases are whole numbers, and those of some excluded cases are not.
+            excluded["case_id"] = excluded["case_id"].astype("str")
+        return excluded.astype({"rule": "str", "era": "str", "outcome": float})
 
     def cohort(self, columns: list[str], warnings: Sequence[str] = ()) -> Cohort:
         """Return the remaining cases as a cohort with the given columns. Raise an `InputError` if no case remains."""
@@ -56,4 +83,4 @@ class Attrition:
                 f"No case is left after the rule '{emptying_rule}'. Check 'eras' and the source's settings."
             )
         cases = self.cases[columns].astype({"outcome": "int64"}).sort_values("case_id", ignore_index=True)
-        return Cohort(cases, self.table, warnings=list(warnings))
+        return Cohort(cases, self.table, self.excluded, warnings=list(warnings))

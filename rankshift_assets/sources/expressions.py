@@ -96,6 +96,18 @@ def _parsed(expression: str) -> list[dict[str, Any]]:
     return list(_nodes(selected))
 
 
+@functools.cache
+def tables_of(query: str) -> frozenset[str]:
+    """Return the names of the tables that an SQL query reads, in lower case and without their schemas.
+
+    The set is empty if the query cannot be parsed.
+    """
+    with duckdb.connect(config=SANDBOX) as connection:
+        ((serialised,),) = connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
+    nodes = _nodes(json.loads(serialised))
+    return frozenset(node["table_name"].lower() for node in nodes if node.get("type") == "BASE_TABLE")
+
+
 def columns_of(expression: str) -> list[str]:
     """Return the names of the columns that an expression reads, each once, spelt as in the expression."""
     named = (node["column_names"] for node in _parsed(expression) if node.get("class") == "COLUMN_REF")

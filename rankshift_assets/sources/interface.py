@@ -68,6 +68,10 @@ class CaseColumns:
     counts: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     schema: list[SettledColumn] = field(default_factory=list)
+    excluded: pd.DataFrame | None = None
+    """The column case_id and some of the same columns for the cases that the study's rules left out, if known."""
+    own_warnings: list[str] = field(default_factory=list)
+    """Warnings about columns that the user joined to the source's own. A check of their own reports them."""
 
 
 @dataclass(frozen=True)
@@ -123,15 +127,19 @@ class NewCases:
     warnings: list[str] = field(default_factory=list)
     open_windows: list[int] = field(default_factory=list)
     """The row numbers in `static` of the cases whose prediction window has not ended yet, if the source can tell."""
+    failed_rules: pd.Series | None = None
+    """For each case in the input, the label of the first rule that it failed. It may be None if no case failed one."""
 
 
 WARNINGS = "warnings.json"
 """The name of the file in which a reader's warnings are stored."""
+OWN_WARNINGS = "own_warnings.json"
+"""The name of the file in which `CaseColumns.own_warnings` are stored."""
 
 
-def warnings_check(name: str, description: str) -> Check:
+def warnings_check(name: str, description: str, file: str = WARNINGS) -> Check:
     """Return a check that reports the warnings which a reader stored with its result."""
-    return Check(name, description, lambda work: json.loads((work.folder / WARNINGS).read_text()))
+    return Check(name, description, lambda work: json.loads((work.folder / file).read_text()))
 
 
 class Reader(Versioned, Generic[T]):
@@ -176,6 +184,12 @@ class Readers:
     drop_predictors: list[str] = field(default_factory=list)
     has_horizon: bool = False
     """Whether the outcome is an event within a time horizon, so that the cohort has `follow_up` and `censored`."""
+    has_extra_columns: bool = False
+    """Whether the study joins a table of the user's own to the release. `Release.files` then holds that table too."""
+    cohort_reads_extra_columns: bool = False
+    """Whether an inclusion rule or the outcome uses the table of the user's own."""
+    cohort_reads_extract: bool = False
+    """Whether an inclusion rule uses measurements, so that the large files must be filtered before the cohort."""
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,18 @@ from pydantic import BaseModel
 
 from rankshift_assets.engine.results import Json, Result, digest, omitted_if_none
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.checksums import SourceFile
+from rankshift_assets.sources.checksums import QueriedFile, SourceFile
 
 Version = tuple[int, ...]
 UNLABELLED = "unknown"
 """The label of a release whose files do not say which version they are."""
+EXTRA_COLUMNS = "extra_columns"
+"""The name of the table of the user's own that a study may join to a release. It does not make another release."""
+
+
+def _is_extra(name: str) -> bool:
+    """Return whether a name in `Release.files` is that of the user's own table, or of a file in its folder."""
+    return name.partition("/")[0] == EXTRA_COLUMNS
 
 
 class FileRecord(Result):
@@ -22,6 +29,10 @@ class FileRecord(Result):
     bytes: int
     sha256: str
     query: str | None = omitted_if_none()
+    queried: list[QueriedFile] | None = omitted_if_none()
+    """The files that the query read, if it ran on the tables of a release."""
+    is_extra: bool | None = omitted_if_none()
+    """True for the user's own table of extra columns, and None for the files of the release itself."""
 
 
 class ReleaseRecord(Result):
@@ -44,6 +55,11 @@ class ReleaseRecord(Result):
         if all(file.sha256 for file in others):
             return sorted(file.sha256 for file in self.files) == sorted(file.sha256 for file in others)
         return sorted(file.bytes for file in self.files) == sorted(file.bytes for file in others)
+
+    def has_files_of(self, release: "Release") -> bool:
+        """Return whether this is a record of `release`, whatever extra columns the user has joined to either."""
+        files = [file for file in self.files if not file.is_extra]
+        return self.model_copy(update={"files": files}).is_of(release.without_extra_columns())
 
 
 def version_in_label(label: str) -> Version | None:
@@ -80,7 +96,13 @@ class Release(BaseModel):
     def with_snapshots(self, taken: "Release") -> "Release":
         """Return a release that has this release's files, and also the saved query results of the release `taken`."""
         files = self.files | {name: file for name, file in taken.files.items() if file.query}
-        return self.of_queries(files).model_copy(update={"queried_files": taken.queried_files})
+        labelled = self if EXTRA_COLUMNS in files else self.of_queries(files)
+        return labelled.model_copy(update={"files": files, "queried_files": taken.queried_files})
+
+    def without_extra_columns(self) -> "Release":
+        """Return the release without the table of the user's own, if a study has joined one to it."""
+        files = {name: file for name, file in self.files.items() if not _is_extra(name)}
+        return self.model_copy(update={"files": files})
 
     @property
     def tables(self) -> list[str]:
@@ -100,6 +122,9 @@ class Release(BaseModel):
         queries = {name: file.query for name, file in self.files.items() if file.query}
         if queries:
             identity["queries"] = queries
+        queried = {name: file.queried for name, file in self.files.items() if file.queried}
+        if queried:
+            identity["queried"] = queried
         return identity
 
     def record(self) -> ReleaseRecord:
@@ -113,6 +138,8 @@ class Release(BaseModel):
                 bytes=file.stamp[0],
                 sha256=file.sha256,
                 query=file.query,
+                queried=file.queried,
+                is_extra=True if _is_extra(name) else None,
             )
             for name, file in self.files.items()
         ]
@@ -129,7 +156,7 @@ class Release(BaseModel):
         current_version = version_in_label(current.release) or current.version
         if self.version and current_version and self.version != current_version:
             return self.version < current_version
-        if any(record.is_of(self) for record in earlier):
+        if any(record.has_files_of(self) for record in earlier):
             return True
         if self.version and current_version:
             return False
@@ -141,7 +168,7 @@ class Release(BaseModel):
         `published` yields the releases of the study's published results, the latest first.
         """
         current = next(published, None) if self.picked_in else None
-        if current and not current.is_of(self) and self._is_older(current, published):
+        if current and not current.has_files_of(self) and self._is_older(current, published):
             reason = " ".join(self.notes) or "Its files are no longer there."
             raise InputError(
                 f"The results are of release {current.release}, and are not taken back to release {self.label}."

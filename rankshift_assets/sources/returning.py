@@ -87,10 +87,10 @@ def study_cohort(cohort: Cohort, rule: ReturningRule) -> Cohort:
             )
         excluded = pd.concat(rule.excluded(cases[era_index == era], cases[era_index < era]) for era in range(len(ERAS)))
         *earlier, last = AttritionRow.rows_of(cohort.attrition)
-        attrition = Attrition(last.step, cases, earlier)
+        attrition = Attrition(last.step, cases, earlier, cohort.excluded)
         label = "Not within the outcome's delay of the patient's case in an earlier era"
         attrition.keep(label if rule.keep else "In the patient's earliest era", ~excluded)
-        cohort = replace(cohort, attrition=attrition.table)
+        cohort = replace(cohort, attrition=attrition.table, excluded=attrition.excluded)
         cases = attrition.cases
     cases = cases.assign(returning=returning, weight=1.0).reset_index(drop=True)
     _require_follow_up(cases)
@@ -100,7 +100,7 @@ def study_cohort(cohort: Cohort, rule: ReturningRule) -> Cohort:
 class StudyCohort(Reader[Cohort]):
     """Wraps a source's cohort reader, to apply the study's rule for returning patients and add censoring weights."""
 
-    version = 1
+    version = 2
 
     source: Reader[Cohort]
     returning: ReturningRule

@@ -151,6 +151,7 @@ def test_refused_input_exits_with_2_from_inside_a_run_too(tmp_path):
     assert {path.name for path in (tmp_path / "small/preview").iterdir()} == {
         "cohort.parquet",
         "attrition.csv",
+        "exclusions.parquet",
         "lineage.json",
         "rankshift.duckdb",
     }

@@ -87,6 +87,7 @@ def test_frames_in_any_order_case_and_number_give_the_same_risks(model):
     loaded = rankshift.load_model(model)
     expected = loaded.predict(NEW, ROWS)
     assert expected["risk"].isna().to_list() == (NEW["age"] < 40).to_list()
+    assert set(expected["flagged"][NEW["age"] < 40]) == {"outside the study's rules: not young"}
     shouted = loaded.predict(NEW[::-1].assign(ward=NEW["ward"].str.upper()).rename(columns=str.upper), ROWS[::-1])
     pd.testing.assert_frame_equal(shouted[::-1], expected)
     pd.testing.assert_frame_equal(loaded.predict(NEW[:1], ROWS[ROWS["id"] == 770_001]), expected[:1])

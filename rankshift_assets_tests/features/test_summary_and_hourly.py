@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankshift_assets.errors import InputError
-from rankshift_assets.features import grid
 from rankshift_assets.features.hourly import hourly_means
-from rankshift_assets.features.summary import summarise
+from rankshift_assets.sources import grid
 from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.summary import summarise
 from rankshift_assets.sources.window import STATISTICS, Windows, cut_to_windows
 
 WINDOW = 4

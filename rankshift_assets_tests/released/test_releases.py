@@ -20,6 +20,7 @@ from rankshift_assets.analysis.selection.verdict import Verdicts
 from rankshift_assets.cli import plan, stored
 from rankshift_assets.cli.commands import commands
 from rankshift_assets.engine.results import to_json
+from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.garbage_collection import usage
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 from rankshift_assets.report.answer import Answer
@@ -154,6 +155,8 @@ def test_the_cohort_opens_in_the_results_and_in_the_preview(archive, release):
     study = archive(release) / "results/old"
     current, preview = (rankshift_assets.load_results(study / link) for link in ("current", "preview"))
     assert (len(current.cohort), len(current.splits), current.attrition["cases"].iloc[-1]) == (400, 800, 400)
+    with pytest.raises(InputError, match="earlier versions of rankshift did not keep"):
+        _ = current.exclusions
     pd.testing.assert_frame_equal(preview.features, current.features)
     for schema, table in ((COHORT, preview.cohort), (COHORT, current.cohort), (SPLITS, current.splits)):
         pd.testing.assert_frame_equal(schema.conform(table), table, check_like=True)

@@ -14,6 +14,7 @@ from rankshift_assets.pipeline.steps.training import ModelStep
 GROUPS = {
     "data": [
         "release",
+        "extra_columns",
         "cohort",
         "cohort_as_read",
         "extract",
@@ -30,7 +31,7 @@ GROUPS = {
 }
 """The assets in each Dagster group, by the first word of their names. Unlisted assets go into `results`."""
 KINDS = {
-    "file": ["release"],
+    "file": ["release", "extra_columns"],
     "duckdb": ["cohort", "cohort_as_read", "extract", "measurements", "static_predictors", "reference_scores"],
     "pandas": ["subgroups", "summary_features", "splits", "placebo_splits", "existing", "cohort_description"],
     "numpy": ["hourly_features"],

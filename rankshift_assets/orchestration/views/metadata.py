@@ -13,6 +13,7 @@ from rankshift_assets.orchestration.views.steps import StoredAsset, report_view,
 from rankshift_assets.orchestration.views.values import in_a_dialog, link, metadata_values, problems_in_a_line
 from rankshift_assets.pipeline.lineage import Ancestry, shown_settings
 from rankshift_assets.pipeline.steps.base import StudyStep, table_files
+from rankshift_assets.pipeline.steps.source import ReleaseStep
 
 TRACED = ("ranking", "report")
 """The assets whose pages show their whole lineage, back to the source's files."""
@@ -36,7 +37,7 @@ def _links_to_inputs(history: AssetHistory, steps: list[StudyStep]) -> Json:
     Inputs of one kind, such as all the fits, share one list of links.
     """
     graph = history.graph
-    if graph.data.release in steps:
+    if isinstance(steps[-1], ReleaseStep):
         return {}
     inputs = [graph.data.release.asset, *upstream(steps)]
     if steps[-1].asset in TRACED:

@@ -275,7 +275,7 @@ def make_plan(project: Project) -> Plan:
         fit_times = _fit_times(timed, never_trained, scratch_store)
         training_time = TrainingTime(lambda step: fit_times[step.algorithm.name].seconds(_training_rows(step, sizes)))
         for step in finished:
-            training_time.record(step, stored.get(step).manifest.cpu_seconds / step.threads)
+            training_time.record(step, scratch_store.get(step).manifest.cpu_seconds / step.threads)
         training = [_training(algorithm, missing, training_time) for algorithm in graph.algorithms]
         summary = None if stand_in else _summarise_input(graph, scratch_store)
         parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from rankshift_assets.analysis import description
+from rankshift_assets.analysis import description, exclusions
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.engine.step import Entry, Workspace
 from rankshift_assets.pipeline.steps.base import AnalysisStep
@@ -17,6 +17,7 @@ from rankshift_assets.pipeline.steps.source import (
 from rankshift_assets.schemas import (
     predictors_of,
 )
+from rankshift_assets.sources.cohort import EXCLUDED_COLUMNS
 
 
 def data_warnings(entries: Iterable[Entry]) -> list[description.DataWarning]:
@@ -46,10 +47,22 @@ class DescriptionStep(AnalysisStep[description.CohortDescription]):
     def make(self, work: Workspace) -> description.CohortDescription:
         static = predictors_of(self.static.rows(work))
         subgroups = predictors_of(self.subgroups.rows(work))
-        return description.describe(
-            self.cohort.cases(work),
+        cases = self.cohort.cases(work)
+        described = description.describe(
+            cases,
             frame_of(work[self.cohort].result.attrition),
             predictors_of(work[self.features].frame("features")),
             dict(subgroups.items()) | {name: static[name] for name in static if name not in subgroups},
             data_warnings(work.inputs.values()),
         )
+        excluded = self.cohort.excluded(work)
+        excluded_tables = [excluded.drop(columns=EXCLUDED_COLUMNS).assign(case_id=excluded["case_id"])]
+        for step in (self.subgroups, self.static):
+            table = step.excluded_rows(work)
+            if table is not None:
+                excluded_tables.append(table)
+        losses = exclusions.losses_by_era(cases, excluded, described.flow)
+        compared = exclusions.included_and_excluded(
+            cases, excluded, described.flow, [subgroups, static], excluded_tables
+        )
+        return described.model_copy(update={"losses_by_era": losses, "included_and_excluded": compared})

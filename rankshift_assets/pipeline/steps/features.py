@@ -11,11 +11,12 @@ from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly, hourly_features
 from rankshift_assets.features.leaks import refusal, suspected_leaks, suspected_signals, vouched_for
-from rankshift_assets.features.summary import summarise, with_some_left
+from rankshift_assets.features.summary import with_some_left
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.source import CohortStep, MeasurementsStep, StaticPredictorsStep
 from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.checks import SHARP_CHANGE, coverage_by_era, coverage_changes
+from rankshift_assets.sources.summary import summarise
 
 GIVES_THE_OUTCOME = "nearly gives the outcome by its value or its absence, in the cohort or in one era."
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import field
 from pathlib import Path
 from typing import ClassVar
 
@@ -17,9 +18,17 @@ from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.cells.schema import SettledColumn
 from rankshift_assets.sources.checks import outside_the_window
 from rankshift_assets.sources.cohort import AttritionRow, Cohort
-from rankshift_assets.sources.interface import WARNINGS, CaseColumns, MeasurementRows, ReadContext, Reader, Signal
+from rankshift_assets.sources.interface import (
+    OWN_WARNINGS,
+    WARNINGS,
+    CaseColumns,
+    MeasurementRows,
+    ReadContext,
+    Reader,
+    Signal,
+)
 from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT
-from rankshift_assets.sources.release import Release, ReleaseRecord
+from rankshift_assets.sources.release import EXTRA_COLUMNS, Release, ReleaseRecord
 
 
 class ReleaseStep(StudyStep[ReleaseRecord]):
@@ -46,6 +55,19 @@ class ReleaseStep(StudyStep[ReleaseRecord]):
             self.release.require_unchanged()
 
 
+class ExtraColumnsStep(ReleaseStep):
+    """The release together with the user's own table of columns.
+
+    Only the steps that read the user's table depend on this step, so a change to that table redoes no other.
+    """
+
+    version = 1
+    key = EXTRA_COLUMNS
+    about = "The release with your own file or query, known by their checksums."
+
+    without_extra_columns: ReleaseStep
+
+
 class CohortSummary(Result):
     cases: int
     positives: int
@@ -67,22 +89,27 @@ class CohortSummary(Result):
 
 
 class CohortStep(StudyStep[CohortSummary]):
-    version: ClassVar[int | str] = 2
+    version: ClassVar[int | str] = 3
     key = "cohort"
     about = "The cases, with outcome and era, and what each rule left."
     result_type = CohortSummary
     table = "cohort"
     schema = COHORT
-    published: ClassVar[tuple[str, ...]] = ("cohort.parquet", "attrition.csv")
+    published: ClassVar[tuple[str, ...]] = ("cohort.parquet", "attrition.csv", "exclusions.parquet")
     facts = ("cases", "positives", "attrition")
 
     release: ReleaseStep
     reader: Reader[Cohort]
+    extract: "ExtractStep | None" = field(default=None, kw_only=True)
+    """The filtered copies of the source's large files, which are an input only if a rule uses measurements."""
 
     def make(self, work: Workspace) -> CohortSummary:
+        extract = work[self.extract].path if self.extract else work.folder
         with self.release.reading() as release:
-            cohort = self.reader.read(ReadContext(release, work.connect))
+            cohort = self.reader.read(ReadContext(release, work.connect, extract=extract))
         work.save("cohort", COHORT.conform(cohort.cases))
+        work.save("exclusions", cohort.excluded[["case_id", "rule"]])
+        work.save("excluded", cohort.excluded)
         cohort.attrition.to_csv(work.folder / "attrition.csv", index=False)
         write_json(work.folder / WARNINGS, cohort.warnings)
         return CohortSummary(
@@ -101,6 +128,10 @@ class CohortStep(StudyStep[CohortSummary]):
 
     def cases(self, work: Workspace) -> pd.DataFrame:
         return work[self].frame("cohort")
+
+    def excluded(self, work: Workspace) -> pd.DataFrame:
+        """Return the cases that the rules left out, as `Cohort.excluded` describes them."""
+        return work[self].frame("excluded")
 
 
 class RowsKept(Result):
@@ -239,9 +270,12 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
             columns = self.reader.read(context)
         work.save(self.key, columns.table)
         write_json(work.folder / WARNINGS, columns.warnings)
+        write_json(work.folder / OWN_WARNINGS, columns.own_warnings)
         write_json(work.folder / "schema.json", columns.schema)
         if columns.parts is not None:
             work.save(self.parts_table, columns.parts)
+        if columns.excluded is not None:
+            work.save("excluded", columns.excluded)
         names = list(predictors_of(columns.table))
         return ColumnsSummary(cases=len(columns.table), columns=names, counts=columns.counts)
 
@@ -251,9 +285,13 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
     def rows(self, work: Workspace) -> pd.DataFrame:
         return work[self].frame(self.key)
 
+    def excluded_rows(self, work: Workspace) -> pd.DataFrame | None:
+        """Return some of the same columns for the cases that the study's rules left out, if the source has them."""
+        return work[self].frame("excluded") if "excluded.parquet" in work[self].manifest.files else None
+
 
 class StaticPredictorsStep(ColumnsStep):
-    version = 1
+    version = 2
     key = "static_predictors"
     about = "The predictors that do not change with the hour."
     table = key
@@ -269,7 +307,7 @@ class ReferenceScoresStep(ColumnsStep):
 
 
 class SubgroupsStep(ColumnsStep):
-    version = 1
+    version = 2
     key = "subgroups"
     about = "The groups of cases that performance is reported for."
     table = key

@@ -11,23 +11,23 @@ import pandas as pd
 from rankshift_assets.analysis.description import era_sizes
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.pipeline.steps.features import SummaryStep
-from rankshift_assets.pipeline.steps.source import CohortStep, CohortSummary, ReleaseStep
+from rankshift_assets.pipeline.steps.source import CohortStep, CohortSummary, ExtractStep, ReleaseStep
 from rankshift_assets.schemas import COHORT, predictors_of
 from rankshift_assets.sources.interface import WARNINGS, Readers
 from rankshift_assets.sources.shared_risk import weighted_by_predictors
 
 
 class CohortAsReadStep(CohortStep):
-    version = 1
+    version = 2
     key = "cohort_as_read"
     about = "The cases with their follow-up, before their weights allow for risk."
     published = ()
 
 
-def first_cohort_step(release: ReleaseStep, readers: Readers) -> CohortStep:
+def first_cohort_step(release: ReleaseStep, readers: Readers, extract: ExtractStep | None) -> CohortStep:
     """Return the step that reads the cohort from the source."""
     kind = CohortAsReadStep if readers.has_horizon else CohortStep
-    return kind(release=release, reader=readers.cohort)
+    return kind(release=release, reader=readers.cohort, extract=extract if readers.cohort_reads_extract else None)
 
 
 class WeightedCohortStep(CohortStep):
@@ -44,7 +44,7 @@ class WeightedCohortStep(CohortStep):
     def make(self, work: Workspace) -> CohortSummary:
         cases = self.weighted(work)
         work.save("cohort", COHORT.conform(cases))
-        for name in ("attrition.csv", WARNINGS):
+        for name in ("attrition.csv", "exclusions.parquet", "excluded.parquet", WARNINGS):
             shutil.copyfile(work[self.as_read].path / name, work.folder / name)
         return work[self.as_read].result.model_copy(update={"eras": era_sizes(cases)})
 
@@ -52,7 +52,7 @@ class WeightedCohortStep(CohortStep):
 class TrainingCohortStep(WeightedCohortStep):
     """Weights the cases for censoring by a simple model of risk, which is fitted on the training era."""
 
-    version = 1
+    version = 2
     about = "The cases, with outcome and era, weighted for censoring by a risk that all algorithms share."
 
     features: SummaryStep

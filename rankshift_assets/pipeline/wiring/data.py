@@ -7,6 +7,7 @@ from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.pipeline.steps.features import HourlyStep, SummaryStep
 from rankshift_assets.pipeline.steps.source import (
     CohortStep,
+    ExtraColumnsStep,
     ExtractStep,
     MeasurementsStep,
     ReferenceScoresStep,
@@ -39,11 +40,15 @@ class DataSteps:
     def __init__(
         self, release: Release, readers: Readers, algorithms: list[Algorithm], known_in_time: list[str]
     ) -> None:
-        self.release = ReleaseStep(release=release)
+        source_files = ReleaseStep(release=release.without_extra_columns())
+        self.release = source_files
+        if readers.has_extra_columns:
+            self.release = ExtraColumnsStep(release=release, without_extra_columns=source_files)
         self.has_horizon = readers.has_horizon
-        self.cohort_as_read = first_cohort_step(self.release, readers)
+        self.extract = ExtractStep(release=source_files, reader=readers.extract) if readers.extract else None
+        cohort_files = self.release if readers.cohort_reads_extra_columns else source_files
+        self.cohort_as_read = first_cohort_step(cohort_files, readers, self.extract)
         self.cohort = self.cohort_as_read
-        self.extract = ExtractStep(release=self.release, reader=readers.extract) if readers.extract else None
         self.static = StaticPredictorsStep(
             **self.inputs_for(readers.static_predictors), reader=readers.static_predictors
         )

@@ -71,6 +71,26 @@ def _table_one_by_outcome(cohort: CohortDescription) -> Table:
     return Table("The cohort by outcome", rows, joined("Count (share), or median (quartiles).", masking_note(rows)))
 
 
+def _losses_by_era(cohort: CohortDescription, study: StudySummary) -> Table:
+    """Return the table of the cases that each inclusion rule left out in each era."""
+    rows = [{"Rule": "; ".join(loss.rules)} | _cells_by_era(study, loss) for loss in cohort.losses_by_era or []]
+    note = (
+        "Count (share of the era's cases that reached the rule). Cases that lie in no era are not counted. Rules share"
+        f" a row where one leaves out fewer than {SMALLEST_COUNT} cases of an era."
+    )
+    return Table("What each rule left out, by era", rows, joined(note, masking_note(rows)))
+
+
+def _included_and_excluded(cohort: CohortDescription) -> Table:
+    """Return the table that sets the cohort's cases beside those that the inclusion rules left out."""
+    rows = [
+        {"Characteristic": row.characteristic, "Included": in_a_cell(row.included), "Excluded": in_a_cell(row.excluded)}
+        for row in cohort.included_and_excluded or []
+    ]
+    note = "Count (share), or median (quartiles). A share of positives is of the cases whose outcome is known."
+    return Table("The included beside the excluded", rows, joined(note, masking_note(rows)))
+
+
 def _drift(cohort: CohortDescription, study: StudySummary, most: int | None = None) -> Table:
     """Return the table of the predictors that drifted between the eras, or of only the `most` that drifted furthest."""
     drifted = cohort.drift[:most]
@@ -193,7 +213,12 @@ def section(results: StudyResults) -> Section | None:
         _finding(cohort, study),
         sentences,
         figures={"cohort_flow": Drawing(caption, lambda: _draw_flow(cohort, study))},
-        tables={"table_one": _table_one(cohort, study), "drift": _drift(cohort, study, MOST_DRIFTED)},
+        tables={
+            "table_one": _table_one(cohort, study),
+            "losses_by_era": _losses_by_era(cohort, study),
+            "included_and_excluded": _included_and_excluded(cohort),
+            "drift": _drift(cohort, study, MOST_DRIFTED),
+        },
         files=files,
         caveats=_caveats(cohort),
     )

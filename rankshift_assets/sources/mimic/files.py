@@ -65,19 +65,22 @@ def _parquet_reader(path: Path) -> str:
     return f"(SELECT {', '.join(columns)} FROM read_parquet({file_literal(path)}, hive_partitioning = false))"
 
 
+def file_reader(path: Path) -> str:
+    """Return SQL that reads one file of a table, for use after FROM. All the columns of a CSV file are text."""
+    if path.suffix == ".parquet":
+        return _parquet_reader(path)
+    # Read every column as text, so that DuckDB guesses no types, and casts only the rows that pass a filter.
+    names = [name or f"_{index}" for index, name in enumerate(header(path))]
+    columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
+    return (
+        f"read_csv({file_literal(path)}, columns = {{{columns}}}, header = true, auto_detect = false,"
+        " delim = ',', quote = '\"', escape = '\"', hive_partitioning = false, buffer_size = 8000000)"
+    )
+
+
 def open_file(connection: Connection, path: Path, table: str) -> None:
     """Create a DuckDB view of one file of a table, under the table's name, with only the columns that are used."""
-    if path.suffix == ".parquet":
-        reader = _parquet_reader(path)
-    else:
-        # Read every column as text, so that DuckDB guesses no types, and casts only the rows that pass a filter.
-        names = [name or f"_{index}" for index, name in enumerate(header(path))]
-        columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
-        reader = (
-            f"read_csv({file_literal(path)}, columns = {{{columns}}}, header = true, auto_detect = false,"
-            " delim = ',', quote = '\"', escape = '\"', hive_partitioning = false, buffer_size = 8000000)"
-        )
-    typed_view(connection, table, reader)
+    typed_view(connection, table, file_reader(path))
 
 
 def typed_view(connection: Connection, table: str, reader: str) -> None:

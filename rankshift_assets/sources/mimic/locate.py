@@ -77,16 +77,20 @@ def _shard_error(table: str, shards: list[Path]) -> str | None:
     return None
 
 
+def _cut_short(folder: Path, path: Path) -> str:
+    return (
+        f"{path.relative_to(folder)} ends in the middle of a row. Copy it again or, if it is whole,"
+        " end it with a line break."
+    )
+
+
 def _file_error(folder: Path, table: str, path: Path, *, is_listed: bool) -> str | None:
     """Return a message if a file lacks a column or is cut short. `is_listed` means that its checksum was verified."""
     absent = set(TABLES[table]) - OPTIONAL - set(header(path))
     if absent:
         return f"{path.relative_to(folder)} lacks the columns {', '.join(sorted(absent))}."
     if not is_listed and lacks_last_line_break(path):
-        return (
-            f"{path.relative_to(folder)} ends in the middle of a row. Copy it again or, if it is whole,"
-            " end it with a line break."
-        )
+        return _cut_short(folder, path)
     return None
 
 
@@ -129,6 +133,22 @@ def _tables(folder: Path, checksums: Checksums, may_be_empty: Collection[str] = 
     if errors:
         raise InputError(f"The release in {folder} is not complete:\n  " + "\n  ".join(errors))
     return files
+
+
+def table_files(folder: Path, table: str, checksums: Checksums) -> dict[str, SourceFile]:
+    """Return the files of any table of the release in `folder`, such as `icu/procedureevents`, with their checksums.
+
+    Raise an `InputError` if the table is missing, incomplete or damaged.
+    """
+    # The shards of emar_detail and poe_detail begin with the name of another table.
+    paths = {name: path for name, path in _paths(folder, table).items() if f"{Path(table).name}_detail" not in name}
+    if errors := _listing_errors(folder, table, list(paths.values())):
+        raise InputError(" ".join(errors))
+    published = _published_checksums(folder)
+    for path in paths.values():
+        if path not in published and lacks_last_line_break(path):
+            raise InputError(_cut_short(folder, path))
+    return {name: checksums.examine(path, published.get(path)) for name, path in paths.items()}
 
 
 def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:

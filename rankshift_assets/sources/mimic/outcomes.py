@@ -5,7 +5,12 @@ rules.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Discriminator, Tag, model_validator
+
+from rankshift_assets.sources.config import ConfigModel, Words
+from rankshift_assets.sources.tables.outcomes import BinaryOutcome, ListedOutcome
 
 OutcomeName = Literal["hospital_death", "icu_death", "death_30d", "long_stay", "icu_readmission"]
 DEFAULT: OutcomeName = "hospital_death"
@@ -24,6 +29,45 @@ class Outcome:
     """The label of each inclusion rule, by the column that says whether a stay meets the rule."""
     caveats: tuple[str, ...] = ()
 
+
+class ColumnOutcome(ConfigModel):
+    """An outcome in a column of the user's own. Without `positive`, the column holds 1 and 0, or yes and no."""
+
+    column: str
+    positive: Words = []
+    negative: Words = []
+    """The negative values. If any are listed, a stay with a value that neither list has is left out."""
+
+    @model_validator(mode="after")
+    def _validate(self) -> Self:
+        if self.negative and not self.positive:
+            raise ValueError("'negative' needs 'positive'")
+        if len(self.positive) > 1 and not self.negative:
+            raise ValueError("several 'positive' values need 'negative', the list of the values that count as no")
+        # Building the definition checks that no value is in both lists.
+        _ = self.definition
+        return self
+
+    @property
+    def definition(self) -> BinaryOutcome | ListedOutcome:
+        """The same outcome as a study of tables would define it, which can read the column."""
+        if self.negative:
+            return ListedOutcome(column=self.column, positive=self.positive, negative=self.negative)
+        return BinaryOutcome(column=self.column, positive=self.positive[0] if self.positive else None)
+
+
+def _require_built_in(name: Any) -> Any:
+    if name not in get_args(OutcomeName):
+        built_in = ", ".join(map(repr, get_args(OutcomeName)))
+        raise ValueError(f"choose from {built_in}, or name a column of 'extra_columns' with {{column: ...}}")
+    return name
+
+
+OutcomeKey = Annotated[
+    Annotated[OutcomeName, BeforeValidator(_require_built_in), Tag("<built in>")]
+    | Annotated[ColumnOutcome, Tag("<column>")],
+    Discriminator(lambda value: "<column>" if isinstance(value, dict | ColumnOutcome) else "<built in>"),
+]
 
 _TIMED = {"death_is_timed": "Death flag and time of death agree"}
 _SCORES = "SOFA and SAPS-II measure how ill a patient is, and were not made for this outcome."
@@ -66,3 +110,24 @@ OUTCOMES: dict[OutcomeName, Outcome] = {
         ),
     ),
 }
+
+
+def in_words(outcome: OutcomeName | ColumnOutcome, long_stay_days: float) -> Outcome:
+    """Return an outcome's definition, inclusion rules and caveats, with the length of a long stay filled in."""
+    if isinstance(outcome, ColumnOutcome):
+        meaning = f"the study's own column '{outcome.column}'"
+        if outcome.positive:
+            meaning += f" being {' or '.join(outcome.positive)}"
+        if outcome.negative:
+            meaning += f", against {' or '.join(outcome.negative)}"
+        caveat = (
+            f"The study's author vouches that the outcome '{outcome.column}' happens after the predictors' window, and"
+            " that a patient who died or left too soon to have it is counted as intended."
+        )
+        return Outcome(meaning, {"has_outcome": "Outcome recorded"}, (caveat, _SCORES))
+    built_in = OUTCOMES[outcome]
+    return Outcome(
+        built_in.meaning.format(days=long_stay_days),
+        {column: label.format(days=long_stay_days) for column, label in built_in.rules.items()},
+        tuple(caveat.format(days=long_stay_days) for caveat in built_in.caveats),
+    )

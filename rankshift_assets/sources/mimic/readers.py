@@ -16,9 +16,11 @@ from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, T, warnings_check
 from rankshift_assets.sources.mimic import items, published
 from rankshift_assets.sources.mimic.cohort import build_cohort, subgroups
+from rankshift_assets.sources.mimic.conditions import MeasuredColumns, StayColumns, names_in
+from rankshift_assets.sources.mimic.extra_columns import ExtraColumns
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal
 from rankshift_assets.sources.mimic.extract import extract
-from rankshift_assets.sources.mimic.outcomes import OutcomeName
+from rankshift_assets.sources.mimic.outcomes import ColumnOutcome, OutcomeName
 from rankshift_assets.sources.mimic.scores import modified_scores, reference_scores
 from rankshift_assets.sources.mimic.window import WEIGHTS, PredictionWindow
 
@@ -60,25 +62,34 @@ def missing_history_warning(seen_before: int, stays: int) -> list[str]:
 class MimicCohortReader(Reader[Cohort]):
     """Reads the cohort of ICU stays, with their outcomes and eras."""
 
-    version = 3
+    version = 4
     reads_release = True
 
     era_rule: str
     min_hours: float
     eras: Eras
-    outcome: OutcomeName
+    outcome: OutcomeName | ColumnOutcome
     long_stay_days: float
     include: list[tuple[str, str]]
     service_by_hour: int | None
     is_default_study: bool
     """Whether the cohort's settings are those of the published study, so that the counts can be compared."""
     is_published_release: bool
+    measured: MeasuredColumns | None
+    """The built-in predictors and reference scores, or None if no condition uses one."""
+    extra_columns: ExtraColumns | None
+    """How the user's own table is read, or None if neither a condition nor the outcome uses it."""
 
     def read(self, context: ReadContext) -> Cohort:
+        names = names_in(self.include)
+        if isinstance(self.outcome, ColumnOutcome):
+            names.append(self.outcome.column)
+        columns = StayColumns(context, names, self.measured, self.extra_columns)
         with context.connect() as connection:
             cohort = build_cohort(
                 connection,
                 context.release,
+                columns,
                 era_rule=self.era_rule,
                 min_hours=self.min_hours,
                 eras=self.eras,
@@ -87,7 +98,8 @@ class MimicCohortReader(Reader[Cohort]):
                 include=self.include,
                 service_by_hour=self.service_by_hour,
             )
-        return replace(cohort, counts={"death_flag_and_time_disagree": cohort.cases["flag_disagrees"].sum()})
+        counts = {"death_flag_and_time_disagree": cohort.cases["flag_disagrees"].sum()}
+        return replace(cohort, counts=counts | cohort.counts)
 
     def checks(self) -> tuple[Check, ...]:
         counts = Check(
@@ -96,6 +108,9 @@ class MimicCohortReader(Reader[Cohort]):
             lambda work: published.cohort_differences(work.saved("cohort")),
             applies=self.is_published_release,
         )
+        if self.measured or self.extra_columns:
+            about = "The columns of the study's own rules and outcome are known for every stay, alike in every era."
+            return (warnings_check("rule_coverage", about),)
         return (counts,) if self.is_default_study else ()
 
 

@@ -11,6 +11,8 @@ import pandas as pd
 from rankshift_assets.sources.mimic import items
 from rankshift_assets.sources.mimic.window import PredictionWindow
 
+SCORES = {"full": ("sofa", "sofa_without_drugs", "saps_ii"), "modified": ("modified_sofa", "modified_saps_ii")}
+"""The names of the reference scores, for each value of the study key `severity_scores`."""
 SOFA_OPENS = -6
 """The hour, relative to ICU admission, from which readings count towards SOFA."""
 Bands = tuple[Sequence[float], Sequence[int]]

@@ -4,15 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import duckdb
 import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.results import Json, omitted_if_none
 from rankshift_assets.errors import InputError, nearest
+from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.checksums import Checksums
-from rankshift_assets.sources.config import NameList, UserPath, WindowHours, as_list, lowered
+from rankshift_assets.sources.config import NameList, UserPath, WindowHours, as_list, column_key, lowered
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
-from rankshift_assets.sources.expressions import Expressions
+from rankshift_assets.sources.expressions import Expressions, columns_of, tables_of
+from rankshift_assets.sources.files.opening import release_of
 from rankshift_assets.sources.interface import (
     CaseColumns,
     FittedSchema,
@@ -20,16 +23,26 @@ from rankshift_assets.sources.interface import (
     ReadContext,
     Reader,
     Readers,
+    Signal,
     Source,
     SourceDescription,
 )
-from rankshift_assets.sources.mimic import items, locate, outcomes, published, readers
+from rankshift_assets.sources.mimic import codes, items, locate, outcomes, published, readers
 from rankshift_assets.sources.mimic.categories import CategoryName, WithCategories
-from rankshift_assets.sources.mimic.cohort import common_rules, new_stays, outcome_rules
+from rankshift_assets.sources.mimic.cohort import common_rules, new_stays
+from rankshift_assets.sources.mimic.column_roles import role_errors
+from rankshift_assets.sources.mimic.conditions import INCLUDE_COLUMNS, MeasuredColumns, StayColumns, names_in
+from rankshift_assets.sources.mimic.extra_columns import ExtraColumns, vouching
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, extra_itemids
+from rankshift_assets.sources.mimic.own_readers import ExtraPredictorsReader, OwnSubgroupsReader
+from rankshift_assets.sources.mimic.query_tables import PARTLY_RECORDED, queries_of, table_for_new_stays
+from rankshift_assets.sources.mimic.scores import SCORES
 from rankshift_assets.sources.mimic.starter import may_be_a_release, study_file
 from rankshift_assets.sources.mimic.under_way import has_open_window
-from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
+from rankshift_assets.sources.release import EXTRA_COLUMNS, Release
+from rankshift_assets.sources.sql.queries import Queries
+from rankshift_assets.sources.summary import predictor_names
 
 STAND_IN_PATIENTS = 4000
 """The size of the synthetic release that is used to estimate how long a run will take."""
@@ -68,10 +81,13 @@ class MimicSource(Source):
     require_stored: bool = True
     """Whether a result counts only if it was also entered into the record (its storetime) inside the window."""
     drop_predictors: NameList = []
-    outcome: outcomes.OutcomeName = outcomes.DEFAULT
+    outcome: outcomes.OutcomeKey = outcomes.DEFAULT
     long_stay_days: Annotated[float, Field(gt=0, le=365)] = outcomes.LONG_STAY_DAYS
     include: Expressions = {}
     extra_signals: ExtraSignals = {}
+    extra_columns: ExtraColumns | None = omitted_if_none()
+    subgroups: Annotated[NameList, Field(exclude_if=lambda names: not names)] = []
+    """The columns to report performance by, besides sex, age band, race and care unit."""
     categorical_predictors: Annotated[
         list[Annotated[CategoryName, BeforeValidator(lowered)]],
         BeforeValidator(as_list),
@@ -106,11 +122,25 @@ class MimicSource(Source):
         return wanted
 
     @model_validator(mode="after")
+    def _validate_own_columns(self) -> Self:
+        errors = role_errors(
+            self.extra_columns,
+            subgroups=self.subgroups,
+            outcome=self._outcome_column,
+            in_conditions=names_in(self._conditions),
+            built_in=self._built_in_columns,
+            taken=[*(signal.name for signal in self._signals), *self.categorical_predictors],
+        )
+        if errors:
+            raise ValueError("\n".join(errors))
+        return self
+
+    @model_validator(mode="after")
     def _validate_outcome(self) -> Self:
         if self.outcome != outcomes.DEFAULT and self.comorbidities == "this-admission":
             raise ValueError(
-                f"'comorbidities: this-admission' would leak {self.outcome}, as those codes are assigned at discharge;"
-                " remove the key, or use earlier-admissions or none"
+                f"'comorbidities: this-admission' would leak {self._outcome_column or self.outcome}, as those codes are"
+                " assigned at discharge; remove the key, or use earlier-admissions or none"
             )
         if self.outcome != "long_stay" and self.long_stay_days != outcomes.LONG_STAY_DAYS:
             raise ValueError("'long_stay_days' needs 'outcome: long_stay'")
@@ -126,7 +156,7 @@ class MimicSource(Source):
     @property
     def asks_the_published_question(self) -> bool:
         """Whether these settings give the same cohort, outcome, window and signals as the published study."""
-        ignored = {"path", "known_in_time", *published.LEAKING_KEYS, *PROTOCOL_KEYS}
+        ignored = {"path", "known_in_time", "subgroups", *published.LEAKING_KEYS, *PROTOCOL_KEYS}
         default = MimicSource(kind=self.kind, path=self.path)
         return self.model_dump(exclude=ignored) == default.model_dump(exclude=ignored)
 
@@ -146,6 +176,53 @@ class MimicSource(Source):
         """The hour of the stay before which a hospital service must begin to count as known. None means no limit."""
         return self.window_hours if self.require_stored else None
 
+    @property
+    def _conditions(self) -> list[tuple[str, str]]:
+        return list(self.include.items())
+
+    @property
+    def _outcome_column(self) -> str | None:
+        """The user's own column that holds the outcome, or None if the outcome is a built-in one."""
+        return self.outcome.column if isinstance(self.outcome, outcomes.ColumnOutcome) else None
+
+    @property
+    def _signals(self) -> list[Signal]:
+        return [*items.SIGNALS, *(extra.signal(name) for name, extra in self.extra_signals.items())]
+
+    @property
+    def _measured_columns(self) -> MeasuredColumns:
+        """The built-in predictors and reference scores, as conditions and subgroups see them."""
+        comorbidities = [] if self.comorbidities == "none" else list(codes.CHARLSON)
+        return MeasuredColumns(
+            static=readers.MimicStaticReader(self.window_hours, self.require_stored, self.comorbidities),
+            scores=self._scores_reader(),
+            measurements=readers.MimicMeasurementsReader(
+                self.window_hours, self.require_stored, self.extra_signals, is_study=False
+            ),
+            static_names=[name for name in (*STATIC_PREDICTORS, *comorbidities) if name not in INCLUDE_COLUMNS],
+            score_names=list(SCORES[self.severity_scores]),
+            statistic_names=[name for signal in self._signals for name in predictor_names(signal)],
+        )
+
+    @property
+    def _built_in_columns(self) -> set[str]:
+        return {*INCLUDE_COLUMNS, *self._measured_columns.names}
+
+    def _own_among(self, names: list[str]) -> list[str]:
+        """Return those of the column names that are not built in, and so must be of the user's own table."""
+        built_in = self._built_in_columns
+        return [name for name in names if column_key(name) not in built_in]
+
+    def _extra_columns_for(self, names: list[str]) -> ExtraColumns | None:
+        """Return how the user's table is read for the columns `names`, or None if all of them are built in."""
+        if self.extra_columns and self._own_among(names):
+            return self.extra_columns.for_reading(names)
+        return None
+
+    @property
+    def queries(self) -> Queries | None:
+        return queries_of(self.extra_columns, self.find_release) if self.extra_columns else None
+
     @classmethod
     def starter(cls, path: Path) -> str | None:
         return study_file(path) if may_be_a_release(path) else None
@@ -155,7 +232,41 @@ class MimicSource(Source):
             raise ValueError("'eras' must be years, since MIMIC-IV places a stay only within three years")
 
     def find_release(self, checksums: Checksums) -> Release:
-        return locate.find_release(self.path, checksums)
+        release = locate.find_release(self.path, checksums)
+        extra = self.extra_columns
+        if extra is None or extra.path is None or extra.sql:
+            return release
+        own_files = release_of(EXTRA_COLUMNS, {EXTRA_COLUMNS: extra.path}, checksums).files
+        return release.model_copy(update={"files": release.files | own_files})
+
+    def _cohort_reader(self, eras: Eras, release: Release) -> readers.MimicCohortReader:
+        names = names_in(self._conditions)
+        measured = self._measured_columns
+        uses_measured = not set(measured.names).isdisjoint(map(column_key, names))
+        extra_columns = self._extra_columns_for(names)
+        if self.extra_columns and self._outcome_column:
+            extra_columns = self.extra_columns.for_reading(names)
+        return readers.MimicCohortReader(
+            era_rule=self.era_rule,
+            min_hours=self.min_hours,
+            eras=eras,
+            outcome=self.outcome,
+            long_stay_days=self.long_stay_days,
+            include=self._conditions,
+            service_by_hour=self.service_by_hour,
+            is_default_study=self.asks_the_published_question and eras == STUDY_ERAS,
+            is_published_release=release.label == published.RELEASE,
+            measured=measured if uses_measured else None,
+            extra_columns=extra_columns,
+        )
+
+    def _extra_predictors_reader(self) -> ExtraPredictorsReader | None:
+        extra = self.extra_columns
+        if extra is None:
+            return None
+        measured = self._measured_columns
+        reading = extra.for_reading([*extra.predictors, *names_in(self._conditions)])
+        return ExtraPredictorsReader(self._static_reader(), measured, reading, extra.predictors, self._conditions)
 
     def _static_reader(self) -> Reader[CaseColumns]:
         numbers = readers.MimicStaticReader(self.window_hours, self.require_stored, self.comorbidities)
@@ -167,18 +278,12 @@ class MimicSource(Source):
         return readers.SeverityScoresReader(self.window_hours, self.require_stored, self.comorbidities)
 
     def readers(self, eras: Eras, release: Release) -> Readers:
+        measured = self._measured_columns
+        cohort = self._cohort_reader(eras, release)
+        extra_columns = self.extra_columns.for_reading(self.subgroups) if self.extra_columns else None
+        own_subgroups = OwnSubgroupsReader(self.subgroups, measured, extra_columns, eras, self.service_by_hour)
         return Readers(
-            cohort=readers.MimicCohortReader(
-                era_rule=self.era_rule,
-                min_hours=self.min_hours,
-                eras=eras,
-                outcome=self.outcome,
-                long_stay_days=self.long_stay_days,
-                include=list(self.include.items()),
-                service_by_hour=self.service_by_hour,
-                is_default_study=self.asks_the_published_question and eras == STUDY_ERAS,
-                is_published_release=release.label == published.RELEASE,
-            ),
+            cohort=cohort,
             extract=readers.MimicExtractReader(
                 further_chart_items=extra_itemids(self.extra_signals, "chartevents"),
                 further_lab_items=extra_itemids(self.extra_signals, "labevents"),
@@ -190,12 +295,20 @@ class MimicSource(Source):
                 is_study=True,
                 hourly_signals=self.hourly_signals,
             ),
-            static_predictors=self._static_reader(),
+            static_predictors=self._extra_predictors_reader() or self._static_reader(),
             reference_scores=self._scores_reader(),
-            subgroups=readers.MimicSubgroupsReader(),
+            subgroups=own_subgroups if self.subgroups else readers.MimicSubgroupsReader(),
             window_hours=self.window_hours,
             drop_predictors=self.drop_predictors,
+            has_extra_columns=self.extra_columns is not None,
+            cohort_reads_extra_columns=cohort.extra_columns is not None,
+            cohort_reads_extract=cohort.measured is not None,
         )
+
+    def _conditions_for_new_stays(self) -> list[tuple[str, str]]:
+        """Return the `include` conditions without those that read the outcome's column, which new stays lack."""
+        outcome = column_key(self._outcome_column or "")
+        return [(label, rule) for label, rule in self._conditions if outcome not in map(column_key, columns_of(rule))]
 
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
         path = context.origins["cases"]
@@ -204,41 +317,69 @@ class MimicSource(Source):
         release = locate.find_release(
             path, Checksums(context.scratch / "checksums"), may_be_empty=OPTIONAL_FOR_PREDICTION
         )
+        context = replace(context, release=release)
+        conditions = self._conditions_for_new_stays()
+        predictors = self.extra_columns.predictors if self.extra_columns else []
+        names = [*predictors, *names_in(conditions)]
+        extra_columns = self._extra_columns_for(names)
+        if self.extra_columns and extra_columns:
+            own_table = table_for_new_stays(self.extra_columns, context, self._own_among(names))
+            context = replace(context, origins={EXTRA_COLUMNS: own_table})
+        measured = self._measured_columns
+        column_types = Schema("cases", schema.columns) if extra_columns else None
+        columns = StayColumns(context, names, measured, extra_columns, column_types)
+        extract_reader = self.readers(eras, release).extract
+        assert extract_reader
+        extract_reader.read(context)
         with context.connect() as connection:
-            all_ids, cohort = new_stays(
-                connection, release, self.min_hours, eras, list(self.include.items()), self.service_by_hour
+            all_stays, cohort = new_stays(
+                connection,
+                release,
+                columns,
+                min_hours=self.min_hours,
+                eras=eras,
+                include=conditions,
+                service_by_hour=self.service_by_hour,
             )
-        study_readers = self.readers(eras, release)
-        context = replace(context, release=release, cohort=cohort)
-        assert study_readers.extract
-        study_readers.extract.read(context)
-        static = study_readers.static_predictors.read(context).table
-        measurements_reader = readers.MimicMeasurementsReader(
-            self.window_hours, self.require_stored, self.extra_signals, is_study=False
-        )
-        row_of = all_ids.map(pd.Series(cohort.index, cohort["case_id"]))
+        context = replace(context, cohort=cohort)
+        static = self._static_reader().read(context).table
+        warnings = self.known_leaks
+        if table := columns.table:
+            own_predictors = {name: table.values(name, cohort) for name in predictors}
+            static = pd.concat([static, pd.DataFrame(own_predictors, cohort.index)], axis=1)
+            without_row = (~table.has_row(cohort)).sum()
+            if predictors and without_row:
+                warnings.append(f"Stays without a row of the extra columns, which count as unknown: {without_row:,}.")
         return NewCases(
-            all_ids.to_frame("case_id"),
-            row_of,
+            all_stays[["case_id"]],
+            all_stays["case_id"].map(pd.Series(cohort.index, cohort["case_id"])),
             static,
-            measurements_reader.read(context).rows,
-            warnings=self.known_leaks,
+            measured.measurements.read(context).rows,
+            warnings=warnings,
             open_windows=cohort.index[has_open_window(context, self.window_hours)].to_list(),
+            failed_rules=all_stays["rule"],
         )
+
+    def _vouching(self) -> list[str]:
+        """Return the sentence that the user vouches for the timing of their own predictors and conditions, if any."""
+        if self.extra_columns is None:
+            return []
+        names = self._own_among([*self.extra_columns.predictors, *names_in(self._conditions_for_new_stays())])
+        return [vouching(names, self.window_hours)] if names else []
 
     def _description(self, release: Release) -> str:
         """Return the paragraph of the report's methods that describes the cohort, the outcome and the predictors."""
+        outcome = outcomes.in_words(self.outcome, self.long_stay_days)
         rules = [
             *common_rules(self.era_rule, self.min_hours).values(),
             *(f"{label} ({' '.join(condition.split())})" for label, condition in self.include.items()),
-            *outcome_rules(self.outcome, self.long_stay_days).values(),
+            *outcome.rules.values(),
         ]
-        meaning = outcomes.OUTCOMES[self.outcome].meaning.format(days=self.long_stay_days)
         stored = "only if they were also stored by then" if self.require_stored else "even if they were stored later"
         text = (
             f"Cases were ICU stays in MIMIC-IV (release {release.label}), placed in an era by the {self.era_rule} rule."
-            f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {meaning}. Measurements of the"
-            f" first {self.window_hours} hours were used, {stored}. {COMORBIDITIES[self.comorbidities]}"
+            f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {outcome.meaning}. Measurements of"
+            f" the first {self.window_hours} hours were used, {stored}. {COMORBIDITIES[self.comorbidities]}"
         )
         if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
             text += f" These signals were added: {', '.join(added)}."
@@ -246,6 +387,8 @@ class MimicSource(Source):
             text += f" These were categorical predictors: {', '.join(self.categorical_predictors)}."
         if self.severity_scores == "modified":
             text += f" {MODIFIED_SCORES}"
+        if self.extra_columns:
+            text = " ".join([text, self.extra_columns.in_words(), *self._vouching()])
         return text
 
     def _caveats(self) -> list[str]:
@@ -253,7 +396,8 @@ class MimicSource(Source):
         hourly = {signal.name for signal in items.signals(self.hourly_signals) if signal.hourly}
         hourly_labs = [lab for lab in items.LABS if lab.name in hourly]
         caveats = [
-            *(caveat.format(days=self.long_stay_days) for caveat in outcomes.OUTCOMES[self.outcome].caveats),
+            *outcomes.in_words(self.outcome, self.long_stay_days).caveats,
+            *self._vouching(),
             f"The sequence models see {len(hourly_labs) + extra_labs} of the {len(items.LABS) + extra_labs}"
             " laboratory tests that the other algorithms see.",
         ]
@@ -267,6 +411,12 @@ class MimicSource(Source):
                 "Diagnosis coding moved from ICD-9 to ICD-10 in 2015, so some drift in the comorbidities is only"
                 " coding."
             )
+        sql = self.extra_columns.sql if self.extra_columns else None
+        if sql and (partly_recorded := sorted(tables_of(sql).intersection(PARTLY_RECORDED))):
+            caveats.append(
+                f"The study's query reads {' and '.join(partly_recorded)}. There release 3.1 has no row for over half"
+                " of the stays of 2020 to 2022, so a stay without a record of a treatment may still have had it."
+            )
         return caveats
 
     def describe(self, release: Release) -> SourceDescription:
@@ -275,9 +425,13 @@ class MimicSource(Source):
         return SourceDescription(self._description(release), self._caveats(), findings, self.known_leaks)
 
     def without_paths(self) -> Json:
-        return self.model_dump(exclude={"path"})
+        locations: Json = {"path": True, "extra_columns": {"path"}}
+        return self.model_dump(exclude=locations)
 
     def check_cohort(self, cases: pd.DataFrame, release: Release, eras: Eras) -> None:
+        if reader := self._extra_predictors_reader():
+            # This finds the faults of the user's own table before the long scan of the large files.
+            reader.own_predictors(ReadContext(release, duckdb.connect, cases))
         empty = [f"{era} ({eras.label(era)})" for era in eras.spans if not (cases["era"] == era).any()]
         if not empty:
             return
@@ -295,10 +449,14 @@ class MimicSource(Source):
 
         write_release(folder, STAND_IN_PATIENTS)
         # The synthetic release lacks the items and care units that a study may name. So read a built-in item for each
-        # extra signal, and drop the `include` conditions.
+        # extra signal, and drop the `include` conditions and all that comes from the user's own table.
         substitutes = {"chartevents": items.BY_NAME["heart_rate"], "labevents": items.BY_NAME["sodium"]}
         extras = {
             name: ExtraSignal(table=extra.table, itemids=list(substitutes[extra.table].itemids))
             for name, extra in self.extra_signals.items()
         }
-        return self.model_copy(update={"path": folder, "include": {}, "extra_signals": extras}), STUDY_ERAS
+        changes: Json = {"path": folder, "include": {}, "extra_signals": extras, "subgroups": []}
+        if self.extra_columns:
+            outcome = outcomes.DEFAULT if self._outcome_column else self.outcome
+            changes |= {"extra_columns": None, "outcome": outcome, "known_in_time": [], "drop_predictors": []}
+        return self.model_copy(update=changes), STUDY_ERAS

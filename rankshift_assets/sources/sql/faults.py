@@ -111,11 +111,14 @@ def why_database_failed(error: Exception) -> str:
     return f"it failed with {reported.code or type(cause).__name__}. {WITHHELD}"
 
 
-def why_duckdb_refused(error: duckdb.Error) -> str:
-    """Explain an error that DuckDB raised before it read any row, so that its message cannot quote data."""
+def why_duckdb_refused(error: duckdb.Error, hint: str) -> str:
+    """Explain an error that DuckDB raised before it read any row, so that its message cannot quote data.
+
+    `hint` says which tables a query sees, and is added if the query asked for another.
+    """
     message = str(error).partition("\n\n")[0].replace("\n", " ")
     if isinstance(error, duckdb.PermissionException) or "Table with name" in message:
-        return f"{message.partition('!')[0]}. A query sees only the files that 'tables' names."
+        return f"{message.partition('!')[0].removesuffix('.')}. {hint}"
     return message
 
 

@@ -1,12 +1,14 @@
 """The study keys that hold SQL queries, and a description of the queries that a source needs to have run."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from rankshift_assets.sources.checksums import Checksums, SourceFile
 from rankshift_assets.sources.config import ConfigModel
 from rankshift_assets.sources.files.format import FileFormat
 
@@ -52,12 +54,28 @@ class Database:
 
 
 @dataclass(frozen=True)
+class FileView:
+    """A table of a release that DuckDB reads straight from its files, because the columns' types are known."""
+
+    sql: str
+    """The query that reads the files."""
+    files: dict[str, SourceFile]
+    """The files, by their paths within the release."""
+    schemas: tuple[str, ...]
+    """The SQL schemas in which a query finds the table, besides the default one."""
+
+
+@dataclass(frozen=True)
 class FileTables:
     """The files that a query reads as its tables, by table name, and how they are parsed."""
 
     paths: dict[str, Path]
     format: FileFormat
     time_zone: str | None = None
+    find_views: Callable[[Checksums], dict[str, FileView]] | None = None
+    """A function that returns the tables of a release that the queries read too, by table name."""
+    hint: str = "A query sees only the files that 'tables' names."
+    """The sentence that an error adds if a query asks for any other table or file."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +83,7 @@ class Queries:
     """A source's queries, with the database or the files that they run on."""
 
     sql: dict[str, str]
-    """The text of each query, keyed by the table that it gives: `cases` or `measurements`."""
+    """The text of each query, keyed by the table that it gives: `cases`, `measurements` or `extra_columns`."""
     on: Database | FileTables
     has_ids: bool
 

@@ -10,10 +10,10 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from rankshift_assets.engine.results import Json
-from rankshift_assets.engine.sql import literal
+from rankshift_assets.engine.sql import file_literal, literal
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.sql.faults import NOT_ONE_QUERY, why_duckdb_failed, why_duckdb_refused
-from rankshift_assets.sources.sql.queries import study_key
+from rankshift_assets.sources.sql.queries import FileView, study_key
 
 GROUP_CELLS = 5_000_000
 GROUP_ROWS = 250_000
@@ -21,7 +21,7 @@ SANDBOX = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_
 """DuckDB's settings for a user's query. With more than one thread, sums of floats would vary from run to run."""
 KEPT_TYPES = ("boolean", "varchar", "decimal", "date", "timestamp", "null")
 """The beginnings of the names of the DuckDB types that are written to Parquet unchanged."""
-Tables = Mapping[str, pyarrow.dataset.Dataset]
+Tables = Mapping[str, pyarrow.dataset.Dataset | FileView]
 
 
 def no_rows(name: str) -> InputError:
@@ -42,7 +42,8 @@ def _time_zone(tables: Tables) -> str:
     """Return the one named time zone that the tables' timestamps have, or UTC if they have none or several."""
     zones: set[str | None] = set()
     for table in tables.values():
-        zones.update(arrow_type.tz for arrow_type in table.schema.types if pa.types.is_timestamp(arrow_type))
+        if not isinstance(table, FileView):
+            zones.update(arrow_type.tz for arrow_type in table.schema.types if pa.types.is_timestamp(arrow_type))
     named = [zone for zone in zones if zone and zone[0].isalpha()]
     return named[0] if len(named) == 1 else "UTC"
 
@@ -83,7 +84,7 @@ def _write(result: duckdb.DuckDBPyRelation, target: Path, *, sort: bool) -> int:
 
 
 def _run(
-    connection: duckdb.DuckDBPyConnection, name: str, sql: str, tables: Tables, target: Path, *, sort: bool
+    connection: duckdb.DuckDBPyConnection, name: str, sql: str, target: Path, *, sort: bool, hint: str
 ) -> str | None:
     """Run a query and write its result to `target`. Return None on success, or else the reason for the failure.
 
@@ -95,7 +96,7 @@ def _run(
         result = connection.sql(sql)
         columns = result.columns
     except duckdb.Error as error:
-        return why_duckdb_refused(error)
+        return why_duckdb_refused(error, hint)
     require_distinct_names(columns, name)
     try:
         count = _write(result, target, sort=sort)
@@ -108,20 +109,44 @@ def _run(
     return None
 
 
+def _open_tables(connection: duckdb.DuckDBPyConnection, tables: Tables) -> None:
+    """Make the tables visible to queries, and keep the views' files readable once all other files are shut out."""
+    paths: list[str] = []
+    for name, table in tables.items():
+        if isinstance(table, FileView):
+            for file in table.files.values():
+                # DuckDB checks both the pattern by which a file is named, and the path that the pattern matches.
+                paths += [file_literal(file.path), literal(str(file.path))]
+            for schema in ("main", *table.schemas):
+                connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; CREATE VIEW {schema}.{name} AS {table.sql}")
+        else:
+            connection.register(name, table)
+    if paths:
+        connection.execute(f"SET allowed_paths = [{', '.join(paths)}]")
+
+
 def write_result(
-    name: str, sql: str, tables: Tables, target: Path, engine: Json, *, sort: bool, time_zone: str | None = None
+    name: str,
+    sql: str,
+    tables: Tables,
+    target: Path,
+    engine: Json,
+    *,
+    sort: bool,
+    time_zone: str | None = None,
+    hint: str = "",
 ) -> None:
     """Run the query `sql` on `tables`, and write its rows to the Parquet file `target`.
 
     With `sort`, the rows are sorted by all columns, so that the same rows always make the same file. `name` is the
     query's name in errors, `engine` holds DuckDB's memory limit and spill folder, and `time_zone` is the session's.
+    `hint` is added to the error if the query asks for a table that it cannot see.
     """
     with duckdb.connect(config=engine | SANDBOX) as connection:
-        for table, rows in tables.items():
-            connection.register(table, rows)
+        _open_tables(connection, tables)
         connection.execute(
             f"SET TimeZone = {literal(time_zone or _time_zone(tables))}; SET python_enable_replacements = false;"
             " SET enable_external_access = false; SET lock_configuration = true"
         )
-        if fault := _run(connection, name, sql, tables, target, sort=sort):
+        if fault := _run(connection, name, sql, target, sort=sort, hint=hint):
             raise InputError(f"{study_key(name)}: {fault}")

@@ -13,18 +13,18 @@ from pydantic import ValidationError
 from rankshift_assets.engine.files import atomic_write, files_in, set_aside, sha256
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Json, Result, digest, write_json
-from rankshift_assets.sources.checksums import Checksums
+from rankshift_assets.sources.checksums import Checksums, QueriedFile
 from rankshift_assets.sources.files.opening import release_of
-from rankshift_assets.sources.release import FileRecord, Release, ReleaseRecord
+from rankshift_assets.sources.release import EXTRA_COLUMNS, FileRecord, Release, ReleaseRecord
 from rankshift_assets.sources.sql.database import fetch
 from rankshift_assets.sources.sql.file_tables import is_repeatable, mentions, open_table
-from rankshift_assets.sources.sql.queries import Database, FileTables, Queries
+from rankshift_assets.sources.sql.queries import Database, FileTables, FileView, Queries
 from rankshift_assets.sources.sql.results import write_result
 
 VERSION = 2
 """The version of the code that runs queries on files. Raise it when the same files can give a different snapshot."""
 NAME_LENGTH = 24
-RESULTS = ("cases", "measurements")
+RESULTS = ("cases", "measurements", EXTRA_COLUMNS)
 LATEST = "latest.json"
 DRAFTS = "drafts.partial"
 LOCK = ".lock"
@@ -36,6 +36,11 @@ class Latest(Result):
     release: ReleaseRecord
     inputs: str | None
     """A digest of the files and settings that were queried. None for a database, or a query that is not repeatable."""
+
+
+def _as_queried(files: Release) -> list[QueriedFile]:
+    """Return the name, size and checksum of each file that a query read."""
+    return [QueriedFile(file=file.file, bytes=file.bytes, sha256=file.sha256) for file in files.record().files]
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,13 @@ class Snapshots:
         """Return whether a snapshot's file exists and still has the checksum that its folder is named after."""
         return path.is_file() and self.checksums.sha256(path)[:NAME_LENGTH] == path.parent.name
 
-    def _release(self, queries: Queries, paths: dict[str, Path]) -> Release:
+    def _release(self, queries: Queries, paths: dict[str, Path], queried: list[QueriedFile] | None) -> Release:
         files = {name: self.checksums.examine(path) for name, path in paths.items()}
         return Release.of_queries(
-            {name: file.model_copy(update={"query": queries.sql[name]}) for name, file in files.items()}
+            {
+                name: file.model_copy(update={"query": queries.sql[name], "queried": queried})
+                for name, file in files.items()
+            }
         )
 
     def recorded_in(self, record: ReleaseRecord, queries: Queries) -> Release | None:
@@ -73,7 +81,8 @@ class Snapshots:
             if path is None or not self._is_intact(path):
                 return None
             paths[name] = path
-        return self._release(queries, paths)
+        queried = next((file.queried for file in record.files if file.query), None)
+        return self._release(queries, paths, queried)
 
     def last_taken(self, queries: Queries) -> Release | None:
         """Return the most recent snapshots without running anything, or None if they are not of these queries."""
@@ -100,7 +109,9 @@ class Snapshots:
                 draft.rename(moved)
         return path
 
-    def _run(self, queries: Queries, files: Release, study_folder: Path, engine: Json) -> Release:
+    def _run(
+        self, queries: Queries, files: Release, views: dict[str, FileView], study_folder: Path, engine: Json
+    ) -> Release:
         """Run all the queries, and keep their results as snapshots only if every query succeeds."""
         with self._drafts() as drafts:
             engine = engine | {"temp_directory": str(drafts / "spill")}
@@ -121,14 +132,16 @@ class Snapshots:
                     write_result(
                         name,
                         sql,
-                        tables,
+                        tables | views,
                         targets[name],
                         engine,
                         sort=queries.sorts(name),
                         time_zone=queries.on.time_zone,
+                        hint=queries.on.hint,
                     )
                 files.require_unchanged()
-            return self._release(queries, {name: self._keep(draft) for name, draft in targets.items()})
+            paths = {name: self._keep(draft) for name, draft in targets.items()}
+            return self._release(queries, paths, _as_queried(files) if views else None)
 
     def take(self, queries: Queries, study_folder: Path, engine: Json) -> Release:
         """Run the queries, and return their results as a release.
@@ -136,9 +149,14 @@ class Snapshots:
         Repeatable queries on unchanged files are not rerun.
         """
         files = Release(label="")
+        views = {}
         inputs = None
         if isinstance(queries.on, FileTables):
             files = release_of("tables", queries.on.paths, self.checksums)
+            if queries.on.find_views:
+                views = queries.on.find_views(self.checksums)
+                view_files = {name: file for view in views.values() for name, file in view.files.items()}
+                files = files.model_copy(update={"files": files.files | view_files})
             if all(map(is_repeatable, queries.sql.values())):
                 settings = [queries.on.format, queries.on.time_zone, queries.has_ids]
                 inputs = digest([VERSION, recorded_versions(), files.identity, *settings])
@@ -148,7 +166,7 @@ class Snapshots:
             is_unchanged = latest and inputs and latest.inputs == inputs
             release = self.last_taken(queries) if is_unchanged else None
             if release is None:
-                release = self._run(queries, files, study_folder, engine)
+                release = self._run(queries, files, views, study_folder, engine)
                 with atomic_write(self.folder / LATEST) as draft:
                     write_json(draft, Latest(release=release.record(), inputs=inputs))
         return release.model_copy(update={"queried_files": files.files})

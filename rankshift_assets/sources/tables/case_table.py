@@ -177,7 +177,10 @@ class CaseTable:
 
         If `cohort` is empty, as when it could not be built, all the rows that pass the inclusion rules are returned.
         """
-        whole = self.read(names)
+        return self.cohort_rows(self.read(names), names, cohort, errors)
+
+    def cohort_rows(self, whole: RawTable, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
+        """Return what `of_cohort` returns, from the table `whole` that `read` has already given for `names`."""
         table, _ = self.included(whole, errors)
         if not cohort.empty:
             table = table.take(self.positions_of(cohort, table, whole.rows))

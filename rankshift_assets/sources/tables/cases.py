@@ -14,7 +14,7 @@ from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.pending import AFTER_EVENT, OUTCOME_MISSING, TOO_RECENT, PendingRule
-from rankshift_assets.sources.tables import duplicates, months
+from rankshift_assets.sources.tables import duplicates, exclusions, months
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.event_times import encounter_ids
 from rankshift_assets.sources.tables.log_signs import refuse_signs_of_a_log
@@ -183,7 +183,8 @@ def build_cohort(
         )
 
     last_step = [FIRST_STEP, *remaining][-1]
-    attrition = Attrition(last_step, cases, _inclusion_attrition(whole, remaining, source, outcome))
+    excluded = exclusions.excluded_rows(source, whole, remaining, cases["case_id"], outcome, eras)
+    attrition = Attrition(last_step, cases, _inclusion_attrition(whole, remaining, source, outcome), excluded)
     warnings = list(outcomes.warnings)
     counts = {}
     is_divided_by_site = site and not eras and not validation

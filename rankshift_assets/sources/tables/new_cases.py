@@ -12,6 +12,7 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.expressions import columns_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases
 from rankshift_assets.sources.tables.case_table import CaseTable
+from rankshift_assets.sources.tables.exclusions import first_failed_rules
 from rankshift_assets.sources.tables.rules import TableRules, dependencies
 
 
@@ -88,7 +89,7 @@ def read_new_cases(
     # At least one column must be read, to learn the file's rows.
     whole = source.read(names if names or rules.id else list(ready)[:1])
     whole.note_lacking(errors)
-    included, _ = source.included(whole, errors)
+    included, remaining = source.included(whole, errors)
     if skips_repeated_ids:
         with errors.noted():
             included = source.first_of_each_id(included, whole.rows)
@@ -115,4 +116,6 @@ def read_new_cases(
         columns[name] = ready[name][positions] if name in ready else parsed[name].loc[cohort.index].array
     static = pd.DataFrame(columns, copy=False)
     row_of = pd.Series(range(len(cohort)), cohort.index).reindex(whole.rows)
-    return NewCases(all_ids.to_frame("case_id"), row_of, static), cohort.reset_index(drop=True)
+    failed_rules = first_failed_rules(whole.rows, remaining) if len(cohort) < len(whole.rows) else None
+    new = NewCases(all_ids.to_frame("case_id"), row_of, static, failed_rules=failed_rules)
+    return new, cohort.reset_index(drop=True)

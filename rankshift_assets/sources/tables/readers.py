@@ -19,7 +19,7 @@ from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, Signal, warnings_check
 from rankshift_assets.sources.missing_codes import refuse_codes
-from rankshift_assets.sources.tables import cases, duplicates, long_table, measurements
+from rankshift_assets.sources.tables import cases, duplicates, exclusions, long_table, measurements
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.midnights import TimedRows
 from rankshift_assets.sources.tables.outcomes import Outcome
@@ -33,7 +33,7 @@ MAX_UNBANDED = 10
 """A numeric subgroup column with more distinct values than this is cut into bands at its quartiles."""
 
 
-def _column_warnings(column: RawColumn, values: pd.Series) -> list[str]:
+def column_warnings(column: RawColumn, values: pd.Series) -> list[str]:
     """Return a warning if a predictor looks like free text, or if some of its numbers were bounds such as <0.01."""
     name = column.name
     if pd.api.types.is_numeric_dtype(values):
@@ -53,7 +53,7 @@ def _round_cut(cut: float, tolerance: float) -> float:
     return next(number for number in rounded if abs(number - cut) <= tolerance)
 
 
-def _as_subgroup(column: pd.Series) -> pd.Series:
+def as_subgroup(column: pd.Series) -> pd.Series:
     """Return a column as subgroup labels. A numeric column with many values is cut into bands at its quartiles."""
     if not pd.api.types.is_numeric_dtype(column):
         return column
@@ -161,7 +161,9 @@ class PredictorsReader(Reader[CaseColumns]):
             return CaseColumns(context.cohort.filter(["case_id"]))
         errors = ErrorCollector()
         source = CaseTable(context.origin("cases"), self.rules)
-        table = source.of_cohort(list(dict.fromkeys(self.columns + self.compared)), context.cohort, errors)
+        names = list(dict.fromkeys(self.columns + self.compared))
+        whole = source.read(names)
+        table = source.cohort_rows(whole, names, context.cohort, errors)
         values = errors.read_all(
             self.columns, lambda name: self._parse_and_check(table, name, source.schema, context.cohort)
         )
@@ -170,9 +172,12 @@ class PredictorsReader(Reader[CaseColumns]):
         warnings = []
         if self.is_checked:
             for name in values:
-                warnings += _column_warnings(table[name], values[name])
+                warnings += column_warnings(table[name], values[name])
         frame = pd.concat([context.cohort.filter(["case_id"]), pd.DataFrame(values)], axis=1)
-        return CaseColumns(frame, warnings=warnings, schema=source.schema.columns)
+        excluded = None
+        if not context.cohort.empty:
+            excluded = exclusions.excluded_columns(source, whole, table, context.cohort["case_id"], self.columns)
+        return CaseColumns(frame, warnings=warnings, schema=source.schema.columns, excluded=excluded)
 
     def checks(self) -> tuple[Check, ...]:
         return (PLAIN_VALUES,) if self.is_checked else ()
@@ -185,7 +190,7 @@ class SubgroupsReader(PredictorsReader):
     is_checked = False
 
     def parse(self, column: RawColumn, schema: Schema) -> pd.Series:
-        return _as_subgroup(super().parse(column, schema))
+        return as_subgroup(super().parse(column, schema))
 
 
 class ReferenceScoresReader(PredictorsReader):

@@ -11,7 +11,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
-from rankshift_assets.sources.mimic.cohort import INCLUDE_COLUMNS
+from rankshift_assets.sources.mimic.conditions import INCLUDE_COLUMNS
 from rankshift_assets.sources.mimic.source import MimicSource
 from rankshift_assets.sources.release import Release
 from rankshift_assets_tests.helpers import ROOT, Local, write_study
