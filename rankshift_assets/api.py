@@ -59,6 +59,8 @@ class Results:
     def _paragraphs(self) -> list[str]:
         source = self.summary["source"]
         about = f"Results of release {source['release']}." + (" The data are synthetic." if source["synthetic"] else "")
+        if variant := self.summary.get("study", {}).get("variant"):
+            about += f" This is the sensitivity analysis {variant}, and not the study's main result."
         verdict = self.summary.get("verdict")
         cost = [f"Cost of the random split: {cost_in_words(verdict['result'], verdict['method'])}."] if verdict else []
         if not (answer := self.summary.get("answer")):
@@ -133,6 +135,15 @@ class Results:
                 " again. `attrition` has the count that each rule left."
             )
         return self._table("exclusions")
+
+    @property
+    def sensitivity_analyses(self) -> pd.DataFrame:
+        """A row for the main study, named `main`, and one for each sensitivity analysis, with its size and answer."""
+        if not self.summary.get("sensitivity_analyses"):
+            raise InputError("These results have no sensitivity analyses. List some under 'sensitivity_analyses'.")
+        frame = pd.DataFrame([self.summary["main_analysis"], *self.summary["sensitivity_analyses"]])
+        frame.attrs["synthetic"] = self.summary["source"]["synthetic"]
+        return frame
 
     @property
     def hourly(self) -> Hourly:

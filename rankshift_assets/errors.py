@@ -25,6 +25,18 @@ class DiskFull(OSError):
         return str(self.strerror)
 
 
+@contextmanager
+def naming_the_variant(name: str | None) -> Iterator[None]:
+    """Begin each line of an `InputError` with the sensitivity analysis that it is about. None is the main study."""
+    try:
+        yield
+    except InputError as error:
+        if name is None:
+            raise
+        lines = [f"sensitivity_analyses.{name}: {line}" for line in str(error).splitlines()]
+        raise InputError("\n".join(lines)) from None
+
+
 MOST_KNOWN_LISTED = 20
 """The most names that `nearest` lists."""
 

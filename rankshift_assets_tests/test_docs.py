@@ -41,7 +41,9 @@ def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
     assert "temporal" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["own-tables.md", "meds.md", "study-file.md", "compute.md", "validating.md"])
+@pytest.mark.parametrize(
+    "page", ["own-tables.md", "meds.md", "study-file.md", "compute.md", "validating.md", "sensitivity.md"]
+)
 def test_the_study_files_are_valid(page):
     keys = yaml.safe_load(blocks(page, "yaml")[0])
     study = Study.model_validate({"name": "x", "source": {"kind": "mimic-iv", "path": "."}} | keys)

@@ -15,7 +15,7 @@ from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.contents import terminal_sections
 from rankshift_assets.report.results import Comparison, StudySummary, read_results
-from rankshift_assets.report.sections import rankings, verdict
+from rankshift_assets.report.sections import rankings, sensitivity, verdict
 from rankshift_assets.report.sentences import RESULTS, SYNTHETIC, first_few, ties
 from rankshift_assets.report.validation.sections import over_time, overall
 from rankshift_assets.schemas import RANDOM, TEMPORAL
@@ -114,6 +114,8 @@ def _show_comparison(comparison: Comparison, study: StudySummary) -> None:
     show(rankings.reference_scores(comparison.ranking))
     if any(row.published for row in comparison.findings):
         show(rankings.findings_table(comparison))
+    if comparison.main_analysis and comparison.sensitivity_analyses:
+        show(sensitivity.side_by_side(comparison.main_analysis, comparison.sensitivity_analyses))
     for tie in ties(comparison.verdict):
         print(tie)
     print()
@@ -146,4 +148,6 @@ def show_results(published: Path) -> None:
         result = comparison.verdict.result
         cost = f"{RESULTS[result]} ({result})"
         print(f"Cost of picking on a random split: {cost}. That judges the split, and not the model.")
+        if section := sensitivity.of_comparison(comparison):
+            print(section.answer)
     print(f"Report: {published / 'report.html'}")

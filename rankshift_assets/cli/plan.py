@@ -12,6 +12,7 @@ from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan
 from rankshift_assets.pipeline.running.training_time import duration
 from rankshift_assets.report.sample_size import sample_size_in_words, too_few_cases
+from rankshift_assets.schemas import RANDOM
 
 
 def _show_input(study_plan: Plan) -> None:
@@ -54,6 +55,27 @@ def _show_training(study_plan: Plan) -> None:
         )
 
 
+def _show_variants(study_plan: Plan) -> None:
+    """Print the training that each sensitivity analysis adds to the main study's, and the time of them all."""
+    rows = []
+    for name, variant in study_plan.variants.items():
+        of_all_cases = [size for size in variant.sizes if size.design == RANDOM]
+        rows.append(
+            {
+                "analysis": name,
+                "cases": sum(size.cases for size in of_all_cases),
+                "positives": sum(size.positives for size in of_all_cases),
+                "trials": sum(training.trials for training in variant.training),
+                "fits": sum(training.fits for training in variant.training),
+                "other_fits": sum(row.split_fits + row.subsample_fits + row.placebo_fits for row in variant.training),
+                "rough_time": duration(variant.seconds),
+            }
+        )
+    show_records("What each sensitivity analysis would add. Work that analyses share is counted once", rows)
+    if any(variant.seconds for variant in study_plan.variants.values()):
+        print(f"\nWith the sensitivity analyses, roughly {duration(study_plan.seconds_with_variants)} of training.")
+
+
 def _show_evidence(study_plan: Plan) -> None:
     """Print how small a gap between two algorithms the study's test cases could show."""
     expected = study_plan.evidence
@@ -90,6 +112,7 @@ def plan(study_file: Path, out: Path) -> None:
     show_records("Steps", study_plan.steps)
     _show_input(study_plan)
     _show_training(study_plan)
+    _show_variants(study_plan)
     _show_evidence(study_plan)
     print(f"\n{sample_size_in_words(study_plan.sample_size)} Those are Riley's criteria, at a supposed AUROC.")
     if warning := too_few_cases(study_plan.sample_size):

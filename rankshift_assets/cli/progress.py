@@ -27,12 +27,10 @@ def _cost(step: StudyStep) -> int:
 class _StoreWatcher:
     """Follows a run's progress by looking which of the run's steps have appeared in the store."""
 
-    def __init__(self, store: Store, steps: list[StudyStep]) -> None:
+    def __init__(self, store: Store, steps_by_asset: dict[str, list[StudyStep]]) -> None:
         self._store = store
-        self._unmade = set(steps)
-        self._unmade_by_asset: dict[str, list[StudyStep]] = {}
-        for step in steps:
-            self._unmade_by_asset.setdefault(step.asset, []).append(step)
+        self._unmade = {step for steps in steps_by_asset.values() for step in steps}
+        self._unmade_by_asset = {asset: list(steps) for asset, steps in steps_by_asset.items()}
         self._asset_count = len(self._unmade_by_asset)
         self._started = time.monotonic()
         self._console = console(stderr=True)
@@ -45,7 +43,7 @@ class _StoreWatcher:
             transient=True,
             disable=not self._console.is_terminal,
         )
-        self._task = self.bar.add_task("starting", total=sum(map(_cost, steps)))
+        self._task = self.bar.add_task("starting", total=sum(map(_cost, self._unmade)))
 
     def _has_its_inputs(self, step: StudyStep) -> bool:
         """Return whether all the step's inputs are made. Looking up any other step in the store would be slow."""
@@ -68,7 +66,7 @@ class _StoreWatcher:
                 del self._unmade_by_asset[asset]
                 self._print_finished(asset)
             elif self._has_its_inputs(steps[0]) and self._store.is_being_made(steps[0]):
-                running.append(steps[0].title)
+                running.append(steps[0].title.replace(steps[0].asset, asset, 1))
         self.bar.update(self._task, description=", ".join(running[:MOST_NAMED]))
 
     def watch(self, run_ended: threading.Event) -> None:
@@ -90,8 +88,8 @@ class Terminal(Observer):
         print(text, file=sys.stderr, flush=True)
 
     @contextmanager
-    def progress(self, store: Store, steps: list[StudyStep]) -> Iterator[None]:
-        watcher = _StoreWatcher(store, steps)
+    def progress(self, store: Store, steps_by_asset: dict[str, list[StudyStep]]) -> Iterator[None]:
+        watcher = _StoreWatcher(store, steps_by_asset)
         run_ended = threading.Event()
         thread = threading.Thread(target=watcher.watch, args=(run_ended,), daemon=True)
         with watcher.bar:

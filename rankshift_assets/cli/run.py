@@ -60,6 +60,7 @@ def _show_fit_counts(finished: Finished) -> None:
         "learning curves": finished.subsample_fits,
         "placebos": finished.placebos,
     }
+    tallies |= {f"fits of {name}": tally for name, tally in finished.fits_by_variant.items()}
     for name, tally in tallies.items():
         if tally.trained or tally.reused:
             print(f"{name}: {tally.trained} trained, {tally.reused} reused")

@@ -4,8 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ByteSize, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    ModelWrapValidatorHandler,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from rankshift_assets.config import variants
 from rankshift_assets.errors import nearest
 from rankshift_assets.metrics import DEFAULT_METRIC, StudyMetricName
 from rankshift_assets.sources.config import ConfigModel, Probability, UserPath, lowered
@@ -293,6 +303,10 @@ class Study(ConfigModel):
     preprocessing: PreprocessingConfig = PreprocessingConfig()
     budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
     analysis: AnalysisConfig = AnalysisConfig()
+    sensitivity_analyses: Annotated[
+        dict[str, dict[str, Any]], Field(max_length=variants.MAX_VARIANTS, exclude_if=lambda analyses: not analyses)
+    ] = {}
+    """The keys that each variant of the study changes, by the variant's name. `variant` returns the changed study."""
     schedule: str = "0 3 * * *"
     """When Dagster's schedule looks for a new release of the data, as a cron expression."""
     compute: ComputeConfig = ComputeConfig()
@@ -319,6 +333,11 @@ class Study(ConfigModel):
     def validates_only_points(self) -> bool:
         """Whether the study judges only scores that are no probabilities, so that its thresholds are in points."""
         return not self.trains and all(model.score for model in self.existing_models.values())
+
+    def variant(self, name: str) -> "Study":
+        """Return the study that the sensitivity analysis `name` runs, which has no variants or existing models."""
+        keys = variants.inherited(self.model_dump(mode="json"))
+        return Study.model_validate(variants.merged(keys, self.sensitivity_analyses[name]))
 
     def _check_models(self) -> None:
         """Raise a ValueError if the algorithms and existing models do not fit each other or the data source."""
@@ -413,3 +432,38 @@ class Study(ConfigModel):
                     " even if they are the same"
                 )
         return self
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_valid_variants(cls, keys: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        """Validate each sensitivity analysis as a study, and keep its changes as the differences between two dumps.
+
+        The changes are merged into the keys as they were written, so that a preset or a default still applies. Kept as
+        differences, they give the same variant after the study has been dumped and read again.
+        """
+        study = validate(keys)
+        if not study.sensitivity_analyses or not isinstance(keys, dict):
+            return study
+        if not study.trains:
+            raise ValueError("'sensitivity_analyses' compares algorithms, and this study has 'algorithms: []'")
+        settings = variants.inherited(study.model_dump(mode="json"))
+        variants.require_valid_changes(study.sensitivity_analyses, settings)
+        written = variants.inherited(keys)
+        if isinstance(written.get("budget"), str):
+            written["budget"] = {"preset": written["budget"]}
+        if study.has_eras:
+            written["eras"] = settings["eras"]
+        changed = {name: variants.merged(written, changes) for name, changes in study.sensitivity_analyses.items()}
+        # The outer key puts "sensitivity_analyses.<name>" before the place of any error.
+        studies = TypeAdapter(dict[str, dict[str, Study]]).validate_python(
+            {"sensitivity_analyses": changed}, context=info.context
+        )
+        differences = {}
+        for name, variant in studies["sensitivity_analyses"].items():
+            if variant.budget.seeds != study.budget.seeds:
+                raise ValueError(
+                    f"sensitivity_analyses.{name}: 'budget.seeds' cannot vary, as a run has one partition for each"
+                    f" seed; keep it at {study.budget.seeds}, and lower 'trials' or 'placebos' to save time"
+                )
+            differences[name] = variants.changes_between(settings, variants.inherited(variant.model_dump(mode="json")))
+        return study.model_copy(update={"sensitivity_analyses": differences})

@@ -163,6 +163,11 @@ class Step(Versioned, Generic[R]):
                 inputs |= {f"{name}: {step.title}": step for step in value}
         return inputs
 
+    @property
+    def own_inputs(self) -> dict[str, "Step"]:
+        """The inputs that belong in this step's lineage. Any other input has results and a lineage of its own."""
+        return self.inputs
+
     @functools.cached_property
     def code_version(self) -> str:
         return digest(self.code())
@@ -177,12 +182,16 @@ class Step(Versioned, Generic[R]):
         return digest([self.recipe, {name: step.identity for name, step in self.inputs.items()}])
 
 
-def ancestry(roots: Iterable[Step]) -> list[Step]:
-    """Return `roots` and every step upstream of them, each once, ordered so that a step follows its inputs."""
+def ancestry(roots: Iterable[Step], *, own_only: bool = False) -> list[Step]:
+    """Return `roots` and every step upstream of them, each once, ordered so that a step follows its inputs.
+
+    With `own_only`, only each step's `own_inputs` are followed.
+    """
     ordered: dict[Step, None] = {}
     stack = list(roots)[::-1]
     while stack:
-        unseen = [step for step in stack[-1].inputs.values() if step not in ordered]
+        inputs = stack[-1].own_inputs if own_only else stack[-1].inputs
+        unseen = [step for step in inputs.values() if step not in ordered]
         if unseen:
             stack += unseen[::-1]
         else:

@@ -130,13 +130,13 @@ class Store:
         return {name: (upstream.asset, self.fingerprint(upstream)) for name, upstream in step.inputs.items()}
 
     def lineage(self, roots: Iterable[Step]) -> list[Manifest]:
-        """Return the manifests of `roots` and of all stored steps upstream, inputs first.
+        """Return the manifests of `roots` and of all stored steps that their `own_inputs` lead to, inputs first.
 
         A fit can be reused after its inputs were made again with the same content. The returned manifest then names
         the new inputs, and not those that the fit was first made from.
         """
         manifests = []
-        for step in ancestry(roots):
+        for step in ancestry(roots, own_only=True):
             if entry := self.find(step):
                 manifests.append(entry.manifest.model_copy(update={"inputs": self._input_folders(step)}))
         return manifests

@@ -37,14 +37,15 @@ def _spec(project: Project, steps: list[StudyStep]) -> dg.AssetSpec:
     """
     step = steps[-1]
     names = DagsterNames(project.study)
-    inputs = upstream(steps)
+    blueprint = project.blueprint
+    inputs = upstream(blueprint, steps)
     if step.asset in FOLLOW_THE_SOURCE:
         inputs.append(SOURCE)
     spec = dg.AssetSpec(
-        names.asset(step.asset),
+        names.asset(blueprint.asset_of(step)),
         deps=[names.asset(asset) for asset in inputs],
         description=step.about,
-        group_name=names.group(group_of(step)),
+        group_name=names.group(group_of(step, blueprint.variant_of(step))),
         kinds=kinds_of(step),
         metadata=code_reference(type(step)) | declared_columns(step),
         code_version=version(steps),
@@ -54,7 +55,7 @@ def _spec(project: Project, steps: list[StudyStep]) -> dg.AssetSpec:
 
 
 def _asset(project: Project, steps: list[StudyStep]) -> dg.AssetsDefinition:
-    asset = steps[-1].asset
+    asset = project.blueprint.asset_of(steps[-1])
     spec = _spec(project, steps)
 
     @dg.multi_asset(

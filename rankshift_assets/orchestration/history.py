@@ -35,10 +35,10 @@ def version(steps: list[StudyStep]) -> str:
     return digest([step.identity for step in steps if step.partition == steps[0].partition])
 
 
-def upstream(steps: list[StudyStep]) -> list[str]:
-    """Return the names of the other assets that an asset's steps read directly."""
-    assets = {input_step.asset for step in steps for input_step in step.inputs.values()}
-    return sorted(assets - {steps[0].asset})
+def upstream(graph: Graph, steps: list[StudyStep]) -> list[str]:
+    """Return the names of the other assets that an asset's steps read directly. The steps are those of `graph`."""
+    assets = {graph.asset_of(input_step) for step in steps for input_step in step.inputs.values()}
+    return sorted(assets - {graph.asset_of(steps[0])})
 
 
 def needs_no_training(step: StudyStep) -> bool:
@@ -91,6 +91,13 @@ class AssetHistory:
     def names(self) -> DagsterNames:
         return DagsterNames(self.project.study)
 
+    def _declared_inputs(self, asset: str) -> list[str]:
+        blueprint = self.project.blueprint
+        return upstream(blueprint, blueprint.assets[asset])
+
+    def _follows_the_source(self, asset: str) -> bool:
+        return self.project.blueprint.assets[asset][-1].asset in FOLLOW_THE_SOURCE
+
     def _latest(self, asset: str, seed: str | None = None) -> dg.EventLogRecord | None:
         partitions = None if seed is None else [seed]
         records_filter = dg.AssetRecordsFilter(self.names.asset(asset), asset_partitions=partitions)
@@ -118,13 +125,13 @@ class AssetHistory:
             DATA_VERSION: version(self.graph.assets.get(asset, [])),
             CODE_VERSION: version(self.project.blueprint.assets[asset]),
         }
-        if asset in FOLLOW_THE_SOURCE:
+        if self._follows_the_source(asset):
             tags[f"{INPUT_VERSION}/{self.names.asset(SOURCE).to_user_string()}"] = self.graph.release.fingerprint
         return tags
 
     def source_tags(self, asset: str) -> dict[str, str]:
         """Return the tags that name the data release which the asset is made from, if it depends on the source."""
-        if asset not in FOLLOW_THE_SOURCE:
+        if not self._follows_the_source(asset):
             return {}
         observation = latest_observation(self.instance, self.names.asset(SOURCE))
         return self._provenance_tags(SOURCE, self.graph.release.fingerprint, observation)
@@ -132,7 +139,7 @@ class AssetHistory:
     def input_tags(self, asset: str) -> dict[str, str]:
         """Return tags with the current version of each input of the asset, by which Dagster later detects a change."""
         tags = self.source_tags(asset)
-        for input_asset in upstream(self.project.blueprint.assets[asset]):
+        for input_asset in self._declared_inputs(asset):
             record = self._latest(input_asset)
             tags |= self._provenance_tags(input_asset, tags_of(record).get(DATA_VERSION, "INITIAL"), record)
         return tags
@@ -169,7 +176,7 @@ class AssetHistory:
 
     def is_current_but_shown_as_failed(self, asset: str) -> bool:
         """Return whether Dagster shows the asset as failed, although the asset and its inputs are up to date."""
-        inputs = upstream(self.project.blueprint.assets[asset])
+        inputs = self._declared_inputs(asset)
         return self.shows_a_failure(asset) and not any(map(self.is_stale, [asset, *inputs]))
 
     def missing_for(self, steps: list[StudyStep]) -> list[StudyStep]:
@@ -186,7 +193,7 @@ class AssetHistory:
         unselected = self._stale_between(selected)
         missing = self.missing_for([*selected, *all_steps(unselected)])
         if all(map(needs_no_training, missing)):
-            unselected |= {step.asset: self.graph.assets[step.asset] for step in missing}
+            unselected |= {asset: self.graph.assets[asset] for asset in map(self.graph.asset_of, missing)}
         return {asset: unselected[asset] for asset in self.graph.assets if asset in unselected}
 
     def _stale_between(self, selected: list[StudyStep]) -> dict[str, list[StudyStep]]:
@@ -203,7 +210,7 @@ class AssetHistory:
                 continue
             if step.partition is not None or not reached.isdisjoint(step.inputs.values()):
                 reached.add(step)
-                seeds_by_asset[step.asset].add(step.partition)
+                seeds_by_asset[self.graph.asset_of(step)].add(step.partition)
         stale = {}
         for asset, seeds in seeds_by_asset.items():
             steps = [step for step in self.graph.assets[asset] if step.partition in seeds]

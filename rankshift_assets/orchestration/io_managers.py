@@ -66,7 +66,7 @@ class StoreIOManager(dg.IOManager):
         if context.has_asset_partitions:
             steps = [step for step in steps if step.partition in context.asset_partition_keys]
         with as_dagster_failures():
-            return _value_of(StoredAsset(steps, self.project.folder.store, graph))
+            return _value_of(StoredAsset(steps, self.project.folder.store, graph.analysis_of(steps[-1])))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import dagster as dg
 
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.store import CheckFailed, MissingInputs
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, naming_the_variant
 from rankshift_assets.orchestration.checks import FITS_ARE_CURRENT, CheckOutcome, stored_outcomes
 from rankshift_assets.orchestration.failures import REFUSED
 from rankshift_assets.orchestration.history import needs_no_training, version
@@ -35,13 +35,17 @@ def _make(run: StudyRun, steps: list[StudyStep]) -> dict[str | None, Json]:
 
     Making the report also publishes the study's results.
     """
-    activity.info("making %s", steps[-1].asset)
-    validation = run.history.graph.validation
-    if validation and validation in steps and not run.is_scheduled:
-        refuse_late_outcomes(validation.models, run.history.project.folder.store)
-    run.pool.make(steps)
-    if run.history.graph.report in steps:
+    graph = run.history.graph
+    step = steps[-1]
+    activity.info("making %s", graph.asset_of(step))
+    if graph.validation and graph.validation in steps and not run.is_scheduled:
+        refuse_late_outcomes(graph.validation.models, run.history.project.folder.store)
+    with naming_the_variant(graph.variant_of(step)):
+        run.pool.make(steps)
+    if step is graph.report:
         run.history.project.folder.publish("current", steps)
+    elif step is graph.analysis_of(step).report:
+        run.history.project.folder.publish_variant(step)
     steps_by_seed: dict[str | None, list[StudyStep]] = {}
     for step in steps:
         steps_by_seed.setdefault(step.partition, []).append(step)
@@ -123,7 +127,8 @@ def _missing_inputs_message(run: StudyRun, asset: str, error: MissingInputs) -> 
     """Return a message that names the assets which the user must materialise before `asset` can be made."""
     history = run.history
     missing = history.missing_for(run.selected[asset])
-    to_select = [step.asset for step in missing if step.asset not in run.selected and not needs_no_training(step)]
+    needing_training = [history.graph.asset_of(step) for step in missing if not needs_no_training(step)]
+    to_select = [name for name in needing_training if name not in run.selected]
     if not to_select:
         return str(error)
     advice = f"Materialise {first_few(list(dict.fromkeys(to_select)), MOST_NAMED)} first."

@@ -18,6 +18,7 @@ from rankshift_assets.orchestration.runs import is_from_command_line, is_schedul
 from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.running.data_first import make_data_first
 from rankshift_assets.pipeline.running.pool import StepPool, progress_log, workers_for
 from rankshift_assets.pipeline.steps.base import StudyStep
 
@@ -113,6 +114,7 @@ class StudyRuns:
             _check_splits_before_a_long_read(history, {*selected, *unselected})
 
         steps = list(dict.fromkeys([*all_steps(selected), *all_steps(unselected)]))
+        make_data_first(project, graph, steps, run.run_id)
         if not ops_share_this_process:
             # The workers end with this op's process, so they must not begin the work of other ops.
             needed = set(with_ancestors(selected[asset]))
@@ -125,6 +127,7 @@ class StudyRuns:
             run_id=run.run_id,
             connect=project.connect,
             on_failure=_log_failure,
+            asset_of=graph.asset_of,
         )
         self._cleanup.enter_context(closing(pool))
         return StudyRun(

@@ -38,8 +38,8 @@ class Observer:
     def say(self, text: str) -> None:
         """Receive a message for the user."""
 
-    def progress(self, store: Store, steps: list[StudyStep]) -> AbstractContextManager[None]:
-        """Return a context manager that stays entered while `steps` are being made."""
+    def progress(self, store: Store, steps_by_asset: dict[str, list[StudyStep]]) -> AbstractContextManager[None]:
+        """Return a context manager that stays entered while the steps are being made."""
         return contextlib.nullcontext()
 
 
@@ -65,6 +65,8 @@ class Finished:
     """The fits on parts of the training data, for the learning curves."""
     placebos: Tally
     """The fits with the cases' eras shuffled, for the permutation test."""
+    fits_by_variant: dict[str, Tally]
+    """The part of `fits` that belongs to each sensitivity analysis, by its name."""
 
 
 @contextmanager
@@ -149,7 +151,10 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         assets = steps_by_asset if until else project.blueprint.assets
         stale = [asset for asset in assets if history.is_stale(asset) or history.shows_a_failure(asset)]
         if stale:
-            unstored = [step for step in steps if not store.find(step)]
+            unstored: dict[str, list[StudyStep]] = {}
+            for step in steps:
+                if not store.find(step):
+                    unstored.setdefault(graph.asset_of(step), []).append(step)
             with claiming(instance, run_id), observer.progress(store, unstored):
                 _execute(history, stale, run_id)
 
@@ -161,19 +166,26 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         else:
             published = project.folder.publish("current", [graph.report])
 
-        def tally(fits: Sequence[StudyStep]) -> Tally:
-            run_ids = [store.get(fit).run_id for fit in fits if fit.asset in steps_by_asset]
-            trained = run_ids.count(run_id)
-            return Tally(trained=trained, reused=len(run_ids) - trained)
+        counted: set[str] = set()
 
+        def tally(fits: Sequence[StudyStep]) -> Tally:
+            """Count the fits. A fit that several analyses share counts as trained for the first of them alone."""
+            entries = [store.get(fit) for fit in fits if graph.asset_of(fit) in steps_by_asset]
+            trained = {entry.fingerprint for entry in entries if entry.run_id == run_id} - counted
+            counted.update(trained)
+            return Tally(trained=len(trained), reused=len(entries) - len(trained))
+
+        models = [analysis.models for analysis in graph.analyses]
+        fits = [tally(model_steps.fits) for model_steps in models]
         return Finished(
             graph=graph,
             steps=steps,
             published=published,
-            fits=tally(graph.models.fits),
-            split_fits=tally(graph.models.split_fits),
-            subsample_fits=tally(graph.models.subsample_fits),
-            placebos=tally(graph.models.placebos),
+            fits=Tally(sum(count.trained for count in fits), sum(count.reused for count in fits)),
+            split_fits=tally([fit for model_steps in models for fit in model_steps.split_fits]),
+            subsample_fits=tally([fit for model_steps in models for fit in model_steps.subsample_fits]),
+            placebos=tally([fit for model_steps in models for fit in model_steps.placebos]),
+            fits_by_variant=dict(zip(graph.variants, fits[1:], strict=True)),
         )
 
 

@@ -2,17 +2,18 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import dagster as dg
 
 from rankshift_assets.engine.results import digest
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, naming_the_variant
 from rankshift_assets.orchestration.failures import failures_of
 from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
 from rankshift_assets.orchestration.runs import ATTEMPT_TAG, active_runs, all_seeds
 from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.results import damaged_files, results_in
+from rankshift_assets.pipeline.publishing.results import damaged_files, results_in, variant_folder
 from rankshift_assets.sources.checksums import SourceFile, ends_in_mid_row
 from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord
 
@@ -68,18 +69,35 @@ def _up_to_date(release: Release) -> dg.SkipReason:
     return dg.SkipReason(f"The results are up to date with release {release.label}.")
 
 
+def _changed_variant_releases(project: Project, current: Path | None) -> list[tuple[Release, ReleaseRecord]]:
+    """Return the release of each sensitivity analysis whose files have changed, with the one that its results are of.
+
+    An analysis that has no results yet has only been added to the study, which is no new release.
+    """
+    changed = []
+    for name, variant in project.variants.items():
+        results = results_in(variant_folder(current, name), project.folder.store) if current else None
+        with naming_the_variant(name):
+            release = variant.find_release()
+        if results and not results.source.is_of(release):
+            changed.append((release, results.source))
+    return changed
+
+
 def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
     release = project.find_release()
     record_observation(instance, project.study, release)
     current = project.folder.linked("current")
     results = results_in(current, project.folder.store) if current else None
-    if current and results and results.source.is_of(release) and not damaged_files(current):
+    of_variants = _changed_variant_releases(project, current)
+    if current and results and results.source.is_of(release) and not of_variants and not damaged_files(current):
         return _up_to_date(release)
 
     project.require_as_loaded()
     # The count of failed attempts starts anew when the files, the study, the published results or the code change.
     attempt = [
         release.fingerprint,
+        *(variant_release.fingerprint for variant_release, _ in of_variants),
         project.study.model_dump_json(),
         current.name if current else None,
         project.blueprint.report.identity,
@@ -90,8 +108,10 @@ def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> dg.Ru
             f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {reason}\nFix the cause, and {BY_HAND}."
         )
     _require_complete(release, results.source if results else None)
+    for variant_release, published in of_variants:
+        _require_complete(variant_release, published)
     # A cohort whose rules need the large files takes too long for a tick. The run makes the same checks.
-    if not project.blueprint.data.cohort_as_read.extract:
+    if not any(analysis.data.cohort_as_read.extract for analysis in project.blueprint.analyses):
         # A project caches the cohort that it reads. Checking a copy keeps the cohort out of the server's memory.
         replace(project).preflight()
     return dg.RunRequest(tags=all_seeds(project.study) | attempt_tags | {RELEASE_TAG: release.label})

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from rankshift_assets.analysis.validation.alarm import RaisedAlarm
 from rankshift_assets.config.study import Study
+from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.results import digest
-from rankshift_assets.engine.step import ancestry
-from rankshift_assets.errors import InputError
+from rankshift_assets.engine.step import Step, ancestry
+from rankshift_assets.errors import InputError, naming_the_variant
 from rankshift_assets.learners.algorithms import algorithms, user_code
 from rankshift_assets.learners.catalogue import BUILT_IN
 from rankshift_assets.learners.user_code import UserCode
@@ -21,12 +22,14 @@ from rankshift_assets.pipeline.steps.ensemble import AnyFit
 from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ModelFolder, ValidatedCohortStep
 from rankshift_assets.pipeline.steps.predictions import PredictionsStep
 from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
+from rankshift_assets.pipeline.steps.sensitivity import SensitivityStep, variant_asset
 from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.pipeline.wiring.analyses import refitting_steps, verdict_step
 from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.pipeline.wiring.models import FORWARD, ModelSteps, SplitSteps, model_steps
+from rankshift_assets.pipeline.wiring.sensitivity import VariantSteps, sensitivity_step
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
@@ -57,6 +60,10 @@ class Snapshot(BaseModel):
     """The exported models that the study validates, by their names in the study."""
     alarms: dict[str, RaisedAlarm] = {}
     """The alarms that those models raised on earlier data, by their names in the study."""
+    variant: str | None = None
+    """The name of the sensitivity analysis that `study` is, or None for a main study."""
+    variants: dict[str, "Snapshot"] = {}
+    """The snapshot of each of the study's sensitivity analyses, by its name."""
 
 
 def with_ancestors(roots: Iterable[StudyStep]) -> list[StudyStep]:
@@ -69,6 +76,9 @@ class Graph:
 
     A study that trains also has `models` and a `verdict`, and a study with existing models has a `validation`.
     `steps` lists them all, inputs first, and `assets` groups them by asset.
+
+    Each sensitivity analysis is a graph of its own, in `variants`. Its steps are also among the main graph's, under
+    keys such as `sensitivity/short_window/cohort`. The store knows them by their own keys, and so shares equal steps.
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -87,16 +97,56 @@ class Graph:
             self.models = model_steps(self.algorithms, self.study, self.data, self.splits)
             self.verdict = self._verdict(self.splits)
         self.validation = self._validation() if self.study.existing_models else None
+        self.variants = {name: self._variant(name) for name in self.study.sensitivity_analyses}
+        self._variant_of_step: dict[Step, str] = {}
+        for name, variant in self.variants.items():
+            self._variant_of_step |= dict.fromkeys(variant.own_steps, name)
         self.report = self._report()
         self.release_comparison: ReleaseComparisonStep | None = None
         if self.verdict:
-            self.release_comparison = ReleaseComparisonStep(report=self.report, before=snapshot.earlier_results)
-            self.steps = with_ancestors([self.data.summary, self.release_comparison])
+            if snapshot.variant is None:
+                self.release_comparison = ReleaseComparisonStep(report=self.report, before=snapshot.earlier_results)
+            self.steps = with_ancestors([self.data.summary, self.release_comparison or self.report])
         else:
             self.steps = with_ancestors([self.report])
         self.assets: dict[str, list[StudyStep]] = {}
         for step in self.steps:
-            self.assets.setdefault(step.asset, []).append(step)
+            self.assets.setdefault(self.asset_of(step), []).append(step)
+
+    def _variant(self, name: str) -> "Graph":
+        with naming_the_variant(name):
+            return Graph(self.snapshot.variants.get(name) or Snapshot(study=self.study.variant(name), variant=name))
+
+    def _sensitivity(self, verdict: VerdictStep) -> SensitivityStep | None:
+        variants = []
+        for name, graph in self.variants.items():
+            assert graph.verdict
+            variants.append(VariantSteps(name, graph.study, graph.verdict, graph.report))
+        return sensitivity_step(self.study, verdict, variants) if variants else None
+
+    def variant_of(self, step: Step) -> str | None:
+        """Return the name of the sensitivity analysis that a step belongs to, or None for a step of the main study."""
+        return self._variant_of_step.get(step)
+
+    def analysis_of(self, step: Step) -> "Graph":
+        """Return the graph of the sensitivity analysis that a step belongs to, or else this graph."""
+        name = self.variant_of(step)
+        return self.variants[name] if name else self
+
+    def asset_of(self, step: Step) -> str:
+        """Return the key under which a step stands in `assets`."""
+        name = self.variant_of(step)
+        return variant_asset(name, step.asset) if name else step.asset
+
+    @property
+    def analyses(self) -> list["Graph"]:
+        """The main study's graph, and then those of its sensitivity analyses."""
+        return [self, *self.variants.values()]
+
+    @property
+    def own_steps(self) -> list[StudyStep]:
+        """The steps that belong to no sensitivity analysis of this study, inputs first."""
+        return [step for step in self.steps if step not in self._variant_of_step]
 
     @property
     def tested_fits(self) -> tuple[AnyFit, ...]:
@@ -173,9 +223,10 @@ class Graph:
         if not self.algorithms:
             return StudySummary(name=study.name, kind=study.source.kind, description=source.description)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
-        settings = study.model_dump(exclude={"name", "schedule", "compute", "folder"})
+        settings = study.model_dump(exclude={"name", "schedule", "compute", "folder", "sensitivity_analyses"})
         return StudySummary(
             name=study.name,
+            variant=self.snapshot.variant,
             kind=study.source.kind,
             description=source.description,
             caveats=source.caveats,
@@ -228,6 +279,7 @@ class Graph:
             pick_shift=refitting.pick_shift,
             updating=refitting.updating,
             validation=self.validation,
+            sensitivity=self._sensitivity(verdict),
             hourly=data.hourly,
             published_findings=source.published if study.eras == STUDY_ERAS else {},
             leaks=Leaks(vouched=study.source.known_in_time, known=source.known_leaks),
@@ -235,6 +287,10 @@ class Graph:
 
     def is_idle(self, asset: str) -> bool:
         """Return whether `asset` is a search for forward periods, in a cohort that is too small to have any."""
+        stage, _, rest = asset.partition("/")
+        if stage == SENSITIVITY:
+            name, _, own_asset = rest.partition("/")
+            return self.variants[name].is_idle(own_asset)
         if not self.splits or self.splits.forward or not self.study.designs.forward:
             return False
         return any(asset == f"tuning/{algorithm.name}/{FORWARD}" for algorithm in self.algorithms)

@@ -4,6 +4,7 @@ import graphlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.records import StepKey, StepRecord
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.pipeline.steps.base import declaration_of
@@ -41,6 +42,7 @@ class TracedStep:
         description |= self.facts
         inputs = [title_of(upstream) for upstream in self.inputs]
         inputs += [f"{asset} (deleted)" for asset in self.deleted_inputs]
+        inputs += [name for name in record.inputs if _is_of_a_variant(name)]
         if inputs:
             description["from"] = inputs
         return description
@@ -51,6 +53,11 @@ class StageSummary(Result):
 
     step: str
     what: str
+
+
+def _is_of_a_variant(input_name: str) -> bool:
+    """Return whether an input is an asset of a sensitivity analysis, which has a lineage of its own."""
+    return input_name.startswith(f"{SENSITIVITY}/")
 
 
 def shown_settings(record: StepRecord) -> Json:
@@ -82,7 +89,7 @@ def _inputs_without_trials(record: StepRecord, known: dict[StepKey, StepRecord])
     """Return a step's inputs. For a search, whose inputs are trials, return the data that those trials read."""
     trials = [key for name, key in record.inputs.items() if name.startswith(TRIAL_INPUT)]
     reader = known.get(trials[0], record) if trials else record
-    return [key for name, key in reader.inputs.items() if not name.startswith(TRIAL_INPUT)]
+    return [key for name, key in reader.inputs.items() if not (name.startswith(TRIAL_INPUT) or _is_of_a_variant(name))]
 
 
 def _figures_in_words(facts: Json) -> str:

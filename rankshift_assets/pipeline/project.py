@@ -1,9 +1,9 @@
 """A study together with the folder that its results go to."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import duckdb
@@ -19,11 +19,12 @@ from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, SplitSize, require
 from rankshift_assets.engine.files import atomic_write
 from rankshift_assets.engine.records import LINEAGE, Lineage, read_record
 from rankshift_assets.engine.results import Json, digest
-from rankshift_assets.errors import ErrorCollector, InputError
+from rankshift_assets.errors import ErrorCollector, InputError, naming_the_variant
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.graph import Graph, Snapshot
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.results import results_in, variant_folder
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
 from rankshift_assets.pipeline.steps.existing import ModelFolder
@@ -54,6 +55,20 @@ class Project:
     """The study file, if a server loaded it. A run is refused once that file has been edited and not reloaded."""
     pinned: Release | None = None
     """Stored results of the study's SQL queries. If there are none, the queries run each time the source is read."""
+    pinned_variants: dict[str, Release | None] = field(default_factory=dict)
+    """The same for each sensitivity analysis that has queries of its own, by its name."""
+    variant: str | None = None
+    """The name of the sensitivity analysis that `study` is, or None for a main study."""
+
+    @functools.cached_property
+    def variants(self) -> dict[str, "Project"]:
+        """The study's sensitivity analyses by name. They share its folder and store, and the results of its queries."""
+        variants = {}
+        for name in self.study.sensitivity_analyses:
+            study = self.study.variant(name)
+            pinned = self.pinned if study.source.queries == self.study.source.queries else None
+            variants[name] = Project(study, self.out, pinned=self.pinned_variants.get(name, pinned), variant=name)
+        return variants
 
     @functools.cached_property
     def folder(self) -> StudyFolder:
@@ -74,32 +89,56 @@ class Project:
 
     @property
     def snapshots(self) -> Snapshots:
-        return Snapshots(self.folder.path / "snapshots", Checksums(self.folder.path / "checksums"))
+        return Snapshots(self.folder.path / "snapshots", Checksums(self.folder.path / "checksums"), self.variant)
 
-    def queried(self) -> "Project":
-        """Run the study's queries, unless it is pinned, and return the project pinned to their results."""
+    def _pinned_to(self, query_results: Callable[["Project"], Release | None]) -> "Project":
+        """Return the project pinned to the `query_results` of its study, and of each variant with other queries."""
+        queries = self.study.source.queries
+        pinned = query_results(self)
+        pinned_variants = {}
+        for name, variant in self.variants.items():
+            if variant.study.source.queries not in (None, queries):
+                with naming_the_variant(name):
+                    pinned_variants[name] = query_results(variant)
+        if pinned is self.pinned and pinned_variants == self.pinned_variants:
+            return self
+        return replace(self, pinned=pinned, pinned_variants=pinned_variants)
+
+    def _run_queries(self) -> Release | None:
+        """Return the results of the study's queries, which are run unless the project is pinned."""
         queries = self.study.source.queries
         if self.pinned or not queries:
-            return self
+            return self.pinned
         self.folder.create()
         limits = ResourceLimits.of(self.study)
         engine = replace(limits, memory=min(limits.memory, QUERY_MEMORY)).engine(self.snapshots.folder)
-        return replace(self, pinned=self.snapshots.take(queries, self.study.folder, engine))
+        return self.snapshots.take(queries, self.study.folder, engine)
 
-    def as_last_queried(self) -> "Project":
-        """Return the project pinned to the latest results of its queries, if it has any stored."""
+    def _last_query_results(self) -> Release | None:
         queries = self.study.source.queries
-        return replace(self, pinned=self.snapshots.last_taken(queries)) if queries else self
+        return self.snapshots.last_taken(queries) if queries else self.pinned
 
-    def as_published(self) -> "Project":
-        """Return the project pinned to the snapshots of `current`, whatever the database has held since."""
+    def _published_query_results(self) -> Release | None:
         queries = self.study.source.queries
         latest = next(self.folder.published(), None) if queries else None
         if queries and latest:
-            _, results = latest
-            if pinned := self.snapshots.recorded_in(results.source, queries):
-                return replace(self, pinned=pinned)
-        return self.as_last_queried()
+            folder, _ = latest
+            results = results_in(variant_folder(folder, self.variant) if self.variant else folder, self.folder.store)
+            if results and (pinned := self.snapshots.recorded_in(results.source, queries)):
+                return pinned
+        return self._last_query_results()
+
+    def queried(self) -> "Project":
+        """Run the study's queries, unless it is pinned, and return the project pinned to their results."""
+        return self._pinned_to(Project._run_queries)
+
+    def as_last_queried(self) -> "Project":
+        """Return the project pinned to the latest results of its queries, if it has any stored."""
+        return self._pinned_to(Project._last_query_results)
+
+    def as_published(self) -> "Project":
+        """Return the project pinned to the snapshots of `current`, whatever the database has held since."""
+        return self._pinned_to(Project._published_query_results)
 
     def find_release(self, up_to_bytes: int | None = None) -> Release:
         """Return the source's files as they are now. Files larger than `up_to_bytes` are not checksummed."""
@@ -107,9 +146,10 @@ class Project:
         if self.study.source == demo.study(self.out).source:
             demo.write(self.out)
         release = self.study.source.find_release(Checksums(self.folder.path / "checksums", up_to_bytes))
-        if self.study.source.queries and (taken := self.queried().pinned):
+        if self.study.source.queries and (taken := self._run_queries()):
             release = release.with_snapshots(taken)
-        release.require_no_step_back(results.source for _, results in self.folder.published())
+        if self.variant is None:
+            release.require_no_step_back(results.source for _, results in self.folder.published())
         return release
 
     def require_as_loaded(self) -> None:
@@ -152,6 +192,9 @@ class Project:
         if cases["patient_id"].nunique() < min(FEWEST_OF_A_CLASS, len(cases)):
             require_both_classes(sizes, hint=FEW_PATIENTS)
         require_both_classes(sizes)
+        for name, variant in self.variants.items():
+            with naming_the_variant(name):
+                variant.preflight()
         return sizes
 
     def splits(self) -> dict[str, pd.DataFrame]:
@@ -213,6 +256,17 @@ class Project:
         """
         if run_id is None:
             run_id = self._latest_run_file.read_text() if self._latest_run_file.exists() else "none"
+        # The queries run once, so that the main study and its variants read the same rows.
+        project = self.queried()
+        snapshot = project._own_snapshot(with_models=with_models, run_id=run_id)
+        variants = {}
+        for name, variant in project.variants.items():
+            with naming_the_variant(name):
+                variants[name] = variant._own_snapshot(with_models=with_models, run_id=run_id)
+        return snapshot.model_copy(update={"variants": variants})
+
+    def _own_snapshot(self, *, with_models: bool, run_id: str) -> Snapshot:
+        """Return the snapshot of this project's study alone, without those of its sensitivity analyses."""
         device = self.device()
         release = self.find_release()
         models = {name: model.path for name, model in self.study.existing_models.items() if model.path}
@@ -222,9 +276,10 @@ class Project:
             own_code=user_code_and_data(self.study, results=self.folder.path, run_id=run_id),
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
-            earlier_results=self._earlier_results(release),
+            earlier_results=None if self.variant else self._earlier_results(release),
             models={name: ModelFolder.at(path) for name, path in models.items()},
             alarms=self._alarms(release),
+            variant=self.variant,
         )
 
     def _snapshot_file(self, name: str, *, with_models: bool, trains: bool) -> Path:

@@ -15,6 +15,7 @@ from rankshift_assets.report.sections import (
     learning_curve,
     other_designs,
     rankings,
+    sensitivity,
     shift,
     sites,
     subgroups,
@@ -59,6 +60,7 @@ class OfStudy:
 SECTIONS: list[OfComparison | OfEachModel | OfExistingModel | OfStudy] = [
     OfComparison(rankings.section),
     OfComparison(verdict.section),
+    OfComparison(sensitivity.of_comparison),
     OfComparison(sites.of_comparison),
     OfComparison(learning_curve.section),
     OfExistingModel(existing.overall),

@@ -9,6 +9,7 @@ from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.selection.recommendation import Findings, VerdictFindings
+from rankshift_assets.analysis.selection.sensitivity import AnalysisSummary
 from rankshift_assets.analysis.selection.sites import Sites
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.analysis.shift.frozen_model import Shift
@@ -42,6 +43,8 @@ class StudySummary(Result):
     """
 
     name: str
+    variant: str | None = omitted_if_none()
+    """The name of the study's sensitivity analysis that these results are of, or None for the main study."""
     kind: str
     """The kind of source that the study reads, such as `tables`, or `predictions` if they were made elsewhere."""
     description: str
@@ -111,6 +114,9 @@ class Comparison(Result):
     pick_shift: Shift | None = omitted_if_none()
     """Why performance changed over time for the algorithm that random splits favour, if that one is clearly behind."""
     updating: Updating | None = omitted_if_none()
+    main_analysis: AnalysisSummary | None = omitted_if_none()
+    """The study's own answer in brief, if it has `sensitivity_analyses` to be compared with."""
+    sensitivity_analyses: list[AnalysisSummary] | None = omitted_if_none()
     sentences: list[str] = []
     """The cost of picking an algorithm on a random split, in words."""
     findings: list[Finding] = []

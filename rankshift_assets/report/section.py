@@ -37,6 +37,8 @@ class Section:
     paragraphs: list[str] = field(default_factory=list)
     facts: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a name and a value, such as a file and its checksum."""
+    links: dict[str, str] = field(default_factory=dict)
+    """The text of each link to another file, with that file's path within the report's `shareable` folder."""
     methods: str = ""
     """A paragraph on how this section's numbers were computed, which is added to the report's methods text."""
     caveats: list[str] = field(default_factory=list)

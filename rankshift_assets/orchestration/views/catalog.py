@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.results import Json
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.training import ModelStep
@@ -44,8 +45,13 @@ LONGEST_KIND = 50
 """The most characters of an algorithm's name that are used as a Dagster kind, whose length Dagster limits."""
 
 
-def group_of(step: StudyStep) -> str:
-    """Return the group of a step's asset. The tunings and fits of each algorithm have a group of their own."""
+def group_of(step: StudyStep, variant: str | None = None) -> str:
+    """Return the group of a step's asset, given the sensitivity analysis that the step belongs to, if any.
+
+    Each sensitivity analysis has a group of its own, and so have the main study's tunings and fits of each algorithm.
+    """
+    if variant:
+        return f"{SENSITIVITY}_{variant}"
     if isinstance(step, ModelStep):
         return step.algorithm.name
     return next((group for group, stages in GROUPS.items() if step.stage in stages), "results")

@@ -37,15 +37,16 @@ def _links_to_inputs(history: AssetHistory, steps: list[StudyStep]) -> Json:
     Inputs of one kind, such as all the fits, share one list of links.
     """
     graph = history.graph
+    analysis = graph.analysis_of(steps[-1])
     if isinstance(steps[-1], ReleaseStep):
         return {}
-    inputs = [graph.data.release.asset, *upstream(steps)]
+    inputs = [graph.asset_of(analysis.data.release), *upstream(graph, steps)]
     if steps[-1].asset in TRACED:
-        inputs += [fit.asset for fit in graph.models.scored_fits]
+        inputs += map(graph.asset_of, analysis.models.scored_fits)
     addresses_by_stage: dict[str, dict[str, str]] = {}
     for asset in dict.fromkeys(inputs):
         if address := history.event_address(asset):
-            stage = asset.partition("/")[0]
+            stage = graph.assets[asset][-1].stage
             addresses_by_stage.setdefault(stage, {})[asset] = address
     links = {}
     for stage, addresses in addresses_by_stage.items():
@@ -59,10 +60,11 @@ def _links_to_inputs(history: AssetHistory, steps: list[StudyStep]) -> Json:
 
 def _origin(history: AssetHistory, steps: list[StudyStep]) -> Json:
     """Return the metadata that names the data release, inputs, run and library versions behind an asset."""
-    release = history.graph.release
+    analysis = history.graph.analysis_of(steps[-1])
+    release = analysis.release
     entry = history.store.get(steps[-1])
     origin: Json = {"release": release.label, "synthetic": release.synthetic}
-    if history.graph.data.release in steps and release.notes:
+    if analysis.data.release in steps and release.notes:
         origin["passed_over"] = " ".join(release.notes)
     origin |= _links_to_inputs(history, steps)
     origin["fingerprint"] = entry.fingerprint
@@ -90,7 +92,8 @@ def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
     store = history.store
     step = steps[-1]
     entry = store.get(step)
-    is_report = step is history.graph.report
+    analysis = history.graph.analysis_of(step)
+    is_report = step is analysis.report
     path = folder.results_of(steps) / "report.html" if is_report else entry.path
 
     values: Json = {}
@@ -98,12 +101,13 @@ def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
         values["report"] = report_link(history, path.parent, "Open the report")
     if problems := _problems(history, steps):
         values["warning"] = problems_in_a_line(problems)
-    asset = StoredAsset(steps, store, history.graph)
+    asset = StoredAsset(steps, store, analysis)
     if is_report:
         values |= report_view(asset)
-        values["history"] = folder.history_table()
     else:
         values |= view(step, asset)
+    if step is history.graph.report:
+        values["history"] = folder.history_table()
     if step.asset in TRACED:
         manifests = store.lineage([step])
         values["lineage"] = to_json(Ancestry.of(manifests[-1:], manifests).by_stage())
@@ -114,5 +118,5 @@ def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
     values["dagster/uri"] = str(path)
     values |= _origin(history, steps)
 
-    entries = metadata_values(values, synthetic=history.graph.release.synthetic)
+    entries = metadata_values(values, synthetic=analysis.release.synthetic)
     return dict(sorted(entries.items(), key=lambda label_and_value: _is_long_table(label_and_value[1])))

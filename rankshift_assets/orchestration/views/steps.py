@@ -19,6 +19,7 @@ from rankshift_assets.pipeline.steps.predictions import Predictions, score_fit
 from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
 from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
 from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep
+from rankshift_assets.pipeline.steps.sensitivity import SensitivityStep
 from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import ColumnsStep
 from rankshift_assets.pipeline.steps.splits import SplitsStep
@@ -33,6 +34,7 @@ from rankshift_assets.report.sections import (
     learning_curve,
     performance,
     rankings,
+    sensitivity,
     shift,
     sites,
     tuning,
@@ -197,6 +199,12 @@ def _validation(step: ValidationStep, asset: StoredAsset) -> Json:
 
 
 @view.register
+def _sensitivity(step: SensitivityStep, asset: StoredAsset) -> Json:
+    summaries = asset.store.get(step).result
+    return _section(sensitivity.section(summaries.main_analysis, summaries.sensitivity_analyses))
+
+
+@view.register
 def _release_comparison(step: ReleaseComparisonStep, asset: StoredAsset) -> Json:
     comparison = asset.store.get(step).result
     return {
@@ -210,5 +218,6 @@ def _release_comparison(step: ReleaseComparisonStep, asset: StoredAsset) -> Json
 def report_view(asset: StoredAsset) -> Json:
     """Return the metadata of the report's asset: the study's answer, with the warnings that qualify the answer."""
     answer = asset.store.get(asset.steps[-1]).json("results")["answer"]
+    held = [part["sentences"][0] for part in answer["parts"] if part["title"] == sensitivity.QUESTION]
     warnings = [f"Warning: {warning['text']}" for warning in answer["warnings"]]
-    return {"answer": _as_an_answer(asset, [answer["headline"], *warnings])}
+    return {"answer": _as_an_answer(asset, [answer["headline"], *warnings, *held])}

@@ -144,6 +144,12 @@ class StudyFolder:
         if before:
             self._name_users_files(before)
 
+    def publish_variant(self, report: StudyStep) -> None:
+        """Publish a sensitivity analysis in its `results_of`, where it can be read before the main study is done."""
+        self.create()
+        with FileLock(self.store.root / "locks" / "publish"):
+            write_published(self.results_of([report]), self.store, [report])
+
     def publish(self, link: str, roots: list[StudyStep]) -> Path:
         """Copy what users read out of the store, then point `link` at it in one step.
 

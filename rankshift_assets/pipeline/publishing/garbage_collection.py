@@ -11,7 +11,7 @@ from rankshift_assets.engine.store import unchanged_step_files
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
-from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files
+from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files, variant_folders
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.sources.release import ReleaseRecord
 
@@ -68,13 +68,15 @@ def _stored_steps(root: Path) -> set[Path]:
 def _releases_of(results: Path) -> list[ReleaseRecord]:
     lineage = read_record(results / LINEAGE, Lineage)
     steps = lineage.steps if lineage else []
-    return [ReleaseRecord.model_validate(step.summary) for step in steps if step.asset == ReleaseStep.key]
+    releases = [ReleaseRecord.model_validate(step.summary) for step in steps if step.asset == ReleaseStep.key]
+    return releases + [release for variant in variant_folders(results) for release in _releases_of(variant)]
 
 
 def _needed_steps(folder: StudyFolder, graph: Graph, linked: list[Path]) -> set[Path]:
     """Return the folders of the steps that the study would reuse, or that the `linked` results were made from."""
     needed = {path for step in graph.steps if (path := folder.store.folder(step))}
-    for results in linked:
+    variants = [variant for results in linked for variant in variant_folders(results)]
+    for results in [*linked, *variants]:
         needed |= {folder.store.root / step.asset / step.fingerprint for step in read_lineage(results).steps}
     return needed
 
@@ -98,6 +100,9 @@ def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] |
     linked = [results for link in LINKS if (results := folder.linked(link))]
     recent = list(folder.history())[: 1 + keep_results]
     kept = {*linked, *(results.resolve() for results in recent)}
+    # The UI links to a sensitivity analysis's report in a folder of its own.
+    of_variants = (folder.results_of([variant.report]) for variant in graph.variants.values())
+    kept |= {results.resolve() for results in of_variants if results.exists()}
     exported = {
         results: model
         for results, model in _exported_results(folder, exports or {}).items()
@@ -119,7 +124,8 @@ def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] |
             earlier_results[path] = unchanged_published_files(path, folder.store)
 
     snapshots = project.snapshots
-    releases = [graph.release.record(), *(release for results in kept for release in _releases_of(results))]
+    releases = [analysis.release.record() for analysis in graph.analyses]
+    releases += [release for results in kept for release in _releases_of(results)]
     used_snapshots = snapshots.folders_of(file for release in releases for file in release.files)
     earlier_snapshots = {path: files for path, files in snapshots.stored().items() if path not in used_snapshots}
     earlier_snapshots |= snapshots.left_by_a_crash()

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import duckdb
 
+from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.files import atomic_write, delete_files, files_in, make_private, set_aside, sha256
 from rankshift_assets.engine.records import LINEAGE, Lineage, ModelLineage, read_record, write_record
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.sql import file_literal
+from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import unchecked
-from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.steps.base import StudyStep
+from rankshift_assets.pipeline.steps.sensitivity import SensitivityStep
 from rankshift_assets.report.overview import Overview, read_overview
 
 VIEWS = "rankshift.duckdb"
@@ -46,6 +48,18 @@ def read_model_lineage(model: Path) -> ModelLineage:
     raise InputError(f"{model / LINEAGE} is damaged or missing. Export the model again.")
 
 
+def variant_folder(results: Path, name: str) -> Path:
+    """Return the folder, within a study's published results, of those of its sensitivity analysis `name`."""
+    return results / SENSITIVITY / name
+
+
+def variant_folders(results: Path) -> list[Path]:
+    """Return the folders of the sensitivity analyses that a folder of results was published with."""
+    lineage = read_record(results / LINEAGE, Lineage)
+    steps = [step for step in lineage.steps if step.asset == SensitivityStep.key] if lineage else []
+    return [variant_folder(results, name) for step in steps for name, _ in step.settings["changes"]]
+
+
 def _stored_copies(lineage: Lineage, store: Store, name: str) -> list[Path]:
     """Return the files in the store that the published file `name` may have been copied from."""
     paths = (store.root / step.asset / step.fingerprint / name for step in lineage.steps if name in step.files)
@@ -66,7 +80,10 @@ def damaged_files(results: Path) -> list[str]:
     lineage = read_record(results / LINEAGE, Lineage)
     if lineage is None:
         return [LINEAGE]
-    return [name for name in lineage.files if not _may_be_intact(results / name, lineage, name)]
+    damaged = [name for name in lineage.files if not _may_be_intact(results / name, lineage, name)]
+    for folder in variant_folders(results):
+        damaged += [str(folder.relative_to(results) / name) for name in damaged_files(folder)]
+    return damaged
 
 
 def _holds_only_views(database: Path, names: list[str]) -> bool:
@@ -79,8 +96,8 @@ def _holds_only_views(database: Path, names: list[str]) -> bool:
     return defined <= {Path(name).stem for name in names}
 
 
-def unchanged_published_files(results: Path, store: Store) -> list[Path]:
-    """Return the files in a published folder that rankshift wrote and that nobody has changed since."""
+def _unchanged_own_files(results: Path, store: Store) -> list[Path]:
+    """Return the unchanged files that rankshift wrote into a published folder, but not into its variants' folders."""
     lineage = read_record(results / LINEAGE, Lineage)
     if lineage is None:
         return []
@@ -97,6 +114,13 @@ def unchanged_published_files(results: Path, store: Store) -> list[Path]:
 
     unchanged = [path for path in files_in(results) if not path.is_symlink() and is_unchanged(path)]
     return [*unchanged, results / LINEAGE]
+
+
+def unchanged_published_files(results: Path, store: Store) -> list[Path]:
+    """Return the files in a published folder that rankshift wrote and that nobody has changed since."""
+    # A link in place of a variant's folder is the user's, and so are the files that it leads to.
+    variants = [path for path in variant_folders(results) if not (path.is_symlink() or path.parent.is_symlink())]
+    return [path for folder in [*variants, results] for path in _unchanged_own_files(folder, store)]
 
 
 def results_in(results: Path, store: Store) -> Overview | None:
@@ -119,8 +143,8 @@ def results_in(results: Path, store: Store) -> Overview | None:
 def _originals(store: Store, roots: list[StudyStep]) -> dict[str, Path]:
     """Return the store's files that are published with `roots`, by the names that they are published under."""
     originals: dict[str, Path] = {}
-    for step in with_ancestors(roots):
-        if step.published:
+    for step in ancestry(roots, own_only=True):
+        if isinstance(step, StudyStep) and step.published:
             entry = store.get(step)
             names = [name for name in entry.manifest.files if Path(name).parts[0] in step.published]
             originals |= {name: entry.path / name for name in names}
@@ -139,7 +163,7 @@ def _write_views(results: Path, names: list[str]) -> None:
 def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Lineage) -> None:
     """Restore the files of a published folder. A user's files stay, or are set aside if they are in the way."""
     present = set(files_in(results))
-    unchanged = set(unchanged_published_files(results, store))
+    unchanged = set(_unchanged_own_files(results, store))
     intact = {results / name for name in originals if _may_be_intact(results / name, lineage, name)}
     up_to_date = {path for path in intact & present if not path.is_symlink()}
     targets = {results / name for name in [*originals, LINEAGE, VIEWS, f"{VIEWS}.wal"]}
@@ -164,6 +188,17 @@ def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Li
             make_private(results / part)
 
 
+def _write_variants(results: Path, store: Store, step: SensitivityStep) -> None:
+    """Publish each sensitivity analysis in its own folder within `results`. A user's file in the way is set aside."""
+    for name, report in step.reports_by_name.items():
+        folder = variant_folder(results, name)
+        for path in (folder.parent, folder):
+            if path.is_symlink() or path.is_file():
+                set_aside([path], store.root.parent)
+        write_published(folder, store, [report])
+        make_private(folder.parent)
+
+
 def write_published(results: Path, store: Store, roots: list[StudyStep]) -> None:
     """Copy the published files of `roots` from the store to `results`. A new folder appears whole or not at all."""
     originals = _originals(store, roots)
@@ -184,3 +219,6 @@ def write_published(results: Path, store: Store, roots: list[StudyStep]) -> None
             write_record(draft / LINEAGE, lineage)
     # The views hold absolute paths, so they are written again in case the folder has moved.
     _write_views(results, list(originals))
+    for step in ancestry(roots, own_only=True):
+        if isinstance(step, SensitivityStep):
+            _write_variants(results, store, step)

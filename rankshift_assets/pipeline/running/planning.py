@@ -3,7 +3,7 @@
 import functools
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +14,13 @@ from rankshift_assets.analysis.sample_size import SUPPOSED_AUROC, SampleSize, of
 from rankshift_assets.analysis.selection.forecast import period_weights
 from rankshift_assets.analysis.selection.forward_periods import judging_designs
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
+from rankshift_assets.config.variants import MAIN
 from rankshift_assets.designs.shuffled import Subsample
 from rankshift_assets.designs.sizes import SplitSize
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, digest
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.engine.store import CheckFailed, Store
-from rankshift_assets.errors import InputError
+from rankshift_assets.errors import InputError, naming_the_variant
 from rankshift_assets.learners.algorithms import Algorithm
 from rankshift_assets.metrics import default_margin
 from rankshift_assets.pipeline.graph import Graph, with_ancestors
@@ -108,6 +109,14 @@ class Plan:
     at_once: int
     evidence: ExpectedEvidence | None
     sample_size: SampleSize
+    variants: dict[str, "Plan"] = field(default_factory=dict)
+    """The plan of each sensitivity analysis, by its name, without the work that it shares with an earlier one."""
+
+    @property
+    def seconds_with_variants(self) -> float:
+        """The seconds of training for the main study and all its sensitivity analyses, which run side by side."""
+        plans = [self, *self.variants.values()]
+        return replace(self, training=[estimate for plan in plans for estimate in plan.training]).seconds
 
     @property
     def seconds(self) -> float:
@@ -131,7 +140,7 @@ def _make_data(project: Project, graph: Graph, store: Store, *, with_splits: boo
         step for step in (data.summary, data.hourly, data.subgroups, data.reference_scores) if step
     ]
     if with_splits:
-        wanted += [step.splits for step in graph.steps if isinstance(step, TrainingStep)]
+        wanted += [step.splits for step in graph.own_steps if isinstance(step, TrainingStep)]
     try:
         store.make_with_inputs(wanted, "plan", project.connect)
     except CheckFailed as error:
@@ -247,40 +256,64 @@ def _stand_in(graph: Graph, folder: Path) -> Graph | None:
     if stand_in is None:
         return None
     source, eras = stand_in
-    study = graph.study.model_copy(update={"source": source, "eras": eras})
+    study = graph.study.model_copy(update={"source": source, "eras": eras, "sensitivity_analyses": {}})
     release = source.find_release(Checksums(folder / "checksums"))
     return Graph(graph.snapshot.model_copy(update={"study": study, "release": release}))
 
 
-def make_plan(project: Project) -> Plan:
+def _work_keys(graph: Graph, store: Store) -> dict[Step, str]:
+    """Return a key for each step of one analysis, which is the same for two steps that will have one fingerprint.
+
+    A fit's fingerprint is unknown until its search has ended, so its key rests on the keys of its inputs instead.
+    """
+    keys: dict[Step, str] = {}
+    for step in graph.own_steps:
+        if fingerprint := store.fingerprint(step):
+            keys[step] = fingerprint
+            continue
+        input_keys = {}
+        for name, upstream in step.inputs.items():
+            entry = store.find(upstream) if step.keyed_on_content else None
+            input_keys[name] = (entry and entry.manifest.content) or keys.get(upstream, upstream.identity)
+        keys[step] = digest([step.recipe, input_keys])
+    return keys
+
+
+def _plan_of_one_analysis(project: Project, graph: Graph, scratch_store: Store, planned: set[str]) -> Plan:
+    """Return the plan of the main study or of one sensitivity analysis. Its data are made in `scratch_store`.
+
+    `planned` holds the keys of the work that earlier analyses will do. That work counts as reused, and this analysis's
+    is added to it.
+    """
     sizes = project.preflight()
-    graph = Graph(project.snapshot(run_id="planned"))
     stored = project.folder.store
-    with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
-        scratch_store = Store(Path(scratch), beneath=stored.root)
-        stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, Path(scratch, "stand-in"))
-        timed = stand_in or graph
-        _make_data(project, timed, scratch_store, with_splits=stand_in is None)
-        if project.study.compute.cluster:
-            # The sample is timed here, whatever device the workers have.
-            timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
-        cached = {
-            step
-            for step in graph.steps
-            if (entry := scratch_store.find(step)) and entry.path.is_relative_to(stored.root)
-        }
-        missing = [step for step in graph.steps if isinstance(step, TrainingStep) and step not in cached]
-        finished = [step for step in graph.steps if isinstance(step, TrainingStep) and step in cached]
-        never_trained = {step.algorithm.name for step in missing} - {step.algorithm.name for step in finished}
-        fit_times = _fit_times(timed, never_trained, scratch_store)
-        training_time = TrainingTime(lambda step: fit_times[step.algorithm.name].seconds(_training_rows(step, sizes)))
-        for step in finished:
-            training_time.record(step, scratch_store.get(step).manifest.cpu_seconds / step.threads)
-        training = [_training(algorithm, missing, training_time) for algorithm in graph.algorithms]
-        summary = None if stand_in else _summarise_input(graph, scratch_store)
-        parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
-    total = Counter(step.stage for step in graph.steps)
-    kept = Counter(step.stage for step in cached)
+    stand_in_folder = scratch_store.root / "stand-ins" / (project.variant or MAIN)
+    stand_in = None if stored.find(graph.data.summary) else _stand_in(graph, stand_in_folder)
+    timed = stand_in or graph
+    _make_data(project, timed, scratch_store, with_splits=stand_in is None)
+    if project.study.compute.cluster:
+        # The sample is timed here, whatever device the workers have.
+        timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
+    cached = {
+        step
+        for step in graph.own_steps
+        if (entry := scratch_store.find(step)) and entry.path.is_relative_to(stored.root)
+    }
+    work_keys = _work_keys(graph, scratch_store)
+    reused = cached | {step for step in graph.own_steps if work_keys[step] in planned}
+    planned.update(work_keys.values())
+    missing = [step for step in graph.own_steps if isinstance(step, TrainingStep) and step not in reused]
+    finished = [step for step in graph.own_steps if isinstance(step, TrainingStep) and step in cached]
+    never_trained = {step.algorithm.name for step in missing} - {step.algorithm.name for step in finished}
+    fit_times = _fit_times(timed, never_trained, scratch_store)
+    training_time = TrainingTime(lambda step: fit_times[step.algorithm.name].seconds(_training_rows(step, sizes)))
+    for step in finished:
+        training_time.record(step, scratch_store.get(step).manifest.cpu_seconds / step.threads)
+    training = [_training(algorithm, missing, training_time) for algorithm in graph.algorithms]
+    summary = None if stand_in else _summarise_input(graph, scratch_store)
+    parameters = parameters_of(predictors_of(scratch_store.get(timed.data.summary).frame("features")))
+    total = Counter(step.stage for step in graph.own_steps)
+    kept = Counter(step.stage for step in reused)
     steps = [
         StepCount(asset=stage, cached=kept[stage], would_run=count - kept[stage]) for stage, count in total.items()
     ]
@@ -299,3 +332,18 @@ def make_plan(project: Project) -> Plan:
         expected,
         of_the_design(parameters, splits, project.cohort(), SUPPOSED_AUROC),
     )
+
+
+def make_plan(project: Project) -> Plan:
+    """Return what a run of the study would do, and what each of its sensitivity analyses would add to that."""
+    project.preflight()
+    graph = Graph(project.snapshot(run_id="planned"))
+    planned: set[str] = set()
+    with tempfile.TemporaryDirectory(dir=project.folder.path) as scratch:
+        scratch_store = Store(Path(scratch), beneath=project.folder.store.root)
+        plan = _plan_of_one_analysis(project, graph, scratch_store, planned)
+        variants = {}
+        for name, variant in project.variants.items():
+            with naming_the_variant(name):
+                variants[name] = _plan_of_one_analysis(variant, graph.variants[name], scratch_store, planned)
+    return replace(plan, variants=variants)

@@ -4,6 +4,7 @@ import functools
 import heapq
 import itertools
 import logging
+import operator
 import threading
 import time
 from collections import defaultdict
@@ -52,7 +53,7 @@ class StepPool:
     """Schedules all the steps of a run, sending each to a worker as soon as its inputs are stored.
 
     So every worker stays busy, although the caller asks for one asset at a time. Once a step has failed, no other step
-    of its asset begins, and `on_failure` hears of it at once.
+    of its asset begins, and `on_failure` hears of it at once. `asset_of` returns the key of a step's asset.
     """
 
     def __init__(
@@ -65,7 +66,9 @@ class StepPool:
         run_id: str,
         connect: Connect,
         on_failure: Callable[[str, Exception], None],
+        asset_of: Callable[[Step], str] = operator.attrgetter("asset"),
     ) -> None:
+        self._asset_of = asset_of
         self._workers = workers
         self._store = store
         self._snapshot = snapshot
@@ -77,6 +80,8 @@ class StepPool:
         self._pending = {step: self._position.keys() & step.inputs.values() for step in self._position}
         self._dependents: dict[Step, list[Step]] = defaultdict(list)
         self._ready: list[tuple[bool, int, int, Step]] = []
+        # For the fingerprint of each step that is under way, the steps of other analyses that have the same one.
+        self._waiting_twins: dict[str, list[Step]] = {}
         self._training_time = TrainingTime()
         self._cpu_seconds_trained = 0.0
         self._training_began = 0.0
@@ -120,7 +125,8 @@ class StepPool:
         elif isinstance(step, ModelStep):
             name = step.algorithm.name
             is_user_code = bool(step.algorithm.user_code)
-        call = functools.partial(make_step, self._snapshot, self._store.root, step.asset, step.identity, self._run_id)
+        asset = self._asset_of(step)
+        call = functools.partial(make_step, self._snapshot, self._store.root, asset, step.identity, self._run_id)
         self._workers.run(call, name=name, is_user_code=is_user_code)
 
     def _log_time_left(self, ended: TrainingStep, *, was_reused: bool) -> None:
@@ -135,12 +141,26 @@ class StepPool:
             if now - self._estimated_at < SECONDS_BETWEEN_ESTIMATES:
                 return
             self._estimated_at = now
-            steps = [step for step in self._pending if isinstance(step, TrainingStep)]
-            waiting = [step for step in steps if step.asset not in self._errors and not self._store.find(step)]
+            # Steps that several analyses have in common are trained once.
+            steps = {step.identity: step for step in self._pending if isinstance(step, TrainingStep)}.values()
+            unfailed = [step for step in steps if self._asset_of(step) not in self._errors]
+            waiting = [step for step in unfailed if not self._store.find(step)]
             wall_per_cpu_second = (now - self._training_began) / self._cpu_seconds_trained
             seconds = wall_per_cpu_second * sum(map(self._training_time.seconds, waiting))
         if seconds:
             progress_log.info("About %s of training left.", duration(seconds))
+
+    def _waits_for_a_twin(self, step: Step, fingerprint: str) -> bool:
+        """Return whether a step with the same fingerprint is under way, and if so hold `step` back until that ends.
+
+        The store would make the step only once in any case, but a worker would idle at its lock.
+        """
+        with self._changed:
+            if fingerprint in self._waiting_twins:
+                self._waiting_twins[fingerprint].append(step)
+                return True
+            self._waiting_twins[fingerprint] = []
+            return False
 
     def _run_most_urgent(self) -> None:
         with self._changed:
@@ -148,19 +168,28 @@ class StepPool:
             if not self._training_began:
                 self._training_began = time.monotonic()
                 self._estimated_at = self._training_began
+        asset = self._asset_of(step)
+        fingerprint = step.identity
+        is_held_back = False
         try:
-            if step.asset not in self._errors:
+            fingerprint = self._store.fingerprint(step) or step.identity
+            is_held_back = self._waits_for_a_twin(step, fingerprint)
+            if not is_held_back and asset not in self._errors:
                 is_stored = self._store.find(step) is not None
                 if not is_stored:
                     self._run_in_a_worker(step)
                 if isinstance(step, TrainingStep):
                     self._log_time_left(step, was_reused=is_stored)
         except Exception as error:
-            is_first = self._errors.setdefault(step.asset, error) is error
+            is_first = self._errors.setdefault(asset, error) is error
             if is_first and not self._closed and not isinstance(error, MissingInputs):
-                self._on_failure(step.asset, error)
+                self._on_failure(asset, error)
         finally:
-            self._mark_ended(step)
+            if not is_held_back:
+                with self._changed:
+                    for twin in self._waiting_twins.pop(fingerprint, ()):
+                        self._queue_if_ready(twin)
+                self._mark_ended(step)
 
     def make(self, steps: Sequence[Step]) -> None:
         """Return once the steps of one asset are stored, or raise the error that kept one from it."""
@@ -169,8 +198,8 @@ class StepPool:
                 with self._changed:
                     while step in self._pending:
                         self._changed.wait()
-                if step in steps and step.asset in self._errors:
-                    raise self._errors[step.asset]
+                if step in steps and self._asset_of(step) in self._errors:
+                    raise self._errors[self._asset_of(step)]
             elif step in self._pending:
                 self._store.make(step, self._run_id, self._connect)
                 self._mark_ended(step)

@@ -1,6 +1,6 @@
 """The step that writes any study's results.json and report, and the step that compares them with an earlier release."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
@@ -15,18 +15,20 @@ from rankshift_assets.pipeline.steps.features import HourlyStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
 from rankshift_assets.pipeline.steps.ranking import AdjustmentStep, RankingStep
 from rankshift_assets.pipeline.steps.recommended import ImportanceStep, PickShiftStep, ShiftStep, UpdatingStep
+from rankshift_assets.pipeline.steps.sensitivity import SensitivityStep
 from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, SubgroupsStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.report.answer import Answer
-from rankshift_assets.report.cautions import Leaks
+from rankshift_assets.report.cautions import Caution, Leaks
 from rankshift_assets.report.comparison_answer import cost_sentences, in_words
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.overview import read_overview
 from rankshift_assets.report.page import page_of
 from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
 from rankshift_assets.report.results import AssetProvenance, Comparison, Provenance, StudyResults, StudySummary
+from rankshift_assets.report.sections import sensitivity
 from rankshift_assets.report.sections.opening import full_answer
 from rankshift_assets.report.validation.answer import answer_of
 from rankshift_assets.schemas import SMALLEST_COUNT, predictors_of
@@ -99,13 +101,16 @@ class ReportStep(StudyStep[Headline]):
     pick_shift: PickShiftStep | None = None
     updating: UpdatingStep | None = None
     validation: ValidationStep | None = None
+    sensitivity: SensitivityStep | None = None
     hourly: HourlyStep | None = None
     """The hourly features. They are an input only so that they are published, even if no algorithm read them."""
     published_findings: dict[str, str] | None = None
     """The findings of a published study on the same source, by their keys, to show beside this study's findings."""
     leaks: Leaks | None = None
 
-    def recommendation_in_words(self, stored: Callable[[Step], Entry]) -> Answer:
+    def recommendation_in_words(
+        self, stored: Callable[[Step], Entry], further_warnings: Sequence[Caution] = ()
+    ) -> Answer:
         """Return the answer on which algorithm to take. No step after the verdict has to be stored yet."""
         if not (self.verdict and self.clinical and self.adjustment):
             raise ValueError(NO_COMPARISON)
@@ -118,6 +123,7 @@ class ReportStep(StudyStep[Headline]):
             at_sites=stored(self.sites).result.sites if self.sites else None,
             leaks=self.leaks,
             sample_size=selection.sample_size,
+            further_warnings=further_warnings,
         )
 
     def _cohort(self, work: Workspace) -> CohortDescription | None:
@@ -144,6 +150,8 @@ class ReportStep(StudyStep[Headline]):
             shift=work[self.shift].result.shift if self.shift else None,
             pick_shift=work[self.pick_shift].result.pick_shift if self.pick_shift else None,
             updating=work[self.updating].result.updating if self.updating else None,
+            main_analysis=work[self.sensitivity].result.main_analysis if self.sensitivity else None,
+            sensitivity_analyses=work[self.sensitivity].result.sensitivity_analyses if self.sensitivity else None,
         )
         if comparison.verdict.periods:
             sentences = cost_sentences(comparison.verdict, comparison.names)
@@ -158,7 +166,8 @@ class ReportStep(StudyStep[Headline]):
         validation = work[self.validation].result.validation if self.validation else None
         comparison = None
         if self.verdict:
-            recommendation = self.recommendation_in_words(lambda step: work[step])
+            variants = work[self.sensitivity].result.sensitivity_analyses if self.sensitivity else []
+            recommendation = self.recommendation_in_words(lambda step: work[step], sensitivity.cautions(variants))
             comparison = self._comparison(work, recommendation, cohort)
             answer = full_answer(recommendation, comparison, validation or {})
         else:
@@ -208,5 +217,5 @@ class ReleaseComparisonStep(StudyStep[ReleaseComparison]):
 
     def make(self, work: Workspace) -> ReleaseComparison:
         overview = read_overview(work[self.report].path)
-        steps = [(step.asset, step.code_version) for step in ancestry([self.report])]
+        steps = [(step.asset, step.code_version) for step in ancestry([self.report], own_only=True)]
         return compare_releases(self.before, summarise_release(overview, steps))

@@ -11,7 +11,7 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import Comparison, StudyResults
 from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sections import rankings
+from rankshift_assets.report.sections import rankings, sensitivity
 from rankshift_assets.report.shift_sentences import why_behind
 from rankshift_assets.report.validation import sentences as validation_sentences
 from rankshift_assets.report.validation.sections import period_drawing
@@ -69,9 +69,11 @@ def _why_behind(comparison: Comparison) -> list[AnswerPart]:
 
 
 def full_answer(recommendation: Answer, comparison: Comparison, validations: dict[str, ModelValidation]) -> Answer:
-    """Extend the answer on which algorithm to take with parts on the existing models and on the two rankings."""
+    """Extend the answer on which algorithm to take with parts on its sensitivity, existing models and the rankings."""
     which_algorithm, cost, *later_parts = recommendation.parts
     parts = [which_algorithm]
+    if section := sensitivity.of_comparison(comparison):
+        parts.append(AnswerPart(title=sensitivity.QUESTION, sentences=[section.answer]))
     for name, validation in validations.items():
         sentences = [*validation_sentences.advice(name, validation), validation_sentences.headline(name, validation)]
         parts.append(AnswerPart(title=f"And {name}?", sentences=sentences))

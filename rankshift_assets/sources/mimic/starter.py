@@ -15,6 +15,8 @@ from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.starter import BUDGET, era_lines, quoted
 
 REPLICATION = Path(__file__).with_name("replication.yaml.jinja")
+PUBLISHED_GROUPS = [[str(year), str(year + 2)] for year in range(2008, 2021, 3)]
+"""The first and last year of each anchor group of the release that the published study used."""
 
 
 def may_be_a_release(path: Path) -> bool:
@@ -32,25 +34,28 @@ def may_be_a_release(path: Path) -> bool:
     return bool(tables & set(TABLES)) or not any(path.rglob("*.parquet"))
 
 
-def _label_and_eras(path: Path) -> tuple[str, str]:
-    """Return the label of the release at `path`, and the lines of a study file that divide its years into eras."""
+def _label_and_groups(path: Path) -> tuple[str, list[list[str]]]:
+    """Return the label of the release at `path`, and the first and last year of each of its anchor groups, in order."""
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect() as connection:
         release = locate.find_release(path, Checksums(Path(scratch), up_to_bytes=0))
         load_table(connection, release, "hosp/patients")
         rows = connection.sql("SELECT DISTINCT anchor_year_group FROM patients ORDER BY ALL").fetchall()
     years_by_group = [re.findall(r"\d{4}", group or "") for (group,) in rows]
-    groups = [years for years in years_by_group if len(years) == 2]
-    eras = "# This release has fewer than three anchor groups, so it can only be run with --until features.\n"
-    if len(groups) >= 3:
-        eras = "# The last two anchor groups validate and test.\n"
-        *training, validation, test = groups
-        eras += era_lines([(training[0][0], training[-1][1]), validation, test])
-    return release.label, eras
+    return release.label, [years for years in years_by_group if len(years) == 2]
+
+
+def _eras_of(groups: list[list[str]]) -> str:
+    """Return the lines of a study file that divide a release's anchor groups into eras."""
+    if len(groups) < 3:
+        return "# This release has fewer than three anchor groups, so it can only be run with --until features.\n"
+    *training, validation, test = groups
+    spans = [(training[0][0], training[-1][1]), validation, test]
+    return f"# The last two anchor groups validate and test.\n{era_lines(spans)}"
 
 
 def study_file(path: Path) -> str:
     """Return the text of the default study file for a release."""
-    label, eras = _label_and_eras(path)
+    label, groups = _label_and_groups(path)
     return f"""\
 # Found release {quoted(label)}.
 name: mimic
@@ -71,7 +76,7 @@ source:
   #   Aged 65 or more: age >= 65
   # extra_signals:
   #   peep: {{table: chartevents, itemids: [220339], limits: [0, 40]}}
-{eras}{BUDGET}"""
+{_eras_of(groups)}{BUDGET}"""
 
 
 def replication_file(path: Path, *, published_params: bool) -> str:
@@ -79,8 +84,12 @@ def replication_file(path: Path, *, published_params: bool) -> str:
 
     With `published_params`, the file gives the hyperparameters that the study chose, so that nothing is tuned.
     """
-    label, eras = _label_and_eras(path)
+    label, groups = _label_and_groups(path)
     template = jinja2.Template(REPLICATION.read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True)
     return template.render(
-        label=quoted(label), path=quoted(path), eras=eras.rstrip(), published_params=published_params
+        label=quoted(label),
+        path=quoted(path),
+        eras=_eras_of(groups).rstrip(),
+        has_the_published_years=groups == PUBLISHED_GROUPS,
+        published_params=published_params,
     )

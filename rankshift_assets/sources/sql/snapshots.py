@@ -49,13 +49,19 @@ class Snapshots:
 
     folder: Path
     checksums: Checksums
+    variant: str | None = None
+    """The sensitivity analysis whose queries these are, if they differ from the main study's."""
+
+    @property
+    def _latest_file(self) -> Path:
+        return self.folder / (f"{self.variant}.{LATEST}" if self.variant else LATEST)
 
     def _path(self, file: str, checksum: str) -> Path:
         return self.folder / checksum[:NAME_LENGTH] / file
 
     def _latest(self) -> Latest | None:
         try:
-            return Latest.model_validate_json((self.folder / LATEST).read_bytes())
+            return Latest.model_validate_json(self._latest_file.read_bytes())
         except (FileNotFoundError, ValidationError):
             return None
 
@@ -167,7 +173,7 @@ class Snapshots:
             release = self.last_taken(queries) if is_unchanged else None
             if release is None:
                 release = self._run(queries, files, views, study_folder, engine)
-                with atomic_write(self.folder / LATEST) as draft:
+                with atomic_write(self._latest_file) as draft:
                     write_json(draft, Latest(release=release.record(), inputs=inputs))
         return release.model_copy(update={"queried_files": files.files})
 

@@ -91,6 +91,23 @@ def test_a_failure_stops_its_own_asset_and_what_needs_it(local):
     assert (workers.assets.count(broken), heard) == (1, [broken])
 
 
+def test_a_step_that_two_analyses_share_goes_to_one_worker(local, tmp_path):
+    budget = {"preset": "quick", "trials": 2, "seeds": 1}
+    variants = {"wide_margin": {"analysis": {"margin": 0.1}}}
+    both = Local(write_study(tmp_path, budget=budget, sensitivity_analyses=variants))
+    fits = [fit for analysis in both.graph.analyses for fit in analysis.models.fits]
+    steps = [step for step in with_ancestors(fits) if not both.store.find(step)]
+    workers = Threads(8)
+    run = {"store": both.store, "snapshot": both.project.snapshot_of_run("run"), "run_id": "run"}
+    pool = StepPool(
+        steps, workers=workers, **run, connect=duckdb.connect, on_failure=print, asset_of=both.graph.asset_of
+    )
+    with closing(pool):
+        pool.make(fits)
+    assert all(map(both.store.find, fits))
+    assert len(workers.assets) == len(steps) / 2
+
+
 @pytest.mark.slow
 def test_a_process_that_ran_a_users_class_runs_no_other_algorithm(tmp_path):
     def pid(name, *, is_user_code):

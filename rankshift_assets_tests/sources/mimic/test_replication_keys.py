@@ -101,3 +101,17 @@ def test_published_params_needs_replicate(synthetic_release):
     result = CliRunner().invoke(commands, ["init", str(synthetic_release), "--published-params"])
     assert result.exit_code == 2
     assert "--published-params needs --replicate" in result.output
+
+
+def test_the_authors_three_sensitivity_analyses_are_written_and_commented_out_with_given_params(synthetic_release):
+    study = study_of(synthetic_release)
+    short_window, through_2019, before_2020 = map(study.variant, study.sensitivity_analyses)
+    assert (short_window.source.window_hours, short_window.source.min_hours) == (12, 30)
+    assert through_2019.eras.spans == {"train": (2008, 2019), "test": (2020, 2022)}
+    assert before_2020.eras.test == (2017, 2019)
+    assert before_2020.algorithms == study.algorithms
+
+    assert study_of(synthetic_release, published_params=True).sensitivity_analyses == {}
+    before, key, after = replication(synthetic_release, published_params=True).partition("# sensitivity_analyses:")
+    uncommented = before + "\n".join(line.removeprefix("# ") for line in (key + after).splitlines())
+    assert validated(yaml.safe_load(uncommented), synthetic_release).sensitivity_analyses == study.sensitivity_analyses

@@ -1,0 +1,128 @@
+"""Whether a study's answer holds in its sensitivity analyses, each of which is the study with some settings changed."""
+
+from typing import Literal
+
+from rankshift_assets.analysis.selection.ranking import Ranking
+from rankshift_assets.analysis.selection.recommendation import Findings
+from rankshift_assets.analysis.selection.regret import Decision, Regret
+from rankshift_assets.analysis.selection.verdict import Verdict
+from rankshift_assets.engine.results import Real, Result
+
+Standing = Literal["recommended", "within_margin", "not_clearly_behind", "clearly_behind", "not_tried"]
+Support = Literal["confirms", "leaves_open", "differs"]
+
+
+class AnalysisSummary(Result):
+    """The main figures and the answer of one analysis: the main study, or one of its sensitivity analyses."""
+
+    name: str
+    changes: dict[str, str]
+    """The settings that differ from the main study's, in words, by their dotted keys."""
+    other_question: Literal["outcome", "metric"] | None
+    """What the analysis has changed about the question itself, if anything."""
+    cases: int
+    positives: int
+    metric: str
+    margin: float
+    test_winners: dict[str, str]
+    """The algorithm with the best test score under the random design and under the design that it is compared with."""
+    tau_b: Real
+    verdict: Decision
+    regret: Regret
+    """The cost of picking an algorithm on a random split, on which `verdict` rests."""
+    recommended: str
+    faults: list[str]
+    """The faults that make the recommended algorithm's model unfit for use."""
+    main_standing: Standing
+    """How the algorithm that the main study recommends fares in this analysis."""
+    main_regret: Regret | None
+    """How far the algorithm that the main study recommends is behind this analysis's best, if it was tried here."""
+    support: Support | None
+    """What the analysis says of the main study's answer. None if the analysis changes no setting."""
+
+
+class SensitivityAnalyses(Result):
+    """A summary of the main study, and one of each of its sensitivity analyses."""
+
+    main_analysis: AnalysisSummary
+    sensitivity_analyses: list[AnalysisSummary]
+
+
+def standing_of(algorithm: str, findings: Findings, margin: float) -> Standing:
+    """Return how one algorithm fares against the others of an analysis.
+
+    An algorithm is `within_margin` only if its loss is surely smaller than the margin, and that must also hold for the
+    latest patients if it is clearly behind on them. Data that merely cannot rule it out give `not_clearly_behind`.
+    """
+    result = next((row for row in findings.algorithms if row.algorithm == algorithm), None)
+    if result is None:
+        return "not_tried"
+    if algorithm == findings.recommended:
+        return "recommended"
+    largest_loss = result.regret.upper
+    if result.behind_in_test_era and result.latest_regret:
+        largest_loss = max(largest_loss, result.latest_regret.upper)
+    if largest_loss < margin:
+        return "within_margin"
+    return "not_clearly_behind" if algorithm in findings.as_good else "clearly_behind"
+
+
+def support_for(main: AnalysisSummary, variant: AnalysisSummary) -> Support | None:
+    """Return whether a sensitivity analysis confirms the main study's answer, leaves it open, or gives another.
+
+    The answer has three parts: the recommended algorithm, whether its model is fit for use, and the verdict on the
+    random split. An inconclusive verdict contradicts no other, and a fault that is not found again may just be hidden
+    by chance, so both leave the answer open. Where the main verdict is inconclusive, there is none to confirm.
+    """
+    if not variant.changes:
+        return None
+    is_reversed = {main.verdict, variant.verdict} == {"worse", "good_enough"}
+    has_become_unfit = bool(variant.faults) and not main.faults
+    if variant.main_standing == "clearly_behind" or is_reversed or has_become_unfit:
+        return "differs"
+    has_become_unsettled = variant.verdict == "inconclusive" and main.verdict != "inconclusive"
+    has_lost_its_faults = bool(main.faults) and not variant.faults
+    if variant.main_standing in ("not_clearly_behind", "not_tried") or has_become_unsettled or has_lost_its_faults:
+        return "leaves_open"
+    return "confirms"
+
+
+def summarise_analysis(
+    name: str,
+    findings: Findings,
+    verdict: Verdict,
+    ranking: Ranking,
+    *,
+    cases: int,
+    positives: int,
+    changes: dict[str, str],
+    has_other_outcome: bool,
+    main: AnalysisSummary | None,
+) -> AnalysisSummary:
+    """Return the summary of one analysis, set against `main`, which is None if this is the main study itself."""
+    main_recommended = main.recommended if main else findings.recommended
+    regrets = {row.algorithm: row.regret for row in findings.algorithms}
+    other_question: Literal["outcome", "metric"] | None = None
+    if has_other_outcome:
+        other_question = "outcome"
+    elif main and verdict.metric != main.metric:
+        other_question = "metric"
+    summary = AnalysisSummary(
+        name=name,
+        changes=changes,
+        other_question=other_question,
+        cases=cases,
+        positives=positives,
+        metric=verdict.metric,
+        margin=verdict.margin,
+        test_winners=verdict.test_winners,
+        tau_b=ranking.agreement[ranking.metric].tau_b,
+        verdict=verdict.result,
+        regret=verdict.regret,
+        recommended=findings.recommended,
+        faults=sorted(findings.fitness[0].present_faults),
+        main_standing=standing_of(main_recommended, findings, verdict.margin),
+        main_regret=regrets.get(main_recommended),
+        support=None,
+    )
+    return summary.model_copy(update={"support": support_for(main, summary)}) if main else summary

@@ -1,0 +1,229 @@
+"""The section that sets the sensitivity analyses beside the main study, and says whether the answer held in them."""
+
+from typing import TYPE_CHECKING
+
+from rankshift_assets.analysis.selection.regret import Regret
+from rankshift_assets.analysis.selection.sensitivity import AnalysisSummary, Standing
+from rankshift_assets.config.variants import MAIN, SENSITIVITY
+from rankshift_assets.engine.results import Json
+from rankshift_assets.metrics import label
+from rankshift_assets.report import points
+from rankshift_assets.report.cautions import Caution
+from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.names import SPLITS, proper
+from rankshift_assets.report.results import Comparison, StudySummary
+from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.sentences import RESULTS, first_named, listed
+from rankshift_assets.schemas import RANDOM, TEMPORAL
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+QUESTION = "Did the answer hold under other choices?"
+COST = "the cost of picking on a random split"
+STANDINGS: dict[Standing, str] = {
+    "clearly_behind": "{algorithm} was clearly behind in {analyses}",
+    "not_clearly_behind": "another algorithm came first in {analyses}, but not clearly ahead of {algorithm}",
+    "within_margin": "another algorithm came first in {analyses}, but {algorithm} was within the margin of it",
+    "not_tried": "{algorithm} was not tried in {analyses}",
+}
+"""The clause for each way in which the main study's recommended algorithm can fail to be an analysis's own."""
+SUPPORT = {"confirms": "Held", "leaves_open": "Left open", "differs": "Changed", None: "Not tested"}
+
+
+def _names(variants: list[AnalysisSummary]) -> str:
+    """Return the analyses' names as a list in words, with a note on each that asks another question."""
+    return first_named(
+        [f"{row.name} (another {row.other_question})" if row.other_question else row.name for row in variants]
+    )
+
+
+def _share(count: int, total: int) -> str:
+    """Return a phrase such as "2 of the 3 sensitivity analyses" or "both sensitivity analyses"."""
+    if total == 1:
+        return "the sensitivity analysis"
+    if count < total:
+        return f"{count} of the {total} sensitivity analyses"
+    return "both sensitivity analyses" if total == 2 else f"all {total} sensitivity analyses"
+
+
+def _conclusion(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
+    """Return the opening clause, which says whether the answer held. Another question's answer is no contradiction."""
+    total = len(variants)
+    differing = [row for row in variants if row.support == "differs"]
+    left_open = [row for row in variants if row.support == "leaves_open"]
+    if any(row.other_question is None for row in differing):
+        return f"The answer changed in {_share(len(differing), total)}"
+    if differing:
+        changed = listed(sorted({str(row.other_question) for row in differing}), "or")
+        only = " only" if len(differing) < total else ""
+        return f"The answer changed{only} with another {changed}, which asks another question"
+    if left_open:
+        return f"The answer was not contradicted, but was left open in {_share(len(left_open), total)}"
+    # An inconclusive verdict is no finding that could hold.
+    what = "recommendation" if main.verdict == "inconclusive" else "answer"
+    return f"The {what} held in {_share(total, total)}"
+
+
+def _on_the_recommendation(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[str]:
+    algorithm = proper(main.recommended)
+    clauses = []
+    for standing, clause in STANDINGS.items():
+        if rows := [row for row in variants if row.main_standing == standing]:
+            clauses.append(clause.format(algorithm=algorithm, analyses=_names(rows)))
+    return clauses or [f"{algorithm} was recommended throughout"]
+
+
+def _on_fitness(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[str]:
+    unfit = [row for row in variants if row.faults]
+    without_faults = [row for row in variants if not row.faults]
+    if not main.faults:
+        return [f"the recommended model was not fit for use in {_names(unfit)}"] if unfit else []
+    if without_faults:
+        return [f"the faults of the main study's model were not found in {_names(without_faults)}"]
+    return ["no recommended model was fit for use"]
+
+
+def _on_the_cost(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
+    others = []
+    for verdict, words in RESULTS.items():
+        rows = [row for row in variants if row.verdict == verdict and verdict != main.verdict]
+        if rows:
+            others.append(f"{words} in {_names(rows)}")
+    if not others:
+        return f"{COST} stayed {RESULTS[main.verdict]}"
+    return f"{COST}, {RESULTS[main.verdict]} in the main study, was {listed(others)}"
+
+
+def in_one_sentence(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
+    """Return the sentence that says whether the main study's answer held, and in which analyses a part of it moved."""
+    tests = [row for row in variants if row.support]
+    if not tests:
+        return "No sensitivity analysis changes a setting of the main study, so the answer was not put to a test."
+    clauses = [*_on_the_recommendation(main, tests), *_on_fitness(main, tests), _on_the_cost(main, tests)]
+    return f"{_conclusion(main, tests)}: {'; '.join(clauses)}."
+
+
+def _changes(row: AnalysisSummary) -> str:
+    return "; ".join(f"{key}: {value}" for key, value in row.changes.items())
+
+
+def _in_detail(main: AnalysisSummary, row: AnalysisSummary) -> str:
+    """Return what one sensitivity analysis changed, what it recommends, and how the main study's choice fared in it."""
+    if not row.changes:
+        return f"{row.name} has the main study's settings, and so is not counted."
+    text = f"{row.name} ({_changes(row)}) recommends {proper(row.recommended)}."
+    if row.main_regret and row.main_standing != "recommended":
+        span = points.span_of(row.main_regret)
+        text += (
+            f" There, {proper(main.recommended)} is {span} points of {label(row.metric)} behind the best, against a"
+            f" margin of {points.exactly(row.margin)}."
+        )
+        if row.main_standing == "clearly_behind" and not row.main_regret.lower:
+            text += " On the latest patients alone it is clearly behind."
+    return text
+
+
+def _analysis_cell(row: AnalysisSummary) -> Named:
+    return Named(row.name, "Main study" if row.name == MAIN else row.name)
+
+
+def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Table:
+    """Return the table with a row for the main study and for each sensitivity analysis."""
+    has_several_metrics = any(row.metric != main.metric for row in variants)
+    rows = []
+    for row in [main, *variants]:
+        cells: Json = {"Analysis": _analysis_cell(row), "Cases": row.cases, "Positives": row.positives}
+        if has_several_metrics:
+            cells["Metric"] = label(row.metric)
+        for design in sorted(row.test_winners, key=lambda design: design != RANDOM):
+            cells[f"Winner, {SPLITS[design].lower()}"] = proper.cell(row.test_winners[design])
+        cells["Tau"] = Number(row.tau_b, ".2f")
+        cells["Random split's cost"] = Named(row.verdict, RESULTS[row.verdict])
+        cells["Recommended"] = proper.cell(row.recommended)
+        cells["Main answer"] = None if row is main else SUPPORT[row.support]
+        rows.append(cells)
+    note = (
+        "A winner has the best score on that split's test cases, which is partly luck. Tau is Kendall's tau-b between"
+        " the two splits' rankings, and 1 means the same order."
+    )
+    if changes := [f"{row.name} ({_changes(row)})" for row in variants if row.changes]:
+        note += f" The analyses are {listed(changes)}."
+    return Table("The main study beside its sensitivity analyses", rows, note)
+
+
+def _in_points(regret: Regret | None) -> Number | None:
+    return Number(100 * regret.estimate, "g", 100 * regret.lower, 100 * regret.upper) if regret else None
+
+
+def losses(main: AnalysisSummary, variants: list[AnalysisSummary]) -> "Figure":
+    """Draw, for each analysis, the loss from taking the main study's algorithm and from picking on a random split."""
+    from matplotlib.patches import Patch
+
+    from rankshift_assets.report.rows import Rows
+    from rankshift_assets.report.style import DESIGNS, legend
+
+    analyses = [main, *variants]
+    labels = []
+    for row in analyses:
+        name = _analysis_cell(row).text
+        labels.append(name if row.metric == main.metric else f"{name}\n({label(row.metric)})")
+    titles = [f"Points lost by\n{proper(main.recommended)}", "Points lost by a\nrandom split's pick"]
+    rows = Rows.of(labels, titles, least_height=0.28)
+    within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
+    for axes in rows.panels:
+        axes.barh(rows.at, [100 * row.margin for row in analyses], rows.heights, **within)
+        axes.use_sticky_edges = False
+    rows.whiskers(0, [_in_points(row.main_regret) for row in analyses], DESIGNS[TEMPORAL])
+    rows.whiskers(1, [_in_points(row.regret) for row in analyses], DESIGNS[RANDOM])
+    for position, row in enumerate(analyses):
+        if row.main_regret is None:
+            rows.remark(position, "not tried")
+    legend(rows.figure, {"Within the margin": Patch(**within)})
+    return rows.figure
+
+
+def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
+    caption = (
+        f"What two choices lose against the best algorithm, in the main study and in each sensitivity analysis:"
+        f" taking {proper(main.recommended)}, which the main study recommends, and picking on a random split. A point"
+        f" is 0.01 of {label(main.metric)}, unless a row names another metric. A line spans what the data allow."
+    )
+    described = listed([f"{row.name} ({_changes(row) or 'nothing'})" for row in variants])
+    return Section(
+        title="Sensitivity analyses",
+        answer=in_one_sentence(main, variants),
+        sentences=[
+            "Each analysis is the whole study again, with some settings changed.",
+            "Analyses of the same patients show whether the answer hangs on those settings. They are no independent"
+            " confirmation of it.",
+        ],
+        points=[_in_detail(main, row) for row in variants],
+        figures={"sensitivity_analyses": Drawing(caption, lambda: losses(main, variants))},
+        tables={"sensitivity_analyses": side_by_side(main, variants)},
+        links={f"The report of {row.name}": f"{SENSITIVITY}/{row.name}/report.html" for row in variants},
+        methods=(
+            f"The whole study was repeated with these settings changed, as sensitivity analyses: {described}. The main"
+            " answer was taken to hold where the same algorithm was recommended or was within the margin of the best,"
+            " the recommended model had a fault only if the main study's had one, and any settled verdict on the random"
+            " split was the same."
+        ),
+        is_open=True,
+    )
+
+
+def of_comparison(comparison: Comparison, study: StudySummary | None = None) -> Section | None:
+    """Return the section, or None if the study has no sensitivity analyses."""
+    if not (comparison.main_analysis and comparison.sensitivity_analyses):
+        return None
+    return section(comparison.main_analysis, comparison.sensitivity_analyses)
+
+
+def cautions(variants: list[AnalysisSummary]) -> list[Caution]:
+    """Return a warning if an analysis of the same outcome and metric gave another answer than the main study."""
+    differing = [row for row in variants if row.support == "differs" and row.other_question is None]
+    if not differing:
+        return []
+    noun = "analyses" if len(differing) > 1 else "analysis"
+    text = f"The answer depends on the study's settings: it changed in the sensitivity {noun} {_names(differing)}."
+    return [Caution(kind="answer_changed", text=text)]
