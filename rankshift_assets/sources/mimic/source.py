@@ -381,6 +381,8 @@ class MimicSource(Source):
             f" These rules were applied in turn: {'; '.join(rules)}. The outcome was {outcome.meaning}. Measurements of"
             f" the first {self.window_hours} hours were used, {stored}. {COMORBIDITIES[self.comorbidities]}"
         )
+        if self.era_rule == "anchor-year":
+            text += " Stays that were left out are counted in the era of the patient's anchor group."
         if added := [f"{name} ({extra.in_words()})" for name, extra in self.extra_signals.items()]:
             text += f" These signals were added: {', '.join(added)}."
         if self.categorical_predictors:
