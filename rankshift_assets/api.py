@@ -197,7 +197,7 @@ def compare(
 
 
 FROM_THE_COMMAND = "rankshift: "
-ALARM = 3
+DOES_NOT_HOLD = 3
 # Jupyter sets the first. The command would then draw its bar into the pipe, ten times a second.
 POSING_AS_A_TERMINAL = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 
@@ -262,7 +262,7 @@ def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) 
                 process.send_signal(signal.SIGINT)
                 process.communicate()
                 raise
-    if process.returncode not in (0, ALARM):
+    if process.returncode not in (0, DOES_NOT_HOLD):
         message = "".join(ending).removeprefix(FROM_THE_COMMAND).strip() or "The run stopped. Finished work is kept."
         for name, path in frames.items():
             message = message.replace(str(path), f"The data frame '{name}'")
@@ -321,7 +321,7 @@ def validate(
     out: str | os.PathLike[str] | None = None,
     name: str = "validation",
 ) -> Results:
-    """Do as `rankshift validate`. An alarm raises no error: it is in `validation`. Without `out`, no file is kept."""
+    """Do as `rankshift validate`. A model that does not hold raises no error. Without `out`, no file is kept."""
     from rankshift_assets.pipeline.validation_study import validation_study
 
     given = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})

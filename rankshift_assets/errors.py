@@ -10,8 +10,8 @@ class InputError(ValueError):
     """Input that rankshift refuses. The message names the cause and what to do, and holds no patient row."""
 
 
-class AlarmRaised(Exception):
-    """Raised after the results are published, if an existing model's performance has set off the monitoring alarm."""
+class ModelDoesNotHold(Exception):
+    """Raised after the results are published, if an existing model that the study validates does not hold."""
 
 
 class RunFailed(RuntimeError):

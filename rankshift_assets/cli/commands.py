@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from rankshift_assets.errors import AlarmRaised, InputError, RunFailed
+from rankshift_assets.errors import InputError, ModelDoesNotHold, RunFailed
 from rankshift_assets.metrics import DEFAULT_METRIC, STUDY_METRICS
 
 PATH = click.Path(path_type=Path)
@@ -244,7 +244,7 @@ def predict(
 @click.option("--outcome", metavar="COLUMN", help="Yes or no, and blank while it is not known.")
 @event_time_column
 @horizon_hours
-@click.option("--time", metavar="COLUMN", help="When each score was given. The periods and the alarm need it.")
+@click.option("--time", metavar="COLUMN", help="When each score was given. Periods and changes need it.")
 @click.option("--time-zone", metavar="ZONE", help="The hospital's, such as America/New_York. It says what EST means.")
 @click.option("--id", metavar="COLUMN", help="The case's identifier.")
 @click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
@@ -259,7 +259,7 @@ def predict(
 @click.option("--name", default="validation", show_default=True, help="The folder's name within --out.")
 @out_folder
 def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
-    """Judge an existing model on cases whose outcomes have arrived. Exit with 3 if it raises the alarm."""
+    """Judge an existing model on cases whose outcomes have arrived. Exit with 3 if it does not hold."""
     from rankshift_assets.cli.validating import validate
 
     validate(cases, out, name, **options)
@@ -321,7 +321,7 @@ def _skip_last_collection() -> None:
 
 
 def main() -> None:
-    """Run the command. Exit with 0 on success, 2 for refused input, 3 for an alarm and 1 otherwise."""
+    """Run the command. Exit with 0 on success, 2 for refused input, 3 if a model does not hold, and else 1."""
     # Numerical libraries would start one thread for each core in every process. Each fit sets its own number.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # The imports create a million long-lived objects, which frequent garbage collections would scan again and again.
@@ -331,8 +331,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands()
-    except AlarmRaised as alarm:
-        print(f"rankshift: {alarm}.", file=sys.stderr)
+    except ModelDoesNotHold as finding:
+        print(f"rankshift: {finding}", file=sys.stderr)
         sys.exit(3)
     except (InputError, RunFailed, OSError) as error:
         print(f"rankshift: {error}", file=sys.stderr)

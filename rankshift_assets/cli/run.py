@@ -17,12 +17,13 @@ from rankshift_assets.cli.progress import Terminal
 from rankshift_assets.cli.watchdog import naming_a_crash
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.store import Store
-from rankshift_assets.errors import AlarmRaised
+from rankshift_assets.errors import ModelDoesNotHold
 from rankshift_assets.orchestration.materializing import activity
 from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.report.results import read_results
+from rankshift_assets.report.validation.headline import headline
 
 
 def _show_preview(store: Store, finished: Finished) -> None:
@@ -91,9 +92,10 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
                 file=sys.stderr,
             )
     if finished.graph.validation and not until:
-        alarms = store.get(finished.graph.validation).problems["no_alarm"]
-        if alarms:
-            raise AlarmRaised("; ".join(alarms))
+        models = store.get(finished.graph.validation).result.validation
+        findings = [headline(name, model) for name, model in models.items() if model.result == "does_not_hold"]
+        if findings:
+            raise ModelDoesNotHold(" ".join(findings))
 
 
 def _show_planted(published: Path) -> None:

@@ -213,7 +213,7 @@ class AlertConfig(ConfigModel):
 
 
 class MonitorConfig(ConfigModel):
-    """The settings of the alarm that warns when a model's risks have become too high or too low."""
+    """The settings of the charts that detect when a model's risks have become too high or too low."""
 
     cases: Annotated[int, Field(ge=100)] = 10_000
     """The number of monitored cases to which the false-alarm rate `level` refers."""

@@ -93,13 +93,33 @@ def _without_chances_of_trials(results: Json) -> None:
         search["chances"] = []
 
 
+def _keep_standing_alarm(model: Json) -> None:
+    """Mark a validation as made with one standing alarm, which stays in `alarm`, and add an empty list of changes."""
+    model["method"] = "standing_alarm"
+    for key in ("changes", "early_signs", "faults", "doubts", "data_problems"):
+        model[key] = []
+    for key in ("current_since", "judged_until", "scores_stopped", "table", "earlier_table"):
+        model[key] = None
+    model["current"] = {name: model.get(name) for name in ("cases", "auroc", "observed_over_expected", "slope")}
+    model["current"]["has_constant_risks"] = False
+
+
+def _move_advice(model: Json) -> None:
+    """Move `retraining.advice` to `advice`. Format 2 gave no advice in a study that trains nothing."""
+    model["advice"] = None
+    if retraining := model.get("retraining"):
+        advice = retraining.pop("advice")
+        retraining["is_clearly_better"] = advice == "replace"
+        model["advice"] = "retrain" if advice == "replace" else advice
+
+
 RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
 """The changes to every results.json. They run first."""
 
 STUDY_CHANGES: tuple[Change, ...] = (_without_learning_curves, _weigh_periods_by_positives, _without_chances_of_trials)
 """The changes to the results.json of a study that compares algorithms. Its `answer` is None in the earliest files."""
 
-VALIDATION_CHANGES: tuple[Change, ...] = ()
+VALIDATION_CHANGES: tuple[Change, ...] = (_keep_standing_alarm, _move_advice)
 """The changes to each existing model's entry, `validation.<name>`, in a results.json."""
 
 SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {"cohort_description": (_name_censoring_method,)}

@@ -7,7 +7,7 @@ from typing import cast
 
 from pydantic import BaseModel
 
-from rankshift_assets.analysis.validation.alarm import RaisedAlarm
+from rankshift_assets.analysis.validation.data_checks import TableSize
 from rankshift_assets.config.study import Study
 from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.results import digest
@@ -58,12 +58,12 @@ class Snapshot(BaseModel):
     """The latest results from another release of the source, which the new ones are compared with."""
     models: dict[str, ModelFolder] = {}
     """The exported models that the study validates, by their names in the study."""
-    alarms: dict[str, RaisedAlarm] = {}
-    """The alarms that those models raised on earlier data, by their names in the study."""
     variant: str | None = None
     """The name of the sensitivity analysis that `study` is, or None for a main study."""
     variants: dict[str, "Snapshot"] = {}
     """The snapshot of each of the study's sensitivity analyses, by its name."""
+    earlier_tables: dict[str, TableSize] = {}
+    """The size of the table on which each existing model was last validated, by the name of the model."""
 
 
 def with_ancestors(roots: Iterable[StudyStep]) -> list[StudyStep]:
@@ -201,7 +201,7 @@ class Graph:
             thresholds_are_points=study.validates_only_points,
             resamples=config.resamples,
             monitor=config.monitor,
-            earlier_alarms=self.snapshot.alarms,
+            earlier_tables=self.snapshot.earlier_tables,
         )
 
     def _validated_cohort(self, validation: ValidationStep) -> CohortStep:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import duckdb
 import pandas as pd
 from filelock import FileLock
 
-from rankshift_assets.analysis.validation.alarm import RaisedAlarm
+from rankshift_assets.analysis.validation.data_checks import TableSize
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.designs.forward import period_starts
@@ -28,7 +28,6 @@ from rankshift_assets.pipeline.publishing.results import results_in, variant_fol
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
 from rankshift_assets.pipeline.steps.existing import ModelFolder
-from rankshift_assets.pipeline.steps.validation import ALARMS, Alarms
 from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.report.releases import ReleaseSummary, summarise_release
 from rankshift_assets.sources.checksums import Checksums
@@ -226,12 +225,22 @@ class Project:
         wanted = compute.device == "cuda" or any(algorithm.learner.gpu for algorithm in self.blueprint.algorithms)
         return choose_device(compute.device, available=wanted and compute.device != "cpu" and has_cuda())
 
-    def _alarms(self, release: Release) -> dict[str, RaisedAlarm]:
-        """Return the alarms from before `release`. They are the same for each run on it, so its results are reused."""
-        for folder, results in self.folder.published() if self.study.existing_models else ():
-            with suppress(OSError, ValueError):
-                alarms = Alarms.model_validate_json((folder / ALARMS).read_bytes())
-                return alarms.given if results.source.is_of(release) else alarms.raised
+    def _earlier_tables(self, release: Release) -> dict[str, TableSize]:
+        """Return, by model, the size that the same files or queries had in the last run before `release`.
+
+        The sizes are the same for each run on one release, so that its results are reused.
+        """
+        if self.variant or not self.study.existing_models:
+            return {}
+        origins = {(file.file, file.query) for file in release.record().files}
+        for _, results in self.folder.published():
+            if {(file.file, file.query) for file in results.source.files} == origins:
+                is_same_data = results.source.is_of(release)
+                tables = {
+                    name: model.earlier_table if is_same_data else model.table
+                    for name, model in results.validation.items()
+                }
+                return {name: table for name, table in tables.items() if table}
         return {}
 
     def _earlier_results(self, release: Release) -> ReleaseSummary | None:
@@ -278,8 +287,8 @@ class Project:
             forward_periods=self._forward_periods(release) if with_models else 0,
             earlier_results=None if self.variant else self._earlier_results(release),
             models={name: ModelFolder.at(path) for name, path in models.items()},
-            alarms=self._alarms(release),
             variant=self.variant,
+            earlier_tables=self._earlier_tables(release),
         )
 
     def _snapshot_file(self, name: str, *, with_models: bool, trains: bool) -> Path:

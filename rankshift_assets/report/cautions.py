@@ -70,7 +70,7 @@ def outcomes_per_hundred(fitness: PerformanceChecks) -> str:
     return f"For every 100 outcomes that it predicted, {count} happened."
 
 
-def miscalibration(fitness: PerformanceChecks) -> str:
+def miscalibration(fitness: PerformanceChecks, *, with_advice: bool = True) -> str:
     found = []
     if fitness.risks_are_off:
         way = "high" if fitness.observed_over_expected.estimate < 1 else "low"
@@ -79,7 +79,9 @@ def miscalibration(fitness: PerformanceChecks) -> str:
         way = "too extreme" if fitness.slope.estimate < 1 else "too close together"
         slope = f"the calibration slope is {Number.of(fitness.slope, '.2f')}, and should be 1"
         found.append(f"Its risks are also {way}: {slope}." if found else f"gives risks that are {way}: {slope}.")
-    return " ".join([*found, "Recalibrate it before anyone acts on a risk."])
+    if with_advice:
+        found.append("Recalibrate it before anyone acts on a risk.")
+    return " ".join(found)
 
 
 def fault_in_words(fault: Fault, fitness: PerformanceChecks) -> str:

@@ -21,6 +21,8 @@ class EvaluatedModel:
     """The risk thresholds at which net benefit was measured."""
     periods: dict[str, str] = field(default_factory=dict)
     """The span of time that each forward design was tested on, by the design's name."""
+    gives_advice: bool = True
+    """Whether the sections may say what to do. An existing model's one advice is in its headline."""
 
     @property
     def algorithm(self) -> str:

@@ -49,10 +49,12 @@ class DisplayNames:
     target: str = TEMPORAL
     labels: dict[str, str] = field(default_factory=dict)
     """Names that stand in place of the usual ones."""
+    patients: str | None = None
+    """The tested patients in words, where they are only a part of those that `target` stands for."""
 
     @property
     def tested(self) -> str:
-        return TESTED[self.target]
+        return self.patients or TESTED[self.target]
 
     def __call__(self, key: str) -> str:
         """Return the name as inside a sentence. A key stays if another algorithm already has its proper name."""

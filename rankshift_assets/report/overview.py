@@ -5,7 +5,8 @@ from pathlib import Path
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import Ranking
-from rankshift_assets.analysis.validation.alarm import Alarm
+from rankshift_assets.analysis.validation.data_checks import TableSize
+from rankshift_assets.analysis.validation.judging import Alarm
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.migrations import upgrade
 from rankshift_assets.report.cells import Table
@@ -39,10 +40,12 @@ class ComparisonOverview(Result):
 
 
 class ModelOverview(Result):
-    """Whether one existing model held on a study's cases, and the alarm on its calibration if one was raised."""
+    """Whether one existing model held on a study's cases, with its latest active change and the size of its table."""
 
     result: str
     alarm: Alarm | None
+    table: TableSize | None = None
+    earlier_table: TableSize | None = None
 
 
 class Overview(Result):

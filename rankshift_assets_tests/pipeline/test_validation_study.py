@@ -19,7 +19,7 @@ from rankshift_assets_tests.pipeline.validating import COLUMNS, later_cases, pub
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
-def test_the_command_raises_the_alarm_and_late_rows_do_not_move_it(tmp_path):
+def test_the_command_exits_with_3_and_newer_rows_do_not_move_the_alarm(tmp_path):
     cases = stream(5000, 1, 2.5)
     file = tmp_path / "cases.csv"
     out = tmp_path / "out"
@@ -28,15 +28,17 @@ def test_the_command_raises_the_alarm_and_late_rows_do_not_move_it(tmp_path):
     done = helpers.rankshift(*words, expect=3)
     alarm = rankshift.load_results(out / "validation").validation["risk"]["alarm"]
     assert (alarm["direction"], "2020-04-10" < alarm["time"] < "2020-06") == ("too_low", True)
-    assert f"the alarm was raised on {alarm['time']}, for risks that are too low" in done.stderr
+    assert "The model does not hold: its risks have been too low since about 2020-04-" in done.stderr
     project = Project(load_study(out / "validation/study.yaml"), out)
     with open_instance(out) as instance:
         events = instance.all_logs(instance.get_runs()[0].run_id)
         checks = [each.dagster_event.event_specific_data for each in events if "no_alarm" in each.message]
         assert [each.passed for each in checks if hasattr(each, "passed")] == [False]
         assert "up to date" in tick(project, instance).skip_message
-        late = stream(4000, 0.05, seed=1).assign(case_id=lambda rows: rows["case_id"] + 5000)
-        pd.concat([cases, late]).to_csv(file, index=False)
+        newer = stream(1000, 2.5, seed=1)
+        newer["case_id"] += 5000
+        newer["time"] += pd.Timedelta(days=250)
+        pd.concat([cases, newer]).to_csv(file, index=False)
         assert tick(project, instance).tags
     again = published(Local(out / "validation/study.yaml", out))
     assert again.validation["risk"]["alarm"] == alarm

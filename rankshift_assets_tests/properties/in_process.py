@@ -12,7 +12,7 @@ from rankshift_assets.cli import run
 from rankshift_assets.cli.commands import commands
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import CheckFailed
-from rankshift_assets.errors import AlarmRaised, InputError
+from rankshift_assets.errors import InputError, ModelDoesNotHold
 from rankshift_assets.orchestration.running import Finished, Tally
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import collecting_input_errors
@@ -53,7 +53,11 @@ def reply_to(*arguments):
     """Return what the command prints, or its refusal. Any other exception is raised."""
     printed = io.StringIO()
     try:
-        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed), contextlib.suppress(AlarmRaised):
+        with (
+            contextlib.redirect_stdout(printed),
+            contextlib.redirect_stderr(printed),
+            contextlib.suppress(ModelDoesNotHold),
+        ):
             commands.main(list(map(str, arguments)), standalone_mode=False)
     except click.UsageError as error:
         return Reply(error.format_message(), is_refusal=True)

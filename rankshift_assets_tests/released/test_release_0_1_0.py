@@ -58,6 +58,11 @@ def test_results_open_whole(folder, name):
     written = as_written(results.path / "results.json")
     assert written["provenance"]["versions"]["rankshift"] == "0.1.0"
     assert results.summary["format"] == FORMAT
+    for model_name, model in written.get("validation", {}).items():
+        assert results.validation[model_name]["method"] == "standing_alarm"
+        if model["retraining"]:
+            advice = model["retraining"].pop("advice")
+            assert results.validation[model_name]["advice"] == {"replace": "retrain"}.get(advice, advice)
     assert lost(results.summary, written) == []
     assert written["answer"]["headline"] in " ".join(repr(results).split())
 
@@ -174,7 +179,7 @@ def test_the_stored_alarm_is_known_and_names_its_model(folder):
 
 
 @pytest.mark.parametrize("has_new_rows", [False, True])
-def test_the_stored_alarm_stands_in_the_next_validation(folder, tmp_path, has_new_rows):
+def test_the_next_validation_finds_the_change_from_the_table_alone(folder, tmp_path, has_new_rows):
     for part in ("watch", "models/wide/child", "results/watch"):
         shutil.copytree(folder / part, tmp_path / part, symlinks=True)
     if has_new_rows:
@@ -182,12 +187,13 @@ def test_the_stored_alarm_stands_in_the_next_validation(folder, tmp_path, has_ne
         new_rows = cases[:50].assign(id=cases["id"] + len(cases), year=2031)
         pd.concat([cases, new_rows]).to_csv(tmp_path / "watch/cases.csv", index=False)
 
-    def alarm_times(out):
+    def alarms(out):
         validation = Local(tmp_path / "watch/study.yaml", out).make("validation").result.validation
-        return [model.alarm.time for model in validation.values()]
+        return [model.alarm for model in validation.values()]
 
-    assert alarm_times(tmp_path / "results") == [STORED_ALARM["time"]] * 2
-    assert max(alarm_times(tmp_path / "without_history")) < STORED_ALARM["time"]
+    with_history = alarms(tmp_path / "results")
+    assert [alarm.direction for alarm in with_history] == [STORED_ALARM["direction"]] * 2
+    assert with_history == alarms(tmp_path / "without_history")
 
 
 @pytest.mark.slow
@@ -200,4 +206,4 @@ def test_cleaning_deletes_the_earlier_validation_and_keeps_the_alarm(tmp_path):
     local.make("report")
     results = rankshift_assets.load_results(local.project.folder.publish("current", [local.graph.report]))
     assert json.loads((results.path / "results.json").read_text())["format"] == FORMAT
-    assert alarms_in(results) == {"ours": STORED_ALARM, "vendor": STORED_ALARM}
+    assert [alarm["direction"] for alarm in alarms_in(results).values()] == [STORED_ALARM["direction"]] * 2

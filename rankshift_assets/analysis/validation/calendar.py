@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis.monitoring.stream import Time, published_time
 from rankshift_assets.analysis.shift.periods import FEWEST_IN_A_PERIOD
 from rankshift_assets.config.study import PeriodLength
 from rankshift_assets.errors import InputError
@@ -64,3 +65,16 @@ def periods_by(time: pd.Series, by: PeriodLength | None, events: int) -> pd.Seri
     if count > MOST_PERIODS:
         raise InputError(f"analysis.by: {count:,} periods are past the limit of {MOST_PERIODS}. Choose longer ones.")
     return periods
+
+
+def span_of(period: str, *, are_dates: bool) -> tuple[Time, Time]:
+    """Return the start of a period that `periods_by` named, and the start of the next one.
+
+    A period that is one whole number, such as a year, reaches half a unit to each side of that number.
+    """
+    if not are_dates:
+        start, _, end = period.partition(" to under ")
+        return (float(start), float(end)) if end else (float(start) - 0.5, float(start) + 0.5)
+    frequency = "W" if period.startswith("week of ") else None
+    span = pd.Period(period.removeprefix("week of ").replace(" Q", "Q"), frequency)
+    return published_time(span.start_time), published_time((span + 1).start_time)

@@ -13,7 +13,6 @@ from rankshift_assets.analysis.clinical.performance_checks import PerformanceChe
 from rankshift_assets.analysis.clinical.points import observed_risks, thresholds_for_points
 from rankshift_assets.analysis.clinical.subgroups import (
     FEW_EVENTS,
-    MOST_SUBGROUP_RESAMPLES,
     OBSERVED_RISK,
     has_few_encounters,
     independent_cases,
@@ -22,26 +21,20 @@ from rankshift_assets.analysis.clinical.subgroups import (
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.monitoring.figures import slope_of
+from rankshift_assets.analysis.monitoring.stream import Stream
 from rankshift_assets.analysis.validation.encounters import Encounters, by_encounter
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.config.study import AlertConfig
-from rankshift_assets.engine.results import Real, Result, omitted_if_none
+from rankshift_assets.engine.results import Real, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.metrics import net_benefit_name
 from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
 from rankshift_assets.sources import censoring
 
+UNDEFINED_INTERVAL = Interval(estimate=math.nan, low=math.nan, high=math.nan)
 PERIOD = "Period"
 """The name of the column of periods, where the periods are scored as subgroups are."""
-LATEST_SHARE = 0.25
-"""The share of the cases, the latest ones, whose AUROC is compared with that of the earlier cases."""
-
-
-class Decay(Result):
-    """A model's AUROC on the earliest three quarters of the cases, and its AUROC on the latest quarter."""
-
-    before: Interval
-    after: Interval
 
 
 class PeriodFigures(MetricIntervals):
@@ -57,8 +50,8 @@ class PeriodFigures(MetricIntervals):
     alerts: list[AlertRates] = []
     has_fault: bool = False
     """Whether the model's risks were clearly too high or too low in this period, or ranked its cases poorly."""
-    has_alarm: bool = False
-    """Whether the monitoring alarm was raised in this period."""
+    has_alarm: bool | None = omitted_if_none()
+    """Only in results of the method `standing_alarm`: whether the alarm was raised in this period."""
 
 
 class Figures(MetricIntervals):
@@ -71,13 +64,15 @@ class Figures(MetricIntervals):
     slope: Interval | None = None
     thresholds: list[float] = []
     periods: list[PeriodFigures] = []
-    decay: Decay | None = None
     checks: PerformanceChecks | None = None
     details: Clinical | None = None
+    """The calibration, alerts and subgroups of the cases since the model's last change, on which `checks` rests too."""
     cases_needed: int | None = None
     """The number of cases that would hold 100 of each class at this prevalence, or None if there are that many."""
     encounters: Encounters | None = omitted_if_none()
     """The results by encounter, for a log of repeated scores. All other figures then count each score as a case."""
+    current_encounters: Encounters | None = omitted_if_none()
+    """The results by encounter since the model's last change, for a log in which the model has changed."""
 
 
 @dataclass(frozen=True)
@@ -138,24 +133,6 @@ def _by_period(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> 
     return periods
 
 
-def _auroc(rows: pd.DataFrame, settings: MetricSettings) -> Interval:
-    auroc = Bootstrap(rows, settings).run(MOST_SUBGROUP_RESAMPLES)[EXTERNAL]["auroc"]
-    return auroc.interval_of(auroc.algorithms[0])
-
-
-def _decay(rows: pd.DataFrame, settings: MetricSettings) -> Decay | None:
-    """Return the AUROC of the earlier and of the latest cases, or None if either part has too few events."""
-    if "time" not in rows:
-        return None
-    is_latest = rows["time"].rank(pct=True, method="max") > 1 - LATEST_SHARE
-    earlier = rows[~is_latest]
-    latest = rows[is_latest]
-    for part in (earlier, latest):
-        if part.empty or not censoring.can_be_scored(part, FEW_EVENTS // 2):
-            return None
-    return Decay(before=_auroc(earlier, settings), after=_auroc(latest, settings))
-
-
 def _cases_needed(rows: pd.DataFrame) -> int | None:
     """Return about how many cases would hold 100 of each class, or None if `rows` already hold that many."""
     rarer = censoring.rarer_class(independent_cases(rows))
@@ -191,20 +168,26 @@ def _thresholds(rows: pd.DataFrame, settings: ValidationSettings, facts: ModelFa
     return thresholds_for_points(rows["risk"])
 
 
+def _can_be_measured(rows: pd.DataFrame) -> bool:
+    return not rows.empty and censoring.can_be_scored(rows, SMALLEST_COUNT) and not has_few_encounters(rows)
+
+
 def measure(
     rows: pd.DataFrame,
     subgroups: pd.DataFrame,
     references: pd.DataFrame,
     settings: ValidationSettings,
     facts: ModelFacts,
+    current_since: np.datetime64 | float | None = None,
 ) -> Figures:
     """Return one existing model's figures, from its predictions in the form that `as_predictions` gives.
 
     Predictions that have times must also have the column `period`. `references` holds established clinical scores.
-    A score that is no probability gets no calibration, Brier score, net benefit or `checks`.
+    A score that is no probability gets no calibration, Brier score, net benefit or `checks`. The details are
+    of the cases from `current_since` on, the time of the model's last change, and the rest is of all the cases.
     """
     is_log = "encounter_id" in rows
-    if rows.empty or not censoring.can_be_scored(rows, SMALLEST_COUNT) or has_few_encounters(rows):
+    if not _can_be_measured(rows):
         return Figures(
             cases=None if masking.is_small(len(rows)) else len(rows),
             positives=None,
@@ -230,33 +213,46 @@ def measure(
     metric_settings = MetricSettings(prevalence, thresholds, is_probability=facts.is_probability)
     draws = Bootstrap(rows, metric_settings).run(settings.resamples)
     scores = {metric: estimates.interval_of(name) for metric, estimates in draws[EXTERNAL].items()}
-    details = evaluate(
-        RisksToEvaluate(
-            rows=rows,
-            draws=draws,
-            resamples=settings.resamples,
-            reference_prevalence=prevalence,
-            thresholds=thresholds,
-            alerts=alerts,
-            subgroups=subgroups,
-            cohort=rows,
-            cohort_stratum="period" if "period" in rows else "design",
-            is_probability=facts.is_probability,
+    current_rows = rows if current_since is None else rows[rows["time"] >= current_since]
+    details = None
+    calibration = None
+    if current_rows is rows or _can_be_measured(current_rows):
+        if current_rows is not rows:
+            draws = Bootstrap(current_rows, metric_settings).run(settings.resamples)
+            subgroups = subgroups[subgroups["case_id"].isin(current_rows["case_id"])]
+        details = evaluate(
+            RisksToEvaluate(
+                rows=current_rows,
+                draws=draws,
+                resamples=settings.resamples,
+                reference_prevalence=prevalence,
+                thresholds=thresholds,
+                alerts=alerts,
+                subgroups=subgroups,
+                cohort=rows,
+                cohort_stratum="period" if "period" in rows else "design",
+                is_probability=facts.is_probability,
+            )
         )
-    )
-    calibration = details.measured(EXTERNAL).get(name)
+        calibration = details.measured(EXTERNAL).get(name)
+    slope = calibration.slope if calibration else None
+    current_encounters = None
+    if current_rows is not rows and facts.is_probability:
+        slope = slope_of(Stream.of(rows)) or UNDEFINED_INTERVAL
+    if current_rows is not rows and is_log:
+        current_encounters = by_encounter(current_rows, thresholds, facts.scores_after_event)
     return Figures(
         **dict(MetricIntervals.of(scores)),
         cases=len(rows),
         positives=rows["outcome"].sum(),
         prevalence=prevalence,
         observed_over_expected=scores.get("observed_over_expected"),
-        slope=calibration.slope if calibration else None,
+        slope=slope,
         thresholds=thresholds,
         periods=_by_period(rows, metric_settings, settings.resamples),
-        decay=_decay(rows, MetricSettings(prevalence, is_probability=False)),
-        checks=check_performance(calibration, rows, references) if calibration else None,
+        checks=check_performance(calibration, current_rows, references) if calibration else None,
         details=details,
         cases_needed=_cases_needed(rows),
         encounters=by_encounter(rows, thresholds, facts.scores_after_event) if is_log else None,
+        current_encounters=current_encounters,
     )

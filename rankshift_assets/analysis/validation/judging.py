@@ -1,40 +1,50 @@
-"""The rules that decide, from an existing model's figures, whether the model still holds."""
+"""One existing model's whole validation: its figures, the account of its changes, and the answer that follows."""
 
-import math
+from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF, Z
-from rankshift_assets.analysis.clinical.performance_checks import LARGE_FALL
-from rankshift_assets.analysis.metrics.bootstrap import Interval
-from rankshift_assets.analysis.validation.alarm import Alarm, NotMonitored
-from rankshift_assets.analysis.validation.figures import Figures, PeriodFigures
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
+from rankshift_assets.analysis.monitoring.changes import Account, account_of
+from rankshift_assets.analysis.monitoring.episodes import ChangeKind
+from rankshift_assets.analysis.monitoring.figures import figures_of
+from rankshift_assets.analysis.monitoring.judgement import Circumstances, DataProblem, Judgement, judge
+from rankshift_assets.analysis.monitoring.stream import Stream, Time, scores_with_new_outcomes
+from rankshift_assets.analysis.validation.data_checks import TableSize
+from rankshift_assets.analysis.validation.figures import Figures
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.analysis.validation.one_interval import with_analytic_intervals, without_slopes
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining
 from rankshift_assets.config.study import MonitorConfig
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Json, Result, omitted_if_none
+from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_LOST = 0.1
 """With a larger share of outcomes missing, the known ones cannot speak for all."""
-LARGE_DECAY = 0.05
-DECAY_Z = 2.58
+LARGE_GROUP = 0.1
+"""The share of the cases from which a subgroup or site, if the model ranks it poorly, fails the whole model."""
 
-Outcome = Literal["holds", "does_not_hold", "unclear", "too_few", "incomplete"]
-
-
-def _standard_error(found: Interval) -> float:
-    return (found.high - found.low) / (2 * Z)
+NotMonitored = Literal["no_time", "too_few", "censored", "incomplete"]
+"""Why no change could have been detected. The last two occur only in results of the method `standing_alarm`."""
 
 
-def fell(before: Interval, after: Interval, least: float, z: float) -> bool:
-    """Return whether a score on other cases is lower by `least` or more, and by `z` standard errors."""
-    drop = before.estimate - after.estimate
-    return drop >= least and drop > z * math.hypot(_standard_error(before), _standard_error(after))
+class Alarm(Result):
+    """The latest active change of a model, in brief."""
+
+    time: Time
+    """The time at which the change was detected."""
+    direction: ChangeKind
 
 
-class ModelValidation(Figures):
-    result: Outcome = "unclear"
+class ModelValidation(Figures, Account, Judgement):
+    """All that a study found of one existing model."""
+
+    method: Literal["changes", "standing_alarm"] = "changes"
+    """`standing_alarm` marks results of earlier releases, which have an `alarm` but no account of changes."""
+    decay: Json | None = omitted_if_none()
+    """Only under the method `standing_alarm`: the AUROC of the latest quarter of the cases, and that of the others."""
     model: ModelFacts
     pending: int
     """The cases whose outcome is not known yet, and all cases as recent as most of those."""
@@ -43,51 +53,137 @@ class ModelValidation(Figures):
     alarm: Alarm | None
     monitor: MonitorConfig
     not_monitored: NotMonitored | None
+    scores_stopped: Time | None = None
+    """The time from which the cases mostly lack a score, if that lasts to the end of the table."""
+    table: TableSize | None = None
+    earlier_table: TableSize | None = None
+    """The size that the table had in the last published run on other data."""
     retraining: AgainstRetraining | None = None
-
-    @property
-    def broke_its_promise(self) -> bool:
-        promised = self.model.promised.get("auroc")
-        return bool(promised and self.auroc and fell(promised, self.auroc, LARGE_FALL, Z))
-
-    @property
-    def has_decayed(self) -> bool:
-        return bool(self.decay and fell(self.decay.before, self.decay.after, LARGE_DECAY, DECAY_Z))
-
-    @property
-    def fails_of_late(self) -> bool:
-        scored = [period for period in self.periods if period.auroc]
-        return len(scored) > 1 and scored[-1].has_fault
-
-    def judged(self) -> "ModelValidation":
-        """Return it with its `result`. A fault must be large and clear, and a pass needs enough events."""
-        checks = self.checks
-        result = "holds"
-        faults = set(checks.faults) - {"worse_than_reference"} if checks else set()
-        if checks and self.cases_needed and checks.auroc.high > 0.7:
-            faults -= {"no_better_than_chance", "no_net_benefit"}
-        if self.alarm:
-            result = "does_not_hold"
-        elif self.share_lost > MOST_LOST:
-            result = "incomplete"
-        elif faults or self.broke_its_promise or self.has_decayed or self.fails_of_late:
-            result = "does_not_hold"
-        elif not checks or self.cases_needed:
-            result = "too_few"
-        elif not all(
-            1 / far < ratio.estimate < far
-            for ratio, (far, _) in ((checks.observed_over_expected, RISKS_OFF), (checks.slope, SLOPE_OFF))
-        ):
-            result = "unclear"
-        return self.model_copy(update={"result": result})
 
 
 class Validations(Result):
     validation: dict[str, ModelValidation]
 
 
-def with_alarm(periods: list[PeriodFigures], rows: pd.DataFrame, alarm: Alarm) -> list[PeriodFigures]:
-    """Mark the period in which the alarm was raised."""
-    time = pd.Timestamp(alarm.time) if isinstance(alarm.time, str) else alarm.time
-    raised_in = rows["period"][rows["time"] >= time].cat.as_ordered().min()
-    return [each.model_copy(update={"has_alarm": each.period == raised_in}) for each in periods]
+@dataclass(frozen=True)
+class TableFacts:
+    """What is known of the table on which a model is validated, apart from the cases that count."""
+
+    rows: int
+    pending: int
+    share_lost: float
+    scores_stopped: Time | None = None
+    earlier: TableSize | None = None
+
+
+@dataclass(frozen=True)
+class Watched:
+    """The outcome of watching one model's cases for changes."""
+
+    stream: Stream
+    account: Account
+    current_start: int
+    """The position in `stream` of the first case since the last change."""
+
+    @property
+    def current_since(self) -> np.datetime64 | float | None:
+        """The exact time at which the model's last change began or ended, or None if all its cases are current."""
+        if self.stream.time is None or not self.current_start:
+            return None
+        return self.stream.time[self.current_start]
+
+
+def watch(rows: pd.DataFrame, model: ModelFacts, monitor: MonitorConfig, share_lost: float) -> Watched:
+    """Look for changes in a model's predictions. Cases whose outcomes seem not to be recorded yet are left out."""
+    if "encounter_id" in rows:
+        rows = scores_with_new_outcomes(rows, model.horizon_hours)
+    if model.late_outcomes:
+        since = model.late_outcomes.since
+        rows = rows[rows["time"] < (pd.Timestamp(since) if isinstance(since, str) else since)]
+    # If only survivals were left blank, the odds would rise by this factor with no fault of the model.
+    widened = monitor.model_copy(update={"tolerance": monitor.tolerance / (1 - share_lost)})
+    stream = Stream.of(rows, is_probability=model.is_probability)
+    account, current_start = account_of(stream, widened)
+    return Watched(stream, account, current_start)
+
+
+def _not_monitored(stream: Stream) -> NotMonitored | None:
+    if stream.time is None:
+        return "no_time"
+    fewest = SMALLEST_COUNT if stream.is_probability else FEW_EVENTS
+    return "too_few" if stream.rarer_class < fewest else None
+
+
+def _alarm(account: Account) -> Alarm | None:
+    if not account.active_changes:
+        return None
+    latest = account.active_changes[-1]
+    return Alarm(time=latest.detected, direction=latest.kind)
+
+
+def _ranks_poorly_in_a_large_group(figures: Figures) -> bool:
+    if not figures.details:
+        return False
+    poor = {(fault.subgroup, fault.level) for fault in figures.details.subgroup_faults if fault.metric == "auroc"}
+    for group in figures.details.subgroups:
+        if (group.subgroup, group.level) in poor:
+            levels = [level for level in figures.details.subgroups if level.subgroup == group.subgroup]
+            # A group that has scores has its count withheld only to hide that of another group, and may be large.
+            if group.cases is None or group.cases >= LARGE_GROUP * sum(level.cases or 0 for level in levels):
+                return True
+    return False
+
+
+def _data_problems(model: ModelFacts, table: TableFacts, size: TableSize) -> list[DataProblem]:
+    problems: list[DataProblem] = []
+    if table.earlier and size.has_shrunk_from(table.earlier):
+        problems.append("table_shrank")
+    if table.scores_stopped is not None:
+        problems.append("scores_stopped")
+    if model.late_outcomes:
+        problems.append("late_outcomes")
+    if table.share_lost > MOST_LOST:
+        problems.append("outcomes_missing")
+    return problems
+
+
+def validation_of(
+    watched: Watched,
+    figures: Figures,
+    model: ModelFacts,
+    table: TableFacts,
+    monitor: MonitorConfig,
+    retraining: AgainstRetraining | None = None,
+) -> ModelValidation:
+    """Judge one model, and put all that is known of it together."""
+    stream = watched.stream
+    account = watched.account
+    size = TableSize.following(table.earlier, table.rows, account.judged_until)
+    circumstances = Circumstances(
+        data_problems=_data_problems(model, table, size),
+        has_damaged_inputs=any(drift.finding in ("recoded", "vanished") for drift in model.drift),
+        card_auroc=model.promised.get("auroc"),
+        ranks_poorly_in_a_group=_ranks_poorly_in_a_large_group(figures),
+        is_behind_retraining=bool(retraining and retraining.is_clearly_better),
+    )
+    judgement = judge(account, stream.between(watched.current_start, len(stream)), circumstances)
+    if figures.encounters is None and not model.late_outcomes:
+        overall = figures_of(stream) if watched.current_start else account.current
+        figures = with_analytic_intervals(figures, overall, account.current)
+    if account.current.has_constant_risks:
+        figures = without_slopes(figures)
+    return ModelValidation(
+        **dict(figures),
+        **dict(account),
+        **dict(judgement),
+        model=model,
+        pending=table.pending,
+        share_lost=round(table.share_lost, 3),
+        alarm=_alarm(account),
+        monitor=monitor,
+        not_monitored=_not_monitored(stream),
+        scores_stopped=table.scores_stopped,
+        table=size if size.rows >= SMALLEST_COUNT else None,
+        earlier_table=table.earlier,
+        retraining=retraining,
+    )

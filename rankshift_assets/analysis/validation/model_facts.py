@@ -20,6 +20,10 @@ class ModelFacts(Result):
     is_export: bool = False
     """Whether the model is a folder that rankshift exported, as opposed to a column of risks."""
     id: str | None = None
+    parent: str | None = omitted_if_none()
+    """The id of the exported model from which this one was recalibrated."""
+    column: str | None = omitted_if_none()
+    """The table's column that holds the model's scores, if the model is no export."""
     learnt_until: float | str | None = None
     """The time of the model's latest training case, as a date or as a number such as a year."""
     promised: dict[str, Interval] = {}

@@ -94,7 +94,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
                 cases, facts = self._predict(self._open(self.model, cases), cases, column, origins)
             else:
                 cases = cases.assign(risk=column)
-                facts = ModelFacts()
+                facts = ModelFacts(column=self.reader.column if isinstance(self.reader, RiskReader) else None)
             versions = self.versions.read(context) if self.versions else None
         has_risk = cases["risk"].notna()
         after_event = work[self.cohort].result.counts.get(AFTER_EVENT, 0)
@@ -167,6 +167,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
             learnt_from=len(cases) - len(later),
             is_export=True,
             id=recipe.id,
+            parent=recipe.origin.parent,
             learnt_until=until,
             promised=dict(recipe.tested.figures.items()) if recipe.tested else {},
             is_promise_its_own=recipe.training.is_tested,

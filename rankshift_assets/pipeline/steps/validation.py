@@ -3,12 +3,21 @@
 import pandas as pd
 from pydantic import BaseModel
 
-from rankshift_assets.analysis.validation import alarm as monitoring
+from rankshift_assets.analysis.monitoring.stream import Time, scores_with_new_outcomes
+from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot, why_not_passed
+from rankshift_assets.analysis.validation.data_checks import TableSize, scores_stopped_at
 from rankshift_assets.analysis.validation.figures import Figures, ValidationSettings, measure
-from rankshift_assets.analysis.validation.judging import MOST_LOST, ModelValidation, Validations, with_alarm
+from rankshift_assets.analysis.validation.judging import (
+    ModelValidation,
+    TableFacts,
+    Validations,
+    Watched,
+    validation_of,
+    watch,
+)
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining, against_retraining
 from rankshift_assets.config.study import AlertConfig, MonitorConfig, PeriodLength
-from rankshift_assets.engine.results import Json, write_json
+from rankshift_assets.engine.results import write_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.pipeline.steps.base import AnalysisStep
 from rankshift_assets.pipeline.steps.existing import ExistingRisksStep
@@ -18,27 +27,29 @@ from rankshift_assets.pipeline.steps.source import CohortStep, ReferenceScoresSt
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.schemas import target_in
 
-ALARMS = "alarms.json"
+PROBLEMS = "problems.json"
 PUBLISHED_COLUMNS = ["case_id", "patient_id", "encounter_id", "time", "outcome", "weight", "risk"]
 """The columns of each model's cases that go into `existing_risks.parquet`, where the cases have them."""
 
 
-class Alarms(BaseModel):
-    """The monitoring alarms before and after one validation, by the model's name."""
+class Problems(BaseModel):
+    """A sentence for each model that fails one of the step's two checks."""
 
-    given: dict[str, monitoring.RaisedAlarm] = {}
-    """The alarms that earlier runs of the study had raised."""
-    raised: dict[str, monitoring.RaisedAlarm] = {}
-    """The alarms that stand after this validation, whether old or new."""
+    model_holds: list[str] = []
+    no_alarm: list[str] = []
+
+    @classmethod
+    def saved_in(cls, work: Workspace) -> "Problems":
+        return cls.model_validate_json((work.folder / PROBLEMS).read_bytes())
 
 
 class ValidationStep(AnalysisStep[Validations]):
     key = "validation"
     table = "existing_risks"
     libraries = (*AnalysisStep.libraries, "statsmodels")
-    about = "Whether each existing model holds, overall and by period, with the alarm on its calibration."
+    about = "Whether each existing model holds as it is now, what changed and when, and what to do."
     result_type = Validations
-    published = ("existing_risks.parquet", ALARMS)
+    published = ("existing_risks.parquet",)
 
     cohort: CohortStep
     models: tuple[ExistingRisksStep, ...]
@@ -53,75 +64,84 @@ class ValidationStep(AnalysisStep[Validations]):
     """Whether `thresholds` and a fixed threshold in `alert` are in points. Otherwise they are risks."""
     resamples: int
     monitor: MonitorConfig
-    earlier_alarms: dict[str, monitoring.RaisedAlarm]
+    earlier_tables: dict[str, TableSize]
+    """The size of the table in the last published run on other data, by the model's name."""
 
-    def settings(self) -> Json:
-        alarms = {name: raised.alarm for name, raised in self.earlier_alarms.items()}
-        return super().settings() | {"earlier_alarms": alarms}
-
-    def _figures(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> Figures:
-        """Measure one model on its `rows`."""
+    def _figures(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame, watched: Watched) -> Figures:
+        """Measure one model on all its `rows`, and in detail on those since its last change."""
         subgroups = self.subgroups.rows(work)
         if "site" in rows:
             subgroups = subgroups.assign(Site=self.cohort.cases(work)["site"])
         subgroups = subgroups[subgroups["case_id"].isin(rows["case_id"])]
         settings = ValidationSettings(self.thresholds, self.alert, self.resamples, self.thresholds_are_points)
-        return measure(rows, subgroups, self.reference_scores.rows(work), settings, work[model].result)
+        references = self.reference_scores.rows(work)
+        return measure(rows, subgroups, references, settings, work[model].result, watched.current_since)
 
     def _retraining(self, work: Workspace, rows: pd.DataFrame, figures: Figures) -> AgainstRetraining | None:
         """Compare one existing model with the recommended algorithm, if the study trains any algorithm."""
-        if not (self.predictions and self.verdict and figures.checks):
+        if not (self.predictions and self.verdict and figures.auroc and figures.observed_over_expected):
             return None
         predictions = self.predictions.rows(work)
         test = tested_rows(predictions, target_in(predictions))
         result = work[self.verdict].result
         retrained = test[test["algorithm"] == result.findings.recommended]
         verdict = result.verdict
-        return against_retraining(rows, retrained, figures.checks, verdict.metric, verdict.margin, self.resamples)
+        return against_retraining(rows, retrained, figures.auroc, verdict.metric, verdict.margin, self.resamples)
 
-    def _alarm(
-        self, name: str, rows: pd.DataFrame, share_lost: float
-    ) -> tuple[monitoring.RaisedAlarm | None, monitoring.NotMonitored | None]:
-        """Return the model's standing alarm, if any, and the reason why its cases cannot be monitored, if any."""
-        earlier = self.earlier_alarms.get(name)
-        standing = earlier if monitoring.still_stands(earlier, rows, self.monitor) else None
-        if share_lost > MOST_LOST:
-            return standing, "incomplete"
-        stream = monitoring.stream_of(rows)
-        if not isinstance(stream, pd.DataFrame):
-            return standing, stream
-        return standing or monitoring.watch(stream, self.monitor), None
+    def _scores_stopped(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> Time | None:
+        """Return the time from which the cohort's cases mostly lack this model's score, if they do to the end."""
+        facts = work[model].result
+        if not facts.without_risk or "time" not in rows or rows.empty:
+            return None
+        cases = self.cohort.cases(work)
+        cases = cases[cases["time"] >= rows["time"].min()]
+        if model.is_test_era_only:
+            cases = cases[cases["era"] == "test"]
+        if "encounter_id" in cases:
+            cases = scores_with_new_outcomes(cases, facts.horizon_hours)
+        return scores_stopped_at(cases["time"], cases["case_id"].isin(rows["case_id"]))
+
+    def _validate(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> ModelValidation:
+        cohort = work[self.cohort].result
+        facts = work[model].result
+        watched = watch(rows, facts, self.monitor, cohort.share_lost)
+        figures = self._figures(work, model, rows, watched)
+        table = TableFacts(
+            rows=cohort.attrition[0].cases,
+            pending=cohort.pending,
+            share_lost=cohort.share_lost,
+            scores_stopped=self._scores_stopped(work, model, rows),
+            earlier=self.earlier_tables.get(model.name),
+        )
+        return validation_of(watched, figures, facts, table, self.monitor, self._retraining(work, rows, figures))
 
     def make(self, work: Workspace) -> Validations:
-        cohort = work[self.cohort].result
         validations = {}
-        alarms = {}
         tables = []
+        problems = Problems()
         for model in self.models:
             rows = model.cases(work, self.by)
-            raised, not_monitored = self._alarm(model.name, rows, cohort.share_lost)
-            figures = self._figures(work, model, rows)
-            if raised:
-                alarms[model.name] = raised
-                figures = figures.model_copy(update={"periods": with_alarm(figures.periods, rows, raised.alarm)})
-            validations[model.name] = ModelValidation(
-                **dict(figures),
-                model=work[model].result,
-                pending=cohort.pending,
-                share_lost=round(cohort.share_lost, 3),
-                alarm=raised.alarm if raised else None,
-                monitor=self.monitor,
-                not_monitored=not_monitored,
-                retraining=self._retraining(work, rows, figures),
-            ).judged()
+            validation = self._validate(work, model, rows)
+            validations[model.name] = validation
             tables.append(rows.filter(PUBLISHED_COLUMNS).assign(model=model.name))
+            if finding := why_not_passed(validation):
+                problems.model_holds.append(f"{model.name}: {finding}")
+            if finding := alarm_or_blind_spot(validation):
+                problems.no_alarm.append(f"{model.name}: {finding}")
         work.save("existing_risks", pd.concat(tables, ignore_index=True))
-        write_json(work.folder / ALARMS, Alarms(given=self.earlier_alarms, raised=alarms))
+        write_json(work.folder / PROBLEMS, problems)
         return Validations(validation=validations)
 
     def checks(self) -> tuple[Check, ...]:
-        def standing_alarms(work: Workspace) -> list[str]:
-            alarms = Alarms.model_validate_json((work.folder / ALARMS).read_bytes()).raised
-            return [f"{name}: {raised.alarm.in_words}" for name, raised in alarms.items()]
-
-        return (Check("no_alarm", "No existing model has raised the alarm on its calibration.", standing_alarms),)
+        return (
+            Check(
+                "model_holds",
+                "Every existing model holds: its current figures are clearly within their limits.",
+                lambda work: Problems.saved_in(work).model_holds,
+            ),
+            Check(
+                "no_alarm",
+                "Every existing model was watched up to its latest cases, and none has an active change.",
+                lambda work: Problems.saved_in(work).no_alarm,
+            ),
+        )

@@ -13,8 +13,9 @@ from rankshift_assets.report.results import Comparison, StudyResults
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.sections import rankings, sensitivity
 from rankshift_assets.report.shift_sentences import why_behind
-from rankshift_assets.report.validation import sentences as validation_sentences
-from rankshift_assets.report.validation.sections import period_drawing
+from rankshift_assets.report.validation.headline import headline as validation_headline
+from rankshift_assets.report.validation.plot import period_drawing
+from rankshift_assets.report.validation.sentences import against_retraining
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def full_answer(recommendation: Answer, comparison: Comparison, validations: dic
     if section := sensitivity.of_comparison(comparison):
         parts.append(AnswerPart(title=sensitivity.QUESTION, sentences=[section.answer]))
     for name, validation in validations.items():
-        sentences = [*validation_sentences.advice(name, validation), validation_sentences.headline(name, validation)]
+        sentences = [validation_headline(name, validation), *against_retraining(validation)]
         parts.append(AnswerPart(title=f"And {name}?", sentences=sentences))
     parts.append(cost)
     parts += _why_behind(comparison)

@@ -3,7 +3,8 @@
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.answer import Answer, AnswerPart
-from rankshift_assets.report.validation import sentences
+from rankshift_assets.report.validation import changes, sentences
+from rankshift_assets.report.validation.headline import headline, names_of
 
 WORST_FIRST = ("does_not_hold", "incomplete", "unclear", "too_few", "holds")
 """The results that a validation can have, from the most to the least worrying."""
@@ -17,9 +18,9 @@ def worst_first(validations: dict[str, ModelValidation]) -> dict[str, ModelValid
 
 def _parts(name: str, validation: ModelValidation) -> list[AnswerPart]:
     replies = {
-        f"How well does {sentences.names_of(name)(name)} do?": sentences.how_well(validation),
+        f"How well does {names_of(name)(name)} do?": sentences.how_well(validation),
+        "Has it changed?": changes.in_words(validation),
         "On whom?": sentences.on_whom(validation),
-        "Is there an alarm?": sentences.monitoring(validation)[:1],
     }
     return [AnswerPart(title=question, sentences=reply) for question, reply in replies.items() if reply]
 
@@ -30,11 +31,14 @@ def answer_of(validations: dict[str, ModelValidation]) -> Answer:
     warnings = []
     parts = []
     for name, validation in worst_first(validations).items():
-        headlines.append(sentences.headline(name, validation))
+        headlines.append(headline(name, validation))
         prefix = f"{name}: " if len(validations) > 1 else ""
         for warning in sentences.cautions(name, validation):
             warnings.append(warning.model_copy(update={"text": prefix + warning.text}))
         parts += _parts(name, validation)
     auroc = STUDY_METRICS["auroc"].meaning
-    terms = f"{auroc} O/E is observed over expected outcomes. Ranges in brackets are 95% intervals."
+    terms = auroc
+    if any(validation.model.is_probability for validation in validations.values()):
+        terms += " O/E is observed over expected outcomes."
+    terms += " Ranges in brackets are 95% intervals."
     return Answer(headline=" ".join(headlines), warnings=warnings, parts=parts, terms=terms)

@@ -36,7 +36,7 @@ def _main_alerts(validation: ModelValidation, encounters: Encounters) -> Encount
 
 def alert_sentences(validation: ModelValidation) -> list[str]:
     """Return the sentences on one threshold's alerts by encounter, or nothing if the table is no log."""
-    encounters = validation.encounters
+    encounters = validation.current_encounters or validation.encounters
     if not encounters:
         return []
     alerts = _main_alerts(validation, encounters)
@@ -97,7 +97,7 @@ def _row(alerts: EncounterAlerts, validation: ModelValidation, *, has_lead_times
 
 def section(name: str, validation: ModelValidation) -> Section | None:
     """Return the section on a model's results by encounter, or None if the table is no log of repeated scores."""
-    encounters = validation.encounters
+    encounters = validation.current_encounters or validation.encounters
     if not encounters:
         return None
     answer, *text = alert_sentences(validation)

@@ -1,5 +1,7 @@
 """The paragraph of a report's methods text on how existing models were validated."""
 
+from rankshift_assets.analysis.monitoring.blocks import STEP_Z
+from rankshift_assets.analysis.monitoring.ranking_test import LEAST_FALL
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.sentences import listed
@@ -23,13 +25,27 @@ def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
             " Cases without an outcome were left out as pending, and with them all cases of the last stretch of time"
             " in which outcomes were still arriving."
         )
-    if any(validation.not_monitored is None for validation in models):
-        monitor = models[0].monitor
+    text += (
+        " Whether a model holds was judged on the cases since its last change, by Wald intervals with patients as"
+        " clusters: DeLong's on the logit scale for AUROC, and one on the log scale for O/E. Those intervals stand in"
+        " place of the bootstrapped ones wherever both are of the same cases."
+    )
+    watched = [validation for validation in models if validation.not_monitored is None]
+    if watched:
         text += (
-            " Calibration was monitored in the order of the cases by two Shiryaev-Roberts charts, for an odds ratio of"
-            f" {monitor.odds_ratio:g} beyond a tolerance of {monitor.tolerance:g} in either direction, with a chance of"
-            f" a false alarm of at most {monitor.level:g} in {monitor.cases:,} cases."
+            " In the order of the cases, the AUROC of trailing windows of 50, 100, 200 and more outcomes was compared"
+            f" with that of the earlier cases, for a fall of at least {LEAST_FALL:g} and of {STEP_Z:g} standard errors"
+            " or, in long series, more."
         )
+    if any(validation.model.is_probability for validation in watched):
+        monitor = watched[0].monitor
+        text += (
+            f" Calibration was monitored by Shiryaev-Roberts charts, for an odds ratio of {monitor.odds_ratio:g} beyond"
+            f" a tolerance of {monitor.tolerance:g}, with a chance of a false alarm of at most {monitor.level:g} in"
+            f" {monitor.cases:,} cases in each direction."
+        )
+    if any(validation.changes for validation in models):
+        text += " Each change was dated at its likeliest start, and the tests began anew after a recovery."
     if any(validation.retraining for validation in models):
         text += " Each was compared with the recommended algorithm on its test cases, in paired resamples."
     return text

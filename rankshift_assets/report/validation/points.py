@@ -40,7 +40,8 @@ def main_rates(details: Clinical) -> AlertRates:
     return max(details.alerts, key=preference)
 
 
-def _alert_sentences(details: Clinical) -> list[str]:
+def alert_sentences(details: Clinical) -> list[str]:
+    """Return the sentences on the workload and the outcomes caught at one threshold of the score."""
     rates = main_rates(details)
     start = f"At a score of {rates.threshold:g} or more"
     workload = rates.alerts_per_1000.estimate
@@ -57,19 +58,6 @@ def _alert_sentences(details: Clinical) -> list[str]:
     return text
 
 
-def how_well(validation: ModelValidation) -> list[str]:
-    """Return the first screen's sentences on a score that is no probability, or nothing if too few cases count."""
-    if not (validation.auroc and validation.details):
-        return []
-    text = [f"Its AUROC is {Number.of(validation.auroc)}."]
-    if validation.auroc.high < 0.5:
-        text.append(
-            "So lower scores go with the outcome. If the scale is meant that way, reverse its sign under 'derive'."
-        )
-    text.append("The score is no probability, so only its ranking and its alerts are judged.")
-    return text + _alert_sentences(validation.details)
-
-
 def _alert_row(rates: AlertRates) -> Json:
     return alert_cells(rates) | {"Threshold": threshold_cell(rates.threshold, is_probability=False)}
 
@@ -79,7 +67,7 @@ def alerts_section(name: str, validation: ModelValidation) -> Section | None:
     details = validation.details
     if validation.model.is_probability or not details:
         return None
-    answer, *text = _alert_sentences(details)
+    answer, *text = alert_sentences(details)
     if not details.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with --alert or analysis.alert.")
     rows = [_alert_row(rates) for rates in details.alerts]

@@ -1,8 +1,6 @@
 """The report's sections that only an existing model has: whether it holds, its change over time, and input drift."""
 
-import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.validation.figures import PeriodFigures
 from rankshift_assets.analysis.validation.judging import ModelValidation
@@ -12,19 +10,15 @@ from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.names import proper
-from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import benefit, subgroups
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note
-from rankshift_assets.report.validation import sentences
-from rankshift_assets.schemas import TEMPORAL
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from rankshift_assets.report.validation import changes, sentences, times
+from rankshift_assets.report.validation.headline import headline, names_of
+from rankshift_assets.report.validation.plot import period_drawing
 
 OVER_TIME = "Has it changed over time?"
-MOST_LABELS = 4
-"""The most periods that are labelled on the time axis of a figure."""
 DRIFT_FINDINGS = {
     "recoded": "another unit or code?",
     "vanished": "missing",
@@ -37,11 +31,15 @@ def evaluated_model(name: str, validation: ModelValidation) -> EvaluatedModel | 
     """Return an existing model as the sections on any model's risks take it, or None if it had too few cases."""
     if not (validation.details and validation.checks):
         return None
+    names = names_of(name)
+    if validation.current_since is not None:
+        names = replace(names, patients=f"the patients since {times.named(validation.current_since)}")
     return EvaluatedModel(
         checks=validation.checks,
         clinical=validation.details,
-        names=sentences.names_of(name),
+        names=names,
         thresholds=validation.thresholds,
+        gives_advice=False,
     )
 
 
@@ -54,9 +52,24 @@ def _scores_table(validation: ModelValidation) -> Table:
         "observed_over_expected": validation.observed_over_expected,
         "slope": validation.slope,
     }
+    current = validation.current
+    current_scores = {
+        "auroc": current.auroc,
+        "observed_over_expected": current.observed_over_expected,
+        "slope": current.slope,
+    }
+    current_column = None
+    if validation.current_since is not None:
+        current_column = f"Since {times.named(validation.current_since)}"
+    elif validation.encounters:
+        current_column = "Counting each outcome once"
     rows = []
     for metric, score in scores.items():
+        if score is None:
+            continue
         row: Json = {"Measure": FIGURES[metric], "On these patients": Number.of(score)}
+        if current_column:
+            row[current_column] = Number.of(current_scores.get(metric))
         if promised:
             row["On its card"] = Number.of(promised.get(metric))
         if retraining and metric in retraining.scores:
@@ -67,7 +80,7 @@ def _scores_table(validation: ModelValidation) -> Table:
     note = ""
     if promised and not validation.model.is_promise_its_own:
         note = "The card's figures are of its study's tested models, and not of this very one."
-    return Table("Its figures, with 95% intervals", rows if validation.checks else [], note)
+    return Table("Its figures, with 95% intervals", rows, note)
 
 
 def overall(name: str, validation: ModelValidation) -> Section:
@@ -79,55 +92,12 @@ def overall(name: str, validation: ModelValidation) -> Section:
         caveats.append("Nothing shows that a column's risks were made before the outcomes, or without these patients.")
     return Section(
         "Does it hold?",
-        sentences.headline(name, validation),
-        [*sentences.advice(name, validation), *sentences.on_whom(validation)],
+        headline(name, validation),
+        [*sentences.against_retraining(validation), *sentences.on_whom(validation)],
         tables={"validation": _scores_table(validation)},
         caveats=caveats,
         is_open=True,
     )
-
-
-def _draw_periods(periods: list[PeriodFigures]) -> "Figure":
-    """Draw a model's observed over expected outcomes and its AUROC by period, shaded from the period of any alarm."""
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Patch
-
-    from rankshift_assets.report.style import DESIGNS, GREY, WIDTH, legend
-
-    figure = Figure((WIDTH, 3.0))
-    style = DESIGNS[TEMPORAL] | {"linestyle": "", "markersize": 4 if len(periods) < 30 else 2}
-    shading: Json = {"color": "#D55E00", "alpha": 0.25, "linewidth": 0}
-    calibration_axes, auroc_axes = figure.subplots(2, sharex=True)
-    alarms = [position for position, period in enumerate(periods) if period.has_alarm]
-    panels = (
-        (calibration_axes, "O/E", [Number.of(period.observed_over_expected) for period in periods]),
-        (auroc_axes, "AUROC", [Number.of(period.auroc) for period in periods]),
-    )
-    for axes, title, scores in panels:
-        lows = [score.low for score in scores]
-        highs = [score.high for score in scores]
-        axes.vlines(range(len(scores)), lows, highs, style["color"], linewidth=1)
-        axes.plot([score.estimate for score in scores], **style)
-        axes.set(ylabel=title, xlim=(-0.6, len(periods) - 0.4))
-        for position in alarms:
-            axes.axvspan(position - 0.5, len(periods) - 0.4, **shading)
-    calibration_axes.axhline(1, color=GREY, linewidth=0.7)
-    ticks = range(0, len(periods), math.ceil(len(periods) / MOST_LABELS))
-    labels = [periods[tick].period.removeprefix("week of ").partition(" to under")[0] for tick in ticks]
-    auroc_axes.set_xticks(ticks, labels, rotation=30, ha="right", rotation_mode="anchor")
-    legend(figure, {"From the alarm on": Patch(**shading)} if alarms else {})
-    return figure
-
-
-def period_drawing(validation: ModelValidation) -> Drawing | None:
-    """Return the figure of a model's calibration and AUROC by period, or None if there is no series to draw."""
-    if len(validation.periods) < 2 or not any(period.auroc for period in validation.periods):
-        return None
-    caption = (
-        "Observed over expected outcomes (O/E), and AUROC, by period, with 95% intervals. Under 1, risks are too high."
-        " A period with too few outcomes has no point."
-    )
-    return Drawing(caption, lambda: _draw_periods(validation.periods))
 
 
 def _period_row(period: PeriodFigures) -> Json:
@@ -136,6 +106,8 @@ def _period_row(period: PeriodFigures) -> Json:
         return row | {"AUROC": Named("", TOO_FEW)}
     discrimination = {name: score for name, score in period.by_metric.items() if STUDY_METRICS[name].measures_ranking}
     scores = {**discrimination, "observed_over_expected": period.observed_over_expected, "slope": period.slope}
+    if not period.observed_over_expected:
+        scores = dict(discrimination)
     return row | {subgroups.LABELS[name]: Number.of(score, ".2f") for name, score in scores.items()}
 
 
@@ -151,26 +123,28 @@ def _alerts_by_period(periods: list[PeriodFigures]) -> Table:
 
 
 def over_time(name: str, validation: ModelValidation) -> Section:
-    """Return the section on an existing model's performance period by period, and on the alarm on its calibration."""
-    answer, *text = sentences.monitoring(validation)
+    """Return the section on an existing model's performance period by period, and on its changes."""
+    answer, *text = changes.in_words(validation) + changes.what_counts(validation)
     if not validation.periods:
         return Section(OVER_TIME, answer, text)
     rows = [_period_row(period) for period in validation.periods]
-    note = joined("A slope needs 100 cases of each class.", masking_note(rows))
+    note = joined(
+        "A slope needs 100 cases of each class." if validation.model.is_probability else "", masking_note(rows)
+    )
     drawing = period_drawing(validation)
     return Section(
         OVER_TIME,
         answer,
         text,
         figures={"periods": drawing} if drawing else {},
-        tables={"periods": Table("Its figures by period", rows, note)},
+        tables={"changes": changes.table(validation), "periods": Table("Its figures by period", rows, note)},
         files={"alerts_by_period": _alerts_by_period(validation.periods)},
     )
 
 
 def input_drift(name: str, validation: ModelValidation) -> Section | None:
     """Return the section on how an exported model's inputs differ from its training data, if they were compared."""
-    if not (validation.model.drift and validation.checks):
+    if not (validation.model.drift and validation.auroc):
         return None
     rows = [
         {

@@ -1,4 +1,4 @@
-"""An existing model's validation in words."""
+"""The sentences and the warnings that follow the headline on an existing model."""
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
@@ -6,48 +6,33 @@ from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.metrics import label
 from rankshift_assets.report import points
-from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words, outcomes_per_hundred
+from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import alert_sentences, subgroup_fault_text
-from rankshift_assets.report.names import DisplayNames, proper
+from rankshift_assets.report.names import capital, proper
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
+from rankshift_assets.report.validation import encounters, times, versions
+from rankshift_assets.report.validation import points as point_scores
+from rankshift_assets.report.validation.headline import FAULTS, data_problem, names_of
+from rankshift_assets.schemas import SMALLEST_COUNT
 
-NOT_MONITORED = {
-    "no_time": "There is no alarm, since the cases have no times.",
-    "censored": "There is no alarm: some cases were censored before the horizon, and its false rate holds only where"
-    " every outcome is known.",
-    "incomplete": "There is no alarm, since too many outcomes are missing.",
-}
 MOST_STEPS = 3
+"""The most inputs whose abrupt step in time is described in one warning."""
 DRIFTS = {
     "recoded": "look as if their unit or their codes had changed",
     "vanished": "are now missing for next to all cases",
 }
 
 
-def names_of(name: str) -> DisplayNames:
-    """The command calls its one model `risk` or `model`, which would not read well in a sentence."""
-    return DisplayNames([name], target=EXTERNAL, labels={name: "the model" if name in ("risk", "model") else name})
-
-
 def _count(count: int) -> str:
     return "few" if masking.is_small(count) else f"{count:,}"
-
-
-def _time(time: float | str) -> str:
-    return time if isinstance(time, str) else f"{time:.12g}"
-
-
-def _inputs_with(model: ModelFacts, *findings: str) -> list[str]:
-    return [row.predictor for row in model.drift if row.finding in findings]
 
 
 def damaged_inputs(model: ModelFacts) -> list[str]:
     """Return a text for each way in which inputs are clearly unlike training, such as a change of unit."""
     texts = []
     for finding, words in DRIFTS.items():
-        if names := _inputs_with(model, finding):
+        if names := [row.predictor for row in model.drift if row.finding == finding]:
             text = f"The values of {first_named(names)} {words}."
             for name, step in list((model.unit_steps or {}).items())[:MOST_STEPS]:
                 if name in names:
@@ -56,150 +41,157 @@ def damaged_inputs(model: ModelFacts) -> list[str]:
     return texts
 
 
-def _why_not(found: ModelValidation) -> str:
-    checks = found.checks
-    if found.alarm:
-        return found.alarm.in_words
-    if checks and "no_better_than_chance" in checks.faults:
-        return "it does not clearly rank them better than chance"
-    if checks and checks.risks_are_off:
-        return f"its risks are too {'high' if checks.observed_over_expected.estimate < 1 else 'low'}"
-    if checks and checks.slope_is_off:
-        return f"its risks are too {'extreme' if checks.slope.estimate < 1 else 'close together'}"
-    if found.broke_its_promise or found.has_decayed:
-        return f"it ranks them worse than {'its card says' if found.broke_its_promise else 'it did at first'}"
-    return "it fails in the latest period" if found.fails_of_late else "acting on it brings no net benefit"
+def _data_warnings(validation: ModelValidation) -> list[tuple[str, str]]:
+    """Return the kind and the text of each warning about the data."""
+    problems = validation.data_problems
+    warnings = [("input_drift", f"{text} Every figure rests on them.") for text in damaged_inputs(validation.model)]
+    table = validation.table
+    if "table_shrank" in problems:
+        text = capital(data_problem("table_shrank", validation))
+        warnings.append(("table_shrank", f"{text}. A change may have gone with the lost rows."))
+    elif table and table.was_once_larger:
+        text = f"The table has {table.rows:,} rows, and once had {table.most_rows:,}. Only its present rows are judged."
+        warnings.append(("table_was_larger", text))
+    if "scores_stopped" in problems:
+        text = capital(data_problem("scores_stopped", validation))
+        warnings.append(("scores_stopped", f"{text}, so the figures say little about the time since then."))
+    if late := validation.model.late_outcomes:
+        warnings.append(("late_outcomes", f"{late.in_words} Those cases were not watched for changes."))
+    if "outcomes_missing" in problems:
+        text = capital(data_problem("outcomes_missing", validation))
+        warnings.append(
+            ("outcomes_missing", f"{text}. The known ones may not be typical, so do not rely on the figures.")
+        )
+    return warnings
 
 
-def headline(name: str, found: ModelValidation) -> str:
+def _model_warnings(name: str, validation: ModelValidation) -> list[tuple[str, str]]:
+    """Return the kind and the text of each warning about the model that its headline does not give in full."""
     names = names_of(name)
-    if found.result == "does_not_hold":
-        return f"{names.heading(name)} does not hold on these patients: {_why_not(found)}."
-    if found.result == "holds":
-        but = ", but not in every group" if found.details and found.details.subgroup_faults else ""
-        return f"{names.heading(name)} holds on these patients{but}."
-    why = {
-        "too_few": "too few outcomes are known" if found.cases != 0 else "no case is left to judge it on",
-        "incomplete": f"{found.share_lost:.0%} of the outcomes are missing",
-        "unclear": "its risks look off, by no more than chance can explain",
-    }
-    return f"These data cannot say whether {names(name)} holds: {why[found.result]}."
+    faults = validation.faults
+    warnings = []
+    if "below_its_card" in faults:
+        card = Number.of(validation.model.promised["auroc"])
+        text = f"Its AUROC is {Number.of(validation.current.auroc)}, where its card gives {card}."
+        if not damaged_inputs(validation.model):
+            text += " A narrower mix of patients can do that too."
+        warnings.append(("performance_fell", text))
+    active_kinds = [change.kind for change in validation.active_changes]
+    for fault in faults[1:]:
+        # A model that ranks worse has risks that are too extreme as a consequence, so that is no further fault.
+        is_consequence = fault == "too_extreme" and validation.advice == "retrain"
+        if fault not in (*active_kinds, "below_its_card", "ranks_poorly_in_a_group") and not is_consequence:
+            warnings.append((fault, f"Also, {FAULTS[fault]}."))
+    if "too_high" in faults:
+        text = "If alerts lead to treatment that prevents the outcome, the risks will look too high. Check this first."
+        warnings.append(("treatment_effect", text))
+    checks = validation.checks
+    if checks and validation.result not in ("too_few", "incomplete"):
+        for check in checks.faults:
+            if check in ("no_net_benefit", "worse_than_reference"):
+                warnings.append((check, f"{names.heading(name)} {fault_in_words(check, checks)}"))
+    # Risks that are off in all the patients are off in most groups too, which is not worth a warning of its own.
+    is_off_overall = "too_low" in faults or "too_high" in faults
+    if validation.details and ("ranks_poorly_in_a_group" in faults or not is_off_overall):
+        group_text = subgroup_fault_text(validation.details, name, names(name))
+        if group_text:
+            warnings.append(("subgroup_fault", group_text))
+    return warnings
 
 
-def _faults(name: str, found: ModelValidation) -> list[tuple[str, str]]:
-    checks = found.checks
-    who = names_of(name).heading(name)
-    texts = []
-    if checks is None or found.result == "incomplete":
-        return []
-    if found.result != "too_few":
-        texts += [(str(fault), f"{who} {fault_in_words(fault, checks)}") for fault in checks.faults]
-    if found.broke_its_promise:
-        promised = Number.of(found.model.promised["auroc"])
-        text = f"Its AUROC is {Number.of(found.auroc)}, where its card gives {promised}."
-        cause = "A narrower mix of patients can do that too."
-        if damaged := _inputs_with(found.model, *DRIFTS):
-            cause = f"The change in {first_named(damaged)} may be the cause."
-        texts.append(("performance_fell", f"{text} {cause} Recalibrating cannot repair it."))
-    if found.decay and found.has_decayed:
-        before = Number.of(found.decay.before)
-        after = Number.of(found.decay.after)
-        texts.append(("performance_fell", f"Its AUROC fell from {before} to {after} in the latest cases."))
-    # A fault of the whole shows in its parts too, and is said once.
-    faulty = [period.period for period in found.periods if period.has_fault]
-    if faulty and len(found.periods) > 1 and not checks.risks_are_off:
-        texts.append(("period_fault", f"It clearly fails in {first_named(faulty[::-1])}."))
-    in_groups = found.details and subgroup_fault_text(found.details, name, names_of(name)(name))
-    if in_groups and not checks.risks_are_off:
-        texts.append(("subgroup_fault", in_groups))
-    return texts
-
-
-def cautions(name: str, found: ModelValidation) -> list[Caution]:
-    texts = _faults(name, found)
-    if found.alarm:
-        text = f"For {names_of(name)(name)}, {found.alarm.in_words}."
-        if len(scored := [period for period in found.periods if period.auroc]) > 1:
-            latest = Number.of(scored[-1].observed_over_expected, ".2f")
-            text += f" The latest O/E, of {scored[-1].period}, is {latest}; the overall figures include earlier cases."
-        if found.alarm.direction == "too_high":
-            text += " A model that prompts a useful treatment seems to predict too much, so ask that first."
-        texts.insert(0, ("alarm", text))
-    advice = "Mend the data first, since every figure rests on them."
-    texts = [("input_drift", f"{text} {advice}") for text in damaged_inputs(found.model)] + texts
-    if found.model.is_export and found.model.learnt_until is None:
+def cautions(name: str, validation: ModelValidation) -> list[Caution]:
+    """Return the warnings on one existing model, with those about its data first."""
+    model = validation.model
+    warnings = _data_warnings(validation) + _model_warnings(name, validation)
+    if model.is_export and model.learnt_until is None:
         text = "Its study had no times, so it may have learnt from these cases. If it did, every figure is too good."
-        texts.append(("may_have_learnt", text))
-    if found.details:
-        texts += [(caution.kind, caution.text) for caution in censoring_cautions(found.details.sicker_leavers)]
-    texts += [("of_its_study", text) for text in found.model.cautions]
-    return [Caution(kind=kind, algorithm=name, text=text) for kind, text in texts]
+        warnings.append(("may_have_learnt", text))
+    if validation.details:
+        warnings += [(caution.kind, caution.text) for caution in censoring_cautions(validation.details.sicker_leavers)]
+    warnings += [("of_its_study", text) for text in model.cautions]
+    return [Caution(kind=kind, algorithm=name, text=text) for kind, text in warnings]
 
 
-def on_whom(found: ModelValidation) -> list[str]:
-    model = found.model
-    cases = f"Under {SMALLEST_COUNT}" if found.cases is None else f"{found.cases:,}"
-    seen = "" if found.positives is None else f", of which {found.positives:,} were seen to have the outcome"
-    text = [f"{cases} cases count{seen}."]
-    if found.pending:
+def on_whom(validation: ModelValidation) -> list[str]:
+    """Return sentences on which cases count, which were left out, and how many more are needed."""
+    model = validation.model
+    unit = "scores" if validation.encounters else "cases"
+    cases = f"Under {SMALLEST_COUNT}" if validation.cases is None else f"{validation.cases:,}"
+    seen = "" if validation.positives is None else f", of which {validation.positives:,} were seen to have the outcome"
+    text = [f"{cases} cases count{seen}.", *encounters.on_whom(validation), *versions.on_whom(model)]
+    if validation.pending:
         text.append(
-            f"Another {_count(found.pending)} are pending: their outcomes are not known, or they are so recent that"
-            " only the quick outcomes would be."
+            f"Another {_count(validation.pending)} are pending: their outcomes are not known, or they are so recent"
+            " that only the quick outcomes would be."
         )
     if model.learnt_from and model.learnt_until is not None:
         text.append(
-            f"The {_count(model.learnt_from)} up to {_time(model.learnt_until)} are left out, since the model learnt"
-            " from that time."
+            f"The {_count(model.learnt_from)} up to {times.plain(model.learnt_until)} are left out, since the model"
+            " learnt from that time."
         )
     if model.without_risk:
-        text.append(f"Another {_count(model.without_risk)} have no risk, so nothing is known of its worth for them.")
-    if found.result == "incomplete":
-        text.append("The known outcomes may not be typical, so do not rely on the figures. Fill in the others.")
-    if found.result == "too_few" or found.cases_needed:
+        noun = "risk" if model.is_probability else "score"
+        text.append(f"Another {_count(model.without_risk)} have no {noun}, so nothing is known of its worth for them.")
+    if validation.result == "too_few" or validation.cases_needed:
         needed = f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
-        if found.cases_needed:
-            needed += f", which takes {'about' if found.checks else 'at least'} {found.cases_needed:,} cases"
+        if validation.cases_needed:
+            needed += f", which takes {'about' if validation.auroc else 'at least'} {validation.cases_needed:,} {unit}"
         text.append(f"{needed}.")
     return text
 
 
-def how_well(found: ModelValidation) -> list[str]:
-    if not (found.checks and found.details):
+def current_cases(validation: ModelValidation) -> str | None:
+    """Return a sentence on which cases the present figures are of, or None if they are of all the cases that count."""
+    since = "" if validation.current_since is None else f" since {times.named(validation.current_since)}"
+    if validation.encounters:
+        hours = validation.model.horizon_hours
+        later = "" if hours is None else f", and then one every {hours:g} hours"
+        return f"It is judged{since} on each encounter's first score{later}, so that no outcome counts twice."
+    if since and validation.current.cases:
+        return f"These figures are of the {validation.current.cases:,} cases{since}, when it last changed."
+    return None
+
+
+def how_well(validation: ModelValidation) -> list[str]:
+    """Return sentences on a model's figures since its last change."""
+    current = validation.current
+    if not current.auroc:
         return []
-    slope = f"The calibration slope is {Number.of(found.slope, '.2f')}, and should be 1."
-    text = [f"Its AUROC is {Number.of(found.auroc)}.", outcomes_per_hundred(found.checks), slope]
-    return text + alert_sentences(found.details, found.checks)
+    text = [f"Its AUROC is {Number.of(current.auroc)}."]
+    if ratio := current.observed_over_expected:
+        count = Number(100 * ratio.estimate, ",.0f", 100 * ratio.low, 100 * ratio.high)
+        text.append(f"For every 100 outcomes that it predicted, {count} happened.")
+    if current.slope:
+        text.append(f"The calibration slope is {Number.of(current.slope, '.2f')}, and should be 1.")
+    elif current.has_constant_risks:
+        text.append("Its risks are nearly the same for everyone, so they have no calibration slope.")
+    if current.auroc.high < 0.5 and not validation.model.is_probability:
+        text.append("So lower scores go with the outcome. If that is meant, reverse the score's sign under 'derive'.")
+    if not validation.model.is_probability:
+        text.append("The score is no probability, so only its ranking and its alerts are judged.")
+    if which_cases := current_cases(validation):
+        text.append(which_cases)
+    if validation.encounters:
+        text += encounters.alert_sentences(validation)
+    elif validation.details and validation.checks:
+        text += alert_sentences(validation.details, validation.checks)
+    elif validation.details:
+        text += point_scores.alert_sentences(validation.details)
+    return text
 
 
-def monitoring(found: ModelValidation) -> list[str]:
-    if found.not_monitored and not found.alarm:
-        return [NOT_MONITORED[found.not_monitored]]
-    monitor = found.monitor
-    alarm = found.alarm
-    return [
-        f"{alarm.in_words.capitalize()}." if alarm else "No alarm has been raised.",
-        f"A model whose odds are right to within a factor of {monitor.tolerance:g} raises it in at most"
-        f" {monitor.level:.0%} of runs of {monitor.cases:,} cases, and more often over more. It does not see a model"
-        " that ranks worse at a steady O/E, so read the AUROC too.",
-    ]
-
-
-def advice(name: str, found: ModelValidation) -> list[str]:
-    """Say whether to keep, recalibrate or replace a model, in a study that also trains."""
-    if not (compared := found.retraining):
+def against_retraining(validation: ModelValidation) -> list[str]:
+    """Return sentences on how a newly trained algorithm compares with the model, in a study that also trains."""
+    retraining = validation.retraining
+    if not retraining:
         return []
-    who = names_of(name)(name)
-    rival = proper(compared.algorithm)
-    lead = compared.lead[compared.metric]
+    rival = proper(retraining.algorithm)
+    lead = retraining.lead[retraining.metric]
     gap = Number(100 * lead.estimate, "+.1f", 100 * lead.low, 100 * lead.high)
-    opening = {"keep": f"Keep {who}.", "recalibrate": f"Recalibrate {who}.", "replace": f"Replace {who} by {rival}."}
     text = [
-        opening[compared.advice],
-        f"On the same patients, {rival} leads it by {gap} points of {label(compared.metric)}, against a margin of"
-        f" {points.exactly(compared.margin)}. That flatters {rival} a little, as they helped to choose it.",
+        f"On the same patients, {rival} leads it by {gap} points of {label(retraining.metric)}, against a margin of"
+        f" {points.exactly(retraining.margin)}. That flatters {rival} a little, as they helped to choose it."
     ]
-    if compared.advice != "replace" and lead.high > compared.margin:
+    if not retraining.is_clearly_better and lead.high > retraining.margin:
         text.append("A lead past the margin is not ruled out.")
-    if compared.advice == "keep" and found.result != "holds":
-        text[0] = f"Neither retraining nor recalibrating clearly beats keeping {who}, but heed its warnings."
     return text

@@ -24,7 +24,9 @@ def test_a_sound_model_holds_and_its_report_has_no_patient(tmp_path):
     )
     results = published(local(tmp_path, cases, {"subgroups": ["ward"], "site": "site"}, **COLUMNS, by="quarter"))
     found = results.validation["risk"]
-    assert results.answer["headline"] == "The model holds on these patients."
+    assert results.answer["headline"] == (
+        "The model holds on these patients. Keep it. This judges the column 'risk' on the cases up to 2020-10-26."
+    )
     assert (found["alarm"], found["pending"], results.answer["warnings"]) == (None, 0, [])
     assert found["auroc"]["estimate"] == pytest.approx(roc_auc_score(cases["outcome"], cases["risk"]))
     assert found["observed_over_expected"]["estimate"] == pytest.approx(cases["outcome"].sum() / cases["risk"].sum())
@@ -49,7 +51,7 @@ def test_a_sound_model_holds_and_its_report_has_no_patient(tmp_path):
         (
             lambda cases: cases.assign(risk=np.r_[cases["risk"][:3000], cases["risk"][3000:][::-1]]),
             "does_not_hold",
-            "Its AUROC fell from",
+            "Its AUROC went from",
         ),
     ],
 )
@@ -78,7 +80,7 @@ def test_censoring_is_weighted_and_gives_no_alarm(tmp_path):
     cases = cases.assign(days=np.minimum(ends, lost), event=(ends <= np.minimum(lost, 30)) * 1)
     horizon = {"outcome": {"event": "event", "follow_up": "days", "horizon": 30}}
     found = local(tmp_path, cases, horizon, **COLUMNS).make("validation").result.validation["risk"]
-    assert (found.not_monitored, found.result) == ("censored", "holds")
+    assert (found.not_monitored, found.result) == (None, "holds")
     assert found.prevalence == pytest.approx(cases["outcome"].mean(), rel=0.05)
 
 
@@ -94,8 +96,8 @@ def test_against_retraining(exported_model, tmp_path):
         tmp_path, cases.assign(**risks), {"reference_scores": ["weak"]}, existing_models=existing, **CHEAPEST
     )
     results = rankshift.load_results(Local(study).publish())
-    advice = {name: each["retraining"]["advice"] for name, each in results.validation.items()}
-    assert advice == {"right": "keep", "high": "recalibrate", "weak": "replace", "ours": "keep"}
+    advice = {name: each["advice"] for name, each in results.validation.items()}
+    assert advice == {"right": "keep", "high": "recalibrate", "weak": "retrain", "ours": "keep"}
     assert set(results.scores["algorithm"]) == {"logistic_regression", "lightgbm"}
     tested = results.predictions.query("design == 'temporal' and split == 'test'")
     tested = tested[tested["algorithm"] == results.answer["recommended"]].merge(
@@ -103,7 +105,7 @@ def test_against_retraining(exported_model, tmp_path):
     )
     lead = roc_auc_score(tested["died"], tested["risk"]) - roc_auc_score(tested["died"], tested["weak"])
     assert results.validation["weak"]["retraining"]["lead"]["auroc"]["estimate"] == pytest.approx(lead)
-    assert "Replace weak by" in repr(results)
+    assert "ranks the same patients clearly better" in " ".join(repr(results).split())
     score = results.summary["reference_scores"][-1]
     assert score["intervals"]["auroc"]["low"] < score["auroc"] < score["intervals"]["auroc"]["high"]
 

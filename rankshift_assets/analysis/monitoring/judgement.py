@@ -1,0 +1,153 @@
+"""Whether a model holds as it is now, and the one thing to do about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF, Z, deviates_from_one
+from rankshift_assets.analysis.clinical.subgroups import FAIR_AUROC, FEW_EVENTS, LEAST_AUROC
+from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.monitoring.changes import Account
+from rankshift_assets.analysis.monitoring.figures import StretchFigures
+from rankshift_assets.analysis.monitoring.ranking_test import LEAST_FALL
+from rankshift_assets.analysis.monitoring.stream import Stream
+from rankshift_assets.engine.results import Result
+
+CARD_MARGIN = 0.02
+"""The gap that must lie between the intervals of the AUROC now and on the model's card, for the card to condemn it."""
+WIDENING = 2.58 / Z
+"""The width of a 99% interval over that of a 95% one. A fault needs the wider, as a model is judged many times."""
+
+Outcome = Literal["holds", "does_not_hold", "unclear", "too_few", "incomplete"]
+Advice = Literal["keep", "recalibrate", "retrain", "check_data"]
+DataProblem = Literal["table_shrank", "scores_stopped", "late_outcomes", "outcomes_missing", "inputs_damaged"]
+ModelFault = Literal[
+    "ranks_worse",
+    "ranks_poorly",
+    "below_its_card",
+    "ranks_poorly_in_a_group",
+    "too_low",
+    "too_high",
+    "too_extreme",
+    "too_close_together",
+]
+Doubt = Literal["early_sign", "few_since_change", "auroc", "observed_over_expected", "slope"]
+"""Why a model without a fault is not passed: a sign of a change, few recent cases, or a figure's wide interval."""
+
+RANKING_FAULTS: set[ModelFault] = {"ranks_worse", "ranks_poorly", "below_its_card", "ranks_poorly_in_a_group"}
+"""The faults that no recalibration can repair."""
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known of a model and its data, apart from its stream of scores and outcomes."""
+
+    data_problems: Sequence[DataProblem] = ()
+    has_damaged_inputs: bool = False
+    """Whether an input has changed its unit or has gone missing. That is the first thing to mend if the model fails."""
+    card_auroc: Interval | None = None
+    ranks_poorly_in_a_group: bool = False
+    """Whether the model clearly ranks little better than chance in a large subgroup or site."""
+    is_behind_retraining: bool = False
+    """Whether a newly trained model clearly ranks the same cases better."""
+
+
+class Judgement(Result):
+    """The answer about a model as it is now, with the reasons for it. Each list has the weightiest reason first."""
+
+    result: Outcome
+    advice: Advice | None
+    """None only in results of earlier releases that gave no advice."""
+    faults: list[ModelFault] = []
+    doubts: list[Doubt] = []
+    data_problems: list[DataProblem] = []
+
+
+def _is_below_card(auroc: Interval, card: Interval) -> bool:
+    """Return whether an AUROC is so far under the card's that luck on the card's test cases cannot explain the gap."""
+    return card.estimate - auroc.estimate >= LEAST_FALL and auroc.high < card.low - CARD_MARGIN
+
+
+def _is_clearly_off(ratio: Interval, far: float, near: float) -> bool:
+    """Return whether a ratio's estimate is off 1 by a factor of `far`, and its whole 99% interval by one of `near`."""
+    low = ratio.estimate - WIDENING * (ratio.estimate - ratio.low)
+    high = ratio.estimate + WIDENING * (ratio.high - ratio.estimate)
+    return deviates_from_one(Interval(estimate=ratio.estimate, low=low, high=high), far, near)
+
+
+def _faults_of_figures(current: StretchFigures, circumstances: Circumstances) -> list[ModelFault]:
+    """Return the faults that are large, and clear of chance, in the figures since the last change."""
+    faults: list[ModelFault] = []
+    if not current.auroc:
+        return faults
+    if current.auroc.estimate < LEAST_AUROC and current.auroc.high < FAIR_AUROC:
+        faults.append("ranks_poorly")
+    if circumstances.card_auroc and _is_below_card(current.auroc, circumstances.card_auroc):
+        faults.append("below_its_card")
+    if circumstances.ranks_poorly_in_a_group:
+        faults.append("ranks_poorly_in_a_group")
+    ratio = current.observed_over_expected
+    if ratio and _is_clearly_off(ratio, *RISKS_OFF):
+        faults.append("too_low" if ratio.estimate > 1 else "too_high")
+    if current.slope and _is_clearly_off(current.slope, *SLOPE_OFF):
+        faults.append("too_close_together" if current.slope.estimate > 1 else "too_extreme")
+    if current.has_constant_risks and current.auroc.low > LEAST_AUROC:
+        faults.append("too_close_together")
+    return faults
+
+
+def _is_within(ratio: Interval | None, limit: float) -> bool:
+    return ratio is not None and 1 / limit < ratio.low and ratio.high < limit
+
+
+def _doubts(account: Account, current_cases: Stream) -> list[Doubt]:
+    current = account.current
+    doubts: list[Doubt] = []
+    if account.early_signs:
+        doubts.append("early_sign")
+    if current_cases.rarer_class < FEW_EVENTS:
+        doubts.append("few_since_change")
+    if not current.auroc or current.auroc.low < LEAST_AUROC:
+        doubts.append("auroc")
+    if current_cases.is_probability and not _is_within(current.observed_over_expected, RISKS_OFF[0]):
+        doubts.append("observed_over_expected")
+    if current_cases.is_probability and not _is_within(current.slope, SLOPE_OFF[0]):
+        doubts.append("slope")
+    return doubts
+
+
+def _advice(faults: list[ModelFault], account: Account, circumstances: Circumstances) -> Advice:
+    if circumstances.is_behind_retraining or RANKING_FAULTS.intersection(faults):
+        return "retrain"
+    if not faults:
+        return "keep"
+    # Recalibrating would hide a fall of the AUROC that is not yet certain, while retraining repairs both.
+    return "retrain" if "ranks_worse" in account.early_signs else "recalibrate"
+
+
+def judge(account: Account, current_cases: Stream, circumstances: Circumstances) -> Judgement:
+    """Return the result and the advice, given a model's account and its cases since the last change.
+
+    A model does not hold while a change is active, or if a current figure is clearly past its limit. It holds only if
+    the intervals of all its current figures are within their limits, and the data can be trusted.
+    """
+    data_problems = list(circumstances.data_problems)
+    faults: list[ModelFault] = [change.kind for change in account.active_changes]
+    if not {"outcomes_missing", "late_outcomes"}.intersection(data_problems):
+        faults += _faults_of_figures(account.current, circumstances)
+    faults = sorted(dict.fromkeys(faults), key=lambda fault: fault not in RANKING_FAULTS)
+    doubts = []
+    result: Outcome
+    if faults:
+        result = "does_not_hold"
+        if circumstances.has_damaged_inputs:
+            data_problems.append("inputs_damaged")
+    elif data_problems:
+        result = "incomplete"
+    elif current_cases.rarer_class < FEW_EVENTS and not account.changes:
+        result = "too_few"
+    else:
+        doubts = _doubts(account, current_cases)
+        result = "unclear" if doubts else "holds"
+    advice = "check_data" if data_problems else _advice(faults, account, circumstances)
+    return Judgement(result=result, advice=advice, faults=faults, doubts=doubts, data_problems=data_problems)

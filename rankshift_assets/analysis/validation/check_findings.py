@@ -1,0 +1,44 @@
+"""What the two checks on a validation report of a model that fails them, in one line each."""
+
+from collections.abc import Iterable
+
+from rankshift_assets.analysis.validation.judging import ModelValidation
+
+RESULTS = {
+    "does_not_hold": "it does not hold",
+    "incomplete": "the data cannot be trusted",
+    "too_few": "too few outcomes are known to pass it",
+    "unclear": "it is unclear whether it holds",
+}
+
+
+def _in_words(keys: Iterable[str]) -> str:
+    return ", ".join(key.replace("_", " ") for key in keys)
+
+
+def why_not_passed(validation: ModelValidation) -> str | None:
+    """Return a model's result with its reasons and its advice, or None if the model holds."""
+    if validation.result == "holds":
+        return None
+    text = RESULTS[validation.result]
+    if reasons := _in_words([*validation.faults, *validation.data_problems]):
+        text += f" ({reasons})"
+    return f"{text}. Advice: {_in_words([validation.advice or 'keep'])}."
+
+
+def alarm_or_blind_spot(validation: ModelValidation) -> str | None:
+    """Return a model's active changes, or the reason why a change could have gone unseen, or else None."""
+    changes = []
+    for change in validation.active_changes:
+        since = change.since if isinstance(change.since, str) else f"{change.since:.12g}"
+        changes.append(f"{_in_words([change.kind])} since about {since}")
+    if changes:
+        return f"{'; '.join(changes)}."
+    if validation.not_monitored == "no_time":
+        return "nothing was watched, since the cases have no times."
+    problems = [problem for problem in validation.data_problems if problem != "inputs_damaged"]
+    if problems:
+        return f"a change could go unseen ({_in_words(problems)})."
+    if validation.not_monitored:
+        return "nothing was watched, since too few outcomes are known."
+    return None

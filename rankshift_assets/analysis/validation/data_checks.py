@@ -1,0 +1,57 @@
+"""Checks of a validation's table: whether it has shrunk since the last run, and whether scores still arrive."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rankshift_assets.analysis.monitoring.stream import Time, published_time
+from rankshift_assets.engine.results import Result
+
+LEAST_KEPT = 0.95
+"""A table that keeps a smaller share of its rows has shrunk. A window of time that rolls on varies by less."""
+FEWEST_LOST_SCORES = 50
+"""The number of scores that the table's last stretch should have held, for their absence to count as a stop."""
+
+
+class TableSize(Result):
+    """The extent of the table on which a model was validated, by which the next run can tell whether it shrank."""
+
+    rows: int
+    most_rows: int
+    """The most rows that the table has had in this run or in an earlier one."""
+    judged_until: Time | None
+
+    @classmethod
+    def following(cls, earlier: "TableSize | None", rows: int, judged_until: Time | None) -> Self:
+        """Return the size of a table that had the size `earlier` in the last published run."""
+        most_rows = max(rows, earlier.most_rows) if earlier else rows
+        return cls(rows=rows, most_rows=most_rows, judged_until=judged_until)
+
+    def has_shrunk_from(self, earlier: "TableSize") -> bool:
+        """Return whether the table has clearly fewer rows than it had, or has lost its latest cases."""
+        if self.rows < LEAST_KEPT * earlier.rows:
+            return True
+        if self.rows >= earlier.rows or self.judged_until is None or earlier.judged_until is None:
+            return False
+        if isinstance(self.judged_until, str) or isinstance(earlier.judged_until, str):
+            return str(self.judged_until) < str(earlier.judged_until)
+        return self.judged_until < earlier.judged_until
+
+    @property
+    def was_once_larger(self) -> bool:
+        return self.rows < LEAST_KEPT * self.most_rows
+
+
+def scores_stopped_at(time: pd.Series, has_score: pd.Series) -> Time | None:
+    """Return the time from which the cases have scores under half as often as is usual, or None if they still do.
+
+    A model that has always scored only some of the cases has not stopped.
+    """
+    by_time = has_score.groupby(time).agg(["sum", "size"])[::-1]
+    expected = np.cumsum(by_time["size"].to_numpy()) * has_score.mean()
+    shortfall = expected / 2 - np.cumsum(by_time["sum"].to_numpy())
+    start = int(shortfall.argmax())
+    if shortfall[start] <= 0 or expected[start] < FEWEST_LOST_SCORES:
+        return None
+    return published_time(by_time.index[start])

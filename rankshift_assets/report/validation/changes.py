@@ -1,0 +1,103 @@
+"""A model's changes in words and as a table."""
+
+from rankshift_assets.analysis.monitoring.changes import Change
+from rankshift_assets.analysis.monitoring.episodes import ChangeKind
+from rankshift_assets.analysis.monitoring.figures import StretchFigures
+from rankshift_assets.analysis.monitoring.ranking_test import LEAST_FALL
+from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.engine.results import Json
+from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.names import capital
+from rankshift_assets.report.validation import times
+from rankshift_assets.report.validation.headline import FAULTS, ongoing
+from rankshift_assets.schemas import SMALLEST_COUNT
+
+LABELS: dict[ChangeKind, str] = {"too_low": "Risks too low", "too_high": "Risks too high", "ranks_worse": "Ranks worse"}
+PAST: dict[ChangeKind, str] = {
+    "too_low": "Its risks were too low",
+    "too_high": "Its risks were too high",
+    "ranks_worse": "It ranked patients worse",
+}
+
+
+def metric_of(kind: ChangeKind) -> str:
+    """Return the name of the figure in which a change of this kind shows."""
+    return "AUROC" if kind == "ranks_worse" else "O/E"
+
+
+def figure_of(kind: ChangeKind, figures: StretchFigures | None) -> Number | None:
+    """Return the figure of a stretch in which a change of this kind shows, or None if the stretch is too small."""
+    if figures is None:
+        return None
+    interval = figures.auroc if kind == "ranks_worse" else figures.observed_over_expected
+    return Number.of(interval, ".2f") if interval else None
+
+
+def _active(change: Change) -> list[str]:
+    metric = metric_of(change.kind)
+    before = figure_of(change.kind, change.before)
+    after = figure_of(change.kind, change.after)
+    sentences = [f"{capital(ongoing(change))}, which became clear {times.when(change.detected)}."]
+    if not after:
+        sentences.append(f"Since then under {SMALLEST_COUNT} cases have had the outcome, or have been without it.")
+    elif before:
+        sentences.append(f"Its {metric} went from {before} to {after}.")
+    return sentences
+
+
+def _recovered(change: Change) -> str:
+    assert change.ended is not None
+    start = "the start" if change.before is None else f"about {times.named(change.since)}"
+    after = figure_of(change.kind, change.after)
+    figure = f", with an {metric_of(change.kind)} of {after}" if after else ""
+    return f"{PAST[change.kind]} from {start} to about {times.named(change.ended)}{figure}. That has ended."
+
+
+def in_words(validation: ModelValidation) -> list[str]:
+    """Return sentences on a model's active changes and on the latest that has ended. The first can stand alone."""
+    sentences = []
+    for change in validation.active_changes:
+        sentences += _active(change)
+    recovered = [change for change in validation.changes if change.state == "recovered"]
+    if recovered:
+        sentences.append(_recovered(recovered[-1]))
+    if len(recovered) > 1:
+        sentences.append(f"In all, {len(recovered)} changes have come and gone.")
+    if not sentences and validation.not_monitored == "no_time":
+        sentences.append("No change could be looked for, since the cases have no times.")
+    elif not sentences and validation.not_monitored:
+        sentences.append("No change could be looked for, since too few outcomes are known.")
+    elif not sentences and validation.judged_until is not None:
+        sentences.append(f"No change was found up to {times.named(validation.judged_until)}.")
+    for kind in validation.early_signs:
+        sentences.append(f"The latest cases suggest that {FAULTS[kind]}, but they are too few to be sure.")
+    return sentences
+
+
+def what_counts(validation: ModelValidation) -> list[str]:
+    """Return a sentence on how large a change must be to count, if the model was watched."""
+    if validation.not_monitored:
+        return []
+    fall = f"a clear fall of the AUROC by {LEAST_FALL:g} or more"
+    if not validation.model.is_probability:
+        return [f"A change is {fall}."]
+    return [
+        f"A change is {fall}, or odds that are clearly off by more than a factor of {validation.monitor.tolerance:g}."
+    ]
+
+
+def table(validation: ModelValidation) -> Table:
+    """Return the table of all of a model's changes, in the order of time."""
+    rows = []
+    for change in validation.changes:
+        row: Json = {
+            "Change": LABELS[change.kind],
+            "Began about": times.plain(change.since),
+            "Detected": times.plain(change.detected),
+            "Ended about": "still active" if change.ended is None else times.plain(change.ended),
+            "Measure": metric_of(change.kind),
+            "Before": figure_of(change.kind, change.before),
+            "During": figure_of(change.kind, change.after),
+        }
+        rows.append(row)
+    return Table("Its changes, with 95% intervals", rows)

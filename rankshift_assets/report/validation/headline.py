@@ -1,0 +1,158 @@
+"""The headline on one existing model: whether it holds and why, what to do, and what was judged up to when."""
+
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
+from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC
+from rankshift_assets.analysis.monitoring.changes import Change
+from rankshift_assets.analysis.monitoring.episodes import ChangeKind
+from rankshift_assets.analysis.monitoring.judgement import DataProblem, ModelFault
+from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import DisplayNames, proper
+from rankshift_assets.report.sentences import first_named
+from rankshift_assets.report.validation import times
+from rankshift_assets.schemas import EXTERNAL
+
+COMMAND_NAMES = ("risk", "score", "model")
+"""The names that the command gives its one model. They would not read well in a sentence."""
+FAULTS: dict[ModelFault, str] = {
+    "ranks_worse": "it ranks patients worse than it did",
+    "ranks_poorly": "it ranks patients hardly better than chance",
+    "below_its_card": "it ranks patients far worse than its card says",
+    "ranks_poorly_in_a_group": "in a large group of patients it ranks hardly better than chance",
+    "too_low": "its risks are too low",
+    "too_high": "its risks are too high",
+    "too_extreme": "its risks are too extreme",
+    "too_close_together": "its risks are too close together",
+}
+ONGOING: dict[ChangeKind, str] = {
+    "too_low": "its risks have been too low",
+    "too_high": "its risks have been too high",
+    "ranks_worse": "it has ranked patients worse",
+}
+CHECKS: dict[DataProblem, str] = {
+    "table_shrank": "Check the data: find out where the rows went.",
+    "scores_stopped": "Check the data: find out why the scores stopped.",
+    "late_outcomes": "Check the data: state how many days outcomes take to be recorded, as 'outcome_delay'.",
+    "outcomes_missing": "Check the data: fill in the missing outcomes.",
+    "inputs_damaged": "Check the data: some inputs have changed their unit or their codes, or have gone missing.",
+}
+
+
+def names_of(name: str) -> DisplayNames:
+    """Return the names for a report on the one existing model `name`."""
+    return DisplayNames([name], target=EXTERNAL, labels={name: "the model" if name in COMMAND_NAMES else name})
+
+
+def ongoing(change: Change) -> str:
+    """Return a clause on an active change, such as "its risks have been too low since about 2024-03-01"."""
+    if change.before is None:
+        return f"{ONGOING[change.kind]} from the start"
+    return f"{ONGOING[change.kind]} since about {times.named(change.since)}"
+
+
+def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
+    """Return a clause on one reason for which the data cannot be trusted."""
+    if problem == "table_shrank":
+        assert validation.earlier_table
+        rows = f"{validation.table.rows:,}" if validation.table else "very few"
+        return f"the table shrank from {validation.earlier_table.rows:,} rows to {rows} since the last run"
+    if problem == "scores_stopped":
+        assert validation.scores_stopped is not None
+        return f"most cases have had no score since {times.named(validation.scores_stopped)}"
+    if problem == "late_outcomes":
+        return "the latest outcomes seem not to be recorded yet"
+    if problem == "outcomes_missing":
+        return f"{validation.share_lost:.0%} of the outcomes are missing"
+    return "some of its inputs are damaged"
+
+
+def _fault(fault: ModelFault, validation: ModelValidation) -> str:
+    for change in validation.active_changes:
+        if change.kind == fault:
+            return ongoing(change)
+    if fault == "ranks_poorly_in_a_group" and validation.details:
+        poor = [group for group in validation.details.subgroup_faults if group.metric == "auroc"]
+        groups = first_named([f"'{group.subgroup}: {group.level}'" for group in poor])
+        return f"in {groups} it ranks patients hardly better than chance"
+    return FAULTS[fault]
+
+
+def _doubt(validation: ModelValidation) -> str:
+    """Return a clause on why a model without a clear fault is not passed."""
+    current = validation.current
+    doubt = validation.doubts[0]
+    if doubt == "early_sign":
+        return f"the latest cases suggest that {FAULTS[validation.early_signs[0]]}, but they are too few to be sure"
+    if doubt == "few_since_change":
+        return "too few outcomes are known since it recovered"
+    if doubt == "auroc":
+        return f"its AUROC of {Number.of(current.auroc, '.2f')} may be under {LEAST_AUROC:g}"
+    if doubt == "observed_over_expected":
+        limits = f"{1 / RISKS_OFF[0]:.2g} to {RISKS_OFF[0]:g}"
+        return f"its O/E of {Number.of(current.observed_over_expected, '.2f')} may lie outside {limits}"
+    if not current.slope:
+        return "its risks have no calibration slope"
+    limits = f"{1 / SLOPE_OFF[0]:.2g} to {SLOPE_OFF[0]:g}"
+    return f"its calibration slope of {Number.of(current.slope, '.2f')} may lie outside {limits}"
+
+
+def finding(name: str, validation: ModelValidation) -> str:
+    """Return the sentence that says whether a model holds, with the weightiest reason."""
+    names = names_of(name)
+    if validation.result == "holds":
+        has_failing_groups = validation.details and validation.details.subgroup_faults
+        again = " again" if validation.changes else ""
+        if has_failing_groups:
+            return f"{names.heading(name)} holds{again} on these patients as a whole, but not in every group."
+        return f"{names.heading(name)} holds{again} on these patients."
+    if validation.result == "does_not_hold":
+        reasons = [_fault(validation.faults[0], validation)]
+        reasons += [ongoing(change) for change in validation.active_changes if change.kind != validation.faults[0]]
+        return f"{names.heading(name)} does not hold: {', and '.join(reasons)}."
+    if validation.result == "incomplete":
+        reason = data_problem(validation.data_problems[0], validation)
+    elif validation.result == "too_few":
+        reason = "no case is left to judge it on" if validation.cases == 0 else "too few outcomes are known"
+    else:
+        reason = _doubt(validation)
+    return f"These data cannot say whether {names(name)} holds: {reason}."
+
+
+def advice(validation: ModelValidation) -> str:
+    """Return the sentence that gives the one thing to do about a model."""
+    if validation.advice == "check_data":
+        return CHECKS[validation.data_problems[0]]
+    if validation.advice == "retrain":
+        if validation.retraining and validation.retraining.is_clearly_better:
+            return f"Retrain it: {proper(validation.retraining.algorithm)} ranks the same patients clearly better."
+        if "ranks_worse" in validation.early_signs:
+            return "Retrain it: it may also rank patients worse, which recalibrating cannot repair."
+        if not validation.model.is_probability:
+            return "Retrain or replace it."
+        return "Retrain it: recalibrating cannot repair a ranking."
+    if validation.advice == "recalibrate":
+        since = validation.current_since
+        return "Recalibrate it." if since is None else f"Recalibrate it on the cases since {times.named(since)}."
+    return "Keep it." if validation.result == "holds" else "Keep it for now, and validate it again on more cases."
+
+
+def scope(validation: ModelValidation) -> str:
+    """Return the sentence that says which model was judged, and up to when."""
+    model = validation.model
+    subject = "the model"
+    if model.id:
+        subject = f"the export {model.id}"
+    elif model.column:
+        subject = f"the column '{model.column}'"
+    if model.parent:
+        subject += f", recalibrated from {model.parent},"
+    if model.live_version:
+        subject = f"version '{model.live_version}' of {subject}"
+    if validation.judged_until is not None:
+        return f"This judges {subject} on the cases up to {times.named(validation.judged_until)}."
+    return f"This judges {subject.removesuffix(',')}."
+
+
+def headline(name: str, validation: ModelValidation) -> str:
+    """Return the three sentences that open the answer on one model."""
+    return f"{finding(name, validation)} {advice(validation)} {scope(validation)}"

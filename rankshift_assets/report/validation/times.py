@@ -1,0 +1,22 @@
+"""Times in words. A time is a day, a year or a plain number, as the user's table has it."""
+
+from rankshift_assets.analysis.monitoring.stream import Time
+
+YEARS = range(1900, 2300)
+
+
+def plain(time: Time) -> str:
+    """Return a day or a number as it stands in a table."""
+    return time if isinstance(time, str) else f"{time:.12g}"
+
+
+def named(time: Time) -> str:
+    """Return a time as it follows "since" or "up to": "2024-03-01", "2007" or "the time 150"."""
+    return plain(time) if isinstance(time, str) or time in YEARS else f"the time {plain(time)}"
+
+
+def when(time: Time) -> str:
+    """Return a time with its preposition: "on 2024-03-01", "in 2007" or "at the time 150"."""
+    if isinstance(time, str):
+        return f"on {time}"
+    return f"in {plain(time)}" if time in YEARS else f"at {named(time)}"

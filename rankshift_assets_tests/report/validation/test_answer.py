@@ -1,0 +1,132 @@
+"""What a validation says of a model whose truth is planted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
+
+from rankshift_assets.analysis.validation.calendar import periods_by
+from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot
+from rankshift_assets.analysis.validation.figures import ValidationSettings, as_predictions, measure
+from rankshift_assets.analysis.validation.judging import TableFacts, validation_of, watch
+from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.config.study import MonitorConfig
+from rankshift_assets.report.sections import calibration
+from rankshift_assets.report.validation import headline, sections
+from rankshift_assets.report.validation.answer import answer_of
+from rankshift_assets.report.validation.plot import period_drawing
+from rankshift_assets_tests.analysis.monitoring.streams import case_number, cases_of
+
+
+def validated(cases, model=None, groups=(), share_lost=0.0):
+    model = model or ModelFacts(column="risk")
+    rows = as_predictions(cases.assign(period=periods_by(cases["time"], None, 200)), "risk")
+    watched = watch(rows, model, MonitorConfig(), share_lost)
+    settings = ValidationSettings(thresholds=None, alert=None, resamples=100)
+    figures = measure(rows, rows[["case_id", *groups]], rows[["case_id"]], settings, model, watched.current_since)
+    table = TableFacts(rows=len(cases), pending=0, share_lost=share_lost)
+    return validation_of(watched, figures, model, table, MonitorConfig())
+
+
+def text_of(validation):
+    """Return the whole answer, and the finding of the section on calibration, as one text."""
+    answer = answer_of({"risk": validation})
+    sentences = [answer.headline, *(warning.text for warning in answer.warnings)]
+    for part in answer.parts:
+        sentences += part.sentences
+    if model := sections.evaluated_model("risk", validation):
+        section = calibration.section(model)
+        sentences += [section.answer, *section.sentences]
+    return " ".join(sentences)
+
+
+def test_a_fall_of_the_auroc_has_its_date_and_is_never_answered_by_recalibrating():
+    cases = cases_of((7320, 1), (2000, 1, 0.3))
+    validation = validated(cases)
+    (change,) = validation.changes
+    assert (validation.result, validation.advice) == ("does_not_hold", "retrain")
+    assert (validation.alarm.time, validation.alarm.direction) == (change.detected, "ranks_worse")
+    assert abs(pd.Timestamp(change.since) - pd.Timestamp("2021-01-01")).days <= 14
+    text = text_of(validation)
+    assert text.startswith(f"The model does not hold: it has ranked patients worse since about {change.since}. Retrain")
+    assert "on the cases up to 2021-04-10." in text
+    assert "Recalibrate" not in text
+    later = cases[case_number(change.since) :]
+    assert f"Its AUROC is {roc_auc_score(later['outcome'], later['risk']):.3f}" in text
+    assert validation.auroc.estimate == pytest.approx(roc_auc_score(cases["outcome"], cases["risk"]))
+    assert validation.checks.auroc == validation.current.auroc
+
+
+def test_a_model_that_was_off_for_six_months_and_right_for_four_years_holds():
+    validation = validated(cases_of((3600, 2), (29_000, 1)))
+    assert (validation.result, validation.advice, validation.alarm) == ("holds", "keep", None)
+    assert alarm_or_blind_spot(validation) is None
+    assert "Its risks were too low from the start to about 2020-0" in text_of(validation)
+
+
+def test_the_headline_gives_the_present_direction():
+    validation = validated(cases_of((2000, 1), (3000, 2.2), (4000, 0.4)))
+    states = [(change.kind, change.state) for change in validation.changes]
+    assert states == [("too_low", "recovered"), ("too_high", "active")]
+    words = headline.headline("risk", validation)
+    assert "too high since about" in words
+    assert "too low" not in words
+    assert f"Recalibrate it on the cases since {validation.changes[-1].since}." in words
+    assert "gives risks that are too high" in text_of(validation)
+    calibration_axes, auroc_axes = period_drawing(validation).draw().axes
+    assert (len(calibration_axes.patches), len(auroc_axes.patches)) == (2, 0)
+
+
+def test_a_coin_at_one_site_fails_the_model():
+    cases = cases_of((6000, 1)).assign(site=list("abcde") * 1200)
+    at_e = cases["site"] == "e"
+    cases.loc[at_e, "risk"] = np.random.default_rng(0).permutation(cases["risk"][at_e])
+    validation = validated(cases, groups=["site"])
+    assert (validation.result, validation.advice) == ("does_not_hold", "retrain")
+    assert "in 'site: e' it ranks patients hardly better than chance" in headline.headline("risk", validation)
+
+
+def test_nearly_constant_risks_are_given_no_slope():
+    cases = cases_of((6000, 1)).assign(site=list("ab") * 3000)
+    flat = cases.assign(risk=expit(logit(0.1) + (logit(cases["risk"]) + 2.89) / 1000))
+    validation = validated(flat, groups=["site"])
+    assert "slope is" not in text_of(validation)
+    assert "too close together" in headline.headline("risk", validation)
+    assert np.isnan(validation.slope.estimate)
+    assert not any(period.slope for period in validation.periods)
+    assert not any("slope" in group.scores["risk"] for group in validation.details.subgroups)
+
+
+def test_points_are_never_called_risks():
+    cases = cases_of((4000, 1), (2000, 1, 0.2))
+    points = cases.assign(risk=logit(cases["risk"]).round() + 9)
+    validation = validated(points, ModelFacts(column="news2", is_probability=False))
+    text = text_of(validation)
+    assert "has ranked patients worse" in text
+    assert not any(word in text for word in ("risk", "O/E", "calibrat"))
+    assert len(period_drawing(validation).draw().axes) == 1
+
+
+def test_the_headline_names_an_export_and_its_parent():
+    model = ModelFacts(is_export=True, id="child", parent="mother", learnt_until="2019-12-31")
+    assert headline.headline("model", validated(cases_of((4000, 1)), model)) == (
+        "The model holds on these patients. Keep it. This judges the export child, recalibrated from mother, on the"
+        " cases up to 2020-07-18."
+    )
+
+
+def test_late_outcomes_raise_no_alarm_and_pass_nothing():
+    model = ModelFacts(late_outcomes=LateOutcomes(since="2020-07-19", length=50))
+    validation = validated(cases_of((4000, 1), (1000, 0.1)), model)
+    assert (validation.result, validation.advice, validation.changes) == ("incomplete", "check_data", [])
+    assert validation.judged_until == "2020-07-18"
+    assert "could go unseen" in alarm_or_blind_spot(validation)
+
+
+def test_blank_survivals_alone_raise_no_alarm():
+    cases = cases_of((10_000, 1))
+    known = cases[(cases["outcome"] == 1) | (cases.index % 5 > 1)]
+    validation = validated(known, share_lost=1 - len(known) / len(cases))
+    assert (validation.result, validation.advice, validation.alarm) == ("incomplete", "check_data", None)
