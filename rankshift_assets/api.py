@@ -10,9 +10,10 @@ import subprocess
 import sys
 import tempfile
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -24,11 +25,13 @@ from rankshift_assets.config.study import Study
 from rankshift_assets.engine.files import atomic_write, set_aside, sha256
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.engine.scratch import scratch_folder
-from rankshift_assets.errors import InputError, RunFailed
+from rankshift_assets.errors import InputError, RunFailed, naming_keywords
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.report.cost import cost_in_words
 from rankshift_assets.sources.files.typed import as_arrow, with_named_index
+
+StrPath: TypeAlias = str | os.PathLike[str]
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -49,7 +52,20 @@ def _stored_summary(path: Path) -> tuple[dict[str, Any], int]:
 
 
 class Results:
-    """One set of results. It keeps reading the same set, even if a newer one is published meanwhile."""
+    """One set of results. It keeps reading the same set, even if a newer one is published meanwhile.
+
+    Attributes:
+        path: The folder of results, or None if no file was kept.
+        summary: All of results.json. `answer`, `verdict` and `validation` are parts of it.
+        scores, predictions, cohort, features: Some of the published tables, as data frames.
+
+    Example:
+        >>> results = rankshift.load_results("results/demo")
+        >>> results.answer["recommended"], results.scores.query("metric == 'auroc'")
+    """
+
+    run_of: tuple[Study, Path] | None = None
+    """The study and the folder for all results, if `run` returned these results. `export` needs them."""
 
     def __init__(self, path: Path) -> None:
         self.path: Path | None = path.resolve()
@@ -58,7 +74,11 @@ class Results:
 
     def _paragraphs(self) -> list[str]:
         source = self.summary["source"]
-        about = f"Results of release {source['release']}." + (" The data are synthetic." if source["synthetic"] else "")
+        about = f"Results of release {source['release']}."
+        if source.get("synthetic_model"):
+            about += " The model learnt from synthetic data."
+        elif source["synthetic"]:
+            about += " The data are synthetic."
         if variant := self.summary.get("study", {}).get("variant"):
             about += f" This is the sensitivity analysis {variant}, and not the study's main result."
         verdict = self.summary.get("verdict")
@@ -161,14 +181,22 @@ class Results:
     splits = property(lambda self: self._table("splits"))
 
 
-def load_results(folder: str | os.PathLike[str]) -> Results:
-    """Open a study's folder, such as results/demo, or one set of results in it, or a preview."""
+def load_results(folder: StrPath) -> Results:
+    """Open a study's published results.
+
+    Args:
+        folder: A study's folder, which gives its latest results or else its preview; or any one folder of results.
+
+    Example:
+        >>> rankshift.load_results("results/demo").scores
+    """
     for path in (Path(folder), Path(folder, "current"), Path(folder, "preview")):
         if (path / "results.json").exists() or (path / "lineage.json").exists():
             return Results(path.resolve())
     raise InputError(f"{folder} holds no complete results. Give a study's folder, such as results/demo.")
 
 
+@naming_keywords
 def compare(
     predictions: pd.DataFrame,
     *,
@@ -178,10 +206,25 @@ def compare(
     thresholds: Sequence[float] | None = None,
     resamples: int | None = None,
     alert: dict[str, float] | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: StrPath | None = None,
     name: str = "comparison",
 ) -> Results:
-    """Do as `rankshift compare`, with the settings of a study's `analysis`. Without `out`, no file is kept."""
+    """Rank and judge predictions that were made elsewhere.
+
+    Args:
+        predictions: A row for each case, algorithm, design and seed, with the columns that the manual lists.
+        metric: The metric that ranks the algorithms.
+        margin: The largest regret that is good enough.
+        reference_prevalence: The prevalence to which AUPRC is adjusted. By default, that of the cases.
+        thresholds: The risks at which net benefit and alerts are reported.
+        resamples: The number of bootstrap resamples behind each interval.
+        alert: A threshold or an aim, such as {"sensitivity": 0.8}.
+        out: The folder to publish the report in. Without it, no file is kept.
+        name: The name of the comparison's folder within `out`.
+
+    Example:
+        >>> rankshift.compare(results.predictions, metric="auroc").verdict
+    """
     from rankshift_assets.pipeline.comparison import compare_into
 
     analysis = {"metric": metric, "margin": margin, "reference_prevalence": reference_prevalence, "alert": alert}
@@ -225,7 +268,7 @@ def _with_tables(keys: Mapping[str, Any], paths: Mapping[str, Path]) -> dict[str
     return {**keys, "source": source}
 
 
-def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
+def saved_frame(name: str, frame: pd.DataFrame, folder: Path) -> Path:
     """Save a frame under its content's digest, so that the same frame is the same release."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"'{name}' takes a pandas data frame. A file's name belongs in the study.")
@@ -243,7 +286,27 @@ def _saved(name: str, frame: pd.DataFrame, folder: Path) -> Path:
     return target
 
 
-def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) -> None:
+@contextmanager
+def naming_frames(frames: Mapping[str, Path]) -> Iterator[None]:
+    """Make an error's message name each data frame, where it would name the file that the frame was saved as."""
+    try:
+        yield
+    except (InputError, RunFailed) as error:
+        for name, path in frames.items():
+            error.args = (str(error).replace(str(path), f"The data frame '{name}'"),)
+        raise
+
+
+def as_trained_on(given: Results | StrPath | None) -> str | Path | None:
+    """Return the argument `trained_on` as "none", a path or None."""
+    if isinstance(given, Results) and given.path is None:
+        raise InputError("'trained_on' takes the results of the model's study, and these results have no files.")
+    if isinstance(given, Results):
+        return given.path
+    return Path(given) if isinstance(given, os.PathLike) else given
+
+
+def _run_command(study: Study, folder: StudyFolder) -> None:
     """Run the study in a process of its own, and relay its progress, which a notebook would not show."""
     with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
         (file := Path(scratch, "study.yaml")).write_text(as_yaml(to_json(study)), encoding="utf-8")
@@ -264,19 +327,13 @@ def _run_command(study: Study, folder: StudyFolder, frames: Mapping[str, Path]) 
                 raise
     if process.returncode not in (0, DOES_NOT_HOLD):
         message = "".join(ending).removeprefix(FROM_THE_COMMAND).strip() or "The run stopped. Finished work is kept."
-        for name, path in frames.items():
-            message = message.replace(str(path), f"The data frame '{name}'")
         raise (InputError if process.returncode == 2 else RunFailed)(message)
 
 
-def run(
-    study: str | os.PathLike[str] | Mapping[str, Any],
-    *,
-    cases: pd.DataFrame | None = None,
-    measurements: pd.DataFrame | None = None,
-    out: str | os.PathLike[str] = "results",
-) -> Results:
-    """Do as `rankshift run`. `study` is a file, or its keys. A data frame stands in for the file of its name."""
+def prepared_study(
+    study: StrPath | Mapping[str, Any], cases: pd.DataFrame | None, measurements: pd.DataFrame | None, out: StrPath
+) -> tuple[Study, StudyFolder, dict[str, Path]]:
+    """Return the validated study, its folder, and the files in that folder as which its data frames were saved."""
     keys, beside = (
         (dict(study), Path.cwd())
         if isinstance(study, Mapping)
@@ -291,15 +348,43 @@ def run(
     name = validated(_with_tables(keys, dict.fromkeys(frames, Path("frame"))), beside).name
     folder = StudyFolder(Path(out), name)
     folder.create()
-    paths = {name: _saved(name, frame, folder.path / "frames") for name, frame in frames.items()}
-    _run_command(validated(_with_tables(keys, paths), beside), folder, paths)
-    return load_results(folder.path / "current")
+    paths = {name: saved_frame(name, frame, folder.path / "frames") for name, frame in frames.items()}
+    return validated(_with_tables(keys, paths), beside), folder, paths
 
 
-def validate(
-    cases: pd.DataFrame | str | os.PathLike[str],
+@naming_keywords
+def run(
+    study: StrPath | Mapping[str, Any],
     *,
-    model: str | os.PathLike[str] | None = None,
+    cases: pd.DataFrame | None = None,
+    measurements: pd.DataFrame | None = None,
+    out: StrPath = "results",
+) -> Results:
+    """Run a study, reusing all that is stored, and print its progress.
+
+    Args:
+        study: A study file, or a dictionary of its keys.
+        cases: A data frame in place of the file `source.cases`. It is kept in the study's folder.
+        measurements: A data frame in place of the file `source.measurements.path`.
+        out: The folder for all results.
+
+    Example:
+        >>> results = rankshift.run("study.yaml", cases=frame)
+        >>> results.answer["recommended"]
+    """
+    prepared, folder, frames = prepared_study(study, cases, measurements, out)
+    with naming_frames(frames):
+        _run_command(prepared, folder)
+    results = load_results(folder.path / "current")
+    results.run_of = (prepared, folder.out)
+    return results
+
+
+@naming_keywords
+def validate(
+    cases: pd.DataFrame | StrPath,
+    *,
+    model: StrPath | None = None,
     risk: str | None = None,
     score: str | None = None,
     version: str | None = None,
@@ -315,13 +400,43 @@ def validate(
     subgroup: str | Sequence[str] = (),
     alert: Mapping[str, float] | None = None,
     outcome_delay: float | None = None,
-    measurements: pd.DataFrame | str | os.PathLike[str] | None = None,
+    measurements: pd.DataFrame | StrPath | None = None,
+    extra_columns: StrPath | None = None,
+    trained_on: Results | StrPath | None = None,
+    accept_missing: bool = False,
     duplicates: str | None = None,
     by: str | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: StrPath | None = None,
     name: str = "validation",
 ) -> Results:
-    """Do as `rankshift validate`. A model that does not hold raises no error. Without `out`, no file is kept."""
+    """Judge an existing model on cases whose outcomes have arrived. A model that does not hold raises no error.
+
+    Args:
+        cases: A data frame or a file of cases. For a model of MIMIC-IV, it may be a release.
+        model: The folder of an exported model, or what `export` returned.
+        risk, score: In place of `model`, a column of risks from 0 to 1, or a column of points.
+        version: The column of the model's version. Only the live one is judged.
+        outcome: The column of outcomes, which is blank while one is not known.
+        event_time, horizon_hours: In place of `outcome`: when the event happened, and how soon after a score it counts.
+        time: The column that says when each score was given. The periods and the alarm need it.
+        time_zone: The hospital's zone, such as "America/New_York".
+        id, patient, encounter: The columns that identify the case, the patient, and an encounter with many scores.
+        site, subgroup: The column of hospitals or units, and the columns to report results by.
+        alert: A threshold or an aim, such as {"sensitivity": 0.8}.
+        outcome_delay: How many days it takes until every outcome is known.
+        measurements: The measurements, if the model reads them. For MEDS, the data set's root.
+        extra_columns: With a release, the file in place of the one that the model's study joined to its own.
+        trained_on: For a model of MIMIC-IV or MEDS: its study's results, whose patients are left out, or "none".
+        accept_missing: Whether to go on if another hospital's data lack some of the model's inputs.
+        duplicates: "keep" or "drop", for rows that repeat far beyond chance.
+        by: The length of the periods: "week", "month", "quarter" or "year".
+        out: The folder to publish the report in. Without it, no file is kept.
+        name: The name of the validation's folder within `out`.
+
+    Example:
+        >>> results = rankshift.validate(later_cases, model="model")
+        >>> results.validation["model"]["result"]
+    """
     from rankshift_assets.pipeline.validation_study import validation_study
 
     given = {"cases": cases} | ({} if measurements is None else {"measurements": measurements})
@@ -335,6 +450,9 @@ def validate(
         score=score,
         version=version,
         measurements=paths.get("measurements"),
+        extra_columns=None if extra_columns is None else Path(extra_columns).expanduser(),
+        trained_on=as_trained_on(trained_on),
+        accept_missing=accept_missing,
         by=by,
         outcome_delay=outcome_delay,
         outcome=outcome,
@@ -353,6 +471,7 @@ def validate(
     with scratch_folder() as scratch:
         StudyFolder(Path(out or scratch), validated(keys, Path.cwd()).name).require_no_training()
         results = run(keys, **frames, out=out or scratch)
+        results.run_of = None
         if out is None:
             tables = ("existing_risks", "cohort", "attrition", "exclusions")
             results._held = {table: results._table(table) for table in tables}

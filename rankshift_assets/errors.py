@@ -1,13 +1,23 @@
 """The errors that a user is meant to read, and a way to report several at once."""
 
 import difflib
+import functools
+import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 
 class InputError(ValueError):
-    """Input that rankshift refuses. The message names the cause and what to do, and holds no patient row."""
+    """Input that rankshift refuses. The message names the cause and what to do, and holds no patient row.
+
+    Example:
+        >>> try:
+        ...     rankshift.run("study.yaml")
+        ... except rankshift.InputError as error:
+        ...     print(error)
+    """
 
 
 class ModelDoesNotHold(Exception):
@@ -15,7 +25,14 @@ class ModelDoesNotHold(Exception):
 
 
 class RunFailed(RuntimeError):
-    """A run that stopped for a cause other than its input."""
+    """A run that stopped for a cause other than its input. The work that was finished is kept.
+
+    Example:
+        >>> try:
+        ...     rankshift.run("study.yaml")
+        ... except rankshift.RunFailed as error:
+        ...     print(error)
+    """
 
 
 class DiskFull(OSError):
@@ -35,6 +52,35 @@ def naming_the_variant(name: str | None) -> Iterator[None]:
             raise
         lines = [f"sensitivity_analyses.{name}: {line}" for line in str(error).splitlines()]
         raise InputError("\n".join(lines)) from None
+
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+OPTION = re.compile(r"(?<![\w/.-])--([a-z]+(?:-[a-z]+)*)(?![\w/-])( none| RESULTS)?")
+"""An option of the command in a message, with the word for its value if the message gives one."""
+
+
+def naming_keywords(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Return a function whose error messages name its keywords, where the messages would name a command's options."""
+    parameters = inspect.signature(function).parameters
+
+    def as_keyword(option: re.Match[str]) -> str:
+        name = option[1].replace("-", "_")
+        if name not in parameters:
+            return option[0]
+        if option[2]:
+            return f'{name}="none"' if option[2] == " none" else f"{name}=RESULTS"
+        return f"{name}=True" if parameters[name].default is False else f"'{name}'"
+
+    @functools.wraps(function)
+    def with_keywords(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        try:
+            return function(*args, **kwargs)
+        except (InputError, RunFailed) as error:
+            error.args = (OPTION.sub(as_keyword, str(error)),)
+            raise
+
+    return with_keywords
 
 
 MOST_KNOWN_LISTED = 20

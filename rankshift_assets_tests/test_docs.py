@@ -29,7 +29,9 @@ def test_the_generated_pages_are_current():
 
 @pytest.mark.slow
 def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
-    (model, script), (entries, *_) = blocks("own-models.md", "python"), blocks("own-models.md", "yaml")
+    (model,) = blocks("own-models.md", "python")
+    entries = blocks("own-models.md", "yaml")[0]
+    script = blocks("python.md", "python")[-1]
     (tmp_path / "my_models.py").write_text(model)
     Local(write_study(tmp_path, name="demo", **yaml.safe_load(entries)), tmp_path / "results").publish()
     monkeypatch.chdir(tmp_path)
@@ -42,7 +44,16 @@ def test_own_models_and_the_python_interface(tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["own-tables.md", "meds.md", "study-file.md", "compute.md", "validating.md", "sensitivity.md"]
+    "page",
+    [
+        "own-tables.md",
+        "meds.md",
+        "study-file.md",
+        "compute.md",
+        "validating.md",
+        "sensitivity.md",
+        "external-validation.md",
+    ],
 )
 def test_the_study_files_are_valid(page):
     keys = yaml.safe_load(blocks(page, "yaml")[0])

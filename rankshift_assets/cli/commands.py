@@ -52,6 +52,22 @@ horizon_hours = click.option(
 )
 
 
+trained_on = click.option(
+    "--trained-on",
+    metavar="RESULTS",
+    help="The folder of the model's study, whose patients are left out; or none, if it learnt from none of these.",
+)
+accept_missing = click.option(
+    "--accept-missing", is_flag=True, help="Go on even if another hospital's data lack some of the model's inputs."
+)
+extra_columns_file = click.option(
+    "--extra-columns", metavar="FILE", type=PATH, help="If a MIMIC-IV study joined a file of its own."
+)
+measurements_table = click.option(
+    "--measurements", metavar="FILE", type=PATH, help="If the model reads them. For MEDS, the data set's root."
+)
+
+
 def alert_option(chosen_on: str) -> Any:
     """Return the option `--alert`. `chosen_on` tells its help on which cases a threshold is chosen to meet an aim."""
     return click.option(
@@ -205,11 +221,12 @@ def export(study: Path, to: Path, algorithm: str | None, tested: bool, out: Path
 @click.argument("model", type=PATH)
 @click.argument("cases", type=PATH)
 @click.option("--to", metavar="FILE", type=PATH, required=True, help="A .csv or .parquet file.")
-@click.option("--measurements", metavar="FILE", type=PATH, help="If the study has them. For MEDS, the data set's root.")
-@click.option("--extra-columns", metavar="FILE", type=PATH, help="If a MIMIC-IV study joined a file of its own.")
+@measurements_table
+@extra_columns_file
 @click.option("--overwrite", is_flag=True, help="Replace --to if it exists.")
 @click.option("--explain", is_flag=True, help="Add each predictor's contribution to the log odds.")
 @click.option("--accept-drift", is_flag=True, help="Score a batch even if it is clearly unlike training.")
+@accept_missing
 def predict(
     model: Path,
     cases: Path,
@@ -219,8 +236,9 @@ def predict(
     overwrite: bool,
     explain: bool,
     accept_drift: bool,
+    accept_missing: bool,
 ) -> None:
-    """Score cases with an exported model. For a MIMIC-IV model, CASES is a release."""
+    """Score cases with an exported model. For a MIMIC-IV model, CASES is a release or a table of its inputs."""
     from rankshift_assets.cli.deploying import predict
 
     predict(
@@ -232,6 +250,7 @@ def predict(
         overwrite=overwrite,
         explain=explain,
         accept_drift=accept_drift,
+        accept_missing=accept_missing,
     )
 
 
@@ -253,7 +272,10 @@ def predict(
 @click.option("--subgroup", metavar="COLUMN", multiple=True, help="A column to report results by. It can be repeated.")
 @alert_option("on these cases")
 @outcome_delay
-@click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
+@measurements_table
+@extra_columns_file
+@trained_on
+@accept_missing
 @repeated_rows
 @click.option("--by", type=click.Choice(["week", "month", "quarter", "year"], case_sensitive=False))
 @click.option("--name", default="validation", show_default=True, help="The folder's name within --out.")
@@ -269,7 +291,14 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 @click.argument("model", type=PATH)
 @click.argument("cases", type=PATH)
 @click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
-@click.option("--measurements", metavar="FILE", type=PATH, help="If the model's study has them.")
+@measurements_table
+@extra_columns_file
+@trained_on
+@accept_missing
+@click.option("--outcome", metavar="COLUMN", help="Yes or no. By default, the column that the model's card names.")
+@click.option("--time", metavar="COLUMN", help="When each case was scored, so that later validations leave it out.")
+@click.option("--id", metavar="COLUMN", help="The case's identifier.")
+@click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
 @outcome_delay
 @encounter_column
 @event_time_column

@@ -9,22 +9,21 @@ import rich.console
 import rich.table
 
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.engine.results import Json, Result, to_json
+from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.metrics import label
 from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Number, Table
+from rankshift_assets.report.console_text import heading_of, records_table, warning_lines
 from rankshift_assets.report.contents import terminal_sections
 from rankshift_assets.report.results import Comparison, StudySummary, read_results
 from rankshift_assets.report.sections import rankings, sensitivity, verdict
-from rankshift_assets.report.sentences import RESULTS, SYNTHETIC, first_few, ties
+from rankshift_assets.report.sentences import RESULTS, ties
 from rankshift_assets.report.validation.sections import over_time, overall
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 from rankshift_assets.sources.release import ReleaseRecord
 
 WIDTH_OF_A_PIPE = 120
 """The length of a line, in characters, when the output goes to a file or a pipe and not to a terminal."""
-MOST_PROBLEMS = 3
-"""The most problems that one warning lists. The warning only counts the rest."""
 MOST_PERIODS = 24
 """The most rows of a table by period that are printed. The latest periods are kept."""
 
@@ -52,27 +51,18 @@ def show(table: Table) -> None:
 
 def show_records(title: str, records: Sequence[Result | Json]) -> None:
     """Print a table with a row for each record and a column for each field. Floats get four significant digits."""
-    rows = []
-    for record in records:
-        row = {}
-        for name, value in to_json(record).items():
-            row[name.replace("_", " ").capitalize()] = Number(value, ".4g") if isinstance(value, float) else value
-        rows.append(row)
-    show(Table(title, rows))
+    show(records_table(title, records))
 
 
 def show_warnings(problems_by_check: list[list[str]]) -> None:
     """Print one warning for each check of the data that found problems. Identical warnings are printed once."""
-    warnings = [first_few(problems, MOST_PROBLEMS) for problems in problems_by_check if problems]
-    for warning in dict.fromkeys(warnings):
-        print(f"Warning: {warning}")
+    for line in warning_lines(problems_by_check):
+        print(line)
 
 
 def show_heading(name: str, source: ReleaseRecord) -> None:
     """Print a study's name and the release of its data, and say so if the data are synthetic."""
-    print(f"\n{name}, release {source.release}")
-    if source.synthetic:
-        print(SYNTHETIC)
+    print(f"\n{heading_of(name, source)}")
 
 
 def _show_paragraph(title: str, text: str) -> None:

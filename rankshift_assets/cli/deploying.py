@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow.parquet
 
 from rankshift_assets.api import load_results
-from rankshift_assets.deployed.recipe import CARD, CODE
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts, sha256
 from rankshift_assets.engine.scratch import removed_on_termination
 from rankshift_assets.errors import InputError
@@ -25,21 +24,12 @@ def warn(texts: list[str]) -> None:
 def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: bool) -> None:
     """Export a study's model to the folder `to`, and record the export in Dagster's history."""
     from rankshift_assets.config.loading import load_study
-    from rankshift_assets.learners.user_data import missing_from_export
-    from rankshift_assets.orchestration.exports import record_export
+    from rankshift_assets.operations.exporting import export_model
     from rankshift_assets.pipeline.project import Project
-    from rankshift_assets.pipeline.publishing import exporting
 
-    project = Project(load_study(study), out)
-    exporting.require_empty(to)
-    graph = exporting.published_graph(project)
-    recipe = exporting.export(project, to, algorithm, tested=tested, graph=graph)
-    record_export(project, graph, to, recipe)
-    warn(recipe.warnings)
-    for file in recipe.files:
-        if file.own_class:
-            warn(missing_from_export(file.own_class.data, (to / file.path).parent / CODE))
-    print(f"Wrote {recipe.algorithm}. {' '.join(status(recipe))} Read {to / CARD}.")
+    written = export_model(Project(load_study(study), out), to, algorithm, tested=tested)
+    warn(written.warnings)
+    print(written.summary)
 
 
 def _is_source_file(path: Path, folder: Path) -> bool:
@@ -89,6 +79,7 @@ def predict(
     overwrite: bool = False,
     explain: bool = False,
     accept_drift: bool = False,
+    accept_missing: bool = False,
 ) -> None:
     """Score new cases with the exported model in `folder`, and write their risks to the file `to`."""
     from rankshift_assets.deployed.model import NO_CAUSE, load_model
@@ -100,7 +91,14 @@ def predict(
             to, folder, [path for path in (cases, measurements, extra_columns) if path], overwrite=overwrite
         )
     model = load_model(folder)
-    scored = model.score(cases, measurements, extra_columns=extra_columns, explain=explain, accept_drift=accept_drift)
+    scored = model.score(
+        cases,
+        measurements,
+        extra_columns=extra_columns,
+        explain=explain,
+        accept_drift=accept_drift,
+        accept_missing=accept_missing,
+    )
     risks = scored.risks.assign(data="synthetic") if scored.risks.attrs["synthetic"] else scored.risks
     remove_dead_drafts(to.parent)
     with atomic_write(to) as draft, removed_on_termination(draft.parent):

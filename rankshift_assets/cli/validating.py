@@ -5,12 +5,11 @@ from typing import Any
 
 from rankshift_assets.cli.study_keys import saying_where_keys_go
 from rankshift_assets.config.loading import as_yaml, validated
-from rankshift_assets.deployed.recipe import CARD
 from rankshift_assets.engine.files import atomic_write, set_aside
 from rankshift_assets.engine.results import digest
+from rankshift_assets.operations.written_model import WrittenModel
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.validation_study import validation_study
-from rankshift_assets.report.card.card import status
 
 KEYS_WITH_OPTIONS = ("outcome", "time", "time_zone", "id", "patient", "encounter", "site", "duplicates", "measurements")
 IN_THE_MODELS_STUDY = "Correct the data, or set the key in the study that made the model, and export it again."
@@ -49,9 +48,9 @@ def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
     from rankshift_assets.cli.deploying import warn
     from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 
-    with saying_where_keys_go(["encounter", "duplicates", "measurements"], IN_THE_MODELS_STUDY):
-        recipe = recalibrate(model, cases, to, **options)
-    line = recipe.recalibrations[-1].line
-    warn(recipe.warnings)
-    print(f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones.", *status(recipe))
-    print(f"Read {to / CARD}. Validate it on cases after those that recalibrated it.")
+    with saying_where_keys_go(
+        ["outcome", "time", "id", "patient", "encounter", "duplicates", "measurements"], IN_THE_MODELS_STUDY
+    ):
+        written = WrittenModel.recalibrated(recalibrate(model, cases, to, **options), to)
+    warn(written.warnings)
+    print(written.summary)

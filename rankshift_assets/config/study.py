@@ -235,6 +235,18 @@ class ExistingModelConfig(ConfigModel):
     path: UserPath | None = None
     version: Annotated[str | None, Field(exclude_if=lambda name: name is None)] = None
     """The column that says which version of the model gave each score."""
+    trained_on: Annotated[
+        Literal["none"] | UserPath | None, Field(union_mode="left_to_right", exclude_if=lambda given: given is None)
+    ] = None
+    """The results of the study that made the model, whose patients are left out, or "none" if no patient is shared."""
+    accept_missing: Annotated[bool, Field(exclude_if=lambda accepts: not accepts)] = False
+    """Whether a model of MIMIC-IV or MEDS is validated even if the data lack some of its inputs."""
+
+    @model_validator(mode="after")
+    def _only_an_export_has_inputs(self) -> Self:
+        if self.path is None and (self.trained_on or self.accept_missing):
+            raise ValueError("'trained_on' and 'accept_missing' are for an exported model, given under 'path'")
+        return self
 
     @property
     def score_column(self) -> str | None:
@@ -291,14 +303,19 @@ class ComputeConfig(ConfigModel):
     """The longest time that one tuning trial or one fit may take."""
 
 
+def _default_eras(keys: dict[str, Any]) -> Eras:
+    """Return the eras of a study that gives none. One that trains nothing takes the cases of all times."""
+    return NO_ERAS if keys["algorithms"] == [] else keys["source"].default_eras
+
+
 class Study(ConfigModel):
     """All the validated settings of one study file."""
 
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     source: Annotated[AnySource, Field(discriminator="kind")]
-    eras: Eras = Field(default_factory=lambda keys: keys["source"].default_eras)
-    designs: DesignsConfig = DesignsConfig()
     algorithms: Annotated[list[AlgorithmConfig], Field(max_length=MAX_ALGORITHMS)] | None = None
+    eras: Eras = Field(default_factory=_default_eras)
+    designs: DesignsConfig = DesignsConfig()
     existing_models: Annotated[dict[AlgorithmName, ExistingModelConfig], Field(max_length=MAX_ALGORITHMS)] = {}
     preprocessing: PreprocessingConfig = PreprocessingConfig()
     budget: Annotated[Budget, BeforeValidator(_with_preset)] = Budget.model_validate(_with_preset("paper"))
@@ -348,8 +365,8 @@ class Study(ConfigModel):
         if not self.validates_only_points:
             self.analysis.require_thresholds_of_risk()
         if source.kind != "tables":
-            if self.existing_models:
-                raise ValueError("'existing_models' needs a source with 'kind: tables'")
+            if not all(model.path for model in self.existing_models.values()):
+                raise ValueError("a column under 'existing_models' needs a source with 'kind: tables'")
             return
         if self.trains and not (source.predictors or source.measurements):
             raise ValueError("'source.predictors' is missing or empty; name at least one column")
@@ -400,6 +417,9 @@ class Study(ConfigModel):
             versions = [model.version for model in models if model.version]
             cohort = self.source.cohort_reader(self.eras, PendingRule(self.analysis.outcome_delay), risks, versions)
             readers = replace(readers, cohort=cohort)
+        if not self.trains and self.source.kind == "meds":
+            cohort_reader = self.source.validation_cohort(self.eras, PendingRule(self.analysis.outcome_delay))
+            readers = replace(readers, cohort=cohort_reader)
         return replace(readers, cohort=StudyCohort(readers.cohort, self.returning))
 
     @field_validator("algorithms", mode="before")

@@ -94,12 +94,26 @@ def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
     ]
 
 
+def other_unit_reasons(phrases: dict[str, str]) -> list[str]:
+    """Return a reason to refuse a batch for each input that seems to be in another unit, given the evidence by name."""
+    return [f"'{name}' {phrase}. Give it in the unit on the model's card." for name, phrase in phrases.items()]
+
+
+def outside_limits_warning(new: NewCases) -> list[str]:
+    """Return a warning that counts, by input, the values which lay outside the limits of training."""
+    counts = {name: f"{count.outside:,}" for name, count in sorted(new.outside_limits.items()) if count.outside}
+    return _listed("Values outside the limits on the model's card, which count as missing; check their unit", counts)
+
+
 def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_unit: Sequence[str]) -> dict[str, str]:
     """Return, by input column, a description of any jump over time that suggests a change of unit.
 
-    A signal is judged by its mean. `same_unit` names the inputs whose unit the user has confirmed to be constant.
+    A signal is judged by its mean, or by its first value if it has no mean. `same_unit` names the inputs whose unit the
+    user has confirmed to be constant.
     """
-    columns = {name: name for name in learnt.static} | {signal.name: f"{signal.name}_mean" for signal in learnt.signals}
+    columns = {name: name for name in learnt.static}
+    for signal in learnt.signals:
+        columns[signal.name] = f"{signal.name}_{'mean' if 'mean' in signal.statistics else 'first'}"
     steps = {}
     for name, column in columns.items():
         values = inputs.columns.get(column)

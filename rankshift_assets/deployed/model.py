@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,11 +13,14 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.shift.batch_drift import BatchDrift
+from rankshift_assets.analysis.validation.model_facts import LackingInput, lacking_in_words
 from rankshift_assets.deployed import input_drift
 from rankshift_assets.deployed.check_cases import TOLERANCE, read_checks
 from rankshift_assets.deployed.checksums import require_intact
 from rankshift_assets.deployed.explanation import Explainer
 from rankshift_assets.deployed.inputs import ModelInputs
+from rankshift_assets.deployed.lacking_inputs import lacking_inputs, require_none_lacking
+from rankshift_assets.deployed.other_units import other_units
 from rankshift_assets.deployed.recipe import CHECKS, read_recipe
 from rankshift_assets.deployed.runtime import complete_profiles, open_file, what_to_try
 from rankshift_assets.deployed.steady_inputs import requiring_unchanged
@@ -32,6 +35,7 @@ from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import NewCases, ReadContext
 from rankshift_assets.sources.release import EXTRA_COLUMNS, Release
 from rankshift_assets.sources.summary import summarise
+from rankshift_assets.sources.tables.plain_tables import PlainTables
 
 FrameOrPath: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 NOT_SCORED = "outside the study's rules"
@@ -50,6 +54,17 @@ class Scored:
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """How the inputs of a batch of cases differ from those of the model's training cases."""
+
+    drifts: list[BatchDrift]
+    """The comparison of each predictor, apart from those of the `lacking` inputs."""
+    lacking: list[LackingInput]
+    other_units: dict[str, str]
+    """The evidence for each input that seems to be in another unit, by the input's name."""
+
+
 def as_origin(name: str, table: FrameOrPath) -> Origin:
     """Return a user's data frame or path in the form that the table readers take. `name` is for the error message."""
     if isinstance(table, pd.DataFrame):
@@ -60,7 +75,14 @@ def as_origin(name: str, table: FrameOrPath) -> Origin:
 
 
 class ExportedModel:
-    """A model that `rankshift export` wrote. Opening it verifies its checksums and the risks of its check cases."""
+    """An exported model, as `load_model` returns it. Opening it verifies its checksums and its check cases' risks.
+
+    Args:
+        folder: The folder that `export` or `recalibrate` wrote.
+
+    Example:
+        >>> risks = rankshift.load_model("model").predict(cases, measurements, explain=True)
+    """
 
     def __init__(self, folder: Path) -> None:
         recipe = read_recipe(folder)
@@ -102,8 +124,27 @@ class ExportedModel:
                 risks = recalibration.line(risks)
         return risks
 
-    def read(self, origins: dict[str, Origin], *, skips_repeated_ids: bool = False) -> tuple[NewCases, ModelInputs]:
-        """Read raw tables as the study read its own. Return what was read, and the inputs of the eligible cases."""
+    def _new_cases(self, context: ReadContext, layout: PlainTables | None) -> NewCases:
+        recipe = self.recipe
+        if layout is None:
+            return recipe.source.new_cases(context, recipe.eras, self._learnt)
+        rules = recipe.input_rules
+        assert rules
+        return layout.read_inputs(context, self._learnt, rules, recipe.window_hours)
+
+    def read(
+        self,
+        origins: dict[str, Origin],
+        *,
+        skips_repeated_ids: bool = False,
+        layout: PlainTables | None = None,
+        extracted: ReadContext | None = None,
+    ) -> tuple[NewCases, ModelInputs]:
+        """Read raw tables as the study read its own. Return what was read, and the inputs of the eligible cases.
+
+        With a `layout`, the tables are another hospital's, and hold the inputs under the model's names. `extracted` is
+        the context of a study that has already filtered the large files in `origins`.
+        """
         recipe = self.recipe
         hourly = None
         is_one_table = recipe.source.kind == "tables" and "measurements" not in origins
@@ -122,7 +163,9 @@ class ExportedModel:
                 origins=origins,
                 skips_repeated_ids=skips_repeated_ids,
             )
-            new = recipe.source.new_cases(context, recipe.eras, self._learnt)
+            if extracted:
+                context = replace(context, release=extracted.release, extract=extracted.extract, has_extract=True)
+            new = self._new_cases(context, layout)
             features = new.static
             if new.rows is not None:
                 features = summarise(new.static, new.rows, recipe.learnt.signals)
@@ -139,6 +182,18 @@ class ExportedModel:
     def drift(self, inputs: ModelInputs) -> list[BatchDrift]:
         """Compare each predictor's values in `inputs` with its values in training."""
         return [profile.compare(inputs.columns[profile.predictor]) for profile in self.profiles]
+
+    def compare(self, new: NewCases, inputs: ModelInputs) -> Comparison:
+        """Compare `inputs` with training. For a model of MIMIC-IV or MEDS, look for lacking inputs and other units."""
+        drifts = self.drift(inputs)
+        rules = self.recipe.input_rules
+        if rules is None:
+            return Comparison(drifts, [], {})
+        lacking = lacking_inputs(self.recipe, new, inputs)
+        not_given = {*(lacking_input.name for lacking_input in lacking), *new.absent_columns}
+        skipped = {column for group in self._groups if group.name in not_given for column in group.columns}
+        drifts = [drift for drift in drifts if drift.profile.predictor not in skipped]
+        return Comparison(drifts, lacking, other_units(self.recipe, rules, new, inputs))
 
     def _explainer(self) -> Explainer:
         if self.recipe.baseline is None:
@@ -174,24 +229,37 @@ class ExportedModel:
         extra_columns: FrameOrPath | None = None,
         explain: bool = False,
         accept_drift: bool = False,
+        accept_missing: bool = False,
     ) -> Scored:
         """Return the same table as `predict`, together with the warnings, which this method does not raise."""
         origins = {"cases": as_origin("cases", cases)}
         if measurements is not None:
             origins["measurements"] = as_origin("measurements", measurements)
+        layout = None if self.recipe.source.is_own_format(origins) else PlainTables.standard(self.recipe.window_hours)
         if extra_columns is not None:
-            if not getattr(self.recipe.source, EXTRA_COLUMNS, None):
-                raise InputError("This model's study has no 'extra_columns'; give none.")
+            if layout or not getattr(self.recipe.source, EXTRA_COLUMNS, None):
+                raise InputError("Extra columns are only for a release, and a model whose study had 'extra_columns'.")
             origins[EXTRA_COLUMNS] = as_origin(EXTRA_COLUMNS, extra_columns)
-        new, inputs = self.read(origins)
-        drifts = self.drift(inputs)
-        renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
-        reasons = renamed or input_drift.reasons_to_refuse(drifts)
+        new, inputs = self.read(origins, layout=layout)
+        comparison = self.compare(new, inputs)
+        drifts = comparison.drifts
+        doubts = input_drift.other_unit_reasons(comparison.other_units)
+        if layout:
+            if not accept_missing:
+                require_none_lacking(comparison.lacking, "pass --accept-missing (accept_missing=True in Python)")
+            reasons = doubts + input_drift.reasons_to_refuse(drifts)
+        else:
+            renamed = input_drift.renamed_signals(new, self.recipe.learnt, self.profiles)
+            doubts += renamed
+            # In the source's own files, an input that nearly all training cases had is refused as having vanished.
+            reasons = renamed or input_drift.reasons_to_refuse(drifts if accept_missing else self.drift(inputs))
         if reasons and not accept_drift:
             hint = "The model cannot judge this batch. Mend it, or pass --accept-drift (accept_drift=True in Python)."
             raise InputError("\n".join([*reasons, hint]))
         risks = self._table(new, inputs, drifts, explain=explain)
-        notes = renamed + input_drift.drift_warnings(drifts)
+        notes = doubts + input_drift.outside_limits_warning(new) + input_drift.drift_warnings(drifts)
+        if comparison.lacking:
+            notes.insert(0, lacking_in_words(comparison.lacking))
         if isinstance(cases, pd.DataFrame):
             # Without the index of `cases`, `cases["risk"] = risks["risk"]` would give patients the wrong risks.
             risks.index = cases.index.set_names([None if name in risks else name for name in cases.index.names])
@@ -216,15 +284,22 @@ class ExportedModel:
         extra_columns: FrameOrPath | None = None,
         explain: bool = False,
         accept_drift: bool = False,
+        accept_missing: bool = False,
     ) -> pd.DataFrame:
         """Return the columns `case_id`, `risk`, `flagged` and any `alert`, in the order and with the index of `cases`.
 
         `explain` adds each predictor's contribution to the log odds, which is not a causal effect. A batch that clearly
-        differs from the training cases is refused, unless `accept_drift` is set. `extra_columns` takes the place of
-        the file that a study of MIMIC-IV joined to its release.
+        differs from the training cases is refused, unless `accept_drift` is set. Another hospital's tables that lack
+        some of the inputs of a MIMIC-IV or MEDS model are refused, unless `accept_missing` is set. `extra_columns`
+        takes the place of the file that a study of MIMIC-IV joined to its release.
         """
         scored = self.score(
-            cases, measurements, extra_columns=extra_columns, explain=explain, accept_drift=accept_drift
+            cases,
+            measurements,
+            extra_columns=extra_columns,
+            explain=explain,
+            accept_drift=accept_drift,
+            accept_missing=accept_missing,
         )
         if scored.warnings:
             warnings.warn("\n".join(scored.warnings), stacklevel=2)
@@ -232,5 +307,13 @@ class ExportedModel:
 
 
 def load_model(path: str | os.PathLike[str]) -> ExportedModel:
-    """Open and verify a model that `rankshift export` wrote. If the folder holds a pickle, opening it runs code."""
+    """Open and verify a model that `export` or `recalibrate` wrote.
+
+    Args:
+        path: The model's folder. If the folder holds a pickle, opening it runs code.
+
+    Example:
+        >>> model = rankshift.load_model("model")
+        >>> cases["risk"] = model.predict(cases)["risk"]
+    """
     return ExportedModel(Path(path).expanduser())

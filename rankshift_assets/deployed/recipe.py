@@ -17,6 +17,7 @@ from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.learners.user_data import DataFile
 from rankshift_assets.migrations import FORMAT, upgrade
 from rankshift_assets.sources.eras import Bound, Eras
+from rankshift_assets.sources.input_rules import InputRules
 from rankshift_assets.sources.interface import FittedSchema
 from rankshift_assets.sources.kinds import AnySource
 
@@ -29,6 +30,8 @@ CODE = "code"
 MEMBERS = "members"
 UNUSED = "(unused "
 """The prefix of the aliases that replace, in an export, the names of signals that the model does not use."""
+TYPICAL_STATISTICS = ("mean", "first", "last", "min", "max")
+"""The statistics that can stand for a signal's typical value in a case, the best first."""
 LEAKS = ("known_leak", "vouched_predictor")
 """The kinds of warning that say that a predictor may reveal the outcome. They apply to every fit of a study."""
 NO_PROBABILITIES = (
@@ -92,6 +95,25 @@ class RecalibrationRecord(Result):
     line: Recalibration
     cases: int | None
     period: str | None
+    source_kind: str | None = omitted_if_none()
+    """The kind of source that the cases came from. It is set only if `recalibrate` was given `trained_on`."""
+    until: Bound | None = omitted_if_none()
+    """The latest time of the cases, if `source_kind` is set and the cases were tables with times."""
+    patients_file: str | None = omitted_if_none()
+    """The random name of the file, in the study's folder, that lists the patients. The export does not hold it."""
+    lacking: list[str] | None = omitted_if_none()
+    """The model's inputs that the cases lacked, if they lacked any."""
+
+
+class InputFacts(Result):
+    """What another hospital's data are checked against, by the name of each static predictor and signal."""
+
+    importance: dict[str, float]
+    """Each input's share of the model's permutation importance."""
+    quartiles: dict[str, tuple[float, float, float]]
+    """The quartiles in training of each numeric input, after rare values were pooled for privacy."""
+    presence: dict[str, float]
+    """For each input that only marks whether a code is present, the share of training cases that had the code."""
 
 
 class TestedFigures(Result):
@@ -199,6 +221,8 @@ class Recipe(Result):
 
     training: Training
     profiles: list[TrainingProfile]
+    input_facts: InputFacts | None = omitted_if_none()
+    """None for a model of a study of tables, which reads new cases only in the layout of its own study."""
     tested: TestedFigures | None
     advice: list[str]
     cautions: list[ModelCaution]
@@ -224,11 +248,34 @@ class Recipe(Result):
         return [group for group in groups if not group.name.startswith(UNUSED)]
 
     @property
+    def input_rules(self) -> InputRules | None:
+        """How the model takes another hospital's tables, or None for a model of a study of tables."""
+        return self.source.input_rules(self.learnt)
+
+    @property
+    def profiles_by_input(self) -> dict[str, TrainingProfile]:
+        """The profile of each input that the model uses. A signal has that of its mean, or else of another value."""
+        profiles = {profile.predictor: profile for profile in self.profiles}
+        by_input = {}
+        for group in self.groups:
+            columns = [group.name, *(f"{group.name}_{statistic}" for statistic in TYPICAL_STATISTICS)]
+            profiled = [column for column in columns if column in profiles]
+            if profiled:
+                by_input[group.name] = profiles[profiled[0]]
+        return by_input
+
+    @property
     def standing_warnings(self) -> list[str]:
         """The warnings that hold however well the model validates: synthetic training data, and leaked predictors."""
         texts = []
         if self.synthetic:
             texts.append("The model was fitted on synthetic patients. Its risks say nothing about real ones.")
+        lacking = self.recalibrations[-1].lacking if self.recalibrations else None
+        if lacking:
+            texts.append(
+                f"The model was recalibrated on cases that lacked {len(lacking):,} of its inputs, which its card names."
+                " Its risks may be off where other inputs are given."
+            )
         return texts + [caution.text for caution in self.cautions if caution.kind in LEAKS]
 
     @property

@@ -12,7 +12,12 @@ from rankshift_assets.learners.allowed_values import Allowed
 
 
 class Diverged(ArithmeticError):
-    """Raised when a fit gives risks that are not finite. During tuning, only the one trial fails."""
+    """Raised when a fit gives risks that are not finite. During tuning, only the one trial fails.
+
+    Example:
+        >>> if not np.isfinite(loss):
+        ...     raise rankshift.Diverged("the loss is not finite")
+    """
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,16 @@ class Inputs:
     """The imputed and scaled predictors of some cases.
 
     For a sequence model, `numeric`, `codes` and `missing` hold only the static predictors.
+
+    Attributes:
+        numeric: The numeric predictors, as (cases, predictors).
+        codes, levels: The categorical predictors as codes from 1, and each one's number of categories.
+        values, mask: For a sequence model, the hourly means and whether each was measured, as (cases, hours, signals).
+        missing, missing_of: The missing-value indicators, and the column of `numeric` that each belongs to.
+
+    Example:
+        >>> def predict(self, inputs):
+        ...     return self.model.predict_proba(inputs.matrix())[:, 1]
     """
 
     numeric: np.ndarray
@@ -56,7 +71,17 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Labelled:
-    """The predictors and the outcomes of cases whose outcome is known."""
+    """The predictors and the outcomes of cases whose outcome is known.
+
+    Attributes:
+        inputs: The cases' predictors.
+        outcome: Each case's outcome, as 1 or 0.
+        weight: Each case's censoring weight, or None if no case was censored.
+
+    Example:
+        >>> def fit(self, train, validation):
+        ...     self.model = LogisticRegression().fit(train.inputs.matrix(), train.outcome)
+    """
 
     inputs: Inputs
     outcome: np.ndarray
@@ -134,7 +159,13 @@ class Dimension:
 def between(low: float, high: float, first: float | None = None, *, log: bool = False) -> Dimension:
     """Return a range to search, which holds only integers if both ends are integers.
 
-    `first` is the value that the first trial takes.
+    Args:
+        low, high: The ends of the range, which both belong to it.
+        first: The value that the first trial takes. By default that trial draws one.
+        log: Whether to search on a log scale.
+
+    Example:
+        >>> space = {"learning_rate": rankshift.between(0.001, 0.3, 0.05, log=True)}
     """
     if isinstance(low, int) and isinstance(high, int):
         return Dimension(IntDistribution(low, high, log=log), first)
@@ -142,7 +173,14 @@ def between(low: float, high: float, first: float | None = None, *, log: bool = 
 
 
 def one_of(*choices: Any) -> Dimension:
-    """Return choices to search. The first trial takes the first choice, and a single choice fixes the value."""
+    """Return choices to search.
+
+    Args:
+        choices: The values. The first trial takes the first one, and a single one fixes the hyperparameter.
+
+    Example:
+        >>> space = {"weights": rankshift.one_of("uniform", "distance")}
+    """
     return Dimension(CategoricalDistribution(choices), choices[0])
 
 
@@ -153,6 +191,18 @@ class Learner(ABC):
     """One algorithm with one setting of its hyperparameters.
 
     With the same cases, hyperparameters, seed and number of threads, a learner must give the same risks.
+
+    Args:
+        params: One value for each hyperparameter of `space`.
+        seed: The seed for all of the fit's random draws.
+        threads: The number of threads that the fit may use.
+
+    Example:
+        >>> class Prevalence(rankshift.Learner):
+        ...     def fit(self, train, validation):
+        ...         self.risk = train.outcome.mean()
+        ...     def predict(self, inputs):
+        ...         return np.full(len(inputs), self.risk)
     """
 
     family: ClassVar[str] = "user's own"

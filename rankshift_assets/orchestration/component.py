@@ -11,7 +11,15 @@ from rankshift_assets.pipeline.project import Project
 
 
 class StudyComponent(dg.Component, dg.Model, dg.Resolvable):
-    """A rankshift study: its assets and checks, its job, and the schedule that rebuilds it on a new data release."""
+    """A rankshift study: its assets and checks, its job, and the schedule that rebuilds it on a new data release.
+
+    Args:
+        study: The study file.
+        out: The folder for the results.
+
+    Example:
+        >>> component = rankshift.StudyComponent(study="study.yaml", out="results")
+    """
 
     study: str = Field(description="The study file. A relative path starts at the root of the Dagster project.")
     out: str = Field(

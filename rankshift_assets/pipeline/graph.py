@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
 
+import pandas as pd
 from pydantic import BaseModel
 
 from rankshift_assets.analysis.validation.data_checks import TableSize
@@ -19,7 +20,8 @@ from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.description import DescriptionStep
 from rankshift_assets.pipeline.steps.ensemble import AnyFit
-from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ModelFolder, ValidatedCohortStep
+from rankshift_assets.pipeline.steps.existing import ExistingRisksStep, ValidatedCohortStep
+from rankshift_assets.pipeline.steps.exported_risks import CaseIdsReader, ModelFolder
 from rankshift_assets.pipeline.steps.predictions import PredictionsStep
 from rankshift_assets.pipeline.steps.report import ReleaseComparisonStep, ReportStep
 from rankshift_assets.pipeline.steps.sensitivity import SensitivityStep, variant_asset
@@ -34,6 +36,7 @@ from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
 from rankshift_assets.sources.eras import STUDY_ERAS
+from rankshift_assets.sources.interface import Reader
 from rankshift_assets.sources.release import Release
 
 UNTIL = {
@@ -168,23 +171,27 @@ class Graph:
     def _validation(self) -> ValidationStep:
         study = self.study
         config = study.analysis
-        assert study.source.kind == "tables"
+        source = study.source
+        may_be_late = not (study.trains or source.has_final_outcomes) and config.outcome_delay is None
         models = []
         for name, model in study.existing_models.items():
-            reader = study.source.risk_reader(study.eras, model.score_column, is_probability=model.score is None)
+            reader: Reader[pd.Series] = CaseIdsReader()
             versions = None
-            if model.version and model.score_column:
-                versions = study.source.version_column(study.eras, model.version, model.score_column)
+            if source.kind == "tables":
+                reader = source.risk_reader(study.eras, model.score_column, is_probability=model.score is None)
+                if model.version and model.score_column:
+                    versions = source.version_column(study.eras, model.version, model.score_column)
             models.append(
                 ExistingRisksStep(
                     **self.data.inputs_for(reader),
                     reader=reader,
                     name=name,
                     model=self.snapshot.models.get(name),
+                    source=source,
                     is_test_era_only=self.verdict is not None and study.has_eras,
                     versions=versions,
-                    horizon_hours=study.source.horizon_hours,
-                    looks_for_late_outcomes=not study.trains and config.outcome_delay is None,
+                    horizon_hours=source.horizon_hours if source.kind == "tables" else None,
+                    looks_for_late_outcomes=may_be_late,
                 )
             )
         return ValidationStep(
@@ -221,7 +228,12 @@ class Graph:
         study = self.study
         source = study.source.describe(self.release)
         if not self.algorithms:
-            return StudySummary(name=study.name, kind=study.source.kind, description=source.description)
+            return StudySummary(
+                name=study.name,
+                kind=study.source.kind,
+                description=source.description,
+                caveats=source.validation_caveats or None,
+            )
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
         settings = study.model_dump(exclude={"name", "schedule", "compute", "folder", "sensitivity_analyses"})
         return StudySummary(

@@ -13,6 +13,7 @@ from filelock import FileLock
 from rankshift_assets.analysis.validation.data_checks import TableSize
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.config.study import Study
+from rankshift_assets.deployed.recipe import read_recipe
 from rankshift_assets.designs.forward import period_starts
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, latest_design_of
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, SplitSize, require_both_classes, split_sizes
@@ -27,7 +28,7 @@ from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.publishing.results import results_in, variant_folder
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
-from rankshift_assets.pipeline.steps.existing import ModelFolder
+from rankshift_assets.pipeline.steps.exported_risks import ModelFolder
 from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.report.releases import ReleaseSummary, summarise_release
 from rankshift_assets.sources.checksums import Checksums
@@ -147,6 +148,9 @@ class Project:
         release = self.study.source.find_release(Checksums(self.folder.path / "checksums", up_to_bytes))
         if self.study.source.queries and (taken := self._run_queries()):
             release = release.with_snapshots(taken)
+        models = [model.path for model in self.study.existing_models.values() if model.path]
+        if not release.synthetic and any(read_recipe(model).synthetic for model in models):
+            release = release.with_synthetic_model()
         if self.variant is None:
             release.require_no_step_back(results.source for _, results in self.folder.published())
         return release
@@ -184,7 +188,8 @@ class Project:
         """Return the splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
         release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
         cases = self._cases(release)
-        self.study.source.check_cohort(cases, release, self.study.eras)
+        if self.study.trains:
+            self.study.source.check_cohort(cases, release, self.study.eras)
         sizes = [size for name, splits in self.splits().items() for size in split_sizes(splits, cases, name)]
         if cases["outcome"].nunique() == 1:
             require_both_classes(sizes, hint=ONE_OUTCOME)
@@ -278,7 +283,7 @@ class Project:
         """Return the snapshot of this project's study alone, without those of its sensitivity analyses."""
         device = self.device()
         release = self.find_release()
-        models = {name: model.path for name, model in self.study.existing_models.items() if model.path}
+        models = {name: model for name, model in self.study.existing_models.items() if model.path}
         return Snapshot(
             study=self.study,
             release=release,
@@ -286,7 +291,7 @@ class Project:
             device=device,
             forward_periods=self._forward_periods(release) if with_models else 0,
             earlier_results=None if self.variant else self._earlier_results(release),
-            models={name: ModelFolder.at(path) for name, path in models.items()},
+            models={name: ModelFolder.of(model, self.study.source, release) for name, model in models.items()},
             variant=self.variant,
             earlier_tables=self._earlier_tables(release),
         )

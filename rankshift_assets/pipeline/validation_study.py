@@ -3,29 +3,32 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rankshift_assets.deployed.recipe import read_recipe
-from rankshift_assets.engine.results import Json, to_json
+from rankshift_assets.deployed.recipe import Recipe, read_recipe
+from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.tables.source import TablesSource
+from rankshift_assets.pipeline.learnt_patients import NEEDS_TRAINED_ON
+from rankshift_assets.pipeline.model_source import model_source
 
 
-def _source_of(model: Path, measurements: Path | None) -> tuple[Json, float | None]:
-    """Return the keys by which the model's study read its tables, and that study's `outcome_delay`."""
-    recipe = read_recipe(model)
-    if not isinstance(source := recipe.source, TablesSource):
-        raise InputError(f"{model} is a model of a '{source.kind}' study. Only one of tables can be validated.")
-    if bool(source.measurements) != bool(measurements):
-        has = bool(source.measurements)
+def _trained_on(given: str | Path | None, recipe: Recipe) -> str | None:
+    """Return the value of the key `trained_on`: "none", an absolute path, or None if the model needs no such key."""
+    if given is None and recipe.source.kind != "tables":
+        raise InputError(NEEDS_TRAINED_ON)
+    if given is None:
+        return None
+    if isinstance(given, str) and given.lower() == "none":
+        return "none"
+    return str(Path(given).expanduser().absolute())
+
+
+def _require_table_options(source: Json, keys: Json) -> None:
+    """Raise an `InputError` if any of the `keys` that options gave is only for tables, and the source is none."""
+    only_for_tables = [key for key in keys if key != "subgroups"]
+    if source["kind"] != "tables" and only_for_tables:
         raise InputError(
-            f"This model's study has {'' if has else 'no '}measurements; give {'them too' if has else 'none'}."
+            f"--{only_for_tables[0].replace('_', '-')} is for a table of cases. These files are read by the rules of"
+            " the model's own study."
         )
-    keys = to_json(
-        source.model_dump(exclude={"cases", "tables", "database", "reference_scores"}, exclude_defaults=True)
-    )
-    if measurements:
-        keys["measurements"] = {key: value for key, value in keys["measurements"].items() if key != "sql"}
-        keys["measurements"]["path"] = str(measurements.absolute())
-    return keys, recipe.outcome_delay
 
 
 def _outcome(column: str | None, event_time: str | None, horizon_hours: float | None) -> str | Json | None:
@@ -54,6 +57,9 @@ def validation_study(
     score: str | None = None,
     version: str | None = None,
     measurements: Path | None = None,
+    extra_columns: Path | None = None,
+    trained_on: str | Path | None = None,
+    accept_missing: bool = False,
     outcome: str | None = None,
     event_time: str | None = None,
     horizon_hours: float | None = None,
@@ -63,7 +69,7 @@ def validation_study(
     alert: Mapping[str, float] | None = None,
     **columns: str | None,
 ) -> Json:
-    """Return the keys of the study that validates one model on the table `cases`.
+    """Return the keys of the study that validates one model on `cases`: a table, or a source's own files.
 
     `columns` are further keys of the study's source, such as `time`. They overrule those of an exported model's study.
     """
@@ -73,15 +79,27 @@ def validation_study(
         )
     given_outcome = _outcome(outcome, event_time, horizon_hours)
     if model:
-        source, delay = _source_of(model, measurements)
-        existing = {"model": _without_unset({"path": str(model.absolute()), "version": version})}
+        recipe = read_recipe(model)
+        files = {"cases": cases, "measurements": measurements, "extra_columns": extra_columns}
+        source = model_source(recipe, {table: path.absolute() for table, path in files.items() if path})
+        # The delay of a study of another source is in that study's unit of time.
+        delay = recipe.outcome_delay if recipe.source.kind == "tables" else None
+        exported = {
+            "path": str(model.absolute()),
+            "version": version,
+            "trained_on": _trained_on(trained_on, recipe),
+            "accept_missing": accept_missing or None,
+        }
+        existing = {"model": _without_unset(exported)}
+    elif trained_on or accept_missing or extra_columns:
+        raise InputError("--trained-on, --accept-missing and --extra-columns need --model, an exported model.")
     elif measurements or not given_outcome:
         raise InputError(
             f"{'--risk' if risk else '--score'} needs --outcome, the column of the outcomes, or else --event-time."
             " It takes no --measurements."
         )
     else:
-        source = {}
+        source = {"kind": "tables", "cases": str(cases.absolute())}
         delay = None
         existing = {
             "score" if risk is None else "risk": _without_unset({"column": risk, "score": score, "version": version})
@@ -89,8 +107,9 @@ def validation_study(
     if event_time:
         source.pop("positive", None)
     subgroups = list(dict.fromkeys([*source.get("subgroups", ()), *subgroup]))
-    source |= {"kind": "tables", "cases": str(cases.absolute())}
-    source |= _without_unset({**columns, "outcome": given_outcome, "subgroups": subgroups})
+    from_options = _without_unset({**columns, "outcome": given_outcome, "subgroups": subgroups})
+    _require_table_options(source, from_options)
+    source |= from_options
     analysis = {
         "by": by,
         "outcome_delay": delay if outcome_delay is None else outcome_delay,

@@ -6,6 +6,7 @@ from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED, NotMade
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.report.names import DisplayNames
+from rankshift_assets.sources.release import ReleaseRecord
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
 NEW_PATIENTS = (
@@ -14,6 +15,13 @@ NEW_PATIENTS = (
 )
 MOST_NAMED = 5
 RESULTS = {"worse": "past the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
+
+
+def synthetic_notice(source: ReleaseRecord) -> str:
+    """Return the sentence that says why results are marked as synthetic: for their own patients, or for a model's."""
+    if source.synthetic_model:
+        return "Synthetic model: it learnt from made-up patients, so these figures say nothing about a real model."
+    return SYNTHETIC
 
 
 def _names(verdict: Verdict) -> DisplayNames:

@@ -14,7 +14,7 @@ from rankshift_assets.report.html_table import WIDTHS, HtmlTable
 from rankshift_assets.report.page import Page
 from rankshift_assets.report.paper import write_for_paper
 from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sentences import SYNTHETIC
+from rankshift_assets.report.sentences import synthetic_notice
 from rankshift_assets.report.style import render
 
 DPI = 300
@@ -87,7 +87,7 @@ def write_report(page: Page, folder: Path) -> None:
     content = {
         "page": page,
         "results": page.results,
-        "banner": SYNTHETIC if synthetic else "",
+        "banner": synthetic_notice(page.results.source) if synthetic else "",
         "sections": page.sections,
         "figures": figures,
         "tables": {name: (number, HtmlTable.of(table)) for number, (name, table) in numbered_tables},

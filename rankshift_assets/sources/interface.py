@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, Self, TypeVar
 
@@ -22,6 +22,7 @@ from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import ConfigModel, NameList
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
+from rankshift_assets.sources.input_rules import InputRules, OutsideLimits
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.sql.queries import Queries
 
@@ -90,6 +91,8 @@ class ReadContext:
     """Tables to read in place of the release's own, by name, such as new cases that are to be scored."""
     skips_repeated_ids: bool = False
     """Whether to read only the first row of each case id, as is needed if the cohort dropped duplicate rows."""
+    has_extract: bool = False
+    """Whether `release` is the one with the new cases to score, and `extract` already holds its filtered files."""
 
     def origin(self, name: str) -> Origin:
         """Return where the named table is read from: its replacement in `origins`, or else the release's file."""
@@ -125,6 +128,10 @@ class NewCases:
     absent_signals: list[str] = field(default_factory=list)
     """The model's signals that never occur in the measurements, if those have unknown signals and so may be renamed."""
     warnings: list[str] = field(default_factory=list)
+    absent_columns: list[str] = field(default_factory=list)
+    """The static predictors for which another hospital's table has no column, and which are missing for every case."""
+    outside_limits: dict[str, OutsideLimits] = field(default_factory=dict)
+    """For another hospital's tables, how many values of each input lay outside the limits of training."""
     open_windows: list[int] = field(default_factory=list)
     """The row numbers in `static` of the cases whose prediction window has not ended yet, if the source can tell."""
     failed_rules: pd.Series | None = None
@@ -202,6 +209,8 @@ class SourceDescription:
     """The findings of a published study of the same data, by key, for the report to show beside this study's."""
     known_leaks: list[str] = field(default_factory=list)
     """A sentence for each setting that lets in data from after the prediction. The report shows these prominently."""
+    validation_caveats: list[str] = field(default_factory=list)
+    """The caveats for a study that trains nothing, in place of `caveats`."""
 
 
 class Source(ConfigModel):
@@ -209,6 +218,9 @@ class Source(ConfigModel):
 
     Each subclass has a field `kind` with one literal value, by which the study file selects it.
     """
+
+    has_final_outcomes: ClassVar[bool] = False
+    """Whether the source is published only once its outcomes are complete, so that none can still be arriving."""
 
     known_in_time: NameList = []
     """The predictors or signals that look like leaks, but that the user declares were known at the prediction."""
@@ -252,6 +264,19 @@ class Source(ConfigModel):
 
         The input is in `context.origins`, under the names `cases` and, if the model needs them, `measurements`.
         """
+
+    def input_rules(self, schema: FittedSchema) -> InputRules | None:
+        """Return how a model of this source takes plain tables of its inputs, or None if its own files are tables."""
+        return None
+
+    def is_own_format(self, origins: Mapping[str, Origin]) -> bool:
+        """Return whether the new cases in `origins` are this source's kind of files, and not plain tables of inputs."""
+        return True
+
+    def for_model(self, context: ReadContext, trained: "Source") -> ReadContext:
+        """Return the context of this study's data in the form in which a model of the source `trained` reads them."""
+        origins = {name: origin_in(context.release, name) for name in context.release.tables}
+        return replace(context, origins=origins)
 
     def settled_by_the_data(self, context: ReadContext, eras: Eras) -> dict[str, list[str]]:
         """Return the choices that the source made from the training data, such as which codes became predictors.

@@ -43,6 +43,8 @@ class ReleaseRecord(Result):
     files: list[FileRecord]
     version: Version | None = omitted_if_none()
     """The version from the name of the release's folder. It is recorded only if the label holds no version."""
+    synthetic_model: bool | None = omitted_if_none()
+    """True if the results are marked `synthetic` only because a model that they validate learnt from synthetic data."""
 
     def is_of(self, release: "Release") -> bool:
         """Return whether this record has the same label and the same files as `release`.
@@ -73,6 +75,9 @@ class Release(BaseModel):
 
     label: str
     synthetic: bool = False
+    """Whether the results rest on made-up patients: the release's own, or those of a model that is validated on it."""
+    synthetic_model: bool = False
+    """Whether the release's own patients are real, and only a model that is validated on them is synthetic."""
     files: dict[str, SourceFile] = {}
     version: Version | None = None
     picked_in: Path | None = None
@@ -103,6 +108,11 @@ class Release(BaseModel):
         """Return the release without the table of the user's own, if a study has joined one to it."""
         files = {name: file for name, file in self.files.items() if not _is_extra(name)}
         return self.model_copy(update={"files": files})
+
+    def with_synthetic_model(self) -> "Release":
+        """Return this real release, marked for a study that validates a model which learnt from synthetic patients."""
+        marks = {"label": f"{self.label} (synthetic model)", "synthetic": True, "synthetic_model": True}
+        return self.model_copy(update=marks)
 
     @property
     def tables(self) -> list[str]:
@@ -144,7 +154,13 @@ class Release(BaseModel):
             for name, file in self.files.items()
         ]
         version = None if version_in_label(self.label) else self.version
-        return ReleaseRecord(release=self.label, synthetic=self.synthetic, files=files, version=version)
+        return ReleaseRecord(
+            release=self.label,
+            synthetic=self.synthetic,
+            files=files,
+            version=version,
+            synthetic_model=self.synthetic_model or None,
+        )
 
     def _is_older(self, current: ReleaseRecord, earlier: Iterator[ReleaseRecord]) -> bool:
         """Return whether this release is, or may be, older than the release `current` of the published results.

@@ -35,7 +35,7 @@ FROM events JOIN signals USING (signal)
 LEFT JOIN windows ON events.key = windows.key AND {hour} >= 0 AND {hour} {until} {hours}
 """
 """SQL for a view of each measurement with its case, its hour in the window, and any reason for leaving it out."""
-KEPT = "SELECT position, rank, hour, value FROM placed WHERE reason IS NULL ORDER BY ALL"
+KEPT = "SELECT position, rank, hour, value FROM placed WHERE reason IS NULL OR {or_else} ORDER BY ALL"
 ROWS_PER_GROUP = 250_000
 
 DAYS_END = pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)
@@ -69,6 +69,8 @@ class Windows:
     hours: int
     includes_end: bool
     """Whether a measurement at exactly the end of the window is used."""
+    keeps_blanks: bool = False
+    """Whether a row without a number is written too, with a missing value."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,9 @@ def cut_to_windows(
     )
     counts = connection.sql("SELECT rank AS signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
     counts["signal"] = np.array(sorted_names, object)[counts["signal"]]
-    _write(connection.sql(KEPT).to_arrow_reader(ROWS_PER_GROUP), windows.cases["case_id"], sorted_names, target)
+    is_kept_blank = f"reason = {REASONS.index('no number')}" if windows.keeps_blanks else "false"
+    kept_rows = connection.sql(KEPT.format(or_else=is_kept_blank))
+    _write(kept_rows.to_arrow_reader(ROWS_PER_GROUP), windows.cases["case_id"], sorted_names, target)
     rejected = counts.dropna().sort_values(["signal", "reason"], ignore_index=True)
     kept = sorted(counts["signal"][counts["reason"].isna()])
     return WindowedRows(

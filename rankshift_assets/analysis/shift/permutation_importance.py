@@ -69,7 +69,7 @@ def screen_groups(
     return sorted(groups, key=largest_effect, reverse=True)[:MOST_GROUPS]
 
 
-def _swapped(original: Predictors, donors: Predictors, group: PredictorGroup) -> Predictors:
+def swapped(original: Predictors, donors: Predictors, group: PredictorGroup) -> Predictors:
     """Return the `original` predictors with the values of one group of predictors taken from the `donors`."""
     table = original.table.copy(deep=False)
     hourly = original.hourly
@@ -101,7 +101,7 @@ def _reliance(
         return scorer_of(cases.assign(risk=risk), MetricSettings(0.5))(weights)["auroc"]
 
     intact = auroc(cases["risk"].to_numpy())
-    return np.array([intact - auroc(model.risks(_swapped(original, donors, group))) for group in groups])
+    return np.array([intact - auroc(model.risks(swapped(original, donors, group))) for group in groups])
 
 
 class PredictorUse(Result):

@@ -1,5 +1,7 @@
 """What is known of an existing model before its risks are compared with the outcomes."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from rankshift_assets.analysis.clinical.alerts import ChosenAlert
@@ -10,11 +12,39 @@ from rankshift_assets.analysis.validation.versions import VersionFigures
 from rankshift_assets.engine.results import Result, omitted_if_none
 
 
+class LackingInput(Result):
+    """A static predictor or signal of a model that all or nearly all of some cases lack."""
+
+    name: str
+    importance: float | None
+    """The input's share of the model's permutation importance, or None if the model's export does not record it."""
+
+
+def lacking_in_words(lacking: list[LackingInput], most: int | None = None) -> str:
+    """Return a sentence that names the `lacking` inputs, or the first `most`, with their shares of the importance."""
+    shares = [row.importance for row in lacking if row.importance is not None]
+    names = [row.name if row.importance is None else f"{row.name} ({row.importance:.1%})" for row in lacking]
+    if most and len(names) > most:
+        names = [*names[:most], f"and {len(names) - most:,} more"]
+    share = f"{sum(shares):.1%} of its importance" if shares else "a share of its importance that it does not record"
+    return f"These data lack {len(lacking):,} of the model's inputs, with {share}: {', '.join(names)}."
+
+
 class ModelFacts(Result):
     """The origin and the inputs of an existing model. Most fields are set only for an exported model."""
 
     learnt_from: int = 0
     """The number of cases that were left out because they are no later than the model's training cases."""
+    of_known_patients: int | None = omitted_if_none()
+    """The number of further cases that were left out because the model learnt from their patients, found by id."""
+    trained_on: Literal["results", "none"] | None = omitted_if_none()
+    """Whether the model's patients were looked up in its study's results, or the user vouched that none is here."""
+    recalibration_is_vouched: bool | None = omitted_if_none()
+    """True if only the user's word says that the patients who recalibrated the model are not among the cases."""
+    other_source: str | None = omitted_if_none()
+    """The description of the model's own study, if that read MIMIC-IV or MEDS and the cases are plain tables."""
+    lacking: list[LackingInput] | None = omitted_if_none()
+    """The model's inputs that the cases lack, the most important first."""
     without_risk: int = 0
     """The number of cases that were left out because the model gave them no risk."""
     is_export: bool = False
@@ -34,7 +64,7 @@ class ModelFacts(Result):
     drift: list[InputDrift] = []
     """How each of the model's inputs differs, in the cases being validated, from its training data."""
     unit_steps: dict[str, str] | None = omitted_if_none()
-    """A sentence for each input whose values jump at one time, as they do when the input's unit changes."""
+    """For each input that seems to be in another unit, at some time or throughout, a phrase with the evidence."""
     cautions: list[str] = []
     """The warnings on the model's card that apply to every use of the model."""
     is_probability: bool = True

@@ -16,6 +16,7 @@ from rankshift_assets.deployed.checksums import with_checksums
 from rankshift_assets.deployed.disclosure import Aliases, bare_lineage
 from rankshift_assets.deployed.equation import equation_of
 from rankshift_assets.deployed.explanation import typical_case
+from rankshift_assets.deployed.input_facts import input_facts
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import CARD, RECIPE, Origin, Recipe
 from rankshift_assets.deployed.writing import ConvertedModel, files_of
@@ -39,7 +40,7 @@ from rankshift_assets.schemas import predictors_of
 from rankshift_assets.sources.interface import FittedSchema, ReadContext, Signal
 from rankshift_assets.training.fitting import Predictors
 from rankshift_assets.training.preprocessing import RARE
-from rankshift_assets.training.refitting import FitFailed, FittedModel
+from rankshift_assets.training.refitting import AveragedModel, FitFailed, FittedModel
 
 CASES_CHECKED = 2000
 OPENMP_THREADS = "OMP_NUM_THREADS"
@@ -121,7 +122,7 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
         study=study.name,
         algorithm=name,
         members=list(final.algorithm.members),
-        synthetic=results.source.synthetic,
+        synthetic=results.source.synthetic and not results.source.synthetic_model,
         origin=Origin(
             date=dt.date.today().isoformat(),
             results=project.folder.results_of([graph.report]).name,
@@ -152,6 +153,9 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
             results, name, is_tested=final.training.is_tested, class_weights=final.training.class_weights
         ),
     )
+    if rules := recipe.input_rules:
+        facts = input_facts(recipe, rules, AveragedModel(tuple(members)).risks, training, patients.to_numpy())
+        recipe = recipe.model_copy(update={"input_facts": facts})
     stride = math.ceil(len(summary) / CASES_CHECKED)
     real = predictors.at(summary.index.to_numpy()[::stride])
     return ConvertedModel.of(recipe, members, ModelInputs.of(real.table[columns], real.hourly))

@@ -29,6 +29,7 @@ IN_A_STUDY = {
     "checksums",
     "frames",
     "exports",
+    "recalibrations",
     SET_ASIDE,
     "history.txt",
     "history.csv",

@@ -4,6 +4,7 @@ import datetime as dt
 import itertools
 import shutil
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -29,6 +30,7 @@ from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.graph import Graph
+from rankshift_assets.pipeline.learnt_patients import LearntPatients
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
 from rankshift_assets.pipeline.publishing.results import read_model_lineage
@@ -45,7 +47,8 @@ def _too_few(attrition: list[AttritionRow]) -> str:
     """Return the message for too few cases. It names the first rule, if any, that excluded over half of the cases."""
     text = (
         f"Recalibrating needs {FEWEST_COMPARED} cases with the outcome and {FEWEST_COMPARED} without, and better"
-        " 100. They must be later than those that the model learnt from, and their outcomes must have arrived."
+        " 100. They must be later than those that the model learnt from, or of other patients where it has no dates,"
+        " and their outcomes must have arrived."
     )
     for before, after in itertools.pairwise(attrition):
         if after.cases < before.cases / 2:
@@ -53,8 +56,21 @@ def _too_few(attrition: list[AttritionRow]) -> str:
     return text
 
 
-def _scored_cases(study_keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Manifest]]:
-    """Score new cases as a validation would. Return the eligible cases, facts about the model, and the lineage."""
+@dataclass(frozen=True)
+class ScoredCases:
+    """The new cases that count for a recalibration, with the parent model's risks."""
+
+    rows: pd.DataFrame
+    facts: ModelFacts
+    lineage: list[Manifest]
+    source_kind: str
+    is_synthetic: bool
+    learnt: LearntPatients | None
+    """The files that list the parent's patients, if the user gave its study's results."""
+
+
+def _scored_cases(study_keys: Json) -> ScoredCases:
+    """Score new cases as a validation would."""
     with scratch_folder() as scratch:
         project = Project(validated(study_keys, Path.cwd()), scratch)
         graph = Graph(project.snapshot())
@@ -73,23 +89,56 @@ def _scored_cases(study_keys: Json) -> tuple[pd.DataFrame, ModelFacts, list[Mani
             rows = scores_with_new_outcomes(rows, scoring.horizon_hours)
         if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
             raise InputError(_too_few(cohort.attrition))
-        return rows, entries[scoring].result, store.lineage([scoring])
+        assert scoring.model is not None
+        return ScoredCases(
+            rows,
+            entries[scoring].result,
+            store.lineage([scoring]),
+            graph.study.source.kind,
+            graph.release.synthetic,
+            scoring.model.learnt,
+        )
 
 
-def _recalibrated_recipe(parent: Recipe, cases: pd.DataFrame) -> Recipe:
-    """Return the parent's recipe with a recalibration fitted to `cases`, and its alert threshold chosen again."""
+def _record(line: Recalibration, scored: ScoredCases) -> RecalibrationRecord:
+    """Return the record of a recalibration, with all by which a later validation can leave out its cases.
+
+    If the user gave the study's results, this lists the patients in a file beside those results.
+    """
+    cases = scored.rows
+    has_times = "time" in cases
+    record = RecalibrationRecord(
+        line=line,
+        cases=len(cases),
+        period=period_in_words(cases) if has_times else None,
+        lacking=[lacking.name for lacking in scored.facts.lacking] if scored.facts.lacking else None,
+    )
+    if scored.facts.trained_on is None:
+        return record
+    traces = {
+        "source_kind": scored.source_kind,
+        "until": last_bound(cases) if has_times and scored.source_kind == "tables" else None,
+        "patients_file": scored.learnt.record_recalibration(cases["patient_id"]) if scored.learnt else None,
+    }
+    return record.model_copy(update=traces)
+
+
+def _recalibrated_recipe(parent: Recipe, scored: ScoredCases) -> Recipe:
+    """Return the parent's recipe with a recalibration fitted to the cases, and its alert threshold chosen again."""
+    cases = scored.rows
     line = Recalibration.fit(cases)
     alert = parent.alert
-    has_times = "time" in cases
     if alert:
         threshold = threshold_for(alert.aim, alert.target, cases.assign(risk=line(cases["risk"])))
         alert = alert.model_copy(update={"threshold": float(threshold)})
-    record = RecalibrationRecord(line=line, cases=len(cases), period=period_in_words(cases) if has_times else None)
-    training = {"is_tested": False, "until": last_bound(cases) if has_times else None}
+    training: Json = {"is_tested": False}
+    if scored.facts.trained_on is None:
+        training["until"] = last_bound(cases) if "time" in cases else None
     changes = {
         "stored_id": None,
         "origin": parent.origin.model_copy(update={"date": dt.date.today().isoformat(), "parent": parent.id}),
-        "recalibrations": [*parent.recalibrations, record],
+        "recalibrations": [*parent.recalibrations, _record(line, scored)],
+        "synthetic": scored.is_synthetic,
         "training": parent.training.model_copy(update=training),
         "alert": alert,
         "cautions": cautions_after_recalibration(parent.cautions),
@@ -113,12 +162,19 @@ def recalibrate(
     to: Path,
     *,
     measurements: Path | None = None,
+    extra_columns: Path | None = None,
+    trained_on: str | Path | None = None,
+    outcome: str | None = None,
+    time: str | None = None,
+    id: str | None = None,
+    patient: str | None = None,
     duplicates: str | None = None,
     outcome_delay: float | None = None,
     encounter: str | None = None,
     event_time: str | None = None,
     horizon_hours: float | None = None,
     accept_drift: bool = False,
+    accept_missing: bool = False,
 ) -> Recipe:
     """Recalibrate the model in `folder` on `cases`, write the new model to `to`, and return its recipe.
 
@@ -129,12 +185,19 @@ def recalibrate(
         raise InputError(f"--to: {to} lies in the model's folder. Choose another place.")
     parent = ExportedModel(folder)
     earlier_steps = read_model_lineage(folder).steps
-    rows, facts, steps = _scored_cases(
+    scored = _scored_cases(
         validation_study(
             cases,
             name="recalibration",
             model=folder,
             measurements=measurements,
+            extra_columns=extra_columns,
+            trained_on=trained_on,
+            accept_missing=accept_missing,
+            outcome=outcome,
+            time=time,
+            id=id,
+            patient=patient,
             duplicates=duplicates,
             outcome_delay=outcome_delay,
             encounter=encounter,
@@ -142,13 +205,14 @@ def recalibrate(
             horizon_hours=horizon_hours,
         )
     )
-    damaged = damaged_inputs(facts)
+    steps = scored.lineage
+    damaged = damaged_inputs(scored.facts)
     if damaged and not accept_drift:
         raise InputError(
             f"{' '.join(damaged)} Recalibrating would only hide that. Give them as in training, in the same units and"
             " codes. If they are right as they are, pass --accept-drift."
         )
-    recipe = _recalibrated_recipe(parent.recipe, rows).model_copy(update={"profiles": parent.profiles})
+    recipe = _recalibrated_recipe(parent.recipe, scored).model_copy(update={"profiles": parent.profiles})
     line = recipe.recalibrations[-1].line
     made_up = made_up_cases(recipe)
     expected = line(parent.risks(made_up))

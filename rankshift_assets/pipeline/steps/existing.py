@@ -1,14 +1,10 @@
 """The steps that give the cohort the risks of models that already exist: exported models, or columns of risks."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
-from pydantic import BaseModel
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.alerts import ChosenAlert
 from rankshift_assets.analysis.clinical.points import observed_risks
 from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
 from rankshift_assets.analysis.validation.calendar import periods_by
@@ -17,39 +13,20 @@ from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes, sus
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.analysis.validation.versions import version_history
 from rankshift_assets.config.study import PeriodLength
-from rankshift_assets.deployed.recipe import RECIPE, read_recipe
-from rankshift_assets.engine.files import sha256
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.step import Workspace
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.steps.base import ANALYSIS_CODE, AnalysisStep
+from rankshift_assets.pipeline.steps.exported_risks import ExportedRisks, ModelFolder
 from rankshift_assets.pipeline.steps.source import CohortColumnsStep
 from rankshift_assets.pipeline.steps.weighted_cohort import WeightedCohortStep
 from rankshift_assets.sources.censoring import SHARED_RISK, has_horizon, weighted_by_risk
-from rankshift_assets.sources.eras import are_later
-from rankshift_assets.sources.files.opening import origin_in
 from rankshift_assets.sources.interface import Reader
+from rankshift_assets.sources.kinds import AnySource
 from rankshift_assets.sources.pending import AFTER_EVENT
 from rankshift_assets.sources.tables.readers import RiskReader
 from rankshift_assets.sources.tables.versions import UNLABELLED, VersionColumn
-
-if TYPE_CHECKING:
-    from rankshift_assets.deployed.model import ExportedModel
-
-
-class ModelFolder(BaseModel):
-    """The folder of an exported model, with the checksums of the files on which the model's risks depend."""
-
-    path: Path
-    checksums: dict[str, str]
-
-    @classmethod
-    def at(cls, path: Path) -> "ModelFolder":
-        """Return the model folder at `path`, with the checksums that its files have now."""
-        model_files = [path / file.path for file in read_recipe(path).files]
-        files = [path / RECIPE, *model_files, *path.glob("**/code/**/*.py")]
-        return cls(path=path, checksums={str(file.relative_to(path)): sha256(file) for file in files if file.exists()})
 
 
 class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts]):
@@ -63,9 +40,10 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
 
     name: str
     reader: Reader[pd.Series]
-    """Reads each case's risk from a column or, for an exported model, the number of the case's row in the table."""
+    """Reads each case's risk from a column or, for an exported model, the case's row number or its id."""
     model: ModelFolder | None
     """The exported model, or None if the risks are a column of the table."""
+    source: AnySource
     is_test_era_only: bool
     versions: VersionColumn | None = None
     horizon_hours: float | None = None
@@ -81,7 +59,9 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
         return not isinstance(self.reader, RiskReader) or self.reader.is_probability
 
     def settings(self) -> Json:
-        return super().settings() | {"model": self.model.checksums if self.model else None}
+        if self.model is None:
+            return super().settings() | {"model": None, "source": None}
+        return super().settings() | self.model.settings() | {"source": self.source.without_paths()}
 
     def make(self, work: Workspace) -> ModelFacts:
         with self.read_context(work) as context:
@@ -90,8 +70,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
             if self.is_test_era_only:
                 cases = cases[cases["era"] == "test"]
             if self.model:
-                origins = {name: origin_in(context.release, name) for name in context.release.tables}
-                cases, facts = self._predict(self._open(self.model, cases), cases, column, origins)
+                cases, facts = ExportedRisks(self.name, self.model, self.source).predict(context, cases, column)
             else:
                 cases = cases.assign(risk=column)
                 facts = ModelFacts(column=self.reader.column if isinstance(self.reader, RiskReader) else None)
@@ -124,59 +103,6 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
         if "encounter_id" in cases:
             cases = scores_with_new_outcomes(cases, self.horizon_hours)
         return suspect_late_outcomes(cases, is_probability=self.is_probability)
-
-    def _open(self, folder: ModelFolder, cases: pd.DataFrame) -> "ExportedModel":
-        """Open the exported model, and refuse it if it has changed or cannot be validated on these cases."""
-        from rankshift_assets.deployed.model import ExportedModel
-
-        key = f"existing_models.{self.name}"
-        if ModelFolder.at(folder.path) != folder:
-            raise InputError(f"{key}: {folder.path} changed during the run. Run it again.")
-        model = ExportedModel(folder.path)
-        if model.recipe.source.kind != "tables":
-            raise InputError(f"{key}: only a model of a study with 'kind: tables' can be validated.")
-        if model.recipe.training.until is not None and "time" not in cases:
-            raise InputError(f"{key} needs 'source.time', to tell which cases it learnt from.")
-        return model
-
-    def _predict(
-        self, model: "ExportedModel", cases: pd.DataFrame, row_in_table: pd.Series, origins: Json
-    ) -> tuple[pd.DataFrame, ModelFacts]:
-        """Return the cases that are later than the model's training cases, with their risks, and the model's facts."""
-        from rankshift_assets.deployed.input_drift import summary_over_time, unit_steps
-
-        recipe = model.recipe
-        assert recipe.source.kind == "tables"
-        until = recipe.training.until
-        later = cases if until is None else cases[are_later(cases["time"], until, recipe.eras)]
-        tables = {name: origins[name] for name in origins if name == "cases" or recipe.learnt.signals}
-        # If the study and the model use the same id column, the cohort has already refused or dropped repeated ids.
-        has_same_ids = isinstance(self.reader, RiskReader) and self.reader.rules.id == recipe.source.id
-        new_cases, all_inputs = model.read(tables, skips_repeated_ids=has_same_ids)
-        input_row = row_in_table[later.index].map(new_cases.row_of).dropna().astype(int)
-        inputs = all_inputs[input_row.to_numpy()]
-        risk = pd.Series(index=input_row.index, dtype=float)
-        drifts = []
-        steps = {}
-        if not input_row.empty:
-            risk = pd.Series(model.risks(inputs), input_row.index, float)
-            drifts = model.drift(inputs)
-            if "time" in later:
-                steps = unit_steps(inputs, later["time"][input_row.index], recipe.learnt, recipe.source.same_unit)
-        facts = ModelFacts(
-            learnt_from=len(cases) - len(later),
-            is_export=True,
-            id=recipe.id,
-            parent=recipe.origin.parent,
-            learnt_until=until,
-            promised=dict(recipe.tested.figures.items()) if recipe.tested else {},
-            is_promise_its_own=recipe.training.is_tested,
-            alert=ChosenAlert(algorithm=self.name, **dict(recipe.alert)) if recipe.alert else None,
-            drift=[summary_over_time(drift, has_step=drift.profile.predictor in steps) for drift in drifts],
-            unit_steps=steps or None,
-            cautions=recipe.standing_warnings,
-        )
-        return later.assign(risk=risk), facts
 
     def cases(self, work: Workspace, by: PeriodLength | None = None) -> pd.DataFrame:
         """Return the cases that have a risk from this model, as test predictions with a column `period`.

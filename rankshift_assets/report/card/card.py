@@ -7,6 +7,7 @@ from rankshift_assets.deployed.recipe import LEAKS, NO_PROBABILITIES, ONNX, Aler
 from rankshift_assets.report.card.equation import equation_in_words
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.card.markdown import plain, table
+from rankshift_assets.report.card.tables import tables_in_words, usual_values
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import proper
 
@@ -60,18 +61,9 @@ def status(recipe: Recipe) -> tuple[str, str]:
     return "This is a model that was tested.", f"{learnt}{where}"
 
 
-def _usual_values(profile: TrainingProfile) -> str:
-    if profile.levels is not None:
-        return ", ".join(profile.levels) or "none is told apart"
-    if not profile.usual:
-        return "too few to say"
-    low, high = (f"{end:.4g}" for end in profile.usual)
-    return low if low == high else f"{low} to {high}"
-
-
 def _input_row(profile: TrainingProfile, name: str) -> list[str]:
     input_type = "float32" if profile.levels is None else "string"
-    return [name, input_type, _usual_values(profile), f"{profile.known:.0%}"]
+    return [name, input_type, usual_values(profile), f"{profile.known:.0%}"]
 
 
 def _inputs(recipe: Recipe) -> list[str]:
@@ -90,15 +82,15 @@ def _inputs(recipe: Recipe) -> list[str]:
     if recipe.learnt.signals:
         paragraphs.append(f"Signals count within a window of {recipe.window_hours} hours.")
     if recipe.channels:
-        signal_profiles = [profiles.get(f"{name}_mean") for name in recipe.channels]
+        signal_profiles = [recipe.profiles_by_input.get(name) for name in recipe.channels]
         rows = [
-            [str(position), name, _usual_values(profile) if profile else ""]
+            [str(position), name, usual_values(profile) if profile else ""]
             for position, (name, profile) in enumerate(zip(recipe.channels, signal_profiles, strict=True))
         ]
         paragraphs += [
             f"`values` (float32) and `mask` (bool) have the shape (cases, {recipe.window_hours}, {len(rows)}): each"
             " hour's mean of each signal, and whether there was a reading.",
-            table(["Position", "Signal", "Usual range of a case's mean"], rows),
+            table(["Position", "Signal", "Usual range of a case's mean, or of its first value"], rows),
         ]
     return paragraphs
 
@@ -165,12 +157,14 @@ def model_card(recipe: Recipe) -> str:
         "`recipe.json` holds the rules that turn raw files into these inputs. `lineage.json` traces the model to the"
         " checksums of its data. rankshift runs on Linux and macOS, and on Windows it needs WSL."
     )
+    rules = recipe.input_rules
     is_pickled = any(file.is_pickle for file in recipe.files)
     sections = {
         "What it predicts": [plain(recipe.description), mean if recipe.members else ""],
         "What was validated": _validated(recipe),
         "What the study advises": _advice(recipe),
         "Its alert": _alert(recipe.alert, recipe) if recipe.alert else [],
+        "On another hospital's data": tables_in_words(recipe, rules) if rules else [],
         "Inputs": _inputs(recipe),
         "The equation": equation_in_words(recipe.equation, recipe.recalibrations) if recipe.equation else [],
         "Use": [command, files, *(_without_rankshift(recipe) if recipe.is_portable else [])],

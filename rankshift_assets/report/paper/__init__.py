@@ -7,7 +7,7 @@ from rankshift_assets.report.cells import Table
 from rankshift_assets.report.paper import latex, word
 from rankshift_assets.report.paper.text_table import TextTable, one_line
 
-SYNTHETIC = "Synthetic data: these methods were applied to made-up patients."
+SYNTHETIC = "Synthetic data: the results of these methods rest on made-up patients."
 
 
 def write_for_paper(shareable: Path, tables: Mapping[str, Table], methods: Sequence[str], *, synthetic: bool) -> None:

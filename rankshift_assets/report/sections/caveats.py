@@ -2,7 +2,8 @@
 
 from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sentences import SYNTHETIC, first_named, ties
+from rankshift_assets.report.sentences import first_named, synthetic_notice, ties
+from rankshift_assets.report.validation import external
 from rankshift_assets.schemas import FORWARD_LATEST
 
 TITLE = "Caveats"
@@ -82,7 +83,8 @@ def gathered(results: StudyResults, sections: list[Section]) -> list[str]:
     """
     caveats = []
     if results.source.synthetic:
-        caveats.append(SYNTHETIC)
+        caveats.append(synthetic_notice(results.source))
+    caveats += external.caveats([validation.model for validation in (results.validation or {}).values()])
     if results.comparison:
         caveats += _of_comparison(results.comparison, results.study)
     for section in sections:

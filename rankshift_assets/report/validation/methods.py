@@ -5,6 +5,7 @@ from rankshift_assets.analysis.monitoring.ranking_test import LEAST_FALL
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.validation import external
 
 
 def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
@@ -20,6 +21,8 @@ def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
     )
     if any(validation.model.learnt_until is not None for validation in models):
         text += " Cases no later than those that an exported model had learnt from were left out."
+    for sentence in external.methods([validation.model for validation in models]):
+        text += f" {sentence}"
     if any(validation.pending for validation in models):
         text += (
             " Cases without an outcome were left out as pending, and with them all cases of the last stretch of time"

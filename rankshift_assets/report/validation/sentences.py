@@ -11,7 +11,7 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import alert_sentences, subgroup_fault_text
 from rankshift_assets.report.names import capital, proper
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.report.validation import encounters, times, versions
+from rankshift_assets.report.validation import encounters, external, times, versions
 from rankshift_assets.report.validation import points as point_scores
 from rankshift_assets.report.validation.headline import FAULTS, data_problem, names_of
 from rankshift_assets.schemas import SMALLEST_COUNT
@@ -103,7 +103,8 @@ def cautions(name: str, validation: ModelValidation) -> list[Caution]:
     """Return the warnings on one existing model, with those about its data first."""
     model = validation.model
     warnings = _data_warnings(validation) + _model_warnings(name, validation)
-    if model.is_export and model.learnt_until is None:
+    warnings += external.warnings(model)
+    if model.is_export and model.learnt_until is None and model.trained_on is None:
         text = "Its study had no times, so it may have learnt from these cases. If it did, every figure is too good."
         warnings.append(("may_have_learnt", text))
     if validation.details:
@@ -129,6 +130,7 @@ def on_whom(validation: ModelValidation) -> list[str]:
             f"The {_count(model.learnt_from)} up to {times.plain(model.learnt_until)} are left out, since the model"
             " learnt from that time."
         )
+    text += external.on_whom(model)
     if model.without_risk:
         noun = "risk" if model.is_probability else "score"
         text.append(f"Another {_count(model.without_risk)} have no {noun}, so nothing is known of its worth for them.")

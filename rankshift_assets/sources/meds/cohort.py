@@ -4,7 +4,7 @@ A case's calendar time is its prediction time or, where the data's dates are shi
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from rankshift_assets.sources.cohort import Attrition, Cohort
 from rankshift_assets.sources.eras import NO_ERAS, Eras, era_of_dates
 from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.meds import layout
+from rankshift_assets.sources.pending import OUTCOME_MISSING, TOO_RECENT, PendingRule
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.tables.rules import MAX_CASES
 from rankshift_assets.sources.times import times_and_eras
@@ -150,3 +151,32 @@ def build_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras)
     attrition.keep("Within an era", cases["era"].notna())
     sites = ["site"] if "site" in cases else []
     return attrition.cohort(["case_id", "patient_id", "outcome", "time", "era", "prediction_time", *sites], warnings)
+
+
+def validation_cohort(release: Release, calendar: CalendarColumns | None, eras: Eras, pending: PendingRule) -> Cohort:
+    """Return the labels on which existing models are validated: those whose outcomes have arrived.
+
+    If the dates seem to be shifted and there is no calendar table, the cohort has no times, since periods of shifted
+    dates would mean nothing.
+    """
+    cases = read_labels(origin_in(release, "labels"))
+    warnings = []
+    if calendar:
+        cases = _from_calendar(cases, origin_in(release, "calendar"), calendar, eras)
+    elif reason := date_shift_reason(cases["prediction_time"], release):
+        cases = cases.assign(era="train")
+        warnings.append(f"{reason}, so nothing is judged over time. A study file can give real years under 'calendar'")
+    else:
+        cases = cases.assign(time=cases["prediction_time"], era=era_of_dates(cases["prediction_time"], eras))
+    attrition = Attrition("Labels", cases)
+    if "time" in cases:
+        attrition.keep("Time recorded", cases["time"].notna())
+    if eras != NO_ERAS:
+        attrition.keep("Within an era", cases["era"].notna())
+    is_recent = pending.too_recent(attrition.cases, attrition.cases["outcome"].notna())
+    attrition.keep("Not so recent that outcomes are still arriving", ~is_recent)
+    counts = {TOO_RECENT: int(is_recent.sum()), OUTCOME_MISSING: int(attrition.cases["outcome"].isna().sum())}
+    attrition.keep("Outcome recorded", cases["outcome"].notna())
+    attrition.cases = attrition.cases.assign(era="train")
+    columns = ["case_id", "patient_id", "outcome", "time", "era", "prediction_time", "site"]
+    return replace(attrition.cohort([name for name in columns if name in cases], warnings), counts=counts)

@@ -15,7 +15,8 @@ from rankshift_assets.sources.eras import Eras
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, T, warnings_check
 from rankshift_assets.sources.meds import layout
 from rankshift_assets.sources.meds.codes import BIRTH, SelectedCodes, select_codes, untimed_event_counts
-from rankshift_assets.sources.meds.cohort import CalendarColumns, build_cohort
+from rankshift_assets.sources.meds.cohort import CalendarColumns, build_cohort, validation_cohort
+from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.units import refuse_signals_that_change_unit
 from rankshift_assets.sources.window import Windows, cut_to_windows
 
@@ -115,6 +116,17 @@ class MedsLabelsReader(Reader[Cohort]):
 
     def checks(self) -> tuple[Check, ...]:
         return (warnings_check("calendar_time", "The cases' times are real, and not shifted for each patient."),)
+
+
+class MedsValidationLabelsReader(MedsLabelsReader):
+    """Reads the cohort on which existing models are validated. Shifted dates are dropped, and are no reason to stop."""
+
+    version = 1
+
+    pending: PendingRule
+
+    def read(self, context: ReadContext) -> Cohort:
+        return validation_cohort(context.release, self.calendar, self.eras, self.pending)
 
 
 class ShardReader(Reader[T]):

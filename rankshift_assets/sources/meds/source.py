@@ -1,5 +1,6 @@
 """A MEDS data set as a data source: its settings in the study file, and the readers that those settings configure."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,14 +15,17 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import MAX_SIGNALS, ConfigModel, NameList, UserPath, WindowHours
 from rankshift_assets.sources.eras import NO_ERAS, Eras
-from rankshift_assets.sources.files.opening import origin_in, release_of
+from rankshift_assets.sources.files.opening import Origin, origin_in, release_of
 from rankshift_assets.sources.files.typed import ParquetFolder
+from rankshift_assets.sources.input_rules import InputRules
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.meds import layout, readers
 from rankshift_assets.sources.meds.codes import SelectedCodes, open_windows
 from rankshift_assets.sources.meds.cohort import CALENDAR_HINT, CalendarColumns, date_shift_reason, read_labels
+from rankshift_assets.sources.meds.input_rules import meds_input_rules
 from rankshift_assets.sources.meds.readers import static_predictors
 from rankshift_assets.sources.meds.starter import study_file
+from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Release
 
 
@@ -73,12 +77,18 @@ class MedsSource(Source):
             paths["about"] = self.path / layout.ABOUT
         return release_of("MEDS", paths, checksums)
 
+    @property
+    def _calendar_columns(self) -> CalendarColumns | None:
+        calendar = self.calendar
+        return CalendarColumns(calendar.time, calendar.site, calendar.day_first) if calendar else None
+
+    def validation_cohort(self, eras: Eras, pending: PendingRule) -> readers.MedsValidationLabelsReader:
+        """Return the reader of the cohort for a study that trains nothing, and only validates existing models."""
+        return readers.MedsValidationLabelsReader(self._calendar_columns, eras, pending)
+
     def readers(self, eras: Eras, release: Release) -> Readers:
-        calendar = None
-        if self.calendar:
-            calendar = CalendarColumns(self.calendar.time, self.calendar.site, self.calendar.day_first)
         return Readers(
-            cohort=readers.MedsLabelsReader(calendar, eras),
+            cohort=readers.MedsLabelsReader(self._calendar_columns, eras),
             static_predictors=readers.MedsStaticReader(self.window_hours, self.codes, self.max_codes),
             subgroups=readers.EmptyColumnsReader(),
             reference_scores=readers.EmptyColumnsReader(),
@@ -97,13 +107,33 @@ class MedsSource(Source):
         with reader.opened(context) as (_, selected):
             return asdict(selected)
 
+    def input_rules(self, schema: FittedSchema) -> InputRules:
+        return meds_input_rules(SelectedCodes(**schema.of_source), self.window_hours)
+
+    def is_own_format(self, origins: Mapping[str, Origin]) -> bool:
+        root = origins.get("measurements")
+        return root is None or (isinstance(root, Path) and (root / "data").is_dir())
+
+    def for_model(self, context: ReadContext, trained: Source) -> ReadContext:
+        return replace(context, origins={"cases": origin_in(context.release, "labels"), "measurements": self.path})
+
+    def keys_for(self, files: Mapping[str, Path]) -> Json:
+        """Return the keys of a source like this one whose labels are `cases`, and whose root is `measurements`."""
+        if files.keys() != {"cases", "measurements"}:
+            raise InputError(
+                "This model reads MEDS. Give as the cases a file of labels, and as --measurements the data set's root."
+                " Or give the two tables that the model's card describes."
+            )
+        paths = {"path": str(files["measurements"]), "labels": str(files["cases"])}
+        return {"kind": self.kind, **paths, "window_hours": self.window_hours}
+
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
         root = context.origins.get("measurements")
         selected = SelectedCodes(**schema.of_source)
         if not isinstance(root, Path) or not (root / "data").is_dir():
             raise InputError(
                 "This model reads MEDS. Give as the cases a table of subject_id and prediction_time, and as the"
-                " measurements the data set's root."
+                " measurements the data set's root. Or give the two tables that the model's card describes."
             )
         cohort = read_labels(context.origins["cases"], with_outcome=False).assign(era="train")
         context = replace(context, cohort=cohort, origins={"data": ParquetFolder.at(root / "data")})

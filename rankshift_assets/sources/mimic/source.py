@@ -1,5 +1,6 @@
 """MIMIC-IV as a data source: its settings in the study file, and the readers that those settings configure."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,14 +9,15 @@ import duckdb
 import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rankshift_assets.engine.results import Json, omitted_if_none
+from rankshift_assets.engine.results import Json, omitted_if_none, to_json
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import NameList, UserPath, WindowHours, as_list, column_key, lowered
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.expressions import Expressions, columns_of, tables_of
-from rankshift_assets.sources.files.opening import release_of
+from rankshift_assets.sources.files.opening import Origin, release_of
+from rankshift_assets.sources.input_rules import InputRules
 from rankshift_assets.sources.interface import (
     CaseColumns,
     FittedSchema,
@@ -33,7 +35,8 @@ from rankshift_assets.sources.mimic.cohort import common_rules, new_stays
 from rankshift_assets.sources.mimic.column_roles import role_errors
 from rankshift_assets.sources.mimic.conditions import INCLUDE_COLUMNS, MeasuredColumns, StayColumns, names_in
 from rankshift_assets.sources.mimic.extra_columns import ExtraColumns, vouching
-from rankshift_assets.sources.mimic.extra_signals import ExtraSignal, ExtraSignals, extra_itemids
+from rankshift_assets.sources.mimic.extra_signals import EventTable, ExtraSignal, ExtraSignals, extra_itemids
+from rankshift_assets.sources.mimic.input_rules import mimic_input_rules
 from rankshift_assets.sources.mimic.own_readers import ExtraPredictorsReader, OwnSubgroupsReader
 from rankshift_assets.sources.mimic.query_tables import PARTLY_RECORDED, queries_of, table_for_new_stays
 from rankshift_assets.sources.mimic.scores import SCORES
@@ -53,6 +56,10 @@ A stay that is still going on has no diagnoses yet, and no predictor comes from 
 """
 PROTOCOL_KEYS = ("categorical_predictors", "hourly_signals", "severity_scores")
 """The keys that choose among the built-in inputs and scores. They change neither the cohort nor the outcome."""
+WHAT_A_MODEL_READS = (
+    "This model reads a release of MIMIC-IV, given as its folder. For another hospital, give a table of cases and a"
+    " table of measurements, as the model's card describes them."
+)
 COMORBIDITIES = {
     "earlier-admissions": "Comorbidities came from the diagnoses of earlier admissions.",
     "this-admission": "Comorbidities came from the same admission's diagnoses, which were coded at discharge.",
@@ -67,6 +74,8 @@ MODIFIED_SCORES = (
 
 class MimicSource(Source):
     """The `source` section of a study of MIMIC-IV."""
+
+    has_final_outcomes = True
 
     kind: Literal["mimic-iv"]
     path: UserPath
@@ -305,6 +314,54 @@ class MimicSource(Source):
             cohort_reads_extract=cohort.measured is not None,
         )
 
+    def input_rules(self, schema: FittedSchema) -> InputRules:
+        return mimic_input_rules(
+            window_hours=self.window_hours,
+            min_hours=self.min_hours,
+            require_stored=self.require_stored,
+            comorbidities=self.comorbidities,
+            extra_signals=self.extra_signals,
+            categories=self.categorical_predictors,
+        )
+
+    def is_own_format(self, origins: Mapping[str, Origin]) -> bool:
+        return "measurements" not in origins
+
+    def keys_for(self, files: Mapping[str, Path]) -> Json:
+        """Return the keys of a source like this one that reads the release in the folder `files["cases"]`."""
+        if not files["cases"].is_dir():
+            raise InputError(WHAT_A_MODEL_READS)
+        keys = to_json(self.model_dump(exclude_defaults=True))
+        keys["path"] = str(files["cases"])
+        joins_a_file = self.extra_columns is not None and self.extra_columns.path is not None
+        if joins_a_file and EXTRA_COLUMNS not in files:
+            raise InputError(
+                "This model's study joined a file of its own to the release. Give such a file for the new release, with"
+                " the same columns, as --extra-columns."
+            )
+        if EXTRA_COLUMNS in files and not joins_a_file:
+            raise InputError("--extra-columns: this model's study joined no file to the release. Give none.")
+        if joins_a_file:
+            keys[EXTRA_COLUMNS]["path"] = str(files[EXTRA_COLUMNS])
+        return keys
+
+    def for_model(self, context: ReadContext, trained: Source) -> ReadContext:
+        assert isinstance(trained, MimicSource)
+        tables: tuple[EventTable, ...] = ("chartevents", "labevents")
+        has_its_items = all(
+            set(extra_itemids(trained.extra_signals, table)) <= set(extra_itemids(self.extra_signals, table))
+            for table in tables
+        )
+        origins = {"cases": self.path}
+        here = self.extra_columns
+        in_training = trained.extra_columns
+        has_its_query = in_training is None or (here is not None and here.sql == in_training.sql)
+        if has_its_items and has_its_query:
+            return replace(context, origins=origins, has_extract=True)
+        if here and here.path and in_training and in_training.path:
+            origins[EXTRA_COLUMNS] = here.path
+        return replace(context, origins=origins)
+
     def _conditions_for_new_stays(self) -> list[tuple[str, str]]:
         """Return the `include` conditions without those that read the outcome's column, which new stays lack."""
         outcome = column_key(self._outcome_column or "")
@@ -312,17 +369,18 @@ class MimicSource(Source):
 
     def new_cases(self, context: ReadContext, eras: Eras, schema: FittedSchema) -> NewCases:
         path = context.origins["cases"]
-        if not isinstance(path, Path) or not path.is_dir() or "measurements" in context.origins:
-            raise InputError("This model reads a release of MIMIC-IV. Give its folder, and no measurements.")
-        release = locate.find_release(
-            path, Checksums(context.scratch / "checksums"), may_be_empty=OPTIONAL_FOR_PREDICTION
-        )
+        if not isinstance(path, Path) or not path.is_dir():
+            raise InputError(WHAT_A_MODEL_READS)
+        release = context.release
+        if not context.has_extract:
+            checksums = Checksums(context.scratch / "checksums")
+            release = locate.find_release(path, checksums, may_be_empty=OPTIONAL_FOR_PREDICTION)
         context = replace(context, release=release)
         conditions = self._conditions_for_new_stays()
         predictors = self.extra_columns.predictors if self.extra_columns else []
         names = [*predictors, *names_in(conditions)]
         extra_columns = self._extra_columns_for(names)
-        if self.extra_columns and extra_columns:
+        if self.extra_columns and extra_columns and EXTRA_COLUMNS not in release.tables:
             own_table = table_for_new_stays(self.extra_columns, context, self._own_among(names))
             context = replace(context, origins={EXTRA_COLUMNS: own_table})
         measured = self._measured_columns
@@ -330,7 +388,8 @@ class MimicSource(Source):
         columns = StayColumns(context, names, measured, extra_columns, column_types)
         extract_reader = self.readers(eras, release).extract
         assert extract_reader
-        extract_reader.read(context)
+        if not context.has_extract:
+            extract_reader.read(context)
         with context.connect() as connection:
             all_stays, cohort = new_stays(
                 connection,
@@ -424,7 +483,14 @@ class MimicSource(Source):
     def describe(self, release: Release) -> SourceDescription:
         is_comparable = release.label == published.RELEASE and self.asks_the_published_question
         findings = published.findings_and_protocol(self.comorbidities, self.require_stored) if is_comparable else {}
-        return SourceDescription(self._description(release), self._caveats(), findings, self.known_leaks)
+        validation_caveats = [
+            "MIMIC-IV places a stay only within three years. Each period and each time is named by the first of them.",
+            *outcomes.in_words(self.outcome, self.long_stay_days).caveats,
+            *self._vouching(),
+        ]
+        return SourceDescription(
+            self._description(release), self._caveats(), findings, self.known_leaks, validation_caveats
+        )
 
     def without_paths(self) -> Json:
         locations: Json = {"path": True, "extra_columns": {"path"}}

@@ -81,7 +81,7 @@ class Plausibility:
     """The name of the column of hours, to be checked for holding minutes. None skips that check."""
     same_unit: list[str]
 
-    def _require_hours(self, connection: duckdb.DuckDBPyConnection, hours: int) -> None:
+    def require_hours(self, connection: duckdb.DuckDBPyConnection, hours: int) -> None:
         """Raise an InputError if most readings lie days after the window, as when minutes are read as hours."""
         query = f"""
             SELECT avg((time >= 0 AND time < {hours})::INT), avg((time > {max(5 * hours, FIVE_DAYS)})::INT)
@@ -103,7 +103,7 @@ class Plausibility:
         `kept` is the file of the readings inside the windows. Codes are sought in its first million rows.
         """
         if self.hour:
-            self._require_hours(connection, hours)
+            self.require_hours(connection, hours)
         if not cut.signals:
             hint = "Check 'hour', 'start' or 'before', and 'window_hours'."
             raise InputError(f"measurements: none lies in hours 0 to {hours} of a window. {hint}")

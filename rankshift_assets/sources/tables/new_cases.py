@@ -1,5 +1,6 @@
 """Reads new cases for scoring, with the study's rules and the column types from training. They have no outcome."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from rankshift_assets.errors import ErrorCollector, InputError
 from rankshift_assets.sources.cells import identifiers, kinds
+from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.expressions import columns_of
@@ -75,11 +77,17 @@ def _ids_of_all_rows(source: CaseTable, whole: RawTable, included_ids: pd.Series
 
 
 def read_new_cases(
-    source: CaseTable, fitted: FittedSchema, patient: str | None, *, skips_repeated_ids: bool = False
+    source: CaseTable,
+    fitted: FittedSchema,
+    patient: str | None,
+    *,
+    skips_repeated_ids: bool = False,
+    parse_column: Callable[[RawColumn], pd.Series] | None = None,
 ) -> tuple[NewCases, pd.DataFrame]:
     """Return the new cases with their static predictors, and a frame of their ids for joining their measurements.
 
-    `patient` names the column of patients' ids, if measurements are joined by it.
+    `patient` names the column of patients' ids, if measurements are joined by it. `parse_column` parses a predictor in
+    place of the type from training.
     """
     ready = _predictors_needing_no_parsing(source, fitted)
     errors = ErrorCollector()
@@ -102,6 +110,8 @@ def read_new_cases(
             cohort["patient_id"] = identifiers.identifiers(table[patient])
 
     def parse(name: str) -> pd.Series:
+        if parse_column:
+            return parse_column(table[name])
         return kinds.read(table[name], source.schema.type_of(table[name], kinds.settle))
 
     parsed = errors.read_all(predictors, parse)

@@ -17,6 +17,7 @@ from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Cohort
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import Eras
+from rankshift_assets.sources.input_rules import InputRules
 from rankshift_assets.sources.interface import CaseColumns, MeasurementRows, ReadContext, Reader, Signal, warnings_check
 from rankshift_assets.sources.missing_codes import refuse_codes
 from rankshift_assets.sources.tables import cases, duplicates, exclusions, long_table, measurements
@@ -296,9 +297,16 @@ class WindowReader(Reader[MeasurementRows]):
         return measurements.join_keys(cohort_ids, all_ids, measured_ids, are_new=are_new)
 
     def in_windows(
-        self, context: ReadContext, source: CaseTable, trained: list[Signal] | None = None
+        self,
+        context: ReadContext,
+        source: CaseTable,
+        trained: list[Signal] | None = None,
+        input_rules: InputRules | None = None,
     ) -> MeasurementRows:
-        """Return the readings in the cohort's windows. For new cases, `trained` gives the signals as in training."""
+        """Return the readings in the cohort's windows. For new cases, `trained` gives the signals as in training.
+
+        `input_rules` say which readings a model of another kind of source takes.
+        """
         summary = long_table.ExtractSummary.model_validate_json((context.extract / "extracted.json").read_bytes())
         errors = ErrorCollector()
         windows = context.cohort[["case_id"]].copy()
@@ -327,9 +335,12 @@ class WindowReader(Reader[MeasurementRows]):
                 else:
                     whole_days = timed.find_whole_days()
                 timed.open_events(whole_days, windows_have_zone=dates.has_zone(anchors))
-            cut = cut_to_windows(
-                connection, Windows(windows, hours, bool(self.before)), summary.signals, self.limits, kept
-            )
+            spans = Windows(windows, hours, bool(self.before))
+            if input_rules:
+                spans = Windows(windows, hours, input_rules.includes_end, input_rules.keeps_blanks)
+            cut = cut_to_windows(connection, spans, summary.signals, self.limits, kept)
+            if input_rules and self.plausibility.hour:
+                self.plausibility.require_hours(connection, hours)
             if trained is None:
                 self.plausibility.require(connection, kept, cut, hours, context.cohort)
         signals = [signal.model_copy(update={"whole_days": signal.name in whole_days}) for signal in cut.signals]

@@ -1,0 +1,32 @@
+"""Exports a study's model, and records the export so that `clean` keeps the results that the model came from."""
+
+from pathlib import Path
+
+from rankshift_assets.deployed.recipe import CARD, CODE
+from rankshift_assets.errors import InputError
+from rankshift_assets.learners.user_data import missing_from_export
+from rankshift_assets.operations.written_model import WrittenModel
+from rankshift_assets.orchestration.exports import record_export
+from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing import exporting
+from rankshift_assets.report.card.card import status
+
+
+def export_model(
+    project: Project, to: Path, algorithm: str | None, *, tested: bool, results: Path | None = None
+) -> WrittenModel:
+    """Write a model of the study to the folder `to`. If the folder `results` is given, the model must come from it."""
+    exporting.require_empty(to)
+    graph = exporting.published_graph(project)
+    if results and results != project.folder.results_of([graph.report]).resolve():
+        raise InputError(
+            "The study's data have changed since these results were made. Export the results of a new run."
+        )
+    recipe = exporting.export(project, to, algorithm, tested=tested, graph=graph)
+    record_export(project, graph, to, recipe)
+    warnings = recipe.warnings
+    for file in recipe.files:
+        if file.own_class:
+            warnings += missing_from_export(file.own_class.data, (to / file.path).parent / CODE)
+    summary = f"Wrote {recipe.algorithm}. {' '.join(status(recipe))} Read {to / CARD}."
+    return WrittenModel(to.absolute(), recipe.algorithm, summary, warnings)

@@ -1,0 +1,51 @@
+"""The description of a model's folder that `export` or `recalibrate` has just written."""
+
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from rankshift_assets.deployed.recipe import CARD, Recipe
+from rankshift_assets.report.card.card import status
+
+
+@dataclass(frozen=True)
+class WrittenModel:
+    """A model that `export` or `recalibrate` wrote. It can be given wherever the path of a model is asked for.
+
+    Attributes:
+        path: The model's folder.
+        algorithm: The name of the model's algorithm.
+        summary: What was written, and whether that very model has been tested.
+        warnings: The warnings that go with the model's risks.
+
+    Example:
+        >>> model = rankshift.export(results, "model")
+        >>> print(model.card)
+        >>> rankshift.validate(later_cases, model=model)
+    """
+
+    path: Path
+    algorithm: str
+    summary: str
+    warnings: list[str]
+
+    @classmethod
+    def recalibrated(cls, recipe: Recipe, to: Path) -> "WrittenModel":
+        """Return the description of the model that `recalibrate` has written to `to`."""
+        line = recipe.recalibrations[-1].line
+        summary = (
+            f"The new log odds are {line.intercept:+.3f} + {line.slope:.3f} times the old ones."
+            f" {' '.join(status(recipe))}\nRead {to / CARD}. Validate it on cases that did not recalibrate it."
+        )
+        return cls(to.absolute(), recipe.algorithm, summary, recipe.warnings)
+
+    @property
+    def card(self) -> str:
+        """The text of the model's card, in Markdown."""
+        return (self.path / CARD).read_text(encoding="utf-8")
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return textwrap.fill(self.summary, 100, break_long_words=False, break_on_hyphens=False)

@@ -1,0 +1,64 @@
+"""What a report says of an exported model on data from elsewhere: whom the model learnt from, and its inputs."""
+
+from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.validation.model_facts import ModelFacts, lacking_in_words
+
+MOST_LACKING_NAMED = 8
+"""The most lacking inputs that a warning on the report's first screen names. The caveats name them all."""
+
+
+def warnings(model: ModelFacts) -> list[tuple[str, str]]:
+    """Return the kind and the text of each warning on lacking inputs, or on patients that the model may have seen."""
+    texts = []
+    if model.lacking:
+        text = lacking_in_words(model.lacking, MOST_LACKING_NAMED)
+        texts.append(("lacking_inputs", f"{text} The figures are of the model without them."))
+    if model.trained_on == "results" and not (model.of_known_patients or model.learnt_from):
+        text = (
+            "None of its study's patients was found among these cases. If the patients have new ids here, it has learnt"
+            " from some of them, and every figure is too good."
+        )
+        texts.append(("may_have_learnt", text))
+    if model.recalibration_is_vouched:
+        text = "It was also recalibrated on other cases. If those are among these, its calibration looks too good."
+        texts.append(("may_have_learnt", text))
+    return texts
+
+
+def on_whom(model: ModelFacts) -> list[str]:
+    """Return a sentence on how the patients that the model learnt from were kept out, if that did not go by date."""
+    if model.trained_on == "none":
+        return ["The study's author vouches that the model learnt from none of them."]
+    if model.of_known_patients:
+        count = "few" if masking.is_small(model.of_known_patients) else f"{model.of_known_patients:,}"
+        return [f"Another {count} are left out, since the model learnt from their patients."]
+    return []
+
+
+def methods(models: list[ModelFacts]) -> list[str]:
+    """Return the sentences of the methods text on how these models' patients and inputs were treated."""
+    sentences = []
+    if any(model.trained_on == "results" for model in models):
+        sentences.append("Patients that an exported model had learnt from were found by their ids, and left out.")
+    if any(model.other_source for model in models):
+        sentences.append(
+            "The inputs were given under the model's own names and units, and were limited and summarised as in"
+            " training."
+        )
+    if any(model.lacking for model in models):
+        sentences.append("Inputs that the data lacked were treated as not measured.")
+    return sentences
+
+
+def caveats(models: list[ModelFacts]) -> list[str]:
+    """Return the caveats that name all of these models' lacking inputs, and the cohort of each one's own study."""
+    texts = []
+    for model in models:
+        if model.other_source:
+            texts.append(
+                "The rules of the model's own study were not applied to these tables, so the cases and the outcome may"
+                f" differ from that study's, which were as follows. {model.other_source}"
+            )
+        if model.lacking:
+            texts.append(lacking_in_words(model.lacking))
+    return texts
