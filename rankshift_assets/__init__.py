@@ -40,7 +40,8 @@ __all__ = [
     "validate",
 ]
 _NAMES_BY_MODULE = {
-    "api": ("Results", "compare", "load_results", "run", "validate"),
+    "api.results": ("Results", "load_results"),
+    "api.studies": ("compare", "run", "validate"),
     "deployed.model": ("ExportedModel", "load_model"),
     "errors": ("InputError", "RunFailed"),
     "learners.interface": ("Diverged", "Inputs", "Labelled", "Learner", "between", "one_of"),
@@ -51,7 +52,8 @@ _NAMES_BY_MODULE = {
 }
 
 if TYPE_CHECKING:
-    from rankshift_assets.api import Results, compare, load_results, run, validate
+    from rankshift_assets.api.results import Results, load_results
+    from rankshift_assets.api.studies import compare, run, validate
     from rankshift_assets.deployed.model import ExportedModel, load_model
     from rankshift_assets.errors import InputError, RunFailed
     from rankshift_assets.learners.interface import Diverged, Inputs, Labelled, Learner, between, one_of

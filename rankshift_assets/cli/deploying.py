@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet
 
-from rankshift_assets.api import load_results
+from rankshift_assets.api.results import load_results
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts, sha256
 from rankshift_assets.engine.scratch import removed_on_termination
 from rankshift_assets.errors import InputError

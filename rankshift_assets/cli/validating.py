@@ -1,4 +1,4 @@
-"""`validate` and `recalibrate`."""
+"""The `validate` and `recalibrate` commands."""
 
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ IN_THE_MODELS_STUDY = "Correct the data, or set the key in the study that made t
 
 
 def _signed(keys: str) -> str:
-    """Return the study file, with a first line by which an edit can be told."""
+    """Return a study file's text under a comment that holds the text's checksum, so that a later edit can be seen."""
     return f"# Written by `rankshift validate` ({digest(keys)}). To change it, work on a copy.\n{keys}"
 
 
 def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
+    """Write a study file that validates a model on `cases`, and run it. A study file that was edited is set aside."""
     from rankshift_assets.cli.run import run
 
     keys = validation_study(cases, name=name, **options)
@@ -45,6 +46,7 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 
 
 def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
+    """Write to `to` a copy of an exported model that is recalibrated on `cases`, and print what changed."""
     from rankshift_assets.cli.deploying import warn
     from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from rankshift_assets.api import Results, StrPath, as_trained_on, naming_frames, prepared_study, saved_frame
+from rankshift_assets.api.preparing import naming_frames, prepared_study, saved_frame
+from rankshift_assets.api.results import Results, StrPath
+from rankshift_assets.api.studies import as_trained_on
 from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError, naming_keywords
 from rankshift_assets.operations.exporting import export_model

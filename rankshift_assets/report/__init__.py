@@ -1,1 +1,1 @@
-"""From results to sentences, tables, figures and one HTML file. All of it is drawn from results.json alone."""
+"""The code that turns a study's results into sentences, tables, figures and one HTML report."""

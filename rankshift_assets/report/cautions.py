@@ -1,5 +1,6 @@
-"""The warnings that stand beside the headline."""
+"""The warnings that a report shows under its headline, in words."""
 
+import math
 from typing import cast
 
 from rankshift_assets.analysis.clinical.evaluation import Clinical
@@ -19,32 +20,35 @@ ERA_NAMES = {"train": "the training era", "validation": "the validation era", "t
 
 
 class Caution(WarningFlag):
+    """One warning for a reader: its kind, the algorithm that it concerns if there is one, and its text."""
+
     text: str
 
 
 class Leaks(Result):
-    """What the study lets in that may not have been known when the prediction is made."""
+    """A study's settings that may let a model see information that is not yet known when a prediction is made."""
 
     vouched: list[str]
-    """The predictors under `known_in_time`."""
+    """The predictors that the study lists under `known_in_time`, which exempts them from the check for leakage."""
     known: list[str]
-    """A sentence for each leaking setting."""
+    """A sentence for each setting of the source that is known to leak later information."""
 
     @property
     def cautions(self) -> list[Caution]:
-        rows = [Caution(kind="known_leak", text=text) for text in self.known]
+        """A warning for each known leak, and one for all predictors that are exempt from the check for leakage."""
+        warnings = [Caution(kind="known_leak", text=text) for text in self.known]
         if self.vouched:
             text = (
                 f"The study vouches for {listed([repr(name) for name in self.vouched])} as known when the prediction is"
                 " made (known_in_time), which turns off the check for leaks there. If that is wrong, every score here"
                 " is too good, and the model will fail in use."
             )
-            rows.append(Caution(kind="vouched_predictor", text=text))
-        return rows
+            warnings.append(Caution(kind="vouched_predictor", text=text))
+        return warnings
 
 
 def censoring_cautions(leavers: SickerLeavers | None) -> list[Caution]:
-    """Return the warning that those who left follow-up were much sicker than those who stayed, if they were."""
+    """Return a warning if the patients who left follow-up early were much sicker than those who stayed."""
     if not leavers:
         return []
     opening = f"In {ERA_NAMES.get(leavers.within, leavers.within)}, those" if leavers.within else "Those"
@@ -62,72 +66,77 @@ def _risk(risk: float) -> str:
     return f"{100 * risk:.3g}%" if risk < 0.01 else f"{risk:.1%}"
 
 
-def outcomes_per_hundred(fitness: PerformanceChecks) -> str:
-    ratio = fitness.observed_over_expected
-    if not ratio.high < float("inf"):
+def outcomes_per_hundred(checks: PerformanceChecks) -> str:
+    """Return a sentence on how many outcomes happened for every 100 that a model predicted."""
+    ratio = checks.observed_over_expected
+    if not math.isfinite(ratio.high):
         return "It gave next to no patient any risk."
     count = Number(100 * ratio.estimate, ",.0f", 100 * ratio.low, 100 * ratio.high)
     return f"For every 100 outcomes that it predicted, {count} happened."
 
 
-def miscalibration(fitness: PerformanceChecks, *, with_advice: bool = True) -> str:
-    found = []
-    if fitness.risks_are_off:
-        way = "high" if fitness.observed_over_expected.estimate < 1 else "low"
-        found.append(f"gives risks that are too {way}. {outcomes_per_hundred(fitness)}")
-    if fitness.slope_is_off:
-        way = "too extreme" if fitness.slope.estimate < 1 else "too close together"
-        slope = f"the calibration slope is {Number.of(fitness.slope, '.2f')}, and should be 1"
-        found.append(f"Its risks are also {way}: {slope}." if found else f"gives risks that are {way}: {slope}.")
+def miscalibration(checks: PerformanceChecks, *, with_advice: bool = True) -> str:
+    """Return the text that follows a miscalibrated model's name: in which way its risks are off, and what to do."""
+    text = []
+    if checks.risks_are_off:
+        direction = "high" if checks.observed_over_expected.estimate < 1 else "low"
+        text.append(f"gives risks that are too {direction}. {outcomes_per_hundred(checks)}")
+    if checks.slope_is_off:
+        opening = "Its risks are also" if checks.risks_are_off else "gives risks that are"
+        spread = "too extreme" if checks.slope.estimate < 1 else "too close together"
+        text.append(f"{opening} {spread}: the calibration slope is {Number.of(checks.slope, '.2f')}, and should be 1.")
     if with_advice:
-        found.append("Recalibrate it before anyone acts on a risk.")
-    return " ".join(found)
+        text.append("Recalibrate it before anyone acts on a risk.")
+    return " ".join(text)
 
 
-def fault_in_words(fault: Fault, fitness: PerformanceChecks) -> str:
-    """What follows the algorithm's name."""
+def fault_in_words(fault: Fault, checks: PerformanceChecks) -> str:
+    """Return the text that follows a model's name to describe one of its faults, such as "brings no net benefit"."""
     match fault:
         case "no_better_than_chance":
-            how = "cannot be told from" if fitness.auroc.low <= 0.5 else "is hardly better than"
-            return f"{how} chance. Its AUROC is {Number.of(fitness.auroc)}, and a coin's is 0.5."
+            relation = "cannot be told from" if checks.auroc.low <= 0.5 else "is hardly better than"
+            return f"{relation} chance. Its AUROC is {Number.of(checks.auroc)}, and a coin's is 0.5."
         case "miscalibrated":
-            return miscalibration(fitness)
+            return miscalibration(checks)
         case "no_net_benefit":
-            cuts = listed([percent(cut) for cut in fitness.added_benefit], "or")
-            return f"brings no net benefit. Acting on a risk above {cuts} hardly beats treating all, or none."
+            thresholds = listed([percent(threshold) for threshold in checks.added_benefit], "or")
+            return f"brings no net benefit. Acting on a risk above {thresholds} hardly beats treating all, or none."
         case "worse_than_reference":
-            beaten = (
-                f"{each.score} (AUROC {each.model:.3f} against {each.reference:.3f})" for each in fitness.beaten_by
-            )
-            return f"is worse than the existing score {listed(list(beaten))}, on the patients who have that score."
+            scores = [f"{row.score} (AUROC {row.model:.3f} against {row.reference:.3f})" for row in checks.beaten_by]
+            return f"is worse than the existing score {listed(scores)}, on the patients who have that score."
         case "performance_fell":
-            assert fitness.own_change is not None
-            change = points.change_in_words(fitness.own_change)
+            assert checks.own_change is not None
+            change = points.change_in_words(checks.own_change)
             return f"does worse than the random split promised. On new patients its AUROC {change}."
 
 
-def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
+def _flag_in_words(flag: WarningFlag, findings: Findings, verdict: Verdict) -> str:
+    names = names_in(findings, verdict)
     if flag.algorithm:
-        name = names_in(found, verdict)(flag.algorithm)
-        fitness = next(each for each in found.fitness if each.algorithm == flag.algorithm)
-        who = name if flag.algorithm == found.recommended else f"the random split's pick, {name},"
-        return f"On {TESTED[verdict.target]}, {who} {fault_in_words(cast(Fault, flag.kind), fitness)}"
-    if flag.kind == "prevalence_moved" and (prevalence := found.prevalence):
+        checks = next(checks for checks in findings.fitness if checks.algorithm == flag.algorithm)
+        subject = names(flag.algorithm)
+        if flag.algorithm != findings.recommended:
+            subject = f"the random split's pick, {subject},"
+        return f"On {TESTED[verdict.target]}, {subject} {fault_in_words(cast(Fault, flag.kind), checks)}"
+    if flag.kind == "prevalence_moved" and findings.prevalence:
+        before = findings.prevalence.before
+        after = findings.prevalence.after
+        direction = "more" if after > before else "less"
         return (
-            f"The outcome became {'more' if prevalence.after > prevalence.before else 'less'} common: from"
-            f" {prevalence.before:.1%} of the earlier cases to {prevalence.after:.1%} of the latest. Risks may be off,"
-            " and may move again."
+            f"The outcome became {direction} common: from {before:.1%} of the earlier cases to {after:.1%} of the"
+            " latest. Risks may be off, and may move again."
         )
-    if flag.kind == "needs_recent_cases" and (recent := found.needs_recent_cases):
+    if flag.kind == "needs_recent_cases" and findings.needs_recent_cases:
+        refitted_auroc = Number.of(findings.needs_recent_cases.auroc)
         return (
-            f"The checks of fitness are of {names_in(found, verdict)(found.recommended)} as the split by time trained"
-            f" it, with an AUROC of {found.fitness[0].auroc.estimate:.3f} on the latest patients. Trained on all"
-            f" earlier cases it reached {Number.of(recent.auroc)}, and the recommendation rests on that fit. Export it"
+            f"The checks of fitness are of {names(findings.recommended)} as the split by time trained"
+            f" it, with an AUROC of {findings.fitness[0].auroc.estimate:.3f} on the latest patients. Trained on all"
+            f" earlier cases it reached {refitted_auroc}, and the recommendation rests on that fit. Export it"
             " without --tested, and validate it on new cases before anyone acts on it."
         )
     if flag.kind == "predictor_vanished":
         return (
-            f"The models learnt from {first_named(found.vanished)}, which the latest patients mostly lack:"
+            f"The models learnt from {first_named(findings.vanished)}, which the latest patients mostly lack:"
             " the values are missing, have new codes, or no longer vary."
         )
     if flag.kind == "periods_disagree":
@@ -138,14 +147,18 @@ def _text(flag: WarningFlag, found: Findings, verdict: Verdict) -> str:
         )
     return (
         f"The margin of {points.exactly(verdict.margin)} is large here: the best {label(verdict.metric)} is only"
-        f" {100 * max(found.lead_over_chance, 0):.2g} points better than chance. So being within the margin says"
+        f" {100 * max(findings.lead_over_chance, 0):.2g} points better than chance. So being within the margin says"
         " little."
     )
 
 
-def cautions(found: Findings, verdict: Verdict, clinical: Clinical) -> list[Caution]:
-    """Each warning of the findings in words, and that of the subgroups in which the recommended algorithm fails."""
-    rows = [Caution(**dict(flag), text=_text(flag, found, verdict)) for flag in found.flags(verdict)]
-    if text := subgroup_fault_text(clinical, found.recommended, names_in(found, verdict)(found.recommended)):
-        rows.append(Caution(kind="subgroup_fault", algorithm=found.recommended, text=text))
-    return rows + censoring_cautions(clinical.sicker_leavers)
+def cautions(findings: Findings, verdict: Verdict, clinical: Clinical) -> list[Caution]:
+    """Return a comparison's warnings: those that its findings flag, then any on subgroups, then any on censoring."""
+    warnings = [
+        Caution(kind=flag.kind, algorithm=flag.algorithm, text=_flag_in_words(flag, findings, verdict))
+        for flag in findings.flags(verdict)
+    ]
+    name = names_in(findings, verdict)(findings.recommended)
+    if text := subgroup_fault_text(clinical, findings.recommended, name):
+        warnings.append(Caution(kind="subgroup_fault", algorithm=findings.recommended, text=text))
+    return warnings + censoring_cautions(clinical.sicker_leavers)

@@ -1,4 +1,4 @@
-"""Alerts and subgroups' faults in words, the same on the first screen and in their sections."""
+"""Sentences on a model's alerts and on its faults in subgroups, shared by the answer and the report's sections."""
 
 import math
 
@@ -13,31 +13,38 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 MOST_FAULTS_NAMED = 3
 
 
-def percent(threshold: float | str) -> str:
-    return f"{100 * float(threshold):g}%"
+def percent(share: float | str) -> str:
+    """Format a share, such as a risk threshold, in percent without trailing zeros: 0.025 becomes "2.5%"."""
+    return f"{100 * float(share):g}%"
 
 
 def share_in_words(share: float) -> str:
-    """Format a share in whole percent, with decimals where it would otherwise read as none or all."""
-    nearer_end = min(share, 1 - share)
-    return f"{share:.{0 if nearer_end >= 0.01 or not nearer_end else 1 if nearer_end >= 0.001 else 2}%}"
+    """Format a share in whole percent, but with decimals if it would otherwise be rounded to 0% or to 100%."""
+    distance_from_end = min(share, 1 - share)
+    if distance_from_end >= 0.01 or distance_from_end == 0:
+        return f"{share:.0%}"
+    return f"{share:.1%}" if distance_from_end >= 0.001 else f"{share:.2%}"
 
 
-def chosen_alert(clinical: Clinical, algorithm: str) -> ChosenAlert | None:
+def _chosen_alert(clinical: Clinical, algorithm: str) -> ChosenAlert | None:
     return next((row for row in clinical.chosen_alerts if row.algorithm == algorithm), None)
 
 
 def main_alert(clinical: Clinical, checks: PerformanceChecks) -> AlertRates:
-    """Return the rates at the study's alert, or else at the threshold that raises alerts with the most net benefit."""
-    rows = {row.threshold: row for row in clinical.alerts if row.algorithm == checks.algorithm}
-    if chosen := chosen_alert(clinical, checks.algorithm):
-        return rows[chosen.threshold]
-    return max(
-        rows.values(), key=lambda row: (row.alerts_per_1000.estimate > 0, checks.added_benefit[f"{row.threshold:g}"])
-    )
+    """Return the alert rates of the model in `checks`, at the one risk threshold that the report's text describes.
+
+    That is the study's own alert threshold if it has one. Otherwise it is the threshold with the most added net
+    benefit, among those that raise any alerts.
+    """
+    rates = {row.threshold: row for row in clinical.alerts if row.algorithm == checks.algorithm}
+    if chosen := _chosen_alert(clinical, checks.algorithm):
+        return rates[chosen.threshold]
+    raising_alerts = [row for row in rates.values() if row.alerts_per_1000.estimate > 0]
+    return max(raising_alerts or rates.values(), key=lambda row: checks.added_benefit[f"{row.threshold:g}"])
 
 
 def _aim(chosen: ChosenAlert, tested: str) -> str:
+    """Return a sentence on the aim for which a threshold was chosen, and whether the aim was met on test cases."""
     if chosen.aim == "sensitivity":
         aim = f"catch {percent(chosen.target)} of the outcomes"
     else:
@@ -54,9 +61,9 @@ def _aim(chosen: ChosenAlert, tested: str) -> str:
 
 
 def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
-    """Say what one threshold brings on the latest patients, and whether it met the study's aim if there is one."""
+    """Return sentences on how many alerts a model raises at one threshold, and how many of the alerts are false."""
     rates = main_alert(clinical, checks)
-    chosen = chosen_alert(clinical, checks.algorithm)
+    chosen = _chosen_alert(clinical, checks.algorithm)
     start = f"At a risk of {percent(rates.threshold)} or more"
     workload = rates.alerts_per_1000.estimate
     if math.isnan(workload):
@@ -64,32 +71,45 @@ def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
     elif math.isnan(rates.ppv.estimate):
         text = f"{start}, no tested case with a known outcome raises an alert, so it catches none."
     else:
+        decimals = 0 if workload >= 10 else 1
         text = (
-            f"{start}, it raises {workload:,.{0 if workload >= 10 else 1}f} alerts in 1,000 cases:"
+            f"{start}, it raises {workload:,.{decimals}f} alerts in 1,000 cases:"
             f" {share_in_words(1 - rates.ppv.estimate)} of them are false, and they catch"
             f" {share_in_words(rates.sensitivity.estimate)} of the outcomes."
         )
-    return [text, _aim(chosen, TESTED[clinical.target])] if chosen and chosen.aim != "threshold" else [text]
+    if chosen and chosen.aim != "threshold":
+        return [text, _aim(chosen, TESTED[clinical.target])]
+    return [text]
 
 
 def _fault(fault: SubgroupFault) -> str:
+    """Return what a sentence says after a model's name about the model's fault in one subgroup."""
     group = f"'{fault.subgroup}: {fault.level}'"
     score = Number.of(fault.score, ".2f")
     if fault.metric == "auroc":
         return f"ranks patients poorly in {group}, with an AUROC of {score}"
-    way = "low" if fault.score.estimate > 1 else "high"
-    return f"gives risks that are too {way} in {group}, with {score} times the outcomes that it predicted"
+    direction = "low" if fault.score.estimate > 1 else "high"
+    return f"gives risks that are too {direction} in {group}, with {score} times the outcomes that it predicted"
+
+
+def _severity(fault: SubgroupFault) -> tuple[bool, float]:
+    """Return a sort key that puts poor discrimination first, and then the calibration that is furthest off.
+
+    Poor discrimination is the worse fault, because recalibration cannot repair it.
+    """
+    estimate = fault.score.estimate
+    return fault.metric != "auroc", 1 / estimate if estimate > 1 else estimate
 
 
 def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str) -> str | None:
-    """Say in which groups the algorithm, called `name`, clearly fails. Return None if there are none."""
-    faults = [fault for fault in clinical.subgroup_faults if fault.algorithm == algorithm]
+    """Return sentences on the subgroups in which an algorithm, called `name`, clearly fails, or None if it has none."""
+    faults = sorted((fault for fault in clinical.subgroup_faults if fault.algorithm == algorithm), key=_severity)
     if not faults:
         return None
-    # Poor ranking first, since recalibration cannot repair it; then the furthest O/E.
-    faults.sort(key=lambda row: (row.metric != "auroc", min(row.score.estimate, 1 / max(row.score.estimate, 1))))
-    named = faults[:MOST_FAULTS_NAMED]
-    rest = faults[MOST_FAULTS_NAMED:]
-    text = f"On {TESTED[clinical.target]}, {name} {'; it '.join(map(_fault, named))}."
-    others = {(row.subgroup, row.level) for row in rest} - {(row.subgroup, row.level) for row in named}
-    return f"{text} It also fails in {len(others)} more {'groups' if len(others) > 1 else 'group'}." if others else text
+    worst = faults[:MOST_FAULTS_NAMED]
+    text = f"On {TESTED[clinical.target]}, {name} {'; it '.join(_fault(fault) for fault in worst)}."
+    other_groups = {(row.subgroup, row.level) for row in faults} - {(row.subgroup, row.level) for row in worst}
+    if other_groups:
+        noun = "groups" if len(other_groups) > 1 else "group"
+        text += f" It also fails in {len(other_groups)} more {noun}."
+    return text

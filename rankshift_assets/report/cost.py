@@ -1,4 +1,4 @@
-"""A verdict in a few words, for lists and tables."""
+"""The verdict on a random split in a few words, for lists and tables."""
 
 from rankshift_assets import migrations
 
@@ -6,5 +6,8 @@ COSTS = {"worse": "above the margin", "good_enough": "within the margin", "incon
 
 
 def cost_in_words(result: str, method: str) -> str:
-    """Word a verdict as what picking on a random split costs. "Good enough" could be taken for approval of a model."""
+    """Return what picking an algorithm on a random split costs, such as "within the margin", for a verdict's result.
+
+    The result's own name, such as "good enough", is avoided because a reader could take it for approval of a model.
+    """
     return migrations.cost_under_an_earlier_method(result, method) or COSTS[result]

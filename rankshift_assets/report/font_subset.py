@@ -1,6 +1,7 @@
-"""A copy of the figures' font that holds only the usual characters.
+"""A temporary copy of the figures' font that holds only common characters, which makes PDF figures faster to write.
 
-Matplotlib subsets the font anew for each PDF. Starting from all of DejaVu Sans, that doubles the time of a report.
+Matplotlib extracts the characters that it needs from the font anew for each PDF. With the whole of DejaVu Sans, that
+work doubles the time that a report takes.
 """
 
 import tempfile
@@ -12,8 +13,11 @@ import matplotlib
 from fontTools import subset
 from matplotlib.font_manager import findfont, fontManager
 
+from rankshift_assets.report.text_width import FIGURE_FONT
+
 FAMILY = "Figure Sans"
-USUAL = "".join(map(chr, range(32, 127))) + "★◇…\N{MINUS SIGN}"
+COMMON_CHARACTERS = "".join(map(chr, range(32, 127))) + "★◇…\N{MINUS SIGN}"
+# The next four numbers identify entries in the table of names of an OpenType font.
 FAMILY_NAME = 1
 FULL_NAME = 4
 POSTSCRIPT_NAME = 6
@@ -21,12 +25,12 @@ TYPOGRAPHIC_FAMILY = 16
 
 
 def _write_subset(path: Path) -> None:
-    """Write the usual characters of DejaVu Sans as a font of another name."""
+    """Write a font file that holds only the common characters of the figures' font, under the name in `FAMILY`."""
     options = subset.Options(hinting=False, notdef_outline=True, name_IDs=["*"], glyph_names=True)
     options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
     subsetter = subset.Subsetter(options)
-    subsetter.populate(text=USUAL)
-    with subset.load_font(str(findfont("DejaVu Sans")), options) as font:
+    subsetter.populate(text=COMMON_CHARACTERS)
+    with subset.load_font(str(findfont(FIGURE_FONT)), options) as font:
         subsetter.subset(font)
         for record in font["name"].names:
             if record.nameID in (FAMILY_NAME, FULL_NAME, TYPOGRAPHIC_FAMILY):
@@ -38,7 +42,7 @@ def _write_subset(path: Path) -> None:
 
 @contextmanager
 def subset_font() -> Iterator[None]:
-    """Draw figures with the subset, and take any other character from the whole font."""
+    """Within this context, Matplotlib draws with the reduced font, and takes rarer characters from the whole font."""
     with tempfile.TemporaryDirectory() as folder, matplotlib.rc_context({"font.family": [FAMILY, "sans-serif"]}):
         _write_subset(Path(folder, "subset.ttf"))
         fontManager.addfont(Path(folder, "subset.ttf"))
@@ -49,5 +53,5 @@ def subset_font() -> Iterator[None]:
 
 
 def without_subset_font(svg: bytes) -> bytes:
-    """Remove the subset's name from an SVG, since no viewer has that font."""
+    """Return an SVG file without the name of the temporary reduced font, which no viewer has installed."""
     return svg.replace(f"'{FAMILY}', ".encode(), b"")

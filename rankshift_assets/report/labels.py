@@ -1,39 +1,26 @@
-"""Text that fits its place in a figure. Widths are in inches."""
+"""Functions that wrap and shorten text so that it fits its place in a figure. All widths are in inches."""
 
 import functools
 import re
-import unicodedata
 from collections.abc import Sequence
 from os.path import commonprefix
 
-from matplotlib.font_manager import findfont
-from matplotlib.ft2font import FT2Font, LoadFlags
+from rankshift_assets.report.text_width import width_of
 
-POINTS = 8
 LONGEST = 120
+"""The most characters that a label may have."""
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 
 
-@functools.cache
-def _advance(character: str) -> float:
-    """Return a character's width. The font lacks some scripts, which a browser draws as wide as they are high."""
-    font = FT2Font(findfont("DejaVu Sans"))
-    font.set_size(POINTS, 72)
-    if unicodedata.east_asian_width(character) in "WF" or not font.get_char_index(ord(character)):
-        return POINTS / 72
-    return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 72
-
-
-def width_of(text: str) -> float:
-    """Return the width of the longest line."""
-    return max(sum(map(_advance, line)) for line in text.split("\n"))
-
-
 def wrapped(text: str, width: float) -> str:
-    """Wrap text by its drawn width, which `textwrap` cannot: at a space, `_`, `/` or `-`, or else inside a word."""
+    """Wrap text into lines that are drawn no wider than `width`.
+
+    A line ends at a space, `_`, `/` or `-`. Only a word that is too wide for a line of its own is broken elsewhere.
+    """
     lines = [""]
     for word in re.findall(r"[^ _/-]*[ _/-]?", " ".join(text.split())):
-        for piece in [word] if width_of(word.rstrip()) <= width else word:
+        pieces = [word] if width_of(word.rstrip()) <= width else list(word)
+        for piece in pieces:
             if lines[-1] and width_of((lines[-1] + piece).rstrip()) > width:
                 lines.append("")
             lines[-1] += piece
@@ -42,23 +29,29 @@ def wrapped(text: str, width: float) -> str:
 
 @functools.lru_cache(1024)
 def fitted(text: str, width: float, lines: int = 2) -> str:
-    """Wrap text, and cut out its middle if it needs more than `lines`."""
-    shown = text
-    keep = min(len(text), LONGEST)
-    while keep > 2 and (len(shown) > LONGEST or wrapped(shown, width).count("\n") >= lines):
-        keep -= 1
-        shown = f"{text[: keep - keep // 3]}{ELLIPSIS}{text[len(text) - keep // 3 :]}"
-    return wrapped(shown, width)
+    """Wrap text to `width`, and replace its middle with an ellipsis if it would take more than `lines` lines."""
+    shortened = text
+    kept = min(len(text), LONGEST)
+    while kept > 2 and (len(shortened) > LONGEST or wrapped(shortened, width).count("\n") >= lines):
+        kept -= 1
+        kept_at_end = kept // 3
+        shortened = f"{text[: kept - kept_at_end]}{ELLIPSIS}{text[len(text) - kept_at_end :]}"
+    return wrapped(shortened, width)
 
 
 def distinct(texts: Sequence[str], width: float, lines: int = 2) -> list[str]:
-    """Fit each text. Those that would then look the same keep the part where they differ, or else get a number."""
-    first_try = [fitted(text, width, lines) for text in texts]
+    """Return a label for each text that fits `width` and `lines`, such that no two labels look the same.
+
+    Texts that shortening would make identical keep the part where they differ. If that fails too, they are numbered.
+    """
+    first_labels = [fitted(text, width, lines) for text in texts]
     labels = []
-    for text, label in zip(texts, first_try, strict=True):
-        alike = [other for other, its in zip(texts, first_try, strict=True) if its == label]
-        shared = len(commonprefix(alike)) if len(alike) > 1 else 0  # noqa: RUF071 (these are not paths)
-        labels.append(fitted(f"{text[:3]}{ELLIPSIS}{text[shared - 3 :]}", width, lines) if shared > 8 else label)
+    for text, label in zip(texts, first_labels, strict=True):
+        alike = [other for other, other_label in zip(texts, first_labels, strict=True) if other_label == label]
+        shared_length = len(commonprefix(alike)) if len(alike) > 1 else 0  # noqa: RUF071 (these are not paths)
+        if shared_length > 8:
+            label = fitted(f"{text[:3]}{ELLIPSIS}{text[shared_length - 3 :]}", width, lines)
+        labels.append(label)
     return [
         fitted(f"({number}) {text}", width, lines) if labels.count(label) > 1 else label
         for number, (text, label) in enumerate(zip(texts, labels, strict=True), 1)

@@ -1,4 +1,4 @@
-"""What algorithms and designs are called in front of a reader. Files for programs keep their keys."""
+"""The names by which a report calls algorithms and designs, such as "XGBoost". Data files use keys like `xgboost`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,51 +32,58 @@ DESIGNS = {
     EXTERNAL: "Validation",
 }
 TESTED = {TEMPORAL: "the latest patients", HELD_OUT_SITES: "the patients of unseen sites", EXTERNAL: "these patients"}
-"""By the design that the random one is set against: on whom it tests."""
+"""How a sentence refers to the test patients of each design other than the random split."""
 
 
 def capital(text: str) -> str:
+    """Return `text` with its first letter in upper case, and all other letters as they are."""
     return text[:1].upper() + text[1:]
 
 
 @dataclass(frozen=True)
 class DisplayNames:
-    """The algorithms' names for a reader. `pick` is the random split's."""
+    """The names of a study's algorithms for a reader. Call it with an algorithm's key to get the name."""
 
     algorithms: Sequence[str] = ()
     recommended: str | None = None
     pick: str | None = None
+    """The key of the algorithm that the study's random split picked."""
     target: str = TEMPORAL
+    """The design that the random split is compared with, or on which an existing model is validated."""
     labels: dict[str, str] = field(default_factory=dict)
-    """Names that stand in place of the usual ones."""
+    """Names to use instead of the built-in ones, by the algorithm's key."""
     patients: str | None = None
     """The tested patients in words, where they are only a part of those that `target` stands for."""
 
     @property
     def tested(self) -> str:
+        """How a sentence refers to the target design's test patients, such as "the latest patients"."""
         return self.patients or TESTED[self.target]
 
     def __call__(self, key: str) -> str:
-        """Return the name as inside a sentence. A key stays if another algorithm already has its proper name."""
+        """Return an algorithm's name for use inside a sentence, or its key if the name is another algorithm's key."""
         name = self.labels.get(key) or ALGORITHMS.get(key, key)
         return key if name in self.algorithms or capital(name) in self.algorithms else name
 
     def heading(self, key: str) -> str:
-        """Return the name with a capital, unless it is a user's own."""
+        """Return an algorithm's name with a capital first letter. A name that the user chose is left as it is."""
         return key if self(key) == key else capital(self(key))
 
     def cell(self, key: str) -> Named:
+        """Return the table cell that names an algorithm."""
         return Named(key, self.heading(key), marked=key == self.recommended)
 
 
 proper = DisplayNames()
+"""The built-in algorithms' names, for use where a study's own list of algorithms is not at hand."""
 
 
-def names_in(found: Findings, verdict: Verdict) -> DisplayNames:
-    keys = sorted(row.algorithm for row in found.algorithms)
-    return DisplayNames(keys, found.recommended, verdict.validation_picks[RANDOM], verdict.target)
+def names_in(findings: Findings, verdict: Verdict) -> DisplayNames:
+    """Return the names of a study's algorithms, together with which is recommended and which a random split picked."""
+    keys = sorted(row.algorithm for row in findings.algorithms)
+    return DisplayNames(keys, findings.recommended, verdict.validation_picks[RANDOM], verdict.target)
 
 
 def design_cell(key: str) -> Named:
-    """Return the name for a reader of a design that has no fold or repeat."""
+    """Return the table cell that names a design, such as "By time". A design without a built-in name keeps its key."""
     return Named(key, DESIGNS.get(key, key))

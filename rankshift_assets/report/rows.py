@@ -1,4 +1,4 @@
-"""A figure with one labelled row for each algorithm, group or period."""
+"""Forest plots: figures with one labelled row for each algorithm, subgroup, site or period."""
 
 import math
 from collections.abc import Sequence
@@ -23,20 +23,22 @@ Groups = Sequence[SubgroupScores | SiteScores]
 
 @dataclass(frozen=True)
 class Rows:
-    """A forest plot: panels side by side that share their rows. `at` is each row's middle, in inches."""
+    """A forest plot that is being drawn: one or more panels side by side, which share their labelled rows."""
 
     figure: Figure
     panels: list[Axes]
-    at: np.ndarray
+    centres: np.ndarray
+    """The vertical position of each row's middle, in inches from the top."""
     heights: np.ndarray
+    """The height of each row, in inches."""
 
     @classmethod
     def of(cls, labels: Sequence[str], titles: Sequence[str], least_height: float = 0.19) -> "Rows":
-        """Create the empty panels, with `labels` to their left and `titles` under them."""
+        """Create an empty plot with a row for each of `labels`, and a panel for each of the x-axis `titles`."""
         heights = np.array([max(least_height, LINE * (label.count("\n") + 1) + 0.025) for label in labels])
-        at = heights.cumsum() - heights / 2
-        below = LINE * max(title.count("\n") for title in titles)
-        figure = Figure((WIDTH, heights.sum() + below + 0.5))
+        centres = heights.cumsum() - heights / 2
+        title_height = LINE * max(title.count("\n") for title in titles)
+        figure = Figure((WIDTH, heights.sum() + title_height + 0.5))
         panels = list(figure.subplots(1, len(titles), squeeze=False)[0])
         for axes, title in zip(panels, titles, strict=True):
             axes.set(xlabel=title, ylim=(heights.sum(), 0), yticks=[])
@@ -45,51 +47,56 @@ class Rows:
             axes.grid(axis="x", color="#E3E3E3", linewidth=0.5)
             axes.set_axisbelow(True)
             axes.margins(x=0.08)
-        # Plain text is laid out much faster than as many ticks.
-        for middle, label in zip(at, labels, strict=True):
-            place = panels[0].get_yaxis_transform()
-            panels[0].text(-0.03, middle, label, transform=place, ha="right", va="center", linespacing=1.1)
-        return cls(figure, panels, at, heights)
+        # The labels are drawn as plain text, which Matplotlib lays out much faster than tick labels.
+        transform = panels[0].get_yaxis_transform()
+        for middle, label in zip(centres, labels, strict=True):
+            panels[0].text(-0.03, middle, label, transform=transform, ha="right", va="center", linespacing=1.1)
+        return cls(figure, panels, centres, heights)
 
     @classmethod
     def of_algorithms(
         cls, names: DisplayNames, order: Sequence[str], titles: Sequence[str], least_height: float = 0.19
     ) -> "Rows":
-        """Create one row for each algorithm, with the recommended one highlighted."""
-        label = marked(names)
-        rows = cls.of([label[key] for key in order], titles, least_height)
+        """Create an empty plot with a row for each algorithm in `order`, and highlight the recommended algorithm."""
+        labels = marked(names)
+        rows = cls.of([labels[key] for key in order], titles, least_height)
         if names.recommended in order:
             rows.shade(order.index(names.recommended), HIGHLIGHT)
         return rows
 
     def shade(self, row: int, colour: str = STRIPE) -> None:
         """Colour a row's background in all panels."""
-        middle = self.at[row]
+        middle = self.centres[row]
         half = self.heights[row] / 2
         for axes in self.panels:
             axes.axhspan(middle - half, middle + half, color=colour, linewidth=0, zorder=0)
 
-    def whiskers(self, panel: int, numbers: Sequence[Number | None], look: Json, shift: float = 0) -> None:
-        """Draw an estimate and its interval in each row. None leaves the row empty."""
+    def whiskers(self, panel: int, numbers: Sequence[Number | None], style: Json, offset: float = 0) -> None:
+        """Draw each number as a point with a line for its interval, one in each row. None leaves its row empty.
+
+        `offset` moves the points down by that many inches, so that several series can share a row.
+        """
         known = [number or Number(math.nan) for number in numbers]
-        at = self.at + shift
+        positions = self.centres + offset
         axes = self.panels[panel]
         ends = np.ravel([(number.low, number.high, math.nan) for number in known])
-        axes.plot(ends, at.repeat(3), color=look["color"], linewidth=1.1)
-        axes.plot([number.estimate for number in known], at, **look, linestyle="")
+        axes.plot(ends, positions.repeat(3), color=style["color"], linewidth=1.1)
+        axes.plot([number.estimate for number in known], positions, **style, linestyle="")
 
     def whiskers_of_groups(
-        self, panel: int, numbers: list[Number], groups: Groups, look: Json, shift: float = 0
+        self, panel: int, numbers: list[Number], groups: Groups, style: Json, offset: float = 0
     ) -> None:
-        """Draw whiskers, with a hollow marker for a group with few events."""
-        for few, own_look in ((False, look), (True, look | {"markerfacecolor": "white"})):
-            own = [number if group.few_events == few else None for number, group in zip(numbers, groups, strict=True)]
-            self.whiskers(panel, own, own_look, shift)
+        """Draw each group's number as a point with its interval. The point is hollow if the group has few events."""
+        pairs = list(zip(numbers, groups, strict=True))
+        with_many_events = [None if group.few_events else number for number, group in pairs]
+        with_few_events = [number if group.few_events else None for number, group in pairs]
+        self.whiskers(panel, with_many_events, style, offset)
+        self.whiskers(panel, with_few_events, style | {"markerfacecolor": "white"}, offset)
 
     def remark(self, row: int, text: str) -> None:
         """Write grey text in a row of the first panel."""
         axes = self.panels[0]
-        axes.text(0.04, self.at[row], text, transform=axes.get_yaxis_transform(), va="center", color=GREY)
+        axes.text(0.04, self.centres[row], text, transform=axes.get_yaxis_transform(), va="center", color=GREY)
 
     def rule(self, panel: int, value: float) -> None:
         """Draw a vertical reference line."""
@@ -97,16 +104,22 @@ class Rows:
 
 
 def compared_in_groups(rows: Rows, groups: Groups, names: DisplayNames) -> None:
-    """Draw AUROC and O/E in the first two panels, for the recommended algorithm and the random split's pick."""
-    judged = names.recommended or names.algorithms[0]
-    looks = {key: DESIGNS[design] for key, design in ((names.pick, RANDOM), (judged, TEMPORAL)) if key}
-    for shift, (key, look) in zip((0.04, -0.04) if len(looks) > 1 else (0,), looks.items(), strict=True):
+    """Draw each group's AUROC in the first panel of `rows`, and its observed over expected outcomes in the second.
+
+    The points are those of the recommended algorithm, and also of the random split's pick if `names` has one.
+    """
+    styles = {}
+    if names.pick:
+        styles[names.pick] = DESIGNS[RANDOM]
+    styles[names.recommended or names.algorithms[0]] = DESIGNS[TEMPORAL]
+    offsets = (0.04, -0.04) if len(styles) > 1 else (0,)
+    for offset, (algorithm, style) in zip(offsets, styles.items(), strict=True):
         for panel, metric in enumerate(("auroc", "observed_over_expected")):
-            found = [Number.of(group.scores[key][metric] if group.scores else None) for group in groups]
-            rows.whiskers_of_groups(panel, found, groups, look, shift)
+            scores = [Number.of(group.scores[algorithm][metric] if group.scores else None) for group in groups]
+            rows.whiskers_of_groups(panel, scores, groups, style, offset)
     rows.rule(1, 1)
-    label = marked(names)
-    entries: dict[str, Artist] = {label[key]: key_to(look) for key, look in reversed(looks.items())}
+    labels = marked(names)
+    entries: dict[str, Artist] = {labels[key]: key_to(style) for key, style in reversed(styles.items())}
     if any(group.scores and group.few_events for group in groups):
         hollow = {"color": GREY, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
         entries[f"Under {FEW_EVENTS} positives"] = key_to(hollow)

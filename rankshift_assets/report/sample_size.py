@@ -1,4 +1,4 @@
-"""The cases that a study has, against those that it needs, in words."""
+"""Sentences that compare a study's numbers of cases with those that Riley's sample size criteria advise."""
 
 from rankshift_assets.analysis.sample_size import AUROC_WIDTH, RATIO_WIDTH, SLOPE_WIDTH, SampleSize
 
@@ -11,23 +11,24 @@ METHODS = (
 
 
 def sample_size_in_words(size: SampleSize) -> str:
-    learning = size.development
-    judging = size.validation
+    """Return sentences on how many cases it takes to develop and to validate a model, and how many there are."""
+    development = size.development
+    validation = size.validation
     return (
         f"With {size.parameters:,} parameters and an AUROC of {size.auroc:g}, developing a model takes"
-        f" {learning.needed:,} cases, and there are {learning.available:,} to train on. Validating it precisely takes"
-        f" {judging.needed:,}, and there are {judging.available:,} to test on."
+        f" {development.needed:,} cases, and there are {development.available:,} to train on."
+        f" Validating it precisely takes {validation.needed:,}, and there are {validation.available:,} to test on."
     )
 
 
 def too_few_cases(size: SampleSize) -> str:
-    """Return the warning for a side that has under half of the cases that it needs."""
-    sides = (
+    """Return a warning if the training or the test cases are under half of the advised number, or else no text."""
+    splits = (
         (size.development, "to train on", "so the models may be overfitted"),
         (size.validation, "to test on", "so a fault of calibration may go unseen"),
     )
     return " ".join(
-        f"There are {side.available:,} cases {use}, under half of the {side.needed:,} that are advised, {risk}."
-        for side, use, risk in sides
-        if side.is_under_half
+        f"There are {cases.available:,} cases {use}, under half of the {cases.needed:,} that are advised, {risk}."
+        for cases, use, risk in splits
+        if cases.is_under_half
     )

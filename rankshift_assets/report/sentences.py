@@ -9,12 +9,10 @@ from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.sources.release import ReleaseRecord
 
 SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says nothing about real ones."
-NEW_PATIENTS = (
-    "This keeps to new patients, so that a model's memory of those it learnt from is not taken for time. The answer"
-    " also counts those who returned."
-)
 MOST_NAMED = 5
+"""The most names that a sentence lists. The sentence only counts the rest."""
 RESULTS = {"worse": "past the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
+"""How a table words each result of comparing a cost with the margin."""
 
 
 def synthetic_notice(source: ReleaseRecord) -> str:
@@ -24,22 +22,19 @@ def synthetic_notice(source: ReleaseRecord) -> str:
     return SYNTHETIC
 
 
-def _names(verdict: Verdict) -> DisplayNames:
-    return DisplayNames([row.algorithm for row in verdict.standings])
-
-
 def of_time(verdict: Verdict) -> str:
+    """Return sentences on the evidence that time changed the gaps between the algorithms' scores."""
     if verdict.placebo is None:
-        screen = f"p = {verdict.bootstrap_p:.2g}"
-        found = (
-            f"that the gaps differ between the two splits ({screen}), which different amounts of training data can also"
-            " cause"
-            if verdict.bootstrap_p <= LEVEL
-            else f"no clear difference between the two splits ({screen})"
-        )
+        p_value = f"p = {verdict.bootstrap_p:.2g}"
+        outcome = f"no clear difference between the two splits ({p_value})"
+        if verdict.bootstrap_p <= LEVEL:
+            outcome = (
+                f"that the gaps differ between the two splits ({p_value}), which different amounts of training data can"
+                " also cause"
+            )
         return (
             "Whether time moved the gaps between the algorithms was not tested, as that takes training them again with"
-            f" the eras shuffled. A rougher check, on the predictions alone, found {found}."
+            f" the eras shuffled. A rougher check, on the predictions alone, found {outcome}."
         )
     runs = f"{verdict.placebo.runs} placebo runs with shuffled eras (p = {verdict.placebo.p:.2g})"
     if verdict.placebo.p <= LEVEL:
@@ -50,8 +45,8 @@ def of_time(verdict: Verdict) -> str:
     )
 
 
-def not_worked_out(found: Shift | Updating) -> str:
-    """Why a section on the recommended algorithm is empty."""
+def not_worked_out(analysis: Shift | Updating) -> str:
+    """Return a sentence on why an analysis of the change over time, or of updating a model, could not be made."""
     reasons: dict[NotMade | None, str] = {
         "small_test_era": f"the test era has under {FEWEST_COMPARED} cases with the outcome, or without it",
         "small_training_era": "the training era has too few cases with the outcome, or without it, to hold some out",
@@ -60,38 +55,51 @@ def not_worked_out(found: Shift | Updating) -> str:
         "training_outcomes_unknown": "with this delay, not even the training era's outcomes were all known when the"
         " test era began",
         "few_new_outcomes": "with this delay, too few new outcomes were known in time to update anything",
-        "fit_failed": f"{found.algorithm} failed on a part of the cases, with {found.error}",
+        "fit_failed": f"{analysis.algorithm} failed on a part of the cases, with {analysis.error}",
     }
-    return f"This was not worked out: {reasons[found.not_made]}."
+    return f"This was not worked out: {reasons[analysis.not_made]}."
 
 
-def listed(names: list[str], last: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
+def listed(names: list[str], conjunction: str = "and") -> str:
+    """Join one or more names as a sentence would: "a, b and c"."""
+    if len(names) == 1:
+        return names[0]
+    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}"
 
 
 def first_named(names: list[str]) -> str:
-    more = [f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
-    return listed([*names[:MOST_NAMED], *more])
+    """Join names as a sentence would, but only count those after the first five: "a, b, c, d, e and 3 more"."""
+    if len(names) <= MOST_NAMED:
+        return listed(names)
+    return listed([*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"])
 
 
 def first_few(problems: list[str], most: int) -> str:
-    rest = [f"and {len(problems) - most} more"] if len(problems) > most else []
-    return "; ".join([*problems[:most], *rest])
+    """Join the first `most` problems with semicolons, and count the rest: "a; b; and 3 more"."""
+    if len(problems) <= most:
+        return "; ".join(problems)
+    return "; ".join([*problems[:most], f"and {len(problems) - most} more"])
 
 
 def told_apart(periods: list[str]) -> list[str]:
-    """A period is named no finer than by its months, so several in a row can have one name."""
-    return [
-        f"{period}, part {periods[: at + 1].count(period)}" if periods.count(period) > 1 else period
-        for at, period in enumerate(periods)
-    ]
+    """Return the names of periods, with ", part 1", ", part 2" and so on added to any name that is repeated.
+
+    A period is named by its months, so short periods can share a name.
+    """
+    names = []
+    for position, period in enumerate(periods):
+        part = periods[: position + 1].count(period)
+        names.append(f"{period}, part {part}" if periods.count(period) > 1 else period)
+    return names
 
 
 def ties(verdict: Verdict) -> list[str]:
-    places = {"for the pick": verdict.tied_picks, "for first place on the test split": verdict.tied_winners}
-    return [
-        f"Under the {design} design {', '.join(map(_names(verdict), names))} tied {where}; the first in the alphabet"
-        " was taken."
-        for where, tied in places.items()
-        for design, names in tied.items()
-    ]
+    """Return a sentence for each design in which algorithms tied for first place, on validation or on test cases."""
+    names = DisplayNames([row.algorithm for row in verdict.standings])
+    ties_by_place = {"for the pick": verdict.tied_picks, "for first place on the test split": verdict.tied_winners}
+    text = []
+    for place, ties_by_design in ties_by_place.items():
+        for design, algorithms in ties_by_design.items():
+            tied = ", ".join(names(algorithm) for algorithm in algorithms)
+            text.append(f"Under the {design} design {tied} tied {place}; the first in the alphabet was taken.")
+    return text

@@ -1,4 +1,4 @@
-"""What the number of training cases does, in words."""
+"""Sentences on how the number of training cases affects a model's score."""
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.learning_curve import TrainingSize
@@ -13,26 +13,32 @@ WOULD_MORE_HELP = {
 }
 
 
-def signed_points(change: Interval) -> str:
-    decimals = 1 if max(abs(change.low), abs(change.high)) >= 0.005 else 2
-    estimate, low, high = (f"{100 * each:+z.{decimals}f}" for each in (change.estimate, change.low, change.high))
-    return f"{estimate} points (95% interval {low} to {high})"
+def _signed_points(change: Interval) -> str:
+    """Format a change in score in points of 0.01, such as "+1.2 points (95% interval +0.4 to +2.0)"."""
+    form = "+z.1f" if max(abs(change.low), abs(change.high)) >= 0.005 else "+z.2f"
+    return (
+        f"{100 * change.estimate:{form}} points (95% interval {100 * change.low:{form}} to {100 * change.high:{form}})"
+    )
 
 
 def would_more_cases_help(size: TrainingSize, algorithm: str, metric: str, names: DisplayNames) -> list[str]:
+    """Return two sentences on whether more training cases would improve an algorithm's score, and by how much."""
     effects = next(row for row in size.algorithms if row.algorithm == algorithm)
     return [
         WOULD_MORE_HELP[effects.more_cases].format(name=names(algorithm)),
         f"If its learning curve goes on as it began, twice as many cases of the same kind would change its"
-        f" {label(metric)} by {signed_points(effects.from_doubling)}.",
+        f" {label(metric)} by {_signed_points(effects.from_doubling)}.",
     ]
 
 
 def owed_to_size(change: PerformanceChange, size: TrainingSize | None) -> list[str]:
-    """Say how much of a change between the two designs their training sizes explain. It follows that change."""
+    """Return a sentence on how much of a change in score between two designs comes from their training sizes.
+
+    The sentence is meant to follow the one that states the change. Without learning curves the list is empty.
+    """
     if not size or not change.from_size:
         return []
     return [
         f"Training on {size.compared:,} cases in place of the random split's {size.random:,} would by itself change"
-        f" that score by {signed_points(change.from_size)}."
+        f" that score by {_signed_points(change.from_size)}."
     ]

@@ -22,33 +22,37 @@ from matplotlib.ticker import MaxNLocator
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.font_subset import without_subset_font
 from rankshift_assets.report.glyphs import make_drawable
-from rankshift_assets.report.labels import POINTS, distinct, fitted, width_of
+from rankshift_assets.report.labels import distinct, fitted
 from rankshift_assets.report.names import SPLITS, DisplayNames
+from rankshift_assets.report.text_width import FIGURE_FONT, FIGURE_FONT_SIZE, width_of
 from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
 
-# In inches.
 WIDTH = 3.5
+"""The width of every figure, in inches."""
 NAME_WIDTH = 1.2
+"""The width of an algorithm's label in a figure, in inches."""
 LINE = 0.135
+"""The height of one line of text in a figure, in inches."""
 GREY = "#6B6B6B"
 STRIPE = "#F1F1F1"
 HIGHLIGHT = "#FCF0C8"
 STAR = "\N{BLACK STAR}"
 DIAMOND = "\N{WHITE DIAMOND}"
-# Okabe and Ito's blue and vermilion for the designs; Paul Tol's muted scheme for the algorithms.
 DESIGNS: dict[str, Json] = {
     RANDOM: {"color": "#0072B2", "marker": "o"},
     TEMPORAL: {"color": "#D55E00", "marker": "s"},
     HELD_OUT_SITES: {"color": "#D55E00", "marker": "s"},
 }
+"""The colour and marker of each design. The colours are Okabe and Ito's, which suit colour-blind readers."""
 COLOURS = ("#332288", "#CC6677", "#117733", "#66AACC", "#882255", "#BBAA44", "#44AA99", "#AA4499", "#999933")
+"""The colours of the algorithms, from Paul Tol's muted scheme for colour-blind readers."""
 MARKERS = "os^vP<X>"
 RECOMMENDED: Json = {"color": "black", "marker": "*", "markersize": 7, "linewidth": 1.6, "zorder": 3}
 SETTINGS: Any = {
-    "font.size": POINTS,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": FIGURE_FONT_SIZE,
+    "font.sans-serif": [FIGURE_FONT, "Verdana", "Arial"],
     "text.hinting": "none",
-    "axes.titlesize": POINTS,
+    "axes.titlesize": FIGURE_FONT_SIZE,
     "axes.titley": 1,
     "axes.titlepad": 4,
     "axes.linewidth": 0.6,
@@ -63,21 +67,22 @@ SETTINGS: Any = {
     "legend.handlelength": 1.6,
     "legend.handletextpad": 0.4,
     "legend.labelspacing": 0.3,
-    # A dollar sign in a user's column name is not mathematics.
+    # Matplotlib would otherwise read a dollar sign in a user's column name as the start of a formula.
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "rankshift",
     "pdf.fonttype": 42,
 }
-OPTIONS: Json = {
+SAVE_OPTIONS: Json = {
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
     "png": {"pil_kwargs": {"compress_level": 2}},
 }
+"""The options for saving in each file format. Dates are left out, so that the same figure gives the same bytes."""
 
 
 def looks(names: DisplayNames) -> dict[str, Json]:
-    """Return each algorithm's line style. Nine colours and eight markers tell 72 algorithms apart."""
+    """Return each algorithm's line style by its key. Nine colours and eight markers give 72 distinct styles."""
     pairs = zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
     others = ({"color": colour, "marker": marker} for colour, marker in pairs)
     return {name: RECOMMENDED if name == names.recommended else next(others) for name in names.algorithms}
@@ -89,43 +94,51 @@ def staggered_markers(position: int) -> tuple[float, float]:
 
 
 def marked(names: DisplayNames, width: float = NAME_WIDTH) -> dict[str, str]:
-    """Return each algorithm's label, with the symbols that `marks` explains."""
-    labels = distinct([names.heading(key) for key in names.algorithms], width)
-    signs = ((STAR, names.recommended), (DIAMOND, names.pick))
-    return {
-        key: f"{''.join(sign for sign, holder in signs if holder == key)} {label}".lstrip()
-        for key, label in zip(names.algorithms, labels, strict=True)
-    }
+    """Return each algorithm's label by its key. A star marks the recommended one, and a diamond the random pick."""
+    texts = distinct([names.heading(key) for key in names.algorithms], width)
+    labels = {}
+    for key, text in zip(names.algorithms, texts, strict=True):
+        symbols = ""
+        if key == names.recommended:
+            symbols += STAR
+        if key == names.pick:
+            symbols += DIAMOND
+        labels[key] = f"{symbols} {text}".lstrip()
+    return labels
 
 
 def marks(names: DisplayNames) -> str:
-    """Return the legend's footer, which explains the star and the diamond."""
-    meanings = ((f"{STAR} recommended", names.recommended), (f"{DIAMOND} the random split's pick", names.pick))
-    return ";  ".join(text for text, holder in meanings if holder)
+    """Return the line of a legend that explains the star and the diamond in the algorithms' labels."""
+    meanings = []
+    if names.recommended:
+        meanings.append(f"{STAR} recommended")
+    if names.pick:
+        meanings.append(f"{DIAMOND} the random split's pick")
+    return ";  ".join(meanings)
 
 
 def title_of(recommended: str, width: float) -> str:
-    """Return the title of a figure that shows the recommended algorithm alone."""
+    """Return the title of a figure that shows only the recommended algorithm, shortened to fit `width` inches."""
     return f"{STAR} {fitted(recommended, width - 1.1)} (recommended)"
 
 
-def key_to(look: Json) -> Line2D:
-    """Return a legend handle with this line style."""
-    return Line2D([], [], **look)
+def key_to(style: Json) -> Line2D:
+    """Return a handle for a Matplotlib legend that shows the line and marker of `style`."""
+    return Line2D([], [], **style)
 
 
 def key_to_designs(designs: tuple[str, str]) -> dict[str, Artist]:
-    """Return the legend handles of the two designs, by label."""
+    """Return a legend handle for each of two designs, by the design's label, such as "Random split"."""
     return {SPLITS[design]: key_to(DESIGNS[design]) for design in designs}
 
 
 def _grow(figure: Figure, inches: float) -> None:
-    """Make the figure taller."""
+    """Make the figure taller by `inches`."""
     figure.set_figheight(figure.get_figheight() + inches)
 
 
 def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None:
-    """Add a legend under the figure, which grows to hold it."""
+    """Add a legend under a figure, and make the figure taller to hold it. `entries` maps labels to legend handles."""
     widest = max(map(width_of, entries), default=0) + 0.33
     columns = max(min(int(WIDTH / widest), len(entries)), 1)
     if entries:
@@ -133,24 +146,27 @@ def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None
         _grow(figure, LINE * max(part.sum() for part in np.array_split(lines, columns)))
         figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns, title=footer)
     elif footer:
-        figure.supxlabel(footer, fontsize=POINTS)
-    _grow(figure, 1.3 * LINE * (footer.count("\n") + 1) if footer else 0)
+        figure.supxlabel(footer, fontsize=FIGURE_FONT_SIZE)
+    if footer:
+        _grow(figure, 1.3 * LINE * (footer.count("\n") + 1))
 
 
 def legend_of_algorithms(figure: Figure, names: DisplayNames, others: dict[str, Artist] | None = None) -> None:
-    """Add a legend of all algorithms, followed by `others`."""
-    label = marked(names)
-    look = looks(names)
-    entries: dict[str, Artist] = {label[key]: key_to(look[key]) for key in names.algorithms}
-    # The space keeps an entry apart from an algorithm of the same name.
-    legend(figure, entries | {f"{text} ": key for text, key in (others or {}).items()}, marks(names))
+    """Add a legend with an entry for each algorithm, followed by the legend handles in `others` under their labels."""
+    labels = marked(names)
+    styles = looks(names)
+    entries: dict[str, Artist] = {labels[key]: key_to(styles[key]) for key in names.algorithms}
+    for label, handle in (others or {}).items():
+        # The trailing space keeps this entry from replacing that of an algorithm with the same name.
+        entries[f"{label} "] = handle
+    legend(figure, entries, marks(names))
 
 
 def _thin_crowded_ticks(figure: Figure) -> None:
-    """Drop x ticks until their labels no longer overlap."""
+    """Keep only as many ticks on each x-axis as have room for their labels."""
     for axes in figure.axes:
         if axes.axison and isinstance(axes.xaxis.get_major_locator(), MaxNLocator):
-            (low, high) = axes.get_xlim()
+            low, high = axes.get_xlim()
             ticks = axes.get_xticks()
             inside = (low <= ticks) & (ticks <= high)
             texts = np.array(axes.xaxis.get_major_formatter().format_ticks(list(ticks)))[inside]
@@ -159,22 +175,36 @@ def _thin_crowded_ticks(figure: Figure) -> None:
             axes.set_xticks(ticks[inside][::step], list(texts[::step]))
 
 
+def _lay_out(figure: Figure) -> None:
+    ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.04).execute(figure)
+
+
+def _saved(figure: Figure, form: str, dpi: int) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=form, dpi=dpi, **SAVE_OPTIONS[form])
+    return buffer.getvalue()
+
+
 def render(draw: Callable[[], Figure], *forms: str, synthetic: bool, dpi: int = 180) -> dict[str, bytes]:
-    """Draw the figure, lay it out once, and return its bytes in each file format."""
-    files: dict[str, bytes] = {}
+    """Call `draw`, and return the figure's bytes in each of the file formats `forms`, such as "png" and "svg".
+
+    A figure of `synthetic` data says so in its corner.
+    """
+    files = {}
     with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = draw()
         if synthetic:
             _grow(figure, 1.3 * LINE)
-            figure.suptitle("Synthetic data", x=0.985, ha="right", fontsize=POINTS, color=GREY)
-        ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.04).execute(figure)
+            figure.suptitle("Synthetic data", x=0.985, ha="right", fontsize=FIGURE_FONT_SIZE, color=GREY)
+        _lay_out(figure)
         _thin_crowded_ticks(figure)
-        # An SVG's viewer brings its own fonts, so it comes first, with the text as it is.
-        for form in sorted(forms, key=lambda form: form != "svg"):
-            if form != "svg" and files.keys() <= {"svg"} and make_drawable(figure):
-                ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.04).execute(figure)
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=form, dpi=dpi, **OPTIONS[form])
-            files[form] = without_subset_font(buffer.getvalue()) if form == "svg" else buffer.getvalue()
+        # The viewer of an SVG brings its own fonts, so the SVG is saved before any text is respelt for lack of a font.
+        if "svg" in forms:
+            files["svg"] = without_subset_font(_saved(figure, "svg", dpi))
+        other_forms = [form for form in forms if form != "svg"]
+        if other_forms and make_drawable(figure):
+            _lay_out(figure)
+        for form in other_forms:
+            files[form] = _saved(figure, form, dpi)
     return files

@@ -8,7 +8,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from rankshift_assets import api, compare
+from rankshift_assets import compare
+from rankshift_assets.api.preparing import saved_frame
 from rankshift_assets.cli import deploying, stored
 from rankshift_assets.engine import files
 from rankshift_assets.errors import InputError
@@ -183,9 +184,9 @@ def test_compare_keeps_what_the_user_saved(tmp_path, caplog):
 
 def test_a_changed_copy_of_a_frame_does_not_stand_in_for_it(tmp_path):
     frame = pd.DataFrame({"age": [61, 62]})
-    path = api._saved("cases", frame, tmp_path / "frames")
+    path = saved_frame("cases", frame, tmp_path / "frames")
     (frame + 1).to_parquet(path)
-    pd.testing.assert_frame_equal(pd.read_parquet(api._saved("cases", frame, tmp_path / "frames")), frame)
+    pd.testing.assert_frame_equal(pd.read_parquet(saved_frame("cases", frame, tmp_path / "frames")), frame)
     pd.testing.assert_frame_equal(pd.read_parquet(aside(tmp_path, path.name)), frame + 1)
 
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from rankshift_assets.api import load_results
+from rankshift_assets.api.results import load_results
 from rankshift_assets.pipeline.comparison import compare_into
 from rankshift_assets_tests.analysis.clinical.risks import RATES, true_risks
 

@@ -10,7 +10,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.report.overview import history_table, read_overview
 from rankshift_assets.report.releases import compare_releases, summarise_release
 from rankshift_assets.training.preprocessing import Scaler
-from rankshift_assets_tests.released.test_releases import unpack
+from rankshift_assets_tests.released.archives import unpack
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ from rankshift_assets.pipeline.publishing.results import damaged_files, read_mod
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS
 from rankshift_assets_tests.helpers import Local
-from rankshift_assets_tests.released.test_releases import ALGORITHMS, leaves, lost, unpack
+from rankshift_assets_tests.released.archives import ALGORITHMS, leaves, lost, unpack
 
 RELEASE = "6cdbbfc"
 EXPORTED = [

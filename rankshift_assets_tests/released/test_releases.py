@@ -4,8 +4,6 @@ import functools
 import json
 import re
 import sys
-import tarfile
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -28,13 +26,8 @@ from rankshift_assets.report.results import FLATTENED_PARTS, Comparison, StudyRe
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS, designs_in, with_design_columns
 from rankshift_assets.sources.eras import ERAS
 from rankshift_assets_tests.helpers import Local
+from rankshift_assets_tests.released.archives import ALGORITHMS, leaves, lost, unpack
 
-FITTED = [
-    *("logistic_regression", "random_forest", "xgboost", "lightgbm", "catboost"),
-    *("mlp", "ft_transformer", "lstm", "gru_d", "tft", "bayes", "tree"),
-]
-ALGORITHMS = {"c355455": FITTED, "6634ac4": [*FITTED, "tabm", "ensemble"]}
-ALGORITHMS["6cdbbfc"] = ALGORITHMS["6634ac4"]
 PICKLES = [(release, name) for release, names in ALGORITHMS.items() for name in names if name != "ensemble"]
 EXPORTED = [
     *(f"old/{name}" for name in ALGORITHMS["6634ac4"]),
@@ -42,12 +35,6 @@ EXPORTED = [
 ]
 each_release = pytest.mark.parametrize("release", ALGORITHMS)
 each_of_format_1 = pytest.mark.parametrize("release", ["c355455", "6634ac4"])
-
-
-def unpack(release, folder):
-    with tarfile.open(Path(__file__).with_name(f"{release}.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -58,23 +45,6 @@ def archive(tmp_path_factory):
 def only(folder):
     (entry,) = folder.iterdir()
     return entry
-
-
-def lost(new, old, path=""):
-    """The places in `old`, at any depth, where `new` lacks the value or has another."""
-    if isinstance(old, list) and isinstance(new, list) and len(new) == len(old):
-        new, old = dict(enumerate(new)), dict(enumerate(old))
-    if isinstance(old, dict) and isinstance(new, dict):
-        return [place for key, value in old.items() for place in lost(new.get(key, ...), value, f"{path}/{key}")]
-    return [] if new == old else [path]
-
-
-def leaves(value, path=""):
-    """The places that hold a value, a null, or an empty list or mapping."""
-    if value and isinstance(value, list | dict):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        return {place for key, each in items for place in leaves(each, f"{path}/{key}")}
-    return {path}
 
 
 def as_text(cell):

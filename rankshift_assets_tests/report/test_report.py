@@ -17,7 +17,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import rankshift_assets
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report import sentences
-from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
 from rankshift_assets.report.sections import rankings
@@ -202,12 +201,3 @@ def test_the_first_screen_names_the_winners_tau_and_the_top_margin_and_their_sec
     gap = float(re.search(r"top two were ([\d.]+) points apart", header)[1])
     assert gap == pytest.approx(-100 * mean["random"].nlargest(2).diff().iloc[1], abs=0.05)
     assert f"1. {rankings.TITLE}" in rest
-
-
-def test_exported_numbers_stay_numbers_and_synthetic_tables_say_so(tmp_path):
-    Table("T", [{"Name": "-x", "Change": Number(-0.25, ".1%", -0.5, 0.0)}]).write_csv(
-        tmp_path / "t.csv", synthetic=True
-    )
-    assert (tmp_path / "t.csv").read_text(
-        "utf-8-sig"
-    ) == "Name,Change,Change low,Change high,Data\n'-x,-0.25,-0.5,0.0,synthetic\n"

@@ -1,4 +1,4 @@
-"""The tables and the methods, in the forms that a paper is written in."""
+"""The code that writes a report's tables and methods text as LaTeX and Word files, for use in a paper."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,11 +12,11 @@ SYNTHETIC = "Synthetic data: the results of these methods rest on made-up patien
 
 def write_for_paper(shareable: Path, tables: Mapping[str, Table], methods: Sequence[str], *, synthetic: bool) -> None:
     """Write the tables and the paragraphs of `methods` as LaTeX and Word. The keys of `tables` name their files."""
-    printed = {name: TextTable.of(table, synthetic=synthetic) for name, table in tables.items()}
+    text_tables = {name: TextTable.of(table, synthetic=synthetic) for name, table in tables.items()}
     paragraphs = [one_line(text) for text in ([SYNTHETIC, *methods] if synthetic else methods)]
     (shareable / "tables").mkdir(parents=True, exist_ok=True)
-    for name, table in printed.items():
+    for name, table in text_tables.items():
         (shareable / "tables" / f"{name}.tex").write_text(latex.table(name, table), encoding="utf-8")
     (shareable / "methods.tex").write_text(latex.prose(paragraphs), encoding="utf-8")
-    word.write_tables(shareable / "tables.docx", list(printed.values()))
+    word.write_tables(shareable / "tables.docx", list(text_tables.values()))
     word.write_methods(shareable / "methods.docx", paragraphs)

@@ -1,144 +1,150 @@
-"""The size of type and the widths of columns with which a table fits a page. Lengths are in points."""
+"""The choice of font size and column widths with which a table fits a printed page. Lengths are in points."""
 
 import functools
 import itertools
 import re
-import unicodedata
 from dataclasses import dataclass
 
-from rankshift_assets.report.paper.text_table import FIXED_SPACE, MINUS, TextTable
+from rankshift_assets.report.paper.text_table import FIXED_SPACE, TextTable
+from rankshift_assets.report.text_width import on_paper, width_of
 
 PADDING = 3
-"""On each side of a column."""
+"""The space on each side of a column's text, in points."""
 LEADING = 1.25
+"""The height of a line, as a multiple of the font size."""
 LONGEST_WORD = 20
+"""A word with more characters than this may be broken across lines."""
 LONGEST_PIECE = 15
+"""The most characters of a long word that are kept together on one line."""
 MOST_KEY_COLUMNS = 3
-# An em by size of type. Computer Modern, which is wider than most faces, gets wider as it gets smaller.
+"""The most leading columns that are repeated in each part of a table that is too wide for the page."""
 EM = {9: 9.5, 8: 8.7, 7: 8.1}
-# In ems, no less than in Computer Modern or Times.
-WIDTHS = {
-    **dict.fromkeys("abcdeghknopquvxyz0123456789", 0.56),
-    **dict.fromkeys("acegoz0123456789/*?$", 0.5),
-    **dict.fromkeys("fjrst()I_", 0.4),
-    **dict.fromkeys(f"il.,:;'![]- {FIXED_SPACE}", 0.34),
-    **dict.fromkeys("il.,:;", 0.28),
-    **dict.fromkeys(f"ABCDGHKNOQRUVXYw+=<>&{MINUS}", 0.78),
-    **dict.fromkeys("EFJLPSTZ", 0.7),
-    **dict.fromkeys("m%", 0.84),
-}
-WIDEST = 1.03
+"""The width of an em in points, for each font size that a table may use, the largest first.
+
+These suit Computer Modern, which is wider than most typefaces, and whose letters get relatively wider at small sizes.
+"""
 
 
 def pieces(word: str) -> list[str]:
-    """Split a long word where a line may end: at its punctuation, or else anywhere."""
+    """Split a word into the pieces between which a line may end. Only a long word has several pieces."""
     if len(word) <= LONGEST_WORD or FIXED_SPACE in word:
         return [word]
-    parts = filter(None, re.split(r"(?<=[_/=-])", word))
-    return [part[at : at + LONGEST_PIECE] for part in parts for at in range(0, len(part), LONGEST_PIECE)]
+    parts = re.split(r"(?<=[_/=-])", word)
+    return [part[start : start + LONGEST_PIECE] for part in parts for start in range(0, len(part), LONGEST_PIECE)]
 
 
-@functools.lru_cache(maxsize=2**14)
-def ems(text: str) -> float:
-    """Return an upper bound of the text's width, in ems."""
-    return sum(
-        WIDTHS.get(each, WIDEST) for each in unicodedata.normalize("NFD", text) if not unicodedata.combining(each)
-    )
+def _ems(text: str) -> float:
+    return width_of(text, on_paper)
 
 
 @functools.lru_cache(maxsize=2**14)
 def _least_ems(text: str) -> float:
-    """Return the width of the widest piece that cannot be broken."""
-    return max(ems(piece) for word in text.split(" ") for piece in pieces(word))
+    """Return the width, in ems, of the widest word or piece of `text` that cannot be broken across lines."""
+    return max(_ems(piece) for word in text.split(" ") for piece in pieces(word))
 
 
 def lines(text: str, width: float, size: int) -> int:
-    """Count the lines that the text takes in a column of this width."""
+    """Count the lines that `text` takes in a column of `width` points, at the font size `size`."""
     room = width / EM[size] + 1e-6
-    if ems(text) <= room:
+    if _ems(text) <= room:
         return 1
     count = 1
     used = 0.0
     for word in text.split(" "):
-        for piece in map(ems, pieces(word)):
-            count, used = (count + 1, piece) if used + piece > room else (count, used + piece)
-        used += WIDTHS[" "]
+        for piece in pieces(word):
+            if used + _ems(piece) > room:
+                count += 1
+                used = 0.0
+            used += _ems(piece)
+        used += _ems(" ")
     return count
 
 
 @dataclass(frozen=True)
 class ColumnWidths:
-    """The widths that a column could have, in ems."""
+    """The widths, in ems, that one column of a table needs with more or with fewer line breaks."""
 
     index: int
     least: float
-    """With every line broken that can be."""
+    """The width if every line is broken wherever it may be."""
     body: float
-    """With no line broken below the header."""
+    """The width if only the header's line is broken."""
     whole: float
+    """The width if no line is broken."""
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Columns that stand side by side."""
+    """A set of a table's columns that fit side by side on a page. A wide table is printed as several panels."""
 
     size: int
+    """The font size, in points."""
     widths: dict[int, float]
-    """Of the text in each column, by the column's index."""
+    """The width of each column's text in points, by the column's index in the table."""
 
     def height(self, rows: list[list[str]]) -> float:
-        """Return the height of these rows."""
-        tallest = (max(lines(row[at], width, self.size) for at, width in self.widths.items()) for row in rows)
-        return sum(tallest) * self.size * LEADING
+        """Return the height, in points, that `rows` take in this panel."""
+        line_count = 0
+        for row in rows:
+            line_count += max(lines(row[index], width, self.size) for index, width in self.widths.items())
+        return line_count * self.size * LEADING
 
 
 def _columns(table: TextTable) -> list[ColumnWidths]:
-    """Measure every column."""
-    found = []
-    for index, (head, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
-        least = max(1, *map(_least_ems, [head, *cells]))
-        body = max([least, *map(ems, cells)])
-        found.append(ColumnWidths(index, least, body, max(body, ems(head))))
-    return found
+    """Return the widths that each of a table's columns needs."""
+    columns = []
+    for index, (heading, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
+        least = max(1, *map(_least_ems, [heading, *cells]))
+        body = max([least, *map(_ems, cells)])
+        columns.append(ColumnWidths(index, least, body, max(body, _ems(heading))))
+    return columns
 
 
 def _room(columns: list[ColumnWidths], page: float, size: int) -> float:
-    """Return the ems left for text once the columns are padded."""
+    """Return the width in ems that a page of `page` points has left for text, once the columns are padded."""
     return (page - 2 * PADDING * len(columns)) / EM[size]
 
 
 def _fit(columns: list[ColumnWidths], page: float, size: int) -> bool:
-    """Return whether the columns fit the page with every line broken that can be."""
+    """Return whether the columns fit side by side in `page` points, if every line is broken wherever it may be."""
     return sum(column.least for column in columns) <= _room(columns, page, size)
 
 
 def _panel(columns: list[ColumnWidths], page: float, size: int) -> Panel:
-    """Share out the page: spare room goes to the cells nearest to one line, then to the headers, then to all alike."""
+    """Return a panel in which the columns share the page's whole width.
+
+    Each column starts at its least width. Spare room goes first to unwrapping the cells, starting with the column that
+    needs least, and then to unwrapping the headers. What is left is shared equally.
+    """
     widths = {column.index: column.least for column in columns}
     spare = _room(columns, page, size) - sum(widths.values())
-    for goals in ({each.index: each.body for each in columns}, {each.index: each.whole for each in columns}):
-        for served, (lack, index) in enumerate(sorted((goals[at] - width, at) for at, width in widths.items())):
-            given = min(lack, max(spare, 0) / (len(columns) - served))
-            widths[index] = widths[index] + given
-            spare = spare - given
+    unwrapped_cells = {column.index: column.body for column in columns}
+    unwrapped_headers = {column.index: column.whole for column in columns}
+    for wanted in (unwrapped_cells, unwrapped_headers):
+        shortfalls = sorted((wanted[index] - width, index) for index, width in widths.items())
+        for served, (shortfall, index) in enumerate(shortfalls):
+            extra = min(shortfall, max(spare, 0) / (len(columns) - served))
+            widths[index] += extra
+            spare -= extra
     return Panel(size, {index: (width + spare / len(columns)) * EM[size] for index, width in widths.items()})
 
 
 def _key_columns(table: TextTable) -> int:
-    """Count the leading columns that it takes to tell the rows apart."""
-    counts = range(1, MOST_KEY_COLUMNS)
-    distinct = (count for count in counts if len({tuple(row[:count]) for row in table.rows}) == len(table.rows))
-    return next(distinct, MOST_KEY_COLUMNS)
+    """Return how many leading columns it takes to identify each row of a table, up to `MOST_KEY_COLUMNS`."""
+    for count in range(1, MOST_KEY_COLUMNS):
+        if len({tuple(row[:count]) for row in table.rows}) == len(table.rows):
+            return count
+    return MOST_KEY_COLUMNS
 
 
 def fits_unbroken(table: TextTable, page: float) -> bool:
-    """Return whether the table fits in the largest font, with no line broken below the header."""
+    """Return whether a table fits a width of `page` points in the largest font, with only its header wrapped."""
     columns = _columns(table)
     return sum(column.body for column in columns) <= _room(columns, page, max(EM))
 
 
 def breakable_if_needed(table: TextTable, page: float) -> TextTable:
-    """Let a line end inside an interval, if only that keeps all columns side by side."""
+    """Return the table with line breaks allowed inside its intervals, if that is needed and enough to fit the page."""
     if _fit(_columns(table), page, min(EM)):
         return table
     breakable = table.map_text(lambda text: text.replace(f"to{FIXED_SPACE}", "to "))
@@ -146,9 +152,9 @@ def breakable_if_needed(table: TextTable, page: float) -> TextTable:
 
 
 def lay_out(table: TextTable, page: float) -> list[Panel]:
-    """Return one panel if the columns fit, or else several that each repeat the columns that name a row."""
+    """Lay a table out for a width of `page` points: as one panel, or as several that each repeat the row labels."""
     columns = _columns(table)
-    (large, usual, small) = EM
+    large, usual, small = EM
     if fits_unbroken(table, page):
         return [_panel(columns, page, large)]
     for size in (usual, small):
@@ -157,11 +163,11 @@ def lay_out(table: TextTable, page: float) -> list[Panel]:
     count = min(_key_columns(table), len(columns) - 1)
     while count and not all(_fit([*columns[:count], other], page, usual) for other in columns[count:]):
         count -= 1
-    keys = columns[:count]
+    key_columns = columns[:count]
     others = columns[count:]
     for parts in range(2, len(others) + 1):
         ends = [round(part * len(others) / parts) for part in range(parts + 1)]
-        groups = [keys + others[start:end] for start, end in itertools.pairwise(ends)]
+        groups = [key_columns + others[start:end] for start, end in itertools.pairwise(ends)]
         if all(_fit(group, page, usual) for group in groups):
             return [_panel(group, page, usual) for group in groups]
-    return [_panel([*keys, other], page, small) for other in others]
+    return [_panel([*key_columns, other], page, small) for other in others]

@@ -1,4 +1,4 @@
-"""A table as the text that a page shows."""
+"""A table whose cells are formatted as printable text, ready to be written as LaTeX or Word."""
 
 import re
 import unicodedata
@@ -20,13 +20,14 @@ def one_line(text: str) -> str:
 
 
 def _cell(text: str) -> str:
-    """Give a cell true minus signs, and no-break spaces inside its interval."""
-    return BRACKETED_RANGE.sub(lambda found: found[0].replace(" ", FIXED_SPACE), SIGN.sub(MINUS, one_line(text)))
+    """Return a cell's text with typographic minus signs, and with no-break spaces inside any confidence interval."""
+    with_minus_signs = SIGN.sub(MINUS, one_line(text))
+    return BRACKETED_RANGE.sub(lambda interval: interval[0].replace(" ", FIXED_SPACE), with_minus_signs)
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """A table of printable strings. The paper gives the title its number."""
+    """A table of printable strings. Its title has no number, because the document that holds the table numbers it."""
 
     title: str
     header: list[str]
@@ -36,7 +37,9 @@ class TextTable:
     @classmethod
     def of(cls, table: Table, *, synthetic: bool) -> "TextTable":
         """Format every cell, and say in the title if the data are synthetic."""
-        title = re.sub(r"^Table \d+[.:] ", "", one_line(table.title)) + (" (synthetic data)" if synthetic else "")
+        title = re.sub(r"^Table \d+[.:] ", "", one_line(table.title))
+        if synthetic:
+            title += " (synthetic data)"
         rows = [list(map(_cell, row)) for row in table.text]
         return cls(title, list(map(_cell, table.header)), rows, one_line(table.note))
 

@@ -1,4 +1,4 @@
-"""Tables and prose as Word documents."""
+"""Tables and running text as Word documents."""
 
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -17,22 +17,26 @@ FONT = "Times New Roman"
 A4 = (Mm(210), Mm(297))
 MARGIN = Mm(25)
 PAGE = (A4[0] - 2 * MARGIN) / Pt(1)
+"""The text width of the document, in points."""
 COLUMN = Mm(84) / Pt(1)
+"""The width of one column of a two-column journal, in points."""
 TWIPS = 20
-"""In a point. Word measures tables in them."""
+"""The number of twips in a point. Word gives the widths of table columns in twips."""
 ROWS_KEPT_TOGETHER = 25
+"""A table with at most this many rows is kept on one page."""
 
 
 def _document(title: str) -> Document:
     """Create an empty A4 document."""
     document = docx.Document()
-    about = document.core_properties
+    properties = document.core_properties
     page = document.sections[0]
-    about.title = title
-    about.author = "rankshift"
-    about.comments = ""
+    properties.title = title
+    properties.author = "rankshift"
+    properties.comments = ""
     page.page_width, page.page_height = A4
-    page.left_margin = page.right_margin = MARGIN
+    page.left_margin = MARGIN
+    page.right_margin = MARGIN
     document.styles["Normal"].font.name = FONT
     return document
 
@@ -50,49 +54,56 @@ def _add_styles(document: Document) -> None:
         style.font.name = FONT
         style.font.size = Pt(size)
         style.paragraph_format.line_spacing = 1
-        style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(space)
+        style.paragraph_format.space_before = Pt(space)
+        style.paragraph_format.space_after = Pt(space)
 
 
 def _rule(side: str, eighths_of_a_point: int) -> str:
-    """Return the XML of a border."""
+    """Return the Word XML of a black line on one side of a table or a cell."""
     return f'<w:{side} w:val="single" w:sz="{eighths_of_a_point}" w:color="000000"/>'
 
 
-def _run(text: str, form: str = "") -> str:
-    """Return the XML of escaped text."""
-    return f'<w:r>{form}<w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
+def _run(text: str, formatting: str = "") -> str:
+    """Return the Word XML of a run of literal text. `formatting` is the XML of the run's properties, such as bold."""
+    return f'<w:r>{formatting}<w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
 
 
 def _paragraph(style: str, runs: str, *, keep_with_next: bool = False) -> str:
-    """Return the XML of a paragraph."""
-    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{"<w:keepNext/>" if keep_with_next else ""}</w:pPr>{runs}</w:p>'
+    """Return the Word XML of a paragraph in the named `style`. `runs` is the XML of the paragraph's text."""
+    keep = "<w:keepNext/>" if keep_with_next else ""
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{keep}</w:pPr>{runs}</w:p>'
 
 
 def _twips(width: float) -> int:
-    """Return the width of a padded column whose text has this width in points."""
+    """Return a column's width in twips, with its padding, given the width of its text in points."""
     return int((width + 2 * PADDING) * TWIPS)
 
 
 def _row(cells: list[str], panel: Panel, *, is_header: bool, keep_with_next: bool) -> str:
-    """Return the XML of a row that stays on one page."""
-    border = f'<w:tcBorders>{_rule("bottom", 4)}</w:tcBorders><w:vAlign w:val="bottom"/>'
-    form, bold, repeated = (border, "<w:rPr><w:b/></w:rPr>", "<w:tblHeader/>") if is_header else ("", "", "")
+    """Return the Word XML of one table row, which is never split across pages. A header is repeated on each page."""
+    border = ""
+    bold = ""
+    repeated = ""
+    if is_header:
+        border = f'<w:tcBorders>{_rule("bottom", 4)}</w:tcBorders><w:vAlign w:val="bottom"/>'
+        bold = "<w:rPr><w:b/></w:rPr>"
+        repeated = "<w:tblHeader/>"
     row = ""
-    for at, width in panel.widths.items():
-        text = _paragraph(f"TableText{panel.size}", _run(cells[at], bold), keep_with_next=keep_with_next)
-        row += f'<w:tc><w:tcPr><w:tcW w:w="{_twips(width)}" w:type="dxa"/>{form}</w:tcPr>{text}</w:tc>'
+    for index, width in panel.widths.items():
+        text = _paragraph(f"TableText{panel.size}", _run(cells[index], bold), keep_with_next=keep_with_next)
+        row += f'<w:tc><w:tcPr><w:tcW w:w="{_twips(width)}" w:type="dxa"/>{border}</w:tcPr>{text}</w:tc>'
     return f"<w:tr><w:trPr><w:cantSplit/>{repeated}</w:trPr>{row}</w:tr>"
 
 
 def _table(table: TextTable, panel: Panel) -> str:
-    """Return a panel as XML, since python-docx takes seconds to fill a long table cell by cell."""
+    """Return the Word XML of one panel of a table. python-docx would take seconds to fill a long table by cells."""
     grid = "".join(f'<w:gridCol w:w="{_twips(width)}"/>' for width in panel.widths.values())
     padding = "".join(f'<w:{side} w:w="{PADDING * TWIPS}" w:type="dxa"/>' for side in ("left", "right"))
     is_short = len(table.rows) <= ROWS_KEPT_TOGETHER
     rows = [_row(table.header, panel, is_header=True, keep_with_next=True)]
     for row in table.rows:
-        stays = bool(table.note) if row is table.rows[-1] else is_short
-        rows.append(_row(row, panel, is_header=False, keep_with_next=stays))
+        keep_with_next = bool(table.note) if row is table.rows[-1] else is_short
+        rows.append(_row(row, panel, is_header=False, keep_with_next=keep_with_next))
     return (
         f'<w:tbl><w:tblPr><w:tblW w:w="5000" w:type="pct"/><w:tblBorders>{_rule("top", 8)}{_rule("bottom", 8)}'
         f"</w:tblBorders><w:tblCellMar>{padding}</w:tblCellMar></w:tblPr>"
@@ -101,34 +112,40 @@ def _table(table: TextTable, panel: Panel) -> str:
 
 
 def _panels(table: TextTable) -> list[Panel]:
-    """Lay the table out for a journal's column, where it may be pasted, and widen that to the page.
+    """Lay a table out so that it still fits if it is pasted into a journal's column, and stretch it to the page.
 
-    Word breaks a number that is wider than its cell between any digits. Names too long for a column get the page.
+    Word breaks a number between any two digits if its cell is too narrow. A table whose row labels are too wide for a
+    journal's column is laid out for the whole page instead.
     """
     panels = lay_out(table, COLUMN)
-    widening = PAGE / COLUMN
     if not all(0 in panel.widths for panel in panels):
         return lay_out(table, PAGE)
-    return [
-        Panel(panel.size, {at: (width + 2 * PADDING) * widening - 2 * PADDING for at, width in panel.widths.items()})
-        for panel in panels
-    ]
+    widening = PAGE / COLUMN
+    stretched = []
+    for panel in panels:
+        widths = {index: (width + 2 * PADDING) * widening - 2 * PADDING for index, width in panel.widths.items()}
+        stretched.append(Panel(panel.size, widths))
+    return stretched
 
 
 def _captioned(table: TextTable, number: int) -> list[str]:
-    """Return a table's captions, panels and note. The number is a field, which Word can renumber."""
+    """Return the Word XML of a table with its caption and note. Its number is a field, which Word can renumber."""
     table = table.map_text(lambda text: text.replace(FIXED_SPACE, " "))
     blocks = []
-    for at, panel in enumerate(_panels(table)):
-        # With \c a field repeats the number before it.
-        field, title = (r"SEQ Table \c", f"{table.title} (continued)") if at else (r"SEQ Table \* ARABIC", table.title)
+    for position, panel in enumerate(_panels(table)):
+        field = r"SEQ Table \* ARABIC"
+        title = table.title
+        if position > 0:
+            # The switch \c makes the field repeat the previous table's number.
+            field = r"SEQ Table \c"
+            title += " (continued)"
         runs = f'{_run("Table ")}<w:fldSimple w:instr="{field}">{_run(str(number))}</w:fldSimple>{_run(f". {title}")}'
         blocks += [_paragraph("Caption", runs), _table(table, panel)]
     return [*blocks, _paragraph("TableNote", _run(table.note))]
 
 
 def write_tables(path: Path, tables: list[TextTable]) -> None:
-    """Write all tables into one document."""
+    """Write all of `tables`, numbered in order, into one Word document."""
     document = _document("Tables")
     _add_styles(document)
     blocks = "".join(block for number, table in enumerate(tables, 1) for block in _captioned(table, number))
@@ -137,7 +154,7 @@ def write_tables(path: Path, tables: list[TextTable]) -> None:
 
 
 def write_methods(path: Path, paragraphs: list[str]) -> None:
-    """Write the methods as a document."""
+    """Write the paragraphs of a methods text as a Word document."""
     document = _document("Methods")
     document.add_heading("Methods")
     for text in paragraphs:

@@ -69,8 +69,8 @@ def _draw_rank_over_time(comparison: Comparison, periods: list[str]) -> "Figure"
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.labels import width_of
     from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
+    from rankshift_assets.report.text_width import width_of
 
     ranks_by_period = []
     for split in comparison.selection.extra_designs.rolling or []:

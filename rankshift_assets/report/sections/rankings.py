@@ -211,8 +211,9 @@ def slope_chart(ranking: Ranking, names: DisplayNames | None = None) -> "Figure"
     """Draw the rankings of the two compared designs side by side, with a line joining each algorithm's two places."""
     from matplotlib.figure import Figure
 
-    from rankshift_assets.report.labels import width_of, wrapped
+    from rankshift_assets.report.labels import wrapped
     from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
+    from rankshift_assets.report.text_width import width_of
 
     names = names or _names(ranking)
     orders = [ranking.ranked(design) for design in ranking.compared]

@@ -172,7 +172,7 @@ def losses(main: AnalysisSummary, variants: list[AnalysisSummary]) -> "Figure":
     rows = Rows.of(labels, titles, least_height=0.28)
     within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
     for axes in rows.panels:
-        axes.barh(rows.at, [100 * row.margin for row in analyses], rows.heights, **within)
+        axes.barh(rows.centres, [100 * row.margin for row in analyses], rows.heights, **within)
         axes.use_sticky_edges = False
     rows.whiskers(0, [_in_points(row.main_regret) for row in analyses], DESIGNS[TEMPORAL])
     rows.whiskers(1, [_in_points(row.regret) for row in analyses], DESIGNS[RANDOM])

@@ -1,1 +1,1 @@
-"""What the report says of models that already exist."""
+"""The parts of a report that are about existing models, which a study validates without training them."""
