@@ -33,6 +33,13 @@ def _with_import_path(entry: Any) -> Any:
     return entry if path is None else {**entry, "class": path}
 
 
+def _with_import_paths(keys: Any) -> Any:
+    """Return the keys of a study or of a sensitivity analysis, with each algorithm's class as its import path."""
+    if isinstance(keys, Mapping) and isinstance(keys.get("algorithms"), list | tuple):
+        return {**keys, "algorithms": list(map(_with_import_path, keys["algorithms"]))}
+    return keys
+
+
 def _with_tables(keys: Mapping[str, Any], paths: Mapping[str, Path]) -> dict[str, Any]:
     """Return a study's keys, with its source reading `cases` and `measurements` from `paths` where given there."""
     if not paths:
@@ -91,8 +98,9 @@ def prepared_study(
     else:
         keys = read_keys(Path(study))
         base_folder = Path(study).absolute().parent
-    if isinstance(keys.get("algorithms"), list | tuple):
-        keys["algorithms"] = list(map(_with_import_path, keys["algorithms"]))
+    keys = _with_import_paths(keys)
+    if isinstance(variants := keys.get("sensitivity_analyses"), Mapping):
+        keys["sensitivity_analyses"] = {name: _with_import_paths(changes) for name, changes in variants.items()}
     tables = {"cases": cases, "measurements": measurements}
     frames = {name: frame for name, frame in tables.items() if frame is not None}
     # The study is validated with placeholder paths first, so that an invalid name never becomes a folder.

@@ -1,5 +1,6 @@
 """Made-up summaries of a main study and of its sensitivity analyses."""
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.regret import Regret
 from rankshift_assets.analysis.selection.sensitivity import AnalysisSummary, support_for
 
@@ -21,6 +22,7 @@ MAIN = AnalysisSummary(
     verdict="good_enough",
     regret=regret(0, 0.01),
     recommended="lightgbm",
+    auroc=Interval(estimate=0.85, low=0.82, high=0.88),
     faults=[],
     main_standing="recommended",
     main_regret=regret(0, 0.005),

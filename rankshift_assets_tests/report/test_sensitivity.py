@@ -2,11 +2,13 @@
 
 import pytest
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.report.sections import sensitivity
 from rankshift_assets_tests.analysis.summaries import MAIN, regret, variant
 
 UNSETTLED = MAIN.model_copy(update={"verdict": "inconclusive"})
 UNFIT = MAIN.model_copy(update={"faults": ["no_better_than_chance"]})
+FAR_LOWER = Interval(estimate=0.65, low=0.6, high=0.7)
 BEHIND = {"main_standing": "clearly_behind", "recommended": "mlp", "main_regret": regret(0.03, 0.06)}
 
 
@@ -28,6 +30,7 @@ BEHIND = {"main_standing": "clearly_behind", "recommended": "mlp", "main_regret"
         (MAIN, [BEHIND, BEHIND | {"other_question": "metric"}], "The answer changed in both", "a and b (another"),
         (UNSETTLED, [{}, {}], "The recommendation held in both", "random split stayed unsettled."),
         (UNSETTLED, [{}, {"verdict": "worse"}], "The recommendation held in both", "was past the margin in b."),
+        (MAIN, [{}, {"auroc": FAR_LOWER}], "The answer held in both", "0.85 in the main study, was only 0.65 in b;"),
         (UNFIT, [{}, {}], "The answer held in both", "no recommended model was fit for use"),
         (MAIN, [{}, {"changes": {}}], "The answer held in the sensitivity analysis", "throughout"),
         (MAIN, [{"changes": {}}], "No sensitivity analysis changes a setting", "not put to a test"),
@@ -47,21 +50,10 @@ def test_the_table_and_the_figure_have_a_row_for_each_analysis():
         variant("by_auroc", metric="auroc", margin=0.01, main_standing="not_tried", main_regret=None),
     ]
     section = sensitivity.section(MAIN, variants)
-    assert section.tables["sensitivity_analyses"].text == [
-        ["Main study", "1,000", "100", "AUPRC", "XGBoost", "LightGBM", "0.80", "within the margin", "LightGBM", ""],
-        ["short", "1,000", "100", "AUPRC", "XGBoost", "LightGBM", "0.80", "within the margin", "MLP", "Changed"],
-        [
-            "by_auroc",
-            "1,000",
-            "100",
-            "AUROC",
-            "XGBoost",
-            "LightGBM",
-            "0.80",
-            "within the margin",
-            "LightGBM",
-            "Left open",
-        ],
+    assert [" | ".join(row) for row in section.tables["sensitivity_analyses"].text] == [
+        "Main study | 1,000 | 100 | AUPRC | XGBoost | LightGBM | 0.80 | within the margin | LightGBM | 0.850 | ",
+        "short | 1,000 | 100 | AUPRC | XGBoost | LightGBM | 0.80 | within the margin | MLP | 0.850 | Changed",
+        "by_auroc | 1,000 | 100 | AUROC | XGBoost | LightGBM | 0.80 | within the margin | LightGBM | 0.850 | Left open",
     ]
     assert "LightGBM is 3.0 to 6.0 points of AUPRC behind the best" in section.points[0]
     losses_of_the_algorithm = section.figures["sensitivity_analyses"].draw().axes[0]

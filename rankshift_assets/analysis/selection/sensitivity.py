@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.ranking import Ranking
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.regret import Decision, Regret
@@ -31,6 +32,8 @@ class AnalysisSummary(Result):
     regret: Regret
     """The cost of picking an algorithm on a random split, on which `verdict` rests."""
     recommended: str
+    auroc: Interval
+    """The AUROC of the recommended algorithm's model, on the latest patients or at the held-out sites."""
     faults: list[str]
     """The faults that make the recommended algorithm's model unfit for use."""
     main_standing: Standing
@@ -120,6 +123,7 @@ def summarise_analysis(
         verdict=verdict.result,
         regret=verdict.regret,
         recommended=findings.recommended,
+        auroc=findings.fitness[0].auroc,
         faults=sorted(findings.fitness[0].present_faults),
         main_standing=standing_of(main_recommended, findings, verdict.margin),
         main_regret=regrets.get(main_recommended),

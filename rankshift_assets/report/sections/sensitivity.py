@@ -84,6 +84,15 @@ def _on_fitness(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[
     return ["no recommended model was fit for use"]
 
 
+def _on_performance(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[str]:
+    """Return a clause on the analyses whose AUROC is plainly lower, as the same choice can give a far worse model."""
+    lower = [row for row in variants if row.auroc.high < main.auroc.low]
+    if not lower:
+        return []
+    values = first_named([f"{row.auroc.estimate:.2f} in {row.name}" for row in lower])
+    return [f"the AUROC, {main.auroc.estimate:.2f} in the main study, was only {values}"]
+
+
 def _on_the_cost(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
     others = []
     for verdict, words in RESULTS.items():
@@ -100,7 +109,8 @@ def in_one_sentence(main: AnalysisSummary, variants: list[AnalysisSummary]) -> s
     tests = [row for row in variants if row.support]
     if not tests:
         return "No sensitivity analysis changes a setting of the main study, so the answer was not put to a test."
-    clauses = [*_on_the_recommendation(main, tests), *_on_fitness(main, tests), _on_the_cost(main, tests)]
+    clauses = _on_the_recommendation(main, tests) + _on_fitness(main, tests) + _on_performance(main, tests)
+    clauses.append(_on_the_cost(main, tests))
     return f"{_conclusion(main, tests)}: {'; '.join(clauses)}."
 
 
@@ -141,6 +151,7 @@ def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Tabl
         cells["Tau"] = Number(row.tau_b, ".2f")
         cells["Random split's cost"] = Named(row.verdict, RESULTS[row.verdict])
         cells["Recommended"] = proper.cell(row.recommended)
+        cells["Its AUROC"] = Number(row.auroc.estimate)
         cells["Main answer"] = None if row is main else SUPPORT[row.support]
         rows.append(cells)
     note = (
@@ -195,6 +206,8 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
         answer=in_one_sentence(main, variants),
         sentences=[
             "Each analysis is the whole study again, with some settings changed.",
+            "The answer is which algorithm to take, whether it is fit for use, and what a random split costs. It can"
+            " hold although the scores differ.",
             "Analyses of the same patients show whether the answer hangs on those settings. They are no independent"
             " confirmation of it.",
         ],

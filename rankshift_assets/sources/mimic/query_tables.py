@@ -91,8 +91,13 @@ def _views(sql: str, release: Release, checksums: Checksums) -> dict[str, FileVi
     return views
 
 
-def queries_of(config: ExtraColumns, find_release: Callable[[Checksums], Release]) -> Queries | None:
-    """Return the user's query with the tables that it runs on, or None if the user's columns are a plain file."""
+def queries_of(
+    config: ExtraColumns, find_release: Callable[[Checksums], Release], path: Path | None = None
+) -> Queries | None:
+    """Return the user's query with the tables that it runs on, or None if the user's columns are a plain file.
+
+    `path` is the folder in which `find_release` looks, if it looks in one.
+    """
     sql = config.sql
     if sql is None:
         return None
@@ -100,6 +105,7 @@ def queries_of(config: ExtraColumns, find_release: Callable[[Checksums], Release
         paths={MY_TABLE: config.path} if config.path else {},
         format=config.format,
         find_views=lambda checksums: _views(sql, find_release(checksums), checksums),
+        views_in=path,
         hint=HINT,
     )
     return Queries({EXTRA_COLUMNS: sql}, tables, has_ids=True)

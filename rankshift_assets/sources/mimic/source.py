@@ -230,7 +230,7 @@ class MimicSource(Source):
 
     @property
     def queries(self) -> Queries | None:
-        return queries_of(self.extra_columns, self.find_release) if self.extra_columns else None
+        return queries_of(self.extra_columns, self.find_release, self.path) if self.extra_columns else None
 
     @classmethod
     def starter(cls, path: Path) -> str | None:

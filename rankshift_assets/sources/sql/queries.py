@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
@@ -72,8 +72,10 @@ class FileTables:
     paths: dict[str, Path]
     format: FileFormat
     time_zone: str | None = None
-    find_views: Callable[[Checksums], dict[str, FileView]] | None = None
+    find_views: Callable[[Checksums], dict[str, FileView]] | None = field(default=None, compare=False)
     """A function that returns the tables of a release that the queries read too, by table name."""
+    views_in: Path | None = None
+    """Where `find_views` looks. Functions cannot be compared, so this tells whether two queries read the same files."""
     hint: str = "A query sees only the files that 'tables' names."
     """The sentence that an error adds if a query asks for any other table or file."""
 
