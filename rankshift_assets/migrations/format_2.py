@@ -96,6 +96,7 @@ def _without_chances_of_trials(results: Json) -> None:
 def _keep_standing_alarm(model: Json) -> None:
     """Mark a validation as made with one standing alarm, which stays in `alarm`, and add an empty list of changes."""
     model["method"] = "standing_alarm"
+    model["model"]["is_probability"] = True
     for key in ("changes", "early_signs", "faults", "doubts", "data_problems"):
         model[key] = []
     for key in ("current_since", "judged_until", "scores_stopped", "table", "earlier_table"):

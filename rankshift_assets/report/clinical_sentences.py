@@ -101,13 +101,16 @@ def _severity(fault: SubgroupFault) -> tuple[bool, float]:
     return fault.metric != "auroc", 1 / estimate if estimate > 1 else estimate
 
 
-def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str) -> str | None:
-    """Return sentences on the subgroups in which an algorithm, called `name`, clearly fails, or None if it has none."""
+def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str, patients: str | None = None) -> str | None:
+    """Return sentences on the subgroups in which an algorithm, called `name`, clearly fails, or None if it has none.
+
+    `patients` names the tested patients, where the words for the target design would not fit them.
+    """
     faults = sorted((fault for fault in clinical.subgroup_faults if fault.algorithm == algorithm), key=_severity)
     if not faults:
         return None
     worst = faults[:MOST_FAULTS_NAMED]
-    text = f"On {TESTED[clinical.target]}, {name} {'; it '.join(_fault(fault) for fault in worst)}."
+    text = f"On {patients or TESTED[clinical.target]}, {name} {'; it '.join(_fault(fault) for fault in worst)}."
     other_groups = {(row.subgroup, row.level) for row in faults} - {(row.subgroup, row.level) for row in worst}
     if other_groups:
         noun = "groups" if len(other_groups) > 1 else "group"

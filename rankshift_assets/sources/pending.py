@@ -14,6 +14,8 @@ TOO_RECENT = "too_recent"
 """The key in `Cohort.counts` for the number of cases that are too recent to evaluate."""
 OUTCOME_MISSING = "outcome_missing"
 """The key in `Cohort.counts` for the number of older cases that have no recorded outcome."""
+OUTCOME_OVERDUE = "outcome_overdue"
+"""The key in `Cohort.counts` for the pending cases whose outcomes are overdue. It is set only if there are any."""
 AFTER_EVENT = "scores_after_event"
 """The key in `Cohort.counts` for the number of a log's scores that were made at or after their encounter's event."""
 LEAST_DEVIANCE = 10.0
@@ -93,3 +95,11 @@ class PendingRule:
         if recorded.all():
             return recent
         return recent | still_arriving(time[~recent], ~recorded[~recent]).reindex(cases.index, fill_value=False)
+
+    def overdue(self, cases: pd.DataFrame, recorded: pd.Series, is_pending: pd.Series) -> int:
+        """Return how many pending cases lack an outcome although the stated delay has passed, if most such cases do."""
+        if self.outcome_delay is None or "time" not in cases or recorded.all():
+            return 0
+        is_due = is_pending & ~within_delay(cases["time"], self.outcome_delay, cases["time"].max())
+        overdue = int((is_due & ~recorded).sum())
+        return overdue if overdue > is_due.sum() / 2 else 0

@@ -20,7 +20,9 @@ WIDENING = 2.58 / Z
 
 Outcome = Literal["holds", "does_not_hold", "unclear", "too_few", "incomplete"]
 Advice = Literal["keep", "recalibrate", "retrain", "check_data"]
-DataProblem = Literal["table_shrank", "scores_stopped", "late_outcomes", "outcomes_missing", "inputs_damaged"]
+DataProblem = Literal[
+    "table_shrank", "scores_stopped", "outcomes_stopped", "late_outcomes", "outcomes_missing", "inputs_damaged"
+]
 ModelFault = Literal[
     "ranks_worse",
     "ranks_poorly",
@@ -45,6 +47,8 @@ class Circumstances:
     data_problems: Sequence[DataProblem] = ()
     has_damaged_inputs: bool = False
     """Whether an input has changed its unit or has gone missing. That is the first thing to mend if the model fails."""
+    auroc_of_every_score: Interval | None = None
+    """A log's AUROC over all its current scores. An encounter's first score may rank poorly in a sound model."""
     card_auroc: Interval | None = None
     ranks_poorly_in_a_group: bool = False
     """Whether the model clearly ranks little better than chance in a large subgroup or site."""
@@ -75,14 +79,21 @@ def _is_clearly_off(ratio: Interval, far: float, near: float) -> bool:
     return deviates_from_one(Interval(estimate=ratio.estimate, low=low, high=high), far, near)
 
 
+def _better_auroc(watched: Interval, circumstances: Circumstances) -> Interval:
+    """Return the AUROC of the watched cases or, if it is higher, that of all the scores of a log."""
+    of_every_score = circumstances.auroc_of_every_score
+    return of_every_score if of_every_score and of_every_score.estimate > watched.estimate else watched
+
+
 def _faults_of_figures(current: StretchFigures, circumstances: Circumstances) -> list[ModelFault]:
     """Return the faults that are large, and clear of chance, in the figures since the last change."""
     faults: list[ModelFault] = []
     if not current.auroc:
         return faults
-    if current.auroc.estimate < LEAST_AUROC and current.auroc.high < FAIR_AUROC:
+    auroc = _better_auroc(current.auroc, circumstances)
+    if auroc.estimate < LEAST_AUROC and auroc.high < FAIR_AUROC:
         faults.append("ranks_poorly")
-    if circumstances.card_auroc and _is_below_card(current.auroc, circumstances.card_auroc):
+    if circumstances.card_auroc and _is_below_card(auroc, circumstances.card_auroc):
         faults.append("below_its_card")
     if circumstances.ranks_poorly_in_a_group:
         faults.append("ranks_poorly_in_a_group")
@@ -100,14 +111,14 @@ def _is_within(ratio: Interval | None, limit: float) -> bool:
     return ratio is not None and 1 / limit < ratio.low and ratio.high < limit
 
 
-def _doubts(account: Account, current_cases: Stream) -> list[Doubt]:
+def _doubts(account: Account, current_cases: Stream, circumstances: Circumstances) -> list[Doubt]:
     current = account.current
     doubts: list[Doubt] = []
     if account.early_signs:
         doubts.append("early_sign")
     if current_cases.rarer_class < FEW_EVENTS:
         doubts.append("few_since_change")
-    if not current.auroc or current.auroc.low < LEAST_AUROC:
+    if not current.auroc or _better_auroc(current.auroc, circumstances).low < LEAST_AUROC:
         doubts.append("auroc")
     if current_cases.is_probability and not _is_within(current.observed_over_expected, RISKS_OFF[0]):
         doubts.append("observed_over_expected")
@@ -147,7 +158,7 @@ def judge(account: Account, current_cases: Stream, circumstances: Circumstances)
     elif current_cases.rarer_class < FEW_EVENTS and not account.changes:
         result = "too_few"
     else:
-        doubts = _doubts(account, current_cases)
+        doubts = _doubts(account, current_cases, circumstances)
         result = "unclear" if doubts else "holds"
     advice = "check_data" if data_problems else _advice(faults, account, circumstances)
     return Judgement(result=result, advice=advice, faults=faults, doubts=doubts, data_problems=data_problems)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.monitoring.changes import Account, account_of
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.figures import figures_of
@@ -23,6 +24,8 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_LOST = 0.1
 """With a larger share of outcomes missing, the known ones cannot speak for all."""
+MOST_OVERDUE = 50
+"""With this many overdue outcomes at the end of the table, the outcomes count as having stopped."""
 LARGE_GROUP = 0.1
 """The share of the cases from which a subgroup or site, if the model ranks it poorly, fails the whole model."""
 
@@ -72,6 +75,8 @@ class TableFacts:
     rows: int
     pending: int
     share_lost: float
+    overdue: int = 0
+    """The number of the latest cases that lack an outcome, although the study's delay for outcomes has passed."""
     scores_stopped: Time | None = None
     earlier: TableSize | None = None
 
@@ -134,12 +139,29 @@ def _ranks_poorly_in_a_large_group(figures: Figures) -> bool:
     return False
 
 
+def _auroc_of_every_score(figures: Figures, watched: Watched) -> Interval | None:
+    """Return a log's AUROC by score since the last change, or None if the table is no log or that is not known."""
+    if figures.encounters is None:
+        return None
+    if figures.checks:
+        return figures.checks.auroc
+    return None if watched.current_start else figures.auroc
+
+
+def _has_damaged_inputs(model: ModelFacts) -> bool:
+    """Return whether an input seems recoded or has gone missing, other than those that the data are known to lack."""
+    lacking = {row.name for row in model.lacking or ()}
+    return any(row.finding in ("recoded", "vanished") and row.predictor not in lacking for row in model.drift)
+
+
 def _data_problems(model: ModelFacts, table: TableFacts, size: TableSize) -> list[DataProblem]:
     problems: list[DataProblem] = []
     if table.earlier and size.has_shrunk_from(table.earlier):
         problems.append("table_shrank")
     if table.scores_stopped is not None:
         problems.append("scores_stopped")
+    if table.overdue >= MOST_OVERDUE:
+        problems.append("outcomes_stopped")
     if model.late_outcomes:
         problems.append("late_outcomes")
     if table.share_lost > MOST_LOST:
@@ -161,7 +183,8 @@ def validation_of(
     size = TableSize.following(table.earlier, table.rows, account.judged_until)
     circumstances = Circumstances(
         data_problems=_data_problems(model, table, size),
-        has_damaged_inputs=any(drift.finding in ("recoded", "vanished") for drift in model.drift),
+        has_damaged_inputs=_has_damaged_inputs(model),
+        auroc_of_every_score=_auroc_of_every_score(figures, watched),
         card_auroc=model.promised.get("auroc"),
         ranks_poorly_in_a_group=_ranks_poorly_in_a_large_group(figures),
         is_behind_retraining=bool(retraining and retraining.is_clearly_better),

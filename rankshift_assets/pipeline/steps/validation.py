@@ -26,6 +26,7 @@ from rankshift_assets.pipeline.steps.resamples import tested_rows
 from rankshift_assets.pipeline.steps.source import CohortStep, ReferenceScoresStep, SubgroupsStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.schemas import target_in
+from rankshift_assets.sources.pending import OUTCOME_OVERDUE
 
 PROBLEMS = "problems.json"
 PUBLISHED_COLUMNS = ["case_id", "patient_id", "encounter_id", "time", "outcome", "weight", "risk"]
@@ -110,6 +111,7 @@ class ValidationStep(AnalysisStep[Validations]):
             rows=cohort.attrition[0].cases,
             pending=cohort.pending,
             share_lost=cohort.share_lost,
+            overdue=cohort.counts.get(OUTCOME_OVERDUE, 0),
             scores_stopped=self._scores_stopped(work, model, rows),
             earlier=self.earlier_tables.get(model.name),
         )

@@ -1,13 +1,13 @@
 """The headline on one existing model: whether it holds and why, what to do, and what was judged up to when."""
 
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
-from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC
+from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC, SubgroupFault
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.judgement import DataProblem, ModelFault
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.names import DisplayNames, proper
+from rankshift_assets.report.names import TESTED, DisplayNames, proper
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.validation import times
 from rankshift_assets.schemas import EXTERNAL
@@ -32,6 +32,7 @@ ONGOING: dict[ChangeKind, str] = {
 CHECKS: dict[DataProblem, str] = {
     "table_shrank": "Check the data: find out where the rows went.",
     "scores_stopped": "Check the data: find out why the scores stopped.",
+    "outcomes_stopped": "Check the data: find out why the outcomes stopped.",
     "late_outcomes": "Check the data: state how many days outcomes take to be recorded, as 'outcome_delay'.",
     "outcomes_missing": "Check the data: fill in the missing outcomes.",
     "inputs_damaged": "Check the data: some inputs have changed their unit or their codes, or have gone missing.",
@@ -41,6 +42,28 @@ CHECKS: dict[DataProblem, str] = {
 def names_of(name: str) -> DisplayNames:
     """Return the names for a report on the one existing model `name`."""
     return DisplayNames([name], target=EXTERNAL, labels={name: "the model" if name in COMMAND_NAMES else name})
+
+
+def patients_of(validation: ModelValidation) -> str:
+    """Return the words for the patients whom a model's calibration, alerts and subgroups were measured on."""
+    since = validation.current_since
+    if _weighs_long_encounters_more(validation):
+        scores = "all scores" if since is None else f"all scores since {times.named(since)}"
+        return f"{scores} (in which long encounters weigh more)"
+    return TESTED[EXTERNAL] if since is None else f"the patients since {times.named(since)}"
+
+
+def _weighs_long_encounters_more(validation: ModelValidation) -> bool:
+    """Return whether the table is a log in which every score of an encounter repeats the encounter's one outcome."""
+    return validation.encounters is not None and validation.model.horizon_hours is None
+
+
+def failing_groups(validation: ModelValidation) -> list[SubgroupFault]:
+    """Return the subgroups and sites in which a model clearly fails, leaving out what the length of stay can cause."""
+    faults = validation.details.subgroup_faults if validation.details else []
+    if _weighs_long_encounters_more(validation):
+        return [fault for fault in faults if fault.metric == "auroc"]
+    return faults
 
 
 def ongoing(change: Change) -> str:
@@ -59,6 +82,8 @@ def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
     if problem == "scores_stopped":
         assert validation.scores_stopped is not None
         return f"most cases have had no score since {times.named(validation.scores_stopped)}"
+    if problem == "outcomes_stopped":
+        return "most of the latest cases have no outcome, although the stated delay has passed"
     if problem == "late_outcomes":
         return "the latest outcomes seem not to be recorded yet"
     if problem == "outcomes_missing":
@@ -100,9 +125,8 @@ def finding(name: str, validation: ModelValidation) -> str:
     """Return the sentence that says whether a model holds, with the weightiest reason."""
     names = names_of(name)
     if validation.result == "holds":
-        has_failing_groups = validation.details and validation.details.subgroup_faults
         again = " again" if validation.changes else ""
-        if has_failing_groups:
+        if failing_groups(validation):
             return f"{names.heading(name)} holds{again} on these patients as a whole, but not in every group."
         return f"{names.heading(name)} holds{again} on these patients."
     if validation.result == "does_not_hold":

@@ -15,7 +15,7 @@ from rankshift_assets.report.sections import benefit, subgroups
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note
 from rankshift_assets.report.validation import changes, sentences, times
-from rankshift_assets.report.validation.headline import headline, names_of
+from rankshift_assets.report.validation.headline import headline, names_of, patients_of
 from rankshift_assets.report.validation.plot import period_drawing
 
 OVER_TIME = "Has it changed over time?"
@@ -31,13 +31,10 @@ def evaluated_model(name: str, validation: ModelValidation) -> EvaluatedModel | 
     """Return an existing model as the sections on any model's risks take it, or None if it had too few cases."""
     if not (validation.details and validation.checks):
         return None
-    names = names_of(name)
-    if validation.current_since is not None:
-        names = replace(names, patients=f"the patients since {times.named(validation.current_since)}")
     return EvaluatedModel(
         checks=validation.checks,
         clinical=validation.details,
-        names=names,
+        names=replace(names_of(name), patients=patients_of(validation)),
         thresholds=validation.thresholds,
         gives_advice=False,
     )
@@ -58,6 +55,9 @@ def _scores_table(validation: ModelValidation) -> Table:
         "observed_over_expected": current.observed_over_expected,
         "slope": current.slope,
     }
+    if validation.details and not validation.encounters:
+        for measures in validation.details.clinical:
+            current_scores = {**measures.by_metric, **current_scores}
     current_column = None
     if validation.current_since is not None:
         current_column = f"Since {times.named(validation.current_since)}"
@@ -69,7 +69,7 @@ def _scores_table(validation: ModelValidation) -> Table:
             continue
         row: Json = {"Measure": FIGURES[metric], "On these patients": Number.of(score)}
         if current_column:
-            row[current_column] = Number.of(current_scores.get(metric))
+            row[current_column] = Number.of(current_scores[metric]) if metric in current_scores else None
         if promised:
             row["On its card"] = Number.of(promised.get(metric))
         if retraining and metric in retraining.scores:

@@ -13,7 +13,7 @@ from rankshift_assets.report.names import capital, proper
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.validation import encounters, external, times, versions
 from rankshift_assets.report.validation import points as point_scores
-from rankshift_assets.report.validation.headline import FAULTS, data_problem, names_of
+from rankshift_assets.report.validation.headline import FAULTS, data_problem, failing_groups, names_of, patients_of
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_STEPS = 3
@@ -52,9 +52,10 @@ def _data_warnings(validation: ModelValidation) -> list[tuple[str, str]]:
     elif table and table.was_once_larger:
         text = f"The table has {table.rows:,} rows, and once had {table.most_rows:,}. Only its present rows are judged."
         warnings.append(("table_was_larger", text))
-    if "scores_stopped" in problems:
-        text = capital(data_problem("scores_stopped", validation))
-        warnings.append(("scores_stopped", f"{text}, so the figures say little about the time since then."))
+    for problem in problems:
+        if problem in ("scores_stopped", "outcomes_stopped"):
+            text = capital(data_problem(problem, validation))
+            warnings.append((problem, f"{text}. So the figures say little about the model as it is now."))
     if late := validation.model.late_outcomes:
         warnings.append(("late_outcomes", f"{late.in_words} Those cases were not watched for changes."))
     if "outcomes_missing" in problems:
@@ -90,11 +91,15 @@ def _model_warnings(name: str, validation: ModelValidation) -> list[tuple[str, s
         for check in checks.faults:
             if check in ("no_net_benefit", "worse_than_reference"):
                 warnings.append((check, f"{names.heading(name)} {fault_in_words(check, checks)}"))
-    # Risks that are off in all the patients are off in most groups too, which is not worth a warning of its own.
-    is_off_overall = "too_low" in faults or "too_high" in faults
-    if validation.details and ("ranks_poorly_in_a_group" in faults or not is_off_overall):
-        group_text = subgroup_fault_text(validation.details, name, names(name))
-        if group_text:
+    # A fault in all the patients shows in most groups too, which is not worth a warning of its own.
+    groups = failing_groups(validation)
+    if "too_low" in faults or "too_high" in faults:
+        groups = [group for group in groups if group.metric == "auroc"]
+    if "ranks_worse" in faults or "ranks_poorly" in faults:
+        groups = []
+    if validation.details:
+        details = validation.details.model_copy(update={"subgroup_faults": groups})
+        if group_text := subgroup_fault_text(details, name, names(name), patients_of(validation)):
             warnings.append(("subgroup_fault", group_text))
     return warnings
 

@@ -13,7 +13,7 @@ from rankshift_assets.sources.cells import dates, identifiers, kinds
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.cohort import Attrition, AttritionRow, Cohort
 from rankshift_assets.sources.eras import NO_ERAS, Eras
-from rankshift_assets.sources.pending import AFTER_EVENT, OUTCOME_MISSING, TOO_RECENT, PendingRule
+from rankshift_assets.sources.pending import AFTER_EVENT, OUTCOME_MISSING, OUTCOME_OVERDUE, TOO_RECENT, PendingRule
 from rankshift_assets.sources.tables import duplicates, exclusions, months
 from rankshift_assets.sources.tables.case_table import CaseTable
 from rankshift_assets.sources.tables.event_times import encounter_ids
@@ -86,6 +86,8 @@ def _keep_cases_to_validate(
     recent = pending.too_recent(cases, recorded, horizon_hours, extracted)
     counts[TOO_RECENT] = int(recent.sum())
     counts[OUTCOME_MISSING] = int((~recent & ~recorded).sum())
+    if overdue := pending.overdue(cases, recorded, recent):
+        counts[OUTCOME_OVERDUE] = overdue
     if "encounter_id" in cases:
         open_encounters = cases["encounter_id"][recent | ~recorded]
         attrition.cases = cases.assign(encounter_is_open=cases["encounter_id"].isin(open_encounters))

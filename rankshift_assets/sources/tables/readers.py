@@ -75,7 +75,7 @@ def as_subgroup(column: pd.Series) -> pd.Series:
 class CasesReader(Reader[Cohort]):
     """Reads the cohort from the table of cases."""
 
-    version = 6
+    version = 7
     reads_release = True
 
     rules: TableRules

@@ -80,3 +80,10 @@ def test_heavy_censoring_is_watched_through_its_weights(odds, expected):
     followed = np.where(cases["outcome"], 0.85, 0.55)
     is_followed = np.random.default_rng(1).random(len(cases)) < followed
     assert judgement(cases.assign(weight=is_followed / followed)).result == expected
+
+
+def test_first_scores_that_rank_poorly_do_not_condemn_a_log_whose_later_scores_rank_well():
+    first_scores = cases_of((6000, 1, 0.1))
+    assert "ranks_poorly" in judgement(first_scores).faults
+    every_score = Interval(estimate=0.8, low=0.78, high=0.82)
+    assert "ranks_poorly" not in judgement(first_scores, auroc_of_every_score=every_score).faults

@@ -38,7 +38,9 @@ def test_an_exported_model_is_judged_on_what_it_did_not_learn_from(exported_mode
         len(counted),
     )
     assert "On its card" in (results.path / "report.html").read_text()
-    assert validated(tmp_path, made_up_cases(3000).query("year <= 2017"), model=exported_model).result == "too_few"
+    (tmp_path / "other").mkdir()
+    learnt_from = made_up_cases(3000).query("year <= 2017")
+    assert validated(tmp_path / "other", learnt_from, model=exported_model).result == "too_few"
 
 
 def test_drift_is_reported_and_never_refused(exported_model, tmp_path):

@@ -21,7 +21,7 @@ def checked(study):
 
 def test_a_false_alarm_goes_when_its_outcomes_are_filled_in_and_hides_no_true_one(tmp_path):
     cases = table_of((6000, 1), (2000, 2.2))
-    unrecorded = cases[:5000].assign(outcome=cases["outcome"].mask(cases.index.isin(range(3000, 5000, 1)), 0))
+    unrecorded = cases[:5000].assign(outcome=cases["outcome"].mask(cases.index.isin(range(3000, 5000)), 0))
     unrecorded.loc[3000::4, "outcome"] = cases["outcome"]
     assert published(local(tmp_path, unrecorded)).validation["risk"]["alarm"]["direction"] == "too_high"
     validation, failed = checked(local(tmp_path, cases))
@@ -68,3 +68,13 @@ def test_a_few_censored_cases_do_not_stop_the_watch(tmp_path):
 def test_no_alarm_does_not_pass_without_times(tmp_path):
     validation, failed = checked(local(tmp_path, table_of((4000, 1)), risk="risk", outcome="outcome", id="case_id"))
     assert (validation.result, failed) == ("holds", {"no_alarm"})
+
+
+def test_a_model_whose_outcomes_are_overdue_is_not_passed(tmp_path):
+    cases = table_of((6000, 1))
+    blank_of_late = cases.assign(outcome=cases["outcome"].where(cases.index < 4000))
+    validation, failed = checked(local(tmp_path, blank_of_late, **COLUMNS, outcome_delay=30))
+    assert (validation.data_problems, failed) == (["outcomes_stopped"], {"model_holds", "no_alarm"})
+    validation, failed = checked(local(tmp_path, blank_of_late, **COLUMNS, outcome_delay=100))
+    assert validation.data_problems == []
+    assert "no_alarm" not in failed

@@ -130,3 +130,13 @@ def test_blank_survivals_alone_raise_no_alarm():
     known = cases[(cases["outcome"] == 1) | (cases.index % 5 > 1)]
     validation = validated(known, share_lost=1 - len(known) / len(cases))
     assert (validation.result, validation.advice, validation.alarm) == ("incomplete", "check_data", None)
+
+
+def test_a_right_model_holds_on_a_log_whose_stays_are_longer_with_the_event():
+    stays = cases_of((4000, 1)).assign(site=list("ab") * 2000)
+    log = stays.loc[stays.index.repeat(np.where(stays["outcome"], 8, 2))].reset_index(drop=True)
+    log = log.assign(encounter_id=log["case_id"], case_id=log.index, encounter_is_open=False, lead_hours=np.nan)
+    validation = validated(log, groups=["site"])
+    assert validation.observed_over_expected.estimate > 1.5
+    assert validation.current.cases == len(stays)
+    assert headline.finding("risk", validation) == "The model holds on these patients."
