@@ -54,6 +54,12 @@ def test_validating_and_recalibrating_on_nhanes(real_data, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_log_of_sepsis_scores(real_data, tmp_path):
+    (tmp_path / "scores.csv.gz").symlink_to(real_data / "sepsis-log/scores.csv.gz")
+    follow(blocks("docs/score-logs.md"), tmp_path / "no study")
+
+
+@pytest.mark.slow
 def test_the_tutorial(real_data, tmp_path):
     # The public file lacks two columns of this copy, and spells October with a letter of Windows-1250.
     table = pd.read_csv(real_data / "ist/ist.csv.gz", dtype=str, keep_default_na=False)

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -132,7 +132,8 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     store = project.folder.store
     run_id = str(uuid.uuid4())
     if until is None:
-        project.preflight()
+        # A project keeps the cohort that it has read, for the splits. A copy lets a log's millions of rows be freed.
+        (project if project.study.trains else replace(project)).preflight()
     with locking_results(project, observer), open_instance(project.folder.out) as instance:
         close_dead_runs(instance, served=is_served(project.folder.out))
         observer.say("Checking the source's files.")

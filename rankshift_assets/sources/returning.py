@@ -63,6 +63,8 @@ class ReturningRule:
 
 def _require_follow_up(cases: pd.DataFrame) -> None:
     """Raise an `InputError` if too few cases of some era are followed to the horizon for censoring weights to work."""
+    if not has_horizon(cases):
+        return
     for era, era_cases in cases.groupby("era"):
         followed = share_followed(era_cases)
         if followed < LEAST_FOLLOWED:
@@ -76,7 +78,7 @@ def _require_follow_up(cases: pd.DataFrame) -> None:
 def study_cohort(cohort: Cohort, rule: ReturningRule) -> Cohort:
     """Return the cohort without the cases that `rule` excludes, and with the columns `returning` and `weight`."""
     cases = cohort.cases
-    era_index = cohort.cases["era"].map(ERAS.index)
+    era_index = cases["era"].map({era: position for position, era in enumerate(ERAS)})
     returning = era_index > era_index.groupby(cases["patient_id"]).transform("min")
     if returning.any():
         if rule.needs_delay(cases):

@@ -7,7 +7,6 @@ import pandas as pd
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.calibration import (
-    RISK_CLIP,
     CalibrationCurve,
     calibration_coefficient,
     calibration_curve,
@@ -93,13 +92,6 @@ def _risk_quantiles(rows: pd.DataFrame, outcome: int) -> list[float]:
     return np.quantile(cases["risk"], QUANTILES, weights=weights, method="inverted_cdf").round(4).tolist()
 
 
-def _log_loss(rows: pd.DataFrame) -> float:
-    risk = rows["risk"].to_numpy()
-    weight = rows["weight"].to_numpy()
-    likelihood = np.where(rows["outcome"] == 1, risk, 1 - risk).clip(RISK_CLIP)
-    return -weight @ np.log(likelihood) / counted_as(weight).sum()
-
-
 def net_benefits(scores: dict[str, Interval]) -> dict[str, Interval]:
     """Return the net benefits among `scores`, which is keyed by metric. The result is keyed by threshold as text."""
     names = [name for name in scores if name.startswith(NET_BENEFIT_PREFIX)]
@@ -129,7 +121,7 @@ def clinical_measures(test: pd.DataFrame, resampled: BootstrapDraws) -> list[Cli
                 intercept=calibration_coefficient(rows, slope=False),
                 observed_over_expected=scores["observed_over_expected"],
                 net_benefit=net_benefits(scores),
-                log_loss=_log_loss(rows),
+                log_loss=scores["log_loss"].estimate,
                 calibration_curve=calibration_curve(rows, grid, with_band=design != RANDOM),
                 decision_curve=_decision_curve(rows, grid),
                 risk_quantiles={

@@ -77,16 +77,20 @@ class Scorer:
         # the negatives below every level; and the tied negatives by level.
         row_of_case = np.where(is_positive, level, level + self.n_levels)
         row_of_tie = level[tied_negatives] + 2 * self.n_levels + 1
-        rows = np.concatenate([row_of_case, row_of_tie])
-        columns = np.concatenate([np.arange(len(risk)), tied_negatives])
+        rows = np.concatenate([row_of_case, row_of_tie], dtype=np.int32)
+        columns = np.concatenate([np.arange(len(risk)), tied_negatives], dtype=np.int32)
         self.tally = sparse.csc_array((weight[columns], (rows, columns)), (3 * self.n_levels + 1, len(risk)))
 
         if not measures.is_probability:
             return
         counted = counted_as(weight)
-        squared_error = weight * (risk - outcome) ** 2
-        benefits = [weight * net_benefit_by_case(outcome, risk, threshold) for threshold in measures.thresholds]
-        self.by_case = np.array([counted, counted * risk, squared_error, *benefits])
+        # The rows are filled one by one, which for millions of cases needs half the memory of stacking them.
+        self.by_case = np.empty((3 + len(measures.thresholds), len(risk)))
+        self.by_case[0] = counted
+        self.by_case[1] = counted * risk
+        self.by_case[2] = weight * (risk - outcome) ** 2
+        for row, threshold in enumerate(measures.thresholds, 3):
+            self.by_case[row] = weight * net_benefit_by_case(outcome, risk, threshold)
         self.log_loss_by_case = weight * log_loss_by_case(outcome, risk)
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:

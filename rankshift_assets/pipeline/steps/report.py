@@ -64,7 +64,9 @@ def _describe_validated_cases(
         return None
     attrition = frame_of(work[cohort].result.attrition)
     if not is_validated.all():
-        attrition.loc[len(attrition)] = {"step": "Has a risk, and was not learnt from", "cases": is_validated.sum()}
+        has_versions = any(model.versions for model in validation.models)
+        rule = "Was scored by the live version" if has_versions else "Has a score, and was not learnt from"
+        attrition.loc[len(attrition)] = {"step": rule, "cases": is_validated.sum()}
     groups = predictors_of(subgroups.rows(work))[is_validated]
     no_predictors = pd.DataFrame(index=cases.index[is_validated])
     warnings = data_warnings([work[cohort], work[subgroups]])

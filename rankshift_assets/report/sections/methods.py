@@ -247,7 +247,9 @@ def section(results: StudyResults, other_sections: list[Section]) -> Section:
     paragraphs = results.methods.split("\n\n")
     comparison = results.comparison
     if not comparison:
-        return Section(TITLE, "The risks were set against the outcomes. Nothing was trained.", paragraphs=paragraphs)
+        return Section(
+            TITLE, "The predictions were set against the outcomes. Nothing was trained.", paragraphs=paragraphs
+        )
     patients = "later patients" if comparison.verdict.periods else comparison.names.tested
     other_split = SPLITS[comparison.ranking.target].lower()
     answer = (

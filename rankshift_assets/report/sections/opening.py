@@ -15,6 +15,7 @@ from rankshift_assets.report.sections import rankings, sensitivity
 from rankshift_assets.report.shift_sentences import why_behind
 from rankshift_assets.report.validation.headline import headline as validation_headline
 from rankshift_assets.report.validation.plot import period_drawing
+from rankshift_assets.report.validation.points import AUROC_OF_POINTS
 from rankshift_assets.report.validation.sentences import against_retraining
 from rankshift_assets.schemas import RANDOM, TEMPORAL
 
@@ -142,7 +143,10 @@ def terms(results: StudyResults) -> dict[str, str]:
     """Return the glossary of a study's report: each technical term with its meaning."""
     comparison = results.comparison
     if not comparison:
-        return COMMON_TERMS
+        if any(validation.model.is_probability for validation in (results.validation or {}).values()):
+            return COMMON_TERMS
+        of_any_score = {term: COMMON_TERMS[term] for term in ("Case, positive", "AUROC", "AUPRC", "Brackets")}
+        return of_any_score | {"AUROC": capital(f"{AUROC_OF_POINTS}.")}
     other_split = SPLITS[comparison.ranking.target].lower()
     glossary = {
         "Design": "A way to divide the patients into those that a model learns from, those that it is tuned on, and"

@@ -3,7 +3,7 @@
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.metrics import STUDY_METRICS
 from rankshift_assets.report.answer import Answer, AnswerPart
-from rankshift_assets.report.validation import changes, sentences
+from rankshift_assets.report.validation import changes, points, sentences
 from rankshift_assets.report.validation.headline import headline, names_of
 
 WORST_FIRST = ("does_not_hold", "incomplete", "unclear", "too_few", "holds")
@@ -36,9 +36,8 @@ def answer_of(validations: dict[str, ModelValidation]) -> Answer:
         for warning in sentences.cautions(name, validation):
             warnings.append(warning.model_copy(update={"text": prefix + warning.text}))
         parts += _parts(name, validation)
-    auroc = STUDY_METRICS["auroc"].meaning
-    terms = auroc
+    terms = f"AUROC is {points.AUROC_OF_POINTS}."
     if any(validation.model.is_probability for validation in validations.values()):
-        terms += " O/E is observed over expected outcomes."
+        terms = f"{STUDY_METRICS['auroc'].meaning} O/E is observed over expected outcomes."
     terms += " Ranges in brackets are 95% intervals."
     return Answer(headline=" ".join(headlines), warnings=warnings, parts=parts, terms=terms)

@@ -12,13 +12,20 @@ def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
     """Return one paragraph on how all of a study's existing models were validated, with `resamples` bootstrap draws."""
     models = list(validations.values())
     noun = "models" if len(models) > 1 else "model"
-    metrics = ", ".join(metric.noun for metric in STUDY_METRICS.values())
+    has_risks = any(validation.model.is_probability for validation in models)
+    metrics = [metric.noun for metric in STUDY_METRICS.values() if has_risks or metric.measures_ranking]
+    if has_risks:
+        metrics += ["O/E", "net benefit"]
     text = (
-        f"The existing {noun} ({listed(list(validations))}) gave risks without being"
-        f" refitted or recalibrated. Intervals of {metrics}, O/E and net benefit are 95% percentile"
-        f" intervals from {resamples:,} bootstrap resamples of patients, and at most 500 in a group or a period. That"
-        " of the calibration slope is Wald's, with patients as clusters."
+        f"The existing {noun} ({listed(list(validations))}) scored the cases without being refitted or recalibrated."
+        f" Intervals of {listed(metrics)} are 95% percentile intervals from {resamples:,} bootstrap resamples of"
+        " patients, and at most 500 in a group or a period."
     )
+    if has_risks:
+        text += (
+            " That of the calibration slope is Wald's, with patients as clusters. For the slope, a risk of exactly 0"
+            " counted as half of the smallest other risk, and a risk of 1 likewise."
+        )
     if any(validation.model.learnt_until is not None for validation in models):
         text += " Cases no later than those that an exported model had learnt from were left out."
     for sentence in external.methods([validation.model for validation in models]):
@@ -28,9 +35,10 @@ def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
             " Cases without an outcome were left out as pending, and with them all cases of the last stretch of time"
             " in which outcomes were still arriving."
         )
+    of_ratio = ", and one on the log scale for O/E" if has_risks else ""
     text += (
         " Whether a model holds was judged on the cases since its last change, by Wald intervals with patients as"
-        " clusters: DeLong's on the logit scale for AUROC, and one on the log scale for O/E. Those intervals stand in"
+        f" clusters: DeLong's on the logit scale for AUROC{of_ratio}. Those intervals stand in"
         " place of the bootstrapped ones wherever both are of the same cases."
     )
     watched = [validation for validation in models if validation.not_monitored is None]

@@ -13,6 +13,8 @@ from rankshift_assets.report.sections import benefit, subgroups
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, unscored_note
 from rankshift_assets.schemas import SMALLEST_COUNT
 
+AUROC_OF_POINTS = "how often a patient with the outcome gets a higher score than one without"
+"""The meaning of AUROC, in words that do not call the score a risk."""
 METHODS = (
     "A score that is no probability was judged on ranking and alerts alone. Its AUROC in a subgroup counted as a fault"
     " only if it was clearly below the AUROC that the event rates of the whole table, by score, would give there."
@@ -49,8 +51,9 @@ def alert_sentences(details: Clinical) -> list[str]:
         return [f"{start}, under {SMALLEST_COUNT} patients raise an alert, or fail to: too few for figures."]
     if math.isnan(rates.ppv.estimate):
         return [f"{start}, no case with a known outcome raises an alert, so it catches none."]
+    alerts = f"{workload:,.0f}" if workload >= 10 else f"{workload:.1f}"
     text = [
-        f"{start}, it raises {workload:.3g} alerts in 1,000 cases: {share_in_words(1 - rates.ppv.estimate)} of them"
+        f"{start}, it raises {alerts} alerts in 1,000 cases: {share_in_words(1 - rates.ppv.estimate)} of them"
         f" are false, and they catch {share_in_words(rates.sensitivity.estimate)} of the outcomes."
     ]
     if any(alert.is_chosen_on_test_cases for alert in details.chosen_alerts):
@@ -58,7 +61,8 @@ def alert_sentences(details: Clinical) -> list[str]:
     return text
 
 
-def _alert_row(rates: AlertRates) -> Json:
+def alert_row(rates: AlertRates) -> Json:
+    """Return the table cells for the alerts at one threshold in points."""
     return alert_cells(rates) | {"Threshold": threshold_cell(rates.threshold, is_probability=False)}
 
 
@@ -70,7 +74,7 @@ def alerts_section(name: str, validation: ModelValidation) -> Section | None:
     answer, *text = alert_sentences(details)
     if not details.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with --alert or analysis.alert.")
-    rows = [_alert_row(rates) for rates in details.alerts]
+    rows = [alert_row(rates) for rates in details.alerts]
     table = Table("Its alerts by threshold", rows, joined(benefit.PREDICTIVE_VALUES, masking_note(rows)))
     return Section("What workload do its alerts bring?", answer, text, tables={"alerts": table}, methods=METHODS)
 

@@ -14,7 +14,7 @@ from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import benefit, subgroups
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note
-from rankshift_assets.report.validation import changes, sentences, times
+from rankshift_assets.report.validation import changes, points, sentences, times
 from rankshift_assets.report.validation.headline import headline, names_of, patients_of
 from rankshift_assets.report.validation.plot import period_drawing
 
@@ -89,7 +89,7 @@ def overall(name: str, validation: ModelValidation) -> Section:
         "Where care was guided by an existing model, the outcomes are not those that it would have had to predict."
     ]
     if not validation.model.is_export:
-        caveats.append("Nothing shows that a column's risks were made before the outcomes, or without these patients.")
+        caveats.append("Nothing shows that a column's scores were made before the outcomes, or without these patients.")
     return Section(
         "Does it hold?",
         headline(name, validation),
@@ -111,15 +111,18 @@ def _period_row(period: PeriodFigures) -> Json:
     return row | {subgroups.LABELS[name]: Number.of(score, ".2f") for name, score in scores.items()}
 
 
-def _alerts_by_period(periods: list[PeriodFigures]) -> Table:
+def _alerts_by_period(validation: ModelValidation) -> Table:
+    is_probability = validation.model.is_probability
     rows = []
-    for period in periods:
+    for period in validation.periods:
         for rates in period.alerts:
-            row = {"Period": period.period} | alert_cells(rates)
+            row = {"Period": period.period} | (alert_cells(rates) if is_probability else points.alert_row(rates))
             if net_benefit := period.net_benefit.get(f"{rates.threshold:g}"):
                 row["Net benefit per 1,000"] = benefit.per_thousand(net_benefit)
             rows.append(row)
-    return Table("Its alerts and net benefit by period", rows, masking_note(rows))
+    return Table(
+        "Its alerts and net benefit by period" if is_probability else "Its alerts by period", rows, masking_note(rows)
+    )
 
 
 def over_time(name: str, validation: ModelValidation) -> Section:
@@ -138,7 +141,7 @@ def over_time(name: str, validation: ModelValidation) -> Section:
         text,
         figures={"periods": drawing} if drawing else {},
         tables={"changes": changes.table(validation), "periods": Table("Its figures by period", rows, note)},
-        files={"alerts_by_period": _alerts_by_period(validation.periods)},
+        files={"alerts_by_period": _alerts_by_period(validation)},
     )
 
 

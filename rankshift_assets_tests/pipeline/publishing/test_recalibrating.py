@@ -36,3 +36,13 @@ def test_recalibrating_repairs_the_level_and_names_the_parent(exported_model, tm
     ]
     with pytest.raises(InputError, match="must be later"):
         recalibrate(tmp_path / "child", tmp_path / "2020.csv", tmp_path / "grandchild")
+
+
+def test_recalibrating_refuses_late_outcomes_until_the_delay_is_stated(exported_model, tmp_path):
+    known = later_cases(1500)
+    not_yet_recorded = later_cases(800, seed=2, year=2021).assign(died=0)
+    pd.concat([known, not_yet_recorded]).to_csv(tmp_path / "late.csv", index=False)
+    with pytest.raises(InputError, match="--outcome-delay"):
+        recalibrate(exported_model, tmp_path / "late.csv", tmp_path / "child")
+    child = recalibrate(exported_model, tmp_path / "late.csv", tmp_path / "child", outcome_delay=1)
+    assert child.recalibrations[-1].cases == len(known.query("age >= 30"))
