@@ -109,14 +109,14 @@ class SimulatedStudy:
     def prepared(self, splits):
         return fitting.prepare(self.features, None, splits, self.cohort)
 
-    def predict(self, splits, data, tuned, *, seed=0, rerun=0, sides=("test",)):
+    def predict(self, splits, data, tuned, *, seed=0, rerun=0, split_names=("test",)):
         cases = splits.merge(self.cohort[["case_id", "patient_id", "outcome"]])
-        held_out = pd.concat(cases[cases["split"] == side] for side in sides)
+        held_out = pd.concat(cases[cases["split"] == split] for split in split_names)
         held_out = held_out.assign(training_cases=(splits["split"] == "train").sum(), seed=seed)
         rows = []
         for algorithm in the_algorithms():
             model = fitting.fit(algorithm, tuned.hyperparameters(algorithm, rerun), seed, 1, data)
-            risk = np.concatenate([model.risks(data.held_out[side]) for side in sides])
+            risk = np.concatenate([model.risks(data.held_out[split]) for split in split_names])
             rows.append(held_out.assign(algorithm=algorithm.name, risk=risk))
         return pd.concat(rows)
 
@@ -125,7 +125,7 @@ class SimulatedStudy:
         data = self.prepared(splits)
         tuned = Tuned(data)
         return tuned, [
-            self.predict(splits, data, tuned, seed=seed, sides=("validation", "test")) for seed in self.seeds
+            self.predict(splits, data, tuned, seed=seed, split_names=("validation", "test")) for seed in self.seeds
         ]
 
     def forward_fits(self, splits, tuned, split_seed):
@@ -140,7 +140,9 @@ class SimulatedStudy:
         for design in further_random_splits(study):
             splits = design.split(self.cohort)
             rows.append(
-                self.predict(splits, self.prepared(splits), random, rerun=design.number, sides=("validation", "test"))
+                self.predict(
+                    splits, self.prepared(splits), random, rerun=design.number, split_names=("validation", "test")
+                )
             )
         periods = len(period_starts(self.cohort, split_seed, study.returning))
         forward = [design.split(self.cohort) for design in forward_designs_of(study, periods)]

@@ -61,8 +61,8 @@ def reruns_of(cohort, count):
     )
 
     def fresh_split():
-        sides = np.split(rng.permutation(CASES), [CASES * 70 // 85])
-        return fitting.Prepared(scale, *(Labelled(inputs[rows], outcome[rows]) for rows in sides))
+        splits = np.split(rng.permutation(CASES), [CASES * 70 // 85])
+        return fitting.Prepared(scale, *(Labelled(inputs[rows], outcome[rows]) for rows in splits))
 
     for rerun in range(count):
         divisions = [fresh_split() for _ in range(max(seeds for _, seeds in BUDGETS))]

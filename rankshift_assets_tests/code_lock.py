@@ -19,7 +19,7 @@ BASES = {"Versioned", "Learner"}
 # Members that cannot change what is stored. A search space is a setting of each trial.
 UNSTORED = {"version", "about", "published", "facts", "table", "space", "cost", "schema"}
 # What one versioned class calls on another, whose own version covers it.
-OWN_WORK = {"make", "read", "checks", "content", "sides", "fit", "predict", "settings", "code"}
+OWN_WORK = {"make", "read", "checks", "content", "assign_splits", "fit", "predict", "settings", "code"}
 
 
 def package_files():

@@ -93,6 +93,12 @@ def _without_chances_of_trials(results: Json) -> None:
         search["chances"] = []
 
 
+def _mark_as_tuned_with_defaults(results: Json) -> None:
+    """Record that every algorithm was tuned in its usual form and without class weights, as format 2 always did."""
+    for search in results["tuning"]:
+        search.update(params_given=False, class_weights=False, variant=None, static_predictors=True)
+
+
 def _keep_standing_alarm(model: Json) -> None:
     """Mark a validation as made with one standing alarm, which stays in `alarm`, and add an empty list of changes."""
     model["method"] = "standing_alarm"
@@ -117,7 +123,12 @@ def _move_advice(model: Json) -> None:
 RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
 """The changes to every results.json. They run first."""
 
-STUDY_CHANGES: tuple[Change, ...] = (_without_learning_curves, _weigh_periods_by_positives, _without_chances_of_trials)
+STUDY_CHANGES: tuple[Change, ...] = (
+    _without_learning_curves,
+    _weigh_periods_by_positives,
+    _without_chances_of_trials,
+    _mark_as_tuned_with_defaults,
+)
 """The changes to the results.json of a study that compares algorithms. Its `answer` is None in the earliest files."""
 
 VALIDATION_CHANGES: tuple[Change, ...] = (_keep_standing_alarm, _move_advice)

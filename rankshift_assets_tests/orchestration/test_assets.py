@@ -142,7 +142,9 @@ def test_a_patient_in_two_splits_blocks(tmp_path, monkeypatch):
 
 
 def test_temporal_splits_out_of_order_block(tmp_path, monkeypatch):
-    monkeypatch.setattr(Temporal, "sides", lambda _, cohort: cohort["era"].replace({"test": "train", "train": "test"}))
+    monkeypatch.setattr(
+        Temporal, "assign_splits", lambda _, cohort: cohort["era"].replace({"test": "train", "train": "test"})
+    )
     assert_blocked(Local(write_study(tmp_path)), "splits", "forward_in_time", "train does not end before validation")
 
 

@@ -54,8 +54,10 @@ def test_flipping_the_tested_sites_outcomes_changes_no_risk_there(tmp_path, monk
 
 
 def test_a_design_that_trains_on_a_tested_site_is_blocked(tmp_path, monkeypatch):
-    honest = Site.sides
-    monkeypatch.setattr(Site, "sides", lambda self, cohort: honest(self, cohort).mask(cohort.index < 6, "train"))
+    honest = Site.assign_splits
+    monkeypatch.setattr(
+        Site, "assign_splits", lambda self, cohort: honest(self, cohort).mask(cohort.index < 6, "train")
+    )
     with pytest.raises(CheckFailed, match="train cases of site_1 are from a tested site"):
         study(tmp_path).make("splits")
 
