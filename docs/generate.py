@@ -1,5 +1,7 @@
 """Writes the pages that come from the code: `python docs/generate.py`. A test holds them up to date."""
 
+import math
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 
@@ -7,7 +9,7 @@ from rankshift_assets.learners.boosters import Booster
 from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL, VARIANTS
 from rankshift_assets.learners.classic import FOREST_BINS
 from rankshift_assets.learners.neural import Network
-from rankshift_assets.sources.mimic import codes, items
+from rankshift_assets.sources.mimic import codes, items, published
 from rankshift_assets.sources.mimic.cohort import RULES
 from rankshift_assets.sources.mimic.conditions import INCLUDE_COLUMNS
 from rankshift_assets.sources.mimic.outcomes import LONG_STAY_DAYS, OUTCOMES
@@ -70,6 +72,10 @@ Last come the outcome's own rules:
 ## Predictors
 
 There are {count}. The sequence models get the static ones and the comorbidities, and the signals marked hourly.
+
+`rankshift init --replicate` [departs from this page](mimic-iv.md#repeating-the-published-study) in three ways. It adds
+seven categorical predictors. Its sequence models get `anion_gap` in place of `gcs_total`, and no static predictor or
+comorbidity. Its reference scores are a modified SOFA and SAPS-II, which count only some of their components.
 
 {table(["Static predictor", "Meaning"], [(f"`{name}`", meaning) for name, meaning in STATIC_PREDICTORS.items()])}
 
@@ -180,7 +186,63 @@ These are in no default space. A study can fix or search them under `space`, or 
 """
 
 
-PAGES = {"predictors.md": predictors, "search-spaces.md": search_spaces}
+def bullets(sentences):
+    return "\n".join(textwrap.fill(f"- {sentence}", 125, subsequent_indent="  ") for sentence in sentences)
+
+
+def published_scores(design):
+    rows = []
+    for name, by_design in (published.ALGORITHMS | published.REFERENCE_SCORES).items():
+        rows.append([f"`{name}`", *("" if math.isnan(score) else f"{score:.4f}" for score in by_design[design])])
+    return table(["Algorithm", "Validation AUPRC", "Test AUPRC", "SD of its seeds", "Test AUROC"], rows)
+
+
+def published_study():
+    splits = [(row.design, row.split, f"{row.cases:,}", f"{row.positives:,}") for row in published.SPLITS]
+    return f"""{NOTE}
+# The published study
+
+rankshift implements "{published.TITLE}".
+Its author's notebook and result tables are at <https://{published.REPOSITORY}>.
+The figures on this page are the study's own. rankshift has not been run on its data, and has not reproduced them.
+[Running on MIMIC-IV](mimic-iv.md#repeating-the-published-study) says how to set your figures beside them.
+
+## What it found
+
+The best test AUPRC is XGBoost's under the random design, and LightGBM's under the temporal design. An algorithm has
+to be picked before it is tested, however, and **on validation data LightGBM is first under both designs**.
+
+Under the random design:
+
+{published_scores("random")}
+
+Under the temporal design:
+
+{published_scores("temporal")}
+
+The cohort has {published.STAYS:,} stays and {published.DEATHS:,} deaths. The temporal splits are the three eras.
+
+{table(["Design", "Split", "Stays", "Deaths"], splits)}
+
+The report follows the study's tables, and so corrects or qualifies four of its statements:
+
+{bullets(published.CORRECTIONS)}
+
+## What still differs
+
+These hold even for a study file as `rankshift init --replicate` writes it.
+
+{bullets(published.DIFFERENCES)}
+
+## What we inferred
+
+The study does not state these choices, so they are our guesses.
+
+{bullets(published.INFERENCES)}
+"""
+
+
+PAGES = {"predictors.md": predictors, "published-study.md": published_study, "search-spaces.md": search_spaces}
 
 if __name__ == "__main__":
     for page, write in PAGES.items():

@@ -166,6 +166,9 @@ STUDY_METRICS = {metric.name: metric for metric in _STUDY_METRICS}
 stored may lack some of these metrics."""
 DEFAULT_METRIC = "auprc"
 
+SeedScoring = Literal["mean_score", "mean_risk"]
+"""How the seeds of an algorithm give one score: as the mean of their scores, or as the score of their mean risk."""
+
 # Pydantic checks a name against the table. A type checker cannot read a `Literal` that is built at run time.
 if TYPE_CHECKING:
     StudyMetricName = str

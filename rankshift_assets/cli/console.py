@@ -17,6 +17,7 @@ from rankshift_assets.report.console_text import heading_of, records_table, warn
 from rankshift_assets.report.contents import terminal_sections
 from rankshift_assets.report.results import Comparison, StudySummary, read_results
 from rankshift_assets.report.sections import rankings, sensitivity, verdict
+from rankshift_assets.report.sections.published import auprc_table
 from rankshift_assets.report.sentences import RESULTS, ties
 from rankshift_assets.report.validation.sections import over_time, overall
 from rankshift_assets.schemas import RANDOM, TEMPORAL
@@ -93,6 +94,8 @@ def _side_by_side(comparison: Comparison) -> Table:
         }
         for random, target in zip(ranking.ranked(RANDOM), ranking.ranked(ranking.target), strict=True)
     ]
+    if comparison.scores_mean_risk:
+        return Table(f"Test {label(ranking.metric)} of the seeds' mean risk, and SD over seeds", rows)
     return Table(f"Test {label(ranking.metric)}: mean and SD over seeds", rows)
 
 
@@ -102,7 +105,8 @@ def _show_comparison(comparison: Comparison, study: StudySummary) -> None:
     show(verdict.algorithms(comparison.selection))
     show(_side_by_side(comparison))
     show(rankings.reference_scores(comparison.ranking))
-    if any(row.published for row in comparison.findings):
+    if comparison.published_study:
+        show(auprc_table(comparison, comparison.published_study))
         show(rankings.findings_table(comparison))
     if comparison.main_analysis and comparison.sensitivity_analyses:
         show(sensitivity.side_by_side(comparison.main_analysis, comparison.sensitivity_analyses))

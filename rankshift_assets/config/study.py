@@ -17,7 +17,7 @@ from pydantic import (
 
 from rankshift_assets.config import variants
 from rankshift_assets.errors import nearest
-from rankshift_assets.metrics import DEFAULT_METRIC, StudyMetricName
+from rankshift_assets.metrics import DEFAULT_METRIC, SeedScoring, StudyMetricName
 from rankshift_assets.sources.config import ConfigModel, Probability, UserPath, lowered
 from rankshift_assets.sources.eras import NO_ERAS, Eras
 from rankshift_assets.sources.interface import Readers
@@ -269,6 +269,10 @@ class AnalysisConfig(ConfigModel):
     """The `analysis` section: how the models' predictions are scored and compared."""
 
     metric: Annotated[StudyMetricName, BeforeValidator(lowered)] = DEFAULT_METRIC
+    seed_scoring: Annotated[
+        SeedScoring, BeforeValidator(lowered), Field(exclude_if=lambda scoring: scoring == "mean_score")
+    ] = "mean_score"
+    """Whether an algorithm's score is the mean of its seeds' scores, or the score of its seeds' mean risk."""
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[float], Field(min_length=1, max_length=20)] | None = None

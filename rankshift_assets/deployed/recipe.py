@@ -124,6 +124,8 @@ class TestedFigures(Result):
     cases: int
     positives: int
     figures: dict[str, Interval]
+    is_of_mean_risk: Annotated[bool, Field(exclude_if=lambda is_of_mean_risk: not is_of_mean_risk)] = False
+    """Whether the scores are those of several seeds' mean risk, which tends to score better than one model does."""
 
 
 class Alert(Result):

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from rankshift_assets.analysis.validation.data_checks import TableSize
+from rankshift_assets.config.protocol import comparable_study
 from rankshift_assets.config.study import Study
 from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.results import digest
@@ -35,7 +36,6 @@ from rankshift_assets.pipeline.wiring.sensitivity import VariantSteps, sensitivi
 from rankshift_assets.report.cautions import Leaks
 from rankshift_assets.report.releases import ReleaseSummary
 from rankshift_assets.report.results import StudySummary
-from rankshift_assets.sources.eras import STUDY_ERAS
 from rankshift_assets.sources.interface import Reader
 from rankshift_assets.sources.release import Release
 
@@ -293,7 +293,7 @@ class Graph:
             validation=self.validation,
             sensitivity=self._sensitivity(verdict),
             hourly=data.hourly,
-            published_findings=source.published if study.eras == STUDY_ERAS else {},
+            published_study=comparable_study(study, source.published),
             leaks=Leaks(vouched=study.source.known_in_time, known=source.known_leaks),
         )
 

@@ -10,7 +10,17 @@ from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.pipeline.steps.base import declaration_of
 from rankshift_assets.report.cost import cost_in_words
 
-HIDDEN_SETTINGS = ("study", "published", "beside", "before", "checksums", "label", "keep_model", "name")
+HIDDEN_SETTINGS = (
+    "study",
+    "published",
+    "published_study",
+    "beside",
+    "before",
+    "checksums",
+    "label",
+    "keep_model",
+    "name",
+)
 """Settings that are long, and that the step's title, its result or the report already shows."""
 MOST_NAMED = 12
 TRIAL_INPUT = "last_round"

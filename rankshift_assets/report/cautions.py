@@ -1,6 +1,7 @@
 """The warnings that a report shows under its headline, in words."""
 
 import math
+from collections.abc import Collection
 from typing import cast
 
 from rankshift_assets.analysis.clinical.evaluation import Clinical
@@ -75,12 +76,14 @@ def outcomes_per_hundred(checks: PerformanceChecks) -> str:
     return f"For every 100 outcomes that it predicted, {count} happened."
 
 
-def miscalibration(checks: PerformanceChecks, *, with_advice: bool = True) -> str:
+def miscalibration(checks: PerformanceChecks, *, with_advice: bool = True, class_weights: bool = False) -> str:
     """Return the text that follows a miscalibrated model's name: in which way its risks are off, and what to do."""
     text = []
     if checks.risks_are_off:
         direction = "high" if checks.observed_over_expected.estimate < 1 else "low"
         text.append(f"gives risks that are too {direction}. {outcomes_per_hundred(checks)}")
+        if class_weights and direction == "high":
+            text.append("That is because it was trained with class weights, which raise the risks.")
     if checks.slope_is_off:
         opening = "Its risks are also" if checks.risks_are_off else "gives risks that are"
         spread = "too extreme" if checks.slope.estimate < 1 else "too close together"
@@ -90,14 +93,14 @@ def miscalibration(checks: PerformanceChecks, *, with_advice: bool = True) -> st
     return " ".join(text)
 
 
-def fault_in_words(fault: Fault, checks: PerformanceChecks) -> str:
+def fault_in_words(fault: Fault, checks: PerformanceChecks, *, class_weights: bool = False) -> str:
     """Return the text that follows a model's name to describe one of its faults, such as "brings no net benefit"."""
     match fault:
         case "no_better_than_chance":
             relation = "cannot be told from" if checks.auroc.low <= 0.5 else "is hardly better than"
             return f"{relation} chance. Its AUROC is {Number.of(checks.auroc)}, and a coin's is 0.5."
         case "miscalibrated":
-            return miscalibration(checks)
+            return miscalibration(checks, class_weights=class_weights)
         case "no_net_benefit":
             thresholds = listed([percent(threshold) for threshold in checks.added_benefit], "or")
             return f"brings no net benefit. Acting on a risk above {thresholds} hardly beats treating all, or none."
@@ -110,14 +113,15 @@ def fault_in_words(fault: Fault, checks: PerformanceChecks) -> str:
             return f"does worse than the random split promised. On new patients its AUROC {change}."
 
 
-def _flag_in_words(flag: WarningFlag, findings: Findings, verdict: Verdict) -> str:
+def _flag_in_words(flag: WarningFlag, findings: Findings, verdict: Verdict, with_class_weights: Collection[str]) -> str:
     names = names_in(findings, verdict)
     if flag.algorithm:
         checks = next(checks for checks in findings.fitness if checks.algorithm == flag.algorithm)
         subject = names(flag.algorithm)
         if flag.algorithm != findings.recommended:
             subject = f"the random split's pick, {subject},"
-        return f"On {TESTED[verdict.target]}, {subject} {fault_in_words(cast(Fault, flag.kind), checks)}"
+        fault = fault_in_words(cast(Fault, flag.kind), checks, class_weights=flag.algorithm in with_class_weights)
+        return f"On {TESTED[verdict.target]}, {subject} {fault}"
     if flag.kind == "prevalence_moved" and findings.prevalence:
         before = findings.prevalence.before
         after = findings.prevalence.after
@@ -152,13 +156,18 @@ def _flag_in_words(flag: WarningFlag, findings: Findings, verdict: Verdict) -> s
     )
 
 
-def cautions(findings: Findings, verdict: Verdict, clinical: Clinical) -> list[Caution]:
+def cautions(
+    findings: Findings, verdict: Verdict, clinical: Clinical, with_class_weights: Collection[str]
+) -> list[Caution]:
     """Return a comparison's warnings: those that its findings flag, then any on subgroups, then any on censoring."""
     warnings = [
-        Caution(kind=flag.kind, algorithm=flag.algorithm, text=_flag_in_words(flag, findings, verdict))
+        Caution(
+            kind=flag.kind, algorithm=flag.algorithm, text=_flag_in_words(flag, findings, verdict, with_class_weights)
+        )
         for flag in findings.flags(verdict)
     ]
     name = names_in(findings, verdict)(findings.recommended)
-    if text := subgroup_fault_text(clinical, findings.recommended, name):
+    class_weights = findings.recommended in with_class_weights
+    if text := subgroup_fault_text(clinical, findings.recommended, name, class_weights=class_weights):
         warnings.append(Caution(kind="subgroup_fault", algorithm=findings.recommended, text=text))
     return warnings + censoring_cautions(clinical.sicker_leavers)

@@ -101,7 +101,9 @@ def _severity(fault: SubgroupFault) -> tuple[bool, float]:
     return fault.metric != "auroc", 1 / estimate if estimate > 1 else estimate
 
 
-def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str, patients: str | None = None) -> str | None:
+def subgroup_fault_text(
+    clinical: Clinical, algorithm: str, name: str, patients: str | None = None, *, class_weights: bool = False
+) -> str | None:
     """Return sentences on the subgroups in which an algorithm, called `name`, clearly fails, or None if it has none.
 
     `patients` names the tested patients, where the words for the target design would not fit them.
@@ -115,4 +117,6 @@ def subgroup_fault_text(clinical: Clinical, algorithm: str, name: str, patients:
     if other_groups:
         noun = "groups" if len(other_groups) > 1 else "group"
         text += f" It also fails in {len(other_groups)} more {noun}."
+    if class_weights and any(fault.metric != "auroc" and fault.score.estimate < 1 for fault in faults):
+        text += " Its class weights raise the risks in all groups, so judge the groups again after recalibrating."
     return text

@@ -1,7 +1,7 @@
 """The answer of a study that compares algorithms, in words that a clinician can act on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.sample_size import SampleSize
@@ -252,12 +252,13 @@ def in_words(
     at_sites: Sites | None = None,
     leaks: Leaks | None = None,
     sample_size: SampleSize | None = None,
+    with_class_weights: Collection[str] = (),
     further_warnings: Sequence[Caution] = (),
 ) -> Answer:
     """Return the answer on which algorithm to take, what a random split costs, and whether the model is fit for use."""
     names = names_in(findings, verdict)
     warnings = leaks.cautions if leaks else []
-    warnings += cautions(findings, verdict, clinical)
+    warnings += cautions(findings, verdict, clinical, with_class_weights)
     warnings += further_warnings
     if sample_size and (text := too_few_cases(sample_size)):
         warnings.append(Caution(kind="too_few_cases", text=text))

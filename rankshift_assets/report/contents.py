@@ -14,6 +14,7 @@ from rankshift_assets.report.sections import (
     importance,
     learning_curve,
     other_designs,
+    published,
     rankings,
     sensitivity,
     shift,
@@ -59,6 +60,7 @@ class OfStudy:
 
 SECTIONS: list[OfComparison | OfEachModel | OfExistingModel | OfStudy] = [
     OfComparison(rankings.section),
+    OfComparison(published.section),
     OfComparison(verdict.section),
     OfComparison(sensitivity.of_comparison),
     OfComparison(sites.of_comparison),
@@ -94,6 +96,7 @@ def _recommended_model(comparison: Comparison, study: StudySummary) -> Evaluated
         names=comparison.names,
         thresholds=comparison.adjustment.thresholds,
         periods={design: comparison.test_period(design, study) for design in forward_designs},
+        class_weights=comparison.recommendation.recommended in comparison.with_class_weights,
     )
 
 

@@ -23,6 +23,8 @@ class EvaluatedModel:
     """The span of time that each forward design was tested on, by the design's name."""
     gives_advice: bool = True
     """Whether the sections may say what to do. An existing model's one advice is in its headline."""
+    class_weights: bool = False
+    """Whether the model is known to have been trained with class weights, which make its risks too high."""
 
     @property
     def algorithm(self) -> str:

@@ -3,15 +3,28 @@
 import math
 
 from rankshift_assets.analysis.description import CohortDescription
-from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.analysis.selection.ranking import leaders
+from rankshift_assets.engine.results import frame_of
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number
-from rankshift_assets.report.results import Comparison, Finding, StudySummary
+from rankshift_assets.report.results import Comparison, Finding
 from rankshift_assets.schemas import RANDOM
+from rankshift_assets.sources.published_study import PublishedStudy
 
 FEWEST_FOR_TAU = 3
 """The fewest algorithms for which Kendall's tau is reported. With two, tau would only repeat which one came first."""
 ALL_TIED = "none, as all were tied under one design"
+BY_PRIMARY_METRIC = (
+    "validation_picks",
+    "first_random",
+    "first_temporal",
+    "places_moved",
+    "top_margin",
+    "bootstrap_tau",
+    "sequence_models",
+    "compute",
+)
+"""The findings that depend on the study's primary metric. The published ones are by AUPRC, and match no other."""
 
 
 def _change_by_family(comparison: Comparison) -> str | None:
@@ -41,7 +54,7 @@ def _tuning_time(comparison: Comparison) -> str | None:
     seconds = {
         name: search.cpu_seconds
         for name, search in comparison.tuning_under(RANDOM).items()
-        if search.family != "sequence models" and not search.members
+        if search.family != "sequence models" and search.trials
     }
     if len(seconds) < 2:
         return None
@@ -57,28 +70,30 @@ def _tuning_time(comparison: Comparison) -> str | None:
     )
 
 
-def _departures(comparison: Comparison, study: StudySummary, published: dict[str, str]) -> str | None:
-    """List the study's settings that differ from the published protocol, or return None if there is no protocol."""
-    budget = study.budget
-    if "protocol" not in published or not budget:
-        return None
-    departures = []
-    if published["departures"]:
-        departures.append(published["departures"])
-    if budget.preset != "paper":
-        departures.append(f"budget: {budget.preset}")
-    if budget.trials != int(published["trials"]):
-        departures.append(f"trials: {budget.trials}")
-    if budget.seeds != int(published["seeds"]):
-        departures.append(f"seeds: {budget.seeds}")
-    if comparison.metric != published["metric"]:
-        departures.append(f"metric: {comparison.metric}")
-    algorithms = set(comparison.tuning_under(RANDOM))
-    if absent := sorted(BUILT_IN.keys() - algorithms):
-        departures.append(f"without {', '.join(map(comparison.names, absent))}")
-    if added := sorted(algorithms - BUILT_IN.keys()):
-        departures.append(f"with {', '.join(map(comparison.names, added))}")
-    return "; ".join(departures) or "none that the study states"
+def validation_picks(comparison: Comparison) -> dict[str, str]:
+    """Return the name of the algorithm that each of the two compared designs picks on its validation cases."""
+    scores = frame_of(comparison.ranking.validation_scores)
+    return {
+        design: " tied with ".join(map(comparison.names, leaders(scores, design, comparison.metric)))
+        for design in comparison.ranking.compared
+    }
+
+
+def as_published_sd(sd: float, comparison: Comparison) -> float:
+    """Return an SD between seeds as the published study computes it: from a variance that divides by their number."""
+    if comparison.adjustment.seed_scoring == "mean_risk":
+        return sd
+    return sd * math.sqrt(1 - 1 / comparison.adjustment.seeds)
+
+
+def beside_the_published(subject: str, published: PublishedStudy) -> str:
+    """Return the title of a table with published figures. It marks a preview, and a study that is not the protocol."""
+    title = f"{subject} beside the published figures"
+    if published.is_preview:
+        return f"{title} (a preview on synthetic patients)"
+    if published.departures:
+        return f"{title} (not the published protocol)"
+    return title
 
 
 def _top_two(comparison: Comparison, design: str) -> str:
@@ -93,16 +108,25 @@ def _places_moved(comparison: Comparison) -> str:
 
 
 def _top_margin(comparison: Comparison) -> str:
+    """Set the gap between the random design's top two against the largest SD between seeds, and against their own."""
     top = comparison.ranking.top_margin[RANDOM]
     if math.isnan(top.largest_seed_sd):
         return f"{top.margin:.4f} (one seed, so no SD)"
-    return f"{top.margin:.4f} against {top.largest_seed_sd:.4f}"
+    sds = {row.algorithm: row.sd for row in comparison.ranking.ranked(RANDOM)}
+    if comparison.published_study:
+        sds = {algorithm: as_published_sd(sd, comparison) for algorithm, sd in sds.items()}
+    noisiest = max(sds, key=lambda algorithm: sds[algorithm])
+    return (
+        f"{top.margin:.4f} against {sds[noisiest]:.4f} ({comparison.names(noisiest)}); the top two have"
+        f" {sds[top.first]:.4f} and {sds[top.second]:.4f}"
+    )
 
 
-def findings(
-    comparison: Comparison, study: StudySummary, cohort: CohortDescription | None, published: dict[str, str]
-) -> list[Finding]:
-    """Return each finding that a study's results allow. `published` has the published study's values, by their keys."""
+def findings(comparison: Comparison, cohort: CohortDescription | None) -> list[Finding]:
+    """Return each finding that a study's results allow, with the published study's value where there is one."""
+    published = comparison.published_study.findings if comparison.published_study else {}
+    if comparison.metric != "auprc":
+        published = {key: value for key, value in published.items() if key not in BY_PRIMARY_METRIC}
     rows = []
 
     def add(key: str, finding: str, value: str | Number | None) -> None:
@@ -111,13 +135,15 @@ def findings(
 
     ranking = comparison.ranking
     has_tau = len(comparison.algorithms) >= FEWEST_FOR_TAU
-    add("protocol", "Settings that differ from the published protocol", _departures(comparison, study, published))
     if cohort:
         add("cohort", "Cohort", f"{cohort.cases:,} cases, {cohort.positives:,} positives")
     if has_tau:
         for metric in ("auprc", "auroc"):
             tau = Number(ranking.agreement[metric].tau_b, instead=ALL_TIED)
             add(f"tau_{metric}", f"Kendall's tau-b by {label(metric)}", tau)
+    if comparison.published_study:
+        picks = [f"{pick} ({design})" for design, pick in validation_picks(comparison).items()]
+        add("validation_picks", f"Picked by {label(ranking.metric)} on validation data", "; ".join(picks))
     for design in ranking.compared:
         finding = f"First by {label(ranking.metric)} on the {design.replace('_', ' ')} test split"
         add(f"first_{design}", finding, _top_two(comparison, design))

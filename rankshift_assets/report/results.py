@@ -24,7 +24,8 @@ from rankshift_assets.migrations import FORMAT, upgrade
 from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Named
 from rankshift_assets.report.names import DisplayNames, capital, design_cell, names_in
-from rankshift_assets.schemas import FORWARD_LATEST, TEMPORAL, DesignId
+from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, TEMPORAL, DesignId
+from rankshift_assets.sources.published_study import PublishedStudy
 from rankshift_assets.sources.release import ReleaseRecord
 from rankshift_assets.training.tuning import TuningResult
 
@@ -117,6 +118,8 @@ class Comparison(Result):
     main_analysis: AnalysisSummary | None = omitted_if_none()
     """The study's own answer in brief, if it has `sensitivity_analyses` to be compared with."""
     sensitivity_analyses: list[AnalysisSummary] | None = omitted_if_none()
+    published_study: PublishedStudy | None = omitted_if_none()
+    """The figures of a published study of the same cohort and outcome, and this study's departures from it."""
     sentences: list[str] = []
     """The cost of picking an algorithm on a random split, in words."""
     findings: list[Finding] = []
@@ -141,6 +144,16 @@ class Comparison(Result):
     @property
     def names(self) -> DisplayNames:
         return names_in(self.recommendation, self.verdict)
+
+    @property
+    def scores_mean_risk(self) -> bool:
+        """Whether each algorithm's score is that of the mean risk of several seeds."""
+        return self.adjustment.seed_scoring == "mean_risk" and self.adjustment.seeds > 1
+
+    @property
+    def with_class_weights(self) -> list[str]:
+        """The algorithms that were trained with balanced class weights."""
+        return [name for name, search in self.tuning_under(RANDOM).items() if search.class_weights]
 
     @property
     def designs_with_one_seed(self) -> list[str]:

@@ -23,6 +23,7 @@ from rankshift_assets.sources.config import ConfigModel, NameList
 from rankshift_assets.sources.eras import STUDY_ERAS, Eras
 from rankshift_assets.sources.files.opening import Origin, origin_in
 from rankshift_assets.sources.input_rules import InputRules, OutsideLimits
+from rankshift_assets.sources.published_study import PublishedStudy
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.sql.queries import Queries
 
@@ -205,8 +206,8 @@ class SourceDescription:
 
     description: str
     caveats: list[str] = field(default_factory=list)
-    published: dict[str, str] = field(default_factory=dict)
-    """The findings of a published study of the same data, by key, for the report to show beside this study's."""
+    published: PublishedStudy | None = None
+    """A published study of the same cohort and outcome, whose figures the report shows beside this study's."""
     known_leaks: list[str] = field(default_factory=list)
     """A sentence for each setting that lets in data from after the prediction. The report shows these prominently."""
     validation_caveats: list[str] = field(default_factory=list)

@@ -7,7 +7,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.interface import Source
 from rankshift_assets.sources.meds.source import MedsSource
 from rankshift_assets.sources.mimic.source import MimicSource
-from rankshift_assets.sources.mimic.starter import replication_file
+from rankshift_assets.sources.mimic.starter import protocol_file, replication_file
 from rankshift_assets.sources.tables.source import TablesSource
 
 AnySource = MedsSource | MimicSource | TablesSource
@@ -25,6 +25,11 @@ def starter(path: Path) -> str:
     """
     study_files = (kind.starter(path.expanduser().absolute()) for kind in KINDS.values())
     return next(text for text in study_files if text)
+
+
+def published_protocol() -> str:
+    """Return the text of a study file with the published protocol, to compare a study's settings with."""
+    return protocol_file()
 
 
 def replication(path: Path, *, published_params: bool = False) -> str:

@@ -1,8 +1,11 @@
 """The study file of `init --replicate --published-params`, run on a small synthetic release and exported."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
+from scipy.stats import kendalltau
+from sklearn.metrics import average_precision_score
 
 import rankshift_assets as rankshift
 from rankshift_assets.deployed.recipe import NO_PROBABILITIES
@@ -54,6 +57,78 @@ def test_the_results_say_how_each_algorithm_was_trained(study):
     assert results.tuning_under("random")["lightgbm"].best_hyperparameters["num_leaves"] == 104
     assert len(study.make("predictions").result.fits) == 5 * 2 * 2
     assert "tuning_curve" not in study.view("tuning/lightgbm/random")
+
+
+def test_every_score_is_that_of_the_seeds_mean_risk(study):
+    comparison = read_results(study.make("report").path).comparison
+    predictions = study.make("predictions").frame("predictions")
+    expected = {}
+    for (algorithm, design, split), rows in predictions.groupby(["algorithm", "design", "split"]):
+        cases = rows.groupby("case_id")[["outcome", "risk"]].mean()
+        by_seed = [average_precision_score(fit["outcome"], fit["risk"]) for _, fit in rows.groupby("seed")]
+        expected[algorithm, design, split] = (average_precision_score(cases["outcome"], cases["risk"]), np.std(by_seed))
+    ranking = comparison.ranking
+    for split, scores in {"test": ranking.scores, "validation": ranking.validation_scores}.items():
+        reported = {(row.algorithm, row.design): (row.mean, row.sd) for row in scores if row.metric == "auprc"}
+        assert len(reported) == 10
+        for (algorithm, design), mean_and_sd in reported.items():
+            assert mean_and_sd == pytest.approx(expected[algorithm, design, split], abs=1e-9)
+    for row in comparison.recommendation.algorithms:
+        assert row.score.estimate == pytest.approx(expected[row.algorithm, "temporal", "test"][0])
+    random, temporal = (
+        [expected[name, design, "test"][0] for name in comparison.algorithms] for design in ranking.compared
+    )
+    assert ranking.agreement["auprc"].tau_b == pytest.approx(kendalltau(random, temporal).statistic)
+
+
+def test_the_scoring_of_seeds_changes_no_fit(study, tmp_path):
+    keys = yaml.safe_load((study.project.study.folder / "study.yaml").read_text())
+    del keys["analysis"]["seed_scoring"]
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(keys))
+    other = Local(tmp_path / "study.yaml", study.project.study.folder / "out")
+    assert other.make("predictions").fingerprint == study.make("predictions").fingerprint
+    assert other.make("resamples").fingerprint != study.make("resamples").fingerprint
+
+
+def test_the_published_table_is_previewed_beside_ours(study):
+    report = study.make("report").path
+    results = read_results(report)
+    scores = pd.read_csv(report / "shareable/tables/published_auprc.csv").set_index(["Design", "Algorithm"])
+    ours = next(row for row in results.comparison.ranking.ranked("temporal") if row.algorithm == "lightgbm")
+    columns = ["This study", "Published", "Difference", "Seed SD", "Published SD"]
+    expected = [ours.mean, 0.6372, ours.mean - 0.6372, ours.sd, 0.0019]
+    assert list(scores.loc[("temporal", "lightgbm"), columns]) == pytest.approx(expected)
+    assert np.isnan(scores.loc[("random", "xgboost"), "This study"])
+    assert scores.loc[("random", "modified_sofa"), "This study"] > 0
+    assert set(scores["Data"]) == {"synthetic"}
+    cohort = study.make("cohort").frame("cohort")
+    latest = cohort[cohort["era"] == "test"]
+    counts = pd.read_csv(report / "shareable/tables/published_cases.csv").set_index("Era or split")
+    assert counts.loc["2020 to 2022 (test)", "Difference in positives"] == latest["outcome"].sum() - 807
+    assert counts.loc["All eras", "Difference in cases"] == len(cohort) - 32_315
+    (part,) = (" ".join(part.sentences) for part in results.answer.parts if "published" in part.title)
+    assert part.startswith("This is a preview on synthetic patients")
+    assert "does not follow the published protocol" in part
+    assert "pick is LightGBM under both designs" in part
+
+
+def test_the_methods_and_caveats_are_true_of_this_study(study):
+    results = read_results(study.make("report").path)
+    for statement in (
+        "scaling by the mean and SD",
+        "of LightGBM, logistic regression, MLP and TFT were given, and not tuned",
+        "All but MLP had balanced class weights",
+        "LightGBM grew all trees, without early stopping",
+        "TFT stopped early on the validation AUPRC",
+        "TFT read the hourly measurements alone",
+        "that of its seeds' mean risk",
+    ):
+        assert statement in results.methods
+    assert "Optuna" not in results.methods
+    caveats = " ".join(results.caveats)
+    assert "cannot know on which patients they were tuned" in caveats
+    assert "Class weights make the risks of" in caveats
+    assert "luck of tuning, which was done" not in caveats
 
 
 @pytest.mark.parametrize("name", ["logistic_regression", "tft", "ensemble"])

@@ -20,7 +20,7 @@ from rankshift_assets.report import sentences
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
 from rankshift_assets.report.sections import rankings
-from rankshift_assets.sources.mimic.published import FINDINGS
+from rankshift_assets.sources.mimic import published
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.report.browser import chromium_page, faults_of
 
@@ -164,9 +164,11 @@ def test_an_open_notebook_blocks_nothing_and_views_follow_a_moved_folder(local, 
 
 def test_every_published_finding_has_ours_beside_it(current):
     results = read_results(current)
-    rows = findings(results.comparison, results.study, results.cohort, FINDINGS)
+    assert results.comparison.published_study is None
+    comparison = results.comparison.model_copy(update={"published_study": published.study(is_preview=False)})
+    rows = findings(comparison, results.cohort)
     shown = {row.key: row.published for row in rows if row.published}
-    assert shown == {key: value for key, value in FINDINGS.items() if key != "sequence_models"}
+    assert shown == {key: value for key, value in published.FINDINGS.items() if key != "sequence_models"}
 
 
 def test_compare_repeats_a_studys_ranking_and_verdict(current, results):

@@ -25,6 +25,7 @@ from rankshift_assets.analysis.clinical.subgroups import Subgroups, subgroup_mea
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.engine.results import omitted_if_none
+from rankshift_assets.metrics import SeedScoring
 from rankshift_assets.schemas import EXTERNAL, target_among
 
 
@@ -78,6 +79,7 @@ class RisksToEvaluate:
     """The test predictions of the models that were refitted for each forward period, by the design's name."""
     is_probability: bool = True
     """Whether the scores are risks. Points and other scores get no calibration and no net benefit."""
+    seed_scoring: SeedScoring = "mean_score"
 
 
 def evaluate(risks: RisksToEvaluate) -> Clinical:
@@ -89,7 +91,9 @@ def evaluate(risks: RisksToEvaluate) -> Clinical:
     thresholds = dict(shared_thresholds)
     for alert in risks.alerts:
         thresholds[alert.algorithm] = sorted({*risks.thresholds, alert.threshold})
-    settings = MetricSettings(risks.reference_prevalence, is_probability=risks.is_probability)
+    settings = MetricSettings(
+        risks.reference_prevalence, is_probability=risks.is_probability, seed_scoring=risks.seed_scoring
+    )
     by_subgroup = subgroup_measures(rows, risks.subgroups, settings, risks.resamples, thresholds)
     return Clinical(
         subgroups=by_subgroup.subgroups,

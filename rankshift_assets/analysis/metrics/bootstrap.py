@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer, score
+from rankshift_assets.analysis.metrics.scores import AlgorithmScorer, MetricSettings, score
 from rankshift_assets.engine.results import Real, Result
-from rankshift_assets.metrics import metric_named
+from rankshift_assets.metrics import SeedScoring, metric_named
 from rankshift_assets.schemas import split_by
 
 RESAMPLES_AT_ONCE = 50
@@ -48,7 +48,7 @@ class Estimates:
 
     algorithms: list[str]
     value: np.ndarray
-    """Each algorithm's score, as the mean over its seeds."""
+    """Each algorithm's score: the mean of its seeds' scores, or the score of its seeds' mean risk."""
     draws: np.ndarray
     """The scores on resampled patients with the noise between seeds added, as (resamples, algorithms)."""
     seed_error: np.ndarray = field(default_factory=lambda: np.zeros(()))
@@ -122,6 +122,7 @@ class BootstrapSummary(Result):
     has_returning_patients: bool = False
     """Whether some test cases are of patients seen in an earlier era. Such cases count in the verdict, and are left
     out of the rankings."""
+    seed_scoring: SeedScoring = "mean_score"
 
 
 def interval(value: float, draws: np.ndarray) -> Interval:
@@ -185,8 +186,13 @@ def _risks_by_fit(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return rows.drop_duplicates("case_id").set_index("case_id").loc[risks.index], risks
 
 
+def side_by_side(by_algorithm: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Return each metric as (sets of weights, algorithms), from each algorithm's scores under those sets."""
+    return {metric: np.array([scores[metric] for scores in by_algorithm]).T for metric in by_algorithm[0]}
+
+
 class _TestSet:
-    """One design's test cases, with a scorer for each algorithm and seed."""
+    """One design's test cases, with a scorer for each algorithm."""
 
     def __init__(self, rows: pd.DataFrame, patients: pd.Index, measures: MetricSettings) -> None:
         cases, risks = _risks_by_fit(rows)
@@ -195,15 +201,18 @@ class _TestSet:
         self.algorithms = list(risks.columns.unique("algorithm"))
         self.patient_of_case = patients.get_indexer(cases["patient_id"])
         self.patients_by_class = [self.patient_of_case[(outcome == value) & (weight > 0)] for value in (0, 1)]
-        risks_by_fit = np.ascontiguousarray(risks.to_numpy().T)
-        self.scorers = [Scorer(outcome, risk, measures, weight) for risk in risks_by_fit]
+        self.scorers = [AlgorithmScorer(cases, risks[name].to_numpy().T, measures) for name in self.algorithms]
 
     def score(self, patient_weights: np.ndarray) -> dict[str, np.ndarray]:
-        """Return each metric as (algorithms, seeds, sets), from (patients, sets) weights."""
+        """Return each metric as (sets, algorithms), from (patients, sets) weights."""
         case_weights = patient_weights[self.patient_of_case]
-        by_fit = [scorer(case_weights) for scorer in self.scorers]
-        shape = (len(self.algorithms), -1, case_weights.shape[1])
-        return {metric: np.reshape([scores[metric] for scores in by_fit], shape) for metric in by_fit[0]}
+        return side_by_side([scorer(case_weights) for scorer in self.scorers])
+
+    def score_seeds(self) -> dict[str, np.ndarray]:
+        """Return each seed's own metrics on all the cases, as (algorithms, seeds)."""
+        each_case_once = np.ones((len(self.patient_of_case), 1))
+        by_algorithm = [scorer.by_seed(each_case_once) for scorer in self.scorers]
+        return {metric: np.array([scores[metric][:, 0] for scores in by_algorithm]) for metric in by_algorithm[0]}
 
 
 class Bootstrap:
@@ -242,11 +251,11 @@ class Bootstrap:
         return np.ones((len(self.patients), 1))
 
     def _means(self, patient_weights: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
-        """Return the scores' means over the seeds as (sets of weights, algorithms), by design and metric."""
+        """Return the algorithms' scores as (sets of weights, algorithms), by design and metric."""
         means = {}
         for design, test_set in self.sets.items():
             for metric, scores in test_set.score(patient_weights).items():
-                means[design, metric] = scores.mean(1).T
+                means[design, metric] = scores
         return means
 
     def _draws(self, resamples: int) -> dict[tuple[str, str], np.ndarray]:
@@ -277,12 +286,12 @@ class Bootstrap:
             resampled[design] = {}
             # All metrics share one random seed, so that adding a metric changes no other metric's interval.
             noise_seed = self.rng.integers(2**32)
-            for metric, scores in test_set.score(self._each_patient_once()).items():
-                by_seed = scores[..., 0]
+            scores = test_set.score(self._each_patient_once())
+            for metric, by_seed in test_set.score_seeds().items():
                 noise = seed_noise(by_seed, resamples, np.random.default_rng(noise_seed))
                 resampled[design][metric] = Estimates(
                     algorithms=test_set.algorithms,
-                    value=by_seed.mean(1).round(DIGITS),
+                    value=scores[metric][0].round(DIGITS),
                     draws=on_resampled_patients[design, metric] + noise,
                     seed_error=noise,
                     by_seed=by_seed,

@@ -1,18 +1,20 @@
 """The formulas of the metrics, computed for one model's risks under many sets of case weights at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from rankshift_assets.metrics import log_loss_by_case, net_benefit_name
+from rankshift_assets.metrics import SeedScoring, log_loss_by_case, net_benefit_name
 
 CAUGHT = "positives_caught"
 """The name of the metric that counts the flagged positives, as a share of all cases, at a fixed rate of alerts."""
 TINY = 1e-300
 """The floor of a denominator that is 0 only where its numerator is 0 too."""
+MEAN_RISK_DIGITS = 14
+"""The decimals kept of a mean risk, so that equal means stay tied in whatever order their terms were added."""
 
 
 def net_benefit_by_case(outcome: np.ndarray, risk: np.ndarray, threshold: float) -> np.ndarray:
@@ -42,6 +44,8 @@ class MetricSettings:
     """The share of cases, riskiest first, that are flagged to count the positives caught. None skips that count."""
     is_probability: bool = True
     """Whether the scores are risks. Other scores, such as points, get only the metrics of ranking."""
+    seed_scoring: SeedScoring = "mean_score"
+    """Whether an algorithm's score is the mean of its seeds' scores, or the score of its seeds' mean risk."""
 
 
 class Scorer:
@@ -134,6 +138,47 @@ class Scorer:
         for threshold, benefit in zip(self.measures.thresholds, benefits, strict=True):
             scores[net_benefit_name(threshold)] = benefit / count
         return scores
+
+
+class AlgorithmScorer:
+    """Computes all metrics of one algorithm, from its risks shaped (seeds, cases).
+
+    Net benefit is a mean over the seeds under either way of scoring, so that it agrees with the counts of alerts.
+    """
+
+    def __init__(self, cases: pd.DataFrame, risks: np.ndarray, measures: MetricSettings) -> None:
+        """`cases` has the columns `outcome` and `weight`, in the order of the columns of `risks`."""
+        outcome = cases["outcome"].to_numpy()
+        weight = cases["weight"].to_numpy()
+        self._of_seeds = [Scorer(outcome, risk, measures, weight) for risk in np.ascontiguousarray(risks)]
+        self._of_mean_risk = None
+        if measures.seed_scoring == "mean_risk":
+            mean_risk = risks.mean(0, dtype=float).round(MEAN_RISK_DIGITS)
+            self._of_mean_risk = Scorer(outcome, mean_risk, replace(measures, thresholds=()), weight)
+
+    def by_seed(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """Return each seed's own metrics as (seeds, sets), from (cases, sets) weights."""
+        seeds = [scorer(weights) for scorer in self._of_seeds]
+        return {metric: np.array([scores[metric] for scores in seeds]) for metric in seeds[0]}
+
+    def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the algorithm's metrics as (sets,), from (cases, sets) weights."""
+        scores = {metric: values.mean(0) for metric, values in self.by_seed(weights).items()}
+        if self._of_mean_risk:
+            scores |= self._of_mean_risk(weights)
+        return scores
+
+
+def risks_to_score(predictions: pd.DataFrame, measures: MetricSettings) -> pd.DataFrame:
+    """Return the predictions whose scores, averaged over the column `seed`, are the algorithms' scores.
+
+    Under `mean_risk` scoring the seeds' rows become one row with their mean risk. Otherwise the rows are unchanged.
+    """
+    if measures.seed_scoring == "mean_score":
+        return predictions
+    one_case = ["algorithm", "design", "split", "case_id"]
+    mean_risk = predictions["risk"].astype(float).groupby([predictions[key] for key in one_case]).transform("mean")
+    return predictions.assign(risk=mean_risk.round(MEAN_RISK_DIGITS), seed=0).drop_duplicates(one_case)
 
 
 def scorer_of(cases: pd.DataFrame, measures: MetricSettings) -> Scorer:

@@ -15,11 +15,12 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forecast import Forecast
 from rankshift_assets.analysis.selection.forward_periods import score_periods, scores_without
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
+from rankshift_assets.analysis.selection.ranking import comparable_random_splits
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, regret_bounds, share_won
 from rankshift_assets.analysis.selection.trend import Trend
 from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import sign
-from rankshift_assets.schemas import RANDOM, TEMPORAL, DesignKind, designs_in, names_of_kind
+from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 PICK_RESAMPLES = 400
 """The number of resamples of a split's patients from which each algorithm's chance of being picked is estimated."""
@@ -122,7 +123,7 @@ def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
     return ExcessRegret(estimate=estimate, lower=min(lower, estimate), upper=max(upper, estimate))
 
 
-def _picking_rows(predictions: pd.DataFrame) -> dict[str, list[pd.DataFrame]]:
+def _picking_rows(predictions: pd.DataFrame, settings: MetricSettings) -> dict[str, list[pd.DataFrame]]:
     """Return, by design, the predictions on which each of the design's splits picks an algorithm.
 
     Where there are several random splits, each picks on all its held-out patients. They are twice as many as a
@@ -130,7 +131,7 @@ def _picking_rows(predictions: pd.DataFrame) -> dict[str, list[pd.DataFrame]]:
     validation patients, since leaving out all its held-out patients would leave too few to judge the pick.
     """
     by_design = dict(list(predictions.groupby("design")))
-    random_splits = [by_design[name] for name in names_of_kind(designs_in(predictions), DesignKind.RANDOM)]
+    random_splits = [by_design[name] for name in comparable_random_splits(predictions, settings)]
     if not (predictions["split"] == "validation").any():
         return {RANDOM: random_splits}
     picking = {}
@@ -152,7 +153,7 @@ class SelectionEvidence:
         self._resamples = resamples
         self._picking_scores: dict[str, list[dict[str, Estimates]]] = {}
         self._without_pickers = {}
-        for design, splits in _picking_rows(predictions).items():
+        for design, splits in _picking_rows(predictions, settings).items():
             self._picking_scores[design] = []
             for seed, rows in enumerate(splits, 1):
                 self._picking_scores[design].extend(Bootstrap(rows, settings, seed).run(PICK_RESAMPLES).values())

@@ -9,8 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.analysis.metrics.bootstrap import DIGITS, Bootstrap, BootstrapDraws, Estimates, seed_noise
-from rankshift_assets.analysis.metrics.scores import MetricSettings, scorer_of
+from rankshift_assets.analysis.metrics.bootstrap import (
+    DIGITS,
+    Bootstrap,
+    BootstrapDraws,
+    Estimates,
+    seed_noise,
+    side_by_side,
+)
+from rankshift_assets.analysis.metrics.scores import AlgorithmScorer, MetricSettings
 from rankshift_assets.analysis.selection.ranking import held_out_sizes
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.schemas import FORWARD_LATEST, TEMPORAL, DesignKind, designs_in, names_of_kind
@@ -34,7 +41,7 @@ class ScoresWithout:
     """One forward period's scores when each of several sets of patients is left out in turn."""
 
     scores: dict[str, np.ndarray]
-    """The scores by metric, as (sets of patients left out, algorithms). Each score is a mean over the seeds."""
+    """The scores by metric, as (sets of patients left out, algorithms)."""
     left_out: float
     """The share of the period's cases that a set of patients takes away, on average over the sets."""
 
@@ -81,19 +88,17 @@ def scores_without(
     """
     by_period = {}
     for design, rows in forward_test_rows(predictions).groupby("design"):
-        fits = [fit for _, fit in rows.sort_values("case_id").groupby(["algorithm", "seed"])]
-        cases = fits[0]
+        in_order = rows.sort_values(["seed", "case_id"])
+        cases = in_order.drop_duplicates("case_id")
         is_kept = np.column_stack([~cases["patient_id"].isin(left_out) for left_out in patients])
         leaves_too_few = [rarer_class(cases[kept]) < FEWEST_LEFT for kept in is_kept.T]
         is_kept[:, leaves_too_few] = True
         weights = is_kept.astype(float)
-        by_fit = [scorer_of(fit, settings)(weights) for fit in fits]
-        shape = (rows["algorithm"].nunique(), -1, len(patients))
-        scores = {}
-        for metric in by_fit[0]:
-            by_seed = np.reshape([fit_scores[metric] for fit_scores in by_fit], shape)
-            scores[metric] = by_seed.mean(1).T
-        by_period[design] = ScoresWithout(scores, left_out=1 - is_kept.mean())
+        by_algorithm = []
+        for _, risks in in_order.groupby("algorithm")["risk"]:
+            scorer = AlgorithmScorer(cases, risks.to_numpy(float).reshape(-1, len(cases)), settings)
+            by_algorithm.append(scorer(weights))
+        by_period[design] = ScoresWithout(side_by_side(by_algorithm), left_out=1 - is_kept.mean())
     return by_period
 
 

@@ -82,7 +82,8 @@ class LearningCurves:
         held_out = predictions["case_id"][predictions["design"] == RANDOM].nunique()
         self.export_cases = round(TRAINED_SHARE * (self.random_cases + held_out))
         rows = predictions[predictions["design"].isin([*random_split_of, *random_split_of.values()])]
-        self._scores = Bootstrap(rows, settings).run(PATIENT_RESAMPLES)
+        # A subsample has one seed. Against the mean risk of several, it would seem to lose more than its size costs.
+        self._scores = Bootstrap(rows, replace(settings, seed_scoring="mean_score")).run(PATIENT_RESAMPLES)
         pairs = random_split_of.items()
         self._steps = np.array([self._step(self._sizes[subsample], self._sizes[full]) for subsample, full in pairs])
         self._mean_losses: dict[str, tuple[np.ndarray, np.ndarray]] = {}

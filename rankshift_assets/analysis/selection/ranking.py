@@ -16,17 +16,28 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings, score
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Real, Result
 from rankshift_assets.metrics import STUDY_METRICS, metric_named, sign
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, SMALLEST_COUNT, TEMPORAL, target_among, target_in
+from rankshift_assets.schemas import (
+    MAIN_DESIGNS,
+    RANDOM,
+    SMALLEST_COUNT,
+    TEMPORAL,
+    DesignKind,
+    designs_in,
+    names_of_kind,
+    target_among,
+    target_in,
+)
 from rankshift_assets.sources.censoring import rarer_class
 
 
 class Score(Result):
-    """One algorithm's score in one metric under one design: the mean and SD over its seeds, and its rank."""
+    """One algorithm's score in one metric under one design, with the SD of its seeds' scores and its rank."""
 
     algorithm: str
     design: str
     metric: str
     mean: Real
+    """The mean of the seeds' scores or, under `mean_risk` scoring, the score of the seeds' mean risk."""
     sd: Real
     rank: Real
 
@@ -126,14 +137,21 @@ def _can_rank(metric: str) -> bool:
     return metric_named(metric).better is not None
 
 
-def score_table(by_seed: pd.DataFrame, split: str) -> pd.DataFrame:
+def score_table(by_seed: pd.DataFrame, split: str, of_mean_risk: pd.DataFrame | None = None) -> pd.DataFrame:
     """Return each algorithm's mean and SD over seeds, and its rank, in every design and metric of one split.
 
-    Tied scores share their mean rank.
+    Tied scores share their mean rank. `of_mean_risk` has the columns of `by_seed`, and holds scores of the seeds' mean
+    risk. Where it is given, those scores take the place of the means, and the variance divides by the number of seeds,
+    as it does in the published study that scores in this way.
     """
     rows = by_seed[(by_seed["split"] == split) & by_seed["metric"].map(_can_rank).astype(bool)]
-    table = rows.groupby(["algorithm", "design", "metric"])["value"].agg(mean="mean", sd="std").round(DIGITS)
-    table = table.reset_index()
+    keys = ["algorithm", "design", "metric"]
+    seeds = rows.groupby(keys)["value"]
+    table = seeds.agg(mean="mean", sd="std")
+    if of_mean_risk is not None:
+        table.update(of_mean_risk[of_mean_risk["split"] == split].set_index(keys)["value"].rename("mean"))
+        table["sd"] *= np.sqrt(1 - 1 / seeds.count())
+    table = table.round(DIGITS).reset_index()
     merit = table["mean"] * table["metric"].map(sign).astype(float)
     table["rank"] = merit.groupby([table["design"], table["metric"]]).rank(ascending=False)
     return table
@@ -225,6 +243,19 @@ def of_new_patients(predictions: pd.DataFrame) -> pd.DataFrame:
     return predictions[~(predictions["returning"] & (predictions["split"] == "test"))]
 
 
+def comparable_random_splits(predictions: pd.DataFrame, measures: MetricSettings) -> list[str]:
+    """Return the names of the random splits whose scores can be pooled with those of the main random design.
+
+    The mean risk of several seeds tends to score better than one seed does. So under `mean_risk` scoring, a split that
+    was fitted with fewer seeds is left out.
+    """
+    splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)
+    if measures.seed_scoring == "mean_score":
+        return splits
+    seeds = predictions.groupby("design")["seed"].nunique()
+    return [name for name in splits if seeds[name] == seeds[RANDOM]]
+
+
 def held_out_sizes(predictions: pd.DataFrame) -> list[SplitSize]:
     """Return the numbers of cases and positives in each validation and test split of the predictions."""
     splits = predictions.drop_duplicates(["design", "case_id"]).groupby(["design", "split"])
@@ -271,14 +302,18 @@ def rank(
     metric: str,
     sizes: list[SplitSize],
     references: list[ReferenceScore],
+    of_mean_risk: pd.DataFrame | None = None,
 ) -> Ranking:
-    """Return the ranking of the algorithms, from each seed's scores and the bootstrap of the test splits."""
-    table = with_intervals(score_table(by_seed, "test"), resampled)
+    """Return the ranking of the algorithms, from each seed's scores and the bootstrap of the test splits.
+
+    A study that scores the seeds' mean risk gives those scores as `of_mean_risk`, with the columns of `by_seed`.
+    """
+    table = with_intervals(score_table(by_seed, "test", of_mean_risk), resampled)
     target = resampled[target_among(resampled)]
     return Ranking(
         metric=metric,
         scores=BoundedScore.rows_of(table),
-        validation_scores=Score.rows_of(score_table(by_seed, "validation")),
+        validation_scores=Score.rows_of(score_table(by_seed, "validation", of_mean_risk)),
         agreement={name: agreement(resampled[RANDOM][name], target[name]) for name in target if _can_rank(name)},
         places_moved=places_moved(table, metric),
         top_margin={design: top_margin(table, design, metric) for design in (RANDOM, target_in(table))},

@@ -21,7 +21,7 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     Interval,
     paired_difference,
 )
-from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings
+from rankshift_assets.analysis.metrics.scores import CAUGHT, MetricSettings, risks_to_score
 from rankshift_assets.analysis.sample_size import SampleSize
 from rankshift_assets.analysis.selection.expected_regret import SelectionEvidence
 from rankshift_assets.analysis.selection.forecast import Forecast
@@ -208,7 +208,8 @@ def _performance_checks(inputs: AnalysisInputs, comparison: PerformanceCompariso
     measures = next(row for row in inputs.clinical if row.design == inputs.target and row.algorithm == algorithm)
     test = inputs.test_rows(inputs.target)
     auroc_change = comparison.of("auroc", [algorithm])
-    return check_performance(measures, test[test["algorithm"] == algorithm], inputs.reference_scores, auroc_change)
+    rows = risks_to_score(test[test["algorithm"] == algorithm], inputs.measures)
+    return check_performance(measures, rows, inputs.reference_scores, auroc_change)
 
 
 def _by_simplicity(candidates: list[str]) -> list[str]:
@@ -264,9 +265,8 @@ def findings_on(
     """
     candidates = contenders_for_best(ranked)
     pick = verdict.validation_picks[RANDOM]
-    comparison = PerformanceComparison(
-        inputs.predictions, MetricSettings(inputs.measures.reference_prevalence), inputs.resamples, curves
-    )
+    settings = MetricSettings(inputs.measures.reference_prevalence, seed_scoring=inputs.measures.seed_scoring)
+    comparison = PerformanceComparison(inputs.predictions, settings, inputs.resamples, curves)
     best = _performance_checks(inputs, comparison, candidates[0])
     algorithms = [result.algorithm for result in ranked]
     simplest = None

@@ -22,13 +22,13 @@ from rankshift_assets.analysis.metrics.bootstrap import (
     seed_noise,
     seed_scores,
 )
-from rankshift_assets.analysis.metrics.scores import MetricSettings
+from rankshift_assets.analysis.metrics.scores import MetricSettings, risks_to_score
 from rankshift_assets.analysis.selection.heterogeneity import SCALES, PooledScore, pooled_score
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.regret import CONFIDENCE, Decision, Regret, decide, leads_of_rivals
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS
 from rankshift_assets.engine.results import Real, Result
-from rankshift_assets.metrics import sign
+from rankshift_assets.metrics import SeedScoring, sign
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, DesignKind, designs_in, names_of_kind
 from rankshift_assets.sources.censoring import can_be_scored, prevalence, reweighted, with_follow_up
 
@@ -239,7 +239,7 @@ def _verdict(means: SiteMeans, pick: str, metric: str, margin: float) -> SiteVer
 
 
 def _fold(design: str, rows: pd.DataFrame, measures: MetricSettings, metric: str) -> Fold:
-    by_seed = seed_scores(reweighted(rows), measures)
+    by_seed = seed_scores(risks_to_score(reweighted(rows), measures), measures)
     cases = rows.drop_duplicates("case_id")
     means = by_seed.pivot_table(index="algorithm", columns="metric", values="value", dropna=False)
     scores = means[list(SUBGROUP_METRICS)]
@@ -320,6 +320,7 @@ def evaluate_sites(
     metric: str,
     margin: float,
     resamples: int,
+    seed_scoring: SeedScoring = "mean_score",
 ) -> Sites:
     """Return the verdict on the random design's pick across the held-out sites, with each fold's and site's scores.
 
@@ -327,7 +328,7 @@ def evaluate_sites(
     """
     design = predictions["design"]
     split = predictions["split"]
-    measures = MetricSettings(prevalence(cohort))
+    measures = MetricSettings(prevalence(cohort), seed_scoring=seed_scoring)
     designs = names_of_kind(designs_in(predictions), DesignKind.SITE)
     rows = with_follow_up(predictions[design.isin(designs) & (split == "test")], cohort)
     rows = rows.merge(cohort[["case_id", "site"]])

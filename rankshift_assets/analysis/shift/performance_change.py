@@ -14,9 +14,9 @@ from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval, int
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forward_periods import weighted_mean
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
-from rankshift_assets.analysis.selection.ranking import held_out_sizes, of_new_patients
+from rankshift_assets.analysis.selection.ranking import comparable_random_splits, held_out_sizes, of_new_patients
 from rankshift_assets.engine.results import Result
-from rankshift_assets.schemas import RANDOM, DesignKind, designs_in, names_of_kind, target_in
+from rankshift_assets.schemas import RANDOM, target_in
 
 METRICS = ("auroc", "auprc_at_reference")
 """The metrics whose change over time is reported. A change in prevalence moves neither of them."""
@@ -52,7 +52,7 @@ class PerformanceComparison:
         design = predictions["design"]
         split = predictions["split"]
         self.target = target_in(predictions)
-        random_splits = names_of_kind(designs_in(predictions), DesignKind.RANDOM)[: 1 + MOST_REPEATS]
+        random_splits = comparable_random_splits(predictions, measures)[: 1 + MOST_REPEATS]
         is_compared_test = design.isin([*random_splits, self.target]) & (split == "test")
         picking = predictions[(design == RANDOM) & (split == "validation")].assign(design="validation")
         rows = of_new_patients(

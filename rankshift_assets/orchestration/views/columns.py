@@ -37,7 +37,9 @@ COLUMNS = {
         _SHARED["algorithm"],
         _SHARED["design"],
         _METRIC,
-        ColumnSpec("mean", "The metric on the test cases, averaged over the seeds.", "float64"),
+        ColumnSpec(
+            "mean", "The metric on the test cases: the seeds' mean score, or that of their mean risk.", "float64"
+        ),
         ColumnSpec("sd", "The standard deviation of the metric between seeds. It is missing with one seed.", "float64"),
         ColumnSpec("rank", "The algorithm's place by this metric under this design, where 1 is the best.", "float64"),
         ColumnSpec("low", "The lower end of the 95% confidence interval of the mean.", "float64"),

@@ -50,6 +50,7 @@ class ClinicalStep(AnalysisStep[Clinical]):
             subgroups=self.subgroups.rows(work) if self.subgroups else None,
             cohort=cohort,
             cohort_stratum="era",
+            seed_scoring=bootstrap.seed_scoring,
             forward_periods={design: tested_rows(predictions, design) for design in forward_designs(predictions)},
         )
         return evaluate(risks)

@@ -1,5 +1,7 @@
 """The steps that rank the algorithms under each design, and measure how their scores change between designs."""
 
+from rankshift_assets.analysis.metrics.bootstrap import seed_scores
+from rankshift_assets.analysis.metrics.scores import risks_to_score
 from rankshift_assets.analysis.selection import ranking
 from rankshift_assets.analysis.selection.ranking import of_new_patients
 from rankshift_assets.analysis.shift import relative_change
@@ -27,10 +29,13 @@ class RankingStep(AnalysisStep[ranking.Ranking]):
 
     def make(self, work: Workspace) -> ranking.Ranking:
         predictions = of_new_patients(self.predictions.rows(work))
+        settings = self.resamples.metric_settings(work)
+        of_mean_risk = None
+        if settings.seed_scoring == "mean_risk":
+            of_mean_risk = seed_scores(risks_to_score(predictions, settings), settings)
         references = []
         if self.reference_scores:
             scores = self.reference_scores.rows(work)
-            settings = self.resamples.metric_settings(work)
             references = ranking.score_references(scores, tested_rows(predictions), settings)
         sizes = ranking.held_out_sizes(predictions)
         ranked = ranking.rank(
@@ -39,6 +44,7 @@ class RankingStep(AnalysisStep[ranking.Ranking]):
             self.metric,
             sizes,
             references,
+            of_mean_risk,
         )
         work.save("scores", frame_of(ranked.scores))
         return ranked

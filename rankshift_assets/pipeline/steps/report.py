@@ -33,6 +33,7 @@ from rankshift_assets.report.sections.opening import full_answer
 from rankshift_assets.report.validation.answer import answer_of
 from rankshift_assets.schemas import SMALLEST_COUNT, predictors_of
 from rankshift_assets.sources.censoring import rarer_class
+from rankshift_assets.sources.published_study import PublishedStudy
 
 NO_COMPARISON = "A report on algorithms needs the verdict's step, and the steps that the verdict rests on."
 
@@ -106,8 +107,8 @@ class ReportStep(StudyStep[Headline]):
     sensitivity: SensitivityStep | None = None
     hourly: HourlyStep | None = None
     """The hourly features. They are an input only so that they are published, even if no algorithm read them."""
-    published_findings: dict[str, str] | None = None
-    """The findings of a published study on the same source, by their keys, to show beside this study's findings."""
+    published_study: PublishedStudy | None = None
+    """A published study of the same cohort and outcome, whose figures are shown beside this study's."""
     leaks: Leaks | None = None
 
     def recommendation_in_words(
@@ -117,6 +118,7 @@ class ReportStep(StudyStep[Headline]):
         if not (self.verdict and self.clinical and self.adjustment):
             raise ValueError(NO_COMPARISON)
         selection = stored(self.verdict).result
+        searches = stored(self.verdict.predictions).result.tuning
         return in_words(
             selection.findings,
             selection.verdict,
@@ -125,6 +127,7 @@ class ReportStep(StudyStep[Headline]):
             at_sites=stored(self.sites).result.sites if self.sites else None,
             leaks=self.leaks,
             sample_size=selection.sample_size,
+            with_class_weights={search.algorithm for search in searches if search.class_weights},
             further_warnings=further_warnings,
         )
 
@@ -147,6 +150,7 @@ class ReportStep(StudyStep[Headline]):
             designs=predictions.designs,
             splits=predictions.splits,
             tuning=predictions.tuning,
+            published_study=self.published_study,
             sites=work[self.sites].result.sites if self.sites else None,
             importance=work[self.importance].result.importance if self.importance else None,
             shift=work[self.shift].result.shift if self.shift else None,
@@ -160,7 +164,7 @@ class ReportStep(StudyStep[Headline]):
         else:
             # Without later periods the verdict rests on the held-out sites, which are the answer's second part.
             sentences = recommendation.parts[1].sentences
-        protocol_findings = findings(comparison, self.study, cohort, self.published_findings or {})
+        protocol_findings = findings(comparison, cohort)
         return comparison.model_copy(update={"sentences": sentences, "findings": protocol_findings})
 
     def _results(self, work: Workspace) -> StudyResults:

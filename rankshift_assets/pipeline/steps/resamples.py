@@ -18,7 +18,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.ranking import of_new_patients
 from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.step import Workspace
-from rankshift_assets.metrics import DEFAULT_METRIC, metric_named
+from rankshift_assets.metrics import DEFAULT_METRIC, SeedScoring, metric_named
 from rankshift_assets.pipeline.steps.base import AnalysisStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
 from rankshift_assets.pipeline.steps.source import CohortStep
@@ -48,6 +48,7 @@ class ResamplesStep(AnalysisStep[BootstrapSummary]):
     thresholds: list[float] | None
     resamples: int
     alert: AlertConfig | None = None
+    seed_scoring: SeedScoring = "mean_score"
 
     def _thresholds(self, predictions: pd.DataFrame) -> list[float]:
         """Return the risk thresholds to report: the study's or default ones, and the alert's if that is fixed."""
@@ -75,7 +76,8 @@ class ResamplesStep(AnalysisStep[BootstrapSummary]):
         predictions = self.predictions.rows(work)
         cases = self.cohort.cases(work) if self.cohort else predictions.drop_duplicates("case_id")
         thresholds = self._thresholds(predictions)
-        settings = MetricSettings(self.reference_prevalence or censoring.prevalence(cases), thresholds)
+        prevalence = self.reference_prevalence or censoring.prevalence(cases)
+        settings = MetricSettings(prevalence, thresholds, seed_scoring=self.seed_scoring)
         without_returning = of_new_patients(predictions)
         has_returning_patients = len(without_returning) < len(predictions)
         work.save("seed_scores", seed_scores(without_returning, settings))
@@ -90,6 +92,7 @@ class ResamplesStep(AnalysisStep[BootstrapSummary]):
             resamples=self.resamples,
             redrawn=redrawn,
             has_returning_patients=has_returning_patients,
+            seed_scoring=self.seed_scoring,
         )
 
     def draws(self, work: Workspace, *, new_patients: bool = False) -> BootstrapDraws:
@@ -110,4 +113,4 @@ class ResamplesStep(AnalysisStep[BootstrapSummary]):
         return work[self].frame("seed_scores")
 
     def metric_settings(self, work: Workspace) -> MetricSettings:
-        return MetricSettings(work[self].result.reference_prevalence)
+        return MetricSettings(work[self].result.reference_prevalence, seed_scoring=self.seed_scoring)

@@ -33,5 +33,6 @@ class SitesStep(AnalysisStep[SiteResults]):
             metric=ranked.metric,
             margin=self.margin or default_margin(ranked.metric),
             resamples=self.resamples.resamples,
+            seed_scoring=self.resamples.seed_scoring,
         )
         return SiteResults(sites=sites)

@@ -54,7 +54,9 @@ class VerdictStep(AnalysisStep[VerdictFindings]):
         predictions = self.predictions.rows(work)
         resampling = work[self.resamples].result
         prevalence = resampling.reference_prevalence
-        settings = MetricSettings(prevalence, resampling.thresholds, alert_rate_at(prevalence))
+        settings = MetricSettings(
+            prevalence, resampling.thresholds, alert_rate_at(prevalence), seed_scoring=resampling.seed_scoring
+        )
         inputs = AnalysisInputs(
             predictions=predictions,
             resampled=self.resamples.draws(work),

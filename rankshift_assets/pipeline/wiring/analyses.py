@@ -44,6 +44,7 @@ def verdict_step(
         thresholds=config.thresholds,
         alert=config.alert,
         resamples=config.resamples,
+        seed_scoring=config.seed_scoring,
     )
     ranking = RankingStep(
         predictions=predictions, resamples=resamples, reference_scores=reference_scores, metric=config.metric

@@ -114,8 +114,12 @@ def _validated(recipe: Recipe) -> list[str]:
     caveat = "" if recipe.training.is_tested else " They are not figures of the model in this folder."
     if recipe.training.class_weights:
         caveat += " The tested models had class weights and no recalibration, which makes their risks too high."
+    basis = "the mean over the seeds of"
+    if tested.is_of_mean_risk:
+        basis = "from several seeds of"
+        caveat += " All but the slope are of the seeds' mean risk, which tends to score better than one model does."
     return [
-        f"These figures are the mean over the seeds of models trained on {tested.trained_on}, and tested on"
+        f"These figures are {basis} models trained on {tested.trained_on}, and tested on"
         f" {tested.cases:,} cases of {tested.tested_on}, of which {tested.positives:,} were seen to have the outcome."
         f"{caveat} The algorithm was chosen with these cases' help, so expect a little less.",
         table(

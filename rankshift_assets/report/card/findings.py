@@ -35,7 +35,8 @@ def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
         if warning.algorithm == algorithm and warning.kind != "subgroup_fault"
     ]
     comparison = results.require_comparison()
-    text = subgroup_fault_text(comparison.clinical, algorithm, comparison.names(algorithm))
+    class_weights = algorithm in comparison.with_class_weights
+    text = subgroup_fault_text(comparison.clinical, algorithm, comparison.names(algorithm), class_weights=class_weights)
     if text:
         warnings.append(Caution(kind="subgroup_fault", algorithm=algorithm, text=text))
     return warnings
@@ -54,6 +55,7 @@ def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:
         tested_on=eras["test"],
         cases=tested.cases,
         positives=tested.positives,
+        is_of_mean_risk=comparison.scores_mean_risk,
         figures=clinical.by_metric
         | {"observed_over_expected": clinical.observed_over_expected, "slope": clinical.slope},
     )

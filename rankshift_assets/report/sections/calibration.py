@@ -89,7 +89,8 @@ def section(model: EvaluatedModel) -> Section:
     patients = model.names.tested
     text = []
     if "miscalibrated" in checks.faults:
-        answer = f"No: on {patients} {name} {miscalibration(checks, with_advice=model.gives_advice)}"
+        fault = miscalibration(checks, with_advice=model.gives_advice, class_weights=model.class_weights)
+        answer = f"No: on {patients} {name} {fault}"
     else:
         answer = f"Over all {patients}, the risks of {name} show no error that is both large and clear."
         text.append(outcomes_per_hundred(checks))

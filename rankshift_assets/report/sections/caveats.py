@@ -3,6 +3,7 @@
 from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import first_named, synthetic_notice, ties
+from rankshift_assets.report.training_sentences import tuned, with_given_params
 from rankshift_assets.report.validation import external
 from rankshift_assets.schemas import FORWARD_LATEST
 
@@ -36,6 +37,32 @@ def _luck_of_tuning(comparison: Comparison) -> str:
     return "The intervals do not cover the luck of tuning, which was done once for each design."
 
 
+def _of_training(comparison: Comparison) -> list[str]:
+    """Return the caveats that follow from tuning, given hyperparameters, class weights and scoring the mean risk."""
+    names = comparison.names
+    caveats = []
+    if tuned(comparison):
+        caveats.append(_luck_of_tuning(comparison))
+    if given := with_given_params(comparison):
+        caveats.append(
+            f"The hyperparameters of {first_named([names(name) for name in given])} were given, and we cannot know on"
+            " which patients they were tuned. If this study's test patients were among them, those scores are too"
+            " good. No interval covers the luck of that tuning."
+        )
+    if weighted := comparison.with_class_weights:
+        caveats.append(
+            f"Class weights make the risks of {first_named([names(name) for name in weighted])} too high, so those"
+            " risks are no probabilities. That is why their calibration, Brier score, log loss and net benefit can be"
+            " poor, and their alerts at a fixed risk too many. AUPRC and AUROC depend only on the order of the risks."
+        )
+    if comparison.scores_mean_risk:
+        caveats.append(
+            "The scores are those of several seeds' mean risk. An export is one model, which tends to score less, above"
+            " all for an algorithm whose seeds differ much."
+        )
+    return caveats
+
+
 def _of_comparison(comparison: Comparison, study: StudySummary) -> list[str]:
     """Return the caveats that follow from how the algorithms were trained and compared."""
     verdict = comparison.verdict
@@ -51,7 +78,7 @@ def _of_comparison(comparison: Comparison, study: StudySummary) -> list[str]:
         caveats.append(
             "The predictions were made elsewhere, so nothing shows that their models never saw the test patients."
         )
-    if verdict.placebo and budget and not budget.tune_placebos:
+    if verdict.placebo and budget and not budget.tune_placebos and tuned(comparison):
         caveats.append("The placebos reuse the temporal design's hyperparameters, so their p-value is approximate.")
     if not comparison.recommendation.training_size:
         caveats.append(
@@ -72,7 +99,7 @@ def _of_comparison(comparison: Comparison, study: StudySummary) -> list[str]:
             "There is one random split, so the chances of being picked leave out the luck of its training patients."
         )
     if budget:
-        caveats.append(_luck_of_tuning(comparison))
+        caveats += _of_training(comparison)
     return caveats
 
 

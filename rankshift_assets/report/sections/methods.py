@@ -10,13 +10,15 @@ from rankshift_assets.report.results import Comparison, StudyResults, StudySumma
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import tuning
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.training_sentences import how_trained, tuned
 from rankshift_assets.report.tripod import checklist
 from rankshift_assets.report.validation.methods import methods_of
-from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, SMALLEST_COUNT
+from rankshift_assets.schemas import FORWARD_LATEST, SMALLEST_COUNT
 from rankshift_assets.sources.censoring import FEWEST_CENSORED, FEWEST_MODELLED
 from rankshift_assets.sources.censoring_model import MOST_TIMES_THE_MEAN
 
 TITLE = "Methods"
+SCALINGS = {"robust": "scaling by quartiles", "standard": "scaling by the mean and SD"}
 
 
 def _exclusions(cohort: CohortDescription) -> str:
@@ -90,7 +92,7 @@ def _temporal_design(study: StudySummary) -> str:
     return f" The temporal design {training} and tested on {eras['test']}."
 
 
-def _further_designs(designs: DesignsConfig) -> str:
+def _further_designs(designs: DesignsConfig, comparison: Comparison) -> str:
     """Return a sentence that lists the optional designs that the study used, or an empty string if it used none."""
     used = []
     if designs.random_repeats:
@@ -99,7 +101,10 @@ def _further_designs(designs: DesignsConfig) -> str:
         used.append("a random split of the earlier eras alone, scored on the test era")
     if designs.rolling:
         used.append(f"{designs.rolling} rolling forward splits")
-    return f" Further designs, each tuned afresh, were: {'; '.join(used)}." if used else ""
+    if not used:
+        return ""
+    tuning_of_each = ", each tuned afresh," if tuned(comparison) else ""
+    return f" Further designs{tuning_of_each} were: {'; '.join(used)}."
 
 
 def _training(comparison: Comparison, study: StudySummary) -> str:
@@ -108,26 +113,32 @@ def _training(comparison: Comparison, study: StudySummary) -> str:
     designs = study.designs
     if not (budget and designs):
         return ""
-    names = comparison.names
-    ensembles = {name: search.members for name, search in comparison.tuning_under(RANDOM).items() if search.members}
-    tuned = listed([names(name) for name in comparison.algorithms if name not in ensembles])
     imputation = "Median imputation"
-    if study.preprocessing and study.preprocessing.missing_indicators:
-        imputation += " with indicators of what was missing"
-    text = (
+    scaling = "scaling"
+    if study.preprocessing:
+        scaling = SCALINGS[study.preprocessing.scaling]
+        if study.preprocessing.missing_indicators:
+            imputation += " with indicators of what was missing"
+    return (
         " The random design split patients 70/15/15 into training, validation and test, stratified by outcome (split"
-        f" seed {designs.split_seed}).{_temporal_design(study)}{_further_designs(designs)}"
-        f" {imputation}, scaling and category codes were fitted on each design's training rows."
+        f" seed {designs.split_seed}).{_temporal_design(study)}{_further_designs(designs, comparison)}"
+        f" {imputation}, {scaling}, and category codes were fitted on each design's training rows."
         " Categories that under 10 training patients had were pooled, and the built-in trees were grown on values"
-        " pooled in groups of 10 or more patients. For"
-        f" each design, {tuned} were each tuned in {budget.trials} Optuna trials on validation"
-        f" {label(comparison.metric)} (the '{budget.preset}' search spaces) and fitted with {budget.seeds}"
-        " seed(s), without class weights. Boosters and networks stopped early on the validation log loss."
+        f" pooled in groups of 10 or more patients. {how_trained(comparison, budget)}"
     )
-    for name, members in ensembles.items():
-        member_names = listed([names(member) for member in members])
-        text += f" {names.heading(name)} was not tuned: its risk was the mean of those of {member_names}."
-    return text
+
+
+def _scoring_of_seeds(comparison: Comparison) -> str:
+    """Return sentences on how an algorithm's seeds give one score, and on which figures are scored in that way."""
+    if not comparison.scores_mean_risk:
+        return "An algorithm's score is the mean of its seeds' test scores."
+    return (
+        "An algorithm's score is that of its seeds' mean risk, in the rankings, the picks, the verdict and the"
+        " subgroups. The SD beside it is that of the seeds' own scores, with a variance that divides by their number."
+        " Calibration slopes and curves, net benefit, alerts and any learning curves are means over the seeds' own"
+        " models. Any random split that was fitted with one seed entered neither the picks nor the change in"
+        " performance."
+    )
 
 
 def _seed_noise(comparison: Comparison) -> str:
@@ -159,16 +170,23 @@ def _verdict(comparison: Comparison, study: StudySummary) -> str:
     )
     if verdict.random_splits > 1:
         text += f" was the share of resamples of held-out patients that it won, over {verdict.random_splits} splits."
-        if study.budget:
+        if study.budget and tuned(comparison) and not comparison.scores_mean_risk:
             text += " Splits without a tuning of their own were fitted once, with a trial of the first split's search."
     else:
         text += " was the share of resamples of those patients that it won."
+    size = f"({verdict.cases:,} cases, {verdict.positives:,} positive)"
+    if verdict.periods == 1:
+        text += f" The algorithms were scored on the test era {size}, for each split without the patients on"
+        " whom it picked."
+    else:
+        text += (
+            f" The algorithms were scored on {verdict.periods} forward periods {size}, each apart, and for each split"
+            " without the patients on whom it picked. A period's weight was its positives, times two thirds for each"
+            " period after it; where the gaps between algorithms changed over time beyond chance, that factor was"
+            " divided by the larger of Higgins and Thompson's H squared and the squared z of their trend."
+        )
     text += (
-        f" The algorithms were scored on {verdict.periods} forward period(s) ({verdict.cases:,} cases,"
-        f" {verdict.positives:,} positive), each apart, and for each split without the patients on whom it picked. A"
-        " period's weight was its positives, times two thirds for each period after it; where the gaps between"
-        " algorithms changed over time beyond chance, that factor was divided by the larger of Higgins and"
-        " Thompson's H squared and the squared z of their trend. The random design's expected regret, the best score"
+        " The random design's expected regret, the best score"
         " less that expected of its pick, had one-sided 95% bounds that allow for patients, seeds, the error in those"
         " chances and any trend in the gaps, and was set"
         f" against a margin of {verdict.margin:g}. The temporal design's was compared with it on the test era."
@@ -176,12 +194,20 @@ def _verdict(comparison: Comparison, study: StudySummary) -> str:
     if study.budget and verdict.by_period[-1].design == FORWARD_LATEST:
         text += (
             " For each period, all that came before it was split 70/15 at random into training and validation, anew for"
-            " each seed. Hyperparameters came from the temporal design's search for the test era, and from one search"
-            " on the earliest past for any earlier period. The first seed took the best trial, and the others took"
-            " trials in proportion to their chances of winning on other validation patients. A case was left out of a"
-            " period if its time could lie outside it, or if it could share an outcome event with the same patient's"
-            " case in the past."
+            " each seed."
         )
+        if tuned(comparison):
+            text += (
+                " Tuned hyperparameters came from the temporal design's search for the test era, and from one search"
+                " on the earliest past for any earlier period. The first seed took the best trial, and the others took"
+                " trials in proportion to their chances of winning on other validation patients."
+            )
+        text += (
+            " A case was left out of a period if its time could lie outside it, or if it could share an outcome event"
+            " with the same patient's case in the past."
+        )
+    if verdict.periods == 1:
+        return text + " The best score among those not clearly behind was recommended."
     return text + " The best weighted score among those not clearly behind in the test era was recommended."
 
 
@@ -204,7 +230,7 @@ def _analysis(comparison: Comparison, study: StudySummary) -> str:
     """Return the paragraph on how the algorithms were scored and compared."""
     adjustment = comparison.adjustment
     text = (
-        "An algorithm's score is the mean of its seeds' test scores. AUPRC is step-wise average precision; across"
+        f"{_scoring_of_seeds(comparison)} AUPRC is step-wise average precision; across"
         f" test sets it was compared at a reference prevalence of {adjustment.reference_prevalence:.1%} (Siblini et al."
         f" 2020). Intervals are 95% percentile intervals from {adjustment.resamples:,} bootstrap resamples of patients,"
         f" shared by all algorithms and designs{_seed_noise(comparison)}."
@@ -216,7 +242,8 @@ def _analysis(comparison: Comparison, study: StudySummary) -> str:
         text += f" {sample_size.METHODS} {sample_size.sample_size_in_words(size)}"
     placebo = comparison.verdict.placebo
     if placebo and study.budget:
-        settings = "tuning afresh" if study.budget.tune_placebos else "the temporal design's hyperparameters"
+        is_tuned_afresh = study.budget.tune_placebos and tuned(comparison)
+        settings = "tuning afresh" if is_tuned_afresh else "the temporal design's hyperparameters"
         text += (
             f" In each of {placebo.runs} placebo runs, eras were permuted among patients with equal"
             f" counts of cases and positives, and all algorithms were refitted with one seed and {settings}."

@@ -11,7 +11,7 @@ from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import Comparison, StudyResults
 from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sections import rankings, sensitivity
+from rankshift_assets.report.sections import published, rankings, sensitivity
 from rankshift_assets.report.shift_sentences import why_behind
 from rankshift_assets.report.validation.headline import headline as validation_headline
 from rankshift_assets.report.validation.plot import period_drawing
@@ -82,6 +82,9 @@ def full_answer(recommendation: Answer, comparison: Comparison, validations: dic
     parts.append(cost)
     parts += _why_behind(comparison)
     parts.append(AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(comparison.ranking)))
+    if comparison.published_study:
+        sentences = published.in_brief(comparison, comparison.published_study)
+        parts.append(AnswerPart(title=published.TITLE, sentences=sentences))
     parts += later_parts
     return recommendation.model_copy(update={"parts": parts})
 
@@ -157,6 +160,8 @@ def terms(results: StudyResults) -> dict[str, str]:
         "Point, margin": "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
         "Seed": "One run of the training. Runs differ by chance, so a score is the mean of all that were made.",
     }
+    if comparison.scores_mean_risk:
+        glossary["Seed"] = "One run of the training. Runs differ by chance, so their risks are averaged, then scored."
     if not comparison.verdict.periods:
         del glossary["Era"]
     return glossary | COMMON_TERMS

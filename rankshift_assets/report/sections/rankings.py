@@ -10,7 +10,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
-from rankshift_assets.report.findings import FEWEST_FOR_TAU
+from rankshift_assets.report.findings import FEWEST_FOR_TAU, beside_the_published
 from rankshift_assets.report.names import SPLITS, TESTED, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
@@ -77,9 +77,11 @@ def findings_table(comparison: Comparison) -> Table:
     note = performance.basis_of_the_protocol(comparison.ranking)
     if any(finding.key == "bootstrap_tau" for finding in comparison.findings):
         note += " The range of tau is no confidence interval."
-    if has_published:
-        note += " The published study lists neither its predictors nor its search spaces, so ours may differ."
-    return Table("Findings by the study's protocol", rows, note)
+    title = "Findings by the study's protocol"
+    if published := comparison.published_study:
+        note = " ".join([note, "The published column follows that study's own tables.", *published.corrections])
+        title = beside_the_published("Findings", published)
+    return Table(title, rows, note)
 
 
 def _time_effect(verdict: Verdict) -> Table:
@@ -100,8 +102,10 @@ def _time_effect(verdict: Verdict) -> Table:
     return Table(f"Did time move the gaps in {label(verdict.gap_metric)}?", rows, note)
 
 
-def _side_by_side(ranking: Ranking, names: DisplayNames) -> Table:
+def _side_by_side(comparison: Comparison) -> Table:
     """Return the table of each algorithm's rank and score under both designs, in the order of the non-random design."""
+    ranking = comparison.ranking
+    names = comparison.names
     metric = heading(ranking.metric)
     random_scores = {row.algorithm: row for row in ranking.ranked(RANDOM)}
     target = design_cell(ranking.target).text.lower()
@@ -115,7 +119,8 @@ def _side_by_side(ranking: Ranking, names: DisplayNames) -> Table:
         }
         for row in ranking.ranked(ranking.target)
     ]
-    return Table(f"Both rankings, by test {label(ranking.metric)}", rows, "Mean over seeds, with its 95% interval.")
+    score = "The score of the seeds' mean risk" if comparison.scores_mean_risk else "Mean over seeds"
+    return Table(f"Both rankings, by test {label(ranking.metric)}", rows, f"{score}, with its 95% interval.")
 
 
 def ranking_under(ranking: Ranking, design: str) -> Table:
@@ -287,11 +292,10 @@ def section(comparison: Comparison, study: StudySummary) -> Section:
         ),
         "prevalence": performance.change_in_auprc(comparison),
     }
-    tables = {
-        "findings": findings_table(comparison),
-        "ranking": _side_by_side(ranking, names),
-        "reference_scores": reference_scores(ranking),
-    }
+    tables = {"ranking": _side_by_side(comparison), "reference_scores": reference_scores(ranking)}
+    if not comparison.published_study:
+        # Beside a published study's findings, the table is in the section on that study.
+        tables = {"findings": findings_table(comparison)} | tables
     files = {
         "scores": scores(ranking, names),
         "standings": _rank_intervals(verdict, names),

@@ -144,7 +144,10 @@ def _forest_plot(model: EvaluatedModel, groups: list[SubgroupScores]) -> Drawing
 
 def _finding(model: EvaluatedModel) -> str:
     name = model.names(model.algorithm)
-    if faults := subgroup_fault_text(model.clinical, model.algorithm, name, model.names.patients):
+    patients = model.names.patients
+    if faults := subgroup_fault_text(
+        model.clinical, model.algorithm, name, patients, class_weights=model.class_weights
+    ):
         return f"No. {faults}"
     finding = f"In no one group of {model.names.tested} does {name} show a fault that is both large and clear."
     if model.checks.present_faults:

@@ -41,13 +41,17 @@ def cost_of_tuning(comparison: Comparison) -> Table:
             "Design": design_cell(search.design),
             "Trials": len(search.trials),
             "Diverged": search.diverged,
-            "Best validation score": Number(search.best_validation_score, instead="not tuned"),
+            "Best validation score": Number(
+                search.best_validation_score, instead="given" if search.params_given else "not tuned"
+            ),
             "CPU seconds": Number(search.cpu_seconds, ",.1f"),
             "Device": search.device,
         }
         for search in _main_searches(comparison)
     ]
     note = "An ensemble's time is the sum of its members'. Time on a GPU is not counted."
+    if any(search.params_given for search in comparison.tuning):
+        note += " Where the hyperparameters were given, nothing was searched."
     return Table("Tuning and its cost", rows, note)
 
 

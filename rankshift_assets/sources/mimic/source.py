@@ -481,15 +481,16 @@ class MimicSource(Source):
         return caveats
 
     def describe(self, release: Release) -> SourceDescription:
-        is_comparable = release.label == published.RELEASE and self.asks_the_published_question
-        findings = published.findings_and_protocol(self.comorbidities, self.require_stored) if is_comparable else {}
+        published_study = None
+        if self.asks_the_published_question and (release.synthetic or release.label == published.RELEASE):
+            published_study = published.study(is_preview=release.synthetic)
         validation_caveats = [
             "MIMIC-IV places a stay only within three years. Each period and each time is named by the first of them.",
             *outcomes.in_words(self.outcome, self.long_stay_days).caveats,
             *self._vouching(),
         ]
         return SourceDescription(
-            self._description(release), self._caveats(), findings, self.known_leaks, validation_caveats
+            self._description(release), self._caveats(), published_study, self.known_leaks, validation_caveats
         )
 
     def without_paths(self) -> Json:

@@ -9,7 +9,7 @@ import duckdb
 import jinja2
 
 from rankshift_assets.sources.checksums import Checksums
-from rankshift_assets.sources.mimic import locate
+from rankshift_assets.sources.mimic import locate, published
 from rankshift_assets.sources.mimic.files import load_table
 from rankshift_assets.sources.mimic.schema import TABLES
 from rankshift_assets.sources.starter import BUDGET, era_lines, quoted
@@ -85,6 +85,15 @@ def replication_file(path: Path, *, published_params: bool) -> str:
     With `published_params`, the file gives the hyperparameters that the study chose, so that nothing is tuned.
     """
     label, groups = _label_and_groups(path)
+    return _replication(path, label, groups, published_params=published_params)
+
+
+def protocol_file() -> str:
+    """Return the text of the published study's file with its eras and hyperparameters, for no folder in particular."""
+    return _replication(Path(), published.RELEASE, PUBLISHED_GROUPS, published_params=True)
+
+
+def _replication(path: Path, label: str, groups: list[list[str]], *, published_params: bool) -> str:
     template = jinja2.Template(REPLICATION.read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True)
     return template.render(
         label=quoted(label),

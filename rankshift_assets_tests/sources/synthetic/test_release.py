@@ -22,7 +22,7 @@ from rankshift_assets_tests.helpers import Local, write_study
 def test_the_real_reader_finds_every_rule_and_fault_in_it(synthetic_release, tmp_path):
     local = Local(write_study(tmp_path, source={"kind": "mimic-iv", "path": str(synthetic_release)}))
     assert (local.graph.release.label, local.graph.release.synthetic) == ("3.1 (synthetic)", True)
-    assert local.graph.report.published_findings == {}
+    assert local.graph.report.published_study is None
     assert (frame_of(local.make("cohort").result.attrition)["cases"].diff()[1:-1] < 0).all()
     assert {row.reason for row in local.make("measurements").result.rejected} >= {
         "a bound (kept, as its number)",

@@ -1,0 +1,124 @@
+"""The sentences of a report's methods on how the algorithms were tuned, weighted and stopped."""
+
+from rankshift_assets.config.study import Budget
+from rankshift_assets.learners.catalogue import BUILT_IN
+from rankshift_assets.metrics import label
+from rankshift_assets.report.names import DisplayNames
+from rankshift_assets.report.results import Comparison
+from rankshift_assets.report.sentences import listed
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM
+from rankshift_assets.training.tuning import TuningResult
+
+VARIANTS = {
+    "scikit-learn": "was scikit-learn's multilayer perceptron",
+    "reduced": "was reduced to a gate on the inputs, a linear map, an LSTM and one self-attention",
+}
+"""What each variant of a built-in algorithm is, as the words that follow the algorithm's name."""
+
+
+def _subject(algorithms: list[str], names: DisplayNames) -> str:
+    """List algorithms as the subject that opens a sentence."""
+    first, *others = algorithms
+    return listed([names.heading(first), *map(names, others)])
+
+
+def trained(comparison: Comparison) -> list[TuningResult]:
+    """Return the random design's search, or given hyperparameters, of each algorithm that is not an ensemble."""
+    searches = comparison.tuning_under(RANDOM)
+    return [searches[name] for name in comparison.algorithms if not searches[name].members]
+
+
+def tuned(comparison: Comparison) -> list[str]:
+    """Return the algorithms whose hyperparameters were searched."""
+    return [search.algorithm for search in trained(comparison) if not search.params_given]
+
+
+def with_given_params(comparison: Comparison) -> list[str]:
+    """Return the algorithms whose hyperparameters the study file gave."""
+    return [search.algorithm for search in trained(comparison) if search.params_given]
+
+
+def _tuning(comparison: Comparison, budget: Budget) -> list[str]:
+    names = comparison.names
+    sentences = []
+    if searched := tuned(comparison):
+        verb = "were each" if len(searched) > 1 else "was"
+        sentences.append(
+            f"For each design, {listed([names(name) for name in searched])} {verb} tuned in {budget.trials} Optuna"
+            f" trials on validation {label(comparison.metric)} (the '{budget.preset}' search spaces, with any changes"
+            " that the table of hyperparameters shows)."
+        )
+    if given := with_given_params(comparison):
+        sentences.append(
+            f"The hyperparameters of {listed([names(name) for name in given])} were given, and not tuned. Any design"
+            " that tests on later patients took the values given for the temporal design, and the others took those"
+            " for the random design."
+        )
+    return sentences
+
+
+def _seeds_and_weights(comparison: Comparison, budget: Budget) -> str:
+    seeds = f"{budget.seeds} seeds" if budget.seeds > 1 else "one seed"
+    fitted = f"Each algorithm was fitted with {seeds}"
+    unweighted = [comparison.names(search.algorithm) for search in trained(comparison) if not search.class_weights]
+    if not comparison.with_class_weights:
+        return f"{fitted}, without class weights."
+    weights = "balanced class weights, which give each outcome half of the total weight"
+    if not unweighted:
+        return f"{fitted} and {weights}."
+    return f"{fitted}. All but {listed(unweighted)} had {weights}."
+
+
+def _stopping_rule(search: TuningResult) -> str | None:
+    """Say when the training of a booster or a network stopped. Return None for any other algorithm."""
+    params = search.best_hyperparameters
+    is_ours = search.family in {learner.family for learner in BUILT_IN.values()}
+    if not is_ours or "patience" not in params:
+        return None
+    if search.variant == "scikit-learn":
+        return "stopped early on the accuracy in a tenth of the training cases"
+    if "rounds" in params and params["patience"] == 0:
+        return "grew all trees, without early stopping"
+    return f"stopped early on the validation {label(params.get('stop_on', 'log_loss'))}"
+
+
+def _stopping(comparison: Comparison) -> list[str]:
+    """Return a sentence for each rule by which training stopped, with the algorithms that followed that rule."""
+    algorithms_by_rule: dict[str, list[str]] = {}
+    for search in trained(comparison):
+        searches = [
+            row for row in comparison.tuning if row.algorithm == search.algorithm and row.design in MAIN_DESIGNS
+        ]
+        rules = sorted({rule for rule in map(_stopping_rule, searches) if rule})
+        if rules:
+            algorithms_by_rule.setdefault(" or, by design, ".join(rules), []).append(search.algorithm)
+    return [f"{_subject(algorithms, comparison.names)} {rule}." for rule, algorithms in algorithms_by_rule.items()]
+
+
+def _forms(comparison: Comparison) -> list[str]:
+    """Return sentences on the variants, on sequence models without static predictors, and on ensembles."""
+    names = comparison.names
+    searches = trained(comparison)
+    sentences = [f"{names.heading(row.algorithm)} {VARIANTS[row.variant]}." for row in searches if row.variant]
+    if tensor_only := [search.algorithm for search in searches if not search.static_predictors]:
+        sentences.append(
+            f"{_subject(tensor_only, names)} read the hourly measurements alone, without static predictors."
+        )
+    if unmasked := [search.algorithm for search in searches if search.best_hyperparameters.get("mask") is False]:
+        sentences.append(f"{_subject(unmasked, names)} got values carried forward, with no mask of what was measured.")
+    for name, search in comparison.tuning_under(RANDOM).items():
+        if search.members:
+            members = listed([names(member) for member in search.members])
+            sentences.append(f"{names.heading(name)} was not tuned: its risk was the mean of those of {members}.")
+    return sentences
+
+
+def how_trained(comparison: Comparison, budget: Budget) -> str:
+    """Return the sentences on each algorithm's tuning, seeds, class weights, early stopping and form."""
+    sentences = [
+        *_tuning(comparison, budget),
+        _seeds_and_weights(comparison, budget),
+        *_stopping(comparison),
+        *_forms(comparison),
+    ]
+    return " ".join(sentences)
