@@ -13,6 +13,7 @@ from rankshift_assets import migrations
 from rankshift_assets.config.study import Study
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
+from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
 from rankshift_assets.report.cost import cost_in_words
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -92,6 +93,12 @@ class Results:
         self._in_memory = {name: self._table(name) for name in tables}
         self.path = None
 
+    def _refuse_if_pruned(self, file_name: str) -> None:
+        """Raise an `InputError` that says why a file is gone, if it was deleted with these results' patient rows."""
+        note = pruning_note(self.path) if self.path else None
+        if note and file_name in note.files:
+            raise InputError(f"{file_name} is gone. {note.in_words}")
+
     def _table(self, name: str) -> pd.DataFrame:
         suffix = ".csv" if name == "attrition" else ".parquet"
         file = self.path / f"{name}{suffix}" if self.path else None
@@ -101,6 +108,7 @@ class Results:
             frame = pd.read_csv(file) if suffix == ".csv" else pd.read_parquet(file)
             frame = migrations.table(name, frame, self._stored_format)
         else:
+            self._refuse_if_pruned(f"{name}{suffix}")
             raise InputError(f"These results have no table '{name}'.")
         frame.attrs["synthetic"] = self.summary["source"]["synthetic"]
         return frame
@@ -165,6 +173,7 @@ class Results:
     def hourly(self) -> Hourly:
         """The hour-by-hour measurements of each case, as the sequence models read them."""
         if self.path is None or not (self.path / "hourly.npz").exists():
+            self._refuse_if_pruned("hourly.npz")
             raise InputError("These results have no hourly tensor.")
         return Hourly.read(self.path / "hourly.npz")
 

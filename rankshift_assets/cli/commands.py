@@ -176,9 +176,9 @@ def history(study: Path, out: Path) -> None:
 @study_file
 @out_folder
 @click.option("--delete", is_flag=True, help="Delete what is superseded. Without this it is only counted.")
-@click.option("--keep", type=click.IntRange(0), default=0, show_default=True, help="Earlier results to keep.")
+@click.option("--keep", type=click.IntRange(0), default=0, show_default=True, help="Earlier results to keep whole.")
 def clean(study: Path, out: Path, delete: bool, keep: int) -> None:
-    """Show or free the disk space of superseded results."""
+    """Show or free the disk space of superseded results. Their aggregates and the history stay."""
     from rankshift_assets.cli.stored import clean
 
     clean(study, out, keep, delete=delete)
@@ -307,6 +307,7 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 @click.option(
     "--accept-drift", is_flag=True, help="Go on even if an input seems to have another unit, or is unlike training."
 )
+@click.option("--out", type=PATH, default="results", show_default=True, help="The results whose UI shows the model.")
 def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
     """Write an exported model anew, with its risks fitted to later cases' outcomes."""
     from rankshift_assets.cli.validating import recalibrate

@@ -1,5 +1,6 @@
 """The commands that look at what a study has stored: `lineage`, `history` and `clean`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -10,6 +11,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.garbage_collection import Usage
+from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
 from rankshift_assets.pipeline.publishing.tracing import trace
 
 
@@ -35,7 +37,11 @@ def history(study_file: Path, out: Path) -> None:
     table = folder.history_table()
     if not table.rows:
         raise InputError(f"No results are published in {folder.path}. Run the study first, or give its --out.")
-    show(table)
+    rows = []
+    for row in table.rows:
+        is_pruned = pruning_note(folder.path / "results" / row["Results"]) is not None
+        rows.append(row | {"Patient rows": "deleted" if is_pruned else "kept"})
+    show(replace(table, rows=rows))
     print(f"\nEach is a folder in {folder.path / 'results'}.")
 
 
@@ -49,8 +55,9 @@ def _show_paths(title: str, paths: list[Path], study_folder: Path) -> None:
 def _show_sizes(usage: Usage, study_folder: Path) -> None:
     shares = {
         "in use": usage.in_use,
+        "aggregates of earlier results, kept": usage.earlier_aggregates,
         "superseded steps": usage.superseded_steps,
-        "earlier results": usage.earlier_results,
+        "patient rows of earlier results": usage.earlier_results,
     }
     if usage.earlier_snapshots.files:
         shares["earlier snapshots"] = usage.earlier_snapshots
@@ -69,6 +76,7 @@ def clean(study_file: Path, out: Path, keep: int, *, delete: bool) -> None:
     verb = "were" if delete else "would be"
     _show_paths(f"rankshift's files {verb} deleted from", list(usage.spare.files), study_folder)
     _show_paths("Kept, as it may be yours", usage.left_alone, study_folder)
+    _show_paths("Kept, as they first detected a change in a model", usage.first_detections, study_folder)
     if usage.exported:
         print("\nKept, as a model was exported from them:")
         for results, model in usage.exported.items():

@@ -45,14 +45,20 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
         run(file, out, closing=lambda _: print(f"To watch it as the file grows: rankshift ui {file} --out {out}"))
 
 
-def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
-    """Write to `to` a copy of an exported model that is recalibrated on `cases`, and print what changed."""
+def recalibrate(model: Path, cases: Path, to: Path, out: Path = Path("results"), **options: Any) -> None:
+    """Write to `to` a copy of an exported model that is recalibrated on `cases`, and print what changed.
+
+    The new model is recorded in the Dagster history under `out`, if there is one.
+    """
     from rankshift_assets.cli.deploying import warn
+    from rankshift_assets.orchestration.recalibrations import record_recalibration
     from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 
     with saying_where_keys_go(
         ["outcome", "time", "id", "patient", "encounter", "duplicates", "measurements"], IN_THE_MODELS_STUDY
     ):
-        written = WrittenModel.recalibrated(recalibrate(model, cases, to, **options), to)
+        recipe = recalibrate(model, cases, to, **options)
+    record_recalibration(out, to, recipe)
+    written = WrittenModel.recalibrated(recipe, to)
     warn(written.warnings)
     print(written.summary)

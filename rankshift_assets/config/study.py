@@ -25,7 +25,10 @@ from rankshift_assets.sources.kinds import AnySource
 from rankshift_assets.sources.pending import PendingRule
 from rankshift_assets.sources.release import Release
 from rankshift_assets.sources.returning import ReturningRule, StudyCohort
+from rankshift_assets.sources.sql.queries import VariableName
 
+DEFAULT_STALE_DAYS = 7
+MAX_STALE_DAYS = 3650
 MAX_ALGORITHMS = 50
 MAX_SEEDS = 100
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
@@ -330,6 +333,10 @@ class Study(ConfigModel):
     """The keys that each variant of the study changes, by the variant's name. `variant` returns the changed study."""
     schedule: str = "0 3 * * *"
     """When Dagster's schedule looks for a new release of the data, as a cron expression."""
+    stale_after_days: Annotated[float, Field(gt=0, le=MAX_STALE_DAYS)] | None = None
+    """The days without new data after which the source counts as stopped. See `days_until_stale` for the default."""
+    notify: VariableName | None = None
+    """The name of the environment variable that holds the Apprise URL to which the study's news is sent."""
     compute: ComputeConfig = ComputeConfig()
     folder: Annotated[UserPath, Field(validate_default=True)] = Path()
     """The folder that is searched for the modules of the user's own classes. By default, the study file's folder."""
@@ -359,6 +366,16 @@ class Study(ConfigModel):
         """Return the study that the sensitivity analysis `name` runs, which has no variants or existing models."""
         keys = variants.inherited(self.model_dump(mode="json"))
         return Study.model_validate(variants.merged(keys, self.sensitivity_analyses[name]))
+
+    @property
+    def days_until_stale(self) -> float | None:
+        """The days without new data after which the source counts as stopped, or None if the source may rest for ever.
+
+        By default only a study that monitors models has such a limit, since research data change rarely.
+        """
+        if self.stale_after_days is None and not self.trains:
+            return DEFAULT_STALE_DAYS
+        return self.stale_after_days
 
     def _check_models(self) -> None:
         """Raise a ValueError if the algorithms and existing models do not fit each other or the data source."""

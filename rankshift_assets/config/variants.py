@@ -18,7 +18,7 @@ SENSITIVITY = "sensitivity"
 """The first word of the keys of a sensitivity analysis's assets, and the folder in which its results are published."""
 VARIANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")
 """A name that can serve as a folder's name and as a part of a Dagster asset's key."""
-SHARED_KEYS = ("name", "compute", "schedule", "folder", "notify")
+SHARED_KEYS = ("name", "compute", "schedule", "folder", "notify", "stale_after_days")
 """The keys that hold for a whole run, and so are the same in every sensitivity analysis."""
 MAIN_ONLY_KEYS = ("sensitivity_analyses", "existing_models")
 """The keys that a sensitivity analysis neither inherits nor may set."""

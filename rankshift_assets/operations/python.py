@@ -109,6 +109,7 @@ def recalibrate(
     duplicates: str | None = None,
     accept_drift: bool = False,
     accept_missing: bool = False,
+    out: StrPath = "results",
 ) -> WrittenModel:
     """Write an exported model anew, with its risks fitted to the outcomes of cases that it has not learnt from.
 
@@ -125,11 +126,14 @@ def recalibrate(
         duplicates: "keep" or "drop", for rows that repeat far beyond chance.
         accept_drift: Whether to go on if an input seems to have another unit, or is unlike training.
         accept_missing: Whether to go on if another hospital's data lack some of the model's inputs.
+        out: The folder of results whose UI shows the new model with its parent, if any study has been run there.
 
     Example:
         >>> updated = rankshift.recalibrate("model", later_cases, "model-2")
         >>> rankshift.validate(still_later_cases, model=updated)
     """
+    from rankshift_assets.orchestration.recalibrations import record_recalibration
+
     target = Path(to).expanduser()
     with scratch_folder() as scratch:
         paths = {}
@@ -160,4 +164,5 @@ def recalibrate(
                 accept_drift=accept_drift,
                 accept_missing=accept_missing,
             )
+    record_recalibration(Path(out), target, recipe)
     return _with_warnings(WrittenModel.recalibrated(recipe, target))

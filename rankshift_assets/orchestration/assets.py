@@ -1,5 +1,6 @@
 """Declares the Dagster assets of a study. Each asset stands for one or more of the pipeline's steps."""
 
+import datetime as dt
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,8 @@ from rankshift_assets.pipeline.steps.base import StudyStep
 
 DATA_PRIORITY = 1000
 """The Dagster priority of the assets that prepare data. It is above that of any asset that trains a model."""
+SHORTEST_FRESHNESS_WINDOW = dt.timedelta(minutes=1)
+"""The shortest time window that Dagster accepts in a freshness policy."""
 
 
 def _priority(step: StudyStep) -> int:
@@ -28,6 +31,14 @@ def _priority(step: StudyStep) -> int:
     if runs_in_a_worker(step):
         return priority(step)
     return DATA_PRIORITY if needs_no_training(step) else 1
+
+
+def _freshness_policy(project: Project, step: StudyStep) -> dg.FreshnessPolicy | None:
+    """Return the policy by which Dagster's daemon marks old results as overdue, even while the schedule is off."""
+    days = project.study.days_until_stale
+    if days is None or step is not project.blueprint.report:
+        return None
+    return dg.FreshnessPolicy.time_window(fail_window=max(dt.timedelta(days=days), SHORTEST_FRESHNESS_WINDOW))
 
 
 def _spec(project: Project, steps: list[StudyStep]) -> dg.AssetSpec:
@@ -49,6 +60,7 @@ def _spec(project: Project, steps: list[StudyStep]) -> dg.AssetSpec:
         kinds=kinds_of(step),
         metadata=code_reference(type(step)) | declared_columns(step),
         code_version=version(steps),
+        freshness_policy=_freshness_policy(project, step),
         partitions_def=None if step.partition is None else seed_partitions(project.study),
     )
     return spec.with_io_manager_key(names.io_manager)

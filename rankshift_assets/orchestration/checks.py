@@ -10,6 +10,7 @@ from rankshift_assets.engine.store import Store
 from rankshift_assets.orchestration.views.values import problems_in_a_line
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.predictions import Predictions
+from rankshift_assets.pipeline.steps.validation import ValidationStep
 
 FITS_ARE_CURRENT = Check(
     "every_fit_is_current",
@@ -26,11 +27,12 @@ class CheckOutcome:
 
     name: str
     problems: list[str]
-    blocking: bool = True
+    is_error: bool = True
+    """Whether the UI shows a problem in red, as an error, and not in yellow, as a warning."""
 
     @property
     def _severity(self) -> dg.AssetCheckSeverity:
-        return dg.AssetCheckSeverity.ERROR if self.blocking else dg.AssetCheckSeverity.WARN
+        return dg.AssetCheckSeverity.ERROR if self.is_error else dg.AssetCheckSeverity.WARN
 
     @property
     def _metadata(self) -> Json:
@@ -73,6 +75,13 @@ def check_specs(key: dg.AssetKey, steps: list[StudyStep]) -> list[dg.AssetCheckS
     ]
 
 
+def _finds_a_failing_model(store: Store, step: StudyStep) -> bool:
+    """Return whether the step is a stored validation in which an existing model does not hold."""
+    if not isinstance(step, ValidationStep):
+        return False
+    return any(model.result == "does_not_hold" for model in store.get(step).result.validation.values())
+
+
 def stored_outcomes(store: Store, steps: list[StudyStep]) -> list[CheckOutcome]:
     """Return what each applicable check of an asset found when the asset's steps were made."""
     checks = {check.name: check for check in checks_of(steps) if check.applies}
@@ -80,5 +89,6 @@ def stored_outcomes(store: Store, steps: list[StudyStep]) -> list[CheckOutcome]:
     outcomes = []
     for name, check in checks.items():
         problems = [problem for entry in entries for problem in entry.problems.get(name, ())]
-        outcomes.append(CheckOutcome(name, problems, check.blocking))
+        is_error = check.blocking or (name == "model_holds" and _finds_a_failing_model(store, steps[-1]))
+        outcomes.append(CheckOutcome(name, problems, is_error))
     return outcomes

@@ -9,12 +9,13 @@ from rankshift_assets.orchestration.running import Observer, locking_results
 from rankshift_assets.orchestration.runs import active_runs
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.garbage_collection import Usage, usage
+from rankshift_assets.pipeline.publishing.patient_rows import delete_with_a_note
 
 
 def clean(project: Project, keep_results: int, observer: Observer, *, delete: bool) -> Usage:
     """Return the study's use of disk space. With `delete`, also delete what is superseded.
 
-    `keep_results` is the number of earlier results to keep besides the current ones.
+    `keep_results` is the number of earlier results that keep their patient rows. All results keep their aggregates.
     """
     if not project.folder.store.root.exists():
         raise InputError(f"Nothing is stored in {project.folder.path}.")
@@ -26,9 +27,9 @@ def clean(project: Project, keep_results: int, observer: Observer, *, delete: bo
             raise InputError("A run of this study is queued or under way. Clean when it has ended.")
         disk_usage = usage(project, keep_results, recorded_exports(project, instance))
         if delete:
-            # A user's edits to the history file can be recognised only while all the listed results still exist.
-            project.folder.write_history()
             for folder, files in disk_usage.spare.files.items():
-                delete_files(folder, files)
-            project.folder.write_history(after_cleaning=True)
+                if folder in disk_usage.earlier_aggregates.files:
+                    delete_with_a_note(folder, files, by="clean")
+                else:
+                    delete_files(folder, files)
     return disk_usage

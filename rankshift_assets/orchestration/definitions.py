@@ -1,4 +1,4 @@
-"""Assembles the Dagster definitions of a study: its assets, job, schedule and resources."""
+"""Assembles the Dagster definitions of a study: its assets, job, schedule, sensor and resources."""
 
 import functools
 import warnings
@@ -12,8 +12,9 @@ from rankshift_assets.orchestration.assets import study_assets
 from rankshift_assets.orchestration.exports import export_asset
 from rankshift_assets.orchestration.io_managers import reading_resources
 from rankshift_assets.orchestration.names import DagsterNames
+from rankshift_assets.orchestration.notifications.sensor import notification_sensor
 from rankshift_assets.orchestration.resources import study_runs
-from rankshift_assets.orchestration.schedule import release_schedule
+from rankshift_assets.orchestration.schedule import feed_checks, release_schedule
 from rankshift_assets.orchestration.source import source_asset
 from rankshift_assets.pipeline.project import Project
 
@@ -28,7 +29,7 @@ Models are still trained in parallel, in a pool of worker processes.
 
 
 def study_definitions(project: Project) -> dg.Definitions:
-    """Return one study's assets, job, schedule and resources.
+    """Return one study's assets, job, schedule and resources, and its sensor if the study has `notify`.
 
     Only the job names an executor, so the result can be merged with definitions that have an executor of their own.
     """
@@ -43,10 +44,13 @@ def study_definitions(project: Project) -> dg.Definitions:
     assets_outside_the_job = [source_asset(project)]
     if project.study.trains:
         assets_outside_the_job.append(export_asset(project))
+    notify = project.study.notify
     return dg.Definitions(
         assets=[*assets, *assets_outside_the_job],
+        asset_checks=[feed_checks(project)],
         jobs=[job],
         schedules=[release_schedule(project, job.name)],
+        sensors=[notification_sensor(project, notify)] if notify else [],
         resources={"study_runs": study_runs, **reading_resources(project)},
     )
 

@@ -58,6 +58,8 @@ class FailureSummary:
     """Whether the user's input was at fault."""
     interrupted: bool = False
     """Whether the run was stopped from outside, as by Ctrl-C."""
+    asset: str | None = None
+    """The name of the asset that failed, or None if the error arose outside any asset."""
 
 
 def _message(logged_error: Any) -> str:
@@ -76,10 +78,10 @@ def _step_failure(event: dg.DagsterEvent) -> FailureSummary:
     error = event.step_failure_data.error
     refused = bool(failure and REFUSED in failure.metadata and failure.metadata[REFUSED].value)
     text = str(failure.description) if failure else _message(error)
+    asset = "/".join((event.step_key or "").split("__")[1:])
     if not refused and text != DISK_FULL:
-        asset = "/".join((event.step_key or "").split("__")[1:])
         text = f"{asset} failed: {text}"
-    return FailureSummary(text, refused, _is_interruption(error))
+    return FailureSummary(text, refused, _is_interruption(error), asset)
 
 
 def failures_of(instance: dg.DagsterInstance, run_id: str) -> list[FailureSummary]:
@@ -95,4 +97,7 @@ def failures_of(instance: dg.DagsterInstance, run_id: str) -> list[FailureSummar
         if run_failure and run_failure.error and not run_failure.first_step_failure_event:
             text = f"The run failed: {_message(run_failure.error)}"
             failures.append(FailureSummary(text, interrupted=_is_interruption(run_failure.error)))
-    return list(dict.fromkeys(failures))
+    first_with_each_text: dict[str, FailureSummary] = {}
+    for failure in failures:
+        first_with_each_text.setdefault(failure.text, failure)
+    return list(first_with_each_text.values())

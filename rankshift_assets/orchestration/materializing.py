@@ -12,7 +12,9 @@ from rankshift_assets.errors import InputError, naming_the_variant
 from rankshift_assets.orchestration.checks import FITS_ARE_CURRENT, CheckOutcome, stored_outcomes
 from rankshift_assets.orchestration.failures import REFUSED
 from rankshift_assets.orchestration.history import needs_no_training, version
+from rankshift_assets.orchestration.publishing import publish
 from rankshift_assets.orchestration.resources import StudyRun
+from rankshift_assets.orchestration.runs import is_scheduled
 from rankshift_assets.orchestration.views.metadata import metadata
 from rankshift_assets.pipeline.graph import with_ancestors
 from rankshift_assets.pipeline.steps.base import StudyStep
@@ -38,12 +40,12 @@ def _make(run: StudyRun, steps: list[StudyStep]) -> dict[str | None, Json]:
     graph = run.history.graph
     step = steps[-1]
     activity.info("making %s", graph.asset_of(step))
-    if graph.validation and graph.validation in steps and not run.is_scheduled:
+    if graph.validation and graph.validation in steps and not is_scheduled(run.dagster_run):
         refuse_late_outcomes(graph.validation.models, run.history.project.folder.store)
     with naming_the_variant(graph.variant_of(step)):
         run.pool.make(steps)
     if step is graph.report:
-        run.history.project.folder.publish("current", steps)
+        publish(run.history, run.dagster_run)
     elif step is graph.analysis_of(step).report:
         run.history.project.folder.publish_variant(step)
     steps_by_seed: dict[str | None, list[StudyStep]] = {}

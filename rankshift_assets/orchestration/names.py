@@ -12,13 +12,19 @@ SOURCE = "source"
 """The name of the observed asset that stands for a study's files or SQL queries."""
 
 
+def key_prefix(study_name: str) -> str:
+    """Return the first word of the asset keys of the study with this name."""
+    return study_name.replace("-", "_")
+
+
 class DagsterNames:
     """The Dagster names of one study. Each contains the study's name, so that studies can share a code location."""
 
     def __init__(self, study: Study) -> None:
-        self.prefix = study.name.replace("-", "_")
+        self.prefix = key_prefix(study.name)
         self.job = f"{self.prefix}_study"
         self.schedule = f"{self.prefix}_on_new_release"
+        self.sensor = f"{self.prefix}_notify"
         self.tables = f"tables_{self.prefix}"
         self.io_manager = f"store_{self.prefix}"
 

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
 
 import dagster as dg
@@ -14,10 +14,11 @@ from rankshift_assets.orchestration.history import AssetHistory, all_steps
 from rankshift_assets.orchestration.instance import keeping_databases_open
 from rankshift_assets.orchestration.liveness import claiming
 from rankshift_assets.orchestration.names import RELEASE_TAG
-from rankshift_assets.orchestration.runs import is_from_command_line, is_scheduled
+from rankshift_assets.orchestration.runs import is_from_command_line, is_the_schedules_own
 from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.graph import graph_of_run, with_ancestors
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing.pruning import noting_as_scheduled
 from rankshift_assets.pipeline.running.data_first import make_data_first
 from rankshift_assets.pipeline.running.pool import StepPool, progress_log, workers_for
 from rankshift_assets.pipeline.steps.base import StudyStep
@@ -32,6 +33,7 @@ log = logging.getLogger("rankshift_assets")
 class StudyRun:
     """The work that one Dagster run has to do for one study, and the pool of workers that does it."""
 
+    dagster_run: dg.DagsterRun
     history: AssetHistory
     selected: dict[str, list[StudyStep]]
     """The steps of each asset that the run has selected, limited to the run's seeds."""
@@ -40,7 +42,6 @@ class StudyRun:
     unfinished: set[str]
     """The selected assets that the run has not recorded yet."""
     pool: StepPool
-    is_scheduled: bool
 
 
 def _selected_steps(history: AssetHistory, context: dg.AssetExecutionContext) -> dict[str, list[StudyStep]]:
@@ -100,7 +101,8 @@ class StudyRuns:
         if ops_share_this_process:
             self._claim(context)
 
-        snapshot = project.snapshot_of_run(run.run_id)
+        with noting_as_scheduled(project, run.run_id) if is_the_schedules_own(run) else nullcontext():
+            snapshot = project.snapshot_of_run(run.run_id)
         graph = graph_of_run(snapshot)
         record_observation(context.instance, project.study, graph.release)
         if run.tags.get(RELEASE_TAG, graph.release.label) != graph.release.label:
@@ -130,9 +132,7 @@ class StudyRuns:
             asset_of=graph.asset_of,
         )
         self._cleanup.enter_context(closing(pool))
-        return StudyRun(
-            history, selected, unselected, unfinished=set(selected), pool=pool, is_scheduled=is_scheduled(context.run)
-        )
+        return StudyRun(run, history, selected, unselected, unfinished=set(selected), pool=pool)
 
 
 class _RunLogHandler(logging.Handler):

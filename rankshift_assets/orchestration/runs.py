@@ -18,6 +18,8 @@ UNDER_WAY = [
     dg.DagsterRunStatus.CANCELING,
 ]
 """The statuses of a run that has not ended and is not waiting in the queue."""
+MOST_RUNS_SEARCHED = 200
+"""The number of the latest runs, of all studies, among which a study's last run is looked for."""
 
 
 def seed_partitions(study: Study) -> dg.StaticPartitionsDefinition:
@@ -43,7 +45,13 @@ def is_from_command_line(run: dg.DagsterRun) -> bool:
     return run.tags.get(PROCESS_TAG, "").isdecimal() and not run.parent_run_id
 
 
-def _is_of_study(run: dg.DagsterRun, study: Study) -> bool:
+def is_the_schedules_own(run: dg.DagsterRun) -> bool:
+    """Return whether a schedule launched this very run. A re-execution inherits the tags, but is a person's."""
+    return is_scheduled(run) and not run.parent_run_id
+
+
+def is_of_study(run: dg.DagsterRun, study: Study) -> bool:
+    """Return whether the run is of the study's job, or of any of its assets."""
     names = DagsterNames(study)
     return run.job_name == names.job or any(key.path[0] == names.prefix for key in run.asset_selection or ())
 
@@ -51,4 +59,13 @@ def _is_of_study(run: dg.DagsterRun, study: Study) -> bool:
 def active_runs(instance: dg.DagsterInstance, study: Study, *, with_queued: bool = True) -> list[dg.DagsterRun]:
     """Return the unfinished runs of the study's job or of any of its assets."""
     statuses = [*UNDER_WAY, dg.DagsterRunStatus.QUEUED] if with_queued else UNDER_WAY
-    return [run for run in instance.get_runs(dg.RunsFilter(statuses=statuses)) if _is_of_study(run, study)]
+    return [run for run in instance.get_runs(dg.RunsFilter(statuses=statuses)) if is_of_study(run, study)]
+
+
+def standing_failure(instance: dg.DagsterInstance, study: Study) -> dg.DagsterRun | None:
+    """Return the study's latest run that failed, unless a later run of the study has succeeded."""
+    ended = dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE])
+    for run in instance.get_runs(ended, limit=MOST_RUNS_SEARCHED):
+        if is_of_study(run, study):
+            return run if run.is_failure else None
+    return None

@@ -1,19 +1,25 @@
 """The schedule that observes a study's source, and rebuilds the study when the source has changed."""
 
 import time
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import dagster as dg
 
+from rankshift_assets.engine.records import LINEAGE, Lineage, read_record
 from rankshift_assets.engine.results import digest
 from rankshift_assets.errors import InputError, naming_the_variant
-from rankshift_assets.orchestration.failures import failures_of
-from rankshift_assets.orchestration.names import RELEASE_TAG, DagsterNames
+from rankshift_assets.orchestration import feed
+from rankshift_assets.orchestration.failures import as_dagster_failures, failures_of
+from rankshift_assets.orchestration.names import RELEASE_TAG, SOURCE, DagsterNames
 from rankshift_assets.orchestration.runs import ATTEMPT_TAG, active_runs, all_seeds
 from rankshift_assets.orchestration.source import record_observation
 from rankshift_assets.pipeline.project import Project
+from rankshift_assets.pipeline.publishing.pruning import noting_as_scheduled, prune
 from rankshift_assets.pipeline.publishing.results import damaged_files, results_in, variant_folder
+from rankshift_assets.pipeline.steps.existing import ExistingRisksStep
+from rankshift_assets.pipeline.steps.exported_risks import model_checksums
 from rankshift_assets.sources.checksums import SourceFile, ends_in_mid_row
 from rankshift_assets.sources.release import UNLABELLED, Release, ReleaseRecord
 
@@ -24,6 +30,19 @@ MOST_CAUSES = 3
 QUIET_SECONDS = 5
 """How long the source's files must have stayed unchanged before the schedule launches a run on them."""
 BY_HAND = "run the study once by hand"
+CRASHED = "The schedule's look at the source ended in an error. The schedule's page under Automation shows it."
+
+
+@dataclass(frozen=True)
+class Look:
+    """What the schedule does after one look at the source, and what the look says about the feed."""
+
+    decision: dg.RunRequest | dg.SkipReason
+    feed_problems: feed.FeedProblems
+
+
+def _refusal(reason: str) -> Look:
+    return Look(dg.SkipReason(reason), {feed.ACCEPTED: [reason]})
 
 
 def _wait_until_quiet(files: list[SourceFile]) -> None:
@@ -84,27 +103,44 @@ def _changed_variant_releases(project: Project, current: Path | None) -> list[tu
     return changed
 
 
-def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
+def _replaced_models(project: Project, current: Path | None) -> dict[str, dict[str, str]]:
+    """Return the checksums of each exported model whose files are not those that the current results validated."""
+    lineage = read_record(current / LINEAGE, Lineage) if current else None
+    validated = {step.asset: step.settings.get("model") for step in lineage.steps} if lineage else {}
+    replaced = {}
+    for name, model in project.study.existing_models.items():
+        checksums_then = validated.get(f"{ExistingRisksStep.key}/{name}")
+        if model.path and checksums_then:
+            checksums = model_checksums(model.path)
+            if checksums != checksums_then:
+                replaced[name] = checksums
+    return replaced
+
+
+def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> Look:
     release = project.find_release()
     record_observation(instance, project.study, release)
     current = project.folder.linked("current")
     results = results_in(current, project.folder.store) if current else None
     of_variants = _changed_variant_releases(project, current)
-    if current and results and results.source.is_of(release) and not of_variants and not damaged_files(current):
-        return _up_to_date(release)
+    replaced_models = _replaced_models(project, current)
+    has_same_inputs = results is not None and results.source.is_of(release) and not replaced_models
+    if current and has_same_inputs and not of_variants and not damaged_files(current):
+        return Look(_up_to_date(release), feed.acceptance_of(release))
 
     project.require_as_loaded()
     # The count of failed attempts starts anew when the files, the study, the published results or the code change.
     attempt = [
         release.fingerprint,
         *(variant_release.fingerprint for variant_release, _ in of_variants),
+        replaced_models,
         project.study.model_dump_json(),
         current.name if current else None,
         project.blueprint.report.identity,
     ]
     attempt_tags = {ATTEMPT_TAG: digest(attempt)}
     if reason := _reason_to_give_up(project, instance, attempt_tags):
-        return dg.SkipReason(
+        return _refusal(
             f"{MOST_ATTEMPTS} rebuilds for release {release.label} failed. {reason}\nFix the cause, and {BY_HAND}."
         )
     _require_complete(release, results.source if results else None)
@@ -114,7 +150,23 @@ def _observe_and_decide(project: Project, instance: dg.DagsterInstance) -> dg.Ru
     if not any(analysis.data.cohort_as_read.extract for analysis in project.blueprint.analyses):
         # A project caches the cohort that it reads. Checking a copy keeps the cohort out of the server's memory.
         replace(project).preflight()
-    return dg.RunRequest(tags=all_seeds(project.study) | attempt_tags | {RELEASE_TAG: release.label})
+    request = dg.RunRequest(tags=all_seeds(project.study) | attempt_tags | {RELEASE_TAG: release.label})
+    # The run may still refuse the data, so the feed counts as accepted only once the run has published its results.
+    return Look(request, {})
+
+
+def _look(project: Project, instance: dg.DagsterInstance) -> Look:
+    """Observe the study's source, record the feed's checks, and return what the schedule should do."""
+    try:
+        look = _observe_and_decide(project.queried(), instance)
+    except InputError as error:
+        look = _refusal(f"Waiting. {error}")
+    except Exception:
+        feed.record_feed(instance, project, {feed.ACCEPTED: [CRASHED]})
+        raise
+    problems = look.feed_problems | feed.movement(instance, project.study)
+    feed.record_feed(instance, project, problems)
+    return Look(look.decision, problems)
 
 
 def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
@@ -124,10 +176,33 @@ def tick(project: Project, instance: dg.DagsterInstance) -> dg.RunRequest | dg.S
     """
     if active_runs(instance, project.study):
         return dg.SkipReason("A run of this study is queued or under way.")
-    try:
-        return _observe_and_decide(project.queried(), instance)
-    except InputError as error:
-        return dg.SkipReason(f"Waiting. {error}")
+    project.folder.create()
+    with noting_as_scheduled(project):
+        look = _look(project, instance)
+    # Failed runs and refused queries leave patient rows too, and no later run may come to prune those.
+    prune(project)
+    return look.decision
+
+
+def feed_checks(project: Project) -> dg.AssetsDefinition:
+    """Return the checks on the study's source. The schedule evaluates them at each look, and so can a person."""
+    names = DagsterNames(project.study)
+    descriptions = {feed.ACCEPTED: "The schedule can rebuild the study from the source's newest data."}
+    if days := project.study.days_until_stale:
+        descriptions[feed.MOVING] = f"The source has changed within the last {days:g} days."
+    specs = [
+        dg.AssetCheckSpec(name, asset=names.asset(SOURCE), description=text) for name, text in descriptions.items()
+    ]
+
+    @dg.multi_asset_check(name=f"{names.op(SOURCE)}__checks", specs=specs, can_subset=True)
+    def check_feed(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        with as_dagster_failures():
+            project.require_as_loaded()
+            problems = _look(project, context.instance).feed_problems
+        selected = {key.name for key in context.selected_asset_check_keys}
+        yield from (outcome.as_result() for outcome in feed.outcomes_of(problems) if outcome.name in selected)
+
+    return check_feed
 
 
 def release_schedule(project: Project, job_name: str) -> dg.ScheduleDefinition:
@@ -135,7 +210,7 @@ def release_schedule(project: Project, job_name: str) -> dg.ScheduleDefinition:
     try:
         return dg.ScheduleDefinition(
             name=DagsterNames(project.study).schedule,
-            description="Looks at the source, and launches the study if its results are of other files or rows.",
+            description="Looks at the source, and launches the study if its results are of other data or models.",
             cron_schedule=project.study.schedule,
             job_name=job_name,
             execution_fn=lambda context: tick(project, context.instance),

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from rankshift_assets.analysis.validation.data_checks import TableSize
 from rankshift_assets.config.protocol import comparable_study
 from rankshift_assets.config.study import Study
-from rankshift_assets.config.variants import SENSITIVITY
+from rankshift_assets.config.variants import SENSITIVITY, SHARED_KEYS
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.step import Step, ancestry
 from rankshift_assets.errors import InputError, naming_the_variant
@@ -235,7 +235,7 @@ class Graph:
                 caveats=source.validation_caveats or None,
             )
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
-        settings = study.model_dump(exclude={"name", "schedule", "compute", "folder", "sensitivity_analyses"})
+        settings = study.model_dump(exclude={*SHARED_KEYS, "sensitivity_analyses"})
         return StudySummary(
             name=study.name,
             variant=self.snapshot.variant,

@@ -250,7 +250,7 @@ class Project:
 
     def _earlier_results(self, release: Release) -> ReleaseSummary | None:
         """Return the summary of the latest results of another release."""
-        for folder, results in self.folder.published():
+        for folder, results in self.folder.published() if self.study.trains else ():
             if results.comparison and results.cohort and not results.source.has_files_of(release):
                 lineage = read_record(folder / LINEAGE, Lineage)
                 steps = [(step.asset, step.code_version) for step in lineage.steps] if lineage else None

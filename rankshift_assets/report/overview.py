@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any, cast
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import Ranking
@@ -16,6 +17,7 @@ from rankshift_assets.report.results import Provenance, StudySummary
 from rankshift_assets.sources.release import ReleaseRecord
 
 COST = "Random split's cost"
+HISTORY_TITLE = "Published results, the current first"
 
 
 class VerdictOverview(Result):
@@ -39,6 +41,29 @@ class ComparisonOverview(Result):
     recommended: str | None
 
 
+class ChangeOverview(Result):
+    """One change in an existing model's performance: its kind, its estimated start, and when it was detected."""
+
+    kind: str
+    since: float | str
+    detected: float | str
+
+    def is_same_as(self, other: "ChangeOverview") -> bool:
+        """Return whether two runs have found the same change, although later data may have moved its dates."""
+        times = [self.since, self.detected, other.since, other.detected]
+        if self.kind != other.kind or len({isinstance(time, str) for time in times}) > 1:
+            return False
+        start, detection, other_start, other_detection = cast(list[Any], times)
+        return start <= other_detection and other_start <= detection
+
+
+class ModelIdentity(Result):
+    """The id of an exported model, or the live version in a log of scores. A plain column of risks has neither."""
+
+    id: str | None = None
+    live_version: str | None = None
+
+
 class ModelOverview(Result):
     """Whether one existing model held on a study's cases, with its latest active change and the size of its table."""
 
@@ -46,6 +71,14 @@ class ModelOverview(Result):
     alarm: Alarm | None
     table: TableSize | None = None
     earlier_table: TableSize | None = None
+    advice: str | None = None
+    changes: list[ChangeOverview] = []
+    model: ModelIdentity = ModelIdentity()
+
+    def changes_new_since(self, before: "ModelOverview | None") -> list[ChangeOverview]:
+        """Return the changes that the earlier validation `before` had not found in the same model."""
+        known = before.changes if before and before.model == self.model else []
+        return [change for change in self.changes if not any(map(change.is_same_as, known))]
 
 
 class Overview(Result):
@@ -57,6 +90,13 @@ class Overview(Result):
     cohort: CohortDescription | None = None
     comparison: ComparisonOverview | None = None
     validation: dict[str, ModelOverview] = {}
+    headline: str | None = None
+    """The first sentences of the study's answer. The results of the earliest releases of rankshift have none."""
+
+    def has_new_change_since(self, before: "Overview | None") -> bool:
+        """Return whether these results found a change in an existing model that the results `before` had not."""
+        models_before = before.validation if before else {}
+        return any(model.changes_new_since(models_before.get(name)) for name, model in self.validation.items())
 
 
 def read_overview(folder: Path) -> Overview:
@@ -68,7 +108,8 @@ def read_overview(folder: Path) -> Overview:
         comparison = {"ranking": stored, "verdict": stored["verdict"], "recommended": recommended}
     elif "validation" not in stored:
         raise ValueError(f"The results in {folder} have neither a verdict nor a validation.")
-    return Overview.model_validate(stored | {"comparison": comparison}, extra="ignore")
+    headline = stored["answer"]["headline"] if stored.get("answer") else None
+    return Overview.model_validate(stored | {"comparison": comparison, "headline": headline}, extra="ignore")
 
 
 def _validation_in_brief(models: dict[str, ModelOverview]) -> str:
@@ -103,4 +144,4 @@ def history_table(published: dict[str, Overview], *, short: bool = False) -> Tab
     The `short` table has fewer columns, so that it fits a narrow panel.
     """
     rows = [_history_row(folder, overview, short=short) for folder, overview in published.items()]
-    return Table("Published results, the current first", rows)
+    return Table(HISTORY_TITLE, rows)

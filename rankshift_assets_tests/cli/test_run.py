@@ -84,9 +84,12 @@ def test_when_one_algorithm_fails_the_others_finish_and_the_old_result_stands(co
 
     before = rankshift("clean", *copy).stdout
     assert "Nothing was deleted" in before
-    assert old.exists()
+    assert (old / "predictions.parquet").exists()
+    history = (copy[2] / "small/history.csv").read_text()
     rankshift("clean", *copy, "--delete")
-    assert not old.exists()
+    assert {path.name for path in old.glob("*.parquet")} == {"scores.parquet", "seed_scores.parquet"}
+    assert (old / "report.html").exists()
+    assert (copy[2] / "small/history.csv").read_text() == history
     assert len(list((copy[2] / "small/store/report").iterdir())) == 1
     local = Local(copy[0])
     assert all(local.store.find(step) for steps in local.graph.assets.values() for step in steps)

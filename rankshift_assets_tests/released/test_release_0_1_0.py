@@ -197,11 +197,12 @@ def test_the_next_validation_finds_the_change_from_the_table_alone(folder, tmp_p
 
 
 @pytest.mark.slow
-def test_cleaning_deletes_the_earlier_validation_and_keeps_the_alarm(tmp_path):
+def test_cleaning_deletes_the_rows_of_the_earlier_validation_and_keeps_its_history(tmp_path):
     study = unpack(RELEASE, tmp_path) / "watch/study.yaml"
     out = tmp_path / "results"
     stored.clean(study, out, 0, delete=True)
-    assert list(out.glob("watch/results/*/results.json")) == [(out / "watch/current/results.json").resolve()]
+    assert list(out.glob("watch/results/*/cohort.parquet")) == [(out / "watch/current/cohort.parquet").resolve()]
+    assert len(Local(study, out).project.folder.history_table().rows) == 2
     local = Local(study, out)
     local.make("report")
     results = rankshift_assets.load_results(local.project.folder.publish("current", [local.graph.report]))

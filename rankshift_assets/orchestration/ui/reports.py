@@ -16,6 +16,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+NO_SUCH_FILE = "No such file. Earlier scheduled runs keep their report and its CSV tables, and no other format."
 
 
 def report_address(results: Path) -> str:
@@ -39,7 +40,7 @@ def reports_route(out: Path) -> Route:
         parameters = request.path_params
         file = _shareable_file(out, parameters["study"], parameters["name"], parameters["path"])
         if file is None:
-            return PlainTextResponse("No such report. `rankshift clean` may have deleted it.", HTTPStatus.NOT_FOUND)
+            return PlainTextResponse(NO_SUCH_FILE, HTTPStatus.NOT_FOUND)
         download_name = None if file.suffix == ".html" else file.name
         return FileResponse(file, headers=HEADERS, filename=download_name)
 

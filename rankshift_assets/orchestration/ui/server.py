@@ -18,6 +18,7 @@ from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.environment import LOADED_VARIABLE, OUT_VARIABLE, STUDY_VARIABLE
 from rankshift_assets.orchestration.instance import home, open_instance
 from rankshift_assets.orchestration.liveness import UI_LOCK, StalledRuns, close_dead_runs
+from rankshift_assets.orchestration.notifications.delivery import require_usable_url
 from rankshift_assets.orchestration.ui.processes import NO_TIME_LIMIT, STOPPED, DagsterProcesses
 from rankshift_assets.pipeline.project import Project
 
@@ -68,7 +69,7 @@ def _environment(study_files: list[Path], out: Path, temporary: str) -> dict[str
 def _run_dagster(
     *,
     study_files: list[Path],
-    first_project: Project,
+    projects: list[Project],
     definitions_file: Path | None,
     listener: socket.socket,
     token: str,
@@ -77,7 +78,7 @@ def _run_dagster(
     # Importing the web app takes seconds, so it waits until the input has been checked and the link printed.
     from rankshift_assets.orchestration.ui.webserver import DAEMON_MODULE, serving
 
-    out = first_project.folder.out
+    out = projects[0].folder.out
     with open_instance(out) as instance, tempfile.TemporaryDirectory(prefix="ui-") as temporary:
         close_dead_runs(instance, served=False)
         stalled_runs = StalledRuns(instance)
@@ -91,9 +92,7 @@ def _run_dagster(
                 workspace = processes.start_code_server(definitions_file)
                 processes.start(DAEMON_MODULE, ["run", "--workspace", str(workspace)])
                 webserver = stack.enter_context(
-                    serving(
-                        instance=instance, workspace=workspace, project=first_project, listener=listener, token=token
-                    )
+                    serving(instance=instance, workspace=workspace, projects=projects, listener=listener, token=token)
                 )
                 while webserver.is_alive():
                     processes.watch(2)
@@ -118,6 +117,9 @@ def serve(
     projects = [Project(load_study(path), out) for path in study_files]
     # Building the definitions refuses a faulty study here, with a plain message, before any process is started.
     definitions(projects)
+    for project in projects:
+        if project.study.notify:
+            require_usable_url(project.study.notify)
     folder = projects[0].folder
     # The port is opened before the link is printed, so that the token cannot be sent to another user's server.
     with _listen(port) as listener:
@@ -135,7 +137,7 @@ def serve(
             say("Whoever has this link can run code as you. Ctrl-C stops the UI, and its runs.")
             _run_dagster(
                 study_files=study_files,
-                first_project=projects[0],
+                projects=projects,
                 definitions_file=definitions_file,
                 listener=listener,
                 token=token,

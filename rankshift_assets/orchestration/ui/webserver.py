@@ -69,17 +69,17 @@ class _Webserver(DagsterWebserver):
 
 @contextmanager
 def serving(
-    *, instance: dg.DagsterInstance, workspace: Path, project: Project, listener: socket.socket, token: str
+    *, instance: dg.DagsterInstance, workspace: Path, projects: list[Project], listener: socket.socket, token: str
 ) -> Iterator[threading.Thread]:
     """Serve the UI on `listener` from a thread of this process, and yield that thread.
 
-    The UI opens on a page of `project`, and serves the reports of all studies in the same folder of results.
+    The UI opens on a page of one of the `projects`, and serves the reports of all studies in their folder of results.
     """
     target = WorkspaceFileTarget(paths=[str(workspace)])
     with WorkspaceProcessContext(instance, target, version=dg.__version__) as context:
         app = _Webserver(context).create_asgi_app()
-        app.router.routes.insert(0, reports_route(project.folder.out))
-        app.router.routes.insert(0, first_page_route(instance, project.study))
+        app.router.routes.insert(0, reports_route(projects[0].folder.out))
+        app.router.routes.insert(0, first_page_route(instance, projects))
         # The access log is off, because it would record the token.
         config = uvicorn.Config(
             TokenGuard(app, token), lifespan="off", proxy_headers=False, access_log=False, log_level="warning"

@@ -17,6 +17,8 @@ from rankshift_assets.pipeline.steps.source import ReleaseStep
 
 TRACED = ("ranking", "report")
 """The assets whose pages show their whole lineage, back to the source's files."""
+HISTORY_ROWS = 20
+"""The number of the latest results that the report's page lists. Every run stores this table anew."""
 LONG_TABLE_ROWS = 25
 """A table with more rows than this goes to the end of an asset's metadata, so that it hides nothing else."""
 
@@ -107,7 +109,7 @@ def metadata(history: AssetHistory, steps: list[StudyStep]) -> Json:
     else:
         values |= view(step, asset)
     if step is history.graph.report:
-        values["history"] = folder.history_table()
+        values["history"] = folder.history_table(latest=HISTORY_ROWS)
     if step.asset in TRACED:
         manifests = store.lineage([step])
         values["lineage"] = to_json(Ancestry.of(manifests[-1:], manifests).by_stage())

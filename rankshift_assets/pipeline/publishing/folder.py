@@ -1,6 +1,7 @@
 """A study's folder: its store, its published results, and the links to the latest."""
 
 import contextlib
+import itertools
 import logging
 import os
 import stat
@@ -13,12 +14,16 @@ from filelock import FileLock
 from rankshift_assets.engine.files import SET_ASIDE, atomic_write, files_in, make_private, set_aside
 from rankshift_assets.engine.records import LINEAGE
 from rankshift_assets.engine.results import digest
+from rankshift_assets.engine.state_file import StateFile
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
+from rankshift_assets.pipeline.publishing.history_rows import HistoryRows, history_rows
+from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
 from rankshift_assets.pipeline.publishing.results import results_in, unchanged_published_files, write_published
+from rankshift_assets.pipeline.publishing.scheduled import Scheduled
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.overview import Overview, history_table
+from rankshift_assets.report.overview import HISTORY_TITLE, Overview
 from rankshift_assets.report.sentences import first_few
 
 IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
@@ -28,6 +33,8 @@ IN_A_STUDY = {
     "runs",
     "checksums",
     "frames",
+    "snapshots",
+    "automation",
     "exports",
     "recalibrations",
     SET_ASIDE,
@@ -61,6 +68,15 @@ class StudyFolder:
         self.out = out.expanduser().resolve()
         self.path = self.out / name
         self.store = Store(self.path / "store")
+        self.automation = self.path / "automation"
+        """The folder of the small files with the state of the schedule and the sensor, and the history's cache."""
+        self.scheduled = StateFile(self.automation / "scheduled.json", Scheduled)
+        """The record of what may be pruned. It is changed only under `publishing_lock`."""
+        self._history_cache = StateFile(self.automation / "history_rows.json", HistoryRows)
+
+    def publishing_lock(self) -> FileLock:
+        """Return the lock that a process holds while it publishes or prunes the study's results."""
+        return FileLock(self.store.root / "locks" / "publish")
 
     def create(self) -> None:
         """Create the study's folder, and make rankshift's files in `out` private. Other files keep their modes."""
@@ -107,16 +123,28 @@ class StudyFolder:
         if any(results.comparison for _, results in self.published()):
             raise InputError(f"{self.path} holds another study's results. Choose another --name.")
 
-    def history_table(self, *, short: bool = False) -> Table:
-        return history_table({folder.name: results for folder, results in self.published()}, short=short)
+    def first_detected_a_change(self, results: Path) -> bool:
+        """Return whether a folder of results found a change in a model that the results before it had not found."""
+        overview = results_in(results, self.store)
+        if overview is None or not overview.has_new_change_since(None):
+            return False
+        from_these_on = itertools.dropwhile(lambda folder: folder.name != results.name, self.history())
+        earlier = (results_in(folder, self.store) for folder in itertools.islice(from_these_on, 1, None))
+        return overview.has_new_change_since(next(filter(None, earlier), None))
 
-    def write_history(self, *, after_cleaning: bool = False) -> None:
+    def history_table(self, *, latest: int | None = None) -> Table:
+        """Return a table of all published results, or of the `latest` so many, with the current results first."""
+        history = history_rows(itertools.islice(self.history(), latest), self.store, self._history_cache)
+        return Table(HISTORY_TITLE, list(history.rows.values()))
+
+    def _write_history(self) -> None:
         """Write history.csv. If the old file has a line that the new one lacks, it may be edited, and is set aside."""
         path = self.path / "history.csv"
+        self._history_cache.write(history_rows(self.history(), self.store, self._history_cache))
         with atomic_write(path) as draft:
             self.history_table().write_csv(draft, synthetic=False)  # The name of a synthetic release says so.
             lines = set(path.read_bytes().splitlines()) if path.exists() else set()
-            if not after_cleaning and not lines <= set(draft.read_bytes().splitlines()):
+            if not lines <= set(draft.read_bytes().splitlines()):
                 set_aside([path], self.path)
 
     def results_of(self, roots: list[StudyStep]) -> Path:
@@ -148,17 +176,28 @@ class StudyFolder:
     def publish_variant(self, report: StudyStep) -> None:
         """Publish a sensitivity analysis in its `results_of`, where it can be read before the main study is done."""
         self.create()
-        with FileLock(self.store.root / "locks" / "publish"):
+        with self.publishing_lock():
             write_published(self.results_of([report]), self.store, [report])
 
-    def publish(self, link: str, roots: list[StudyStep]) -> Path:
+    def _note_who_publishes(self, results: Path, *, is_prunable: bool) -> None:
+        """Record whether results may be pruned later. Results that a person has published are never handed over."""
+        scheduled = self.scheduled.read() or Scheduled()
+        is_listed = results.name in scheduled.results
+        if is_prunable and (is_listed or not results.exists() or pruning_note(results)):
+            self.scheduled.write(scheduled.with_results(results.name))
+        elif is_listed:
+            self.scheduled.write(scheduled.without_results(results.name))
+
+    def publish(self, link: str, roots: list[StudyStep], *, is_prunable: bool = False) -> Path:
         """Copy what users read out of the store, then point `link` at it in one step.
 
         Files that the user added or edited are kept, and named in a warning of the `logging` module.
+        `is_prunable` says that a schedule publishes the results, and may later delete their patient rows.
         """
         results = self.results_of(roots)
         self.create()
-        with FileLock(self.store.root / "locks" / "publish"):
+        with self.publishing_lock():
+            self._note_who_publishes(results, is_prunable=is_prunable)
             write_published(results, self.store, roots)
             self._name_users_files(results)
             if link == "current" and results != next(self.history(), None):
@@ -168,5 +207,5 @@ class StudyFolder:
             if self.linked(link) != results.resolve():
                 self._point(link, results)
             if link == "current":
-                self.write_history()
+                self._write_history()
         return self.path / link

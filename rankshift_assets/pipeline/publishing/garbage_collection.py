@@ -7,10 +7,11 @@ from pathlib import Path
 
 from rankshift_assets.engine.files import files_in
 from rankshift_assets.engine.records import LINEAGE, MANIFEST, Lineage, Manifest, read_record
-from rankshift_assets.engine.store import unchanged_step_files
+from rankshift_assets.engine.store import Store, unchanged_step_files
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
+from rankshift_assets.pipeline.publishing.patient_rows import holds_patient_rows, pruning_note
 from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files, variant_folders
 from rankshift_assets.pipeline.steps.source import ReleaseStep
 from rankshift_assets.sources.release import ReleaseRecord
@@ -39,13 +40,18 @@ class Usage:
     """A study's files by use. The deletable shares hold only files that rankshift wrote and nobody has changed."""
 
     in_use: Share
+    earlier_aggregates: Share
+    """The files of earlier results that hold no patient rows. They are kept for good."""
     superseded_steps: Share
     earlier_results: Share
+    """The patient rows of earlier results, and earlier previews as a whole."""
     earlier_snapshots: Share
     left_alone: list[Path]
     """The files and folders among the deletable ones that may be the user's, and so are not deleted."""
     exported: dict[Path, Path]
     """The results that stay only because a model came from them, each with the folder that the model was written to."""
+    first_detections: list[Path]
+    """The results that keep their patient rows only because they were the first to find a change in a model."""
 
     @property
     def spare(self) -> Share:
@@ -55,21 +61,28 @@ class Usage:
         return Share(files, sum(share.bytes for share in shares))
 
 
-def _stored_steps(root: Path) -> set[Path]:
-    """Return the folders of all steps in the store. A copy of one under another name is the user's, and is left out."""
-    folders = set()
-    for path in root.rglob(MANIFEST):
+def stored_steps(store: Store) -> dict[Path, Manifest]:
+    """Return the manifest of each stored step, by its folder. A copy under another name is the user's, and left out."""
+    manifests = {}
+    for path in store.root.rglob(MANIFEST):
         manifest = read_record(path, Manifest)
-        if manifest and path.parent == root / manifest.asset / manifest.fingerprint:
-            folders.add(path.parent)
-    return folders
+        if manifest and path.parent == store.root / manifest.asset / manifest.fingerprint:
+            manifests[path.parent] = manifest
+    return manifests
 
 
-def _releases_of(results: Path) -> list[ReleaseRecord]:
+def steps_behind(results: Path, store: Store) -> set[Path]:
+    """Return the store's folders of the steps that published results were made from, as far as they are known."""
+    lineage = read_record(results / LINEAGE, Lineage)
+    return {store.root / step.asset / step.fingerprint for step in lineage.steps} if lineage else set()
+
+
+def releases_of(results: Path) -> list[ReleaseRecord]:
+    """Return the data releases that published results were made from."""
     lineage = read_record(results / LINEAGE, Lineage)
     steps = lineage.steps if lineage else []
     releases = [ReleaseRecord.model_validate(step.summary) for step in steps if step.asset == ReleaseStep.key]
-    return releases + [release for variant in variant_folders(results) for release in _releases_of(variant)]
+    return releases + [release for variant in variant_folders(results) for release in releases_of(variant)]
 
 
 def _needed_steps(folder: StudyFolder, graph: Graph, linked: list[Path]) -> set[Path]:
@@ -90,10 +103,10 @@ def _exported_results(folder: StudyFolder, exports: Mapping[str, Path]) -> dict[
 def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] | None = None) -> Usage:
     """Sort a study's files into those that are in use and those that can be deleted.
 
-    In use is what `current` and `preview` were made from, and what the study would reuse. Kept too are the
-    `keep_results` results before `current`, and all results that a model was exported from. `exports` gives the folders
-    of such models, by the name of their results. Kept results keep the snapshots of their queries, because a database
-    cannot return those rows again.
+    In use is what `current` and `preview` were made from, and what the study would reuse. Kept whole are also the
+    `keep_results` results before `current`, those that first detected a change in a model, and those that a model was
+    exported from. `exports` gives the folders of such models, by the name of their results. Whole results keep the
+    snapshots of their queries, because a database cannot return those rows again. All results keep their aggregates.
     """
     folder = project.folder
     graph = Graph(project.as_last_queried().snapshot())
@@ -109,34 +122,47 @@ def usage(project: Project, keep_results: int = 0, exports: Mapping[str, Path] |
         if results.resolve() not in kept
     }
     kept |= {results.resolve() for results in exported}
+    with_rows = [results for results in folder.history() if results.resolve() not in kept and not pruning_note(results)]
+    first_detections = [results for results in with_rows if folder.first_detected_a_change(results)]
+    kept |= {results.resolve() for results in first_detections}
 
     needed = _needed_steps(folder, graph, linked)
-    stored = _stored_steps(folder.store.root)
+    stored = set(stored_steps(folder.store))
     not_kept = [path for path in sorted(folder.path.glob("results/*")) if path.resolve() not in kept]
     candidates = [*not_kept, *folder.store.root.rglob("*.partial")]
     candidates = [path for path in candidates if path.is_dir() and not path.is_symlink()]
     superseded = {path: unchanged_step_files(path) for path in sorted(stored - needed)}
     earlier_results = {}
+    aggregates = {}
     for path in candidates:
         if DRAFT_NAME.fullmatch(path.name) and path.parent.suffix != ".partial":
             superseded[path] = files_in(path)
         elif RESULTS_NAME.fullmatch(path.name):
-            earlier_results[path] = unchanged_published_files(path, folder.store)
+            unchanged = unchanged_published_files(path, folder.store)
+            if (path / "results.json").exists():
+                aggregates[path] = [file for file in unchanged if not holds_patient_rows(file)]
+                earlier_results[path] = [file for file in unchanged if holds_patient_rows(file)]
+            else:
+                earlier_results[path] = unchanged
 
     snapshots = project.snapshots
     releases = [analysis.release.record() for analysis in graph.analyses]
-    releases += [release for results in kept for release in _releases_of(results)]
+    releases += [release for results in kept for release in releases_of(results)]
     used_snapshots = snapshots.folders_of(file for release in releases for file in release.files)
     earlier_snapshots = {path: files for path, files in snapshots.stored().items() if path not in used_snapshots}
     earlier_snapshots |= snapshots.left_by_a_crash()
 
     deletable = superseded | earlier_results | earlier_snapshots
-    users_files = [path for place, files in deletable.items() for path in sorted(set(files_in(place)) - set(files))]
+    users_files = []
+    for place, files in deletable.items():
+        users_files += sorted(set(files_in(place)).difference(files, aggregates.get(place, [])))
     return Usage(
         in_use=_share({path: files_in(path) for path in (stored & needed) | kept | used_snapshots}),
+        earlier_aggregates=_share(aggregates),
         superseded_steps=_share(superseded),
         earlier_results=_share(earlier_results),
         earlier_snapshots=_share(earlier_snapshots),
         left_alone=[*(path for path in not_kept if path not in deletable), *users_files],
         exported=exported,
+        first_detections=first_detections,
     )

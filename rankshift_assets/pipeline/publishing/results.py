@@ -15,6 +15,7 @@ from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import unchecked
+from rankshift_assets.pipeline.publishing.patient_rows import PRUNED, pruning_note
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.sensitivity import SensitivityStep
 from rankshift_assets.report.overview import Overview, read_overview
@@ -106,6 +107,8 @@ def _unchanged_own_files(results: Path, store: Store) -> list[Path]:
         name = str(path.relative_to(results))
         if name == VIEWS:
             return _holds_only_views(path, lineage.files)
+        if name == PRUNED:
+            return pruning_note(results) is not None
         if name not in lineage.files:
             return False
         if lineage.sha256 is None:

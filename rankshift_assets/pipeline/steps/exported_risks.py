@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 HOW_TO_ACCEPT = "pass --accept-missing, or in a study file set the model's 'accept_missing: true'"
 
 
-def _checksums(path: Path) -> dict[str, str]:
+def model_checksums(path: Path) -> dict[str, str]:
     """Return the checksums of the files on which the risks of the model in the folder `path` depend."""
     model_files = [path / file.path for file in read_recipe(path).files]
     files = [path / RECIPE, *model_files, *path.glob("**/code/**/*.py")]
@@ -70,7 +70,7 @@ class ModelFolder(BaseModel):
         _require_readable(recipe, source, config.trained_on)
         return cls(
             path=config.path,
-            checksums=_checksums(config.path),
+            checksums=model_checksums(config.path),
             learnt=learnt_patients(config.path, recipe, config.trained_on, release, source.kind),
             is_vouched=config.trained_on == "none",
             accept_missing=config.accept_missing,
@@ -119,7 +119,7 @@ class ExportedRisks:
     def _open(self) -> "ExportedModel":
         from rankshift_assets.deployed.model import ExportedModel
 
-        if _checksums(self.folder.path) != self.folder.checksums:
+        if model_checksums(self.folder.path) != self.folder.checksums:
             raise InputError(f"existing_models.{self.name}: {self.folder.path} changed during the run. Run it again.")
         return ExportedModel(self.folder.path)
 

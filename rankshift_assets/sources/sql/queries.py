@@ -30,7 +30,7 @@ def _require_query(sql: str) -> str:
 def _require_variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError(
-            "give the bare name of an environment variable, such as HOSPITAL_DB. The URL belongs in that variable,"
+            "give the bare name of an environment variable, such as HOSPITAL_URL. The URL belongs in that variable,"
             " since it may hold a password"
         )
     return name

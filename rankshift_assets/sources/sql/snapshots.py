@@ -177,14 +177,18 @@ class Snapshots:
                     write_json(draft, Latest(release=release.record(), inputs=inputs))
         return release.model_copy(update={"queried_files": files.files})
 
+    def folders(self) -> list[Path]:
+        """Return the folders of all snapshots."""
+        checksum = re.compile(f"[0-9a-f]{{{NAME_LENGTH}}}")
+        named = [path for path in sorted(self.folder.glob("*")) if checksum.fullmatch(path.name)]
+        return [path for path in named if path.is_dir() and not path.is_symlink()]
+
     def stored(self) -> dict[Path, list[Path]]:
         """Return each snapshot's folder, with the result files in it that still match their checksum."""
         snapshots = {}
-        for folder in sorted(self.folder.glob("*")):
-            is_checksum = re.fullmatch(f"[0-9a-f]{{{NAME_LENGTH}}}", folder.name)
-            if is_checksum and folder.is_dir() and not folder.is_symlink():
-                results = [path for path in folder.glob("*.parquet") if path.stem in RESULTS]
-                snapshots[folder] = [path for path in results if self._is_intact(path)]
+        for folder in self.folders():
+            results = [path for path in folder.glob("*.parquet") if path.stem in RESULTS]
+            snapshots[folder] = [path for path in results if self._is_intact(path)]
         return snapshots
 
     def folders_of(self, files: Iterable[FileRecord]) -> set[Path]:

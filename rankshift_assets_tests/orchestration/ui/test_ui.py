@@ -146,15 +146,21 @@ def launched(ui, page):
     )
 
 
-def test_the_first_page_leads_to_ten_algorithms_and_then_to_their_answer(ui, page):
+def test_the_first_page_shows_the_release_that_is_not_ready(ui, page):
+    wait_for(lambda: "chartevents.csv.gz is missing" in ui.last_tick())
     page.goto("/")
+    expect(page.get_by_text(re.compile("A newer release is not ready")).first).to_be_visible()
+
+
+def test_the_job_leads_to_ten_algorithms_and_then_to_their_answer(ui, page):
+    page.goto(f"{LOCATION}/jobs/ten_study")
     expect(page.get_by_role("button", name="Materialize all")).to_be_in_viewport()
-    launch_all_partitions(page, "/")
+    launch_all_partitions(page, f"{LOCATION}/jobs/ten_study")
     wait_for(lambda: ui.succeeded(lambda run: run.job_name == "ten_study"), 900)
     results = json.loads((ui.folder / "out/ten/current/results.json").read_text())
     assert len({row["algorithm"] for row in results["scores"]}) == 10
 
-    page.goto("/")
+    page.goto("/assets/ten/report")
     expect(page.get_by_role("link", name="Open the report")).to_be_in_viewport()
     expect(page.get_by_role("row", name="answer").first).to_contain_text(results["answer"]["headline"])
     page.goto("/assets/ten/ranking")

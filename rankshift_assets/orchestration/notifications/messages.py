@@ -1,0 +1,136 @@
+"""The wording of the notifications.
+
+A message holds names from the study file, and aggregates from the report. It never quotes an error, because the error
+of a database or a library can repeat a patient's value.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rankshift_assets.config.study import Study
+from rankshift_assets.engine.results import Result
+from rankshift_assets.orchestration.failures import DISK_FULL, FailureSummary
+from rankshift_assets.orchestration.feed import ACCEPTED, MOVING
+from rankshift_assets.report.overview import ModelOverview, Overview
+from rankshift_assets.report.sentences import SYNTHETIC, first_few
+
+Level = Literal["failure", "warning", "success", "info"]
+"""Apprise's types of message, by which chat services choose a colour."""
+GRAVEST_FIRST: tuple[Level, ...] = ("failure", "warning", "success", "info")
+MOST_NAMED = 5
+RESULT_WORDS = {
+    "holds": "holds",
+    "does_not_hold": "does not hold",
+    "unclear": "has no clear fault, but is not shown to hold",
+    "too_few": "has too few cases to be judged",
+    "incomplete": "cannot be judged, as its data are incomplete",
+}
+ADVICE_WORDS = {
+    "keep": "keep it",
+    "recalibrate": "recalibrate it",
+    "retrain": "retrain it",
+    "check_data": "check the data",
+}
+
+
+class Message(Result):
+    title: str
+    body: str
+    level: Level
+
+
+@dataclass(frozen=True)
+class _News:
+    """One thing that has changed about a model, as a clause for a message's title."""
+
+    clause: str
+    level: Level
+
+
+def _level_of(model: ModelOverview) -> Level:
+    if model.result == "does_not_hold":
+        return "failure"
+    return "warning" if model.advice == "check_data" or model.result == "incomplete" else "info"
+
+
+def _news_of_model(name: str, model: ModelOverview, before: ModelOverview | None) -> _News | None:
+    """Return what is new about a model since the results `before`, or None if its answer is the same."""
+    result = RESULT_WORDS[model.result]
+    level = _level_of(model)
+    if before is None:
+        return _News(f"{name} {result}", level)
+    if model.model != before.model:
+        return _News(f"{name} was replaced, and the new model {result}", level)
+    if before.result == "does_not_hold" and model.result == "holds":
+        return _News(f"{name} has recovered, and holds again", "success")
+    if before.result == "does_not_hold" and model.result == "unclear":
+        return _News(f"{name} no longer has a clear fault", "success" if level == "info" else level)
+    if model.result != before.result:
+        return _News(f"{name} {result}", level)
+    if model.changes_new_since(before):
+        return _News(f"a further change was detected in {name}", level)
+    if model.advice and before.advice and model.advice != before.advice:
+        return _News(f"the advice on {name} is now to {ADVICE_WORDS[model.advice]}", level)
+    return None
+
+
+def _standing_of(name: str, model: ModelOverview) -> str:
+    sentence = f"{name} {RESULT_WORDS[model.result]}."
+    return f"{sentence} The advice is to {ADVICE_WORDS[model.advice]}." if model.advice else sentence
+
+
+def about_results(study: Study, folder_name: str, results: Overview, before: Overview | None) -> Message:
+    """Return the message on newly published results. `before` holds the results of the previous such message.
+
+    The title names what has changed about the study's existing models, so a model's failure heads one message only.
+    """
+    models = results.validation
+    models_before = before.validation if before else {}
+    news = []
+    for name, model in models.items():
+        if change := _news_of_model(name, model, models_before.get(name)):
+            news.append(change)
+    news.sort(key=lambda change: GRAVEST_FIRST.index(change.level))
+
+    paragraphs = [SYNTHETIC] if results.source.synthetic else []
+    if results.headline:
+        paragraphs.append(results.headline)
+    if study.trains:
+        paragraphs += [_standing_of(name, model) for name, model in models.items()]
+    paragraphs.append(f"The report, with any warnings, is {study.name}/results/{folder_name}/report.html.")
+    body = "\n\n".join(paragraphs)
+
+    if news:
+        title = "; ".join(change.clause for change in news[:MOST_NAMED])
+        return Message(title=f"{study.name}: {title}", body=body, level=news[0].level)
+    title = "new results" if study.trains else "new results, with the same answer"
+    return Message(title=f"{study.name}: {title}", body=body, level="info")
+
+
+def about_feed(study: Study, failing_check: str | None) -> Message:
+    """Return the message that one of the feed's checks has begun to fail or, without a check, that all pass again."""
+    if failing_check == ACCEPTED:
+        body = (
+            "The schedule cannot rebuild the study from the newest data, so there are no new results. The reason is"
+            f" not sent, as it could quote a value. Read it in the UI, in the check {ACCEPTED} of the asset `source`."
+        )
+        return Message(title=f"{study.name}: the feed is refused", body=body, level="failure")
+    if failing_check == MOVING:
+        body = (
+            f"The source has not changed for {study.days_until_stale:g} days or more, so the results are as old. If"
+            " data are meant to arrive less often, raise 'stale_after_days' in the study."
+        )
+        return Message(title=f"{study.name}: the feed has stopped", body=body, level="failure")
+    return Message(title=f"{study.name}: the feed works again", body="The schedule accepts the data.", level="success")
+
+
+def about_failed_run(study: Study, run_id: str, failures: list[FailureSummary]) -> Message:
+    """Return the message on a failed run, which names the failed assets and the kind of cause."""
+    assets = list(dict.fromkeys(failure.asset for failure in failures if failure.asset))
+    sentences = [f"The run failed at {first_few(assets, MOST_NAMED)}." if assets else "The run crashed or was stopped."]
+    if any(failure.text == DISK_FULL for failure in failures):
+        sentences.append(DISK_FULL)
+    elif any(failure.refused for failure in failures):
+        sentences.append("Its input was refused.")
+    sentences.append(f"The error is not sent, as it could quote a value. Read it in the UI, at /runs/{run_id}.")
+    return Message(title=f"{study.name}: a run failed", body=" ".join(sentences), level="failure")
