@@ -57,6 +57,8 @@ class Package:
 
     def resolve(self, module, node):
         """The definition in the package that a name, or `module.name`, stands for."""
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            return None
         if isinstance(node, ast.Subscript):
             return self.resolve(module, node.value)
         if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):

@@ -43,9 +43,9 @@ def test_every_class_that_does_work_has_a_version_of_its_own():
     [
         ("sources/eras.py", "days=31", "days=32", {"tables.CasesReader"}, TRAINING | LEARNERS),
         (
-            "features/leaks.py",
-            "= 0.95",
-            "= 0.9",
+            "features/leak_evidence.py",
+            "LEAK_AUROC = 0.95",
+            "LEAK_AUROC = 0.9",
             {"steps.SummaryStep", "steps.HourlyStep"},
             TRAINING | LEARNERS,
         ),
@@ -65,9 +65,9 @@ def test_a_change_of_behaviour_is_caught(path, old, new, among, never):
 @pytest.mark.parametrize(
     ("path", "old", "new"),
     [
-        ("designs/shuffled.py", "dealt by patient", "drawn by patient"),
+        ("designs/shuffled.py", '"""', '""" '),
         ("designs/sizes.py", "Every split needs", "A split must have"),
-        ("sources/mimic/sql/rejected.sql", "-- Rows inside", "-- Lines within"),
+        ("sources/mimic/sql/rejected.sql", "-- ", "-- Note: "),
         ("pipeline/steps/fits.py", "with its risks", "with risks"),
     ],
 )

@@ -26,7 +26,7 @@ def test_a_table_that_is_saved_anew_refits_nothing_and_lineage_names_the_new_fil
     local = Local(write_study(tmp_path, made_up_cases()[::-1].assign(unused=1)))
     assert [(row.trials, row.fits) for row in make_plan(local.project).training] == [(0, 0), (0, 0)]
     assert retrained(local) == set()
-    steps = {step["title"]: step for step in trace(local.project, "fit/lightgbm/random/0").steps["steps"]}
+    steps = {step["title"]: step for step in trace(local.project, "fit/lightgbm/random/0").ancestry.as_json()["steps"]}
     assert steps["fit/lightgbm/random (seed 0)"]["run_id"] == "test"
     assert steps["release"]["files"][0]["sha256"] == local.graph.release.files["cases"].sha256
 
