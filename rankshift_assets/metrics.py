@@ -27,11 +27,18 @@ class Metric:
     label: str
     """The metric's name as it is written inside a sentence, without an article."""
     better: Literal["higher", "lower"] | None = "higher"
-    """Which values are better. None marks a metric whose ideal lies inside its range, so that it ranks nothing."""
+    """Whether "higher" or "lower" values of the metric are better.
+
+    It is None if the ideal lies inside the range, as 1 does for observed over expected events. Such a metric cannot
+    rank models.
+    """
     limits: tuple[float, float] = (0, 1)
     """The least and the greatest value that the metric can have."""
     margin: float | None = None
-    """The largest loss in the metric that counts as good enough by default. A metric without one gets no verdict."""
+    """The default non-inferiority margin: a model that trails the best by at most this much counts as good enough.
+
+    It is in the metric's own units, such as 0.01 of AUROC. None means that models are not judged by this metric.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +57,18 @@ class StudyMetric(Metric):
     moves_with_prevalence: bool
     """Whether the same model scores differently on patients among whom the outcome is more common."""
     gap_metric: str
-    """The metric in which gaps between algorithms are compared across test sets. Prevalence must not move it."""
+    """The name of the metric used in place of this one to compare the gaps between algorithms across test sets.
+
+    The stand-in must not depend on prevalence. The AUROC stands for itself, and the AUPRC is replaced by the AUPRC at a
+    fixed prevalence.
+    """
     objective: Callable[[np.ndarray, np.ndarray, np.ndarray | None], float]
     """A function that scores a tuning trial from the validation cases' outcomes, risks and weights."""
     validation_noise: float
-    """Roughly how far one tuning trial's score moves against another's on a new validation sample, multiplied by the
-    square root of the number of cases in the rarer class."""
+    """The scale of the sampling noise in the difference between two tuning trials' validation scores.
+
+    The noise is roughly this number divided by the square root of the number of validation cases in the rarer class.
+    """
 
     @property
     def meaning(self) -> str:
@@ -182,7 +195,10 @@ def net_benefit_name(threshold: float) -> str:
 
 
 def metric_named(name: str) -> Metric:
-    """Return a metric's row of the table. The net benefit has a row for any threshold, such as `net_benefit_0.1`."""
+    """Return the `Metric` with this name, such as `auroc`.
+
+    A net benefit is named with its threshold: `net_benefit_0.1`.
+    """
     if name.startswith(NET_BENEFIT_PREFIX):
         threshold = name.removeprefix(NET_BENEFIT_PREFIX)
         return Metric(name=name, label=f"net benefit at {threshold}", limits=(-math.inf, 1), margin=NET_BENEFIT_MARGIN)

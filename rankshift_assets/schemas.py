@@ -32,7 +32,10 @@ In a study that is not split by time, this design takes the place of the tempora
 FORWARD_LATEST = "forward_latest"
 """The name of the design that tests on the latest era, after learning from both the training and validation eras."""
 EXTERNAL = "external"
-"""The design name given to an existing model's predictions for the cases that the model was not trained on."""
+"""The value in the column `design` that marks an external validation.
+
+Such rows hold an already trained model's predictions for cases that the model was not trained on.
+"""
 
 
 def target_among(designs: Iterable[str]) -> str:
@@ -103,7 +106,8 @@ class DesignId(Result):
 
     @property
     def columns(self) -> Json:
-        """The values that identify this design in a table of splits or predictions, by column name."""
+        """This design's values for the columns `design`, `design_kind`, `fold` and `repeat` of a table, by column name.
+        """
         return {"design": self.name, "design_kind": str(self.kind), "fold": self.fold, "repeat": self.repeat}
 
 

@@ -47,21 +47,35 @@ class DesignsConfig(ConfigModel):
 
     split_seed: Annotated[int, Field(ge=0)] = 0
     random_repeats: Annotated[int, Field(ge=0, le=100)] = 0
-    """The number of further random splits that are each tuned and ranked."""
+    """How many times the random split is repeated with another draw of patients, besides the main random split.
+
+    Each repeat gets its own hyperparameter search and its own ranking of the algorithms.
+    """
     past_random: bool = False
     """Whether to add a design that splits the earlier eras at random and tests on the test era."""
     forward: bool = True
     """Whether to test on several successive periods, each with models trained on all earlier cases."""
     further_splits: Annotated[bool, Field(exclude_if=bool)] = True
-    """Whether to fit each algorithm once on further, untuned random splits, to see how much the pick varies."""
+    """Whether each algorithm is also fitted once on each of several extra random splits of the patients.
+
+    The fits reuse hyperparameters from the main split's search, and show how often another split would rank another
+    algorithm first.
+    """
     learning_curve: Annotated[bool, Field(exclude_if=bool)] = True
     """Whether to fit each algorithm on subsamples, so that its score can be projected to an exported model's size."""
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
     """The number of rolling-origin splits. `true` in the study file means 3."""
     sites: Annotated[int, Field(ge=0, le=20)] = 0
-    """The number of folds of sites that are held out in turn, or 0 for none."""
+    """The number of folds into which the sites, such as hospitals, are divided, or 0 to hold out no sites.
+
+    Each fold is in turn the test set of models that are trained on the other sites.
+    """
     returning_patients: Annotated[Literal["keep", "drop"], BeforeValidator(lowered)] = "keep"
-    """Whether to keep the later cases of a patient who also has a case in an earlier era."""
+    """What happens to a patient's later cases if the patient also has a case in an earlier era, such as training.
+
+    With "drop", all the later cases are left out. With "keep", only those within `analysis.outcome_delay` of an earlier
+    case are.
+    """
 
     @field_validator("sites")
     @classmethod
@@ -122,7 +136,7 @@ class GivenParams(ConfigModel):
     """The hyperparameters of an algorithm that is not tuned, by name."""
 
     random: GivenValues
-    """The values for every design that does not split by time."""
+    """Each hyperparameter's value, by name, for the train/test splits that ignore time, such as the random split."""
     temporal: GivenValues | None = None
     """The values for the designs that split by time. Only a study without eras may leave them out."""
 
@@ -219,13 +233,27 @@ class MonitorConfig(ConfigModel):
     """The settings of the charts that detect when a model's risks have become too high or too low."""
 
     cases: Annotated[int, Field(ge=100)] = 10_000
-    """The number of monitored cases to which the false-alarm rate `level` refers."""
+    """The number of monitored cases over which the chance of a false calibration alarm is held to `level`.
+
+    With 10,000 and a `level` of 0.05, an acceptable model has at most a 5% chance of an alarm in its first 10,000
+    cases.
+    """
     level: Probability = 0.05
-    """The highest chance of a false alarm within `cases` cases, for a model that is within `tolerance`."""
+    """The highest accepted chance of a false calibration alarm during the first `cases` monitored cases.
+
+    An alarm is false if the model's miscalibration is no greater than `tolerance`.
+    """
     odds_ratio: Annotated[float, Field(gt=1, le=100)] = 1.5
-    """The miscalibration beyond `tolerance` that the alarm detects soonest, as a ratio of odds."""
+    """The size of miscalibration that the alarm is tuned to detect quickly, as a factor on top of `tolerance`.
+
+    With 1.5 and a `tolerance` of 1.25, the alarm is tuned for true odds of the outcome that are 1.5 * 1.25 times the
+    predicted odds, or smaller than them by that factor.
+    """
     tolerance: Annotated[float, Field(ge=1, le=100)] = 1.25
-    """The largest miscalibration that is still acceptable, as a ratio of true to predicted odds or its inverse."""
+    """The largest factor by which the true odds of the outcome may differ from the predicted odds and be acceptable.
+
+    With 1.25, true odds from 0.8 to 1.25 times the predicted odds should raise no alarm.
+    """
 
 
 class ExistingModelConfig(ConfigModel):
@@ -241,7 +269,10 @@ class ExistingModelConfig(ConfigModel):
     trained_on: Annotated[
         Literal["none"] | UserPath | None, Field(union_mode="left_to_right", exclude_if=lambda given: given is None)
     ] = None
-    """The results of the study that made the model, whose patients are left out, or "none" if no patient is shared."""
+    """The path of the results of the study that trained this model, or "none" if the two share no patient.
+
+    The patients whom the model learnt from are looked up there, and are left out of the validation.
+    """
     accept_missing: Annotated[bool, Field(exclude_if=lambda accepts: not accepts)] = False
     """Whether a model of MIMIC-IV or MEDS is validated even if the data lack some of its inputs."""
 
@@ -279,7 +310,10 @@ class AnalysisConfig(ConfigModel):
     margin: Probability | None = None
     reference_prevalence: Probability | None = None
     thresholds: Annotated[list[float], Field(min_length=1, max_length=20)] | None = None
-    """The risk thresholds at which clinical measures are reported. By default they follow the latest prevalence."""
+    """The risk thresholds, such as 0.1, at which measures such as sensitivity and net benefit are reported.
+
+    None stands for four round thresholds around the outcome's prevalence.
+    """
     alert: AlertConfig | None = None
     resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000
     """The number of bootstrap resamples behind each confidence interval."""
@@ -330,7 +364,10 @@ class Study(ConfigModel):
     sensitivity_analyses: Annotated[
         dict[str, dict[str, Any]], Field(max_length=variants.MAX_VARIANTS, exclude_if=lambda analyses: not analyses)
     ] = {}
-    """The keys that each variant of the study changes, by the variant's name. `variant` returns the changed study."""
+    """The settings that each sensitivity analysis changes, by the analysis's name.
+
+    A sensitivity analysis runs the study again with those changes, as in {"short": {"source": {"window_hours": 12}}}.
+    """
     schedule: str = "0 3 * * *"
     """When Dagster's schedule looks for a new release of the data, as a cron expression."""
     stale_after_days: Annotated[float, Field(gt=0, le=MAX_STALE_DAYS)] | None = None
@@ -343,7 +380,10 @@ class Study(ConfigModel):
 
     @property
     def returning(self) -> ReturningRule:
-        """The rule for later cases of patients who also have a case in an earlier era or split."""
+        """The rule that says which of a patient's later cases are left out because the patient has an earlier case.
+
+        An earlier case is one in an earlier era or split, as when a patient from training returns in the test era.
+        """
         keep = self.designs.returning_patients == "keep"
         return ReturningRule(keep, self.analysis.outcome_delay)
 
@@ -359,11 +399,17 @@ class Study(ConfigModel):
 
     @property
     def validates_only_points(self) -> bool:
-        """Whether the study judges only scores that are no probabilities, so that its thresholds are in points."""
+        """Whether the study trains nothing, and all the models that it validates give points in place of probabilities.
+
+        An early warning score is such a model. The study's thresholds are then numbers of points.
+        """
         return not self.trains and all(model.score for model in self.existing_models.values())
 
     def variant(self, name: str) -> "Study":
-        """Return the study that the sensitivity analysis `name` runs, which has no variants or existing models."""
+        """Return a copy of this study with the settings changed as the sensitivity analysis `name` says.
+
+        The copy has no sensitivity analyses of its own, and validates no existing models.
+        """
         keys = variants.inherited(self.model_dump(mode="json"))
         return Study.model_validate(variants.merged(keys, self.sensitivity_analyses[name]))
 
@@ -427,9 +473,11 @@ class Study(ConfigModel):
             raise ValueError(f"'eras' is missing, which {' and '.join(asked)} would need")
 
     def readers(self, release: Release) -> Readers:
-        """Return the data source's readers for a release, with the study's rules applied to the cohort's reader.
+        """Return the objects that read the cohort, predictors and measurements from one version of the data files.
 
-        Those rules cover returning patients, censoring weights and, in a validation, outcomes that are not yet known.
+        The cohort's reader is wrapped so that it applies the rule for patients with cases in several eras, and adds
+        censoring weights. In a study of tables or MEDS that trains nothing, it also leaves out cases whose outcomes may
+        still be arriving.
         """
         readers = self.source.readers(self.eras, release)
         if not self.trains and self.source.kind == "tables":
@@ -477,10 +525,11 @@ class Study(ConfigModel):
     @model_validator(mode="wrap")
     @classmethod
     def _with_valid_variants(cls, keys: Any, validate: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
-        """Validate each sensitivity analysis as a study, and keep its changes as the differences between two dumps.
+        """Validate the study, and validate each of its sensitivity analyses as a whole study too.
 
-        The changes are merged into the keys as they were written, so that a preset or a default still applies. Kept as
-        differences, they give the same variant after the study has been dumped and read again.
+        An analysis's changes are merged into the settings as the user wrote them, so that presets and defaults still
+        apply. The returned study holds each analysis as the differences between its full settings and the main study's,
+        which mean the same after the study is saved and read again.
         """
         study = validate(keys)
         if not study.sensitivity_analyses or not isinstance(keys, dict):

@@ -13,15 +13,15 @@ from rankshift_assets.errors import nearest
 
 MAX_VARIANTS = 20
 MAIN = "main"
-"""The name of the main study where it stands beside its sensitivity analyses."""
+"""The name that stands for the unchanged study in results that list it beside its sensitivity analyses."""
 SENSITIVITY = "sensitivity"
-"""The first word of the keys of a sensitivity analysis's assets, and the folder in which its results are published."""
+"""The name of the folder of the sensitivity analyses' results, and the prefix of their Dagster assets' names."""
 VARIANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")
 """A name that can serve as a folder's name and as a part of a Dagster asset's key."""
 SHARED_KEYS = ("name", "compute", "schedule", "folder", "notify", "stale_after_days")
-"""The keys that hold for a whole run, and so are the same in every sensitivity analysis."""
+"""The top-level keys of a study file that apply to the whole run, so that no sensitivity analysis may change them."""
 MAIN_ONLY_KEYS = ("sensitivity_analyses", "existing_models")
-"""The keys that a sensitivity analysis neither inherits nor may set."""
+"""The top-level keys of a study file that a sensitivity analysis neither takes from the main study nor may set."""
 OUTCOME_KEYS = ("outcome", "positive", "long_stay_days")
 """The keys under `source` that say which outcome is predicted."""
 MOST_ITEMS_NAMED = 6
@@ -29,7 +29,10 @@ LONGEST_VALUE = 80
 
 
 def inherited(keys: Json) -> Json:
-    """Return those of a study's keys that its sensitivity analyses start from."""
+    """Return a study's settings without `sensitivity_analyses` and `existing_models`.
+
+    A sensitivity analysis applies its changes to these remaining settings.
+    """
     return {key: value for key, value in keys.items() if key not in MAIN_ONLY_KEYS}
 
 
@@ -63,7 +66,11 @@ def changes_between(before: Json, after: Json) -> Json:
 
 
 def _require_known_nulls(place: str, changes: Json, settings: Json) -> None:
-    """Raise a ValueError for a null under a key that `settings` lack, since merging would hide the misspelling."""
+    """Raise a ValueError if `changes` sets a key to None that is not in `settings`, at any depth.
+
+    None asks for a key's default, so a misspelt key would otherwise be ignored in silence. `place` is the dotted path
+    of `changes` in the study file, for the message.
+    """
     for key, value in changes.items():
         if value is None and key not in settings:
             raise ValueError(f"{place}: the main study has no key '{key}' to restore. {nearest(str(key), settings)}")

@@ -38,9 +38,10 @@ def write_pickle(stored: object, path: Path) -> None:
 
 
 def bare_lineage(manifests: list[Manifest]) -> list[StepRecord]:
-    """Return the steps' manifests without their settings, checks and summaries, which could describe few patients.
+    """Return a record of each pipeline step behind a model, stripped of details that could describe few patients.
 
-    Only two summaries are kept: the checksums of the data release, and the results of the hyperparameter searches.
+    Each step's settings, checks and result are dropped. Only two kinds of step keep their result: the one that lists
+    the data files' checksums, and the hyperparameter searches.
     """
     records = []
     for manifest in manifests:

@@ -22,7 +22,7 @@ from rankshift_assets.sources.units import find_unit_change, is_vouched
 
 MOST_NAMED = 10
 MOST_EXTREME = 0.1
-"""If this share of a predictor's values lies far outside the training range, some are taken to be in another unit."""
+"""The share of a numeric predictor's new values that must lie far outside the training range to suggest mixed units."""
 
 
 def _normalised(text: pd.Series) -> pd.Series:
@@ -44,7 +44,10 @@ def as_in_training(texts: np.ndarray, levels: list[str]) -> np.ndarray:
 
 
 def _listed(opening: str, details: dict[str, str]) -> list[str]:
-    """Return a list of one sentence that names each predictor with its detail, or an empty list if there is none."""
+    """Return ["<opening>: age (<detail>), sex (<detail>)."] for `details` by predictor, or [] if `details` is empty.
+
+    Only the first few predictors are named, and the rest are counted.
+    """
     if not details:
         return []
     named = ", ".join(f"{name} ({detail})" for name, detail in list(details.items())[:MOST_NAMED])
@@ -54,10 +57,11 @@ def _listed(opening: str, details: dict[str, str]) -> list[str]:
 
 
 def renamed_signals(new: NewCases, learnt: FittedSchema, profiles: list[TrainingProfile]) -> list[str]:
-    """Return a reason to refuse new measurements in which one of the model's signals seems to have been renamed.
+    """Return an error message, in a list, if a measurement that the model needs seems to come under a new name.
 
-    The sign is that a signal is absent while an unknown one is present. If the training data had unused signals too,
-    unknown ones are normal, so only a usually measured signal that a whole batch lacks counts.
+    The list is otherwise empty. The sign of a renaming is that one of the model's signals, such as heart rate, never
+    occurs while an unknown signal does. If the training data also had signals that the model does not use, unknown ones
+    are normal. An absent signal then counts only if most training cases had it and the new cases are many.
     """
     absent = new.absent_signals
     if absent and learnt.other_signals:
@@ -95,7 +99,10 @@ def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
 
 
 def other_unit_reasons(phrases: dict[str, str]) -> list[str]:
-    """Return a reason to refuse a batch for each input that seems to be in another unit, given the evidence by name."""
+    """Return an error message for each model input that seems to be given in another unit than in training.
+
+    `phrases` holds the evidence by the input's name, such as "has a median of about 90, where training had about 1".
+    """
     return [f"'{name}' {phrase}. Give it in the unit on the model's card." for name, phrase in phrases.items()]
 
 
@@ -125,9 +132,10 @@ def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_
 
 
 def summary_over_time(drift: BatchDrift, *, has_step: bool) -> InputDrift:
-    """Summarise one input's drift in cases that span a period, during which its unit may have changed.
+    """Return the summary of how one predictor in a validation cohort differs from its values in training.
 
-    The input counts as recoded if its values jump at some time (`has_step`), or if many of them are extreme.
+    The summary's finding becomes "recoded" if the values jump at some date (`has_step`), or if many lie far outside the
+    training range, since both suggest a change of unit. The finding "vanished" is never replaced.
     """
     summary = drift.summary()
     extreme = np.count_nonzero(drift.extreme)

@@ -48,7 +48,11 @@ def _quartiles(column: pd.Series, patient: np.ndarray) -> tuple[float, float, fl
 def input_facts(
     recipe: Recipe, rules: InputRules, risks: Risks, training: Predictors, patient: np.ndarray
 ) -> InputFacts:
-    """Return the facts about each input of the recipe's model. `patient` identifies each training case's patient."""
+    """Return each model input's share of the importance, and its quartiles in the training cases.
+
+    An input that only marks a code's presence gets the share of cases with the code, in place of quartiles. Another
+    hospital's data are later checked against these figures. `patient` identifies each training case's patient.
+    """
     quartiles = {}
     presence = {}
     for name, profile in recipe.profiles_by_input.items():

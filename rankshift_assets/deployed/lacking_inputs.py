@@ -12,10 +12,10 @@ from rankshift_assets.sources.interface import NewCases
 
 
 def _is_lacking(count: int, cases: int, share_in_training: float, *, may_be_renamed: bool) -> bool:
-    """Return whether an input that `count` of the `cases` have is far rarer than it was in training.
+    """Return whether a model input counts as absent from new data, where `count` of the `cases` have a value.
 
-    A few cases may lack an input by chance. Their lack counts only if the input is a usual one, and may have been given
-    under another name.
+    That is so if the count is far below what `share_in_training` predicts, and chance cannot explain it. Among very few
+    cases, it is so only if none has a value, most training cases had one, and the input `may_be_renamed`.
     """
     if cases < FEWEST_OF_A_BATCH:
         return may_be_renamed and count == 0 and share_in_training > 0.5

@@ -59,10 +59,16 @@ class Comparison:
     """How the inputs of a batch of cases differ from those of the model's training cases."""
 
     drifts: list[BatchDrift]
-    """The comparison of each predictor, apart from those of the `lacking` inputs."""
+    """For each predictor, how its new values differ from its training values.
+
+    Inputs that the data lack are left out.
+    """
     lacking: list[LackingInput]
     other_units: dict[str, str]
-    """The evidence for each input that seems to be in another unit, by the input's name."""
+    """A phrase for each input that seems to be in another unit than in training, by the input's name.
+
+    An example is "has a median of about 90, where training had about 1".
+    """
 
 
 def as_origin(name: str, table: FrameOrPath) -> Origin:
@@ -140,10 +146,12 @@ class ExportedModel:
         layout: PlainTables | None = None,
         extracted: ReadContext | None = None,
     ) -> tuple[NewCases, ModelInputs]:
-        """Read raw tables as the study read its own. Return what was read, and the inputs of the eligible cases.
+        """Read new cases by the rules of the model's study, and return the parsed cases and the model's input arrays.
 
-        With a `layout`, the tables are another hospital's, and hold the inputs under the model's names. `extracted` is
-        the context of a study that has already filtered the large files in `origins`.
+        `origins` holds a file or data frame for "cases" and perhaps "measurements". The arrays cover only the cases
+        that meet the inclusion rules. `layout` is given if a MIMIC-IV or MEDS model is to read another hospital's plain
+        tables, and names their columns. `extracted` is given if a running study has already filtered the large files,
+        so that its copies are reused.
         """
         recipe = self.recipe
         hourly = None
@@ -184,7 +192,11 @@ class ExportedModel:
         return [profile.compare(inputs.columns[profile.predictor]) for profile in self.profiles]
 
     def compare(self, new: NewCases, inputs: ModelInputs) -> Comparison:
-        """Compare `inputs` with training. For a model of MIMIC-IV or MEDS, look for lacking inputs and other units."""
+        """Return how the new cases' predictors differ from those of the model's training cases.
+
+        For a model trained on MIMIC-IV or MEDS, the result also lists the inputs that the new data lack, and those that
+        seem to be in another unit.
+        """
         drifts = self.drift(inputs)
         rules = self.recipe.input_rules
         if rules is None:

@@ -20,10 +20,10 @@ def _two_digits(number: float) -> str:
 
 
 def moved_median(values: np.ndarray, quartiles: tuple[float, float, float]) -> str | None:
-    """Return a phrase that gives both medians if the known `values` look rescaled from training, and otherwise None.
+    """Return a phrase that gives the new and the training median if `values` seem to be in another unit, or else None.
 
-    They look rescaled if their median is off by the smallest factor between two units, and lies outside the middle half
-    of training by more than chance explains.
+    `quartiles` are the input's three quartiles in training. The two medians must differ by a factor of at least
+    `LEAST_FACTOR`, and most values must lie beyond the nearer outer quartile, more than chance explains.
     """
     lower, usual, upper = quartiles
     known = values[~np.isnan(values)]

@@ -31,9 +31,15 @@ MEMBERS = "members"
 UNUSED = "(unused "
 """The prefix of the aliases that replace, in an export, the names of signals that the model does not use."""
 TYPICAL_STATISTICS = ("mean", "first", "last", "min", "max")
-"""The statistics that can stand for a signal's typical value in a case, the best first."""
+"""The summary statistics of a repeated measurement, in the order in which one is sought to represent it.
+
+Heart rate is thus represented by `heart_rate_mean` if the model has that predictor, and else by `heart_rate_first`.
+"""
 LEAKS = ("known_leak", "vouched_predictor")
-"""The kinds of warning that say that a predictor may reveal the outcome. They apply to every fit of a study."""
+"""The kinds of warning which say that a predictor may leak the outcome.
+
+An exported model shows these warnings however well it validates, since validation data can have the same leak.
+"""
 NO_PROBABILITIES = (
     "The model was trained with class weights and has not been recalibrated, so its risks are too high and are no"
     " probabilities. Use them only to rank cases, or correct them with `rankshift recalibrate`."
@@ -96,17 +102,29 @@ class RecalibrationRecord(Result):
     cases: int | None
     period: str | None
     source_kind: str | None = omitted_if_none()
-    """The kind of source that the cases came from. It is set only if `recalibrate` was given `trained_on`."""
+    """The kind of data, such as "tables", on which the model was recalibrated.
+
+    It is None unless the user gave `trained_on`, which names the results of the study that trained the model.
+    """
     until: Bound | None = omitted_if_none()
-    """The latest time of the cases, if `source_kind` is set and the cases were tables with times."""
+    """The last month, day or numeric time of the cases on which the model was recalibrated.
+
+    It is None unless `source_kind` is "tables" and the cases had times.
+    """
     patients_file: str | None = omitted_if_none()
-    """The random name of the file, in the study's folder, that lists the patients. The export does not hold it."""
+    """The name of the file that records which patients the model was recalibrated on, or None if there is no such file.
+
+    The name is random. The file lies with the results of the study that trained the model, and is never exported.
+    """
     lacking: list[str] | None = omitted_if_none()
     """The model's inputs that the cases lacked, if they lacked any."""
 
 
 class InputFacts(Result):
-    """What another hospital's data are checked against, by the name of each static predictor and signal."""
+    """The importance and the usual values of each of a model's inputs, as measured on the training cases.
+
+    Another hospital's data are checked against these figures, to find inputs that are absent or in another unit.
+    """
 
     importance: dict[str, float]
     """Each input's share of the model's permutation importance."""
@@ -117,7 +135,11 @@ class InputFacts(Result):
 
 
 class TestedFigures(Result):
-    """The test scores of the study's fits of the exported algorithm, and the cases that these rest on."""
+    """The test scores that the exported model's algorithm got in its study, with the size of the test set.
+
+    `figures` holds an estimate and its interval for each metric. `trained_on` and `tested_on` say in words which cases
+    the scored fits were trained and tested on.
+    """
 
     trained_on: str
     tested_on: str
@@ -174,7 +196,10 @@ class Equation(Result):
     numbers: list[NumberTerm]
     categories: list[CategoryTerm]
     is_linear: Annotated[bool, Field(exclude_if=lambda is_linear: not is_linear)] = False
-    """Whether a scaled number enters the sum as it is. Otherwise its extreme values are compressed first."""
+    """Whether each standardised numeric predictor is multiplied by its coefficient directly.
+
+    If False, the predictor's extreme values are first compressed towards the centre.
+    """
 
 
 class Origin(Result):
@@ -190,7 +215,10 @@ class Origin(Result):
 class Recipe(Result):
     format: int = FORMAT
     stored_id: str | None = omitted_if_none()
-    """The id that the model had before its recipe was migrated. It is kept because other files refer to that id."""
+    """The id that an earlier rankshift gave the model, if the recipe was converted from an older file format.
+
+    An id is otherwise a hash of the recipe, which the conversion would change although other files refer to it.
+    """
     study: str
     algorithm: str
     members: list[str]
@@ -224,7 +252,10 @@ class Recipe(Result):
     training: Training
     profiles: list[TrainingProfile]
     input_facts: InputFacts | None = omitted_if_none()
-    """None for a model of a study of tables, which reads new cases only in the layout of its own study."""
+    """Each input's importance and usual values in training, against which another hospital's data are checked.
+
+    It is None for a model that was trained on the user's own tables, and not on MIMIC-IV or MEDS.
+    """
     tested: TestedFigures | None
     advice: list[str]
     cautions: list[ModelCaution]
@@ -251,12 +282,19 @@ class Recipe(Result):
 
     @property
     def input_rules(self) -> InputRules | None:
-        """How the model takes another hospital's tables, or None for a model of a study of tables."""
+        """The units and limits that apply when another hospital gives the model's inputs as plain tables.
+
+        It is None for a model that was trained on the user's own tables, and not on MIMIC-IV or MEDS.
+        """
         return self.source.input_rules(self.learnt)
 
     @property
     def profiles_by_input(self) -> dict[str, TrainingProfile]:
-        """The profile of each input that the model uses. A signal has that of its mean, or else of another value."""
+        """A summary of each model input's values in training, by the input's name.
+
+        A repeated measurement, such as heart rate, is represented by its mean if that is a predictor, and otherwise by
+        its first, last, lowest or highest value.
+        """
         profiles = {profile.predictor: profile for profile in self.profiles}
         by_input = {}
         for group in self.groups:

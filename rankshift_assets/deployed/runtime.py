@@ -75,7 +75,10 @@ def what_to_try(recipe: Recipe) -> str:
 
 
 def complete_profiles(recipe: Recipe, files: Sequence[OnnxModel | PickledModel]) -> list[TrainingProfile]:
-    """Return the recipe's profiles of the predictors, after the migration that needs the model's files to be open."""
+    """Return the summary of each predictor's training values, with categories added where the recipe lacks them.
+
+    Exports of the oldest format kept a predictor's categories only in their pickles, which are among `files`.
+    """
     categories: dict[str, list[str]] = {}
     for file in files:
         if isinstance(file, PickledModel):

@@ -72,7 +72,11 @@ class ConvertedModel:
 
     @classmethod
     def of(cls, recipe: Recipe, members: Sequence[FittedModel], real: ModelInputs) -> "ConvertedModel":
-        """Convert the members, and check each file's risks on made-up cases and on `real` cases, which are not kept."""
+        """Convert fitted models to ONNX in memory, and raise an error unless the ONNX gives the same risks as they do.
+
+        `members` holds one model, or the models of an ensemble. A user's own class is not converted. The risks are
+        compared on made-up cases and on the `real` cases, which the result does not keep.
+        """
         line = recipe.recalibrations[0].line if recipe.recalibrations else None
         hourly_shape = (recipe.window_hours, len(recipe.channels)) if recipe.channels else ()
         made_up = made_up_cases(recipe)

@@ -34,10 +34,10 @@ With this many, the validation split that is drawn from those cases usually has 
 
 
 def dealt_anew(splits: pd.DataFrame, cohort: pd.DataFrame, split_seed: int, seed: int) -> pd.DataFrame:
-    """Return a forward design's table of splits, with training and validation drawn afresh for one training seed.
+    """Return the table `splits` with its non-test patients divided afresh, at random, into training and validation.
 
-    The test cases stay the same. The variation between seeds then includes the luck of the division into training and
-    validation (Bouthillier et al. 2021).
+    The test cases stay the same, and each training `seed` gives another division. The variation between seeds then
+    includes the luck of that division (Bouthillier et al. 2021).
     """
     details = cohort.set_index("case_id")[["patient_id", "outcome", "era"]]
     past = splits[splits["split"] != "test"].join(details, "case_id")

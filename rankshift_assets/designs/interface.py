@@ -78,4 +78,4 @@ class DesignInTime(Design):
     """A design whose test cases are later than its training cases, so that one patient may have cases in both."""
 
     returning: ReturningRule = field(default=ReturningRule(), kw_only=True)
-    """The rule that decides which later cases of such patients are left out."""
+    """The rule that says which validation and test cases are left out because their patient has an earlier case."""

@@ -13,7 +13,10 @@ from rankshift_assets.designs.sites import Site
 SUBSAMPLE_SHARES = (1 / 8, 1 / 4, 1 / 2)
 """The shares of a random split's training patients on which the learning curve's models are trained."""
 SEEDS_PER_SUBSAMPLE = 3
-"""A study draws one subsample of each size for every this many seeds in its budget, rounded up."""
+"""The number of training seeds in a study's budget for which the learning curve gets one subsample of each size.
+
+The count is rounded up: if this is 3, a budget of 10 seeds gives 4 subsamples of each size.
+"""
 
 
 def forward_designs_of(study: Study, periods: int) -> list[Design]:
@@ -36,8 +39,9 @@ def latest_design_of(study: Study) -> Design | None:
 def further_random_splits(study: Study) -> list[Design]:
     """Return extra random splits, which show how much the choice of the best algorithm varies from split to split.
 
-    These splits are not tuned: each is fitted once, with hyperparameters from the main random split's search. Together
-    with the main split and `designs.random_repeats`, they number twice the study's seeds, less one.
+    Each algorithm is fitted once on each, with hyperparameters from the main random split's search. There are enough to
+    bring all the study's random splits to 2 * seeds - 1. The list is empty if the study has no eras, or turns
+    `designs.further_splits` off.
     """
     if not (study.designs.further_splits and study.has_eras):
         return []

@@ -12,7 +12,10 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.censoring import prevalence
 
 FEWEST_OF_A_CLASS = SMALLEST_COUNT
-"""The fewest positives, and the fewest negatives, that a split may have. Split sizes are published unmasked."""
+"""The fewest positive cases, and the fewest negative cases, that a training, validation or test split may have.
+
+It equals the smallest count that may be shown, because reports give the splits' exact counts.
+"""
 
 
 class SplitSize(Result):

@@ -22,7 +22,10 @@ from rankshift_assets.errors import DiskFull, InputError
 SET_ASIDE = "set-aside"
 DRAFT_LOCK = "rankshift-draft.lock"
 CLOCK_TICK_NS = 2_000_000_000
-"""The coarsest step of a file system's timestamps."""
+"""The coarsest resolution of file timestamps that is allowed for, in nanoseconds.
+
+A file that was changed more recently than this could change again and keep its timestamp.
+"""
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +131,10 @@ def delete_files(folder: Path, files: Sequence[Path]) -> None:
 
 
 def set_aside(paths: Sequence[Path], study: Path) -> None:
-    """Move `paths`, which lie in the folder `study`, to a new folder under its `set-aside`, and tell the user."""
+    """Move files that may be the user's out of the way, in place of deleting them, and log where each now lies.
+
+    `paths` lie in the folder `study`, and go to a new, dated folder under `<study>/set-aside`.
+    """
     if not paths:
         return
     (study / SET_ASIDE).mkdir(mode=0o700, exist_ok=True)

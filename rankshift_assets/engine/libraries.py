@@ -27,5 +27,5 @@ def minor_versions(names: Iterable[str]) -> dict[str, str]:
 
 
 def recorded_versions() -> dict[str, str]:
-    """Return the versions that every manifest and report names."""
+    """Return the versions of Python and of the main installed libraries, by name, for recording with results."""
     return {"python": platform.python_version(), **versions(RECORDED)}

@@ -14,11 +14,17 @@ MANIFEST = "manifest.json"
 LINEAGE = "lineage.json"
 
 StepKey = tuple[str, str | None]
-"""A step's asset and its fingerprint. Together they name its folder in the store."""
+"""A stored pipeline step's address: the name of its Dagster asset, such as `fit/tft/random`, and its fingerprint.
+
+The fingerprint is a hash of the step's code version, settings and inputs, or None if that is not yet known.
+"""
 
 
 class StepRecord(Result):
-    """When a step was made, and from which other steps. This much of a manifest goes into an exported model."""
+    """The record of one run of a pipeline step: its name, settings, input steps, result, time and library versions.
+
+    An exported model holds these records, which lack the step's list of files and its checks.
+    """
 
     format: int = FORMAT
     asset: str
@@ -28,7 +34,7 @@ class StepRecord(Result):
     settings: Json
     inputs: dict[str, StepKey]
     summary: Json
-    """The step's typed result, as JSON."""
+    """The result object that the step returned, such as a table of scores, converted to JSON."""
     run_id: str
     made_at: str
     versions: dict[str, str]
@@ -48,7 +54,10 @@ class Manifest(StepRecord):
     """The full record of a stored step, which lies beside the step's files."""
 
     content: str | None
-    """A digest of the step's output, if later steps are keyed on that output rather than on how it was made."""
+    """A hash of what the step produced, or None if the step computes no such hash.
+
+    A later step can depend on this hash alone, and is then reused when this step is run again with the same output.
+    """
     files: dict[str, int]
     """The size in bytes of each file, by its path within the step's folder."""
     sha256: dict[str, str] | None
@@ -68,13 +77,19 @@ class FolderRecord(Result):
 
 
 class Lineage(FolderRecord):
-    """The lineage.json of published results: their files, and the manifests of all steps behind them, inputs first."""
+    """The content of the file lineage.json that lies beside a study's published results.
+
+    It lists the published files, and the record of every pipeline step behind them. A step follows its input steps.
+    """
 
     steps: list[Manifest]
 
 
 class ModelLineage(FolderRecord):
-    """The lineage.json of an exported model: the steps behind it, inputs first."""
+    """The content of the file lineage.json in an exported model's folder.
+
+    It lists the folder's files, and the record of every pipeline step behind the model. A step follows its input steps.
+    """
 
     steps: list[Manifest | StepRecord]
 

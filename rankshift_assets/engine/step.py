@@ -142,7 +142,11 @@ class Step(Versioned, Generic[R]):
         return None
 
     def key_of(self, upstream: "Step", entry: Entry) -> str | None:
-        """Return a digest of what this step reads from the input `upstream`, whose stored output is `entry`."""
+        """Return a hash of the part of the input step `upstream`'s output that this step uses.
+
+        `entry` is that output. If this step is `keyed_on_content`, its stored result is reused while the hash stays the
+        same. By default the hash covers the whole output.
+        """
         return entry.manifest.content
 
     @property
@@ -165,7 +169,11 @@ class Step(Versioned, Generic[R]):
 
     @property
     def own_inputs(self) -> dict[str, "Step"]:
-        """The inputs that belong in this step's lineage. Any other input has results and a lineage of its own."""
+        """The input steps that are listed in this step's record of provenance, by name.
+
+        By default these are all its inputs. A step that compares sensitivity analyses leaves their steps out, because
+        each analysis is published with a record of its own.
+        """
         return self.inputs
 
     @functools.cached_property
@@ -174,7 +182,7 @@ class Step(Versioned, Generic[R]):
 
     @functools.cached_property
     def recipe(self) -> str:
-        """A digest of the step's name, versions and settings, without its inputs."""
+        """A hash of the step's name, code version and settings. Unlike `identity`, it ignores the steps upstream."""
         return digest([self.asset, self.part, self.code_version, self.settings()])
 
     @functools.cached_property

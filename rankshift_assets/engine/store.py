@@ -60,7 +60,10 @@ def _drafts(folder: Path) -> list[Path]:
 
 
 class Store:
-    """Finds, makes and keeps steps under `root`. Steps that lie under `beneath` are found too, but never written."""
+    """The cache of finished pipeline steps in the folder `root`: it finds a step's output, or runs the step to make it.
+
+    `beneath` is the folder of a second cache, which is searched too but never written to.
+    """
 
     def __init__(self, root: Path, beneath: Path | None = None) -> None:
         self.root = root
@@ -68,7 +71,11 @@ class Store:
         self._fingerprints: dict[str, str] = {}
 
     def _input_key(self, step: Step, upstream: Step) -> str | None:
-        """Return the digest by which the input `upstream` enters the fingerprint of `step`, if it is known yet."""
+        """Return the hash that stands for the input step `upstream` when the cache key of `step` is computed.
+
+        This is the input's own cache key or, if `step` is `keyed_on_content`, a hash of the input's output. In the
+        second case it is None until the input has been run.
+        """
         has_content = type(upstream).content is not Step.content
         if not (step.keyed_on_content and has_content):
             return self._fingerprints[upstream.identity]
@@ -130,10 +137,10 @@ class Store:
         return {name: (upstream.asset, self.fingerprint(upstream)) for name, upstream in step.inputs.items()}
 
     def lineage(self, roots: Iterable[Step]) -> list[Manifest]:
-        """Return the manifests of `roots` and of all stored steps that their `own_inputs` lead to, inputs first.
+        """Return the stored record of each step in `roots` and of each step upstream, with a step after its inputs.
 
-        A fit can be reused after its inputs were made again with the same content. The returned manifest then names
-        the new inputs, and not those that the fit was first made from.
+        Only each step's `own_inputs` are followed. A fit can be reused after its inputs were made again with the same
+        content. Its returned record then names the new inputs, and not those that the fit was first made from.
         """
         manifests = []
         for step in ancestry(roots, own_only=True):

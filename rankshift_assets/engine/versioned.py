@@ -29,10 +29,11 @@ class Versioned:
     """Code with a version. Every subclass becomes a frozen dataclass, whose fields are its settings."""
 
     version: ClassVar[int | str]
-    """It must change whenever the same settings and inputs could give another result.
+    """The version of the class's code.
 
-    Costly work has a number that is raised by hand, and a test fails until a change to its code has been judged with
-    `make lock`. Cheap work has a `source_digest`, which changes by itself.
+    Stored results of another version are not reused. It must change whenever the same settings and inputs could give
+    another result. For costly work it is a number that is raised by hand, and a test fails after a change to the code
+    until `make lock` has been run. For cheap work it is a checksum of the source files, from `source_digest`.
     """
     libraries: ClassVar[tuple[str, ...]] = ()
     """The packages for which a new minor version, such as 2.4 after 2.3, also outdates the stored results."""
@@ -50,7 +51,10 @@ class Versioned:
         return self._fields()
 
     def settings(self) -> Json:
-        """Return the settings by name. A field that holds another versioned object contributes that object's."""
+        """Return the values of the object's settings, by field name, as one flat dictionary.
+
+        A field that holds another `Versioned` object is replaced by that object's own settings.
+        """
         settings: Json = {}
         for name, value in self._setting_fields().items():
             added = value.settings() if isinstance(value, Versioned) else {name: value}
@@ -59,6 +63,9 @@ class Versioned:
         return settings
 
     def code(self) -> list[Any]:
-        """Return the versions that the results depend on: the class's, its libraries', and its versioned fields'."""
+        """Return a list of the code versions that the object's results depend on, for use in a cache key.
+
+        It holds the class's `version`, its libraries' minor versions, and the same list for each `Versioned` field.
+        """
         of_fields = [value.code() for value in self._setting_fields().values() if isinstance(value, Versioned)]
         return [self.version, minor_versions(self.libraries), *of_fields]

@@ -17,11 +17,11 @@ HONEST_ODDS_RATIO = 10
 MIN_CASES = 10
 """The fewest cases that a group, or a class of the outcome, needs in order to count as evidence of a leak."""
 PURITY = 0.95
-"""The share of a group's cases that must have the same outcome for the group to suggest a leak."""
+"""The share of the cases with one value of a predictor that must have the same outcome to suggest a leak."""
 VALUE_SHARE = 0.05
-"""The least share of a class that must have one value of a predictor for that value to suggest a leak."""
+"""The least share of all positive cases, or of all negative cases, that one value must cover to suggest a leak."""
 ALPHA = 1e-4
-"""The p-value under which a nearly pure group of cases is not put down to chance."""
+"""The p-value below which chance is ruled out as the reason why a group of cases nearly all have the same outcome."""
 
 
 def best_auroc(counts: np.ndarray) -> float:

@@ -39,13 +39,19 @@ class Algorithm(Versioned):
     members: tuple[str, ...] = ()
     """The names of the algorithms whose risks are averaged, if this algorithm is the ensemble."""
     variant: str | None = None
-    """The name of the built-in learner's variant that `learner` is, or None for the usual learner."""
+    """The name of the alternative form of a built-in algorithm that the study chose, or None for the usual form.
+
+    An example is "reduced", for a smaller Temporal Fusion Transformer.
+    """
     class_weights: bool = False
     """Whether training weights the cases so that both outcomes count alike. The risks are then no probabilities."""
     static_predictors: bool = True
     """False for a sequence model that reads the hourly tensor alone."""
     given_params: dict[str, Json] | None = None
-    """The hyperparameters under "random" and "temporal" if the study gives them, or None if they are tuned."""
+    """The hyperparameters that the study fixes in place of tuning, or None if the algorithm is tuned.
+
+    The key "temporal" holds the values for splits by time, and the key "random" those for all other splits.
+    """
 
     def _lasting_settings(self) -> Json:
         settings: Json = {}
@@ -64,7 +70,10 @@ class Algorithm(Versioned):
         return settings
 
     def settings(self) -> Json:
-        """Return the settings, other than the hyperparameters, that are part of a fit's fingerprint."""
+        """Return the algorithm's options that can change a fit, such as device and variant, for the fit's cache key.
+
+        The hyperparameters are not among them.
+        """
         settings = self._lasting_settings()
         if self.user_code and self.user_code.only_for_run:
             settings["only_for_run"] = self.user_code.only_for_run

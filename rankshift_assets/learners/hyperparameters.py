@@ -11,9 +11,10 @@ from rankshift_assets.learners.interface import Dimension, Learner, Space, betwe
 
 
 def _dimension(configured: Range | list[Any], default: Dimension | None) -> Dimension:
-    """Return the range or choices that the study sets for a hyperparameter.
+    """Return one hyperparameter's search space, from the range or the list of choices that the study file gives.
 
-    A range keeps the first trial's value of the `default` dimension, if that value lies inside the range.
+    `default` is the learner's own space for it. The search still starts at that space's first value, if the study gives
+    a range that holds the value.
     """
     if not isinstance(configured, Range):
         return one_of(*configured)
@@ -73,10 +74,10 @@ def search_space(entry: AlgorithmConfig, model_class: type, quick: bool) -> Spac
 
 
 def given_params(entry: AlgorithmConfig, model_class: type, quick: bool) -> dict[str, Json] | None:
-    """Return all the hyperparameters under "random" and "temporal", or None if the algorithm is to be tuned.
+    """Return the complete hyperparameters of an algorithm whose `params` the study gives, or None if it is to be tuned.
 
-    A hyperparameter that `params` leaves out takes the value that the entry's `space` fixes, or else the class's
-    default, which is the value of a search's first trial.
+    The key "temporal" holds the values for splits by time, and "random" those for all other splits. A hyperparameter
+    that `params` leaves out takes the value that the entry's `space` fixes, or else the class's default.
     """
     if entry.params is None:
         return None

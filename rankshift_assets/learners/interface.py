@@ -93,12 +93,18 @@ class Labelled:
     patient: np.ndarray | None = None
     """An anonymous number for each case's patient. Tree models use it to count the patients who share a value."""
     class_weights: np.ndarray | None = None
-    """The factors for the outcomes 0 and 1 that `weight` includes, or None if the classes are not weighted."""
+    """The class weights [for negative cases, for positive cases], or None if the classes are not weighted.
+
+    Each case's `weight` has already been multiplied by the weight of its class.
+    """
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def censoring_weight(self) -> np.ndarray | None:
-        """Each case's weight without its class's weight, as a score of the cases needs it."""
+        """Each case's censoring weight, which is `weight` with any class weight divided out, or None if `weight` is.
+
+        Metrics such as the AUPRC must be computed with these weights.
+        """
         if self.weight is None or self.class_weights is None:
             return self.weight
         return self.weight / self.class_weights[self.outcome.astype(int)]
@@ -149,7 +155,7 @@ class Dimension:
 
     @property
     def default(self) -> Any:
-        """The value to use without a search: the first trial's or, for a range of one number, that number."""
+        """The hyperparameter's value without tuning: `first`, or the one number of a range with equal ends."""
         distribution = self.distribution
         if isinstance(distribution, FloatDistribution | IntDistribution) and distribution.single():
             return distribution.low

@@ -15,7 +15,10 @@ from rankshift_assets.learners.user_imports import imported_from
 
 
 class UserCode(BaseModel):
-    """All that rankshift knows about what decides the results of one class of the user's."""
+    """A snapshot of a model class that the user wrote: its source text, its packages' versions and its data files.
+
+    A stored fit of the class is reused only while these stay the same.
+    """
 
     import_path: str
     folder: Path

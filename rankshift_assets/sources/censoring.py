@@ -115,9 +115,10 @@ def censoring_method(cases: pd.DataFrame) -> CensoringMethod | None:
 
 
 def with_follow_up(predictions: pd.DataFrame, cohort: pd.DataFrame) -> pd.DataFrame:
-    """Return the predictions with the cohort's columns that are needed to estimate censoring weights afresh.
+    """Return the predictions joined to the cohort's `era`, `follow_up`, `censored` and any `shared_risk`.
 
-    The weights come out the same as for the cohort if every case has the same number of rows.
+    Censoring weights can then be estimated again on any subset of the rows. If the outcome has no time horizon, the
+    predictions are returned unchanged.
     """
     if not has_horizon(cohort):
         return predictions

@@ -40,7 +40,10 @@ class AttritionRow(Result):
 
 
 class Attrition:
-    """Applies inclusion rules to a table of cases one after another, and records the cases that each rule leaves."""
+    """Applies inclusion rules to a table of cases one after another, for a study's flow chart.
+
+    It counts the cases that remain after each rule, and records which cases each rule excluded.
+    """
 
     def __init__(
         self, step: str, cases: pd.DataFrame, earlier: Sequence[AttritionRow] = (), excluded: pd.DataFrame | None = None
@@ -68,7 +71,10 @@ class Attrition:
 
     @property
     def excluded(self) -> pd.DataFrame:
-        """The cases that the rules have left out, in the order of the rules. See `EXCLUDED_COLUMNS`."""
+        """A table with a row for each case that was excluded, in the order of the rules.
+
+        The columns include the case's id, the first rule that it failed, and its era and outcome where known.
+        """
         excluded = pd.concat(self._excluded, ignore_index=True)
         if excluded["case_id"].dtype == object:
             # The ids of the included cases are whole numbers, and those of some excluded cases are not.

@@ -22,7 +22,11 @@ Rows: TypeAlias = pd.DataFrame | Path
 
 @dataclass(frozen=True)
 class Grid:
-    """The measurements of a batch of cases as parallel arrays, sorted by cell, hour and value. No value is NaN."""
+    """The measurements of a batch of cases, as the arrays `cell`, `hour` and `value` with one entry for each reading.
+
+    `cell` numbers the reading's pair of case and signal. The readings are sorted by case, then signal, then hour, then
+    value. No value is NaN.
+    """
 
     cell: np.ndarray
     """The case and signal of each measurement as one number: case index * number of signals + signal index."""
@@ -33,14 +37,18 @@ class Grid:
 
 
 def _is_in_order(cell: np.ndarray, hour: np.ndarray, value: np.ndarray) -> bool:
-    """Return whether the rows are already sorted by cell, then hour, then value."""
+    """Return whether readings are already sorted by `cell` (a number for case and signal), then `hour`, then `value`.
+    """
     by_hour = (hour[1:] > hour[:-1]) | ((hour[1:] == hour[:-1]) & (value[1:] >= value[:-1]))
     by_cell = (cell[1:] > cell[:-1]) | ((cell[1:] == cell[:-1]) & by_hour)
     return bool(by_cell.all())
 
 
 def _to_grid(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str]) -> Grid:
-    """Return the measurements of the given cases and signals as a grid. All other rows are ignored."""
+    """Return the readings of the given cases and signals as arrays, sorted by case, signal, hour and value.
+
+    Readings of other cases or signals are ignored. A reading without a value counts only in the result's `any_row`.
+    """
     case = pd.Index(case_id).get_indexer(measurements["case_id"])
     names = measurements["signal"].astype("category").cat
     signal = pd.Index(signals).get_indexer(names.categories)[names.codes]

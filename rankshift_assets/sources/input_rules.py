@@ -9,14 +9,14 @@ import pandas as pd
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 FEWEST_OF_A_BATCH = 20
-"""The fewest cases from which anything is concluded about a hospital's tables as a whole."""
+"""The fewest new cases from which the data as a whole are judged, as in concluding that an input is absent."""
 MOST_OUTSIDE = 0.1
-"""If this share of an input's values lies outside its limits, some are taken to be in another unit."""
+"""The share of a model input's new values that must lie outside its plausible limits to suggest another unit."""
 
 
 @dataclass(frozen=True)
 class InputRule:
-    """What a hospital must give for one of a model's static predictors or signals."""
+    """The definition and valid values of one model input, such as heart rate, for a hospital that supplies it."""
 
     meaning: str = ""
     """The unit or the definition, for the model's card. It is empty if only the study's own data define the input."""
@@ -25,7 +25,10 @@ class InputRule:
     has_unit: bool = True
     """False for the points of a scale, whose median may differ widely between hospitals that use the same scale."""
     marks_presence: bool = False
-    """Whether the input is 1 where the source's files have a code, so that files without that code give only 0."""
+    """Whether the input is 1 if a case's record holds a certain code, and 0 otherwise.
+
+    Data that never use the code then give 0 for every case, and no missing value that would reveal the problem.
+    """
     limits: tuple[float, float] | None = None
     """The lowest and highest value of a static predictor that training kept. Any other value counts as missing."""
 
@@ -45,7 +48,11 @@ class OutsideLimits:
 
 @dataclass(frozen=True)
 class InputRules:
-    """How the models of one study take a table of cases and a table of measurements, in place of the source's files."""
+    """The units, limits and timing rules for giving a MIMIC-IV or MEDS model its inputs as two plain tables.
+
+    Another hospital has no files in the training data's format, and so supplies a table of cases and a table of
+    measurements. These rules make their values mean what they meant in training.
+    """
 
     inputs: dict[str, InputRule]
     """The rule for each static predictor and signal, by name. An input that is not named here has no special rule."""
@@ -56,7 +63,10 @@ class InputRules:
     keeps_blanks: bool = False
     """Whether a row without a number is kept, because it shows that a test was ordered."""
     parts: list[str] = field(default_factory=list)
-    """Signals that are read even if the model does not use them, because another signal is computed from them."""
+    """The signals that are read even if the model does not use them, because another is computed from them.
+
+    The three parts of the Glasgow Coma Scale, which give its total, are an example.
+    """
 
     def of(self, name: str) -> InputRule:
         return self.inputs.get(name, InputRule())
@@ -64,8 +74,9 @@ class InputRules:
     def as_in_training(
         self, connection: duckdb.DuckDBPyConnection, readings: Path, cases: int
     ) -> tuple[pd.DataFrame | Path, dict[str, OutsideLimits]]:
-        """Return the readings with the source's limits and derived signals, and each signal's count outside them.
+        """Clean a hospital's readings as the training data were cleaned, and count each signal's implausible values.
 
-        `readings` is a Parquet file of case_id, hour, signal and value, inside the windows of this many `cases`.
+        Return the cleaned readings, and the counts by signal. This base class changes and counts nothing. `readings` is
+        a Parquet file of case_id, hour, signal and value, and `cases` is the number of cases that it covers.
         """
         return readings, {}

@@ -37,7 +37,10 @@ class Signal(Result):
     statistics: tuple[str, ...]
     """The statistics of the readings that become predictors, out of first, last, min, max and mean."""
     flag: str | None = None
-    """The suffix of a further predictor that says whether the case has any row of the signal, such as "measured"."""
+    """The suffix of a yes/no predictor that says whether the case has any reading, or None for no such predictor.
+
+    With "measured", the signal `lactate` gives the predictor `lactate_measured`.
+    """
     hourly: bool = True
     """Whether the signal is also given to the sequence models, as hourly means."""
     whole_days: bool | None = omitted_if_none()
@@ -66,14 +69,23 @@ class CaseColumns:
     table: pd.DataFrame
     """The column case_id and the further columns, with a row for each case of the cohort, in the cohort's order."""
     parts: pd.DataFrame | None = None
-    """The components that the columns were summed from, such as SOFA's points for each organ. They are stored too."""
+    """A table of the points from which each case's severity scores were summed, such as SOFA's points for each organ.
+
+    It is None for columns that are not such scores.
+    """
     counts: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     schema: list[SettledColumn] = field(default_factory=list)
     excluded: pd.DataFrame | None = None
-    """The column case_id and some of the same columns for the cases that the study's rules left out, if known."""
+    """A table of `case_id` and some of the columns of `table`, for the cases that the inclusion rules excluded.
+
+    It serves to compare excluded with included cases, and is None if the reader does not provide it.
+    """
     own_warnings: list[str] = field(default_factory=list)
-    """Warnings about columns that the user joined to the source's own. A check of their own reports them."""
+    """Warnings about the columns that the user added to MIMIC-IV with `source.extra_columns`.
+
+    They are kept apart from `warnings` because a separate data check reports them.
+    """
 
 
 @dataclass(frozen=True)
@@ -93,7 +105,10 @@ class ReadContext:
     skips_repeated_ids: bool = False
     """Whether to read only the first row of each case id, as is needed if the cohort dropped duplicate rows."""
     has_extract: bool = False
-    """Whether `release` is the one with the new cases to score, and `extract` already holds its filtered files."""
+    """Whether the cases to score come from `release`, whose large files have already been filtered into `extract`.
+
+    The slow scan of those files is then skipped.
+    """
 
     def origin(self, name: str) -> Origin:
         """Return where the named table is read from: its replacement in `origins`, or else the release's file."""
@@ -107,9 +122,15 @@ class FittedSchema(Result):
     signals: list[Signal]
     columns: list[SettledColumn]
     other_signals: bool
-    """Whether the training data may have had further signals, which the model does not use."""
+    """Whether the training data may have held kinds of measurement that are not among the model's signals.
+
+    If so, an unknown signal's name in new data is normal, and is no sign that a needed signal was renamed.
+    """
     of_source: dict[str, list[str]]
-    """The choices that the source made from the training data, such as which MEDS codes became predictors."""
+    """Lists of names that the data source selected from the training data, such as {"signals": [the MEDS codes used]}.
+
+    New cases are read with the same selection.
+    """
     levels: dict[str, frozenset[str]] = Field(default={}, exclude=True)
     """The categories that the model knows, by column, if available. A cell that holds one is taken without parsing."""
 
@@ -127,7 +148,10 @@ class NewCases:
     rows: pd.DataFrame | Path | None = None
     """The measurements of the cases that are scored, in memory or as a Parquet file. None if the model uses none."""
     absent_signals: list[str] = field(default_factory=list)
-    """The model's signals that never occur in the measurements, if those have unknown signals and so may be renamed."""
+    """The names of the model's signals that never occur in the new measurements, and so may have been renamed.
+
+    The list is empty unless the measurements also hold signals that the model does not know.
+    """
     warnings: list[str] = field(default_factory=list)
     absent_columns: list[str] = field(default_factory=list)
     """The static predictors for which another hospital's table has no column, and which are missing for every case."""
@@ -136,13 +160,16 @@ class NewCases:
     open_windows: list[int] = field(default_factory=list)
     """The row numbers in `static` of the cases whose prediction window has not ended yet, if the source can tell."""
     failed_rules: pd.Series | None = None
-    """For each case in the input, the label of the first rule that it failed. It may be None if no case failed one."""
+    """For each case in the input, the label of the first inclusion rule that it failed, or a missing value if none.
+
+    The attribute may be None if every case met the rules.
+    """
 
 
 WARNINGS = "warnings.json"
 """The name of the file in which a reader's warnings are stored."""
 OWN_WARNINGS = "own_warnings.json"
-"""The name of the file in which `CaseColumns.own_warnings` are stored."""
+"""The name of the JSON file that stores the warnings about columns which the user added with `source.extra_columns`."""
 
 
 def warnings_check(name: str, description: str, file: str = WARNINGS) -> Check:
@@ -193,9 +220,10 @@ class Readers:
     has_horizon: bool = False
     """Whether the outcome is an event within a time horizon, so that the cohort has `follow_up` and `censored`."""
     has_extra_columns: bool = False
-    """Whether the study joins a table of the user's own to the release. `Release.files` then holds that table too."""
+    """Whether the study adds columns from the user's own file or query, under `source.extra_columns`, to the source's.
+    """
     cohort_reads_extra_columns: bool = False
-    """Whether an inclusion rule or the outcome uses the table of the user's own."""
+    """Whether an inclusion rule or the outcome reads a column that the user added with `source.extra_columns`."""
     cohort_reads_extract: bool = False
     """Whether an inclusion rule uses measurements, so that the large files must be filtered before the cohort."""
 
@@ -211,7 +239,7 @@ class SourceDescription:
     known_leaks: list[str] = field(default_factory=list)
     """A sentence for each setting that lets in data from after the prediction. The report shows these prominently."""
     validation_caveats: list[str] = field(default_factory=list)
-    """The caveats for a study that trains nothing, in place of `caveats`."""
+    """The limitations of the data that the report lists, in place of `caveats`, if the study only validates models."""
 
 
 class Source(ConfigModel):
@@ -267,15 +295,25 @@ class Source(ConfigModel):
         """
 
     def input_rules(self, schema: FittedSchema) -> InputRules | None:
-        """Return how a model of this source takes plain tables of its inputs, or None if its own files are tables."""
+        """Return the units, limits and timing rules by which a hospital can give a model's inputs as plain tables.
+
+        `schema` names the model's inputs. A source that itself reads plain tables needs no such rules, and returns
+        None.
+        """
         return None
 
     def is_own_format(self, origins: Mapping[str, Origin]) -> bool:
-        """Return whether the new cases in `origins` are this source's kind of files, and not plain tables of inputs."""
+        """Return whether the new data in `origins` are in this source's own format, such as a folder of MIMIC-IV.
+
+        False means that they are a plain table of cases and a plain table of measurements.
+        """
         return True
 
     def for_model(self, context: ReadContext, trained: "Source") -> ReadContext:
-        """Return the context of this study's data in the form in which a model of the source `trained` reads them."""
+        """Return a copy of `context` whose `origins` point at this study's data, for an exported model to score.
+
+        `trained` holds the source settings of the study that trained the model.
+        """
         origins = {name: origin_in(context.release, name) for name in context.release.tables}
         return replace(context, origins=origins)
 

@@ -12,9 +12,9 @@ SENTINEL_CODES = [*range(-9, 0), *NINES, *(-code for code in NINES), 77, 88, 777
 CODE_RANGES = [(90, 100), (880, 890), *((10**digits - 20, 10**digits) for digits in range(3, 11))]
 """The ranges in which registries put several adjacent codes for missing, such as 990 to 999, or 99.7 to 99.9."""
 MIN_OTHER_VALUES = 5
-"""The fewest distinct ordinary values against which a number can be judged to lie apart.
+"""The number of distinct values that counts as many, in judging whether a number such as 999 is a code for missing.
 
-A number with this many distinct values near it does not lie apart.
+A column with fewer other values is not judged. A number with this many values within 10% of it is taken to be real.
 """
 MIN_SENTINEL_COUNT = 10
 """The fewest rows that must hold a number before the number is suspected of being a code for missing."""

@@ -17,7 +17,10 @@ OUTCOME_MISSING = "outcome_missing"
 OUTCOME_OVERDUE = "outcome_overdue"
 """The key in `Cohort.counts` for the pending cases whose outcomes are overdue. It is set only if there are any."""
 AFTER_EVENT = "scores_after_event"
-"""The key in `Cohort.counts` for the number of a log's scores that were made at or after their encounter's event."""
+"""The key in `Cohort.counts` for the number of a deployed model's scores that were excluded as made too late.
+
+Such a score was made at or after the event that it should have predicted.
+"""
 LEAST_DEVIANCE = 10.0
 """The drop in deviance that is needed to conclude that the share of unknown outcomes rises at some time."""
 
@@ -97,7 +100,11 @@ class PendingRule:
         return recent | still_arriving(time[~recent], ~recorded[~recent]).reindex(cases.index, fill_value=False)
 
     def overdue(self, cases: pd.DataFrame, recorded: pd.Series, is_pending: pd.Series) -> int:
-        """Return how many pending cases lack an outcome although the stated delay has passed, if most such cases do."""
+        """Count the pending cases that are older than `outcome_delay` and still have no `recorded` outcome.
+
+        `is_pending` marks the cases left out as too recent. Return 0 unless over half of those that are older than the
+        delay lack an outcome.
+        """
         if self.outcome_delay is None or "time" not in cases or recorded.all():
             return 0
         is_due = is_pending & ~within_delay(cases["time"], self.outcome_delay, cases["time"].max())

@@ -14,7 +14,10 @@ Version = tuple[int, ...]
 UNLABELLED = "unknown"
 """The label of a release whose files do not say which version they are."""
 EXTRA_COLUMNS = "extra_columns"
-"""The name of the table of the user's own that a study may join to a release. It does not make another release."""
+"""The name under which a study's data files list the table of columns that the user adds to MIMIC-IV.
+
+Data that differ only in this table count as the same release.
+"""
 
 
 def _is_extra(name: str) -> bool:
@@ -30,7 +33,8 @@ class FileRecord(Result):
     sha256: str
     query: str | None = omitted_if_none()
     queried: list[QueriedFile] | None = omitted_if_none()
-    """The files that the query read, if it ran on the tables of a release."""
+    """The name, size and checksum of each MIMIC-IV file that was queried, if this file is the result of such a query.
+    """
     is_extra: bool | None = omitted_if_none()
     """True for the user's own table of extra columns, and None for the files of the release itself."""
 
@@ -42,9 +46,15 @@ class ReleaseRecord(Result):
     synthetic: bool
     files: list[FileRecord]
     version: Version | None = omitted_if_none()
-    """The version from the name of the release's folder. It is recorded only if the label holds no version."""
+    """The version in the name of the data's folder, such as (3, 1), or None.
+
+    It is recorded only if the label has none.
+    """
     synthetic_model: bool | None = omitted_if_none()
-    """True if the results are marked `synthetic` only because a model that they validate learnt from synthetic data."""
+    """True if the data are real, but the results are marked synthetic because they validate a model of synthetic data.
+
+    It is otherwise None.
+    """
 
     def is_of(self, release: "Release") -> bool:
         """Return whether this record has the same label and the same files as `release`.
@@ -59,7 +69,10 @@ class ReleaseRecord(Result):
         return sorted(file.bytes for file in self.files) == sorted(file.bytes for file in others)
 
     def has_files_of(self, release: "Release") -> bool:
-        """Return whether this is a record of `release`, whatever extra columns the user has joined to either."""
+        """Return whether this record has the same label and data files as `release`.
+
+        A table of extra columns that the user added to either is ignored.
+        """
         files = [file for file in self.files if not file.is_extra]
         return self.model_copy(update={"files": files}).is_of(release.without_extra_columns())
 
@@ -85,7 +98,10 @@ class Release(BaseModel):
     passed_over: list[str] = []
     """For each newer release in the same folder, the reason why that release cannot be used yet."""
     set_aside: list[str] = []
-    """For each other release in the same folder that is not plainly older, the reason why it was not considered."""
+    """A sentence for each other release in the same folder that was not considered, which says why.
+
+    Releases that are plainly older than this one are not mentioned.
+    """
     queried_files: dict[str, SourceFile] = {}
     """The files that the source's SQL queries read.
 
@@ -110,7 +126,10 @@ class Release(BaseModel):
         return self.model_copy(update={"files": files})
 
     def with_synthetic_model(self) -> "Release":
-        """Return this real release, marked for a study that validates a model which learnt from synthetic patients."""
+        """Return a copy of this release that is marked as synthetic, with "(synthetic model)" added to its label.
+
+        It is for a study that validates, on real patients, a model that was trained on synthetic ones.
+        """
         marks = {"label": f"{self.label} (synthetic model)", "synthetic": True, "synthetic_model": True}
         return self.model_copy(update=marks)
 
@@ -126,7 +145,10 @@ class Release(BaseModel):
 
     @property
     def identity(self) -> Json:
-        """What makes two releases the same: the label, the checksums and any queries, but no path."""
+        """A dictionary of the label, the synthetic flag, the files' checksums and any SQL queries behind the files.
+
+        Two releases with equal dictionaries are the same data, wherever their files lie.
+        """
         checksums = {name: file.sha256 for name, file in self.files.items()}
         identity: Json = {"label": self.label, "synthetic": self.synthetic, "checksums": checksums}
         queries = {name: file.query for name, file in self.files.items() if file.query}

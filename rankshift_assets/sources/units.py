@@ -15,7 +15,10 @@ from rankshift_assets.sources.config import column_key
 STRETCH_CASES = 50
 """The fewest successive cases in each of the two stretches that are compared on either side of a time."""
 STRETCHES = 100
-"""In a large cohort, each compared stretch holds the number of cases divided by this number."""
+"""The divisor that sets how many successive values are compared before and after a possible change of unit.
+
+With 100, each side has a hundredth of all the values, but never fewer than `STRETCH_CASES`.
+"""
 FEWEST_CASES = 20
 """The fewest cases that must lie on each side of a time for a change of unit to be looked for there."""
 FEWEST_VALUES = 5
@@ -25,7 +28,7 @@ LEAST_FACTOR = 1.5
 SPREADS_APART = 3
 """The size of a jump, in standard deviations of the log values, that suggests a change of unit."""
 PLAIN_FACTOR = 5
-"""A jump by this factor suggests a change of unit even in a test whose values are very widely spread."""
+"""The factor by which a variable's median must jump to suggest a change of unit, however widely its values vary."""
 STANDARD_ERRORS = 6
 """The least size of a jump, in standard errors of the difference, that is not put down to chance."""
 SPREAD_RATIO = 2.5

@@ -30,7 +30,7 @@ class Predictors:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """A study's choices of how one algorithm's predictors are preprocessed."""
+    """The options for preparing one algorithm's predictors: missing-value indicators, scaling, and use of the table."""
 
     indicators: bool = True
     """Whether columns are added that say which numbers were missing."""
@@ -52,7 +52,7 @@ class Prepared:
     held_out: dict[str, Inputs] = field(default_factory=dict)
     """The inputs of every "validation" and "test" case, including censored cases and those of patients in training."""
     case_id: dict[str, np.ndarray] = field(default_factory=dict)
-    """The ids of the cases in `held_out`, under the same keys and in the same order."""
+    """The ids of the "validation" and the "test" cases, under those two keys, in the row order of `held_out`."""
 
 
 def prepare_training(

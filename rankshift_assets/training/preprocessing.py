@@ -60,7 +60,10 @@ class Scaler:
     spread: np.ndarray
     """Each column's robust standard deviation. A constant column has infinity."""
     log_units: np.ndarray
-    """The unit of each column's logarithmic scale, or 0 for a column that stays on its own scale."""
+    """For each column, the u in arcsinh(value / u), a log-like transform that is applied before scaling.
+
+    It is 0 for a column that is not transformed. Only columns that span very many powers of ten are.
+    """
     tail_from: float
     """The number of standard deviations from the centre beyond which values are compressed logarithmically."""
 
@@ -193,7 +196,10 @@ class Preprocessor:
     indicators: tuple[int, ...]
     """The positions in `numbers` of the predictors that have a missing-value indicator."""
     commonest: dict[str, int]
-    """By predictor, the code for a rare or new category: that of `RARE` if any, or else of the most common one."""
+    """For each categorical predictor, the integer code that a rare or unseen category is given.
+
+    This is the code of the merged rare categories if the predictor has one, and else that of its most common category.
+    """
     seen_signals: np.ndarray | None
     """For each hourly signal, whether enough training patients had a measurement. Other signals count as unmeasured."""
     dtype: str

@@ -72,7 +72,10 @@ class FitTime:
     fixed: float
     per_row: float
     rows_per_fixed: float = math.inf
-    """Beyond this number of rows, the fixed part grows in proportion to the rows, like a network's cost per batch."""
+    """The number of training rows up to which the time `fixed` stays constant.
+
+    With more rows, `fixed` is multiplied by rows / `rows_per_fixed`, as a network then needs more batches in an epoch.
+    """
 
     def seconds(self, rows: int) -> float:
         return self.fixed * max(1, rows / self.rows_per_fixed) + self.per_row * rows

@@ -21,7 +21,7 @@ FIRST_ROUND = 10
 LATER_ROUNDS = 5
 """The number of trials in each round after the first."""
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-"""The fractional parts of this number's first n multiples are spread evenly between 0 and 1, for any n."""
+"""The golden ratio's inverse, 0.618. Its multiples, modulo 1, serve as evenly spread stand-ins for random numbers."""
 
 
 class Trial(Result):
@@ -120,10 +120,11 @@ def chances_of_winning(trials: list[Trial], metric: StudyMetricName, events: int
 
 
 def contender(trials: list[Trial], chances: list[float], run: int) -> Trial:
-    """Return the trial that wins the imagined repetition number `run` of the search, given each trial's `chances`.
+    """Return the tuning trial whose hyperparameters the final fit number `run` is to use.
 
-    Run 0 takes the best trial. Over many runs, each trial is taken about as often as its chance of winning says, so
-    that the final fits vary as much as they would if the tuning were repeated.
+    `chances` holds each trial's probability of scoring best on another validation sample. Run 0 gets the best trial.
+    Over many runs each trial is returned about as often as its probability says, so that the final fits vary as much as
+    they would if the tuning were repeated.
     """
     order = np.argsort(-np.array(chances), kind="stable")
     cumulative_chances = np.cumsum(np.take(chances, order))

@@ -24,7 +24,11 @@ Operand = str | float | np.ndarray
 
 @dataclass(frozen=True)
 class GraphInputs:
-    """The names under which an ONNX graph holds the arrays of a learner's `Inputs`, and `Inputs.matrix()`."""
+    """The names of the values in an ONNX graph that hold the preprocessed predictors, for a model's nodes to read.
+
+    `numeric`, `codes`, `values` and `mask` match the arrays of the same names in `Inputs`. `matrix` names the single
+    matrix of numbers, one-hot categories and missing-value indicators.
+    """
 
     matrix: str
     numeric: str

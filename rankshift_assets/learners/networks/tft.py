@@ -16,7 +16,10 @@ from torch.nn import functional
 from rankshift_assets.learners.networks.batch import Batch, Shape, Tokeniser, uniform
 
 READINGS_PER_BLOCK = 64
-"""A signal's distinct readings are padded to blocks of this size, so that one batched product serves all signals."""
+"""The size of the blocks into which each signal's distinct values in a batch are packed, with the last one padded.
+
+Blocks of equal size let one batched matrix product transform the values of all signals.
+"""
 
 
 class GateAddNorm(nn.Module):
@@ -59,7 +62,10 @@ class Readings(NamedTuple):
     signal: Tensor
     """The index of the signal whose readings each block holds."""
     position: Tensor
-    """The index of each row's reading among the readings of all blocks, with shape (signals, rows)."""
+    """For each signal and each hour of each case, the index of its value in the concatenated `blocks`.
+
+    The shape is (signals, cases * hours).
+    """
     order: Tensor
     """The indices that sort each signal's rows by their reading, with shape (signals, rows)."""
 

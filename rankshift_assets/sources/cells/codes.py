@@ -15,7 +15,10 @@ FEW_VALUES = 10
 MANY_VALUES = 100
 """A column with more distinct decimal numbers than this is taken to hold measurements, and not codes."""
 WIDEST_GAP = 10
-"""The largest mean gap between neighbouring measurements, in units of their last digit. Codes lie further apart."""
+"""The largest mean gap between a column's sorted distinct decimals at which they still look like measurements.
+
+The gap is counted in steps of the last digit, so 7.1 and 7.4 are 3 apart. Codes such as ICD-9's lie further apart.
+"""
 NO_ANSWER = re.compile(
     r"\b(do(n.?t| not|es not|esn.?t) (know|apply|remember)|not (known|sure|applicable|answered|asked|stated|assessed"
     r"|measured|recorded|done|available|ascertained)|no (answer|response|data)|unknown|unsure|refus\w+|declined"

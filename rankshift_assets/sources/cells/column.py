@@ -15,7 +15,10 @@ from rankshift_assets.errors import InputError
 
 
 class ColumnType(Result):
-    """The type and format in which a column is parsed. Once it is fixed, no cell's value depends on other cells."""
+    """How to parse a column of a user's table: its kind, such as number or date, and details such as the decimal mark.
+
+    It is inferred once from the training data and then reused, so that a new case is parsed alike in any batch.
+    """
 
     kind: Literal["number", "duration", "date", "category", "text", "identifier"]
     decimal: Literal[".", ","] | None = None
@@ -30,16 +33,25 @@ class ColumnType(Result):
     order: Literal["day-month-year", "month-day-year", "year-month-day"] | None = None
     """The order of the fields in dates such as 01/02/2020, or None if the order is unknown."""
     years: tuple[int, int] | None = None
-    """The first and last year of the study's eras. A two-digit year is put in the century nearest to them."""
+    """The first and last year that the study covers, or None.
+
+    A date's two-digit year gets the century nearest to them.
+    """
     has_zone: bool = False
     dash_before_clock: bool | None = omitted_if_none()
     """True if a value such as 2020-01-05-05:00 means five o'clock, and not a date with a UTC offset."""
     dash: bool | None = False
-    """Whether a cell that holds only "-" is a value, and not missing. None leaves that to each file's contents."""
+    """Whether a cell that holds only "-" is a real value, such as a negative test, and not a missing one.
+
+    With None, a dash is a real value only if the column being read also has grades such as "++".
+    """
     letter_case: Literal["upper", "lower"] | None = None
     """The letter case that all the text had in training. The text of new cases is converted to that case."""
     spellings: list[str] = []
-    """String literals of the study's expressions. A cell that differs from one only in letter case is respelt as it."""
+    """The quoted texts, such as 'Male', with which the study's SQL expressions may compare this column.
+
+    A cell that differs from one of them only in letter case, such as "MALE", is read as that text.
+    """
 
 
 def _normalise_type(values: pa.Array) -> pa.Array:

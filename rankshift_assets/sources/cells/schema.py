@@ -16,7 +16,10 @@ class SettledColumn(Result):
     table: TableName
     name: str
     expression: str
-    """The SQL expression that reads the column in this type. Empty if the column is used directly."""
+    """The study's SQL expression, such as `age >= 18`, for whose input the column is parsed in this type.
+
+    It is empty if the type is for the column's direct use, as a predictor for example.
+    """
     type: ColumnType
 
     @property
@@ -63,7 +66,10 @@ class Schema:
         return self._columns[key].type
 
     def dashes(self) -> dict[str, bool]:
-        """Return whether a cell of "-" is a value, and not missing, for each `column_key` for which that is known."""
+        """Return, by normalised column name, whether a cell that holds only "-" is a real value and not a missing one.
+
+        Columns whose recorded types do not say are left out.
+        """
         is_value: dict[str, bool] = {}
         for (key, _), column in self._columns.items():
             if column.type.dash is not None:

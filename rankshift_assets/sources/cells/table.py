@@ -19,7 +19,10 @@ from rankshift_assets.sources.files.sheet import Batch, Sheet
 PART_ROWS = 1_000_000
 MAX_CELLS = 500_000_000
 Wanted = Mapping[str, Sequence[str] | None]
-"""The columns to read, each with the study's extra codes for missing. None means that even NA is a value."""
+"""The names of the columns to read, each with the further cell values that mean missing, such as ["999"].
+
+None in place of the list turns off the usual words for missing too, so that even "NA" is kept as text.
+"""
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,10 @@ class RawTable:
     rows: pd.Index
     columns: dict[str, RawColumn]
     lacking: dict[str, str]
-    """The error message for each requested column that is unavailable. Looking such a column up raises it."""
+    """An error message for each requested column that could not be read or derived, by the column's name.
+
+    `table[name]` raises an InputError with this message.
+    """
     header: Sequence[str] = ()
     """The names of all the file's columns, requested or not."""
 

@@ -80,9 +80,10 @@ def header_score(rows: Rows, position: int, wanted: Sequence[str]) -> HeaderScor
 
 
 def find_header(parses: Sequence[Rows], wanted: Sequence[str]) -> tuple[int, int]:
-    """Return the position in `parses` of the one that has the table's header, and the header's row in that parse.
+    """Find a table's header row, and return (index into `parses`, index of the row within that parse).
 
-    Each parse is the top of a file as split by one separator, or the top of one worksheet.
+    Each of `parses` is one candidate reading of the file's first rows: as split by one separator, or from one
+    worksheet. A row that holds the `wanted` column names is preferred.
     """
     scores = {}
     for parse, rows in enumerate(parses):

@@ -16,13 +16,16 @@ BIRTH = "MEDS_BIRTH"
 DEATH = "MEDS_DEATH"
 """The start of the code of a subject's death event, which is never a predictor."""
 MIN_TRAINING_CASES = 20
-"""The number of training cases from which a code is used only if `SMALLEST_COUNT` training subjects have it.
+"""The smallest number of training cases at which rare MEDS codes are barred from being predictors.
 
-Codes' names are exported with a model, so a rare code could identify a patient. With fewer training cases than this, no
-model can be trained.
+A code is rare if fewer than `SMALLEST_COUNT` training subjects have it. Codes' names are exported with a model, so a
+rare one could identify a patient. With fewer training cases than this, no model can be trained anyway.
 """
 MAX_STATIC_SHARE = 0.2
-"""The share of `max_codes` that is offered first to static codes, so that timed codes do not crowd them out."""
+"""The share of the `max_codes` places for predictors that is reserved for MEDS codes without a time, such as sex.
+
+Places that such codes do not fill go to the codes of timed events.
+"""
 
 IS_PREDICTOR = f"NOT starts_with(code, '{BIRTH}') AND NOT starts_with(code, '{DEATH}')"
 OF_COHORT = f"FROM shards WHERE key IN (SELECT key FROM cases) AND {IS_PREDICTOR}"
@@ -71,7 +74,10 @@ class SelectedCodes:
     flags: list[str]
     """The other static codes. Each gives a predictor that says whether the subject has the code."""
     whole_days: list[str] = field(default_factory=list)
-    """The timed codes whose rows at midnight are dates with no time of day."""
+    """The codes whose timestamps at midnight really give only a date.
+
+    Such an event counts as known at the day's end.
+    """
     modifiers: list[str] = field(default_factory=list)
     """The columns, such as a unit, whose values are appended to the code."""
 

@@ -1,4 +1,4 @@
-"""How a model of a MEDS data set takes another hospital's plain tables of its inputs."""
+"""The definitions and timing rules by which a hospital gives a MEDS model its inputs as plain tables."""
 
 from rankshift_assets.sources.input_rules import InputRule, InputRules
 from rankshift_assets.sources.meds.codes import SelectedCodes
@@ -6,7 +6,10 @@ from rankshift_assets.sources.meds.readers import AGE
 
 
 def meds_input_rules(selected: SelectedCodes, window_hours: int) -> InputRules:
-    """Return the rules by which a model of the `selected` codes takes plain tables."""
+    """Return the definitions of a MEDS model's inputs, and notes on their timing, for a hospital that supplies them.
+
+    `selected` holds the MEDS codes that the model uses as predictors.
+    """
     inputs = {AGE: InputRule("Years, at the prediction")}
     for code in selected.flags:
         inputs[code] = InputRule("1 or 0: the subject has this static code", is_flag=True, marks_presence=True)

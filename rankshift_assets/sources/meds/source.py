@@ -118,7 +118,10 @@ class MedsSource(Source):
         return replace(context, origins={"cases": origin_in(context.release, "labels"), "measurements": self.path})
 
     def keys_for(self, files: Mapping[str, Path]) -> Json:
-        """Return the keys of a source like this one whose labels are `cases`, and whose root is `measurements`."""
+        """Return the `source` section of a study that reads another MEDS data set with this source's window.
+
+        `files["cases"]` is the path of the new labels, and `files["measurements"]` is the new data set's root folder.
+        """
         if files.keys() != {"cases", "measurements"}:
             raise InputError(
                 "This model reads MEDS. Give as the cases a file of labels, and as --measurements the data set's root."

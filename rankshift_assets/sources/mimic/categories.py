@@ -14,13 +14,16 @@ CategoryName = Literal[
     "sex", "race", "admission_type", "admission_location", "insurance", "marital_status", "care_unit"
 ]
 OF_THE_STAY = ("sex", "care_unit")
-"""The categories that are taken from the cohort. Every other one is the column of its name in `admissions`."""
+"""The categorical predictors that are copied from the cohort's table.
+
+All others are read from MIMIC-IV's `admissions`.
+"""
 
 
 class WithCategories(Reader[CaseColumns]):
-    """Adds categorical predictors to the static predictors that another reader gives.
+    """Reads the static predictors that the reader `numbers` gives, and adds the columns `categories`, such as race.
 
-    A category replaces the number of the same name, which only `sex` has.
+    If `sex` is among the categories, it replaces the numeric predictor of that name.
     """
 
     version = 1

@@ -33,7 +33,10 @@ RULES = {
     "in_anchor_year": "Stay in the anchor year",
     "in_one_era": "Within one era",
 }
-"""The label of each inclusion rule, by the column that says whether a stay meets it, in the order of application."""
+"""The wording of each built-in inclusion rule for ICU stays, in the order in which the rules are applied.
+
+Each key names the boolean column that says whether a stay meets the rule.
+"""
 KEYS = {"hosp/patients": "subject_id", "hosp/admissions": "hadm_id", "icu/icustays": "stay_id"}
 """The column that identifies a row, for each table in which that column must be unique."""
 RACES = {"WHITE": "White", "PORTUGUESE": "White", "BLACK": "Black", "ASIAN": "Asian", "HISPANIC": "Hispanic or Latino"}
@@ -43,7 +46,10 @@ NOT_STATED = ("UNKNOWN", "UNABLE", "PATIENT")
 
 
 def common_rules(era_rule: str, min_hours: float) -> dict[str, str]:
-    """Return the label of each inclusion rule that applies whatever the outcome, by the rule's column."""
+    """Return the wording of the built-in inclusion rules that do not depend on the outcome, such as "Aged 18 or more".
+
+    Each key names the boolean column that says whether a stay meets the rule.
+    """
     skipped = () if era_rule == "anchor-year" else ("in_anchor_year",)
     return {column: label.format(hours=min_hours) for column, label in RULES.items() if column not in skipped}
 
@@ -116,9 +122,10 @@ def _apply_conditions(rules: Attrition, include: list[tuple[str, str]], columns:
 
 
 def _described(excluded: pd.DataFrame, stays: pd.DataFrame, era_rule: str) -> pd.DataFrame:
-    """Return the excluded stays with the columns by which the report sets them beside the included ones.
+    """Return the excluded ICU stays with their era, sex, race, age and type of admission added.
 
-    Under the anchor-year rule, a stay outside its anchor year is counted in the era of its patient's anchor group.
+    The report compares these with the included stays. With the `era_rule` "anchor-year", a stay gets the era of its
+    patient's `anchor_year_group`, even if the stay lies in another year.
     """
     rows = excluded[["case_id"]].merge(stays, "left", "case_id")
     groups = subgroups(rows)

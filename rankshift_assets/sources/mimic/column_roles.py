@@ -23,10 +23,10 @@ def role_errors(
     built_in: Collection[str],
     taken: Collection[str],
 ) -> list[str]:
-    """Return a message for each column that the study names in a role which the column cannot have.
+    """Return an error message for each misuse of a column in a MIMIC-IV study, such as the outcome as a predictor.
 
-    `outcome` is the outcome's column, if it is the user's own. `in_conditions` are the columns that `include` reads.
-    `built_in` are the names of the built-in columns, and `taken` are further names that no predictor may have.
+    `outcome` is the outcome's column, if the user supplies it. `in_conditions` are the columns that the inclusion rules
+    read. `built_in` are the names of the built-in columns, and `taken` are further names that no predictor may have.
     """
     predictors = extra.predictors if extra else []
     errors = []

@@ -35,9 +35,10 @@ INCLUDE_COLUMNS = {
     "hadm_id": "As in `admissions`",
     "case_id": "`stay_id`",
 }
-"""The columns that a study's `include` conditions may use, with their descriptions for the manual.
+"""The basic columns of an ICU stay that a study's `include` conditions may use, with descriptions for the manual.
 
-None of these columns tells how the stay went on, so no condition can select cases by their outcome.
+None of these columns tells how the stay went on. A condition may also use built-in predictors and the user's own
+columns.
 """
 
 
@@ -47,7 +48,10 @@ def names_in(conditions: list[tuple[str, str]]) -> list[str]:
 
 
 class MeasuredColumns(Versioned):
-    """Computes built-in predictors and reference scores for any ICU stays, with the study's own readers of them."""
+    """Computes built-in predictors and severity scores, such as `lactate_max` and SOFA, for any set of ICU stays.
+
+    Inclusion rules and subgroups use it, so that they see the same values as the models do.
+    """
 
     version = 1
 
@@ -118,9 +122,10 @@ class StayColumns:
         return self.table is not None and self.table.has_column(name) and column_key(name) not in INCLUDE_COLUMNS
 
     def built_in(self, name: str, stays: pd.DataFrame, key: str) -> pd.Series:
-        """Return a built-in column for the `stays`, or raise an `InputError` that names the study's `key`.
+        """Return the values of the built-in column `name`, such as `age` or `lactate_max`, for the ICU `stays`.
 
-        Measured columns are computed once, at the first call, so later calls may ask only about those stays.
+        An unknown name raises an `InputError`, which cites `key`, the place in the study file. Columns that come from
+        measurements are computed only once, so later calls must ask about the same stays or a subset.
         """
         column = column_key(name)
         if column in INCLUDE_COLUMNS:
@@ -148,7 +153,11 @@ class StayColumns:
 
 
 def is_met(inputs: pd.DataFrame, label: str, condition: str) -> pd.Series:
-    """Return whether each stay meets a condition. A column of 1 and 0, such as a comorbidity, is one by itself."""
+    """Return whether each ICU stay, a row of `inputs`, meets the SQL `condition`.
+
+    `label` names the rule in errors. The condition may be just the name of a column of 1 and 0, such as a comorbidity,
+    and is then met where that is 1.
+    """
     name = condition.strip().strip('"')
     if name in inputs and inputs[name].dropna().isin([0, 1]).all():
         inputs = inputs.astype("boolean")

@@ -26,7 +26,10 @@ def codes_for(listed: list[str] | dict[str, list[str]], name: str) -> list[str]:
 
 
 def vouching(names: list[str], window_hours: int) -> str:
-    """Return the report's sentence that the user answers for the timing of their own columns `names`."""
+    """Return a sentence for the report: the study's author vouches that the columns `names` were known in time.
+
+    These are columns that the user supplied, so rankshift cannot check that they were recorded by hour `window_hours`.
+    """
     subjects = [repr(name) for name in dict.fromkeys(names) if column_key(name) != HAS_ROW]
     if HAS_ROW in map(column_key, names):
         subjects.append("the list of stays")
@@ -43,7 +46,10 @@ class ExtraColumns(ConfigModel):
 
     path: UserPath | None = None
     sql: Sql | None = None
-    """A query on the release's tables. If `path` is given too, the query sees that file, and only the result counts."""
+    """A SQL query on MIMIC-IV's tables, whose result holds the user's columns.
+
+    If `path` is given too, the query can read that file as `my_table`, and the study uses only the query's result.
+    """
     predictors: NameList = []
     categorical: NameList = []
     missing: MissingKey = []
@@ -72,9 +78,10 @@ class ExtraColumns(ConfigModel):
         return text
 
     def for_reading(self, names: list[str]) -> Self:
-        """Return only the settings that decide how the columns `names` are read.
+        """Return these settings without `path` and `predictors`, and with only `names` left under `categorical`.
 
-        A reader holds this copy, so that its stored result outlasts a move of the file and a change of other columns.
+        The copy goes into a reader's cache key, so that moving the file or listing other columns does not discard the
+        reader's stored result.
         """
         categorical = [name for name in names if self.is_categorical(name)]
         return self.model_copy(update={"path": None, "predictors": [], "categorical": categorical})

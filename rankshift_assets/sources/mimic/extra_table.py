@@ -37,7 +37,10 @@ NO_DERIVE = f"There is no key 'derive' here. Compute the column in a query, whic
 
 @contextmanager
 def _without_derive() -> Iterator[None]:
-    """Add to an error that advises the key `derive`, which only a study of tables has, what to do in its place."""
+    """Within the block, append advice for MIMIC-IV to any `InputError` that tells the user to use the key `derive`.
+
+    The parsers of columns suggest that key, but a study of MIMIC-IV does not have it.
+    """
     try:
         yield
     except InputError as error:
@@ -114,7 +117,10 @@ class ExtraTable:
         return RawTable(place, table.rows, columns, lacking)
 
     def _renamed(self, message: str, place: str) -> str:
-        """Return a message with the study's key in place of the path of a query's stored result."""
+        """Return an error `message` in which the file name `place` is replaced by "The result of <the query's key>".
+
+        The user has never seen the file in which a query's result is stored. Without a query, the message is unchanged.
+        """
         return message.replace(place, f"The result of {KEY}.sql") if self.config.sql else message
 
     def _read_stay_ids(self, known_ids: pd.DataFrame) -> pd.Index:
@@ -150,7 +156,10 @@ class ExtraTable:
         return self._table.take(positions[positions >= 0])
 
     def _by_stay(self, values: pd.Series, stays: pd.DataFrame) -> pd.Series:
-        """Return `values`, which have the order of `_rows_of(stays)`, with a missing value for each other stay."""
+        """Return `values` spread over all the `stays`, with a missing value for each stay that the user's table lacks.
+
+        `values` has one entry for each of the other stays, in the order of `stays`.
+        """
         return values.set_axis(stays.index[self.has_row(stays)]).reindex(stays.index)
 
     def input_type(self, name: str, condition: str) -> ColumnType:
@@ -174,10 +183,10 @@ class ExtraTable:
             return self._by_stay(kinds.read(column, self.schema.type_of(column, settle)), stays)
 
     def checked_values(self, name: str, stays: pd.DataFrame) -> pd.Series:
-        """Return what `values` returns, for a column that a study learns from or reports by.
+        """Return the user's column `name` for each of the ICU `stays`, checked for use as a predictor or a subgroup.
 
-        Raise an `InputError` if the column has codes for missing, or if the table lists only the stays that have one
-        value. Lesser doubts are added to `warnings`.
+        Raise an `InputError` if the column is empty, has codes such as 999, or has one value in all rows while some
+        stays have no row. Lesser doubts, such as free text, are added to `self.warnings`.
         """
         values = self.values(name, stays)
         column = self._rows_of(stays)[name]

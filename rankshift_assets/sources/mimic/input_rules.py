@@ -1,4 +1,4 @@
-"""How a model of MIMIC-IV takes another hospital's tables: with training's units, limits and Glasgow Coma Scale."""
+"""The units and limits with which another hospital must give a MIMIC-IV model its inputs as plain tables."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,10 @@ GCS_ITEMS = {
     "gcs_verbal": items.Item("gcs_verbal", (), "points, and 0 while intubated", (items.Scale(0, 5),)),
     "gcs_total": items.Item("gcs_total", (), "points", (items.Scale(3, 15),)),
 }
-"""The parts of the Glasgow Coma Scale that plain tables give in another form than the files of MIMIC-IV do."""
+"""The valid ranges of the Glasgow Coma Scale's verbal score and total, when another hospital supplies them.
+
+They differ from MIMIC-IV's files: a verbal score of 0 marks an intubated patient, and the total may be given directly.
+"""
 DIAGNOSED_IN = {
     "earlier-admissions": "an earlier admission",
     "this-admission": "this admission, at discharge",
@@ -105,7 +108,10 @@ def mimic_input_rules(
     extra_signals: Mapping[str, ExtraSignal],
     categories: Sequence[str],
 ) -> MimicInputRules:
-    """Return the rules by which the models of a MIMIC-IV study with these settings take plain tables."""
+    """Return the unit, limits and definition of each input of a MIMIC-IV model, for a hospital that supplies them.
+
+    The arguments are the settings of the study that trained the model.
+    """
     signals = {item.name: item for item in (*items.VITALS, *items.LABS)} | GCS_ITEMS
     inputs = _static_rules(comorbidities) | dict.fromkeys(categories, InputRule("A category, spelt as in MIMIC-IV"))
     for name, item in signals.items():

@@ -167,10 +167,10 @@ def _may_be_real(folder: ReleaseFolder, checksums: Checksums) -> bool:
 
 
 def _label_error(folder: ReleaseFolder, others: list[ReleaseFolder]) -> str | None:
-    """Return a message if a release lacks the label that it should have, or else None.
+    """Return an error message if a folder of MIMIC-IV does not say which version it is but should, or else None.
 
-    A synthetic release must have a label, and so must a release among labelled `others`. Without one, it may be an
-    unfinished copy of synthetic data.
+    A folder marked as synthetic should, and so should a folder whose neighbours `others` do. Without a version, it may
+    be an unfinished copy of synthetic data.
     """
     if folder.label != UNLABELLED:
         return None

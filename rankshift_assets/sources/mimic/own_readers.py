@@ -32,7 +32,11 @@ class ExtraPredictorsReader(Reader[CaseColumns]):
     extra_columns: ExtraColumns
     predictors: list[str]
     include: list[tuple[str, str]]
-    """The study's conditions. The types of their columns are stored here, for an exported model to read new stays."""
+    """The study's inclusion rules, as pairs of a label and a SQL condition.
+
+    This reader records the types of the user's columns that they read, so that an exported model can apply the rules to
+    new stays.
+    """
 
     def own_predictors(self, context: ReadContext) -> CaseColumns:
         """Return the user's predictors alone for the cohort. This reads none of the release's large files."""

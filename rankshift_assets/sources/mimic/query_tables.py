@@ -94,9 +94,9 @@ def _views(sql: str, release: Release, checksums: Checksums) -> dict[str, FileVi
 def queries_of(
     config: ExtraColumns, find_release: Callable[[Checksums], Release], path: Path | None = None
 ) -> Queries | None:
-    """Return the user's query with the tables that it runs on, or None if the user's columns are a plain file.
+    """Return the user's query under `source.extra_columns`, with the tables it may read, or None without a query.
 
-    `path` is the folder in which `find_release` looks, if it looks in one.
+    `find_release` locates MIMIC-IV's files when they are needed, and `path` is the folder that it searches, if any.
     """
     sql = config.sql
     if sql is None:

@@ -76,9 +76,15 @@ class MimicCohortReader(Reader[Cohort]):
     """Whether the cohort's settings are those of the published study, so that the counts can be compared."""
     is_published_release: bool
     measured: MeasuredColumns | None
-    """The built-in predictors and reference scores, or None if no condition uses one."""
+    """The object that computes built-in predictors and scores, such as `lactate_max`, for the inclusion rules.
+
+    It is None if no rule reads one.
+    """
     extra_columns: ExtraColumns | None
-    """How the user's own table is read, or None if neither a condition nor the outcome uses it."""
+    """The settings for reading the columns that the user adds to MIMIC-IV.
+
+    It is None if neither an inclusion rule nor the outcome uses such a column.
+    """
 
     def read(self, context: ReadContext) -> Cohort:
         names = names_in(self.include)

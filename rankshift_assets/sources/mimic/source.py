@@ -55,7 +55,11 @@ OPTIONAL_FOR_PREDICTION = ("hosp/diagnoses_icd", "icu/outputevents", "icu/inpute
 A stay that is still going on has no diagnoses yet, and no predictor comes from the tables of outputs and inputs.
 """
 PROTOCOL_KEYS = ("categorical_predictors", "hourly_signals", "severity_scores")
-"""The keys that choose among the built-in inputs and scores. They change neither the cohort nor the outcome."""
+"""The keys of `source` that choose which built-in predictors and severity scores a MIMIC-IV study uses.
+
+They change neither the cohort nor the outcome, so they are ignored in deciding whether a study matches the published
+one.
+"""
 WHAT_A_MODEL_READS = (
     "This model reads a release of MIMIC-IV, given as its folder. For another hospital, give a table of cases and a"
     " table of measurements, as the model's card describes them."
@@ -200,7 +204,10 @@ class MimicSource(Source):
 
     @property
     def _measured_columns(self) -> MeasuredColumns:
-        """The built-in predictors and reference scores, as conditions and subgroups see them."""
+        """The object that computes built-in predictors and scores, such as `lactate_max`, for any ICU stays.
+
+        The study's inclusion rules and subgroups get their values from it.
+        """
         comorbidities = [] if self.comorbidities == "none" else list(codes.CHARLSON)
         return MeasuredColumns(
             static=readers.MimicStaticReader(self.window_hours, self.require_stored, self.comorbidities),
@@ -223,7 +230,10 @@ class MimicSource(Source):
         return [name for name in names if column_key(name) not in built_in]
 
     def _extra_columns_for(self, names: list[str]) -> ExtraColumns | None:
-        """Return how the user's table is read for the columns `names`, or None if all of them are built in."""
+        """Return the settings for reading the columns `names` from the user's own table, `extra_columns`.
+
+        Return None if all of these columns are built in.
+        """
         if self.extra_columns and self._own_among(names):
             return self.extra_columns.for_reading(names)
         return None
@@ -328,7 +338,11 @@ class MimicSource(Source):
         return "measurements" not in origins
 
     def keys_for(self, files: Mapping[str, Path]) -> Json:
-        """Return the keys of a source like this one that reads the release in the folder `files["cases"]`."""
+        """Return the `source` section of a study with these settings that reads another release of MIMIC-IV.
+
+        `files["cases"]` is that release's folder. If this study joins a file of the user's, `files["extra_columns"]`
+        must be the file that replaces it.
+        """
         if not files["cases"].is_dir():
             raise InputError(WHAT_A_MODEL_READS)
         keys = to_json(self.model_dump(exclude_defaults=True))

@@ -62,7 +62,7 @@ class FileView:
     files: dict[str, SourceFile]
     """The files, by their paths within the release."""
     schemas: tuple[str, ...]
-    """The SQL schemas in which a query finds the table, besides the default one."""
+    """The names of further SQL schemas in which the table appears, so that a query may write `<schema>.<table>`."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,13 @@ class FileTables:
     format: FileFormat
     time_zone: str | None = None
     find_views: Callable[[Checksums], dict[str, FileView]] | None = field(default=None, compare=False)
-    """A function that returns the tables of a release that the queries read too, by table name."""
+    """A function that returns the MIMIC-IV tables that the queries may read besides `paths`, by name, or None for none.
+    """
     views_in: Path | None = None
-    """Where `find_views` looks. Functions cannot be compared, so this tells whether two queries read the same files."""
+    """The folder in which `find_views` looks for tables, or None.
+
+    Functions cannot be compared, so this field decides whether two `FileTables` stand for the same files.
+    """
     hint: str = "A query sees only the files that 'tables' names."
     """The sentence that an error adds if a query asks for any other table or file."""
 
@@ -90,9 +94,9 @@ class Queries:
     has_ids: bool
 
     def sorts(self, name: str) -> bool:
-        """Return whether the named result may be sorted.
+        """Return whether the rows from the query `name`, such as "cases", may be sorted before they are stored.
 
-        Cases without ids may not, as their row numbers identify them.
+        Only cases without a column of ids may not, because their row numbers serve as their ids.
         """
         return self.has_ids or name != "cases"
 

@@ -50,7 +50,7 @@ class Snapshots:
     folder: Path
     checksums: Checksums
     variant: str | None = None
-    """The sensitivity analysis whose queries these are, if they differ from the main study's."""
+    """The name of the sensitivity analysis that runs these queries, or None if they are the main study's queries."""
 
     @property
     def _latest_file(self) -> Path:
@@ -79,7 +79,10 @@ class Snapshots:
         )
 
     def recorded_in(self, record: ReleaseRecord, queries: Queries) -> Release | None:
-        """Return the snapshots that `record` names, or None if they are of other queries, missing or damaged."""
+        """Return the stored query results that `record` lists, as a release of data, without running any query.
+
+        Return None if `record` was made by other SQL than `queries`, or if a stored file is missing or damaged.
+        """
         known = {(file.file, file.query): self._path(file.file, file.sha256) for file in record.files}
         paths = {}
         for name, sql in queries.sql.items():

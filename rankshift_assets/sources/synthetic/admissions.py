@@ -12,7 +12,10 @@ from rankshift_assets.sources.synthetic.patients import Patients
 from rankshift_assets.sources.synthetic.stays import hours
 
 SETTLED_HOURS = 30
-"""The hours that a stay must last to enter the default cohort. Every stay without a planted fault lasts longer."""
+"""The hours that an ICU stay must last to enter the default cohort.
+
+Every synthetic stay lasts longer, except those that are generated to fail an inclusion rule.
+"""
 MAX_HOURS_IN_ICU = 24 * 35
 """The longest ICU stay. With the longest time on a ward, an admission ends before the next one, 60 days later."""
 MAX_HOURS_ON_WARD = 24 * 18
@@ -29,7 +32,10 @@ SEEN_BEFORE_SHARE = 0.15
 OTHER_CODES = {9: "4019", 10: "I10"}
 """A diagnosis that is no Charlson comorbidity (hypertension), by ICD version. Every admission gets this code."""
 IN_FULL = {"199": "1990", "C80": "C800"}
-"""The full code that is written for a drawn prefix, where SAPS-II counts only some of its codes as metastatic."""
+"""The full ICD code to write in place of each of two prefixes of metastatic cancer.
+
+SAPS-II counts only some of the codes under these prefixes, and the codes here count for both SAPS-II and Charlson.
+"""
 
 
 def with_courses(

@@ -212,7 +212,10 @@ class EventGenerator:
         )
 
     def _later(self, known: tuple[items.Item, ...], per_stay: float) -> pd.DataFrame:
-        """Return filler rows of the `known` items that lie after the charted hours and have typical values."""
+        """Return about `per_stay` readings of the `known` items for each stay, all timed after the prediction window.
+
+        Each has its item's typical value. The rows only give the files a realistic size.
+        """
         usual = {item.itemids[0]: PHYSIOLOGY[item.name][0] for item in known if item.name in PHYSIOLOGY}
         rows = self._unwanted(tuple(usual), per_stay)
         return rows.assign(hour=CHARTED_HOURS + 3 * rows["hour"], valuenum=rows["itemid"].map(usual).astype(float))

@@ -18,7 +18,10 @@ ORGANS = ("circulation", "lungs", "kidneys", "liver", "brain", "inflammation", "
 GROUP_SHARES = np.array([0.22, 0.19, 0.19, 0.19, 0.21])
 """The share of the patients in each of MIMIC-IV's five groups of three years, from the earliest."""
 DRIFT = np.array([0, 0, 0, 0.5, 1])
-"""How far the shift has gone in each of the five groups of years, from 0 for not at all to 1 for fully."""
+"""The strength of the simulated data set shift in each of MIMIC-IV's five three-year periods, earliest first.
+
+A value of 0 means no shift, and 1 the full shift.
+"""
 REVERSAL_SHARES = np.array([0.44, 0.06, 0.06, 0.22, 0.22])
 """The share of the patients in each group of years under the `reversal` shift."""
 FIRST_REVERSED = 3

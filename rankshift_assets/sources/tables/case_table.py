@@ -180,7 +180,11 @@ class CaseTable:
         return self.cohort_rows(self.read(names), names, cohort, errors)
 
     def cohort_rows(self, whole: RawTable, names: list[str], cohort: pd.DataFrame, errors: ErrorCollector) -> RawTable:
-        """Return what `of_cohort` returns, from the table `whole` that `read` has already given for `names`."""
+        """Return the rows of `whole` for the cohort's cases, in the cohort's order, with derived columns added.
+
+        `whole` is the result of `read(names)`. If `cohort` is empty, all rows that pass the inclusion rules are
+        returned.
+        """
         table, _ = self.included(whole, errors)
         if not cohort.empty:
             table = table.take(self.positions_of(cohort, table, whole.rows))

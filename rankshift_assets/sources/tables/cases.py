@@ -55,7 +55,11 @@ class ValidationRules:
 
     pending: PendingRule
     named_columns: list[str]
-    """Every column that the study names. The table's other columns are examined for signs of a log of scores."""
+    """The names of all the columns that the study file mentions.
+
+    The table's other columns are examined for signs that its rows are repeated scores of the same stays, and not
+    separate cases.
+    """
     has_score_column: bool
     """Whether a model's scores are a column of the table, so that they may come from several versions of the model."""
 
@@ -63,10 +67,11 @@ class ValidationRules:
 def _keep_cases_to_validate(
     attrition: Attrition, recorded: pd.Series, pending: PendingRule, horizon_hours: float | None
 ) -> dict[str, int]:
-    """Leave out the scores that follow their event, and the cases whose outcomes may still be arriving.
+    """Exclude from `attrition` the cases on which a model cannot be validated, and return the counts by reason.
 
-    Return the numbers of both, and of the older cases that have no outcome. In a log, the column `encounter_is_open`
-    is added to the cases that remain.
+    These are cases without a usable time, scores made at or after their event, and cases whose outcomes may still be
+    arriving. The counts cover the last two, and the older cases without an outcome. If the rows are repeated scores of
+    encounters, those that remain get the column `encounter_is_open`.
     """
     cases = attrition.cases
     counts = {}
@@ -97,7 +102,11 @@ def _keep_cases_to_validate(
 
 @dataclass(frozen=True)
 class RepeatRule:
-    """The study's `duplicates` setting, and the columns besides outcome and time in which rows are compared."""
+    """What to do with duplicate rows of a table of cases, and how to recognise them.
+
+    `duplicates` is the study's "keep" or "drop", or None if it does not say. Rows are compared in outcome, time and
+    `columns`.
+    """
 
     duplicates: Literal["keep", "drop"] | None
     columns: list[str]

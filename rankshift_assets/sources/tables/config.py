@@ -161,7 +161,10 @@ class TablesConfig(ConfigModel):
 
     @property
     def horizon_hours(self) -> float | None:
-        """Return the hours within which an event makes a score positive, if the outcome is given in that way."""
+        """Return the hours after a prediction within which the event must occur for the outcome to be positive.
+
+        Return None unless the study defines its outcome by a column of event times and gives `horizon_hours`.
+        """
         return self.outcome.horizon_hours if isinstance(self.outcome, EventTimeKey) else None
 
     @property

@@ -26,25 +26,31 @@ ID_NAME = re.compile(
 )
 """Matches the `column_key` of a column that may identify an encounter or a patient, such as `stay` or `hadm_id`."""
 TIME_NAME = re.compile(r"time|date|onset|dttm|(^|_)(dod|at|dt|ts)$")
-"""Is found in the `column_key` of a column that may hold the time of the event."""
+"""A pattern to search for in a normalised column name, such as `death_time`, that may hold the time of the outcome."""
 VERSION_NAME = re.compile(
     r"(^|[\W_]|model|score|risk|algorithm|algo)version|^(model|algorithm)\W?_?(id|name|ver|release|build)$"
 )
-"""Is found in the `column_key` of a column that may say which version of a model gave the score."""
+"""A pattern to search for in a normalised column name, such as `model_version`, that may hold a model's version."""
 OTHER_VERSION_NAME = re.compile(r"icd|drg|cpt|snomed|schema|row|record|form|consent")
-"""Is found in the `column_key` of a column that holds the version of something other than a model."""
+"""A pattern for column names, such as `icd_version`, that hold the version of something other than a model."""
 MOST_EXAMINED = 30
-"""The most columns of each kind that are read only to look for these signs."""
+"""The most columns of each kind (ids, times, versions) that are read to see whether a table holds repeated scores."""
 
 SOON = pd.Timedelta(hours=26)
 """A row that follows the same patient's previous row within this time is more likely a new score than a new stay."""
 LEAST_SHARE_SOON = 0.2
 """A table is refused if this share of its rows follow the same patient's previous row within about a day."""
 LEAST_SHARE_ALIKE = 0.9
-"""A pattern counts as the rule of a table, such as one outcome for all rows of a stay, if this share follows it."""
+"""The share that counts as nearly all, in checking whether a table's rows are repeated scores of the same stays.
+
+An example is the share of the stays with an event in which every row has that outcome.
+"""
 WEEK = pd.Timedelta(days=7)
 LEAST_SHARE_LATE = 0.02
-"""A table is refused if over this share of its positive rows follow their event. Fewer may be slips of the clock."""
+"""The largest share of the positive cases whose score may be timed after their event before a table is refused.
+
+A smaller share may come from small errors in the recorded times.
+"""
 
 
 def _outcomes_repeat(group: pd.Series, outcome: pd.Series) -> bool:
@@ -125,9 +131,10 @@ def _refuse_versions(column: RawColumn) -> None:
 def refuse_signs_of_a_log(
     source: CaseTable, table: RawTable, cases: pd.DataFrame, named: Collection[str], *, has_score_column: bool
 ) -> None:
-    """Raise an InputError for each sign of a log that the study has not allowed for.
+    """Raise an InputError if the rows seem to be a deployed model's running scores, and the study does not say so.
 
-    `table` and `cases` hold the included rows, and `named` are all the columns that the study names.
+    The signs are repeated scores of one stay, scores made after the event, and several versions of the model. `table`
+    and `cases` hold the included rows, and `named` are all the columns that the study file mentions.
     """
     rules = source.rules
     named_keys = {column_key(name) for name in named}

@@ -31,14 +31,15 @@ FEW_SIGNALS = 10
 """A column with more signal names than this is checked for holding identifiers by mistake."""
 LONG_VALUE_HINT = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
 HOUR_COLUMNS = {"time": pa.float64()}
-"""The extract's time column when the table gives each reading's time in hours or minutes."""
+"""The name and Arrow type of the time column of the parsed measurements, if the table gives times in hours or minutes.
+"""
 TIMESTAMP_COLUMNS = {
     "time": pa.timestamp("us"),
     "midnight": pa.bool_(),
     "day": pa.timestamp("us"),
     "day_end": pa.timestamp("us"),
 }
-"""The extract's time columns when the table gives timestamps.
+"""The names and Arrow types of the time columns of the parsed measurements, if the table gives timestamps.
 
 `midnight` is true for a time of exactly midnight. Such a time, and a date without a time of day, also have their
 calendar `day` and its last instant, `day_end`. The `time` of a date without a time of day is `day_end`.
@@ -195,7 +196,11 @@ class _LongTableParser:
         return column_type
 
     def _number_type(self, column: RawColumn) -> ColumnType:
-        """Return a numeric column's format. In training, it is revised if this part is the first to show a mark."""
+        """Return the format, such as the decimal mark, in which to parse a numeric column of the current batch of rows.
+
+        In training, the format is revised if this batch is the first to show a decimal comma or point. An InputError is
+        raised if the mark contradicts that of earlier rows.
+        """
         column_type = self.schema.type_of(column, numbers.settle)
         if not (self.is_training and column.is_text):
             return column_type

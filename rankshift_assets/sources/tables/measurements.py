@@ -72,7 +72,10 @@ def require_signals(limits: Limits, summary: ExtractSummary) -> None:
 
 @dataclass(frozen=True)
 class Plausibility:
-    """Checks training measurements for common mistakes in the data, except those that the study has ruled out."""
+    """Checks the training measurements for minutes given as hours, codes such as 999, and changes of unit.
+
+    The values in `not_missing` and the signals in `same_unit` are exempt, because the user has confirmed them.
+    """
 
     value: str | None
     """The name of the column of values in a long table, or None for a wide table."""

@@ -59,7 +59,10 @@ class Outcomes:
     value: pd.Series
     """Each case's outcome: 1, 0 or NaN."""
     recorded: pd.Series
-    """Whether each case's outcome is filled in. `value` is still NaN if the study lists the cell on neither side."""
+    """Whether each case's outcome is filled in, and not blank.
+
+    A filled cell still gives NaN in `value` if the study lists its content as neither positive nor negative.
+    """
     warnings: list[str]
     censoring: dict[str, pd.Series] = field(default_factory=dict)
     """The cohort's columns `follow_up` and `censored` if the outcome has a time horizon, and otherwise empty."""
@@ -213,7 +216,10 @@ class EventTimeKey(ConfigModel):
 
     event_time: str
     horizon_hours: Annotated[float, Field(gt=0, le=1_000_000)] | None = None
-    """A score is positive if the event follows within this many hours. Without a horizon, any later event counts."""
+    """The hours after a prediction within which the event must occur for the outcome to be positive.
+
+    With None, an event at any later time counts.
+    """
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,10 @@ def _numbers(column: RawColumn, rule: InputRule) -> pd.Series:
 
 
 class PlainTables(TablesSource):
-    """The layout of a hospital's tables, from which a model's inputs are read under the model's own names."""
+    """Reads the inputs of a MIMIC-IV or MEDS model from another hospital's table of cases and table of measurements.
+
+    The fields say which columns hold the ids, times and values. The predictors and signals must have the model's names.
+    """
 
     @classmethod
     def laid_out_as(cls, source: TablesSource) -> Self:

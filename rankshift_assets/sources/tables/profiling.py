@@ -38,7 +38,10 @@ HORIZONS = (1, 2, 3, 5, 7, 10, 12, 14, 24, 28, 30, 36, 48, 60, 90, 120, 180, 365
 """The round numbers from which a time horizon is proposed, in whatever unit the follow-up has."""
 MAX_LEVELS = 12
 COMMON_SHARE = 0.05
-"""The share of the cases that a grade should have to be proposed as the positive outcome."""
+"""The share of the cases that a value of a graded outcome, such as stage 3, needs to be proposed as the positive class.
+
+The two commonest values qualify in any case.
+"""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from rankshift_assets.sources.window import Limits, Windows, cut_to_windows
 
 PLAIN_VALUES = warnings_check("values_are_plain", "No value looks like a bound or free text.")
 MOST_CLASS_LABELS = 3
-"""A column of risks that has 0 and 1 among so few values is taken for predicted classes."""
+"""The most distinct values at which a column of risks that holds both 0 and 1 is refused as being class labels."""
 MAX_UNBANDED = 10
 """A numeric subgroup column with more distinct values than this is cut into bands at its quartiles."""
 
@@ -82,7 +82,10 @@ class CasesReader(Reader[Cohort]):
     outcome: Outcome
     site: str | None
     coded: list[str]
-    """The columns that the study's `missing` names. Each must exist, or a misspelt name would leave its codes in."""
+    """The names of the columns for which the study lists codes for a missing value, under `missing`.
+
+    Each column must exist, because with a misspelt name its codes, such as 999, would be read as real values.
+    """
     repeat: cases.RepeatRule
     eras: Eras | None
     validation: cases.ValidationRules | None
@@ -221,7 +224,10 @@ def _require_risks(column: RawColumn, risk: pd.Series) -> None:
 
 
 class RiskReader(Reader[pd.Series]):
-    """Reads a model's scores for the cohort's cases from `column`. If that is None, it gives the cases' row numbers."""
+    """Reads an existing model's risk or points for each case of the cohort, from `column` of the table of cases.
+
+    If `column` is None, the result holds each case's row number in the file instead.
+    """
 
     version = 4
     reads_release = True
@@ -287,7 +293,10 @@ class WindowReader(Reader[MeasurementRows]):
         return source.dates(table[name]).reset_index(drop=True)
 
     def _keys(self, source: CaseTable, context: ReadContext, *, are_new: bool) -> pd.Series:
-        """Return the extract's `key` for each of the cohort's cases, or -1 for a case without measurements."""
+        """Return, for each case of the cohort, the number `key` that marks its rows in the parsed file of measurements.
+
+        A case without measurements gets -1. `are_new` says that the cases are being scored, and not trained on.
+        """
         name = (self.rules.patient if self.by_patient else self.rules.id) or ""
         cohort_ids = context.cohort["patient_id" if self.by_patient else "case_id"]
         whole = source.with_derived(source.read([name]), [name])
@@ -303,9 +312,10 @@ class WindowReader(Reader[MeasurementRows]):
         trained: list[Signal] | None = None,
         input_rules: InputRules | None = None,
     ) -> MeasurementRows:
-        """Return the readings in the cohort's windows. For new cases, `trained` gives the signals as in training.
+        """Return the measurements that lie inside each case's observation window.
 
-        `input_rules` say which readings a model of another kind of source takes.
+        For new cases, `trained` holds the signals as they were in training. `input_rules` are given for a model of
+        MIMIC-IV or MEDS, and say whether readings at the window's very end, and readings without a value, are kept.
         """
         summary = long_table.ExtractSummary.model_validate_json((context.extract / "extracted.json").read_bytes())
         errors = ErrorCollector()

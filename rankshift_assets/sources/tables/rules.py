@@ -68,7 +68,10 @@ class TableRules:
     day_first: bool | None
     years: dates.Years | None
     time: str | None
-    """The column that places a case in an era. Only in this column do the eras give a two-digit year its century."""
+    """The name of the column of the cases' times, by which they are assigned to eras, or None.
+
+    In this column alone, a two-digit year gets the century that is nearest to the study's years.
+    """
     format: FileFormat
     time_zone: str | None = None
     encounter: str | None = None

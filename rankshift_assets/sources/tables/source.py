@@ -130,10 +130,10 @@ class TablesSource(TablesConfig, Source):
         return [name for name in (measurements.start, measurements.before) if name] if measurements else []
 
     def _compared_under_new_ids(self, columns: list[str]) -> list[str]:
-        """Return the columns in which the reader of `columns` must look for rows that were loaded twice under new ids.
+        """Return the columns in which to compare rows, to find cases that were loaded twice under different ids.
 
-        The list is empty if the study has no ids or sets `duplicates`, because the cohort's reader then deals with
-        copies.
+        These are `columns` and any column that starts or ends the observation window. The list is empty if `columns`
+        is, or if the study has no ids or sets `duplicates`, because the cohort's reader then deals with copies.
         """
         return [*columns, *self._anchor_columns] if columns and self.id and self.duplicates is None else []
 

@@ -36,7 +36,11 @@ def _far_from_the_rest(time: pd.Series, year: float) -> pd.Series:
 
 
 def _after_a_long_gap(days: pd.Series, outcome_delay: float) -> pd.Series:
-    """Return which cases are among the last few, and follow a gap that is longer than the delay and than all others."""
+    """Return whether each case is one of the last few, and is cut off from the rest by a suspiciously long gap.
+
+    `days` holds the cases' times in days. The gap must exceed `outcome_delay`, `LEAST_GAP_DAYS`, and `SPREADS` times
+    the longest gap among the earlier cases.
+    """
     is_stray = pd.Series(False, days.index)
     if days.count() < FEWEST_CASES:
         return is_stray

@@ -16,7 +16,7 @@ MOST_VERSIONS = 100
 UNLABELLED = "(missing)"
 """The name of the version of the rows whose cell in the column of versions is blank."""
 END_OF_LOG = 0.01
-"""A version counts as still in use if it gave a score among this share of the log's scores, the latest ones."""
+"""The share of the scores, counted from the latest, in which a model's version must appear to count as still in use."""
 
 
 @dataclass(frozen=True)
