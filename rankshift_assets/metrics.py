@@ -49,7 +49,7 @@ class StudyMetric(Metric):
     noun: str
     """The metric's name inside a sentence, with its article if it takes one."""
     definition: str
-    """What the metric measures, as the words that follow "<noun> is"."""
+    """A plain definition of the metric, worded to complete a sentence such as "AUROC is ..."."""
     chance_level: Callable[[float], float]
     """A function from the prevalence to the score of a model that gives every case the prevalence as its risk."""
     measures_ranking: bool

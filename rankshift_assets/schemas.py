@@ -106,8 +106,7 @@ class DesignId(Result):
 
     @property
     def columns(self) -> Json:
-        """This design's values for the columns `design`, `design_kind`, `fold` and `repeat` of a table, by column name.
-        """
+        """This design's values for a table's columns `design`, `design_kind`, `fold` and `repeat`, by name."""
         return {"design": self.name, "design_kind": str(self.kind), "fold": self.fold, "repeat": self.repeat}
 
 
@@ -129,9 +128,10 @@ def with_design_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_held_out_sites(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Return the predictions, with the test rows of all site folds repeated as the design `held_out_sites`.
+    """Return the predictions, plus a copy of the test rows of all held-out-site folds under one `design` name.
 
-    Predictions that include the temporal design are returned unchanged.
+    That name is `held_out_sites`, and lets the folds be scored as one test set. If the predictions include a split by
+    time, they are returned unchanged.
     """
     if target_in(predictions) == TEMPORAL:
         return predictions

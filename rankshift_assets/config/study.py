@@ -52,7 +52,10 @@ class DesignsConfig(ConfigModel):
     Each repeat gets its own hyperparameter search and its own ranking of the algorithms.
     """
     past_random: bool = False
-    """Whether to add a design that splits the earlier eras at random and tests on the test era."""
+    """Whether to add a split that tests on the latest era, and divides all earlier patients at random for training.
+
+    The earlier patients go to training or to validation, whatever their era.
+    """
     forward: bool = True
     """Whether to test on several successive periods, each with models trained on all earlier cases."""
     further_splits: Annotated[bool, Field(exclude_if=bool)] = True
@@ -64,7 +67,10 @@ class DesignsConfig(ConfigModel):
     learning_curve: Annotated[bool, Field(exclude_if=bool)] = True
     """Whether to fit each algorithm on subsamples, so that its score can be projected to an exported model's size."""
     rolling: Annotated[int, BeforeValidator(lambda count: 3 if count is True else count), Field(ge=0, le=20)] = 0
-    """The number of rolling-origin splits. `true` in the study file means 3."""
+    """The number of rolling-origin splits, each of which tests on one period after learning from the earlier ones.
+
+    In the study file, `true` means 3.
+    """
     sites: Annotated[int, Field(ge=0, le=20)] = 0
     """The number of folds into which the sites, such as hospitals, are divided, or 0 to hold out no sites.
 
@@ -274,7 +280,10 @@ class ExistingModelConfig(ConfigModel):
     The patients whom the model learnt from are looked up there, and are left out of the validation.
     """
     accept_missing: Annotated[bool, Field(exclude_if=lambda accepts: not accepts)] = False
-    """Whether a model of MIMIC-IV or MEDS is validated even if the data lack some of its inputs."""
+    """Whether an exported model that was trained on MIMIC-IV or MEDS is validated even if the data lack some inputs.
+
+    Otherwise such data are refused.
+    """
 
     @model_validator(mode="after")
     def _only_an_export_has_inputs(self) -> Self:
@@ -322,7 +331,10 @@ class AnalysisConfig(ConfigModel):
     outcome_delay: Annotated[float, Field(ge=0)] | None = None
     """How long after a case begins its outcome is known: in days if times are dates, otherwise in the times' unit."""
     by: Annotated[PeriodLength | None, BeforeValidator(lowered)] = None
-    """The length of the periods by which a validation is reported. By default, the shortest with enough events."""
+    """The length of the calendar periods, such as months, for each of which a validation reports its figures.
+
+    With None, the shortest length that gives the periods enough events is chosen.
+    """
     monitor: MonitorConfig = MonitorConfig()
 
     def require_thresholds_of_risk(self) -> None:

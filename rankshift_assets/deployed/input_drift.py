@@ -78,7 +78,10 @@ def renamed_signals(new: NewCases, learnt: FittedSchema, profiles: list[Training
 
 
 def reasons_to_refuse(drifts: list[BatchDrift]) -> list[str]:
-    """Return a sentence for each way in which a batch clearly differs from training. A single case gives none."""
+    """Return error messages for predictors whose new values suggest another unit, other codes or a lost column.
+
+    `drifts` compares each predictor's new values with its training values. A single case never gives a message.
+    """
     changed_units = {}
     changed_codes = {}
     vanished = {}
@@ -113,10 +116,10 @@ def outside_limits_warning(new: NewCases) -> list[str]:
 
 
 def unit_steps(inputs: ModelInputs, time: pd.Series, learnt: FittedSchema, same_unit: Sequence[str]) -> dict[str, str]:
-    """Return, by input column, a description of any jump over time that suggests a change of unit.
+    """Return a description of each sudden jump over `time` that suggests a change of unit, by predictor column.
 
-    A signal is judged by its mean, or by its first value if it has no mean. `same_unit` names the inputs whose unit the
-    user has confirmed to be constant.
+    A repeated measurement is judged by its mean in each case, or by its first value if the mean is no predictor.
+    `same_unit` names the inputs whose unit the user has confirmed to be constant.
     """
     columns = {name: name for name in learnt.static}
     for signal in learnt.signals:

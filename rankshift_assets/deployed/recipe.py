@@ -92,7 +92,10 @@ class Training(Result):
     cases: int | None
     period: str | None
     until: Bound | None
-    """The latest year, month, day or number of any case that was used to fit, tune or recalibrate the model."""
+    """The latest time of any case that was used to fit, tune or recalibrate the model, or None if that is unknown.
+
+    It is a number such as a year, a month such as "2020-12", or a day such as "2020-12-31".
+    """
     class_weights: Annotated[bool, Field(exclude_if=lambda class_weights: not class_weights)] = False
     """Whether the model was trained with class weights, so that its risks are too high unless it is recalibrated."""
 
@@ -151,7 +154,10 @@ class TestedFigures(Result):
 
 
 class Alert(Result):
-    """The risk at which the model raises an alert, and the aim, such as a sensitivity, for which that was chosen."""
+    """The risk `threshold` at which the model raises an alert, and how the threshold was chosen.
+
+    `aim` names the quantity that the user fixed, such as the sensitivity, and `target` is the value that was asked for.
+    """
 
     threshold: float
     aim: Aim
@@ -272,7 +278,10 @@ class Recipe(Result):
 
     @property
     def inputs(self) -> list[str]:
-        """The predictors that a user must supply, which leaves out those of signals that the model does not use."""
+        """The names of the predictors that the model needs values for.
+
+        These are `columns` without the placeholders that stand for measurements which cannot change a risk.
+        """
         return [name for name in self.columns if not name.startswith(UNUSED)]
 
     @property

@@ -60,9 +60,10 @@ class Design(Versioned):
         return pd.concat([development["weight"], cohort["weight"][splits == "test"]])
 
     def split(self, cohort: pd.DataFrame) -> pd.DataFrame:
-        """Return the table of splits, with a row for each case that the design uses.
+        """Return a table of each used case's id, split ("train", "validation" or "test") and censoring weight.
 
-        A case is marked as returning if its patient has a case in an earlier era, or in an earlier split.
+        The table also names this design. Its column `returning` is true if the case's patient has a case in an earlier
+        era, or in a split that comes earlier in time.
         """
         splits = self.assign_splits(cohort)
         patient = cohort["patient_id"]

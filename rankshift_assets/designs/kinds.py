@@ -20,9 +20,10 @@ The count is rounded up: if this is 3, a budget of 10 seeds gives 4 subsamples o
 
 
 def forward_designs_of(study: Study, periods: int) -> list[Design]:
-    """Return a forward-validation design for each of the `periods` test periods that lie before the test era.
+    """Return a split for each of `periods` test periods before the test era, with training on all earlier cases.
 
-    All of these designs use the hyperparameters that were tuned on the first.
+    All of them use the hyperparameters that were tuned on the first. The list is empty if the study has no eras, or
+    turns `designs.forward` off.
     """
     if not (study.designs.forward and study.has_eras):
         return []

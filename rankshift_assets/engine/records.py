@@ -68,7 +68,7 @@ class Manifest(StepRecord):
 
 
 class FolderRecord(Result):
-    """The files that rankshift wrote into a folder, by their paths within it."""
+    """A list of the files that rankshift wrote into a folder, with their sizes and checksums, by relative path."""
 
     format: int = FORMAT
     files: list[str] = []

@@ -46,7 +46,10 @@ def removed_on_termination(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Yield a private temporary folder. What a hard kill leaves of it is deleted when the next one is made."""
+    """Yield a temporary folder that only its owner can read, and delete it afterwards.
+
+    If the process is killed before it can do so, the next call deletes the folder.
+    """
     root = Path(tempfile.gettempdir())
     remove_dead_drafts(root, PREFIX)
     with (

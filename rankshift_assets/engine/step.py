@@ -126,7 +126,10 @@ class Step(Versioned, Generic[R]):
 
     @property
     def part(self) -> str:
-        """The label that distinguishes this step from the other steps of its asset, such as its seed."""
+        """A label, such as a seed, that tells this step from other steps with the same `asset` name.
+
+        Empty by default.
+        """
         return ""
 
     def make(self, work: Workspace) -> R:

@@ -19,7 +19,10 @@ def _is_prose(node: Any) -> bool:
 
 
 def _messages(node: ast.AST) -> list[ast.expr]:
-    """Return the arguments in `node` that only a person will read."""
+    """Return the arguments of a `raise`, the message of an `assert`, or the arguments of a call that prints or logs.
+
+    Any other node gives an empty list.
+    """
     match node:
         case ast.Raise(exc=ast.Call(args=arguments)):
             return arguments

@@ -82,10 +82,10 @@ def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) 
 
 
 def vouched_for(names: list[str], predictors: list[str], signals: list[Signal]) -> dict[str, list[str]]:
-    """Return the predictors that each of the `names` in `source.known_in_time` exempts from the test for leaks.
+    """Return the predictors that the user has exempted from the test for data leakage, by each name that covers them.
 
-    A signal's name covers all the signal's statistics. Letter case and spaces in `names` do not matter, and the keys
-    of the result are spelt as the predictors and signals are.
+    `names` are the user's `source.known_in_time`. A signal's name covers all its statistics, as `lactate` covers
+    `lactate_max`. Letter case and spaces in `names` do not matter, and an unknown name raises an `InputError`.
     """
     covered = {name: [name] for name in predictors}
     for signal in signals:

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from torch import nn
 
 HEADS = among("hidden", "linear")
-"""The output layers of a recurrent network: a network with one hidden layer, or a linear map."""
+"""The valid values of a sequence network's hyperparameter `head`, which chooses its output layers.
+
+"hidden" gives a network with one hidden layer, and "linear" a linear map.
+"""
 
 
 def _heads_conflict(params: dict[str, Any], width: str) -> str | None:

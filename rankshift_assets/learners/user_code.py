@@ -26,7 +26,7 @@ class UserCode(BaseModel):
     files: dict[str, str]
     """The source text of each module that the class imports and that is not installed, by the module's path."""
     roots: dict[str, str]
-    """The folder in which each top-level module of `files` lies, by the module's name."""
+    """The parent folder of each of the user's top-level modules and packages, by name, as in {"my_models": "/work"}."""
     packages: dict[str, str]
     """The versions of the installed packages that the user's modules import."""
     digest: str

@@ -39,7 +39,7 @@ class SourceFile(BaseModel):
     query: str | None = None
     """The SQL that produced the file, if the file is a saved query result."""
     queried: list[QueriedFile] | None = None
-    """The files that the query read, if it ran on the tables of a release."""
+    """The name, size and checksum of each MIMIC-IV file that was queried, if this file is such a query's result."""
 
     def has_changed(self) -> bool:
         """Return whether the file has been removed or touched since its checksum was taken."""

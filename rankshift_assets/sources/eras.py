@@ -110,9 +110,9 @@ def era_of_dates(instants: pd.Series, eras: Eras) -> pd.Series:
 
 
 def last_bound(cases: pd.DataFrame, eras: Eras | None = None) -> float | str:
-    """Return the end of the time that the cases cover, written like the end of an era: a number, a month or a day.
+    """Return the time of the latest case, as a number, a month such as "2020-12" or a day such as "2020-12-31".
 
-    For dates, the end of the last era that has cases is returned if that comes sooner.
+    For dates, if the last of the `eras` that has cases ends sooner than that, the era's end is returned.
     """
     times = cases["time_end" if "time_end" in cases else "time"]
     last = times.max()

@@ -37,8 +37,7 @@ class Grid:
 
 
 def _is_in_order(cell: np.ndarray, hour: np.ndarray, value: np.ndarray) -> bool:
-    """Return whether readings are already sorted by `cell` (a number for case and signal), then `hour`, then `value`.
-    """
+    """Return whether readings are sorted by `cell` (a number for case and signal), then `hour`, then `value`."""
     by_hour = (hour[1:] > hour[:-1]) | ((hour[1:] == hour[:-1]) & (value[1:] >= value[:-1]))
     by_cell = (cell[1:] > cell[:-1]) | ((cell[1:] == cell[:-1]) & by_hour)
     return bool(by_cell.all())

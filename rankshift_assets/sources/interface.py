@@ -97,7 +97,10 @@ class ReadContext:
     cohort: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The study's cases. The table is empty for the readers of the cohort and of the extract, which run first."""
     extract: Path = Path()
-    """The folder of filtered copies of the source's large files. One reader writes it, and later readers read it."""
+    """The folder that holds Parquet copies of the needed rows of the source's large files, such as `chartevents`.
+
+    One reader writes the copies, so that later readers need not scan the large files again.
+    """
     scratch: Path = Path()
     """A folder for the reader's temporary files."""
     origins: Mapping[str, Origin] = field(default_factory=dict)
@@ -142,7 +145,10 @@ class NewCases:
     ids: pd.DataFrame
     """The identifying columns of every case in the input, in the input's order, including cases that are not scored."""
     row_of: pd.Series
-    """For each case in the input, its row number in `static`, or a missing value if the study's rules exclude it."""
+    """For each case in the input, its row number in the table `static`, or a missing value if it is not scored.
+
+    A case is not scored if it fails one of the study's inclusion rules.
+    """
     static: pd.DataFrame
     """The static predictors of the cases that are scored."""
     rows: pd.DataFrame | Path | None = None
@@ -220,8 +226,7 @@ class Readers:
     has_horizon: bool = False
     """Whether the outcome is an event within a time horizon, so that the cohort has `follow_up` and `censored`."""
     has_extra_columns: bool = False
-    """Whether the study adds columns from the user's own file or query, under `source.extra_columns`, to the source's.
-    """
+    """Whether the study adds columns from the user's own file or query, which `source.extra_columns` names."""
     cohort_reads_extra_columns: bool = False
     """Whether an inclusion rule or the outcome reads a column that the user added with `source.extra_columns`."""
     cohort_reads_extract: bool = False

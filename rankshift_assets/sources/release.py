@@ -33,8 +33,7 @@ class FileRecord(Result):
     sha256: str
     query: str | None = omitted_if_none()
     queried: list[QueriedFile] | None = omitted_if_none()
-    """The name, size and checksum of each MIMIC-IV file that was queried, if this file is the result of such a query.
-    """
+    """The name, size and checksum of each MIMIC-IV file that was queried, if this file is such a query's result."""
     is_extra: bool | None = omitted_if_none()
     """True for the user's own table of extra columns, and None for the files of the release itself."""
 

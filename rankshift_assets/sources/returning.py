@@ -40,15 +40,19 @@ class ReturningRule:
     """Decides which later cases are left out when their patient also has a case in an earlier era or split."""
 
     keep: bool = True
-    """If false, all such later cases are left out.
+    """Whether a case may stay in the study although its patient has a case in an earlier era or split.
 
-    If true, only those within `outcome_delay` of an earlier case are.
+    Even if so, a case within `outcome_delay` of the earlier one is left out.
     """
     outcome_delay: float | None = None
     """How long after a case its outcome is known: in days if times are dates, otherwise in the times' unit."""
 
     def needs_delay(self, cases: pd.DataFrame) -> bool:
-        """Return whether `outcome_delay` is needed but missing: later cases are kept, and the outcome has a horizon."""
+        """Return whether the study must give an `outcome_delay` and has not.
+
+        It must if patients' later cases are kept and the outcome is an event within a time horizon, since one event
+        could then be the outcome of two cases.
+        """
         return self.keep and self.outcome_delay is None and has_horizon(cases)
 
     def excluded(self, later: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:

@@ -78,7 +78,7 @@ class WindowedRows:
     """The signals that have rows in the prediction windows, and counts of the rows left out by signal and reason."""
 
     signals: list[Signal]
-    """The signals that have a row inside some window. A signal measured only outside the windows gives no predictor."""
+    """The signals that have a reading inside at least one case's window. No other signal becomes a predictor."""
     rejected: pd.DataFrame
 
 

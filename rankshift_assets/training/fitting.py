@@ -50,7 +50,10 @@ class Prepared:
     train: Labelled
     validation: Labelled
     held_out: dict[str, Inputs] = field(default_factory=dict)
-    """The inputs of every "validation" and "test" case, including censored cases and those of patients in training."""
+    """The preprocessed predictors of all validation cases and all test cases, under the keys "validation" and "test".
+
+    They include censored cases, and the cases of patients who are also in training.
+    """
     case_id: dict[str, np.ndarray] = field(default_factory=dict)
     """The ids of the "validation" and the "test" cases, under those two keys, in the row order of `held_out`."""
 

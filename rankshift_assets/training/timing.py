@@ -37,7 +37,7 @@ class ShortFit:
 
     params: Params
     repeats: float = 1
-    """The typical time of the whole fit, as a multiple of the shortened fit's time."""
+    """The factor by which the shortened fit's time is multiplied to estimate the time of a whole fit."""
 
 
 def shortened(params: Params) -> ShortFit:

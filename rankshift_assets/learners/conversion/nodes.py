@@ -49,7 +49,7 @@ def _add_sum(graph: OnnxGraph, trees: Sequence[Tree], matrix: str) -> str:
     is_leaf = np.concatenate([tree.left == NO_CHILD for tree in trees])
 
     def of_branches(arrays: Iterable[np.ndarray]) -> list[Any]:
-        """Join the trees' arrays into one list, with 0 at the leaves."""
+        """Concatenate the trees' arrays into one list with an entry for each node, and with 0 for each leaf."""
         return np.where(is_leaf, 0, np.concatenate(list(arrays))).tolist()
 
     sums = graph.op(

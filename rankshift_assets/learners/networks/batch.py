@@ -137,7 +137,10 @@ class OneHotTokeniser(Tokeniser):
 
 
 def hourly_inputs(batch: Batch, n_inputs: int) -> Tensor:
-    """Return each signal's last value at every hour, followed by the mask if `n_inputs` is twice the signals."""
+    """Return a recurrent network's input, of shape (cases, hours, `n_inputs`): each signal's last observed value.
+
+    If `n_inputs` is not the number of signals, indicators of which signals were measured in each hour are appended.
+    """
     if n_inputs == batch.last.shape[2]:
         return batch.last
     return torch.cat([batch.last, batch.mask], 2)

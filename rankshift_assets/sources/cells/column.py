@@ -93,7 +93,10 @@ class RawColumn:
     labels: Mapping[object, str] = field(default_factory=dict)
     """The value labels of a Stata, SPSS or SAS file, such as "female" for 2."""
     marks: str = ""
-    """The decimal marks that the file may use: ".", "," or both. Empty if its first lines give no evidence."""
+    """The decimal marks that the column's file may use, as one string: ".", "," or both characters.
+
+    The string is empty if the file's first lines give no evidence.
+    """
     declared_mark: Literal[".", ","] | None = None
     """The decimal mark that the study names under `format.decimal`, if any."""
     date_format: str | None = None

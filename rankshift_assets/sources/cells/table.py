@@ -68,8 +68,8 @@ class TableFile:
     ) -> None:
         """Open the file and find the `wanted` columns, which by default are all that have a unique name.
 
-        `dashes` says, by `column_key`, whether a cell of "-" is a value, for the columns in which training settled
-        that.
+        `dashes` says, by normalised column name, whether a cell that holds only "-" was a real value in training, and
+        not a missing one.
         """
         self._dashes = dashes or {}
         self._time_zone = time_zone

@@ -83,10 +83,10 @@ class SelectedCodes:
 
 
 def open_windows(connection: duckdb.DuckDBPyConnection, window_hours: int, whole_days: list[str]) -> None:
-    """Create the view `known`, with each case's static facts and its events in the hours up to its prediction time.
+    """Create the DuckDB view `known`, with each case's static facts and its events in its prediction window.
 
-    Also create the view `dated` of all rows, in which a midnight row of the `whole_days` codes is moved to the end of
-    its day.
+    Also create the view `dated` of all rows. For the codes in `whole_days`, a time of midnight means only a date, so
+    both views move it to the end of that day.
     """
     connection.execute("CREATE OR REPLACE TEMP TABLE whole_days AS SELECT unnest(?::VARCHAR[]) AS code", [whole_days])
     connection.execute(DATED)

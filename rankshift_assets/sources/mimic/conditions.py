@@ -96,9 +96,11 @@ class StayColumns:
         extra: ExtraColumns | None,
         schema: Schema | None = None,
     ) -> None:
-        """Prepare to read the columns `names`. `measured` and `extra` may be None if no name is one of theirs.
+        """Prepare to look up the columns `names` for ICU stays.
 
-        `schema` holds the types that the user's columns had in training, if new stays are being read.
+        `measured` computes built-in predictors and scores, and `extra` describes the user's own table. Either may be
+        None if none of its columns is named. `schema` holds the types that the user's columns had in training, if new
+        stays are read.
         """
         self._context = context
         self._measured = measured

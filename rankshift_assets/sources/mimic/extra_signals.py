@@ -28,7 +28,10 @@ class ExtraSignal(ConfigModel):
     itemids: Annotated[list[int], BeforeValidator(as_list), Field(min_length=1, max_length=MAX_ITEMIDS)]
     limits: tuple[float | None, float | None] = (None, None)
     ordered: bool = False
-    """Whether the user declares that an item charted in words has numbers that form a scale, and are not mere codes."""
+    """Whether the user confirms that the item's numbers form an ordered scale, although it is charted in words.
+
+    Without this, a chart item whose numbers look like mere codes for its words is refused.
+    """
 
     @model_validator(mode="after")
     def _validate(self) -> Self:

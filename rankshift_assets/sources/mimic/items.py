@@ -112,9 +112,9 @@ HOURLY_LABS = (
 """The laboratory tests that are also given to the sequence models, as hourly means."""
 
 _FIO2 = (Scale(0.2, 1, factor=100), Scale(20, 100))
-"""The scales of inspired oxygen: a fraction or a percentage.
+"""The two ranges in which FiO2 is charted: as a fraction, which is converted to percent, and as a percentage.
 
-A value between 1 and 20 is probably a flow, and is dropped.
+A value between 1 and 20 is probably a flow of oxygen, and is dropped.
 """
 _KG_PER_LB = 0.45359237
 LIGHTEST = 20

@@ -50,7 +50,7 @@ class ColumnOutcome(ConfigModel):
 
     @property
     def definition(self) -> BinaryOutcome | ListedOutcome:
-        """The same outcome as a study of tables would define it, which can read the column."""
+        """An object that can parse the column: a `ListedOutcome` if negatives are listed, else a `BinaryOutcome`."""
         if self.negative:
             return ListedOutcome(column=self.column, positive=self.positive, negative=self.negative)
         return BinaryOutcome(column=self.column, positive=self.positive[0] if self.positive else None)

@@ -84,9 +84,10 @@ class MimicSource(Source):
     kind: Literal["mimic-iv"]
     path: UserPath
     era_rule: Literal["anchor-year", "interval"] = "anchor-year"
-    """How stays are placed in eras. `anchor-year` keeps only the stays of a patient's anchor year.
+    """How ICU stays are assigned to eras, given that MIMIC-IV dates each patient only to a range of three years.
 
-    `interval` keeps every stay whose possible years all lie in one era.
+    "anchor-year" keeps only the stays in a patient's `anchor_year`, to which that range refers. "interval" keeps every
+    stay whose possible years all lie in one era.
     """
     comorbidities: Literal["this-admission", "earlier-admissions", "none"] = "earlier-admissions"
     window_hours: WindowHours = 24
@@ -186,7 +187,10 @@ class MimicSource(Source):
 
     @property
     def service_by_hour(self) -> int | None:
-        """The hour of the stay before which a hospital service must begin to count as known. None means no limit."""
+        """The hour of the ICU stay before which a hospital service, such as surgery, must begin to count as known.
+
+        It is the end of the prediction window if `require_stored` is set, and otherwise None, for no limit.
+        """
         return self.window_hours if self.require_stored else None
 
     @property

@@ -39,9 +39,10 @@ class PredictionWindow:
         window_hours: int,
         require_stored: bool,
     ) -> None:
-        """Load the cohort's readings of the `known` items from the folder `extract`.
+        """Load the cohort's readings of the MIMIC-IV items `known` into DuckDB, from the Parquet files in `extract`.
 
-        The table `readings` then holds all of them, and the view `usable` only those that were entered in time.
+        The table `readings` then holds all of them. The view `usable` leaves out, if `require_stored` is set, those
+        that were entered into the record only after the window's end.
         """
         self.connection = connection
         self.cohort = cohort

@@ -73,8 +73,7 @@ class FileTables:
     format: FileFormat
     time_zone: str | None = None
     find_views: Callable[[Checksums], dict[str, FileView]] | None = field(default=None, compare=False)
-    """A function that returns the MIMIC-IV tables that the queries may read besides `paths`, by name, or None for none.
-    """
+    """A function that returns, by name, the MIMIC-IV tables that the queries may read besides `paths`, or None."""
     views_in: Path | None = None
     """The folder in which `find_views` looks for tables, or None.
 

@@ -35,7 +35,11 @@ class Latest(Result):
 
     release: ReleaseRecord
     inputs: str | None
-    """A digest of the files and settings that were queried. None for a database, or a query that is not repeatable."""
+    """A hash of the files and settings that the queries ran on.
+
+    While it stays the same, the queries are not run again. It is None for a database, and for a query that uses the
+    clock or random numbers.
+    """
 
 
 def _as_queried(files: Release) -> list[QueriedFile]:

@@ -29,7 +29,10 @@ FIRST_STEP = "Cases in the table"
 def _inclusion_attrition(
     whole: RawTable, remaining: dict[str, pd.Index], source: CaseTable, outcome: Outcome
 ) -> list[AttritionRow]:
-    """Return the counts of cases and positives before each inclusion rule."""
+    """Return the numbers of cases and of positive cases in the whole table, and after each inclusion rule but the last.
+
+    `remaining` holds the rows that were left after each rule, by the rule's label. Without rules, the list is empty.
+    """
     if not remaining:
         return []
 

@@ -169,7 +169,11 @@ class TablesConfig(ConfigModel):
 
     @property
     def is_log(self) -> bool:
-        """Return whether the table is a log of scores, which can be validated but cannot be trained on."""
+        """Return whether each row is one of a deployed model's repeated scores, and not a separate case.
+
+        That is so if the study names an `encounter` column or defines the outcome by the event's time. Such a table can
+        validate a model, but cannot be trained on.
+        """
         return self.encounter is not None or isinstance(self.outcome, EventTimeKey)
 
     @property

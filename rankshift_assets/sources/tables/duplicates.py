@@ -16,7 +16,7 @@ FEWEST_REPEATS = 10
 LEAST_SHARE = 0.01
 """A table in which a smaller share of the rows are duplicates is never refused."""
 TIMES_CHANCE = 10
-"""Equal pairs of rows are suspect when they are this many times as frequent as chance would make them."""
+"""How many times more pairs of identical rows than chance predicts a table must have to be suspected of duplicates."""
 RARELY_SHARED = 0.01
 """A column counts as nearly unique if two random rows agree in it with a lower probability than this."""
 

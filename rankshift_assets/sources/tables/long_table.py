@@ -31,8 +31,7 @@ FEW_SIGNALS = 10
 """A column with more signal names than this is checked for holding identifiers by mistake."""
 LONG_VALUE_HINT = "If it means unknown, list it under 'missing'; 'signals' leaves out the signals that are not numbers."
 HOUR_COLUMNS = {"time": pa.float64()}
-"""The name and Arrow type of the time column of the parsed measurements, if the table gives times in hours or minutes.
-"""
+"""The name and Arrow type of the parsed measurements' time column, if times are given in hours or minutes."""
 TIMESTAMP_COLUMNS = {
     "time": pa.timestamp("us"),
     "midnight": pa.bool_(),
@@ -73,9 +72,9 @@ class LongTableLayout:
 
 
 class ExtractSummary(Result):
-    """A description of the extract, which is the table of measurements parsed into `rows.parquet`.
+    """The counts, signal names and column types of a table of measurements that was parsed into `rows.parquet`.
 
-    In that file, a row's `signal` is a position in `signals`, and its `key` is a row of `ids.parquet`.
+    In that file, a row's `signal` is a position in `signals`, and its `key` is a row number in `ids.parquet`.
     """
 
     rows: int

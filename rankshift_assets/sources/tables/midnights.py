@@ -112,10 +112,11 @@ class TimedRows:
         return [name for name in self.summary.signals if name in names]
 
     def whole_days_as_trained(self, in_training: Mapping[str, bool | None]) -> list[str]:
-        """Return the signals for which midnight meant only a date in training, given that flag for each signal.
+        """Return the signals whose timestamps at midnight are to be read as bare dates, as they were in training.
 
-        Reusing the flags keeps a new case's risk independent of the other cases in its batch. If a flag is None, the
-        signals are detected afresh. An InputError is raised if a signal that had times of day now lies at midnight.
+        `in_training` says for each signal whether that was so. Reusing it keeps a new case's risk independent of the
+        other cases in its batch. If any entry is None, the signals are detected afresh. An InputError is raised if a
+        signal that had times of day in training now piles up at midnight.
         """
         if None in in_training.values():
             return self.find_whole_days()

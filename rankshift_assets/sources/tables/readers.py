@@ -285,7 +285,10 @@ class WindowReader(Reader[MeasurementRows]):
     plausibility: measurements.Plausibility
 
     def anchors(self, source: CaseTable, cohort: pd.DataFrame) -> pd.Series | None:
-        """Return each case's time from the column `start` or `before`, or None if the study names neither."""
+        """Return the timestamp at which each case's observation window starts or ends, in the cohort's order.
+
+        It comes from the column that the study names as `start` or as `before`. Return None if the study names neither.
+        """
         name = self.start or self.before
         if not name:
             return None

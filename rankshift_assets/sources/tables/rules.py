@@ -11,7 +11,10 @@ from rankshift_assets.sources.files.format import FileFormat
 
 MAX_CASES = 2_000_000
 MAX_SCORES = 20_000_000
-"""The most rows of a log of repeated scores. The limit is higher than for cases, since nothing is trained on a log."""
+"""The most rows that are read from a table in which a deployed model scores each encounter many times.
+
+The limit is higher than for a table of cases, since nothing is trained on such a table.
+"""
 Pairs = list[tuple[str, str]]
 """Named SQL expressions as (name, expression), in the order of the study file."""
 
@@ -64,7 +67,10 @@ class TableRules:
     derive: Pairs
     include: Pairs
     as_text: list[str]
-    """The `column_key` of each column that SQL expressions see as text, because it is listed as categorical."""
+    """The normalised names of the columns that the study lists as categorical and that its SQL expressions read.
+
+    The expressions see these columns as text, even if they hold numbers.
+    """
     day_first: bool | None
     years: dates.Years | None
     time: str | None

@@ -14,7 +14,7 @@ from rankshift_assets.sources.times import times_and_eras
 
 MOST_VERSIONS = 100
 UNLABELLED = "(missing)"
-"""The name of the version of the rows whose cell in the column of versions is blank."""
+"""The label that stands for the model's version in rows whose version is blank."""
 END_OF_LOG = 0.01
 """The share of the scores, counted from the latest, in which a model's version must appear to count as still in use."""
 
