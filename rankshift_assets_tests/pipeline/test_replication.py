@@ -122,6 +122,7 @@ def test_the_methods_and_caveats_are_true_of_this_study(study):
         "TFT stopped early on the validation AUPRC",
         "TFT read the hourly measurements alone",
         "that of its seeds' mean risk",
+        "without the patients on whom it picked. The random design's",
     ):
         assert statement in results.methods
     assert "Optuna" not in results.methods

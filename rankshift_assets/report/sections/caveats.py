@@ -96,7 +96,7 @@ def _of_comparison(comparison: Comparison, study: StudySummary) -> list[str]:
         )
     if verdict.periods and verdict.random_splits == 1:
         caveats.append(
-            "There is one random split, so the chances of being picked leave out the luck of its training patients."
+            "The chances of being picked come from one random split, and leave out the luck of its training patients."
         )
     if budget:
         caveats += _of_training(comparison)

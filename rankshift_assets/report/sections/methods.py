@@ -176,8 +176,10 @@ def _verdict(comparison: Comparison, study: StudySummary) -> str:
         text += " was the share of resamples of those patients that it won."
     size = f"({verdict.cases:,} cases, {verdict.positives:,} positive)"
     if verdict.periods == 1:
-        text += f" The algorithms were scored on the test era {size}, for each split without the patients on"
-        " whom it picked."
+        text += (
+            f" The algorithms were scored on the test era {size}, for each split without the patients on whom it"
+            " picked."
+        )
     else:
         text += (
             f" The algorithms were scored on {verdict.periods} forward periods {size}, each apart, and for each split"
