@@ -55,7 +55,8 @@ class Statistic(Result):
 
 WITHHELD = Statistic(kind="masked")
 Cells = dict[str, Any]
-"""The statistics of one row of a table, by the era or the kind of outcome that heads each column."""
+"""One row of a table that describes the cohort: a `Statistic` for each column, keyed by the column's name, such as the
+era "train"."""
 
 
 class ByEra(Result):
@@ -99,7 +100,10 @@ class Missingness(ByEra):
 
 
 class RuleLoss(ByEra):
-    """The cases that one or more inclusion rules left out in each era, with their share of those that reached them."""
+    """The number of cases that one or more consecutive inclusion rules removed in each era.
+
+    Each count comes with its share of the era's cases that had passed all the earlier rules.
+    """
 
     rules: list[str]
 
@@ -168,7 +172,10 @@ def counts_over_time(cohort: pd.DataFrame) -> list[PeriodCount]:
 
 
 def _groups_in(group: pd.Series) -> list[str]:
-    """Return the eras, kinds of outcome or `SIDES` that occur in `group`, in the order in which tables show them."""
+    """Return the distinct values of `group` in the order in which tables show them as columns.
+
+    The values are eras, kinds of outcome, or "included" and "excluded".
+    """
     present = set(group.unique())
     return [name for name in (*ERAS, *OUTCOMES, *SIDES) if name in present]
 
@@ -226,7 +233,10 @@ def _count(count: int, total: int) -> Statistic:
 
 
 def _count_of_the_known(count: int, known: int, total: int) -> Statistic:
-    """Return a count with its share of the `known` values, as a range if only a few of the `total` are missing."""
+    """Return a table cell with `count` and its share of the `known` values, which are the `total` less those missing.
+
+    If one to nine values are missing, the exact share would reveal how many, so the share is given as a range.
+    """
     if not masking.is_small(total - known) or masking.share(count, known) is None:
         return _count(count, known)
     most_known = total - 1

@@ -44,17 +44,18 @@ class _Loss:
 
 
 def _in_the_flow(excluded: pd.DataFrame, boxes: list[FlowBox]) -> pd.Series:
-    """Return whether the flow chart counts each excluded case.
+    """Return for each excluded case whether the cohort's flow chart, `boxes`, shows it among the removed cases.
 
-    The chart's first box absorbs any first rules that remove too few cases to publish.
+    The chart does not show the cases that the first rules removed if they are too few to publish.
     """
     return excluded["rule_number"] >= len(boxes[0].rules)
 
 
 def _publishable_eras(era: pd.Series, eras: list[str]) -> list[str]:
-    """Return the `eras` whose excluded cases may be counted. `era` holds the era of each excluded case, if any.
+    """Return those of `eras` whose number of excluded cases can be published without revealing a count of 1 to 9.
 
-    The other cases can be counted by subtraction, so the smallest eras are withheld until those are none or enough.
+    `era` holds the era of each excluded case, if any. A reader can get the number of all other excluded cases by
+    subtraction, so the smallest eras are dropped until that number is 0 or at least ten.
     """
     totals = era.value_counts().reindex(eras, fill_value=0)
     totals = totals[~totals.map(masking.is_small)]
@@ -105,7 +106,10 @@ def losses_by_era(cohort: pd.DataFrame, excluded: pd.DataFrame, boxes: list[Flow
 
 
 def _compared(name: str, included: pd.Series, excluded: pd.Series, era: pd.Series) -> list[BySide]:
-    """Return the rows that compare one characteristic. `era` is the era of each included case."""
+    """Return the table rows that describe one characteristic, such as age, in the included and the excluded cases.
+
+    A number gets one row, and a categorical column a row for each category. `era` is the era of each included case.
+    """
     side = pd.Series(SIDES).repeat([len(included), len(excluded)]).reset_index(drop=True)
     if pd.api.types.is_numeric_dtype(included):
         by_side = statistics_by_group(name, pd.concat([included, excluded], ignore_index=True), side)

@@ -23,11 +23,16 @@ REVERSED_ERRORS = 4
 """The number of standard errors by which an AUROC must lie below 0.5 for the risks to be refused as reversed."""
 MAX_DESIGNS = 200
 PICKING_DESIGNS = (*MAIN_DESIGNS, DesignKind.PAST_RANDOM)
-"""The designs whose picks are compared with each other. If any design has validation rows, these designs need them."""
+"""The designs that choose an algorithm on validation cases, so that their choices can be compared. If a file of
+predictions has validation rows at all, each of these designs in the file must have them."""
 
 
 def _incomplete(rows: pd.DataFrame) -> list[str]:
-    """Return a message for each lacking design, algorithm, seed or case, each exceeded limit, and each odd weight."""
+    """Return an error message for each way in which imported predictions are incomplete or out of bounds.
+
+    Examples are a missing design, a model that lacks some cases, too many seeds, and censoring weights whose mean is
+    far from 1.
+    """
     algorithms = sorted(rows["algorithm"].unique())
     designs = sorted(rows["design"].unique())
     if not 2 <= len(algorithms) <= MAX_ALGORITHMS:
@@ -73,7 +78,10 @@ def _labels_as_risks(rows: pd.DataFrame) -> list[str]:
 
 
 def subsamples(rows: pd.DataFrame) -> dict[str, str]:
-    """Return the designs that are subsamples for learning curves, each with the random split that it was drawn from."""
+    """Map the name of each design that trains on a subsample to the name of the random split that it was drawn from.
+
+    Such designs give the learning curves. The result is empty if `rows` lack the column `training_cases`.
+    """
     designs = list(rows["design"].unique()) if "training_cases" in rows else []
     random_split_of = {
         design.name: DesignId.of(DesignKind.RANDOM, repeat=design.repeat).name
@@ -84,9 +92,10 @@ def subsamples(rows: pd.DataFrame) -> dict[str, str]:
 
 
 def _unpaired(rows: pd.DataFrame) -> list[str]:
-    """Return a message for each design that lacks the cases, or the smaller training size, to be paired with another.
+    """Return an error message for each design of imported predictions that cannot be compared with its counterpart.
 
-    A subsample is paired with its random split, and the latest forward design with the temporal design.
+    A subsample for a learning curve needs fewer training cases than its random split, and test rows for all of that
+    split's held-out cases. The latest forward design must share test cases with the temporal design.
     """
     designs = dict(list(rows.drop_duplicates(["design", "case_id"]).groupby("design")))
     faults = []

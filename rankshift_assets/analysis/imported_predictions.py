@@ -130,9 +130,9 @@ def _typed(table: RawTable) -> pd.DataFrame:
 
 
 def _without_surplus(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows without any case of a subsample that the subsample's random split did not hold out.
+    """Drop the predictions of each learning-curve subsample for cases that its full-size random split did not hold out.
 
-    The two designs then differ in their training size alone.
+    Both are then scored on the same cases, and differ only in their number of training cases.
     """
     is_surplus = pd.Series(False, rows.index)
     for subsample, random_split in subsamples(rows).items():

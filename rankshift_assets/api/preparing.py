@@ -41,7 +41,7 @@ def _with_import_paths(keys: Any) -> Any:
 
 
 def _with_tables(keys: Mapping[str, Any], paths: Mapping[str, Path]) -> dict[str, Any]:
-    """Return a study's keys, with its source reading `cases` and `measurements` from `paths` where given there."""
+    """Return a study's settings with its source pointed at the files in `paths`, under `cases` and `measurements`."""
     if not paths:
         return dict(keys)
     source = keys.get("source")

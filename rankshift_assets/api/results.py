@@ -54,7 +54,8 @@ class Results:
     """
 
     run_of: tuple[Study, Path] | None = None
-    """The study and the folder for all results, if `run` returned these results. `export` needs them."""
+    """The study that produced these results and the `out` folder that it was run into, which `export` needs. It is None
+    unless `run` returned these results."""
 
     def __init__(self, path: Path) -> None:
         self.path: Path | None = path.resolve()
@@ -115,7 +116,10 @@ class Results:
 
     @property
     def verdict(self) -> dict[str, Any]:
-        """What it costs to pick an algorithm on a random split, as the key `verdict` of results.json holds it."""
+        """Whether choosing an algorithm on a random split loses more score than the study tolerates, and how much.
+
+        The dictionary is the key `verdict` of results.json. A preview, or a study that trains nothing, raises an error.
+        """
         if "verdict" not in self.summary and "validation" in self.summary:
             raise InputError("This study trained nothing, so it has no verdict. Read `validation`.")
         if "verdict" not in self.summary:
@@ -152,7 +156,10 @@ class Results:
 
     @property
     def exclusions(self) -> pd.DataFrame:
-        """The `case_id` of each case that the study left out, and the first `rule` that it failed: patient rows."""
+        """The `case_id` of each case that the study left out, and the first inclusion `rule` that it failed.
+
+        The table has a row for each such case, so it is patient data.
+        """
         if self.path and (self.path / "cohort.parquet").exists() and not (self.path / "exclusions.parquet").exists():
             raise InputError(
                 "These results have no 'exclusions', which earlier versions of rankshift did not keep. Run the study"

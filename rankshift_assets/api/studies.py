@@ -193,7 +193,10 @@ def validate(
 
 
 def as_trained_on(given: Results | StrPath | None) -> str | Path | None:
-    """Return the argument `trained_on` as "none", a path or None."""
+    """Convert the argument `trained_on` to a value for a study. `Results` become the path of their folder.
+
+    A path-like object becomes a `Path`. A text, such as "none", and None are returned as they are.
+    """
     if isinstance(given, Results) and given.path is None:
         raise InputError("'trained_on' takes the results of the model's study, and these results have no files.")
     if isinstance(given, Results):

@@ -70,9 +70,10 @@ def _show_fit_counts(finished: Finished) -> None:
 
 
 def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path], None] = lambda _: None) -> None:
-    """Run the study in the file `path`, and print its results. Raise `AlarmRaised` if a validated model has an alarm.
+    """Run the study in the file `path`, and print its results.
 
-    `closing` is called with the folder of the published results, so that a command can print some words after them.
+    `ModelDoesNotHold` is then raised if a validated model does not hold. `closing` is called with the folder of the
+    published results, so that a command can print some words after them.
     """
     project = Project(load_study(path), out)
     store = project.folder.store

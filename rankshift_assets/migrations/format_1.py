@@ -88,7 +88,10 @@ def _study(study: Json) -> None:
 
 
 def _one_verdict(stored: Json) -> None:
-    """Merge format 1's two verdicts. The one over all periods becomes `verdict`, and the other `verdict.test_era`."""
+    """Merge, in place, the two verdicts on the random split that results of format 1 held.
+
+    The verdict over all test periods becomes `verdict`, and the one on the test era alone becomes `verdict.test_era`.
+    """
     verdict = stored["verdict"]
     pooled = (stored.get("answer") or {}).pop("pooled", None)
     verdict["test_era"] = {key: verdict[key] for key in ("result", "regret")}
@@ -138,7 +141,10 @@ def results(stored: Json) -> Json:
 
 
 def record(stored: Json) -> Json:
-    """Migrate a lineage or a manifest. Neither has checksums, and the first release's lineage has no sizes."""
+    """Return a step's manifest, or the lineage.json that lists such manifests, converted from format 1 to format 2.
+
+    Format 1 recorded no checksums, and its first release no file sizes, so these become None.
+    """
     new: Json = stored | {"format": 2, "sha256": None}
     if "steps" in stored:
         return {"sizes": None} | new | {"steps": [record(step) for step in stored["steps"]]}

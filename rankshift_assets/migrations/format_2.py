@@ -31,7 +31,7 @@ def results(stored: Json) -> Json:
 
 
 def record(stored: Json) -> Json:
-    """Migrate a lineage or a manifest. The steps of an exported model's lineage may have no summary."""
+    """Return a step's manifest, or the lineage.json that lists such manifests, converted from format 2 to format 3."""
     new = stored | {"format": 3}
     if "steps" in stored:
         new["steps"] = [record(step) for step in stored["steps"]]
@@ -46,7 +46,10 @@ def recipe(stored: Json) -> Json:
 
 
 def _keep_model_id(recipe: Json) -> None:
-    """Keep the id by which cards, validations and recalibrated models name this model: its digest in format 2."""
+    """Store in `stored_id` the id that the model had in format 2, which was a digest of its recipe.
+
+    Migrating the recipe would change that digest, by which cards, validations and recalibrated models name the model.
+    """
     recipe["stored_id"] = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:24]
 
 
@@ -100,7 +103,10 @@ def _mark_as_tuned_with_defaults(results: Json) -> None:
 
 
 def _keep_standing_alarm(model: Json) -> None:
-    """Mark a validation as made with one standing alarm, which stays in `alarm`, and add an empty list of changes."""
+    """Bring one model's validation from format 2, which had a single alarm and no dated changes, to format 3.
+
+    `method` becomes `standing_alarm`, `alarm` is kept, and the fields that format 2 lacked are left empty.
+    """
     model["method"] = "standing_alarm"
     model["model"]["is_probability"] = True
     for key in ("changes", "early_signs", "faults", "doubts", "data_problems"):

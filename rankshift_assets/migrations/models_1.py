@@ -25,7 +25,10 @@ FIGURES = {
 
 
 def _settled_columns(source: Json, learnt: Json) -> list[Json]:
-    """Return the column types that format 1 stored: each predictor's kind, and the text inputs of SQL expressions."""
+    """Return the type by which each column of a model's input is read, from what a recipe of format 1 recorded.
+
+    Format 1 recorded each predictor's type, and which columns its SQL expressions read as text.
+    """
     if source["kind"] != "tables":
         return []
     expressions = [*source["derive"].values(), *source["include"].values()]

@@ -10,6 +10,6 @@ def has_recorded_size(path: Path, name: str, sizes: Mapping[str, int] | None) ->
 
 
 def equals_a_stored_copy(path: Path, copies: Iterable[Path]) -> bool:
-    """Return whether a published file equals one of its originals in the store, which alone can prove it unchanged."""
+    """Return whether the published file at `path` has the same bytes as one of `copies`, its originals in the store."""
     content = path.read_bytes()
     return any(copy.read_bytes() == content for copy in copies)

@@ -15,7 +15,11 @@ from rankshift_assets.report.card.card import status
 def export_model(
     project: Project, to: Path, algorithm: str | None, *, tested: bool, results: Path | None = None
 ) -> WrittenModel:
-    """Write a model of the study to the folder `to`. If the folder `results` is given, the model must come from it."""
+    """Write one of the study's models to the folder `to`, record the export, and return a description of it.
+
+    `results` is the folder of results that the caller expects the model to come from. If the study's data have changed
+    since those results were made, an `InputError` is raised.
+    """
     exporting.require_empty(to)
     graph = exporting.published_graph(project)
     if results and results != project.folder.results_of([graph.report]).resolve():

@@ -18,7 +18,7 @@ from rankshift_assets.report.sample_size import sample_size_in_words, too_few_ca
 from rankshift_assets.schemas import RANDOM
 
 Block = str | Table
-"""A paragraph or a table."""
+"""One piece of the output of `rankshift plan`: a paragraph of text, or a table."""
 OVER_TIME = "Cases and outcomes over time"
 
 

@@ -18,7 +18,7 @@ FITS_ARE_CURRENT = Check(
     lambda _: [],
     blocking=True,
 )
-"""The check on the table of all predictions. It fails when the store refuses to make the table for lack of a fit."""
+"""The Dagster check, on the asset of all predictions, that every algorithm, design and seed has an up-to-date fit."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class CheckOutcome:
         return {"problems": dg.MetadataValue.text(problems_in_a_line(self.problems))}
 
     def as_result(self) -> dg.AssetCheckResult:
-        """Return the outcome in the form that the checked asset's own op yields."""
+        """Return the outcome as an `AssetCheckResult`, which the op that makes the checked asset can yield."""
         return dg.AssetCheckResult(
             check_name=self.name, passed=not self.problems, severity=self._severity, metadata=self._metadata
         )

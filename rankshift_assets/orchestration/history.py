@@ -20,11 +20,9 @@ CODE_VERSION = "dagster/code_version"
 INPUT_VERSION = "dagster/input_data_version"
 INPUT_EVENT = "dagster/input_event_pointer"
 FOLLOW_THE_SOURCE = ("release", "extra_columns", "ranking", "report", "release_comparison")
-"""The assets that are declared to depend directly on the observed source asset.
-
-When the source changes, Dagster marks only its direct dependants as unsynced. So the list holds the main results as
-well as the first asset, and a run of these assets also makes everything between them.
-"""
+"""The names of the assets that are declared to depend directly on the asset that observes the source's files. When
+those files change, Dagster marks only direct dependants as unsynced. So the list holds the main results as well as the
+first asset, and a run of these assets also makes everything between them."""
 
 
 def version(steps: list[StudyStep]) -> str:
@@ -104,7 +102,10 @@ class AssetHistory:
         return next(iter(self.instance.fetch_materializations(records_filter, limit=1).records), None)
 
     def _event_of_this_version(self, asset: str) -> dg.EventLogRecord | None:
-        """Return the latest materialisation that has the data version which the asset has in `graph`."""
+        """Return Dagster's latest record of the asset being made from this study's present data, settings and code.
+
+        The result is None if the asset has never been made from them.
+        """
         data_version = version(self.graph.assets[asset])
         for record in materializations(self.instance, self.names.asset(asset), page_size=3):
             if tags_of(record).get(DATA_VERSION) == data_version:
@@ -112,7 +113,7 @@ class AssetHistory:
         return None
 
     def _provenance_tags(self, asset: str, data_version: str, record: dg.EventLogRecord | None) -> dict[str, str]:
-        """Return the tags which say that something was made from this version and this event of the input `asset`."""
+        """Return the Dagster tags that name `asset` as an input: its data version, and the id of its event `record`."""
         key = self.names.asset(asset).to_user_string()
         return {
             f"{INPUT_VERSION}/{key}": data_version,
@@ -145,7 +146,10 @@ class AssetHistory:
         return tags
 
     def made_from(self, asset: str) -> dict[str, str]:
-        """Return the tags for something that was made from the asset as it is in `graph`, even if a newer exists."""
+        """Return the Dagster tags that name `asset` as an input of something else, such as an exported model.
+
+        They point to the version that the asset has in this object's graph, even if a newer one has been made since.
+        """
         return self._provenance_tags(asset, version(self.graph.assets[asset]), self._event_of_this_version(asset))
 
     def is_stale(self, asset: str, steps: list[StudyStep] | None = None) -> bool:

@@ -19,7 +19,8 @@ UI_LOCK = ".ui.lock"
 """The file in the folder of results that `rankshift ui` keeps locked while it runs."""
 RUN_LOCK = "lock"
 CLAIMED = "claimed"
-"""The file that exists while a process executes a run, and that stays behind if the process dies."""
+"""The name of a marker file that exists while a process executes a run. If it is found with no process holding the
+run's lock, the process has died."""
 LAUNCH_SECONDS = 600
 """How long a run may be starting or cancelling, with no process at work on it, before it is marked as failed."""
 PROCESS_GONE = (

@@ -140,7 +140,10 @@ def _missing_inputs_message(run: StudyRun, asset: str, error: MissingInputs) -> 
 
 
 def _clear_old_failures(run: StudyRun) -> Iterator[Any]:
-    """Record again each up-to-date asset that Dagster still shows as failed, which "Materialize unsynced" skips."""
+    """Yield a new materialisation of each up-to-date asset that Dagster still shows as failed, to clear the failure.
+
+    The UI's "Materialize unsynced" would skip such an asset.
+    """
     history = run.history
     for asset in history.project.blueprint.assets:
         if history.is_current_but_shown_as_failed(asset):

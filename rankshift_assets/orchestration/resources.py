@@ -38,7 +38,8 @@ class StudyRun:
     selected: dict[str, list[StudyStep]]
     """The steps of each asset that the run has selected, limited to the run's seeds."""
     unselected: dict[str, list[StudyStep]]
-    """The missing or outdated steps that the selected assets need, by asset. An asset is removed once it is begun."""
+    """The missing or outdated steps that the run must also make because the selected assets need them, by asset name.
+    An asset is removed from this dictionary when work on it begins."""
     unfinished: set[str]
     """The selected assets that the run has not recorded yet."""
     pool: StepPool
@@ -90,7 +91,10 @@ class StudyRuns:
         return self._by_study[project.study.name]
 
     def _claim(self, context: dg.AssetExecutionContext) -> None:
-        """Mark the run as alive for as long as this process is. `rankshift run` has already marked its own runs."""
+        """Take the file lock by which other processes can tell that this run is still alive.
+
+        A run that `rankshift run` started is skipped, since the command holds the lock already.
+        """
         if not self._has_claimed_the_run and not is_from_command_line(context.run):
             self._cleanup.enter_context(claiming(context.instance, context.run.run_id))
             self._has_claimed_the_run = True

@@ -66,7 +66,8 @@ class Finished:
     placebos: Tally
     """The fits with the cases' eras shuffled, for the permutation test."""
     fits_by_variant: dict[str, Tally]
-    """The part of `fits` that belongs to each sensitivity analysis, by its name."""
+    """The numbers of models that were trained and reused for each sensitivity analysis, by its name. They are also
+    counted in `fits`."""
 
 
 @contextmanager

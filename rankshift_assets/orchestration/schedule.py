@@ -89,9 +89,10 @@ def _up_to_date(release: Release) -> dg.SkipReason:
 
 
 def _changed_variant_releases(project: Project, current: Path | None) -> list[tuple[Release, ReleaseRecord]]:
-    """Return the release of each sensitivity analysis whose files have changed, with the one that its results are of.
+    """Return a pair for each sensitivity analysis whose data files have changed since its results were published.
 
-    An analysis that has no results yet has only been added to the study, which is no new release.
+    The pair holds the files as they are now, and the record of the files behind the results in the folder `current`. An
+    analysis without results is left out, since adding one to a study is no change in the data.
     """
     changed = []
     for name, variant in project.variants.items():

@@ -28,7 +28,10 @@ DESCRIPTION = "The predictions were made elsewhere, under a random and a tempora
 
 
 def _is_synthetic(source: Path | pd.DataFrame) -> bool:
-    """Return whether the frame's mark, or the results beside the file, say that the predictions are synthetic."""
+    """Return whether imported predictions are marked as synthetic.
+
+    A data frame is marked in `attrs["synthetic"]`, and a file by a results.json in the same folder.
+    """
     if isinstance(source, pd.DataFrame):
         return bool(source.attrs.get("synthetic"))
     try:

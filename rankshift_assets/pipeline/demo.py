@@ -53,6 +53,9 @@ def write(out: Path, seed: int | None = None) -> Path:
 
 
 def found_the_truth(findings: Findings, verdict: Verdict) -> bool:
-    """Return whether a random split, more often than not, picks an algorithm that is clearly behind."""
+    """Return whether the demo's study found the effect that is planted in its data.
+
+    The effect is that a random split, more often than not, chooses an algorithm that is clearly behind the best.
+    """
     chances = (verdict.pick_probability or {})[RANDOM]
     return sum(chances[name] for name in (findings.recommended, *findings.as_good)) < 0.5

@@ -43,7 +43,8 @@ UNTIL = {
     "cohort": ("cohort",),
     "features": ("cohort", "summary_features", "hourly_features", "reference_scores"),
 }
-"""The assets that each value of the option `--until` asks for."""
+"""For each value of the option `rankshift run --until`, the names of the assets that the shortened run makes, along
+with their inputs."""
 
 
 class Snapshot(BaseModel):
@@ -51,7 +52,8 @@ class Snapshot(BaseModel):
 
     study: Study
     release: Release = Release(label="not read yet")
-    """The default gives a graph of the right shape without reading any file."""
+    """The source's data files that the run reads, with their checksums. The default is a placeholder, with which the
+    study's steps can be listed without reading any file."""
     own_code: dict[str, UserCode] = {}
     """The code of the user's own algorithms, by the algorithm's name."""
     device: str = "cpu"
@@ -66,7 +68,8 @@ class Snapshot(BaseModel):
     variants: dict[str, "Snapshot"] = {}
     """The snapshot of each of the study's sensitivity analyses, by its name."""
     earlier_tables: dict[str, TableSize] = {}
-    """The size of the table on which each existing model was last validated, by the name of the model."""
+    """For each existing model, by name, the number of rows and the latest time of the table on which it was validated
+    in the previous run. The new run warns if the table has shrunk."""
 
 
 def with_ancestors(roots: Iterable[StudyStep]) -> list[StudyStep]:
@@ -137,7 +140,10 @@ class Graph:
         return self.variants[name] if name else self
 
     def asset_of(self, step: Step) -> str:
-        """Return the key under which a step stands in `assets`."""
+        """Return the name of the asset that a step belongs to, such as `cohort`.
+
+        For a step of a sensitivity analysis the name has a prefix, as in `sensitivity/short_window/cohort`.
+        """
         name = self.variant_of(step)
         return variant_asset(name, step.asset) if name else step.asset
 
@@ -203,7 +209,8 @@ class Graph:
             verdict=self.verdict,
             by=config.by,
             thresholds=config.thresholds,
-            # In a study that trains, an aim such as a sensitivity is for the new models, on their validation cases.
+            # In a study that trains models, a target such as a sensitivity sets only the new models' alert thresholds.
+            # The existing models get the study's alert only if it is a fixed threshold.
             alert=config.alert if not study.trains or (config.alert and config.alert.threshold) else None,
             thresholds_are_points=study.validates_only_points,
             resamples=config.resamples,
@@ -298,7 +305,11 @@ class Graph:
         )
 
     def is_idle(self, asset: str) -> bool:
-        """Return whether `asset` is a search for forward periods, in a cohort that is too small to have any."""
+        """Return whether the asset with this name is declared but has nothing to compute for this cohort.
+
+        That happens only to `tuning/<algorithm>/forward`, the hyperparameter search for test periods before the test
+        era, if the cohort is too small to have such periods.
+        """
         stage, _, rest = asset.partition("/")
         if stage == SENSITIVITY:
             name, _, own_asset = rest.partition("/")

@@ -31,9 +31,10 @@ class LearntPatients(BaseModel):
     """The files that list the patients whom an exported model has learnt from."""
 
     cohort: Path
-    """The published cohort of the model's study."""
+    """The path of cohort.parquet in the results of the study that trained the model. It lists the patients' ids."""
     with_test_era: bool
-    """False if the model is a fit that the study tested, and so has not learnt from the test era."""
+    """Whether the model has also learnt from the patients of its study's test era. That is so for a model that was
+    refitted for export, and not for the model that the study tested."""
     recalibrations: list[Path]
     checksums: list[str]
 
@@ -79,7 +80,10 @@ def _has_cohort(results: Path, fingerprint: str) -> bool:
 
 
 def _results_with_cohort(given: Path, model: Path, recipe: Recipe) -> Path:
-    """Return the results, in or at `given`, whose cohort is the one that the model was trained on."""
+    """Return the folder of results that holds the cohort on which the model in the folder `model` was trained.
+
+    `given` is that folder itself, or a study's folder that contains it. Otherwise an `InputError` is raised.
+    """
     fingerprint = next(step.fingerprint for step in _model_lineage(model).steps if step.asset == "cohort")
     for results in [given, *sorted(given.glob("results/*")), given / "current"]:
         if _has_cohort(results, fingerprint):

@@ -21,22 +21,23 @@ HIDDEN_SETTINGS = (
     "keep_model",
     "name",
 )
-"""Settings that are long, and that the step's title, its result or the report already shows."""
+"""The names of the step settings that `rankshift lineage` does not print, since they are long, or since the step's
+title, its result or the report already shows them."""
 MOST_NAMED = 12
 TRIAL_INPUT = "last_round"
-"""The start of the name of every input that is a tuning trial."""
+"""The prefix of the names under which a step of a hyperparameter search lists earlier trials among its inputs."""
 
 
 @dataclass(frozen=True)
 class TracedStep:
-    """One step in a lineage."""
+    """One of the steps that a result was computed from, with its stored record and the records of its inputs."""
 
     record: StepRecord
     facts: Json
-    """The main figures of the step's result."""
+    """Selected fields of the step's result, by name, such as a cohort's number of cases."""
     inputs: list[StepRecord]
     deleted_inputs: list[str]
-    """The assets of the inputs whose manifests are no longer there."""
+    """The asset names of those inputs of the step whose stored records have been deleted."""
 
     def as_json(self) -> Json:
         record = self.record
@@ -96,7 +97,10 @@ def _facts(record: StepRecord) -> Json:
 
 
 def _inputs_without_trials(record: StepRecord, known: dict[StepKey, StepRecord]) -> list[StepKey]:
-    """Return a step's inputs. For a search, whose inputs are trials, return the data that those trials read."""
+    """Return the keys of a step's inputs, for display in a lineage.
+
+    The inputs of a hyperparameter search are its many trials, so the data that the trials read are returned instead.
+    """
     trials = [key for name, key in record.inputs.items() if name.startswith(TRIAL_INPUT)]
     reader = known.get(trials[0], record) if trials else record
     return [key for name, key in reader.inputs.items() if not (name.startswith(TRIAL_INPUT) or _is_of_a_variant(name))]

@@ -11,7 +11,10 @@ from rankshift_assets.sources.tables.source import TablesSource
 
 
 def _own_tables(source: TablesSource, files: Mapping[str, Path]) -> Json:
-    """Return the keys by which a study of tables read its own, with the paths of `files` in place of the study's."""
+    """Return the settings of a model's original `source` as a dictionary, pointed at the new tables in `files`.
+
+    `files` holds paths under `cases` and maybe `measurements`. Database queries and reference scores are left out.
+    """
     if source.measurements and "measurements" not in files:
         raise InputError("This model's study has measurements; give them too.")
     if "measurements" in files and not source.measurements:
@@ -25,9 +28,10 @@ def _own_tables(source: TablesSource, files: Mapping[str, Path]) -> Json:
 
 
 def model_source(recipe: Recipe, files: Mapping[str, Path]) -> Json:
-    """Return the keys of a source that reads `files` for the recipe's model.
+    """Return the `source` section of a study that reads new `files` as input for an exported model.
 
-    `files` holds absolute paths under the names `cases` and, if they are given, `measurements` and `extra_columns`.
+    `recipe` describes the model. `files` holds absolute paths under the names `cases` and, if they are given,
+    `measurements` and `extra_columns`.
     """
     source = recipe.source
     if not isinstance(source, TablesSource) and source.is_own_format(files):

@@ -54,9 +54,11 @@ class Project:
     file: Path | None = None
     """The study file, if a server loaded it. A run is refused once that file has been edited and not reloaded."""
     pinned: Release | None = None
-    """Stored results of the study's SQL queries. If there are none, the queries run each time the source is read."""
+    """The files with saved results of the study's SQL queries, which the project reads in place of the database. If
+    this is None, any queries run anew each time the source is read."""
     pinned_variants: dict[str, Release | None] = field(default_factory=dict)
-    """The same for each sensitivity analysis that has queries of its own, by its name."""
+    """The files with saved results of SQL queries, for each sensitivity analysis whose queries differ from the main
+    study's, keyed by the name of the analysis."""
     variant: str | None = None
     """The name of the sensitivity analysis that `study` is, or None for a main study."""
 
@@ -76,7 +78,10 @@ class Project:
 
     @functools.cached_property
     def blueprint(self) -> Graph:
-        """The study's graph, built without reading the source. Its assets are right, its fingerprints are not."""
+        """The study's graph of steps, built without reading any data.
+
+        It serves to list the assets. It cannot find stored results, since those are keyed by the data's checksums.
+        """
         return Graph(Snapshot(study=self.study))
 
     @property
@@ -92,7 +97,11 @@ class Project:
         return Snapshots(self.folder.path / "snapshots", Checksums(self.folder.path / "checksums"), self.variant)
 
     def _pinned_to(self, query_results: Callable[["Project"], Release | None]) -> "Project":
-        """Return the project pinned to the `query_results` of its study, and of each variant with other queries."""
+        """Return a project that reads saved results of its SQL queries, in place of running the queries.
+
+        `query_results` returns those saved results. It is called for this project, and for each sensitivity analysis
+        that has other queries.
+        """
         queries = self.study.source.queries
         pinned = query_results(self)
         pinned_variants = {}
@@ -105,7 +114,10 @@ class Project:
         return replace(self, pinned=pinned, pinned_variants=pinned_variants)
 
     def _run_queries(self) -> Release | None:
-        """Return the results of the study's queries, which are run unless the project is pinned."""
+        """Run the study's SQL queries, save their rows to files and return those, or None if there are no queries.
+
+        If the project already holds saved results in `pinned`, those are returned and no query is run.
+        """
         queries = self.study.source.queries
         if self.pinned or not queries:
             return self.pinned
@@ -129,15 +141,18 @@ class Project:
         return self._last_query_results()
 
     def queried(self) -> "Project":
-        """Run the study's queries, unless it is pinned, and return the project pinned to their results."""
+        """Run the study's SQL queries once, and return a project that reads their saved results from then on.
+
+        A project that already reads saved results does not run its queries again.
+        """
         return self._pinned_to(Project._run_queries)
 
     def as_last_queried(self) -> "Project":
-        """Return the project pinned to the latest results of its queries, if it has any stored."""
+        """Return a project that reads the most recently saved results of the study's SQL queries, if there are any."""
         return self._pinned_to(Project._last_query_results)
 
     def as_published(self) -> "Project":
-        """Return the project pinned to the snapshots of `current`, whatever the database has held since."""
+        """Return a project that reads the saved SQL query results from which the latest published results were made."""
         return self._pinned_to(Project._published_query_results)
 
     def find_release(self, up_to_bytes: int | None = None) -> Release:
@@ -231,9 +246,10 @@ class Project:
         return choose_device(compute.device, available=wanted and compute.device != "cpu" and has_cuda())
 
     def _earlier_tables(self, release: Release) -> dict[str, TableSize]:
-        """Return, by model, the size that the same files or queries had in the last run before `release`.
+        """Return the size of each existing model's table in the latest published run on other data than `release`.
 
-        The sizes are the same for each run on one release, so that its results are reused.
+        The result is keyed by the model's name, and serves to notice a table that has shrunk. Only runs on the same
+        file names or queries count. Repeated runs on one release get the same sizes, so that their results are reused.
         """
         if self.variant or not self.study.existing_models:
             return {}
@@ -263,7 +279,9 @@ class Project:
         return self.folder.path / "runs" / "latest"
 
     def snapshot(self, *, with_models: bool = True, run_id: str | None = None) -> Snapshot:
-        """Return all that a run would depend on now. Without `with_models`, the forward periods are not counted.
+        """Return a record of all that a run would depend on now: the study, its data files, its code and so on.
+
+        Counting the test periods before the test era takes a read of the cohort, so it is done only `with_models`.
 
         A user's class whose data files are not listed is trained again in each run. `run_id` names the run whose fits
         of such a class are meant, and is by default the latest.
@@ -311,13 +329,17 @@ class Project:
         return path
 
     def snapshot_of_run(self, name: str, *, with_models: bool = True) -> Path:
-        """Return the file of a run's snapshot. The first call writes it, and so fixes it for the whole run."""
+        """Return the path of the file that records the settings and data which the run `name` uses.
+
+        The first call writes the file, so that later edits to the study or its data cannot affect that run.
+        """
         return self._snapshot_file(name, with_models=with_models, trains=with_models)
 
     def snapshot_to_read(self, name: str) -> Path:
-        """Return the snapshot file through which a user's assets read the study's results in the run `name`.
+        """Return the path of the file of settings and data by which a user's assets find the study's stored results.
 
-        Until the run has made an asset of the study, this snapshot points to the fits of the latest run that did.
+        It is the file of the run `name` if that run has made an asset of the study. Otherwise it is a file that points
+        to the fits of the latest run that trained models.
         """
         of_run = self.folder.path / "runs" / f"{name}.json"
         if of_run.exists():

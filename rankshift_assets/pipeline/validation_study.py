@@ -11,7 +11,11 @@ from rankshift_assets.pipeline.model_source import model_source
 
 
 def _trained_on(given: str | Path | None, recipe: Recipe) -> str | None:
-    """Return the value of the key `trained_on`: "none", an absolute path, or None if the model needs no such key."""
+    """Convert the option `--trained-on` to its value in a study: an absolute path, "none", or None if not given.
+
+    The option names the results of the study that trained the model. A model that was not trained on plain tables needs
+    it, and an `InputError` is raised if it is missing.
+    """
     if given is None and recipe.source.kind != "tables":
         raise InputError(NEEDS_TRAINED_ON)
     if given is None:
@@ -22,7 +26,10 @@ def _trained_on(given: str | Path | None, recipe: Recipe) -> str | None:
 
 
 def _require_table_options(source: Json, keys: Json) -> None:
-    """Raise an `InputError` if any of the `keys` that options gave is only for tables, and the source is none."""
+    """Raise an `InputError` if options such as `--time` were given for a source that is not a plain table.
+
+    `keys` holds the options' values by name. Only `subgroups` is allowed for every kind of source.
+    """
     only_for_tables = [key for key in keys if key != "subgroups"]
     if source["kind"] != "tables" and only_for_tables:
         raise InputError(
@@ -82,7 +89,8 @@ def validation_study(
         recipe = read_recipe(model)
         files = {"cases": cases, "measurements": measurements, "extra_columns": extra_columns}
         source = model_source(recipe, {table: path.absolute() for table, path in files.items() if path})
-        # The delay of a study of another source is in that study's unit of time.
+        # The model's outcome delay is reused only if its study read plain tables. Other sources, such as MIMIC-IV,
+        # count the delay in their own unit of time.
         delay = recipe.outcome_delay if recipe.source.kind == "tables" else None
         exported = {
             "path": str(model.absolute()),

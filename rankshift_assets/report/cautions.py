@@ -32,7 +32,8 @@ class Leaks(Result):
     vouched: list[str]
     """The predictors that the study lists under `known_in_time`, which exempts them from the check for leakage."""
     known: list[str]
-    """A sentence for each setting of the source that is known to leak later information."""
+    """A warning sentence for each setting of the data source that is known to give the models information from after
+    the time of prediction."""
 
     @property
     def cautions(self) -> list[Caution]:

@@ -83,7 +83,7 @@ def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
 
 
 def _fault(fault: SubgroupFault) -> str:
-    """Return what a sentence says after a model's name about the model's fault in one subgroup."""
+    """Return a clause to follow a model's name, such as "ranks patients poorly in 'sex: F', with an AUROC of ..."."""
     group = f"'{fault.subgroup}: {fault.level}'"
     score = Number.of(fault.score, ".2f")
     if fault.metric == "auroc":

@@ -29,7 +29,8 @@ LEAST_CHANCE = 0.1
 NEAR_CERTAINTY = 0.995
 """An algorithm with at least this chance of being picked is said to be picked nearly always."""
 NOTABLE_ALLOWANCE = 0.2
-"""The answer mentions a trend over time if it accounts for at least this share of the upper bound of the cost."""
+"""The upper confidence bound on the score lost by choosing an algorithm on a random split includes an allowance for
+trends over time. The report mentions that allowance if it is at least this share of the bound."""
 
 
 def _headline(findings: Findings, warnings: list[Caution], names: DisplayNames) -> str:
@@ -118,9 +119,9 @@ def _chances_of_being_picked(verdict: Verdict, names: DisplayNames) -> str:
 
 
 def _against_picking_by_time(verdict: Verdict) -> list[str]:
-    """Return a sentence on whether picking on a split by time would cost less than picking on a random split.
+    """Return a sentence on whether choosing the algorithm on a split by time would lose less score than a random split.
 
-    The list is empty if the two were not compared, or if the random split has no clear cost to explain.
+    The list is empty if the two splits were not compared, or if choosing on a random split causes no clear loss.
     """
     excess = verdict.excess_regret
     if not excess:

@@ -22,16 +22,20 @@ class EvaluatedModel:
     periods: dict[str, str] = field(default_factory=dict)
     """The span of time that each forward design was tested on, by the design's name."""
     gives_advice: bool = True
-    """Whether the sections may say what to do. An existing model's one advice is in its headline."""
+    """Whether the report's sections on this model may advise an action, such as recalibrating. It is false for a model
+    that is only validated, whose advice is given once, in the report's headline."""
     class_weights: bool = False
     """Whether the model is known to have been trained with class weights, which make its risks too high."""
 
     @property
     def algorithm(self) -> str:
-        """The key under which the model appears in the rows of `clinical`."""
+        """The model's identifier: an algorithm's key such as `lightgbm`, or the study's name for an existing model."""
         return self.checks.algorithm
 
     @property
     def tested_measures(self) -> dict[str, ClinicalMeasures]:
-        """Each model's calibration and net benefit on the later, or external, test patients, by the model's key."""
+        """The calibration and net benefit on later or external patients, keyed by model, such as `lightgbm`.
+
+        Every model that was tested on the same patients as this one is included.
+        """
         return self.clinical.measured(self.clinical.target)

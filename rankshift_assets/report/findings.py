@@ -123,7 +123,10 @@ def _top_margin(comparison: Comparison) -> str:
 
 
 def findings(comparison: Comparison, cohort: CohortDescription | None) -> list[Finding]:
-    """Return each finding that a study's results allow, with the published study's value where there is one."""
+    """Return the rows of a table of the study's main results, such as Kendall's tau and each design's winner.
+
+    A row also holds the value that a published study reported, where there is one.
+    """
     published = comparison.published_study.findings if comparison.published_study else {}
     if comparison.metric != "auprc":
         published = {key: value for key, value in published.items() if key not in BY_PRIMARY_METRIC}

@@ -10,7 +10,8 @@ from rankshift_assets.report.cells import Named, Table
 from rankshift_assets.report.text_width import on_screen, width_of
 
 WIDTHS = (32, 40, 48, 56, 64, 72, 80, 88, 96, 104, 112, 1000)
-"""The table widths, in digits, for which the style sheet has a rule that stacks the table in a narrower space."""
+"""The minimum widths that a table in report.html can be given, counted in widths of one digit. Where the page is
+narrower than a table's minimum, the style sheet shows each row's cells one under another."""
 LONGEST_WORD = 18
 """A word that is wider than this many digits may be broken across lines."""
 PROSE_WIDTH = 14

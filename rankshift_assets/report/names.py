@@ -49,11 +49,13 @@ class DisplayNames:
     pick: str | None = None
     """The key of the algorithm that the study's random split picked."""
     target: str = TEMPORAL
-    """The design that the random split is compared with, or on which an existing model is validated."""
+    """The name of the design whose test patients the report describes: the split by time, the split by site, or the
+    external data on which an existing model is validated."""
     labels: dict[str, str] = field(default_factory=dict)
     """Names to use instead of the built-in ones, by the algorithm's key."""
     patients: str | None = None
-    """The tested patients in words, where they are only a part of those that `target` stands for."""
+    """A phrase that sentences use for the tested patients in place of the usual one, such as "the latest patients". It
+    is set where the figures describe only some of those patients."""
 
     @property
     def tested(self) -> str:
@@ -61,7 +63,11 @@ class DisplayNames:
         return self.patients or TESTED[self.target]
 
     def __call__(self, key: str) -> str:
-        """Return an algorithm's name for use inside a sentence, or its key if the name is another algorithm's key."""
+        """Return an algorithm's name for use inside a sentence, such as "XGBoost" for the key `xgboost`.
+
+        If that name is itself the key of one of the study's algorithms, `key` is returned, so that the two stay
+        distinct.
+        """
         name = self.labels.get(key) or ALGORITHMS.get(key, key)
         return key if name in self.algorithms or capital(name) in self.algorithms else name
 

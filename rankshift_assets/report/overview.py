@@ -21,7 +21,7 @@ HISTORY_TITLE = "Published results, the current first"
 
 
 class VerdictOverview(Result):
-    """The outcome of the verdict on a random split, and the algorithm that each design picked."""
+    """Whether choosing an algorithm on a random split loses too much score, and which algorithm each design chose."""
 
     result: str
     method: str

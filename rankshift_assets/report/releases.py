@@ -24,7 +24,8 @@ class ReleaseSummary(Result):
     rankshift: str | None = None
     """The version of rankshift that made the results."""
     step_versions: dict[str, list[str]] | None = None
-    """For each asset, the checksums of the code and libraries of its steps. It is None if the lineage file is lost."""
+    """For each asset, such as `cohort`, the checksums of the code and the library versions that computed it. It is None
+    if the results' record of their lineage is lost."""
     checksums: dict[str, str]
     """The SHA-256 of each of the release's data files, by the file's name."""
     scores: list[BoundedScore]

@@ -34,7 +34,8 @@ FLATTENED_PARTS: dict[str, type[Result]] = {
     "adjustment": PrevalenceAdjustment,
     "clinical": Clinical,
 }
-"""The fields of `Comparison` whose own fields are top-level keys of results.json, each with its type."""
+"""The fields of `Comparison` that results.json does not nest, each with its class. For example, the file has `scores`
+at its top level, and not under `ranking`."""
 
 
 class StudySummary(Result):
@@ -113,10 +114,12 @@ class Comparison(Result):
     shift: Shift | None = omitted_if_none()
     """Why the recommended algorithm's performance changed over time."""
     pick_shift: Shift | None = omitted_if_none()
-    """Why performance changed over time for the algorithm that random splits favour, if that one is clearly behind."""
+    """The analysis of why performance changed over time, for the algorithm that random splits choose most often. It is
+    None unless that algorithm is clearly worse than the recommended one on later patients."""
     updating: Updating | None = omitted_if_none()
     main_analysis: AnalysisSummary | None = omitted_if_none()
-    """The study's own answer in brief, if it has `sensitivity_analyses` to be compared with."""
+    """The main study's key figures and conclusions, in the same form as those of each sensitivity analysis. It is None
+    if the study has no sensitivity analyses."""
     sensitivity_analyses: list[AnalysisSummary] | None = omitted_if_none()
     published_study: PublishedStudy | None = omitted_if_none()
     """The figures of a published study of the same cohort and outcome, and this study's departures from it."""

@@ -12,11 +12,12 @@ SYNTHETIC = "Synthetic data: every figure comes from made-up patients and says n
 MOST_NAMED = 5
 """The most names that a sentence lists. The sentence only counts the rest."""
 RESULTS = {"worse": "past the margin", "good_enough": "within the margin", "inconclusive": "unsettled"}
-"""How a table words each result of comparing a cost with the margin."""
+"""The words that tables use for whether the score lost by a choice of algorithm exceeds the margin that the study
+tolerates, keyed by the result's stored name."""
 
 
 def synthetic_notice(source: ReleaseRecord) -> str:
-    """Return the sentence that says why results are marked as synthetic: for their own patients, or for a model's."""
+    """Return the report's notice that its results are synthetic, because its data are, or the model's training data."""
     if source.synthetic_model:
         return "Synthetic model: it learnt from made-up patients, so these figures say nothing about a real model."
     return SYNTHETIC

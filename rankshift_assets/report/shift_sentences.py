@@ -220,7 +220,11 @@ def _reliance_compared(pick: FrozenCopy, recommended: FrozenCopy) -> list[str]:
 
 
 def _what_failed(pick: FrozenCopy, recommended: FrozenCopy | None) -> list[str]:
-    """Return sentences that name the predictors behind the fall in the AUROC of `pick`."""
+    """Return sentences that name the predictors behind a fall in AUROC over time, or say that none is clearly to blame.
+
+    `pick` is the model of the algorithm that random splits favour. If the `recommended` algorithm's model is given,
+    further sentences say whether it relied less on the same predictors.
+    """
     harmful = pick.harmful_predictors
     if not harmful:
         return ["No single predictor is clearly responsible for that fall."]

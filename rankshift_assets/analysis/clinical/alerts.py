@@ -37,7 +37,8 @@ POINT_CANDIDATES = np.concatenate([[-1e300], -_POSITIVE_POINTS[::-1], [0], _POSI
 """The thresholds that can be chosen for a score that is not confined to the range from 0 to 1."""
 MOST_CURVE_STEPS = 20
 WITHHELD = Interval(estimate=np.nan, low=np.nan, high=np.nan)
-"""The undefined interval that stands in for a rate that is masked or has no cases."""
+"""An interval whose estimate and bounds are NaN. It stands in for a rate that is masked for privacy, or that has no
+cases in its denominator."""
 
 Thresholds = Mapping[str, Sequence[float]]
 """The risk thresholds at which to count alerts, by the algorithm's name."""
@@ -117,7 +118,7 @@ def proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
 
 
 def on_each_side(counts: np.ndarray) -> np.ndarray:
-    """Return the numbers of cases with and without an alert, from the four counts TP, FP, FN and TN."""
+    """Return [TP + FP, FN + TN], the numbers of cases with and without an alert, from [TP, FP, FN, TN]."""
     return counts.reshape(2, 2).sum(1)
 
 
@@ -142,7 +143,11 @@ class ConfusionTable:
         return np.where(self.risk >= threshold, self._cell_if_alerted, self._cell_if_alerted + 2)
 
     def _by_patient(self, cell: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return the sums of one value for each row, shaped (cells of the confusion table, patients, seeds)."""
+        """Return the sums of `values` as an array shaped (4, patients, seeds), whose first axis is TP, FP, FN and TN.
+
+        `values` and `cell` have an entry for each prediction. `cell` is 0 for a TP, 1 for an FP, 2 for an FN or 3 for a
+        TN.
+        """
         sums = np.bincount(4 * self.patient_and_seed + cell, values, 4 * self.n_patients * self.n_seeds)
         return np.ascontiguousarray(sums.reshape(-1, 4).T).reshape(4, -1, self.n_seeds)
 
@@ -187,7 +192,7 @@ class ConfusionTable:
 
     @functools.cached_property
     def _candidate_of_row(self) -> np.ndarray:
-        """The position of the highest candidate threshold that each row's score reaches."""
+        """For each prediction, the index of the highest of the sorted candidate thresholds that its score reaches."""
         return np.searchsorted(self._candidates, self.risk, "right") - 1
 
     def _alerted(self, weight: np.ndarray) -> np.ndarray:
@@ -270,7 +275,11 @@ def threshold_for(aim: Aim, target: float, cases: pd.DataFrame) -> float:
 
 
 def judge_alert(alert: ChosenAlert, table: ConfusionTable) -> ChosenAlert:
-    """Return `alert` with its `result`: whether a threshold chosen on other cases meets its aim on those of `table`."""
+    """Return a copy of `alert` whose `result` says whether its threshold meets its target on the cases of `table`.
+
+    The target is a sensitivity or a number of alerts. The result is `met`, `missed`, `clearly_missed`, or None if there
+    is no rate to judge. An alert whose threshold was chosen on these very cases is returned unchanged.
+    """
     if alert.is_chosen_on_test_cases:
         return alert
     rates = table.rates(alert.threshold)

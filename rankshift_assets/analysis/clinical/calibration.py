@@ -15,21 +15,23 @@ Z = 1.96
 RISK_CLIP = 1e-6
 """Risks are kept this far from 0 and from 1 before their logarithm or their log odds are taken."""
 COARSEST_STEP = 0.1
-"""The largest step between 0 and the next risk that is put down to rounding, or to a forest's few trees."""
+"""Before log odds are taken, a risk of exactly 0 is replaced by half of the smallest other risk, or by half of this
+value if that is lower. A risk of exactly 1 is moved down in the same way."""
 MOST_ROWS_FITTED = 50_000
 """With more cases than this, the calibration slope and intercept are fitted to pools of nearly equal risks."""
 POOL_WIDTH = 0.002
-"""The span of log odds within which cases are pooled."""
+"""To speed up the calibration regression on many cases, the cases with the same outcome are merged in bins of log odds.
+This is the width of a bin."""
 MOST_ROWS_SMOOTHED = 400_000
 """With more scores than this in a log, the calibration curve is fitted to those of a random sample of the patients."""
 SPAN = 0.5
 """The share of the cases that each point of the calibration curve is fitted to."""
 RISKS_OFF = (1.25, 1.1)
-"""Observed over expected events is a fault if its estimate is off from 1 by the first factor, and its whole confidence
-interval by the second factor."""
+"""The two limits at which the ratio of observed to expected events (O/E) counts as miscalibration. The estimate must be
+at least the first limit and the whole 95% interval above the second, or both as far below 1."""
 SLOPE_OFF = (1.43, 1.18)
-"""A calibration slope is a fault if its estimate is off from 1 by the first factor, and its whole confidence interval
-by the second factor."""
+"""The two limits at which a calibration slope counts as miscalibration. The estimate must be at least the first limit
+and the whole 95% interval above the second, or both as far below 1."""
 
 
 class CalibrationCurve(Result):
@@ -43,7 +45,11 @@ class CalibrationCurve(Result):
 
 
 def deviates_from_one(ratio: Interval, far: float, near: float) -> bool:
-    """Return whether a ratio's estimate is off from 1 by the factor `far`, and its whole interval by `near`."""
+    """Return whether a ratio is both far from 1 and clearly so, in either direction.
+
+    Above 1, the estimate must be at least `far` and the whole interval above `near`. Below 1, the limits are 1 / `far`
+    and 1 / `near`.
+    """
     is_above = ratio.estimate >= far and ratio.low > near
     is_below = ratio.estimate <= 1 / far and ratio.high < 1 / near
     return is_above or is_below
@@ -84,9 +90,10 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _pooled(log_odds: np.ndarray, outcome: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the mean log odds, the outcome and the total weight of each pool of cases that are nearly equal in both.
+    """Merge the cases that have the same outcome and nearly equal log odds into pools, and return three arrays.
 
-    A regression on the pools agrees with one on the cases to about six decimals, and takes a fraction of the time.
+    The arrays hold each pool's mean log odds, outcome and total weight. A regression on the pools agrees with one on
+    the cases to about six decimals, and takes a fraction of the time.
     """
     pool = 2 * ((log_odds - log_odds.min()) / POOL_WIDTH).astype(int) + outcome
     total = np.bincount(pool, weight)

@@ -33,7 +33,8 @@ class Clinical(Subgroups):
     """What each model's risks would mean in use: calibration, net benefit, alerts, and results in subgroups."""
 
     clinical: list[ClinicalMeasures]
-    """The calibration and net benefit of each model under each design. Points have neither."""
+    """The calibration and net benefit of each model under each design. The list is empty for a score that is no
+    probability, such as the points of an early-warning score."""
     alerts: list[AlertRates] = []
     """Each model's alert rates at each risk threshold, on the target design's test cases."""
     alerts_by_period: list[PeriodAlertRates] = []
@@ -43,11 +44,12 @@ class Clinical(Subgroups):
     curves: list[OperatingCurve] = []
     """Each model's ROC and precision-recall curve, on the target design's test cases."""
     sicker_leavers: SickerLeavers | None = omitted_if_none()
-    """Set only if the cohort's censored cases had a much higher risk than the cases that stayed in follow-up."""
+    """The mean risks of the cases that left follow-up early and of those that stayed, if the former were at much higher
+    risk. Otherwise None."""
 
     @property
     def target(self) -> str:
-        """The design whose test cases stand for future use: later patients, other sites or external data."""
+        """The name of the design whose test cases stand for future use: later patients, other sites or outside data."""
         return target_among(row.design for row in self.clinical) if self.clinical else EXTERNAL
 
     def measured(self, design: str) -> dict[str, ClinicalMeasures]:
@@ -62,7 +64,8 @@ class RisksToEvaluate:
     rows: pd.DataFrame
     """The predictions on the test cases, with a row for each design, algorithm, seed and case."""
     draws: BootstrapDraws
-    """The bootstrapped scores of `rows`, including the net benefit at each of `thresholds`."""
+    """Each model's metrics on the test cases, with bootstrap draws of them, keyed by design and then by metric. The
+    metrics include the net benefit at each risk threshold that is reported."""
     resamples: int
     reference_prevalence: float
     thresholds: Sequence[float]
@@ -72,13 +75,15 @@ class RisksToEvaluate:
     subgroups: pd.DataFrame | None
     """A table of `case_id` and of one column for each way of dividing the cases into subgroups."""
     cohort: pd.DataFrame | None
-    """The cases whose censoring is examined. Predictions that were made outside rankshift have no cohort."""
+    """All cases of the study, in which to test whether those who left follow-up early were sicker than the rest. It is
+    None for predictions that were made outside rankshift."""
     cohort_stratum: str
     """The column of `cohort`, such as the era, within whose values censored cases are compared with the others."""
     forward_periods: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """The test predictions of the models that were refitted for each forward period, by the design's name."""
     is_probability: bool = True
-    """Whether the scores are risks. Points and other scores get no calibration and no net benefit."""
+    """Whether the models give probabilities. If not, as with the points of an early-warning score, calibration and net
+    benefit are not computed."""
     seed_scoring: SeedScoring = "mean_score"
 
 

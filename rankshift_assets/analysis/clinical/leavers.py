@@ -11,7 +11,8 @@ FEWEST_LEAVERS = 20
 MUCH_SICKER = 1.5
 """The least odds ratio, between the mean risks of censored and of remaining cases, that is reported."""
 LEAST_Z = 3.5
-"""The least z-score that is reported. The limit is strict because the test is repeated in every era or period."""
+"""The z-score that must be exceeded before the cases that left follow-up early are reported as sicker than those that
+stayed. The limit is strict because the test is repeated in every era or period."""
 
 
 class SickerLeavers(Result):

@@ -93,7 +93,7 @@ def _risk_quantiles(rows: pd.DataFrame, outcome: int) -> list[float]:
 
 
 def net_benefits(scores: dict[str, Interval]) -> dict[str, Interval]:
-    """Return the net benefits among `scores`, which is keyed by metric. The result is keyed by threshold as text."""
+    """Pick the net benefits out of `scores`, which is keyed by metric, and key them by threshold, such as "0.1"."""
     names = [name for name in scores if name.startswith(NET_BENEFIT_PREFIX)]
     return {name.removeprefix(NET_BENEFIT_PREFIX): scores[name] for name in names}
 

@@ -59,8 +59,8 @@ class PerformanceChecks(Result):
     """The model's net benefit less that of treating all or treating none, whichever is higher, by risk threshold."""
     references: list[ReferenceComparison]
     own_change: PerformanceChange | None
-    """The change in the algorithm's AUROC from the random split to these patients. It is None for an existing model,
-    which no random split has tested."""
+    """The algorithm's AUROC on the held-out cases of random splits, its AUROC on later patients or at other sites, and
+    the difference. It is None for a model that the study only validates and did not train."""
 
     @property
     def risks_are_off(self) -> bool:
@@ -88,7 +88,10 @@ class PerformanceChecks(Result):
 
     @property
     def present_faults(self) -> set[Fault]:
-        """The faults other than a fall in AUROC, since a model that once did better may still be fit for use."""
+        """The model's faults, such as `miscalibrated`, without `performance_fell`.
+
+        A fall in AUROC is left out because a model that once did better may still be fit for use.
+        """
         return set(self.faults) - {"performance_fell"}
 
     @property
@@ -138,7 +141,11 @@ def check_performance(
     reference_scores: pd.DataFrame | None,
     auroc_change: PerformanceChange | None = None,
 ) -> PerformanceChecks:
-    """Return the checks of one model, from its `measures` and the test predictions `rows` that they were taken on."""
+    """Return the figures that decide whether one model is fit for use, such as its AUROC, O/E and net benefit.
+
+    `measures` were computed from the model's test predictions, `rows`. The model is also compared with each clinical
+    score in `reference_scores`, if those are given.
+    """
     return PerformanceChecks(
         algorithm=measures.algorithm,
         prevalence=measures.prevalence,

@@ -34,7 +34,8 @@ from rankshift_assets.sources import censoring
 FEW_EVENTS = 100
 """With fewer cases than this in either class, calibration cannot be estimated with useful precision."""
 PATIENTS = "Patients"
-"""The name under which the division into new and returning patients is listed among the subgroups."""
+"""The heading, like "sex" for men and women, of the two subgroups "new" and "returning". A returning patient is one who
+also had a case in an earlier era."""
 MOST_SUBGROUP_RESAMPLES = 500
 SUBGROUP_METRICS = (*STUDY_METRICS, "observed_over_expected")
 FAMILY_WISE_RATE = 0.025
@@ -47,7 +48,8 @@ AUROC_SHORTFALL = 0.05
 """A subgroup's AUROC is a fault only if it is this far below the AUROC that its risks would have if they were true."""
 
 OBSERVED_RISK = "observed_risk"
-"""The column that holds, for a score that is no probability, the share of events among the cases with that score."""
+"""The name of a column of the predictions that stands in for the risk where a score is no probability, such as NEWS2.
+For each case it holds the share of the cases with the same score that had the outcome."""
 
 FaultMetric = Literal["observed_over_expected", "auroc"]
 Scores = dict[str, dict[str, Interval]]
@@ -98,7 +100,8 @@ class _Group:
     scores: Scores
     published: SubgroupScores
     rarer_class: int
-    """The number of cases, or of a log's encounters, in the subgroup's rarer class."""
+    """The subgroup's number of positives or of negatives, whichever is smaller. Where a model scores each encounter
+    repeatedly, encounters are counted and not scores."""
 
 
 def independent_cases(rows: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +117,10 @@ def independent_cases(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def has_few_encounters(rows: pd.DataFrame) -> bool:
-    """Return whether `rows` are a log in which under ten encounters have a positive score, or under ten have none."""
+    """Return whether `rows` hold repeated scores of encounters, of which under ten are positive or under ten negative.
+
+    An encounter is positive if any of its rows has the outcome. Rows without a column `encounter_id` give False.
+    """
     return "encounter_id" in rows and censoring.rarer_class(independent_cases(rows)) < SMALLEST_COUNT
 
 
@@ -142,7 +148,10 @@ def _rounded(scores: Scores) -> Scores:
 
 
 def _groups(rows: pd.DataFrame, level_of_case: pd.Series, settings: MetricSettings, resamples: int) -> Iterator[_Group]:
-    """Yield a scored subgroup of one design's test predictions for each level of a column that is indexed by case."""
+    """Yield the predictions, counts and scores of each subgroup of the test predictions `rows`.
+
+    `level_of_case` is indexed by case id, and names each case's subgroup, such as "female" or "male".
+    """
     if not level_of_case.index.equals(pd.Index(rows["case_id"])):
         level_of_case = level_of_case[rows["case_id"]]
     level_of_row = level_of_case.set_axis(rows.index)

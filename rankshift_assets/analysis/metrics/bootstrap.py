@@ -81,7 +81,7 @@ class Estimates:
         )
 
     def plus(self, change: "Estimates") -> "Estimates":
-        """Return the sum of these estimates and `change`, whose draws carry the errors of both."""
+        """Return these scores with `change` added, for each algorithm and in each bootstrap draw."""
         return replace(
             self,
             value=(self.value + change.value).round(DIGITS),
@@ -204,7 +204,10 @@ class _TestSet:
         self.scorers = [AlgorithmScorer(cases, risks[name].to_numpy().T, measures) for name in self.algorithms]
 
     def score(self, patient_weights: np.ndarray) -> dict[str, np.ndarray]:
-        """Return each metric as (sets, algorithms), from (patients, sets) weights."""
+        """Return an array of scores for each metric, shaped (resamples, algorithms).
+
+        `patient_weights` is shaped (patients, resamples), and says how often each resample counts each patient.
+        """
         case_weights = patient_weights[self.patient_of_case]
         return side_by_side([scorer(case_weights) for scorer in self.scorers])
 
@@ -251,7 +254,10 @@ class Bootstrap:
         return np.ones((len(self.patients), 1))
 
     def _means(self, patient_weights: np.ndarray) -> dict[tuple[str, str], np.ndarray]:
-        """Return the algorithms' scores as (sets of weights, algorithms), by design and metric."""
+        """Return the algorithms' scores, shaped (resamples, algorithms) and keyed by (design, metric).
+
+        `patient_weights` is shaped (patients, resamples), and says how often each resample counts each patient.
+        """
         means = {}
         for design, test_set in self.sets.items():
             for metric, scores in test_set.score(patient_weights).items():

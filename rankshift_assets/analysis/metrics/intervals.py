@@ -16,11 +16,12 @@ class MetricIntervals(Result):
     auprc: Interval | None = None
     brier: Interval | None = None
     more_scores: dict[str, Interval] = Field(default={}, exclude_if=lambda scores: not scores)
-    """The scores in the study metrics that have no field of their own above, by the metric's name."""
+    """The scores in any metrics besides AUROC, AUPRC and the Brier score, keyed by the metric's name, such as
+    `log_loss`."""
 
     @staticmethod
     def of(intervals: Mapping[str, Interval]) -> "MetricIntervals":
-        """Return the study metrics among `intervals`, which is keyed by metric. Any other metric is left out."""
+        """Build the object from scores that are keyed by metric. Only metrics that a study can rank by are kept."""
         scores = {name: intervals[name] for name in STUDY_METRICS if name in intervals}
         return MetricIntervals(
             auroc=scores.pop("auroc", None),

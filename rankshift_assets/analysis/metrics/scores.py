@@ -98,7 +98,11 @@ class Scorer:
         self.log_loss_by_case = weight * log_loss_by_case(outcome, risk)
 
     def __call__(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """Return each metric as (sets,), from (cases, sets) weights. Every set must weight both classes."""
+        """Return an array for each metric, by name, with one score for each column of `weights`.
+
+        `weights` has a row for each case and a column for each weighting of the cases, such as a bootstrap resample.
+        Every column must give some weight to positives and some to negatives.
+        """
         blocks = np.split(self.tally @ weights, [self.n_levels, 2 * self.n_levels + 1])
         positives_at_level, negatives_at_level, tied_at_level = blocks
         true_positives = positives_at_level.cumsum(0)

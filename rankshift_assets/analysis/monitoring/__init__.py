@@ -1,1 +1,1 @@
-"""The account of what changed in an existing model's performance and when, and the answer that follows from it."""
+"""Detects when an existing model's calibration or AUROC changed, and judges whether the model is still fit for use."""

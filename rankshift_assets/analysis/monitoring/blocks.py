@@ -1,4 +1,4 @@
-"""A stream cut into short blocks of consecutive cases, and tests for a step in a figure from block to block.
+"""Cuts cases, in the order of time, into short blocks, and tests whether a metric steps up or down between blocks.
 
 A block never splits cases of the same time, so no result depends on the order of tied rows. Later rows never change an
 earlier block, so a change that was detected keeps its dates as the table grows.
@@ -13,11 +13,14 @@ from rankshift_assets.analysis.monitoring.figures import placements
 from rankshift_assets.analysis.monitoring.stream import Stream
 
 CASES_OF_EACH_CLASS = 10
-"""The fewest cases with the outcome, and the fewest without it, that make a block."""
+"""Cases are cut, in the order of time, into blocks that each hold at least this many positives and this many
+negatives."""
 STEP_Z = 3.25
-"""The standard errors by which a window must differ from the blocks before it, early in a stream."""
+"""The number of standard errors by which a metric in the latest cases must differ from its earlier value to count as a
+change. The limit rises once more than `EARLY_EVENTS` events have been seen."""
 EARLY_EVENTS = 600
-"""After this many outcomes the tests grow stricter, since a longer stream gives chance more tries."""
+"""Once a model has been monitored for this many events, the tests for a change grow stricter, since a longer history
+gives more chances of a false alarm."""
 
 
 def time_edges(time: np.ndarray) -> np.ndarray:
@@ -26,7 +29,11 @@ def time_edges(time: np.ndarray) -> np.ndarray:
 
 
 def block_edges(outcome: np.ndarray, edges_of_times: np.ndarray) -> np.ndarray:
-    """Return the position at which each block starts, and then the end of the last block that is complete."""
+    """Cut cases, in the order of time, into blocks that each have ten or more positives and ten or more negatives.
+
+    Return the index of each block's first case, and then the end of the last complete block. `edges_of_times` holds the
+    indices at which the time changes, which are the only places where a block may start.
+    """
     positives = np.append(0, np.cumsum(outcome))[edges_of_times]
     negatives = edges_of_times - positives
     edges = []
@@ -40,26 +47,33 @@ def block_edges(outcome: np.ndarray, edges_of_times: np.ndarray) -> np.ndarray:
 
 
 def allowance_for_length(events: np.ndarray) -> np.ndarray:
-    """Return the standard errors to allow for a stream of so many outcomes, so that false findings stay rare in all."""
+    """Return the extra standard errors that a test for a change demands after this many events have been monitored.
+
+    The result is 0 up to `EARLY_EVENTS` and then grows slowly, so that false alarms stay rare over a long history.
+    """
     return np.sqrt(3 * np.log(np.maximum(events / EARLY_EVENTS, 1)))
 
 
 @dataclass(frozen=True)
 class BlockSeries:
-    """A figure in each block, held as running sums from 0, so that the mean over any run of blocks is quick to get."""
+    """A metric, such as AUROC, in each of a series of blocks of consecutive cases.
+
+    The fields are cumulative sums that start at 0, so that the weighted mean over any run of blocks is quick to get.
+    """
 
     events: np.ndarray
-    """The running count of the cases of each block's rarer class."""
+    """The cumulative sum, over the blocks, of each block's number of positives or of negatives, whichever is
+    smaller."""
     size: np.ndarray
-    """The running sum of the blocks' weights in a mean."""
+    """The cumulative sum, over the blocks, of the weight that each block has in a mean of the metric."""
     total: np.ndarray
-    """The running sum of weight times figure."""
+    """The cumulative sum, over the blocks, of each block's weight times its value of the metric."""
     variance: np.ndarray
-    """The running sum of the variance of weight times figure."""
+    """The cumulative sum, over the blocks, of the variance of each block's weight times its value of the metric."""
 
     @classmethod
     def of(cls, events: np.ndarray, size: np.ndarray, total: np.ndarray, variance: np.ndarray) -> Self:
-        """Return the series of blocks that have these values, one for each block."""
+        """Build the series from arrays with one value for each block, by taking their cumulative sums."""
         return cls(*(np.append(0, np.cumsum(values)) for values in (events, size, total, variance)))
 
     def __len__(self) -> int:
@@ -76,22 +90,28 @@ class BlockSeries:
         return (self.variance[end] - self.variance[start]) / (self.size[end] - self.size[start]) ** 2
 
     def step(self, start: int, split: np.ndarray, end: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean of the blocks from `split` to `end` less that from `start` to `split`, with its error."""
+        """Return how much the metric's mean changes at the block `split`, and the standard error of that change.
+
+        The change is the mean over the blocks from `split` to `end`, less the mean over those from `start` to `split`.
+        """
         error = np.sqrt(self._variance_of_mean(start, split) + self._variance_of_mean(split, end))
         return self.mean(split, end) - self.mean(start, split), np.maximum(error, 1e-9)
 
     def likeliest_split(self, start: int, earliest: int, end: int, direction: int) -> int:
-        """Return the block, from `earliest` on, at which the mean most clearly steps up (1) or down (-1)."""
+        """Return the index of the block at which the metric most clearly rises (`direction` 1) or falls (-1).
+
+        The blocks from `start` to `end` are compared, and the result is `earliest` or later.
+        """
         splits = np.arange(earliest, end)
         step = self.mean(splits, end) - self.mean(start, splits)
         balance = np.sqrt((self.size[splits] - self.size[start]) * (self.size[end] - self.size[splits]))
         return int(splits[np.argmax(direction * step * balance)])
 
     def windows(self, earliest: int, fewest_events: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the starts and the ends of the trailing windows that start at block `earliest` or later.
+        """Return the start and end indices of the runs of blocks that are to be tested for a change, as two arrays.
 
-        Each block ends a window of `fewest_events` outcomes, another of twice as many, and so on. The windows are in
-        the order of their ends.
+        For each block, one run that ends there reaches back far enough to hold `fewest_events` events, another twice as
+        many, and so on. No run starts before the block `earliest`. The runs are in the order of their ends.
         """
         doublings = int(np.log2(max(self.events[-1] / fewest_events, 1)))
         lengths = fewest_events * 2 ** np.arange(doublings + 1)

@@ -22,31 +22,44 @@ from rankshift_assets.analysis.monitoring.stream import Stream
 from rankshift_assets.config.study import MonitorConfig
 
 ALTERNATIVES = {1.0: 0.8, 1 / 3: 0.2}
-"""The powers of the odds ratio that each chart looks for, and their shares of the chart. The smaller power finds a
-model that is only a little past the tolerance, once there are many cases."""
+"""Each control chart is a mixture of two tests. A key is the power to which a test raises the odds ratio that is to be
+detected, and its value is the test's weight. The smaller power finds slight miscalibration, given many cases."""
 DIRECTIONS: dict[ChangeKind, int] = {"too_low": 1, "too_high": -1}
 EARLY_SIGN = math.log(50)
-"""A chart that is within this distance of its threshold, on the log scale, shows an early sign of a change."""
+"""A control chart for miscalibration gives an early warning once the logarithm of its statistic is within this distance
+of the logarithm of its alarm threshold."""
 LEAST_EVIDENCE_OF_A_START = 3.0
-"""The log likelihood ratio by which earlier cases must look sound, for a change to be dated later than the first."""
+"""The log likelihood ratio by which the cases before a miscalibration's estimated start must favour a calibrated model.
+With less evidence, the miscalibration is dated from the first case that the chart examined."""
 LEAST_LIMIT = 0.1
-"""The least log odds ratio that counts as off when a recovery is judged, since no estimate is exactly right."""
+"""To judge whether a miscalibration has ended, the log ratio of true to predicted odds is compared with the log of the
+study's tolerance. That limit is never taken below this value, since no estimate is exactly right."""
 
 
 def log_likelihood_ratios(stream: Stream, odds_ratio: float, tolerance: float) -> np.ndarray:
-    """Return log L of each case. Weights are scaled so that their sum is the effective number of cases."""
+    """Return each case's log likelihood ratio for miscalibration, for use in a control chart.
+
+    Under the null hypothesis the true odds are `tolerance` times the model's, and under the alternative a further
+    `odds_ratio` times. Each ratio is multiplied by its censoring weight, scaled to the effective number of cases.
+    """
     null_risk = tolerance * stream.score / (1 + (tolerance - 1) * stream.score)
     weight = stream.weight * stream.weight.sum() / np.square(stream.weight).sum()
     return weight * (stream.outcome * math.log(odds_ratio) - np.log1p((odds_ratio - 1) * null_risk))
 
 
 def log_chart(evidence: np.ndarray, cases: np.ndarray) -> np.ndarray:
-    """Return log R after each time, given the running sum of log L from 0 and the number of cases at each time."""
+    """Return the logarithm of the Shiryaev-Roberts statistic after each distinct time.
+
+    `evidence` is the cumulative log likelihood ratio, starting at 0, and `cases` the number of cases at each time.
+    """
     return evidence[1:] + np.logaddexp.accumulate(np.log(cases) - evidence[:-1])
 
 
 class _Chart:
-    """The chart for one direction. Times are counted by their place among the stream's distinct times."""
+    """A Shiryaev-Roberts control chart that detects risks that are too low (`direction` 1) or too high (-1).
+
+    Its methods take and return a time as an index into the distinct times of the cases.
+    """
 
     def __init__(self, stream: Stream, edges_of_times: np.ndarray, monitor: MonitorConfig, direction: int) -> None:
         self.cases = np.diff(edges_of_times)
@@ -65,11 +78,17 @@ class _Chart:
         ]
 
     def excess(self, restart: int) -> np.ndarray:
-        """Return log R less the log threshold at each time from `restart` on, with R started anew there."""
+        """Return the log of the chart's statistic over its alarm threshold, at each time from the index `restart` on.
+
+        The statistic starts from 0 at `restart`. A positive value means that the threshold has been passed.
+        """
         return np.logaddexp(*self._parts(restart, len(self.cases))) - self.log_threshold[restart:]
 
     def likeliest_start(self, restart: int, alarm: int) -> int:
-        """Return the time at which the running sum of log L was lowest, up to the time of the `alarm`."""
+        """Return the index of the time at which the miscalibration detected at the index `alarm` most likely began.
+
+        It is where the cumulative log likelihood ratio was lowest since `restart`, or `restart` if that dip is slight.
+        """
         leading = np.argmax([part[-1] for part in self._parts(restart, alarm + 1)])
         evidence = self.evidence[leading][restart : alarm + 1]
         if evidence[0] - evidence.min() < LEAST_EVIDENCE_OF_A_START:

@@ -1,7 +1,7 @@
-"""The account of a model's changes: what changed and when, and the model's figures since the last change.
+"""Lists the periods in which a model was miscalibrated or had a lower AUROC, and measures it since the last change.
 
-The account is worked out afresh from the cases as they now are. Nothing is carried over from an earlier run, so a
-change that rested on wrong or missing outcomes goes away once those are corrected.
+The list is worked out afresh from the cases as they now are. Nothing is carried over from an earlier run, so a change
+that rested on wrong or missing outcomes goes away once those are corrected.
 """
 
 from typing import Literal
@@ -23,28 +23,35 @@ class Change(Result):
 
     kind: ChangeKind
     since: Time
-    """The estimated start."""
+    """The estimated time at which the model's calibration or AUROC began to be off, which may be well before that was
+    detected."""
     detected: Time
-    """The time of the case with which the evidence became clear."""
+    """The time of the case at which the evidence for the change first passed the alarm's threshold."""
     state: Literal["active", "recovered"]
     ended: Time | None = None
-    """The estimated time from which the model was no longer off in this way."""
+    """The estimated time at which the model recovered from this change, or None while the change is active."""
     recovery_detected: Time | None = None
     before: StretchFigures | None
-    """The figures of the stretch that led up to the change, or None if the model was off from the first case on."""
+    """The model's AUROC, O/E and calibration slope in the period before the change, or None if the model was off from
+    the first case on."""
     after: StretchFigures
-    """The figures from the change's start to its end or, while it is active, to the latest case."""
+    """The model's AUROC, O/E and calibration slope from the change's start to its end or, while it is active, to the
+    latest case."""
 
 
 class Account(Result):
-    """A model's changes in the order of time, and its figures since the last of them began or ended."""
+    """The periods in which a model was miscalibrated or had a lower AUROC, in the order of time.
+
+    `current` holds the model's AUROC, O/E and calibration slope since the last such period began or ended.
+    """
 
     changes: list[Change]
     early_signs: list[ChangeKind]
     """The kinds of change to which the latest cases point, too weakly as yet for a detection."""
     current: StretchFigures
     current_since: Time | None
-    """The time from which the `current` figures count, or None if they are of all the cases."""
+    """The time at which the model's last change began or ended, from which on its present performance is measured. It
+    is None if all cases count."""
     judged_until: Time | None
     """The time of the latest case with a score and a known outcome, or None if the cases have no times."""
 
@@ -54,7 +61,7 @@ class Account(Result):
 
 
 def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode]) -> list[Change]:
-    """Return the episodes of one test with their dates and figures."""
+    """Convert episodes, which are given by case indices, to changes with dates and with metrics before and after."""
     changes = []
     previous_start = 0
     previous_end = 0
@@ -80,7 +87,10 @@ def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode]) -> list[
 
 
 def account_of(stream: Stream, monitor: MonitorConfig) -> tuple[Account, int]:
-    """Return the account of a stream, and the position of the first case that the current figures include."""
+    """Test a model's cases for changes in AUROC and calibration, and return the changes with its present performance.
+
+    The second value is the index in `stream` at which the last change began or ended, or 0 if there was none.
+    """
     time = stream.time
     if time is None or not len(stream):
         account = Account(changes=[], early_signs=[], current=figures_of(stream), current_since=None, judged_until=None)

@@ -1,4 +1,4 @@
-"""An episode in which a model is off, as positions in its stream, and the test for the episode's end."""
+"""The types for a run of cases in which a model is miscalibrated or has a lower AUROC, and the test for its end."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,14 +12,20 @@ ChangeKind = Literal["too_low", "too_high", "ranks_worse"]
 
 FEWEST_EVENTS_TO_RECOVER = 100
 RECOVERED_SHARE = 0.5
-"""After a clear step back, the figure may still be off by this share of its limit."""
+"""A model counts as recovered when its metric has clearly stepped back towards normal, and is left off by less than
+this share of the deviation that counts as a change."""
 FADED_SHARE = 0.8
-"""With no clear step back, an episode ends once its mean is off by less than this share of the limit."""
+"""Even without a clear recovery, a detected change ends once the metric's mean deviation since the change began is
+under this share of the deviation that counts as a change."""
 
 
 @dataclass(frozen=True)
 class Recovery:
-    """The position of the first case after an episode, and the number of cases that it took to see that end."""
+    """The end of a period in which a model was off, as two positions among its cases in the order of time.
+
+    `start` is the index of the first case after the period. `seen_after` is the number of cases, counted from the very
+    first, that had been seen when the end was detected.
+    """
 
     start: int
     seen_after: int
@@ -27,19 +33,19 @@ class Recovery:
 
 @dataclass(frozen=True)
 class Episode:
-    """A stretch of a stream in which the model is off in one way."""
+    """A run of consecutive cases in which a model's risks are too low or too high, or in which its AUROC is lower."""
 
     kind: ChangeKind
     start: int
     """The estimated position of the first case that is affected."""
     seen_after: int
-    """The number of the stream's cases that it took to detect the episode."""
+    """The number of cases, counted from the very first, that had been seen when the episode was detected."""
     recovery: Recovery | None
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The episodes that one test found, in the order of time."""
+    """The runs of cases in which one test, of calibration or of AUROC, found a model to be off, earliest first."""
 
     episodes: list[Episode]
     early_sign: ChangeKind | None = None

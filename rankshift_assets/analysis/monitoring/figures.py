@@ -30,7 +30,8 @@ class StretchFigures(Result):
     auroc: Interval | None = None
     observed_over_expected: Interval | None = None
     slope: Interval | None = None
-    """Also None where the risks are nearly constant, or separate the two classes completely."""
+    """The calibration slope. It is None with too few cases, for a score that is no probability, and where the risks are
+    nearly constant or separate the two classes completely."""
     has_constant_risks: bool = False
     """Whether the risks are so nearly constant that no calibration slope is given."""
 
@@ -129,7 +130,7 @@ def slope_of(stream: Stream) -> Interval | None:
 
 
 def figures_of(stream: Stream) -> StretchFigures:
-    """Return the figures of all the cases of `stream`."""
+    """Return the number of cases in `stream`, and the model's AUROC, O/E and calibration slope on them."""
     cases = None if 0 < len(stream) < SMALLEST_COUNT else len(stream)
     if stream.rarer_class < SMALLEST_COUNT:
         return StretchFigures(cases=cases)

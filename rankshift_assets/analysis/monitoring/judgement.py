@@ -14,7 +14,8 @@ from rankshift_assets.analysis.monitoring.stream import Stream
 from rankshift_assets.engine.results import Result
 
 CARD_MARGIN = 0.02
-"""The gap that must lie between the intervals of the AUROC now and on the model's card, for the card to condemn it."""
+"""An exported model's AUROC counts as below the one on its model card only if its whole confidence interval is more
+than this far below the card's interval."""
 WIDENING = 2.58 / Z
 """The width of a 99% interval over that of a 95% one. A fault needs the wider, as a model is judged many times."""
 
@@ -34,7 +35,8 @@ ModelFault = Literal[
     "too_close_together",
 ]
 Doubt = Literal["early_sign", "few_since_change", "auroc", "observed_over_expected", "slope"]
-"""Why a model without a fault is not passed: a sign of a change, few recent cases, or a figure's wide interval."""
+"""The reasons for calling a model's result unclear although no fault was found: a weak sign of a change, too few cases
+since its last change, or an AUROC, O/E or slope whose interval reaches past the acceptable range."""
 
 RANKING_FAULTS: set[ModelFault] = {"ranks_worse", "ranks_poorly", "below_its_card", "ranks_poorly_in_a_group"}
 """The faults that no recalibration can repair."""
@@ -42,13 +44,14 @@ RANKING_FAULTS: set[ModelFault] = {"ranks_worse", "ranks_poorly", "below_its_car
 
 @dataclass(frozen=True)
 class Circumstances:
-    """What is known of a model and its data, apart from its stream of scores and outcomes."""
+    """The evidence on a model, besides its monitored cases, that bears on whether it holds, such as faulty data."""
 
     data_problems: Sequence[DataProblem] = ()
     has_damaged_inputs: bool = False
     """Whether an input has changed its unit or has gone missing. That is the first thing to mend if the model fails."""
     auroc_of_every_score: Interval | None = None
-    """A log's AUROC over all its current scores. An encounter's first score may rank poorly in a sound model."""
+    """Where a model scores each encounter repeatedly, the AUROC over all scores since its last change, and otherwise
+    None. Monitoring uses only some scores of an encounter, which may rank poorly even in a sound model."""
     card_auroc: Interval | None = None
     ranks_poorly_in_a_group: bool = False
     """Whether the model clearly ranks little better than chance in a large subgroup or site."""
@@ -57,11 +60,12 @@ class Circumstances:
 
 
 class Judgement(Result):
-    """The answer about a model as it is now, with the reasons for it. Each list has the weightiest reason first."""
+    """Whether a model holds at present, what to do about it, and why. Each list has the weightiest reason first."""
 
     result: Outcome
     advice: Advice | None
-    """None only in results of earlier releases that gave no advice."""
+    """The one action that is advised: `keep`, `recalibrate`, `retrain` or `check_data`. It is None only in results of
+    earlier releases that gave no advice."""
     faults: list[ModelFault] = []
     doubts: list[Doubt] = []
     data_problems: list[DataProblem] = []
@@ -80,7 +84,7 @@ def _is_clearly_off(ratio: Interval, far: float, near: float) -> bool:
 
 
 def _better_auroc(watched: Interval, circumstances: Circumstances) -> Interval:
-    """Return the AUROC of the watched cases or, if it is higher, that of all the scores of a log."""
+    """Return the higher of two AUROCs: `watched`, on the monitored scores, and that on all repeated scores, if any."""
     of_every_score = circumstances.auroc_of_every_score
     return of_every_score if of_every_score and of_every_score.estimate > watched.estimate else watched
 

@@ -13,15 +13,19 @@ from rankshift_assets.analysis.monitoring.stream import Stream
 LEAST_FALL = 0.05
 """The smallest fall of the AUROC that counts as a change."""
 TOLERATED_FALL = 0.03
-"""On a long stream a fall must also clearly exceed this, or chance would often lift a slight fall past the limit."""
+"""A fall in AUROC is detected only if it exceeds this value plus a margin of error that grows with the length of the
+history. Otherwise chance would, in time, make a slight fall look like a large one."""
 FEWEST_EVENTS = 50
-"""The fewest outcomes in a window, and in the earlier cases that the window is compared with."""
+"""The fewest events that the latest cases, and the earlier cases, must each hold for their AUROCs to be compared."""
 EARLY_SIGN_Z = 2.6
 """The standard errors by which the latest window must be lower, to count as an early sign of a fall."""
 
 
 def ranking_episodes(stream: Stream, edges: np.ndarray) -> Findings:
-    """Return the episodes in which the AUROC was clearly lower than before. `edges` are those of the blocks."""
+    """Return the runs of cases in which the model's AUROC was clearly lower than before.
+
+    `edges` holds the index at which each block of consecutive cases starts, and then the end of the last block.
+    """
     if len(edges) < 3:
         return Findings([])
     every_block = auroc_by_block(stream, edges)

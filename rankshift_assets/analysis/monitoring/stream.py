@@ -1,4 +1,4 @@
-"""The cases on which a model is watched: one row for each outcome that is new, in the order of time."""
+"""A model's scores and outcomes in the order of time, as monitoring reads them, with no event counted twice."""
 
 from dataclasses import dataclass
 from typing import Self

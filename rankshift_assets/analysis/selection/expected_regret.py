@@ -171,7 +171,10 @@ class SelectionEvidence:
 
     @property
     def splits(self) -> dict[str, int]:
-        """The number of splits behind each design's chances. A design that cannot pick an algorithm is absent."""
+        """For each design, by name, the number of data splits from which its choice of algorithm is estimated.
+
+        A design that has no held-out cases on which to choose an algorithm is absent.
+        """
         return {design: len(splits) for design, splits in self._picking_scores.items()}
 
     def chances(self, design: str, metric: str) -> PickChances:

@@ -42,7 +42,10 @@ class RollingPick(Result):
 
 
 class ExtraDesigns(Result):
-    """The findings of the optional designs. A design that the study did not run has None."""
+    """The algorithms chosen by repeated random splits, by a random split of the earlier eras, and by rolling splits.
+
+    These designs are optional, and the field of one that the study did not run is None.
+    """
 
     random_repeats: list[TimesPicked] | None = omitted_if_none()
     past_random: PastRandomPick | None = omitted_if_none()

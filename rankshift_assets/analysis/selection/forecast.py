@@ -20,9 +20,11 @@ from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.metrics import sign
 
 DISCOUNT = 2 / 3
-"""The weight of a positive case against one in the following period, where the periods agree with each other."""
+"""When the test periods' scores are averaged, each step back in time multiplies a period's weight by this factor. The
+factor is made smaller if the periods disagree on the gaps between algorithms."""
 QUICKENING = 2
-"""The forecast's bounds allow for this many times the past trend, since a change over time can speed up."""
+"""The confidence bounds of a forecast score allow for the score drifting this many times as fast as it did in the past,
+since a change over time can speed up."""
 NO_VARIANCE = 1e-20
 """A gap between two algorithms whose variance is below this value counts as constant."""
 

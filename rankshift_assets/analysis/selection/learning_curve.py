@@ -21,8 +21,8 @@ from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, DesignId, DesignKin
 PATIENT_RESAMPLES = 400
 """The number of bootstrap resamples of the held-out patients. They are reused in turn where more draws are needed."""
 ALIKE_IN_SIZE = 1.3
-"""A subsample shares a point of the learning curve with the next smaller one if it is at most this many times as
-large."""
+"""Training subsamples of similar size are averaged into one point of a learning curve. A subsample starts a new point
+if it has more than this many times the cases of the next smaller one."""
 WORTHWHILE_SHARE = 0.5
 """More training cases are said to add little if their gain is surely under this share of the study's margin."""
 
@@ -57,7 +57,8 @@ class TrainingSize(Result):
     compared: int
     """The number of cases that the temporal design trains on or, without eras, the mean over the folds of sites."""
     tested: int
-    """The number of training cases of the largest models whose scores were adjusted to an exported model's size."""
+    """The number of training cases of the largest models that were tested on later patients or, without eras, the mean
+    over the folds of sites. Their scores are extrapolated from this size to that of an exported model."""
     algorithms: list[SizeEffects]
 
 
@@ -113,7 +114,10 @@ class LearningCurves:
         return scores.value + np.vstack([np.zeros_like(scores.value), scores.case_error[reused_draws]])
 
     def _losses(self, metric: str) -> np.ndarray:
-        """Return the full-size scores less the subsamples' scores, as (subsamples, 1 + resamples, algorithms)."""
+        """Return how much score each algorithm loses by training on a subsample in place of all training cases.
+
+        The shape is (subsamples, 1 + resamples, algorithms): first the observed loss, and then its bootstrap draws.
+        """
         losses = []
         for subsample, random_split in self._random_split_of.items():
             losses.append(self._on_patients(random_split, metric) - self._on_patients(subsample, metric))

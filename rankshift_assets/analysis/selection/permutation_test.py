@@ -33,7 +33,11 @@ class PlaceboTest(Result):
 
 
 def gap_metric(metric: str) -> str:
-    """Return the metric in which a study compares gaps between algorithms across test sets of unequal prevalence."""
+    """Return the name of the metric that stands in for `metric` when gaps between algorithms are compared.
+
+    The gaps are compared across test sets whose prevalence differs. So AUROC stands for itself, and a metric that moves
+    with prevalence is replaced by AUPRC at a fixed reference prevalence.
+    """
     return STUDY_METRICS[metric].gap_metric
 
 

@@ -113,7 +113,7 @@ class Ranking(Result):
 
     @property
     def target(self) -> str:
-        """The design that the random design is compared with: the temporal design, or else the held-out sites."""
+        """The name of the design that is compared with the random split: the split by time, or else by site."""
         return target_among(self.top_margin)
 
     @property

@@ -58,9 +58,9 @@ class AlgorithmResult(Result):
 
 
 class MissedPositives(Result):
-    """How many more positives per 1,000 cases the best algorithm flags than a random split's pick does.
+    """How many more positives per 1,000 cases the best algorithm catches than the one that a random split chooses.
 
-    Both algorithms flag the same share of the cases, which is `alert_rate`.
+    Each algorithm raises an alert for the same share of the cases, `alert_rate`, starting with its highest risks.
     """
 
     alert_rate: float
@@ -92,25 +92,27 @@ class Findings(Result):
     as_good: list[str]
     """The other algorithms that the data cannot tell from the best one."""
     simplest: str | None
-    """The cheapest built-in algorithm that may be the best and has no fault that the recommended one lacks."""
+    """The name of the built-in algorithm that is cheapest to train, among those that may be the best and have no fault
+    that the recommended one lacks. It is None if there is no such algorithm."""
     algorithms: list[AlgorithmResult]
     """Every algorithm's score and regret, the best algorithm first."""
     missed: MissedPositives | None = None
     lead_over_chance: float
     margin_is_large: bool
     fitness: list[PerformanceChecks]
-    """The performance checks of the recommended algorithm and then, if the random design picked another algorithm that
-    is as good, of that pick."""
+    """The checks of discrimination, calibration and net benefit, first of the recommended algorithm. A second entry is
+    for the algorithm that the random split chose, if that is another one and is about as good."""
     needs_recent_cases: RecentCases | None = None
-    """Set only if the recommended algorithm's tested model has a fault, and a model that learnt from all cases before
-    the test era does far better."""
+    """The recommended algorithm's test AUROC when it is trained on all cases before the test era, with the gain over
+    training on the training era alone. It is None unless the latter model has a fault and the gain is large."""
     prevalence: PrevalenceChange | None = None
     vanished: list[str] = []
     """The predictors that are missing, recoded or constant in the test era, though they were usable in training."""
     average_change: dict[str, PerformanceChange]
     """The change in the algorithms' mean score from the random design to later or other patients, by metric."""
     unsettled: PowerAnalysis | None = None
-    """What would settle the verdict, if the verdict is inconclusive."""
+    """Why the verdict on the random split is inconclusive, and how many seeds or positives would make it conclusive. It
+    is None if the verdict is conclusive."""
     has_returning_patients: bool
     training_size: TrainingSize | None
     """The effects of the training size. Without learning curves this is None, and no score is adjusted for size."""

@@ -12,7 +12,8 @@ from rankshift_assets.engine.results import Result
 CONFIDENCE = 0.95
 """The confidence level of each one-sided bound on a regret."""
 OUT_OF_THE_RUNNING = 3
-"""A rival that trails by this many standard errors cannot be the best, so the lower bound on a regret ignores it."""
+"""An algorithm that scores this many standard errors below the one being judged is taken not to be the best. It is left
+out of the lower confidence bound on how far the judged algorithm is behind the best."""
 Decision = Literal["worse", "good_enough", "inconclusive"]
 
 

@@ -18,30 +18,36 @@ class AnalysisSummary(Result):
 
     name: str
     changes: dict[str, str]
-    """The settings that differ from the main study's, in words, by their dotted keys."""
+    """The settings that this analysis changes from the main study. Each key is a setting's dotted path in the study
+    file, and each value is the new value as text."""
     other_question: Literal["outcome", "metric"] | None
-    """What the analysis has changed about the question itself, if anything."""
+    """Whether this sensitivity analysis predicts another outcome than the main study (`outcome`), or else ranks the
+    algorithms by another metric (`metric`). It is None if the analysis does neither."""
     cases: int
     positives: int
     metric: str
     margin: float
     test_winners: dict[str, str]
-    """The algorithm with the best test score under the random design and under the design that it is compared with."""
+    """The name of the algorithm with the best test score, keyed by design: the random split, and the split by time or
+    by site."""
     tau_b: Real
     verdict: Decision
     regret: Regret
-    """The cost of picking an algorithm on a random split, on which `verdict` rests."""
+    """How much score is lost, against the best algorithm, by choosing the algorithm on a random split, with confidence
+    bounds. The loss is measured on later patients or at held-out sites."""
     recommended: str
     auroc: Interval
     """The AUROC of the recommended algorithm's model, on the latest patients or at the held-out sites."""
     faults: list[str]
     """The faults that make the recommended algorithm's model unfit for use."""
     main_standing: Standing
-    """How the algorithm that the main study recommends fares in this analysis."""
+    """Whether the main study's recommended algorithm is also `recommended` in this analysis, or else is `within_margin`
+    of the best, `not_clearly_behind`, `clearly_behind` or `not_tried`."""
     main_regret: Regret | None
     """How far the algorithm that the main study recommends is behind this analysis's best, if it was tried here."""
     support: Support | None
-    """What the analysis says of the main study's answer. None if the analysis changes no setting."""
+    """Whether this sensitivity analysis `confirms` the main study's conclusions, `leaves_open` whether they hold, or
+    `differs` from them. It is None for the main study, and for an analysis that changes no setting."""
 
 
 class SensitivityAnalyses(Result):
@@ -52,7 +58,7 @@ class SensitivityAnalyses(Result):
 
 
 def standing_of(algorithm: str, findings: Findings, margin: float) -> Standing:
-    """Return how one algorithm fares against the others of an analysis.
+    """Return whether an algorithm is the recommended one, is close to it, is clearly behind it, or was not tried.
 
     An algorithm is `within_margin` only if its loss is surely smaller than the margin, and that must also hold for the
     latest patients if it is clearly behind on them. Data that merely cannot rule it out give `not_clearly_behind`.

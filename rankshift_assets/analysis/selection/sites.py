@@ -116,7 +116,8 @@ class SiteMeans:
     weights: np.ndarray
     """The weight of each group of sites. The weights sum to 1."""
     size_gain: Estimates | None = None
-    """The change in each mean score from training at an exported model's size, with `SEED_DRAWS` draws."""
+    """How much each algorithm's mean score would change if it were trained on as many cases as an exported model, with
+    random draws of that change. It is None without learning curves."""
 
     @property
     def algorithms(self) -> list[str]:

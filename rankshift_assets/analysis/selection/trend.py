@@ -19,7 +19,8 @@ from rankshift_assets.schemas import TEMPORAL, DesignKind
 from rankshift_assets.sources.censoring import rarer_class
 
 BEFORE_THE_PERIODS = "before the periods"
-"""The name of the stretch of time that comes before the first forward period."""
+"""The label of the cases that are earlier than every test period of the splits by time. They form the first stretch of
+time when a trend in the scores is fitted."""
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,8 @@ class SplitComparison(Result):
     """The algorithms that no other algorithm clearly beats on each design's test split."""
     standings: list[RankInterval]
     gap_metric: str
-    """The metric in which the gaps between algorithms are compared across the two test splits."""
+    """The name of the metric in which the gaps between algorithms are compared across the two test splits. Prevalence
+    must not move it, so it is AUROC in a study of AUROC, and otherwise AUPRC at a fixed reference prevalence."""
     bootstrap_p: float
     """The p-value of the bootstrap test of whether any gap between two algorithms differs between the test splits."""
 
@@ -98,7 +99,7 @@ class Verdict(SplitComparison, MetricVerdict):
 
     @property
     def target(self) -> str:
-        """The design that the random design is compared with: the temporal design, or else the held-out sites."""
+        """The name of the design that is compared with the random split: the split by time, or else by site."""
         return target_among(self.test_winners)
 
 
@@ -111,7 +112,10 @@ class Verdicts(Result):
 
 
 def _firsts(scores: pd.DataFrame, metric: str) -> dict[str, str]:
-    """Return the algorithm in first place under each of the two compared designs that the table of scores has."""
+    """Return the name of the best algorithm in `metric`, keyed by design: the random split and its counterpart.
+
+    The counterpart is the split by time or by site. A design that has no rows in `scores` is left out.
+    """
     return {design: names[0] for design, names in _leaders(scores, metric).items() if names}
 
 

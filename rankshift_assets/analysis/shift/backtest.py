@@ -38,7 +38,8 @@ class BacktestPeriod(Result):
     cases: int
     positives: int
     learnt_from: dict[str, int | None]
-    """The number of cases that each strategy learnt from before the period, or None if it had too few for a fit."""
+    """The number of cases on which the model was refitted or recalibrated before this period, keyed by the name of the
+    updating strategy. A value is None if the strategy had too few cases."""
     slope_changed: bool
 
 
@@ -49,7 +50,7 @@ class Backtest(Result):
     delay: float
     delay_in_days: bool
     not_made: NotMade | None = None
-    """The reason why the backtest could not be run, or None if it was run."""
+    """A code for why the backtest could not be run, such as `no_delay` or `fit_failed`, or None if it was run."""
     error: str | None = omitted_if_none()
     """The name of the exception, if the backtest stopped because a model could not be fitted."""
     periods: list[BacktestPeriod] = []

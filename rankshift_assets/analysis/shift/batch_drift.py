@@ -14,7 +14,8 @@ from rankshift_assets.learners.microaggregation import pooled
 from rankshift_assets.sources.checks import SHARP_CHANGE
 
 NO_CHANCE = 0.001
-"""A probability or a share below this value is taken to be negligible."""
+"""The limit below which something counts as negligible. It serves as the p-value for a change in how often a predictor
+is missing, and as the share of very low training values that still counts as almost none."""
 OUTSIDE = 0.02
 """The share of a numeric predictor's training values that lie outside its usual range, half at each end."""
 FEWEST_FOR_A_RANGE = 50
@@ -84,12 +85,20 @@ class BatchDrift:
         return cases >= FEWEST_OF_A_BATCH and before >= NEXT_TO_ALL and self.known <= NEXT_TO_NONE * cases
 
     def _is_more_unusual(self, least: float, level: float) -> bool:
-        """Return whether the share of unusual values exceeds `least`, and the share in training at this `level`."""
+        """Return whether the batch has clearly more unusual values of the predictor than the training cases had.
+
+        Their share of the known values must exceed `least`, and must exceed the share in training by a one-sided
+        binomial test at the significance `level`.
+        """
         count = int(np.count_nonzero(self.unusual))
         return count > least * self.known and bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
 
     def _finding(self) -> Finding | None:
-        """Return the gravest way in which the batch differs from training, or None if there is none."""
+        """Return the first of `vanished`, `recoded`, `coverage` and `shifted` that applies to the predictor, or None.
+
+        They mean that the batch hardly has the predictor, seems to use another unit or other codes, has it for a very
+        different share of the cases, or has more unusual values than the training cases had.
+        """
         if self.has_vanished:
             return "vanished"
         if self.is_recoded(BEYOND_DOUBT):

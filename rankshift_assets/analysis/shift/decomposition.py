@@ -173,7 +173,10 @@ def decompose(cases: pd.DataFrame, drifted: pd.DataFrame) -> ShiftDecomposition:
         return weights * np.where(later[:, None], 1 - chance, chance)
 
     def parts(weights: np.ndarray) -> np.ndarray:
-        """Return the total, case mix and concept as (metrics, parts, sets)."""
+        """Return each metric's change between the eras, its part from case mix, and its part from concept shift.
+
+        `weights` is shaped (cases, resamples), and the result (metrics, 3, resamples).
+        """
         total = change(weights)
         concept = change(to_shared(weights))
         return np.stack([total, total - concept, concept], axis=1)

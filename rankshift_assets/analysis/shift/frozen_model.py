@@ -27,7 +27,8 @@ from rankshift_assets.sources.censoring import can_be_scored, prevalence, rarer_
 from rankshift_assets.training.refitting import FitFailed, Refitter
 
 SHARES = (0.6, 0.1, 0.3)
-"""The shares of the training era on which the frozen model trains, stops early, and is scored."""
+"""The shares into which the training era's cases are split at random: to fit the model whose decay over time is
+studied, to stop its training early, and to measure its score before any decay."""
 MOST_ERA_PREDICTORS = 40
 """The most predictors, those that changed most, that are used to tell the training era from the test era."""
 
@@ -56,7 +57,7 @@ class Shift(Result):
 
     algorithm: str
     not_made: NotMade | None = None
-    """The reason why the shift could not be analysed, or None if it was analysed."""
+    """A code for why the change over time could not be analysed, such as `small_test_era`, or None if it was."""
     error: str | None = omitted_if_none()
     """The name of the exception, if the analysis stopped because the model could not be fitted."""
     before: FrozenPeriod | None = None

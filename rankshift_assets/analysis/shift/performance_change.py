@@ -62,7 +62,10 @@ class PerformanceComparison:
         self.baselines = {size.design: size.positives for size in held_out_sizes(rows) if size.design != self.target}
 
     def of(self, metric: str, algorithms: list[str]) -> PerformanceChange:
-        """Return the change in the mean score of `algorithms`."""
+        """Return the mean score of `algorithms` on randomly held-out patients and on later or other sites' patients.
+
+        The result also holds the difference with its interval, and whether the score clearly fell or rose.
+        """
         later = self.resampled[self.target][metric]
         baselines = [self.resampled[name][metric] for name in self.baselines]
         earlier = weighted_mean(baselines, list(self.baselines.values()))

@@ -24,7 +24,8 @@ RESAMPLES = 200
 PREDICTIONS = 200_000
 """The number of risks that a model is asked for, over all permuted predictors, to measure importance in one era."""
 FEWEST_CASES = 1500
-"""The smallest limit on the cases of an era that are sampled to measure permutation importance."""
+"""Permutation importance is measured on a sample of an era's cases, whose size limit falls as the number of predictors
+grows. The limit never falls below this. At most half of the limit is drawn from each class."""
 MOST_CASES = 6000
 """The most cases of an era that are sampled to measure permutation importance."""
 

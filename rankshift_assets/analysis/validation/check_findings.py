@@ -1,4 +1,4 @@
-"""What the two checks on a validation report of a model that fails them, in one line each."""
+"""The one-line messages of the two Dagster checks on an existing model: that it holds, and that it has no alarm."""
 
 from collections.abc import Iterable
 
@@ -27,7 +27,10 @@ def why_not_passed(validation: ModelValidation) -> str | None:
 
 
 def alarm_or_blind_spot(validation: ModelValidation) -> str | None:
-    """Return a model's active changes, or the reason why a change could have gone unseen, or else None."""
+    """Return a message that names a model's ongoing changes, or says why a change could have gone unseen.
+
+    The result is None if the model was properly monitored and has no ongoing change.
+    """
     changes = []
     for change in validation.active_changes:
         since = change.since if isinstance(change.since, str) else f"{change.since:.12g}"

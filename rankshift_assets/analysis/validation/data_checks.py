@@ -11,7 +11,8 @@ from rankshift_assets.engine.results import Result
 LEAST_KEPT = 0.95
 """A table that keeps a smaller share of its rows has shrunk. A window of time that rolls on varies by less."""
 FEWEST_LOST_SCORES = 50
-"""The number of scores that the table's last stretch should have held, for their absence to count as a stop."""
+"""A model is said to have stopped scoring only if, at its usual rate, it would have scored at least this many cases in
+the final period in which scores are scarce."""
 
 
 class TableSize(Result):
@@ -24,7 +25,7 @@ class TableSize(Result):
 
     @classmethod
     def following(cls, earlier: "TableSize | None", rows: int, judged_until: Time | None) -> Self:
-        """Return the size of a table that had the size `earlier` in the last published run."""
+        """Return the record of a table's present size. Its `most_rows` also counts the size in the `earlier` run."""
         most_rows = max(rows, earlier.most_rows) if earlier else rows
         return cls(rows=rows, most_rows=most_rows, judged_until=judged_until)
 

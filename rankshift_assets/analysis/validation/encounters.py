@@ -23,7 +23,8 @@ class EncounterAlerts(Result):
     median_lead_hours: float | None
     """The median time from the encounter's first alert to the event, among the events caught. It needs event times."""
     median_lead_hours_in_horizon: float | None
-    """The same median, counted from the first alert that came within the horizon before the event."""
+    """The median hours by which an alert preceded the event, counting from each encounter's first alert within the
+    prediction horizon. Earlier alerts are ignored."""
 
 
 class Encounters(Result):

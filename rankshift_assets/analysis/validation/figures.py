@@ -51,7 +51,7 @@ class PeriodFigures(MetricIntervals):
     has_fault: bool = False
     """Whether the model's risks were clearly too high or too low in this period, or ranked its cases poorly."""
     has_alarm: bool | None = omitted_if_none()
-    """Only in results of the method `standing_alarm`: whether the alarm was raised in this period."""
+    """Whether the monitoring alarm was raised in this period. It is set only in results of earlier releases."""
 
 
 class Figures(MetricIntervals):
@@ -66,7 +66,8 @@ class Figures(MetricIntervals):
     periods: list[PeriodFigures] = []
     checks: PerformanceChecks | None = None
     details: Clinical | None = None
-    """The calibration, alerts and subgroups of the cases since the model's last change, on which `checks` rests too."""
+    """The model's calibration, net benefit, alert rates and subgroup results, on the cases since its last detected
+    change, or on all cases if there was none."""
     cases_needed: int | None = None
     """The number of cases that would hold 100 of each class at this prevalence, or None if there are that many."""
     encounters: Encounters | None = omitted_if_none()
@@ -82,10 +83,12 @@ class ValidationSettings:
     thresholds: list[float] | None
     """The risk thresholds to report. None stands for round thresholds near the prevalence."""
     alert: AlertConfig | None
-    """The study's alert, which replaces the alert of an exported model."""
+    """The study's rule for the alert threshold: a fixed value, or a target such as a sensitivity. If it is None, an
+    exported model keeps the threshold that it was exported with."""
     resamples: int
     thresholds_are_points: bool = False
-    """Whether the study's thresholds are for points. Otherwise they are risks, and do not apply to points."""
+    """Whether the study's thresholds are values of a points score, such as 5 for NEWS2. Otherwise they are
+    probabilities, and are not applied to a model that gives points."""
 
 
 def as_predictions(cases: pd.DataFrame, name: str) -> pd.DataFrame:

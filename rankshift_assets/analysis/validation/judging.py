@@ -1,4 +1,4 @@
-"""One existing model's whole validation: its figures, the account of its changes, and the answer that follows."""
+"""Puts together one existing model's validation: its metrics, its changes over time, and whether it holds."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -23,18 +23,21 @@ from rankshift_assets.engine.results import Json, Result, omitted_if_none
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_LOST = 0.1
-"""With a larger share of outcomes missing, the known ones cannot speak for all."""
+"""If more than this share of the cases that should have an outcome lack one, the data are flagged as untrustworthy."""
 MOST_OVERDUE = 50
-"""With this many overdue outcomes at the end of the table, the outcomes count as having stopped."""
+"""If at least this many of the latest cases still lack an outcome after the study's delay for outcomes, the recording
+of outcomes is taken to have stopped."""
 LARGE_GROUP = 0.1
-"""The share of the cases from which a subgroup or site, if the model ranks it poorly, fails the whole model."""
+"""A model fails as a whole if its AUROC is clearly poor in a subgroup or site that holds at least this share of the
+cases."""
 
 NotMonitored = Literal["no_time", "too_few", "censored", "incomplete"]
-"""Why no change could have been detected. The last two occur only in results of the method `standing_alarm`."""
+"""The reasons why a model could not be monitored for changes: its cases have no times, or too few outcomes. `censored`
+and `incomplete` occur only in results of earlier releases."""
 
 
 class Alarm(Result):
-    """The latest active change of a model, in brief."""
+    """When a model's latest ongoing change was detected, and its kind: risks too low or too high, or a lower AUROC."""
 
     time: Time
     """The time at which the change was detected."""
@@ -45,12 +48,15 @@ class ModelValidation(Figures, Account, Judgement):
     """All that a study found of one existing model."""
 
     method: Literal["changes", "standing_alarm"] = "changes"
-    """`standing_alarm` marks results of earlier releases, which have an `alarm` but no account of changes."""
+    """How the model was monitored: `changes` in this release, which dates each change. `standing_alarm` marks results
+    of earlier releases, which have a single `alarm` and no list of changes."""
     decay: Json | None = omitted_if_none()
-    """Only under the method `standing_alarm`: the AUROC of the latest quarter of the cases, and that of the others."""
+    """The AUROC of the latest quarter of the cases, and that of the other cases. Only results of earlier releases have
+    it."""
     model: ModelFacts
     pending: int
-    """The cases whose outcome is not known yet, and all cases as recent as most of those."""
+    """The number of cases that were left out because their outcome is missing, or because they are too recent for
+    outcomes to be complete."""
     share_lost: float
     """Of the cases that are not too recent, the share without an outcome."""
     alarm: Alarm | None
@@ -60,7 +66,8 @@ class ModelValidation(Figures, Account, Judgement):
     """The time from which the cases mostly lack a score, if that lasts to the end of the table."""
     table: TableSize | None = None
     earlier_table: TableSize | None = None
-    """The size that the table had in the last published run on other data."""
+    """The number of rows and the latest time of the model's table in the last published run on other data, by which a
+    table that has shrunk is noticed."""
     retraining: AgainstRetraining | None = None
 
 
@@ -83,7 +90,7 @@ class TableFacts:
 
 @dataclass(frozen=True)
 class Watched:
-    """The outcome of watching one model's cases for changes."""
+    """One model's monitored cases in the order of time, with the changes in calibration or AUROC found in them."""
 
     stream: Stream
     account: Account
@@ -105,7 +112,8 @@ def watch(rows: pd.DataFrame, model: ModelFacts, monitor: MonitorConfig, share_l
     if model.late_outcomes:
         since = model.late_outcomes.since
         rows = rows[rows["time"] < (pd.Timestamp(since) if isinstance(since, str) else since)]
-    # If only survivals were left blank, the odds would rise by this factor with no fault of the model.
+    # If all the missing outcomes were negatives, the observed odds would rise by the factor 1 / (1 - share_lost) with
+    # no fault of the model. So the tolerance is widened by that factor.
     widened = monitor.model_copy(update={"tolerance": monitor.tolerance / (1 - share_lost)})
     stream = Stream.of(rows, is_probability=model.is_probability)
     account, current_start = account_of(stream, widened)
@@ -133,14 +141,18 @@ def _ranks_poorly_in_a_large_group(figures: Figures) -> bool:
     for group in figures.details.subgroups:
         if (group.subgroup, group.level) in poor:
             levels = [level for level in figures.details.subgroups if level.subgroup == group.subgroup]
-            # A group that has scores has its count withheld only to hide that of another group, and may be large.
+            # A subgroup whose size is masked counts as large. It had enough cases to be scored, so its size is masked
+            # only to hide the small size of another subgroup.
             if group.cases is None or group.cases >= LARGE_GROUP * sum(level.cases or 0 for level in levels):
                 return True
     return False
 
 
 def _auroc_of_every_score(figures: Figures, watched: Watched) -> Interval | None:
-    """Return a log's AUROC by score since the last change, or None if the table is no log or that is not known."""
+    """Return the AUROC over all scores since the model's last change, where each encounter is scored repeatedly.
+
+    The result is None for a table with one score for each case, and if that AUROC was not measured.
+    """
     if figures.encounters is None:
         return None
     if figures.checks:

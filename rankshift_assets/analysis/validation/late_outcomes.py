@@ -19,13 +19,17 @@ LEAST_DEVIANCE = 15.0
 LEAD_OVER_A_STEP = 1.0
 """The drop in deviance, from the best level step to a deepening shortfall, that rules out a level step."""
 STEP_LEVELS = np.linspace(0.15, 1, 18)
-"""The shares of the earlier rate of events to which a level step may fall. A lower level counts as no events."""
+"""A sudden, lasting drop in the rate of events is the rival explanation to late recording. These are the levels, as
+shares of the earlier rate, to which such a drop is fitted."""
 RAMP_FLOORS = (0.0, 0.3)
-"""The shares of the events that a deepening shortfall may leave on the table's last day."""
+"""Late recording is modelled as a rate of events that falls steadily towards the table's last day. These are the shares
+of the usual rate at which the fitted curves end."""
 SHORTEST_WINDOW = 400
-"""The events in the shortest of the final stretches that are examined. Each next stretch is four times as long."""
+"""Late recording of outcomes is looked for in ever longer periods at the end of the table. This is the number of events
+in the shortest period, and each next one has four times as many."""
 BINS = 100
-"""The number of spans of time, with equally many expected events, into which a stretch is divided."""
+"""The number of bins of time, each with equally many expected events, in which a period's events are counted when
+looking for outcomes that are recorded late."""
 FEWEST_EXPECTED = 10
 """The fewest events that a model must expect, for a table without any event to be suspected."""
 
@@ -48,9 +52,10 @@ class LateOutcomes(Result):
 
 
 def _log_likelihood(shapes: np.ndarray, events: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Return the Poisson log likelihood of each row of `shapes`, as the share of the events that each bin shows.
+    """Return the Poisson log likelihood, up to a constant, of the `events` in bins of time under each row of `shapes`.
 
-    The overall level of the rate is free, so a model whose risks have always been off shows no shortfall.
+    A row holds the factor by which each bin's `expected` events are multiplied. The overall level of the rate is fitted
+    freely, so a model whose risks have always been off shows no shortfall.
     """
     with np.errstate(divide="ignore"):
         return xlogy(events, shapes).sum(-1) - xlogy(events.sum(), (shapes * expected).sum(-1))

@@ -38,11 +38,14 @@ class ModelFacts(Result):
     of_known_patients: int | None = omitted_if_none()
     """The number of further cases that were left out because the model learnt from their patients, found by id."""
     trained_on: Literal["results", "none"] | None = omitted_if_none()
-    """Whether the model's patients were looked up in its study's results, or the user vouched that none is here."""
+    """How the model's training patients were kept out of the validation: `results` if their ids were looked up in its
+    study's results, `none` if the user declared that none is among the cases, and otherwise None."""
     recalibration_is_vouched: bool | None = omitted_if_none()
-    """True if only the user's word says that the patients who recalibrated the model are not among the cases."""
+    """True if the model was recalibrated, and only the user's declaration says that the patients used for that are not
+    among the cases being validated. Otherwise None."""
     other_source: str | None = omitted_if_none()
-    """The description of the model's own study, if that read MIMIC-IV or MEDS and the cases are plain tables."""
+    """The description of the study that trained the model, if that study read another kind of source than this
+    validation does, such as MIMIC-IV and not plain tables. Otherwise None."""
     lacking: list[LackingInput] | None = omitted_if_none()
     """The model's inputs that the cases lack, the most important first."""
     without_risk: int = 0
@@ -59,7 +62,8 @@ class ModelFacts(Result):
     promised: dict[str, Interval] = {}
     """The test scores on the model's card, by metric."""
     is_promise_its_own: bool = False
-    """Whether the card's scores were measured on this very model, and not on a sibling that had fewer cases."""
+    """Whether the test scores on the model's card were measured on this very model. They were not if the model was
+    refitted or recalibrated after the test."""
     alert: ChosenAlert | None = None
     drift: list[InputDrift] = []
     """How each of the model's inputs differs, in the cases being validated, from its training data."""

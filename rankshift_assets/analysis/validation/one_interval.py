@@ -1,4 +1,7 @@
-"""Makes a validation's figures agree with those on which its answer rests, so that a report shows one interval."""
+"""Replaces a validation's bootstrap intervals by the analytic ones on which the model is judged.
+
+The report then shows a single interval for each of AUROC, O/E and the calibration slope.
+"""
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.monitoring.figures import StretchFigures
@@ -15,7 +18,10 @@ def _intervals(figures: StretchFigures) -> dict[str, Interval]:
 
 
 def _with_current(figures: Figures, intervals: dict[str, Interval]) -> Figures:
-    """Return `figures` with these intervals in the parts that describe the cases since the last change."""
+    """Return `figures` with `intervals`, keyed by metric, put into its `checks` and its `details`.
+
+    Those two parts describe the cases since the model's last change.
+    """
     if not (figures.checks and figures.details):
         return figures
     clinical = [measures.model_copy(update=intervals) for measures in figures.details.clinical]

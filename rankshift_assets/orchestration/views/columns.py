@@ -64,11 +64,13 @@ FURTHER_COLUMNS = {
     "subgroups": "The group that the case belongs to. Performance is reported for each group.",
     "reference_scores": "An existing risk score, in which a higher value means a higher risk.",
 }
-"""One description for all the columns whose names depend on the study, by the name of the table's file."""
+"""The description that the UI gives to every column that differs from study to study, such as a predictor. It is keyed
+by the name of the table's file."""
 FURTHER_COLUMN = "A further column from the study's source."
 
 SHOWN_AFTER_THE_ANSWER = ("ranking", "validation")
-"""The assets whose pages begin with an answer, and list their table's columns further down."""
+"""The assets whose page in Dagster's UI shows their conclusion first, and the list of their table's columns below
+it."""
 
 
 def _columns_of(step: StudyStep) -> tuple[ColumnSpec, ...]:
@@ -80,7 +82,7 @@ def _description_of_further_columns(step: StudyStep) -> str:
 
 
 def _schema_entry(step: StudyStep, columns: list[dg.TableColumn]) -> Json:
-    # Dagster draws a schema that has its reserved key above all other metadata.
+    # Dagster shows the metadata key `dagster/column_schema` above all else, so another key is used to place it lower.
     label = "columns" if step.stage in SHOWN_AFTER_THE_ANSWER else "dagster/column_schema"
     return {label: dg.MetadataValue.table_schema(dg.TableSchema(columns))}
 

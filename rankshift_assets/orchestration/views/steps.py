@@ -111,7 +111,8 @@ def _predictions(step: Predictions, asset: StoredAsset) -> Json:
 @view.register
 def _ranking(step: RankingStep, asset: StoredAsset) -> Json:
     ranking = asset.store.get(step).result
-    # Coming first on one test split is no recommendation, which also weighs the noise and the other periods.
+    # The winner of one test split need not be the recommended algorithm, since the recommendation also weighs chance
+    # and the other test periods. So the text points to the report.
     sentences = [*rankings.in_brief(ranking), "The report says which algorithm to use."]
     return {
         "answer": _as_an_answer(asset, sentences),

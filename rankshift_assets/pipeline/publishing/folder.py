@@ -90,7 +90,10 @@ class StudyFolder:
             raise InputError(f"--out: cannot create {self.path}: {error.strerror}.") from None
 
     def _close_open_studies(self) -> None:
-        """Make private the studies' folders that others can read, as after a copy, if they hold only our files."""
+        """Remove other users' access to the study folders under `out` that have been left readable, as after a copy.
+
+        A folder that also holds files which rankshift did not write keeps its own permissions.
+        """
         stores = [locks.parent for locks in self.out.glob("*/store/locks")]
         studies = [store.parent for store in stores if store.stat().st_uid == os.getuid()]
         left_open = [study for study in studies if study.stat().st_mode & 0o077]
@@ -102,7 +105,7 @@ class StudyFolder:
                     make_private(self.out)
 
     def linked(self, link: str) -> Path | None:
-        """Return the results that `current` or `preview` leads to."""
+        """Return the folder of results to which the study's link `current` or `preview` points, or None without one."""
         return (self.path / link).resolve() if (self.path / link).is_dir() else None
 
     def history(self) -> Iterator[Path]:
@@ -148,7 +151,10 @@ class StudyFolder:
                 set_aside([path], self.path)
 
     def results_of(self, roots: list[StudyStep]) -> Path:
-        """Return the folder in which the results of `roots` are published. It is kept when newer ones replace them."""
+        """Return the path `results/<digest>` in which the outputs of the final steps `roots` are published.
+
+        The digest identifies those steps, so newer results get another folder and this one is kept.
+        """
         return self.path / "results" / digest([step.identity for step in roots])
 
     def _name_users_files(self, results: Path) -> None:
@@ -174,7 +180,7 @@ class StudyFolder:
             self._name_users_files(before)
 
     def publish_variant(self, report: StudyStep) -> None:
-        """Publish a sensitivity analysis in its `results_of`, where it can be read before the main study is done."""
+        """Publish a sensitivity analysis's report in a folder of its own, to be read before the main study is done."""
         self.create()
         with self.publishing_lock():
             write_published(self.results_of([report]), self.store, [report])

@@ -37,7 +37,10 @@ def _share(folders: FilesByFolder) -> Share:
 
 @dataclass(frozen=True)
 class Usage:
-    """A study's files by use. The deletable shares hold only files that rankshift wrote and nobody has changed."""
+    """A study's files, sorted into those that are in use and three groups that can be deleted.
+
+    The deletable groups hold only files that rankshift wrote and nobody has changed.
+    """
 
     in_use: Share
     earlier_aggregates: Share
@@ -47,7 +50,7 @@ class Usage:
     """The patient rows of earlier results, and earlier previews as a whole."""
     earlier_snapshots: Share
     left_alone: list[Path]
-    """The files and folders among the deletable ones that may be the user's, and so are not deleted."""
+    """The files and folders that lie among outdated results but may be the user's own, and so are not deleted."""
     exported: dict[Path, Path]
     """The results that stay only because a model came from them, each with the folder that the model was written to."""
     first_detections: list[Path]

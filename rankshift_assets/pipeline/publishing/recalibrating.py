@@ -66,11 +66,15 @@ class ScoredCases:
     source_kind: str
     is_synthetic: bool
     learnt: LearntPatients | None
-    """The files that list the parent's patients, if the user gave its study's results."""
+    """The files that list the patients from whom the model being recalibrated has learnt. It is None unless the user
+    gave the results of that model's study."""
 
 
 def _scored_cases(study_keys: Json) -> ScoredCases:
-    """Score new cases as a validation would."""
+    """Return new cases with an exported model's risks for them, or raise an `InputError` if they are unfit.
+
+    `study_keys` are the settings of a study that validates the model on these cases. It is run in a temporary folder.
+    """
     with scratch_folder() as scratch:
         project = Project(validated(study_keys, Path.cwd()), scratch)
         graph = Graph(project.snapshot())
@@ -101,9 +105,10 @@ def _scored_cases(study_keys: Json) -> ScoredCases:
 
 
 def _record(line: Recalibration, scored: ScoredCases) -> RecalibrationRecord:
-    """Return the record of a recalibration, with all by which a later validation can leave out its cases.
+    """Return the entry for a model's recipe that records a recalibration: its line, and the cases it was fitted on.
 
-    If the user gave the study's results, this lists the patients in a file beside those results.
+    The entry lets a later validation leave those cases out. If the user gave the study's results, the patients' ids are
+    also written to a file beside those results.
     """
     cases = scored.rows
     has_times = "time" in cases

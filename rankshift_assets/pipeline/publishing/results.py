@@ -68,7 +68,10 @@ def _stored_copies(lineage: Lineage, store: Store, name: str) -> list[Path]:
 
 
 def _may_be_intact(path: Path, lineage: Lineage, name: str) -> bool:
-    """Return whether `path` agrees with all that the lineage records of the published file `name`."""
+    """Return whether the file at `path` has the checksum that `lineage` records for the published file `name`.
+
+    A lineage of an old format has no checksums, so the file's size is compared instead, if that was recorded.
+    """
     if not path.is_file():
         return False
     if lineage.sha256 is None:
@@ -127,7 +130,10 @@ def unchanged_published_files(results: Path, store: Store) -> list[Path]:
 
 
 def results_in(results: Path, store: Store) -> Overview | None:
-    """Return an overview of a folder's results.json or, if that is damaged, of the store's copy. None if both are."""
+    """Return the main facts of the results.json in the folder `results`, or None if no intact copy can be read.
+
+    If the published file is damaged, its original in the store is read.
+    """
     name = "results.json"
     copies = [results / name]
     if lineage := read_record(results / LINEAGE, Lineage):

@@ -18,7 +18,7 @@ from rankshift_assets.pipeline.publishing.results import read_lineage, variant_f
 class Trace:
     asset: str
     where: str
-    """The folder of results in which the asset was found, or a phrase for the store."""
+    """Where the asset was found: the path of a folder of results, or the words "the store, not yet published"."""
     ancestry: Ancestry
 
 

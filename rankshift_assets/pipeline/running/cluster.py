@@ -46,7 +46,10 @@ class DaskCluster:
         self._client = _connect(address)
 
     def _why_stalled(self, key: str) -> str | None:
-        """Return why a task cannot start, if so. Dask pauses a worker that is short of memory, perhaps for good."""
+        """Return why the Dask task `key` cannot start, as words to follow "the scheduler", or None if it can start.
+
+        Either there are no workers, or Dask has paused a worker that is short of memory, perhaps for good.
+        """
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
         if not workers:
             return "has had no workers"
@@ -61,7 +64,10 @@ class DaskCluster:
         return None
 
     def run(self, call: Callable[[], None], *, name: str, is_user_code: bool) -> None:
-        """Run `call` on a worker, and wait. The workers are not ours to replace after a user's class."""
+        """Run `call` on a Dask worker, and wait until it has ended.
+
+        `is_user_code` is ignored, since rankshift cannot restart a cluster's workers after they have run a user's code.
+        """
         from distributed import KilledWorker
 
         future = self._client.submit(call, key=f"{name}-{uuid.uuid4()}")

@@ -44,7 +44,7 @@ READ_UP_TO_BYTES = 200_000_000
 TIMING_SECONDS = 15
 """The seconds spent on timing sample fits, for all algorithms together. Three very slow fits can exceed it."""
 WILD_WITHIN = 10_000_000
-"""Implausible values are looked for only in this many first rows of the measurements."""
+"""`rankshift plan` looks for implausible values only in this many rows at the start of the measurements."""
 WANTS_A_GPU_FROM = 2 * 3600
 """The seconds of training networks on the CPU, with all workers busy, from which a plan advises a GPU."""
 
@@ -86,7 +86,11 @@ class InputSummary(Result):
 
 
 class ExpectedEvidence(Result):
-    """The evidence that the answer will rest on, and the range of the smallest gap that it could show."""
+    """The numbers of test periods and positives that a study will have, and how small a gap it could detect.
+
+    `smallest_gaps` holds the least detectable difference in `metric` between two models that are much alike, and then
+    between two that are less alike.
+    """
 
     periods: int
     positives: int
@@ -102,7 +106,8 @@ class Plan:
     over_time: list[PeriodCount]
     steps: list[StepCount]
     input: InputSummary | None
-    """What the input holds. None if its files are too large to read for a plan, so that synthetic data were timed."""
+    """A summary of the study's input data. It is None if the files are too large to read for a plan, in which case the
+    training was timed on synthetic data."""
     training: list[TrainingEstimate]
     outdated: list[str]
     """The algorithms whose stored fits were made by other versions of rankshift or its libraries."""
@@ -194,7 +199,10 @@ def critical_path(costs: dict[Step, float]) -> float:
 
 
 def _training_rows(step: TrainingStep, sizes: list[SplitSize]) -> int:
-    """Return about how many cases a step trains on. A design whose sizes are not listed is like a listed one."""
+    """Return about how many cases a trial or a fit trains on, given the `sizes` of the study's splits.
+
+    A design that `sizes` does not list is taken to be as large as the random or the temporal design.
+    """
     by_design = {size.design: size.cases for size in sizes if size.split == "train"}
     design = step.splits.design
     if isinstance(design, Subsample):
@@ -250,7 +258,10 @@ def _expected(graph: Graph, splits: pd.DataFrame, sizes: list[SplitSize]) -> Exp
 
 
 def _stand_in(graph: Graph, folder: Path) -> Graph | None:
-    """Return the same study of a small synthetic release, if the real one is large and its source can make one."""
+    """Return the study's graph on a small synthetic data set, written to `folder`, on which to time the training.
+
+    The result is None if the real data are small enough to read, or if their kind of source has no synthetic version.
+    """
     large = sum(file.stamp[0] for file in graph.release.files.values()) > READ_UP_TO_BYTES
     stand_in = graph.study.source.stand_in(folder) if large else None
     if stand_in is None:
@@ -262,9 +273,10 @@ def _stand_in(graph: Graph, folder: Path) -> Graph | None:
 
 
 def _work_keys(graph: Graph, store: Store) -> dict[Step, str]:
-    """Return a key for each step of one analysis, which is the same for two steps that will have one fingerprint.
+    """Return a key for each step of one analysis, such that two steps with the same key would do the same work.
 
-    A fit's fingerprint is unknown until its search has ended, so its key rests on the keys of its inputs instead.
+    The key is the step's fingerprint in the store if that is known. A fit's fingerprint is unknown until its
+    hyperparameter search has ended, so its key is a digest of its settings and of its inputs' keys.
     """
     keys: dict[Step, str] = {}
     for step in graph.own_steps:
@@ -292,7 +304,7 @@ def _plan_of_one_analysis(project: Project, graph: Graph, scratch_store: Store, 
     timed = stand_in or graph
     _make_data(project, timed, scratch_store, with_splits=stand_in is None)
     if project.study.compute.cluster:
-        # The sample is timed here, whatever device the workers have.
+        # The sample fits are timed on this machine's CPU, whatever device the cluster's workers have.
         timed = Graph(timed.snapshot.model_copy(update={"device": "cpu"}))
     cached = {
         step

@@ -102,7 +102,8 @@ class StepPool:
 
     def _queue_if_ready(self, step: Step) -> None:
         if runs_in_a_worker(step) and not self._pending[step] and not self._closed:
-            # Each search's first round goes ahead, so that the run soon knows what every algorithm costs.
+            # The first round of trials of every hyperparameter search runs before other work, so that the run soon
+            # knows how long each algorithm takes to train.
             can_wait = not (isinstance(step, TrialStep) and step.number <= FIRST_ROUND)
             heapq.heappush(self._ready, (can_wait, -priority(step), self._position[step], step))
             self._threads.submit(self._run_most_urgent)

@@ -19,7 +19,8 @@ IDLE_SECONDS = 120
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
-    # No file in the current folder stands in for a library, and a crash gets a sentence in place of a stack dump.
+    # The first variable keeps a file in the current folder from being imported in place of a library. The second turns
+    # off Python's stack dump on a crash, which rankshift reports in a sentence instead.
     "PYTHONSAFEPATH": "1",
     "PYTHONFAULTHANDLER": "",
 }
@@ -97,7 +98,11 @@ class LocalProcesses:
             self._spawn().executor.submit(warm_up)
 
     def _take(self, user_code: str | None) -> _Process:
-        """Return an idle process in which no other algorithm's class has run, starting one if need be."""
+        """Return an idle worker process, starting one if need be, and mark it as busy.
+
+        `user_code` names the user's algorithm that is to run, or is None for a built-in one. A process in which a
+        user's algorithm has run is reused only for that same algorithm.
+        """
         idle = [process for process in self._processes if not process.busy]
         with_same_code = [process for process in idle if process.user_code == user_code]
         untouched = [process for process in idle if process.user_code is None]
@@ -120,7 +125,7 @@ class LocalProcesses:
         try:
             process.executor.submit(call).result()
         except Exception as error:
-            # An error may leave a library unusable, as one in CUDA does.
+            # The worker is discarded after any error, because an error can leave a library such as CUDA unusable.
             with self._lock:
                 self._discard(process)
             if isinstance(error, BrokenProcessPool):

@@ -43,12 +43,16 @@ def _time_limit(minutes: float) -> Iterator[None]:
 
 
 def warm_up(snapshot: Path) -> None:
-    """Do the imports and build the graph, while the run is still making the features."""
+    """Load the libraries and build the run's graph of steps in a new worker, so that its first task starts at once."""
     graph_of_run(snapshot)
 
 
 def make_step(snapshot: Path, store: Path, asset: str, identity: str, run_id: str) -> None:
-    """Make and store one step. An error of an unknown class goes back as text: the run may be unable to import it."""
+    """Compute one step in a worker process, and write its result to the store in the folder `store`.
+
+    The step is found by `asset` and `identity` in the study that the file `snapshot` describes. An unexpected error is
+    raised as `RunFailed` with its text, since the main process may be unable to import the error's class.
+    """
     if not snapshot.exists():
         raise InputError(f"compute.cluster: a worker cannot see {snapshot.parent}. All must share the --out folder.")
     try:

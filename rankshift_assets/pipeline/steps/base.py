@@ -11,9 +11,11 @@ from rankshift_assets.schemas import TableSchema
 
 # Both digests are taken on import, so that they describe the code that this process has loaded.
 ANALYSIS_CODE = source_digest(without=("report", "orchestration", "cli"))
-"""A checksum of all the code that an analysis can reach. The import linter keeps analyses away from the rest."""
+"""A checksum of rankshift's source code, without the packages `report`, `orchestration` and `cli`. It is the version of
+every analysis step, so a change to that code makes the analyses run again."""
 REPORT_CODE = source_digest(without=("orchestration", "cli"))
-"""A checksum of all the code that the report can reach."""
+"""A checksum of rankshift's source code, without the packages `orchestration` and `cli`. It is the version of the step
+that writes the report, so a change to that code makes the report be written again."""
 
 
 class StudyStep(Step[R]):
@@ -22,17 +24,18 @@ class StudyStep(Step[R]):
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas")
 
     key: ClassVar[str]
-    """The key of its asset. Where the key also names an algorithm or a model, this is the key's first word."""
+    """The name of the asset that the step makes, such as `cohort`. For an asset such as `fit/lightgbm/temporal`, it is
+    only the first part, `fit`."""
     about: ClassVar[str] = ""
     """One sentence on what the step makes."""
     table: ClassVar[str | None] = None
     """The name, without `.parquet`, of the file that holds the step's main table."""
     schema: ClassVar[TableSchema] = TableSchema(())
-    """The columns that this table has in every study."""
+    """The names and types of the columns that the step's main table has in every study."""
     published: ClassVar[tuple[str, ...]] = ()
     """The files and folders that are copied from the store to the study's published results."""
     facts: ClassVar[tuple[str, ...]] = ()
-    """The fields of the step's result that its lineage shows."""
+    """The names of the fields of the step's result that `rankshift lineage` prints for the step."""
 
     @property
     def asset(self) -> str:
@@ -50,7 +53,10 @@ class StudyStep(Step[R]):
 
 
 class AnalysisStep(StudyStep[R]):
-    """A step cheap enough to be made again after any change to rankshift's code. It has no version by hand."""
+    """A step that is cheap enough to be computed again after any change to the code of rankshift's analyses.
+
+    Its version is a checksum of that code, and not a number that a developer must raise.
+    """
 
     version: ClassVar[int | str] = ANALYSIS_CODE
     libraries: ClassVar[tuple[str, ...]] = ("numpy", "pandas", "scipy")
@@ -62,7 +68,7 @@ def table_files(store: Store, steps: Sequence[StudyStep]) -> list[Path]:
 
 
 def declaration_of(stage: str) -> type[StudyStep] | None:
-    """Return the class that describes the steps of a stage, such as `cohort`, whether or not a study has it."""
+    """Return the step class whose assets' names begin with `stage`, such as `cohort` or `fit`, or None if none does."""
     classes: list[type[StudyStep]] = [StudyStep]
     for step_class in classes:
         if getattr(step_class, "key", None) == stage and step_class.about:

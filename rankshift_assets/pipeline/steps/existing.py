@@ -40,7 +40,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
 
     name: str
     reader: Reader[pd.Series]
-    """Reads each case's risk from a column or, for an exported model, the case's row number or its id."""
+    """The reader of one value for each case. The value is the risk itself if the model is a column of risks. For an
+    exported model it is the case's row number or id, by which the model's risks are matched to the cases."""
     model: ModelFolder | None
     """The exported model, or None if the risks are a column of the table."""
     source: AnySource
@@ -87,7 +88,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
             cases = cases.assign(version=versions.of_case)
             more_facts["live_version"] = versions.live
             more_facts["versions"] = version_history(cases[has_risk], is_probability=self.is_probability)
-            # A case without a score may have no version either, and is the live version's failure if it is recent.
+            # A case that the model failed to score may have no version either. If such a case is no earlier than the
+            # live version's first case, it is kept and counts as a score that the live version missed.
             is_live = cases["version"] == versions.live
             is_recent = cases["time"] >= cases["time"][is_live].min()
             cases = cases[is_live | (is_recent & ~has_risk & (cases["version"] == UNLABELLED))]
@@ -96,7 +98,10 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
         return facts.model_copy(update=more_facts)
 
     def _late_outcomes(self, cases: pd.DataFrame) -> LateOutcomes | None:
-        """Return the shortfall of events that suggests late outcomes. Cases with a follow-up time are not examined."""
+        """Return from when the latest cases have suspiciously few events, as if outcomes were recorded late, or None.
+
+        Cases that have a follow-up time are not examined.
+        """
         if not self.looks_for_late_outcomes or has_horizon(cases):
             return None
         cases = cases.filter(["encounter_id", "time", "risk", "outcome"])

@@ -77,7 +77,10 @@ class ModelFolder(BaseModel):
         )
 
     def settings(self) -> Json:
-        """Return all that the model's risks and cases depend on, without any path."""
+        """Return the values that decide whether stored risks can be reused, such as the checksums of the model's files.
+
+        No path is among them, so that moving the model's folder outdates nothing.
+        """
         trained_on = self.learnt.checksums if self.learnt else self.is_vouched
         return {"model": self.checksums, "trained_on": trained_on, "accept_missing": self.accept_missing}
 
@@ -94,7 +97,10 @@ class CaseIdsReader(Reader[pd.Series]):
 
 
 def _eras_like(bound: Bound) -> Eras:
-    """Return eras whose times are of the same kind as `bound`: calendar time, or plain numbers."""
+    """Return placeholder eras that tell how to read times like `bound`: as calendar time, or as plain numbers.
+
+    A text, or a number from 1900 to 2300, is taken for calendar time.
+    """
     is_calendar = isinstance(bound, str) or 1900 <= bound <= 2300
     return STUDY_ERAS if is_calendar else NO_ERAS
 
@@ -124,7 +130,11 @@ class ExportedRisks:
         return ExportedModel(self.folder.path)
 
     def _time_bounds(self, recipe: Recipe, cases: pd.DataFrame) -> list[tuple[Bound, Eras]]:
-        """Return the times up to which the model may have learnt from `cases`, each with eras of its kind of time."""
+        """Return the latest time of the model's training cases, and of each recalibration's, where these apply.
+
+        The caller leaves out the `cases` up to those times. Each time comes with eras that tell whether it is calendar
+        time or a plain number. The list is empty unless the study reads plain tables with times.
+        """
         if self.source.kind != "tables":
             return []
         bounds = [(record.until, _eras_like(record.until)) for record in recipe.recalibrations if record.until]

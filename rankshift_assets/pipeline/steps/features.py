@@ -64,7 +64,10 @@ class SummaryStep(StudyStep[TableSummary]):
         return TableSummary(cases=len(table), predictors=len(columns), columns=columns, known_in_time=vouched)
 
     def _vouched(self, work: Workspace, table: pd.DataFrame) -> dict[str, list[str]]:
-        """Return the columns that each name under `known_in_time` exempts from the test for leaks."""
+        """Map each name under the study's key `known_in_time` to the columns of `table` that it stands for.
+
+        The user declares those predictors to be known at the time of prediction, so the test for leakage skips them.
+        """
         signals = self.measurements.signals(work) if self.measurements else []
         return vouched_for(self.known_in_time, list(table.columns.drop("case_id")), signals)
 

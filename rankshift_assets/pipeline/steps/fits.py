@@ -51,7 +51,11 @@ class FitStep(TrainingStep[FitSummary]):
 
     @property
     def rerun(self) -> int:
-        """The number of the simulated rerun of the search whose winning trial this fit uses. 0 is the real search."""
+        """Which result of the hyperparameter search this fit uses: 0 for the real search's best trial.
+
+        Any other number selects the winner of a simulated repeat of the search, so that fits reflect the luck of
+        tuning.
+        """
         return 0
 
     def hyperparameters(self, search: TuningResult) -> Json:
@@ -116,7 +120,11 @@ class ForwardFitStep(FitStep):
 
 
 class FurtherSplitStep(FitStep):
-    """One fit on a further random split. That split has no search, so it uses a simulated rerun of the first one's."""
+    """A fit on one of the repeated random splits, which show how often each algorithm would be chosen.
+
+    Such a split has no hyperparameter search of its own. It takes the winner of a simulated repeat of the first random
+    split's search.
+    """
 
     version = 3
     about = "An algorithm fitted on each further random split, to see how often it would be picked."
@@ -148,5 +156,8 @@ class PlaceboStep(FurtherSplitStep):
 
     @property
     def rerun(self) -> int:
-        """Always 0, the real search, because the temporal fit that a placebo is compared with also uses its winner."""
+        """Always 0, which selects the best trial of the real hyperparameter search, and not of a simulated repeat.
+
+        A fit on shuffled eras must use the same hyperparameters as the fit on the true eras that it is compared with.
+        """
         return 0

@@ -62,7 +62,11 @@ class Predictions(AnalysisStep[PredictionsSummary]):
     published = ("predictions.parquet", "splits.parquet")
 
     def rows(self, work: Workspace) -> pd.DataFrame:
-        """Return the predictions, and in a study without eras the test rows of all site folds again, as one design."""
+        """Return the table of all predictions.
+
+        In a study without eras, the test rows of all the folds of sites are appended once more, as the single design
+        `held_out_sites`.
+        """
         return with_held_out_sites(work[self].frame("predictions"))
 
 

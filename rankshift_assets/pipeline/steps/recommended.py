@@ -160,9 +160,10 @@ class ShiftStep(RefittingStep[ShiftResults]):
 
 
 class TrailingPickStep(AnalysisStep[TrailingPick]):
-    """Names the algorithm that random splits pick most often, if it is clearly worse on later patients.
+    """Finds the algorithm that random splits choose most often, if it is clearly worse on later patients.
 
-    It is a separate step so that a change of that name redoes only the explanation of that algorithm's change.
+    The name is stored by a step of its own, so that the costly analysis of that algorithm's decay is redone only when
+    the name changes.
     """
 
     key = "pick_shift"
@@ -232,7 +233,8 @@ class UpdatingStep(AnalysisStep[UpdatingResults]):
         if backtest.not_made:
             return UpdatingResults(updating=Updating(**dict(backtest)))
         scores = scores[scores["algorithm"] == backtest.algorithm]
-        # The random design shows how much refits vary by seed: like them, it stops early on cases of the same years.
+        # The noise between the backtest's refits is estimated from the seeds of the random design. Like the refits, its
+        # models stop early on cases from the same years as their training cases.
         brier = scores.query("design == 'random' and split == 'test' and metric == 'brier'")["value"]
         rows = work[self.backtest].frame("risks")
         seed_sd = brier.std() if len(brier) > 1 else 0

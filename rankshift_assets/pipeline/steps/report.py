@@ -77,8 +77,8 @@ def _describe_validated_cases(
 class ReportStep(StudyStep[Headline]):
     """The step that gathers a study's results, and writes results.json and the report.
 
-    A study that compares algorithms gives `verdict` and the four steps that the verdict rests on. A study with existing
-    models gives `validation`. A study may give both.
+    A study that compares algorithms sets `verdict`, `predictions`, `ranking`, `adjustment` and `clinical`. A study that
+    validates existing models sets `validation`. A study may do both.
     """
 
     version = REPORT_CODE
@@ -96,7 +96,8 @@ class ReportStep(StudyStep[Headline]):
     verdict: VerdictStep | None = None
     description: DescriptionStep | None = None
     cohort: CohortStep | None = None
-    """The cohort of a study without a `description`. The report itself describes those cases that were validated."""
+    """The step that holds the cohort, in a study that has no step to describe its cohort. The report then describes the
+    cases on which a model was validated."""
     subgroups: SubgroupsStep | None = None
     sites: SitesStep | None = None
     importance: ImportanceStep | None = None

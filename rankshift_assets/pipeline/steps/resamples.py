@@ -30,7 +30,10 @@ NEW_PATIENTS = "new_patients.npz"
 
 
 def tested_rows(predictions: pd.DataFrame, *designs: str) -> pd.DataFrame:
-    """Return the test split's rows of the named designs. By default, of the two designs that are compared."""
+    """Return the test predictions of the named designs.
+
+    With no names, the designs are the random split and the split by time or, without eras, by site.
+    """
     designs = designs or (RANDOM, target_in(predictions))
     return predictions[(predictions["split"] == "test") & predictions["design"].isin(designs)]
 

@@ -16,7 +16,7 @@ def variant_asset(name: str, asset: str) -> str:
 
 
 def _steps_read_with(verdict: VerdictStep) -> list[StudyStep]:
-    """Return the steps whose results make up the summary of the analysis that has this verdict."""
+    """Return the cohort, ranking and verdict steps of one analysis, from which its row of the comparison is made."""
     assert verdict.cohort
     return [verdict.cohort, verdict.ranking, verdict]
 
@@ -46,7 +46,10 @@ class SensitivityStep(AnalysisStep[SensitivityAnalyses]):
 
     @functools.cached_property
     def inputs(self) -> dict[str, Step]:
-        """The steps that this one reads, by their assets' keys, since the steps of two variants have equal titles."""
+        """The steps that this one reads, by name.
+
+        Those of a sensitivity analysis are named like `sensitivity/short_window/cohort`, to keep the analyses apart.
+        """
         inputs = self.own_inputs
         for (name, report), verdict in zip(self.reports_by_name.items(), self.verdicts, strict=True):
             inputs |= {variant_asset(name, step.asset): step for step in [*_steps_read_with(verdict), report]}

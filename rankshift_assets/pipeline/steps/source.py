@@ -261,7 +261,8 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
 
     result_type = ColumnsSummary
     parts_table: ClassVar[str] = "parts"
-    """The name of a second table, if the reader returns one, with the components of which the columns are sums."""
+    """The file name, without `.parquet`, of an optional second table that holds the components of each column, such as
+    the organ scores that add up to SOFA."""
 
     reader: Reader[CaseColumns]
 
@@ -286,7 +287,10 @@ class ColumnsStep(CohortColumnsStep[ColumnsSummary]):
         return work[self].frame(self.key)
 
     def excluded_rows(self, work: Workspace) -> pd.DataFrame | None:
-        """Return some of the same columns for the cases that the study's rules left out, if the source has them."""
+        """Return this step's table for the cases that the inclusion rules left out, or None if none was stored.
+
+        The table may have only some of the columns that the cohort's table has.
+        """
         return work[self].frame("excluded") if "excluded.parquet" in work[self].manifest.files else None
 
 

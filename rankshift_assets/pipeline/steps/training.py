@@ -47,9 +47,10 @@ class ModelStep(StudyStep[R]):
 
 
 class TrainingStep(ModelStep[R]):
-    """A step that trains a model.
+    """A step that trains a model: a tuning trial or a fit.
 
-    It is reused whenever its inputs have the same `content`, so it must read no file that those digests leave out.
+    Its stored result is reused whenever its settings and its inputs' `content` digests are unchanged. So the step must
+    read no file of an input that the input's digest does not cover.
     """
 
     features: SummaryStep | HourlyStep
@@ -60,7 +61,10 @@ class TrainingStep(ModelStep[R]):
     scaling: ScalingName
 
     def settings(self) -> Json:
-        """Return the step's settings. The default scaling is not among them, so it is no part of a fingerprint."""
+        """Return the settings that identify the step in the store.
+
+        `scaling` is left out if it is `robust`, the default.
+        """
         settings = super().settings()
         if self.scaling == "robust":
             del settings["scaling"]
@@ -72,7 +76,10 @@ class TrainingStep(ModelStep[R]):
 
     @property
     def redivision(self) -> tuple[int, int] | None:
-        """The two seeds with which the step divides its training and validation cases anew, if it does."""
+        """The two random seeds with which the step reshuffles its cases between training and validation.
+
+        They are the study's seed for splits and the fit's own seed. None keeps the stored split.
+        """
         return None
 
     def data(self, work: Workspace) -> fitting.Prepared:

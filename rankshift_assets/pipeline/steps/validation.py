@@ -34,7 +34,11 @@ PUBLISHED_COLUMNS = ["case_id", "patient_id", "encounter_id", "time", "outcome",
 
 
 class Problems(BaseModel):
-    """A sentence for each model that fails one of the step's two checks."""
+    """The messages of the two Dagster checks on a validation, with one for each existing model that fails the check.
+
+    `model_holds` lists the models that were not found to hold. `no_alarm` lists those with an ongoing change, or in
+    which a change could have gone unseen.
+    """
 
     model_holds: list[str] = []
     no_alarm: list[str] = []
@@ -66,7 +70,8 @@ class ValidationStep(AnalysisStep[Validations]):
     resamples: int
     monitor: MonitorConfig
     earlier_tables: dict[str, TableSize]
-    """The size of the table in the last published run on other data, by the model's name."""
+    """For each existing model, by name, the number of rows and the latest time of its table in the last published run
+    on other data. They serve to notice a table that has shrunk."""
 
     def _figures(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame, watched: Watched) -> Figures:
         """Measure one model on all its `rows`, and in detail on those since its last change."""
@@ -90,7 +95,10 @@ class ValidationStep(AnalysisStep[Validations]):
         return against_retraining(rows, retrained, figures.auroc, verdict.metric, verdict.margin, self.resamples)
 
     def _scores_stopped(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> Time | None:
-        """Return the time from which the cohort's cases mostly lack this model's score, if they do to the end."""
+        """Return the time from which this model scored under half of its usual share of the cases, up to the last case.
+
+        The result is None if scores still arrive as usual.
+        """
         facts = work[model].result
         if not facts.without_risk or "time" not in rows or rows.empty:
             return None

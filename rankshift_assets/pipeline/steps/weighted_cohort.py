@@ -31,7 +31,7 @@ def first_cohort_step(release: ReleaseStep, readers: Readers, extract: ExtractSt
 
 
 class WeightedCohortStep(CohortStep):
-    """The cohort as it was read, with the weights that the study uses."""
+    """A step that adds censoring weights to the cohort which an earlier step read. Subclasses compute the weights."""
 
     libraries = ("numpy", "pandas", "scipy")
 

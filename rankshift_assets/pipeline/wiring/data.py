@@ -93,7 +93,7 @@ class DataSteps:
         )
 
     def settled_columns(self, store: Store) -> list[SettledColumn]:
-        """Return the type by which each column behind the predictors was read, each column once."""
+        """Return the source columns from which predictors are made, each once, with the type that it was read as."""
         columns = settled_columns_in(store.get(self.static))
         if self.measurements:
             columns += settled_columns_in(store.get(self.measurements))

@@ -34,9 +34,11 @@ from rankshift_assets.training.preprocessing import ScalingName
 from rankshift_assets.training.tuning import rounds
 
 FORWARD = "forward"
-"""The last word of the keys of the assets that hold the forward periods' search and fits."""
+"""The last part of the names of the assets for the test periods that move forward in time, as in
+`tuning/lightgbm/forward`."""
 BY_TIME = (DesignKind.TEMPORAL, DesignKind.ROLLING, DesignKind.FORWARD, DesignKind.FORWARD_LATEST, DesignKind.PLACEBO)
-"""The designs that take the `temporal` values of given hyperparameters. A placebo imitates the temporal design."""
+"""Where a study fixes an algorithm's hyperparameters under `params`, these designs use the values under `temporal`, and
+all others those under `random`. A placebo is among them because it imitates the temporal design."""
 
 
 class SplitSteps:
@@ -97,7 +99,8 @@ class AlgorithmSteps:
             for seed in range(study.budget.seeds)
         ]
         if splits.forward:
-            # One search serves all periods. It uses the past of the first, and so has seen none of them.
+            # One hyperparameter search serves all forward periods. It uses only the cases before the earliest period,
+            # so it has seen no period's test cases.
             searches[FORWARD] = self._search(f"tuning/{name}/{FORWARD}", splits.forward[0])
         for step in splits.forward:
             self.fits += self._forward_fits(step, searches[FORWARD])
@@ -110,7 +113,8 @@ class AlgorithmSteps:
             )
             for step in splits.further_random
         ]
-        # With the forward periods' hyperparameters, the learning curve also shows the cost of tuning on a short past.
+        # The learning curve's subsamples use the hyperparameters that were tuned on the few cases before the earliest
+        # forward period, if any. The curve then also reflects the cost of tuning on few cases.
         for_few_cases = searches[RANDOM] if algorithm.given_params else searches.get(FORWARD, searches[RANDOM])
         self.subsample_fits = [
             SubsampleStep(**self._inputs, name=f"fit/{name}/subsamples", splits=step, tuning=for_few_cases, seed=0)
@@ -171,7 +175,8 @@ class ModelSteps:
 
     tunings: list[AnyTuning] = field(default_factory=list)
     fits: list[AnyFit] = field(default_factory=list)
-    """The fits that have a partition for each seed: those of the main designs and of the forward periods."""
+    """The fits that are repeated for each training seed: those of the designs with a hyperparameter search of their
+    own, and those of the test periods that move forward in time."""
     split_fits: list[AnyFit] = field(default_factory=list)
     """The fits on the further random splits."""
     subsample_fits: list[AnyFit] = field(default_factory=list)

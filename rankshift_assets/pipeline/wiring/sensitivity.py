@@ -12,7 +12,7 @@ from rankshift_assets.pipeline.steps.verdict import VerdictStep
 
 @dataclass(frozen=True)
 class VariantSteps:
-    """One sensitivity analysis: its settings, and its last steps."""
+    """One sensitivity analysis: its name, its study settings, and the steps that make its verdict and its report."""
 
     name: str
     study: Study
@@ -21,7 +21,10 @@ class VariantSteps:
 
 
 def _settings(study: Study) -> Json:
-    """Return the settings in which two analyses can differ. A study without eras has only a placeholder for them."""
+    """Return a study's settings as a dictionary, for listing what a sensitivity analysis changes.
+
+    `eras` is None for a study without eras, in place of the placeholder that the `Study` holds.
+    """
     settings = inherited(study.model_dump())
     return settings if study.has_eras else settings | {"eras": None}
 

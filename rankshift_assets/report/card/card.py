@@ -48,7 +48,10 @@ def _cases(count: int | None, period: str | None) -> str:
 
 
 def status(recipe: Recipe) -> tuple[str, str]:
-    """Return a sentence on whether this very model was tested, and the details of what it was trained on."""
+    """Return two texts for a model's card: whether the model itself was tested, and which cases it learnt from.
+
+    A model that was refitted or recalibrated after the study's tests is said not to have been validated.
+    """
     training = recipe.training
     steps = [f"trained on {_cases(training.cases, training.period)}"]
     steps += [f"recalibrated on {_cases(record.cases, record.period)}" for record in recipe.recalibrations]

@@ -25,9 +25,9 @@ FAULTS = {
 
 
 def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
-    """Return the study's warnings about one algorithm.
+    """Return the study's warnings about one algorithm, such as poor calibration or failure in a subgroup.
 
-    The subgroup warning is worked out here, so that it covers an algorithm for which the study's answer has none.
+    The warning on subgroups is computed here, since the study's report gives it only for some algorithms.
     """
     warnings = [
         warning
@@ -105,7 +105,11 @@ def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCautio
 
 
 def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> list[str]:
-    """Return the study's sentences about the algorithm's tested fits. `updating` is that algorithm's backtest."""
+    """Return the sentences for a model's card on what the study concluded about `algorithm`.
+
+    They give the study's recommendation and its warnings. If `updating` holds a backtest of this algorithm, they also
+    say whether refitting or recalibrating over time would have helped.
+    """
     answer = results.answer
     comparison = results.require_comparison()
     recommendation = comparison.recommendation

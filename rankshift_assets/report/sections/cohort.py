@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 TITLE = "The cohort"
 MOST_DRIFTED = 10
-"""The most drifted predictors that the page lists. A linked file has them all."""
+"""The number of predictors in the report's table of drift, which lists those that drifted furthest. A linked file has
+them all."""
 MOST_PROBLEMS_SHOWN = 5
 """The most problems that one warning about the data lists. The warning only counts the rest."""
 NO_DIFFERENCE = {None: "no overlap", "complete": "no overlap", "masked": MASKED}

@@ -34,7 +34,11 @@ def _exclusions(cohort: CohortDescription) -> str:
 
 
 def _censoring_model(*, has_predictors: bool) -> str:
-    """Return the end of a sentence, and further sentences, on how censoring was modelled from each case's risk."""
+    """Return the part of the methods text that says how the chance of censoring was modelled from each case's risk.
+
+    The text starts in mid-sentence, with "by a Cox model". With `has_predictors` the risk came from a model that the
+    study fitted, and otherwise from the model that is being validated.
+    """
     risk = "the validated model's own."
     if has_predictors:
         risk = (

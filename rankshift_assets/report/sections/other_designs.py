@@ -21,7 +21,10 @@ MOST_TICKS = 20
 
 
 def _rolling_table(comparison: Comparison, periods: list[str]) -> Table:
-    """Return the table of each rolling forward split's pick and winner. `periods` names the splits' test periods."""
+    """Return a table with each rolling split's best algorithm on its validation cases, and on its test cases.
+
+    `periods` names the splits' test periods.
+    """
     names = comparison.names
     rows = [
         {

@@ -83,7 +83,7 @@ def change_in_auprc(comparison: Comparison) -> Drawing:
 
 
 def basis_of_the_protocol(ranking: Ranking) -> str:
-    """Return the table note that says that the mean changes in score start from a single random test split."""
+    """Return the note, for the table of changes in score, that they are measured from one random test split alone."""
     test = next(row for row in ranking.held_out if row.design == RANDOM and row.split == "test")
     return (
         f"The mean changes start from the {test.cases:,} cases of one random test split, and their intervals leave out"

@@ -27,12 +27,13 @@ STANDINGS: dict[Standing, str] = {
     "within_margin": "another algorithm came first in {analyses}, but {algorithm} was within the margin of it",
     "not_tried": "{algorithm} was not tried in {analyses}",
 }
-"""The clause for each way in which the main study's recommended algorithm can fail to be an analysis's own."""
+"""Templates of the clause that says how the main study's recommended algorithm did in the sensitivity analyses that do
+not recommend it. The keys are its possible standings, such as `clearly_behind`."""
 SUPPORT = {"confirms": "Held", "leaves_open": "Left open", "differs": "Changed", None: "Not tested"}
 
 
 def _names(variants: list[AnalysisSummary]) -> str:
-    """Return the analyses' names as a list in words, with a note on each that asks another question."""
+    """Join the names of sensitivity analyses, adding "(another outcome)" or "(another metric)" where that applies."""
     return first_named(
         [f"{row.name} (another {row.other_question})" if row.other_question else row.name for row in variants]
     )
@@ -48,7 +49,10 @@ def _share(count: int, total: int) -> str:
 
 
 def _conclusion(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
-    """Return the opening clause, which says whether the answer held. Another question's answer is no contradiction."""
+    """Return a clause such as "The answer held in both sensitivity analyses", or one that says it changed or is open.
+
+    If the answer changed only in analyses that use another outcome or metric, the clause says so.
+    """
     total = len(variants)
     differing = [row for row in variants if row.support == "differs"]
     left_open = [row for row in variants if row.support == "leaves_open"]
@@ -85,7 +89,10 @@ def _on_fitness(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[
 
 
 def _on_performance(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[str]:
-    """Return a clause on the analyses whose AUROC is plainly lower, as the same choice can give a far worse model."""
+    """Return a clause that names the sensitivity analyses whose AUROC is clearly below the main study's, if any.
+
+    An AUROC is clearly lower if its whole interval is below the main one. The list holds one clause or none.
+    """
     lower = [row for row in variants if row.auroc.high < main.auroc.low]
     if not lower:
         return []

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 TITLE = "Does the pick hold at other sites?"
 FEW_SITES = 10
-"""With fewer effective sites than this, the report warns that they say little about a new site."""
+"""With fewer held-out sites than this, the report warns that they say little about a new site. Sites of unequal size
+count as fewer, by Kish's effective number."""
 MOST_DRAWN = 55
 """The most sites that the figure shows, which is as many as fit on a printed page."""
 HEADINGS = {metric: heading(metric) for metric in (*STUDY_METRICS, "observed_over_expected")}

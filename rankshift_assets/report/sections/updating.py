@@ -31,7 +31,8 @@ PHRASES = {
 LABELS = {"never": "Never update", "recalibrate": "Recalibrate", "refit": "Refit on all", "window": "Refit on recent"}
 """How a table or a figure names each strategy for updating a model."""
 NEGLIGIBLE_GAIN = 0.01
-"""The finding is a plain "no" only if updating could have lowered the Brier score by at most this share of it."""
+"""The report says outright that updating the model would not have helped only if the upper confidence bound of the gain
+is at most this share of the model's Brier score."""
 
 
 def _answer(name: str, never: Strategy, advised: Strategy) -> str:
@@ -50,7 +51,10 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
 
 
 def _against_the_answer(advised: Strategy, checks: PerformanceChecks) -> list[str]:
-    """Return an explanation if the advice on updating seems to contradict the study's check of calibration."""
+    """Return a text on why the backtest of updating and the check of calibration seem to disagree, if they do.
+
+    They do if a miscalibrated model is best never updated, or if a model that passed the check is best updated.
+    """
     is_miscalibrated = "miscalibrated" in checks.faults
     if is_miscalibrated and advised.strategy == "never":
         return [

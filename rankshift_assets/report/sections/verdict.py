@@ -21,7 +21,10 @@ TITLE = "What does each way of picking cost?"
 
 
 def algorithms(selection: VerdictFindings) -> Table:
-    """Return the table of each algorithm's score over all later periods or unseen sites, with the advice on it."""
+    """Return the table of each algorithm's score over all later periods or unseen sites.
+
+    A last column says whether the algorithm is recommended, cannot be told from the recommended one, or is behind.
+    """
     findings = selection.findings
     verdict = selection.verdict
     names = names_in(findings, verdict)

@@ -1,4 +1,4 @@
-"""A model's changes in words and as a table."""
+"""Sentences and a table on the periods in which an existing model was miscalibrated or had a lower AUROC."""
 
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
@@ -21,12 +21,15 @@ PAST: dict[ChangeKind, str] = {
 
 
 def metric_of(kind: ChangeKind) -> str:
-    """Return the name of the figure in which a change of this kind shows."""
+    """Return "AUROC" for a fall in discrimination, and "O/E" for risks that became too low or too high."""
     return "AUROC" if kind == "ranks_worse" else "O/E"
 
 
 def figure_of(kind: ChangeKind, figures: StretchFigures | None) -> Number | None:
-    """Return the figure of a stretch in which a change of this kind shows, or None if the stretch is too small."""
+    """Return the table cell with a period's AUROC if `kind` is `ranks_worse`, and otherwise with its O/E.
+
+    The result is None if the period has no such value, as when it has too few cases.
+    """
     if figures is None:
         return None
     interval = figures.auroc if kind == "ranks_worse" else figures.observed_over_expected
@@ -75,7 +78,7 @@ def in_words(validation: ModelValidation) -> list[str]:
 
 
 def what_counts(validation: ModelValidation) -> list[str]:
-    """Return a sentence on how large a change must be to count, if the model was watched."""
+    """Return a sentence on how far AUROC or calibration must move to count as a change, if the model was monitored."""
     if validation.not_monitored:
         return []
     fall = f"a clear fall of the AUROC by {LEAST_FALL:g} or more"

@@ -26,7 +26,7 @@ def _in_time(validation: ModelValidation) -> str:
 
 
 def _main_alerts(validation: ModelValidation, encounters: Encounters) -> EncounterAlerts | None:
-    """Return the results by encounter at the threshold that the report names for the results by score."""
+    """Return the alert results by encounter, at the one threshold that the report's text describes, or None."""
     details = validation.details
     if not details:
         return None

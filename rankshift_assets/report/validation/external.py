@@ -26,7 +26,10 @@ def warnings(model: ModelFacts) -> list[tuple[str, str]]:
 
 
 def on_whom(model: ModelFacts) -> list[str]:
-    """Return a sentence on how the patients that the model learnt from were kept out, if that did not go by date."""
+    """Return a sentence on how an exported model's training patients were kept out of the validation, or none.
+
+    It says that they were left out by id, or that the study's author vouches that there are none.
+    """
     if model.trained_on == "none":
         return ["The study's author vouches that the model learnt from none of them."]
     if model.of_known_patients:

@@ -13,7 +13,8 @@ from rankshift_assets.report.validation import times
 from rankshift_assets.schemas import EXTERNAL
 
 COMMAND_NAMES = ("risk", "score", "model")
-"""The names that the command gives its one model. They would not read well in a sentence."""
+"""The placeholder names that `rankshift validate` gives to the model that it judges. A report calls a model with such a
+name "the model"."""
 FAULTS: dict[ModelFault, str] = {
     "ranks_worse": "it ranks patients worse than it did",
     "ranks_poorly": "it ranks patients hardly better than chance",
@@ -40,7 +41,7 @@ CHECKS: dict[DataProblem, str] = {
 
 
 def names_of(name: str) -> DisplayNames:
-    """Return the names for a report on the one existing model `name`."""
+    """Return the object that gives the model `name` its wording in a report: "the model" for a placeholder name."""
     return DisplayNames([name], target=EXTERNAL, labels={name: "the model" if name in COMMAND_NAMES else name})
 
 
@@ -59,7 +60,11 @@ def _weighs_long_encounters_more(validation: ModelValidation) -> bool:
 
 
 def failing_groups(validation: ModelValidation) -> list[SubgroupFault]:
-    """Return the subgroups and sites in which a model clearly fails, leaving out what the length of stay can cause."""
+    """Return the subgroups and sites in which a model clearly fails, each with the metric that shows it.
+
+    If every repeated score of an encounter has the encounter's one outcome, long stays distort calibration, so only a
+    poor AUROC counts.
+    """
     faults = validation.details.subgroup_faults if validation.details else []
     if _weighs_long_encounters_more(validation):
         return [fault for fault in faults if fault.metric == "auroc"]
@@ -103,7 +108,7 @@ def _fault(fault: ModelFault, validation: ModelValidation) -> str:
 
 
 def _doubt(validation: ModelValidation) -> str:
-    """Return a clause on why a model without a clear fault is not passed."""
+    """Return a clause on why it is unclear whether a model holds, such as that its AUROC may be too low."""
     current = validation.current
     doubt = validation.doubts[0]
     if doubt == "early_sign":

@@ -36,7 +36,10 @@ def _position(time: Time) -> float:
 
 
 def _mark(axes: "Axes", change: Change, first: float, last: float) -> None:
-    """Shade the stretch of one change, and draw its figure over the stretch and the time of its detection."""
+    """Mark one change of a model on a plot over time, whose axis runs from `first` to `last`.
+
+    The change's period is shaded, with a vertical line at its detection and a horizontal one at its AUROC or O/E.
+    """
     start = first if change.before is None else _position(change.since)
     end = last if change.ended is None else _position(change.ended)
     axes.axvspan(start, end, **SHADING[change.state])

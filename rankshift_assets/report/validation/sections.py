@@ -28,7 +28,10 @@ DRIFT_FINDINGS = {
 
 
 def evaluated_model(name: str, validation: ModelValidation) -> EvaluatedModel | None:
-    """Return an existing model as the sections on any model's risks take it, or None if it had too few cases."""
+    """Return an existing model's results as input for the sections on calibration, net benefit and subgroups.
+
+    The result is None if the model had too few cases, or if it gives points and not probabilities.
+    """
     if not (validation.details and validation.checks):
         return None
     return EvaluatedModel(

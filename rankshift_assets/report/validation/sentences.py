@@ -17,7 +17,7 @@ from rankshift_assets.report.validation.headline import FAULTS, data_problem, fa
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_STEPS = 3
-"""The most inputs whose abrupt step in time is described in one warning."""
+"""The most inputs that one warning describes as seeming to be in another unit than in training."""
 DRIFTS = {
     "recoded": "look as if their unit or their codes had changed",
     "vanished": "are now missing for next to all cases",
