@@ -19,7 +19,8 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.sources.censoring import effective_size, prevalence, rarer_class
 
 LARGE_FALL = 0.02
-"""The smallest fall in AUROC that counts as a fault."""
+"""The smallest change in AUROC that the report treats as large. A fall of this size from the random split to later
+patients draws a warning."""
 LEAST_BENEFIT = 0.01
 """The least gain in net benefit over treating all or none that makes a model useful, as a share of the net benefit of
 a perfect model."""

@@ -59,7 +59,8 @@ def _binned_change(column: pd.Series, later: np.ndarray) -> tuple[float, float, 
     the standardised difference for a small shift of a normal variable.
     """
     if pd.api.types.is_numeric_dtype(column):
-        # Tied values share a rank, so the two values of a flag are never in one bin.
+        # A bin is a tenth of the ranks. The mean ranks of a flag's two values lie half the range apart, so they never
+        # share a bin, even if one value is rare.
         bins = (column.rank(pct=True) * 10).fillna(11).to_numpy().astype(int)
     else:
         bins = masking.common_levels(column).cat.codes.to_numpy()

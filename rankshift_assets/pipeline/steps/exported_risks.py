@@ -37,7 +37,11 @@ def model_checksums(path: Path) -> dict[str, str]:
 
 
 def _require_readable(recipe: Recipe, source: AnySource, trained_on: Path | Literal["none"] | None) -> None:
-    """Raise an `InputError` if the recipe's model cannot be validated on data of this kind of source."""
+    """Raise an `InputError` if the recipe's model cannot be validated on this source.
+
+    The source must be tables, or of the kind that the model was trained on. If `trained_on` is a folder of results,
+    whose patients are to be left out, tables must also name a column of patient ids.
+    """
     if source.kind not in (recipe.source.kind, "tables"):
         raise InputError(
             f"A model of a '{recipe.source.kind}' study cannot read a source of the kind '{source.kind}'. Give it"

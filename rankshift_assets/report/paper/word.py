@@ -114,6 +114,7 @@ def _table(table: TextTable, panel: Panel) -> str:
 def _panels(table: TextTable) -> list[Panel]:
     """Lay a table out so that it still fits if it is pasted into a journal's column, and stretch it to the page.
 
+    Each panel holds some of the table's columns, and there are several if the table is too wide for one.
     Word breaks a number between any two digits if its cell is too narrow. A table whose row labels are too wide for a
     journal's column is laid out for the whole page instead.
     """

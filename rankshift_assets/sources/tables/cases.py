@@ -141,8 +141,10 @@ def build_cohort(
 ) -> Cohort:
     """Return the cohort: each included case's id, patient, outcome, time, era and site, with the attrition.
 
-    `coded` are columns that must exist because `missing` names them. With `needs_calendar`, a count of days or
-    seconds is refused as the time even if there are no eras.
+    `coded` are the columns for which the study lists codes for missing values, and which must therefore exist.
+    `validation` holds the further rules of a study that validates existing models. `months_confirmed` are months in
+    which the user confirms that nobody had the outcome. With `needs_calendar`, a count of days or seconds is refused as
+    the time even if there are no eras.
     """
     rules = source.rules
     errors = ErrorCollector()
