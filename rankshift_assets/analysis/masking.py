@@ -78,6 +78,21 @@ def _natural(level: object) -> tuple[str, float, int, str]:
     return band["name"].strip(" [("), float(band["number"]), side, text
 
 
+def pooled_by_encounter(columns: pd.DataFrame, encounter: pd.Series) -> pd.DataFrame:
+    """Return the subgroup columns of a log of scores, with the categories of under ten encounters pooled into one.
+
+    One patient's many scores would otherwise make a rare category look common enough to name.
+    """
+    pooled = columns.copy()
+    for name in columns.columns.drop("case_id", errors="ignore"):
+        column = columns[name]
+        encounters = encounter.groupby(column, observed=True).nunique()
+        is_rare = column.isin(encounters.index[encounters < SMALLEST_COUNT])
+        if is_rare.any():
+            pooled[name] = column.astype("str").mask(is_rare, OTHER)
+    return pooled
+
+
 def common_levels(column: pd.Series) -> pd.Series:
     """Return a column as categories in their natural order, with missing values as a category of their own.
 
@@ -89,6 +104,6 @@ def common_levels(column: pd.Series) -> pd.Series:
     natural = column.cat.categories if is_ordered else sorted(common, key=_natural)
     text = column.astype("str").where(column.isin(common), OTHER)
     text = text.where(column.notna(), MISSING)
-    common_in_order = [str(level) for level in natural if level in common]
+    common_in_order = [str(level) for level in natural if level in common and level != OTHER]
     order = dict.fromkeys([*common_in_order, OTHER, MISSING])
     return text.astype(pd.CategoricalDtype(list(order))).cat.remove_unused_categories()

@@ -97,7 +97,12 @@ class PendingRule:
             recent = within_delay(time, delay, time.max() if extracted is None else extracted)
         if recorded.all():
             return recent
-        return recent | still_arriving(time[~recent], ~recorded[~recent]).reindex(cases.index, fill_value=False)
+        counted = cases[~recent]
+        if "encounter_id" in cases:
+            # An encounter's blank outcome repeats in all its scores, and counts once, at the time of its first score.
+            counted = counted.loc[counted.groupby("encounter_id", sort=False)["time"].idxmin()]
+        is_arriving = still_arriving(counted["time"], ~recorded[counted.index])
+        return recent | (time >= counted["time"][is_arriving].min())
 
     def overdue(self, cases: pd.DataFrame, recorded: pd.Series, is_pending: pd.Series) -> int:
         """Count the pending cases that are older than `outcome_delay` and still have no `recorded` outcome.

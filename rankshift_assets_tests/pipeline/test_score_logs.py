@@ -41,6 +41,7 @@ def test_the_sepsis_log_gives_its_known_figures(real_data, tmp_path):
 def test_points_are_judged_on_ranking_and_alerts_and_never_called_risks(tmp_path):
     log = hourly_log(900).drop(columns="risk")
     log["version"] = np.where(log["stay"] < 770_300, "a", "b")
+    log["sex"] = log["sex"].astype("str").mask(log["stay"].between(770_500, 770_504), "Rare value")
     options = {"score": "points", "subgroup": ["sex"], "alert": {"threshold": 9}, "version": "version"}
     results = published(local(tmp_path, log, **options, **LOG))
     score = results.validation["score"]
@@ -54,6 +55,7 @@ def test_points_are_judged_on_ranking_and_alerts_and_never_called_risks(tmp_path
         re.sub("<[^>]*>", " ", page).rpartition("Provenance")[0] + tables + repr(results) + results.summary["methods"]
     )
     assert re.findall(r".{0,40}(?:\brisks?\b|O/E|Brier|[Nn]et benefit|slope|900%).{0,40}", words) == []
+    assert "Rare value" not in page + tables + json.dumps(results.summary)
     assert not patient_ids_in(page + json.dumps(results.summary))
 
 

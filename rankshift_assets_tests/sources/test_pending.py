@@ -41,3 +41,10 @@ def test_a_horizon_must_have_passed():
         {"time": time, "outcome": died * 1, "follow_up": follow_up, "censored": ~died & (follow_up < 30)}
     )
     assert time[PendingRule(None).too_recent(cases, time.notna())].min() == 70
+
+
+def test_a_few_long_encounters_without_an_outcome_make_no_score_pending():
+    log = pd.DataFrame({"time": np.arange(20_000.0), "encounter_id": np.arange(20_000) // 40})
+    is_lost = log["encounter_id"].isin([100, 350, 420, 480])
+    assert not PendingRule(None).too_recent(log, ~is_lost).any()
+    assert PendingRule(None).too_recent(log, log["encounter_id"] < 490).sum() == 400

@@ -185,9 +185,10 @@ def measure(
 ) -> Figures:
     """Return one existing model's figures, from its predictions in the form that `as_predictions` gives.
 
-    Predictions that have times must also have the column `period`. `references` holds established clinical scores.
-    A score that is no probability gets no calibration, Brier score, net benefit or `checks`. The details are
-    of the cases from `current_since` on, the time of the model's last change, and the rest is of all the cases.
+    Predictions that have times must also have the column `period`. `subgroups` has a row for each of the `rows`, in
+    their order, and `references` holds established clinical scores. A score that is no probability gets no
+    calibration, Brier score, net benefit or `checks`. The details are of the cases from `current_since` on, the time of
+    the model's last change, and the rest is of all the cases.
     """
     is_log = "encounter_id" in rows
     if not _can_be_measured(rows):
@@ -207,6 +208,8 @@ def measure(
         if pd.api.types.is_string_dtype(rows[column]):
             # Numbers in the same order give the same resamples, and are much quicker to group than text.
             rows[column] = pd.factorize(rows[column], sort=True)[0]
+    if is_log:
+        subgroups = masking.pooled_by_encounter(subgroups, rows["encounter_id"].set_axis(subgroups.index))
     if not facts.is_probability:
         rows = rows.assign(**{OBSERVED_RISK: observed_risks(rows)})
     name = rows["algorithm"].iloc[0]

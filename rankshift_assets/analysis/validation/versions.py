@@ -3,6 +3,7 @@
 import pandas as pd
 
 from rankshift_assets.analysis import masking
+from rankshift_assets.analysis.clinical.subgroups import independent_cases
 from rankshift_assets.analysis.metrics.bootstrap import REFERENCE_RESAMPLES, Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.monitoring.stream import Time, published_time
@@ -26,10 +27,11 @@ class VersionFigures(Result):
 
 
 def _figures(version: str, rows: pd.DataFrame, *, is_probability: bool) -> VersionFigures:
-    if masking.is_small(len(rows)):
+    independent = independent_cases(rows)
+    if masking.is_small(len(independent)):
         return VersionFigures(version=version)
     scores = {}
-    if censoring.can_be_scored(rows, SMALLEST_COUNT):
+    if censoring.can_be_scored(independent, SMALLEST_COUNT):
         rows = censoring.reweighted(rows).assign(algorithm=version, design=EXTERNAL, seed=0)
         settings = MetricSettings(censoring.prevalence(rows), is_probability=is_probability)
         draws = Bootstrap(rows, settings).run(REFERENCE_RESAMPLES)[EXTERNAL]

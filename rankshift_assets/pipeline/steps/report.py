@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from rankshift_assets.analysis.clinical.subgroups import independent_cases
 from rankshift_assets.analysis.description import CohortDescription, describe
+from rankshift_assets.analysis.masking import pooled_by_encounter
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.results import Result, frame_of, omitted_if_none, write_json
 from rankshift_assets.engine.step import Entry, Step, Workspace, ancestry
@@ -61,7 +63,7 @@ def _describe_validated_cases(
     """Describe the cases on which at least one existing model was validated. Return None if they are too few."""
     cases = cohort.cases(work)
     is_validated = cases["case_id"].isin(work[validation].frame("existing_risks")["case_id"])
-    if not is_validated.any() or rarer_class(cases[is_validated]) < SMALLEST_COUNT:
+    if not is_validated.any() or rarer_class(independent_cases(cases[is_validated])) < SMALLEST_COUNT:
         return None
     attrition = frame_of(work[cohort].result.attrition)
     if not is_validated.all():
@@ -69,6 +71,8 @@ def _describe_validated_cases(
         rule = "Was scored by the live version" if has_versions else "Has a score, and was not learnt from"
         attrition.loc[len(attrition)] = {"step": rule, "cases": is_validated.sum()}
     groups = predictors_of(subgroups.rows(work))[is_validated]
+    if "encounter_id" in cases:
+        groups = pooled_by_encounter(groups, cases["encounter_id"][is_validated])
     no_predictors = pd.DataFrame(index=cases.index[is_validated])
     warnings = data_warnings([work[cohort], work[subgroups]])
     return describe(cases[is_validated], attrition, no_predictors, dict(groups.items()), warnings)

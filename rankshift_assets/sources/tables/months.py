@@ -70,6 +70,9 @@ def refuse_months_without_outcomes(
     """
     if cases.empty or not pd.api.types.is_datetime64_any_dtype(cases["time"]):
         return
+    if "encounter_id" in cases:
+        # One event makes many scores positive, so an encounter counts once: at its first positive score, if it has one.
+        cases = cases.loc[cases.groupby("encounter_id", sort=False)["outcome"].idxmax()]
     is_positive_rarer = cases["outcome"].mean() <= 0.5
     if is_positive_rarer and "censored" in cases:
         cases = cases[~cases["censored"].astype(bool)]

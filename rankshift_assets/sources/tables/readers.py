@@ -75,7 +75,7 @@ def as_subgroup(column: pd.Series) -> pd.Series:
 class CasesReader(Reader[Cohort]):
     """Reads the cohort from the table of cases."""
 
-    version = 7
+    version = 8
     reads_release = True
 
     rules: TableRules

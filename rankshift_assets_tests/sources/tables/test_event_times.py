@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from benchmarks.score_log import hourly_log
 from rankshift_assets.errors import InputError
 from rankshift_assets_tests.sources.tables.score_logs import read_cohort
 
@@ -49,6 +50,11 @@ def test_the_horizon_includes_its_end_and_later_scores_do_not_count(tmp_path, lo
     assert cases["patient_id"].tolist() == list("aaabc")
     assert cases["encounter_is_open"].tolist() == [False, False, False, False, True]
     assert cohort.counts == {"scores_after_event": 3, "too_recent": 1, "outcome_missing": 0}
+
+
+def test_months_without_an_event_are_chance_where_encounters_are_few(tmp_path):
+    log = hourly_log(60, days=200)
+    assert read_cohort(tmp_path, log, **OPTIONS).cases["encounter_id"].nunique() > 55
 
 
 def test_without_a_horizon_any_later_event_counts(tmp_path):
