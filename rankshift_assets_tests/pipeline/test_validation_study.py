@@ -60,7 +60,7 @@ def test_the_commands_say_where_a_key_is_set(exported_model, tmp_path):
     with pytest.raises(InputError, match=r"no option for 'derive'.*copy \S+study\.yaml.*`rankshift run`"):
         validating.validate(tmp_path / "percent.csv", tmp_path / "out", "percent", **COLUMNS)
     pd.concat([later_cases(600)] * 2).to_csv(tmp_path / "twice.csv", index=False)
-    with pytest.raises(InputError, match=r"'duplicates' is --duplicates.*'patient'.*the study that made the model"):
+    with pytest.raises(InputError, match=r"'patient' is --patient.*'duplicates' is --duplicates"):
         validating.recalibrate(exported_model, tmp_path / "twice.csv", tmp_path / "child")
     child = recalibrate(exported_model, tmp_path / "twice.csv", tmp_path / "child", duplicates="drop")
     assert child.recalibrations[-1].cases == len(later_cases(600).query("age >= 30"))
