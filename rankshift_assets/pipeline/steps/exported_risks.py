@@ -194,14 +194,16 @@ class ExportedRisks:
             trained_on = "results"
         elif self.folder.is_vouched:
             trained_on = "none"
-        has_unlisted_patients = any(record.source_kind and not record.until for record in recipe.recalibrations)
+        from_elsewhere = [record for record in recipe.recalibrations if record.source_kind]
+        are_left_out_by_date = bool(bounds) and all(record.until for record in from_elsewhere)
+        is_vouched = self.folder.is_vouched and bool(from_elsewhere) and not are_left_out_by_date
         return ModelFacts(
             is_export=True,
             id=recipe.id,
             parent=recipe.origin.parent,
             learnt_until=_latest([bound for bound, _ in bounds]),
             trained_on=trained_on,
-            recalibration_is_vouched=True if self.folder.is_vouched and has_unlisted_patients else None,
+            recalibration_is_vouched=is_vouched or None,
             other_source=recipe.description if recipe.source.kind != self.source.kind else None,
             promised=dict(recipe.tested.figures.items()) if recipe.tested else {},
             is_promise_its_own=recipe.training.is_tested,

@@ -74,7 +74,9 @@ def _model_warnings(name: str, validation: ModelValidation) -> list[tuple[str, s
     if "below_its_card" in faults:
         card = Number.of(validation.model.promised["auroc"])
         text = f"Its AUROC is {Number.of(validation.current.auroc)}, where its card gives {card}."
-        if not damaged_inputs(validation.model):
+        if validation.model.lacking:
+            text += " The inputs that these data lack may be the cause."
+        elif not damaged_inputs(validation.model):
             text += " A narrower mix of patients can do that too."
         warnings.append(("performance_fell", text))
     active_kinds = [change.kind for change in validation.active_changes]

@@ -9,12 +9,13 @@ from rankshift_assets_tests.deployed.small_study import SMALL
 from rankshift_assets_tests.helpers import Local, write_study
 
 BOUND = r"^[<>] ?(\d+(?:\.\d+)?)"
+OWN_COLUMN = {"sql": "SELECT stay_id, first_careunit AS unit FROM icustays", "predictors": ["unit"]}
 ALGORITHMS = [{"name": "lightgbm", "space": {"rounds": 30}}, {"name": "gru_d", "space": {"epochs": 1}}]
 
 
 @pytest.fixture(scope="package")
 def study(synthetic_release, tmp_path_factory):
-    source = {"kind": "mimic-iv", "path": str(synthetic_release)}
+    source = {"kind": "mimic-iv", "path": str(synthetic_release), "extra_columns": OWN_COLUMN}
     local = Local(write_study(tmp_path_factory.mktemp("study"), source=source, algorithms=ALGORITHMS, **SMALL))
     local.publish()
     return local

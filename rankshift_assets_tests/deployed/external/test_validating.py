@@ -142,7 +142,7 @@ def test_the_manuals_query_validates_a_synthetic_model_on_the_2012_challenge(mod
     judged = results.validation["model"]
     assert (judged["cases"], judged["positives"]) == (len(adults), adults["died"].sum())
     lacking = {row["name"] for row in judged["model"]["lacking"]}
-    assert {"spo2", "gcs_motor", "chloride", "heart_failure"} <= lacking
+    assert {"spo2", "gcs_motor", "chloride", "heart_failure", "unit"} <= lacking
     assert lacking.isdisjoint({"age", "sex", "weight", "gcs_total", *re.findall(r", '(\w+)'\)", query)})
     # The Challenge's pO2 is in mmHg too, but real patients' first value is half as high again as the synthetic ones'.
     assert list(judged["model"]["unit_steps"]) == ["po2_first"]
