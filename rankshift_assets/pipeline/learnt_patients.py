@@ -46,7 +46,7 @@ class LearntPatients(BaseModel):
         tables = [cohort, *map(pd.read_parquet, self.recalibrations)]
         return pd.Index(pd.concat(table["patient_id"].astype("str") for table in tables).unique())
 
-    def record_recalibration(self, patient_ids: pd.Series) -> str:
+    def write_patients(self, patient_ids: pd.Series) -> str:
         """Write the patients of a new recalibration beside the study's results, and return the name of that file."""
         folder = _recalibrations_folder(self.cohort.parent)
         folder.mkdir(mode=0o700, exist_ok=True)

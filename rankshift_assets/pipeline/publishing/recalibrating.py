@@ -123,7 +123,7 @@ def _record(line: Recalibration, scored: ScoredCases) -> RecalibrationRecord:
     traces = {
         "source_kind": scored.source_kind,
         "until": last_bound(cases) if has_times and scored.source_kind == "tables" else None,
-        "patients_file": scored.learnt.record_recalibration(cases["patient_id"]) if scored.learnt else None,
+        "patients_file": scored.learnt.write_patients(cases["patient_id"]) if scored.learnt else None,
     }
     return record.model_copy(update=traces)
 

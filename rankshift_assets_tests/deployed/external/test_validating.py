@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import rankshift_assets as rankshift
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
 from rankshift_assets.sources.mimic import readers
@@ -128,6 +129,22 @@ def test_another_unit_heads_the_warnings_and_stops_a_recalibration(model, tables
     assert re.search(r"urea_nitrogen.* has a median of about", warning)
     with pytest.raises(InputError, match=r"urea_nitrogen.*--accept-drift"):
         recalibrate(model, tables[0], tmp_path / "child", **options)
+
+
+def test_the_manuals_study_file_reads_a_hospitals_own_layout(model, cases, measurements, tmp_path):
+    (text,) = re.findall("```yaml\n(.*?)```", (ROOT / "docs/external-validation.md").read_text(), re.S)
+    (tmp_path / "study.yaml").write_text(text)
+    (tmp_path / "model").symlink_to(model)
+    admitted = pd.Timestamp("2019-01-01 08:10") + pd.to_timedelta(7 * cases.index, "h")
+    stays = cases.rename(columns={"case_id": "stay", "outcome": "died"}).assign(admitted=admitted)
+    stays["gender"] = stays.pop("sex").map({0: "F", 1: "M"})
+    stays.to_csv(tmp_path / "stays.csv", index=False)
+    rows = measurements.merge(stays[["stay", "admitted"]], left_on="case_id", right_on="stay")
+    rows["taken"] = rows["admitted"] + pd.to_timedelta((3600 * rows["hour"]).round(), "s")
+    rows = rows.rename(columns={"signal": "name", "value": "result"})
+    rows[["stay", "name", "result", "taken"]].to_csv(tmp_path / "readings.csv", index=False)
+    risks = Local(tmp_path / "study.yaml").make("existing/mimic").frame("risks")["risk"]
+    np.testing.assert_allclose(risks, rankshift.load_model(model).predict(cases, measurements)["risk"], 0, 1e-5)
 
 
 def test_the_manuals_query_validates_a_synthetic_model_on_the_2012_challenge(model, real_data, tmp_path, monkeypatch):
