@@ -4,7 +4,7 @@ from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
 from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC, SubgroupFault
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
-from rankshift_assets.analysis.monitoring.judgement import DataProblem, ModelFault
+from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, ModelFault
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED, DisplayNames, proper
@@ -154,7 +154,7 @@ def advice(validation: ModelValidation) -> str:
     if validation.advice == "retrain":
         if validation.retraining and validation.retraining.is_clearly_better:
             return f"Retrain it: {proper(validation.retraining.algorithm)} ranks the same patients clearly better."
-        if "ranks_worse" in validation.early_signs:
+        if not RANKING_FAULTS.intersection(validation.faults):
             return "Retrain it: it may also rank patients worse, which recalibrating cannot repair."
         if not validation.model.is_probability:
             return "Retrain or replace it."

@@ -86,7 +86,7 @@ def _model_warnings(name: str, validation: ModelValidation) -> list[tuple[str, s
         if fault not in (*active_kinds, "below_its_card", "ranks_poorly_in_a_group") and not is_consequence:
             warnings.append((fault, f"Also, {FAULTS[fault]}."))
     if "too_high" in faults:
-        text = "If alerts lead to treatment that prevents the outcome, the risks will look too high. Check this first."
+        text = "If alerts lead to treatment that prevents the outcome, even right risks will look too high."
         warnings.append(("treatment_effect", text))
     checks = validation.checks
     if checks and validation.result not in ("too_few", "incomplete"):
