@@ -38,7 +38,7 @@ def _run_study(project, until, _observer):
         except CheckFailed as error:
             raise InputError(f"A check failed: {error}") from None
     published = project.folder.publish("preview", steps) if until else project.folder.publish("current", [graph.report])
-    return Finished(graph, steps, published, *[Tally(0, 0)] * 4)
+    return Finished(graph, steps, published, *[Tally(0, 0)] * 4, fits_by_variant={})
 
 
 def leave_out_the_slow_parts(patch):
