@@ -157,7 +157,7 @@ def current_cases(validation: ModelValidation) -> str | None:
         later = "" if hours is None else f", and then one every {hours:g} hours"
         return f"It is judged{since} on each encounter's first score{later}, so that no outcome counts twice."
     if since and validation.current.cases:
-        return f"These figures are of the {validation.current.cases:,} cases{since}, when it last changed."
+        return f"These figures are of the {validation.current.cases:,} known outcomes{since}, when it last changed."
     return None
 
 
