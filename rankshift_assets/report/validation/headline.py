@@ -116,14 +116,14 @@ def _doubt(validation: ModelValidation) -> str:
     if doubt == "few_since_change":
         return "too few outcomes are known since it recovered"
     if doubt == "auroc":
-        return f"its AUROC of {Number.of(current.auroc, '.2f')} may be under {LEAST_AUROC:g}"
+        return f"its AUROC of {Number.of(current.auroc)} may be under {LEAST_AUROC:g}"
     if doubt == "observed_over_expected":
         limits = f"{1 / RISKS_OFF[0]:.2g} to {RISKS_OFF[0]:g}"
-        return f"its O/E of {Number.of(current.observed_over_expected, '.2f')} may lie outside {limits}"
+        return f"its O/E of {Number.of(current.observed_over_expected)} may lie outside {limits}"
     if not current.slope:
         return "its risks have no calibration slope"
     limits = f"{1 / SLOPE_OFF[0]:.2g} to {SLOPE_OFF[0]:g}"
-    return f"its calibration slope of {Number.of(current.slope, '.2f')} may lie outside {limits}"
+    return f"its calibration slope of {Number.of(current.slope)} may lie outside {limits}"
 
 
 def finding(name: str, validation: ModelValidation) -> str:
