@@ -13,7 +13,7 @@ from rankshift_assets.analysis.clinical.alerts import threshold_for
 from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
 from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
-from rankshift_assets.analysis.validation.judging import MOST_LOST
+from rankshift_assets.analysis.validation.judging import MOST_LOST, watch
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.config.loading import validated
 from rankshift_assets.deployed.check_cases import made_up_cases, write_checks
@@ -41,6 +41,11 @@ from rankshift_assets.report.validation.sentences import damaged_inputs
 from rankshift_assets.sources.censoring import can_be_scored
 from rankshift_assets.sources.cohort import AttritionRow
 from rankshift_assets.sources.eras import last_bound
+
+TOO_FEW_SINCE_A_CHANGE = (
+    f"The model's performance changed so recently that fewer than {FEWEST_COMPARED} cases with the outcome, or without"
+    " it, have come since. Earlier cases would give a wrong correction, so wait for more."
+)
 
 
 def _too_few(attrition: list[AttritionRow]) -> str:
@@ -88,11 +93,15 @@ def _scored_cases(study_keys: Json) -> ScoredCases:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
         refuse_late_outcomes([scoring], store)
         rows = scoring.cases(Workspace(entries, scratch, project.connect))
+        # Cases from before a change would pull the new risks back towards a time that is over.
+        since = watch(rows, entries[scoring].result, graph.study.analysis.monitor, cohort.share_lost).current_since
+        if since is not None:
+            rows = rows[rows["time"] >= since]
         if "encounter_id" in rows:
             # Scores that share an event would count it many times, and make a chance slope look certain.
             rows = scores_with_new_outcomes(rows, scoring.horizon_hours)
         if rows.empty or not can_be_scored(rows, FEWEST_COMPARED):
-            raise InputError(_too_few(cohort.attrition))
+            raise InputError(_too_few(cohort.attrition) if since is None else TOO_FEW_SINCE_A_CHANGE)
         assert scoring.model is not None
         return ScoredCases(
             rows,
@@ -183,7 +192,8 @@ def recalibrate(
 ) -> Recipe:
     """Recalibrate the model in `folder` on `cases`, write the new model to `to`, and return its recipe.
 
-    Cases that the model was trained on, and cases whose outcome is not yet known, are left out.
+    Cases that the model was trained on, and cases whose outcome is not yet known, are left out. So are the cases from
+    before the last change that a validation on `cases` would find.
     """
     require_empty(to)
     if to.resolve().is_relative_to(folder.resolve()):

@@ -10,6 +10,7 @@ from scipy.special import logit
 import rankshift_assets as rankshift
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
+from rankshift_assets_tests.helpers import made_up_cases
 from rankshift_assets_tests.pipeline.validating import later_cases, validated
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -46,3 +47,13 @@ def test_recalibrating_refuses_late_outcomes_until_the_delay_is_stated(exported_
         recalibrate(exported_model, tmp_path / "late.csv", tmp_path / "child")
     child = recalibrate(exported_model, tmp_path / "late.csv", tmp_path / "child", outcome_delay=1)
     assert child.recalibrations[-1].cases == len(known.query("age >= 30"))
+
+
+def test_recalibrating_uses_only_the_cases_since_the_last_change(exported_model, tmp_path):
+    as_in_training = made_up_cases(3000, seed=3).assign(year=2020)
+    with_fewer_deaths = later_cases(3000, year=2021)
+    pd.concat([as_in_training, with_fewer_deaths]).to_csv(tmp_path / "both.csv", index=False)
+    child = recalibrate(exported_model, tmp_path / "both.csv", tmp_path / "child", outcome_delay=0)
+    assert child.recalibrations[-1].cases == len(with_fewer_deaths.query("age >= 30"))
+    risks = rankshift.load_model(tmp_path / "child").predict(with_fewer_deaths)["risk"]
+    assert risks.mean() == pytest.approx(with_fewer_deaths["died"][risks.notna()].mean(), rel=0.01)
