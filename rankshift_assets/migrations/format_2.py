@@ -97,7 +97,11 @@ def _without_chances_of_trials(results: Json) -> None:
 
 
 def _mark_as_tuned_with_defaults(results: Json) -> None:
-    """Record that every algorithm was tuned in its usual form and without class weights, as format 2 always did."""
+    """Record that every algorithm was tuned in its usual form and without class weights, as format 2 always did.
+
+    Its score was the mean of its seeds' scores.
+    """
+    results["seed_scoring"] = "mean_score"
     for search in results["tuning"]:
         search.update(params_given=False, class_weights=False, variant=None, static_predictors=True)
 

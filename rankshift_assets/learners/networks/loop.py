@@ -15,7 +15,6 @@ from torch.nn.functional import logsigmoid
 
 from rankshift_assets.learners.interface import Diverged, Inputs, Labelled
 from rankshift_assets.learners.networks.batch import Batch, Shape, shape_of, to_batch
-from rankshift_assets.metrics import STUDY_METRICS
 
 PREDICTION_BATCH_SIZE = 256
 MAX_ACTIVATIONS = 400_000
@@ -158,7 +157,10 @@ def _targets(cases: Labelled, device: str) -> tuple[Tensor, Tensor | None]:
 
 def _negative_auprc(log_odds: Tensor, cases: Labelled) -> float:
     """Return minus the AUPRC of the cases' log odds, so that lower is better. Class weights do not count in it."""
-    return -float(STUDY_METRICS["auprc"].objective(cases.outcome, log_odds.cpu().numpy(), cases.censoring_weight))
+    from sklearn.metrics import average_precision_score
+
+    scores = log_odds.cpu().numpy()
+    return -float(average_precision_score(cases.outcome, scores, sample_weight=cases.censoring_weight))
 
 
 def train(
