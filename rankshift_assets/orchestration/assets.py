@@ -8,6 +8,7 @@ import dagster as dg
 
 from rankshift_assets.orchestration.checks import check_specs, checks_of
 from rankshift_assets.orchestration.failures import as_dagster_failures
+from rankshift_assets.orchestration.feed import recording_refusal
 from rankshift_assets.orchestration.history import FOLLOW_THE_SOURCE, needs_no_training, upstream, version
 from rankshift_assets.orchestration.materializing import materialize
 from rankshift_assets.orchestration.names import SOURCE, DagsterNames
@@ -81,7 +82,7 @@ def _asset(project: Project, steps: list[StudyStep]) -> dg.AssetsDefinition:
     )
     def study_asset(context: dg.AssetExecutionContext, study_runs: dg.ResourceParam[StudyRuns]) -> Iterator[Any]:
         limit_to_one_thread()
-        with as_dagster_failures():
+        with recording_refusal(context.instance, project, context.run), as_dagster_failures():
             yield from materialize(context, study_runs.of(project, asset, context), asset)
 
     return study_asset

@@ -2,7 +2,7 @@
 
 import errno
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +49,11 @@ def as_dagster_failures() -> Iterator[None]:
         raise
 
 
+def is_refusal(metadata: Mapping[str, dg.MetadataValue]) -> bool:
+    """Return whether the metadata of a Dagster failure say that the user's input was at fault."""
+    return REFUSED in metadata and bool(metadata[REFUSED].value)
+
+
 @dataclass(frozen=True)
 class FailureSummary:
     """One failure of a Dagster run, as a message for the user."""
@@ -76,7 +81,7 @@ def _is_interruption(logged_error: Any) -> bool:
 def _step_failure(event: dg.DagsterEvent) -> FailureSummary:
     failure = event.step_failure_data.user_failure_data
     error = event.step_failure_data.error
-    refused = bool(failure and REFUSED in failure.metadata and failure.metadata[REFUSED].value)
+    refused = failure is not None and is_refusal(failure.metadata)
     text = str(failure.description) if failure else _message(error)
     asset = "/".join((event.step_key or "").split("__")[1:])
     if not refused and text != DISK_FULL:

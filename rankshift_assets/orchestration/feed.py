@@ -5,6 +5,8 @@ The state is shown as two checks on the asset `source`, and kept in a file for t
 
 import datetime as dt
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import dagster as dg
 
@@ -12,8 +14,10 @@ from rankshift_assets.config.study import Study
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.state_file import StateFile
 from rankshift_assets.orchestration.checks import CheckOutcome
+from rankshift_assets.orchestration.failures import is_refusal
 from rankshift_assets.orchestration.history import DATA_VERSION, tags_of
 from rankshift_assets.orchestration.names import SOURCE, DagsterNames
+from rankshift_assets.orchestration.runs import is_the_schedules_own
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.sources.release import Release
 
@@ -91,6 +95,17 @@ def record_feed(instance: dg.DagsterInstance, project: Project, problems: FeedPr
     for outcome in outcomes_of(problems):
         instance.report_runless_asset_event(outcome.as_evaluation(source))
     state_file.write(state)
+
+
+@contextmanager
+def recording_refusal(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> Iterator[None]:
+    """Fail the check `ACCEPTED` if the block refuses the input of a scheduled run, and let the failure go on."""
+    try:
+        yield
+    except dg.Failure as failure:
+        if is_the_schedules_own(run) and is_refusal(failure.metadata):
+            record_feed(instance, project, {ACCEPTED: [str(failure.description)]})
+        raise
 
 
 def record_published(instance: dg.DagsterInstance, project: Project, release: Release) -> None:

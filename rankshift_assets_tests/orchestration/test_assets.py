@@ -10,6 +10,7 @@ from rankshift_assets.config.loading import load_study
 from rankshift_assets.designs import shuffled
 from rankshift_assets.designs.in_time import Temporal
 from rankshift_assets.errors import InputError
+from rankshift_assets.orchestration import feed
 from rankshift_assets.orchestration.definitions import definitions
 from rankshift_assets.orchestration.runs import all_seeds
 from rankshift_assets.pipeline.project import Project
@@ -83,8 +84,9 @@ def test_the_manual_lists_every_check_with_its_asset_and_whether_it_blocks():
         for name in re.findall(r"`(\w+)`", names.partition(":")[0])
     }
     source = "".join(path.read_text() for path in (ROOT / "rankshift_assets").rglob("*.py"))
-    assert set(listed) == set(re.findall(r'(?:\bCheck\(\s*|warnings_check\(\s*)"(\w+)"', source))
-    for spec in (spec for asset in defs.assets for spec in asset.check_specs):
+    of_steps = re.findall(r'(?:\bCheck\(\s*|warnings_check\(\s*)"(\w+)"', source)
+    assert set(listed) == {*of_steps, feed.ACCEPTED, feed.MOVING}
+    for spec in (spec for asset in [*defs.assets, *defs.asset_checks] for spec in asset.check_specs):
         assert listed[spec.name] == (spec.asset_key.path[-1], spec.blocking)
 
 
@@ -160,9 +162,9 @@ def test_a_measurement_outside_the_window_blocks(tmp_path, monkeypatch):
 def test_predictions_for_training_cases_block(tmp_path, monkeypatch):
     prepare = fitting.prepare
 
-    def with_a_training_case(table, hourly, splits, cohort, **options):
+    def with_a_training_case(table, hourly, splits, cohort, preprocessing):
         tested_too = splits[splits["split"] == "train"].head(1).assign(split="test")
-        return prepare(table, hourly, pd.concat([splits, tested_too]), cohort, **options)
+        return prepare(table, hourly, pd.concat([splits, tested_too]), cohort, preprocessing)
 
     monkeypatch.setattr(fitting, "prepare", with_a_training_case)
     assert_blocked(

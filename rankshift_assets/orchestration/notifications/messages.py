@@ -121,7 +121,8 @@ def about_feed(study: Study, failing_check: str | None) -> Message:
             " data are meant to arrive less often, raise 'stale_after_days' in the study."
         )
         return Message(title=f"{study.name}: the feed has stopped", body=body, level="failure")
-    return Message(title=f"{study.name}: the feed works again", body="The schedule accepts the data.", level="success")
+    body = "No check on the asset `source` fails any more."
+    return Message(title=f"{study.name}: the feed works again", body=body, level="success")
 
 
 def about_failed_run(study: Study, run_id: str, failures: list[FailureSummary]) -> Message:

@@ -13,13 +13,20 @@ from filelock import FileLock, Timeout
 
 from rankshift_assets.engine.results import Result
 from rankshift_assets.engine.state_file import StateFile
-from rankshift_assets.orchestration.failures import as_dagster_failures, failures_of
+from rankshift_assets.orchestration.failures import FailureSummary, as_dagster_failures, failures_of
 from rankshift_assets.orchestration.feed import ACCEPTED, MOVING, failing_checks
 from rankshift_assets.orchestration.names import DagsterNames
 from rankshift_assets.orchestration.notifications import messages
 from rankshift_assets.orchestration.notifications.delivery import Recipient
 from rankshift_assets.orchestration.notifications.messages import Message
-from rankshift_assets.orchestration.runs import ATTEMPT_TAG, is_from_command_line, is_of_study, standing_failure
+from rankshift_assets.orchestration.runs import (
+    ATTEMPT_TAG,
+    active_runs,
+    is_from_command_line,
+    is_of_study,
+    is_the_schedules_own,
+    standing_failure,
+)
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.results import results_in
 
@@ -56,7 +63,7 @@ def _with_new_results(outbox: Outbox, project: Project) -> Outbox:
     return outbox
 
 
-def _with_feed_news(outbox: Outbox, project: Project) -> Outbox:
+def _with_feed_news(outbox: Outbox, project: Project, instance: dg.DagsterInstance) -> Outbox:
     """Queue a message if the feed has begun or ceased to fail. A refused feed is not also reported as stopped."""
     failing = failing_checks(project)
     check = None
@@ -65,6 +72,9 @@ def _with_feed_news(outbox: Outbox, project: Project) -> Outbox:
     elif MOVING in failing and project.study.days_until_stale:
         check = MOVING
     if check == outbox.failing_feed_check:
+        return outbox
+    if check is None and active_runs(instance, project.study):
+        # New data have come, but the run on them may yet refuse them.
         return outbox
     message = messages.about_feed(project.study, check)
     return outbox.model_copy(update={"failing_feed_check": check, "unsent": [*outbox.unsent, message]})
@@ -83,15 +93,23 @@ def _recent_failures(project: Project, instance: dg.DagsterInstance) -> dict[str
     return {_failure_key(run): run for run in runs if is_of_study(run, project.study)}
 
 
+def _needs_a_message(run: dg.DagsterRun, failures: list[FailureSummary]) -> bool:
+    """Return whether a failed run is news: no person stopped it with Ctrl-C, and it is not told as a refused feed."""
+    if is_from_command_line(run):
+        return not any(failure.interrupted for failure in failures)
+    is_refused = bool(failures) and all(failure.refused for failure in failures)
+    return not (is_the_schedules_own(run) and is_refused)
+
+
 def _with_failed_runs(outbox: Outbox, project: Project, instance: dg.DagsterInstance) -> Outbox:
-    """Queue a message for each newly failed run, unless a person stopped it with Ctrl-C."""
+    """Queue a message for each newly failed run that needs one."""
     recent_failures = _recent_failures(project, instance)
     unsent = list(outbox.unsent)
     for key, run in recent_failures.items():
         if key in outbox.failed_runs:
             continue
         failures = failures_of(instance, run.run_id)
-        if not (is_from_command_line(run) and any(failure.interrupted for failure in failures)):
+        if _needs_a_message(run, failures):
             unsent.append(messages.about_failed_run(project.study, run.run_id, failures))
     return outbox.model_copy(update={"failed_runs": list(recent_failures), "unsent": unsent})
 
@@ -138,7 +156,7 @@ def tell(project: Project, instance: dg.DagsterInstance, variable: str) -> dg.Sk
         outbox = stored or _first_outbox(project, instance)
         outbox = _with_new_results(outbox, project)
         outbox = _with_failed_runs(outbox, project, instance)
-        outbox = _with_feed_news(outbox, project)
+        outbox = _with_feed_news(outbox, project, instance)
         if outbox != stored:
             outbox_file.write(outbox)
         return _send(outbox, outbox_file, variable)

@@ -40,7 +40,7 @@ class Plot:
 
 def problems_in_a_line(problems: list[str]) -> str:
     """Join the problems that checks found into one line. Those beyond `MOST_PROBLEMS` are only counted."""
-    line = "; ".join(problems[:MOST_PROBLEMS])
+    line = "; ".join(problems[:MOST_PROBLEMS]).replace(".; ", ". ")
     if len(problems) > MOST_PROBLEMS:
         line += f"; and {len(problems) - MOST_PROBLEMS:,} more"
     return line

@@ -64,6 +64,17 @@ def test_a_refused_feed_is_told_once_however_it_grows_and_so_is_its_return(monit
     assert webhook.titles == [REFUSED, "ward: the feed works again"]
 
 
+def test_data_that_only_the_run_refuses_are_told_once_as_a_refused_feed(monitored, webhook):
+    for count in (5300, 5400):
+        table = scores(count).astype({"risk": object})
+        table.loc[7, "risk"] = "Jane Doe"
+        monitored.deliver(table)
+        assert not monitored.run_on_schedule().success
+        monitored.sense()
+    assert webhook.titles == [REFUSED]
+    assert "column 'risk'" in monitored.check("source", feed.ACCEPTED).metadata["problems"].value
+
+
 def test_a_stopped_feed_is_told_once(monitored, webhook, monkeypatch):
     for days in (8, 9):
         monkeypatch.setattr(feed, "_now", lambda days=days: time.time() + days * 24 * 3600)
