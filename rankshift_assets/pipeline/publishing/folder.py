@@ -23,7 +23,7 @@ from rankshift_assets.pipeline.publishing.results import results_in, unchanged_p
 from rankshift_assets.pipeline.publishing.scheduled import Scheduled
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.cells import Table
-from rankshift_assets.report.overview import HISTORY_TITLE, Overview
+from rankshift_assets.report.overview import COST, HISTORY_TITLE, Overview
 from rankshift_assets.report.sentences import first_few
 
 IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
@@ -123,7 +123,8 @@ class StudyFolder:
 
     def require_no_training(self) -> None:
         """Refuse to write a validation into the folder of a study that has trained models."""
-        if any(results.comparison for _, results in self.published()):
+        # Only a study that trains has the cost of a random split in its history, whose rows are cached.
+        if COST in self.history_table().header:
             raise InputError(f"{self.path} holds another study's results. Choose another --name.")
 
     def first_detected_a_change(self, results: Path) -> bool:
