@@ -108,6 +108,15 @@ class RuleLoss(ByEra):
     rules: list[str]
 
 
+class UnevenLoss(Result):
+    """An inclusion rule that left out a far larger share of one era's cases than of another's."""
+
+    rule: str
+    shares: dict[str, float]
+    """The share of the cases that reached the rule and were left out, by era. Each is rounded to the nearest 5%, so
+    that no count follows from it."""
+
+
 class BySide(Result):
     """One characteristic among the cases of the cohort, and among those that the inclusion rules left out."""
 
@@ -136,6 +145,7 @@ class CohortDescription(Result):
     warnings: list[DataWarning]
     censoring_method: CensoringMethod | None = omitted_if_none()
     losses_by_era: list[RuleLoss] | None = omitted_if_none()
+    uneven_losses: list[UnevenLoss] | None = omitted_if_none()
     included_and_excluded: list[BySide] | None = omitted_if_none()
 
 

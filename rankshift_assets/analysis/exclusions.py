@@ -18,17 +18,22 @@ from rankshift_assets.analysis.description import (
     FlowBox,
     RuleLoss,
     Statistic,
+    UnevenLoss,
     counts_by_level,
     statistics_by_group,
 )
 from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.sources.censoring import has_horizon
+from rankshift_assets.sources.checks import SHARP_CHANGE
 from rankshift_assets.sources.eras import ERAS
 
 MOST_COMPARED = 6
 """The most characteristics, besides the outcome, by which the included cases are set beside the excluded."""
 REST = "rest"
 """The label for the excluded cases that lie in no era, or in an era whose losses are withheld."""
+KEPT_RATIO = 2
+"""An inclusion rule treats the eras unevenly if it keeps this many times as large a share of one era as of another."""
+SIGNIFICANCE_LEVEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,32 @@ def losses_by_era(cohort: pd.DataFrame, excluded: pd.DataFrame, boxes: list[Flow
             cells[era] = Statistic(count=loss.cases[era], share=round(loss.cases[era] / reached, SHARE_DECIMALS))
         rows.append(RuleLoss(rules=loss.rules, **cells))
     return rows
+
+
+def uneven_losses(cohort: pd.DataFrame, excluded: pd.DataFrame) -> list[UnevenLoss]:
+    """Return the inclusion rules that left out a far larger share of one era's cases than of another's.
+
+    The two shares must differ by 25 points, or the shares that were kept by a factor of two. The difference must also
+    be clear of chance, by Fisher's exact test.
+    """
+    from scipy.stats import fisher_exact
+
+    included = cohort["era"].value_counts()
+    eras = [era for era in ERAS if included.get(era, 0) >= SMALLEST_COUNT]
+    if len(eras) < 2:
+        return []
+    losses: list[UnevenLoss] = []
+    kept = included[eras]
+    for _, rows in reversed(list(excluded.groupby("rule_number"))):
+        lost = rows["era"].value_counts().reindex(eras, fill_value=0)
+        share = lost / (lost + kept)
+        extremes = [share.idxmin(), share.idxmax()]
+        is_large = share.max() - share.min() >= SHARP_CHANGE or 1 - share.min() >= KEPT_RATIO * (1 - share.max())
+        if is_large and fisher_exact([lost[extremes], kept[extremes]]).pvalue < SIGNIFICANCE_LEVEL:
+            rounded = {era: round(20 * share[era]) / 20 for era in eras}
+            losses.insert(0, UnevenLoss(rule=rows["rule"].iloc[0], shares=rounded))
+        kept = kept + lost
+    return losses
 
 
 def _compared(name: str, included: pd.Series, excluded: pd.Series, era: pd.Series) -> list[BySide]:

@@ -137,6 +137,8 @@ def show_results(published: Path) -> None:
         print()
     if results.cohort:
         show_warnings([warning.problems for warning in results.cohort.warnings])
+    if comparison and comparison.sensitivity_analyses:
+        show_warnings([[sentence] for sentence in sensitivity.data_warnings(comparison.sensitivity_analyses)])
     print(f"Answer: {results.answer.headline}")
     if comparison:
         result = comparison.verdict.result

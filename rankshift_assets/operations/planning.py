@@ -13,6 +13,7 @@ from rankshift_assets.pipeline.project import Project, collecting_input_errors
 from rankshift_assets.pipeline.running.planning import Plan, make_plan
 from rankshift_assets.pipeline.running.training_time import duration
 from rankshift_assets.report.cells import Table
+from rankshift_assets.report.comparability import differences_in_words
 from rankshift_assets.report.console_text import heading_of, records_table, warning_lines
 from rankshift_assets.report.sample_size import sample_size_in_words, too_few_cases
 from rankshift_assets.schemas import RANDOM
@@ -101,6 +102,14 @@ def _training(plan: Plan) -> list[Block]:
     return blocks
 
 
+def _warnings_of_variants(plan: Plan) -> list[str]:
+    """Return sentences on each sensitivity analysis that has far more or fewer cases, or new data warnings."""
+    warnings = []
+    for name, differences in plan.data_differences.items():
+        warnings += differences_in_words(name, differences)
+    return warnings
+
+
 def _variants(plan: Plan) -> list[Block]:
     """Return the training that each sensitivity analysis adds to the main study's, and the time of them all."""
     rows = []
@@ -119,6 +128,8 @@ def _variants(plan: Plan) -> list[Block]:
         )
     title = "What each sensitivity analysis would add. Work that analyses share is counted once"
     blocks: list[Block] = [records_table(title, rows)]
+    if warnings := _warnings_of_variants(plan):
+        blocks.append("\n".join(warning_lines([[warning] for warning in warnings])))
     if any(variant.seconds for variant in plan.variants.values()):
         blocks.append(f"With the sensitivity analyses, roughly {duration(plan.seconds_with_variants)} of training.")
     return blocks
@@ -175,6 +186,7 @@ def plan_study(project: Project) -> StudyPlan:
         "\n".join([sample_size, *size_warnings]),
     ]
     findings = [problem for problems in plan.input.warnings for problem in problems] if plan.input else []
+    findings += _warnings_of_variants(plan)
     return StudyPlan(
         splits=frame_of(plan.sizes),
         over_time=frame_of(plan.over_time),

@@ -123,12 +123,13 @@ class Graph:
         with naming_the_variant(name):
             return Graph(self.snapshot.variants.get(name) or Snapshot(study=self.study.variant(name), variant=name))
 
-    def _sensitivity(self, verdict: VerdictStep) -> SensitivityStep | None:
+    def _sensitivity(self, verdict: VerdictStep, description: DescriptionStep) -> SensitivityStep | None:
         variants = []
         for name, graph in self.variants.items():
             assert graph.verdict
-            variants.append(VariantSteps(name, graph.study, graph.verdict, graph.report))
-        return sensitivity_step(self.study, verdict, variants) if variants else None
+            assert graph.report.description
+            variants.append(VariantSteps(name, graph.study, graph.verdict, graph.report.description, graph.report))
+        return sensitivity_step(self.study, verdict, description, variants) if variants else None
 
     def variant_of(self, step: Step) -> str | None:
         """Return the name of the sensitivity analysis that a step belongs to, or None for a step of the main study."""
@@ -298,10 +299,11 @@ class Graph:
             pick_shift=refitting.pick_shift,
             updating=refitting.updating,
             validation=self.validation,
-            sensitivity=self._sensitivity(verdict),
+            sensitivity=self._sensitivity(verdict, description),
             hourly=data.hourly,
             published_study=comparable_study(study, source.published),
             leaks=Leaks(vouched=study.source.known_in_time, known=source.known_leaks),
+            own_rules=source.own_rules,
         )
 
     def is_idle(self, asset: str) -> bool:

@@ -7,6 +7,7 @@ from typing import cast
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.leavers import SickerLeavers
 from rankshift_assets.analysis.clinical.performance_checks import Fault, PerformanceChecks
+from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.recommendation import Findings, WarningFlag
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.engine.results import Result
@@ -15,9 +16,11 @@ from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import percent, subgroup_fault_text
 from rankshift_assets.report.names import TESTED, names_in
-from rankshift_assets.report.sentences import first_named, listed
+from rankshift_assets.report.sentences import first_few, first_named, listed
 
 ERA_NAMES = {"train": "the training era", "validation": "the validation era", "test": "the test era"}
+RULES_ON_MISSING_VALUES = ("Outcome recorded", "Site recorded")
+"""The labels of the built-in inclusion rules that leave out a case of a known era for want of a value."""
 
 
 class Caution(WarningFlag):
@@ -62,6 +65,30 @@ def censoring_cautions(leavers: SickerLeavers | None) -> list[Caution]:
         " what the predicted risk shows of their illness."
     )
     return [Caution(kind="sicker_leavers", text=text)]
+
+
+def uneven_rule_cautions(cohort: CohortDescription, own_rules: Collection[str]) -> list[Caution]:
+    """Return a warning for each inclusion rule that left out far more of one era than of another.
+
+    Only the study's `own_rules` count, and the built-in rules on missing values. The other built-in rules, such as the
+    one that leaves out cases too recent to have an outcome, are meant to treat the eras differently.
+    """
+    problems = [problem for row in cohort.warnings if row.check == "rule_coverage" for problem in row.problems]
+    cause = "Check whether a value that the rule reads is missing more often in one era."
+    if problems:
+        cause = f"The cause may be missing data: {first_few(problems, 2)}."
+    warnings = []
+    for loss in cohort.uneven_losses or []:
+        if loss.rule not in (*own_rules, *RULES_ON_MISSING_VALUES):
+            continue
+        most_first = sorted(loss.shares, key=lambda era: -loss.shares[era])
+        worst, *others = (f"{loss.shares[era]:.0%} of {ERA_NAMES[era]}" for era in most_first)
+        text = (
+            f"The rule '{loss.rule}' left out about {worst}, against {listed(others)}. So the eras may hold different"
+            f" kinds of patients, and what looks like an effect of time may come from the rule. {cause}"
+        )
+        warnings.append(Caution(kind="uneven_rule", text=text))
+    return warnings
 
 
 def _risk(risk: float) -> str:

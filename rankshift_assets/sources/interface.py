@@ -245,6 +245,9 @@ class SourceDescription:
     """A sentence for each setting that lets in data from after the prediction. The report shows these prominently."""
     validation_caveats: list[str] = field(default_factory=list)
     """The limitations of the data that the report lists, in place of `caveats`, if the study only validates models."""
+    own_rules: list[str] = field(default_factory=list)
+    """The labels of the study's `include` rules, without those that read a case's time and so are meant to treat the
+    eras differently."""
 
 
 class Source(ConfigModel):

@@ -3,12 +3,14 @@
 import pytest
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.selection.comparability import DataDifferences, SizeDifference
 from rankshift_assets.report.sections import sensitivity
 from rankshift_assets_tests.analysis.summaries import MAIN, regret, variant
 
 UNSETTLED = MAIN.model_copy(update={"verdict": "inconclusive"})
 UNFIT = MAIN.model_copy(update={"faults": ["no_better_than_chance"]})
 FAR_LOWER = Interval(estimate=0.65, low=0.6, high=0.7)
+WORSE = {"faults": ["miscalibrated"], "clearly_new_faults": ["miscalibrated"]}
 BEHIND = {"main_standing": "clearly_behind", "recommended": "mlp", "main_regret": regret(0.03, 0.06)}
 
 
@@ -19,7 +21,8 @@ BEHIND = {"main_standing": "clearly_behind", "recommended": "mlp", "main_regret"
         (MAIN, [{}, {"main_standing": "within_margin"}], "The answer held in both", "first in b, but LightGBM was"),
         (MAIN, [{}, BEHIND], "The answer changed in 1 of the 2", "LightGBM was clearly behind in b;"),
         (MAIN, [{"verdict": "worse"}], "The answer changed in the sensitivity analysis", "past the margin in a."),
-        (MAIN, [{}, {"faults": ["miscalibrated"]}], "The answer changed in 1 of", "was not fit for use in b;"),
+        (MAIN, [{}, WORSE], "The answer changed in 1 of", "was not fit for use in b (miscalibration);"),
+        (MAIN, [{}, {"faults": ["miscalibrated"]}], "The answer was not contradicted", "in b (miscalibration), with"),
         (MAIN, [{}, {"verdict": "inconclusive"}], "The answer was not contradicted, but", "was unsettled in b."),
         (
             MAIN,
@@ -62,7 +65,23 @@ def test_the_table_and_the_figure_have_a_row_for_each_analysis():
 
 
 def test_only_another_answer_to_the_same_question_is_a_warning():
-    harmless = [variant("a", verdict="inconclusive"), variant("b", other_question="outcome", **BEHIND)]
+    harmless = [
+        variant("a", verdict="inconclusive", faults=["miscalibrated"]),
+        variant("b", other_question="outcome", **BEHIND),
+    ]
     assert sensitivity.cautions(harmless) == []
     (warning,) = sensitivity.cautions([*harmless, variant("c", **BEHIND)])
     assert warning.text.endswith("it changed in the sensitivity analysis c.")
+
+
+def test_another_population_and_its_warnings_stand_beside_the_result():
+    size = SizeDifference(cases=500, main_cases=1000, in_test_era=False)
+    short = variant("short", data_differences=DataDifferences(size=size, warnings=["'sofa' is often unknown"]))
+    section = sensitivity.section(MAIN, [short, variant("alike")])
+    assert section.answer.endswith(
+        " Another population was studied in short (500 cases against the main study's 1,000). The data of short gave"
+        " warnings that the main study's did not."
+    )
+    judgements = [row[-1] for row in section.tables["sensitivity_analyses"].text]
+    assert judgements == ["", "Held (other population, data warning)", "Held"]
+    assert ["'sofa' is often unknown" in point for point in section.points] == [True, False]

@@ -11,6 +11,7 @@ import pyarrow.dataset
 
 from rankshift_assets.analysis.description import PeriodCount, counts_over_time
 from rankshift_assets.analysis.sample_size import SUPPOSED_AUROC, SampleSize, of_the_design, parameters_of
+from rankshift_assets.analysis.selection.comparability import AnalysisData, DataDifferences, data_differences
 from rankshift_assets.analysis.selection.forecast import period_weights
 from rankshift_assets.analysis.selection.forward_periods import judging_designs
 from rankshift_assets.analysis.selection.power_analysis import detectable_gaps
@@ -30,9 +31,10 @@ from rankshift_assets.pipeline.running.training_time import TrainingTime
 from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.pipeline.steps.features import read_features
 from rankshift_assets.pipeline.steps.fits import FitStep, ForwardFitStep, FurtherSplitStep, PlaceboStep, SubsampleStep
-from rankshift_assets.pipeline.steps.source import Rejected
+from rankshift_assets.pipeline.steps.source import CohortStep, Rejected
 from rankshift_assets.pipeline.steps.training import TrainingStep
 from rankshift_assets.pipeline.steps.tuning import TrialStep
+from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.schemas import RANDOM, TEMPORAL, predictors_of
 from rankshift_assets.sources.checks import WildValues, wild_values
 from rankshift_assets.sources.checksums import Checksums
@@ -116,6 +118,8 @@ class Plan:
     sample_size: SampleSize
     variants: dict[str, "Plan"] = field(default_factory=dict)
     """The plan of each sensitivity analysis, by its name, without the work that it shares with an earlier one."""
+    data_differences: dict[str, DataDifferences] = field(default_factory=dict)
+    """How the cases and the data warnings of each sensitivity analysis differ from the main study's, by its name."""
 
     @property
     def seconds_with_variants(self) -> float:
@@ -346,6 +350,39 @@ def _plan_of_one_analysis(project: Project, graph: Graph, scratch_store: Store, 
     )
 
 
+def _data_of(project: Project, steps: list[StudyStep], store: Store) -> AnalysisData:
+    """Return the size of one analysis's cohort, and the warnings that the checks of its stored `steps` gave."""
+    cohort = project.cohort()
+    warnings = []
+    cohort_warnings = []
+    for step in steps:
+        problems = [problem for problems in store.get(step).problems.values() for problem in problems]
+        warnings += problems
+        if isinstance(step, CohortStep):
+            cohort_warnings += problems
+    return AnalysisData(len(cohort), int((cohort["era"] == "test").sum()), warnings, cohort_warnings)
+
+
+def _data_differences(project: Project, graph: Graph, name: str, store: Store) -> DataDifferences:
+    """Return how the cases and the data warnings of the sensitivity analysis `name` differ from the main study's.
+
+    A plan does not read large files, so only the warnings of steps that `store` has for both analyses are compared.
+    """
+
+    def checked_steps(data: DataSteps) -> list[StudyStep]:
+        return with_ancestors([data.summary, data.subgroups, data.reference_scores])
+
+    main_steps = checked_steps(graph.data)
+    variant_steps = checked_steps(graph.variants[name].data)
+    unread = {step.asset for step in [*main_steps, *variant_steps] if not store.find(step)}
+    variant = project.variants[name]
+    return data_differences(
+        _data_of(project, [step for step in main_steps if step.asset not in unread], store),
+        _data_of(variant, [step for step in variant_steps if step.asset not in unread], store),
+        has_same_eras=variant.study.eras == project.study.eras,
+    )
+
+
 def make_plan(project: Project) -> Plan:
     """Return what a run of the study would do, and what each of its sensitivity analyses would add to that."""
     project.preflight()
@@ -358,4 +395,5 @@ def make_plan(project: Project) -> Plan:
         for name, variant in project.variants.items():
             with naming_the_variant(name):
                 variants[name] = _plan_of_one_analysis(variant, graph.variants[name], scratch_store, planned)
-    return replace(plan, variants=variants)
+        differences = {name: _data_differences(project, graph, name, scratch_store) for name in variants}
+    return replace(plan, variants=variants, data_differences=differences)

@@ -65,4 +65,7 @@ class DescriptionStep(AnalysisStep[description.CohortDescription]):
         compared = exclusions.included_and_excluded(
             cases, excluded, described.flow, [subgroups, static], excluded_tables
         )
-        return described.model_copy(update={"losses_by_era": losses, "included_and_excluded": compared})
+        uneven = exclusions.uneven_losses(cases, excluded)
+        return described.model_copy(
+            update={"losses_by_era": losses, "uneven_losses": uneven or None, "included_and_excluded": compared}
+        )

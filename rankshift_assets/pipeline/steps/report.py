@@ -23,7 +23,7 @@ from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, Subg
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.report.answer import Answer
-from rankshift_assets.report.cautions import Caution, Leaks
+from rankshift_assets.report.cautions import Caution, Leaks, uneven_rule_cautions
 from rankshift_assets.report.comparison_answer import cost_sentences, in_words
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.overview import read_overview
@@ -115,6 +115,8 @@ class ReportStep(StudyStep[Headline]):
     published_study: PublishedStudy | None = None
     """A published study of the same cohort and outcome, whose figures are shown beside this study's."""
     leaks: Leaks | None = None
+    own_rules: list[str] | None = None
+    """The labels of the study's own inclusion rules, of which the report warns if they treat the eras unevenly."""
 
     def recommendation_in_words(
         self, stored: Callable[[Step], Entry], further_warnings: Sequence[Caution] = ()
@@ -178,7 +180,9 @@ class ReportStep(StudyStep[Headline]):
         comparison = None
         if self.verdict:
             variants = work[self.sensitivity].result.sensitivity_analyses if self.sensitivity else []
-            recommendation = self.recommendation_in_words(lambda step: work[step], sensitivity.cautions(variants))
+            warnings = uneven_rule_cautions(cohort, self.own_rules or []) if cohort else []
+            warnings += sensitivity.cautions(variants)
+            recommendation = self.recommendation_in_words(lambda step: work[step], warnings)
             comparison = self._comparison(work, recommendation, cohort)
             answer = full_answer(recommendation, comparison, validation or {})
         else:

@@ -10,6 +10,7 @@ from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.comparability import differences_in_words, size_in_words
 from rankshift_assets.report.names import SPLITS, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
@@ -30,6 +31,13 @@ STANDINGS: dict[Standing, str] = {
 """Templates of the clause that says how the main study's recommended algorithm did in the sensitivity analyses that do
 not recommend it. The keys are its possible standings, such as `clearly_behind`."""
 SUPPORT = {"confirms": "Held", "leaves_open": "Left open", "differs": "Changed", None: "Not tested"}
+FAULTS = {
+    "no_better_than_chance": "no clear lead over chance",
+    "miscalibrated": "miscalibration",
+    "no_net_benefit": "no net benefit",
+    "worse_than_reference": "worse than an existing score",
+}
+"""A few words for each fault that makes a model unfit for use."""
 
 
 def _names(variants: list[AnalysisSummary]) -> str:
@@ -78,14 +86,31 @@ def _on_the_recommendation(main: AnalysisSummary, variants: list[AnalysisSummary
     return clauses or [f"{algorithm} was recommended throughout"]
 
 
+def _faults(analyses: list[AnalysisSummary]) -> str:
+    """List the faults of the models that the analyses recommend, each fault once."""
+    return ", ".join(words for fault, words in FAULTS.items() if any(fault in row.faults for row in analyses))
+
+
+def _on_new_faults(variants: list[AnalysisSummary]) -> list[str]:
+    """Return clauses on the sensitivity analyses whose model has a fault, for a main study whose model has none."""
+    clauses = []
+    if worse := [row for row in variants if row.clearly_new_faults]:
+        clauses.append(f"the recommended model was not fit for use in {_names(worse)} ({_faults(worse)})")
+    if alike := [row for row in variants if row.faults and not row.clearly_new_faults]:
+        clauses.append(
+            f"a fault was found in {_names(alike)} ({_faults(alike)}), with figures that do not clearly differ from the"
+            " main study's, whose model may have that fault too"
+        )
+    return clauses
+
+
 def _on_fitness(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[str]:
-    unfit = [row for row in variants if row.faults]
     without_faults = [row for row in variants if not row.faults]
     if not main.faults:
-        return [f"the recommended model was not fit for use in {_names(unfit)}"] if unfit else []
+        return _on_new_faults(variants)
     if without_faults:
-        return [f"the faults of the main study's model were not found in {_names(without_faults)}"]
-    return ["no recommended model was fit for use"]
+        return [f"the faults of the main study's model ({_faults([main])}) were not found in {_names(without_faults)}"]
+    return [f"no recommended model was fit for use ({_faults([main, *variants])})"]
 
 
 def _on_performance(main: AnalysisSummary, variants: list[AnalysisSummary]) -> list[str]:
@@ -121,6 +146,35 @@ def in_one_sentence(main: AnalysisSummary, variants: list[AnalysisSummary]) -> s
     return f"{_conclusion(main, tests)}: {'; '.join(clauses)}."
 
 
+def _on_the_data(variants: list[AnalysisSummary]) -> list[str]:
+    """Return sentences that name the sensitivity analyses with far more or fewer cases, or with new data warnings."""
+    sentences = []
+    sizes = []
+    for row in variants:
+        if size := row.data_differences.size:
+            sizes.append(f"{row.name} ({size_in_words(size)})")
+    if sizes:
+        sentences.append(f"Another population was studied in {first_named(sizes)}.")
+    if warned := [row.name for row in variants if row.data_differences.warnings]:
+        sentences.append(f"The data of {first_named(warned)} gave warnings that the main study's did not.")
+    return sentences
+
+
+def data_warnings(variants: list[AnalysisSummary]) -> list[str]:
+    """Return sentences that give each sensitivity analysis's great difference in size, and quote its new warnings."""
+    return [sentence for row in variants for sentence in differences_in_words(row.name, row.data_differences)]
+
+
+def _judgement(row: AnalysisSummary) -> str:
+    """Return whether the main answer held in a sensitivity analysis, marked if its cases or data warnings differ."""
+    marks = []
+    if row.data_differences.size:
+        marks.append("other population")
+    if row.data_differences.warnings:
+        marks.append("data warning")
+    return f"{SUPPORT[row.support]} ({', '.join(marks)})" if marks else SUPPORT[row.support]
+
+
 def _changes(row: AnalysisSummary) -> str:
     return "; ".join(f"{key}: {value}" for key, value in row.changes.items())
 
@@ -138,7 +192,7 @@ def _in_detail(main: AnalysisSummary, row: AnalysisSummary) -> str:
         )
         if row.main_standing == "clearly_behind" and not row.main_regret.lower:
             text += " On the latest patients alone it is clearly behind."
-    return text
+    return " ".join([text, *data_warnings([row])])
 
 
 def _analysis_cell(row: AnalysisSummary) -> Named:
@@ -159,7 +213,7 @@ def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Tabl
         cells["Random split's cost"] = Named(row.verdict, RESULTS[row.verdict])
         cells["Recommended"] = proper.cell(row.recommended)
         cells["Its AUROC"] = Number(row.auroc.estimate)
-        cells["Main answer"] = None if row is main else SUPPORT[row.support]
+        cells["Main answer"] = None if row is main else _judgement(row)
         rows.append(cells)
     note = (
         "A winner has the best score on that split's test cases, which is partly luck. Tau is Kendall's tau-b between"
@@ -167,7 +221,7 @@ def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Tabl
     )
     if changes := [f"{row.name} ({_changes(row)})" for row in variants if row.changes]:
         note += f" The analyses are {listed(changes)}."
-    return Table("The main study beside its sensitivity analyses", rows, note)
+    return Table("The main study beside its sensitivity analyses", rows, " ".join([note, *_on_the_data(variants)]))
 
 
 def _in_points(regret: Regret | None) -> Number | None:
@@ -210,7 +264,7 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
     described = listed([f"{row.name} ({_changes(row) or 'nothing'})" for row in variants])
     return Section(
         title="Sensitivity analyses",
-        answer=in_one_sentence(main, variants),
+        answer=" ".join([in_one_sentence(main, variants), *_on_the_data(variants)]),
         sentences=[
             "Each analysis is the whole study again, with some settings changed.",
             "The answer is which algorithm to take, whether it is fit for use, and what a random split costs. It can"
@@ -226,7 +280,8 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
             f"The whole study was repeated with these settings changed, as sensitivity analyses: {described}. The main"
             " answer was taken to hold where the same algorithm was recommended or was within the margin of the best,"
             " the recommended model had a fault only if the main study's had one, and any settled verdict on the random"
-            " split was the same."
+            " split was the same. A new fault counted as a change only if its figures clearly differed from the main"
+            " study's."
         ),
         is_open=True,
     )

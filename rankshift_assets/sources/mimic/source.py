@@ -507,8 +507,18 @@ class MimicSource(Source):
             *outcomes.in_words(self.outcome, self.long_stay_days).caveats,
             *self._vouching(),
         ]
+        own_rules = [
+            label
+            for label, condition in self.include.items()
+            if {"time", "era"}.isdisjoint(map(column_key, columns_of(condition)))
+        ]
         return SourceDescription(
-            self._description(release), self._caveats(), published_study, self.known_leaks, validation_caveats
+            self._description(release),
+            self._caveats(),
+            published_study,
+            self.known_leaks,
+            validation_caveats,
+            own_rules,
         )
 
     def without_paths(self) -> Json:

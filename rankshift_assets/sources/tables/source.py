@@ -12,6 +12,7 @@ from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.eras import NO_ERAS, Eras
+from rankshift_assets.sources.expressions import columns_of
 from rankshift_assets.sources.files.opening import origin_in, release_of
 from rankshift_assets.sources.interface import FittedSchema, NewCases, ReadContext, Readers, Source, SourceDescription
 from rankshift_assets.sources.pending import PendingRule
@@ -273,7 +274,14 @@ class TablesSource(TablesConfig, Source):
             if measurements.before:
                 window = f"the {hours} up to and including '{measurements.before}'"
             sentences.append(f"Measurements came from {window}.")
-        return SourceDescription(" ".join(sentences))
+        own_rules = [label for label, condition in self.include.items() if not self._reads_the_time(condition)]
+        return SourceDescription(" ".join(sentences), own_rules=own_rules)
+
+    def _reads_the_time(self, condition: str) -> bool:
+        """Return whether an SQL condition reads the column of the cases' times, itself or through a derived column."""
+        names = columns_of(condition)
+        file_columns = dependencies(names, list(self.derive.items())).file_columns
+        return self.time is not None and column_key(self.time) in map(column_key, [*names, *file_columns])
 
     def without_paths(self) -> Json:
         locations: Json = dict.fromkeys(["cases", "tables", "database", "timeout_minutes"], True)
