@@ -5,12 +5,13 @@ of a database or a library can repeat a patient's value.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.results import Result
 from rankshift_assets.orchestration.failures import DISK_FULL, FailureSummary
-from rankshift_assets.orchestration.feed import ACCEPTED, MOVING
+from rankshift_assets.orchestration.feed import ACCEPTED
 from rankshift_assets.report.overview import ModelOverview, Overview
 from rankshift_assets.report.sentences import SYNTHETIC, first_few
 
@@ -76,13 +77,16 @@ def _news_of_model(name: str, model: ModelOverview, before: ModelOverview | None
 
 def _standing_of(name: str, model: ModelOverview) -> str:
     sentence = f"{name} {RESULT_WORDS[model.result]}."
-    return f"{sentence} The advice is to {ADVICE_WORDS[model.advice]}." if model.advice else sentence
+    if not model.advice or (model.result == "too_few" and model.advice == "keep"):
+        return sentence
+    return f"{sentence} The advice is to {ADVICE_WORDS[model.advice]}."
 
 
-def about_results(study: Study, folder_name: str, results: Overview, before: Overview | None) -> Message:
+def about_results(study: Study, report: Path, results: Overview, before: Overview | None) -> Message:
     """Return the message on newly published results. `before` holds the results of the previous such message.
 
-    The title names what has changed about the study's existing models, so a model's failure heads one message only.
+    The title names what has changed about the study's existing models, so a model's failure heads one such message
+    only. `report` is the path of the results' report, relative to the folder in which the UI was started.
     """
     models = results.validation
     models_before = before.validation if before else {}
@@ -97,7 +101,7 @@ def about_results(study: Study, folder_name: str, results: Overview, before: Ove
         paragraphs.append(results.headline)
     if study.trains:
         paragraphs += [_standing_of(name, model) for name, model in models.items()]
-    paragraphs.append(f"The report, with any warnings, is {study.name}/results/{folder_name}/report.html.")
+    paragraphs.append(f"The report, with any warnings, is {report}, from where the UI was started.")
     body = "\n\n".join(paragraphs)
 
     if news:
@@ -107,22 +111,37 @@ def about_results(study: Study, folder_name: str, results: Overview, before: Ove
     return Message(title=f"{study.name}: {title}", body=body, level="info")
 
 
-def about_feed(study: Study, failing_check: str | None) -> Message:
-    """Return the message that one of the feed's checks has begun to fail or, without a check, that all pass again."""
+def about_feed(study: Study, failing_check: str) -> Message:
+    """Return the message that one of the feed's checks has begun to fail."""
     if failing_check == ACCEPTED:
         body = (
             "The schedule cannot rebuild the study from the newest data, so there are no new results. The reason is"
             f" not sent, as it could quote a value. Read it in the UI, in the check {ACCEPTED} of the asset `source`."
         )
         return Message(title=f"{study.name}: the feed is refused", body=body, level="failure")
-    if failing_check == MOVING:
-        body = (
-            f"The source has not changed for {study.days_until_stale:g} days or more, so the results are as old. If"
-            " data are meant to arrive less often, raise 'stale_after_days' in the study."
-        )
-        return Message(title=f"{study.name}: the feed has stopped", body=body, level="failure")
+    body = (
+        f"The source has not changed for {study.days_until_stale:g} days or more, so the results are as old. If data"
+        " are meant to arrive less often, raise 'stale_after_days' in the study."
+    )
+    return Message(title=f"{study.name}: the feed has stopped", body=body, level="failure")
+
+
+def about_mended_feed(study: Study, results: Overview | None) -> Message:
+    """Return the message that the feed's checks pass again. It is an all-clear only if the latest `results` are too."""
+    title = f"{study.name}: the feed works again"
     body = "No check on the asset `source` fails any more."
-    return Message(title=f"{study.name}: the feed works again", body=body, level="success")
+    models = results.validation if results else {}
+    in_trouble = [name for name, model in models.items() if _level_of(model) != "info"]
+    if not in_trouble:
+        return Message(title=title, body=body, level="success")
+    in_trouble.sort(key=lambda name: GRAVEST_FIRST.index(_level_of(models[name])))
+    name = in_trouble[0]
+    standings = " ".join(_standing_of(name, models[name]) for name in in_trouble)
+    return Message(
+        title=f"{title}, but {name} {RESULT_WORDS[models[name].result]}",
+        body=f"{body}\n\nIn the latest results, {standings}",
+        level=_level_of(models[name]),
+    )
 
 
 def about_failed_run(study: Study, run_id: str, failures: list[FailureSummary]) -> Message:

@@ -6,7 +6,9 @@ cursor would not do: it is saved only when a tick ends well, so a failed tick wo
 
 import datetime as dt
 import itertools
+import os
 import time
+from pathlib import Path
 
 import dagster as dg
 from filelock import FileLock, Timeout
@@ -29,7 +31,10 @@ from rankshift_assets.orchestration.runs import (
 )
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.results import results_in
+from rankshift_assets.report.overview import Overview
 
+STARTED_IN_VARIABLE = "RANKSHIFT_STARTED_IN"
+"""The environment variable in which the UI tells its sensors the folder in which it was started."""
 INTERVAL_SECONDS = 60
 SENDING_SECONDS = 20
 """The time after which a tick begins no further message, so that the tick ends within Dagster's limit."""
@@ -50,14 +55,21 @@ class Outbox(Result):
     unsent: list[Message] = []
 
 
+def _last_told(outbox: Outbox, project: Project) -> Overview | None:
+    """Return the latest results that a message was written about, if there are any."""
+    folder = project.folder
+    return results_in(folder.path / "results" / outbox.results, folder.store) if outbox.results else None
+
+
 def _with_new_results(outbox: Outbox, project: Project) -> Outbox:
     """Queue a message for each set of results since the last one told, or for the current results if none was."""
     folder = project.folder
-    before = results_in(folder.path / "results" / outbox.results, folder.store) if outbox.results else None
+    before = _last_told(outbox, project)
     untold = itertools.takewhile(lambda path: path.name != outbox.results, folder.history())
     for path in reversed(list(itertools.islice(untold, MOST_RESULTS if before else 1))):
         if results := results_in(path, folder.store):
-            message = messages.about_results(project.study, path.name, results, before)
+            report = Path(os.path.relpath(path / "report.html", os.environ.get(STARTED_IN_VARIABLE)))
+            message = messages.about_results(project.study, report, results, before)
             outbox = outbox.model_copy(update={"results": path.name, "unsent": [*outbox.unsent, message]})
             before = results
     return outbox
@@ -76,7 +88,10 @@ def _with_feed_news(outbox: Outbox, project: Project, instance: dg.DagsterInstan
     if check is None and active_runs(instance, project.study):
         # New data have come, but the run on them may yet refuse them.
         return outbox
-    message = messages.about_feed(project.study, check)
+    if check is None:
+        message = messages.about_mended_feed(project.study, _last_told(outbox, project))
+    else:
+        message = messages.about_feed(project.study, check)
     return outbox.model_copy(update={"failing_feed_check": check, "unsent": [*outbox.unsent, message]})
 
 
@@ -155,8 +170,9 @@ def tell(project: Project, instance: dg.DagsterInstance, variable: str) -> dg.Sk
         stored = outbox_file.read()
         outbox = stored or _first_outbox(project, instance)
         outbox = _with_new_results(outbox, project)
-        outbox = _with_failed_runs(outbox, project, instance)
         outbox = _with_feed_news(outbox, project, instance)
+        # Failed runs come last, so that the news of a mended feed is not the last word on them.
+        outbox = _with_failed_runs(outbox, project, instance)
         if outbox != stored:
             outbox_file.write(outbox)
         return _send(outbox, outbox_file, variable)

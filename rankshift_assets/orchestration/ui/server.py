@@ -19,6 +19,7 @@ from rankshift_assets.orchestration.environment import LOADED_VARIABLE, OUT_VARI
 from rankshift_assets.orchestration.instance import home, open_instance
 from rankshift_assets.orchestration.liveness import UI_LOCK, StalledRuns, close_dead_runs
 from rankshift_assets.orchestration.notifications.delivery import require_usable_url
+from rankshift_assets.orchestration.notifications.sensor import STARTED_IN_VARIABLE
 from rankshift_assets.orchestration.ui.processes import NO_TIME_LIMIT, STOPPED, DagsterProcesses
 from rankshift_assets.pipeline.project import Project
 
@@ -63,6 +64,7 @@ def _environment(study_files: list[Path], out: Path, temporary: str) -> dict[str
         STUDY_VARIABLE: os.pathsep.join(str(path.absolute()) for path in study_files),
         OUT_VARIABLE: str(out),
         LOADED_VARIABLE: "",
+        STARTED_IN_VARIABLE: str(Path.cwd()),
     }
 
 

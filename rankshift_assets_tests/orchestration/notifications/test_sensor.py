@@ -61,7 +61,7 @@ def test_a_refused_feed_is_told_once_however_it_grows_and_so_is_its_return(monit
     monitored.deliver(scores(5200))
     monitored.tick()
     monitored.sense()
-    assert webhook.titles == [REFUSED, "ward: the feed works again"]
+    assert webhook.titles == [REFUSED, "ward: the feed works again, but vendor does not hold"]
 
 
 def test_data_that_only_the_run_refuses_are_told_once_as_a_refused_feed(monitored, webhook):
@@ -112,7 +112,7 @@ def test_a_server_that_refuses_half_way_gets_each_message_once_and_the_url_shows
         monitored.sense()
     webhook.capacity = 10
     monitored.sense()
-    assert webhook.titles == [RUN_FAILED, REFUSED]
+    assert webhook.titles == [REFUSED, RUN_FAILED]
     assert SECRET not in caplog.text + str(failure.getrepr(style="native"))
     files = [path for path in monitored.folder.rglob("*") if path.is_file()]
     assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
