@@ -23,7 +23,6 @@ from rankshift_assets.orchestration.running import Finished, run_study
 from rankshift_assets.pipeline import demo
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.report.results import read_results
-from rankshift_assets.report.validation.headline import headline
 
 
 def _show_preview(store: Store, finished: Finished) -> None:
@@ -94,9 +93,9 @@ def run(path: Path, out: Path, until: str | None = None, closing: Callable[[Path
             )
     if finished.graph.validation and not until:
         models = store.get(finished.graph.validation).result.validation
-        findings = [headline(name, model) for name, model in models.items() if model.result == "does_not_hold"]
-        if findings:
-            raise ModelDoesNotHold(" ".join(findings))
+        failing = [f"'{name}'" for name, model in models.items() if model.result == "does_not_hold"]
+        if failing:
+            raise ModelDoesNotHold(f"exit code 3, as the result is does_not_hold for {', '.join(failing)}.")
 
 
 def _show_planted(published: Path) -> None:

@@ -179,7 +179,7 @@ class Graph:
         study = self.study
         config = study.analysis
         source = study.source
-        may_be_late = not (study.trains or source.has_final_outcomes) and config.outcome_delay is None
+        may_be_late = not (study.trains or source.has_final_outcomes) and config.outcome_delay != 0
         models = []
         for name, model in study.existing_models.items():
             reader: Reader[pd.Series] = CaseIdsReader()
@@ -199,6 +199,7 @@ class Graph:
                     versions=versions,
                     horizon_hours=source.horizon_hours if source.kind == "tables" else None,
                     looks_for_late_outcomes=may_be_late,
+                    outcome_delay=config.outcome_delay,
                 )
             )
         return ValidationStep(

@@ -28,7 +28,8 @@ def test_the_command_exits_with_3_and_newer_rows_do_not_move_the_alarm(tmp_path)
     done = helpers.rankshift(*words, expect=3)
     alarm = rankshift.load_results(out / "validation").validation["risk"]["alarm"]
     assert (alarm["direction"], "2020-04-10" < alarm["time"] < "2020-06") == ("too_low", True)
-    assert "The model does not hold: its risks have been too low since about 2020-04-" in done.stderr
+    assert "The model does not hold: its risks have been too low since about 2020-04-" in done.stdout
+    assert done.stderr.endswith("exit code 3, as the result is does_not_hold for 'risk'.\n")
     project = Project(load_study(out / "validation/study.yaml"), out)
     with open_instance(out) as instance:
         events = instance.all_logs(instance.get_runs()[0].run_id)

@@ -4,7 +4,7 @@ The list is worked out afresh from the cases as they now are. Nothing is carried
 that rested on wrong or missing outcomes goes away once those are corrected.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -59,8 +59,33 @@ class Account(Result):
     def active_changes(self) -> list[Change]:
         return [change for change in self.changes if change.state == "active"]
 
+    def without_counts(self) -> Self:
+        """Return a copy in which no stretch of time gives its number of cases."""
+        no_count = {"cases": None}
+        changes = []
+        for change in self.changes:
+            before = change.before.model_copy(update=no_count) if change.before else None
+            after = change.after.model_copy(update=no_count)
+            changes.append(change.model_copy(update={"before": before, "after": after}))
+        return self.model_copy(update={"changes": changes, "current": self.current.model_copy(update=no_count)})
 
-def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode]) -> list[Change]:
+
+def _figures_between(stream: Stream, start: int, end: int, every_score: Stream | None) -> StretchFigures:
+    """Return the figures of the cases from position `start` up to `end`.
+
+    Given all of a log's repeated scores as `every_score`, the AUROC is that of all the scores in the same span of time.
+    """
+    figures = figures_of(stream.between(start, end))
+    if every_score is None or not figures.auroc:
+        return figures
+    assert stream.time is not None
+    assert every_score.time is not None
+    first = int(every_score.time.searchsorted(stream.time[start]))
+    last = len(every_score) if end == len(stream) else int(every_score.time.searchsorted(stream.time[end]))
+    return figures.model_copy(update={"auroc": figures_of(every_score.between(first, last)).auroc})
+
+
+def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode], every_score: Stream | None) -> list[Change]:
     """Convert episodes, which are given by case indices, to changes with dates and with metrics before and after."""
     changes = []
     previous_start = 0
@@ -77,8 +102,8 @@ def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode]) -> list[
                 state="recovered" if recovery else "active",
                 ended=published_time(time[recovery.start]) if recovery else None,
                 recovery_detected=published_time(time[recovery.seen_after - 1]) if recovery else None,
-                before=figures_of(stream.between(before_from, episode.start)) if episode.start else None,
-                after=figures_of(stream.between(episode.start, end)),
+                before=_figures_between(stream, before_from, episode.start, every_score) if episode.start else None,
+                after=_figures_between(stream, episode.start, end, every_score),
             )
         )
         previous_start = episode.start
@@ -86,10 +111,12 @@ def _changes(stream: Stream, time: np.ndarray, episodes: list[Episode]) -> list[
     return changes
 
 
-def account_of(stream: Stream, monitor: MonitorConfig) -> tuple[Account, int]:
+def account_of(stream: Stream, monitor: MonitorConfig, every_score: Stream | None = None) -> tuple[Account, int]:
     """Test a model's cases for changes in AUROC and calibration, and return the changes with its present performance.
 
-    The second value is the index in `stream` at which the last change began or ended, or 0 if there was none.
+    The second value is the index in `stream` at which the last change began or ended, or 0 if there was none. If
+    `stream` holds only some of a log's repeated scores, `every_score` holds them all. A fall in AUROC then counts only
+    if all the scores show it too, and the AUROCs before and after a change are those of all the scores.
     """
     time = stream.time
     if time is None or not len(stream):
@@ -97,13 +124,13 @@ def account_of(stream: Stream, monitor: MonitorConfig) -> tuple[Account, int]:
         return account, 0
     edges_of_times = time_edges(time)
     edges_of_blocks = block_edges(stream.outcome, edges_of_times)
-    findings = [ranking_episodes(stream, edges_of_blocks)]
+    findings = [ranking_episodes(stream, edges_of_blocks, every_score)]
     if stream.is_probability:
         findings.append(calibration_episodes(stream, edges_of_times, edges_of_blocks, monitor))
     changes = []
     current_start = 0
     for finding in findings:
-        changes += _changes(stream, time, finding.episodes)
+        changes += _changes(stream, time, finding.episodes, every_score)
         for episode in finding.episodes:
             current_start = max(current_start, episode.recovery.start if episode.recovery else episode.start)
     account = Account(

@@ -22,8 +22,8 @@ MOST_NEWTON_STEPS = 30
 class StretchFigures(Result):
     """A model's figures on the cases of one stretch of time.
 
-    The intervals are None with under ten cases of either class, and the count is None with under ten cases. A score
-    that is no probability has only an AUROC.
+    The intervals are None with under ten cases of either class, and the count is None with under ten cases or where
+    it is withheld. A score that is no probability has only an AUROC.
     """
 
     cases: int | None

@@ -22,7 +22,13 @@ WIDENING = 2.58 / Z
 Outcome = Literal["holds", "does_not_hold", "unclear", "too_few", "incomplete"]
 Advice = Literal["keep", "recalibrate", "retrain", "check_data"]
 DataProblem = Literal[
-    "table_shrank", "scores_stopped", "outcomes_stopped", "late_outcomes", "outcomes_missing", "inputs_damaged"
+    "table_shrank",
+    "scores_stopped",
+    "scores_stuck",
+    "outcomes_stopped",
+    "late_outcomes",
+    "outcomes_missing",
+    "inputs_damaged",
 ]
 ModelFault = Literal[
     "ranks_worse",

@@ -6,7 +6,7 @@ which the model was sound.
 
 import numpy as np
 
-from rankshift_assets.analysis.monitoring.blocks import STEP_Z, allowance_for_length, auroc_by_block
+from rankshift_assets.analysis.monitoring.blocks import STEP_Z, BlockSeries, allowance_for_length, auroc_by_block
 from rankshift_assets.analysis.monitoring.episodes import Episode, Findings, recovery_of
 from rankshift_assets.analysis.monitoring.stream import Stream
 
@@ -21,14 +21,25 @@ EARLY_SIGN_Z = 2.6
 """The standard errors by which the latest window must be lower, to count as an early sign of a fall."""
 
 
-def ranking_episodes(stream: Stream, edges: np.ndarray) -> Findings:
+def _auroc_of_every_score(stream: Stream, edges: np.ndarray, every_score: Stream) -> BlockSeries:
+    """Return the AUROC of all of a log's scores, in the spans of time of the blocks that `edges` cuts from `stream`."""
+    assert stream.time is not None
+    assert every_score.time is not None
+    starts = every_score.time.searchsorted(stream.time[edges[:-1]])
+    end = every_score.time.searchsorted(stream.time[edges[-1] - 1], side="right")
+    return auroc_by_block(every_score, np.append(starts, end))
+
+
+def ranking_episodes(stream: Stream, edges: np.ndarray, every_score: Stream | None = None) -> Findings:
     """Return the runs of cases in which the model's AUROC was clearly lower than before.
 
-    `edges` holds the index at which each block of consecutive cases starts, and then the end of the last block.
+    `edges` holds the index at which each block of consecutive cases starts, and then the end of the last block. If
+    `stream` holds only some of a log's repeated scores, `every_score` holds them all, and must show the fall too.
     """
     if len(edges) < 3:
         return Findings([])
     every_block = auroc_by_block(stream, edges)
+    blocks_of_log = None
     sound_blocks = np.arange(len(every_block))
     episodes: list[Episode] = []
     restart = 0
@@ -39,6 +50,10 @@ def ranking_episodes(stream: Stream, edges: np.ndarray) -> Findings:
         splits, ends = series.windows(earliest, FEWEST_EVENTS)
         step, error = series.step(0, splits, ends)
         fall = -step
+        if every_score is not None and (fall > np.maximum(EARLY_SIGN_Z * error, LEAST_FALL)).any():
+            blocks_of_log = blocks_of_log or _auroc_of_every_score(stream, edges, every_score)
+            step_in_log, _ = blocks_of_log.only(sound_blocks).step(0, splits, ends)
+            fall = np.minimum(fall, -step_in_log)
         allowance = allowance_for_length(series.events[ends])
         hurdle = np.maximum(np.hypot(STEP_Z, allowance) * error, TOLERATED_FALL + allowance * error)
         alarms = np.flatnonzero(fall > np.maximum(hurdle, LEAST_FALL))

@@ -17,12 +17,14 @@ def _in_words(keys: Iterable[str]) -> str:
 
 
 def why_not_passed(validation: ModelValidation) -> str | None:
-    """Return a model's result with its reasons and its advice, or None if the model holds."""
+    """Return a model's result with its reasons and any advice, or None if the model holds."""
     if validation.result == "holds":
         return None
     text = RESULTS[validation.result]
     if reasons := _in_words([*validation.faults, *validation.data_problems]):
         text += f" ({reasons})"
+    if validation.advice == "keep" and not validation.auroc:
+        return f"{text}."
     return f"{text}. Advice: {_in_words([validation.advice or 'keep'])}."
 
 

@@ -1,4 +1,4 @@
-"""Checks of a validation's table: whether it has shrunk since the last run, and whether scores still arrive."""
+"""Checks of a validation's table: whether it has shrunk since the last run, and whether scores arrive and vary."""
 
 from typing import Self
 
@@ -13,6 +13,10 @@ LEAST_KEPT = 0.95
 FEWEST_LOST_SCORES = 50
 """A model is said to have stopped scoring only if, at its usual rate, it would have scored at least this many cases in
 the final period in which scores are scarce."""
+LATEST_SCORES = 50
+"""A model's scores can count as stuck only at a value that over half of this many of its latest scores have."""
+STUCK_SHARE = 0.1
+"""Scores are stuck at one value while all other values together are under this share of their usual frequency."""
 
 
 class TableSize(Result):
@@ -56,3 +60,28 @@ def scores_stopped_at(time: pd.Series, has_score: pd.Series) -> Time | None:
     if shortfall[start] <= 0 or expected[start] < FEWEST_LOST_SCORES:
         return None
     return published_time(by_time.index[start])
+
+
+def scores_stuck_at(cases: pd.DataFrame) -> pd.Timestamp | float | None:
+    """Return the exact time from which nearly all cases have one and the same score, or None if the scores still vary.
+
+    `cases` has `risk`, and maybe `time` and `encounter_id`. A value that has always been common, as 0 is among points,
+    counts as stuck only after so many cases or encounters that 50 of them should have had another value.
+    """
+    if "time" not in cases or len(cases) < LATEST_SCORES:
+        return None
+    time = cases["time"]
+    latest_counts = cases["risk"][time.nlargest(LATEST_SCORES).index].value_counts()
+    if latest_counts.max() <= LATEST_SCORES / 2:
+        return None
+    is_other = cases["risk"] != latest_counts.idxmax()
+    if not is_other.any():
+        return time.min()
+    by_time = is_other.groupby(time).agg(["sum", "size"])[::-1]
+    shortfall = (STUCK_SHARE * is_other.mean() * by_time["size"] - by_time["sum"]).cumsum()
+    if shortfall.max() <= 0:
+        return None
+    since = shortfall.idxmax()
+    is_stuck = time >= since
+    stuck_cases = cases["encounter_id"][is_stuck].nunique() if "encounter_id" in cases else is_stuck.sum()
+    return since if stuck_cases * is_other[~is_stuck].mean() >= FEWEST_LOST_SCORES else None

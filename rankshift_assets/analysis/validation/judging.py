@@ -107,16 +107,22 @@ class Watched:
 
 def watch(rows: pd.DataFrame, model: ModelFacts, monitor: MonitorConfig, share_lost: float) -> Watched:
     """Look for changes in a model's predictions. Cases whose outcomes seem not to be recorded yet are left out."""
-    if "encounter_id" in rows:
-        rows = scores_with_new_outcomes(rows, model.horizon_hours)
+    has_censored_cases = (rows["weight"] == 0).any()
     if model.late_outcomes:
         since = model.late_outcomes.since
         rows = rows[rows["time"] < (pd.Timestamp(since) if isinstance(since, str) else since)]
+    every_score = None
+    if "encounter_id" in rows:
+        every_score = Stream.of(rows, is_probability=False)
+        rows = scores_with_new_outcomes(rows, model.horizon_hours)
     # If all the missing outcomes were negatives, the observed odds would rise by the factor 1 / (1 - share_lost) with
     # no fault of the model. So the tolerance is widened by that factor.
     widened = monitor.model_copy(update={"tolerance": monitor.tolerance / (1 - share_lost)})
     stream = Stream.of(rows, is_probability=model.is_probability)
-    account, current_start = account_of(stream, widened)
+    account, current_start = account_of(stream, widened, every_score)
+    if has_censored_cases:
+        # The stretches count only uncensored cases, so subtracting them from a total could reveal a small count.
+        account = account.without_counts()
     return Watched(stream, account, current_start)
 
 
@@ -172,6 +178,8 @@ def _data_problems(model: ModelFacts, table: TableFacts, size: TableSize) -> lis
         problems.append("table_shrank")
     if table.scores_stopped is not None:
         problems.append("scores_stopped")
+    if model.scores_stuck is not None:
+        problems.append("scores_stuck")
     if table.overdue >= MOST_OVERDUE:
         problems.append("outcomes_stopped")
     if model.late_outcomes:

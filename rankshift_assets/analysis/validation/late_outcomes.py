@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.special import xlogy
 
 from rankshift_assets.analysis.monitoring.stream import Time, published_time
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 
 LEAST_DEVIANCE = 15.0
 """The drop in deviance, from a steady rate of events to a deepening shortfall, that makes the shortfall clear."""
@@ -41,6 +41,26 @@ class LateOutcomes(Result):
     """The time from which events are lacking."""
     length: float
     """The time from `since` to the table's last case: in days for dates, and otherwise in the unit of the times."""
+    stated_delay: float | None = omitted_if_none()
+    """The study's delay for outcomes, if it states one. The cases within that delay had already been left out."""
+
+    def _duration(self, length: float) -> str:
+        return f"{length:,.6g} days" if isinstance(self.since, str) else f"{length:,.6g}"
+
+    @property
+    def what_to_state(self) -> str:
+        """Sentences that say which delay for outcomes the user should give, and how."""
+        option = "--outcome-delay (in a study file, analysis.outcome_delay)"
+        if self.stated_delay is None:
+            return (
+                f"Say how long it takes until every outcome is known with {option}: the shortfall spans about"
+                f" {self._duration(self.length)}. If the outcomes are complete, give 0."
+            )
+        return (
+            f"The stated delay of {self._duration(self.stated_delay)} seems too short, as the shortfall reaches back"
+            f" about {self._duration(self.stated_delay + self.length)}. Give a longer {option}, or 0 if the outcomes"
+            " are complete."
+        )
 
     @property
     def in_words(self) -> str:
@@ -48,6 +68,14 @@ class LateOutcomes(Result):
         return (
             f"The cases from {since} on have clearly fewer events than expected, and the latest cases have the fewest."
             " That is what outcomes that are recorded late look like."
+        )
+
+    @property
+    def refusal(self) -> str:
+        """The message with which a command refuses the table."""
+        return (
+            f"{self.in_words} Counting those cases as free of the event would make a sound model look wrong."
+            f" {self.what_to_state}"
         )
 
 
@@ -93,11 +121,14 @@ def _length_of_shortfall(age: np.ndarray, events: np.ndarray, expected: np.ndarr
     return float(lengths[fits.max(0).argmax()])
 
 
-def suspect_late_outcomes(cases: pd.DataFrame, *, is_probability: bool) -> LateOutcomes | None:
+def suspect_late_outcomes(
+    cases: pd.DataFrame, *, is_probability: bool, stated_delay: float | None = None
+) -> LateOutcomes | None:
     """Return the shortfall of events at the end of `cases` if it looks like late outcomes, and otherwise None.
 
     The cases need `time`, `risk` and `outcome`, and no two may share an event. A score that is no probability expects
-    the same number of events of every case.
+    the same number of events of every case. `stated_delay` is the delay for outcomes, if any, by which the latest cases
+    were already left out.
     """
     if "time" not in cases or cases.empty:
         return None
@@ -111,7 +142,7 @@ def suspect_late_outcomes(cases: pd.DataFrame, *, is_probability: bool) -> LateO
 
     def finding(length: float) -> LateOutcomes:
         since = times[max(age.searchsorted(length) - 1, 0)]
-        return LateOutcomes(since=published_time(since), length=math.ceil(length))
+        return LateOutcomes(since=published_time(since), length=math.ceil(length), stated_delay=stated_delay)
 
     if not events.any():
         return finding(age[-1] + 1) if is_probability and expected.sum() >= FEWEST_EXPECTED else None

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from rankshift_assets.analysis.clinical.alerts import ChosenAlert
 from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.shift.batch_drift import InputDrift
 from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
 from rankshift_assets.analysis.validation.versions import VersionFigures
@@ -73,13 +74,19 @@ class ModelFacts(Result):
     """The warnings on the model's card that apply to every use of the model."""
     is_probability: bool = True
     """Whether the model gives risks. Points and other scores are judged on ranking and alerts alone."""
+    has_event_times: bool = Field(default=False, exclude_if=lambda has_times: not has_times)
+    """Whether the outcome is given by the event's time, without which no score is known to precede the event."""
     horizon_hours: float | None = omitted_if_none()
     """The hours within which an event makes a score positive, if the outcome is given by the event's time."""
     scores_after_event: int | None = Field(default=0, exclude_if=lambda count: count == 0)
-    """The number of the table's scores that were made at or after their event, or None if that count is small."""
+    """The number of the table's scores, of every version of the model, that were made at or after their event. It is
+    None if that count is small."""
     live_version: str | None = omitted_if_none()
     """The version that is in use now, if the table has a column of versions. Only this version is judged."""
     versions: list[VersionFigures] = Field(default=[], exclude_if=lambda versions: not versions)
     """The figures of every version that has cases with a known outcome, in the order of time."""
     late_outcomes: LateOutcomes | None = omitted_if_none()
-    """Set if the study states no delay for its outcomes, and the latest cases' events seem not to be recorded yet."""
+    """Set if the latest cases' events seem not to be recorded yet, even after any delay that the study states."""
+    scores_stuck: Time | None = omitted_if_none()
+    """The time from which nearly all cases have one and the same score, if that lasts to the end of the table. The
+    cases from that time on are left out."""

@@ -34,9 +34,9 @@ from rankshift_assets.pipeline.learnt_patients import LearntPatients
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
 from rankshift_assets.pipeline.publishing.results import read_model_lineage
-from rankshift_assets.pipeline.steps.existing import refuse_late_outcomes
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
+from rankshift_assets.report.validation.headline import stuck_scores
 from rankshift_assets.report.validation.sentences import damaged_inputs
 from rankshift_assets.sources.censoring import can_be_scored
 from rankshift_assets.sources.cohort import AttritionRow
@@ -91,10 +91,14 @@ def _scored_cases(study_keys: Json) -> ScoredCases:
         cohort = entries[scoring.cohort].result
         if cohort.share_lost > MOST_LOST:
             raise InputError(f"{cohort.share_lost:.0%} of the outcomes are missing, so the others may not be typical.")
-        refuse_late_outcomes([scoring], store)
+        facts = entries[scoring].result
+        if facts.late_outcomes:
+            raise InputError(facts.late_outcomes.refusal)
+        if facts.scores_stuck is not None:
+            raise InputError(f"The model cannot be recalibrated: {stuck_scores(facts.scores_stuck)}. Check its inputs.")
         rows = scoring.cases(Workspace(entries, scratch, project.connect))
         # Cases from before a change would pull the new risks back towards a time that is over.
-        since = watch(rows, entries[scoring].result, graph.study.analysis.monitor, cohort.share_lost).current_since
+        since = watch(rows, facts, graph.study.analysis.monitor, cohort.share_lost).current_since
         if since is not None:
             rows = rows[rows["time"] >= since]
         if "encounter_id" in rows:
@@ -105,7 +109,7 @@ def _scored_cases(study_keys: Json) -> ScoredCases:
         assert scoring.model is not None
         return ScoredCases(
             rows,
-            entries[scoring].result,
+            facts,
             store.lineage([scoring]),
             graph.study.source.kind,
             graph.release.synthetic,

@@ -6,8 +6,9 @@ import pandas as pd
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.points import observed_risks
-from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
+from rankshift_assets.analysis.monitoring.stream import published_time, scores_with_new_outcomes
 from rankshift_assets.analysis.validation.calendar import periods_by
+from rankshift_assets.analysis.validation.data_checks import scores_stuck_at
 from rankshift_assets.analysis.validation.figures import as_predictions
 from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes, suspect_late_outcomes
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
@@ -49,6 +50,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
     versions: VersionColumn | None = None
     horizon_hours: float | None = None
     looks_for_late_outcomes: bool = False
+    outcome_delay: float | None = None
 
     @property
     def asset(self) -> str:
@@ -76,16 +78,25 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
                 cases = cases.assign(risk=column)
                 facts = ModelFacts(column=self.reader.column if isinstance(self.reader, RiskReader) else None)
             versions = self.versions.read(context) if self.versions else None
+        is_live = pd.Series(True, cases.index)
+        if versions:
+            cases = cases.assign(version=versions.of_case)
+            is_live = cases["version"] == versions.live
+        stuck_since = scores_stuck_at(cases.filter(["encounter_id", "time", "risk"])[is_live & cases["risk"].notna()])
+        if stuck_since is not None:
+            cases = cases[cases["time"] < stuck_since]
         has_risk = cases["risk"].notna()
-        after_event = work[self.cohort].result.counts.get(AFTER_EVENT, 0)
+        counts = work[self.cohort].result.counts
+        after_event = counts.get(AFTER_EVENT, 0)
         more_facts: Json = {
             "is_probability": self.is_probability,
+            "has_event_times": AFTER_EVENT in counts,
             "horizon_hours": self.horizon_hours,
             "scores_after_event": None if masking.is_small(after_event) else after_event,
             "late_outcomes": self._late_outcomes(cases[has_risk]),
+            "scores_stuck": None if stuck_since is None else published_time(stuck_since),
         }
         if versions:
-            cases = cases.assign(version=versions.of_case)
             more_facts["live_version"] = versions.live
             more_facts["versions"] = version_history(cases[has_risk], is_probability=self.is_probability)
             # A case that the model failed to score may have no version either. If such a case is no earlier than the
@@ -107,7 +118,7 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
         cases = cases.filter(["encounter_id", "time", "risk", "outcome"])
         if "encounter_id" in cases:
             cases = scores_with_new_outcomes(cases, self.horizon_hours)
-        return suspect_late_outcomes(cases, is_probability=self.is_probability)
+        return suspect_late_outcomes(cases, is_probability=self.is_probability, stated_delay=self.outcome_delay)
 
     def cases(self, work: Workspace, by: PeriodLength | None = None) -> pd.DataFrame:
         """Return the cases that have a risk from this model, as test predictions with a column `period`.
@@ -134,18 +145,13 @@ def refuse_late_outcomes(models: Iterable[ExistingRisksStep], store: Store) -> N
     """Raise an InputError if the stored risks of any of the models suggest that outcomes are recorded late.
 
     A person can state the delay and run again. A scheduled run does not call this, and publishes the suspicion instead.
+    So does a run whose stated delay seems too short.
     """
     for model in models:
         entry = store.find(model)
         late = entry.result.late_outcomes if entry else None
-        if late:
-            unit = " days" if isinstance(late.since, str) else ""
-            raise InputError(
-                f"{late.in_words} Counting those cases as free of the event would make a sound model look wrong. Say"
-                " how long it takes until every outcome is known with --outcome-delay (in a study file,"
-                f" analysis.outcome_delay): the shortfall spans about {late.length:,.0f}{unit}. If the outcomes are"
-                " complete, give 0."
-            )
+        if late and late.stated_delay is None:
+            raise InputError(late.refusal)
 
 
 class ValidatedCohortStep(WeightedCohortStep):

@@ -97,10 +97,10 @@ class ValidationStep(AnalysisStep[Validations]):
     def _scores_stopped(self, work: Workspace, model: ExistingRisksStep, rows: pd.DataFrame) -> Time | None:
         """Return the time from which this model scored under half of its usual share of the cases, up to the last case.
 
-        The result is None if scores still arrive as usual.
+        The result is None if scores still arrive as usual, or if the latest ones were left out as stuck at one value.
         """
         facts = work[model].result
-        if not facts.without_risk or "time" not in rows or rows.empty:
+        if not facts.without_risk or facts.scores_stuck is not None or "time" not in rows or rows.empty:
             return None
         cases = self.cohort.cases(work)
         cases = cases[cases["time"] >= rows["time"].min()]

@@ -36,14 +36,16 @@ def figure_of(kind: ChangeKind, figures: StretchFigures | None) -> Number | None
     return Number.of(interval, ".2f") if interval else None
 
 
-def _active(change: Change) -> list[str]:
+def _active(change: Change, *, is_log: bool) -> list[str]:
     metric = metric_of(change.kind)
+    if is_log and change.kind == "ranks_worse":
+        metric += " over all scores"
     before = figure_of(change.kind, change.before)
     after = figure_of(change.kind, change.after)
     sentences = [f"{capital(ongoing(change))}, which became clear {times.when(change.detected)}."]
-    if not after:
+    if not change.after.auroc:
         sentences.append(f"Since then under {SMALLEST_COUNT} cases have had the outcome, or have been without it.")
-    elif before:
+    elif before and after:
         sentences.append(f"Its {metric} went from {before} to {after}.")
     return sentences
 
@@ -60,7 +62,7 @@ def in_words(validation: ModelValidation) -> list[str]:
     """Return sentences on a model's active changes and on the latest that has ended. The first can stand alone."""
     sentences = []
     for change in validation.active_changes:
-        sentences += _active(change)
+        sentences += _active(change, is_log=validation.encounters is not None)
     recovered = [change for change in validation.changes if change.state == "recovered"]
     if recovered:
         sentences.append(_recovered(recovered[-1]))
@@ -104,4 +106,7 @@ def table(validation: ModelValidation) -> Table:
             "During": figure_of(change.kind, change.after),
         }
         rows.append(row)
-    return Table("Its changes, with 95% intervals", rows)
+    note = ""
+    if validation.encounters and any(change.kind == "ranks_worse" for change in validation.changes):
+        note = "The AUROC is that of all scores, as in the figures by period."
+    return Table("Its changes, with 95% intervals", rows, note)

@@ -2,27 +2,57 @@
 
 from rankshift_assets.analysis.validation.encounters import EncounterAlerts, Encounters
 from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.clinical_sentences import main_alert, share_in_words
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.small_groups import MASKED, joined, masking_note
+from rankshift_assets.report.validation import times, versions
 from rankshift_assets.report.validation.points import main_rates, threshold_cell, threshold_in_words
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 TITLE = "Does it alert in time?"
+TITLE_WITHOUT_EVENT_TIMES = "Which encounters does it alert on?"
 METHODS = (
     "The table was a log of repeated scores. Figures by score counted each score as a case, with intervals that"
     " resampled whole encounters or patients. Figures by encounter left out encounters with a pending or censored"
-    " score. Events that had no score in the horizon before them counted as missed. In a log of over 200,000 scores"
-    " the intervals could come from a random sample of the encounters, scaled to the whole, and in one of over 400,000"
-    " the calibration curve was that of a sample."
+    " score. Where event times were known, events that had no score in the horizon before them counted as missed. In a"
+    " log of over 200,000 scores the intervals could come from a random sample of the encounters, scaled to the whole,"
+    " and in one of over 400,000 the calibration curve was that of a sample."
 )
 
 
 def _in_time(validation: ModelValidation) -> str:
     horizon = validation.model.horizon_hours
     return "beforehand" if horizon is None else f"in the {horizon:g} hours before"
+
+
+def no_event_times(model: ModelFacts) -> str:
+    """Return the warning on a log whose outcome is a column of yes and no, and not the time of the event."""
+    noun = "risks" if model.is_probability else "scores"
+    return (
+        "The log has no event times. So any scores made after the event cannot be left out, and they flatter the model."
+        f" Nor can {noun} for a horizon, such as the next 12 hours, be judged against the outcome of the whole stay."
+        " Give --event-time and --horizon-hours in place of --outcome (in a study file, under source.outcome)."
+    )
+
+
+def _since(validation: ModelValidation) -> str:
+    """Return words such as " since 2024-03-01" if the results by encounter are of the time since the last change."""
+    return times.since(validation.current_since) if validation.current_encounters else ""
+
+
+def _events_caught(validation: ModelValidation, caught: int | None, events: int) -> str:
+    """Return the end of the sentence on the encounters that are alerted, which says how many `events` had an alert."""
+    has_event_times = validation.model.has_event_times
+    if caught is None:
+        counted = "events caught" if has_event_times else "them with the event"
+        return f". The number of {counted} is masked, since it would reveal a count under 10."
+    share = share_in_words(caught / events)
+    if has_event_times:
+        return f", and {caught:,} of {events:,} events ({share}) have an alert {_in_time(validation)}."
+    return f", and {caught:,} of {events:,} events ({share}) have an alert, which may have come after the event."
 
 
 def _main_alerts(validation: ModelValidation, encounters: Encounters) -> EncounterAlerts | None:
@@ -41,20 +71,15 @@ def alert_sentences(validation: ModelValidation) -> list[str]:
         return []
     alerts = _main_alerts(validation, encounters)
     if not (alerts and encounters.count and encounters.with_event):
-        return [f"Figures by encounter need {SMALLEST_COUNT} encounters with the event and {SMALLEST_COUNT} without."]
+        needed = f"{SMALLEST_COUNT} encounters with the event and {SMALLEST_COUNT} without"
+        return [f"Figures by encounter{_since(validation)} need {needed}."]
     start = f"At {threshold_in_words(alerts.threshold, is_probability=validation.model.is_probability)} or more"
+    noun = f"encounters{_since(validation)}"
     if alerts.alerted is None:
-        return [f"{start}, under {SMALLEST_COUNT} encounters are alerted, or fail to be: too few for figures."]
+        return [f"{start}, under {SMALLEST_COUNT} {noun} are alerted, or fail to be: too few for figures."]
     share_alerted = share_in_words(alerts.alerted / encounters.count)
-    text = [f"{start}, {alerts.alerted:,} of {encounters.count:,} encounters ({share_alerted}) are alerted"]
-    if alerts.events_caught is None:
-        text[0] += ". The number of events caught is masked, since it would reveal a count under 10."
-    else:
-        share_caught = share_in_words(alerts.events_caught / encounters.with_event)
-        text[0] += (
-            f", and {alerts.events_caught:,} of {encounters.with_event:,} events ({share_caught}) have an alert"
-            f" {_in_time(validation)}."
-        )
+    caught = _events_caught(validation, alerts.events_caught, encounters.with_event)
+    text = [f"{start}, {alerts.alerted:,} of {encounters.count:,} {noun} ({share_alerted}) are alerted{caught}"]
     if alerts.median_lead_hours is not None:
         text.append(
             f"For the events caught, the first alert comes a median of {alerts.median_lead_hours:g} hours ahead."
@@ -72,20 +97,21 @@ def on_whom(validation: ModelValidation) -> list[str]:
             events = "" if encounters.with_event is None else f", {encounters.with_event:,} of them with the event"
             text[0] = f"Each case is one score. {encounters.count:,} encounters have a known outcome{events}."
     after_event = validation.model.scores_after_event
-    if after_event is None:
-        text.append("A few scores were made at or after the event, and do not count.")
-    elif after_event:
-        text.append(f"{after_event:,} scores were made at or after the event, and do not count.")
+    if after_event != 0:
+        count = "A few" if after_event is None else f"{after_event:,}"
+        scores = f"{count} scores{versions.of_all(validation.model)}"
+        text.append(f"{scores} were made at or after the event, and do not count.")
     return text
 
 
 def _row(alerts: EncounterAlerts, validation: ModelValidation, *, has_lead_times: bool) -> Json:
     per_encounter = alerts.alerts_per_encounter
+    caught_column = "Events caught" if validation.model.has_event_times else "Events with an alert"
     row: Json = {
         "Threshold": threshold_cell(alerts.threshold, is_probability=validation.model.is_probability),
         "Encounters alerted": MASKED if alerts.alerted is None else alerts.alerted,
         "Alerts per encounter": MASKED if per_encounter is None else Number(per_encounter, ".2f"),
-        "Events caught": MASKED if alerts.events_caught is None else alerts.events_caught,
+        caught_column: MASKED if alerts.events_caught is None else alerts.events_caught,
     }
     if has_lead_times:
         leads = {"Median lead, hours": alerts.median_lead_hours}
@@ -103,15 +129,18 @@ def section(name: str, validation: ModelValidation) -> Section | None:
     answer, *text = alert_sentences(validation)
     if encounters.auroc:
         text.append(
-            f"Each encounter's highest score has an AUROC of {Number.of(encounters.auroc)}. A long stay has more"
-            " chances of a high score, so that figure also reflects the length of stay."
+            f"Each encounter's highest score{_since(validation)} has an AUROC of {Number.of(encounters.auroc)}. A long"
+            " stay has more chances of a high score, so that figure also reflects the length of stay."
         )
     has_lead_times = any(alerts.median_lead_hours is not None for alerts in encounters.alerts)
     rows = [_row(alerts, validation, has_lead_times=has_lead_times) for alerts in encounters.alerts]
-    note = (
-        f"An event is caught if it has an alert {_in_time(validation)}. Every score at or above the threshold counts as"
-        " an alert, with no pause after one."
-    )
+    if validation.model.has_event_times:
+        title = TITLE
+        note = f"An event is caught if it has an alert {_in_time(validation)}."
+    else:
+        title = TITLE_WITHOUT_EVENT_TIMES
+        note = "An event has an alert if a row with a positive outcome has one, even if that came after the event."
+    note += " Every score at or above the threshold counts as an alert, with no pause after one."
     if has_lead_times:
         note += (
             " The lead runs from the encounter's first alert to the event, for the events caught, and needs"
@@ -123,5 +152,5 @@ def section(name: str, validation: ModelValidation) -> Section | None:
             "Long encounters weigh more in the figures by score, which misleads if encounters with the event last"
             " longer or shorter than others. Whether the model holds rests on each encounter's first score."
         )
-    table = Table("Its alerts by encounter", rows, joined(note, masking_note(rows)))
-    return Section(TITLE, answer, text, tables={"encounters": table}, methods=METHODS, caveats=caveats, is_open=True)
+    table = Table(f"Its alerts by encounter{_since(validation)}", rows, joined(note, masking_note(rows)))
+    return Section(title, answer, text, tables={"encounters": table}, methods=METHODS, caveats=caveats, is_open=True)

@@ -34,7 +34,7 @@ def on_whom(model: ModelFacts) -> list[str]:
         return ["The study's author vouches that the model learnt from none of them."]
     if model.of_known_patients:
         count = "few" if masking.is_small(model.of_known_patients) else f"{model.of_known_patients:,}"
-        return [f"Another {count} are left out, since the model learnt from their patients."]
+        return [f"Another {count} cases are left out, since the model learnt from their patients."]
     return []
 
 

@@ -5,6 +5,7 @@ from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC, SubgroupFa
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, ModelFault
+from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED, DisplayNames, proper
@@ -33,6 +34,7 @@ ONGOING: dict[ChangeKind, str] = {
 CHECKS: dict[DataProblem, str] = {
     "table_shrank": "Check the data: find out where the rows went.",
     "scores_stopped": "Check the data: find out why the scores stopped.",
+    "scores_stuck": "Check the data: find out why the scores are stuck at one value.",
     "outcomes_stopped": "Check the data: find out why the outcomes stopped.",
     "late_outcomes": "Check the data: state how many days outcomes take to be recorded, as 'outcome_delay'.",
     "outcomes_missing": "Check the data: fill in the missing outcomes.",
@@ -78,6 +80,11 @@ def ongoing(change: Change) -> str:
     return f"{ONGOING[change.kind]} since about {times.named(change.since)}"
 
 
+def stuck_scores(since: Time) -> str:
+    """Return the clause that says since when a model's scores have been stuck at one value."""
+    return f"nearly every case has had the same score since {times.named(since)}"
+
+
 def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
     """Return a clause on one reason for which the data cannot be trusted."""
     if problem == "table_shrank":
@@ -87,6 +94,9 @@ def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
     if problem == "scores_stopped":
         assert validation.scores_stopped is not None
         return f"most cases have had no score since {times.named(validation.scores_stopped)}"
+    if problem == "scores_stuck":
+        assert validation.model.scores_stuck is not None
+        return stuck_scores(validation.model.scores_stuck)
     if problem == "outcomes_stopped":
         return "most of the latest cases have no outcome, although the stated delay has passed"
     if problem == "late_outcomes":
@@ -150,7 +160,11 @@ def finding(name: str, validation: ModelValidation) -> str:
 def advice(validation: ModelValidation) -> str:
     """Return the sentence that gives the one thing to do about a model."""
     if validation.advice == "check_data":
-        return CHECKS[validation.data_problems[0]]
+        problem = validation.data_problems[0]
+        late = validation.model.late_outcomes
+        if problem == "late_outcomes" and late and late.stated_delay is not None:
+            return "Check the data: the stated 'outcome_delay' seems too short."
+        return CHECKS[problem]
     if validation.advice == "retrain":
         if validation.retraining and validation.retraining.is_clearly_better:
             return f"Retrain it: {proper(validation.retraining.algorithm)} ranks the same patients clearly better."
@@ -162,6 +176,8 @@ def advice(validation: ModelValidation) -> str:
     if validation.advice == "recalibrate":
         since = validation.current_since
         return "Recalibrate it." if since is None else f"Recalibrate it on the cases since {times.named(since)}."
+    if not validation.auroc:
+        return "Validate it again once more cases with known outcomes can be counted."
     return "Keep it." if validation.result == "holds" else "Keep it for now, and validate it again on more cases."
 
 

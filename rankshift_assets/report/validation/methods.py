@@ -48,6 +48,8 @@ def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
             f" with that of the earlier cases, for a fall of at least {LEAST_FALL:g} and of {STEP_Z:g} standard errors"
             " or, in long series, more."
         )
+    if any(validation.encounters for validation in watched):
+        text += " In a log, both the scores that share no event and all the scores had to show that fall."
     if any(validation.model.is_probability for validation in watched):
         monitor = watched[0].monitor
         text += (

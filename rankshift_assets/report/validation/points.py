@@ -11,6 +11,7 @@ from rankshift_assets.report.clinical_sentences import percent, share_in_words, 
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import benefit, subgroups
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, unscored_note
+from rankshift_assets.report.validation import times
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 AUROC_OF_POINTS = "how often a patient with the outcome gets a higher score than one without"
@@ -66,12 +67,19 @@ def alert_row(rates: AlertRates) -> Json:
     return alert_cells(rates) | {"Threshold": threshold_cell(rates.threshold, is_probability=False)}
 
 
+def _which_cases(validation: ModelValidation) -> list[str]:
+    """Return a sentence that says so if a section's figures are only of the cases since the model's last change."""
+    since = times.since(validation.current_since)
+    return [f"These figures are of the cases{since}, when it last changed."] if since else []
+
+
 def alerts_section(name: str, validation: ModelValidation) -> Section | None:
     """Return the section on the alerts of a score that is no probability, or None for a model that gives risks."""
     details = validation.details
     if validation.model.is_probability or not details:
         return None
     answer, *text = alert_sentences(details)
+    text += _which_cases(validation)
     if not details.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with --alert or analysis.alert.")
     rows = [alert_row(rates) for rates in details.alerts]
@@ -106,4 +114,5 @@ def subgroups_section(name: str, validation: ModelValidation) -> Section | None:
     note = joined(
         f"Alerts are at a score of {threshold:g} or more.", unscored_note(details.subgroups), masking_note(rows)
     )
-    return Section(subgroups.TITLE, answer, tables={"subgroups": Table("The score, by subgroup", rows, note)})
+    table = Table("The score, by subgroup", rows, note)
+    return Section(subgroups.TITLE, answer, _which_cases(validation), tables={"subgroups": table})

@@ -56,8 +56,15 @@ def _data_warnings(validation: ModelValidation) -> list[tuple[str, str]]:
         if problem in ("scores_stopped", "outcomes_stopped"):
             text = capital(data_problem(problem, validation))
             warnings.append((problem, f"{text}. So the figures say little about the model as it is now."))
+    if "scores_stuck" in problems:
+        text = capital(data_problem("scores_stuck", validation))
+        text += ". Those cases are left out, so the figures say little about the model as it is now."
+        warnings.append(("scores_stuck", text))
     if late := validation.model.late_outcomes:
-        warnings.append(("late_outcomes", f"{late.in_words} Those cases were not watched for changes."))
+        text = f"{late.in_words} Those cases were not watched for changes. {late.what_to_state}"
+        warnings.append(("late_outcomes", text))
+    if validation.encounters and not validation.model.has_event_times:
+        warnings.append(("no_event_times", encounters.no_event_times(validation.model)))
     if "outcomes_missing" in problems:
         text = capital(data_problem("outcomes_missing", validation))
         warnings.append(
@@ -129,18 +136,19 @@ def on_whom(validation: ModelValidation) -> list[str]:
     text = [f"{cases} cases count{seen}.", *encounters.on_whom(validation), *versions.on_whom(model)]
     if validation.pending:
         text.append(
-            f"Another {_count(validation.pending)} are pending: their outcomes are not known, or they are so recent"
-            " that only the quick outcomes would be."
+            f"Another {_count(validation.pending)} {unit}{versions.of_all(model)} are pending: their outcomes are not"
+            " known, or they are so recent that only the quick outcomes would be."
         )
     if model.learnt_from and model.learnt_until is not None:
         text.append(
-            f"The {_count(model.learnt_from)} up to {times.plain(model.learnt_until)} are left out, since the model"
-            " learnt from that time."
+            f"The {_count(model.learnt_from)} {unit} up to {times.plain(model.learnt_until)} are left out, since the"
+            " model learnt from that time."
         )
     text += external.on_whom(model)
     if model.without_risk:
         noun = "risk" if model.is_probability else "score"
-        text.append(f"Another {_count(model.without_risk)} have no {noun}, so nothing is known of its worth for them.")
+        count = _count(model.without_risk)
+        text.append(f"Another {count} cases have no {noun}, so nothing is known of its worth for them.")
     if validation.result == "too_few" or validation.cases_needed:
         needed = f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
         if validation.cases_needed:
@@ -151,14 +159,15 @@ def on_whom(validation: ModelValidation) -> list[str]:
 
 def current_cases(validation: ModelValidation) -> str | None:
     """Return a sentence on which cases the present figures are of, or None if they are of all the cases that count."""
-    since = "" if validation.current_since is None else f" since {times.named(validation.current_since)}"
+    since = times.since(validation.current_since)
     if validation.encounters:
         hours = validation.model.horizon_hours
         later = "" if hours is None else f", and then one every {hours:g} hours"
         return f"It is judged{since} on each encounter's first score{later}, so that no outcome counts twice."
-    if since and validation.current.cases:
-        return f"These figures are of the {validation.current.cases:,} known outcomes{since}, when it last changed."
-    return None
+    if not since:
+        return None
+    count = "" if validation.current.cases is None else f"{validation.current.cases:,} "
+    return f"These figures are of the {count}known outcomes{since}, when it last changed."
 
 
 def how_well(validation: ModelValidation) -> list[str]:

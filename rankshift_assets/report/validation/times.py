@@ -15,6 +15,11 @@ def named(time: Time) -> str:
     return plain(time) if isinstance(time, str) or time in YEARS else f"the time {plain(time)}"
 
 
+def since(time: Time | None) -> str:
+    """Return words such as " since 2024-03-01", with the space before them, or an empty text for no time."""
+    return "" if time is None else f" since {named(time)}"
+
+
 def when(time: Time) -> str:
     """Return a time with its preposition: "on 2024-03-01", "in 2007" or "at the time 150"."""
     if isinstance(time, str):

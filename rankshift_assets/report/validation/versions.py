@@ -25,6 +25,12 @@ def on_whom(model: ModelFacts) -> list[str]:
     return [f"{text} The report shows the other {'versions' if len(others) > 1 else 'version'} as history."]
 
 
+def of_all(model: ModelFacts) -> str:
+    """Return " of all versions", to follow a count that is not of the live version alone, if the table has others."""
+    has_others = any(figures.version != model.live_version for figures in model.versions)
+    return " of all versions" if has_others else ""
+
+
 def _row(figures: VersionFigures, live_version: str) -> Json:
     row: Json = {
         "Version": figures.version,

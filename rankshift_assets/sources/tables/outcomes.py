@@ -11,13 +11,18 @@ import pandas as pd
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from rankshift_assets.errors import ErrorCollector, InputError
-from rankshift_assets.sources.cells import kinds, numbers, words
+from rankshift_assets.sources.cells import dates, kinds, numbers, words
 from rankshift_assets.sources.cells.column import RawColumn
 from rankshift_assets.sources.cells.table import RawTable
 from rankshift_assets.sources.config import ConfigModel, Word, Words
 from rankshift_assets.sources.tables.event_times import EventClock
 
 HINT = "For other words set 'positive', or write 'outcome' as {column, positive: [...], negative: [...]}."
+HOLDS_TIMES = (
+    "the column holds times, and an outcome is 1 or 0. To validate a model against the time of the event, name the"
+    " column with --event-time in place of --outcome (in a study file, source.outcome.event_time). To train on it, turn"
+    " it into yes or no under 'derive'."
+)
 SIGNIFICANCE_LEVEL = 0.001
 """The p-value below which cases with a blank follow-up are taken to differ from the others in their event rate."""
 
@@ -102,7 +107,11 @@ class BinaryOutcome(ConfigModel):
         return _lenient_positives(table[self.column], self.positive)
 
     def read(self, table: RawTable) -> Outcomes:
-        value = kinds.outcomes(table[self.column], self.positive, HINT)
+        column = table[self.column]
+        is_yes, is_no = kinds.yes_or_no(column)
+        if self.positive is None and not (is_yes | is_no).any() and dates.looks_like_dates(column):
+            column.refuse_all(HOLDS_TIMES)
+        value = kinds.outcomes(column, self.positive, HINT)
         return Outcomes(value, value.notna(), [])
 
 

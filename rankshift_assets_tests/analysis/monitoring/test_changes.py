@@ -1,8 +1,10 @@
 """The account of changes, against planted truths."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit, logit
+from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis.monitoring.changes import account_of
 from rankshift_assets.analysis.monitoring.stream import Stream
@@ -105,3 +107,20 @@ def test_a_long_steady_stream_has_one_change_at_most(odds, expected):
 @pytest.mark.parametrize("count", [0, 1, 15, 150])
 def test_a_short_stream_has_no_change(count):
     assert history(cases_of((count, 1))) == []
+
+
+def test_in_a_log_a_fall_counts_only_if_all_the_scores_show_it():
+    watched = cases_of((3000, 1), (3000, 1, 0.3))
+
+    def changes_beside(other_scores):
+        log = pd.concat([watched, other_scores], ignore_index=True)
+        return log, account_of(Stream.of(watched, is_probability=False), MonitorConfig(), Stream.of(log))[0].changes
+
+    _, changes = changes_beside(cases_of((3000, 1, 0.3), (3000, 1), seed=1))
+    assert changes == []
+    log, (change,) = changes_beside(cases_of((3000, 1), (3000, 1, 0.3), seed=1))
+    for figures, scores in [
+        (change.before, log[log["time"] < change.since]),
+        (change.after, log[log["time"] >= change.since]),
+    ]:
+        assert figures.auroc.estimate == pytest.approx(roc_auc_score(scores["outcome"], scores["risk"]))

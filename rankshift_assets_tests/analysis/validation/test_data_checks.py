@@ -1,10 +1,10 @@
-"""Whether a table has shrunk, and whether a model's scores have stopped."""
+"""Whether a table has shrunk, and whether a model's scores have stopped or are stuck."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from rankshift_assets.analysis.validation.data_checks import TableSize, scores_stopped_at
+from rankshift_assets.analysis.validation.data_checks import TableSize, scores_stopped_at, scores_stuck_at
 
 EARLIER = TableSize(rows=10_000, most_rows=10_000, judged_until="2024-06-30")
 
@@ -37,3 +37,27 @@ def test_scores_have_stopped_only_where_they_became_rare_for_good(share_scored):
     assert scores_stopped_at(time, has_score & (time < 299)) is None
     assert scores_stopped_at(time, has_score & ~time.between(100, 150)) is None
     assert scores_stopped_at(time, has_score & (time < 200)) == 200
+
+
+@pytest.mark.parametrize("usual_share_of_zeros", [0, 0.5, 0.9])
+def test_scores_are_stuck_only_where_one_value_took_over_for_good(usual_share_of_zeros):
+    rng = np.random.default_rng(0)
+    time = pd.Series(np.arange(6000) // 20)
+    risk = pd.Series(rng.random(6000)).mask(rng.random(6000) < usual_share_of_zeros, 0)
+
+    def stuck_at(is_zero):
+        return scores_stuck_at(pd.DataFrame({"time": time, "risk": risk.mask(is_zero, 0)}))
+
+    assert stuck_at(time < 0) is None
+    assert stuck_at(time >= 298) is None
+    assert stuck_at(time.between(100, 150)) is None
+    assert stuck_at(time >= 200) == pytest.approx(200, abs=1)
+    assert stuck_at((time >= 200) & (time.index % 100 != 50)) == pytest.approx(200, abs=1)
+    assert stuck_at(time >= 0) == 0
+
+
+def test_one_long_encounter_with_a_steady_score_is_no_stuck_feed():
+    log = pd.DataFrame({"time": np.arange(1000), "encounter_id": np.arange(1000).clip(max=800)})
+    log["risk"] = log["encounter_id"] / 1000
+    assert scores_stuck_at(log) is None
+    assert scores_stuck_at(log.drop(columns="encounter_id")) == 800

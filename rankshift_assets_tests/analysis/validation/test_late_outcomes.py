@@ -39,3 +39,16 @@ def test_a_table_without_any_event_is_suspected_once_enough_are_expected():
     cases = stream(np.random.default_rng(0), 1).assign(outcome=0)
     assert suspect_late_outcomes(cases, is_probability=True)
     assert suspect_late_outcomes(cases[:30], is_probability=True) is None
+
+
+def test_a_stated_delay_is_doubted_only_if_it_is_too_short():
+    cases = stream(np.random.default_rng(0), 24, wait=lambda rng, count: np.full(count, 90))
+
+    def after_waiting(days):
+        is_due = cases["time"] <= cases["time"].max() - pd.Timedelta(days=days)
+        return suspect_late_outcomes(cases[is_due], is_probability=True, stated_delay=days)
+
+    late = after_waiting(30)
+    assert late.length == pytest.approx(60, abs=5)
+    assert "The stated delay of 30 days seems too short" in late.refusal
+    assert after_waiting(90) is None

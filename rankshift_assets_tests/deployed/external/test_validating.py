@@ -53,7 +53,7 @@ def test_a_later_release_is_judged_without_the_studys_patients(
     assert results.validation["model"]["auroc"]["estimate"] == pytest.approx(
         roc_auc_score(risks["outcome"], risks["risk"])
     )
-    assert f"Another {(~is_new).sum():,} are left out, since the model learnt from their patients" in " ".join(
+    assert f"Another {(~is_new).sum():,} cases are left out, since the model learnt from their patients" in " ".join(
         repr(results).split()
     )
     assert results.summary["source"]["synthetic"]

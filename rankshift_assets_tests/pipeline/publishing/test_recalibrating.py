@@ -49,6 +49,13 @@ def test_recalibrating_refuses_late_outcomes_until_the_delay_is_stated(exported_
     assert child.recalibrations[-1].cases == len(known.query("age >= 30"))
 
 
+def test_recalibrating_refuses_a_stated_delay_that_is_too_short(exported_model, tmp_path):
+    not_yet_recorded = [later_cases(800, seed=seed, year=2019 + seed).assign(died=0) for seed in (2, 3)]
+    pd.concat([later_cases(1500), *not_yet_recorded]).to_csv(tmp_path / "late.csv", index=False)
+    with pytest.raises(InputError, match="stated delay of 1 seems too short"):
+        recalibrate(exported_model, tmp_path / "late.csv", tmp_path / "child", outcome_delay=1)
+
+
 def test_recalibrating_uses_only_the_cases_since_the_last_change(exported_model, tmp_path):
     as_in_training = made_up_cases(3000, seed=3).assign(year=2020)
     with_fewer_deaths = later_cases(3000, year=2021)

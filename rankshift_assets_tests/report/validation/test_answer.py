@@ -7,14 +7,15 @@ from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.analysis.validation.calendar import periods_by
-from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot
+from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot, why_not_passed
 from rankshift_assets.analysis.validation.figures import ValidationSettings, as_predictions, measure
 from rankshift_assets.analysis.validation.judging import TableFacts, validation_of, watch
 from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.analysis.validation.versions import VersionFigures
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.report.sections import calibration
-from rankshift_assets.report.validation import headline, sections
+from rankshift_assets.report.validation import encounters, headline, sections
 from rankshift_assets.report.validation.answer import answer_of
 from rankshift_assets.report.validation.plot import period_drawing
 from rankshift_assets_tests.analysis.monitoring.streams import case_number, cases_of
@@ -140,3 +141,59 @@ def test_a_right_model_holds_on_a_log_whose_stays_are_longer_with_the_event():
     assert validation.observed_over_expected.estimate > 1.5
     assert validation.current.cases == len(stays)
     assert headline.finding("risk", validation) == "The model holds on these patients."
+
+
+def log_of(stays, **columns):
+    """Return a log in which each of the `stays` is scored twice alike."""
+    log = stays.loc[stays.index.repeat(2)].reset_index(drop=True)
+    return log.assign(encounter_id=log["case_id"], case_id=log.index, encounter_is_open=False, **columns)
+
+
+def test_without_event_times_no_alert_is_said_to_come_first():
+    validation = validated(log_of(cases_of((2000, 1))))
+    text = f"{text_of(validation)} {encounters.section('risk', validation)}"
+    assert not any(words in text for words in ("beforehand", "in time", "caught"))
+    (warning,) = answer_of({"risk": validation}).warnings
+    assert "--event-time and --horizon-hours" in warning.text
+
+
+def test_counts_of_a_log_say_of_which_time_and_versions_they_are():
+    versions = [VersionFigures(version="1"), VersionFigures(version="2")]
+    model = ModelFacts(has_event_times=True, scores_after_event=40, live_version="2", versions=versions)
+    log = log_of(cases_of((2000, 1), (2000, 1, 0.2)), lead_hours=lambda log: np.where(log["outcome"], 5, np.nan))
+    validation = validated(log, model).model_copy(update={"pending": 17})
+    text = text_of(validation)
+    since = validation.current_since
+    assert f"of {len(log[log['time'] >= since]) // 2:,} encounters since {since} " in text
+    assert "have an alert beforehand" in text
+    assert "40 scores of all versions were made at or after the event" in text
+    assert "Another 17 scores of all versions are pending" in text
+    assert "--event-time" not in text
+
+
+def test_stuck_scores_are_a_problem_of_the_data():
+    validation = validated(cases_of((4000, 1)), ModelFacts(scores_stuck="2020-07-19"))
+    assert (validation.result, validation.advice) == ("incomplete", "check_data")
+    assert "nearly every case has had the same score since 2020-07-19" in headline.finding("risk", validation)
+
+
+def test_risks_of_zero_are_not_taken_for_a_lack_of_outcomes():
+    cases = cases_of((2000, 1))
+    validation = validated(cases.assign(risk=cases["risk"].where(cases.index < 1000, 0)))
+    (too_low,) = (change for change in validation.changes if change.kind == "too_low")
+    after = too_low.after.model_copy(update={"observed_over_expected": None})
+    validation = validation.model_copy(update={"changes": [too_low.model_copy(update={"after": after})]})
+    assert "under 10 cases" not in text_of(validation)
+
+
+def test_a_model_that_was_not_judged_is_not_said_to_be_kept():
+    validation = validated(cases_of((30, 1)))
+    assert "keep" not in f"{text_of(validation)} {why_not_passed(validation)}".lower()
+
+
+def test_a_few_censored_cases_cannot_be_counted_by_subtraction():
+    cases = cases_of((2000, 1), (2000, 3))
+    cases.loc[cases.index[cases["outcome"] == 0][:3], "weight"] = 0
+    account = watch(cases, ModelFacts(), MonitorConfig(), 0).account
+    (change,) = account.changes
+    assert (account.current.cases, change.before.cases, change.after.cases) == (None, None, None)

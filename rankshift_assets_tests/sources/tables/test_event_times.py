@@ -87,3 +87,8 @@ def test_encounters_that_are_numbered_within_each_patient_stay_apart(tmp_path):
 def test_times_that_cannot_be_compared_are_refused(tmp_path, log, message):
     with pytest.raises(InputError, match=message):
         read_cohort(tmp_path, log, **OPTIONS)
+
+
+def test_a_column_of_times_as_the_outcome_is_sent_to_event_time(tmp_path):
+    with pytest.raises(InputError, match=r"holds times.*--event-time"):
+        read_cohort(tmp_path, LOG, encounter="stay", outcome="onset")
