@@ -23,6 +23,7 @@ def test_a_frame_is_run_once_and_shows_its_answer(tmp_path, capsys, monkeypatch)
     assert "\x1b" not in progress
     assert results.features["age"].to_list() == cases["age"].to_list()
     assert repr(results).startswith(results.answer["headline"][:40])
+    assert "A point is 0.01 of a score" in " ".join(repr(results).split())
     assert rankshift.run(keys, cases=cases.copy(), out=tmp_path / "out").path == results.path
     with pytest.raises(rankshift.InputError, match=r"^The data frame 'cases': no column 'ward'"):
         rankshift.run(keys, cases=cases.drop(columns="ward"), out=tmp_path / "out")

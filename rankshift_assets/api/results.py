@@ -63,7 +63,7 @@ class Results:
         self._in_memory: dict[str, pd.DataFrame] = {}
 
     def _paragraphs(self) -> list[str]:
-        """Return the text that printing the results shows: the answer, the verdict, and the release of the data."""
+        """Return the text that printing the results shows: the answer, the verdict, their terms, and the release."""
         source = self.summary["source"]
         origin = f"Results of release {source['release']}."
         if source.get("synthetic_model"):
@@ -80,7 +80,7 @@ class Results:
             return [*cost, *self.summary.get("sentences", []), origin]
         warnings = [f"Warning: {warning['text']}" for warning in answer["warnings"]]
         parts = [" ".join([part["title"], *part["sentences"]]) for part in answer["parts"]]
-        return [answer["headline"], *warnings, *parts, *cost, origin]
+        return [answer["headline"], *warnings, *parts, *cost, answer["terms"], origin]
 
     def __repr__(self) -> str:
         return "\n\n".join(textwrap.fill(text, 100) for text in self._paragraphs())

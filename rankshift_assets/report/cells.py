@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +94,9 @@ class Table:
     title: str
     rows: list[Json]
     note: str = ""
+    csv_labels: dict[str, str] = field(default_factory=dict)
+    """Further columns of the CSV file, each with one text for all rows. That file has no title and no note, so these
+    carry what a reader of it must not miss."""
 
     @property
     def header(self) -> list[str]:
@@ -118,7 +121,7 @@ class Table:
                 if isinstance(cell, Number) and cell.has_bounds:
                     flat |= {f"{column} low": cell.low, f"{column} high": cell.high}
             rows.append({_no_formula(column): _no_formula(cell) for column, cell in flat.items()})
-        frame = pd.DataFrame(rows, dtype=object)
+        frame = pd.DataFrame(rows, dtype=object).assign(**self.csv_labels)
         if synthetic:
             frame["Data"] = "synthetic"
         frame.to_csv(path, index=False, encoding="utf-8-sig")

@@ -1,19 +1,28 @@
 """The findings that the published study of temporal validation reports, computed from the results of any study."""
 
 import math
+from dataclasses import replace
 
 from rankshift_assets.analysis.description import CohortDescription
 from rankshift_assets.analysis.selection.ranking import leaders
 from rankshift_assets.engine.results import frame_of
 from rankshift_assets.metrics import label
-from rankshift_assets.report.cells import CHANGE, Number
+from rankshift_assets.report.cells import CHANGE, Number, Table
 from rankshift_assets.report.results import Comparison, Finding
-from rankshift_assets.schemas import RANDOM
-from rankshift_assets.sources.published_study import PublishedStudy
+from rankshift_assets.report.shared_algorithms import (
+    ALL_TIED,
+    FEWEST_FOR_TAU,
+    OF_ANY_ALGORITHMS,
+    among,
+    findings_among,
+    has_other_algorithms,
+    published_findings_among,
+    shared_algorithms,
+)
+from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM
+from rankshift_assets.sources.published_study import PublishedScores, PublishedStudy
 
-FEWEST_FOR_TAU = 3
-"""The fewest algorithms for which Kendall's tau is reported. With two, tau would only repeat which one came first."""
-ALL_TIED = "none, as all were tied under one design"
+NOT_THE_PROTOCOL = "not the published protocol"
 BY_PRIMARY_METRIC = (
     "validation_picks",
     "first_random",
@@ -59,14 +68,15 @@ def _tuning_time(comparison: Comparison) -> str | None:
     if len(seconds) < 2:
         return None
     baseline = "lightgbm" if "lightgbm" in seconds else min(seconds, key=lambda name: seconds[name])
-    if not seconds[baseline]:
+    other = max(seconds.keys() - {baseline}, key=lambda name: seconds[name])
+    faster, slower = sorted([baseline, other], key=lambda name: seconds[name])
+    if not seconds[faster]:
         return None
-    slowest = max(seconds.keys() - {baseline}, key=lambda name: seconds[name])
     rank = {row.algorithm: row.rank for row in comparison.ranking.ranked(RANDOM)}
     names = comparison.names
     return (
-        f"{names(slowest)} took {seconds[slowest] / seconds[baseline]:,.1f} times {names(baseline)}'s; they ranked"
-        f" {rank[slowest]:g} and {rank[baseline]:g}"
+        f"{names(slower)} took {seconds[slower] / seconds[faster]:,.1f} times as long as {names(faster)}; they ranked"
+        f" {rank[slower]:g} and {rank[faster]:g}"
     )
 
 
@@ -86,14 +96,71 @@ def as_published_sd(sd: float, comparison: Comparison) -> float:
     return sd * math.sqrt(1 - 1 / comparison.adjustment.seeds)
 
 
-def beside_the_published(subject: str, published: PublishedStudy) -> str:
-    """Return the title of a table with published figures. It marks a preview, and a study that is not the protocol."""
-    title = f"{subject} beside the published figures"
+def beside_the_published(table: Table, published: PublishedStudy) -> Table:
+    """Return a table that holds published figures, under a title that says so.
+
+    The title marks a preview on synthetic patients. A study that departs from the published protocol is marked in the
+    title, and in every row of the table's CSV file.
+    """
+    marks = []
+    csv_labels = dict(table.csv_labels)
     if published.is_preview:
-        return f"{title} (a preview on synthetic patients)"
+        marks.append("a preview on synthetic patients")
     if published.departures:
-        return f"{title} (not the published protocol)"
-    return title
+        marks.append(NOT_THE_PROTOCOL)
+        csv_labels["Protocol"] = NOT_THE_PROTOCOL
+    title = f"{table.title} beside the published figures"
+    if marks:
+        title += f" ({', and '.join(marks)})"
+    return replace(table, title=title, csv_labels=csv_labels)
+
+
+def _our_findings_among(algorithms: list[str], comparison: Comparison) -> dict[str, str]:
+    """Return a study's findings as they would be if it had compared only some of its `algorithms`."""
+    ranking = comparison.ranking
+    test = {(row.algorithm, row.design, row.metric): row for row in ranking.scores}
+    validation = {(row.algorithm, row.design, row.metric): row.mean for row in ranking.validation_scores}
+    scores = [
+        PublishedScores(
+            name=name,
+            design=design,
+            validation_auprc=validation[name, design, "auprc"],
+            auprc=test[name, design, "auprc"].mean,
+            seed_sd=as_published_sd(test[name, design, "auprc"].sd, comparison),
+            auroc=test[name, design, "auroc"].mean,
+        )
+        for name in algorithms
+        for design in MAIN_DESIGNS
+    ]
+    prevalence = {row.design: row.prevalence for row in ranking.held_out if row.split == "test"}
+    return findings_among(algorithms, scores, prevalence)
+
+
+def _like_beside_like(rows: list[Finding], comparison: Comparison, published: PublishedStudy) -> list[Finding]:
+    """Return the findings of a study with other algorithms than the published study, compared on those that both have.
+
+    If the study has further algorithms, a finding gets two rows: one on all its algorithms, with no published value,
+    and one on the shared algorithms.
+    """
+    shared = shared_algorithms(comparison.algorithms, published)
+    theirs = published_findings_among(shared, published)
+    has_further_algorithms = len(shared) < len(comparison.algorithms)
+    ours = _our_findings_among(shared, comparison)
+    compared = []
+    for row in rows:
+        finding = f"{row.finding}, among {among(len(shared))}"
+        if row.published is None or row.key in OF_ANY_ALGORITHMS:
+            compared.append(row)
+        elif row.key not in theirs:
+            compared.append(row.model_copy(update={"published": None}))
+        elif has_further_algorithms:
+            compared.append(row.model_copy(update={"published": None}))
+            compared.append(
+                Finding(key=f"{row.key}_shared", finding=finding, ours=ours[row.key], published=theirs[row.key])
+            )
+        else:
+            compared.append(row.model_copy(update={"finding": finding, "published": theirs[row.key]}))
+    return compared
 
 
 def _top_two(comparison: Comparison, design: str) -> str:
@@ -125,7 +192,8 @@ def _top_margin(comparison: Comparison) -> str:
 def findings(comparison: Comparison, cohort: CohortDescription | None) -> list[Finding]:
     """Return the rows of a table of the study's main results, such as Kendall's tau and each design's winner.
 
-    A row also holds the value that a published study reported, where there is one.
+    A row also holds the value that a published study reported, where there is one. If the two studies' algorithms
+    differ, that value is worked out among the algorithms that both have.
     """
     published = comparison.published_study.findings if comparison.published_study else {}
     if comparison.metric != "auprc":
@@ -167,4 +235,6 @@ def findings(comparison: Comparison, cohort: CohortDescription | None) -> list[F
     add("families", "Change in AUPRC over prevalence, by family", _change_by_family(comparison))
     add("sequence_models", "Ranks of the sequence models", _ranks_of_sequence_models(comparison))
     add("compute", "Tuning CPU time among the tabular models (random)", _tuning_time(comparison))
+    if comparison.published_study and has_other_algorithms(comparison.algorithms, comparison.published_study):
+        return _like_beside_like(rows, comparison, comparison.published_study)
     return rows

@@ -43,9 +43,10 @@ def _tuning(comparison: Comparison, budget: Budget) -> list[str]:
     sentences = []
     if searched := tuned(comparison):
         verb = "were each" if len(searched) > 1 else "was"
+        trials = f"{budget.trials} Optuna trials" if budget.trials > 1 else "one Optuna trial"
         sentences.append(
-            f"For each design, {listed([names(name) for name in searched])} {verb} tuned in {budget.trials} Optuna"
-            f" trials on validation {label(comparison.metric)} (the '{budget.preset}' search spaces, with any changes"
+            f"For each design, {listed([names(name) for name in searched])} {verb} tuned in {trials}"
+            f" on validation {label(comparison.metric)} (the '{budget.preset}' search spaces, with any changes"
             " that the table of hyperparameters shows)."
         )
     if given := with_given_params(comparison):

@@ -168,7 +168,9 @@ def test_every_published_finding_has_ours_beside_it(current):
     comparison = results.comparison.model_copy(update={"published_study": published.study(is_preview=False)})
     rows = findings(comparison, results.cohort)
     shown = {row.key: row.published for row in rows if row.published}
-    assert shown == {key: value for key, value in published.FINDINGS.items() if key != "sequence_models"}
+    # The study has three of the ten algorithms, and a table of scores gives no bootstrap and no time of tuning.
+    assert set(shown) == set(published.FINDINGS) - {"sequence_models", "bootstrap_tau", "compute"}
+    assert (shown["cohort"], shown["tau_auprc"]) == (published.FINDINGS["cohort"], "0.333")
 
 
 def test_compare_repeats_a_studys_ranking_and_verdict(current, results):

@@ -154,7 +154,7 @@ def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
     answer = asset.graph.report.recommendation_in_words(asset.store.get)
     sentences = [sentence for part in answer.parts for sentence in part.sentences]
     values: Json = {
-        "answer": _as_an_answer(asset, [answer.headline, *sentences]),
+        "answer": _as_an_answer(asset, [answer.headline, *sentences, answer.terms]),
         "warnings": to_json(answer.warnings),
         "recommended": selection.findings.recommended,
         "result": selection.verdict.result,

@@ -1,7 +1,10 @@
 """The section that sets a study's scores and cohort beside those of the published study that asked its question."""
 
 import math
+from dataclasses import replace
 from typing import Literal
+
+import pandas as pd
 
 from rankshift_assets.analysis.selection.ranking import Score
 from rankshift_assets.engine.results import Json
@@ -13,6 +16,7 @@ from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import rankings
 from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.shared_algorithms import among, has_other_algorithms, shared_algorithms
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
 from rankshift_assets.sources.published_study import PublishedScores, PublishedStudy
 
@@ -46,16 +50,28 @@ def _score_cells(ours: float, published: float) -> Json:
     }
 
 
+def _ranks(scores: dict[str, float]) -> dict[str, float]:
+    """Return each algorithm's rank, where the highest score has rank 1 and tied scores share their mean rank."""
+    return dict(zip(scores, pd.Series(scores, dtype=float).rank(ascending=False), strict=True))
+
+
 def _algorithm_rows(comparison: Comparison, published: PublishedStudy, design: str, column: Column) -> list[Json]:
-    """Return a row for each published algorithm under one design, with both studies' scores and ranks."""
+    """Return a row for each published algorithm under one design, with both studies' scores and ranks.
+
+    Both ranks are among the algorithms that both studies have, so an algorithm that was not run has neither.
+    """
     our_scores = _our_scores(comparison, design, column)
+    published_scores = _best_first(published.algorithms, design, column)
+    shared = [row for row in published_scores if row.name in our_scores]
+    our_ranks = _ranks({row.name: our_scores[row.name].mean for row in shared})
+    published_ranks = _ranks({row.name: getattr(row, column) for row in shared})
     rows = []
-    for rank, theirs in enumerate(_best_first(published.algorithms, design, column), 1):
+    for theirs in published_scores:
         ours = our_scores.get(theirs.name)
         row: Json = {"Design": design_cell(design), "Algorithm": comparison.names.cell(theirs.name)}
         row |= _score_cells(ours.mean if ours else math.nan, getattr(theirs, column))
-        row["Rank"] = Number(ours.rank if ours else math.nan, "g", instead="")
-        row["Published rank"] = rank
+        row["Rank"] = Number(our_ranks.get(theirs.name, math.nan), "g", instead="")
+        row["Published rank"] = Number(published_ranks.get(theirs.name, math.nan), "g", instead="")
         if column == "auprc":
             row["Seed SD"] = Number(as_published_sd(ours.sd, comparison) if ours else math.nan, SCORE, instead="")
             row["Published SD"] = Number(theirs.seed_sd, SCORE)
@@ -84,6 +100,31 @@ def _score_rows(comparison: Comparison, published: PublishedStudy, column: Colum
     return rows
 
 
+def _on_the_shared_algorithms(comparison: Comparison, published: PublishedStudy) -> list[str]:
+    """Return a sentence on which algorithms the two studies are compared on, unless both have the same algorithms."""
+    if not has_other_algorithms(comparison.algorithms, published):
+        return []
+    shared = shared_algorithms(comparison.algorithms, published)
+    if not shared:
+        return ["The two studies have no algorithm in common, so no ranks or means are compared."]
+    return [f"The tables compare ranks and means only among {among(len(shared))}."]
+
+
+def _score_table(
+    title: str, comparison: Comparison, published: PublishedStudy, column: Column, note: str = ""
+) -> Table:
+    """Return the table of one kind of score and its ranks in both studies. The title says among whom the ranks are."""
+    table = beside_the_published(Table(title, _score_rows(comparison, published, column), note), published)
+    shared = shared_algorithms(comparison.algorithms, published)
+    if not (shared and has_other_algorithms(comparison.algorithms, published)):
+        return table
+    return replace(
+        table,
+        title=f"{table.title}, ranked among {among(len(shared))}",
+        csv_labels={"Ranked among": among(len(shared))} | table.csv_labels,
+    )
+
+
 def auprc_table(comparison: Comparison, published: PublishedStudy) -> Table:
     """Return the table of each algorithm's test AUPRC, rank and SD between seeds, in this and the published study."""
     note = (
@@ -92,7 +133,7 @@ def auprc_table(comparison: Comparison, published: PublishedStudy) -> Table:
     )
     if not comparison.scores_mean_risk:
         note += " The published scores are of five seeds' mean risk, which tends to score better than one model does."
-    return Table(beside_the_published("Test AUPRC", published), _score_rows(comparison, published, "auprc"), note)
+    return _score_table("Test AUPRC", comparison, published, "auprc", note)
 
 
 def _count_cells(cases: tuple[int, int], positives: tuple[int, int]) -> Json:
@@ -122,7 +163,7 @@ def cases_table(comparison: Comparison, study: StudySummary, published: Publishe
         positives = (sum(ours.positives for ours, _ in pairs), sum(theirs.positives for _, theirs in pairs))
         rows.append({"Era or split": name} | _count_cells(cases, positives))
     note = "The study's queries are not public, so an exact match is not to be expected."
-    return Table(beside_the_published("Cases and positives", published), rows, note)
+    return beside_the_published(Table("Cases and positives", rows, note), published)
 
 
 def _differences_table(published: PublishedStudy) -> Table:
@@ -167,7 +208,9 @@ def _what_the_study_picked(published: PublishedStudy) -> str:
 
 def _what_we_picked(comparison: Comparison) -> str:
     random_pick, temporal_pick = validation_picks(comparison).values()
-    opening = f"Here the pick by {label(comparison.metric)} is {random_pick}"
+    opening = (
+        f"Here, of {len(comparison.algorithms)} algorithms, the pick by {label(comparison.metric)} is {random_pick}"
+    )
     if random_pick == temporal_pick:
         return f"{opening} under both designs."
     return f"{opening} under the random design, and {temporal_pick} under the temporal design."
@@ -203,18 +246,15 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
         standing += f" These settings differ: {'; '.join(published.departures)}."
     credit = f"The published study is '{published.title}' ({published.repository})."
     sentences = [_what_the_study_picked(published), _what_we_picked(comparison)]
+    sentences += _on_the_shared_algorithms(comparison, published)
     if not published.is_preview:
         sentences += _range_of_differences(comparison, published)
     validation_note = "Our figures are those of the final fits, and are scored as the test figures are."
     tables = {
         "published_auprc": auprc_table(comparison, published),
-        "published_auroc": Table(
-            beside_the_published("Test AUROC", published), _score_rows(comparison, published, "auroc")
-        ),
-        "published_validation": Table(
-            beside_the_published("Validation AUPRC", published),
-            _score_rows(comparison, published, "validation_auprc"),
-            validation_note,
+        "published_auroc": _score_table("Test AUROC", comparison, published, "auroc"),
+        "published_validation": _score_table(
+            "Validation AUPRC", comparison, published, "validation_auprc", validation_note
         ),
         "published_cases": cases_table(comparison, study, published),
         "findings": rankings.findings_table(comparison),

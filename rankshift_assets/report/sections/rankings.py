@@ -10,12 +10,13 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
-from rankshift_assets.report.findings import FEWEST_FOR_TAU, beside_the_published
+from rankshift_assets.report.findings import beside_the_published
 from rankshift_assets.report.names import SPLITS, TESTED, DisplayNames, design_cell, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
+from rankshift_assets.report.shared_algorithms import FEWEST_FOR_TAU
 from rankshift_assets.report.small_groups import MASKED, TOO_FEW
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, DesignKind
 
@@ -77,11 +78,10 @@ def findings_table(comparison: Comparison) -> Table:
     note = performance.basis_of_the_protocol(comparison.ranking)
     if any(finding.key == "bootstrap_tau" for finding in comparison.findings):
         note += " The range of tau is no confidence interval."
-    title = "Findings by the study's protocol"
     if published := comparison.published_study:
         note = " ".join([note, "The published column follows that study's own tables.", *published.corrections])
-        title = beside_the_published("Findings", published)
-    return Table(title, rows, note)
+        return beside_the_published(Table("Findings", rows, note), published)
+    return Table("Findings by the study's protocol", rows, note)
 
 
 def _time_effect(verdict: Verdict) -> Table:

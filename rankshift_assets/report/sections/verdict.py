@@ -151,6 +151,21 @@ def _cost_of_both_designs(verdict: Verdict) -> str:
     )
 
 
+def basis_of_the_cost(verdict: Verdict) -> str:
+    """Return sentences on why a design's cost is not simply each algorithm's chance times its gap in the table."""
+    if verdict.random_splits > 1:
+        basis = "the random split's cost is corrected for the later patients on whom those splits picked."
+    else:
+        basis = (
+            "the random split's cost is measured without the later patients on whom that split picked. Without them the"
+            " gaps differ, and among few patients another algorithm can even come first."
+        )
+    text = f"A cost need not equal the table's chances times its gaps, because {basis}"
+    if verdict.periods > 1:
+        text += " The table is also of all later periods, and not of the latest patients alone."
+    return text
+
+
 def section(comparison: Comparison, study: StudySummary) -> Section | None:
     verdict = comparison.verdict
     if not verdict.periods:
@@ -166,6 +181,7 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
         outcomes = [period.result for period in verdict.by_period]
         tallies = [f"{words} in {outcomes.count(result)}" for result, words in RESULTS.items() if result in outcomes]
         text.append(f"Taken one at a time, it was {listed(tallies)} of the {verdict.periods} periods.")
+    text.append(basis_of_the_cost(verdict))
     caption = "How likely each design is to pick an algorithm, against that algorithm's score over the later periods."
     return Section(
         TITLE,
