@@ -15,7 +15,6 @@ from rankshift_assets.deployed.recipe import RecalibrationRecord, Recipe
 from rankshift_assets.engine.files import atomic_write, sha256
 from rankshift_assets.engine.records import LINEAGE, Lineage, ModelLineage, read_record
 from rankshift_assets.errors import InputError
-from rankshift_assets.sources.release import Release
 
 COHORT = "cohort.parquet"
 RECALIBRATIONS = "recalibrations"
@@ -63,7 +62,8 @@ def _recalibrations_folder(results: Path) -> Path:
     return (study if is_in_a_study else results) / RECALIBRATIONS
 
 
-def _model_lineage(model: Path) -> ModelLineage:
+def model_lineage(model: Path) -> ModelLineage:
+    """Return the lineage of the model in the folder `model`, or raise an `InputError` if it cannot be read."""
     lineage = read_record(model / LINEAGE, ModelLineage)
     if lineage is None:
         raise InputError(f"{model / LINEAGE} is damaged or missing. Export the model again.")
@@ -84,7 +84,7 @@ def _results_with_cohort(given: Path, model: Path, recipe: Recipe) -> Path:
 
     `given` is that folder itself, or a study's folder that contains it. Otherwise an `InputError` is raised.
     """
-    fingerprint = next(step.fingerprint for step in _model_lineage(model).steps if step.asset == "cohort")
+    fingerprint = next(step.fingerprint for step in model_lineage(model).steps if step.asset == "cohort")
     for results in [given, *sorted(given.glob("results/*")), given / "current"]:
         if _has_cohort(results, fingerprint):
             return results.resolve()
@@ -109,31 +109,19 @@ def _recalibration_file(record: RecalibrationRecord, name: str, results: Path) -
     return path
 
 
-def _require_other_files(model: Path, release: Release) -> None:
-    """Raise an `InputError` if the model was trained or recalibrated on the very files of `release`."""
-    checksums = {file.sha256 for file in release.files.values()}
-    for step in _model_lineage(model).steps:
-        if step.asset == "release" and {file["sha256"] for file in step.summary["files"]} <= checksums:
-            raise InputError(
-                "--trained-on none: these are the very files that the model was trained or recalibrated on, so it has"
-                " learnt from these patients. Give other patients, or give its study's results as --trained-on."
-            )
-
-
 def learnt_patients(
-    model: Path, recipe: Recipe, trained_on: Path | Literal["none"] | None, release: Release, source_kind: str
+    model: Path, recipe: Recipe, trained_on: Path | Literal["none"] | None, source_kind: str
 ) -> LearntPatients | None:
-    """Return the files with the patients to leave out when the model in the folder `model` meets `release`.
+    """Return the files with the patients to leave out when the model in the folder `model` is validated.
 
     Return None if no patient is to be left out by id. Raise an `InputError` if `trained_on` is needed and missing, or
-    cannot be right. `source_kind` is the kind of source that `release` belongs to.
+    cannot be right. `source_kind` is the kind of source that the validation reads.
     """
     if trained_on is None:
         if recipe.source.kind != "tables":
             raise InputError(NEEDS_TRAINED_ON)
         return None
     if trained_on == "none":
-        _require_other_files(model, release)
         return None
     if recipe.source.kind == "tables" and not (recipe.source.id or recipe.source.patient):
         raise InputError("--trained-on: this model's study had no ids, so its results cannot name its patients.")

@@ -21,13 +21,18 @@ class LackingInput(Result):
     """The input's share of the model's permutation importance, or None if the model's export does not record it."""
 
 
+def share_of_importance(lacking: list[LackingInput]) -> str:
+    """Return a phrase on how much a model relies on the `lacking` inputs, such as "24.4% of its importance"."""
+    shares = [row.importance for row in lacking if row.importance is not None]
+    return f"{sum(shares):.1%} of its importance" if shares else "a share of its importance that it does not record"
+
+
 def lacking_in_words(lacking: list[LackingInput], most: int | None = None) -> str:
     """Return a sentence that names the `lacking` inputs, or the first `most`, with their shares of the importance."""
-    shares = [row.importance for row in lacking if row.importance is not None]
     names = [row.name if row.importance is None else f"{row.name} ({row.importance:.1%})" for row in lacking]
     if most and len(names) > most:
         names = [*names[:most], f"and {len(names) - most:,} more"]
-    share = f"{sum(shares):.1%} of its importance" if shares else "a share of its importance that it does not record"
+    share = share_of_importance(lacking)
     return f"These data lack {len(lacking):,} of the model's inputs, with {share}: {', '.join(names)}."
 
 
@@ -41,9 +46,9 @@ class ModelFacts(Result):
     trained_on: Literal["results", "none"] | None = omitted_if_none()
     """How the model's training patients were kept out of the validation: `results` if their ids were looked up in its
     study's results, `none` if the user declared that none is among the cases, and otherwise None."""
-    recalibration_is_vouched: bool | None = omitted_if_none()
-    """True if the model was recalibrated, and only the user's declaration says that the patients used for that are not
-    among the cases being validated. Otherwise None."""
+    has_untraceable_recalibration: bool | None = omitted_if_none()
+    """True if the model was recalibrated on cases that could be left out of the validation by neither date nor id.
+    Otherwise None."""
     other_source: str | None = omitted_if_none()
     """The description of the study that trained the model, if that study read another kind of source than this
     validation does, such as MIMIC-IV and not plain tables. Otherwise None."""

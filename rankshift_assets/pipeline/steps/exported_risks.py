@@ -14,7 +14,8 @@ from rankshift_assets.deployed.recipe import RECIPE, Recipe, read_recipe
 from rankshift_assets.engine.files import sha256
 from rankshift_assets.engine.results import Json
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.learnt_patients import LearntPatients, learnt_patients
+from rankshift_assets.pipeline.learnt_cases import require_other_files, untraceable_cases
+from rankshift_assets.pipeline.learnt_patients import LearntPatients, learnt_patients, model_lineage
 from rankshift_assets.sources.eras import NO_ERAS, STUDY_ERAS, Bound, Eras, are_later, date_span
 from rankshift_assets.sources.interface import NewCases, ReadContext, Reader
 from rankshift_assets.sources.kinds import AnySource
@@ -64,6 +65,8 @@ class ModelFolder(BaseModel):
     """The patients to leave out by id, if the study gives the results that the model came from."""
     is_vouched: bool = False
     """Whether the user vouches that the model learnt from none of the study's cases."""
+    has_untraceable_recalibration: bool = False
+    """Whether the model was recalibrated on cases that the study can leave out by neither date nor id."""
     accept_missing: bool = False
 
     @classmethod
@@ -72,11 +75,22 @@ class ModelFolder(BaseModel):
         assert config.path
         recipe = read_recipe(config.path)
         _require_readable(recipe, source, config.trained_on)
+        learnt = learnt_patients(config.path, recipe, config.trained_on, source.kind)
+        is_vouched = config.trained_on == "none"
+        untraceable = untraceable_cases(
+            recipe,
+            model_lineage(config.path),
+            has_times=isinstance(source, TablesSource) and source.time is not None,
+            has_results=learnt is not None,
+            is_vouched=is_vouched,
+        )
+        require_other_files(untraceable, release)
         return cls(
             path=config.path,
             checksums=model_checksums(config.path),
-            learnt=learnt_patients(config.path, recipe, config.trained_on, release, source.kind),
-            is_vouched=config.trained_on == "none",
+            learnt=learnt,
+            is_vouched=is_vouched,
+            has_untraceable_recalibration=any(cases.is_recalibration for cases in untraceable),
             accept_missing=config.accept_missing,
         )
 
@@ -194,16 +208,13 @@ class ExportedRisks:
             trained_on = "results"
         elif self.folder.is_vouched:
             trained_on = "none"
-        from_elsewhere = [record for record in recipe.recalibrations if record.source_kind]
-        are_left_out_by_date = bool(bounds) and all(record.until for record in from_elsewhere)
-        is_vouched = self.folder.is_vouched and bool(from_elsewhere) and not are_left_out_by_date
         return ModelFacts(
             is_export=True,
             id=recipe.id,
             parent=recipe.origin.parent,
             learnt_until=_latest([bound for bound, _ in bounds]),
             trained_on=trained_on,
-            recalibration_is_vouched=is_vouched or None,
+            has_untraceable_recalibration=self.folder.has_untraceable_recalibration or None,
             other_source=recipe.description if recipe.source.kind != self.source.kind else None,
             promised=dict(recipe.tested.figures.items()) if recipe.tested else {},
             is_promise_its_own=recipe.training.is_tested,

@@ -19,8 +19,11 @@ def warnings(model: ModelFacts) -> list[tuple[str, str]]:
             " from some of them, and every figure is too good."
         )
         texts.append(("may_have_learnt", text))
-    if model.recalibration_is_vouched:
-        text = "It was also recalibrated on other cases. If those are among these, its calibration looks too good."
+    if model.has_untraceable_recalibration:
+        text = (
+            "The cases that recalibrated it could not be left out by date or by id. If they are among these, its"
+            " calibration looks too good."
+        )
         texts.append(("may_have_learnt", text))
     return texts
 

@@ -7,6 +7,7 @@ from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, ModelFault
 from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.validation.judging import ModelValidation
+from rankshift_assets.analysis.validation.model_facts import share_of_importance
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED, DisplayNames, proper
 from rankshift_assets.report.sentences import first_named
@@ -158,7 +159,21 @@ def finding(name: str, validation: ModelValidation) -> str:
 
 
 def advice(validation: ModelValidation) -> str:
-    """Return the sentence that gives the one thing to do about a model."""
+    """Return the sentence that gives the one thing to do about a model.
+
+    If the model fails on data that lack some of its inputs, a second sentence says that this may be the cause.
+    """
+    action = _action(validation)
+    lacking = validation.model.lacking
+    if not lacking or validation.advice not in ("recalibrate", "retrain"):
+        return action
+    return (
+        f"{action} That advice is only for use without the inputs that these data lack: with"
+        f" {share_of_importance(lacking)}, their absence may explain the failure."
+    )
+
+
+def _action(validation: ModelValidation) -> str:
     if validation.advice == "check_data":
         problem = validation.data_problems[0]
         late = validation.model.late_outcomes
@@ -199,5 +214,5 @@ def scope(validation: ModelValidation) -> str:
 
 
 def headline(name: str, validation: ModelValidation) -> str:
-    """Return the three sentences that open the answer on one model."""
+    """Return the sentences that open the answer on one model."""
     return f"{finding(name, validation)} {advice(validation)} {scope(validation)}"

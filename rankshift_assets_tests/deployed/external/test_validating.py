@@ -119,6 +119,9 @@ def test_a_hospitals_recalibration_leaves_out_its_own_years(model, tables, tmp_p
     assert recipe.recalibrations[-1].lacking == ["weight"]
     later = validation(tmp_path, tmp_path / "all.csv", tmp_path / "child", accept_missing=True, **options)
     assert risks_of(later).index.to_list() == cases.query("year > 2001")["case_id"].to_list()
+    assert not facts_of(later).has_untraceable_recalibration
+    with pytest.raises(InputError, match=r"measurements\.parquet is one of the very files .* recalibrated on"):
+        validation(tmp_path, tmp_path / "all.csv", tmp_path / "child", measurements=tables[1], trained_on="none")
 
 
 def test_another_unit_heads_the_warnings_and_stops_a_recalibration(model, tables, measurements, tmp_path):

@@ -11,7 +11,7 @@ from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_s
 from rankshift_assets.analysis.validation.figures import ValidationSettings, as_predictions, measure
 from rankshift_assets.analysis.validation.judging import TableFacts, validation_of, watch
 from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
-from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.analysis.validation.model_facts import LackingInput, ModelFacts
 from rankshift_assets.analysis.validation.versions import VersionFigures
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.report.sections import calibration
@@ -197,3 +197,13 @@ def test_a_few_censored_cases_cannot_be_counted_by_subtraction():
     account = watch(cases, ModelFacts(), MonitorConfig(), 0).account
     (change,) = account.changes
     assert (account.current.cases, change.before.cases, change.after.cases) == (None, None, None)
+
+
+def test_the_advice_says_that_lacking_inputs_may_explain_a_failure():
+    lacking = [LackingInput(name="po2", importance=0.2), LackingInput(name="pt", importance=0.044)]
+    model = ModelFacts(column="risk", lacking=lacking)
+    assert headline.advice(validated(cases_of((4000, 2)), model)) == (
+        "Recalibrate it. That advice is only for use without the inputs that these data lack: with 24.4% of its"
+        " importance, their absence may explain the failure."
+    )
+    assert "lack" not in headline.advice(validated(cases_of((4000, 1)), model))
