@@ -67,6 +67,14 @@ def test_the_model_runs_its_query_on_new_stays_and_names_the_rule_that_a_stay_fa
         assert set(flagged[exclusions["case_id"][exclusions["rule"] == rule]]) == {f"outside the study's rules: {rule}"}
 
 
+def test_the_card_shows_the_query_and_gives_a_flag_no_range(study):
+    _, folder = study
+    card = (folder / "model/MODEL_CARD.md").read_text()
+    assert f"```sql\n{SQL.strip()}\n```" in card
+    assert "| vasopressor | One of the study's own columns" in card
+    assert "| dementia | float32 | 1 or 0 |" in card
+
+
 def test_the_export_holds_no_stay_id_and_no_folder_of_the_user(study, synthetic_release):
     _, folder = study
     stay_ids = set(pd.read_csv(folder / "listed.csv")["stay_id"].astype(str))

@@ -76,3 +76,11 @@ def test_a_renamed_category_is_refused_and_a_long_tail_of_rare_ones_is_not():
     usual = [TrainingProfile.of(codes["code"], np.arange(1000), ["a", "b", "c"])]
     assert reasons_to_refuse(compared(codes.sample(200, random_state=0), usual)) == []
     assert "codes may have changed" in reasons_to_refuse(compared(codes.replace({"a": "x", "b": "y"}), usual))[0]
+
+
+@pytest.mark.parametrize("ones", range(8, 13))
+def test_a_flags_range_ends_at_0_or_1_and_a_1_is_plausible(ones):
+    flag = pd.Series(np.arange(956) < ones, dtype=float, name="flag")
+    profile = TrainingProfile.of(flag, np.arange(956))
+    assert set(profile.usual) <= {0, 1}
+    assert profile.plausible[1] >= 1

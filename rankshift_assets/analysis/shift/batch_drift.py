@@ -163,6 +163,9 @@ class TrainingProfile(Result):
         if not pd.api.types.is_numeric_dtype(column) or len(pd.unique(patient[is_known])) < FEWEST_FOR_A_RANGE:
             return cls(predictor=column.name, known=known)
         low, high = np.quantile(pooled(values.to_numpy(float), patient[is_known]), [OUTSIDE / 2, 1 - OUTSIDE / 2])
+        if values.isin([0, 1]).all():
+            # A quantile such as 0.45 is no value of a flag, and would make a 1 look like an error.
+            low, high = np.round([low, high])
         outside = share_outside(values.between(low, high))
         plausible = _widened(values, low, high)
         return cls(predictor=column.name, known=known, usual=(low, high), plausible=plausible, outside=outside)

@@ -7,9 +7,11 @@ from rankshift_assets.deployed.recipe import LEAKS, NO_PROBABILITIES, ONNX, Aler
 from rankshift_assets.report.card.equation import equation_in_words
 from rankshift_assets.report.card.findings import FIGURES
 from rankshift_assets.report.card.markdown import plain, table
+from rankshift_assets.report.card.own_columns import own_columns_in_words
 from rankshift_assets.report.card.tables import tables_in_words, usual_values
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import proper
+from rankshift_assets.sources.input_rules import InputRules
 
 SYNTHETIC = "**Synthetic data: it learnt from made-up patients, and says nothing about real ones.**"
 LEAST_RUNTIME = "1.17"
@@ -64,15 +66,17 @@ def status(recipe: Recipe) -> tuple[str, str]:
     return "This is a model that was tested.", f"{learnt}{where}"
 
 
-def _input_row(profile: TrainingProfile, name: str) -> list[str]:
+def _input_row(profile: TrainingProfile, name: str, rules: InputRules | None) -> list[str]:
     input_type = "float32" if profile.levels is None else "string"
-    return [name, input_type, usual_values(profile), f"{profile.known:.0%}"]
+    is_flag = rules is not None and rules.of(profile.predictor).is_flag
+    return [name, input_type, "1 or 0" if is_flag else usual_values(profile), f"{profile.known:.0%}"]
 
 
 def _inputs(recipe: Recipe) -> list[str]:
     names = input_names(recipe.inputs)
     profiles = {profile.predictor: profile for profile in recipe.profiles}
-    rows = [_input_row(profiles[name], input_name) for name, input_name in names.items()]
+    rules = recipe.input_rules
+    rows = [_input_row(profiles[name], input_name, rules) for name, input_name in names.items()]
     text = (
         'Each input has the shape (cases, 1). A missing number is NaN, and a missing category is "". Categories are'
         " spelt exactly as here; any other counts as a rare one. The usual range holds the middle 98% of the training"
@@ -165,9 +169,11 @@ def model_card(recipe: Recipe) -> str:
         " checksums of its data. rankshift runs on Linux and macOS, and on Windows it needs WSL."
     )
     rules = recipe.input_rules
+    extra_columns = recipe.source.extra_columns if recipe.source.kind == "mimic-iv" else None
     is_pickled = any(file.is_pickle for file in recipe.files)
     sections = {
         "What it predicts": [plain(recipe.description), mean if recipe.members else ""],
+        "The study's own columns": own_columns_in_words(extra_columns) if extra_columns else [],
         "What was validated": _validated(recipe),
         "What the study advises": _advice(recipe),
         "Its alert": _alert(recipe.alert, recipe) if recipe.alert else [],

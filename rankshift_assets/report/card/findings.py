@@ -1,13 +1,15 @@
 """Collects a study's test scores, warnings and advice for one algorithm, to be recorded in its export."""
 
+from rankshift_assets.analysis.description import DataWarning
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
 from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
+from rankshift_assets.report.console_text import MOST_PROBLEMS
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.sections.updating import section as updating_section
-from rankshift_assets.report.sentences import listed
+from rankshift_assets.report.sentences import first_few, listed
 
 FIGURES = {
     **{name: heading(name) for name in STUDY_METRICS},
@@ -22,6 +24,8 @@ FAULTS = {
     "performance_fell": "did worse than the random split promised",
     "subgroup_fault": "failed in a subgroup",
 }
+QUOTED_CHECKS = ("rule_coverage", "earlier_admissions", "table_coverage", "predictor_coverage")
+"""The checks of the data whose findings never hold a small count or the name of a rare signal or category."""
 
 
 def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
@@ -104,6 +108,21 @@ def cautions_after_recalibration(before: list[ModelCaution]) -> list[ModelCautio
     return leaks
 
 
+def data_warnings_in_words(warnings: list[DataWarning]) -> list[str]:
+    """Return sentences for a model's card on what the checks of the study's data found.
+
+    Only the findings of `QUOTED_CHECKS` are given. If other checks warned too, a last sentence points to the report.
+    """
+    quoted = [warning for warning in warnings if warning.check in QUOTED_CHECKS]
+    lines = [f"Of the study's data: {first_few(warning.problems, MOST_PROBLEMS)}." for warning in quoted]
+    if len(quoted) < len(warnings):
+        lines.append(
+            "The study's report has warnings about the data that are not repeated here, since they might name a rare"
+            " value or count a few patients."
+        )
+    return lines
+
+
 def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> list[str]:
     """Return the sentences for a model's card on what the study concluded about `algorithm`.
 
@@ -127,8 +146,6 @@ def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> 
     if updating and updating.recommended:
         backtest = updating_section(updating, performance_checks)
         lines.append(" ".join(["Would updating have helped?", backtest.answer, *backtest.sentences]))
-    if results.cohort and results.cohort.warnings:
-        # Only the checks' names are given, because their findings can name a rare signal or count a few patients.
-        checks = [warning.check.replace("_", " ") for warning in results.cohort.warnings]
-        lines.append(f"These checks of the data gave warnings, which the study's report lists: {', '.join(checks)}.")
+    if results.cohort:
+        lines += data_warnings_in_words(results.cohort.warnings)
     return lines

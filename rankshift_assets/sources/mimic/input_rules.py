@@ -107,6 +107,7 @@ def mimic_input_rules(
     comorbidities: str,
     extra_signals: Mapping[str, ExtraSignal],
     categories: Sequence[str],
+    own_predictors: Sequence[str],
 ) -> MimicInputRules:
     """Return the unit, limits and definition of each input of a MIMIC-IV model, for a hospital that supplies them.
 
@@ -114,6 +115,7 @@ def mimic_input_rules(
     """
     signals = {item.name: item for item in (*items.VITALS, *items.LABS)} | GCS_ITEMS
     inputs = _static_rules(comorbidities) | dict.fromkeys(categories, InputRule("A category, spelt as in MIMIC-IV"))
+    inputs |= dict.fromkeys(own_predictors, InputRule("One of the study's own columns, which are described above"))
     for name, item in signals.items():
         inputs[name] = InputRule(_in_words(item), has_unit=name not in (*GCS_PARTS, "gcs_total"))
     for name, extra in extra_signals.items():

@@ -336,6 +336,7 @@ class MimicSource(Source):
             comorbidities=self.comorbidities,
             extra_signals=self.extra_signals,
             categories=self.categorical_predictors,
+            own_predictors=self.extra_columns.predictors if self.extra_columns else [],
         )
 
     def is_own_format(self, origins: Mapping[str, Origin]) -> bool:
