@@ -92,9 +92,14 @@ def nearest(word: str, known: Iterable[str]) -> str:
     spellings = {name.casefold(): name for name in known}
     if close := difflib.get_close_matches(word.casefold(), spellings, n=1):
         return f"Did you mean '{spellings[close[0]]}'?"
+    # A short name is never close to a longer one that contains it, as 'sofa' is not to 'sofa_score'.
+    for part in re.split(r"[\W_]+", word.casefold()):
+        if part in spellings:
+            return f"Did you mean '{spellings[part]}'?"
     names = list(spellings.values())
     if len(names) > MOST_KNOWN_LISTED:
-        names = [*names[:MOST_KNOWN_LISTED], "..."]
+        closest = difflib.get_close_matches(word.casefold(), spellings, n=MOST_KNOWN_LISTED, cutoff=0)
+        names = [*(spellings[name] for name in closest), f"and {len(names) - MOST_KNOWN_LISTED:,} more"]
     return f"Known: {', '.join(names)}."
 
 

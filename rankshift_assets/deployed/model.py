@@ -322,7 +322,7 @@ def load_model(path: str | os.PathLike[str]) -> ExportedModel:
     """Open and verify a model that `export` or `recalibrate` wrote.
 
     Args:
-        path: The model's folder. If the folder holds a pickle, opening it runs code.
+        path: The model's folder, or what `export` or `recalibrate` returned. Opening a pickle in it runs code.
 
     Example:
         >>> model = rankshift.load_model("model")

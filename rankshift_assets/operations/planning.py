@@ -29,7 +29,7 @@ class StudyPlan:
 
     Attributes:
         splits: The cases and positives in each split of each design.
-        over_time: The cases and outcomes in each period.
+        over_time: The cases and outcomes in each period. A count that is masked for privacy is missing.
         steps: For each stage, how many steps are stored and how many would run.
         training: Each algorithm's trials and fits that would run, and its rough `seconds`.
         seconds: The rough time of all training on this machine, with that of any sensitivity analyses.
@@ -57,6 +57,14 @@ class StudyPlan:
             elif block.rows:
                 pieces.append(f"{block.title}\n{pd.DataFrame(block.text, columns=block.header).to_string(index=False)}")
         return "\n\n".join(pieces)
+
+
+def over_time_table(counts: list[PeriodCount]) -> Table:
+    """Return the table of cases and positives by period. A withheld count reads "masked", as a blank could mean 0."""
+    rows = []
+    for count in counts:
+        rows.append({name: "masked" if value is None else value for name, value in to_json(count).items()})
+    return records_table(OVER_TIME, rows)
 
 
 def _input(plan: Plan) -> list[Block]:
@@ -155,7 +163,7 @@ def _evidence(plan: Plan) -> list[Block]:
 
 def _without_training(over_time: list[PeriodCount]) -> StudyPlan:
     text: list[Block] = [
-        records_table(OVER_TIME, over_time),
+        over_time_table(over_time),
         "Nothing is trained, so a run takes seconds, or a minute for a million cases. Large event tables add"
         " the time to scan them.",
     ]
@@ -177,7 +185,7 @@ def plan_study(project: Project) -> StudyPlan:
     text = [
         heading_of(project.study.name, plan.release.record()),
         records_table("Splits", plan.sizes),
-        records_table(OVER_TIME, plan.over_time),
+        over_time_table(plan.over_time),
         records_table("Steps", plan.steps),
         *_input(plan),
         *_training(plan),

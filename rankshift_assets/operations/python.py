@@ -63,6 +63,8 @@ def export(
 ) -> WrittenModel:
     """Write a model that can score new cases, with its model card.
 
+    The `WrittenModel` that is returned describes the folder. Pass it to `load_model` to score cases.
+
     Args:
         study: The `Results` that `run` returned; or a study that has been run, as its file or a dictionary of its keys.
         to: A new or empty folder for the model.
@@ -73,6 +75,7 @@ def export(
     Example:
         >>> results = rankshift.run(study, cases=frame)
         >>> model = rankshift.export(results, "model", algorithm="lightgbm")
+        >>> risks = rankshift.load_model(model).predict(new_cases)
     """
     target = Path(to).expanduser()
     if not isinstance(study, Results):
@@ -112,6 +115,8 @@ def recalibrate(
     out: StrPath = "results",
 ) -> WrittenModel:
     """Write an exported model anew, with its risks fitted to the outcomes of cases that it has not learnt from.
+
+    The `WrittenModel` that is returned describes the new folder. Pass it to `load_model` to score cases.
 
     Args:
         model: The folder of an exported model, or what `export` returned.

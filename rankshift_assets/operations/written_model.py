@@ -12,6 +12,8 @@ from rankshift_assets.report.card.card import status
 class WrittenModel:
     """A model that `export` or `recalibrate` wrote. It can be given wherever the path of a model is asked for.
 
+    It only describes the model's folder. To score cases, open it with `load_model`.
+
     Attributes:
         path: The model's folder.
         algorithm: The name of the model's algorithm.
@@ -22,6 +24,7 @@ class WrittenModel:
         >>> model = rankshift.export(results, "model")
         >>> print(model.card)
         >>> rankshift.validate(later_cases, model=model)
+        >>> risks = rankshift.load_model(model).predict(new_cases)
     """
 
     path: Path

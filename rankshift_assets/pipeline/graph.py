@@ -243,6 +243,7 @@ class Graph:
                 description=source.description,
                 caveats=source.validation_caveats or None,
             )
+        has_sequence_model = any(algorithm.learner.hourly for algorithm in self.algorithms)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
         settings = study.model_dump(exclude={*SHARED_KEYS, "sensitivity_analyses"})
         return StudySummary(
@@ -250,7 +251,7 @@ class Graph:
             variant=self.snapshot.variant,
             kind=study.source.kind,
             description=source.description,
-            caveats=source.caveats,
+            caveats=source.caveats + source.sequence_caveats if has_sequence_model else source.caveats,
             eras={era: study.eras.label(era) for era in study.eras.spans} if study.has_eras else None,
             budget=study.budget,
             designs=study.designs,

@@ -248,6 +248,8 @@ class SourceDescription:
     own_rules: list[str] = field(default_factory=list)
     """The labels of the study's `include` rules, without those that read a case's time and so are meant to treat the
     eras differently."""
+    sequence_caveats: list[str] = field(default_factory=list)
+    """The limitations that the report adds to `caveats` if the study has a sequence model."""
 
 
 class Source(ConfigModel):

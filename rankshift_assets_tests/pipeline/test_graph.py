@@ -5,7 +5,7 @@ import pytest
 from rankshift_assets.config.loading import load_study
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.pipeline.graph import Graph, Snapshot
-from rankshift_assets_tests.helpers import write_study
+from rankshift_assets_tests.helpers import Local, write_study
 
 SOURCE = {"kind": "mimic-iv", "path": "release"}
 BUDGET = {"preset": "quick", "trials": 2, "seeds": 2}
@@ -71,3 +71,10 @@ def test_of_the_analysis_only_the_metric_causes_refits(redone):
 
 def test_the_device_enters_only_the_networks_fingerprints(redone):
     assert {step.asset.split("/")[1] for step in models(redone(device="cuda"))} == {"lstm"}
+
+
+@pytest.mark.parametrize(("algorithm", "has_caveat"), [("lstm", True), ("lightgbm", False)])
+def test_only_a_study_with_a_sequence_model_has_their_caveat(synthetic_release, tmp_path, algorithm, has_caveat):
+    source = {"kind": "mimic-iv", "path": str(synthetic_release)}
+    local = Local(write_study(tmp_path, source=source, algorithms=["logistic_regression", algorithm]))
+    assert ("The sequence models see" in " ".join(local.graph.report.study.caveats)) == has_caveat

@@ -83,6 +83,8 @@ class ModelFacts(Result):
     """Whether the outcome is given by the event's time, without which no score is known to precede the event."""
     horizon_hours: float | None = omitted_if_none()
     """The hours within which an event makes a score positive, if the outcome is given by the event's time."""
+    years_per_time: int | None = omitted_if_none()
+    """The number of years that a case's time stands for, if it is only the first of several, as in MIMIC-IV."""
     scores_after_event: int | None = Field(default=0, exclude_if=lambda count: count == 0)
     """The number of the table's scores, of every version of the model, that were made at or after their event. It is
     None if that count is small."""

@@ -96,6 +96,8 @@ class ExistingRisksStep(CohortColumnsStep[ModelFacts], AnalysisStep[ModelFacts])
             "late_outcomes": self._late_outcomes(cases[has_risk]),
             "scores_stuck": None if stuck_since is None else published_time(stuck_since),
         }
+        if "time_end" in cases and len(cases):
+            more_facts["years_per_time"] = int((cases["time_end"] - cases["time"]).max()) + 1
         if versions:
             more_facts["live_version"] = versions.live
             more_facts["versions"] = version_history(cases[has_risk], is_probability=self.is_probability)

@@ -24,7 +24,7 @@ FAULTS = {
     "performance_fell": "did worse than the random split promised",
     "subgroup_fault": "failed in a subgroup",
 }
-QUOTED_CHECKS = ("rule_coverage", "earlier_admissions", "table_coverage", "predictor_coverage")
+QUOTED_CHECKS = ("rule_coverage", "earlier_admissions", "table_coverage")
 """The checks of the data whose findings never hold a small count or the name of a rare signal or category."""
 
 

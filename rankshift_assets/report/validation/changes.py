@@ -73,7 +73,8 @@ def in_words(validation: ModelValidation) -> list[str]:
     elif not sentences and validation.not_monitored:
         sentences.append("No change could be looked for, since too few outcomes are known.")
     elif not sentences and validation.judged_until is not None:
-        sentences.append(f"No change was found up to {times.named(validation.judged_until)}.")
+        until = times.last_named(validation.judged_until, validation.model.years_per_time)
+        sentences.append(f"No change was found up to {until}.")
     for kind in validation.early_signs:
         if kind not in validation.faults:
             sentences.append(f"The latest cases suggest that {FAULTS[kind]}, but they are too few to be sure.")

@@ -209,7 +209,8 @@ def scope(validation: ModelValidation) -> str:
     if model.live_version:
         subject = f"version '{model.live_version}' of {subject}"
     if validation.judged_until is not None:
-        return f"This judges {subject} on the cases up to {times.named(validation.judged_until)}."
+        until = times.last_named(validation.judged_until, model.years_per_time)
+        return f"This judges {subject} on the cases up to {until}."
     return f"This judges {subject.removesuffix(',')}."
 
 

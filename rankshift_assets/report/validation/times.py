@@ -20,6 +20,13 @@ def since(time: Time | None) -> str:
     return "" if time is None else f" since {named(time)}"
 
 
+def last_named(time: Time, years_per_time: int | None) -> str:
+    """Return a time as it follows "up to". A year that stands for a group of years reads "the years 2020 to 2022"."""
+    if isinstance(time, str) or years_per_time is None or years_per_time == 1:
+        return named(time)
+    return f"the years {plain(time)} to {plain(time + years_per_time - 1)}"
+
+
 def when(time: Time) -> str:
     """Return a time with its preposition: "on 2024-03-01", "in 2007" or "at the time 150"."""
     if isinstance(time, str):

@@ -19,7 +19,7 @@ from rankshift_assets.sources.cells.column import ColumnType, RawColumn
 from rankshift_assets.sources.cells.schema import Schema
 from rankshift_assets.sources.cells.table import RawTable, TableFile
 from rankshift_assets.sources.config import column_key
-from rankshift_assets.sources.expressions import texts_in
+from rankshift_assets.sources.expressions import tables_of, texts_in
 from rankshift_assets.sources.interface import ReadContext
 from rankshift_assets.sources.mimic.extra_columns import KEY, MY_TABLE, STAY_ID, ExtraColumns, codes_for
 from rankshift_assets.sources.mimic.files import load_table
@@ -139,9 +139,19 @@ class ExtraTable:
             "no ICU stay of this release has that id. Is the table from another release of MIMIC-IV, or has a"
             " spreadsheet rounded the ids?",
         )
-        hint = f"Sum up each stay's rows with GROUP BY {STAY_ID}." if self.config.sql else "Give each stay one row."
-        column.refuse_rows(stay_ids.duplicated(), f"repeats an earlier stay. {hint}")
+        column.refuse_rows(stay_ids.duplicated(), f"repeats an earlier stay. {self._one_row_hint()}")
         return pd.Index(stay_ids)
+
+    def _one_row_hint(self) -> str:
+        """Return advice on a stay that has several rows, which may come from the user's file or from the query."""
+        if self.config.sql is None:
+            return "Give each stay one row."
+        if MY_TABLE not in tables_of(self.config.sql):
+            return f"Sum up each stay's rows with GROUP BY {STAY_ID}."
+        return (
+            f"First check whether your file, which the query reads as {MY_TABLE}, repeats a stay, and give each stay"
+            f" one row there. If the query adds the rows, sum them up with GROUP BY {STAY_ID}."
+        )
 
     def has_column(self, name: str) -> bool:
         return column_key(name) in map(column_key, self.header)

@@ -471,16 +471,18 @@ class MimicSource(Source):
             text = " ".join([text, self.extra_columns.in_words(), *self._vouching()])
         return text
 
-    def _caveats(self) -> list[str]:
+    def _sequence_caveat(self) -> str:
+        """Return the caveat that the sequence models get only some of the laboratory tests."""
         extra_labs = sum(extra.table == "labevents" for extra in self.extra_signals.values())
         hourly = {signal.name for signal in items.signals(self.hourly_signals) if signal.hourly}
         hourly_labs = [lab for lab in items.LABS if lab.name in hourly]
-        caveats = [
-            *outcomes.in_words(self.outcome, self.long_stay_days).caveats,
-            *self._vouching(),
+        return (
             f"The sequence models see {len(hourly_labs) + extra_labs} of the {len(items.LABS) + extra_labs}"
-            " laboratory tests that the other algorithms see.",
-        ]
+            " laboratory tests that the other algorithms see."
+        )
+
+    def _caveats(self) -> list[str]:
+        caveats = [*outcomes.in_words(self.outcome, self.long_stay_days).caveats, *self._vouching()]
         if self.min_hours > self.window_hours:
             caveats.append(
                 f"Only stays that lasted until hour {self.min_hours:g} were counted. Which they are is not known at"
@@ -514,12 +516,13 @@ class MimicSource(Source):
             if {"time", "era"}.isdisjoint(map(column_key, columns_of(condition)))
         ]
         return SourceDescription(
-            self._description(release),
-            self._caveats(),
-            published_study,
-            self.known_leaks,
-            validation_caveats,
-            own_rules,
+            description=self._description(release),
+            caveats=self._caveats(),
+            published=published_study,
+            known_leaks=self.known_leaks,
+            validation_caveats=validation_caveats,
+            sequence_caveats=[self._sequence_caveat()],
+            own_rules=own_rules,
         )
 
     def without_paths(self) -> Json:

@@ -57,6 +57,7 @@ def test_a_later_release_is_judged_without_the_studys_patients(
         repr(results).split()
     )
     assert results.summary["source"]["synthetic"]
+    assert results.answer["headline"].endswith("on the cases up to the years 2020 to 2022.")
 
 
 def test_a_tested_model_keeps_its_test_era_and_its_stored_risks(study, tested_model, synthetic_release, tmp_path):

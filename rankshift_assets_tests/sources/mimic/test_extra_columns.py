@@ -106,6 +106,8 @@ def test_a_condition_sees_the_predictors_and_the_scores(four):
     ("text", "keys", "message"),
     [
         ("stay_id,dose\n201,1\n201,2\n", {}, "row 3: repeats an earlier stay"),
+        ("stay_id,dose\n201,1\n201,2\n", {"extra_columns": DOSE | {"sql": "FROM my_table"}}, "whether your file"),
+        ("stay_id,dose\n201,1\n202,2\n", {"include": {"Ill": "sofa_score > 1"}}, "Did you mean 'sofa'"),
         ("stay_id,dose\n201,1\n999,2\n", {}, "row 3: no ICU stay of this release"),
         ("stay_id,dose\n201,1\n2.0e2,2\n", {}, "row 3: a stay_id is a whole number"),
         ("stay_id,dose\n101,1\n102,2\n", {}, "these are values of hadm_id"),
