@@ -86,8 +86,8 @@ A row without `valuenum` takes the number of a bound in its `value` or, for a la
 and `GREATER THAN 20 NG/ML.` is 20. The bound must be the whole first sentence. Such rows are counted, and no comment
 is stored.
 
-`gcs_verbal` is 0 while a patient is intubated, which MIMIC-IV charts as `{items.INTUBATED_VERBAL}`. Its limits below are for all
-other readings.
+`gcs_verbal` is 0 while a patient is intubated, which MIMIC-IV charts as `{items.INTUBATED_VERBAL}`.
+Its limits below are for all other readings.
 
 {by_statistics}
 

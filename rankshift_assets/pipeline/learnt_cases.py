@@ -4,6 +4,9 @@ Such cases show only in the checksums of their files. A validation on one of tho
 """
 
 from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet
 
 from rankshift_assets.deployed.recipe import Recipe
 from rankshift_assets.engine.records import ModelLineage
@@ -53,24 +56,27 @@ def untraceable_cases(
     records = recipe.recalibrations[len(recipe.recalibrations) - len(recalibration_files) :]
     for record, checksums in zip(records, recalibration_files, strict=True):
         by_id = has_results and record.patients_file is not None
-        if record.source_kind:
-            by_date = has_times and record.until is not None
-        else:
-            # A recalibration without `trained_on` records no date of its own, and moves the model's training date.
-            by_date = uses_training_date
-        if not (by_id or by_date):
+        by_own_date = has_times and record.until is not None
+        # A recalibration without `trained_on` records no date of its own, and moves the model's training date.
+        by_training_date = uses_training_date and record.source_kind is None
+        if not (by_id or by_own_date or by_training_date):
             untraceable.append(UntraceableCases(is_recalibration=True, checksums=checksums))
     return untraceable
+
+
+def _is_empty_parquet(path: Path) -> bool:
+    """Return whether a file is Parquet without rows. Two MEDS data sets can have the same empty shard."""
+    return path.suffix == ".parquet" and pyarrow.parquet.read_metadata(path).num_rows == 0
 
 
 def require_other_files(untraceable: list[UntraceableCases], release: Release) -> None:
     """Raise an `InputError` if any file of patients in `release` is one from which `untraceable` cases were read."""
     files = [file for name, file in release.files.items() if not name.startswith(WITHOUT_PATIENTS)]
     for cases in untraceable:
-        shared = next((file for file in files if file.sha256 in cases.checksums), None)
-        if shared is None:
+        shared = [file for file in files if file.sha256 in cases.checksums and not _is_empty_parquet(file.path)]
+        if not shared:
             continue
-        name = "A query's result" if shared.query else shared.path.name
+        name = "A query's result" if shared[0].query else shared[0].path.name
         if cases.is_recalibration:
             use = "recalibrated"
             remedy = "or recalibrate the first model again, with --time or with its study's results as --trained-on"

@@ -3,6 +3,7 @@
 A condition sees the admission's columns, the built-in predictors and reference scores, and the user's own columns.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -95,19 +96,21 @@ class StayColumns:
         measured: MeasuredColumns | None,
         extra: ExtraColumns | None,
         schema: Schema | None = None,
+        *,
+        suggestions: Sequence[str] = (),
     ) -> None:
         """Prepare to look up the columns `names` for ICU stays.
 
         `measured` computes built-in predictors and scores, and `extra` describes the user's own table. Either may be
         None if none of its columns is named. `schema` holds the types that the user's columns had in training, if new
-        stays are read.
+        stays are read. `suggestions` are further valid names, which an error may offer in place of a misspelt one.
         """
         self._context = context
         self._measured = measured
         measurable = set(measured.names) - set(INCLUDE_COLUMNS) if measured else set()
         self._measured_names = measurable.intersection(map(column_key, names))
         self._measured_values: pd.DataFrame | None = None
-        self._known_names = [*INCLUDE_COLUMNS, *sorted(measurable)]
+        self._known_names = [*INCLUDE_COLUMNS, *sorted(measurable.union(suggestions))]
         self.table = ExtraTable(context, extra, names, schema) if extra else None
         if self.table:
             self._known_names += [HAS_ROW, *self.table.header]

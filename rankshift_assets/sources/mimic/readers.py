@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -85,12 +86,17 @@ class MimicCohortReader(Reader[Cohort]):
 
     It is None if neither an inclusion rule nor the outcome uses such a column.
     """
+    measured_names: list[str]
+    """The names of all built-in predictors and scores. They only correct a misspelt name, and so are no setting."""
+
+    def _setting_fields(self) -> dict[str, Any]:
+        return {name: value for name, value in self._fields().items() if name != "measured_names"}
 
     def read(self, context: ReadContext) -> Cohort:
         names = names_in(self.include)
         if isinstance(self.outcome, ColumnOutcome):
             names.append(self.outcome.column)
-        columns = StayColumns(context, names, self.measured, self.extra_columns)
+        columns = StayColumns(context, names, self.measured, self.extra_columns, suggestions=self.measured_names)
         with context.connect() as connection:
             cohort = build_cohort(
                 connection,

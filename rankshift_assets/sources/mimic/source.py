@@ -281,6 +281,7 @@ class MimicSource(Source):
             is_published_release=release.label == published.RELEASE,
             measured=measured if uses_measured else None,
             extra_columns=extra_columns,
+            measured_names=measured.names,
         )
 
     def _extra_predictors_reader(self) -> ExtraPredictorsReader | None:
