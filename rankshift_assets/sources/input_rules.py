@@ -67,6 +67,10 @@ class InputRules:
 
     The three parts of the Glasgow Coma Scale, which give its total, are an example.
     """
+    own_columns: str = ""
+    """Sentences for the model's card on where the columns that its study added came from. It is empty without any."""
+    query: str | None = None
+    """The SQL that made the columns which the model's study added. A study refuses a query with a patient's id."""
 
     def of(self, name: str) -> InputRule:
         return self.inputs.get(name, InputRule())

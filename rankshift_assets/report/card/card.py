@@ -6,8 +6,7 @@ from rankshift_assets.deployed.inputs import input_names
 from rankshift_assets.deployed.recipe import LEAKS, NO_PROBABILITIES, ONNX, Alert, Recipe
 from rankshift_assets.report.card.equation import equation_in_words
 from rankshift_assets.report.card.findings import FIGURES
-from rankshift_assets.report.card.markdown import plain, table
-from rankshift_assets.report.card.own_columns import own_columns_in_words
+from rankshift_assets.report.card.markdown import code_block, plain, table
 from rankshift_assets.report.card.tables import tables_in_words, usual_values
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import proper
@@ -102,6 +101,12 @@ def _inputs(recipe: Recipe) -> list[str]:
     return paragraphs
 
 
+def _own_columns(rules: InputRules) -> list[str]:
+    if rules.query is None:
+        return [rules.own_columns]
+    return [rules.own_columns, code_block(rules.query, "sql")]
+
+
 def _alert(alert: Alert, recipe: Recipe) -> list[str]:
     aims = {
         "sensitivity": f"a sensitivity of {alert.target:.0%}",
@@ -169,11 +174,10 @@ def model_card(recipe: Recipe) -> str:
         " checksums of its data. rankshift runs on Linux and macOS, and on Windows it needs WSL."
     )
     rules = recipe.input_rules
-    extra_columns = recipe.source.extra_columns if recipe.source.kind == "mimic-iv" else None
     is_pickled = any(file.is_pickle for file in recipe.files)
     sections = {
         "What it predicts": [plain(recipe.description), mean if recipe.members else ""],
-        "The study's own columns": own_columns_in_words(extra_columns) if extra_columns else [],
+        "The study's own columns": _own_columns(rules) if rules else [],
         "What was validated": _validated(recipe),
         "What the study advises": _advice(recipe),
         "Its alert": _alert(recipe.alert, recipe) if recipe.alert else [],

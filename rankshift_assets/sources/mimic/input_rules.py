@@ -13,6 +13,7 @@ from rankshift_assets.errors import InputError
 from rankshift_assets.sources.input_rules import FEWEST_OF_A_BATCH, InputRule, InputRules, OutsideLimits
 from rankshift_assets.sources.mimic import codes, items
 from rankshift_assets.sources.mimic.cohort import ADMISSION_FLAGS
+from rankshift_assets.sources.mimic.extra_columns import MY_TABLE, ExtraColumns
 from rankshift_assets.sources.mimic.extra_signals import ExtraSignal
 from rankshift_assets.sources.mimic.files import query
 from rankshift_assets.sources.mimic.window import STATIC_PREDICTORS
@@ -99,6 +100,17 @@ def _static_rules(comorbidities: str) -> dict[str, InputRule]:
     return rules
 
 
+def _origin_in_words(extra_columns: ExtraColumns) -> str:
+    """Return sentences for a model's card on whether the study's own columns came from a file, a query or both."""
+    not_exported = "That file is not exported, so ask the study's author how its columns were defined."
+    if extra_columns.sql is None:
+        return f"The study's own columns came from a file. {not_exported}"
+    text = "The study's own columns came from the query below, on MIMIC-IV."
+    if extra_columns.path:
+        text += f" `{MY_TABLE}` is a file of the study's own. {not_exported}"
+    return text
+
+
 def mimic_input_rules(
     *,
     window_hours: int,
@@ -107,7 +119,7 @@ def mimic_input_rules(
     comorbidities: str,
     extra_signals: Mapping[str, ExtraSignal],
     categories: Sequence[str],
-    own_predictors: Sequence[str],
+    extra_columns: ExtraColumns | None,
 ) -> MimicInputRules:
     """Return the unit, limits and definition of each input of a MIMIC-IV model, for a hospital that supplies them.
 
@@ -115,6 +127,7 @@ def mimic_input_rules(
     """
     signals = {item.name: item for item in (*items.VITALS, *items.LABS)} | GCS_ITEMS
     inputs = _static_rules(comorbidities) | dict.fromkeys(categories, InputRule("A category, spelt as in MIMIC-IV"))
+    own_predictors = extra_columns.predictors if extra_columns else []
     inputs |= dict.fromkeys(own_predictors, InputRule("One of the study's own columns, which are described above"))
     for name, item in signals.items():
         inputs[name] = InputRule(_in_words(item), has_unit=name not in (*GCS_PARTS, "gcs_total"))
@@ -138,6 +151,8 @@ def mimic_input_rules(
         includes_end=False,
         keeps_blanks=True,
         parts=GCS_PARTS,
+        own_columns=_origin_in_words(extra_columns) if extra_columns else "",
+        query=extra_columns.sql if extra_columns else None,
         window_hours=window_hours,
         signals=list(signals.values()),
     )

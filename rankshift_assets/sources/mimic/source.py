@@ -337,7 +337,7 @@ class MimicSource(Source):
             comorbidities=self.comorbidities,
             extra_signals=self.extra_signals,
             categories=self.categorical_predictors,
-            own_predictors=self.extra_columns.predictors if self.extra_columns else [],
+            extra_columns=self.extra_columns,
         )
 
     def is_own_format(self, origins: Mapping[str, Origin]) -> bool:
