@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.metrics.bootstrap import Interval
@@ -107,3 +108,29 @@ def common_levels(column: pd.Series) -> pd.Series:
     common_in_order = [str(level) for level in natural if level in common and level != OTHER]
     order = dict.fromkeys([*common_in_order, OTHER, MISSING])
     return text.astype(pd.CategoricalDtype(list(order))).cat.remove_unused_categories()
+
+
+def shared_range(scores: pd.DataFrame) -> tuple[float, float]:
+    """Return the range of risks in a log of repeated scores beyond either end of which ten patients have a score.
+
+    A curve stays inside this range, because the scores outside it may all be one patient's.
+    """
+    by_patient = scores[scores["weight"] > 0].groupby("patient_id")["risk"]
+    return by_patient.min().nsmallest(SMALLEST_COUNT).max(), by_patient.max().nlargest(SMALLEST_COUNT).min()
+
+
+def shared_thresholds(scores: pd.DataFrame, grid: np.ndarray) -> np.ndarray:
+    """Return those thresholds of `grid` that cut a log of repeated scores into bands of ten or more patients each."""
+    known = scores[scores["weight"] > 0]
+    pairs = pd.DataFrame({"band": np.searchsorted(grid, known["risk"], "right"), "patient": known["patient_id"]})
+    # Ten patients of each band are enough to tell whether several bands together have ten.
+    pairs = pairs.drop_duplicates().groupby("band").head(SMALLEST_COUNT)
+    thresholds: list[float] = []
+    top_band = len(grid)
+    for point in reversed(range(len(grid))):
+        above = pairs["patient"][pairs["band"].between(point + 1, top_band)].nunique()
+        below = pairs["patient"][pairs["band"] <= point].nunique()
+        if above >= SMALLEST_COUNT and not is_small(below):
+            thresholds.insert(0, grid[point])
+            top_band = point
+    return np.array(thresholds)

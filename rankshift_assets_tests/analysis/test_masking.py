@@ -90,3 +90,11 @@ def test_a_reference_score_on_a_few_cases_gives_neither_their_count_nor_a_score(
 )
 def test_bands_stand_in_the_order_of_their_numbers(levels):
     assert list(masking.common_levels(pd.Series(levels[::-1] * 10)).cat.categories) == levels
+
+
+def test_the_curves_of_a_log_stop_short_of_one_patients_scores():
+    many = pd.DataFrame({"patient_id": np.repeat(range(30), 2), "risk": [0.05, 0.25] * 30})
+    one = pd.DataFrame({"patient_id": 99, "risk": [0.65] * 40})
+    scores = pd.concat([many, one], ignore_index=True).assign(weight=1.0)
+    assert masking.shared_range(scores) == (0.05, 0.25)
+    assert masking.shared_thresholds(scores, np.array([0.1, 0.2, 0.3, 0.6])).tolist() == [0.2]

@@ -136,6 +136,7 @@ class ConfusionTable:
         self.n_seeds = len(seeds)
         self.patient_and_seed = patient * self.n_seeds + seed
         self.is_log = "encounter_id" in rows
+        self._curve_range = masking.shared_range(rows) if self.is_log else (-np.inf, np.inf)
         self._cell_if_alerted = np.where(self.is_positive, 0, 1).astype(np.int8)
 
     def _cell_of_row(self, threshold: float) -> np.ndarray:
@@ -231,7 +232,10 @@ class ConfusionTable:
         false_alerts = self._alerted(np.where(self.is_positive, 0, self.weight))
         known_alerts = self._alerted(np.where(self.weight > 0, 1.0, 0)) / self.n_seeds
         curve = OperatingCurve(algorithm=self.algorithm, sensitivity=[], specificity=[], ppv=[])
+        lowest, highest = self._curve_range
         for point in candidates:
+            if not lowest < self._candidates[point] <= highest:
+                continue
             if masking.is_small(known_alerts[point]) or masking.is_small(known_alerts[0] - known_alerts[point]):
                 continue
             curve.sensitivity.append(round(float(true_alerts[point] / true_alerts[0]), 3))

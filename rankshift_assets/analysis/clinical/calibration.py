@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
 from rankshift_assets.schemas import SMALLEST_COUNT, split_by
@@ -212,14 +213,15 @@ def calibration_curve(rows: pd.DataFrame, grid: np.ndarray, *, with_band: bool) 
     """
     if "encounter_id" in rows and len(rows) > MOST_ROWS_SMOOTHED:
         patient, patients = pd.factorize(rows["patient_id"], sort=True)
-        is_sampled = np.random.default_rng(0).permutation(len(patients)) < len(patients) * MOST_ROWS_SMOOTHED / len(
-            rows
-        )
+        n_sampled = len(patients) * MOST_ROWS_SMOOTHED / len(rows)
+        is_sampled = np.random.default_rng(0).permutation(len(patients)) < n_sampled
         rows = rows[is_sampled[patient]]
     fits = [fit for _, fit in split_by(rows[rows["weight"] > 0], "seed")]
     risks = np.sort([fit["risk"] for fit in fits])
     lowest = risks[:, SMALLEST_COUNT - 1].max()
     highest = risks[:, -SMALLEST_COUNT].min()
+    if "encounter_id" in rows:
+        lowest, highest = masking.shared_range(rows)
     grid = grid[(lowest <= grid) & (grid <= highest)]
     if len(grid) < 2:
         return CalibrationCurve()

@@ -60,6 +60,8 @@ def _decision_curve(rows: pd.DataFrame, grid: np.ndarray) -> DecisionCurve:
 
     The step from one point to the next could otherwise reveal the risk and the outcome of a single patient.
     """
+    if "encounter_id" in rows:
+        grid = masking.shared_thresholds(rows, grid)
     outcome = rows["outcome"].to_numpy()
     risk = rows["risk"].to_numpy()
     weight = rows["weight"].to_numpy()
