@@ -41,8 +41,11 @@ IN_A_STUDY = {
     "history.txt",
     "history.csv",
     "study.yaml",
+    ".gitignore",
 }
 LINKS = ("current", "preview")
+WITH_PATIENT_ROWS = ("store", "results", "frames", "snapshots", "recalibrations", SET_ASIDE, *LINKS)
+"""The entries of a study's folder that may hold patient rows."""
 IN_THE_DEMO = {"release", "demo.yaml", ".demo.lock"}
 MOST_NAMED = 20
 
@@ -88,6 +91,15 @@ class StudyFolder:
             _protect(self.path, IN_A_STUDY)
         except OSError as error:
             raise InputError(f"--out: cannot create {self.path}: {error.strerror}.") from None
+        self._keep_out_of_git()
+
+    def _keep_out_of_git(self) -> None:
+        """Write a .gitignore that names the folders with patient rows, unless the study's folder already has one."""
+        path = self.path / ".gitignore"
+        if not path.exists():
+            # A folder that cannot be written to, such as an archived study, gains no new rows either.
+            with contextlib.suppress(OSError), atomic_write(path) as draft:
+                draft.write_text("".join(f"/{name}\n" for name in WITH_PATIENT_ROWS))
 
     def _close_open_studies(self) -> None:
         """Remove other users' access to the study folders under `out` that have been left readable, as after a copy.
