@@ -92,8 +92,9 @@ def test_no_score_and_no_sentence_moves_a_fit():
         for path, text in FILES.items()
         if path.startswith(folders) and path.endswith(".py")
     }
-    # A trial is scored by the study's metric, and the search compares those scores.
-    assert set(forgotten(TODAY, Package(FILES | edited).entries())) == {"steps.TrialStep", "steps.TuningStep"}
+    # Trials are scored by the study's metric, and a search, or the step that stands in for one, records that metric.
+    of_searches = {"steps.TrialStep", "steps.TuningStep", "steps.GivenParamsStep"}
+    assert set(forgotten(TODAY, Package(FILES | edited).entries())) == of_searches
 
 
 @pytest.mark.slow
