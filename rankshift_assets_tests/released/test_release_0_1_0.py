@@ -98,7 +98,7 @@ def test_the_wide_study_has_censoring_and_every_section(folder):
     assert [results.summary[part]["not_made"] for part in ("shift", "updating")] == [None, None]
     assert {"forward_1", "site_1", "site_2"} <= set(results.predictions["design"])
     assert results.cohort["weight"].min() == 0 < 1 < results.cohort["weight"].max()
-    assert results.validation["vendor"]["retraining"]["advice"] == "recalibrate"
+    assert results.validation["vendor"]["advice"] == "recalibrate"
 
 
 def test_every_manifest_and_lineage_opens_whole(folder):
@@ -143,6 +143,8 @@ def test_an_exported_model_keeps_its_recipe_its_id_and_its_risks(folder, name):
     risks = model.predict(*sorted((folder / "new" / name).parent.iterdir()))
     then = pd.read_csv(folder / "risks" / f"{name}.csv")
     assert then["risk"].nunique() > 1
+    # Today's flag also names the rule that a case failed.
+    risks["flagged"] = risks["flagged"].str.replace(r"^(outside the study's rules): .+", r"\1", regex=True)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(risks.to_csv(index=False))), then, rtol=0, atol=1e-5)
 
 
