@@ -41,6 +41,10 @@ outcome_delay = click.option(
     type=float,
     help="How many days it takes until every outcome is known. 0 says that the outcomes are complete.",
 )
+id_column = click.option("--id", metavar="COLUMN", help="The case's identifier.")
+patient_column = click.option(
+    "--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases."
+)
 encounter_column = click.option(
     "--encounter", metavar="COLUMN", help="The encounter's identifier, where each is scored many times."
 )
@@ -73,7 +77,7 @@ def alert_option(chosen_on: str) -> Any:
     return click.option(
         "--alert",
         type=(click.Choice(["threshold", "sensitivity", "alerts_per_1000"]), float),
-        callback=lambda _context, _option, aim: dict([aim]) if aim else None,
+        callback=_alert_setting,
         help=f"A threshold, or the aim for which to choose one {chosen_on}, such as: --alert sensitivity 0.8",
     )
 
@@ -265,8 +269,8 @@ def predict(
 @horizon_hours
 @click.option("--time", metavar="COLUMN", help="When each score was given. Periods and changes need it.")
 @click.option("--time-zone", metavar="ZONE", help="The hospital's, such as America/New_York. It says what EST means.")
-@click.option("--id", metavar="COLUMN", help="The case's identifier.")
-@click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
+@id_column
+@patient_column
 @encounter_column
 @click.option("--site", metavar="COLUMN", help="The hospital or unit. Each is scored by itself too.")
 @click.option("--subgroup", metavar="COLUMN", multiple=True, help="A column to report results by. It can be repeated.")
@@ -297,8 +301,8 @@ def validate(cases: Path, out: Path, name: str, **options: Any) -> None:
 @accept_missing
 @click.option("--outcome", metavar="COLUMN", help="Yes or no. By default, the column that the model's card names.")
 @click.option("--time", metavar="COLUMN", help="When each case was scored, so that later validations leave it out.")
-@click.option("--id", metavar="COLUMN", help="The case's identifier.")
-@click.option("--patient", metavar="COLUMN", help="The patient's identifier, where one can have several cases.")
+@id_column
+@patient_column
 @outcome_delay
 @encounter_column
 @event_time_column
