@@ -1,7 +1,9 @@
-"""The types that hold a study's answer in words, which opens its report."""
+"""The first screen of a report as one type, which the page, the terminal, Python, Dagster and messages all show."""
 
-from rankshift_assets.engine.results import Result
+from rankshift_assets.analysis.metrics.bootstrap import Interval
+from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.report.cautions import Caution
+from rankshift_assets.report.cells import Number, Table
 
 
 class AnswerPart(Result):
@@ -11,11 +13,49 @@ class AnswerPart(Result):
     sentences: list[str]
 
 
-class Answer(Result):
-    """What a study concludes, in words: a headline, the warnings, and a reply to each main question."""
+class KeyFigure(Result):
+    """One measure of one model, such as its AUROC, with the measure's 95% interval."""
 
+    measure: str
+    model: str
+    """The heading of the figure's column, which names the model and the patients on whom the model was measured."""
+    value: Interval
+    decimals: int
+
+
+class Answer(Result):
+    """What a study concludes, in about 150 words and a small table. The fields are in the order in which they are read.
+
+    Results of an earlier rankshift have no title, date, notices, certainty or key figures.
+    """
+
+    title: str = ""
+    """What is predicted, in whom, and on which dates."""
+    made_on: str | None = None
+    """The day in UTC on which the report was written, such as "2025-03-01". A report that is reused keeps its day."""
+    notices: list[str] = []
+    """What a reader must know before anything else, such as that the data are synthetic."""
     headline: str
-    warnings: list[Caution]
+    """The conclusion and the one thing to do, such as "Take logistic regression."."""
+    certainty: str = ""
+    """A few sentences on how sure the headline is."""
     parts: list[AnswerPart]
+    key_figures: list[KeyFigure] = []
     terms: str
-    """A few sentences that explain the technical terms in the answer."""
+    """A note for the table of key figures, which explains the table's measures."""
+    warnings: list[Caution]
+    """The warnings, each once and the gravest first."""
+
+    @property
+    def dateline(self) -> str:
+        """The sentence that says when the report was made, or an empty text if that is not known."""
+        return f"Report made on {self.made_on}." if self.made_on else ""
+
+    @property
+    def table(self) -> Table:
+        """The key figures, with a row for each measure and a column for each model."""
+        rows: dict[str, Json] = {}
+        for figure in self.key_figures:
+            row = rows.setdefault(figure.measure, {"Measure": figure.measure})
+            row[figure.model] = Number.of(figure.value, f",.{figure.decimals}f")
+        return Table("Key figures, with 95% intervals", list(rows.values()), self.terms)

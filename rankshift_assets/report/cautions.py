@@ -24,9 +24,18 @@ RULES_ON_MISSING_VALUES = ("Outcome recorded", "Site recorded")
 
 
 class Caution(WarningFlag):
-    """One warning for a reader: its kind, the algorithm that it concerns if there is one, and its text."""
+    """One warning for a reader: its kind, the algorithm that it concerns if there is one, and its words."""
 
     text: str
+    """One short sentence, for the first screen."""
+    detail: str = ""
+    """The whole warning with its figures and its advice, which can be read without `text`. The report shows it with the
+    caveats. It is empty if `text` says everything."""
+
+    @property
+    def in_full(self) -> str:
+        """The warning's longest form, for a place that has room for it, such as a model's card."""
+        return self.detail or self.text
 
 
 class Leaks(Result):
