@@ -16,6 +16,10 @@ NET_BENEFIT_MARGIN = 0.002
 LEAST_LIKELIHOOD = 1e-6
 """The log loss counts a case's actual outcome as having had at least this probability, so that one risk of exactly 0 or
 1 cannot make the loss infinite."""
+RISK_CLIP = 1e-6
+"""Risks are kept this far from 0 and from 1 before their logarithm or their log odds are taken."""
+Aim = Literal["threshold", "sensitivity", "alerts_per_1000"]
+"""How an alert threshold is set: as a fixed risk, to reach a sensitivity, or to stay within a number of alerts."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -324,7 +324,7 @@ def recalibrate(model: Path, cases: Path, to: Path, **options: Any) -> None:
 @click.option("--to", metavar="DIR", type=PATH, required=True, help="A new or empty folder.")
 def meds_predictions(results: Path, to: Path) -> None:
     """Write a MEDS study's test predictions for meds-evaluation."""
-    from rankshift_assets.cli.deploying import predictions
+    from rankshift_assets.cli.meds import predictions
 
     predictions(results, to)
 

@@ -1,18 +1,16 @@
-"""The commands that take models and predictions out of a study: `export`, `predict` and `meds-predictions`."""
+"""The commands `export`, which takes a model out of a study, and `predict`, which scores cases with that model."""
 
 import sys
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet
 
-from rankshift_assets.api.results import load_results
+from rankshift_assets.deployed.model import NO_CAUSE, load_model
 from rankshift_assets.engine.files import atomic_write, remove_dead_drafts, sha256
+from rankshift_assets.engine.records import read_model_lineage
 from rankshift_assets.engine.scratch import removed_on_termination
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.publishing.results import Damaged, damaged_files
-from rankshift_assets.report.card.card import status
-from rankshift_assets.sources.meds.evaluation import for_evaluation
+from rankshift_assets.report.card.status import status
 
 
 def warn(texts: list[str]) -> None:
@@ -34,8 +32,6 @@ def export(study: Path, out: Path, to: Path, algorithm: str | None, *, tested: b
 
 def _is_source_file(path: Path, folder: Path) -> bool:
     """Return whether a file has the name or the checksum of a data file that the model in `folder` was made from."""
-    from rankshift_assets.pipeline.publishing.results import read_model_lineage
-
     steps = read_model_lineage(folder).steps
     files = [file for step in steps if step.asset == "release" for file in step.summary["files"]]
     names = {Path(file["file"]).name for file in files}
@@ -82,8 +78,6 @@ def predict(
     accept_missing: bool = False,
 ) -> None:
     """Score new cases with the exported model in `folder`, and write their risks to the file `to`."""
-    from rankshift_assets.deployed.model import NO_CAUSE, load_model
-
     if to.suffix.lower() not in (".csv", ".parquet") or not to.parent.is_dir():
         raise InputError("--to: name a .csv or a .parquet file, in a folder that exists.")
     if to.exists():
@@ -111,22 +105,3 @@ def predict(
     if explain:
         sentences.append(NO_CAUSE)
     print(" ".join(sentences))
-
-
-def predictions(folder: Path, to: Path) -> None:
-    """Write the test predictions of a MEDS study's results to the folder `to`, as files for meds-evaluation."""
-    results = load_results(folder)
-    if results.path:
-        damaged = damaged_files(results.path)
-        for name in ("cohort.parquet", "predictions.parquet"):
-            if name in damaged:
-                raise Damaged(results.path / name)
-    models = dict(for_evaluation(results.predictions, results.cohort))
-    if to.exists() and (not to.is_dir() or any(to.iterdir())):
-        raise InputError(f"{to} is not an empty folder. Choose another --to, so that no older file mixes with these.")
-    to.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name, table in models.items():
-        with atomic_write(to / f"{name}.parquet") as draft, removed_on_termination(draft.parent):
-            pyarrow.parquet.write_table(table, draft)
-    synthetic = " They are synthetic." if results.summary["source"]["synthetic"] else ""
-    print(f"Wrote {len(models):,} files to {to}. They hold patient rows.{synthetic}")

@@ -1,23 +1,20 @@
 """Each predictor's contribution to a case's log odds, as Shapley values against one made-up typical case."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
-from rankshift_assets.analysis.clinical.calibration import RISK_CLIP
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import Baseline
+from rankshift_assets.deployed.shapley import shapley_values
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.learners.microaggregation import is_common, pooled
+from rankshift_assets.metrics import RISK_CLIP
 
-MOST_EXACT = 9
-"""The most predictors for which Shapley values are exact. With more, they are estimated from random permutations."""
-ORDERS = 10
-"""The number of random permutations of the predictors. Each permutation is used forwards and backwards."""
 CASES_AT_ONCE = 512
 ROWS_AT_ONCE = 4096
 
@@ -78,41 +75,19 @@ class Explainer:
     def _log_odds(self, cases: ModelInputs, coalitions: np.ndarray) -> np.ndarray:
         """Return the log odds with shape (coalitions, cases), with predictors outside a coalition at the baseline."""
         size = max(1, ROWS_AT_ONCE // len(cases))
-        chunks = (coalitions[start : start + size] > 0 for start in range(0, len(coalitions), size))
+        chunks = (coalitions[start : start + size] for start in range(0, len(coalitions), size))
         pieces = (_mixed(cases, self.baseline, self.groups, chunk) for chunk in chunks)
-        risks = np.concatenate([self.risks(piece) for piece in pieces])
-        return logit(risks.clip(RISK_CLIP, 1 - RISK_CLIP)).reshape(len(coalitions), len(cases))
+        risks = np.concatenate([self.risks(piece) for piece in pieces]).clip(RISK_CLIP, 1 - RISK_CLIP)
+        return np.log(risks / (1 - risks)).reshape(len(coalitions), len(cases))
 
     def _shapley_values(self, cases: ModelInputs) -> np.ndarray:
-        """Return the Shapley values with shape (cases, groups).
-
-        All cases share the same permutations, so a case's values do not depend on the other cases in its batch.
-        """
-        import shap
-
-        def game(coalitions: np.ndarray) -> np.ndarray:
-            return self._log_odds(cases, coalitions)
-
-        n_groups = len(self.groups)
-        random_state = np.random.get_state()
-        no_groups = np.zeros((1, n_groups))
-        all_groups = np.ones((1, n_groups))
-        try:
-            if n_groups <= MOST_EXACT:
-                explanation = shap.ExactExplainer(game, no_groups)(all_groups, silent=True)
-            else:
-                per_order = 2 * n_groups + 1
-                sampler = shap.PermutationExplainer(game, no_groups, seed=0)
-                explanation = sampler(all_groups, max_evals=ORDERS * per_order, batch_size=per_order, silent=True)
-        finally:
-            # shap seeds NumPy's global generator, which belongs to the caller.
-            np.random.set_state(random_state)
-        return explanation.values.reshape(n_groups, len(cases)).T
+        """Return the Shapley values with shape (cases, groups). A case's values do not depend on the other cases."""
+        return shapley_values(functools.partial(self._log_odds, cases), len(self.groups)).T
 
     def __call__(self, cases: ModelInputs) -> pd.DataFrame:
         """Return the columns `baseline` and `contribution_<predictor>`, which sum to each case's log odds."""
         starts = range(0, len(cases), CASES_AT_ONCE)
         values = np.vstack([self._shapley_values(cases[start : start + CASES_AT_ONCE]) for start in starts])
         contributions = pd.DataFrame(values, columns=[f"contribution_{group.name}" for group in self.groups])
-        contributions.insert(0, "baseline", self._log_odds(cases[:1], np.zeros((1, len(self.groups)))).item())
+        contributions.insert(0, "baseline", self._log_odds(cases[:1], np.zeros((1, len(self.groups)), bool)).item())
         return contributions

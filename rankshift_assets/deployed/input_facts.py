@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.special import logit
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.calibration import RISK_CLIP
 from rankshift_assets.analysis.shift.permutation_importance import swapped
 from rankshift_assets.deployed.recipe import InputFacts, Recipe
 from rankshift_assets.features.groups import PredictorGroup
 from rankshift_assets.learners.microaggregation import pooled
+from rankshift_assets.metrics import RISK_CLIP
 from rankshift_assets.sources.input_rules import InputRules
 from rankshift_assets.training.fitting import Predictors
 

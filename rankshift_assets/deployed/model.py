@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.shift.batch_drift import BatchDrift
-from rankshift_assets.analysis.validation.model_facts import LackingInput, lacking_in_words
+from rankshift_assets.analysis.validation.lacking import LackingInput, lacking_in_words
 from rankshift_assets.deployed import input_drift
 from rankshift_assets.deployed.check_cases import TOLERANCE, read_checks
 from rankshift_assets.deployed.checksums import require_intact
@@ -29,7 +29,6 @@ from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.groups import predictor_groups
 from rankshift_assets.features.hourly import hourly_means
-from rankshift_assets.learners.ensemble import Ensemble
 from rankshift_assets.sources.files.opening import Origin
 from rankshift_assets.sources.files.typed import with_named_index
 from rankshift_assets.sources.interface import NewCases, ReadContext
@@ -123,7 +122,7 @@ class ExportedModel:
             )
 
     def risks(self, inputs: ModelInputs) -> np.ndarray:
-        risks = Ensemble.average(file.risks(inputs) for file in self._files)
+        risks = np.mean([file.risks(inputs) for file in self._files], axis=0)
         # A model that is a single ONNX file has its recalibrations inside that file.
         if not self.recipe.is_portable:
             for recalibration in self.recipe.recalibrations:

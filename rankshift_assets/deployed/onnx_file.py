@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 
-from rankshift_assets.analysis.shift.backtest import LEAST_RISK, Recalibration
+from rankshift_assets.analysis.shift.recalibration import LEAST_RISK, Recalibration
 from rankshift_assets.deployed.inputs import MASK, RISK, VALUES, input_names
 from rankshift_assets.deployed.recipe import UNUSED
 from rankshift_assets.learners.conversion.graph import ML, GraphInputs, OnnxGraph, integers
 from rankshift_assets.learners.conversion.learners import add_learner
 from rankshift_assets.training import scaling
-from rankshift_assets.training.preprocessing import FURTHEST, LARGEST, AnyScaler, Preprocessor, StandardScaler
+from rankshift_assets.training.preprocessing import FURTHEST, AnyScaler, Preprocessor, StandardScaler
 from rankshift_assets.training.refitting import FittedModel
+from rankshift_assets.training.rounding import LARGEST
 
 SYNTHETIC = "Synthetic data: it learnt from made-up patients, and says nothing about real ones."
 

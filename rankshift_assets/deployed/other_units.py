@@ -5,7 +5,7 @@ mg/dL, and haemoglobin in g/L is dropped by the limits before any range is looke
 """
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from rankshift_assets.analysis.shift.batch_drift import BEYOND_DOUBT, FEWEST_OF_A_BATCH
 from rankshift_assets.deployed.inputs import ModelInputs
@@ -33,7 +33,7 @@ def moved_median(values: np.ndarray, quartiles: tuple[float, float, float]) -> s
     if min(median, usual) <= 0 or max(median / usual, usual / median) < LEAST_FACTOR:
         return None
     beyond = np.count_nonzero(known > upper if median > usual else known < lower)
-    if beyond <= len(known) / 2 or bdtr(len(known) - beyond, len(known), 0.75) >= BEYOND_DOUBT:
+    if beyond <= len(known) / 2 or scipy.special.bdtr(len(known) - beyond, len(known), 0.75) >= BEYOND_DOUBT:
         return None
     return f"has a median of about {_two_digits(median)}, where training had about {_two_digits(usual)}"
 

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rankshift_assets.analysis.clinical.alerts import Aim
 from rankshift_assets.analysis.metrics.bootstrap import Interval
-from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.batch_drift import TrainingProfile
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.engine.results import Result, digest, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.groups import PredictorGroup, predictor_groups
 from rankshift_assets.learners.user_code import UserCode
 from rankshift_assets.learners.user_data import DataFile
+from rankshift_assets.metrics import Aim
 from rankshift_assets.migrations import FORMAT, upgrade
 from rankshift_assets.sources.eras import Bound, Eras
 from rankshift_assets.sources.input_rules import InputRules

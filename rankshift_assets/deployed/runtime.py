@@ -1,8 +1,8 @@
 """Runs the files of an exported model: an ONNX file with ONNX Runtime, and a pickle with the libraries that made it."""
 
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import onnxruntime
@@ -13,9 +13,7 @@ from rankshift_assets.deployed.inputs import MASK, RISK, VALUES, ModelInputs, in
 from rankshift_assets.deployed.recipe import ModelFile, Recipe
 from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.errors import InputError
-from rankshift_assets.learners.algorithms import Algorithm
-from rankshift_assets.training.fitting import Fitted
-from rankshift_assets.training.preprocessing import Preprocessor, rounded
+from rankshift_assets.training.rounding import rounded
 
 CASES_AT_ONCE = 512
 ERRORS_ONLY = 3
@@ -31,6 +29,15 @@ def as_feeds(inputs: ModelInputs, names: dict[str, str]) -> dict[str, np.ndarray
     return feeds
 
 
+class OpenFile(Protocol):
+    """One file of an exported model, ready to give risks."""
+
+    categories: dict[str, list[str]]
+    """Each categorical predictor's categories in training, by the predictor's name. Only a pickle lists them."""
+
+    def risks(self, inputs: ModelInputs) -> np.ndarray: ...
+
+
 class OnnxModel:
     def __init__(self, file: bytes, predictors: Sequence[str]) -> None:
         options = onnxruntime.SessionOptions()
@@ -39,27 +46,13 @@ class OnnxModel:
         options.log_severity_level = ERRORS_ONLY
         self._session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
         self._names = input_names(predictors)
+        self.categories: dict[str, list[str]] = {}
 
     def risks(self, inputs: ModelInputs) -> np.ndarray:
         feeds = as_feeds(inputs, self._names)
         starts = range(0, len(inputs), CASES_AT_ONCE)
         pieces = ({name: values[start : start + CASES_AT_ONCE] for name, values in feeds.items()} for start in starts)
         return np.concatenate([self._session.run([RISK], piece)[0] for piece in pieces])
-
-
-class PickledModel:
-    def __init__(self, path: Path, file: ModelFile) -> None:
-        import joblib
-
-        code = file.own_class.code(path.parent) if file.own_class else None
-        with code.running() if code else contextlib.nullcontext():
-            stored = joblib.load(path)
-        self.preprocessor: Preprocessor = stored["preprocessor"]
-        self._fitted = Fitted(Algorithm(file.algorithm, type(stored["learner"]), {}, user_code=code), stored["learner"])
-
-    def risks(self, inputs: ModelInputs) -> np.ndarray:
-        with self._fitted.algorithm.running():
-            return self._fitted.risks(self.preprocessor(inputs.table(), inputs.hourly))
 
 
 def what_to_try(recipe: Recipe) -> str:
@@ -74,25 +67,29 @@ def what_to_try(recipe: Recipe) -> str:
     return f"Copy or export it again. It was made with {', '.join(changed)}."
 
 
-def complete_profiles(recipe: Recipe, files: Sequence[OnnxModel | PickledModel]) -> list[TrainingProfile]:
+def complete_profiles(recipe: Recipe, files: Sequence[OpenFile]) -> list[TrainingProfile]:
     """Return the summary of each predictor's training values, with categories added where the recipe lacks them.
 
     Exports of the oldest format kept a predictor's categories only in their pickles, which are among `files`.
     """
     categories: dict[str, list[str]] = {}
     for file in files:
-        if isinstance(file, PickledModel):
-            for name, levels in file.preprocessor.categories.items():
-                categories.setdefault(name, list(levels))
+        for name, levels in file.categories.items():
+            categories.setdefault(name, levels)
     migrated = (migrations.training_profile(profile.model_dump(), categories) for profile in recipe.profiles)
     return [TrainingProfile.model_validate(profile) for profile in migrated]
 
 
-def open_file(folder: Path, file: ModelFile, recipe: Recipe) -> OnnxModel | PickledModel:
+def open_file(folder: Path, file: ModelFile, recipe: Recipe) -> OpenFile:
     """Open one file of the model in `folder`, or raise an InputError that says what to try."""
     path = folder / file.path
     try:
-        return PickledModel(path, file) if file.is_pickle else OnnxModel(path.read_bytes(), recipe.inputs)
+        if not file.is_pickle:
+            return OnnxModel(path.read_bytes(), recipe.inputs)
+        # The training code is slow to import, and only a pickle needs it.
+        from rankshift_assets.deployed.pickled import PickledModel
+
+        return PickledModel(path, file)
     except InputError:
         raise
     except Exception as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rankshift_assets.analysis.shift.backtest import Recalibration
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.deployed.check_cases import TOLERANCE, made_up_cases, write_checks
 from rankshift_assets.deployed.disclosure import write_pickle
 from rankshift_assets.deployed.inputs import ModelInputs

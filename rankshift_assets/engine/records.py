@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from rankshift_assets.engine.results import Json, Result, digest, to_json, write_json
+from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import FORMAT, has_no_checksum, upgrade
 
 MANIFEST = "manifest.json"
@@ -130,3 +131,10 @@ def read_record(path: Path, record_type: type[RecordType]) -> RecordType | None:
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
     return _parse(record_type, text, path.parent)
+
+
+def read_model_lineage(model: Path) -> ModelLineage:
+    """Read the lineage in the folder of an exported model."""
+    if lineage := read_record(model / LINEAGE, ModelLineage):
+        return lineage
+    raise InputError(f"{model / LINEAGE} is damaged or missing. Export the model again.")

@@ -1,10 +1,14 @@
 """Microaggregation: replaces values that few patients have by a value of their group, so that no model stores one."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from rankshift_assets.learners.interface import Labelled
 from rankshift_assets.schemas import SMALLEST_COUNT
+
+if TYPE_CHECKING:
+    from rankshift_assets.learners.interface import Labelled
 
 
 def is_common(rows: np.ndarray, patient: np.ndarray) -> bool:
@@ -66,7 +70,7 @@ def pooled(column: np.ndarray, patient: np.ndarray) -> np.ndarray:
     return result
 
 
-def microaggregated_matrix(train: Labelled) -> np.ndarray:
+def microaggregated_matrix(train: "Labelled") -> np.ndarray:
     """Return the training matrix with each value that few patients have replaced by the value of its group.
 
     Tree models are fitted to this matrix, because their split thresholds would otherwise reveal patients' values.

@@ -9,7 +9,7 @@ from rankshift_assets.operations.written_model import WrittenModel
 from rankshift_assets.orchestration.exports import record_export
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing import exporting
-from rankshift_assets.report.card.card import status
+from rankshift_assets.report.card.status import status
 
 
 def export_model(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rankshift_assets.deployed.recipe import CARD, Recipe
-from rankshift_assets.report.card.card import status
+from rankshift_assets.report.card.status import status
 
 
 @dataclass(frozen=True)

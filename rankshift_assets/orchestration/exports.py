@@ -18,7 +18,7 @@ from rankshift_assets.orchestration.views.catalog import code_reference
 from rankshift_assets.orchestration.views.metadata import report_link
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.report.card.card import status
+from rankshift_assets.report.card.status import status
 
 EXPORT = "export"
 """The name of the asset that stands for the exported model."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from isal import igzip, isal_zlib
-from joblib import Memory
 from pydantic import BaseModel
 
 from rankshift_assets.engine.files import sha256 as sha256_of
@@ -111,6 +110,8 @@ class Checksums:
     """
 
     def __init__(self, folder: Path, up_to_bytes: int | None = None) -> None:
+        from joblib import Memory
+
         memory = Memory(folder, verbose=0)
         self.folder = folder
         self.up_to_bytes = up_to_bytes

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import xlogy
+import scipy
 
 TOO_RECENT = "too_recent"
 """The key in `Cohort.counts` for the number of cases that are too recent to evaluate."""
@@ -27,7 +27,8 @@ LEAST_DEVIANCE = 10.0
 
 def _log_likelihood(unknown: np.ndarray, cases: np.ndarray) -> np.ndarray:
     """Return the highest binomial log likelihood of `unknown` outcomes among `cases`, without its constant term."""
-    return xlogy(unknown, unknown / cases) + xlogy(cases - unknown, 1 - unknown / cases)
+    share = unknown / cases
+    return scipy.special.xlogy(unknown, share) + scipy.special.xlogy(cases - unknown, 1 - share)
 
 
 def still_arriving(time: pd.Series, unknown: pd.Series) -> pd.Series:

@@ -15,6 +15,7 @@ from rankshift_assets.learners.interface import Inputs
 from rankshift_assets.learners.microaggregation import is_common, pooled
 from rankshift_assets.schemas import SMALLEST_COUNT
 from rankshift_assets.training import scaling
+from rankshift_assets.training.rounding import LARGEST, rounded
 
 RARE = "(rare)"
 """The category that replaces every category that fewer than `SMALLEST_COUNT` patients have."""
@@ -23,19 +24,10 @@ NEARLY_THE_SAME = 0.05
 
 The two may differ in at most this fraction of the number of cases that have the indicator's rarer value.
 """
-LARGEST = float(np.finfo(np.float32).max)
 FURTHEST = 10_000.0
 """The number of standard deviations at which standard scaling cuts a value off, so that no model overflows."""
 
 ScalingName = Literal["robust", "standard"]
-
-
-def rounded(values: np.ndarray, dtype: str = "float32") -> np.ndarray:
-    """Return the values rounded to `dtype`, and clipped to the range of float32.
-
-    An exported model takes float32 inputs. Rounding in training too makes a tree take the same branch in both places.
-    """
-    return values.clip(-LARGEST, LARGEST).astype(dtype)
 
 
 def _pooled_columns(values: np.ndarray, patient: np.ndarray) -> Iterator[np.ndarray]:

@@ -16,6 +16,11 @@ SMALL = {
     "analysis": {"resamples": 100, "shift": False, "updating": False},
 }
 BRIEF = {"epochs": 1, "rounds": 10}
+NOT_NEEDED_TO_PREDICT = {
+    *("catboost", "lightgbm", "optuna", "sklearn", "torch", "xgboost", "onnx", "joblib", "numba", "shap"),
+    *("dagster", "jinja2", "matplotlib", "rich", "sqlalchemy", "statsmodels"),
+    *("scipy.optimize", "scipy.sparse", "scipy.stats", "rankshift_assets.config", "rankshift_assets.pipeline"),
+}
 
 
 def assert_stored_risks(local, name, risks):

@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from rankshift_assets.deployed.explanation import MOST_EXACT, Explainer, typical_case
+from rankshift_assets.deployed.explanation import Explainer, typical_case
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.recipe import Baseline
+from rankshift_assets.deployed.shapley import MOST_EXACT
 from rankshift_assets.features.groups import PredictorGroup
-
-pytestmark = pytest.mark.slow
 
 
 def log_odds(x):

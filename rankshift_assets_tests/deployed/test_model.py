@@ -29,7 +29,15 @@ from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.results import read_results
 from rankshift_assets.training.refitting import Predictors, SingleRefitter
-from rankshift_assets_tests.deployed.small_study import BRIEF, CASES, NEW, ROWS, SMALL, assert_stored_risks
+from rankshift_assets_tests.deployed.small_study import (
+    BRIEF,
+    CASES,
+    NEW,
+    NOT_NEEDED_TO_PREDICT,
+    ROWS,
+    SMALL,
+    assert_stored_risks,
+)
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.sources.meds import builder as meds
 
@@ -213,7 +221,7 @@ def test_a_newer_format_is_refused(model, tmp_path):
 def test_the_command_needs_no_dagster_or_model_library_and_sets_up_no_telemetry(study, model, tmp_path):
     folder = study.project.study.folder
     script = "import sys; from rankshift_assets.cli.commands import commands; commands(standalone_mode=False)"
-    script += "; assert not {'dagster', 'sklearn', 'torch', 'lightgbm', 'xgboost', 'catboost'} & set(sys.modules)"
+    script += f"; assert not {NOT_NEEDED_TO_PREDICT} & set(sys.modules)"
     words = ["predict", model, folder / "cases.csv", "--measurements", folder / "long.csv", "--to", tmp_path / "r.csv"]
     (home := tmp_path / "home").mkdir()
     subprocess.run([sys.executable, "-c", script, *words], check=True, env={"HOME": str(home)})

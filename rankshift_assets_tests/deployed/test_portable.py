@@ -16,7 +16,7 @@ import pytest
 from scipy.special import logit
 
 import rankshift_assets as rankshift
-from rankshift_assets.analysis.shift.backtest import Recalibration
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.deployed.checksums import with_checksums
 from rankshift_assets.deployed.inputs import ModelInputs
 from rankshift_assets.deployed.onnx_file import to_onnx, with_recalibration

@@ -10,7 +10,7 @@ import pytest
 
 from rankshift_assets import compare
 from rankshift_assets.api.preparing import saved_frame
-from rankshift_assets.cli import deploying, stored
+from rankshift_assets.cli import meds, stored
 from rankshift_assets.engine import files
 from rankshift_assets.errors import InputError
 from rankshift_assets.pipeline.publishing.folder import StudyFolder
@@ -169,7 +169,7 @@ def test_edited_results_are_not_passed_on(study, tmp_path):
     assert results_in(study / "current", store).cohort.cases == sound.cohort.cases == 500
     change_a_digit(study / "current/predictions.parquet")
     with pytest.raises(InputError, match=r"predictions\.parquet is damaged"):
-        deploying.predictions(study, tmp_path / "scored")
+        meds.predictions(study, tmp_path / "scored")
 
 
 def test_compare_keeps_what_the_user_saved(tmp_path, caplog):

@@ -13,12 +13,12 @@ from scipy.special import logit
 
 import rankshift_assets
 from rankshift_assets.cli import stored
-from rankshift_assets.engine.records import Lineage, Manifest, ModelLineage, read_record
+from rankshift_assets.engine.records import Lineage, Manifest, ModelLineage, read_model_lineage, read_record
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.engine.store import unchanged_step_files
 from rankshift_assets.migrations import FORMAT
 from rankshift_assets.pipeline.publishing.recalibrating import recalibrate
-from rankshift_assets.pipeline.publishing.results import damaged_files, read_model_lineage
+from rankshift_assets.pipeline.publishing.results import damaged_files
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.schemas import COHORT, PREDICTIONS, SPLITS
 from rankshift_assets_tests.helpers import Local

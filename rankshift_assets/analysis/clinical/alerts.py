@@ -20,6 +20,7 @@ from rankshift_assets.analysis.metrics.scores import counted_as
 from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Result
 from rankshift_assets.errors import InputError
+from rankshift_assets.metrics import Aim
 from rankshift_assets.schemas import SMALLEST_COUNT, split_by
 
 ROUND_THRESHOLDS = np.array(
@@ -43,8 +44,6 @@ cases in its denominator."""
 Thresholds = Mapping[str, Sequence[float]]
 """The risk thresholds at which to count alerts, by the algorithm's name."""
 
-Aim = Literal["threshold", "sensitivity", "alerts_per_1000"]
-"""How an alert threshold is set: as a fixed risk, to reach a sensitivity, or to stay within a number of alerts."""
 AimResult = Literal["met", "missed", "clearly_missed"]
 
 

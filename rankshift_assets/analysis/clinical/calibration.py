@@ -9,12 +9,11 @@ from scipy.special import expit, logit
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Real, Result, omitted_if_none
+from rankshift_assets.metrics import RISK_CLIP
 from rankshift_assets.schemas import SMALLEST_COUNT, split_by
 
 Z = 1.96
 """The number of standard errors on each side of a 95% confidence interval."""
-RISK_CLIP = 1e-6
-"""Risks are kept this far from 0 and from 1 before their logarithm or their log odds are taken."""
 COARSEST_STEP = 0.1
 """Before log odds are taken, a risk of exactly 0 is replaced by half of the smallest other risk, or by half of this
 value if that is lower. A risk of exactly 1 is moved down in the same way."""

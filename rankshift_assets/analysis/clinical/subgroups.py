@@ -16,18 +16,12 @@ from rankshift_assets.analysis.clinical.alerts import (
     confusion_tables,
     on_each_side,
 )
-from rankshift_assets.analysis.clinical.calibration import (
-    RISK_CLIP,
-    RISKS_OFF,
-    Z,
-    calibration_coefficient,
-    deviates_from_one,
-)
+from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, Z, calibration_coefficient, deviates_from_one
 from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates, SubgroupDifference, subgroup_differences
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
-from rankshift_assets.metrics import STUDY_METRICS, net_benefit_name
+from rankshift_assets.metrics import RISK_CLIP, STUDY_METRICS, net_benefit_name
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, split_by
 from rankshift_assets.sources import censoring
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from rankshift_assets.metrics import SeedScoring, log_loss_by_case, net_benefit_name
 
@@ -83,7 +83,7 @@ class Scorer:
         row_of_tie = level[tied_negatives] + 2 * self.n_levels + 1
         rows = np.concatenate([row_of_case, row_of_tie], dtype=np.int32)
         columns = np.concatenate([np.arange(len(risk)), tied_negatives], dtype=np.int32)
-        self.tally = sparse.csc_array((weight[columns], (rows, columns)), (3 * self.n_levels + 1, len(risk)))
+        self.tally = scipy.sparse.csc_array((weight[columns], (rows, columns)), (3 * self.n_levels + 1, len(risk)))
 
         if not measures.is_probability:
             return

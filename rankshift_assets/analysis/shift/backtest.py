@@ -4,14 +4,11 @@ The model that is never updated is the temporal design's. Before each period, a 
 that were known when the period began, except those that the period's own patients had in the test era.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
-from scipy.special import expit, logit
 
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED, FEWEST_TO_STOP_ON, NotMade, periods_of
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, period_in_words
 from rankshift_assets.engine.results import Result, omitted_if_none
@@ -24,10 +21,6 @@ WINDOW_SHARE = 1 / 3
 """The share of the known cases, latest first, on which the `window` strategy refits a model."""
 ENOUGH_TO_UPDATE = 100
 """The number of positives, and of negatives, that the recent cases for a refit or a recalibration should hold."""
-LEAST_RISK = 1e-4
-"""A recalibration clips risks to this distance from 0 and from 1, so that their log odds stay finite."""
-SLOPE_DEVIANCE = 3.84
-"""A recalibration changes the slope only if doing so lowers the deviance by more than this value, which is p < 0.05."""
 
 
 class BacktestPeriod(Result):
@@ -81,44 +74,6 @@ def most_recent(cases: pd.DataFrame, count: float) -> pd.DataFrame:
     rarer = np.minimum(counts["positives"], counts["known"] - counts["positives"])
     enough = counts.index[(counts["size"] >= count) & (rarer >= ENOUGH_TO_UPDATE)]
     return reweighted(cases[cases["time"] >= enough[0]] if len(enough) else cases)
-
-
-def _log_odds(risk: pd.Series | np.ndarray) -> np.ndarray:
-    return logit(np.asarray(risk).clip(LEAST_RISK, 1 - LEAST_RISK))
-
-
-@dataclass(frozen=True)
-class Recalibration:
-    """A correction of a model's risks by a straight line in their log odds. Call it on risks to correct them."""
-
-    intercept: float
-    slope: float
-
-    @classmethod
-    def fit(cls, cases: pd.DataFrame) -> "Recalibration":
-        """Fit a weighted logistic regression of `outcome` on the log odds of `risk`.
-
-        The slope stays 1 unless a different, positive slope fits significantly better.
-        """
-        terms = np.column_stack([np.ones(len(cases)), _log_odds(cases["risk"])])
-        outcome = cases["outcome"].to_numpy()
-        # Scaling the censoring weights to sum to the effective sample size keeps the test of the slope at its level.
-        weight = cases["weight"].to_numpy() * cases["weight"].sum() / (cases["weight"] ** 2).sum()
-
-        def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-            log_odds = terms @ coefficients
-            gradient = terms.T @ (weight * (expit(log_odds) - outcome))
-            return weight @ (np.logaddexp(0, log_odds) - outcome * log_odds), gradient
-
-        intercept_only = minimize(loss, [0, 1], jac=True, bounds=[(None, None), (1, 1)])
-        with_slope = minimize(loss, intercept_only.x, jac=True, bounds=[(None, None), (None, None)])
-        deviance_saved = 2 * (intercept_only.fun - with_slope.fun)
-        if deviance_saved > SLOPE_DEVIANCE and with_slope.x[1] > 0:
-            return cls(*with_slope.x)
-        return cls(*intercept_only.x)
-
-    def __call__(self, risk: pd.Series | np.ndarray) -> np.ndarray:
-        return expit(self.intercept + self.slope * _log_odds(risk))
 
 
 def _refitted(refitter: Refitter, past: pd.DataFrame, period: pd.DataFrame, seed: int) -> np.ndarray | None:

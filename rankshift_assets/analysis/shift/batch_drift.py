@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
+import scipy
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.engine.results import Result
@@ -73,8 +73,8 @@ class BatchDrift:
         before = self.profile.known
         if abs(self.known / cases - before) < SHARP_CHANGE:
             return False
-        chance_of_so_few = bdtr(self.known, cases, before)
-        chance_of_so_many = bdtr(cases - self.known, cases, 1 - before)
+        chance_of_so_few = scipy.special.bdtr(self.known, cases, before)
+        chance_of_so_many = scipy.special.bdtr(cases - self.known, cases, 1 - before)
         return min(chance_of_so_few, chance_of_so_many) < NO_CHANCE
 
     @property
@@ -91,7 +91,9 @@ class BatchDrift:
         binomial test at the significance `level`.
         """
         count = int(np.count_nonzero(self.unusual))
-        return count > least * self.known and bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
+        if count <= least * self.known:
+            return False
+        return scipy.special.bdtr(self.known - count, self.known, 1 - self.profile.outside) < level
 
     def _finding(self) -> Finding | None:
         """Return the first of `vanished`, `recoded`, `coverage` and `shifted` that applies to the predictor, or None.

@@ -12,7 +12,8 @@ from rankshift_assets.analysis.metrics.intervals import MetricIntervals
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forward_periods import weighted_mean
 from rankshift_assets.analysis.selection.regret import PairwiseGaps, Regret
-from rankshift_assets.analysis.shift.backtest import STRATEGIES, WINDOW_SHARE, Backtest, Recalibration, most_recent
+from rankshift_assets.analysis.shift.backtest import STRATEGIES, WINDOW_SHARE, Backtest, most_recent
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.designs.shuffled import RANDOM_SHARES, at_random, generator
 from rankshift_assets.engine.results import Result
 from rankshift_assets.sources.censoring import prevalence

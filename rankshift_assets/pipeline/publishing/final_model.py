@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rankshift_assets.analysis.clinical.alerts import threshold_for
-from rankshift_assets.analysis.shift.backtest import Recalibration
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.analysis.shift.updating import FinalFit, Updating, final_fit
 from rankshift_assets.deployed.check_cases import TOLERANCE
 from rankshift_assets.deployed.recipe import Alert, RecalibrationRecord, Training

@@ -11,8 +11,8 @@ import pandas as pd
 
 from rankshift_assets.analysis.clinical.alerts import threshold_for
 from rankshift_assets.analysis.monitoring.stream import scores_with_new_outcomes
-from rankshift_assets.analysis.shift.backtest import Recalibration
 from rankshift_assets.analysis.shift.periods import FEWEST_COMPARED
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.analysis.validation.judging import MOST_LOST, watch
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.config.loading import validated
@@ -24,7 +24,7 @@ from rankshift_assets.deployed.recipe import CODE, ONNX, RecalibrationRecord, Re
 from rankshift_assets.deployed.runtime import OnnxModel
 from rankshift_assets.deployed.writing import require_the_same
 from rankshift_assets.designs.sizes import period_in_words
-from rankshift_assets.engine.records import Manifest
+from rankshift_assets.engine.records import Manifest, read_model_lineage
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.engine.step import Workspace
@@ -33,7 +33,6 @@ from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.learnt_patients import LearntPatients
 from rankshift_assets.pipeline.project import Project
 from rankshift_assets.pipeline.publishing.exporting import require_empty, write_model
-from rankshift_assets.pipeline.publishing.results import read_model_lineage
 from rankshift_assets.pipeline.validation_study import validation_study
 from rankshift_assets.report.card.findings import cautions_after_recalibration
 from rankshift_assets.report.validation.headline import stuck_scores

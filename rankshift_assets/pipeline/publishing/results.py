@@ -8,7 +8,7 @@ import duckdb
 
 from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.files import atomic_write, delete_files, files_in, make_private, set_aside, sha256
-from rankshift_assets.engine.records import LINEAGE, Lineage, ModelLineage, read_record, write_record
+from rankshift_assets.engine.records import LINEAGE, Lineage, read_record, write_record
 from rankshift_assets.engine.results import Json
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.engine.step import ancestry
@@ -40,13 +40,6 @@ def read_lineage(results: Path) -> Lineage:
     if lineage := read_record(results / LINEAGE, Lineage):
         return lineage
     raise Damaged(results / LINEAGE)
-
-
-def read_model_lineage(model: Path) -> ModelLineage:
-    """Read the lineage in the folder of an exported model."""
-    if lineage := read_record(model / LINEAGE, ModelLineage):
-        return lineage
-    raise InputError(f"{model / LINEAGE} is damaged or missing. Export the model again.")
 
 
 def variant_folder(results: Path, name: str) -> Path:

@@ -1,6 +1,6 @@
 """Writes out a logistic regression's whole equation, so that a reader can work out a risk by hand."""
 
-from rankshift_assets.analysis.shift.backtest import LEAST_RISK
+from rankshift_assets.analysis.shift.recalibration import LEAST_RISK
 from rankshift_assets.deployed.recipe import Equation, RecalibrationRecord
 from rankshift_assets.report.card.markdown import plain, table
 from rankshift_assets.training.preprocessing import FURTHEST

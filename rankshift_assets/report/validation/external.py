@@ -1,7 +1,8 @@
 """What a report says of an exported model on data from elsewhere: whom the model learnt from, and its inputs."""
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.validation.model_facts import ModelFacts, lacking_in_words
+from rankshift_assets.analysis.validation.lacking import lacking_in_words
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
 
 MOST_LACKING_NAMED = 8
 """The most lacking inputs that a warning on the report's first screen names. The caveats name them all."""

@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 import duckdb
-import jinja2
 
 from rankshift_assets.sources.checksums import Checksums
 from rankshift_assets.sources.mimic import locate, published
@@ -94,6 +93,8 @@ def protocol_file() -> str:
 
 
 def _replication(path: Path, label: str, groups: list[list[str]], *, published_params: bool) -> str:
+    import jinja2
+
     template = jinja2.Template(REPLICATION.read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True)
     return template.render(
         label=quoted(label),

@@ -16,7 +16,6 @@ from rankshift_assets.engine.results import Json, Result, digest, write_json
 from rankshift_assets.sources.checksums import Checksums, QueriedFile
 from rankshift_assets.sources.files.opening import release_of
 from rankshift_assets.sources.release import EXTRA_COLUMNS, FileRecord, Release, ReleaseRecord
-from rankshift_assets.sources.sql.database import fetch
 from rankshift_assets.sources.sql.file_tables import is_repeatable, mentions, open_table
 from rankshift_assets.sources.sql.queries import Database, FileTables, FileView, Queries
 from rankshift_assets.sources.sql.results import write_result
@@ -130,6 +129,9 @@ class Snapshots:
             engine = engine | {"temp_directory": str(drafts / "spill")}
             targets = {name: drafts / f"{name}.parquet" for name in queries.sql}
             if isinstance(queries.on, Database):
+                # SQLAlchemy is slow to import, and only a study of a database needs it.
+                from rankshift_assets.sources.sql.database import fetch
+
                 for name, rows in fetch(queries.on, queries.sql, study_folder, drafts).items():
                     write_result(
                         name, "FROM fetched", {"fetched": rows}, targets[name], engine, sort=queries.sorts(name)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import AfterValidator
-from scipy.special import gammaln
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.cells.column import RawColumn
@@ -29,6 +29,7 @@ Month = Annotated[Word, AfterValidator(_require_month)]
 
 
 def _log_choose(total: np.ndarray | int, chosen: np.ndarray | int) -> np.ndarray:
+    gammaln = scipy.special.gammaln
     return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
 
 

@@ -5,7 +5,8 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 
-from rankshift_assets.analysis.shift.backtest import Recalibration, known_before, most_recent, run_backtest
+from rankshift_assets.analysis.shift.backtest import known_before, most_recent, run_backtest
+from rankshift_assets.analysis.shift.recalibration import Recalibration
 from rankshift_assets.analysis.shift.updating import compare_strategies
 from rankshift_assets.report.sections.updating import section
 from rankshift_assets_tests.analysis.planted import cohort_and_features, complete, refitter

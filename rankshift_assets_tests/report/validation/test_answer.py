@@ -10,8 +10,9 @@ from rankshift_assets.analysis.validation.calendar import periods_by
 from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot, why_not_passed
 from rankshift_assets.analysis.validation.figures import ValidationSettings, as_predictions, measure
 from rankshift_assets.analysis.validation.judging import TableFacts, validation_of, watch
+from rankshift_assets.analysis.validation.lacking import LackingInput
 from rankshift_assets.analysis.validation.late_outcomes import LateOutcomes
-from rankshift_assets.analysis.validation.model_facts import LackingInput, ModelFacts
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.analysis.validation.versions import VersionFigures
 from rankshift_assets.config.study import MonitorConfig
 from rankshift_assets.report.sections import calibration

@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 import yaml
 
-from rankshift_assets.cli import deploying
+from rankshift_assets.cli.meds import predictions as write_predictions
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.kinds import starter
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
@@ -71,7 +71,7 @@ def test_a_whole_study_from_init_to_meds_evaluation(tmp_path):
     write_meds(tmp_path, events, labels)
     proposed = yaml.safe_load(starter(tmp_path / "meds"))
     published = study(tmp_path, proposed["eras"], **proposed["source"]).publish()
-    deploying.predictions(published, tmp_path / "scored")
+    write_predictions(published, tmp_path / "scored")
     # Each algorithm also has two further random splits and three subsamples.
     assert len(list((tmp_path / "scored").iterdir())) == 2 * (2 * 2 + 2 + 3)
     scored = pyarrow.parquet.read_table(tmp_path / "scored/lightgbm-temporal-seed0.parquet").to_pandas()
