@@ -97,6 +97,8 @@ class Table:
     csv_labels: dict[str, str] = field(default_factory=dict)
     """Further columns of the CSV file, each with one text for all rows. That file has no title and no note, so these
     carry what a reader of it must not miss."""
+    is_folded: bool = False
+    """Whether report.html shows only the table's title until the reader opens the table."""
 
     @property
     def header(self) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rankshift_assets.report import contents
+from rankshift_assets.report.first_figure import first_figure
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import caveats, methods, opening, provenance
@@ -14,11 +15,8 @@ class Page:
 
     results: StudyResults
     """The study's results, complete with the methods text and the caveats."""
-    title: str
     figure: Drawing | None
     """The figure that stands beside the answer on the first screen."""
-    introduction: str
-    """A sentence on how the algorithms were tested. It is empty if the study compared no algorithms."""
     terms: dict[str, str]
     """The report's glossary: each technical term with its meaning."""
     sections: list[Section]
@@ -36,9 +34,7 @@ def page_of(results: StudyResults, resamples: int) -> Page:
     closing_sections = [caveats.section(results), methods.section(results, sections), provenance.section(results)]
     return Page(
         results=results,
-        title=opening.title(results),
-        figure=opening.figure(results),
-        introduction=opening.introduction(results.comparison) if results.comparison else "",
+        figure=first_figure(results),
         terms=opening.terms(results),
         sections=[*sections, *closing_sections],
     )

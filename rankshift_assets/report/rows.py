@@ -15,8 +15,7 @@ from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import DisplayNames
-from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, LINE, STRIPE, WIDTH, key_to, legend, marked, marks
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.report.style import CONTRAST, GREY, LINE, MAIN, STRIPE, TINT, WIDTH, key_to, legend, marked
 
 Groups = Sequence[SubgroupScores | SiteScores]
 
@@ -61,7 +60,7 @@ class Rows:
         labels = marked(names)
         rows = cls.of([labels[key] for key in order], titles, least_height)
         if names.recommended in order:
-            rows.shade(order.index(names.recommended), HIGHLIGHT)
+            rows.shade(order.index(names.recommended), TINT)
         return rows
 
     def shade(self, row: int, colour: str = STRIPE) -> None:
@@ -110,8 +109,8 @@ def compared_in_groups(rows: Rows, groups: Groups, names: DisplayNames) -> None:
     """
     styles = {}
     if names.pick:
-        styles[names.pick] = DESIGNS[RANDOM]
-    styles[names.recommended or names.algorithms[0]] = DESIGNS[TEMPORAL]
+        styles[names.pick] = CONTRAST
+    styles[names.recommended or names.algorithms[0]] = MAIN
     offsets = (0.04, -0.04) if len(styles) > 1 else (0,)
     for offset, (algorithm, style) in zip(offsets, styles.items(), strict=True):
         for panel, metric in enumerate(("auroc", "observed_over_expected")):
@@ -123,4 +122,4 @@ def compared_in_groups(rows: Rows, groups: Groups, names: DisplayNames) -> None:
     if any(group.scores and group.few_events for group in groups):
         hollow = {"color": GREY, "marker": "o", "markerfacecolor": "white", "linestyle": ""}
         entries[f"Under {FEW_EVENTS} positives"] = key_to(hollow)
-    legend(rows.figure, entries, marks(names))
+    legend(rows.figure, entries)

@@ -14,14 +14,16 @@ class Drawing:
     caption: str
     draw: Callable[[], Any]
     """A function that returns the Matplotlib figure. It imports Matplotlib itself, so that text alone is quick."""
+    fold_title: str = ""
+    """If this is set, report.html shows only these words until the reader opens the figure."""
 
 
 @dataclass(frozen=True)
 class Section:
     """One section of a report: its finding, text, figures and tables, with its own methods text and caveats.
 
-    The page shows the finding, the sentences, the points and the first figure at once, and folds the rest away. The
-    keys of `figures`, `tables` and `files` become file names. A table with no rows is left out.
+    The page shows the text, then the tables, then the figures, and last whatever is folded away. The keys of `figures`,
+    `tables` and `files` become file names. A table with no rows is left out.
     """
 
     title: str
@@ -35,6 +37,7 @@ class Section:
     points: list[str] = field(default_factory=list)
     """The items of a bulleted list that follows the sentences."""
     paragraphs: list[str] = field(default_factory=list)
+    """A long text, which the page folds away."""
     facts: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a name and a value, such as a file and its checksum."""
     links: dict[str, str] = field(default_factory=dict)
@@ -43,5 +46,26 @@ class Section:
     """A paragraph on how this section's numbers were computed, which is added to the report's methods text."""
     caveats: list[str] = field(default_factory=list)
     """The limitations of this section's findings, which are added to the report's list of caveats."""
-    is_open: bool = False
-    """Whether the section's details are unfolded when the page opens."""
+
+    @property
+    def open_tables(self) -> dict[str, Table]:
+        """The tables that the page shows at once."""
+        return {name: table for name, table in self.tables.items() if table.rows and not table.is_folded}
+
+    @property
+    def folded_tables(self) -> dict[str, Table]:
+        return {name: table for name, table in self.tables.items() if table.rows and table.is_folded}
+
+    @property
+    def linked_tables(self) -> dict[str, Table]:
+        """The tables in `files` that have any rows."""
+        return {name: table for name, table in self.files.items() if table.rows}
+
+    @property
+    def open_figures(self) -> dict[str, Drawing]:
+        """The figures that the page shows at once."""
+        return {name: drawing for name, drawing in self.figures.items() if not drawing.fold_title}
+
+    @property
+    def folded_figures(self) -> dict[str, Drawing]:
+        return {name: drawing for name, drawing in self.figures.items() if drawing.fold_title}

@@ -8,7 +8,8 @@ import io
 import itertools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import matplotlib
@@ -36,8 +37,22 @@ LINE = 0.135
 GREY = "#6B6B6B"
 STRIPE = "#F1F1F1"
 HIGHLIGHT = "#FCF0C8"
+"""The background of a row in which a model has a fault."""
+TINT = "#E4F0F8"
+"""The background of the recommended algorithm's row."""
 STAR = "\N{BLACK STAR}"
 DIAMOND = "\N{WHITE DIAMOND}"
+MAIN: Json = {"color": "#0072B2", "marker": "o"}
+"""The look of the model that a figure is about. Its blue and the contrasting orange suit colour-blind readers."""
+CONTRAST: Json = {"color": "#D55E00", "marker": "s"}
+"""The look of whatever a figure sets against its main model, such as an algorithm that is clearly worse."""
+NEUTRAL: Json = {"color": GREY, "marker": "o", "markerfacecolor": "white"}
+MAIN_CURVE: Json = {"color": MAIN["color"], "linewidth": 1.8, "zorder": 3}
+OTHER_CURVE: Json = {"color": "#B8B8B8", "linewidth": 0.7, "zorder": 1}
+BAND: Json = {"color": MAIN["color"], "alpha": 0.15, "linewidth": 0}
+"""The look of the confidence band around the main model's curve."""
+MARGIN: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
+"""The shading of the losses in score that are small enough not to matter."""
 DESIGNS: dict[str, Json] = {
     RANDOM: {"color": "#0072B2", "marker": "o"},
     TEMPORAL: {"color": "#D55E00", "marker": "s"},
@@ -113,7 +128,7 @@ def marks(names: DisplayNames) -> str:
     if names.recommended:
         meanings.append(f"{STAR} recommended")
     if names.pick:
-        meanings.append(f"{DIAMOND} the random split's pick")
+        meanings.append(f"{DIAMOND} selected on the random split")
     return ";  ".join(meanings)
 
 
@@ -160,6 +175,30 @@ def legend_of_algorithms(figure: Figure, names: DisplayNames, others: dict[str, 
         # The trailing space keeps this entry from replacing that of an algorithm with the same name.
         entries[f"{label} "] = handle
     legend(figure, entries, marks(names))
+
+
+def curve_styles(names: DisplayNames) -> dict[str, Json]:
+    """Return the line style of each algorithm by its key: in colour for the recommended one, and grey for the rest.
+
+    If no algorithm is recommended, as in the validation of one model, the first is in colour.
+    """
+    main = names.recommended or names.algorithms[0]
+    return {name: MAIN_CURVE if name == main else OTHER_CURVE for name in names.algorithms}
+
+
+def legend_of_curves(figure: Figure, names: DisplayNames, others: Mapping[str, Artist] | None = None) -> None:
+    """Add the legend for curves that are drawn in `curve_styles`, followed by the legend handles in `others`."""
+    main = names.recommended or names.algorithms[0]
+    entries: dict[str, Artist] = {marked(replace(names, pick=None))[main]: key_to(MAIN_CURVE)}
+    if len(names.algorithms) == 2:
+        other = next(name for name in names.algorithms if name != main)
+        entries[marked(replace(names, pick=None))[other]] = key_to(OTHER_CURVE)
+    elif len(names.algorithms) > 2:
+        entries["Other algorithms"] = key_to(OTHER_CURVE)
+    for label, handle in (others or {}).items():
+        # The trailing space keeps this entry from replacing that of an algorithm with the same name.
+        entries[f"{label} "] = handle
+    legend(figure, entries)
 
 
 def _thin_crowded_ticks(figure: Figure) -> None:

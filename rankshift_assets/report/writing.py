@@ -9,17 +9,15 @@ from pathlib import Path
 import jinja2
 
 from rankshift_assets.report.cells import Table
+from rankshift_assets.report.file_formats import COPIES_FOR_PAPERS, FORMATS
 from rankshift_assets.report.font_subset import subset_font
 from rankshift_assets.report.html_table import WIDTHS, HtmlTable
 from rankshift_assets.report.page import Page
 from rankshift_assets.report.paper import write_for_paper
 from rankshift_assets.report.section import Drawing
-from rankshift_assets.report.sentences import synthetic_notice
 from rankshift_assets.report.style import render
 
 DPI = 300
-FORMATS = {".png": "PNG", ".pdf": "PDF", ".svg": "SVG", ".csv": "CSV", ".tex": "LaTeX", ".docx": "Word"}
-"""The text of a link to a file, by the file's suffix."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +41,17 @@ def _write_figures(drawings: dict[str, Drawing], folder: Path, *, synthetic: boo
     return figures
 
 
-def _files(shareable: Path, stem: str) -> dict[str, str]:
-    """Return the files in `shareable` whose path without its suffix is `stem`, by the name of their format."""
-    return {label: stem + suffix for suffix, label in FORMATS.items() if (shareable / (stem + suffix)).exists()}
+def _links(shareable: Path, stem: str, *, may_be_pruned: bool) -> dict[str, str]:
+    """Return the files in `shareable` whose path without its suffix is `stem`, by the name of their format.
 
-
-def _with_rows(tables: dict[str, Table]) -> dict[str, Table]:
-    return {name: table for name, table in tables.items() if table.rows}
+    In results that `may_be_pruned`, the files that pruning deletes are left out, so that no link goes dead.
+    """
+    links = {}
+    for suffix, format_name in FORMATS.items():
+        is_lasting = not (may_be_pruned and suffix in COPIES_FOR_PAPERS)
+        if is_lasting and (shareable / (stem + suffix)).exists():
+            links[format_name] = stem + suffix
+    return links
 
 
 @functools.cache
@@ -65,12 +67,13 @@ def _template() -> jinja2.Template:
 def write_report(page: Page, folder: Path) -> None:
     """Write `report.html` into `folder`, and the report's figures, tables and methods into `folder/shareable`."""
     drawings = {"answer": page.figure} if page.figure else {}
-    tables_on_page: dict[str, Table] = {}
+    key_figures = page.results.answer.table
+    tables_on_page = {"key_figures": key_figures} if key_figures.rows else {}
     linked_tables: dict[str, Table] = {}
     for section in page.sections:
-        drawings |= section.figures
-        tables_on_page |= _with_rows(section.tables)
-        linked_tables |= _with_rows(section.files)
+        drawings |= section.open_figures | section.folded_figures
+        tables_on_page |= section.open_tables | section.folded_tables
+        linked_tables |= section.linked_tables
     tables = tables_on_page | linked_tables
 
     shareable = folder / "shareable"
@@ -87,11 +90,10 @@ def write_report(page: Page, folder: Path) -> None:
     content = {
         "page": page,
         "results": page.results,
-        "banner": synthetic_notice(page.results.source) if synthetic else "",
         "sections": page.sections,
         "figures": figures,
         "tables": {name: (number, HtmlTable.of(table)) for number, (name, table) in numbered_tables},
-        "files": functools.cache(functools.partial(_files, shareable)),
+        "files": functools.cache(functools.partial(_links, shareable, may_be_pruned=not page.results.comparison)),
     }
     # The shareable folder gets its own copy of the page, which differs only in the paths of its links.
     for target, prefix in ((folder, "shareable/"), (shareable, "")):

@@ -17,11 +17,10 @@ from rankshift_assets.pipeline.publishing.garbage_collection import releases_of,
 from rankshift_assets.pipeline.publishing.patient_rows import PRUNED, delete_with_a_note, holds_patient_rows
 from rankshift_assets.pipeline.publishing.results import unchanged_published_files
 from rankshift_assets.pipeline.publishing.scheduled import Scheduled
+from rankshift_assets.report.file_formats import COPIES_FOR_PAPERS
 
 KEPT_RUNS = 3
 """The number of the latest scheduled runs that keep their patient rows."""
-COPIES_FOR_PAPERS = (".png", ".pdf", ".svg", ".docx", ".tex")
-"""The endings of the published files that only repeat the report's figures, tables and methods in another format."""
 
 log = logging.getLogger(__name__)
 

@@ -1,26 +1,16 @@
-"""The first screen of a report: its title, the full answer, the figure beside the answer, and the glossary."""
-
-from typing import TYPE_CHECKING
+"""The first screen of a report: the full answer, and the glossary."""
 
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.engine.results import Json
-from rankshift_assets.metrics import STUDY_METRICS, heading, label
-from rankshift_assets.report import points
+from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.answer import Answer, AnswerPart
-from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import Comparison, StudyResults
-from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.sections import published, rankings, sensitivity
 from rankshift_assets.report.shift_sentences import why_behind
 from rankshift_assets.report.validation.headline import headline as validation_headline
-from rankshift_assets.report.validation.plot import period_drawing
 from rankshift_assets.report.validation.points import AUROC_OF_POINTS
 from rankshift_assets.report.validation.sentences import against_retraining
-from rankshift_assets.schemas import RANDOM, TEMPORAL
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from rankshift_assets.schemas import RANDOM
 
 COMMON_TERMS = {
     "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
@@ -33,27 +23,6 @@ COMMON_TERMS = {
     "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
 }
 """The glossary entries that every report has, each term with its meaning."""
-
-
-def title(results: StudyResults) -> str:
-    """Return the question that a study answers, for the title of its report."""
-    if not results.comparison:
-        return "does the model hold?"
-    if results.comparison.verdict.periods:
-        return "does the pick hold forward in time?"
-    return "does the pick hold at other sites?"
-
-
-def introduction(comparison: Comparison) -> str:
-    """Return the sentence that tells a reader in which two ways the algorithms were tested."""
-    if comparison.verdict.periods:
-        patients = "who came later than those the models learnt from"
-    else:
-        patients = "of sites that the models had never seen"
-    return (
-        f"The {len(comparison.algorithms)} algorithms were tested in two ways: on patients set aside at random (the"
-        f" random split), and on patients {patients} (the {SPLITS[comparison.ranking.target].lower()})."
-    )
 
 
 def _why_behind(comparison: Comparison) -> list[AnswerPart]:
@@ -87,59 +56,6 @@ def full_answer(recommendation: Answer, comparison: Comparison, validations: dic
         parts.append(AnswerPart(title=published.TITLE, sentences=sentences))
     parts += later_parts
     return recommendation.model_copy(update={"parts": parts})
-
-
-def _draw_gaps_to_the_best(comparison: Comparison) -> "Figure":
-    """Draw how far each algorithm's score is behind the best algorithm's, against the margin that does not matter."""
-    from matplotlib.patches import Patch
-
-    from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, legend, marks
-
-    algorithms = comparison.recommendation.algorithms
-    names = comparison.names
-    overall_gaps = [row.regret for row in algorithms]
-    if comparison.verdict.periods > 1:
-        latest_gaps = [row.latest_regret for row in algorithms if row.latest_regret]
-        panels = {"Points behind,\nall periods": overall_gaps, "Points behind,\nthe latest": latest_gaps}
-    else:
-        panels = {f"Points of {label(comparison.metric)}\nbehind the best": overall_gaps}
-    rows = Rows.of_algorithms(names, [row.algorithm for row in algorithms], list(panels))
-    shading: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
-    for panel, gaps in enumerate(panels.values()):
-        rows.panels[panel].axvspan(0, 100 * comparison.verdict.margin, **shading)
-        numbers = [Number(100 * gap.estimate, "g", 100 * gap.lower, 100 * gap.upper) for gap in gaps]
-        rows.whiskers(panel, numbers, DESIGNS[TEMPORAL])
-        rows.panels[panel].use_sticky_edges = False
-    legend(rows.figure, {"Within the margin": Patch(**shading)}, marks(names))
-    return rows.figure
-
-
-def _gaps_to_the_best(comparison: Comparison) -> Drawing:
-    verdict = comparison.verdict
-    if verdict.periods > 1:
-        where = f"over {verdict.periods} later periods, and in the latest alone"
-    elif verdict.periods:
-        where = "on the later patients"
-    else:
-        where = "at unseen sites"
-    if comparison.recommendation.training_size:
-        where += ", at the export's size"
-    caption = (
-        f"How far each algorithm was behind the best in {label(comparison.metric)}, {where}. A line spans what the data"
-        f" allow, and one that is clear of 0 rules its algorithm out. {STUDY_METRICS[comparison.metric].meaning}"
-        f" A point is 0.01 of it, and a loss within the margin of {points.exactly(verdict.margin)} is taken not to"
-        " matter."
-    )
-    return Drawing(caption, lambda: _draw_gaps_to_the_best(comparison))
-
-
-def figure(results: StudyResults) -> Drawing | None:
-    """Return the figure beside a report's answer: the algorithms' gaps to the best, or one model's scores over time."""
-    if results.comparison:
-        return _gaps_to_the_best(results.comparison)
-    validations = list((results.validation or {}).values())
-    return period_drawing(validations[0]) if len(validations) == 1 else None
 
 
 def terms(results: StudyResults) -> dict[str, str]:

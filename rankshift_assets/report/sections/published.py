@@ -270,5 +270,4 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
             "Even the published protocol, as rankshift has it, differs from the published study and rests on some"
             f" guesses. They are listed under '{TITLE}'"
         ],
-        is_open=not published.departures,
     )

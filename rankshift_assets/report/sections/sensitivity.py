@@ -283,7 +283,6 @@ def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
             " split was the same. A new fault counted as a change only if its figures clearly differed from the main"
             " study's."
         ),
-        is_open=True,
     )
 
 

@@ -153,4 +153,4 @@ def section(name: str, validation: ModelValidation) -> Section | None:
             " longer or shorter than others. Whether the model holds rests on each encounter's first score."
         )
     table = Table(f"Its alerts by encounter{_since(validation)}", rows, joined(note, masking_note(rows)))
-    return Section(title, answer, text, tables={"encounters": table}, methods=METHODS, caveats=caveats, is_open=True)
+    return Section(title, answer, text, tables={"encounters": table}, methods=METHODS, caveats=caveats)

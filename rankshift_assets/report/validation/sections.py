@@ -99,7 +99,6 @@ def overall(name: str, validation: ModelValidation) -> Section:
         [*sentences.against_retraining(validation), *sentences.on_whom(validation)],
         tables={"validation": _scores_table(validation)},
         caveats=caveats,
-        is_open=True,
     )
 
 

@@ -1,0 +1,75 @@
+"""The figure on a report's first screen: how far each algorithm is behind the best, or one model's scores over time."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rankshift_assets.analysis.selection.recommendation import Findings
+from rankshift_assets.analysis.selection.regret import Regret
+from rankshift_assets.analysis.selection.verdict import Verdict
+from rankshift_assets.metrics import label
+from rankshift_assets.report.cells import Number
+from rankshift_assets.report.names import capital, names_in
+from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.section import Drawing
+from rankshift_assets.report.validation.plot import period_drawing
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.figure import Figure
+
+
+def _gaps_by_panel(findings: Findings, verdict: Verdict) -> dict[str, list[Regret | None]]:
+    """Return each algorithm's gap to the best algorithm, by the title of the panel that shows those gaps."""
+    axis_title = f"{capital(label(verdict.metric))} gap"
+    overall: list[Regret | None] = [row.regret for row in findings.algorithms]
+    if verdict.periods > 1:
+        latest = [row.latest_regret for row in findings.algorithms]
+        return {f"{axis_title},\nall periods": overall, f"{axis_title},\nlatest period": latest}
+    return {f"{axis_title} to the best": overall}
+
+
+def draw_gaps(findings: Findings, verdict: Verdict) -> "Figure":
+    """Draw each algorithm's gap to the best algorithm, in the colour of the advice that the study's answer gives."""
+    from matplotlib.patches import Patch
+
+    from rankshift_assets.report.rows import Rows
+    from rankshift_assets.report.style import CONTRAST, MAIN, MARGIN, NEUTRAL, key_to, legend
+
+    order = [row.algorithm for row in findings.algorithms]
+    behind = [name for name in order if name != findings.recommended and name not in findings.as_good]
+    groups = {
+        "Recommended": ([findings.recommended], MAIN),
+        "Not clearly worse": (findings.as_good, NEUTRAL),
+        "Clearly worse": (behind, CONTRAST),
+    }
+    panels = _gaps_by_panel(findings, verdict)
+    rows = Rows.of_algorithms(replace(names_in(findings, verdict), pick=None), order, list(panels), 0.17)
+    entries: dict[str, Artist] = {}
+    for advice, (algorithms, style) in groups.items():
+        if not algorithms:
+            continue
+        entries[advice] = key_to(style)
+        for panel, gaps in enumerate(panels.values()):
+            numbers = [Number.of(gap) if name in algorithms else None for name, gap in zip(order, gaps, strict=True)]
+            rows.whiskers(panel, numbers, style)
+    widest = max(verdict.margin, *(gap.upper for gaps in panels.values() for gap in gaps if gap))
+    for axes in rows.panels:
+        axes.axvspan(0, verdict.margin, **MARGIN)
+        axes.set_xlim(-0.06 * widest, 1.06 * widest)
+    entries[f"Margin of {verdict.margin:g}"] = Patch(**MARGIN)
+    legend(rows.figure, entries)
+    return rows.figure
+
+
+def first_figure(results: StudyResults) -> Drawing | None:
+    """Return the figure for a report's first screen. A validation of several models, or of one period, has none."""
+    comparison = results.comparison
+    if not comparison:
+        validations = list((results.validation or {}).values())
+        return period_drawing(validations[0]) if len(validations) == 1 else None
+    findings = comparison.recommendation
+    verdict = comparison.verdict
+    gap = "Forecast gap" if findings.training_size else "Gap"
+    patients = "on later patients" if verdict.periods else "at unseen sites"
+    caption = f"{gap} to the best algorithm {patients}, with 90% intervals."
+    return Drawing(caption, lambda: draw_gaps(findings, verdict))
