@@ -26,6 +26,11 @@ def is_small(count: float) -> bool:
     return 0 < count < SMALLEST_COUNT
 
 
+def published(count: int | None) -> int | None:
+    """Return a count as it may be published: None in place of a count from 1 to 9."""
+    return None if count is None or is_small(count) else count
+
+
 def withheld(counts: pd.Series) -> pd.Series:
     """Return which counts of a breakdown to withhold from publication.
 

@@ -130,6 +130,26 @@ def _move_advice(model: Json) -> None:
         model["advice"] = "retrain" if advice == "replace" else advice
 
 
+def _mask_few_left_out(model: Json) -> None:
+    """Replace by null each count from 1 to 9 of the cases that a validation left out, and a share that reveals one."""
+    for holder, key in ((model, "pending"), (model["model"], "learnt_from"), (model["model"], "without_risk")):
+        if 0 < holder.get(key, 0) < 10:
+            holder[key] = None
+    if model.get("pending", 0) is None:
+        model["share_lost"] = None
+
+
+def _without_workloads(clinical: Json) -> None:
+    """Add empty lists for thresholds by workload and subgroups without alerts, which format 2 did not look for."""
+    clinical["alerts_by_workload"] = []
+    clinical["subgroups_without_alerts"] = []
+
+
+def _details_without_workloads(model: Json) -> None:
+    if model.get("details"):
+        _without_workloads(model["details"])
+
+
 RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
 """The changes to every results.json. They run first."""
 
@@ -138,10 +158,16 @@ STUDY_CHANGES: tuple[Change, ...] = (
     _weigh_periods_by_positives,
     _without_chances_of_trials,
     _mark_as_tuned_with_defaults,
+    _without_workloads,
 )
 """The changes to the results.json of a study that compares algorithms. Its `answer` is None in the earliest files."""
 
-VALIDATION_CHANGES: tuple[Change, ...] = (_keep_standing_alarm, _move_advice)
+VALIDATION_CHANGES: tuple[Change, ...] = (
+    _keep_standing_alarm,
+    _move_advice,
+    _mask_few_left_out,
+    _details_without_workloads,
+)
 """The changes to each existing model's entry, `validation.<name>`, in a results.json."""
 
 SUMMARY_CHANGES: dict[str, tuple[Change, ...]] = {"cohort_description": (_name_censoring_method,)}

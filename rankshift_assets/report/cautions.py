@@ -14,7 +14,13 @@ from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.clinical_sentences import percent, subgroup_fault_text
+from rankshift_assets.report.clinical_sentences import (
+    chosen_alert,
+    groups_without_alerts,
+    percent,
+    subgroup_fault_text,
+    without_alerts_text,
+)
 from rankshift_assets.report.names import TESTED, names_in
 from rankshift_assets.report.sentences import first_few, first_named, listed
 
@@ -74,6 +80,17 @@ def censoring_cautions(leavers: SickerLeavers | None) -> list[Caution]:
         " what the predicted risk shows of their illness."
     )
     return [Caution(kind="sicker_leavers", text=text)]
+
+
+def alert_cautions(clinical: Clinical, algorithm: str) -> list[Caution]:
+    """Return a warning if a subgroup with many outcomes gets almost no alerts at the threshold that the study chose."""
+    chosen = chosen_alert(clinical, algorithm)
+    detail = without_alerts_text(clinical, algorithm, chosen.threshold) if chosen else None
+    if not (chosen and detail):
+        return []
+    group = groups_without_alerts(clinical, algorithm, chosen.threshold)[0]
+    text = f"'{group.subgroup}: {group.level}' has many of the outcomes, but gets almost no alerts."
+    return [Caution(kind="subgroup_without_alerts", algorithm=algorithm, text=text, detail=detail)]
 
 
 def uneven_rule_cautions(cohort: CohortDescription, own_rules: Collection[str]) -> list[Caution]:
@@ -207,4 +224,5 @@ def cautions(
     class_weights = findings.recommended in with_class_weights
     if text := subgroup_fault_text(clinical, findings.recommended, name, class_weights=class_weights):
         warnings.append(Caution(kind="subgroup_fault", algorithm=findings.recommended, text=text))
+    warnings += alert_cautions(clinical, findings.recommended)
     return warnings + censoring_cautions(clinical.sicker_leavers)

@@ -1,16 +1,22 @@
 """Sentences on a model's alerts and on its faults in subgroups, shared by the answer and the report's sections."""
 
 import math
+from collections.abc import Iterable
+
+import numpy as np
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
+from rankshift_assets.analysis.clinical.subgroup_alerts import UnalertedSubgroup
 from rankshift_assets.analysis.clinical.subgroups import SubgroupFault
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED
-from rankshift_assets.schemas import SMALLEST_COUNT
+from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
 
 MOST_FAULTS_NAMED = 3
+MOST_DECIMALS = 9
+"""Two numbers that agree to this many decimals count as equal."""
 
 
 def percent(share: float | str) -> str:
@@ -18,15 +24,64 @@ def percent(share: float | str) -> str:
     return f"{100 * float(share):g}%"
 
 
-def share_in_words(share: float) -> str:
-    """Format a share in whole percent, but with decimals if it would otherwise be rounded to 0% or to 100%."""
-    distance_from_end = min(share, 1 - share)
-    if distance_from_end >= 0.01 or distance_from_end == 0:
-        return f"{share:.0%}"
-    return f"{share:.1%}" if distance_from_end >= 0.001 else f"{share:.2%}"
+def decimals_to_compare(values: Iterable[float], limit: float, least: int) -> int:
+    """Return the fewest decimals, from `least` up, at which each value is printed on its true side of `limit`.
+
+    A value of 30.2 against a limit of 30 needs one decimal, since "30" would seem to be within the limit.
+    """
+
+    def side(value: float) -> float:
+        return np.sign(round(value - limit, MOST_DECIMALS))
+
+    finite = [value for value in values if math.isfinite(value)]
+    for decimals in range(least, MOST_DECIMALS):
+        if all(side(float(f"{value:.{decimals}f}")) == side(value) for value in finite):
+            return decimals
+    return MOST_DECIMALS
 
 
-def _chosen_alert(clinical: Clinical, algorithm: str) -> ChosenAlert | None:
+def share_in_words(share: float, least_decimals: int = 0) -> str:
+    """Format a share in whole percent, but with decimals if it is within 1% of none or of all."""
+    distance_from_end = 100 * min(share, 1 - share)
+    if 0 < round(distance_from_end, MOST_DECIMALS) < 1:
+        least_decimals = max(least_decimals, -math.floor(math.log10(distance_from_end)))
+    return f"{share:.{least_decimals}%}"
+
+
+def workload_decimals(rates: AlertRates, chosen: ChosenAlert | None = None) -> int:
+    """Return the decimals for the alerts per 1,000 cases, with which they agree with any judgement of their aim."""
+    workload = rates.alerts_per_1000
+    decimals = decimals_to_compare([workload.estimate], 0, 1 if workload.estimate < 10 else 0)
+    if chosen and chosen.result and chosen.aim == "alerts_per_1000":
+        # A workload that meets its aim may be printed as equal to it, but one that misses may not.
+        judged = [value for value in (workload.estimate, workload.low) if value > chosen.target or chosen.target % 1]
+        return decimals_to_compare(judged, chosen.target, decimals)
+    return decimals
+
+
+def sensitivity_decimals(rates: AlertRates, chosen: ChosenAlert | None, least: int) -> int:
+    """Return the decimals for the sensitivity in percent, with which it agrees with any judgement of its aim."""
+    if not (chosen and chosen.result and chosen.aim == "sensitivity"):
+        return least
+    target = round(100 * chosen.target, MOST_DECIMALS)
+    percentages = (100 * rates.sensitivity.estimate, 100 * rates.sensitivity.high)
+    return decimals_to_compare([value for value in percentages if value < target or target % 1], target, least)
+
+
+def alerts_per_1000(rates: AlertRates, chosen: ChosenAlert | None = None) -> str:
+    """Return the alerts per 1,000 cases as text, such as "30" or, where they are masked, a bound such as "under 5"."""
+    if rates.alerts_per_1000_under is not None:
+        return f"under {rates.alerts_per_1000_under:g}"
+    return f"{rates.alerts_per_1000.estimate:,.{workload_decimals(rates, chosen)}f}"
+
+
+def threshold_in_words(threshold: float, *, is_probability: bool) -> str:
+    """Return a threshold as a sentence names it, such as "a risk of 5%" or "a score of 5"."""
+    return f"a risk of {percent(threshold)}" if is_probability else f"a score of {threshold:g}"
+
+
+def chosen_alert(clinical: Clinical, algorithm: str) -> ChosenAlert | None:
+    """Return the alert threshold that the study set for a model, or None if it set none."""
     return next((row for row in clinical.chosen_alerts if row.algorithm == algorithm), None)
 
 
@@ -37,13 +92,13 @@ def main_alert(clinical: Clinical, checks: PerformanceChecks) -> AlertRates:
     benefit, among those that raise any alerts.
     """
     rates = {row.threshold: row for row in clinical.alerts if row.algorithm == checks.algorithm}
-    if chosen := _chosen_alert(clinical, checks.algorithm):
+    if chosen := chosen_alert(clinical, checks.algorithm):
         return rates[chosen.threshold]
     raising_alerts = [row for row in rates.values() if row.alerts_per_1000.estimate > 0]
     return max(raising_alerts or rates.values(), key=lambda row: checks.added_benefit[f"{row.threshold:g}"])
 
 
-def _aim(chosen: ChosenAlert, tested: str) -> str:
+def _aim(chosen: ChosenAlert, target_design: str) -> str:
     """Return a sentence on the aim for which a threshold was chosen, and whether the aim was met on test cases."""
     if chosen.aim == "sensitivity":
         aim = f"catch {percent(chosen.target)} of the outcomes"
@@ -51,35 +106,68 @@ def _aim(chosen: ChosenAlert, tested: str) -> str:
         aim = f"raise at most {chosen.target:g} alerts in 1,000 cases"
     if chosen.is_chosen_on_test_cases:
         return f"That threshold was chosen on these same cases to {aim}, so it may miss that aim on later ones."
+    tested = TESTED[target_design]
     result = {
         "met": f", and it met that aim on {tested}",
         "missed": f", and it missed that aim on {tested}, by no more than chance can explain",
         "clearly_missed": f", and it clearly missed that aim on {tested}",
         None: "",
     }
-    return f"That threshold was chosen on the validation data to {aim}{result[chosen.result]}."
+    chosen_on = "earlier cases" if target_design == EXTERNAL else "the validation data"
+    return f"That threshold was chosen on {chosen_on} to {aim}{result[chosen.result]}."
+
+
+def sentences_at(clinical: Clinical, rates: AlertRates) -> list[str]:
+    """Return sentences on a model's workload, false alerts and sensitivity at one threshold, and on any aim for it."""
+    chosen = chosen_alert(clinical, rates.algorithm)
+    start = f"At {threshold_in_words(rates.threshold, is_probability=clinical.is_of_risks)} or more"
+    raises = f"{start}, it raises {alerts_per_1000(rates, chosen)} alerts in 1,000 cases"
+    if rates.alerts_per_1000_under is not None:
+        text = f"{raises}: too few for further figures."
+    elif math.isnan(rates.alerts_per_1000.estimate):
+        text = f"{start}, under {SMALLEST_COUNT} cases lie on one side of the threshold: too few for figures."
+    elif rates.alerts_per_1000.estimate == 0:
+        text = f"{start}, no case raises an alert, so it catches none of the outcomes."
+    elif math.isnan(rates.ppv.estimate):
+        text = f"{raises}. Too many cases were censored to say how many of the alerts are false."
+    else:
+        caught = share_in_words(rates.sensitivity.estimate, sensitivity_decimals(rates, chosen, 0))
+        false_share = share_in_words(1 - rates.ppv.estimate)
+        text = f"{raises}: {false_share} of them are false, and they catch {caught} of the outcomes."
+    if chosen and chosen.aim != "threshold":
+        return [text, _aim(chosen, clinical.target)]
+    return [text]
 
 
 def alert_sentences(clinical: Clinical, checks: PerformanceChecks) -> list[str]:
-    """Return sentences on how many alerts a model raises at one threshold, and how many of the alerts are false."""
-    rates = main_alert(clinical, checks)
-    chosen = _chosen_alert(clinical, checks.algorithm)
-    start = f"At a risk of {percent(rates.threshold)} or more"
-    workload = rates.alerts_per_1000.estimate
-    if math.isnan(workload):
-        text = f"{start}, under {SMALLEST_COUNT} of those cases raise an alert, or fail to: too few for figures."
-    elif math.isnan(rates.ppv.estimate):
-        text = f"{start}, no tested case with a known outcome raises an alert, so it catches none."
-    else:
-        decimals = 0 if workload >= 10 else 1
-        text = (
-            f"{start}, it raises {workload:,.{decimals}f} alerts in 1,000 cases:"
-            f" {share_in_words(1 - rates.ppv.estimate)} of them are false, and they catch"
-            f" {share_in_words(rates.sensitivity.estimate)} of the outcomes."
-        )
-    if chosen and chosen.aim != "threshold":
-        return [text, _aim(chosen, TESTED[clinical.target])]
-    return [text]
+    """Return sentences on how many alerts a model raises at its main threshold, and how many of them are false."""
+    return sentences_at(clinical, main_alert(clinical, checks))
+
+
+def groups_without_alerts(clinical: Clinical, algorithm: str, threshold: float) -> list[UnalertedSubgroup]:
+    """Return the subgroups with many outcomes that get almost no alerts at a threshold, the most outcomes first."""
+    groups = [
+        row for row in clinical.subgroups_without_alerts if (row.algorithm, row.threshold) == (algorithm, threshold)
+    ]
+    return sorted(groups, key=lambda row: -np.nan_to_num(row.share_of_outcomes))
+
+
+def without_alerts_text(clinical: Clinical, algorithm: str, threshold: float) -> str | None:
+    """Return sentences on the subgroups with many outcomes that get almost no alerts, or None if there are none."""
+    groups = groups_without_alerts(clinical, algorithm, threshold)
+    if not groups:
+        return None
+    clauses = []
+    for group in groups[:MOST_FAULTS_NAMED]:
+        share = "many" if math.isnan(group.share_of_outcomes) else share_in_words(group.share_of_outcomes)
+        gets = "no alerts" if group.alerts_per_1000.estimate == 0 else f"{alerts_per_1000(group)} alerts in 1,000 cases"
+        if math.isnan(group.alerts_per_1000.estimate) and group.alerts_per_1000_under is None:
+            gets = "very few of the alerts"
+        clauses.append(f"'{group.subgroup}: {group.level}' has {share} of the outcomes but gets {gets}")
+    if len(groups) > MOST_FAULTS_NAMED:
+        clauses.append(f"{len(groups) - MOST_FAULTS_NAMED} more of the groups fare alike")
+    start = threshold_in_words(threshold, is_probability=clinical.is_of_risks)
+    return f"At {start} or more, {'; '.join(clauses)}. Do not rely on the alerts for those patients."
 
 
 def _fault(fault: SubgroupFault) -> str:

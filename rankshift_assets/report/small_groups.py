@@ -2,18 +2,26 @@
 
 import math
 
-from rankshift_assets.analysis.clinical.alerts import AlertRates
+from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
 from rankshift_assets.analysis.clinical.subgroups import SubgroupScores
+from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.sites import SiteScores
 from rankshift_assets.analysis.validation.figures import PeriodFigures
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number
-from rankshift_assets.report.clinical_sentences import percent
+from rankshift_assets.report.clinical_sentences import (
+    alerts_per_1000,
+    decimals_to_compare,
+    percent,
+    sensitivity_decimals,
+    workload_decimals,
+)
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 MASKED = "masked"
 MASKING = f"Counts under {SMALLEST_COUNT}, and those that would give one away, are masked."
 TOO_FEW = "too few to score"
+WORKLOAD = "Alerts per 1,000"
 
 
 def counts(group: SubgroupScores | SiteScores | PeriodFigures) -> Json:
@@ -22,23 +30,39 @@ def counts(group: SubgroupScores | SiteScores | PeriodFigures) -> Json:
     return {column: MASKED if count is None else count for column, count in numbers.items()}
 
 
-def alert_cells(rates: AlertRates) -> Json:
-    """Return the table cells for one risk threshold: its alerts per 1,000 cases, sensitivity, specificity, PPV and NPV.
+def per_thousand(net_benefit: Interval) -> Number:
+    """Return the cell for a net benefit per 1,000 cases, with enough decimals to show which side of 0 it lies on."""
+    estimate, low, high = (1000 * value for value in (net_benefit.estimate, net_benefit.low, net_benefit.high))
+    return Number(estimate, f".{decimals_to_compare([estimate, low], 0, 1)}f", low, high)
 
-    A share within 1% of none or of all gets a second decimal. A withheld rate reads "masked".
+
+def threshold_cell(threshold: float, *, is_probability: bool) -> Named:
+    """Return a threshold as a table shows it: a percentage for a risk, and a plain number for any other score."""
+    return Named(f"{threshold:g}", percent(threshold) if is_probability else f"{threshold:g}")
+
+
+def alert_cells(rates: AlertRates, chosen: ChosenAlert | None = None, *, is_probability: bool = True) -> Json:
+    """Return the table cells for one threshold: its alerts per 1,000 cases, sensitivity, specificity, PPV and NPV.
+
+    A withheld rate reads "masked", and withheld alerts read as a bound such as "under 5" if they have one. `chosen` is
+    the aim that this threshold was judged by, so that the rate in question gets the decimals that the judgement needs.
     """
-    workload = rates.alerts_per_1000
-    cells: Json = {"Threshold": Named(f"{rates.threshold:g}", percent(rates.threshold))}
-    if math.isnan(workload.estimate):
-        cells["Alerts per 1,000"] = MASKED
+    cells: Json = {"Threshold": threshold_cell(rates.threshold, is_probability=is_probability)}
+    if rates.alerts_per_1000_under is not None:
+        cells[WORKLOAD] = alerts_per_1000(rates)
+    elif math.isnan(rates.alerts_per_1000.estimate):
+        cells[WORKLOAD] = MASKED
     else:
-        cells["Alerts per 1,000"] = Number.of(workload, ".1f" if workload.estimate < 10 else ".0f")
+        cells[WORKLOAD] = Number.of(rates.alerts_per_1000, f".{workload_decimals(rates, chosen)}f")
     shares = {"Sensitivity": rates.sensitivity, "Specificity": rates.specificity, "PPV": rates.ppv, "NPV": rates.npv}
     if math.isnan(rates.sensitivity.estimate):
         return cells | dict.fromkeys(shares, MASKED)
     for column, share in shares.items():
         is_extreme = 0 < share.estimate < 0.01 or 0.99 < share.estimate < 1
-        cells[column] = Number.of(share, ".2%" if is_extreme else ".1%")
+        decimals = 2 if is_extreme else 1
+        if column == "Sensitivity":
+            decimals = sensitivity_decimals(rates, chosen, decimals)
+        cells[column] = Number.of(share, f".{decimals}%")
     return cells
 
 

@@ -1,10 +1,11 @@
 """The consequences of alerting at a risk threshold: workload, sensitivity, specificity and predictive values.
 
 A case raises an alert if its risk is at or above the threshold. Counts are means over the training seeds. A count that
-depends on the outcome is weighted for censoring.
+depends on the outcome is weighted for censoring, and then raked to the number of alerts, which is known for all cases.
 """
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
@@ -15,10 +16,11 @@ from scipy import special
 
 from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.calibration import Z, wilson_bounds
+from rankshift_assets.analysis.clinical.raking import raked
 from rankshift_assets.analysis.metrics.bootstrap import FEWEST_DEGREES, Interval
 from rankshift_assets.analysis.metrics.scores import counted_as
 from rankshift_assets.config.study import AlertConfig
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.errors import InputError
 from rankshift_assets.metrics import Aim
 from rankshift_assets.schemas import SMALLEST_COUNT, split_by
@@ -57,6 +59,10 @@ class AlertRates(Result):
     specificity: Interval = WITHHELD
     ppv: Interval = WITHHELD
     npv: Interval = WITHHELD
+    net_benefit: Interval | None = omitted_if_none()
+    """The net benefit per case. It is None if the rates are masked, in a subgroup, or for a score that is no risk."""
+    alerts_per_1000_under: float | None = omitted_if_none()
+    """A number that the alerts per 1,000 cases are below. It is given only where they are masked."""
 
 
 class PeriodAlertRates(AlertRates):
@@ -95,36 +101,74 @@ def default_thresholds(prevalence: float) -> list[float]:
     return ROUND_THRESHOLDS[below_nearest : below_nearest + 4].tolist()
 
 
-def proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
-    """Return the share part / (part + rest) with Wilson's interval, from weighted counts shaped (patients, seeds).
+def _variance_of_ratio(part: np.ndarray, whole: np.ndarray) -> float:
+    """Return the variance of sum(part) / sum(whole), from weighted counts shaped (patients, seeds).
 
-    The variance is the linearised variance of a ratio, with patients as clusters. The variance of the mean over the
-    seeds is added, widened from the normal distribution to Student's t.
+    It is the linearised variance of a ratio, with patients as clusters. The variance of the mean over the seeds is
+    added, widened from the normal distribution to Student's t.
     """
+    n_seeds = part.shape[1]
+    error = (part - part.sum() / whole.sum() * whole) / (whole.sum() / n_seeds)
+    variance = (error.mean(1) ** 2).sum()
+    if n_seeds > 1:
+        widening = special.stdtrit(max(n_seeds - 1, FEWEST_DEGREES), 0.975) / Z
+        variance += widening**2 * error.sum(0).var(ddof=1) / n_seeds
+    return variance
+
+
+def proportion(part: np.ndarray, rest: np.ndarray) -> Interval:
+    """Return the share part / (part + rest) with Wilson's interval, from weighted counts shaped (patients, seeds)."""
     whole = part + rest
     n_seeds = part.shape[1]
     if not whole.any():
         return WITHHELD
     total = whole.sum() / n_seeds
     share = part.sum() / (part.sum() + rest.sum())
-    error = (part - share * whole) / total
-    variance = (error.mean(1) ** 2).sum()
-    if n_seeds > 1:
-        widening = special.stdtrit(max(n_seeds - 1, FEWEST_DEGREES), 0.975) / Z
-        variance += widening**2 * error.sum(0).var(ddof=1) / n_seeds
+    variance = np.array(_variance_of_ratio(part, whole))
     low, high = wilson_bounds(share, variance, (whole**2).sum() / n_seeds / total**2)
     return Interval(estimate=share, low=float(low), high=float(high))
 
 
-def on_each_side(counts: np.ndarray) -> np.ndarray:
-    """Return [TP + FP, FN + TN], the numbers of cases with and without an alert, from [TP, FP, FN, TN]."""
-    return counts.reshape(2, 2).sum(1)
+def _net_benefit(cells: np.ndarray, threshold: float) -> Interval:
+    """Return the net benefit per case with Wald's interval, from TP, FP, FN and TN, each shaped (patients, seeds)."""
+    benefit = cells[0] - cells[1] * threshold / (1 - threshold)
+    cases = cells.sum(0)
+    estimate = benefit.sum() / cases.sum()
+    half_width = Z * math.sqrt(_variance_of_ratio(benefit, cases))
+    return Interval(estimate=estimate, low=estimate - half_width, high=estimate + half_width)
+
+
+def _raked_by_patient(weighted: np.ndarray, cases: np.ndarray, share_alerted: float) -> np.ndarray:
+    """Return weighted TP, FP, FN and TN, each shaped (patients, seeds), scaled so that `share_alerted` have an alert.
+
+    Each cell's new total is shared among its patients by their weights. If raking fills a cell that had no weight,
+    the total is shared among the patients of the same side of the threshold, by their unweighted `cases`.
+    """
+    totals = weighted.sum((1, 2))
+    on_the_same_side = (cases[::2] + cases[1::2]).repeat(2, axis=0)
+    shares = np.where(totals[:, None, None] > 0, weighted, on_the_same_side)
+    sums = shares.sum((1, 2))
+    return shares * (raked(totals, share_alerted) / np.where(sums > 0, sums, 1))[:, None, None]
+
+
+def next_ten(count: float) -> int:
+    """Return the smallest multiple of ten that is above `count`."""
+    return int(count // SMALLEST_COUNT + 1) * SMALLEST_COUNT
+
+
+def per_1000_rounded_up(alerts: float, cases: float) -> float | None:
+    """Return alerts per 1,000 cases, rounded up to a whole number or, below 1, to one digit. From 1,000 it is None."""
+    per_1000 = 1000 * alerts / cases
+    scale = 10 ** max(-math.floor(math.log10(per_1000)), 0)
+    bound = math.ceil(round(per_1000 * scale, 9)) / scale
+    return bound if bound < 1000 else None
 
 
 class ConfusionTable:
     """Counts one model's true and false alerts on one set of cases, at any threshold."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: pd.DataFrame, *, with_net_benefit: bool = False) -> None:
+        self.with_net_benefit = with_net_benefit
         self.algorithm = rows["algorithm"].iloc[0]
         self.risk = rows["risk"].to_numpy()
         self.weight = rows["weight"].to_numpy()
@@ -133,9 +177,11 @@ class ConfusionTable:
         seed, seeds = pd.factorize(rows["seed"])
         self.n_patients = len(patients)
         self.n_seeds = len(seeds)
+        self.n_cases = len(rows) / self.n_seeds
         self.patient_and_seed = patient * self.n_seeds + seed
         self.is_log = "encounter_id" in rows
         self._curve_range = masking.shared_range(rows) if self.is_log else (-np.inf, np.inf)
+        self._tallies: dict[float, np.ndarray] = {}
         self._cell_if_alerted = np.where(self.is_positive, 0, 1).astype(np.int8)
 
     def _cell_of_row(self, threshold: float) -> np.ndarray:
@@ -151,39 +197,86 @@ class ConfusionTable:
         sums = np.bincount(4 * self.patient_and_seed + cell, values, 4 * self.n_patients * self.n_seeds)
         return np.ascontiguousarray(sums.reshape(-1, 4).T).reshape(4, -1, self.n_seeds)
 
+    def _tally(self, threshold: float) -> np.ndarray:
+        """Return a table whose six rows are TP, FP, FN, TN, and the censored cases with and without an alert.
+
+        Its one column holds the numbers of cases, as means over the seeds. For a log of repeated scores it has a column
+        for each patient, which says whether the patient has such a score.
+        """
+        if threshold not in self._tallies:
+            cell = self._cell_of_row(threshold)
+            cell = np.where(self.weight > 0, cell, 4 + cell // 2)
+            if self.is_log:
+                tally = np.zeros((6, self.n_patients), bool)
+                tally[cell, self.patient_and_seed] = True
+            else:
+                tally = np.bincount(cell, minlength=6)[:, None] / self.n_seeds
+            self._tallies[threshold] = tally
+        return self._tallies[threshold]
+
     def counts(self, threshold: float) -> np.ndarray:
         """Return the unweighted TP, FP, FN and TN among the cases whose outcome is known.
 
         In a log of repeated scores, each count is of the patients who have such a score, so that the masking of
         small counts protects patients and not scores.
         """
-        is_known = self.weight > 0
-        cell = self._cell_of_row(threshold)[is_known]
-        if not self.is_log:
-            return np.bincount(cell, minlength=4) / self.n_seeds
-        has_cell = np.zeros((4, self.n_patients), bool)
-        has_cell[cell, self.patient_and_seed[is_known]] = True
-        return has_cell.sum(1).astype(float)
+        return self._tally(threshold)[:4].sum(1).astype(float)
+
+    def counts_on_each_side(self, threshold: float) -> np.ndarray:
+        """Return the cases with and without an alert, first among those with a known outcome and then among all.
+
+        In a log of repeated scores, each count is of the patients who have such a score.
+        """
+        tally = self._tally(threshold)
+        combine = np.any if self.is_log else np.sum
+        return np.array([combine(tally[cells], 0).sum() for cells in ([0, 1], [2, 3], [0, 1, 4], [2, 3, 5])], float)
+
+    def known_between(self, threshold: float, other: float) -> float:
+        """Return the cases with a known outcome, or in a log the patients, that alert at only one of two thresholds."""
+        is_between = ((self.risk >= threshold) != (self.risk >= other)) & (self.weight > 0)
+        if self.is_log:
+            return len(np.unique(self.patient_and_seed[is_between]))
+        return np.count_nonzero(is_between) / self.n_seeds
+
+    def n_alerted(self, threshold: float) -> float:
+        """Return the number of alerts, as a mean over the seeds. Censored cases count, as does each score of a log."""
+        return np.count_nonzero(self.risk >= threshold) / self.n_seeds
+
+    def has_few_alerts(self, threshold: float) -> bool:
+        """Return whether under ten cases with a known outcome raise an alert or, in a log, under ten patients."""
+        return self.counts_on_each_side(threshold)[0] < SMALLEST_COUNT
 
     def rates(self, threshold: float) -> AlertRates:
-        """Return the alert rates. All are masked if one to nine cases lie on either side of the threshold."""
-        if any(masking.is_small(count) for count in on_each_side(self.counts(threshold))):
-            return AlertRates(algorithm=self.algorithm, threshold=threshold)
+        """Return the alert rates. All are masked if one to nine cases lie on either side of the threshold.
+
+        The rates are those of one confusion table, so the alerts times the PPV equal the sensitivity times the
+        prevalence. If every case on one side is censored, only the alerts per 1,000 cases can be given.
+        """
+        sides = self.counts_on_each_side(threshold)
+        if any(masking.is_small(count) for count in sides):
+            bound = None
+            if self.has_few_alerts(threshold):
+                bound = per_1000_rounded_up(next_ten(self.n_alerted(threshold)), self.n_cases)
+            return AlertRates(algorithm=self.algorithm, threshold=threshold, alerts_per_1000_under=bound)
         cell = self._cell_of_row(threshold)
-        weighted = self._by_patient(cell, self.weight)
-        cases = weighted if self.weight.all() else self._by_patient(cell, counted_as(self.weight))
-        tp, fp, fn, tn = weighted
+        cells = self._by_patient(cell, self.weight)
+        cases = cells if self.weight.all() else self._by_patient(cell, counted_as(self.weight))
         alerted = proportion(cases[:2].sum(0), cases[2:].sum(0))
+        per_1000 = Interval(estimate=1000 * alerted.estimate, low=1000 * alerted.low, high=1000 * alerted.high)
+        if ((sides[:2] == 0) & (sides[2:] > 0)).any():
+            return AlertRates(algorithm=self.algorithm, threshold=threshold, alerts_per_1000=per_1000)
+        if not self.weight.all():
+            cells = _raked_by_patient(cells, cases, alerted.estimate)
+        tp, fp, fn, tn = cells
         return AlertRates(
             algorithm=self.algorithm,
             threshold=threshold,
-            alerts_per_1000=Interval(
-                estimate=1000 * alerted.estimate, low=1000 * alerted.low, high=1000 * alerted.high
-            ),
+            alerts_per_1000=per_1000,
             sensitivity=proportion(tp, fn),
             specificity=proportion(tn, fp),
             ppv=proportion(tp, fp),
             npv=proportion(tn, fn),
+            net_benefit=_net_benefit(cells, threshold) if self.with_net_benefit and threshold < 1 else None,
         )
 
     @functools.cached_property
@@ -243,9 +336,12 @@ class ConfusionTable:
         return curve
 
 
-def confusion_tables(rows: pd.DataFrame) -> dict[str, ConfusionTable]:
+def confusion_tables(rows: pd.DataFrame, *, with_net_benefit: bool = False) -> dict[str, ConfusionTable]:
     """Return a confusion table for each algorithm, by name, from the predictions on one split of one design."""
-    return {algorithm: ConfusionTable(predictions) for algorithm, predictions in split_by(rows, "algorithm")}
+    return {
+        algorithm: ConfusionTable(predictions, with_net_benefit=with_net_benefit)
+        for algorithm, predictions in split_by(rows, "algorithm")
+    }
 
 
 def alert_rates(tables: Mapping[str, ConfusionTable], thresholds: Thresholds) -> list[AlertRates]:
@@ -299,7 +395,7 @@ def judge_alert(alert: ChosenAlert, table: ConfusionTable) -> ChosenAlert:
         result = None
     elif round(shortfall, 9) <= 0:
         result = "met"
-    elif least_shortfall > 0:
+    elif round(least_shortfall, 9) > 0:
         result = "clearly_missed"
     else:
         result = "missed"

@@ -22,6 +22,7 @@ from rankshift_assets.analysis.clinical.alerts import (
 from rankshift_assets.analysis.clinical.leavers import SickerLeavers, sicker_leavers
 from rankshift_assets.analysis.clinical.measures import ClinicalMeasures, clinical_measures
 from rankshift_assets.analysis.clinical.subgroups import Subgroups, subgroup_measures
+from rankshift_assets.analysis.clinical.workloads import WorkloadAlertRates, rates_by_workload
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.engine.results import omitted_if_none
@@ -37,6 +38,8 @@ class Clinical(Subgroups):
     probability, such as the points of an early-warning score."""
     alerts: list[AlertRates] = []
     """Each model's alert rates at each risk threshold, on the target design's test cases."""
+    alerts_by_workload: list[WorkloadAlertRates] = []
+    """Each model's alert rates on the same cases, at thresholds set for workloads such as 30 alerts in 1,000 cases."""
     alerts_by_period: list[PeriodAlertRates] = []
     """The alert rates in each forward period, where a study has tested its algorithms on several periods."""
     chosen_alerts: list[ChosenAlert] = []
@@ -51,6 +54,11 @@ class Clinical(Subgroups):
     def target(self) -> str:
         """The name of the design whose test cases stand for future use: later patients, other sites or outside data."""
         return target_among(row.design for row in self.clinical) if self.clinical else EXTERNAL
+
+    @property
+    def is_of_risks(self) -> bool:
+        """Whether the models give probabilities, and not the points of a score."""
+        return bool(self.clinical)
 
     def measured(self, design: str) -> dict[str, ClinicalMeasures]:
         """Return the calibration and net benefit under one design, by algorithm."""
@@ -79,6 +87,9 @@ class RisksToEvaluate:
     None for predictions that were made outside rankshift."""
     cohort_stratum: str
     """The column of `cohort`, such as the era, within whose values censored cases are compared with the others."""
+    validation: pd.DataFrame | None = None
+    """The predictions on the validation cases of the split by time, on which thresholds are set for given workloads. If
+    there are none, those thresholds are set on the test cases."""
     forward_periods: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """The test predictions of the models that were refitted for each forward period, by the design's name."""
     is_probability: bool = True
@@ -87,11 +98,26 @@ class RisksToEvaluate:
     seed_scoring: SeedScoring = "mean_score"
 
 
+def _with_net_benefit_of(rates: list[AlertRates], measures: ClinicalMeasures) -> ClinicalMeasures:
+    """Return a model's `measures` with the net benefit of each of its alert `rates`, its own threshold included.
+
+    These take the place of the bootstrapped net benefits, so that the report has one value at each threshold. Under
+    censoring the two differ a little, because only the rates are raked to the number of alerts.
+    """
+    benefits = dict(measures.net_benefit)
+    for row in rates:
+        if row.algorithm == measures.algorithm and row.net_benefit:
+            benefits[f"{row.threshold:g}"] = row.net_benefit
+    in_order = {threshold: benefits[threshold] for threshold in sorted(benefits, key=float)}
+    return measures.model_copy(update={"net_benefit": in_order})
+
+
 def evaluate(risks: RisksToEvaluate) -> Clinical:
     """Return the calibration, net benefit, alert rates and subgroup results of every model in `risks`."""
     rows = risks.rows
-    target_rows = rows[rows["design"] == target_among(rows["design"].unique())]
-    tables = confusion_tables(target_rows)
+    target = target_among(rows["design"].unique())
+    tables = confusion_tables(rows[rows["design"] == target], with_net_benefit=risks.is_probability)
+    validation_tables = {} if risks.validation is None else confusion_tables(risks.validation)
     shared_thresholds = dict.fromkeys(tables, risks.thresholds)
     thresholds = dict(shared_thresholds)
     for alert in risks.alerts:
@@ -100,13 +126,20 @@ def evaluate(risks: RisksToEvaluate) -> Clinical:
         risks.reference_prevalence, is_probability=risks.is_probability, seed_scoring=risks.seed_scoring
     )
     by_subgroup = subgroup_measures(rows, risks.subgroups, settings, risks.resamples, thresholds)
+    rates = alert_rates(tables, thresholds)
+    by_workload = []
+    for algorithm, table in tables.items():
+        by_workload += rates_by_workload(table, validation_tables.get(algorithm), thresholds[algorithm])
+    measures = clinical_measures(rows, risks.draws) if risks.is_probability else []
     return Clinical(
         subgroups=by_subgroup.subgroups,
         subgroup_faults=by_subgroup.subgroup_faults,
         alerts_by_subgroup=by_subgroup.alerts_by_subgroup,
         subgroup_differences=by_subgroup.subgroup_differences,
-        clinical=clinical_measures(rows, risks.draws) if risks.is_probability else [],
-        alerts=alert_rates(tables, thresholds),
+        subgroups_without_alerts=by_subgroup.subgroups_without_alerts,
+        clinical=[_with_net_benefit_of(rates, row) if row.design == target else row for row in measures],
+        alerts=rates,
+        alerts_by_workload=by_workload,
         # A model's own threshold was chosen for one fit, so it does not apply to the fits of the other periods.
         alerts_by_period=rates_by_period(risks.forward_periods, shared_thresholds),
         chosen_alerts=[judge_alert(alert, tables[alert.algorithm]) for alert in risks.alerts],

@@ -11,9 +11,9 @@ from rankshift_assets.analysis.clinical.calibration import (
     calibration_coefficient,
     calibration_curve,
 )
+from rankshift_assets.analysis.clinical.raking import raked
 from rankshift_assets.analysis.metrics.bootstrap import BootstrapDraws, Interval
 from rankshift_assets.analysis.metrics.intervals import MetricIntervals
-from rankshift_assets.analysis.metrics.scores import counted_as
 from rankshift_assets.engine.results import Result
 from rankshift_assets.metrics import NET_BENEFIT_PREFIX
 from rankshift_assets.schemas import RANDOM, split_by
@@ -82,9 +82,12 @@ def _decision_curve(rows: pd.DataFrame, grid: np.ndarray) -> DecisionCurve:
         if above and not masking.is_small(in_band) and not masking.is_small(below):
             points.insert(0, point)
             above_last_point = above
-    true_alerts = at_or_above(weight * outcome)[1:]
-    false_alerts = at_or_above(weight * (1 - outcome))[1:]
-    benefits = (true_alerts - false_alerts * grid / (1 - grid)) / counted_as(weight).sum()
+    positives = at_or_above(weight * outcome)
+    negatives = at_or_above(weight * (1 - outcome))
+    cells = np.array([positives[1:], negatives[1:], positives[0] - positives[1:], negatives[0] - negatives[1:]])
+    if not weight.all():
+        cells = raked(cells, at_or_above(np.ones(len(weight)))[1:] / len(weight))
+    benefits = (cells[0] - cells[1] * grid / (1 - grid)) / weight.sum()
     return DecisionCurve(threshold=grid[points].tolist(), net_benefit=benefits[points].tolist())
 
 

@@ -1,7 +1,7 @@
 """Scores and alert rates in subgroups of patients, and the subgroups in which a model clearly fails."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,19 +9,14 @@ import pandas as pd
 from scipy import special
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.alerts import (
-    AlertRates,
-    ConfusionTable,
-    Thresholds,
-    confusion_tables,
-    on_each_side,
-)
+from rankshift_assets.analysis.clinical.alerts import ConfusionTable, Thresholds, confusion_tables
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, Z, calibration_coefficient, deviates_from_one
 from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates, SubgroupDifference, subgroup_differences
+from rankshift_assets.analysis.clinical.subgroup_alerts import SubgroupTable, UnalertedSubgroup, alerts_in_subgroups
 from rankshift_assets.analysis.metrics.bootstrap import Bootstrap, Interval
 from rankshift_assets.analysis.metrics.scores import MetricSettings, Scorer
 from rankshift_assets.engine.results import Result
-from rankshift_assets.metrics import RISK_CLIP, STUDY_METRICS, net_benefit_name
+from rankshift_assets.metrics import RISK_CLIP, STUDY_METRICS
 from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, split_by
 from rankshift_assets.sources import censoring
 
@@ -84,6 +79,8 @@ class Subgroups(Result):
     subgroup_faults: list[SubgroupFault] = []
     alerts_by_subgroup: list[SubgroupAlertRates] = []
     subgroup_differences: list[SubgroupDifference] = []
+    subgroups_without_alerts: list[UnalertedSubgroup] = []
+    """The subgroups that have many of the outcomes but get almost no alerts, for each model and threshold."""
 
 
 @dataclass(frozen=True)
@@ -120,11 +117,10 @@ def has_few_encounters(rows: pd.DataFrame) -> bool:
 
 def _scores(rows: pd.DataFrame, settings: MetricSettings, resamples: int, rarer_class: int) -> Scores:
     """Return each algorithm's bootstrapped scores on the predictions of one subgroup under one design."""
-    draws = Bootstrap(rows, settings).run(min(resamples, MOST_SUBGROUP_RESAMPLES))
+    draws = Bootstrap(rows, replace(settings, thresholds=())).run(min(resamples, MOST_SUBGROUP_RESAMPLES))
     (design,) = draws
     with_slope = settings.is_probability and design != RANDOM and rarer_class >= FEW_EVENTS
-    wanted = [*SUBGROUP_METRICS, *map(net_benefit_name, settings.thresholds)]
-    metrics = [metric for metric in wanted if metric in draws[design]]
+    metrics = [metric for metric in SUBGROUP_METRICS if metric in draws[design]]
     scores = {}
     for algorithm, predictions in split_by(rows, "algorithm"):
         scores[algorithm] = {metric: draws[design][metric].interval_of(algorithm) for metric in metrics}
@@ -241,40 +237,16 @@ def _faults(groups: list[_Group]) -> Iterator[SubgroupFault]:
                 )
 
 
-def _withheld(counts_by_group: list[np.ndarray], is_masked: list[bool]) -> list[bool]:
-    """Return for each subgroup whether its counts must be withheld.
-
-    They are withheld if the subgroup is masked already or has a small count. If that leaves a single masked subgroup,
-    a second one is masked too, since the totals would otherwise reveal the first.
-    """
-    smallest = []
-    for counts, masked in zip(counts_by_group, is_masked, strict=True):
-        smallest.append(1 if masked else counts[counts > 0].min())
-    return masking.withheld(pd.Series(smallest)).tolist()
-
-
-def _alerts(groups: list[_Group], tables: list[ConfusionTable], threshold: float) -> Iterator[SubgroupAlertRates]:
-    """Yield one model's alert rates in each scored subgroup of one column.
-
-    A subgroup's rates reveal its confusion table, and the subgroups' tables add up to a published table. So rates are
-    masked by the same rule as counts. The alerts per 1,000 cases reveal only the number of alerts, so they are masked
-    less often.
-    """
-    counts = [table.counts(threshold) for table in tables]
-    hides_rates = _withheld(counts, [not group.scores or group.published.positives is None for group in groups])
-    hides_workload = _withheld(
-        [on_each_side(cells) for cells in counts],
-        [not group.scores or group.published.cases is None for group in groups],
+def _with_table(group: _Group, table: ConfusionTable) -> SubgroupTable:
+    published = group.published
+    return SubgroupTable(
+        subgroup=published.subgroup,
+        level=published.level,
+        table=table,
+        is_scored=bool(group.scores),
+        hides_cases=published.cases is None,
+        hides_positives=published.positives is None,
     )
-    for position, (group, table) in enumerate(zip(groups, tables, strict=True)):
-        if not group.scores:
-            continue
-        rates = table.rates(threshold)
-        if hides_workload[position]:
-            rates = AlertRates(algorithm=rates.algorithm, threshold=threshold)
-        elif hides_rates[position]:
-            rates = AlertRates(algorithm=rates.algorithm, threshold=threshold, alerts_per_1000=rates.alerts_per_1000)
-        yield SubgroupAlertRates(**dict(rates), subgroup=group.published.subgroup, level=group.published.level)
 
 
 def measure_groups(
@@ -283,9 +255,11 @@ def measure_groups(
     """Return the scores, faults and alert rates of subgroups. The random design's subgroups get scores only.
 
     Each of `groupings` is one design's test predictions with a column, indexed by case, that gives each case's level.
+    The alert rates include the net benefit if `settings` has thresholds.
     """
     published = []
     alerts: list[SubgroupAlertRates] = []
+    unalerted: list[UnalertedSubgroup] = []
     checked_for_faults = []
     for rows, level_of_case in groupings:
         groups = list(_groups(rows, level_of_case, settings, resamples))
@@ -293,12 +267,20 @@ def measure_groups(
         if rows["design"].iloc[0] == RANDOM:
             continue
         checked_for_faults += [group for group in groups if group.scores]
-        tables_by_group = [confusion_tables(group.rows) for group in groups]
+        with_net_benefit = settings.is_probability and bool(settings.thresholds)
+        tables = [confusion_tables(group.rows, with_net_benefit=with_net_benefit) for group in groups]
         for algorithm in thresholds:
-            tables = [by_algorithm[algorithm] for by_algorithm in tables_by_group]
+            of_algorithm = [_with_table(group, table[algorithm]) for group, table in zip(groups, tables, strict=True)]
             for threshold in thresholds[algorithm]:
-                alerts += _alerts(groups, tables, threshold)
-    return Subgroups(subgroups=published, subgroup_faults=list(_faults(checked_for_faults)), alerts_by_subgroup=alerts)
+                rates, with_almost_no_alerts = alerts_in_subgroups(of_algorithm, threshold)
+                alerts += rates
+                unalerted += with_almost_no_alerts
+    return Subgroups(
+        subgroups=published,
+        subgroup_faults=list(_faults(checked_for_faults)),
+        alerts_by_subgroup=alerts,
+        subgroups_without_alerts=unalerted,
+    )
 
 
 def subgroup_measures(

@@ -28,7 +28,6 @@ from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.config.study import AlertConfig
 from rankshift_assets.engine.results import Real, omitted_if_none
 from rankshift_assets.errors import InputError
-from rankshift_assets.metrics import net_benefit_name
 from rankshift_assets.schemas import EXTERNAL, SMALLEST_COUNT
 from rankshift_assets.sources import censoring
 
@@ -116,9 +115,7 @@ def _by_period(rows: pd.DataFrame, settings: MetricSettings, resamples: int) -> 
             for rates in results.alerts_by_subgroup
             if rates.level == period.level
         ]
-        # The net benefit at a threshold would reveal the counts of true and false alerts, so it is masked with them.
-        unmasked = [rates.threshold for rates in alerts if math.isfinite(rates.sensitivity.estimate)]
-        benefits = {f"{cut:g}": scores[net_benefit_name(cut)] for cut in unmasked} if settings.is_probability else {}
+        benefits = {f"{rates.threshold:g}": rates.net_benefit for rates in alerts if rates.net_benefit}
         periods.append(
             PeriodFigures(
                 **dict(MetricIntervals.of(scores)),

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.monitoring.changes import Account, account_of
@@ -54,11 +55,12 @@ class ModelValidation(Figures, Account, Judgement):
     """The AUROC of the latest quarter of the cases, and that of the other cases. Only results of earlier releases have
     it."""
     model: ModelFacts
-    pending: int
+    pending: int | None
     """The number of cases that were left out because their outcome is missing, or because they are too recent for
-    outcomes to be complete."""
-    share_lost: float
-    """Of the cases that are not too recent, the share without an outcome."""
+    outcomes to be complete. It is None if the number is from 1 to 9."""
+    share_lost: float | None
+    """Of the cases that are not too recent, the share without an outcome, to two decimals. It is None if the cases
+    without an outcome number from 1 to 9."""
     alarm: Alarm | None
     monitor: MonitorConfig
     not_monitored: NotMonitored | None
@@ -82,6 +84,8 @@ class TableFacts:
     rows: int
     pending: int
     share_lost: float
+    lost: int = 0
+    """The number of cases that are old enough to have an outcome, and lack one."""
     overdue: int = 0
     """The number of the latest cases that lack an outcome, although the study's delay for outcomes has passed."""
     scores_stopped: Time | None = None
@@ -200,7 +204,11 @@ def validation_of(
     """Judge one model, and put all that is known of it together."""
     stream = watched.stream
     account = watched.account
-    size = TableSize.following(table.earlier, table.rows, account.judged_until)
+    rows = table.rows
+    if figures.cases and masking.is_small(rows - figures.cases):
+        # The table's true size, less the cases that count, would reveal the few that were left out.
+        rows = figures.cases
+    size = TableSize.following(table.earlier, rows, account.judged_until)
     circumstances = Circumstances(
         data_problems=_data_problems(model, table, size),
         has_damaged_inputs=_has_damaged_inputs(model),
@@ -219,9 +227,9 @@ def validation_of(
         **dict(figures),
         **dict(account),
         **dict(judgement),
-        model=model,
-        pending=table.pending,
-        share_lost=round(table.share_lost, 3),
+        model=model.with_small_counts_masked(),
+        pending=masking.published(table.pending),
+        share_lost=None if masking.is_small(table.lost) else round(table.share_lost, 2),
         alarm=_alarm(account),
         monitor=monitor,
         not_monitored=_not_monitored(stream),

@@ -1,9 +1,10 @@
 """What is known of an existing model before its risks are compared with the outcomes."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
+from rankshift_assets.analysis import masking
 from rankshift_assets.analysis.clinical.alerts import ChosenAlert
 from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.monitoring.stream import Time
@@ -17,9 +18,9 @@ from rankshift_assets.engine.results import Result, omitted_if_none
 class ModelFacts(Result):
     """The origin and the inputs of an existing model. Most fields are set only for an exported model."""
 
-    learnt_from: int = 0
+    learnt_from: int | None = 0
     """The number of cases that were left out because they are no later than the model's training cases."""
-    of_known_patients: int | None = omitted_if_none()
+    of_known_patients: int | None = Field(default=0, exclude_if=lambda count: count == 0)
     """The number of further cases that were left out because the model learnt from their patients, found by id."""
     trained_on: Literal["results", "none"] | None = omitted_if_none()
     """How the model's training patients were kept out of the validation: `results` if their ids were looked up in its
@@ -32,7 +33,7 @@ class ModelFacts(Result):
     validation does, such as MIMIC-IV and not plain tables. Otherwise None."""
     lacking: list[LackingInput] | None = omitted_if_none()
     """The model's inputs that the cases lack, the most important first."""
-    without_risk: int = 0
+    without_risk: int | None = 0
     """The number of cases that were left out because the model gave them no risk."""
     is_export: bool = False
     """Whether the model is a folder that rankshift exported, as opposed to a column of risks."""
@@ -75,3 +76,8 @@ class ModelFacts(Result):
     scores_stuck: Time | None = omitted_if_none()
     """The time from which nearly all cases have one and the same score, if that lasts to the end of the table. The
     cases from that time on are left out."""
+
+    def with_small_counts_masked(self) -> Self:
+        """Return a copy in which each count of cases that were left out is None if it is from 1 to 9."""
+        counts = ("learnt_from", "of_known_patients", "without_risk")
+        return self.model_copy(update={name: masking.published(getattr(self, name)) for name in counts})

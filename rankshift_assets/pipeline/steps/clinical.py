@@ -1,8 +1,6 @@
 """The step that measures what the algorithms' risks would mean in use: calibration, net benefit and alerts."""
 
-import pandas as pd
-
-from rankshift_assets.analysis.clinical.alerts import ChosenAlert, choose_alerts
+from rankshift_assets.analysis.clinical.alerts import choose_alerts
 from rankshift_assets.analysis.clinical.evaluation import Clinical, RisksToEvaluate, evaluate
 from rankshift_assets.analysis.selection.forward_periods import forward_designs
 from rankshift_assets.engine.step import Workspace
@@ -25,17 +23,12 @@ class ClinicalStep(AnalysisStep[Clinical]):
     subgroups: SubgroupsStep | None
     cohort: CohortStep | None
 
-    def _alerts(self, predictions: pd.DataFrame, algorithms: list[str]) -> list[ChosenAlert]:
-        """Return each algorithm's alert threshold, chosen on the temporal design's validation cases."""
-        if not self.resamples.alert:
-            return []
-        is_validation = (predictions["design"] == TEMPORAL) & (predictions["split"] == "validation")
-        return choose_alerts(self.resamples.alert, predictions[is_validation], algorithms)
-
     def make(self, work: Workspace) -> Clinical:
         predictions = self.predictions.rows(work)
         bootstrap = work[self.resamples].result
         rows = tested_rows(predictions)
+        validation = predictions[(predictions["design"] == TEMPORAL) & (predictions["split"] == "validation")]
+        alert = self.resamples.alert
         cohort = None
         if self.cohort:
             cohort = self.cohort.cases(work)
@@ -46,7 +39,8 @@ class ClinicalStep(AnalysisStep[Clinical]):
             resamples=bootstrap.resamples,
             reference_prevalence=bootstrap.reference_prevalence,
             thresholds=bootstrap.thresholds,
-            alerts=self._alerts(predictions, bootstrap.algorithms),
+            alerts=choose_alerts(alert, validation, bootstrap.algorithms) if alert else [],
+            validation=validation,
             subgroups=self.subgroups.rows(work) if self.subgroups else None,
             cohort=cohort,
             cohort_stratum="era",

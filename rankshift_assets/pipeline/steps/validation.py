@@ -3,6 +3,7 @@
 import pandas as pd
 from pydantic import BaseModel
 
+from rankshift_assets.analysis.description import flow
 from rankshift_assets.analysis.monitoring.stream import Time, scores_with_new_outcomes
 from rankshift_assets.analysis.validation.check_findings import alarm_or_blind_spot, why_not_passed
 from rankshift_assets.analysis.validation.data_checks import TableSize, scores_stopped_at
@@ -17,7 +18,7 @@ from rankshift_assets.analysis.validation.judging import (
 )
 from rankshift_assets.analysis.validation.retraining import AgainstRetraining, against_retraining
 from rankshift_assets.config.study import AlertConfig, MonitorConfig, PeriodLength
-from rankshift_assets.engine.results import write_json
+from rankshift_assets.engine.results import frame_of, write_json
 from rankshift_assets.engine.step import Check, Workspace
 from rankshift_assets.pipeline.steps.base import AnalysisStep
 from rankshift_assets.pipeline.steps.existing import ExistingRisksStep
@@ -26,7 +27,7 @@ from rankshift_assets.pipeline.steps.resamples import tested_rows
 from rankshift_assets.pipeline.steps.source import CohortStep, ReferenceScoresStep, SubgroupsStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
 from rankshift_assets.schemas import target_in
-from rankshift_assets.sources.pending import OUTCOME_OVERDUE
+from rankshift_assets.sources.pending import OUTCOME_MISSING, OUTCOME_OVERDUE
 
 PROBLEMS = "problems.json"
 PUBLISHED_COLUMNS = ["case_id", "patient_id", "encounter_id", "time", "outcome", "weight", "risk"]
@@ -116,9 +117,11 @@ class ValidationStep(AnalysisStep[Validations]):
         watched = watch(rows, facts, self.monitor, cohort.share_lost)
         figures = self._figures(work, model, rows, watched)
         table = TableFacts(
-            rows=cohort.attrition[0].cases,
+            # The flow chart's first box leaves out a few excluded cases whose number would otherwise follow from it.
+            rows=flow(frame_of(cohort.attrition))[0].cases,
             pending=cohort.pending,
             share_lost=cohort.share_lost,
+            lost=cohort.counts.get(OUTCOME_MISSING, 0),
             overdue=cohort.counts.get(OUTCOME_OVERDUE, 0),
             scores_stopped=self._scores_stopped(work, model, rows),
             earlier=self.earlier_tables.get(model.name),

@@ -4,7 +4,7 @@ from rankshift_assets.analysis.description import DataWarning
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
 from rankshift_assets.metrics import STUDY_METRICS, heading
-from rankshift_assets.report.cautions import Caution
+from rankshift_assets.report.cautions import Caution, alert_cautions
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.console_text import MOST_PROBLEMS
 from rankshift_assets.report.results import StudyResults
@@ -23,6 +23,7 @@ FAULTS = {
     "worse_than_reference": "were worse than an existing score",
     "performance_fell": "did worse than the random split promised",
     "subgroup_fault": "failed in a subgroup",
+    "subgroup_without_alerts": "gave a subgroup with many outcomes almost no alerts",
 }
 QUOTED_CHECKS = ("rule_coverage", "earlier_admissions", "table_coverage")
 """The checks of the data whose findings never hold a small count or the name of a rare signal or category."""
@@ -31,19 +32,19 @@ QUOTED_CHECKS = ("rule_coverage", "earlier_admissions", "table_coverage")
 def _warnings_of(results: StudyResults, algorithm: str) -> list[Caution]:
     """Return the study's warnings about one algorithm, such as poor calibration or failure in a subgroup.
 
-    The warning on subgroups is computed here, since the study's report gives it only for some algorithms.
+    The warnings on subgroups are computed here, since the study's report gives them only for some algorithms.
     """
     warnings = [
         warning
         for warning in results.answer.warnings
-        if warning.algorithm == algorithm and warning.kind != "subgroup_fault"
+        if warning.algorithm == algorithm and warning.kind not in ("subgroup_fault", "subgroup_without_alerts")
     ]
     comparison = results.require_comparison()
     class_weights = algorithm in comparison.with_class_weights
     text = subgroup_fault_text(comparison.clinical, algorithm, comparison.names(algorithm), class_weights=class_weights)
     if text:
         warnings.append(Caution(kind="subgroup_fault", algorithm=algorithm, text=text))
-    return warnings
+    return warnings + alert_cautions(comparison.clinical, algorithm)
 
 
 def tested_figures(results: StudyResults, algorithm: str) -> TestedFigures:

@@ -7,14 +7,20 @@ import numpy as np
 
 from rankshift_assets.analysis.clinical.alerts import AlertRates
 from rankshift_assets.analysis.clinical.performance_checks import LEAST_BENEFIT
-from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.engine.results import Json
-from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.clinical_sentences import alert_sentences, main_alert, percent, share_in_words
+from rankshift_assets.report.cells import Table
+from rankshift_assets.report.clinical_sentences import (
+    alert_sentences,
+    alerts_per_1000,
+    main_alert,
+    percent,
+    share_in_words,
+)
 from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import listed
-from rankshift_assets.report.small_groups import alert_cells, joined, masking_note
+from rankshift_assets.report.small_groups import alert_cells, masking_note
+from rankshift_assets.report.thresholds_table import threshold_rows, thresholds_note, thresholds_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,53 +28,37 @@ if TYPE_CHECKING:
 TITLE = "Would acting on the risks help, and at what workload?"
 FEWEST_CURVE_POINTS = 3
 """The ROC and precision-recall curves are drawn only if some model's curve has at least this many points."""
-PREDICTIVE_VALUES = "PPV is the share of alerts that are true. NPV is the share of other cases without the outcome."
+ALERT_LINE: Json = {"color": "#D55E00", "linewidth": 0.8}
 
 
-def per_thousand(net_benefit: Interval) -> Number:
-    """Convert a net benefit per case, with its interval, to a table cell of net benefit per 1,000 cases."""
-    return Number(1000 * net_benefit.estimate, ".1f", 1000 * net_benefit.low, 1000 * net_benefit.high)
-
-
-def _threshold_cells(model: EvaluatedModel, rates: AlertRates) -> Json:
-    """Return the table cells for one threshold's alert rates, with the net benefit if it was measured there."""
-    cells = alert_cells(rates)
-    net_benefit = model.tested_measures[rates.algorithm].net_benefit.get(f"{rates.threshold:g}")
-    if net_benefit and math.isfinite(rates.alerts_per_1000.estimate):
-        cells["Net benefit per 1,000"] = per_thousand(net_benefit)
-    return cells
-
-
-def _alerts_table(title: str, rows: list[Json]) -> Table:
-    return Table(title, rows, joined(PREDICTIVE_VALUES, masking_note(rows)))
-
-
-def _draw_decision_curves(model: EvaluatedModel) -> "Figure":
-    """Draw every tested model's net benefit against the risk threshold, beside treating all and treating none."""
+def _draw_decision_curves(model: EvaluatedModel, alert: AlertRates) -> "Figure":
+    """Draw each model's net benefit by risk threshold, beside treating all and none, with a line at that of `alert`."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks, staggered_markers
+    from rankshift_assets.report.style import GREY, WIDTH, curve_styles, key_to, legend_of_curves
 
     prevalence = model.checks.prevalence
-    styles = looks(model.names)
+    styles = curve_styles(model.names)
     figure = Figure((WIDTH, 2.4))
     axes = figure.subplots()
-    for position, (algorithm, measures) in enumerate(model.tested_measures.items()):
+    for algorithm, measures in model.tested_measures.items():
         curve = measures.decision_curve
         net_benefit = 1000 * np.array(curve.net_benefit)
-        axes.plot(curve.threshold, net_benefit, **styles[algorithm], markevery=staggered_markers(position))
+        axes.plot(curve.threshold, net_benefit, **styles[algorithm])
     treat_all: Json = {"color": GREY, "linestyle": "--"}
     treat_none: Json = {"color": GREY, "linestyle": ":"}
-    right = min(1.5 * max(model.thresholds), 0.999)
+    right = min(max(1.5 * max(model.thresholds), 1.1 * alert.threshold), 0.999)
     threshold = np.linspace(0, right, 200)
     axes.plot(threshold, 1000 * (prevalence - (1 - prevalence) * threshold / (1 - threshold)), **treat_all)
     axes.axhline(0, **treat_none)
     axes.set(xlim=(0, right), ylim=(-150 * prevalence, 1050 * prevalence))
-    axes.set(xlabel="Risk at which one acts", ylabel="Net benefit per 1,000")
+    axes.set(xlabel="Risk threshold", ylabel="Net benefit per 1,000")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(lambda share, _: percent(share))
-    legend_of_algorithms(figure, model.names, {"Treat all": key_to(treat_all), "Treat none": key_to(treat_none)})
+    axes.axvline(alert.threshold, **ALERT_LINE)
+    entries = {"Treat all": treat_all, "Treat none": treat_none, f"Risk of {percent(alert.threshold)}": ALERT_LINE}
+    legend_of_curves(figure, model.names, {label: key_to(style) for label, style in entries.items()})
     return figure
 
 
@@ -77,14 +67,14 @@ def _draw_operating_curves(model: EvaluatedModel, alert: AlertRates) -> "Figure"
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks, staggered_markers
+    from rankshift_assets.report.style import GREY, WIDTH, curve_styles, key_to, legend_of_curves
 
     prevalence = model.checks.prevalence
-    styles = looks(model.names)
+    styles = curve_styles(model.names)
     figure = Figure((WIDTH, 4.2))
     roc, precision_recall = figure.subplots(2)
-    for position, curve in enumerate(model.clinical.curves):
-        style = styles[curve.algorithm] | {"markevery": staggered_markers(position)}
+    for curve in model.clinical.curves:
+        style = styles[curve.algorithm]
         roc.plot([0, *np.subtract(1, curve.specificity), 1], [0, *curve.sensitivity, 1], **style)
         precision_recall.plot([*curve.sensitivity, 1], [*curve.ppv, prevalence], **style)
     chance = {"color": GREY, "linestyle": "--", "linewidth": 0.7}
@@ -92,7 +82,7 @@ def _draw_operating_curves(model: EvaluatedModel, alert: AlertRates) -> "Figure"
     precision_recall.axhline(prevalence, **chance)
     entries = {"Chance": key_to(chance)}
     if math.isfinite(alert.ppv.estimate):
-        ring = {"color": "#D55E00", "marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "", "zorder": 4}
+        ring = ALERT_LINE | {"marker": "o", "markersize": 9, "fillstyle": "none", "linestyle": "", "zorder": 4}
         roc.plot(1 - alert.specificity.estimate, alert.sensitivity.estimate, **ring)
         precision_recall.plot(alert.sensitivity.estimate, alert.ppv.estimate, **ring)
         entries[f"Risk of {percent(alert.threshold)}"] = key_to(ring)
@@ -102,7 +92,7 @@ def _draw_operating_curves(model: EvaluatedModel, alert: AlertRates) -> "Figure"
     for axis in (roc.xaxis, roc.yaxis, precision_recall.xaxis, precision_recall.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: percent(share))
-    legend_of_algorithms(figure, model.names, {**entries})
+    legend_of_curves(figure, model.names, entries)
     return figure
 
 
@@ -113,11 +103,11 @@ def _percentages(thresholds: list[str], conjunction: str) -> str:
 def _benefit(model: EvaluatedModel) -> list[str]:
     """Return sentences on the thresholds at which acting on the model beats both treating all and treating none."""
     gains = model.checks.added_benefit
-    opening = f"{model.names.tested}, acting where {model.names(model.algorithm)} gives a risk of at least"
+    opening = f"{model.names.tested}, acting on {model.names(model.algorithm)} at a risk threshold of"
     useful = [threshold for threshold, gain in gains.items() if gain > LEAST_BENEFIT * model.checks.prevalence]
     if not useful:
-        return [f"No: on {opening} {_percentages(list(gains), 'or')} hardly beats treating all, or none."]
-    finding = f"On {opening} {_percentages(useful, 'or')} did better than treating all, or none."
+        return [f"No: on {opening} {_percentages(list(gains), 'or')} hardly beats treating all or none."]
+    finding = f"On {opening} {_percentages(useful, 'or')} did better than treating all or none."
     uncertain = []
     for threshold in useful:
         net_benefit = model.tested_measures[model.algorithm].net_benefit[threshold]
@@ -127,7 +117,7 @@ def _benefit(model: EvaluatedModel) -> list[str]:
         finding += f" At {_percentages(uncertain, 'and')} the gain may be chance."
     text = [finding]
     if useless := [threshold for threshold in gains if threshold not in useful]:
-        text.append(f"At {_percentages(useless, 'and')} it gained little, or did harm.")
+        text.append(f"At {_percentages(useless, 'and')} it gained little or did harm.")
     return text
 
 
@@ -140,25 +130,31 @@ def _range_over_periods(model: EvaluatedModel, alert: AlertRates) -> list[str]:
     ]
     if not periods or any(math.isnan(row.ppv.estimate) for row in periods):
         return []
-    workload = [row.alerts_per_1000.estimate for row in periods]
+    periods.sort(key=lambda row: row.alerts_per_1000.estimate)
     false_shares = [1 - row.ppv.estimate for row in periods]
     return [
-        f"From period to period the alerts ran from {min(workload):.3g} to {max(workload):.3g} in 1,000 cases, and the"
-        f" false ones from {share_in_words(min(false_shares))} to {share_in_words(max(false_shares))}."
+        f"From period to period the alerts ran from {alerts_per_1000(periods[0])} to {alerts_per_1000(periods[-1])} in"
+        f" 1,000 cases, and the false ones from"
+        f" {share_in_words(min(false_shares))} to {share_in_words(max(false_shares))}."
     ]
 
 
 def _alerts_of_all_algorithms(model: EvaluatedModel) -> dict[str, Table]:
     """Return the tables of every algorithm's alerts, on the test patients and period by period, by file name."""
     names = model.names
-    rows = [{"Algorithm": names.cell(row.algorithm)} | _threshold_cells(model, row) for row in model.clinical.alerts]
-    files = {"alerts": _alerts_table(f"Alerts of every algorithm on {names.tested}", rows)}
+    rows = []
+    for algorithm in dict.fromkeys(row.algorithm for row in model.clinical.alerts):
+        rows += [{"Algorithm": names.cell(algorithm)} | row for row in threshold_rows(model.clinical, algorithm)]
+    note = thresholds_note(model.clinical, rows)
+    files = {"alerts": Table(f"Alerts of every algorithm on {names.tested}", rows, note)}
     by_period = [
         {"Period": model.periods[row.design], "Algorithm": names.cell(row.algorithm)} | alert_cells(row)
         for row in model.clinical.alerts_by_period
     ]
     if by_period:
-        files["alerts_by_period"] = _alerts_table("Alerts by period, each with a model fitted before it", by_period)
+        files["alerts_by_period"] = Table(
+            "Alerts by period, each with a model fitted before it", by_period, masking_note(by_period)
+        )
     return files
 
 
@@ -172,14 +168,13 @@ def section(model: EvaluatedModel) -> Section:
     if not clinical.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with analysis.alert.")
     caption = f"Net benefit on {patients}: outcomes caught, less the weighted false alerts. Higher is better."
-    figures = {"decision_curves": Drawing(caption, lambda: _draw_decision_curves(model))}
+    figures = {"decision_curves": Drawing(caption, lambda: _draw_decision_curves(model, alert))}
     if any(len(curve.ppv) >= FEWEST_CURVE_POINTS for curve in clinical.curves):
         caption = f"ROC and precision-recall curves on {patients}, in steps of ten outcomes or more."
-        figures["curves"] = Drawing(caption, lambda: _draw_operating_curves(model, alert))
-    else:
-        text.append("The outcomes or the distinct risks are too few for ROC and precision-recall curves.")
-    rows = [_threshold_cells(model, row) for row in clinical.alerts if row.algorithm == model.algorithm]
-    table = _alerts_table(f"{model.names.heading(model.algorithm)} on {patients}, by threshold", rows)
+        figures["curves"] = Drawing(
+            caption, lambda: _draw_operating_curves(model, alert), fold_title="ROC and precision-recall curves"
+        )
+    table = thresholds_table(f"{model.names.heading(model.algorithm)} on {patients}, by threshold", clinical, alert)
     return Section(
         TITLE,
         answer,

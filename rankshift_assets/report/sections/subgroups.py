@@ -9,8 +9,8 @@ from rankshift_assets.analysis.clinical.disparities import SubgroupAlertRates
 from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, SubgroupFault, SubgroupScores
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading
-from rankshift_assets.report.cells import CHANGE, Named, Number, Table
-from rankshift_assets.report.clinical_sentences import main_alert, percent, subgroup_fault_text
+from rankshift_assets.report.cells import Named, Number, Table
+from rankshift_assets.report.clinical_sentences import main_alert, percent, subgroup_fault_text, without_alerts_text
 from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.section import Drawing, Section
@@ -94,16 +94,17 @@ def _differences(model: EvaluatedModel, alert: AlertRates) -> Table:
             "Subgroup": _name(row),
             "Against": row.reference,
             "Alerts per 1,000": Number.of(row.alerts_per_1000, "+.0f"),
-            "Sensitivity": Number.of(row.sensitivity, CHANGE),
-            "Specificity": Number.of(row.specificity, CHANGE),
-            "PPV": Number.of(row.ppv, CHANGE),
+            "Sensitivity": Number.of(row.sensitivity, "+.3f"),
+            "Specificity": Number.of(row.specificity, "+.3f"),
+            "PPV": Number.of(row.ppv, "+.3f"),
         }
         for row in model.clinical.subgroup_differences
         if row.algorithm == alert.algorithm and row.threshold == alert.threshold
     ]
     note = (
-        "Each group less the largest of its kind, in percentage points, with Newcombe's 95% intervals, which do not"
-        " allow for the number of comparisons. Groups whose risks differ have other rates even under a perfect model."
+        "Each value is the group's rate minus that of the largest group of its kind, with Newcombe's 95% interval. The"
+        " intervals do not allow for the number of comparisons."
+        " Groups whose risks differ have other rates even under a perfect model."
     )
     name = model.names.heading(model.algorithm)
     return Table(f"{name}: differences between subgroups at a risk of {percent(alert.threshold)}", rows, note)
@@ -139,20 +140,23 @@ def _forest_plot(model: EvaluatedModel, groups: list[SubgroupScores]) -> Drawing
         caption += " Groups with a fault are yellow."
     if len(groups) > MOST_DRAWN:
         caption += f" These are {MOST_DRAWN} of {len(groups)} groups; the table has all."
-    return Drawing(caption, lambda: _draw_forest_plot(model, drawn, faulty))
+    return Drawing(caption, lambda: _draw_forest_plot(model, drawn, faulty), fold_title="Forest plot of the groups")
 
 
-def _finding(model: EvaluatedModel) -> str:
+def _finding(model: EvaluatedModel, alert: AlertRates) -> list[str]:
+    """Return the section's answer and then any further finding, on faults and on groups with almost no alerts."""
     name = model.names(model.algorithm)
     patients = model.names.patients
-    if faults := subgroup_fault_text(
-        model.clinical, model.algorithm, name, patients, class_weights=model.class_weights
-    ):
-        return f"No. {faults}"
-    finding = f"In no one group of {model.names.tested} does {name} show a fault that is both large and clear."
+    faults = subgroup_fault_text(model.clinical, model.algorithm, name, patients, class_weights=model.class_weights)
+    without_alerts = without_alerts_text(model.clinical, model.algorithm, alert.threshold)
+    if faults:
+        return [f"No. {faults}", without_alerts] if without_alerts else [f"No. {faults}"]
+    if without_alerts:
+        return [f"Not at this threshold. {without_alerts}", "No group has a large, clear fault in its risks."]
+    finding = f"In no single group of {model.names.tested} does {name} show a fault that is both large and clear."
     if model.checks.present_faults:
         finding += " The warnings about the whole model still hold."
-    return finding
+    return [finding]
 
 
 def section(model: EvaluatedModel) -> Section | None:
@@ -160,20 +164,15 @@ def section(model: EvaluatedModel) -> Section | None:
     if not groups:
         return None
     alert = main_alert(model.clinical, model.checks)
-    tables = {
-        "subgroups_recommended": _table_of_the_model(model, groups, alert),
-        "subgroup_differences": _differences(model, alert),
-    }
-    files = {"subgroups": _scores_of_all_algorithms(model)}
+    tables = {"subgroups_recommended": _table_of_the_model(model, groups, alert)}
+    files = {"subgroups": _scores_of_all_algorithms(model), "subgroup_differences": _differences(model, alert)}
     if not any(group.scores for group in groups):
         answer = f"These data cannot say: every group of {model.names.tested} is too small to score."
         return Section(TITLE, answer, files=files | tables)
     files["alerts_by_subgroup"] = _alerts_of_all_algorithms(model)
-    text = [
-        "That allows for the number of groups, and for AUROC being lower where patients are alike in a strong"
-        " predictor. A small group can hide a real fault."
-    ]
+    answer, *text = _finding(model, alert)
+    text.append("A small group can hide a real fault, and a group of similar patients has a low AUROC under any model.")
     if unscored := [f"'{_name(group)}'" for group in groups if not group.scores]:
-        text.append(f"Nothing is known of its worth for {first_named(unscored)}, where the patients are {TOO_FEW}.")
+        text.append(f"In {first_named(unscored)} the patients are {TOO_FEW}.")
     figures = {"subgroups": _forest_plot(model, groups)}
-    return Section(TITLE, _finding(model), text, figures=figures, tables=tables, files=files)
+    return Section(TITLE, answer, text, figures=figures, tables=tables, files=files)

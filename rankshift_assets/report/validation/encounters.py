@@ -5,11 +5,11 @@ from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.clinical_sentences import main_alert, share_in_words
+from rankshift_assets.report.clinical_sentences import main_alert, share_in_words, threshold_in_words
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.small_groups import MASKED, joined, masking_note
+from rankshift_assets.report.small_groups import MASKED, joined, masking_note, threshold_cell
 from rankshift_assets.report.validation import times, versions
-from rankshift_assets.report.validation.points import main_rates, threshold_cell, threshold_in_words
+from rankshift_assets.report.validation.points import main_rates
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 TITLE = "Does it alert in time?"

@@ -14,7 +14,7 @@ def warnings(model: ModelFacts) -> list[tuple[str, str]]:
     if model.lacking:
         text = lacking_in_words(model.lacking, MOST_LACKING_NAMED)
         texts.append(("lacking_inputs", f"{text} The figures are of the model without them."))
-    if model.trained_on == "results" and not (model.of_known_patients or model.learnt_from):
+    if model.trained_on == "results" and model.of_known_patients == 0 and model.learnt_from == 0:
         text = (
             "None of its study's patients was found among these cases. If the patients have new ids here, it has learnt"
             " from some of them, and every figure is too good."
@@ -36,8 +36,8 @@ def on_whom(model: ModelFacts) -> list[str]:
     """
     if model.trained_on == "none":
         return ["The study's author vouches that the model learnt from none of them."]
-    if model.of_known_patients:
-        count = "few" if masking.is_small(model.of_known_patients) else f"{model.of_known_patients:,}"
+    if model.of_known_patients != 0:
+        count = "few" if masking.published(model.of_known_patients) is None else f"{model.of_known_patients:,}"
         return [f"Another {count} cases are left out, since the model learnt from their patients."]
     return []
 

@@ -103,7 +103,8 @@ def data_problem(problem: DataProblem, validation: ModelValidation) -> str:
     if problem == "late_outcomes":
         return "the latest outcomes seem not to be recorded yet"
     if problem == "outcomes_missing":
-        return f"{validation.share_lost:.0%} of the outcomes are missing"
+        share = "over a tenth" if validation.share_lost is None else f"{validation.share_lost:.0%}"
+        return f"{share} of the outcomes are missing"
     return "some of its inputs are damaged"
 
 

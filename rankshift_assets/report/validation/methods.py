@@ -30,7 +30,7 @@ def methods_of(validations: dict[str, ModelValidation], resamples: int) -> str:
         text += " Cases no later than those that an exported model had learnt from were left out."
     for sentence in external.methods([validation.model for validation in models]):
         text += f" {sentence}"
-    if any(validation.pending for validation in models):
+    if any(validation.pending != 0 for validation in models):
         text += (
             " Cases without an outcome were left out as pending, and with them all cases of the last stretch of time"
             " in which outcomes were still arriving."

@@ -5,14 +5,13 @@ import math
 from rankshift_assets.analysis.clinical.alerts import AlertRates
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.engine.results import Json
 from rankshift_assets.report.cells import Named, Number, Table
-from rankshift_assets.report.clinical_sentences import percent, share_in_words, subgroup_fault_text
+from rankshift_assets.report.clinical_sentences import sentences_at, subgroup_fault_text, without_alerts_text
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sections import benefit, subgroups
+from rankshift_assets.report.sections import subgroups
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, unscored_note
+from rankshift_assets.report.thresholds_table import thresholds_table
 from rankshift_assets.report.validation import times
-from rankshift_assets.schemas import SMALLEST_COUNT
 
 AUROC_OF_POINTS = "how often a patient with the outcome gets a higher score than one without"
 """The meaning of AUROC, in words that do not call the score a risk."""
@@ -20,16 +19,6 @@ METHODS = (
     "A score that is no probability was judged on ranking and alerts alone. Its AUROC in a subgroup counted as a fault"
     " only if it was clearly below the AUROC that the event rates of the whole table, by score, would give there."
 )
-
-
-def threshold_in_words(threshold: float, *, is_probability: bool) -> str:
-    """Return a threshold as a sentence names it, such as "a risk of 5%" or "a score of 5"."""
-    return f"a risk of {percent(threshold)}" if is_probability else f"a score of {threshold:g}"
-
-
-def threshold_cell(threshold: float, *, is_probability: bool) -> Named:
-    """Return a threshold as a table shows it: a percentage for a risk, and a plain number for any other score."""
-    return Named(f"{threshold:g}", percent(threshold) if is_probability else f"{threshold:g}")
 
 
 def main_rates(details: Clinical) -> AlertRates:
@@ -45,26 +34,7 @@ def main_rates(details: Clinical) -> AlertRates:
 
 def alert_sentences(details: Clinical) -> list[str]:
     """Return the sentences on the workload and the outcomes caught at one threshold of the score."""
-    rates = main_rates(details)
-    start = f"At a score of {rates.threshold:g} or more"
-    workload = rates.alerts_per_1000.estimate
-    if math.isnan(workload):
-        return [f"{start}, under {SMALLEST_COUNT} patients raise an alert, or fail to: too few for figures."]
-    if math.isnan(rates.ppv.estimate):
-        return [f"{start}, no case with a known outcome raises an alert, so it catches none."]
-    alerts = f"{workload:,.0f}" if workload >= 10 else f"{workload:.1f}"
-    text = [
-        f"{start}, it raises {alerts} alerts in 1,000 cases: {share_in_words(1 - rates.ppv.estimate)} of them"
-        f" are false, and they catch {share_in_words(rates.sensitivity.estimate)} of the outcomes."
-    ]
-    if any(alert.is_chosen_on_test_cases for alert in details.chosen_alerts):
-        text.append("That threshold was chosen on these same cases, so it may miss its aim on later ones.")
-    return text
-
-
-def alert_row(rates: AlertRates) -> Json:
-    """Return the table cells for the alerts at one threshold in points."""
-    return alert_cells(rates) | {"Threshold": threshold_cell(rates.threshold, is_probability=False)}
+    return sentences_at(details, main_rates(details))
 
 
 def _which_cases(validation: ModelValidation) -> list[str]:
@@ -82,8 +52,7 @@ def alerts_section(name: str, validation: ModelValidation) -> Section | None:
     text += _which_cases(validation)
     if not details.chosen_alerts:
         text.append("Which threshold is right is a clinical judgement: set yours with --alert or analysis.alert.")
-    rows = [alert_row(rates) for rates in details.alerts]
-    table = Table("Its alerts by threshold", rows, joined(benefit.PREDICTIVE_VALUES, masking_note(rows)))
+    table = thresholds_table("Its alerts by threshold", details, main_rates(details))
     return Section("What workload do its alerts bring?", answer, text, tables={"alerts": table}, methods=METHODS)
 
 
@@ -105,8 +74,11 @@ def subgroups_section(name: str, validation: ModelValidation) -> Section | None:
             row |= {column: cells[column] for column in ("Alerts per 1,000", "Sensitivity", "PPV")}
         rows.append(row)
     faults = subgroup_fault_text(details, name, "the score")
+    without_alerts = without_alerts_text(details, name, threshold)
     if faults:
-        answer = f"No. {faults}"
+        answer = joined("No.", faults, without_alerts or "")
+    elif without_alerts:
+        answer = f"Not at this threshold. {without_alerts}"
     elif any(group.scores for group in details.subgroups):
         answer = "In no one group does the score clearly rank patients poorly. A small group can hide a real fault."
     else:

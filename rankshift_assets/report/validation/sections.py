@@ -11,10 +11,10 @@ from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.evaluated_model import EvaluatedModel
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sections import benefit, subgroups
+from rankshift_assets.report.sections import subgroups
 from rankshift_assets.report.sentences import first_named
-from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note
-from rankshift_assets.report.validation import changes, points, sentences, times
+from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, per_thousand
+from rankshift_assets.report.validation import changes, sentences, times
 from rankshift_assets.report.validation.headline import headline, names_of, patients_of
 from rankshift_assets.report.validation.plot import period_drawing
 
@@ -118,9 +118,9 @@ def _alerts_by_period(validation: ModelValidation) -> Table:
     rows = []
     for period in validation.periods:
         for rates in period.alerts:
-            row = {"Period": period.period} | (alert_cells(rates) if is_probability else points.alert_row(rates))
+            row = {"Period": period.period} | alert_cells(rates, is_probability=is_probability)
             if net_benefit := period.net_benefit.get(f"{rates.threshold:g}"):
-                row["Net benefit per 1,000"] = benefit.per_thousand(net_benefit)
+                row["Net benefit per 1,000"] = per_thousand(net_benefit)
             rows.append(row)
     return Table(
         "Its alerts and net benefit by period" if is_probability else "Its alerts by period", rows, masking_note(rows)

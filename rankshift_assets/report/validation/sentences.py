@@ -6,7 +6,7 @@ from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
 from rankshift_assets.metrics import label
 from rankshift_assets.report import points
-from rankshift_assets.report.cautions import Caution, censoring_cautions, fault_in_words
+from rankshift_assets.report.cautions import Caution, alert_cautions, censoring_cautions, fault_in_words
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.clinical_sentences import alert_sentences, subgroup_fault_text
 from rankshift_assets.report.names import capital, proper
@@ -24,8 +24,8 @@ DRIFTS = {
 }
 
 
-def _count(count: int) -> str:
-    return "few" if masking.is_small(count) else f"{count:,}"
+def _count(count: int | None) -> str:
+    return "few" if count is None or masking.is_small(count) else f"{count:,}"
 
 
 def damaged_inputs(model: ModelFacts) -> list[str]:
@@ -124,7 +124,8 @@ def cautions(name: str, validation: ModelValidation) -> list[Caution]:
     if validation.details:
         warnings += [(caution.kind, caution.text) for caution in censoring_cautions(validation.details.sicker_leavers)]
     warnings += [("of_its_study", text) for text in model.cautions]
-    return [Caution(kind=kind, algorithm=name, text=text) for kind, text in warnings]
+    of_alerts = alert_cautions(validation.details, name) if validation.details else []
+    return [Caution(kind=kind, algorithm=name, text=text) for kind, text in warnings] + of_alerts
 
 
 def on_whom(validation: ModelValidation) -> list[str]:
@@ -134,18 +135,18 @@ def on_whom(validation: ModelValidation) -> list[str]:
     cases = f"Under {SMALLEST_COUNT}" if validation.cases is None else f"{validation.cases:,}"
     seen = "" if validation.positives is None else f", of which {validation.positives:,} were seen to have the outcome"
     text = [f"{cases} cases count{seen}.", *encounters.on_whom(validation), *versions.on_whom(model)]
-    if validation.pending:
+    if validation.pending != 0:
         text.append(
             f"Another {_count(validation.pending)} {unit}{versions.of_all(model)} are pending: their outcomes are not"
             " known, or they are so recent that only the quick outcomes would be."
         )
-    if model.learnt_from and model.learnt_until is not None:
+    if model.learnt_from != 0 and model.learnt_until is not None:
         text.append(
             f"The {_count(model.learnt_from)} {unit} up to {times.plain(model.learnt_until)} are left out, since the"
             " model learnt from that time."
         )
     text += external.on_whom(model)
-    if model.without_risk:
+    if model.without_risk != 0:
         noun = "risk" if model.is_probability else "score"
         count = _count(model.without_risk)
         text.append(f"Another {count} cases have no {noun}, so nothing is known of its worth for them.")

@@ -41,8 +41,24 @@ def test_censored_cases_add_to_the_workload_and_the_others_stand_in_for_their_ou
     counts = [10, 20, 30, 10, 30, 20]
     outcome = np.repeat([1, 0, 0] * 2, counts)
     weight = np.repeat([1.0, 2, 0] * 2, counts)
-    found = ConfusionTable(cases(outcome, np.repeat([0.6, 0.1], 60), weight=weight)).rates(0.5)
-    assert [getattr(found, name).estimate for name in RATES] == pytest.approx([500, 1 / 2, 6 / 10, 1 / 5, 6 / 7])
+    rates = ConfusionTable(cases(outcome, np.repeat([0.6, 0.1], 60), weight=weight)).rates(0.5)
+    table = np.array([[10.0, 40], [10, 60]])
+    for _ in range(100):
+        table *= 60 / table.sum(1, keepdims=True)
+        table *= [20, 100] / table.sum(0)
+    tp, tn = table.diagonal()
+    assert [getattr(rates, name).estimate for name in RATES] == pytest.approx(
+        [500, tp / 20, tn / 100, tp / 60, tn / 60]
+    )
+
+
+def test_a_few_censored_alerts_are_masked_and_many_give_only_the_workload():
+    for n_censored, expected in ((4, np.nan), (50, 200)):
+        rows = true_risks(200).assign(risk=0.1)
+        censored = cases(np.zeros(n_censored), np.full(n_censored, 0.9), weight=0.0)
+        rates = ConfusionTable(pd.concat([rows, censored])).rates(0.5)
+        assert rates.alerts_per_1000.estimate == pytest.approx(expected, nan_ok=True)
+        assert np.isnan(rates.sensitivity.estimate)
 
 
 def test_no_figure_rests_on_a_few_patients():

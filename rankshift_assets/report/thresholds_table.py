@@ -1,0 +1,79 @@
+"""The table of one model's alerts at fixed thresholds and at thresholds set by workload, with the chosen one marked."""
+
+import math
+
+from rankshift_assets.analysis.clinical.alerts import AlertRates, ChosenAlert
+from rankshift_assets.analysis.clinical.evaluation import Clinical
+from rankshift_assets.engine.results import Json
+from rankshift_assets.report.cells import Named, Table
+from rankshift_assets.report.clinical_sentences import chosen_alert, percent
+from rankshift_assets.report.small_groups import MASKED, alert_cells, joined, masking_note, per_thousand
+
+PREDICTIVE_VALUES = "PPV is the share of alerts that are true, and NPV the share of other cases without the outcome."
+NET_BENEFIT = "Net benefit per 1,000"
+SET_FOR = "Set for"
+
+
+def _aims(clinical: Clinical, algorithm: str) -> dict[float, str]:
+    """Return what each of a model's thresholds was set for, such as "30 per 1,000". A fixed threshold has no entry."""
+    workloads = [row for row in clinical.alerts_by_workload if row.algorithm == algorithm]
+    aims = {row.threshold: f"{row.target_per_1000} per 1,000" for row in workloads}
+    chosen = chosen_alert(clinical, algorithm)
+    if chosen and chosen.aim == "sensitivity":
+        aims[chosen.threshold] = f"{percent(chosen.target)} sensitivity"
+    elif chosen and chosen.aim == "alerts_per_1000":
+        aims[chosen.threshold] = f"{chosen.target:g} per 1,000"
+    return aims
+
+
+def _cells(clinical: Clinical, rates: AlertRates, chosen: ChosenAlert | None) -> Json:
+    measures = clinical.measured(clinical.target).get(rates.algorithm)
+    cells = alert_cells(rates, chosen, is_probability=measures is not None)
+    if measures is None:
+        return cells
+    # Results of earlier releases have the net benefit among the measures alone.
+    net_benefit = rates.net_benefit or measures.net_benefit.get(f"{rates.threshold:g}")
+    if math.isnan(rates.sensitivity.estimate):
+        cells[NET_BENEFIT] = MASKED
+    elif net_benefit:
+        cells[NET_BENEFIT] = per_thousand(net_benefit)
+    return cells
+
+
+def threshold_rows(clinical: Clinical, algorithm: str, marked: float | None = None) -> list[Json]:
+    """Return a table row for each of a model's thresholds, the highest first. The threshold `marked` gets a star."""
+    chosen = chosen_alert(clinical, algorithm)
+    aims = _aims(clinical, algorithm)
+    all_rates = [*clinical.alerts_by_workload, *clinical.alerts]
+    by_threshold = {rates.threshold: rates for rates in all_rates if rates.algorithm == algorithm}
+    rows = []
+    for threshold in sorted(by_threshold, reverse=True):
+        is_chosen = chosen and chosen.threshold == threshold
+        cells = _cells(clinical, by_threshold[threshold], chosen if is_chosen else None)
+        name = cells.pop("Threshold")
+        if threshold == marked:
+            name = Named(name.key, f"{name.text}*", marked=True)
+        row: Json = {"Threshold": name}
+        if aims:
+            row[SET_FOR] = aims.get(threshold, "")
+        rows.append(row | cells)
+    return rows
+
+
+def thresholds_note(clinical: Clinical, rows: list[Json]) -> str:
+    """Return the note that says on which cases the thresholds by workload were set, and explains the columns."""
+    chosen_on = ""
+    if clinical.alerts_by_workload:
+        is_on_test_cases = clinical.alerts_by_workload[0].is_chosen_on_test_cases
+        cases = "these same cases" if is_on_test_cases else "the validation data, so the alerts here may differ"
+        chosen_on = f"Thresholds for a workload were set on {cases}."
+    return joined(chosen_on, PREDICTIVE_VALUES, masking_note(rows))
+
+
+def thresholds_table(title: str, clinical: Clinical, main: AlertRates) -> Table:
+    """Return the table of one model's alerts at each threshold, with a star on the threshold of `main`."""
+    rows = threshold_rows(clinical, main.algorithm, main.threshold)
+    star = (
+        "*The chosen threshold." if chosen_alert(clinical, main.algorithm) else "*The threshold that the text quotes."
+    )
+    return Table(title, rows, joined(star, thresholds_note(clinical, rows)))
