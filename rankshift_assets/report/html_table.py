@@ -55,8 +55,8 @@ class HtmlCell:
         if self.marked:
             # The star and the bold letters take extra room.
             word_width += 2
-        # An interval's brackets, decimal points and spaces are narrower than digits.
-        bounds_width = 0.85 * width_of(self.bounds, on_screen)
+        # An interval is set in smaller type, and its brackets, decimal points and spaces are narrower than digits.
+        bounds_width = 0.76 * width_of(self.bounds, on_screen)
         prose_width = PROSE_WIDTH if len(self.text) > 30 else 0
         return max(word_width, bounds_width, prose_width)
 

@@ -42,7 +42,7 @@ class Rows:
         for axes, title in zip(panels, titles, strict=True):
             axes.set(xlabel=title, ylim=(heights.sum(), 0), yticks=[])
             axes.spines.left.set_visible(False)
-            axes.xaxis.set_major_locator(MaxNLocator(4 if len(titles) == 1 else 2, steps=[1, 2, 4, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(4 if len(titles) == 1 else 3, steps=[1, 2, 4, 5, 10]))
             axes.grid(axis="x", color="#E3E3E3", linewidth=0.5)
             axes.set_axisbelow(True)
             axes.margins(x=0.08)

@@ -22,7 +22,7 @@ class Drawing:
 class Section:
     """One section of a report: its finding, text, figures and tables, with its own methods text and caveats.
 
-    The page shows the text, then the tables, then the figures, and last whatever is folded away. The keys of `figures`,
+    The page shows the text, then the figures, then the tables, and last whatever is folded away. The keys of `figures`,
     `tables` and `files` become file names. A table with no rows is left out.
     """
 

@@ -8,6 +8,7 @@ import io
 import itertools
 import math
 import warnings
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,7 +25,7 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.report.font_subset import without_subset_font
 from rankshift_assets.report.glyphs import make_drawable
 from rankshift_assets.report.labels import distinct, fitted
-from rankshift_assets.report.names import SPLITS, DisplayNames
+from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.text_width import FIGURE_FONT, FIGURE_FONT_SIZE, width_of
 from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
 
@@ -91,9 +92,10 @@ SETTINGS: Any = {
 SAVE_OPTIONS: Json = {
     "svg": {"metadata": {"Date": None}},
     "pdf": {"metadata": {"CreationDate": None}},
-    "png": {"pil_kwargs": {"compress_level": 2}},
+    "png": {"pil_kwargs": {"compress_level": 1, "compress_type": zlib.Z_RLE}},
 }
-"""The options for saving in each file format. Dates are left out, so that the same figure gives the same bytes."""
+"""The options for saving in each file format. Dates are left out, so that the same figure gives the same bytes.
+Run-length encoding is the quickest way to compress a PNG file that is mostly white."""
 
 
 def looks(names: DisplayNames) -> dict[str, Json]:
@@ -140,11 +142,6 @@ def title_of(recommended: str, width: float) -> str:
 def key_to(style: Json) -> Line2D:
     """Return a handle for a Matplotlib legend that shows the line and marker of `style`."""
     return Line2D([], [], **style)
-
-
-def key_to_designs(designs: tuple[str, str]) -> dict[str, Artist]:
-    """Return a legend handle for each of two designs, by the design's label, such as "Random split"."""
-    return {SPLITS[design]: key_to(DESIGNS[design]) for design in designs}
 
 
 def _grow(figure: Figure, inches: float) -> None:

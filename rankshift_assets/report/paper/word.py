@@ -150,7 +150,10 @@ def write_tables(path: Path, tables: list[TextTable]) -> None:
     document = _document("Tables")
     _add_styles(document)
     blocks = "".join(block for number, table in enumerate(tables, 1) for block in _captioned(table, number))
-    document.element.body[:0] = list(parse_xml(f"<w:body {nsdecls('w')}>{blocks}</w:body>"))
+    # The body is replaced whole, because lxml takes quadratic time to move an element out of its namespace's scope.
+    body = parse_xml(f"<w:body {nsdecls('w')}>{blocks}</w:body>")
+    body.append(document.element.body.sectPr)
+    document.element.replace(document.element.body, body)
     document.save(str(path))
 
 

@@ -13,12 +13,11 @@ from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sections import subgroups
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-TITLE = "Do the predicted risks come true?"
-NO_SLOPE = "the risks are constant, part the outcomes fully, or are too far off for a fit"
+TITLE = "Are the risks well calibrated?"
+NO_SLOPE = "the risks are constant, separate the outcomes perfectly, or are too far off for a fit"
 
 
 def calibration(clinical: Clinical, names: DisplayNames = proper) -> Table:
@@ -38,48 +37,46 @@ def calibration(clinical: Clinical, names: DisplayNames = proper) -> Table:
     note = "Ideal: slope 1, intercept 0, observed over expected (O/E) 1. No recalibration."
     if any(math.isnan(row.slope.estimate) or math.isnan(row.intercept.estimate) for row in clinical.clinical):
         note += f" {UNDEFINED}: {NO_SLOPE}."
-    return Table("Calibration of every algorithm", rows, note)
+    return Table("Calibration of every model on each design's test patients", rows, note)
 
 
 def _draw_risk_by_outcome(axes: "Axes", measures: ClinicalMeasures) -> None:
     """Draw two box plots of a model's predicted risks: for the cases without the outcome, and for the others."""
     for row, outcome in enumerate(("negatives", "positives")):
         lowest, low, median, high, highest = measures.risk_quantiles[outcome]
-        axes.hlines([row, row], [lowest, low], [highest, high], "black", linewidth=[0.7, 5])
+        axes.hlines([row, row], [lowest, low], [highest, high], "black", linewidth=[0.7, 4])
         axes.plot(median, row, "|", color="white", markersize=4)
     axes.set(ylim=(-0.6, 1.6), xlabel="Predicted risk")
-    axes.set_yticks([0, 1], ["Without", "With"])
+    axes.set_yticks([0, 1], ["Negatives", "Positives"])
 
 
 def _draw_calibration(model: EvaluatedModel) -> "Figure":
-    """Draw the calibration curves of all models on the test patients, with the confidence band and risks of `model`."""
+    """Draw the calibration curve, confidence band and risks of `model`, with the other models' curves in grey."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks, staggered_markers
+    from rankshift_assets.report.style import BAND, GREY, WIDTH, curve_styles, legend_of_curves
 
-    figure = Figure((WIDTH, 3.2))
-    styles = looks(model.names)
+    figure = Figure((WIDTH, 2.55))
+    styles = curve_styles(model.names)
     axes, risk_axes = figure.subplots(2, sharex=True, height_ratios=[6, 1])
-    for position, (algorithm, row) in enumerate(model.tested_measures.items()):
+    for algorithm, row in model.tested_measures.items():
         line = row.calibration_curve
-        alpha = 1 if algorithm == model.algorithm else 0.6
-        axes.plot(line.risk, line.observed, **styles[algorithm], alpha=alpha, markevery=staggered_markers(position))
+        axes.plot(line.risk, line.observed, **styles[algorithm])
     ideal = {"color": GREY, "linewidth": 0.7, "linestyle": "--"}
     axes.plot([0, 1], [0, 1], **ideal)
-    entries: dict[str, Artist] = {"Ideal": key_to(ideal)}
     measures = model.tested_measures[model.algorithm]
     curve = measures.calibration_curve
     if curve.low and curve.high:
-        entries["95% band"] = axes.fill_between(curve.risk, curve.low, curve.high, color=GREY, alpha=0.2, linewidth=0)
+        axes.fill_between(curve.risk, curve.low, curve.high, **BAND)
     right = max(*curve.risk, measures.risk_quantiles["positives"][-1])
     top = max(value for value in [right, *(curve.high or [])] if math.isfinite(value))
-    axes.set(xlim=(0, min(1.05 * right, 1)), ylim=(0, min(1.05 * top, 1)), ylabel="Share with the outcome")
+    axes.set(xlim=(0, min(1.05 * right, 1)), ylim=(0, min(1.05 * top, 1)), ylabel="Observed risk")
     _draw_risk_by_outcome(risk_axes, measures)
     for axis in (risk_axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    legend_of_algorithms(figure, model.names, entries)
+    legend_of_curves(figure, model.names)
     return figure
 
 
@@ -92,24 +89,23 @@ def section(model: EvaluatedModel) -> Section:
         fault = miscalibration(checks, with_advice=model.gives_advice, class_weights=model.class_weights)
         answer = f"No: on {patients} {name} {fault}"
     else:
-        answer = f"Over all {patients}, the risks of {name} show no error that is both large and clear."
+        answer = f"On {patients} as a whole, {name} is not clearly miscalibrated."
         text.append(outcomes_per_hundred(checks))
         faults = [fault for fault in model.clinical.subgroup_faults if fault.algorithm == model.algorithm]
         if any(fault.metric != "auroc" for fault in faults):
-            answer += f" In part of them they do: see '{subgroups.TITLE}'"
+            answer += f" It is miscalibrated in some of them: see '{subgroups.TITLE}'"
     if not math.isfinite(checks.slope.estimate):
         text.append(f"It has no calibration slope: {NO_SLOPE}.")
     elif not checks.slope_is_off:
         slope = Number.of(checks.slope, ".2f")
-        text.append(f"The calibration slope is {slope}: under 1 risks are too extreme, and over 1 too close together.")
+        text.append(f"The calibration slope is {slope}. A slope under 1 means that the risks are too extreme.")
     figures = {}
     curve = model.tested_measures[model.algorithm].calibration_curve
     curve_points = [observed for observed in curve.observed if math.isfinite(observed)]
     if len(curve_points) > 1:
         caption = (
-            f"Calibration on {patients} (LOWESS). Under the dashed line risks are too high. The band is"
-            f" that of {name}, as are the risks of cases with and without the outcome (10th to 90th percentile,"
-            " quartiles)."
+            f"Smoothed calibration curve of {name} on {patients}, with its 95% band. Below the dashed line, the risks"
+            " are too high. The boxes span its risks from the 10th to the 90th percentile, with quartiles."
         )
         figures["calibration"] = Drawing(caption, lambda: _draw_calibration(model))
     else:

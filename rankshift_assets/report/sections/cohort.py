@@ -15,8 +15,8 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "The cohort"
-MOST_DRIFTED = 10
+TITLE = "Who was studied?"
+MOST_DRIFTED = 5
 """The number of predictors in the report's table of drift, which lists those that drifted furthest. A linked file has
 them all."""
 MOST_PROBLEMS_SHOWN = 5
@@ -58,7 +58,7 @@ def _table_one(cohort: CohortDescription, study: StudySummary) -> Table:
     eras = study.eras or ["train"]
     if any(getattr(row, era).share_at_most for row in cohort.table_one for era in eras):
         note += " A share is a range where a few values are missing."
-    title = "The cohort by era" if study.eras else "The cohort"
+    title = "Characteristics of the cases, by era" if study.eras else "Characteristics of the cases"
     return Table(title, rows, joined(note, masking_note(rows)))
 
 
@@ -69,7 +69,11 @@ def _table_one_by_outcome(cohort: CohortDescription) -> Table:
         statistics = {"Without the outcome": row.negative, "With it": row.positive, "Censored": row.censored}
         cells = {column: in_a_cell(statistic) for column, statistic in statistics.items() if statistic}
         rows.append({"Characteristic": row.characteristic} | cells)
-    return Table("The cohort by outcome", rows, joined("Count (share), or median (quartiles).", masking_note(rows)))
+    return Table(
+        "Characteristics of the cases, by outcome",
+        rows,
+        joined("Count (share), or median (quartiles).", masking_note(rows)),
+    )
 
 
 def _losses_by_era(cohort: CohortDescription, study: StudySummary) -> Table:
@@ -79,7 +83,7 @@ def _losses_by_era(cohort: CohortDescription, study: StudySummary) -> Table:
         "Count (share of the era's cases that reached the rule). Cases that lie in no era are not counted. Rules share"
         f" a row where one leaves out fewer than {SMALLEST_COUNT} cases of an era."
     )
-    return Table("What each rule left out, by era", rows, joined(note, masking_note(rows)))
+    return Table("Cases excluded by each rule, by era", rows, joined(note, masking_note(rows)), is_folded=True)
 
 
 def _included_and_excluded(cohort: CohortDescription) -> Table:
@@ -89,7 +93,7 @@ def _included_and_excluded(cohort: CohortDescription) -> Table:
         for row in cohort.included_and_excluded or []
     ]
     note = "Count (share), or median (quartiles). A share of positives is of the cases whose outcome is known."
-    return Table("The included beside the excluded", rows, joined(note, masking_note(rows)))
+    return Table("Characteristics of the included and the excluded cases", rows, joined(note, masking_note(rows)))
 
 
 def _drift(cohort: CohortDescription, study: StudySummary, most: int | None = None) -> Table:
@@ -100,11 +104,11 @@ def _drift(cohort: CohortDescription, study: StudySummary, most: int | None = No
         difference = Number(row.standardised_difference, "+.2f", instead=NO_DIFFERENCE[row.no_difference])
         cells = {"Predictor": row.predictor, "What moved": row.aspect, "Standardised difference": difference}
         rows.append(cells | _cells_by_era(study, row))
-    note = "Test era less training era, over their pooled SD, with values cut at the 1st and 99th percentiles."
+    note = "Test era minus training era, divided by the pooled SD, with values clipped at the 1st and 99th percentiles."
     if any(row.no_difference == "complete" for row in drifted):
         note += " No overlap is the largest drift there can be: all cases went from one state to another."
     title = "The predictors that drifted most" if len(drifted) < len(cohort.drift) else "The predictors that drifted"
-    return Table(title, rows, joined(note, masking_note(rows)))
+    return Table(title, rows, joined(note, masking_note(rows)), is_folded=True)
 
 
 def _missingness(cohort: CohortDescription, study: StudySummary) -> Table:
@@ -202,22 +206,27 @@ def section(results: StudyResults) -> Section | None:
         sentences.append(_predictors(cohort, study))
     if results.comparison and results.comparison.selection.sample_size:
         sentences.append(sample_size_in_words(results.comparison.selection.sample_size))
-    sentences.append(study.description)
-    caption = "What each rule leaves."
+    caption = "The cases that remain after each inclusion rule."
     if any(len(box.rules) > 1 for box in cohort.flow):
         caption += f" A rule that removes fewer than {SMALLEST_COUNT} cases shares a box with a neighbour."
-    files = {"table_one_by_outcome": _table_one_by_outcome(cohort), "missingness": _missingness(cohort, study)}
+    figures = {}
+    if len(cohort.flow) > 1 or len(cohort.eras) > 1:
+        figures["cohort_flow"] = Drawing(caption, lambda: _draw_flow(cohort, study), "Flow diagram of the cohort")
+    files = {
+        "table_one_by_outcome": _table_one_by_outcome(cohort),
+        "included_and_excluded": _included_and_excluded(cohort),
+        "missingness": _missingness(cohort, study),
+    }
     if len(cohort.drift) > MOST_DRIFTED:
         files["all_drift"] = _drift(cohort, study)
     return Section(
         TITLE,
         _finding(cohort, study),
         sentences,
-        figures={"cohort_flow": Drawing(caption, lambda: _draw_flow(cohort, study))},
+        figures=figures,
         tables={
             "table_one": _table_one(cohort, study),
             "losses_by_era": _losses_by_era(cohort, study),
-            "included_and_excluded": _included_and_excluded(cohort),
             "drift": _drift(cohort, study, MOST_DRIFTED),
         },
         files=files,

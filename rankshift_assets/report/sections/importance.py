@@ -14,10 +14,10 @@ from rankshift_assets.schemas import TEMPORAL
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "Which predictors does it use?"
+TITLE = "Which predictors matter most?"
 MOST_NAMED = 3
 """The most predictors that the section's finding names."""
-MOST_DRAWN = 12
+MOST_DRAWN = 8
 """The most predictors that the section's figure shows."""
 METHODS = (
     "The recommended model's use of each predictor was the AUROC that its first seed lost on its test cases when that"
@@ -28,10 +28,10 @@ METHODS = (
 def _draw_importance(predictors: list[PredictorUse], model_name: str) -> "Figure":
     from rankshift_assets.report.labels import wrapped
     from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, legend, title_of
+    from rankshift_assets.report.style import MAIN, legend, title_of
 
-    rows = Rows.of([wrapped(predictor.name, 1.4) for predictor in predictors], ["AUROC lost\nwhen shuffled"])
-    rows.whiskers(0, [Number.of(predictor.reliance) for predictor in predictors], DESIGNS[TEMPORAL])
+    rows = Rows.of([wrapped(predictor.name, 1.4) for predictor in predictors], ["AUROC lost when shuffled"], 0.16)
+    rows.whiskers(0, [Number.of(predictor.reliance) for predictor in predictors], MAIN)
     rows.rule(0, 0)
     legend(rows.figure, {}, title_of(model_name, 3.2))
     return rows.figure
@@ -44,19 +44,21 @@ def section(importance: Importance) -> Section:
     if leading_names := [predictor.name for predictor in leading]:
         answer = f"{name} relies most on {listed(leading_names)}."
     else:
-        answer = f"No one predictor clearly stands out in {name}."
-    sentences = ["Use by a model is no cause of the outcome. Predictors that say the same share their credit."]
+        answer = f"{name} does not clearly rely on any single predictor."
+    sentences = [
+        "This does not show that a predictor causes the outcome. Correlated predictors share their importance."
+    ]
     if importance.not_tried:
-        sentences.append(f"{importance.not_tried:,} predictors that go little with its risks were not tried.")
+        sentences.append(f"{importance.not_tried:,} predictors that hardly correlate with its risks were not tested.")
     cases = "the latest patients" if importance.design == TEMPORAL else "the first fold's unseen sites"
-    caption = f"The AUROC that its first seed loses on {cases} when a predictor is shuffled, with 95% intervals."
+    caption = f"Permutation importance for {proper(importance.algorithm)} (first seed) on {cases}, with 95% intervals."
     rows = [{"Predictor": row.name, "AUROC lost": Number.of(row.reliance, "z.3f")} for row in predictors]
     return Section(
         TITLE,
         answer,
         sentences,
         figures={"importance": Drawing(caption, lambda: _draw_importance(predictors[:MOST_DRAWN], name))},
-        files={"importance": Table("The recommended model's reliance on each predictor", rows, caption)},
+        files={"importance": Table(f"{name}: importance of every predictor", rows, caption)},
         methods=METHODS,
     )
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.selection.learning_curve import TrainingSize
 from rankshift_assets.analysis.selection.recommendation import VerdictFindings
-from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, capital, names_in
@@ -15,7 +14,7 @@ from rankshift_assets.report.size_sentences import would_more_cases_help
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "How do the algorithms gain from more cases?"
+TITLE = "Would more cases help?"
 METHODS = (
     "For the learning curves, each algorithm was also fitted on subsamples of a random split's training patients, and"
     " set against that split's full-size fit on the same held-out patients. The loss was taken to fall with the square"
@@ -28,26 +27,25 @@ def curves(selection: VerdictFindings) -> "Figure":
     """Draw each algorithm's score against its number of training cases, with a band for the recommended algorithm."""
     from matplotlib.figure import Figure
 
-    from rankshift_assets.report.style import GREY, WIDTH, key_to, legend_of_algorithms, looks
+    from rankshift_assets.report.style import BAND, GREY, WIDTH, curve_styles, legend_of_curves
 
     names = names_in(selection.findings, selection.verdict)
-    figure = Figure((WIDTH, 2.3))
+    figure = Figure((WIDTH, 1.7))
     axes = figure.subplots()
-    for algorithm, style in looks(names).items():
+    for algorithm, style in curve_styles(names).items():
         curve = [point for point in selection.learning_curve if point.algorithm == algorithm]
         cases = [point.training_cases for point in curve]
         axes.plot(cases, [point.score.estimate for point in curve], **style)
         if algorithm == names.recommended:
             lows = [point.score.low for point in curve]
             highs = [point.score.high for point in curve]
-            axes.fill_between(cases, lows, highs, color=GREY, alpha=0.15, linewidth=0)
-    export_line: Json = {"color": GREY, "linestyle": ":"}
+            axes.fill_between(cases, lows, highs, **BAND)
     if size := selection.findings.training_size:
-        axes.axvline(size.export, **export_line)
+        axes.axvline(size.export, color=GREY, linestyle=":")
     axes.set(xscale="log", xlabel="Training cases", ylabel=capital(label(selection.verdict.metric)))
     axes.set_xticks(cases, [f"{count:,}" for count in cases])
     axes.minorticks_off()
-    legend_of_algorithms(figure, names, {"The export's size": key_to(export_line)})
+    legend_of_curves(figure, names)
     return figure
 
 
@@ -61,7 +59,9 @@ def _curve_points(comparison: Comparison) -> Table:
         }
         for point in comparison.selection.learning_curve
     ]
-    return Table("The learning curves", rows, "On patients who were held out at random, with 95% intervals.")
+    return Table(
+        "Each algorithm's learning curve", rows, "On patients who were held out at random, with 95% intervals."
+    )
 
 
 def _size_effects(comparison: Comparison, size: TrainingSize) -> Table:
@@ -90,17 +90,14 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
     metric = comparison.metric
     finding, *detail = would_more_cases_help(size, comparison.recommendation.recommended, metric, comparison.names)
     caption = (
-        f"Each algorithm's {label(metric)} against the number of cases that it learnt from. The patients were held out"
-        " at random, so this shows the effect of size alone, and not which algorithm holds on other patients. The band"
-        " is the recommended algorithm's 95% interval. All algorithms learnt from the same subsamples, so they share"
-        " the luck of each."
+        "Learning curves on patients held out at random, which show the effect of size and not of time or site. The"
+        " band is a 95% interval, and the dotted line marks an exported model's training size."
     )
     return Section(
         TITLE,
         finding,
         detail,
         figures={"learning_curve": Drawing(caption, lambda: curves(comparison.selection))},
-        tables={"size_effects": _size_effects(comparison, size)},
-        files={"learning_curve": _curve_points(comparison)},
+        files={"size_effects": _size_effects(comparison, size), "learning_curve": _curve_points(comparison)},
         methods=METHODS,
     )

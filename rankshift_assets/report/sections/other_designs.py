@@ -30,12 +30,12 @@ def _rolling_table(comparison: Comparison, periods: list[str]) -> Table:
         {
             "Design": comparison.design_cell(split.design),
             "Tested on": period,
-            "Pick": names.cell(split.pick) if split.pick else UNDEFINED,
-            "First on test": names.cell(split.test_winner),
+            "Selected": names.cell(split.pick) if split.pick else UNDEFINED,
+            "Best on test patients": names.cell(split.test_winner),
         }
         for period, split in zip(periods, comparison.selection.extra_designs.rolling or [], strict=True)
     ]
-    return Table("Rolling forward splits", rows)
+    return Table("The algorithm that each rolling split selected, and the best on its test patients", rows)
 
 
 def _imported_designs(comparison: Comparison, study: StudySummary) -> list[str]:
@@ -64,7 +64,7 @@ def _scores_table(comparison: Comparison, designs: list[str]) -> Table:
     metrics = [STUDY_METRICS[name] for name in ranking.study_metrics]
     prevalence_dependent = [metric.noun for metric in metrics if metric.moves_with_prevalence]
     note = f"{capital(listed(prevalence_dependent))} move with prevalence, so compare them within a design."
-    return Table("Test scores under the other designs", rows, note)
+    return Table("Each algorithm's scores on the test patients of the other designs", rows, note)
 
 
 def _draw_rank_over_time(comparison: Comparison, periods: list[str]) -> "Figure":
@@ -72,7 +72,7 @@ def _draw_rank_over_time(comparison: Comparison, periods: list[str]) -> "Figure"
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
+    from rankshift_assets.report.style import WIDTH, curve_styles, legend_of_curves
     from rankshift_assets.report.text_width import width_of
 
     ranks_by_period = []
@@ -86,15 +86,15 @@ def _draw_rank_over_time(comparison: Comparison, periods: list[str]) -> "Figure"
         labels = periods
         rotation = 90
         label_height = max(map(width_of, periods))
-    figure = Figure((WIDTH, 0.8 + label_height + 0.12 * algorithm_count))
+    figure = Figure((WIDTH, 0.8 + label_height + 0.08 * algorithm_count))
     axes = figure.subplots()
-    for algorithm, style in looks(comparison.names).items():
-        axes.plot([ranks[algorithm] for ranks in ranks_by_period], **style)
+    for algorithm, style in curve_styles(comparison.names).items():
+        axes.plot([ranks[algorithm] for ranks in ranks_by_period], marker=".", **style)
     step = math.ceil(len(periods) / MOST_TICKS)
     axes.set_xticks(range(0, len(periods), step), labels[::step], rotation=rotation)
     axes.set(xlabel="Test period", ylabel="Rank", xlim=(-0.5, len(periods) - 0.5), ylim=(algorithm_count + 0.5, 0.5))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    legend_of_algorithms(figure, comparison.names)
+    legend_of_curves(figure, comparison.names)
     return figure
 
 
@@ -108,16 +108,17 @@ def _findings(comparison: Comparison, imported_designs: list[str]) -> list[str]:
         winners = []
         for design in imported_designs:
             winners.append(f"{names(comparison.ranking.ranked(design)[0].algorithm)} under '{design}'")
-        text.append(f"First by {metric} came {first_named(winners)}. That takes no part in the answer.")
+        text.append(f"The best {metric} was that of {first_named(winners)}. The answer does not use these designs.")
     if past := extra.past_random:
         text.append(
-            f"A random split of the earlier eras alone, which a researcher could have made at the time, picked"
-            f" {names(past.pick)}. On the latest patients the pick by time led it by {Number.of(past.cost, '+.3f')} in"
-            f" {metric}."
+            f"A random split of the earlier eras alone, which a researcher could have made at the time, selected"
+            f" {names(past.pick)}. On the latest patients, selecting by time instead changed the {metric} by"
+            f" {Number.of(past.cost, '+.3f')}."
         )
     if extra.rolling:
         winners = list(dict.fromkeys(names(split.test_winner) for split in extra.rolling))
-        text.append(f"In {len(extra.rolling)} rolling period(s), first place went to {first_named(winners)}.")
+        periods = f"the {len(extra.rolling)} rolling periods" if len(extra.rolling) > 1 else "the one rolling period"
+        text.append(f"In {periods}, first place went to {first_named(winners)}.")
     return text
 
 

@@ -17,7 +17,7 @@ from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import Comparison
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.size_sentences import owed_to_size
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,20 +49,20 @@ def _draw_change_in_auprc(comparison: Comparison) -> "Figure":
     from matplotlib.ticker import PercentFormatter
 
     from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, GREY, HIGHLIGHT, key_to, legend, marked, marks
+    from rankshift_assets.report.style import CONTRAST, GREY, MAIN, TINT, key_to, legend, marked, marks
 
     adjustment = comparison.adjustment
     at_reference = f"AUPRC at an equal prevalence of {adjustment.reference_prevalence:.1%}"
     views: list[tuple[str, str, Json, float]] = [
-        ("auprc", "AUPRC (rises with prevalence)", DESIGNS[RANDOM], -0.065),
+        ("auprc", "AUPRC (rises with prevalence)", CONTRAST, -0.065),
         ("auprc_over_prevalence", "AUPRC over prevalence (over-corrects)", {"color": GREY, "marker": "^"}, 0),
-        ("auprc_at_reference", at_reference, DESIGNS[TEMPORAL], 0.065),
+        ("auprc_at_reference", at_reference, MAIN, 0.065),
     ]
     algorithms = comparison.algorithms
     names = comparison.names
     rows = Rows.of([_name_of_the_mean(adjustment), *marked(names).values()], ["Relative change"], 0.27)
     rows.shade(0)
-    rows.shade(1 + algorithms.index(comparison.recommendation.recommended), HIGHLIGHT)
+    rows.shade(1 + algorithms.index(comparison.recommendation.recommended), TINT)
     by_algorithm = {(row.metric, row.algorithm): row for row in adjustment.change_by_algorithm}
     for metric, _, style, offset in views:
         intervals = [adjustment.change_intervals[metric], *(by_algorithm[metric, name] for name in algorithms)]
@@ -76,10 +76,12 @@ def _draw_change_in_auprc(comparison: Comparison) -> "Figure":
 def change_in_auprc(comparison: Comparison) -> Drawing:
     """Return the figure of the relative change in AUPRC: raw, divided by prevalence, and at an equal prevalence."""
     caption = (
-        f"The protocol's change, from the one random test split to {comparison.names.tested}, with 95% intervals. Only"
-        " the third view holds prevalence equal; dividing by it can show a loss where there is none."
+        f"Relative change in AUPRC from one random test split to {comparison.names.tested}, as the published study"
+        " measures it, with 95% intervals. Dividing by prevalence can show a loss where there is none."
     )
-    return Drawing(caption, lambda: _draw_change_in_auprc(comparison))
+    return Drawing(
+        caption, lambda: _draw_change_in_auprc(comparison), "Change in AUPRC, with and without adjusting for prevalence"
+    )
 
 
 def basis_of_the_protocol(ranking: Ranking) -> str:

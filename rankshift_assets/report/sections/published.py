@@ -14,7 +14,7 @@ from rankshift_assets.report.findings import as_published_sd, beside_the_publish
 from rankshift_assets.report.names import design_cell, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sections import rankings
+from rankshift_assets.report.sections import performance, rankings
 from rankshift_assets.report.sentences import listed
 from rankshift_assets.report.shared_algorithms import among, has_other_algorithms, shared_algorithms
 from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
@@ -172,7 +172,7 @@ def _differences_table(published: PublishedStudy) -> Table:
     note = (
         "This holds for a study file as 'init --replicate' writes it. An inference is our guess at what is not stated."
     )
-    return Table("What still differs from the published study, and what we inferred", rows, note)
+    return Table("What still differs from the published study, and what we inferred", rows, note, is_folded=True)
 
 
 def _which_study(comparison: Comparison, published: PublishedStudy) -> str:
@@ -197,7 +197,7 @@ def _what_the_study_picked(published: PublishedStudy) -> str:
 
     text = (
         f"The published study's winner changes from {first(RANDOM, 'auprc')} to {first(TEMPORAL, 'auprc')} on its test"
-        " splits. An algorithm has to be picked before it is tested, however, and on validation data that study's pick"
+        " splits. But an algorithm has to be selected before it is tested, and on validation data that study's choice"
     )
     random_pick = first(RANDOM, "validation_auprc")
     temporal_pick = first(TEMPORAL, "validation_auprc")
@@ -209,7 +209,7 @@ def _what_the_study_picked(published: PublishedStudy) -> str:
 def _what_we_picked(comparison: Comparison) -> str:
     random_pick, temporal_pick = validation_picks(comparison).values()
     opening = (
-        f"Here, of {len(comparison.algorithms)} algorithms, the pick by {label(comparison.metric)} is {random_pick}"
+        f"Here, of {len(comparison.algorithms)} algorithms, the choice by {label(comparison.metric)} is {random_pick}"
     )
     if random_pick == temporal_pick:
         return f"{opening} under both designs."
@@ -251,20 +251,26 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
         sentences += _range_of_differences(comparison, published)
     validation_note = "Our figures are those of the final fits, and are scored as the test figures are."
     tables = {
-        "published_auprc": auprc_table(comparison, published),
+        "findings": rankings.findings_table(comparison),
+        "published_auprc": replace(auprc_table(comparison, published), is_folded=True),
+        "published_cases": replace(cases_table(comparison, study, published), is_folded=True),
+        "published_differences": _differences_table(published),
+    }
+    files = {
         "published_auroc": _score_table("Test AUROC", comparison, published, "auroc"),
         "published_validation": _score_table(
             "Validation AUPRC", comparison, published, "validation_auprc", validation_note
         ),
-        "published_cases": cases_table(comparison, study, published),
-        "findings": rankings.findings_table(comparison),
-        "published_differences": _differences_table(published),
     }
+    if published.departures:
+        tables["findings"] = replace(tables["findings"], is_folded=True)
     return Section(
         TITLE,
         f"{PREVIEW} {standing}" if published.is_preview else standing,
         [*sentences, credit],
+        figures={"prevalence": performance.change_in_auprc(comparison)},
         tables=tables,
+        files=files,
         methods=f"{standing} {credit}",
         caveats=[
             "Even the published protocol, as rankshift has it, differs from the published study and rests on some"

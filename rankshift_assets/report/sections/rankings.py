@@ -23,7 +23,7 @@ from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, DesignKin
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "Did the ranking hold, and did performance fall?"
+TITLE = "Did the ranking hold?"
 
 
 def _names(ranking: Ranking) -> DisplayNames:
@@ -81,7 +81,7 @@ def findings_table(comparison: Comparison) -> Table:
     if published := comparison.published_study:
         note = " ".join([note, "The published column follows that study's own tables.", *published.corrections])
         return beside_the_published(Table("Findings", rows, note), published)
-    return Table("Findings by the study's protocol", rows, note)
+    return Table("The published study's measures, computed for this study", rows, note)
 
 
 def _time_effect(verdict: Verdict) -> Table:
@@ -99,7 +99,7 @@ def _time_effect(verdict: Verdict) -> Table:
             measures["Tau-b of random with the placebos: median (95% range)"] = Number.of(placebo.tau_b_of_placebos)
         note += " The placebo test can: it trains again with the eras shuffled. A negative fall is a rise."
     rows = [{"Measure": name, "Value": value} for name, value in measures.items()]
-    return Table(f"Did time move the gaps in {label(verdict.gap_metric)}?", rows, note)
+    return Table(f"Tests of whether time moved the gaps in {label(verdict.gap_metric)}", rows, note, is_folded=True)
 
 
 def _side_by_side(comparison: Comparison) -> Table:
@@ -119,8 +119,10 @@ def _side_by_side(comparison: Comparison) -> Table:
         }
         for row in ranking.ranked(ranking.target)
     ]
-    score = "The score of the seeds' mean risk" if comparison.scores_mean_risk else "Mean over seeds"
-    return Table(f"Both rankings, by test {label(ranking.metric)}", rows, f"{score}, with its 95% interval.")
+    score = "The score of the seeds' mean risk" if comparison.scores_mean_risk else "The mean over seeds"
+    patients = "new test patients" if comparison.adjustment.has_returning_patients else "test patients"
+    title = f"Each algorithm's {label(ranking.metric)}, as measured on the {patients} of each split"
+    return Table(title, rows, f"{score}, with its 95% interval. Overlapping intervals do not show a tie.")
 
 
 def ranking_under(ranking: Ranking, design: str) -> Table:
@@ -144,7 +146,7 @@ def scores(ranking: Ranking, names: DisplayNames = proper) -> Table:
                 row[heading(metric)] = Number.of(all_scores[design, score.algorithm, metric])
             row[f"SD of {label(ranking.metric)} across seeds"] = Number(score.sd, ".4f", instead="one seed")
             rows.append(row)
-    return Table("Test scores by every metric", rows)
+    return Table("Each algorithm's scores on the test patients, by every metric", rows)
 
 
 def _reference_row(reference: ReferenceScore) -> Json:
@@ -163,10 +165,15 @@ def _reference_row(reference: ReferenceScore) -> Json:
 
 def reference_scores(ranking: Ranking) -> Table:
     """Return the table of how well existing clinical scores, such as SOFA, predict the outcome on each test split."""
-    note = "Nothing is learnt, and they are not ranked. Higher is taken as riskier."
+    note = "These scores are not trained or ranked. A higher score is taken to mean a higher risk."
     if any(row.cases != 0 and math.isnan(row.auroc) for row in ranking.reference_scores):
         note += f" Scoring needs {SMALLEST_COUNT} cases with the outcome and {SMALLEST_COUNT} without."
-    return Table("Reference scores", [_reference_row(row) for row in ranking.reference_scores], note)
+    return Table(
+        "Existing clinical scores on the test patients of each split",
+        [_reference_row(row) for row in ranking.reference_scores],
+        note,
+        is_folded=True,
+    )
 
 
 def _rank_intervals(verdict: Verdict, names: DisplayNames) -> Table:
@@ -181,8 +188,8 @@ def _rank_intervals(verdict: Verdict, names: DisplayNames) -> Table:
         }
         for row in sorted(verdict.standings, key=lambda row: (row.design, row.rank))
     ]
-    note = "The best set holds all that cannot be told from the best. The share won is descriptive, not a probability."
-    return Table("How sure are the ranks?", rows, note)
+    note = "The best set holds all that are not clearly worse than the best. The share won is not a probability."
+    return Table("Each algorithm's rank on the test patients, with its interval", rows, note)
 
 
 def _time_of_split(size: SplitSize, study: StudySummary) -> Named | str | None:
@@ -217,21 +224,21 @@ def slope_chart(ranking: Ranking, names: DisplayNames | None = None) -> "Figure"
     from matplotlib.figure import Figure
 
     from rankshift_assets.report.labels import wrapped
-    from rankshift_assets.report.style import LINE, WIDTH, legend, looks, marked, marks
+    from rankshift_assets.report.style import CONTRAST, GREY, LINE, WIDTH, curve_styles, legend, marked, marks
     from rankshift_assets.report.text_width import width_of
 
     names = names or _names(ranking)
     orders = [ranking.ranked(design) for design in ranking.compared]
-    # A label may be too wide once the symbols for the recommended and the picked algorithm are put in front of it.
-    labels = {key: wrapped(text, 1.1) if width_of(text) > 1.1 else text for key, text in marked(names, 1.08).items()}
+    # A label may be too wide once the symbols for the recommended and the selected algorithm are put in front of it.
+    labels = {key: wrapped(text, 1.22) if width_of(text) > 1.22 else text for key, text in marked(names, 1.2).items()}
     most_lines = 1 + max(text.count("\n") for text in labels.values())
-    row_height = 0.07 + LINE * most_lines
+    row_height = 0.06 + LINE * most_lines
     figure = Figure((WIDTH, 0.1 + row_height * (len(labels) + 1)))
     axes = figure.subplots()
-    axes.set(xlim=(-3.1, 4.1), ylim=(len(labels) - 0.5, -1.5))
+    axes.set(xlim=(-4.4, 5.4), ylim=(len(labels) - 0.5, -1.5))
     axes.axis("off")
     text_style: Json = {"va": "center", "linespacing": 1.1, "in_layout": False}
-    columns = ((-0.6, -0.33, "right"), (1.6, 1.33, "left"))
+    columns = ((-0.75, -0.38, "right"), (1.75, 1.38, "left"))
     for (name_x, rank_x, alignment), design, order in zip(columns, ranking.compared, orders, strict=True):
         axes.text((name_x + rank_x) / 2, -1, SPLITS[design], ha=alignment, **text_style)
         ranks = [row.rank for row in order]
@@ -242,24 +249,15 @@ def slope_chart(ranking: Ranking, names: DisplayNames | None = None) -> "Figure"
             axes.text(rank_x, position, str(place), ha="center", **text_style)
     axes.axhline(-0.55, color="black", linewidth=0.6)
     algorithms_in_order = [[row.algorithm for row in order] for order in orders]
-    for algorithm, style in looks(names).items():
-        axes.plot([0.05, 0.95], [order.index(algorithm) for order in algorithms_in_order], **style)
+    styles: dict[str, Json] = {key: {"color": GREY} for key in names.algorithms}
+    if names.recommended:
+        styles = curve_styles(names)
+    if names.pick and names.pick != names.recommended:
+        styles[names.pick] = {"color": CONTRAST["color"], "linewidth": 1.4}
+    for algorithm, style in styles.items():
+        axes.plot([0, 1], [order.index(algorithm) for order in algorithms_in_order], **style)
     legend(figure, {}, f"Rank by test {label(ranking.metric)}\n{marks(names)}".strip())
     return figure
-
-
-def _draw_scores(ranking: Ranking, names: DisplayNames) -> "Figure":
-    """Draw each algorithm's test score and its confidence interval under both compared designs."""
-    from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, key_to_designs, legend, marks
-
-    order = [row.algorithm for row in ranking.ranked(ranking.target)]
-    rows = Rows.of_algorithms(names, order, [f"Test {label(ranking.metric)}"], 0.23)
-    for offset, design in zip((-0.04, 0.04), ranking.compared, strict=True):
-        test_scores = {row.algorithm: Number.of(row) for row in ranking.ranked(design)}
-        rows.whiskers(0, [test_scores[algorithm] for algorithm in order], DESIGNS[design], offset)
-    legend(rows.figure, key_to_designs(ranking.compared), marks(names))
-    return rows.figure
 
 
 def _about_the_order(comparison: Comparison) -> list[str]:
@@ -282,26 +280,18 @@ def section(comparison: Comparison, study: StudySummary) -> Section:
     verdict = comparison.verdict
     names = comparison.names
     change, *about_the_change = performance.sentences(comparison)
-    figures = {
-        "slope_chart": Drawing(
-            "The order of the algorithms on the two test splits, best at the top.", lambda: slope_chart(ranking, names)
-        ),
-        "scores": Drawing(
-            "Test scores with 95% intervals. The algorithms share their patients, so an overlap does not show a tie.",
-            lambda: _draw_scores(ranking, names),
-        ),
-        "prevalence": performance.change_in_auprc(comparison),
-    }
+    caption = f"The algorithms' ranks by {label(ranking.metric)} on the test patients of each split."
+    figures = {"slope_chart": Drawing(caption, lambda: slope_chart(ranking, names))}
     tables = {"ranking": _side_by_side(comparison), "reference_scores": reference_scores(ranking)}
-    if not comparison.published_study:
-        # Beside a published study's findings, the table is in the section on that study.
-        tables = {"findings": findings_table(comparison)} | tables
     files = {
         "scores": scores(ranking, names),
         "standings": _rank_intervals(verdict, names),
         "changes": performance.changes(comparison.adjustment, names),
         "splits": _split_sizes(comparison, study),
     }
+    if not comparison.published_study:
+        # Beside a published study's findings, the table is in the section on that study.
+        files["findings"] = findings_table(comparison)
     if verdict.periods and verdict.placebo:
         tables["time_effect"] = _time_effect(verdict)
     elif verdict.periods:

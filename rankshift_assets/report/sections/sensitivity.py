@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from rankshift_assets.analysis.selection.regret import Regret
 from rankshift_assets.analysis.selection.sensitivity import AnalysisSummary, Standing
 from rankshift_assets.config.variants import MAIN, SENSITIVITY
 from rankshift_assets.engine.results import Json
@@ -15,7 +14,7 @@ from rankshift_assets.report.names import SPLITS, proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import RESULTS, first_named, listed
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.schemas import RANDOM
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -224,56 +223,48 @@ def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Tabl
     return Table("The main study beside its sensitivity analyses", rows, " ".join([note, *_on_the_data(variants)]))
 
 
-def _in_points(regret: Regret | None) -> Number | None:
-    return Number(100 * regret.estimate, "g", 100 * regret.lower, 100 * regret.upper) if regret else None
-
-
 def losses(main: AnalysisSummary, variants: list[AnalysisSummary]) -> "Figure":
     """Draw, for each analysis, the loss from taking the main study's algorithm and from picking on a random split."""
     from matplotlib.patches import Patch
 
     from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, legend
+    from rankshift_assets.report.style import CONTRAST, MARGIN, legend
+    from rankshift_assets.report.style import MAIN as MAIN_STYLE
 
     analyses = [main, *variants]
     labels = []
     for row in analyses:
         name = _analysis_cell(row).text
         labels.append(name if row.metric == main.metric else f"{name}\n({label(row.metric)})")
-    titles = [f"Points lost by\n{proper(main.recommended)}", "Points lost by a\nrandom split's pick"]
-    rows = Rows.of(labels, titles, least_height=0.28)
-    within: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
+    rows = Rows.of(labels, ["Loss, main\nstudy's choice", "Loss, random\nsplit's choice"], least_height=0.28)
     for axes in rows.panels:
-        axes.barh(rows.centres, [100 * row.margin for row in analyses], rows.heights, **within)
+        axes.barh(rows.centres, [row.margin for row in analyses], rows.heights, **MARGIN)
         axes.use_sticky_edges = False
-    rows.whiskers(0, [_in_points(row.main_regret) for row in analyses], DESIGNS[TEMPORAL])
-    rows.whiskers(1, [_in_points(row.regret) for row in analyses], DESIGNS[RANDOM])
+    rows.panels[1].sharex(rows.panels[0])
+    rows.whiskers(0, [Number.of(row.main_regret) for row in analyses], MAIN_STYLE)
+    rows.whiskers(1, [Number.of(row.regret) for row in analyses], CONTRAST)
     for position, row in enumerate(analyses):
         if row.main_regret is None:
             rows.remark(position, "not tried")
-    legend(rows.figure, {"Within the margin": Patch(**within)})
+    legend(rows.figure, {"Within the margin": Patch(**MARGIN)})
     return rows.figure
 
 
 def section(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Section:
     caption = (
-        f"What two choices lose against the best algorithm, in the main study and in each sensitivity analysis:"
-        f" taking {proper(main.recommended)}, which the main study recommends, and picking on a random split. A point"
-        f" is 0.01 of {label(main.metric)}, unless a row names another metric. A line spans what the data allow."
+        f"The {label(main.metric)} lost against the best algorithm by taking {proper(main.recommended)}, which the main"
+        " study recommends, and by selecting on a random split, with 90% intervals. A row may name another metric."
     )
     described = listed([f"{row.name} ({_changes(row) or 'nothing'})" for row in variants])
     return Section(
         title="Sensitivity analyses",
         answer=" ".join([in_one_sentence(main, variants), *_on_the_data(variants)]),
         sentences=[
-            "Each analysis is the whole study again, with some settings changed.",
-            "The answer is which algorithm to take, whether it is fit for use, and what a random split costs. It can"
-            " hold although the scores differ.",
-            "Analyses of the same patients show whether the answer hangs on those settings. They are no independent"
-            " confirmation of it.",
+            "Each analysis repeats the whole study with some settings changed. The analyses share their patients, so"
+            " they are not an independent confirmation."
         ],
         points=[_in_detail(main, row) for row in variants],
-        figures={"sensitivity_analyses": Drawing(caption, lambda: losses(main, variants))},
+        figures={"sensitivity_analyses": Drawing(caption, lambda: losses(main, variants), "Losses in each analysis")},
         tables={"sensitivity_analyses": side_by_side(main, variants)},
         links={f"The report of {row.name}": f"{SENSITIVITY}/{row.name}/report.html" for row in variants},
         methods=(

@@ -4,7 +4,6 @@ import math
 from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
-from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.shift.decomposition import ShiftComponents
 from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.engine.results import Json
@@ -14,7 +13,6 @@ from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import MOST_NAMED, not_worked_out, told_apart
 from rankshift_assets.report.shift_sentences import FrozenCopy, details, finding, importance_to_both
-from rankshift_assets.schemas import RANDOM, TEMPORAL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +57,7 @@ def _components_table(copy: FrozenCopy) -> Table:
             f" The eras overlap by {overlap.shared:.0%}. Once weighted, the rarer outcome counts as"
             f" {overlap.effective_earlier:,.0f} earlier and {overlap.effective_later:,.0f} later cases."
         )
-    return Table(f"The frozen copy of {copy.name}: its change, split into case mix and concept", rows, note)
+    return Table(f"Frozen {copy.name}: case mix and concept shift", rows, note)
 
 
 def _period_names(shift: Shift, eras: dict[str, str] | None) -> list[str]:
@@ -87,7 +85,7 @@ def _periods_table(shift: Shift, period_names: list[str]) -> Table:
         for name, row in zip(period_names, shift.periods, strict=True)
     ]
     note = "It learnt from 60% of the training era, so its scores are not the study's."
-    return Table(f"The frozen copy of {proper(shift.algorithm)}, period by period", rows, note)
+    return Table(f"Frozen {proper(shift.algorithm)}: scores by period", rows, note)
 
 
 def _predictors_table(shift: Shift) -> Table:
@@ -106,38 +104,31 @@ def _predictors_table(shift: Shift) -> Table:
         "Reliance is the AUROC lost when the predictor is shuffled; predictors that say the same share it. One comes"
         " first even if nothing moved, so read the last column."
     )
-    return Table(f"The frozen copy of {proper(shift.algorithm)}: its reliance on each predictor", rows, note)
-
-
-def _changes_from_the_first(scores: list[Interval]) -> list[Number]:
-    """Return each score and its interval, less the estimate of the first score."""
-    start = scores[0].estimate
-    return [Number(score.estimate - start, low=score.low - start, high=score.high - start) for score in scores]
+    return Table(f"Frozen {proper(shift.algorithm)}: importance of each predictor, by era", rows, note)
 
 
 def _draw_change_over_time(copies: list[FrozenCopy], period_names: list[str]) -> "Figure":
-    """Draw each model's AUROC and O/E in each period, as changes from their values in the training era."""
+    """Draw each model's AUROC and O/E in each period."""
     from rankshift_assets.report.labels import fitted, wrapped
     from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, key_to, legend, title_of
+    from rankshift_assets.report.style import CONTRAST, MAIN, key_to, legend, title_of
 
     periods = copies[0].shift.periods
     labels = [f"{wrapped(name, 1.25)}\n({period.era})" for name, period in zip(period_names, periods, strict=True)]
-    rows = Rows.of(labels, ["Change in\nAUROC", "Change in\nO/E"])
+    rows = Rows.of(labels, ["AUROC", "O/E"])
     offsets = (-0.04, 0.04) if len(copies) > 1 else (0,)
     entries = {}
     for copy, offset in zip(copies, offsets, strict=True):
-        style = DESIGNS[RANDOM if copy.is_pick else TEMPORAL]
-        aurocs = [period.auroc for period in copy.shift.periods]
-        ratios = [period.observed_over_expected for period in copy.shift.periods]
-        rows.whiskers(0, _changes_from_the_first(aurocs), style, offset)
-        rows.whiskers(1, _changes_from_the_first(ratios), style, offset)
+        style = CONTRAST if copy.is_pick else MAIN
+        aurocs = [Number.of(period.auroc) for period in copy.shift.periods]
+        ratios = [Number.of(period.observed_over_expected) for period in copy.shift.periods]
+        rows.whiskers(0, aurocs, style, offset)
+        rows.whiskers(1, ratios, style, offset)
         name = proper.heading(copy.shift.algorithm)
-        label = f"{fitted(name, 1.6)} (likeliest pick)" if copy.is_pick else title_of(name, 2.9)
+        label = f"{fitted(name, 1.4)} (most often selected)" if copy.is_pick else title_of(name, 2.9)
         entries[label] = key_to(style)
-    rows.rule(0, 0)
-    rows.rule(1, 0)
-    legend(rows.figure, {**entries}, "One frozen copy of each" if len(copies) > 1 else "One frozen copy")
+    rows.rule(1, 1)
+    legend(rows.figure, {**entries})
     return rows.figure
 
 
@@ -184,8 +175,8 @@ def section(
         files[f"{stem}_predictors"] = _predictors_table(copy.shift)
         files[f"{stem}_periods"] = _periods_table(copy.shift, period_names)
     caption = (
-        "A frozen copy's AUROC and observed over expected outcomes (O/E), less those in the training era. A line is"
-        " the period's own 95% interval."
+        "AUROC and observed over expected outcomes (O/E) by period, with 95% intervals. These models learnt from only"
+        " part of the training era, so their scores differ from the study's."
     )
     return Section(
         TITLE,

@@ -9,7 +9,7 @@ from rankshift_assets.metrics import STUDY_METRICS, label
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import design_cell
 from rankshift_assets.report.results import Comparison
-from rankshift_assets.schemas import MAIN_DESIGNS, RANDOM, TEMPORAL
+from rankshift_assets.schemas import MAIN_DESIGNS
 from rankshift_assets.training.tuning import TuningResult
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def tuning_curve(search: TuningResult) -> "Figure":
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
-    from rankshift_assets.report.style import DESIGNS, WIDTH
+    from rankshift_assets.report.style import CONTRAST, MAIN, WIDTH
 
     figure = Figure((WIDTH, 2))
     axes = figure.subplots()
@@ -68,8 +68,8 @@ def tuning_curve(search: TuningResult) -> "Figure":
     trial_numbers = np.arange(1, len(scores) + 1)
     better_of = np.fmin if STUDY_METRICS[search.metric].better == "lower" else np.fmax
     best_so_far = better_of.accumulate(scores)
-    axes.plot(trial_numbers, scores, "o", color=DESIGNS[RANDOM]["color"], label="Trial")
-    axes.step(trial_numbers, best_so_far, where="post", color=DESIGNS[TEMPORAL]["color"], label="Best so far")
+    axes.plot(trial_numbers, scores, "o", color=MAIN["color"], label="Trial")
+    axes.step(trial_numbers, best_so_far, where="post", color=CONTRAST["color"], label="Best so far")
     axes.set(xlabel="Trial", ylabel=f"Validation {label(search.metric)}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()

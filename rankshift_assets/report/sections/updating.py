@@ -4,7 +4,6 @@ The backtest behind the section uses one seed, so its scores are not the study's
 """
 
 import math
-from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, deviates_from_one
 from rankshift_assets.analysis.clinical.performance_checks import PerformanceChecks
@@ -13,12 +12,8 @@ from rankshift_assets.analysis.shift.updating import LEAST_GAIN, Strategy, Updat
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudySummary
-from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import listed, not_worked_out, told_apart
-from rankshift_assets.schemas import TEMPORAL
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 TITLE = "Would updating have helped?"
 PHRASES = {
@@ -29,7 +24,7 @@ PHRASES = {
 }
 """How a sentence refers to each strategy for updating a model."""
 LABELS = {"never": "Never update", "recalibrate": "Recalibrate", "refit": "Refit on all", "window": "Refit on recent"}
-"""How a table or a figure names each strategy for updating a model."""
+"""How a table names each strategy for updating a model."""
 NEGLIGIBLE_GAIN = 0.01
 """The report says outright that updating the model would not have helped only if the upper confidence bound of the gain
 is at most this share of the model's Brier score."""
@@ -39,12 +34,12 @@ def _answer(name: str, never: Strategy, advised: Strategy) -> str:
     """Return the finding on whether the model `name` should have been updated, and in which way."""
     if advised is never:
         if never.regret.upper <= NEGLIGIBLE_GAIN * never.brier.estimate:
-            return f"No: updating {name} would have gained next to nothing over {PHRASES['never']}."
-        return f"Not clearly: no way of updating {name} showed a gain that is both sure and large enough to matter."
+            return f"No: updating {name} would hardly have improved its risks."
+        return f"Not clearly: no way of updating {name} gave a clear gain that is large enough to matter."
     if advised.gain.low <= 0:
         return (
-            f"Yes: {name} should not have been left as it was. Of the ways to update it, {PHRASES[advised.strategy]} is"
-            " the simplest that was not clearly beaten, though its own gain is unsure."
+            f"Yes: {name} should have been updated. The simplest way that was not clearly worse than another is"
+            f" {PHRASES[advised.strategy]}, although its own gain is uncertain."
         )
     further = "" if advised.strategy == STRATEGIES[-1] else ", and nothing more elaborate did clearly better"
     return f"Yes: {name} would have given better risks after {PHRASES[advised.strategy]}{further}."
@@ -58,27 +53,32 @@ def _against_the_answer(advised: Strategy, checks: PerformanceChecks) -> list[st
     is_miscalibrated = "miscalibrated" in checks.faults
     if is_miscalibrated and advised.strategy == "never":
         return [
-            "The warning to recalibrate still stands: its risks are off on the latest patients. This replay could use"
-            " only outcomes that were known beforehand, and those did not clearly mend them."
+            "The warning to recalibrate still stands: its risks are off on the latest patients. An update could use"
+            " only the outcomes that were known beforehand, and those were not enough to correct the risks."
         ]
     if not is_miscalibrated and advised.strategy != "never":
-        return ["The answer has no warning about its risks, as that takes a large error; a smaller one can be mended."]
+        return ["Its miscalibration is too small for a warning, but can still be corrected."]
     return []
+
+
+def _length_of_delay(updating: Updating) -> str:
+    if updating.delay_in_days:
+        return "1 day" if updating.delay == 1 else f"{updating.delay:g} days"
+    return f"a delay of {updating.delay:g}, in the units of the study's time"
 
 
 def _delay(updating: Updating) -> str:
     """Return a sentence on how long after a case its outcome was assumed to be available for updating."""
     if not updating.delay:
-        return "Outcomes were taken as known at once, which flatters updating (see analysis.outcome_delay)."
-    unit = "day(s)" if updating.delay_in_days else "unit(s) of the study's time"
-    return f"Each outcome was taken to be known after {updating.delay:g} {unit}."
+        return "Outcomes were assumed to be known at once, which favours updating (see analysis.outcome_delay)."
+    return f"Each outcome was assumed to be known after {_length_of_delay(updating)}."
 
 
 def _gain(never: Strategy, advised: Strategy) -> str:
     """Return a sentence on how much updating lowers the Brier score: in percent, unless that score is close to zero."""
     brier = never.brier.estimate
     gain = advised.gain
-    error = "the error of its risks (the Brier score)"
+    error = "its Brier score"
     if advised is not never:
         if max(-gain.low, gain.high) >= brier:
             return f"That lowers {error} by {Number.of(gain, '.2g')}."
@@ -102,9 +102,9 @@ def _sentences(updating: Updating, never: Strategy, advised: Strategy) -> list[s
             " outcomes are known, so recalibrate on the latest patients before use."
         )
     if len(updating.periods) > 1:
-        text.append(f"The test era was replayed in {len(updating.periods)} periods, with an update before each.")
+        text.append(f"The model was updated before each of {len(updating.periods)} periods of the test era.")
     else:
-        text.append("The test era is one period, so there was one update, before it began.")
+        text.append("The model was updated once, before the test era.")
     tried = {row.strategy for row in updating.strategies}
     if not_tried := [PHRASES[strategy] for strategy in STRATEGIES if strategy not in tried]:
         text.append(f"There were too few cases to try {listed(not_tried, 'or')}.")
@@ -121,7 +121,7 @@ def _gains_table(updating: Updating, never: Strategy) -> Table:
         if row.strategy == updating.recommended:
             advice = "recommended"
         else:
-            advice = "beaten" if row.clearly_beaten else "not needed"
+            advice = "clearly worse" if row.clearly_beaten else "not needed"
         ratio_change = row.observed_over_expected.estimate - never.observed_over_expected.estimate
         rows.append(
             {
@@ -132,11 +132,8 @@ def _gains_table(updating: Updating, never: Strategy) -> Table:
                 "Advice": advice,
             }
         )
-    note = (
-        "Against never updating, from one seed. A strategy is beaten if another's Brier score is surely lower, and by"
-        f" {LEAST_GAIN:.1%} or more."
-    )
-    return Table("The gain from each way to update", rows, note)
+    title = f"{proper.heading(updating.algorithm)} (first seed) on the latest patients, against never updating"
+    return Table(title, rows, "The gain is the fall in the Brier score, with its 95% interval.")
 
 
 def _net_benefit_table(updating: Updating) -> Table:
@@ -166,31 +163,16 @@ def _periods_table(updating: Updating) -> Table:
     return Table("Updating period by period, from one seed", rows)
 
 
-def _draw_gains(updating: Updating) -> "Figure":
-    """Draw how much each strategy for updating lowered the Brier score, compared with never updating."""
-    from rankshift_assets.report.rows import Rows
-    from rankshift_assets.report.style import DESIGNS, HIGHLIGHT, legend, title_of
-
-    strategies = [row.strategy for row in updating.strategies]
-    advised_position = strategies.index(str(updating.recommended))
-    labels = [LABELS[strategy] for strategy in strategies]
-    labels[advised_position] += "\n(advised)"
-    rows = Rows.of(labels, ["Gain in Brier score, points"], 0.25)
-    rows.shade(advised_position, HIGHLIGHT)
-    gains = [row.gain for row in updating.strategies]
-    in_points = [Number(100 * gain.estimate, "g", 100 * gain.low, 100 * gain.high) for gain in gains]
-    rows.whiskers(0, in_points, DESIGNS[TEMPORAL])
-    rows.rule(0, 0)
-    legend(rows.figure, {}, f"{title_of(proper.heading(updating.algorithm), 3.2)},\nfirst seed")
-    return rows.figure
-
-
 def _methods(updating: Updating) -> str:
+    periods = (
+        f"each of {len(updating.periods)} periods of the test era" if len(updating.periods) > 1 else "the test era"
+    )
+    known = f"after {_length_of_delay(updating)}" if updating.delay else "at once"
     return (
-        f"Updating of the recommended algorithm was replayed over the test era in {len(updating.periods)} period(s),"
-        f" from outcomes known before each began (delay {updating.delay:g}): never (the temporal design's first seed);"
-        " recalibrating the intercept, and the slope if p < 0.05; and refitting with the same hyperparameters on all"
-        " the past, or on its latest third. The simplest strategy was recommended whose Brier score no other lowered"
+        f"Updating of the recommended algorithm (first seed) was simulated before {periods}, with outcomes known"
+        f" {known}. The strategies were no update; recalibration of the intercept, and of the slope if p < 0.05; and"
+        " refitting with the same hyperparameters on all earlier cases, or on their latest third. The simplest"
+        " strategy was recommended whose Brier score no other lowered"
         f" by {LEAST_GAIN:.1%} or more with one-sided 95% confidence, paired by patient."
     )
 
@@ -205,14 +187,12 @@ def section(updating: Updating, checks: PerformanceChecks | None = None) -> Sect
     answer = [_answer(proper(updating.algorithm), never, advised)]
     if checks:
         answer += _against_the_answer(advised, checks)
-    caption = "The gain over never updating in the test era, with 95% intervals. Further right is better."
     return Section(
         TITLE,
         " ".join(answer),
         _sentences(updating, never, advised),
-        figures={"updating": Drawing(caption, lambda: _draw_gains(updating))},
+        tables={"updating_strategies": _gains_table(updating, never)},
         files={
-            "updating_strategies": _gains_table(updating, never),
             "updating_net_benefit": _net_benefit_table(updating),
             "updating_periods": _periods_table(updating),
         },

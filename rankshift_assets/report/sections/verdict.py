@@ -1,6 +1,6 @@
 """The section on which algorithm each design tends to pick, and on what that choice costs in later periods."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from rankshift_assets.analysis.selection.recommendation import VerdictFindings
 from rankshift_assets.analysis.selection.verdict import Verdict
@@ -8,14 +8,11 @@ from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import heading, label
 from rankshift_assets.report import points
 from rankshift_assets.report.cells import Number, Table
-from rankshift_assets.report.names import SPLITS, capital, names_in
+from rankshift_assets.report.names import SPLITS, capital, design_cell, names_in
 from rankshift_assets.report.results import Comparison, StudySummary
-from rankshift_assets.report.section import Drawing, Section
+from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import RESULTS, listed, told_apart
 from rankshift_assets.schemas import RANDOM, TEMPORAL
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 TITLE = "What does each way of picking cost?"
 
@@ -23,24 +20,24 @@ TITLE = "What does each way of picking cost?"
 def algorithms(selection: VerdictFindings) -> Table:
     """Return the table of each algorithm's score over all later periods or unseen sites.
 
-    A last column says whether the algorithm is recommended, cannot be told from the recommended one, or is behind.
+    A last column says whether the algorithm is recommended, not clearly worse than the best, or clearly worse.
     """
     findings = selection.findings
     verdict = selection.verdict
     names = names_in(findings, verdict)
+    column = f"Forecast {label(verdict.metric)}" if findings.training_size else heading(verdict.metric)
     rows = []
     for row in findings.algorithms:
         if row.algorithm == findings.recommended:
             advice = "recommended"
         elif row.algorithm in findings.as_good:
-            advice = "cannot be told from it"
+            advice = "not clearly worse"
         else:
-            advice = "behind in the test era" if row.behind_in_test_era else "behind"
+            advice = "clearly worse"
         score = Number.of(row.score)
-        rows.append({"Algorithm": names.cell(row.algorithm), heading(verdict.metric): score, "Advice": advice})
-    title = "All later periods together" if verdict.periods else "The mean over the unseen sites, each scored apart"
-    if findings.training_size:
-        title += ", at the export's size"
+        rows.append({"Algorithm": names.cell(row.algorithm), column: score, "Advice": advice})
+    subject = "Forecast for an exported model of each algorithm" if findings.training_size else "Each algorithm"
+    title = f"{subject}, on later patients" if verdict.periods else f"{subject}, averaged over the unseen sites"
     return Table(title, rows)
 
 
@@ -54,20 +51,22 @@ def chances(selection: VerdictFindings) -> Table:
         for design, chance in chances_by_design.items():
             row[SPLITS[design]] = Number(chance[result.algorithm], ".0%")
         rows.append(row)
-    return Table("The chance of being picked", rows)
+    return Table("Each algorithm's chance of being selected", rows)
 
 
 def _pooled_scores(selection: VerdictFindings) -> Table:
     """Return the table of each algorithm's score over all later periods, its gap to the best, and its pick chances."""
     chances_by_design = selection.verdict.pick_probability or {}
-    rows = algorithms(selection).rows
-    for row, result in zip(rows, selection.findings.algorithms, strict=True):
-        row["Behind the best by"] = Number.of(result.regret)
+    table = algorithms(selection)
+    for row, result in zip(table.rows, selection.findings.algorithms, strict=True):
+        row["Gap to the best"] = Number.of(result.regret)
+        row["Advice"] = row.pop("Advice")
         for design, chance in chances_by_design.items():
-            row[f"Picked, {SPLITS[design].lower()}"] = Number(chance[result.algorithm], ".0%")
-    at_size = " at the export's size" if selection.findings.training_size else ""
-    note = f"The weighted mean of the periods' scores{at_size}. The bounds on a gap are each one-sided 95%."
-    return Table("All later periods together", rows, note)
+            row[f"Selected, {design_cell(design).text.lower()}"] = Number(chance[result.algorithm], ".0%")
+    note = "Scores have 95% intervals, and gaps 90% intervals. Selected is how often each kind of split selects it."
+    if selection.verdict.periods > 1:
+        note += " The periods are averaged, but being clearly worse in the latest alone also rules an algorithm out."
+    return replace(table, note=note)
 
 
 def _by_period(comparison: Comparison, study: StudySummary) -> Table:
@@ -77,18 +76,18 @@ def _by_period(comparison: Comparison, study: StudySummary) -> Table:
     rows = [
         {
             "Period": time,
-            "Design": comparison.design_cell(period.design),
             "Cases": period.cases,
             "Positives": period.positives,
             "Weight": Number(period.weight, ".0%"),
-            "First": comparison.names.cell(period.first),
-            "Cost of a random split": Number.of(period.regret),
+            "Best algorithm": comparison.names.cell(period.first),
+            "Loss": Number.of(period.regret),
             "Result": RESULTS[period.result],
         }
         for time, period in zip(times, periods, strict=True)
     ]
-    note = "The cost is the expected regret. The bounds are each one-sided 95%, and not corrected for their number."
-    return Table("Period by period", rows if len(rows) > 1 else [], note)
+    note = "The 90% intervals are not corrected for the number of periods."
+    title = f"The {label(comparison.metric)} lost by selecting on a random split, in each later period"
+    return Table(title, rows if len(rows) > 1 else [], note, is_folded=True)
 
 
 def _by_metric(selection: VerdictFindings) -> Table:
@@ -99,36 +98,13 @@ def _by_metric(selection: VerdictFindings) -> Table:
         rows.append(
             {
                 "Metric": f"{metric} (primary)" if verdict is selection.verdict else metric,
-                "Expected regret": Number.of(verdict.regret),
+                "Loss": Number.of(verdict.regret),
                 "Margin": Number(verdict.margin, "g"),
                 "Result": RESULTS[verdict.result],
             }
         )
-    note = "Only the primary row is the verdict. The others have their metric's default margin."
-    return Table("The cost of picking on a random split, by metric", rows, note)
-
-
-def _draw_chance_against_score(comparison: Comparison) -> "Figure":
-    """Draw each algorithm's chance of being picked against its score on later patients, in one panel per design."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
-
-    from rankshift_assets.report.style import WIDTH, legend_of_algorithms, looks
-
-    chances_by_design = comparison.verdict.pick_probability or {}
-    styles = looks(comparison.names)
-    figure = Figure((WIDTH, 0.6 + 1.3 * len(chances_by_design)))
-    panels = figure.subplots(len(chances_by_design), sharex=True, squeeze=False)[:, 0]
-    for axes, (design, chance) in zip(panels, chances_by_design.items(), strict=True):
-        for row in comparison.recommendation.algorithms:
-            style = styles[row.algorithm]
-            axes.vlines(row.score.estimate, 0, chance[row.algorithm], style["color"], linewidth=0.8)
-            axes.plot(row.score.estimate, chance[row.algorithm], **style, clip_on=False)
-        axes.set(title=SPLITS[design], ylabel="Chance of\nbeing picked", ylim=(0, 1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    panels[-1].set_xlabel(f"{capital(label(comparison.metric))} on later patients")
-    legend_of_algorithms(figure, comparison.names)
-    return figure
+    note = "The intervals are 90%. Only the primary row is the verdict; the others have their metric's default margin."
+    return Table("The loss from selecting on a random split, by metric", rows, note)
 
 
 def _cost_of_both_designs(verdict: Verdict) -> str:
@@ -182,12 +158,10 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
         tallies = [f"{words} in {outcomes.count(result)}" for result, words in RESULTS.items() if result in outcomes]
         text.append(f"Taken one at a time, it was {listed(tallies)} of the {verdict.periods} periods.")
     text.append(basis_of_the_cost(verdict))
-    caption = "How likely each design is to pick an algorithm, against that algorithm's score over the later periods."
     return Section(
         TITLE,
         _cost_of_both_designs(verdict),
         text,
-        figures={"pick_probability": Drawing(caption, lambda: _draw_chance_against_score(comparison))},
         tables={"pooled_scores": _pooled_scores(comparison.selection), "by_period": _by_period(comparison, study)},
         files={"verdicts": _by_metric(comparison.selection)},
     )

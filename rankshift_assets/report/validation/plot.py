@@ -63,7 +63,7 @@ def _draw(validation: ModelValidation) -> "Figure":
     panels = {"AUROC": [Number.of(period.auroc) for period in periods]}
     if validation.model.is_probability:
         panels = {"O/E": [Number.of(period.observed_over_expected) for period in periods], **panels}
-    figure = Figure((WIDTH, 0.8 + 1.1 * len(panels)))
+    figure = Figure((WIDTH, 0.7 + 0.9 * len(panels)))
     column = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     for axes, (metric, scores) in zip(column, panels.items(), strict=True):
         lows = [score.low for score in scores]
@@ -95,12 +95,9 @@ def period_drawing(validation: ModelValidation) -> Drawing | None:
         return None
     caption = "AUROC by period, with 95% intervals."
     if validation.model.is_probability:
-        caption = (
-            "Observed over expected outcomes (O/E), and AUROC, by period, with 95% intervals. Under 1, risks are too"
-            " high."
-        )
+        caption = "O/E and AUROC by period, with 95% intervals."
     if validation.changes:
-        caption += " Each change is shaded, with a line at its figure."
+        caption += " A line marks the level during each change."
     if not all(period.auroc for period in validation.periods):
-        caption += " A period with too few outcomes has no point."
+        caption += " Periods with too few outcomes are blank."
     return Drawing(caption, lambda: _draw(validation))
