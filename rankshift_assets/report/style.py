@@ -5,7 +5,6 @@ in a column of 3.1 inches, on a phone and in print.
 """
 
 import io
-import itertools
 import math
 import warnings
 import zlib
@@ -27,7 +26,6 @@ from rankshift_assets.report.glyphs import make_drawable
 from rankshift_assets.report.labels import distinct, fitted
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.text_width import FIGURE_FONT, FIGURE_FONT_SIZE, width_of
-from rankshift_assets.schemas import HELD_OUT_SITES, RANDOM, TEMPORAL
 
 WIDTH = 3.5
 """The width of every figure, in inches."""
@@ -54,16 +52,6 @@ BAND: Json = {"color": MAIN["color"], "alpha": 0.15, "linewidth": 0}
 """The look of the confidence band around the main model's curve."""
 MARGIN: Json = {"color": "#009E73", "alpha": 0.2, "linewidth": 0}
 """The shading of the losses in score that are small enough not to matter."""
-DESIGNS: dict[str, Json] = {
-    RANDOM: {"color": "#0072B2", "marker": "o"},
-    TEMPORAL: {"color": "#D55E00", "marker": "s"},
-    HELD_OUT_SITES: {"color": "#D55E00", "marker": "s"},
-}
-"""The colour and marker of each design. The colours are Okabe and Ito's, which suit colour-blind readers."""
-COLOURS = ("#332288", "#CC6677", "#117733", "#66AACC", "#882255", "#BBAA44", "#44AA99", "#AA4499", "#999933")
-"""The colours of the algorithms, from Paul Tol's muted scheme for colour-blind readers."""
-MARKERS = "os^vP<X>"
-RECOMMENDED: Json = {"color": "black", "marker": "*", "markersize": 7, "linewidth": 1.6, "zorder": 3}
 SETTINGS: Any = {
     "font.size": FIGURE_FONT_SIZE,
     "font.sans-serif": [FIGURE_FONT, "Verdana", "Arial"],
@@ -98,20 +86,8 @@ SAVE_OPTIONS: Json = {
 Run-length encoding is the quickest way to compress a PNG file that is mostly white."""
 
 
-def looks(names: DisplayNames) -> dict[str, Json]:
-    """Return each algorithm's line style by its key. Nine colours and eight markers give 72 distinct styles."""
-    pairs = zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False)
-    others = ({"color": colour, "marker": marker} for colour, marker in pairs)
-    return {name: RECOMMENDED if name == names.recommended else next(others) for name in names.algorithms}
-
-
-def staggered_markers(position: int) -> tuple[float, float]:
-    """Return Matplotlib's `markevery` for the curve at `position`, so that close curves' markers do not overlap."""
-    return 0.03 * (position % 8), 0.25
-
-
 def marked(names: DisplayNames, width: float = NAME_WIDTH) -> dict[str, str]:
-    """Return each algorithm's label by its key. A star marks the recommended one, and a diamond the random pick."""
+    """Return each algorithm's label by its key. A star marks the recommended one, and a diamond `names.pick`."""
     texts = distinct([names.heading(key) for key in names.algorithms], width)
     labels = {}
     for key, text in zip(names.algorithms, texts, strict=True):
@@ -163,17 +139,6 @@ def legend(figure: Figure, entries: dict[str, Artist], footer: str = "") -> None
         _grow(figure, 1.3 * LINE * (footer.count("\n") + 1))
 
 
-def legend_of_algorithms(figure: Figure, names: DisplayNames, others: dict[str, Artist] | None = None) -> None:
-    """Add a legend with an entry for each algorithm, followed by the legend handles in `others` under their labels."""
-    labels = marked(names)
-    styles = looks(names)
-    entries: dict[str, Artist] = {labels[key]: key_to(styles[key]) for key in names.algorithms}
-    for label, handle in (others or {}).items():
-        # The trailing space keeps this entry from replacing that of an algorithm with the same name.
-        entries[f"{label} "] = handle
-    legend(figure, entries, marks(names))
-
-
 def curve_styles(names: DisplayNames) -> dict[str, Json]:
     """Return the line style of each algorithm by its key: in colour for the recommended one, and grey for the rest.
 
@@ -186,10 +151,11 @@ def curve_styles(names: DisplayNames) -> dict[str, Json]:
 def legend_of_curves(figure: Figure, names: DisplayNames, others: Mapping[str, Artist] | None = None) -> None:
     """Add the legend for curves that are drawn in `curve_styles`, followed by the legend handles in `others`."""
     main = names.recommended or names.algorithms[0]
-    entries: dict[str, Artist] = {marked(replace(names, pick=None))[main]: key_to(MAIN_CURVE)}
+    labels = marked(replace(names, pick=None))
+    entries: dict[str, Artist] = {labels[main]: key_to(MAIN_CURVE)}
     if len(names.algorithms) == 2:
         other = next(name for name in names.algorithms if name != main)
-        entries[marked(replace(names, pick=None))[other]] = key_to(OTHER_CURVE)
+        entries[labels[other]] = key_to(OTHER_CURVE)
     elif len(names.algorithms) > 2:
         entries["Other algorithms"] = key_to(OTHER_CURVE)
     for label, handle in (others or {}).items():

@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import re
 
 import pytest
 from scipy.special import expit
 
 from rankshift_assets.report import contents, writing
+from rankshift_assets.report.file_formats import COPIES_FOR_PAPERS
 from rankshift_assets.report.results import StudyResults
 from rankshift_assets.report.section import Section
 from rankshift_assets_tests.helpers import CHEAPEST, Local, made_up_cases, write_study
@@ -73,3 +75,13 @@ def test_results_json_is_read_back_whole_and_an_unknown_key_is_refused(reports, 
     assert (results.validation is None) == (kind == "trains")
     with pytest.raises(ValueError, match="surprise"):
         StudyResults.from_json(stored | {"surprise": 1})
+
+
+def test_only_a_report_that_is_never_pruned_links_to_the_files_that_pruning_deletes(reports):
+    links = {}
+    for kind, folder in reports.items():
+        page = (folder / "report.html").read_text(encoding="utf-8")
+        links[kind] = re.findall(r'href="([^"#][^"]*)', page)
+    assert links["validates"]
+    assert [link for link in links["validates"] if link.endswith(COPIES_FOR_PAPERS)] == []
+    assert "shareable/figures/answer.png" in links["both"]

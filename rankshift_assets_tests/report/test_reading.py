@@ -1,6 +1,7 @@
 """Reports of predictions with few and with many algorithms and awkward names, as a reader meets them."""
 
 import html
+import math
 import re
 
 import pandas as pd
@@ -8,6 +9,9 @@ import pytest
 from PIL import Image
 
 import rankshift_assets
+from rankshift_assets.report.first_figure import draw_gaps
+from rankshift_assets.report.results import read_results
+from rankshift_assets.report.style import CONTRAST, MAIN, NEUTRAL
 from rankshift_assets_tests.analysis.planted import binormal_predictions
 from rankshift_assets_tests.report.browser import chromium_page, faults_of
 
@@ -47,18 +51,32 @@ def test_no_label_is_clipped_and_no_column_hidden(page, reports, count):
     assert faults_of(page, reports[count] / "report.html") == []
 
 
-def test_the_answer_and_its_figure_come_first_and_detail_is_folded_but_printed(page, reports):
+def test_the_first_screen_fits_a_laptop_and_the_contents_stay_in_view(page, reports):
     page.emulate_media(media="screen", color_scheme="dark")
     page.set_viewport_size({"width": 1280, "height": 800})
     page.goto((reports[10] / "report.html").as_uri())
-    for first in ("h1", ".answer", "#figure-1 img"):
-        box = page.locator(first).bounding_box()
-        assert box["y"] + box["height"] < 800
+    box = page.locator("header").bounding_box()
+    assert box["y"] + box["height"] < 800
+    assert page.locator("header img").count() == 1
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 20, 20)"
-    shown = "[...document.querySelectorAll('table')].map(table => table.checkVisibility())"
-    assert set(page.evaluate(shown)) == {False}
+    page.evaluate("scrollTo(0, 3000)")
+    assert page.evaluate("scrollY") == 3000
+    box = page.locator("nav").bounding_box()
+    assert 0 <= box["y"] < box["y"] + box["height"] <= 800
+
+
+def test_the_main_tables_are_shown_and_folds_are_named_by_their_content_and_printed(page, reports):
+    page.emulate_media(media="screen")
+    page.goto((reports[10] / "report.html").as_uri())
+    assert page.locator("table", has_text="Rank, by time").is_visible()
+    assert page.locator("table", has_text="Gap to the best").is_visible()
+    folds = page.locator("summary").all_inner_texts()
+    assert folds
+    assert [fold for fold in folds if re.search(r"(Table|Figure)s? \d", fold)] == []
+    visible = "[...document.querySelectorAll('table, img')].map(exhibit => exhibit.checkVisibility())"
+    assert set(page.evaluate(visible)) == {True, False}
     page.emulate_media(media="print")
-    assert set(page.evaluate(shown)) == {True}
+    assert set(page.evaluate(visible)) == {True}
 
 
 @pytest.mark.parametrize("copy", ["report.html", "shareable/report.html"])
@@ -82,11 +100,43 @@ def test_figures_suit_a_column_and_mark_the_recommended_algorithm(reports):
         assert any(re.match("★◇? LightGBM", label) for label in labels(reports[10], figure.stem))
 
 
-@pytest.mark.parametrize("figure", ["answer", "calibration", "decision_curves", "scores"])
+@pytest.mark.parametrize("figure", ["answer", "slope_chart"])
 def test_each_of_25_algorithms_has_a_label_of_its_own(reports, figure):
     shown = [label.lstrip("★◇ ") for label in labels(reports[25], figure)]
     assert {"LightGBM", "GRU-D", "_baseline", "NA", "Mean of all", "TabM", *NAMES[10:]} <= set(shown)
     assert len({label for label in shown if label.startswith("gra")}) == 3
+
+
+@pytest.mark.parametrize("figure", ["calibration", "decision_curves"])
+def test_curves_name_the_recommended_algorithm_and_grey_the_rest(reports, figure):
+    assert {"★ LightGBM", "Other algorithms"} <= set(labels(reports[10], figure))
+    svg = (reports[10] / f"shareable/figures/{figure}.svg").read_text(encoding="utf-8")
+    # The legend has one line of each colour too.
+    assert (svg.count("stroke: #0072b2"), svg.count("stroke: #b8b8b8")) == (1 + 1, 9 + 1)
+
+
+@pytest.mark.parametrize("count", [2, 10, 25])
+def test_the_first_figure_has_one_scale_and_the_answers_gaps_and_advice(reports, count):
+    comparison = read_results(reports[count]).comparison
+    findings = comparison.recommendation
+    panels = draw_gaps(findings, comparison.verdict.model_copy(update={"periods": 2})).axes
+    assert panels[0].get_xlim() == panels[1].get_xlim()
+    drawn = {}
+    for whiskers, points in zip(panels[0].lines[::2], panels[0].lines[1::2], strict=True):
+        ends = whiskers.get_xdata().reshape(-1, 3)
+        for row, estimate, (low, high, _) in zip(findings.algorithms, points.get_xdata(), ends, strict=True):
+            if not math.isnan(estimate):
+                drawn[row.algorithm] = (points.get_color(), estimate, low, high)
+    colours = {findings.recommended: MAIN["color"]} | dict.fromkeys(findings.as_good, NEUTRAL["color"])
+    assert drawn == {
+        row.algorithm: (
+            colours.get(row.algorithm, CONTRAST["color"]),
+            row.regret.estimate,
+            row.regret.lower,
+            row.regret.upper,
+        )
+        for row in findings.algorithms
+    }
 
 
 def test_an_algorithm_named_like_the_mean_does_not_replace_it(reports):

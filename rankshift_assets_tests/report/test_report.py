@@ -129,7 +129,7 @@ def test_users_text_stays_text_and_the_page_works_offline(current):
     assert "&lt;script&gt;alert(1)" in page
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)', page))
     assert all((current / link).is_file() for link in re.findall(r'href="([^"#][^"]*)', page))
-    assert page.count("<img") == len(list((current / "shareable/figures").glob("*.svg"))) > 10
+    assert page.count("<img") == len(list((current / "shareable/figures").glob("*.svg"))) > 8
     table_one = pd.read_csv(current / "shareable/tables/table_one.csv")
     assert any(name.startswith("'=1+1") for name in table_one["Characteristic"])
     assert r"\$x{\textasciicircum}\$" in (current / "shareable/tables/table_one.tex").read_text(encoding="utf-8")

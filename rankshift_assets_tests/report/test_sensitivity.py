@@ -60,8 +60,8 @@ def test_the_table_and_the_figure_have_a_row_for_each_analysis():
     ]
     assert "LightGBM is 3.0 to 6.0 points of AUPRC behind the best" in section.points[0]
     losses_of_the_algorithm = section.figures["sensitivity_analyses"].draw().axes[0]
-    assert [bar.get_width() for bar in losses_of_the_algorithm.patches] == [2, 2, 1]
-    assert list(losses_of_the_algorithm.lines[-1].get_xdata()[:2]) == [0.25, 4.5]
+    assert [bar.get_width() for bar in losses_of_the_algorithm.patches] == [0.02, 0.02, 0.01]
+    assert list(losses_of_the_algorithm.lines[-1].get_xdata()[:2]) == [0.0025, 0.045]
 
 
 def test_only_another_answer_to_the_same_question_is_a_warning():

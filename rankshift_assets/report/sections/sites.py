@@ -28,6 +28,8 @@ FEW_SITES = 10
 count as fewer, by Kish's effective number."""
 MOST_DRAWN = 55
 """The most sites that the figure shows, which is as many as fit on a printed page."""
+MOST_BESIDE_TEXT = 15
+"""A figure of more sites than this is too tall to stand beside the text, and is folded away."""
 HEADINGS = {metric: heading(metric) for metric in (*STUDY_METRICS, "observed_over_expected")}
 """The column heading of each measure that a site is scored on."""
 
@@ -120,21 +122,21 @@ def _mean_over_sites(sites: Sites, names: DisplayNames) -> Table:
     """Return the table of each algorithm's mean score over the held-out sites, and its gap to the best algorithm."""
     rows = []
     for row in sites.verdict.algorithms if sites.verdict else []:
-        suffix = " (pick)" if row.algorithm == sites.pick else ""
+        suffix = " (selected)" if row.algorithm == sites.pick else ""
         cell = names.cell(row.algorithm)
         rows.append(
             {
                 "Algorithm": replace(cell, key=cell.key + suffix, text=cell.text + suffix),
                 heading(sites.metric): Number(row.score),
-                "Behind the best by": Number.of(row.regret),
+                "Gap to the best": Number.of(row.regret),
                 "Result": RESULTS[row.result],
             }
         )
     note = (
-        "The mean over the sites, each weighted by its positives, without the patients on whom the pick was made. The"
-        " bounds on a gap are each one-sided 95%, and allow for the differences between sites."
+        "Each site is weighted by its positives, and the patients on whom the random split selected are left out. The"
+        " 90% intervals allow for the differences between sites."
     )
-    return Table("The mean over the held-out sites", rows, note)
+    return Table("Each algorithm's mean score at the held-out sites", rows, note)
 
 
 def _heterogeneity(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
@@ -157,7 +159,7 @@ def _heterogeneity(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
         "A random-effects meta-analysis of the sites that can be scored alone, so small ones do not count. 'At a new"
         " site' is the 95% prediction interval. I squared is the share of their differences that is not chance."
     )
-    return Table(f"{names.heading(algorithm)}, pooled over the sites", rows, note)
+    return Table(f"{names.heading(algorithm)}, pooled over the held-out sites", rows, note, is_folded=True)
 
 
 def fold_cell(sites: Sites, design: str) -> Named:
@@ -178,11 +180,15 @@ def _by_fold(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
             "Sites": fold.sites,
             "Cases": fold.cases,
             "Positives": fold.positives,
-            "First": names.cell(fold.first),
+            "Best algorithm": names.cell(fold.first),
         }
         scores = fold.scores[algorithm]
         rows.append(row | {column: Number(scores[metric]) for metric, column in HEADINGS.items() if metric in scores})
-    return Table(f"{names.heading(algorithm)}, fold by fold", rows, "Each fold's cases are scored together.")
+    return Table(
+        f"{names.heading(algorithm)}, on the held-out sites of each fold",
+        rows,
+        "Each fold's cases are scored together.",
+    )
 
 
 def _by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
@@ -198,7 +204,7 @@ def _by_site(sites: Sites, names: DisplayNames, algorithm: str) -> Table:
     if any(row.site == OTHER for row in sites.by_site):
         pooling_note = f"Sites with under {SMALLEST_COUNT} cases are shown together as {OTHER}."
     note = joined(pooling_note, unscored_note(sites.by_site), masking_note(rows))
-    return Table(f"{names.heading(algorithm)}, site by site", rows, note)
+    return Table(f"{names.heading(algorithm)} at each held-out site", rows, note, is_folded=True)
 
 
 def _sites_to_draw(sites: Sites, algorithm: str) -> list[SiteScores]:
@@ -261,16 +267,16 @@ def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = Tr
     if drawn_count < scored_count:
         caption += f" Of {scored_count:,} sites, these {drawn_count} have the narrowest intervals; the table has all."
     if unscored_count:
-        caption += f" The table has {unscored_count:,} more row(s) whose patients are {TOO_FEW}."
+        caption += f" Sites whose patients are {TOO_FEW} are only in the table."
+    fold_title = "Forest plot of the sites" if drawn_count > MOST_BESIDE_TEXT else ""
     text = sentences(sites, recommended)
     if has_eras:
         text.append("All eras are mixed here, so this is about place and not time.")
-    text.append("A pick that holds need not be a good model.")
     return Section(
         TITLE,
         answer(sites),
         text,
-        figures={"sites": Drawing(caption, lambda: forest(sites, recommended))} if drawn_count else {},
+        figures={"sites": Drawing(caption, lambda: forest(sites, recommended), fold_title)} if drawn_count else {},
         tables={
             "across_sites": _mean_over_sites(sites, names),
             "sites_pooled": _heterogeneity(sites, names, algorithm),

@@ -152,5 +152,5 @@ def section(name: str, validation: ModelValidation) -> Section | None:
             "Long encounters weigh more in the figures by score, which misleads if encounters with the event last"
             " longer or shorter than others. Whether the model holds rests on each encounter's first score."
         )
-    table = Table(f"Its alerts by encounter{_since(validation)}", rows, joined(note, masking_note(rows)))
+    table = Table(f"The model's alerts by encounter{_since(validation)}", rows, joined(note, masking_note(rows)))
     return Section(title, answer, text, tables={"encounters": table}, methods=METHODS, caveats=caveats)

@@ -19,6 +19,8 @@ from rankshift_assets.report.validation.headline import headline, names_of, pati
 from rankshift_assets.report.validation.plot import period_drawing
 
 OVER_TIME = "Has it changed over time?"
+MOST_OPEN_PERIODS = 12
+"""A table of more periods than this is folded away, since the figure by period shows the same scores."""
 DRIFT_FINDINGS = {
     "recoded": "another unit or code?",
     "vanished": "missing",
@@ -83,14 +85,12 @@ def _scores_table(validation: ModelValidation) -> Table:
     note = ""
     if promised and not validation.model.is_promise_its_own:
         note = "The card's figures are of its study's tested models, and not of this very one."
-    return Table("Its figures, with 95% intervals", rows, note)
+    return Table("The model's performance, with 95% intervals", rows, note)
 
 
 def overall(name: str, validation: ModelValidation) -> Section:
     """Return the section on whether the existing model `name` holds on the study's patients as a whole."""
-    caveats = [
-        "Where care was guided by an existing model, the outcomes are not those that it would have had to predict."
-    ]
+    caveats = ["If a model's alerts led to care that prevented outcomes, the model looks worse than it is."]
     if not validation.model.is_export:
         caveats.append("Nothing shows that a column's scores were made before the outcomes, or without these patients.")
     return Section(
@@ -123,7 +123,9 @@ def _alerts_by_period(validation: ModelValidation) -> Table:
                 row["Net benefit per 1,000"] = per_thousand(net_benefit)
             rows.append(row)
     return Table(
-        "Its alerts and net benefit by period" if is_probability else "Its alerts by period", rows, masking_note(rows)
+        "The model's alerts and net benefit by period" if is_probability else "The score's alerts by period",
+        rows,
+        masking_note(rows),
     )
 
 
@@ -136,13 +138,14 @@ def over_time(name: str, validation: ModelValidation) -> Section:
     note = joined(
         "A slope needs 100 cases of each class." if validation.model.is_probability else "", masking_note(rows)
     )
+    by_period = Table("The model's performance by period", rows, note, is_folded=len(rows) > MOST_OPEN_PERIODS)
     drawing = period_drawing(validation)
     return Section(
         OVER_TIME,
         answer,
         text,
         figures={"periods": drawing} if drawing else {},
-        tables={"changes": changes.table(validation), "periods": Table("Its figures by period", rows, note)},
+        tables={"changes": changes.table(validation), "periods": by_period},
         files={"alerts_by_period": _alerts_by_period(validation)},
     )
 
@@ -166,11 +169,11 @@ def input_drift(name: str, validation: ModelValidation) -> Section | None:
     answer = "No input has clearly more missing or unusual values than in training."
     if drifted_rows:
         answer = f"Yes: {first_named([row.predictor for row in validation.model.drift if row.finding])}."
-    note = "Unusual is beyond the middle 98% of training, or of a category that the model did not learn."
+    note = "A value is unusual if it is outside the middle 98% of the training values, or is a new category."
     return Section(
         "Have its inputs drifted?",
         answer,
-        ["A drift need not harm the model. One within the usual range does not show here."],
+        ["Drift need not harm the model. This check does not detect drift within an input's usual range."],
         tables={"input_drift": Table("The inputs that drifted", drifted_rows, note)},
         files={"inputs": Table("All inputs, against training", rows, note)},
     )

@@ -56,7 +56,7 @@ def section(name: str, validation: ModelValidation) -> Section | None:
     return Section(
         "How did its other versions do?",
         f"Version '{live_version}' is live, and the rest of this report is about that version alone.",
-        ["The versions scored different patients, so a difference between them need not be the model's."],
-        tables={"versions": Table("Its versions, with 95% intervals", rows, note)},
+        ["The versions scored different patients, so a difference between them may come from the patients."],
+        tables={"versions": Table("Each version on the patients whom it scored, with 95% intervals", rows, note)},
         methods=METHODS,
     )
