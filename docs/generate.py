@@ -5,9 +5,9 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from rankshift_assets.learners.boosters import Booster
+from rankshift_assets.learners.boosters import BOOSTER_BINS, Booster
 from rankshift_assets.learners.catalogue import BUILT_IN, OPTIONAL, VARIANTS
-from rankshift_assets.learners.classic import FOREST_BINS
+from rankshift_assets.learners.forest.splits import FOREST_BINS
 from rankshift_assets.learners.neural import Network
 from rankshift_assets.sources.mimic import codes, items, published
 from rankshift_assets.sources.mimic.cohort import RULES
@@ -114,7 +114,6 @@ or in an unknown unit, scores the drug's fewest points.
 OPTIONAL_HYPERPARAMETERS = [
     ("`random_forest`", "`max_depth`", "null", "The greatest depth of a tree. null sets no limit"),
     ("", "`criterion`", "`log_loss`", "Or `gini`: the impurity that a split lowers"),
-    ("", "`binned`", "true", "With false, the trees grow on values that are not binned, which is slower"),
     ("`xgboost`", "`reg_alpha`", "0", "The L1 penalty on the leaves"),
     ("All networks", "`stop_on`", "`log_loss`", "Or `auprc`: the validation measure that chooses the best epoch"),
     ("", "`decay_on`", "`matrices`", "With `all`, weight decay also applies to biases, norms and tokens"),
@@ -160,7 +159,8 @@ sampler the rest. An entry of `algorithms` in the [study file](study-file.md) ca
 departs from its paper, the top of its file in `rankshift_assets/learners/networks/` says how. `tabm` runs only
 where a study names it.
 
-For the sake of a CPU, the random forest grows on values in about {FOREST_BINS} bins. From 63 predictors on, the
+For speed, a predictor is cut into at most {FOREST_BINS} bins for the random forest, and {BOOSTER_BINS} for the
+boosters. From 63 predictors on, the
 FT-Transformer mixes its keys and values into `compressed_keys` of each, as its paper does on wide data; 0 turns that
 off. Cases that pass through it together share a dropout mask.
 

@@ -2,6 +2,8 @@
 
 Each fit stops when the log loss on the validation cases has not fallen for `patience` rounds. With a patience of 0
 there is no early stopping, and a fit has exactly `rounds` trees.
+
+The trees split between fewer bins of a predictor than the libraries' default of about 255, which is much faster.
 """
 
 from typing import Any
@@ -9,8 +11,12 @@ from typing import Any
 import numpy as np
 
 from rankshift_assets.learners.allowed_values import COUNT, NOT_NEGATIVE, POSITIVE, SHARE, Allowed, whole_from
+from rankshift_assets.learners.bins import BinnedMatrix
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
+
+BOOSTER_BINS = 64
+"""The greatest number of bins into which a predictor is cut before boosted trees are grown."""
 
 
 class Booster(Learner):
@@ -42,7 +48,7 @@ class Booster(Learner):
 
 
 class XGBoost(Booster):
-    version = 2
+    version = 3
     libraries = ("xgboost", "xgboost-cpu")
     weighted = True
 
@@ -75,7 +81,11 @@ class XGBoost(Booster):
                 matrix, cases.outcome, weight=cases.weight, ref=bins_of, nthread=self.threads
             )
 
-        training_set = train.cached("xgboost", lambda: quantised(microaggregated_matrix(train), train))
+        def quantised_training_set() -> Any:
+            # XGBoost's own quantiles would spend nearly all bins of a rarely measured predictor on its imputed value.
+            return quantised(BinnedMatrix.of(microaggregated_matrix(train), BOOSTER_BINS).floored(), train)
+
+        training_set = train.cached("xgboost", quantised_training_set)
         fixed_params = {
             "objective": "binary:logistic",
             "eval_metric": "logloss",
@@ -102,7 +112,7 @@ class XGBoost(Booster):
 
 
 class LightGBM(Booster):
-    version = 2
+    version = 3
     libraries = ("lightgbm",)
     weighted = True
 
@@ -129,7 +139,13 @@ class LightGBM(Booster):
     def fit(self, train: Labelled, validation: Labelled) -> None:
         import lightgbm
 
-        binning = {"num_threads": self.threads, "verbosity": -1, "feature_pre_filter": False, "data_random_seed": 0}
+        binning = {
+            "max_bin": BOOSTER_BINS,
+            "num_threads": self.threads,
+            "verbosity": -1,
+            "feature_pre_filter": False,
+            "data_random_seed": 0,
+        }
         training_set = train.cached(
             "lightgbm",
             lambda: lightgbm.Dataset(
@@ -165,7 +181,7 @@ class LightGBM(Booster):
 
 
 class CatBoost(Booster):
-    version = 2
+    version = 3
     libraries = ("catboost",)
     weighted = True
     cost = 5
@@ -207,7 +223,7 @@ class CatBoost(Booster):
 
         def quantised_training_pool() -> Any:
             training_pool = pool(microaggregated_matrix(train), train)
-            training_pool.quantize(random_seed=0)
+            training_pool.quantize(border_count=BOOSTER_BINS - 1, random_seed=0)
             return training_pool
 
         training_set = train.cached("catboost", quantised_training_pool)

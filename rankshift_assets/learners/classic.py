@@ -1,28 +1,32 @@
-"""Penalised logistic regression, the random forest and a variant of the MLP, all from scikit-learn."""
+"""Penalised logistic regression, the random forest and scikit-learn's multilayer perceptron."""
 
+import math
 import re
 import warnings
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
+from rankshift_assets import migrations
 from rankshift_assets.learners.allowed_values import (
     COUNT,
     NOT_NEGATIVE,
     NULL,
     POSITIVE,
     SHARE,
-    TRUE_OR_FALSE,
     ZERO_TO_ONE,
     Allowed,
     among,
 )
+from rankshift_assets.learners.bins import BinnedMatrix
+from rankshift_assets.learners.elastic_net import fit_elastic_net
+from rankshift_assets.learners.forest.growing import Grower
+from rankshift_assets.learners.forest.splits import FOREST_BINS, Splitter, entropy, gini
+from rankshift_assets.learners.forest.trees import Forest
 from rankshift_assets.learners.interface import Inputs, Labelled, Learner, Space, between, one_of
 from rankshift_assets.learners.microaggregation import microaggregated_matrix
-
-FOREST_BINS = 32
-"""The number of quantile bins into which each predictor is cut before a random forest is grown."""
 
 
 class ScikitLearner(Learner):
@@ -54,13 +58,19 @@ class ScikitLearner(Learner):
         return self.model.predict_proba(inputs.matrix().astype(float))[:, 1]
 
 
-class LogisticRegression(ScikitLearner):
-    version = 1
+def _case_weights(cases: Labelled) -> np.ndarray:
+    return np.ones(len(cases.outcome)) if cases.weight is None else cases.weight.astype(float)
+
+
+class LogisticRegression(Learner):
+    """Logistic regression with an elastic-net penalty. `C` and `l1_ratio` mean what they mean in scikit-learn."""
+
+    version = 2
     family = "logistic regression"
+    weighted = True
 
     @classmethod
     def space(cls, quick: bool) -> Space:
-        # The quick search has no L1 penalty, because that needs the SAGA solver, which takes ten times as long.
         l1_ratio = one_of(0.0) if quick else one_of(0.0, 0.5, 1.0)
         return {"C": between(1e-3, 10.0, 0.03, log=True), "l1_ratio": l1_ratio}
 
@@ -68,38 +78,27 @@ class LogisticRegression(ScikitLearner):
     def allowed(cls) -> dict[str, Allowed]:
         return {"C": POSITIVE, "l1_ratio": ZERO_TO_ONE}
 
-    def classifier(self) -> Any:
-        from sklearn import linear_model
+    def fit(self, train: Labelled, validation: Labelled) -> None:
+        l1 = self.params["l1_ratio"] / self.params["C"]
+        l2 = (1 - self.params["l1_ratio"]) / self.params["C"]
+        self.model = fit_elastic_net(train.inputs.matrix(), train.outcome, _case_weights(train), l1, l2)
 
-        solver = {"solver": "saga", "tol": 1e-3} if self.params["l1_ratio"] else {"solver": "lbfgs"}
-        params = dict(self.params)
-        # From version 1.10 on, scikit-learn takes the penalty's strength as `alpha`, and warns if it is given `C`.
-        if "C" in params and "alpha" in linear_model.LogisticRegression().get_params():
-            params["alpha"] = 1 / params.pop("C")
-        return linear_model.LogisticRegression(**params, **solver, max_iter=2000, random_state=self.seed)
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return expit(inputs.matrix().astype(float) @ self.model.coef_[0] + self.model.intercept_[0])
 
 
-def binned(column: np.ndarray) -> np.ndarray:
-    """Return the column with each value replaced by the mean of its quantile bin.
+class RandomForest(Learner):
+    """Breiman's random forest, whose hyperparameters mean what they mean in scikit-learn's `RandomForestClassifier`.
 
-    A value that alone fills more than a bin gets a bin of its own. A column with few distinct values is unchanged.
+    Each tree grows on cases drawn with replacement, in proportion to their weights. Each split is the best among
+    columns drawn for that node, and a leaf predicts the share of its draws that had the outcome.
+
+    The forest departs from scikit-learn's in three ways. A tree splits only between a predictor's quantile bins, of
+    which there are at most 32. A node whose drawn columns are all constant draws as many again, where scikit-learn
+    draws one at a time. And the same seed gives other random draws.
     """
-    values, value_of_row, counts = np.unique(column, return_inverse=True, return_counts=True)
-    if len(values) <= FOREST_BINS:
-        return column
-    is_common = counts > len(column) / FOREST_BINS
-    rare_rows_so_far = np.cumsum(np.where(is_common, 0, counts))
-    quantile_bin = np.ceil(FOREST_BINS * rare_rows_so_far / rare_rows_so_far[-1])
-    follows_a_common_value = np.roll(is_common, 1)
-    starts_a_bin = (np.diff(quantile_bin, prepend=0) > 0) | is_common | follows_a_common_value
-    bin_of_row = np.cumsum(starts_a_bin)[value_of_row]
-    return np.bincount(bin_of_row, column)[bin_of_row] / np.bincount(bin_of_row)[bin_of_row]
 
-
-class RandomForest(ScikitLearner):
-    """A random forest. Unless `binned` is false, it is grown on binned predictors, which is faster."""
-
-    version = 3
+    version = 4
     family = "random forest"
     weighted = True
     cost = 5
@@ -122,30 +121,51 @@ class RandomForest(ScikitLearner):
             "max_samples": POSITIVE | NULL,
             "max_depth": COUNT | NULL,
             "criterion": among("log_loss", "entropy", "gini"),
-            "binned": TRUE_OR_FALSE,
         }
 
-    def training_matrix(self, train: Labelled) -> np.ndarray:
-        if not self.params.get("binned", True):
-            return train.cached("forest without bins", lambda: np.asfortranarray(microaggregated_matrix(train)))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(migrations.forest_state(state, Forest))
 
-        def matrix() -> np.ndarray:
-            return np.array([binned(column) for column in microaggregated_matrix(train).T], np.float32).T
+    def _columns_per_split(self, columns: int) -> int:
+        match self.params["max_features"]:
+            case None:
+                wanted: float = columns
+            case "sqrt":
+                wanted = math.sqrt(columns)
+            case "log2":
+                wanted = math.log2(columns)
+            case int(count):
+                wanted = count
+            case share:
+                wanted = share * columns
+        return max(1, int(wanted))
 
-        return train.cached("forest", matrix)
+    def _sample_size(self, weight: np.ndarray) -> int:
+        match self.params["max_samples"]:
+            case None:
+                return len(weight)
+            case int(count):
+                return count
+            case share:
+                return max(1, int(share * weight.sum()))
+
+    def _min_leaf_cases(self, cases: int) -> int:
+        count_or_share = self.params["min_samples_leaf"]
+        return count_or_share if isinstance(count_or_share, int) else math.ceil(count_or_share * cases)
 
     def fit(self, train: Labelled, validation: Labelled) -> None:
-        super().fit(train, validation)
-        # The fitted forest keeps every training case's weight, which reveals the length of that patient's follow-up.
-        # scikit-learn has no public way to remove the weights.
-        self.model._sample_weight = None
+        matrix = train.cached("forest", lambda: BinnedMatrix.of(microaggregated_matrix(train), FOREST_BINS))
+        columns, cases = matrix.bins.shape
+        impurity = gini if self.params.get("criterion") == "gini" else entropy
+        splitter = Splitter(matrix.bins, impurity, self._columns_per_split(columns), self._min_leaf_cases(cases))
+        grower = Grower(matrix, train.outcome, splitter, self.params.get("max_depth"))
+        weight = _case_weights(train)
+        self.model = grower.forest(
+            self.params["n_estimators"], weight, self._sample_size(weight), self.seed, self.threads
+        )
 
-    def classifier(self) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
-
-        params = {"criterion": "log_loss"} | self.params
-        params.pop("binned", None)
-        return RandomForestClassifier(**params, n_jobs=self.threads, random_state=self.seed)
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        return self.model.risks(inputs.matrix())
 
 
 LAYER_WIDTHS = Allowed(
@@ -158,10 +178,10 @@ class ScikitMLP(ScikitLearner):
     """scikit-learn's multilayer perceptron, with that library's own early stopping.
 
     A fit holds out a tenth of the training cases, and stops when its accuracy on them has not risen for `patience`
-    epochs. The study's validation cases are not used.
+    epochs. The study's validation cases are not used. The network is trained in single precision, which is faster.
     """
 
-    version = 1
+    version = 2
     family = "tabular networks"
     weighted = True
     cost = 2
@@ -185,6 +205,9 @@ class ScikitMLP(ScikitLearner):
             "epochs": COUNT,
             "patience": COUNT,
         }
+
+    def training_matrix(self, train: Labelled) -> np.ndarray:
+        return train.inputs.matrix()
 
     def classifier(self) -> Any:
         from sklearn.neural_network import MLPClassifier

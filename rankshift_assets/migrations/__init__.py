@@ -11,11 +11,12 @@ import pandas as pd
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import format_1, format_2, models_1
 from rankshift_assets.migrations.models_1 import training_profile
-from rankshift_assets.migrations.pickles import preprocessor_state, scaler_state, tokeniser_state
+from rankshift_assets.migrations.pickles import forest_state, preprocessor_state, scaler_state, tokeniser_state
 
 __all__ = [
     "FORMAT",
     "cost_under_an_earlier_method",
+    "forest_state",
     "has_no_checksum",
     "preprocessor_state",
     "scaler_state",

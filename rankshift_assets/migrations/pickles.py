@@ -40,3 +40,21 @@ def preprocessor_state(state: State) -> State:
 def tokeniser_state(state: State) -> State:
     """Return a `Tokeniser`'s attributes. One from the first release gets no missing-value indicators."""
     return {"n_indicators": 0} | state
+
+
+def forest_state(state: State, forest_type: type) -> State:
+    """Return a `RandomForest`'s attributes, with a scikit-learn forest of an earlier release as a `forest_type`."""
+    if not hasattr(state.get("model"), "estimators_"):
+        return state
+    trees = [estimator.tree_ for estimator in state["model"].estimators_]
+    node_in_tree = np.concatenate([np.arange(tree.node_count) for tree in trees])
+    children = np.concatenate([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
+    is_leaf = children[:, 0] < 0
+    forest = forest_type(
+        sizes=np.array([tree.node_count for tree in trees]),
+        to_children=np.where(is_leaf[:, None], 0, children - node_in_tree[:, None]),
+        column=np.where(is_leaf, 0, np.concatenate([tree.feature for tree in trees])),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        risk=np.where(is_leaf, np.concatenate([tree.value[:, 0, 1] for tree in trees]), 0),
+    )
+    return state | {"model": forest}

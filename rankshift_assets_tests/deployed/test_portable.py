@@ -259,7 +259,7 @@ def test_a_file_that_would_be_too_large_to_open_is_refused(name, monkeypatch):
     model = fitted_on(name, table, (rng.normal(size=2000) < table["x0"]).to_numpy(int), n_estimators=20, rounds=40)
     size = len(to_onnx([model], list(table)))
     if name == "random_forest":
-        estimate = nodes.BYTES_OF_A_NODE * sum(tree.tree_.node_count for tree in model.fitted.learner.model)
+        estimate = nodes.BYTES_OF_A_NODE * model.fitted.learner.model.sizes.sum()
         assert size < estimate < 1.5 * size
     monkeypatch.setattr(graph, "MOST_BYTES", 1.6 * size)
     to_onnx([model], list(table))

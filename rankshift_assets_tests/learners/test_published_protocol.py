@@ -111,14 +111,19 @@ def test_imputation_scaling_and_one_hot_columns_are_scikit_learns(fit):
 
 def test_logistic_regression(fit):
     plain = LogisticRegression(C=3.74, l1_ratio=0.392, class_weight="balanced", solver="saga", tol=1e-8, max_iter=9999)
-    assert_same_risks(fit("logistic_regression"), plain, dtype=float, tolerance=2e-3)
+    assert_same_risks(fit("logistic_regression"), plain, dtype=float, tolerance=1e-5)
 
 
-def test_random_forest(fit):
-    plain = RandomForestClassifier(
-        10, max_depth=18, min_samples_leaf=13, max_features=0.516, class_weight="balanced", random_state=SEED
-    )
-    assert_same_risks(fit("random_forest"), plain)
+def test_the_random_forest_is_as_close_to_scikit_learns_as_two_seeds_of_that_are(fit):
+    def plain_risks(seed):
+        plain = RandomForestClassifier(
+            200, max_depth=18, min_samples_leaf=13, max_features=0.516, class_weight="balanced", random_state=seed
+        )
+        return plain.fit(MATRIX[TRAIN], OUTCOME[TRAIN]).predict_proba(MATRIX[TEST])[:, 1]
+
+    expected = plain_risks(0)
+    distance = np.abs(risks(fit("random_forest", n_estimators=200)) - expected).mean()
+    assert distance < 1.5 * np.abs(plain_risks(1) - expected).mean()
 
 
 def test_xgboost(fit):
@@ -184,7 +189,7 @@ def test_the_mlp_is_scikit_learns_and_has_no_class_weights(fit):
         max_iter=300,
         random_state=SEED,
     )
-    assert_same_risks(fit("mlp", hidden_layers="256x128", epochs=300), plain, dtype=float)
+    assert_same_risks(fit("mlp", hidden_layers="256x128", epochs=300), plain)
     assert plain.n_iter_ < 300
 
 

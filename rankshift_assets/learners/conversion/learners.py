@@ -23,7 +23,7 @@ def _add_perceptron(graph: OnnxGraph, model: Any, matrix: str) -> str:
     for layer, (weights, bias) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
         if layer > 0:
             values = graph.op("Max", values, 0)
-        values = graph.op("Add", graph.op("MatMul", values, weights), bias)
+        values = graph.op("Add", graph.op("MatMul", values, weights.astype(float)), bias.astype(float))
     return graph.expit(graph.op("Reshape", values, integers(-1)))
 
 

@@ -1,7 +1,6 @@
 """Converts the random forest and XGBoost to ONNX by writing out their trees node by node.
 
-The usual converters are not used: skl2onnx cannot be imported with scikit-learn 1.10, and onnxmltools gives wrong risks
-for an XGBoost model that has no split.
+XGBoost's usual converter, onnxmltools, is not used, because it gives wrong risks for a model that has no split.
 """
 
 import json
@@ -13,6 +12,7 @@ import numpy as np
 from scipy.special import logit
 
 from rankshift_assets.learners.conversion.graph import ML, OnnxGraph, integers
+from rankshift_assets.learners.forest.trees import Forest
 
 NO_CHILD = -1
 BYTES_OF_A_NODE = 40
@@ -72,13 +72,15 @@ def _add_sum(graph: OnnxGraph, trees: Sequence[Tree], matrix: str) -> str:
     return graph.cast(graph.op("Reshape", sums, integers(-1)), float)
 
 
-def add_forest(graph: OnnxGraph, forest: Any, matrix: str) -> str:
-    """Add a fitted scikit-learn random forest to the graph, and return the name of its risks."""
+def add_forest(graph: OnnxGraph, forest: Forest, matrix: str) -> str:
+    """Add a fitted random forest to the graph, and return the name of its risks."""
+    thresholds = rounded_down(forest.threshold)
     trees = []
-    for estimator in forest.estimators_:
-        tree = estimator.tree_
-        risks = tree.value[:, 0, 1]
-        trees.append(Tree(tree.children_left, tree.children_right, tree.feature, rounded_down(tree.threshold), risks))
+    for size, stop in zip(forest.sizes, forest.sizes.cumsum(), strict=True):
+        nodes = slice(stop - size, stop)
+        to_children = forest.to_children[nodes]
+        left, right = np.where(to_children == 0, NO_CHILD, np.arange(size)[:, None] + to_children).T
+        trees.append(Tree(left, right, forest.column[nodes], thresholds[nodes], forest.risk[nodes]))
     return graph.op("Div", _add_sum(graph, trees, matrix), len(trees))
 
 

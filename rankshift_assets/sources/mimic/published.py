@@ -91,6 +91,10 @@ DIFFERENCES = [
     "The random split, the seeds and the search draw other random numbers. Our search runs in rounds, and starts from"
     " our default hyperparameters.",
     "The batches of a network's epoch are of equal size, and hold at most 256 cases.",
+    "For speed, trees split between at most 32 bins of a predictor in the random forest, and 64 in the boosters. By"
+    " default the boosters have about 255 bins, and scikit-learn's forest has no limit.",
+    "The random forest and logistic regression are our own implementations of scikit-learn's models. The regression is"
+    " solved to convergence, and scikit-learn's MLP is trained in single precision.",
     "The libraries may be of other versions.",
     "We do not search LightGBM's share of rows. The study did, but never turned row sampling on, so the share had no"
     " effect.",
