@@ -1,7 +1,9 @@
 """Wall time and peak memory of a command or a function, each in processes of its own."""
 
+import compileall
 import contextlib
 import json
+import resource
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ from pathlib import Path
 import psutil
 import yaml
 
+import rankshift_assets
 from rankshift_assets.sources.synthetic.release import write_release
 
 RANKSHIFT = str(Path(sys.executable).with_name("rankshift"))
@@ -53,6 +56,21 @@ def command(*words, with_memory=True):
         if process.returncode:
             raise RuntimeError(output.read())
         return Reading(seconds, peak, output.read())
+
+
+def cpu_seconds(*words, exit_codes=(0,)):
+    """Run a command, and return the CPU seconds of its process and of all the processes that it waited for."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    process = subprocess.run([*map(str, words)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if process.returncode not in exit_codes:
+        raise RuntimeError(process.stdout)
+    return (after.ru_utime + after.ru_stime) - (before.ru_utime + before.ru_stime)
+
+
+def compile_package():
+    """Compile rankshift's modules to bytecode, as installing it does, so that no reading includes that work."""
+    compileall.compile_dir(Path(rankshift_assets.__file__).parent, quiet=1)
 
 
 def function(timed, *arguments):

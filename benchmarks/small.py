@@ -45,12 +45,13 @@ def small_study(folder):
         "a plain Optuna script": [sys.executable, Path(__file__).with_name("plain_script.py"), folder / "small.csv"],
         "rankshift run": [measuring.RANKSHIFT, "run", study, "--out", out],
     }
+    measuring.compile_package()
     seconds = {name: [] for name in commands}
     for _ in range(REPEATS):
         for name, words in commands.items():
             shutil.rmtree(out, ignore_errors=True)
-            seconds[name].append(measuring.command(*words, with_memory=False).seconds)
+            seconds[name].append(measuring.cpu_seconds(*words))
     plain = statistics.median(seconds["a plain Optuna script"])
     for name, readings in seconds.items():
         middle = statistics.median(readings)
-        print(f"{name}: {middle:.1f} s ({min(readings):.1f} to {max(readings):.1f}), {middle / plain:.1f} times")
+        print(f"{name}: {middle:.1f} CPU s ({min(readings):.1f} to {max(readings):.1f}), {middle / plain:.1f} times")

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import extraction, kernels, protocol, replication, small, tables, training
+from benchmarks import commands, extraction, kernels, protocol, replication, small, tables, training
 
 PARTS = {
     part.__name__: part
     for part in (
         *(extraction.extraction, extraction.full_size, tables.tables, kernels.kernels),
-        *(training.boosters, training.whole_study, small.small_study),
+        *(training.boosters, training.whole_study, small.small_study, commands.commands),
     )
 }
 ON_REQUEST = {"published_params": replication.published_params}
