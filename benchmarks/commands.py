@@ -63,7 +63,9 @@ def add_earlier_results(study_folder):
 def time_a_long_history(study, out, name):
     """Time the commands that read a study's history, once the study has many earlier results."""
     add_earlier_results(out / name)
-    command(f"run with {EARLIER_RESULTS:,} earlier results, the first time after an upgrade", "run", study, "--out", out)
+    command(
+        f"run with {EARLIER_RESULTS:,} earlier results, the first time after an upgrade", "run", study, "--out", out
+    )
     command(f"run with {EARLIER_RESULTS:,} earlier results", "run", study, "--out", out)
     twin(f"rankshift.run({str(study)!r}, out={str(out)!r})")
     command(f"history of {EARLIER_RESULTS:,} results", "history", study, "--out", out)

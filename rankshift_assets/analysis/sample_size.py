@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.optimize import brentq
 from scipy.special import expit, log_expit, logit, ndtri
 
 from rankshift_assets.analysis.clinical.calibration import Z
@@ -122,7 +122,7 @@ def for_validation(
     sizes = (
         (1 - prevalence) / (prevalence * (math.asinh(ratio_width / 2) / Z) ** 2),
         information(0) / ((SLOPE_WIDTH / (2 * Z)) ** 2 * (information(0) * information(2) - information(1) ** 2)),
-        brentq(excess_variance, 2, 1e12),
+        scipy.optimize.brentq(excess_variance, 2, 1e12),
     )
     return [math.ceil(size) for size in sizes]
 

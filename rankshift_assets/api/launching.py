@@ -11,7 +11,7 @@ from rankshift_assets.config.loading import as_yaml
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.results import to_json
 from rankshift_assets.errors import InputError, RunFailed
-from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.layout import StudyPlace
 
 ERROR_PREFIX = "rankshift: "
 """The start of the line with which the command begins an error message."""
@@ -23,7 +23,7 @@ TERMINAL_VARIABLES = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")
 """The environment variables that would make the command draw its progress bar into a pipe. Jupyter sets the first."""
 
 
-def run_command(study: Study, folder: StudyFolder) -> None:
+def run_command(study: Study, folder: StudyPlace) -> None:
     """Run `rankshift run` on a study in a new process, print its progress, and raise its error if it fails."""
     with tempfile.TemporaryDirectory(dir=folder.path) as scratch:
         file = Path(scratch, "study.yaml")

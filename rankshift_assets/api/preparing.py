@@ -16,7 +16,7 @@ from rankshift_assets.config.loading import read_keys, validated
 from rankshift_assets.config.study import Study
 from rankshift_assets.engine.files import atomic_write, set_aside, sha256
 from rankshift_assets.errors import InputError, RunFailed
-from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.layout import StudyPlace
 from rankshift_assets.sources.files.typed import as_arrow, with_named_index
 
 
@@ -90,7 +90,7 @@ def naming_frames(frames: Mapping[str, Path]) -> Iterator[None]:
 
 def prepared_study(
     study: StrPath | Mapping[str, Any], cases: pd.DataFrame | None, measurements: pd.DataFrame | None, out: StrPath
-) -> tuple[Study, StudyFolder, dict[str, Path]]:
+) -> tuple[Study, StudyPlace, dict[str, Path]]:
     """Return the validated study, its folder, and the files in that folder as which its data frames were saved."""
     if isinstance(study, Mapping):
         keys = dict(study)
@@ -105,7 +105,7 @@ def prepared_study(
     frames = {name: frame for name, frame in tables.items() if frame is not None}
     # The study is validated with placeholder paths first, so that an invalid name never becomes a folder.
     name = validated(_with_tables(keys, dict.fromkeys(frames, Path("frame"))), base_folder).name
-    folder = StudyFolder(Path(out), name)
+    folder = StudyPlace(Path(out), name)
     folder.create()
     paths = {name: saved_frame(name, frame, folder.path / "frames") for name, frame in frames.items()}
     return validated(_with_tables(keys, paths), base_folder), folder, paths

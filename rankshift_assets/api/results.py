@@ -5,16 +5,18 @@ import json
 import os
 import textwrap
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from rankshift_assets import migrations
-from rankshift_assets.config.study import Study
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
 from rankshift_assets.report.cost import cost_in_words
+
+if TYPE_CHECKING:
+    from rankshift_assets.config.study import Study
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -53,7 +55,7 @@ class Results:
         >>> results.answer["recommended"], results.scores.query("metric == 'auroc'")
     """
 
-    run_of: tuple[Study, Path] | None = None
+    run_of: "tuple[Study, Path] | None" = None
     """The study that produced these results and the `out` folder that it was run into, which `export` needs. It is None
     unless `run` returned these results."""
 

@@ -13,7 +13,6 @@ from rankshift_assets.api.results import Results, StrPath, load_results
 from rankshift_assets.config.loading import validated
 from rankshift_assets.engine.scratch import scratch_folder
 from rankshift_assets.errors import InputError, naming_keywords
-from rankshift_assets.pipeline.publishing.folder import StudyFolder
 
 
 @naming_keywords
@@ -91,6 +90,14 @@ def run(
     results = load_results(folder.path / "current")
     results.run_of = (prepared, folder.out)
     return results
+
+
+def _require_no_training(out: Path, study_name: str) -> None:
+    """Refuse to write a validation into the folder of a study that has trained models."""
+    # Reading earlier results needs the code of all analyses, which the caller's process otherwise never imports.
+    from rankshift_assets.pipeline.publishing.folder import StudyFolder
+
+    StudyFolder(out, study_name).require_no_training()
 
 
 @naming_keywords
@@ -183,8 +190,10 @@ def validate(
         alert=alert,
         duplicates=duplicates,
     )
+    study_name = validated(keys, Path.cwd()).name
+    if out:
+        _require_no_training(Path(out), study_name)
     with scratch_folder() as scratch:
-        StudyFolder(Path(out or scratch), validated(keys, Path.cwd()).name).require_no_training()
         results = run(keys, **frames, out=out or scratch)
         results.run_of = None
         if out is None:

@@ -32,12 +32,16 @@ def _stratified_positions(cohort: pd.DataFrame, rng: np.random.Generator) -> pd.
     There are three strata: patients with a positive case, patients with a censored case, and the others. Each stratum
     is spread evenly from 0 to 1, so the cases in any interval are a stratified sample.
     """
-    patients = _patients(cohort)
-    patients = patients.iloc[rng.permutation(len(patients))]
-    stratum = np.select([patients["positives"] > 0, patients["censored"] > 0], [1, 2])
-    cases_by_stratum = patients["cases"].groupby(stratum)
-    position = (cases_by_stratum.cumsum() - patients["cases"] / 2) / cases_by_stratum.transform("sum")
-    return cohort["patient_id"].map(position)
+    patient_of_case, patients = pd.factorize(cohort["patient_id"], sort=True)
+    cases = np.bincount(patient_of_case)
+    has_positive = np.bincount(patient_of_case, cohort["outcome"].to_numpy(float)) > 0
+    has_censored = np.bincount(patient_of_case, cohort["weight"].to_numpy(float) == 0) > 0
+    shuffled = rng.permutation(len(patients))
+    position = np.empty(len(patients))
+    for in_stratum in (has_positive, has_censored & ~has_positive, ~has_censored & ~has_positive):
+        members = shuffled[in_stratum[shuffled]]
+        position[members] = (cases[members].cumsum() - cases[members] / 2) / cases[members].sum()
+    return pd.Series(position[patient_of_case], cohort.index)
 
 
 def at_random(cohort: pd.DataFrame, shares: tuple[float, ...], rng: np.random.Generator) -> pd.Series:

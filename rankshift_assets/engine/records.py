@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from rankshift_assets.engine.results import Json, Result, digest, to_json, write_json
+from rankshift_assets.engine.results import Json, Result, digest_of_json, to_json, write_json
 from rankshift_assets.errors import InputError
 from rankshift_assets.migrations import FORMAT, has_no_checksum, upgrade
 
@@ -101,7 +101,7 @@ RecordType = TypeVar("RecordType", bound=Result)
 def write_record(path: Path, record: Result) -> None:
     """Write a record as JSON, with a checksum of its content by which a later edit can be detected."""
     content = to_json(record)
-    write_json(path, content | {"checksum": digest(content)})
+    write_json(path, content | {"checksum": digest_of_json(content)})
 
 
 @functools.lru_cache(maxsize=10_000)
@@ -113,7 +113,7 @@ def _parse(record_type: type[Result], text: bytes, folder: Path) -> Any:
     if not isinstance(stored, dict) or not {"format", "files"} <= stored.keys():
         return None
     checksum = stored.pop("checksum", None)
-    if checksum != digest(stored) and not has_no_checksum(stored):
+    if checksum != digest_of_json(stored) and not has_no_checksum(stored):
         return None
     try:
         return record_type.model_validate(upgrade("record", stored, folder))

@@ -28,7 +28,8 @@ class Result(BaseModel):
     A change to the fields of a result that users have stored needs a step in `migrations`.
     """
 
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, extra="forbid")
+    # There are hundreds of result types and a process uses few, so each type's validator is built on first use.
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, extra="forbid", defer_build=True)
 
     @classmethod
     def rows_of(cls, frame: pd.DataFrame) -> list[Self]:
@@ -53,4 +54,9 @@ def write_json(path: Path, value: Any) -> None:
 
 def digest(value: Any) -> str:
     """Return 24 hexadecimal digits of the SHA-256 of `value` as JSON. The order of a mapping's keys has no effect."""
-    return hashlib.sha256(json.dumps(to_json(value), sort_keys=True).encode()).hexdigest()[:24]
+    return digest_of_json(to_json(value))
+
+
+def digest_of_json(value: Any) -> str:
+    """Return the `digest` of a value that consists only of dictionaries, lists, text, finite numbers and None."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]

@@ -73,6 +73,14 @@ def materializations(instance: dg.DagsterInstance, key: dg.AssetKey, *, page_siz
 
 
 @dataclass(frozen=True)
+class LatestEvents:
+    """An asset's latest materialisation in Dagster, and the id of the latest run that was to make the asset."""
+
+    materialization: dg.EventLogRecord | None = None
+    run_id: str | None = None
+
+
+@dataclass(frozen=True)
 class AssetHistory:
     """Dagster's records of one study's assets, seen against the study's steps for one data release (`graph`)."""
 
@@ -152,36 +160,68 @@ class AssetHistory:
         """
         return self._provenance_tags(asset, version(self.graph.assets[asset]), self._event_of_this_version(asset))
 
+    def _latest_events(self, assets: list[str]) -> dict[str, LatestEvents]:
+        """Return each asset's latest materialisation and run, by the asset's name, from one query."""
+        asset_of_key = {self.names.asset(asset): asset for asset in assets}
+        latest = dict.fromkeys(assets, LatestEvents())
+        for record in self.instance.get_asset_records(list(asset_of_key)):
+            entry = record.asset_entry
+            latest[asset_of_key[entry.asset_key]] = LatestEvents(entry.last_materialization_record, entry.last_run_id)
+        return latest
+
+    def _latest_of_seeds(self, asset: str, seeds: list[str]) -> list[dg.EventLogRecord | None]:
+        """Return the latest materialisation of each of the asset's `seeds`, or None for a seed that has none."""
+        records_filter = dg.AssetRecordsFilter(self.names.asset(asset), asset_partitions=seeds)
+        # A run usually makes all the seeds, so that one query finds the latest record of each.
+        newest_first = self.instance.fetch_materializations(records_filter, limit=len(seeds)).records
+        latest_of_seed = {record.partition_key: record for record in reversed(newest_first)}
+        return [latest_of_seed.get(seed) or self._latest(asset, seed) for seed in seeds]
+
+    def _is_stale(self, asset: str, latest: LatestEvents, steps: list[StudyStep] | None = None) -> bool:
+        if not all(map(self.store.find, steps or self.graph.assets.get(asset, []))):
+            return True
+        partitions = {step.partition for step in steps or self.project.blueprint.assets[asset]}
+        seeds = sorted(seed for seed in partitions if seed is not None)
+        records = self._latest_of_seeds(asset, seeds) if seeds else [latest.materialization]
+        expected = self.version_tags(asset)
+        return not all(expected.items() <= tags_of(record).items() for record in records)
+
     def is_stale(self, asset: str, steps: list[StudyStep] | None = None) -> bool:
         """Return whether the asset is not stored, or Dagster's latest record of it is of another version.
 
         If `steps` is given, only those steps and their seeds are examined.
         """
-        if not all(map(self.store.find, steps or self.graph.assets.get(asset, []))):
-            return True
-        seeds = {step.partition for step in steps or self.project.blueprint.assets[asset]}
-        expected = self.version_tags(asset)
-        return not all(expected.items() <= tags_of(self._latest(asset, seed)).items() for seed in seeds)
+        return self._is_stale(asset, self._latest_events([asset])[asset], steps)
 
-    def shows_a_failure(self, asset: str) -> bool:
+    def _shows_a_failure(self, asset: str, latest: LatestEvents) -> bool:
         """Return whether Dagster shows the asset, or one of its seeds, in red because its latest run failed."""
-        key = self.names.asset(asset)
         if self.project.blueprint.assets[asset][-1].partition is not None:
+            key = self.names.asset(asset)
             seeds = seed_partitions(self.project.study)
             statuses = self.instance.get_status_by_partition(key, seeds.get_partition_keys(), seeds) or {}
             return dg.AssetPartitionStatus.FAILED in statuses.values()
-        for record in self.instance.get_asset_records([key]):
-            last_run_id = record.asset_entry.last_run_id
-            materialization = record.asset_entry.last_materialization
-            if last_run_id and not (materialization and materialization.run_id == last_run_id):
-                run = self.instance.get_run_by_id(last_run_id)
-                return bool(run and run.is_failure)
-        return False
+        if not latest.run_id or (latest.materialization and latest.materialization.run_id == latest.run_id):
+            return False
+        run = self.instance.get_run_by_id(latest.run_id)
+        return bool(run and run.is_failure)
 
-    def is_current_but_shown_as_failed(self, asset: str) -> bool:
-        """Return whether Dagster shows the asset as failed, although the asset and its inputs are up to date."""
-        inputs = self._declared_inputs(asset)
-        return self.shows_a_failure(asset) and not any(map(self.is_stale, [asset, *inputs]))
+    def stale_or_failed(self, assets: list[str]) -> list[str]:
+        """Return those of the assets that are not stored, are recorded in another version, or are shown as failed."""
+        latest = self._latest_events(assets)
+        return [
+            asset
+            for asset in assets
+            if self._is_stale(asset, latest[asset]) or self._shows_a_failure(asset, latest[asset])
+        ]
+
+    def current_but_shown_as_failed(self) -> Iterator[str]:
+        """Yield each asset that Dagster shows as failed, although the asset and its inputs are up to date."""
+        assets = list(self.project.blueprint.assets)
+        latest = self._latest_events(assets)
+        for asset in assets:
+            is_red = self._shows_a_failure(asset, latest[asset])
+            if is_red and not any(map(self.is_stale, [asset, *self._declared_inputs(asset)])):
+                yield asset
 
     def missing_for(self, steps: list[StudyStep]) -> list[StudyStep]:
         """Return the steps upstream of `steps` that are not stored, inputs first."""

@@ -33,14 +33,20 @@ def is_rankshifts_instance(instance: dg.DagsterInstance, out: Path) -> bool:
 
 
 @contextmanager
-def keeping_databases_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Hold an idle connection to each SQLite file that a run's events go to, which makes writing the events faster.
+def keeping_databases_open(instance: dg.DagsterInstance, run_id: str | None = None) -> Iterator[None]:
+    """Hold an idle connection to the SQLite files of Dagster's history, and to that of the run `run_id`'s events.
 
-    Dagster connects anew for every event, and SQLite does slow housekeeping whenever its last connection closes.
+    Reading and writing the history is then faster, because Dagster connects anew for every query, and SQLite does slow
+    housekeeping whenever its last connection closes.
     """
+    names = ["runs.db", "runs/index.db"]
+    if run_id:
+        # Dagster creates the file of a run's events when it first reads or writes them.
+        instance.all_logs(run_id, of_type=dg.DagsterEventType.RUN_START)
+        names.append(f"runs/{run_id}.db")
     with ExitStack() as stack:
-        for name in ("index.db", f"{run_id}.db"):
-            for file in Path(instance.root_directory).glob(f"history/runs/{name}"):
+        for name in names:
+            for file in Path(instance.root_directory).glob(f"history/{name}"):
                 connection = stack.enter_context(closing(sqlite3.connect(file, timeout=30)))
                 # SQLite opens the file only at the first query.
                 connection.execute("PRAGMA user_version").fetchall()

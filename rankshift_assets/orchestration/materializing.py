@@ -145,9 +145,8 @@ def _clear_old_failures(run: StudyRun) -> Iterator[Any]:
     The UI's "Materialize unsynced" would skip such an asset.
     """
     history = run.history
-    for asset in history.project.blueprint.assets:
-        if history.is_current_but_shown_as_failed(asset):
-            yield from _materialize_unselected(run, asset, history.graph.assets.get(asset, []))
+    for asset in history.current_but_shown_as_failed():
+        yield from _materialize_unselected(run, asset, history.graph.assets.get(asset, []))
 
 
 def materialize(context: dg.AssetExecutionContext, run: StudyRun, asset: str) -> Iterator[Any]:

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,7 +21,7 @@ from rankshift_assets.errors import InputError, RunFailed
 from rankshift_assets.orchestration import definitions
 from rankshift_assets.orchestration.failures import DISK_FULL, failures_of, is_disk_full
 from rankshift_assets.orchestration.history import AssetHistory, all_steps
-from rankshift_assets.orchestration.instance import open_instance
+from rankshift_assets.orchestration.instance import keeping_databases_open, open_instance
 from rankshift_assets.orchestration.liveness import claiming, close_dead_runs, is_served
 from rankshift_assets.orchestration.names import LOCATION, RELEASE_TAG
 from rankshift_assets.orchestration.runs import PROCESS_TAG, all_seeds
@@ -133,9 +133,12 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
     store = project.folder.store
     run_id = str(uuid.uuid4())
     if until is None:
-        # A project keeps the cohort that it has read, for the splits. A copy lets a log's millions of rows be freed.
-        (project if project.study.trains else replace(project)).preflight()
-    with locking_results(project, observer), open_instance(project.folder.out) as instance:
+        project.preflight_of_run(run_id)
+    with (
+        locking_results(project, observer),
+        open_instance(project.folder.out) as instance,
+        keeping_databases_open(instance),
+    ):
         close_dead_runs(instance, served=is_served(project.folder.out))
         observer.say("Checking the source's files.")
         graph = graph_of_run(project.snapshot_of_run(run_id, with_models=until is None))
@@ -151,13 +154,17 @@ def _run(project: Project, until: str | None, observer: Observer) -> Finished:
         history = AssetHistory(project, graph, instance)
         # A whole run also records the assets that have no steps for this cohort, or Dagster shows them as never made.
         assets = steps_by_asset if until else project.blueprint.assets
-        stale = [asset for asset in assets if history.is_stale(asset) or history.shows_a_failure(asset)]
+        stale = history.stale_or_failed(list(assets))
         if stale:
             unstored: dict[str, list[StudyStep]] = {}
             for step in steps:
                 if not store.find(step):
                     unstored.setdefault(graph.asset_of(step), []).append(step)
-            with claiming(instance, run_id), observer.progress(store, unstored):
+            with (
+                claiming(instance, run_id),
+                keeping_databases_open(instance, run_id),
+                observer.progress(store, unstored),
+            ):
                 _execute(history, stale, run_id)
 
         if until:

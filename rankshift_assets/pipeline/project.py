@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,8 +18,11 @@ from rankshift_assets.designs.forward import period_starts
 from rankshift_assets.designs.kinds import designs_of, forward_designs_of, latest_design_of
 from rankshift_assets.designs.sizes import FEWEST_OF_A_CLASS, SplitSize, require_both_classes, split_sizes
 from rankshift_assets.engine.files import atomic_write
+from rankshift_assets.engine.libraries import recorded_versions
 from rankshift_assets.engine.records import LINEAGE, Lineage, read_record
-from rankshift_assets.engine.results import Json, digest
+from rankshift_assets.engine.results import Json, Result, digest
+from rankshift_assets.engine.state_file import StateFile
+from rankshift_assets.engine.store import CheckFailed
 from rankshift_assets.errors import ErrorCollector, InputError, naming_the_variant
 from rankshift_assets.learners.algorithms import user_code_and_data
 from rankshift_assets.pipeline import demo
@@ -28,12 +31,14 @@ from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.publishing.results import results_in, variant_folder
 from rankshift_assets.pipeline.running import cluster
 from rankshift_assets.pipeline.running.machine import ResourceLimits, choose_device, has_cuda
+from rankshift_assets.pipeline.steps.base import ANALYSIS_CODE
 from rankshift_assets.pipeline.steps.exported_risks import ModelFolder
+from rankshift_assets.pipeline.steps.source import CohortStep
 from rankshift_assets.pipeline.wiring.data import DataSteps
 from rankshift_assets.report.releases import ReleaseSummary, summarise_release
-from rankshift_assets.sources.checksums import Checksums
+from rankshift_assets.sources.checksums import Checksums, Stamp
 from rankshift_assets.sources.interface import ReadContext
-from rankshift_assets.sources.release import Release
+from rankshift_assets.sources.release import Release, ReleaseRecord
 from rankshift_assets.sources.sql.snapshots import Snapshots
 
 PREFLIGHT_CHECKSUM_BYTES = 100_000_000
@@ -45,6 +50,23 @@ FEW_PATIENTS = (
 ONE_OUTCOME = (
     "All cases have the same outcome. Check 'source.outcome', and that no 'missing' code is one of its values."
 )
+
+
+class PassedPreflight(Result):
+    """The record that a study's cohort could be split, which spares later runs that check."""
+
+    state: str
+    """A digest of all that the check depended on: the study, the state of its data files, and the code."""
+
+
+def _origins(source: ReleaseRecord) -> set[tuple[str, str | None]]:
+    """Return the name of each of a release's files, with the SQL query that produced the file if there is one."""
+    return {(file.file, file.query) for file in source.files}
+
+
+def _stamps(release: Release) -> list[tuple[Path, Stamp]]:
+    """Return the path, size and times of each of a release's files, which change whenever a file does."""
+    return [(file.path, file.stamp) for file in release.files.values()]
 
 
 @dataclass(frozen=True)
@@ -167,7 +189,7 @@ class Project:
         if not release.synthetic and any(read_recipe(model).synthetic for model in models):
             release = release.with_synthetic_model()
         if self.variant is None:
-            release.require_no_step_back(results.source for _, results in self.folder.published())
+            release.require_no_step_back(self.folder.published_releases())
         return release
 
     def require_as_loaded(self) -> None:
@@ -178,6 +200,9 @@ class Project:
     def _cases_read(self) -> dict[str, pd.DataFrame]:
         return {}
 
+    def _cohort_step(self, release: Release) -> CohortStep:
+        return DataSteps(release, self.study.readers(release), algorithms=[], known_in_time=[]).cohort_as_read
+
     def _cases(self, release: Release) -> pd.DataFrame:
         """Return the cohort: from the store, or else read from the small files once and not stored.
 
@@ -186,12 +211,12 @@ class Project:
         readers = self.study.readers(release)
         if readers.cohort_reads_extract and not all(file.sha256 for file in release.files.values()):
             release = self.find_release()
-        step = DataSteps(release, readers, algorithms=[], known_in_time=[]).cohort_as_read
+        step = self._cohort_step(release)
         if stored := self.folder.store.find(step):
             return stored.frame("cohort")
         if step.extract:
             return self.folder.store.make_with_inputs([step], "preflight", self.connect)[step].frame("cohort")
-        state = digest([[file.path, file.stamp] for file in release.files.values()])
+        state = digest(_stamps(release))
         if state not in self._cases_read:
             self._cases_read[state] = step.reader.read(ReadContext(release, self.connect)).cases
         return self._cases_read[state]
@@ -199,9 +224,8 @@ class Project:
     def cohort(self) -> pd.DataFrame:
         return self._cases(self.find_release(PREFLIGHT_CHECKSUM_BYTES))
 
-    def preflight(self) -> list[SplitSize]:
-        """Return the splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
-        release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
+    def _checked_split_sizes(self, release: Release) -> list[SplitSize]:
+        """Return the splits' sizes, or raise an `InputError`, for this project without its sensitivity analyses."""
         cases = self._cases(release)
         if self.study.trains:
             self.study.source.check_cohort(cases, release, self.study.eras)
@@ -211,10 +235,37 @@ class Project:
         if cases["patient_id"].nunique() < min(FEWEST_OF_A_CLASS, len(cases)):
             require_both_classes(sizes, hint=FEW_PATIENTS)
         require_both_classes(sizes)
+        return sizes
+
+    def preflight(self) -> list[SplitSize]:
+        """Return the splits' sizes, from the small files alone, so that a study that cannot run is refused at once."""
+        sizes = self._checked_split_sizes(self.find_release(PREFLIGHT_CHECKSUM_BYTES))
         for name, variant in self.variants.items():
             with naming_the_variant(name):
                 variant.preflight()
         return sizes
+
+    def preflight_of_run(self, run_id: str) -> None:
+        """Raise an `InputError` where `preflight` would, but repeat no work of an earlier run or of the run `run_id`.
+
+        A study that trains is not checked again until its settings, its data files or the code have changed. A study
+        that trains nothing only has its cohort read, which is stored for the run, since it may be a very long log.
+        """
+        if not self.study.trains:
+            # A blocking check that fails is left to the cohort's asset, which shows the check in the UI.
+            with suppress(CheckFailed):
+                self.folder.store.make_with_inputs([self._cohort_step(self.find_release())], run_id, self.connect)
+            return
+        release = self.find_release(PREFLIGHT_CHECKSUM_BYTES)
+        passed = PassedPreflight(state=digest([self.study, _stamps(release), ANALYSIS_CODE, recorded_versions()]))
+        file_name = f"preflight-{self.variant}.json" if self.variant else "preflight.json"
+        state_file = StateFile(self.folder.automation / file_name, PassedPreflight)
+        if state_file.read() != passed:
+            self._checked_split_sizes(release)
+            state_file.write(passed)
+        for name, variant in self.variants.items():
+            with naming_the_variant(name):
+                variant.preflight_of_run(run_id)
 
     def splits(self) -> dict[str, pd.DataFrame]:
         """Return each design's splits by its name, from the small files alone."""
@@ -253,21 +304,21 @@ class Project:
         """
         if self.variant or not self.study.existing_models:
             return {}
-        origins = {(file.file, file.query) for file in release.record().files}
-        for _, results in self.folder.published():
-            if {(file.file, file.query) for file in results.source.files} == origins:
-                is_same_data = results.source.is_of(release)
-                tables = {
-                    name: model.earlier_table if is_same_data else model.table
-                    for name, model in results.validation.items()
-                }
-                return {name: table for name, table in tables.items() if table}
+        origins = _origins(release.record())
+        for _, results in self.folder.published_from(lambda source: _origins(source) == origins):
+            is_same_data = results.source.is_of(release)
+            tables = {
+                name: model.earlier_table if is_same_data else model.table for name, model in results.validation.items()
+            }
+            return {name: table for name, table in tables.items() if table}
         return {}
 
     def _earlier_results(self, release: Release) -> ReleaseSummary | None:
         """Return the summary of the latest results of another release."""
-        for folder, results in self.folder.published() if self.study.trains else ():
-            if results.comparison and results.cohort and not results.source.has_files_of(release):
+        if not self.study.trains:
+            return None
+        for folder, results in self.folder.published_from(lambda source: not source.has_files_of(release)):
+            if results.comparison and results.cohort:
                 lineage = read_record(folder / LINEAGE, Lineage)
                 steps = [(step.asset, step.code_version) for step in lineage.steps] if lineage else None
                 return summarise_release(results, steps)

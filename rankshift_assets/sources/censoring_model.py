@@ -12,9 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import ndtri
-from scipy.stats import rankdata
+import scipy
 
 MOST_TIMES = 100
 """The most distinct times of censoring that are modelled. More times are rounded to this many quantiles."""
@@ -73,7 +71,7 @@ def _broken_line_terms(risk: np.ndarray) -> np.ndarray:
 
     The columns are scaled so that each coefficient has a standard normal prior.
     """
-    z = ndtri((rankdata(risk) - 0.5) / len(risk))
+    z = scipy.special.ndtri((scipy.stats.rankdata(risk) - 0.5) / len(risk))
     bends = [PRIOR_SD_OF_BEND * np.abs(z - knot) / 2 for knot in KNOTS]
     return np.column_stack([PRIOR_SD_OF_SLOPE * z, *bends])
 
@@ -100,7 +98,7 @@ def relative_odds(sets: RiskSets, risk: np.ndarray) -> np.ndarray:
         )
         return value, terms.T @ expected - terms_of_leavers + coefficients
 
-    optimum = minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B")
+    optimum = scipy.optimize.minimize(loss, np.zeros(terms.shape[1]), jac=True, method="L-BFGS-B")
     odds, _ = odds_and_scale(optimum.x)
     return odds
 

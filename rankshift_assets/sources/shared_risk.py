@@ -8,7 +8,7 @@ weights extreme.
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
+import scipy
 
 from rankshift_assets.sources.censoring import weighted_by_risk
 
@@ -101,7 +101,8 @@ def fit_hazards(terms: np.ndarray, follow_up: np.ndarray, outcome: np.ndarray) -
         gradient = (events.expected(ratio) - outcome) @ terms + coefficients / variance
         return coefficients**2 @ (0.5 / variance) - log_likelihood, gradient * scale
 
-    coefficients = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", tol=1e-7).x * scale
+    optimum = scipy.optimize.minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", tol=1e-7)
+    coefficients = optimum.x * scale
     return coefficients, events.baseline(_hazard_ratio(terms @ coefficients))[-1]
 
 

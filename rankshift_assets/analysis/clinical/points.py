@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import isotonic_regression
+import scipy
 
 MOST_LISTED_VALUES = 8
 """For a score with at most this many values, alerts are reported at every value but the lowest."""
@@ -31,5 +31,5 @@ def observed_risks(cases: pd.DataFrame) -> pd.Series:
     values, value_of_case = np.unique(cases["risk"], return_inverse=True)
     weight = np.bincount(value_of_case, cases["weight"], len(values)) + 1e-9
     positives = np.bincount(value_of_case, cases["weight"] * cases["outcome"], len(values))
-    shares = isotonic_regression(positives / weight, weights=weight).x
+    shares = scipy.optimize.isotonic_regression(positives / weight, weights=weight).x
     return pd.Series(shares[value_of_case], cases.index)

@@ -229,11 +229,12 @@ class Bootstrap:
         self.sets = {str(design): _TestSet(rows, self.patients, measures) for design, rows in split_by(test, "design")}
         self.rng = np.random.default_rng(seed)
         self.redrawn = 0
-        self._classes = [patients for test_set in self.sets.values() for patients in test_set.patients_by_class]
-        smallest_class = min(len(patients) for patients in self._classes)
+        classes = [patients for test_set in self.sets.values() for patients in test_set.patients_by_class]
+        self._classes = [pd.unique(patients) for patients in classes]
+        smallest_class = min(len(patients) for patients in classes)
         share = max(PATIENTS_DRAWN / len(self.patients), EVENTS_DRAWN / max(smallest_class, 1))
         if "encounter_id" in test:
-            fewest_patients = min(len(pd.unique(patients)) for patients in self._classes)
+            fewest_patients = min(len(patients) for patients in self._classes)
             share = max(SCORES_DRAWN / len(test), ENCOUNTERS_DRAWN / max(fewest_patients, 1))
         self._sample: Bootstrap | None = None
         if share < 0.5:

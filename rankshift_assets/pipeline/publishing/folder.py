@@ -1,23 +1,21 @@
 """A study's folder: its store, its published results, and the links to the latest."""
 
-import contextlib
 import itertools
 import logging
-import os
-import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock
 
-from rankshift_assets.engine.files import SET_ASIDE, atomic_write, files_in, make_private, set_aside
+from rankshift_assets.engine.files import atomic_write, files_in, set_aside
 from rankshift_assets.engine.records import LINEAGE
 from rankshift_assets.engine.results import digest
 from rankshift_assets.engine.state_file import StateFile
 from rankshift_assets.engine.store import Store
 from rankshift_assets.errors import InputError
-from rankshift_assets.pipeline.publishing.history_rows import HistoryRows, history_rows
+from rankshift_assets.pipeline.publishing.history_rows import HistoryRows, history_rows, renew_cache
+from rankshift_assets.pipeline.publishing.layout import StudyPlace
 from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
 from rankshift_assets.pipeline.publishing.results import results_in, unchanged_published_files, write_published
 from rankshift_assets.pipeline.publishing.scheduled import Scheduled
@@ -25,51 +23,18 @@ from rankshift_assets.pipeline.steps.base import StudyStep
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.overview import COST, HISTORY_TITLE, Overview
 from rankshift_assets.report.sentences import first_few
+from rankshift_assets.sources.release import ReleaseRecord
 
-IN_OUT = {".dagster", ".run.lock", ".ui.lock"}
-IN_A_STUDY = {
-    "store",
-    "results",
-    "runs",
-    "checksums",
-    "frames",
-    "snapshots",
-    "automation",
-    "exports",
-    "recalibrations",
-    SET_ASIDE,
-    "history.txt",
-    "history.csv",
-    "study.yaml",
-    ".gitignore",
-}
-LINKS = ("current", "preview")
-WITH_PATIENT_ROWS = ("store", "results", "frames", "snapshots", "recalibrations", SET_ASIDE, *LINKS)
-"""The entries of a study's folder that may hold patient rows."""
-IN_THE_DEMO = {"release", "demo.yaml", ".demo.lock"}
 MOST_NAMED = 20
 
 log = logging.getLogger(__name__)
 
 
-def _protect(folder: Path, names: set[str]) -> None:
-    for path in (folder / name for name in names):
-        with contextlib.suppress(FileNotFoundError):
-            make_private(path)
+class StudyFolder(StudyPlace):
+    """A study's folder with its contents: the store of steps, the published results and their history."""
 
-
-def _holds_only(folder: Path, names: set[str]) -> bool:
-    """Return whether a folder is this user's own, is not a shared one like /tmp, and has no entry besides `names`."""
-    status = folder.stat()
-    if status.st_uid != os.getuid() or status.st_mode & stat.S_ISVTX:
-        return False
-    return {path.name for path in folder.iterdir()} <= names
-
-
-class StudyFolder:
     def __init__(self, out: Path, name: str) -> None:
-        self.out = out.expanduser().resolve()
-        self.path = self.out / name
+        super().__init__(out, name)
         self.store = Store(self.path / "store")
         self.automation = self.path / "automation"
         """The folder of the small files with the state of the schedule and the sensor, and the history's cache."""
@@ -80,41 +45,6 @@ class StudyFolder:
     def publishing_lock(self) -> FileLock:
         """Return the lock that a process holds while it publishes or prunes the study's results."""
         return FileLock(self.store.root / "locks" / "publish")
-
-    def create(self) -> None:
-        """Create the study's folder, and make rankshift's files in `out` private. Other files keep their modes."""
-        try:
-            self._close_open_studies()
-            for folder in (self.out, self.path, self.out / ".dagster", self.path / "checksums"):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _protect(self.out, IN_OUT)
-            _protect(self.path, IN_A_STUDY)
-        except OSError as error:
-            raise InputError(f"--out: cannot create {self.path}: {error.strerror}.") from None
-        self._keep_out_of_git()
-
-    def _keep_out_of_git(self) -> None:
-        """Write a .gitignore that names the folders with patient rows, unless the study's folder already has one."""
-        path = self.path / ".gitignore"
-        if not path.exists():
-            # A folder that cannot be written to, such as an archived study, gains no new rows either.
-            with contextlib.suppress(OSError), atomic_write(path) as draft:
-                draft.write_text("".join(f"/{name}\n" for name in WITH_PATIENT_ROWS))
-
-    def _close_open_studies(self) -> None:
-        """Remove other users' access to the study folders under `out` that have been left readable, as after a copy.
-
-        A folder that also holds files which rankshift did not write keeps its own permissions.
-        """
-        stores = [locks.parent for locks in self.out.glob("*/store/locks")]
-        studies = [store.parent for store in stores if store.stat().st_uid == os.getuid()]
-        left_open = [study for study in studies if study.stat().st_mode & 0o077]
-        for study in left_open:
-            _protect(study, IN_A_STUDY)
-            if _holds_only(study, {*IN_A_STUDY, *LINKS, *IN_THE_DEMO}):
-                make_private(study)
-                if _holds_only(self.out, IN_OUT | {study.name for study in studies}) and self.out != Path.cwd():
-                    make_private(self.out)
 
     def linked(self, link: str) -> Path | None:
         """Return the folder of results to which the study's link `current` or `preview` points, or None without one."""
@@ -133,6 +63,20 @@ class StudyFolder:
         """Yield the folders of the history that can be read, each with its overview."""
         return ((folder, results) for folder in self.history() if (results := results_in(folder, self.store)))
 
+    def published_releases(self) -> Iterator[ReleaseRecord]:
+        """Yield the release of the data behind each of the published results, the last published first."""
+        for _, row in history_rows(self.history(), self.store, self._history_cache):
+            yield row.source
+
+    def published_from(self, is_wanted: Callable[[ReleaseRecord], bool]) -> Iterator[tuple[Path, Overview]]:
+        """Yield the folder and the overview of each result whose release of the data `is_wanted`, the latest first.
+
+        The other results are not opened, so that a search through years of history is quick.
+        """
+        for folder, row in history_rows(self.history(), self.store, self._history_cache):
+            if is_wanted(row.source) and (overview := results_in(folder, self.store)):
+                yield folder, overview
+
     def require_no_training(self) -> None:
         """Refuse to write a validation into the folder of a study that has trained models."""
         # Only a study that trains has the cost of a random split in its history, whose rows are cached.
@@ -150,15 +94,16 @@ class StudyFolder:
 
     def history_table(self, *, latest: int | None = None) -> Table:
         """Return a table of all published results, or of the `latest` so many, with the current results first."""
-        history = history_rows(itertools.islice(self.history(), latest), self.store, self._history_cache)
-        return Table(HISTORY_TITLE, list(history.rows.values()))
+        rows = history_rows(itertools.islice(self.history(), latest), self.store, self._history_cache)
+        return Table(HISTORY_TITLE, [row.cells for _, row in rows])
 
     def _write_history(self) -> None:
         """Write history.csv. If the old file has a line that the new one lacks, it may be edited, and is set aside."""
         path = self.path / "history.csv"
-        self._history_cache.write(history_rows(self.history(), self.store, self._history_cache))
+        rows = renew_cache(self.history(), self.store, self._history_cache)
+        table = Table(HISTORY_TITLE, [row.cells for row in rows])
         with atomic_write(path) as draft:
-            self.history_table().write_csv(draft, synthetic=False)  # The name of a synthetic release says so.
+            table.write_csv(draft, synthetic=False)  # The name of a synthetic release says so.
             lines = set(path.read_bytes().splitlines()) if path.exists() else set()
             if not lines <= set(draft.read_bytes().splitlines()):
                 set_aside([path], self.path)

@@ -10,7 +10,8 @@ from rankshift_assets.engine.records import LINEAGE, MANIFEST, Lineage, Manifest
 from rankshift_assets.engine.store import Store, unchanged_step_files
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.layout import LINKS
 from rankshift_assets.pipeline.publishing.patient_rows import holds_patient_rows, pruning_note
 from rankshift_assets.pipeline.publishing.results import read_lineage, unchanged_published_files, variant_folders
 from rankshift_assets.pipeline.steps.source import ReleaseStep

@@ -12,8 +12,9 @@ from pathlib import Path
 from rankshift_assets.engine.files import delete_files
 from rankshift_assets.engine.store import unchanged_step_files
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
 from rankshift_assets.pipeline.publishing.garbage_collection import releases_of, steps_behind, stored_steps
+from rankshift_assets.pipeline.publishing.layout import LINKS
 from rankshift_assets.pipeline.publishing.patient_rows import PRUNED, delete_with_a_note, holds_patient_rows
 from rankshift_assets.pipeline.publishing.results import unchanged_published_files
 from rankshift_assets.pipeline.publishing.scheduled import Scheduled

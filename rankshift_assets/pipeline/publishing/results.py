@@ -9,7 +9,7 @@ import duckdb
 from rankshift_assets.config.variants import SENSITIVITY
 from rankshift_assets.engine.files import atomic_write, delete_files, files_in, make_private, set_aside, sha256
 from rankshift_assets.engine.records import LINEAGE, Lineage, read_record, write_record
-from rankshift_assets.engine.results import Json
+from rankshift_assets.engine.results import Json, digest
 from rankshift_assets.engine.sql import file_literal
 from rankshift_assets.engine.step import ancestry
 from rankshift_assets.engine.store import Store
@@ -83,6 +83,15 @@ def damaged_files(results: Path) -> list[str]:
     return damaged
 
 
+def _receipt_for_views(results: Path, store: Store, names: list[str]) -> Path:
+    """Return the path of an empty file that exists if rankshift wrote the DuckDB file in `results` just as it is now.
+
+    The file's name covers the database's checksum, its folder and the published files `names` that it has views of.
+    Finding the file is a hundred times as fast as opening the database.
+    """
+    return store.root.parent / "checksums" / "views" / digest([sha256(results / VIEWS), results, names])
+
+
 def _holds_only_views(database: Path, names: list[str]) -> bool:
     """Return whether a DuckDB file holds nothing but views of the published files `names`, and so no user's work."""
     try:
@@ -102,7 +111,7 @@ def _unchanged_own_files(results: Path, store: Store) -> list[Path]:
     def is_unchanged(path: Path) -> bool:
         name = str(path.relative_to(results))
         if name == VIEWS:
-            return _holds_only_views(path, lineage.files)
+            return _receipt_for_views(results, store, lineage.files).exists() or _holds_only_views(path, lineage.files)
         if name == PRUNED:
             return pruning_note(results) is not None
         if name not in lineage.files:
@@ -153,13 +162,21 @@ def _originals(store: Store, roots: list[StudyStep]) -> dict[str, Path]:
     return dict(sorted(originals.items()))
 
 
-def _write_views(results: Path, names: list[str]) -> None:
-    """Write a DuckDB file with a view of each published table. It is a new file, so no reader of the old one blocks."""
+def _write_views(results: Path, store: Store, names: list[str]) -> None:
+    """Write a DuckDB file with a view of each published table. It is a new file, so no reader of the old one blocks.
+
+    The views hold absolute paths, so an existing file is kept only if it was written for this very folder.
+    """
+    if (results / VIEWS).is_file() and _receipt_for_views(results, store, names).exists():
+        make_private(results / VIEWS)
+        return
     with atomic_write(results / VIEWS) as draft, duckdb.connect(draft, config=OFFLINE) as connection:
         for path in (results / name for name in names):
             if path.parent == results and path.suffix in TABLE_SUFFIXES:
                 reader = f"read_{path.suffix[1:]}({file_literal(path)}, hive_partitioning = false)"
                 connection.execute(f"CREATE VIEW {path.stem} AS FROM {reader}")
+    with atomic_write(_receipt_for_views(results, store, names)) as draft:
+        draft.touch()
 
 
 def _repair(results: Path, store: Store, originals: dict[str, Path], lineage: Lineage) -> None:
@@ -219,8 +236,7 @@ def write_published(results: Path, store: Store, roots: list[StudyStep]) -> None
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(original, draft / name)
             write_record(draft / LINEAGE, lineage)
-    # The views hold absolute paths, so they are written again in case the folder has moved.
-    _write_views(results, list(originals))
+    _write_views(results, store, list(originals))
     for step in ancestry(roots, own_only=True):
         if isinstance(step, SensitivityStep):
             _write_variants(results, store, step)

@@ -10,7 +10,8 @@ from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.pipeline.graph import Graph
 from rankshift_assets.pipeline.lineage import Ancestry
 from rankshift_assets.pipeline.project import Project
-from rankshift_assets.pipeline.publishing.folder import LINKS, StudyFolder
+from rankshift_assets.pipeline.publishing.folder import StudyFolder
+from rankshift_assets.pipeline.publishing.layout import LINKS
 from rankshift_assets.pipeline.publishing.results import read_lineage, variant_folder
 
 

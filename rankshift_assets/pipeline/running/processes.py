@@ -16,6 +16,12 @@ from rankshift_assets.errors import RunFailed
 
 IDLE_SECONDS = 120
 """A worker that has had no work for so long ends, and so frees its memory."""
+SECONDS_BEFORE_THE_LAST_WORKER = 8
+"""How long steps must have waited for a worker, in all, before the last of several allowed workers is started.
+
+A worker takes about two CPU seconds to import its libraries. In a small study that is more than the worker would save,
+since the run's own process keeps the last core busy with analyses and records.
+"""
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
@@ -77,7 +83,8 @@ class LocalProcesses:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self._processes: list[_Process] = []
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
+        self._seconds_waited = 0.0
         self._closed = False
 
     def _discard(self, process: _Process) -> None:
@@ -93,9 +100,23 @@ class LocalProcesses:
         return process
 
     def start(self, count: int, warm_up: Callable[[], None]) -> None:
-        """Start `count` workers ahead of their work, and have each call `warm_up`."""
-        for _ in range(count):
+        """Start up to `count` workers ahead of their work, and have each call `warm_up`.
+
+        The last of several allowed workers is not among them. It is started once steps have had to wait.
+        """
+        for _ in range(min(count, max(self.capacity - 1, 1))):
             self._spawn().executor.submit(warm_up)
+
+    def _needs_the_last_worker(self) -> bool:
+        """Return whether all workers are busy, and exactly one more may be started beside them."""
+        return 0 < len(self._processes) == self.capacity - 1 and all(process.busy for process in self._processes)
+
+    def _wait_for_an_idle_worker(self) -> None:
+        """Wait for a worker in place of starting the last one, for as long as `SECONDS_BEFORE_THE_LAST_WORKER` last."""
+        began = time.monotonic()
+        seconds_left = SECONDS_BEFORE_THE_LAST_WORKER - self._seconds_waited
+        self._changed.wait_for(lambda: not self._needs_the_last_worker(), seconds_left)
+        self._seconds_waited += time.monotonic() - began
 
     def _take(self, user_code: str | None) -> _Process:
         """Return an idle worker process, starting one if need be, and mark it as busy.
@@ -118,7 +139,8 @@ class LocalProcesses:
 
     def run(self, call: Callable[[], None], *, name: str, is_user_code: bool) -> None:
         """Run `call` in a worker, and wait. At most `capacity` threads may be in here at once."""
-        with self._lock:
+        with self._changed:
+            self._wait_for_an_idle_worker()
             if self._closed:
                 raise RunFailed("The run has ended.")
             process = self._take(name if is_user_code else None)
@@ -126,17 +148,19 @@ class LocalProcesses:
             process.executor.submit(call).result()
         except Exception as error:
             # The worker is discarded after any error, because an error can leave a library such as CUDA unusable.
-            with self._lock:
+            with self._changed:
                 self._discard(process)
             if isinstance(error, BrokenProcessPool):
                 raise RunFailed(_cause_of_death(error, name)) from None
             raise
         finally:
-            process.busy = False
+            with self._changed:
+                process.busy = False
+                self._changed.notify_all()
 
     def close(self) -> None:
         """End all the workers, busy or not."""
-        with self._lock:
+        with self._changed:
             self._closed = True
             for process in list(self._processes):
                 self._discard(process)
