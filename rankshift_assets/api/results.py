@@ -13,6 +13,8 @@ from rankshift_assets import migrations
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import Hourly
 from rankshift_assets.pipeline.publishing.patient_rows import pruning_note
+from rankshift_assets.report.answer import Answer
+from rankshift_assets.report.console_text import WIDTH, answer_as_text
 from rankshift_assets.report.cost import cost_in_words
 
 if TYPE_CHECKING:
@@ -42,6 +44,22 @@ def _stored_summary(path: Path) -> tuple[dict[str, Any], int]:
     return {"format": migrations.FORMAT, "source": release["summary"]}, stored["format"]
 
 
+def _as_html(answer: Answer) -> str:
+    """Return a report's first screen, without its figure, as a notebook shows it."""
+
+    def paragraphs(texts: list[str]) -> str:
+        return "".join(f"<p>{html.escape(text)}</p>" for text in texts if text)
+
+    page = f"<h3>{html.escape(answer.title)}</h3>" if answer.title else ""
+    page += paragraphs([answer.dateline, *answer.notices])
+    page += f"<p><strong>{html.escape(answer.headline)}</strong></p>"
+    page += paragraphs([answer.certainty, *answer.replies])
+    table = answer.table
+    if table.rows:
+        page += paragraphs([f"{table.title}."]) + pd.DataFrame(table.text, columns=table.header).to_html(index=False)
+    return page + paragraphs([table.note, *(f"Warning: {text}" for text in answer.main_warnings)])
+
+
 class Results:
     """One set of results. It keeps reading the same set, even if a newer one is published meanwhile.
 
@@ -64,32 +82,39 @@ class Results:
         self.summary, self._stored_format = _stored_summary(path)
         self._in_memory: dict[str, pd.DataFrame] = {}
 
-    def _paragraphs(self) -> list[str]:
-        """Return the text that printing the results shows: the answer, the verdict, their terms, and the release."""
+    def _first_screen(self) -> Answer | None:
+        """Return the study's answer, or None for a preview and for the earliest results, which have no answer."""
+        stored = self.summary.get("answer")
+        return Answer.model_validate(stored, extra="ignore") if stored else None
+
+    def _closing(self) -> list[str]:
+        """Return the paragraphs that follow the answer: the release, and whatever an answer without a title lacks."""
         source = self.summary["source"]
         origin = f"Results of release {source['release']}."
+        answer = self._first_screen()
+        if answer and answer.title:
+            return [origin]
         if source.get("synthetic_model"):
             origin += " The model learnt from synthetic data."
         elif source["synthetic"]:
             origin += " The data are synthetic."
-        if variant := self.summary.get("study", {}).get("variant"):
-            origin += f" This is the sensitivity analysis {variant}, and not the study's main result."
-        cost = []
+        paragraphs = []
         if verdict := self.summary.get("verdict"):
-            cost.append(f"Cost of the random split: {cost_in_words(verdict['result'], verdict['method'])}.")
-        answer = self.summary.get("answer")
+            paragraphs.append(f"Cost of the random split: {cost_in_words(verdict['result'], verdict['method'])}.")
         if not answer:
-            return [*cost, *self.summary.get("sentences", []), origin]
-        warnings = [f"Warning: {warning['text']}" for warning in answer["warnings"]]
-        parts = [" ".join([part["title"], *part["sentences"]]) for part in answer["parts"]]
-        return [answer["headline"], *warnings, *parts, *cost, answer["terms"], origin]
+            paragraphs += self.summary.get("sentences", [])
+        return [*paragraphs, origin]
 
     def __repr__(self) -> str:
-        return "\n\n".join(textwrap.fill(text, 100) for text in self._paragraphs())
+        answer = self._first_screen()
+        blocks = [answer_as_text(answer, WIDTH)] if answer else []
+        blocks += [textwrap.fill(text, WIDTH) for text in self._closing()]
+        return "\n\n".join(blocks)
 
     def _repr_html_(self) -> str:
-        first, *others = map(html.escape, self._paragraphs())
-        return "".join(f"<p>{text}</p>" for text in (f"<strong>{first}</strong>", *others))
+        answer = self._first_screen()
+        closing = "".join(f"<p>{html.escape(text)}</p>" for text in self._closing())
+        return _as_html(answer) + closing if answer else closing
 
     def _detach(self, tables: tuple[str, ...]) -> None:
         """Read the named tables into memory and forget the folder, so that the folder can be deleted."""

@@ -45,12 +45,12 @@ def _show_preview(store: Store, finished: Finished) -> None:
 
 
 def _show_study(store: Store, finished: Finished) -> None:
-    """Print a complete study's results, and then what moved since the results on another release of its data."""
-    show_results(finished.published)
+    """Print a complete study's results, after what moved since the results on another release of its data."""
     if step := finished.graph.release_comparison:
         comparison = store.get(step).result
         if comparison.compared_with:
             show(comparison.table)
+    show_results(finished.published)
 
 
 def _show_fit_counts(finished: Finished) -> None:
@@ -103,6 +103,8 @@ def _show_planted(published: Path) -> None:
     comparison = read_results(published).require_comparison()
     is_found = demo.found_the_truth(comparison.recommendation, comparison.verdict)
     outcome = "The study found this." if is_found else "The study did not find this."
+    if is_found and comparison.verdict.result == "inconclusive":
+        outcome += " It is too small to be sure how much that choice loses, which is why it says 'Cannot tell'."
     console().print(f"\n{demo.PLANTED} {outcome}\n")
 
 

@@ -356,6 +356,18 @@ class ComputeConfig(ConfigModel):
     """The longest time that one tuning trial or one fit may take."""
 
 
+TitleWords = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class TitleConfig(ConfigModel):
+    """The `title` section: the words with which the report's title names the study. They change no result."""
+
+    outcome: TitleWords | None = None
+    """What is predicted, such as "death within 14 days"."""
+    population: TitleWords | None = None
+    """What the cases are, in words that follow their number, such as "patients with acute stroke"."""
+
+
 def _default_eras(keys: dict[str, Any]) -> Eras:
     """Return the eras of a study that gives none. One that trains nothing takes the cases of all times."""
     return NO_ERAS if keys["algorithms"] == [] else keys["source"].default_eras
@@ -365,6 +377,7 @@ class Study(ConfigModel):
     """All the validated settings of one study file."""
 
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
+    title: Annotated[TitleConfig, Field(exclude_if=lambda title: title == TitleConfig())] = TitleConfig()
     source: Annotated[AnySource, Field(discriminator="kind")]
     algorithms: Annotated[list[AlgorithmConfig], Field(max_length=MAX_ALGORITHMS)] | None = None
     eras: Eras = Field(default_factory=_default_eras)

@@ -20,7 +20,7 @@ VARIANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_]{0,39}")
 """A name that can serve as a folder's name and as a part of a Dagster asset's key."""
 SHARED_KEYS = ("name", "compute", "schedule", "folder", "notify", "stale_after_days")
 """The top-level keys of a study file that apply to the whole run, so that no sensitivity analysis may change them."""
-MAIN_ONLY_KEYS = ("sensitivity_analyses", "existing_models")
+MAIN_ONLY_KEYS = ("sensitivity_analyses", "existing_models", "title")
 """The top-level keys of a study file that a sensitivity analysis neither takes from the main study nor may set."""
 OUTCOME_KEYS = ("outcome", "positive", "long_stay_days")
 """The keys under `source` that say which outcome is predicted."""
@@ -29,7 +29,7 @@ LONGEST_VALUE = 80
 
 
 def inherited(keys: Json) -> Json:
-    """Return a study's settings without `sensitivity_analyses` and `existing_models`.
+    """Return a study's settings without those that only the main study has, such as `existing_models`.
 
     A sensitivity analysis applies its changes to these remaining settings.
     """

@@ -35,6 +35,7 @@ TYPICAL_STATISTICS = ("mean", "first", "last", "min", "max")
 
 Heart rate is thus represented by `heart_rate_mean` if the model has that predictor, and else by `heart_rate_first`.
 """
+FITTED_ON_SYNTHETIC = "The model was fitted on synthetic patients. Its risks say nothing about real ones."
 LEAKS = ("known_leak", "vouched_predictor")
 """The kinds of warning which say that a predictor may leak the outcome.
 
@@ -232,6 +233,8 @@ class Recipe(Result):
     synthetic: bool
     origin: Origin
     description: str
+    outcome: str | None = omitted_if_none()
+    """What the model predicts, if its study named that in words under `title`."""
 
     source: Annotated[AnySource, Field(discriminator="kind")]
     """The study's `source`, which says how to read new cases. Its paths hold only file names, and are never opened."""
@@ -318,7 +321,7 @@ class Recipe(Result):
         """The warnings that hold however well the model validates: synthetic training data, and leaked predictors."""
         texts = []
         if self.synthetic:
-            texts.append("The model was fitted on synthetic patients. Its risks say nothing about real ones.")
+            texts.append(FITTED_ON_SYNTHETIC)
         lacking = self.recalibrations[-1].lacking if self.recalibrations else None
         if lacking:
             texts.append(

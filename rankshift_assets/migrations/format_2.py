@@ -64,6 +64,14 @@ def _name_censoring_method(cohort: Json) -> None:
         cohort["censoring_method"] = "kaplan_meier"
 
 
+def _without_first_screen(results: Json) -> None:
+    """Add empty values for the answer's title and key figures, which format 2 lacked. Each warning had one text."""
+    if answer := results.get("answer"):
+        answer.update(title="", made_on=None, notices=[], certainty="", key_figures=[])
+        for warning in answer["warnings"]:
+            warning.update(detail="", is_minor=False)
+
+
 def _name_censoring_method_of_results(results: Json) -> None:
     _name_censoring_method(results.get("cohort") or {})
 
@@ -150,7 +158,7 @@ def _details_without_workloads(model: Json) -> None:
         _without_workloads(model["details"])
 
 
-RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results,)
+RESULTS_CHANGES: tuple[Change, ...] = (_name_censoring_method_of_results, _without_first_screen)
 """The changes to every results.json. They run first."""
 
 STUDY_CHANGES: tuple[Change, ...] = (

@@ -236,21 +236,28 @@ class Graph:
     def _study_summary(self) -> StudySummary:
         study = self.study
         source = study.source.describe(self.release)
+        outcome = study.title.outcome or source.outcome
+        population = study.title.population or source.population
         if not self.algorithms:
             return StudySummary(
                 name=study.name,
                 kind=study.source.kind,
                 description=source.description,
+                outcome=outcome,
+                population=population,
                 caveats=source.validation_caveats or None,
             )
         has_sequence_model = any(algorithm.learner.hourly for algorithm in self.algorithms)
         sequence_models = [name for name, learner in BUILT_IN.items() if learner.hourly]
-        settings = study.model_dump(exclude={*SHARED_KEYS, "sensitivity_analyses"})
+        settings = study.model_dump(exclude={*SHARED_KEYS, "sensitivity_analyses", "title"})
         return StudySummary(
             name=study.name,
             variant=self.snapshot.variant,
             kind=study.source.kind,
             description=source.description,
+            outcome=outcome,
+            population=population,
+            period=study.eras.whole_span if study.has_eras else None,
             caveats=source.caveats + source.sequence_caveats if has_sequence_model else source.caveats,
             eras={era: study.eras.label(era) for era in study.eras.spans} if study.has_eras else None,
             budget=study.budget,

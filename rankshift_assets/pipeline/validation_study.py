@@ -85,8 +85,11 @@ def validation_study(
             "Give one of --model, an exported model, --risk, a column of risks, and --score, a column of points."
         )
     given_outcome = _outcome(outcome, event_time, horizon_hours)
+    title = {}
     if model:
         recipe = read_recipe(model)
+        if recipe.outcome and not given_outcome:
+            title = {"title": {"outcome": recipe.outcome}}
         files = {"cases": cases, "measurements": measurements, "extra_columns": extra_columns}
         source = model_source(recipe, {table: path.absolute() for table, path in files.items() if path})
         # The model's outcome delay is reused only if its study read plain tables. Other sources, such as MIMIC-IV,
@@ -125,6 +128,7 @@ def validation_study(
     }
     return {
         "name": name,
+        **title,
         "source": source,
         "algorithms": [],
         "existing_models": existing,

@@ -20,7 +20,8 @@ class KeyFigure(Result):
     model: str
     """The heading of the figure's column, which names the model and the patients on whom the model was measured."""
     value: Interval
-    decimals: int
+    form: str
+    """The format specification of the value and of its bounds, as Python's `format` takes it."""
 
 
 class Answer(Result):
@@ -32,7 +33,7 @@ class Answer(Result):
     title: str = ""
     """What is predicted, in whom, and on which dates."""
     made_on: str | None = None
-    """The day in UTC on which the report was written, such as "2025-03-01". A report that is reused keeps its day."""
+    """The day on which the report was written, such as "2025-03-01". A report that is reused keeps its day."""
     notices: list[str] = []
     """What a reader must know before anything else, such as that the data are synthetic."""
     headline: str
@@ -44,7 +45,27 @@ class Answer(Result):
     terms: str
     """A note for the table of key figures, which explains the table's measures."""
     warnings: list[Caution]
-    """The warnings, each once and the gravest first."""
+    """All the study's warnings, the gravest first. The first screen shows only `main_warnings`."""
+
+    @property
+    def main_warnings(self) -> list[str]:
+        """The short text of each warning that is not minor, the gravest first. No text comes twice."""
+        return list(dict.fromkeys(warning.text for warning in self.warnings if not warning.is_minor))
+
+    @property
+    def replies(self) -> list[str]:
+        """Each question of the answer with its reply, as one paragraph."""
+        return [" ".join([part.title, *part.sentences]) for part in self.parts]
+
+    @property
+    def paragraphs(self) -> list[str]:
+        """The notices, the conclusion, the replies and the warnings, for a place that shows no title and no table."""
+        conclusion = f"{self.headline} {self.certainty}".strip()
+        return [*self.notices, conclusion, *self.replies, *(f"Warning: {text}" for text in self.main_warnings)]
+
+    def warns_of(self, problem: str) -> bool:
+        """Return whether one of the warnings already holds the words of `problem`, whatever their capitals."""
+        return any(problem.casefold() in warning.in_full.casefold() for warning in self.warnings)
 
     @property
     def dateline(self) -> str:
@@ -57,5 +78,5 @@ class Answer(Result):
         rows: dict[str, Json] = {}
         for figure in self.key_figures:
             row = rows.setdefault(figure.measure, {"Measure": figure.measure})
-            row[figure.model] = Number.of(figure.value, f",.{figure.decimals}f")
+            row[figure.model] = Number.of(figure.value, figure.form)
         return Table("Key figures, with 95% intervals", list(rows.values()), self.terms)

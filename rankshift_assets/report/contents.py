@@ -16,6 +16,7 @@ from rankshift_assets.report.sections import (
     other_designs,
     published,
     rankings,
+    recommendation,
     sensitivity,
     shift,
     sites,
@@ -33,8 +34,6 @@ class OfComparison:
     """A section on the comparison of algorithms. A study that only validates existing models does not have it."""
 
     build: Callable[[Comparison, StudySummary], Section | None]
-    is_in_terminal: bool = False
-    """Whether the terminal prints the section's finding after the study's answer."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,7 @@ class OfStudy:
 
 
 SECTIONS: list[OfComparison | OfEachModel | OfExistingModel | OfStudy] = [
+    OfComparison(recommendation.section),
     OfComparison(rankings.section),
     OfComparison(published.section),
     OfComparison(verdict.section),
@@ -76,8 +76,8 @@ SECTIONS: list[OfComparison | OfEachModel | OfExistingModel | OfStudy] = [
     OfExistingModel(versions.section),
     OfExistingModel(existing.input_drift),
     OfComparison(importance.of_comparison),
-    OfComparison(shift.of_comparison, is_in_terminal=True),
-    OfComparison(updating.of_comparison, is_in_terminal=True),
+    OfComparison(shift.of_comparison),
+    OfComparison(updating.of_comparison),
     OfStudy(other_designs.section),
     OfStudy(cohort.section),
 ]
@@ -138,10 +138,3 @@ def sections_of(results: StudyResults) -> list[Section]:
         if isinstance(entry, OfStudy) and (section := entry.build(results)):
             sections.append(section)
     return sections
-
-
-def terminal_sections(comparison: Comparison, study: StudySummary) -> list[Section]:
-    """Build the sections whose findings the terminal prints after a study's answer."""
-    entries = [entry for entry in SECTIONS if isinstance(entry, OfComparison) and entry.is_in_terminal]
-    sections = [entry.build(comparison, study) for entry in entries]
-    return [section for section in sections if section]

@@ -6,7 +6,7 @@ COSTS = {"worse": "above the margin", "good_enough": "within the margin", "incon
 
 
 def cost_in_words(result: str, method: str) -> str:
-    """Return what picking an algorithm on a random split costs, such as "within the margin", for a verdict's result.
+    """Return what selecting an algorithm on a random split costs, such as "within the margin", for a verdict's result.
 
     The result's own name, such as "good enough", is avoided because a reader could take it for approval of a model.
     """

@@ -10,6 +10,7 @@ from rankshift_assets.analysis.validation.data_checks import TableSize
 from rankshift_assets.analysis.validation.judging import Alarm
 from rankshift_assets.engine.results import Json, Result
 from rankshift_assets.migrations import upgrade
+from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.cells import Table
 from rankshift_assets.report.cost import cost_in_words
 from rankshift_assets.report.names import proper
@@ -90,8 +91,8 @@ class Overview(Result):
     cohort: CohortDescription | None = None
     comparison: ComparisonOverview | None = None
     validation: dict[str, ModelOverview] = {}
-    headline: str | None = None
-    """The first sentences of the study's answer. The results of the earliest releases of rankshift have none."""
+    answer: Answer | None = None
+    """The first screen of the study's report. The results of the earliest releases of rankshift have none."""
 
     def has_new_change_since(self, before: "Overview | None") -> bool:
         """Return whether these results found a change in an existing model that the results `before` had not."""
@@ -108,8 +109,7 @@ def read_overview(folder: Path) -> Overview:
         comparison = {"ranking": stored, "verdict": stored["verdict"], "recommended": recommended}
     elif "validation" not in stored:
         raise ValueError(f"The results in {folder} have neither a verdict nor a validation.")
-    headline = stored["answer"]["headline"] if stored.get("answer") else None
-    return Overview.model_validate(stored | {"comparison": comparison, "headline": headline}, extra="ignore")
+    return Overview.model_validate(stored | {"comparison": comparison}, extra="ignore")
 
 
 def _validation_in_brief(models: dict[str, ModelOverview]) -> str:

@@ -41,7 +41,7 @@ at its top level, and not under `ranking`."""
 class StudySummary(Result):
     """The settings of a study that its report mentions.
 
-    A study that trains no models has only a name, a kind and a description.
+    A study that trains no models has only its name, its kind and the words that describe it.
     """
 
     name: str
@@ -50,6 +50,12 @@ class StudySummary(Result):
     kind: str
     """The kind of source that the study reads, such as `tables`, or `predictions` if they were made elsewhere."""
     description: str
+    outcome: str | None = omitted_if_none()
+    """What is predicted, in a few words. Imported predictions do not say."""
+    population: str | None = omitted_if_none()
+    """What the cases are, in a few words that follow their number, such as "patients with acute stroke"."""
+    period: str | None = omitted_if_none()
+    """The span of time that all the eras cover, in words."""
     caveats: list[str] | None = omitted_if_none()
     """The limitations of the study's source of data, each as a sentence."""
     eras: dict[str, str] | None = omitted_if_none()

@@ -34,8 +34,8 @@ def of_time(verdict: Verdict) -> str:
                 " also cause"
             )
         return (
-            "Whether time moved the gaps between the algorithms was not tested, as that takes training them again with"
-            f" the eras shuffled. A rougher check, on the predictions alone, found {outcome}."
+            "Whether time itself changed the gaps between the algorithms takes placebo runs with shuffled eras, which"
+            f" this study did not make. A rougher check, on the predictions alone, found {outcome}."
         )
     runs = f"{verdict.placebo.runs} placebo runs with shuffled eras (p = {verdict.placebo.p:.2g})"
     if verdict.placebo.p <= LEVEL:
@@ -97,7 +97,10 @@ def told_apart(periods: list[str]) -> list[str]:
 def ties(verdict: Verdict) -> list[str]:
     """Return a sentence for each design in which algorithms tied for first place, on validation or on test cases."""
     names = DisplayNames([row.algorithm for row in verdict.standings])
-    ties_by_place = {"for the pick": verdict.tied_picks, "for first place on the test split": verdict.tied_winners}
+    ties_by_place = {
+        "on the validation cases": verdict.tied_picks,
+        "for first place on the test split": verdict.tied_winners,
+    }
     text = []
     for place, ties_by_design in ties_by_place.items():
         for design, algorithms in ties_by_design.items():

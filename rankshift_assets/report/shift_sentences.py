@@ -1,7 +1,7 @@
 """Sentences on why a model's performance changed over time.
 
 They describe a frozen copy: the algorithm refitted on part of the training era, and then scored on that era's held-out
-cases and on the test era. The copy's scores are not the study's scores, so the sentences give only changes.
+cases and on the test era. The copy's scores are not the study's scores, so the sentences name the copy.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.permutation_importance import HARMLESS, PredictorImportance
 from rankshift_assets.analysis.shift.trailing_pick import is_clearly_lower, relied_clearly_less
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.differences import signed
 from rankshift_assets.report.names import proper
-from rankshift_assets.report.points import DIRECTIONS
-from rankshift_assets.report.sentences import first_named, not_worked_out
+from rankshift_assets.report.sentences import first_named
 
 LEAST_CALIBRATION_CHANGE = 0.1
 """The smallest change in the ratio of observed to expected outcomes that the report calls a change in calibration."""
@@ -64,16 +64,6 @@ def _is_clear(change: Interval, least: float = 0) -> bool:
     return (change.high < 0 or change.low > 0) and abs(change.estimate) >= least
 
 
-def _in_points(change: Interval) -> str:
-    return str(Number(100 * change.estimate, "+.1f", 100 * change.low, 100 * change.high))
-
-
-def _in_brackets(change: Interval, unit: str = "points", form: str = "+z.1f") -> str:
-    """Format 100 times a change with its interval, such as "(-2.0 points, 95% interval -3.1 to -0.9)"."""
-    interval = f"{100 * change.low:{form}} to {100 * change.high:{form}}"
-    return f"({100 * change.estimate:{form}} {unit}, 95% interval {interval})"
-
-
 def _cause(components: ShiftComponents) -> str:
     """Return a clause that attributes a change to case mix, to concept shift or to both.
 
@@ -95,42 +85,46 @@ def _cause(components: ShiftComponents) -> str:
     return f", {extent} because {main_cause}"
 
 
-def _discrimination(auroc: ShiftComponents, subject: str) -> str:
-    """Return a sentence on how a model's AUROC changed, and why. `subject` opens the sentence and names the model."""
-    change = _in_brackets(auroc.total, "points of AUROC")
-    skill = "at telling who will have the outcome"
-    if _is_clear(auroc.total, HARMLESS):
-        direction = "worse" if auroc.total.estimate < 0 else "better"
-        return f"{subject} became {direction} {skill} {change}{_cause(auroc)}."
-    verb = "changed by under a point" if _is_clear(auroc.total) else "did not clearly change"
-    return f"{subject} {verb} in its skill {skill} {change}."
+def _discrimination(copy: FrozenCopy) -> str:
+    """Return a sentence on how a frozen copy's AUROC changed from the training era to the latest patients, and why."""
+    assert copy.shift.before
+    assert copy.shift.after
+    total = copy.auroc.total
+    cause = ""
+    if _is_clear(total, HARMLESS):
+        verb = "fell" if total.estimate < 0 else "rose"
+        cause = _cause(copy.auroc)
+    else:
+        verb = "changed only slightly," if _is_clear(total) else "did not clearly change,"
+    return (
+        f"The AUROC of a frozen copy of {copy.name} {verb} from {copy.shift.before.auroc.estimate:.3f} in the training"
+        f" era to {copy.shift.after.auroc.estimate:.3f} on the latest patients, a difference of"
+        f" {signed(total)}{cause}."
+    )
 
 
-def _against_the_answer(change: Interval, checks: PerformanceChecks) -> list[str]:
-    """Return sentences for a reader who sees the AUROC move one way here and another way in the study's answer.
-
-    `change` compares the two eras, whereas the answer compares the two designs. If both agree, the list is empty.
-    """
-    direction = "unclear"
-    if _is_clear(change, HARMLESS):
-        direction = "fell" if change.estimate < 0 else "rose"
-    if not checks.own_change or direction == checks.own_change.direction:
+def _against_the_random_split(copy: FrozenCopy, checks: PerformanceChecks) -> list[str]:
+    """Return a sentence for a reader who was told that the AUROC is below the random split's, if the copy's held up."""
+    total = copy.auroc.total
+    copy_fell = _is_clear(total, HARMLESS) and total.estimate < 0
+    if copy_fell or not checks.own_change or checks.own_change.direction != "fell":
         return []
     return [
-        "That compares the two eras. Compared with the random split's patients, as in the answer, the AUROC of"
-        f" {proper(checks.algorithm)} {DIRECTIONS[checks.own_change.direction]}."
+        f"So a decay over time is not shown to be why {copy.name} scores lower than on a random split, whose models"
+        " also learn from the latest patients."
     ]
 
 
 def _calibration(components: ShiftComponents) -> str:
     """Return a sentence on how the ratio of observed to expected outcomes changed, and why."""
-    if not Number.of(components.total).has_bounds:
+    total = components.total
+    if not Number.of(total).has_bounds:
         return "The level of its risks cannot be compared, as it predicted no outcomes."
-    change = _in_brackets(components.total, "for every 100 predicted", "+z,.0f")
-    if _is_clear(components.total, LEAST_CALIBRATION_CHANGE):
-        direction = "fewer" if components.total.estimate < 0 else "more"
-        return f"There are now {direction} outcomes for the risks that it gives {change}{_cause(components)}."
-    return f"The outcomes for the risks that it gives show no large and clear change {change}."
+    if _is_clear(total, LEAST_CALIBRATION_CHANGE):
+        verb = "fell" if total.estimate < 0 else "rose"
+        return f"Its observed/expected outcomes {verb}, with a difference of {signed(total)}{_cause(components)}."
+    verb = "changed only slightly" if _is_clear(total) else "did not clearly change"
+    return f"Its observed/expected outcomes {verb}, with a difference of {signed(total)}."
 
 
 def _predictors(shift: Shift) -> list[str]:
@@ -155,24 +149,24 @@ def _decomposition(copy: FrozenCopy) -> str:
     """Return sentences on how much of the change in AUROC comes from case mix, and how much from concept shift."""
     if copy.auroc.case_mix and copy.auroc.concept:
         return (
-            f"Of the change in AUROC, {_in_points(copy.auroc.case_mix)} points come from the mix of patients, and"
-            f" {_in_points(copy.auroc.concept)} from other outcomes in patients who look alike. Neither shows a cause."
+            f"Of the change in AUROC, {signed(copy.auroc.case_mix)} comes from the mix of patients, and"
+            f" {signed(copy.auroc.concept)} from other outcomes in patients who look alike. Neither shows a cause."
         )
     most_drifted = f", above all in {copy.shift.most_drifted}" if copy.shift.most_drifted else ""
     return f"The change is not split by cause, as the eras' patients differ too much{most_drifted}."
 
 
-def finding(copy: FrozenCopy, opening: str, checks: PerformanceChecks | None) -> list[str]:
-    """Return the main sentences on how one model's performance changed. `opening` is the start of the first sentence.
+def finding(copy: FrozenCopy, checks: PerformanceChecks | None) -> list[str]:
+    """Return the main sentences on how one model's performance changed.
 
     `checks` holds what the study's answer says of the recommended algorithm, so that a disagreement can be explained.
     """
-    text = [_discrimination(copy.auroc, f"{opening} a frozen copy of {copy.name}")]
+    text = [_discrimination(copy)]
     if harmful := [row.name for row in copy.harmful_predictors]:
         subject = "predictors most responsible are" if len(harmful) > 1 else "predictor most responsible is"
         text.append(f"The {subject} {first_named(harmful)}.")
     if checks and not copy.is_pick:
-        text += _against_the_answer(copy.auroc.total, checks)
+        text += _against_the_random_split(copy, checks)
     if copy.calibration_moved:
         text.append(_calibration(copy.calibration))
     return text
@@ -189,13 +183,13 @@ def details(copy: FrozenCopy) -> list[str]:
 def importance_to_both(predictor: PredictorImportance, pick: FrozenCopy, recommended: FrozenCopy) -> str:
     """Return a sentence on how much AUROC a predictor contributed to each of two models, in each era."""
     text = (
-        f"To {pick.name}, {predictor.name} was worth {100 * predictor.reliance_before:z.1f} points of AUROC in the"
-        f" training era and {100 * predictor.reliance_after:z.1f} on the latest patients"
+        f"To {pick.name}, {predictor.name} was worth {predictor.reliance_before:z.3f} of AUROC in the"
+        f" training era and {predictor.reliance_after:z.3f} on the latest patients"
     )
     other = recommended.predictor(predictor.name)
     if not other:
         return f"{text}. Its worth to {recommended.name} was not measured."
-    return f"{text}; to {recommended.name}, {100 * other.reliance_before:z.1f} and {100 * other.reliance_after:z.1f}."
+    return f"{text}; to {recommended.name}, {other.reliance_before:z.3f} and {other.reliance_after:z.3f}."
 
 
 def _reliance_compared(pick: FrozenCopy, recommended: FrozenCopy) -> list[str]:
@@ -219,48 +213,36 @@ def _reliance_compared(pick: FrozenCopy, recommended: FrozenCopy) -> list[str]:
     return text
 
 
-def _what_failed(pick: FrozenCopy, recommended: FrozenCopy | None) -> list[str]:
+def _what_failed(pick: FrozenCopy, recommended: FrozenCopy) -> list[str]:
     """Return sentences that name the predictors behind a fall in AUROC over time, or say that none is clearly to blame.
 
-    `pick` is the model of the algorithm that random splits favour. If the `recommended` algorithm's model is given,
-    further sentences say whether it relied less on the same predictors.
+    `pick` is the model of the algorithm that random splits favour. Further sentences say whether the `recommended`
+    algorithm's model relied less on the same predictors.
     """
     harmful = pick.harmful_predictors
     if not harmful:
-        return ["No single predictor is clearly responsible for that fall."]
+        return ["No single predictor is clearly responsible for its fall."]
     is_worthless = all(row.reliance_after < HARMLESS for row in harmful)
     change = "stopped working" if is_worthless else "became less useful"
-    text = [f"It relied on {first_named([row.name for row in harmful])}, which {change}."]
-    if recommended:
-        text += _reliance_compared(pick, recommended)
-    return text
+    relied = f"It relied on {first_named([row.name for row in harmful])}, which {change}."
+    return [relied, *_reliance_compared(pick, recommended)]
 
 
-def why_behind(pick_shift: Shift, recommended_shift: Shift) -> list[str]:
-    """Return sentences on whether a fall over time explains why the algorithm that random splits favour is behind."""
-    pick = FrozenCopy.of(pick_shift, is_pick=True)
-    recommended = FrozenCopy.of(recommended_shift)
-    if not pick:
-        return [not_worked_out(pick_shift)]
-    change = pick.auroc.total
-    opening = "A copy of it was fitted on the training era alone. From that era to the latest patients, its AUROC"
-    lost_ground = recommended is not None and is_clearly_lower(change, recommended.auroc.total)
-    if change.high < 0:
-        text = [f"{opening} fell {_in_brackets(change)}{_cause(pick.auroc)}.", *_what_failed(pick, recommended)]
-        if recommended and not lost_ground:
+def why_behind(pick: FrozenCopy, recommended: FrozenCopy) -> list[str]:
+    """Return sentences on whether a fall over time explains why the algorithm that random splits favour is behind.
+
+    They are meant to follow the findings on both copies, which give each copy's change.
+    """
+    text = [f"Random splits select {pick.name} most often, but it is clearly worse on later patients."]
+    lost_ground = is_clearly_lower(pick.auroc.total, recommended.auroc.total)
+    if pick.auroc.total.high < 0:
+        text += _what_failed(pick, recommended)
+        if not lost_ground:
             text.append(
-                f"The AUROC of {recommended.name} did not clearly hold up better"
-                f" {_in_brackets(recommended.auroc.total)}, so the fall may not explain the gap."
+                f"The AUROC of {recommended.name} did not clearly hold up better, so the fall may not explain the gap."
             )
-        return text
-    text = [f"{opening} did not clearly fall {_in_brackets(change)}."]
-    if recommended and lost_ground:
-        text.append(
-            f"No predictor is blamed, but it lost ground to {recommended.name}, whose AUROC did better"
-            f" {_in_brackets(recommended.auroc.total)}."
-        )
+    elif lost_ground:
+        text.append(f"No predictor is blamed, but it lost ground to {recommended.name}, whose AUROC did better.")
     else:
-        text.append("So a fall in AUROC is not shown to be the reason, and no predictor is blamed.")
-    if pick.calibration_moved:
-        text.append(_calibration(pick.calibration))
+        text.append("A fall in AUROC is not shown to be the reason, and no predictor is blamed.")
     return text

@@ -1,24 +1,16 @@
 """Sentences on how the number of training cases affects a model's score."""
 
-from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.learning_curve import TrainingSize
 from rankshift_assets.analysis.shift.performance_change import PerformanceChange
 from rankshift_assets.metrics import label
+from rankshift_assets.report.differences import signed
 from rankshift_assets.report.names import DisplayNames
 
 WOULD_MORE_HELP = {
     "help": "More cases would still help {name}.",
     "add_little": "More cases would add little to {name}.",
-    "unclear": "These data cannot say whether more cases would help {name}.",
+    "unclear": "These data cannot say whether more cases would help {name} enough to matter.",
 }
-
-
-def _signed_points(change: Interval) -> str:
-    """Format a change in score in points of 0.01, such as "+1.2 points (95% interval +0.4 to +2.0)"."""
-    form = "+z.1f" if max(abs(change.low), abs(change.high)) >= 0.005 else "+z.2f"
-    return (
-        f"{100 * change.estimate:{form}} points (95% interval {100 * change.low:{form}} to {100 * change.high:{form}})"
-    )
 
 
 def would_more_cases_help(size: TrainingSize, algorithm: str, metric: str, names: DisplayNames) -> list[str]:
@@ -27,7 +19,7 @@ def would_more_cases_help(size: TrainingSize, algorithm: str, metric: str, names
     return [
         WOULD_MORE_HELP[effects.more_cases].format(name=names(algorithm)),
         f"If its learning curve goes on as it began, twice as many cases of the same kind would change its"
-        f" {label(metric)} by {_signed_points(effects.from_doubling)}.",
+        f" {label(metric)} by {signed(effects.from_doubling)}.",
     ]
 
 
@@ -40,5 +32,5 @@ def owed_to_size(change: PerformanceChange, size: TrainingSize | None) -> list[s
         return []
     return [
         f"Training on {size.compared:,} cases in place of the random split's {size.random:,} would by itself change"
-        f" that score by {_signed_points(change.from_size)}."
+        f" that score by {signed(change.from_size)}."
     ]

@@ -88,8 +88,17 @@ class Eras(ConfigModel):
 
     def label(self, era: str) -> str:
         """Return the named era's span as text, such as "2008 to 2016"."""
-        first, last = (bound if isinstance(bound, str) else f"{bound:.12g}" for bound in getattr(self, era))
-        return first if first == last else f"{first} to {last}"
+        return _span_in_words(*getattr(self, era))
+
+    @property
+    def whole_span(self) -> str:
+        """The time from the start of the first era to the end of the last as text, such as "2008 to 2022"."""
+        return _span_in_words(self.train[0], self.test[1])
+
+
+def _span_in_words(start: str | float, end: str | float) -> str:
+    first, last = (bound if isinstance(bound, str) else f"{bound:.12g}" for bound in (start, end))
+    return first if first == last else f"{first} to {last}"
 
 
 STUDY_ERAS = Eras(train=(2008, 2016), validation=(2017, 2019), test=(2020, 2022))

@@ -238,6 +238,10 @@ class SourceDescription:
     """The text that the report gives about a data source: a paragraph for the methods, and caveats."""
 
     description: str
+    outcome: str
+    """What is predicted, in a few words for the report's title, such as "death in hospital"."""
+    population: str
+    """What the cases are, in a few words that follow their number in the report's title, such as "ICU stays"."""
     caveats: list[str] = field(default_factory=list)
     published: PublishedStudy | None = None
     """A published study of the same cohort and outcome, whose figures the report shows beside this study's."""

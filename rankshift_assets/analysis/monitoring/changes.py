@@ -15,7 +15,7 @@ from rankshift_assets.analysis.monitoring.figures import StretchFigures, figures
 from rankshift_assets.analysis.monitoring.ranking_test import ranking_episodes
 from rankshift_assets.analysis.monitoring.stream import Stream, Time, published_time
 from rankshift_assets.config.study import MonitorConfig
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 
 
 class Change(Result):
@@ -52,6 +52,9 @@ class Account(Result):
     current_since: Time | None
     """The time at which the model's last change began or ended, from which on its present performance is measured. It
     is None if all cases count."""
+    judged_from: Time | None = omitted_if_none()
+    """The time of the earliest case with a score and a known outcome. It is None if the cases have no times, and in
+    results of an earlier rankshift."""
     judged_until: Time | None
     """The time of the latest case with a score and a known outcome, or None if the cases have no times."""
 
@@ -138,6 +141,7 @@ def account_of(stream: Stream, monitor: MonitorConfig, every_score: Stream | Non
         early_signs=[finding.early_sign for finding in findings if finding.early_sign],
         current=figures_of(stream.between(current_start, len(stream))),
         current_since=published_time(time[current_start]) if current_start else None,
+        judged_from=published_time(time[0]),
         judged_until=published_time(time[-1]),
     )
     return account, current_start

@@ -115,12 +115,16 @@ def expected_gaps(forward: Estimates, chances: PickChances, without_pickers: np.
 
 
 def excess_regret(random: Estimates, temporal: Estimates) -> ExcessRegret:
-    """Return the random design's regret less the temporal design's, from their gaps on the same resamples."""
-    estimate = regret_bounds(random).estimate - regret_bounds(temporal).estimate
+    """Return the random design's regret less the temporal design's, from their gaps on the same resamples.
+
+    No regret is negative, so the excess is at most the random design's regret, and never claims a higher lower bound.
+    """
+    random_regret = regret_bounds(random)
+    estimate = random_regret.estimate - regret_bounds(temporal).estimate
     best = random.value.argmax()
     errors = (random.draws - random.value - temporal.draws + temporal.value)[:, best]
     lower, upper = (estimate + np.quantile(errors, [1 - CONFIDENCE, CONFIDENCE])).round(DIGITS)
-    return ExcessRegret(estimate=estimate, lower=min(lower, estimate), upper=max(upper, estimate))
+    return ExcessRegret(estimate=estimate, lower=min(lower, estimate, random_regret.lower), upper=max(upper, estimate))
 
 
 def _picking_rows(predictions: pd.DataFrame, settings: MetricSettings) -> dict[str, list[pd.DataFrame]]:

@@ -15,7 +15,7 @@ from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.forward_periods import weighted_mean
 from rankshift_assets.analysis.selection.learning_curve import LearningCurves
 from rankshift_assets.analysis.selection.ranking import comparable_random_splits, held_out_sizes, of_new_patients
-from rankshift_assets.engine.results import Result
+from rankshift_assets.engine.results import Result, omitted_if_none
 from rankshift_assets.schemas import RANDOM, target_in
 
 METRICS = ("auroc", "auprc_at_reference")
@@ -37,9 +37,21 @@ class PerformanceChange(Result):
     before: float
     after: float
     change: Interval
+    conservative_change: Interval | None = omitted_if_none()
+    """The change with the interval that decides `direction`. That interval is wider than the 95% one of `change`, since
+    it also allows for the luck of a random split. Results of an earlier rankshift lack it."""
     direction: Literal["fell", "rose", "unclear"]
     from_size: Interval | None = None
     """The part of the change that the two designs' training sizes explain, or None without learning curves."""
+
+
+def _conservative(change: Interval, margin_of_error: float, changes_from_baselines: list[float]) -> Interval:
+    """Widen a change's interval to `margin_of_error` on each side, and to just past the change from each baseline."""
+    return Interval(
+        estimate=change.estimate,
+        low=min(change.low, change.estimate - margin_of_error, min(changes_from_baselines) - SMALLEST_CHANGE),
+        high=max(change.high, change.estimate + margin_of_error, max(changes_from_baselines) + SMALLEST_CHANGE),
+    )
 
 
 class PerformanceComparison:
@@ -75,12 +87,19 @@ class PerformanceComparison:
         draws = (later.draws - earlier.draws)[:, is_chosen].mean(1)
         change = interval(after - before, draws)
         changes_from_baselines = [after - baseline.value[is_chosen].mean() for baseline in baselines]
-        direction: Literal["fell", "rose", "unclear"] = "unclear"
         least_errors = LEAST_ERRORS if len(baselines) > 1 else LEAST_ERRORS_WITH_ONE_BASELINE
-        if abs(change.estimate) > least_errors * draws.std():
-            if change.high < 0 and max(changes_from_baselines) <= -SMALLEST_CHANGE:
-                direction = "fell"
-            elif change.low > 0 and min(changes_from_baselines) >= SMALLEST_CHANGE:
-                direction = "rose"
+        conservative = _conservative(change, least_errors * draws.std(), changes_from_baselines)
+        direction: Literal["fell", "rose", "unclear"] = "unclear"
+        if conservative.high < 0:
+            direction = "fell"
+        elif conservative.low > 0:
+            direction = "rose"
         from_size = self._curves.mean_between_designs(metric, algorithms) if self._curves else None
-        return PerformanceChange(before=before, after=after, change=change, direction=direction, from_size=from_size)
+        return PerformanceChange(
+            before=before,
+            after=after,
+            change=change,
+            conservative_change=conservative,
+            direction=direction,
+            from_size=from_size,
+        )

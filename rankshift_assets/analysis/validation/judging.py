@@ -72,6 +72,11 @@ class ModelValidation(Figures, Account, Judgement):
     table that has shrunk is noticed."""
     retraining: AgainstRetraining | None = None
 
+    @property
+    def auroc_of_every_score(self) -> Interval | None:
+        """The AUROC over all scores since the last change, for a log of repeated scores in which that was measured."""
+        return _auroc_of_every_score(self, has_changed=self.current_since is not None)
+
 
 class Validations(Result):
     validation: dict[str, ModelValidation]
@@ -158,7 +163,7 @@ def _ranks_poorly_in_a_large_group(figures: Figures) -> bool:
     return False
 
 
-def _auroc_of_every_score(figures: Figures, watched: Watched) -> Interval | None:
+def _auroc_of_every_score(figures: Figures, *, has_changed: bool) -> Interval | None:
     """Return the AUROC over all scores since the model's last change, where each encounter is scored repeatedly.
 
     The result is None for a table with one score for each case, and if that AUROC was not measured.
@@ -167,7 +172,7 @@ def _auroc_of_every_score(figures: Figures, watched: Watched) -> Interval | None
         return None
     if figures.checks:
         return figures.checks.auroc
-    return None if watched.current_start else figures.auroc
+    return None if has_changed else figures.auroc
 
 
 def _has_damaged_inputs(model: ModelFacts) -> bool:
@@ -212,7 +217,7 @@ def validation_of(
     circumstances = Circumstances(
         data_problems=_data_problems(model, table, size),
         has_damaged_inputs=_has_damaged_inputs(model),
-        auroc_of_every_score=_auroc_of_every_score(figures, watched),
+        auroc_of_every_score=_auroc_of_every_score(figures, has_changed=watched.current_start > 0),
         card_auroc=model.promised.get("auroc"),
         ranks_poorly_in_a_group=_ranks_poorly_in_a_large_group(figures),
         is_behind_retraining=bool(retraining and retraining.is_clearly_better),

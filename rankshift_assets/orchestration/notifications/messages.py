@@ -97,8 +97,8 @@ def about_results(study: Study, report: Path, results: Overview, before: Overvie
     news.sort(key=lambda change: GRAVEST_FIRST.index(change.level))
 
     paragraphs = [SYNTHETIC] if results.source.synthetic else []
-    if results.headline:
-        paragraphs.append(results.headline)
+    if answer := results.answer:
+        paragraphs += [text for text in (answer.title, f"{answer.headline} {answer.certainty}".strip()) if text]
     if study.trains:
         paragraphs += [_standing_of(name, model) for name, model in models.items()]
     paragraphs.append(f"The report, with any warnings, is {report}, from where the UI was started.")

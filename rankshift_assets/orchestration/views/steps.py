@@ -26,6 +26,7 @@ from rankshift_assets.pipeline.steps.splits import SplitsStep
 from rankshift_assets.pipeline.steps.tuning import TuningStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
+from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.names import DisplayNames
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sections import (
@@ -152,9 +153,9 @@ def _sites(step: SitesStep, asset: StoredAsset) -> Json:
 def _verdict(step: VerdictStep, asset: StoredAsset) -> Json:
     selection = asset.store.get(step).result
     answer = asset.graph.report.recommendation_in_words(asset.store.get)
-    sentences = [sentence for part in answer.parts for sentence in part.sentences]
     values: Json = {
-        "answer": _as_an_answer(asset, [answer.headline, *sentences, answer.terms]),
+        "answer": _as_an_answer(asset, answer.paragraphs),
+        "key figures": answer.table,
         "warnings": to_json(answer.warnings),
         "recommended": selection.findings.recommended,
         "result": selection.verdict.result,
@@ -217,8 +218,6 @@ def _release_comparison(step: ReleaseComparisonStep, asset: StoredAsset) -> Json
 
 
 def report_view(asset: StoredAsset) -> Json:
-    """Return the metadata of the report's asset: the study's answer, with the warnings that qualify the answer."""
-    answer = asset.store.get(asset.steps[-1]).json("results")["answer"]
-    held = [part["sentences"][0] for part in answer["parts"] if part["title"] == sensitivity.QUESTION]
-    warnings = [f"Warning: {warning['text']}" for warning in answer["warnings"]]
-    return {"answer": _as_an_answer(asset, [answer["headline"], *warnings, *held])}
+    """Return the metadata of the report's asset: the words and the table of the report's first screen."""
+    answer = Answer.model_validate(asset.store.get(asset.steps[-1]).json("results")["answer"], extra="ignore")
+    return {"title": answer.title, "answer": " ".join(answer.paragraphs), "key figures": answer.table}

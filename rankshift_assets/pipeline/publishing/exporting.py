@@ -129,6 +129,7 @@ def _converted(project: Project, graph: Graph, results: StudyResults, final: Fin
             release=results.source.release,
         ),
         description=results.study.description,
+        outcome=study.title.outcome,
         # The lists of codes and signals are left out: they may name a rare signal, and scoring does not need them.
         source=_without_folders(study.source.model_dump(exclude={"codes": True, "measurements": {"signals"}})),
         eras=study.eras,

@@ -1,5 +1,6 @@
 """The step that writes any study's results.json and report, and the step that compares them with an earlier release."""
 
+import datetime as dt
 from collections.abc import Callable, Sequence
 
 import pandas as pd
@@ -22,16 +23,19 @@ from rankshift_assets.pipeline.steps.sites import SitesStep
 from rankshift_assets.pipeline.steps.source import CohortStep, ReleaseStep, SubgroupsStep
 from rankshift_assets.pipeline.steps.validation import ValidationStep
 from rankshift_assets.pipeline.steps.verdict import VerdictStep
+from rankshift_assets.report import cost_sentences
 from rankshift_assets.report.answer import Answer
-from rankshift_assets.report.cautions import Caution, Leaks, uneven_rule_cautions
-from rankshift_assets.report.comparison_answer import cost_sentences, in_words
+from rankshift_assets.report.cautions import Caution, Leaks, cautions, sample_size_cautions, uneven_rule_cautions
+from rankshift_assets.report.comparison_answer import in_words
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.overview import read_overview
 from rankshift_assets.report.page import page_of
 from rankshift_assets.report.releases import ReleaseComparison, ReleaseSummary, compare_releases, summarise_release
 from rankshift_assets.report.results import AssetProvenance, Comparison, Provenance, StudyResults, StudySummary
 from rankshift_assets.report.sections import sensitivity
+from rankshift_assets.report.sections import sites as sites_section
 from rankshift_assets.report.sections.opening import full_answer
+from rankshift_assets.report.title import with_title
 from rankshift_assets.report.validation.answer import answer_of
 from rankshift_assets.schemas import SMALLEST_COUNT, predictors_of
 from rankshift_assets.sources.censoring import rarer_class
@@ -122,21 +126,22 @@ class ReportStep(StudyStep[Headline]):
         self, stored: Callable[[Step], Entry], further_warnings: Sequence[Caution] = ()
     ) -> Answer:
         """Return the answer on which algorithm to take. No step after the verdict has to be stored yet."""
-        if not (self.verdict and self.clinical and self.adjustment):
+        if not (self.verdict and self.clinical):
             raise ValueError(NO_COMPARISON)
         selection = stored(self.verdict).result
+        clinical = stored(self.clinical).result
+        at_sites = stored(self.sites).result.sites if self.sites else None
         searches = stored(self.verdict.predictions).result.tuning
-        return in_words(
-            selection.findings,
-            selection.verdict,
-            stored(self.clinical).result,
-            stored(self.adjustment).result.seeds,
-            at_sites=stored(self.sites).result.sites if self.sites else None,
-            leaks=self.leaks,
-            sample_size=selection.sample_size,
-            with_class_weights={search.algorithm for search in searches if search.class_weights},
-            further_warnings=further_warnings,
-        )
+        with_class_weights = {search.algorithm for search in searches if search.class_weights}
+        warnings = cautions(selection.findings, selection.verdict, clinical, with_class_weights)
+        warnings += sample_size_cautions(selection.sample_size)
+        warnings += further_warnings
+        if self.leaks:
+            warnings += self.leaks.cautions
+        if at_sites:
+            warnings += sites_section.cautions(at_sites, selection.findings.recommended)
+        test_era = self.study.era("test") if self.study.eras else None
+        return in_words(selection.findings, selection.verdict, clinical, warnings, sites=at_sites, test_era=test_era)
 
     def _cohort(self, work: Workspace) -> CohortDescription | None:
         if self.description:
@@ -145,7 +150,7 @@ class ReportStep(StudyStep[Headline]):
             return _describe_validated_cases(work, self.cohort, self.subgroups, self.validation)
         return None
 
-    def _comparison(self, work: Workspace, recommendation: Answer, cohort: CohortDescription | None) -> Comparison:
+    def _comparison(self, work: Workspace, cohort: CohortDescription | None) -> Comparison:
         if not (self.verdict and self.predictions and self.ranking and self.adjustment and self.clinical):
             raise ValueError(NO_COMPARISON)
         predictions = work[self.predictions].result
@@ -166,11 +171,10 @@ class ReportStep(StudyStep[Headline]):
             main_analysis=work[self.sensitivity].result.main_analysis if self.sensitivity else None,
             sensitivity_analyses=work[self.sensitivity].result.sensitivity_analyses if self.sensitivity else None,
         )
+        sentences = [cost_sentences.QUESTION, *cost_sentences.reply_of(comparison.verdict)]
         if comparison.verdict.periods:
-            sentences = cost_sentences(comparison.verdict, comparison.names)
-        else:
-            # Without later periods the verdict rests on the held-out sites, which are the answer's second part.
-            sentences = recommendation.parts[1].sentences
+            seeds = comparison.adjustment.seeds
+            sentences += cost_sentences.behind_the_reply(comparison.recommendation, comparison.verdict, seeds)
         protocol_findings = findings(comparison, cohort)
         return comparison.model_copy(update={"sentences": sentences, "findings": protocol_findings})
 
@@ -183,11 +187,11 @@ class ReportStep(StudyStep[Headline]):
             warnings = uneven_rule_cautions(cohort, self.own_rules or []) if cohort else []
             warnings += sensitivity.cautions(variants)
             recommendation = self.recommendation_in_words(lambda step: work[step], warnings)
-            comparison = self._comparison(work, recommendation, cohort)
+            comparison = self._comparison(work, cohort)
             answer = full_answer(recommendation, comparison, validation or {})
         else:
             answer = answer_of(validation or {})
-        return StudyResults(
+        results = StudyResults(
             study=self.study,
             source=work[self.release].result,
             answer=answer,
@@ -196,6 +200,7 @@ class ReportStep(StudyStep[Headline]):
             validation=validation,
             provenance=_provenance(work),
         )
+        return with_title(results, made_on=dt.date.today())
 
     def _resamples(self, work: Workspace) -> int:
         """Return the number of bootstrap resamples behind the study's confidence intervals."""
@@ -214,7 +219,7 @@ class ReportStep(StudyStep[Headline]):
         comparison = page.results.comparison
         return Headline(
             answer=answer.headline,
-            warnings=[warning.text for warning in answer.warnings],
+            warnings=answer.main_warnings,
             verdict=comparison.verdict.result if comparison else None,
             in_words=" ".join(comparison.sentences) if comparison else None,
         )

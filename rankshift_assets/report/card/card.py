@@ -152,10 +152,11 @@ def model_card(recipe: Recipe) -> str:
         "`recipe.json` holds the rules that turn raw files into these inputs. `lineage.json` traces the model to the"
         " checksums of its data. rankshift runs on Linux and macOS, and on Windows it needs WSL."
     )
+    outcome = f"It predicts {plain(recipe.outcome)}." if recipe.outcome else ""
     rules = recipe.input_rules
     is_pickled = any(file.is_pickle for file in recipe.files)
     sections = {
-        "What it predicts": [plain(recipe.description), mean if recipe.members else ""],
+        "What it predicts": [outcome, plain(recipe.description), mean if recipe.members else ""],
         "The study's own columns": _own_columns(rules) if rules else [],
         "What was validated": _validated(recipe),
         "What the study advises": _advice(recipe),

@@ -1,6 +1,7 @@
 """Collects a study's test scores, warnings and advice for one algorithm, to be recorded in its export."""
 
 from rankshift_assets.analysis.description import DataWarning
+from rankshift_assets.analysis.selection.sensitivity import standing_of
 from rankshift_assets.analysis.shift.updating import Updating
 from rankshift_assets.deployed.recipe import LEAKS, ModelCaution, TestedFigures
 from rankshift_assets.metrics import STUDY_METRICS, heading
@@ -8,6 +9,7 @@ from rankshift_assets.report.cautions import Caution, alert_cautions
 from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.console_text import MOST_PROBLEMS
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.rivals import STANDINGS
 from rankshift_assets.report.sections.updating import section as updating_section
 from rankshift_assets.report.sentences import first_few, listed
 
@@ -21,7 +23,7 @@ FAULTS = {
     "miscalibrated": "were miscalibrated",
     "no_net_benefit": "brought no net benefit",
     "worse_than_reference": "were worse than an existing score",
-    "performance_fell": "did worse than the random split promised",
+    "performance_fell": "did worse than on a random split",
     "subgroup_fault": "failed in a subgroup",
     "subgroup_without_alerts": "gave a subgroup with many outcomes almost no alerts",
 }
@@ -75,7 +77,7 @@ def cautions(
     the fits that were tested, so a refitted model's warning names the fault without them.
     """
     leaks = [
-        ModelCaution(kind=warning.kind, text=warning.text)
+        ModelCaution(kind=warning.kind, text=warning.in_full)
         for warning in results.answer.warnings
         if warning.kind in LEAKS
     ]
@@ -83,7 +85,7 @@ def cautions(
     tested = tested_figures(results, algorithm)
     if is_tested:
         opening = f"Its study tested it on {tested.tested_on}, and warned:"
-        return leaks + [ModelCaution(kind=warning.kind, text=f"{opening} {warning.text}") for warning in warnings]
+        return leaks + [ModelCaution(kind=warning.kind, text=f"{opening} {warning.in_full}") for warning in warnings]
     if not warnings:
         return leaks
     faults = listed([FAULTS[warning.kind] for warning in warnings])
@@ -137,13 +139,12 @@ def advice(results: StudyResults, algorithm: str, updating: Updating | None) -> 
     performance_checks = next((checks for checks in recommendation.fitness if checks.algorithm == algorithm), None)
     lines = [answer.headline]
     if algorithm != recommendation.recommended:
-        as_good = algorithm in recommendation.as_good
-        standing = "The data could not tell the two apart" if as_good else f"It found {name} clearly behind"
-        lines = [f"The study recommends {comparison.names(recommendation.recommended)}, and not {name}. {standing}."]
+        standing = STANDINGS[standing_of(algorithm, recommendation, comparison.verdict.margin)]
+        lines = [f"The study recommends {comparison.names(recommendation.recommended)}. It found {name} {standing}."]
     if not performance_checks:
         lines.append(f"The study did not check whether {name} is fit for use. Judge that by the figures above.")
-    lines += [warning.text for warning in _warnings_of(results, algorithm)]
-    lines += [warning.text for warning in answer.warnings if warning.algorithm is None and warning.kind not in LEAKS]
+    lines += [warning.in_full for warning in _warnings_of(results, algorithm)]
+    lines += [warning.in_full for warning in answer.warnings if warning.algorithm is None and warning.kind not in LEAKS]
     if updating and updating.recommended:
         backtest = updating_section(updating, performance_checks)
         lines.append(" ".join(["Would updating have helped?", backtest.answer, *backtest.sentences]))

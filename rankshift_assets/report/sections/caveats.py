@@ -1,10 +1,11 @@
 """A report's list of caveats, gathered from the study's settings and its sections, and the section that shows them."""
 
+from rankshift_assets.report.cautions import Caution, gravest_first
 from rankshift_assets.report.results import Comparison, StudyResults, StudySummary
 from rankshift_assets.report.section import Section
 from rankshift_assets.report.sentences import first_named, synthetic_notice, ties
 from rankshift_assets.report.training_sentences import tuned, with_given_params
-from rankshift_assets.report.validation import external
+from rankshift_assets.report.validation import external, sentences
 from rankshift_assets.schemas import FORWARD_LATEST
 
 TITLE = "Caveats"
@@ -91,31 +92,42 @@ def _of_comparison(comparison: Comparison, study: StudySummary) -> list[str]:
         )
     else:
         caveats.append(
-            "The verdict judges the one algorithm that this random split picked. Only its bounds allow for sites"
+            "The verdict judges the one algorithm that this random split selected. Only its bounds allow for sites"
             " differing: the other intervals are for the patients of these sites."
         )
     if verdict.periods and verdict.random_splits == 1:
         caveats.append(
-            "The chances of being picked come from one random split, and leave out the luck of its training patients."
+            "The chances of being selected come from one random split, and leave out the luck of its training patients."
         )
     if budget:
         caveats += _of_training(comparison)
     return caveats
 
 
-def gathered(results: StudyResults, sections: list[Section]) -> list[str]:
-    """Return all of a study's caveats: those of its settings, those that `sections` bring, and those of its source.
+def _all_warnings(results: StudyResults) -> list[Caution]:
+    """Return the answer's warnings and, in a study that also trains, those on its existing models."""
+    warnings = list(results.answer.warnings)
+    if results.comparison:
+        for name, validation in (results.validation or {}).items():
+            warnings += gravest_first(sentences.cautions(name, validation, is_alone=False))
+    return warnings
 
-    A caveat that several sections bring, such as one for each existing model, is listed once.
+
+def gathered(results: StudyResults, sections: list[Section]) -> list[str]:
+    """Return a study's warnings in full, and then the caveats of its settings, of its `sections` and of its source.
+
+    Each is listed once, even if several sections bring it or a check of the data repeats a warning.
     """
-    caveats = []
+    caveats = [f"Warning: {warning.in_full}" for warning in _all_warnings(results)]
     if results.source.synthetic:
         caveats.append(synthetic_notice(results.source))
     caveats += external.caveats([validation.model for validation in (results.validation or {}).values()])
     if results.comparison:
         caveats += _of_comparison(results.comparison, results.study)
     for section in sections:
-        caveats += [caveat for caveat in section.caveats if caveat not in caveats]
+        for caveat in section.caveats:
+            if caveat not in caveats and not results.answer.warns_of(caveat.removeprefix("Warning: ")):
+                caveats.append(caveat)
     if results.comparison:
         caveats += ties(results.comparison.verdict)
     return caveats + (results.study.caveats or [])

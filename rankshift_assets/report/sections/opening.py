@@ -5,12 +5,9 @@ from rankshift_assets.metrics import STUDY_METRICS, heading
 from rankshift_assets.report.answer import Answer, AnswerPart
 from rankshift_assets.report.names import SPLITS, capital
 from rankshift_assets.report.results import Comparison, StudyResults
-from rankshift_assets.report.sections import published, rankings, sensitivity
-from rankshift_assets.report.shift_sentences import why_behind
+from rankshift_assets.report.sections import sensitivity
 from rankshift_assets.report.validation.headline import headline as validation_headline
 from rankshift_assets.report.validation.points import AUROC_OF_POINTS
-from rankshift_assets.report.validation.sentences import against_retraining
-from rankshift_assets.schemas import RANDOM
 
 COMMON_TERMS = {
     "Case, positive": "A case is one prediction to be made, such as a stay. A positive is one with the outcome, and"
@@ -20,41 +17,20 @@ COMMON_TERMS = {
     "Net benefit": "The outcomes caught, less the false alarms weighted by the risk at which one would act.",
     "Recalibrate, refit": "To recalibrate is to keep a model and correct the level of its risks. To refit is to"
     " train it again.",
-    "Brackets": "Ranges are 95% intervals, and each 'at most' or 'at least' holds with 95% confidence.",
+    "Brackets": "A range without a label is a 95% interval, and each 'at most' holds with 95% confidence.",
 }
 """The glossary entries that every report has, each term with its meaning."""
 
 
-def _why_behind(comparison: Comparison) -> list[AnswerPart]:
-    """Return the part of the answer on why the algorithm that random splits favour is behind, if that was examined."""
-    if not (comparison.pick_shift and comparison.shift):
-        return []
-    likeliest_pick = comparison.pick_shift.algorithm
-    actual_pick = comparison.verdict.validation_picks[RANDOM]
-    name = comparison.names(likeliest_pick)
-    opening = f"The likeliest pick of a random split, {name}, is clearly behind"
-    if actual_pick != likeliest_pick:
-        opening += f" (this study's own random split picked {comparison.names(actual_pick)})"
-    sentences = [f"{opening}.", *why_behind(comparison.pick_shift, comparison.shift)]
-    return [AnswerPart(title=f"Why is {name} behind?", sentences=sentences)]
-
-
 def full_answer(recommendation: Answer, comparison: Comparison, validations: dict[str, ModelValidation]) -> Answer:
-    """Extend the answer on which algorithm to take with parts on its sensitivity, existing models and the rankings."""
-    which_algorithm, cost, *later_parts = recommendation.parts
-    parts = [which_algorithm]
-    if section := sensitivity.of_comparison(comparison):
-        parts.append(AnswerPart(title=sensitivity.QUESTION, sentences=[section.answer]))
+    """Extend the answer on which algorithm to take with a line on its sensitivity, and one on each existing model."""
+    parts = list(recommendation.parts)
+    is_warned_of = any(warning.kind == "answer_changed" for warning in recommendation.warnings)
+    if comparison.main_analysis and comparison.sensitivity_analyses and not is_warned_of:
+        reply = sensitivity.in_brief(comparison.main_analysis, comparison.sensitivity_analyses)
+        parts.append(AnswerPart(title=sensitivity.QUESTION, sentences=[reply]))
     for name, validation in validations.items():
-        sentences = [validation_headline(name, validation), *against_retraining(validation)]
-        parts.append(AnswerPart(title=f"And {name}?", sentences=sentences))
-    parts.append(cost)
-    parts += _why_behind(comparison)
-    parts.append(AnswerPart(title="What did the two splits find?", sentences=rankings.in_brief(comparison.ranking)))
-    if comparison.published_study:
-        sentences = published.in_brief(comparison, comparison.published_study)
-        parts.append(AnswerPart(title=published.TITLE, sentences=sentences))
-    parts += later_parts
+        parts.append(AnswerPart(title=f"And {name}?", sentences=[validation_headline(name, validation)]))
     return recommendation.model_copy(update={"parts": parts})
 
 
@@ -72,8 +48,9 @@ def terms(results: StudyResults) -> dict[str, str]:
         f" those that it is tested on. The main ones are the random split and the {other_split}.",
         "Era": "The split by time learns from the training era, tunes on the validation era, and tests on the test era:"
         " the latest patients.",
-        "Pick": f"The algorithm that a design chooses: the best on its {comparison.verdict.picked_on} cases.",
-        "Point, margin": "A point is 0.01 of a score. The margin is the largest loss that is taken not to matter.",
+        "Select": f"A design selects the algorithm that scores best on its {comparison.verdict.picked_on} cases.",
+        "Margin": "The largest loss that is tolerated. Each end of a loss's 90% interval holds with 95% confidence.",
+        "Conservative interval": "One that is wider than a 95% interval, to allow for the luck of a random split.",
         "Seed": "One run of the training. Runs differ by chance, so a score is the mean of all that were made.",
     }
     if comparison.scores_mean_risk:

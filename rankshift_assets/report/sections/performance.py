@@ -12,8 +12,8 @@ from rankshift_assets.analysis.shift.relative_change import RelativeChanges
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import CHANGE, Number, Table
+from rankshift_assets.report.differences import change_in_words
 from rankshift_assets.report.names import DisplayNames, proper
-from rankshift_assets.report.points import change_in_words
 from rankshift_assets.report.results import Comparison
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.size_sentences import owed_to_size

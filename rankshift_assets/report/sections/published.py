@@ -216,12 +216,6 @@ def _what_we_picked(comparison: Comparison) -> str:
     return f"{opening} under the random design, and {temporal_pick} under the temporal design."
 
 
-def in_brief(comparison: Comparison, published: PublishedStudy) -> list[str]:
-    """Return sentences on whether a study followed the published protocol, and on what each of the two picked."""
-    sentences = [_which_study(comparison, published), _what_the_study_picked(published), _what_we_picked(comparison)]
-    return [PREVIEW, *sentences] if published.is_preview else sentences
-
-
 def _range_of_differences(comparison: Comparison, published: PublishedStudy) -> list[str]:
     """Return a sentence on how far the test AUPRCs are from the published ones, if the studies share an algorithm."""
     differences = []

@@ -8,7 +8,7 @@ from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.designs.sizes import SplitSize
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import heading, label
-from rankshift_assets.report import points
+from rankshift_assets.report import differences
 from rankshift_assets.report.cells import PERCENT, Named, Number, Table
 from rankshift_assets.report.findings import beside_the_published
 from rankshift_assets.report.names import SPLITS, TESTED, DisplayNames, design_cell, proper
@@ -60,10 +60,10 @@ def in_brief(ranking: Ranking) -> list[str]:
             "That scores all sites' patients together, so close algorithms can stand otherwise than site by site."
         )
     top = ranking.top_margin[RANDOM]
-    gap = f"The random split's top two were {points.rounded(top.margin)} points apart"
+    gap = f"The random split's top two were {differences.rounded(top.margin)} apart"
     if math.isnan(top.largest_seed_sd):
         return [*text, f"{gap}, in one run of the training."]
-    return [*text, f"{gap}; the largest SD between seeds was {points.rounded(top.largest_seed_sd)} points."]
+    return [*text, f"{gap}; the largest SD between seeds was {differences.rounded(top.largest_seed_sd)}."]
 
 
 def findings_table(comparison: Comparison) -> Table:

@@ -6,7 +6,7 @@ from rankshift_assets.analysis.selection.sensitivity import AnalysisSummary, Sta
 from rankshift_assets.config.variants import MAIN, SENSITIVITY
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
-from rankshift_assets.report import points
+from rankshift_assets.report import differences
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.comparability import differences_in_words, size_in_words
@@ -135,6 +135,12 @@ def _on_the_cost(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
     return f"{COST}, {RESULTS[main.verdict]} in the main study, was {listed(others)}"
 
 
+def in_brief(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
+    """Return the first screen's sentence on whether the main study's answer held in its sensitivity analyses."""
+    tests = [row for row in variants if row.support]
+    return f"{_conclusion(main, tests)}." if tests else in_one_sentence(main, variants)
+
+
 def in_one_sentence(main: AnalysisSummary, variants: list[AnalysisSummary]) -> str:
     """Return the sentence that says whether the main study's answer held, and in which analyses a part of it moved."""
     tests = [row for row in variants if row.support]
@@ -184,10 +190,10 @@ def _in_detail(main: AnalysisSummary, row: AnalysisSummary) -> str:
         return f"{row.name} has the main study's settings, and so is not counted."
     text = f"{row.name} ({_changes(row)}) recommends {proper(row.recommended)}."
     if row.main_regret and row.main_standing != "recommended":
-        span = points.span_of(row.main_regret)
+        gap = differences.gap(row.main_regret, row.margin)
         text += (
-            f" There, {proper(main.recommended)} is {span} points of {label(row.metric)} behind the best, against a"
-            f" margin of {points.exactly(row.margin)}."
+            f" There, {proper(main.recommended)} is {gap} behind the best in {label(row.metric)}, against a"
+            f" margin of {differences.exactly(row.margin)}."
         )
         if row.main_standing == "clearly_behind" and not row.main_regret.lower:
             text += " On the latest patients alone it is clearly behind."

@@ -12,7 +12,7 @@ from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import Comparison, StudySummary
 from rankshift_assets.report.section import Drawing, Section
 from rankshift_assets.report.sentences import MOST_NAMED, not_worked_out, told_apart
-from rankshift_assets.report.shift_sentences import FrozenCopy, details, finding, importance_to_both
+from rankshift_assets.report.shift_sentences import FrozenCopy, details, finding, importance_to_both, why_behind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -151,16 +151,12 @@ def section(
         reasons = dict.fromkeys(not_worked_out(analysis) for analysis in failed)
         return Section(TITLE, " ".join(reasons))
 
-    answer = finding(copies[0], "From the training era to the latest patients,", checks)
+    answer = finding(copies[0], checks)
     sentences = details(copies[0])
     points = []
     if pick_copy and recommended_copy:
-        answer += finding(recommended_copy, "Over the same time,", checks)
-        roles = (
-            f"Random splits pick {pick_copy.name} most often, but it is clearly behind, and {recommended_copy.name} is"
-            " recommended."
-        )
-        sentences = [roles, HOW_TO_COMPARE]
+        answer += finding(recommended_copy, checks)
+        sentences = [*why_behind(pick_copy, recommended_copy), HOW_TO_COMPARE]
         for predictor in pick_copy.harmful_predictors[:MOST_NAMED]:
             points.append(importance_to_both(predictor, pick_copy, recommended_copy))
         points += [f"{proper.heading(copy.shift.algorithm)}: {' '.join(details(copy))}" for copy in copies]

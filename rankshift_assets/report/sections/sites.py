@@ -9,7 +9,7 @@ from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading, label
-from rankshift_assets.report import points
+from rankshift_assets.report import differences
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import DisplayNames
@@ -45,22 +45,16 @@ def answer(sites: Sites) -> str:
         return "These data cannot say: too few sites have enough patients with and without the outcome."
     regret = verdict.regret
     metric = label(sites.metric)
-    margin = points.exactly(sites.margin)
+    margin = differences.exactly(sites.margin)
     subject = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
     if regret.upper == 0:
         return f"Yes: {subject} had on average the best {metric}."
-    behind = f"{subject} was on average {points.span_of(regret)} points of {metric} behind the best"
+    behind = f"{subject} was on average {differences.gap(regret, sites.margin)} behind the best in {metric}"
     if verdict.result == "worse":
         return f"No: {behind}, which is past the margin of {margin}."
     if verdict.result == "good_enough":
-        sure_gap = "a sure gap, but " if regret.lower else ""
-        return f"Yes: {behind}, which is {sure_gap}within the margin of {margin}."
-    if regret.lower:
-        return f"These data cannot say: {behind}. The gap is sure, but may be within the margin of {margin}."
-    return (
-        f"These data cannot say: {subject} may be the best, or on average up to {points.at_most(regret.upper)} points"
-        f" of {metric} behind; the margin is {margin}."
-    )
+        return f"Yes: {behind}, which is within the margin of {margin}."
+    return f"These data cannot say: {behind}, which may be within the margin of {margin} or past it."
 
 
 def _evidence(sites: Sites, verdict: SiteVerdict) -> str:
@@ -100,7 +94,8 @@ def sentences(sites: Sites, recommended: str | None) -> list[str]:
         text.append(_evidence(sites, sites.verdict))
         for row in sites.verdict.algorithms:
             if row.algorithm == recommended and recommended != sites.pick:
-                standing = f"{points.span_of(row.regret)} points behind the best" if row.regret.upper else "the best"
+                gap = differences.gap(row.regret, sites.margin)
+                standing = f"{gap} behind the best" if row.regret.upper else "the best"
                 text.append(f"The recommended algorithm, {_names(sites)(row.algorithm)}, was {standing} there.")
     return [*text, *_range_over_sites(sites, recommended or sites.pick)]
 
@@ -110,11 +105,12 @@ def cautions(sites: Sites, recommended: str) -> list[Caution]:
     warnings = []
     for row in sites.verdict.algorithms if sites.verdict else []:
         if row.algorithm == recommended and row.result == "worse":
-            text = (
-                f"At sites that it had never seen, {_names(sites)(recommended)} was at least"
-                f" {points.at_least(row.regret.lower)} points of {label(sites.metric)} behind the best algorithm."
+            text = "At sites that it had never seen, it was clearly worse than the best algorithm."
+            detail = (
+                f"At sites that it had never seen, {_names(sites)(recommended)} was"
+                f" {differences.gap(row.regret, sites.margin)} behind the best algorithm in {label(sites.metric)}."
             )
-            warnings.append(Caution(kind="behind_at_other_sites", text=text, algorithm=recommended))
+            warnings.append(Caution(kind="behind_at_other_sites", text=text, detail=detail, algorithm=recommended))
     return warnings
 
 

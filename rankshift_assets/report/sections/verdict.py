@@ -3,39 +3,35 @@
 from dataclasses import replace
 
 from rankshift_assets.analysis.selection.recommendation import VerdictFindings
+from rankshift_assets.analysis.selection.sensitivity import standing_of
 from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.engine.results import Json
-from rankshift_assets.metrics import heading, label
-from rankshift_assets.report import points
+from rankshift_assets.metrics import label
+from rankshift_assets.report import cost_sentences
 from rankshift_assets.report.cells import Number, Table
 from rankshift_assets.report.names import SPLITS, capital, design_cell, names_in
 from rankshift_assets.report.results import Comparison, StudySummary
+from rankshift_assets.report.rivals import STANDINGS
 from rankshift_assets.report.section import Section
-from rankshift_assets.report.sentences import RESULTS, listed, told_apart
-from rankshift_assets.schemas import RANDOM, TEMPORAL
+from rankshift_assets.report.sentences import RESULTS, told_apart
 
-TITLE = "What does each way of picking cost?"
+TITLE = "What does selecting on a random split cost?"
 
 
 def algorithms(selection: VerdictFindings) -> Table:
     """Return the table of each algorithm's score over all later periods or unseen sites.
 
-    A last column says whether the algorithm is recommended, not clearly worse than the best, or clearly worse.
+    The score is not the one that the rankings measure, so it has its own heading and no interval. A last column says
+    how the algorithm stands to the recommended one.
     """
     findings = selection.findings
     verdict = selection.verdict
     names = names_in(findings, verdict)
-    column = f"Forecast {label(verdict.metric)}" if findings.training_size else heading(verdict.metric)
+    column = f"{'Forecast' if verdict.periods else 'Mean'} {label(verdict.metric)}"
     rows = []
     for row in findings.algorithms:
-        if row.algorithm == findings.recommended:
-            advice = "recommended"
-        elif row.algorithm in findings.as_good:
-            advice = "not clearly worse"
-        else:
-            advice = "clearly worse"
-        score = Number.of(row.score)
-        rows.append({"Algorithm": names.cell(row.algorithm), column: score, "Advice": advice})
+        advice = STANDINGS[standing_of(row.algorithm, findings, verdict.margin)]
+        rows.append({"Algorithm": names.cell(row.algorithm), column: Number(row.score.estimate), "Advice": advice})
     subject = "Forecast for an exported model of each algorithm" if findings.training_size else "Each algorithm"
     title = f"{subject}, on later patients" if verdict.periods else f"{subject}, averaged over the unseen sites"
     return Table(title, rows)
@@ -107,60 +103,28 @@ def _by_metric(selection: VerdictFindings) -> Table:
     return Table("The loss from selecting on a random split, by metric", rows, note)
 
 
-def _cost_of_both_designs(verdict: Verdict) -> str:
-    """Return a sentence that compares the costs of picking an algorithm on a random split and on a split by time."""
-    temporal = verdict.temporal_regret
-    excess = verdict.excess_regret
-    if not (temporal and excess):
-        return "Without validation rows, only the random split's way of picking can be judged."
-    if excess.lower > 0:
-        relation = "clearly less"
-    elif excess.upper < 0:
-        relation = "clearly more"
-    else:
-        relation = "not clearly another amount"
-    random = verdict.by_period[-1].regret
-    return (
-        f"On the latest patients, picking on a random split costs about {100 * random.estimate:.1f} points of"
-        f" {label(verdict.metric)}, and picking on a split by time about {100 * temporal.estimate:.1f} (at most"
-        f" {points.at_most(temporal.upper)}), which is {relation}."
-    )
-
-
 def basis_of_the_cost(verdict: Verdict) -> str:
     """Return sentences on why a design's cost is not simply each algorithm's chance times its gap in the table."""
     if verdict.random_splits > 1:
-        basis = "the random split's cost is corrected for the later patients on whom those splits picked."
+        basis = "it is corrected for the later patients on whom those splits selected."
     else:
         basis = (
-            "the random split's cost is measured without the later patients on whom that split picked. Without them the"
-            " gaps differ, and among few patients another algorithm can even come first."
+            "it is measured without the later patients on whom that split selected. Without them the gaps differ, and"
+            " among few patients another algorithm can even come first."
         )
-    text = f"A cost need not equal the table's chances times its gaps, because {basis}"
-    if verdict.periods > 1:
-        text += " The table is also of all later periods, and not of the latest patients alone."
-    return text
+    return f"The loss need not equal the table's chances times its gaps, because {basis}"
 
 
 def section(comparison: Comparison, study: StudySummary) -> Section | None:
     verdict = comparison.verdict
     if not verdict.periods:
         return None
-    random_pick = comparison.names(verdict.validation_picks[RANDOM])
-    temporal_pick = comparison.names(verdict.validation_picks[TEMPORAL])
-    text = [f"This study's own random split picked {random_pick}, and its split by time {temporal_pick}."]
-    if verdict.random_splits > 1:
-        text.append(
-            f"One pick is partly chance, so the cost is that expected from {verdict.random_splits} random splits."
-        )
-    if verdict.periods > 1:
-        outcomes = [period.result for period in verdict.by_period]
-        tallies = [f"{words} in {outcomes.count(result)}" for result, words in RESULTS.items() if result in outcomes]
-        text.append(f"Taken one at a time, it was {listed(tallies)} of the {verdict.periods} periods.")
+    _, finding = cost_sentences.reply_of(verdict)
+    text = cost_sentences.behind_the_reply(comparison.recommendation, verdict, comparison.adjustment.seeds)
     text.append(basis_of_the_cost(verdict))
     return Section(
         TITLE,
-        _cost_of_both_designs(verdict),
+        finding,
         text,
         tables={"pooled_scores": _pooled_scores(comparison.selection), "by_period": _by_period(comparison, study)},
         files={"verdicts": _by_metric(comparison.selection)},

@@ -1,11 +1,15 @@
 """The answer of a study that only validates existing models, in words."""
 
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.metrics import STUDY_METRICS
-from rankshift_assets.report.answer import Answer, AnswerPart
-from rankshift_assets.report.validation import changes, points, sentences
-from rankshift_assets.report.validation.headline import headline, names_of
+from rankshift_assets.report import key_figures
+from rankshift_assets.report.answer import Answer, AnswerPart, KeyFigure
+from rankshift_assets.report.cautions import gravest_first
+from rankshift_assets.report.clinical_sentences import main_alert
+from rankshift_assets.report.validation import changes, encounters, points, sentences, times
+from rankshift_assets.report.validation.headline import certainty, headline, names_of
 
+MOST_COLUMNS = 3
+"""The most models whose key figures the first screen shows. The most worrying come first."""
 WORST_FIRST = ("does_not_hold", "incomplete", "unclear", "too_few", "holds")
 """The results that a validation can have, from the most to the least worrying."""
 
@@ -16,28 +20,62 @@ def worst_first(validations: dict[str, ModelValidation]) -> dict[str, ModelValid
     return {name: validations[name] for name in names}
 
 
-def _parts(name: str, validation: ModelValidation) -> list[AnswerPart]:
-    replies = {
-        f"How well does {names_of(name)(name)} do?": sentences.how_well(validation),
-        "Has it changed?": changes.in_words(validation),
-        "On whom?": sentences.on_whom(validation),
-    }
-    return [AnswerPart(title=question, sentences=reply) for question, reply in replies.items() if reply]
+def _alerts(validation: ModelValidation) -> key_figures.Measures:
+    """Return a model's alerts at its main threshold. A log has none, as its alerts are counted by encounter."""
+    details = validation.details
+    if not details or validation.encounters:
+        return {}
+    rates = main_alert(details, validation.checks) if validation.checks else points.main_rates(details)
+    return key_figures.alerts(details, rates)
+
+
+def _key_figures(name: str, validation: ModelValidation, *, is_alone: bool) -> list[KeyFigure]:
+    """Return a model's figures since its last change. Beside other models its alerts are left out, to save room."""
+    current = validation.current
+    if not current.auroc:
+        return []
+    measures: key_figures.Measures = {"AUROC": (current.auroc, ".3f")}
+    if validation.encounters:
+        measures = {
+            "AUROC, counting each outcome once": (current.auroc, ".3f"),
+            "AUROC over all scores": (validation.auroc_of_every_score, ".3f"),
+        }
+    measures[key_figures.OBSERVED_OVER_EXPECTED] = (current.observed_over_expected, ".2f")
+    measures["Calibration slope (ideally 1)"] = (current.slope, ".2f")
+    if is_alone:
+        measures |= _alerts(validation)
+    return key_figures.of_model(names_of(name).heading(name) + times.since(validation.current_since), measures)
+
+
+def _parts(name: str, validation: ModelValidation, *, is_alone: bool) -> list[AnswerPart]:
+    subject = "it" if is_alone else names_of(name)(name)
+    parts = [AnswerPart(title=f"Has {subject} changed over time?", sentences=changes.in_brief(validation))]
+    if is_alone and (alerts := encounters.alert_sentences(validation)):
+        question = encounters.TITLE if validation.model.has_event_times else encounters.TITLE_WITHOUT_EVENT_TIMES
+        parts.append(AnswerPart(title=question, sentences=alerts))
+    return parts
 
 
 def answer_of(validations: dict[str, ModelValidation]) -> Answer:
-    """Return the answer on whether each existing model holds. `validations` is keyed by the models' names."""
+    """Return the answer on whether each existing model holds, without its title. `validations` is keyed by name."""
+    is_alone = len(validations) == 1
     headlines = []
-    warnings = []
+    certainties = []
     parts = []
-    for name, validation in worst_first(validations).items():
+    figures = []
+    warnings = []
+    for position, (name, validation) in enumerate(worst_first(validations).items()):
         headlines.append(headline(name, validation))
-        prefix = f"{name}: " if len(validations) > 1 else ""
-        for warning in sentences.cautions(name, validation):
-            warnings.append(warning.model_copy(update={"text": prefix + warning.text}))
-        parts += _parts(name, validation)
-    terms = f"AUROC is {points.AUROC_OF_POINTS}."
-    if any(validation.model.is_probability for validation in validations.values()):
-        terms = f"{STUDY_METRICS['auroc'].meaning} O/E is observed over expected outcomes."
-    terms += " Ranges in brackets are 95% intervals."
-    return Answer(headline=" ".join(headlines), warnings=warnings, parts=parts, terms=terms)
+        certainties.append(certainty(validation) if is_alone else f"{name}: {certainty(validation)}")
+        parts += _parts(name, validation, is_alone=is_alone)
+        if position < MOST_COLUMNS:
+            figures += _key_figures(name, validation, is_alone=is_alone)
+        warnings += sentences.cautions(name, validation, is_alone=is_alone)
+    return Answer(
+        headline=" ".join(headlines),
+        certainty=" ".join(certainties),
+        parts=parts,
+        key_figures=figures,
+        terms=key_figures.how_to_read(figures),
+        warnings=gravest_first(warnings),
+    )

@@ -32,8 +32,9 @@ def figure_of(kind: ChangeKind, figures: StretchFigures | None) -> Number | None
     """
     if figures is None:
         return None
-    interval = figures.auroc if kind == "ranks_worse" else figures.observed_over_expected
-    return Number.of(interval, ".2f") if interval else None
+    if kind == "ranks_worse":
+        return Number.of(figures.auroc) if figures.auroc else None
+    return Number.of(figures.observed_over_expected, ".2f") if figures.observed_over_expected else None
 
 
 def _active(change: Change, *, is_log: bool) -> list[str]:
@@ -58,6 +59,12 @@ def _recovered(change: Change) -> str:
     return f"{PAST[change.kind]} from {start} to about {times.named(change.ended)}{figure}. That has ended."
 
 
+def _early_signs(validation: ModelValidation) -> list[str]:
+    """Return a sentence for each change to which the latest cases point, too weakly as yet for a detection."""
+    kinds = [kind for kind in validation.early_signs if kind not in validation.faults]
+    return [f"The latest cases suggest that {FAULTS[kind]}, but they are too few to be sure." for kind in kinds]
+
+
 def in_words(validation: ModelValidation) -> list[str]:
     """Return sentences on a model's active changes and on the latest that has ended. The first can stand alone."""
     sentences = []
@@ -75,10 +82,42 @@ def in_words(validation: ModelValidation) -> list[str]:
     elif not sentences and validation.judged_until is not None:
         until = times.last_named(validation.judged_until, validation.model.years_per_time)
         sentences.append(f"No change was found up to {until}.")
-    for kind in validation.early_signs:
-        if kind not in validation.faults:
-            sentences.append(f"The latest cases suggest that {FAULTS[kind]}, but they are too few to be sure.")
-    return sentences
+    return sentences + _early_signs(validation)
+
+
+def _active_in_brief(change: Change, *, is_log: bool) -> str:
+    """Return a sentence on one active change, with the value before it and the value since."""
+    detected = f"which became clear {times.when(change.detected)}"
+    before = figure_of(change.kind, change.before)
+    after = figure_of(change.kind, change.after)
+    if not (before and after):
+        return f"{capital(ongoing(change))}, {detected}."
+    measure = "observed/expected outcomes"
+    if change.kind == "ranks_worse":
+        measure = "AUROC over all scores" if is_log else "AUROC"
+    return f"Its {measure} went from {before.estimate:{before.form}} to {after.estimate:{after.form}}, {detected}."
+
+
+def in_brief(validation: ModelValidation) -> list[str]:
+    """Return the first screen's reply on whether a model changed over time, and when."""
+    if active := validation.active_changes:
+        has_begun = any(change.before for change in active)
+        reply = ["Yes." if has_begun else "No."]
+        reply += [_active_in_brief(change, is_log=validation.encounters is not None) for change in active]
+    elif validation.changes:
+        reply = ["Yes.", _recovered(validation.changes[-1])]
+    elif validation.not_monitored == "no_time":
+        reply = ["Cannot tell, since the cases have no times."]
+    elif validation.not_monitored:
+        reply = ["Cannot tell, since too few outcomes are known."]
+    elif validation.early_signs:
+        reply = ["Cannot tell yet."]
+    elif validation.data_problems:
+        reply = ["No change was found, but faulty data could hide one."]
+    else:
+        reply = ["No change was found."]
+    is_in_headline = validation.result == "unclear" and validation.doubts[0] == "early_sign"
+    return reply + _early_signs(validation)[1 if is_in_headline else 0 :]
 
 
 def what_counts(validation: ModelValidation) -> list[str]:

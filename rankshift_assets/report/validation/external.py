@@ -1,32 +1,35 @@
 """What a report says of an exported model on data from elsewhere: whom the model learnt from, and its inputs."""
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.validation.lacking import lacking_in_words
+from rankshift_assets.analysis.validation.lacking import lacking_in_words, share_of_importance
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
-
-MOST_LACKING_NAMED = 8
-"""The most lacking inputs that a warning on the report's first screen names. The caveats name them all."""
+from rankshift_assets.report.cautions import Caution
 
 
-def warnings(model: ModelFacts) -> list[tuple[str, str]]:
-    """Return the kind and the text of each warning on lacking inputs, or on patients that the model may have seen."""
-    texts = []
+def warnings(model: ModelFacts) -> list[Caution]:
+    """Return the warnings on lacking inputs, and on patients that an exported model may have learnt from."""
+    cautions = []
     if model.lacking:
-        text = lacking_in_words(model.lacking, MOST_LACKING_NAMED)
-        texts.append(("lacking_inputs", f"{text} The figures are of the model without them."))
+        text = f"These data lack {len(model.lacking):,} of its inputs, with {share_of_importance(model.lacking)}."
+        detail = f"{lacking_in_words(model.lacking)} The figures are of the model without them."
+        cautions.append(Caution(kind="lacking_inputs", text=text, detail=detail))
+    reasons = []
     if model.trained_on == "results" and model.of_known_patients == 0 and model.learnt_from == 0:
-        text = (
+        reasons.append(
             "None of its study's patients was found among these cases. If the patients have new ids here, it has learnt"
             " from some of them, and every figure is too good."
         )
-        texts.append(("may_have_learnt", text))
     if model.has_untraceable_recalibration:
-        text = (
+        reasons.append(
             "The cases that recalibrated it could not be left out by date or by id. If they are among these, its"
             " calibration looks too good."
         )
-        texts.append(("may_have_learnt", text))
-    return texts
+    if model.is_export and model.learnt_until is None and model.trained_on is None:
+        reasons.append(
+            "Its study had no times, so it may have learnt from these cases. If it did, every figure is too good."
+        )
+    text = "It may have learnt from some of these cases, which would flatter its figures."
+    return cautions + [Caution(kind="may_have_learnt", text=text, detail=reason) for reason in reasons]
 
 
 def on_whom(model: ModelFacts) -> list[str]:
@@ -58,7 +61,7 @@ def methods(models: list[ModelFacts]) -> list[str]:
 
 
 def caveats(models: list[ModelFacts]) -> list[str]:
-    """Return the caveats that name all of these models' lacking inputs, and the cohort of each one's own study."""
+    """Return a caveat with its own study's cohort for each model that learnt from another kind of source."""
     texts = []
     for model in models:
         if model.other_source:
@@ -66,6 +69,4 @@ def caveats(models: list[ModelFacts]) -> list[str]:
                 "The rules of the model's own study were not applied to these tables, so the cases and the outcome may"
                 f" differ from that study's, which were as follows. {model.other_source}"
             )
-        if model.lacking:
-            texts.append(lacking_in_words(model.lacking))
     return texts

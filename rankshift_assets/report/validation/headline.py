@@ -1,13 +1,12 @@
-"""The headline on one existing model: whether it holds and why, what to do, and what was judged up to when."""
+"""The headline on one existing model: whether it holds and why, what to do, and how sure that is."""
 
 from rankshift_assets.analysis.clinical.calibration import RISKS_OFF, SLOPE_OFF
-from rankshift_assets.analysis.clinical.subgroups import LEAST_AUROC, SubgroupFault
+from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS, LEAST_AUROC, SubgroupFault
 from rankshift_assets.analysis.monitoring.changes import Change
 from rankshift_assets.analysis.monitoring.episodes import ChangeKind
 from rankshift_assets.analysis.monitoring.judgement import RANKING_FAULTS, DataProblem, ModelFault
 from rankshift_assets.analysis.monitoring.stream import Time
 from rankshift_assets.analysis.validation.judging import ModelValidation
-from rankshift_assets.analysis.validation.lacking import share_of_importance
 from rankshift_assets.report.cells import Number
 from rankshift_assets.report.names import TESTED, DisplayNames, proper
 from rankshift_assets.report.sentences import first_named
@@ -131,11 +130,11 @@ def _doubt(validation: ModelValidation) -> str:
         return f"its AUROC of {Number.of(current.auroc)} may be under {LEAST_AUROC:g}"
     if doubt == "observed_over_expected":
         limits = f"{1 / RISKS_OFF[0]:.2g} to {RISKS_OFF[0]:g}"
-        return f"its O/E of {Number.of(current.observed_over_expected)} may lie outside {limits}"
+        return f"its observed/expected of {Number.of(current.observed_over_expected, '.2f')} may lie outside {limits}"
     if not current.slope:
         return "its risks have no calibration slope"
     limits = f"{1 / SLOPE_OFF[0]:.2g} to {SLOPE_OFF[0]:g}"
-    return f"its calibration slope of {Number.of(current.slope)} may lie outside {limits}"
+    return f"its calibration slope of {Number.of(current.slope, '.2f')} may lie outside {limits}"
 
 
 def finding(name: str, validation: ModelValidation) -> str:
@@ -162,16 +161,13 @@ def finding(name: str, validation: ModelValidation) -> str:
 def advice(validation: ModelValidation) -> str:
     """Return the sentence that gives the one thing to do about a model.
 
-    If the model fails on data that lack some of its inputs, a second sentence says that this may be the cause.
+    If the model fails on data that lack some of its inputs, a second sentence limits the advice to such data.
     """
     action = _action(validation)
     lacking = validation.model.lacking
     if not lacking or validation.advice not in ("recalibrate", "retrain"):
         return action
-    return (
-        f"{action} That advice is only for use without the inputs that these data lack: with"
-        f" {share_of_importance(lacking)}, their absence may explain the failure."
-    )
+    return f"{action} That advice is only for use without the inputs that these data lack."
 
 
 def _action(validation: ModelValidation) -> str:
@@ -216,5 +212,31 @@ def scope(validation: ModelValidation) -> str:
 
 
 def headline(name: str, validation: ModelValidation) -> str:
-    """Return the sentences that open the answer on one model."""
-    return f"{finding(name, validation)} {advice(validation)} {scope(validation)}"
+    """Return the sentences that say whether one model holds, and what to do about it."""
+    return f"{finding(name, validation)} {advice(validation)}"
+
+
+def certainty(validation: ModelValidation) -> str:
+    """Return a sentence on how sure the finding on a model is."""
+    if validation.result == "holds":
+        faults = f"an AUROC under {LEAST_AUROC:g}"
+        if validation.model.is_probability:
+            faults += ", and any large miscalibration"
+        return f"The 95% intervals rule out {faults}."
+    if validation.result == "does_not_hold":
+        but = ", but faulty data may be its cause" if validation.data_problems else ""
+        return f"The fault is too clear to put down to chance{but}."
+    if validation.result == "incomplete":
+        return "Do not rely on the figures until the data are mended."
+    if validation.result == "too_few":
+        return needed_to_pass(validation)
+    return "No fault is proven, but one cannot be ruled out."
+
+
+def needed_to_pass(validation: ModelValidation) -> str:
+    """Return a sentence on how many outcomes, and so how many cases, it takes to find that a model holds."""
+    needed = f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
+    if not validation.cases_needed:
+        return f"{needed}."
+    unit = "scores" if validation.encounters else "cases"
+    return f"{needed}, which takes {'about' if validation.auroc else 'at least'} {validation.cases_needed:,} {unit}."

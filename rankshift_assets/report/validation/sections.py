@@ -15,7 +15,7 @@ from rankshift_assets.report.sections import subgroups
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.small_groups import TOO_FEW, alert_cells, counts, joined, masking_note, per_thousand
 from rankshift_assets.report.validation import changes, sentences, times
-from rankshift_assets.report.validation.headline import headline, names_of, patients_of
+from rankshift_assets.report.validation.headline import headline, names_of, patients_of, scope
 from rankshift_assets.report.validation.plot import period_drawing
 
 OVER_TIME = "Has it changed over time?"
@@ -96,7 +96,12 @@ def overall(name: str, validation: ModelValidation) -> Section:
     return Section(
         "Does it hold?",
         headline(name, validation),
-        [*sentences.against_retraining(validation), *sentences.on_whom(validation)],
+        [
+            scope(validation),
+            *sentences.against_retraining(validation),
+            *sentences.on_whom(validation),
+            *sentences.about_the_figures(validation),
+        ],
         tables={"validation": _scores_table(validation)},
         caveats=caveats,
     )

@@ -1,19 +1,33 @@
 """The sentences and the warnings that follow the headline on an existing model."""
 
 from rankshift_assets.analysis import masking
-from rankshift_assets.analysis.clinical.subgroups import FEW_EVENTS
+from rankshift_assets.analysis.monitoring.judgement import DataProblem
 from rankshift_assets.analysis.validation.judging import ModelValidation
 from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.deployed.recipe import FITTED_ON_SYNTHETIC
 from rankshift_assets.metrics import label
-from rankshift_assets.report import points
-from rankshift_assets.report.cautions import Caution, alert_cautions, censoring_cautions, fault_in_words
+from rankshift_assets.report import differences
+from rankshift_assets.report.cautions import (
+    Caution,
+    alert_cautions,
+    censoring_cautions,
+    failing_groups_in_brief,
+    fault_in_brief,
+    fault_in_words,
+)
 from rankshift_assets.report.cells import Number
-from rankshift_assets.report.clinical_sentences import alert_sentences, subgroup_fault_text
+from rankshift_assets.report.clinical_sentences import subgroup_fault_text
 from rankshift_assets.report.names import capital, proper
 from rankshift_assets.report.sentences import first_named
 from rankshift_assets.report.validation import encounters, external, times, versions
-from rankshift_assets.report.validation import points as point_scores
-from rankshift_assets.report.validation.headline import FAULTS, data_problem, failing_groups, names_of, patients_of
+from rankshift_assets.report.validation.headline import (
+    FAULTS,
+    data_problem,
+    failing_groups,
+    names_of,
+    needed_to_pass,
+    patients_of,
+)
 from rankshift_assets.schemas import SMALLEST_COUNT
 
 MOST_STEPS = 3
@@ -21,6 +35,13 @@ MOST_STEPS = 3
 DRIFTS = {
     "recoded": "look as if their unit or their codes had changed",
     "vanished": "are now missing for next to all cases",
+}
+CONSEQUENCES: dict[DataProblem, str] = {
+    "table_shrank": "A change may have gone with the lost rows.",
+    "scores_stopped": "So the figures say little about the model as it is now.",
+    "outcomes_stopped": "So the figures say little about the model as it is now.",
+    "scores_stuck": "Those cases are left out, so the figures say little about the model as it is now.",
+    "outcomes_missing": "The known ones may not be typical, so do not rely on the figures.",
 }
 
 
@@ -41,91 +62,123 @@ def damaged_inputs(model: ModelFacts) -> list[str]:
     return texts
 
 
-def _data_warnings(validation: ModelValidation) -> list[tuple[str, str]]:
-    """Return the kind and the text of each warning about the data."""
-    problems = validation.data_problems
-    warnings = [("input_drift", f"{text} Every figure rests on them.") for text in damaged_inputs(validation.model)]
-    table = validation.table
-    if "table_shrank" in problems:
-        text = capital(data_problem("table_shrank", validation))
-        warnings.append(("table_shrank", f"{text}. A change may have gone with the lost rows."))
-    elif table and table.was_once_larger:
-        text = f"The table has {table.rows:,} rows, and once had {table.most_rows:,}. Only its present rows are judged."
-        warnings.append(("table_was_larger", text))
-    for problem in problems:
-        if problem in ("scores_stopped", "outcomes_stopped"):
-            text = capital(data_problem(problem, validation))
-            warnings.append((problem, f"{text}. So the figures say little about the model as it is now."))
-    if "scores_stuck" in problems:
-        text = capital(data_problem("scores_stuck", validation))
-        text += ". Those cases are left out, so the figures say little about the model as it is now."
-        warnings.append(("scores_stuck", text))
-    if late := validation.model.late_outcomes:
-        text = f"{late.in_words} Those cases were not watched for changes. {late.what_to_state}"
-        warnings.append(("late_outcomes", text))
-    if validation.encounters and not validation.model.has_event_times:
-        warnings.append(("no_event_times", encounters.no_event_times(validation.model)))
-    if "outcomes_missing" in problems:
-        text = capital(data_problem("outcomes_missing", validation))
-        warnings.append(
-            ("outcomes_missing", f"{text}. The known ones may not be typical, so do not rely on the figures.")
+def _of_damaged_inputs(model: ModelFacts) -> list[Caution]:
+    names = [row.predictor for row in model.drift if row.finding in DRIFTS]
+    return [
+        Caution(
+            kind="input_drift",
+            text=f"These inputs look recoded or have gone missing: {first_named(names)}.",
+            detail=f"{detail} Every figure rests on them.",
         )
+        for detail in damaged_inputs(model)
+    ]
+
+
+def _of_data_problem(problem: DataProblem, validation: ModelValidation) -> Caution:
+    """Return the warning on one reason for which the data cannot be trusted. It is minor if the headline gives it."""
+    text = f"{capital(data_problem(problem, validation))}."
+    late = validation.model.late_outcomes
+    if problem == "late_outcomes" and late:
+        detail = f"{late.in_words} Those cases were not watched for changes. {late.what_to_state}"
+    else:
+        detail = f"{text} {CONSEQUENCES[problem]}"
+    is_in_headline = validation.result == "incomplete" and problem == validation.data_problems[0]
+    return Caution(kind=problem, text=text, detail=detail, is_minor=is_in_headline)
+
+
+def _data_warnings(validation: ModelValidation) -> list[Caution]:
+    problems = [problem for problem in validation.data_problems if problem != "inputs_damaged"]
+    warnings = _of_damaged_inputs(validation.model)
+    warnings += [_of_data_problem(problem, validation) for problem in problems]
+    table = validation.table
+    if table and table.was_once_larger and "table_shrank" not in problems:
+        text = f"The table has {table.rows:,} rows, and once had {table.most_rows:,}."
+        warnings.append(Caution(kind="table_was_larger", text=text, detail=f"{text} Only its present rows are judged."))
+    if validation.encounters and not validation.model.has_event_times:
+        text = "The log has no event times, so scores made after the event may flatter it."
+        warnings.append(Caution(kind="no_event_times", text=text, detail=encounters.no_event_times(validation.model)))
     return warnings
 
 
-def _model_warnings(name: str, validation: ModelValidation) -> list[tuple[str, str]]:
-    """Return the kind and the text of each warning about the model that its headline does not give in full."""
-    names = names_of(name)
+def _below_its_card(validation: ModelValidation) -> Caution:
+    promised = validation.model.promised["auroc"]
+    detail = f"Its AUROC is {Number.of(validation.current.auroc)}, where its card gives {Number.of(promised)}."
+    if validation.model.lacking:
+        detail += " The inputs that these data lack may be the cause."
+    elif not damaged_inputs(validation.model):
+        detail += " A narrower mix of patients can do that too."
+    text = f"Its AUROC is far below the {promised.estimate:.3f} on its card."
+    return Caution(kind="performance_fell", text=text, detail=detail)
+
+
+def _of_failing_groups(name: str, validation: ModelValidation) -> list[Caution]:
+    """Return a warning on the groups in which a model fails, unless a fault in all the patients explains them."""
+    faults = validation.faults
+    groups = failing_groups(validation)
+    if "too_low" in faults or "too_high" in faults:
+        groups = [group for group in groups if group.metric == "auroc"]
+    if not (validation.details and groups) or "ranks_worse" in faults or "ranks_poorly" in faults:
+        return []
+    details = validation.details.model_copy(update={"subgroup_faults": groups})
+    detail = subgroup_fault_text(details, name, names_of(name)(name), patients_of(validation))
+    is_in_headline = faults[:1] == ["ranks_poorly_in_a_group"] and all(group.metric == "auroc" for group in groups)
+    text = failing_groups_in_brief(groups)
+    return [Caution(kind="subgroup_fault", text=text, detail=detail or "", is_minor=is_in_headline)]
+
+
+def _model_warnings(name: str, validation: ModelValidation) -> list[Caution]:
+    """Return each warning about the model that its headline does not give in full."""
     faults = validation.faults
     warnings = []
     if "below_its_card" in faults:
-        card = Number.of(validation.model.promised["auroc"])
-        text = f"Its AUROC is {Number.of(validation.current.auroc)}, where its card gives {card}."
-        if validation.model.lacking:
-            text += " The inputs that these data lack may be the cause."
-        elif not damaged_inputs(validation.model):
-            text += " A narrower mix of patients can do that too."
-        warnings.append(("performance_fell", text))
+        warnings.append(_below_its_card(validation))
     active_kinds = [change.kind for change in validation.active_changes]
     for fault in faults[1:]:
         # A model that ranks worse has risks that are too extreme as a consequence, so that is no further fault.
         is_consequence = fault == "too_extreme" and validation.advice == "retrain"
         if fault not in (*active_kinds, "below_its_card", "ranks_poorly_in_a_group") and not is_consequence:
-            warnings.append((fault, f"Also, {FAULTS[fault]}."))
+            warnings.append(Caution(kind=fault, text=f"Also, {FAULTS[fault]}."))
+    auroc = validation.current.auroc
+    if auroc and auroc.high < 0.5 and not validation.model.is_probability:
+        text = "Lower scores go with the outcome. If that is meant, reverse the score's sign under 'derive'."
+        warnings.append(Caution(kind="ranks_poorly", text=text))
     if "too_high" in faults:
         text = "If alerts lead to treatment that prevents the outcome, even right risks will look too high."
-        warnings.append(("treatment_effect", text))
+        warnings.append(Caution(kind="treatment_effect", text=text))
     checks = validation.checks
     if checks and validation.result not in ("too_few", "incomplete"):
         for check in checks.faults:
             if check in ("no_net_benefit", "worse_than_reference"):
-                warnings.append((check, f"{names.heading(name)} {fault_in_words(check, checks)}"))
-    # A fault in all the patients shows in most groups too, which is not worth a warning of its own.
-    groups = failing_groups(validation)
-    if "too_low" in faults or "too_high" in faults:
-        groups = [group for group in groups if group.metric == "auroc"]
-    if "ranks_worse" in faults or "ranks_poorly" in faults:
-        groups = []
-    if validation.details:
-        details = validation.details.model_copy(update={"subgroup_faults": groups})
-        if group_text := subgroup_fault_text(details, name, names(name), patients_of(validation)):
-            warnings.append(("subgroup_fault", group_text))
-    return warnings
+                detail = f"{names_of(name).heading(name)} {fault_in_words(check, checks)}"
+                warnings.append(Caution(kind=check, text=f"The model {fault_in_brief(check, checks)}", detail=detail))
+    return warnings + _of_failing_groups(name, validation)
 
 
-def cautions(name: str, validation: ModelValidation) -> list[Caution]:
-    """Return the warnings on one existing model, with those about its data first."""
+def _of_its_study(warning: str) -> Caution:
+    """Return a warning from a model's card, with its first sentence as the short text.
+
+    The one on synthetic training data is minor, since a notice above the answer says the same.
+    """
+    first_sentence = warning.partition(". ")[0].removesuffix(".")
+    is_in_notice = warning == FITTED_ON_SYNTHETIC
+    return Caution(kind="of_its_study", text=f"{first_sentence}.", detail=warning, is_minor=is_in_notice)
+
+
+def cautions(name: str, validation: ModelValidation, *, is_alone: bool = True) -> list[Caution]:
+    """Return the warnings on one existing model. Unless the report is on it alone, each starts with its `name`."""
     model = validation.model
-    warnings = _data_warnings(validation) + _model_warnings(name, validation)
-    warnings += external.warnings(model)
-    if model.is_export and model.learnt_until is None and model.trained_on is None:
-        text = "Its study had no times, so it may have learnt from these cases. If it did, every figure is too good."
-        warnings.append(("may_have_learnt", text))
+    warnings = _data_warnings(validation) + _model_warnings(name, validation) + external.warnings(model)
     if validation.details:
-        warnings += [(caution.kind, caution.text) for caution in censoring_cautions(validation.details.sicker_leavers)]
-    warnings += [("of_its_study", text) for text in model.cautions]
-    of_alerts = alert_cautions(validation.details, name) if validation.details else []
-    return [Caution(kind=kind, algorithm=name, text=text) for kind, text in warnings] + of_alerts
+        warnings += alert_cautions(validation.details, name)
+        warnings += censoring_cautions(validation.details.sicker_leavers)
+    warnings += [_of_its_study(warning) for warning in model.cautions]
+    prefix = "" if is_alone else f"{name}: "
+    return [
+        warning.model_copy(
+            update={"algorithm": name, "text": prefix + warning.text, "detail": prefix + warning.in_full}
+        )
+        for warning in warnings
+    ]
 
 
 def on_whom(validation: ModelValidation) -> list[str]:
@@ -150,11 +203,8 @@ def on_whom(validation: ModelValidation) -> list[str]:
         noun = "risk" if model.is_probability else "score"
         count = _count(model.without_risk)
         text.append(f"Another {count} cases have no {noun}, so nothing is known of its worth for them.")
-    if validation.result == "too_few" or validation.cases_needed:
-        needed = f"To pass a model, {FEW_EVENTS} cases with the outcome and {FEW_EVENTS} without are needed"
-        if validation.cases_needed:
-            needed += f", which takes {'about' if validation.auroc else 'at least'} {validation.cases_needed:,} {unit}"
-        text.append(f"{needed}.")
+    if validation.cases_needed and validation.result != "too_few":
+        text.append(needed_to_pass(validation))
     return text
 
 
@@ -168,34 +218,21 @@ def current_cases(validation: ModelValidation) -> str | None:
     if not since:
         return None
     count = "" if validation.current.cases is None else f"{validation.current.cases:,} "
-    return f"These figures are of the {count}known outcomes{since}, when it last changed."
+    return f"The key figures are of the {count}known outcomes{since}, when it last changed."
 
 
-def how_well(validation: ModelValidation) -> list[str]:
-    """Return sentences on a model's figures since its last change."""
+def about_the_figures(validation: ModelValidation) -> list[str]:
+    """Return sentences on what a model's present figures lack, and on which cases those figures are of."""
     current = validation.current
     if not current.auroc:
         return []
-    text = [f"Its AUROC is {Number.of(current.auroc)}."]
-    if ratio := current.observed_over_expected:
-        count = Number(100 * ratio.estimate, ",.0f", 100 * ratio.low, 100 * ratio.high)
-        text.append(f"For every 100 outcomes that it predicted, {count} happened.")
-    if current.slope:
-        text.append(f"The calibration slope is {Number.of(current.slope, '.2f')}, and should be 1.")
-    elif current.has_constant_risks:
+    text = []
+    if current.has_constant_risks:
         text.append("Its risks are nearly the same for everyone, so they have no calibration slope.")
-    if current.auroc.high < 0.5 and not validation.model.is_probability:
-        text.append("So lower scores go with the outcome. If that is meant, reverse the score's sign under 'derive'.")
     if not validation.model.is_probability:
         text.append("The score is no probability, so only its ranking and its alerts are judged.")
     if which_cases := current_cases(validation):
         text.append(which_cases)
-    if validation.encounters:
-        text += encounters.alert_sentences(validation)
-    elif validation.details and validation.checks:
-        text += alert_sentences(validation.details, validation.checks)
-    elif validation.details:
-        text += point_scores.alert_sentences(validation.details)
     return text
 
 
@@ -206,10 +243,10 @@ def against_retraining(validation: ModelValidation) -> list[str]:
         return []
     rival = proper(retraining.algorithm)
     lead = retraining.lead[retraining.metric]
-    gap = Number(100 * lead.estimate, "+.1f", 100 * lead.low, 100 * lead.high)
     text = [
-        f"On the same patients, {rival} leads it by {gap} points of {label(retraining.metric)}, against a margin of"
-        f" {points.exactly(retraining.margin)}. That flatters {rival} a little, as they helped to choose it."
+        f"On the same patients, {rival} leads it by {differences.signed(lead)} in {label(retraining.metric)}, against a"
+        f" margin of {differences.exactly(retraining.margin)}. That flatters {rival} a little, as they helped to choose"
+        " it."
     ]
     if not retraining.is_clearly_better and lead.high > retraining.margin:
         text.append("A lead past the margin is not ruled out.")

@@ -27,6 +27,16 @@ def last_named(time: Time, years_per_time: int | None) -> str:
     return f"the years {plain(time)} to {plain(time + years_per_time - 1)}"
 
 
+def span(first: Time, last: Time, years_per_time: int | None) -> str:
+    """Return a span of time for a title, such as "2008 to 2022". The last year may stand for a group of years."""
+    if not isinstance(last, str) and years_per_time:
+        last += years_per_time - 1
+    if first == last:
+        return named(first)
+    words = f"{plain(first)} to {plain(last)}"
+    return words if isinstance(first, str) or first in YEARS else f"times {words}"
+
+
 def when(time: Time) -> str:
     """Return a time with its preposition: "on 2024-03-01", "in 2007" or "at the time 150"."""
     if isinstance(time, str):

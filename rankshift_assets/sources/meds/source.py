@@ -172,7 +172,12 @@ class MedsSource(Source):
         caveat = (
             "The prediction times were taken as calendar time. If they were shifted, the split by time is a random one."
         )
-        return SourceDescription(description, [] if self.calendar else [caveat])
+        return SourceDescription(
+            description,
+            outcome=f"the labels in {self.labels.name}",
+            population=f"cases of the MEDS data set {name}",
+            caveats=[] if self.calendar else [caveat],
+        )
 
     def without_paths(self) -> Json:
         return self.model_dump(exclude={"path": True, "labels": True, "calendar": {"path"}})

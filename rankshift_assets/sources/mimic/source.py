@@ -516,8 +516,12 @@ class MimicSource(Source):
             for label, condition in self.include.items()
             if {"time", "era"}.isdisjoint(map(column_key, columns_of(condition)))
         ]
+        outcome = outcomes.in_words(self.outcome, self.long_stay_days).meaning
+        population = "synthetic ICU stays" if release.synthetic else f"adult ICU stays in MIMIC-IV {release.label}"
         return SourceDescription(
             description=self._description(release),
+            outcome=f"{outcome}, from the first {self.window_hours} hours",
+            population=population,
             caveats=self._caveats(),
             published=published_study,
             known_leaks=self.known_leaks,

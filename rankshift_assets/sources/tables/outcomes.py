@@ -102,6 +102,10 @@ class BinaryOutcome(ConfigModel):
     def description(self) -> str:
         return f"The outcome was '{self.column}'."
 
+    @property
+    def in_brief(self) -> str:
+        return f"'{self.column}' = {self.positive}" if self.positive else f"'{self.column}'"
+
     def positives(self, table: RawTable) -> pd.Series:
         """Return which rows are positive, without refusing any value, so that excluded rows can be counted too."""
         return _lenient_positives(table[self.column], self.positive)
@@ -140,6 +144,10 @@ class ListedOutcome(ConfigModel):
             f"The outcome was a '{self.column}' of {' or '.join(self.positive)}, against {' or '.join(self.negative)};"
             " cases with another value were left out."
         )
+
+    @property
+    def in_brief(self) -> str:
+        return f"'{self.column}' = {' or '.join(self.positive)}"
 
     def positives(self, table: RawTable) -> pd.Series:
         return table[self.column].by_row(words.is_listed(table[self.column], self.positive), False)
@@ -184,6 +192,10 @@ class TimeToEventOutcome(ConfigModel):
     def description(self) -> str:
         competing = f" A case with '{self.competing}' first, a competing event, was negative." if self.competing else ""
         return f"The outcome was '{self.event}' at a '{self.follow_up}' of at most {self.horizon:g}.{competing}"
+
+    @property
+    def in_brief(self) -> str:
+        return f"'{self.event}' within a follow-up '{self.follow_up}' of {self.horizon:g}"
 
     def _follow_up(self, table: RawTable) -> pd.Series:
         column = table[self.follow_up]
@@ -250,6 +262,11 @@ class EventTimeOutcome:
             f"A score was positive if the event in '{self.clock.event_time}' came {when}. Scores made at or after the"
             " event were left out."
         )
+
+    @property
+    def in_brief(self) -> str:
+        within = "" if self.horizon_hours is None else f" within {self.horizon_hours:g} hours"
+        return f"the event '{self.clock.event_time}'{within}"
 
     def positives(self, table: RawTable) -> pd.Series:
         return self.read(table).value == 1

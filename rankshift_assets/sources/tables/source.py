@@ -275,7 +275,12 @@ class TablesSource(TablesConfig, Source):
                 window = f"the {hours} up to and including '{measurements.before}'"
             sentences.append(f"Measurements came from {window}.")
         own_rules = [label for label, condition in self.include.items() if not self._reads_the_time(condition)]
-        return SourceDescription(" ".join(sentences), own_rules=own_rules)
+        return SourceDescription(
+            " ".join(sentences),
+            outcome=self.outcome_definition.in_brief,
+            population=f"{'encounters' if self.encounter else 'cases'} in {table}",
+            own_rules=own_rules,
+        )
 
     def _reads_the_time(self, condition: str) -> bool:
         """Return whether an SQL condition reads the column of the cases' times, itself or through a derived column."""
