@@ -8,13 +8,13 @@ from benchmarks import commands, extraction, kernels, protocol, replication, sma
 PARTS = {
     part.__name__: part
     for part in (
-        *(extraction.extraction, extraction.full_size, tables.tables, kernels.kernels),
+        *(extraction.extraction, extraction.full_size, tables.long_tables, tables.tables, kernels.kernels),
         *(training.boosters, training.whole_study, small.small_study, commands.commands),
     )
 }
 ON_REQUEST = {"published_params": replication.published_params}
 """The parts that run only if `--only` names them, because they take long."""
-OF_A_STUDY = {part.__name__: part for part in (protocol.scores, protocol.paper)}
+OF_A_STUDY = {part.__name__: part for part in (protocol.scores, protocol.paper, tables.features)}
 
 
 def main():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.summary import drop_predictors, matching_predictors
-from rankshift_assets.sources.grid import Rows, group_mean, iter_grids
+from rankshift_assets.sources.grid import Rows, iter_grids, run_means, run_starts
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.summary import predictor_names
 
@@ -53,8 +53,10 @@ def hourly_means(case_id: pd.Series, measurements: Rows, signals: list[str], win
     values = np.empty((len(case_id), window_hours, len(signals)), np.float32)
     for cases, grid in iter_grids(measurements, case_id, signals):
         cell_and_hour = grid.cell * window_hours + grid.hour.astype(int)
-        means = group_mean(cell_and_hour, grid.value, grid.any_row.size * window_hours)
-        values[cases] = means.reshape(*grid.any_row.shape, window_hours).transpose(0, 2, 1)
+        starts = run_starts(cell_and_hour)
+        means = np.full((*grid.any_row.shape, window_hours), np.nan, np.float32)
+        means.put(cell_and_hour[starts], run_means(grid.value, starts))
+        values[cases] = means.transpose(0, 2, 1)
     return values
 
 

@@ -4,6 +4,7 @@ A suspected leak stops a study. So each rule asks for more than a strong but hon
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -24,19 +25,21 @@ ALPHA = 1e-4
 """The p-value below which chance is ruled out as the reason why a group of cases nearly all have the same outcome."""
 
 
-def best_auroc(counts: np.ndarray) -> float:
-    """Return the AUROC of one predictor, in its better direction and with missing values ranked first or last.
+def best_auroc(counts: np.ndarray) -> np.ndarray:
+    """Return the AUROC of a predictor, in its better direction and with missing values ranked first or last.
 
-    `counts` has the shape (2, 1 + values). Row 0 counts the negative cases and row 1 the positive ones. Column 0 counts
-    the missing values, and the other columns count each value in rising order.
+    `counts` has the shape (2, 1 + values), or (2, predictors, 1 + values) for several predictors. The first axis counts
+    the negative cases and then the positive ones. The last counts the missing values, then each value in rising order.
 
     AUROC = P(x+ > x-) + P(x+ = x-) / 2 (Hanley and McNeil 1982).
     """
-    negatives, positives = counts / counts.sum(axis=1, keepdims=True)
-    below = np.cumsum(negatives[1:]) - negatives[1:]
-    above = negatives[1:].sum() - np.cumsum(negatives[1:])
-    by_value = positives[1:] @ (below - above)
-    by_being_known = negatives[0] - positives[0]
+    negatives, positives = counts / counts.sum(axis=-1, keepdims=True)
+    known_negatives = negatives[..., 1:]
+    at_or_below = np.cumsum(known_negatives, axis=-1)
+    below = at_or_below - known_negatives
+    above = known_negatives.sum(axis=-1, keepdims=True) - at_or_below
+    by_value = np.vecdot(positives[..., 1:], below - above)
+    by_being_known = negatives[..., 0] - positives[..., 0]
     return 0.5 + (abs(by_value) + abs(by_being_known)) / 2
 
 
@@ -55,7 +58,7 @@ def _contingency_table(codes: np.ndarray, outcome: np.ndarray, size: int) -> np.
     return np.bincount(outcome * size + codes, minlength=2 * size).reshape(2, size)
 
 
-def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> float:
+def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> np.ndarray:
     """Return the AUROC of a categorical predictor, with each case scored by the outcome's rate in its category.
 
     The rates for one half of the cases come from the other half, so that no case predicts its own outcome.
@@ -73,7 +76,7 @@ def _auroc_of_categories(codes: np.ndarray, outcome: np.ndarray, size: int) -> f
 def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, share: float) -> np.ndarray:
     """Return, for each group of cases, whether belonging to the group nearly determines the outcome.
 
-    `groups` counts negatives and positives in the shape (2, groups), and `totals` counts them in the whole sample.
+    `groups` counts negatives and positives along its first axis, and `totals` counts them in the whole sample.
     A group must meet three conditions for one class of the outcome:
 
     - The group holds at least `share` of that class.
@@ -81,28 +84,67 @@ def _nearly_separates(groups: np.ndarray, totals: np.ndarray, *, purity: float, 
       hundred times rarer in the group than elsewhere.
     - An odds ratio of `HONEST_ODDS_RATIO` would hardly ever give so pure a group.
     """
-    from scipy.special import bdtrc
-
     size = groups[0] + groups[1]
-    separates = np.zeros(groups.shape[1], bool)
-    if not (size >= MIN_CASES).any():
-        return separates
+    has_enough_cases = np.minimum(size, totals.sum() - size) >= MIN_CASES
+    separates = np.zeros(size.shape, bool)
     for label, other in ((0, 1), (1, 0)):
         is_large = groups[label] >= max(share * totals[label], 1)
-        if not is_large.any():
-            continue
         # Two cases are added to the class outside the group, because odds from only a few cases are uncertain.
         odds_elsewhere = (totals[label] - groups[label] + 2) / (totals[other] - groups[other] + 0.5)
         if totals[label] <= 1.5 * totals[other]:
             is_pure = groups[label] >= purity * size
         else:
             is_pure = groups[other] <= 0.01 * size / (1 + odds_elsewhere)
-        candidates = np.flatnonzero(is_pure & is_large)
-        if len(candidates):
-            honest_rate = 1 - 1 / (1 + HONEST_ODDS_RATIO * odds_elsewhere[candidates])
-            p_value = bdtrc(groups[label, candidates] - 1, size[candidates], honest_rate)
-            separates[candidates] |= p_value < ALPHA
-    return separates & (np.minimum(size, totals.sum() - size) >= MIN_CASES)
+        is_candidate = has_enough_cases & is_large & is_pure
+        if is_candidate.any():
+            from scipy.special import bdtrc
+
+            honest_rate = 1 - 1 / (1 + HONEST_ODDS_RATIO * odds_elsewhere[is_candidate])
+            p_value = bdtrc(groups[label][is_candidate] - 1, size[is_candidate], honest_rate)
+            separates[is_candidate] |= p_value < ALPHA
+    return separates
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Groups of cases that were tested for nearly determining the outcome, with the result for each group."""
+
+    counts: np.ndarray
+    """The number of negative and of positive cases in each group. The first axis is the outcome."""
+    separates: np.ndarray
+    """Whether belonging to each group nearly determines the outcome."""
+
+    @classmethod
+    def tested(cls, counts: np.ndarray, totals: np.ndarray, *, purity: float, share: float) -> "_Groups":
+        return cls(counts, _nearly_separates(counts, totals, purity=purity, share=share))
+
+
+def _groups_by_value(counts: np.ndarray, totals: np.ndarray) -> _Groups:
+    """Test the cases that have each value of a predictor. `counts` is as `best_auroc` takes it."""
+    return _Groups.tested(counts[..., 1:], totals, purity=PURITY, share=VALUE_SHARE)
+
+
+def _groups_across_values(counts: np.ndarray, totals: np.ndarray, *, is_number: bool) -> dict[str, _Groups]:
+    """Test the cases with a missing value, with any value and, for a number, with the lowest and the highest values.
+
+    The result is keyed by a description of the group. `counts` is as `best_auroc` takes it.
+    """
+    known = counts[..., 1:]
+    # A test is missing for patients who die early, but also for some survivors. So where the outcome is rare, the
+    # cases with a missing value suggest a leak at a lower purity.
+    purity = np.clip(3 * totals.min() / max(totals.sum(), 1), 0.6, PURITY)
+    groups = {
+        "missing": _Groups.tested(counts[..., 0], totals, purity=purity, share=0),
+        "recorded": _Groups.tested(known.sum(axis=-1), totals, purity=purity, share=0),
+    }
+    if is_number:
+        for end, inwards in (("lowest", known), ("highest", known[..., ::-1])):
+            # Only a run of extreme values with no case of the commoner class counts. A run with no case of the rarer
+            # class is normal at the safe end of an honest predictor.
+            is_in_run = np.cumsum(inwards[totals.argmax()], axis=-1) == 0
+            run = inwards.sum(axis=-1, where=is_in_run)
+            groups[f"at its {end}"] = _Groups.tested(run, totals, purity=1, share=0.25)
+    return groups
 
 
 def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[str, np.ndarray]]:
@@ -112,28 +154,16 @@ def _separating_groups(counts: np.ndarray, values: pd.Index) -> Iterator[tuple[s
     values. `counts` has a row for each outcome, a column for missing values, and then a column for each of `values`.
     """
     totals = counts.sum(axis=1)
-    known = counts[:, 1:]
-    common = np.flatnonzero(known[0] + known[1] >= max(MIN_CASES, VALUE_SHARE * totals.min()))
-    separating = common[_nearly_separates(known[:, common], totals, purity=PURITY, share=VALUE_SHARE)]
-    for index in sorted(separating, key=lambda index: known[0, index] / known[:, index].sum()):
+    by_value = _groups_by_value(counts, totals)
+    separating = np.flatnonzero(by_value.separates)
+    for index in sorted(separating, key=lambda index: by_value.counts[0, index] / by_value.counts[:, index].sum()):
         value = values[index]
         description = f"'{value}'" if isinstance(value, str) else f"{value:g}"
-        yield description, known[:, index]
-    # A test is missing for patients who die early, but also for some survivors. So where the outcome is rare, the
-    # cases with a missing value suggest a leak at a lower purity.
-    purity = np.clip(3 * totals.min() / max(totals.sum(), 1), 0.6, PURITY)
-    for description, group in (("missing", counts[:, 0]), ("recorded", totals - counts[:, 0])):
-        if _nearly_separates(group[:, None], totals, purity=purity, share=0).any():
-            yield description, group
-    if pd.api.types.is_numeric_dtype(values):
-        for end, inwards in (("lowest", known), ("highest", known[:, ::-1])):
-            # Only a run of extreme values with no case of the commoner class counts. A run with no case of the rarer
-            # class is normal at the safe end of an honest predictor.
-            has_commoner_class = inwards[totals.argmax()] > 0
-            run_length = np.append(has_commoner_class, True).argmax()
-            group = inwards[:, :run_length].sum(axis=1)
-            if _nearly_separates(group[:, None], totals, purity=1, share=0.25).any():
-                yield f"at its {end}", group
+        yield description, by_value.counts[:, index]
+    is_number = pd.api.types.is_numeric_dtype(values)
+    for description, group in _groups_across_values(counts, totals, is_number=is_number).items():
+        if group.separates:
+            yield description, group.counts
 
 
 def leak_evidence(codes: np.ndarray, values: pd.Index, outcome: np.ndarray) -> str | None:
@@ -153,3 +183,48 @@ def leak_evidence(codes: np.ndarray, values: pd.Index, outcome: np.ndarray) -> s
     is_number = pd.api.types.is_numeric_dtype(values)
     auroc = best_auroc(counts) if is_number else _auroc_of_categories(codes, outcome, len(values) + 1)
     return f"alone it has an AUROC of {auroc:.3f}" if auroc >= _auroc_threshold(*totals) else None
+
+
+def _binned_counts(classes: list[np.ndarray]) -> np.ndarray:
+    """Count each predictor's values in bins, as (2, predictors, 1 + bins), with the missing values first.
+
+    `classes` holds the values of the negative and of the positive cases, each as (predictors, cases) with sorted rows.
+    The lowest and highest value of each class, and any value that `VALUE_SHARE` of a class has, get bins of their own.
+    Every other bin holds less than `VALUE_SHARE` of each class.
+    """
+    landmarks = []
+    for values in classes:
+        step = max(int(VALUE_SHARE * values.shape[1]), 1)
+        landmarks.append(values[:, ::step])
+        landmarks.append(np.fmax.reduce(values, axis=1, keepdims=True, initial=np.nan))
+    starts = np.hstack(landmarks)
+    # NaN sorts last, so an edge at NaN parts the known values from the missing ones.
+    missing_edge = np.full((len(starts), 1), np.nan)
+    edges = np.sort(np.hstack([starts, np.nextafter(starts, np.inf), missing_edge]))
+    counts = []
+    for values in classes:
+        below_edges = np.array([row.searchsorted(row_edges) for row, row_edges in zip(values, edges, strict=True)])
+        missing = values.shape[1] - below_edges[:, -1:]
+        counts.append(np.hstack([missing, np.diff(below_edges)]))
+    return np.array(counts)
+
+
+def may_leak(values: np.ndarray, rows: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Return, for each numeric predictor, whether `leak_evidence` could find anything. False clears a predictor.
+
+    `values` has the shape (predictors, cases), `rows` are the cases to test, and `outcome` has the outcome of each of
+    `rows`. The rules are those of `leak_evidence`, applied to binned values of all predictors at once, which is much
+    faster. The bins change no group that could be suspected, and change the AUROC by less than half of `VALUE_SHARE`.
+    """
+    classes = [values.take(rows[outcome == label], axis=1) for label in (0, 1)]
+    for class_values in classes:
+        class_values.sort()
+    counts = _binned_counts(classes)
+    totals = np.bincount(outcome, minlength=2)
+    is_suspect = np.zeros(len(values), bool)
+    is_suspect |= _groups_by_value(counts, totals).separates.any(axis=1)
+    for groups in _groups_across_values(counts, totals, is_number=True).values():
+        is_suspect |= groups.separates
+    if totals.min() >= MIN_CASES:
+        is_suspect |= best_auroc(counts) + VALUE_SHARE / 2 >= _auroc_threshold(*totals)
+    return is_suspect

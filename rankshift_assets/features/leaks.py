@@ -1,13 +1,14 @@
 """Finds predictors that give the outcome away, and so were probably recorded after the prediction (data leakage)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from rankshift_assets.errors import InputError, nearest
 from rankshift_assets.features.hourly import Hourly
-from rankshift_assets.features.leak_evidence import leak_evidence
+from rankshift_assets.features.leak_evidence import leak_evidence, may_leak
 from rankshift_assets.sources.config import column_key
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.summary import predictor_names
@@ -17,52 +18,89 @@ HINT = (
     " the study; or, if it was known in time, list it under 'source.known_in_time', where a signal's name stands for"
     " all its statistics"
 )
+CELLS_PER_BLOCK = 1_000_000
+"""The number of values, as cases times columns, that are screened for leaks at a time."""
 
 
-def suspected_leaks(columns: Iterable[tuple[str, pd.Series]], cohort: pd.DataFrame) -> dict[str, str]:
-    """Return the evidence against each named column that seems to leak the outcome, by the column's name.
+@dataclass(frozen=True)
+class _Sample:
+    """The cases in which a leak is sought: those with a known outcome, in the whole cohort or in one era."""
 
-    Each column is tested in the whole cohort and then in each era. Censored cases are ignored, as their outcome is
-    unknown.
-    """
+    prefix: str
+    """The words that name the sample at the start of the evidence, such as "in the test era, "."""
+    rows: np.ndarray
+    """The positions of the sample's cases in the cohort."""
+    outcome: np.ndarray
+
+
+def _samples(cohort: pd.DataFrame) -> list[_Sample]:
+    """Return the whole cohort and then each era. Censored cases are left out, as their outcome is unknown."""
     is_known = (cohort["weight"] > 0).to_numpy()
     rows_by_prefix = {"": np.flatnonzero(is_known)}
     if cohort["era"].nunique() > 1:
         for era in cohort["era"].unique():
             rows_by_prefix[f"in the {era} era, "] = np.flatnonzero(is_known & (cohort["era"] == era).to_numpy())
-    outcomes = {prefix: cohort["outcome"].to_numpy(int)[rows] for prefix, rows in rows_by_prefix.items()}
-    suspects = {}
-    for name, column in columns:
-        codes, values = pd.factorize(column, sort=True)
-        for prefix, rows in rows_by_prefix.items():
-            if evidence := leak_evidence(codes[rows] + 1, values, outcomes[prefix]):
-                suspects[name] = prefix + evidence
+    outcome = cohort["outcome"].to_numpy(int)
+    return [_Sample(prefix, rows, outcome[rows]) for prefix, rows in rows_by_prefix.items()]
+
+
+def _cleared_columns(table: pd.DataFrame, samples: list[_Sample]) -> set[str]:
+    """Return the names of the columns of floats that a quick screen shows to leak the outcome in no sample."""
+    names = table.columns[[dtype in (np.float32, np.float64) for dtype in table.dtypes]]
+    columns_per_block = max(CELLS_PER_BLOCK // max(len(table), 1), 1)
+    cleared: set[str] = set()
+    for start in range(0, len(names), columns_per_block):
+        block = names[start : start + columns_per_block]
+        values = table[block].to_numpy().T
+        is_suspect = np.any([may_leak(values, sample.rows, sample.outcome) for sample in samples], axis=0)
+        cleared.update(block[~is_suspect])
+    return cleared
+
+
+def _leaking_columns(table: pd.DataFrame, samples: list[_Sample]) -> Iterator[tuple[str, str]]:
+    """Yield the name of each column that seems to leak the outcome, with the evidence of the first such sample."""
+    cleared = _cleared_columns(table, samples)
+    for name in table.columns:
+        if name in cleared:
+            continue
+        codes, values = pd.factorize(table[name], sort=True)
+        for sample in samples:
+            if evidence := leak_evidence(codes[sample.rows] + 1, values, sample.outcome):
+                yield name, sample.prefix + evidence
                 break
-    return suspects
 
 
-def _signal_summaries(values: np.ndarray) -> Iterator[tuple[str, pd.Series]]:
-    """Yield named summaries of one signal that a sequence model could easily learn, such as the last value.
+def suspected_leaks(predictors: pd.DataFrame, cohort: pd.DataFrame) -> dict[str, str]:
+    """Return the evidence against each column of `predictors` that seems to leak the outcome, by the column's name.
 
-    `values` has the shape (cases, hours), and each summary has one number for each case.
+    Each column is tested in the whole cohort and then in each era. Censored cases are ignored, as their outcome is
+    unknown.
     """
+    return dict(_leaking_columns(predictors, _samples(cohort)))
+
+
+def _signal_summaries(values: np.ndarray) -> pd.DataFrame:
+    """Return the summaries of one signal that a sequence model could easily learn, such as the last value.
+
+    `values` has the shape (cases, hours), and the result has a row for each case.
+    """
+    by_hour = np.ascontiguousarray(values.T)
     observed = ~np.isnan(values)
     cases = np.arange(len(values))
-    count = observed.sum(axis=1)
+    count = observed.sum(axis=1, dtype=float)
     last = values.shape[1] - 1 - observed[:, ::-1].argmax(axis=1)
     summaries = {
         "first value": values[cases, observed.argmax(axis=1)],
         "last value": values[cases, last],
-        "lowest value": np.fmin.reduce(values, axis=1),
-        "highest value": np.fmax.reduce(values, axis=1),
+        "lowest value": np.fmin.reduce(by_hour),
+        "highest value": np.fmax.reduce(by_hour),
         "mean": np.nansum(values, axis=1) / np.where(count, count, np.nan),
         "number of hours with a reading": count,
         "last hour with a reading": np.where(count, last, np.nan),
     }
-    for name, column in summaries.items():
-        yield name, pd.Series(column)
-    for hour, column in enumerate(values.T):
-        yield f"value in hour {hour}", pd.Series(column)
+    for hour, hour_values in enumerate(by_hour):
+        summaries[f"value in hour {hour}"] = hour_values
+    return pd.DataFrame(summaries)
 
 
 def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) -> dict[str, str]:
@@ -70,14 +108,15 @@ def suspected_signals(hourly: Hourly, cohort: pd.DataFrame, vouched: list[str]) 
 
     The signals in `vouched` are skipped, because the user has declared that they were known at the prediction.
     """
+    samples = _samples(cohort)
     suspects = {}
     for channel, name in enumerate(hourly.channels):
         if name in vouched:
             continue
         summaries = _signal_summaries(hourly.values[:, :, channel].copy())
-        if leaking := suspected_leaks(summaries, cohort):
-            summary, evidence = next(iter(leaking.items()))
+        for summary, evidence in _leaking_columns(summaries, samples):
             suspects[name] = f"by its {summary}, {evidence}"
+            break
     return suspects
 
 

@@ -6,15 +6,20 @@ Sorting makes floating-point sums the same whatever the order of the input rows.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
+import pyarrow.compute as pc
 import pyarrow.parquet
 
-ROWS_PER_BATCH = 2_000_000
+GROUPS_PER_BATCH = 8
+"""The size of a batch, in row groups of the Parquet file.
+
+Small batches stay in the processor's cache, but the row group at the border of two batches is read for both.
+"""
+MOST_ROWS_PER_BATCH = 2_000_000
 CASES_PER_BATCH = 20_000
 Rows: TypeAlias = pd.DataFrame | Path
 """A long table of measurements (case_id, hour, signal and value), in memory or as the path of a Parquet file."""
@@ -50,10 +55,11 @@ def _to_grid(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str])
     """
     case = pd.Index(case_id).get_indexer(measurements["case_id"])
     names = measurements["signal"].astype("category").cat
-    signal = pd.Index(signals).get_indexer(names.categories)[names.codes]
+    signal = pd.Index(signals).get_indexer(names.categories).take(names.codes)
     wanted = (case >= 0) & (signal >= 0)
     cell = case * len(signals) + signal
-    any_row = np.bincount(cell[wanted], minlength=len(case_id) * len(signals)) > 0
+    any_row = np.zeros(len(case_id) * len(signals), bool)
+    any_row[cell[wanted]] = True
     hour = measurements["hour"].to_numpy(float)
     value = measurements["value"].to_numpy(float)
     usable = wanted & ~np.isnan(value)
@@ -62,11 +68,40 @@ def _to_grid(measurements: pd.DataFrame, case_id: pd.Series, signals: list[str])
     value = value[usable]
     if not _is_in_order(cell, hour, value):
         table = pa.table({"cell": cell, "hour": hour, "value": value})
-        order = pa.compute.sort_indices(table, [(name, "ascending") for name in table.column_names]).to_numpy()
+        order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names]).to_numpy()
         cell = cell[order]
         hour = hour[order]
         value = value[order]
     return Grid(cell, hour, value, any_row.reshape(len(case_id), len(signals)))
+
+
+@dataclass(frozen=True)
+class _RowGroup:
+    """A row group of a Parquet file of measurements, with the range of its case ids if the file records that."""
+
+    number: int
+    rows: int
+    lowest_id: Any
+    highest_id: Any
+
+    def may_hold(self, lowest_id: Any, highest_id: Any) -> bool:
+        """Return whether the row group may have rows of the cases from `lowest_id` to `highest_id`."""
+        return self.lowest_id is None or (self.lowest_id <= highest_id and self.highest_id >= lowest_id)
+
+
+def _row_groups(file: pyarrow.parquet.ParquetFile) -> list[_RowGroup]:
+    """Return the row groups of the file that have any rows.
+
+    PyArrow's own filters would go through the file's metadata again for each batch, which is slow for a large file.
+    """
+    id_column = file.schema.names.index("case_id")
+    groups = []
+    for number in range(file.num_row_groups):
+        group = file.metadata.row_group(number)
+        if group.num_rows:
+            ids = group.column(id_column).statistics
+            groups.append(_RowGroup(number, group.num_rows, ids.min, ids.max))
+    return groups
 
 
 def iter_grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> Iterator[tuple[slice, Grid]]:
@@ -77,20 +112,30 @@ def iter_grids(measurements: Rows, case_id: pd.Series, signals: list[str]) -> It
     if isinstance(measurements, pd.DataFrame):
         yield slice(None), _to_grid(measurements, case_id, signals)
         return
-    rows = pyarrow.parquet.read_metadata(measurements).num_rows
-    cases_that_fit = len(case_id) * ROWS_PER_BATCH // max(rows, 1)
-    batch_size = min(max(cases_that_fit, 1), CASES_PER_BATCH)
-    for start in range(0, len(case_id), batch_size):
-        batch_ids = case_id.iloc[start : start + batch_size]
-        id_range = [("case_id", ">=", batch_ids.min()), ("case_id", "<=", batch_ids.max())]
-        part = pyarrow.parquet.read_table(measurements, filters=id_range, read_dictionary=["signal"], partitioning=None)
-        yield slice(start, start + batch_size), _to_grid(part.to_pandas(), batch_ids, signals)
+    with pyarrow.parquet.ParquetFile(measurements, read_dictionary=["signal"]) as file:
+        groups = _row_groups(file)
+        rows_per_group = max((group.rows for group in groups), default=1)
+        rows_per_batch = min(GROUPS_PER_BATCH * rows_per_group, MOST_ROWS_PER_BATCH)
+        cases_that_fit = len(case_id) * rows_per_batch // max(file.metadata.num_rows, 1)
+        batch_size = min(max(cases_that_fit, 1), CASES_PER_BATCH)
+        for start in range(0, len(case_id), batch_size):
+            batch_ids = case_id.iloc[start : start + batch_size]
+            lowest_id, highest_id = batch_ids.agg(["min", "max"])
+            # These row groups also hold rows of other cases, which `_to_grid` ignores.
+            wanted = [group.number for group in groups if group.may_hold(lowest_id, highest_id)]
+            part = file.read_row_groups(wanted, use_threads=False).to_pandas(use_threads=False)
+            yield slice(start, start + batch_size), _to_grid(part, batch_ids, signals)
 
 
-def group_mean(cell: np.ndarray, value: np.ndarray, size: int) -> np.ndarray:
-    """Return the mean of the values in each of `size` groups, or NaN for an empty group.
+def run_starts(key: np.ndarray) -> np.ndarray:
+    """Return the position at which each run of equal, adjacent entries of `key` starts."""
+    is_start = np.ones(len(key), bool)
+    is_start[1:] = key[1:] != key[:-1]
+    return np.flatnonzero(is_start)
 
-    `cell` is each value's group.
-    """
-    count = np.bincount(cell, minlength=size)
-    return np.divide(np.bincount(cell, value, size), count, out=np.full(size, np.nan), where=count > 0)
+
+def run_means(value: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return the mean of each run of adjacent values, given the positions at which the runs start."""
+    lengths = np.diff(starts, append=len(value))
+    # np.add.reduceat adds in another order, which would change the last digit of the inputs of stored models.
+    return np.bincount(np.repeat(np.arange(len(starts)), lengths), value) / lengths

@@ -5,7 +5,7 @@ import pandas as pd
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.sources.config import MAX_PREDICTORS
-from rankshift_assets.sources.grid import Grid, Rows, group_mean, iter_grids
+from rankshift_assets.sources.grid import Grid, Rows, iter_grids, run_means, run_starts
 from rankshift_assets.sources.interface import Signal
 
 MAX_CELLS = 500_000_000
@@ -14,25 +14,25 @@ MAX_CELLS = 500_000_000
 
 def _statistics(grid: Grid) -> dict[str, np.ndarray]:
     """Return the first, last, lowest, highest and mean values, each as an array of shape (cases, signals)."""
-    size = grid.any_row.size
+    starts = run_starts(grid.cell)
+    lengths = np.diff(starts, append=len(grid.cell))
 
-    def extreme(choose: np.ufunc, values: np.ndarray) -> np.ndarray:
-        chosen = np.full(size, np.nan)
-        choose.at(chosen, grid.cell, values)
-        return chosen
+    def mean_at(hour_by_cell: np.ndarray) -> np.ndarray:
+        at_that_hour = np.flatnonzero(grid.hour == np.repeat(hour_by_cell, lengths))
+        return run_means(grid.value[at_that_hour], run_starts(grid.cell[at_that_hour]))
 
-    def mean_at(hour: np.ndarray) -> np.ndarray:
-        at_that_hour = grid.hour == hour[grid.cell]
-        return group_mean(grid.cell[at_that_hour], grid.value[at_that_hour], size)
-
-    statistics = {
-        "first": mean_at(extreme(np.fmin, grid.hour)),
-        "last": mean_at(extreme(np.fmax, grid.hour)),
-        "min": extreme(np.fmin, grid.value),
-        "max": extreme(np.fmax, grid.value),
-        "mean": group_mean(grid.cell, grid.value, size),
+    by_cell = {
+        "first": mean_at(grid.hour[starts]),
+        "last": mean_at(grid.hour[starts + lengths - 1]),
+        "min": np.minimum.reduceat(grid.value, starts),
+        "max": np.maximum.reduceat(grid.value, starts),
+        "mean": run_means(grid.value, starts),
     }
-    return {name: values.reshape(grid.any_row.shape) for name, values in statistics.items()}
+    statistics = {}
+    for name, values in by_cell.items():
+        statistics[name] = np.full(grid.any_row.shape, np.nan)
+        statistics[name].put(grid.cell[starts], values)
+    return statistics
 
 
 def predictor_names(signal: Signal) -> list[str]:

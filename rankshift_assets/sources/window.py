@@ -14,29 +14,15 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from rankshift_assets.sources.interface import Signal
+from rankshift_assets.sources.windowing.queries import query_template
 
 STATISTICS = ("first", "last", "min", "max", "mean")
 REASONS = ("case not in the cohort", "no time", "outside the window", "no number", "outside the limits")
-"""Why a measurement may be left out. The SQL in `PLACED` gives a reason as its index in this tuple."""
+"""Why a measurement may be left out. The query `placed.sql` gives a reason as its index in this tuple."""
 Limits = Mapping[str, tuple[float | None, float | None]]
 """The lowest and highest plausible value of each signal, by name. None means no limit."""
 
-PLACED = """
-CREATE OR REPLACE TEMP VIEW placed AS
-SELECT windows.position, signals.rank, events.value, least({hour}, {last}) AS hour,
-    CASE
-        WHEN events.key NOT IN (SELECT key FROM windows) THEN 0
-        WHEN events.time IS NULL THEN 1
-        WHEN windows.position IS NULL THEN 2
-        WHEN events.value IS NULL THEN 3
-        WHEN events.value NOT BETWEEN signals.low AND signals.high THEN 4
-    END AS reason
-FROM events JOIN signals USING (signal)
-LEFT JOIN windows ON events.key = windows.key AND {hour} >= 0 AND {hour} {until} {hours}
-"""
-"""SQL for a view of each measurement with its case, its hour in the window, and any reason for leaving it out."""
-KEPT = "SELECT position, rank, hour, value FROM placed WHERE reason IS NULL OR {or_else} ORDER BY ALL"
-ROWS_PER_GROUP = 250_000
+ROWS_PER_GROUP = 50_000
 
 DAYS_END = pd.Timedelta(days=1) - pd.Timedelta(microseconds=1)
 """The time from midnight to the last microsecond of the same day."""
@@ -47,14 +33,6 @@ A reading with no time of day may have been taken at any time of the day, so it 
 """
 MIN_MIDNIGHT_READINGS = 10
 """The fewest readings at midnight from which a signal that also has other times is taken to include bare dates."""
-DATE_ONLY_SIGNALS = f"""
-SELECT signal, sum(rows) FILTER (midnight) AS at_midnight, coalesce(max(rows) FILTER (NOT midnight), 0) AS next_most
-FROM (
-    SELECT signal, midnight, if(midnight, NULL, date_trunc('minute', time)::TIME), count(*) AS rows
-    FROM ({{rows}}) WHERE time IS NOT NULL GROUP BY ALL
-)
-GROUP BY signal HAVING next_most = 0 OR (at_midnight >= {MIN_MIDNIGHT_READINGS} AND at_midnight > 2 * next_most)
-"""
 
 
 @dataclass(frozen=True)
@@ -88,11 +66,15 @@ def date_only_signals(connection: duckdb.DuckDBPyConnection, rows: str) -> pd.Se
     Such a signal has far more readings at midnight than at any other minute of the day. `rows` is an SQL query with the
     columns `signal`, `time` and `midnight`.
     """
-    return connection.sql(DATE_ONLY_SIGNALS.format(rows=rows)).df().set_index("signal")["at_midnight"]
+    query = query_template("date_only_signals").format(rows=rows, fewest=MIN_MIDNIGHT_READINGS)
+    return connection.sql(query).df().set_index("signal")["at_midnight"]
 
 
 def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], target: Path) -> None:
-    """Write measurements to Parquet, turning each row's `position` into its case id and its `rank` into its signal."""
+    """Write measurements to Parquet, turning each row's `cell` into its case id and its signal.
+
+    A cell is the position in `case_id` times the number of signals, plus the position in `signals`.
+    """
     ids = pa.array(case_id.to_list())
     names = pa.array(signals, pa.string())
     schema = pa.schema(
@@ -103,10 +85,13 @@ def _write(kept: pa.RecordBatchReader, case_id: pd.Series, signals: list[str], t
             "value": pa.float64(),
         }
     )
-    with pyarrow.parquet.ParquetWriter(target, schema, use_dictionary=["signal"], write_statistics=["case_id"]) as file:
+    with pyarrow.parquet.ParquetWriter(
+        target, schema, use_dictionary=["signal"], write_statistics=["case_id"], compression="lz4"
+    ) as file:
         for rows in kept:
-            signal = pa.DictionaryArray.from_arrays(rows["rank"], names)
-            columns = [ids.take(rows["position"]), rows["hour"], signal, rows["value"]]
+            position, rank = np.divmod(rows["cell"].to_numpy(), len(signals))
+            signal = pa.DictionaryArray.from_arrays(rank.astype(np.int16), names)
+            columns = [ids.take(position), rows["hour"], signal, rows["value"]]
             file.write(pa.record_batch(columns, schema=schema))
 
 
@@ -132,18 +117,16 @@ def cut_to_windows(
         connection.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM frame")
     since_start = "(epoch_us(events.time) - epoch_us(windows.start)) / 1e6 / 3600"
     connection.execute(
-        PLACED.format(
+        query_template("placed").format(
             hour=since_start if "start" in windows.cases else "events.time",
             hours=windows.hours,
             until="<=" if windows.includes_end else "<",
-            # A row at the very end belongs to the last hour.
-            last=f"nextafter({windows.hours}::DOUBLE, 0)",
         )
     )
     counts = connection.sql("SELECT rank AS signal, reason, count(*) AS rows FROM placed GROUP BY ALL").df()
     counts["signal"] = np.array(sorted_names, object)[counts["signal"]]
     is_kept_blank = f"reason = {REASONS.index('no number')}" if windows.keeps_blanks else "false"
-    kept_rows = connection.sql(KEPT.format(or_else=is_kept_blank))
+    kept_rows = connection.sql(query_template("kept").format(signals=len(names), or_else=is_kept_blank))
     _write(kept_rows.to_arrow_reader(ROWS_PER_GROUP), windows.cases["case_id"], sorted_names, target)
     rejected = counts.dropna().sort_values(["signal", "reason"], ignore_index=True)
     kept = sorted(counts["signal"][counts["reason"].isna()])

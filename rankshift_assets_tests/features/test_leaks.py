@@ -9,8 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from rankshift_assets.engine.store import CheckFailed
 from rankshift_assets.errors import InputError
+from rankshift_assets.features import leaks
 from rankshift_assets.features.hourly import Hourly
-from rankshift_assets.features.leak_evidence import best_auroc
+from rankshift_assets.features.leak_evidence import best_auroc, may_leak
 from rankshift_assets.features.leaks import suspected_leaks, suspected_signals, vouched_for
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
@@ -31,7 +32,7 @@ WARD = pd.Series(RNG.choice(["north", "south", "east"], SIZE))
 
 
 def evidence(column, cohort=COHORT):
-    return suspected_leaks([("x", column)], cohort).get("x")
+    return suspected_leaks(column.to_frame("x"), cohort).get("x")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_noise_and_strong_honest_predictors_pass(size, prevalence):
             "blank": np.nan,
         }
         cohort = pd.DataFrame({"outcome": outcome, "era": rng.choice(["train", "validation", "test"], size)})
-        assert suspected_leaks(pd.DataFrame(columns).items(), cohort.assign(weight=1.0)) == {}
+        assert suspected_leaks(pd.DataFrame(columns), cohort.assign(weight=1.0)) == {}
 
 
 @given(st.lists(st.integers(0, 6), min_size=24, max_size=24))
@@ -147,3 +148,40 @@ def test_vouching_neither_rereads_nor_refits(tmp_path):
     local = Local(write_study(tmp_path, source={"known_in_time": ["age"]}))
     assets = ("static_predictors", "summary_features", "fit/logistic_regression/temporal")
     assert [local.make(asset, "second").run_id for asset in assets] == ["first", "second", "first"]
+
+
+def borderline_columns(rng, outcome):
+    """Return columns of floats that leak the outcome in each of the known ways, to a random degree."""
+    size = len(outcome)
+    columns = []
+    for _ in range(8):
+        noise = rng.normal(size=size).round(rng.choice([0, 1, 6]))
+        is_marked = (outcome == rng.integers(2)) & (rng.random(size) < rng.choice([0.05, 0.25, 0.6]))
+        is_marked |= rng.random(size) < rng.choice([0, 0.002])
+        columns += [
+            np.where(is_marked, rng.choice([0.25, np.nan, np.inf]), noise),
+            np.where(is_marked, noise, np.nan),
+            np.where(is_marked, noise + rng.choice([-20, 20]), noise),
+            np.where(rng.random(size) < 0.02, rng.choice([-9, 9, np.nan], size), noise + rng.uniform(2, 3) * outcome),
+        ]
+    return pd.DataFrame(dict(enumerate(columns))).add_prefix("x")
+
+
+@pytest.mark.parametrize("size", [5, 60, 2000])
+@pytest.mark.parametrize("prevalence", [0, 0.1, 0.5, 0.9])
+def test_the_screen_clears_no_column_that_the_full_test_suspects(size, prevalence, monkeypatch):
+    rng = np.random.default_rng(size)
+    outcome = (rng.random(size) < prevalence).astype(int)
+    cohort = pd.DataFrame({"outcome": outcome, "era": rng.choice(["train", "test"], size), "weight": 1.0})
+    columns = borderline_columns(rng, outcome)
+    monkeypatch.setattr(leaks, "CELLS_PER_BLOCK", 10 * size)
+    screened = suspected_leaks(columns, cohort)
+    monkeypatch.setattr(leaks, "may_leak", lambda values, rows, outcome: np.ones(len(values), bool))
+    assert screened == suspected_leaks(columns, cohort)
+    if size == 2000 and prevalence:
+        assert 0 < len(screened) < columns.shape[1]
+
+
+def test_the_screen_clears_honest_predictors():
+    values = np.array([NOISE, NOISE.round() + DIED, NOISE.where(CHANCE < 0.3)])
+    assert not may_leak(values, np.arange(SIZE), COHORT["outcome"].to_numpy()).any()

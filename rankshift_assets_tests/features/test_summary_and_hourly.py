@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rankshift_assets.errors import InputError
 from rankshift_assets.features.hourly import hourly_means
-from rankshift_assets.sources import grid
+from rankshift_assets.sources import grid, window
 from rankshift_assets.sources.interface import Signal
 from rankshift_assets.sources.summary import summarise
 from rankshift_assets.sources.window import STATISTICS, Windows, cut_to_windows
@@ -86,6 +86,21 @@ def test_a_file_read_a_few_cases_at_a_time_gives_the_same(tmp_path_factory, rows
         (summary_again, hourly_again) = both(file)
     pd.testing.assert_frame_equal(summary, summary_again, check_exact=True)
     np.testing.assert_array_equal(hourly, hourly_again)
+
+
+@pytest.mark.parametrize("case_id", [list(range(40)), [f"stay {number:02}" for number in range(40)]])
+def test_cases_that_straddle_row_groups_keep_all_their_readings(tmp_path, case_id):
+    rng = np.random.default_rng(0)
+    events = pd.DataFrame({"key": rng.integers(35, size=500), "signal": rng.integers(2, size=500)})
+    events["time"] = rng.integers(4 * WINDOW, size=500) / 4
+    events["value"] = rng.normal(size=500)
+    cases = pd.DataFrame({"case_id": case_id})
+    kept = tmp_path / "kept.parquet"
+    with duckdb.connect() as engine, mock.patch.object(window, "ROWS_PER_GROUP", 7):
+        engine.register("events", events)
+        cut_to_windows(engine, Windows(cases.assign(key=range(40)), WINDOW, False), NAMES, {}, kept)
+    rows = frame([(case_id[key], hour, NAMES[signal], value) for key, signal, hour, value in events.itertuples(False)])
+    pd.testing.assert_frame_equal(summarise(cases, kept, SIGNALS), summarise(cases, rows, SIGNALS), check_exact=True)
 
 
 def test_a_tensor_past_the_limit_is_refused_before_it_is_allocated():

@@ -75,8 +75,8 @@ class SummaryStep(StudyStep[TableSummary]):
         def leaks(work: Workspace) -> list[str]:
             table = work.saved("features")
             exempt = {"case_id"}.union(*self._vouched(work, table).values())
-            columns = ((name, table[name]) for name in table.columns if name not in exempt)
-            return refusal(suspected_leaks(columns, self.cohort.cases(work)))
+            predictors = table.drop(columns=table.columns.intersection(list(exempt)))
+            return refusal(suspected_leaks(predictors, self.cohort.cases(work)))
 
         def vouched(work: Workspace) -> list[str]:
             names = self._vouched(work, work.saved("features"))

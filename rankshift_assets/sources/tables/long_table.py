@@ -334,7 +334,7 @@ def extract(origin: Origin, layout: LongTableLayout, folder: Path, trained: Sche
     times = TIMESTAMP_COLUMNS if layout.unit == "timestamp" else HOUR_COLUMNS
     schema = pa.schema({"signal": pa.int32(), "key": pa.int32(), **times, "value": pa.float64()})
     with pyarrow.parquet.ParquetWriter(
-        folder / "rows.parquet", schema, use_dictionary=False, write_statistics=False
+        folder / "rows.parquet", schema, use_dictionary=["signal"], write_statistics=False, compression="lz4"
     ) as writer:
         for part in parser.file.parts():
             rows = pa.Table.from_pandas(parser.parse(part), schema, preserve_index=False)

@@ -32,7 +32,7 @@ def join_keys(cohort_ids: pd.Series, all_ids: pd.Series, measured_ids: pd.Series
     cohort_index = pd.Index(cohort_ids.astype("str"))
     measured = pd.Index(measured_ids)
     unknown_ids = measured.difference(all_ids)
-    if identifiers.normalised(unknown_ids).isin(identifiers.normalised(cohort_index)).any():
+    if len(unknown_ids) and identifiers.normalised(unknown_ids).isin(identifiers.normalised(cohort_index)).any():
         raise InputError(
             "measurements: some ids differ from the cases' only in leading zeros, letter case or punctuation. Save both"
             " files' ids alike, as text, or respell the cases' under 'derive'."

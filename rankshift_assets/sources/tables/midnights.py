@@ -19,33 +19,6 @@ IS_BARE_DATE = "(day IS NOT NULL AND NOT midnight OR time::TIME = '23:59:59.9999
 AT_UTC_MIDNIGHT = "time::TIME = '00:00'"
 MAY_BE_MIDNIGHT = "epoch(time) % 1800 = 0"
 """A SQL condition that a UTC time is on the hour or the half hour, as a local midnight converted to UTC is."""
-ONE_TIME_OF_DAY = f"""
-SELECT signal {{source}} GROUP BY signal
-HAVING count(time) >= {MIN_MIDNIGHT_READINGS} AND bool_and({MAY_BE_MIDNIGHT}) AND count(DISTINCT time::TIME) <= 2
-    AND epoch(max(time::TIME)) - epoch(min(time::TIME)) IN (0, 3600, 23 * 3600)
-"""
-"""A query for the signals whose readings all lie at one UTC time of day, or at two that daylight saving explains."""
-SPIKES = f"""
-WITH minutes AS (
-    SELECT signal, 60 * hour(time) + minute(time) AS minute, count(*) AS rows,
-        count(*) FILTER (epoch(time) % 900 = 0) AS on_quarter_hour
-    {{source}} WHERE time IS NOT NULL AND NOT {IS_BARE_DATE} GROUP BY ALL
-),
-peaks AS (
-    SELECT signal, first(minute ORDER BY on_quarter_hour DESC, minute) AS peak, max(on_quarter_hour) AS height
-    FROM minutes GROUP BY signal
-),
-compared AS (SELECT *, abs(minute - peak) IN (0, 60, 23 * 60) AS is_spike FROM minutes JOIN peaks USING (signal))
-SELECT signal, peak FROM compared GROUP BY signal, peak, height
-HAVING sum(on_quarter_hour) FILTER (is_spike) >= {MIN_MIDNIGHT_READINGS}
-    AND height > 2 * coalesce(max(rows) FILTER (NOT is_spike), 0)
-ORDER BY signal
-"""
-"""A query for the signals whose readings pile up at a minute of the day that could be midnight in some time zone.
-
-That minute must have over twice the readings of any other, except the minutes an hour away, to which daylight saving
-moves midnight.
-"""
 
 
 @dataclass(frozen=True)
@@ -64,6 +37,17 @@ class TimedRows:
     @property
     def _midnight_is_unknown(self) -> bool:
         return self.summary.has_zone and self.time_zone is None
+
+    def _query(self, name: str) -> duckdb.DuckDBPyRelation:
+        """Return the result of the named query of the `sql` folder, run on the parsed measurements."""
+        template = (Path(__file__).parent / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+        query = template.format(
+            source=self._from_clause,
+            fewest=MIN_MIDNIGHT_READINGS,
+            is_bare_date=IS_BARE_DATE,
+            may_be_midnight=MAY_BE_MIDNIGHT,
+        )
+        return self.connection.sql(query)
 
     def _at_midnight(self, is_date: str) -> dict[str, int]:
         """Return the signals that have unusually many rows meeting the SQL condition `is_date`, with the count of such
@@ -84,7 +68,7 @@ class TimedRows:
         return counts
 
     def _refuse_other_spikes(self, whole_days: set[str]) -> None:
-        spikes = self.connection.sql(SPIKES.format(source=self._from_clause)).fetchall()
+        spikes = self._query("spikes").fetchall()
         lines = []
         for position, minute in spikes:
             name = self.summary.signals[position]
@@ -105,7 +89,7 @@ class TimedRows:
         """
         names = set(self._at_midnight(f"midnight OR {IS_BARE_DATE}"))
         if self._midnight_is_unknown:
-            positions = self.connection.sql(ONE_TIME_OF_DAY.format(source=self._from_clause)).df()["signal"]
+            positions = self._query("one_time_of_day").df()["signal"]
             names.update(self.summary.signals[position] for position in positions)
             if not self.summary.has_local_times:
                 self._refuse_other_spikes(names)

@@ -1,0 +1,1 @@
+"""The SQL that keeps the measurements inside each case's prediction window."""
