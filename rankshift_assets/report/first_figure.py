@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING
 
 from rankshift_assets.analysis.selection.recommendation import Findings
 from rankshift_assets.analysis.selection.regret import Regret
+from rankshift_assets.analysis.selection.sensitivity import Standing, standing_of
 from rankshift_assets.analysis.selection.verdict import Verdict
+from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import label
 from rankshift_assets.report.cells import Number
+from rankshift_assets.report.differences import exactly
 from rankshift_assets.report.names import capital, names_in
 from rankshift_assets.report.results import StudyResults
+from rankshift_assets.report.rivals import STANDINGS
 from rankshift_assets.report.section import Drawing
 from rankshift_assets.report.validation.plot import period_drawing
 
@@ -36,27 +40,28 @@ def draw_gaps(findings: Findings, verdict: Verdict) -> "Figure":
     from rankshift_assets.report.style import CONTRAST, MAIN, MARGIN, NEUTRAL, key_to, legend
 
     order = [row.algorithm for row in findings.algorithms]
-    behind = [name for name in order if name != findings.recommended and name not in findings.as_good]
-    groups = {
-        "Recommended": ([findings.recommended], MAIN),
-        "Not clearly worse": (findings.as_good, NEUTRAL),
-        "Clearly worse": (behind, CONTRAST),
+    standings = [standing_of(name, findings, verdict.margin) for name in order]
+    styles: dict[Standing, Json] = {
+        "recommended": MAIN,
+        "within_margin": MAIN | {"markerfacecolor": "white"},
+        "not_clearly_behind": NEUTRAL,
+        "clearly_behind": CONTRAST,
     }
     panels = _gaps_by_panel(findings, verdict)
     rows = Rows.of_algorithms(replace(names_in(findings, verdict), pick=None), order, list(panels), 0.17)
     entries: dict[str, Artist] = {}
-    for advice, (algorithms, style) in groups.items():
-        if not algorithms:
+    for standing, style in styles.items():
+        if standing not in standings:
             continue
-        entries[advice] = key_to(style)
+        entries[capital(STANDINGS[standing])] = key_to(style)
         for panel, gaps in enumerate(panels.values()):
-            numbers = [Number.of(gap) if name in algorithms else None for name, gap in zip(order, gaps, strict=True)]
-            rows.whiskers(panel, numbers, style)
+            pairs = zip(gaps, standings, strict=True)
+            rows.whiskers(panel, [Number.of(gap) if of_row == standing else None for gap, of_row in pairs], style)
     widest = max(verdict.margin, *(gap.upper for gaps in panels.values() for gap in gaps if gap))
     for axes in rows.panels:
         axes.axvspan(0, verdict.margin, **MARGIN)
         axes.set_xlim(-0.06 * widest, 1.06 * widest)
-    entries[f"Margin of {verdict.margin:g}"] = Patch(**MARGIN)
+    entries[f"Tolerated: {exactly(verdict.margin)}"] = Patch(**MARGIN)
     legend(rows.figure, entries)
     return rows.figure
 
@@ -69,7 +74,6 @@ def first_figure(results: StudyResults) -> Drawing | None:
         return period_drawing(validations[0]) if len(validations) == 1 else None
     findings = comparison.recommendation
     verdict = comparison.verdict
-    gap = "Forecast gap" if findings.training_size else "Gap"
     patients = "on later patients" if verdict.periods else "at unseen sites"
-    caption = f"{gap} to the best algorithm {patients}, with 90% intervals."
+    caption = f"How far each algorithm is behind the best {patients}, with 90% intervals."
     return Drawing(caption, lambda: draw_gaps(findings, verdict))

@@ -38,6 +38,8 @@ class Section:
     """The items of a bulleted list that follows the sentences."""
     paragraphs: list[str] = field(default_factory=list)
     """A long text, which the page folds away."""
+    paragraphs_title: str = ""
+    """The words that stand for the folded `paragraphs`. By default they are the section's title and "in full"."""
     facts: list[tuple[str, str]] = field(default_factory=list)
     """Pairs of a name and a value, such as a file and its checksum."""
     links: dict[str, str] = field(default_factory=dict)

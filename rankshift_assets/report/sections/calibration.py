@@ -105,7 +105,7 @@ def section(model: EvaluatedModel) -> Section:
     if len(curve_points) > 1:
         caption = (
             f"Smoothed calibration curve of {name} on {patients}, with its 95% band. Below the dashed line, the risks"
-            " are too high. The boxes span its risks from the 10th to the 90th percentile, with quartiles."
+            " are too high. The boxes span the 10th to 90th percentiles of risk."
         )
         figures["calibration"] = Drawing(caption, lambda: _draw_calibration(model))
     else:

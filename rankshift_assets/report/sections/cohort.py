@@ -19,6 +19,8 @@ TITLE = "Who was studied?"
 MOST_DRIFTED = 5
 """The number of predictors in the report's table of drift, which lists those that drifted furthest. A linked file has
 them all."""
+MOST_OPEN_ROWS = 30
+"""A table of the cases' characteristics with more rows than this would fill the screen, and is folded away."""
 MOST_PROBLEMS_SHOWN = 5
 """The most problems that one warning about the data lists. The warning only counts the rest."""
 NO_DIFFERENCE = {None: "no overlap", "complete": "no overlap", "masked": MASKED}
@@ -59,7 +61,7 @@ def _table_one(cohort: CohortDescription, study: StudySummary) -> Table:
     if any(getattr(row, era).share_at_most for row in cohort.table_one for era in eras):
         note += " A share is a range where a few values are missing."
     title = "Characteristics of the cases, by era" if study.eras else "Characteristics of the cases"
-    return Table(title, rows, joined(note, masking_note(rows)))
+    return Table(title, rows, joined(note, masking_note(rows)), is_folded=len(rows) > MOST_OPEN_ROWS)
 
 
 def _table_one_by_outcome(cohort: CohortDescription) -> Table:

@@ -90,8 +90,8 @@ def section(comparison: Comparison, study: StudySummary) -> Section | None:
     metric = comparison.metric
     finding, *detail = would_more_cases_help(size, comparison.recommendation.recommended, metric, comparison.names)
     caption = (
-        "Learning curves on patients held out at random, which show the effect of size and not of time or site. The"
-        " band is a 95% interval, and the dotted line marks an exported model's training size."
+        "Learning curves on patients held out at random, with a 95% band. The dotted line marks the training size of an"
+        " exported model."
     )
     return Section(
         TITLE,

@@ -1,6 +1,6 @@
 """The sentences, table and figure on how performance changed from the random split to the split by time or by site.
 
-They are part of the section on the rankings.
+The sentences are part of the section on the rankings, and the figure of the section on the published study.
 """
 
 from statistics import fmean
@@ -21,6 +21,9 @@ from rankshift_assets.schemas import RANDOM
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+NOTABLE_SHARE = 0.2
+"""The report mentions the effect of training size on a score if it is at least this share of the score's change."""
 
 
 def _name_of_the_mean(relative: RelativeChanges) -> str:
@@ -114,19 +117,29 @@ def _why_the_protocol_differs(comparison: Comparison, metric: str) -> list[str]:
     else:
         reason = f"it starts from one random test split alone, which happened to score {start:.3f}"
     estimate = f"{protocol.estimate:{CHANGE}}"
-    return [f"The protocol's figure for {label(metric)}, {estimate}, reads otherwise because {reason}."]
+    return [f"The published protocol's measure of that change, {estimate}, differs because {reason}."]
+
+
+def _average_change(comparison: Comparison, metric: str, subject: str) -> list[str]:
+    """Return a sentence on how the algorithms' mean score in `metric` changed. `subject` opens that sentence.
+
+    A second sentence gives the effect of the smaller training set, if that effect is a notable part of the change.
+    """
+    average = comparison.recommendation.average_change[metric]
+    text = [f"{subject} {change_in_words(average)}."]
+    if average.from_size and average.direction != "unclear":
+        is_notable = abs(average.from_size.estimate) >= NOTABLE_SHARE * abs(average.change.estimate)
+        if is_notable:
+            text += owed_to_size(average, comparison.recommendation.training_size)
+    if comparison.published_study:
+        text += _why_the_protocol_differs(comparison, metric)
+    return text
 
 
 def sentences(comparison: Comparison) -> list[str]:
-    """Return sentences on how the algorithms' average AUPRC and AUROC changed. The first is the main finding."""
-    average = comparison.recommendation.average_change
-    size = comparison.recommendation.training_size
+    """Return sentences on how the algorithms' mean AUROC and AUPRC changed from the random split to the other split."""
+    opening = f"From patients held out at random to {comparison.names.tested}, the algorithms' mean AUROC"
     return [
-        f"From the patients held out at random to {comparison.names.tested}, with prevalence held equal, the average"
-        f" AUPRC {change_in_words(average['auprc_at_reference'])}.",
-        *owed_to_size(average["auprc_at_reference"], size),
-        f"The average AUROC {change_in_words(average['auroc'])}.",
-        *owed_to_size(average["auroc"], size),
-        *_why_the_protocol_differs(comparison, "auprc_at_reference"),
-        *_why_the_protocol_differs(comparison, "auroc"),
+        *_average_change(comparison, "auroc", opening),
+        *_average_change(comparison, "auprc_at_reference", "At equal prevalence, their mean AUPRC"),
     ]

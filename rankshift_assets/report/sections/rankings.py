@@ -18,7 +18,7 @@ from rankshift_assets.report.sections import performance, sites
 from rankshift_assets.report.sentences import first_named, of_time
 from rankshift_assets.report.shared_algorithms import FEWEST_FOR_TAU
 from rankshift_assets.report.small_groups import MASKED, TOO_FEW
-from rankshift_assets.schemas import RANDOM, SMALLEST_COUNT, TEMPORAL, DesignKind
+from rankshift_assets.schemas import FORWARD_LATEST, RANDOM, SMALLEST_COUNT, TEMPORAL, DesignKind
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -260,26 +260,41 @@ def slope_chart(ranking: Ranking, names: DisplayNames | None = None) -> "Figure"
     return figure
 
 
-def _about_the_order(comparison: Comparison) -> list[str]:
-    """Return sentences on how many pairs of algorithms changed places, and on whether time caused the changes."""
+def _agreement(comparison: Comparison) -> list[str]:
+    """Return sentences on how many pairs of algorithms changed places between the two rankings."""
     agreement = comparison.ranking.agreement[comparison.metric]
     text = []
     if agreement.pairs > 1:
-        text.append(f"Of {agreement.pairs} pairs of algorithms, {agreement.discordant_pairs} changed places.")
+        has_tau = len(comparison.algorithms) >= FEWEST_FOR_TAU and math.isfinite(agreement.tau_b)
+        tau = f" (Kendall's tau {agreement.tau_b:z.3f})" if has_tau else ""
+        text.append(f"Of {agreement.pairs} pairs of algorithms, {agreement.discordant_pairs} changed places{tau}.")
     if agreement.discordant_pairs:
-        text.append("Close algorithms change places by chance, so the verdict rests on the gaps and not on the order.")
-    if comparison.adjustment.has_returning_patients:
-        text.append("This section keeps to new patients, so that a model's memory is not taken for time.")
-    if comparison.verdict.periods:
-        text.append(of_time(comparison.verdict))
+        text.append("Close algorithms change places by chance, so the answer rests on the gaps and not on the ranks.")
     return text
+
+
+def _basis_of_the_answer(comparison: Comparison) -> list[str]:
+    """Return a sentence on what the recommendation rests on, if another algorithm won the split by time or by site."""
+    ranking = comparison.ranking
+    order = ranking.ranked(ranking.target)
+    recommended = comparison.recommendation.recommended
+    if any(row.algorithm == recommended and row.rank == order[0].rank for row in order):
+        return []
+    if not comparison.verdict.periods:
+        basis = "the mean of the sites' separate scores"
+    elif any(period.design == FORWARD_LATEST for period in comparison.verdict.by_period):
+        basis = "models that also learnt from the validation era"
+    elif comparison.recommendation.training_size:
+        basis = "forecasts for an exported model"
+    else:
+        basis = "the scores in Figure 1"
+    return [f"The recommendation rests instead on {basis}."]
 
 
 def section(comparison: Comparison, study: StudySummary) -> Section:
     ranking = comparison.ranking
     verdict = comparison.verdict
     names = comparison.names
-    change, *about_the_change = performance.sentences(comparison)
     caption = f"The algorithms' ranks by {label(ranking.metric)} on the test patients of each split."
     figures = {"slope_chart": Drawing(caption, lambda: slope_chart(ranking, names))}
     tables = {"ranking": _side_by_side(comparison), "reference_scores": reference_scores(ranking)}
@@ -296,5 +311,10 @@ def section(comparison: Comparison, study: StudySummary) -> Section:
         tables["time_effect"] = _time_effect(verdict)
     elif verdict.periods:
         files["time_effect"] = _time_effect(verdict)
-    sentences = [*about_the_change, *_about_the_order(comparison)]
-    return Section(TITLE, f"{_winners(ranking)} {change}", sentences, figures=figures, tables=tables, files=files)
+    sentences = [*_agreement(comparison), *performance.sentences(comparison)]
+    if comparison.adjustment.has_returning_patients:
+        sentences.append("This section leaves out returning patients, whom a model may remember.")
+    if verdict.periods and verdict.placebo:
+        sentences.append(of_time(verdict))
+    finding = " ".join([_winners(ranking), *_basis_of_the_answer(comparison)])
+    return Section(TITLE, finding, sentences, figures=figures, tables=tables, files=files)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 QUESTION = "Did the answer hold under other choices?"
-COST = "the cost of picking on a random split"
+COST = "the loss from selecting on a random split"
 STANDINGS: dict[Standing, str] = {
     "clearly_behind": "{algorithm} was clearly behind in {analyses}",
     "not_clearly_behind": "another algorithm came first in {analyses}, but not clearly ahead of {algorithm}",
@@ -215,7 +215,7 @@ def side_by_side(main: AnalysisSummary, variants: list[AnalysisSummary]) -> Tabl
         for design in sorted(row.test_winners, key=lambda design: design != RANDOM):
             cells[f"Winner, {SPLITS[design].lower()}"] = proper.cell(row.test_winners[design])
         cells["Tau"] = Number(row.tau_b, ".2f")
-        cells["Random split's cost"] = Named(row.verdict, RESULTS[row.verdict])
+        cells["Random split's loss"] = Named(row.verdict, RESULTS[row.verdict])
         cells["Recommended"] = proper.cell(row.recommended)
         cells["Its AUROC"] = Number(row.auroc.estimate)
         cells["Main answer"] = None if row is main else _judgement(row)

@@ -30,10 +30,7 @@ PICK_METHODS = (
     "The algorithm that random splits picked most often was clearly behind, and was examined in the same way, on the"
     " same cases."
 )
-HOW_TO_COMPARE = (
-    "Both copies learnt from the same part of the training era. A predictor's worth is the AUROC that is lost when it"
-    " is shuffled, so below zero it misleads the model. Predictors that carry the same information share their worth."
-)
+HOW_TO_COMPARE = "A predictor's worth is the AUROC that is lost when it is shuffled. Below zero, it misleads the model."
 
 
 def _components_row(score: str, components: ShiftComponents, form: str) -> Json:
@@ -153,13 +150,14 @@ def section(
 
     answer = finding(copies[0], checks)
     sentences = details(copies[0])
-    points = []
+    paragraphs = []
     if pick_copy and recommended_copy:
         answer += finding(recommended_copy, checks)
-        sentences = [*why_behind(pick_copy, recommended_copy), HOW_TO_COMPARE]
-        for predictor in pick_copy.harmful_predictors[:MOST_NAMED]:
-            points.append(importance_to_both(predictor, pick_copy, recommended_copy))
-        points += [f"{proper.heading(copy.shift.algorithm)}: {' '.join(details(copy))}" for copy in copies]
+        sentences = why_behind(pick_copy, recommended_copy)
+        paragraphs = [f"{proper.heading(copy.shift.algorithm)}: {' '.join(details(copy))}" for copy in copies]
+        if harmful := pick_copy.harmful_predictors[:MOST_NAMED]:
+            comparisons = [importance_to_both(predictor, pick_copy, recommended_copy) for predictor in harmful]
+            paragraphs.append(" ".join([HOW_TO_COMPARE, *comparisons]))
     for analysis in failed:
         answer.append(f"{proper.heading(analysis.algorithm)} was left out. {not_worked_out(analysis)}")
 
@@ -178,7 +176,8 @@ def section(
         TITLE,
         " ".join(answer),
         sentences,
-        points=points,
+        paragraphs=paragraphs,
+        paragraphs_title="Case mix, concept shift and predictors, model by model",
         figures={"shift": Drawing(caption, lambda: _draw_change_over_time(copies, period_names))},
         files=files,
         methods=f"{METHODS} {PICK_METHODS}" if pick_copy else METHODS,

@@ -9,7 +9,7 @@ from rankshift_assets.analysis.metrics.bootstrap import Interval
 from rankshift_assets.analysis.selection.sites import Sites, SiteScores, SiteVerdict
 from rankshift_assets.engine.results import Json
 from rankshift_assets.metrics import STUDY_METRICS, heading, label
-from rankshift_assets.report import differences
+from rankshift_assets.report import cost_sentences, differences
 from rankshift_assets.report.cautions import Caution
 from rankshift_assets.report.cells import Named, Number, Table
 from rankshift_assets.report.names import DisplayNames
@@ -22,7 +22,7 @@ from rankshift_assets.schemas import SMALLEST_COUNT
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TITLE = "Does the pick hold at other sites?"
+TITLE = "Does a random split select the wrong model for other sites?"
 FEW_SITES = 10
 """With fewer held-out sites than this, the report warns that they say little about a new site. Sites of unequal size
 count as fewer, by Kish's effective number."""
@@ -39,22 +39,12 @@ def _names(sites: Sites, recommended: str | None = None) -> DisplayNames:
 
 
 def answer(sites: Sites) -> str:
-    """Return the finding on whether the algorithm picked on a random split was still about the best at unseen sites."""
+    """Return the finding on whether a random split's choice of algorithm was worse than the best at unseen sites."""
     verdict = sites.verdict
     if not verdict:
-        return "These data cannot say: too few sites have enough patients with and without the outcome."
-    regret = verdict.regret
-    metric = label(sites.metric)
-    margin = differences.exactly(sites.margin)
-    subject = f"at sites that it had never seen, the random split's pick, {_names(sites)(sites.pick)},"
-    if regret.upper == 0:
-        return f"Yes: {subject} had on average the best {metric}."
-    behind = f"{subject} was on average {differences.gap(regret, sites.margin)} behind the best in {metric}"
-    if verdict.result == "worse":
-        return f"No: {behind}, which is past the margin of {margin}."
-    if verdict.result == "good_enough":
-        return f"Yes: {behind}, which is within the margin of {margin}."
-    return f"These data cannot say: {behind}, which may be within the margin of {margin} or past it."
+        return "Cannot tell. Too few sites have enough patients with and without the outcome."
+    reply, reason = cost_sentences.reply(verdict.result, verdict.regret, sites.margin, sites.metric, "At unseen sites")
+    return f"{reply} The random split selected {_names(sites)(sites.pick)}. {reason}"
 
 
 def _evidence(sites: Sites, verdict: SiteVerdict) -> str:
@@ -63,10 +53,10 @@ def _evidence(sites: Sites, verdict: SiteVerdict) -> str:
     if verdict.groups < sites.count:
         text += f", in {verdict.groups:,} groups as some are too small to score alone"
     if round(verdict.effective_groups) < verdict.groups:
-        text += f", which say as much as {verdict.effective_groups:,.0f} of equal size"
+        text += f", which are as informative as {verdict.effective_groups:,.0f} of equal size"
     text += "."
     if verdict.effective_groups < FEW_SITES:
-        text += " So few say little about the next one, however many patients they have."
+        text += " So few sites say little about a new one, however many patients they have."
     return text
 
 
@@ -267,7 +257,7 @@ def section(sites: Sites, recommended: str | None = None, *, has_eras: bool = Tr
     fold_title = "Forest plot of the sites" if drawn_count > MOST_BESIDE_TEXT else ""
     text = sentences(sites, recommended)
     if has_eras:
-        text.append("All eras are mixed here, so this is about place and not time.")
+        text.append("The eras are mixed in this analysis, so it tests other sites and not later patients.")
     return Section(
         TITLE,
         answer(sites),

@@ -126,7 +126,7 @@ def _gains_table(updating: Updating, never: Strategy) -> Table:
         rows.append(
             {
                 "Strategy": _strategy_cell(row),
-                "Gain in Brier score": Number.of(row.gain, "+.4f"),
+                "Gain in Brier score": Number(0, "g") if row is never else Number.of(row.gain, "+.4f"),
                 "Change in AUROC": Number(row.auroc.estimate - never.auroc.estimate, "+.3f"),
                 "Change in O/E": Number(ratio_change, "+.2f"),
                 "Advice": advice,

@@ -59,9 +59,9 @@ def _pooled_scores(selection: VerdictFindings) -> Table:
         row["Advice"] = row.pop("Advice")
         for design, chance in chances_by_design.items():
             row[f"Selected, {design_cell(design).text.lower()}"] = Number(chance[result.algorithm], ".0%")
-    note = "Scores have 95% intervals, and gaps 90% intervals. Selected is how often each kind of split selects it."
+    note = "The gaps have 90% intervals. The last columns say how often each kind of split selects the algorithm."
     if selection.verdict.periods > 1:
-        note += " The periods are averaged, but being clearly worse in the latest alone also rules an algorithm out."
+        note += " Being clearly worse in the latest period alone also counts."
     return replace(table, note=note)
 
 

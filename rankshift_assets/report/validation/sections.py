@@ -84,7 +84,7 @@ def _scores_table(validation: ModelValidation) -> Table:
         rows.append(row)
     note = ""
     if promised and not validation.model.is_promise_its_own:
-        note = "The card's figures are of its study's tested models, and not of this very one."
+        note = "The card's figures come from the models that its study tested, and not from this export."
     return Table("The model's performance, with 95% intervals", rows, note)
 
 
