@@ -1,5 +1,7 @@
 """A study run from Python."""
 
+import html
+
 import pytest
 import yaml
 
@@ -22,8 +24,8 @@ def test_a_frame_is_run_once_and_shows_its_answer(tmp_path, capsys, monkeypatch)
     assert "fit/lightgbm/temporal" in progress
     assert "\x1b" not in progress
     assert results.features["age"].to_list() == cases["age"].to_list()
-    assert repr(results).startswith(results.answer["headline"][:40])
-    assert "A point is 0.01 of a score" in " ".join(repr(results).split())
+    for shown in (" ".join(repr(results).split()), html.unescape(results._repr_html_())):
+        assert shown.index(results.answer["title"]) < shown.index(results.answer["headline"]) < shown.index("Guessing")
     assert rankshift.run(keys, cases=cases.copy(), out=tmp_path / "out").path == results.path
     with pytest.raises(rankshift.InputError, match=r"^The data frame 'cases': no column 'ward'"):
         rankshift.run(keys, cases=cases.drop(columns="ward"), out=tmp_path / "out")

@@ -49,7 +49,7 @@ def test_validating_and_recalibrating_on_nhanes(real_data, tmp_path):
     (tmp_path / "nhanes.csv.gz").symlink_to(real_data / "nhanes/nhanes.csv.gz")
     study, commands, before, after = blocks("docs/validating.md")[-4:]
     first, _, second = follow([study, commands], tmp_path / "early.yaml").partition("The new log odds")
-    assert_quoted(before[1], first.partition("before, release")[2])
+    assert_quoted(before[1], first.partition("Validating an exported model")[2])
     assert_quoted(after[1], second)
 
 

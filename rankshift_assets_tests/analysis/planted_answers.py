@@ -9,8 +9,12 @@ from rankshift_assets.analysis.clinical.alerts import alert_rates, confusion_tab
 from rankshift_assets.analysis.clinical.evaluation import Clinical
 from rankshift_assets.analysis.metrics.scores import MetricSettings
 from rankshift_assets.analysis.selection.recommendation import AnalysisInputs, Findings, recommend
+from rankshift_assets.analysis.selection.verdict import Verdict
 from rankshift_assets.report.answer import Answer
+from rankshift_assets.report.cautions import cautions
 from rankshift_assets.report.comparison_answer import in_words
+from rankshift_assets.report.cost_sentences import behind_the_reply
+from rankshift_assets.report.sections import recommendation
 from rankshift_assets_tests.analysis.planted import complete, judge
 
 MEASURES = MetricSettings(0.2, [0.1, 0.2, 0.3], alert_rate=0.2)
@@ -20,6 +24,10 @@ class FindingsInWords(Findings, Answer):
     """The numbers and the words of an answer together, as the key `answer` of results.json has them."""
 
     limited_by: str | None
+    verdict: Verdict
+    """The verdict, which results.json has under a key of its own."""
+    further_down: list[str]
+    """The sentences of the sections on the recommendation and on the cost, and the warnings in full."""
 
 
 def scorers(designs, *, cases=1500, share=None, seeds=1, luck=0.0):
@@ -50,9 +58,14 @@ def answer(rows, metric="auprc", **more):
         subgroups=[],
     )
     found = recommend(AnalysisInputs(rows, resampled, clinical.clinical, MEASURES, 200, **more), evidence, verdict)
-    words = in_words(found, verdict, clinical, rows["seed"].nunique())
+    words = in_words(found, verdict, clinical, cautions(found, verdict, clinical))
+    section = recommendation.section_of(found, verdict)
+    further_down = [section.answer, *section.sentences, *behind_the_reply(found, verdict, rows["seed"].nunique())]
+    further_down += [warning.in_full for warning in words.warnings]
     limited_by = found.unsettled.limited_by if found.unsettled else None
-    return FindingsInWords(**dict(found), **dict(words), limited_by=limited_by)
+    return FindingsInWords(
+        **dict(found), **dict(words), limited_by=limited_by, verdict=verdict, further_down=further_down
+    )
 
 
 def kinds(found):
@@ -60,4 +73,4 @@ def kinds(found):
 
 
 def text(found):
-    return " ".join([found.headline, *(sentence for part in found.parts for sentence in part.sentences)])
+    return " ".join([*found.paragraphs, found.terms, *found.further_down])

@@ -47,7 +47,8 @@ def test_a_run_shows_progress_and_prints_the_result(first):
     _, done = first
     assert "fit/watched/temporal" in done.stderr
     assert "DEBUG" not in done.stderr
-    assert "That judges the split, and not the model." in done.stdout
+    assert "Does a random split select the wrong model here?" in done.stdout
+    assert done.stdout.count(load_results(first[0] / "out/small").answer["headline"]) == 1
     assert done.stdout.endswith(
         "further random splits: 4 trained, 0 reused\nlearning curves: 6 trained, 0 reused\nfits: 8 trained, 0 reused\n"
     )
@@ -167,6 +168,8 @@ def test_compare_says_when_the_picks_were_made_on_test_data(first, tmp_path):
         tmp_path / "p.csv"
     )
     printed = rankshift("compare", tmp_path / "p.csv", "--out", tmp_path).stdout
-    assert "picks were made on test data" in " ".join(printed.split())
-    assert "noise between seeds is unmeasured" in (tmp_path / "comparison/current/report.html").read_text()
+    assert "Comparing the imported predictions of" in printed
+    page = (tmp_path / "comparison/current/report.html").read_text()
+    assert "choices were made on test data" in page
+    assert "noise between seeds is unmeasured" in page
     assert "--name" in rankshift("compare", tmp_path / "p.csv", "--name", "../x", "--out", tmp_path, expect=2).stderr

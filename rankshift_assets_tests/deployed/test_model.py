@@ -203,7 +203,7 @@ def test_another_algorithm_follows_its_own_advice_and_gives_the_same_risks_twice
     assert not [line for line in tested.advice if "updating" in line]
 
     card = (tmp_path / "first/MODEL_CARD.md").read_text().partition("Would updating have helped?")
-    assert f"and not {comparison.names(other)}." in card[0]
+    assert f"It found {comparison.names(other)} " in card[0]
     assert results.answer.headline not in card[0]
     assert comparison.names(other) in card[2]
     assert comparison.names(comparison.recommendation.recommended) not in card[2]

@@ -30,7 +30,7 @@ def weights(rows):
 
 
 def competing_question(results):
-    (text,) = (warning["text"] for warning in results.summary["answer"]["warnings"] if "competing" in warning["text"])
+    (text,) = (warning["detail"] for warning in results.answer["warnings"] if warning["kind"] == "sicker_leavers")
     return text
 
 

@@ -12,6 +12,7 @@ from rankshift_assets.deployed.recipe import NO_PROBABILITIES
 from rankshift_assets.pipeline.publishing.exporting import export
 from rankshift_assets.pipeline.running.planning import make_plan
 from rankshift_assets.report.results import read_results
+from rankshift_assets.report.sections import published as published_section
 from rankshift_assets.sources.kinds import replication
 from rankshift_assets_tests.helpers import Local
 
@@ -106,7 +107,8 @@ def test_the_published_table_is_previewed_beside_ours(study):
     counts = pd.read_csv(report / "shareable/tables/published_cases.csv").set_index("Era or split")
     assert counts.loc["2020 to 2022 (test)", "Difference in positives"] == latest["outcome"].sum() - 807
     assert counts.loc["All eras", "Difference in cases"] == len(cohort) - 32_315
-    (part,) = (" ".join(part.sentences) for part in results.answer.parts if "published" in part.title)
+    section = published_section.section(results.comparison, results.study)
+    part = " ".join([section.answer, *section.sentences])
     assert part.startswith("This is a preview on synthetic patients")
     assert "does not follow the published protocol" in part
     assert "pick is LightGBM under both designs" in part

@@ -80,7 +80,7 @@ def test_a_coin_at_one_site_and_an_alert_for_an_aim_from_python():
     assert [fault["level"] for fault in validation["details"]["subgroup_faults"]] == ["annex"]
     threshold = validation["details"]["chosen_alerts"][0]["threshold"]
     assert (cases["risk"][cases["outcome"] == 1] >= threshold).mean() == pytest.approx(0.8, abs=0.005)
-    assert "chosen on these same cases" in " ".join(repr(results).split())
+    assert "chosen on these same cases" in results.summary["answer"]["terms"]
 
 
 @pytest.mark.parametrize(

@@ -55,8 +55,7 @@ def test_no_case_counts_just_after_recalibrating(sound):
     answer = load_results("results/validation").answer
     assert answer["headline"].startswith("These data cannot say whether the model holds: no case is left to judge it")
     assert "Keep it" not in answer["headline"]
-    needed = answer["parts"][-1]["sentences"][-1]
-    assert needed == "To pass a model, 100 cases with the outcome and 100 without are needed."
+    assert answer["certainty"] == "To pass a model, 100 cases with the outcome and 100 without are needed."
 
 
 def test_a_missing_code_that_takes_away_one_outcome_is_named(sound, tmp_path):

@@ -16,10 +16,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import rankshift_assets
 from rankshift_assets.analysis.selection.verdict import Verdict
+from rankshift_assets.cli.console import show_results
 from rankshift_assets.report import sentences
 from rankshift_assets.report.findings import findings
 from rankshift_assets.report.results import read_results
-from rankshift_assets.report.sections import rankings
 from rankshift_assets.sources.mimic import published
 from rankshift_assets_tests.helpers import Local, made_up_cases, patient_ids_in, write_study
 from rankshift_assets_tests.report.browser import chromium_page, faults_of
@@ -188,20 +188,43 @@ def test_time_is_blamed_only_by_the_placebo_test(results):
         placebo = placebo_p and results["verdict"]["placebo"] | {"p": placebo_p}
         return sentences.of_time(Verdict(**results["verdict"] | {"placebo": placebo} | changes))
 
-    assert "was not tested" in said(None, bootstrap_p=0.001)
+    assert "which this study did not make" in said(None, bootstrap_p=0.001)
     assert "There is evidence that time moved" in said(0.05)
     assert "no evidence that time moved" in said(0.1, bootstrap_p=0.001)
 
 
-def test_the_first_screen_names_the_winners_tau_and_the_top_margin_and_their_section_is_first(current, results):
+def test_the_rankings_name_the_winners_tau_and_the_top_margin(current, results):
     fits = pd.read_parquet(current / "predictions.parquet").query("split == 'test'")
     by_seed = fits.groupby(["design", "algorithm", "seed"]).apply(
         lambda fit: average_precision_score(fit["outcome"], fit["risk"])
     )
     mean, names = by_seed.groupby(["design", "algorithm"]).mean(), read_results(current).comparison.names
-    header, rest = html.unescape((current / "report.html").read_text(encoding="utf-8")).split("</header>")
-    assert f"By AUPRC, {names(mean['random'].idxmax())} came first" in header
-    assert f"rankings is {kendalltau(mean['random'], mean['temporal']).statistic:.3f}" in header
-    gap = float(re.search(r"top two were ([\d.]+) points apart", header)[1])
-    assert gap == pytest.approx(-100 * mean["random"].nlargest(2).diff().iloc[1], abs=0.05)
-    assert f"1. {rankings.TITLE}" in rest
+    page = html.unescape((current / "report.html").read_text(encoding="utf-8"))
+    assert f"By AUPRC, {names(mean['random'].idxmax())} came first" in page
+    assert f"Kendall's tau {kendalltau(mean['random'], mean['temporal']).statistic:.3f}" in page
+    (top_margin,) = (row["ours"] for row in results["findings"] if row["key"] == "top_margin")
+    assert top_margin.startswith(f"{-mean['random'].nlargest(2).diff().iloc[1]:.4f} against")
+
+
+def test_the_terminal_and_python_show_the_first_screen_of_the_page(current, capsys):
+    results = read_results(current)
+    answer = results.answer
+    show_results(current)
+    header = html.unescape((current / "report.html").read_text(encoding="utf-8"))
+    header = header.partition("<header>")[2].partition("</header>")[0]
+    python = repr(rankshift_assets.load_results(current))
+    assert answer.title == "Predicting 'died': 1,500 cases in cases.csv, 2010 to 2019"
+    assert len(python.splitlines()) <= 30
+    assert max(map(len, python.splitlines())) <= 100
+    estimates = [row[1].split()[0] for row in answer.table.text]
+    for shown in (header, capsys.readouterr().out, " ".join(python.split())):
+        for words in (answer.title, answer.dateline, answer.headline, answer.certainty, *answer.main_warnings):
+            assert shown.count(words) == 1
+        assert all(estimate in shown for estimate in estimates)
+
+
+def test_a_key_figure_has_the_interval_that_the_ranking_gives_it(current):
+    results = read_results(current)
+    comparison = results.comparison
+    (ranked,) = (row for row in comparison.ranking.ranked("temporal") if row.algorithm == comparison.names.recommended)
+    assert dict(results.answer.table.text)["AUPRC"] == f"{ranked.mean:.3f} ({ranked.low:.3f} to {ranked.high:.3f})"

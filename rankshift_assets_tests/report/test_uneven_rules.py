@@ -40,7 +40,7 @@ def test_the_warning_gives_the_shares_that_reached_a_rule_and_spares_rules_on_ti
     assert [loss.rule for loss in uneven] == ["Recent", "Sick", "Adult"]
     cohort = SimpleNamespace(uneven_losses=uneven, warnings=[DataWarning(check="rule_coverage", problems=["no sofa"])])
     (warning,) = uneven_rule_cautions(cohort, ["Sick"])
-    assert warning.text.startswith(
+    assert warning.detail.startswith(
         "The rule 'Sick' left out about 65% of the test era, against 25% of the training era and 25% of the validation"
     )
-    assert warning.text.endswith("missing data: no sofa.")
+    assert warning.detail.endswith("missing data: no sofa.")

@@ -29,6 +29,12 @@ def _alerts(validation: ModelValidation) -> key_figures.Measures:
     return key_figures.alerts(details, rates)
 
 
+def _threshold_was_chosen_here(validation: ModelValidation) -> bool:
+    """Return whether a model's alert threshold was chosen for its aim on the very cases on which it is judged."""
+    chosen_alerts = validation.details.chosen_alerts if validation.details else []
+    return any(alert.is_chosen_on_test_cases for alert in chosen_alerts)
+
+
 def _key_figures(name: str, validation: ModelValidation, *, is_alone: bool) -> list[KeyFigure]:
     """Return a model's figures since its last change. Beside other models its alerts are left out, to save room."""
     current = validation.current
@@ -71,11 +77,14 @@ def answer_of(validations: dict[str, ModelValidation]) -> Answer:
         if position < MOST_COLUMNS:
             figures += _key_figures(name, validation, is_alone=is_alone)
         warnings += sentences.cautions(name, validation, is_alone=is_alone)
+    terms = key_figures.how_to_read(figures)
+    if is_alone and any(map(_threshold_was_chosen_here, validations.values())):
+        terms += " The threshold was chosen on these same cases."
     return Answer(
         headline=" ".join(headlines),
         certainty=" ".join(certainties),
         parts=parts,
         key_figures=figures,
-        terms=key_figures.how_to_read(figures),
+        terms=terms,
         warnings=gravest_first(warnings),
     )

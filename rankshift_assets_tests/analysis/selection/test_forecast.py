@@ -74,7 +74,7 @@ def test_a_pick_that_still_leads_but_is_fading_is_not_called_good_enough(fading)
     assert verdict.regret.upper == pytest.approx(0.805 - (0.81 - 2 * 0.03), abs=0.006)
     advice = answer(fading, "auroc")
     assert advice.limited_by == "trend"
-    assert "If they stay as they are, it is 0.0." in text(advice)
+    assert "allows for a trend in the gaps between the algorithms, and would otherwise be 0.000." in text(advice)
 
 
 def sizes_of(positives):

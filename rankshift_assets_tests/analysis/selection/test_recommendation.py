@@ -29,15 +29,15 @@ def sound():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "margin"),
-    [("auprc", "2 points"), ("auroc", "1 point"), ("brier", "0.2 points"), ("log_loss", "0.6 points")],
+    [("auprc", "0.02"), ("auroc", "0.01"), ("brier", "0.002"), ("log_loss", "0.006")],
 )
 def test_a_sound_clear_winner_is_recommended_without_a_warning(sound, metric, margin):
     found = answer(sound, metric)
-    assert (found.headline, found.as_good, found.warnings) == ("Take a forward.", [], [])
+    assert (found.headline, found.as_good, found.warnings) == ("Take a.", [], [])
     assert (found.limited_by, found.missed.at_most) == (None, 0)
-    assert "who also helped to choose it" in text(found)
+    assert "also helped to choose the algorithm" in text(found)
     close = answer(scorers(both({"a": 1.5, "b": 1.5}), cases=300), metric)
-    assert f"margin of {margin}" in text(close)
+    assert f"up to {margin} is tolerated" in text(close)
 
 
 def test_where_the_periods_agree_each_counts_by_its_positives_and_two_thirds_of_the_next():
@@ -63,7 +63,7 @@ def test_an_algorithm_that_is_clearly_behind_on_the_latest_patients_is_not_recom
     rows = pd.concat([rows, earlier], ignore_index=True)
     found = answer(rows, "auroc")
     assert (found.algorithms[0].algorithm, found.recommended) == ("b", "a")
-    assert "b had the best AUROC, but it was clearly behind on the latest patients" in text(found)
+    assert "b had the best AUROC over all later periods, and then fell clearly behind on the latest" in text(found)
 
 
 def test_the_forward_design_of_the_test_era_judges_in_place_of_the_temporal():
@@ -79,7 +79,7 @@ def test_a_fit_that_fails_only_for_want_of_recent_cases_does_not_condemn_its_alg
     refitted = refitted.assign(design="forward_latest", design_kind="forward_latest")
     stale = later(rows, lambda risk: 1 - risk, ["a"])
     found = answer(pd.concat([stale, refitted], ignore_index=True))
-    assert found.headline.startswith("Take a forward only with the recent cases")
+    assert found.headline.startswith("Take a only with the recent cases")
     assert found.needs_recent_cases.auroc.estimate == pytest.approx(1 - found.fitness[0].auroc.estimate)
     assert {"no_better_than_chance", "needs_recent_cases"} <= kinds(found)
     assert answer(pd.concat([rows, refitted], ignore_index=True)).warnings == []
@@ -119,11 +119,11 @@ def test_one_weak_algorithm_with_erratic_seeds_blurs_no_other():
 def test_random_splitting_is_blamed_only_where_picking_by_time_costs_less():
     turned = {"a": 1.0, "b": 1.8}
     rows = scorers({"random": SOUND, "temporal": turned})
-    assert "owed to splitting at random" in text(answer(rows))
+    assert "splitting at random is to blame" in text(answer(rows))
     # The validation era now favours a, as the random split does.
     picking = (rows["design"] == "temporal") & (rows["split"] == "validation")
     rows.loc[picking, "algorithm"] = rows["algorithm"].map({"a": "b", "b": "a"})
-    assert "random splitting is not shown to be to blame" in text(answer(rows))
+    assert "splitting at random is not shown to be to blame" in text(answer(rows))
 
 
 def test_a_useless_model_is_never_called_good():
@@ -138,14 +138,18 @@ def test_a_useless_model_is_never_called_good():
         (lambda risk: 0.5 + risk / 2, {"miscalibrated", "no_net_benefit"}, "too high"),
         (lambda risk: risk / 2, {"miscalibrated"}, "too low"),
         (lambda risk: expit(2.5 * logit(risk) + 1.2), {"miscalibrated"}, "too extreme"),
-        (lambda risk: 0 * risk, {"no_better_than_chance", "no_net_benefit", "performance_fell"}, "cannot be told from"),
+        (
+            lambda risk: 0 * risk,
+            {"no_better_than_chance", "no_net_benefit", "performance_fell"},
+            "is not clearly better",
+        ),
     ],
 )
 def test_risks_that_are_off_later(sound, change, expected, words):
     found = answer(later(sound, change))
     assert expected <= kinds(found)
     assert not found.headline.startswith("Take")
-    assert words in " ".join(warning.text for warning in found.warnings)
+    assert words in " ".join(warning.in_full for warning in found.warnings)
     assert "nan" not in text(found)
 
 
@@ -168,7 +172,7 @@ def test_a_better_existing_score_is_a_warning_and_a_worse_one_is_not(sound):
     (warning,) = answer(
         sound, reference_scores=scores.mask(cases["case_id"] % 3 == 0).assign(case_id=cases["case_id"])
     ).warnings
-    assert (warning.kind, "score good (AUROC" in warning.text, "poor" in warning.text) == (
+    assert (warning.kind, "score good (AUROC" in warning.in_full, "poor" in warning.in_full) == (
         "worse_than_reference",
         True,
         False,
@@ -179,7 +183,7 @@ def test_a_fall_and_a_moved_prevalence():
     rows = scorers({"random": SOUND, "temporal": {"a": 0.9, "b": 0.6}}, share={"temporal": 0.3})
     found, shares = answer(rows), rows.groupby(["design", "split"])["outcome"].mean()
     assert kinds(found) == {"performance_fell", "prevalence_moved"}
-    assert found.headline == "Take a forward, but read the warnings first."
+    assert found.headline == "Take a, but read the warnings first."
     assert (found.prevalence.before, found.prevalence.after) == pytest.approx(
         (shares["random"].mean(), shares["temporal", "test"])
     )

@@ -69,10 +69,10 @@ def test_scores_are_scikit_learns_and_the_verdict_leaves_out_those_who_picked():
 @pytest.mark.parametrize(
     ("sites", "spread", "lead", "metric", "result", "opening"),
     [
-        (8, 0.02, 0.4, "auroc", "worse", "No:"),
-        (8, 0.02, 0.4, "brier", "worse", "No:"),
-        (8, 0.02, -0.4, "auroc", "good_enough", "Yes:"),
-        (2, 0.6, 0.0, "auroc", "inconclusive", "These data cannot say"),
+        (8, 0.02, 0.4, "auroc", "worse", "Yes."),
+        (8, 0.02, 0.4, "brier", "worse", "Yes."),
+        (8, 0.02, -0.4, "auroc", "good_enough", "No."),
+        (2, 0.6, 0.0, "auroc", "inconclusive", "Cannot tell."),
     ],
 )
 def test_a_planted_gap_is_found_and_two_sites_that_differ_settle_nothing(sites, spread, lead, metric, result, opening):
@@ -85,8 +85,8 @@ def test_a_planted_gap_is_found_and_two_sites_that_differ_settle_nothing(sites, 
 @pytest.mark.parametrize(
     ("upper", "result", "words"),
     [
-        (0.008, "good_enough", "a sure gap, but within the margin"),
-        (0.03, "inconclusive", "The gap is sure, but may be"),
+        (0.008, "good_enough", "0.002 to 0.008) in AUROC, and up to 0.01 is tolerated"),
+        (0.03, "inconclusive", "0.002 to 0.030) in AUROC, and up to 0.01 is tolerated"),
     ],
 )
 def test_a_sure_gap_that_may_be_small_is_said(upper, result, words):

@@ -34,7 +34,7 @@ def test_a_moved_intercept_shows_in_calibration_alone():
     assert found.total.low < 0 < found.total.high
     assert found.calibration.concept.low > 0.2 > abs(found.calibration.case_mix.estimate)
     assert "did not clearly change" in section(found).answer
-    assert "more outcomes for the risks" in section(found).answer
+    assert "observed/expected outcomes rose" in section(found).answer
     assert [row.period for row in found.periods] == ["1 to 6", "7", "8", "9", "10"]
 
 

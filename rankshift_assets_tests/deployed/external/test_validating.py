@@ -53,11 +53,12 @@ def test_a_later_release_is_judged_without_the_studys_patients(
     assert results.validation["model"]["auroc"]["estimate"] == pytest.approx(
         roc_auc_score(risks["outcome"], risks["risk"])
     )
-    assert f"Another {(~is_new).sum():,} cases are left out, since the model learnt from their patients" in " ".join(
-        repr(results).split()
+    assert f"Another {(~is_new).sum():,} cases are left out, since the model learnt from their patients" in (
+        (results.path / "report.html").read_text()
     )
     assert results.summary["source"]["synthetic"]
-    assert results.answer["headline"].endswith("on the cases up to the years 2020 to 2022.")
+    assert results.answer["title"].endswith(" to 2022")
+    assert "on the cases up to the years 2020 to 2022." in (results.path / "report.html").read_text()
 
 
 def test_a_tested_model_keeps_its_test_era_and_its_stored_risks(study, tested_model, synthetic_release, tmp_path):
@@ -129,7 +130,7 @@ def test_another_unit_heads_the_warnings_and_stops_a_recalibration(model, tables
     is_urea = measurements["signal"] == "urea_nitrogen"
     measurements.assign(value=measurements["value"] * np.where(is_urea, 0.357, 1)).to_parquet(tmp_path / "si.parquet")
     options = {"measurements": tmp_path / "si.parquet", "trained_on": "none"}
-    warning = published(validation(tmp_path, tables[0], model, **options)).answer["warnings"][0]["text"]
+    warning = published(validation(tmp_path, tables[0], model, **options)).answer["warnings"][0]["detail"]
     assert re.search(r"urea_nitrogen.* has a median of about", warning)
     with pytest.raises(InputError, match=r"urea_nitrogen.*--accept-drift"):
         recalibrate(model, tables[0], tmp_path / "child", **options)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from rankshift_assets.orchestration.notifications.messages import about_mended_feed, about_results
+from rankshift_assets.report.answer import Answer
 from rankshift_assets.report.overview import ModelOverview, Overview
 from rankshift_assets.report.sentences import SYNTHETIC
 
@@ -19,7 +20,8 @@ AUTUMN = {"kind": "too_low", "since": "2024-09-01", "detected": "2024-10-01"}
 def results(result, advice="keep", changes=(), model_id="a", *, synthetic=False):
     keys = {"result": result, "advice": advice, "changes": changes, "alarm": None, "model": {"id": model_id}}
     validation = {"ours": ModelOverview.model_validate(keys)}
-    return Overview.model_construct(validation=validation, source=SimpleNamespace(synthetic=synthetic), headline="So.")
+    answer = Answer(title="Of whom", headline="So.", certainty="Surely.", parts=[], terms="", warnings=[])
+    return Overview.model_construct(validation=validation, source=SimpleNamespace(synthetic=synthetic), answer=answer)
 
 
 FAILING = results("does_not_hold", "recalibrate", [SPRING])
@@ -46,7 +48,7 @@ def test_a_study_that_trains_tells_its_headline_and_whether_its_data_are_synthet
     published = results("holds", synthetic=True)
     message = about_results(SimpleNamespace(name="paper", trains=True), REPORT, published, published)
     assert message.title == "paper: new results"
-    assert message.body.startswith(f"{SYNTHETIC}\n\nSo.\n\nours holds. The advice is to keep it.")
+    assert message.body.startswith(f"{SYNTHETIC}\n\nOf whom\n\nSo. Surely.\n\nours holds. The advice is to keep it.")
     assert "is out/ward/results/abc/report.html" in message.body
 
 

@@ -28,8 +28,8 @@ def test_a_run_gives_the_answer_first_and_compare_repeats_it(tmp_path):
     printed = rankshift("run", write_study(tmp_path, CASES, designs=None), "--out", tmp_path / "out").stdout
     results = rankshift_assets.load_results(tmp_path / "out/small")
     answer, page = results.answer, (results.path / "report.html").read_text()
-    assert printed.index(answer["headline"]) < printed.index("Which algorithm?") < printed.index("Cost of picking")
-    assert page.index(f"<h1>{answer['headline']}") < page.index("Test scores") < page.index("Period by period")
+    assert printed.index(answer["title"]) < printed.index(answer["headline"]) < printed.index("Does a random split")
+    assert page.index(answer["headline"]) < page.index("</header>") < page.index("selecting on a random split cost?")
     assert printed.endswith("learning curves: 6 trained, 0 reused\nfits: 24 trained, 0 reused\n")
     judged = results.splits.query("design_kind in ('forward', 'forward_latest') and split == 'test'").merge(
         results.cohort

@@ -28,7 +28,7 @@ def test_the_report_has_the_sites_and_the_forward_answer_is_as_without_them(tmp_
     assert sites["pick"] == results["verdict"]["validation_picks"]["random"]
     assert {row["site"]: row["cases"] for row in sites["by_site"]} == dict.fromkeys(NAMES[:5], 200)
     assert [fold["design"] for fold in sites["folds"]] == ["site_1", "site_2"]
-    assert results["answer"]["parts"][-1]["title"] == "Does the pick hold at other sites?"
+    assert results["answer"]["parts"][-1]["title"] == "And for other sites?"
     assert "Cases without a site took no part" in results["methods"]
     assert "<script" not in page
     assert "&lt;script&gt;a" in page

@@ -9,12 +9,10 @@ from scipy.special import expit
 
 from rankshift_assets.analysis.shift.frozen_model import Shift
 from rankshift_assets.analysis.shift.trailing_pick import trailing_pick
-from rankshift_assets.cli.console import show_results
 from rankshift_assets.pipeline.steps import recommended
-from rankshift_assets.report.names import proper
 from rankshift_assets.report.results import read_results
-from rankshift_assets.report.sections import opening, shift
-from rankshift_assets.report.shift_sentences import why_behind
+from rankshift_assets.report.sections import shift
+from rankshift_assets.report.shift_sentences import FrozenCopy, why_behind
 from rankshift_assets_tests.helpers import Local, patient_ids_in, write_study
 
 
@@ -24,15 +22,17 @@ def around(value, reach=0.02):
 
 def frozen(algorithm, change, lactate=(0, 0), harm="no", calibration=0):
     """A frozen model whose AUROC moved by `change`, with its reliance on lactate before and after."""
-    scores = {"auroc": around(0.7), "auprc_at_reference": around(0.3), "observed_over_expected": around(1)}
+    scores = {"auprc_at_reference": around(0.3), "observed_over_expected": around(1)}
     periods = [
-        {"era": era, "period": era, "cases": 500, "positives": 50, "mean_risk": 0.1, **scores}
-        for era in ("train", "test")
+        {"era": era, "period": era, "cases": 500, "positives": 50, "mean_risk": 0.1, "auroc": around(auroc), **scores}
+        for era, auroc in (("train", 0.7), ("test", 0.7 + change))
     ]
     before, after = lactate
     reliance = {"reliance_before": before, "reliance_after": after, "change": around(after - before)}
     return Shift(
         algorithm=algorithm,
+        before=periods[0],
+        after=periods[1],
         total=around(change),
         case_mix=around(0),
         concept=around(change),
@@ -47,7 +47,7 @@ STEADY = frozen("mlp", 0)
 
 
 def why(pick, best=STEADY):
-    return " ".join(why_behind(pick, best))
+    return " ".join(why_behind(FrozenCopy.of(pick, is_pick=True), FrozenCopy.of(best)))
 
 
 @pytest.mark.parametrize(
@@ -59,17 +59,11 @@ def test_the_likeliest_pick_is_explained_only_if_it_is_clearly_behind(best, as_g
     assert trailing_pick(SimpleNamespace(recommended=best, as_good=as_good), verdict) == expected
 
 
-@pytest.mark.parametrize("single_pick", ["mlp", "lightgbm"])
-def test_the_answer_says_when_the_studys_own_split_picked_another(single_pick):
-    verdict = SimpleNamespace(validation_picks={"random": single_pick})
-    (part,) = opening._why_behind(SimpleNamespace(pick_shift=FALLEN, shift=STEADY, names=proper, verdict=verdict))
-    assert part.title == "Why is LightGBM behind?"
-    assert ("own random split picked MLP" in part.sentences[0]) == (single_pick == "mlp")
-
-
 def test_a_fall_is_given_with_its_cause_and_its_predictor():
     text = why(FALLEN)
-    assert "fell (-20.0 points, 95% interval -22.0 to -18.0), mainly because patients who look alike" in text
+    finding = shift.section(STEADY, pick=FALLEN).answer
+    assert "LightGBM fell from 0.700 in the training era to 0.500 on the latest patients" in finding
+    assert "-0.200 (95% interval -0.220 to -0.180), mainly because patients who look alike" in finding
     assert text.endswith("It relied on lactate, which stopped working. MLP relied less on lactate.")
     assert "lactate, which became less useful" in why(frozen("lightgbm", -0.1, (0.2, 0.1), "yes"))
     assert "No single predictor" in why(frozen("lightgbm", -0.1, (0.02, 0), "unclear"))
@@ -86,7 +80,7 @@ def test_a_pick_that_did_not_fall_has_no_predictor_blamed():
     assert why(steady).endswith("not shown to be the reason, and no predictor is blamed.")
     assert "lactate" not in why(steady) + shift.section(STEADY, pick=steady).answer
     assert "lost ground to MLP" in why(steady, frozen("mlp", 0.1))
-    assert "fewer outcomes for the risks" in why(frozen("lightgbm", 0, calibration=-0.4))
+    assert "expected outcomes fell" in shift.section(STEADY, pick=frozen("lightgbm", 0, calibration=-0.4)).answer
 
 
 def test_a_predictor_that_was_screened_out_for_the_recommended_model_is_not_compared():
@@ -97,8 +91,9 @@ def test_a_predictor_that_was_screened_out_for_the_recommended_model_is_not_comp
 
 def test_one_failed_fit_leaves_the_other_explained_and_too_few_cases_are_said_once():
     failed = Shift(algorithm="mine", not_made="fit_failed", error="ValueError")
-    assert why(failed) == "This was not worked out: mine failed on a part of the cases, with ValueError."
-    assert why(FALLEN, failed).endswith("which stopped working.")
+    reason = "This was not worked out: mine failed on a part of the cases, with ValueError."
+    assert shift.section(STEADY, pick=failed).answer.endswith(reason)
+    assert "The predictor most responsible is lactate." in shift.section(failed, pick=FALLEN).answer
     assert "copy of MLP" in shift.section(STEADY, pick=failed).answer
     assert "mine was left out" in shift.section(failed, pick=FALLEN).answer
     small = [Shift(algorithm=name, not_made="small_test_era") for name in ("mlp", "lightgbm")]
@@ -118,7 +113,7 @@ def reversal(count=1900):
 
 
 @pytest.mark.slow
-def test_a_planted_reversal_is_named_and_another_pick_refits_nothing_else(tmp_path, capsys, monkeypatch):
+def test_a_planted_reversal_is_named_and_another_pick_refits_nothing_else(tmp_path, monkeypatch):
     def study(margin):
         analysis = {"resamples": 100, "updating": False, "margin": margin}
         budget = {"preset": "quick", "trials": 1, "seeds": 1}
@@ -133,9 +128,7 @@ def test_a_planted_reversal_is_named_and_another_pick_refits_nothing_else(tmp_pa
     assert [row.name for row in results.pick_shift.predictors if row.harm == "yes"] == ["potassium"]
     assert results.pick_shift.concept.high < -0.1
     assert patient_ids_in(results.pick_shift.model_dump_json()) == []
-    show_results(published)
     expected = "It relied on potassium, which stopped working. Logistic regression relied less on potassium."
-    assert expected in " ".join(capsys.readouterr().out.split())
     assert expected in (published / "report.html").read_text()
     assert (published / "shareable/tables/pick_shift_predictors.csv").exists()
     assert "responsible is potassium" in first.view("pick_shift")["answer"]

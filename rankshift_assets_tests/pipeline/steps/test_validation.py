@@ -24,9 +24,9 @@ def test_a_sound_model_holds_and_its_report_has_no_patient(tmp_path):
     )
     results = published(local(tmp_path, cases, {"subgroups": ["ward"], "site": "site"}, **COLUMNS, by="quarter"))
     found = results.validation["risk"]
-    assert results.answer["headline"] == (
-        "The model holds on these patients. Keep it. This judges the column 'risk' on the cases up to 2020-10-26."
-    )
+    assert results.answer["headline"] == "The model holds on these patients. Keep it."
+    assert results.answer["title"].startswith("Validating the model 'risk' for predicting 'outcome': 6,000 cases in")
+    assert results.answer["title"].endswith(", 2020-01-01 to 2020-10-26")
     assert (found["alarm"], found["pending"], results.answer["warnings"]) == (None, 0, [])
     assert found["auroc"]["estimate"] == pytest.approx(roc_auc_score(cases["outcome"], cases["risk"]))
     assert found["observed_over_expected"]["estimate"] == pytest.approx(cases["outcome"].sum() / cases["risk"].sum())

@@ -23,14 +23,13 @@ def frozen(gain):
     )
 
 
-def test_the_shift_gives_no_level_and_says_why_it_differs_from_the_answer_only_where_it_does():
+def test_the_shift_makes_one_comparison_and_explains_a_fall_elsewhere_that_it_does_not_show():
     told = text_of(shift.section(frozen(0.08), checks_with(0.83)))
-    assert (
-        "became better at telling who will have the outcome (+8.0 points of AUROC, 95% interval +6.0 to +10.0)" in told
-    )
-    assert "as in the answer, the AUROC of GRU-D did not clearly change" in told
-    assert not any(level in told for level in ("0.78", "58", "0.81", "83"))
-    assert "as in the answer" not in text_of(shift.section(frozen(0.08), checks_with(0.83, "rose")))
+    assert "frozen copy of GRU-D rose from 0.700 in the training era to 0.780 on the latest patients" in told
+    assert "+0.080 (95% interval +0.060 to +0.100)" in told
+    assert not any(words in told for words in ("random split", "0.81", "0.83"))
+    assert "lower than on a random split" in text_of(shift.section(frozen(0.08), checks_with(0.83, "fell")))
+    assert "random split" not in text_of(shift.section(frozen(-0.08), checks_with(0.83, "fell")))
 
 
 def test_periods_within_one_month_are_told_apart():

@@ -6,8 +6,7 @@ from rankshift_assets.report.sections.verdict import basis_of_the_cost
 
 
 def test_the_cost_says_on_which_patients_it_rests():
-    of_one_split = basis_of_the_cost(SimpleNamespace(random_splits=1, periods=1))
-    of_several = basis_of_the_cost(SimpleNamespace(random_splits=5, periods=3))
-    assert "measured without the later patients on whom that split picked" in of_one_split
+    of_one_split = basis_of_the_cost(SimpleNamespace(random_splits=1))
+    of_several = basis_of_the_cost(SimpleNamespace(random_splits=5))
+    assert "measured without the later patients on whom that split selected" in of_one_split
     assert "corrected for the later patients" in of_several
-    assert ["all later periods" in text for text in (of_one_split, of_several)] == [False, True]

@@ -33,11 +33,12 @@ def validated(cases, model=None, groups=(), share_lost=0.0):
 
 
 def text_of(validation):
-    """Return the whole answer, and the finding of the section on calibration, as one text."""
+    """Return the whole answer, and the sections on whether the model holds, on time and on calibration, as one text."""
     answer = answer_of({"risk": validation})
-    sentences = [answer.headline, *(warning.text for warning in answer.warnings)]
-    for part in answer.parts:
-        sentences += part.sentences
+    sentences = [*answer.paragraphs, answer.terms, *(" ".join(row) for row in answer.table.text)]
+    sentences += [warning.in_full for warning in answer.warnings]
+    for section in (sections.overall("risk", validation), sections.over_time("risk", validation)):
+        sentences += [section.answer, *section.sentences]
     if model := sections.evaluated_model("risk", validation):
         section = calibration.section(model)
         sentences += [section.answer, *section.sentences]
@@ -56,7 +57,7 @@ def test_a_fall_of_the_auroc_has_its_date_and_is_never_answered_by_recalibrating
     assert "on the cases up to 2021-04-10." in text
     assert "Recalibrate" not in text
     later = cases[case_number(change.since) :]
-    assert f"Its AUROC is {roc_auc_score(later['outcome'], later['risk']):.3f}" in text
+    assert f"AUROC {roc_auc_score(later['outcome'], later['risk']):.3f}" in text
     assert validation.auroc.estimate == pytest.approx(roc_auc_score(cases["outcome"], cases["risk"]))
     assert validation.checks.auroc == validation.current.auroc
 
@@ -111,11 +112,12 @@ def test_points_are_never_called_risks():
     assert len(period_drawing(validation).draw().axes) == 1
 
 
-def test_the_headline_names_an_export_and_its_parent():
+def test_an_export_and_its_parent_are_named_in_their_section_and_not_on_the_first_screen():
     model = ModelFacts(is_export=True, id="child", parent="mother", learnt_until="2019-12-31")
-    assert headline.headline("model", validated(cases_of((4000, 1)), model)) == (
-        "The model holds on these patients. Keep it. This judges the export child, recalibrated from mother, on the"
-        " cases up to 2020-07-18."
+    validation = validated(cases_of((4000, 1)), model)
+    assert headline.headline("model", validation) == "The model holds on these patients. Keep it."
+    assert sections.overall("model", validation).sentences[0] == (
+        "This judges the export child, recalibrated from mother, on the cases up to 2020-07-18."
     )
 
 
@@ -155,7 +157,7 @@ def test_without_event_times_no_alert_is_said_to_come_first():
     text = f"{text_of(validation)} {encounters.section('risk', validation)}"
     assert not any(words in text for words in ("beforehand", "in time", "caught"))
     (warning,) = answer_of({"risk": validation}).warnings
-    assert "--event-time and --horizon-hours" in warning.text
+    assert "--event-time and --horizon-hours" in warning.detail
 
 
 def test_counts_of_a_log_say_of_which_time_and_versions_they_are():
@@ -203,8 +205,9 @@ def test_a_few_censored_cases_cannot_be_counted_by_subtraction():
 def test_the_advice_says_that_lacking_inputs_may_explain_a_failure():
     lacking = [LackingInput(name="po2", importance=0.2), LackingInput(name="pt", importance=0.044)]
     model = ModelFacts(column="risk", lacking=lacking)
-    assert headline.advice(validated(cases_of((4000, 2)), model)) == (
-        "Recalibrate it. That advice is only for use without the inputs that these data lack: with 24.4% of its"
-        " importance, their absence may explain the failure."
+    answer = answer_of({"risk": validated(cases_of((4000, 2)), model)})
+    assert answer.headline.endswith(
+        "Recalibrate it. That advice is only for use without the inputs that these data lack."
     )
+    assert answer.main_warnings[0] == "These data lack 2 of its inputs, with 24.4% of its importance."
     assert "lack" not in headline.advice(validated(cases_of((4000, 1)), model))

@@ -1,0 +1,59 @@
+"""The title of a report, and the study's own words in it."""
+
+import datetime as dt
+from types import SimpleNamespace
+
+import pytest
+
+from rankshift_assets.analysis.validation.model_facts import ModelFacts
+from rankshift_assets.engine.step import ancestry
+from rankshift_assets.report.answer import Answer
+from rankshift_assets.report.results import StudyResults, StudySummary
+from rankshift_assets.report.title import with_title
+from rankshift_assets_tests.helpers import Local, made_up_cases, write_study
+
+
+def test_the_studys_own_words_reach_the_report_and_change_no_other_step(tmp_path):
+    def graph(**keys):
+        return Local(write_study(tmp_path, made_up_cases(), **keys)).graph
+
+    plain = graph().report
+    named = graph(title={"outcome": "death within 14 days", "population": "patients"}).report
+    assert (plain.study.outcome, plain.study.population, plain.study.period) == (
+        "'died'",
+        "cases in cases.csv",
+        "2010 to 2019",
+    )
+    assert named.study == plain.study.model_copy(update={"outcome": "death within 14 days", "population": "patients"})
+    assert [step.identity for step in ancestry([named])[:-1]] == [step.identity for step in ancestry([plain])[:-1]]
+    assert named.identity != plain.identity
+
+
+@pytest.mark.parametrize(
+    ("model", "cases", "expected"),
+    [
+        (ModelFacts(column="risk"), 1200, "the model 'risk' for predicting death: 1,200 stays, 2017 to 2020"),
+        (ModelFacts(column="risk"), None, "the model 'risk' for predicting death: stays"),
+        (
+            ModelFacts(column="news", is_probability=False, live_version="2"),
+            1200,
+            "version '2' of the score 'news' for predicting death: 1,200 stays, 2017 to 2020",
+        ),
+        (
+            ModelFacts(is_export=True, id="b" * 24, parent="a" * 24, years_per_time=3),
+            1200,
+            "a recalibrated model for predicting death: 1,200 stays, 2017 to 2022",
+        ),
+    ],
+)
+def test_a_validation_names_its_model_in_words_and_gives_no_dates_of_a_few_cases(model, cases, expected):
+    validation = SimpleNamespace(model=model, cases=cases, encounters=None, judged_from=2017.0, judged_until=2020.0)
+    results = StudyResults.model_construct(
+        study=StudySummary(name="ward", kind="tables", description="", outcome="death", population="stays"),
+        source=SimpleNamespace(synthetic=True, synthetic_model=False),
+        answer=Answer(headline="So.", parts=[], terms="", warnings=[]),
+        validation={"model": validation},
+    )
+    answer = with_title(results, dt.date(2025, 3, 1)).answer
+    assert (answer.title, answer.dateline) == (f"Validating {expected}", "Report made on 2025-03-01.")
+    assert answer.notices[0].startswith("Synthetic data")
